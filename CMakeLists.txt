@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.25)
+project(transcoded VERSION 0.1.0 LANGUAGES CXX)
+
+option(TRANSCODED_SERVICE "Build the daemon and the client, which need gRPC" ON)
+option(TRANSCODED_TESTS "Build the tests, the benchmarks and the simulated driver" ON)
+option(TRANSCODED_WERROR "Treat compiler warnings as errors" OFF)
+set(TRANSCODED_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+
+include(GNUInstallDirs)
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+
+add_subdirectory(base)
+add_subdirectory(proto)
+add_subdirectory(codec)
+add_subdirectory(server)
+if(TRANSCODED_SERVICE)
+  add_subdirectory(client)
+endif()
+if(TRANSCODED_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+
+install(FILES LICENSE README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})

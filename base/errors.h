@@ -1,0 +1,66 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/strings/cord.h"
+#include "absl/strings/string_view.h"
+
+namespace transcoded {
+
+// A kind of failure: its status code, and the name of its transcode.v1.ErrorReason.
+struct Reason {
+  absl::StatusCode code;
+  const char* name;
+};
+
+// The request is at fault.
+inline constexpr Reason kInvalidSpec{absl::StatusCode::kInvalidArgument, "INVALID_SPEC"};
+inline constexpr Reason kUnknownDevice{absl::StatusCode::kInvalidArgument, "UNKNOWN_DEVICE"};
+inline constexpr Reason kPathNotAllowed{absl::StatusCode::kPermissionDenied, "PATH_NOT_ALLOWED"};
+
+// The input is at fault; never retried.
+inline constexpr Reason kInputNotFound{absl::StatusCode::kNotFound, "INPUT_NOT_FOUND"};
+inline constexpr Reason kBadInput{absl::StatusCode::kInvalidArgument, "BAD_INPUT"};
+inline constexpr Reason kInputOverLimit{absl::StatusCode::kInvalidArgument, "INPUT_OVER_LIMIT"};
+inline constexpr Reason kInputKillsWorker{absl::StatusCode::kInvalidArgument, "INPUT_KILLS_WORKER"};
+
+// There is no room now; the work waits or goes elsewhere.
+inline constexpr Reason kNoCapacity{absl::StatusCode::kResourceExhausted, "NO_CAPACITY"};
+inline constexpr Reason kNoEncoderSession{absl::StatusCode::kResourceExhausted,
+                                          "NO_ENCODER_SESSION"};
+inline constexpr Reason kOutOfDeviceMemory{absl::StatusCode::kResourceExhausted,
+                                           "OUT_OF_DEVICE_MEMORY"};
+inline constexpr Reason kDiskFull{absl::StatusCode::kResourceExhausted, "DISK_FULL"};
+
+// A device is at fault. After kDeviceLost its worker must be replaced; after kDeviceError it need
+// not be. Either way the work may run elsewhere.
+inline constexpr Reason kDeviceLost{absl::StatusCode::kUnavailable, "DEVICE_LOST"};
+inline constexpr Reason kDeviceError{absl::StatusCode::kUnavailable, "DEVICE_ERROR"};
+inline constexpr Reason kDeviceUnavailable{absl::StatusCode::kUnavailable, "DEVICE_UNAVAILABLE"};
+
+inline constexpr Reason kShuttingDown{absl::StatusCode::kUnavailable, "SHUTTING_DOWN"};
+inline constexpr Reason kOutputFailed{absl::StatusCode::kFailedPrecondition, "OUTPUT_FAILED"};
+inline constexpr Reason kClientStalled{absl::StatusCode::kDeadlineExceeded, "CLIENT_STALLED"};
+inline constexpr Reason kCancelled{absl::StatusCode::kCancelled, "CANCELLED"};
+inline constexpr Reason kInternal{absl::StatusCode::kInternal, "INTERNAL"};
+
+inline constexpr absl::string_view kReasonPayload = "transcode.v1.ErrorReason";
+
+inline absl::Status Error(Reason reason, absl::string_view message) {
+  absl::Status status(reason.code, message);
+  status.SetPayload(kReasonPayload, absl::Cord(reason.name));
+  return status;
+}
+
+// The reason's name; that of kInternal when the status carries none.
+inline std::string ReasonOf(const absl::Status& status) {
+  const auto name = status.GetPayload(kReasonPayload);
+  return name ? std::string(*name) : kInternal.name;
+}
+
+inline bool Is(const absl::Status& status, Reason reason) {
+  return !status.ok() && ReasonOf(status) == reason.name;
+}
+
+}  // namespace transcoded
