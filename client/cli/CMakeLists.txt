@@ -1,0 +1,31 @@
+option(TRANSCODED_STATIC_CLI "Link gRPC, protobuf and Abseil into transcode-cli" ON)
+
+find_package(nlohmann_json REQUIRED)
+
+transcoded_library(transcoded_cli
+  SOURCES command_line.cc commands.cc json.cc private_daemon.cc progress_bar.cc run_flags.cc
+          server.cc text.cc values.cc
+  PUBLIC transcoded_client
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_source_files_properties(command_line.cc PROPERTIES
+                            COMPILE_DEFINITIONS TRANSCODED_VERSION="${PROJECT_VERSION}")
+
+add_executable(transcode-cli main.cc)
+target_link_libraries(transcode-cli PRIVATE transcoded_cli)
+install(TARGETS transcode-cli)
+
+if(TRANSCODED_STATIC_CLI AND NOT TRANSCODED_SANITIZE)
+  # Loading these as shared libraries takes longer than everything else that the program does.
+  set(archives ${GRPC_STATIC_LIBRARIES} protobuf)
+  list(REMOVE_DUPLICATES archives)
+  list(REMOVE_ITEM archives dl rt ssl crypto)
+  list(TRANSFORM archives REPLACE "(.+)" ":lib\\1.a")
+  list(TRANSFORM archives PREPEND -l)
+  list(JOIN archives "," archives)
+  target_link_libraries(transcode-cli PRIVATE
+                        transcoded_client transcoded_stubs transcoded_messages
+                        -Wl,--start-group,${archives},--end-group ssl crypto)
+  target_link_options(transcode-cli PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
+else()
+  target_link_libraries(transcode-cli PRIVATE transcoded_client_libraries)
+endif()

@@ -1,0 +1,159 @@
+#include "client/cli/command_line.h"
+
+#include <cstdlib>
+
+#include "CLI/App.hpp"
+#include "CLI/Config.hpp"
+#include "CLI/Formatter.hpp"
+#include "base/errors.h"
+#include "base/status_macros.h"
+#include "base/suggest.h"
+#include "client/cli/run_flags.h"
+#include "client/cli/values.h"
+
+namespace transcoded {
+namespace {
+
+// Fills a Command from the arguments. CLI11 splits them; values.h reads the values.
+class Parser {
+ public:
+  explicit Parser(Command& command) : command_(command) {
+    app_.require_subcommand(0, 1);
+    app_.option_defaults()->take_last();
+    app_.set_version_flag("--version", "transcode-cli " TRANSCODED_VERSION);
+    app_.get_formatter()->column_width(32);
+    AddSharedFlags(app_);
+    AddRun();
+    AddCommand(Command::Kind::kProbe, "probe", "Describe an input")
+        .add_option("IN", command.input, "A file, or - for stdin")
+        ->required();
+    AddCommand(Command::Kind::kDevices, "devices", "List the devices and their state");
+    AddDrain();
+  }
+
+  absl::Status Parse(const std::vector<std::string>& arguments) {
+    try {
+      app_.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
+    } catch (const CLI::CallForVersion& version) {
+      return ShowHelp(absl::StrCat(version.what(), "\n"));
+    } catch (const CLI::Success&) {
+      return ShowHelp(app_.help());
+    } catch (const CLI::ParseError& error) {
+      RETURN_IF_ERROR(NameUnknownWord());
+      return Error(kInvalidSpec, absl::StrCat(error.what(), "; see --help"));
+    }
+    if (app_.get_subcommands().empty()) {
+      return Error(kInvalidSpec, "expected a command: run, probe, devices or drain; see --help");
+    }
+    return bad_value_;
+  }
+
+ private:
+  absl::Status ShowHelp(std::string text) {
+    command_.kind = Command::Kind::kHelp;
+    command_.help = std::move(text);
+    return absl::OkStatus();
+  }
+
+  CLI::Option* Add(CLI::App& app, const ValueFlag& flag) {
+    const auto set = [this, name = flag.name, set = flag.set](const std::string& text) {
+      if (const absl::Status status = set(text); !status.ok()) {
+        bad_value_.Update(
+            Error(kInvalidSpec, absl::StrCat(name, " ", text, ": ", status.message())));
+      }
+    };
+    return app.add_option_function<std::string>(flag.name, set, flag.help)
+        ->type_name(flag.value_name);
+  }
+
+  // These may stand before or after the command.
+  void AddSharedFlags(CLI::App& app) {
+    app.add_option("--server", command_.server,
+                   "HOST:PORT, unix:PATH or private (default $TRANSCODE_SERVER)")
+        ->type_name("ADDRESS");
+    Add(app, {"--timeout", "TIME", "Give up after this long", [this](const std::string& text) {
+                ASSIGN_OR_RETURN(command_.timeout, ParseTime(text));
+                if (command_.timeout > absl::ZeroDuration()) return absl::OkStatus();
+                return Error(kInvalidSpec, "expected a time above zero");
+              }});
+    app.add_flag("--json", command_.json, "Print the outcome as one JSON object");
+    app.add_flag("-q,--quiet", command_.quiet, "Print no progress, notes or summary");
+  }
+
+  CLI::App& AddCommand(Command::Kind kind, const char* name, const char* help) {
+    CLI::App& app = *app_.add_subcommand(name, help);
+    app.callback([this, kind] { command_.kind = kind; });
+    AddSharedFlags(app);
+    return app;
+  }
+
+  void AddRun() {
+    CLI::App& run = AddCommand(Command::Kind::kRun, "run", "Transcode a file and wait for it");
+    run.add_option("IN", command_.input, "A file, or - for stdin")->required();
+    run.add_option("OUT", command_.output, "A file, or - for stdout (with --format)")->required();
+    for (const ValueFlag& flag : RunFlags(command_.start)) Add(run, flag);
+    run.get_option("--size")->excludes("--height", "--width");
+    run.get_option("--quality")->excludes("--bitrate");
+    run.add_flag_callback(
+        "--live", [this] { command_.start.mutable_spec()->set_live(true); },
+        "Give output while the input is still arriving");
+    run.add_flag_callback(
+        "--dry-run", [this] { command_.start.set_validate_only(true); },
+        "Show the plan and the device, and do nothing");
+  }
+
+  void AddDrain() {
+    CLI::App& drain = AddCommand(Command::Kind::kDrain, "drain", "Stop giving work to a GPU");
+    Add(drain, {"DEVICE", "", "gpu:N or a UUID",
+                [this](const std::string& text) {
+                  ASSIGN_OR_RETURN(*command_.drain.mutable_device(), ParseDevice(text));
+                  return absl::OkStatus();
+                }})
+        ->required();
+    drain.add_flag_callback(
+        "--undo", [this] { command_.drain.set_undo(true); }, "Return the GPU to service");
+  }
+
+  // A mistyped flag or command shifts the other arguments, so it is named before anything else.
+  absl::Status NameUnknownWord() {
+    const bool has_command = !app_.get_subcommands().empty();
+    const CLI::App& scope = has_command ? *app_.get_subcommands().front() : app_;
+    for (const std::string& word : app_.remaining(/*recurse=*/true)) {
+      std::vector<std::string> names;
+      if (word.size() > 1 && word[0] == '-' && word != "--") {
+        for (const CLI::Option* option : scope.get_options()) {
+          for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+        }
+        const std::string flag = word.substr(0, word.find('='));
+        return Error(kInvalidSpec, absl::StrCat("unknown flag ", flag, DidYouMean(flag, names)));
+      }
+      if (!has_command) {
+        for (const CLI::App* command : scope.get_subcommands({}))
+          names.push_back(command->get_name());
+        return Error(kInvalidSpec, absl::StrCat("unknown command ", word, DidYouMean(word, names)));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  Command& command_;
+  CLI::App app_{"Transcodes video through a transcoded daemon.", "transcode-cli"};
+  absl::Status bad_value_;
+};
+
+}  // namespace
+
+absl::StatusOr<Command> ParseCommandLine(const std::vector<std::string>& arguments) {
+  Command command;
+  RETURN_IF_ERROR(Parser(command).Parse(arguments));
+  if (const char* server = std::getenv("TRANSCODE_SERVER"); server && command.server.empty()) {
+    command.server = server;
+  }
+  if (command.kind == Command::Kind::kRun && command.output == "-" &&
+      command.start.spec().container() == transcode::v1::CONTAINER_UNSPECIFIED) {
+    return Error(kInvalidSpec, "writing to stdout needs --format");
+  }
+  return command;
+}
+
+}  // namespace transcoded

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "transcode/v1/service.pb.h"
+
+namespace transcoded {
+
+// What the user asked for.
+struct Command {
+  enum class Kind { kHelp, kRun, kProbe, kDevices, kDrain };
+
+  Kind kind = Kind::kHelp;
+  std::string help;
+
+  // Empty when none is named.
+  std::string server;
+  absl::Duration timeout = absl::InfiniteDuration();
+  bool json = false;
+  bool quiet = false;
+
+  // "-" is stdin or stdout.
+  std::string input;
+  std::string output;
+  transcode::v1::TranscodeStart start;
+
+  transcode::v1::DrainDeviceRequest drain;
+};
+
+// `arguments` are those after the program's name.
+absl::StatusOr<Command> ParseCommandLine(const std::vector<std::string>& arguments);
+
+}  // namespace transcoded

@@ -1,0 +1,111 @@
+#include "client/cli/commands.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "base/status_macros.h"
+#include "client/cli/json.h"
+#include "client/cli/progress_bar.h"
+#include "client/cli/text.h"
+
+namespace transcoded {
+namespace {
+
+namespace v1 = transcode::v1;
+
+Location Locate(const std::string& name, int standard_fd) {
+  if (name == "-") return Descriptor{standard_fd};
+  return std::filesystem::path(name);
+}
+
+// Makes a call with a progress bar, which is gone when it returns.
+template <typename Function>
+auto WithProgress(const Command& command, CallOptions options, const Function& call) {
+  ProgressBar bar;
+  if (!command.quiet && ProgressBar::IsPossible()) {
+    options.on_progress = [&](const v1::Progress& progress) { bar.Show(progress); };
+    options.on_upload = [&](int64_t sent, int64_t total) { bar.ShowUpload(sent, total); };
+  }
+  return call(options);
+}
+
+absl::Status Run(const Command& command, const Client& client, const CallOptions& options) {
+  const auto transcode = [&](const CallOptions& shown) {
+    return client.Transcode(command.start, Locate(command.input, STDIN_FILENO),
+                            Locate(command.output, STDOUT_FILENO), shown);
+  };
+  ASSIGN_OR_RETURN(const v1::TranscodeResult result, WithProgress(command, options, transcode));
+  if (command.json) return PrintOutcome(command, ToJson(result));
+  if (command.start.validate_only()) return PrintOutcome(command, DescribePlan(result));
+  if (!command.quiet) {
+    std::fputs(DescribeResult(result, command.output == "-" ? "stdout" : command.output).c_str(),
+               stderr);
+  }
+  return absl::OkStatus();
+}
+
+template <typename Answer>
+absl::Status Print(const Command& command, const absl::StatusOr<Answer>& answer,
+                   std::string (*describe)(const Answer&)) {
+  RETURN_IF_ERROR(answer.status());
+  return PrintOutcome(command, command.json ? ToJson(*answer) : describe(*answer));
+}
+
+}  // namespace
+
+absl::Status CheckFiles(const Command& command) {
+  if (command.input == "-" && isatty(STDIN_FILENO)) {
+    return Error(kInvalidSpec, "stdin is a terminal; pipe a video in, or name a file");
+  }
+  if (command.output == "-" && isatty(STDOUT_FILENO) && !command.start.validate_only()) {
+    return Error(kInvalidSpec, "stdout is a terminal; pipe the video on, or name a file");
+  }
+  const bool reads = command.kind == Command::Kind::kRun || command.kind == Command::Kind::kProbe;
+  if (reads && command.input != "-" && access(command.input.c_str(), R_OK) != 0) {
+    return ErrnoFailure(kInputNotFound, "cannot read", command.input);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Execute(const Command& command, const Client& client, const CallOptions& options) {
+  const auto probe = [&](const CallOptions& shown) {
+    return client.Probe(Locate(command.input, STDIN_FILENO), shown);
+  };
+  switch (command.kind) {
+    case Command::Kind::kRun:
+      return Run(command, client, options);
+    case Command::Kind::kProbe:
+      return Print(command, WithProgress(command, options, probe), DescribeMedia);
+    case Command::Kind::kDevices:
+      return Print(command, client.ListDevices(options), DescribeDevices);
+    case Command::Kind::kDrain:
+      return Print(command, client.DrainDevice(command.drain, options), DescribeState);
+    case Command::Kind::kHelp:
+      break;
+  }
+  return Error(kInternal, "this command needs no server");
+}
+
+absl::Status PrintOutcome(const Command& command, const std::string& text) {
+  std::FILE* stream = command.output == "-" ? stderr : stdout;
+  if (std::fputs(text.c_str(), stream) >= 0 && std::fflush(stream) == 0) return absl::OkStatus();
+  return ErrnoFailure(kOutputFailed, "cannot print", "the outcome");
+}
+
+int ExitStatus(const absl::Status& status) {
+  const auto is_any = [&](std::initializer_list<Reason> reasons) {
+    return std::any_of(reasons.begin(), reasons.end(), [&](Reason r) { return Is(status, r); });
+  };
+  if (status.ok()) return 0;
+  if (is_any({kInvalidSpec, kUnknownDevice})) return 2;
+  if (is_any({kInputNotFound, kBadInput, kInputOverLimit, kInputKillsWorker})) return 3;
+  if (is_any({kNoCapacity, kNoEncoderSession, kOutOfDeviceMemory, kDeviceUnavailable, kShuttingDown,
+              kNoServer})) {
+    return 4;
+  }
+  return 1;
+}
+
+}  // namespace transcoded

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "google/protobuf/message.h"
+
+namespace transcoded {
+
+// One line of JSON under the API's field names. Unlike in protobuf's own JSON, 64-bit integers are
+// numbers and durations are numbers of seconds. An unset message is null.
+std::string ToJson(const google::protobuf::Message& message);
+
+// {"error": {"code": ..., "reason": ..., "message": ...}}, on one line.
+std::string ToJson(const absl::Status& failure);
+
+}  // namespace transcoded

@@ -1,0 +1,186 @@
+#include "client/cli/run_flags.h"
+
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "base/errors.h"
+#include "base/suggest.h"
+#include "client/cli/values.h"
+#include "client/utf8.h"
+
+namespace transcoded {
+namespace {
+
+namespace v1 = transcode::v1;
+
+// A flag that gives what `parse` makes of its text to `store`.
+template <typename Parse, typename Store>
+ValueFlag Parsed(const char* name, const char* value_name, const char* help, Parse parse,
+                 Store store) {
+  return {name, value_name, help, [=](const std::string& text) {
+            const auto value = parse(text);
+            if (value.ok()) store(*value);
+            return value.status();
+          }};
+}
+
+// One value of an enum: its name, then its other spellings.
+struct Choice {
+  int value;
+  std::vector<std::string> names;
+};
+
+ValueFlag OneOf(const char* name, const char* help, const std::vector<Choice>& choices,
+                const std::function<void(int)>& store) {
+  std::vector<std::string> names;
+  names.reserve(choices.size());
+  for (const Choice& choice : choices) names.push_back(choice.names.front());
+  return {name, absl::StrJoin(names, "|"), help, [=](const std::string& text) {
+            const std::string typed = absl::AsciiStrToLower(absl::StripPrefix(text, "."));
+            for (const Choice& choice : choices) {
+              if (std::count(choice.names.begin(), choice.names.end(), typed) == 0) continue;
+              store(choice.value);
+              return absl::OkStatus();
+            }
+            return Error(kInvalidSpec, absl::StrCat("expected one of ", absl::StrJoin(names, ", "),
+                                                    DidYouMean(typed, names)));
+          }};
+}
+
+absl::StatusOr<std::string> ParseWord(const std::string& text) {
+  if (text.empty() || !IsUtf8(text)) return Error(kInvalidSpec, "expected a word");
+  return absl::AsciiStrToLower(text);
+}
+
+void SetTime(absl::Duration time, google::protobuf::Duration* field) {
+  field->set_seconds(absl::IDivDuration(time, absl::Seconds(1), &time));
+  field->set_nanos(static_cast<int32_t>(absl::ToInt64Nanoseconds(time)));
+}
+
+std::vector<ValueFlag> PictureFlags(v1::TranscodeSpec* spec, v1::Rendition* video) {
+  return {
+      Parsed("--height", "N", "Height as shown; the width follows", ParseHeight,
+             [=](int height) { video->set_height(height); }),
+      Parsed("--width", "N", "Width; the height follows", ParseCount,
+             [=](int width) { video->set_width(width); }),
+      Parsed("--size", "WxH", "Width and height", ParseSize,
+             [=](PictureArea size) {
+               video->set_width(size.width);
+               video->set_height(size.height);
+             }),
+      OneOf("--fit", "How the picture fills --size (default contain)",
+            {{v1::FIT_CONTAIN, {"contain"}},
+             {v1::FIT_COVER, {"cover"}},
+             {v1::FIT_STRETCH, {"stretch"}}},
+            [=](int fit) { video->set_fit(static_cast<v1::Fit>(fit)); }),
+      Parsed("--crop", "WxH+X+Y", "The part of the upright source to keep", ParseCrop,
+             [=](PictureArea area) {
+               v1::Rectangle* crop = spec->mutable_crop();
+               crop->set_x(area.x);
+               crop->set_y(area.y);
+               crop->set_width(area.width);
+               crop->set_height(area.height);
+             }),
+      Parsed("--fps", "RATE", "A constant frame rate, such as 25 or 30000/1001", ParseFrameRate,
+             [=](double rate) { spec->set_frame_rate(rate); }),
+      Parsed("--start", "TIME", "Where to begin, such as 90 or 1:30", ParseTime,
+             [=](absl::Duration time) { SetTime(time, spec->mutable_start()); }),
+      Parsed("--duration", "TIME", "How much to keep", ParseTime,
+             [=](absl::Duration time) { SetTime(time, spec->mutable_duration()); }),
+      OneOf("--hdr", "What to do with HDR (default: keep, but tonemap for H.264)",
+            {{v1::HDR_MODE_KEEP, {"keep"}}, {v1::HDR_MODE_TONEMAP, {"tonemap", "tone-map"}}},
+            [=](int mode) { video->set_hdr(static_cast<v1::HdrMode>(mode)); }),
+      OneOf("--deinterlace", "A picture for each frame (default) or each field",
+            {{v1::DEINTERLACE_FRAME, {"frame"}},
+             {v1::DEINTERLACE_FIELD, {"field"}},
+             {v1::DEINTERLACE_OFF, {"off", "none"}}},
+            [=](int mode) { spec->set_deinterlace(static_cast<v1::Deinterlace>(mode)); }),
+  };
+}
+
+std::vector<ValueFlag> EncoderFlags(v1::Rendition* video) {
+  return {
+      OneOf("--codec", "Video codec (default h264, or av1 in WebM)",
+            {{v1::VIDEO_CODEC_H264, {"h264", "h.264", "avc", "x264"}},
+             {v1::VIDEO_CODEC_HEVC, {"hevc", "h265", "h.265", "x265"}},
+             {v1::VIDEO_CODEC_AV1, {"av1"}},
+             {v1::VIDEO_CODEC_COPY, {"copy"}}},
+            [=](int codec) { video->set_codec(static_cast<v1::VideoCodec>(codec)); }),
+      Parsed("--quality", "N", "Constant quality, as CQ or CRF; lower is better", ParseCount,
+             [=](int quality) { video->set_quality(quality); }),
+      Parsed("--bitrate", "RATE", "Average bitrate, such as 3M or 800k", ParseBitrate,
+             [=](int64_t rate) { video->set_bitrate(rate); }),
+      Parsed("--max-bitrate", "RATE", "Highest bitrate; equal to --bitrate, a constant one",
+             ParseBitrate, [=](int64_t rate) { video->set_max_bitrate(rate); }),
+      OneOf("--preset", "Speed against size (default balanced)",
+            {{v1::PRESET_FASTEST, {"fastest"}},
+             {v1::PRESET_FAST, {"fast"}},
+             {v1::PRESET_BALANCED, {"balanced"}},
+             {v1::PRESET_SLOW, {"slow"}},
+             {v1::PRESET_BEST, {"best"}}},
+            [=](int preset) { video->set_preset(static_cast<v1::Preset>(preset)); }),
+      Parsed("--keyframe-interval", "TIME", "Time between keyframes", ParseTime,
+             [=](absl::Duration time) { SetTime(time, video->mutable_keyframe_interval()); }),
+      Parsed("--profile", "NAME", "Codec profile, such as high or main10", ParseWord,
+             [=](const std::string& profile) { video->set_profile(profile); }),
+      Parsed("--level", "LEVEL", "Codec level, such as 4.1", ParseWord,
+             [=](const std::string& level) { video->set_level(level); }),
+  };
+}
+
+std::vector<ValueFlag> AudioFlags(v1::AudioSpec* audio) {
+  return {
+      OneOf("--audio-codec", "Audio codec (auto copies where players accept it)",
+            {{v1::AUDIO_CODEC_UNSPECIFIED, {"auto"}},
+             {v1::AUDIO_CODEC_COPY, {"copy"}},
+             {v1::AUDIO_CODEC_AAC, {"aac"}},
+             {v1::AUDIO_CODEC_OPUS, {"opus"}},
+             {v1::AUDIO_CODEC_NONE, {"none", "off"}}},
+            [=](int codec) { audio->set_codec(static_cast<v1::AudioCodec>(codec)); }),
+      Parsed("--audio-bitrate", "RATE", "Bitrate of each audio track, such as 128k", ParseBitrate,
+             [=](int64_t rate) { audio->set_bitrate(rate); }),
+      Parsed("--audio-channels", "N", "Channels: 1 to 8, mono, stereo, 5.1 or 7.1", ParseChannels,
+             [=](int channels) { audio->set_channels(channels); }),
+      Parsed("--audio-tracks", "LIST", "Audio tracks to keep, from 0, such as 0,2", ParseTrackList,
+             [=](const std::vector<int>& tracks) {
+               audio->mutable_tracks()->Assign(tracks.begin(), tracks.end());
+             }),
+  };
+}
+
+std::vector<ValueFlag> JobFlags(v1::TranscodeStart* start) {
+  return {
+      OneOf("--format", "File format (default: by OUT's extension)",
+            {{v1::CONTAINER_MP4, {"mp4"}},
+             {v1::CONTAINER_MOV, {"mov"}},
+             {v1::CONTAINER_MKV, {"mkv", "matroska"}},
+             {v1::CONTAINER_WEBM, {"webm"}},
+             {v1::CONTAINER_TS, {"ts", "mpegts"}}},
+            [=](int format) {
+              start->mutable_spec()->set_container(static_cast<v1::Container>(format));
+            }),
+      Parsed("--device", "DEVICE", "Where to run: auto, cpu, gpu:N or a UUID", ParseDevice,
+             [=](const std::string& device) { start->set_device(device); }),
+      Parsed("--decode-device", "DEVICE", "Another GPU to decode on", ParseDevice,
+             [=](const std::string& device) {
+               start->set_decode_device(device == "auto" ? "" : device);
+             }),
+  };
+}
+
+}  // namespace
+
+std::vector<ValueFlag> RunFlags(v1::TranscodeStart& start) {
+  v1::TranscodeSpec* spec = start.mutable_spec();
+  v1::Rendition* video = spec->add_renditions();
+  std::vector<ValueFlag> flags;
+  for (const auto& group : {EncoderFlags(video), PictureFlags(spec, video),
+                            AudioFlags(spec->mutable_audio()), JobFlags(&start)}) {
+    flags.insert(flags.end(), group.begin(), group.end());
+  }
+  return flags;
+}
+
+}  // namespace transcoded

@@ -1,0 +1,97 @@
+#include "client/cli/server.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "absl/time/clock.h"
+#include "base/status_macros.h"
+#include "client/utf8.h"
+
+namespace transcoded {
+namespace {
+
+namespace fs = std::filesystem;
+namespace v1 = transcode::v1;
+
+constexpr char kServiceSocket[] = "/run/transcoded/transcoded.sock";
+constexpr char kPrivate[] = "private";
+
+// Longer than the daemon gives a card to start.
+constexpr absl::Duration kDeviceStartLimit = absl::Seconds(120);
+
+// Lets the daemon use a file where it lies. If this cannot, the bytes travel instead.
+void AddMediaRoot(const std::string& name, std::vector<std::string>& flags) {
+  std::error_code error;
+  if (name.empty() || name == "-" || fs::is_other(name, error)) return;
+  const fs::path folder = fs::weakly_canonical(fs::absolute(name, error), error).parent_path();
+  if (fs::is_directory(folder, error) && IsUtf8(folder))
+    flags.insert(flags.end(), {"--media-root", folder});
+}
+
+std::vector<std::string> PrivateDaemonFlags(const Command& command) {
+  std::vector<std::string> flags;
+  AddMediaRoot(command.input, flags);
+  AddMediaRoot(command.output, flags);
+  const std::string& device = command.start.device();
+  if (command.kind == Command::Kind::kProbe || device == "cpu") {
+    flags.insert(flags.end(), {"--gpus", "none"});
+  } else if (!device.empty() && device != "auto") {
+    std::vector<absl::string_view> gpus{absl::StripPrefix(device, "gpu:")};
+    const std::string& decoder = command.start.decode_device();
+    if (!decoder.empty() && decoder != "cpu" && decoder != device) {
+      gpus.push_back(absl::StripPrefix(decoder, "gpu:"));
+    }
+    flags.insert(flags.end(), {"--gpus", absl::StrJoin(gpus, ",")});
+  }
+  return flags;
+}
+
+// The CPU is ready long before a GPU is, and would get the job if it were sent at once.
+bool HasStarted(const v1::ListDevicesResponse& list, bool needs_every_device) {
+  bool starting = false;
+  for (const v1::Device& device : list.devices()) {
+    if (!needs_every_device && device.id() != "cpu" && device.state() == v1::Device::READY)
+      return true;
+    starting |= device.state() == v1::Device::STARTING;
+  }
+  return !starting;
+}
+
+}  // namespace
+
+absl::StatusOr<Server> Server::Choose(const Command& command) {
+  Server server;
+  server.address_ = command.server;
+  if (server.address_.empty()) {
+    const bool use_service = command.kind == Command::Kind::kDrain || IsListening(kServiceSocket);
+    server.address_ = use_service ? absl::StrCat("unix:", kServiceSocket) : kPrivate;
+  }
+  if (server.address_ != kPrivate) return server;
+  if (command.kind == Command::Kind::kDrain) {
+    return Error(kInvalidSpec, "a private daemon has nothing to drain");
+  }
+  ASSIGN_OR_RETURN(server.private_daemon_, PrivateDaemon::Start(PrivateDaemonFlags(command)));
+  server.address_ = server.private_daemon_->address();
+  server.needs_every_device_ =
+      command.kind == Command::Kind::kDevices || !command.start.decode_device().empty();
+  return server;
+}
+
+absl::StatusOr<Client> Server::Connect(const CallOptions& options) const {
+  Client client(address_);
+  if (!private_daemon_) return client;
+  ASSIGN_OR_RETURN(const Waiter waiter, Waiter::Create(options.deadline));
+  const std::stop_callback on_stop(options.stop, [&] { waiter.Interrupt(); });
+  RETURN_IF_ERROR(private_daemon_->WaitUntilListening(waiter));
+  for (const absl::Time limit = absl::Now() + kDeviceStartLimit; absl::Now() < limit;) {
+    ASSIGN_OR_RETURN(const v1::ListDevicesResponse list, client.ListDevices(options));
+    if (HasStarted(list, needs_every_device_)) break;
+    RETURN_IF_ERROR(waiter.Sleep(absl::Milliseconds(5)));
+  }
+  return client;
+}
+
+}  // namespace transcoded

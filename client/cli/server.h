@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "client/cli/command_line.h"
+#include "client/cli/private_daemon.h"
+#include "client/client.h"
+
+namespace transcoded {
+
+// The daemon that a command goes to: the named one, else the installed service, else a private
+// one. Not thread-safe.
+class Server {
+ public:
+  // May fork, so the process must have no other thread yet.
+  static absl::StatusOr<Server> Choose(const Command& command);
+
+  // Waits for a private daemon and its devices to start.
+  absl::StatusOr<Client> Connect(const CallOptions& options) const;
+
+ private:
+  Server() = default;
+
+  std::string address_;
+  std::unique_ptr<PrivateDaemon> private_daemon_;
+  bool needs_every_device_ = false;
+};
+
+}  // namespace transcoded

@@ -1,0 +1,30 @@
+#pragma once
+
+// What the program says to people. Text from files and servers passes through Printable.
+
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "transcode/v1/service.pb.h"
+
+namespace transcoded {
+
+// Escapes control characters, so that the text stays on one line and cannot steer a terminal.
+std::string Printable(absl::string_view text);
+
+double Seconds(const google::protobuf::Duration& time);
+
+// 0:07, 12:34 or 1:02:03.
+std::string ClockText(double seconds);
+
+// 512 B, 3.4 MiB.
+std::string SizeText(int64_t bytes);
+
+// Each of these is whole lines.
+std::string DescribeResult(const transcode::v1::TranscodeResult& result, absl::string_view output);
+std::string DescribePlan(const transcode::v1::TranscodeResult& result);
+std::string DescribeMedia(const transcode::v1::MediaInfo& media);
+std::string DescribeDevices(const transcode::v1::ListDevicesResponse& list);
+std::string DescribeState(const transcode::v1::Device& device);
+
+}  // namespace transcoded

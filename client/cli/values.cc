@@ -1,0 +1,154 @@
+#include "client/cli/values.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/errors.h"
+
+namespace transcoded {
+namespace {
+
+// Far beyond any real value, and well within what the API's fields hold.
+constexpr double kLargestNumber = 1e11;
+
+absl::Status Expected(absl::string_view what) {
+  return Error(kInvalidSpec, absl::StrCat("expected ", what));
+}
+
+std::string Tidy(absl::string_view text) {
+  return absl::AsciiStrToLower(absl::StripAsciiWhitespace(text));
+}
+
+// Digits with at most one point: no sign, exponent, "inf" or "nan".
+std::optional<double> Decimal(absl::string_view text) {
+  text = absl::StripAsciiWhitespace(text);
+  double value = 0;
+  if (text.find_first_not_of("0123456789.") != absl::string_view::npos ||
+      !absl::SimpleAtod(text, &value) || value > kLargestNumber) {
+    return std::nullopt;
+  }
+  return value;
+}
+
+// Whole numbers from zero up; none at all if one of them is anything else.
+std::vector<int> Numbers(absl::string_view text, absl::string_view separators) {
+  std::vector<int> numbers;
+  for (const absl::string_view part : absl::StrSplit(text, absl::ByAnyChar(separators))) {
+    if (!absl::SimpleAtoi(part, &numbers.emplace_back()) || numbers.back() < 0) return {};
+  }
+  return numbers;
+}
+
+// [[H:]M:]S.
+std::optional<absl::Duration> ClockTime(absl::string_view text) {
+  const std::vector<absl::string_view> parts = absl::StrSplit(text, ':');
+  if (parts.size() > 3) return std::nullopt;
+  double seconds = 0;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const std::optional<double> value = Decimal(parts[i]);
+    if (!value || (i > 0 && *value >= 60)) return std::nullopt;
+    if (i + 1 < parts.size() && *value != std::floor(*value)) return std::nullopt;
+    seconds = seconds * 60 + *value;
+  }
+  return absl::Microseconds(std::round(seconds * 1e6));
+}
+
+}  // namespace
+
+absl::StatusOr<int> ParseCount(absl::string_view text) {
+  if (int count = 0; absl::SimpleAtoi(text, &count) && count > 0) return count;
+  return Expected("a whole number above zero");
+}
+
+absl::StatusOr<int> ParseHeight(absl::string_view text) {
+  return ParseCount(absl::StripSuffix(Tidy(text), "p"));
+}
+
+absl::StatusOr<PictureArea> ParseSize(absl::string_view text) {
+  const std::vector<int> n = Numbers(absl::StrReplaceAll(text, {{"×", "x"}}), "xX:");
+  if (n.size() != 2 || n[0] == 0 || n[1] == 0) return Expected("a size such as 1280x720");
+  return PictureArea{.width = n[0], .height = n[1]};
+}
+
+absl::StatusOr<PictureArea> ParseCrop(absl::string_view text) {
+  const std::vector<int> n = Numbers(absl::StrReplaceAll(text, {{"×", "x"}}), "xX:+");
+  if (n.size() != 4 || n[0] == 0 || n[1] == 0) return Expected("WxH+X+Y, such as 1920x800+0+140");
+  return PictureArea{.x = n[2], .y = n[3], .width = n[0], .height = n[1]};
+}
+
+absl::StatusOr<int64_t> ParseBitrate(absl::string_view text) {
+  const std::string tidy = Tidy(text);
+  absl::string_view number = tidy;
+  for (const char* unit : {"bps", "bit/s", "bit"}) {
+    if (absl::ConsumeSuffix(&number, unit)) break;
+  }
+  const double scale = absl::ConsumeSuffix(&number, "k")   ? 1e3
+                       : absl::ConsumeSuffix(&number, "m") ? 1e6
+                       : absl::ConsumeSuffix(&number, "g") ? 1e9
+                                                           : 1;
+  const double bits = Decimal(number).value_or(0) * scale;
+  if (bits < 1 || bits > kLargestNumber) return Expected("bits a second, such as 3M or 800k");
+  return std::llround(bits);
+}
+
+absl::StatusOr<absl::Duration> ParseTime(absl::string_view text) {
+  const std::string tidy = Tidy(text);
+  std::optional<absl::Duration> time = ClockTime(tidy);
+  if (absl::Duration spelled;
+      !time &&
+      absl::ParseDuration(absl::StrReplaceAll(tidy, {{"min", "m"}, {"sec", "s"}}), &spelled)) {
+    time = spelled;
+  }
+  if (time && *time >= absl::ZeroDuration() && *time <= absl::Seconds(kLargestNumber)) return *time;
+  return Expected("a time such as 90, 90s or 1:30");
+}
+
+absl::StatusOr<double> ParseFrameRate(absl::string_view text) {
+  const std::string tidy = Tidy(text);
+  const std::vector<absl::string_view> parts = absl::StrSplit(absl::StripSuffix(tidy, "fps"), '/');
+  const double frames = Decimal(parts[0]).value_or(0);
+  const double seconds = parts.size() == 1 ? 1 : Decimal(parts[1]).value_or(0);
+  if (parts.size() <= 2 && frames > 0 && seconds > 0) return frames / seconds;
+  return Expected("frames a second, such as 25, 29.97 or 30000/1001");
+}
+
+absl::StatusOr<int> ParseChannels(absl::string_view text) {
+  const std::string tidy = Tidy(text);
+  if (tidy == "mono") return 1;
+  if (tidy == "stereo") return 2;
+  if (tidy == "5.1") return 6;
+  if (tidy == "7.1") return 8;
+  if (auto count = ParseCount(tidy); count.ok()) return count;
+  return Expected("a number of channels, or mono, stereo, 5.1 or 7.1");
+}
+
+absl::StatusOr<std::vector<int>> ParseTrackList(absl::string_view text) {
+  std::vector<int> tracks = Numbers(text, ",");
+  if (tracks.empty()) return Expected("track numbers counted from 0, such as 0,2");
+  return tracks;
+}
+
+absl::StatusOr<std::string> ParseDevice(absl::string_view text) {
+  const std::string tidy = Tidy(text);
+  if (tidy == "auto" || tidy == "cpu") return tidy;
+  absl::string_view rest = tidy;
+  if (int index = 0;
+      absl::ConsumePrefix(&rest, "gpu:") && absl::SimpleAtoi(rest, &index) && index >= 0) {
+    return absl::StrCat("gpu:", index);
+  }
+  const absl::string_view uuid = absl::StripPrefix(tidy, "gpu-");
+  const auto uuid_letter = [](char c) { return absl::ascii_isxdigit(c) || c == '-'; };
+  if (uuid.size() == 36 && std::all_of(uuid.begin(), uuid.end(), uuid_letter)) {
+    return absl::StrCat("GPU-", uuid);
+  }
+  return Expected("auto, cpu, gpu:N or a GPU's UUID");
+}
+
+}  // namespace transcoded

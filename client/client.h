@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "client/failures.h"
+#include "client/location.h"
+#include "transcode/v1/service.pb.h"
+
+namespace grpc {
+class Channel;
+}
+
+namespace transcoded {
+
+struct CallOptions {
+  absl::Time deadline = absl::InfiniteFuture();
+
+  // Cancels the call, from any thread.
+  std::stop_token stop;
+
+  // These two are optional. They may be called on any thread, but never at the same time.
+  std::function<void(const transcode::v1::Progress&)> on_progress;
+  // `total` is zero when the input's size is not known.
+  std::function<void(int64_t sent, int64_t total)> on_upload;
+};
+
+// A connection to a daemon. Thread-safe, and cheap to copy. Every call blocks until it ends, and a
+// failure carries a reason for ReasonOf() and Is().
+//
+// Writing to a closed pipe raises SIGPIPE, which a program that passes pipes should ignore.
+class Client {
+ public:
+  // `address` is HOST:PORT or unix:PATH. Nothing is contacted until the first call.
+  explicit Client(const std::string& address);
+
+  // Transcodes `input` to `output`, ignoring the paths and the name in `start`. Each is passed by
+  // name if the daemon sees the same file or folder there, and otherwise travels over the call.
+  // Files appear whole or not at all, and further renditions appear beside `output`.
+  absl::StatusOr<transcode::v1::TranscodeResult> Transcode(transcode::v1::TranscodeStart start,
+                                                           const Location& input,
+                                                           const Location& output,
+                                                           const CallOptions& options = {}) const;
+
+  absl::StatusOr<transcode::v1::MediaInfo> Probe(const Location& input,
+                                                 const CallOptions& options = {}) const;
+
+  absl::StatusOr<transcode::v1::ListDevicesResponse> ListDevices(
+      const CallOptions& options = {}) const;
+
+  absl::StatusOr<transcode::v1::Device> DrainDevice(
+      const transcode::v1::DrainDeviceRequest& request, const CallOptions& options = {}) const;
+
+ private:
+  std::string address_;
+  std::shared_ptr<grpc::Channel> channel_;
+};
+
+}  // namespace transcoded

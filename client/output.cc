@@ -1,0 +1,172 @@
+#include "client/output.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <climits>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
+#include "base/status_macros.h"
+#include "client/failures.h"
+#include "client/staged_file.h"
+#include "client/utf8.h"
+
+namespace transcoded {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The server needs only the extension, so a name that cannot be sent gets a stand-in.
+std::string SendableName(const fs::path& path) {
+  if (IsUtf8(path.filename())) return path.filename();
+  return "output" + (IsUtf8(path.extension()) ? path.extension().string() : "");
+}
+
+absl::Status UnexpectedFile(const std::string& file_name) {
+  return Error(kInternal,
+               absl::StrCat("the server sent a file that was not asked for: ", file_name));
+}
+
+// Regular files: the target, or renditions beside it.
+class FileOutput final : public Output {
+ public:
+  FileOutput(const std::string& name, const fs::path& target)
+      : Output(name, target.filename() == name ? target : fs::path()), target_(target) {}
+
+  absl::Status CheckWritable() override {
+    if (access(target_.parent_path().c_str(), W_OK | X_OK) == 0) return absl::OkStatus();
+    return ErrnoFailure(kOutputFailed, "cannot write in", target_.parent_path().native());
+  }
+
+  absl::Status Write(const std::string& file_name, absl::string_view bytes,
+                     const Waiter& /*waiter*/) override {
+    auto file = files_.find(file_name);
+    if (file == files_.end()) {
+      ASSIGN_OR_RETURN(const fs::path target, TargetOf(file_name));
+      ASSIGN_OR_RETURN(auto staged, StagedFile::Create(target));
+      file = files_.emplace(file_name, std::move(staged)).first;
+    }
+    return file->second->Append(bytes);
+  }
+
+  absl::Status Publish() override {
+    if (files_.empty()) return Error(kInternal, "the server sent no output");
+    for (const auto& [file_name, file] : files_) RETURN_IF_ERROR(file->Publish());
+    return absl::OkStatus();
+  }
+
+ private:
+  // Takes only "out.mp4" and "out-RENDITION.mp4": a server may not write even elsewhere in the
+  // same folder.
+  absl::StatusOr<fs::path> TargetOf(const std::string& file_name) const {
+    if (file_name == name()) return target_;
+    const fs::path asked(name());
+    absl::string_view rendition = file_name;
+    const auto plain = [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '_'; };
+    if (!absl::ConsumePrefix(&rendition, asked.stem().string() + "-") ||
+        !absl::ConsumeSuffix(&rendition, asked.extension().string()) || rendition.empty() ||
+        !std::all_of(rendition.begin(), rendition.end(), plain)) {
+      return UnexpectedFile(file_name);
+    }
+    return target_.parent_path() /
+           absl::StrCat(target_.stem().string(), "-", rendition, target_.extension().string());
+  }
+
+  fs::path target_;
+  std::map<std::string, std::unique_ptr<StagedFile>> files_;
+};
+
+// A descriptor, a FIFO or a device, which takes one file as it comes.
+class StreamOutput final : public Output {
+ public:
+  explicit StreamOutput(UniqueFd fd) : Output("", {}), label_("the output"), fd_(std::move(fd)) {}
+  explicit StreamOutput(const fs::path& path)
+      : Output(path.has_extension() ? SendableName(path) : "", {}), label_(path) {}
+
+  absl::Status CheckWritable() override {
+    RETURN_IF_ERROR(TryToOpen());
+    pollfd state{fd_.get()};
+    if (poll(&state, 1, 0) <= 0) return absl::OkStatus();
+    errno = EPIPE;
+    return Failure();
+  }
+
+  absl::Status Write(const std::string& file_name, absl::string_view bytes,
+                     const Waiter& waiter) override {
+    if (file_name_.empty()) file_name_ = file_name;
+    if (file_name != file_name_) return UnexpectedFile(file_name);
+    while (!fd_.valid()) {
+      RETURN_IF_ERROR(TryToOpen());
+      if (!fd_.valid()) RETURN_IF_ERROR(waiter.Sleep(absl::Milliseconds(20)));
+    }
+    while (!bytes.empty()) {
+      RETURN_IF_ERROR(waiter.WaitFor(fd_.get(), POLLOUT));
+      // A borrowed descriptor must stay blocking, and a pipe that is ready takes this much at once.
+      const ssize_t count =
+          write(fd_.get(), bytes.data(), std::min<size_t>(bytes.size(), PIPE_BUF));
+      if (count < 0 && errno != EINTR && errno != EAGAIN) return Failure();
+      if (count > 0) bytes.remove_prefix(count);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Publish() override { return absl::OkStatus(); }
+
+ private:
+  // Leaves a FIFO closed until it has a reader.
+  absl::Status TryToOpen() {
+    if (fd_.valid()) return absl::OkStatus();
+    fd_.Reset(open(label_.c_str(), O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    if (fd_.valid()) return absl::OkStatus();
+    const bool no_reader = errno == ENXIO;
+    const absl::Status failure = Failure();
+    std::error_code ignored;
+    return no_reader && fs::is_fifo(label_, ignored) ? absl::OkStatus() : failure;
+  }
+
+  absl::Status Failure() const {
+    return ErrnoFailure(errno == ENOSPC ? kDiskFull : kOutputFailed, "cannot write", label_);
+  }
+
+  std::string label_;
+  UniqueFd fd_;
+  std::string file_name_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Output>> Output::Open(const Location& location) {
+  if (const auto* descriptor = std::get_if<Descriptor>(&location)) {
+    UniqueFd fd(fcntl(descriptor->fd, F_DUPFD_CLOEXEC, 0));
+    if (!fd.valid()) return ErrnoFailure(kOutputFailed, "cannot write", "the output");
+    return std::make_unique<StreamOutput>(std::move(fd));
+  }
+  const auto& path = std::get<fs::path>(location);
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  if (fs::is_directory(status) || !path.has_filename()) {
+    return Error(kInvalidSpec,
+                 absl::StrCat("the output must name a file, not a folder: ", path.native()));
+  }
+  if (fs::is_other(status)) return std::make_unique<StreamOutput>(path);
+
+  // A symbolic link is followed, so that it still leads to the output afterwards.
+  fs::path target;
+  if (fs::exists(status)) {
+    target = fs::canonical(path, error);
+  } else if (status.type() == fs::file_type::not_found) {
+    target =
+        fs::canonical(path.has_parent_path() ? path.parent_path() : ".", error) / path.filename();
+  }
+  if (error) {
+    return Error(kOutputFailed,
+                 absl::StrCat("cannot write ", path.native(), ": ", error.message()));
+  }
+  return std::make_unique<FileOutput>(SendableName(path), target);
+}
+
+}  // namespace transcoded

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "client/location.h"
+#include "client/waiter.h"
+
+namespace transcoded {
+
+// Takes the files that a server sends. Not thread-safe.
+class Output {
+ public:
+  // Creates no file, and does not wait for a FIFO's reader.
+  static absl::StatusOr<std::unique_ptr<Output>> Open(const Location& location);
+
+  // Discards whatever is not published.
+  virtual ~Output() = default;
+
+  // The file name to ask the server for. It may be empty.
+  const std::string& name() const { return name_; }
+
+  // The real path at which a daemon could write the output itself; empty when there is none.
+  const std::filesystem::path& path() const { return path_; }
+
+  // Fails if the output is already known to be unwritable, which spares the work.
+  virtual absl::Status CheckWritable() = 0;
+
+  // `file_name` is the server's word, and is refused unless it belongs to name().
+  virtual absl::Status Write(const std::string& file_name, absl::string_view bytes,
+                             const Waiter& waiter) = 0;
+
+  virtual absl::Status Publish() = 0;
+
+ protected:
+  Output(std::string name, std::filesystem::path path)
+      : name_(std::move(name)), path_(std::move(path)) {}
+
+ private:
+  std::string name_;
+  std::filesystem::path path_;
+};
+
+}  // namespace transcoded
