@@ -1,0 +1,101 @@
+"""Fixtures of the end-to-end tests. docs/development.md describes them."""
+
+import contextlib
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness.cli import Cli  # noqa: E402
+from harness.daemon import Daemon  # noqa: E402
+from harness.machine import Machine  # noqa: E402
+from harness.media import Media  # noqa: E402
+from harness.scripted_server import ScriptedServer  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def media(tmp_path_factory):
+    return Media(tmp_path_factory.mktemp("media"))
+
+
+@pytest.fixture
+def cleanup():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+def _new_machine(stack, folders, gpus="", env=None):
+    machine = Machine(folders.mktemp("machine"), gpus, env)
+    stack.callback(machine.check)
+    return machine
+
+
+def _start_daemon(stack, folders, *flags, gpus="", env=None, machine=None, roots=None, wait=True):
+    machine = machine or _new_machine(stack, folders, gpus, env)
+    for root in [folders.getbasetemp()] if roots is None else roots:
+        flags += ("--media-root", root)
+    daemon = Daemon(folders.mktemp("daemon"), machine, flags)
+    stack.callback(daemon.close)
+    if wait:
+        daemon.wait_until_ready()
+    return daemon
+
+
+@pytest.fixture
+def new_machine(cleanup, tmp_path_factory):
+    """new_machine(gpus="l4,t4", env={...}). A violation on it fails the test."""
+    return lambda *args, **kwargs: _new_machine(cleanup, tmp_path_factory, *args, **kwargs)
+
+
+@pytest.fixture
+def start_daemon(cleanup, tmp_path_factory):
+    """start_daemon(*flags, gpus="", env=None, machine=None, roots=None, wait=True).
+
+    Unless `roots` says otherwise, `tmp_path` and the files of `media` are under a media root.
+    """
+    return lambda *args, **kwargs: _start_daemon(cleanup, tmp_path_factory, *args, **kwargs)
+
+
+@pytest.fixture(scope="session")
+def _shared_daemons():
+    with contextlib.ExitStack() as stack:
+        yield stack, {}
+
+
+@pytest.fixture
+def shared_daemon(_shared_daemons, cleanup, tmp_path_factory):
+    """shared_daemon(gpus=""): one daemon for all tests that neither harm it nor count on it."""
+    stack, daemons = _shared_daemons
+
+    def get(gpus=""):
+        if gpus not in daemons:
+            daemons[gpus] = _start_daemon(stack, tmp_path_factory, gpus=gpus)
+        cleanup.callback(daemons[gpus].machine.check)
+        cleanup.callback(daemons[gpus].cli.close)
+        return daemons[gpus]
+    return get
+
+
+@pytest.fixture
+def daemon(shared_daemon):
+    """The shared daemon that has no GPU."""
+    return shared_daemon()
+
+
+@pytest.fixture
+def private_cli(cleanup, new_machine, tmp_path_factory):
+    """private_cli(gpus=""): a client that starts its own daemon. It has `machine` and `tmpdir`."""
+    def make(gpus="", env=None):
+        machine, tmpdir = new_machine(gpus, env), tmp_path_factory.mktemp("tmpdir")
+        cli = Cli("private", {**machine.env, "TMPDIR": str(tmpdir)})
+        cli.machine, cli.tmpdir = machine, tmpdir
+        cleanup.callback(cli.close)
+        return cli
+    return make
+
+
+@pytest.fixture
+def server():
+    """A ScriptedServer, which echoes until it is given another script."""
+    with contextlib.closing(ScriptedServer()) as scripted:
+        yield scripted
