@@ -1,0 +1,105 @@
+"""Runs the programs under measurement."""
+
+import contextlib
+import json
+import os
+import resource
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+LONGEST_COMMAND_SECONDS = 3600
+LONGEST_START_SECONDS = 120
+
+Json = dict[str, Any]
+
+
+class Failed(Exception):
+    """A program failed."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Command:
+    arguments: Sequence[object]
+    env: dict[str, str] = field(default_factory=dict)
+
+    def run(self) -> subprocess.CompletedProcess[str]:
+        try:
+            done = subprocess.run(
+                [str(a) for a in self.arguments], env={**os.environ, **self.env},
+                stdin=subprocess.DEVNULL, capture_output=True, errors="replace",
+                timeout=LONGEST_COMMAND_SECONDS)
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise Failed(str(error)) from error
+        if done.returncode != 0:
+            words = "; ".join(done.stderr.strip().splitlines()[:3])
+            raise Failed(words or f"exit status {done.returncode}", done.returncode)
+        return done
+
+
+@dataclass(frozen=True)
+class Batch:
+    seconds: float
+    # Of the commands themselves: a running daemon's work is not in it.
+    cpu_seconds: float
+    outputs: list[str]
+
+
+def run_batch(commands: Sequence[Command], at_once: int) -> Batch:
+    def cpu_seconds() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    cpu_before, before = cpu_seconds(), time.perf_counter()
+    with ThreadPoolExecutor(at_once) as pool:
+        outputs = [done.stdout for done in pool.map(Command.run, commands)]
+    return Batch(time.perf_counter() - before, cpu_seconds() - cpu_before, outputs)
+
+
+@dataclass(frozen=True)
+class Programs:
+    daemon: Path
+    cli: Path
+    ffmpeg: Path
+
+    def ffmpeg_command(self, *arguments: object, level: str = "error") -> Command:
+        return Command([self.ffmpeg, "-nostdin", "-nostats", "-y", "-v", level, *arguments])
+
+    def devices(self, server: str) -> list[Json]:
+        answer = Command([self.cli, "devices", "--json", "--server", server]).run().stdout
+        return list(json.loads(answer)["devices"])
+
+    @contextlib.contextmanager
+    def serving(self, flags: Sequence[object]) -> Iterator[str]:
+        """Runs a daemon, and gives its address once its devices have started."""
+        with tempfile.TemporaryDirectory(prefix="transcoded-bench-", dir="/tmp") as folder:
+            address = f"unix:{folder}/socket"
+            process = subprocess.Popen(
+                [self.daemon, "--listen", address, "--state-dir", folder, "--log-level", "error",
+                 *map(str, flags)], stdin=subprocess.DEVNULL)
+            try:
+                self._wait_until_started(process, address)
+                yield address
+            finally:
+                process.terminate()
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(LONGEST_START_SECONDS)
+                process.kill()
+
+    def _wait_until_started(self, process: subprocess.Popen[bytes], address: str) -> None:
+        deadline = time.monotonic() + LONGEST_START_SECONDS
+        while process.poll() is None and time.monotonic() < deadline:
+            with contextlib.suppress(Failed):
+                if all(device["state"] != "STARTING" for device in self.devices(address)):
+                    return
+            time.sleep(0.05)
+        raise Failed("the daemon did not start")

@@ -1,0 +1,121 @@
+"""What is measured, and each side's command for it."""
+
+import enum
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from inputs import CLIPS, FIVE_MINUTES, MINUTE
+from programs import Command, Programs
+
+OURS, FFMPEG_GPU, FFMPEG_CPU = SIDES = ("ours", "ffmpeg-gpu", "ffmpeg-cpu")
+
+# The frame shown at each whole second, and the colours that a JPEG is taken to have.
+EACH_SECOND = "fps=1:round=up"
+JPEG_COLOURS = "in_color_matrix=bt709:out_color_matrix=bt601:out_range=full,format=yuvj420p"
+
+
+class Kind(enum.Enum):
+    """The value is the output's name."""
+
+    VIDEO = "out.mp4"
+    STILLS = "%05d.jpg"
+    LADDER = "out.m3u8"
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    # One job for each.
+    inputs: tuple[str, ...]
+    # How many times as fast as FFmpeg's better path we aim to be.
+    target: float | None = None
+    # Each side is timed at each of these, and its best counts.
+    at_once: tuple[int, ...] = (1,)
+    # Multiplies --repeats, for what is too short to time once.
+    repeats: int = 1
+    kind: Kind = Kind.VIDEO
+    heights: tuple[int, ...] = (360,)
+    nvenc: bool = False
+    # Our side starts and stops a daemon of its own in each job.
+    cold: bool = False
+
+    @property
+    def quality_standard(self) -> str:
+        return FFMPEG_GPU if self.nvenc else FFMPEG_CPU
+
+    def for_smoke_test(self) -> "Workload":
+        return replace(self, inputs=self.inputs[:2], repeats=1, at_once=self.at_once[:1],
+                       heights=tuple(height // 120 * 18 + 54 for height in self.heights))
+
+
+_X264 = [
+    Workload("one-clip", CLIPS[:1], target=1.5, repeats=5),
+    Workload("clips", CLIPS * 8, target=3, at_once=(8, 16)),
+    Workload("many", (MINUTE,) * 14, target=1.25, at_once=(7, 14)),
+    Workload("long", (FIVE_MINUTES,), target=3.3),
+]
+WORKLOADS = {workload.name: workload for workload in [
+    *_X264,
+    Workload("stills", (FIVE_MINUTES,), target=4, kind=Kind.STILLS, heights=(180,)),
+    Workload("ladder", (MINUTE,), target=1, kind=Kind.LADDER, heights=(720, 480, 360)),
+    # Four at once stays within a GeForce card's cap on sessions.
+    *(replace(w, name=f"nvenc-{w.name}", nvenc=True, target=None,
+              at_once=(4, *w.at_once) if len(w.inputs) > 1 else w.at_once) for w in _X264),
+    Workload("cold-start", CLIPS[:1], repeats=3, cold=True),
+]}
+
+
+def our_command(programs: Programs, workload: Workload, source: Path, folder: Path, server: str,
+                device: str) -> Command:
+    heights = ",".join(map(str, workload.heights))
+    encoder = ["--preset", "fast", "--quality", 23]
+    flags = {Kind.VIDEO: ["--height", heights, *encoder],
+             Kind.STILLS: ["--height", heights, "--fps", 1],
+             Kind.LADDER: ["--ladder", heights, *encoder]}[workload.kind]
+    return Command([programs.cli, "run", source, folder / workload.kind.value, *flags, "--json",
+                    "--server", server, "--device", device])
+
+
+def _ffmpeg_filters(workload: Workload, height: int, on_gpu: bool) -> str:
+    if not on_gpu:
+        scale = f"scale=-2:{height}"
+    elif workload.nvenc:
+        scale = f"scale_cuda=-2:{height}"
+    else:
+        scale = f"scale_cuda=-2:{height},hwdownload,format=nv12"
+    if workload.kind != Kind.STILLS:
+        return scale
+    return f"{EACH_SECOND},{scale}{',scale=' if on_gpu else ':'}{JPEG_COLOURS}"
+
+
+def ffmpeg_command(programs: Programs, workload: Workload, source: Path, folder: Path,
+                   gpu_uuid: str | None) -> Command:
+    """FFmpeg's GPU path on that card, or its CPU path."""
+    on_gpu = gpu_uuid is not None
+    rungs = range(len(workload.heights))
+    graph = f"[0:v]split={len(rungs)}" + "".join(f"[s{n}]" for n in rungs)
+    arguments: list[object] = ["-hwaccel", "cuda", "-hwaccel_output_format", "cuda"] * on_gpu
+    arguments += ["-i", source]
+    for n, height in enumerate(workload.heights):
+        graph += f";[s{n}]{_ffmpeg_filters(workload, height, on_gpu)}[v{n}]"
+        arguments += ["-map", f"[v{n}]"]
+    arguments += ["-filter_complex", graph]
+
+    if workload.kind == Kind.STILLS:
+        arguments += ["-q:v", 3]
+    elif workload.nvenc and on_gpu:
+        arguments += "-c:v h264_nvenc -preset p3 -rc vbr -cq 23 -b:v 0 -map 0:a -c:a copy".split()
+    else:
+        arguments += "-c:v libx264 -preset veryfast -crf 23 -map 0:a -c:a copy".split()
+
+    if workload.kind == Kind.LADDER:
+        variants = " ".join(["a:0,agroup:sound", *(f"v:{n},agroup:sound" for n in rungs)])
+        # -maxrate caps nothing here. The playlist leaves out a rung that declares no rate.
+        arguments += ["-g", 60, "-sc_threshold", 0, "-maxrate", "50M", "-f", "hls", "-hls_time", 4,
+                      "-hls_segment_type", "fmp4", "-hls_playlist_type", "vod",
+                      "-var_stream_map", variants, "-master_pl_name", workload.kind.value,
+                      folder / "rung%v.m3u8"]
+    else:
+        arguments += [folder / workload.kind.value]
+    command = programs.ffmpeg_command(*arguments)
+    return replace(command, env={"CUDA_VISIBLE_DEVICES": gpu_uuid} if gpu_uuid else {})
