@@ -3,14 +3,16 @@
 #include <fcntl.h>
 #include <poll.h>
 
+#include <algorithm>
+
 #include "base/status_macros.h"
 #include "client/failures.h"
 
 namespace transcoded {
 namespace {
 
-constexpr size_t kFileChunkBytes = 1 << 20;
-constexpr size_t kPipeChunkBytes = 64 << 10;
+constexpr int64_t kFileChunkBytes = 1 << 20;
+constexpr int64_t kPipeChunkBytes = 64 << 10;
 
 }  // namespace
 
@@ -44,7 +46,7 @@ bool Input::IsAt(const Location& output) const {
 }
 
 absl::StatusOr<std::string> Input::Read(const Waiter& waiter) {
-  std::string bytes(S_ISREG(status_.st_mode) ? kFileChunkBytes : kPipeChunkBytes, '\0');
+  std::string bytes(std::clamp(size(), kPipeChunkBytes, kFileChunkBytes), '\0');
   while (true) {
     RETURN_IF_ERROR(waiter.WaitFor(fd_.get(), POLLIN));
     const ssize_t count = read(fd_.get(), bytes.data(), bytes.size());

@@ -82,7 +82,12 @@ absl::StatusOr<Server> Server::Choose(const Command& command) {
 
 absl::StatusOr<Client> Server::Connect(const CallOptions& options) const {
   Client client(address_);
-  if (!private_daemon_) return client;
+  if (!private_daemon_) {
+    // Never destroyed: shutting gRPC down joins a thread for each core, where exiting is free.
+    // A private daemon, though, would wait for the connection to close.
+    static const Client* const kept = new Client(client);
+    return *kept;
+  }
   ASSIGN_OR_RETURN(const Waiter waiter, Waiter::Create(options.deadline));
   const std::stop_callback on_stop(options.stop, [&] { waiter.Interrupt(); });
   RETURN_IF_ERROR(private_daemon_->WaitUntilListening(waiter));
