@@ -30,9 +30,13 @@ inline bool IsInterlaced(const AVFrame& frame) { return frame.flags & AV_FRAME_F
 inline bool IsTopFieldFirst(const AVFrame& frame) {
   return frame.flags & AV_FRAME_FLAG_TOP_FIELD_FIRST;
 }
+inline void SetTopFieldFirst(AVFrame& frame) {
+  frame.flags |= AV_FRAME_FLAG_INTERLACED | AV_FRAME_FLAG_TOP_FIELD_FIRST;
+}
 #else
 inline bool IsInterlaced(const AVFrame& frame) { return frame.interlaced_frame != 0; }
 inline bool IsTopFieldFirst(const AVFrame& frame) { return frame.top_field_first != 0; }
+inline void SetTopFieldFirst(AVFrame& frame) { frame.interlaced_frame = frame.top_field_first = 1; }
 #endif
 
 }  // namespace transcoded::sim

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <memory>
+
+#include "tests/driver/gpu.h"
+
+namespace transcoded::driver_test {
+
+// Gives each test a context on the first GPU, or skips it where there is none.
+class Contract : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (const int result = cuInit(0)) GTEST_SKIP() << "no GPU: cuInit returned " << result;
+    gpu_ = std::make_unique<Gpu>();
+  }
+
+  Gpu& gpu() { return *gpu_; }
+  CUstream stream() { return gpu().stream; }
+
+ private:
+  std::unique_ptr<Gpu> gpu_;
+};
+
+}  // namespace transcoded::driver_test
