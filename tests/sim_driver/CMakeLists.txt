@@ -38,3 +38,5 @@ add_executable(sim-status machine/status_main.cc)
 target_link_libraries(sim-status PRIVATE sim_machine)
 set_target_properties(sim-status PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${sim_directory})
 add_dependencies(sim_driver sim-status)
+
+add_subdirectory(tests)

@@ -106,8 +106,8 @@ NVENCSTATUS Session::CheckPicture(const NV_ENC_PIC_PARAMS& params, const Input& 
     return Reject("invalid_argument", "pictureStruct is not NV_ENC_PIC_STRUCT_FRAME");
   }
   const auto [width, height] = config_.size;
-  if (std::min<int64_t>(layout.size.width, params.inputWidth) < width ||
-      std::min<int64_t>(layout.size.height, params.inputHeight) < height) {
+  // inputWidth and inputHeight are not checked: FFmpeg leaves them 0 for registered resources.
+  if (layout.size.width < width || layout.size.height < height) {
     return Reject("size_limit", "the input is smaller than " + SizeText(width, height));
   }
   if (config_.needs_frame_index && params.frameIdx != next_frame_index_) {
