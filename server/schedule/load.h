@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <vector>
+
+#include "server/schedule/cost.h"
+#include "server/schedule/route.h"
+#include "server/schedule/work.h"
+
+namespace transcoded {
+
+// Devices are numbered in the order they were added, after the CPU.
+using DeviceIndex = int;
+inline constexpr DeviceIndex kCpuDevice = 0;
+
+inline constexpr Seconds kLongAgo = -std::numeric_limits<Seconds>::infinity();
+
+enum class Availability { kStarting, kServing, kOut };
+
+// One way to run a task: on which device, by which route, at what cost.
+struct Option {
+  DeviceIndex device = kCpuDevice;
+  DeviceIndex decode_device = kCpuDevice;  // Differs only for a task across two GPUs.
+  Route route;
+  Cost cost;
+};
+
+// An option's use of the machine while it runs.
+struct Claim {
+  Option option;
+  PerResource seconds{};  // The cost, corrected by what has been learned.
+  PerResource share{};    // The units that it keeps busy, given one thread and no competition.
+  Resource bottleneck = kCores;
+  bool live = false;
+  bool brief = false;
+  bool own_worker = false;
+};
+
+// The engines of one kind on one GPU, or the machine's cores.
+struct Pool {
+  double units = 0;
+  double foreign = 0;   // The fraction that other programs use.
+  double slowness = 1;  // True costs over first estimates.
+
+  // Sums of the running tasks' shares.
+  double load = 0;
+  double lasting_load = 0;  // Without the brief tasks.
+  double live_load = 0;
+
+  Seconds backlog = 0;  // The running tasks' unfinished work, on one unit.
+
+  double capacity() const;
+};
+
+// A limit learned from a refusal. It lapses, because its cause may be another program.
+struct Ceiling {
+  int64_t value = 0;
+  Seconds until = kLongAgo;
+
+  bool Allows(int64_t amount, Seconds now) const { return now >= until || amount <= value; }
+};
+
+struct DeviceLoad {
+  std::optional<Card> card;  // Unknown until its first worker is ready.
+  Availability availability = Availability::kStarting;
+  Seconds availability_since = 0;
+  Pool nvdec;
+  Pool nvenc;
+  int tasks = 0;
+  int own_workers = 0;
+  int sessions = 0;
+  int64_t memory_bytes = 0;   // Leased.
+  int64_t memory_budget = 0;  // What was free when it last ran nothing.
+  Ceiling memory_ceiling;
+  uint64_t last_turn = 0;  // Rises with each placement, so that equal devices take turns.
+  Seconds last_active = kLongAgo;
+};
+
+// The scheduler's picture of the machine. Not thread-safe.
+struct MachineLoad {
+  std::vector<DeviceLoad> devices;
+  Pool cores;
+  int capped_sessions = 0;  // Leased on the cards that share the session cap.
+  Ceiling session_cap;
+
+  const Pool& pool(const Option& option, Resource resource) const;
+  Pool& pool(const Option& option, Resource resource);
+
+  Claim MakeClaim(const Option& option, bool live, bool own_worker) const;
+
+  // Books a claim, or with a sign of -1 releases it.
+  void Book(const Claim& claim, int sign);
+
+  // How long each stage would take if the load stayed as it is. `booked` says whether that load
+  // includes the claim.
+  PerResource StageTimes(const Claim& claim, int threads, bool booked) const;
+};
+
+// The stages overlap, so the slowest sets the pace.
+Resource Slowest(const PerResource& times);
+inline Seconds RunTime(const PerResource& times) { return kTaskOverhead + times[Slowest(times)]; }
+
+}  // namespace transcoded

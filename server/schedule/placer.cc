@@ -1,0 +1,237 @@
+#include "server/schedule/placer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "base/errors.h"
+
+namespace transcoded {
+namespace {
+
+// How long a GPU that is starting holds back work that could run without it.
+constexpr Seconds kStartPatience = 5;
+
+// Estimates are rough: finishes this close together count as equal.
+constexpr double kTieRatio = 1.1;
+constexpr Seconds kTieMargin = 0.25;
+
+constexpr int kMaxOwnWorkers = 4;
+constexpr int kMaxTasks = 32;  // On one device, unless the machine has the cores for more.
+constexpr double kLiveFraction = 0.9;
+
+bool Beats(Seconds time, Seconds other) { return time * kTieRatio + kTieMargin < other; }
+
+bool IsExpected(const DeviceLoad& device, Seconds now) {
+  return device.availability == Availability::kStarting &&
+         now < device.availability_since + kStartPatience;
+}
+
+Option MakeOption(const MachineLoad& machine, const Demand& demand, DeviceIndex device) {
+  Option option{.device = device, .decode_device = demand.decode_device.value_or(device)};
+  const Card& decoder = *machine.devices[option.decode_device].card;
+  const Card& encoder = *machine.devices[device].card;
+  option.route = ChooseRoute(demand.work, decoder, encoder, demand.max_sessions);
+  option.cost = EstimateCost(demand.work, option.route, decoder, encoder);
+  return option;
+}
+
+// Whether a device that the task cannot do without has been described yet.
+absl::StatusOr<bool> IsKnown(const DeviceLoad& device) {
+  if (device.availability == Availability::kOut) {
+    return Error(kDeviceUnavailable, "the device is out of service");
+  }
+  return device.card.has_value();
+}
+
+absl::StatusOr<std::vector<Option>> OnlyOn(const MachineLoad& machine, const Demand& demand,
+                                           DeviceIndex device) {
+  const absl::StatusOr<bool> known = IsKnown(machine.devices[device]);
+  if (!known.ok()) return known.status();
+  if (!*known) return std::vector<Option>();
+  return std::vector{MakeOption(machine, demand, device)};
+}
+
+// Keeps the cards that do the most in hardware. A card with no NVENC stays as an overflow, since
+// it would otherwise idle beside any other card; but not for AV1, which is too dear in software.
+void KeepMostCapable(const MachineLoad& machine, const Work& work, std::vector<Option>& options) {
+  const auto rank = [](const Option& option) {
+    return std::pair(option.route.sessions(), option.route.nvdec);
+  };
+  std::pair best(0, false);
+  for (const Option& option : options) best = std::max(best, rank(option));
+  const bool av1 = std::any_of(work.encodes.begin(), work.encodes.end(),
+                               [](const VideoStage& stage) { return stage.codec == "av1"; });
+  std::erase_if(options, [&](const Option& option) {
+    const bool overflow = !av1 && machine.devices[option.device].card->encoders.empty();
+    return rank(option) < best && !overflow;
+  });
+}
+
+bool CouldUseMoreEngines(const Work& work, const std::vector<Option>& options) {
+  int stages = !work.decode.codec.empty() && work.decode.software_only.empty() ? 1 : 0;
+  for (const VideoStage& stage : work.encodes) stages += stage.software_only.empty() ? 1 : 0;
+  return stages > 0 && std::none_of(options.begin(), options.end(), [&](const Option& option) {
+           return option.route.hardware_stages() == stages;
+         });
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Option>> ListOptions(const MachineLoad& machine, const Demand& demand,
+                                                Seconds now) {
+  std::vector<Option> options;
+  if (demand.decode_device) {
+    const absl::StatusOr<bool> known = IsKnown(machine.devices[*demand.decode_device]);
+    if (!known.ok()) return known.status();
+    if (!*known) return options;
+  }
+  if (demand.device) return OnlyOn(machine, demand, *demand.device);
+
+  bool unknown_card_expected = false;
+  options.reserve(machine.devices.size());
+  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(machine.devices); ++i) {
+    const DeviceLoad& device = machine.devices[i];
+    if (device.availability != Availability::kServing && !IsExpected(device, now)) continue;
+    if (!device.card) {
+      unknown_card_expected = true;
+    } else if (Option option = MakeOption(machine, demand, i); option.route.hardware_stages() > 0) {
+      options.push_back(option);
+    }
+  }
+  if (unknown_card_expected && CouldUseMoreEngines(demand.work, options)) {
+    return std::vector<Option>();
+  }
+  if (options.empty()) {
+    Demand in_software = demand;
+    in_software.decode_device.reset();
+    return OnlyOn(machine, in_software, kCpuDevice);
+  }
+  const auto avoided = [&](const Option& option) {
+    return std::count(demand.avoid.begin(), demand.avoid.end(), option.device) > 0;
+  };
+  if (!std::all_of(options.begin(), options.end(), avoided)) std::erase_if(options, avoided);
+  KeepMostCapable(machine, demand.work, options);
+  return options;
+}
+
+Placer::Placer(const MachineLoad& machine, Seconds now, Seconds queue_delay)
+    : machine_(machine),
+      now_(now),
+      queue_delay_(queue_delay),
+      memory_awaited_(machine.devices.size()) {}
+
+std::optional<Placer::Choice> Placer::Choose(const Demand& demand,
+                                             const std::vector<Option>& options) {
+  open_.clear();
+  Seconds soonest = std::numeric_limits<Seconds>::infinity();
+  for (const Option& option : options) {
+    if (!HasPlace(option, demand)) continue;
+    const Claim claim = machine_.MakeClaim(option, demand.live, demand.own_worker);
+    if (!HasTime(claim)) continue;
+    open_.push_back({claim, RunTime(machine_.StageTimes(claim, Threads(), /*booked=*/false))});
+    soonest = std::min(soonest, open_.back().time);
+  }
+  const Choice* best = nullptr;
+  for (const Choice& choice : open_) {
+    if (Beats(soonest, choice.time)) continue;
+    if (best == nullptr || IsPreferred(choice.claim.option, best->claim.option)) best = &choice;
+  }
+  if (best == nullptr) return std::nullopt;
+  if (!demand.live && Beats(BestAfterWaiting(demand, options).time, best->time)) {
+    return std::nullopt;
+  }
+  return *best;
+}
+
+Placer::Choice Placer::BestAfterWaiting(const Demand& demand,
+                                        const std::vector<Option>& options) const {
+  constexpr Seconds kUnknownWait = 3600;
+  Choice best{.time = std::numeric_limits<Seconds>::infinity()};
+  for (const Option& option : options) {
+    const DeviceLoad& device = machine_.devices[option.device];
+    const Claim claim = machine_.MakeClaim(option, demand.live, demand.own_worker);
+    Seconds time = RunTime(machine_.StageTimes(claim, Threads(), /*booked=*/false));
+    if (!HasTime(claim)) {
+      const Pool& pool = machine_.pool(option, claim.bottleneck);
+      // Live streams never finish, so the room that they hold is not worth waiting for.
+      time += pool.live_load >= pool.capacity() ? kUnknownWait
+                                                : queue_delay_ + pool.backlog / pool.capacity();
+    }
+    const bool refusing = now_ < device.memory_ceiling.until ||
+                          (device.card->shares_session_cap && now_ < machine_.session_cap.until);
+    if (options.size() > 1 && (refusing || device.availability != Availability::kServing)) {
+      time += kUnknownWait;
+    } else if (HasTime(claim)) {
+      time += queue_delay_;
+    }
+    if (time < best.time) best = {claim, time};
+  }
+  return best;
+}
+
+// The limits that are counted: tasks, workers, memory and sessions.
+bool Placer::HasPlace(const Option& option, const Demand& demand) {
+  const DeviceLoad& device = machine_.devices[option.device];
+  if (device.availability != Availability::kServing ||
+      machine_.devices[option.decode_device].availability != Availability::kServing) {
+    return false;
+  }
+  if (!demand.live && device.tasks >= std::max<double>(kMaxTasks, 2 * machine_.cores.units)) {
+    return false;
+  }
+  if (demand.own_worker && device.own_workers >= kMaxOwnWorkers) return false;
+
+  if (option.cost.memory_bytes > 0) {
+    const int64_t total = device.memory_bytes + option.cost.memory_bytes;
+    // An empty card is always tried, because the need is only an estimate.
+    if (memory_awaited_[option.device] || !device.memory_ceiling.Allows(total, now_) ||
+        (device.memory_bytes > 0 && total > device.memory_budget)) {
+      if (!demand.live) memory_awaited_[option.device] = true;
+      return false;
+    }
+  }
+  if (option.cost.sessions > 0 && device.card->shares_session_cap &&
+      (sessions_awaited_ ||
+       !machine_.session_cap.Allows(machine_.capped_sessions + option.cost.sessions, now_))) {
+    if (!demand.live) sessions_awaited_ = true;
+    return false;
+  }
+  return true;
+}
+
+// The limits that are shared in time: engines and cores.
+bool Placer::HasTime(const Claim& claim) const {
+  if (claim.live) {
+    return std::all_of(kResources.begin(), kResources.end(), [&](Resource resource) {
+      const Pool& pool = machine_.pool(claim.option, resource);
+      // A first stream is never turned away on the strength of an estimate.
+      return pool.live_load == 0 || claim.share[resource] == 0 ||
+             pool.live_load + claim.share[resource] <= pool.capacity() * kLiveFraction;
+    });
+  }
+  const Pool& pool = machine_.pool(claim.option, claim.bottleneck);
+  if (claim.brief) {
+    // Brief tasks have room of their own, so that a clip does not wait behind films.
+    const bool idle = machine_.devices[claim.option.device].tasks == 0;
+    return idle || pool.load - pool.lasting_load < 1.5 * pool.capacity() + 1;
+  }
+  // A little more than fits, so that nothing idles while a task opens or closes its files.
+  return pool.lasting_load < pool.capacity() + 0.5;
+}
+
+// Between equal finishes: the emptier device, then more in hardware, then whose turn it is.
+bool Placer::IsPreferred(const Option& option, const Option& other) const {
+  const auto key = [&](const Option& candidate) {
+    constexpr double kTasksInAFullCard = 4;
+    const DeviceLoad& device = machine_.devices[candidate.device];
+    const double foreign = std::max(device.nvdec.foreign, device.nvenc.foreign);
+    return std::tuple(device.tasks + std::lround(foreign * kTasksInAFullCard),
+                      -candidate.route.hardware_stages(), device.last_turn);
+  };
+  return key(option) < key(other);
+}
+
+int Placer::Threads() const { return static_cast<int>(std::ceil(machine_.cores.units)); }
+
+}  // namespace transcoded

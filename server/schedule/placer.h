@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/schedule/load.h"
+
+namespace transcoded {
+
+// A task that wants a device.
+struct Demand {
+  Work work;
+  std::optional<DeviceIndex> device;  // Unset leaves the choice to the scheduler.
+  std::optional<DeviceIndex> decode_device;
+  std::vector<DeviceIndex> avoid;  // Where it has failed; used again only for want of another GPU.
+  int max_sessions = kMaxEncodes;
+  bool live = false;
+  bool own_worker = false;
+};
+
+// The ways in which a task may run. Empty while it should wait for a device to start; an error
+// when a device that it needs is out of service.
+absl::StatusOr<std::vector<Option>> ListOptions(const MachineLoad& machine, const Demand& demand,
+                                                Seconds now);
+
+// Chooses among options, for one pass over the queue from its oldest task. Not thread-safe.
+class Placer {
+ public:
+  struct Choice {
+    Claim claim;
+    Seconds time = 0;  // To the finish, any wait included.
+  };
+
+  // `queue_delay` is how long the whole queue would keep the machine busy.
+  Placer(const MachineLoad& machine, Seconds now, Seconds queue_delay);
+
+  // The option to start now. None when all are full, or when waiting would finish sooner.
+  std::optional<Choice> Choose(const Demand& demand, const std::vector<Option>& options);
+
+  // The option that would finish first if the task waited for room.
+  Choice BestAfterWaiting(const Demand& demand, const std::vector<Option>& options) const;
+
+ private:
+  bool HasPlace(const Option& option, const Demand& demand);
+  bool HasTime(const Claim& claim) const;
+  bool IsPreferred(const Option& option, const Option& other) const;
+  int Threads() const;
+
+  const MachineLoad& machine_;
+  Seconds now_;
+  Seconds queue_delay_;
+  // What an older task is waiting for is closed to younger ones, or a large task would starve.
+  bool sessions_awaited_ = false;
+  std::vector<bool> memory_awaited_;
+  std::vector<Choice> open_;  // Kept only for its allocation.
+};
+
+}  // namespace transcoded

@@ -1,0 +1,131 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/schedule/load.h"
+#include "server/schedule/placer.h"
+
+namespace transcoded {
+
+// Also a task's place in the queue: lower goes first. A retry keeps its id.
+using TaskId = uint64_t;
+
+struct Placement {
+  DeviceIndex device = kCpuDevice;
+  DeviceIndex decode_device = kCpuDevice;
+  Route route;
+  int cpu_threads = 1;
+  Seconds estimated_time = 0;
+  int candidates = 0;  // The devices that could have taken it.
+  bool must_wait = false;
+};
+
+// What a GPU's worker last saw. The fractions cover the whole card, other programs included.
+struct CardReading {
+  int64_t free_memory_bytes = 0;
+  double decoder_busy = 0;
+  double encoder_busy = 0;
+};
+
+class Scheduler;
+
+// A task's hold on engine time, sessions and memory, released by its destructor. It must not
+// outlive its scheduler, and shares its thread safety.
+class Lease {
+ public:
+  const Placement& placement() const { return placement_; }
+
+  // Each of these tells the scheduler how the task ended; call one at most.
+  void Finished();
+  void RefusedMemory();
+  // `idle_sessions` says that pooled sessions were in the way, and are being closed. Returns
+  // whether the refusal came with no other session of ours open.
+  bool RefusedSession(bool idle_sessions);
+
+ private:
+  friend class Scheduler;
+  struct Releaser {
+    uint64_t key;
+    void operator()(Scheduler* scheduler) const;
+  };
+
+  Lease(Scheduler* scheduler, uint64_t key, const Placement& placement)
+      : scheduler_(scheduler, Releaser{key}), placement_(placement) {}
+  uint64_t key() const { return scheduler_.get_deleter().key; }
+
+  std::unique_ptr<Scheduler, Releaser> scheduler_;
+  Placement placement_;
+};
+
+// Keeps the one queue of tasks, and starts each where it will finish first. See
+// docs/scheduling.md. Not thread-safe.
+class Scheduler {
+ public:
+  struct Decision {
+    TaskId task;
+    absl::StatusOr<Lease> lease;  // An error is final: NO_CAPACITY or DEVICE_UNAVAILABLE.
+  };
+
+  // Begins with the CPU alone. Every device begins as starting.
+  Scheduler(double cores, std::function<Seconds()> clock);
+  Scheduler(const Scheduler&) = delete;
+  Scheduler& operator=(const Scheduler&) = delete;
+
+  DeviceIndex AddGpu();
+  void Describe(DeviceIndex device, Card card);
+  void SetAvailability(DeviceIndex device, Availability availability);
+  void Observe(DeviceIndex device, const CardReading& reading);
+
+  void Enqueue(TaskId task, Demand demand);
+  void Withdraw(TaskId task);
+
+  // Takes from the queue every task that can start, or never will. Call it after any change, and
+  // a few times a second while tasks wait.
+  std::vector<Decision> Dispatch();
+
+  // Where a task would go. Unset while that depends on a device that is starting.
+  absl::StatusOr<std::optional<Placement>> Preview(const Demand& demand);
+
+  size_t queued() const { return queue_.size(); }
+  const MachineLoad& machine() const { return machine_; }
+
+ private:
+  friend class Lease;
+
+  struct Waiting {
+    Demand demand;
+    Seconds size = 0;  // Its time alone on its best device; zero until it is first looked at.
+    std::vector<Option> options;
+    uint64_t options_epoch = 0;
+  };
+  struct Running {
+    Claim claim;
+    int threads = 1;
+    // The part that should be done by now, under the stage that was setting the pace.
+    PerResource progress{};
+  };
+
+  void Advance();
+  absl::Status RefreshOptions(Waiting& waiting);
+  void DispatchQueue(bool live, std::vector<Decision>& decisions);
+  Seconds QueueDelay() const;
+  Placement MakePlacement(const Placer::Choice& choice, size_t candidates) const;
+  Lease Start(const Placer::Choice& choice, size_t candidates);
+  void Learn(const Running& task);
+
+  std::function<Seconds()> clock_;
+  Seconds now_;
+  MachineLoad machine_;
+  std::map<TaskId, Waiting> queue_;
+  std::map<uint64_t, Running> running_;
+  uint64_t turns_ = 0;
+  uint64_t epoch_ = 1;        // Rises whenever the options of a task may have changed.
+  Seconds typical_size_ = 0;  // A running average of Waiting::size.
+};
+
+}  // namespace transcoded

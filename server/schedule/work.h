@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace transcoded {
+
+// A span of time, or an instant on a steady clock.
+using Seconds = double;
+
+// A stream to decode or encode.
+struct VideoStage {
+  std::string codec;
+  int bit_depth = 8;
+  int chroma = 420;
+  int width = 0;
+  int height = 0;
+  double frames = 0;          // For a live stream, those of one second.
+  int effort = 2;             // An encode's preset, from 0 (fastest) to 4 (best).
+  std::string software_only;  // Why no GPU may take it; empty when one may.
+};
+
+// What a task has to do, wherever it runs.
+struct Work {
+  VideoStage decode;  // Its codec is empty when no video is decoded.
+  std::vector<VideoStage> encodes;
+  Seconds duration = 0;  // Of the media; one second for a live stream.
+  int audio_encodes = 0;
+};
+
+// A format that an engine handles.
+struct EngineFormat {
+  std::string codec;
+  int bit_depth = 8;
+  int chroma = 420;
+  int min_width = 0;
+  int min_height = 0;
+  int max_width = 0;
+  int max_height = 0;
+  int64_t max_pixels = 0;  // Zero when only the sides are limited.
+};
+
+// What a GPU can do. The CPU is described as a card with no engines.
+struct Card {
+  int decoder_engines = 0;
+  int encoder_engines = 0;
+  int compute_capability = 0;
+  int64_t memory_bytes = 0;
+  bool shares_session_cap = false;  // GeForce cards draw on one system-wide allowance.
+  std::vector<EngineFormat> decoders;
+  std::vector<EngineFormat> encoders;
+};
+
+}  // namespace transcoded
