@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "base/errors.h"
+#include "base/unique_fd.h"
+
+namespace transcoded {
+
+// Describes errno after a failed call. A full disk or descriptor table overrides `reason`.
+absl::Status SystemError(Reason reason, absl::string_view what);
+
+// Whether `name` is one path component, and so cannot lead out of a folder.
+bool IsPlainName(absl::string_view name);
+
+// Does not follow a link at `name`. Invalid, with errno set, on failure.
+UniqueFd OpenFolder(int parent, const std::string& name);
+
+absl::StatusOr<UniqueFd> Duplicate(int fd);
+
+absl::StatusOr<std::vector<std::string>> ListFolder(int folder);
+
+// Removes a file or a whole folder, never following a link. A missing one counts as removed.
+absl::Status RemoveTree(int parent, const std::string& name);
+
+}  // namespace transcoded

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/unique_fd.h"
+#include "server/storage/media_roots.h"
+#include "server/storage/state_dir.h"
+
+namespace transcoded {
+
+// A hidden folder for the output of one attempt at a task. The destructor removes it with whatever
+// was not published. Not thread-safe.
+class Workspace {
+ public:
+  // For output that goes back to the client.
+  static absl::StatusOr<std::unique_ptr<Workspace>> InSpool(StateDir& state);
+
+  // For output that stays in `folder`, which must outlive the workspace. Being on the same file
+  // system, it is published by renaming.
+  static absl::StatusOr<std::unique_ptr<Workspace>> Inside(const OutputFolder& folder,
+                                                           StateDir& state);
+
+  Workspace(StateDir& state, int parent);
+  ~Workspace();
+
+  int fd() const { return folder_.get(); }
+
+  // Counts what has been written so far against the spool's quota, if that is where it lies.
+  absl::Status ChargeQuota();
+
+  absl::StatusOr<UniqueFd> OpenFile(const std::string& name) const;
+
+  // Moves finished files into the folder that holds the workspace, replacing older ones.
+  absl::Status Publish(const std::vector<std::string>& names) const;
+
+ private:
+  absl::Status Make(absl::string_view what);
+  bool in_spool() const { return parent_ == state_.spool(); }
+
+  StateDir& state_;
+  int parent_;
+  std::string name_;
+  UniqueFd folder_;
+  SpoolSpace space_;
+};
+
+// Refuses to let output replace the input, whatever link leads to it, or anything but a file.
+absl::Status CheckReplaceable(const OutputFolder& folder, const std::string& name, int input);
+
+}  // namespace transcoded

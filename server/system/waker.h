@@ -1,0 +1,33 @@
+#pragma once
+
+#include <poll.h>
+
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/unique_fd.h"
+
+namespace transcoded {
+
+// Seconds on a clock that never goes back.
+double SteadyNow();
+
+// Lets one thread sleep until another has news for it, or a descriptor is ready. Thread-safe,
+// with one thread waiting.
+class Waker {
+ public:
+  static absl::StatusOr<std::shared_ptr<Waker>> Create();
+  explicit Waker(UniqueFd event) : event_(std::move(event)) {}
+
+  // Ends the current wait, or else the next.
+  void Wake() const;
+
+  // May return early, so callers check what they were waiting for.
+  void Wait(double seconds, std::vector<pollfd> others = {}) const;
+
+ private:
+  UniqueFd event_;
+};
+
+}  // namespace transcoded
