@@ -1,0 +1,328 @@
+#include "server/fleet/dispatcher.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/errors.h"
+#include "server/control/failure.h"
+#include "server/fleet/translate.h"
+#include "server/system/log.h"
+
+namespace transcoded {
+namespace {
+
+// Starting contexts at once is slower than in turn, but a card that hangs must not hold up the
+// rest.
+constexpr Seconds kStartStagger = 0.25;
+
+constexpr int kMaxSoloInspections = 4;
+
+}  // namespace
+
+Dispatcher::Dispatcher(FleetOptions options)
+    : options_(std::move(options)),
+      last_reading_(SteadyNow()),
+      scheduler_(options_.cores, [this] { return now_; }),
+      inspector_(options_, reaper_, std::nullopt) {
+  stations_.emplace_back(options_, reaper_, std::nullopt);
+}
+
+void Dispatcher::AddGpus(const GpuChoice& choice) {
+  why_no_gpu_ = choice.why_none;
+  for (const Gpu& gpu : choice.gpus) {
+    scheduler_.AddGpu();
+    stations_.emplace_back(options_, reaper_, gpu);
+  }
+}
+
+uint64_t Dispatcher::Submit(Order order, std::shared_ptr<Ticket> ticket) {
+  const uint64_t id = ++last_id_;
+  order.command.set_id(id);
+  if (order.command.has_inspect()) {
+    waiting_inspections_[order.task] = id;
+  } else {
+    waiting_tasks_[order.task] = id;
+    scheduler_.Enqueue(order.task, order.demand);
+  }
+  attempts_.emplace(id, Attempt{std::move(order), std::move(ticket)});
+  return id;
+}
+
+void Dispatcher::Cancel(uint64_t id) {
+  const auto found = attempts_.find(id);
+  if (found == attempts_.end()) return;
+  Attempt& attempt = found->second;
+  if (attempt.worker != nullptr && !attempt.own_worker) {
+    attempt.worker->Cancel(id);
+  } else {
+    Finish(id, {Error(kCancelled, "cancelled")});
+  }
+}
+
+void Dispatcher::Step() {
+  AdvanceClock();
+  for (DeviceIndex i = 0; i < std::ssize(stations_); ++i) PollStation(stations_[i], i);
+  PollStation(inspector_, std::nullopt);
+  PollOwnWorkers();
+  StartWorkers();
+  SyncAvailability();
+  StartInspections();
+  StartTasks();
+  reaper_.Poll();
+}
+
+// Time in which the daemon itself stood still, as in a paused container, is not held against the
+// workers.
+void Dispatcher::AdvanceClock() {
+  constexpr Seconds kLongestStep = 1;
+  const Seconds reading = SteadyNow();
+  now_ += std::min(reading - std::exchange(last_reading_, reading), kLongestStep);
+}
+
+std::vector<pollfd> Dispatcher::Interests() const {
+  std::vector<pollfd> interests;
+  const auto add = [&](const Worker* worker) {
+    if (worker != nullptr) interests.push_back(worker->interest());
+  };
+  add(inspector_.worker());
+  for (const Station& station : stations_) add(station.worker());
+  for (const auto& [id, attempt] : attempts_) add(attempt.own_worker.get());
+  return interests;
+}
+
+void Dispatcher::PollStation(Station& station, std::optional<DeviceIndex> device) {
+  Worker* worker = station.worker();
+  if (worker == nullptr) return;
+  for (const wire::Event& event : worker->Poll(now_)) {
+    if (event.has_ready()) {
+      station.OnReady(event.ready());
+      if (station.gpu()) scheduler_.Describe(*device, ToCard(event.ready()));
+    } else if (event.has_heartbeat()) {
+      const wire::Heartbeat& beat = event.heartbeat();
+      station.OnHeartbeat(beat);
+      OnProgress(*worker, beat);
+      if (station.gpu()) {
+        scheduler_.Observe(*device, {beat.free_memory_bytes(), beat.load().decoder_busy(),
+                                     beat.load().encoder_busy()});
+      }
+    } else if (event.has_done()) {
+      OnDone(*worker, event);
+    }
+  }
+  if (worker->loss()) {
+    OnLoss(*worker);
+    station.OnLoss(now_);
+  }
+}
+
+void Dispatcher::PollOwnWorkers() {
+  std::vector<uint64_t> ids;
+  for (const auto& [id, attempt] : attempts_) {
+    if (attempt.own_worker) ids.push_back(id);
+  }
+  for (const uint64_t id : ids) {
+    Attempt& attempt = attempts_.at(id);
+    // Finishing the attempt would destroy the worker while it is in use here.
+    std::unique_ptr<Worker> worker = std::move(attempt.own_worker);
+    const bool was_ready = worker->was_ready();
+    for (const wire::Event& event : worker->Poll(now_)) {
+      if (event.has_heartbeat()) OnProgress(*worker, event.heartbeat());
+      if (event.has_done()) OnDone(*worker, event);
+    }
+    if (worker->loss()) OnLoss(*worker);
+    if (!attempts_.contains(id)) continue;
+    if (!was_ready && worker->ready()) Assign(attempt);
+    attempt.own_worker = std::move(worker);
+  }
+}
+
+void Dispatcher::StartWorkers() {
+  if (inspector_.NeedsWorker(now_)) inspector_.StartWorker(now_);
+  for (Station& station : stations_) {
+    if (!station.NeedsWorker(now_)) continue;
+    if (station.gpu()) {
+      const Worker* previous = starting_gpu_ != nullptr ? starting_gpu_->worker() : nullptr;
+      if (previous != nullptr && !previous->ready() && now_ < next_gpu_start_) continue;
+      starting_gpu_ = &station;
+      next_gpu_start_ = now_ + kStartStagger;
+    }
+    station.StartWorker(now_);
+  }
+}
+
+void Dispatcher::SyncAvailability() {
+  for (DeviceIndex i = 0; i < std::ssize(stations_); ++i) {
+    scheduler_.SetAvailability(i, stations_[i].availability());
+  }
+}
+
+void Dispatcher::StartInspections() {
+  if (waiting_inspections_.empty()) return;
+  // A live inspection spends its time waiting for the client, so it takes no slot.
+  int shared_slots = std::max(8, static_cast<int>(2 * options_.cores));
+  int solo_slots = kMaxSoloInspections;
+  const auto slots_of = [&](const Attempt& attempt) -> int& {
+    return attempt.order.demand.own_worker ? solo_slots : shared_slots;
+  };
+  for (const auto& [id, attempt] : attempts_) {
+    const Order& order = attempt.order;
+    if (attempt.worker != nullptr && order.command.has_inspect() && !order.demand.live) {
+      --slots_of(attempt);
+    }
+  }
+  const Availability availability = inspector_.availability();
+  for (auto next = waiting_inspections_.begin(); next != waiting_inspections_.end();) {
+    const auto entry = next++;
+    Attempt& attempt = attempts_.at(entry->second);
+    if (availability == Availability::kOut) {
+      Finish(entry->second, {Error(kDeviceUnavailable, "cpu " + inspector_.Condition())});
+    } else if (availability == Availability::kServing &&
+               (attempt.order.demand.live || slots_of(attempt)-- > 0)) {
+      waiting_inspections_.erase(entry);
+      Launch(attempt, inspector_, "");
+    }
+  }
+}
+
+void Dispatcher::StartTasks() {
+  for (Scheduler::Decision& decision : scheduler_.Dispatch()) {
+    const uint64_t id = waiting_tasks_.extract(decision.task).mapped();
+    Attempt& attempt = attempts_.at(id);
+    const Demand& demand = attempt.order.demand;
+    if (!decision.lease.ok()) {
+      Finish(id, {explainer().Explain(demand, decision.lease.status())});
+      continue;
+    }
+    const Placement& placement = attempt.lease.emplace(*std::move(decision.lease)).placement();
+    wire::RunTask& run = *attempt.order.command.mutable_run_task();
+    run.set_use_nvdec(placement.route.nvdec);
+    for (size_t i = 0; i < demand.work.encodes.size(); ++i) {
+      run.add_use_nvenc(placement.route.nvenc[i]);
+    }
+    run.set_cpu_threads(placement.cpu_threads);
+    const bool two_gpus = placement.decode_device != placement.device;
+    Launch(attempt, stations_[placement.device],
+           two_gpus ? stations_[placement.decode_device].gpu()->uuid : "");
+    Site site = explainer().Explain(demand, placement);
+    Log(LogLevel::kDebug, "task ", decision.task, " starts with ", placement.cpu_threads,
+        " threads: ", site.reason);
+    attempt.ticket->Update([&](AttemptState& state) { state.site = std::move(site); });
+  }
+}
+
+void Dispatcher::Launch(Attempt& attempt, Station& station, const std::string& decode_gpu_uuid) {
+  if (!attempt.order.demand.own_worker && decode_gpu_uuid.empty()) {
+    attempt.worker = station.worker();
+    Assign(attempt);
+    return;
+  }
+  wire::Command start = StartCommand(options_, station.gpu() ? station.gpu()->uuid : "");
+  start.mutable_start()->set_decode_gpu_uuid(decode_gpu_uuid);
+  attempt.own_worker = std::make_unique<Worker>(options_, reaper_, std::move(start), now_);
+  attempt.worker = attempt.own_worker.get();
+}
+
+void Dispatcher::Assign(Attempt& attempt) {
+  attempt.worker->Assign(attempt.order.command, std::move(attempt.order.descriptors), now_);
+}
+
+void Dispatcher::OnProgress(const Worker& worker, const wire::Heartbeat& heartbeat) {
+  for (const wire::TaskProgress& progress : heartbeat.tasks()) {
+    const auto found = attempts_.find(progress.id());
+    if (found == attempts_.end() || found->second.worker != &worker) continue;
+    found->second.ticket->Update([&](AttemptState& state) {
+      state.frames = progress.frames();
+      state.position_us = progress.position_us();
+    });
+  }
+}
+
+void Dispatcher::OnDone(const Worker& worker, const wire::Event& event) {
+  const auto found = attempts_.find(event.id());
+  if (found == attempts_.end() || found->second.worker != &worker) return;
+  const wire::Done& done = event.done();
+  Finish(event.id(), {done.has_failure() ? FromFailure(done.failure()) : absl::OkStatus(), done});
+}
+
+void Dispatcher::OnLoss(const Worker& worker) {
+  const Worker::Loss& loss = *worker.loss();
+  for (auto next = attempts_.begin(); next != attempts_.end();) {
+    const uint64_t id = next->first;
+    if ((next++)->second.worker != &worker) continue;
+    Outcome outcome{Error(kDeviceLost, loss.status.message())};
+    if (!worker.was_ready()) {
+      // The worker never saw the input, so this is the device's failure.
+      const bool full = Is(loss.status, kOutOfDeviceMemory) || Is(loss.status, kNoEncoderSession);
+      outcome.status = full ? loss.status : Error(kDeviceError, loss.status.message());
+    } else if (!Is(loss.status, kDeviceError)) {
+      outcome.suspected =
+          loss.stalled.empty() || std::count(loss.stalled.begin(), loss.stalled.end(), id) > 0;
+    }
+    Finish(id, std::move(outcome));
+  }
+}
+
+// Draws the lessons of a task's outcome, for the scheduler and for the device's record.
+void Dispatcher::Settle(Attempt& attempt, Outcome& outcome) {
+  Lease& lease = *attempt.lease;
+  Station& station = stations_[lease.placement().device];
+  const auto release_idle = [](const Station& holder) {
+    if (holder.gpu() && holder.worker() != nullptr) holder.worker()->ReleaseIdle();
+  };
+  if (outcome.status.ok()) {
+    lease.Finished();
+    station.OnTaskSucceeded();
+  } else if (Is(outcome.status, kOutOfDeviceMemory)) {
+    lease.RefusedMemory();
+    release_idle(station);
+    release_idle(stations_[lease.placement().decode_device]);
+  } else if (Is(outcome.status, kNoEncoderSession)) {
+    bool idle_sessions = false;
+    for (DeviceIndex i = 0; i < std::ssize(stations_); ++i) {
+      const std::optional<Card>& card = scheduler_.machine().devices[i].card;
+      if (&stations_[i] != &station && !(card && card->shares_session_cap)) continue;
+      idle_sessions |= stations_[i].idle_sessions() > 0;
+      release_idle(stations_[i]);
+    }
+    outcome.too_many_sessions = lease.RefusedSession(idle_sessions);
+  } else if (Is(outcome.status, kDeviceError)) {
+    station.OnDeviceError(attempt.order.task, outcome.status);
+  }
+  if (station.draining()) release_idle(station);
+}
+
+void Dispatcher::Finish(uint64_t id, Outcome outcome) {
+  auto entry = attempts_.extract(id);
+  Attempt& attempt = entry.mapped();
+  if (attempt.lease) Settle(attempt, outcome);
+  if (attempt.worker == nullptr) {
+    waiting_inspections_.erase(attempt.order.task);
+    waiting_tasks_.erase(attempt.order.task);
+    scheduler_.Withdraw(attempt.order.task);
+  }
+  attempt.ticket->Update([&](AttemptState& state) { state.outcome = std::move(outcome); });
+}
+
+absl::StatusOr<std::optional<Site>> Dispatcher::Preview(const Demand& demand) {
+  const absl::StatusOr<std::optional<Placement>> placement = scheduler_.Preview(demand);
+  if (!placement.ok()) return explainer().Explain(demand, placement.status());
+  if (!placement->has_value()) return std::nullopt;
+  return explainer().Explain(demand, **placement);
+}
+
+transcode::v1::Device Dispatcher::Describe(DeviceIndex device) const {
+  transcode::v1::Device info =
+      stations_[device].Describe(scheduler_.machine().devices[device].tasks);
+  if (stations_.size() == 1 && info.detail().empty()) info.set_detail("no GPU: " + why_no_gpu_);
+  return info;
+}
+
+void Dispatcher::Drain(DeviceIndex device, bool draining) {
+  Station& station = stations_[device];
+  station.SetDraining(draining);
+  if (draining && station.worker() != nullptr) station.worker()->ReleaseIdle();
+  SyncAvailability();
+  Log(LogLevel::kInfo, station.id(), draining ? " is draining" : " is back in service");
+}
+
+}  // namespace transcoded

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "server/fleet/discovery.h"
+#include "server/fleet/explain.h"
+#include "server/fleet/station.h"
+#include "server/fleet/ticket.h"
+#include "server/schedule/scheduler.h"
+
+namespace transcoded {
+
+// Moves each attempt from the queue to a worker and on to its outcome. No call blocks. Not
+// thread-safe: Fleet wraps it in a lock and a thread.
+class Dispatcher {
+ public:
+  explicit Dispatcher(FleetOptions options);
+
+  void AddGpus(const GpuChoice& choice);
+
+  // Returns the attempt's id.
+  uint64_t Submit(Order order, std::shared_ptr<Ticket> ticket);
+  void Cancel(uint64_t id);
+
+  // Does all that is due. Only this starts processes.
+  void Step();
+  std::vector<pollfd> Interests() const;
+
+  absl::StatusOr<std::optional<Site>> Preview(const Demand& demand);
+  transcode::v1::Device Describe(DeviceIndex device) const;
+  void Drain(DeviceIndex device, bool draining);
+  void Acquit(DeviceIndex device) { stations_[device].Acquit(); }
+
+  const std::deque<Station>& stations() const { return stations_; }
+  size_t queued() const { return waiting_tasks_.size() + waiting_inspections_.size(); }
+
+ private:
+  struct Attempt {
+    Order order;
+    std::shared_ptr<Ticket> ticket;
+    std::optional<Lease> lease;  // Held until the worker lets go, even after a cancel.
+    std::unique_ptr<Worker> own_worker;
+    Worker* worker = nullptr;  // Its own or a station's; null while it waits.
+  };
+
+  void AdvanceClock();
+  void PollStation(Station& station, std::optional<DeviceIndex> device);
+  void PollOwnWorkers();
+  void StartWorkers();
+  void StartInspections();
+  void StartTasks();
+  void Launch(Attempt& attempt, Station& station, const std::string& decode_gpu_uuid);
+  void Assign(Attempt& attempt);
+  void OnProgress(const Worker& worker, const wire::Heartbeat& heartbeat);
+  void OnDone(const Worker& worker, const wire::Event& event);
+  void OnLoss(const Worker& worker);
+  void Settle(Attempt& attempt, Outcome& outcome);
+  void Finish(uint64_t id, Outcome outcome);
+  void SyncAvailability();
+  Explainer explainer() const { return {stations_, scheduler_.machine(), why_no_gpu_}; }
+
+  const FleetOptions options_;
+  Seconds now_ = 0;
+  Seconds last_reading_;
+  Reaper reaper_;
+  Scheduler scheduler_;
+  std::deque<Station> stations_;  // By DeviceIndex.
+  // Inspections have a worker to themselves, so a file that kills it on sight costs no task.
+  Station inspector_;
+  std::string why_no_gpu_;
+  const Station* starting_gpu_ = nullptr;
+  Seconds next_gpu_start_ = 0;
+
+  uint64_t last_id_ = 0;
+  std::map<uint64_t, Attempt> attempts_;
+  std::map<TaskId, uint64_t> waiting_tasks_;
+  std::map<TaskId, uint64_t> waiting_inspections_;
+};
+
+}  // namespace transcoded

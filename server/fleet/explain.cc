@@ -1,0 +1,96 @@
+#include "server/fleet/explain.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/errors.h"
+
+namespace transcoded {
+namespace {
+
+// Why one GPU does not take a stage.
+std::string WhyNotOn(const Explainer& view, DeviceIndex index, const VideoStage& stage,
+                     bool decode) {
+  const Station& station = view.stations[index];
+  if (station.availability() != Availability::kServing) {
+    return absl::StrCat(station.id(), " ", station.Condition());
+  }
+  const Card& card = *view.machine.devices[index].card;
+  std::string why = absl::StrCat(station.id(), " (", station.gpu()->name, ") ",
+                                 decode ? WhyNotNvdec(stage, card) : WhyNotNvenc(stage, card));
+  if ((decode ? card.decoders : card.encoders).empty() && !station.lacks().empty()) {
+    absl::StrAppend(&why, ": ", station.lacks());
+  }
+  return why;
+}
+
+std::string WhySoftware(const Explainer& view, DeviceIndex index, const VideoStage& stage,
+                        bool decode) {
+  constexpr size_t kMaxCards = 4;
+  if (!stage.software_only.empty()) return stage.software_only;
+  if (index != kCpuDevice) return WhyNotOn(view, index, stage, decode);
+  std::vector<std::string> reasons;
+  for (size_t i = 1; i < std::min(view.stations.size(), kMaxCards + 1); ++i) {
+    reasons.push_back(WhyNotOn(view, static_cast<DeviceIndex>(i), stage, decode));
+  }
+  return absl::StrJoin(reasons, "; ");
+}
+
+std::vector<std::string> Notes(const Explainer& view, const Demand& demand,
+                               const Placement& placement) {
+  const Work& work = demand.work;
+  if (demand.device == kCpuDevice || work.decode.codec.empty()) return {};
+  if (view.stations.size() == 1) {
+    return {"there is no GPU, so everything runs in software: " + view.why_no_gpu};
+  }
+  std::vector<std::string> notes;
+  if (!placement.route.nvdec) {
+    notes.push_back("decoded in software: " +
+                    WhySoftware(view, placement.decode_device, work.decode, /*decode=*/true));
+  }
+  for (size_t i = 0; i < work.encodes.size(); ++i) {
+    if (placement.route.nvenc[i]) continue;
+    std::string note = "encoded in software: " +
+                       WhySoftware(view, placement.device, work.encodes[i], /*decode=*/false);
+    if (std::find(notes.begin(), notes.end(), note) == notes.end()) notes.push_back(note);
+  }
+  return notes;
+}
+
+std::string ReasonFor(const Explainer& view, const Demand& demand, const Placement& placement) {
+  const std::string& id = view.stations[placement.device].id();
+  const char* wait = placement.must_wait ? "; it is full, so the job would wait" : "";
+  if (demand.device) return absl::StrCat(id, " was asked for", wait);
+  if (placement.device == kCpuDevice) {
+    if (demand.work.decode.codec.empty()) return absl::StrCat("no video is decoded", wait);
+    return absl::StrCat(view.stations.size() == 1 ? "there is no GPU" : "no GPU can help", wait);
+  }
+  if (placement.candidates == 1) return absl::StrCat(id, " is the GPU best able to do it", wait);
+  return absl::StrCat(id, " would finish first of the ", placement.candidates,
+                      " GPUs that can do it", wait);
+}
+
+}  // namespace
+
+Site Explainer::Explain(const Demand& demand, const Placement& placement) const {
+  Site site{.placement = placement,
+            .notes = Notes(*this, demand, placement),
+            .reason = ReasonFor(*this, demand, placement)};
+  if (placement.decode_device != placement.device) {
+    site.devices.push_back(stations[placement.decode_device].id());
+  }
+  site.devices.push_back(stations[placement.device].id());
+  return site;
+}
+
+absl::Status Explainer::Explain(const Demand& demand, const absl::Status& refusal) const {
+  if (!Is(refusal, kDeviceUnavailable)) return refusal;
+  const bool decoder_out =
+      demand.decode_device && stations[*demand.decode_device].availability() == Availability::kOut;
+  const Station& station =
+      stations[decoder_out ? *demand.decode_device : demand.device.value_or(kCpuDevice)];
+  return Error(kDeviceUnavailable, absl::StrCat(station.id(), " ", station.Condition()));
+}
+
+}  // namespace transcoded

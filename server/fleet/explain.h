@@ -1,0 +1,24 @@
+#pragma once
+
+#include <deque>
+#include <string>
+
+#include "server/fleet/station.h"
+#include "server/fleet/ticket.h"
+#include "server/schedule/scheduler.h"
+
+namespace transcoded {
+
+// Puts the scheduler's decisions into words. A view of its arguments, made when needed.
+struct Explainer {
+  const std::deque<Station>& stations;  // By DeviceIndex.
+  const MachineLoad& machine;
+  const std::string& why_no_gpu;
+
+  Site Explain(const Demand& demand, const Placement& placement) const;
+
+  // Names the device behind a DEVICE_UNAVAILABLE; any other status passes through.
+  absl::Status Explain(const Demand& demand, const absl::Status& refusal) const;
+};
+
+}  // namespace transcoded

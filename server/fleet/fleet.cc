@@ -1,0 +1,122 @@
+#include "server/fleet/fleet.h"
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/errors.h"
+#include "base/status_macros.h"
+#include "server/fleet/dispatcher.h"
+
+namespace transcoded {
+
+void Submission::Canceller::operator()(Fleet* fleet) const {
+  {
+    const std::lock_guard lock(fleet->mutex_);
+    fleet->dispatcher_->Cancel(id);
+  }
+  fleet->waker_->Wake();
+}
+
+absl::StatusOr<std::unique_ptr<Fleet>> Fleet::Start(const FleetOptions& options) {
+  ASSIGN_OR_RETURN(std::shared_ptr<Waker> waker, Waker::Create());
+  return std::make_unique<Fleet>(options, std::move(waker));
+}
+
+Fleet::Fleet(const FleetOptions& options, std::shared_ptr<Waker> waker)
+    : max_queued_(options.max_queued),
+      waker_(std::move(waker)),
+      dispatcher_(std::make_unique<Dispatcher>(options)),
+      supervisor_([this] { Supervise(); }) {}
+
+Fleet::~Fleet() {
+  stopping_ = true;
+  waker_->Wake();
+  supervisor_.join();
+}
+
+void Fleet::Supervise() {
+  // Work is driven by events; the tick is only for deadlines.
+  constexpr Seconds kTick = 0.1;
+  while (!stopping_) {
+    std::vector<pollfd> interests;
+    {
+      const std::lock_guard lock(mutex_);
+      dispatcher_->Step();
+      interests = dispatcher_->Interests();
+    }
+    waker_->Wait(kTick, std::move(interests));
+  }
+  // The end of this thread kills the workers, so they are given their chance to exit first.
+  const std::lock_guard lock(mutex_);
+  dispatcher_.reset();
+}
+
+void Fleet::AddGpus(const GpuChoice& choice) {
+  const std::lock_guard lock(mutex_);
+  dispatcher_->AddGpus(choice);
+  waker_->Wake();
+}
+
+absl::StatusOr<std::optional<DeviceIndex>> Fleet::FindDevice(const std::string& name) const {
+  if (name.empty() || absl::EqualsIgnoreCase(name, "auto")) return std::nullopt;
+  if (absl::EqualsIgnoreCase(name, "cpu")) return kCpuDevice;
+  const std::lock_guard lock(mutex_);
+  const std::deque<Station>& stations = dispatcher_->stations();
+  std::string known;
+  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(stations); ++i) {
+    if (IsNamed(*stations[i].gpu(), name)) return i;
+    absl::StrAppend(&known, stations[i].id(), ", ");
+  }
+  return Error(kUnknownDevice,
+               absl::StrCat("no device is called '", name, "'; the daemon has ", known, "cpu"));
+}
+
+Submission Fleet::Submit(Order order) {
+  auto ticket = std::make_shared<Ticket>(order.waker);
+  uint64_t id = 0;
+  {
+    const std::lock_guard lock(mutex_);
+    id = dispatcher_->Submit(std::move(order), ticket);
+  }
+  waker_->Wake();
+  return {this, id, std::move(ticket)};
+}
+
+absl::Status Fleet::CheckQueueRoom() const {
+  const std::lock_guard lock(mutex_);
+  if (dispatcher_->queued() < max_queued_) return absl::OkStatus();
+  return Error(kNoCapacity,
+               absl::StrCat("the queue is full at ", max_queued_, " jobs (--max-queued-jobs)"));
+}
+
+absl::StatusOr<std::optional<Site>> Fleet::Preview(const Demand& demand) {
+  const std::lock_guard lock(mutex_);
+  return dispatcher_->Preview(demand);
+}
+
+void Fleet::Acquit(DeviceIndex device) {
+  const std::lock_guard lock(mutex_);
+  dispatcher_->Acquit(device);
+}
+
+std::vector<transcode::v1::Device> Fleet::ListDevices() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<transcode::v1::Device> devices;
+  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(dispatcher_->stations()); ++i) {
+    devices.push_back(dispatcher_->Describe(i));
+  }
+  devices.push_back(dispatcher_->Describe(kCpuDevice));
+  return devices;
+}
+
+absl::StatusOr<transcode::v1::Device> Fleet::Drain(const std::string& name, bool undo) {
+  ASSIGN_OR_RETURN(const std::optional<DeviceIndex> device, FindDevice(name));
+  if (device.value_or(kCpuDevice) == kCpuDevice) {
+    return Error(kInvalidSpec, "only a GPU can be drained; name it as gpu:N or by its UUID");
+  }
+  const std::lock_guard lock(mutex_);
+  dispatcher_->Drain(*device, !undo);
+  waker_->Wake();
+  return dispatcher_->Describe(*device);
+}
+
+}  // namespace transcoded

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/fleet/discovery.h"
+#include "server/fleet/options.h"
+#include "server/fleet/ticket.h"
+
+namespace transcoded {
+
+class Dispatcher;
+class Fleet;
+
+// A job's hold on an attempt. Dropping it cancels the attempt, without waiting for the worker.
+class Submission {
+ public:
+  AttemptState Read() const { return ticket_->Read(); }
+
+ private:
+  friend class Fleet;
+  struct Canceller {
+    uint64_t id;
+    void operator()(Fleet* fleet) const;
+  };
+
+  Submission(Fleet* fleet, uint64_t id, std::shared_ptr<Ticket> ticket)
+      : fleet_(fleet, Canceller{id}), ticket_(std::move(ticket)) {}
+
+  std::unique_ptr<Fleet, Canceller> fleet_;
+  std::shared_ptr<Ticket> ticket_;
+};
+
+// The devices and their workers, supervised from one thread. Thread-safe, and no call waits for a
+// worker. It must outlive its submissions.
+class Fleet {
+ public:
+  // Starts the CPU's workers.
+  static absl::StatusOr<std::unique_ptr<Fleet>> Start(const FleetOptions& options);
+
+  Fleet(const FleetOptions& options, std::shared_ptr<Waker> waker);
+
+  // Stops every worker.
+  ~Fleet();
+
+  // Call it once, before the first submission.
+  void AddGpus(const GpuChoice& choice);
+
+  // Unset for "auto" and for an empty name.
+  absl::StatusOr<std::optional<DeviceIndex>> FindDevice(const std::string& name) const;
+
+  TaskId NewTaskId() { return ++last_task_; }
+
+  // Asked once, of a new job: one that has been admitted is not turned away later.
+  absl::Status CheckQueueRoom() const;
+
+  Submission Submit(Order order);
+
+  // Where a task would run. Unset while that depends on a device that is starting.
+  absl::StatusOr<std::optional<Site>> Preview(const Demand& demand);
+
+  // Clears a device of one lost worker, which an input has turned out to be guilty of.
+  void Acquit(DeviceIndex device);
+
+  std::vector<transcode::v1::Device> ListDevices() const;
+  absl::StatusOr<transcode::v1::Device> Drain(const std::string& name, bool undo);
+
+ private:
+  friend class Submission;
+
+  void Supervise();
+
+  const size_t max_queued_;
+  const std::shared_ptr<Waker> waker_;
+  std::atomic<TaskId> last_task_ = 0;
+  std::atomic<bool> stopping_ = false;
+  mutable std::mutex mutex_;
+  std::unique_ptr<Dispatcher> dispatcher_;  // Guarded by mutex_.
+  std::thread supervisor_;
+};
+
+}  // namespace transcoded

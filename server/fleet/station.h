@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "server/fleet/health.h"
+#include "server/fleet/options.h"
+#include "server/fleet/worker.h"
+#include "server/schedule/load.h"
+
+namespace transcoded {
+
+// A device's standing worker: starts it, replaces it, and keeps the device out while it keeps
+// failing. Not thread-safe.
+class Station {
+ public:
+  // Without `gpu` it is a CPU worker.
+  Station(const FleetOptions& options, Reaper& reaper, std::optional<Gpu> gpu);
+
+  bool NeedsWorker(Seconds now) const { return !worker_ && now >= start_at_; }
+  void StartWorker(Seconds now);
+
+  void OnReady(const wire::Ready& ready);
+  void OnHeartbeat(const wire::Heartbeat& heartbeat);
+  void OnTaskSucceeded();
+  void OnDeviceError(uint64_t task, const absl::Status& error);
+
+  // Disposes of a worker that reports a loss, and plans the next.
+  void OnLoss(Seconds now);
+
+  void Acquit() { health_.Acquit(); }
+  void SetDraining(bool draining) { draining_ = draining; }
+
+  Worker* worker() const { return worker_.get(); }  // Null between workers.
+  const std::optional<Gpu>& gpu() const { return gpu_; }
+  const std::string& id() const { return info_.id(); }
+  bool draining() const { return draining_; }
+  int idle_sessions() const { return idle_sessions_; }
+  Availability availability() const;
+
+  // Completes "gpu:N ...", for a device that is not serving.
+  std::string Condition() const;
+
+  // What the worker said that the device lacks; may be empty.
+  const std::string& lacks() const { return lacks_; }
+
+  transcode::v1::Device Describe(int running_tasks) const;
+
+ private:
+  const FleetOptions& options_;
+  Reaper& reaper_;
+  std::optional<Gpu> gpu_;
+  Health health_;
+  std::unique_ptr<Worker> worker_;
+  transcode::v1::Device info_;  // The fields that need no working out.
+  std::string lacks_;
+  std::string last_failure_;
+  Seconds start_at_ = kLongAgo;
+  int idle_sessions_ = 0;
+  bool keeps_refusing_ = false;
+  bool quarantined_ = false;
+  bool draining_ = false;
+};
+
+}  // namespace transcoded
