@@ -1,4 +1,21 @@
 add_subdirectory(control)
+add_subdirectory(system)
+add_subdirectory(schedule)
+add_subdirectory(storage)
+add_subdirectory(fleet)
+add_subdirectory(jobs)
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/worker/CMakeLists.txt)
   add_subdirectory(worker)
+endif()
+
+if(TRANSCODED_SERVICE)
+  add_subdirectory(api)
+endif()
+if(TRANSCODED_SERVICE AND TARGET transcoded_worker)
+  add_executable(transcoded config.cc main.cc)
+  target_link_libraries(transcoded PRIVATE transcoded_api transcoded_worker CLI11::CLI11)
+  # CLI11's templates are slow to optimise and run once.
+  set_source_files_properties(config.cc PROPERTIES COMPILE_OPTIONS -O0
+    COMPILE_DEFINITIONS TRANSCODED_VERSION="${PROJECT_VERSION}")
+  install(TARGETS transcoded)
 endif()

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/jobs/services.h"
+
+namespace transcoded {
+
+class CallThreads;
+
+// Serves transcode.v1, health and reflection. Not thread-safe.
+class ApiServer {
+ public:
+  // `services` and `threads` must outlive the server.
+  static absl::StatusOr<std::unique_ptr<ApiServer>> Start(const std::vector<std::string>& addresses,
+                                                          const Services& services,
+                                                          CallThreads& threads);
+  virtual ~ApiServer() = default;
+
+  virtual void ReportNotServing() = 0;
+
+  // Closes the listeners, and after `patience` the connections too. Call it once no call has a
+  // thread any more.
+  virtual void Shutdown(Seconds patience) = 0;
+};
+
+}  // namespace transcoded

@@ -1,0 +1,204 @@
+#include "server/config.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <cstdlib>
+#include <iostream>
+#include <iterator>
+#include <map>
+#include <sstream>
+
+#include "absl/strings/strip.h"
+#include "base/suggest.h"
+#include "server/schedule/route.h"
+#include "server/system/cpu_limit.h"
+
+namespace transcoded {
+namespace {
+
+std::string DefaultStateDir() {
+  const auto absolute = [](const char* path) { return path != nullptr && path[0] == '/'; };
+  if (const char* state = getenv("XDG_STATE_HOME"); absolute(state)) {
+    return absl::StrCat(state, "/transcoded");
+  }
+  const char* home = getenv("HOME");
+  if (const passwd* user = absolute(home) ? nullptr : getpwuid(getuid())) home = user->pw_dir;
+  return absolute(home) ? absl::StrCat(home, "/.local/state/transcoded") : "/var/lib/transcoded";
+}
+
+std::vector<std::string> OptionNames(const CLI::App& app, const std::string& prefix) {
+  std::vector<std::string> names;
+  for (const CLI::Option* option : app.get_options()) {
+    for (const std::string& name : option->get_lnames()) names.push_back(prefix + name);
+  }
+  return names;
+}
+
+// CLI11's format, but a key that it does not know is named along with the nearest right one.
+class ConfigFile : public CLI::ConfigBase {
+ public:
+  explicit ConfigFile(const CLI::App& app) : app_(app) {}
+
+  std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
+    const std::string text(std::istreambuf_iterator<char>(input), {});
+    // Some editors begin a file with a byte order mark.
+    std::istringstream lines(std::string(absl::StripPrefix(text, "\xEF\xBB\xBF")));
+    std::vector<CLI::ConfigItem> entries;
+    const std::vector<std::string> keys = OptionNames(app_, "");
+    for (CLI::ConfigItem& item : ConfigBase::from_config(lines)) {
+      if (!item.parents.empty()) {
+        throw CLI::ConfigError("--config: the file has no sections, so none named " +
+                               item.parents.front());
+      }
+      if (std::find(keys.begin(), keys.end(), item.name) == keys.end()) {
+        throw CLI::ConfigError("--config: unknown key " + item.name + DidYouMean(item.name, keys));
+      }
+      // CLI11 would keep only the first of a key's lines unless they are adjacent.
+      const auto earlier = std::find_if(entries.begin(), entries.end(),
+                                        [&](const auto& other) { return other.name == item.name; });
+      if (earlier == entries.end()) {
+        entries.push_back(std::move(item));
+      } else {
+        earlier->inputs.insert(earlier->inputs.end(), item.inputs.begin(), item.inputs.end());
+      }
+    }
+    return entries;
+  }
+
+ private:
+  const CLI::App& app_;
+};
+
+void AddCount(CLI::App& app, const char* name, int& value, int most, const char* help) {
+  app.add_option(name, value, help)
+      ->check(CLI::Range(1, most).description(""))
+      ->type_name("N")
+      ->capture_default_str();
+}
+
+void AddSeconds(CLI::App& app, const char* name, Seconds& value, double least, const char* help) {
+  constexpr double kMost = 1e6;
+  app.add_option(name, value, help)
+      ->check(CLI::Range(least, kMost).description(""))
+      ->check([](const std::string& text) {
+        return absl::StrContains(absl::AsciiStrToLower(text), "nan") ? "expected a number" : "";
+      })
+      ->type_name("SECONDS")
+      ->capture_default_str();
+}
+
+void AddSize(CLI::App& app, const char* name, int64_t& value, const char* shown, const char* help) {
+  app.add_option(name, value, help)
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->check(CLI::NonNegativeNumber.description(""))
+      ->type_name("SIZE")
+      ->default_str(shown);
+}
+
+void AddBasics(CLI::App& app, Config& config) {
+  app.add_option("--listen", config.listen, "HOST:PORT or unix:PATH; may be repeated")
+      ->type_name("ADDRESS")
+      ->default_str("127.0.0.1:50051");
+  app.add_flag("--insecure", config.insecure, "Allow listening beyond loopback, open to anyone");
+  app.add_option("--state-dir", config.state_dir, "The daemon's own folder, which holds the spool")
+      ->type_name("DIR")
+      ->capture_default_str();
+  app.add_option("--media-root", config.media_roots,
+                 "A folder that every client may read and write; may be repeated")
+      ->type_name("DIR");
+  app.add_option("--gpus", config.gpus, "The GPUs to use, by number or UUID, or none")
+      ->delimiter(',')
+      ->type_name("LIST")
+      ->default_str("all");
+  app.add_option_function<std::string>(
+         "--log-level",
+         [&config](const std::string& name) {
+           const std::map<std::string, LogLevel> levels = {{"debug", LogLevel::kDebug},
+                                                           {"info", LogLevel::kInfo},
+                                                           {"warning", LogLevel::kWarning},
+                                                           {"error", LogLevel::kError}};
+           const auto level = levels.find(absl::AsciiStrToLower(name));
+           if (level == levels.end()) {
+             throw CLI::ValidationError("--log-level",
+                                        name + " is not debug, info, warning or error");
+           }
+           config.log_level = level->second;
+         },
+         "debug, info, warning or error")
+      ->type_name("LEVEL")
+      ->default_str("info");
+}
+
+void AddLimits(CLI::App& app, Config& config) {
+  constexpr int kMany = 100'000'000;
+  app.option_defaults()->group("Limits");
+  FleetOptions& fleet = config.fleet;
+  AddCount(app, "--max-picture-side", fleet.max_picture_side, 32768, "Pixels, in and out");
+  AddCount(app, "--max-tracks", fleet.max_tracks, 1000, "Tracks in an input");
+  AddCount(app, "--max-renditions", fleet.max_renditions, kMaxEncodes, "Renditions in a job");
+  AddCount(app, "--max-queued-jobs", fleet.max_queued, kMany, "Jobs waiting for a device");
+  AddCount(app, "--max-open-calls", config.max_open_calls, kMany, "Calls in progress");
+  AddSize(app, "--max-upload-size", config.jobs.max_upload_bytes, "500GiB", "One upload");
+  AddSize(app, "--spool-quota", config.spool.quota_bytes, "1TiB", "All uploads and unsent outputs");
+  AddSize(app, "--min-free-space", config.spool.min_free_bytes, "256MiB",
+          "What the spool leaves free on its disk");
+  AddSeconds(app, "--client-timeout", config.jobs.client_timeout, 0.1,
+             "Waiting on a client to send or to read");
+  AddSeconds(app, "--capacity-timeout", config.jobs.capacity_timeout, 0,
+             "Waiting for GPU memory or an NVENC session that the driver refuses");
+}
+
+void AddSupervision(CLI::App& app, Config& config) {
+  app.option_defaults()->group("Workers");
+  FleetOptions& fleet = config.fleet;
+  AddSeconds(app, "--start-timeout", fleet.start_timeout, 0.1, "For a worker to become ready");
+  AddSeconds(app, "--hang-timeout", fleet.hang_timeout, 1, "For a task to make any progress");
+  AddSeconds(app, "--software-hang-timeout", fleet.software_hang_timeout, 1,
+             "The same, inside a software encoder");
+  AddCount(app, "--quarantine-after", fleet.quarantine_after, 1'000'000,
+           "Workers that a GPU may lose in five minutes");
+  AddSeconds(app, "--self-test-interval", fleet.self_test_interval, 0.1,
+             "Until a quarantined GPU is tested; doubles with each failure");
+  AddSeconds(app, "--idle-release", fleet.idle_release, 0,
+             "How long unused decoders, sessions and buffers are kept");
+  AddSeconds(app, "--grace-period", config.grace_period, 0, "For jobs to finish after SIGTERM");
+}
+
+}  // namespace
+
+std::variant<Config, int> ReadConfig(int argc, char** argv) {
+  Config config{.state_dir = DefaultStateDir(), .fleet = {.cores = UsableCores()}};
+  CLI::App app("Transcodes video for gRPC clients, on every GPU of the machine.", "transcoded");
+  app.set_version_flag("--version", "transcoded " TRANSCODED_VERSION);
+  app.set_config("--config", "", "A file of KEY = VALUE lines, named as the flags; flags win")
+      ->type_name("FILE");
+  app.config_formatter(std::make_shared<ConfigFile>(app));
+  app.allow_extras();
+  AddBasics(app, config);
+  AddLimits(app, config);
+  AddSupervision(app, config);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    std::cerr << "transcoded: " << error.what() << '\n';
+    return kExitUsage;
+  }
+  if (const std::vector<std::string> extras = app.remaining(); !extras.empty()) {
+    const std::string flag = extras[0].substr(0, extras[0].find('='));
+    std::cerr << "transcoded: unknown " << (flag.starts_with('-') ? "flag " : "argument ") << flag
+              << DidYouMean(flag, OptionNames(app, "--")) << '\n';
+    return kExitUsage;
+  }
+  if (config.listen.empty()) config.listen = {"127.0.0.1:50051"};
+  for (std::string& gpu : config.gpus) absl::StripAsciiWhitespace(&gpu);
+  if (config.gpus == std::vector<std::string>{"all"}) config.gpus.clear();
+  return config;
+}
+
+}  // namespace transcoded

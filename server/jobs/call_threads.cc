@@ -1,0 +1,54 @@
+#include "server/jobs/call_threads.h"
+
+#include <chrono>
+#include <system_error>
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+#include "base/errors.h"
+
+namespace transcoded {
+
+absl::Status CallThreads::Launch(std::shared_ptr<Waker> waker, std::function<void()> body) {
+  const std::lock_guard lock(mutex_);
+  if (refusing_) return Error(kShuttingDown, "the daemon is stopping");
+  if (calls_.size() >= max_calls_) {
+    return Error(kNoCapacity,
+                 absl::StrCat("the daemon has ", max_calls_, " calls open (--max-open-calls)"));
+  }
+  const auto call = calls_.insert(calls_.end(), std::move(waker));
+  try {
+    std::thread([this, call, body = std::move(body)]() mutable {
+      body();
+      body = nullptr;
+      const std::lock_guard ending(mutex_);
+      calls_.erase(call);
+      ended_.notify_all();
+    }).detach();
+  } catch (const std::system_error& error) {
+    calls_.erase(call);
+    return Error(kNoCapacity, absl::StrCat("cannot start another thread: ", error.what()));
+  }
+  return absl::OkStatus();
+}
+
+void CallThreads::RefuseNewCalls() {
+  const std::lock_guard lock(mutex_);
+  refusing_ = true;
+}
+
+void CallThreads::Abort() {
+  aborted_ = true;
+  const std::lock_guard lock(mutex_);
+  for (const std::shared_ptr<Waker>& waker : calls_) {
+    if (waker) waker->Wake();
+  }
+}
+
+bool CallThreads::WaitUntilIdle(Seconds timeout) {
+  std::unique_lock lock(mutex_);
+  return ended_.wait_for(lock, std::chrono::duration<double>(timeout),
+                         [this] { return calls_.empty(); });
+}
+
+}  // namespace transcoded

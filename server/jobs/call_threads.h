@@ -1,0 +1,43 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+
+#include "absl/status/status.h"
+#include "server/schedule/work.h"
+#include "server/system/waker.h"
+
+namespace transcoded {
+
+// Gives each open call a thread, so that a slow disk or client holds up no other. Thread-safe.
+class CallThreads {
+ public:
+  explicit CallThreads(int max_calls) : max_calls_(max_calls) {}
+
+  // Fails, without running `body`, when there are too many calls or the daemon is stopping.
+  // `waker` is null for a call that never waits on one.
+  absl::Status Launch(std::shared_ptr<Waker> waker, std::function<void()> body);
+
+  void RefuseNewCalls();
+
+  // Sets `aborted` and wakes every call.
+  void Abort();
+  bool aborted() const { return aborted_; }
+
+  // Returns whether every call has ended. They must have before this object is destroyed.
+  bool WaitUntilIdle(Seconds timeout);
+
+ private:
+  const size_t max_calls_;
+  std::atomic<bool> aborted_ = false;
+  std::mutex mutex_;
+  std::condition_variable ended_;
+  std::list<std::shared_ptr<Waker>> calls_;
+  bool refusing_ = false;
+};
+
+}  // namespace transcoded

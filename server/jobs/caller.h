@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+
+#include "absl/status/status.h"
+#include "transcode/v1/service.pb.h"
+
+namespace transcoded {
+
+namespace v1 = transcode::v1;
+
+// The client's side of a call, as a job sees it. Only the job's thread uses it, and nothing here
+// blocks: the transport wakes the call's Waker whenever an answer may have changed.
+class Caller {
+ public:
+  virtual ~Caller() = default;
+
+  // Not OK once the call is cancelled or past its deadline, or the daemon will wait no longer.
+  virtual absl::Status Interruption() const = 0;
+
+  // The next message, if it has arrived. The transport reads at most one ahead.
+  virtual std::optional<v1::TranscodeRequest> TryRead() = 0;
+
+  // Whether the client has closed its side and every message has been read.
+  virtual bool InputEnded() const = 0;
+
+  virtual bool CanWrite() const = 0;
+
+  // Only when CanWrite().
+  virtual void Write(v1::TranscodeResponse response) = 0;
+};
+
+}  // namespace transcoded

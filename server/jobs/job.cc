@@ -1,0 +1,153 @@
+#include "server/jobs/job.h"
+
+#include <climits>
+#include <cmath>
+#include <filesystem>
+#include <utility>
+
+#include "base/errors.h"
+#include "base/status_macros.h"
+#include "server/control/failure.h"
+#include "server/fleet/translate.h"
+#include "server/storage/files.h"
+
+namespace transcoded {
+namespace {
+
+constexpr size_t kMaxStartBytes = 32 << 10;
+
+// A job that is placed this quickly never shows as queued.
+constexpr Seconds kQueuedAfter = 0.1;
+
+void SetDuration(google::protobuf::Duration* duration, Seconds seconds) {
+  double whole = 0;
+  const double fraction = std::modf(seconds, &whole);
+  duration->set_seconds(static_cast<int64_t>(whole));
+  duration->set_nanos(static_cast<int32_t>(fraction * 1e9));
+}
+
+}  // namespace
+
+absl::StatusOr<Job> Job::Create(const Services& services, Call& call, v1::TranscodeStart start) {
+  if (start.ByteSizeLong() > kMaxStartBytes) {
+    return Error(kInvalidSpec, "the request is larger than 32 KiB");
+  }
+  Job job(services, call, std::move(start));
+  RETURN_IF_ERROR(job.ChooseOutputName());
+  RETURN_IF_ERROR(job.ChooseDevices());
+  RETURN_IF_ERROR(services.fleet.CheckQueueRoom());
+  return job;
+}
+
+absl::Status Job::ChooseOutputName() {
+  if (start_.has_output_path()) {
+    if (start_.spec().live()) {
+      return Error(kInvalidSpec, "a live transcode sends its output back; it takes no output path");
+    }
+    output_name_ = std::filesystem::path(start_.output_path()).filename();
+  } else if (start_.output_name().empty()) {
+    return absl::OkStatus();
+  } else {
+    output_name_ = start_.output_name();
+  }
+  if (IsPlainName(output_name_) && output_name_.size() <= NAME_MAX) return absl::OkStatus();
+  return Error(kInvalidSpec,
+               "the output needs a file name, without a folder, of at most 255 bytes");
+}
+
+absl::Status Job::ChooseDevices() {
+  demand_.live = start_.spec().live();
+  ASSIGN_OR_RETURN(demand_.device, services_.fleet.FindDevice(start_.device()));
+  ASSIGN_OR_RETURN(demand_.decode_device, services_.fleet.FindDevice(start_.decode_device()));
+  if (demand_.decode_device == demand_.device) demand_.decode_device.reset();
+  if (!demand_.decode_device) return absl::OkStatus();
+  if (demand_.decode_device == kCpuDevice || demand_.device == kCpuDevice) {
+    return Error(kInvalidSpec, "with a decode device, both devices must be GPUs");
+  }
+  demand_.own_worker = true;
+  return absl::OkStatus();
+}
+
+Task Job::MakeInspection(Task::Prepare prepare) {
+  began_ = SteadyNow();
+  wire::Command command;
+  *command.mutable_inspect()->mutable_spec() = start_.spec();
+  command.mutable_inspect()->set_output_name(output_name_);
+  return {services_.fleet,        call_.waker(),      std::move(command),
+          {.live = demand_.live}, std::move(prepare), services_.limits.capacity_timeout};
+}
+
+absl::Status Job::AcceptInspection(const Task& inspection) {
+  outline_ = inspection.done().inspection().outline();
+  if (outline_.file_names().empty() || outline_.encodes_size() > kMaxEncodes) {
+    return Error(kInternal, "a worker made an unusable plan");
+  }
+  demand_.work = ToWork(outline_, demand_.live);
+  return absl::OkStatus();
+}
+
+Task Job::MakeTask(Task::Prepare prepare) const {
+  wire::Command command;
+  *command.mutable_run_task()->mutable_spec() = start_.spec();
+  command.mutable_run_task()->set_output_name(output_name_);
+  return {services_.fleet, call_.waker(),      std::move(command),
+          demand_,         std::move(prepare), services_.limits.capacity_timeout};
+}
+
+void Job::ReportProgress(const std::vector<const Task*>& tasks) {
+  const Seconds now = SteadyNow();
+  v1::Progress progress;
+  progress.set_phase(v1::Progress::PHASE_QUEUED);
+  int64_t position_us = 0;
+  for (const Task* task : tasks) {
+    if (task->state().site) progress.set_phase(v1::Progress::PHASE_RUNNING);
+    progress.set_frames(progress.frames() + task->state().frames);
+    position_us += task->state().position_us;
+  }
+  if (progress.phase() == v1::Progress::PHASE_QUEUED) {
+    running_since_.reset();
+    if (now < began_ + kQueuedAfter) return;
+  } else if (!running_since_) {
+    running_since_ = now;
+  }
+  SetDuration(progress.mutable_position(), position_us / 1e6);
+  SetDuration(progress.mutable_elapsed(), now - running_since_.value_or(now));
+  if (outline_.duration_us() > 0) {
+    SetDuration(progress.mutable_duration(), outline_.duration_us() / 1e6);
+  }
+  call_.OfferProgress(progress);
+}
+
+v1::TranscodeResult Job::ResultOf(const Task& task) const {
+  v1::TranscodeResult result = task.done().result().result();
+  for (const std::string& device : task.state().site->devices) result.add_devices(device);
+  for (const std::string& note : task.Notes()) result.add_notes(ValidUtf8(note));
+  SetDuration(result.mutable_elapsed(), SteadyNow() - began_);
+  return result;
+}
+
+absl::StatusOr<v1::TranscodeResult> Job::DryRun() const {
+  ASSIGN_OR_RETURN(std::optional<Site> site, services_.fleet.Preview(demand_));
+  while (!site) {
+    RETURN_IF_ERROR(call_.Wait());
+    ASSIGN_OR_RETURN(site, services_.fleet.Preview(demand_));
+  }
+  v1::TranscodeResult result;
+  const Route& route = site->placement.route;
+  if (outline_.has_decode()) {
+    result.set_decoder(route.nvdec ? "nvdec" : outline_.decode().software_name());
+  }
+  if (!outline_.encodes().empty()) {
+    result.set_encoder(route.nvenc[0] ? "nvenc" : outline_.encodes(0).software_name());
+  }
+  for (const std::string& device : site->devices) result.add_devices(device);
+  *result.mutable_notes() = outline_.notes();
+  for (const std::string& note : site->notes) result.add_notes(ValidUtf8(note));
+  v1::Plan& plan = *result.mutable_plan();
+  *plan.mutable_steps() = outline_.steps();
+  plan.set_placement_reason(site->reason);
+  if (!demand_.live) SetDuration(plan.mutable_estimated_time(), site->placement.estimated_time);
+  return result;
+}
+
+}  // namespace transcoded

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "server/jobs/call.h"
+#include "server/jobs/services.h"
+#include "server/jobs/task.h"
+
+namespace transcoded {
+
+namespace wire = transcode::worker;
+
+// One transcode, and the steps that files and live streams have in common. Not thread-safe.
+class Job {
+ public:
+  // Checks all that can be checked before the input is seen.
+  static absl::StatusOr<Job> Create(const Services& services, Call& call, v1::TranscodeStart start);
+
+  const Services& services() const { return services_; }
+  Call& call() const { return call_; }
+  const v1::TranscodeStart& start() const { return start_; }
+  const std::string& output_name() const { return output_name_; }
+  const wire::Outline& outline() const { return outline_; }
+
+  // The job's clock starts here.
+  Task MakeInspection(Task::Prepare prepare);
+  absl::Status AcceptInspection(const Task& inspection);
+
+  // The rest needs an accepted inspection.
+  Task MakeTask(Task::Prepare prepare) const;
+  void ReportProgress(const std::vector<const Task*>& tasks);
+  v1::TranscodeResult ResultOf(const Task& task) const;
+  absl::StatusOr<v1::TranscodeResult> DryRun() const;
+
+ private:
+  Job(const Services& services, Call& call, v1::TranscodeStart start)
+      : services_(services), call_(call), start_(std::move(start)) {}
+
+  absl::Status ChooseDevices();
+  absl::Status ChooseOutputName();
+
+  const Services& services_;
+  Call& call_;
+  v1::TranscodeStart start_;
+  std::string output_name_;
+  Demand demand_;
+  wire::Outline outline_;
+  Seconds began_ = 0;
+  std::optional<Seconds> running_since_;
+};
+
+}  // namespace transcoded

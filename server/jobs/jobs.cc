@@ -1,0 +1,92 @@
+#include "server/jobs/jobs.h"
+
+#include <atomic>
+#include <fstream>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "base/status_macros.h"
+#include "server/jobs/file_job.h"
+#include "server/jobs/live_job.h"
+#include "server/storage/media_roots.h"
+#include "server/system/log.h"
+
+namespace transcoded {
+namespace {
+
+constexpr int kMaxStatPaths = 16;
+
+absl::StatusOr<v1::TranscodeResult> Transcode(const Services& services, Call& call,
+                                              v1::TranscodeStart start) {
+  ASSIGN_OR_RETURN(Job job, Job::Create(services, call, std::move(start)));
+  return job.start().spec().live() ? RunLiveJob(job) : RunFileJob(job);
+}
+
+void LogEnd(const std::string& input, const absl::StatusOr<v1::TranscodeResult>& result) {
+  static std::atomic<uint64_t> jobs = 0;
+  const std::string job = absl::StrCat("job ", ++jobs, " (", input.empty() ? "upload" : input, ")");
+  if (result.ok()) {
+    Log(LogLevel::kInfo, job, result->has_plan() ? " was planned" : " is done", ": ",
+        result->frames(), " frames on ", absl::StrJoin(result->devices(), ", "));
+  } else {
+    Log(Is(result.status(), kInternal) ? LogLevel::kError : LogLevel::kInfo, job, " ended with ",
+        ReasonOf(result.status()), ": ", result.status().message());
+  }
+}
+
+}  // namespace
+
+absl::Status ServeTranscode(const Services& services, Caller& caller,
+                            std::shared_ptr<Waker> waker) {
+  Call call(caller, std::move(waker), services.limits.client_timeout);
+  ASSIGN_OR_RETURN(const std::optional<v1::TranscodeRequest> first, call.Read());
+  if (!first || !first->has_start())
+    return Error(kInvalidSpec, "the first message must be `start`");
+  absl::StatusOr<v1::TranscodeResult> result = Transcode(services, call, first->start());
+  LogEnd(first->start().input_path(), result);
+  v1::TranscodeResponse response;
+  ASSIGN_OR_RETURN(*response.mutable_result(), std::move(result));
+  return call.Write(std::move(response));
+}
+
+absl::StatusOr<v1::ProbeResponse> ServeProbe(const Services& services, Caller& caller,
+                                             std::shared_ptr<Waker> waker) {
+  Call call(caller, std::move(waker), services.limits.client_timeout);
+  RETURN_IF_ERROR(services.fleet.CheckQueueRoom());
+  ASSIGN_OR_RETURN(const std::optional<v1::TranscodeRequest> first, call.Read());
+  FileInput input(services);
+  RETURN_IF_ERROR(first && first->has_start() ? input.Open(first->start().input_path())
+                                              : input.Receive(call, first ? first->input() : ""));
+  wire::Command command;
+  command.mutable_inspect();
+  Task inspection(
+      services.fleet, call.waker(), std::move(command), {}, [&] { return input.Share(); },
+      services.limits.capacity_timeout);
+  RETURN_IF_ERROR(RunToEnd(inspection, call));
+  v1::ProbeResponse response;
+  *response.mutable_media() = inspection.done().inspection().media();
+  return response;
+}
+
+absl::StatusOr<v1::StatPathsResponse> ServeStatPaths(const Services& services,
+                                                     const v1::StatPathsRequest& request) {
+  if (request.paths_size() > kMaxStatPaths) {
+    return Error(kInvalidSpec, absl::StrCat("ask about at most ", kMaxStatPaths, " paths"));
+  }
+  std::string boot_id;
+  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot_id;
+  v1::StatPathsResponse response;
+  for (const std::string& path : request.paths()) {
+    v1::PathStatus& status = *response.add_paths();
+    if (const std::optional<PathIdentity> identity = services.roots.Identify(path)) {
+      status.set_accessible(true);
+      status.set_device_number(identity->device_number);
+      status.set_inode(identity->inode);
+      status.set_boot_id(boot_id);
+      status.set_writable(identity->writable);
+    }
+  }
+  return response;
+}
+
+}  // namespace transcoded

@@ -1,0 +1,84 @@
+#include "server/jobs/retry.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/errors.h"
+
+namespace transcoded {
+namespace {
+
+constexpr int kMaxTries = 3;
+constexpr int kMaxEvictions = 10;
+constexpr Seconds kAtOnce = 0;
+
+// A live stream does not queue. It waits only as long as idle sessions take to be given up.
+constexpr Seconds kLivePause = 0.4;
+
+}  // namespace
+
+absl::StatusOr<Seconds> RetryPolicy::Next(const Setback& setback, Demand& demand, Seconds now) {
+  const absl::Status& status = setback.status;
+  if (setback.suspected) return AfterDeath(setback, demand);
+  // Its worker was lost to another task, which is no mark against this one.
+  if (Is(status, kDeviceLost) && ++evictions_ < kMaxEvictions) return kAtOnce;
+  if (Is(status, kDeviceError) && ++errors_ < kMaxTries) {
+    demand.avoid.push_back(setback.device);
+    if (errors_ == kMaxTries - 1) FallBackToCpu(setback, demand);
+    return kAtOnce;
+  }
+  if (setback.device != kCpuDevice &&
+      (Is(status, kOutOfDeviceMemory) || (Is(status, kNoEncoderSession) && setback.sessions > 0))) {
+    return AfterRefusal(setback, demand, now);
+  }
+  return status;
+}
+
+// The first death may have been anyone's doing. After it the task runs alone, so the next ones
+// are its own and harm no other.
+absl::StatusOr<Seconds> RetryPolicy::AfterDeath(const Setback& setback, Demand& demand) {
+  if (++deaths_ == 1 && !demand.decode_device) accused_ = setback.device;
+  input_is_guilty_ = deaths_ == kMaxTries || (deaths_ > 1 && setback.device != accused_);
+  if (deaths_ == kMaxTries) {
+    return Error(kInputKillsWorker,
+                 absl::StrCat("the input crashed or hung a worker ", kMaxTries,
+                              " times; the last time ", setback.status.message()));
+  }
+  demand.own_worker = true;
+  demand.avoid.push_back(setback.device);
+  if (deaths_ == kMaxTries - 1) FallBackToCpu(setback, demand);
+  return kAtOnce;
+}
+
+absl::StatusOr<Seconds> RetryPolicy::AfterRefusal(const Setback& setback, Demand& demand,
+                                                  Seconds now) {
+  if (++refusals_ == 1) first_refusal_ = now;
+  if (demand.live) {
+    if (refusals_ < kMaxTries) return kLivePause;
+    return setback.status;
+  }
+  // More renditions than the driver allows sessions would wait for ever. The first refusal proves
+  // nothing, because idle sessions may have been in the way.
+  if (setback.too_many_sessions && refusals_ > 1) {
+    demand.max_sessions = std::max(1, setback.sessions - 1);
+  }
+  if (now - first_refusal_ < capacity_timeout_ || FallBackToCpu(setback, demand)) return kAtOnce;
+  return Error(Is(setback.status, kNoEncoderSession) ? kNoEncoderSession : kOutOfDeviceMemory,
+               absl::StrCat(setback.status.message(), "; still so after ", capacity_timeout_,
+                            " s (--capacity-timeout)"));
+}
+
+bool RetryPolicy::FallBackToCpu(const Setback& setback, Demand& demand) {
+  if (demand.device || demand.decode_device || setback.device == kCpuDevice) return false;
+  demand.device = kCpuDevice;
+  fallback_note_ =
+      absl::StrCat("ran in software after failing on the GPU: ", setback.status.message());
+  return true;
+}
+
+std::optional<DeviceIndex> RetryPolicy::TakeAcquittal() {
+  return input_is_guilty_ ? std::exchange(accused_, std::nullopt) : std::nullopt;
+}
+
+}  // namespace transcoded

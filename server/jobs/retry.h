@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "server/schedule/placer.h"
+
+namespace transcoded {
+
+// How an attempt failed.
+struct Setback {
+  absl::Status status;
+  DeviceIndex device = kCpuDevice;
+  int sessions = 0;                // The NVENC sessions that it asked for.
+  bool suspected = false;          // See Outcome.
+  bool too_many_sessions = false;  // See Outcome.
+};
+
+// Decides whether one task is tried again, and how. Pure; not thread-safe.
+class RetryPolicy {
+ public:
+  explicit RetryPolicy(Seconds capacity_timeout) : capacity_timeout_(capacity_timeout) {}
+
+  // Adjusts `demand` for the next attempt and returns the pause before it, or else returns the
+  // task's final status.
+  absl::StatusOr<Seconds> Next(const Setback& setback, Demand& demand, Seconds now);
+
+  // The device that lost a standing worker to this task's input, once that is plain; given once.
+  std::optional<DeviceIndex> TakeAcquittal();
+
+  // Why the task has been moved to the CPU; empty if it has not.
+  const std::string& fallback_note() const { return fallback_note_; }
+
+ private:
+  absl::StatusOr<Seconds> AfterDeath(const Setback& setback, Demand& demand);
+  absl::StatusOr<Seconds> AfterRefusal(const Setback& setback, Demand& demand, Seconds now);
+  bool FallBackToCpu(const Setback& setback, Demand& demand);
+
+  Seconds capacity_timeout_;
+  int deaths_ = 0;
+  int errors_ = 0;
+  int evictions_ = 0;
+  int refusals_ = 0;
+  Seconds first_refusal_ = 0;
+  std::optional<DeviceIndex> accused_;
+  bool input_is_guilty_ = false;
+  std::string fallback_note_;
+};
+
+}  // namespace transcoded

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "server/fleet/fleet.h"
+#include "server/jobs/retry.h"
+
+namespace transcoded {
+
+// An inspection or a piece of transcoding, through all its attempts. Destroying it cancels it. Not
+// thread-safe.
+class Task {
+ public:
+  // Makes the descriptors for one attempt, which must not see what an earlier one wrote.
+  using Prepare = std::function<absl::StatusOr<std::vector<UniqueFd>>()>;
+
+  Task(Fleet& fleet, std::shared_ptr<Waker> waker, transcode::worker::Command command,
+       Demand demand, Prepare prepare, Seconds capacity_timeout);
+
+  // Starts the attempt that is due, and returns whether the task has succeeded. Call it whenever
+  // the waker has woken.
+  absl::StatusOr<bool> Advance();
+
+  // For when the client has been given output that another attempt could not continue.
+  void ForbidRetry() { may_retry_ = false; }
+
+  const AttemptState& state() const { return state_; }
+
+  // Only after success.
+  const transcode::worker::Done& done() const { return state_.outcome->done; }
+  std::vector<std::string> Notes() const;
+
+ private:
+  absl::Status PlanRetry(const Outcome& outcome);
+
+  Fleet& fleet_;
+  TaskId id_;
+  std::shared_ptr<Waker> waker_;
+  transcode::worker::Command command_;
+  Demand demand_;
+  Prepare prepare_;
+  RetryPolicy policy_;
+  std::optional<Submission> attempt_;
+  AttemptState state_;
+  Seconds next_attempt_ = 0;
+  bool may_retry_ = true;
+};
+
+}  // namespace transcoded
