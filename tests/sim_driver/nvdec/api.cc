@@ -33,9 +33,6 @@ CUresult OnDecoder(const char* name, CUvideodecoder handle, Body body) {
 CUresult CheckSequenceHeader(const CUVIDPARSERPARAMS& params) {
   const CUVIDEOFORMATEX* info = params.pExtVideoInfo;
   if (info == nullptr || info->format.seqhdr_data_length == 0) return CUDA_SUCCESS;
-  if (info->format.seqhdr_data_length > sizeof info->raw_seqhdr_data) {
-    return BadArgument("seqhdr_data_length is over 1024");
-  }
   const uint8_t first = info->raw_seqhdr_data[0];
   const bool nal =
       params.CodecType == cudaVideoCodec_H264 || params.CodecType == cudaVideoCodec_HEVC;

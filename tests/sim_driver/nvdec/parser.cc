@@ -36,7 +36,9 @@ Parser::Parser(const DecoderCodec& codec, const CUVIDPARSERPARAMS& params)
     : codec_(codec), params_(params), splitter_(codec), decoder_(codec) {
   const CUVIDEOFORMATEX* info = params.pExtVideoInfo;
   if (info != nullptr && (codec.start_codes || codec.type == cudaVideoCodec_AV1)) {
-    header_.assign(info->raw_seqhdr_data, info->raw_seqhdr_data + info->format.seqhdr_data_length);
+    // A long header runs past the end of the structure; FFmpeg allocates room for that.
+    const uint8_t* start = info->raw_seqhdr_data;
+    header_.assign(start, start + info->format.seqhdr_data_length);
   }
 }
 

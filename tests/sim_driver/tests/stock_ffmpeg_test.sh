@@ -55,7 +55,7 @@ check on-device.mp4 0 -hwaccel cuda -hwaccel_output_format cuda -c:v h264_cuvid 
 # These two need containers without a global header: see Limits in docs/simulator.md.
 check hevc.ts 1 -c:v h264_cuvid -i in.mp4 -c:v hevc_nvenc -gpu 1 -bf 3 -g 20 -rc-lookahead 8
 if has_encoder av1_nvenc; then
-  check av1.ivf 1 -c:v h264_cuvid -i in.mp4 -c:v av1_nvenc -gpu 1
+  check av1.ivf 1 -c:v h264_cuvid -i in.mp4 -c:v av1_nvenc -gpu 1 -cq 15 -b:v 0
 else
   echo "SKIPPED: this ffmpeg has no av1_nvenc"
 fi
