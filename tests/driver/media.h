@@ -52,7 +52,7 @@ struct Reference {
   unsigned max_content_light = 0;
   double red_x = 0;  // Of the mastering display.
 };
-Reference DecodeInSoftware(cudaVideoCodec codec, const std::vector<Packet>& packets);
+Reference DecodeInSoftware(cudaVideoCodec type, const std::vector<Packet>& packets);
 
 // In decibels, from each sample's top 8 bits; 99 if those are equal and 0 if the sizes differ.
 double Psnr(const Image& a, const Image& b);

@@ -29,7 +29,8 @@ size_t TotalBytes(const NvencClient& client) {
 }
 
 bool Contains(const Packet& packet, const Bytes& part) {
-  return !part.empty() && !std::ranges::search(packet.bytes, part).empty();
+  return !part.empty() && std::search(packet.bytes.begin(), packet.bytes.end(), part.begin(),
+                                      part.end()) != packet.bytes.end();
 }
 
 TEST_F(NvencContract, BFramesWaitForThePictureAfterThem) {
