@@ -1,0 +1,7 @@
+add_subdirectory(plan)
+add_subdirectory(pixel)
+add_subdirectory(media)
+add_subdirectory(stage)
+add_subdirectory(software)
+add_subdirectory(nvidia)
+add_subdirectory(pipeline)

@@ -1,0 +1,131 @@
+#include "codec/media/bitstream.h"
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+
+namespace transcoded {
+namespace {
+
+constexpr uint8_t kStartCode[] = {0, 0, 1};
+constexpr int kH264Idr = 5;
+constexpr int kHevcRaslN = 8;
+constexpr int kHevcRaslR = 9;
+constexpr int kHevcIdrWithLeading = 19;
+constexpr int kHevcIdr = 20;
+constexpr uint8_t kMpegGroupOfPictures = 0xB8;
+
+// The offset of the next start code, or the stream's size.
+size_t FindStartCode(Bytes stream, size_t from) {
+  if (from >= stream.size()) return stream.size();
+  const void* found =
+      memmem(stream.data() + from, stream.size() - from, kStartCode, sizeof kStartCode);
+  return found != nullptr ? static_cast<const uint8_t*>(found) - stream.data() : stream.size();
+}
+
+std::optional<uint64_t> TakeLeb128(Bytes& bytes) {
+  uint64_t value = 0;
+  for (size_t i = 0; i < std::min<size_t>(bytes.size(), 8); ++i) {
+    value |= uint64_t{bytes[i] & 0x7FU} << (7 * i);
+    if ((bytes[i] & 0x80) != 0) continue;
+    bytes = bytes.subspan(i + 1);
+    return value;
+  }
+  return std::nullopt;
+}
+
+template <class Predicate>
+bool HasUnit(Bytes stream, Predicate predicate) {
+  const std::vector<Bytes> units = SplitAtStartCodes(stream);
+  return std::any_of(units.begin(), units.end(), predicate);
+}
+
+}  // namespace
+
+std::vector<Bytes> SplitAtStartCodes(Bytes stream) {
+  std::vector<Bytes> units;
+  for (size_t at = FindStartCode(stream, 0); at < stream.size();) {
+    const size_t begin = at + sizeof kStartCode;
+    at = FindStartCode(stream, begin);
+    if (at > begin) units.push_back(stream.subspan(begin, at - begin));
+  }
+  return units;
+}
+
+int NalType(AVCodecID codec, Bytes unit) {
+  return codec == AV_CODEC_ID_H264 ? unit[0] & 0x1F : (unit[0] >> 1) & 0x3F;
+}
+
+bool IsSlice(AVCodecID codec, Bytes unit) {
+  const int type = NalType(codec, unit);
+  return codec == AV_CODEC_ID_H264 ? type >= 1 && type <= kH264Idr : type < 32;
+}
+
+std::vector<uint8_t> Unescape(Bytes escaped) {
+  std::vector<uint8_t> plain;
+  plain.reserve(escaped.size());
+  int zeros = 0;
+  for (const uint8_t byte : escaped) {
+    if (zeros < 2 || byte != 3) plain.push_back(byte);
+    zeros = byte == 0 ? zeros + 1 : 0;
+  }
+  return plain;
+}
+
+void AppendEscaped(Bytes plain, std::vector<uint8_t>& to) {
+  int zeros = 0;
+  for (const uint8_t byte : plain) {
+    if (zeros == 2 && byte <= 3) {
+      to.push_back(3);
+      zeros = 0;
+    }
+    to.push_back(byte);
+    zeros = byte == 0 ? zeros + 1 : 0;
+  }
+}
+
+std::vector<Obu> SplitObus(Bytes temporal_unit) {
+  std::vector<Obu> units;
+  while (!temporal_unit.empty()) {
+    const uint8_t header = temporal_unit[0];
+    const size_t header_size = (header & 0x04) != 0 ? 2 : 1;
+    if (temporal_unit.size() < header_size) break;
+    Bytes rest = temporal_unit.subspan(header_size);
+    const std::optional<uint64_t> size = (header & 0x02) != 0 ? TakeLeb128(rest) : rest.size();
+    if (!size || *size > rest.size()) break;
+    const size_t whole_size = temporal_unit.size() - rest.size() + *size;
+    units.push_back({(header >> 3) & 0x0F, temporal_unit.first(whole_size), rest.first(*size)});
+    temporal_unit = temporal_unit.subspan(whole_size);
+  }
+  return units;
+}
+
+bool IsCleanStart(AVCodecID codec, Bytes packet) {
+  if (codec != AV_CODEC_ID_H264 && codec != AV_CODEC_ID_HEVC) return false;
+  return HasUnit(packet, [&](Bytes unit) {
+    const int type = NalType(codec, unit);
+    return codec == AV_CODEC_ID_H264 ? type == kH264Idr
+                                     : type == kHevcIdrWithLeading || type == kHevcIdr;
+  });
+}
+
+bool NeedsEarlierPictures(AVCodecID codec, Bytes keyframe, Bytes leading) {
+  switch (codec) {
+    case AV_CODEC_ID_H264:
+      return !IsCleanStart(codec, keyframe);
+    case AV_CODEC_ID_HEVC:
+      return HasUnit(leading, [&](Bytes unit) {
+        return NalType(codec, unit) == kHevcRaslN || NalType(codec, unit) == kHevcRaslR;
+      });
+    case AV_CODEC_ID_MPEG1VIDEO:
+    case AV_CODEC_ID_MPEG2VIDEO:
+      // The closed_gop flag follows a 25-bit time code.
+      return !HasUnit(keyframe, [](Bytes unit) {
+        return unit[0] == kMpegGroupOfPictures && unit.size() > 4 && (unit[4] & 0x40) != 0;
+      });
+    default:
+      return true;
+  }
+}
+
+}  // namespace transcoded

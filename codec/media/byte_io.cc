@@ -1,0 +1,139 @@
+#include "codec/media/byte_io.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "base/unique_fd.h"
+
+namespace transcoded {
+namespace {
+
+constexpr int kCancelCheckMilliseconds = 50;
+
+absl::Status SystemError(Reason reason, const char* doing) {
+  return Error(reason, absl::StrCat(doing, ": ", std::generic_category().message(errno)));
+}
+
+absl::Status WriteError() {
+  const bool full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
+  return SystemError(full ? kDiskFull : kOutputFailed, "cannot write the output");
+}
+
+bool ShouldRetry() { return errno == EINTR || errno == EAGAIN; }
+
+absl::Status WaitForPipe(int fd, short events, Monitor& monitor) {
+  const Monitor::Doing waiting(monitor, Monitor::Activity::kWaitingForPeer);
+  for (;;) {
+    RETURN_IF_ERROR(monitor.Step());
+    pollfd entry{fd, events, 0};
+    const int ready = poll(&entry, 1, kCancelCheckMilliseconds);
+    if (ready > 0) return absl::OkStatus();
+    if (ready < 0 && errno != EINTR) return SystemError(kInternal, "waiting for a pipe");
+  }
+}
+
+absl::Status MakeNonBlocking(int fd) {
+  const int flags = fcntl(fd, F_GETFL);
+  if (flags >= 0 && fcntl(fd, F_SETFL, flags | O_NONBLOCK) == 0) return absl::OkStatus();
+  return SystemError(kInternal, "setting up a pipe");
+}
+
+class DescriptorSource final : public ByteSource {
+ public:
+  DescriptorSource(int fd, std::optional<int64_t> size, Monitor& monitor)
+      : fd_(fd), size_(size), monitor_(monitor) {}
+
+  std::optional<int64_t> size() const override { return size_; }
+
+  absl::StatusOr<size_t> Read(int64_t offset, std::span<uint8_t> buffer) override {
+    for (;;) {
+      RETURN_IF_ERROR(size_ ? monitor_.Step() : WaitForPipe(fd_, POLLIN, monitor_));
+      const ssize_t count = size_ ? pread(fd_, buffer.data(), buffer.size(), offset)
+                                  : read(fd_, buffer.data(), buffer.size());
+      if (count >= 0) return static_cast<size_t>(count);
+      if (!ShouldRetry()) return SystemError(kBadInput, "cannot read the input");
+    }
+  }
+
+ private:
+  int fd_;
+  std::optional<int64_t> size_;
+  Monitor& monitor_;
+};
+
+class DescriptorSink final : public ByteSink {
+ public:
+  DescriptorSink(UniqueFd fd, bool seekable, Monitor& monitor)
+      : fd_(std::move(fd)), seekable_(seekable), monitor_(monitor) {}
+
+  bool seekable() const override { return seekable_; }
+
+  absl::Status Write(int64_t offset, std::span<const uint8_t> bytes) override {
+    while (!bytes.empty()) {
+      RETURN_IF_ERROR(seekable_ ? monitor_.Step() : WaitForPipe(fd_.get(), POLLOUT, monitor_));
+      const ssize_t count = seekable_ ? pwrite(fd_.get(), bytes.data(), bytes.size(), offset)
+                                      : write(fd_.get(), bytes.data(), bytes.size());
+      if (count < 0 && ShouldRetry()) continue;
+      if (count < 0) return WriteError();
+      bytes = bytes.subspan(count);
+      offset += count;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::unique_ptr<ByteSource>> Reread() override {
+    return SourceOfDescriptor(fd_.get(), monitor_);
+  }
+
+ private:
+  UniqueFd fd_;
+  bool seekable_;
+  Monitor& monitor_;
+};
+
+class DescriptorDestination final : public Destination {
+ public:
+  DescriptorDestination(int fd, bool is_folder, Monitor& monitor)
+      : fd_(fd), is_folder_(is_folder), monitor_(monitor) {}
+
+  absl::StatusOr<std::unique_ptr<ByteSink>> Create(const std::string& name) override {
+    constexpr int kFlags = O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC;
+    UniqueFd file(is_folder_ ? openat(fd_, name.c_str(), kFlags, 0666)
+                             : fcntl(fd_, F_DUPFD_CLOEXEC, 0));
+    if (!file.valid()) return WriteError();
+    return std::make_unique<DescriptorSink>(std::move(file), is_folder_, monitor_);
+  }
+
+ private:
+  int fd_;
+  bool is_folder_;
+  Monitor& monitor_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<ByteSource>> SourceOfDescriptor(int fd, Monitor& monitor) {
+  struct stat status {};
+  if (fstat(fd, &status) != 0) return SystemError(kInternal, "examining the input");
+  if (S_ISREG(status.st_mode))
+    return std::make_unique<DescriptorSource>(fd, status.st_size, monitor);
+  RETURN_IF_ERROR(MakeNonBlocking(fd));
+  return std::make_unique<DescriptorSource>(fd, std::nullopt, monitor);
+}
+
+absl::StatusOr<std::unique_ptr<Destination>> DestinationOfDescriptor(int fd, Monitor& monitor) {
+  struct stat status {};
+  if (fstat(fd, &status) != 0) return SystemError(kInternal, "examining the output");
+  const bool is_folder = S_ISDIR(status.st_mode);
+  if (!is_folder) RETURN_IF_ERROR(MakeNonBlocking(fd));
+  return std::make_unique<DescriptorDestination>(fd, is_folder, monitor);
+}
+
+}  // namespace transcoded

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "codec/media/monitor.h"
+
+namespace transcoded {
+
+// Where a task's input comes from. Used by one thread at a time.
+class ByteSource {
+ public:
+  virtual ~ByteSource() = default;
+
+  // Unset for a stream, which can only be read in order.
+  virtual std::optional<int64_t> size() const = 0;
+  // Reads at least one byte, or none at the end. A stream ignores `offset`.
+  virtual absl::StatusOr<size_t> Read(int64_t offset, std::span<uint8_t> buffer) = 0;
+};
+
+// One output file. Used by one thread at a time.
+class ByteSink {
+ public:
+  virtual ~ByteSink() = default;
+
+  virtual bool seekable() const = 0;
+  // Writes every byte. A sink that is not seekable ignores `offset`.
+  virtual absl::Status Write(int64_t offset, std::span<const uint8_t> bytes) = 0;
+  // Reads what has been written to a seekable sink, which must outlive the reader.
+  virtual absl::StatusOr<std::unique_ptr<ByteSource>> Reread() = 0;
+};
+
+// Where a task's output files go.
+class Destination {
+ public:
+  virtual ~Destination() = default;
+
+  virtual absl::StatusOr<std::unique_ptr<ByteSink>> Create(const std::string& name) = 0;
+};
+
+// These borrow their descriptor and monitor. A wait on a pipe ends when the task is cancelled.
+
+// A regular file or a pipe.
+absl::StatusOr<std::unique_ptr<ByteSource>> SourceOfDescriptor(int fd, Monitor& monitor);
+// A folder, or a pipe that takes a single file.
+absl::StatusOr<std::unique_ptr<Destination>> DestinationOfDescriptor(int fd, Monitor& monitor);
+
+}  // namespace transcoded

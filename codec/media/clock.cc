@@ -1,0 +1,95 @@
+#include "codec/media/clock.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace transcoded {
+namespace {
+
+using std::chrono_literals::operator""h;
+using std::chrono_literals::operator""ms;
+using std::chrono_literals::operator""s;
+
+constexpr Micros kLongestPause = 10s;
+constexpr Micros kLongestStepBack = 500ms;
+// Tracks that leap together overlap, afterwards, by no more than this.
+constexpr Micros kLongestOverlap = 2s;
+// A track that starts this far from the others is on another clock, not merely late.
+constexpr Micros kLatestStart = 1h;
+// Matroska counts in these.
+constexpr Micros kShortestStep = 1ms;
+// Beyond this, a timestamp is garbage and arithmetic on it could overflow.
+constexpr int64_t kLargestStamp = int64_t{1} << 52;
+
+}  // namespace
+
+TrackClock::TrackClock(Timeline& timeline, AVRational time_base, int64_t usual_step)
+    : timeline_(timeline),
+      time_base_(time_base),
+      usual_step_(std::max<int64_t>(usual_step, 1)),
+      step_(usual_step_),
+      offset_(timeline.offset) {}
+
+int64_t TrackClock::Place(int64_t stamp, int64_t duration) {
+  const bool usable = stamp > -kLargestStamp && stamp < kLargestStamp && stamp != last_stamp_;
+  int64_t time = 0;
+  if (usable) {
+    time = last_time_ ? PlaceNext(stamp) : PlaceFirst(stamp);
+    last_stamp_ = stamp;
+  } else if (last_time_) {
+    time = *last_time_ + (last_duration_ > 0 ? last_duration_ : usual_step_);
+  } else {
+    time = Ticks(timeline_.beginning);
+  }
+  last_time_ = time;
+  last_duration_ = duration;
+  const Micros reached = ToMicros(time, time_base_);
+  timeline_.frontier = std::max(timeline_.frontier.value_or(reached), reached);
+  return time;
+}
+
+int64_t TrackClock::PlaceInOrder(int64_t stamp) {
+  int64_t time = Place(stamp);
+  if (last_in_order_ && time <= *last_in_order_) {
+    time = *last_in_order_ + std::max({step_ / 4, Ticks(kShortestStep), int64_t{1}});
+  }
+  last_in_order_ = time;
+  return time;
+}
+
+int64_t TrackClock::PlaceFirst(int64_t stamp) {
+  offset_ = timeline_.offset;
+  const int64_t time = stamp + Ticks(offset_);
+  if (!timeline_.frontier) return time;
+  const int64_t frontier = Ticks(*timeline_.frontier);
+  return std::abs(time - frontier) > Ticks(kLatestStart) ? Leap(stamp, frontier) : time;
+}
+
+int64_t TrackClock::PlaceNext(int64_t stamp) {
+  const int64_t last = last_time_.value_or(0);
+  const int64_t time = stamp + Ticks(offset_);
+  const bool backwards = stamp < last_stamp_.value_or(stamp) - Ticks(kLongestStepBack);
+  if (!backwards && time - last < Ticks(kLongestPause)) {
+    if (time > last) step_ = time - last;
+    return time;
+  }
+  const int64_t latest = Ticks(timeline_.frontier.value_or(Micros(0)) + kLongestPause);
+  const int64_t as_others = stamp + Ticks(timeline_.offset);
+  if (timeline_.offset != offset_ && as_others > last - Ticks(kLongestOverlap) &&
+      as_others < latest) {
+    offset_ = timeline_.offset;
+    return as_others;
+  }
+  // Another track went on meanwhile, so the pause is real: a slide show, or a silence.
+  if (!backwards && time < latest) return time;
+  return Leap(stamp, last + (last_duration_ > 0 ? last_duration_ : step_));
+}
+
+int64_t TrackClock::Leap(int64_t stamp, int64_t to) {
+  const Micros offset = ToMicros(to - stamp, time_base_);
+  if (offset != offset_) ++timeline_.leaps;
+  timeline_.offset = offset_ = offset;
+  return to;
+}
+
+}  // namespace transcoded

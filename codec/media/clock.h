@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "codec/plan/units.h"
+
+namespace transcoded {
+
+// What an input's tracks share, so that they get over a leap of its clock together.
+struct Timeline {
+  // `origin` on the input's clock becomes zero; `skip` of the input lies before that.
+  Timeline(Micros origin, Micros skip) : offset(-origin), beginning(-skip) {}
+
+  // From the input's clock to the output's, since the latest leap.
+  Micros offset;
+  // Where a track without timestamps starts.
+  Micros beginning;
+  // The furthest that any track has come.
+  std::optional<Micros> frontier;
+  int leaps = 0;
+};
+
+// Turns one track's timestamps, which may be missing, stuck or leaping, into steady output times.
+// Good timestamps are only shifted. Used, with its Timeline, by one thread.
+class TrackClock {
+ public:
+  // Everything is counted in `time_base`. `usual_step` is the nominal time between calls.
+  TrackClock(Timeline& timeline, AVRational time_base, int64_t usual_step);
+
+  // `stamp` may be AV_NOPTS_VALUE. `duration` is zero unless it is exact, as for sound. The result
+  // can lie a little before the previous one.
+  int64_t Place(int64_t stamp, int64_t duration = 0);
+
+  // The same, but always after the previous result: a picture that is behind is shown briefly,
+  // not dropped, until the track has caught up.
+  int64_t PlaceInOrder(int64_t stamp);
+
+  // The latest credible time between two pictures.
+  int64_t step() const { return step_; }
+
+ private:
+  int64_t Ticks(Micros time) const { return ToTicks(time, time_base_); }
+  int64_t PlaceFirst(int64_t stamp);
+  int64_t PlaceNext(int64_t stamp);
+  int64_t Leap(int64_t stamp, int64_t to);
+
+  Timeline& timeline_;
+  AVRational time_base_;
+  int64_t usual_step_;
+  int64_t step_;
+  Micros offset_;
+  std::optional<int64_t> last_stamp_;
+  std::optional<int64_t> last_time_;
+  int64_t last_duration_ = 0;
+  std::optional<int64_t> last_in_order_;
+};
+
+}  // namespace transcoded

@@ -1,0 +1,245 @@
+#include "codec/media/demuxer.h"
+
+#include <algorithm>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/status_macros.h"
+
+extern "C" {
+#include <libavutil/avstring.h>
+}
+
+namespace transcoded {
+namespace {
+
+constexpr const char* kMediaFormats =
+    "mov,matroska,mpegts,mpeg,avi,flv,live_flv,asf,ogg,mxf,nut,rm,wtv,dv,gif,apng,ivf,obu,av1,h264,"
+    "hevc,m4v,mpegvideo,vc1,yuv4mpegpipe,mp3,aac,ac3,eac3,flac,wav,w64,aiff,caf,amr";
+constexpr const char* kListFormats = "concat,hls,dash,imf,sdp";
+
+// Random bytes earn a few points as MP3.
+constexpr int kLeastProbeScore = 10;
+constexpr int kMostErrorsInARow = 64;
+constexpr size_t kMiB = 1 << 20;
+// Counted for each waiting packet, so that empty ones are bounded too.
+constexpr size_t kPacketOverhead = 256;
+
+int RefuseToOpen(AVFormatContext* /*format*/, AVIOContext** /*io*/, const char* /*url*/,
+                 int /*flags*/, AVDictionary** /*options*/) {
+  return AVERROR(EPERM);
+}
+
+bool IsOneOf(const AVInputFormat& format, const char* names) {
+  const std::string_view all(format.name);
+  return av_match_name(std::string(all.substr(0, all.find(','))).c_str(), names) != 0;
+}
+
+absl::Status ListRefused() {
+  return Error(kBadInput, "the input is a playlist or a list of other files, not media");
+}
+
+absl::Status Encrypted() { return Error(kBadInput, "the input is encrypted"); }
+
+bool HeaderDescribes(const AVFormatContext& format, const AVCodecParameters& video) {
+  return IsOneOf(*format.iformat, "mov,matroska") && video.width > 0 && video.extradata_size > 0 &&
+         (video.codec_id == AV_CODEC_ID_H264 || video.codec_id == AV_CODEC_ID_HEVC);
+}
+
+// AVI and program streams leave out many presentation times. For the older codecs, which hold
+// back one picture at most, libavformat can work them out exactly.
+bool HasSimpleReordering(const AVFormatContext& format) {
+  return IsOneOf(*format.iformat, "avi,mpeg,mpegvideo,m4v") &&
+         std::any_of(format.streams, format.streams + format.nb_streams,
+                     [](const AVStream* stream) {
+                       const AVCodecID codec = stream->codecpar->codec_id;
+                       return codec == AV_CODEC_ID_MPEG1VIDEO || codec == AV_CODEC_ID_MPEG2VIDEO ||
+                              codec == AV_CODEC_ID_MPEG4;
+                     });
+}
+
+absl::Status CheckTracks(const AVFormatContext& format, const Limits& limits) {
+  if (static_cast<int>(format.nb_streams) > limits.max_tracks) {
+    return Error(kInputOverLimit,
+                 absl::StrFormat("the input has %d tracks, more than max-tracks allows (%d)",
+                                 format.nb_streams, limits.max_tracks));
+  }
+  for (const AVStream* stream : std::span(format.streams, format.nb_streams)) {
+    if (av_dict_get(stream->metadata, "enc_key_id", nullptr, 0) != nullptr) return Encrypted();
+    if ((stream->disposition & AV_DISPOSITION_ATTACHED_PIC) != 0) continue;
+    if (stream->codecpar->codec_type != AVMEDIA_TYPE_VIDEO) continue;
+    RETURN_IF_ERROR(CheckPictureSize({stream->codecpar->width, stream->codecpar->height}, limits));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status CheckPictureSize(Size size, const Limits& limits) {
+  if (std::max(size.width, size.height) <= limits.max_picture_side) return absl::OkStatus();
+  return Error(kInputOverLimit,
+               absl::StrFormat("the video is %dx%d, larger than max-picture-side allows (%d)",
+                               size.width, size.height, limits.max_picture_side));
+}
+
+int64_t MaxPixels(const Limits& limits) {
+  const int64_t padded_side = limits.max_picture_side + 128;
+  return std::min<int64_t>(padded_side * padded_side, INT_MAX);
+}
+
+absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(ByteSource& source, const Limits& limits,
+                                                       Analysis analysis) {
+  std::unique_ptr<Demuxer> demuxer(new Demuxer(source, analysis));
+  ASSIGN_OR_RETURN(const AVInputFormat* input_format, demuxer->Recognise());
+  RETURN_IF_ERROR(demuxer->OpenFormat(*input_format, limits));
+  RETURN_IF_ERROR(CheckTracks(demuxer->format(), limits));
+  RETURN_IF_ERROR(demuxer->Analyse(limits));
+  RETURN_IF_ERROR(CheckTracks(demuxer->format(), limits));
+  if (HasSimpleReordering(demuxer->format())) demuxer->format_->flags |= AVFMT_FLAG_GENPTS;
+  demuxer->track_count_ = static_cast<int>(demuxer->format().nb_streams);
+  return demuxer;
+}
+
+absl::StatusOr<const AVInputFormat*> Demuxer::Recognise() {
+  // The content alone decides: a name proves nothing.
+  const AVInputFormat* found = nullptr;
+  const int score = av_probe_input_buffer2(avio_.get(), &found, "", nullptr, 0, 0);
+  RETURN_IF_ERROR(avio_.status());
+  if (score >= kLeastProbeScore && IsOneOf(*found, kMediaFormats)) return found;
+  if (score >= kLeastProbeScore && IsOneOf(*found, kListFormats)) return ListRefused();
+
+  uint8_t first[16];
+  const int count = avio_read(avio_.get(), first, sizeof first);
+  if (count <= 0) return Error(kBadInput, "the input is empty");
+  const std::string_view start(reinterpret_cast<const char*>(first), count);
+  if (start.find("#EXTM3U") != std::string_view::npos || start.starts_with("file ")) {
+    return ListRefused();
+  }
+  return Error(kBadInput, score < kLeastProbeScore
+                              ? "the input is not a video or audio file"
+                              : absl::StrCat("the input is not video or audio in a supported "
+                                             "format: it looks like ",
+                                             found->name));
+}
+
+absl::Status Demuxer::OpenFormat(const AVInputFormat& input_format, const Limits& limits) {
+  Options options;
+  options.Set("protocol_whitelist", "none");
+  // Room to count an excess, and so to name the limit.
+  options.Set("max_streams", int64_t{limits.max_tracks} + 1000);
+  if (!seekable()) {
+    options.Set("probesize", 4 * kMiB);
+    options.Set("analyzeduration", 1'000'000);
+    options.Set("fpsprobesize", 4);
+  } else if (IsOneOf(input_format, "mpegts")) {
+    // A track may start late. The search ends as soon as every track has been seen.
+    options.Set("probesize", 64 * kMiB);
+    options.Set("analyzeduration", 60'000'000);
+  }
+  AVFormatContext* format = Allocated(avformat_alloc_context());
+  format->pb = avio_.get();
+  format->io_open = RefuseToOpen;
+  const int result = avformat_open_input(&format, "", &input_format, options.address());
+  format_.reset(format);
+  RETURN_IF_ERROR(avio_.status());
+  if (IsOneOf(input_format, "mov") && (result < 0 || format->nb_streams == 0)) {
+    return Error(kBadInput, "the MP4 or MOV file has no usable index (moov): it may be cut short");
+  }
+  return CheckAv(result, "the input's header is damaged", kBadInput);
+}
+
+absl::Status Demuxer::Analyse(const Limits& limits) {
+  std::vector<Options> owners(format_->nb_streams);
+  std::vector<AVDictionary*> options;
+  for (AVStream* stream : std::span(format_->streams, format_->nb_streams)) {
+    Options& own = owners[stream->index];
+    own.Set("max_pixels", MaxPixels(limits));
+    if (analysis_ == Analysis::kQuick && HeaderDescribes(*format_, *stream->codecpar)) {
+      // libavformat waits for a pixel format; the first picture will tell us the true one.
+      if (stream->codecpar->format < 0) stream->codecpar->format = AV_PIX_FMT_YUV420P;
+      own.Set("skip_frame", "all");
+    }
+    options.push_back(*own.address());
+  }
+  const int result =
+      avformat_find_stream_info(format_.get(), options.empty() ? nullptr : options.data());
+  for (size_t i = 0; i < options.size(); ++i) *owners[i].address() = options[i];
+  return avio_.Check(result, "the input's tracks cannot be read", kBadInput);
+}
+
+absl::StatusOr<PacketPtr> Demuxer::ReadFromFormat() {
+  for (int errors = 0; errors < kMostErrorsInARow;) {
+    PacketPtr packet = NewPacket();
+    const int result = av_read_frame(format_.get(), packet.get());
+    RETURN_IF_ERROR(avio_.status());
+    if (result == AVERROR_EOF) break;
+    if (result < 0) {
+      saw_damage_ |= result != AVERROR(EAGAIN);
+      ++errors;
+      continue;
+    }
+    if (av_packet_get_side_data(packet.get(), AV_PKT_DATA_ENCRYPTION_INFO, nullptr) != nullptr) {
+      return Encrypted();
+    }
+    saw_damage_ |= (packet->flags & AV_PKT_FLAG_CORRUPT) != 0;
+    // To a decoder or a filter, an empty packet means the end.
+    if (packet->stream_index < track_count_ && packet->size > 0) return packet;
+  }
+  return nullptr;
+}
+
+absl::StatusOr<PacketPtr> Demuxer::Read() {
+  if (waiting_.empty()) return ReadFromFormat();
+  PacketPtr packet = std::move(waiting_.front());
+  waiting_.pop_front();
+  waiting_bytes_ -= packet->size + kPacketOverhead;
+  return packet;
+}
+
+absl::StatusOr<const AVPacket*> Demuxer::Peek(size_t skip) {
+  const size_t most_bytes = (seekable() ? 128 : 3) * kMiB;
+  while (waiting_.size() <= skip) {
+    if (waiting_bytes_ > most_bytes) return nullptr;
+    ASSIGN_OR_RETURN(PacketPtr packet, ReadFromFormat());
+    if (!packet) return nullptr;
+    waiting_bytes_ += packet->size + kPacketOverhead;
+    waiting_.push_back(std::move(packet));
+  }
+  return waiting_[skip].get();
+}
+
+absl::StatusOr<bool> Demuxer::StartsBy(int track, Micros time) {
+  for (size_t skip = 0;; ++skip) {
+    ASSIGN_OR_RETURN(const AVPacket* packet, Peek(skip));
+    if (packet == nullptr) return false;
+    const int64_t stamp = packet->pts != AV_NOPTS_VALUE ? packet->pts : packet->dts;
+    if (packet->stream_index != track || !IsKeyframe(*packet)) continue;
+    return stamp != AV_NOPTS_VALUE && ToMicros(stamp, stream(track).time_base) <= time;
+  }
+}
+
+absl::Status Demuxer::SeekBefore(int track, Micros time) {
+  if (!seekable() || format_->start_time == AV_NOPTS_VALUE) return absl::OkStatus();
+  const Micros start(format_->start_time);
+  // Sound is stored a little ahead of or behind its picture, and some formats seek to any packet,
+  // not to a keyframe. So aim early, look at what is there, and step back further if need be.
+  bool moved = false;
+  for (Micros lead = std::chrono::milliseconds(500);; lead *= 4) {
+    const bool beginning = time - lead <= start;
+    if (beginning && !moved) return absl::OkStatus();
+    const int64_t aim = ToTicks(time - lead, stream(track).time_base);
+    int result = av_seek_frame(format_.get(), track, aim, AVSEEK_FLAG_BACKWARD);
+    if (result < 0 && !moved) return avio_.status();
+    if (result < 0 && beginning) result = av_seek_frame(format_.get(), track, aim, 0);
+    moved = true;
+    waiting_.clear();
+    waiting_bytes_ = 0;
+    if (beginning) return avio_.Check(result, "seeking in the input", kBadInput);
+    ASSIGN_OR_RETURN(const bool early_enough, StartsBy(track, time));
+    if (early_enough) return absl::OkStatus();
+  }
+}
+
+}  // namespace transcoded

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "codec/media/avio.h"
+#include "codec/plan/request.h"
+
+namespace transcoded {
+
+// Reads packets from one input. It accepts only known media formats, and never lets libavformat
+// open another file or URL. Used by one thread at a time.
+class Demuxer {
+ public:
+  enum class Analysis {
+    // Trusts a container's header about H.264 and HEVC, where libavformat would decode several
+    // frames: more work than all the rest of opening a short clip.
+    kQuick,
+    kThorough,
+  };
+
+  // `source` must outlive the demuxer.
+  static absl::StatusOr<std::unique_ptr<Demuxer>> Open(ByteSource& source, const Limits& limits,
+                                                       Analysis analysis);
+
+  const AVFormatContext& format() const { return *format_; }
+  const AVStream& stream(int index) const { return *format_->streams[index]; }
+  // The tracks found on opening. Packets of any that appear later are left out.
+  int track_count() const { return track_count_; }
+  bool has_late_tracks() const { return static_cast<int>(format_->nb_streams) > track_count_; }
+  Analysis analysis() const { return analysis_; }
+  // Some of the input read so far could not be made sense of.
+  bool saw_damage() const { return saw_damage_; }
+
+  // The next packet; null at the end.
+  absl::StatusOr<PacketPtr> Read();
+
+  // The packet that Read will give after `skip` others; null at the end, or when too many bytes
+  // are already waiting.
+  absl::StatusOr<const AVPacket*> Peek(size_t skip);
+
+  // Moves to where `track` has a keyframe shown at or before `time`, on the input's own clock.
+  // Stays at the beginning, where it must be when called, if the input cannot seek.
+  absl::Status SeekBefore(int track, Micros time);
+
+ private:
+  Demuxer(ByteSource& source, Analysis analysis) : avio_(source), analysis_(analysis) {}
+
+  absl::StatusOr<const AVInputFormat*> Recognise();
+  absl::Status OpenFormat(const AVInputFormat& input_format, const Limits& limits);
+  absl::Status Analyse(const Limits& limits);
+  absl::StatusOr<PacketPtr> ReadFromFormat();
+  absl::StatusOr<bool> StartsBy(int track, Micros time);
+  bool seekable() const { return avio_.get()->seekable != 0; }
+
+  Avio avio_;
+  Analysis analysis_;
+  std::unique_ptr<AVFormatContext, FreeByAddress<avformat_close_input>> format_;
+  int track_count_ = 0;
+  std::deque<PacketPtr> waiting_;
+  size_t waiting_bytes_ = 0;
+  bool saw_damage_ = false;
+};
+
+// Refuses a picture with a side over the limit.
+absl::Status CheckPictureSize(Size size, const Limits& limits);
+
+// A cap for libavcodec, which counts pixels and includes its own padding.
+int64_t MaxPixels(const Limits& limits);
+
+}  // namespace transcoded

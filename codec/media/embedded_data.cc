@@ -1,0 +1,205 @@
+#include "codec/media/embedded_data.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "codec/media/bitstream.h"
+
+namespace transcoded {
+namespace {
+
+using Buffer = std::vector<uint8_t>;
+
+// ITU-T T.35 codes for the United States and ATSC; then what MPEG-2's user data also begins with.
+constexpr uint8_t kAtscProvider[] = {0xB5, 0x00, 0x31};
+constexpr uint8_t kCaptionTag[] = {'G', 'A', '9', '4', 0x03};
+constexpr uint8_t kProcessCaptionsFlag = 0x40;
+constexpr uint8_t kMpegUserData = 0xB2;
+constexpr int kH264Sei = 6;
+constexpr int kHevcPrefixSei = 39;
+constexpr uint8_t kTrailingBits = 0x80;
+// Two fields' worth, with room to spare; a hostile packet could hold megabytes.
+constexpr size_t kMostCaptionBytesInAPacket = 8 * kMostCaptionBytesInAFrame;
+
+// A kind of message, by its number in an SEI and in an AV1 metadata unit.
+struct Kind {
+  uint8_t sei;
+  uint8_t av1;
+};
+constexpr Kind kRegisteredData{4, 4};
+constexpr Kind kMasteringDisplay{137, 2};
+constexpr Kind kContentLight{144, 1};
+
+bool Consume(Bytes& bytes, Bytes prefix) {
+  if (bytes.size() < prefix.size() || !std::equal(prefix.begin(), prefix.end(), bytes.begin())) {
+    return false;
+  }
+  bytes = bytes.subspan(prefix.size());
+  return true;
+}
+
+void Append(Bytes bytes, Buffer& to) { to.insert(to.end(), bytes.begin(), bytes.end()); }
+
+void ReadUserData(Bytes data, Captions& captions) {
+  if (!Consume(data, kCaptionTag) || data.size() < 2) return;
+  const size_t size = (data[0] & 0x1FU) * 3;
+  if ((data[0] & kProcessCaptionsFlag) == 0 || data.size() < 2 + size) return;
+  if (captions.size() + size <= kMostCaptionBytesInAPacket) Append(data.subspan(2, size), captions);
+}
+
+void ReadRegisteredData(Bytes data, Captions& captions) {
+  if (Consume(data, kAtscProvider)) ReadUserData(data, captions);
+}
+
+// An SEI's type and size are each a run of 255s and a last byte, added up.
+std::optional<size_t> TakeSeiNumber(Bytes& bytes) {
+  size_t value = 0;
+  while (!bytes.empty()) {
+    const uint8_t byte = bytes[0];
+    bytes = bytes.subspan(1);
+    value += byte;
+    if (byte != 0xFF) return value;
+  }
+  return std::nullopt;
+}
+
+void ReadSei(Bytes escaped, Captions& captions) {
+  const Buffer plain = Unescape(escaped);
+  for (Bytes rest = plain;;) {
+    const std::optional<size_t> type = TakeSeiNumber(rest);
+    const std::optional<size_t> size = TakeSeiNumber(rest);
+    if (!type || !size || *size > rest.size()) return;
+    if (*type == kRegisteredData.sei) ReadRegisteredData(rest.first(*size), captions);
+    rest = rest.subspan(*size);
+  }
+}
+
+void AppendNumber(double value, int bytes, Buffer& to) {
+  const auto number = static_cast<uint32_t>(std::llround(value));
+  for (int shift = 8 * (bytes - 1); shift >= 0; shift -= 8) to.push_back((number >> shift) & 0xFF);
+}
+
+Buffer CaptionPayload(Bytes captions) {
+  const size_t count = std::min(captions.size(), kMostCaptionBytesInAFrame) / 3;
+  Buffer payload;
+  Append(kAtscProvider, payload);
+  Append(kCaptionTag, payload);
+  payload.push_back(static_cast<uint8_t>(0x80 | kProcessCaptionsFlag | count));
+  payload.push_back(0xFF);
+  Append(captions.first(count * 3), payload);
+  payload.push_back(0xFF);
+  return payload;
+}
+
+Buffer MasteringPayload(const MasteringDisplay& display, bool av1) {
+  // AV1 lists red first and uses binary fractions; an SEI lists green first and uses decimal ones.
+  Buffer payload;
+  const auto append_point = [&](const MasteringDisplay::Chromaticity& point) {
+    for (const double value : point) AppendNumber(value * (av1 ? 65536 : 50000), 2, payload);
+  };
+  for (int i = 0; i < 3; ++i) append_point(display.red_green_blue[av1 ? i : (i + 1) % 3]);
+  append_point(display.white);
+  AppendNumber(display.max_nits * (av1 ? 256 : 10000), 4, payload);
+  AppendNumber(display.min_nits * (av1 ? 16384 : 10000), 4, payload);
+  return payload;
+}
+
+Buffer LightPayload(const ContentLight& light) {
+  Buffer payload;
+  AppendNumber(light.max_pixel, 2, payload);
+  AppendNumber(light.max_frame_average, 2, payload);
+  return payload;
+}
+
+// Every payload here is short enough for its size to take one byte.
+void AppendMessage(AVCodecID codec, Kind kind, const Buffer& payload, uint8_t hevc_layer,
+                   Buffer& to) {
+  const auto size = static_cast<uint8_t>(payload.size());
+  if (codec == AV_CODEC_ID_AV1) {
+    constexpr uint8_t kHeaderWithSize = (Obu::kMetadata << 3) | 0x02;
+    Append(Buffer{kHeaderWithSize, static_cast<uint8_t>(size + 2), kind.av1}, to);
+    Append(payload, to);
+  } else {
+    Append(codec == AV_CODEC_ID_H264 ? Buffer{0, 0, 0, 1, kH264Sei}
+                                     : Buffer{0, 0, 0, 1, kHevcPrefixSei << 1, hevc_layer},
+           to);
+    Buffer message{kind.sei, size};
+    Append(payload, message);
+    AppendEscaped(message, to);
+  }
+  to.push_back(kTrailingBits);
+}
+
+struct Spot {
+  size_t offset = 0;
+  // The second header byte of HEVC's slice, whose temporal layer a message must share.
+  uint8_t hevc_layer = 1;
+};
+
+// Just before the picture that the packet shows.
+std::optional<Spot> FindSpot(AVCodecID codec, Bytes packet) {
+  std::optional<Spot> spot;
+  if (codec == AV_CODEC_ID_AV1) {
+    // Hidden frames come first.
+    for (const Obu& unit : SplitObus(packet)) {
+      if (unit.type != Obu::kFrame && unit.type != Obu::kFrameHeader) continue;
+      spot = Spot{static_cast<size_t>(unit.whole.data() - packet.data())};
+    }
+    return spot;
+  }
+  for (const Bytes unit : SplitAtStartCodes(packet)) {
+    if (!IsSlice(codec, unit) || unit.size() < 2) continue;
+    size_t offset = unit.data() - packet.data() - 3;
+    if (offset > 0 && packet[offset - 1] == 0) --offset;
+    return Spot{offset, unit[1]};
+  }
+  return spot;
+}
+
+}  // namespace
+
+Captions ExtractCaptions(AVCodecID codec, Bytes packet) {
+  Captions captions;
+  if (codec == AV_CODEC_ID_AV1) {
+    for (const Obu& unit : SplitObus(packet)) {
+      if (unit.type == Obu::kMetadata && !unit.payload.empty() &&
+          unit.payload[0] == kRegisteredData.av1) {
+        ReadRegisteredData(unit.payload.subspan(1), captions);
+      }
+    }
+    return captions;
+  }
+  if (codec != AV_CODEC_ID_H264 && codec != AV_CODEC_ID_HEVC && codec != AV_CODEC_ID_MPEG2VIDEO) {
+    return captions;
+  }
+  for (const Bytes unit : SplitAtStartCodes(packet)) {
+    if (codec == AV_CODEC_ID_MPEG2VIDEO) {
+      if (unit[0] == kMpegUserData) ReadUserData(unit.subspan(1), captions);
+    } else if (codec == AV_CODEC_ID_H264) {
+      if (NalType(codec, unit) == kH264Sei) ReadSei(unit.subspan(1), captions);
+    } else if (NalType(codec, unit) == kHevcPrefixSei && unit.size() > 2) {
+      ReadSei(unit.subspan(2), captions);
+    }
+  }
+  return captions;
+}
+
+std::vector<uint8_t> Embed(AVCodecID codec, Bytes packet, Bytes captions, const HdrMetadata& hdr) {
+  const std::optional<Spot> spot = FindSpot(codec, packet);
+  if (!spot) return {packet.begin(), packet.end()};
+  Buffer result;
+  Append(packet.first(spot->offset), result);
+  const auto add = [&](Kind kind, const Buffer& payload) {
+    AppendMessage(codec, kind, payload, spot->hevc_layer, result);
+  };
+  if (hdr.mastering) {
+    add(kMasteringDisplay, MasteringPayload(*hdr.mastering, codec == AV_CODEC_ID_AV1));
+  }
+  if (hdr.light) add(kContentLight, LightPayload(*hdr.light));
+  if (captions.size() >= 3) add(kRegisteredData, CaptionPayload(captions));
+  Append(packet.subspan(spot->offset), result);
+  return result;
+}
+
+}  // namespace transcoded

@@ -1,0 +1,51 @@
+#include "codec/media/ffmpeg_versions.h"
+
+#include <algorithm>
+
+namespace transcoded {
+
+#if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 30, 100)
+
+Bytes StreamSideData(const AVStream& stream, AVPacketSideDataType type) {
+  const AVPacketSideData* found = av_packet_side_data_get(
+      stream.codecpar->coded_side_data, stream.codecpar->nb_coded_side_data, type);
+  return found != nullptr ? Bytes(found->data, found->size) : Bytes();
+}
+
+void AddStreamSideData(AVStream& stream, AVPacketSideDataType type, Bytes bytes) {
+  AVPacketSideData* added = Allocated(av_packet_side_data_new(&stream.codecpar->coded_side_data,
+                                                              &stream.codecpar->nb_coded_side_data,
+                                                              type, bytes.size(), 0));
+  std::copy(bytes.begin(), bytes.end(), added->data);
+}
+
+bool IsInterlaced(const AVFrame& frame) { return (frame.flags & AV_FRAME_FLAG_INTERLACED) != 0; }
+bool IsTopFieldFirst(const AVFrame& frame) {
+  return (frame.flags & AV_FRAME_FLAG_TOP_FIELD_FIRST) != 0;
+}
+int64_t DurationOf(const AVFrame& frame) { return frame.duration; }
+
+#else
+
+Bytes StreamSideData(const AVStream& stream, AVPacketSideDataType type) {
+  size_t size = 0;
+  const uint8_t* data = av_stream_get_side_data(&stream, type, &size);
+  return data != nullptr ? Bytes(data, size) : Bytes();
+}
+
+void AddStreamSideData(AVStream& stream, AVPacketSideDataType type, Bytes bytes) {
+  std::copy(bytes.begin(), bytes.end(),
+            Allocated(av_stream_new_side_data(&stream, type, bytes.size())));
+}
+
+bool IsInterlaced(const AVFrame& frame) { return frame.interlaced_frame != 0; }
+bool IsTopFieldFirst(const AVFrame& frame) { return frame.top_field_first != 0; }
+#if LIBAVUTIL_VERSION_MAJOR >= 58
+int64_t DurationOf(const AVFrame& frame) { return frame.duration; }
+#else
+int64_t DurationOf(const AVFrame& frame) { return frame.pkt_duration; }
+#endif
+
+#endif
+
+}  // namespace transcoded

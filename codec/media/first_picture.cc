@@ -1,0 +1,98 @@
+#include "codec/media/first_picture.h"
+
+#include <chrono>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "codec/plan/color.h"
+
+namespace transcoded {
+namespace {
+
+constexpr std::chrono::seconds kSearchTime(3);
+
+// Shared with the decoder's request for a buffer, which comes after the headers are parsed and
+// before any pixel is decoded.
+struct Interception {
+  const Limits& limits;
+  bool headers_suffice;
+  AvFramePtr frame;
+  absl::Status refusal;
+};
+
+int OnBufferWanted(AVCodecContext* decoder, AVFrame* frame, int flags) {
+  Interception& interception = *static_cast<Interception*>(decoder->opaque);
+  interception.refusal = CheckPictureSize({decoder->width, decoder->height}, interception.limits);
+  if (!interception.refusal.ok()) return AVERROR_EXIT;
+
+  // HDR is only told in full, metadata included, by a finished picture.
+  const bool plain = av_pix_fmt_desc_get(decoder->pix_fmt)->comp[0].depth == 8 &&
+                     !Color{.transfer = decoder->color_trc}.IsHdr();
+  if (!interception.headers_suffice || !plain) {
+    return avcodec_default_get_buffer2(decoder, frame, flags);
+  }
+  AVFrame& seen = *(interception.frame = NewAvFrame());
+  seen.format = decoder->pix_fmt;
+  seen.width = decoder->width;
+  seen.height = decoder->height;
+  seen.sample_aspect_ratio = decoder->sample_aspect_ratio;
+  seen.color_primaries = decoder->color_primaries;
+  seen.color_trc = decoder->color_trc;
+  seen.colorspace = decoder->colorspace;
+  seen.color_range = decoder->color_range;
+  return AVERROR_EXIT;
+}
+
+// Decodes one packet on its own. Null if that gives no picture, which damage or a start between
+// keyframes can cause.
+AvFramePtr DecodeAlone(AVCodecContext& decoder, const AVPacket& packet) {
+  const PacketPtr shown = ClonePacket(packet);
+  shown->flags &= ~AV_PKT_FLAG_DISCARD;
+  AvFramePtr frame = NewAvFrame();
+  const bool decoded = avcodec_send_packet(&decoder, shown.get()) >= 0 &&
+                       avcodec_send_packet(&decoder, nullptr) >= 0 &&
+                       avcodec_receive_frame(&decoder, frame.get()) >= 0;
+  avcodec_flush_buffers(&decoder);
+  return decoded ? std::move(frame) : nullptr;
+}
+
+}  // namespace
+
+absl::StatusOr<std::optional<FirstPicture>> FindFirstPicture(Demuxer& demuxer, int track,
+                                                             const Limits& limits) {
+  const AVCodecParameters& parameters = *demuxer.stream(track).codecpar;
+  Interception interception{limits, demuxer.analysis() == Demuxer::Analysis::kQuick &&
+                                        (parameters.codec_id == AV_CODEC_ID_H264 ||
+                                         parameters.codec_id == AV_CODEC_ID_HEVC)};
+  ASSIGN_OR_RETURN(CodecContextPtr decoder, NewDecoder(demuxer.stream(track)));
+  decoder->opaque = &interception;
+  decoder->get_buffer2 = OnBufferWanted;
+  decoder->thread_count = 1;
+  decoder->max_pixels = MaxPixels(limits);
+  decoder->skip_loop_filter = AVDISCARD_ALL;
+  decoder->flags |= AV_CODEC_FLAG_OUTPUT_CORRUPT;
+  const std::string undecodable =
+      absl::StrCat("the ", avcodec_get_name(parameters.codec_id), " video cannot be decoded");
+  RETURN_IF_ERROR(CheckAv(avcodec_open2(decoder.get(), nullptr, nullptr), undecodable, kBadInput));
+
+  std::optional<std::chrono::steady_clock::duration> spent;
+  for (size_t skip = 0; !spent || *spent < kSearchTime; ++skip) {
+    ASSIGN_OR_RETURN(const AVPacket* packet, demuxer.Peek(skip));
+    if (packet == nullptr) break;
+    if (packet->stream_index != track) continue;
+    const auto began = std::chrono::steady_clock::now();
+    AvFramePtr frame = DecodeAlone(*decoder, *packet);
+    spent = spent.value_or(Micros(0)) + (std::chrono::steady_clock::now() - began);
+    RETURN_IF_ERROR(interception.refusal);
+    RETURN_IF_ERROR(CheckPictureSize({decoder->width, decoder->height}, limits));
+    if (interception.frame) frame = std::move(interception.frame);
+    if (!frame) continue;
+    const bool in_display_order = packet->dts != AV_NOPTS_VALUE && parameters.video_delay == 0;
+    const bool has_timestamps = packet->pts != AV_NOPTS_VALUE || in_display_order;
+    return FirstPicture{std::move(frame), std::move(decoder), has_timestamps};
+  }
+  if (!spent) return std::nullopt;
+  return Error(kBadInput, absl::StrCat(undecodable, ": it is damaged or encrypted"));
+}
+
+}  // namespace transcoded

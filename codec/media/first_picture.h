@@ -1,0 +1,19 @@
+#pragma once
+
+#include "codec/media/demuxer.h"
+
+namespace transcoded {
+
+// What decoding the start of a video reveals.
+struct FirstPicture {
+  // Its properties only: it may have no pixels.
+  AvFramePtr frame;
+  CodecContextPtr decoder;
+  bool has_timestamps = false;
+};
+
+// Looks ahead without consuming any packet. Unset when the track has no packets.
+absl::StatusOr<std::optional<FirstPicture>> FindFirstPicture(Demuxer& demuxer, int track,
+                                                             const Limits& limits);
+
+}  // namespace transcoded

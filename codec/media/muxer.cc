@@ -1,0 +1,162 @@
+#include "codec/media/muxer.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "codec/media/hdr_side_data.h"
+#include "codec/plan/container.h"
+
+namespace transcoded {
+namespace {
+
+// Tags that describe the work. Others describe the old encoding, the camera or the place.
+constexpr const char* kFileTags[] = {
+    "title", "artist",        "album", "album_artist", "composer", "comment", "description",
+    "date",  "creation_time", "genre", "copyright",    "track",    "show"};
+constexpr const char* kTrackTags[] = {"language", "title"};
+
+constexpr int kLiveDelayMicros = 200'000;
+// How far a transport stream's data runs ahead of its clock.
+constexpr int kTsDelayMicros = 700'000;
+
+absl::Status CopyTags(std::span<const char* const> keys, const AVDictionary* from,
+                      AVDictionary** to) {
+  for (const char* key : keys) {
+    const AVDictionaryEntry* tag = av_dict_get(from, key, nullptr, 0);
+    if (tag != nullptr) RETURN_IF_ERROR(CheckAv(av_dict_set(to, key, tag->value, 0), "tagging"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CopyChapters(const AVFormatContext& source, const Plan& plan, AVFormatContext& to) {
+  constexpr AVRational kMilliseconds{1, 1000};
+  for (const AVChapter* from : std::span(source.chapters, source.nb_chapters)) {
+    if (from->start < 0 || from->end < from->start) continue;
+    const Micros start = std::max(ToMicros(from->start, from->time_base) - plan.origin, Micros(0));
+    const Micros end = std::min(ToMicros(from->end, from->time_base) - plan.origin,
+                                plan.end.value_or(Micros::max()));
+    if (end <= start) continue;
+    auto* chapter = static_cast<AVChapter*>(Allocated(av_mallocz(sizeof(AVChapter))));
+    // From here on the format owns it.
+    Allocated(av_dynarray2_add(reinterpret_cast<void**>(&to.chapters),
+                               reinterpret_cast<int*>(&to.nb_chapters), sizeof(void*),
+                               reinterpret_cast<const uint8_t*>(&chapter)));
+    chapter->id = to.nb_chapters;
+    chapter->time_base = kMilliseconds;
+    chapter->start = ToTicks(start, kMilliseconds);
+    chapter->end = ToTicks(end, kMilliseconds);
+    RETURN_IF_ERROR(CopyTags(kTrackTags, from->metadata, &chapter->metadata));
+  }
+  return absl::OkStatus();
+}
+
+bool IsQuickTimeFamily(Container container) {
+  return container == Container::kMp4 || container == Container::kMov;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Muxer>> Muxer::Open(std::unique_ptr<ByteSink> sink, const Plan& plan,
+                                                   const AVFormatContext& source,
+                                                   const std::vector<TrackHeader>& tracks) {
+  std::unique_ptr<Muxer> muxer(new Muxer(std::move(sink)));
+  AVFormatContext* format = nullptr;
+  RETURN_IF_ERROR(CheckAv(
+      avformat_alloc_output_context2(&format, nullptr, RulesOf(plan.container).muxer, "output"),
+      "creating a muxer"));
+  muxer->format_.reset(format);
+  format->pb = muxer->avio_.get();
+  format->opaque = muxer.get();
+  format->io_open = OpenAgain;
+  format->io_close2 = [](AVFormatContext* /*format*/, AVIOContext* /*io*/) { return 0; };
+  RETURN_IF_ERROR(CopyTags(kFileTags, source.metadata, &format->metadata));
+  if (plan.keep_chapters) RETURN_IF_ERROR(CopyChapters(source, plan, *format));
+  for (const TrackHeader& track : tracks) RETURN_IF_ERROR(muxer->AddTrack(track, plan.container));
+  RETURN_IF_ERROR(muxer->WriteHeader(plan));
+  return muxer;
+}
+
+absl::Status Muxer::AddTrack(const TrackHeader& header, Container container) {
+  AVStream& stream = *Allocated(avformat_new_stream(format_.get(), nullptr));
+  AVCodecParameters& parameters = *stream.codecpar;
+  RETURN_IF_ERROR(
+      CheckAv(avcodec_parameters_copy(&parameters, header.parameters), "adding a track"));
+  // ProRes names its profile in its tag; other tags belong to the source's container.
+  if (parameters.codec_id != AV_CODEC_ID_PRORES) parameters.codec_tag = 0;
+  if (parameters.codec_id == AV_CODEC_ID_HEVC && IsQuickTimeFamily(container)) {
+    parameters.codec_tag = MKTAG('h', 'v', 'c', '1');
+  }
+  stream.time_base = header.time_base;
+  stream.disposition = header.source->disposition;
+  if (parameters.codec_type == AVMEDIA_TYPE_VIDEO) {
+    stream.avg_frame_rate = header.frame_rate;
+    stream.sample_aspect_ratio = parameters.sample_aspect_ratio;
+    AddHdrMetadata(header.hdr, stream);
+  }
+  for (const auto type : {AV_PKT_DATA_DISPLAYMATRIX, AV_PKT_DATA_DOVI_CONF}) {
+    const Bytes data = StreamSideData(*header.source, type);
+    if (header.copied && !data.empty()) AddStreamSideData(stream, type, data);
+  }
+  tracks_.push_back({header.time_base});
+  return CopyTags(kTrackTags, header.source->metadata, &stream.metadata);
+}
+
+absl::Status Muxer::WriteHeader(const Plan& plan) {
+  Options options;
+  // MP4 holds FLAC, and Dolby Vision's record, only outside the letter of the standard.
+  format_->strict_std_compliance = FF_COMPLIANCE_EXPERIMENTAL;
+  if (plan.container == Container::kTs) {
+    format_->max_delay = plan.live ? kLiveDelayMicros : kTsDelayMicros;
+  }
+  if (IsQuickTimeFamily(plan.container)) {
+    options.Set("movflags", plan.live ? "+empty_moov+delay_moov+default_base_moof+frag_keyframe"
+                                      : "+faststart");
+    if (plan.live) options.Set("frag_duration", kLiveDelayMicros);
+  }
+  if (plan.live) {
+    options.Set("cluster_time_limit", kLiveDelayMicros / 1000);
+    format_->max_interleave_delta = 2 * kLiveDelayMicros;
+    format_->flush_packets = 1;
+  }
+  return avio_.Check(
+      avformat_write_header(format_.get(), options.address()),
+      absl::StrCat("the input's tracks cannot be written as ", RulesOf(plan.container).label),
+      kBadInput);
+}
+
+absl::Status Muxer::Write(int track, PacketPtr packet) {
+  Track& state = tracks_[track];
+  av_packet_rescale_ts(packet.get(), state.time_base, format_->streams[track]->time_base);
+  // Times that differed can round to the same tick of a coarser clock.
+  if (state.last_dts && packet->dts <= *state.last_dts) {
+    const bool may_repeat = (format_->oformat->flags & AVFMT_TS_NONSTRICT) != 0;
+    packet->dts = *state.last_dts + (may_repeat ? 0 : 1);
+  }
+  packet->pts = std::max(packet->pts, packet->dts);
+  state.last_dts = packet->dts;
+  packet->stream_index = track;
+  packet->flags &= ~AV_PKT_FLAG_DISCARD;
+  return avio_.Check(av_interleaved_write_frame(format_.get(), packet.get()),
+                     "a packet of the input cannot be written to this container", kBadInput);
+}
+
+absl::Status Muxer::Finish() {
+  const int result = av_write_trailer(format_.get());
+  avio_flush(avio_.get());
+  if (reread_) RETURN_IF_ERROR(reread_->status());
+  return avio_.Check(result, "finishing the output", kOutputFailed);
+}
+
+int Muxer::OpenAgain(AVFormatContext* format, AVIOContext** io, const char* /*url*/, int flags,
+                     AVDictionary** /*options*/) {
+  Muxer& self = *static_cast<Muxer*>(format->opaque);
+  if (flags != AVIO_FLAG_READ || self.reread_) return AVERROR(EPERM);
+  absl::StatusOr<std::unique_ptr<ByteSource>> source = self.sink_->Reread();
+  if (!source.ok()) return AVERROR(EIO);
+  self.reread_source_ = *std::move(source);
+  *io = self.reread_.emplace(*self.reread_source_).get();
+  return 0;
+}
+
+}  // namespace transcoded

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "codec/media/avio.h"
+#include "codec/plan/plan.h"
+
+namespace transcoded {
+
+// Describes one of an output's tracks. The pointers are needed only while the muxer opens.
+struct TrackHeader {
+  const AVCodecParameters* parameters = nullptr;
+  // The unit of the packets' times.
+  AVRational time_base{};
+  // Where the language, title and default flag come from.
+  const AVStream* source = nullptr;
+  // For video.
+  AVRational frame_rate{};
+  HdrMetadata hdr;
+  // The source's rotation and Dolby Vision record still apply.
+  bool copied = false;
+};
+
+// Writes one output file. Used by one thread at a time.
+class Muxer {
+ public:
+  // Writes the header. Chapters and tags come from `source`.
+  static absl::StatusOr<std::unique_ptr<Muxer>> Open(std::unique_ptr<ByteSink> sink,
+                                                     const Plan& plan,
+                                                     const AVFormatContext& source,
+                                                     const std::vector<TrackHeader>& tracks);
+
+  // `track` is a position in the list given to Open.
+  absl::Status Write(int track, PacketPtr packet);
+  absl::Status Finish();
+
+  int64_t size() const { return avio_.size(); }
+
+ private:
+  struct Track {
+    AVRational time_base;
+    std::optional<int64_t> last_dts;
+  };
+
+  explicit Muxer(std::unique_ptr<ByteSink> sink) : sink_(std::move(sink)), avio_(*sink_) {}
+
+  absl::Status AddTrack(const TrackHeader& header, Container container);
+  absl::Status WriteHeader(const Plan& plan);
+  // Moving an MP4's index to the front makes libavformat open the output again, to read it.
+  static int OpenAgain(AVFormatContext* format, AVIOContext** io, const char* url, int flags,
+                       AVDictionary** options);
+
+  std::unique_ptr<ByteSink> sink_;
+  Avio avio_;
+  std::unique_ptr<ByteSource> reread_source_;
+  std::optional<Avio> reread_;
+  std::unique_ptr<AVFormatContext, FreeByValue<avformat_free_context>> format_;
+  std::vector<Track> tracks_;
+};
+
+}  // namespace transcoded

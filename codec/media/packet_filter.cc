@@ -1,0 +1,63 @@
+#include "codec/media/packet_filter.h"
+
+#include "base/status_macros.h"
+
+namespace transcoded {
+namespace {
+
+const char* FilterFor(AVCodecID codec) {
+  switch (codec) {
+    case AV_CODEC_ID_H264:
+      return "h264_mp4toannexb";
+    case AV_CODEC_ID_HEVC:
+      return "hevc_mp4toannexb";
+    case AV_CODEC_ID_MPEG4:
+      return "mpeg4_unpack_bframes";
+    default:
+      return "null";
+  }
+}
+
+// Other codecs repeat their headers in every keyframe.
+bool HasStartCodeHeaders(AVCodecID codec) {
+  return codec == AV_CODEC_ID_H264 || codec == AV_CODEC_ID_HEVC || codec == AV_CODEC_ID_MPEG4 ||
+         codec == AV_CODEC_ID_MPEG1VIDEO || codec == AV_CODEC_ID_MPEG2VIDEO;
+}
+
+}  // namespace
+
+absl::StatusOr<ElementaryStreamFilter> ElementaryStreamFilter::Create(
+    const AVCodecParameters& parameters) {
+  AVBSFContext* context = nullptr;
+  RETURN_IF_ERROR(CheckAv(av_bsf_list_parse_str(FilterFor(parameters.codec_id), &context),
+                          "creating a bitstream filter"));
+  ElementaryStreamFilter filter;
+  filter.filter_.reset(context);
+  RETURN_IF_ERROR(
+      CheckAv(avcodec_parameters_copy(context->par_in, &parameters), "copying parameters"));
+  RETURN_IF_ERROR(CheckAv(av_bsf_init(context), "the video's header is damaged", kBadInput));
+  return filter;
+}
+
+absl::StatusOr<PacketPtr> ElementaryStreamFilter::Apply(const AVPacket& packet) {
+  // An MP4 made by joining files can change its header between two packets.
+  size_t size = 0;
+  if (const uint8_t* header = av_packet_get_side_data(&packet, AV_PKT_DATA_NEW_EXTRADATA, &size)) {
+    ASSIGN_OR_RETURN(const ParametersPtr changed, CopyParameters(*filter_->par_in));
+    SetExtradata(*changed, {header, size});
+    ASSIGN_OR_RETURN(*this, Create(*changed));
+  }
+  PacketPtr result = ClonePacket(packet);
+  if (av_bsf_send_packet(filter_.get(), result.get()) < 0 ||
+      av_bsf_receive_packet(filter_.get(), result.get()) < 0) {
+    return nullptr;
+  }
+  const AVCodecParameters& output = *filter_->par_out;
+  if (!std::exchange(needs_headers_, false) || !HasStartCodeHeaders(output.codec_id)) return result;
+
+  std::vector<uint8_t> joined(output.extradata, output.extradata + output.extradata_size);
+  joined.insert(joined.end(), result->data, result->data + result->size);
+  return PacketOf(joined);
+}
+
+}  // namespace transcoded

@@ -1,0 +1,55 @@
+#include "codec/nvidia/cuda_context.h"
+
+#include "codec/nvidia/kernel_image.h"
+#include "codec/pixel/color_map.h"
+#include "codec/pixel/deinterlace.h"
+#include "codec/pixel/fill.h"
+#include "codec/pixel/resample.h"
+
+namespace transcoded {
+
+absl::StatusOr<std::unique_ptr<CudaContext>> CudaContext::Create(CUdevice device) {
+  const CudaApi& cuda = Cuda();
+  std::unique_ptr<CudaContext> context(new CudaContext(device));
+  // Waiting threads sleep: the cores are needed for software encoding.
+  RETURN_IF_ERROR(CallCuda(cuda.ctx_create, &context->handle_, CU_CTX_SCHED_BLOCKING_SYNC, device));
+  CUcontext popped = nullptr;
+  RETURN_IF_ERROR(CallCuda(cuda.ctx_pop, &popped));
+  RETURN_IF_ERROR(context->Call(cuda.module_load, &context->module_, KernelImage()));
+  for (const char* name : {pixel::ColorMap::kKernel, pixel::Deinterlace::kKernel,
+                           pixel::Fill::kKernel, pixel::Resample::kKernel}) {
+    RETURN_IF_ERROR(
+        context->Call(cuda.module_get_function, &context->kernels_[name], context->module_, name));
+  }
+  return context;
+}
+
+CudaContext::~CudaContext() {
+  if (module_ != nullptr) Call(Cuda().module_unload, module_).IgnoreError();
+  if (handle_ != nullptr && !lost_) CallCuda(Cuda().ctx_destroy, handle_).IgnoreError();
+}
+
+absl::StatusOr<CudaContext::Memory> CudaContext::ReadMemory() {
+  Memory memory;
+  RETURN_IF_ERROR(Call(Cuda().mem_get_info, &memory.free, &memory.total));
+  return memory;
+}
+
+absl::Status CudaContext::Diagnose(const absl::Status& failure) {
+  // A bad stream and a dead card can give the same vague error. A harmless call tells them apart.
+  if (Is(failure, kDeviceError)) {
+    const CudaApi& cuda = Cuda();
+    Memory memory;
+    CUcontext popped = nullptr;
+    const bool pushed = cuda.ctx_push.call(handle_) == CUDA_SUCCESS;
+    const bool answers =
+        pushed && cuda.mem_get_info.call(&memory.free, &memory.total) == CUDA_SUCCESS;
+    if (pushed && cuda.ctx_pop.call(&popped) == CUDA_SUCCESS && answers) return failure;
+  } else if (!Is(failure, kDeviceLost)) {
+    return failure;
+  }
+  lost_ = true;
+  return Error(kDeviceLost, failure.message());
+}
+
+}  // namespace transcoded

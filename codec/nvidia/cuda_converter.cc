@@ -1,0 +1,133 @@
+#include <cstring>
+
+#include "codec/nvidia/nvidia_stages.h"
+#include "codec/pixel/fill.h"
+#include "codec/pixel/resample.h"
+#include "codec/pixel/resample_filter.h"
+
+namespace transcoded {
+namespace {
+
+// Appends a filter to a block of tables. The view's addresses are offsets into the block.
+pixel::FilterView Append(const pixel::Filter& filter, std::vector<uint8_t>& block) {
+  const auto append = [&](const auto& values) {
+    const size_t offset = block.size();
+    block.resize(offset + values.size() * sizeof values[0]);
+    std::memcpy(block.data() + offset, values.data(), block.size() - offset);
+    return offset;
+  };
+  return {append(filter.first), append(filter.weights), filter.taps,
+          static_cast<int>(filter.first.size())};
+}
+
+// Scales down the columns first: that pass reads the large picture in whole rows, and leaves less
+// for the other. The last kernel also turns the picture and places it between its bars.
+class CudaConverter final : public Converter {
+ public:
+  explicit CudaConverter(Lane& lane) : lane_(lane) {}
+
+  absl::StatusOr<Frame> Convert(const Frame& frame, const Conversion& conversion) override {
+    if (!conversion.Changes(frame.picture())) return frame.Share();
+    const Picture source = frame.picture().Cropped(conversion.layout.source);
+    if (conversion_ != conversion || subsampling_ != source.Subsampling()) {
+      RETURN_IF_ERROR(Prepare(conversion, source));
+    }
+    ASSIGN_OR_RETURN(Frame output, NewFrame(conversion.format, conversion.size));
+    if (conversion.HasBars()) {
+      const pixel::Fill fill{output.picture().Components()};
+      RETURN_IF_ERROR(lane_.Launch(fill, fill.target.plane[0]));
+    }
+    const pixel::Planes target = conversion.TargetIn(output.picture());
+    if (!conversion.color.IsNeeded()) {
+      RETURN_IF_ERROR(Scale(source, target));
+      return output;
+    }
+    ASSIGN_OR_RETURN(const Frame scaled, NewFrame(kColorWorkFormat, conversion.ScaledSize()));
+    color_map_.source = scaled.picture().Components();
+    color_map_.target = target;
+    RETURN_IF_ERROR(Scale(source, color_map_.source));
+    RETURN_IF_ERROR(lane_.Launch(color_map_, target.plane[1]));
+    return output;
+  }
+
+  absl::StatusOr<Frame> Deinterlace(const Field& field) override {
+    const Picture& woven = field.current->picture();
+    ASSIGN_OR_RETURN(Frame output, NewFrame(woven.format, woven.size));
+    const pixel::Deinterlace deinterlace = field.DeinterlaceInto(output.picture());
+    RETURN_IF_ERROR(lane_.Launch(deinterlace, deinterlace.target.plane[0]));
+    return output;
+  }
+
+ private:
+  absl::StatusOr<Frame> NewFrame(AVPixelFormat format, Size size) {
+    return lane_.AllocateFrame(Frame::Place::kDevice, format, size);
+  }
+
+  absl::Status Prepare(const Conversion& conversion, const Picture& source) {
+    conversion_.reset();
+    const Size from = source.size;
+    const Size to = conversion.ScaledSize();
+    const Size unit = subsampling_ = source.Subsampling();
+    std::vector<uint8_t> block;
+    const auto add = [&](pixel::Axis before, pixel::Axis after) {
+      return Append(pixel::MakeLanczosFilter(before, after), block);
+    };
+    // Chroma lies on the left luma sample, and midway between two rows.
+    down_ = {.luma = add({from.height}, {to.height}),
+             .chroma = add({from.height, unit.height}, {to.height, 2}),
+             .vertical = 1};
+    across_ = {.luma = add({from.width}, {to.width}),
+               .chroma = add({from.width, unit.width, true}, {to.width, 2, true})};
+    ASSIGN_OR_RETURN(filters_, lane_.UploadTable(block.data(), block.size()));
+    for (pixel::FilterView* view : {&down_.luma, &down_.chroma, &across_.luma, &across_.chroma}) {
+      view->first += filters_->address();
+      view->weights += filters_->address();
+    }
+
+    const pixel::ColorTables color = pixel::MakeColorTables(conversion.color);
+    color_map_ = color.map;
+    if (color.curves) {
+      ASSIGN_OR_RETURN(curves_, lane_.UploadTable(color.curves.get(), sizeof *color.curves));
+      color_map_.curves = curves_->address();
+    }
+    conversion_ = conversion;
+    return absl::OkStatus();
+  }
+
+  absl::Status Scale(const Picture& source, const pixel::Planes& target) {
+    across_.source = down_.source = source.Components();
+    across_.target = target;
+    if (source.size.height == target.plane[0].height && subsampling_.height == 2) {
+      return lane_.Launch(across_, target.plane[0]);
+    }
+    // Between the passes, chroma has the source's width and the target's height.
+    const AVPixelFormat wide =
+        subsampling_.width == 1 ? AV_PIX_FMT_YUV444P16 : AV_PIX_FMT_YUV420P16;
+    ASSIGN_OR_RETURN(const Frame between,
+                     NewFrame(wide, {source.size.width, target.plane[0].height}));
+    down_.target = between.picture().Components();
+    for (int i = 0; i < pixel::kPlaneCount; ++i)
+      down_.target.plane[i].height = target.plane[i].height;
+    across_.source = down_.target;
+    RETURN_IF_ERROR(lane_.Launch(down_, down_.target.plane[0]));
+    return lane_.Launch(across_, target.plane[0]);
+  }
+
+  Lane& lane_;
+  // What the tables below were made for.
+  std::optional<Conversion> conversion_;
+  Size subsampling_;
+  Lane::Buffer filters_;
+  Lane::Buffer curves_;
+  pixel::Resample down_{};
+  pixel::Resample across_{};
+  pixel::ColorMap color_map_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Converter> MakeCudaConverter(Lane& lane) {
+  return std::make_unique<CudaConverter>(lane);
+}
+
+}  // namespace transcoded

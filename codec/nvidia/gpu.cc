@@ -1,0 +1,109 @@
+#include "codec/nvidia/gpu.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "codec/nvidia/nvdec_session.h"
+#include "codec/nvidia/nvenc_session.h"
+
+namespace transcoded {
+namespace {
+
+constexpr size_t kMostIdleBufferBytes = size_t{1} << 30;
+constexpr size_t kMostIdleDecoders = 32;
+constexpr size_t kMostIdleEncoders = 8;
+constexpr int kMostDecodingFailuresInARow = 5;
+
+constexpr unsigned kPortablePinnedMemory = 1;
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<GpuBuffer>> GpuBuffer::Allocate(CudaContext& context, Kind kind,
+                                                               size_t size) {
+  const CudaApi& cuda = Cuda();
+  auto buffer = std::make_unique<GpuBuffer>(GpuBuffer{kind, size});
+  if (kind == Kind::kDevice) {
+    ASSIGN_OR_RETURN(buffer->device,
+                     CudaOwned<CUdeviceptr>::Make(context, cuda.mem_free, cuda.mem_alloc, size));
+  } else {
+    ASSIGN_OR_RETURN(buffer->pinned,
+                     CudaOwned<void*>::Make(context, cuda.mem_free_host, cuda.mem_host_alloc, size,
+                                            kPortablePinnedMemory));
+  }
+  return buffer;
+}
+
+Gpu::Gpu(GpuIdentity identity, std::unique_ptr<CudaContext> context)
+    : identity_(std::move(identity)),
+      context_(std::move(context)),
+      idle_buffers_(kMostIdleBufferBytes),
+      idle_decoders_(kMostIdleDecoders),
+      idle_encoders_(kMostIdleEncoders) {}
+
+Gpu::~Gpu() = default;
+
+absl::StatusOr<std::unique_ptr<Gpu>> Gpu::Open(const std::string& uuid) {
+  ASSIGN_OR_RETURN(const std::vector<GpuIdentity> gpus, ListCudaGpus());
+  const auto identity = std::find_if(gpus.begin(), gpus.end(),
+                                     [&](const GpuIdentity& gpu) { return gpu.uuid == uuid; });
+  if (identity == gpus.end()) return Error(kDeviceLost, absl::StrCat("CUDA does not see ", uuid));
+  ASSIGN_OR_RETURN(std::unique_ptr<CudaContext> context, CudaContext::Create(identity->device));
+  std::unique_ptr<Gpu> gpu(new Gpu(*identity, std::move(context)));
+
+  for (const auto digit : {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                           CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR}) {
+    int value = 0;
+    RETURN_IF_ERROR(CallCuda(Cuda().device_get_attribute, &value, digit, identity->device));
+    gpu->compute_capability_ = gpu->compute_capability_ * 10 + value;
+  }
+  ASSIGN_OR_RETURN(gpu->nvdec_, QueryNvdec(gpu->context()));
+  RETURN_IF_ERROR(gpu->QueryEncoder());
+  return gpu;
+}
+
+std::optional<EngineCapabilities> Gpu::nvenc() const {
+  const std::scoped_lock lock(nvenc_mutex_);
+  return nvenc_;
+}
+
+absl::Status Gpu::QueryEncoder() {
+  absl::StatusOr<EngineCapabilities> found = QueryNvenc(context(), open_encoders_);
+  if (absl::IsResourceExhausted(found.status())) return absl::OkStatus();
+  RETURN_IF_ERROR(found.status());
+  const std::scoped_lock lock(nvenc_mutex_);
+  nvenc_ = *std::move(found);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> Gpu::EnablePeerAccess(const Gpu& other) {
+  int possible = 0;
+  RETURN_IF_ERROR(
+      CallCuda(Cuda().device_can_access_peer, &possible, identity_.device, other.identity_.device));
+  if (possible == 0) return false;
+  const absl::Status enabled =
+      context_->Call(Cuda().ctx_enable_peer_access, other.context().handle(), 0U);
+  if (Is(enabled, kDeviceLost)) return enabled;
+  return enabled.ok();
+}
+
+bool Gpu::ReleaseIdle(std::chrono::milliseconds unused_for) {
+  const auto cutoff = std::chrono::steady_clock::now() - unused_for;
+  const bool encoders = idle_encoders_.ReleaseOlderThan(cutoff);
+  const bool buffers = idle_buffers_.ReleaseOlderThan(cutoff);
+  const bool decoders = idle_decoders_.ReleaseOlderThan(cutoff);
+  return encoders || buffers || decoders;
+}
+
+bool Gpu::ReleaseIdleEncoders() {
+  return idle_encoders_.ReleaseOlderThan(std::chrono::steady_clock::time_point::max());
+}
+
+void Gpu::ReportDecoding(bool driver_failed) {
+  if (!driver_failed) {
+    decoding_failures_in_a_row_ = 0;
+  } else if (++decoding_failures_in_a_row_ >= kMostDecodingFailuresInARow) {
+    context_->MarkLost();
+  }
+}
+
+}  // namespace transcoded

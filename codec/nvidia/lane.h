@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "codec/nvidia/gpu.h"
+#include "codec/stage/frame.h"
+
+namespace transcoded {
+
+// A point in a lane's work that the host can wait for.
+using Marker = CudaOwned<CUevent>;
+
+// One task's queue of work on a GPU, and its memory. The work runs in order, so a device buffer
+// that the task has let go of can be written again at once. Used by one thread; it must outlive its
+// buffers and frames.
+class Lane {
+ public:
+  using Buffer = std::shared_ptr<const GpuBuffer>;
+
+  static absl::StatusOr<std::unique_ptr<Lane>> Open(Gpu& gpu);
+  Lane(const Lane&) = delete;
+  Lane& operator=(const Lane&) = delete;
+  ~Lane();
+
+  Gpu& gpu() const { return gpu_; }
+  CudaContext& context() const { return gpu_.context(); }
+  CUstream stream() const { return stream_.get(); }
+
+  // The holder of a pinned buffer must wait for copies from it before letting it go.
+  absl::StatusOr<Buffer> Allocate(GpuBuffer::Kind kind, size_t bytes);
+  // A packed picture in device memory, or in pinned host memory.
+  absl::StatusOr<Frame> AllocateFrame(Frame::Place place, AVPixelFormat format, Size size);
+  // A device copy of a small table. Waits for the copy.
+  absl::StatusOr<Buffer> UploadTable(const void* data, size_t bytes);
+
+  // Queues an operation of codec/pixel over `extent`, its largest plane.
+  template <class Operation>
+  absl::Status Launch(Operation operation, const pixel::Plane& extent) {
+    return Launch(Operation::kKernel, &operation, extent, Operation::kLayers);
+  }
+
+  absl::StatusOr<Marker> NewMarker();
+  // Moves the marker to the end of the work queued so far.
+  absl::Status Mark(const Marker& marker);
+  // Sleeps until the work before the marker is done.
+  absl::Status Wait(const Marker& marker);
+  absl::Status WaitForAll();
+
+ private:
+  explicit Lane(Gpu& gpu) : gpu_(gpu) {}
+  absl::Status Launch(const char* kernel, void* operation, const pixel::Plane& extent, int layers);
+  absl::Status ReturnSpareBuffers();
+
+  Gpu& gpu_;
+  CudaOwned<CUstream> stream_;
+  Marker end_;
+  // Let go of by the task, but perhaps still in use by queued work.
+  std::vector<std::unique_ptr<GpuBuffer>> spare_;
+};
+
+}  // namespace transcoded

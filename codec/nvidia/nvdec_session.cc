@@ -1,0 +1,65 @@
+#include "codec/nvidia/nvdec_session.h"
+
+namespace transcoded {
+namespace {
+
+constexpr int kOutputSurfaces = 2;
+
+// Creating and reconfiguring take the same fields, in two structures.
+template <class Info>
+void SetSize(Size coded, int surfaces, Info& info) {
+  info.ulWidth = info.ulTargetWidth = coded.width;
+  info.ulHeight = info.ulTargetHeight = coded.height;
+  info.display_area.right = static_cast<short>(coded.width);
+  info.display_area.bottom = static_cast<short>(coded.height);
+  info.ulNumDecodeSurfaces = surfaces;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<NvdecSession>> NvdecSession::Acquire(Gpu& gpu,
+                                                                    const NvdecShape& shape) {
+  std::unique_ptr<NvdecSession> session = gpu.idle_decoders().Take([&](const NvdecSession& idle) {
+    return idle.created_.coded == shape.coded && idle.CanBecome(shape);
+  });
+  if (!session) return gpu.WithRoom([&] { return Create(gpu.context(), shape); });
+  RETURN_IF_ERROR(session->Become(shape));
+  return session;
+}
+
+absl::StatusOr<std::unique_ptr<NvdecSession>> NvdecSession::Create(CudaContext& context,
+                                                                   const NvdecShape& shape) {
+  CUVIDDECODECREATEINFO info{};
+  info.CodecType = shape.codec;
+  info.ChromaFormat = shape.chroma;
+  info.bitDepthMinus8 = shape.bit_depth - 8;
+  info.OutputFormat = shape.surface_format;
+  info.ulCreationFlags = cudaVideoCreate_PreferCUVID;
+  info.DeinterlaceMode = cudaVideoDeinterlaceMode_Weave;
+  info.ulNumOutputSurfaces = kOutputSurfaces;
+  info.ulMaxWidth = shape.coded.width;
+  info.ulMaxHeight = shape.coded.height;
+  SetSize(shape.coded, shape.surfaces, info);
+  std::unique_ptr<NvdecSession> session(new NvdecSession(context, shape));
+  ASSIGN_OR_RETURN(session->decoder_,
+                   CudaOwned<CUvideodecoder>::Make(context, Cuvid().destroy_decoder,
+                                                   Cuvid().create_decoder, &info));
+  return session;
+}
+
+bool NvdecSession::CanBecome(const NvdecShape& shape) const {
+  return shape.codec == created_.codec && shape.chroma == created_.chroma &&
+         shape.bit_depth == created_.bit_depth && shape.surfaces <= created_.surfaces &&
+         shape.coded.width <= created_.coded.width && shape.coded.height <= created_.coded.height;
+}
+
+absl::Status NvdecSession::Become(const NvdecShape& shape) {
+  if (shape.coded == coded_) return absl::OkStatus();
+  CUVIDRECONFIGUREDECODERINFO info{};
+  SetSize(shape.coded, created_.surfaces, info);
+  RETURN_IF_ERROR(context_.Call(Cuvid().reconfigure, handle(), &info));
+  coded_ = shape.coded;
+  return absl::OkStatus();
+}
+
+}  // namespace transcoded

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+
+#include "codec/nvidia/gpu.h"
+#include "codec/nvidia/sdk_versions.h"
+
+namespace transcoded {
+
+// Everything that an NVDEC decoder is created with. It has no crop: the decoder always gives the
+// whole coded picture, so one job's crop can never reach the next.
+struct NvdecShape {
+  cudaVideoCodec codec = cudaVideoCodec_H264;
+  cudaVideoChromaFormat chroma = cudaVideoChromaFormat_420;
+  int bit_depth = 8;
+  cudaVideoSurfaceFormat surface_format = cudaVideoSurfaceFormat_NV12;
+  // Even.
+  Size coded;
+  int surfaces = 0;
+};
+
+// A hardware decoder. Creating one takes 50 ms and destroying one 200, so they are pooled. Used by
+// one thread at a time.
+class NvdecSession {
+ public:
+  // An idle session that suits, or else a new one.
+  static absl::StatusOr<std::unique_ptr<NvdecSession>> Acquire(Gpu& gpu, const NvdecShape& shape);
+
+  CUvideodecoder handle() const { return decoder_.get(); }
+  int surfaces() const { return created_.surfaces; }
+  Size coded() const { return coded_; }
+
+  bool CanBecome(const NvdecShape& shape) const;
+  // Keeps the reference pictures, as VP9 and AV1 need. No frame may be mapped.
+  absl::Status Become(const NvdecShape& shape);
+
+ private:
+  NvdecSession(CudaContext& context, const NvdecShape& shape)
+      : context_(context), created_(shape), coded_(shape.coded) {}
+  static absl::StatusOr<std::unique_ptr<NvdecSession>> Create(CudaContext& context,
+                                                              const NvdecShape& shape);
+
+  CudaContext& context_;
+  NvdecShape created_;
+  Size coded_;
+  CudaOwned<CUvideodecoder> decoder_;
+};
+
+}  // namespace transcoded

@@ -1,0 +1,123 @@
+#include <deque>
+
+#include "codec/nvidia/nvenc_session.h"
+#include "codec/nvidia/nvidia_stages.h"
+
+namespace transcoded {
+namespace {
+
+ParametersPtr Describe(const EncoderSettings& settings, int reorder_delay, Bytes headers) {
+  ParametersPtr parameters = NewParameters();
+  parameters->codec_type = AVMEDIA_TYPE_VIDEO;
+  parameters->codec_id = avcodec_descriptor_get_by_name(NameOf(settings.codec))->id;
+  parameters->format = settings.bit_depth > 8 ? AV_PIX_FMT_YUV420P10 : AV_PIX_FMT_YUV420P;
+  parameters->width = settings.size.width;
+  parameters->height = settings.size.height;
+  parameters->sample_aspect_ratio = settings.pixel_aspect;
+  parameters->field_order = AV_FIELD_PROGRESSIVE;
+  parameters->color_primaries = settings.color.primaries;
+  parameters->color_trc = settings.color.transfer;
+  parameters->color_space = settings.color.matrix;
+  parameters->color_range = AVCOL_RANGE_MPEG;
+  parameters->chroma_location = AVCHROMA_LOC_LEFT;
+  parameters->bit_rate = settings.rate.bitrate;
+  parameters->video_delay = reorder_delay;
+  if (settings.global_header) SetExtradata(*parameters, headers);
+  return parameters;
+}
+
+class NvencEncoder final : public Encoder {
+ public:
+  NvencEncoder(Gpu& gpu, Lane& lane, const EncoderSettings& settings,
+               std::unique_ptr<NvencSession> session, Bytes headers)
+      : gpu_(gpu),
+        lane_(lane),
+        low_latency_(settings.low_latency),
+        input_format_(session->input_format()),
+        // AV1 hides its reordering inside the packets.
+        reorder_delay_(settings.codec == VideoCodec::kAv1 ? 0 : session->b_frames()),
+        frame_ticks_(std::max<int64_t>(
+            1, av_rescale_q(1, av_inv_q(settings.frame_rate), settings.time_base))),
+        parameters_(Describe(settings, reorder_delay_, headers)),
+        session_(std::move(session)) {}
+
+  std::string name() const override { return "nvenc"; }
+  AVPixelFormat input_format() const override { return input_format_; }
+  const AVCodecParameters& parameters() const override { return *parameters_; }
+
+  absl::Status Encode(const Frame& frame, Timing timing, const PacketSink& sink) override {
+    if (session_->IsFull()) {
+      if (!session_->HasOutput()) return Error(kDeviceError, "NVENC holds back every picture");
+      RETURN_IF_ERROR(CollectOne(sink));
+    }
+    RETURN_IF_ERROR(CopyIn(frame));
+    // NVENC is not ordered after the lane's stream.
+    RETURN_IF_ERROR(lane_.WaitForAll());
+    RETURN_IF_ERROR(session_->Submit(timing.pts, timing.keyframe));
+    // NVENC gives no DTS. Packet n takes the PTS of picture n - delay, which is never later than
+    // its own whatever the frame rate does; the first few are extrapolated.
+    if (!std::exchange(started_, true)) {
+      for (int i = reorder_delay_; i > 0; --i)
+        decode_times_.push_back(timing.pts - i * frame_ticks_);
+    }
+    decode_times_.push_back(timing.pts);
+    // Collecting waits for the picture, so it is otherwise put off until its slot is needed.
+    while (low_latency_ && session_->HasOutput()) RETURN_IF_ERROR(CollectOne(sink));
+    return absl::OkStatus();
+  }
+
+  absl::Status Flush(const PacketSink& sink) override {
+    RETURN_IF_ERROR(session_->EndStream());
+    while (session_->HasOutput()) RETURN_IF_ERROR(CollectOne(sink));
+    gpu_.idle_encoders().Put(std::move(session_));
+    return absl::OkStatus();
+  }
+
+ private:
+  // Into a surface of the session's own, which stays registered from job to job.
+  absl::Status CopyIn(const Frame& frame) {
+    const CudaApi& cuda = Cuda();
+    const Picture& picture = frame.picture();
+    const size_t bytes = Picture::PackedBytes(picture.format, picture.size);
+    const CUdeviceptr input = session_->NextInput();
+    CudaContext& context = lane_.context();
+    if (!frame.on_device()) {
+      return context.Call(cuda.memcpy_to_device, input, picture.Pointers()[0], bytes,
+                          lane_.stream());
+    }
+    if (&lane_.gpu() == &gpu_) {
+      return context.Call(cuda.memcpy_on_device, input, picture.address[0], bytes, lane_.stream());
+    }
+    return context.Call(cuda.memcpy_peer, input, gpu_.context().handle(), picture.address[0],
+                        context.handle(), bytes, lane_.stream());
+  }
+
+  absl::Status CollectOne(const PacketSink& sink) {
+    ASSIGN_OR_RETURN(PacketPtr packet, session_->Collect());
+    packet->dts = decode_times_.front();
+    decode_times_.pop_front();
+    return sink(std::move(packet));
+  }
+
+  Gpu& gpu_;
+  Lane& lane_;
+  bool low_latency_;
+  AVPixelFormat input_format_;
+  int reorder_delay_;
+  int64_t frame_ticks_;
+  ParametersPtr parameters_;
+  std::unique_ptr<NvencSession> session_;
+  bool started_ = false;
+  std::deque<int64_t> decode_times_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Encoder>> OpenNvencEncoder(Gpu& gpu, Lane& lane,
+                                                          const EncoderSettings& settings) {
+  ASSIGN_OR_RETURN(std::unique_ptr<NvencSession> session, NvencSession::Acquire(gpu, settings));
+  ASSIGN_OR_RETURN(const std::vector<uint8_t> headers, session->ReadHeaders());
+  return std::make_unique<NvencEncoder>(gpu, lane, settings, std::move(session), headers);
+}
+
+}  // namespace transcoded

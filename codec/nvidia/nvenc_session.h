@@ -1,0 +1,71 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "codec/media/ffmpeg.h"
+#include "codec/nvidia/gpu.h"
+#include "codec/nvidia/nvenc_config.h"
+
+namespace transcoded {
+
+// An initialised NVENC session with a ring of input surfaces and output buffers. Picture n uses
+// slot n of the ring, and outputs are collected in the same order. Used by one thread at a time.
+class NvencSession {
+ public:
+  // An idle session with these very settings, reset; or else a new one. Unimplemented when the
+  // settings are beyond the card.
+  static absl::StatusOr<std::unique_ptr<NvencSession>> Acquire(Gpu& gpu,
+                                                               const EncoderSettings& settings);
+  NvencSession(const NvencSession&) = delete;
+  NvencSession& operator=(const NvencSession&) = delete;
+  ~NvencSession();
+
+  AVPixelFormat input_format() const;
+  int b_frames() const { return config_.BFrames(); }
+
+  // The parameter sets, or AV1's sequence header.
+  absl::StatusOr<std::vector<uint8_t>> ReadHeaders();
+
+  bool IsFull() const { return submitted_ - collected_ == slots_.size(); }
+  // Where the next picture goes, packed. It must be there in full before Submit.
+  CUdeviceptr NextInput() const { return slots_[submitted_ % slots_.size()].input->address(); }
+  absl::Status Submit(int64_t pts, bool keyframe);
+  // Releases every output. The session then takes no more pictures until it is acquired again.
+  absl::Status EndStream();
+
+  bool HasOutput() const { return collected_ < released_; }
+  // Waits for the oldest output. The packet has no DTS.
+  absl::StatusOr<PacketPtr> Collect();
+
+ private:
+  struct Slot {
+    std::unique_ptr<GpuBuffer> input;
+    NV_ENC_REGISTERED_PTR registered = nullptr;
+    NV_ENC_INPUT_PTR mapped = nullptr;
+    NV_ENC_OUTPUT_PTR output = nullptr;
+  };
+
+  NvencSession(std::unique_ptr<NvencHandle> handle, const EncoderSettings& settings)
+      : handle_(std::move(handle)), settings_(settings) {}
+  static absl::StatusOr<std::unique_ptr<NvencSession>> Create(Gpu& gpu,
+                                                              const EncoderSettings& settings,
+                                                              const CodecSupport& support);
+  absl::Status AddSlot();
+  absl::Status Reset();
+  absl::Status Unmap(Slot& slot);
+  int Pitch() const;
+  NV_ENC_BUFFER_FORMAT BufferFormat() const;
+
+  std::unique_ptr<NvencHandle> handle_;
+  EncoderSettings settings_;
+  NvencConfig config_;
+  std::vector<Slot> slots_;
+  // Counts of pictures: taken by the encoder, free to lock, and locked and done with.
+  size_t submitted_ = 0;
+  size_t released_ = 0;
+  size_t collected_ = 0;
+  bool needs_end_ = false;
+};
+
+}  // namespace transcoded

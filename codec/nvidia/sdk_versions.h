@@ -1,0 +1,31 @@
+#pragma once
+
+// Everything that differs between versions 11.1 and 13.0 of the Video Codec SDK.
+
+#include <optional>
+
+#include "codec/nvidia/driver.h"
+#include "codec/plan/plan.h"
+
+namespace transcoded {
+
+// How NVDEC hands over pictures of some chroma format and depth.
+struct SurfaceFormat {
+  cudaVideoSurfaceFormat nvdec;
+  AVPixelFormat pixels;
+  int chroma;
+};
+
+// 4:2:2 needs SDK 13.
+std::optional<SurfaceFormat> SurfaceFormatFor(cudaVideoChromaFormat chroma, int bit_depth);
+
+// AV1 needs SDK 12.
+std::optional<GUID> NvencCodecOf(VideoCodec codec);
+
+void SetBitDepth(int bit_depth, NV_ENC_CONFIG_HEVC& config);
+
+// Only for a build in which NvencCodecOf knows AV1.
+void ConfigureAv1(const EncoderSettings& settings, NV_ENC_BFRAME_REF_MODE b_references,
+                  NV_ENC_CONFIG& config);
+
+}  // namespace transcoded

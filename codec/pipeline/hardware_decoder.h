@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "codec/media/monitor.h"
+#include "codec/nvidia/lane.h"
+#include "codec/pipeline/notes.h"
+#include "codec/stage/stages.h"
+
+namespace transcoded {
+
+using DecoderOpener = std::function<absl::StatusOr<std::unique_ptr<Decoder>>()>;
+
+// NVDEC, made to behave as libavcodec does: the same frames, with the same times and captions.
+// When the stream turns out to be beyond NVDEC, or damaged, software takes over from the last
+// keyframe and no frame is lost. Every argument must outlive the decoder.
+absl::StatusOr<std::unique_ptr<Decoder>> OpenHardwareDecoder(Lane& lane, const AVStream& stream,
+                                                             bool has_timestamps, bool low_latency,
+                                                             DecoderOpener open_software,
+                                                             Monitor& monitor, Notes& notes);
+
+}  // namespace transcoded

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "codec/plan/geometry.h"
+#include "codec/plan/units.h"
+
+namespace transcoded {
+
+// What a task did.
+struct Report {
+  struct File {
+    std::string name;
+    int64_t bytes = 0;
+    // Empty when there is no video.
+    std::string encoder;
+    Size size;
+  };
+
+  int64_t frames = 0;
+  Micros duration{0};
+  std::string decoder;
+  std::string converter;
+  std::vector<File> files;
+  std::vector<std::string> notes;
+};
+
+}  // namespace transcoded

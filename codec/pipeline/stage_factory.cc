@@ -1,0 +1,101 @@
+#include "codec/pipeline/stage_factory.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "codec/nvidia/nvidia_stages.h"
+#include "codec/nvidia/transfer.h"
+#include "codec/pipeline/hardware_decoder.h"
+#include "codec/software/software_stages.h"
+
+namespace transcoded {
+namespace {
+
+bool UsesNvdec(const Plan& plan, const Placement& placement) {
+  return placement.use_nvdec && placement.decode_gpu != nullptr && plan.video &&
+         plan.video->software_only.empty();
+}
+
+int64_t PixelsOf(const RenditionPlan& rendition) {
+  return int64_t{rendition.encoder.size.width} * rendition.encoder.size.height;
+}
+
+}  // namespace
+
+StageFactory::StageFactory(const Plan& plan, const Placement& placement, Monitor& monitor,
+                           Notes& notes)
+    : plan_(plan), placement_(placement), monitor_(monitor), notes_(notes) {}
+
+StageFactory::~StageFactory() = default;
+
+absl::StatusOr<std::unique_ptr<StageFactory>> StageFactory::Create(const Plan& plan,
+                                                                   const Placement& placement,
+                                                                   Monitor& monitor, Notes& notes) {
+  std::unique_ptr<StageFactory> factory(new StageFactory(plan, placement, monitor, notes));
+  const bool any_nvenc =
+      std::count(placement.use_nvenc.begin(), placement.use_nvenc.end(), true) > 0;
+  Gpu* gpu = UsesNvdec(plan, placement) ? placement.decode_gpu
+             : any_nvenc                ? placement.encode_gpu
+                                        : nullptr;
+  if (gpu != nullptr) {
+    ASSIGN_OR_RETURN(factory->lane_, Lane::Open(*gpu));
+    factory->uploader_ = std::make_unique<Uploader>(*factory->lane_);
+  }
+  return factory;
+}
+
+absl::StatusOr<std::unique_ptr<Decoder>> StageFactory::OpenDecoder(const AVStream& stream,
+                                                                   const Limits& limits) {
+  const auto open_software = [this, &stream, limits] {
+    return OpenSoftwareDecoder(stream, limits, placement_.cpu_threads, plan_.live);
+  };
+  if (!plan_.video || !UsesNvdec(plan_, placement_)) return open_software();
+  return OpenHardwareDecoder(*lane_, stream, plan_.video->source.has_timestamps, plan_.live,
+                             open_software, monitor_, notes_);
+}
+
+absl::StatusOr<Frame> StageFactory::BringToConverter(Frame frame) {
+  if (!lane_ || frame.on_device()) return frame;
+  return uploader_->Upload(frame);
+}
+
+std::unique_ptr<Converter> StageFactory::MakeConverter() {
+  return lane_ ? MakeCudaConverter(*lane_) : MakeSoftwareConverter();
+}
+
+absl::StatusOr<std::unique_ptr<Encoder>> StageFactory::OpenEncoder(const RenditionPlan& rendition,
+                                                                   size_t index) {
+  if (placement_.encode_gpu != nullptr && index < placement_.use_nvenc.size() &&
+      placement_.use_nvenc[index]) {
+    absl::StatusOr<std::unique_ptr<Encoder>> nvenc = OpenNvenc(rendition.encoder);
+    if (!absl::IsUnimplemented(nvenc.status())) return nvenc;
+    notes_.Add(absl::StrCat("encoded in software: ", nvenc.status().message()));
+  }
+  ASSIGN_OR_RETURN(std::unique_ptr<Encoder> software,
+                   OpenSoftwareEncoder(rendition.software_encoder, rendition.encoder,
+                                       ThreadsFor(rendition), monitor_));
+  if (!lane_) return software;
+  return WithDownload(*lane_, std::move(software), plan_.live);
+}
+
+absl::StatusOr<std::unique_ptr<Encoder>> StageFactory::OpenNvenc(const EncoderSettings& settings) {
+  Gpu& gpu = *placement_.encode_gpu;
+  if (&lane_->gpu() == &gpu || placement_.peer_access)
+    return OpenNvencEncoder(gpu, *lane_, settings);
+  if (!encode_lane_) {
+    ASSIGN_OR_RETURN(encode_lane_, Lane::Open(gpu));
+  }
+  ASSIGN_OR_RETURN(std::unique_ptr<Encoder> nvenc, OpenNvencEncoder(gpu, *encode_lane_, settings));
+  return WithDownload(*lane_, std::move(nvenc), plan_.live);
+}
+
+int StageFactory::ThreadsFor(const RenditionPlan& rendition) const {
+  int64_t all_pixels = 0;
+  for (const OutputPlan& output : plan_.outputs) {
+    if (output.rendition) all_pixels += PixelsOf(*output.rendition);
+  }
+  return static_cast<int>(std::max<int64_t>(
+      1, av_rescale_rnd(placement_.cpu_threads, PixelsOf(rendition), all_pixels, AV_ROUND_UP)));
+}
+
+}  // namespace transcoded

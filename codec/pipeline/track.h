@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+
+#include "codec/media/clock.h"
+#include "codec/media/demuxer.h"
+#include "codec/pipeline/notes.h"
+#include "codec/pipeline/outputs.h"
+#include "codec/pipeline/report.h"
+
+namespace transcoded {
+
+class StageFactory;
+
+// What a task's tracks share. All of it outlives them.
+struct TaskContext {
+  const Plan& plan;
+  const Limits& limits;
+  const Demuxer& demuxer;
+  Timeline& timeline;
+  Outputs& outputs;
+  Monitor& monitor;
+  Notes& notes;
+};
+
+// Carries one of the input's tracks to the outputs, to which it adds itself on opening.
+class Track {
+ public:
+  virtual ~Track() = default;
+
+  virtual absl::Status Process(AVPacket& packet) = 0;
+  // It has all that the plan wants of it, though the input may go on.
+  virtual bool IsComplete() const = 0;
+  virtual absl::Status Finish(Report& report) = 0;
+};
+
+absl::StatusOr<std::unique_ptr<Track>> OpenVideoTrack(const TaskContext& task,
+                                                      const VideoPlan& video, StageFactory& stages);
+absl::StatusOr<std::unique_ptr<Track>> OpenAudioTrack(const TaskContext& task,
+                                                      const TrackPlan& track);
+absl::StatusOr<std::unique_ptr<Track>> OpenSubtitleTrack(const TaskContext& task,
+                                                         const TrackPlan& track);
+
+}  // namespace transcoded

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace transcoded::pixel {
+
+// One axis of one plane, before and after scaling.
+struct Axis {
+  // The length in luma samples.
+  int luma_length = 0;
+  // Luma samples for each of this plane's.
+  int subsampling = 1;
+  // Each sample lies on its first luma sample, not in the middle of its group.
+  bool cosited = false;
+
+  int Length() const { return (luma_length + subsampling - 1) / subsampling; }
+};
+
+// Weights laid out as FilterView describes. No tap reaches outside the source.
+struct Filter {
+  int taps = 0;
+  std::vector<int32_t> first;
+  std::vector<float> weights;
+};
+
+// A three-lobe Lanczos filter, widened when shrinking so that nothing aliases.
+Filter MakeLanczosFilter(Axis source, Axis target);
+
+}  // namespace transcoded::pixel

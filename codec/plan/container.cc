@@ -1,0 +1,106 @@
+#include "codec/plan/container.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "base/errors.h"
+
+namespace transcoded {
+namespace {
+
+bool Contains(const std::vector<std::string_view>& names, std::string_view name) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+const std::array<ContainerRules, 5>& AllRules() {
+  static const std::array<ContainerRules, 5> rules{{
+      {.container = Container::kMp4,
+       .label = "MP4",
+       .muxer = "mp4",
+       .extensions = {"mp4", "m4v", "m4a"},
+       .video = {"h264", "hevc", "av1", "vp9", "mpeg4", "mpeg2video", "mpeg1video", "mjpeg"},
+       .usual_audio = {"aac", "mp3", "ac3", "eac3"},
+       .other_audio = {"alac", "opus", "flac", "dts", "mp2"},
+       .subtitles = {"mov_text", "dvd_subtitle"},
+       .text_subtitle = "mov_text"},
+      {.container = Container::kMov,
+       .label = "MOV",
+       .muxer = "mov",
+       .extensions = {"mov"},
+       .video = {"h264", "hevc", "prores", "dnxhd", "mpeg4", "mpeg2video", "mjpeg", "dvvideo"},
+       .usual_audio = {"aac", "ac3", "eac3", "alac", "pcm_s16le", "pcm_s16be", "pcm_s24le",
+                       "pcm_s24be"},
+       .other_audio = {"mp3", "mp2", "pcm_s32le", "pcm_f32le"},
+       .subtitles = {"mov_text"},
+       .text_subtitle = "mov_text"},
+      {.container = Container::kMkv,
+       .label = "MKV",
+       .muxer = "matroska",
+       .extensions = {"mkv", "mka"},
+       .usual_audio = {"aac", "mp3", "mp2", "ac3", "eac3", "dts", "truehd", "flac", "opus",
+                       "vorbis", "alac", "pcm_s16le", "pcm_s24le"},
+       .other_audio = {"pcm_s16be", "pcm_s24be", "pcm_s32le", "pcm_f32le", "wavpack"},
+       .subtitles = {"subrip", "ass", "webvtt", "dvd_subtitle", "dvb_subtitle",
+                     "hdmv_pgs_subtitle"},
+       .text_subtitle = "subrip"},
+      {.container = Container::kWebm,
+       .label = "WebM",
+       .muxer = "webm",
+       .extensions = {"webm"},
+       .video = {"av1", "vp9", "vp8"},
+       .usual_audio = {"opus", "vorbis"},
+       .subtitles = {"webvtt"},
+       .text_subtitle = "webvtt"},
+      {.container = Container::kTs,
+       .label = "TS",
+       .muxer = "mpegts",
+       .extensions = {"ts"},
+       .video = {"h264", "hevc", "mpeg2video", "mpeg1video"},
+       .usual_audio = {"aac", "mp3", "mp2", "ac3", "eac3"},
+       .other_audio = {"opus", "dts"},
+       .subtitles = {"dvb_subtitle", "dvb_teletext"},
+       .holds_chapters = false,
+       .global_header = false},
+  }};
+  return rules;
+}
+
+}  // namespace
+
+bool ContainerRules::HoldsVideo(std::string_view codec) const {
+  return video.empty() || Contains(video, codec);
+}
+
+bool ContainerRules::HoldsAudio(std::string_view codec) const {
+  return PlayersAcceptAudio(codec) || Contains(other_audio, codec);
+}
+
+bool ContainerRules::PlayersAcceptAudio(std::string_view codec) const {
+  return Contains(usual_audio, codec);
+}
+
+bool ContainerRules::HoldsSubtitle(std::string_view codec) const {
+  return Contains(subtitles, codec);
+}
+
+const ContainerRules& RulesOf(Container container) {
+  return AllRules().at(static_cast<size_t>(container));
+}
+
+absl::StatusOr<Container> ChooseContainer(const Request& request) {
+  if (request.container) return *request.container;
+  if (request.output_name.empty()) return Container::kMp4;
+  const size_t dot = request.output_name.rfind('.');
+  const std::string extension =
+      dot == std::string::npos ? "" : absl::AsciiStrToLower(request.output_name.substr(dot + 1));
+  for (const ContainerRules& rules : AllRules()) {
+    if (Contains(rules.extensions, extension)) return rules.container;
+  }
+  return Error(kInvalidSpec,
+               absl::StrCat("cannot tell the format of \"", request.output_name,
+                            "\": end it in .mp4, .mov, .mkv, .webm or .ts, or name a format"));
+}
+
+}  // namespace transcoded

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "codec/plan/request.h"
+
+namespace transcoded {
+
+// What a container can hold. Codecs go by FFmpeg's names.
+struct ContainerRules {
+  using Codecs = std::vector<std::string_view>;
+
+  Container container;
+  const char* label;
+  const char* muxer;
+  // The first is the usual one.
+  std::vector<std::string_view> extensions;
+  // Empty means any.
+  Codecs video;
+  // What players accept; copied by default.
+  Codecs usual_audio;
+  // What the format can also hold; copied only on request.
+  Codecs other_audio;
+  Codecs subtitles;
+  // The codec to which other text subtitles are converted; empty when it holds no text.
+  std::string_view text_subtitle;
+  bool holds_chapters = true;
+  // Parameter sets go in the header, not before each keyframe.
+  bool global_header = true;
+
+  bool HoldsVideo(std::string_view codec) const;
+  bool HoldsAudio(std::string_view codec) const;
+  bool PlayersAcceptAudio(std::string_view codec) const;
+  bool HoldsSubtitle(std::string_view codec) const;
+};
+
+const ContainerRules& RulesOf(Container container);
+
+// The requested container, or the one that the output's extension names, in any letter case.
+absl::StatusOr<Container> ChooseContainer(const Request& request);
+
+}  // namespace transcoded

@@ -1,0 +1,61 @@
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "codec/plan/container.h"
+#include "codec/plan/plan.h"
+
+namespace transcoded {
+namespace {
+
+std::string DescribeRate(const RateControl& rate) {
+  if (rate.mode == RateControl::Mode::kConstant) {
+    return absl::StrCat("constant ", rate.bitrate / 1000, " kbit/s");
+  }
+  std::string text = rate.mode == RateControl::Mode::kQuality
+                         ? "constant quality"
+                         : absl::StrCat("average ", rate.bitrate / 1000, " kbit/s");
+  if (rate.max_bitrate != 0) absl::StrAppend(&text, " up to ", rate.max_bitrate / 1000, " kbit/s");
+  return text;
+}
+
+std::string DescribeRendition(const VideoPlan& video, const RenditionPlan& rendition) {
+  const VideoInfo& source = video.source;
+  const EncoderSettings& encoder = rendition.encoder;
+  std::string text =
+      absl::StrFormat("%s %dx%d, %d bit, %s", NameOf(encoder.codec), encoder.size.width,
+                      encoder.size.height, encoder.bit_depth, DescribeRate(encoder.rate));
+  if (source.interlaced && video.deinterlace != DeinterlaceMode::kOff) text += ", deinterlaced";
+  if (!source.orientation.IsUpright()) text += ", turned upright";
+  if (source.color.IsHdr()) text += encoder.color.IsHdr() ? ", HDR kept" : ", tone-mapped";
+  if (video.constant_rate) {
+    absl::StrAppendFormat(&text, ", %.5g frames/s", av_q2d(*video.constant_rate));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::vector<std::string> DescribePlan(const Plan& plan, const SourceInfo& source) {
+  std::vector<std::string> steps;
+  for (const OutputPlan& output : plan.outputs) {
+    steps.push_back(
+        absl::StrCat("write ", output.file_name, " as ", RulesOf(plan.container).label));
+    if (!plan.video) continue;
+    const VideoInfo& video = plan.video->source;
+    steps.push_back(absl::StrFormat(
+        "track %d: %s %dx%d -> %s", video.track, video.codec, video.shape.size.width,
+        video.shape.size.height,
+        output.rendition ? DescribeRendition(*plan.video, *output.rendition) : "copy"));
+  }
+  for (const TrackPlan& track : plan.tracks) {
+    std::string action = track.encoder.empty() ? "copy" : track.encoder;
+    if (track.bitrate != 0) {
+      absl::StrAppendFormat(&action, ", %d channels, %d Hz, %d kbit/s", track.channels,
+                            track.sample_rate, track.bitrate / 1000);
+    }
+    steps.push_back(absl::StrFormat("track %d: %s -> %s", track.track,
+                                    source.tracks[track.track].codec, action));
+  }
+  return steps;
+}
+
+}  // namespace transcoded

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "codec/plan/units.h"
+
+namespace transcoded {
+
+struct Size {
+  int width = 0;
+  int height = 0;
+  bool operator==(const Size&) const = default;
+};
+
+struct Rect {
+  int x = 0;
+  int y = 0;
+  int width = 0;
+  int height = 0;
+
+  static Rect Of(Size size) { return {0, 0, size.width, size.height}; }
+  Size size() const { return {width, height}; }
+  bool operator==(const Rect&) const = default;
+};
+
+// Makes a stored picture upright: first the transposition, then the flips.
+struct Orientation {
+  bool transpose = false;
+  bool flip_x = false;
+  bool flip_y = false;
+
+  bool IsUpright() const { return !transpose && !flip_x && !flip_y; }
+  // From stored to upright, or back.
+  Size Turn(Size size) const { return transpose ? Size{size.height, size.width} : size; }
+  // The same orientation as a clockwise turn and then, perhaps, a left-to-right mirror.
+  int ClockwiseDegrees() const { return transpose ? (flip_y ? 270 : 90) : (flip_y ? 180 : 0); }
+  bool IsMirrored() const { return transpose != (flip_x != flip_y); }
+  bool operator==(const Orientation&) const = default;
+};
+
+// A stored picture's size and the shape of its pixels.
+struct Shape {
+  Size size;
+  AVRational pixel_aspect{1, 1};
+};
+
+// Anything else is a mistake in the file.
+inline bool IsCrediblePixelAspect(AVRational aspect) {
+  return IsPositive(aspect) && av_q2d(aspect) > 0.05 && av_q2d(aspect) < 20;
+}
+
+enum class Fit { kContain, kCover, kStretch };
+
+// Which part of a stored picture goes where in the output. The rest of the output is black.
+// Origins, and the target's size, are even, so that chroma samples stay whole.
+struct Layout {
+  Rect source;
+  Rect target;
+  Orientation orientation;
+  bool operator==(const Layout&) const = default;
+};
+
+// Maps a video's pictures, whatever size they come in, to one output size.
+class Geometry {
+ public:
+  Geometry() = default;
+
+  // A zero side of `wanted` follows the picture's shape. `crop` is in upright pixels.
+  static absl::StatusOr<Geometry> Create(Shape first, Orientation orientation,
+                                         std::optional<Rect> crop, Size wanted, Fit fit);
+
+  const Shape& output() const { return output_; }
+  Layout LayoutFor(Shape picture) const;
+
+ private:
+  Size first_upright_;
+  Orientation orientation_;
+  Rect crop_;
+  Shape output_;
+  Fit fit_ = Fit::kContain;
+  // The caller chose both sides, so even a small difference in shape is fitted.
+  bool exact_frame_ = false;
+};
+
+}  // namespace transcoded

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "codec/plan/color.h"
+#include "codec/plan/geometry.h"
+#include "codec/plan/request.h"
+#include "codec/plan/source_info.h"
+
+namespace transcoded {
+
+enum class Profile { kBaseline, kMain, kHigh, kMain10 };
+
+struct RateControl {
+  enum class Mode { kQuality, kVariable, kConstant };
+  Mode mode = Mode::kQuality;
+  // The same look takes a different number in each encoder.
+  int software_quality = 0;
+  int nvenc_quality = 0;
+  int64_t bitrate = 0;
+  // Zero when there is no cap.
+  int64_t max_bitrate = 0;
+  int64_t buffer_bits = 0;
+  bool operator==(const RateControl&) const = default;
+};
+
+// Everything that an encoder is opened with. Pictures are always 4:2:0.
+struct EncoderSettings {
+  VideoCodec codec = VideoCodec::kH264;
+  Profile profile = Profile::kHigh;
+  // In tenths; zero leaves it to the encoder.
+  int level = 0;
+  Size size;
+  AVRational pixel_aspect{1, 1};
+  int bit_depth = 8;
+  Color color;
+  AVRational frame_rate{25, 1};
+  AVRational time_base{1, 90000};
+  Preset preset = Preset::kBalanced;
+  RateControl rate;
+  // The most frames from one keyframe to the next.
+  int gop_frames = 250;
+  // Keyframes come at planned times, and the encoder adds none.
+  bool fixed_gop = false;
+  // No B-frames and no lookahead.
+  bool low_latency = false;
+  bool global_header = true;
+  bool operator==(const EncoderSettings&) const = default;
+};
+
+struct RenditionPlan {
+  Geometry geometry;
+  EncoderSettings encoder;
+  std::string software_encoder;
+  std::optional<Micros> keyframe_interval;
+  // Static metadata to carry; empty unless the output is HDR.
+  HdrMetadata hdr;
+};
+
+struct OutputPlan {
+  std::string file_name;
+  // Unset when the video is copied, or there is none.
+  std::optional<RenditionPlan> rendition;
+};
+
+struct VideoPlan {
+  // With every colour tag filled in.
+  VideoInfo source;
+  // Some output needs pictures.
+  bool decoded = false;
+  // When not empty, NVDEC must not be used, for this reason.
+  std::string software_only;
+  DeinterlaceMode deinterlace = DeinterlaceMode::kFrame;
+  std::optional<AVRational> constant_rate;
+  // The output's nominal rate, and the unit of every timestamp after decoding.
+  AVRational frame_rate{25, 1};
+  AVRational time_base{1, 90000};
+};
+
+// An audio or subtitle track that every output gets.
+struct TrackPlan {
+  int track = 0;
+  TrackKind kind = TrackKind::kAudio;
+  // libavcodec's encoder; empty to copy.
+  std::string encoder;
+  int channels = 0;
+  int sample_rate = 0;
+  int64_t bitrate = 0;
+};
+
+// Exactly what each stage does. All policy lives in the functions that make one.
+struct Plan {
+  Container container = Container::kMp4;
+  bool live = false;
+  // How much of the input's beginning is left out.
+  Micros skip{0};
+  // The time on the input's clock that becomes the output's zero.
+  Micros origin{0};
+  // The output is cut here.
+  std::optional<Micros> end;
+  std::optional<Micros> expected_duration;
+  std::optional<VideoPlan> video;
+  std::vector<OutputPlan> outputs;
+  std::vector<TrackPlan> tracks;
+  bool keep_chapters = false;
+  std::vector<std::string> notes;
+};
+
+// Pure. Refuses, with the reason, whatever cannot be done.
+absl::StatusOr<Plan> MakePlan(const SourceInfo& source, const Request& request,
+                              const Limits& limits);
+
+// What happens to each track, a line each.
+std::vector<std::string> DescribePlan(const Plan& plan, const SourceInfo& source);
+
+// FFmpeg's name for the codec.
+const char* NameOf(VideoCodec codec);
+
+}  // namespace transcoded

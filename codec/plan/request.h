@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "codec/plan/geometry.h"
+#include "codec/plan/units.h"
+
+namespace transcoded {
+
+enum class Container { kMp4, kMov, kMkv, kWebm, kTs };
+enum class VideoCodec { kH264, kHevc, kAv1, kCopy };
+enum class AudioCodec { kAuto, kCopy, kAac, kOpus, kNone };
+enum class Preset { kFastest, kFast, kBalanced, kSlow, kBest };
+enum class HdrMode { kAuto, kKeep, kToneMap };
+enum class DeinterlaceMode { kFrame, kField, kOff };
+
+struct RenditionRequest {
+  std::string name;
+  std::optional<VideoCodec> codec;
+  Size size;
+  Fit fit = Fit::kContain;
+  std::optional<int> quality;
+  std::optional<int64_t> bitrate;
+  int64_t max_bitrate = 0;
+  Preset preset = Preset::kBalanced;
+  HdrMode hdr = HdrMode::kAuto;
+  std::optional<Micros> keyframe_interval;
+  std::string profile;
+  std::string level;
+};
+
+struct AudioRequest {
+  AudioCodec codec = AudioCodec::kAuto;
+  int64_t bitrate = 0;
+  int channels = 0;
+  std::vector<int> tracks;
+};
+
+// What a client asked for, not yet validated. transcode/v1/spec.proto explains each field.
+struct Request {
+  std::string output_name;
+  std::optional<Container> container;
+  std::vector<RenditionRequest> renditions;
+  AudioRequest audio;
+  Micros start{0};
+  std::optional<Micros> duration;
+  double frame_rate = 0;
+  std::optional<Rect> crop;
+  DeinterlaceMode deinterlace = DeinterlaceMode::kFrame;
+  bool live = false;
+};
+
+struct Limits {
+  int max_picture_side = 8192;
+  int max_tracks = 128;
+  int max_renditions = 16;
+};
+
+}  // namespace transcoded

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+extern "C" {
+#include <libavutil/avutil.h>
+}
+
+namespace transcoded {
+
+using Micros = std::chrono::microseconds;
+
+inline constexpr AVRational kMicrosTimeBase{1, 1'000'000};
+
+inline Micros ToMicros(int64_t ticks, AVRational time_base) {
+  return Micros(av_rescale_q(ticks, time_base, kMicrosTimeBase));
+}
+
+inline int64_t ToTicks(Micros time, AVRational time_base) {
+  return av_rescale_q(time.count(), kMicrosTimeBase, time_base);
+}
+
+inline double ToSeconds(Micros time) { return std::chrono::duration<double>(time).count(); }
+
+inline bool IsPositive(AVRational value) { return value.num > 0 && value.den > 0; }
+
+}  // namespace transcoded
+
+inline bool operator==(AVRational a, AVRational b) { return a.num == b.num && a.den == b.den; }

@@ -1,0 +1,68 @@
+#include "codec/software/scaler.h"
+
+#include <utility>
+
+#include "base/status_macros.h"
+
+extern "C" {
+#include <libavutil/opt.h>
+}
+
+namespace transcoded {
+
+absl::Status Scaler::Scale(const Picture& source, const Picture& target) {
+  return Run({source.format, source.size, target.format, target.size}, source.Pointers().data(),
+             source.Pitches().data(), target);
+}
+
+absl::Status Scaler::Scale(const AVFrame& source, const Picture& target) {
+  return Run({static_cast<AVPixelFormat>(source.format),
+              {source.width, source.height},
+              target.format,
+              target.size},
+             source.data, source.linesize, target);
+}
+
+absl::Status Scaler::Run(const Setup& setup, const uint8_t* const* planes, const int* pitches,
+                         const Picture& target) {
+  if (setup_ != setup) RETURN_IF_ERROR(Prepare(setup));
+  return CheckAv(sws_scale(context_.get(), planes, pitches, 0, setup.source_size.height,
+                           target.Pointers().data(), target.Pitches().data()),
+                 "scaling a picture");
+}
+
+absl::Status Scaler::Prepare(const Setup& setup) {
+  setup_.reset();
+  context_.reset(Allocated(sws_alloc_context()));
+  const AVPixFmtDescriptor& from = *av_pix_fmt_desc_get(setup.source_format);
+  const bool rgb = (from.flags & (AV_PIX_FMT_FLAG_RGB | AV_PIX_FMT_FLAG_PAL)) != 0;
+  // swscale takes grey for full range whatever it is told. Equal ranges mean no conversion.
+  const int range = !rgb && from.nb_components < 3 ? 1 : 0;
+  const std::pair<const char*, int64_t> options[] = {{"srcw", setup.source_size.width},
+                                                     {"srch", setup.source_size.height},
+                                                     {"src_format", setup.source_format},
+                                                     {"src_range", range},
+                                                     {"dstw", setup.target_size.width},
+                                                     {"dsth", setup.target_size.height},
+                                                     {"dst_format", setup.target_format},
+                                                     {"dst_range", range},
+                                                     {"sws_flags", SWS_LANCZOS},
+                                                     // Chroma lies on the left luma sample.
+                                                     {"src_h_chr_pos", 0},
+                                                     {"dst_h_chr_pos", 0}};
+  for (const auto& [name, value] : options) {
+    RETURN_IF_ERROR(CheckAv(av_opt_set_int(context_.get(), name, value, 0), name));
+  }
+  constexpr const char* kDoing = "pictures of this size and format cannot be scaled";
+  RETURN_IF_ERROR(CheckAv(sws_init_context(context_.get(), nullptr, nullptr), kDoing, kBadInput));
+  if (rgb) {
+    constexpr int kUnity = 1 << 16;
+    const int* bt709 = sws_getCoefficients(SWS_CS_ITU709);
+    RETURN_IF_ERROR(CheckAv(
+        sws_setColorspaceDetails(context_.get(), bt709, 0, bt709, 0, 0, kUnity, kUnity), kDoing));
+  }
+  setup_ = setup;
+  return absl::OkStatus();
+}
+
+}  // namespace transcoded

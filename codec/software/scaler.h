@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "codec/media/ffmpeg.h"
+#include "codec/stage/picture.h"
+
+extern "C" {
+#include <libswscale/swscale.h>
+}
+
+namespace transcoded {
+
+// Scales and reformats host pictures with swscale's Lanczos filter. YCbCr keeps its range and its
+// matrix; RGB becomes limited-range BT.709.
+class Scaler {
+ public:
+  absl::Status Scale(const Picture& source, const Picture& target);
+  // From a picture of any format.
+  absl::Status Scale(const AVFrame& source, const Picture& target);
+
+ private:
+  struct Setup {
+    AVPixelFormat source_format;
+    Size source_size;
+    AVPixelFormat target_format;
+    Size target_size;
+    bool operator==(const Setup&) const = default;
+  };
+
+  absl::Status Prepare(const Setup& setup);
+  absl::Status Run(const Setup& setup, const uint8_t* const* planes, const int* pitches,
+                   const Picture& target);
+
+  std::optional<Setup> setup_;
+  std::unique_ptr<SwsContext, FreeByValue<sws_freeContext>> context_;
+};
+
+}  // namespace transcoded

@@ -1,0 +1,68 @@
+#include "base/status_macros.h"
+#include "codec/software/host_frames.h"
+#include "codec/software/host_kernels.h"
+#include "codec/software/scaler.h"
+#include "codec/software/software_stages.h"
+
+namespace transcoded {
+namespace {
+
+class SoftwareConverter final : public Converter {
+ public:
+  absl::StatusOr<Frame> Convert(const Frame& frame, const Conversion& conversion) override {
+    if (!conversion.Changes(frame.picture())) return frame.Share();
+    const Picture source = frame.picture().Cropped(conversion.layout.source);
+    ASSIGN_OR_RETURN(Frame output, outputs_.Allocate(conversion.format, conversion.size));
+    const bool maps_color = conversion.color.IsNeeded();
+    // swscale writes past the end of a row, which would spoil a bar.
+    if (!maps_color && conversion.layout.orientation.IsUpright() && !conversion.HasBars()) {
+      RETURN_IF_ERROR(scaler_.Scale(source, output.picture()));
+      return output;
+    }
+    ASSIGN_OR_RETURN(const Frame scaled,
+                     scaled_.Allocate(maps_color ? kColorWorkFormat : conversion.format,
+                                      conversion.ScaledSize()));
+    RETURN_IF_ERROR(scaler_.Scale(source, scaled.picture()));
+    if (conversion.HasBars()) RunOnHost(pixel::Fill{output.picture().Components()});
+    const pixel::Planes target = conversion.TargetIn(output.picture());
+    if (maps_color) {
+      MapColor(conversion.color, scaled.picture().Components(), target);
+    } else {
+      CopyOnHost(scaled.picture().Components(), target);
+    }
+    return output;
+  }
+
+  absl::StatusOr<Frame> Deinterlace(const Field& field) override {
+    const Picture& woven = field.current->picture();
+    ASSIGN_OR_RETURN(Frame output, outputs_.Allocate(woven.format, woven.size));
+    RunOnHost(field.DeinterlaceInto(output.picture()));
+    return output;
+  }
+
+ private:
+  void MapColor(const pixel::ColorChange& change, const pixel::Planes& source,
+                const pixel::Planes& target) {
+    if (color_change_ != change) {
+      color_change_ = change;
+      color_tables_ = pixel::MakeColorTables(change);
+    }
+    pixel::ColorMap map = color_tables_.map;
+    map.source = source;
+    map.target = target;
+    map.curves = reinterpret_cast<uint64_t>(color_tables_.curves.get());
+    RunOnHost(map);
+  }
+
+  Scaler scaler_;
+  HostFramePool scaled_;
+  HostFramePool outputs_;
+  std::optional<pixel::ColorChange> color_change_;
+  pixel::ColorTables color_tables_;
+};
+
+}  // namespace
+
+std::unique_ptr<Converter> MakeSoftwareConverter() { return std::make_unique<SoftwareConverter>(); }
+
+}  // namespace transcoded

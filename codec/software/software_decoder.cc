@@ -1,0 +1,133 @@
+#include <algorithm>
+
+#include "base/status_macros.h"
+#include "codec/media/demuxer.h"
+#include "codec/media/probe.h"
+#include "codec/software/host_frames.h"
+#include "codec/software/scaler.h"
+#include "codec/software/software_stages.h"
+
+namespace transcoded {
+namespace {
+
+constexpr int kMostThreads = 16;
+
+// The JPEG formats differ from the others only in range, which travels in Color.
+AVPixelFormat WithoutRange(AVPixelFormat format) {
+  switch (format) {
+    case AV_PIX_FMT_YUVJ420P:
+      return AV_PIX_FMT_YUV420P;
+    case AV_PIX_FMT_YUVJ422P:
+      return AV_PIX_FMT_YUV422P;
+    case AV_PIX_FMT_YUVJ440P:
+      return AV_PIX_FMT_YUV440P;
+    case AV_PIX_FMT_YUVJ444P:
+      return AV_PIX_FMT_YUV444P;
+    case AV_PIX_FMT_YUVJ411P:
+      return AV_PIX_FMT_YUV411P;
+    default:
+      return format;
+  }
+}
+
+FrameInfo InfoOf(const AVFrame& frame) {
+  FrameInfo info{.pts = frame.best_effort_timestamp,
+                 .duration = DurationOf(frame),
+                 .pixel_aspect = frame.sample_aspect_ratio,
+                 .color = ColorOf(frame),
+                 .interlaced = IsInterlaced(frame),
+                 .top_field_first = IsTopFieldFirst(frame),
+                 .damaged = frame.decode_error_flags != 0};
+  if (const AVFrameSideData* captions = av_frame_get_side_data(&frame, AV_FRAME_DATA_A53_CC)) {
+    info.captions.assign(captions->data, captions->data + captions->size / 3 * 3);
+  }
+  return info;
+}
+
+class SoftwareDecoder final : public Decoder {
+ public:
+  SoftwareDecoder(CodecContextPtr context, const Limits& limits)
+      : context_(std::move(context)), limits_(limits) {}
+
+  std::string name() const override { return context_->codec->name; }
+  int64_t damaged_packets() const override { return damaged_packets_; }
+
+  absl::Status Decode(const AVPacket* packet, const FrameSink& sink) override {
+    int result = avcodec_send_packet(context_.get(), packet);
+    if (result == AVERROR(EAGAIN)) {
+      RETURN_IF_ERROR(Drain(sink));
+      result = avcodec_send_packet(context_.get(), packet);
+    }
+    if (result < 0) RETURN_IF_ERROR(CountDamage());
+    return Drain(sink);
+  }
+
+ private:
+  absl::Status Drain(const FrameSink& sink) {
+    // Each of the decoder's threads may have one failure to report.
+    for (int failures = 0; failures <= kMostThreads;) {
+      AvFramePtr decoded = NewAvFrame();
+      const int result = avcodec_receive_frame(context_.get(), decoded.get());
+      if (result == AVERROR(EAGAIN) || result == AVERROR_EOF) break;
+      if (result < 0) {
+        ++failures;
+        RETURN_IF_ERROR(CountDamage());
+        continue;
+      }
+      FrameInfo info = InfoOf(*decoded);
+      if (info.damaged) ++damaged_packets_;
+      ASSIGN_OR_RETURN(Frame frame, Adopt(std::move(decoded)));
+      frame.info() = std::move(info);
+      RETURN_IF_ERROR(sink(std::move(frame)));
+    }
+    return absl::OkStatus();
+  }
+
+  // Damage is skipped, but a picture that was refused for its size ends the job.
+  absl::Status CountDamage() {
+    ++damaged_packets_;
+    return CheckPictureSize({context_->width, context_->height}, limits_);
+  }
+
+  absl::StatusOr<Frame> Adopt(AvFramePtr decoded) {
+    const AVPixelFormat format = WithoutRange(static_cast<AVPixelFormat>(decoded->format));
+    decoded->format = format;
+    Picture picture{format, {decoded->width, decoded->height}};
+    if (Picture::IsAddressable(format)) {
+      for (int plane = 0; plane < picture.PlaneCount(); ++plane) {
+        picture.address[plane] = reinterpret_cast<uint64_t>(decoded->data[plane]);
+        picture.pitch[plane] = decoded->linesize[plane];
+      }
+      return Frame(picture, Frame::Place::kHost, std::move(decoded));
+    }
+    const AVPixelFormat planar = picture.BitDepth() > 8 ? AV_PIX_FMT_YUV444P16 : AV_PIX_FMT_YUV444P;
+    ASSIGN_OR_RETURN(Frame frame, reformatted_.Allocate(planar, picture.size));
+    RETURN_IF_ERROR(reformatter_.Scale(*decoded, frame.picture()));
+    return frame;
+  }
+
+  CodecContextPtr context_;
+  Limits limits_;
+  Scaler reformatter_;
+  HostFramePool reformatted_;
+  int64_t damaged_packets_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Decoder>> OpenSoftwareDecoder(const AVStream& stream,
+                                                             const Limits& limits, int threads,
+                                                             bool low_latency) {
+  ASSIGN_OR_RETURN(CodecContextPtr context, NewDecoder(stream));
+  context->max_pixels = MaxPixels(limits);
+  context->thread_count = std::clamp(threads, 1, kMostThreads);
+  // Each frame thread adds a frame of delay.
+  if (low_latency) context->thread_type = FF_THREAD_SLICE;
+  // Otherwise a crop on the left is only applied as far as keeps the rows aligned.
+  context->flags |= AV_CODEC_FLAG_UNALIGNED;
+  RETURN_IF_ERROR(
+      CheckAv(avcodec_open2(context.get(), nullptr, nullptr), "opening the decoder", kBadInput));
+  return std::make_unique<SoftwareDecoder>(std::move(context), limits);
+}
+
+}  // namespace transcoded

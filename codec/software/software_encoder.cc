@@ -1,0 +1,180 @@
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/status_macros.h"
+#include "codec/software/host_frames.h"
+#include "codec/software/software_stages.h"
+
+namespace transcoded {
+namespace {
+
+using Mode = RateControl::Mode;
+
+// By Preset.
+constexpr const char* kX26xPresets[] = {"ultrafast", "veryfast", "medium", "slow", "veryslow"};
+constexpr int kSvtPresets[] = {12, 10, 8, 6, 4};
+// By Profile.
+constexpr const char* kProfiles[] = {"baseline", "main", "high", "main10"};
+
+std::string LevelText(int tenths) { return absl::StrCat(tenths / 10, ".", tenths % 10); }
+
+void SetRateCap(const RateControl& rate, AVCodecContext& context) {
+  context.rc_max_rate = rate.max_bitrate;
+  context.rc_buffer_size = static_cast<int>(rate.buffer_bits);
+}
+
+void ConfigureX26x(const EncoderSettings& settings, AVCodecContext& context, Options& options) {
+  options.Set("preset", kX26xPresets[static_cast<size_t>(settings.preset)]);
+  options.Set("profile", kProfiles[static_cast<size_t>(settings.profile)]);
+  options.Set("forced-idr", 1);
+  if (settings.low_latency) options.Set("tune", "zerolatency");
+  if (settings.rate.mode == Mode::kQuality) options.Set("crf", settings.rate.software_quality);
+  SetRateCap(settings.rate, context);
+}
+
+void ConfigureX264(const EncoderSettings& settings, int threads, AVCodecContext& context,
+                   Options& options) {
+  ConfigureX26x(settings, context, options);
+  // x264's own rule: half as many again as there are cores, but no more than one for every two
+  // rows of macroblocks, beyond which the threads cramp the motion search.
+  context.thread_count = std::clamp(threads * 3 / 2, 1, std::max(1, settings.size.height / 32));
+  // Sliced threads add no delay, but cost 7% in size.
+  context.thread_type = settings.low_latency ? FF_THREAD_SLICE : FF_THREAD_FRAME;
+  if (settings.level != 0) options.Set("level", LevelText(settings.level));
+  if (settings.rate.mode == Mode::kConstant) options.Set("nal-hrd", "cbr");
+  // A keyframe of its own just before a planned one would be a waste.
+  if (settings.fixed_gop) options.Set("x264-params", "keyint=infinite:scenecut=0");
+}
+
+void ConfigureX265(const EncoderSettings& settings, int threads, AVCodecContext& context,
+                   Options& options) {
+  ConfigureX26x(settings, context, options);
+  // Zero lets x265 derive its frame threads from the pool.
+  context.thread_count = 0;
+  std::string extra = absl::StrCat("log-level=none:info=0:open-gop=0:pools=", threads);
+  if (settings.level != 0) absl::StrAppend(&extra, ":level-idc=", LevelText(settings.level));
+  if (settings.rate.mode == Mode::kConstant) extra += ":strict-cbr=1";
+  if (settings.fixed_gop) extra += ":keyint=-1:scenecut=0";
+  options.Set("x265-params", extra);
+}
+
+void ConfigureSvtAv1(const EncoderSettings& settings, int threads, AVCodecContext& context,
+                     Options& options) {
+  const RateControl& rate = settings.rate;
+  options.Set("preset", kSvtPresets[static_cast<size_t>(settings.preset)]);
+  std::string extra = absl::StrCat("irefresh-type=2:lp=", threads);
+  if (settings.level != 0) absl::StrAppend(&extra, ":level=", LevelText(settings.level));
+  // SVT-AV1 cannot cap an average bitrate, only hold a constant one, and that only in its
+  // low-delay structure.
+  const bool constant =
+      rate.mode != Mode::kQuality && (rate.max_bitrate != 0 || settings.low_latency);
+  if (constant) extra += ":rc=2";
+  if (constant || settings.low_latency) extra += ":pred-struct=1";
+  if (rate.mode == Mode::kQuality) {
+    options.Set("crf", rate.software_quality);
+    SetRateCap(rate, context);
+  }
+  options.Set("svtav1-params", extra);
+}
+
+void ConfigureAom(const EncoderSettings& settings, AVCodecContext& context, Options& options) {
+  options.Set("cpu-used", 6);
+  if (settings.low_latency) options.Set("lag-in-frames", 0);
+  if (settings.fixed_gop) context.keyint_min = context.gop_size;
+  if (settings.rate.mode == Mode::kQuality) {
+    options.Set("crf", settings.rate.software_quality);
+    // With a quality, libaom takes the bitrate as a cap.
+    context.bit_rate = settings.rate.max_bitrate;
+  }
+}
+
+void SetCommonFields(const EncoderSettings& settings, AVCodecContext& context) {
+  context.width = settings.size.width;
+  context.height = settings.size.height;
+  context.sample_aspect_ratio = settings.pixel_aspect;
+  context.pix_fmt = settings.bit_depth > 8 ? AV_PIX_FMT_YUV420P10 : AV_PIX_FMT_YUV420P;
+  context.color_primaries = settings.color.primaries;
+  context.color_trc = settings.color.transfer;
+  context.colorspace = settings.color.matrix;
+  context.color_range = AVCOL_RANGE_MPEG;
+  context.chroma_sample_location = AVCHROMA_LOC_LEFT;
+  context.field_order = AV_FIELD_PROGRESSIVE;
+  context.framerate = settings.frame_rate;
+  context.time_base = settings.time_base;
+  context.gop_size = settings.gop_frames;
+  context.bit_rate = settings.rate.bitrate;
+  if (settings.global_header) context.flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
+}
+
+class SoftwareEncoder final : public Encoder {
+ public:
+  SoftwareEncoder(CodecContextPtr context, ParametersPtr parameters, Monitor& monitor)
+      : context_(std::move(context)), parameters_(std::move(parameters)), monitor_(monitor) {}
+
+  std::string name() const override { return context_->codec->name; }
+  AVPixelFormat input_format() const override { return context_->pix_fmt; }
+  const AVCodecParameters& parameters() const override { return *parameters_; }
+
+  absl::Status Encode(const Frame& frame, Timing timing, const PacketSink& sink) override {
+    const AvFramePtr input = ShareAsAvFrame(frame);
+    input->pts = timing.pts;
+    input->pict_type = timing.keyframe ? AV_PICTURE_TYPE_I : AV_PICTURE_TYPE_NONE;
+    input->sample_aspect_ratio = context_->sample_aspect_ratio;
+    if (!first_pts_) first_pts_ = timing.pts;
+    return Send(input.get(), sink);
+  }
+
+  absl::Status Flush(const PacketSink& sink) override {
+    // SVT-AV1 waits for ever if it is flushed before its first picture.
+    return first_pts_ ? Send(nullptr, sink) : absl::OkStatus();
+  }
+
+ private:
+  absl::Status Send(const AVFrame* frame, const PacketSink& sink) {
+    const Monitor::Doing encoding(monitor_, Monitor::Activity::kEncodingInSoftware);
+    return EncodeFrame(*context_, frame, [&](PacketPtr packet) {
+      RETURN_IF_ERROR(monitor_.Step());
+      RepairDts(*packet);
+      return sink(std::move(packet));
+    });
+  }
+
+  // x265 leaves the DTS undefined in a video too short to fill its reordering delay.
+  void RepairDts(AVPacket& packet) {
+    const int64_t earliest = first_pts_.value_or(0) - 60 * int64_t{context_->time_base.den};
+    const bool too_short = context_->codec_id == AV_CODEC_ID_HEVC && packets_ < 2 &&
+                           (packet.dts > packet.pts || packet.dts < earliest);
+    if (too_short || context_->codec_id == AV_CODEC_ID_AV1) packet.dts = packet.pts;
+    ++packets_;
+  }
+
+  CodecContextPtr context_;
+  ParametersPtr parameters_;
+  Monitor& monitor_;
+  std::optional<int64_t> first_pts_;
+  int64_t packets_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Encoder>> OpenSoftwareEncoder(const std::string& name,
+                                                             const EncoderSettings& settings,
+                                                             int threads, Monitor& monitor) {
+  const Monitor::Doing opening(monitor, Monitor::Activity::kEncodingInSoftware);
+  ASSIGN_OR_RETURN(CodecContextPtr context, NewEncoder(name));
+  SetCommonFields(settings, *context);
+  Options options;
+  if (name == "libx264") ConfigureX264(settings, threads, *context, options);
+  if (name == "libx265") ConfigureX265(settings, threads, *context, options);
+  if (name == "libsvtav1") ConfigureSvtAv1(settings, threads, *context, options);
+  if (name == "libaom-av1") ConfigureAom(settings, *context, options);
+  RETURN_IF_ERROR(CheckAv(avcodec_open2(context.get(), nullptr, options.address()),
+                          absl::StrFormat("%s refused these settings at %dx%d", name,
+                                          settings.size.width, settings.size.height),
+                          kInvalidSpec));
+  ASSIGN_OR_RETURN(ParametersPtr parameters, ParametersOf(*context));
+  return std::make_unique<SoftwareEncoder>(std::move(context), std::move(parameters), monitor);
+}
+
+}  // namespace transcoded

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+
+#include "codec/media/monitor.h"
+#include "codec/plan/plan.h"
+#include "codec/stage/stages.h"
+
+namespace transcoded {
+
+// libavcodec. Its frames are on the host, in a format that Picture can address.
+absl::StatusOr<std::unique_ptr<Decoder>> OpenSoftwareDecoder(const AVStream& stream,
+                                                             const Limits& limits, int threads,
+                                                             bool low_latency);
+
+// swscale, and the kernels' source on the host.
+std::unique_ptr<Converter> MakeSoftwareConverter();
+
+// x264, x265, SVT-AV1 or libaom, by libavcodec's `name`. `monitor` must outlive the encoder.
+absl::StatusOr<std::unique_ptr<Encoder>> OpenSoftwareEncoder(const std::string& name,
+                                                             const EncoderSettings& settings,
+                                                             int threads, Monitor& monitor);
+
+}  // namespace transcoded

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "codec/pixel/color_tables.h"
+#include "codec/pixel/deinterlace.h"
+#include "codec/stage/frame.h"
+
+namespace transcoded {
+
+// How one picture becomes an encoder's input.
+struct Conversion {
+  Layout layout;
+  Size size;
+  // Some 4:2:0 format.
+  AVPixelFormat format = AV_PIX_FMT_YUV420P;
+  pixel::ColorChange color;
+
+  bool HasBars() const { return layout.target != Rect::Of(size); }
+  // The size to scale to, before turning.
+  Size ScaledSize() const { return layout.orientation.Turn(layout.target.size()); }
+  bool Changes(const Picture& source) const;
+  // The picture's place in `output`, seen the way the source is stored. Writing there turns it.
+  pixel::Planes TargetIn(const Picture& output) const;
+  bool operator==(const Conversion&) const = default;
+};
+
+// Scaled pictures wait in this format for their colours to be mapped.
+inline constexpr AVPixelFormat kColorWorkFormat = AV_PIX_FMT_YUV420P16LE;
+
+// One field of an interlaced frame, and the frames around it. Those have the same size and format,
+// or are null.
+struct Field {
+  const Frame* previous = nullptr;
+  const Frame* current = nullptr;
+  const Frame* next = nullptr;
+  bool second = false;
+
+  pixel::Deinterlace DeinterlaceInto(const Picture& target) const;
+};
+
+}  // namespace transcoded
