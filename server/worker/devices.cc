@@ -1,0 +1,130 @@
+#include "server/worker/devices.h"
+
+#include <cstdlib>
+
+#include "absl/strings/str_join.h"
+#include "codec/nvidia/gpu.h"
+#include "codec/nvidia/nvdec_session.h"
+#include "codec/nvidia/nvenc_session.h"
+#include "codec/nvidia/nvml.h"
+#include "codec/pipeline/self_test.h"
+#include "server/control/failure.h"
+
+namespace transcoded {
+namespace {
+
+namespace v1 = transcode::v1;
+namespace wire = transcode::worker;
+
+void AddFormats(const EngineCapabilities& engine,
+                google::protobuf::RepeatedPtrField<v1::CodecSupport>& to) {
+  for (const CodecSupport& format : engine.formats) {
+    v1::CodecSupport& entry = *to.Add();
+    entry.set_codec(format.codec);
+    entry.set_bit_depth(format.bit_depth);
+    entry.set_chroma(format.chroma);
+    entry.set_min_width(format.least.width);
+    entry.set_min_height(format.least.height);
+    entry.set_max_width(format.greatest.width);
+    entry.set_max_height(format.greatest.height);
+    entry.set_max_pixels(format.max_pixels);
+  }
+}
+
+}  // namespace
+
+Devices::Devices() = default;
+Devices::~Devices() = default;
+
+absl::StatusOr<std::unique_ptr<Devices>> Devices::Open(const wire::Start& start) {
+  std::unique_ptr<Devices> devices(new Devices);
+  if (start.gpu_uuid().empty()) return devices;
+  const bool two = !start.decode_gpu_uuid().empty();
+  const std::string visible = start.gpu_uuid() + (two ? "," + start.decode_gpu_uuid() : "");
+  setenv("CUDA_VISIBLE_DEVICES", visible.c_str(), 1);
+
+  ASSIGN_OR_RETURN(devices->gpu_, Gpu::Open(start.gpu_uuid()));
+  if (start.self_test()) RETURN_IF_ERROR(SelfTest(*devices->gpu_));
+  if (two) {
+    ASSIGN_OR_RETURN(devices->second_gpu_, Gpu::Open(start.decode_gpu_uuid()));
+    ASSIGN_OR_RETURN(devices->peer_access_, devices->second_gpu_->EnablePeerAccess(*devices->gpu_));
+  }
+  ASSIGN_OR_RETURN(const CudaContext::Memory memory, devices->gpu_->context().ReadMemory());
+  devices->total_memory_ = static_cast<int64_t>(memory.total);
+  devices->free_memory_ = static_cast<int64_t>(memory.free);
+  return devices;
+}
+
+wire::Ready Devices::Describe() const {
+  wire::Ready ready;
+  if (!gpu_) {
+    ready.set_name("software");
+    return ready;
+  }
+  const EngineCapabilities& nvdec = decode_gpu()->nvdec();
+  const std::optional<EngineCapabilities> known = gpu_->nvenc();
+  const EngineCapabilities nvenc =
+      known.value_or(EngineCapabilities{.detail = "no NVENC session is free yet"});
+  ready.set_name(ValidUtf8(gpu_->identity().name));
+  ready.set_encoder_pending(!known);
+  std::vector<std::string> details{nvdec.detail, nvenc.detail};
+  std::erase(details, "");
+  ready.set_detail(ValidUtf8(absl::StrJoin(details, "; ")));
+
+  v1::Capabilities& capabilities = *ready.mutable_capabilities();
+  capabilities.set_decoder_engines(nvdec.engines);
+  capabilities.set_encoder_engines(nvenc.engines);
+  capabilities.set_memory_bytes(total_memory_);
+  capabilities.set_compute_capability(gpu_->compute_capability());
+  AddFormats(nvdec, *capabilities.mutable_decoders());
+  AddFormats(nvenc, *capabilities.mutable_encoders());
+  return ready;
+}
+
+Placement Devices::Place(const wire::RunTask& task) const {
+  return {.decode_gpu = decode_gpu(),
+          .encode_gpu = gpu_.get(),
+          .peer_access = peer_access_,
+          .use_nvdec = task.use_nvdec(),
+          .use_nvenc = {task.use_nvenc().begin(), task.use_nvenc().end()},
+          .cpu_threads = std::max(task.cpu_threads(), 1)};
+}
+
+bool Devices::lost() const {
+  return gpu_ && (gpu_->context().lost() || decode_gpu()->context().lost());
+}
+
+void Devices::ReleaseIdle(std::chrono::milliseconds unused_for) {
+  if (gpu_) gpu_->ReleaseIdle(unused_for);
+  if (second_gpu_) second_gpu_->ReleaseIdle(unused_for);
+}
+
+absl::StatusOr<bool> Devices::Refresh(bool with_card_load) {
+  if (!gpu_) return false;
+  const bool encoder_pending = !gpu_->nvenc();
+  if (encoder_pending) RETURN_IF_ERROR(gpu_->QueryEncoder());
+  ASSIGN_OR_RETURN(const CudaContext::Memory memory, gpu_->context().ReadMemory());
+  std::optional<wire::CardLoad> load;
+  if (with_card_load) {
+    if (const absl::StatusOr<CardLoad> card = ReadCardLoad(gpu_->identity().uuid); card.ok()) {
+      load.emplace().set_decoder_busy(card->decoder_busy);
+      load->set_encoder_busy(card->encoder_busy);
+      load->set_encoder_sessions(card->encoder_sessions);
+    }
+  }
+  const std::scoped_lock lock(mutex_);
+  free_memory_ = static_cast<int64_t>(memory.free);
+  if (with_card_load) load_ = load;
+  return encoder_pending && gpu_->nvenc();
+}
+
+void Devices::Report(wire::Heartbeat& heartbeat) const {
+  if (!gpu_) return;
+  heartbeat.set_encoder_sessions(gpu_->open_encoders());
+  heartbeat.set_idle_encoder_sessions(static_cast<int>(gpu_->idle_encoders().size()));
+  const std::scoped_lock lock(mutex_);
+  heartbeat.set_free_memory_bytes(free_memory_);
+  if (load_) *heartbeat.mutable_load() = *load_;
+}
+
+}  // namespace transcoded

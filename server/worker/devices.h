@@ -1,0 +1,47 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "codec/pipeline/placement.h"
+#include "transcode/worker/worker.pb.h"
+
+namespace transcoded {
+
+// The GPUs that a worker holds: none, one, or one to decode on and one to encode on. Thread-safe.
+class Devices {
+ public:
+  // Call before any thread starts: it hides every other GPU from this process.
+  static absl::StatusOr<std::unique_ptr<Devices>> Open(const transcode::worker::Start& start);
+  ~Devices();
+
+  transcode::worker::Ready Describe() const;
+  Placement Place(const transcode::worker::RunTask& task) const;
+
+  bool lost() const;
+  void ReleaseIdle(std::chrono::milliseconds unused_for);
+
+  // Asks the driver for what Report tells, which can be slow. Returns whether Describe now has
+  // more to say.
+  absl::StatusOr<bool> Refresh(bool with_card_load);
+  // Never calls the driver, so a hung one does not stop the heartbeat.
+  void Report(transcode::worker::Heartbeat& heartbeat) const;
+
+ private:
+  Devices();
+  Gpu* decode_gpu() const { return second_gpu_ ? second_gpu_.get() : gpu_.get(); }
+
+  std::unique_ptr<Gpu> gpu_;
+  std::unique_ptr<Gpu> second_gpu_;
+  bool peer_access_ = false;
+  int64_t total_memory_ = 0;
+
+  mutable std::mutex mutex_;
+  int64_t free_memory_ = 0;
+  std::optional<transcode::worker::CardLoad> load_;
+};
+
+}  // namespace transcoded

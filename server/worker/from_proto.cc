@@ -1,0 +1,97 @@
+#include "server/worker/from_proto.h"
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "absl/strings/str_cat.h"
+#include "base/errors.h"
+#include "base/status_macros.h"
+
+namespace transcoded {
+namespace {
+
+namespace v1 = transcode::v1;
+
+// Sets `target` to the meaning of an enum's number. `meanings` are for the numbers from 1; zero
+// leaves the default. A newer client may send a number that has none yet.
+template <class Target, class Meaning>
+absl::Status Choose(int number, const char* field, std::initializer_list<Meaning> meanings,
+                    Target& target) {
+  if (number < 0 || number > std::ssize(meanings)) {
+    return Error(kInvalidSpec, absl::StrCat("this server knows no ", field, " numbered ", number));
+  }
+  if (number > 0) target = std::data(meanings)[number - 1];
+  return absl::OkStatus();
+}
+
+Micros MicrosOf(const google::protobuf::Duration& duration) {
+  // Beyond anything that planning accepts, and short of overflow.
+  constexpr int64_t kMostSeconds = 1'000'000'000;
+  return std::chrono::seconds(
+             std::clamp<int64_t>(duration.seconds(), -kMostSeconds, kMostSeconds)) +
+         std::chrono::round<Micros>(std::chrono::nanoseconds(duration.nanos()));
+}
+
+absl::StatusOr<RenditionRequest> RenditionOf(const v1::Rendition& wanted) {
+  RenditionRequest rendition{.name = wanted.name(),
+                             .size = {wanted.width(), wanted.height()},
+                             .max_bitrate = wanted.max_bitrate(),
+                             .profile = wanted.profile(),
+                             .level = wanted.level()};
+  RETURN_IF_ERROR(
+      Choose(wanted.codec(), "video codec",
+             {VideoCodec::kH264, VideoCodec::kHevc, VideoCodec::kAv1, VideoCodec::kCopy},
+             rendition.codec));
+  RETURN_IF_ERROR(
+      Choose(wanted.fit(), "fit", {Fit::kContain, Fit::kCover, Fit::kStretch}, rendition.fit));
+  RETURN_IF_ERROR(
+      Choose(wanted.preset(), "preset",
+             {Preset::kFastest, Preset::kFast, Preset::kBalanced, Preset::kSlow, Preset::kBest},
+             rendition.preset));
+  RETURN_IF_ERROR(
+      Choose(wanted.hdr(), "HDR mode", {HdrMode::kKeep, HdrMode::kToneMap}, rendition.hdr));
+  if (wanted.has_quality()) rendition.quality = wanted.quality();
+  if (wanted.has_bitrate()) rendition.bitrate = wanted.bitrate();
+  if (wanted.has_keyframe_interval()) {
+    rendition.keyframe_interval = MicrosOf(wanted.keyframe_interval());
+  }
+  return rendition;
+}
+
+}  // namespace
+
+absl::StatusOr<Request> RequestOf(const v1::TranscodeSpec& spec, const std::string& output_name) {
+  const v1::AudioSpec& audio = spec.audio();
+  Request request{.output_name = output_name,
+                  .audio = {.bitrate = audio.bitrate(),
+                            .channels = audio.channels(),
+                            .tracks = {audio.tracks().begin(), audio.tracks().end()}},
+                  .start = MicrosOf(spec.start()),
+                  .frame_rate = spec.frame_rate(),
+                  .live = spec.live()};
+  RETURN_IF_ERROR(
+      Choose(spec.container(), "container",
+             {Container::kMp4, Container::kMov, Container::kMkv, Container::kWebm, Container::kTs},
+             request.container));
+  RETURN_IF_ERROR(
+      Choose(audio.codec(), "audio codec",
+             {AudioCodec::kCopy, AudioCodec::kAac, AudioCodec::kOpus, AudioCodec::kNone},
+             request.audio.codec));
+  RETURN_IF_ERROR(Choose(spec.deinterlace(), "deinterlacing mode",
+                         {DeinterlaceMode::kFrame, DeinterlaceMode::kField, DeinterlaceMode::kOff},
+                         request.deinterlace));
+  for (const v1::Rendition& rendition : spec.renditions()) {
+    ASSIGN_OR_RETURN(request.renditions.emplace_back(), RenditionOf(rendition));
+  }
+  if (spec.has_duration()) request.duration = MicrosOf(spec.duration());
+  if (spec.has_crop()) {
+    request.crop = {spec.crop().x(), spec.crop().y(), spec.crop().width(), spec.crop().height()};
+  }
+  return request;
+}
+
+Limits LimitsOf(const transcode::worker::Limits& limits) {
+  return {limits.max_picture_side(), limits.max_tracks(), limits.max_renditions()};
+}
+
+}  // namespace transcoded

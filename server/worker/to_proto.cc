@@ -1,0 +1,141 @@
+#include "server/worker/to_proto.h"
+
+#include <cmath>
+
+#include "server/control/failure.h"
+
+namespace transcoded {
+namespace {
+
+namespace v1 = transcode::v1;
+namespace wire = transcode::worker;
+
+constexpr double kUsualBitsPerPixel = 0.1;
+
+void SetDuration(Micros time, google::protobuf::Duration& duration) {
+  duration.set_seconds(time.count() / 1'000'000);
+  duration.set_nanos(static_cast<int32_t>(time.count() % 1'000'000 * 1000));
+}
+
+// For enums that list the same things in the same order, after the protocol's "unspecified".
+template <class ProtoEnum, class Enum>
+ProtoEnum Numbered(Enum value) {
+  return static_cast<ProtoEnum>(static_cast<int>(value) + 1);
+}
+
+void DescribeVideo(const VideoInfo& video, v1::VideoInfo& info) {
+  info.set_codec(video.codec);
+  info.set_width(video.shape.size.width);
+  info.set_height(video.shape.size.height);
+  info.set_pixel_aspect(av_q2d(video.shape.pixel_aspect));
+  info.set_rotation_degrees(video.orientation.ClockwiseDegrees());
+  info.set_mirrored(video.orientation.IsMirrored());
+  info.set_frame_rate(av_q2d(video.frame_rate));
+  info.set_bit_depth(video.bit_depth);
+  info.set_pixel_format(video.pixel_format);
+  if (video.color.IsHdr()) info.set_hdr(video.color.transfer == AVCOL_TRC_SMPTE2084 ? "pq" : "hlg");
+}
+
+wire::VideoWork WorkOf(Size size, AVRational frame_rate, double seconds) {
+  wire::VideoWork work;
+  work.set_width(size.width);
+  work.set_height(size.height);
+  work.set_frame_rate(av_q2d(frame_rate));
+  work.set_frames(static_cast<int64_t>(std::min(std::ceil(seconds * av_q2d(frame_rate)), 1e12)));
+  return work;
+}
+
+void OutlineVideo(const Plan& plan, const VideoPlan& video, int64_t input_bytes,
+                  wire::Outline& outline) {
+  const VideoInfo& source = video.source;
+  const Size size = source.shape.size;
+  const double guess = 8.0 * static_cast<double>(input_bytes) /
+                       (kUsualBitsPerPixel * size.width * size.height * av_q2d(source.frame_rate));
+  const double seconds = plan.live                ? 0
+                         : plan.expected_duration ? ToSeconds(*plan.expected_duration)
+                                                  : guess;
+  wire::VideoWork& decode = *outline.mutable_decode() = WorkOf(size, source.frame_rate, seconds);
+  decode.set_codec(source.codec);
+  decode.set_bit_depth(source.bit_depth);
+  decode.set_chroma(source.chroma);
+  decode.set_software_name(source.software_decoder);
+  decode.set_software_only(video.software_only);
+  for (const OutputPlan& output : plan.outputs) {
+    if (!output.rendition) continue;
+    const EncoderSettings& settings = output.rendition->encoder;
+    wire::VideoWork& encode = *outline.add_encodes() =
+        WorkOf(settings.size, settings.frame_rate, seconds);
+    encode.set_codec(NameOf(settings.codec));
+    encode.set_bit_depth(settings.bit_depth);
+    encode.set_chroma(420);
+    encode.set_preset(Numbered<v1::Preset>(settings.preset));
+    encode.set_software_name(output.rendition->software_encoder);
+  }
+}
+
+}  // namespace
+
+v1::MediaInfo MediaInfoOf(const SourceInfo& source) {
+  v1::MediaInfo info;
+  info.set_container(source.container);
+  info.set_chapter_count(source.chapter_count);
+  if (source.duration) SetDuration(*source.duration, *info.mutable_duration());
+  if (source.video) DescribeVideo(*source.video, *info.mutable_video());
+  for (const TrackInfo& track : source.tracks) {
+    v1::TrackInfo& entry = *info.add_tracks();
+    entry.set_kind(Numbered<v1::TrackInfo::Kind>(track.kind));
+    entry.set_codec(track.codec);
+    entry.set_language(track.language);
+    entry.set_channels(track.channels);
+    entry.set_sample_rate(track.sample_rate);
+  }
+  return info;
+}
+
+wire::Outline OutlineOf(const Plan& plan, const SourceInfo& source,
+                        std::optional<int64_t> input_bytes) {
+  wire::Outline outline;
+  outline.set_duration_us(plan.expected_duration.value_or(Micros(0)).count());
+  if (plan.video && plan.video->decoded) {
+    OutlineVideo(plan, *plan.video, input_bytes.value_or(0), outline);
+  }
+  for (const TrackPlan& track : plan.tracks) {
+    const bool encoded = track.kind == TrackKind::kAudio && !track.encoder.empty();
+    if (encoded) outline.set_audio_encodes(outline.audio_encodes() + 1);
+  }
+  for (const OutputPlan& output : plan.outputs) outline.add_file_names(output.file_name);
+  for (const std::string& step : DescribePlan(plan, source)) outline.add_steps(step);
+  for (const std::string& note : plan.notes) outline.add_notes(note);
+  return outline;
+}
+
+wire::TaskProgress ProgressOf(uint64_t id, const Monitor& monitor) {
+  wire::TaskProgress progress;
+  progress.set_id(id);
+  progress.set_steps(monitor.steps());
+  progress.set_activity(static_cast<wire::TaskProgress::Activity>(monitor.activity()));
+  progress.set_frames(monitor.frames());
+  progress.set_position_us(monitor.position().count());
+  return progress;
+}
+
+v1::TranscodeResult ResultOf(const Report& report) {
+  v1::TranscodeResult result;
+  result.set_frames(report.frames);
+  SetDuration(report.duration, *result.mutable_duration());
+  result.set_decoder(report.decoder);
+  result.set_converter(report.converter);
+  result.set_encoder(report.files.front().encoder);
+  for (const std::string& note : report.notes) result.add_notes(ValidUtf8(note));
+  for (const Report::File& file : report.files) {
+    v1::OutputFile& entry = *result.add_files();
+    entry.set_file_name(file.name);
+    entry.set_size_bytes(file.bytes);
+    entry.set_encoder(file.encoder);
+    entry.set_width(file.size.width);
+    entry.set_height(file.size.height);
+  }
+  return result;
+}
+
+}  // namespace transcoded

@@ -1,0 +1,177 @@
+#include "server/worker/worker.h"
+
+#include <unistd.h>
+
+#include "base/status_macros.h"
+#include "codec/pipeline/transcode.h"
+#include "server/control/failure.h"
+#include "server/worker/from_proto.h"
+#include "server/worker/to_proto.h"
+
+namespace transcoded {
+namespace {
+
+namespace wire = transcode::worker;
+
+constexpr std::chrono::milliseconds kHeartbeatPeriod(250);
+constexpr std::chrono::milliseconds kGpuCheckPeriod(500);
+// After this, a thread that is stuck in the driver no longer keeps the process alive.
+constexpr unsigned kExitSeconds = 20;
+
+}  // namespace
+
+Worker::Worker(const ControlSocket& socket, Devices& devices, const wire::Start& start)
+    : socket_(socket),
+      devices_(devices),
+      limits_(LimitsOf(start.limits())),
+      idle_release_(start.idle_release_ms()) {}
+
+absl::Status Worker::Run() {
+  wire::Event ready;
+  *ready.mutable_ready() = devices_.Describe();
+  RETURN_IF_ERROR(socket_.Send(ready));
+  const std::jthread caretaker([this] { LookAfterGpu(); });
+  const absl::Status status = ServeCommands();
+  Stop();
+  // The socket closing is how the daemon says goodbye.
+  return Is(status, kDeviceLost) || !absl::IsUnavailable(status) ? status : absl::OkStatus();
+}
+
+absl::Status Worker::ServeCommands() {
+  using Clock = std::chrono::steady_clock;
+  for (Clock::time_point next_beat = Clock::now();;) {
+    if (Clock::now() >= next_beat) {
+      RETURN_IF_ERROR(SendHeartbeat(0));
+      next_beat = Clock::now() + kHeartbeatPeriod;
+    }
+    wire::Command command;
+    absl::StatusOr<std::vector<UniqueFd>> descriptors = socket_.Receive(
+        command, std::max(absl::FromChrono(next_beat - Clock::now()), absl::ZeroDuration()));
+    if (!descriptors.ok() && !absl::IsDeadlineExceeded(descriptors.status())) {
+      return descriptors.status();
+    }
+    const std::scoped_lock lock(mutex_);
+    work_.remove_if([](const Work& work) { return work.reported.load(); });
+    if (descriptors.ok()) Handle(std::move(command), *std::move(descriptors));
+    // Tasks in flight report the loss themselves, with the call that met it.
+    if (devices_.lost() && work_.empty()) return Error(kDeviceLost, "the GPU has failed");
+  }
+}
+
+void Worker::Handle(wire::Command command, std::vector<UniqueFd> descriptors) {
+  if (command.has_cancel()) {
+    for (Work& work : work_) {
+      if (work.id == command.id()) work.monitor.Cancel();
+    }
+  } else if (command.has_release_idle()) {
+    release_requests_.push_back(command.id());
+    changed_.notify_all();
+  } else {
+    Work& work = work_.emplace_back();
+    work.id = command.id();
+    work.thread = std::jthread(
+        [this, &work, order = std::move(command), files = std::move(descriptors)]() mutable {
+          Perform(work, order, std::move(files));
+        });
+  }
+}
+
+void Worker::Perform(Work& work, const wire::Command& command, std::vector<UniqueFd> descriptors) {
+  wire::Event event;
+  event.set_id(work.id);
+  wire::Done& done = *event.mutable_done();
+  absl::Status status = Error(kInternal, "the worker was sent a malformed command");
+  if (command.has_inspect() && descriptors.size() == 1) {
+    status = Inspect(command.inspect(), descriptors[0].get(), work.monitor, done);
+  } else if (command.has_run_task() && descriptors.size() == 2) {
+    status =
+        RunTask(command.run_task(), descriptors[0].get(), descriptors[1].get(), work.monitor, done);
+  }
+  // Whatever else went wrong once the GPU had failed says nothing about the input.
+  if (!status.ok() && devices_.lost()) status = Error(kDeviceLost, status.message());
+  if (!status.ok()) *done.mutable_failure() = ToFailure(status);
+  // The daemon takes `done` to mean that the pipes are closed.
+  descriptors.clear();
+  work.finished = true;
+  if (const absl::Status sent = socket_.Send(event); absl::IsInvalidArgument(sent)) {
+    *done.mutable_failure() = ToFailure(Error(kInternal, sent.message()));
+    socket_.Send(event).IgnoreError();
+  }
+  work.reported = true;
+}
+
+absl::Status Worker::Inspect(const wire::Inspect& request, int input, Monitor& monitor,
+                             wire::Done& done) const {
+  ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> source, SourceOfDescriptor(input, monitor));
+  wire::Inspection& inspection = *done.mutable_inspection();
+  if (!request.has_spec()) {
+    ASSIGN_OR_RETURN(const SourceInfo info, transcoded::Inspect(*source, limits_));
+    *inspection.mutable_media() = MediaInfoOf(info);
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(const Request wanted, RequestOf(request.spec(), request.output_name()));
+  ASSIGN_OR_RETURN(const Planned planned, InspectAndPlan(*source, wanted, limits_));
+  *inspection.mutable_media() = MediaInfoOf(planned.source);
+  *inspection.mutable_outline() = OutlineOf(planned.plan, planned.source, source->size());
+  return absl::OkStatus();
+}
+
+absl::Status Worker::RunTask(const wire::RunTask& task, int input, int output, Monitor& monitor,
+                             wire::Done& done) const {
+  ASSIGN_OR_RETURN(const Request request, RequestOf(task.spec(), task.output_name()));
+  ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> source, SourceOfDescriptor(input, monitor));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Destination> destination,
+                   DestinationOfDescriptor(output, monitor));
+  ASSIGN_OR_RETURN(const Report report, Transcode(*source, *destination, request, limits_,
+                                                  devices_.Place(task), monitor));
+  *done.mutable_result()->mutable_result() = ResultOf(report);
+  return absl::OkStatus();
+}
+
+absl::Status Worker::SendHeartbeat(uint64_t id) {
+  wire::Event event;
+  event.set_id(id);
+  wire::Heartbeat& heartbeat = *event.mutable_heartbeat();
+  devices_.Report(heartbeat);
+  {
+    const std::scoped_lock lock(mutex_);
+    for (const Work& work : work_) {
+      if (!work.finished) *heartbeat.add_tasks() = ProgressOf(work.id, work.monitor);
+    }
+  }
+  return socket_.Send(event);
+}
+
+void Worker::LookAfterGpu() {
+  for (;;) {
+    std::vector<uint64_t> requests;
+    {
+      std::unique_lock lock(mutex_);
+      changed_.wait_for(lock, kGpuCheckPeriod,
+                        [this] { return stopping_ || !release_requests_.empty(); });
+      if (stopping_) return;
+      requests.swap(release_requests_);
+    }
+    devices_.ReleaseIdle(requests.empty() ? idle_release_ : std::chrono::milliseconds(0));
+    // A failure that matters shows as a lost device, and a closed socket is Run's to notice.
+    if (devices_.Refresh(requests.empty()).value_or(false)) {
+      wire::Event event;
+      *event.mutable_ready() = devices_.Describe();
+      socket_.Send(event).IgnoreError();
+    }
+    for (const uint64_t id : requests) SendHeartbeat(id).IgnoreError();
+  }
+}
+
+void Worker::Stop() {
+  alarm(kExitSeconds);
+  std::list<Work> remaining;
+  const std::scoped_lock lock(mutex_);
+  stopping_ = true;
+  changed_.notify_all();
+  for (Work& work : work_) work.monitor.Cancel();
+  // Joined after the lock is released.
+  remaining.swap(work_);
+}
+
+}  // namespace transcoded

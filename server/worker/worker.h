@@ -1,0 +1,63 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <list>
+#include <mutex>
+#include <thread>
+
+#include "codec/media/monitor.h"
+#include "codec/plan/request.h"
+#include "server/control/control_socket.h"
+#include "server/worker/devices.h"
+
+namespace transcoded {
+
+// Serves the daemon's commands. The thread that calls Run takes commands and sends heartbeats, and
+// never calls the driver. Each inspection and task has a thread of its own; the daemon bounds their
+// number. One more thread looks after the GPU.
+class Worker {
+ public:
+  // `socket` and `devices` must outlive the worker.
+  Worker(const ControlSocket& socket, Devices& devices, const transcode::worker::Start& start);
+
+  // Returns, with every thread ended, when the daemon hangs up or the GPU is lost.
+  absl::Status Run();
+
+ private:
+  struct Work {
+    uint64_t id = 0;
+    Monitor monitor;
+    // Set just before `done` is sent, and just before the thread ends.
+    std::atomic<bool> finished = false;
+    std::atomic<bool> reported = false;
+    std::jthread thread;
+  };
+
+  absl::Status ServeCommands();
+  void Handle(transcode::worker::Command command, std::vector<UniqueFd> descriptors);
+  void Perform(Work& work, const transcode::worker::Command& command,
+               std::vector<UniqueFd> descriptors);
+  absl::Status Inspect(const transcode::worker::Inspect& request, int input, Monitor& monitor,
+                       transcode::worker::Done& done) const;
+  absl::Status RunTask(const transcode::worker::RunTask& task, int input, int output,
+                       Monitor& monitor, transcode::worker::Done& done) const;
+  absl::Status SendHeartbeat(uint64_t id);
+  void LookAfterGpu();
+  void Stop();
+
+  const ControlSocket& socket_;
+  Devices& devices_;
+  Limits limits_;
+  std::chrono::milliseconds idle_release_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  // Only Run's thread changes the list.
+  std::list<Work> work_;
+  // The ids of `release_idle` commands not yet answered.
+  std::vector<uint64_t> release_requests_;
+  bool stopping_ = false;
+};
+
+}  // namespace transcoded
