@@ -87,7 +87,8 @@ absl::Status StartFailure(int status) {
                  "program or from PATH");
   }
   // Of its flags, only the list of GPUs comes from the user.
-  if (code == kUsageStatus) return Error(kUnknownDevice, "the private daemon refused its settings");
+  if (code == kUsageStatus)
+    return Error(kUnknownDevice, "the private daemon could not start with that device");
   return Error(kNoServer, "the private daemon stopped while starting");
 }
 

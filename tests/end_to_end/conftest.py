@@ -83,6 +83,12 @@ def daemon(shared_daemon):
 
 
 @pytest.fixture
+def slow_daemon(start_daemon):
+    """Its gpu:0 takes minutes over a few seconds of video."""
+    return start_daemon(gpus="t4", env={"SIM_SPEED": 0.0005})
+
+
+@pytest.fixture
 def private_cli(cleanup, new_machine, tmp_path_factory):
     """private_cli(gpus=""): a client that starts its own daemon. It has `machine` and `tmpdir`."""
     def make(gpus="", env=None):
