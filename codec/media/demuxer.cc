@@ -184,6 +184,8 @@ absl::StatusOr<PacketPtr> Demuxer::ReadFromFormat() {
       return Encrypted();
     }
     saw_damage_ |= (packet->flags & AV_PKT_FLAG_CORRUPT) != 0;
+    const AVCodecParameters& parameters = *stream(packet->stream_index).codecpar;
+    if (packet->pts == AV_NOPTS_VALUE && parameters.video_delay == 0) packet->pts = packet->dts;
     // To a decoder or a filter, an empty packet means the end.
     if (packet->stream_index < track_count_ && packet->size > 0) return packet;
   }

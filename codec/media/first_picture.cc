@@ -87,9 +87,7 @@ absl::StatusOr<std::optional<FirstPicture>> FindFirstPicture(Demuxer& demuxer, i
     RETURN_IF_ERROR(CheckPictureSize({decoder->width, decoder->height}, limits));
     if (interception.frame) frame = std::move(interception.frame);
     if (!frame) continue;
-    const bool in_display_order = packet->dts != AV_NOPTS_VALUE && parameters.video_delay == 0;
-    const bool has_timestamps = packet->pts != AV_NOPTS_VALUE || in_display_order;
-    return FirstPicture{std::move(frame), std::move(decoder), has_timestamps};
+    return FirstPicture{std::move(frame), std::move(decoder), packet->pts != AV_NOPTS_VALUE};
   }
   if (!spent) return std::nullopt;
   return Error(kBadInput, absl::StrCat(undecodable, ": it is damaged or encrypted"));

@@ -156,6 +156,24 @@ void ReadTimes(const AVFormatContext& format, SourceInfo& info) {
   info.duration = states_end ? stated - info.start : stated;
 }
 
+// When the video's first picture is shown. libavformat's own start time misses pictures that are
+// stored after the first but shown before it, and after a quick analysis may miss the video.
+absl::StatusOr<std::optional<Micros>> FirstPictureTime(Demuxer& demuxer, int track) {
+  std::optional<int64_t> first;
+  std::optional<Micros> earliest;
+  for (size_t skip = 0;; ++skip) {
+    ASSIGN_OR_RETURN(const AVPacket* packet, demuxer.Peek(skip));
+    if (packet != nullptr && packet->stream_index != track) continue;
+    if (packet == nullptr || packet->pts == AV_NOPTS_VALUE || (first && packet->pts >= *first)) {
+      return earliest;
+    }
+    first = first.value_or(packet->pts);
+    if ((packet->flags & AV_PKT_FLAG_DISCARD) != 0) continue;
+    const Micros time = ToMicros(packet->pts, demuxer.stream(track).time_base);
+    earliest = std::min(earliest.value_or(time), time);
+  }
+}
+
 }  // namespace
 
 Color ColorOf(const AVFrame& frame) {
@@ -182,6 +200,11 @@ absl::StatusOr<SourceInfo> Probe(Demuxer& demuxer, const Limits& limits) {
     ASSIGN_OR_RETURN(const std::optional<FirstPicture> first,
                      FindFirstPicture(demuxer, index, limits));
     if (first) info.video = DescribeVideo(format, stream, *first);
+  }
+  if (info.video) {
+    ASSIGN_OR_RETURN(const std::optional<Micros> shown,
+                     FirstPictureTime(demuxer, info.video->track));
+    if (shown && (*shown < info.start || format.start_time == AV_NOPTS_VALUE)) info.start = *shown;
   }
   ASSIGN_OR_RETURN(const AVPacket* any, demuxer.Peek(0));
   if (any == nullptr) return Error(kBadInput, "the input has a header, but no pictures or sound");

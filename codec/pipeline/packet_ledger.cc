@@ -27,18 +27,17 @@ PacketLedger::PacketLedger(const AVStream& stream, bool has_timestamps)
 int64_t PacketLedger::Add(const AVPacket& packet, const AVPacket* bare) {
   Entry& entry = entries_.emplace_back(Entry{ClonePacket(packet)});
   bytes_ += packet.size;
-  AVPacket& kept = *entry.packet;
-  if (kept.pts == AV_NOPTS_VALUE && reorder_delay_ == 0) kept.pts = kept.dts;
   if (bare != nullptr) {
     if (!has_timestamps_) {
       entry.number = ++serial_ * kMadeUpFramePeriod;
-      decode_times_.push_back(kept.dts);
+      decode_times_.push_back(packet.dts);
       if (decode_times_.size() > kMostDecodeTimes) decode_times_.pop_front();
-    } else if (kept.pts != AV_NOPTS_VALUE) {
-      entry.number = av_rescale_q(kept.pts, time_base_, kParserTimeBase);
+    } else if (packet.pts != AV_NOPTS_VALUE) {
+      entry.number = av_rescale_q(packet.pts, time_base_, kParserTimeBase);
     }
     entry.captions = ExtractCaptions(codec_, BytesOf(*bare));
-    entry.shown = !IsCutOffLeadingPicture(kept, *bare) && (kept.flags & AV_PKT_FLAG_DISCARD) == 0;
+    entry.shown =
+        !IsCutOffLeadingPicture(packet, *bare) && (packet.flags & AV_PKT_FLAG_DISCARD) == 0;
   }
   const int64_t number = entry.number;
   while (entries_.size() > kMostEntries || (bytes_ > kMostBytes && entries_.front().delivered)) {

@@ -123,6 +123,11 @@ absl::StatusOr<std::unique_ptr<Decoder>> OpenSoftwareDecoder(const AVStream& str
   context->thread_count = std::clamp(threads, 1, kMostThreads);
   // Each frame thread adds a frame of delay.
   if (low_latency) context->thread_type = FF_THREAD_SLICE;
+  // H.264 need not state how far it reorders. libavcodec would find out by losing a frame; this
+  // makes it allow for the most that the level permits.
+  if (context->codec_id == AV_CODEC_ID_H264 && stream.codecpar->video_delay == 0 && !low_latency) {
+    context->strict_std_compliance = FF_COMPLIANCE_STRICT;
+  }
   // Otherwise a crop on the left is only applied as far as keeps the rows aligned.
   context->flags |= AV_CODEC_FLAG_UNALIGNED;
   RETURN_IF_ERROR(
