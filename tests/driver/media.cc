@@ -216,3 +216,8 @@ std::string Difference(const std::vector<Image>& got, const std::vector<Image>& 
 }
 
 }  // namespace transcoded::driver_test
+
+// x265 leaks a little for each encoder that it closes.
+extern "C" const char* __lsan_default_suppressions() { return "leak:libx265"; }
+// Its threads synchronise through atomics that ThreadSanitizer cannot see.
+extern "C" const char* __tsan_default_suppressions() { return "called_from_lib:libx265.so"; }

@@ -153,7 +153,7 @@ Injection AdmitCall(int gpu, const PictureSizes& sizes) {
 
 CUresult Admit(int gpu, const PictureSizes& sizes) {
   const Injection injection = AdmitCall(gpu, sizes);
-  if (injection.kind == Injection::kOutOfMemory) return kOutOfMemory;
+  if (injection.kind == Injection::kNoMemory) return kOutOfMemory;
   if (injection.kind == Injection::kError) return static_cast<CUresult>(injection.code);
   return StickyError();
 }

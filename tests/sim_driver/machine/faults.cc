@@ -120,7 +120,7 @@ Injection Inject(int gpu, const PictureSizes& sizes) {
     LogEvent("fault", gpu, {{"kind", fault.kind}, {"call", CallScope::Current()}});
     if (fault.kind == "sticky") return {Injection::kSticky};
     if (fault.kind == "lost") return {Injection::kLost};
-    if (fault.kind == "oom") return {Injection::kOutOfMemory};
+    if (fault.kind == "oom") return {Injection::kNoMemory};
     if (fault.kind == "error") return {Injection::kError, fault.code};
     if (fault.kind == "crash") std::raise(SIGKILL);
     HangWhilePresent(fault.line);

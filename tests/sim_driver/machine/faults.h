@@ -19,7 +19,7 @@ struct PictureSizes {
 };
 
 struct Injection {
-  enum Kind { kNone, kSticky, kLost, kOutOfMemory, kError };
+  enum Kind { kNone, kSticky, kLost, kNoMemory, kError };
   Kind kind = kNone;
   int code = 0;  // For kError.
 };
