@@ -39,6 +39,9 @@ inline constexpr Reason kDeviceLost{absl::StatusCode::kUnavailable, "DEVICE_LOST
 inline constexpr Reason kDeviceError{absl::StatusCode::kUnavailable, "DEVICE_ERROR"};
 inline constexpr Reason kDeviceUnavailable{absl::StatusCode::kUnavailable, "DEVICE_UNAVAILABLE"};
 
+// Never reaches a client: the job runs again, whole.
+inline constexpr Reason kCannotSplit{absl::StatusCode::kAborted, "CANNOT_SPLIT"};
+
 inline constexpr Reason kShuttingDown{absl::StatusCode::kUnavailable, "SHUTTING_DOWN"};
 inline constexpr Reason kOutputFailed{absl::StatusCode::kFailedPrecondition, "OUTPUT_FAILED"};
 inline constexpr Reason kClientStalled{absl::StatusCode::kDeadlineExceeded, "CLIENT_STALLED"};
