@@ -1,0 +1,18 @@
+# Unlike the tests themselves, these are optimised.
+transcoded_library(codec_test_support SOURCES clips.cc image.cc reference.cc
+  PUBLIC transcoded_pipeline)
+
+# For both the simulated driver and a real one.
+transcoded_test(gpu_codec_test SIMULATED
+  SOURCES gpu_fixture.cc kernels_test.cc nvdec_test.cc nvenc_test.cc
+  LIBRARIES codec_test_support
+  ENVIRONMENT SIM_GPUS=l4)
+add_dependencies(gpu_codec_test sim_driver)
+# A leak is only reported as the process exits.
+set_tests_properties(gpu_codec_test PROPERTIES FAIL_REGULAR_EXPRESSION "simulated driver: ")
+
+find_package(benchmark REQUIRED)
+add_executable(kernel_benchmark kernel_benchmark.cc)
+target_link_libraries(kernel_benchmark PRIVATE codec_test_support benchmark::benchmark)
+set_target_properties(kernel_benchmark PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)

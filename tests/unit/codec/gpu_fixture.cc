@@ -1,0 +1,73 @@
+#include "tests/unit/codec/gpu_fixture.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+
+extern "C" {
+#include <libavutil/log.h>
+}
+
+namespace transcoded::test {
+namespace {
+
+// All tests share one context, as a worker's tasks do.
+class Machine : public testing::Environment {
+ public:
+  void SetUp() override {
+    av_log_set_level(AV_LOG_FATAL);
+    std::filesystem::create_directories(ScratchFolder());
+    const std::filesystem::path log = ScratchFolder() / "driver.log";
+    ASSERT_TRUE(std::ofstream(log).good());
+    // A real driver ignores this.
+    ASSERT_EQ(setenv("SIM_LOG", log.c_str(), 1), 0);
+    log_.open(log);
+    const absl::StatusOr<std::vector<GpuIdentity>> gpus = ListCudaGpus();
+    if (!gpus.ok() || gpus->empty()) return;
+    std::printf("Running on %s, %s\n", gpus->front().name.c_str(), gpus->front().uuid.c_str());
+    gpu_ = Must(Gpu::Open(gpus->front().uuid));
+  }
+
+  void TearDown() override {
+    gpu_.reset();
+    ExpectNoViolation();
+    std::filesystem::remove_all(ScratchFolder());
+  }
+
+  Gpu* gpu() const { return gpu_.get(); }
+
+  void ExpectNoViolation() {
+    log_.clear();
+    for (std::string line; std::getline(log_, line);) {
+      if (line.find("\"violation\"") != std::string::npos) ADD_FAILURE() << line;
+    }
+  }
+
+ private:
+  std::unique_ptr<Gpu> gpu_;
+  std::ifstream log_;
+};
+
+Machine& machine = *static_cast<Machine*>(testing::AddGlobalTestEnvironment(new Machine));
+
+}  // namespace
+
+void GpuTest::SetUp() {
+  if (machine.gpu() == nullptr) GTEST_SKIP() << "there is no GPU";
+  lane_ = Must(Lane::Open(*machine.gpu()));
+}
+
+void GpuTest::TearDown() {
+  lane_.reset();
+  machine.ExpectNoViolation();
+}
+
+const std::filesystem::path& ScratchFolder() {
+  static const std::filesystem::path folder =
+      std::filesystem::temp_directory_path() / ("gpu_codec_test." + std::to_string(getpid()));
+  return folder;
+}
+
+}  // namespace transcoded::test

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <memory>
+
+#include "codec/nvidia/lane.h"
+#include "tests/unit/codec/must.h"
+
+namespace transcoded::test {
+
+// Gives each test a lane on the first GPU, or skips it where there is none. On the simulated
+// driver, any violation fails the test.
+class GpuTest : public testing::Test {
+ protected:
+  void SetUp() override;
+  void TearDown() override;
+
+  Gpu& gpu() { return lane_->gpu(); }
+  Lane& lane() { return *lane_; }
+
+ private:
+  std::unique_ptr<Lane> lane_;
+};
+
+// A folder that is removed after the last test.
+const std::filesystem::path& ScratchFolder();
+
+}  // namespace transcoded::test

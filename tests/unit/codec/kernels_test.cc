@@ -1,0 +1,340 @@
+// Every test here runs on both converters: the CUDA kernels, and the software one.
+
+#include <algorithm>
+#include <cmath>
+
+#include "codec/nvidia/nvidia_stages.h"
+#include "codec/software/software_stages.h"
+#include "tests/unit/codec/gpu_fixture.h"
+#include "tests/unit/codec/reference.h"
+
+namespace transcoded::test {
+namespace {
+
+constexpr Size kSize{96, 64};
+constexpr Color kBt601{AVCOL_PRI_SMPTE170M, AVCOL_TRC_SMPTE170M, AVCOL_SPC_SMPTE170M};
+constexpr Color kPq{AVCOL_PRI_BT2020, AVCOL_TRC_SMPTE2084, AVCOL_SPC_BT2020_NCL};
+constexpr Color kHlg{AVCOL_PRI_BT2020, AVCOL_TRC_ARIB_STD_B67, AVCOL_SPC_BT2020_NCL};
+
+Conversion Scaling(Size from, Size to, AVPixelFormat format = AV_PIX_FMT_YUV420P) {
+  return {{Rect::Of(from), Rect::Of(to)}, to, format, {kBt709, kBt709}};
+}
+
+Conversion ToneMapping(Size size, Color from, double peak_nits) {
+  Conversion conversion = Scaling(size, size);
+  conversion.color = {from, kBt709, 10, peak_nits};
+  return conversion;
+}
+
+// Each field shows the scene at its own time. The top field comes first.
+Frame Interlace(Painter (*scene)(int), int frame, AVPixelFormat format = AV_PIX_FMT_YUV420P,
+                Size size = kSize) {
+  const Painter fields[] = {scene(2 * frame), scene(2 * frame + 1)};
+  return Paint(format, size, [&](int plane, int x, int y) { return fields[y % 2](plane, x, y); });
+}
+
+class Kernels : public GpuTest, public testing::WithParamInterface<bool> {
+ protected:
+  void SetUp() override {
+    if (on_gpu()) GpuTest::SetUp();
+    if (!IsSkipped()) converter_ = on_gpu() ? MakeCudaConverter(lane()) : MakeSoftwareConverter();
+  }
+
+  void TearDown() override {
+    converter_.reset();
+    GpuTest::TearDown();
+  }
+
+  static bool on_gpu() { return GetParam(); }
+
+  Image Convert(const Frame& frame, const Conversion& conversion) {
+    return Read(Must(converter_->Convert(Place(frame), conversion)));
+  }
+
+  Image Deinterlace(const Frame& previous, const Frame& current, const Frame& next, bool second) {
+    const Frame frames[] = {Place(previous), Place(current), Place(next)};
+    return Read(Must(converter_->Deinterlace({&frames[0], &frames[1], &frames[2], second})));
+  }
+
+  Image DeinterlaceAlone(const Frame& frame) {
+    const Frame placed = Place(frame);
+    return Read(Must(converter_->Deinterlace({.current = &placed})));
+  }
+
+  // The kernels may only round. swscale has short integer weights, and dithers.
+  void ExpectLikeReference(const Frame& frame, const Conversion& conversion, double slack = 0) {
+    const Difference difference =
+        Compare(Convert(frame, conversion), ReferenceConvert(ImageOf(frame), conversion));
+    const double step = av_pix_fmt_desc_get(conversion.format)->comp[0].depth > 8 ? 0.25 : 1;
+    EXPECT_LE(difference.greatest, (on_gpu() ? step / 2 + 0.02 : 2.25) + slack);
+    EXPECT_LE(difference.mean, on_gpu() ? 0.3 * step : 0.55);
+  }
+
+  // Signal i fills columns 2i and 2i + 1.
+  Image ToneMapGreys(const std::vector<double>& signals, Color from, double peak_nits) {
+    const Size size{2 * static_cast<int>(signals.size()), 8};
+    const Frame greys = Paint(AV_PIX_FMT_YUV420P10, size, [&](int plane, int x, int) {
+      return plane == 0 ? 16 + 219 * signals[x / 2] : 128;
+    });
+    return Convert(greys, ToneMapping(size, from, peak_nits));
+  }
+
+ private:
+  Frame Place(const Frame& frame) { return on_gpu() ? ToDevice(lane(), frame) : frame.Share(); }
+  Image Read(const Frame& frame) {
+    return ImageOf(on_gpu() ? ToHost(lane(), frame) : frame.Share());
+  }
+
+  std::unique_ptr<Converter> converter_;
+};
+
+INSTANTIATE_TEST_SUITE_P(Both, Kernels, testing::Bool(),
+                         [](const auto& test) { return test.param ? "Cuda" : "Software"; });
+
+TEST_P(Kernels, ScalesEveryFormatUpAndDown) {
+  for (const AVPixelFormat from :
+       {AV_PIX_FMT_NV12, AV_PIX_FMT_P010, AV_PIX_FMT_YUV420P, AV_PIX_FMT_YUV420P10,
+        AV_PIX_FMT_YUV422P, AV_PIX_FMT_YUV422P10, AV_PIX_FMT_YUV440P, AV_PIX_FMT_YUV444P,
+        AV_PIX_FMT_YUV444P12, AV_PIX_FMT_YUV444P16}) {
+    const Frame frame = Paint(from, kSize, NoisyWaves());
+    for (const AVPixelFormat to :
+         {AV_PIX_FMT_NV12, AV_PIX_FMT_P010, AV_PIX_FMT_YUV420P, AV_PIX_FMT_YUV420P10}) {
+      for (const Size size : {Size{38, 26}, Size{130, 86}, kSize}) {
+        SCOPED_TRACE(testing::Message() << av_get_pix_fmt_name(from) << " to "
+                                        << av_get_pix_fmt_name(to) << ", width " << size.width);
+        ExpectLikeReference(frame, Scaling(kSize, size, to));
+      }
+    }
+  }
+}
+
+TEST_P(Kernels, ScalesOneAxisAloneAndByLargeFactors) {
+  const Frame frame = Paint(AV_PIX_FMT_YUV420P, kSize, NoisyWaves());
+  for (const Size size : {Size{96, 30}, Size{50, 64}, Size{200, 20}, Size{8, 8}, Size{400, 260}}) {
+    SCOPED_TRACE(testing::Message() << size.width << "x" << size.height);
+    ExpectLikeReference(frame, Scaling(kSize, size));
+  }
+}
+
+TEST_P(Kernels, ScalesOddSizes) {
+  for (const AVPixelFormat format : {AV_PIX_FMT_NV12, AV_PIX_FMT_YUV422P10, AV_PIX_FMT_YUV444P}) {
+    const Size odd{97, 63};
+    const Frame frame = Paint(format, odd, on_gpu() ? NoisyWaves() : Waves());
+    for (const Size size : {Size{48, 32}, Size{120, 80}}) {
+      SCOPED_TRACE(testing::Message() << av_get_pix_fmt_name(format) << ", width " << size.width);
+      // swscale squeezes the last half of a chroma sample into the picture.
+      ExpectLikeReference(frame, Scaling(odd, size), on_gpu() ? 0 : 2);
+    }
+  }
+}
+
+TEST_P(Kernels, ScalesPicturesSmallerThanTheFilter) {
+  for (const Size tiny : {Size{2, 2}, Size{4, 6}, Size{1, 1}}) {
+    const auto flat = [](int plane, int, int) { return 60 + 50 * plane; };
+    const Image scaled = Convert(Paint(AV_PIX_FMT_YUV420P, tiny, flat), Scaling(tiny, {16, 16}));
+    EXPECT_EQ(Compare(scaled, ImageOf(Paint(AV_PIX_FMT_YUV420P, {16, 16}, flat))).greatest, 0);
+  }
+}
+
+TEST_P(Kernels, ShrinkingDoesNotAlias) {
+  // Stripes too fine for the output. Picking samples, or an unwidened filter, would keep them.
+  const Size from{256, 256};
+  const Frame stripes = Paint(AV_PIX_FMT_YUV420P, from, [](int, int x, int y) {
+    return 128 + 50 * std::sin(1.9 * x) + 50 * std::sin(2.3 * y);
+  });
+  const Image shrunk = Convert(stripes, Scaling(from, {64, 64}));
+  for (const Grid& plane : shrunk.planes) {
+    double strongest = 0;
+    for (int y = 3; y < plane.height - 3; ++y) {
+      for (int x = 3; x < plane.width - 3; ++x) {
+        strongest = std::max(strongest, std::abs(plane(x, y) - 128));
+      }
+    }
+    EXPECT_LE(strongest, 1);
+  }
+}
+
+TEST_P(Kernels, RingingClipsInsteadOfWrapping) {
+  const Frame edge =
+      Paint(AV_PIX_FMT_YUV420P10, kSize, [](int, int x, int) { return x < 24 ? 0 : 256; });
+  const Grid luma = Convert(edge, Scaling(kSize, {192, 128}, AV_PIX_FMT_P010)).planes[0];
+  for (int x = 0; x < luma.width; ++x) EXPECT_EQ(luma(x, 60) > 128, x >= 48) << x;
+}
+
+TEST_P(Kernels, TurnsAndCropsWithoutChangingASample) {
+  // Only a GPU's engines make and take interleaved chroma.
+  for (const AVPixelFormat format : {on_gpu() ? AV_PIX_FMT_NV12 : AV_PIX_FMT_YUV420P,
+                                     on_gpu() ? AV_PIX_FMT_P010 : AV_PIX_FMT_YUV420P10}) {
+    const Frame frame = Paint(format, kSize, NoisyWaves());
+    for (int bits = 0; bits < 8; ++bits) {
+      const Orientation orientation{(bits & 1) != 0, (bits & 2) != 0, (bits & 4) != 0};
+      for (const Rect crop : {Rect::Of(kSize), Rect{10, 6, 50, 38}}) {
+        Conversion conversion = Scaling(kSize, orientation.Turn(crop.size()), format);
+        conversion.layout.source = crop;
+        conversion.layout.orientation = orientation;
+        const Image expected = ReferenceConvert(ImageOf(frame), conversion);
+        EXPECT_LT(Compare(Convert(frame, conversion), expected).greatest, 1e-6)
+            << av_get_pix_fmt_name(format) << ", orientation " << bits << ", from x=" << crop.x;
+      }
+    }
+  }
+}
+
+TEST_P(Kernels, AClockwiseTurnTakesTheTopLeftCornerToTheTopRight) {
+  const Frame frame = Paint(AV_PIX_FMT_YUV420P, kSize,
+                            [](int, int x, int y) { return x == 0 && y == 0 ? 200 : 50; });
+  Conversion conversion = Scaling(kSize, {64, 96});
+  conversion.layout.orientation = {.transpose = true, .flip_x = true};
+  ASSERT_EQ(conversion.layout.orientation.ClockwiseDegrees(), 90);
+  EXPECT_EQ(Convert(frame, conversion).planes[0](63, 0), 200);
+}
+
+TEST_P(Kernels, CropsScalesTurnsAndAddsBarsAtOnce) {
+  for (const AVPixelFormat format : {AV_PIX_FMT_NV12, AV_PIX_FMT_YUV420P10}) {
+    const Frame frame = Paint(AV_PIX_FMT_YUV422P, kSize, NoisyWaves());
+    for (int bits = 0; bits < 8; ++bits) {
+      for (const Rect place : {Rect{14, 0, 42, 50}, Rect{0, 8, 70, 34}}) {
+        SCOPED_TRACE(testing::Message() << "orientation " << bits << ", to x=" << place.x);
+        Conversion conversion = Scaling(kSize, {70, 50}, format);
+        conversion.layout = {{6, 4, 80, 56}, place, {(bits & 1) != 0, (bits & 2) != 0, bits >= 4}};
+        ExpectLikeReference(frame, conversion);
+      }
+    }
+  }
+}
+
+TEST_P(Kernels, ConvertsRangesAndMatrices) {
+  Color full_601 = kBt601;
+  Color full_709 = kBt709;
+  full_601.full_range = full_709.full_range = true;
+  const Color bt2020{AVCOL_PRI_BT2020, AVCOL_TRC_BT2020_10, AVCOL_SPC_BT2020_NCL};
+  for (const auto& [from, to] : {std::pair{full_709, kBt709},
+                                 {full_601, kBt709},
+                                 {kBt601, kBt709},
+                                 {kBt709, kBt601},
+                                 {bt2020, kBt709}}) {
+    for (const AVPixelFormat format : {AV_PIX_FMT_NV12, AV_PIX_FMT_P010, AV_PIX_FMT_YUV420P}) {
+      for (const Size size : {kSize, Size{60, 40}}) {
+        SCOPED_TRACE(testing::Message()
+                     << "matrix " << from.matrix << ", full " << from.full_range << ", "
+                     << av_get_pix_fmt_name(format) << " " << size.width);
+        const Frame frame = Paint(format, kSize, NoisyWaves());
+        Conversion conversion = Scaling(kSize, size, format);
+        conversion.color = {from, to, frame.picture().BitDepth()};
+        ExpectLikeReference(frame, conversion);
+      }
+    }
+  }
+}
+
+TEST_P(Kernels, FullRangeEndsBecomeBlackAndWhite) {
+  for (const AVPixelFormat format : {AV_PIX_FMT_YUV420P, AV_PIX_FMT_YUV420P10}) {
+    const auto halves = [&](double black, double white) {
+      return Paint(format, kSize, [=](int plane, int x, int) {
+        return plane > 0 ? 128 : x < 48 ? black : white;
+      });
+    };
+    const Frame frame = halves(0, 256);
+    Conversion conversion = Scaling(kSize, kSize, format);
+    conversion.color.from.full_range = true;
+    conversion.color.source_depth = frame.picture().BitDepth();
+    EXPECT_EQ(Compare(Convert(frame, conversion), ImageOf(halves(16, 235))).greatest, 0);
+  }
+}
+
+TEST_P(Kernels, ToneMapsLikeBt2390) {
+  // Every brightness, under colours that reach well beyond BT.709's gamut.
+  const Frame frame = Paint(AV_PIX_FMT_P010, kSize, [](int plane, int x, int y) {
+    return plane == 0 ? 16 + 219.0 * x / 95 : 128 + y * std::sin(0.9 * y + 1.6 * plane);
+  });
+  Color p3 = kPq;
+  p3.primaries = AVCOL_PRI_SMPTE432;
+  for (const auto& [from, peak_nits] :
+       {std::pair{kPq, 400}, {kPq, 1000}, {kPq, 4000}, {kPq, 10000}, {p3, 1000}, {kHlg, 1000}}) {
+    SCOPED_TRACE(testing::Message() << "transfer " << from.transfer << ", peak " << peak_nits);
+    // At the gamut's edge, SDR's gamma magnifies the last digit of a table.
+    ExpectLikeReference(frame, ToneMapping(kSize, from, peak_nits), 1);
+  }
+}
+
+TEST_P(Kernels, ToneMapsAPortraitClipInOneGo) {
+  Conversion conversion = ToneMapping({48, 48}, kHlg, 1000);
+  conversion.format = AV_PIX_FMT_NV12;
+  conversion.layout = {Rect::Of(kSize), {8, 0, 32, 48}, {.transpose = true, .flip_x = true}};
+  ExpectLikeReference(Paint(AV_PIX_FMT_P010, kSize, Waves()), conversion, 1);
+}
+
+TEST_P(Kernels, ToneMappingKeepsShadowsAndEndsAtWhite) {
+  const Grid luma =
+      ToneMapGreys({0, PqOfNits(20.3), PqOfNits(1000), PqOfNits(4000)}, kPq, 1000).planes[0];
+  EXPECT_EQ(luma(0, 0), 16);
+  EXPECT_NEAR(luma(2, 0), 16 + 219 * std::pow(0.1, 1 / 2.4), 1);
+  EXPECT_EQ(luma(4, 0), 235);
+  EXPECT_EQ(luma(6, 0), 235);
+}
+
+TEST_P(Kernels, PqAndHlgAgreeOnTheReferenceLevels) {
+  // ITU-R BT.2408: a grey card is 38% in both, and white is 58% in PQ and 75% in HLG.
+  const Image pq = ToneMapGreys({0.38, 0.38, 0.58, 0.58}, kPq, 1000);
+  EXPECT_LE(Compare(pq, ToneMapGreys({0.38, 0.38, 0.75, 0.75}, kHlg, 1000)).greatest, 1);
+}
+
+TEST_P(Kernels, ToneMappedGreysStayGreyAndInOrder) {
+  std::vector<double> ramp(200);
+  for (size_t i = 0; i < ramp.size(); ++i) ramp[i] = static_cast<double>(i) / 199;
+  for (const Color& from : {kPq, kHlg}) {
+    const auto [luma, cb, cr] = ToneMapGreys(ramp, from, 1000).planes;
+    EXPECT_TRUE(std::is_sorted(luma.values.begin(), luma.values.begin() + luma.width));
+    EXPECT_EQ(cb.values, std::vector<double>(cb.values.size(), 128));
+    EXPECT_EQ(cr.values, cb.values);
+  }
+}
+
+TEST_P(Kernels, DeinterlacesLikeTheReference) {
+  for (const AVPixelFormat format : {AV_PIX_FMT_NV12, AV_PIX_FMT_P010, AV_PIX_FMT_YUV422P10}) {
+    for (const Size size : {kSize, Size{51, 37}}) {
+      const Frame previous = Interlace(NoisyWaves, 0, format, size);
+      Frame current = Interlace(NoisyWaves, 1, format, size);
+      const Frame next = Interlace(NoisyWaves, 2, format, size);
+      for (int bits = 0; bits < 4; ++bits) {
+        const bool top_first = current.info().top_field_first = (bits & 1) != 0;
+        const bool second = bits >= 2;
+        const Image expected = ReferenceDeinterlace(ImageOf(previous), ImageOf(current),
+                                                    ImageOf(next), top_first, second);
+        EXPECT_LE(Compare(Deinterlace(previous, current, next, second), expected).greatest,
+                  format == AV_PIX_FMT_NV12 ? 0.51 : 0.135)
+            << av_get_pix_fmt_name(format) << ", width " << size.width << ", field " << bits;
+      }
+    }
+  }
+}
+
+TEST_P(Kernels, DeinterlacingLeavesAStillPictureExact) {
+  for (const AVPixelFormat format : {AV_PIX_FMT_NV12, AV_PIX_FMT_YUV420P10}) {
+    const Frame still = Paint(format, kSize, NoisyWaves());
+    for (const bool second : {false, true}) {
+      EXPECT_EQ(Compare(Deinterlace(still, still, still, second), ImageOf(still)).greatest, 0);
+    }
+  }
+}
+
+Painter MovingBar(int time) {
+  return [time](int, int x, int) { return x >= 6 * time && x < 6 * time + 10 ? 220 : 40; };
+}
+
+TEST_P(Kernels, DeinterlacedMotionDoesNotComb) {
+  const Frame woven = Interlace(MovingBar, 1);
+  const auto truth = [](int time) {
+    return ImageOf(Paint(AV_PIX_FMT_YUV420P, kSize, MovingBar(time)));
+  };
+  ASSERT_EQ(Compare(ImageOf(woven), truth(2)).greatest, 180);
+  for (const int field : {0, 1}) {
+    const Image whole =
+        Deinterlace(Interlace(MovingBar, 0), woven, Interlace(MovingBar, 2), field == 1);
+    EXPECT_EQ(Compare(whole, truth(2 + field)).greatest, 0) << "field " << field;
+  }
+  EXPECT_EQ(Compare(DeinterlaceAlone(woven), truth(2)).greatest, 0);
+}
+
+}  // namespace
+}  // namespace transcoded::test
