@@ -1,0 +1,25 @@
+# libFuzzer targets for the parsers that are our own. Each compiles only the sources that it needs.
+
+option(TRANSCODED_FUZZ "Build the fuzzers, which need clang" OFF)
+if(NOT TRANSCODED_FUZZ)
+  return()
+endif()
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  message(FATAL_ERROR "TRANSCODED_FUZZ needs -DCMAKE_CXX_COMPILER=clang++")
+endif()
+
+# transcoded_fuzzer(NAME source...), with sources in codec/media.
+function(transcoded_fuzzer name)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/codec/media/)
+  add_executable(${name} ${name}.cc ${ARGN})
+  set(flags -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+  # The library's assertions catch an index that leaves its span but not the allocation.
+  target_compile_options(${name} PRIVATE ${flags} -O1 -D_GLIBCXX_ASSERTIONS)
+  target_link_options(${name} PRIVATE ${flags})
+  target_link_libraries(${name} PRIVATE PkgConfig::FFMPEG absl::statusor)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+endfunction()
+
+transcoded_fuzzer(bitstream_fuzzer bitstream.cc)
+transcoded_fuzzer(embedded_data_fuzzer bitstream.cc embedded_data.cc)
+add_custom_target(fuzzers DEPENDS bitstream_fuzzer embedded_data_fuzzer)

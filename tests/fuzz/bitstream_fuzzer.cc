@@ -1,0 +1,62 @@
+#include <algorithm>
+
+#include "codec/media/bitstream.h"
+#include "tests/fuzz/require.h"
+
+namespace transcoded {
+namespace {
+
+void CheckStartCodes(Bytes bytes) {
+  const uint8_t* reached = bytes.data();
+  for (const Bytes unit : SplitAtStartCodes(bytes)) {
+    Require(!unit.empty() && unit.data() >= reached + 3, "units come in order, after a start code");
+    Require(unit.data()[-1] == 1 && unit.data()[-2] == 0 && unit.data()[-3] == 0, "it is 00 00 01");
+    Require(SplitAtStartCodes(unit).empty(), "a unit holds no start code");
+    reached = unit.data() + unit.size();
+    for (const AVCodecID codec : {AV_CODEC_ID_H264, AV_CODEC_ID_HEVC}) {
+      Require(!IsSlice(codec, unit) || NalType(codec, unit) < 32, "slices have the low types");
+    }
+  }
+  Require(reached <= bytes.data() + bytes.size(), "units end inside the stream");
+}
+
+void CheckEscaping(Bytes bytes) {
+  Require(Unescape(bytes).size() <= bytes.size(), "unescaping adds nothing");
+  std::vector<uint8_t> escaped;
+  AppendEscaped(bytes, escaped);
+  Require(SplitAtStartCodes(escaped).empty(), "escaped bytes hold no start code");
+  Require(std::ranges::equal(Unescape(escaped), bytes), "escaping can be undone");
+}
+
+void CheckObus(Bytes bytes) {
+  const uint8_t* reached = bytes.data();
+  for (const Obu& unit : SplitObus(bytes)) {
+    Require(unit.whole.data() == reached, "units follow one another");
+    reached += unit.whole.size();
+    Require(unit.payload.size() < unit.whole.size() &&
+                unit.payload.data() + unit.payload.size() == reached,
+            "a unit is a header and then its payload");
+  }
+  Require(reached <= bytes.data() + bytes.size(), "units end inside the stream");
+}
+
+void CheckStarts(Bytes bytes) {
+  const Bytes keyframe = bytes.first(bytes.size() / 2);
+  for (const AVCodecID codec : {AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_MPEG2VIDEO}) {
+    Require(!IsCleanStart(codec, keyframe) || IsCleanStart(codec, bytes), "an IDR stays one");
+    Require(NeedsEarlierPictures(codec, keyframe, keyframe) || codec == AV_CODEC_ID_HEVC ||
+                !NeedsEarlierPictures(codec, bytes, keyframe),
+            "a closed GOP stays closed");
+  }
+}
+
+}  // namespace
+}  // namespace transcoded
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  transcoded::CheckStartCodes({data, size});
+  transcoded::CheckEscaping({data, size});
+  transcoded::CheckObus({data, size});
+  transcoded::CheckStarts({data, size});
+  return 0;
+}
