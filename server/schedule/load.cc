@@ -6,11 +6,6 @@
 namespace transcoded {
 namespace {
 
-constexpr Seconds kBriefTask = 2;
-
-// The driver shares engines fairly, so a card that others keep full still gives us a part.
-constexpr double kLeastFraction = 0.1;
-
 // How many units a task can use at once. A session never spreads over engines.
 double Width(const Option& option, Resource resource, int threads) {
   if (resource == kCores) return threads;
@@ -25,17 +20,25 @@ void Adjust(double& sum, double change) {
 
 }  // namespace
 
-double Pool::capacity() const {
-  return std::max(units, 1.0) * std::max(kLeastFraction, 1 - foreign);
-}
-
-const Pool& MachineLoad::pool(const Option& option, Resource resource) const {
-  if (resource == kCores) return cores;
-  return resource == kNvdec ? devices[option.decode_device].nvdec : devices[option.device].nvenc;
-}
-
 Pool& MachineLoad::pool(const Option& option, Resource resource) {
   return const_cast<Pool&>(std::as_const(*this).pool(option, resource));
+}
+
+void MachineLoad::AddBacklog(const Claim& claim, double left) {
+  if (claim.live) return;
+  for (const Resource resource : kResources) {
+    Pool& shared = pool(claim.option, resource);
+    shared.backlog += left * claim.seconds[resource];
+    shared.longest = std::max(shared.longest, left * claim.seconds[resource]);
+  }
+}
+
+Seconds MachineLoad::Spread(Seconds work) const {
+  double engines = 0;
+  for (const DeviceLoad& device : devices) {
+    if (device.availability == Availability::kServing) engines += device.nvenc.units;
+  }
+  return work / std::max(engines, 1.0);
 }
 
 Claim MachineLoad::MakeClaim(const Option& option, bool live, bool own_worker) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -16,6 +17,9 @@ using DeviceIndex = int;
 inline constexpr DeviceIndex kCpuDevice = 0;
 
 inline constexpr Seconds kLongAgo = -std::numeric_limits<Seconds>::infinity();
+
+// A task that takes less than this alone is brief.
+inline constexpr Seconds kBriefTask = 2;
 
 enum class Availability { kStarting, kServing, kOut };
 
@@ -50,8 +54,13 @@ struct Pool {
   double live_load = 0;
 
   Seconds backlog = 0;  // The running tasks' unfinished work, on one unit.
+  Seconds longest = 0;  // The most of that in any one task.
 
-  double capacity() const;
+  double capacity() const {
+    // Engines are shared fairly, so a card that others keep full still gives us a part.
+    constexpr double kLeastFraction = 0.1;
+    return std::max(units, 1.0) * std::max(kLeastFraction, 1 - foreign);
+  }
 };
 
 // A limit learned from a refusal. It lapses, because its cause may be another program.
@@ -85,8 +94,17 @@ struct MachineLoad {
   int capped_sessions = 0;  // Leased on the cards that share the session cap.
   Ceiling session_cap;
 
-  const Pool& pool(const Option& option, Resource resource) const;
+  const Pool& pool(const Option& option, Resource resource) const {
+    if (resource == kCores) return cores;
+    return resource == kNvdec ? devices[option.decode_device].nvdec : devices[option.device].nvenc;
+  }
   Pool& pool(const Option& option, Resource resource);
+
+  // Adds the part of a claim's work that is `left` to the backlogs.
+  void AddBacklog(const Claim& claim, double left);
+
+  // The time that `work` would take, spread over every serving encoder.
+  Seconds Spread(Seconds work) const;
 
   Claim MakeClaim(const Option& option, bool live, bool own_worker) const;
 

@@ -16,6 +16,9 @@ constexpr Seconds kStartPatience = 5;
 constexpr double kTieRatio = 1.1;
 constexpr Seconds kTieMargin = 0.25;
 
+// Allows for a task on a slow device taking longer than its estimate.
+constexpr double kSafeFraction = 0.75;
+
 constexpr int kMaxOwnWorkers = 4;
 constexpr int kMaxTasks = 32;  // On one device, unless the machine has the cores for more.
 constexpr double kLiveFraction = 0.9;
@@ -53,17 +56,17 @@ absl::StatusOr<std::vector<Option>> OnlyOn(const MachineLoad& machine, const Dem
 }
 
 // Keeps the cards that do the most in hardware. A card with no NVENC stays as an overflow, since
-// it would otherwise idle beside any other card; but not for AV1, which is too dear in software.
+// it would otherwise idle beside any other card; but only for H.264, since the rest is too dear.
 void KeepMostCapable(const MachineLoad& machine, const Work& work, std::vector<Option>& options) {
   const auto rank = [](const Option& option) {
     return std::pair(option.route.sessions(), option.route.nvdec);
   };
   std::pair best(0, false);
   for (const Option& option : options) best = std::max(best, rank(option));
-  const bool av1 = std::any_of(work.encodes.begin(), work.encodes.end(),
-                               [](const VideoStage& stage) { return stage.codec == "av1"; });
+  const bool h264 = std::all_of(work.encodes.begin(), work.encodes.end(),
+                                [](const VideoStage& stage) { return stage.codec == "h264"; });
   std::erase_if(options, [&](const Option& option) {
-    const bool overflow = !av1 && machine.devices[option.device].card->encoders.empty();
+    const bool overflow = h264 && machine.devices[option.device].card->encoders.empty();
     return rank(option) < best && !overflow;
   });
 }
@@ -115,21 +118,24 @@ absl::StatusOr<std::vector<Option>> ListOptions(const MachineLoad& machine, cons
   return options;
 }
 
-Placer::Placer(const MachineLoad& machine, Seconds now, Seconds queue_delay)
+Placer::Placer(const MachineLoad& machine, Seconds now, size_t queued, Seconds queue_delay)
     : machine_(machine),
       now_(now),
+      queued_(queued),
       queue_delay_(queue_delay),
-      memory_awaited_(machine.devices.size()) {}
+      memory_awaited_(machine.devices.size()) {
+  Seconds backlog = 0;
+  for (const DeviceLoad& device : machine.devices) backlog += device.nvenc.backlog;
+  horizon_ = queue_delay + machine.Spread(backlog);
+}
 
-std::optional<Placer::Choice> Placer::Choose(const Demand& demand,
-                                             const std::vector<Option>& options) {
+std::optional<Placer::Choice> Placer::Choose(const std::vector<Claim>& claims) {
   open_.clear();
   Seconds soonest = std::numeric_limits<Seconds>::infinity();
-  for (const Option& option : options) {
-    if (!HasPlace(option, demand)) continue;
-    const Claim claim = machine_.MakeClaim(option, demand.live, demand.own_worker);
-    if (!HasTime(claim)) continue;
-    open_.push_back({claim, RunTime(machine_.StageTimes(claim, Threads(), /*booked=*/false))});
+  for (const Claim& claim : claims) {
+    if (!HasTime(claim) || !HasPlace(claim)) continue;
+    if (claims.size() > 1 && DelaysTheEnd(claim)) continue;
+    open_.push_back(Estimate(claim));
     soonest = std::min(soonest, open_.back().time);
   }
   const Choice* best = nullptr;
@@ -138,63 +144,74 @@ std::optional<Placer::Choice> Placer::Choose(const Demand& demand,
     if (best == nullptr || IsPreferred(choice.claim.option, best->claim.option)) best = &choice;
   }
   if (best == nullptr) return std::nullopt;
-  if (!demand.live && Beats(BestAfterWaiting(demand, options).time, best->time)) {
+  // A slow device is good enough if it will be done while the queue still keeps the others busy.
+  if (!best->claim.live && best->time > queue_delay_ * kSafeFraction &&
+      Beats(BestAfterWaiting(claims).time, best->time)) {
     return std::nullopt;
   }
   return *best;
 }
 
-Placer::Choice Placer::BestAfterWaiting(const Demand& demand,
-                                        const std::vector<Option>& options) const {
+Placer::Choice Placer::BestAfterWaiting(const std::vector<Claim>& claims) const {
   constexpr Seconds kUnknownWait = 3600;
   Choice best{.time = std::numeric_limits<Seconds>::infinity()};
-  for (const Option& option : options) {
-    const DeviceLoad& device = machine_.devices[option.device];
-    const Claim claim = machine_.MakeClaim(option, demand.live, demand.own_worker);
-    Seconds time = RunTime(machine_.StageTimes(claim, Threads(), /*booked=*/false));
-    if (!HasTime(claim)) {
-      const Pool& pool = machine_.pool(option, claim.bottleneck);
-      // Live streams never finish, so the room that they hold is not worth waiting for.
-      time += pool.live_load >= pool.capacity() ? kUnknownWait
-                                                : queue_delay_ + pool.backlog / pool.capacity();
-    }
-    const bool refusing = now_ < device.memory_ceiling.until ||
-                          (device.card->shares_session_cap && now_ < machine_.session_cap.until);
-    if (options.size() > 1 && (refusing || device.availability != Availability::kServing)) {
-      time += kUnknownWait;
-    } else if (HasTime(claim)) {
-      time += queue_delay_;
-    }
-    if (time < best.time) best = {claim, time};
+  for (const Claim& claim : claims) {
+    const DeviceLoad& device = machine_.devices[claim.option.device];
+    const Pool& pool = machine_.pool(claim.option, claim.bottleneck);
+    Choice choice = Estimate(claim);
+    if (!HasTime(claim)) choice.time += pool.backlog / std::max(pool.load, pool.capacity());
+    // Room that live streams or another program hold is not worth waiting for.
+    const bool held = pool.live_load >= pool.capacity() || now_ < device.memory_ceiling.until ||
+                      (device.card->shares_session_cap && now_ < machine_.session_cap.until) ||
+                      device.availability != Availability::kServing;
+    if (held && claims.size() > 1) choice.time += kUnknownWait;
+    if (choice.time < best.time) best = choice;
   }
   return best;
 }
 
+// The cores are divided among the tasks that use them now and those about to.
+Placer::Choice Placer::Estimate(const Claim& claim) const {
+  const Pool& cores = machine_.cores;
+  double wanted = cores.units / (cores.load + std::max<double>(1, queued_));
+  // A long task may outlast the crowd, and its threads cannot be changed.
+  if (!claim.brief) wanted = std::max(wanted, 2.0);
+  if (claim.live) wanted = std::max(wanted, 2 * claim.share[kCores]);
+  const int threads = static_cast<int>(std::ceil(std::min(wanted, cores.units)));
+  PerResource times = machine_.StageTimes(claim, threads, /*booked=*/false);
+  // The queue is about to fill whatever cores are free.
+  if (static_cast<double>(queued_) > cores.units) {
+    times[kCores] = std::max(times[kCores], claim.seconds[kCores]);
+  }
+  return {claim, threads, RunTime(times)};
+}
+
 // The limits that are counted: tasks, workers, memory and sessions.
-bool Placer::HasPlace(const Option& option, const Demand& demand) {
+bool Placer::HasPlace(const Claim& claim) {
+  const Option& option = claim.option;
   const DeviceLoad& device = machine_.devices[option.device];
   if (device.availability != Availability::kServing ||
       machine_.devices[option.decode_device].availability != Availability::kServing) {
     return false;
   }
-  if (!demand.live && device.tasks >= std::max<double>(kMaxTasks, 2 * machine_.cores.units)) {
+  if (!claim.live && device.tasks >= std::max<double>(kMaxTasks, 2 * machine_.cores.units)) {
     return false;
   }
-  if (demand.own_worker && device.own_workers >= kMaxOwnWorkers) return false;
+  if (claim.own_worker && device.own_workers >= kMaxOwnWorkers) return false;
 
   if (option.cost.memory_bytes > 0) {
     const int64_t total = device.memory_bytes + option.cost.memory_bytes;
     // An empty card is always tried, because the need is only an estimate.
     if (memory_awaited_[option.device] || !device.memory_ceiling.Allows(total, now_) ||
         (device.memory_bytes > 0 && total > device.memory_budget)) {
-      if (!demand.live) memory_awaited_[option.device] = true;
+      if (!claim.live) memory_awaited_[option.device] = true;
       return false;
     }
   }
   if (option.cost.sessions > 0 && device.card->shares_session_cap &&
       (sessions_awaited_ ||
        !machine_.session_cap.Allows(machine_.capped_sessions + option.cost.sessions, now_))) {
-    if (!demand.live) sessions_awaited_ = true;
+    if (!claim.live) sessions_awaited_ = true;
     return false;
   }
   return true;
@@ -220,6 +237,15 @@ bool Placer::HasTime(const Claim& claim) const {
   return pool.lasting_load < pool.capacity() + 0.5;
 }
 
+// Whether the claim would share an engine with a task that will outlast all other work, or is such
+// a task itself.
+bool Placer::DelaysTheEnd(const Claim& claim) const {
+  if (claim.live || claim.brief) return false;
+  const Pool& pool = machine_.pool(claim.option, kNvenc);
+  const bool crowded = pool.load > 0 && pool.load + claim.share[kNvenc] > pool.capacity() + 0.05;
+  return crowded && std::max(pool.longest, claim.seconds[kNvenc]) > horizon_;
+}
+
 // Between equal finishes: the emptier device, then more in hardware, then whose turn it is.
 bool Placer::IsPreferred(const Option& option, const Option& other) const {
   const auto key = [&](const Option& candidate) {
@@ -231,7 +257,5 @@ bool Placer::IsPreferred(const Option& option, const Option& other) const {
   };
   return key(option) < key(other);
 }
-
-int Placer::Threads() const { return static_cast<int>(std::ceil(machine_.cores.units)); }
 
 }  // namespace transcoded

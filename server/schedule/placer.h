@@ -24,32 +24,37 @@ struct Demand {
 absl::StatusOr<std::vector<Option>> ListOptions(const MachineLoad& machine, const Demand& demand,
                                                 Seconds now);
 
-// Chooses among options, for one pass over the queue from its oldest task. Not thread-safe.
+// Chooses among the claims that a task could make, for one pass over the queue from its front. Not
+// thread-safe.
 class Placer {
  public:
   struct Choice {
     Claim claim;
+    int threads = 1;
     Seconds time = 0;  // To the finish, any wait included.
   };
 
-  // `queue_delay` is how long the whole queue would keep the machine busy.
-  Placer(const MachineLoad& machine, Seconds now, Seconds queue_delay);
+  // `queue_delay` is how long the `queued` tasks would keep the machine busy.
+  Placer(const MachineLoad& machine, Seconds now, size_t queued, Seconds queue_delay);
 
-  // The option to start now. None when all are full, or when waiting would finish sooner.
-  std::optional<Choice> Choose(const Demand& demand, const std::vector<Option>& options);
+  // The claim to start now. None when all devices are full, or when waiting would finish sooner.
+  std::optional<Choice> Choose(const std::vector<Claim>& claims);
 
-  // The option that would finish first if the task waited for room.
-  Choice BestAfterWaiting(const Demand& demand, const std::vector<Option>& options) const;
+  // The claim that would finish first if the task were next in line for room.
+  Choice BestAfterWaiting(const std::vector<Claim>& claims) const;
 
  private:
-  bool HasPlace(const Option& option, const Demand& demand);
+  bool HasPlace(const Claim& claim);
   bool HasTime(const Claim& claim) const;
+  bool DelaysTheEnd(const Claim& claim) const;
   bool IsPreferred(const Option& option, const Option& other) const;
-  int Threads() const;
+  Choice Estimate(const Claim& claim) const;
 
   const MachineLoad& machine_;
   Seconds now_;
+  size_t queued_;
   Seconds queue_delay_;
+  Seconds horizon_;  // When all the work would end, were it spread evenly.
   // What an older task is waiting for is closed to younger ones, or a large task would starve.
   bool sessions_awaited_ = false;
   std::vector<bool> memory_awaited_;

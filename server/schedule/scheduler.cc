@@ -11,9 +11,6 @@
 namespace transcoded {
 namespace {
 
-// How many tasks that cannot start are looked past, among those that name the same device.
-constexpr int kLookahead = 32;
-
 // NVML's readings cover up to a second that has already gone by.
 constexpr Seconds kReadingLag = 2;
 
@@ -23,6 +20,16 @@ constexpr Seconds kCeilingLife = 10;
 constexpr Seconds kRetryPause = 0.3;
 
 double Sum(const PerResource& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
+
+absl::Status NoRoomForLive() {
+  return Error(kNoCapacity, "no device has room for another live stream");
+}
+
+Placement ToPlacement(const Placer::Choice& choice, size_t candidates) {
+  const Option& option = choice.claim.option;
+  return {option.device,  option.decode_device, option.route,
+          choice.threads, choice.time,          static_cast<int>(candidates)};
+}
 
 }  // namespace
 
@@ -99,14 +106,14 @@ void Scheduler::Observe(DeviceIndex index, const CardReading& reading) {
 }
 
 void Scheduler::Enqueue(TaskId task, Demand demand) {
-  queue_.insert_or_assign(task, Waiting{.demand = std::move(demand)});
+  queue_.Add(task, std::move(demand), clock_());
 }
 
-void Scheduler::Withdraw(TaskId task) { queue_.erase(task); }
+void Scheduler::Withdraw(TaskId task) { queue_.Remove(task); }
 
 std::vector<Scheduler::Decision> Scheduler::Dispatch() {
   std::vector<Decision> decisions;
-  if (queue_.empty()) return decisions;
+  if (queue_.size() == 0) return decisions;
   Advance();
   // Patience with a starting device runs out by the clock alone.
   if (std::any_of(machine_.devices.begin(), machine_.devices.end(), [](const DeviceLoad& device) {
@@ -114,58 +121,50 @@ std::vector<Scheduler::Decision> Scheduler::Dispatch() {
       })) {
     ++epoch_;
   }
-  DispatchQueue(/*live=*/true, decisions);
-  DispatchQueue(/*live=*/false, decisions);
+  ++passes_;
+  Placer placer(machine_, now_, queue_.size(), queue_.size() > 1 ? DrainTime() : 0);
+  // Each task that leaves brings another into view.
+  for (bool again = true; again;) {
+    const std::vector<TaskQueue::Entry*> front = queue_.Front(DrainTime());
+    const size_t queued = queue_.size();
+    for (TaskQueue::Entry* task : front) {
+      if (std::exchange(task->last_pass, passes_) == passes_) continue;
+      if (auto lease = Decide(*task, placer)) {
+        decisions.push_back({task->id, *std::move(lease)});
+        queue_.Remove(task->id);
+      }
+    }
+    again = front.size() < queued && queue_.size() < queued;
+  }
   return decisions;
 }
 
-void Scheduler::DispatchQueue(bool live, std::vector<Decision>& decisions) {
-  Placer placer(machine_, now_, QueueDelay());
-  std::vector<int> passed_over(machine_.devices.size() + 1);
-  const auto decide = [&](Waiting& waiting) -> std::optional<absl::StatusOr<Lease>> {
-    if (absl::Status status = RefreshOptions(waiting); !status.ok()) return status;
-    if (const auto choice = placer.Choose(waiting.demand, waiting.options)) {
-      return Start(*choice, waiting.options.size());
-    }
-    const auto serving = [&](const Option& option) {
-      return machine_.devices[option.device].availability == Availability::kServing &&
-             machine_.devices[option.decode_device].availability == Availability::kServing;
-    };
-    if (live && !waiting.options.empty() &&
-        std::all_of(waiting.options.begin(), waiting.options.end(), serving)) {
-      return Error(kNoCapacity, "no device has room for another live stream");
-    }
-    return std::nullopt;
-  };
-  for (auto next = queue_.begin(); next != queue_.end();) {
-    const auto entry = next++;
-    const Demand& demand = entry->second.demand;
-    if (demand.live != live) continue;
-    int& passed = passed_over[demand.device.value_or(-1) + 1];
-    if (!live && passed >= kLookahead) continue;
-    if (auto lease = decide(entry->second)) {
-      decisions.push_back({entry->first, *std::move(lease)});
-      queue_.erase(entry);
-    } else {
-      ++passed;
-    }
+std::optional<absl::StatusOr<Lease>> Scheduler::Decide(TaskQueue::Entry& task, Placer& placer) {
+  if (task.claims_epoch != epoch_) {
+    ASSIGN_OR_RETURN(task.claims, ListClaims(task.demand));
+    task.claims_epoch = epoch_;
   }
+  if (const auto choice = placer.Choose(task.claims)) return Start(*choice, task.claims.size());
+  if (task.demand.live && !task.claims.empty() &&
+      std::all_of(task.claims.begin(), task.claims.end(),
+                  [this](const Claim& claim) { return IsServing(claim); })) {
+    return NoRoomForLive();
+  }
+  return std::nullopt;
 }
 
 absl::StatusOr<std::optional<Placement>> Scheduler::Preview(const Demand& demand) {
   Advance();
-  ASSIGN_OR_RETURN(const std::vector<Option> options, ListOptions(machine_, demand, now_));
-  if (options.empty()) return std::nullopt;
-  Placer placer(machine_, now_, QueueDelay());
-  if (const auto choice = placer.Choose(demand, options)) {
-    return MakePlacement(*choice, options.size());
-  }
-  Placement placement = MakePlacement(placer.BestAfterWaiting(demand, options), options.size());
-  if (machine_.devices[placement.device].availability != Availability::kServing) {
-    return std::nullopt;
-  }
-  if (demand.live) return Error(kNoCapacity, "no device has room for another live stream");
+  ASSIGN_OR_RETURN(const std::vector<Claim> claims, ListClaims(demand));
+  if (claims.empty()) return std::nullopt;
+  Placer placer(machine_, now_, queue_.size() + 1, DrainTime());
+  if (const auto choice = placer.Choose(claims)) return ToPlacement(*choice, claims.size());
+  const Placer::Choice later = placer.BestAfterWaiting(claims);
+  if (!IsServing(later.claim)) return std::nullopt;
+  if (demand.live) return NoRoomForLive();
+  Placement placement = ToPlacement(later, claims.size());
   placement.must_wait = true;
+  placement.estimated_time += DrainTime();
   return placement;
 }
 
@@ -174,9 +173,10 @@ void Scheduler::Advance() {
   const Seconds elapsed = clock_() - now_;
   if (elapsed <= 0) return;
   now_ += elapsed;
-  machine_.cores.backlog = 0;
+  machine_.cores.backlog = machine_.cores.longest = 0;
   for (DeviceLoad& device : machine_.devices) {
     device.nvdec.backlog = device.nvenc.backlog = 0;
+    device.nvdec.longest = device.nvenc.longest = 0;
     if (device.tasks > 0) device.last_active = now_;
   }
   for (auto& [key, task] : running_) {
@@ -184,59 +184,32 @@ void Scheduler::Advance() {
     const PerResource times = machine_.StageTimes(task.claim, task.threads, /*booked=*/true);
     task.progress[Slowest(times)] += elapsed / RunTime(times);
     // The longer a task is overdue, the less it is expected to end soon.
-    const double left = std::max(std::abs(1 - Sum(task.progress)), 0.05);
-    for (const Resource resource : kResources) {
-      machine_.pool(task.claim.option, resource).backlog += left * task.claim.seconds[resource];
-    }
+    machine_.AddBacklog(task.claim, std::max(std::abs(1 - Sum(task.progress)), 0.05));
   }
 }
 
-absl::Status Scheduler::RefreshOptions(Waiting& waiting) {
-  if (waiting.options_epoch == epoch_) return absl::OkStatus();
-  ASSIGN_OR_RETURN(waiting.options, ListOptions(machine_, waiting.demand, now_));
-  waiting.options_epoch = epoch_;
-  if (waiting.size > 0 || waiting.options.empty() || waiting.demand.live) return absl::OkStatus();
-  waiting.size = std::numeric_limits<Seconds>::infinity();
-  for (const Option& option : waiting.options) {
-    const PerResource& seconds = option.cost.seconds;
-    waiting.size = std::min(waiting.size, RunTime({seconds[kNvdec], seconds[kNvenc],
-                                                   seconds[kCores] / machine_.cores.units}));
+absl::StatusOr<std::vector<Claim>> Scheduler::ListClaims(const Demand& demand) const {
+  ASSIGN_OR_RETURN(const std::vector<Option> options, ListOptions(machine_, demand, now_));
+  std::vector<Claim> claims;
+  claims.reserve(options.size());
+  for (const Option& option : options) {
+    claims.push_back(machine_.MakeClaim(option, demand.live, demand.own_worker));
   }
-  typical_size_ += (waiting.size - typical_size_) * (typical_size_ > 0 ? 0.05 : 1);
-  return absl::OkStatus();
+  return claims;
 }
 
-// A task that waits for a faster device delays those behind it, so the whole queue counts.
-Seconds Scheduler::QueueDelay() const {
-  double lanes = 0;
-  for (const DeviceLoad& device : machine_.devices) {
-    if (device.availability == Availability::kServing) lanes += device.nvenc.units;
-  }
-  const auto others = static_cast<double>(std::max<size_t>(queue_.size(), 1) - 1);
-  return others * typical_size_ / std::max(lanes, 1.0);
+bool Scheduler::IsServing(const Claim& claim) const {
+  return machine_.devices[claim.option.device].availability == Availability::kServing &&
+         machine_.devices[claim.option.decode_device].availability == Availability::kServing;
 }
 
-Placement Scheduler::MakePlacement(const Placer::Choice& choice, size_t candidates) const {
-  // The cores are divided among the tasks that use them now and those about to.
-  const double sharers = machine_.cores.load + std::max<double>(1, queue_.size());
-  const Option& option = choice.claim.option;
-  double threads = machine_.cores.units / sharers;
-  if (choice.claim.live) threads = std::max(threads, 2 * choice.claim.share[kCores]);
-  return {.device = option.device,
-          .decode_device = option.decode_device,
-          .route = option.route,
-          .cpu_threads = static_cast<int>(std::ceil(std::min(threads, machine_.cores.units))),
-          .estimated_time = choice.time,
-          .candidates = static_cast<int>(candidates)};
-}
+Seconds Scheduler::DrainTime() const { return machine_.Spread(queue_.total_size()); }
 
 Lease Scheduler::Start(const Placer::Choice& choice, size_t candidates) {
-  const Placement placement = MakePlacement(choice, candidates);
+  const Placement placement = ToPlacement(choice, candidates);
   const Claim& claim = choice.claim;
   machine_.Book(claim, +1);
-  for (const Resource resource : kResources) {
-    if (!claim.live) machine_.pool(claim.option, resource).backlog += claim.seconds[resource];
-  }
+  machine_.AddBacklog(claim, 1);
   machine_.devices[placement.device].last_turn = ++turns_;
   machine_.devices[placement.device].last_active = now_;
   running_.emplace(turns_, Running{claim, placement.cpu_threads});

@@ -9,11 +9,9 @@
 #include "absl/status/statusor.h"
 #include "server/schedule/load.h"
 #include "server/schedule/placer.h"
+#include "server/schedule/task_queue.h"
 
 namespace transcoded {
-
-// Also a task's place in the queue: lower goes first. A retry keeps its id.
-using TaskId = uint64_t;
 
 struct Placement {
   DeviceIndex device = kCpuDevice;
@@ -97,12 +95,6 @@ class Scheduler {
  private:
   friend class Lease;
 
-  struct Waiting {
-    Demand demand;
-    Seconds size = 0;  // Its time alone on its best device; zero until it is first looked at.
-    std::vector<Option> options;
-    uint64_t options_epoch = 0;
-  };
   struct Running {
     Claim claim;
     int threads = 1;
@@ -111,21 +103,21 @@ class Scheduler {
   };
 
   void Advance();
-  absl::Status RefreshOptions(Waiting& waiting);
-  void DispatchQueue(bool live, std::vector<Decision>& decisions);
-  Seconds QueueDelay() const;
-  Placement MakePlacement(const Placer::Choice& choice, size_t candidates) const;
+  absl::StatusOr<std::vector<Claim>> ListClaims(const Demand& demand) const;
+  std::optional<absl::StatusOr<Lease>> Decide(TaskQueue::Entry& task, Placer& placer);
+  bool IsServing(const Claim& claim) const;
+  Seconds DrainTime() const;
   Lease Start(const Placer::Choice& choice, size_t candidates);
   void Learn(const Running& task);
 
   std::function<Seconds()> clock_;
   Seconds now_;
   MachineLoad machine_;
-  std::map<TaskId, Waiting> queue_;
+  TaskQueue queue_;
   std::map<uint64_t, Running> running_;
   uint64_t turns_ = 0;
-  uint64_t epoch_ = 1;        // Rises whenever the options of a task may have changed.
-  Seconds typical_size_ = 0;  // A running average of Waiting::size.
+  uint64_t passes_ = 0;
+  uint64_t epoch_ = 1;  // Rises whenever the options of a task may have changed.
 };
 
 }  // namespace transcoded

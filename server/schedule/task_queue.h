@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "server/schedule/placer.h"
+
+namespace transcoded {
+
+// Also a task's place in the queue: lower goes first. A retry keeps its id.
+using TaskId = uint64_t;
+
+// The waiting tasks, and the order in which they are offered a device. Not thread-safe.
+class TaskQueue {
+ public:
+  struct Entry {
+    TaskId id = 0;
+    Demand demand;
+    Seconds arrived = 0;
+    Seconds size = 0;  // Its time alone on a typical GPU.
+    // The scheduler's cache.
+    std::vector<Claim> claims;
+    uint64_t claims_epoch = 0;
+    uint64_t last_pass = 0;
+  };
+
+  void Add(TaskId id, Demand demand, Seconds now);
+  void Remove(TaskId id);
+
+  // The tasks worth looking at, in order: live streams, then tasks so long that they would
+  // otherwise end after all the rest, then the oldest. `drain_time` is how long the queue will
+  // last.
+  std::vector<Entry*> Front(Seconds drain_time);
+
+  size_t size() const { return entries_.size(); }
+  Seconds total_size() const { return total_size_; }
+
+ private:
+  // Tasks that wait for different things are looked at apart, so that one kind cannot hide another.
+  using Kind = std::tuple<bool, DeviceIndex, bool>;
+  static Kind KindOf(const Entry& entry);
+
+  std::map<TaskId, Entry> entries_;
+  std::map<Kind, std::map<TaskId, Entry*>> by_kind_;
+  std::map<std::pair<Seconds, TaskId>, Entry*> longest_first_;
+  Seconds total_size_ = 0;
+};
+
+}  // namespace transcoded
