@@ -16,7 +16,7 @@ constexpr Seconds kStartPatience = 5;
 constexpr double kTieRatio = 1.1;
 constexpr Seconds kTieMargin = 0.25;
 
-// Allows for a task on a slow device taking longer than its estimate.
+// Allows for a task taking longer than its estimate, next to the time that the queue will last.
 constexpr double kSafeFraction = 0.75;
 
 constexpr int kMaxOwnWorkers = 4;
@@ -126,7 +126,7 @@ Placer::Placer(const MachineLoad& machine, Seconds now, size_t queued, Seconds q
       memory_awaited_(machine.devices.size()) {
   Seconds backlog = 0;
   for (const DeviceLoad& device : machine.devices) backlog += device.nvenc.backlog;
-  horizon_ = queue_delay + machine.Spread(backlog);
+  horizon_ = queue_delay * kSafeFraction + machine.Spread(backlog);
 }
 
 std::optional<Placer::Choice> Placer::Choose(const std::vector<Claim>& claims) {
@@ -159,7 +159,11 @@ Placer::Choice Placer::BestAfterWaiting(const std::vector<Claim>& claims) const 
     const DeviceLoad& device = machine_.devices[claim.option.device];
     const Pool& pool = machine_.pool(claim.option, claim.bottleneck);
     Choice choice = Estimate(claim);
-    if (!HasTime(claim)) choice.time += pool.backlog / std::max(pool.load, pool.capacity());
+    if (!HasTime(claim) || DelaysTheEnd(claim)) {
+      // By the time that there is room, the device is less crowded than it is now.
+      const Seconds alone = claim.seconds[claim.bottleneck] / claim.share[claim.bottleneck];
+      choice.time = std::min(choice.time, alone) + pool.backlog / std::max(pool.load, 1.0);
+    }
     // Room that live streams or another program hold is not worth waiting for.
     const bool held = pool.live_load >= pool.capacity() || now_ < device.memory_ceiling.until ||
                       (device.card->shares_session_cap && now_ < machine_.session_cap.until) ||

@@ -38,14 +38,14 @@ bool CompareMixed(uint32_t seeds) {
 }
 
 bool CompareEqual(uint32_t seeds) {
-  std::printf("\nEight L4s over one, by seed:");
+  std::printf("\nEight L4s over one, and the most that the longest job allows\n");
+  std::printf("seed  gain  most\n");
   bool met = true;
   for (uint32_t seed = 1; seed <= seeds; ++seed) {
-    const auto finish = [&](int cards) {
-      return RunScheduler(MakeScenario(std::vector(cards, L4()), kJobs, seed, true));
-    };
-    const double gain = finish(1) / finish(8);
-    std::printf(" %.2f", gain);
+    const Scenario eight = MakeScenario(std::vector(8, L4()), kJobs, seed, /*equal_cards=*/true);
+    const Seconds on_one = RunScheduler(MakeScenario({L4()}, kJobs, seed, /*equal_cards=*/true));
+    const double gain = on_one / RunScheduler(eight);
+    std::printf("%4u  %4.2f  %4.2f\n", seed, gain, std::min(8.0, on_one / LongestJob(eight)));
     met &= gain >= 7.5;
   }
   std::printf("\n");

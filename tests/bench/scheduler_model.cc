@@ -189,7 +189,7 @@ Seconds LowerBound(const Scenario& scenario) {
   constexpr int kRounds = 3000;
   const std::vector<double> units = Capacities(scenario);
   std::vector<double> prices(units.size(), 1);
-  Seconds bound = 0;
+  Seconds bound = LongestJob(scenario);
   for (int round = 1; round <= kRounds; ++round) {
     std::vector<double> booked(units.size());
     for (const std::vector<Scenario::Truth>& job : scenario.truth) {
@@ -216,6 +216,18 @@ Seconds LowerBound(const Scenario& scenario) {
     }
   }
   return bound;
+}
+
+Seconds LongestJob(const Scenario& scenario) {
+  Seconds longest = 0;
+  for (const std::vector<Scenario::Truth>& job : scenario.truth) {
+    Seconds best = kNever;
+    for (size_t card = 0; card < job.size(); ++card) {
+      best = std::min(best, TimeAlone(job[card], scenario.cards[card], scenario.cores));
+    }
+    longest = std::max(longest, best);
+  }
+  return longest;
 }
 
 Seconds RunScheduler(const Scenario& scenario) {

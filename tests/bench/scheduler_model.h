@@ -29,6 +29,9 @@ Scenario MakeScenario(std::vector<Card> cards, int jobs, uint32_t seed, bool equ
 // No schedule finishes sooner than this.
 Seconds LowerBound(const Scenario& scenario);
 
+// The time that the longest job takes alone on its best card.
+Seconds LongestJob(const Scenario& scenario);
+
 // Each returns the time at which the last job ends.
 Seconds RunScheduler(const Scenario& scenario);
 Seconds RunRoundRobin(const Scenario& scenario);
