@@ -102,6 +102,7 @@ void AddSize(CLI::App& app, const char* name, int64_t& value, const char* shown,
 
 void AddBasics(CLI::App& app, Config& config) {
   app.add_option("--listen", config.listen, "HOST:PORT or unix:PATH; may be repeated")
+      ->take_all()
       ->type_name("ADDRESS")
       ->default_str("127.0.0.1:50051");
   app.add_flag("--insecure", config.insecure, "Allow listening beyond loopback, open to anyone");
@@ -110,9 +111,11 @@ void AddBasics(CLI::App& app, Config& config) {
       ->capture_default_str();
   app.add_option("--media-root", config.media_roots,
                  "A folder that every client may read and write; may be repeated")
+      ->take_all()
       ->type_name("DIR");
   app.add_option("--gpus", config.gpus, "The GPUs to use, by number or UUID, or none")
       ->delimiter(',')
+      ->take_all()
       ->type_name("LIST")
       ->default_str("all");
   app.add_option_function<std::string>(
@@ -179,6 +182,7 @@ std::variant<Config, int> ReadConfig(int argc, char** argv) {
       ->type_name("FILE");
   app.config_formatter(std::make_shared<ConfigFile>(app));
   app.allow_extras();
+  app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   AddBasics(app, config);
   AddLimits(app, config);
   AddSupervision(app, config);

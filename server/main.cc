@@ -48,8 +48,8 @@ bool TakeSignal(const UniqueFd& signals, int wait_milliseconds) {
 void Stop(ApiServer& server, CallThreads& threads, const UniqueFd& signals, Seconds grace_period) {
   constexpr Seconds kTick = 0.05;
   constexpr Seconds kAbortPatience = 10;
-  server.ReportNotServing();
   threads.RefuseNewCalls();
+  server.ReportNotServing();
   const bool was_busy = !threads.WaitUntilIdle(kTick);
   if (was_busy) Log(LogLevel::kInfo, "stopping; jobs have ", grace_period, " s to finish");
   const Seconds deadline = SteadyNow() + grace_period;
