@@ -1,0 +1,10 @@
+add_executable(fake_worker fake_worker.cc)
+target_link_libraries(fake_worker PRIVATE transcoded_control)
+target_compile_options(fake_worker PRIVATE -O0)
+set_target_properties(fake_worker PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+transcoded_test(server_test
+  SOURCES control_test.cc jobs_test.cc policy_test.cc rig.cc scheduler_test.cc storage_test.cc
+  LIBRARIES transcoded_jobs)
+add_dependencies(server_test fake_worker)

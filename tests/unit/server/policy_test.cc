@@ -1,0 +1,109 @@
+// The pure parts of fault handling.
+
+#include <gtest/gtest.h>
+
+#include "base/errors.h"
+#include "server/fleet/health.h"
+#include "server/fleet/watchdog.h"
+#include "server/jobs/retry.h"
+
+namespace transcoded {
+namespace {
+
+using Ids = std::vector<uint64_t>;
+using enum Watchdog::Activity;
+
+TEST(Watchdog, BlamesOnlyTasksThatStoodStill) {
+  Watchdog watchdog(10, 100);
+  for (const uint64_t id : {1, 2, 3, 4, 5}) watchdog.Watch(id, 0);
+  watchdog.Cancelled(5);
+  for (int now = 1; now <= 11; ++now) {
+    EXPECT_EQ(watchdog.Stalled(now - 1), Ids());
+    watchdog.Report(1, now, kWorking, now);
+    watchdog.Report(2, 0, kWorking, now);
+    watchdog.Report(3, 0, kEncodingInSoftware, now);
+    watchdog.Report(4, 0, kWaitingForPeer, now);
+    watchdog.Report(5, 0, kWaitingForPeer, now);
+  }
+  EXPECT_EQ(watchdog.Stalled(11), Ids({2, 5}));
+}
+
+TEST(Watchdog, ALongSoftwareStepIsNotHeldAgainstTheNextStep) {
+  Watchdog watchdog(10, 100);
+  watchdog.Watch(1, 0);
+  watchdog.Report(1, 0, kEncodingInSoftware, 1);
+  EXPECT_EQ(watchdog.Stalled(101), Ids({1}));
+  watchdog.Report(1, 0, kWorking, 90);
+  EXPECT_EQ(watchdog.Stalled(95), Ids());
+}
+
+TEST(Health, CountsRecentLossesThatNoInputAnswersFor) {
+  Health health(3, 5);
+  EXPECT_FALSE(health.WorkerLost(0));
+  EXPECT_FALSE(health.WorkerLost(1000));
+  EXPECT_FALSE(health.WorkerLost(1001));
+  health.Acquit();
+  EXPECT_FALSE(health.WorkerLost(1002));
+  EXPECT_TRUE(health.WorkerLost(1003));
+}
+
+TEST(Health, QuarantinesGrowUntilTheCardHasBehaved) {
+  Health health(3, 5);
+  EXPECT_EQ(health.Quarantine(0), 5);
+  EXPECT_EQ(health.Quarantine(6), 10);
+  for (int i = 0; i < 10; ++i) health.Quarantine(20);
+  EXPECT_EQ(health.Quarantine(20), 160);
+  EXPECT_EQ(health.Quarantine(10'000), 5);
+}
+
+Setback Death(DeviceIndex device) { return {Error(kDeviceLost, "died"), device, 1, true}; }
+
+TEST(RetryPolicy, AKillerRunsAloneThenOnTheCpuThenFails) {
+  RetryPolicy policy(60);
+  Demand demand;
+  EXPECT_TRUE(policy.Next(Death(1), demand, 0).ok());
+  EXPECT_TRUE(demand.own_worker);
+  EXPECT_EQ(policy.TakeAcquittal(), std::nullopt);
+  EXPECT_TRUE(policy.Next(Death(2), demand, 0).ok());
+  EXPECT_EQ(demand.device, kCpuDevice);
+  EXPECT_EQ(policy.TakeAcquittal(), 1);
+  EXPECT_TRUE(Is(policy.Next(Death(kCpuDevice), demand, 0).status(), kInputKillsWorker));
+  EXPECT_EQ(policy.TakeAcquittal(), std::nullopt);
+}
+
+TEST(RetryPolicy, ABystanderIsNotCharged) {
+  RetryPolicy policy(60);
+  Demand demand;
+  for (int i = 0; i < 5; ++i) EXPECT_TRUE(policy.Next({Error(kDeviceLost, ""), 1}, demand, 0).ok());
+  EXPECT_FALSE(demand.own_worker);
+}
+
+TEST(RetryPolicy, BadInputIsFinal) {
+  Demand demand;
+  EXPECT_TRUE(Is(RetryPolicy(60).Next({Error(kBadInput, ""), 1}, demand, 0).status(), kBadInput));
+}
+
+TEST(RetryPolicy, AFullCardIsWaitedForUntilTheTimeout) {
+  const Setback full{Error(kOutOfDeviceMemory, "full"), 1};
+  for (const bool named : {false, true}) {
+    RetryPolicy policy(60);
+    Demand demand;
+    if (named) demand.device = 1;
+    for (int now = 0; now < 60; ++now) EXPECT_TRUE(policy.Next(full, demand, now).ok());
+    EXPECT_EQ(policy.Next(full, demand, 61).ok(), !named);
+    EXPECT_EQ(demand.device, named ? 1 : kCpuDevice);
+  }
+}
+
+TEST(RetryPolicy, MoreRenditionsThanSessionsSpillIntoSoftware) {
+  RetryPolicy policy(60);
+  Demand demand;
+  const Setback refused{Error(kNoEncoderSession, ""), 1, 4, false, true};
+  EXPECT_TRUE(policy.Next(refused, demand, 0).ok());
+  EXPECT_EQ(demand.max_sessions, kMaxEncodes);
+  EXPECT_TRUE(policy.Next(refused, demand, 1).ok());
+  EXPECT_EQ(demand.max_sessions, 3);
+}
+
+}  // namespace
+}  // namespace transcoded

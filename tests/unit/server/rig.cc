@@ -1,0 +1,139 @@
+#include "tests/unit/server/rig.h"
+
+#include <chrono>
+#include <csignal>
+#include <sstream>
+#include <thread>
+
+#include "base/errors.h"
+#include "server/jobs/jobs.h"
+
+namespace transcoded {
+
+constexpr Seconds kPatience = 120;
+
+bool Eventually(const std::function<bool()>& condition) {
+  const Seconds deadline = SteadyNow() + kPatience;
+  while (!condition()) {
+    if (SteadyNow() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  return true;
+}
+
+void FakeClient::Change(const std::function<void()>& change) {
+  const std::lock_guard lock(mutex_);
+  change();
+  waker_->Wake();
+}
+
+void FakeClient::Send(const std::string& bytes) {
+  Change([&] { requests_.emplace_back().set_input(bytes); });
+}
+void FakeClient::Close() {
+  Change([&] { closed_ = true; });
+}
+void FakeClient::Cancel() {
+  Change([&] { cancelled_ = true; });
+}
+void FakeClient::StopReading() {
+  Change([&] { reading_ = false; });
+}
+
+std::string FakeClient::End() const {
+  const bool ended = Eventually([&] {
+    const std::lock_guard lock(mutex_);
+    return status_.has_value();
+  });
+  if (!ended) return "still running";
+  return status_->ok() ? "OK" : ReasonOf(*status_);
+}
+
+std::string FakeClient::output() const {
+  const std::lock_guard lock(mutex_);
+  return output_;
+}
+
+v1::TranscodeResult FakeClient::result() const {
+  End();
+  return result_;
+}
+
+absl::Status FakeClient::Interruption() const {
+  const std::lock_guard lock(mutex_);
+  return cancelled_ ? Error(kCancelled, "cancelled") : absl::OkStatus();
+}
+
+std::optional<v1::TranscodeRequest> FakeClient::TryRead() {
+  const std::lock_guard lock(mutex_);
+  if (requests_.empty()) return std::nullopt;
+  v1::TranscodeRequest request = std::move(requests_.front());
+  requests_.pop_front();
+  return request;
+}
+
+bool FakeClient::InputEnded() const {
+  const std::lock_guard lock(mutex_);
+  return closed_ && requests_.empty();
+}
+
+bool FakeClient::CanWrite() const {
+  const std::lock_guard lock(mutex_);
+  return reading_;
+}
+
+void FakeClient::Write(v1::TranscodeResponse response) {
+  const std::lock_guard lock(mutex_);
+  output_ += response.output().data();
+  if (response.has_result()) result_ = response.result();
+}
+
+Rig::Rig() {
+  signal(SIGPIPE, SIG_IGN);
+  setenv("FAKE_MACHINE", (dir / "").c_str(), /*overwrite=*/1);
+  std::filesystem::create_directory(dir / "root");
+  roots = MediaRoots::Create({dir / "root"}).value();
+  state = StateDir::Open(dir / "state", {.min_free_bytes = 0}).value();
+  options = {.worker_program =
+                 std::filesystem::read_symlink("/proc/self/exe").replace_filename("fake_worker"),
+             .cores = 4,
+             .self_test_interval = 0.05};
+}
+
+Rig::~Rig() {
+  for (const auto& client : clients_) client->Cancel();
+  if (!threads_.WaitUntilIdle(kPatience)) std::abort();
+}
+
+void Rig::Start(int gpus) {
+  dir.Write("gpus", std::to_string(gpus));
+  fleet = Fleet::Start(options).value();
+  fleet->AddGpus(DiscoverGpus(options, {}, /*interrupt=*/-1).value());
+}
+
+std::shared_ptr<FakeClient> Rig::Call(const std::string& upload, v1::TranscodeStart start) {
+  auto client = clients_.emplace_back(std::make_shared<FakeClient>());
+  client->closed_ = !start.spec().live();
+  *client->requests_.emplace_back().mutable_start() = std::move(start);
+  client->Send(upload);
+  const absl::Status launched = threads_.Launch(client->waker_, [this, client] {
+    const absl::Status status =
+        ServeTranscode({*fleet, roots, *state, limits}, *client, client->waker_);
+    client->Change([&] { client->status_ = status; });
+  });
+  if (!launched.ok()) std::abort();
+  return client;
+}
+
+bool Rig::AwaitState(int position, v1::Device::State wanted) const {
+  return Eventually([&] { return Device(position).state() == wanted; });
+}
+
+int Rig::CountEvents(const std::string& line) const {
+  std::istringstream log(dir.Read("log"));
+  int count = 0;
+  for (std::string event; std::getline(log, event);) count += event == line ? 1 : 0;
+  return count;
+}
+
+}  // namespace transcoded

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "server/fleet/fleet.h"
+#include "server/jobs/call_threads.h"
+#include "server/jobs/caller.h"
+#include "server/jobs/services.h"
+#include "server/storage/media_roots.h"
+#include "server/storage/state_dir.h"
+#include "tests/unit/server/temp_dir.h"
+
+namespace transcoded {
+
+// Waits, under a generous deadline, and returns whether the condition came true.
+bool Eventually(const std::function<bool()>& condition);
+
+// A client without a transport. Thread-safe.
+class FakeClient : public Caller {
+ public:
+  void Send(const std::string& bytes);
+  void Close();
+  void Cancel();
+  void StopReading();
+
+  // Waits for the call to end. Returns "OK" or the error's reason.
+  std::string End() const;
+  std::string output() const;
+  v1::TranscodeResult result() const;
+
+  absl::Status Interruption() const override;
+  std::optional<v1::TranscodeRequest> TryRead() override;
+  bool InputEnded() const override;
+  bool CanWrite() const override;
+  void Write(v1::TranscodeResponse response) override;
+
+ private:
+  friend class Rig;
+
+  void Change(const std::function<void()>& change);
+
+  const std::shared_ptr<Waker> waker_ = Waker::Create().value();
+  mutable std::mutex mutex_;
+  std::deque<v1::TranscodeRequest> requests_;
+  bool closed_ = false;
+  bool cancelled_ = false;
+  bool reading_ = true;
+  std::string output_;
+  v1::TranscodeResult result_;
+  std::optional<absl::Status> status_;
+};
+
+// All of the daemon but gRPC, on the workers of fake_worker.cc.
+class Rig {
+ public:
+  Rig();
+  ~Rig();
+
+  // Set `options` and `limits`, and write any faults in `dir`, before this.
+  void Start(int gpus);
+
+  // The upload stays open when `start` is live.
+  std::shared_ptr<FakeClient> Call(const std::string& upload, v1::TranscodeStart start = {});
+
+  v1::Device Device(int position) const { return fleet->ListDevices().at(position); }
+  bool AwaitState(int position, v1::Device::State wanted) const;
+  int CountEvents(const std::string& line) const;
+  void Clear(const std::string& fault) const { std::filesystem::remove(dir / fault); }
+
+  TempDir dir;
+  FleetOptions options;
+  JobLimits limits;
+  MediaRoots roots;
+  std::unique_ptr<StateDir> state;
+  std::unique_ptr<Fleet> fleet;
+
+ private:
+  CallThreads threads_{1000};
+  std::vector<std::shared_ptr<FakeClient>> clients_;
+};
+
+}  // namespace transcoded

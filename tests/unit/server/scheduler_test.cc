@@ -1,0 +1,248 @@
+#include "server/schedule/scheduler.h"
+
+#include <gtest/gtest.h>
+
+#include <random>
+#include <set>
+
+#include "base/errors.h"
+#include "tests/unit/server/cards.h"
+
+namespace transcoded {
+namespace {
+
+constexpr Seconds kFilm = 3600;
+
+// A scheduler and the leases that it has given.
+struct Host {
+  explicit Host(const std::vector<Card>& cards, double cores = 16)
+      : scheduler(cores, [this] { return now; }) {
+    scheduler.SetAvailability(kCpuDevice, Availability::kServing);
+    for (const Card& card : cards) Serve(scheduler.AddGpu(), card);
+  }
+
+  void Serve(DeviceIndex device, const Card& card) {
+    scheduler.Describe(device, card);
+    scheduler.SetAvailability(device, Availability::kServing);
+  }
+
+  void Dispatch() {
+    for (Scheduler::Decision& decision : scheduler.Dispatch()) {
+      ASSERT_FALSE(leases.contains(decision.task) || refusals.contains(decision.task));
+      if (decision.lease.ok()) {
+        leases.emplace(decision.task, *std::move(decision.lease));
+      } else {
+        refusals.emplace(decision.task, decision.lease.status());
+      }
+    }
+  }
+
+  TaskId Submit(Demand demand) {
+    scheduler.Enqueue(++last, std::move(demand));
+    Dispatch();
+    return last;
+  }
+
+  // -1 while it is not running.
+  DeviceIndex Where(TaskId task) const {
+    return leases.contains(task) ? leases.at(task).placement().device : -1;
+  }
+  DeviceIndex Place(Demand demand) { return Where(Submit(std::move(demand))); }
+
+  void End(TaskId task) {
+    leases.erase(task);
+    Dispatch();
+  }
+
+  Seconds now = 100;
+  TaskId last = 0;
+  Scheduler scheduler;
+  std::map<TaskId, Lease> leases;
+  std::map<TaskId, absl::Status> refusals;
+};
+
+TEST(Scheduler, ClipsSpreadOverEveryCardEvenWithFewCores) {
+  for (const auto& cards : {std::vector(4, H100()), std::vector{L4(), T4(), H100(), Rtx3060()}}) {
+    Host host(cards, 2);
+    std::set<DeviceIndex> used;
+    for (int i = 0; i < 8; ++i) used.insert(host.Place({Video(2, "h264", 360, 1)}));
+    used.erase(-1);
+    EXPECT_EQ(used, std::set({1, 2, 3, 4}));
+  }
+}
+
+TEST(Scheduler, SixteenClipsRunAtOnceOnAnH100AndShareTheCores) {
+  Host host({H100()});
+  for (int i = 0; i < 16; ++i) EXPECT_EQ(host.Place({Video(2, "h264", 360, 1)}), 1);
+  EXPECT_EQ(host.leases.at(1).placement().cpu_threads, 16);
+  EXPECT_LE(host.leases.at(16).placement().cpu_threads, 2);
+  EXPECT_TRUE(host.leases.at(16).placement().route.nvdec);
+}
+
+TEST(Scheduler, Av1WaitsForACardThatEncodesIt) {
+  Host host({T4(), H100(), Rtx4070()});
+  for (int i = 0; i < 40; ++i) host.Submit({Video(2, "av1")});
+  for (const auto& [task, lease] : host.leases) EXPECT_EQ(lease.placement().device, 3);
+  EXPECT_GT(host.scheduler.queued(), 0);
+}
+
+TEST(Scheduler, TheCpuTakesOnlyWhatNoGpuCanHelpWith) {
+  Host host({H100()});
+  Work work = Video(2);
+  EXPECT_EQ(host.Place({work}), 1);
+  work.decode.codec = "prores";
+  EXPECT_EQ(host.Place({work}), kCpuDevice);
+  host.scheduler.SetAvailability(1, Availability::kOut);
+  EXPECT_EQ(host.Place({Video(0.1)}), kCpuDevice);
+  EXPECT_TRUE(Is(host.refusals.at(host.Submit({Video(2), 1})), kDeviceUnavailable));
+}
+
+TEST(Scheduler, AStartingGpuIsWaitedForButNotLongUnlessNamed) {
+  Host host({});
+  host.scheduler.AddGpu();
+  const TaskId any = host.Submit({Video(2)});
+  const TaskId named = host.Submit({Video(2), 1});
+  EXPECT_EQ(host.Where(any), -1);
+  host.now += 6;
+  host.Dispatch();
+  EXPECT_EQ(host.Where(any), kCpuDevice);
+  EXPECT_EQ(host.Where(named), -1);
+  host.Serve(1, T4());
+  host.Dispatch();
+  EXPECT_EQ(host.Where(named), 1);
+}
+
+TEST(Scheduler, WorkWaitsInOneQueueAndClipsPassFilms) {
+  Host host({T4(), T4()});
+  while (host.Place({Video(kFilm)}) != -1) {
+  }
+  const TaskId waiting = host.last;
+  for (int i = 0; i < 100; ++i) host.Submit({Video(kFilm)});
+  EXPECT_NE(host.Place({Video(2)}), -1);
+  const DeviceIndex freed = host.Where(2);
+  host.End(2);
+  EXPECT_EQ(host.Where(waiting), freed);
+}
+
+TEST(Scheduler, ThePresetChangesTheEstimate) {
+  Host host({L4()});
+  const auto time = [&](int effort) {
+    return host.scheduler.Preview({Video(60, "h264", 1080, effort)}).value()->estimated_time;
+  };
+  EXPECT_NEAR(time(4) / time(0), 4, 0.3);
+}
+
+TEST(Scheduler, LearnsThatACardIsSlow) {
+  Host host({T4(), T4()});
+  const Seconds first = host.scheduler.Preview({Video(60), 1}).value()->estimated_time;
+  for (int i = 0; i < 20; ++i) {
+    const TaskId task = host.Submit({Video(60), 1});
+    host.now += 3 * first;
+    host.leases.at(task).Finished();
+    host.End(task);
+  }
+  EXPECT_NEAR(host.scheduler.Preview({Video(60), 1}).value()->estimated_time / first, 3, 0.1);
+  host.End(host.Submit({Video(60), 2}));
+  EXPECT_EQ(host.Place({Video(60)}), 2);
+}
+
+TEST(Scheduler, AvoidsOtherProgramsLoadButDoesNotMistakeItsOwnForIt) {
+  Host host({L4(), L4()});
+  host.scheduler.Observe(1, {int64_t{20} << 30, 0.9, 0.9});
+  EXPECT_EQ(host.Place({Video(2)}), 2);
+  host.scheduler.Observe(2, {int64_t{20} << 30, 1, 1});
+  EXPECT_EQ(host.Place({Video(2)}), 2);
+}
+
+TEST(Scheduler, LearnsTheSessionCapAcrossGeForceCards) {
+  Host host({Rtx3060(), Rtx4070(), L4()});
+  for (const DeviceIndex device : {1, 2, 1}) host.Submit({Video(2), device});
+  EXPECT_FALSE(host.leases.at(3).RefusedSession(/*idle_sessions=*/false));
+  host.End(3);
+  host.now += 1;
+  const TaskId waiting = host.Submit({Video(2), 2});
+  EXPECT_EQ(host.Where(waiting), -1);
+  EXPECT_EQ(host.Place({Video(2)}), 3);
+  host.End(1);
+  EXPECT_EQ(host.Where(waiting), 2);
+}
+
+TEST(Scheduler, OutOfMemoryWaitsForATaskToEnd) {
+  Host host({L4()});
+  const TaskId first = host.Submit({Video(2)});
+  host.leases.at(host.Submit({Video(2)})).RefusedMemory();
+  host.End(host.last);
+  EXPECT_EQ(host.Place({Video(2)}), -1);
+  host.End(first);
+  EXPECT_EQ(host.Where(host.last), 1);
+}
+
+TEST(Scheduler, LiveStreamsReserveOrAreRefusedAtOnce) {
+  Host host({T4()});
+  while (host.Place({Video(kFilm)}) != -1) {
+  }
+  const Demand live{.work = Video(1), .live = true};
+  const TaskId first = host.last + 1;
+  while (host.Place(live) != -1) {
+  }
+  EXPECT_EQ(host.last - first, 7);  // 90% of 240 frames a second.
+  EXPECT_TRUE(Is(host.refusals.at(host.last), kNoCapacity));
+  host.End(first);
+  EXPECT_EQ(host.Place(live), 1);
+}
+
+Demand RandomDemand(std::mt19937& random) {
+  const char* codec = std::array{"h264", "hevc", "av1"}[random() % 3];
+  Demand demand{.work = Video(1 + random() % 40 * (random() % 8), codec, 90 << random() % 5),
+                .live = random() % 10 == 0,
+                .own_worker = random() % 10 == 0};
+  if (random() % 4 == 0) demand.device = random() % 5;
+  if (demand.device != kCpuDevice && random() % 10 == 0) demand.decode_device = 1 + random() % 4;
+  return demand;
+}
+
+void DoSomething(Host& host, std::mt19937& random) {
+  host.now += random() % 100 / 100.0;
+  const uint32_t action = random() % 10;
+  if (action < 5) {
+    const Demand demand = RandomDemand(random);
+    const DeviceIndex device = host.Place(demand);
+    if (device == -1) return;
+    EXPECT_EQ(device, demand.device.value_or(device));
+    EXPECT_EQ(host.scheduler.machine().devices[device].availability, Availability::kServing);
+  } else if (action == 5) {
+    host.scheduler.SetAvailability(1 + random() % 4, static_cast<Availability>(random() % 3));
+  } else if (!host.leases.empty()) {
+    const auto entry = std::next(host.leases.begin(), random() % host.leases.size());
+    if (action == 6) entry->second.RefusedMemory();
+    if (action == 7) entry->second.RefusedSession(random() % 2 == 0);
+    if (action == 8) entry->second.Finished();
+    host.End(entry->first);
+  }
+}
+
+TEST(Scheduler, EveryTaskIsDecidedAndEveryLeaseComesBack) {
+  for (uint32_t seed = 0; seed < 50; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    Host host({T4(), H100(), Rtx3060(), Rtx4070()}, 1 + seed % 8);
+    for (int step = 0; step < 300; ++step) DoSomething(host, random);
+    for (int i = 1; i <= 4; ++i) host.scheduler.SetAvailability(i, Availability::kServing);
+    for (size_t before = 0; host.scheduler.queued() != before || !host.leases.empty();) {
+      before = host.scheduler.queued();
+      host.leases.clear();
+      host.now += 11;
+      host.Dispatch();
+    }
+    EXPECT_EQ(host.scheduler.queued(), 0);
+    const MachineLoad& machine = host.scheduler.machine();
+    EXPECT_EQ(machine.cores.load + machine.capped_sessions, 0);
+    for (const DeviceLoad& device : machine.devices) {
+      EXPECT_EQ(device.tasks + device.own_workers + device.sessions + device.memory_bytes, 0);
+      EXPECT_EQ(device.nvdec.load + device.nvenc.load + device.nvenc.live_load, 0);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace transcoded
