@@ -1,0 +1,127 @@
+"""Jobs amid random cancels, kills, stalled clients and driver faults.
+
+SOAK_JOBS and SOAK_SEED change the run; the full form is SOAK_JOBS=1000.
+"""
+
+import collections
+import concurrent.futures
+import contextlib
+import os
+import random
+import signal
+import time
+
+from harness import PATIENCE, api, wait_until
+from harness.api import grpc, pb
+from harness.load import OpenCall, children, count_in_proc, run_job, wait_for_state
+
+JOBS = int(os.environ.get("SOAK_JOBS", 60))
+SEED = int(os.environ.get("SOAK_SEED", 1))
+GPUS = ["gpu:0", "gpu:1", "gpu:2"]
+FRAMES = 10
+
+# How each kind of client may see its call end.
+ENDS = {
+    "upload": {"OK"},
+    "file": {"OK"},
+    "live": {"OK", "DEVICE_LOST", "DEVICE_ERROR", "NO_CAPACITY", "OUT_OF_DEVICE_MEMORY",
+             "NO_ENCODER_SESSION"},
+    "cancel": {"OK", "CANCELLED"},
+    "stall": {"CLIENT_STALLED"},
+    "garbage": {"BAD_INPUT"},
+}
+
+
+def play_client(daemon, clip, output, kind, delay):
+    data = b"not media" * 100 if kind == "garbage" else clip.read_bytes()
+    to_file = kind in ("file", "cancel")
+    start = {"output_path": str(output)} if to_file else {"output_name": "out.ts"}
+    client = OpenCall(daemon, data, spec={"live": kind == "live"}, **start)
+    if kind != "stall":
+        client.close()
+    if kind == "cancel":
+        time.sleep(delay)
+        client.call.cancel()
+    try:
+        result, files = api.collect(client.call)
+    except grpc.RpcError as error:
+        code, reason = api.failure(error)
+        return reason or code
+    finally:
+        client.close()
+    size = output.stat().st_size if to_file else sum(map(len, files.values()))
+    assert result.frames == FRAMES and size > 0
+    assert kind == "live" or size == result.files[0].size_bytes
+    return "OK"
+
+
+def cause_trouble(daemon, chance, number):
+    gpu = chance.randrange(len(GPUS))
+    kind = chance.choice(["kill", "kill", "crash", "sticky", "hang", "oom", "error code=1"])
+    if kind != "kill":
+        nth = chance.randint(1, 15)
+        daemon.machine.set_faults(f"{kind} gpu={gpu} nth={nth} times=1 id={number}")
+    elif (device := daemon.devices()[chance.choice([*GPUS, "cpu"])]).state == pb.Device.READY:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(device.worker_pid, signal.SIGKILL)
+
+
+def holdings(daemon):
+    """What must come back when the daemon is idle."""
+    pid, devices = daemon.process.pid, daemon.devices()
+    with contextlib.suppress(FileNotFoundError):
+        return {
+            "workers": len(children(pid)),
+            "leases": sum(device.running_tasks for device in devices.values()),
+            "spool": sum(len(os.listdir(daemon.state_dir / name)) for name in ("spool", "staging")),
+            "descriptors": count_in_proc(pid, "fd"),
+            # gRPC keeps a pool of threads of its own, which it names.
+            "threads": sum(open(f"/proc/{pid}/task/{task}/comm").read() == "transcoded\n"
+                           for task in os.listdir(f"/proc/{pid}/task")),
+            **{f"{name} {what}": count_in_proc(device.worker_pid, what)
+               for name, device in devices.items() for what in ("fd", "task")},
+            **{f"gpu:{gpu['gpu']} {what}": gpu[what] for gpu in daemon.machine.status()
+               for what in ("memory_bytes", "contexts", "decoders", "encoders")},
+        }
+
+
+def test_every_job_reaches_one_end_and_nothing_leaks(start_daemon, media, tmp_path):
+    daemon = start_daemon("--client-timeout", 3, "--hang-timeout", 4, "--idle-release", 0.3,
+                          "--self-test-interval", 0.1, gpus="l4,h100,rtx3060",
+                          env={"SIM_SESSION_CAP": 2})
+    clip = media.clip("soak.ts", size="192x108", seconds=FRAMES / 25)
+    for device in *GPUS, "cpu":
+        run_job(daemon, clip, device=device)
+    wait_until(lambda: not any(g["decoders"] or g["encoders"] for g in daemon.machine.status()))
+    baseline = holdings(daemon)
+
+    chance = random.Random(SEED)
+    kinds = chance.choices(list(ENDS), weights=[8, 8, 2, 4, 1, 1], k=JOBS)
+    jobs = []
+    with concurrent.futures.ThreadPoolExecutor(JOBS) as pool:
+        for number, kind in enumerate(kinds):
+            wait_until(lambda: sum(not job.done() for job in jobs) < 8, "a job to end")
+            jobs.append(pool.submit(play_client, daemon, clip, tmp_path / f"{number}.mp4", kind,
+                                    chance.uniform(0, 0.1)))
+            if number % 8 == 4:
+                cause_trouble(daemon, chance, number)
+        ends = [job.result(PATIENCE) for job in jobs]
+    print(sorted(collections.Counter(zip(kinds, ends)).items()))
+    assert [(kind, end) for kind, end in zip(kinds, ends) if end not in ENDS[kind]] == []
+
+    daemon.machine.set_faults()
+    for device in *GPUS, "cpu":
+        wait_for_state(daemon, device, "READY")
+    restarts = sum(device.restarts for device in daemon.devices().values())
+    print(f"{restarts} restarts, {len(daemon.machine.events('fault'))} faults; baseline {baseline}")
+    assert restarts > 0
+
+    def excess():
+        now = holdings(daemon) or {"workers": float("inf")}
+        return {name: (baseline[name], now[name]) for name in now if now[name] > baseline[name]}
+    with contextlib.suppress(AssertionError):
+        wait_until(lambda: not excess(), timeout=30)
+    assert not excess()
+
+    for path in tmp_path.iterdir():
+        assert kinds[int(path.stem)] == "cancel" or ends[int(path.stem)] == "OK"
