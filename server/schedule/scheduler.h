@@ -75,9 +75,9 @@ class Scheduler {
   Scheduler& operator=(const Scheduler&) = delete;
 
   DeviceIndex AddGpu();
-  void Describe(DeviceIndex device, Card card);
-  void SetAvailability(DeviceIndex device, Availability availability);
-  void Observe(DeviceIndex device, const CardReading& reading);
+  void Describe(DeviceIndex index, Card card);
+  void SetAvailability(DeviceIndex index, Availability availability);
+  void Observe(DeviceIndex index, const CardReading& reading);
 
   void Enqueue(TaskId task, Demand demand);
   void Withdraw(TaskId task);
