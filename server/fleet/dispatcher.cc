@@ -310,6 +310,12 @@ absl::StatusOr<std::optional<Site>> Dispatcher::Preview(const Demand& demand) {
   return explainer().Explain(demand, **placement);
 }
 
+absl::StatusOr<std::optional<Split>> Dispatcher::PlanSplit(const Demand& demand, int max_parts) {
+  absl::StatusOr<std::optional<Split>> split = scheduler_.PlanSplit(demand, max_parts);
+  if (!split.ok()) return explainer().Explain(demand, split.status());
+  return split;
+}
+
 transcode::v1::Device Dispatcher::Describe(DeviceIndex device) const {
   transcode::v1::Device info =
       stations_[device].Describe(scheduler_.machine().devices[device].tasks);

@@ -32,6 +32,7 @@ class Dispatcher {
   std::vector<pollfd> Interests() const;
 
   absl::StatusOr<std::optional<Site>> Preview(const Demand& demand);
+  absl::StatusOr<std::optional<Split>> PlanSplit(const Demand& demand, int max_parts);
   transcode::v1::Device Describe(DeviceIndex device) const;
   void Drain(DeviceIndex device, bool draining);
   void Acquit(DeviceIndex device) { stations_[device].Acquit(); }

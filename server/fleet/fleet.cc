@@ -93,6 +93,16 @@ absl::StatusOr<std::optional<Site>> Fleet::Preview(const Demand& demand) {
   return dispatcher_->Preview(demand);
 }
 
+absl::StatusOr<std::optional<Split>> Fleet::PlanSplit(const Demand& demand, int max_parts) {
+  const std::lock_guard lock(mutex_);
+  return dispatcher_->PlanSplit(demand, max_parts);
+}
+
+std::string Fleet::DeviceId(DeviceIndex device) const {
+  const std::lock_guard lock(mutex_);
+  return dispatcher_->stations()[device].id();
+}
+
 void Fleet::Acquit(DeviceIndex device) {
   const std::lock_guard lock(mutex_);
   dispatcher_->Acquit(device);

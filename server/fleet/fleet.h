@@ -65,6 +65,12 @@ class Fleet {
   // Where a task would run. Unset while that depends on a device that is starting.
   absl::StatusOr<std::optional<Site>> Preview(const Demand& demand);
 
+  // How to split a job as things stand. Unset while that depends on a device that is starting.
+  absl::StatusOr<std::optional<Split>> PlanSplit(const Demand& demand, int max_parts);
+
+  // "cpu" or "gpu:N".
+  std::string DeviceId(DeviceIndex device) const;
+
   // Clears a device of one lost worker, which an input has turned out to be guilty of.
   void Acquit(DeviceIndex device);
 

@@ -1,5 +1,6 @@
 #include "server/jobs/call.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -64,7 +65,7 @@ void Call::OfferProgress(const v1::Progress& progress) {
   caller_.Write(std::move(response));
 }
 
-absl::Status Call::Wait(std::vector<pollfd> others) {
+absl::Status Call::Wait(std::vector<pollfd> others, Seconds at_most) {
   if (!std::exchange(input_wanted_, false)) awaiting_input_since_.reset();
   for (const auto& [since, verb] :
        {std::pair(awaiting_reader_since_, "read"), std::pair(awaiting_input_since_, "sent")}) {
@@ -73,7 +74,7 @@ absl::Status Call::Wait(std::vector<pollfd> others) {
                                                 " s (--client-timeout)"));
     }
   }
-  waker_->Wait(kTick, std::move(others));
+  waker_->Wait(std::min(kTick, at_most), std::move(others));
   return Interruption();
 }
 

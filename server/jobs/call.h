@@ -30,7 +30,7 @@ class Call {
   void OfferProgress(const v1::Progress& progress);
 
   // Sleeps until something may have changed. Fails when the job should stop.
-  absl::Status Wait(std::vector<pollfd> others = {});
+  absl::Status Wait(std::vector<pollfd> others = {}, Seconds at_most = 1);
 
   absl::Status Interruption() const { return caller_.Interruption(); }
   bool InputEnded() const { return caller_.InputEnded(); }

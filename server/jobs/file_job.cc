@@ -1,24 +1,21 @@
 #include "server/jobs/file_job.h"
 
-#include <list>
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/name_pattern.h"
 #include "base/status_macros.h"
+#include "server/jobs/split_run.h"
 #include "server/storage/files.h"
 #include "server/storage/media_roots.h"
 #include "server/storage/workspace.h"
+#include "server/system/log.h"
 
 namespace transcoded {
 namespace {
 
 constexpr size_t kChunkBytes = 256 << 10;
-
-// A task and the folder that its current attempt writes in.
-struct Piece {
-  std::unique_ptr<Workspace> workspace;
-  std::optional<Task> task;  // After the workspace, so that it is cancelled before that goes.
-};
 
 class FileJob {
  public:
@@ -32,10 +29,13 @@ class FileJob {
     for (const std::string& name : job_.outline().file_names()) RETURN_IF_ERROR(CheckOutput(name));
     if (job_.start().validate_only()) return job_.DryRun();
 
-    Piece& whole = pieces_.emplace_back();
-    whole.task.emplace(job_.MakeTask([this, &whole] { return PrepareAttempt(whole); }));
-    RETURN_IF_ERROR(RunPieces());
-    return Join();
+    ASSIGN_OR_RETURN(const std::optional<Split> split, job_.PlanSplit());
+    if (split) {
+      absl::StatusOr<v1::TranscodeResult> result = RunSplit(*split);
+      if (!Is(result.status(), kCannotSplit)) return Deliver(std::move(result));
+      Log(LogLevel::kInfo, "a job runs whole after all: ", result.status().message());
+    }
+    return Deliver(RunWhole());
   }
 
  private:
@@ -53,44 +53,78 @@ class FileJob {
     return folder_ ? CheckReplaceable(*folder_, name, input_.fd()) : absl::OkStatus();
   }
 
-  absl::StatusOr<std::vector<UniqueFd>> PrepareAttempt(Piece& piece) const {
+  absl::StatusOr<std::unique_ptr<Workspace>> NewWorkspace() const {
     StateDir& state = job_.services().state;
-    ASSIGN_OR_RETURN(piece.workspace,
-                     folder_ ? Workspace::Inside(*folder_, state) : Workspace::InSpool(state));
+    return folder_ ? Workspace::Inside(*folder_, state) : Workspace::InSpool(state);
+  }
+
+  // For the task that makes the output files: a whole one, or a join.
+  absl::StatusOr<std::vector<UniqueFd>> PrepareAttempt() {
+    ASSIGN_OR_RETURN(output_, NewWorkspace());
     ASSIGN_OR_RETURN(std::vector<UniqueFd> descriptors, input_.Share());
-    ASSIGN_OR_RETURN(descriptors.emplace_back(), Duplicate(piece.workspace->fd()));
+    ASSIGN_OR_RETURN(descriptors.emplace_back(), Duplicate(output_->fd()));
     return descriptors;
   }
 
-  absl::Status RunPieces() {
+  absl::Status MakeOutput(Task& task, bool report_progress) {
     while (true) {
-      bool all_done = true;
-      std::vector<const Task*> tasks;
-      for (Piece& piece : pieces_) {
-        ASSIGN_OR_RETURN(const bool done, piece.task->Advance());
-        all_done &= done;
-        if (piece.workspace) RETURN_IF_ERROR(piece.workspace->ChargeQuota());
-        tasks.push_back(&*piece.task);
-      }
-      job_.ReportProgress(tasks);
-      if (all_done) return job_.call().Interruption();
+      ASSIGN_OR_RETURN(const bool done, task.Advance());
+      if (output_) RETURN_IF_ERROR(output_->ChargeQuota(done));
+      if (report_progress) job_.ReportProgress(task);
+      if (done) return job_.call().Interruption();
       RETURN_IF_ERROR(job_.call().Wait());
     }
   }
 
-  // A lone task's files are the job's output as they stand.
-  absl::StatusOr<v1::TranscodeResult> Join() const {
-    const Piece& whole = pieces_.front();
-    v1::TranscodeResult result = job_.ResultOf(*whole.task);
-    std::vector<std::string> names;
-    for (const v1::OutputFile& file : result.files()) {
-      RETURN_IF_ERROR(CheckOutput(file.file_name()));
-      names.push_back(file.file_name());
+  absl::StatusOr<v1::TranscodeResult> RunWhole() {
+    Task task = job_.MakeTask([this] { return PrepareAttempt(); });
+    RETURN_IF_ERROR(MakeOutput(task, /*report_progress=*/true));
+    return job_.ResultOf(task);
+  }
+
+  absl::StatusOr<v1::TranscodeResult> RunSplit(const Split& split) {
+    ASSIGN_OR_RETURN(std::unique_ptr<Workspace> parts, NewWorkspace());
+    SplitRun run(job_, input_, *parts, split);
+    RETURN_IF_ERROR(run.Run());
+    if (job_.outline().numbered_stills()) {
+      v1::TranscodeResult result = run.ResultOfStills();
+      // A whole task can say why.
+      if (result.frames() == 0) return Error(kCannotSplit, "no part made a still");
+      output_ = std::move(parts);
+      return result;
     }
+    Task join = run.MakeJoin([this] { return PrepareAttempt(); });
+    RETURN_IF_ERROR(MakeOutput(join, /*report_progress=*/false));
+    return run.ResultWith(join);
+  }
+
+  absl::StatusOr<std::vector<std::string>> OutputNames(const v1::TranscodeResult& result) const {
+    std::vector<std::string> names;
+    if (!job_.outline().numbered_stills()) {
+      for (const v1::OutputFile& file : result.files()) names.push_back(file.file_name());
+      return names;
+    }
+    const std::optional<NamePattern> pattern = NamePattern::Parse(job_.outline().file_names(0));
+    ASSIGN_OR_RETURN(names, ListFolder(output_->fd()));
+    for (const std::string& name : names) {
+      if (!pattern || !pattern->Matches(name)) {
+        return Error(kInternal, "a worker made a file that is not one of the stills");
+      }
+    }
+    std::sort(names.begin(), names.end(), [](const std::string& a, const std::string& b) {
+      return a.size() != b.size() ? a.size() < b.size() : a < b;
+    });
+    return names;
+  }
+
+  absl::StatusOr<v1::TranscodeResult> Deliver(absl::StatusOr<v1::TranscodeResult> result) const {
+    RETURN_IF_ERROR(result.status());
+    ASSIGN_OR_RETURN(const std::vector<std::string> names, OutputNames(*result));
+    for (const std::string& name : names) RETURN_IF_ERROR(CheckOutput(name));
     if (folder_) {
-      RETURN_IF_ERROR(whole.workspace->Publish(names));
+      RETURN_IF_ERROR(output_->Publish(names));
     } else {
-      for (const std::string& name : names) RETURN_IF_ERROR(SendFile(*whole.workspace, name));
+      for (const std::string& name : names) RETURN_IF_ERROR(SendFile(*output_, name));
     }
     return result;
   }
@@ -110,7 +144,7 @@ class FileJob {
   Job& job_;
   FileInput input_;
   std::optional<OutputFolder> folder_;  // Unset when the output goes back to the client.
-  std::list<Piece> pieces_;
+  std::unique_ptr<Workspace> output_;
 };
 
 }  // namespace

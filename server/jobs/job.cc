@@ -1,10 +1,12 @@
 #include "server/jobs/job.h"
 
+#include <algorithm>
 #include <climits>
 #include <cmath>
 #include <filesystem>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "base/errors.h"
 #include "base/status_macros.h"
 #include "server/control/failure.h"
@@ -19,6 +21,10 @@ constexpr size_t kMaxStartBytes = 32 << 10;
 // A job that is placed this quickly never shows as queued.
 constexpr Seconds kQueuedAfter = 0.1;
 
+constexpr int kMaxPriority = 100;
+
+}  // namespace
+
 void SetDuration(google::protobuf::Duration* duration, Seconds seconds) {
   double whole = 0;
   const double fraction = std::modf(seconds, &whole);
@@ -26,13 +32,15 @@ void SetDuration(google::protobuf::Duration* duration, Seconds seconds) {
   duration->set_nanos(static_cast<int32_t>(fraction * 1e9));
 }
 
-}  // namespace
-
 absl::StatusOr<Job> Job::Create(const Services& services, Call& call, v1::TranscodeStart start) {
   if (start.ByteSizeLong() > kMaxStartBytes) {
     return Error(kInvalidSpec, "the request is larger than 32 KiB");
   }
+  if (start.priority() < -kMaxPriority || start.priority() > kMaxPriority) {
+    return Error(kInvalidSpec, "the priority must be from -100 to 100");
+  }
   Job job(services, call, std::move(start));
+  job.demand_.priority = job.start_.priority();
   RETURN_IF_ERROR(job.ChooseOutputName());
   RETURN_IF_ERROR(job.ChooseDevices());
   RETURN_IF_ERROR(services.fleet.CheckQueueRoom());
@@ -86,31 +94,50 @@ absl::Status Job::AcceptInspection(const Task& inspection) {
   return absl::OkStatus();
 }
 
-Task Job::MakeTask(Task::Prepare prepare) const {
-  wire::Command command;
-  *command.mutable_run_task()->mutable_spec() = start_.spec();
-  command.mutable_run_task()->set_output_name(output_name_);
-  return {services_.fleet, call_.waker(),      std::move(command),
-          demand_,         std::move(prepare), services_.limits.capacity_timeout};
+absl::StatusOr<std::optional<Split>> Job::PlanSplit() const {
+  const bool stills = outline_.numbered_stills();
+  const int max_parts =
+      outline_.duration_us() > 0 ? outline_.max_parts() : std::min(outline_.max_parts(), 1);
+  if (start_.no_split() || demand_.live || demand_.decode_device || outline_.encodes().empty() ||
+      max_parts < (stills ? 1 : 2)) {
+    return std::nullopt;
+  }
+  Demand video = demand_;
+  video.work.audio_encodes = 0;
+  while (true) {
+    ASSIGN_OR_RETURN(std::optional<Split> split, services_.fleet.PlanSplit(video, max_parts));
+    if (split) return stills || split->parts > 1 ? split : std::nullopt;
+    // Nothing wakes a call when a device has started.
+    RETURN_IF_ERROR(call_.Wait({}, /*at_most=*/0.01));
+  }
 }
 
-void Job::ReportProgress(const std::vector<const Task*>& tasks) {
+Task Job::MakeTask(wire::RunTask run, Demand demand, Task::Prepare prepare) const {
+  *run.mutable_spec() = start_.spec();
+  run.set_output_name(output_name_);
+  wire::Command command;
+  *command.mutable_run_task() = std::move(run);
+  return {services_.fleet,   call_.waker(),      std::move(command),
+          std::move(demand), std::move(prepare), services_.limits.capacity_timeout};
+}
+
+void Job::ReportProgress(const Task& task) {
+  const AttemptState& state = task.state();
+  ReportProgress(state.site.has_value(), state.frames, state.position_us / 1e6);
+}
+
+void Job::ReportProgress(bool running, int64_t frames, Seconds position) {
   const Seconds now = SteadyNow();
   v1::Progress progress;
-  progress.set_phase(v1::Progress::PHASE_QUEUED);
-  int64_t position_us = 0;
-  for (const Task* task : tasks) {
-    if (task->state().site) progress.set_phase(v1::Progress::PHASE_RUNNING);
-    progress.set_frames(progress.frames() + task->state().frames);
-    position_us += task->state().position_us;
-  }
-  if (progress.phase() == v1::Progress::PHASE_QUEUED) {
+  progress.set_phase(running ? v1::Progress::PHASE_RUNNING : v1::Progress::PHASE_QUEUED);
+  progress.set_frames(frames);
+  if (!running) {
     running_since_.reset();
     if (now < began_ + kQueuedAfter) return;
   } else if (!running_since_) {
     running_since_ = now;
   }
-  SetDuration(progress.mutable_position(), position_us / 1e6);
+  SetDuration(progress.mutable_position(), position);
   SetDuration(progress.mutable_elapsed(), now - running_since_.value_or(now));
   if (outline_.duration_us() > 0) {
     SetDuration(progress.mutable_duration(), outline_.duration_us() / 1e6);
@@ -122,7 +149,8 @@ v1::TranscodeResult Job::ResultOf(const Task& task) const {
   v1::TranscodeResult result = task.done().result().result();
   for (const std::string& device : task.state().site->devices) result.add_devices(device);
   for (const std::string& note : task.Notes()) result.add_notes(ValidUtf8(note));
-  SetDuration(result.mutable_elapsed(), SteadyNow() - began_);
+  result.set_parts(1);
+  SetDuration(result.mutable_elapsed(), Elapsed());
   return result;
 }
 
@@ -147,7 +175,24 @@ absl::StatusOr<v1::TranscodeResult> Job::DryRun() const {
   *plan.mutable_steps() = outline_.steps();
   plan.set_placement_reason(site->reason);
   if (!demand_.live) SetDuration(plan.mutable_estimated_time(), site->placement.estimated_time);
+  result.set_parts(1);
+  ASSIGN_OR_RETURN(const std::optional<Split> split, PlanSplit());
+  if (split && split->parts > 1) DescribeSplit(*split, result);
   return result;
+}
+
+void Job::DescribeSplit(const Split& split, v1::TranscodeResult& result) const {
+  result.set_parts(split.parts);
+  result.set_encoder(split.nvenc[0] ? "nvenc" : outline_.encodes(0).software_name());
+  result.clear_devices();
+  for (const DeviceIndex device : split.devices)
+    result.add_devices(services_.fleet.DeviceId(device));
+  v1::Plan& plan = *result.mutable_plan();
+  plan.add_steps(absl::StrCat("split: ", split.parts, " parts of about ",
+                              std::lround(demand_.work.duration / split.parts), " s, ",
+                              split.at_once, " at a time"));
+  if (split.devices.size() > 1) plan.set_placement_reason("each of these GPUs has room for a part");
+  SetDuration(plan.mutable_estimated_time(), split.estimated_time);
 }
 
 }  // namespace transcoded

@@ -11,6 +11,8 @@ namespace transcoded {
 
 namespace wire = transcode::worker;
 
+void SetDuration(google::protobuf::Duration* duration, Seconds seconds);
+
 // One transcode, and the steps that files and live streams have in common. Not thread-safe.
 class Job {
  public:
@@ -28,8 +30,18 @@ class Job {
   absl::Status AcceptInspection(const Task& inspection);
 
   // The rest needs an accepted inspection.
-  Task MakeTask(Task::Prepare prepare) const;
-  void ReportProgress(const std::vector<const Task*>& tasks);
+  const Demand& demand() const { return demand_; }
+  Seconds Elapsed() const { return SteadyNow() - began_; }
+
+  // Unset when the job should run as one whole task.
+  absl::StatusOr<std::optional<Split>> PlanSplit() const;
+
+  Task MakeTask(Task::Prepare prepare) const { return MakeTask({}, demand_, std::move(prepare)); }
+  // For a share of the job, which `run` names.
+  Task MakeTask(wire::RunTask run, Demand demand, Task::Prepare prepare) const;
+
+  void ReportProgress(const Task& task);
+  void ReportProgress(bool running, int64_t frames, Seconds position);
   v1::TranscodeResult ResultOf(const Task& task) const;
   absl::StatusOr<v1::TranscodeResult> DryRun() const;
 
@@ -39,6 +51,7 @@ class Job {
 
   absl::Status ChooseDevices();
   absl::Status ChooseOutputName();
+  void DescribeSplit(const Split& split, v1::TranscodeResult& result) const;
 
   const Services& services_;
   Call& call_;

@@ -102,7 +102,7 @@ class LiveJob {
       ASSIGN_OR_RETURN(const bool drained, ForwardOutput());
       if (done && drained) return job_.ResultOf(task);
       if (!feed_.replayable()) task.ForbidRetry();
-      if (drained && task.state().site) job_.ReportProgress({&task});
+      if (drained && task.state().site) job_.ReportProgress(task);
       RETURN_IF_ERROR(call_.Wait(
           {done ? pollfd{-1} : feed_.interest(), {drained ? output_.get() : -1, POLLIN}}));
     }

@@ -28,6 +28,9 @@ class Task {
   // For when the client has been given output that another attempt could not continue.
   void ForbidRetry() { may_retry_ = false; }
 
+  // What the next attempt is told. `prepare` may change it.
+  transcode::worker::Command& command() { return command_; }
+
   const AttemptState& state() const { return state_; }
 
   // Only after success.

@@ -9,6 +9,8 @@ namespace {
 using ByEffort = std::array<double, 5>;
 constexpr ByEffort kAdaH264 = {885, 647, 283, 240, 211};
 constexpr ByEffort kX264 = {70, 20, 8, 5, 1.5};
+constexpr double kJpeg = 100;
+constexpr double kPng = 10;
 constexpr double kSoftwareDecode = 150;
 constexpr double kSoftwareScale = 250;
 
@@ -52,6 +54,8 @@ double SoftwareDecodeSpeed(const VideoStage& stage) {
 }
 
 double SoftwareEncodeSpeed(const VideoStage& stage) {
+  if (stage.codec == "mjpeg") return kJpeg;
+  if (stage.codec == "png") return kPng;
   return kX264.at(stage.effort) * (stage.codec == "h264" ? 1 : 0.3);
 }
 

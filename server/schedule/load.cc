@@ -52,7 +52,8 @@ Claim MachineLoad::MakeClaim(const Option& option, bool live, bool own_worker) c
   }
   claim.bottleneck = Slowest(alone);
   const Seconds time = live ? 1 : RunTime(alone);
-  claim.brief = !live && time < kBriefTask;
+  claim.brief =
+      option.role == Role::kWhole ? !live && time < kBriefTask : option.role == Role::kSide;
   for (const Resource resource : kResources) claim.share[resource] = claim.seconds[resource] / time;
   return claim;
 }

@@ -23,12 +23,23 @@ inline constexpr Seconds kBriefTask = 2;
 
 enum class Availability { kStarting, kServing, kOut };
 
+enum class Role {
+  kWhole,
+  kPart,  // A stretch of a split job's video.
+  kSide,  // Its sound or its join, which the video must not hold up.
+};
+
+// A decoder waits between pictures, so it takes this many parts to keep an engine busy.
+inline constexpr double kPartsPerDecoder = 2;
+
 // One way to run a task: on which device, by which route, at what cost.
 struct Option {
   DeviceIndex device = kCpuDevice;
   DeviceIndex decode_device = kCpuDevice;  // Differs only for a task across two GPUs.
   Route route;
   Cost cost;
+  Role role = Role::kWhole;
+  int threads = 0;  // Zero leaves it to the placer.
 };
 
 // An option's use of the machine while it runs.

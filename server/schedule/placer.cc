@@ -31,12 +31,19 @@ bool IsExpected(const DeviceLoad& device, Seconds now) {
 }
 
 Option MakeOption(const MachineLoad& machine, const Demand& demand, DeviceIndex device) {
-  Option option{.device = device, .decode_device = demand.decode_device.value_or(device)};
+  Option option{.device = device,
+                .decode_device = demand.decode_device.value_or(device),
+                .role = demand.role,
+                .threads = demand.threads};
   const Card& decoder = *machine.devices[option.decode_device].card;
   const Card& encoder = *machine.devices[device].card;
   option.route = ChooseRoute(demand.work, decoder, encoder, demand.max_sessions);
   option.cost = EstimateCost(demand.work, option.route, decoder, encoder);
   return option;
+}
+
+bool HasItsEncoders(const Demand& demand, const Option& option) {
+  return !demand.nvenc || option.route.nvenc == *demand.nvenc;
 }
 
 // Whether a device that the task cannot do without has been described yet.
@@ -52,7 +59,9 @@ absl::StatusOr<std::vector<Option>> OnlyOn(const MachineLoad& machine, const Dem
   const absl::StatusOr<bool> known = IsKnown(machine.devices[device]);
   if (!known.ok()) return known.status();
   if (!*known) return std::vector<Option>();
-  return std::vector{MakeOption(machine, demand, device)};
+  const Option option = MakeOption(machine, demand, device);
+  if (HasItsEncoders(demand, option)) return std::vector{option};
+  return Error(kCannotSplit, "no device is left with the encoder that the other parts used");
 }
 
 // Keeps the cards that do the most in hardware. A card with no NVENC stays as an overflow, since
@@ -98,7 +107,8 @@ absl::StatusOr<std::vector<Option>> ListOptions(const MachineLoad& machine, cons
     if (device.availability != Availability::kServing && !IsExpected(device, now)) continue;
     if (!device.card) {
       unknown_card_expected = true;
-    } else if (Option option = MakeOption(machine, demand, i); option.route.hardware_stages() > 0) {
+    } else if (Option option = MakeOption(machine, demand, i);
+               option.route.hardware_stages() > 0 && HasItsEncoders(demand, option)) {
       options.push_back(option);
     }
   }
@@ -116,6 +126,12 @@ absl::StatusOr<std::vector<Option>> ListOptions(const MachineLoad& machine, cons
   if (!std::all_of(options.begin(), options.end(), avoided)) std::erase_if(options, avoided);
   KeepMostCapable(machine, demand.work, options);
   return options;
+}
+
+bool IsCardExpected(const MachineLoad& machine, Seconds now) {
+  return std::any_of(machine.devices.begin(), machine.devices.end(), [&](const DeviceLoad& device) {
+    return !device.card && IsExpected(device, now);
+  });
 }
 
 Placer::Placer(const MachineLoad& machine, Seconds now, size_t queued, Seconds queue_delay)
@@ -143,7 +159,12 @@ std::optional<Placer::Choice> Placer::Choose(const std::vector<Claim>& claims) {
     if (Beats(soonest, choice.time)) continue;
     if (best == nullptr || IsPreferred(choice.claim.option, best->claim.option)) best = &choice;
   }
-  if (best == nullptr) return std::nullopt;
+  if (best == nullptr) {
+    time_awaited_ |= std::any_of(claims.begin(), claims.end(), [this](const Claim& claim) {
+      return claim.option.role == Role::kWhole && !claim.brief && !claim.live && !HasTime(claim);
+    });
+    return std::nullopt;
+  }
   // A slow device is good enough if it will be done while the queue still keeps the others busy.
   if (!best->claim.live && best->time > queue_delay_ * kSafeFraction &&
       Beats(BestAfterWaiting(claims).time, best->time)) {
@@ -175,16 +196,26 @@ Placer::Choice Placer::BestAfterWaiting(const std::vector<Claim>& claims) const 
 }
 
 // The cores are divided among the tasks that use them now and those about to.
-Placer::Choice Placer::Estimate(const Claim& claim) const {
+int Placer::Threads(const Claim& claim) const {
+  if (claim.option.threads > 0) return claim.option.threads;
   const Pool& cores = machine_.cores;
-  double wanted = cores.units / (cores.load + std::max<double>(1, queued_));
+  double running = cores.load;
+  // Work that will end long before this task counts for little.
+  if (!claim.live && !claim.brief && claim.seconds[kCores] > 0) {
+    running = std::min(running, cores.live_load + cores.backlog / claim.seconds[kCores]);
+  }
+  double wanted = cores.units / (running + std::max<double>(1, queued_));
   // A long task may outlast the crowd, and its threads cannot be changed.
   if (!claim.brief) wanted = std::max(wanted, 2.0);
   if (claim.live) wanted = std::max(wanted, 2 * claim.share[kCores]);
-  const int threads = static_cast<int>(std::ceil(std::min(wanted, cores.units)));
+  return static_cast<int>(std::ceil(std::min(wanted, cores.units)));
+}
+
+Placer::Choice Placer::Estimate(const Claim& claim) const {
+  const int threads = Threads(claim);
   PerResource times = machine_.StageTimes(claim, threads, /*booked=*/false);
   // The queue is about to fill whatever cores are free.
-  if (static_cast<double>(queued_) > cores.units) {
+  if (static_cast<double>(queued_) > machine_.cores.units) {
     times[kCores] = std::max(times[kCores], claim.seconds[kCores]);
   }
   return {claim, threads, RunTime(times)};
@@ -198,7 +229,8 @@ bool Placer::HasPlace(const Claim& claim) {
       machine_.devices[option.decode_device].availability != Availability::kServing) {
     return false;
   }
-  if (!claim.live && device.tasks >= std::max<double>(kMaxTasks, 2 * machine_.cores.units)) {
+  if (!claim.live && option.role != Role::kSide &&
+      device.tasks >= std::max<double>(kMaxTasks, 2 * machine_.cores.units)) {
     return false;
   }
   if (claim.own_worker && device.own_workers >= kMaxOwnWorkers) return false;
@@ -231,10 +263,17 @@ bool Placer::HasTime(const Claim& claim) const {
              pool.live_load + claim.share[resource] <= pool.capacity() * kLiveFraction;
     });
   }
+  if (claim.option.role == Role::kSide) return true;
   const Pool& pool = machine_.pool(claim.option, claim.bottleneck);
+  const bool idle = machine_.devices[claim.option.device].tasks == 0;
+  // Parts pack more tightly than other tasks, unless that would keep one ahead of them waiting.
+  if (claim.option.role == Role::kPart && !time_awaited_) {
+    if (idle && claim.option.route.sessions() > 0) return true;
+    if (claim.bottleneck == kNvdec)
+      return pool.lasting_load < kPartsPerDecoder * pool.capacity() - 0.5;
+  }
   if (claim.brief) {
     // Brief tasks have room of their own, so that a clip does not wait behind films.
-    const bool idle = machine_.devices[claim.option.device].tasks == 0;
     return idle || pool.load - pool.lasting_load < 1.5 * pool.capacity() + 1;
   }
   // A little more than fits, so that nothing idles while a task opens or closes its files.

@@ -17,12 +17,19 @@ struct Demand {
   int max_sessions = kMaxEncodes;
   bool live = false;
   bool own_worker = false;
+  int priority = 0;  // Higher goes first.
+  Role role = Role::kWhole;
+  int threads = 0;                                // Zero leaves it to the scheduler.
+  std::optional<std::bitset<kMaxEncodes>> nvenc;  // When set, exactly these encodes use NVENC.
 };
 
 // The ways in which a task may run. Empty while it should wait for a device to start; an error
-// when a device that it needs is out of service.
+// when a device that it needs is out of service, or CANNOT_SPLIT when none has its encoders.
 absl::StatusOr<std::vector<Option>> ListOptions(const MachineLoad& machine, const Demand& demand,
                                                 Seconds now);
+
+// Whether a GPU is about to say what it can do.
+bool IsCardExpected(const MachineLoad& machine, Seconds now);
 
 // Chooses among the claims that a task could make, for one pass over the queue from its front. Not
 // thread-safe.
@@ -48,6 +55,7 @@ class Placer {
   bool HasTime(const Claim& claim) const;
   bool DelaysTheEnd(const Claim& claim) const;
   bool IsPreferred(const Option& option, const Option& other) const;
+  int Threads(const Claim& claim) const;
   Choice Estimate(const Claim& claim) const;
 
   const MachineLoad& machine_;
@@ -57,6 +65,7 @@ class Placer {
   Seconds horizon_;  // When all the work would end, were it spread evenly.
   // What an older task is waiting for is closed to younger ones, or a large task would starve.
   bool sessions_awaited_ = false;
+  bool time_awaited_ = false;
   std::vector<bool> memory_awaited_;
   std::vector<Choice> open_;  // Kept only for its allocation.
 };

@@ -168,6 +168,23 @@ absl::StatusOr<std::optional<Placement>> Scheduler::Preview(const Demand& demand
   return placement;
 }
 
+absl::StatusOr<std::optional<Split>> Scheduler::PlanSplit(const Demand& demand, int max_parts) {
+  Advance();
+  ASSIGN_OR_RETURN(const std::vector<Option> options, ListOptions(machine_, demand, now_));
+  if (options.empty()) return std::nullopt;
+  MachineLoad expected = machine_;
+  const Placer placer(expected, now_, queue_.size(), /*queue_delay=*/0);
+  for (const TaskQueue::Entry* task : queue_.Front(DrainTime())) {
+    if (task->demand.priority < demand.priority) continue;
+    const absl::StatusOr<std::vector<Claim>> claims = ListClaims(task->demand);
+    if (claims.ok() && !claims->empty()) expected.Book(placer.BestAfterWaiting(*claims).claim, +1);
+  }
+  Split split = ChooseSplit(expected, demand.work, options, max_parts);
+  const bool could_spread = !demand.device && split.at_once < max_parts && split.nvenc.any();
+  if (could_spread && IsCardExpected(machine_, now_)) return std::nullopt;
+  return split;
+}
+
 // Moves the running tasks forward at the pace that the load has allowed since the last change.
 void Scheduler::Advance() {
   const Seconds elapsed = clock_() - now_;
@@ -222,6 +239,7 @@ void Scheduler::Learn(const Running& task) {
   constexpr double kMaxWeight = 0.25;
   constexpr Seconds kFullWeightWork = 2;  // Below this, the time says more about overheads.
   if (task.claim.live || task.claim.own_worker || Sum(task.progress) <= 0) return;
+  if (task.claim.option.role == Role::kSide) return;
   const Resource resource = Slowest(task.progress);
   const Seconds estimate = task.claim.option.cost.seconds[resource];
   if (estimate <= 0) return;

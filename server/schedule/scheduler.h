@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "server/schedule/load.h"
 #include "server/schedule/placer.h"
+#include "server/schedule/split.h"
 #include "server/schedule/task_queue.h"
 
 namespace transcoded {
@@ -88,6 +89,10 @@ class Scheduler {
 
   // Where a task would go. Unset while that depends on a device that is starting.
   absl::StatusOr<std::optional<Placement>> Preview(const Demand& demand);
+
+  // How to split a job, given the running tasks and those that would start before it. Unset while
+  // that depends on a device that is starting.
+  absl::StatusOr<std::optional<Split>> PlanSplit(const Demand& demand, int max_parts);
 
   size_t queued() const { return queue_.size(); }
   const MachineLoad& machine() const { return machine_; }

@@ -21,14 +21,15 @@ Seconds SizeOf(const Work& work) {
 }  // namespace
 
 TaskQueue::Kind TaskQueue::KindOf(const Entry& entry) {
-  return {entry.demand.live, entry.demand.device.value_or(-1), entry.size < kBriefTask};
+  return {entry.demand.live, entry.demand.device.value_or(-1), entry.size < kBriefTask,
+          entry.demand.role};
 }
 
 void TaskQueue::Add(TaskId id, Demand demand, Seconds now) {
   Remove(id);
   const Seconds size = SizeOf(demand.work);
   Entry& entry = entries_[id] = {id, std::move(demand), now, size};
-  by_kind_[KindOf(entry)][id] = &entry;
+  by_kind_[KindOf(entry)][{-entry.demand.priority, id}] = &entry;
   longest_first_[{-size, id}] = &entry;
   total_size_ += size;
 }
@@ -38,7 +39,7 @@ void TaskQueue::Remove(TaskId id) {
   if (found == entries_.end()) return;
   const Entry& entry = found->second;
   const auto kind = by_kind_.find(KindOf(entry));
-  kind->second.erase(id);
+  kind->second.erase({-entry.demand.priority, id});
   if (kind->second.empty()) by_kind_.erase(kind);
   longest_first_.erase({-entry.size, id});
   total_size_ = entries_.size() > 1 ? std::max(0.0, total_size_ - entry.size) : 0;
@@ -65,7 +66,8 @@ std::vector<TaskQueue::Entry*> TaskQueue::Front(Seconds drain_time) {
     if (urgent(*longest->second)) front.push_back(longest->second);
   }
   const auto rank = [&](const Entry* entry) {
-    return std::tuple(!entry->demand.live, urgent(*entry) ? -entry->size : 0, entry->id);
+    return std::tuple(!entry->demand.live, -entry->demand.priority,
+                      urgent(*entry) ? -entry->size : 0, entry->id);
   };
   std::sort(front.begin(), front.end(),
             [&](const Entry* a, const Entry* b) { return rank(a) < rank(b); });

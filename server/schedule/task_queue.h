@@ -10,7 +10,7 @@
 
 namespace transcoded {
 
-// Also a task's place in the queue: lower goes first. A retry keeps its id.
+// Also a task's place among those of its priority: lower goes first. A retry keeps its id.
 using TaskId = uint64_t;
 
 // The waiting tasks, and the order in which they are offered a device. Not thread-safe.
@@ -30,9 +30,9 @@ class TaskQueue {
   void Add(TaskId id, Demand demand, Seconds now);
   void Remove(TaskId id);
 
-  // The tasks worth looking at, in order: live streams, then tasks so long that they would
-  // otherwise end after all the rest, then the oldest. `drain_time` is how long the queue will
-  // last.
+  // The tasks worth looking at, in order: live streams, then by priority. Within a priority, tasks
+  // so long that they would otherwise end after all the rest, then the oldest. `drain_time` is how
+  // long the queue will last.
   std::vector<Entry*> Front(Seconds drain_time);
 
   size_t size() const { return entries_.size(); }
@@ -40,11 +40,11 @@ class TaskQueue {
 
  private:
   // Tasks that wait for different things are looked at apart, so that one kind cannot hide another.
-  using Kind = std::tuple<bool, DeviceIndex, bool>;
+  using Kind = std::tuple<bool, DeviceIndex, bool, Role>;
   static Kind KindOf(const Entry& entry);
 
   std::map<TaskId, Entry> entries_;
-  std::map<Kind, std::map<TaskId, Entry*>> by_kind_;
+  std::map<Kind, std::map<std::pair<int, TaskId>, Entry*>> by_kind_;  // By negated priority.
   std::map<std::pair<Seconds, TaskId>, Entry*> longest_first_;
   Seconds total_size_ = 0;
 };

@@ -57,8 +57,11 @@ absl::Status Workspace::Make(absl::string_view what) {
   return status;
 }
 
-absl::Status Workspace::ChargeQuota() {
-  if (!in_spool()) return absl::OkStatus();
+absl::Status Workspace::ChargeQuota(bool finished) {
+  constexpr std::chrono::milliseconds kInterval(200);
+  const auto now = std::chrono::steady_clock::now();
+  if (!in_spool() || (!finished && now < next_count_)) return absl::OkStatus();
+  next_count_ = now + kInterval;
   ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(fd()));
   int64_t bytes = 0;
   for (const std::string& name : names) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <string>
 #include <vector>
@@ -11,8 +12,8 @@
 
 namespace transcoded {
 
-// A hidden folder for the output of one attempt at a task. The destructor removes it with whatever
-// was not published. Not thread-safe.
+// A hidden folder for the output of one attempt at a task, or for a split job's parts. The
+// destructor removes it with whatever was not published. Not thread-safe.
 class Workspace {
  public:
   // For output that goes back to the client.
@@ -29,7 +30,8 @@ class Workspace {
   int fd() const { return folder_.get(); }
 
   // Counts what has been written so far against the spool's quota, if that is where it lies.
-  absl::Status ChargeQuota();
+  // There may be thousands of files, so until the output is finished it looks only now and then.
+  absl::Status ChargeQuota(bool finished = true);
 
   absl::StatusOr<UniqueFd> OpenFile(const std::string& name) const;
 
@@ -45,6 +47,7 @@ class Workspace {
   std::string name_;
   UniqueFd folder_;
   SpoolSpace space_;
+  std::chrono::steady_clock::time_point next_count_;
 };
 
 // Refuses to let output replace the input, whatever link leads to it, or anything but a file.

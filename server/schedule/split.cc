@@ -1,0 +1,123 @@
+#include "server/schedule/split.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace transcoded {
+namespace {
+
+// Bounds what a lost worker costs, and how long more urgent work waits for its turn.
+constexpr Seconds kLongestPart = 120;
+
+// Each part in the window holds two descriptors.
+constexpr int kMaxWindow = 256;
+
+constexpr double kUnlimited = std::numeric_limits<double>::infinity();
+
+// What some resource could give to a job.
+struct Room {
+  int lanes = 0;    // The parts that it takes to fill it.
+  double pace = 0;  // Whole jobs a second, once it is filled.
+};
+
+double FreeUnits(const Pool& pool, bool when_idle) {
+  return std::max(0.0, pool.capacity() - (when_idle ? 0 : pool.load));
+}
+
+Room EngineRoom(const MachineLoad& machine, const Claim& claim, bool when_idle) {
+  const auto pace = [&](Resource resource) {
+    if (claim.seconds[resource] <= 0) return kUnlimited;
+    return FreeUnits(machine.pool(claim.option, resource), when_idle) / claim.seconds[resource];
+  };
+  const double slowest = std::min(pace(kNvdec), pace(kNvenc));
+  if (slowest == kUnlimited) return {kMaxParts, kUnlimited};
+  const Seconds alone = std::max(claim.seconds[kNvdec],
+                                 claim.seconds[kNvenc] / std::max(1, claim.option.cost.sessions));
+  const double lanes = slowest * alone;
+  // Less than half a lane is only the slack in the running tasks' estimates.
+  if (lanes < 0.5) return {};
+  const double depth = pace(kNvdec) < pace(kNvenc) ? kPartsPerDecoder : 1;
+  return {static_cast<int>(std::lround(lanes * depth)), slowest};
+}
+
+Room FindRoom(const MachineLoad& machine, const std::vector<Claim>& claims, bool software_encoder,
+              bool when_idle) {
+  Room engines;
+  for (const Claim& claim : claims) {
+    const Room room = EngineRoom(machine, claim, when_idle);
+    engines.lanes += room.lanes;
+    engines.pace += room.pace;
+  }
+  const double cores = FreeUnits(machine.cores, when_idle);
+  const double pace = cores / claims.front().seconds[kCores];
+  if (!software_encoder || engines.pace <= pace) return engines;
+  return {static_cast<int>(std::lround(cores)), pace};
+}
+
+// Whole rounds, so that the last parts do not run on a machine that is mostly idle.
+int CountParts(Seconds duration, int lanes, int max_parts) {
+  if (max_parts <= lanes) return max_parts;
+  const double wanted = std::ceil(duration / (lanes * kLongestPart));
+  const int most = max_parts / lanes;
+  return lanes * static_cast<int>(std::clamp<double>(wanted, 1, most));
+}
+
+}  // namespace
+
+Split ChooseSplit(const MachineLoad& machine, const Work& work, const std::vector<Option>& options,
+                  int max_parts) {
+  const Route& route =
+      std::max_element(options.begin(), options.end(), [](const Option& a, const Option& b) {
+        return a.route.sessions() < b.route.sessions();
+      })->route;
+  Split split{.nvenc = route.nvenc};
+  std::vector<Claim> claims;
+  for (const Option& option : options) {
+    if (option.route.nvenc != route.nvenc) continue;
+    claims.push_back(machine.MakeClaim(option, /*live=*/false, /*own_worker=*/false));
+    if (EngineRoom(machine, claims.back(), /*when_idle=*/false).lanes > 0) {
+      split.devices.push_back(option.device);
+    }
+  }
+  const bool software_encoder = route.sessions() < std::ssize(work.encodes);
+  const Room room = FindRoom(machine, claims, software_encoder, /*when_idle=*/false);
+  if (room.lanes == 0) return split;
+
+  split.parts = CountParts(work.duration, room.lanes, std::clamp(max_parts, 1, kMaxParts));
+  split.at_once = std::min(split.parts, room.lanes);
+  // One more than the whole machine holds, so that room which frees up is taken at once.
+  const int all_lanes = FindRoom(machine, claims, software_encoder, /*when_idle=*/true).lanes;
+  split.window = std::min(std::max(all_lanes, room.lanes) + 1, kMaxWindow);
+  const double cores = std::round(FreeUnits(machine.cores, /*when_idle=*/false));
+  split.threads = std::max(1, static_cast<int>(std::ceil(cores / split.at_once)));
+  const PerResource& seconds = claims.front().seconds;
+  const Seconds in_lanes =
+      RunTime({seconds[kNvdec] / split.at_once, seconds[kNvenc] / split.at_once,
+               seconds[kCores] / std::max(cores, 1.0)});
+  split.estimated_time = std::max(in_lanes, 1 / room.pace);
+  if (std::ssize(split.devices) > split.parts) split.devices.resize(split.parts);
+  return split;
+}
+
+Demand PartOf(Demand whole, const Split& split) {
+  whole.work.audio_encodes = 0;
+  if (split.parts == 1) return whole;
+  whole.work.duration /= split.parts;
+  whole.work.decode.frames /= split.parts;
+  for (VideoStage& stage : whole.work.encodes) stage.frames /= split.parts;
+  whole.role = Role::kPart;
+  whole.nvenc = split.nvenc;
+  whole.threads = split.threads;
+  return whole;
+}
+
+Demand SideTaskOf(const Demand& whole, int audio_encodes) {
+  return {.work = {.duration = whole.work.duration, .audio_encodes = audio_encodes},
+          .device = kCpuDevice,
+          .priority = whole.priority,
+          .role = Role::kSide,
+          .threads = 1};
+}
+
+}  // namespace transcoded

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <bitset>
+#include <vector>
+
+#include "server/schedule/load.h"
+#include "server/schedule/placer.h"
+
+namespace transcoded {
+
+inline constexpr int kMaxParts = 1000;
+
+// How to cut a job's video into stretches of equal length.
+struct Split {
+  int parts = 1;
+  int at_once = 1;                   // How many fit in the room that is free now.
+  int window = 1;                    // How many to keep queued or running.
+  int threads = 0;                   // For each; zero leaves it to the scheduler.
+  std::bitset<kMaxEncodes> nvenc;    // The encoders that every part must use.
+  std::vector<DeviceIndex> devices;  // Those with room for a part.
+  Seconds estimated_time = 0;
+};
+
+// The fewest parts that fill the free room of the job's bottleneck; one when there is none.
+// `options` are those of the whole job, and not empty.
+Split ChooseSplit(const MachineLoad& machine, const Work& work, const std::vector<Option>& options,
+                  int max_parts);
+
+// What one of the parts asks for.
+Demand PartOf(Demand whole, const Split& split);
+
+// What the sound or the join of a split job asks for.
+Demand SideTaskOf(const Demand& whole, int audio_encodes);
+
+}  // namespace transcoded
