@@ -208,8 +208,9 @@ absl::StatusOr<v1::TranscodeResult> Client::Transcode(v1::TranscodeStart start,
                                                       const Location& input, const Location& output,
                                                       const CallOptions& options) const {
   ASSIGN_OR_RETURN(Input source, Input::Open(input));
-  if (source.IsAt(output)) return Error(kInvalidSpec, "the output is the same file as the input");
-  ASSIGN_OR_RETURN(const std::unique_ptr<Output> sink, Output::Open(output));
+  const auto is_input = [&](const Location& location) { return source.IsAt(location); };
+  if (is_input(output)) return Error(kInvalidSpec, "the output is the same file as the input");
+  ASSIGN_OR_RETURN(const std::unique_ptr<Output> sink, Output::Open(output, is_input));
 
   Stub stub(channel_);
   const fs::path folder = start.spec().live() ? fs::path() : sink->path().parent_path();

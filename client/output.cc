@@ -6,13 +6,17 @@
 
 #include <algorithm>
 #include <climits>
+#include <cstdlib>
 #include <map>
+#include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
+#include "base/name_pattern.h"
 #include "base/status_macros.h"
 #include "client/failures.h"
 #include "client/staged_file.h"
+#include "client/staged_stills.h"
 #include "client/utf8.h"
 
 namespace transcoded {
@@ -20,10 +24,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The server needs only the extension, so a name that cannot be sent gets a stand-in.
+// The server needs only the extension and whether there is a number, so a name that cannot be sent
+// gets a stand-in.
 std::string SendableName(const fs::path& path) {
   if (IsUtf8(path.filename())) return path.filename();
-  return "output" + (IsUtf8(path.extension()) ? path.extension().string() : "");
+  const std::string stem = NamePattern::Parse(path.filename().native()) ? "%d" : "output";
+  return stem + (IsUtf8(path.extension()) ? path.extension().string() : "");
 }
 
 absl::Status UnexpectedFile(const std::string& file_name) {
@@ -31,11 +37,15 @@ absl::Status UnexpectedFile(const std::string& file_name) {
                absl::StrCat("the server sent a file that was not asked for: ", file_name));
 }
 
-// Regular files: the target, or renditions beside it.
+// Regular files: the target, or renditions or numbered stills beside it.
 class FileOutput final : public Output {
  public:
-  FileOutput(const std::string& name, const fs::path& target)
-      : Output(name, target.filename() == name ? target : fs::path()), target_(target) {}
+  FileOutput(const std::string& name, const fs::path& target, IsInput is_input)
+      : Output(name, target.filename() == name ? target : fs::path()),
+        target_(target),
+        is_input_(std::move(is_input)),
+        sent_pattern_(NamePattern::Parse(name)),
+        stills_(target.parent_path()) {}
 
   absl::Status CheckWritable() override {
     if (access(target_.parent_path().c_str(), W_OK | X_OK) == 0) return absl::OkStatus();
@@ -44,9 +54,15 @@ class FileOutput final : public Output {
 
   absl::Status Write(const std::string& file_name, absl::string_view bytes,
                      const Waiter& /*waiter*/) override {
+    if (sent_pattern_ && sent_pattern_->Matches(file_name)) {
+      const std::string still = StillName(file_name);
+      RETURN_IF_ERROR(CheckNotInput(target_.parent_path() / still));
+      return stills_.Append(still, bytes);
+    }
     auto file = files_.find(file_name);
     if (file == files_.end()) {
       ASSIGN_OR_RETURN(const fs::path target, TargetOf(file_name));
+      RETURN_IF_ERROR(CheckNotInput(target));
       ASSIGN_OR_RETURN(auto staged, StagedFile::Create(target));
       file = files_.emplace(file_name, std::move(staged)).first;
     }
@@ -54,12 +70,26 @@ class FileOutput final : public Output {
   }
 
   absl::Status Publish() override {
-    if (files_.empty()) return Error(kInternal, "the server sent no output");
+    if (files_.empty() && stills_.empty()) return Error(kInternal, "the server sent no output");
     for (const auto& [file_name, file] : files_) RETURN_IF_ERROR(file->Publish());
-    return absl::OkStatus();
+    return stills_.Publish();
   }
 
  private:
+  absl::Status CheckNotInput(const fs::path& target) const {
+    if (!is_input_(target)) return absl::OkStatus();
+    return Error(kInvalidSpec,
+                 "the output " + target.filename().native() + " is the same file as the input");
+  }
+
+  // Undoes SendableName, whose stand-in begins with the number.
+  std::string StillName(const std::string& file_name) const {
+    const std::string typed = target_.filename();
+    const std::optional<NamePattern> pattern = NamePattern::Parse(typed);
+    if (IsUtf8(typed) || !pattern) return file_name;
+    return pattern->Name(std::strtoll(file_name.c_str(), nullptr, 10));
+  }
+
   // Takes only "out.mp4" and "out-RENDITION.mp4": a server may not write even elsewhere in the
   // same folder.
   absl::StatusOr<fs::path> TargetOf(const std::string& file_name) const {
@@ -77,6 +107,9 @@ class FileOutput final : public Output {
   }
 
   fs::path target_;
+  IsInput is_input_;
+  std::optional<NamePattern> sent_pattern_;
+  StagedStills stills_;
   std::map<std::string, std::unique_ptr<StagedFile>> files_;
 };
 
@@ -139,7 +172,7 @@ class StreamOutput final : public Output {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Output>> Output::Open(const Location& location) {
+absl::StatusOr<std::unique_ptr<Output>> Output::Open(const Location& location, IsInput is_input) {
   if (const auto* descriptor = std::get_if<Descriptor>(&location)) {
     UniqueFd fd(fcntl(descriptor->fd, F_DUPFD_CLOEXEC, 0));
     if (!fd.valid()) return ErrnoFailure(kOutputFailed, "cannot write", "the output");
@@ -166,7 +199,7 @@ absl::StatusOr<std::unique_ptr<Output>> Output::Open(const Location& location) {
     return Error(kOutputFailed,
                  absl::StrCat("cannot write ", path.native(), ": ", error.message()));
   }
-  return std::make_unique<FileOutput>(SendableName(path), target);
+  return std::make_unique<FileOutput>(SendableName(path), target, std::move(is_input));
 }
 
 }  // namespace transcoded

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -14,8 +15,11 @@ namespace transcoded {
 // Takes the files that a server sends. Not thread-safe.
 class Output {
  public:
-  // Creates no file, and does not wait for a FIFO's reader.
-  static absl::StatusOr<std::unique_ptr<Output>> Open(const Location& location);
+  using IsInput = std::function<bool(const Location&)>;
+
+  // Creates no file, and does not wait for a FIFO's reader. No file that `is_input` holds for is
+  // replaced.
+  static absl::StatusOr<std::unique_ptr<Output>> Open(const Location& location, IsInput is_input);
 
   // Discards whatever is not published.
   virtual ~Output() = default;

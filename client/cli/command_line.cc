@@ -90,13 +90,18 @@ class Parser {
   void AddRun() {
     CLI::App& run = AddCommand(Command::Kind::kRun, "run", "Transcode a file and wait for it");
     run.add_option("IN", command_.input, "A file, or - for stdin")->required();
-    run.add_option("OUT", command_.output, "A file, or - for stdout (with --format)")->required();
+    run.add_option("OUT", command_.output,
+                   "A file, a pattern such as %05d.jpg, or - for stdout (with --format)")
+        ->required();
     for (const ValueFlag& flag : RunFlags(command_.start)) Add(run, flag);
     run.get_option("--size")->excludes("--height", "--width");
     run.get_option("--quality")->excludes("--bitrate");
     run.add_flag_callback(
         "--live", [this] { command_.start.mutable_spec()->set_live(true); },
         "Give output while the input is still arriving");
+    run.add_flag_callback(
+        "--no-split", [this] { command_.start.set_no_split(true); },
+        "Run as one task on one device, however long the input");
     run.add_flag_callback(
         "--dry-run", [this] { command_.start.set_validate_only(true); },
         "Show the plan and the device, and do nothing");

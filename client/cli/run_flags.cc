@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "base/errors.h"
@@ -52,6 +53,11 @@ ValueFlag OneOf(const char* name, const char* help, const std::vector<Choice>& c
 absl::StatusOr<std::string> ParseWord(const std::string& text) {
   if (text.empty() || !IsUtf8(text)) return Error(kInvalidSpec, "expected a word");
   return absl::AsciiStrToLower(text);
+}
+
+absl::StatusOr<int> ParsePriority(const std::string& text) {
+  if (int priority = 0; absl::SimpleAtoi(text, &priority)) return priority;
+  return Error(kInvalidSpec, "expected a whole number from -100 to 100");
 }
 
 void SetTime(absl::Duration time, google::protobuf::Duration* field) {
@@ -157,10 +163,14 @@ std::vector<ValueFlag> JobFlags(v1::TranscodeStart* start) {
              {v1::CONTAINER_MOV, {"mov"}},
              {v1::CONTAINER_MKV, {"mkv", "matroska"}},
              {v1::CONTAINER_WEBM, {"webm"}},
-             {v1::CONTAINER_TS, {"ts", "mpegts"}}},
+             {v1::CONTAINER_TS, {"ts", "mpegts"}},
+             {v1::CONTAINER_JPEG, {"jpg", "jpeg"}},
+             {v1::CONTAINER_PNG, {"png"}}},
             [=](int format) {
               start->mutable_spec()->set_container(static_cast<v1::Container>(format));
             }),
+      Parsed("--priority", "N", "From -100 to 100; higher starts first (default 0)", ParsePriority,
+             [=](int priority) { start->set_priority(priority); }),
       Parsed("--device", "DEVICE", "Where to run: auto, cpu, gpu:N or a UUID", ParseDevice,
              [=](const std::string& device) { start->set_device(device); }),
       Parsed("--decode-device", "DEVICE", "Another GPU to decode on", ParseDevice,

@@ -1,0 +1,73 @@
+#include "client/staged_stills.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "base/status_macros.h"
+#include "client/failures.h"
+
+namespace transcoded {
+
+StagedStills::~StagedStills() {
+  open_file_.Reset();
+  std::error_code ignored;
+  if (!hidden_.empty()) std::filesystem::remove_all(hidden_, ignored);
+}
+
+absl::Status StagedStills::Append(const std::string& name, absl::string_view bytes) {
+  if (name != open_name_) RETURN_IF_ERROR(Open(name));
+  while (!bytes.empty()) {
+    const ssize_t count = write(open_file_.get(), bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) return Failure(name);
+    if (count > 0) bytes.remove_prefix(count);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status StagedStills::Open(const std::string& name) {
+  RETURN_IF_ERROR(Close());
+  if (hidden_.empty()) {
+    std::string hidden = folder_ / ".transcode-XXXXXX";
+    if (mkdtemp(hidden.data()) == nullptr) return Failure(name);
+    hidden_ = hidden;
+  }
+  open_file_.Reset(open((hidden_ / name).c_str(), O_CREAT | O_WRONLY | O_APPEND | O_CLOEXEC, 0666));
+  if (!open_file_.valid()) return Failure(name);
+  open_name_ = name;
+  names_.insert(name);
+  return absl::OkStatus();
+}
+
+// NFS reports a full disk only on closing.
+absl::Status StagedStills::Close() {
+  if (open_file_.valid() && close(open_file_.Release()) != 0) return Failure(open_name_);
+  open_name_.clear();
+  return absl::OkStatus();
+}
+
+absl::Status StagedStills::Publish() {
+  RETURN_IF_ERROR(Close());
+  for (const std::string& name : names_) {
+    struct stat old {};
+    if (stat((folder_ / name).c_str(), &old) != 0) continue;
+    if (!S_ISREG(old.st_mode)) {
+      return Error(kOutputFailed, "the output " + name + " exists and is not a regular file");
+    }
+    // A file system without permissions refuses the change, which loses nothing.
+    chmod((hidden_ / name).c_str(), old.st_mode & 0777);
+  }
+  for (const std::string& name : names_) {
+    if (std::rename((hidden_ / name).c_str(), (folder_ / name).c_str()) != 0) return Failure(name);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status StagedStills::Failure(const std::string& name) const {
+  const Reason reason = errno == ENOSPC || errno == EDQUOT ? kDiskFull : kOutputFailed;
+  return ErrnoFailure(reason, "cannot write", (folder_ / name).native());
+}
+
+}  // namespace transcoded
