@@ -34,6 +34,19 @@ std::optional<uint64_t> TakeLeb128(Bytes& bytes) {
   return std::nullopt;
 }
 
+// Reads an Exp-Golomb number at bit `position`, and moves that on.
+std::optional<uint32_t> TakeGolomb(Bytes bytes, size_t& position) {
+  const auto bit = [&](size_t at) { return (bytes[at / 8] >> (7 - at % 8)) & 1U; };
+  const size_t size = bytes.size() * 8;
+  size_t zeros = 0;
+  while (position + zeros < size && bit(position + zeros) == 0) ++zeros;
+  const size_t end = position + 2 * zeros + 1;
+  if (zeros > 31 || end > size) return std::nullopt;
+  uint32_t value = 0;
+  for (position += zeros; position < end; ++position) value = value << 1 | bit(position);
+  return value - 1;
+}
+
 template <class Predicate>
 bool HasUnit(Bytes stream, Predicate predicate) {
   const std::vector<Bytes> units = SplitAtStartCodes(stream);
@@ -107,6 +120,28 @@ bool IsCleanStart(AVCodecID codec, Bytes packet) {
     return codec == AV_CODEC_ID_H264 ? type == kH264Idr
                                      : type == kHevcIdrWithLeading || type == kHevcIdr;
   });
+}
+
+bool IsH264IntraPicture(Bytes packet) {
+  constexpr uint32_t kIntraSlice = 2;
+  bool any = false;
+  for (const Bytes unit : SplitAtStartCodes(packet)) {
+    if (!IsSlice(AV_CODEC_ID_H264, unit)) continue;
+    const std::vector<uint8_t> header = Unescape(unit.first(std::min<size_t>(unit.size(), 16)));
+    size_t position = 8;
+    const std::optional<uint32_t> first_macroblock = TakeGolomb(header, position);
+    const std::optional<uint32_t> type = TakeGolomb(header, position);
+    // The second field.
+    if (any && first_macroblock == 0U) break;
+    if (!first_macroblock || !type || *type % 5 != kIntraSlice) return false;
+    any = true;
+  }
+  return any;
+}
+
+bool IsH264Disposable(Bytes packet) {
+  // Reference pictures and parameter sets have a nal_ref_idc above zero.
+  return !HasUnit(packet, [](Bytes unit) { return (unit[0] & 0x60) != 0; });
 }
 
 bool NeedsEarlierPictures(AVCodecID codec, Bytes keyframe, Bytes leading) {

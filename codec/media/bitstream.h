@@ -37,6 +37,11 @@ std::vector<Obu> SplitObus(Bytes temporal_unit);
 // Whether a packet of H.264 or HEVC is an IDR picture, which nothing after it looks back beyond.
 bool IsCleanStart(AVCodecID codec, Bytes packet);
 
+// Whether every slice of an H.264 packet's first picture is intra-coded.
+bool IsH264IntraPicture(Bytes packet);
+// Whether no other picture can depend on an H.264 packet.
+bool IsH264Disposable(Bytes packet);
+
 // Whether `leading`, which is decoded after `keyframe` but shown before it, is predicted from
 // pictures before that keyframe. If so it cannot be shown when decoding starts there.
 bool NeedsEarlierPictures(AVCodecID codec, Bytes keyframe, Bytes leading);

@@ -49,6 +49,8 @@ class DescriptorSource final : public ByteSource {
  public:
   DescriptorSource(int fd, std::optional<int64_t> size, Monitor& monitor)
       : fd_(fd), size_(size), monitor_(monitor) {}
+  DescriptorSource(UniqueFd file, int64_t size, Monitor& monitor)
+      : fd_(file.get()), owned_(std::move(file)), size_(size), monitor_(monitor) {}
 
   std::optional<int64_t> size() const override { return size_; }
 
@@ -64,6 +66,7 @@ class DescriptorSource final : public ByteSource {
 
  private:
   int fd_;
+  UniqueFd owned_;
   std::optional<int64_t> size_;
   Monitor& monitor_;
 };
@@ -117,7 +120,29 @@ class DescriptorDestination final : public Destination {
   Monitor& monitor_;
 };
 
+class DescriptorFolder final : public Folder {
+ public:
+  DescriptorFolder(int fd, Monitor& monitor) : fd_(fd), monitor_(monitor) {}
+
+  absl::StatusOr<std::unique_ptr<ByteSource>> Open(const std::string& name) override {
+    UniqueFd file(openat(fd_, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    struct stat status {};
+    if (!file.valid() || fstat(file.get(), &status) != 0) {
+      return SystemError(kOutputFailed, "cannot read a temporary file of the job");
+    }
+    return std::make_unique<DescriptorSource>(std::move(file), status.st_size, monitor_);
+  }
+
+ private:
+  int fd_;
+  Monitor& monitor_;
+};
+
 }  // namespace
+
+std::unique_ptr<Folder> FolderOfDescriptor(int fd, Monitor& monitor) {
+  return std::make_unique<DescriptorFolder>(fd, monitor);
+}
 
 absl::StatusOr<std::unique_ptr<ByteSource>> SourceOfDescriptor(int fd, Monitor& monitor) {
   struct stat status {};

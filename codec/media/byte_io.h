@@ -42,11 +42,20 @@ class Destination {
   virtual absl::StatusOr<std::unique_ptr<ByteSink>> Create(const std::string& name) = 0;
 };
 
+// Files that earlier tasks of the job made.
+class Folder {
+ public:
+  virtual ~Folder() = default;
+
+  virtual absl::StatusOr<std::unique_ptr<ByteSource>> Open(const std::string& name) = 0;
+};
+
 // These borrow their descriptor and monitor. A wait on a pipe ends when the task is cancelled.
 
 // A regular file or a pipe.
 absl::StatusOr<std::unique_ptr<ByteSource>> SourceOfDescriptor(int fd, Monitor& monitor);
 // A folder, or a pipe that takes a single file.
 absl::StatusOr<std::unique_ptr<Destination>> DestinationOfDescriptor(int fd, Monitor& monitor);
+std::unique_ptr<Folder> FolderOfDescriptor(int fd, Monitor& monitor);
 
 }  // namespace transcoded

@@ -10,7 +10,6 @@ using std::chrono_literals::operator""h;
 using std::chrono_literals::operator""ms;
 using std::chrono_literals::operator""s;
 
-constexpr Micros kLongestPause = 10s;
 constexpr Micros kLongestStepBack = 500ms;
 // Tracks that leap together overlap, afterwards, by no more than this.
 constexpr Micros kLongestOverlap = 2s;

@@ -7,6 +7,14 @@
 
 namespace transcoded {
 
+// A longer step between two timestamps is a leap of the clock.
+inline constexpr Micros kLongestPause = std::chrono::seconds(10);
+
+// Leaves AV_NOPTS_VALUE as it is.
+inline int64_t RescaleStamp(int64_t stamp, AVRational from, AVRational to) {
+  return stamp == AV_NOPTS_VALUE ? stamp : av_rescale_q(stamp, from, to);
+}
+
 // What an input's tracks share, so that they get over a leap of its clock together.
 struct Timeline {
   // `origin` on the input's clock becomes zero; `skip` of the input lies before that.
@@ -36,8 +44,11 @@ class TrackClock {
   // not dropped, until the track has caught up.
   int64_t PlaceInOrder(int64_t stamp);
 
-  // The latest credible time between two pictures.
-  int64_t step() const { return step_; }
+  // A picture's stated duration or, failing that, the latest time between two pictures. Only the
+  // last one's matters much: it decides where the video ends.
+  int64_t CredibleDuration(int64_t stated) const {
+    return stated > 0 && stated < Ticks(kLongestPause) ? stated : step_;
+  }
 
  private:
   int64_t Ticks(Micros time) const { return ToTicks(time, time_base_); }

@@ -212,23 +212,32 @@ absl::StatusOr<const AVPacket*> Demuxer::Peek(size_t skip) {
   return waiting_[skip].get();
 }
 
-absl::StatusOr<bool> Demuxer::StartsBy(int track, Micros time) {
+absl::StatusOr<const AVPacket*> Demuxer::PeekKeyframe(int track) {
   for (size_t skip = 0;; ++skip) {
     ASSIGN_OR_RETURN(const AVPacket* packet, Peek(skip));
-    if (packet == nullptr) return false;
-    const int64_t stamp = packet->pts != AV_NOPTS_VALUE ? packet->pts : packet->dts;
-    if (packet->stream_index != track || !IsKeyframe(*packet)) continue;
-    return stamp != AV_NOPTS_VALUE && ToMicros(stamp, stream(track).time_base) <= time;
+    if (packet == nullptr || (packet->stream_index == track && IsKeyframe(*packet))) return packet;
   }
 }
 
-absl::Status Demuxer::SeekBefore(int track, Micros time) {
+int Demuxer::CountKeyframes(int track, Micros from, Micros until) {
+  AVStream* indexed = format_->streams[track];
+  int count = 0;
+  for (int i = 0; i < avformat_index_get_entries_count(indexed); ++i) {
+    const AVIndexEntry& entry = *avformat_index_get_entry(indexed, i);
+    if ((entry.flags & AVINDEX_KEYFRAME) == 0) continue;
+    const Micros time = ToMicros(entry.timestamp, indexed->time_base);
+    if (time >= from - kSoundLead && time < until) ++count;
+  }
+  return count;
+}
+
+absl::Status Demuxer::SeekBefore(int track, Micros time, Micros lead) {
   if (!seekable() || format_->start_time == AV_NOPTS_VALUE) return absl::OkStatus();
   const Micros start(format_->start_time);
-  // Sound is stored a little ahead of or behind its picture, and some formats seek to any packet,
-  // not to a keyframe. So aim early, look at what is there, and step back further if need be.
+  // Some formats seek to any packet, not to a keyframe, and some by decoding time. So look at what
+  // is there, and step further back if need be.
   bool moved = false;
-  for (Micros lead = std::chrono::milliseconds(500);; lead *= 4) {
+  for (;; lead = std::max(4 * lead, kSoundLead)) {
     const bool beginning = time - lead <= start;
     if (beginning && !moved) return absl::OkStatus();
     const int64_t aim = ToTicks(time - lead, stream(track).time_base);
@@ -239,8 +248,11 @@ absl::Status Demuxer::SeekBefore(int track, Micros time) {
     waiting_.clear();
     waiting_bytes_ = 0;
     if (beginning) return avio_.Check(result, "seeking in the input", kBadInput);
-    ASSIGN_OR_RETURN(const bool early_enough, StartsBy(track, time));
-    if (early_enough) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const AVPacket* keyframe, PeekKeyframe(track));
+    if (keyframe == nullptr) continue;
+    const int64_t stamp = keyframe->pts != AV_NOPTS_VALUE ? keyframe->pts : keyframe->dts;
+    if (stamp != AV_NOPTS_VALUE && ToMicros(stamp, stream(track).time_base) <= time)
+      return absl::OkStatus();
   }
 }
 

@@ -19,6 +19,8 @@ class Demuxer {
     kThorough,
   };
 
+  static constexpr Micros kSoundLead = std::chrono::milliseconds(500);
+
   // `source` must outlive the demuxer.
   static absl::StatusOr<std::unique_ptr<Demuxer>> Open(ByteSource& source, const Limits& limits,
                                                        Analysis analysis);
@@ -41,7 +43,15 @@ class Demuxer {
 
   // Moves to where `track` has a keyframe shown at or before `time`, on the input's own clock.
   // Stays at the beginning, where it must be when called, if the input cannot seek.
-  absl::Status SeekBefore(int track, Micros time);
+  // `lead` allows for sound, which is stored a little ahead of or behind its picture.
+  absl::Status SeekBefore(int track, Micros time, Micros lead = kSoundLead);
+
+  // The track's next keyframe; null where Peek would be.
+  absl::StatusOr<const AVPacket*> PeekKeyframe(int track);
+  // As far as the index has been read.
+  int CountKeyframes(int track, Micros from, Micros until);
+  // Spares reading the track's packets, where the format can skip them. Some may still come.
+  void Ignore(int track) { format_->streams[track]->discard = AVDISCARD_ALL; }
 
  private:
   Demuxer(ByteSource& source, Analysis analysis) : avio_(source), analysis_(analysis) {}
@@ -50,7 +60,7 @@ class Demuxer {
   absl::Status OpenFormat(const AVInputFormat& input_format, const Limits& limits);
   absl::Status Analyse(const Limits& limits);
   absl::StatusOr<PacketPtr> ReadFromFormat();
-  absl::StatusOr<bool> StartsBy(int track, Micros time);
+
   bool seekable() const { return avio_.get()->seekable != 0; }
 
   Avio avio_;

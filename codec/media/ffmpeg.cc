@@ -25,6 +25,12 @@ absl::StatusOr<PacketPtr> PacketOf(Bytes bytes) {
   return packet;
 }
 
+absl::StatusOr<PacketPtr> WithBytes(const AVPacket& packet, Bytes bytes) {
+  ASSIGN_OR_RETURN(PacketPtr changed, PacketOf(bytes));
+  RETURN_IF_ERROR(CheckAv(av_packet_copy_props(changed.get(), &packet), "copying a packet"));
+  return changed;
+}
+
 void SetExtradata(AVCodecParameters& parameters, Bytes bytes) {
   av_freep(&parameters.extradata);
   parameters.extradata =

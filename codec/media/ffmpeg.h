@@ -87,6 +87,8 @@ inline Bytes BytesOf(const AVPacket& packet) {
 inline bool IsKeyframe(const AVPacket& packet) { return (packet.flags & AV_PKT_FLAG_KEY) != 0; }
 
 absl::StatusOr<PacketPtr> PacketOf(Bytes bytes);
+// A packet with the same times and flags, and other contents.
+absl::StatusOr<PacketPtr> WithBytes(const AVPacket& packet, Bytes bytes);
 void SetExtradata(AVCodecParameters& parameters, Bytes bytes);
 absl::StatusOr<ParametersPtr> CopyParameters(const AVCodecParameters& parameters);
 absl::StatusOr<ParametersPtr> ParametersOf(const AVCodecContext& context);

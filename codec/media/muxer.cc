@@ -85,7 +85,12 @@ absl::Status Muxer::AddTrack(const TrackHeader& header, Container container) {
   // ProRes names its profile in its tag; other tags belong to the source's container.
   if (parameters.codec_id != AV_CODEC_ID_PRORES) parameters.codec_tag = 0;
   if (parameters.codec_id == AV_CODEC_ID_HEVC && IsQuickTimeFamily(container)) {
-    parameters.codec_tag = MKTAG('h', 'v', 'c', '1');
+    parameters.codec_tag =
+        header.headers_in_band ? MKTAG('h', 'e', 'v', '1') : MKTAG('h', 'v', 'c', '1');
+  }
+  if (parameters.codec_id == AV_CODEC_ID_H264 && header.headers_in_band &&
+      container == Container::kMp4) {
+    parameters.codec_tag = MKTAG('a', 'v', 'c', '3');
   }
   stream.time_base = header.time_base;
   stream.disposition = header.source->disposition;
@@ -96,7 +101,7 @@ absl::Status Muxer::AddTrack(const TrackHeader& header, Container container) {
   }
   for (const auto type : {AV_PKT_DATA_DISPLAYMATRIX, AV_PKT_DATA_DOVI_CONF}) {
     const Bytes data = StreamSideData(*header.source, type);
-    if (header.copied && !data.empty()) AddStreamSideData(stream, type, data);
+    if (header.encoder == kCopiedVideo && !data.empty()) AddStreamSideData(stream, type, data);
   }
   tracks_.push_back({header.time_base});
   return CopyTags(kTrackTags, header.source->metadata, &stream.metadata);

@@ -8,6 +8,8 @@
 
 namespace transcoded {
 
+inline constexpr const char* kCopiedVideo = "copy";
+
 // Describes one of an output's tracks. The pointers are needed only while the muxer opens.
 struct TrackHeader {
   const AVCodecParameters* parameters = nullptr;
@@ -18,8 +20,10 @@ struct TrackHeader {
   // For video.
   AVRational frame_rate{};
   HdrMetadata hdr;
-  // The source's rotation and Dolby Vision record still apply.
-  bool copied = false;
+  // With kCopiedVideo, the source's rotation and Dolby Vision record still apply.
+  std::string encoder;
+  // Keyframes bring parameter sets that may differ from the header's.
+  bool headers_in_band = false;
 };
 
 // Writes one output file. Used by one thread at a time.

@@ -2,29 +2,10 @@
 
 #include "codec/nvidia/nvenc_session.h"
 #include "codec/nvidia/nvidia_stages.h"
+#include "codec/stage/video_parameters.h"
 
 namespace transcoded {
 namespace {
-
-ParametersPtr Describe(const EncoderSettings& settings, int reorder_delay, Bytes headers) {
-  ParametersPtr parameters = NewParameters();
-  parameters->codec_type = AVMEDIA_TYPE_VIDEO;
-  parameters->codec_id = avcodec_descriptor_get_by_name(NameOf(settings.codec))->id;
-  parameters->format = settings.bit_depth > 8 ? AV_PIX_FMT_YUV420P10 : AV_PIX_FMT_YUV420P;
-  parameters->width = settings.size.width;
-  parameters->height = settings.size.height;
-  parameters->sample_aspect_ratio = settings.pixel_aspect;
-  parameters->field_order = AV_FIELD_PROGRESSIVE;
-  parameters->color_primaries = settings.color.primaries;
-  parameters->color_trc = settings.color.transfer;
-  parameters->color_space = settings.color.matrix;
-  parameters->color_range = AVCOL_RANGE_MPEG;
-  parameters->chroma_location = AVCHROMA_LOC_LEFT;
-  parameters->bit_rate = settings.rate.bitrate;
-  parameters->video_delay = reorder_delay;
-  if (settings.global_header) SetExtradata(*parameters, headers);
-  return parameters;
-}
 
 class NvencEncoder final : public Encoder {
  public:
@@ -38,7 +19,7 @@ class NvencEncoder final : public Encoder {
         reorder_delay_(settings.codec == VideoCodec::kAv1 ? 0 : session->b_frames()),
         frame_ticks_(std::max<int64_t>(
             1, av_rescale_q(1, av_inv_q(settings.frame_rate), settings.time_base))),
-        parameters_(Describe(settings, reorder_delay_, headers)),
+        parameters_(DescribeVideo(settings, reorder_delay_, headers)),
         session_(std::move(session)) {}
 
   std::string name() const override { return "nvenc"; }

@@ -13,34 +13,48 @@ constexpr size_t kMostWaitingCaptionBytes = 64 * kMostCaptionBytesInAFrame;
 
 }  // namespace
 
-FrameSelector::FrameSelector(AVRational time_base, std::optional<Micros> end,
-                             std::optional<AVRational> rate, FrameSink sink)
-    : time_base_(time_base),
-      slack_(ToTicks(kSlack, time_base)),
-      end_(end ? std::max<int64_t>(ToTicks(*end, time_base) - slack_, 1) : INT64_MAX),
-      rate_(rate),
-      sink_(std::move(sink)) {}
+FrameSelector::FrameSelector(const Selection& selection, FrameSink sink)
+    : selection_(selection),
+      slack_(ToTicks(kSlack, selection.time_base)),
+      begin_(selection.begin.value_or(0) - slack_),
+      end_(selection.end ? std::max<int64_t>(*selection.end - slack_, 1) : INT64_MAX),
+      sink_(std::move(sink)),
+      next_instant_(FirstInstantFrom(begin_)) {}
 
 int64_t FrameSelector::TimeOfInstant(int64_t instant) const {
-  return av_rescale_q(instant, av_inv_q(rate_.value_or(AVRational{1, 1})), time_base_);
+  return av_rescale_q(instant, av_inv_q(selection_.rate.value_or(AVRational{1, 1})),
+                      selection_.time_base);
+}
+
+int64_t FrameSelector::FirstInstantFrom(int64_t time) const {
+  if (!selection_.rate || time <= 0) return 0;
+  const int64_t nearest = av_rescale_q(time, selection_.time_base, av_inv_q(*selection_.rate));
+  return TimeOfInstant(nearest) < time ? nearest + 1 : nearest;
+}
+
+bool FrameSelector::HasInstantIn(int64_t from, int64_t until) const {
+  return TimeOfInstant(FirstInstantFrom(std::max(from - slack_, begin_))) <
+         std::min(until - slack_, end_);
 }
 
 absl::Status FrameSelector::Push(Frame frame) {
   const FrameInfo& info = frame.info();
   const int64_t pts = info.pts;
-  if (rate_ && held_) RETURN_IF_ERROR(RepeatHeld(pts - slack_));
-  if (rate_ && !held_ && pts > 0) {
-    next_instant_ = av_rescale_q_rnd(pts + slack_, time_base_, av_inv_q(*rate_), AV_ROUND_DOWN);
+  if (held_) RETURN_IF_ERROR(RepeatHeld(pts - slack_));
+  if (!held_ && !selection_.begin) {
+    next_instant_ = std::max<int64_t>(FirstInstantFrom(pts + slack_ + 1) - 1, 0);
   }
-  complete_ = complete_ || pts >= end_;
+  // A video that starts after the only instant wanted still has a picture for it.
+  const bool stands_in = selection_.rate && selection_.begin == 0 && !held_;
+  complete_ = complete_ || (pts >= end_ && !stands_in);
   if (complete_) return absl::OkStatus();
 
-  const bool begun = pts >= -slack_;
+  const bool begun = pts >= begin_;
   if (begun) captions_.insert(captions_.end(), info.captions.begin(), info.captions.end());
   if (captions_.size() > kMostWaitingCaptionBytes) {
     captions_.erase(captions_.begin(), captions_.end() - kMostWaitingCaptionBytes);
   }
-  if (rate_) {
+  if (selection_.rate) {
     held_ = std::move(frame);
     return absl::OkStatus();
   }

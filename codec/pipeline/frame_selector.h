@@ -7,33 +7,44 @@
 
 namespace transcoded {
 
-// Keeps the frames from zero up to the end, each at its own time; or, at a constant rate, gives for
-// each instant the frame that is shown then. Captions of frames passed over go with the next one.
+struct Selection {
+  AVRational time_base{};
+  // Unset is from zero; at a constant rate, from the instant of the first frame if that is later.
+  std::optional<int64_t> begin;
+  std::optional<int64_t> end;
+  std::optional<AVRational> rate;
+};
+
+// Keeps the frames in a range, each at its own time; or, at a constant rate, gives for each instant
+// the frame that is shown then. Captions of frames passed over go with the next one.
 class FrameSelector {
  public:
-  FrameSelector(AVRational time_base, std::optional<Micros> end, std::optional<AVRational> rate,
-                FrameSink sink);
+  FrameSelector(const Selection& selection, FrameSink sink);
 
   // Frames come in order, with their durations.
   absl::Status Push(Frame frame);
   absl::Status Flush();
 
   bool IsComplete() const { return complete_; }
+  // At a constant rate: whether a frame shown over this time would be selected.
+  bool HasInstantIn(int64_t from, int64_t until) const;
 
  private:
   int64_t TimeOfInstant(int64_t instant) const;
+  int64_t FirstInstantFrom(int64_t time) const;
   // Gives the held frame for every instant before `until`.
   absl::Status RepeatHeld(int64_t until);
   absl::Status Emit(Frame frame, int64_t pts, int64_t duration);
 
-  AVRational time_base_;
+  Selection selection_;
   // Containers round times to a millisecond, so a frame this near a boundary is on it.
   int64_t slack_;
+  // With the slack taken off.
+  int64_t begin_;
   int64_t end_;
-  std::optional<AVRational> rate_;
   FrameSink sink_;
   std::optional<Frame> held_;
-  int64_t next_instant_ = 0;
+  int64_t next_instant_;
   Captions captions_;
   bool complete_ = false;
 };

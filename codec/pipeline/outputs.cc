@@ -6,7 +6,20 @@
 
 namespace transcoded {
 
+Outputs::Outputs(const Plan& plan, std::unique_ptr<OutputWriter> writer, Monitor& monitor,
+                 std::optional<Micros> progress_from)
+    : writer_(std::move(writer)),
+      monitor_(monitor),
+      progress_from_(progress_from),
+      headers_(plan.outputs.size()) {
+  for (const OutputPlan& output : plan.outputs) files_.push_back({output.file_name});
+}
+
 int Outputs::AddTrack(size_t output, const TrackHeader& header) {
+  if (header.parameters->codec_type == AVMEDIA_TYPE_VIDEO) {
+    files_[output].encoder = header.encoder;
+    files_[output].size = {header.parameters->width, header.parameters->height};
+  }
   headers_[output].push_back(header);
   return static_cast<int>(headers_[output].size()) - 1;
 }
@@ -17,33 +30,32 @@ int Outputs::AddTrackToAll(const TrackHeader& header) {
   return track;
 }
 
-absl::Status Outputs::Open(Destination& destination, const AVFormatContext& source) {
-  for (size_t output = 0; output < headers_.size(); ++output) {
-    ASSIGN_OR_RETURN(std::unique_ptr<ByteSink> sink,
-                     destination.Create(plan_.outputs[output].file_name));
-    ASSIGN_OR_RETURN(muxers_.emplace_back(),
-                     Muxer::Open(std::move(sink), plan_, source, headers_[output]));
-  }
-  return absl::OkStatus();
-}
+absl::Status Outputs::Open() { return writer_->Open(headers_); }
 
 absl::Status Outputs::Write(size_t output, int track, PacketPtr packet) {
-  const Micros end = ToMicros(packet->pts + packet->duration, headers_[output][track].time_base);
+  const Micros end = ToMicros(packet->pts + packet->duration, time_base(track));
   reached_ = std::max(reached_, end);
   // The first track is the video where there is one, and that is what takes the time.
-  if (track == 0) monitor_.SetPosition(std::max(end, monitor_.position()));
-  return muxers_[output]->Write(track, std::move(packet));
+  if (track == 0 && progress_from_) {
+    monitor_.SetPosition(std::max(end - *progress_from_, monitor_.position()));
+  }
+  return writer_->Write(output, track, std::move(packet));
 }
 
 absl::Status Outputs::WriteToAll(int track, const AVPacket& packet) {
-  for (size_t output = 0; output < muxers_.size(); ++output) {
+  for (size_t output = 0; output < headers_.size(); ++output) {
     RETURN_IF_ERROR(Write(output, track, ClonePacket(packet)));
   }
   return absl::OkStatus();
 }
 
-absl::Status Outputs::Finish() {
-  for (const std::unique_ptr<Muxer>& muxer : muxers_) RETURN_IF_ERROR(muxer->Finish());
+absl::Status Outputs::Finish(Report& report) {
+  RETURN_IF_ERROR(writer_->Finish());
+  for (size_t output = 0; output < files_.size(); ++output) {
+    files_[output].bytes = writer_->size(output);
+  }
+  report.files = files_;
+  report.duration = reached_;
   return absl::OkStatus();
 }
 

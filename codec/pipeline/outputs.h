@@ -1,38 +1,42 @@
 #pragma once
 
 #include <memory>
-#include <vector>
+#include <optional>
 
-#include "codec/media/muxer.h"
+#include "codec/pipeline/output_writer.h"
+#include "codec/pipeline/report.h"
 
 namespace transcoded {
 
-// A task's output files, which all have the same tracks in the same order.
+// A task's outputs, which all have the same tracks in the same order.
 class Outputs {
  public:
-  // The arguments must outlive this.
-  Outputs(const Plan& plan, Monitor& monitor)
-      : plan_(plan), monitor_(monitor), headers_(plan.outputs.size()) {}
+  // `plan` and `monitor` must outlive this. Progress is reported as the time that the first track
+  // has come since `progress_from`.
+  Outputs(const Plan& plan, std::unique_ptr<OutputWriter> writer, Monitor& monitor,
+          std::optional<Micros> progress_from);
 
   // Declare tracks before Open. Each returns the track's number. What the header points to must
   // last until then.
   int AddTrack(size_t output, const TrackHeader& header);
   int AddTrackToAll(const TrackHeader& header);
 
-  absl::Status Open(Destination& destination, const AVFormatContext& source);
+  absl::Status Open();
   absl::Status Write(size_t output, int track, PacketPtr packet);
   absl::Status WriteToAll(int track, const AVPacket& packet);
-  absl::Status Finish();
+  // Fills in the report's files and duration.
+  absl::Status Finish(Report& report);
 
-  int64_t size(size_t output) const { return muxers_[output]->size(); }
+  AVRational time_base(int track) const { return headers_.front()[track].time_base; }
   // Where the latest packet so far ends.
   Micros reached() const { return reached_; }
 
  private:
-  const Plan& plan_;
+  std::unique_ptr<OutputWriter> writer_;
   Monitor& monitor_;
-  std::vector<std::vector<TrackHeader>> headers_;
-  std::vector<std::unique_ptr<Muxer>> muxers_;
+  std::optional<Micros> progress_from_;
+  OutputHeaders headers_;
+  std::vector<Report::File> files_;
   Micros reached_{0};
 };
 

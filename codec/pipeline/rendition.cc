@@ -17,7 +17,9 @@ Rendition::Rendition(const VideoInfo& source, const RenditionPlan& plan,
 absl::Status Rendition::Encode(const Frame& frame) {
   const FrameInfo& info = frame.info();
   ASSIGN_OR_RETURN(const Frame converted, converter_->Convert(frame, ConversionFor(frame)));
-  in_flight_[info.pts] = {info.duration, info.captions};
+  const bool is_still =
+      plan_.encoder.codec == VideoCodec::kJpeg || plan_.encoder.codec == VideoCodec::kPng;
+  in_flight_[info.pts] = {info.duration, is_still ? Captions() : info.captions};
   return encoder_->Encode(converted, {info.pts, IsKeyframeDue(info.pts)}, complete_);
 }
 
@@ -54,9 +56,9 @@ absl::Status Rendition::Complete(PacketPtr packet) {
   const HdrMetadata hdr = IsKeyframe(*packet) ? plan_.hdr : HdrMetadata{};
   if (frame.captions.empty() && !hdr.mastering && !hdr.light) return sink_(std::move(packet));
 
-  ASSIGN_OR_RETURN(PacketPtr enriched, PacketOf(Embed(encoder_->parameters().codec_id,
-                                                      BytesOf(*packet), frame.captions, hdr)));
-  RETURN_IF_ERROR(CheckAv(av_packet_copy_props(enriched.get(), packet.get()), "copying a packet"));
+  ASSIGN_OR_RETURN(PacketPtr enriched,
+                   WithBytes(*packet, Embed(encoder_->parameters().codec_id, BytesOf(*packet),
+                                            frame.captions, hdr)));
   return sink_(std::move(enriched));
 }
 

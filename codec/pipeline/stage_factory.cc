@@ -72,8 +72,10 @@ absl::StatusOr<std::unique_ptr<Encoder>> StageFactory::OpenEncoder(const Renditi
     notes_.Add(absl::StrCat("encoded in software: ", nvenc.status().message()));
   }
   ASSIGN_OR_RETURN(std::unique_ptr<Encoder> software,
-                   OpenSoftwareEncoder(rendition.software_encoder, rendition.encoder,
-                                       ThreadsFor(rendition), monitor_));
+                   IsStills(plan_.container)
+                       ? OpenStillEncoder(rendition.encoder)
+                       : OpenSoftwareEncoder(rendition.software_encoder, rendition.encoder,
+                                             ThreadsFor(rendition), monitor_));
   if (!lane_) return software;
   return WithDownload(*lane_, std::move(software), plan_.live);
 }

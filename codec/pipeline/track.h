@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "codec/media/clock.h"
@@ -11,6 +12,7 @@
 namespace transcoded {
 
 class StageFactory;
+struct Stretch;
 
 // What a task's tracks share. All of it outlives them.
 struct TaskContext {
@@ -34,11 +36,23 @@ class Track {
   virtual absl::Status Finish(Report& report) = 0;
 };
 
+// With a stretch, only that part of the video.
 absl::StatusOr<std::unique_ptr<Track>> OpenVideoTrack(const TaskContext& task,
-                                                      const VideoPlan& video, StageFactory& stages);
+                                                      const VideoPlan& video, StageFactory& stages,
+                                                      const Stretch* stretch);
 absl::StatusOr<std::unique_ptr<Track>> OpenAudioTrack(const TaskContext& task,
                                                       const TrackPlan& track);
 absl::StatusOr<std::unique_ptr<Track>> OpenSubtitleTrack(const TaskContext& task,
                                                          const TrackPlan& track);
+
+// By the input's track number.
+using Tracks = std::map<int, std::unique_ptr<Track>>;
+
+// The plan's audio and subtitles.
+absl::StatusOr<Tracks> OpenSoundTracks(const TaskContext& task);
+
+// The task's loop: opens the outputs, gives each packet to its track, and finishes the tracks.
+absl::Status RunTracks(const TaskContext& task, Demuxer& demuxer, const Tracks& tracks,
+                       Report& report);
 
 }  // namespace transcoded

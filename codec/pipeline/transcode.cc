@@ -2,24 +2,21 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <map>
 
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
 #include "codec/media/probe.h"
+#include "codec/pipeline/join.h"
+#include "codec/pipeline/part_file.h"
 #include "codec/pipeline/stage_factory.h"
+#include "codec/pipeline/stretch.h"
 #include "codec/pipeline/track.h"
 
 namespace transcoded {
 namespace {
 
-// Tracks are interleaved more closely than this, so one that is silent for so long has ended.
-constexpr Micros kLongestInterleave = std::chrono::seconds(10);
 // Headers round their durations, and count padding that is not played.
 constexpr Micros kDurationTolerance = std::chrono::milliseconds(500);
-
-// By the input's track number.
-using Tracks = std::map<int, std::unique_ptr<Track>>;
 
 struct Input {
   std::unique_ptr<Demuxer> demuxer;
@@ -40,56 +37,142 @@ absl::StatusOr<Input> OpenInput(ByteSource& source, const Request& request, cons
   return input;
 }
 
-absl::StatusOr<Tracks> OpenTracks(const TaskContext& task, StageFactory& stages) {
-  Tracks tracks;
-  if (const std::optional<VideoPlan>& video = task.plan.video) {
-    ASSIGN_OR_RETURN(tracks[video->source.track], OpenVideoTrack(task, *video, stages));
+// Runs each kind of Share, once.
+class Task {
+ public:
+  Task(ByteSource& source, Destination& destination, const Input& input, const Limits& limits,
+       const Placement& placement, Monitor& monitor)
+      : source_(source),
+        destination_(destination),
+        demuxer_(*input.demuxer),
+        plan_(input.planned.plan),
+        limits_(limits),
+        placement_(placement),
+        monitor_(monitor),
+        timeline_(plan_.origin, plan_.skip) {
+    for (const std::string& note : plan_.notes) notes_.Add(note);
   }
-  for (const TrackPlan& track : task.plan.tracks) {
-    const auto open = track.kind == TrackKind::kAudio ? OpenAudioTrack : OpenSubtitleTrack;
-    ASSIGN_OR_RETURN(tracks[track.track], open(task, track));
-  }
-  return tracks;
-}
 
-// Whether the plan's end has been reached, so that the rest of the input need not be read.
-bool IsPastEnd(const TaskContext& task, const Tracks& tracks, const AVPacket& packet) {
-  if (!task.plan.end) return false;
-  const auto complete = [](const auto& entry) { return entry.second->IsComplete(); };
-  if (std::all_of(tracks.begin(), tracks.end(), complete)) return true;
-  const bool video_complete =
-      task.plan.video && tracks.at(task.plan.video->source.track)->IsComplete();
-  return video_complete && packet.pts != AV_NOPTS_VALUE &&
-         ToMicros(packet.pts, task.demuxer.stream(packet.stream_index).time_base) >
-             *task.plan.end + kLongestInterleave - task.timeline.offset;
-}
+  absl::StatusOr<Report> operator()(const WholeJob& /*whole*/) {
+    RETURN_IF_ERROR(SeekToStart());
+    Outputs outputs(plan_, FileWriter(), monitor_, Micros(0));
+    RETURN_IF_ERROR(Run(outputs, nullptr));
+    if (outputs.reached() <= Micros(0))
+      return Error(kBadInput, "nothing in the input can be played");
+    NoteWhatIsMissing(outputs);
+    return Finish(outputs);
+  }
 
-absl::Status Pump(const TaskContext& task, Demuxer& demuxer, const Tracks& tracks) {
-  for (;;) {
-    RETURN_IF_ERROR(task.monitor.Step());
-    ASSIGN_OR_RETURN(const PacketPtr packet, demuxer.Read());
-    if (!packet || IsPastEnd(task, tracks, *packet)) return absl::OkStatus();
-    const auto track = tracks.find(packet->stream_index);
-    if (track != tracks.end()) RETURN_IF_ERROR(track->second->Process(*packet));
+  absl::StatusOr<Report> operator()(const VideoPart& part) {
+    if (!plan_.splittable || !plan_.video) return Unsplittable();
+    const VideoPlan& video = *plan_.video;
+    Stretch stretch;
+    if (part.end > Micros(0)) {
+      ASSIGN_OR_RETURN(const auto scout, Demuxer::Open(source_, limits_, demuxer_.analysis()));
+      ASSIGN_OR_RETURN(stretch.end, SeekToCut(*scout, plan_, video, part.end));
+    }
+    if (part.begin > Micros(0)) {
+      ASSIGN_OR_RETURN(stretch.begin, SeekToCut(demuxer_, plan_, video, part.begin));
+    } else {
+      RETURN_IF_ERROR(SeekToStart());
+    }
+    Outputs outputs(
+        plan_,
+        IsStills(plan_.container) ? FileWriter() : MakePartWriter(destination_, part.file_name),
+        monitor_, ToMicros(stretch.begin.value_or(0), video.time_base));
+    RETURN_IF_ERROR(Run(outputs, &stretch));
+    return Finish(outputs);
   }
-}
 
-void NoteFlawsOfInput(const TaskContext& task) {
-  const Micros reached = task.outputs.reached();
-  const std::optional<Micros>& expected = task.plan.expected_duration;
-  if (task.timeline.leaps > 0) {
-    task.notes.Add(absl::StrFormat("the input's clock leaps %d time(s); the output's runs steadily",
-                                   task.timeline.leaps));
-  } else if (expected && !task.plan.live && *expected - reached > kDurationTolerance) {
-    task.notes.Add(absl::StrFormat("the input is cut short: %.1f s of its %.1f s are missing",
-                                   ToSeconds(*expected - reached), ToSeconds(*expected)));
-  } else if (task.demuxer.saw_damage()) {
-    task.notes.Add("the input is damaged in places; what could be read was kept");
+  absl::StatusOr<Report> operator()(const SoundPart& part) {
+    if (!plan_.splittable || plan_.tracks.empty()) return Unsplittable();
+    RETURN_IF_ERROR(SeekToStart());
+    Outputs outputs(plan_, MakePartWriter(destination_, part.file_name), monitor_, std::nullopt);
+    const TaskContext task = ContextFor(outputs);
+    ASSIGN_OR_RETURN(const Tracks tracks, OpenSoundTracks(task));
+    RETURN_IF_ERROR(RunTracks(task, demuxer_, tracks, report_));
+    if (timeline_.leaps > 0) return Error(kCannotSplit, "the sound's timestamps need repair");
+    return Finish(outputs);
   }
-  if (task.demuxer.has_late_tracks()) {
-    task.notes.Add("tracks that first appear well into the input were dropped");
+
+  absl::StatusOr<Report> operator()(const JoinOfParts& parts) {
+    if (!plan_.splittable || IsStills(plan_.container)) return Unsplittable();
+    Outputs outputs(plan_, FileWriter(), monitor_, std::nullopt);
+    RETURN_IF_ERROR(JoinParts(ContextFor(outputs), parts));
+    NoteWhatIsMissing(outputs);
+    return Finish(outputs);
   }
-}
+
+ private:
+  static absl::Status Unsplittable() { return Error(kCannotSplit, "the plan has no such part"); }
+
+  TaskContext ContextFor(Outputs& outputs) {
+    return {plan_, limits_, demuxer_, timeline_, outputs, monitor_, notes_};
+  }
+
+  std::unique_ptr<OutputWriter> FileWriter() {
+    return MakeFileWriter(plan_, destination_, demuxer_.format());
+  }
+
+  absl::Status SeekToStart() {
+    if (plan_.skip == Micros(0) || (plan_.video && !plan_.video->source.has_timestamps)) {
+      return absl::OkStatus();
+    }
+    return demuxer_.SeekBefore(plan_.video ? plan_.video->source.track : plan_.tracks.front().track,
+                               plan_.origin);
+  }
+
+  // Every track, or only a stretch of the video.
+  absl::Status Run(Outputs& outputs, const Stretch* stretch) {
+    const TaskContext task = ContextFor(outputs);
+    ASSIGN_OR_RETURN(const std::unique_ptr<StageFactory> stages,
+                     StageFactory::Create(plan_, placement_, monitor_, notes_));
+    Tracks tracks;
+    if (const std::optional<VideoPlan>& video = plan_.video) {
+      ASSIGN_OR_RETURN(tracks[video->source.track], OpenVideoTrack(task, *video, *stages, stretch));
+    }
+    if (stretch == nullptr) {
+      ASSIGN_OR_RETURN(Tracks others, OpenSoundTracks(task));
+      tracks.merge(others);
+    }
+    return RunTracks(task, demuxer_, tracks, report_);
+  }
+
+  void NoteWhatIsMissing(const Outputs& outputs) {
+    const Micros missing = plan_.expected_duration.value_or(Micros(0)) - outputs.reached();
+    if (timeline_.leaps > 0) {
+      notes_.Add(absl::StrFormat("the input's clock leaps %d time(s); the output's runs steadily",
+                                 timeline_.leaps));
+    } else if (!plan_.live && missing > kDurationTolerance) {
+      notes_.Add(absl::StrFormat("the input is cut short: %.1f s of its %.1f s are missing",
+                                 ToSeconds(missing), ToSeconds(missing + outputs.reached())));
+    }
+  }
+
+  absl::StatusOr<Report> Finish(Outputs& outputs) {
+    RETURN_IF_ERROR(outputs.Finish(report_));
+    if (demuxer_.saw_damage() && timeline_.leaps == 0) {
+      notes_.Add("the input is damaged in places; what could be read was kept");
+    }
+    if (demuxer_.has_late_tracks()) {
+      notes_.Add("tracks that first appear well into the input were dropped");
+    }
+    report_.frames = monitor_.frames();
+    report_.notes = notes_.lines();
+    return report_;
+  }
+
+  ByteSource& source_;
+  Destination& destination_;
+  Demuxer& demuxer_;
+  const Plan& plan_;
+  const Limits& limits_;
+  const Placement& placement_;
+  Monitor& monitor_;
+  Timeline timeline_;
+  Notes notes_;
+  Report report_;
+};
 
 }  // namespace
 
@@ -108,43 +191,16 @@ absl::StatusOr<SourceInfo> Inspect(ByteSource& source, const Limits& limits) {
 absl::StatusOr<Planned> InspectAndPlan(ByteSource& source, const Request& request,
                                        const Limits& limits) {
   ASSIGN_OR_RETURN(Input input, OpenInput(source, request, limits));
+  // An input that cannot seek may still be read from the top.
+  input.planned.max_parts = CountPossibleParts(*input.demuxer, input.planned.plan).value_or(0);
   return std::move(input.planned);
 }
 
 absl::StatusOr<Report> Transcode(ByteSource& source, Destination& destination,
                                  const Request& request, const Limits& limits,
-                                 const Placement& placement, Monitor& monitor) {
+                                 const Placement& placement, Monitor& monitor, const Share& share) {
   ASSIGN_OR_RETURN(const Input input, OpenInput(source, request, limits));
-  const Plan& plan = input.planned.plan;
-  Demuxer& demuxer = *input.demuxer;
-  if (plan.skip > Micros(0) && (!plan.video || plan.video->source.has_timestamps)) {
-    const int guide = plan.video ? plan.video->source.track : plan.tracks.front().track;
-    RETURN_IF_ERROR(demuxer.SeekBefore(guide, plan.origin));
-  }
-
-  Notes notes;
-  for (const std::string& note : plan.notes) notes.Add(note);
-  Timeline timeline(plan.origin, plan.skip);
-  Outputs outputs(plan, monitor);
-  const TaskContext task{plan, limits, demuxer, timeline, outputs, monitor, notes};
-  ASSIGN_OR_RETURN(const std::unique_ptr<StageFactory> stages,
-                   StageFactory::Create(plan, placement, monitor, notes));
-  ASSIGN_OR_RETURN(const Tracks tracks, OpenTracks(task, *stages));
-  RETURN_IF_ERROR(outputs.Open(destination, demuxer.format()));
-
-  RETURN_IF_ERROR(Pump(task, demuxer, tracks));
-
-  Report report;
-  for (const OutputPlan& output : plan.outputs) report.files.push_back({output.file_name});
-  for (const auto& [number, track] : tracks) RETURN_IF_ERROR(track->Finish(report));
-  if (outputs.reached() <= Micros(0)) return Error(kBadInput, "nothing in the input can be played");
-  RETURN_IF_ERROR(outputs.Finish());
-  NoteFlawsOfInput(task);
-  for (size_t i = 0; i < report.files.size(); ++i) report.files[i].bytes = outputs.size(i);
-  report.frames = monitor.frames();
-  report.duration = outputs.reached();
-  report.notes = notes.lines();
-  return report;
+  return std::visit(Task(source, destination, input, limits, placement, monitor), share);
 }
 
 }  // namespace transcoded

@@ -2,7 +2,9 @@
 
 // The codec's entry points. Each runs on the caller's thread, and any number may run at once.
 
-#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
 
 #include "codec/media/byte_io.h"
 #include "codec/pipeline/placement.h"
@@ -20,15 +22,44 @@ absl::StatusOr<SourceInfo> Inspect(ByteSource& source, const Limits& limits);
 struct Planned {
   SourceInfo source;
   Plan plan;
+  // The most video parts worth making; zero when the job must run whole.
+  int max_parts = 0;
 };
 
 // The plan that Transcode follows, given the same bytes and request.
 absl::StatusOr<Planned> InspectAndPlan(ByteSource& source, const Request& request,
                                        const Limits& limits);
 
+// A task's share of its job. All but the whole job can fail with kCannotSplit.
+struct WholeJob {};
+
+// The video between two output times, each moved back to a keyframe. Zero is the very beginning,
+// and the very end. Stills go straight to their own files.
+struct VideoPart {
+  std::string file_name;
+  Micros begin{0};
+  Micros end{0};
+};
+
+// Every other track.
+struct SoundPart {
+  std::string file_name;
+};
+
+struct JoinOfParts {
+  Folder* folder = nullptr;
+  // In order.
+  std::vector<std::string> video;
+  // Empty when the plan has no other tracks.
+  std::string sound;
+};
+
+using Share = std::variant<WholeJob, VideoPart, SoundPart, JoinOfParts>;
+
 // After a failure, what was written to `destination` is of no use.
 absl::StatusOr<Report> Transcode(ByteSource& source, Destination& destination,
                                  const Request& request, const Limits& limits,
-                                 const Placement& placement, Monitor& monitor);
+                                 const Placement& placement, Monitor& monitor,
+                                 const Share& share = WholeJob{});
 
 }  // namespace transcoded

@@ -1,73 +1,89 @@
-#include <algorithm>
-#include <deque>
-
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
 #include "codec/pipeline/deinterlacer.h"
 #include "codec/pipeline/frame_selector.h"
+#include "codec/pipeline/packet_thinner.h"
 #include "codec/pipeline/rendition.h"
 #include "codec/pipeline/stage_factory.h"
+#include "codec/pipeline/stretch.h"
 #include "codec/pipeline/track.h"
+#include "codec/pipeline/video_copy.h"
 
 namespace transcoded {
 namespace {
 
-constexpr Micros kLongestFrame = std::chrono::seconds(10);
-// H.264 and HEVC reorder no further than this.
-constexpr int kMostReordering = 16;
+Selection SelectionOf(const Plan& plan, const VideoPlan& video, const Stretch* stretch) {
+  Selection selection{.time_base = video.time_base, .rate = video.constant_rate};
+  if (plan.end) selection.end = ToTicks(*plan.end, video.time_base);
+  // Stills are numbered from the first instant, even where the video starts later than the sound.
+  if (IsStills(plan.container)) selection.begin = 0;
+  if (stretch != nullptr && stretch->begin) selection.begin = stretch->begin;
+  if (stretch != nullptr && stretch->end) selection.end = stretch->end;
+  return selection;
+}
 
 // A picture's path: decode, give it its time, deinterlace, select; then for each rendition convert,
-// encode and mux. Outputs that copy the video take the packets as they come.
+// encode and mux.
 class VideoTrack final : public Track {
  public:
-  VideoTrack(const TaskContext& task, const VideoPlan& video, StageFactory& stages)
+  VideoTrack(const TaskContext& task, const VideoPlan& video, StageFactory& stages,
+             const Stretch* stretch)
       : task_(task),
         video_(video),
         stream_(task.demuxer.stream(video.source.track)),
         stages_(stages),
-        frame_ticks_(av_rescale_q(1, av_inv_q(video.source.frame_rate), video.time_base)),
-        frame_clock_(task.timeline, video.time_base, frame_ticks_),
-        packet_clock_(task.timeline, video.time_base, frame_ticks_),
-        selector_(video.time_base, task.plan.end, video.constant_rate,
+        clock_(task.timeline, video.time_base,
+               av_rescale_q(1, av_inv_q(video.source.frame_rate), video.time_base)),
+        copy_(task, video),
+        selector_(SelectionOf(task.plan, video, stretch),
                   [this](Frame frame) { return Encode(frame); }),
         deinterlacer_(video.deinterlace, stages.MakeConverter(),
-                      [this](Frame frame) { return selector_.Push(std::move(frame)); }) {}
+                      [this](Frame frame) { return selector_.Push(std::move(frame)); }),
+        may_be_empty_(stretch != nullptr && stretch->begin) {
+    if (stretch != nullptr) guard_.emplace(*stretch, task.plan, video);
+  }
 
   absl::Status Open() {
     if (video_.decoded) {
       ASSIGN_OR_RETURN(decoder_, stages_.OpenDecoder(stream_, task_.limits));
     }
+    // Deinterlacing needs each frame's neighbours.
+    if (guard_ && video_.sparse && stream_.codecpar->field_order <= AV_FIELD_PROGRESSIVE) {
+      ASSIGN_OR_RETURN(auto filter, ElementaryStreamFilter::Create(*stream_.codecpar));
+      thinner_.emplace(stream_.codecpar->codec_id, std::move(filter), *guard_, selector_,
+                       [this](const AVPacket& packet) { return Decode(&packet); });
+    }
     for (size_t output = 0; output < task_.plan.outputs.size(); ++output) {
       const std::optional<RenditionPlan>& plan = task_.plan.outputs[output].rendition;
-      if (plan) RETURN_IF_ERROR(AddRendition(output, *plan));
-      if (!plan) RETURN_IF_ERROR(AddCopy(output));
+      RETURN_IF_ERROR(plan ? AddRendition(output, *plan) : copy_.AddOutput(output));
     }
     return absl::OkStatus();
   }
 
   absl::Status Process(AVPacket& packet) override {
-    if (!copies_.empty()) RETURN_IF_ERROR(Copy(packet));
-    return decoder_ && !IsComplete() ? Decode(&packet) : absl::OkStatus();
+    RETURN_IF_ERROR(copy_.Copy(packet));
+    if (guard_) RETURN_IF_ERROR(guard_->AdmitPacket(packet));
+    if (!decoder_ || IsComplete()) return absl::OkStatus();
+    return thinner_ ? thinner_->Push(packet) : Decode(&packet);
   }
 
-  bool IsComplete() const override { return selector_.IsComplete(); }
+  bool IsComplete() const override {
+    return selector_.IsComplete() || (guard_ && guard_->IsComplete());
+  }
 
   absl::Status Finish(Report& report) override {
-    for (const size_t output : copies_) {
-      report.files[output].encoder = "copy";
-      report.files[output].size = video_.source.shape.size;
-    }
     if (!decoder_) return absl::OkStatus();
+    if (thinner_) RETURN_IF_ERROR(thinner_->Flush());
     RETURN_IF_ERROR(Decode(nullptr));
     RETURN_IF_ERROR(deinterlacer_.Flush());
     RETURN_IF_ERROR(selector_.Flush());
-    if (task_.monitor.frames() == 0) return NothingToShow();
-    for (const auto& [output, rendition] : renditions_) {
-      RETURN_IF_ERROR(rendition->Flush());
-      const AVCodecParameters& parameters = rendition->encoder().parameters();
-      report.files[output].encoder = rendition->encoder().name();
-      report.files[output].size = {parameters.width, parameters.height};
+    // A sparse selection can have its last frame long before the next part's keyframe is read.
+    if (guard_ && !(video_.constant_rate && selector_.IsComplete())) {
+      RETURN_IF_ERROR(guard_->Finish(!thinner_));
     }
+    if (task_.monitor.frames() == 0 && !may_be_empty_) return NothingToShow();
+    for (const std::unique_ptr<Rendition>& rendition : renditions_)
+      RETURN_IF_ERROR(rendition->Flush());
     report.decoder = decoder_->name();
     report.converter = stages_.converter_name();
     if (decoder_->damaged_packets() > 0) {
@@ -81,88 +97,60 @@ class VideoTrack final : public Track {
   absl::Status AddRendition(size_t output, const RenditionPlan& plan) {
     ASSIGN_OR_RETURN(std::unique_ptr<Encoder> encoder,
                      stages_.OpenEncoder(plan, renditions_.size()));
-    const int track = task_.outputs.AddTrack(
-        output, {&encoder->parameters(), video_.time_base, &stream_, video_.frame_rate, plan.hdr});
+    const int track =
+        task_.outputs.AddTrack(output, {&encoder->parameters(), video_.time_base, &stream_,
+                                        video_.frame_rate, plan.hdr, encoder->name()});
     const auto write = [this, output, track](PacketPtr packet) {
       return task_.outputs.Write(output, track, std::move(packet));
     };
-    renditions_.emplace_back(
-        output, std::make_unique<Rendition>(video_.source, plan, stages_.MakeConverter(),
-                                            std::move(encoder), write));
-    return absl::OkStatus();
-  }
-
-  absl::Status AddCopy(size_t output) {
-    if (!copied_parameters_) {
-      ASSIGN_OR_RETURN(copied_parameters_, CopyParameters(*stream_.codecpar));
-      copied_parameters_->sample_aspect_ratio = video_.source.shape.pixel_aspect;
-    }
-    task_.outputs.AddTrack(output, {copied_parameters_.get(), video_.time_base, &stream_,
-                                    video_.source.frame_rate, video_.source.hdr, true});
-    copies_.push_back(output);
+    renditions_.push_back(std::make_unique<Rendition>(video_.source, plan, stages_.MakeConverter(),
+                                                      std::move(encoder), write));
     return absl::OkStatus();
   }
 
   absl::Status Decode(const AVPacket* packet) {
+    RETURN_IF_ERROR(task_.monitor.Step());
     return decoder_->Decode(packet, [this](Frame frame) { return Admit(std::move(frame)); });
   }
 
   absl::Status Admit(Frame decoded) {
-    if (IsComplete()) return absl::OkStatus();
+    if (selector_.IsComplete()) return absl::OkStatus();
     RETURN_IF_ERROR(CheckPictureSize(decoded.picture().size, task_.limits));
     any_picture_ = true;
-    FrameInfo& info = decoded.info();
-    info.pts = frame_clock_.PlaceInOrder(Rescale(info.pts));
-    info.duration = CredibleDuration(info.duration, frame_clock_);
+    RETURN_IF_ERROR(SetTime(decoded.info()));
     ASSIGN_OR_RETURN(Frame frame, stages_.BringToConverter(std::move(decoded)));
     return deinterlacer_.Push(std::move(frame));
   }
 
+  absl::Status SetTime(FrameInfo& info) {
+    const auto rescale = [&](int64_t stamp) {
+      return RescaleStamp(stamp, stream_.time_base, video_.time_base);
+    };
+    if (guard_) {
+      if (info.pts == AV_NOPTS_VALUE || (thinner_ && info.interlaced)) {
+        return Error(kCannotSplit, "the video's frames cannot be taken one by one");
+      }
+      info.pts = guard_->TimeOf(info.pts);
+      RETURN_IF_ERROR(guard_->AdmitFrame(info.pts, info.damaged));
+    } else {
+      info.pts = clock_.PlaceInOrder(rescale(info.pts));
+    }
+    info.duration =
+        clock_.CredibleDuration(video_.source.has_timestamps ? rescale(info.duration) : 0);
+    return absl::OkStatus();
+  }
+
   absl::Status Encode(const Frame& frame) {
     RETURN_IF_ERROR(task_.monitor.Step());
-    for (const auto& [output, rendition] : renditions_) RETURN_IF_ERROR(rendition->Encode(frame));
+    for (const std::unique_ptr<Rendition>& rendition : renditions_) {
+      RETURN_IF_ERROR(rendition->Encode(frame));
+    }
     task_.monitor.CountFrame();
     return absl::OkStatus();
   }
 
-  absl::Status Copy(const AVPacket& packet) {
-    // What comes before the first keyframe cannot be decoded.
-    copy_started_ = copy_started_ || IsKeyframe(packet);
-    if (!copy_started_) return absl::OkStatus();
-    const int64_t pts = Rescale(packet.pts);
-    int64_t dts = Rescale(packet.dts);
-    // Matroska has no DTS, and libavformat can only work one out once the reordering has begun.
-    if (dts == AV_NOPTS_VALUE && pts != AV_NOPTS_VALUE && copied_packets_ < kMostReordering) {
-      if (copied_packets_ == 0) first_dts_ = pts - stream_.codecpar->video_delay * frame_ticks_;
-      dts = first_dts_ + copied_packets_ * frame_ticks_;
-    }
-    const PacketPtr copy = ClonePacket(packet);
-    copy->dts = packet_clock_.PlaceInOrder(dts);
-    const bool both = pts != AV_NOPTS_VALUE && dts != AV_NOPTS_VALUE;
-    const int64_t longest = ToTicks(kLongestFrame, video_.time_base);
-    copy->pts = copy->dts + (both ? av_clip64(av_sat_sub64(pts, dts), 0, 2 * longest) : 0);
-    copy->duration = CredibleDuration(packet.duration, packet_clock_);
-    ++copied_packets_;
-    if (!decoder_ && (packet.flags & AV_PKT_FLAG_DISCARD) == 0) task_.monitor.CountFrame();
-    for (const size_t output : copies_) {
-      RETURN_IF_ERROR(task_.outputs.Write(output, 0, ClonePacket(*copy)));
-    }
-    return absl::OkStatus();
-  }
-
-  int64_t Rescale(int64_t stamp) const {
-    return stamp == AV_NOPTS_VALUE ? stamp
-                                   : av_rescale_q(stamp, stream_.time_base, video_.time_base);
-  }
-
-  // Only the last frame's matters much: it decides where the video ends.
-  int64_t CredibleDuration(int64_t stated, const TrackClock& clock) const {
-    const int64_t duration = video_.source.has_timestamps ? Rescale(stated) : 0;
-    const bool credible = duration > 0 && duration < ToTicks(kLongestFrame, video_.time_base);
-    return credible ? duration : clock.step();
-  }
-
   absl::Status NothingToShow() const {
+    if (guard_) return Error(kCannotSplit, "the first part is empty");
     if (any_picture_ || task_.plan.skip > Micros(0)) {
       return Error(kInvalidSpec, "the video has no frame within the chosen start and duration");
     }
@@ -173,29 +161,25 @@ class VideoTrack final : public Track {
   const VideoPlan& video_;
   const AVStream& stream_;
   StageFactory& stages_;
-  int64_t frame_ticks_;
-  TrackClock frame_clock_;
-  TrackClock packet_clock_;
-
+  TrackClock clock_;
+  // Set for a part, and then used in place of the clock.
+  std::optional<StretchGuard> guard_;
+  VideoCopy copy_;
   std::unique_ptr<Decoder> decoder_;
-  std::vector<std::pair<size_t, std::unique_ptr<Rendition>>> renditions_;
+  std::vector<std::unique_ptr<Rendition>> renditions_;
   FrameSelector selector_;
   Deinterlacer deinterlacer_;
+  std::optional<PacketThinner> thinner_;
+  bool may_be_empty_;
   bool any_picture_ = false;
-
-  std::vector<size_t> copies_;
-  ParametersPtr copied_parameters_;
-  bool copy_started_ = false;
-  int64_t copied_packets_ = 0;
-  int64_t first_dts_ = 0;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Track>> OpenVideoTrack(const TaskContext& task,
-                                                      const VideoPlan& video,
-                                                      StageFactory& stages) {
-  auto track = std::make_unique<VideoTrack>(task, video, stages);
+                                                      const VideoPlan& video, StageFactory& stages,
+                                                      const Stretch* stretch) {
+  auto track = std::make_unique<VideoTrack>(task, video, stages, stretch);
   RETURN_IF_ERROR(track->Open());
   return track;
 }

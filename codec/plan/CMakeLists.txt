@@ -1,4 +1,5 @@
 transcoded_library(transcoded_plan
-  SOURCES color.cc container.cc describe.cc geometry.cc level.cc plan.cc track_plan.cc
+  SOURCES color.cc container.cc describe.cc geometry.cc level.cc plan.cc stills_plan.cc
+          track_plan.cc
           video_plan.cc
   PUBLIC transcoded_base PkgConfig::FFMPEG absl::str_format)

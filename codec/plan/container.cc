@@ -14,8 +14,8 @@ bool Contains(const std::vector<std::string_view>& names, std::string_view name)
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
-const std::array<ContainerRules, 5>& AllRules() {
-  static const std::array<ContainerRules, 5> rules{{
+const std::array<ContainerRules, 7>& AllRules() {
+  static const std::array<ContainerRules, 7> rules{{
       {.container = Container::kMp4,
        .label = "MP4",
        .muxer = "mp4",
@@ -63,6 +63,8 @@ const std::array<ContainerRules, 5>& AllRules() {
        .subtitles = {"dvb_subtitle", "dvb_teletext"},
        .holds_chapters = false,
        .global_header = false},
+      {.container = Container::kJpeg, .label = "JPEG", .extensions = {"jpg", "jpeg"}},
+      {.container = Container::kPng, .label = "PNG", .extensions = {"png"}},
   }};
   return rules;
 }
@@ -98,9 +100,10 @@ absl::StatusOr<Container> ChooseContainer(const Request& request) {
   for (const ContainerRules& rules : AllRules()) {
     if (Contains(rules.extensions, extension)) return rules.container;
   }
-  return Error(kInvalidSpec,
-               absl::StrCat("cannot tell the format of \"", request.output_name,
-                            "\": end it in .mp4, .mov, .mkv, .webm or .ts, or name a format"));
+  return Error(
+      kInvalidSpec,
+      absl::StrCat("cannot tell the format of \"", request.output_name,
+                   "\": end it in .mp4, .mov, .mkv, .webm, .ts, .jpg or .png, or name a format"));
 }
 
 }  // namespace transcoded

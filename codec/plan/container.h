@@ -15,7 +15,8 @@ struct ContainerRules {
 
   Container container;
   const char* label;
-  const char* muxer;
+  // Null for stills.
+  const char* muxer = nullptr;
   // The first is the usual one.
   std::vector<std::string_view> extensions;
   // Empty means any.

@@ -4,11 +4,13 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/errors.h"
 #include "base/status_macros.h"
 #include "codec/plan/container.h"
+#include "codec/plan/stills_plan.h"
 #include "codec/plan/track_plan.h"
 #include "codec/plan/video_plan.h"
 
@@ -102,6 +104,21 @@ absl::Status PlanOutputs(const SourceInfo& source, const Request& request, const
   return absl::OkStatus();
 }
 
+bool IsSplittable(const SourceInfo& source, const Plan& plan) {
+  // Only an index shows that a time occurs once in the file.
+  const bool indexed =
+      absl::StartsWith(source.container, "mov") || absl::StartsWith(source.container, "matroska");
+  if (!indexed || plan.live || !plan.expected_duration || !plan.video ||
+      !plan.video->source.has_timestamps)
+    return false;
+  if (IsStills(plan.container)) return plan.numbered_stills && plan.video->constant_rate;
+  // A part knows neither how full the last one left the rate buffer, nor the keyframe grid's phase.
+  return std::all_of(plan.outputs.begin(), plan.outputs.end(), [](const OutputPlan& output) {
+    return output.rendition && output.rendition->encoder.rate.max_bitrate == 0 &&
+           !output.rendition->keyframe_interval;
+  });
+}
+
 }  // namespace
 
 absl::StatusOr<Plan> MakePlan(const SourceInfo& source, const Request& request,
@@ -110,13 +127,19 @@ absl::StatusOr<Plan> MakePlan(const SourceInfo& source, const Request& request,
   plan.live = request.live;
   ASSIGN_OR_RETURN(plan.container, ChooseContainer(request));
   RETURN_IF_ERROR(PlanTimes(source, request, plan));
-  RETURN_IF_ERROR(PlanOutputs(source, request, limits, plan));
-  RETURN_IF_ERROR(PlanTracks(source, request, plan));
+  if (IsStills(plan.container)) {
+    ASSIGN_OR_RETURN(const std::vector<std::string> files, NameFiles(request, plan.container));
+    RETURN_IF_ERROR(PlanStills(source, request, files.front(), limits, plan));
+  } else {
+    RETURN_IF_ERROR(PlanOutputs(source, request, limits, plan));
+    RETURN_IF_ERROR(PlanTracks(source, request, plan));
+  }
+  plan.splittable = IsSplittable(source, plan);
   return plan;
 }
 
 const char* NameOf(VideoCodec codec) {
-  constexpr const char* kNames[] = {"h264", "hevc", "av1", "copy"};
+  constexpr const char* kNames[] = {"h264", "hevc", "av1", "copy", "mjpeg", "png"};
   return kNames[static_cast<size_t>(codec)];
 }
 

@@ -75,6 +75,8 @@ struct VideoPlan {
   std::string software_only;
   DeinterlaceMode deinterlace = DeinterlaceMode::kFrame;
   std::optional<AVRational> constant_rate;
+  // That rate is so far below the source's that it pays to skip pictures undecoded.
+  bool sparse = false;
   // The output's nominal rate, and the unit of every timestamp after decoding.
   AVRational frame_rate{25, 1};
   AVRational time_base{1, 90000};
@@ -105,7 +107,11 @@ struct Plan {
   std::optional<VideoPlan> video;
   std::vector<OutputPlan> outputs;
   std::vector<TrackPlan> tracks;
+  // The one output's name is a pattern.
+  bool numbered_stills = false;
   bool keep_chapters = false;
+  // Parts of the video can be made apart, and the result is as good as a whole run's.
+  bool splittable = false;
   std::vector<std::string> notes;
 };
 

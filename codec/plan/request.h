@@ -10,12 +10,17 @@
 
 namespace transcoded {
 
-enum class Container { kMp4, kMov, kMkv, kWebm, kTs };
-enum class VideoCodec { kH264, kHevc, kAv1, kCopy };
+enum class Container { kMp4, kMov, kMkv, kWebm, kTs, kJpeg, kPng };
+// The last two come with their container, and are never asked for.
+enum class VideoCodec { kH264, kHevc, kAv1, kCopy, kJpeg, kPng };
 enum class AudioCodec { kAuto, kCopy, kAac, kOpus, kNone };
 enum class Preset { kFastest, kFast, kBalanced, kSlow, kBest };
 enum class HdrMode { kAuto, kKeep, kToneMap };
 enum class DeinterlaceMode { kFrame, kField, kOff };
+
+inline bool IsStills(Container container) {
+  return container == Container::kJpeg || container == Container::kPng;
+}
 
 struct RenditionRequest {
   std::string name;

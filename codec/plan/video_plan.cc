@@ -19,6 +19,7 @@ namespace {
 constexpr int64_t kLeastBitrate = 8'000;
 constexpr int64_t kGreatestBitrate = 800'000'000;
 constexpr Micros kLiveKeyframeInterval = std::chrono::seconds(2);
+constexpr int kSparseRatio = 4;
 constexpr int kLeastSvtAv1Side = 64;
 constexpr int kLeastX265Side = 16;
 
@@ -175,6 +176,7 @@ absl::StatusOr<VideoPlan> PlanVideo(const VideoInfo& source, const Request& requ
     }
     video.frame_rate = video.constant_rate.emplace(ExactRate(request.frame_rate));
     video.time_base = FineTimeBase(av_inv_q(video.frame_rate));
+    video.sparse = kSparseRatio * request.frame_rate <= av_q2d(source.frame_rate);
   }
   return video;
 }

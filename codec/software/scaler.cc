@@ -38,18 +38,21 @@ absl::Status Scaler::Prepare(const Setup& setup) {
   const bool rgb = (from.flags & (AV_PIX_FMT_FLAG_RGB | AV_PIX_FMT_FLAG_PAL)) != 0;
   // swscale takes grey for full range whatever it is told. Equal ranges mean no conversion.
   const int range = !rgb && from.nb_components < 3 ? 1 : 0;
-  const std::pair<const char*, int64_t> options[] = {{"srcw", setup.source_size.width},
-                                                     {"srch", setup.source_size.height},
-                                                     {"src_format", setup.source_format},
-                                                     {"src_range", range},
-                                                     {"dstw", setup.target_size.width},
-                                                     {"dsth", setup.target_size.height},
-                                                     {"dst_format", setup.target_format},
-                                                     {"dst_range", range},
-                                                     {"sws_flags", SWS_LANCZOS},
-                                                     // Chroma lies on the left luma sample.
-                                                     {"src_h_chr_pos", 0},
-                                                     {"dst_h_chr_pos", 0}};
+  const std::pair<const char*, int64_t> options[] = {
+      {"srcw", setup.source_size.width},
+      {"srch", setup.source_size.height},
+      {"src_format", setup.source_format},
+      {"src_range", range},
+      {"dstw", setup.target_size.width},
+      {"dsth", setup.target_size.height},
+      {"dst_format", setup.target_format},
+      {"dst_range", range},
+      {"sws_flags",
+       SWS_LANCZOS |
+           (setup.target_format == AV_PIX_FMT_RGB24 ? SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT : 0)},
+      // Chroma lies on the left luma sample.
+      {"src_h_chr_pos", 0},
+      {"dst_h_chr_pos", 0}};
   for (const auto& [name, value] : options) {
     RETURN_IF_ERROR(CheckAv(av_opt_set_int(context_.get(), name, value, 0), name));
   }

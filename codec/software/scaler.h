@@ -13,7 +13,7 @@ extern "C" {
 namespace transcoded {
 
 // Scales and reformats host pictures with swscale's Lanczos filter. YCbCr keeps its range and its
-// matrix; RGB becomes limited-range BT.709.
+// matrix; RGB becomes limited-range BT.709, and is made from limited-range BT.601.
 class Scaler {
  public:
   absl::Status Scale(const Picture& source, const Picture& target);

@@ -21,4 +21,7 @@ absl::StatusOr<std::unique_ptr<Encoder>> OpenSoftwareEncoder(const std::string& 
                                                              const EncoderSettings& settings,
                                                              int threads, Monitor& monitor);
 
+// JPEG or PNG: each packet is a whole file.
+absl::StatusOr<std::unique_ptr<Encoder>> OpenStillEncoder(const EncoderSettings& settings);
+
 }  // namespace transcoded

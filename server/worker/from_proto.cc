@@ -69,10 +69,10 @@ absl::StatusOr<Request> RequestOf(const v1::TranscodeSpec& spec, const std::stri
                   .start = MicrosOf(spec.start()),
                   .frame_rate = spec.frame_rate(),
                   .live = spec.live()};
-  RETURN_IF_ERROR(
-      Choose(spec.container(), "container",
-             {Container::kMp4, Container::kMov, Container::kMkv, Container::kWebm, Container::kTs},
-             request.container));
+  RETURN_IF_ERROR(Choose(spec.container(), "container",
+                         {Container::kMp4, Container::kMov, Container::kMkv, Container::kWebm,
+                          Container::kTs, Container::kJpeg, Container::kPng},
+                         request.container));
   RETURN_IF_ERROR(
       Choose(audio.codec(), "audio codec",
              {AudioCodec::kCopy, AudioCodec::kAac, AudioCodec::kOpus, AudioCodec::kNone},
@@ -88,6 +88,17 @@ absl::StatusOr<Request> RequestOf(const v1::TranscodeSpec& spec, const std::stri
     request.crop = {spec.crop().x(), spec.crop().y(), spec.crop().width(), spec.crop().height()};
   }
   return request;
+}
+
+Share ShareOf(const transcode::worker::RunTask& task, Folder* parts) {
+  if (task.has_video_part()) {
+    const auto& part = task.video_part();
+    return VideoPart{part.file_name(), Micros(part.begin_us()), Micros(part.end_us())};
+  }
+  if (task.has_sound_part()) return SoundPart{task.sound_part().file_name()};
+  if (!task.has_join()) return WholeJob{};
+  const auto& video = task.join().video_parts();
+  return JoinOfParts{parts, {video.begin(), video.end()}, task.join().sound_part()};
 }
 
 Limits LimitsOf(const transcode::worker::Limits& limits) {

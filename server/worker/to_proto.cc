@@ -11,6 +11,8 @@ namespace v1 = transcode::v1;
 namespace wire = transcode::worker;
 
 constexpr double kUsualBitsPerPixel = 0.1;
+// A sparse selection decodes about one picture in this many.
+constexpr int kUsualThinning = 2;
 
 void SetDuration(Micros time, google::protobuf::Duration& duration) {
   duration.set_seconds(time.count() / 1'000'000);
@@ -55,6 +57,7 @@ void OutlineVideo(const Plan& plan, const VideoPlan& video, int64_t input_bytes,
                          : plan.expected_duration ? ToSeconds(*plan.expected_duration)
                                                   : guess;
   wire::VideoWork& decode = *outline.mutable_decode() = WorkOf(size, source.frame_rate, seconds);
+  if (video.sparse && plan.splittable) decode.set_frames(decode.frames() / kUsualThinning);
   decode.set_codec(source.codec);
   decode.set_bit_depth(source.bit_depth);
   decode.set_chroma(source.chroma);
@@ -70,6 +73,7 @@ void OutlineVideo(const Plan& plan, const VideoPlan& video, int64_t input_bytes,
     encode.set_chroma(420);
     encode.set_preset(Numbered<v1::Preset>(settings.preset));
     encode.set_software_name(output.rendition->software_encoder);
+    if (IsStills(plan.container)) encode.set_software_only("NVENC does not make stills");
   }
 }
 
@@ -92,9 +96,12 @@ v1::MediaInfo MediaInfoOf(const SourceInfo& source) {
   return info;
 }
 
-wire::Outline OutlineOf(const Plan& plan, const SourceInfo& source,
-                        std::optional<int64_t> input_bytes) {
+wire::Outline OutlineOf(const Planned& planned, std::optional<int64_t> input_bytes) {
+  const Plan& plan = planned.plan;
   wire::Outline outline;
+  outline.set_max_parts(planned.max_parts);
+  outline.set_has_sound(!plan.tracks.empty());
+  outline.set_numbered_stills(plan.numbered_stills);
   outline.set_duration_us(plan.expected_duration.value_or(Micros(0)).count());
   if (plan.video && plan.video->decoded) {
     OutlineVideo(plan, *plan.video, input_bytes.value_or(0), outline);
@@ -104,7 +111,7 @@ wire::Outline OutlineOf(const Plan& plan, const SourceInfo& source,
     if (encoded) outline.set_audio_encodes(outline.audio_encodes() + 1);
   }
   for (const OutputPlan& output : plan.outputs) outline.add_file_names(output.file_name);
-  for (const std::string& step : DescribePlan(plan, source)) outline.add_steps(step);
+  for (const std::string& step : DescribePlan(plan, planned.source)) outline.add_steps(step);
   for (const std::string& note : plan.notes) outline.add_notes(note);
   return outline;
 }

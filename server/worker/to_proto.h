@@ -3,8 +3,7 @@
 #include <optional>
 
 #include "codec/media/monitor.h"
-#include "codec/pipeline/report.h"
-#include "codec/plan/plan.h"
+#include "codec/pipeline/transcode.h"
 #include "transcode/worker/worker.pb.h"
 
 namespace transcoded {
@@ -12,8 +11,7 @@ namespace transcoded {
 transcode::v1::MediaInfo MediaInfoOf(const SourceInfo& source);
 
 // `input_bytes` gives a guess at the amount of work where the input states no duration.
-transcode::worker::Outline OutlineOf(const Plan& plan, const SourceInfo& source,
-                                     std::optional<int64_t> input_bytes);
+transcode::worker::Outline OutlineOf(const Planned& planned, std::optional<int64_t> input_bytes);
 
 transcode::worker::TaskProgress ProgressOf(uint64_t id, const Monitor& monitor);
 

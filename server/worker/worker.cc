@@ -83,9 +83,9 @@ void Worker::Perform(Work& work, const wire::Command& command, std::vector<Uniqu
   absl::Status status = Error(kInternal, "the worker was sent a malformed command");
   if (command.has_inspect() && descriptors.size() == 1) {
     status = Inspect(command.inspect(), descriptors[0].get(), work.monitor, done);
-  } else if (command.has_run_task() && descriptors.size() == 2) {
-    status =
-        RunTask(command.run_task(), descriptors[0].get(), descriptors[1].get(), work.monitor, done);
+  } else if (command.has_run_task() &&
+             descriptors.size() == (command.run_task().has_join() ? 3 : 2)) {
+    status = RunTask(command.run_task(), descriptors, work.monitor, done);
   }
   // Whatever else went wrong once the GPU had failed says nothing about the input.
   if (!status.ok() && devices_.lost()) status = Error(kDeviceLost, status.message());
@@ -112,18 +112,21 @@ absl::Status Worker::Inspect(const wire::Inspect& request, int input, Monitor& m
   ASSIGN_OR_RETURN(const Request wanted, RequestOf(request.spec(), request.output_name()));
   ASSIGN_OR_RETURN(const Planned planned, InspectAndPlan(*source, wanted, limits_));
   *inspection.mutable_media() = MediaInfoOf(planned.source);
-  *inspection.mutable_outline() = OutlineOf(planned.plan, planned.source, source->size());
+  *inspection.mutable_outline() = OutlineOf(planned, source->size());
   return absl::OkStatus();
 }
 
-absl::Status Worker::RunTask(const wire::RunTask& task, int input, int output, Monitor& monitor,
-                             wire::Done& done) const {
+absl::Status Worker::RunTask(const wire::RunTask& task, const std::vector<UniqueFd>& descriptors,
+                             Monitor& monitor, wire::Done& done) const {
   ASSIGN_OR_RETURN(const Request request, RequestOf(task.spec(), task.output_name()));
-  ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> source, SourceOfDescriptor(input, monitor));
+  ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> source,
+                   SourceOfDescriptor(descriptors[0].get(), monitor));
   ASSIGN_OR_RETURN(const std::unique_ptr<Destination> destination,
-                   DestinationOfDescriptor(output, monitor));
-  ASSIGN_OR_RETURN(const Report report, Transcode(*source, *destination, request, limits_,
-                                                  devices_.Place(task), monitor));
+                   DestinationOfDescriptor(descriptors[1].get(), monitor));
+  const std::unique_ptr<Folder> parts = FolderOfDescriptor(descriptors.back().get(), monitor);
+  ASSIGN_OR_RETURN(const Report report,
+                   Transcode(*source, *destination, request, limits_, devices_.Place(task), monitor,
+                             ShareOf(task, parts.get())));
   *done.mutable_result()->mutable_result() = ResultOf(report);
   return absl::OkStatus();
 }

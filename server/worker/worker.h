@@ -40,8 +40,9 @@ class Worker {
                std::vector<UniqueFd> descriptors);
   absl::Status Inspect(const transcode::worker::Inspect& request, int input, Monitor& monitor,
                        transcode::worker::Done& done) const;
-  absl::Status RunTask(const transcode::worker::RunTask& task, int input, int output,
-                       Monitor& monitor, transcode::worker::Done& done) const;
+  absl::Status RunTask(const transcode::worker::RunTask& task,
+                       const std::vector<UniqueFd>& descriptors, Monitor& monitor,
+                       transcode::worker::Done& done) const;
   absl::Status SendHeartbeat(uint64_t id);
   void LookAfterGpu();
   void Stop();

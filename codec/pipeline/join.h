@@ -1,0 +1,11 @@
+#pragma once
+
+#include "codec/pipeline/track.h"
+#include "codec/pipeline/transcode.h"
+
+namespace transcoded {
+
+// Opens the task's outputs, and writes the parts' packets to them in time order.
+absl::Status JoinParts(const TaskContext& task, const JoinOfParts& parts);
+
+}  // namespace transcoded

@@ -1,0 +1,82 @@
+#include "codec/pipeline/output_writer.h"
+
+#include "base/name_pattern.h"
+#include "base/status_macros.h"
+
+namespace transcoded {
+namespace {
+
+class ContainerWriter final : public OutputWriter {
+ public:
+  ContainerWriter(const Plan& plan, Destination& destination, const AVFormatContext& source)
+      : plan_(plan), destination_(destination), source_(source) {}
+
+  absl::Status Open(const OutputHeaders& headers) override {
+    for (size_t output = 0; output < headers.size(); ++output) {
+      ASSIGN_OR_RETURN(std::unique_ptr<ByteSink> sink,
+                       destination_.Create(plan_.outputs[output].file_name));
+      ASSIGN_OR_RETURN(muxers_.emplace_back(),
+                       Muxer::Open(std::move(sink), plan_, source_, headers[output]));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Write(size_t output, int track, PacketPtr packet) override {
+    return muxers_[output]->Write(track, std::move(packet));
+  }
+
+  absl::Status Finish() override {
+    for (const std::unique_ptr<Muxer>& muxer : muxers_) RETURN_IF_ERROR(muxer->Finish());
+    return absl::OkStatus();
+  }
+
+  int64_t size(size_t output) const override { return muxers_[output]->size(); }
+
+ private:
+  const Plan& plan_;
+  Destination& destination_;
+  const AVFormatContext& source_;
+  std::vector<std::unique_ptr<Muxer>> muxers_;
+};
+
+// Each packet is a file.
+class StillWriter final : public OutputWriter {
+ public:
+  StillWriter(const Plan& plan, Destination& destination)
+      : plan_(plan), destination_(destination), name_(plan.outputs.front().file_name) {}
+
+  absl::Status Open(const OutputHeaders& /*headers*/) override { return absl::OkStatus(); }
+
+  absl::Status Write(size_t /*output*/, int /*track*/, PacketPtr packet) override {
+    // Numbered by their time where they can be, so that parts need not know of each other.
+    const bool timed = plan_.video && plan_.video->constant_rate;
+    number_ = 1 + (timed ? av_rescale_q(packet->pts, plan_.video->time_base,
+                                        av_inv_q(plan_.video->frame_rate))
+                         : number_);
+    ASSIGN_OR_RETURN(const std::unique_ptr<ByteSink> file,
+                     destination_.Create(pattern_ ? pattern_->Name(number_) : name_));
+    bytes_ += packet->size;
+    return file->Write(0, BytesOf(*packet));
+  }
+
+  absl::Status Finish() override { return absl::OkStatus(); }
+  int64_t size(size_t /*output*/) const override { return bytes_; }
+
+ private:
+  const Plan& plan_;
+  Destination& destination_;
+  std::string name_;
+  std::optional<NamePattern> pattern_ = NamePattern::Parse(name_);
+  int64_t number_ = 0;
+  int64_t bytes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<OutputWriter> MakeFileWriter(const Plan& plan, Destination& destination,
+                                             const AVFormatContext& source) {
+  if (IsStills(plan.container)) return std::make_unique<StillWriter>(plan, destination);
+  return std::make_unique<ContainerWriter>(plan, destination, source);
+}
+
+}  // namespace transcoded

@@ -1,0 +1,128 @@
+#include "codec/pipeline/part_file.h"
+
+#include <algorithm>
+
+#include "base/status_macros.h"
+
+namespace transcoded {
+namespace {
+
+// In place of an output's number, so that a file that was cut short is never taken for whole.
+constexpr unsigned kEndMark = 0xFFFFFFFF;
+
+absl::Status Damaged() { return Error(kOutputFailed, "a temporary file of the job is damaged"); }
+
+class PartWriter final : public OutputWriter {
+ public:
+  PartWriter(Destination& destination, std::string name)
+      : destination_(destination), name_(std::move(name)) {}
+
+  absl::Status Open(const OutputHeaders& headers) override {
+    ASSIGN_OR_RETURN(sink_, destination_.Create(name_));
+    avio_ = std::make_unique<Avio>(*sink_);
+    for (const std::vector<TrackHeader>& tracks : headers) {
+      const TrackHeader& first = tracks.front();
+      WriteBlock(first.encoder.data(), first.encoder.size());
+      avio_wl32(avio_->get(), first.parameters->video_delay);
+      WriteBlock(first.parameters->extradata, first.parameters->extradata_size);
+    }
+    return avio_->status();
+  }
+
+  absl::Status Write(size_t output, int track, PacketPtr packet) override {
+    AVIOContext* io = avio_->get();
+    for (const int field : {static_cast<int>(output), track, packet->flags}) avio_wl32(io, field);
+    for (const int64_t time : {packet->pts, packet->dts, packet->duration}) avio_wl64(io, time);
+    WriteBlock(packet->data, packet->size);
+    avio_wl32(io, packet->side_data_elems);
+    for (const AVPacketSideData& side : std::span(packet->side_data, packet->side_data_elems)) {
+      avio_wl32(io, side.type);
+      WriteBlock(side.data, side.size);
+    }
+    return avio_->status();
+  }
+
+  absl::Status Finish() override {
+    avio_wl32(avio_->get(), kEndMark);
+    avio_flush(avio_->get());
+    return avio_->status();
+  }
+
+  int64_t size(size_t /*output*/) const override { return avio_->size(); }
+
+ private:
+  void WriteBlock(const void* data, size_t size) {
+    avio_wl32(avio_->get(), size);
+    if (size > 0)
+      avio_write(avio_->get(), static_cast<const uint8_t*>(data), static_cast<int>(size));
+  }
+
+  Destination& destination_;
+  std::string name_;
+  std::unique_ptr<ByteSink> sink_;
+  std::unique_ptr<Avio> avio_;
+};
+
+}  // namespace
+
+std::unique_ptr<OutputWriter> MakePartWriter(Destination& destination, std::string name) {
+  return std::make_unique<PartWriter>(destination, std::move(name));
+}
+
+absl::StatusOr<std::unique_ptr<PartReader>> PartReader::Open(std::unique_ptr<ByteSource> source,
+                                                             size_t outputs) {
+  std::unique_ptr<PartReader> reader(new PartReader(std::move(source)));
+  reader->encodings_.resize(outputs);
+  for (Encoding& encoding : reader->encodings_) {
+    ASSIGN_OR_RETURN(const std::vector<uint8_t> name, reader->ReadBlock());
+    encoding.encoder.assign(name.begin(), name.end());
+    encoding.reorder_delay = static_cast<int>(avio_rl32(reader->avio_.get()));
+    ASSIGN_OR_RETURN(encoding.headers, reader->ReadBlock());
+  }
+  return reader;
+}
+
+absl::StatusOr<std::optional<PartReader::Entry>> PartReader::Read() {
+  AVIOContext* io = avio_.get();
+  Entry entry{avio_rl32(io)};
+  RETURN_IF_ERROR(Check());
+  if (entry.output == kEndMark) return std::nullopt;
+  if (entry.output >= encodings_.size()) return Damaged();
+  entry.track = static_cast<int>(avio_rl32(io));
+  const auto flags = static_cast<int>(avio_rl32(io));
+  int64_t times[3];
+  for (int64_t& time : times) time = static_cast<int64_t>(avio_rl64(io));
+  ASSIGN_OR_RETURN(const std::vector<uint8_t> data, ReadBlock());
+  ASSIGN_OR_RETURN(entry.packet, PacketOf(data));
+  AVPacket& packet = *entry.packet;
+  packet.flags = flags;
+  packet.pts = times[0];
+  packet.dts = times[1];
+  packet.duration = times[2];
+  for (unsigned left = avio_rl32(io); left > 0; --left) {
+    const unsigned type = avio_rl32(io);
+    ASSIGN_OR_RETURN(const std::vector<uint8_t> side, ReadBlock());
+    if (type >= AV_PKT_DATA_NB) return Damaged();
+    std::copy(side.begin(), side.end(),
+              Allocated(av_packet_new_side_data(&packet, static_cast<AVPacketSideDataType>(type),
+                                                side.size())));
+  }
+  return entry;
+}
+
+absl::StatusOr<std::vector<uint8_t>> PartReader::ReadBlock() {
+  const auto size = static_cast<int>(avio_rl32(avio_.get()));
+  RETURN_IF_ERROR(Check());
+  if (size < 0 || size > avio_.size()) return Damaged();
+  std::vector<uint8_t> bytes(size);
+  if (size == 0 || avio_read(avio_.get(), bytes.data(), size) == size) return bytes;
+  RETURN_IF_ERROR(avio_.status());
+  return Damaged();
+}
+
+absl::Status PartReader::Check() const {
+  RETURN_IF_ERROR(avio_.status());
+  return avio_.get()->eof_reached != 0 ? Damaged() : absl::OkStatus();
+}
+
+}  // namespace transcoded

@@ -1,0 +1,52 @@
+#pragma once
+
+// A part file holds one task's packets exactly as they were made, until they are joined. Only the
+// binary that wrote it reads it, and it lasts only as long as its job.
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "codec/media/avio.h"
+#include "codec/pipeline/output_writer.h"
+
+namespace transcoded {
+
+std::unique_ptr<OutputWriter> MakePartWriter(Destination& destination, std::string name);
+
+class PartReader {
+ public:
+  // What the encoder of an output's first track said of itself.
+  struct Encoding {
+    std::string encoder;
+    int reorder_delay = 0;
+    std::vector<uint8_t> headers;
+    bool operator==(const Encoding&) const = default;
+  };
+
+  struct Entry {
+    size_t output = 0;
+    int track = 0;
+    PacketPtr packet;
+  };
+
+  static absl::StatusOr<std::unique_ptr<PartReader>> Open(std::unique_ptr<ByteSource> source,
+                                                          size_t outputs);
+
+  const std::vector<Encoding>& encodings() const { return encodings_; }
+  // Unset at the end.
+  absl::StatusOr<std::optional<Entry>> Read();
+
+ private:
+  explicit PartReader(std::unique_ptr<ByteSource> source)
+      : source_(std::move(source)), avio_(*source_) {}
+  absl::StatusOr<std::vector<uint8_t>> ReadBlock();
+  absl::Status Check() const;
+
+  std::unique_ptr<ByteSource> source_;
+  Avio avio_;
+  std::vector<Encoding> encodings_;
+};
+
+}  // namespace transcoded

@@ -1,0 +1,103 @@
+#include "codec/pipeline/stretch.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/status_macros.h"
+#include "codec/media/bitstream.h"
+#include "codec/media/clock.h"
+#include "codec/media/packet_filter.h"
+
+namespace transcoded {
+namespace {
+
+// Each part begins with a keyframe and a fresh lookahead. At this length that costs 2% in size.
+constexpr Micros kShortestPart = std::chrono::seconds(10);
+constexpr int64_t kMostParts = 100'000;
+
+absl::Status Unsteady() { return Error(kCannotSplit, "the video's timestamps need repair"); }
+
+int64_t OutputTime(int64_t stamp, AVRational from, AVRational to, int64_t origin) {
+  return av_sat_add64(av_rescale_q(stamp, from, to), origin);
+}
+
+}  // namespace
+
+absl::StatusOr<int> CountPossibleParts(Demuxer& demuxer, const Plan& plan) {
+  if (!plan.splittable || !plan.video || !plan.expected_duration) return 0;
+  int64_t parts = std::min(*plan.expected_duration / kShortestPart, kMostParts);
+  if (parts >= 2) {
+    // Matroska reads its index only when it first seeks.
+    const int track = plan.video->source.track;
+    RETURN_IF_ERROR(demuxer.SeekBefore(track, plan.origin + *plan.expected_duration));
+    parts = std::min<int64_t>(
+        parts, demuxer.CountKeyframes(track, plan.origin, plan.origin + *plan.expected_duration));
+  }
+  if (parts >= 2) return static_cast<int>(parts);
+  return IsStills(plan.container) ? 1 : 0;
+}
+
+absl::StatusOr<int64_t> SeekToCut(Demuxer& demuxer, const Plan& plan, const VideoPlan& video,
+                                  Micros time) {
+  const AVStream& stream = demuxer.stream(video.source.track);
+  RETURN_IF_ERROR(demuxer.SeekBefore(stream.index, plan.origin + time, Micros(0)));
+  ASSIGN_OR_RETURN(const AVPacket* keyframe, demuxer.PeekKeyframe(stream.index));
+  if (keyframe == nullptr || keyframe->pts == AV_NOPTS_VALUE ||
+      ToMicros(keyframe->pts, stream.time_base) > plan.origin + time) {
+    return Error(kCannotSplit, "the input's index leads to no keyframe");
+  }
+  if (stream.codecpar->codec_id == AV_CODEC_ID_H264) {
+    ASSIGN_OR_RETURN(ElementaryStreamFilter filter,
+                     ElementaryStreamFilter::Create(*stream.codecpar));
+    ASSIGN_OR_RETURN(const PacketPtr bare, filter.Apply(*keyframe));
+    if (!bare || !IsH264IntraPicture(BytesOf(*bare))) {
+      return Error(kCannotSplit, "the video refreshes gradually, and has no true keyframes");
+    }
+  }
+  return OutputTime(keyframe->pts, stream.time_base, video.time_base,
+                    ToTicks(-plan.origin, video.time_base));
+}
+
+StretchGuard::StretchGuard(const Stretch& stretch, const Plan& plan, const VideoPlan& video)
+    : stretch_(stretch),
+      input_time_base_(video.source.time_base),
+      time_base_(video.time_base),
+      origin_(ToTicks(-plan.origin, time_base_)),
+      limit_(stretch.end.value_or(plan.end ? ToTicks(*plan.end, time_base_) : INT64_MAX)) {}
+
+int64_t StretchGuard::TimeOf(int64_t stamp) const {
+  return OutputTime(stamp, input_time_base_, time_base_, origin_);
+}
+
+absl::Status StretchGuard::AdmitPacket(const AVPacket& packet) {
+  if (packet.pts == AV_NOPTS_VALUE) return Unsteady();
+  const int64_t time = TimeOf(packet.pts);
+  const int64_t latest = latest_packet_.value_or(time);
+  const int64_t longest = ToTicks(kLongestPause, time_base_);
+  if (av_sat_sub64(time, latest) >= longest || av_sat_sub64(latest, time) >= longest) {
+    return Unsteady();
+  }
+  latest_packet_ = std::max(latest, time);
+  if (closing_keyframe_) {
+    complete_ = time > *closing_keyframe_;
+  } else if (IsKeyframe(packet) && time >= limit_) {
+    closing_keyframe_ = time;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status StretchGuard::AdmitFrame(int64_t time, bool damaged) {
+  if (last_frame_ && time <= *last_frame_) return Unsteady();
+  last_frame_ = time;
+  saw_first_frame_ = saw_first_frame_ || (time == stretch_.begin && !damaged);
+  return absl::OkStatus();
+}
+
+absl::Status StretchGuard::Finish(bool every_frame) const {
+  const bool begins_right = !stretch_.begin || saw_first_frame_ || !every_frame;
+  const bool ends_right = !stretch_.end || closing_keyframe_ == stretch_.end;
+  if (begins_right && ends_right) return absl::OkStatus();
+  return Error(kCannotSplit, "the video is not where its index says");
+}
+
+}  // namespace transcoded

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+
+#include "codec/media/demuxer.h"
+#include "codec/plan/plan.h"
+
+namespace transcoded {
+
+// The frames of one video part: from one keyframe up to the next part's. Times are the output's, in
+// the video plan's time base; unset is the very beginning, or the very end.
+struct Stretch {
+  std::optional<int64_t> begin;
+  std::optional<int64_t> end;
+};
+
+// The most parts worth making, or zero. Moves the demuxer.
+absl::StatusOr<int> CountPossibleParts(Demuxer& demuxer, const Plan& plan);
+
+// Moves a demuxer that has not yet been read to the keyframe at or before an output time, and
+// returns that keyframe's time. Any demuxer of the same input finds the same one.
+absl::StatusOr<int64_t> SeekToCut(Demuxer& demuxer, const Plan& plan, const VideoPlan& video,
+                                  Micros time);
+
+// Follows a part's packets. A part cannot repair the clock, as its neighbours would not know; so
+// anything but a steady one fails with kCannotSplit.
+class StretchGuard {
+ public:
+  StretchGuard(const Stretch& stretch, const Plan& plan, const VideoPlan& video);
+
+  // The output time of one of the input's timestamps.
+  int64_t TimeOf(int64_t stamp) const;
+
+  // After this the packet is to be decoded, unless the stretch is complete.
+  absl::Status AdmitPacket(const AVPacket& packet);
+  absl::Status AdmitFrame(int64_t time, bool damaged);
+  bool IsComplete() const { return complete_; }
+  // `every_frame` says that none was skipped on purpose.
+  absl::Status Finish(bool every_frame) const;
+
+ private:
+  Stretch stretch_;
+  AVRational input_time_base_;
+  AVRational time_base_;
+  int64_t origin_;
+  // No frame from here on is wanted.
+  int64_t limit_;
+  std::optional<int64_t> latest_packet_;
+  std::optional<int64_t> last_frame_;
+  // The first keyframe at or after the limit. Pictures shown before it may still follow it.
+  std::optional<int64_t> closing_keyframe_;
+  bool saw_first_frame_ = false;
+  bool complete_ = false;
+};
+
+}  // namespace transcoded
