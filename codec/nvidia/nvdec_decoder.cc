@@ -12,7 +12,15 @@ namespace {
 constexpr int kDisplayDelay = 4;
 constexpr int kMostSurfaces = 32;
 
-int EvenCeiling(unsigned value) { return static_cast<int>((value + 1) / 2 * 2); }
+Size CodedSizeOf(const CUVIDEOFORMAT& format) {
+  // For these two the parser gives the width as shown, and a decoder of that width garbles the
+  // picture unless it is a whole number of macroblocks.
+  const bool mpeg = format.codec == cudaVideoCodec_MPEG1 || format.codec == cudaVideoCodec_MPEG2;
+  const auto round_up = [unit = mpeg ? 16U : 2U](unsigned side) {
+    return static_cast<int>((side + unit - 1) / unit * unit);
+  };
+  return {round_up(format.coded_width), round_up(format.coded_height)};
+}
 
 // What a sequence header says about every frame that follows it.
 FrameInfo InfoOf(const CUVIDEOFORMAT& format, Size shown) {
@@ -116,7 +124,7 @@ class NvdecDecoder final : public Decoder {
 
   absl::Status BeginSequence(CUVIDEOFORMAT& format) {
     const int depth = format.bit_depth_luma_minus8 + 8;
-    const Size coded{EvenCeiling(format.coded_width), EvenCeiling(format.coded_height)};
+    const Size coded = CodedSizeOf(format);
     const auto& area = format.display_area;
     const Rect shown{area.left, area.top, area.right - area.left, area.bottom - area.top};
     const std::optional<SurfaceFormat> surface = SurfaceFormatFor(format.chroma_format, depth);

@@ -14,7 +14,9 @@ CUVIDDECODECREATEINFO CreateInfo(const CUVIDEOFORMAT& format) {
   info.bitDepthMinus8 = format.bit_depth_luma_minus8;
   info.OutputFormat =
       kFormats[format.chroma_format == cudaVideoChromaFormat_444][info.bitDepthMinus8 > 0];
-  info.ulWidth = info.ulMaxWidth = format.coded_width;
+  // For MPEG-1 and MPEG-2 the parser does not round the width up, and the decoder needs it to be.
+  const bool mpeg = format.codec <= cudaVideoCodec_MPEG2;
+  info.ulWidth = info.ulMaxWidth = mpeg ? (format.coded_width + 15) & ~15U : format.coded_width;
   info.ulHeight = info.ulMaxHeight = format.coded_height;
   info.ulNumDecodeSurfaces = format.min_num_decode_surfaces + 4;
   info.ulNumOutputSurfaces = 2;

@@ -6,7 +6,7 @@ namespace {
 constexpr DecoderCodec kCodecs[] = {
     {cudaVideoCodec_MPEG1, "mpeg1", "mpeg1video", true, 16, 48, 16, 4080, 65280},
     {cudaVideoCodec_MPEG2, "mpeg2", "mpeg2video", true, 16, 48, 16, 4080, 65280},
-    {cudaVideoCodec_MPEG4, "mpeg4", "mpeg4", true, 16, 48, 16, 2032, 8192},
+    {cudaVideoCodec_MPEG4, "mpeg4", "mpeg4", true, 16, 48, 16, 2048, 8192},
     {cudaVideoCodec_VC1, "vc1", "vc1", true, 16, 48, 16, 2032, 8192},
     {cudaVideoCodec_H264, "h264", "h264", true, 16, 48, 16, 4096, 65536},
     {cudaVideoCodec_HEVC, "hevc", "hevc", true, 16, 144, 144, 8192, 262144},

@@ -17,7 +17,8 @@ cudaVideoChromaFormat ChromaFormat(const AVPixFmtDescriptor& layout) {
 
 void SetGeometry(const DecoderCodec& codec, Size shown, const AVFrame& frame, CUVIDEOFORMAT& out) {
   const bool field_pairs = codec.type == cudaVideoCodec_MPEG2 && out.progressive_sequence == 0;
-  out.coded_width = AlignUp(frame.width, codec.size_alignment);
+  const bool mpeg = codec.type <= cudaVideoCodec_MPEG2;
+  out.coded_width = mpeg ? frame.width : AlignUp(frame.width, codec.size_alignment);
   out.coded_height = AlignUp(frame.height, field_pairs ? 32 : codec.size_alignment);
   const int left = frame.crop_left;
   const int top = frame.crop_top;
