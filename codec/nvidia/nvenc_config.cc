@@ -30,7 +30,9 @@ void SetRate(const RateControl& rate, NV_ENC_RC_PARAMS& rc) {
   rc.targetQualityLSB = 0;
   rc.averageBitRate = static_cast<uint32_t>(rate.bitrate);
   rc.maxBitRate = static_cast<uint32_t>(rate.max_bitrate);
-  rc.vbvBufferSize = static_cast<uint32_t>(rate.buffer_bits);
+  // With a target quality, only the maximum bitrate may be given.
+  rc.vbvBufferSize =
+      rate.mode == RateControl::Mode::kQuality ? 0 : static_cast<uint32_t>(rate.buffer_bits);
   rc.vbvInitialDelay = 0;
 }
 
@@ -40,10 +42,12 @@ void SetStructure(const EncoderSettings& settings, const CodecSupport& support,
   const bool reorders = !settings.low_latency && settings.profile != Profile::kBaseline;
   const int b_frames =
       reorders ? std::min({effort.b_frames, support.max_b_frames, settings.gop_frames - 1}) : 0;
-  config.frameIntervalP = b_frames + 1;
   // Planned keyframes are forced by time. A limit just beyond them stays out of their way, and
   // unlike an infinite GOP it allows B-frames.
-  config.gopLength = settings.fixed_gop ? 2 * settings.gop_frames + 1 : settings.gop_frames;
+  const int gop_length = settings.fixed_gop ? 2 * settings.gop_frames + 1 : settings.gop_frames;
+  config.gopLength = gop_length;
+  // The driver refuses an interval as long as the GOP. Zero means intra pictures only.
+  config.frameIntervalP = std::min(b_frames + 1, gop_length - 1);
 
   NV_ENC_RC_PARAMS& rc = config.rcParams;
   const int lookahead = support.lookahead && !settings.low_latency ? effort.lookahead : 0;
@@ -83,6 +87,7 @@ void ConfigureH264(const EncoderSettings& settings, NV_ENC_BFRAME_REF_MODE b_ref
   SetColor(settings.color, h264.h264VUIParameters);
   // Tells decoders how little reordering to allow for, so that they do not assume the worst.
   h264.h264VUIParameters.bitstreamRestrictionFlag = 1;
+  SetBitDepth(settings.bit_depth, h264);
   h264.level = settings.level;
   config.profileGUID = NV_ENC_H264_PROFILE_HIGH_GUID;
   if (settings.profile == Profile::kHigh) return;
@@ -101,6 +106,7 @@ void ConfigureHevc(const EncoderSettings& settings, NV_ENC_BFRAME_REF_MODE b_ref
   SetBitDepth(settings.bit_depth, hevc);
   // HEVC counts its levels in thirtieths.
   hevc.level = settings.level * 3;
+  hevc.tier = NV_ENC_TIER_HEVC_MAIN;
   config.profileGUID =
       settings.bit_depth > 8 ? NV_ENC_HEVC_PROFILE_MAIN10_GUID : NV_ENC_HEVC_PROFILE_MAIN_GUID;
 }
@@ -112,7 +118,12 @@ void SetPicture(const EncoderSettings& settings, NV_ENC_INITIALIZE_PARAMS& initi
   initialize.frameRateDen = settings.frame_rate.den;
   // For AV1 these mean a render size, so there the pixels' shape is left to the container.
   AVRational shown{settings.size.width, settings.size.height};
-  if (settings.codec != VideoCodec::kAv1) shown = av_mul_q(shown, settings.pixel_aspect);
+  if (settings.codec != VideoCodec::kAv1) {
+    // The pixels' shape is each term times a side, which this keeps within 32 bits.
+    constexpr int kGreatestTerm = (1 << 18) - 1;
+    shown = av_mul_q(shown, settings.pixel_aspect);
+    av_reduce(&shown.num, &shown.den, shown.num, shown.den, kGreatestTerm);
+  }
   initialize.darWidth = shown.num;
   initialize.darHeight = shown.den;
 }

@@ -35,6 +35,12 @@ std::optional<GUID> NvencCodecOf(VideoCodec codec) {
   return std::nullopt;
 }
 
+void SetBitDepth([[maybe_unused]] int bit_depth, [[maybe_unused]] NV_ENC_CONFIG_H264& config) {
+#if SDK_AT_LEAST(12, 2)
+  config.inputBitDepth = config.outputBitDepth = static_cast<NV_ENC_BIT_DEPTH>(bit_depth);
+#endif
+}
+
 void SetBitDepth(int bit_depth, NV_ENC_CONFIG_HEVC& config) {
 #if SDK_AT_LEAST(12, 2)
   config.inputBitDepth = config.outputBitDepth = static_cast<NV_ENC_BIT_DEPTH>(bit_depth);
@@ -56,6 +62,7 @@ void ConfigureAv1([[maybe_unused]] const EncoderSettings& settings,
   av1.idrPeriod = config.gopLength;
   av1.chromaFormatIDC = 1;
   av1.outputAnnexBFormat = 0;
+  av1.enableBitstreamPadding = settings.rate.mode == RateControl::Mode::kConstant ? 1 : 0;
   // Every container wants a sequence header in each keyframe, besides the one in its own header.
   av1.disableSeqHdr = 0;
   av1.repeatSeqHdr = 1;

@@ -22,6 +22,7 @@ std::optional<SurfaceFormat> SurfaceFormatFor(cudaVideoChromaFormat chroma, int 
 // AV1 needs SDK 12.
 std::optional<GUID> NvencCodecOf(VideoCodec codec);
 
+void SetBitDepth(int bit_depth, NV_ENC_CONFIG_H264& config);
 void SetBitDepth(int bit_depth, NV_ENC_CONFIG_HEVC& config);
 
 // Only for a build in which NvencCodecOf knows AV1.

@@ -71,3 +71,7 @@ const std::filesystem::path& ScratchFolder() {
 }
 
 }  // namespace transcoded::test
+
+// x265 leaks a little for each encoder, and its threads use atomics that the sanitizer cannot see.
+extern "C" const char* __lsan_default_suppressions() { return "leak:libx265"; }
+extern "C" const char* __tsan_default_suppressions() { return "called_from_lib:libx265.so"; }

@@ -172,6 +172,28 @@ TEST_P(Encoding, ALowerQualityNumberSpendsMoreBits) {
   EXPECT_GT(bitrate_at(18), 1.5 * bitrate_at(40));
 }
 
+TEST_P(Encoding, ACappedQualityGivesTheDriverOnlyTheCap) {
+  EncoderSettings settings = Settings();
+  settings.rate = {.nvenc_quality = 30, .max_bitrate = 500'000, .buffer_bits = 1'000'000};
+  const NV_ENC_RC_PARAMS rate = ConfigFor(settings).config.rcParams;
+  EXPECT_EQ(rate.targetQuality, 30);
+  EXPECT_EQ(rate.maxBitRate, 500'000U);
+  EXPECT_EQ(rate.averageBitRate, 0U);
+  EXPECT_EQ(rate.vbvBufferSize, 0U);
+  EXPECT_EQ(Encode(settings, {EvenTimes(4), {}, Waves, 6}).packets.size(), 4U);
+}
+
+TEST_P(Encoding, EachProfileAndALevelAreAccepted) {
+  EncoderSettings settings = Settings();
+  settings.level = 41;
+  for (const Profile profile : {Profile::kMain, Profile::kBaseline}) {
+    if (profile == Profile::kBaseline && GetParam() != VideoCodec::kH264) continue;
+    settings.profile = profile;
+    const bool reordered = Encode(settings).IsReordered();
+    EXPECT_FALSE(reordered && profile == Profile::kBaseline);
+  }
+}
+
 TEST_P(Encoding, VariableAndConstantRatesFollowTheTarget) {
   for (const RateControl::Mode mode :
        {RateControl::Mode::kVariable, RateControl::Mode::kConstant}) {
@@ -223,6 +245,7 @@ TEST_P(Encoding, KeyframesComeAtLeastOnceAGop) {
   for (const int gop : {1, 2, 5}) {
     EncoderSettings settings = Settings();
     settings.gop_frames = gop;
+    EXPECT_LT(ConfigFor(settings).config.frameIntervalP, gop);
     std::vector<int> keyframes = Encode(settings).Keyframes();
     keyframes.push_back(12);
     std::adjacent_difference(keyframes.begin(), keyframes.end(), keyframes.begin());
