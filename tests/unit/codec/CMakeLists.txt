@@ -1,3 +1,6 @@
+transcoded_test(codec_test SOURCES packets_test.cc plan_test.cc timing_test.cc
+  LIBRARIES transcoded_pipeline)
+
 # Unlike the tests themselves, these are optimised.
 transcoded_library(codec_test_support SOURCES clips.cc image.cc reference.cc
   PUBLIC transcoded_pipeline)
