@@ -50,6 +50,14 @@ void CheckStarts(Bytes bytes) {
   }
 }
 
+void CheckH264Pictures(Bytes bytes) {
+  const auto is_slice = [](Bytes unit) { return IsSlice(AV_CODEC_ID_H264, unit); };
+  Require(!IsH264IntraPicture(bytes) || std::ranges::any_of(SplitAtStartCodes(bytes), is_slice),
+          "an intra picture has a slice");
+  Require(!IsH264Disposable(bytes) || IsH264Disposable(bytes.first(bytes.size() / 2)),
+          "each part of a disposable packet is disposable");
+}
+
 }  // namespace
 }  // namespace transcoded
 
@@ -58,5 +66,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   transcoded::CheckEscaping({data, size});
   transcoded::CheckObus({data, size});
   transcoded::CheckStarts({data, size});
+  transcoded::CheckH264Pictures({data, size});
   return 0;
 }
