@@ -34,7 +34,7 @@ class CudaConverter final : public Converter {
     }
     ASSIGN_OR_RETURN(Frame output, NewFrame(conversion.format, conversion.size));
     if (conversion.HasBars()) {
-      const pixel::Fill fill{output.picture().Components()};
+      const pixel::Fill fill{output.picture().Components(), conversion.color.to.full_range};
       RETURN_IF_ERROR(lane_.Launch(fill, fill.target.plane[0]));
     }
     const pixel::Planes target = conversion.TargetIn(output.picture());

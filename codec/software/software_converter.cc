@@ -23,7 +23,9 @@ class SoftwareConverter final : public Converter {
                      scaled_.Allocate(maps_color ? kColorWorkFormat : conversion.format,
                                       conversion.ScaledSize()));
     RETURN_IF_ERROR(scaler_.Scale(source, scaled.picture()));
-    if (conversion.HasBars()) RunOnHost(pixel::Fill{output.picture().Components()});
+    if (conversion.HasBars()) {
+      RunOnHost(pixel::Fill{output.picture().Components(), conversion.color.to.full_range});
+    }
     const pixel::Planes target = conversion.TargetIn(output.picture());
     if (maps_color) {
       MapColor(conversion.color, scaled.picture().Components(), target);

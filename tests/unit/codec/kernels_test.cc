@@ -227,6 +227,14 @@ TEST_P(Kernels, ConvertsRangesAndMatrices) {
   }
 }
 
+TEST_P(Kernels, MakesFullRangeWithBlackBarsForAJpeg) {
+  Conversion conversion = Scaling(kSize, {48, 48});
+  conversion.layout.target = {0, 8, 48, 32};
+  conversion.color.to = kBt601;
+  conversion.color.to.full_range = true;
+  ExpectLikeReference(Paint(AV_PIX_FMT_YUV420P, kSize, NoisyWaves()), conversion);
+}
+
 TEST_P(Kernels, FullRangeEndsBecomeBlackAndWhite) {
   for (const AVPixelFormat format : {AV_PIX_FMT_YUV420P, AV_PIX_FMT_YUV420P10}) {
     const auto halves = [&](double black, double white) {

@@ -189,6 +189,7 @@ Vector MapColor(const Vector& levels, const pixel::ColorChange& change) {
   Vector rgb = Solve(RgbToYcbcr(change.from.matrix), ycbcr);
   if (change.from.IsHdr() && !change.to.IsHdr()) rgb = ToneMap(rgb, change);
   const Vector mapped = Times(RgbToYcbcr(change.to.matrix), rgb);
+  if (change.to.full_range) return {255 * mapped[0], 128 + 255 * mapped[1], 128 + 255 * mapped[2]};
   return {16 + 219 * mapped[0], 128 + 224 * mapped[1], 128 + 224 * mapped[2]};
 }
 
@@ -250,12 +251,13 @@ Image ReferenceConvert(const Image& source, const Conversion& conversion) {
   const auto& [crop, place, orientation] = conversion.layout;
   const Size stored = orientation.transpose ? Size{place.height, place.width} : place.size();
   Image image = MapColors(CropAndScale(source, crop, stored), conversion.color);
+  const double black = conversion.color.to.full_range ? 0 : 16;
   for (int plane = 0; plane < 3; ++plane) {
     const int unit = plane == 0 ? 1 : 2;
     image.planes[plane] = TurnAndPlace(
         image.planes[plane], orientation,
         {place.x / unit, place.y / unit, place.width / unit, place.height / unit},
-        {conversion.size.width / unit, conversion.size.height / unit}, plane == 0 ? 16 : 128);
+        {conversion.size.width / unit, conversion.size.height / unit}, plane == 0 ? black : 128);
   }
   return image;
 }
