@@ -6,17 +6,13 @@
 namespace transcoded {
 namespace {
 
-using std::chrono_literals::operator""h;
-using std::chrono_literals::operator""ms;
-using std::chrono_literals::operator""s;
-
-constexpr Micros kLongestStepBack = 500ms;
+constexpr Micros kLongestStepBack = std::chrono::milliseconds(500);
 // Tracks that leap together overlap, afterwards, by no more than this.
-constexpr Micros kLongestOverlap = 2s;
+constexpr Micros kLongestOverlap = std::chrono::seconds(2);
 // A track that starts this far from the others is on another clock, not merely late.
-constexpr Micros kLatestStart = 1h;
+constexpr Micros kLatestStart = std::chrono::hours(1);
 // Matroska counts in these.
-constexpr Micros kShortestStep = 1ms;
+constexpr Micros kShortestStep = std::chrono::milliseconds(1);
 // Beyond this, a timestamp is garbage and arithmetic on it could overflow.
 constexpr int64_t kLargestStamp = int64_t{1} << 52;
 

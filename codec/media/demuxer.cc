@@ -232,8 +232,10 @@ int Demuxer::CountKeyframes(int track, Micros from, Micros until) {
 }
 
 absl::Status Demuxer::SeekBefore(int track, Micros time, Micros lead) {
-  if (!seekable() || format_->start_time == AV_NOPTS_VALUE) return absl::OkStatus();
-  const Micros start(format_->start_time);
+  if (!seekable()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const AVPacket* first, PeekKeyframe(track));
+  if (first == nullptr || first->pts == AV_NOPTS_VALUE) return absl::OkStatus();
+  const Micros start = ToMicros(first->pts, stream(track).time_base);
   // Some formats seek to any packet, not to a keyframe, and some by decoding time. So look at what
   // is there, and step further back if need be.
   bool moved = false;

@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "absl/strings/str_format.h"
+#include "codec/media/picture_size_reader.h"
 #include "codec/nvidia/nvdec_session.h"
 #include "codec/nvidia/nvidia_stages.h"
 
@@ -11,15 +13,26 @@ namespace {
 // Pictures decoded ahead of the one being shown, which keeps the engine busy meanwhile.
 constexpr int kDisplayDelay = 4;
 constexpr int kMostSurfaces = 32;
+constexpr int kMacroblockSide = 16;
+
+bool IsMpeg1Or2(cudaVideoCodec codec) {
+  return codec == cudaVideoCodec_MPEG1 || codec == cudaVideoCodec_MPEG2;
+}
 
 Size CodedSizeOf(const CUVIDEOFORMAT& format) {
-  // For these two the parser gives the width as shown, and a decoder of that width garbles the
-  // picture unless it is a whole number of macroblocks.
-  const bool mpeg = format.codec == cudaVideoCodec_MPEG1 || format.codec == cudaVideoCodec_MPEG2;
-  const auto round_up = [unit = mpeg ? 16U : 2U](unsigned side) {
-    return static_cast<int>((side + unit - 1) / unit * unit);
+  // For those two the parser gives the width as shown.
+  const auto round_up = [unit = IsMpeg1Or2(format.codec) ? kMacroblockSide : 2](unsigned side) {
+    return (static_cast<int>(side) + unit - 1) / unit * unit;
   };
   return {round_up(format.coded_width), round_up(format.coded_height)};
+}
+
+// Whether an H.264 picture's top field is first, where its order counts say. The parser's own
+// answer is often wrong.
+std::optional<bool> FieldOrderOf(const CUVIDPICPARAMS& picture) {
+  if (picture.field_pic_flag != 0) return picture.bottom_field_flag == 0;
+  const auto& order = picture.CodecSpecific.h264.CurrFieldOrderCnt;
+  return order[0] != order[1] ? std::optional(order[0] < order[1]) : std::nullopt;
 }
 
 // What a sequence header says about every frame that follows it.
@@ -56,7 +69,10 @@ class NvdecDecoder final : public Decoder {
   }
 
   absl::Status Open(cudaVideoCodec codec, const AVCodecParameters& parameters) {
+    format_ = codec;
     ASSIGN_OR_RETURN(copied_, lane_.NewMarker());
+    if (codec == cudaVideoCodec_H264 || codec == cudaVideoCodec_HEVC)
+      sizes_.emplace(parameters.codec_id);
     CUVIDPARSERPARAMS setup{};
     setup.CodecType = codec;
     // The sequence callback gives the real number.
@@ -96,6 +112,8 @@ class NvdecDecoder final : public Decoder {
   absl::Status Decode(const AVPacket* packet, const FrameSink& sink) override {
     CUVIDSOURCEDATAPACKET data{.flags = CUVID_PKT_ENDOFSTREAM};
     if (packet != nullptr) {
+      if (sizes_ && IsKeyframe(*packet))
+        stated_size_ = sizes_->Read(*packet).value_or(stated_size_);
       const bool timed = packet->pts != AV_NOPTS_VALUE;
       data = {.flags = timed ? tcu_ulong{CUVID_PKT_TIMESTAMP} : 0,
               .payload_size = static_cast<tcu_ulong>(packet->size),
@@ -126,7 +144,13 @@ class NvdecDecoder final : public Decoder {
     const int depth = format.bit_depth_luma_minus8 + 8;
     const Size coded = CodedSizeOf(format);
     const auto& area = format.display_area;
-    const Rect shown{area.left, area.top, area.right - area.left, area.bottom - area.top};
+    Rect shown{area.left, area.top, area.right - area.left, area.bottom - area.top};
+    // The parser overlooks a crop on the left or at the top.
+    if (stated_size_.width > 0 && stated_size_.width <= shown.width &&
+        stated_size_.height <= shown.height) {
+      shown = {area.right - stated_size_.width, area.bottom - stated_size_.height,
+               stated_size_.width, stated_size_.height};
+    }
     const std::optional<SurfaceFormat> surface = SurfaceFormatFor(format.chroma_format, depth);
     if (!surface || format.bit_depth_chroma_minus8 != format.bit_depth_luma_minus8 ||
         lane_.gpu().nvdec().Find(codec_, depth, surface->chroma, coded) == nullptr ||
@@ -160,6 +184,12 @@ class NvdecDecoder final : public Decoder {
 
   absl::Status DecodePicture(CUVIDPICPARAMS& picture) {
     if (!session_) return absl::UnimplementedError("a picture came before its sequence header");
+    // For these two the parser rounds the width down.
+    if (IsMpeg1Or2(format_)) picture.PicWidthInMbs = session_->coded().width / kMacroblockSide;
+    if (format_ == cudaVideoCodec_H264 && picture.second_field == 0 && picture.CurrPicIdx >= 0 &&
+        picture.CurrPicIdx < kMostSurfaces) {
+      top_field_first_[picture.CurrPicIdx] = FieldOrderOf(picture);
+    }
     return lane_.context().Call(Cuvid().decode_picture, session_->handle(), &picture);
   }
 
@@ -184,7 +214,8 @@ class NvdecDecoder final : public Decoder {
     FrameInfo& info = frame.info() = sequence_info_;
     info.pts = picture.timestamp;
     info.interlaced = picture.progressive_frame == 0;
-    info.top_field_first = picture.top_field_first != 0;
+    info.top_field_first = top_field_first_[picture.picture_index % kMostSurfaces].value_or(
+        picture.top_field_first != 0);
     ASSIGN_OR_RETURN(info.damaged, IsDamaged(picture.picture_index));
     if (info.damaged) ++damaged_pictures_;
     shown_.push_back(std::move(frame));
@@ -233,7 +264,13 @@ class NvdecDecoder final : public Decoder {
 
   Lane& lane_;
   std::string codec_;
+  cudaVideoCodec format_ = cudaVideoCodec_H264;
   int display_delay_;
+  std::optional<PictureSizeReader> sizes_;
+  // That of the latest keyframe, after cropping.
+  Size stated_size_;
+  // By surface.
+  std::array<std::optional<bool>, kMostSurfaces> top_field_first_;
   std::unique_ptr<NvdecSession> session_;
   CudaOwned<CUvideoparser> parser_;
   AVPixelFormat pixels_ = AV_PIX_FMT_NONE;

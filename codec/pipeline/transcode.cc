@@ -18,6 +18,8 @@ namespace {
 // Headers round their durations, and count padding that is not played.
 constexpr Micros kDurationTolerance = std::chrono::milliseconds(500);
 
+constexpr Micros kEarliestCut = std::chrono::milliseconds(2);
+
 struct Input {
   std::unique_ptr<Demuxer> demuxer;
   Planned planned;
@@ -70,6 +72,9 @@ class Task {
     if (part.end > Micros(0)) {
       ASSIGN_OR_RETURN(const auto scout, Demuxer::Open(source_, limits_, demuxer_.analysis()));
       ASSIGN_OR_RETURN(stretch.end, SeekToCut(*scout, plan_, video, part.end));
+      // A frame at zero would belong to both sides of such a cut.
+      if (stretch.end < ToTicks(kEarliestCut, video.time_base))
+        return Error(kCannotSplit, "the first GOP is longer than a part");
     }
     if (part.begin > Micros(0)) {
       ASSIGN_OR_RETURN(stretch.begin, SeekToCut(demuxer_, plan_, video, part.begin));

@@ -46,6 +46,8 @@ def _compare(programs: Programs, workload: Workload, source: Path,
             n = len(graph)
             found.append((side, height, tracks[height]))
             scale = f"scale={tracks[height].width}:{height}:flags=lanczos"
+            # Without these, swscale darkens the picture by three levels when it changes matrix.
+            scale += "+accurate_rnd+full_chroma_int" if stills else ""
             scale += f":{JPEG_COLOURS}" if stills else ""
             graph.append(f"[s{n}]{scale},{align}[r{n}];[{number}:v:{tracks[height].index}]{align}"
                          f"[o{n}];[o{n}][r{n}]psnr@{n}[p{n}]")

@@ -55,6 +55,9 @@ void NvdecClient::Start(cudaVideoCodec codec, unsigned display_delay) {
   params.pfnDecodePicture = [](void* self, CUVIDPICPARAMS* picture) -> int {
     auto& client = *static_cast<NvdecClient*>(self);
     client.callbacks += 'd';
+    // For MPEG-1 and MPEG-2 the parser rounds this down.
+    if (client.info_.CodecType <= cudaVideoCodec_MPEG2)
+      picture->PicWidthInMbs = client.info_.ulWidth / 16;
     return client.decoder != nullptr && cuvidDecodePicture(client.decoder, picture) == 0;
   };
   params.pfnDisplayPicture = [](void* self, CUVIDPARSERDISPINFO* info) {

@@ -141,7 +141,7 @@ CUresult Decoder::Decode(const CUVIDPICPARAMS& params) {
   const CUVIDEOFORMAT& format = picture->format;
   if (format.codec != info_.CodecType || format.chroma_format != info_.ChromaFormat ||
       format.bit_depth_luma_minus8 != info_.bitDepthMinus8 ||
-      (format.codec <= cudaVideoCodec_MPEG2 && info_.ulWidth % 16 != 0) ||
+      params.PicWidthInMbs * 16U < format.coded_width ||
       (format.coded_width + 15) / 16 != (info_.ulWidth + 15) / 16 ||
       (format.coded_height + 15) / 16 != (info_.ulHeight + 15) / 16) {
     return Refuse(kInvalidValue, gpu, "decoder_mismatch",

@@ -148,7 +148,8 @@ bool Parser::Announce(const std::shared_ptr<Picture>& picture) {
   slot->picture = picture;
   if (params_.pfnDecodePicture == nullptr) return true;
   CUVIDPICPARAMS params = {};
-  params.PicWidthInMbs = (format.coded_width + 15) / 16;
+  params.PicWidthInMbs =
+      (format.coded_width + (format.codec <= cudaVideoCodec_MPEG2 ? 0 : 15)) / 16;
   params.FrameHeightInMbs = (format.coded_height + 15) / 16;
   params.CurrPicIdx = slot - slots_.begin();
   CurrentParserCallback().picture = picture;

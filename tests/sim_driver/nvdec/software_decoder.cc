@@ -22,7 +22,9 @@ void SetGeometry(const DecoderCodec& codec, Size shown, const AVFrame& frame, CU
   out.coded_height = AlignUp(frame.height, field_pairs ? 32 : codec.size_alignment);
   const int left = frame.crop_left;
   const int top = frame.crop_top;
-  out.display_area = {left, top, left + shown.width, top + shown.height};
+  // As on an H100 with driver 580, H.264 loses its crop on the left and at the top.
+  const bool h264 = codec.type == cudaVideoCodec_H264;
+  out.display_area = {h264 ? 0 : left, h264 ? 0 : top, left + shown.width, top + shown.height};
   const AVRational pixel =
       frame.sample_aspect_ratio.num > 0 ? frame.sample_aspect_ratio : AVRational{1, 1};
   av_reduce(&out.display_aspect_ratio.x, &out.display_aspect_ratio.y,

@@ -22,7 +22,7 @@ void ExpectSameFrames(const DecoderComparison& result) {
   EXPECT_LE(result.greatest_difference, HasExactTransform(result.codec) ? 0 : 8);
   EXPECT_LE(result.mean_difference, 0.5);
   EXPECT_EQ(result.different_timestamps, 0);
-  EXPECT_EQ(result.different_interlacing, 0);
+  EXPECT_EQ(result.different_interlacing, 0) << result.interlaced_frames << " are interlaced";
   EXPECT_EQ(result.different_captions, 0);
 }
 
@@ -111,6 +111,13 @@ TEST_F(Nvdec, Vp9OfAnOddSize) {
 }
 
 TEST_F(Nvdec, Mpeg2) { Check("mpeg2.ts", {{"mpeg2video", "bf=2 b=1M"}}); }
+
+TEST_F(Nvdec, Mpeg1And2WithAPartOfAMacroblock) {
+  for (const Size size : {Size{328, 182}, Size{354, 200}}) {
+    Check("narrow1.mpg", {{"mpeg1video", "bf=2 b=1M", size}});
+    Check("narrow2.ts", {{"mpeg2video", "bf=2 b=1M", size}});
+  }
+}
 
 TEST_F(Nvdec, Mpeg4) { Check("mpeg4.mp4", {{"mpeg4", "bf=2 b=1M"}}); }
 
