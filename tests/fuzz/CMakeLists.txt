@@ -20,6 +20,7 @@ function(transcoded_fuzzer name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 endfunction()
 
+transcoded_fuzzer(audio_header_fuzzer audio_header.cc)
 transcoded_fuzzer(bitstream_fuzzer bitstream.cc)
 transcoded_fuzzer(embedded_data_fuzzer bitstream.cc embedded_data.cc)
-add_custom_target(fuzzers DEPENDS bitstream_fuzzer embedded_data_fuzzer)
+add_custom_target(fuzzers DEPENDS audio_header_fuzzer bitstream_fuzzer embedded_data_fuzzer)
