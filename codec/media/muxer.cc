@@ -51,6 +51,29 @@ absl::Status CopyChapters(const AVFormatContext& source, const Plan& plan, AVFor
   return absl::OkStatus();
 }
 
+absl::Status CopyAttachment(const AVStream& source, AVFormatContext& to) {
+  constexpr const char* kTags[] = {"filename", "mimetype", "title"};
+  AVStream& stream = *Allocated(avformat_new_stream(&to, nullptr));
+  RETURN_IF_ERROR(
+      CheckAv(avcodec_parameters_copy(stream.codecpar, source.codecpar), "attaching a file"));
+  return CopyTags(kTags, source.metadata, &stream.metadata);
+}
+
+// Some languages have two codes in ISO 639-2. libavformat's table for MOV knows one, and drops the
+// other.
+absl::Status RespellLanguageForMov(AVDictionary** tags) {
+  constexpr std::pair<absl::string_view, const char*> kSpellings[] = {
+      {"deu", "ger"}, {"fre", "fra"}, {"nld", "dut"}, {"swe", "sve"},
+      {"ell", "gre"}, {"isl", "ice"}, {"zho", "chi"}};
+  const AVDictionaryEntry* language = av_dict_get(*tags, "language", nullptr, 0);
+  for (const auto& [dropped, known] : kSpellings) {
+    if (language != nullptr && dropped == language->value) {
+      return CheckAv(av_dict_set(tags, "language", known, 0), "tagging");
+    }
+  }
+  return absl::OkStatus();
+}
+
 bool IsQuickTimeFamily(Container container) {
   return container == Container::kMp4 || container == Container::kMov;
 }
@@ -73,6 +96,9 @@ absl::StatusOr<std::unique_ptr<Muxer>> Muxer::Open(std::unique_ptr<ByteSink> sin
   RETURN_IF_ERROR(CopyTags(kFileTags, source.metadata, &format->metadata));
   if (plan.keep_chapters) RETURN_IF_ERROR(CopyChapters(source, plan, *format));
   for (const TrackHeader& track : tracks) RETURN_IF_ERROR(muxer->AddTrack(track, plan.container));
+  for (const int track : plan.attachments) {
+    RETURN_IF_ERROR(CopyAttachment(*source.streams[track], *format));
+  }
   RETURN_IF_ERROR(muxer->WriteHeader(plan));
   return muxer;
 }
@@ -104,7 +130,8 @@ absl::Status Muxer::AddTrack(const TrackHeader& header, Container container) {
     if (header.encoder == kCopiedVideo && !data.empty()) AddStreamSideData(stream, type, data);
   }
   tracks_.push_back({header.time_base});
-  return CopyTags(kTrackTags, header.source->metadata, &stream.metadata);
+  RETURN_IF_ERROR(CopyTags(kTrackTags, header.source->metadata, &stream.metadata));
+  return container == Container::kMov ? RespellLanguageForMov(&stream.metadata) : absl::OkStatus();
 }
 
 absl::Status Muxer::WriteHeader(const Plan& plan) {

@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "base/status_macros.h"
+#include "codec/media/audio_header.h"
 #include "codec/media/first_picture.h"
 #include "codec/media/hdr_side_data.h"
 
@@ -18,6 +19,7 @@ namespace transcoded {
 namespace {
 
 constexpr double kHighestFrameRate = 480;
+constexpr size_t kMostAnalysedPackets = 500;
 
 TrackKind KindOf(const AVStream& stream) {
   constexpr int kStill = AV_DISPOSITION_ATTACHED_PIC | AV_DISPOSITION_TIMED_THUMBNAILS;
@@ -33,7 +35,7 @@ TrackKind KindOf(const AVStream& stream) {
   }
 }
 
-TrackInfo DescribeTrack(const AVStream& stream) {
+TrackInfo DescribeTrack(const AVFormatContext& format, const AVStream& stream) {
   const AVCodecParameters& parameters = *stream.codecpar;
   const AVCodecDescriptor* codec = avcodec_descriptor_get(parameters.codec_id);
   TrackInfo track{.kind = KindOf(stream),
@@ -41,6 +43,10 @@ TrackInfo DescribeTrack(const AVStream& stream) {
                   .decodable = avcodec_find_decoder(parameters.codec_id) != nullptr,
                   .has_header = parameters.extradata_size > 0,
                   .is_text = codec != nullptr && (codec->props & AV_CODEC_PROP_TEXT_SUB) != 0,
+                  .is_attachment = parameters.codec_type == AVMEDIA_TYPE_ATTACHMENT,
+                  .lists_chapters = parameters.codec_id == AV_CODEC_ID_BIN_DATA &&
+                                    parameters.codec_tag == MKTAG('t', 'e', 'x', 't') &&
+                                    format.nb_chapters > 0,
                   .channels = parameters.ch_layout.nb_channels,
                   .sample_rate = parameters.sample_rate};
   if (const AVDictionaryEntry* language = av_dict_get(stream.metadata, "language", nullptr, 0)) {
@@ -144,12 +150,51 @@ VideoInfo DescribeVideo(const AVFormatContext& container, const AVStream& stream
   return video;
 }
 
+// libavformat describes sound by the last frame that it looked at, but a copy starts with the
+// first.
+absl::Status DescribeSoundByItsStart(Demuxer& demuxer, int track) {
+  AVCodecParameters& sound = *demuxer.stream(track).codecpar;
+  const bool aac = sound.codec_id == AV_CODEC_ID_AAC && sound.extradata_size == 0;
+  const bool dolby = sound.codec_id == AV_CODEC_ID_AC3 || sound.codec_id == AV_CODEC_ID_EAC3;
+  const int channels = sound.ch_layout.nb_channels;
+  // Beyond 5.1, E-AC-3's channels are in further frames.
+  if (!(aac || (dolby && channels <= 6)) || channels == 0) return absl::OkStatus();
+  std::optional<AudioHeader> first;
+  for (size_t skip = 0; !first && skip < kMostAnalysedPackets; ++skip) {
+    ASSIGN_OR_RETURN(const AVPacket* packet, demuxer.Peek(skip));
+    if (packet == nullptr) break;
+    if (packet->stream_index == track) first = ReadAudioHeader(sound.codec_id, BytesOf(*packet));
+  }
+  if (!first || first->channels == 0) return absl::OkStatus();
+  // High-efficiency AAC has half its rate in the header, and perhaps one channel for two.
+  const bool efficient = aac && sound.sample_rate == 2 * first->sample_rate;
+  if (!efficient) sound.sample_rate = first->sample_rate;
+  if (channels != first->channels && !(efficient && first->channels == 1)) {
+    av_channel_layout_uninit(&sound.ch_layout);
+    av_channel_layout_default(&sound.ch_layout, first->channels);
+  }
+  return absl::OkStatus();
+}
+
+// libavformat shortens a truncated AVI's duration to what is left, but its header knows better.
+Micros StatedDuration(const AVFormatContext& format) {
+  // Writers that cannot go back to the header leave a huge number there.
+  constexpr int64_t kMostAviFrames = 100'000'000;
+  Micros duration(format.duration);
+  if (absl::string_view(format.iformat->name) != "avi") return duration;
+  for (const AVStream* stream : std::span(format.streams, format.nb_streams)) {
+    if (KindOf(*stream) != TrackKind::kVideo || stream->nb_frames > kMostAviFrames) continue;
+    duration = std::max(duration, ToMicros(stream->nb_frames, stream->time_base));
+  }
+  return duration;
+}
+
 void ReadTimes(const AVFormatContext& format, SourceInfo& info) {
   if (format.start_time != AV_NOPTS_VALUE) info.start = Micros(format.start_time);
   if (format.duration <= 0 || format.duration_estimation_method == AVFMT_DURATION_FROM_BITRATE) {
     return;
   }
-  const Micros stated(format.duration);
+  const Micros stated = StatedDuration(format);
   // Matroska states where the file ends, not how long it is.
   const bool states_end = absl::StartsWith(format.iformat->name, "matroska") &&
                           info.start > Micros(0) && stated > info.start;
@@ -195,7 +240,8 @@ absl::StatusOr<SourceInfo> Probe(Demuxer& demuxer, const Limits& limits) {
   ReadTimes(format, info);
   for (int index = 0; index < demuxer.track_count(); ++index) {
     const AVStream& stream = demuxer.stream(index);
-    info.tracks.push_back(DescribeTrack(stream));
+    RETURN_IF_ERROR(DescribeSoundByItsStart(demuxer, index));
+    info.tracks.push_back(DescribeTrack(format, stream));
     if (info.video || info.tracks.back().kind != TrackKind::kVideo) continue;
     ASSIGN_OR_RETURN(const std::optional<FirstPicture> first,
                      FindFirstPicture(demuxer, index, limits));

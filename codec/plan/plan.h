@@ -105,6 +105,8 @@ struct Plan {
   std::optional<Micros> end;
   std::optional<Micros> expected_duration;
   std::optional<VideoPlan> video;
+  // The input's tracks that are attached files, and are kept.
+  std::vector<int> attachments;
   std::vector<OutputPlan> outputs;
   std::vector<TrackPlan> tracks;
   // The one output's name is a pattern.

@@ -21,6 +21,9 @@ struct TrackInfo {
   // The codec's configuration is in the container's header, not only in its packets.
   bool has_header = false;
   bool is_text = false;
+  // Kinds of data track: a file in Matroska, such as a subtitle's font; and MP4's chapter titles.
+  bool is_attachment = false;
+  bool lists_chapters = false;
   int channels = 0;
   int sample_rate = 0;
 };

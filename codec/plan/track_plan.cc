@@ -128,6 +128,14 @@ void PlanSubtitle(int index, const TrackInfo& track, Plan& plan) {
   }
 }
 
+void PlanData(int index, const TrackInfo& track, Plan& plan) {
+  if (track.is_attachment && track.has_header && plan.container == Container::kMkv) {
+    plan.attachments.push_back(index);
+  } else if (!track.lists_chapters) {
+    NoteDropped(plan, index, track, "it is a data track");
+  }
+}
+
 }  // namespace
 
 absl::Status PlanTracks(const SourceInfo& source, const Request& request, Plan& plan) {
@@ -141,7 +149,7 @@ absl::Status PlanTracks(const SourceInfo& source, const Request& request, Plan& 
     const TrackInfo& track = source.tracks[index];
     if (track.kind == TrackKind::kSubtitle) PlanSubtitle(index, track, plan);
     if (track.kind == TrackKind::kCoverArt) NoteDropped(plan, index, track, "it is cover art");
-    if (track.kind == TrackKind::kData) NoteDropped(plan, index, track, "it is a data track");
+    if (track.kind == TrackKind::kData) PlanData(index, track, plan);
     if (track.kind == TrackKind::kVideo && !(source.video && source.video->track == index)) {
       NoteDropped(plan, index, track, "only the main video is transcoded");
     }
