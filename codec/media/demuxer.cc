@@ -48,6 +48,15 @@ bool HeaderDescribes(const AVFormatContext& format, const AVCodecParameters& vid
          (video.codec_id == AV_CODEC_ID_H264 || video.codec_id == AV_CODEC_ID_HEVC);
 }
 
+// DivX and Xvid can put a B-frame in the packet of the frame before it. They say so in their
+// header, with a name such as "DivX503b1393p".
+bool PacksFrames(const AVCodecParameters& video) {
+  const std::string_view header(reinterpret_cast<const char*>(video.extradata),
+                                video.extradata_size);
+  const std::string_view name = header.substr(std::min(header.find("DivX"), header.size()));
+  return name.substr(0, name.find('\0')).ends_with('p');
+}
+
 // AVI and program streams leave out many presentation times. For the older codecs, which hold
 // back one picture at most, libavformat can work them out exactly.
 bool HasSimpleReordering(const AVFormatContext& format) {
@@ -56,7 +65,7 @@ bool HasSimpleReordering(const AVFormatContext& format) {
                      [](const AVStream* stream) {
                        const AVCodecID codec = stream->codecpar->codec_id;
                        return codec == AV_CODEC_ID_MPEG1VIDEO || codec == AV_CODEC_ID_MPEG2VIDEO ||
-                              codec == AV_CODEC_ID_MPEG4;
+                              (codec == AV_CODEC_ID_MPEG4 && !PacksFrames(*stream->codecpar));
                      });
 }
 
