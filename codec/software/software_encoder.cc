@@ -64,7 +64,8 @@ void ConfigureSvtAv1(const EncoderSettings& settings, int threads, AVCodecContex
   const RateControl& rate = settings.rate;
   options.Set("preset", kSvtPresets[static_cast<size_t>(settings.preset)]);
   std::string extra = absl::StrCat("irefresh-type=2:lp=", threads);
-  if (settings.level != 0) absl::StrAppend(&extra, ":level=", LevelText(settings.level));
+  // SVT-AV1 1.4 ignores a level among its own options.
+  if (settings.level != 0) context.level = settings.level;
   // SVT-AV1 cannot cap an average bitrate, only hold a constant one, and that only in its
   // low-delay structure.
   const bool constant =
