@@ -1,0 +1,218 @@
+"""A job that is cut into parts gives what it would have given whole."""
+
+import os
+import random
+import signal
+from fractions import Fraction
+
+import pytest
+
+from harness import PATIENCE, api, wait_until
+from harness.api import pb
+from harness.load import start_job, wait_for_fault
+from harness.media import ffprobe
+from harness.numbered import numbered_clip, numbers, timed_numbers
+
+# A job is cut in two on gpu:1, and in up to five when it names no device.
+CARDS = "l4,l4,t4"
+SEEDS = int(os.environ.get("TRANSCODED_SPLIT_SEEDS", 12))
+
+GOPS = [
+    dict(gop=6, x264="bframes=0"),
+    dict(gop=9, x264="bframes=2:b-pyramid=none"),
+    dict(gop=8, x264="bframes=3:b-pyramid=normal:open-gop=1"),
+    dict(gop=13, x264="bframes=7:b-pyramid=normal:ref=4"),
+    dict(gop=10, x264="bframes=2:open-gop=1"),
+    dict(gop=45, x264="bframes=3"),
+]
+OPEN_HEVC = ("-c:v", "libx265", "-preset", "ultrafast", "-x265-params",
+             "log-level=error:keyint=8:min-keyint=8:scenecut=0:open-gop=1:bframes=3:pools=none")
+VP9 = ("-c:v", "libvpx-vp9", "-deadline", "realtime", "-c:a", "libopus")
+UNEVEN = "select='not(between(mod(n,17),3,6)+eq(mod(n,5),1))'"
+
+
+def contents(path):
+    """The pictures and the sound's packets, each with its time."""
+    pictures = timed_numbers(path)
+    found = ffprobe(path, "-select_streams", "a", "-show_data_hash", "crc32", "-show_entries",
+                    "packet=pts,data_hash:stream=time_base")
+    sound = [(packet["pts"] * Fraction(found["streams"][0]["time_base"]), packet["data_hash"])
+             for packet in found["packets"]]
+    # A transport stream's clock may begin anywhere.
+    origin = pictures[0][0] if path.suffix == ".ts" else 0
+    return [[(time - origin, what) for time, what in track] for track in (pictures, sound)]
+
+
+def assert_same_as_whole(daemon, source, folder, *flags, extension="mp4"):
+    """Returns the result of the run that was free to split."""
+    split, whole = folder / f"split.{extension}", folder / f"whole.{extension}"
+    result = daemon.cli.json("run", source, split, *flags)
+    reference = daemon.cli.json("run", source, whole, *flags, "--no-split")
+    assert reference["parts"] == 1
+    shown, heard = contents(split)
+    assert [shown, heard] == contents(whole)
+    assert result["frames"] == reference["frames"] == len(shown)
+    assert result["duration"] == pytest.approx(reference["duration"], abs=0.01)
+    assert len(set(result["notes"])) == len(result["notes"])
+    assert sorted(os.listdir(folder)) == [split.name, whole.name]
+    return result
+
+
+def random_source(media, chance, seed):
+    shape = dict(GOPS[seed % len(GOPS)], seconds=chance.randint(58, 75), audio=seed % 4 != 3,
+                 rate=chance.choice([2, 3, "3000/1001"]),
+                 retime=chance.choice(["null", "null", UNEVEN]))
+    extension, options = chance.choice([("mp4", ()), ("mp4", ()), ("mov", ()), ("mkv", ()),
+                                        ("mp4", OPEN_HEVC), ("mkv", OPEN_HEVC), ("webm", VP9)])
+    source = numbered_clip(media, f"source.{extension}", *options, **shape)
+    if extension in ("mp4", "mov") and chance.random() < 0.5:
+        # A copy that begins between keyframes hides its first pictures behind an edit list.
+        source = media.make(f"edited.{extension}", "-ss", 1.7, "-i", source, "-c", "copy")
+    print(shape, options, source)
+    return source
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_split_and_whole_give_the_same_frames_at_the_same_times(shared_daemon, media, tmp_path,
+                                                                seed):
+    chance = random.Random(seed)
+    source = random_source(media, chance, seed)
+    flags = ["--device", chance.choice(["auto", "auto", "gpu:1"])]
+    for flag, values in [("--start", [0.4, 3, 7.31]), ("--duration", [47, 48.77]),
+                         ("--fps", [1, 2.5, "4000/1001"]), ("--audio-codec", ["aac"])]:
+        if chance.random() < 0.4:
+            flags += [flag, chance.choice(values)]
+    print(flags)
+    result = assert_same_as_whole(shared_daemon(CARDS), source, tmp_path, *flags,
+                                  extension=chance.choice(["mp4", "mp4", "mkv", "mov", "ts"]))
+    assert result["parts"] > 1
+
+
+@pytest.mark.parametrize("gpus", ["", "h100"])
+def test_a_software_encoder_gets_a_part_for_each_core(shared_daemon, media, tmp_path, gpus):
+    daemon = shared_daemon(gpus)
+    source = numbered_clip(media, audio=True, **GOPS[2])
+    if daemon.cli.json("run", source, tmp_path / "out.mp4", "--dry-run")["parts"] == 1:
+        pytest.skip("the daemon has one core")
+    result = assert_same_as_whole(daemon, source, tmp_path)
+    assert 1 < result["parts"] <= len(os.sched_getaffinity(0))
+    assert (result["encoder"], result["devices"]) == ("libx264", ["gpu:0" if gpus else "cpu"])
+
+
+def test_a_five_minute_file_uses_all_four_gpus(start_daemon, media, tmp_path):
+    daemon = start_daemon(gpus="l4,l4,t4,rtx3060")
+    source, out = numbered_clip(media, seconds=300, audio=True), tmp_path / "out.mp4"
+    everyone = ["gpu:0", "gpu:1", "gpu:2", "gpu:3"]
+    plan = daemon.cli.json("run", source, out, "--dry-run")
+    assert (plan["parts"], plan["devices"]) == (6, everyone)
+    assert "split: 6 parts of about 50 s, 6 at a time" in plan["plan"]["steps"]
+
+    result = daemon.cli.json("run", source, out)
+    assert (result["parts"], result["devices"]) == (6, everyone)
+    assert (result["decoder"], result["encoder"]) == ("nvdec", "nvenc")
+    assert daemon.machine.gpus_with("nvenc_open") == {0, 1, 2, 3}
+    assert timed_numbers(out) == [(n / 2, n) for n in range(600)]
+
+
+def test_an_upload_splits_into_several_renditions(shared_daemon, media, tmp_path):
+    daemon = shared_daemon(CARDS)
+    spec = pb.TranscodeSpec(renditions=[dict(name="a"), dict(name="b", height=128)])
+    result, files = daemon.transcode(numbered_clip(media).read_bytes(), spec=spec)
+    assert result.parts > 1 and sorted(files) == ["output-a.mp4", "output-b.mp4"]
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+        assert numbers(tmp_path / name) == list(range(120))
+    wait_until(lambda: not os.listdir(daemon.state_dir / "spool"), "the spool to empty")
+
+
+def test_a_named_device_keeps_every_part(shared_daemon, media, tmp_path):
+    result = shared_daemon(CARDS).cli.json("run", numbered_clip(media), tmp_path / "out.mp4",
+                                           "--device", "gpu:1")
+    assert (result["parts"], result["devices"]) == (2, ["gpu:1"])
+
+
+def test_a_killed_worker_costs_only_its_parts(start_daemon, media, tmp_path):
+    daemon = start_daemon(gpus="t4,t4,t4")
+    daemon.machine.set_faults("hang gpu=0 call=nvEncEncodePicture nth=10 size=192x64")
+    job = start_job(daemon, numbered_clip(media), output_path=str(tmp_path / "out.mp4"))
+    wait_for_fault(daemon.machine)
+    wait_until(lambda: sum(d.finished_tasks for d in daemon.devices().values()) == 2,
+               "the other parts to finish")
+    os.kill(daemon.devices()["gpu:0"].worker_pid, signal.SIGKILL)
+    assert job().parts == 3 and job().devices == ["gpu:1", "gpu:2"]
+    devices = daemon.devices()
+    assert devices["gpu:1"].finished_tasks + devices["gpu:2"].finished_tasks == 3
+    assert timed_numbers(tmp_path / "out.mp4") == [(n / 2, n) for n in range(120)]
+    assert os.listdir(tmp_path) == ["out.mp4"]
+
+
+def test_a_job_runs_whole_when_its_parts_lose_their_encoder(start_daemon, media, tmp_path):
+    daemon = start_daemon(gpus="l4")
+    daemon.machine.set_faults("error call=nvEncEncodePicture code=20 size=192x64")
+    result = daemon.cli.json("run", numbered_clip(media), tmp_path / "out.mp4")
+    assert (result["parts"], result["encoder"]) == (1, "libx264")
+    assert numbers(tmp_path / "out.mp4") == list(range(120))
+    assert os.listdir(tmp_path) == ["out.mp4"]
+
+
+def test_a_cancelled_split_job_leaves_nothing(start_daemon, media, tmp_path):
+    daemon = start_daemon(gpus="l4", env={"SIM_SPEED": 0.00002})
+    client = daemon.cli.start("run", numbered_clip(media), tmp_path / "out.mp4")
+    wait_until(lambda: daemon.running_tasks() == 2, "both parts to start")
+    client.send_signal(signal.SIGINT)
+    assert client.wait(PATIENCE) == -signal.SIGINT
+    wait_until(lambda: daemon.running_tasks() == 0 and not os.listdir(tmp_path), "the clean-up")
+
+
+@pytest.mark.parametrize("name, shape, flags", [
+    ("leap.mkv", dict(retime="setpts='PTS+gte(N,70)*7200/TB'"), []),
+    ("stream.ts", {}, []),
+    ("gradual.mp4", dict(x264="intra-refresh=1:bframes=0"), []),
+    ("short.mp4", dict(seconds=19), []),
+    ("capped.mp4", {}, ["--bitrate", "100k", "--max-bitrate", "100k"]),
+    ("two-gpus.mp4", {}, ["--device", "gpu:0", "--decode-device", "gpu:1"]),
+])
+def test_what_cannot_be_split_runs_whole(shared_daemon, media, tmp_path, name, shape, flags):
+    source = numbered_clip(media, name, **shape)
+    result = shared_daemon(CARDS).cli.json("run", source, tmp_path / "out.mp4", *flags)
+    assert result["parts"] == 1
+    assert numbers(tmp_path / "out.mp4") == numbers(source)
+    assert os.listdir(tmp_path) == ["out.mp4"]
+
+
+def wait_for_phase(call, phase):
+    next(response for response in call if response.progress.phase == phase)
+
+
+def test_higher_priority_work_takes_the_next_free_place(start_daemon, cleanup, media):
+    daemon = start_daemon(gpus="t4", env={"SIM_SPEED": 0.00002})
+    source = str(media.clip(seconds=8))
+
+    def start(phase, priority=0):
+        requests = api.requests(b"", input_path=source, priority=priority)
+        call = daemon.stub.Transcode(requests, timeout=PATIENCE)
+        cleanup.callback(call.cancel)
+        wait_for_phase(call, phase)
+        return call
+
+    def is_full():
+        result, _ = daemon.transcode(input_path=source, validate_only=True)
+        return "would wait" in result.plan.placement_reason
+
+    running = []
+    while not is_full():
+        running.append(start(pb.Progress.PHASE_RUNNING))
+    ordinary = start(pb.Progress.PHASE_QUEUED)
+    urgent = start(pb.Progress.PHASE_QUEUED, priority=1)
+    running[0].cancel()
+    wait_for_phase(urgent, pb.Progress.PHASE_RUNNING)
+    assert daemon.running_tasks() == len(running)
+    urgent.cancel()
+    wait_for_phase(ordinary, pb.Progress.PHASE_RUNNING)
+
+
+@pytest.mark.parametrize("priority, status", [(-100, 0), (100, 0), (101, 2), (-101, 2), ("hi", 2)])
+def test_priority_has_a_range(daemon, media, tmp_path, priority, status):
+    done = daemon.cli("run", media.clip(), tmp_path / "out.mp4", "--dry-run",
+                      "--priority", priority, status=status)
+    assert (b"from -100 to 100" in done.stderr) == (status == 2)

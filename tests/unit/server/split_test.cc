@@ -1,0 +1,121 @@
+#include "server/schedule/split.h"
+
+#include <gtest/gtest.h>
+
+#include <map>
+
+#include "base/errors.h"
+#include "tests/unit/server/host.h"
+
+namespace transcoded {
+namespace {
+
+constexpr Seconds kShortestPart = 10;
+
+Work ToX264(Seconds duration) { return Video(duration, "h264", 360, 1); }
+
+Split Plan(Host& host, const Demand& demand) {
+  const int max_parts = static_cast<int>(demand.work.duration / kShortestPart);
+  return host.scheduler.PlanSplit(demand, max_parts).value().value_or(Split{.parts = 0});
+}
+
+// Queues a job's tasks together, as the daemon does.
+Split Begin(Host& host, const Demand& demand) {
+  Split split = Plan(host, demand);
+  if (split.parts > 1) host.scheduler.Enqueue(++host.last, SideTaskOf(demand, 1));
+  for (int i = 0; i < std::min(split.parts, split.window); ++i) {
+    host.scheduler.Enqueue(++host.last, PartOf(demand, split));
+  }
+  host.Dispatch();
+  return split;
+}
+
+TEST(Split, ASoftwareEncoderGetsOneThreadOnEachCoreBesideTheSound) {
+  Host host({H100()});
+  EXPECT_EQ(Begin(host, {ToX264(300)}).parts, 16);
+  EXPECT_EQ(host.leases.size(), 17);
+  for (const auto& [task, lease] : host.leases) EXPECT_EQ(lease.placement().cpu_threads, 1);
+}
+
+TEST(Split, StillsFillEveryDecoderTwice) {
+  Host host({H100()});
+  Work work = Video(300, "mjpeg", 180);
+  work.encodes[0].frames = 300;
+  work.encodes[0].software_only = "no GPU writes JPEG";
+  EXPECT_EQ(Begin(host, {work}).parts, 14);
+  EXPECT_EQ(host.scheduler.queued(), 0);
+}
+
+TEST(Split, EveryEncoderGetsAPartAndACardWithoutOneGetsNone) {
+  Host host({L4(), T4(), H100(), L40s()});
+  EXPECT_EQ(Begin(host, {Video(300)}).parts, 6);
+  std::map<DeviceIndex, int> tasks;
+  for (const auto& [task, lease] : host.leases) ++tasks[lease.placement().device];
+  EXPECT_EQ(tasks, (std::map<DeviceIndex, int>{{kCpuDevice, 1}, {1, 2}, {2, 1}, {4, 3}}));
+}
+
+TEST(Split, LongInputsTakeWholeRoundsOfShortParts) {
+  Host host({H100()});
+  EXPECT_EQ(Plan(host, {ToX264(7200)}).parts, 64);
+  const Split month = Plan(host, {ToX264(30 * 86400)});
+  EXPECT_EQ(month.parts, 992);
+  EXPECT_EQ(month.window, 17);
+}
+
+TEST(Split, AFewPartsShareAllTheCores) {
+  Host host({H100()});
+  const Split split = Plan(host, {ToX264(40)});
+  EXPECT_EQ(split.parts, 4);
+  EXPECT_EQ(split.threads, 4);
+}
+
+TEST(Split, ABurstOfJobsRunsWholeOnceTheMachineIsFullWithThreadsForEveryCore) {
+  Host host({H100()});
+  int whole = 0;
+  for (int i = 0; i < 14; ++i) whole += Begin(host, {ToX264(60)}).parts == 1 ? 1 : 0;
+  EXPECT_GE(whole, 10);
+  for (TaskId task = 1; task <= host.last - whole; ++task) host.End(task);
+  ASSERT_EQ(host.leases.size(), whole);
+  int threads = 0;
+  for (const auto& [task, lease] : host.leases) threads += lease.placement().cpu_threads;
+  EXPECT_GE(threads, 16);
+}
+
+TEST(Split, QueuedWorkCountsUnlessItsPriorityIsLower) {
+  Host host({L4()});
+  for (TaskId task = 1; task <= 3; ++task) host.scheduler.Enqueue(task, {Video(600)});
+  EXPECT_EQ(Plan(host, {Video(100)}).parts, 1);
+  EXPECT_EQ(Plan(host, {.work = Video(100), .priority = 1}).parts, 2);
+}
+
+TEST(Split, TheSoundAndTheJoinStartOnAFullMachine) {
+  Host host({});
+  for (int i = 0; i < 100; ++i)
+    host.Submit({.work = ToX264(i % 2 == 0 ? 600 : 1), .device = kCpuDevice});
+  EXPECT_EQ(host.Place(SideTaskOf({ToX264(600)}, 1)), kCpuDevice);
+}
+
+TEST(Split, APartNeverChangesItsEncoder) {
+  Host host({L4(), H100()});
+  const Demand part = PartOf({Video(300)}, Plan(host, {Video(300)}));
+  host.scheduler.SetAvailability(1, Availability::kOut);
+  EXPECT_TRUE(Is(host.refusals.at(host.Submit(part)), kCannotSplit));
+}
+
+TEST(Split, PartsGiveWayToHigherPriority) {
+  Host host({H100()});
+  const Work work = Video(36000, "h264", 90, 0);
+  Begin(host, {work});
+  const TaskId parts = host.last;
+  const TaskId urgent = host.Submit({.work = Video(600, "h264", 90, 0), .priority = 1});
+  ASSERT_EQ(host.Where(urgent), -1);
+  ASSERT_EQ(host.Where(parts), -1);
+  for (TaskId task = 1; task < parts && host.Where(urgent) == -1; ++task) {
+    EXPECT_EQ(host.Where(parts), -1);
+    host.End(task);
+  }
+  EXPECT_EQ(host.Where(urgent), 1);
+}
+
+}  // namespace
+}  // namespace transcoded
