@@ -16,6 +16,7 @@ constexpr const char* kFileTags[] = {
     "date",  "creation_time", "genre", "copyright",    "track",    "show"};
 constexpr const char* kTrackTags[] = {"language", "title"};
 
+constexpr int kMostHeldFrames = 100;
 constexpr int kLiveDelayMicros = 200'000;
 // How far a transport stream's data runs ahead of its clock.
 constexpr int kTsDelayMicros = 700'000;
@@ -138,6 +139,12 @@ absl::Status Muxer::WriteHeader(const Plan& plan) {
   Options options;
   // MP4 holds FLAC, and Dolby Vision's record, only outside the letter of the standard.
   format_->strict_std_compliance = FF_COMPLIANCE_EXPERIMENTAL;
+  // At a low frame rate, the frames that an encoder holds span longer than libavformat would wait.
+  if (plan.video && plan.video->decoded) {
+    format_->max_interleave_delta =
+        std::max(format_->max_interleave_delta,
+                 ToMicros(kMostHeldFrames, av_inv_q(plan.video->frame_rate)).count());
+  }
   if (plan.container == Container::kTs) {
     format_->max_delay = plan.live ? kLiveDelayMicros : kTsDelayMicros;
   }

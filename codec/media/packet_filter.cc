@@ -57,7 +57,7 @@ absl::StatusOr<PacketPtr> ElementaryStreamFilter::Apply(const AVPacket& packet) 
 
   std::vector<uint8_t> joined(output.extradata, output.extradata + output.extradata_size);
   joined.insert(joined.end(), result->data, result->data + result->size);
-  return PacketOf(joined);
+  return WithBytes(*result, joined);
 }
 
 }  // namespace transcoded

@@ -8,6 +8,7 @@ namespace transcoded {
 namespace {
 
 constexpr Micros kSlack(600);
+constexpr Micros kLongestBlankStart = std::chrono::seconds(1);
 // At a much lower frame rate captions cannot keep up; old ones then give way.
 constexpr size_t kMostWaitingCaptionBytes = 64 * kMostCaptionBytesInAFrame;
 
@@ -40,7 +41,7 @@ bool FrameSelector::HasInstantIn(int64_t from, int64_t until) const {
 absl::Status FrameSelector::Push(Frame frame) {
   const FrameInfo& info = frame.info();
   const int64_t pts = info.pts;
-  if (held_) RETURN_IF_ERROR(RepeatHeld(pts - slack_));
+  if (held_) RETURN_IF_ERROR(EmitHeld(pts));
   if (!held_ && !selection_.begin) {
     next_instant_ = std::max<int64_t>(FirstInstantFrom(pts + slack_ + 1) - 1, 0);
   }
@@ -54,7 +55,7 @@ absl::Status FrameSelector::Push(Frame frame) {
   if (captions_.size() > kMostWaitingCaptionBytes) {
     captions_.erase(captions_.begin(), captions_.end() - kMostWaitingCaptionBytes);
   }
-  if (selection_.rate) {
+  if (selection_.rate || (!begun && !selection_.begin)) {
     held_ = std::move(frame);
     return absl::OkStatus();
   }
@@ -64,7 +65,16 @@ absl::Status FrameSelector::Push(Frame frame) {
 
 absl::Status FrameSelector::Flush() {
   if (!held_) return absl::OkStatus();
-  return RepeatHeld(held_->info().pts + held_->info().duration - slack_);
+  return EmitHeld(held_->info().pts + held_->info().duration);
+}
+
+absl::Status FrameSelector::EmitHeld(int64_t shown_until) {
+  if (selection_.rate) return RepeatHeld(shown_until - slack_);
+  // A start within a slide, or a pause of a screen recording, opens with that picture.
+  std::optional<Frame> earlier = std::exchange(held_, std::nullopt);
+  if (!earlier || shown_until <= ToTicks(kLongestBlankStart, selection_.time_base))
+    return absl::OkStatus();
+  return Emit(*std::move(earlier), 0, std::min(shown_until, end_));
 }
 
 absl::Status FrameSelector::RepeatHeld(int64_t until) {

@@ -32,6 +32,7 @@ class FrameSelector {
  private:
   int64_t TimeOfInstant(int64_t instant) const;
   int64_t FirstInstantFrom(int64_t time) const;
+  absl::Status EmitHeld(int64_t shown_until);
   // Gives the held frame for every instant before `until`.
   absl::Status RepeatHeld(int64_t until);
   absl::Status Emit(Frame frame, int64_t pts, int64_t duration);

@@ -45,7 +45,7 @@ class HardwareDecoder final : public Decoder {
 
     // Only NVDEC's own trouble is a reason to fall back; the sink's ends the job.
     absl::Status delivery;
-    const absl::Status trouble = DecodeOnGpu(packet, bare.get(), [&](Frame frame) {
+    absl::Status trouble = DecodeOnGpu(packet, bare.get(), [&](Frame frame) {
       if (frame.info().damaged && ledger_.IsShown(frame.info().pts)) {
         return absl::DataLossError("the video is damaged");
       }

@@ -52,7 +52,7 @@ absl::StatusOr<Frames> MakePattern(HostFramePool& pool) {
 }
 
 absl::Status CheckPattern(const Frames& frames, Lane& lane, const char* stage) {
-  const absl::Status wrong = Error(kDeviceError, absl::StrCat(stage, " gave wrong pictures"));
+  absl::Status wrong = Error(kDeviceError, absl::StrCat(stage, " gave wrong pictures"));
   if (frames.size() != kFrames) return wrong;
   for (int number = 0; number < kFrames; ++number) {
     const Frame& frame = frames[number];
@@ -156,7 +156,7 @@ absl::Status TestEngines(Gpu& gpu) {
 }  // namespace
 
 absl::Status SelfTest(Gpu& gpu) {
-  const absl::Status result = TestEngines(gpu);
+  absl::Status result = TestEngines(gpu);
   // No job will want sessions of this size.
   gpu.ReleaseIdle({});
   return result;

@@ -36,7 +36,7 @@ class VideoTrack final : public Track {
                av_rescale_q(1, av_inv_q(video.source.frame_rate), video.time_base)),
         copy_(task, video),
         selector_(SelectionOf(task.plan, video, stretch),
-                  [this](Frame frame) { return Encode(frame); }),
+                  [this](const Frame& frame) { return Encode(frame); }),
         deinterlacer_(video.deinterlace, stages.MakeConverter(),
                       [this](Frame frame) { return selector_.Push(std::move(frame)); }),
         may_be_empty_(stretch != nullptr && stretch->begin) {

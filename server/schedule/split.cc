@@ -13,6 +13,9 @@ constexpr Seconds kLongestPart = 120;
 // Each part in the window holds two descriptors.
 constexpr int kMaxWindow = 256;
 
+// With one, a core idles whenever its part waits for the GPU, or ends before the others.
+constexpr int kLeastThreads = 2;
+
 constexpr double kUnlimited = std::numeric_limits<double>::infinity();
 
 // What some resource could give to a job.
@@ -90,7 +93,7 @@ Split ChooseSplit(const MachineLoad& machine, const Work& work, const std::vecto
   const int all_lanes = FindRoom(machine, claims, software_encoder, /*when_idle=*/true).lanes;
   split.window = std::min(std::max(all_lanes, room.lanes) + 1, kMaxWindow);
   const double cores = std::round(FreeUnits(machine.cores, /*when_idle=*/false));
-  split.threads = std::max(1, static_cast<int>(std::ceil(cores / split.at_once)));
+  split.threads = std::max(kLeastThreads, static_cast<int>(std::ceil(cores / split.at_once)));
   const PerResource& seconds = claims.front().seconds;
   const Seconds in_lanes =
       RunTime({seconds[kNvdec] / split.at_once, seconds[kNvenc] / split.at_once,

@@ -21,7 +21,12 @@ using std::chrono_literals::operator""s;
 constexpr Color kPq{AVCOL_PRI_BT2020, AVCOL_TRC_SMPTE2084, AVCOL_SPC_BT2020_NCL};
 
 TrackInfo Audio(const char* codec, int channels = 2, int sample_rate = 48000) {
-  return {TrackKind::kAudio, codec, "", true, true, false, channels, sample_rate};
+  return {.kind = TrackKind::kAudio,
+          .codec = codec,
+          .decodable = true,
+          .has_header = true,
+          .channels = channels,
+          .sample_rate = sample_rate};
 }
 
 // Ten seconds of untagged 1080p H.264 with AAC, and a request that asks for nothing.

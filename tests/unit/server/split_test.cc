@@ -30,11 +30,14 @@ Split Begin(Host& host, const Demand& demand) {
   return split;
 }
 
-TEST(Split, ASoftwareEncoderGetsOneThreadOnEachCoreBesideTheSound) {
+TEST(Split, ASoftwareEncoderGetsAPartOnEachCoreBesideTheSound) {
   Host host({H100()});
   EXPECT_EQ(Begin(host, {ToX264(300)}).parts, 16);
   EXPECT_EQ(host.leases.size(), 17);
-  for (const auto& [task, lease] : host.leases) EXPECT_EQ(lease.placement().cpu_threads, 1);
+  for (const auto& [task, lease] : host.leases) {
+    const Placement& placement = lease.placement();
+    EXPECT_EQ(placement.cpu_threads, placement.device == kCpuDevice ? 1 : 2);
+  }
 }
 
 TEST(Split, StillsFillEveryDecoderTwice) {
