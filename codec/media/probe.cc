@@ -177,13 +177,14 @@ absl::Status DescribeSoundByItsStart(Demuxer& demuxer, int track) {
 }
 
 // libavformat shortens a truncated AVI's duration to what is left, but its header knows better.
-Micros StatedDuration(const AVFormatContext& format) {
+std::optional<Micros> StatedDuration(const AVFormatContext& format) {
   // Writers that cannot go back to the header leave a huge number there.
   constexpr int64_t kMostAviFrames = 100'000'000;
   Micros duration(format.duration);
   if (absl::string_view(format.iformat->name) != "avi") return duration;
   for (const AVStream* stream : std::span(format.streams, format.nb_streams)) {
-    if (KindOf(*stream) != TrackKind::kVideo || stream->nb_frames > kMostAviFrames) continue;
+    if (KindOf(*stream) != TrackKind::kVideo) continue;
+    if (stream->nb_frames > kMostAviFrames) return std::nullopt;
     duration = std::max(duration, ToMicros(stream->nb_frames, stream->time_base));
   }
   return duration;
@@ -194,11 +195,12 @@ void ReadTimes(const AVFormatContext& format, SourceInfo& info) {
   if (format.duration <= 0 || format.duration_estimation_method == AVFMT_DURATION_FROM_BITRATE) {
     return;
   }
-  const Micros stated = StatedDuration(format);
+  const std::optional<Micros> stated = StatedDuration(format);
+  if (!stated) return;
   // Matroska states where the file ends, not how long it is.
   const bool states_end = absl::StartsWith(format.iformat->name, "matroska") &&
-                          info.start > Micros(0) && stated > info.start;
-  info.duration = states_end ? stated - info.start : stated;
+                          info.start > Micros(0) && *stated > info.start;
+  info.duration = states_end ? *stated - info.start : *stated;
 }
 
 // When the video's first picture is shown. libavformat's own start time misses pictures that are

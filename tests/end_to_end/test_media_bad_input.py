@@ -11,7 +11,7 @@ import pytest
 
 from harness import PATIENCE, wait_until
 from harness.footage import H264, HEVC, MPEG2, X265_QUIET, beeps
-from harness.media import ffprobe
+from harness.media import ffmpeg, ffprobe
 from harness.media_fixtures import Transcoder
 from harness.playback import Playback
 
@@ -31,6 +31,12 @@ def test_a_truncated_file_gives_what_plays_and_says_what_is_missing(transcode, f
     assert output.numbers[:30] == list(range(30)) and len(output.numbers) < 75
     assert "the input is cut short" in output.notes and "of its 4." in output.notes
     assert output.beeps()[0] == pytest.approx(0.4, abs=0.03)
+
+
+def test_an_avi_that_was_written_to_a_pipe_is_not_cut_short(software, footage):
+    piped = ffmpeg("-i", footage.clip("in.mp4"), "-c:v", "mjpeg", "-f", "avi", "-").stdout
+    output = software(footage.write("piped.avi", piped))
+    assert (output.report["frames"], output.notes) == (25, "")
 
 
 @pytest.mark.parametrize("name, codec", [

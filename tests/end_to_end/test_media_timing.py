@@ -172,7 +172,9 @@ def test_fps_gives_the_picture_shown_at_each_instant(transcode, footage, fps, nu
 def test_start_and_duration_are_exact_to_the_frame(transcode, footage, name, codec, sound):
     source = footage.with_sound(name, "-c:a", sound, codec=codec, seconds=4)
     output = transcode(source, "--start", 2.2, "--duration", 1.4)
-    output.assert_shows(range(55, 90))
+    # B-frames put an AVI's first picture one frame after its first sound.
+    first = 54 if name.endswith("avi") else 55
+    output.assert_shows(range(first, first + 35))
     output.assert_beeps(2, first=0.2, within=0.05 if name.endswith("avi") else 0.025)
     assert float(output.probe["format"]["duration"]) == pytest.approx(1.4, abs=0.06)
     assert "cut short" not in output.notes
