@@ -47,6 +47,8 @@ class JoinedVideo {
 
   absl::StatusOr<PacketPtr> Splice(PacketPtr packet, const PartReader::Encoding& part) {
     packet->dts = DecodeTime(packet->pts);
+    if (packet->dts <= std::exchange(last_dts_, packet->dts))
+      return Error(kCannotSplit, "the encoder reorders further than it said");
     if (!headers_in_band_ || !IsKeyframe(*packet)) return packet;
     // Cards can write different parameter sets, so each keyframe brings its own.
     std::vector<uint8_t> bytes = part.headers;
@@ -74,6 +76,7 @@ class JoinedVideo {
   bool headers_in_band_ = false;
   ParametersPtr parameters_;
   bool started_ = false;
+  int64_t last_dts_ = INT64_MIN;
   std::priority_queue<int64_t, std::vector<int64_t>, std::greater<>> times_;
 };
 

@@ -11,6 +11,9 @@ namespace {
 
 using Mode = RateControl::Mode;
 
+// That of a B-pyramid, which every preset uses.
+constexpr int kX265ReorderDelay = 2;
+
 // By Preset.
 constexpr const char* kX26xPresets[] = {"ultrafast", "veryfast", "medium", "slow", "veryslow"};
 constexpr int kSvtPresets[] = {12, 10, 8, 6, 4};
@@ -175,6 +178,8 @@ absl::StatusOr<std::unique_ptr<Encoder>> OpenSoftwareEncoder(const std::string& 
                                           settings.size.width, settings.size.height),
                           kInvalidSpec));
   ASSIGN_OR_RETURN(ParametersPtr parameters, ParametersOf(*context));
+  // FFmpeg 5.1 does not report how far x265 reorders, and a join needs to know.
+  if (name == "libx265" && !settings.low_latency) parameters->video_delay = kX265ReorderDelay;
   return std::make_unique<SoftwareEncoder>(std::move(context), std::move(parameters), monitor);
 }
 

@@ -14,7 +14,7 @@
 namespace transcoded::test {
 namespace {
 
-using std::chrono_literals::operator""s;
+using namespace std::chrono_literals;
 using Times = std::vector<int64_t>;
 
 constexpr AVRational kMilliseconds{1, 1000};
@@ -102,7 +102,8 @@ Selected Select(const Times& times, const Selection& selection) {
     result.captions.push_back(frame.info().captions);
     return absl::OkStatus();
   });
-  for (uint8_t i = 0; i < std::ssize(times); ++i) {
+  for (size_t position = 0; position < times.size(); ++position) {
+    const auto i = static_cast<uint8_t>(position);
     Frame frame({.size = {i, 0}}, Frame::Place::kHost, nullptr);
     frame.info() = {.pts = times[i], .duration = 40, .captions = {i, i, i}};
     Must(selector.Push(std::move(frame)));
