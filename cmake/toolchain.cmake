@@ -25,6 +25,10 @@ if(TRANSCODED_WERROR)
 endif()
 if(TRANSCODED_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG")
+  if(TRANSCODED_SANITIZE MATCHES "undefined")
+    # Optimising its many checks would double the time to compile.
+    set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1 -DNDEBUG")
+  endif()
   add_compile_options(-fsanitize=${TRANSCODED_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TRANSCODED_SANITIZE})

@@ -99,6 +99,14 @@ def test_a_software_encoder_gets_a_part_for_each_core(shared_daemon, media, tmp_
     assert (result["encoder"], result["devices"]) == ("libx264", ["gpu:0" if gpus else "cpu"])
 
 
+@pytest.mark.parametrize("gpus, codec", [("", "hevc"), ("", "av1"), (CARDS, "hevc")])
+def test_each_encoders_reordering_survives_the_join(shared_daemon, media, tmp_path, gpus, codec):
+    source = numbered_clip(media, audio=True, **GOPS[2])
+    result = assert_same_as_whole(shared_daemon(gpus), source, tmp_path, "--codec", codec,
+                                  "--preset", "fast", extension="mkv")
+    assert result["parts"] > 1 or len(os.sched_getaffinity(0)) == 1
+
+
 def test_a_five_minute_file_uses_all_four_gpus(start_daemon, media, tmp_path):
     daemon = start_daemon(gpus="l4,l4,t4,rtx3060")
     source, out = numbered_clip(media, seconds=300, audio=True), tmp_path / "out.mp4"
