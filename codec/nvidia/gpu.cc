@@ -33,22 +33,22 @@ absl::StatusOr<std::unique_ptr<GpuBuffer>> GpuBuffer::Allocate(CudaContext& cont
   return buffer;
 }
 
-Gpu::Gpu(GpuIdentity identity, std::unique_ptr<CudaContext> context)
+CudaGpu::CudaGpu(GpuIdentity identity, std::unique_ptr<CudaContext> context)
     : identity_(std::move(identity)),
       context_(std::move(context)),
       idle_buffers_(kMostIdleBufferBytes),
       idle_decoders_(kMostIdleDecoders),
       idle_encoders_(kMostIdleEncoders) {}
 
-Gpu::~Gpu() = default;
+CudaGpu::~CudaGpu() = default;
 
-absl::StatusOr<std::unique_ptr<Gpu>> Gpu::Open(const std::string& uuid) {
+absl::StatusOr<std::unique_ptr<CudaGpu>> CudaGpu::Open(const std::string& uuid) {
   ASSIGN_OR_RETURN(const std::vector<GpuIdentity> gpus, ListCudaGpus());
   const auto identity = std::find_if(gpus.begin(), gpus.end(),
                                      [&](const GpuIdentity& gpu) { return gpu.uuid == uuid; });
   if (identity == gpus.end()) return Error(kDeviceLost, absl::StrCat("CUDA does not see ", uuid));
   ASSIGN_OR_RETURN(std::unique_ptr<CudaContext> context, CudaContext::Create(identity->device));
-  std::unique_ptr<Gpu> gpu(new Gpu(*identity, std::move(context)));
+  std::unique_ptr<CudaGpu> gpu(new CudaGpu(*identity, std::move(context)));
 
   for (const auto digit : {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
                            CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR}) {
@@ -61,12 +61,12 @@ absl::StatusOr<std::unique_ptr<Gpu>> Gpu::Open(const std::string& uuid) {
   return gpu;
 }
 
-std::optional<EngineCapabilities> Gpu::nvenc() const {
+std::optional<EngineCapabilities> CudaGpu::nvenc() const {
   const std::scoped_lock lock(nvenc_mutex_);
   return nvenc_;
 }
 
-absl::Status Gpu::QueryEncoder() {
+absl::Status CudaGpu::QueryEncoder() {
   absl::StatusOr<EngineCapabilities> found = QueryNvenc(context(), open_encoders_);
   if (absl::IsResourceExhausted(found.status())) return absl::OkStatus();
   RETURN_IF_ERROR(found.status());
@@ -75,7 +75,7 @@ absl::Status Gpu::QueryEncoder() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> Gpu::EnablePeerAccess(const Gpu& other) {
+absl::StatusOr<bool> CudaGpu::EnablePeerAccess(const CudaGpu& other) {
   int possible = 0;
   RETURN_IF_ERROR(
       CallCuda(Cuda().device_can_access_peer, &possible, identity_.device, other.identity_.device));
@@ -86,7 +86,7 @@ absl::StatusOr<bool> Gpu::EnablePeerAccess(const Gpu& other) {
   return enabled.ok();
 }
 
-bool Gpu::ReleaseIdle(std::chrono::milliseconds unused_for) {
+bool CudaGpu::ReleaseIdle(std::chrono::milliseconds unused_for) {
   const auto cutoff = std::chrono::steady_clock::now() - unused_for;
   const bool encoders = idle_encoders_.ReleaseOlderThan(cutoff);
   const bool buffers = idle_buffers_.ReleaseOlderThan(cutoff);
@@ -94,11 +94,11 @@ bool Gpu::ReleaseIdle(std::chrono::milliseconds unused_for) {
   return encoders || buffers || decoders;
 }
 
-bool Gpu::ReleaseIdleEncoders() {
+bool CudaGpu::ReleaseIdleEncoders() {
   return idle_encoders_.ReleaseOlderThan(std::chrono::steady_clock::time_point::max());
 }
 
-void Gpu::ReportDecoding(bool driver_failed) {
+void CudaGpu::ReportDecoding(bool driver_failed) {
   if (!driver_failed) {
     decoding_failures_in_a_row_ = 0;
   } else if (++decoding_failures_in_a_row_ >= kMostDecodingFailuresInARow) {

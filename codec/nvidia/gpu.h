@@ -33,10 +33,10 @@ struct GpuBuffer {
 
 // One GPU as a worker holds it: its context, what it can do, and whatever is kept warm between
 // tasks. Thread-safe. It must outlive everything made from it.
-class Gpu {
+class CudaGpu {
  public:
-  static absl::StatusOr<std::unique_ptr<Gpu>> Open(const std::string& uuid);
-  ~Gpu();
+  static absl::StatusOr<std::unique_ptr<CudaGpu>> Open(const std::string& uuid);
+  ~CudaGpu();
 
   const GpuIdentity& identity() const { return identity_; }
   CudaContext& context() const { return *context_; }
@@ -50,7 +50,7 @@ class Gpu {
   absl::Status QueryEncoder();
 
   // Lets this GPU copy straight into the other's memory. False where the hardware cannot.
-  absl::StatusOr<bool> EnablePeerAccess(const Gpu& other);
+  absl::StatusOr<bool> EnablePeerAccess(const CudaGpu& other);
 
   IdlePool<GpuBuffer>& idle_buffers() { return idle_buffers_; }
   IdlePool<NvdecSession>& idle_decoders() { return idle_decoders_; }
@@ -77,7 +77,7 @@ class Gpu {
   void ReportDecoding(bool driver_failed);
 
  private:
-  Gpu(GpuIdentity identity, std::unique_ptr<CudaContext> context);
+  CudaGpu(GpuIdentity identity, std::unique_ptr<CudaContext> context);
   bool ReleaseIdleEncoders();
 
   GpuIdentity identity_;

@@ -17,7 +17,7 @@ constexpr size_t kOverrunBytes = 256;
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Lane>> Lane::Open(Gpu& gpu) {
+absl::StatusOr<std::unique_ptr<Lane>> Lane::Open(CudaGpu& gpu) {
   std::unique_ptr<Lane> lane(new Lane(gpu));
   ASSIGN_OR_RETURN(lane->stream_,
                    CudaOwned<CUstream>::Make(gpu.context(), Cuda().stream_destroy,

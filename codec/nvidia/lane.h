@@ -18,12 +18,12 @@ class Lane {
  public:
   using Buffer = std::shared_ptr<const GpuBuffer>;
 
-  static absl::StatusOr<std::unique_ptr<Lane>> Open(Gpu& gpu);
+  static absl::StatusOr<std::unique_ptr<Lane>> Open(CudaGpu& gpu);
   Lane(const Lane&) = delete;
   Lane& operator=(const Lane&) = delete;
   ~Lane();
 
-  Gpu& gpu() const { return gpu_; }
+  CudaGpu& gpu() const { return gpu_; }
   CudaContext& context() const { return gpu_.context(); }
   CUstream stream() const { return stream_.get(); }
 
@@ -48,11 +48,11 @@ class Lane {
   absl::Status WaitForAll();
 
  private:
-  explicit Lane(Gpu& gpu) : gpu_(gpu) {}
+  explicit Lane(CudaGpu& gpu) : gpu_(gpu) {}
   absl::Status Launch(const char* kernel, void* operation, const pixel::Plane& extent, int layers);
   absl::Status ReturnSpareBuffers();
 
-  Gpu& gpu_;
+  CudaGpu& gpu_;
   CudaOwned<CUstream> stream_;
   Marker end_;
   // Let go of by the task, but perhaps still in use by queued work.

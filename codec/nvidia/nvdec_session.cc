@@ -17,7 +17,7 @@ void SetSize(Size coded, int surfaces, Info& info) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<NvdecSession>> NvdecSession::Acquire(Gpu& gpu,
+absl::StatusOr<std::unique_ptr<NvdecSession>> NvdecSession::Acquire(CudaGpu& gpu,
                                                                     const NvdecShape& shape) {
   std::unique_ptr<NvdecSession> session = gpu.idle_decoders().Take([&](const NvdecSession& idle) {
     return idle.created_.coded == shape.coded && idle.CanBecome(shape);

@@ -24,7 +24,8 @@ struct NvdecShape {
 class NvdecSession {
  public:
   // An idle session that suits, or else a new one.
-  static absl::StatusOr<std::unique_ptr<NvdecSession>> Acquire(Gpu& gpu, const NvdecShape& shape);
+  static absl::StatusOr<std::unique_ptr<NvdecSession>> Acquire(CudaGpu& gpu,
+                                                               const NvdecShape& shape);
 
   CUvideodecoder handle() const { return decoder_.get(); }
   int surfaces() const { return created_.surfaces; }

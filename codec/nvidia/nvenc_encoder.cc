@@ -9,7 +9,7 @@ namespace {
 
 class NvencEncoder final : public Encoder {
  public:
-  NvencEncoder(Gpu& gpu, Lane& lane, const EncoderSettings& settings,
+  NvencEncoder(CudaGpu& gpu, Lane& lane, const EncoderSettings& settings,
                std::unique_ptr<NvencSession> session, Bytes headers)
       : gpu_(gpu),
         lane_(lane),
@@ -80,7 +80,7 @@ class NvencEncoder final : public Encoder {
     return sink(std::move(packet));
   }
 
-  Gpu& gpu_;
+  CudaGpu& gpu_;
   Lane& lane_;
   bool low_latency_;
   AVPixelFormat input_format_;
@@ -94,7 +94,7 @@ class NvencEncoder final : public Encoder {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Encoder>> OpenNvencEncoder(Gpu& gpu, Lane& lane,
+absl::StatusOr<std::unique_ptr<Encoder>> OpenNvencEncoder(CudaGpu& gpu, Lane& lane,
                                                           const EncoderSettings& settings) {
   ASSIGN_OR_RETURN(std::unique_ptr<NvencSession> session, NvencSession::Acquire(gpu, settings));
   ASSIGN_OR_RETURN(const std::vector<uint8_t> headers, session->ReadHeaders());

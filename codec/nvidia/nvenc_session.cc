@@ -14,7 +14,7 @@ constexpr uint32_t kMostHeaderBytes = 1024;
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<NvencSession>> NvencSession::Acquire(
-    Gpu& gpu, const EncoderSettings& settings) {
+    CudaGpu& gpu, const EncoderSettings& settings) {
   std::unique_ptr<NvencSession> idle = gpu.idle_encoders().Take(
       [&](const NvencSession& other) { return other.settings_ == settings; });
   if (idle && idle->Reset().ok()) return idle;
@@ -31,7 +31,7 @@ absl::StatusOr<std::unique_ptr<NvencSession>> NvencSession::Acquire(
   return gpu.WithRoom([&] { return Create(gpu, settings, *support); });
 }
 
-absl::StatusOr<std::unique_ptr<NvencSession>> NvencSession::Create(Gpu& gpu,
+absl::StatusOr<std::unique_ptr<NvencSession>> NvencSession::Create(CudaGpu& gpu,
                                                                    const EncoderSettings& settings,
                                                                    const CodecSupport& support) {
   ASSIGN_OR_RETURN(std::unique_ptr<NvencHandle> handle,

@@ -15,7 +15,7 @@ class NvencSession {
  public:
   // An idle session with these very settings, reset; or else a new one. Unimplemented when the
   // settings are beyond the card.
-  static absl::StatusOr<std::unique_ptr<NvencSession>> Acquire(Gpu& gpu,
+  static absl::StatusOr<std::unique_ptr<NvencSession>> Acquire(CudaGpu& gpu,
                                                                const EncoderSettings& settings);
   NvencSession(const NvencSession&) = delete;
   NvencSession& operator=(const NvencSession&) = delete;
@@ -48,7 +48,7 @@ class NvencSession {
 
   NvencSession(std::unique_ptr<NvencHandle> handle, const EncoderSettings& settings)
       : handle_(std::move(handle)), settings_(settings) {}
-  static absl::StatusOr<std::unique_ptr<NvencSession>> Create(Gpu& gpu,
+  static absl::StatusOr<std::unique_ptr<NvencSession>> Create(CudaGpu& gpu,
                                                               const EncoderSettings& settings,
                                                               const CodecSupport& support);
   absl::Status AddSlot();

@@ -23,7 +23,7 @@ std::unique_ptr<Converter> MakeCudaConverter(Lane& lane);
 
 // NVENC on `gpu`. `lane` copies frames in: device frames of its own, from the same GPU or from one
 // with peer access, or packed frames in pinned memory.
-absl::StatusOr<std::unique_ptr<Encoder>> OpenNvencEncoder(Gpu& gpu, Lane& lane,
+absl::StatusOr<std::unique_ptr<Encoder>> OpenNvencEncoder(CudaGpu& gpu, Lane& lane,
                                                           const EncoderSettings& settings);
 
 }  // namespace transcoded

@@ -4,12 +4,12 @@
 
 namespace transcoded {
 
-class Gpu;
+class CudaGpu;
 
 // Where a task's stages run. The GPUs are borrowed, and null on a CPU worker.
-struct Placement {
-  Gpu* decode_gpu = nullptr;
-  Gpu* encode_gpu = nullptr;
+struct StagePlacement {
+  CudaGpu* decode_gpu = nullptr;
+  CudaGpu* encode_gpu = nullptr;
   // For two GPUs: the first can copy straight into the second.
   bool peer_access = false;
   bool use_nvdec = false;

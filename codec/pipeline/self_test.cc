@@ -140,7 +140,7 @@ absl::Status TestNvenc(Lane& lane, const Frames& pattern) {
   return CheckPattern(decoded, lane, "NVENC");
 }
 
-absl::Status TestEngines(Gpu& gpu) {
+absl::Status TestEngines(CudaGpu& gpu) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Lane> lane, Lane::Open(gpu));
   HostFramePool pool;
   ASSIGN_OR_RETURN(const Frames pattern, MakePattern(pool));
@@ -155,7 +155,7 @@ absl::Status TestEngines(Gpu& gpu) {
 
 }  // namespace
 
-absl::Status SelfTest(Gpu& gpu) {
+absl::Status SelfTest(CudaGpu& gpu) {
   absl::Status result = TestEngines(gpu);
   // No job will want sessions of this size.
   gpu.ReleaseIdle({});

@@ -4,10 +4,10 @@
 
 namespace transcoded {
 
-class Gpu;
+class CudaGpu;
 
 // Sends a few known pictures through each engine that the GPU has, and through its kernels, and
 // checks what comes out. An encoder with no session free is passed over.
-absl::Status SelfTest(Gpu& gpu);
+absl::Status SelfTest(CudaGpu& gpu);
 
 }  // namespace transcoded

@@ -11,7 +11,7 @@
 namespace transcoded {
 namespace {
 
-bool UsesNvdec(const Plan& plan, const Placement& placement) {
+bool UsesNvdec(const Plan& plan, const StagePlacement& placement) {
   return placement.use_nvdec && placement.decode_gpu != nullptr && plan.video &&
          plan.video->software_only.empty();
 }
@@ -22,21 +22,21 @@ int64_t PixelsOf(const RenditionPlan& rendition) {
 
 }  // namespace
 
-StageFactory::StageFactory(const Plan& plan, const Placement& placement, Monitor& monitor,
+StageFactory::StageFactory(const Plan& plan, const StagePlacement& placement, Monitor& monitor,
                            Notes& notes)
     : plan_(plan), placement_(placement), monitor_(monitor), notes_(notes) {}
 
 StageFactory::~StageFactory() = default;
 
 absl::StatusOr<std::unique_ptr<StageFactory>> StageFactory::Create(const Plan& plan,
-                                                                   const Placement& placement,
+                                                                   const StagePlacement& placement,
                                                                    Monitor& monitor, Notes& notes) {
   std::unique_ptr<StageFactory> factory(new StageFactory(plan, placement, monitor, notes));
   const bool any_nvenc =
       std::count(placement.use_nvenc.begin(), placement.use_nvenc.end(), true) > 0;
-  Gpu* gpu = UsesNvdec(plan, placement) ? placement.decode_gpu
-             : any_nvenc                ? placement.encode_gpu
-                                        : nullptr;
+  CudaGpu* gpu = UsesNvdec(plan, placement) ? placement.decode_gpu
+                 : any_nvenc                ? placement.encode_gpu
+                                            : nullptr;
   if (gpu != nullptr) {
     ASSIGN_OR_RETURN(factory->lane_, Lane::Open(*gpu));
     factory->uploader_ = std::make_unique<Uploader>(*factory->lane_);
@@ -81,7 +81,7 @@ absl::StatusOr<std::unique_ptr<Encoder>> StageFactory::OpenEncoder(const Renditi
 }
 
 absl::StatusOr<std::unique_ptr<Encoder>> StageFactory::OpenNvenc(const EncoderSettings& settings) {
-  Gpu& gpu = *placement_.encode_gpu;
+  CudaGpu& gpu = *placement_.encode_gpu;
   if (&lane_->gpu() == &gpu || placement_.peer_access)
     return OpenNvencEncoder(gpu, *lane_, settings);
   if (!encode_lane_) {

@@ -21,7 +21,7 @@ class Uploader;
 class StageFactory {
  public:
   static absl::StatusOr<std::unique_ptr<StageFactory>> Create(const Plan& plan,
-                                                              const Placement& placement,
+                                                              const StagePlacement& placement,
                                                               Monitor& monitor, Notes& notes);
   ~StageFactory();
 
@@ -37,12 +37,12 @@ class StageFactory {
   const char* converter_name() const { return lane_ ? "cuda" : "software"; }
 
  private:
-  StageFactory(const Plan& plan, const Placement& placement, Monitor& monitor, Notes& notes);
+  StageFactory(const Plan& plan, const StagePlacement& placement, Monitor& monitor, Notes& notes);
   absl::StatusOr<std::unique_ptr<Encoder>> OpenNvenc(const EncoderSettings& settings);
   int ThreadsFor(const RenditionPlan& rendition) const;
 
   const Plan& plan_;
-  const Placement& placement_;
+  const StagePlacement& placement_;
   Monitor& monitor_;
   Notes& notes_;
   // Null when pictures stay on the host.

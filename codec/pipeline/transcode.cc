@@ -43,7 +43,7 @@ absl::StatusOr<Input> OpenInput(ByteSource& source, const Request& request, cons
 class Task {
  public:
   Task(ByteSource& source, Destination& destination, const Input& input, const Limits& limits,
-       const Placement& placement, Monitor& monitor)
+       const StagePlacement& placement, Monitor& monitor)
       : source_(source),
         destination_(destination),
         demuxer_(*input.demuxer),
@@ -172,7 +172,7 @@ class Task {
   Demuxer& demuxer_;
   const Plan& plan_;
   const Limits& limits_;
-  const Placement& placement_;
+  const StagePlacement& placement_;
   Monitor& monitor_;
   Timeline timeline_;
   Notes notes_;
@@ -203,7 +203,8 @@ absl::StatusOr<Planned> InspectAndPlan(ByteSource& source, const Request& reques
 
 absl::StatusOr<Report> Transcode(ByteSource& source, Destination& destination,
                                  const Request& request, const Limits& limits,
-                                 const Placement& placement, Monitor& monitor, const Share& share) {
+                                 const StagePlacement& placement, Monitor& monitor,
+                                 const Share& share) {
   ASSIGN_OR_RETURN(const Input input, OpenInput(source, request, limits));
   return std::visit(Task(source, destination, input, limits, placement, monitor), share);
 }

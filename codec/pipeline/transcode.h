@@ -59,7 +59,7 @@ using Share = std::variant<WholeJob, VideoPart, SoundPart, JoinOfParts>;
 // After a failure, what was written to `destination` is of no use.
 absl::StatusOr<Report> Transcode(ByteSource& source, Destination& destination,
                                  const Request& request, const Limits& limits,
-                                 const Placement& placement, Monitor& monitor,
+                                 const StagePlacement& placement, Monitor& monitor,
                                  const Share& share = WholeJob{});
 
 }  // namespace transcoded

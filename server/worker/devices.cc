@@ -43,10 +43,10 @@ absl::StatusOr<std::unique_ptr<Devices>> Devices::Open(const wire::Start& start)
   const std::string visible = start.gpu_uuid() + (two ? "," + start.decode_gpu_uuid() : "");
   setenv("CUDA_VISIBLE_DEVICES", visible.c_str(), 1);
 
-  ASSIGN_OR_RETURN(devices->gpu_, Gpu::Open(start.gpu_uuid()));
+  ASSIGN_OR_RETURN(devices->gpu_, CudaGpu::Open(start.gpu_uuid()));
   if (start.self_test()) RETURN_IF_ERROR(SelfTest(*devices->gpu_));
   if (two) {
-    ASSIGN_OR_RETURN(devices->second_gpu_, Gpu::Open(start.decode_gpu_uuid()));
+    ASSIGN_OR_RETURN(devices->second_gpu_, CudaGpu::Open(start.decode_gpu_uuid()));
     ASSIGN_OR_RETURN(devices->peer_access_, devices->second_gpu_->EnablePeerAccess(*devices->gpu_));
   }
   ASSIGN_OR_RETURN(const CudaContext::Memory memory, devices->gpu_->context().ReadMemory());
@@ -81,7 +81,7 @@ wire::Ready Devices::Describe() const {
   return ready;
 }
 
-Placement Devices::Place(const wire::RunTask& task) const {
+StagePlacement Devices::Place(const wire::RunTask& task) const {
   return {.decode_gpu = decode_gpu(),
           .encode_gpu = gpu_.get(),
           .peer_access = peer_access_,

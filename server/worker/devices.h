@@ -19,7 +19,7 @@ class Devices {
   ~Devices();
 
   transcode::worker::Ready Describe() const;
-  Placement Place(const transcode::worker::RunTask& task) const;
+  StagePlacement Place(const transcode::worker::RunTask& task) const;
 
   bool lost() const;
   void ReleaseIdle(std::chrono::milliseconds unused_for);
@@ -32,10 +32,10 @@ class Devices {
 
  private:
   Devices();
-  Gpu* decode_gpu() const { return second_gpu_ ? second_gpu_.get() : gpu_.get(); }
+  CudaGpu* decode_gpu() const { return second_gpu_ ? second_gpu_.get() : gpu_.get(); }
 
-  std::unique_ptr<Gpu> gpu_;
-  std::unique_ptr<Gpu> second_gpu_;
+  std::unique_ptr<CudaGpu> gpu_;
+  std::unique_ptr<CudaGpu> second_gpu_;
   bool peer_access_ = false;
   int64_t total_memory_ = 0;
 

@@ -20,13 +20,13 @@ constexpr unsigned kExitSeconds = 20;
 
 }  // namespace
 
-Worker::Worker(const ControlSocket& socket, Devices& devices, const wire::Start& start)
+CommandLoop::CommandLoop(const ControlSocket& socket, Devices& devices, const wire::Start& start)
     : socket_(socket),
       devices_(devices),
       limits_(LimitsOf(start.limits())),
       idle_release_(start.idle_release_ms()) {}
 
-absl::Status Worker::Run() {
+absl::Status CommandLoop::Run() {
   wire::Event ready;
   *ready.mutable_ready() = devices_.Describe();
   RETURN_IF_ERROR(socket_.Send(ready));
@@ -37,7 +37,7 @@ absl::Status Worker::Run() {
   return Is(status, kDeviceLost) || !absl::IsUnavailable(status) ? status : absl::OkStatus();
 }
 
-absl::Status Worker::ServeCommands() {
+absl::Status CommandLoop::ServeCommands() {
   using Clock = std::chrono::steady_clock;
   for (Clock::time_point next_beat = Clock::now();;) {
     if (Clock::now() >= next_beat) {
@@ -58,7 +58,7 @@ absl::Status Worker::ServeCommands() {
   }
 }
 
-void Worker::Handle(wire::Command command, std::vector<UniqueFd> descriptors) {
+void CommandLoop::Handle(wire::Command command, std::vector<UniqueFd> descriptors) {
   if (command.has_cancel()) {
     for (Work& work : work_) {
       if (work.id == command.id()) work.monitor.Cancel();
@@ -76,7 +76,8 @@ void Worker::Handle(wire::Command command, std::vector<UniqueFd> descriptors) {
   }
 }
 
-void Worker::Perform(Work& work, const wire::Command& command, std::vector<UniqueFd> descriptors) {
+void CommandLoop::Perform(Work& work, const wire::Command& command,
+                          std::vector<UniqueFd> descriptors) {
   wire::Event event;
   event.set_id(work.id);
   wire::Done& done = *event.mutable_done();
@@ -100,8 +101,8 @@ void Worker::Perform(Work& work, const wire::Command& command, std::vector<Uniqu
   work.reported = true;
 }
 
-absl::Status Worker::Inspect(const wire::Inspect& request, int input, Monitor& monitor,
-                             wire::Done& done) const {
+absl::Status CommandLoop::Inspect(const wire::Inspect& request, int input, Monitor& monitor,
+                                  wire::Done& done) const {
   ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> source, SourceOfDescriptor(input, monitor));
   wire::Inspection& inspection = *done.mutable_inspection();
   if (!request.has_spec()) {
@@ -116,8 +117,9 @@ absl::Status Worker::Inspect(const wire::Inspect& request, int input, Monitor& m
   return absl::OkStatus();
 }
 
-absl::Status Worker::RunTask(const wire::RunTask& task, const std::vector<UniqueFd>& descriptors,
-                             Monitor& monitor, wire::Done& done) const {
+absl::Status CommandLoop::RunTask(const wire::RunTask& task,
+                                  const std::vector<UniqueFd>& descriptors, Monitor& monitor,
+                                  wire::Done& done) const {
   ASSIGN_OR_RETURN(const Request request, RequestOf(task.spec(), task.output_name()));
   ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> source,
                    SourceOfDescriptor(descriptors[0].get(), monitor));
@@ -131,7 +133,7 @@ absl::Status Worker::RunTask(const wire::RunTask& task, const std::vector<Unique
   return absl::OkStatus();
 }
 
-absl::Status Worker::SendHeartbeat(uint64_t id) {
+absl::Status CommandLoop::SendHeartbeat(uint64_t id) {
   wire::Event event;
   event.set_id(id);
   wire::Heartbeat& heartbeat = *event.mutable_heartbeat();
@@ -145,7 +147,7 @@ absl::Status Worker::SendHeartbeat(uint64_t id) {
   return socket_.Send(event);
 }
 
-void Worker::LookAfterGpu() {
+void CommandLoop::LookAfterGpu() {
   for (;;) {
     std::vector<uint64_t> requests;
     {
@@ -166,7 +168,7 @@ void Worker::LookAfterGpu() {
   }
 }
 
-void Worker::Stop() {
+void CommandLoop::Stop() {
   alarm(kExitSeconds);
   std::list<Work> remaining;
   const std::scoped_lock lock(mutex_);

@@ -16,10 +16,10 @@ namespace transcoded {
 // Serves the daemon's commands. The thread that calls Run takes commands and sends heartbeats, and
 // never calls the driver. Each inspection and task has a thread of its own; the daemon bounds their
 // number. One more thread looks after the GPU.
-class Worker {
+class CommandLoop {
  public:
-  // `socket` and `devices` must outlive the worker.
-  Worker(const ControlSocket& socket, Devices& devices, const transcode::worker::Start& start);
+  // `socket` and `devices` must outlive this.
+  CommandLoop(const ControlSocket& socket, Devices& devices, const transcode::worker::Start& start);
 
   // Returns, with every thread ended, when the daemon hangs up or the GPU is lost.
   absl::Status Run();

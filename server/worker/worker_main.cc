@@ -59,7 +59,7 @@ absl::Status Serve(const ControlSocket& socket) {
   RETURN_IF_ERROR(GiveUpRealTimePriority());
   SetUpCodecLibraries();
   ASSIGN_OR_RETURN(const std::unique_ptr<Devices> devices, Devices::Open(first.start()));
-  return Worker(socket, *devices, first.start()).Run();
+  return CommandLoop(socket, *devices, first.start()).Run();
 }
 
 }  // namespace

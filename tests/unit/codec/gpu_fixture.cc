@@ -27,7 +27,7 @@ class Machine : public testing::Environment {
     const absl::StatusOr<std::vector<GpuIdentity>> gpus = ListCudaGpus();
     if (!gpus.ok() || gpus->empty()) return;
     std::printf("Running on %s, %s\n", gpus->front().name.c_str(), gpus->front().uuid.c_str());
-    gpu_ = Must(Gpu::Open(gpus->front().uuid));
+    gpu_ = Must(CudaGpu::Open(gpus->front().uuid));
   }
 
   void TearDown() override {
@@ -36,7 +36,7 @@ class Machine : public testing::Environment {
     std::filesystem::remove_all(ScratchFolder());
   }
 
-  Gpu* gpu() const { return gpu_.get(); }
+  CudaGpu* gpu() const { return gpu_.get(); }
 
   void ExpectNoViolation() {
     log_.clear();
@@ -46,7 +46,7 @@ class Machine : public testing::Environment {
   }
 
  private:
-  std::unique_ptr<Gpu> gpu_;
+  std::unique_ptr<CudaGpu> gpu_;
   std::ifstream log_;
 };
 

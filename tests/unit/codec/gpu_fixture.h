@@ -17,7 +17,7 @@ class GpuTest : public testing::Test {
   void SetUp() override;
   void TearDown() override;
 
-  Gpu& gpu() { return lane_->gpu(); }
+  CudaGpu& gpu() { return lane_->gpu(); }
   Lane& lane() { return *lane_; }
 
  private:

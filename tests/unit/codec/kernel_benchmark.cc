@@ -94,7 +94,7 @@ void AddAll() {
 absl::Status RunOnFirstGpu() {
   ASSIGN_OR_RETURN(const std::vector<GpuIdentity> gpus, ListCudaGpus());
   if (gpus.empty()) return Error(kDeviceUnavailable, "there is no GPU");
-  ASSIGN_OR_RETURN(const auto gpu, Gpu::Open(gpus[0].uuid));
+  ASSIGN_OR_RETURN(const auto gpu, CudaGpu::Open(gpus[0].uuid));
   ASSIGN_OR_RETURN(const auto opened, Lane::Open(*gpu));
   lane = opened.get();
   benchmark::AddCustomContext("gpu", gpus[0].name + ", " + gpus[0].uuid);
