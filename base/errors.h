@@ -39,6 +39,23 @@ inline constexpr Reason kDeviceLost{absl::StatusCode::kUnavailable, "DEVICE_LOST
 inline constexpr Reason kDeviceError{absl::StatusCode::kUnavailable, "DEVICE_ERROR"};
 inline constexpr Reason kDeviceUnavailable{absl::StatusCode::kUnavailable, "DEVICE_UNAVAILABLE"};
 
+// The client may not do this, or not now.
+inline constexpr Reason kUnauthenticated{absl::StatusCode::kUnauthenticated, "UNAUTHENTICATED"};
+inline constexpr Reason kAdminOnly{absl::StatusCode::kPermissionDenied, "ADMIN_ONLY"};
+inline constexpr Reason kClientLimit{absl::StatusCode::kResourceExhausted, "CLIENT_LIMIT"};
+
+// Durable jobs.
+inline constexpr Reason kJobNotFound{absl::StatusCode::kNotFound, "JOB_NOT_FOUND"};
+inline constexpr Reason kJobUnfinished{absl::StatusCode::kFailedPrecondition, "JOB_UNFINISHED"};
+inline constexpr Reason kRequestIdReused{absl::StatusCode::kAlreadyExists, "REQUEST_ID_REUSED"};
+inline constexpr Reason kDatabaseUnavailable{absl::StatusCode::kUnavailable,
+                                             "DATABASE_UNAVAILABLE"};
+
+// Other servers.
+inline constexpr Reason kHostNotAllowed{absl::StatusCode::kPermissionDenied, "HOST_NOT_ALLOWED"};
+inline constexpr Reason kRemoteDenied{absl::StatusCode::kPermissionDenied, "REMOTE_DENIED"};
+inline constexpr Reason kRemoteUnavailable{absl::StatusCode::kUnavailable, "REMOTE_UNAVAILABLE"};
+
 // Never reaches a client: the job runs again, whole.
 inline constexpr Reason kCannotSplit{absl::StatusCode::kAborted, "CANNOT_SPLIT"};
 

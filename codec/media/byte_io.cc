@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <system_error>
+#include <cstdio>
 
-#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "base/system_error.h"
 #include "base/unique_fd.h"
 
 namespace transcoded {
@@ -17,14 +17,7 @@ namespace {
 
 constexpr int kCancelCheckMilliseconds = 50;
 
-absl::Status SystemError(Reason reason, const char* doing) {
-  return Error(reason, absl::StrCat(doing, ": ", std::generic_category().message(errno)));
-}
-
-absl::Status WriteError() {
-  const bool full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
-  return SystemError(full ? kDiskFull : kOutputFailed, "cannot write the output");
-}
+absl::Status WriteError() { return SystemError(kOutputFailed, "cannot write the output"); }
 
 bool ShouldRetry() { return errno == EINTR || errno == EAGAIN; }
 
@@ -112,6 +105,19 @@ class DescriptorDestination final : public Destination {
                              : fcntl(fd_, F_DUPFD_CLOEXEC, 0));
     if (!file.valid()) return WriteError();
     return std::make_unique<DescriptorSink>(std::move(file), is_folder_, monitor_);
+  }
+
+  absl::Status Replace(const std::string& name, std::span<const uint8_t> bytes) override {
+    const std::string draft = "." + name + ".new";
+    ASSIGN_OR_RETURN(const std::unique_ptr<ByteSink> file, Create(draft));
+    absl::Status status = file->Write(0, bytes);
+    if (status.ok() && renameat(fd_, draft.c_str(), fd_, name.c_str()) != 0) status = WriteError();
+    if (!status.ok()) status.Update(Remove(draft));
+    return status;
+  }
+
+  absl::Status Remove(const std::string& name) override {
+    return unlinkat(fd_, name.c_str(), 0) == 0 || errno == ENOENT ? absl::OkStatus() : WriteError();
   }
 
  private:

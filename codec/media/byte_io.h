@@ -40,6 +40,9 @@ class Destination {
   virtual ~Destination() = default;
 
   virtual absl::StatusOr<std::unique_ptr<ByteSink>> Create(const std::string& name) = 0;
+  // Puts a whole file in place at once, so that a reader sees either the old one or the new.
+  virtual absl::Status Replace(const std::string& name, std::span<const uint8_t> bytes) = 0;
+  virtual absl::Status Remove(const std::string& name) = 0;
 };
 
 // Files that earlier tasks of the job made.

@@ -17,6 +17,9 @@ class OutputWriter {
 
   virtual absl::Status Open(const OutputHeaders& headers) = 0;
   virtual absl::Status Write(size_t output, int track, PacketPtr packet) = 0;
+  // Marks a discontinuity in a live output: each video goes on from a keyframe, later on the same
+  // clock, perhaps with another encoder's parameter sets. Only HLS and DASH have a way to say so.
+  virtual absl::Status Resume(const OutputHeaders& /*headers*/) { return absl::OkStatus(); }
   virtual absl::Status Finish() = 0;
   virtual int64_t size(size_t output) const = 0;
 };

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "server/jobs/file_input.h"
 #include "server/jobs/file_job.h"
 #include "server/jobs/live_job.h"
 #include "server/storage/media_roots.h"

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "server/jobs/file_input.h"
 #include "server/jobs/file_job.h"
 #include "server/storage/files.h"
 

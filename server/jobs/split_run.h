@@ -5,7 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "server/jobs/file_job.h"
+#include "server/jobs/file_input.h"
+#include "server/jobs/job.h"
 #include "server/storage/workspace.h"
 
 namespace transcoded {

@@ -11,13 +11,6 @@
 
 namespace transcoded {
 
-absl::Status SystemError(Reason reason, absl::string_view what) {
-  const int error = errno;
-  if (error == ENOSPC || error == EDQUOT) reason = kDiskFull;
-  if (error == EMFILE || error == ENFILE) reason = kNoCapacity;
-  return Error(reason, absl::StrCat(what, ": ", std::generic_category().message(error)));
-}
-
 bool IsPlainName(absl::string_view name) {
   return !name.empty() && name != "." && name != ".." &&
          name.find_first_of(absl::string_view("/\0", 2)) == absl::string_view::npos;

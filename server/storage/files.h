@@ -5,13 +5,10 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "base/errors.h"
+#include "base/system_error.h"
 #include "base/unique_fd.h"
 
 namespace transcoded {
-
-// Describes errno after a failed call. A full disk or descriptor table overrides `reason`.
-absl::Status SystemError(Reason reason, absl::string_view what);
 
 // Whether `name` is one path component, and so cannot lead out of a folder.
 bool IsPlainName(absl::string_view name);
