@@ -156,6 +156,38 @@ void AddLimits(CLI::App& app, Config& config) {
              "Waiting for GPU memory or an NVENC session that the driver refuses");
 }
 
+void AddRemote(CLI::App& app, RemoteOptions& remote) {
+  app.option_defaults()->group("Other servers");
+  NetworkOptions& network = remote.network;
+  app.add_option_function<std::vector<std::string>>(
+         "--allow-host",
+         [&network](const std::vector<std::string>& patterns) {
+           for (const std::string& pattern : patterns) {
+             const absl::Status status = network.hosts.Add(pattern);
+             if (!status.ok()) {
+               throw CLI::ValidationError("--allow-host", std::string(status.message()));
+             }
+           }
+         },
+         "NAME[:PORT], *.DOMAIN, an address or a network that URLs may name; may be repeated")
+      ->delimiter(',')
+      ->take_all()
+      ->type_name("HOST");
+  AddSeconds(app, "--remote-timeout", network.timeout, 0.1, "To connect, or with no byte moving");
+  AddCount(app, "--remote-attempts", network.attempts, 1000, "For a request that gets nowhere");
+  app.add_option("--remote-ca-file", network.ca_file, "More authorities to trust for HTTPS, as PEM")
+      ->type_name("FILE");
+  S3Options& s3 = remote.s3;
+  app.add_option("--s3-endpoint", s3.endpoint, "Default $AWS_ENDPOINT_URL, else Amazon's")
+      ->type_name("URL");
+  app.add_option("--s3-region", s3.region, "Default $AWS_REGION, else us-east-1")
+      ->type_name("NAME");
+  app.add_option("--s3-credentials-file", s3.credentials_file,
+                 "As ~/.aws/credentials; default $AWS_ACCESS_KEY_ID and $AWS_SECRET_ACCESS_KEY")
+      ->type_name("FILE");
+  AddSize(app, "--s3-part-size", s3.part_bytes, "16MiB", "Larger outputs are uploaded in parts");
+}
+
 void AddSupervision(CLI::App& app, Config& config) {
   app.option_defaults()->group("Workers");
   FleetOptions& fleet = config.fleet;
@@ -185,6 +217,7 @@ std::variant<Config, int> ReadConfig(int argc, char** argv) {
   app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   AddBasics(app, config);
   AddLimits(app, config);
+  AddRemote(app, config.remote);
   AddSupervision(app, config);
   try {
     app.parse(argc, argv);
@@ -197,6 +230,10 @@ std::variant<Config, int> ReadConfig(int argc, char** argv) {
     const std::string flag = extras[0].substr(0, extras[0].find('='));
     std::cerr << "transcoded: unknown " << (flag.starts_with('-') ? "flag " : "argument ") << flag
               << DidYouMean(flag, OptionNames(app, "--")) << '\n';
+    return kExitUsage;
+  }
+  if (const absl::Status status = CompleteRemoteOptions(config.remote); !status.ok()) {
+    std::cerr << "transcoded: " << status.message() << '\n';
     return kExitUsage;
   }
   if (config.listen.empty()) config.listen = {"127.0.0.1:50051"};

@@ -26,6 +26,7 @@ struct Config {
   FleetOptions fleet;
   JobLimits jobs;
   SpoolLimits spool;
+  RemoteOptions remote;
 };
 
 // Reads the flags and the config file. After printing help, the version or an error, returns the

@@ -78,7 +78,7 @@ absl::Status Serve(const Config& config) {
   }
   fleet->AddGpus(choice);
 
-  const Services services{*fleet, roots, *state, config.jobs};
+  const Services services{*fleet, roots, *state, config.jobs, config.remote};
   CallThreads threads(config.max_open_calls);
   ASSIGN_OR_RETURN(const auto server, ApiServer::Start(config.listen, services, threads));
   while (!TakeSignal(signals, -1)) {

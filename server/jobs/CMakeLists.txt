@@ -2,4 +2,4 @@
 transcoded_library(transcoded_jobs
   SOURCES call.cc call_threads.cc file_input.cc file_job.cc job.cc job_output.cc jobs.cc live_job.cc
           retry.cc split_run.cc task.cc
-  PUBLIC transcoded_fleet transcoded_storage)
+  PUBLIC transcoded_fleet transcoded_remote transcoded_storage)

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "server/remote/options.h"
 #include "server/schedule/work.h"
 
 namespace transcoded {
@@ -22,6 +23,7 @@ struct Services {
   const MediaRoots& roots;
   StateDir& state;
   JobLimits limits;
+  RemoteOptions remote;
 };
 
 }  // namespace transcoded

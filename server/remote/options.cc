@@ -1,0 +1,54 @@
+#include "server/remote/options.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <initializer_list>
+
+#include "base/system_error.h"
+#include "server/remote/s3.h"
+
+namespace transcoded {
+namespace {
+
+void Fill(std::string& value, std::initializer_list<const char*> variables,
+          const char* fallback = "") {
+  for (const char* variable : variables) {
+    // A value that came from a file often ends in a line break.
+    if (const char* set = getenv(variable); set != nullptr && value.empty()) {
+      value = std::string(absl::StripAsciiWhitespace(set));
+    }
+  }
+  if (value.empty()) value = fallback;
+}
+
+}  // namespace
+
+absl::Status CompleteRemoteOptions(RemoteOptions& options) {
+  const std::string& ca_file = options.network.ca_file;
+  if (!ca_file.empty() && access(ca_file.c_str(), R_OK) != 0) {
+    return SystemError(kInvalidSpec, "--remote-ca-file " + ca_file);
+  }
+  S3Options& s3 = options.s3;
+  if (s3.part_bytes < (5 << 20) || s3.part_bytes > (int64_t{5} << 30)) {
+    return Error(kInvalidSpec, "--s3-part-size must be from 5MiB to 5GiB");
+  }
+  Fill(s3.endpoint, {"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"});
+  Fill(s3.region, {"AWS_REGION", "AWS_DEFAULT_REGION"}, "us-east-1");
+  Fill(s3.profile, {"AWS_PROFILE"}, "default");
+  if (s3.credentials_file.empty()) {
+    Fill(s3.credentials.key_id, {"AWS_ACCESS_KEY_ID"});
+    Fill(s3.credentials.secret, {"AWS_SECRET_ACCESS_KEY"});
+    Fill(s3.credentials.session_token, {"AWS_SESSION_TOKEN"});
+    if (s3.credentials.key_id.empty() != s3.credentials.secret.empty()) {
+      return Error(kInvalidSpec,
+                   "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither");
+    }
+    if (s3.credentials.key_id.empty()) Fill(s3.credentials_file, {"AWS_SHARED_CREDENTIALS_FILE"});
+  }
+  absl::Status status = S3ObjectUrl(s3, "bucket", "key").status();
+  status.Update(CurrentCredentials(s3).status());
+  return status.ok() ? status : Error(kInvalidSpec, status.message());
+}
+
+}  // namespace transcoded

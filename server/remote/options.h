@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "server/remote/allow_list.h"
+
+namespace transcoded {
+
+// How other servers are reached. It holds no secret, so workers are given it too.
+struct NetworkOptions {
+  AllowList hosts;
+  double timeout = 30;  // Seconds to connect, or in which no byte moves.
+  int attempts = 6;     // For a request that gets nowhere.
+  std::string ca_file;  // Authorities to trust beside the system's.
+};
+
+struct S3Credentials {
+  std::string key_id;  // Empty for anonymous requests.
+  std::string secret;
+  std::string session_token;
+};
+
+struct S3Options {
+  // The bucket replaces "{bucket}", or else begins the path. Empty for Amazon's.
+  std::string endpoint;
+  std::string region;
+  // Read for each request, so that the keys can be rotated. It overrides `credentials`.
+  std::string credentials_file;
+  std::string profile;
+  S3Credentials credentials;
+  int64_t part_bytes = 16 << 20;
+};
+
+struct RemoteOptions {
+  NetworkOptions network;
+  S3Options s3;
+};
+
+// Fills what the flags left empty from the AWS_* variables, and checks the result.
+absl::Status CompleteRemoteOptions(RemoteOptions& options);
+
+// Asked many times a second during a wait, on the thread that waits. A failure ends the wait.
+using Interrupt = std::function<absl::Status()>;
+
+}  // namespace transcoded
