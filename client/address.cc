@@ -9,23 +9,20 @@
 #include "absl/strings/strip.h"
 
 namespace transcoded {
-namespace {
 
-bool IsUnix(absl::string_view address) {
+bool IsUnixAddress(absl::string_view address) {
   return absl::StartsWith(address, "unix:") || absl::StartsWith(address, "/");
 }
 
-}  // namespace
-
 std::string GrpcTarget(absl::string_view address) {
-  if (!IsUnix(address)) return std::string(address);
+  if (!IsUnixAddress(address)) return std::string(address);
   // gRPC reads the target as a URI.
   return absl::StrCat("unix:", absl::StrReplaceAll(absl::StripPrefix(address, "unix:"),
                                                    {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}}));
 }
 
 bool IsLocalAddress(absl::string_view address) {
-  if (IsUnix(address)) return true;
+  if (IsUnixAddress(address)) return true;
   const std::string host = absl::AsciiStrToLower(address.substr(0, address.rfind(':')));
   if (in_addr ip{}; inet_pton(AF_INET, host.c_str(), &ip) == 1) {
     return ntohl(ip.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;

@@ -6,6 +6,8 @@
 
 namespace transcoded {
 
+bool IsUnixAddress(absl::string_view address);
+
 // gRPC's name for HOST:PORT, unix:PATH or a socket's absolute path.
 std::string GrpcTarget(absl::string_view address);
 

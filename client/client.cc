@@ -10,13 +10,11 @@
 #include <vector>
 
 #include "base/status_macros.h"
-#include "client/address.h"
+#include "client/connection.h"
 #include "client/input.h"
 #include "client/output.h"
 #include "client/utf8.h"
 #include "client/waiter.h"
-#include "grpcpp/create_channel.h"
-#include "grpcpp/security/credentials.h"
 #include "transcode/v1/service.grpc.pb.h"
 
 namespace transcoded {
@@ -25,50 +23,6 @@ namespace {
 namespace fs = std::filesystem;
 namespace v1 = transcode::v1;
 using Stub = v1::TranscodeService::Stub;
-
-// For the calls that a daemon answers from memory.
-constexpr absl::Duration kQuickCallLimit = absl::Seconds(30);
-
-// One RPC's context, tied to the caller's deadline and stop token. Cancel() is thread-safe.
-class Call {
- public:
-  Call(std::string address, const CallOptions& options,
-       absl::Duration limit = absl::InfiniteDuration())
-      : address_(std::move(address)),
-        deadline_(options.deadline),
-        on_stop_(options.stop, [this] { Cancel(); }) {
-    const absl::Time deadline = std::min(deadline_, absl::Now() + limit);
-    if (deadline != absl::InfiniteFuture()) context_.set_deadline(absl::ToChronoTime(deadline));
-  }
-
-  grpc::ClientContext* context() { return &context_; }
-  void Cancel() { context_.TryCancel(); }
-
-  // Gives the call's outcome its reason.
-  absl::Status Explain(const grpc::Status& status) const {
-    if (status.ok()) return absl::OkStatus();
-    // At the deadline the server cancels too, and either side may be first.
-    if (absl::Now() >= deadline_) return TimedOut();
-    const auto code = static_cast<absl::StatusCode>(status.error_code());
-    const auto& metadata = context_.GetServerTrailingMetadata();
-    if (const auto entry = metadata.find("transcode-error-reason"); entry != metadata.end()) {
-      const std::string name(entry->second.data(), entry->second.size());
-      return Error({code, name.c_str()}, status.error_message());
-    }
-    if (code == absl::StatusCode::kCancelled) return Cancelled();
-    if (code == absl::StatusCode::kUnavailable || code == absl::StatusCode::kDeadlineExceeded) {
-      return Error(kNoServer,
-                   absl::StrCat("no answer from ", address_, ": ", status.error_message()));
-    }
-    return Error({code, kInternal.name}, absl::StrCat(address_, ": ", status.error_message()));
-  }
-
- private:
-  std::string address_;
-  absl::Time deadline_;
-  grpc::ClientContext context_;
-  std::stop_callback<std::function<void()>> on_stop_;
-};
 
 std::string BootId() {
   std::string id;
@@ -84,7 +38,7 @@ bool IsSameThing(const fs::path& path, const v1::PathStatus& seen) {
 }
 
 // Those of the input files and output folders that the daemon can use by name.
-absl::StatusOr<std::vector<fs::path>> SharedPaths(Stub& stub, const std::string& address,
+absl::StatusOr<std::vector<fs::path>> SharedPaths(Stub& stub, const Connection& connection,
                                                   std::vector<fs::path> paths,
                                                   const CallOptions& options) {
   std::erase_if(paths, [](const fs::path& path) { return path.empty() || !IsUtf8(path); });
@@ -92,7 +46,7 @@ absl::StatusOr<std::vector<fs::path>> SharedPaths(Stub& stub, const std::string&
   v1::StatPathsRequest request;
   for (const fs::path& path : paths) request.add_paths(path);
   v1::StatPathsResponse response;
-  Call call(address, options, kQuickCallLimit);
+  ClientCall call(connection, options, kQuickCallLimit);
   RETURN_IF_ERROR(call.Explain(stub.StatPaths(call.context(), request, &response)));
   std::vector<fs::path> shared;
   for (int i = 0; i < std::min(request.paths_size(), response.paths_size()); ++i) {
@@ -118,13 +72,13 @@ absl::Status Upload(Input& input, grpc::internal::WriterInterface<Request>& stre
 class Transfer {
  public:
   // `input` and `output` are null when their bytes do not travel.
-  Transfer(Stub& stub, const std::string& address, const CallOptions& options, const Waiter& waiter,
-           Input* input, Output* output)
+  Transfer(Stub& stub, const Connection& connection, const CallOptions& options,
+           const Waiter& waiter, Input* input, Output* output)
       : options_(options),
         waiter_(waiter),
         input_(input),
         output_(output),
-        call_(address, options),
+        call_(connection, options),
         stream_(stub.Transcode(call_.context())) {}
 
   absl::StatusOr<v1::TranscodeResult> Run(const v1::TranscodeRequest& first) {
@@ -185,24 +139,20 @@ class Transfer {
   const Waiter& waiter_;
   Input* input_;
   Output* output_;
-  Call call_;
+  ClientCall call_;
   std::unique_ptr<grpc::ClientReaderWriter<v1::TranscodeRequest, v1::TranscodeResponse>> stream_;
   std::mutex callback_mutex_;
   std::optional<v1::TranscodeResult> result_;
 };
 
-std::shared_ptr<grpc::Channel> CreateChannel(const std::string& address) {
-  grpc::ChannelArguments arguments;
-  if (IsLocalAddress(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  // Retries would keep a copy of what is uploaded.
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  return grpc::CreateCustomChannel(GrpcTarget(address), grpc::InsecureChannelCredentials(),
-                                   arguments);
-}
-
 }  // namespace
 
-Client::Client(const std::string& address) : address_(address), channel_(CreateChannel(address)) {}
+Client::Client(const std::string& address) : connection_(*Connection::Open(address, {})) {}
+
+absl::StatusOr<Client> Client::Create(const std::string& address, const Credentials& credentials) {
+  ASSIGN_OR_RETURN(auto connection, Connection::Open(address, credentials));
+  return Client(std::move(connection));
+}
 
 absl::StatusOr<v1::TranscodeResult> Client::Transcode(v1::TranscodeStart start,
                                                       const Location& input, const Location& output,
@@ -212,10 +162,10 @@ absl::StatusOr<v1::TranscodeResult> Client::Transcode(v1::TranscodeStart start,
   if (is_input(output)) return Error(kInvalidSpec, "the output is the same file as the input");
   ASSIGN_OR_RETURN(const std::unique_ptr<Output> sink, Output::Open(output, is_input));
 
-  Stub stub(channel_);
+  Stub stub(connection_->channel);
   const fs::path folder = start.spec().live() ? fs::path() : sink->path().parent_path();
   ASSIGN_OR_RETURN(const auto shared,
-                   SharedPaths(stub, address_, {source.path(), folder}, options));
+                   SharedPaths(stub, *connection_, {source.path(), folder}, options));
   const bool input_by_name = std::count(shared.begin(), shared.end(), source.path()) > 0;
   const bool output_by_name = std::count(shared.begin(), shared.end(), folder) > 0;
   start.set_input_path(input_by_name ? source.path().string() : "");
@@ -232,7 +182,7 @@ absl::StatusOr<v1::TranscodeResult> Client::Transcode(v1::TranscodeStart start,
   const std::stop_callback on_stop(options.stop, [&] { waiter.Interrupt(); });
   v1::TranscodeRequest first;
   *first.mutable_start() = std::move(start);
-  return Transfer(stub, address_, options, waiter, input_by_name ? nullptr : &source,
+  return Transfer(stub, *connection_, options, waiter, input_by_name ? nullptr : &source,
                   downloads ? sink.get() : nullptr)
       .Run(first);
 }
@@ -240,12 +190,12 @@ absl::StatusOr<v1::TranscodeResult> Client::Transcode(v1::TranscodeStart start,
 absl::StatusOr<v1::MediaInfo> Client::Probe(const Location& input,
                                             const CallOptions& options) const {
   ASSIGN_OR_RETURN(Input source, Input::Open(input));
-  Stub stub(channel_);
-  ASSIGN_OR_RETURN(const auto shared, SharedPaths(stub, address_, {source.path()}, options));
+  Stub stub(connection_->channel);
+  ASSIGN_OR_RETURN(const auto shared, SharedPaths(stub, *connection_, {source.path()}, options));
   ASSIGN_OR_RETURN(const Waiter waiter, Waiter::Create(options.deadline));
   const std::stop_callback on_stop(options.stop, [&] { waiter.Interrupt(); });
 
-  Call call(address_, options);
+  ClientCall call(*connection_, options);
   v1::ProbeResponse response;
   const auto stream = stub.Probe(call.context(), &response);
   absl::Status sent;
@@ -268,18 +218,28 @@ absl::StatusOr<v1::MediaInfo> Client::Probe(const Location& input,
 }
 
 absl::StatusOr<v1::ListDevicesResponse> Client::ListDevices(const CallOptions& options) const {
-  Call call(address_, options, kQuickCallLimit);
+  ClientCall call(*connection_, options, kQuickCallLimit);
   v1::ListDevicesResponse response;
-  RETURN_IF_ERROR(call.Explain(Stub(channel_).ListDevices(call.context(), {}, &response)));
+  RETURN_IF_ERROR(
+      call.Explain(Stub(connection_->channel).ListDevices(call.context(), {}, &response)));
   return response;
 }
 
 absl::StatusOr<v1::Device> Client::DrainDevice(const v1::DrainDeviceRequest& request,
                                                const CallOptions& options) const {
-  Call call(address_, options, kQuickCallLimit);
+  ClientCall call(*connection_, options, kQuickCallLimit);
   v1::DrainDeviceResponse response;
-  RETURN_IF_ERROR(call.Explain(Stub(channel_).DrainDevice(call.context(), request, &response)));
+  RETURN_IF_ERROR(
+      call.Explain(Stub(connection_->channel).DrainDevice(call.context(), request, &response)));
   return std::move(*response.mutable_device());
+}
+
+absl::StatusOr<v1::CheckDevicesResponse> Client::CheckDevices(const CallOptions& options) const {
+  ClientCall call(*connection_, options);
+  v1::CheckDevicesResponse response;
+  RETURN_IF_ERROR(
+      call.Explain(Stub(connection_->channel).CheckDevices(call.context(), {}, &response)));
+  return response;
 }
 
 }  // namespace transcoded

@@ -8,15 +8,14 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "client/credentials.h"
 #include "client/failures.h"
 #include "client/location.h"
 #include "transcode/v1/service.pb.h"
 
-namespace grpc {
-class Channel;
-}
-
 namespace transcoded {
+
+struct Connection;
 
 struct CallOptions {
   absl::Time deadline = absl::InfiniteFuture();
@@ -36,8 +35,12 @@ struct CallOptions {
 // Writing to a closed pipe raises SIGPIPE, which a program that passes pipes should ignore.
 class Client {
  public:
-  // `address` is HOST:PORT or unix:PATH. Nothing is contacted until the first call.
+  // `address` is HOST:PORT, tls://HOST:PORT or unix:PATH. Nothing is contacted until the first
+  // call.
   explicit Client(const std::string& address);
+
+  // Fails when a file cannot be read, or the token would leave this machine in clear text.
+  static absl::StatusOr<Client> Create(const std::string& address, const Credentials& credentials);
 
   // Transcodes `input` to `output`, ignoring the paths and the name in `start`. Each is passed by
   // name if the daemon sees the same file or folder there, and otherwise travels over the call.
@@ -57,9 +60,17 @@ class Client {
   absl::StatusOr<transcode::v1::Device> DrainDevice(
       const transcode::v1::DrainDeviceRequest& request, const CallOptions& options = {}) const;
 
+  // A GPU that fails a check is a finding in the answer, not a failure of the call.
+  absl::StatusOr<transcode::v1::CheckDevicesResponse> CheckDevices(
+      const CallOptions& options = {}) const;
+
  private:
-  std::string address_;
-  std::shared_ptr<grpc::Channel> channel_;
+  friend class JobClient;
+
+  explicit Client(std::shared_ptr<const Connection> connection)
+      : connection_(std::move(connection)) {}
+
+  std::shared_ptr<const Connection> connection_;
 };
 
 }  // namespace transcoded

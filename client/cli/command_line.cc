@@ -29,6 +29,7 @@ class Parser {
         ->required();
     AddCommand(Command::Kind::kDevices, "devices", "List the devices and their state");
     AddDrain();
+    AddCommand(Command::Kind::kDoctor, "doctor", "Test each GPU, and name the remedy for a fault");
   }
 
   absl::Status Parse(const std::vector<std::string>& arguments) {
@@ -43,7 +44,8 @@ class Parser {
       return Error(kInvalidSpec, absl::StrCat(error.what(), "; see --help"));
     }
     if (app_.get_subcommands().empty()) {
-      return Error(kInvalidSpec, "expected a command: run, probe, devices or drain; see --help");
+      return Error(kInvalidSpec,
+                   "expected a command: run, probe, devices, drain or doctor; see --help");
     }
     return bad_value_;
   }
@@ -69,8 +71,9 @@ class Parser {
   // These may stand before or after the command.
   void AddSharedFlags(CLI::App& app) {
     app.add_option("--server", command_.server,
-                   "HOST:PORT, unix:PATH or private (default $TRANSCODE_SERVER)")
+                   "[tls://]HOST:PORT, unix:PATH or private (default $TRANSCODE_SERVER)")
         ->type_name("ADDRESS");
+    AddCredentialFlags(app);
     Add(app, {"--timeout", "TIME", "Give up after this long", [this](const std::string& text) {
                 ASSIGN_OR_RETURN(command_.timeout, ParseTime(text));
                 if (command_.timeout > absl::ZeroDuration()) return absl::OkStatus();
@@ -78,6 +81,21 @@ class Parser {
               }});
     app.add_flag("--json", command_.json, "Print the outcome as one JSON object");
     app.add_flag("-q,--quiet", command_.quiet, "Print no progress, notes or summary");
+  }
+
+  void AddCredentialFlags(CLI::App& app) {
+    const auto add_file = [&](const char* name, std::filesystem::path& path, const char* help) {
+      Add(app, {name, "FILE", help, [&path](const std::string& text) {
+                  path = text;
+                  return absl::OkStatus();
+                }});
+    };
+    Credentials& credentials = command_.credentials;
+    add_file("--tls-ca", credentials.tls_ca, "Use TLS, and trust this CA ($TRANSCODE_TLS_CA)");
+    add_file("--tls-cert", credentials.tls_cert, "A client certificate ($TRANSCODE_TLS_CERT)");
+    add_file("--tls-key", credentials.tls_key, "Its key ($TRANSCODE_TLS_KEY)");
+    app.add_flag("--insecure", credentials.insecure,
+                 "Let $TRANSCODE_TOKEN leave this machine without TLS");
   }
 
   CLI::App& AddCommand(Command::Kind kind, const char* name, const char* help) {
@@ -146,14 +164,21 @@ class Parser {
   absl::Status bad_value_;
 };
 
+template <typename Text>
+void DefaultTo(const char* variable, Text& value) {
+  if (const char* text = std::getenv(variable); text != nullptr && value.empty()) value = text;
+}
+
 }  // namespace
 
 absl::StatusOr<Command> ParseCommandLine(const std::vector<std::string>& arguments) {
   Command command;
   RETURN_IF_ERROR(Parser(command).Parse(arguments));
-  if (const char* server = std::getenv("TRANSCODE_SERVER"); server && command.server.empty()) {
-    command.server = server;
-  }
+  DefaultTo("TRANSCODE_SERVER", command.server);
+  DefaultTo("TRANSCODE_TOKEN", command.credentials.token);
+  DefaultTo("TRANSCODE_TLS_CA", command.credentials.tls_ca);
+  DefaultTo("TRANSCODE_TLS_CERT", command.credentials.tls_cert);
+  DefaultTo("TRANSCODE_TLS_KEY", command.credentials.tls_key);
   if (command.kind == Command::Kind::kRun && command.output == "-" &&
       command.start.spec().container() == transcode::v1::CONTAINER_UNSPECIFIED) {
     return Error(kInvalidSpec, "writing to stdout needs --format");

@@ -5,19 +5,21 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "client/credentials.h"
 #include "transcode/v1/service.pb.h"
 
 namespace transcoded {
 
 // What the user asked for.
 struct Command {
-  enum class Kind { kHelp, kRun, kProbe, kDevices, kDrain };
+  enum class Kind { kHelp, kRun, kProbe, kDevices, kDrain, kDoctor };
 
   Kind kind = Kind::kHelp;
   std::string help;
 
   // Empty when none is named.
   std::string server;
+  Credentials credentials;
   absl::Duration timeout = absl::InfiniteDuration();
   bool json = false;
   bool quiet = false;

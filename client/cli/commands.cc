@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "base/status_macros.h"
+#include "client/cli/doctor.h"
 #include "client/cli/json.h"
 #include "client/cli/progress_bar.h"
 #include "client/cli/text.h"
@@ -82,6 +83,8 @@ absl::Status Execute(const Command& command, const Client& client, const CallOpt
       return Print(command, client.ListDevices(options), DescribeDevices);
     case Command::Kind::kDrain:
       return Print(command, client.DrainDevice(command.drain, options), DescribeState);
+    case Command::Kind::kDoctor:
+      return RunDoctor(command, client, options);
     case Command::Kind::kHelp:
       break;
   }
@@ -102,7 +105,7 @@ int ExitStatus(const absl::Status& status) {
   if (is_any({kInvalidSpec, kUnknownDevice})) return 2;
   if (is_any({kInputNotFound, kBadInput, kInputOverLimit, kInputKillsWorker})) return 3;
   if (is_any({kNoCapacity, kNoEncoderSession, kOutOfDeviceMemory, kDeviceUnavailable, kShuttingDown,
-              kNoServer})) {
+              kNoServer, kClientLimit})) {
     return 4;
   }
   return 1;

@@ -11,6 +11,7 @@
 #include "base/status_macros.h"
 #include "client/cli/command_line.h"
 #include "client/cli/commands.h"
+#include "client/cli/doctor.h"
 #include "client/cli/json.h"
 #include "client/cli/server.h"
 #include "client/cli/text.h"
@@ -78,7 +79,8 @@ Command Guess(const std::vector<std::string>& arguments) {
 }
 
 void Report(const Command& command, const absl::Status& failure) {
-  if (command.json) PrintOutcome(command, ToJson(failure)).IgnoreError();
+  if (command.json && !Is(failure, kUnhealthy))
+    PrintOutcome(command, ToJson(failure)).IgnoreError();
   // With the video on stdout the object is on stderr, which must then hold nothing else.
   if (command.json && command.output == "-") return;
   std::fprintf(stderr, "transcode-cli: %s\n", Printable(failure.message()).c_str());

@@ -65,6 +65,7 @@ bool HasStarted(const v1::ListDevicesResponse& list, bool needs_every_device) {
 absl::StatusOr<Server> Server::Choose(const Command& command) {
   Server server;
   server.address_ = command.server;
+  server.credentials_ = command.credentials;
   if (server.address_.empty()) {
     const bool use_service = command.kind == Command::Kind::kDrain || IsListening(kServiceSocket);
     server.address_ = use_service ? absl::StrCat("unix:", kServiceSocket) : kPrivate;
@@ -75,13 +76,14 @@ absl::StatusOr<Server> Server::Choose(const Command& command) {
   }
   ASSIGN_OR_RETURN(server.private_daemon_, PrivateDaemon::Start(PrivateDaemonFlags(command)));
   server.address_ = server.private_daemon_->address();
-  server.needs_every_device_ =
-      command.kind == Command::Kind::kDevices || !command.start.decode_device().empty();
+  server.needs_every_device_ = command.kind == Command::Kind::kDevices ||
+                               command.kind == Command::Kind::kDoctor ||
+                               !command.start.decode_device().empty();
   return server;
 }
 
 absl::StatusOr<Client> Server::Connect(const CallOptions& options) const {
-  Client client(address_);
+  ASSIGN_OR_RETURN(Client client, Client::Create(address_, credentials_));
   if (!private_daemon_) {
     // Never destroyed: shutting gRPC down joins a thread for each core, where exiting is free.
     // A private daemon, though, would wait for the connection to close.

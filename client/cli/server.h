@@ -24,6 +24,7 @@ class Server {
   Server() = default;
 
   std::string address_;
+  Credentials credentials_;
   std::unique_ptr<PrivateDaemon> private_daemon_;
   bool needs_every_device_ = false;
 };
