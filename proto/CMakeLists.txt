@@ -28,6 +28,6 @@ if(TRANSCODED_SERVICE)
 endif()
 
 proto_library(transcoded_worker_messages SUFFIX pb PROTOC --cpp_out=${generated}
-  PROTOS transcode/worker/worker PUBLIC transcoded_messages protobuf::libprotobuf)
+  PROTOS transcode/worker/remote transcode/worker/worker PUBLIC transcoded_messages protobuf::libprotobuf)
 
 install(DIRECTORY transcode/v1 DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/transcode)

@@ -30,6 +30,8 @@ inline v1::TranscodeRequest AsTranscodeRequest(v1::ProbeRequest probe) {
   v1::TranscodeRequest request;
   if (probe.has_input_path()) {
     request.mutable_start()->set_input_path(probe.input_path());
+  } else if (probe.has_input_url()) {
+    request.mutable_start()->set_input_url(probe.input_url());
   } else {
     request.set_input(std::move(*probe.mutable_input()));
   }

@@ -1,35 +1,54 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "server/jobs/call.h"
 #include "server/jobs/services.h"
+#include "server/remote/download.h"
+#include "server/remote/remote_object.h"
 #include "server/storage/state_dir.h"
 
 namespace transcoded {
 
-// A whole input: a file under a media root, or an upload. Not thread-safe.
+// Whether the input is named by a path or a URL, so that no bytes follow.
+inline bool NamesInput(const v1::TranscodeStart& start) {
+  return !start.input_path().empty() || !start.input_url().empty();
+}
+
+// A whole input: a file under a media root or on another server, or an upload. Not thread-safe.
 class FileInput {
  public:
-  explicit FileInput(const Services& services) : services_(services), upload_(services.state) {}
+  explicit FileInput(const Services& services) : services_(services) {}
 
   absl::Status Open(const std::string& path);
+
+  // Opens the path or the URL. What cannot be read by ranges is downloaded to the spool.
+  absl::Status Open(const v1::TranscodeStart& start, const Call& call);
 
   // Spools `first`, and then the rest of what the client sends.
   absl::Status Receive(Call& call, absl::string_view first = {});
 
-  int fd() const { return file_.valid() ? file_.get() : upload_.fd(); }
+  // Negative for a file that stays on its server.
+  int fd() const { return upload_ ? upload_->fd() : file_.get(); }
 
-  // A copy of the descriptor, as the first of an attempt's.
+  // Text that changes when the content does. Empty when there is no telling.
+  std::string Version() const;
+
+  // The first of an attempt's descriptors: a copy of the file's, or a link to the remote file.
   absl::StatusOr<std::vector<UniqueFd>> Share() const;
 
  private:
+  absl::Status OpenRemote(const Call& call);
+  absl::Status CheckSpoolable(int64_t size) const;
   absl::Status Append(absl::string_view bytes);
 
   const Services& services_;
-  Upload upload_;
   UniqueFd file_;
+  std::optional<Upload> upload_;
+  std::optional<RemoteObject> remote_;
+  ObjectVersion remote_version_;
 };
 
 }  // namespace transcoded

@@ -36,9 +36,9 @@ class FileJob {
  private:
   absl::Status OpenEnds() {
     const v1::TranscodeStart& start = job_.start();
-    if (!start.input_path().empty()) RETURN_IF_ERROR(input_.Open(start.input_path()));
     RETURN_IF_ERROR(destination_.Open());
-    if (start.input_path().empty()) RETURN_IF_ERROR(input_.Receive(job_.call()));
+    RETURN_IF_ERROR(NamesInput(start) ? input_.Open(start, job_.call())
+                                      : input_.Receive(job_.call()));
     return destination_.Check(job_.output_name());
   }
 

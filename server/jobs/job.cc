@@ -11,6 +11,7 @@
 #include "base/status_macros.h"
 #include "server/control/failure.h"
 #include "server/fleet/translate.h"
+#include "server/remote/remote_object.h"
 #include "server/storage/files.h"
 
 namespace transcoded {
@@ -53,6 +54,12 @@ absl::Status Job::ChooseOutputName() {
       return Error(kInvalidSpec, "a live transcode sends its output back; it takes no output path");
     }
     output_name_ = std::filesystem::path(start_.output_path()).filename();
+  } else if (start_.has_output_url() && !start_.spec().live()) {
+    ASSIGN_OR_RETURN(const UrlParts url, UrlParts::Parse(start_.output_url()));
+    output_name_ = FileNameOf(url);
+    if (ValidUtf8(output_name_) != output_name_) {
+      return Error(kInvalidSpec, "the file name in the output's URL is not UTF-8");
+    }
   } else if (start_.output_name().empty()) {
     return absl::OkStatus();
   } else {

@@ -6,6 +6,8 @@
 #include "base/name_pattern.h"
 #include "base/package_name.h"
 #include "base/status_macros.h"
+#include "server/remote/attempts.h"
+#include "server/remote/uploader.h"
 #include "server/storage/files.h"
 
 namespace transcoded {
@@ -13,16 +15,79 @@ namespace {
 
 constexpr size_t kChunkBytes = 256 << 10;
 
+Uploader UploaderOf(const Job& job, const RemoteObject& target) {
+  return {job.services().remote, target, [&job] { return job.call().Interruption(); }};
+}
+
+Uploader::OpenFile FilesOf(const Workspace& workspace) {
+  return [&workspace](const std::string& name) { return workspace.OpenFile(name); };
+}
+
+absl::Status CheckNotInput(const Services& services, const v1::TranscodeStart& start,
+                           const RemoteObject& output) {
+  if (start.input_url().empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const RemoteObject input,
+                   RemoteObject::Parse(services.remote, start.input_url()));
+  if (!output.IsSameAs(input)) return absl::OkStatus();
+  return Error(kInvalidSpec, "the output " + output.label() + " is the same file as the input");
+}
+
 }  // namespace
 
+absl::Status CheckUrls(const Services& services, const v1::TranscodeStart& start) {
+  if (!start.input_url().empty()) {
+    if (!start.input_path().empty()) {
+      return Error(kInvalidSpec, "the input has both a path and a URL");
+    }
+    RETURN_IF_ERROR(
+        WhileDoing("the input", RemoteObject::Parse(services.remote, start.input_url()).status()));
+  }
+  if (!start.has_output_url()) return absl::OkStatus();
+  const absl::StatusOr<RemoteObject> output =
+      RemoteObject::Parse(services.remote, start.output_url());
+  if (!output.ok()) return WhileDoing("the output", output.status());
+  if (!IsPlainName(output->name())) {
+    return Error(kInvalidSpec, "the output " + output->label() + " has no file name");
+  }
+  return CheckNotInput(services, start, *output);
+}
+
+absl::Status CompleteStaged(const Services& services, const std::string& url,
+                            const std::string& staged, Interrupt interrupt) {
+  ASSIGN_OR_RETURN(RemoteObject target, RemoteObject::Parse(services.remote, url));
+  return Uploader(services.remote, std::move(target), std::move(interrupt)).Complete(staged);
+}
+
+absl::Status AbortStaged(const Services& services, const std::string& url,
+                         const std::string& staged) {
+  ASSIGN_OR_RETURN(RemoteObject target, RemoteObject::Parse(services.remote, url));
+  return Uploader(services.remote, std::move(target), absl::OkStatus).Abort(staged);
+}
+
 absl::Status JobOutput::Open() {
+  RETURN_IF_ERROR(CheckUrls(job_.services(), job_.start()));
+  if (job_.start().has_output_url()) {
+    ASSIGN_OR_RETURN(remote_,
+                     RemoteObject::Parse(job_.services().remote, job_.start().output_url()));
+  }
   if (!job_.start().has_output_path()) return absl::OkStatus();
   ASSIGN_OR_RETURN(folder_, job_.services().roots.OpenFolderOf(job_.start().output_path()));
   return absl::OkStatus();
 }
 
 absl::Status JobOutput::Check(const std::string& name) const {
+  if (remote_) return CheckRemote(name);
   return folder_ ? CheckReplaceable(*folder_, name, input_.fd()) : absl::OkStatus();
+}
+
+absl::Status JobOutput::CheckRemote(const std::string& name) const {
+  const wire::Outline& outline = job_.outline();
+  if (remote_->is_presigned() &&
+      (name != remote_->name() || outline.numbered_stills() || outline.packaged())) {
+    return Error(kInvalidSpec,
+                 "a presigned URL takes one file, and this output has several; use an s3:// URL");
+  }
+  return CheckNotInput(job_.services(), job_.start(), remote_->Sibling(name));
 }
 
 absl::StatusOr<std::unique_ptr<Workspace>> JobOutput::NewWorkspace() const {
@@ -34,8 +99,16 @@ absl::Status JobOutput::Deliver(const Workspace& workspace) const {
   ASSIGN_OR_RETURN(const std::vector<std::string> names, FilesIn(workspace));
   for (const std::string& name : names) RETURN_IF_ERROR(Check(name));
   if (folder_) return workspace.Publish(names);
+  if (remote_) return UploaderOf(job_, *remote_).Upload(names, FilesOf(workspace));
   for (const std::string& name : names) RETURN_IF_ERROR(SendFile(workspace, name));
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> JobOutput::Stage(const Workspace& workspace) const {
+  if (!remote_ || !remote_->is_s3()) return "";
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, FilesIn(workspace));
+  for (const std::string& name : names) RETURN_IF_ERROR(Check(name));
+  return UploaderOf(job_, *remote_).Stage(names, FilesOf(workspace));
 }
 
 absl::StatusOr<std::vector<std::string>> JobOutput::FilesIn(const Workspace& workspace) const {

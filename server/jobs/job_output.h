@@ -11,8 +11,17 @@
 
 namespace transcoded {
 
-// Where a job's finished files go: a folder under a media root, or back to the client. Not
-// thread-safe.
+// Refuses a file job's URLs for all that can be told without contacting anyone.
+absl::Status CheckUrls(const Services& services, const v1::TranscodeStart& start);
+
+// These end what JobOutput::Stage began for `url`. Any machine may call them, more than once.
+absl::Status CompleteStaged(const Services& services, const std::string& url,
+                            const std::string& staged, Interrupt interrupt);
+absl::Status AbortStaged(const Services& services, const std::string& url,
+                         const std::string& staged);
+
+// Where a job's finished files go: a folder under a media root, another server, or back to the
+// client. Not thread-safe.
 class JobOutput {
  public:
   // Both must outlive it.
@@ -27,14 +36,25 @@ class JobOutput {
 
   absl::Status Deliver(const Workspace& workspace) const;
 
- private:
+  // Instead of Deliver: sends everything to S3, where nothing appears until CompleteStaged is given
+  // the text returned. For any other destination it does nothing, and the text is empty.
+  absl::StatusOr<std::string> Stage(const Workspace& workspace) const;
+
   // In the order in which they should appear.
   absl::StatusOr<std::vector<std::string>> FilesIn(const Workspace& workspace) const;
+
+  // Null unless the output is a path.
+  const OutputFolder* folder() const { return folder_ ? &*folder_ : nullptr; }
+
+ private:
+  absl::Status CheckRemote(const std::string& name) const;
   absl::Status SendFile(const Workspace& workspace, const std::string& name) const;
 
   const Job& job_;
   const FileInput& input_;
-  std::optional<OutputFolder> folder_;  // Unset when the output goes back to the client.
+  // Both are unset when the output goes back to the client.
+  std::optional<OutputFolder> folder_;
+  std::optional<RemoteObject> remote_;
 };
 
 }  // namespace transcoded

@@ -44,7 +44,7 @@ absl::Status ServeTranscode(const Services& services, Caller& caller,
   if (!first || !first->has_start())
     return Error(kInvalidSpec, "the first message must be `start`");
   absl::StatusOr<v1::TranscodeResult> result = Transcode(services, call, first->start());
-  LogEnd(first->start().input_path(), result);
+  LogEnd(first->start().input_path() + RedactUrl(first->start().input_url()), result);
   v1::TranscodeResponse response;
   ASSIGN_OR_RETURN(*response.mutable_result(), std::move(result));
   return call.Write(std::move(response));
@@ -56,7 +56,7 @@ absl::StatusOr<v1::ProbeResponse> ServeProbe(const Services& services, Caller& c
   RETURN_IF_ERROR(services.fleet.CheckQueueRoom());
   ASSIGN_OR_RETURN(const std::optional<v1::TranscodeRequest> first, call.Read());
   FileInput input(services);
-  RETURN_IF_ERROR(first && first->has_start() ? input.Open(first->start().input_path())
+  RETURN_IF_ERROR(first && first->has_start() ? input.Open(first->start(), call)
                                               : input.Receive(call, first ? first->input() : ""));
   wire::Command command;
   command.mutable_inspect();

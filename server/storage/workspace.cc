@@ -102,8 +102,10 @@ absl::Status CheckReplaceable(const OutputFolder& folder, const std::string& nam
     return errno == ENAMETOOLONG ? SystemError(kOutputFailed, "the output") : absl::OkStatus();
   }
   struct stat source {};
-  if (fstat(input, &source) != 0) return SystemError(kInternal, "cannot examine the input");
-  if (source.st_dev == target.st_dev && source.st_ino == target.st_ino) {
+  if (input >= 0 && fstat(input, &source) != 0) {
+    return SystemError(kInternal, "cannot examine the input");
+  }
+  if (input >= 0 && source.st_dev == target.st_dev && source.st_ino == target.st_ino) {
     return Error(kInvalidSpec, "the output " + name + " is the same file as the input");
   }
   if (!S_ISREG(target.st_mode)) {

@@ -51,6 +51,7 @@ class Workspace {
 };
 
 // Refuses to let output replace the input, whatever link leads to it, or anything but a file.
+// `input` is negative for one that is not on this machine.
 absl::Status CheckReplaceable(const OutputFolder& folder, const std::string& name, int input);
 
 }  // namespace transcoded

@@ -6,6 +6,7 @@
 #include "codec/pipeline/transcode.h"
 #include "server/control/failure.h"
 #include "server/worker/from_proto.h"
+#include "server/worker/input_source.h"
 #include "server/worker/to_proto.h"
 
 namespace transcoded {
@@ -103,7 +104,7 @@ void CommandLoop::Perform(Work& work, const wire::Command& command,
 
 absl::Status CommandLoop::Inspect(const wire::Inspect& request, int input, Monitor& monitor,
                                   wire::Done& done) const {
-  ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> source, SourceOfDescriptor(input, monitor));
+  ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> source, SourceOfInput(input, monitor));
   wire::Inspection& inspection = *done.mutable_inspection();
   if (!request.has_spec()) {
     ASSIGN_OR_RETURN(const SourceInfo info, transcoded::Inspect(*source, limits_));
@@ -122,7 +123,7 @@ absl::Status CommandLoop::RunTask(const wire::RunTask& task,
                                   wire::Done& done) const {
   ASSIGN_OR_RETURN(const Request request, RequestOf(task.spec(), task.output_name()));
   ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> source,
-                   SourceOfDescriptor(descriptors[0].get(), monitor));
+                   SourceOfInput(descriptors[0].get(), monitor));
   ASSIGN_OR_RETURN(const std::unique_ptr<Destination> destination,
                    DestinationOfDescriptor(descriptors[1].get(), monitor));
   const std::unique_ptr<Folder> parts = FolderOfDescriptor(descriptors.back().get(), monitor);

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "base/unique_fd.h"
+#include "server/remote/range_reader.h"
+
+namespace transcoded {
+
+// A link is a descriptor that stands for a remote input, and goes to a worker wherever the input
+// file's own would. See remote.proto.
+
+absl::StatusOr<UniqueFd> MakeInputLink(const RemoteInput& input);
+
+bool IsInputLink(int fd);
+
+absl::StatusOr<RemoteInput> ReadInputLink(int fd);
+
+}  // namespace transcoded

@@ -1,0 +1,37 @@
+#include "server/worker/input_source.h"
+
+#include <utility>
+
+#include "base/status_macros.h"
+#include "server/remote/input_link.h"
+
+namespace transcoded {
+namespace {
+
+class RemoteSource final : public ByteSource {
+ public:
+  RemoteSource(RemoteInput input, Monitor& monitor)
+      : monitor_(monitor), reader_(std::move(input), [&monitor] { return monitor.Step(); }) {}
+
+  std::optional<int64_t> size() const override { return reader_.size(); }
+
+  absl::StatusOr<size_t> Read(int64_t offset, std::span<uint8_t> buffer) override {
+    RETURN_IF_ERROR(monitor_.Step());
+    const Monitor::Doing waiting(monitor_, Monitor::Activity::kWaitingForPeer);
+    return reader_.Read(offset, buffer);
+  }
+
+ private:
+  Monitor& monitor_;
+  RangeReader reader_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<ByteSource>> SourceOfInput(int fd, Monitor& monitor) {
+  if (!IsInputLink(fd)) return SourceOfDescriptor(fd, monitor);
+  ASSIGN_OR_RETURN(RemoteInput input, ReadInputLink(fd));
+  return std::make_unique<RemoteSource>(std::move(input), monitor);
+}
+
+}  // namespace transcoded

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "codec/media/byte_io.h"
+
+namespace transcoded {
+
+// The input that a command's first descriptor stands for: a file, a pipe, or a link to a remote
+// file. It borrows the descriptor and the monitor.
+absl::StatusOr<std::unique_ptr<ByteSource>> SourceOfInput(int fd, Monitor& monitor);
+
+}  // namespace transcoded
