@@ -8,6 +8,7 @@ add_subdirectory(jobs)
 add_subdirectory(worker)
 
 if(TRANSCODED_SERVICE)
+  add_subdirectory(access)
   add_subdirectory(api)
   add_executable(transcoded config.cc main.cc)
   target_link_libraries(transcoded PRIVATE transcoded_api transcoded_worker CLI11::CLI11)

@@ -105,7 +105,8 @@ void AddBasics(CLI::App& app, Config& config) {
       ->take_all()
       ->type_name("ADDRESS")
       ->default_str("127.0.0.1:50051");
-  app.add_flag("--insecure", config.insecure, "Allow listening beyond loopback, open to anyone");
+  app.add_option("--http", config.http, "Where to serve the status page, metrics and probes")
+      ->type_name("HOST:PORT");
   app.add_option("--state-dir", config.state_dir, "The daemon's own folder, which holds the spool")
       ->type_name("DIR")
       ->capture_default_str();
@@ -135,6 +136,43 @@ void AddBasics(CLI::App& app, Config& config) {
          "debug, info, warning or error")
       ->type_name("LEVEL")
       ->default_str("info");
+  app.add_option_function<std::string>(
+         "--log-format",
+         [&config](const std::string& name) {
+           if (absl::EqualsIgnoreCase(name, "json")) {
+             config.log_format = LogFormat::kJson;
+           } else if (!absl::EqualsIgnoreCase(name, "text")) {
+             throw CLI::ValidationError("--log-format", name + " is not text or json");
+           }
+         },
+         "text or json")
+      ->type_name("FORMAT")
+      ->default_str("text");
+}
+
+void AddSecurity(CLI::App& app, AccessOptions& access) {
+  app.option_defaults()->group("Security");
+  const auto add_file = [&](const char* name, std::string& path, const char* help) {
+    // An unset shell variable must not turn a protection off.
+    app.add_option(name, path, help)
+        ->check([](const std::string& text) { return text.empty() ? "expected a file" : ""; })
+        ->type_name("FILE");
+  };
+  add_file("--tls-cert", access.tls_cert, "A PEM certificate chain, for every TCP address");
+  add_file("--tls-key", access.tls_key, "Its private key");
+  add_file("--tls-client-ca", access.tls_client_ca, "Require client certificates from this CA");
+  app.add_option("--tls-admin", access.tls_admins,
+                 "The common name of an admin's certificate; may be repeated")
+      ->take_all()
+      ->type_name("NAME");
+  add_file("--token-file", access.token_file, "Lines of TOKEN [NAME] [admin] [jobs=N]");
+  app.add_option("--max-client-jobs", access.max_client_jobs,
+                 "Jobs that one client may run at once; 0 is no limit")
+      ->check(CLI::Range(0, 100'000'000).description(""))
+      ->type_name("N")
+      ->capture_default_str();
+  app.add_flag("--insecure", access.insecure,
+               "Allow listening beyond loopback without both TLS and authentication");
 }
 
 void AddLimits(CLI::App& app, Config& config) {
@@ -216,6 +254,7 @@ std::variant<Config, int> ReadConfig(int argc, char** argv) {
   app.allow_extras();
   app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   AddBasics(app, config);
+  AddSecurity(app, config.access);
   AddLimits(app, config);
   AddRemote(app, config.remote);
   AddSupervision(app, config);

@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include "server/access/options.h"
 #include "server/fleet/options.h"
 #include "server/jobs/services.h"
 #include "server/storage/state_dir.h"
@@ -16,13 +17,15 @@ inline constexpr int kExitUsage = 2;
 
 struct Config {
   std::vector<std::string> listen;
-  bool insecure = false;
+  std::string http;
   std::string state_dir;
   std::vector<std::string> media_roots;
   std::vector<std::string> gpus;
   int max_open_calls = 4096;
   Seconds grace_period = 30;
   LogLevel log_level = LogLevel::kInfo;
+  LogFormat log_format = LogFormat::kText;
+  AccessOptions access;
   FleetOptions fleet;
   JobLimits jobs;
   SpoolLimits spool;

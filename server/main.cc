@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/status_macros.h"
+#include "server/access/access.h"
 #include "server/api/address.h"
 #include "server/api/api_server.h"
 #include "server/config.h"
@@ -18,30 +19,47 @@
 namespace transcoded {
 namespace {
 
-// Returns a descriptor on which SIGTERM and SIGINT arrive. It must run before any thread starts.
-absl::StatusOr<UniqueFd> PrepareProcess() {
+// Returns a descriptor on which these signals arrive. It must run before any thread starts.
+absl::StatusOr<UniqueFd> CatchSignals(const std::vector<int>& numbers) {
+  sigset_t set;
+  bool filled = sigemptyset(&set) == 0;
+  for (const int number : numbers) filled = filled && sigaddset(&set, number) == 0;
+  if (filled && sigprocmask(SIG_BLOCK, &set, nullptr) == 0) {
+    UniqueFd signals(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
+    if (signals.valid()) return signals;
+  }
+  return absl::ErrnoToStatus(errno, "cannot set up signals");
+}
+
+absl::Status PrepareProcess() {
   // Each open call holds a few descriptors, and the usual soft limit is only 1,024.
   if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;
     if (setrlimit(RLIMIT_NOFILE, &files) != 0) Log(LogLevel::kDebug, "cannot allow more files");
   }
   // A closed pipe or a file size limit then fails one write, here and in the workers.
-  sigset_t stop;
   if (signal(SIGPIPE, SIG_IGN) == SIG_ERR || signal(SIGXFSZ, SIG_IGN) == SIG_ERR ||
-      signal(SIGCHLD, SIG_DFL) == SIG_ERR || sigemptyset(&stop) != 0 ||
-      sigaddset(&stop, SIGTERM) != 0 || sigaddset(&stop, SIGINT) != 0 ||
-      sigprocmask(SIG_BLOCK, &stop, nullptr) != 0) {
+      signal(SIGCHLD, SIG_DFL) == SIG_ERR) {
     return absl::ErrnoToStatus(errno, "cannot set up signals");
   }
-  UniqueFd signals(signalfd(-1, &stop, SFD_CLOEXEC | SFD_NONBLOCK));
-  if (!signals.valid()) return absl::ErrnoToStatus(errno, "cannot set up signals");
-  return signals;
+  return absl::OkStatus();
 }
 
-bool TakeSignal(const UniqueFd& signals, int wait_milliseconds) {
-  pollfd ready{signals.get(), POLLIN};
+bool TakeSignal(const UniqueFd& signals) {
   signalfd_siginfo info{};
-  return poll(&ready, 1, wait_milliseconds) > 0 && read(signals.get(), &info, sizeof info) > 0;
+  return read(signals.get(), &info, sizeof info) > 0;
+}
+
+// Rereads the tokens at each hang-up, until a signal to stop comes.
+void AwaitStop(const UniqueFd& signals, const UniqueFd& hang_ups, Access& access) {
+  while (!TakeSignal(signals)) {
+    pollfd ready[] = {{signals.get(), POLLIN}, {hang_ups.get(), POLLIN}};
+    if (poll(ready, std::size(ready), -1) <= 0 || !TakeSignal(hang_ups)) continue;
+    if (access.options().token_file.empty()) continue;
+    if (const absl::Status status = access.ReloadTokens(); !status.ok()) {
+      Log(LogLevel::kError, status.message(), "; the tokens stay as they were");
+    }
+  }
 }
 
 // Lets calls finish until the grace period ends or a second signal comes.
@@ -53,7 +71,7 @@ void Stop(ApiServer& server, CallThreads& threads, const UniqueFd& signals, Seco
   const bool was_busy = !threads.WaitUntilIdle(kTick);
   if (was_busy) Log(LogLevel::kInfo, "stopping; jobs have ", grace_period, " s to finish");
   const Seconds deadline = SteadyNow() + grace_period;
-  while (SteadyNow() < deadline && !threads.WaitUntilIdle(kTick) && !TakeSignal(signals, 0)) {
+  while (SteadyNow() < deadline && !threads.WaitUntilIdle(kTick) && !TakeSignal(signals)) {
   }
   threads.Abort();
   if (!threads.WaitUntilIdle(kAbortPatience)) {
@@ -64,9 +82,12 @@ void Stop(ApiServer& server, CallThreads& threads, const UniqueFd& signals, Seco
 }
 
 absl::Status Serve(const Config& config) {
-  ASSIGN_OR_RETURN(const UniqueFd signals, PrepareProcess());
+  RETURN_IF_ERROR(PrepareProcess());
+  ASSIGN_OR_RETURN(const UniqueFd signals, CatchSignals({SIGTERM, SIGINT}));
+  ASSIGN_OR_RETURN(const UniqueFd hang_ups, CatchSignals({SIGHUP}));
+  ASSIGN_OR_RETURN(const auto access, Access::Open(config.access));
   for (const std::string& address : config.listen) {
-    RETURN_IF_ERROR(CheckListenAddress(address, config.insecure));
+    RETURN_IF_ERROR(CheckListenAddress("--listen", address, config.access));
   }
   ASSIGN_OR_RETURN(const MediaRoots roots, MediaRoots::Create(config.media_roots));
   ASSIGN_OR_RETURN(const auto state, StateDir::Open(config.state_dir, config.spool));
@@ -80,9 +101,8 @@ absl::Status Serve(const Config& config) {
 
   const Services services{*fleet, roots, *state, config.jobs, config.remote};
   CallThreads threads(config.max_open_calls);
-  ASSIGN_OR_RETURN(const auto server, ApiServer::Start(config.listen, services, threads));
-  while (!TakeSignal(signals, -1)) {
-  }
+  ASSIGN_OR_RETURN(const auto server, ApiServer::Start(config.listen, services, *access, threads));
+  AwaitStop(signals, hang_ups, *access);
   Stop(*server, threads, signals, config.grace_period);
   return absl::OkStatus();
 }
@@ -97,8 +117,13 @@ int main(int argc, char** argv) {
   const auto* config = std::get_if<transcoded::Config>(&read);
   if (config == nullptr) return *std::get_if<int>(&read);
   transcoded::SetLogLevel(config->log_level);
+  transcoded::SetLogFormat(config->log_format);
   const absl::Status status = transcoded::Serve(*config);
   if (status.ok() || absl::IsCancelled(status)) return 0;
-  std::cerr << "transcoded: " << status.message() << '\n';
+  if (config->log_format == transcoded::LogFormat::kJson) {
+    transcoded::LogLine(transcoded::LogLevel::kError, status.message());
+  } else {
+    std::cerr << "transcoded: " << status.message() << '\n';
+  }
   return absl::IsInvalidArgument(status) ? transcoded::kExitUsage : transcoded::kExitFailure;
 }

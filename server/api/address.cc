@@ -41,7 +41,7 @@ absl::Status CheckUnix(absl::string_view path) {
   return absl::ErrnoToStatus(errno, "cannot use the socket");
 }
 
-absl::Status CheckTcp(absl::string_view address, bool insecure) {
+absl::Status CheckTcp(absl::string_view address, const AccessOptions& access) {
   constexpr uint32_t kMaxPort = 65535;
   const size_t colon = address.rfind(':');
   uint32_t port = 0;
@@ -56,11 +56,12 @@ absl::Status CheckTcp(absl::string_view address, bool insecure) {
     return absl::InvalidArgumentError(gai_strerror(error));
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
-  for (; found != nullptr && !insecure; found = found->ai_next) {
+  if (access.insecure || (access.encrypts() && access.authenticates())) return absl::OkStatus();
+  for (; found != nullptr; found = found->ai_next) {
     if (!IsLoopback(*found)) {
       return absl::InvalidArgumentError(
-          "this is beyond loopback, and the daemon has neither encryption nor authentication; add "
-          "--insecure to let anyone who can reach it use it");
+          "this is beyond loopback, so it needs both TLS (--tls-cert and --tls-key) and "
+          "authentication (--token-file or --tls-client-ca), or else --insecure");
     }
   }
   return absl::OkStatus();
@@ -68,12 +69,13 @@ absl::Status CheckTcp(absl::string_view address, bool insecure) {
 
 }  // namespace
 
-absl::Status CheckListenAddress(const std::string& address, bool insecure) {
+absl::Status CheckListenAddress(absl::string_view flag, const std::string& address,
+                                const AccessOptions& access) {
   absl::string_view path = address;
   const absl::Status status =
-      absl::ConsumePrefix(&path, "unix:") ? CheckUnix(path) : CheckTcp(address, insecure);
+      absl::ConsumePrefix(&path, "unix:") ? CheckUnix(path) : CheckTcp(address, access);
   if (status.ok()) return absl::OkStatus();
-  return {status.code(), absl::StrCat("--listen ", address, ": ", status.message())};
+  return {status.code(), absl::StrCat(flag, " ", address, ": ", status.message())};
 }
 
 }  // namespace transcoded

@@ -3,11 +3,13 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "server/access/options.h"
 
 namespace transcoded {
 
-// Whether the daemon may listen at HOST:PORT or unix:PATH. A malformed address, or one beyond
-// loopback without `insecure`, is INVALID_ARGUMENT.
-absl::Status CheckListenAddress(const std::string& address, bool insecure);
+// Whether the daemon may listen at HOST:PORT or unix:PATH, which `flag` names. A malformed address,
+// or one that `access` leaves open beyond loopback, is INVALID_ARGUMENT.
+absl::Status CheckListenAddress(absl::string_view flag, const std::string& address,
+                                const AccessOptions& access);
 
 }  // namespace transcoded

@@ -8,10 +8,12 @@
 #include <grpcpp/server_builder.h>
 
 #include <chrono>
+#include <map>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "server/api/gate.h"
 #include "server/api/reactors.h"
 #include "server/fleet/fleet.h"
 #include "server/jobs/jobs.h"
@@ -27,12 +29,6 @@ using Context = grpc::CallbackServerContext;
 constexpr int kKeepaliveMilliseconds = 60'000;
 constexpr int kLeastClientPingMilliseconds = 5'000;
 
-grpc::ServerUnaryReactor* Answer(Context* context, const absl::Status& status) {
-  grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
-  reactor->Finish(ToGrpc(*context, status));
-  return reactor;
-}
-
 template <typename Response>
 absl::Status Store(absl::StatusOr<Response> answer, Response* response) {
   ASSIGN_OR_RETURN(*response, std::move(answer));
@@ -41,61 +37,90 @@ absl::Status Store(absl::StatusOr<Response> answer, Response* response) {
 
 class Service final : public v1::TranscodeService::CallbackService {
  public:
-  Service(const Services& services, CallThreads& threads)
-      : services_(services), threads_(threads) {}
+  Service(const Services& services, const Gate& gate) : services_(services), gate_(gate) {}
 
   grpc::ServerBidiReactor<v1::TranscodeRequest, v1::TranscodeResponse>* Transcode(
       Context* context) override {
-    return TranscodeReactor::Launch(std::make_shared<TranscodeReactor>(*context, threads_),
-                                    threads_, services_.limits.client_timeout,
-                                    [this](Caller& caller, std::shared_ptr<Waker> waker) {
-                                      return ServeTranscode(services_, caller, std::move(waker));
-                                    });
+    return Stream<TranscodeReactor>(*context, [this](Caller& caller, std::shared_ptr<Waker> waker) {
+      return ServeTranscode(services_, caller, std::move(waker));
+    });
   }
 
   grpc::ServerReadReactor<v1::ProbeRequest>* Probe(Context* context,
                                                    v1::ProbeResponse* response) override {
-    return ProbeReactor::Launch(std::make_shared<ProbeReactor>(*context, threads_), threads_,
-                                services_.limits.client_timeout,
-                                [this, response](Caller& caller, std::shared_ptr<Waker> waker) {
-                                  return Store(ServeProbe(services_, caller, std::move(waker)),
-                                               response);
-                                });
+    return Stream<ProbeReactor>(*context, [=, this](Caller& caller, std::shared_ptr<Waker> waker) {
+      return Store(ServeProbe(services_, caller, std::move(waker)), response);
+    });
   }
 
   grpc::ServerUnaryReactor* ListDevices(Context* context, const v1::ListDevicesRequest* /*request*/,
                                         v1::ListDevicesResponse* response) override {
-    for (v1::Device& device : services_.fleet.ListDevices()) {
-      *response->add_devices() = std::move(device);
-    }
-    return Answer(context, absl::OkStatus());
+    return gate_.Answer(context, Clearance::kClient, [&](const Identity& /*client*/) {
+      for (v1::Device& device : services_.fleet.ListDevices()) {
+        *response->add_devices() = std::move(device);
+      }
+      return absl::OkStatus();
+    });
   }
 
   grpc::ServerUnaryReactor* DrainDevice(Context* context, const v1::DrainDeviceRequest* request,
                                         v1::DrainDeviceResponse* response) override {
-    return Answer(context, Store(services_.fleet.Drain(request->device(), request->undo()),
-                                 response->mutable_device()));
+    return gate_.Answer(context, Clearance::kAdmin, [&](const Identity& /*client*/) {
+      return Store(services_.fleet.Drain(request->device(), request->undo()),
+                   response->mutable_device());
+    });
   }
 
   // On a thread of its own, because a network file system can take any time to answer.
   grpc::ServerUnaryReactor* StatPaths(Context* context, const v1::StatPathsRequest* request,
                                       v1::StatPathsResponse* response) override {
-    grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
-    const absl::Status status = threads_.Launch(nullptr, [=, this] {
-      reactor->Finish(ToGrpc(*context, Store(ServeStatPaths(services_, *request), response)));
+    return gate_.AnswerOnThread(context, Clearance::kClient, [=, this](const Identity& /*client*/) {
+      return Store(ServeStatPaths(services_, *request), response);
     });
-    if (!status.ok()) reactor->Finish(ToGrpc(*context, status));
-    return reactor;
   }
 
  private:
+  // Admits a streaming call, which counts as one of its client's jobs while `serve` runs.
+  template <typename Reactor, typename Serve>
+  Reactor* Stream(Context& context, Serve serve) {
+    const auto reactor = std::make_shared<Reactor>(context, gate_.threads());
+    const absl::StatusOr<Identity> client = gate_.Admit(context);
+    if (!client.ok()) {
+      Reactor::Refuse(reactor, client.status());
+      return reactor.get();
+    }
+    const auto counted = [=, this](Caller& caller, std::shared_ptr<Waker> waker) -> absl::Status {
+      ASSIGN_OR_RETURN(const auto slot, gate_.access().TakeJobSlot(*client));
+      return serve(caller, std::move(waker));
+    };
+    Reactor::Launch(reactor, gate_.threads(), services_.limits.client_timeout, counted);
+    return reactor.get();
+  }
+
   const Services& services_;
-  CallThreads& threads_;
+  const Gate& gate_;
 };
+
+// A Unix socket is never encrypted: its file's permissions guard it.
+std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const std::string& address,
+                                                        const TlsKeys& keys) {
+  if (keys.chain.empty() || absl::StartsWith(address, "unix:")) {
+    return grpc::InsecureServerCredentials();
+  }
+  grpc::SslServerCredentialsOptions tls(
+      keys.client_ca.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
+                             : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  tls.pem_root_certs = keys.client_ca;
+  tls.pem_key_cert_pairs.push_back({keys.key, keys.chain});
+  return grpc::SslServerCredentials(tls);
+}
 
 class GrpcServer final : public ApiServer {
  public:
-  GrpcServer(const Services& services, CallThreads& threads) : service_(services, threads) {}
+  GrpcServer(const Services& services, Access& access, CallThreads& threads)
+      : gate_(access, threads) {
+    served_[v1::TranscodeService::service_full_name()] = std::make_unique<Service>(services, gate_);
+  }
 
   absl::Status Listen(std::vector<std::string> addresses) {
     grpc::EnableDefaultHealthCheckService(true);
@@ -108,15 +133,17 @@ class GrpcServer final : public ApiServer {
                                kLeastClientPingMilliseconds);
     std::vector<int> ports(addresses.size());
     for (size_t i = 0; i < addresses.size(); ++i) {
-      builder.AddListeningPort(addresses[i], grpc::InsecureServerCredentials(), &ports[i]);
+      builder.AddListeningPort(addresses[i], CredentialsFor(addresses[i], gate_.access().tls()),
+                               &ports[i]);
     }
-    builder.RegisterService(&service_);
+    for (const auto& [name, service] : served_) builder.RegisterService(service.get());
     server_ = builder.BuildAndStart();
     if (!server_) {
       return absl::UnavailableError("cannot listen on " + absl::StrJoin(addresses, " and "));
     }
-    server_->GetHealthCheckService()->SetServingStatus(v1::TranscodeService::service_full_name(),
-                                                       true);
+    for (const auto& [name, service] : served_) {
+      server_->GetHealthCheckService()->SetServingStatus(name, true);
+    }
     for (size_t i = 0; i < addresses.size(); ++i) {
       std::string& address = addresses[i];
       if (!absl::StartsWith(address, "unix:")) {
@@ -135,19 +162,21 @@ class GrpcServer final : public ApiServer {
   }
 
  private:
-  Service service_;
+  const Gate gate_;
+  std::map<std::string, std::unique_ptr<grpc::Service>> served_;  // By full name.
   std::unique_ptr<grpc::Server> server_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ApiServer>> ApiServer::Start(
-    const std::vector<std::string>& addresses, const Services& services, CallThreads& threads) {
+    const std::vector<std::string>& addresses, const Services& services, Access& access,
+    CallThreads& threads) {
   gpr_set_log_function([](gpr_log_func_args* line) {
     Log(line->severity == GPR_LOG_SEVERITY_ERROR ? LogLevel::kError : LogLevel::kDebug,
         "gRPC: ", line->message);
   });
-  auto server = std::make_unique<GrpcServer>(services, threads);
+  auto server = std::make_unique<GrpcServer>(services, access, threads);
   RETURN_IF_ERROR(server->Listen(addresses));
   return server;
 }

@@ -9,14 +9,15 @@
 
 namespace transcoded {
 
+class Access;
 class CallThreads;
 
 // Serves transcode.v1, health and reflection. Not thread-safe.
 class ApiServer {
  public:
-  // `services` and `threads` must outlive the server.
+  // `services`, `access` and `threads` must outlive the server.
   static absl::StatusOr<std::unique_ptr<ApiServer>> Start(const std::vector<std::string>& addresses,
-                                                          const Services& services,
+                                                          const Services& services, Access& access,
                                                           CallThreads& threads);
   virtual ~ApiServer() = default;
 

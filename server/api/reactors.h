@@ -9,20 +9,11 @@
 #include <utility>
 
 #include "base/errors.h"
-#include "server/control/failure.h"
+#include "server/api/gate.h"
 #include "server/jobs/call_threads.h"
 #include "server/jobs/caller.h"
 
 namespace transcoded {
-
-// Also puts the error's reason in the call's trailing metadata.
-inline grpc::Status ToGrpc(grpc::CallbackServerContext& context, const absl::Status& status) {
-  constexpr size_t kMaxMessageBytes = 2000;  // Trailers are limited to 8 KiB, once escaped.
-  if (status.ok()) return grpc::Status::OK;
-  context.AddTrailingMetadata("transcode-error-reason", ReasonOf(status));
-  return {static_cast<grpc::StatusCode>(status.code()),
-          ValidUtf8(status.message().substr(0, kMaxMessageBytes))};
-}
 
 inline v1::TranscodeRequest AsTranscodeRequest(v1::TranscodeRequest request) { return request; }
 
@@ -48,8 +39,8 @@ class StreamReactor : public Base, public Caller {
 
   // Runs `serve(caller, waker)` on a thread of its own and ends the call with its status.
   template <typename Reactor, typename Serve>
-  static Base* Launch(std::shared_ptr<Reactor> reactor, CallThreads& threads, Seconds timeout,
-                      Serve serve) {
+  static void Launch(std::shared_ptr<Reactor> reactor, CallThreads& threads, Seconds timeout,
+                     Serve serve) {
     StreamReactor& call = *reactor;
     call.self_ = reactor;
     absl::StatusOr<std::shared_ptr<Waker>> waker = Waker::Create();
@@ -62,7 +53,12 @@ class StreamReactor : public Base, public Caller {
       });
     }
     if (!status.ok()) call.Finish(ToGrpc(call.context_, status));
-    return &call;
+  }
+
+  // Ends the call without reading from it.
+  static void Refuse(const std::shared_ptr<StreamReactor>& reactor, const absl::Status& status) {
+    reactor->self_ = reactor;
+    reactor->Finish(ToGrpc(reactor->context_, status));
   }
 
   absl::Status Interruption() const override {

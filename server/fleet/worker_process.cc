@@ -12,6 +12,7 @@
 
 #include "base/status_macros.h"
 #include "server/control/control_socket.h"
+#include "server/fleet/worker_environment.h"
 #include "server/system/log.h"
 #include "server/system/waker.h"
 
@@ -20,16 +21,18 @@ namespace {
 
 // Runs between fork and exec, where only async-signal-safe calls are allowed. A session of its own
 // keeps a terminal's Ctrl-C from the worker, which the daemon stops in its own time.
-[[noreturn]] void BecomeWorker(const char* program, int socket, pid_t daemon) {
+[[noreturn]] void BecomeWorker(const char* program, char* const* environment, int socket,
+                               pid_t daemon) {
   constexpr int kCannotExecute = 127;
   sigset_t none;
   const bool prepared = sigemptyset(&none) == 0 && sigprocmask(SIG_SETMASK, &none, nullptr) == 0 &&
                         prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == daemon &&
-                        setsid() >= 0 && dup2(socket, kWorkerControlFd) >= 0 &&
+                        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && setsid() >= 0 &&
+                        dup2(socket, kWorkerControlFd) >= 0 &&
                         fcntl(kWorkerControlFd, F_SETFD, 0) == 0;
   if (prepared) {
     closefrom(kWorkerControlFd + 1);
-    execl(program, "transcoded", "--worker", nullptr);
+    execle(program, "transcoded", "--worker", nullptr, environment);
   }
   _exit(kCannotExecute);
 }
@@ -75,10 +78,13 @@ void Reaper::Poll() {
 
 absl::StatusOr<SpawnedWorker> SpawnWorker(const std::string& program) {
   ASSIGN_OR_RETURN(auto ends, ControlSocket::CreatePair());
+  std::vector<std::string> entries = WithoutSecrets(environ);
+  std::vector<char*> environment(entries.size() + 1);
+  for (size_t i = 0; i < entries.size(); ++i) environment[i] = entries[i].data();
   const pid_t daemon = getpid();
   const pid_t pid = fork();
   if (pid < 0) return absl::ErrnoToStatus(errno, "cannot start a process");
-  if (pid == 0) BecomeWorker(program.c_str(), ends.second.get(), daemon);
+  if (pid == 0) BecomeWorker(program.c_str(), environment.data(), ends.second.get(), daemon);
   return SpawnedWorker{pid, std::move(ends.first)};
 }
 
