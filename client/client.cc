@@ -55,6 +55,47 @@ absl::StatusOr<std::vector<fs::path>> SharedPaths(Stub& stub, const Connection& 
   return shared;
 }
 
+// The ends of a transcode that are on this machine. Each is null for a URL.
+struct Ends {
+  // These two are empty when the daemon could not use them by name.
+  fs::path InputPath() const { return source ? source->path() : fs::path(); }
+  fs::path Folder(const v1::TranscodeStart& start) const {
+    return sink && !start.spec().live() ? sink->path().parent_path() : fs::path();
+  }
+
+  std::unique_ptr<Input> source;
+  std::unique_ptr<Output> sink;
+};
+
+absl::Status CheckSendable(const Url& url) {
+  if (!url.text.empty() && IsUtf8(url.text)) return absl::OkStatus();
+  return Error(kInvalidSpec, "the URL is empty, or is not UTF-8");
+}
+
+absl::StatusOr<std::unique_ptr<Input>> OpenSource(const Location& input) {
+  if (const Url* url = std::get_if<Url>(&input)) {
+    RETURN_IF_ERROR(CheckSendable(*url));
+    return nullptr;
+  }
+  ASSIGN_OR_RETURN(Input source, Input::Open(input));
+  return std::make_unique<Input>(std::move(source));
+}
+
+absl::StatusOr<Ends> OpenEnds(const Location& input, const Location& output) {
+  Ends ends;
+  ASSIGN_OR_RETURN(ends.source, OpenSource(input));
+  if (const Url* url = std::get_if<Url>(&output)) {
+    RETURN_IF_ERROR(CheckSendable(*url));
+    return ends;
+  }
+  const auto is_input = [source = ends.source.get()](const Location& location) {
+    return source != nullptr && source->IsAt(location);
+  };
+  if (is_input(output)) return Error(kInvalidSpec, "the output is the same file as the input");
+  ASSIGN_OR_RETURN(ends.sink, Output::Open(output, is_input));
+  return ends;
+}
+
 // Sends the whole input. A call that has ended is no failure here: its status will say why.
 template <typename Request>
 absl::Status Upload(Input& input, grpc::internal::WriterInterface<Request>& stream,
@@ -157,41 +198,40 @@ absl::StatusOr<Client> Client::Create(const std::string& address, const Credenti
 absl::StatusOr<v1::TranscodeResult> Client::Transcode(v1::TranscodeStart start,
                                                       const Location& input, const Location& output,
                                                       const CallOptions& options) const {
-  ASSIGN_OR_RETURN(Input source, Input::Open(input));
-  const auto is_input = [&](const Location& location) { return source.IsAt(location); };
-  if (is_input(output)) return Error(kInvalidSpec, "the output is the same file as the input");
-  ASSIGN_OR_RETURN(const std::unique_ptr<Output> sink, Output::Open(output, is_input));
-
   Stub stub(connection_->channel);
-  const fs::path folder = start.spec().live() ? fs::path() : sink->path().parent_path();
-  ASSIGN_OR_RETURN(const auto shared,
-                   SharedPaths(stub, *connection_, {source.path(), folder}, options));
-  const bool input_by_name = std::count(shared.begin(), shared.end(), source.path()) > 0;
-  const bool output_by_name = std::count(shared.begin(), shared.end(), folder) > 0;
-  start.set_input_path(input_by_name ? source.path().string() : "");
+  ASSIGN_OR_RETURN(Ends ends, OpenEnds(input, output));
+  ASSIGN_OR_RETURN(const auto shared, SharedPaths(stub, *connection_,
+                                                  {ends.InputPath(), ends.Folder(start)}, options));
+  const bool input_by_name = std::count(shared.begin(), shared.end(), ends.InputPath()) > 0;
+  const bool output_by_name = std::count(shared.begin(), shared.end(), ends.Folder(start)) > 0;
+  start.set_input_path(input_by_name ? ends.InputPath().string() : "");
+  start.set_input_url(ends.source ? "" : std::get<Url>(input).text);
   start.clear_output();
-  if (output_by_name) {
-    start.set_output_path(sink->path());
-  } else if (!sink->name().empty()) {
-    start.set_output_name(sink->name());
+  if (!ends.sink) {
+    start.set_output_url(std::get<Url>(output).text);
+  } else if (output_by_name) {
+    start.set_output_path(ends.sink->path());
+  } else if (!ends.sink->name().empty()) {
+    start.set_output_name(ends.sink->name());
   }
-  const bool downloads = !output_by_name && !start.validate_only();
-  if (downloads) RETURN_IF_ERROR(sink->CheckWritable());
+  const bool downloads = ends.sink && !output_by_name && !start.validate_only();
+  if (downloads) RETURN_IF_ERROR(ends.sink->CheckWritable());
 
   ASSIGN_OR_RETURN(const Waiter waiter, Waiter::Create(options.deadline));
   const std::stop_callback on_stop(options.stop, [&] { waiter.Interrupt(); });
   v1::TranscodeRequest first;
   *first.mutable_start() = std::move(start);
-  return Transfer(stub, *connection_, options, waiter, input_by_name ? nullptr : &source,
-                  downloads ? sink.get() : nullptr)
+  return Transfer(stub, *connection_, options, waiter, input_by_name ? nullptr : ends.source.get(),
+                  downloads ? ends.sink.get() : nullptr)
       .Run(first);
 }
 
 absl::StatusOr<v1::MediaInfo> Client::Probe(const Location& input,
                                             const CallOptions& options) const {
-  ASSIGN_OR_RETURN(Input source, Input::Open(input));
+  Ends ends;
+  ASSIGN_OR_RETURN(ends.source, OpenSource(input));
   Stub stub(connection_->channel);
-  ASSIGN_OR_RETURN(const auto shared, SharedPaths(stub, *connection_, {source.path()}, options));
+  ASSIGN_OR_RETURN(const auto shared, SharedPaths(stub, *connection_, {ends.InputPath()}, options));
   ASSIGN_OR_RETURN(const Waiter waiter, Waiter::Create(options.deadline));
   const std::stop_callback on_stop(options.stop, [&] { waiter.Interrupt(); });
 
@@ -199,11 +239,15 @@ absl::StatusOr<v1::MediaInfo> Client::Probe(const Location& input,
   v1::ProbeResponse response;
   const auto stream = stub.Probe(call.context(), &response);
   absl::Status sent;
-  if (shared.empty()) {
-    sent = Upload(source, *stream, waiter, options.on_upload);
+  if (ends.source && shared.empty()) {
+    sent = Upload(*ends.source, *stream, waiter, options.on_upload);
   } else {
     v1::ProbeRequest request;
-    request.set_input_path(source.path());
+    if (ends.source) {
+      request.set_input_path(ends.InputPath());
+    } else {
+      request.set_input_url(std::get<Url>(input).text);
+    }
     stream->Write(request);  // If it fails, Finish says why.
   }
   if (sent.ok()) {

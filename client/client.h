@@ -45,7 +45,7 @@ class Client {
   // Transcodes `input` to `output`, ignoring the paths and the name in `start`. Each is passed by
   // name if the daemon sees the same file or folder there, and otherwise travels over the call.
   // Files appear whole or not at all, and further renditions appear beside `output`, as do the
-  // stills that a name such as "%05d.jpg" asks for.
+  // stills that a name such as "%05d.jpg" asks for. A Url is left to the daemon.
   absl::StatusOr<transcode::v1::TranscodeResult> Transcode(transcode::v1::TranscodeStart start,
                                                            const Location& input,
                                                            const Location& output,

@@ -24,7 +24,10 @@ struct Command {
   bool json = false;
   bool quiet = false;
 
-  // "-" is stdin or stdout.
+  // What a private daemon may contact, beside the hosts of the input and the output.
+  std::vector<std::string> allowed_hosts;
+
+  // A path, a URL, or "-" for stdin or stdout.
   std::string input;
   std::string output;
   transcode::v1::TranscodeStart start;

@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "base/status_macros.h"
+#include "base/url.h"
 #include "client/cli/doctor.h"
 #include "client/cli/json.h"
 #include "client/cli/progress_bar.h"
@@ -18,6 +19,7 @@ namespace v1 = transcode::v1;
 
 Location Locate(const std::string& name, int standard_fd) {
   if (name == "-") return Descriptor{standard_fd};
+  if (!SchemeOf(name).empty()) return Url{name};
   return std::filesystem::path(name);
 }
 
@@ -41,8 +43,8 @@ absl::Status Run(const Command& command, const Client& client, const CallOptions
   if (command.json) return PrintOutcome(command, ToJson(result));
   if (command.start.validate_only()) return PrintOutcome(command, DescribePlan(result));
   if (!command.quiet) {
-    std::fputs(DescribeResult(result, command.output == "-" ? "stdout" : command.output).c_str(),
-               stderr);
+    const std::string shown = command.output == "-" ? "stdout" : RedactUrl(command.output);
+    std::fputs(DescribeResult(result, shown).c_str(), stderr);
   }
   return absl::OkStatus();
 }
@@ -64,7 +66,8 @@ absl::Status CheckFiles(const Command& command) {
     return Error(kInvalidSpec, "stdout is a terminal; pipe the video on, or name a file");
   }
   const bool reads = command.kind == Command::Kind::kRun || command.kind == Command::Kind::kProbe;
-  if (reads && command.input != "-" && access(command.input.c_str(), R_OK) != 0) {
+  const bool is_file = command.input != "-" && SchemeOf(command.input).empty();
+  if (reads && is_file && access(command.input.c_str(), R_OK) != 0) {
     return ErrnoFailure(kInputNotFound, "cannot read", command.input);
   }
   return absl::OkStatus();

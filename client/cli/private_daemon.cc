@@ -86,9 +86,9 @@ absl::Status StartFailure(int status) {
                  "no server is named or running, and transcoded cannot be started from beside this "
                  "program or from PATH");
   }
-  // Of its flags, only the list of GPUs comes from the user.
+  // Of its flags, only the GPUs and the hosts come from the user. It has said which is wrong.
   if (code == kUsageStatus)
-    return Error(kUnknownDevice, "the private daemon could not start with that device");
+    return Error(kUnknownDevice, "the private daemon could not start with that device or host");
   return Error(kNoServer, "the private daemon stopped while starting");
 }
 

@@ -1,13 +1,16 @@
 #include "client/cli/server.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
+#include "base/url.h"
 #include "client/utf8.h"
 
 namespace transcoded {
@@ -31,10 +34,30 @@ void AddMediaRoot(const std::string& name, std::vector<std::string>& flags) {
     flags.insert(flags.end(), {"--media-root", folder});
 }
 
+// The host that the daemon will contact for a URL. Empty if it will refuse the URL anyway.
+std::string HostOf(absl::string_view text) {
+  const UrlParts url = UrlParts::Parse(text).value_or(UrlParts());
+  if (url.scheme != "s3") return url.host.empty() ? "" : url.HostAndPort();
+  for (const char* variable : {"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}) {
+    const char* endpoint = std::getenv(variable);
+    if (endpoint == nullptr || *endpoint == '\0') continue;
+    const absl::StatusOr<UrlParts> parts = UrlParts::Parse(
+        absl::StrReplaceAll(absl::StripAsciiWhitespace(endpoint), {{"{bucket}", url.host}}));
+    return parts.ok() ? parts->HostAndPort() : "";
+  }
+  return "*.amazonaws.com";
+}
+
 std::vector<std::string> PrivateDaemonFlags(const Command& command) {
   std::vector<std::string> flags;
-  AddMediaRoot(command.input, flags);
-  AddMediaRoot(command.output, flags);
+  for (const std::string& name : {command.input, command.output}) {
+    if (SchemeOf(name).empty()) {
+      AddMediaRoot(name, flags);
+    } else if (const std::string host = HostOf(name); !host.empty()) {
+      flags.push_back("--allow-host=" + host);
+    }
+  }
+  for (const std::string& host : command.allowed_hosts) flags.push_back("--allow-host=" + host);
   const std::string& device = command.start.device();
   if (command.kind == Command::Kind::kProbe || device == "cpu") {
     flags.insert(flags.end(), {"--gpus", "none"});

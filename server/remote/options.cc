@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <initializer_list>
 
+#include "base/status_macros.h"
 #include "base/system_error.h"
 #include "server/remote/s3.h"
 
@@ -33,22 +34,21 @@ absl::Status CompleteRemoteOptions(RemoteOptions& options) {
   if (s3.part_bytes < (5 << 20) || s3.part_bytes > (int64_t{5} << 30)) {
     return Error(kInvalidSpec, "--s3-part-size must be from 5MiB to 5GiB");
   }
+  const bool named_endpoint = !s3.endpoint.empty();
   Fill(s3.endpoint, {"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"});
   Fill(s3.region, {"AWS_REGION", "AWS_DEFAULT_REGION"}, "us-east-1");
   Fill(s3.profile, {"AWS_PROFILE"}, "default");
-  if (s3.credentials_file.empty()) {
-    Fill(s3.credentials.key_id, {"AWS_ACCESS_KEY_ID"});
-    Fill(s3.credentials.secret, {"AWS_SECRET_ACCESS_KEY"});
-    Fill(s3.credentials.session_token, {"AWS_SESSION_TOKEN"});
-    if (s3.credentials.key_id.empty() != s3.credentials.secret.empty()) {
-      return Error(kInvalidSpec,
-                   "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither");
-    }
-    if (s3.credentials.key_id.empty()) Fill(s3.credentials_file, {"AWS_SHARED_CREDENTIALS_FILE"});
+  // The variables may be meant for other programs, so a fault in them fails only jobs that use S3.
+  if (named_endpoint) RETURN_IF_ERROR(S3ObjectUrl(s3, "bucket", "key").status());
+  if (!s3.credentials_file.empty()) {
+    const absl::Status status = CurrentCredentials(s3).status();
+    return status.ok() ? status : Error(kInvalidSpec, status.message());
   }
-  absl::Status status = S3ObjectUrl(s3, "bucket", "key").status();
-  status.Update(CurrentCredentials(s3).status());
-  return status.ok() ? status : Error(kInvalidSpec, status.message());
+  Fill(s3.credentials.key_id, {"AWS_ACCESS_KEY_ID"});
+  Fill(s3.credentials.secret, {"AWS_SECRET_ACCESS_KEY"});
+  Fill(s3.credentials.session_token, {"AWS_SESSION_TOKEN"});
+  if (s3.credentials.key_id.empty()) Fill(s3.credentials_file, {"AWS_SHARED_CREDENTIALS_FILE"});
+  return absl::OkStatus();
 }
 
 }  // namespace transcoded

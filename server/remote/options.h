@@ -39,7 +39,7 @@ struct RemoteOptions {
   S3Options s3;
 };
 
-// Fills what the flags left empty from the AWS_* variables, and checks the result.
+// Fills what the flags left empty from the AWS_* variables, and checks what they gave.
 absl::Status CompleteRemoteOptions(RemoteOptions& options);
 
 // Asked many times a second during a wait, on the thread that waits. A failure ends the wait.

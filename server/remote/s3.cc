@@ -70,7 +70,11 @@ absl::StatusOr<UrlParts> S3ObjectUrl(const S3Options& options, absl::string_view
 }
 
 absl::StatusOr<S3Credentials> CurrentCredentials(const S3Options& options) {
-  if (options.credentials_file.empty()) return options.credentials;
+  if (options.credentials_file.empty()) {
+    const S3Credentials& given = options.credentials;
+    if (given.key_id.empty() == given.secret.empty()) return given;
+    return Error(kRemoteDenied, "only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set");
+  }
   const std::string subject = "the S3 credentials file " + options.credentials_file;
   std::ifstream file(options.credentials_file);
   if (!file) return SystemError(kRemoteDenied, "cannot read " + subject);
