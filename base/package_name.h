@@ -13,6 +13,12 @@ namespace transcoded {
 
 inline std::string_view StemOf(std::string_view name) { return name.substr(0, name.rfind('.')); }
 
+inline bool NamesPackage(std::string_view name) {
+  const std::string extension =
+      absl::AsciiStrToLower(std::string(name.substr(StemOf(name).size())));
+  return extension == ".m3u8" || extension == ".mpd";
+}
+
 // What the names of its segments and media playlists begin with. Players disagree on whether a
 // local playlist's links are percent-encoded, so these names need no encoding.
 inline std::string MemberPrefix(std::string_view playlist) {

@@ -1,7 +1,7 @@
 # The library names no gRPC, protobuf or Abseil library, so that each program chooses how to link
 # them. transcoded_client_libraries is the usual choice.
 transcoded_library(transcoded_client
-  SOURCES address.cc client.cc connection.cc input.cc output.cc staged_file.cc staged_stills.cc
+  SOURCES address.cc client.cc connection.cc input.cc output.cc staged_file.cc staged_files.cc
           waiter.cc
   PUBLIC transcoded_stubs Threads::Threads)
 target_include_directories(transcoded_client SYSTEM PUBLIC ${GRPC_INCLUDE_DIRS})

@@ -13,10 +13,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "base/name_pattern.h"
+#include "base/package_name.h"
 #include "base/status_macros.h"
 #include "client/failures.h"
 #include "client/staged_file.h"
-#include "client/staged_stills.h"
+#include "client/staged_files.h"
 #include "client/utf8.h"
 
 namespace transcoded {
@@ -32,9 +33,15 @@ std::string SendableName(const fs::path& path) {
   return stem + (IsUtf8(path.extension()) ? path.extension().string() : "");
 }
 
-absl::Status UnexpectedFile(const std::string& file_name) {
-  return Error(kInternal,
-               absl::StrCat("the server sent a file that was not asked for: ", file_name));
+absl::Status CheckWritableFolder(const fs::path& folder) {
+  if (access(folder.c_str(), W_OK | X_OK) == 0) return absl::OkStatus();
+  return ErrnoFailure(kOutputFailed, "cannot write in", folder.native());
+}
+
+absl::Status CheckNotInput(const Output::IsInput& is_input, const fs::path& target) {
+  if (!is_input(target)) return absl::OkStatus();
+  return Error(kInvalidSpec,
+               "the output " + target.filename().native() + " is the same file as the input");
 }
 
 // Regular files: the target, or renditions or numbered stills beside it.
@@ -47,22 +54,19 @@ class FileOutput final : public Output {
         sent_pattern_(NamePattern::Parse(name)),
         stills_(target.parent_path()) {}
 
-  absl::Status CheckWritable() override {
-    if (access(target_.parent_path().c_str(), W_OK | X_OK) == 0) return absl::OkStatus();
-    return ErrnoFailure(kOutputFailed, "cannot write in", target_.parent_path().native());
-  }
+  absl::Status CheckWritable() override { return CheckWritableFolder(target_.parent_path()); }
 
   absl::Status Write(const std::string& file_name, absl::string_view bytes,
                      const Waiter& /*waiter*/) override {
     if (sent_pattern_ && sent_pattern_->Matches(file_name)) {
       const std::string still = StillName(file_name);
-      RETURN_IF_ERROR(CheckNotInput(target_.parent_path() / still));
+      RETURN_IF_ERROR(CheckNotInput(is_input_, target_.parent_path() / still));
       return stills_.Append(still, bytes);
     }
     auto file = files_.find(file_name);
     if (file == files_.end()) {
       ASSIGN_OR_RETURN(const fs::path target, TargetOf(file_name));
-      RETURN_IF_ERROR(CheckNotInput(target));
+      RETURN_IF_ERROR(CheckNotInput(is_input_, target));
       ASSIGN_OR_RETURN(auto staged, StagedFile::Create(target));
       file = files_.emplace(file_name, std::move(staged)).first;
     }
@@ -76,12 +80,6 @@ class FileOutput final : public Output {
   }
 
  private:
-  absl::Status CheckNotInput(const fs::path& target) const {
-    if (!is_input_(target)) return absl::OkStatus();
-    return Error(kInvalidSpec,
-                 "the output " + target.filename().native() + " is the same file as the input");
-  }
-
   // Undoes SendableName, whose stand-in begins with the number.
   std::string StillName(const std::string& file_name) const {
     const std::string typed = target_.filename();
@@ -109,8 +107,49 @@ class FileOutput final : public Output {
   fs::path target_;
   IsInput is_input_;
   std::optional<NamePattern> sent_pattern_;
-  StagedStills stills_;
+  StagedFiles stills_;
   std::map<std::string, std::unique_ptr<StagedFile>> files_;
+};
+
+// An HLS playlist or a DASH manifest, and the files beside it that belong to it.
+class PackageOutput final : public Output {
+ public:
+  PackageOutput(const fs::path& target, IsInput is_input)
+      : Output(target.filename(), target),
+        is_input_(std::move(is_input)),
+        files_(target.parent_path()) {}
+
+  absl::Status CheckWritable() override { return CheckWritableFolder(path().parent_path()); }
+
+  absl::Status Write(const std::string& file_name, absl::string_view bytes,
+                     const Waiter& /*waiter*/) override {
+    RETURN_IF_ERROR(CheckMember(file_name));
+    received_ = true;
+    return files_.Append(file_name, bytes);
+  }
+
+  absl::Status Complete(const std::string& file_name) override { return files_.Publish(file_name); }
+
+  absl::Status Remove(const std::string& file_name) override {
+    RETURN_IF_ERROR(CheckMember(file_name));
+    const fs::path file = path().parent_path() / file_name;
+    if (unlink(file.c_str()) == 0 || errno == ENOENT) return absl::OkStatus();
+    return ErrnoFailure(kOutputFailed, "cannot remove", file.native());
+  }
+
+  absl::Status Publish() override {
+    return received_ ? files_.Publish() : Error(kInternal, "the server sent no output");
+  }
+
+ private:
+  absl::Status CheckMember(const std::string& file_name) const {
+    if (!IsInPackage(file_name, name())) return UnexpectedFile(file_name);
+    return CheckNotInput(is_input_, path().parent_path() / file_name);
+  }
+
+  IsInput is_input_;
+  StagedFiles files_;
+  bool received_ = false;
 };
 
 // A descriptor, a FIFO or a device, which takes one file as it comes.
@@ -172,6 +211,11 @@ class StreamOutput final : public Output {
 
 }  // namespace
 
+absl::Status Output::UnexpectedFile(const std::string& file_name) {
+  return Error(kInternal,
+               absl::StrCat("the server sent a file that was not asked for: ", file_name));
+}
+
 absl::StatusOr<std::unique_ptr<Output>> Output::Open(const Location& location, IsInput is_input) {
   if (const auto* descriptor = std::get_if<Descriptor>(&location)) {
     UniqueFd fd(fcntl(descriptor->fd, F_DUPFD_CLOEXEC, 0));
@@ -187,11 +231,16 @@ absl::StatusOr<std::unique_ptr<Output>> Output::Open(const Location& location, I
   }
   if (fs::is_other(status)) return std::make_unique<StreamOutput>(path);
 
-  // A symbolic link is followed, so that it still leads to the output afterwards.
+  const bool package = NamesPackage(path.filename().native());
+  if (package && !IsUtf8(path.filename())) {
+    return Error(kInvalidSpec, "the name of a playlist or manifest must be UTF-8");
+  }
+  // A symbolic link is followed, so that it still leads to the output afterwards. A playlist's
+  // links are relative, so it must lie where it is named.
   fs::path target;
-  if (fs::exists(status)) {
+  if (fs::exists(status) && !package) {
     target = fs::canonical(path, error);
-  } else if (status.type() == fs::file_type::not_found) {
+  } else if (fs::status_known(status)) {
     target =
         fs::canonical(path.has_parent_path() ? path.parent_path() : ".", error) / path.filename();
   }
@@ -199,6 +248,7 @@ absl::StatusOr<std::unique_ptr<Output>> Output::Open(const Location& location, I
     return Error(kOutputFailed,
                  absl::StrCat("cannot write ", path.native(), ": ", error.message()));
   }
+  if (package) return std::make_unique<PackageOutput>(target, std::move(is_input));
   return std::make_unique<FileOutput>(SendableName(path), target, std::move(is_input));
 }
 

@@ -37,11 +37,17 @@ class Output {
   virtual absl::Status Write(const std::string& file_name, absl::string_view bytes,
                              const Waiter& waiter) = 0;
 
+  // For a live HLS or DASH output: puts one file in place now, or removes one that has expired.
+  virtual absl::Status Complete(const std::string& file_name) { return UnexpectedFile(file_name); }
+  virtual absl::Status Remove(const std::string& file_name) { return UnexpectedFile(file_name); }
+
   virtual absl::Status Publish() = 0;
 
  protected:
   Output(std::string name, std::filesystem::path path)
       : name_(std::move(name)), path_(std::move(path)) {}
+
+  static absl::Status UnexpectedFile(const std::string& file_name);
 
  private:
   std::string name_;

@@ -1,6 +1,7 @@
 add_subdirectory(plan)
 add_subdirectory(pixel)
 add_subdirectory(media)
+add_subdirectory(package)
 add_subdirectory(stage)
 add_subdirectory(software)
 add_subdirectory(nvidia)

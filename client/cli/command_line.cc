@@ -118,6 +118,10 @@ class Parser {
         "--live", [this] { command_.start.mutable_spec()->set_live(true); },
         "Give output while the input is still arriving");
     run.add_flag_callback(
+        "--poster",
+        [this] { command_.start.mutable_spec()->mutable_packaging()->set_poster(true); },
+        "Also make a JPEG of the first frame, beside a playlist");
+    run.add_flag_callback(
         "--no-split", [this] { command_.start.set_no_split(true); },
         "Run as one task on one device, however long the input");
     run.add_flag_callback(
@@ -182,6 +186,13 @@ absl::StatusOr<Command> ParseCommandLine(const std::vector<std::string>& argumen
   if (command.kind == Command::Kind::kRun && command.output == "-" &&
       command.start.spec().container() == transcode::v1::CONTAINER_UNSPECIFIED) {
     return Error(kInvalidSpec, "writing to stdout needs --format");
+  }
+  const transcode::v1::TranscodeSpec& spec = command.start.spec();
+  if (command.output == "-" &&
+      (spec.has_ladder() || spec.container() == transcode::v1::CONTAINER_HLS ||
+       spec.container() == transcode::v1::CONTAINER_DASH)) {
+    return Error(kInvalidSpec,
+                 "a ladder, HLS and DASH are many files, so they cannot go to stdout");
   }
   return command;
 }

@@ -3,10 +3,13 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/errors.h"
+#include "base/status_macros.h"
 #include "base/suggest.h"
 #include "client/cli/values.h"
 #include "client/utf8.h"
@@ -18,7 +21,7 @@ namespace v1 = transcode::v1;
 
 // A flag that gives what `parse` makes of its text to `store`.
 template <typename Parse, typename Store>
-ValueFlag Parsed(const char* name, const char* value_name, const char* help, Parse parse,
+ValueFlag Parsed(const char* name, const std::string& value_name, const char* help, Parse parse,
                  Store store) {
   return {name, value_name, help, [=](const std::string& text) {
             const auto value = parse(text);
@@ -33,21 +36,65 @@ struct Choice {
   std::vector<std::string> names;
 };
 
-ValueFlag OneOf(const char* name, const char* help, const std::vector<Choice>& choices,
-                const std::function<void(int)>& store) {
+std::vector<std::string> NamesOf(const std::vector<Choice>& choices) {
   std::vector<std::string> names;
   names.reserve(choices.size());
   for (const Choice& choice : choices) names.push_back(choice.names.front());
-  return {name, absl::StrJoin(names, "|"), help, [=](const std::string& text) {
-            const std::string typed = absl::AsciiStrToLower(absl::StripPrefix(text, "."));
-            for (const Choice& choice : choices) {
-              if (std::count(choice.names.begin(), choice.names.end(), typed) == 0) continue;
-              store(choice.value);
-              return absl::OkStatus();
-            }
-            return Error(kInvalidSpec, absl::StrCat("expected one of ", absl::StrJoin(names, ", "),
-                                                    DidYouMean(typed, names)));
-          }};
+  return names;
+}
+
+absl::StatusOr<int> ParseChoice(const std::vector<Choice>& choices, absl::string_view text) {
+  const std::string typed = absl::AsciiStrToLower(absl::StripPrefix(text, "."));
+  for (const Choice& choice : choices) {
+    if (std::count(choice.names.begin(), choice.names.end(), typed) > 0) return choice.value;
+  }
+  const std::vector<std::string> names = NamesOf(choices);
+  return Error(kInvalidSpec, absl::StrCat("expected one of ", absl::StrJoin(names, ", "),
+                                          DidYouMean(typed, names)));
+}
+
+ValueFlag OneOf(const char* name, const char* help, const std::vector<Choice>& choices,
+                const std::function<void(int)>& store) {
+  return Parsed(
+      name, absl::StrJoin(NamesOf(choices), "|"), help,
+      [=](const std::string& text) { return ParseChoice(choices, text); }, store);
+}
+
+std::vector<Choice> CodecChoices() {
+  return {{v1::VIDEO_CODEC_H264, {"h264", "h.264", "avc", "x264"}},
+          {v1::VIDEO_CODEC_HEVC, {"hevc", "h265", "h.265", "x265"}},
+          {v1::VIDEO_CODEC_AV1, {"av1"}},
+          {v1::VIDEO_CODEC_COPY, {"copy"}}};
+}
+
+// 720, 720p, 720:3M, 1080:hevc:4M.
+absl::StatusOr<v1::Ladder::Rung> ParseRung(absl::string_view text) {
+  const std::vector<absl::string_view> words = absl::StrSplit(text, ':');
+  const absl::StatusOr<int> size = ParseHeight(words.front());
+  if (!size.ok())
+    return Error(kInvalidSpec, "expected auto, or rungs such as 1080:6M,720:hevc,360");
+  v1::Ladder::Rung rung;
+  rung.set_size(*size);
+  for (size_t i = 1; i < words.size(); ++i) {
+    const absl::string_view word = absl::StripAsciiWhitespace(words[i]);
+    if (!word.empty() && absl::ascii_isalpha(word.front())) {
+      ASSIGN_OR_RETURN(const int codec, ParseChoice(CodecChoices(), word));
+      rung.set_codec(static_cast<v1::VideoCodec>(codec));
+    } else {
+      ASSIGN_OR_RETURN(const int64_t bitrate, ParseBitrate(word));
+      rung.set_bitrate(bitrate);
+    }
+  }
+  return rung;
+}
+
+absl::StatusOr<v1::Ladder> ParseLadder(const std::string& text) {
+  v1::Ladder ladder;
+  if (absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(text), "auto")) return ladder;
+  for (const absl::string_view rung : absl::StrSplit(text, ',')) {
+    ASSIGN_OR_RETURN(*ladder.add_rungs(), ParseRung(rung));
+  }
+  return ladder;
 }
 
 absl::StatusOr<std::string> ParseWord(const std::string& text) {
@@ -108,11 +155,7 @@ std::vector<ValueFlag> PictureFlags(v1::TranscodeSpec* spec, v1::Rendition* vide
 
 std::vector<ValueFlag> EncoderFlags(v1::Rendition* video) {
   return {
-      OneOf("--codec", "Video codec (default h264, or av1 in WebM)",
-            {{v1::VIDEO_CODEC_H264, {"h264", "h.264", "avc", "x264"}},
-             {v1::VIDEO_CODEC_HEVC, {"hevc", "h265", "h.265", "x265"}},
-             {v1::VIDEO_CODEC_AV1, {"av1"}},
-             {v1::VIDEO_CODEC_COPY, {"copy"}}},
+      OneOf("--codec", "Video codec (default h264, or av1 in WebM)", CodecChoices(),
             [=](int codec) { video->set_codec(static_cast<v1::VideoCodec>(codec)); }),
       Parsed("--quality", "N", "Constant quality, as CQ or CRF; lower is better", ParseCount,
              [=](int quality) { video->set_quality(quality); }),
@@ -156,6 +199,24 @@ std::vector<ValueFlag> AudioFlags(v1::AudioSpec* audio) {
   };
 }
 
+std::vector<ValueFlag> LadderFlags(v1::TranscodeSpec* spec) {
+  return {
+      Parsed("--ladder", "RUNGS", "Several sizes at once: auto, or such as 1080:6M,720:hevc,360",
+             ParseLadder, [=](const v1::Ladder& ladder) { *spec->mutable_ladder() = ladder; }),
+      Parsed("--segment-duration", "TIME",
+             "Length of HLS and DASH segments (default 4 s; live, 2 s)", ParseTime,
+             [=](absl::Duration time) {
+               SetTime(time, spec->mutable_packaging()->mutable_segment_duration());
+             }),
+      OneOf("--segment-format", "Kind of HLS segments (default cmaf)",
+            {{0, {"cmaf", "fmp4", "mp4"}}, {1, {"ts", "mpegts"}}},
+            [=](int ts) { spec->mutable_packaging()->set_ts_segments(ts != 0); }),
+      Parsed(
+          "--window", "TIME", "How much a live playlist lists (default 30 s)", ParseTime,
+          [=](absl::Duration time) { SetTime(time, spec->mutable_packaging()->mutable_window()); }),
+  };
+}
+
 std::vector<ValueFlag> JobFlags(v1::TranscodeStart* start) {
   return {
       OneOf("--format", "File format (default: by OUT's extension)",
@@ -164,6 +225,8 @@ std::vector<ValueFlag> JobFlags(v1::TranscodeStart* start) {
              {v1::CONTAINER_MKV, {"mkv", "matroska"}},
              {v1::CONTAINER_WEBM, {"webm"}},
              {v1::CONTAINER_TS, {"ts", "mpegts"}},
+             {v1::CONTAINER_HLS, {"hls", "m3u8"}},
+             {v1::CONTAINER_DASH, {"dash", "mpd"}},
              {v1::CONTAINER_JPEG, {"jpg", "jpeg"}},
              {v1::CONTAINER_PNG, {"png"}}},
             [=](int format) {
@@ -186,8 +249,9 @@ std::vector<ValueFlag> RunFlags(v1::TranscodeStart& start) {
   v1::TranscodeSpec* spec = start.mutable_spec();
   v1::Rendition* video = spec->add_renditions();
   std::vector<ValueFlag> flags;
-  for (const auto& group : {EncoderFlags(video), PictureFlags(spec, video),
-                            AudioFlags(spec->mutable_audio()), JobFlags(&start)}) {
+  for (const auto& group :
+       {EncoderFlags(video), PictureFlags(spec, video), AudioFlags(spec->mutable_audio()),
+        LadderFlags(spec), JobFlags(&start)}) {
     flags.insert(flags.end(), group.begin(), group.end());
   }
   return flags;

@@ -81,31 +81,19 @@ bool IsQuickTimeFamily(Container container) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Muxer>> Muxer::Open(std::unique_ptr<ByteSink> sink, const Plan& plan,
-                                                   const AVFormatContext& source,
-                                                   const std::vector<TrackHeader>& tracks) {
-  std::unique_ptr<Muxer> muxer(new Muxer(std::move(sink)));
+absl::StatusOr<MuxerContextPtr> NewMuxerContext(Container container, const Avio& avio) {
   AVFormatContext* format = nullptr;
-  RETURN_IF_ERROR(CheckAv(
-      avformat_alloc_output_context2(&format, nullptr, RulesOf(plan.container).muxer, "output"),
-      "creating a muxer"));
-  muxer->format_.reset(format);
-  format->pb = muxer->avio_.get();
-  format->opaque = muxer.get();
-  format->io_open = OpenAgain;
-  format->io_close2 = [](AVFormatContext* /*format*/, AVIOContext* /*io*/) { return 0; };
-  RETURN_IF_ERROR(CopyTags(kFileTags, source.metadata, &format->metadata));
-  if (plan.keep_chapters) RETURN_IF_ERROR(CopyChapters(source, plan, *format));
-  for (const TrackHeader& track : tracks) RETURN_IF_ERROR(muxer->AddTrack(track, plan.container));
-  for (const int track : plan.attachments) {
-    RETURN_IF_ERROR(CopyAttachment(*source.streams[track], *format));
-  }
-  RETURN_IF_ERROR(muxer->WriteHeader(plan));
-  return muxer;
+  RETURN_IF_ERROR(
+      CheckAv(avformat_alloc_output_context2(&format, nullptr, RulesOf(container).muxer, "output"),
+              "creating a muxer"));
+  format->pb = avio.get();
+  // MP4 holds FLAC, and Dolby Vision's record, only outside the letter of the standard.
+  format->strict_std_compliance = FF_COMPLIANCE_EXPERIMENTAL;
+  return MuxerContextPtr(format);
 }
 
-absl::Status Muxer::AddTrack(const TrackHeader& header, Container container) {
-  AVStream& stream = *Allocated(avformat_new_stream(format_.get(), nullptr));
+absl::Status AddStream(const TrackHeader& header, Container container, AVFormatContext& format) {
+  AVStream& stream = *Allocated(avformat_new_stream(&format, nullptr));
   AVCodecParameters& parameters = *stream.codecpar;
   RETURN_IF_ERROR(
       CheckAv(avcodec_parameters_copy(&parameters, header.parameters), "adding a track"));
@@ -130,15 +118,45 @@ absl::Status Muxer::AddTrack(const TrackHeader& header, Container container) {
     const Bytes data = StreamSideData(*header.source, type);
     if (header.encoder == kCopiedVideo && !data.empty()) AddStreamSideData(stream, type, data);
   }
-  tracks_.push_back({header.time_base});
   RETURN_IF_ERROR(CopyTags(kTrackTags, header.source->metadata, &stream.metadata));
   return container == Container::kMov ? RespellLanguageForMov(&stream.metadata) : absl::OkStatus();
 }
 
+void KeepInOrder(const AVFormatContext& format, std::optional<int64_t>& last_dts,
+                 AVPacket& packet) {
+  if (last_dts && packet.dts <= *last_dts) {
+    const bool may_repeat = (format.oformat->flags & AVFMT_TS_NONSTRICT) != 0;
+    packet.dts = *last_dts + (may_repeat ? 0 : 1);
+  }
+  packet.pts = std::max(packet.pts, packet.dts);
+  packet.flags &= ~AV_PKT_FLAG_DISCARD;
+  last_dts = packet.dts;
+}
+
+absl::StatusOr<std::unique_ptr<Muxer>> Muxer::Open(std::unique_ptr<ByteSink> sink, const Plan& plan,
+                                                   const AVFormatContext& source,
+                                                   const std::vector<TrackHeader>& tracks) {
+  std::unique_ptr<Muxer> muxer(new Muxer(std::move(sink)));
+  ASSIGN_OR_RETURN(muxer->format_, NewMuxerContext(plan.container, muxer->avio_));
+  AVFormatContext* format = muxer->format_.get();
+  format->opaque = muxer.get();
+  format->io_open = OpenAgain;
+  format->io_close2 = [](AVFormatContext* /*format*/, AVIOContext* /*io*/) { return 0; };
+  RETURN_IF_ERROR(CopyTags(kFileTags, source.metadata, &format->metadata));
+  if (plan.keep_chapters) RETURN_IF_ERROR(CopyChapters(source, plan, *format));
+  for (const TrackHeader& track : tracks) {
+    RETURN_IF_ERROR(AddStream(track, plan.container, *format));
+    muxer->tracks_.push_back({track.time_base});
+  }
+  for (const int track : plan.attachments) {
+    RETURN_IF_ERROR(CopyAttachment(*source.streams[track], *format));
+  }
+  RETURN_IF_ERROR(muxer->WriteHeader(plan));
+  return muxer;
+}
+
 absl::Status Muxer::WriteHeader(const Plan& plan) {
   Options options;
-  // MP4 holds FLAC, and Dolby Vision's record, only outside the letter of the standard.
-  format_->strict_std_compliance = FF_COMPLIANCE_EXPERIMENTAL;
   // At a low frame rate, the frames that an encoder holds span longer than libavformat would wait.
   if (plan.video && plan.video->decoded) {
     format_->max_interleave_delta =
@@ -167,15 +185,8 @@ absl::Status Muxer::WriteHeader(const Plan& plan) {
 absl::Status Muxer::Write(int track, PacketPtr packet) {
   Track& state = tracks_[track];
   av_packet_rescale_ts(packet.get(), state.time_base, format_->streams[track]->time_base);
-  // Times that differed can round to the same tick of a coarser clock.
-  if (state.last_dts && packet->dts <= *state.last_dts) {
-    const bool may_repeat = (format_->oformat->flags & AVFMT_TS_NONSTRICT) != 0;
-    packet->dts = *state.last_dts + (may_repeat ? 0 : 1);
-  }
-  packet->pts = std::max(packet->pts, packet->dts);
-  state.last_dts = packet->dts;
+  KeepInOrder(*format_, state.last_dts, *packet);
   packet->stream_index = track;
-  packet->flags &= ~AV_PKT_FLAG_DISCARD;
   return avio_.Check(av_interleaved_write_frame(format_.get(), packet.get()),
                      "a packet of the input cannot be written to this container", kBadInput);
 }

@@ -26,6 +26,14 @@ struct TrackHeader {
   bool headers_in_band = false;
 };
 
+using MuxerContextPtr = std::unique_ptr<AVFormatContext, FreeByValue<avformat_free_context>>;
+
+// `avio` must outlive it.
+absl::StatusOr<MuxerContextPtr> NewMuxerContext(Container container, const Avio& avio);
+absl::Status AddStream(const TrackHeader& header, Container container, AVFormatContext& format);
+// Times that differed can round to the same tick of a muxer's coarser clock; this parts them again.
+void KeepInOrder(const AVFormatContext& format, std::optional<int64_t>& last_dts, AVPacket& packet);
+
 // Writes one output file. Used by one thread at a time.
 class Muxer {
  public:
@@ -49,7 +57,6 @@ class Muxer {
 
   explicit Muxer(std::unique_ptr<ByteSink> sink) : sink_(std::move(sink)), avio_(*sink_) {}
 
-  absl::Status AddTrack(const TrackHeader& header, Container container);
   absl::Status WriteHeader(const Plan& plan);
   // Moving an MP4's index to the front makes libavformat open the output again, to read it.
   static int OpenAgain(AVFormatContext* format, AVIOContext** io, const char* url, int flags,
@@ -59,7 +66,7 @@ class Muxer {
   Avio avio_;
   std::unique_ptr<ByteSource> reread_source_;
   std::optional<Avio> reread_;
-  std::unique_ptr<AVFormatContext, FreeByValue<avformat_free_context>> format_;
+  MuxerContextPtr format_;
   std::vector<Track> tracks_;
 };
 

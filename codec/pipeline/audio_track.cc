@@ -19,11 +19,6 @@ namespace {
 // A decoder needs the packet or two before the first sound that it is to play.
 constexpr Micros kPreroll = std::chrono::milliseconds(50);
 
-int64_t Rescale(int64_t stamp, AVRational from, AVRational to) {
-  return av_rescale_q_rnd(stamp, from, to,
-                          static_cast<AVRounding>(AV_ROUND_NEAR_INF | AV_ROUND_PASS_MINMAX));
-}
-
 // Counts time in the output's samples.
 class AudioTrack : public Track {
  public:
@@ -37,7 +32,7 @@ class AudioTrack : public Track {
         clock_(task.timeline, time_base_, sample_rate / 50) {}
 
   int64_t Place(int64_t stamp, int64_t duration) {
-    const int64_t time = clock_.Place(Rescale(stamp, stream_.time_base, time_base_), duration);
+    const int64_t time = clock_.Place(RescaleStamp(stamp, stream_.time_base, time_base_), duration);
     complete_ = task_.plan.end && time >= ToTicks(*task_.plan.end, time_base_);
     return time;
   }
@@ -60,11 +55,12 @@ class AudioTrack : public Track {
       while ((result = avcodec_receive_frame(decoder_.get(), frame.get())) >= 0) {
         RETURN_IF_ERROR(task_.monitor.Step());
         if (frame->sample_rate <= 0) continue;
-        const int64_t duration = Rescale(frame->nb_samples, {1, frame->sample_rate}, time_base_);
+        const int64_t duration =
+            RescaleStamp(frame->nb_samples, {1, frame->sample_rate}, time_base_);
         const int64_t time = Place(frame->best_effort_timestamp, duration);
         if (!complete_)
-          RETURN_IF_ERROR(
-              encoder_->Encode(*frame, Rescale(time, time_base_, encoder_->context().time_base)));
+          RETURN_IF_ERROR(encoder_->Encode(
+              *frame, RescaleStamp(time, time_base_, encoder_->context().time_base)));
       }
     }
     if (result != AVERROR(EAGAIN) && result != AVERROR_EOF) ++skipped_packets_;
@@ -172,7 +168,7 @@ class CopiedAudio final : public AudioTrack {
     if (next_time_) {
       // A coarse clock's rounding is no gap. Sound that overlaps by a packet must go, or all
       // that follows it would be late.
-      const int64_t tick = Rescale(1, stream_.time_base, time_base_);
+      const int64_t tick = RescaleStamp(1, stream_.time_base, time_base_);
       if (std::abs(time - *next_time_) <= tick) time = *next_time_;
       if (packet.duration > 0 && time + packet.duration <= *next_time_) return absl::OkStatus();
     }
@@ -188,9 +184,9 @@ class CopiedAudio final : public AudioTrack {
   }
 
   int64_t DurationOf(const AVPacket& packet) const {
-    const int64_t stated = Rescale(packet.duration, stream_.time_base, time_base_);
+    const int64_t stated = RescaleStamp(packet.duration, stream_.time_base, time_base_);
     const int64_t coded = av_get_audio_frame_duration2(stream_.codecpar, packet.size);
-    const int64_t tick = Rescale(1, stream_.time_base, time_base_);
+    const int64_t tick = RescaleStamp(1, stream_.time_base, time_base_);
     return stated <= 0 || std::abs(coded - stated) <= tick ? coded : stated;
   }
 

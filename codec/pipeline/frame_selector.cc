@@ -7,7 +7,6 @@
 namespace transcoded {
 namespace {
 
-constexpr Micros kSlack(600);
 constexpr Micros kLongestBlankStart = std::chrono::seconds(1);
 // At a much lower frame rate captions cannot keep up; old ones then give way.
 constexpr size_t kMostWaitingCaptionBytes = 64 * kMostCaptionBytesInAFrame;
@@ -16,7 +15,7 @@ constexpr size_t kMostWaitingCaptionBytes = 64 * kMostCaptionBytesInAFrame;
 
 FrameSelector::FrameSelector(const Selection& selection, FrameSink sink)
     : selection_(selection),
-      slack_(ToTicks(kSlack, selection.time_base)),
+      slack_(ToTicks(kRoundingSlack, selection.time_base)),
       begin_(selection.begin.value_or(0) - slack_),
       end_(selection.end ? std::max<int64_t>(*selection.end - slack_, 1) : INT64_MAX),
       sink_(std::move(sink)),

@@ -38,7 +38,6 @@ class FrameSelector {
   absl::Status Emit(Frame frame, int64_t pts, int64_t duration);
 
   Selection selection_;
-  // Containers round times to a millisecond, so a frame this near a boundary is on it.
   int64_t slack_;
   // With the slack taken off.
   int64_t begin_;

@@ -2,6 +2,7 @@
 
 #include "base/name_pattern.h"
 #include "base/status_macros.h"
+#include "codec/package/packager.h"
 
 namespace transcoded {
 namespace {
@@ -75,6 +76,7 @@ class StillWriter final : public OutputWriter {
 
 std::unique_ptr<OutputWriter> MakeFileWriter(const Plan& plan, Destination& destination,
                                              const AVFormatContext& source) {
+  if (plan.package) return MakePackager(plan, *plan.package, destination);
   if (IsStills(plan.container)) return std::make_unique<StillWriter>(plan, destination);
   return std::make_unique<ContainerWriter>(plan, destination, source);
 }

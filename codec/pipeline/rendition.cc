@@ -43,9 +43,8 @@ Conversion Rendition::ConversionFor(const Frame& frame) const {
 
 bool Rendition::IsKeyframeDue(int64_t pts) {
   if (!plan_.keyframe_interval) return false;
-  // A frame whose time was rounded down to a millisecond still opens its interval.
-  const Micros time = ToMicros(pts, plan_.encoder.time_base) + Micros(600);
-  const int64_t interval = time / *plan_.keyframe_interval;
+  const int64_t interval =
+      IntervalAt(ToMicros(pts, plan_.encoder.time_base), *plan_.keyframe_interval);
   return std::exchange(last_keyframe_interval_, interval) != interval;
 }
 

@@ -7,12 +7,12 @@
 #include "codec/media/bitstream.h"
 #include "codec/media/clock.h"
 #include "codec/media/packet_filter.h"
+#include "codec/plan/part_plan.h"
 
 namespace transcoded {
 namespace {
 
-// Each part begins with a keyframe and a fresh lookahead. At this length that costs 2% in size.
-constexpr Micros kShortestPart = std::chrono::seconds(10);
+constexpr Micros kEarliestCut = std::chrono::milliseconds(2);
 constexpr int64_t kMostParts = 100'000;
 
 absl::Status Unsteady() { return Error(kCannotSplit, "the video's timestamps need repair"); }
@@ -21,24 +21,9 @@ int64_t OutputTime(int64_t stamp, AVRational from, AVRational to, int64_t origin
   return av_sat_add64(av_rescale_q(stamp, from, to), origin);
 }
 
-}  // namespace
-
-absl::StatusOr<int> CountPossibleParts(Demuxer& demuxer, const Plan& plan) {
-  if (!plan.splittable || !plan.video || !plan.expected_duration) return 0;
-  int64_t parts = std::min(*plan.expected_duration / kShortestPart, kMostParts);
-  if (parts >= 2) {
-    // Matroska reads its index only when it first seeks.
-    const int track = plan.video->source.track;
-    RETURN_IF_ERROR(demuxer.SeekBefore(track, plan.origin + *plan.expected_duration));
-    parts = std::min<int64_t>(
-        parts, demuxer.CountKeyframes(track, plan.origin, plan.origin + *plan.expected_duration));
-  }
-  if (parts >= 2) return static_cast<int>(parts);
-  return IsStills(plan.container) ? 1 : 0;
-}
-
-absl::StatusOr<int64_t> SeekToCut(Demuxer& demuxer, const Plan& plan, const VideoPlan& video,
-                                  Micros time) {
+// To the keyframe at or before an output time. Returns that keyframe's time.
+absl::StatusOr<int64_t> SeekToKeyframe(Demuxer& demuxer, const Plan& plan, const VideoPlan& video,
+                                       Micros time) {
   const AVStream& stream = demuxer.stream(video.source.track);
   RETURN_IF_ERROR(demuxer.SeekBefore(stream.index, plan.origin + time, Micros(0)));
   ASSIGN_OR_RETURN(const AVPacket* keyframe, demuxer.PeekKeyframe(stream.index));
@@ -56,6 +41,45 @@ absl::StatusOr<int64_t> SeekToCut(Demuxer& demuxer, const Plan& plan, const Vide
   }
   return OutputTime(keyframe->pts, stream.time_base, video.time_base,
                     ToTicks(-plan.origin, video.time_base));
+}
+
+}  // namespace
+
+absl::StatusOr<int> CountPossibleParts(Demuxer& demuxer, const Plan& plan) {
+  if (!plan.splittable || !plan.video || !plan.expected_duration) return 0;
+  int64_t parts = std::min(*plan.expected_duration / ShortestPart(plan), kMostParts);
+  if (parts >= 2) {
+    // Matroska reads its index only when it first seeks.
+    const int track = plan.video->source.track;
+    RETURN_IF_ERROR(demuxer.SeekBefore(track, plan.origin + *plan.expected_duration));
+    parts = std::min<int64_t>(
+        parts, demuxer.CountKeyframes(track, plan.origin, plan.origin + *plan.expected_duration));
+  }
+  if (parts >= 2) return static_cast<int>(parts);
+  return IsStills(plan.container) ? 1 : 0;
+}
+
+absl::StatusOr<Stretch> SeekToStretch(ByteSource& source, const Limits& limits, Demuxer& demuxer,
+                                      const Plan& plan, const VideoPlan& video, Micros begin,
+                                      Micros end) {
+  const std::optional<Micros> grid = CutGrid(plan);
+  const auto on_grid = [&](Micros time) { return time - time % grid.value_or(Micros(1)); };
+  Stretch stretch{.ends_at_keyframe = end > Micros(0) && !grid};
+  if (stretch.ends_at_keyframe) {
+    ASSIGN_OR_RETURN(const auto scout, Demuxer::Open(source, limits, demuxer.analysis()));
+    ASSIGN_OR_RETURN(stretch.end, SeekToKeyframe(*scout, plan, video, end));
+  } else if (end > Micros(0)) {
+    stretch.end = ToTicks(on_grid(end), video.time_base);
+  }
+  // A frame at zero would belong to both sides of such a cut.
+  if (stretch.end && stretch.end < ToTicks(kEarliestCut, video.time_base)) {
+    return Error(kCannotSplit, "the first GOP is longer than a part");
+  }
+  if (begin > Micros(0)) {
+    ASSIGN_OR_RETURN(stretch.keyframe, SeekToKeyframe(demuxer, plan, video, on_grid(begin)));
+    stretch.begin = grid ? ToTicks(on_grid(begin), video.time_base) : stretch.keyframe;
+  }
+  return stretch;
 }
 
 StretchGuard::StretchGuard(const Stretch& stretch, const Plan& plan, const VideoPlan& video)
@@ -89,13 +113,13 @@ absl::Status StretchGuard::AdmitPacket(const AVPacket& packet) {
 absl::Status StretchGuard::AdmitFrame(int64_t time, bool damaged) {
   if (last_frame_ && time <= *last_frame_) return Unsteady();
   last_frame_ = time;
-  saw_first_frame_ = saw_first_frame_ || (time == stretch_.begin && !damaged);
+  saw_first_frame_ = saw_first_frame_ || (time == stretch_.keyframe && !damaged);
   return absl::OkStatus();
 }
 
 absl::Status StretchGuard::Finish(bool every_frame) const {
   const bool begins_right = !stretch_.begin || saw_first_frame_ || !every_frame;
-  const bool ends_right = !stretch_.end || closing_keyframe_ == stretch_.end;
+  const bool ends_right = !stretch_.ends_at_keyframe || closing_keyframe_ == stretch_.end;
   if (begins_right && ends_right) return absl::OkStatus();
   return Error(kCannotSplit, "the video is not where its index says");
 }

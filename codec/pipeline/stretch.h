@@ -7,20 +7,25 @@
 
 namespace transcoded {
 
-// The frames of one video part: from one keyframe up to the next part's. Times are the output's, in
-// the video plan's time base; unset is the very beginning, or the very end.
+// The frames of one video part. Times are the output's, in the video plan's time base; unset is the
+// very beginning, or the very end.
 struct Stretch {
+  // Where decoding begins.
+  std::optional<int64_t> keyframe;
   std::optional<int64_t> begin;
   std::optional<int64_t> end;
+  bool ends_at_keyframe = false;
 };
 
 // The most parts worth making, or zero. Moves the demuxer.
 absl::StatusOr<int> CountPossibleParts(Demuxer& demuxer, const Plan& plan);
 
-// Moves a demuxer that has not yet been read to the keyframe at or before an output time, and
-// returns that keyframe's time. Any demuxer of the same input finds the same one.
-absl::StatusOr<int64_t> SeekToCut(Demuxer& demuxer, const Plan& plan, const VideoPlan& video,
-                                  Micros time);
+// Moves each of two output times back to a cut, and a demuxer that has not yet been read to where
+// decoding must begin. Any demuxer of the same input finds the same cuts. Zero is the very
+// beginning, and the very end.
+absl::StatusOr<Stretch> SeekToStretch(ByteSource& source, const Limits& limits, Demuxer& demuxer,
+                                      const Plan& plan, const VideoPlan& video, Micros begin,
+                                      Micros end);
 
 // Follows a part's packets. A part cannot repair the clock, as its neighbours would not know; so
 // anything but a steady one fails with kCannotSplit.

@@ -11,14 +11,13 @@
 #include "codec/pipeline/stage_factory.h"
 #include "codec/pipeline/stretch.h"
 #include "codec/pipeline/track.h"
+#include "codec/plan/part_plan.h"
 
 namespace transcoded {
 namespace {
 
 // Headers round their durations, and count padding that is not played.
 constexpr Micros kDurationTolerance = std::chrono::milliseconds(500);
-
-constexpr Micros kEarliestCut = std::chrono::milliseconds(2);
 
 struct Input {
   std::unique_ptr<Demuxer> demuxer;
@@ -68,19 +67,9 @@ class Task {
   absl::StatusOr<Report> operator()(const VideoPart& part) {
     if (!plan_.splittable || !plan_.video) return Unsplittable();
     const VideoPlan& video = *plan_.video;
-    Stretch stretch;
-    if (part.end > Micros(0)) {
-      ASSIGN_OR_RETURN(const auto scout, Demuxer::Open(source_, limits_, demuxer_.analysis()));
-      ASSIGN_OR_RETURN(stretch.end, SeekToCut(*scout, plan_, video, part.end));
-      // A frame at zero would belong to both sides of such a cut.
-      if (stretch.end < ToTicks(kEarliestCut, video.time_base))
-        return Error(kCannotSplit, "the first GOP is longer than a part");
-    }
-    if (part.begin > Micros(0)) {
-      ASSIGN_OR_RETURN(stretch.begin, SeekToCut(demuxer_, plan_, video, part.begin));
-    } else {
-      RETURN_IF_ERROR(SeekToStart());
-    }
+    ASSIGN_OR_RETURN(const Stretch stretch,
+                     SeekToStretch(source_, limits_, demuxer_, plan_, video, part.begin, part.end));
+    if (!stretch.begin) RETURN_IF_ERROR(SeekToStart());
     Outputs outputs(
         plan_,
         IsStills(plan_.container) ? FileWriter() : MakePartWriter(destination_, part.file_name),
@@ -205,8 +194,21 @@ absl::StatusOr<Report> Transcode(ByteSource& source, Destination& destination,
                                  const Request& request, const Limits& limits,
                                  const StagePlacement& placement, Monitor& monitor,
                                  const Share& share) {
-  ASSIGN_OR_RETURN(const Input input, OpenInput(source, request, limits));
-  return std::visit(Task(source, destination, input, limits, placement, monitor), share);
+  ASSIGN_OR_RETURN(Input input, OpenInput(source, request, limits));
+  Plan& plan = input.planned.plan;
+  if (std::holds_alternative<VideoPart>(share)) TightenCapsForParts(plan);
+  ASSIGN_OR_RETURN(Report report,
+                   std::visit(Task(source, destination, input, limits, placement, monitor), share));
+  const bool last_task =
+      std::holds_alternative<WholeJob>(share) || std::holds_alternative<JoinOfParts>(share);
+  if (plan.poster && last_task) {
+    ASSIGN_OR_RETURN(const Input again, OpenInput(source, *plan.poster, limits));
+    const StagePlacement in_software{.cpu_threads = placement.cpu_threads};
+    ASSIGN_OR_RETURN(const Report poster,
+                     Task(source, destination, again, limits, in_software, monitor)(WholeJob{}));
+    report.files.push_back(poster.files.front());
+  }
+  return report;
 }
 
 }  // namespace transcoded

@@ -33,7 +33,7 @@ absl::StatusOr<Planned> InspectAndPlan(ByteSource& source, const Request& reques
 // A task's share of its job. All but the whole job can fail with kCannotSplit.
 struct WholeJob {};
 
-// The video between two output times, each moved back to a keyframe. Zero is the very beginning,
+// The video between two output times, each moved back to a cut. Zero is the very beginning,
 // and the very end. Stills go straight to their own files.
 struct VideoPart {
   std::string file_name;

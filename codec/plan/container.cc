@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/errors.h"
+#include "base/status_macros.h"
 
 namespace transcoded {
 namespace {
@@ -14,8 +15,21 @@ bool Contains(const std::vector<std::string_view>& names, std::string_view name)
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
-const std::array<ContainerRules, 7>& AllRules() {
-  static const std::array<ContainerRules, 7> rules{{
+// Only AAC plays in every browser.
+ContainerRules CmafRules(Container container, const char* label, std::string_view extension) {
+  return {.container = container,
+          .label = label,
+          .extensions = {extension},
+          .video = {"h264", "hevc", "av1"},
+          .usual_audio = {"aac"},
+          .other_audio = {"ac3", "eac3", "opus", "mp3"},
+          .subtitles = {"webvtt"},
+          .text_subtitle = "webvtt",
+          .holds_chapters = false};
+}
+
+const std::array<ContainerRules, 11>& AllRules() {
+  static const std::array<ContainerRules, 11> rules{{
       {.container = Container::kMp4,
        .label = "MP4",
        .muxer = "mp4",
@@ -65,8 +79,44 @@ const std::array<ContainerRules, 7>& AllRules() {
        .global_header = false},
       {.container = Container::kJpeg, .label = "JPEG", .extensions = {"jpg", "jpeg"}},
       {.container = Container::kPng, .label = "PNG", .extensions = {"png"}},
+      CmafRules(Container::kHls, "HLS", "m3u8"),
+      CmafRules(Container::kDash, "DASH", "mpd"),
+      {.container = Container::kHlsTs,
+       .label = "HLS with TS segments",
+       .extensions = {"m3u8"},
+       .video = {"h264", "hevc"},
+       .usual_audio = {"aac"},
+       .other_audio = {"ac3", "eac3", "mp3"},
+       .subtitles = {"webvtt"},
+       .text_subtitle = "webvtt",
+       .holds_chapters = false,
+       .global_header = false},
+      {.container = Container::kFlv,
+       .label = "FLV",
+       .muxer = "flv",
+       .extensions = {"flv"},
+       .video = {"h264"},
+       .usual_audio = {"aac"},
+       .other_audio = {"mp3"},
+       .holds_chapters = false},
   }};
   return rules;
+}
+
+absl::StatusOr<Container> NamedContainer(const Request& request) {
+  if (request.container) return *request.container;
+  if (request.output_name.empty()) return Container::kMp4;
+  const size_t dot = request.output_name.rfind('.');
+  const std::string extension =
+      dot == std::string::npos ? "" : absl::AsciiStrToLower(request.output_name.substr(dot + 1));
+  for (const ContainerRules& rules : AllRules()) {
+    if (rules.container == Container::kFlv && !request.live) continue;
+    if (Contains(rules.extensions, extension)) return rules.container;
+  }
+  return Error(kInvalidSpec,
+               absl::StrCat("cannot tell the format of \"", request.output_name,
+                            "\": end it in .mp4, .mov, .mkv, .webm, .ts, .m3u8, .mpd, .jpg or "
+                            ".png, or name a format"));
 }
 
 }  // namespace
@@ -92,18 +142,12 @@ const ContainerRules& RulesOf(Container container) {
 }
 
 absl::StatusOr<Container> ChooseContainer(const Request& request) {
-  if (request.container) return *request.container;
-  if (request.output_name.empty()) return Container::kMp4;
-  const size_t dot = request.output_name.rfind('.');
-  const std::string extension =
-      dot == std::string::npos ? "" : absl::AsciiStrToLower(request.output_name.substr(dot + 1));
-  for (const ContainerRules& rules : AllRules()) {
-    if (Contains(rules.extensions, extension)) return rules.container;
+  ASSIGN_OR_RETURN(const Container container, NamedContainer(request));
+  if (!IsPackage(container) && request.packaging != PackagingRequest{}) {
+    return Error(kInvalidSpec, "only HLS and DASH have segments, a window or a poster");
   }
-  return Error(
-      kInvalidSpec,
-      absl::StrCat("cannot tell the format of \"", request.output_name,
-                   "\": end it in .mp4, .mov, .mkv, .webm, .ts, .jpg or .png, or name a format"));
+  return container == Container::kHls && request.packaging.ts_segments ? Container::kHlsTs
+                                                                       : container;
 }
 
 }  // namespace transcoded

@@ -15,7 +15,7 @@ struct ContainerRules {
 
   Container container;
   const char* label;
-  // Null for stills.
+  // Null for stills, HLS and DASH.
   const char* muxer = nullptr;
   // The first is the usual one.
   std::vector<std::string_view> extensions;

@@ -46,6 +46,11 @@ std::vector<std::string> DescribePlan(const Plan& plan, const SourceInfo& source
         video.shape.size.height,
         output.rendition ? DescribeRendition(*plan.video, *output.rendition) : "copy"));
   }
+  if (plan.package) {
+    steps.push_back(absl::StrFormat("cut %s segments of %.4g s",
+                                    plan.package->ts_segments ? "TS" : "CMAF",
+                                    ToSeconds(plan.package->segment_duration)));
+  }
   for (const TrackPlan& track : plan.tracks) {
     std::string action = track.encoder.empty() ? "copy" : track.encoder;
     if (track.bitrate != 0) {

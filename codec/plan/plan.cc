@@ -1,15 +1,17 @@
 #include "codec/plan/plan.h"
 
 #include <algorithm>
-#include <set>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/errors.h"
+#include "base/package_name.h"
 #include "base/status_macros.h"
 #include "codec/plan/container.h"
+#include "codec/plan/ladder.h"
+#include "codec/plan/package_plan.h"
+#include "codec/plan/part_plan.h"
 #include "codec/plan/stills_plan.h"
 #include "codec/plan/track_plan.h"
 #include "codec/plan/video_plan.h"
@@ -41,55 +43,90 @@ absl::Status PlanTimes(const SourceInfo& source, const Request& request, Plan& p
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<std::string>> NameFiles(const Request& request, Container container) {
-  const std::string name = request.output_name.empty()
-                               ? "output." + std::string(RulesOf(container).extensions.front())
-                               : request.output_name;
+absl::StatusOr<std::string> OutputName(const Request& request, Container container) {
+  const std::string& name = request.output_name;
+  if (name.empty()) return "output." + std::string(RulesOf(container).extensions.front());
   if (name.find_first_of(std::string("/\0", 2)) != std::string::npos || name == "." ||
       name == "..") {
     return Error(kInvalidSpec, "the output's name must be a file name without a folder");
   }
-  if (request.renditions.size() <= 1) return std::vector{name};
+  return name;
+}
 
-  const size_t dot = std::min(name.rfind('.'), name.size());
+absl::StatusOr<std::vector<std::string>> LabelRenditions(const Request& request) {
   const auto allowed = [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '_'; };
-  std::vector<std::string> files;
-  std::set<std::string> used;
+  std::vector<std::string> labels;
   for (const RenditionRequest& rendition : request.renditions) {
     const std::string label =
-        rendition.name.empty() ? std::to_string(files.size() + 1) : rendition.name;
+        rendition.name.empty() ? std::to_string(labels.size() + 1) : rendition.name;
     if (label.size() > 64 || !std::all_of(label.begin(), label.end(), allowed)) {
       return Error(kInvalidSpec, "a rendition's name is up to 64 letters, digits, '-' and '_'");
     }
-    if (!used.insert(label).second) {
+    if (std::count(labels.begin(), labels.end(), label) > 0) {
       return Error(kInvalidSpec, absl::StrCat("two renditions are named \"", label, "\""));
     }
-    files.push_back(absl::StrCat(name.substr(0, dot), "-", label, name.substr(dot)));
+    labels.push_back(label);
   }
-  return files;
+  return labels;
 }
 
-absl::Status PlanOutputs(const SourceInfo& source, const Request& request, const Limits& limits,
-                         Plan& plan) {
+absl::Status NameOutputs(const std::string& name, const Request& request, Plan& plan) {
+  if (!plan.package && request.renditions.size() == 1 && !(request.ladder && plan.video)) {
+    plan.outputs.push_back({name});
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(const std::vector<std::string> labels, LabelRenditions(request));
+  const std::string stem(StemOf(name));
+  for (const std::string& label : labels) {
+    if (!plan.package) {
+      plan.outputs.push_back({absl::StrCat(stem, "-", label, name.substr(stem.size()))});
+      continue;
+    }
+    // The "v" keeps any rendition's name from being an audio or subtitle track's.
+    const std::string member = plan.video ? "v" + label : TrackLabel(TrackKind::kAudio, 1);
+    plan.outputs.push_back(
+        {.file_name = MediaPlaylistName(plan.package->prefix + member), .label = member});
+  }
+  return absl::OkStatus();
+}
+
+// Leaves the request with one rendition for each output.
+absl::Status ChooseRenditions(const SourceInfo& source, const Limits& limits, Request& request,
+                              Plan& plan) {
+  if (request.ladder && source.video) {
+    ASSIGN_OR_RETURN(request.renditions, ExpandLadder(*source.video, request, plan.notes));
+  }
+  if (request.renditions.empty() || (!source.video && IsPackage(plan.container))) {
+    request.renditions.resize(1);
+  }
   if (std::ssize(request.renditions) > limits.max_renditions) {
     return Error(kInvalidSpec,
                  absl::StrFormat("%d renditions are more than max-renditions allows (%d)",
                                  request.renditions.size(), limits.max_renditions));
   }
-  if (request.live && request.renditions.size() > 1) {
-    return Error(kInvalidSpec, "a live transcode makes one rendition");
+  if (request.live && (request.renditions.size() > 1 || request.ladder) &&
+      !IsPackage(plan.container)) {
+    return Error(kInvalidSpec, "a live transcode makes one rendition, unless it is HLS or DASH");
   }
-  ASSIGN_OR_RETURN(const std::vector<std::string> files, NameFiles(request, plan.container));
+  return absl::OkStatus();
+}
+
+absl::Status PlanOutputs(const SourceInfo& source, const std::string& name, Request request,
+                         const Limits& limits, Plan& plan) {
   if (source.video) {
     ASSIGN_OR_RETURN(plan.video, PlanVideo(*source.video, request));
   } else {
     plan.notes.emplace_back("the input has no video, so the output has only sound");
   }
-  for (size_t i = 0; i < files.size(); ++i) {
-    OutputPlan& output = plan.outputs.emplace_back(OutputPlan{.file_name = files[i]});
-    if (!plan.video) continue;
-    const RenditionRequest wanted =
-        request.renditions.empty() ? RenditionRequest{} : request.renditions[i];
+  RETURN_IF_ERROR(ChooseRenditions(source, limits, request, plan));
+  if (IsPackage(plan.container)) {
+    const auto rate = plan.video ? std::optional(plan.video->frame_rate) : std::nullopt;
+    ASSIGN_OR_RETURN(plan.package, PlanPackage(name, plan.container, rate, request));
+  }
+  RETURN_IF_ERROR(NameOutputs(name, request, plan));
+  for (size_t i = 0; plan.video && source.video && i < plan.outputs.size(); ++i) {
+    OutputPlan& output = plan.outputs[i];
+    const RenditionRequest& wanted = request.renditions[i];
     if (wanted.codec == VideoCodec::kCopy) {
       RETURN_IF_ERROR(CheckCopy(*source.video, request, wanted, plan.container));
       continue;
@@ -101,22 +138,8 @@ absl::Status PlanOutputs(const SourceInfo& source, const Request& request, const
   if (plan.video && plan.video->decoded && plan.video->source.has_dynamic_hdr) {
     plan.notes.emplace_back("dynamic HDR metadata (Dolby Vision or HDR10+) was dropped");
   }
+  if (request.packaging.poster) plan.poster = PosterRequest(plan, request);
   return absl::OkStatus();
-}
-
-bool IsSplittable(const SourceInfo& source, const Plan& plan) {
-  // Only an index shows that a time occurs once in the file.
-  const bool indexed =
-      absl::StartsWith(source.container, "mov") || absl::StartsWith(source.container, "matroska");
-  if (!indexed || plan.live || !plan.expected_duration || !plan.video ||
-      !plan.video->source.has_timestamps)
-    return false;
-  if (IsStills(plan.container)) return plan.numbered_stills && plan.video->constant_rate;
-  // A part knows neither how full the last one left the rate buffer, nor the keyframe grid's phase.
-  return std::all_of(plan.outputs.begin(), plan.outputs.end(), [](const OutputPlan& output) {
-    return output.rendition && output.rendition->encoder.rate.max_bitrate == 0 &&
-           !output.rendition->keyframe_interval;
-  });
 }
 
 }  // namespace
@@ -127,11 +150,11 @@ absl::StatusOr<Plan> MakePlan(const SourceInfo& source, const Request& request,
   plan.live = request.live;
   ASSIGN_OR_RETURN(plan.container, ChooseContainer(request));
   RETURN_IF_ERROR(PlanTimes(source, request, plan));
+  ASSIGN_OR_RETURN(const std::string name, OutputName(request, plan.container));
   if (IsStills(plan.container)) {
-    ASSIGN_OR_RETURN(const std::vector<std::string> files, NameFiles(request, plan.container));
-    RETURN_IF_ERROR(PlanStills(source, request, files.front(), limits, plan));
+    RETURN_IF_ERROR(PlanStills(source, request, name, limits, plan));
   } else {
-    RETURN_IF_ERROR(PlanOutputs(source, request, limits, plan));
+    RETURN_IF_ERROR(PlanOutputs(source, name, request, limits, plan));
     RETURN_IF_ERROR(PlanTracks(source, request, plan));
   }
   plan.splittable = IsSplittable(source, plan);

@@ -64,7 +64,31 @@ struct OutputPlan {
   std::string file_name;
   // Unset when the video is copied, or there is none.
   std::optional<RenditionPlan> rendition;
+  // In a package, what tells its files from the others'.
+  std::string label;
 };
+
+// An HLS and DASH presentation. Each output's file is its media playlist.
+struct PackagePlan {
+  // What the names of the segments and media playlists begin with.
+  std::string prefix;
+  std::string playlist;
+  // Empty when there is none.
+  std::string manifest;
+  std::string poster;
+  bool ts_segments = false;
+  // A segment begins at the first keyframe of each such interval.
+  Micros segment_duration{0};
+  // Set when live: how much the playlists list.
+  std::optional<Micros> window;
+};
+
+inline std::string MediaPlaylistName(const std::string& stem) { return stem + "-list.m3u8"; }
+
+// Of the `number`th audio or subtitle track in a package, from 1.
+inline std::string TrackLabel(TrackKind kind, size_t number) {
+  return (kind == TrackKind::kAudio ? "audio" : "text") + std::to_string(number);
+}
 
 struct VideoPlan {
   // With every colour tag filled in.
@@ -109,6 +133,9 @@ struct Plan {
   std::vector<int> attachments;
   std::vector<OutputPlan> outputs;
   std::vector<TrackPlan> tracks;
+  std::optional<PackagePlan> package;
+  // Makes the package's poster.
+  std::optional<Request> poster;
   // The one output's name is a pattern.
   bool numbered_stills = false;
   bool keep_chapters = false;

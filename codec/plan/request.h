@@ -10,7 +10,8 @@
 
 namespace transcoded {
 
-enum class Container { kMp4, kMov, kMkv, kWebm, kTs, kJpeg, kPng };
+// The last two are never asked for: HLS with TS segments, and what RTMP carries.
+enum class Container { kMp4, kMov, kMkv, kWebm, kTs, kJpeg, kPng, kHls, kDash, kHlsTs, kFlv };
 // The last two come with their container, and are never asked for.
 enum class VideoCodec { kH264, kHevc, kAv1, kCopy, kJpeg, kPng };
 enum class AudioCodec { kAuto, kCopy, kAac, kOpus, kNone };
@@ -20,6 +21,11 @@ enum class DeinterlaceMode { kFrame, kField, kOff };
 
 inline bool IsStills(Container container) {
   return container == Container::kJpeg || container == Container::kPng;
+}
+
+inline bool IsPackage(Container container) {
+  return container == Container::kHls || container == Container::kDash ||
+         container == Container::kHlsTs;
 }
 
 struct RenditionRequest {
@@ -44,6 +50,20 @@ struct AudioRequest {
   std::vector<int> tracks;
 };
 
+struct Rung {
+  int size = 0;
+  std::optional<VideoCodec> codec;
+  int64_t bitrate = 0;
+};
+
+struct PackagingRequest {
+  std::optional<Micros> segment_duration;
+  bool ts_segments = false;
+  bool poster = false;
+  std::optional<Micros> window;
+  bool operator==(const PackagingRequest&) const = default;
+};
+
 // What a client asked for, not yet validated. transcode/v1/spec.proto explains each field.
 struct Request {
   std::string output_name;
@@ -56,6 +76,8 @@ struct Request {
   std::optional<Rect> crop;
   DeinterlaceMode deinterlace = DeinterlaceMode::kFrame;
   bool live = false;
+  std::optional<std::vector<Rung>> ladder;
+  PackagingRequest packaging;
 };
 
 struct Limits {

@@ -20,7 +20,7 @@ absl::Status CheckSettings(const Request& request, const RenditionRequest& wante
   const AudioRequest& audio = request.audio;
   const std::pair<bool, const char*> conflicts[] = {
       {request.live, "be live"},
-      {request.renditions.size() > 1, "have several renditions"},
+      {request.renditions.size() > 1 || request.ladder, "have several renditions"},
       {wanted.codec.has_value(), "have a video codec"},
       {wanted.bitrate || wanted.max_bitrate != 0, "have a bitrate"},
       {wanted.quality && !jpeg, "have a quality in PNG, which is lossless"},

@@ -85,8 +85,9 @@ TrackPlan EncodedAudio(int index, const TrackInfo& track, const AudioRequest& au
 bool CopiedByDefault(const TrackInfo& track, const Request& request, const ContainerRules& rules) {
   const AudioRequest& audio = request.audio;
   // A live file's header is gone before the first packet tells how its AAC is configured.
-  const bool header_too_late = request.live && rules.container == Container::kMkv &&
-                               track.codec == "aac" && !track.has_header;
+  const bool header_too_late =
+      request.live && (rules.container == Container::kMkv || rules.container == Container::kFlv) &&
+      track.codec == "aac" && !track.has_header;
   return audio.codec == AudioCodec::kAuto && audio.bitrate == 0 && !header_too_late &&
          (audio.channels == 0 || audio.channels == track.channels) &&
          rules.PlayersAcceptAudio(track.codec);
@@ -118,7 +119,9 @@ absl::Status PlanAudio(const SourceInfo& source, const Request& request, Plan& p
 void PlanSubtitle(int index, const TrackInfo& track, Plan& plan) {
   const ContainerRules& rules = RulesOf(plan.container);
   TrackPlan subtitle{.track = index, .kind = TrackKind::kSubtitle};
-  if (rules.HoldsSubtitle(track.codec)) {
+  if (plan.live && plan.package) {
+    NoteDropped(plan, index, track, "live HLS and DASH carry no subtitle tracks");
+  } else if (rules.HoldsSubtitle(track.codec)) {
     plan.tracks.push_back(subtitle);
   } else if (track.is_text && track.decodable && !rules.text_subtitle.empty()) {
     subtitle.encoder = rules.text_subtitle;

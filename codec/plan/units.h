@@ -23,6 +23,14 @@ inline int64_t ToTicks(Micros time, AVRational time_base) {
 
 inline double ToSeconds(Micros time) { return std::chrono::duration<double>(time).count(); }
 
+// Containers round times to a millisecond, so a frame this near a boundary is on it.
+inline constexpr Micros kRoundingSlack(600);
+
+// Which of the intervals that begin at zero holds a frame's time.
+inline int64_t IntervalAt(Micros time, Micros interval) {
+  return (time + kRoundingSlack) / interval;
+}
+
 inline bool IsPositive(AVRational value) { return value.num > 0 && value.den > 0; }
 
 }  // namespace transcoded

@@ -111,16 +111,46 @@ void SetCommonFields(const EncoderSettings& settings, AVCodecContext& context) {
   if (settings.global_header) context.flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
 }
 
+absl::StatusOr<CodecContextPtr> OpenContext(const std::string& name,
+                                            const EncoderSettings& settings, int threads,
+                                            Monitor& monitor) {
+  const Monitor::Doing opening(monitor, Monitor::Activity::kEncodingInSoftware);
+  ASSIGN_OR_RETURN(CodecContextPtr context, NewEncoder(name));
+  SetCommonFields(settings, *context);
+  Options options;
+  if (name == "libx264") ConfigureX264(settings, threads, *context, options);
+  if (name == "libx265") ConfigureX265(settings, threads, *context, options);
+  if (name == "libsvtav1") ConfigureSvtAv1(settings, threads, *context, options);
+  if (name == "libaom-av1") ConfigureAom(settings, *context, options);
+  RETURN_IF_ERROR(CheckAv(avcodec_open2(context.get(), nullptr, options.address()),
+                          absl::StrFormat("%s refused these settings at %dx%d", name,
+                                          settings.size.width, settings.size.height),
+                          kInvalidSpec));
+  return context;
+}
+
 class SoftwareEncoder final : public Encoder {
  public:
-  SoftwareEncoder(CodecContextPtr context, ParametersPtr parameters, Monitor& monitor)
-      : context_(std::move(context)), parameters_(std::move(parameters)), monitor_(monitor) {}
+  SoftwareEncoder(CodecContextPtr context, ParametersPtr parameters,
+                  const EncoderSettings& settings, int threads, Monitor& monitor)
+      : context_(std::move(context)),
+        parameters_(std::move(parameters)),
+        settings_(settings),
+        threads_(threads),
+        monitor_(monitor) {}
 
   std::string name() const override { return context_->codec->name; }
   AVPixelFormat input_format() const override { return context_->pix_fmt; }
   const AVCodecParameters& parameters() const override { return *parameters_; }
 
   absl::Status Encode(const Frame& frame, Timing timing, const PacketSink& sink) override {
+    // SVT-AV1 makes keyframes only at its own period, and when it starts.
+    if (timing.keyframe && frames_ % settings_.gop_frames != 0 && name() == "libsvtav1") {
+      RETURN_IF_ERROR(Send(nullptr, sink));
+      ASSIGN_OR_RETURN(context_, OpenContext(name(), settings_, threads_, monitor_));
+      frames_ = 0;
+    }
+    ++frames_;
     const AvFramePtr input = ShareAsAvFrame(frame);
     input->pts = timing.pts;
     input->pict_type = timing.keyframe ? AV_PICTURE_TYPE_I : AV_PICTURE_TYPE_NONE;
@@ -155,7 +185,10 @@ class SoftwareEncoder final : public Encoder {
 
   CodecContextPtr context_;
   ParametersPtr parameters_;
+  EncoderSettings settings_;
+  int threads_;
   Monitor& monitor_;
+  int64_t frames_ = 0;
   std::optional<int64_t> first_pts_;
   int64_t packets_ = 0;
 };
@@ -165,22 +198,12 @@ class SoftwareEncoder final : public Encoder {
 absl::StatusOr<std::unique_ptr<Encoder>> OpenSoftwareEncoder(const std::string& name,
                                                              const EncoderSettings& settings,
                                                              int threads, Monitor& monitor) {
-  const Monitor::Doing opening(monitor, Monitor::Activity::kEncodingInSoftware);
-  ASSIGN_OR_RETURN(CodecContextPtr context, NewEncoder(name));
-  SetCommonFields(settings, *context);
-  Options options;
-  if (name == "libx264") ConfigureX264(settings, threads, *context, options);
-  if (name == "libx265") ConfigureX265(settings, threads, *context, options);
-  if (name == "libsvtav1") ConfigureSvtAv1(settings, threads, *context, options);
-  if (name == "libaom-av1") ConfigureAom(settings, *context, options);
-  RETURN_IF_ERROR(CheckAv(avcodec_open2(context.get(), nullptr, options.address()),
-                          absl::StrFormat("%s refused these settings at %dx%d", name,
-                                          settings.size.width, settings.size.height),
-                          kInvalidSpec));
+  ASSIGN_OR_RETURN(CodecContextPtr context, OpenContext(name, settings, threads, monitor));
   ASSIGN_OR_RETURN(ParametersPtr parameters, ParametersOf(*context));
   // FFmpeg 5.1 does not report how far x265 reorders, and a join needs to know.
   if (name == "libx265" && !settings.low_latency) parameters->video_delay = kX265ReorderDelay;
-  return std::make_unique<SoftwareEncoder>(std::move(context), std::move(parameters), monitor);
+  return std::make_unique<SoftwareEncoder>(std::move(context), std::move(parameters), settings,
+                                           threads, monitor);
 }
 
 }  // namespace transcoded

@@ -32,16 +32,35 @@ Micros MicrosOf(const google::protobuf::Duration& duration) {
          std::chrono::round<Micros>(std::chrono::nanoseconds(duration.nanos()));
 }
 
+absl::Status ChooseCodec(v1::VideoCodec number, std::optional<VideoCodec>& codec) {
+  return Choose(number, "video codec",
+                {VideoCodec::kH264, VideoCodec::kHevc, VideoCodec::kAv1, VideoCodec::kCopy}, codec);
+}
+
+absl::StatusOr<std::vector<Rung>> RungsOf(const v1::Ladder& ladder) {
+  std::vector<Rung> rungs;
+  for (const v1::Ladder::Rung& wanted : ladder.rungs()) {
+    rungs.push_back({.size = wanted.size(), .bitrate = wanted.bitrate()});
+    RETURN_IF_ERROR(ChooseCodec(wanted.codec(), rungs.back().codec));
+  }
+  return rungs;
+}
+
+PackagingRequest PackagingOf(const v1::Packaging& wanted) {
+  PackagingRequest packaging{.ts_segments = wanted.ts_segments(), .poster = wanted.poster()};
+  if (wanted.has_segment_duration())
+    packaging.segment_duration = MicrosOf(wanted.segment_duration());
+  if (wanted.has_window()) packaging.window = MicrosOf(wanted.window());
+  return packaging;
+}
+
 absl::StatusOr<RenditionRequest> RenditionOf(const v1::Rendition& wanted) {
   RenditionRequest rendition{.name = wanted.name(),
                              .size = {wanted.width(), wanted.height()},
                              .max_bitrate = wanted.max_bitrate(),
                              .profile = wanted.profile(),
                              .level = wanted.level()};
-  RETURN_IF_ERROR(
-      Choose(wanted.codec(), "video codec",
-             {VideoCodec::kH264, VideoCodec::kHevc, VideoCodec::kAv1, VideoCodec::kCopy},
-             rendition.codec));
+  RETURN_IF_ERROR(ChooseCodec(wanted.codec(), rendition.codec));
   RETURN_IF_ERROR(
       Choose(wanted.fit(), "fit", {Fit::kContain, Fit::kCover, Fit::kStretch}, rendition.fit));
   RETURN_IF_ERROR(
@@ -68,11 +87,13 @@ absl::StatusOr<Request> RequestOf(const v1::TranscodeSpec& spec, const std::stri
                             .tracks = {audio.tracks().begin(), audio.tracks().end()}},
                   .start = MicrosOf(spec.start()),
                   .frame_rate = spec.frame_rate(),
-                  .live = spec.live()};
-  RETURN_IF_ERROR(Choose(spec.container(), "container",
-                         {Container::kMp4, Container::kMov, Container::kMkv, Container::kWebm,
-                          Container::kTs, Container::kJpeg, Container::kPng},
-                         request.container));
+                  .live = spec.live(),
+                  .packaging = PackagingOf(spec.packaging())};
+  RETURN_IF_ERROR(
+      Choose(spec.container(), "container",
+             {Container::kMp4, Container::kMov, Container::kMkv, Container::kWebm, Container::kTs,
+              Container::kJpeg, Container::kPng, Container::kHls, Container::kDash},
+             request.container));
   RETURN_IF_ERROR(
       Choose(audio.codec(), "audio codec",
              {AudioCodec::kCopy, AudioCodec::kAac, AudioCodec::kOpus, AudioCodec::kNone},
@@ -82,6 +103,9 @@ absl::StatusOr<Request> RequestOf(const v1::TranscodeSpec& spec, const std::stri
                          request.deinterlace));
   for (const v1::Rendition& rendition : spec.renditions()) {
     ASSIGN_OR_RETURN(request.renditions.emplace_back(), RenditionOf(rendition));
+  }
+  if (spec.has_ladder()) {
+    ASSIGN_OR_RETURN(request.ladder, RungsOf(spec.ladder()));
   }
   if (spec.has_duration()) request.duration = MicrosOf(spec.duration());
   if (spec.has_crop()) {

@@ -111,6 +111,13 @@ wire::Outline OutlineOf(const Planned& planned, std::optional<int64_t> input_byt
     if (encoded) outline.set_audio_encodes(outline.audio_encodes() + 1);
   }
   for (const OutputPlan& output : plan.outputs) outline.add_file_names(output.file_name);
+  if (const std::optional<PackagePlan>& package = plan.package) {
+    outline.set_packaged(true);
+    const bool dash = plan.container == Container::kDash;
+    if (!package->manifest.empty())
+      outline.add_file_names(dash ? package->playlist : package->manifest);
+    outline.add_file_names(dash ? package->manifest : package->playlist);
+  }
   for (const std::string& step : DescribePlan(plan, planned.source)) outline.add_steps(step);
   for (const std::string& note : plan.notes) outline.add_notes(note);
   return outline;

@@ -79,7 +79,8 @@ def test_split_and_whole_give_the_same_frames_at_the_same_times(shared_daemon, m
     source = random_source(media, chance, seed)
     flags = ["--device", chance.choice(["auto", "auto", "gpu:1"])]
     for flag, values in [("--start", [0.4, 3, 7.31]), ("--duration", [47, 48.77]),
-                         ("--fps", [1, 2.5, "4000/1001"]), ("--audio-codec", ["aac"])]:
+                         ("--fps", [1, 2.5, "4000/1001"]), ("--audio-codec", ["aac"]),
+                         ("--keyframe-interval", [2, 3.3]), ("--max-bitrate", ["1M"])]:
         if chance.random() < 0.4:
             flags += [flag, chance.choice(values)]
     print(flags)
@@ -224,3 +225,19 @@ def test_priority_has_a_range(daemon, media, tmp_path, priority, status):
     done = daemon.cli("run", media.clip(), tmp_path / "out.mp4", "--dry-run",
                       "--priority", priority, status=status)
     assert (b"from -100 to 100" in done.stderr) == (status == 2)
+
+
+@pytest.mark.parametrize("gpus", ["", CARDS])
+def test_a_bitrate_cap_holds_across_the_seams(shared_daemon, media, tmp_path, gpus):
+    source = media.clip("noisy.mp4", "-vf", "noise=alls=60:allf=t", size="192x64", seconds=60,
+                        rate=5, audio=False)
+    cap, out = 60_000, tmp_path / "out.mp4"
+    result = shared_daemon(gpus).cli.json("run", source, out, "--max-bitrate", cap, "--quality", 10,
+                                          "--preset", "fast")
+    assert result["frames"] == 300 and (result["parts"] > 1 or len(os.sched_getaffinity(0)) == 1)
+    # A decoder's buffer of two seconds, which fills at the cap and must never run dry.
+    held = lowest = 2 * cap
+    for packet in ffprobe(out, "-show_entries", "packet=size")["packets"]:
+        lowest = min(lowest, held := held - 8 * int(packet["size"]))
+        held = min(held + cap / 5, 2 * cap)
+    assert 0 <= lowest < 1.5 * cap

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <filesystem>
-#include <set>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
@@ -12,30 +12,34 @@ namespace transcoded {
 
 // Any number of files that take their names only once all are whole. They wait in a hidden folder,
 // and only one is open at a time. Not thread-safe.
-class StagedStills {
+class StagedFiles {
  public:
-  explicit StagedStills(std::filesystem::path folder) : folder_(std::move(folder)) {}
-  StagedStills(const StagedStills&) = delete;
-  StagedStills& operator=(const StagedStills&) = delete;
+  explicit StagedFiles(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  StagedFiles(const StagedFiles&) = delete;
+  StagedFiles& operator=(const StagedFiles&) = delete;
   // Discards the files that were not published.
-  ~StagedStills();
+  ~StagedFiles();
 
   bool empty() const { return names_.empty(); }
 
-  // `name` must be a file name without a folder.
+  // `name` must be a file name without a folder. A file's pieces come together.
   absl::Status Append(const std::string& name, absl::string_view bytes);
 
-  // Replaces older files of the same names, keeping their permissions.
+  // Replaces older files of the same names, keeping their permissions, in the order of their
+  // coming.
   absl::Status Publish();
+  // Only the one that was written last.
+  absl::Status Publish(const std::string& name);
 
  private:
   absl::Status Open(const std::string& name);
   absl::Status Close();
+  absl::Status PublishFrom(size_t first);
   absl::Status Failure(const std::string& name) const;
 
   std::filesystem::path folder_;
   std::filesystem::path hidden_;  // Empty until the first file.
-  std::set<std::string> names_;
+  std::vector<std::string> names_;
   std::string open_name_;
   UniqueFd open_file_;
 };

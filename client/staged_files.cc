@@ -1,23 +1,24 @@
-#include "client/staged_stills.h"
+#include "client/staged_files.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include <cstdio>
 #include <cstdlib>
+#include <span>
 
 #include "base/status_macros.h"
 #include "client/failures.h"
 
 namespace transcoded {
 
-StagedStills::~StagedStills() {
+StagedFiles::~StagedFiles() {
   open_file_.Reset();
   std::error_code ignored;
   if (!hidden_.empty()) std::filesystem::remove_all(hidden_, ignored);
 }
 
-absl::Status StagedStills::Append(const std::string& name, absl::string_view bytes) {
+absl::Status StagedFiles::Append(const std::string& name, absl::string_view bytes) {
   if (name != open_name_) RETURN_IF_ERROR(Open(name));
   while (!bytes.empty()) {
     const ssize_t count = write(open_file_.get(), bytes.data(), bytes.size());
@@ -27,30 +28,38 @@ absl::Status StagedStills::Append(const std::string& name, absl::string_view byt
   return absl::OkStatus();
 }
 
-absl::Status StagedStills::Open(const std::string& name) {
+absl::Status StagedFiles::Open(const std::string& name) {
   RETURN_IF_ERROR(Close());
   if (hidden_.empty()) {
     std::string hidden = folder_ / ".transcode-XXXXXX";
     if (mkdtemp(hidden.data()) == nullptr) return Failure(name);
     hidden_ = hidden;
   }
-  open_file_.Reset(open((hidden_ / name).c_str(), O_CREAT | O_WRONLY | O_APPEND | O_CLOEXEC, 0666));
+  open_file_.Reset(open((hidden_ / name).c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
   if (!open_file_.valid()) return Failure(name);
   open_name_ = name;
-  names_.insert(name);
+  names_.push_back(name);
   return absl::OkStatus();
 }
 
 // NFS reports a full disk only on closing.
-absl::Status StagedStills::Close() {
+absl::Status StagedFiles::Close() {
   if (open_file_.valid() && close(open_file_.Release()) != 0) return Failure(open_name_);
   open_name_.clear();
   return absl::OkStatus();
 }
 
-absl::Status StagedStills::Publish() {
+absl::Status StagedFiles::Publish() { return PublishFrom(0); }
+
+absl::Status StagedFiles::Publish(const std::string& name) {
+  if (!names_.empty() && names_.back() == name) return PublishFrom(names_.size() - 1);
+  return Error(kInternal, "the server completed a file that it was not sending: " + name);
+}
+
+absl::Status StagedFiles::PublishFrom(size_t first) {
   RETURN_IF_ERROR(Close());
-  for (const std::string& name : names_) {
+  const std::span<const std::string> names = std::span(names_).subspan(first);
+  for (const std::string& name : names) {
     struct stat old {};
     if (stat((folder_ / name).c_str(), &old) != 0) continue;
     if (!S_ISREG(old.st_mode)) {
@@ -59,13 +68,14 @@ absl::Status StagedStills::Publish() {
     // A file system without permissions refuses the change, which loses nothing.
     chmod((hidden_ / name).c_str(), old.st_mode & 0777);
   }
-  for (const std::string& name : names_) {
+  for (const std::string& name : names) {
     if (std::rename((hidden_ / name).c_str(), (folder_ / name).c_str()) != 0) return Failure(name);
   }
+  names_.resize(first);
   return absl::OkStatus();
 }
 
-absl::Status StagedStills::Failure(const std::string& name) const {
+absl::Status StagedFiles::Failure(const std::string& name) const {
   const Reason reason = errno == ENOSPC || errno == EDQUOT ? kDiskFull : kOutputFailed;
   return ErrnoFailure(reason, "cannot write", (folder_ / name).native());
 }

@@ -1,0 +1,132 @@
+#include "codec/package/describe_stream.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+
+extern "C" {
+#include <libavutil/avstring.h>
+}
+
+namespace transcoded {
+namespace {
+
+constexpr size_t kLongestTitle = 200;
+constexpr size_t kLongestLanguage = 35;
+
+std::string TagOf(const TrackHeader& header, const char* key) {
+  const AVDictionaryEntry* tag = av_dict_get(header.source->metadata, key, nullptr, 0);
+  return tag != nullptr ? tag->value : "";
+}
+
+// Players match a viewer's language by the shortest code, which containers do not use.
+std::string LanguageOf(const TrackHeader& header) {
+  static const std::map<std::string, std::string> shortest{
+      {"ara", "ar"}, {"ben", "bn"}, {"bul", "bg"}, {"cat", "ca"}, {"ces", "cs"}, {"chi", "zh"},
+      {"cze", "cs"}, {"dan", "da"}, {"deu", "de"}, {"dut", "nl"}, {"ell", "el"}, {"eng", "en"},
+      {"fas", "fa"}, {"fin", "fi"}, {"fra", "fr"}, {"fre", "fr"}, {"ger", "de"}, {"gre", "el"},
+      {"heb", "he"}, {"hin", "hi"}, {"hrv", "hr"}, {"hun", "hu"}, {"ind", "id"}, {"ita", "it"},
+      {"jpn", "ja"}, {"kor", "ko"}, {"nld", "nl"}, {"nor", "no"}, {"per", "fa"}, {"pol", "pl"},
+      {"por", "pt"}, {"ron", "ro"}, {"rum", "ro"}, {"rus", "ru"}, {"slk", "sk"}, {"slo", "sk"},
+      {"spa", "es"}, {"srp", "sr"}, {"swe", "sv"}, {"tam", "ta"}, {"tha", "th"}, {"tur", "tr"},
+      {"ukr", "uk"}, {"und", ""},   {"urd", "ur"}, {"vie", "vi"}, {"zho", "zh"}};
+  std::string tag = TagOf(header, "language");
+  const auto plain = [](char c) { return absl::ascii_isalnum(c) || c == '-'; };
+  if (tag.size() > kLongestLanguage || !std::all_of(tag.begin(), tag.end(), plain)) return "";
+  const auto known = shortest.find(absl::AsciiStrToLower(tag));
+  return known != shortest.end() ? known->second : tag;
+}
+
+// A playlist has no way to quote a line break or a double quote, and XML none for what is not text.
+std::string TitleOf(const TrackHeader& header) {
+  const std::string tag = TagOf(header, "title");
+  const auto* next = reinterpret_cast<const uint8_t*>(tag.data());
+  const uint8_t* const end = next + tag.size();
+  std::string title;
+  while (next < end && title.size() < kLongestTitle) {
+    const uint8_t* const character = next;
+    int32_t code = 0;
+    if (av_utf8_decode(&code, &next, end, 0) < 0 || code < ' ' || (code >= 0x7f && code < 0xa0)) {
+      title += ' ';
+    } else if (code == '"') {
+      title += '\'';
+    } else {
+      title.append(character, next);
+    }
+  }
+  return std::string(absl::StripAsciiWhitespace(title));
+}
+
+MediaStream DescribeStream(TrackKind kind, const TrackHeader& header, const std::string& label,
+                           const PackagePlan& plan) {
+  // DASH counts time in whole fractions of a second.
+  const int ticks_per_second =
+      kind == TrackKind::kAudio ? header.parameters->sample_rate : header.time_base.den;
+  return {.kind = kind,
+          .label = label,
+          .stem = plan.prefix + label,
+          .ts_segments = plan.ts_segments,
+          .time_base = {1, ticks_per_second},
+          .bitrate = BitrateMeter(plan.segment_duration)};
+}
+
+// Sound must have one default, and subtitles at most one.
+void ChooseDefault(TrackKind kind, std::vector<MediaStream>& streams) {
+  MediaStream* chosen = nullptr;
+  for (MediaStream& stream : streams) {
+    if (stream.kind != kind) continue;
+    if (chosen == nullptr || (stream.is_default && !chosen->is_default)) chosen = &stream;
+    if (chosen != &stream) stream.is_default = false;
+  }
+  if (chosen != nullptr && kind == TrackKind::kAudio) chosen->is_default = true;
+}
+
+}  // namespace
+
+MediaStream DescribeVideoStream(const TrackHeader& header, const std::string& label,
+                                const PackagePlan& plan) {
+  const AVCodecParameters& parameters = *header.parameters;
+  MediaStream stream = DescribeStream(TrackKind::kVideo, header, label, plan);
+  stream.size = {parameters.width, parameters.height};
+  if (IsPositive(parameters.sample_aspect_ratio)) {
+    stream.pixel_aspect = parameters.sample_aspect_ratio;
+  }
+  stream.frame_rate = header.frame_rate;
+  stream.color.primaries = parameters.color_primaries;
+  stream.color.transfer = parameters.color_trc;
+  stream.color.matrix = parameters.color_space;
+  return stream;
+}
+
+std::vector<MediaStream> DescribeOtherStreams(std::span<const TrackHeader> headers,
+                                              const PackagePlan& plan) {
+  std::vector<MediaStream> streams;
+  std::map<TrackKind, std::set<std::string>> titles;
+  for (const TrackHeader& header : headers) {
+    const bool audio = header.parameters->codec_type == AVMEDIA_TYPE_AUDIO;
+    const TrackKind kind = audio ? TrackKind::kAudio : TrackKind::kSubtitle;
+    std::set<std::string>& taken = titles[kind];
+    const size_t number = taken.size() + 1;
+    MediaStream stream = DescribeStream(kind, header, TrackLabel(kind, number), plan);
+    if (audio) {
+      stream.channels = header.parameters->ch_layout.nb_channels;
+      stream.sample_rate = header.parameters->sample_rate;
+    }
+    stream.language = LanguageOf(header);
+    stream.title = TitleOf(header);
+    if (stream.title.empty()) stream.title = stream.language;
+    if (stream.title.empty()) stream.title = absl::StrCat(audio ? "Audio " : "Subtitles ", number);
+    while (!taken.insert(stream.title).second) absl::StrAppend(&stream.title, " ", number);
+    stream.is_default = (header.source->disposition & AV_DISPOSITION_DEFAULT) != 0;
+    stream.is_forced = !audio && (header.source->disposition & AV_DISPOSITION_FORCED) != 0;
+    streams.push_back(std::move(stream));
+  }
+  ChooseDefault(TrackKind::kAudio, streams);
+  ChooseDefault(TrackKind::kSubtitle, streams);
+  return streams;
+}
+
+}  // namespace transcoded

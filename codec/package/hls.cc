@@ -1,0 +1,120 @@
+#include "codec/package/hls.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+
+namespace transcoded {
+namespace {
+
+using Streams = std::vector<const MediaStream*>;
+
+std::string Heading(const Presentation& presentation) {
+  // EXT-X-MAP needs 6. The players that need TS segments may know no more than 4.
+  return absl::StrCat("#EXTM3U\n#EXT-X-VERSION:", presentation.streams.front()->ts_segments ? 4 : 6,
+                      "\n",
+                      presentation.independent_segments ? "#EXT-X-INDEPENDENT-SEGMENTS\n" : "");
+}
+
+const char* VideoRange(const Color& color) {
+  if (!color.IsHdr()) return "SDR";
+  return color.transfer == AVCOL_TRC_SMPTE2084 ? "PQ" : "HLG";
+}
+
+void AppendGroup(const Streams& group, const char* type, const char* id, std::string& text) {
+  for (const MediaStream* stream : group) {
+    absl::StrAppendFormat(&text, R"(#EXT-X-MEDIA:TYPE=%s,GROUP-ID="%s",NAME="%s")", type, id,
+                          stream->title);
+    if (!stream->language.empty()) absl::StrAppend(&text, ",LANGUAGE=\"", stream->language, "\"");
+    absl::StrAppend(&text, ",DEFAULT=", stream->is_default ? "YES" : "NO", ",AUTOSELECT=YES");
+    if (stream->channels > 0) absl::StrAppend(&text, ",CHANNELS=\"", stream->channels, "\"");
+    if (stream->is_forced) text += ",FORCED=YES";
+    absl::StrAppend(&text, ",URI=\"", stream->PlaylistName(), "\"\n");
+  }
+}
+
+// `video` is null when there is only sound.
+void AppendVariant(const MediaStream* video, const Streams& audio, bool has_subtitles,
+                   std::string& text) {
+  int64_t peak = 0;
+  int64_t average = 0;
+  std::vector<std::string> codecs;
+  if (video != nullptr) codecs.push_back(video->codec);
+  for (const MediaStream* track : audio) {
+    peak = std::max(peak, track->bitrate.peak());
+    average = std::max(average, track->bitrate.average());
+    if (std::count(codecs.begin(), codecs.end(), track->codec) == 0) codecs.push_back(track->codec);
+  }
+  if (video != nullptr) {
+    peak += video->bitrate.peak();
+    average += video->bitrate.average();
+  }
+  absl::StrAppendFormat(&text, R"(#EXT-X-STREAM-INF:BANDWIDTH=%d,AVERAGE-BANDWIDTH=%d,CODECS="%s")",
+                        peak, average, absl::StrJoin(codecs, ","));
+  if (video != nullptr) {
+    absl::StrAppendFormat(&text, ",RESOLUTION=%dx%d,FRAME-RATE=%.3f,VIDEO-RANGE=%s",
+                          video->size.width, video->size.height, av_q2d(video->frame_rate),
+                          VideoRange(video->color));
+  }
+  if (audio.size() > (video != nullptr ? 0 : 1)) text += R"(,AUDIO="audio")";
+  if (has_subtitles) text += R"(,SUBTITLES="subtitles")";
+  absl::StrAppend(&text, "\n", (video != nullptr ? video : audio.front())->PlaylistName(), "\n");
+}
+
+// The video's and the sound's must agree.
+int64_t TargetSeconds(const Presentation& presentation, const MediaStream& stream) {
+  Micros longest = std::max(stream.longest_segment, presentation.segment_duration);
+  for (const MediaStream* other : presentation.streams) {
+    if (other->kind != TrackKind::kSubtitle) longest = std::max(longest, other->longest_segment);
+  }
+  return (longest + std::chrono::milliseconds(500)) / std::chrono::seconds(1);
+}
+
+}  // namespace
+
+std::string MultivariantPlaylist(const Presentation& presentation) {
+  const Streams video = presentation.OfKind(TrackKind::kVideo);
+  const Streams audio = presentation.OfKind(TrackKind::kAudio);
+  const Streams subtitles = presentation.OfKind(TrackKind::kSubtitle);
+  std::string text = Heading(presentation);
+  if (!video.empty() || audio.size() > 1) AppendGroup(audio, "AUDIO", "audio", text);
+  AppendGroup(subtitles, "SUBTITLES", "subtitles", text);
+  for (const MediaStream* stream : video) AppendVariant(stream, audio, !subtitles.empty(), text);
+  if (video.empty()) AppendVariant(nullptr, audio, !subtitles.empty(), text);
+  return text;
+}
+
+std::string MediaPlaylist(const Presentation& presentation, const MediaStream& stream) {
+  const Segment& first = stream.segments.front();
+  const bool live = presentation.window.has_value();
+  std::string text = Heading(presentation);
+  absl::StrAppend(&text, "#EXT-X-TARGETDURATION:", TargetSeconds(presentation, stream),
+                  "\n#EXT-X-MEDIA-SEQUENCE:", first.number, "\n");
+  text += live ? absl::StrCat("#EXT-X-DISCONTINUITY-SEQUENCE:", first.period, "\n")
+               : "#EXT-X-PLAYLIST-TYPE:VOD\n";
+  std::optional<int64_t> period;
+  for (const Segment& segment : stream.segments) {
+    if (segment.period != period) {
+      for (int64_t i = period.value_or(segment.period); i < segment.period; ++i) {
+        text += "#EXT-X-DISCONTINUITY\n";
+      }
+      period = segment.period;
+      if (!stream.ts_segments && stream.kind != TrackKind::kSubtitle) {
+        absl::StrAppend(&text, "#EXT-X-MAP:URI=\"", stream.InitName(segment.period), "\"\n");
+      }
+      if (live) {
+        absl::StrAppend(&text, "#EXT-X-PROGRAM-DATE-TIME:",
+                        TimeOfDay(presentation.began + absl::FromChrono(stream.StartOf(segment))),
+                        "\n");
+      }
+    }
+    absl::StrAppendFormat(&text, "#EXTINF:%.6f,\n%s\n",
+                          ToSeconds(stream.EndOf(segment) - stream.StartOf(segment)),
+                          stream.SegmentName(segment.number));
+  }
+  if (presentation.finished) text += "#EXT-X-ENDLIST\n";
+  return text;
+}
+
+}  // namespace transcoded

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "codec/package/presentation.h"
+
+namespace transcoded {
+
+std::string MultivariantPlaylist(const Presentation& presentation);
+std::string MediaPlaylist(const Presentation& presentation, const MediaStream& stream);
+
+}  // namespace transcoded

@@ -1,0 +1,226 @@
+#include "codec/package/packager.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+
+#include "absl/time/clock.h"
+#include "base/status_macros.h"
+#include "codec/package/dash.h"
+#include "codec/package/describe_stream.h"
+#include "codec/package/hls.h"
+#include "codec/package/segmenter.h"
+#include "codec/package/webvtt.h"
+
+namespace transcoded {
+namespace {
+
+// Of all tracks: about a minute of stereo.
+constexpr size_t kMostWaitingPackets = 4000;
+// A live track that has made no segment in this many is left out, until it does.
+constexpr int64_t kPatienceSegments = 3;
+
+class Packager final : public OutputWriter {
+ public:
+  Packager(const Plan& plan, const PackagePlan& package, Destination& destination)
+      : plan_(plan), package_(package), destination_(destination), has_video_(plan.video) {}
+
+  absl::Status Open(const OutputHeaders& headers) override {
+    for (const TrackHeader& header : headers.front()) time_bases_.push_back(header.time_base);
+    for (size_t output = 0; has_video_ && output < headers.size(); ++output) {
+      videos_.emplace_back(
+          DescribeVideoStream(headers[output].front(), plan_.outputs[output].label, package_),
+          package_, destination_);
+    }
+    int track = has_video_ ? 1 : 0;
+    for (MediaStream& stream :
+         DescribeOtherStreams(std::span(headers.front()).subspan(track), package_)) {
+      if (stream.kind == TrackKind::kAudio) {
+        sounds_.try_emplace(track++, std::move(stream), package_, destination_);
+      } else {
+        subtitles_.emplace(track++, Subtitles{std::move(stream), WebVttFile(package_.ts_segments)});
+      }
+    }
+    for (auto& [number, sound] : sounds_) RETURN_IF_ERROR(sound.SetHeader(headers.front()[number]));
+    return SetVideoHeaders(headers);
+  }
+
+  absl::Status Write(size_t output, int track, PacketPtr packet) override {
+    if (has_video_ && track == 0) {
+      RETURN_IF_ERROR(WriteVideo(output, std::move(packet)));
+    } else if (output > 0) {
+      return absl::OkStatus();  // Every output is given the same sound and subtitles.
+    } else if (const auto subtitles = subtitles_.find(track); subtitles != subtitles_.end()) {
+      return subtitles->second.file.Add(*packet, time_bases_[track]);
+    } else {
+      waiting_.emplace_back(track, std::move(packet));
+    }
+    RETURN_IF_ERROR(ReleaseSound(/*all=*/!has_video_ || !package_.window));
+    return package_.window ? Roll() : absl::OkStatus();
+  }
+
+  absl::Status Resume(const OutputHeaders& headers) override {
+    // Without video nothing changes. Before the first picture, nothing came before.
+    if (!has_video_) return absl::OkStatus();
+    if (const Segment& lead = videos_.front().current(); lead.number > 0) {
+      for (Segmenter& video : videos_) video.BeginPeriod(lead.period + 1, Micros::min());
+    }
+    return SetVideoHeaders(headers);
+  }
+
+  absl::Status Finish() override {
+    RETURN_IF_ERROR(ReleaseSound(/*all=*/true));
+    for (Segmenter* segmenter : Segmenters()) RETURN_IF_ERROR(segmenter->Finish());
+    RETURN_IF_ERROR(FinishSubtitles());
+    return WriteListings(/*finished=*/true);
+  }
+
+  int64_t size(size_t output) const override {
+    return has_video_ ? videos_[output].bytes() : sounds_.begin()->second.bytes();
+  }
+
+ private:
+  struct Subtitles {
+    MediaStream stream;
+    WebVttFile file;
+  };
+
+  std::vector<Segmenter*> Segmenters() {
+    std::vector<Segmenter*> all;
+    for (Segmenter& video : videos_) all.push_back(&video);
+    for (auto& [track, sound] : sounds_) all.push_back(&sound);
+    return all;
+  }
+
+  absl::Status SetVideoHeaders(const OutputHeaders& headers) {
+    for (size_t output = 0; output < videos_.size(); ++output) {
+      RETURN_IF_ERROR(videos_[output].SetHeader(headers[output].front()));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Pass(int track, PacketPtr packet, Segmenter& segmenter) const {
+    av_packet_rescale_ts(packet.get(), time_bases_[track], segmenter.stream().time_base);
+    return segmenter.Write(std::move(packet));
+  }
+
+  absl::Status WriteVideo(size_t output, PacketPtr packet) {
+    Segmenter& video = videos_[output];
+    const int64_t period = video.current().period;
+    if (output == 0) video_reached_ = ToMicros(packet->dts, time_bases_.front());
+    RETURN_IF_ERROR(Pass(0, std::move(packet), video));
+    if (const Segment& current = video.current(); output == 0 && current.period != period) {
+      for (auto& [track, sound] : sounds_) sound.BeginPeriod(current.period, current.period_start);
+    }
+    return absl::OkStatus();
+  }
+
+  // Live sound waits for the video, so that a discontinuity cuts both at the same time.
+  absl::Status ReleaseSound(bool all) {
+    for (; !waiting_.empty(); waiting_.pop_front()) {
+      auto& [track, packet] = waiting_.front();
+      if (!all && waiting_.size() < kMostWaitingPackets &&
+          ToMicros(packet->pts, time_bases_[track]) > video_reached_) {
+        break;
+      }
+      RETURN_IF_ERROR(Pass(track, std::move(packet), sounds_.at(track)));
+    }
+    return absl::OkStatus();
+  }
+
+  // Lists the segments that have been finished since the last time.
+  absl::Status Roll() {
+    int64_t sum = 0;
+    int64_t fewest = INT64_MAX;
+    int64_t most = 0;
+    for (const Segmenter* segmenter : Segmenters()) {
+      const int64_t finished = std::max<int64_t>(segmenter->current().number - 1, 0);
+      sum += finished;
+      fewest = std::min(fewest, finished);
+      most = std::max(most, finished);
+    }
+    // A player reads the list of streams only once.
+    if (std::exchange(segments_listed_, sum) == sum || (fewest == 0 && most < kPatienceSegments)) {
+      return absl::OkStatus();
+    }
+    return WriteListings(/*finished=*/false);
+  }
+
+  absl::Status FinishSubtitles() {
+    Micros end{0};
+    for (const Segmenter* segmenter : Segmenters()) {
+      const MediaStream& stream = segmenter->stream();
+      if (!stream.segments.empty()) end = std::max(end, stream.EndOf(stream.segments.back()));
+    }
+    for (auto& [track, subtitles] : subtitles_) {
+      auto& [stream, file] = subtitles;
+      RETURN_IF_ERROR(WriteText(stream.SegmentName(1), file.text()));
+      stream.segments.push_back({.number = 1, .duration = ToTicks(end, stream.time_base)});
+      stream.longest_segment = end;
+      stream.bitrate.Add(end, std::ssize(file.text()));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status WriteListings(bool finished) {
+    Presentation presentation{.segment_duration = package_.segment_duration,
+                              .independent_segments = !has_video_ || plan_.outputs[0].rendition,
+                              .window = package_.window,
+                              .now = absl::Now(),
+                              .finished = finished};
+    std::vector<const MediaStream*>& streams = presentation.streams;
+    for (const Segmenter* segmenter : Segmenters()) {
+      if (!segmenter->stream().segments.empty()) streams.push_back(&segmenter->stream());
+    }
+    if (streams.empty()) return Error(kBadInput, "nothing in the input can be played");
+    for (const auto& [track, subtitles] : subtitles_) {
+      if (finished) streams.push_back(&subtitles.stream);
+    }
+    if (!began_) {
+      began_ = presentation.now - absl::FromChrono(streams[0]->EndOf(streams[0]->segments.back()));
+    }
+    presentation.began = *began_;
+
+    for (const MediaStream* stream : streams) {
+      RETURN_IF_ERROR(WriteText(stream->PlaylistName(), MediaPlaylist(presentation, *stream)));
+    }
+    if (!package_.manifest.empty()) {
+      RETURN_IF_ERROR(WriteText(package_.manifest, DashManifest(presentation)));
+    }
+    return WriteText(package_.playlist, MultivariantPlaylist(presentation));
+  }
+
+  // Unless the file says so already.
+  absl::Status WriteText(const std::string& name, const std::string& text) {
+    const size_t hash = std::hash<std::string>()(text);
+    if (std::exchange(text_hashes_[name], hash) == hash) return absl::OkStatus();
+    return destination_.Replace(name, {reinterpret_cast<const uint8_t*>(text.data()), text.size()});
+  }
+
+  const Plan& plan_;
+  const PackagePlan& package_;
+  Destination& destination_;
+  bool has_video_;
+  // By track.
+  std::vector<AVRational> time_bases_;
+  // By output.
+  std::deque<Segmenter> videos_;
+  // By track.
+  std::map<int, Segmenter> sounds_;
+  std::map<int, Subtitles> subtitles_;
+
+  std::deque<std::pair<int, PacketPtr>> waiting_;
+  Micros video_reached_ = Micros::min();
+  int64_t segments_listed_ = 0;
+  std::optional<absl::Time> began_;
+  std::map<std::string, size_t> text_hashes_;
+};
+
+}  // namespace
+
+std::unique_ptr<OutputWriter> MakePackager(const Plan& plan, const PackagePlan& package,
+                                           Destination& destination) {
+  return std::make_unique<Packager>(plan, package, destination);
+}
+
+}  // namespace transcoded

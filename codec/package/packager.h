@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "codec/media/output_writer.h"
+
+namespace transcoded {
+
+// Writes a plan's outputs as one HLS and DASH presentation, through Replace and Remove only. When
+// live, the playlists roll. The source streams of the headers must outlive it.
+std::unique_ptr<OutputWriter> MakePackager(const Plan& plan, const PackagePlan& package,
+                                           Destination& destination);
+
+}  // namespace transcoded

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+
+#include "codec/package/presentation.h"
+#include "codec/package/segment_muxer.h"
+
+namespace transcoded {
+
+// Cuts one video or audio track into segment files, at the first keyframe of each interval. When
+// live it removes the files that have expired. Used by one thread at a time.
+class Segmenter {
+ public:
+  // The plan and the destination must outlive it.
+  Segmenter(MediaStream stream, const PackagePlan& plan, Destination& destination);
+
+  // The header that the next period begins with.
+  absl::Status SetHeader(const TrackHeader& header);
+  // The next keyframe at or after `time` begins period `number`.
+  void BeginPeriod(int64_t number, Micros time) { next_period_ = {number, time}; }
+
+  absl::Status Write(PacketPtr packet);
+  absl::Status Finish();
+
+  const MediaStream& stream() const { return stream_; }
+  // The segment being filled. Its number is zero before the first packet.
+  const Segment& current() const { return current_; }
+  int64_t bytes() const { return bytes_; }
+
+ private:
+  struct PeriodStart {
+    int64_t number;
+    Micros time;
+  };
+
+  absl::Status WriteHeld(std::optional<int64_t> next_dts);
+  absl::Status BeginSegment(int64_t pts, bool new_period);
+  absl::Status EndSegment(int64_t end);
+  absl::Status Expire(Micros window);
+
+  MediaStream stream_;
+  const PackagePlan& plan_;
+  Destination& destination_;
+  TrackHeader header_;
+  ParametersPtr parameters_;
+  std::unique_ptr<SegmentMuxer> muxer_;
+  std::optional<PeriodStart> next_period_;
+  // Its duration is not known until the next one comes.
+  PacketPtr held_;
+  Segment current_;
+  int64_t end_ = 0;
+  // No longer listed, but a player may still ask for them.
+  std::deque<Segment> unlisted_;
+  int64_t bytes_ = 0;
+};
+
+}  // namespace transcoded

@@ -1,0 +1,64 @@
+// One face for hls.js and Shaka Player. The tests call start(), choose() and state().
+/* global Hls, shaka */
+/* exported start, choose, state */
+'use strict';
+
+const video = document.querySelector('video');
+const errors = [];
+let player;
+
+function openHls(url) {
+  const hls = new Hls({startLevel: 0});
+  hls.on(Hls.Events.ERROR, (event, error) => {
+    // An empty buffer is the mark of a busy machine. A hole in it is the stream's fault.
+    if (error.details !== 'bufferStalledError') errors.push(`${error.details}: ${error.error}`);
+  });
+  hls.loadSource(url);
+  hls.attachMedia(video);
+  return {
+    heights: () => hls.levels.map((level) => level.height),
+    choose: (height) => {
+      hls.nextLevel = hls.levels.findIndex((level) => level.height === height);
+    },
+    subtitles: () => hls.subtitleTracks.map((track) => track.lang),
+  };
+}
+
+function openShaka(url) {
+  const engine = new shaka.Player();
+  engine.configure({abr: {enabled: false}});
+  engine.addEventListener('error', (event) => errors.push(String(event.detail)));
+  engine.addEventListener('gapjumped', () => errors.push(`a gap at ${video.currentTime}`));
+  engine.attach(video).then(() => engine.load(url)).catch((error) => errors.push(String(error)));
+  return {
+    heights: () => engine.getVariantTracks().map((track) => track.height),
+    choose: (height) => {
+      const variant = engine.getVariantTracks().find((track) => track.height === height);
+      engine.selectVariantTrack(variant, true, 1);
+    },
+    subtitles: () => engine.getTextTracks().map((track) => track.language),
+  };
+}
+
+function start(name, url) {
+  video.autoplay = true;
+  video.addEventListener('error', () => errors.push(video.error.message));
+  player = name === 'hls.js' ? openHls(url) : openShaka(url);
+}
+
+function choose(height) {
+  player.choose(height);
+}
+
+function state() {
+  return {
+    errors,
+    time: video.currentTime,
+    seeking: video.seeking,
+    ended: video.ended,
+    height: video.videoHeight,
+    heights: player.heights(),
+    subtitles: player.subtitles(),
+    soundBytes: video.webkitAudioDecodedByteCount,
+  };
+}

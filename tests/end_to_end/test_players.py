@@ -1,0 +1,101 @@
+"""Real players play our ladders in Chromium."""
+
+import contextlib
+import http.server
+import os
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+
+from harness import wait_until
+from harness.browser import chromium
+
+PAGE = Path(__file__).parent / "players"
+MODULES = Path(os.environ.get("TRANSCODED_NODE_MODULES", "/nonexistent"))
+LADDER = ("--ladder", "180,90", "--preset", "fast", "--segment-duration", 1)
+
+pytestmark = pytest.mark.skipif(not (MODULES / "hls.js").is_dir(),
+                                reason="the players are not installed; ./dev test needs npm for them")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as driver:
+        yield driver
+
+
+class Player:
+    """A page that plays a file of `folder`."""
+
+    def __init__(self, browser, folder, stack):
+        class Handler(http.server.SimpleHTTPRequestHandler):
+            def translate_path(self, path):
+                _, root, name = path.split("?")[0].split("/", 2)
+                return str({"page": PAGE, "modules": MODULES, "media": folder}[root] / name)
+
+            def send_header(self, keyword, value):
+                # With a resolution of a second, a playlist would pass for unchanged.
+                if keyword != "Last-Modified":
+                    super().send_header(keyword, value)
+
+        self._server = stack.enter_context(http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+        stack.callback(self._server.shutdown)
+        stack.callback(browser.get, "about:blank")
+        self.run = browser.execute_script
+        browser.get(f"http://127.0.0.1:{self._server.server_port}/page/index.html")
+
+    def start(self, player, name):
+        self.run("start(arguments[0], arguments[1])", player, f"/media/{name}")
+        return self.wait(lambda state: state["height"] and state["soundBytes"], "a picture and sound")
+
+    def wait(self, condition, what):
+        def reached():
+            state = self.run("return state()")
+            assert not state["errors"]
+            return condition(state) and state
+        return wait_until(reached, what)
+
+    def play_for(self, seconds):
+        began = self.wait(lambda state: not state["seeking"], "the seek")["time"]
+        return self.wait(lambda state: state["time"] >= began + seconds, "playback")
+
+    def switch_rungs(self):
+        """To the other rung, without stopping."""
+        state = self.run("return state()")
+        assert sorted(state["heights"]) == [90, 180]
+        other = 270 - state["height"]
+        self.run("choose(arguments[0])", other)
+        self.wait(lambda state: state["height"] == other, "the other rung")
+
+    def seek(self, seconds):
+        self.run("video.currentTime = arguments[0]", seconds)
+
+
+@pytest.fixture
+def player(browser, tmp_path):
+    with contextlib.ExitStack() as stack:
+        yield Player(browser, tmp_path, stack)
+
+
+@pytest.mark.parametrize("name, playlist, segments", [
+    ("hls.js", "out.m3u8", "cmaf"), ("hls.js", "out.m3u8", "ts"),
+    ("shaka", "out.mpd", "cmaf"), ("shaka", "out.m3u8", "cmaf")])
+def test_a_player_switches_and_seeks(shared_daemon, media, tmp_path, player, name, playlist,
+                                     segments):
+    cues = tmp_path / "cues.srt"
+    cues.write_text("1\n00:00:01,000 --> 00:00:02,000\nHello\n")
+    source = media.make("subtitled.mp4", "-i", media.clip(seconds=40, rate="12000/1001"), "-i", cues,
+                        "-c", "copy", "-c:s", "mov_text", "-metadata:s:s:0", "language=eng")
+    report = shared_daemon("l4,l4,t4").cli.json("run", source, tmp_path / "out.m3u8", *LADDER,
+                                                "--segment-format", segments)
+    assert report["parts"] > 1
+    assert player.start(name, playlist)["subtitles"] == ["en"]
+    player.switch_rungs()
+    player.seek(19.5)  # Just before a seam between parts.
+    player.play_for(1)
+    player.switch_rungs()
+    player.seek(39)
+    assert player.wait(lambda state: state["ended"], "the end")["time"] == pytest.approx(40, abs=0.3)
