@@ -172,7 +172,8 @@ void AddSecurity(CLI::App& app, AccessOptions& access) {
       ->type_name("N")
       ->capture_default_str();
   app.add_flag("--insecure", access.insecure,
-               "Allow listening beyond loopback without both TLS and authentication");
+               "Allow listening beyond loopback without both TLS and authentication, and live "
+               "channels to do so without a passphrase");
 }
 
 void AddLimits(CLI::App& app, Config& config) {
@@ -184,6 +185,7 @@ void AddLimits(CLI::App& app, Config& config) {
   AddCount(app, "--max-renditions", fleet.max_renditions, kMaxEncodes, "Renditions in a job");
   AddCount(app, "--max-queued-jobs", fleet.max_queued, kMany, "Jobs waiting for a device");
   AddCount(app, "--max-open-calls", config.max_open_calls, kMany, "Calls in progress");
+  AddCount(app, "--max-channels", config.jobs.max_channels, kMany, "Live transcodes at once");
   AddSize(app, "--max-upload-size", config.jobs.max_upload_bytes, "500GiB", "One upload");
   AddSize(app, "--spool-quota", config.spool.quota_bytes, "1TiB", "All uploads and unsent outputs");
   AddSize(app, "--min-free-space", config.spool.min_free_bytes, "256MiB",
@@ -275,6 +277,7 @@ std::variant<Config, int> ReadConfig(int argc, char** argv) {
     std::cerr << "transcoded: " << status.message() << '\n';
     return kExitUsage;
   }
+  config.jobs.open_listeners = config.access.insecure;
   if (config.listen.empty()) config.listen = {"127.0.0.1:50051"};
   for (std::string& gpu : config.gpus) absl::StripAsciiWhitespace(&gpu);
   if (config.gpus == std::vector<std::string>{"all"}) config.gpus.clear();

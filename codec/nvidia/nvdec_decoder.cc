@@ -119,6 +119,12 @@ class NvdecDecoder final : public Decoder {
               .payload_size = static_cast<tcu_ulong>(packet->size),
               .payload = packet->data,
               .timestamp = timed ? packet->pts : 0};
+      // The parser would wait for the next packet. It takes the hint only for a single picture,
+      // which two fields are not, and a damaged packet may not be.
+      if (display_delay_ == 0 && sizes_ && progressive_ &&
+          (packet->flags & AV_PKT_FLAG_CORRUPT) == 0) {
+        data.flags |= CUVID_PKT_ENDOFPICTURE;
+      }
     }
     const absl::Status parsed = lane_.context().Call(Cuvid().parse, parser_.get(), &data);
     if (Is(trouble_, kDeviceError)) lane_.gpu().ReportDecoding(true);
@@ -178,6 +184,7 @@ class NvdecDecoder final : public Decoder {
     }
     pixels_ = surface->pixels;
     visible_ = shown;
+    progressive_ = format.progressive_sequence != 0;
     sequence_info_ = InfoOf(format, shown.size());
     return absl::OkStatus();
   }
@@ -275,6 +282,7 @@ class NvdecDecoder final : public Decoder {
   CudaOwned<CUvideoparser> parser_;
   AVPixelFormat pixels_ = AV_PIX_FMT_NONE;
   Rect visible_;
+  bool progressive_ = false;
   FrameInfo sequence_info_;
   std::optional<uint64_t> mapped_;
   Marker copied_;

@@ -1,11 +1,13 @@
 #include "server/fleet/dispatcher.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "base/errors.h"
 #include "server/control/failure.h"
 #include "server/fleet/translate.h"
+#include "server/system/cpu_priority.h"
 #include "server/system/log.h"
 
 namespace transcoded {
@@ -68,6 +70,7 @@ void Dispatcher::Step() {
   SyncAvailability();
   StartInspections();
   StartTasks();
+  MakeWayForLive();
   reaper_.Poll();
 }
 
@@ -156,19 +159,28 @@ void Dispatcher::SyncAvailability() {
   }
 }
 
+void Dispatcher::MakeWayForLive() {
+  constexpr Seconds kInterval = 0.25;
+  if (scheduler_.machine().cores.live_load == 0 || now_ < next_demotion_) return;
+  next_demotion_ = now_ + kInterval;
+  std::set<pid_t> workers;
+  for (const auto& [id, attempt] : attempts_) {
+    if (attempt.worker != nullptr && !attempt.order.demand.live) {
+      workers.insert(attempt.worker->pid());
+    }
+  }
+  for (const pid_t worker : workers) DemoteBatchThreads(worker);
+}
+
 void Dispatcher::StartInspections() {
   if (waiting_inspections_.empty()) return;
-  // A live inspection spends its time waiting for the client, so it takes no slot.
   int shared_slots = std::max(8, static_cast<int>(2 * options_.cores));
   int solo_slots = kMaxSoloInspections;
   const auto slots_of = [&](const Attempt& attempt) -> int& {
     return attempt.order.demand.own_worker ? solo_slots : shared_slots;
   };
   for (const auto& [id, attempt] : attempts_) {
-    const Order& order = attempt.order;
-    if (attempt.worker != nullptr && order.command.has_inspect() && !order.demand.live) {
-      --slots_of(attempt);
-    }
+    if (attempt.worker != nullptr && attempt.order.command.has_inspect()) --slots_of(attempt);
   }
   const Availability availability = inspector_.availability();
   for (auto next = waiting_inspections_.begin(); next != waiting_inspections_.end();) {
@@ -176,8 +188,7 @@ void Dispatcher::StartInspections() {
     Attempt& attempt = attempts_.at(entry->second);
     if (availability == Availability::kOut) {
       Finish(entry->second, {Error(kDeviceUnavailable, "cpu " + inspector_.Condition())});
-    } else if (availability == Availability::kServing &&
-               (attempt.order.demand.live || slots_of(attempt)-- > 0)) {
+    } else if (availability == Availability::kServing && slots_of(attempt)-- > 0) {
       waiting_inspections_.erase(entry);
       Launch(attempt, inspector_, "");
     }

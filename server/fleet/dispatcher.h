@@ -12,6 +12,7 @@
 #include "server/fleet/station.h"
 #include "server/fleet/ticket.h"
 #include "server/schedule/scheduler.h"
+#include "server/schedule/spread.h"
 
 namespace transcoded {
 
@@ -33,6 +34,9 @@ class Dispatcher {
 
   absl::StatusOr<std::optional<Site>> Preview(const Demand& demand);
   absl::StatusOr<std::optional<Split>> PlanSplit(const Demand& demand, int max_parts);
+  absl::StatusOr<std::vector<LiveShare>> SpreadLive(const Demand& demand) const {
+    return transcoded::SpreadLive(scheduler_.machine(), demand, now_);
+  }
   transcode::v1::Device Describe(DeviceIndex device) const;
   void Drain(DeviceIndex device, bool draining);
   void Acquit(DeviceIndex device) { stations_[device].Acquit(); }
@@ -63,6 +67,7 @@ class Dispatcher {
   void Settle(Attempt& attempt, Outcome& outcome);
   void Finish(uint64_t id, Outcome outcome);
   void SyncAvailability();
+  void MakeWayForLive();
   Explainer explainer() const { return {stations_, scheduler_.machine(), why_no_gpu_}; }
 
   const FleetOptions options_;
@@ -76,6 +81,7 @@ class Dispatcher {
   std::string why_no_gpu_;
   const Station* starting_gpu_ = nullptr;
   Seconds next_gpu_start_ = 0;
+  Seconds next_demotion_ = 0;
 
   uint64_t last_id_ = 0;
   std::map<uint64_t, Attempt> attempts_;

@@ -22,7 +22,7 @@ absl::StatusOr<std::unique_ptr<Fleet>> Fleet::Start(const FleetOptions& options)
 }
 
 Fleet::Fleet(const FleetOptions& options, std::shared_ptr<Waker> waker)
-    : max_queued_(options.max_queued),
+    : options_(options),
       waker_(std::move(waker)),
       dispatcher_(std::make_unique<Dispatcher>(options)),
       supervisor_([this] { Supervise(); }) {}
@@ -83,9 +83,9 @@ Submission Fleet::Submit(Order order) {
 
 absl::Status Fleet::CheckQueueRoom() const {
   const std::lock_guard lock(mutex_);
-  if (dispatcher_->queued() < max_queued_) return absl::OkStatus();
-  return Error(kNoCapacity,
-               absl::StrCat("the queue is full at ", max_queued_, " jobs (--max-queued-jobs)"));
+  if (static_cast<int>(dispatcher_->queued()) < options_.max_queued) return absl::OkStatus();
+  return Error(kNoCapacity, absl::StrCat("the queue is full at ", options_.max_queued,
+                                         " jobs (--max-queued-jobs)"));
 }
 
 absl::StatusOr<std::optional<Site>> Fleet::Preview(const Demand& demand) {
@@ -96,6 +96,11 @@ absl::StatusOr<std::optional<Site>> Fleet::Preview(const Demand& demand) {
 absl::StatusOr<std::optional<Split>> Fleet::PlanSplit(const Demand& demand, int max_parts) {
   const std::lock_guard lock(mutex_);
   return dispatcher_->PlanSplit(demand, max_parts);
+}
+
+absl::StatusOr<std::vector<LiveShare>> Fleet::SpreadLive(const Demand& demand) {
+  const std::lock_guard lock(mutex_);
+  return dispatcher_->SpreadLive(demand);
 }
 
 std::string Fleet::DeviceId(DeviceIndex device) const {

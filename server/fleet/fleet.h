@@ -12,6 +12,7 @@
 #include "server/fleet/discovery.h"
 #include "server/fleet/options.h"
 #include "server/fleet/ticket.h"
+#include "server/schedule/spread.h"
 
 namespace transcoded {
 
@@ -68,6 +69,11 @@ class Fleet {
   // How to split a job as things stand. Unset while that depends on a device that is starting.
   absl::StatusOr<std::optional<Split>> PlanSplit(const Demand& demand, int max_parts);
 
+  // How to divide a live channel's video. Empty while that depends on a device that is starting.
+  absl::StatusOr<std::vector<LiveShare>> SpreadLive(const Demand& demand);
+
+  const FleetOptions& options() const { return options_; }
+
   // "cpu" or "gpu:N".
   std::string DeviceId(DeviceIndex device) const;
 
@@ -82,7 +88,7 @@ class Fleet {
 
   void Supervise();
 
-  const size_t max_queued_;
+  const FleetOptions options_;
   const std::shared_ptr<Waker> waker_;
   std::atomic<TaskId> last_task_ = 0;
   std::atomic<bool> stopping_ = false;

@@ -21,8 +21,8 @@ namespace {
 
 // Runs between fork and exec, where only async-signal-safe calls are allowed. A session of its own
 // keeps a terminal's Ctrl-C from the worker, which the daemon stops in its own time.
-[[noreturn]] void BecomeWorker(const char* program, char* const* environment, int socket,
-                               pid_t daemon) {
+[[noreturn]] void BecomeWorker(const char* program, const char* role, char* const* environment,
+                               int socket, pid_t daemon) {
   constexpr int kCannotExecute = 127;
   sigset_t none;
   const bool prepared = sigemptyset(&none) == 0 && sigprocmask(SIG_SETMASK, &none, nullptr) == 0 &&
@@ -32,7 +32,7 @@ namespace {
                         fcntl(kWorkerControlFd, F_SETFD, 0) == 0;
   if (prepared) {
     closefrom(kWorkerControlFd + 1);
-    execle(program, "transcoded", "--worker", nullptr, environment);
+    execle(program, "transcoded", role, nullptr, environment);
   }
   _exit(kCannotExecute);
 }
@@ -76,7 +76,7 @@ void Reaper::Poll() {
   }
 }
 
-absl::StatusOr<SpawnedWorker> SpawnWorker(const std::string& program) {
+absl::StatusOr<SpawnedWorker> SpawnWorker(const std::string& program, const char* role) {
   ASSIGN_OR_RETURN(auto ends, ControlSocket::CreatePair());
   std::vector<std::string> entries = WithoutSecrets(environ);
   std::vector<char*> environment(entries.size() + 1);
@@ -84,7 +84,7 @@ absl::StatusOr<SpawnedWorker> SpawnWorker(const std::string& program) {
   const pid_t daemon = getpid();
   const pid_t pid = fork();
   if (pid < 0) return absl::ErrnoToStatus(errno, "cannot start a process");
-  if (pid == 0) BecomeWorker(program.c_str(), environment.data(), ends.second.get(), daemon);
+  if (pid == 0) BecomeWorker(program.c_str(), role, environment.data(), ends.second.get(), daemon);
   return SpawnedWorker{pid, std::move(ends.first)};
 }
 

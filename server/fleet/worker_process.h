@@ -39,6 +39,7 @@ struct SpawnedWorker {
 };
 
 // The kernel kills the worker when the calling thread ends, so none can outlive the daemon.
-absl::StatusOr<SpawnedWorker> SpawnWorker(const std::string& program);
+absl::StatusOr<SpawnedWorker> SpawnWorker(const std::string& program,
+                                          const char* role = "--worker");
 
 }  // namespace transcoded

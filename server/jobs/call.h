@@ -26,6 +26,9 @@ class Call {
   std::optional<v1::TranscodeRequest> TryRead();
   bool ReadyToWrite();
 
+  // For a message that the client need not send.
+  std::optional<v1::TranscodeRequest> TryReadUnasked() { return caller_.TryRead(); }
+
   // Dropped when the client is behind, or heard only a moment ago.
   void OfferProgress(const v1::Progress& progress);
 

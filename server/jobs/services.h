@@ -15,6 +15,9 @@ struct JobLimits {
   int64_t max_upload_bytes = int64_t{500} << 30;
   Seconds client_timeout = 60;
   Seconds capacity_timeout = 300;
+  int max_channels = 256;
+  // Whether a live channel may listen beyond loopback without a passphrase.
+  bool open_listeners = false;
 };
 
 // What jobs work with. Each is thread-safe, and outlives every job.

@@ -21,7 +21,8 @@ constexpr double kSafeFraction = 0.75;
 
 constexpr int kMaxOwnWorkers = 4;
 constexpr int kMaxTasks = 32;  // On one device, unless the machine has the cores for more.
-constexpr double kLiveFraction = 0.9;
+// Each thread of a live encoder takes a slice of the picture, and slices cost bits.
+constexpr double kMostLiveThreads = 3;
 
 bool Beats(Seconds time, Seconds other) { return time * kTieRatio + kTieMargin < other; }
 
@@ -207,7 +208,7 @@ int Placer::Threads(const Claim& claim) const {
   double wanted = cores.units / (running + std::max<double>(1, queued_));
   // A long task may outlast the crowd, and its threads cannot be changed.
   if (!claim.brief) wanted = std::max(wanted, 2.0);
-  if (claim.live) wanted = std::max(wanted, 2 * claim.share[kCores]);
+  if (claim.live) wanted = std::max(std::min(wanted, kMostLiveThreads), 2 * claim.share[kCores]);
   return static_cast<int>(std::ceil(std::min(wanted, cores.units)));
 }
 

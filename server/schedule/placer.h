@@ -8,6 +8,9 @@
 
 namespace transcoded {
 
+// How much of each engine, and of the cores, live streams may reserve.
+inline constexpr double kLiveFraction = 0.9;
+
 // A task that wants a device.
 struct Demand {
   Work work;
