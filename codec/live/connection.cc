@@ -1,0 +1,232 @@
+#include "codec/live/connection.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "codec/live/ts_shortcut.h"
+#include "codec/pipeline/track.h"
+#include "codec/pipeline/video_copy.h"
+
+namespace transcoded {
+namespace {
+
+// How far a paced source may run ahead, so that one that keeps its own time is never held up.
+constexpr Micros kPacingLead = std::chrono::seconds(1);
+constexpr Micros kPacingStep = std::chrono::milliseconds(100);
+
+// The channel's plan as a remuxing of one connection.
+struct Remux {
+  Plan plan;
+  // For each of its tracks, the outputs'.
+  std::vector<int> output_tracks;
+};
+
+// The track of `source` that takes the place of `track` in `first`.
+std::optional<int> Counterpart(const SourceInfo& first, int track, const SourceInfo& source) {
+  const TrackKind kind = first.tracks[track].kind;
+  auto earlier = std::count_if(first.tracks.begin(), first.tracks.begin() + track,
+                               [&](const TrackInfo& other) { return other.kind == kind; });
+  for (int index = 0; index < std::ssize(source.tracks); ++index) {
+    if (source.tracks[index].kind == kind && earlier-- == 0) return index;
+  }
+  return std::nullopt;
+}
+
+bool CanContinue(const TrackPlan& plan, const TrackInfo& first, const TrackInfo& now) {
+  if (plan.kind == TrackKind::kAudio && !plan.encoder.empty()) {
+    return now.decodable && now.channels > 0 && now.sample_rate > 0;
+  }
+  return now.codec == first.codec && now.channels == first.channels &&
+         now.sample_rate == first.sample_rate && now.has_header == first.has_header;
+}
+
+absl::StatusOr<Remux> PlanRemux(const Plan& plan, const SourceInfo& first, const SourceInfo& source,
+                                Notes& notes) {
+  Remux remux{plan};
+  remux.plan.outputs.assign(1, {});
+  remux.plan.tracks.clear();
+  int output_track = 0;
+  if (remux.plan.video) {
+    if (!source.video) return Error(kBadInput, "it has no video");
+    const bool copied = std::any_of(plan.outputs.begin(), plan.outputs.end(),
+                                    [](const OutputPlan& output) { return !output.rendition; });
+    if (copied && source.video->codec != remux.plan.video->source.codec) {
+      return Error(kBadInput, "its video is in another codec, and cannot be copied");
+    }
+    remux.plan.video->source = *source.video;
+    remux.output_tracks.push_back(output_track++);
+  }
+  for (const TrackPlan& track : plan.tracks) {
+    const std::optional<int> index = Counterpart(first, track.track, source);
+    if (index && CanContinue(track, first.tracks[track.track], source.tracks[*index])) {
+      remux.plan.tracks.emplace_back(track).track = *index;
+      remux.output_tracks.push_back(output_track);
+    } else {
+      notes.Add(absl::StrCat("track ", track.track,
+                             " pauses: the source came back without it, or in another format"));
+    }
+    ++output_track;
+  }
+  if (remux.output_tracks.empty()) return Error(kBadInput, "it has none of the channel's tracks");
+  return remux;
+}
+
+// Stands where a file's muxer would.
+class InboxWriter final : public OutputWriter {
+ public:
+  InboxWriter(const Demuxer& demuxer, Planned planned, const Remux& remux, Continuity& continuity)
+      : demuxer_(demuxer),
+        planned_(std::move(planned)),
+        remux_(remux),
+        continuity_(continuity),
+        earlier_ends_(continuity.ends) {}
+
+  absl::Status Open(const OutputHeaders& headers) override {
+    tracks_ = headers.front();
+    if (continuity_.programme == nullptr) {
+      ASSIGN_OR_RETURN(auto programme, Programme::Create(planned_, demuxer_.format(), tracks_));
+      continuity_.programme = &continuity_.announce(std::move(programme));
+    }
+    if (!remux_.plan.video) return continuity_.inbox.Put({Arrival::Kind::kStart});
+    const AVCodecParameters& video = *tracks_.front().parameters;
+    return StartVideo({video.extradata, static_cast<size_t>(video.extradata_size)});
+  }
+
+  absl::Status Write(size_t /*output*/, int track, PacketPtr packet) override {
+    const int output_track = remux_.output_tracks[track];
+    const AVRational time_base = tracks_[track].time_base;
+    const Micros time = ToMicros(packet->dts, time_base);
+    const Micros end = ToMicros(packet->pts + packet->duration, time_base);
+    const bool picture = remux_.plan.video && track == 0;
+    if (picture) {
+      past_end_ = remux_.plan.end && time >= *remux_.plan.end;
+      RETURN_IF_ERROR(WatchHeaders(*packet));
+    } else if (const auto earlier = earlier_ends_.find(output_track);
+               earlier != earlier_ends_.end() && time < earlier->second) {
+      return absl::OkStatus();
+    }
+    Micros& reached = continuity_.ends.try_emplace(output_track, end).first->second;
+    reached = std::max(reached, end);
+    if (continuity_.paced) RETURN_IF_ERROR(WaitUntil(began_ + time - kPacingLead));
+    return continuity_.inbox.Put({.kind = picture ? Arrival::Kind::kPicture : Arrival::Kind::kSound,
+                                  .track = output_track,
+                                  .packet = std::move(packet),
+                                  .time = time});
+  }
+
+  absl::Status Finish() override { return absl::OkStatus(); }
+  int64_t size(size_t /*output*/) const override { return 0; }
+
+  bool past_end() const { return past_end_; }
+
+ private:
+  // FLV announces new parameter sets only once, and a decoder that starts later must have them.
+  absl::Status WatchHeaders(const AVPacket& packet) {
+    size_t size = 0;
+    const uint8_t* data = av_packet_get_side_data(&packet, AV_PKT_DATA_NEW_EXTRADATA, &size);
+    if (size == 0 || std::equal(data, data + size, headers_.begin(), headers_.end())) {
+      return absl::OkStatus();
+    }
+    return StartVideo({data, size});
+  }
+
+  absl::Status StartVideo(Bytes headers) {
+    if (!remux_.plan.video) return absl::OkStatus();
+    headers_.assign(headers.begin(), headers.end());
+    auto video = std::make_shared<SourceVideo>(SourceVideo{remux_.plan.video->source});
+    ASSIGN_OR_RETURN(video->parameters, CopyParameters(*tracks_.front().parameters));
+    if (!headers.empty()) SetExtradata(*video->parameters, headers);
+    return continuity_.inbox.Put({.kind = Arrival::Kind::kStart, .video = std::move(video)});
+  }
+
+  absl::Status WaitUntil(Micros instant) const {
+    while (SteadyMicros() < instant) {
+      RETURN_IF_ERROR(continuity_.monitor.Step());
+      std::this_thread::sleep_for(std::min(instant - SteadyMicros(), kPacingStep));
+    }
+    return absl::OkStatus();
+  }
+
+  const Demuxer& demuxer_;
+  Planned planned_;
+  const Remux& remux_;
+  Continuity& continuity_;
+  // Sound that would overlap the last connection's is left out.
+  std::map<int, Micros> earlier_ends_;
+  std::vector<TrackHeader> tracks_;
+  std::vector<uint8_t> headers_;
+  Micros began_ = SteadyMicros();
+  bool past_end_ = false;
+};
+
+// Gives the video its steady times, and leaves it compressed.
+class RelayedVideo final : public Track {
+ public:
+  RelayedVideo(const TaskContext& task, const VideoPlan& video, const InboxWriter& writer,
+               const LiveSource& source)
+      : writer_(writer),
+        source_(source),
+        copy_(task, video),
+        shortcut_(task.demuxer, video.source.track,
+                  [this](const PacketPtr& packet) { return Relay(*packet); }) {}
+
+  absl::Status Open() { return copy_.AddOutput(0); }
+  absl::Status Process(AVPacket& packet) override { return shortcut_.Push(ClonePacket(packet)); }
+  bool IsComplete() const override { return writer_.past_end(); }
+  absl::Status Finish(Report& /*report*/) override { return shortcut_.Flush(); }
+
+ private:
+  // The picture that was being read when the source was told to finish is only half there.
+  absl::Status Relay(const AVPacket& packet) {
+    return IsComplete() || source_.finished() ? absl::OkStatus() : copy_.Copy(packet);
+  }
+
+  const InboxWriter& writer_;
+  const LiveSource& source_;
+  VideoCopy copy_;
+  TsShortcut shortcut_;
+};
+
+}  // namespace
+
+absl::Status FollowConnection(Demuxer& demuxer, const SourceInfo& source, const Plan& plan,
+                              Continuity& continuity) {
+  const Programme* programme = continuity.programme;
+  ASSIGN_OR_RETURN(const Remux remux,
+                   PlanRemux(plan, programme != nullptr ? programme->planned().source : source,
+                             source, continuity.notes));
+  const Micros resume = continuity.ends.contains(0) ? continuity.ends[0] : -plan.skip;
+  Timeline timeline(source.start - resume, -resume);
+  auto writer = std::make_unique<InboxWriter>(demuxer, Planned{source, plan}, remux, continuity);
+  const InboxWriter& inbox_writer = *writer;
+  Outputs outputs(remux.plan, std::move(writer), continuity.monitor, std::nullopt);
+  const TaskContext task{remux.plan, continuity.limits,  demuxer,         timeline,
+                         outputs,    continuity.monitor, continuity.notes};
+  Tracks tracks;
+  if (const std::optional<VideoPlan>& video = remux.plan.video) {
+    if (plan.skip > Micros(0) && video->source.has_timestamps) {
+      RETURN_IF_ERROR(demuxer.SeekBefore(video->source.track, plan.origin));
+    }
+    auto relayed = std::make_unique<RelayedVideo>(task, *video, inbox_writer, continuity.source);
+    RETURN_IF_ERROR(relayed->Open());
+    tracks[video->source.track] = std::move(relayed);
+  }
+  ASSIGN_OR_RETURN(Tracks sound, OpenSoundTracks(task));
+  tracks.merge(sound);
+  Report unused;
+  RETURN_IF_ERROR(RunTracks(task, demuxer, tracks, unused));
+
+  if (timeline.leaps > 0) {
+    continuity.notes.Add("the input's clock leaps; the output's runs steadily");
+  } else if (demuxer.saw_damage() && !continuity.source.finished()) {
+    continuity.notes.Add("the input is damaged in places; what could be read was kept");
+  }
+  if (demuxer.has_late_tracks()) {
+    continuity.notes.Add("tracks that first appear well into the input were dropped");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace transcoded

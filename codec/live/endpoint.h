@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+#include "codec/plan/units.h"
+
+namespace transcoded {
+
+// One end of a live stream on the network, which the daemon has checked and allowed.
+struct Endpoint {
+  enum class Protocol { kSrt, kRtmp, kUdp };
+
+  Protocol protocol = Protocol::kSrt;
+  bool listens = false;
+  // Numeric, so that no name is looked up a second time.
+  std::string address;
+  bool multicast = false;
+  int port = 0;
+  // "SCHEME://HOST:PORT" as the client wrote it. Nothing else may be shown: the rest is secret.
+  std::string origin;
+
+  // SRT's.
+  std::string passphrase;
+  int key_bytes = 0;
+  // Zero is the protocol's default.
+  Micros latency{0};
+  // SRT's stream id, or RTMP's stream key.
+  std::string stream;
+  // RTMP's.
+  std::string application;
+};
+
+}  // namespace transcoded

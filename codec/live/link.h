@@ -1,0 +1,94 @@
+#pragma once
+
+// What a channel and one of its video tasks tell each other over a stream socket. Both ends are the
+// same binary.
+//
+// The video runs in takes, each with a decoder and encoders of its own. A new take follows a
+// reconnection, new parameter sets or a lost task. Every message names its take, so that what is
+// left of an abandoned one can be told apart.
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "codec/media/ffmpeg.h"
+#include "codec/plan/source_info.h"
+
+namespace transcoded {
+
+// From the channel. Answered by an EncoderOpened for each output.
+struct BeginTake {
+  // The video that the channel was planned for, and the one that is arriving now.
+  VideoInfo planned;
+  VideoInfo current;
+  ParametersPtr parameters;
+  // Positions in the plan's outputs.
+  std::vector<int> outputs;
+  // Frames up to this time have been written already.
+  std::optional<int64_t> written_until;
+};
+
+// How much of the work on a picture there is time for.
+enum class Effort : uint8_t {
+  kFull,
+  // It is encoded only if it is to be a keyframe.
+  kDecodeOnly,
+  // The packet is empty. If a keyframe is due, the last picture stands in.
+  kNone,
+};
+
+// From the channel, with times on the output's clock. Answered by PictureTaken.
+struct SourcePicture {
+  PacketPtr packet;
+  Effort effort = Effort::kFull;
+};
+
+// From the channel. Answered by what the encoders still hold, and then TakeEnded.
+struct EndTake {};
+
+struct EncoderOpened {
+  int output = 0;
+  std::string name;
+  ParametersPtr parameters;
+};
+
+struct EncodedPicture {
+  int output = 0;
+  PacketPtr packet;
+};
+
+struct PictureTaken {
+  // Since the last one.
+  int dropped_frames = 0;
+};
+
+struct TakeEnded {
+  int dropped_frames = 0;
+  std::string decoder;
+  std::string converter;
+  std::vector<std::string> notes;
+};
+
+struct LinkMessage {
+  int take = 0;
+  std::variant<BeginTake, SourcePicture, EndTake, EncoderOpened, EncodedPicture, PictureTaken,
+               TakeEnded>
+      body;
+};
+
+void AppendMessage(const LinkMessage& message, std::vector<uint8_t>& bytes);
+
+// Finds the messages in a stream of bytes.
+class LinkReader {
+ public:
+  void Add(Bytes bytes);
+  // Unset until a whole one has arrived.
+  absl::StatusOr<std::optional<LinkMessage>> Next();
+
+ private:
+  std::vector<uint8_t> bytes_;
+  size_t used_ = 0;
+};
+
+}  // namespace transcoded

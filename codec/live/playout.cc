@@ -1,0 +1,183 @@
+#include "codec/live/playout.h"
+
+#include <algorithm>
+
+#include "base/status_macros.h"
+
+namespace transcoded {
+namespace {
+
+// Sound that is further ahead of the pictures is written without them.
+constexpr Micros kLongestWait = std::chrono::seconds(1);
+constexpr size_t kMostWaitingPackets = 1024;
+
+std::unique_ptr<OutputWriter> Remember(std::unique_ptr<OutputWriter> writer, OutputWriter*& copy) {
+  copy = writer.get();
+  return writer;
+}
+
+std::vector<uint8_t> HeadersOf(const AVCodecParameters& parameters) {
+  return {parameters.extradata, parameters.extradata + parameters.extradata_size};
+}
+
+absl::Status Unexpected() { return Error(kInternal, "a live task sent something unexpected"); }
+
+}  // namespace
+
+Playout::Playout(const Programme& programme, Destination& destination)
+    : programme_(programme),
+      plan_(programme.plan()),
+      encoded_(programme.EncodedOutputs()),
+      outputs_(plan_, Remember(MakeFileWriter(plan_, destination, programme.source()), writer_),
+               monitor_, Micros(0)),
+      headers_(plan_.outputs.size(), programme.tracks()),
+      videos_(plan_.outputs.size()),
+      encoders_awaited_(encoded_.size()) {}
+
+absl::Status Playout::StartSource(const AVCodecParameters* video) {
+  for (size_t output = 0; video != nullptr && output < videos_.size(); ++output) {
+    if (plan_.outputs[output].rendition) continue;
+    ASSIGN_OR_RETURN(videos_[output].parameters, CopyParameters(*video));
+    headers_[output].front().parameters = videos_[output].parameters.get();
+  }
+  return encoded_.empty() ? OpenOrResume() : absl::OkStatus();
+}
+
+void Playout::StartTake() {
+  for (Video& video : videos_) video.waiting.clear();
+  encoders_awaited_ = encoded_.size();
+}
+
+absl::Status Playout::Add(EncoderOpened encoder) {
+  if (std::count(encoded_.begin(), encoded_.end(), encoder.output) == 0 || has_encoders()) {
+    return Unexpected();
+  }
+  const std::optional<RenditionPlan>& rendition = plan_.outputs[encoder.output].rendition;
+  if (!rendition || !plan_.video) return Unexpected();
+  Video& video = videos_[encoder.output];
+  video.parameters = std::move(encoder.parameters);
+  TrackHeader& header = headers_[encoder.output].front();
+  header.parameters = video.parameters.get();
+  header.frame_rate = rendition->encoder.frame_rate;
+  header.hdr = rendition->hdr;
+  header.encoder = std::move(encoder.name);
+  if (--encoders_awaited_ > 0) return absl::OkStatus();
+  // A take that is lost before its first frame leaves no mark.
+  must_resume_ = open_;
+  return open_ ? absl::OkStatus() : OpenOrResume();
+}
+
+absl::Status Playout::OpenOrResume() {
+  for (Video& video : videos_) {
+    if (!video.parameters) continue;
+    if (!open_) video.announced = HeadersOf(*video.parameters);
+    // HLS and DASH get a new header instead.
+    video.in_band = video.in_band || (!IsPackage(plan_.container) &&
+                                      video.announced != HeadersOf(*video.parameters));
+  }
+  if (std::exchange(open_, true)) return writer_->Resume(headers_);
+  for (size_t output = 0; output < headers_.size(); ++output) {
+    for (const TrackHeader& header : headers_[output]) outputs_.AddTrack(output, header);
+  }
+  return outputs_.Open();
+}
+
+absl::Status Playout::Add(EncodedPicture picture) {
+  if (std::count(encoded_.begin(), encoded_.end(), picture.output) == 0 || !has_encoders()) {
+    return Unexpected();
+  }
+  videos_[picture.output].waiting.push_back(std::move(picture.packet));
+  return WriteFrames(videos_[picture.output].waiting.size() > kMostWaitingPackets);
+}
+
+absl::Status Playout::WriteFrames(bool all) {
+  for (;;) {
+    int64_t next = INT64_MAX;
+    for (const int output : encoded_) {
+      const std::deque<PacketPtr>& waiting = videos_[output].waiting;
+      if (waiting.empty() && !all) return absl::OkStatus();
+      if (!waiting.empty()) next = std::min(next, waiting.front()->pts);
+    }
+    if (next == INT64_MAX) return absl::OkStatus();
+    RETURN_IF_ERROR(WriteUnencoded(ToMicros(next, outputs_.time_base(0)) - Micros(1)));
+    if (std::exchange(must_resume_, false)) RETURN_IF_ERROR(OpenOrResume());
+    for (const int output : encoded_) {
+      std::deque<PacketPtr>& waiting = videos_[output].waiting;
+      if (waiting.empty() || waiting.front()->pts != next) continue;
+      RETURN_IF_ERROR(WritePicture(output, std::move(waiting.front())));
+      waiting.pop_front();
+    }
+    written_until_ = next;
+    ++frames_;
+  }
+}
+
+absl::Status Playout::WritePicture(size_t output, PacketPtr packet) {
+  const Video& video = videos_[output];
+  if (!video.in_band || !IsKeyframe(*packet)) return outputs_.Write(output, 0, std::move(packet));
+  std::vector<uint8_t> bytes = HeadersOf(*video.parameters);
+  if (!plan_.outputs[output].rendition || plan_.container == Container::kFlv) {
+    std::copy(
+        bytes.begin(), bytes.end(),
+        Allocated(av_packet_new_side_data(packet.get(), AV_PKT_DATA_NEW_EXTRADATA, bytes.size())));
+  } else if (video.parameters->codec_id != AV_CODEC_ID_AV1) {
+    bytes.insert(bytes.end(), packet->data, packet->data + packet->size);
+    ASSIGN_OR_RETURN(packet, WithBytes(*packet, bytes));
+  }
+  return outputs_.Write(output, 0, std::move(packet));
+}
+
+absl::Status Playout::AddUnencoded(int track, PacketPtr packet) {
+  if (plan_.video && track == 0 && encoded_.size() == videos_.size()) return absl::OkStatus();
+  const Micros time = TimeOf(track, *packet);
+  std::deque<PacketPtr>& waiting = unencoded_[track];
+  waiting.push_back(std::move(packet));
+  if (encoded_.empty()) return WriteOldest(track, waiting);
+  const Micros pictures =
+      written_until_ ? ToMicros(*written_until_, outputs_.time_base(0)) : Micros::min();
+  while (!waiting.empty() &&
+         (waiting.size() > kMostWaitingPackets ||
+          TimeOf(track, *waiting.front()) <= std::max(pictures, time - kLongestWait))) {
+    RETURN_IF_ERROR(WriteOldest(track, waiting));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Playout::WriteUnencoded(Micros until) {
+  for (auto& [track, waiting] : unencoded_) {
+    while (!waiting.empty() && TimeOf(track, *waiting.front()) <= until) {
+      RETURN_IF_ERROR(WriteOldest(track, waiting));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Playout::WriteOldest(int track, std::deque<PacketPtr>& waiting) {
+  const PacketPtr packet = std::move(waiting.front());
+  waiting.pop_front();
+  if (!plan_.video || track != 0) return outputs_.WriteToAll(track, *packet);
+  for (size_t output = 0; output < videos_.size(); ++output) {
+    if (plan_.outputs[output].rendition) continue;
+    RETURN_IF_ERROR(WritePicture(output, ClonePacket(*packet)));
+  }
+  if (encoded_.empty() && (packet->flags & AV_PKT_FLAG_DISCARD) == 0) ++frames_;
+  return absl::OkStatus();
+}
+
+Micros Playout::TimeOf(int track, const AVPacket& packet) const {
+  return ToMicros(packet.dts, programme_.tracks()[track].time_base);
+}
+
+absl::Status Playout::Drain() {
+  RETURN_IF_ERROR(WriteFrames(/*all=*/true));
+  return WriteUnencoded(Micros::max());
+}
+
+absl::Status Playout::Finish(Report& report) {
+  if (!open_) return Error(kCancelled, "the output had not begun");
+  RETURN_IF_ERROR(WriteUnencoded(Micros::max()));
+  report.frames = frames_;
+  return outputs_.Finish(report);
+}
+
+}  // namespace transcoded

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+
+#include "codec/live/link.h"
+#include "codec/live/programme.h"
+#include "codec/pipeline/outputs.h"
+
+namespace transcoded {
+
+// Writes a channel's outputs. A frame is written once every rendition has it, so that all can go on
+// from the same place. Sound waits a little for its pictures, but no picture ever waits for sound.
+// Used by one thread.
+class Playout {
+ public:
+  // Both must outlive this.
+  Playout(const Programme& programme, Destination& destination);
+
+  // The source has started, or started again. Null when it has no video.
+  absl::Status StartSource(const AVCodecParameters* video);
+  // Forgets the pictures that are not written yet, and the encoders.
+  void StartTake();
+
+  absl::Status Add(EncoderOpened encoder);
+  absl::Status Add(EncodedPicture picture);
+  // Sound, a subtitle, or the source's picture for the outputs that copy it.
+  absl::Status AddUnencoded(int track, PacketPtr packet);
+  // Writes all that waits.
+  absl::Status Drain();
+  absl::Status Finish(Report& report);
+
+  bool has_encoders() const { return encoders_awaited_ == 0; }
+  // The last encoded frame's time.
+  std::optional<int64_t> written_until() const { return written_until_; }
+  int64_t frames() const { return frames_; }
+  Micros position() const { return monitor_.position(); }
+
+ private:
+  struct Video {
+    ParametersPtr parameters;
+    // The parameter sets in the output's header.
+    std::vector<uint8_t> announced;
+    // They have changed at some time, so keyframes bring their own.
+    bool in_band = false;
+    std::deque<PacketPtr> waiting;
+  };
+
+  absl::Status OpenOrResume();
+  absl::Status WriteFrames(bool all);
+  absl::Status WritePicture(size_t output, PacketPtr packet);
+  absl::Status WriteUnencoded(Micros until);
+  absl::Status WriteOldest(int track, std::deque<PacketPtr>& waiting);
+  Micros TimeOf(int track, const AVPacket& packet) const;
+
+  const Programme& programme_;
+  const Plan& plan_;
+  const std::vector<int> encoded_;
+  Monitor monitor_;
+  OutputWriter* writer_ = nullptr;
+  Outputs outputs_;
+  OutputHeaders headers_;
+  // By output.
+  std::vector<Video> videos_;
+  // By track.
+  std::map<int, std::deque<PacketPtr>> unencoded_;
+  size_t encoders_awaited_;
+  bool open_ = false;
+  bool must_resume_ = false;
+  std::optional<int64_t> written_until_;
+  int64_t frames_ = 0;
+};
+
+}  // namespace transcoded

@@ -1,0 +1,254 @@
+#include "codec/live/video_crew.h"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/status_macros.h"
+
+namespace transcoded {
+namespace {
+
+constexpr int kMostPicturesInFlight = 4;
+constexpr size_t kMostKeptBytes = 64 << 20;
+constexpr size_t kOverheadBytes = 1024;
+
+// How long a picture of a real-time source may wait and still be encoded, be decoded, and have
+// another stand in for it.
+constexpr Micros kTimeToEncode = std::chrono::seconds(1);
+constexpr Micros kTimeToDecode = std::chrono::seconds(2);
+constexpr Micros kTimeToStandIn = std::chrono::seconds(4);
+
+bool OpensGop(const SourcePicture& picture) {
+  return picture.effort != Effort::kNone && IsKeyframe(*picture.packet);
+}
+
+bool WouldBlock() { return errno == EAGAIN || errno == EINTR; }
+
+}  // namespace
+
+VideoCrew::VideoCrew(const Programme& programme, Playout& playout, int tasks)
+    : programme_(programme), playout_(playout), members_(tasks) {}
+
+absl::Status VideoCrew::Attach(int task, const std::vector<int>& encodes, UniqueFd socket) {
+  const std::vector<int> encoded = programme_.EncodedOutputs();
+  const auto is_encode = [&](int encode) { return encode >= 0 && encode < std::ssize(encoded); };
+  if (task < 0 || task >= std::ssize(members_) ||
+      !std::all_of(encodes.begin(), encodes.end(), is_encode)) {
+    return Error(kInternal, "a channel was given a task that it has no use for");
+  }
+  Member& member = members_[task];
+  Lose(member);
+  member.socket = std::move(socket);
+  for (const int encode : encodes) member.outputs.push_back(encoded[encode]);
+  return absl::OkStatus();
+}
+
+void VideoCrew::Lose(Member& member) {
+  member = {};
+  must_begin_ = true;
+}
+
+absl::Status VideoCrew::StartTake(std::shared_ptr<const SourceVideo> video) {
+  video_ = std::move(video);
+  must_begin_ = true;
+  ending_ = false;
+  return BeginIfDue();
+}
+
+void VideoCrew::EndTake() {
+  ending_ = true;
+  SendWhatFits();
+}
+
+bool VideoCrew::IsRunning() const { return video_ && !must_begin_ && playout_.has_encoders(); }
+
+bool VideoCrew::MembersHaveRoom() const {
+  return std::all_of(members_.begin(), members_.end(), [](const Member& member) {
+    return member.pictures_in_flight < kMostPicturesInFlight;
+  });
+}
+
+bool VideoCrew::HasRoom() const {
+  return IsRunning() && sent_ == kept_.size() && MembersHaveRoom();
+}
+
+void VideoCrew::Give(const Arrival& picture, bool real_time) {
+  const AVPacket& packet = *picture.packet;
+  const Micros delay =
+      real_time ? SteadyMicros() - std::max(picture.arrived, running_since_) : Micros(0);
+  const Effort effort = ChooseEffort(packet, delay);
+  if (delay > kTimeToStandIn) {
+    ++dropped_frames_;
+    return;
+  }
+  SourcePicture& kept = kept_.emplace_back(
+      SourcePicture{effort == Effort::kNone ? NewPacket() : ClonePacket(packet), effort});
+  kept.packet->pts = packet.pts;
+  kept_bytes_ += kept.packet->size + kOverheadBytes;
+  if (OpensGop(kept)) ++kept_keyframes_;
+  SendWhatFits();
+  ForgetOldPictures();
+}
+
+Effort VideoCrew::ChooseEffort(const AVPacket& packet, Micros delay) {
+  if (delay > kTimeToDecode) {
+    skipping_ = true;
+  } else if (IsKeyframe(packet)) {
+    if (std::exchange(skipping_, false)) decodable_from_ = packet.pts;
+    awaits_keyframe_ = false;
+  }
+  if (skipping_ || awaits_keyframe_ || packet.pts < decodable_from_) return Effort::kNone;
+  return delay > kTimeToEncode ? Effort::kDecodeOnly : Effort::kFull;
+}
+
+void VideoCrew::ForgetOldPictures() {
+  while (kept_keyframes_ > 1) {
+    const auto next = std::find_if(kept_.begin() + 1, kept_.end(), OpensGop);
+    if (next->packet->pts > playout_.written_until().value_or(0)) break;
+    Forget(next - kept_.begin());
+  }
+  // After the loss of a task in such a GOP, the video goes on at the next keyframe.
+  if (kept_bytes_ > kMostKeptBytes) Forget(sent_);
+}
+
+void VideoCrew::Forget(size_t count) {
+  sent_ -= std::min(sent_, count);
+  for (; count > 0; --count) {
+    kept_bytes_ -= kept_.front().packet->size + kOverheadBytes;
+    if (OpensGop(kept_.front())) --kept_keyframes_;
+    kept_.pop_front();
+  }
+}
+
+absl::Status VideoCrew::Pump() {
+  for (Member& member : members_) RETURN_IF_ERROR(Receive(member));
+  const auto has_ended = [](const Member& member) { return member.ended; };
+  if (IsRunning() && std::all_of(members_.begin(), members_.end(), has_ended)) {
+    video_.reset();
+    Forget(kept_.size());
+    decodable_from_ = INT64_MIN;
+    skipping_ = false;
+    return playout_.Drain();
+  }
+  return BeginIfDue();
+}
+
+absl::Status VideoCrew::BeginIfDue() {
+  const auto is_there = [](const Member& member) { return member.socket.valid(); };
+  if (video_ && must_begin_ && std::all_of(members_.begin(), members_.end(), is_there)) {
+    RETURN_IF_ERROR(Begin());
+  }
+  SendWhatFits();
+  return absl::OkStatus();
+}
+
+absl::Status VideoCrew::Begin() {
+  const std::optional<VideoInfo>& planned = programme_.planned().source.video;
+  if (!planned) return Error(kInternal, "a channel without video was given a video task");
+  ++take_;
+  must_begin_ = end_sent_ = false;
+  Forget(std::find_if(kept_.begin(), kept_.end(), OpensGop) - kept_.begin());
+  sent_ = 0;
+  awaits_keyframe_ = kept_.empty();
+  playout_.StartTake();
+  for (Member& member : members_) {
+    member.pictures_in_flight = 0;
+    member.ended = false;
+    ASSIGN_OR_RETURN(ParametersPtr parameters, CopyParameters(*video_->parameters));
+    AppendMessage({take_, BeginTake{*planned, video_->info, std::move(parameters), member.outputs,
+                                    playout_.written_until()}},
+                  member.unsent);
+  }
+  return absl::OkStatus();
+}
+
+void VideoCrew::SendWhatFits() {
+  for (; IsRunning() && sent_ < kept_.size() && MembersHaveRoom(); ++sent_) {
+    const SourcePicture& kept = kept_[sent_];
+    const bool empty = kept.effort == Effort::kNone;
+    LinkMessage message{take_};
+    auto& picture = message.body.emplace<SourcePicture>(
+        SourcePicture{empty ? NewPacket() : ClonePacket(*kept.packet), kept.effort});
+    picture.packet->pts = kept.packet->pts;
+    for (Member& member : members_) {
+      AppendMessage(message, member.unsent);
+      ++member.pictures_in_flight;
+    }
+  }
+  if (IsRunning() && ending_ && sent_ == kept_.size() && !std::exchange(end_sent_, true)) {
+    for (Member& member : members_) AppendMessage({take_, transcoded::EndTake{}}, member.unsent);
+  }
+  for (Member& member : members_) Flush(member);
+}
+
+void VideoCrew::Flush(Member& member) {
+  if (member.unsent.empty()) return;
+  const ssize_t count = send(member.socket.get(), member.unsent.data(), member.unsent.size(),
+                             MSG_DONTWAIT | MSG_NOSIGNAL);
+  if (count >= 0) {
+    member.unsent.erase(member.unsent.begin(), member.unsent.begin() + count);
+  } else if (!WouldBlock()) {
+    Lose(member);
+  }
+}
+
+// Why a task has gone is for the daemon to learn, and to act on.
+absl::Status VideoCrew::Receive(Member& member) {
+  if (!member.socket.valid()) return absl::OkStatus();
+  std::array<uint8_t, 128 << 10> buffer;
+  const ssize_t count = recv(member.socket.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
+  if (count == 0 || (count < 0 && !WouldBlock())) Lose(member);
+  if (count <= 0) return absl::OkStatus();
+  member.reader.Add(Bytes(buffer).first(count));
+  for (;;) {
+    ASSIGN_OR_RETURN(std::optional<LinkMessage> message, member.reader.Next());
+    if (!message) return absl::OkStatus();
+    if (message->take == take_) RETURN_IF_ERROR(Handle(member, *std::move(message)));
+  }
+}
+
+absl::Status VideoCrew::Handle(Member& member, LinkMessage message) {
+  if (auto* picture = std::get_if<EncodedPicture>(&message.body)) {
+    return playout_.Add(std::move(*picture));
+  }
+  if (auto* encoder = std::get_if<EncoderOpened>(&message.body)) {
+    RETURN_IF_ERROR(playout_.Add(std::move(*encoder)));
+    running_since_ = SteadyMicros();
+  }
+  // Every task drops the same frames.
+  const bool counts = &member == &members_.front();
+  if (const auto* taken = std::get_if<PictureTaken>(&message.body)) {
+    --member.pictures_in_flight;
+    if (counts) dropped_frames_ += taken->dropped_frames;
+  }
+  if (const auto* ended = std::get_if<TakeEnded>(&message.body)) {
+    member.ended = true;
+    if (counts) dropped_frames_ += ended->dropped_frames;
+    for (const absl::string_view name : absl::StrSplit(ended->decoder, '+', absl::SkipEmpty())) {
+      if (std::count(decoders_.begin(), decoders_.end(), name) == 0) decoders_.emplace_back(name);
+    }
+    converter_ = ended->converter;
+    for (const std::string& note : ended->notes) notes_.Add(note);
+  }
+  return absl::OkStatus();
+}
+
+void VideoCrew::AddInterests(std::vector<pollfd>& interests) const {
+  for (const Member& member : members_) {
+    interests.push_back({member.socket.get(),
+                         static_cast<int16_t>(member.unsent.empty() ? POLLIN : POLLIN | POLLOUT)});
+  }
+}
+
+void VideoCrew::Describe(Report& report, Notes& notes) const {
+  report.decoder = absl::StrJoin(decoders_, "+");
+  report.converter = converter_;
+  for (const std::string& note : notes_.lines()) notes.Add(note);
+}
+
+}  // namespace transcoded
