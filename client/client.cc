@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/package_name.h"
 #include "base/status_macros.h"
 #include "client/connection.h"
 #include "client/input.h"
@@ -60,7 +61,8 @@ struct Ends {
   // These two are empty when the daemon could not use them by name.
   fs::path InputPath() const { return source ? source->path() : fs::path(); }
   fs::path Folder(const v1::TranscodeStart& start) const {
-    return sink && !start.spec().live() ? sink->path().parent_path() : fs::path();
+    const bool by_name = sink && (!start.spec().live() || NamesPackage(sink->name()));
+    return by_name ? sink->path().parent_path() : fs::path();
   }
 
   std::unique_ptr<Input> source;
@@ -125,7 +127,10 @@ class Transfer {
   absl::StatusOr<v1::TranscodeResult> Run(const v1::TranscodeRequest& first) {
     absl::Status sent;
     std::thread uploader;
-    if (input_ == nullptr) {
+    std::optional<std::stop_callback<std::function<void()>>> on_finish;
+    if (first.start().spec().live() && !first.start().input_url().empty()) {
+      if (stream_->Write(first)) on_finish.emplace(options_.finish, [this] { SendFinish(); });
+    } else if (input_ == nullptr) {
       stream_->WriteLast(first, {});
     } else if (stream_->Write(first)) {
       uploader = std::thread([&] { sent = Send(); });
@@ -133,6 +138,7 @@ class Transfer {
     const absl::Status received = Receive();
     if (!received.ok()) call_.Cancel();
     waiter_.Interrupt();
+    on_finish.reset();
     if (uploader.joinable()) uploader.join();
     const absl::Status finished = call_.Explain(stream_->Finish());
 
@@ -159,6 +165,19 @@ class Transfer {
     return status;
   }
 
+  void SendFinish() {
+    v1::TranscodeRequest request;
+    request.set_finish(true);
+    stream_->WriteLast(request, {});
+  }
+
+  absl::Status Store(const v1::OutputChunk& chunk) {
+    if (!output_) return Error(kInternal, "the server sent output that was not asked for");
+    if (chunk.removed()) return output_->Remove(chunk.file_name());
+    RETURN_IF_ERROR(output_->Write(chunk.file_name(), chunk.data(), waiter_));
+    return chunk.complete() ? output_->Complete(chunk.file_name()) : absl::OkStatus();
+  }
+
   absl::Status Receive() {
     for (v1::TranscodeResponse response; stream_->Read(&response);) {
       if (response.has_progress()) {
@@ -166,9 +185,7 @@ class Transfer {
         const std::lock_guard lock(callback_mutex_);
         if (options_.on_progress) options_.on_progress(response.progress());
       } else if (response.has_output()) {
-        if (!output_) return Error(kInternal, "the server sent output that was not asked for");
-        const v1::OutputChunk& chunk = response.output();
-        RETURN_IF_ERROR(output_->Write(chunk.file_name(), chunk.data(), waiter_));
+        RETURN_IF_ERROR(Store(response.output()));
       } else if (response.has_result()) {
         result_ = std::move(*response.mutable_result());
       }

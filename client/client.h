@@ -23,6 +23,10 @@ struct CallOptions {
   // Cancels the call, from any thread.
   std::stop_token stop;
 
+  // Ends a live transcode from a URL as if its input had ended, from any thread. The call then
+  // succeeds, with its output finished.
+  std::stop_token finish;
+
   // These two are optional. They may be called on any thread, but never at the same time.
   std::function<void(const transcode::v1::Progress&)> on_progress;
   // `total` is zero when the input's size is not known.

@@ -95,7 +95,8 @@ class Parser {
     add_file("--tls-cert", credentials.tls_cert, "A client certificate ($TRANSCODE_TLS_CERT)");
     add_file("--tls-key", credentials.tls_key, "Its key ($TRANSCODE_TLS_KEY)");
     app.add_flag("--insecure", credentials.insecure,
-                 "Let $TRANSCODE_TOKEN leave this machine without TLS");
+                 "Let $TRANSCODE_TOKEN leave this machine without TLS, and a private daemon "
+                 "listen for a live source beyond loopback without a passphrase");
   }
 
   CLI::App& AddCommand(Command::Kind kind, const char* name, const char* help) {

@@ -9,6 +9,7 @@
 
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
+#include "base/url.h"
 #include "client/cli/command_line.h"
 #include "client/cli/commands.h"
 #include "client/cli/doctor.h"
@@ -48,17 +49,24 @@ sigset_t BlockStopSignals() {
   _exit(128 + number);
 }
 
-// The first signal cancels; a second does not wait for that.
-std::stop_token WatchSignals(const sigset_t& signals) {
-  const std::stop_source stop;
-  std::thread([signals, stop] {
+// A signal cancels, and another does not wait for that. A source that never ends by itself is
+// first asked to finish.
+void WatchSignals(const sigset_t& signals, bool endless, CallOptions& options) {
+  static const std::stop_source stop;
+  static const std::stop_source finish;
+  std::thread([signals, endless] {
     int number = 0;
+    if (endless && sigwait(&signals, &number) == 0) {
+      stop_signal = number;
+      finish.request_stop();
+    }
     if (sigwait(&signals, &number) != 0) return;
     stop_signal = number;
     stop.request_stop();
     if (sigwait(&signals, &number) == 0) DieBy(number);
   }).detach();
-  return stop.get_token();
+  options.stop = stop.get_token();
+  options.finish = finish.get_token();
 }
 
 absl::Status Carry(const Command& command) {
@@ -67,7 +75,7 @@ absl::Status Carry(const Command& command) {
   RETURN_IF_ERROR(CheckFiles(command));
   const sigset_t signals = BlockStopSignals();
   ASSIGN_OR_RETURN(const Server server, Server::Choose(command));
-  options.stop = WatchSignals(signals);
+  WatchSignals(signals, command.start.spec().live() && !SchemeOf(command.input).empty(), options);
   ASSIGN_OR_RETURN(const Client client, server.Connect(options));
   return Execute(command, client, options);
 }

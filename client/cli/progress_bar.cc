@@ -49,6 +49,9 @@ std::string ProgressLine(const transcode::v1::Progress& progress, int columns) {
     if (duration > 0)
       absl::StrAppend(&text, "  ", ClockText((duration - position) / speed), " left");
   }
+  if (progress.dropped_frames() > 0) {
+    absl::StrAppend(&text, "  ", progress.dropped_frames(), " dropped");
+  }
   return duration > 0 ? WithBar(position / duration, text, columns) : Clip(text, columns);
 }
 

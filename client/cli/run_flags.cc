@@ -232,6 +232,9 @@ std::vector<ValueFlag> JobFlags(v1::TranscodeStart* start) {
             [=](int format) {
               start->mutable_spec()->set_container(static_cast<v1::Container>(format));
             }),
+      Parsed("--reconnect-timeout", "TIME", "How long a live URL may stay away (default 30 s)",
+             ParseTime,
+             [=](absl::Duration time) { SetTime(time, start->mutable_reconnect_timeout()); }),
       Parsed("--priority", "N", "From -100 to 100; higher starts first (default 0)", ParsePriority,
              [=](int priority) { start->set_priority(priority); }),
       Parsed("--device", "DEVICE", "Where to run: auto, cpu, gpu:N or a UUID", ParseDevice,

@@ -58,6 +58,7 @@ std::vector<std::string> PrivateDaemonFlags(const Command& command) {
     }
   }
   for (const std::string& host : command.allowed_hosts) flags.push_back("--allow-host=" + host);
+  if (command.credentials.insecure) flags.emplace_back("--insecure");
   const std::string& device = command.start.device();
   if (command.kind == Command::Kind::kProbe || device == "cpu") {
     flags.insert(flags.end(), {"--gpus", "none"});

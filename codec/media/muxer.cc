@@ -18,6 +18,7 @@ constexpr const char* kTrackTags[] = {"language", "title"};
 
 constexpr int kMostHeldFrames = 100;
 constexpr int kLiveDelayMicros = 200'000;
+constexpr Micros kOpening = std::chrono::milliseconds(500);
 // How far a transport stream's data runs ahead of its clock.
 constexpr int kTsDelayMicros = 700'000;
 
@@ -175,6 +176,8 @@ absl::Status Muxer::WriteHeader(const Plan& plan) {
     options.Set("cluster_time_limit", kLiveDelayMicros / 1000);
     format_->max_interleave_delta = 2 * kLiveDelayMicros;
     format_->flush_packets = 1;
+    options.Set("flvflags", "no_duration_filesize");
+    live_ = true;
   }
   return avio_.Check(
       avformat_write_header(format_.get(), options.address()),
@@ -187,8 +190,13 @@ absl::Status Muxer::Write(int track, PacketPtr packet) {
   av_packet_rescale_ts(packet.get(), state.time_base, format_->streams[track]->time_base);
   KeepInOrder(*format_, state.last_dts, *packet);
   packet->stream_index = track;
-  return avio_.Check(av_interleaved_write_frame(format_.get(), packet.get()),
-                     "a packet of the input cannot be written to this container", kBadInput);
+  // A live picture does not wait for its sound, once the muxer has found the earliest packet.
+  const bool at_once =
+      live_ && ToMicros(packet->dts, format_->streams[track]->time_base) >= kOpening;
+  int result = av_interleaved_write_frame(format_.get(), packet.get());
+  if (result >= 0 && at_once) result = av_interleaved_write_frame(format_.get(), nullptr);
+  return avio_.Check(result, "a packet of the input cannot be written to this container",
+                     kBadInput);
 }
 
 absl::Status Muxer::Finish() {

@@ -68,6 +68,7 @@ class Muxer {
   std::optional<Avio> reread_;
   MuxerContextPtr format_;
   std::vector<Track> tracks_;
+  bool live_ = false;
 };
 
 }  // namespace transcoded
