@@ -25,7 +25,7 @@ class Parser {
     AddSharedFlags(app_);
     AddRun();
     AddCommand(Command::Kind::kProbe, "probe", "Describe an input")
-        .add_option("IN", command.input, "A file, or - for stdin")
+        .add_option("IN", command.input, "A file, a URL, or - for stdin")
         ->required();
     AddCommand(Command::Kind::kDevices, "devices", "List the devices and their state");
     AddDrain();
@@ -74,6 +74,12 @@ class Parser {
                    "[tls://]HOST:PORT, unix:PATH or private (default $TRANSCODE_SERVER)")
         ->type_name("ADDRESS");
     AddCredentialFlags(app);
+    app.add_option_function<std::string>(
+           "--allow-host",
+           [this](const std::string& host) { command_.allowed_hosts.push_back(host); },
+           "Let a private daemon follow redirects to this host; may be repeated")
+        ->trigger_on_parse()
+        ->type_name("HOST");
     Add(app, {"--timeout", "TIME", "Give up after this long", [this](const std::string& text) {
                 ASSIGN_OR_RETURN(command_.timeout, ParseTime(text));
                 if (command_.timeout > absl::ZeroDuration()) return absl::OkStatus();
@@ -108,9 +114,9 @@ class Parser {
 
   void AddRun() {
     CLI::App& run = AddCommand(Command::Kind::kRun, "run", "Transcode a file and wait for it");
-    run.add_option("IN", command_.input, "A file, or - for stdin")->required();
+    run.add_option("IN", command_.input, "A file, a URL, or - for stdin")->required();
     run.add_option("OUT", command_.output,
-                   "A file, a pattern such as %05d.jpg, or - for stdout (with --format)")
+                   "A file, a URL, a pattern such as %05d.jpg, or - for stdout (with --format)")
         ->required();
     for (const ValueFlag& flag : RunFlags(command_.start)) Add(run, flag);
     run.get_option("--size")->excludes("--height", "--width");
