@@ -21,4 +21,11 @@ configure_file(transcoded-client.pc.in transcoded-client.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/transcoded-client.pc
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
+include(CMakePackageConfigHelpers)
+configure_file(transcoded-config.cmake.in transcoded-config.cmake @ONLY)
+write_basic_package_version_file(transcoded-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/transcoded-config.cmake
+              ${CMAKE_CURRENT_BINARY_DIR}/transcoded-config-version.cmake
+        DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/transcoded)
+
 add_subdirectory(cli)
