@@ -1,16 +1,18 @@
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
-file(GLOB_RECURSE all_protos ${CMAKE_CURRENT_SOURCE_DIR}/*.proto)
 
 # proto_library(NAME SUFFIX pb|grpc.pb PROTOS stem... PROTOC argument... PUBLIC target...)
 function(proto_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "SUFFIX" "PROTOS;PROTOC;PUBLIC")
   foreach(stem ${arg_PROTOS})
     set(outputs ${generated}/${stem}.${arg_SUFFIX}.cc ${generated}/${stem}.${arg_SUFFIX}.h)
+    set(imports ${generated}/${stem}.${arg_SUFFIX}.d)
     add_custom_command(
       OUTPUT ${outputs}
-      COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} ${arg_PROTOC} ${stem}.proto
-      DEPENDS ${all_protos})
+      COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} ${arg_PROTOC}
+              --dependency_out=${imports} ${stem}.proto
+      DEPENDS ${stem}.proto
+      DEPFILE ${imports})
     list(APPEND sources ${outputs})
   endforeach()
   transcoded_library(${name} SOURCES ${sources} PUBLIC ${arg_PUBLIC})
@@ -18,13 +20,20 @@ function(proto_library name)
   target_compile_options(${name} PRIVATE -w)
 endfunction()
 
-# These two name no protobuf or gRPC library, so that each program chooses how to link them.
+# These name no protobuf or gRPC library, so that each program chooses how to link them.
 proto_library(transcoded_messages SUFFIX pb PROTOC --cpp_out=${generated}
   PROTOS transcode/v1/spec transcode/v1/media transcode/v1/device transcode/v1/service)
 if(TRANSCODED_SERVICE)
   proto_library(transcoded_stubs SUFFIX grpc.pb PROTOS transcode/v1/service
     PROTOC --grpc_out=${generated} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}
     PUBLIC transcoded_messages)
+  proto_library(transcoded_job_messages SUFFIX pb PROTOC --cpp_out=${generated}
+    PROTOS transcode/v1/job PUBLIC transcoded_messages)
+  proto_library(transcoded_job_stubs SUFFIX grpc.pb PROTOS transcode/v1/job
+    PROTOC --grpc_out=${generated} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}
+    PUBLIC transcoded_job_messages)
+  proto_library(transcoded_checkpoint_messages SUFFIX pb PROTOC --cpp_out=${generated}
+    PROTOS transcode/store/checkpoint PUBLIC transcoded_messages)
 endif()
 
 proto_library(transcoded_worker_messages SUFFIX pb PROTOC --cpp_out=${generated}

@@ -8,6 +8,8 @@ add_subdirectory(jobs)
 add_subdirectory(worker)
 
 if(TRANSCODED_SERVICE)
+  add_subdirectory(store)
+  add_subdirectory(queue)
   add_subdirectory(access)
   add_subdirectory(api)
   add_executable(transcoded config.cc main.cc)

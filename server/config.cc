@@ -183,7 +183,8 @@ void AddLimits(CLI::App& app, Config& config) {
   AddCount(app, "--max-picture-side", fleet.max_picture_side, 32768, "Pixels, in and out");
   AddCount(app, "--max-tracks", fleet.max_tracks, 1000, "Tracks in an input");
   AddCount(app, "--max-renditions", fleet.max_renditions, kMaxEncodes, "Renditions in a job");
-  AddCount(app, "--max-queued-jobs", fleet.max_queued, kMany, "Jobs waiting for a device");
+  AddCount(app, "--max-queued-jobs", fleet.max_queued, kMany,
+           "Durable jobs in the queue, and tasks waiting for a device");
   AddCount(app, "--max-open-calls", config.max_open_calls, kMany, "Calls in progress");
   AddCount(app, "--max-channels", config.jobs.max_channels, kMany, "Live transcodes at once");
   AddSize(app, "--max-upload-size", config.jobs.max_upload_bytes, "500GiB", "One upload");
@@ -194,6 +195,33 @@ void AddLimits(CLI::App& app, Config& config) {
              "Waiting on a client to send or to read");
   AddSeconds(app, "--capacity-timeout", config.jobs.capacity_timeout, 0,
              "Waiting for GPU memory or an NVENC session that the driver refuses");
+}
+
+void AddQueue(CLI::App& app, QueueOptions& queue) {
+  app.option_defaults()->group("Durable jobs");
+  app.add_option("--database", queue.database,
+                 "postgres://..., shared by a cluster; default SQLite in the state folder")
+      ->type_name("URL");
+  app.add_option("--max-running-jobs", queue.max_running, "On this node; 0 only answers clients")
+      ->check(CLI::Range(0, 10'000).description(""))
+      ->type_name("N")
+      ->capture_default_str();
+  app.add_option("--job-codecs", queue.codecs, "The codecs of the jobs that this node takes")
+      ->delimiter(',')
+      ->take_all()
+      ->transform([](const std::string& typed) {
+        std::string codec = absl::AsciiStrToLower(absl::StripAsciiWhitespace(typed));
+        if (codec == "h264" || codec == "hevc" || codec == "av1") return codec;
+        throw CLI::ValidationError(typed + " is not h264, hevc or av1");
+      })
+      ->type_name("LIST")
+      ->default_str("h264,hevc,av1");
+  AddSeconds(app, "--job-lease", queue.lease, 1, "Until a silent node's jobs go to other nodes");
+  AddCount(app, "--max-job-attempts", queue.max_attempts, 1'000'000,
+           "Lost nodes, or passing failures, in which a job gets no further");
+  app.add_option("--webhook-secret-file", queue.webhook_secret_file,
+                 "Signs webhooks; default webhook-secret in the state folder")
+      ->type_name("FILE");
 }
 
 void AddRemote(CLI::App& app, RemoteOptions& remote) {
@@ -258,6 +286,7 @@ std::variant<Config, int> ReadConfig(int argc, char** argv) {
   AddBasics(app, config);
   AddSecurity(app, config.access);
   AddLimits(app, config);
+  AddQueue(app, config.queue);
   AddRemote(app, config.remote);
   AddSupervision(app, config);
   try {

@@ -7,6 +7,7 @@
 #include "server/access/options.h"
 #include "server/fleet/options.h"
 #include "server/jobs/services.h"
+#include "server/queue/options.h"
 #include "server/storage/state_dir.h"
 #include "server/system/log.h"
 
@@ -28,6 +29,7 @@ struct Config {
   AccessOptions access;
   FleetOptions fleet;
   JobLimits jobs;
+  QueueOptions queue;
   SpoolLimits spool;
   RemoteOptions remote;
 };

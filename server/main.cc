@@ -13,7 +13,9 @@
 #include "server/config.h"
 #include "server/fleet/fleet.h"
 #include "server/jobs/call_threads.h"
+#include "server/queue/durable_jobs.h"
 #include "server/storage/media_roots.h"
+#include "server/worker/software_codecs.h"
 #include "server/worker/worker_main.h"
 
 namespace transcoded {
@@ -81,6 +83,15 @@ void Stop(ApiServer& server, CallThreads& threads, const UniqueFd& signals, Seco
   server.Shutdown(was_busy ? 1 : 0);
 }
 
+QueueOptions QueueOptionsOf(const Config& config, const Access& access) {
+  QueueOptions options = config.queue;
+  options.state_dir = config.state_dir;
+  options.max_queued = config.fleet.max_queued;
+  options.software_codecs = SoftwareCodecs();
+  options.limit_of = [&access](const std::string& client) { return access.JobLimitOf(client); };
+  return options;
+}
+
 absl::Status Serve(const Config& config) {
   RETURN_IF_ERROR(PrepareProcess());
   ASSIGN_OR_RETURN(const UniqueFd signals, CatchSignals({SIGTERM, SIGINT}));
@@ -101,7 +112,11 @@ absl::Status Serve(const Config& config) {
 
   const Services services{*fleet, roots, *state, config.jobs, config.remote};
   CallThreads threads(config.max_open_calls);
-  ASSIGN_OR_RETURN(const auto server, ApiServer::Start(config.listen, services, *access, threads));
+  ASSIGN_OR_RETURN(const auto jobs,
+                   DurableJobs::Open(QueueOptionsOf(config, *access), services, threads));
+  ASSIGN_OR_RETURN(const auto server,
+                   ApiServer::Start(config.listen, services, jobs->queue(), *access, threads));
+  jobs->Start();
   AwaitStop(signals, hang_ups, *access);
   Stop(*server, threads, signals, config.grace_period);
   return absl::OkStatus();

@@ -14,6 +14,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "server/api/gate.h"
+#include "server/api/job_service.h"
 #include "server/api/reactors.h"
 #include "server/fleet/fleet.h"
 #include "server/jobs/jobs.h"
@@ -117,9 +118,10 @@ std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const std::string& addre
 
 class GrpcServer final : public ApiServer {
  public:
-  GrpcServer(const Services& services, Access& access, CallThreads& threads)
+  GrpcServer(const Services& services, JobQueue& queue, Access& access, CallThreads& threads)
       : gate_(access, threads) {
     served_[v1::TranscodeService::service_full_name()] = std::make_unique<Service>(services, gate_);
+    served_["transcode.v1.JobService"] = MakeJobService(queue, gate_);
   }
 
   absl::Status Listen(std::vector<std::string> addresses) {
@@ -170,13 +172,13 @@ class GrpcServer final : public ApiServer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ApiServer>> ApiServer::Start(
-    const std::vector<std::string>& addresses, const Services& services, Access& access,
-    CallThreads& threads) {
+    const std::vector<std::string>& addresses, const Services& services, JobQueue& queue,
+    Access& access, CallThreads& threads) {
   gpr_set_log_function([](gpr_log_func_args* line) {
     Log(line->severity == GPR_LOG_SEVERITY_ERROR ? LogLevel::kError : LogLevel::kDebug,
         "gRPC: ", line->message);
   });
-  auto server = std::make_unique<GrpcServer>(services, access, threads);
+  auto server = std::make_unique<GrpcServer>(services, queue, access, threads);
   RETURN_IF_ERROR(server->Listen(addresses));
   return server;
 }

@@ -11,14 +11,15 @@ namespace transcoded {
 
 class Access;
 class CallThreads;
+class JobQueue;
 
 // Serves transcode.v1, health and reflection. Not thread-safe.
 class ApiServer {
  public:
-  // `services`, `access` and `threads` must outlive the server.
+  // All but `addresses` must outlive the server.
   static absl::StatusOr<std::unique_ptr<ApiServer>> Start(const std::vector<std::string>& addresses,
-                                                          const Services& services, Access& access,
-                                                          CallThreads& threads);
+                                                          const Services& services, JobQueue& queue,
+                                                          Access& access, CallThreads& threads);
   virtual ~ApiServer() = default;
 
   virtual void ReportNotServing() = 0;

@@ -10,25 +10,37 @@
 namespace transcoded {
 
 absl::Status CallThreads::Launch(std::shared_ptr<Waker> waker, std::function<void()> body) {
+  return Start(std::move(waker), std::move(body), /*weight=*/1);
+}
+
+absl::Status CallThreads::LaunchUncounted(std::shared_ptr<Waker> waker,
+                                          std::function<void()> body) {
+  return Start(std::move(waker), std::move(body), /*weight=*/0);
+}
+
+absl::Status CallThreads::Start(std::shared_ptr<Waker> waker, std::function<void()> body,
+                                size_t weight) {
   const std::lock_guard lock(mutex_);
   if (refusing_) return Error(kShuttingDown, "the daemon is stopping");
-  if (calls_.size() >= max_calls_) {
+  if (counted_ + weight > max_calls_) {
     return Error(kNoCapacity,
                  absl::StrCat("the daemon has ", max_calls_, " calls open (--max-open-calls)"));
   }
   const auto call = calls_.insert(calls_.end(), std::move(waker));
   try {
-    std::thread([this, call, body = std::move(body)]() mutable {
+    std::thread([this, call, weight, body = std::move(body)]() mutable {
       body();
       body = nullptr;
       const std::lock_guard ending(mutex_);
       calls_.erase(call);
+      counted_ -= weight;
       ended_.notify_all();
     }).detach();
   } catch (const std::system_error& error) {
     calls_.erase(call);
     return Error(kNoCapacity, absl::StrCat("cannot start another thread: ", error.what()));
   }
+  counted_ += weight;
   return absl::OkStatus();
 }
 

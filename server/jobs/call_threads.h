@@ -22,7 +22,11 @@ class CallThreads {
   // `waker` is null for a call that never waits on one.
   absl::Status Launch(std::shared_ptr<Waker> waker, std::function<void()> body);
 
+  // The same for work of the daemon's own, which has a limit of its own.
+  absl::Status LaunchUncounted(std::shared_ptr<Waker> waker, std::function<void()> body);
+
   void RefuseNewCalls();
+  bool refusing() const { return refusing_; }
 
   // Sets `aborted` and wakes every call.
   void Abort();
@@ -32,12 +36,15 @@ class CallThreads {
   bool WaitUntilIdle(Seconds timeout);
 
  private:
+  absl::Status Start(std::shared_ptr<Waker> waker, std::function<void()> body, size_t weight);
+
   const size_t max_calls_;
+  std::atomic<bool> refusing_ = false;
   std::atomic<bool> aborted_ = false;
   std::mutex mutex_;
   std::condition_variable ended_;
   std::list<std::shared_ptr<Waker>> calls_;
-  bool refusing_ = false;
+  size_t counted_ = 0;
 };
 
 }  // namespace transcoded

@@ -3,98 +3,11 @@
 #include <utility>
 
 #include "base/status_macros.h"
-#include "server/jobs/job_output.h"
 #include "server/jobs/split_run.h"
 #include "server/storage/files.h"
 #include "server/system/log.h"
 
 namespace transcoded {
-namespace {
-
-class FileJob {
- public:
-  explicit FileJob(Job& job) : job_(job), input_(job.services()), destination_(job, input_) {}
-
-  absl::StatusOr<v1::TranscodeResult> Run() {
-    RETURN_IF_ERROR(OpenEnds());
-    Task inspection = job_.MakeInspection([this] { return input_.Share(); });
-    RETURN_IF_ERROR(RunToEnd(inspection, job_.call()));
-    RETURN_IF_ERROR(job_.AcceptInspection(inspection));
-    for (const std::string& name : job_.outline().file_names())
-      RETURN_IF_ERROR(destination_.Check(name));
-    if (job_.start().validate_only()) return job_.DryRun();
-
-    ASSIGN_OR_RETURN(const std::optional<Split> split, job_.PlanSplit());
-    if (split) {
-      absl::StatusOr<v1::TranscodeResult> result = RunSplit(*split);
-      if (!Is(result.status(), kCannotSplit)) return Deliver(std::move(result));
-      Log(LogLevel::kInfo, "a job runs whole after all: ", result.status().message());
-    }
-    return Deliver(RunWhole());
-  }
-
- private:
-  absl::Status OpenEnds() {
-    const v1::TranscodeStart& start = job_.start();
-    RETURN_IF_ERROR(destination_.Open());
-    RETURN_IF_ERROR(NamesInput(start) ? input_.Open(start, job_.call())
-                                      : input_.Receive(job_.call()));
-    return destination_.Check(job_.output_name());
-  }
-
-  // For the task that makes the output files: a whole one, or a join.
-  absl::StatusOr<std::vector<UniqueFd>> PrepareAttempt() {
-    ASSIGN_OR_RETURN(output_, destination_.NewWorkspace());
-    ASSIGN_OR_RETURN(std::vector<UniqueFd> descriptors, input_.Share());
-    ASSIGN_OR_RETURN(descriptors.emplace_back(), Duplicate(output_->fd()));
-    return descriptors;
-  }
-
-  absl::Status MakeOutput(Task& task, bool report_progress) {
-    while (true) {
-      ASSIGN_OR_RETURN(const bool done, task.Advance());
-      if (output_) RETURN_IF_ERROR(output_->ChargeQuota(done));
-      if (report_progress) job_.ReportProgress(task);
-      if (done) return job_.call().Interruption();
-      RETURN_IF_ERROR(job_.call().Wait());
-    }
-  }
-
-  absl::StatusOr<v1::TranscodeResult> RunWhole() {
-    Task task = job_.MakeTask([this] { return PrepareAttempt(); });
-    RETURN_IF_ERROR(MakeOutput(task, /*report_progress=*/true));
-    return job_.ResultOf(task);
-  }
-
-  absl::StatusOr<v1::TranscodeResult> RunSplit(const Split& split) {
-    ASSIGN_OR_RETURN(std::unique_ptr<Workspace> parts, destination_.NewWorkspace());
-    SplitRun run(job_, input_, *parts, split);
-    RETURN_IF_ERROR(run.Run());
-    if (job_.outline().numbered_stills()) {
-      v1::TranscodeResult result = run.ResultOfStills();
-      // A whole task can say why.
-      if (result.frames() == 0) return Error(kCannotSplit, "no part made a still");
-      output_ = std::move(parts);
-      return result;
-    }
-    Task join = run.MakeJoin([this] { return PrepareAttempt(); });
-    RETURN_IF_ERROR(MakeOutput(join, /*report_progress=*/false));
-    return run.ResultWith(join);
-  }
-
-  absl::StatusOr<v1::TranscodeResult> Deliver(absl::StatusOr<v1::TranscodeResult> result) const {
-    RETURN_IF_ERROR(result.status());
-    RETURN_IF_ERROR(destination_.Deliver(*output_));
-    return result;
-  }
-
-  Job& job_;
-  FileInput input_;
-  JobOutput destination_;
-  std::unique_ptr<Workspace> output_;
-};
-
-}  // namespace
 
 absl::Status RunToEnd(Task& task, Call& call) {
   while (true) {
@@ -104,6 +17,73 @@ absl::Status RunToEnd(Task& task, Call& call) {
   }
 }
 
-absl::StatusOr<v1::TranscodeResult> RunFileJob(Job& job) { return FileJob(job).Run(); }
+absl::StatusOr<v1::TranscodeResult> FileJob::Run() {
+  RETURN_IF_ERROR(OpenEnds());
+  Task inspection = job_.MakeInspection([this] { return input_.Share(); });
+  RETURN_IF_ERROR(RunToEnd(inspection, job_.call()));
+  RETURN_IF_ERROR(job_.AcceptInspection(inspection));
+  for (const std::string& name : job_.outline().file_names()) {
+    RETURN_IF_ERROR(destination_.Check(name));
+  }
+  if (job_.start().validate_only()) return job_.DryRun();
+
+  ASSIGN_OR_RETURN(v1::TranscodeResult result, RunTasks());
+  RETURN_IF_ERROR(Deliver(*output_, result));
+  return result;
+}
+
+absl::Status FileJob::OpenEnds() {
+  const v1::TranscodeStart& start = job_.start();
+  RETURN_IF_ERROR(destination_.Open());
+  RETURN_IF_ERROR(NamesInput(start) ? input_.Open(start, job_.call())
+                                    : input_.Receive(job_.call()));
+  return destination_.Check(job_.output_name());
+}
+
+absl::StatusOr<v1::TranscodeResult> FileJob::RunTasks() {
+  ASSIGN_OR_RETURN(const std::optional<Split> split, PlanSplit());
+  if (split) {
+    absl::StatusOr<v1::TranscodeResult> result = RunSplit(*split);
+    if (!Is(result.status(), kCannotSplit)) return result;
+    Log(LogLevel::kInfo, "a job runs whole after all: ", result.status().message());
+  }
+  Task task = job_.MakeTask([this] { return PrepareAttempt(); });
+  RETURN_IF_ERROR(MakeOutput(task, /*report_progress=*/true));
+  return job_.ResultOf(task);
+}
+
+// For the task that makes the output files: a whole one, or a join.
+absl::StatusOr<std::vector<UniqueFd>> FileJob::PrepareAttempt() {
+  ASSIGN_OR_RETURN(output_, NewOutputWorkspace());
+  ASSIGN_OR_RETURN(std::vector<UniqueFd> descriptors, input_.Share());
+  ASSIGN_OR_RETURN(descriptors.emplace_back(), Duplicate(output_->fd()));
+  return descriptors;
+}
+
+absl::Status FileJob::MakeOutput(Task& task, bool report_progress) {
+  while (true) {
+    ASSIGN_OR_RETURN(const bool done, task.Advance());
+    if (output_) RETURN_IF_ERROR(output_->ChargeQuota(done));
+    if (report_progress) job_.ReportProgress(task);
+    if (done) return job_.call().Interruption();
+    RETURN_IF_ERROR(job_.call().Wait());
+  }
+}
+
+absl::StatusOr<v1::TranscodeResult> FileJob::RunSplit(const Split& split) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Workspace> parts, NewPartsWorkspace());
+  SplitRun run(job_, input_, *parts, split, journal());
+  RETURN_IF_ERROR(run.Run());
+  if (job_.outline().numbered_stills()) {
+    v1::TranscodeResult result = run.ResultOfStills();
+    // A whole task can say why.
+    if (result.frames() == 0) return Error(kCannotSplit, "no part made a still");
+    ASSIGN_OR_RETURN(output_, GatherStills(std::move(parts)));
+    return result;
+  }
+  Task join = run.MakeJoin([this] { return PrepareAttempt(); });
+  RETURN_IF_ERROR(MakeOutput(join, /*report_progress=*/false));
+  return run.ResultWith(join);
+}
 
 }  // namespace transcoded

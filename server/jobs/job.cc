@@ -24,6 +24,9 @@ constexpr Seconds kQueuedAfter = 0.1;
 
 constexpr int kMaxPriority = 100;
 
+// For a job that is cut on a full machine, so that it can still use some room that frees up.
+constexpr int kLeastWindow = 3;
+
 }  // namespace
 
 void SetDuration(google::protobuf::Duration* duration, Seconds seconds) {
@@ -33,13 +36,18 @@ void SetDuration(google::protobuf::Duration* duration, Seconds seconds) {
   duration->set_nanos(static_cast<int32_t>(fraction * 1e9));
 }
 
-absl::StatusOr<Job> Job::Create(const Services& services, Call& call, v1::TranscodeStart start) {
+absl::Status CheckStart(const v1::TranscodeStart& start) {
   if (start.ByteSizeLong() > kMaxStartBytes) {
     return Error(kInvalidSpec, "the request is larger than 32 KiB");
   }
   if (start.priority() < -kMaxPriority || start.priority() > kMaxPriority) {
     return Error(kInvalidSpec, "the priority must be from -100 to 100");
   }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Job> Job::Create(const Services& services, Call& call, v1::TranscodeStart start) {
+  RETURN_IF_ERROR(CheckStart(start));
   Job job(services, call, std::move(start));
   job.demand_.priority = job.start_.priority();
   RETURN_IF_ERROR(job.ChooseOutputName());
@@ -101,7 +109,7 @@ absl::Status Job::AcceptInspection(const Task& inspection) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::optional<Split>> Job::PlanSplit() const {
+absl::StatusOr<std::optional<Split>> Job::PlanSplit(int least_parts) const {
   const bool stills = outline_.numbered_stills();
   const int max_parts =
       outline_.duration_us() > 0 ? outline_.max_parts() : std::min(outline_.max_parts(), 1);
@@ -113,6 +121,10 @@ absl::StatusOr<std::optional<Split>> Job::PlanSplit() const {
   video.work.audio_encodes = 0;
   while (true) {
     ASSIGN_OR_RETURN(std::optional<Split> split, services_.fleet.PlanSplit(video, max_parts));
+    if (split && split->parts < least_parts) {
+      split->parts = std::min({least_parts, max_parts, kMaxParts});
+      split->window = std::max(split->window, kLeastWindow);
+    }
     if (split) return stills || split->parts > 1 ? split : std::nullopt;
     // Nothing wakes a call when a device has started.
     RETURN_IF_ERROR(call_.Wait({}, /*at_most=*/0.01));

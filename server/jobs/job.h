@@ -13,6 +13,9 @@ namespace wire = transcode::worker;
 
 void SetDuration(google::protobuf::Duration* duration, Seconds seconds);
 
+// Refuses what no daemon would accept, whatever the input.
+absl::Status CheckStart(const v1::TranscodeStart& start);
+
 // One transcode, and the steps that files and live streams have in common. Not thread-safe.
 class Job {
  public:
@@ -33,8 +36,9 @@ class Job {
   const Demand& demand() const { return demand_; }
   Seconds Elapsed() const { return SteadyNow() - began_; }
 
-  // Unset when the job should run as one whole task.
-  absl::StatusOr<std::optional<Split>> PlanSplit() const;
+  // Unset when the job should run as one whole task. It has `least_parts` if the input allows, even
+  // where there is no room to run them at once.
+  absl::StatusOr<std::optional<Split>> PlanSplit(int least_parts = 1) const;
 
   Task MakeTask(Task::Prepare prepare) const { return MakeTask({}, demand_, std::move(prepare)); }
   // For a share of the job, which `run` names.

@@ -35,7 +35,10 @@ void AddNewNotes(const v1::TranscodeResult& from, v1::TranscodeResult& to) {
 
 absl::Status SplitRun::Run() {
   for (int i = 0; i < split_.parts; ++i) join_.add_video_parts();
-  if (job_.outline().has_sound()) Begin(std::nullopt);
+  if (journal_ != nullptr) {
+    for (const FinishedPiece& piece : journal_->Finished()) Collect(piece);
+  }
+  if (job_.outline().has_sound() && join_.sound_part().empty()) Begin(std::nullopt);
   while (true) {
     RETURN_IF_ERROR(AdvancePieces());
     RETURN_IF_ERROR(workspace_.ChargeQuota(/*finished=*/pieces_.empty()));
@@ -45,18 +48,24 @@ absl::Status SplitRun::Run() {
   }
 }
 
+void SplitRun::FillWindow() {
+  for (; next_part_ < split_.parts && parts_running_ < split_.window; ++next_part_) {
+    if (!join_.video_parts(next_part_).empty()) continue;
+    Begin(next_part_);
+    ++parts_running_;
+  }
+}
+
 absl::Status SplitRun::AdvancePieces() {
-  const auto fill_window = [this] {
-    while (parts_begun_ < std::min(split_.parts, parts_done_ + split_.window)) {
-      Begin(parts_begun_++);
-    }
-  };
-  fill_window();
+  FillWindow();
   for (auto piece = pieces_.begin(); piece != pieces_.end();) {
     ASSIGN_OR_RETURN(const bool done, piece->task->Advance());
     if (done) {
-      Collect(*piece);
-      fill_window();
+      const FinishedPiece finished{piece->part, piece->file_name, job_.ResultOf(*piece->task)};
+      if (journal_ != nullptr) RETURN_IF_ERROR(journal_->Record(finished));
+      Collect(finished);
+      if (piece->part) --parts_running_;
+      FillWindow();
     }
     piece = done ? pieces_.erase(piece) : std::next(piece);
   }
@@ -84,7 +93,7 @@ void SplitRun::Begin(std::optional<int> part) {
 
 absl::StatusOr<std::vector<UniqueFd>> SplitRun::PrepareAttempt(Piece& piece) {
   if (!piece.file_name.empty()) RETURN_IF_ERROR(RemoveTree(workspace_.fd(), piece.file_name));
-  piece.file_name = absl::StrCat("part-", ++attempts_);
+  piece.file_name = journal_ ? journal_->NewName() : absl::StrCat("part-", ++attempts_);
   wire::RunTask& run = *piece.task->command().mutable_run_task();
   if (piece.part) {
     run.mutable_video_part()->set_file_name(piece.file_name);
@@ -92,12 +101,13 @@ absl::StatusOr<std::vector<UniqueFd>> SplitRun::PrepareAttempt(Piece& piece) {
     run.mutable_sound_part()->set_file_name(piece.file_name);
   }
   ASSIGN_OR_RETURN(std::vector<UniqueFd> descriptors, input_.Share());
-  ASSIGN_OR_RETURN(descriptors.emplace_back(), Duplicate(workspace_.fd()));
+  ASSIGN_OR_RETURN(descriptors.emplace_back(),
+                   journal_ ? journal_->FolderFor(piece.file_name) : Duplicate(workspace_.fd()));
   return descriptors;
 }
 
-void SplitRun::Collect(const Piece& piece) {
-  const v1::TranscodeResult result = job_.ResultOf(*piece.task);
+void SplitRun::Collect(const FinishedPiece& piece) {
+  const v1::TranscodeResult& result = piece.result;
   AddNewNotes(result, sum_);
   if (!piece.part) {
     join_.set_sound_part(piece.file_name);
@@ -105,8 +115,7 @@ void SplitRun::Collect(const Piece& piece) {
   }
   ++parts_done_;
   join_.set_video_parts(*piece.part, piece.file_name);
-  const Site& site = *piece.task->state().site;
-  devices_[site.placement.device] = site.devices.back();
+  for (const std::string& id : result.devices()) devices_.emplace(id.size(), id);
   sum_.set_frames(sum_.frames() + result.frames());
   if (result.frames() == 0) return;
   sum_.set_decoder(Unite(sum_.decoder(), result.decoder()));
@@ -164,7 +173,7 @@ v1::TranscodeResult SplitRun::ResultOfStills() const {
 }
 
 v1::TranscodeResult SplitRun::Complete(v1::TranscodeResult result) const {
-  for (const auto& [index, id] : devices_) result.add_devices(id);
+  for (const auto& [length, id] : devices_) result.add_devices(id);
   result.set_parts(split_.parts);
   SetDuration(result.mutable_elapsed(), job_.Elapsed());
   return result;

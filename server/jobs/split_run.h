@@ -1,8 +1,8 @@
 #pragma once
 
 #include <list>
-#include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "server/jobs/file_input.h"
@@ -11,13 +11,40 @@
 
 namespace transcoded {
 
+struct FinishedPiece {
+  std::optional<int> part;  // Unset for the sound.
+  std::string file_name;
+  v1::TranscodeResult result;
+};
+
+// Keeps the pieces of a split job, so that another run of it need not make them again.
+class PieceJournal {
+ public:
+  virtual ~PieceJournal() = default;
+
+  // Those of earlier runs with the same split.
+  virtual std::vector<FinishedPiece> Finished() const = 0;
+
+  // For each attempt at a piece: a name in the workspace that no other run uses, and the folder
+  // that the task is given.
+  virtual std::string NewName() = 0;
+  virtual absl::StatusOr<UniqueFd> FolderFor(const std::string& name) = 0;
+
+  virtual absl::Status Record(const FinishedPiece& piece) = 0;
+};
+
 // Runs a job's video parts and its sound, which all write in one workspace. Destroying it cancels
 // them. Not thread-safe.
 class SplitRun {
  public:
-  // The job, the input and the workspace must outlive it.
-  SplitRun(Job& job, const FileInput& input, Workspace& workspace, Split split)
-      : job_(job), input_(input), workspace_(workspace), split_(std::move(split)) {}
+  // The job, the input, the workspace and the journal, which may be null, must outlive it.
+  SplitRun(Job& job, const FileInput& input, Workspace& workspace, Split split,
+           PieceJournal* journal)
+      : job_(job),
+        input_(input),
+        workspace_(workspace),
+        split_(std::move(split)),
+        journal_(journal) {}
 
   // Fails with CANNOT_SPLIT when the job must run whole instead.
   absl::Status Run();
@@ -37,7 +64,8 @@ class SplitRun {
   void Begin(std::optional<int> part);
   absl::StatusOr<std::vector<UniqueFd>> PrepareAttempt(Piece& piece);
   absl::Status AdvancePieces();
-  void Collect(const Piece& piece);
+  void FillWindow();
+  void Collect(const FinishedPiece& piece);
   void ReportProgress() const;
   v1::TranscodeResult Complete(v1::TranscodeResult result) const;
 
@@ -45,15 +73,17 @@ class SplitRun {
   const FileInput& input_;
   Workspace& workspace_;
   const Split split_;
+  PieceJournal* journal_;
   std::list<Piece> pieces_;  // Those that are queued or running.
-  int parts_begun_ = 0;
+  int next_part_ = 0;
+  int parts_running_ = 0;
   int parts_done_ = 0;
   int attempts_ = 0;
 
   // What the finished pieces add up to.
   wire::Join join_;
   v1::TranscodeResult sum_;
-  std::map<DeviceIndex, std::string> devices_;
+  std::set<std::pair<size_t, std::string>> devices_;  // By length first, for gpu:9 and gpu:10.
 };
 
 }  // namespace transcoded

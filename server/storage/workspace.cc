@@ -38,10 +38,18 @@ absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Inside(const OutputFolder&
   return workspace;
 }
 
+std::unique_ptr<Workspace> Workspace::Borrow(StateDir& state, UniqueFd folder, bool spooled) {
+  auto workspace = std::make_unique<Workspace>(state, spooled ? state.spool() : -1);
+  workspace->folder_ = std::move(folder);
+  workspace->borrowed_ = true;
+  return workspace;
+}
+
 Workspace::Workspace(StateDir& state, int parent)
     : state_(state), parent_(parent), name_(state.NewName()), space_(state) {}
 
 Workspace::~Workspace() {
+  if (borrowed_) return;
   absl::Status status;
   if (folder_.valid()) status = RemoveTree(parent_, name_);
   if (status.ok() && !in_spool()) status = RemoveTree(state_.staging(), name_);
@@ -79,21 +87,22 @@ absl::StatusOr<UniqueFd> Workspace::OpenFile(const std::string& name) const {
 }
 
 absl::Status Workspace::Publish(const std::vector<std::string>& names) const {
-  for (const std::string& name : names) {
-    RETURN_IF_ERROR(CheckName(name));
-    // A private file stays private when it is replaced. Some file systems have no modes to set.
-    struct stat old {};
-    if (fstatat(parent_, name.c_str(), &old, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(old.st_mode)) {
-      ASSIGN_OR_RETURN(const UniqueFd file, OpenFile(name));
-      if (fchmod(file.get(), old.st_mode & 0777) != 0) {
-        Log(LogLevel::kDebug, "cannot keep the permissions of ", name);
-      }
-    }
-    if (renameat(fd(), name.c_str(), parent_, name.c_str()) != 0) {
-      return SystemError(kOutputFailed, "cannot put " + name + " in place");
+  for (const std::string& name : names) RETURN_IF_ERROR(MoveOut(name, parent_));
+  return absl::OkStatus();
+}
+
+absl::Status Workspace::MoveOut(const std::string& name, int folder) const {
+  RETURN_IF_ERROR(CheckName(name));
+  // A private file stays private when it is replaced. Some file systems have no modes to set.
+  struct stat old {};
+  if (fstatat(folder, name.c_str(), &old, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(old.st_mode)) {
+    ASSIGN_OR_RETURN(const UniqueFd file, OpenFile(name));
+    if (fchmod(file.get(), old.st_mode & 0777) != 0) {
+      Log(LogLevel::kDebug, "cannot keep the permissions of ", name);
     }
   }
-  return absl::OkStatus();
+  if (renameat(fd(), name.c_str(), folder, name.c_str()) == 0) return absl::OkStatus();
+  return SystemError(kOutputFailed, "cannot put " + name + " in place");
 }
 
 absl::Status CheckReplaceable(const OutputFolder& folder, const std::string& name, int input) {

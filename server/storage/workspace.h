@@ -24,6 +24,10 @@ class Workspace {
   static absl::StatusOr<std::unique_ptr<Workspace>> Inside(const OutputFolder& folder,
                                                            StateDir& state);
 
+  // For a folder that has another owner, and stays. `spooled` says whether it takes from the
+  // spool's quota. It cannot be published.
+  static std::unique_ptr<Workspace> Borrow(StateDir& state, UniqueFd folder, bool spooled);
+
   Workspace(StateDir& state, int parent);
   ~Workspace();
 
@@ -38,6 +42,9 @@ class Workspace {
   // Moves finished files into the folder that holds the workspace, replacing older ones.
   absl::Status Publish(const std::vector<std::string>& names) const;
 
+  // Moves one file into any folder on the same file system, in the same way.
+  absl::Status MoveOut(const std::string& name, int folder) const;
+
  private:
   absl::Status Make(absl::string_view what);
   bool in_spool() const { return parent_ == state_.spool(); }
@@ -46,6 +53,7 @@ class Workspace {
   int parent_;
   std::string name_;
   UniqueFd folder_;
+  bool borrowed_ = false;
   SpoolSpace space_;
   std::chrono::steady_clock::time_point next_count_;
 };

@@ -1,0 +1,95 @@
+#include "server/queue/admission.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "server/fleet/fleet.h"
+#include "server/queue/needs.h"
+
+namespace transcoded {
+namespace {
+
+// An input that takes longer to open is on a slow server, and should not hold up the queue.
+constexpr Seconds kSlowToOpen = 1;
+constexpr int kSlowJobsPerDevice = 8;
+
+// By this age, a node with room would have taken the job.
+constexpr Millis kPassedOver(2000);
+
+// The input has not been seen yet, so the scheduler is asked about ten seconds of 1080p.
+Work TypicalWork(const Needs& needs) {
+  const VideoStage stream{.codec = "h264", .width = 1920, .height = 1080, .frames = 300};
+  Work work{.decode = stream, .duration = 10};
+  for (const std::string& codec : needs.codecs) work.encodes.emplace_back(stream).codec = codec;
+  return work;
+}
+
+}  // namespace
+
+Admission::Admission(Fleet& fleet, const QueueOptions& options, std::vector<Occupant> occupants)
+    : fleet_(fleet),
+      options_(options),
+      occupants_(std::move(occupants)),
+      encoders_(options.software_codecs) {
+  for (const transcode::v1::Device& device : fleet.ListDevices()) {
+    if (device.state() != transcode::v1::Device::READY) continue;
+    ++devices_;
+    for (const auto& format : device.capabilities().encoders()) encoders_.push_back(format.codec());
+  }
+}
+
+// The scheduler does not know of a job until it is open, so only a few are opened at a time.
+bool Admission::IsFull() const {
+  int opening = 0;
+  int slow = 0;
+  for (const Occupant& job : occupants_) {
+    if (job.stage == Occupant::Stage::kOpening) ++(job.age < kSlowToOpen ? opening : slow);
+  }
+  return std::ssize(occupants_) >= options_.max_running || opening >= devices_ ||
+         slow >= kSlowJobsPerDevice * devices_;
+}
+
+bool Admission::Encodes(const std::string& codec) const {
+  return std::count(options_.codecs.begin(), options_.codecs.end(), codec) > 0 &&
+         std::count(encoders_.begin(), encoders_.end(), codec) > 0;
+}
+
+bool Admission::Admits(const LaneHead& lane) const {
+  for (const Occupant& job : occupants_) {
+    // Apart, the one that kills nodes cannot take the innocent ones with it.
+    if (job.lane.suspect && lane.suspect) return false;
+    if (job.stage == Occupant::Stage::kWaiting && job.lane.needs == lane.needs &&
+        job.lane.priority >= lane.priority) {
+      return false;
+    }
+  }
+  const Needs needs = Needs::FromText(lane.needs);
+  const auto device = fleet_.FindDevice(needs.device);
+  const auto decode_device = fleet_.FindDevice(needs.decode_device);
+  if (!device.ok() || !decode_device.ok() ||
+      !std::all_of(needs.codecs.begin(), needs.codecs.end(),
+                   [this](const std::string& codec) { return Encodes(codec); })) {
+    return false;
+  }
+  const absl::StatusOr<std::optional<Site>> site =
+      fleet_.Preview({.work = TypicalWork(needs), .device = *device, .priority = lane.priority});
+  if (!site.ok() || !*site) return false;
+  return !(*site)->placement.must_wait || MayWaitHere(lane);
+}
+
+// A job has to be in the scheduler's queue to get ahead of less urgent parts, or to get a turn
+// among the calls that are not durable.
+bool Admission::MayWaitHere(const LaneHead& lane) const {
+  const auto is_less_urgent = [&](const Occupant& job) {
+    return job.lane.priority < lane.priority;
+  };
+  const auto is_opening = [](const Occupant& job) {
+    return job.stage == Occupant::Stage::kOpening;
+  };
+  if (lane.age < kPassedOver || std::any_of(occupants_.begin(), occupants_.end(), is_opening)) {
+    return false;
+  }
+  return occupants_.empty() || std::any_of(occupants_.begin(), occupants_.end(), is_less_urgent);
+}
+
+}  // namespace transcoded

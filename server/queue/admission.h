@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "server/queue/options.h"
+#include "server/store/job_record.h"
+
+namespace transcoded {
+
+class Fleet;
+
+// A durable job that this node has claimed.
+struct Occupant {
+  enum class Stage { kOpening, kWaiting, kPlaced };
+
+  LaneHead lane;
+  Stage stage = Stage::kOpening;
+  Seconds age = 0;
+};
+
+// Decides which jobs this node takes, so that the others stay in the queue for nodes that could
+// start them sooner. A view of one moment. Not thread-safe.
+class Admission {
+ public:
+  // `fleet` and `options` must outlive it.
+  Admission(Fleet& fleet, const QueueOptions& options, std::vector<Occupant> occupants);
+
+  // Whether the node would take no job at all.
+  bool IsFull() const;
+
+  bool Admits(const LaneHead& lane) const;
+
+  // Whether the node takes jobs of this codec, and has a way to encode it.
+  bool Encodes(const std::string& codec) const;
+
+ private:
+  bool MayWaitHere(const LaneHead& lane) const;
+
+  Fleet& fleet_;
+  const QueueOptions& options_;
+  std::vector<Occupant> occupants_;
+  int devices_ = 0;
+  std::vector<std::string> encoders_;
+};
+
+}  // namespace transcoded

@@ -1,0 +1,185 @@
+#include "server/queue/job_attempt.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/status_macros.h"
+#include "server/jobs/call_threads.h"
+#include "server/queue/durable_file_job.h"
+#include "server/queue/job_request.h"
+#include "server/store/job_store.h"
+#include "server/system/log.h"
+
+namespace transcoded {
+namespace {
+
+using transcode::store::Checkpoint;
+
+// After this long without a database, the job is left to its lease.
+constexpr Seconds kDatabasePatience = 300;
+
+absl::Status LeaseLost() {
+  return Error(kCancelled, "the job was cancelled, or this node has lost its lease");
+}
+
+// 5 s, 20 s, 80 s, and then 320 s each time.
+Millis PauseAfter(int failures) { return Millis(5000 << 2 * std::min(failures, 3)); }
+
+}  // namespace
+
+// The attempt as its own thread sees it. It stands in for the job's client.
+class JobAttempt::Work final : public Caller, public CheckpointKeeper {
+ public:
+  explicit Work(JobAttempt& attempt)
+      : attempt_(attempt),
+        context_(attempt.context_),
+        record_(attempt.record_),
+        lease_(attempt.lease_) {}
+
+  void Run() {
+    const JobLogScope scope(record_.id, record_.owner);
+    const absl::StatusOr<v1::CreateJobRequest> request = RequestOf(record_);
+    const absl::Status settled =
+        Settle(request.ok() ? Execute(request->transcode()) : request.status());
+    if (!settled.ok()) Log(LogLevel::kInfo, settled.message());
+    if (request.ok() && IsJobOver(context_.store, lease_.id)) {
+      context_.folders.Remove(lease_.id, request->transcode());
+    }
+  }
+
+  absl::Status Interruption() const override {
+    if (attempt_.lost_) return LeaseLost();
+    if (context_.threads.aborted()) return Error(kShuttingDown, "the daemon is stopping");
+    return absl::OkStatus();
+  }
+
+  std::optional<v1::TranscodeRequest> TryRead() override { return std::nullopt; }
+  bool InputEnded() const override { return true; }
+  bool CanWrite() const override { return true; }
+
+  void Write(v1::TranscodeResponse response) override {
+    const Occupant::Stage stage = response.progress().phase() == v1::Progress::PHASE_RUNNING
+                                      ? Occupant::Stage::kPlaced
+                                      : Occupant::Stage::kWaiting;
+    if (attempt_.stage_.exchange(stage) != stage) attempt_.on_stage_();
+    const std::lock_guard lock(attempt_.mutex_);
+    attempt_.progress_ = response.progress().SerializeAsString();
+  }
+
+  absl::Status Offer(const Checkpoint& checkpoint) override {
+    const absl::StatusOr<bool> held = Save(checkpoint);
+    return held.value_or(true) ? absl::OkStatus() : LeaseLost();
+  }
+
+  absl::Status Commit(const Checkpoint& checkpoint) override {
+    return Insist([&] { return Save(checkpoint); });
+  }
+
+ private:
+  absl::StatusOr<v1::TranscodeResult> Execute(const v1::TranscodeStart& start) {
+    Checkpoint checkpoint;
+    if (!checkpoint.ParseFromString(record_.checkpoint)) checkpoint.Clear();
+    // A job that has only to rename its files is given more chances: some may be in place.
+    const int limit = context_.options.max_attempts * (checkpoint.has_publication() ? 2 : 1);
+    if (record_.lost_leases >= limit) {
+      return Error(kInputKillsWorker,
+                   absl::StrCat("the job's node died or hung ", record_.lost_leases,
+                                " times while it got no further (--max-job-attempts)"));
+    }
+    ASSIGN_OR_RETURN(JobFolder folder, context_.folders.Open(lease_, start));
+    Call call(*this, attempt_.waker_, context_.services.limits.client_timeout);
+    return RunDurableJob(context_.services, call, start, folder, std::move(checkpoint), *this);
+  }
+
+  absl::Status Settle(const absl::StatusOr<v1::TranscodeResult>& result) {
+    JobStore& store = context_.store;
+    const absl::Status& failure = result.status();
+    if (result.ok()) {
+      RETURN_IF_ERROR(Finish(result));
+      Log(LogLevel::kInfo, "done: ", result->frames(), " frames on ",
+          absl::StrJoin(result->devices(), ", "));
+    } else if (context_.threads.aborted()) {
+      RETURN_IF_ERROR(Insist([&] { return store.HandBack(lease_); }));
+      Log(LogLevel::kInfo, "handed back to the queue");
+    } else if (MayPass(failure) && record_.failures + 1 < context_.options.max_attempts) {
+      const Millis pause = PauseAfter(record_.failures);
+      RETURN_IF_ERROR(Insist([&] { return store.Postpone(lease_, pause, ToOutcome(failure)); }));
+      Log(LogLevel::kInfo, "will be tried again in ", pause.count() / 1000,
+          " s: ", failure.message());
+    } else {
+      RETURN_IF_ERROR(Finish(result));
+      Log(Is(failure, kInternal) ? LogLevel::kError : LogLevel::kInfo, "ended with ",
+          ReasonOf(failure), ": ", failure.message());
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Finish(const absl::StatusOr<v1::TranscodeResult>& result) const {
+    RETURN_IF_ERROR(Insist([&] {
+      return result.ok()
+                 ? context_.store.Finish(lease_, JobState::kSucceeded, result->SerializeAsString())
+                 : context_.store.Finish(lease_, JobState::kFailed, ToOutcome(result.status()));
+    }));
+    if (context_.options.on_end) context_.options.on_end(result);
+    return absl::OkStatus();
+  }
+
+  static bool MayPass(const absl::Status& failure) {
+    return absl::IsUnavailable(failure) || absl::IsResourceExhausted(failure);
+  }
+
+  absl::StatusOr<bool> Save(const Checkpoint& checkpoint) const {
+    return context_.store.SaveCheckpoint(lease_, checkpoint.SerializeAsString(),
+                                         checkpoint.finished_size(), checkpoint.has_publication());
+  }
+
+  // Repeats a change under the lease until the database has answered.
+  absl::Status Insist(const std::function<absl::StatusOr<bool>()>& change) const {
+    const Seconds deadline = SteadyNow() + kDatabasePatience;
+    while (true) {
+      const absl::StatusOr<bool> held = change();
+      if (held.ok()) return *held ? absl::OkStatus() : LeaseLost();
+      if (!MayPass(held.status()) || !Interruption().ok() || SteadyNow() > deadline) {
+        return held.status();
+      }
+      attempt_.waker_->Wait(0.5);
+    }
+  }
+
+  JobAttempt& attempt_;
+  const QueueContext& context_;
+  const JobRecord& record_;
+  const JobLease& lease_;
+};
+
+JobAttempt::JobAttempt(const QueueContext& context, LaneHead lane, JobRecord record,
+                       std::shared_ptr<Waker> waker, std::function<void()> on_stage)
+    : context_(context),
+      lane_(std::move(lane)),
+      record_(std::move(record)),
+      lease_{record_.id, record_.attempt},
+      waker_(std::move(waker)),
+      on_stage_(std::move(on_stage)) {}
+
+void JobAttempt::Run() { Work(*this).Run(); }
+
+Occupant JobAttempt::Describe() const { return {lane_, stage_, SteadyNow() - claimed_at_}; }
+
+std::string JobAttempt::Progress() const {
+  const std::lock_guard lock(mutex_);
+  return progress_;
+}
+
+void JobAttempt::LoseLease() {
+  lost_ = true;
+  waker_->Wake();
+}
+
+bool IsJobOver(JobStore& store, const std::string& id) {
+  const absl::StatusOr<JobRecord> record = store.Get(id);
+  return record.ok() ? HasEnded(record->state) : Is(record.status(), kJobNotFound);
+}
+
+}  // namespace transcoded

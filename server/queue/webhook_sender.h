@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "server/jobs/call_threads.h"
+#include "server/queue/queue_context.h"
+#include "server/queue/routine.h"
+#include "server/store/job_record.h"
+
+namespace transcoded {
+
+// The contents of --webhook-secret-file. Without that flag a single machine keeps a secret of its
+// own making in the state folder, and a node of a cluster has none.
+absl::StatusOr<std::string> LoadWebhookSecret(const QueueOptions& options);
+
+// Sends the webhooks that are due, whichever node ran their jobs. The schedule is in the store, so
+// each is sent at least once. Thread-safe.
+class WebhookSender {
+ public:
+  explicit WebhookSender(const QueueContext& context);
+
+  // Interrupts the requests in flight, which are then due again.
+  ~WebhookSender();
+
+  void Start();
+  void OnJobEnded() { claiming_.Hurry(); }
+
+ private:
+  Seconds ClaimWebhook();
+  absl::Status Post(const JobRecord& job) const;
+  void Settle(const JobRecord& job, const absl::Status& outcome) const;
+
+  const QueueContext& context_;
+  CallThreads threads_;
+  std::atomic<int> in_flight_ = 0;
+  Routine claiming_;
+};
+
+}  // namespace transcoded

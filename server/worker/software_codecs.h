@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace transcoded {
+
+// Those of "h264", "hevc" and "av1" that this program's FFmpeg can encode. It only reads a table,
+// so the daemon may ask.
+std::vector<std::string> SoftwareCodecs();
+
+}  // namespace transcoded
