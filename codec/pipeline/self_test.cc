@@ -107,53 +107,69 @@ absl::StatusOr<Frames> DecodeAll(Decoder& decoder, const Packets& packets) {
   return frames;
 }
 
-EncoderSettings TestSettings() {
-  return {.size = kSize,
+EncoderSettings TestSettings(VideoCodec codec) {
+  return {.codec = codec,
+          .profile = codec == VideoCodec::kH264 ? Profile::kHigh : Profile::kMain,
+          .size = kSize,
           .color = kBt709,
           .preset = Preset::kFast,
           .rate = {.software_quality = 18, .nvenc_quality = 18},
           .global_header = false};
 }
 
-absl::Status TestNvdec(Lane& lane, const Frames& pattern) {
-  Monitor monitor;
-  ASSIGN_OR_RETURN(const auto encoder, OpenSoftwareEncoder("libx264", TestSettings(), 1, monitor));
-  ASSIGN_OR_RETURN(const Packets packets, EncodeAll(*encoder, pattern));
-  ASSIGN_OR_RETURN(const auto decoder, OpenNvdecDecoder(lane, encoder->parameters(), false));
-  ASSIGN_OR_RETURN(const Frames decoded, DecodeAll(*decoder, packets));
-  return CheckPattern(decoded, lane, "NVDEC");
-}
-
-absl::Status TestNvenc(Lane& lane, const Frames& pattern) {
-  auto opened = OpenNvencEncoder(lane.gpu(), lane, TestSettings());
-  if (Is(opened.status(), kNoEncoderSession)) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const auto encoder, std::move(opened));
-  ASSIGN_OR_RETURN(const Frames inputs,
-                   ConvertOnGpu(pattern, lane, kSize, encoder->input_format()));
-  ASSIGN_OR_RETURN(const Packets packets, EncodeAll(*encoder, inputs));
-  ASSIGN_OR_RETURN(const ParametersPtr parameters, CopyParameters(encoder->parameters()));
-  AVStream stream{};
-  stream.codecpar = parameters.get();
-  stream.time_base = TestSettings().time_base;
-  ASSIGN_OR_RETURN(const auto decoder, OpenSoftwareDecoder(stream, {}, 1, false));
-  ASSIGN_OR_RETURN(const Frames decoded, DecodeAll(*decoder, packets));
-  return CheckPattern(decoded, lane, "NVENC");
-}
-
 absl::Status TestEngines(CudaGpu& gpu) {
+  constexpr VideoCodec kCodec = VideoCodec::kH264;
+  RETURN_IF_ERROR(TestKernels(gpu));
+  if (CanSelfTest(gpu.nvdec(), kCodec)) RETURN_IF_ERROR(TestNvdec(gpu, kCodec));
+  if (!CanSelfTest(gpu.nvenc().value_or(EngineCapabilities{}), kCodec)) return absl::OkStatus();
+  const absl::Status encoded = TestNvenc(gpu, kCodec);
+  return Is(encoded, kNoEncoderSession) ? absl::OkStatus() : encoded;
+}
+
+}  // namespace
+
+bool CanSelfTest(const EngineCapabilities& engine, VideoCodec codec) {
+  return engine.Find(NameOf(codec), 8, 420, kSize) != nullptr;
+}
+
+absl::Status TestKernels(CudaGpu& gpu) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Lane> lane, Lane::Open(gpu));
   HostFramePool pool;
   ASSIGN_OR_RETURN(const Frames pattern, MakePattern(pool));
   ASSIGN_OR_RETURN(const Frames scaled, ConvertOnGpu(pattern, *lane, kScaledSize, AV_PIX_FMT_NV12));
-  RETURN_IF_ERROR(CheckPattern(scaled, *lane, "the kernels"));
-  if (gpu.nvdec().Find("h264", 8, 420, kSize) != nullptr)
-    RETURN_IF_ERROR(TestNvdec(*lane, pattern));
-  const EngineCapabilities nvenc = gpu.nvenc().value_or(EngineCapabilities{});
-  if (nvenc.Find("h264", 8, 420, kSize) != nullptr) RETURN_IF_ERROR(TestNvenc(*lane, pattern));
-  return absl::OkStatus();
+  return CheckPattern(scaled, *lane, "the kernels");
 }
 
-}  // namespace
+absl::Status TestNvdec(CudaGpu& gpu, VideoCodec codec) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Lane> lane, Lane::Open(gpu));
+  HostFramePool pool;
+  ASSIGN_OR_RETURN(const Frames pattern, MakePattern(pool));
+  Monitor monitor;
+  const char* name = codec == VideoCodec::kH264 ? "libx264" : "libx265";
+  ASSIGN_OR_RETURN(const auto encoder, OpenSoftwareEncoder(name, TestSettings(codec), 1, monitor));
+  ASSIGN_OR_RETURN(const Packets packets, EncodeAll(*encoder, pattern));
+  ASSIGN_OR_RETURN(const auto decoder, OpenNvdecDecoder(*lane, encoder->parameters(), false));
+  ASSIGN_OR_RETURN(const Frames decoded, DecodeAll(*decoder, packets));
+  return CheckPattern(decoded, *lane, "NVDEC");
+}
+
+absl::Status TestNvenc(CudaGpu& gpu, VideoCodec codec) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Lane> lane, Lane::Open(gpu));
+  HostFramePool pool;
+  ASSIGN_OR_RETURN(const Frames pattern, MakePattern(pool));
+  const EncoderSettings settings = TestSettings(codec);
+  ASSIGN_OR_RETURN(const auto encoder, OpenNvencEncoder(gpu, *lane, settings));
+  ASSIGN_OR_RETURN(const Frames inputs,
+                   ConvertOnGpu(pattern, *lane, kSize, encoder->input_format()));
+  ASSIGN_OR_RETURN(const Packets packets, EncodeAll(*encoder, inputs));
+  ASSIGN_OR_RETURN(const ParametersPtr parameters, CopyParameters(encoder->parameters()));
+  AVStream stream{};
+  stream.codecpar = parameters.get();
+  stream.time_base = settings.time_base;
+  ASSIGN_OR_RETURN(const auto decoder, OpenSoftwareDecoder(stream, {}, 1, false));
+  ASSIGN_OR_RETURN(const Frames decoded, DecodeAll(*decoder, packets));
+  return CheckPattern(decoded, *lane, "NVENC");
+}
 
 absl::Status SelfTest(CudaGpu& gpu) {
   absl::Status result = TestEngines(gpu);

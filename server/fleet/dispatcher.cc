@@ -27,6 +27,7 @@ Dispatcher::Dispatcher(FleetOptions options)
       scheduler_(options_.cores, [this] { return now_; }),
       inspector_(options_, reaper_, std::nullopt) {
   stations_.emplace_back(options_, reaper_, std::nullopt);
+  counts_.devices.emplace_back();
 }
 
 void Dispatcher::AddGpus(const GpuChoice& choice) {
@@ -34,6 +35,7 @@ void Dispatcher::AddGpus(const GpuChoice& choice) {
   for (const Gpu& gpu : choice.gpus) {
     scheduler_.AddGpu();
     stations_.emplace_back(options_, reaper_, gpu);
+    counts_.devices.emplace_back();
   }
 }
 
@@ -46,7 +48,8 @@ uint64_t Dispatcher::Submit(Order order, std::shared_ptr<Ticket> ticket) {
     waiting_tasks_[order.task] = id;
     scheduler_.Enqueue(order.task, order.demand);
   }
-  attempts_.emplace(id, Attempt{std::move(order), std::move(ticket)});
+  attempts_.emplace(id,
+                    Attempt{std::move(order), std::move(ticket), JobLogScope::CurrentJob(), now_});
   return id;
 }
 
@@ -104,6 +107,10 @@ void Dispatcher::PollStation(Station& station, std::optional<DeviceIndex> device
       const wire::Heartbeat& beat = event.heartbeat();
       station.OnHeartbeat(beat);
       OnProgress(*worker, beat);
+      if (station.gpu() && beat.has_load()) {
+        counts_.devices[*device].decoder_busy = beat.load().decoder_busy();
+        counts_.devices[*device].encoder_busy = beat.load().encoder_busy();
+      }
       if (station.gpu()) {
         scheduler_.Observe(*device, {beat.free_memory_bytes(), beat.load().decoder_busy(),
                                      beat.load().encoder_busy()});
@@ -215,6 +222,9 @@ void Dispatcher::StartTasks() {
     Launch(attempt, stations_[placement.device],
            two_gpus ? stations_[placement.decode_device].gpu()->uuid : "");
     Site site = explainer().Explain(demand, placement);
+    counts_.waits.Add(now_ - attempt.submitted);
+    counts_.CountFallbacks(scheduler_.machine(), demand, placement, attempt.order.gave_up_on_gpus);
+    const JobLogScope log_scope(attempt.job);
     Log(LogLevel::kDebug, "task ", decision.task, " starts with ", placement.cpu_threads,
         " threads: ", site.reason);
     attempt.ticket->Update([&](AttemptState& state) { state.site = std::move(site); });
@@ -241,6 +251,7 @@ void Dispatcher::OnProgress(const Worker& worker, const wire::Heartbeat& heartbe
   for (const wire::TaskProgress& progress : heartbeat.tasks()) {
     const auto found = attempts_.find(progress.id());
     if (found == attempts_.end() || found->second.worker != &worker) continue;
+    CountFrames(found->second, progress.frames());
     found->second.ticket->Update([&](AttemptState& state) {
       state.frames = progress.frames();
       state.position_us = progress.position_us();
@@ -305,7 +316,10 @@ void Dispatcher::Settle(Attempt& attempt, Outcome& outcome) {
 void Dispatcher::Finish(uint64_t id, Outcome outcome) {
   auto entry = attempts_.extract(id);
   Attempt& attempt = entry.mapped();
-  if (attempt.lease) Settle(attempt, outcome);
+  if (attempt.lease) {
+    Settle(attempt, outcome);
+    CountEnd(attempt, outcome);
+  }
   if (attempt.worker == nullptr) {
     waiting_inspections_.erase(attempt.order.task);
     waiting_tasks_.erase(attempt.order.task);

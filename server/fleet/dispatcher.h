@@ -10,6 +10,7 @@
 #include "server/fleet/discovery.h"
 #include "server/fleet/explain.h"
 #include "server/fleet/station.h"
+#include "server/fleet/statistics.h"
 #include "server/fleet/ticket.h"
 #include "server/schedule/scheduler.h"
 #include "server/schedule/spread.h"
@@ -38,6 +39,7 @@ class Dispatcher {
     return transcoded::SpreadLive(scheduler_.machine(), demand, now_);
   }
   transcode::v1::Device Describe(DeviceIndex device) const;
+  FleetStatistics Statistics() const;
   void Drain(DeviceIndex device, bool draining);
   void Acquit(DeviceIndex device) { stations_[device].Acquit(); }
 
@@ -48,6 +50,9 @@ class Dispatcher {
   struct Attempt {
     Order order;
     std::shared_ptr<Ticket> ticket;
+    std::string job;  // For the log.
+    Seconds submitted = 0;
+    int64_t counted_frames = 0;
     std::optional<Lease> lease;  // Held until the worker lets go, even after a cancel.
     std::unique_ptr<Worker> own_worker;
     Worker* worker = nullptr;  // Its own or a station's; null while it waits.
@@ -66,6 +71,8 @@ class Dispatcher {
   void OnLoss(const Worker& worker);
   void Settle(Attempt& attempt, Outcome& outcome);
   void Finish(uint64_t id, Outcome outcome);
+  void CountFrames(Attempt& attempt, int64_t frames);
+  void CountEnd(Attempt& attempt, const Outcome& outcome);
   void SyncAvailability();
   void MakeWayForLive();
   Explainer explainer() const { return {stations_, scheduler_.machine(), why_no_gpu_}; }
@@ -83,6 +90,7 @@ class Dispatcher {
   Seconds next_gpu_start_ = 0;
   Seconds next_demotion_ = 0;
 
+  FleetStatistics counts_;  // Statistics() adds the present state.
   uint64_t last_id_ = 0;
   std::map<uint64_t, Attempt> attempts_;
   std::map<TaskId, uint64_t> waiting_tasks_;

@@ -123,6 +123,11 @@ std::vector<transcode::v1::Device> Fleet::ListDevices() const {
   return devices;
 }
 
+FleetStatistics Fleet::Statistics() const {
+  const std::lock_guard lock(mutex_);
+  return dispatcher_->Statistics();
+}
+
 absl::StatusOr<transcode::v1::Device> Fleet::Drain(const std::string& name, bool undo) {
   ASSIGN_OR_RETURN(const std::optional<DeviceIndex> device, FindDevice(name));
   if (device.value_or(kCpuDevice) == kCpuDevice) {

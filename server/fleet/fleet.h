@@ -18,6 +18,7 @@ namespace transcoded {
 
 class Dispatcher;
 class Fleet;
+struct FleetStatistics;
 
 // A job's hold on an attempt. Dropping it cancels the attempt, without waiting for the worker.
 class Submission {
@@ -81,6 +82,7 @@ class Fleet {
   void Acquit(DeviceIndex device);
 
   std::vector<transcode::v1::Device> ListDevices() const;
+  FleetStatistics Statistics() const;
   absl::StatusOr<transcode::v1::Device> Drain(const std::string& name, bool undo);
 
  private:

@@ -21,6 +21,7 @@ struct Order {
   std::vector<UniqueFd> descriptors;
   Demand demand;                 // An inspection uses only `own_worker`.
   std::shared_ptr<Waker> waker;  // Woken whenever the attempt's state changes.
+  bool gave_up_on_gpus = false;  // Failures, not the client, made the demand name the CPU.
 };
 
 // Where a task runs and why, in words for the client.

@@ -1,6 +1,5 @@
 #include "server/jobs/jobs.h"
 
-#include <atomic>
 #include <fstream>
 #include <utility>
 
@@ -24,8 +23,7 @@ absl::StatusOr<v1::TranscodeResult> Transcode(const Services& services, Call& ca
 }
 
 void LogEnd(const std::string& input, const absl::StatusOr<v1::TranscodeResult>& result) {
-  static std::atomic<uint64_t> jobs = 0;
-  const std::string job = absl::StrCat("job ", ++jobs, " (", input.empty() ? "upload" : input, ")");
+  const std::string job = absl::StrCat("the job (", input.empty() ? "upload" : input, ")");
   if (result.ok()) {
     Log(LogLevel::kInfo, job, result->has_plan() ? " was planned" : " is done", ": ",
         result->frames(), " frames on ", absl::StrJoin(result->devices(), ", "));

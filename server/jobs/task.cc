@@ -28,7 +28,8 @@ absl::StatusOr<bool> Task::Advance() {
   }
   if (SteadyNow() >= next_attempt_) {
     ASSIGN_OR_RETURN(std::vector<UniqueFd> descriptors, prepare_());
-    attempt_ = fleet_.Submit({id_, command_, std::move(descriptors), demand_, waker_});
+    attempt_ = fleet_.Submit(
+        {id_, command_, std::move(descriptors), demand_, waker_, !policy_.fallback_note().empty()});
   }
   return false;
 }

@@ -1,6 +1,8 @@
 // libnvidia-encode.so.1.
 
 #include <algorithm>
+#include <cmath>
+#include <cstdlib>
 
 #include "tests/sim_driver/nvenc/capabilities.h"
 #include "tests/sim_driver/nvenc/session.h"
@@ -281,7 +283,12 @@ void AddOtherFunctions(NV_ENCODE_API_FUNCTION_LIST& list) {
 }  // namespace transcoded::sim
 
 NVENCSTATUS NvEncodeAPIGetMaxSupportedVersion(uint32_t* version) {
+  namespace sim = transcoded::sim;
   *version = NVENCAPI_MAJOR_VERSION << 4 | NVENCAPI_MINOR_VERSION;
+  if (const char* claimed = std::getenv("SIM_NVENC_VERSION")) {
+    const int tenths = static_cast<int>(std::lround(sim::ParseNumber(claimed) * 10));
+    *version = tenths / 10 << 4 | tenths % 10;
+  }
   return NV_ENC_SUCCESS;
 }
 
