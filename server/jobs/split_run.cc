@@ -87,7 +87,8 @@ void SplitRun::Begin(std::optional<int> part) {
   Piece& piece = pieces_.emplace_back();
   piece.part = part;
   piece.task.emplace(job_.MakeTask(
-      std::move(run), part ? PartOf(whole, split_) : SideTaskOf(whole, whole.work.audio_encodes),
+      std::move(run),
+      part ? PartOf(whole, split_, *part) : SideTaskOf(whole, whole.work.audio_encodes),
       [this, &piece] { return PrepareAttempt(piece); }));
 }
 

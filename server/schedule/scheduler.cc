@@ -179,7 +179,7 @@ absl::StatusOr<std::optional<Split>> Scheduler::PlanSplit(const Demand& demand, 
     const absl::StatusOr<std::vector<Claim>> claims = ListClaims(task->demand);
     if (claims.ok() && !claims->empty()) expected.Book(placer.BestAfterWaiting(*claims).claim, +1);
   }
-  Split split = ChooseSplit(expected, demand.work, options, max_parts);
+  Split split = ChooseSplit(expected, demand, options, max_parts);
   const bool could_spread = !demand.device && split.at_once < max_parts && split.nvenc.any();
   if (could_spread && IsCardExpected(machine_, now_)) return std::nullopt;
   return split;

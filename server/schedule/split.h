@@ -19,15 +19,18 @@ struct Split {
   std::bitset<kMaxEncodes> nvenc;    // The encoders that every part must use.
   std::vector<DeviceIndex> devices;  // Those with room for a part.
   Seconds estimated_time = 0;
+  // Where NVDEC is the limit: the last few of each `at_once` parts, which idle cores decode.
+  int on_cores = 0;
+  int threads_on_cores = 0;
 };
 
 // The fewest parts that fill the free room of the job's bottleneck; one when there is none.
 // `options` are those of the whole job, and not empty.
-Split ChooseSplit(const MachineLoad& machine, const Work& work, const std::vector<Option>& options,
-                  int max_parts);
+Split ChooseSplit(const MachineLoad& machine, const Demand& demand,
+                  const std::vector<Option>& options, int max_parts);
 
-// What one of the parts asks for.
-Demand PartOf(Demand whole, const Split& split);
+// What the part numbered `part`, from 0, asks for.
+Demand PartOf(Demand whole, const Split& split, int part);
 
 // What the sound or the join of a split job asks for.
 Demand SideTaskOf(const Demand& whole, int audio_encodes);
