@@ -18,6 +18,7 @@ constexpr uint8_t kProcessCaptionsFlag = 0x40;
 constexpr uint8_t kMpegUserData = 0xB2;
 constexpr int kH264Sei = 6;
 constexpr int kHevcPrefixSei = 39;
+constexpr size_t kDisplayOrientationSei = 47;
 constexpr uint8_t kTrailingBits = 0x80;
 // Two fields' worth, with room to spare; a hostile packet could hold megabytes.
 constexpr size_t kMostCaptionBytesInAPacket = 8 * kMostCaptionBytesInAFrame;
@@ -64,14 +65,20 @@ std::optional<size_t> TakeSeiNumber(Bytes& bytes) {
   return std::nullopt;
 }
 
-void ReadSei(Bytes escaped, Captions& captions) {
-  const Buffer plain = Unescape(escaped);
-  for (Bytes rest = plain;;) {
-    const std::optional<size_t> type = TakeSeiNumber(rest);
-    const std::optional<size_t> size = TakeSeiNumber(rest);
-    if (!type || !size || *size > rest.size()) return;
-    if (*type == kRegisteredData.sei) ReadRegisteredData(rest.first(*size), captions);
-    rest = rest.subspan(*size);
+// Gives the type and payload of each SEI message in a packet of H.264 or HEVC.
+void ReadSeis(AVCodecID codec, Bytes packet, const std::function<void(size_t, Bytes)>& take) {
+  const bool h264 = codec == AV_CODEC_ID_H264;
+  if (!h264 && codec != AV_CODEC_ID_HEVC) return;
+  for (const Bytes unit : SplitAtStartCodes(packet)) {
+    if (NalType(codec, unit) != (h264 ? kH264Sei : kHevcPrefixSei) || unit.size() <= 2) continue;
+    const Buffer plain = Unescape(unit.subspan(h264 ? 1 : 2));
+    for (Bytes rest = plain;;) {
+      const std::optional<size_t> type = TakeSeiNumber(rest);
+      const std::optional<size_t> size = TakeSeiNumber(rest);
+      if (!type || !size || *size > rest.size()) break;
+      take(*type, rest.first(*size));
+      rest = rest.subspan(*size);
+    }
   }
 }
 
@@ -170,19 +177,30 @@ Captions ExtractCaptions(AVCodecID codec, Bytes packet) {
     }
     return captions;
   }
-  if (codec != AV_CODEC_ID_H264 && codec != AV_CODEC_ID_HEVC && codec != AV_CODEC_ID_MPEG2VIDEO) {
-    return captions;
-  }
-  for (const Bytes unit : SplitAtStartCodes(packet)) {
-    if (codec == AV_CODEC_ID_MPEG2VIDEO) {
+  if (codec == AV_CODEC_ID_MPEG2VIDEO) {
+    for (const Bytes unit : SplitAtStartCodes(packet)) {
       if (unit[0] == kMpegUserData) ReadUserData(unit.subspan(1), captions);
-    } else if (codec == AV_CODEC_ID_H264) {
-      if (NalType(codec, unit) == kH264Sei) ReadSei(unit.subspan(1), captions);
-    } else if (NalType(codec, unit) == kHevcPrefixSei && unit.size() > 2) {
-      ReadSei(unit.subspan(2), captions);
     }
   }
+  ReadSeis(codec, packet, [&](size_t type, Bytes payload) {
+    if (type == kRegisteredData.sei) ReadRegisteredData(payload, captions);
+  });
   return captions;
+}
+
+Orientation ExtractOrientation(AVCodecID codec, Bytes packet) {
+  Orientation orientation;
+  ReadSeis(codec, packet, [&](size_t type, Bytes payload) {
+    // A flag that cancels; a flip each way; then an anticlockwise turn, in 16 bits of a circle.
+    if (type != kDisplayOrientationSei || payload.size() < 3 || (payload[0] & 0x80) != 0) return;
+    const bool across = (payload[0] & 0x40) != 0;
+    const bool down = (payload[0] & 0x20) != 0;
+    const int quarters = (((payload[0] & 0x1F) + 4) / 8) % 4;
+    const bool transpose = quarters % 2 == 1;
+    orientation = {transpose, (transpose ? down : across) != (quarters >= 2),
+                   (transpose ? across : down) != (quarters == 1 || quarters == 2)};
+  });
+  return orientation;
 }
 
 std::vector<uint8_t> Embed(AVCodecID codec, Bytes packet, Bytes captions, const HdrMetadata& hdr) {

@@ -8,6 +8,7 @@
 
 #include "codec/media/ffmpeg.h"
 #include "codec/plan/color.h"
+#include "codec/plan/geometry.h"
 
 namespace transcoded {
 
@@ -18,6 +19,9 @@ inline constexpr size_t kMostCaptionBytesInAFrame = 31 * 3;
 
 // From one packet of H.264 or HEVC with start codes, MPEG-2 or AV1. Any bytes are safe to pass.
 Captions ExtractCaptions(AVCodecID codec, Bytes packet);
+
+// What a packet of H.264 or HEVC with start codes says of itself. Any bytes are safe to pass.
+Orientation ExtractOrientation(AVCodecID codec, Bytes packet);
 
 // Adds captions and metadata to a packet of H.264 or HEVC with start codes, or AV1.
 std::vector<uint8_t> Embed(AVCodecID codec, Bytes packet, Bytes captions, const HdrMetadata& hdr);

@@ -4,6 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "codec/media/embedded_data.h"
+#include "codec/media/packet_filter.h"
 #include "codec/plan/color.h"
 
 namespace transcoded {
@@ -87,7 +89,11 @@ absl::StatusOr<std::optional<FirstPicture>> FindFirstPicture(Demuxer& demuxer, i
     RETURN_IF_ERROR(CheckPictureSize({decoder->width, decoder->height}, limits));
     if (interception.frame) frame = std::move(interception.frame);
     if (!frame) continue;
-    return FirstPicture{std::move(frame), std::move(decoder), packet->pts != AV_NOPTS_VALUE};
+    ASSIGN_OR_RETURN(ElementaryStreamFilter filter, ElementaryStreamFilter::Create(parameters));
+    ASSIGN_OR_RETURN(const PacketPtr bare, filter.Apply(*packet));
+    return FirstPicture{
+        std::move(frame), std::move(decoder), packet->pts != AV_NOPTS_VALUE,
+        bare ? ExtractOrientation(parameters.codec_id, BytesOf(*bare)) : Orientation{}};
   }
   if (!spent) return std::nullopt;
   return Error(kBadInput, absl::StrCat(undecodable, ": it is damaged or encrypted"));

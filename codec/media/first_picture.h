@@ -10,6 +10,7 @@ struct FirstPicture {
   AvFramePtr frame;
   CodecContextPtr decoder;
   bool has_timestamps = false;
+  Orientation orientation;
 };
 
 // Looks ahead without consuming any packet. Unset when the track has no packets.

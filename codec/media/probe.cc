@@ -136,6 +136,8 @@ VideoInfo DescribeVideo(const AVFormatContext& container, const AVStream& stream
                   .has_timestamps = first.has_timestamps,
                   .frame_rate = FrameRateOf(container, stream, *first.decoder),
                   .time_base = stream.time_base};
+  video.turned_by_bitstream = video.orientation.IsUpright() && !first.orientation.IsUpright();
+  if (video.turned_by_bitstream) video.orientation = first.orientation;
   const AVRational aspect =
       video.container_sets_aspect ? stream.sample_aspect_ratio : frame.sample_aspect_ratio;
   if (IsCrediblePixelAspect(aspect)) video.shape.pixel_aspect = av_d2q(av_q2d(aspect), 4096);

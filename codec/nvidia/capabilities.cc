@@ -28,6 +28,7 @@ constexpr NvdecCodec kNvdecCodecs[] = {
     {"mpeg1video", cudaVideoCodec_MPEG1, 8, cudaVideoChromaFormat_420},
     {"mpeg2video", cudaVideoCodec_MPEG2, 8, cudaVideoChromaFormat_420},
     {"mpeg4", cudaVideoCodec_MPEG4, 8, cudaVideoChromaFormat_420},
+    {"mjpeg", cudaVideoCodec_JPEG, 8, cudaVideoChromaFormat_444},
     {"vc1", cudaVideoCodec_VC1, 8, cudaVideoChromaFormat_420}};
 
 constexpr const char* kContainerHint =
@@ -35,7 +36,7 @@ constexpr const char* kContainerHint =
 
 absl::Status AskAboutDecoder(CudaContext& context, const NvdecCodec& codec,
                              cudaVideoChromaFormat chroma, int depth, EngineCapabilities& found) {
-  const std::optional<SurfaceFormat> surface = SurfaceFormatFor(chroma, depth);
+  const std::optional<SurfaceFormat> surface = SurfaceFormatFor(codec.codec, chroma, depth);
   if (!surface) return absl::OkStatus();
   CUVIDDECODECAPS caps{};
   caps.eCodecType = codec.codec;

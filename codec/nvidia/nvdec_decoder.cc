@@ -157,7 +157,8 @@ class NvdecDecoder final : public Decoder {
       shown = {area.right - stated_size_.width, area.bottom - stated_size_.height,
                stated_size_.width, stated_size_.height};
     }
-    const std::optional<SurfaceFormat> surface = SurfaceFormatFor(format.chroma_format, depth);
+    const std::optional<SurfaceFormat> surface =
+        SurfaceFormatFor(format.codec, format.chroma_format, depth);
     if (!surface || format.bit_depth_chroma_minus8 != format.bit_depth_luma_minus8 ||
         lane_.gpu().nvdec().Find(codec_, depth, surface->chroma, coded) == nullptr ||
         format.min_num_decode_surfaces > kMostSurfaces || shown.x < 0 || shown.y < 0 ||

@@ -5,7 +5,11 @@
 
 namespace transcoded {
 
-std::optional<SurfaceFormat> SurfaceFormatFor(cudaVideoChromaFormat chroma, int bit_depth) {
+std::optional<SurfaceFormat> SurfaceFormatFor(cudaVideoCodec codec, cudaVideoChromaFormat chroma,
+                                              int bit_depth) {
+  if (codec == cudaVideoCodec_JPEG && chroma == cudaVideoChromaFormat_422) {
+    return SurfaceFormat{cudaVideoSurfaceFormat_NV12, AV_PIX_FMT_NV12, 422};
+  }
   // Deeper samples sit at the top of 16 bits.
   const bool deep = bit_depth > 8;
   if (chroma == cudaVideoChromaFormat_420) {

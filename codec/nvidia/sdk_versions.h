@@ -16,8 +16,9 @@ struct SurfaceFormat {
   int chroma;
 };
 
-// 4:2:2 needs SDK 13.
-std::optional<SurfaceFormat> SurfaceFormatFor(cudaVideoChromaFormat chroma, int bit_depth);
+// 4:2:2 needs SDK 13, except in JPEG, which the driver hands over as 4:2:0.
+std::optional<SurfaceFormat> SurfaceFormatFor(cudaVideoCodec codec, cudaVideoChromaFormat chroma,
+                                              int bit_depth);
 
 // AV1 needs SDK 12.
 std::optional<GUID> NvencCodecOf(VideoCodec codec);

@@ -42,6 +42,8 @@ struct VideoInfo {
   // The container gives the pixels' shape, overruling the pictures.
   bool container_sets_aspect = false;
   Orientation orientation;
+  // The orientation is in a message among the pictures, not in the container.
+  bool turned_by_bitstream = false;
   Color color;
   HdrMetadata hdr;
   bool has_dynamic_hdr = false;

@@ -60,6 +60,10 @@ std::string WhyNotNvdec(const VideoInfo& source) {
   if (source.codec == "hevc" && source.profile == "SCC") {
     return "NVDEC does not decode HEVC's screen content profiles";
   }
+  // An interlaced frame is two pictures in one packet.
+  if (source.codec == "mjpeg" && (source.profile != "Baseline" || source.interlaced)) {
+    return "NVDEC decodes only baseline JPEG, a frame to a picture";
+  }
   return "";
 }
 
@@ -253,8 +257,8 @@ absl::Status CheckCopy(const VideoInfo& source, const Request& request,
                  "the input does not say when its pictures are shown, so they cannot be copied: "
                  "choose a codec");
   }
-  if (!source.orientation.IsUpright() && container != Container::kMp4 &&
-      container != Container::kMov) {
+  if (!source.orientation.IsUpright() && !source.turned_by_bitstream &&
+      container != Container::kMp4 && container != Container::kMov) {
     return Error(kInvalidSpec, absl::StrCat("a copy in ", rules.label,
                                             " would lose the video's rotation: choose a codec"));
   }

@@ -90,7 +90,8 @@ def test_each_rung_has_its_own_codec_and_says_so(daemon, footage, tmp_path):
 def test_keyframes_align_at_an_uneven_rate_in_every_codec(daemon, media, tmp_path):
     source = numbered_clip(media, seconds=12, rate=5,
                            retime="select='not(between(mod(n,17),3,6)+eq(mod(n,5),0)*n)'")
-    made = package(daemon, source, tmp_path, "--ladder", "64:h264,64:hevc,64:av1", "--preset", "fast")
+    made = package(daemon, source, tmp_path, "--ladder", "64:h264,64:hevc,64:av1",
+                   "--preset", "fast")
     assert len({tuple(rung.durations) for rung in made.variants}) == 1
     for rung in made.variants:
         assert len(rung.segments) == 3

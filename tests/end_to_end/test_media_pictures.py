@@ -42,6 +42,7 @@ def test_each_container_and_codec(transcode, footage, to, flags, codec, tag):
     ("mpeg2.vob", MPEG2, "yuv420p"), ("mpeg1.mpg", ("-q:v", 3, "-bf", 2), "yuv420p"),
     ("mpeg4.mp4", ("-c:v", "mpeg4", "-q:v", 3, "-bf", 2), "yuv420p"),
     ("h264.flv", H264, "yuv420p"),
+    *(("mjpeg.avi", ("-c:v", "mjpeg"), f"yuvj{chroma}p") for chroma in (420, 422, 444)),
     ("fragmented.mp4", (*H264, "-movflags", "frag_keyframe+empty_moov"), "yuv420p")])
 def test_what_nvdec_can_decode_is_decoded_there(transcode, footage, name, codec, pixels):
     transcode(footage.clip(name, codec=codec, pixels=pixels)).assert_shows(range(25))
@@ -50,7 +51,7 @@ def test_what_nvdec_can_decode_is_decoded_there(transcode, footage, name, codec,
 @pytest.mark.parametrize("name, codec, pixels", [
     ("prores.mov", ("-c:v", "prores"), "yuv422p10le"), ("h264-10.mkv", H264, "yuv420p10le"),
     ("h264-422.mp4", H264, "yuv422p"), ("h264-444.mp4", H264, "yuv444p"),
-    ("lossless.mp4", (*H264, "-qp", 0), "yuv420p"), ("mjpeg.avi", ("-c:v", "mjpeg"), "yuvj420p"),
+    ("lossless.mp4", (*H264, "-qp", 0), "yuv420p"),
     ("wmv2.wmv", ("-c:v", "wmv2", "-q:v", 3), "yuv420p"), ("theora.ogv", ("-q:v", 9), "yuv420p"),
     ("411.mkv", ("-c:v", "ffv1"), "yuv411p"), ("packed.avi", ("-c:v", "rawvideo"), "yuyv422")])
 def test_the_rest_is_decoded_in_software(transcode, footage, name, codec, pixels):
@@ -102,6 +103,16 @@ def test_rotated_and_mirrored_video_is_turned_upright(transcode, footage, stored
     assert output.size == (256, 144)
     output.assert_shows(range(4))
     assert "side_data_list" not in output.video
+
+
+@pytest.mark.parametrize("stored_by, message", [
+    ("transpose=clock", "rotate=90"), ("hflip,vflip", "rotate=180"),
+    ("transpose=cclock", "rotate=270"), ("hflip", "flip=horizontal")])
+def test_a_turn_that_only_the_bitstream_tells(transcode, footage, stored_by, message):
+    source = footage.clip("turned.ts", "-bsf:v",
+                          f"h264_metadata=display_orientation=insert:{message}",
+                          filters=stored_by, frames=4)
+    transcode(source).assert_shows(range(4))
 
 
 def test_height_means_the_height_as_shown(transcode, footage):

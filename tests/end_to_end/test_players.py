@@ -3,7 +3,6 @@
 import contextlib
 import http.server
 import os
-import subprocess
 import threading
 from pathlib import Path
 
@@ -17,7 +16,7 @@ MODULES = Path(os.environ.get("TRANSCODED_NODE_MODULES", "/nonexistent"))
 LADDER = ("--ladder", "180,90", "--preset", "fast", "--segment-duration", 1)
 
 pytestmark = pytest.mark.skipif(not (MODULES / "hls.js").is_dir(),
-                                reason="the players are not installed; ./dev test needs npm for them")
+                                reason="the players are missing; ./dev test gets them with npm")
 
 
 @pytest.fixture(scope="module")
@@ -40,16 +39,16 @@ class Player:
                 if keyword != "Last-Modified":
                     super().send_header(keyword, value)
 
-        self._server = stack.enter_context(http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler))
-        threading.Thread(target=self._server.serve_forever, daemon=True).start()
-        stack.callback(self._server.shutdown)
+        server = stack.enter_context(http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        stack.callback(server.shutdown)
         stack.callback(browser.get, "about:blank")
         self.run = browser.execute_script
-        browser.get(f"http://127.0.0.1:{self._server.server_port}/page/index.html")
+        browser.get(f"http://127.0.0.1:{server.server_port}/page/index.html")
 
     def start(self, player, name):
         self.run("start(arguments[0], arguments[1])", player, f"/media/{name}")
-        return self.wait(lambda state: state["height"] and state["soundBytes"], "a picture and sound")
+        return self.wait(lambda state: state["height"] and state["soundBytes"], "the first frames")
 
     def wait(self, condition, what):
         def reached():
@@ -87,8 +86,9 @@ def test_a_player_switches_and_seeks(shared_daemon, media, tmp_path, player, nam
                                      segments):
     cues = tmp_path / "cues.srt"
     cues.write_text("1\n00:00:01,000 --> 00:00:02,000\nHello\n")
-    source = media.make("subtitled.mp4", "-i", media.clip(seconds=40, rate="12000/1001"), "-i", cues,
-                        "-c", "copy", "-c:s", "mov_text", "-metadata:s:s:0", "language=eng")
+    source = media.make("subtitled.mp4", "-i", media.clip(seconds=40, rate="12000/1001"),
+                        "-i", cues, "-c", "copy", "-c:s", "mov_text",
+                        "-metadata:s:s:0", "language=eng")
     report = shared_daemon("l4,l4,t4").cli.json("run", source, tmp_path / "out.m3u8", *LADDER,
                                                 "--segment-format", segments)
     assert report["parts"] > 1
@@ -98,4 +98,5 @@ def test_a_player_switches_and_seeks(shared_daemon, media, tmp_path, player, nam
     player.play_for(1)
     player.switch_rungs()
     player.seek(39)
-    assert player.wait(lambda state: state["ended"], "the end")["time"] == pytest.approx(40, abs=0.3)
+    end = player.wait(lambda state: state["ended"], "the end")
+    assert end["time"] == pytest.approx(40, abs=0.3)

@@ -32,6 +32,8 @@ void Check(FuzzedDataProvider input) {
   const Captions own = ExtractCaptions(codec, packet);
   Require(own.size() % 3 == 0 && own.size() <= packet.size(), "captions are whole constructs");
   Require(own.size() <= 8 * kMostCaptionBytesInAFrame, "captions are bounded");
+  Require(packet.size() > 8 || ExtractOrientation(codec, packet).IsUpright(),
+          "a turn takes a message");
   if (codec == AV_CODEC_ID_MPEG2VIDEO) return;
 
   Require(Embed(codec, packet, {}, {}) == packet, "adding nothing changes nothing");

@@ -44,7 +44,8 @@ class MediaPlaylist:
         sizes = [8 * segment.path.stat().st_size for segment in self.segments]
         least = int(self.tag("EXT-X-TARGETDURATION")) / 2
         average = sum(sizes) / sum(self.durations)
-        return max([average, *(s / d for s, d in zip(sizes, self.durations) if d >= least)]), average
+        rates = [size / seconds for size, seconds in zip(sizes, self.durations) if seconds >= least]
+        return max([average, *rates]), average
 
     def alone(self, number, folder):
         """One segment as a file that plays by itself."""
@@ -88,10 +89,10 @@ class Package:
         """{file: seconds} for each audio and video segment that the DASH manifest names."""
         found = {}
         for template in self.manifest.iterfind(".//SegmentTemplate", MPD):
-            number = int(template.get("startNumber"))
+            number, scale = int(template.get("startNumber")), int(template.get("timescale"))
             for run in template.iterfind(".//S", MPD):
                 for _ in range(int(run.get("r", 0)) + 1):
                     name = template.get("media").replace("$Number%05d$", f"{number:05}")
-                    found[self.path.parent / name] = int(run.get("d")) / int(template.get("timescale"))
+                    found[self.path.parent / name] = int(run.get("d")) / scale
                     number += 1
         return found

@@ -10,6 +10,7 @@ constexpr DecoderCodec kCodecs[] = {
     {cudaVideoCodec_VC1, "vc1", "vc1", true, 16, 48, 16, 2032, 8192},
     {cudaVideoCodec_H264, "h264", "h264", true, 16, 48, 16, 4096, 65536},
     {cudaVideoCodec_HEVC, "hevc", "hevc", true, 16, 144, 144, 8192, 262144},
+    {cudaVideoCodec_JPEG, "jpeg", "mjpeg", false, 16, 64, 64, 32768, 67108864},
     {cudaVideoCodec_VP8, "vp8", "vp8", false, 16, 48, 16, 4096, 65536},
     {cudaVideoCodec_VP9, "vp9", "vp9", false, 16, 128, 128, 8192, 262144},
     {cudaVideoCodec_AV1, "av1", "libdav1d", false, 1, 128, 128, 8192, 262144},
@@ -22,6 +23,8 @@ bool IsSupported(const Card& card, const CUVIDDECODECAPS& caps) {
   switch (caps.eCodecType) {
     case cudaVideoCodec_HEVC:
       return up_to_12_bits && (is_420 || caps.eChromaFormat == cudaVideoChromaFormat_444);
+    case cudaVideoCodec_JPEG:
+      return extra_bits == 0;
     case cudaVideoCodec_VP9:
       return up_to_12_bits && is_420;
     case cudaVideoCodec_AV1:

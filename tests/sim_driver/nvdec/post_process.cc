@@ -17,6 +17,8 @@ void ConvertPlane(const AVFrame& frame, int plane, const OutputLayout& layout, F
                   Out* out) {
   const AVPixFmtDescriptor& source = *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format));
   const int halved = plane > 0 ? source.log2_chroma_w : 0;
+  // JPEG's 4:2:2 comes out as 4:2:0.
+  const int skipped_rows = plane > 0 ? halved - source.log2_chroma_h : 0;
   const int up = 16 - source.comp[0].depth;
   constexpr int kDown = 16 - 8 * sizeof(Out);
   const Size to = layout.placement.size();
@@ -30,8 +32,8 @@ void ConvertPlane(const AVFrame& frame, int plane, const OutputLayout& layout, F
   for (int y = 0; y < to.height >> halved; ++y) {
     int from_y = (layout.crop.top >> halved) + y * from_height / to.height;
     if (field != Field::kBoth) from_y = (from_y & ~1) + (field == Field::kBottom);
-    const In* in = reinterpret_cast<const In*>(frame.data[plane] +
-                                               std::min(from_y, last_y) * frame.linesize[plane]);
+    const In* in = reinterpret_cast<const In*>(
+        frame.data[plane] + (std::min(from_y, last_y) << skipped_rows) * frame.linesize[plane]);
     Out* row = out + (y + (layout.placement.top >> halved)) * (layout.pitch() / sizeof(Out)) +
                (layout.placement.left >> halved) * kStep;
     for (int x = 0; x < plain; ++x) row[x * kStep] = in[left + x] << up >> kDown;
