@@ -83,8 +83,8 @@ class HttpClient::Exchange {
     const absl::Cleanup remove = [&] { curl_multi_remove_handle(multi, easy_.get()); };
     ASSIGN_OR_RETURN(const CURLcode code, Drive(multi));
     RETURN_IF_ERROR(stopped_by_);
-    // A server that refuses an upload may hang up right after saying why.
-    if (code == CURLE_OK || heard_enough_ || reply_.status >= 400) return std::move(reply_);
+    // A server that refuses or redirects an upload may hang up right after saying why.
+    if (code == CURLE_OK || heard_enough_ || reply_.status >= 300) return std::move(reply_);
     return Explain(code);
   }
 
