@@ -38,5 +38,7 @@ endif()
 
 proto_library(transcoded_worker_messages SUFFIX pb PROTOC --cpp_out=${generated}
   PROTOS transcode/worker/remote transcode/worker/worker PUBLIC transcoded_messages protobuf::libprotobuf)
+proto_library(transcoded_channel_messages SUFFIX pb PROTOC --cpp_out=${generated}
+  PROTOS transcode/worker/channel PUBLIC transcoded_worker_messages)
 
 install(DIRECTORY transcode/v1 DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/transcode)

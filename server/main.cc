@@ -10,6 +10,7 @@
 #include "server/access/access.h"
 #include "server/api/address.h"
 #include "server/api/api_server.h"
+#include "server/channel/channel_main.h"
 #include "server/config.h"
 #include "server/fleet/fleet.h"
 #include "server/jobs/call_threads.h"
@@ -127,6 +128,7 @@ absl::Status Serve(const Config& config) {
 
 int main(int argc, char** argv) {
   if (argc == 2 && std::string_view(argv[1]) == "--worker") return transcoded::WorkerMain();
+  if (argc == 2 && std::string_view(argv[1]) == "--channel") return transcoded::ChannelMain();
 
   const std::variant<transcoded::Config, int> read = transcoded::ReadConfig(argc, argv);
   const auto* config = std::get_if<transcoded::Config>(&read);

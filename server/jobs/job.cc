@@ -58,11 +58,11 @@ absl::StatusOr<Job> Job::Create(const Services& services, Call& call, v1::Transc
 
 absl::Status Job::ChooseOutputName() {
   if (start_.has_output_path()) {
-    if (start_.spec().live()) {
-      return Error(kInvalidSpec, "a live transcode sends its output back; it takes no output path");
-    }
     output_name_ = std::filesystem::path(start_.output_path()).filename();
-  } else if (start_.has_output_url() && !start_.spec().live()) {
+  } else if (start_.has_output_url() && start_.spec().live()) {
+    // The name picks the format that the protocol carries.
+    output_name_ = SchemeOf(start_.output_url()) == "rtmp" ? "stream.flv" : "stream.ts";
+  } else if (start_.has_output_url()) {
     ASSIGN_OR_RETURN(const UrlParts url, UrlParts::Parse(start_.output_url()));
     output_name_ = FileNameOf(url);
     if (ValidUtf8(output_name_) != output_name_) {
@@ -96,12 +96,22 @@ Task Job::MakeInspection(Task::Prepare prepare) {
   wire::Command command;
   *command.mutable_inspect()->mutable_spec() = start_.spec();
   command.mutable_inspect()->set_output_name(output_name_);
-  return {services_.fleet,        call_.waker(),      std::move(command),
-          {.live = demand_.live}, std::move(prepare), services_.limits.capacity_timeout};
+  return {services_.fleet,    call_.waker(),
+          std::move(command), {},
+          std::move(prepare), services_.limits.capacity_timeout};
 }
 
 absl::Status Job::AcceptInspection(const Task& inspection) {
-  outline_ = inspection.done().inspection().outline();
+  return Accept(inspection.done().inspection().outline());
+}
+
+absl::Status Job::AcceptLiveOutline(const wire::Outline& outline) {
+  began_ = SteadyNow();
+  return Accept(outline);
+}
+
+absl::Status Job::Accept(const wire::Outline& outline) {
+  outline_ = outline;
   if (outline_.file_names().empty() || outline_.encodes_size() > kMaxEncodes) {
     return Error(kInternal, "a worker made an unusable plan");
   }
@@ -145,11 +155,12 @@ void Job::ReportProgress(const Task& task) {
   ReportProgress(state.site.has_value(), state.frames, state.position_us / 1e6);
 }
 
-void Job::ReportProgress(bool running, int64_t frames, Seconds position) {
+void Job::ReportProgress(bool running, int64_t frames, Seconds position, int64_t dropped_frames) {
   const Seconds now = SteadyNow();
   v1::Progress progress;
   progress.set_phase(running ? v1::Progress::PHASE_RUNNING : v1::Progress::PHASE_QUEUED);
   progress.set_frames(frames);
+  progress.set_dropped_frames(dropped_frames);
   if (!running) {
     running_since_.reset();
     if (now < began_ + kQueuedAfter) return;

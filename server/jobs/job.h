@@ -31,6 +31,8 @@ class Job {
   // The job's clock starts here.
   Task MakeInspection(Task::Prepare prepare);
   absl::Status AcceptInspection(const Task& inspection);
+  // In place of both, since a live channel inspects its own source.
+  absl::Status AcceptLiveOutline(const wire::Outline& outline);
 
   // The rest needs an accepted inspection.
   const Demand& demand() const { return demand_; }
@@ -45,7 +47,7 @@ class Job {
   Task MakeTask(wire::RunTask run, Demand demand, Task::Prepare prepare) const;
 
   void ReportProgress(const Task& task);
-  void ReportProgress(bool running, int64_t frames, Seconds position);
+  void ReportProgress(bool running, int64_t frames, Seconds position, int64_t dropped_frames = 0);
   v1::TranscodeResult ResultOf(const Task& task) const;
   absl::StatusOr<v1::TranscodeResult> DryRun() const;
 
@@ -53,6 +55,7 @@ class Job {
   Job(const Services& services, Call& call, v1::TranscodeStart start)
       : services_(services), call_(call), start_(std::move(start)) {}
 
+  absl::Status Accept(const wire::Outline& outline);
   absl::Status ChooseDevices();
   absl::Status ChooseOutputName();
   void DescribeSplit(const Split& split, v1::TranscodeResult& result) const;

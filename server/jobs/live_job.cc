@@ -7,160 +7,262 @@
 #include <utility>
 
 #include "base/status_macros.h"
-#include "server/jobs/file_input.h"
-#include "server/jobs/file_job.h"
+#include "server/control/failure.h"
+#include "server/fleet/worker.h"
+#include "server/jobs/live_tasks.h"
+#include "server/jobs/live_url.h"
 #include "server/storage/files.h"
+#include "server/storage/workspace.h"
+#include "server/system/log.h"
 
 namespace transcoded {
 namespace {
 
-// Well above the 8 MiB that an inspection may read.
-constexpr size_t kMaxReplayBytes = 32 << 20;
-constexpr size_t kChunkBytes = 64 << 10;
+constexpr int64_t kUsualReconnectSeconds = 30;
+constexpr int64_t kLongestReconnectSeconds = 365 * 24 * 3600;
+// For a channel to close its playlists, and for its tasks to let go of their devices.
+constexpr Seconds kClosingTime = 3;
 
-// Keeps one end of a new pipe, non-blocking, in `ours`, and returns the worker's.
-absl::StatusOr<UniqueFd> OpenPipe(UniqueFd& ours, bool we_write) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return SystemError(kInternal, "cannot open a pipe");
-  ours.Reset(ends[we_write ? 1 : 0]);
-  UniqueFd theirs(ends[we_write ? 0 : 1]);
-  if (fcntl(ours.get(), F_SETFL, O_NONBLOCK) != 0) {
-    return SystemError(kInternal, "cannot set up a pipe");
-  }
-  return theirs;
-}
-
-// Feeds the client's bytes to one reader after another, each from the stream's first byte.
+// The pipe through which the client's bytes reach the channel.
 class Feed {
  public:
-  absl::StatusOr<UniqueFd> NewReader() {
-    if (!replayable_) return Error(kBadInput, "the live input shows no media in its first 32 MiB");
-    written_ = 0;
-    return OpenPipe(pipe_, /*we_write=*/true);
+  // Returns the channel's end.
+  absl::StatusOr<UniqueFd> Open() {
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) {
+      return SystemError(kInternal, "cannot open a pipe");
+    }
+    pipe_.Reset(ends[1]);
+    return UniqueFd(ends[0]);
   }
-
-  bool replayable() const { return replayable_; }
-  void StopKeeping() { replayable_ = false; }
 
   // Moves what it can without waiting. It takes from the client only what the pipe has room for.
   absl::Status Pump(Call& call) {
-    while (pipe_.valid()) {
-      if (written_ < bytes_.size()) {
-        const ssize_t size = write(pipe_.get(), bytes_.data() + written_, bytes_.size() - written_);
-        if (size >= 0) {
-          written_ += size;
-        } else if (errno == EPIPE) {
-          pipe_.Reset();  // The reader has all that it wants, or has died; its outcome says which.
-        } else {
-          return errno == EAGAIN ? absl::OkStatus() : SystemError(kInternal, "cannot feed a pipe");
-        }
-      } else if (std::optional<v1::TranscodeRequest> request = call.TryRead()) {
-        ASSIGN_OR_RETURN(std::string more, TakeInput(*std::move(request)));
-        Add(std::move(more));
-        // A fast client must not keep the job from its other duties.
-        call.waker()->Wake();
-        break;
-      } else {
-        if (call.InputEnded()) pipe_.Reset();
-        break;
-      }
+    RETURN_IF_ERROR(Flush());
+    if (!pipe_.valid() || written_ < bytes_.size()) return absl::OkStatus();
+    std::optional<v1::TranscodeRequest> request = call.TryRead();
+    if (request ? request->finish() : call.InputEnded()) {
+      // A cancelled call's input ends too, and must not pass for a whole one.
+      RETURN_IF_ERROR(call.Interruption());
+      pipe_.Reset();
+    } else if (request) {
+      ASSIGN_OR_RETURN(bytes_, TakeInput(*std::move(request)));
+      written_ = 0;
+      // There may be more, but a fast client must not keep the job from its other duties.
+      call.waker()->Wake();
     }
-    return absl::OkStatus();
+    return Flush();
   }
 
   pollfd interest() const { return {written_ < bytes_.size() ? pipe_.get() : -1, POLLOUT}; }
 
  private:
-  void Add(std::string more) {
-    if (bytes_.size() > kMaxReplayBytes) replayable_ = false;
-    if (replayable_) {
-      bytes_ += more;
-    } else {
-      bytes_ = std::move(more);
-      written_ = 0;
+  absl::Status Flush() {
+    if (!pipe_.valid() || written_ == bytes_.size()) return absl::OkStatus();
+    const ssize_t size = write(pipe_.get(), bytes_.data() + written_, bytes_.size() - written_);
+    if (size >= 0) {
+      written_ += size;
+    } else if (errno == EPIPE) {
+      pipe_.Reset();  // The channel has all that it wants, or has died; its outcome says which.
+    } else if (errno != EAGAIN) {
+      return SystemError(kInternal, "cannot feed a pipe");
     }
+    return absl::OkStatus();
   }
 
   std::string bytes_;
   size_t written_ = 0;
-  bool replayable_ = true;
   UniqueFd pipe_;
 };
 
+absl::StatusOr<int64_t> ReconnectMicros(const v1::TranscodeStart& start) {
+  if (!start.has_reconnect_timeout()) return kUsualReconnectSeconds * 1'000'000;
+  const google::protobuf::Duration& timeout = start.reconnect_timeout();
+  if (timeout.seconds() < 0 || timeout.nanos() < 0 ||
+      timeout.seconds() > kLongestReconnectSeconds) {
+    return Error(kInvalidSpec, "the reconnect timeout must be between zero and a year");
+  }
+  return timeout.seconds() * 1'000'000 + timeout.nanos() / 1000;
+}
+
+absl::Status CheckPushFormat(const wire::LiveEndpoint& push, v1::Container container) {
+  const bool srt = push.protocol() == wire::LiveEndpoint::SRT;
+  if (container == v1::CONTAINER_UNSPECIFIED || (srt && container == v1::CONTAINER_TS)) {
+    return absl::OkStatus();
+  }
+  return Error(kInvalidSpec, srt ? "SRT carries MPEG-TS, and no other format"
+                                 : "RTMP carries FLV, so no format can be chosen");
+}
+
 class LiveJob {
  public:
-  explicit LiveJob(Job& job) : job_(job), call_(job.call()), file_(job.services()) {}
+  explicit LiveJob(Job& job) : job_(job), start_(job.start()), call_(job.call()) {}
 
   absl::StatusOr<v1::TranscodeResult> Run() {
-    if (from_file()) RETURN_IF_ERROR(file_.Open(job_.start().input_path()));
-    RETURN_IF_ERROR(Inspect());
-    if (job_.start().validate_only()) return job_.DryRun();
-
-    Task task = job_.MakeTask([this] { return PrepareAttempt(); });
-    while (true) {
-      ASSIGN_OR_RETURN(const bool done, task.Advance());
-      if (!done) RETURN_IF_ERROR(feed_.Pump(call_));
-      ASSIGN_OR_RETURN(const bool drained, ForwardOutput());
-      if (done && drained) return job_.ResultOf(task);
-      if (!feed_.replayable()) task.ForbidRetry();
-      if (drained && task.state().site) job_.ReportProgress(task);
-      RETURN_IF_ERROR(call_.Wait(
-          {done ? pollfd{-1} : feed_.interest(), {drained ? output_.get() : -1, POLLIN}}));
-    }
+    RETURN_IF_ERROR(Open());
+    LiveTasks tasks(job_, *channel_);
+    absl::StatusOr<v1::TranscodeResult> result = Attend(tasks);
+    if (!done_ && folder_ && tally_.position_us() > 0) ClosePlaylists();
+    return result;
   }
 
  private:
-  bool from_file() const { return !job_.start().input_path().empty(); }
+  bool uploads() const { return start_.input_path().empty() && start_.input_url().empty(); }
 
-  absl::Status Inspect() {
-    Task inspection = job_.MakeInspection([this] { return ShareInput(); });
+  absl::Status Open() {
+    wire::ChannelCommand command;
+    wire::OpenChannel& open = *command.mutable_open();
+    *open.mutable_spec() = start_.spec();
+    open.set_output_name(job_.output_name());
+    *open.mutable_limits() = StartCommand(job_.services().fleet.options(), "").start().limits();
+    RETURN_IF_ERROR(OpenInput(open));
+    RETURN_IF_ERROR(OpenOutput(open));
+    std::vector<int> descriptors;
+    if (input_.valid()) descriptors.push_back(input_.get());
+    if (folder_) descriptors.push_back(folder_->fd.get());
+    ASSIGN_OR_RETURN(channel_, ChannelProcess::Start(job_.services()));
+    if (open.has_source()) {
+      Log(LogLevel::kInfo, "channel ", channel_->pid(),
+          open.source().listens() ? " listens on " : " pulls from ", open.source().origin());
+    }
+    RETURN_IF_ERROR(channel_->Send(command, descriptors));
+    if (uploads()) input_.Reset();
+    return absl::OkStatus();
+  }
+
+  absl::Status OpenInput(wire::OpenChannel& open) {
+    if (start_.input_url().empty()) {
+      ASSIGN_OR_RETURN(
+          input_, uploads() ? feed_.Open() : job_.services().roots.OpenInput(start_.input_path()));
+      return absl::OkStatus();
+    }
+    if (!start_.input_path().empty()) {
+      return Error(kInvalidSpec, "name the input by a path or by a URL, not both");
+    }
+    ASSIGN_OR_RETURN(const int64_t timeout, ReconnectMicros(start_));
+    open.set_reconnect_timeout_us(timeout);
+    ASSIGN_OR_RETURN(*open.mutable_source(),
+                     ResolveLiveUrl(start_.input_url(), LiveEnd::kSource, job_.services()));
+    return absl::OkStatus();
+  }
+
+  absl::Status OpenOutput(wire::OpenChannel& open) {
+    if (start_.has_output_url()) {
+      ASSIGN_OR_RETURN(*open.mutable_push(),
+                       ResolveLiveUrl(start_.output_url(), LiveEnd::kPush, job_.services()));
+      return CheckPushFormat(open.push(), start_.spec().container());
+    }
+    if (!start_.has_output_path()) return absl::OkStatus();
+    open.set_to_folder(true);
+    ASSIGN_OR_RETURN(folder_, job_.services().roots.OpenFolderOf(start_.output_path()));
+    return CheckReplaceable(*folder_, job_.output_name(), input_.get());
+  }
+
+  absl::StatusOr<v1::TranscodeResult> Attend(LiveTasks& tasks) {
     while (true) {
-      ASSIGN_OR_RETURN(const bool done, inspection.Advance());
-      if (done) return job_.AcceptInspection(inspection);
-      RETURN_IF_ERROR(feed_.Pump(call_));
-      RETURN_IF_ERROR(call_.Wait({feed_.interest()}));
+      RETURN_IF_ERROR(uploads() ? feed_.Pump(call_) : WatchForFinish());
+      ASSIGN_OR_RETURN(const bool caught_up, ReceiveEvents());
+      if (outlined_ && start_.validate_only()) return job_.DryRun();
+      if (done_) return Conclude(tasks, *done_);
+      if (outlined_) RETURN_IF_ERROR(tasks.Advance(/*on_air=*/tally_.frames() > 0 || any_output_));
+      if (caught_up) {
+        job_.ReportProgress(tasks.placed(), tally_.frames(), tally_.position_us() / 1e6,
+                            tally_.dropped_frames());
+      }
+      RETURN_IF_ERROR(call_.Wait({feed_.interest(), {caught_up ? channel_->fd() : -1, POLLIN}}));
     }
   }
 
-  absl::StatusOr<std::vector<UniqueFd>> ShareInput() {
-    if (from_file()) return file_.Share();
-    std::vector<UniqueFd> descriptors;
-    ASSIGN_OR_RETURN(descriptors.emplace_back(), feed_.NewReader());
-    return descriptors;
+  absl::Status WatchForFinish() {
+    const std::optional<v1::TranscodeRequest> request = call_.TryReadUnasked();
+    if (!request) return absl::OkStatus();
+    if (!request->finish()) {
+      return Error(kInvalidSpec, "with an input path or URL, only `finish` may follow `start`");
+    }
+    if (std::exchange(finishing_, true)) return absl::OkStatus();
+    wire::ChannelCommand command;
+    command.set_finish(true);
+    return channel_->Send(command);
   }
 
-  absl::StatusOr<std::vector<UniqueFd>> PrepareAttempt() {
-    ASSIGN_OR_RETURN(std::vector<UniqueFd> descriptors, ShareInput());
-    ASSIGN_OR_RETURN(descriptors.emplace_back(), OpenPipe(output_, /*we_write=*/false));
-    return descriptors;
-  }
-
-  // Returns false when the client is behind, in which case the pipe holds the worker back.
-  absl::StatusOr<bool> ForwardOutput() {
-    while (output_.valid()) {
-      if (!call_.ReadyToWrite()) return false;
-      std::string bytes(kChunkBytes, '\0');
-      const ssize_t size = read(output_.get(), bytes.data(), bytes.size());
-      if (size < 0) {
-        if (errno == EAGAIN) break;
-        return SystemError(kInternal, "cannot read a pipe");
-      }
-      if (size == 0) {
-        output_.Reset();
-      } else {
-        bytes.resize(size);
-        feed_.StopKeeping();
-        RETURN_IF_ERROR(call_.Write(OutputMessage(job_.outline().file_names(0), std::move(bytes))));
-      }
+  // Returns false when the client is behind, in which case the socket holds the channel back.
+  absl::StatusOr<bool> ReceiveEvents() {
+    const bool returns_output = !start_.has_output_url() && !folder_;
+    while (!done_) {
+      if (returns_output && !call_.ReadyToWrite()) return false;
+      ASSIGN_OR_RETURN(std::optional<wire::ChannelEvent> event, channel_->Receive());
+      if (!event) break;
+      RETURN_IF_ERROR(Handle(*event));
     }
     return true;
   }
 
+  absl::Status Handle(wire::ChannelEvent& event) {
+    if (event.has_output()) {
+      any_output_ = true;
+      v1::TranscodeResponse response;
+      response.mutable_output()->Swap(event.mutable_output());
+      return call_.Write(std::move(response));
+    }
+    if (event.has_outline()) {
+      outlined_ = true;
+      return job_.AcceptLiveOutline(event.outline());
+    }
+    if (event.has_tally()) LogChanges(std::exchange(tally_, event.tally()));
+    if (event.has_done()) done_ = event.done();
+    return absl::OkStatus();
+  }
+
+  void LogChanges(const wire::ChannelTally& before) {
+    constexpr Seconds kWarningInterval = 60;
+    if (tally_.connections() > before.connections() && !start_.input_url().empty()) {
+      Log(LogLevel::kInfo, "channel ", channel_->pid(), " has its source (connection ",
+          tally_.connections(), ")");
+    }
+    if (tally_.dropped_frames() > before.dropped_frames() && SteadyNow() >= next_warning_) {
+      next_warning_ = SteadyNow() + kWarningInterval;
+      Log(LogLevel::kWarning, "channel ", channel_->pid(), " cannot keep up, and has dropped ",
+          tally_.dropped_frames(), " frames");
+    }
+  }
+
+  absl::StatusOr<v1::TranscodeResult> Conclude(const LiveTasks& tasks, const wire::Done& done) {
+    if (done.has_failure()) return FromFailure(done.failure());
+    // The client's next stream may need their room.
+    for (const Seconds end = SteadyNow() + kClosingTime; tasks.Busy() && SteadyNow() < end;) {
+      RETURN_IF_ERROR(call_.Wait());
+    }
+    v1::TranscodeResult result = done.result().result();
+    tasks.Describe(result);
+    result.set_parts(1);
+    SetDuration(result.mutable_elapsed(), job_.Elapsed());
+    return result;
+  }
+
+  // The job has failed or is cancelled, but players should still learn that the stream is over.
+  void ClosePlaylists() {
+    wire::ChannelCommand command;
+    command.set_close(true);
+    if (!channel_->Send(command).ok()) return;
+    for (const Seconds end = SteadyNow() + kClosingTime; SteadyNow() < end;) {
+      const auto event = channel_->Receive(end - SteadyNow());
+      if (!event.ok() || event->value_or(wire::ChannelEvent()).has_done()) return;
+    }
+  }
+
   Job& job_;
+  const v1::TranscodeStart& start_;
   Call& call_;
-  FileInput file_;
   Feed feed_;
-  UniqueFd output_;
+  UniqueFd input_;
+  std::optional<OutputFolder> folder_;
+  std::unique_ptr<ChannelProcess> channel_;
+  wire::ChannelTally tally_;
+  std::optional<wire::Done> done_;
+  bool outlined_ = false;
+  bool any_output_ = false;
+  bool finishing_ = false;
+  Seconds next_warning_ = 0;
 };
 
 }  // namespace

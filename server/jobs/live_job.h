@@ -4,7 +4,7 @@
 
 namespace transcoded {
 
-// Pipes the input to a worker as it arrives, and the output back as it is made.
+// Runs a live channel in a process of its own, and its video on workers.
 absl::StatusOr<v1::TranscodeResult> RunLiveJob(Job& job);
 
 }  // namespace transcoded

@@ -13,9 +13,6 @@ constexpr int kMaxTries = 3;
 constexpr int kMaxEvictions = 10;
 constexpr Seconds kAtOnce = 0;
 
-// A live stream does not queue. It waits only as long as idle sessions take to be given up.
-constexpr Seconds kLivePause = 0.4;
-
 }  // namespace
 
 absl::StatusOr<Seconds> RetryPolicy::Next(const Setback& setback, Demand& demand, Seconds now) {
@@ -54,10 +51,6 @@ absl::StatusOr<Seconds> RetryPolicy::AfterDeath(const Setback& setback, Demand& 
 absl::StatusOr<Seconds> RetryPolicy::AfterRefusal(const Setback& setback, Demand& demand,
                                                   Seconds now) {
   if (++refusals_ == 1) first_refusal_ = now;
-  if (demand.live) {
-    if (refusals_ < kMaxTries) return kLivePause;
-    return setback.status;
-  }
   // More renditions than the driver allows sessions would wait for ever. The first refusal proves
   // nothing, because idle sessions may have been in the way.
   if (setback.too_many_sessions && refusals_ > 1) {

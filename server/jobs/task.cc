@@ -35,7 +35,6 @@ absl::StatusOr<bool> Task::Advance() {
 }
 
 absl::Status Task::PlanRetry(const Outcome& outcome) {
-  if (!may_retry_) return outcome.status;
   const Placement placement = state_.site ? state_.site->placement : Placement();
   const absl::StatusOr<Seconds> pause =
       policy_.Next({outcome.status, placement.device, placement.route.sessions(), outcome.suspected,

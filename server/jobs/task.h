@@ -25,9 +25,6 @@ class Task {
   // the waker has woken.
   absl::StatusOr<bool> Advance();
 
-  // For when the client has been given output that another attempt could not continue.
-  void ForbidRetry() { may_retry_ = false; }
-
   // What the next attempt is told. `prepare` may change it.
   transcode::worker::Command& command() { return command_; }
 
@@ -50,7 +47,6 @@ class Task {
   std::optional<Submission> attempt_;
   AttemptState state_;
   Seconds next_attempt_ = 0;
-  bool may_retry_ = true;
 };
 
 }  // namespace transcoded

@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include "base/status_macros.h"
+#include "codec/live/video_task.h"
 #include "codec/pipeline/transcode.h"
 #include "server/control/failure.h"
+#include "server/system/cpu_priority.h"
 #include "server/worker/from_proto.h"
 #include "server/worker/input_source.h"
 #include "server/worker/to_proto.h"
@@ -83,7 +85,11 @@ void CommandLoop::Perform(Work& work, const wire::Command& command,
   event.set_id(work.id);
   wire::Done& done = *event.mutable_done();
   absl::Status status = Error(kInternal, "the worker was sent a malformed command");
-  if (command.has_inspect() && descriptors.size() == 1) {
+  const bool live = command.run_task().spec().live();
+  if (!live) MarkThreadAsBatch();
+  if (live && descriptors.size() == 1) {
+    status = RunLiveTask(command.run_task(), descriptors[0].get(), work.monitor, done);
+  } else if (command.has_inspect() && descriptors.size() == 1) {
     status = Inspect(command.inspect(), descriptors[0].get(), work.monitor, done);
   } else if (command.has_run_task() &&
              descriptors.size() == (command.run_task().has_join() ? 3 : 2)) {
@@ -132,6 +138,13 @@ absl::Status CommandLoop::RunTask(const wire::RunTask& task,
                              ShareOf(task, parts.get())));
   *done.mutable_result()->mutable_result() = ResultOf(report);
   return absl::OkStatus();
+}
+
+absl::Status CommandLoop::RunLiveTask(const wire::RunTask& task, int channel, Monitor& monitor,
+                                      wire::Done& done) const {
+  ASSIGN_OR_RETURN(const Request request, RequestOf(task.spec(), task.output_name()));
+  done.mutable_result();
+  return RunLiveVideoTask(channel, request, limits_, devices_.Place(task), monitor);
 }
 
 absl::Status CommandLoop::SendHeartbeat(uint64_t id) {

@@ -43,6 +43,8 @@ class CommandLoop {
   absl::Status RunTask(const transcode::worker::RunTask& task,
                        const std::vector<UniqueFd>& descriptors, Monitor& monitor,
                        transcode::worker::Done& done) const;
+  absl::Status RunLiveTask(const transcode::worker::RunTask& task, int channel, Monitor& monitor,
+                           transcode::worker::Done& done) const;
   absl::Status SendHeartbeat(uint64_t id);
   void LookAfterGpu();
   void Stop();

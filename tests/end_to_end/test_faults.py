@@ -7,7 +7,7 @@ import pytest
 
 from harness import PATIENCE, api, is_running, wait_until
 from harness.api import pb
-from harness.load import (OpenCall, children, refusal, run_job, start_job, wait_for_fault,
+from harness.load import (children, refusal, run_job, start_job, wait_for_fault,
                           wait_for_state)
 from harness.media import frames, psnr
 
@@ -119,16 +119,6 @@ def test_an_input_that_kills_workers_fails_alone(start_daemon, media):
     rescued = run_job(daemon, killer)
     assert rescued.devices == ["cpu"] and any("after failing" in note for note in rescued.notes)
     wait_for_state(daemon, "gpu:0", "READY")
-
-
-def test_a_live_stream_that_loses_its_worker_says_so(start_daemon, media):
-    daemon = start_daemon(gpus="l4")
-    stream = OpenCall(daemon, media.clip("long.ts", seconds=8).read_bytes(), spec={"live": True},
-                      output_name="out.ts")
-    stream.wait_for_output()
-    os.kill(daemon.devices()["gpu:0"].worker_pid, signal.SIGKILL)
-    assert refusal(list, stream.call)[:2] == ("UNAVAILABLE", "DEVICE_LOST")
-    stream.close()
 
 
 def test_drain_empties_a_gpu_and_undo_returns_it(start_daemon, media):

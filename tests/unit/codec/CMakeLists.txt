@@ -1,5 +1,5 @@
-transcoded_test(codec_test SOURCES packets_test.cc plan_test.cc timing_test.cc
-  LIBRARIES transcoded_pipeline)
+transcoded_test(codec_test SOURCES live_test.cc packets_test.cc plan_test.cc timing_test.cc
+  LIBRARIES transcoded_live)
 
 # Unlike the tests themselves, these are optimised.
 transcoded_library(codec_test_support SOURCES clips.cc image.cc reference.cc

@@ -196,9 +196,9 @@ class FakeWorker {
     const UniqueFd file(openat(fds[1].get(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0644));
     Record(absl::StrCat("run ", uuid_, " ", ScriptOf(bytes)));
     RETURN_IF_ERROR(Misbehave(ScriptOf(bytes), activity));
-    const int output = task.spec().live() ? fds[1].get() : file.get();
     for (off_t offset = 0; !bytes.empty(); bytes = ReadSome(fds[0].get(), offset)) {
-      if (write(output, bytes.data(), bytes.size()) < 0) return Error(kOutputFailed, "no output");
+      if (write(file.get(), bytes.data(), bytes.size()) < 0)
+        return Error(kOutputFailed, "no output");
       offset += std::ssize(bytes);
       ++activity.steps;
     }

@@ -18,12 +18,6 @@ v1::TranscodeStart On(const std::string& device, const std::string& decode_devic
   return start;
 }
 
-v1::TranscodeStart Live() {
-  v1::TranscodeStart start;
-  start.mutable_spec()->set_live(true);
-  return start;
-}
-
 class JobsTest : public testing::Test, protected Rig {
  protected:
   bool AwaitEvents(const std::string& line, int count = 1) const {
@@ -162,21 +156,10 @@ TEST_F(JobsTest, TwoGpusMeanAWorkerOfItsOwn) {
   EXPECT_EQ(Call("ok", On("cpu", "gpu:1"))->End(), "INVALID_SPEC");
 }
 
-TEST_F(JobsTest, LiveOutputFlowsBeforeTheInputEnds) {
-  Start(1);
-  const auto client = Call("ok first", Live());
-  EXPECT_TRUE(Eventually([&] { return client->output() == "ok first"; }));
-  const std::string rest(3'000'000, 'x');
-  client->Send(rest);
-  client->Close();
-  EXPECT_EQ(client->End(), "OK");
-  EXPECT_TRUE(client->output() == "ok first" + rest);
-}
-
 TEST_F(JobsTest, StalledClientsAreDropped) {
   limits.client_timeout = 0.2;
   Start(0);
-  EXPECT_EQ(Call("ok", Live())->End(), "CLIENT_STALLED");
+  EXPECT_EQ(Call("ok", {}, /*stays_open=*/true)->End(), "CLIENT_STALLED");
   const auto deaf = Call("hold");
   deaf->StopReading();
   dir.Write("release");

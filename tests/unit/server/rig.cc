@@ -30,9 +30,6 @@ void FakeClient::Change(const std::function<void()>& change) {
 void FakeClient::Send(const std::string& bytes) {
   Change([&] { requests_.emplace_back().set_input(bytes); });
 }
-void FakeClient::Close() {
-  Change([&] { closed_ = true; });
-}
 void FakeClient::Cancel() {
   Change([&] { cancelled_ = true; });
 }
@@ -111,9 +108,10 @@ void Rig::Start(int gpus) {
   fleet->AddGpus(DiscoverGpus(options, {}, /*interrupt=*/-1).value());
 }
 
-std::shared_ptr<FakeClient> Rig::Call(const std::string& upload, v1::TranscodeStart start) {
+std::shared_ptr<FakeClient> Rig::Call(const std::string& upload, v1::TranscodeStart start,
+                                      bool stays_open) {
   auto client = clients_.emplace_back(std::make_shared<FakeClient>());
-  client->closed_ = !start.spec().live();
+  client->closed_ = !stays_open;
   *client->requests_.emplace_back().mutable_start() = std::move(start);
   client->Send(upload);
   const absl::Status launched = threads_.Launch(client->waker_, [this, client] {

@@ -23,7 +23,6 @@ bool Eventually(const std::function<bool()>& condition);
 class FakeClient : public Caller {
  public:
   void Send(const std::string& bytes);
-  void Close();
   void Cancel();
   void StopReading();
 
@@ -63,8 +62,8 @@ class Rig {
   // Set `options` and `limits`, and write any faults in `dir`, before this.
   void Start(int gpus);
 
-  // The upload stays open when `start` is live.
-  std::shared_ptr<FakeClient> Call(const std::string& upload, v1::TranscodeStart start = {});
+  std::shared_ptr<FakeClient> Call(const std::string& upload, v1::TranscodeStart start = {},
+                                   bool stays_open = false);
 
   v1::Device Device(int position) const { return fleet->ListDevices().at(position); }
   bool AwaitState(int position, v1::Device::State wanted) const;

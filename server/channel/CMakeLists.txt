@@ -1,0 +1,5 @@
+# The process of one live channel.
+transcoded_library(transcoded_channel
+  SOURCES channel_main.cc returned_output.cc
+  PRIVATE transcoded_channel_messages transcoded_control transcoded_live transcoded_system
+          transcoded_worker)

@@ -1,0 +1,181 @@
+#include "server/channel/channel_main.h"
+
+#include <cstdlib>
+#include <iostream>
+
+#include "base/status_macros.h"
+#include "codec/live/channel.h"
+#include "codec/live/network.h"
+#include "codec/plan/container.h"
+#include "server/channel/returned_output.h"
+#include "server/control/failure.h"
+#include "server/system/waker.h"
+#include "server/worker/from_proto.h"
+#include "server/worker/to_proto.h"
+#include "transcode/worker/channel.pb.h"
+
+namespace transcoded {
+namespace {
+
+namespace wire = transcode::worker;
+
+constexpr double kTallySeconds = 0.2;
+
+Endpoint EndpointOf(const wire::LiveEndpoint& end) {
+  return {.protocol = static_cast<Endpoint::Protocol>(end.protocol()),
+          .listens = end.listens(),
+          .address = end.address(),
+          .multicast = end.multicast(),
+          .port = end.port(),
+          .origin = end.origin(),
+          .passphrase = end.passphrase(),
+          .key_bytes = end.key_bytes(),
+          .latency = Micros(end.latency_us()),
+          .stream = end.stream(),
+          .application = end.application()};
+}
+
+// Runs a channel as the daemon tells it to, and keeps the daemon informed.
+class ChannelLoop {
+ public:
+  ChannelLoop(const ControlSocket& socket, const Waker& waker, LiveSource& source,
+              LiveChannel& channel)
+      : socket_(socket), waker_(waker), source_(source), channel_(channel) {}
+
+  absl::StatusOr<transcode::v1::TranscodeResult> Run() {
+    const absl::Status ran = RunToEnd();
+    // After a failure too, so that players stop waiting for a playlist to grow.
+    const absl::StatusOr<Report> report = channel_.Close();
+    RETURN_IF_ERROR(ran);
+    RETURN_IF_ERROR(report.status());
+    transcode::v1::TranscodeResult result = ResultOf(*report);
+    result.set_dropped_frames(channel_.tally().dropped_frames);
+    return result;
+  }
+
+ private:
+  absl::Status RunToEnd() {
+    while (!closing_) {
+      ASSIGN_OR_RETURN(const bool ended, channel_.Step());
+      if (ended) break;
+      RETURN_IF_ERROR(Inform());
+      std::vector<pollfd> interests = channel_.Interests();
+      interests.push_back({socket_.fd(), POLLIN});
+      waker_.Wait(kTallySeconds, std::move(interests));
+      wire::ChannelCommand command;
+      auto descriptors = socket_.Receive(command, absl::ZeroDuration());
+      if (absl::IsDeadlineExceeded(descriptors.status())) continue;
+      RETURN_IF_ERROR(descriptors.status());
+      RETURN_IF_ERROR(Obey(command, *std::move(descriptors)));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Obey(const wire::ChannelCommand& command, std::vector<UniqueFd> descriptors) {
+    if (command.has_attach() && descriptors.size() == 1) {
+      const auto& encodes = command.attach().encodes();
+      return channel_.Attach(command.attach().task(), {encodes.begin(), encodes.end()},
+                             std::move(descriptors.front()));
+    }
+    if (command.has_start() && outlined_) {
+      channel_.Start(command.start());
+    } else if (command.has_finish()) {
+      source_.Finish();
+    } else if (command.has_close()) {
+      closing_ = true;
+    } else {
+      return Error(kInternal, "the channel was sent a malformed command");
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Inform() {
+    wire::ChannelEvent event;
+    if (const Programme* programme = outlined_ ? nullptr : channel_.programme()) {
+      outlined_ = true;
+      *event.mutable_outline() = OutlineOf(programme->planned(), std::nullopt);
+      RETURN_IF_ERROR(socket_.Send(event, {}, absl::InfiniteDuration()));
+    }
+    if (SteadyNow() < next_tally_) return absl::OkStatus();
+    next_tally_ = SteadyNow() + kTallySeconds;
+    const LiveChannel::Tally tally = channel_.tally();
+    wire::ChannelTally& sent = *event.mutable_tally();
+    sent.set_connections(tally.connections);
+    sent.set_frames(tally.frames);
+    sent.set_dropped_frames(tally.dropped_frames);
+    sent.set_position_us(tally.position.count());
+    const absl::Status status = socket_.Send(event, {}, absl::ZeroDuration());
+    return absl::IsDeadlineExceeded(status) ? absl::OkStatus() : status;
+  }
+
+  const ControlSocket& socket_;
+  const Waker& waker_;
+  LiveSource& source_;
+  LiveChannel& channel_;
+  bool outlined_ = false;
+  bool closing_ = false;
+  double next_tally_ = 0;
+};
+
+// A listener may wait hours for its source, so what can be refused now is.
+absl::Status CheckRequest(const Request& request, bool to_folder) {
+  ASSIGN_OR_RETURN(const Container container, ChooseContainer(request));
+  if (!to_folder || IsPackage(container)) return absl::OkStatus();
+  return Error(kInvalidSpec,
+               "a live transcode takes an output path only for HLS or DASH; a single stream is "
+               "sent back");
+}
+
+absl::StatusOr<std::unique_ptr<Destination>> OpenDestination(
+    const wire::OpenChannel& open, const std::vector<UniqueFd>& descriptors,
+    const ControlSocket& socket, Monitor& monitor) {
+  if (open.has_push()) return MakePushDestination(EndpointOf(open.push()), monitor);
+  if (open.to_folder()) return DestinationOfDescriptor(descriptors.back().get(), monitor);
+  return MakeReturnedOutput(socket);
+}
+
+absl::StatusOr<transcode::v1::TranscodeResult> Serve(const ControlSocket& socket) {
+  wire::ChannelCommand first;
+  ASSIGN_OR_RETURN(const std::vector<UniqueFd> descriptors,
+                   socket.Receive(first, absl::Minutes(1)));
+  const wire::OpenChannel& open = first.open();
+  if (std::ssize(descriptors) != (open.has_source() ? 0 : 1) + (open.to_folder() ? 1 : 0)) {
+    return Error(kInternal, "the channel was sent a malformed command");
+  }
+  ASSIGN_OR_RETURN(const Request request, RequestOf(open.spec(), open.output_name()));
+  RETURN_IF_ERROR(CheckRequest(request, open.to_folder()));
+
+  Monitor reading;
+  Monitor writing;
+  ASSIGN_OR_RETURN(const std::unique_ptr<LiveSource> source,
+                   open.has_source()
+                       ? MakeNetworkSource(EndpointOf(open.source()),
+                                           Micros(open.reconnect_timeout_us()), reading)
+                       : MakeDescriptorSource(descriptors.front().get(), reading));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Destination> destination,
+                   OpenDestination(open, descriptors, socket, writing));
+  ASSIGN_OR_RETURN(const std::shared_ptr<Waker> waker, Waker::Create());
+  LiveChannel channel({*source, reading, *destination, open.has_push()}, request,
+                      LimitsOf(open.limits()), [&] { waker->Wake(); });
+  return ChannelLoop(socket, *waker, *source, channel).Run();
+}
+
+}  // namespace
+
+int ChannelMain() {
+  SetUpCodecLibraries();
+  // libsrt logs there, and any peer could fill the daemon's log that way.
+  std::cerr.rdbuf(nullptr);
+  const ControlSocket socket{UniqueFd(kWorkerControlFd)};
+  absl::StatusOr<transcode::v1::TranscodeResult> result = Serve(socket);
+  wire::ChannelEvent event;
+  if (result.ok()) {
+    *event.mutable_done()->mutable_result()->mutable_result() = *std::move(result);
+  } else {
+    *event.mutable_done()->mutable_failure() = ToFailure(result.status());
+  }
+  const absl::Status sent = socket.Send(event, {}, absl::InfiniteDuration());
+  return sent.ok() || absl::IsUnavailable(sent) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+}  // namespace transcoded

@@ -1,0 +1,62 @@
+#include "server/jobs/channel_process.h"
+
+#include <atomic>
+
+#include "absl/strings/str_cat.h"
+#include "base/errors.h"
+#include "base/status_macros.h"
+#include "server/fleet/fleet.h"
+
+namespace transcoded {
+namespace {
+
+namespace wire = transcode::worker;
+
+constexpr Seconds kExitGrace = 5;
+
+std::atomic<int> open_channels = 0;
+
+}  // namespace
+
+ChannelProcess::ChannelProcess() { ++open_channels; }
+
+absl::StatusOr<std::unique_ptr<ChannelProcess>> ChannelProcess::Start(const Services& services) {
+  std::unique_ptr<ChannelProcess> process(new ChannelProcess());
+  if (open_channels > services.limits.max_channels) {
+    return Error(kNoCapacity, absl::StrCat("the daemon already has ", services.limits.max_channels,
+                                           " live channels (--max-channels)"));
+  }
+  absl::StatusOr<SpawnedWorker> spawned =
+      SpawnWorker(services.fleet.options().worker_program, "--channel");
+  if (!spawned.ok()) return Error(kNoCapacity, spawned.status().message());
+  process->pid_ = spawned->pid;
+  process->socket_.emplace(std::move(spawned->socket));
+  return process;
+}
+
+ChannelProcess::~ChannelProcess() {
+  socket_.reset();
+  if (pid_ != 0) Reaper().Add(pid_, done_ ? kExitGrace : 0);
+  --open_channels;
+}
+
+absl::Status ChannelProcess::Send(const wire::ChannelCommand& command,
+                                  absl::Span<const int> descriptors) {
+  const absl::Status status = socket_->Send(command, descriptors);
+  if (status.ok() || absl::IsUnavailable(status)) return absl::OkStatus();
+  return Error(kInternal, absl::StrCat("cannot reach the live channel: ", status.message()));
+}
+
+absl::StatusOr<std::optional<wire::ChannelEvent>> ChannelProcess::Receive(Seconds patience) {
+  wire::ChannelEvent event;
+  const absl::Status status = socket_->Receive(event, absl::Seconds(patience)).status();
+  if (absl::IsDeadlineExceeded(status)) return std::nullopt;
+  if (absl::IsUnavailable(status)) {
+    return Error(kInputKillsWorker, "the process that read the live input died");
+  }
+  RETURN_IF_ERROR(status);
+  done_ = event.has_done();
+  return event;
+}
+
+}  // namespace transcoded
