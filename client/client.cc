@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <fstream>
 #include <mutex>
 #include <optional>
 #include <thread>
@@ -11,6 +10,7 @@
 
 #include "base/package_name.h"
 #include "base/status_macros.h"
+#include "client/boot_id.h"
 #include "client/connection.h"
 #include "client/input.h"
 #include "client/output.h"
@@ -24,12 +24,6 @@ namespace {
 namespace fs = std::filesystem;
 namespace v1 = transcode::v1;
 using Stub = v1::TranscodeService::Stub;
-
-std::string BootId() {
-  std::string id;
-  std::ifstream("/proc/sys/kernel/random/boot_id") >> id;
-  return id;
-}
 
 bool IsSameThing(const fs::path& path, const v1::PathStatus& seen) {
   struct stat own {};

@@ -3,10 +3,11 @@ option(TRANSCODED_STATIC_CLI "Link gRPC, protobuf and Abseil into transcode-cli"
 find_package(nlohmann_json REQUIRED)
 
 transcoded_library(transcoded_cli
-  SOURCES command_line.cc commands.cc doctor.cc json.cc private_daemon.cc progress_bar.cc
-          run_flags.cc server.cc text.cc values.cc
+  SOURCES command_line.cc commands.cc doctor.cc folder_tree.cc job_commands.cc json.cc
+          private_daemon.cc progress_bar.cc run_flags.cc server.cc submit_folder.cc text.cc
+          values.cc
   PUBLIC transcoded_client
-  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::CRYPTO)
 set_source_files_properties(command_line.cc PROPERTIES
                             COMPILE_DEFINITIONS TRANSCODED_VERSION="${PROJECT_VERSION}")
 
@@ -23,7 +24,8 @@ if(TRANSCODED_STATIC_CLI AND NOT TRANSCODED_SANITIZE)
   list(TRANSFORM archives PREPEND -l)
   list(JOIN archives "," archives)
   target_link_libraries(transcode-cli PRIVATE
-                        transcoded_client transcoded_stubs transcoded_messages
+                        transcoded_client transcoded_job_stubs transcoded_job_messages
+                        transcoded_stubs transcoded_messages
                         -Wl,--start-group,${archives},--end-group ssl crypto)
   target_link_options(transcode-cli PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
 else()

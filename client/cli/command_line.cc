@@ -24,6 +24,8 @@ class Parser {
     app_.get_formatter()->column_width(32);
     AddSharedFlags(app_);
     AddRun();
+    AddSubmit();
+    AddJobCommands();
     AddCommand(Command::Kind::kProbe, "probe", "Describe an input")
         .add_option("IN", command.input, "A file, a URL, or - for stdin")
         ->required();
@@ -45,7 +47,7 @@ class Parser {
     }
     if (app_.get_subcommands().empty()) {
       return Error(kInvalidSpec,
-                   "expected a command: run, probe, devices, drain or doctor; see --help");
+                   "expected a command, such as run, submit, jobs or probe; see --help");
     }
     return bad_value_;
   }
@@ -118,7 +120,11 @@ class Parser {
     run.add_option("OUT", command_.output,
                    "A file, a URL, a pattern such as %05d.jpg, or - for stdout (with --format)")
         ->required();
-    for (const ValueFlag& flag : RunFlags(command_.start)) Add(run, flag);
+    AddTranscodeFlags(run);
+  }
+
+  void AddTranscodeFlags(CLI::App& run) {
+    for (const ValueFlag& flag : run_flags_) Add(run, flag);
     run.get_option("--size")->excludes("--height", "--width");
     run.get_option("--quality")->excludes("--bitrate");
     run.add_flag_callback(
@@ -134,6 +140,52 @@ class Parser {
     run.add_flag_callback(
         "--dry-run", [this] { command_.start.set_validate_only(true); },
         "Show the plan and the device, and do nothing");
+  }
+
+  CLI::App& AddJobCommand(JobArguments::Verb verb, const char* name, const char* help) {
+    return *AddCommand(Command::Kind::kJob, name, help).callback([this, verb] {
+      command_.kind = Command::Kind::kJob;
+      command_.job.verb = verb;
+    });
+  }
+
+  static void AddList(CLI::App& app, const char* name, const char* value_name,
+                      std::vector<std::string>& values, const char* help) {
+    app.add_option(name, values, help)->type_name(value_name)->take_all()->allow_extra_args(false);
+  }
+
+  void AddSubmit() {
+    JobArguments& job = command_.job;
+    CLI::App& app = AddJobCommand(JobArguments::Verb::kSubmit, "submit",
+                                  "Queue a durable job, and print its id");
+    app.add_option("IN", command_.input, "A file, a URL, or a folder of videos")->required();
+    app.add_option("OUT", command_.output, "A file, a URL, a pattern, or a folder for a folder")
+        ->required();
+    app.add_option("--request-id", job.request_id, "A repeat with this id returns the first job")
+        ->type_name("ID");
+    app.add_option("--webhook", job.webhook, "Where to report the job's end")->type_name("URL");
+    AddList(app, "--label", "NAME=VALUE", job.labels, "For finding the job; may be repeated");
+    app.add_option("--retention", job.retention, "How long the job is listed after its end (7d)")
+        ->type_name("TIME");
+    AddTranscodeFlags(app);
+  }
+
+  void AddJobCommands() {
+    using enum JobArguments::Verb;
+    JobArguments& job = command_.job;
+    CLI::App& list = AddJobCommand(kList, "jobs", "List durable jobs, newest first, or show one");
+    list.add_option("ID", job.id, "The job to show");
+    AddList(list, "--state", "LIST", job.states, "queued, running, succeeded, failed, cancelled");
+    AddList(list, "--label", "NAME=VALUE", job.labels, "Only jobs with it; may be repeated");
+    list.add_option("--owner", job.owner, "Only this client's jobs")->type_name("NAME");
+    list.add_option("--limit", job.limit, "How many to list, or all (default 100)")->type_name("N");
+    list.add_option("--page-token", job.page_token, "Where the last listing stopped")
+        ->type_name("TOKEN");
+    for (CLI::App* app : {&AddJobCommand(kWatch, "watch", "Follow a job, and exit as run would"),
+                          &AddJobCommand(kCancel, "cancel", "Cancel a job"),
+                          &AddJobCommand(kDelete, "delete", "Forget a job that has ended")}) {
+      app->add_option("ID", job.id, "As submit printed it")->required();
+    }
   }
 
   void AddDrain() {
@@ -171,6 +223,7 @@ class Parser {
   }
 
   Command& command_;
+  const std::vector<ValueFlag> run_flags_ = RunFlags(command_.start);
   CLI::App app_{"Transcodes video through a transcoded daemon.", "transcode-cli"};
   absl::Status bad_value_;
 };

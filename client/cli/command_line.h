@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "client/cli/job_arguments.h"
 #include "client/credentials.h"
 #include "transcode/v1/service.pb.h"
 
@@ -12,7 +13,7 @@ namespace transcoded {
 
 // What the user asked for.
 struct Command {
-  enum class Kind { kHelp, kRun, kProbe, kDevices, kDrain, kDoctor };
+  enum class Kind { kHelp, kRun, kProbe, kDevices, kDrain, kDoctor, kJob };
 
   Kind kind = Kind::kHelp;
   std::string help;
@@ -33,6 +34,7 @@ struct Command {
   transcode::v1::TranscodeStart start;
 
   transcode::v1::DrainDeviceRequest drain;
+  JobArguments job;
 };
 
 // `arguments` are those after the program's name.

@@ -8,6 +8,7 @@
 #include "base/status_macros.h"
 #include "base/url.h"
 #include "client/cli/doctor.h"
+#include "client/cli/job_commands.h"
 #include "client/cli/json.h"
 #include "client/cli/progress_bar.h"
 #include "client/cli/text.h"
@@ -88,6 +89,8 @@ absl::Status Execute(const Command& command, const Client& client, const CallOpt
       return Print(command, client.DrainDevice(command.drain, options), DescribeState);
     case Command::Kind::kDoctor:
       return RunDoctor(command, client, options);
+    case Command::Kind::kJob:
+      return RunJobCommand(command, client, options);
     case Command::Kind::kHelp:
       break;
   }
@@ -105,10 +108,10 @@ int ExitStatus(const absl::Status& status) {
     return std::any_of(reasons.begin(), reasons.end(), [&](Reason r) { return Is(status, r); });
   };
   if (status.ok()) return 0;
-  if (is_any({kInvalidSpec, kUnknownDevice})) return 2;
+  if (is_any({kInvalidSpec, kUnknownDevice, kRequestIdReused})) return 2;
   if (is_any({kInputNotFound, kBadInput, kInputOverLimit, kInputKillsWorker})) return 3;
   if (is_any({kNoCapacity, kNoEncoderSession, kOutOfDeviceMemory, kDeviceUnavailable, kShuttingDown,
-              kNoServer, kClientLimit})) {
+              kNoServer, kClientLimit, kDatabaseUnavailable})) {
     return 4;
   }
   return 1;

@@ -1,9 +1,11 @@
 #include "client/cli/json.h"
 
+#include "absl/time/time.h"
 #include "base/errors.h"
 #include "client/cli/text.h"
 #include "google/protobuf/descriptor.h"
 #include "google/protobuf/duration.pb.h"
+#include "google/protobuf/timestamp.pb.h"
 #include "nlohmann/json.hpp"
 
 namespace transcoded {
@@ -47,7 +49,23 @@ Json ConvertValue(const Message& message, const Field* field, int index) {
   return nullptr;
 }
 
+// In order of key, which is text.
+Json ConvertMap(const Message& message, const Field* field) {
+  std::map<std::string, Json> entries;
+  for (int i = 0; i < message.GetReflection()->FieldSize(message, field); ++i) {
+    const Json entry = ConvertValue(message, field, i);
+    entries[entry["key"]] = entry["value"];
+  }
+  return entries;
+}
+
 Json Convert(const Message& message) {
+  if (const auto* time = dynamic_cast<const google::protobuf::Timestamp*>(&message)) {
+    return absl::FormatTime(
+        "%Y-%m-%dT%H:%M:%E3SZ",
+        absl::FromUnixSeconds(time->seconds()) + absl::Nanoseconds(time->nanos()),
+        absl::UTCTimeZone());
+  }
   if (const auto* time = dynamic_cast<const google::protobuf::Duration*>(&message)) {
     return Seconds(*time);
   }
@@ -56,7 +74,9 @@ Json Convert(const Message& message) {
   for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
     const Field* field = message.GetDescriptor()->field(i);
     Json& value = object[field->name()];
-    if (field->is_repeated()) {
+    if (field->is_map()) {
+      value = ConvertMap(message, field);
+    } else if (field->is_repeated()) {
       value = Json::array();
       for (int index = 0; index < reflection.FieldSize(message, field); ++index) {
         value.push_back(ConvertValue(message, field, index));

@@ -98,6 +98,11 @@ absl::StatusOr<Server> Server::Choose(const Command& command) {
   if (command.kind == Command::Kind::kDrain) {
     return Error(kInvalidSpec, "a private daemon has nothing to drain");
   }
+  if (command.kind == Command::Kind::kJob) {
+    return Error(command.server.empty() ? kNoServer : kInvalidSpec,
+                 "durable jobs need a daemon that keeps running; start transcoded and name it with "
+                 "--server or TRANSCODE_SERVER, or use `run`");
+  }
   ASSIGN_OR_RETURN(server.private_daemon_, PrivateDaemon::Start(PrivateDaemonFlags(command)));
   server.address_ = server.private_daemon_->address();
   server.needs_every_device_ = command.kind == Command::Kind::kDevices ||

@@ -47,21 +47,6 @@ std::string CodecNames(const google::protobuf::RepeatedPtrField<v1::CodecSupport
   return names.empty() ? "-" : absl::StrJoin(names, ",");
 }
 
-std::string Table(const std::vector<std::vector<std::string>>& rows) {
-  std::vector<int> widths(rows.front().size());
-  for (const auto& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max<int>(widths[i], row[i].size());
-  }
-  std::string text;
-  for (const auto& row : rows) {
-    std::string line;
-    for (size_t i = 0; i < row.size(); ++i)
-      absl::StrAppendFormat(&line, "%-*s  ", widths[i], row[i]);
-    text += Line(absl::StripTrailingAsciiWhitespace(line));
-  }
-  return text;
-}
-
 std::string DescribeVideo(const v1::VideoInfo& video) {
   std::string text = absl::StrFormat("%s %dx%d %s, %.5g frames/s", video.codec(), video.width(),
                                      video.height(), video.pixel_format(), video.frame_rate());
@@ -118,6 +103,21 @@ std::string SizeText(int64_t bytes) {
   size_t unit = 0;
   for (; size >= 1024 && unit + 1 < kUnits.size(); ++unit) size /= 1024;
   return absl::StrFormat("%.1f %s", size, kUnits[unit]);
+}
+
+std::string Table(const std::vector<std::vector<std::string>>& rows) {
+  std::vector<int> widths(rows.front().size());
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max<int>(widths[i], row[i].size());
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i)
+      absl::StrAppendFormat(&line, "%-*s  ", widths[i], row[i]);
+    text += Line(absl::StripTrailingAsciiWhitespace(line));
+  }
+  return text;
 }
 
 std::string DescribeResult(const v1::TranscodeResult& result, absl::string_view output) {

@@ -3,6 +3,7 @@
 // What the program says to people. Text from files and servers passes through Printable.
 
 #include <string>
+#include <vector>
 
 #include "absl/strings/string_view.h"
 #include "transcode/v1/service.pb.h"
@@ -20,7 +21,8 @@ std::string ClockText(double seconds);
 // 512 B, 3.4 MiB.
 std::string SizeText(int64_t bytes);
 
-// Each of these is whole lines.
+// Each of these is whole lines. No row of a table is longer than its first.
+std::string Table(const std::vector<std::vector<std::string>>& rows);
 std::string DescribeResult(const transcode::v1::TranscodeResult& result, absl::string_view output);
 std::string DescribePlan(const transcode::v1::TranscodeResult& result);
 std::string DescribeMedia(const transcode::v1::MediaInfo& media);

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace transcoded {
+
+// The arguments of submit, jobs, watch, cancel and delete, as they were typed.
+struct JobArguments {
+  enum class Verb { kSubmit, kList, kWatch, kCancel, kDelete };
+
+  Verb verb = Verb::kList;
+  std::string id;
+  std::string request_id;
+  std::string webhook;
+  std::string retention;
+  std::vector<std::string> labels;
+  std::vector<std::string> states;
+  std::string owner;
+  std::string limit = "100";
+  std::string page_token;
+};
+
+}  // namespace transcoded
