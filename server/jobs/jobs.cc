@@ -42,7 +42,9 @@ absl::Status ServeTranscode(const Services& services, Caller& caller,
   if (!first || !first->has_start())
     return Error(kInvalidSpec, "the first message must be `start`");
   absl::StatusOr<v1::TranscodeResult> result = Transcode(services, call, first->start());
-  LogEnd(first->start().input_path() + RedactUrl(first->start().input_url()), result);
+  // Without a scheme, a mistyped URL would pass for a path and keep its secrets.
+  const std::string& url = first->start().input_url();
+  LogEnd(SchemeOf(url).empty() ? first->start().input_path() : RedactUrl(url), result);
   v1::TranscodeResponse response;
   ASSIGN_OR_RETURN(*response.mutable_result(), std::move(result));
   return call.Write(std::move(response));
