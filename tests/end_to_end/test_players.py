@@ -3,6 +3,7 @@
 import contextlib
 import http.server
 import os
+import signal
 import threading
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 
 from harness import wait_until
 from harness.browser import chromium
+from harness.live import Peers, count_segments, listen, report_of, urls
 
 PAGE = Path(__file__).parent / "players"
 MODULES = Path(os.environ.get("TRANSCODED_NODE_MODULES", "/nonexistent"))
@@ -100,3 +102,30 @@ def test_a_player_switches_and_seeks(shared_daemon, media, tmp_path, player, nam
     player.seek(39)
     end = player.wait(lambda state: state["ended"], "the end")
     assert end["time"] == pytest.approx(40, abs=0.3)
+
+
+@pytest.mark.parametrize("name, playlist", [("hls.js", "tv.m3u8"), ("shaka", "tv.mpd")])
+def test_a_player_follows_a_channel_through_a_lost_worker(start_daemon, cleanup, media, tmp_path,
+                                                          player, name, playlist):
+    daemon = start_daemon(gpus="l4,l4")
+    ours, theirs = urls("rtmp")
+    channel = listen(daemon.cli, ours, tmp_path / "tv.m3u8", *LADDER, "--window", 300)
+    peers = cleanup.enter_context(contextlib.closing(Peers()))
+    peers.send(media.clip(seconds=200, rate=10), theirs)
+    wait_until(lambda: count_segments(tmp_path) >= 5, "five segments")
+    player.start(name, playlist)
+    player.switch_rungs()
+
+    [busy] = [device for device in daemon.devices().values() if device.running_tasks]
+    os.kill(busy.worker_pid, signal.SIGKILL)
+    listing = tmp_path / "tv-v90p-list.m3u8"
+    wait_until(lambda: "#EXT-X-DISCONTINUITY\n" in listing.read_text(), "the discontinuity")
+    seam = listing.read_text().partition("#EXT-X-DISCONTINUITY\n")[0].count("#EXTINF")
+    player.wait(lambda state: state["time"] > seam + 1, "playback beyond it")
+    player.seek(seam - 2)
+    player.play_for(2.5)
+    player.switch_rungs()
+
+    channel.send_signal(signal.SIGINT)
+    assert len(report_of(channel)["devices"]) == 2
+    player.wait(lambda state: state["ended"], "the end")
