@@ -7,8 +7,9 @@ namespace transcoded {
 
 std::optional<SurfaceFormat> SurfaceFormatFor(cudaVideoCodec codec, cudaVideoChromaFormat chroma,
                                               int bit_depth) {
-  if (codec == cudaVideoCodec_JPEG && chroma == cudaVideoChromaFormat_422) {
-    return SurfaceFormat{cudaVideoSurfaceFormat_NV12, AV_PIX_FMT_NV12, 422};
+  if (codec == cudaVideoCodec_JPEG && chroma > cudaVideoChromaFormat_420) {
+    return SurfaceFormat{cudaVideoSurfaceFormat_NV12, AV_PIX_FMT_NV12,
+                         chroma == cudaVideoChromaFormat_422 ? 422 : 444};
   }
   // Deeper samples sit at the top of 16 bits.
   const bool deep = bit_depth > 8;

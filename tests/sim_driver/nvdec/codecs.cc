@@ -47,7 +47,8 @@ void FillDecoderCaps(const Card& card, CUVIDDECODECAPS& caps) {
   caps = {caps.eCodecType, caps.eChromaFormat, caps.nBitDepthMinus8};
   const DecoderCodec* codec = FindDecoderCodec(caps.eCodecType);
   if (codec == nullptr || !IsSupported(card, caps)) return;
-  const bool is_444 = caps.eChromaFormat == cudaVideoChromaFormat_444;
+  const bool is_444 =
+      caps.eChromaFormat == cudaVideoChromaFormat_444 && caps.eCodecType != cudaVideoCodec_JPEG;
   const int narrow = is_444 ? cudaVideoSurfaceFormat_YUV444 : cudaVideoSurfaceFormat_NV12;
   const int wide = is_444 ? cudaVideoSurfaceFormat_YUV444_16Bit : cudaVideoSurfaceFormat_P016;
   caps.bIsSupported = 1;

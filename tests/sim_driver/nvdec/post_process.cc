@@ -16,8 +16,9 @@ template <typename In, typename Out, int kStep>
 void ConvertPlane(const AVFrame& frame, int plane, const OutputLayout& layout, Field field,
                   Out* out) {
   const AVPixFmtDescriptor& source = *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format));
-  const int halved = plane > 0 ? source.log2_chroma_w : 0;
-  // JPEG's 4:2:2 comes out as 4:2:0.
+  const int halved = plane > 0 && !layout.planar() ? 1 : 0;
+  // JPEG comes out as 4:2:0, whatever it was.
+  const int skipped_columns = plane > 0 ? halved - source.log2_chroma_w : 0;
   const int skipped_rows = plane > 0 ? halved - source.log2_chroma_h : 0;
   const int up = 16 - source.comp[0].depth;
   constexpr int kDown = 16 - 8 * sizeof(Out);
@@ -28,7 +29,8 @@ void ConvertPlane(const AVFrame& frame, int plane, const OutputLayout& layout, F
   const int last_x = (frame.width - 1) >> halved;
   const int last_y = (frame.height - 1) >> halved;
   const int width = to.width >> halved;
-  const int plain = from_width == to.width ? std::clamp(last_x + 1 - left, 0, width) : 0;
+  const int plain =
+      from_width == to.width && skipped_columns == 0 ? std::clamp(last_x + 1 - left, 0, width) : 0;
   for (int y = 0; y < to.height >> halved; ++y) {
     int from_y = (layout.crop.top >> halved) + y * from_height / to.height;
     if (field != Field::kBoth) from_y = (from_y & ~1) + (field == Field::kBottom);
@@ -38,7 +40,8 @@ void ConvertPlane(const AVFrame& frame, int plane, const OutputLayout& layout, F
                (layout.placement.left >> halved) * kStep;
     for (int x = 0; x < plain; ++x) row[x * kStep] = in[left + x] << up >> kDown;
     for (int x = plain; x < width; ++x) {
-      row[x * kStep] = in[std::min(left + x * from_width / to.width, last_x)] << up >> kDown;
+      row[x * kStep] =
+          in[std::min(left + x * from_width / to.width, last_x) << skipped_columns] << up >> kDown;
     }
   }
 }
