@@ -28,16 +28,9 @@ uint64_t LayoutMask(int channels, bool opus) {
   return masks[channels - 1];
 }
 
-}  // namespace
-
-absl::StatusOr<std::unique_ptr<AudioEncoder>> AudioEncoder::Open(const TrackPlan& track,
-                                                                 std::optional<Micros> end,
-                                                                 bool global_header,
-                                                                 PacketSink sink) {
-  std::unique_ptr<AudioEncoder> self(new AudioEncoder);
-  self->sink_ = std::move(sink);
-  ASSIGN_OR_RETURN(self->encoder_, NewEncoder(track.encoder));
-  AVCodecContext& encoder = *self->encoder_;
+absl::StatusOr<CodecContextPtr> OpenEncoder(const TrackPlan& track, bool global_header) {
+  ASSIGN_OR_RETURN(CodecContextPtr context, NewEncoder(track.encoder));
+  AVCodecContext& encoder = *context;
   const bool opus = encoder.codec_id == AV_CODEC_ID_OPUS;
   RETURN_IF_ERROR(
       CheckAv(av_channel_layout_from_mask(&encoder.ch_layout, LayoutMask(track.channels, opus)),
@@ -50,6 +43,23 @@ absl::StatusOr<std::unique_ptr<AudioEncoder>> AudioEncoder::Open(const TrackPlan
   RETURN_IF_ERROR(CheckAv(avcodec_open2(&encoder, nullptr, nullptr),
                           absl::StrCat(track.encoder, " refused the audio settings"),
                           kInvalidSpec));
+  return context;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<AudioEncoder>> AudioEncoder::Open(const TrackPlan& track,
+                                                                 std::optional<Micros> end,
+                                                                 bool global_header, int threads,
+                                                                 PacketSink sink) {
+  std::unique_ptr<AudioEncoder> self(new AudioEncoder);
+  self->sink_ = std::move(sink);
+  ASSIGN_OR_RETURN(self->encoder_, OpenEncoder(track, global_header));
+  const AVCodecContext& encoder = *self->encoder_;
+  if (threads > 0 && encoder.codec_id == AV_CODEC_ID_AAC) {
+    self->chunked_ = std::make_unique<ChunkedEncoder>(
+        [=] { return OpenEncoder(track, global_header); }, threads, self->sink_);
+  }
   self->queue_.reset(
       Allocated(av_audio_fifo_alloc(encoder.sample_fmt, track.channels, encoder.frame_size)));
   if (end) self->end_ = ToTicks(*end, encoder.time_base);
@@ -65,7 +75,7 @@ absl::Status AudioEncoder::Encode(const AVFrame& frame, int64_t time) {
 absl::Status AudioEncoder::Flush() {
   if (resampler_) RETURN_IF_ERROR(Resample(nullptr));
   RETURN_IF_ERROR(EncodeQueued(1));
-  return EncodeFrame(*encoder_, nullptr, sink_);
+  return chunked_ ? chunked_->Flush() : EncodeFrame(*encoder_, nullptr, sink_);
 }
 
 absl::Status AudioEncoder::PrepareResampler(const AVFrame& frame) {
@@ -168,13 +178,14 @@ absl::Status AudioEncoder::Queue(const AVFrame& samples, int count) {
 absl::Status AudioEncoder::EncodeQueued(int least) {
   while (av_audio_fifo_size(queue_.get()) >= least) {
     const int count = std::min(av_audio_fifo_size(queue_.get()), encoder_->frame_size);
-    ASSIGN_OR_RETURN(const AvFramePtr frame, NewSamples(count));
+    ASSIGN_OR_RETURN(AvFramePtr frame, NewSamples(count));
     RETURN_IF_ERROR(
         CheckAv(av_audio_fifo_read(queue_.get(), reinterpret_cast<void**>(frame->data), count),
                 "reading queued audio"));
     frame->pts = queue_time_;
     queue_time_ += count;
-    RETURN_IF_ERROR(EncodeFrame(*encoder_, frame.get(), sink_));
+    RETURN_IF_ERROR(chunked_ ? chunked_->Encode(std::move(frame))
+                             : EncodeFrame(*encoder_, frame.get(), sink_));
   }
   return absl::OkStatus();
 }

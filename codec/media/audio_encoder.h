@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "codec/media/chunked_encoder.h"
 #include "codec/media/ffmpeg.h"
 #include "codec/plan/plan.h"
 
@@ -17,10 +18,12 @@ namespace transcoded {
 // silence and overlaps are cut. Times are counted in the output's samples. Used by one thread.
 class AudioEncoder {
  public:
-  // Sound before zero, and from `end` on, is left out.
+  // Sound before zero, and from `end` on, is left out. With `threads` above zero, AAC is encoded on
+  // that many others, and its packets come seconds late.
   static absl::StatusOr<std::unique_ptr<AudioEncoder>> Open(const TrackPlan& track,
                                                             std::optional<Micros> end,
-                                                            bool global_header, PacketSink sink);
+                                                            bool global_header, int threads,
+                                                            PacketSink sink);
   AudioEncoder(const AudioEncoder&) = delete;
   AudioEncoder& operator=(const AudioEncoder&) = delete;
 
@@ -42,6 +45,8 @@ class AudioEncoder {
 
   CodecContextPtr encoder_;
   PacketSink sink_;
+  // When set, it does the encoding, and `encoder_` only describes it.
+  std::unique_ptr<ChunkedEncoder> chunked_;
   std::unique_ptr<SwrContext, FreeByAddress<swr_free>> resampler_;
   // The format that the resampler takes; it has no samples.
   AvFramePtr input_format_;

@@ -41,9 +41,9 @@ class AudioTrack : public Track {
     ASSIGN_OR_RETURN(decoder_, NewDecoder(stream_));
     RETURN_IF_ERROR(CheckAv(avcodec_open2(decoder_.get(), nullptr, nullptr),
                             "the audio cannot be decoded", kBadInput));
-    ASSIGN_OR_RETURN(
-        encoder_, AudioEncoder::Open(track, task_.plan.end,
-                                     RulesOf(task_.plan.container).global_header, std::move(sink)));
+    ASSIGN_OR_RETURN(encoder_, AudioEncoder::Open(track, task_.plan.end,
+                                                  RulesOf(task_.plan.container).global_header,
+                                                  task_.audio_threads, std::move(sink)));
     return absl::OkStatus();
   }
 

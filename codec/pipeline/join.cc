@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <queue>
+#include <set>
 
 #include "base/status_macros.h"
 #include "codec/pipeline/part_file.h"
@@ -80,6 +81,31 @@ class JoinedVideo {
   std::priority_queue<int64_t, std::vector<int64_t>, std::greater<>> times_;
 };
 
+// Reads some tracks of the sound part.
+struct Cursor {
+  std::set<int> tracks;
+  std::unique_ptr<PartReader> part;
+  Entry next;
+
+  absl::Status Advance() {
+    do {
+      ASSIGN_OR_RETURN(next, part->Read());
+    } while (next && !tracks.contains(next->track));
+    return absl::OkStatus();
+  }
+};
+
+// Tracks are stored in order of time, except that each AAC encoder's packets come late.
+std::vector<Cursor> CursorsFor(const Plan& plan) {
+  std::vector<Cursor> cursors(1);
+  for (int track = 0; track < std::ssize(plan.tracks); ++track) {
+    (plan.tracks[track].encoder == "aac" ? cursors.emplace_back() : cursors.front())
+        .tracks.insert(track);
+  }
+  std::erase_if(cursors, [](const Cursor& cursor) { return cursor.tracks.empty(); });
+  return cursors;
+}
+
 class Join {
  public:
   Join(const TaskContext& task, Folder& folder) : task_(task), folder_(folder) {}
@@ -89,9 +115,10 @@ class Join {
     // Opened only for their headers, which come out as they did for the sound part.
     ASSIGN_OR_RETURN(const Tracks others, OpenSoundTracks(task_));
     RETURN_IF_ERROR(task_.outputs.Open());
-    if (!others.empty()) {
-      ASSIGN_OR_RETURN(sound_, Open(parts.sound));
-      ASSIGN_OR_RETURN(next_sound_, sound_->Read());
+    sound_ = CursorsFor(task_.plan);
+    for (Cursor& cursor : sound_) {
+      ASSIGN_OR_RETURN(cursor.part, Open(parts.sound));
+      RETURN_IF_ERROR(cursor.Advance());
     }
     for (const std::string& name : parts.video) RETURN_IF_ERROR(CopyVideo(name));
     return CopySoundUntil(Micros::max());
@@ -139,25 +166,29 @@ class Join {
   }
 
   absl::Status CopySoundUntil(Micros time) {
-    while (next_sound_) {
-      // The sound part had no video track before the others.
-      const int track = next_sound_->track + 1;
-      if (track < 1 || track > std::ssize(task_.plan.tracks)) {
-        return Error(kInternal, "the sound part has a track that the plan does not");
-      }
-      if (ToMicros(next_sound_->packet->dts, task_.outputs.time_base(track)) > time) break;
+    // The sound part had no video track before the others.
+    const auto time_of = [this](const Cursor& cursor) {
+      return cursor.next ? ToMicros(cursor.next->packet->dts,
+                                    task_.outputs.time_base(cursor.next->track + 1))
+                         : Micros::max();
+    };
+    for (;;) {
+      const auto first = std::min_element(
+          sound_.begin(), sound_.end(),
+          [&](const Cursor& a, const Cursor& b) { return time_of(a) < time_of(b); });
+      if (first == sound_.end()) return absl::OkStatus();
+      Entry& entry = first->next;
+      if (!entry || time_of(*first) > time) return absl::OkStatus();
       RETURN_IF_ERROR(
-          task_.outputs.Write(next_sound_->output, track, std::move(next_sound_->packet)));
-      ASSIGN_OR_RETURN(next_sound_, sound_->Read());
+          task_.outputs.Write(entry->output, entry->track + 1, std::move(entry->packet)));
+      RETURN_IF_ERROR(first->Advance());
     }
-    return absl::OkStatus();
   }
 
   TaskContext task_;
   Folder& folder_;
   std::vector<JoinedVideo> videos_;
-  std::unique_ptr<PartReader> sound_;
-  Entry next_sound_;
+  std::vector<Cursor> sound_;
 };
 
 }  // namespace

@@ -23,6 +23,8 @@ struct TaskContext {
   Outputs& outputs;
   Monitor& monitor;
   Notes& notes;
+  // For each encoded track, beside the task's own.
+  int audio_threads = 0;
 };
 
 // Carries one of the input's tracks to the outputs, to which it adds itself on opening.

@@ -82,7 +82,8 @@ class Task {
     if (!plan_.splittable || plan_.tracks.empty()) return Unsplittable();
     RETURN_IF_ERROR(SeekToStart());
     Outputs outputs(plan_, MakePartWriter(destination_, part.file_name), monitor_, std::nullopt);
-    const TaskContext task = ContextFor(outputs);
+    TaskContext task = ContextFor(outputs);
+    task.audio_threads = std::max<int>(1, placement_.cpu_threads / std::ssize(plan_.tracks));
     ASSIGN_OR_RETURN(const Tracks tracks, OpenSoundTracks(task));
     RETURN_IF_ERROR(RunTracks(task, demuxer_, tracks, report_));
     if (timeline_.leaps > 0) return Error(kCannotSplit, "the sound's timestamps need repair");

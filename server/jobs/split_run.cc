@@ -86,10 +86,9 @@ void SplitRun::Begin(std::optional<int> part) {
   const Demand& whole = job_.demand();
   Piece& piece = pieces_.emplace_back();
   piece.part = part;
-  piece.task.emplace(job_.MakeTask(
-      std::move(run),
-      part ? PartOf(whole, split_, *part) : SideTaskOf(whole, whole.work.audio_encodes),
-      [this, &piece] { return PrepareAttempt(piece); }));
+  piece.task.emplace(job_.MakeTask(std::move(run),
+                                   part ? PartOf(whole, split_, *part) : SoundOf(whole, split_),
+                                   [this, &piece] { return PrepareAttempt(piece); }));
 }
 
 absl::StatusOr<std::vector<UniqueFd>> SplitRun::PrepareAttempt(Piece& piece) {
@@ -149,7 +148,7 @@ Task SplitRun::MakeJoin(Task::Prepare prepare) const {
   wire::RunTask run;
   *run.mutable_join() = join_;
   return job_.MakeTask(
-      std::move(run), SideTaskOf(job_.demand(), /*audio_encodes=*/0),
+      std::move(run), JoinOf(job_.demand()),
       [this, prepare = std::move(prepare)]() -> absl::StatusOr<std::vector<UniqueFd>> {
         ASSIGN_OR_RETURN(std::vector<UniqueFd> descriptors, prepare());
         ASSIGN_OR_RETURN(descriptors.emplace_back(), Duplicate(workspace_.fd()));

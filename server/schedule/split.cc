@@ -154,8 +154,17 @@ Demand PartOf(Demand whole, const Split& split, int part) {
   return whole;
 }
 
-Demand SideTaskOf(const Demand& whole, int audio_encodes) {
-  return {.work = {.duration = whole.work.duration, .audio_encodes = audio_encodes},
+Demand SoundOf(const Demand& whole, const Split& split) {
+  Demand sound = JoinOf(whole);
+  sound.work.audio_encodes = whole.work.audio_encodes;
+  // It shares the cores with the parts' threads, and must keep up with them.
+  if (sound.work.audio_encodes > 0)
+    sound.threads = std::max(1, split.at_once * split.threads / kLeastThreads);
+  return sound;
+}
+
+Demand JoinOf(const Demand& whole) {
+  return {.work = {.duration = whole.work.duration},
           .device = kCpuDevice,
           .priority = whole.priority,
           .role = Role::kSide,

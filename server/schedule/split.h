@@ -32,7 +32,7 @@ Split ChooseSplit(const MachineLoad& machine, const Demand& demand,
 // What the part numbered `part`, from 0, asks for.
 Demand PartOf(Demand whole, const Split& split, int part);
 
-// What the sound or the join of a split job asks for.
-Demand SideTaskOf(const Demand& whole, int audio_encodes);
+Demand SoundOf(const Demand& whole, const Split& split);
+Demand JoinOf(const Demand& whole);
 
 }  // namespace transcoded

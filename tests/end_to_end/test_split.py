@@ -5,6 +5,7 @@ import random
 import signal
 from fractions import Fraction
 
+import numpy as np
 import pytest
 
 from harness import PATIENCE, api, wait_until
@@ -12,6 +13,7 @@ from harness.api import pb
 from harness.load import start_job, wait_for_fault
 from harness.media import ffprobe
 from harness.numbered import numbered_clip, numbers, timed_numbers
+from harness.playback import Playback
 
 # A job is cut in two on gpu:1, and in up to five when it names no device.
 CARDS = "l4,l4,t4"
@@ -31,13 +33,13 @@ VP9 = ("-c:v", "libvpx-vp9", "-deadline", "realtime", "-c:a", "libopus")
 UNEVEN = "select='not(between(mod(n,17),3,6)+eq(mod(n,5),1))'"
 
 
-def contents(path):
+def contents(path, sound_bytes=True):
     """The pictures and the sound's packets, each with its time."""
     pictures = timed_numbers(path)
     found = ffprobe(path, "-select_streams", "a", "-show_data_hash", "crc32", "-show_entries",
                     "packet=pts,data_hash:stream=time_base")
-    sound = [(packet["pts"] * Fraction(found["streams"][0]["time_base"]), packet["data_hash"])
-             for packet in found["packets"]]
+    sound = [(packet["pts"] * Fraction(found["streams"][0]["time_base"]),
+              sound_bytes and packet["data_hash"]) for packet in found["packets"]]
     # A transport stream's clock may begin anywhere.
     origin = pictures[0][0] if path.suffix == ".ts" else 0
     return [[(time - origin, what) for time, what in track] for track in (pictures, sound)]
@@ -49,8 +51,10 @@ def assert_same_as_whole(daemon, source, folder, *flags, extension="mp4"):
     result = daemon.cli.json("run", source, split, *flags)
     reference = daemon.cli.json("run", source, whole, *flags, "--no-split")
     assert reference["parts"] == 1
-    shown, heard = contents(split)
-    assert [shown, heard] == contents(whole)
+    # Beside split video, AAC is encoded in pieces, and its bytes then differ.
+    copied = source.suffix != ".webm" and "--audio-codec" not in flags
+    shown, heard = contents(split, copied)
+    assert [shown, heard] == contents(whole, copied)
     assert result["frames"] == reference["frames"] == len(shown)
     assert result["duration"] == pytest.approx(reference["duration"], abs=0.01)
     assert len(set(result["notes"])) == len(result["notes"])
@@ -241,3 +245,27 @@ def test_a_bitrate_cap_holds_across_the_seams(shared_daemon, media, tmp_path, gp
         lowest = min(lowest, held := held - 8 * int(packet["size"]))
         held = min(held + cap / 5, 2 * cap)
     assert 0 <= lowest < 1.5 * cap
+
+
+def test_sound_that_is_encoded_in_pieces_has_no_seams(shared_daemon, media, tmp_path):
+    # Irregular clicks over a tone make the encoder change its windows all the time.
+    wave = "0.2*sin(2*PI*330*t)+0.5*sin(2*PI*2500*t)*exp(-300*mod(t*t/90+t,0.13))"
+    source = media.make("clicks.mkv", "-i", numbered_clip(media), "-f", "lavfi", "-i",
+                        f"aevalsrc='{wave}':s=32000:d=60", "-map", 0, "-map", 1, "-map", 1,
+                        "-c:v", "copy", "-c:a:0", "flac", "-c:a:1", "mp3")
+    original, errors = Playback(source).samples().ravel(), []
+    for flags in [(), ("--no-split",)]:
+        out = tmp_path / f"{len(errors)}.mp4"
+        result = shared_daemon(CARDS).cli.json("run", source, out, *flags)
+        assert (result["parts"] == 1) == bool(flags)
+        # Matroska has moved the sound a little, to make room for the MP3's priming.
+        start = float(Playback(out).streams("audio")[0]["start_time"])
+        heard = Playback(out).samples().ravel()[1024 * (start > 0):][:len(original)]
+        errors.append(((heard - original) ** 2).reshape(-1, 1024).mean(axis=1))
+    # The sound begins abruptly, which no encoder does well.
+    split, whole = (error[2:] for error in errors)
+    assert whole.mean() < 0.01 * (original ** 2).mean()
+    assert split.mean() < 1.2 * whole.mean() and split.max() < 2 * whole.max()
+    stored = ffprobe(tmp_path / "0.mp4", "-show_entries", "packet=dts_time,pos")["packets"]
+    times = [float(p["dts_time"]) for p in sorted(stored, key=lambda p: int(p["pos"]))]
+    assert min(np.diff(times)) > -2

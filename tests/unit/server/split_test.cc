@@ -22,7 +22,7 @@ Split Plan(Host& host, const Demand& demand) {
 // Queues a job's tasks together, as the daemon does.
 Split Begin(Host& host, const Demand& demand) {
   Split split = Plan(host, demand);
-  if (split.parts > 1) host.scheduler.Enqueue(++host.last, SideTaskOf(demand, 1));
+  if (split.parts > 1) host.scheduler.Enqueue(++host.last, SoundOf(demand, split));
   for (int i = 0; i < std::min(split.parts, split.window); ++i) {
     host.scheduler.Enqueue(++host.last, PartOf(demand, split, i));
   }
@@ -117,7 +117,7 @@ TEST(Split, TheSoundAndTheJoinStartOnAFullMachine) {
   Host host({});
   for (int i = 0; i < 100; ++i)
     host.Submit({.work = ToX264(i % 2 == 0 ? 600 : 1), .device = kCpuDevice});
-  EXPECT_EQ(host.Place(SideTaskOf({ToX264(600)}, 1)), kCpuDevice);
+  EXPECT_EQ(host.Place(JoinOf({ToX264(600)})), kCpuDevice);
 }
 
 TEST(Split, APartNeverChangesItsEncoder) {
