@@ -1,7 +1,6 @@
-#include <deque>
-
 #include "codec/nvidia/nvenc_session.h"
 #include "codec/nvidia/nvidia_stages.h"
+#include "codec/stage/decode_times.h"
 #include "codec/stage/video_parameters.h"
 
 namespace transcoded {
@@ -17,8 +16,7 @@ class NvencEncoder final : public Encoder {
         input_format_(session->input_format()),
         // AV1 hides its reordering inside the packets.
         reorder_delay_(settings.codec == VideoCodec::kAv1 ? 0 : session->b_frames()),
-        frame_ticks_(std::max<int64_t>(
-            1, av_rescale_q(1, av_inv_q(settings.frame_rate), settings.time_base))),
+        decode_times_(settings, reorder_delay_),
         parameters_(DescribeVideo(settings, reorder_delay_, headers)),
         session_(std::move(session)) {}
 
@@ -35,13 +33,7 @@ class NvencEncoder final : public Encoder {
     // NVENC is not ordered after the lane's stream.
     RETURN_IF_ERROR(lane_.WaitForAll());
     RETURN_IF_ERROR(session_->Submit(timing.pts, timing.keyframe));
-    // NVENC gives no DTS. Packet n takes the PTS of picture n - delay, which is never later than
-    // its own whatever the frame rate does; the first few are extrapolated.
-    if (!std::exchange(started_, true)) {
-      for (int i = reorder_delay_; i > 0; --i)
-        decode_times_.push_back(timing.pts - i * frame_ticks_);
-    }
-    decode_times_.push_back(timing.pts);
+    decode_times_.Add(timing.pts);
     // Collecting waits for the picture, so it is otherwise put off until its slot is needed.
     while (low_latency_ && session_->HasOutput()) RETURN_IF_ERROR(CollectOne(sink));
     return absl::OkStatus();
@@ -75,8 +67,7 @@ class NvencEncoder final : public Encoder {
 
   absl::Status CollectOne(const PacketSink& sink) {
     ASSIGN_OR_RETURN(PacketPtr packet, session_->Collect());
-    packet->dts = decode_times_.front();
-    decode_times_.pop_front();
+    packet->dts = decode_times_.Next();
     return sink(std::move(packet));
   }
 
@@ -85,11 +76,10 @@ class NvencEncoder final : public Encoder {
   bool low_latency_;
   AVPixelFormat input_format_;
   int reorder_delay_;
-  int64_t frame_ticks_;
+  // NVENC gives none.
+  DecodeTimes decode_times_;
   ParametersPtr parameters_;
   std::unique_ptr<NvencSession> session_;
-  bool started_ = false;
-  std::deque<int64_t> decode_times_;
 };
 
 }  // namespace

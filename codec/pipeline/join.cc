@@ -1,12 +1,11 @@
 #include "codec/pipeline/join.h"
 
 #include <algorithm>
-#include <functional>
-#include <queue>
 #include <set>
 
 #include "base/status_macros.h"
 #include "codec/pipeline/part_file.h"
+#include "codec/stage/decode_times.h"
 #include "codec/stage/video_parameters.h"
 
 namespace transcoded {
@@ -47,7 +46,10 @@ class JoinedVideo {
   }
 
   absl::StatusOr<PacketPtr> Splice(PacketPtr packet, const PartReader::Encoding& part) {
-    packet->dts = DecodeTime(packet->pts);
+    // Each part made up its own first few.
+    if (!times_) times_.emplace(settings_, reorder_delay_);
+    times_->Add(packet->pts);
+    packet->dts = times_->Next();
     if (packet->dts <= std::exchange(last_dts_, packet->dts))
       return Error(kCannotSplit, "the encoder reorders further than it said");
     if (!headers_in_band_ || !IsKeyframe(*packet)) return packet;
@@ -58,27 +60,14 @@ class JoinedVideo {
   }
 
  private:
-  // Each part made up its first few. Here packet n takes the time of frame n - delay throughout.
-  int64_t DecodeTime(int64_t pts) {
-    if (!std::exchange(started_, true)) {
-      const int64_t frame = av_rescale_q(1, av_inv_q(settings_.frame_rate), settings_.time_base);
-      for (int i = 1; i <= reorder_delay_; ++i) times_.push(pts - i * frame);
-    }
-    times_.push(pts);
-    const int64_t earliest = times_.top();
-    times_.pop();
-    return earliest;
-  }
-
   const EncoderSettings& settings_;
   const HdrMetadata& hdr_;
   PartReader::Encoding first_;
   int reorder_delay_;
   bool headers_in_band_ = false;
   ParametersPtr parameters_;
-  bool started_ = false;
   int64_t last_dts_ = INT64_MIN;
-  std::priority_queue<int64_t, std::vector<int64_t>, std::greater<>> times_;
+  std::optional<DecodeTimes> times_;
 };
 
 // Reads some tracks of the sound part.

@@ -1,5 +1,7 @@
 #include "server/worker/to_proto.h"
 
+#include <google/protobuf/util/time_util.h>
+
 #include <cmath>
 
 #include "server/control/failure.h"
@@ -9,15 +11,11 @@ namespace {
 
 namespace v1 = transcode::v1;
 namespace wire = transcode::worker;
+using google::protobuf::util::TimeUtil;
 
 constexpr double kUsualBitsPerPixel = 0.1;
 // A sparse selection decodes about one picture in this many.
 constexpr int kUsualThinning = 2;
-
-void SetDuration(Micros time, google::protobuf::Duration& duration) {
-  duration.set_seconds(time.count() / 1'000'000);
-  duration.set_nanos(static_cast<int32_t>(time.count() % 1'000'000 * 1000));
-}
 
 // For enums that list the same things in the same order, after the protocol's "unspecified".
 template <class ProtoEnum, class Enum>
@@ -83,7 +81,8 @@ v1::MediaInfo MediaInfoOf(const SourceInfo& source) {
   v1::MediaInfo info;
   info.set_container(source.container);
   info.set_chapter_count(source.chapter_count);
-  if (source.duration) SetDuration(*source.duration, *info.mutable_duration());
+  if (source.duration)
+    *info.mutable_duration() = TimeUtil::MicrosecondsToDuration(source.duration->count());
   if (source.video) DescribeVideo(*source.video, *info.mutable_video());
   for (const TrackInfo& track : source.tracks) {
     v1::TrackInfo& entry = *info.add_tracks();
@@ -136,7 +135,7 @@ wire::TaskProgress ProgressOf(uint64_t id, const Monitor& monitor) {
 v1::TranscodeResult ResultOf(const Report& report) {
   v1::TranscodeResult result;
   result.set_frames(report.frames);
-  SetDuration(report.duration, *result.mutable_duration());
+  *result.mutable_duration() = TimeUtil::MicrosecondsToDuration(report.duration.count());
   result.set_decoder(report.decoder);
   result.set_converter(report.converter);
   result.set_encoder(report.files.front().encoder);

@@ -61,6 +61,8 @@ def adjusted(name: str, arguments: argparse.Namespace) -> Workload:
     workload = WORKLOADS["many" if name == MEMORY else name]
     if arguments.at_once and len(workload.inputs) > 1:
         workload = replace(workload, at_once=tuple(arguments.at_once))
+    if arguments.device == "cpu":
+        workload = replace(workload, target=workload.cpu_target)
     return workload.for_smoke_test() if arguments.smoke else workload
 
 

@@ -29,6 +29,8 @@ class Workload:
     inputs: tuple[str, ...]
     # How many times as fast as FFmpeg's better path we aim to be.
     target: float | None = None
+    # The same without a GPU.
+    cpu_target: float | None = None
     # Each side is timed at each of these, and its best counts.
     at_once: tuple[int, ...] = (1,)
     # Multiplies --repeats, for what is too short to time once.
@@ -52,7 +54,7 @@ _X264 = [
     Workload("one-clip", CLIPS[:1], target=1.5, repeats=5),
     Workload("clips", CLIPS * 8, target=3, at_once=(8, 16)),
     Workload("many", (MINUTE,) * 14, target=1.25, at_once=(7, 14)),
-    Workload("long", (FIVE_MINUTES,), target=3.3),
+    Workload("long", (FIVE_MINUTES,), target=3.3, cpu_target=0.95),
 ]
 WORKLOADS = {workload.name: workload for workload in [
     *_X264,
@@ -71,7 +73,7 @@ def our_command(programs: Programs, workload: Workload, source: Path, folder: Pa
     encoder = ["--preset", "fast", "--quality", 23]
     flags = {Kind.VIDEO: ["--height", heights, *encoder],
              Kind.STILLS: ["--height", heights, "--fps", 1],
-             Kind.LADDER: ["--ladder", heights, *encoder]}[workload.kind]
+             Kind.LADDER: ["--ladder", heights, "--keyframe-interval", 2, *encoder]}[workload.kind]
     return Command([programs.cli, "run", source, folder / workload.kind.value, *flags, "--json",
                     "--server", server, "--device", device])
 

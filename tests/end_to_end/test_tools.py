@@ -26,6 +26,16 @@ def test_benchmark(new_machine, tmp_path):
         assert side["quality"][0]["frames"] == 120 and side["quality"][0]["psnr"] > 30
 
 
+@pytest.mark.parametrize("gpus, stages", [("l4", ["gpu:0: nvdec > cuda > nvenc"]), ("h100", None)])
+def test_the_benchmark_takes_nvenc_where_there_is_one(new_machine, tmp_path, gpus, stages):
+    subprocess.run([sys.executable, SOURCE / "tests/bench/benchmark.py", "nvenc-one-clip",
+                    "--smoke", "--bin", BUILD / "bin", "--sides", "ours", "--no-quality",
+                    "--json", tmp_path / "run.json"],
+                   env=new_machine(gpus).env, check=True, timeout=PATIENCE)
+    measured = json.loads((tmp_path / "run.json").read_text())["workloads"].get("nvenc-one-clip")
+    assert stages == (measured and measured["sides"]["ours"]["stages"])
+
+
 def test_the_manuals_example_builds_against_the_installed_library(daemon, media, tmp_path):
     if re.search(r"TRANSCODED_SANITIZE:STRING=\w", (BUILD / "CMakeCache.txt").read_text()):
         pytest.skip("a sanitized library is not for installing")

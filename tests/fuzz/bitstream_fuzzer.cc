@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "codec/media/bitstream.h"
+#include "codec/package/codec_string.h"
 #include "tests/fuzz/require.h"
 
 namespace transcoded {
@@ -58,6 +59,16 @@ void CheckH264Pictures(Bytes bytes) {
           "each part of a disposable packet is disposable");
 }
 
+void CheckCodecStrings(Bytes bytes) {
+  AVCodecParameters parameters{};
+  for (const AVCodecID codec : {AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_AV1}) {
+    parameters.codec_id = codec;
+    const std::string text = CodecString(parameters, bytes).value_or("");
+    Require(text.size() < 50 && text.find_first_of("\",<\n") == std::string::npos,
+            "a codec's name needs no quoting");
+  }
+}
+
 }  // namespace
 }  // namespace transcoded
 
@@ -67,5 +78,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   transcoded::CheckObus({data, size});
   transcoded::CheckStarts({data, size});
   transcoded::CheckH264Pictures({data, size});
+  transcoded::CheckCodecStrings({data, size});
   return 0;
 }

@@ -1,0 +1,59 @@
+// Joining parts whose encoders wrote different parameter sets, as two kinds of card may.
+
+#include <fcntl.h>
+#include <gtest/gtest.h>
+
+#include "base/unique_fd.h"
+#include "codec/media/demuxer.h"
+#include "codec/pipeline/transcode.h"
+#include "tests/unit/codec/clips.h"
+#include "tests/unit/codec/must.h"
+#include "tests/unit/server/temp_dir.h"
+
+namespace transcoded::test {
+namespace {
+
+using std::chrono::seconds;
+
+class Join : public testing::TestWithParam<VideoCodec> {
+ protected:
+  Report Run(const std::string& input, const Request& request, const Share& share) {
+    const UniqueFd file(openat(folder_.get(), input.c_str(), O_RDONLY | O_CLOEXEC));
+    Monitor monitor;
+    return Must(Transcode(*Must(SourceOfDescriptor(file.get(), monitor)),
+                          *Must(DestinationOfDescriptor(folder_.get(), monitor)), request, {}, {},
+                          monitor, share));
+  }
+
+  static Request To(const std::string& name, Preset preset) {
+    return {.output_name = name, .renditions = {{.codec = GetParam(), .preset = preset}}};
+  }
+
+  TempDir directory_;
+  UniqueFd folder_{open((directory_ / ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+};
+
+TEST_P(Join, EachPartBringsItsOwnParameterSets) {
+  SetUpCodecLibraries();
+  WriteClip(directory_ / "in.mp4", {{.options = "g=10", .size = {96, 64}, .frames = 50}});
+  Run("in.mp4", To("out.mp4", Preset::kFastest), VideoPart{"first", {}, seconds(1)});
+  Run("in.mp4", To("out.mp4", Preset::kBalanced), VideoPart{"second", seconds(1), {}});
+  Monitor monitor;
+  const std::unique_ptr<Folder> parts = FolderOfDescriptor(folder_.get(), monitor);
+  Run("in.mp4", To("out.mp4", Preset::kFastest), JoinOfParts{parts.get(), {"first", "second"}});
+
+  const std::unique_ptr<ByteSource> joined = Must(parts->Open("out.mp4"));
+  const auto demuxer = Must(Demuxer::Open(*joined, {}, Demuxer::Analysis::kQuick));
+  EXPECT_EQ(demuxer->stream(0).codecpar->codec_tag, GetParam() == VideoCodec::kH264
+                                                        ? MKTAG('a', 'v', 'c', '3')
+                                                        : MKTAG('h', 'e', 'v', '1'));
+  // With the first part's parameter sets, the second part's pictures would be damaged.
+  const Report decoded = Run("out.mp4", To("again.mkv", Preset::kFastest), WholeJob{});
+  EXPECT_EQ(decoded.frames, 50);
+  EXPECT_EQ(decoded.notes, std::vector<std::string>());
+}
+
+INSTANTIATE_TEST_SUITE_P(, Join, testing::Values(VideoCodec::kH264, VideoCodec::kHevc));
+
+}  // namespace
+}  // namespace transcoded::test
