@@ -165,7 +165,7 @@ class LiveJob {
       if (outlined_ && start_.validate_only()) return job_.DryRun();
       if (done_) return Conclude(tasks, *done_);
       if (outlined_) RETURN_IF_ERROR(tasks.Advance(/*on_air=*/tally_.frames() > 0 || any_output_));
-      if (caught_up) {
+      if (caught_up && outlined_) {
         job_.ReportProgress(tasks.placed(), tally_.frames(), tally_.position_us() / 1e6,
                             tally_.dropped_frames());
       }

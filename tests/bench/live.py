@@ -37,7 +37,7 @@ class Side:
     batch: Callable[[Path], Command]
 
 
-def make_source(programs: Programs, folder: Path) -> Path:
+def make_source(programs: Programs, folder: Path, smoke: bool) -> Path:
     """The reel without B-frames, over and over, with sound."""
     path, reel = folder / "live.ts", folder / "live-reel.mp4"
     if not path.exists():
@@ -48,8 +48,8 @@ def make_source(programs: Programs, folder: Path) -> Path:
             "-maxrate", "6M", "-bufsize", "6M", reel).run()
         programs.ffmpeg_command(
             "-stream_loop", -1, "-i", reel, "-f", "lavfi", "-i", "sine=440:r=48000",
-            "-t", SOURCE_SECONDS, "-c:v", "copy", "-c:a", "aac", "-ac", 2, "-f", "mpegts",
-            folder / "draft-live.ts").run()
+            "-t", 8 if smoke else SOURCE_SECONDS,
+            "-c:v", "copy", "-c:a", "aac", "-ac", 2, "-f", "mpegts", folder / "draft-live.ts").run()
         (folder / "draft-live.ts").rename(path)
     return path
 
@@ -220,7 +220,7 @@ def parse_arguments() -> argparse.Namespace:
 def run_all(programs: Programs, scratch: Path, arguments: argparse.Namespace) -> Json:
     folder = (arguments.inputs or scratch / "inputs").resolve()
     inputs.make_missing(programs, folder, [inputs.MINUTE], arguments.source, arguments.smoke)
-    source, minute = make_source(programs, folder), folder / inputs.MINUTE
+    source, minute = make_source(programs, folder, arguments.smoke), folder / inputs.MINUTE
     many = WORKLOADS["many"].for_smoke_test() if arguments.smoke else WORKLOADS["many"]
     height = many.heights[0]
     sides: Json = {}
