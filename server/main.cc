@@ -14,6 +14,8 @@
 #include "server/config.h"
 #include "server/fleet/fleet.h"
 #include "server/jobs/call_threads.h"
+#include "server/monitor/activity.h"
+#include "server/monitor/site.h"
 #include "server/queue/durable_jobs.h"
 #include "server/storage/media_roots.h"
 #include "server/worker/software_codecs.h"
@@ -84,12 +86,13 @@ void Stop(ApiServer& server, CallThreads& threads, const UniqueFd& signals, Seco
   server.Shutdown(was_busy ? 1 : 0);
 }
 
-QueueOptions QueueOptionsOf(const Config& config, const Access& access) {
+QueueOptions QueueOptionsOf(const Config& config, const Access& access, Activity& activity) {
   QueueOptions options = config.queue;
   options.state_dir = config.state_dir;
   options.max_queued = config.fleet.max_queued;
   options.software_codecs = SoftwareCodecs();
   options.limit_of = [&access](const std::string& client) { return access.JobLimitOf(client); };
+  options.on_end = [&activity](const auto& end) { activity.CountEnd("durable", end.status()); };
   return options;
 }
 
@@ -101,6 +104,8 @@ absl::Status Serve(const Config& config) {
   for (const std::string& address : config.listen) {
     RETURN_IF_ERROR(CheckListenAddress("--listen", address, config.access));
   }
+  if (!config.http.empty())
+    RETURN_IF_ERROR(CheckListenAddress("--http", config.http, config.access));
   ASSIGN_OR_RETURN(const MediaRoots roots, MediaRoots::Create(config.media_roots));
   ASSIGN_OR_RETURN(const auto state, StateDir::Open(config.state_dir, config.spool));
 
@@ -112,13 +117,21 @@ absl::Status Serve(const Config& config) {
   fleet->AddGpus(choice);
 
   const Services services{*fleet, roots, *state, config.jobs, config.remote};
+  Activity activity;
   CallThreads threads(config.max_open_calls);
   ASSIGN_OR_RETURN(const auto jobs,
-                   DurableJobs::Open(QueueOptionsOf(config, *access), services, threads));
-  ASSIGN_OR_RETURN(const auto server,
-                   ApiServer::Start(config.listen, services, jobs->queue(), *access, threads));
+                   DurableJobs::Open(QueueOptionsOf(config, *access, activity), services, threads));
+  std::unique_ptr<StatusSite> site;
+  if (!config.http.empty()) {
+    ASSIGN_OR_RETURN(site,
+                     StatusSite::Start(config.http, *access, {*fleet, activity, jobs->queue()}));
+  }
+  ASSIGN_OR_RETURN(const auto server, ApiServer::Start(config.listen, services, jobs->queue(),
+                                                       activity, *access, threads));
   jobs->Start();
+  if (site) site->SetServing(true);
   AwaitStop(signals, hang_ups, *access);
+  if (site) site->SetServing(false);
   Stop(*server, threads, signals, config.grace_period);
   return absl::OkStatus();
 }

@@ -2,5 +2,5 @@
 find_library(GRPC_REFLECTION grpc++_reflection HINTS ${GRPC_LIBRARY_DIRS} REQUIRED)
 transcoded_library(transcoded_api
   SOURCES address.cc api_server.cc gate.cc job_service.cc
-  PUBLIC transcoded_access transcoded_queue
+  PUBLIC transcoded_access transcoded_monitor transcoded_queue
   PRIVATE transcoded_job_stubs transcoded_stubs PkgConfig::GRPC ${GRPC_REFLECTION})

@@ -8,6 +8,7 @@
 #include <grpcpp/server_builder.h>
 
 #include <chrono>
+#include <functional>
 #include <map>
 
 #include "absl/strings/match.h"
@@ -18,6 +19,8 @@
 #include "server/api/reactors.h"
 #include "server/fleet/fleet.h"
 #include "server/jobs/jobs.h"
+#include "server/monitor/activity.h"
+#include "server/monitor/doctor.h"
 #include "server/system/log.h"
 #include "transcode/v1/service.grpc.pb.h"
 
@@ -38,20 +41,28 @@ absl::Status Store(absl::StatusOr<Response> answer, Response* response) {
 
 class Service final : public v1::TranscodeService::CallbackService {
  public:
-  Service(const Services& services, const Gate& gate) : services_(services), gate_(gate) {}
+  Service(const Services& services, Activity& activity, const Gate& gate)
+      : services_(services), activity_(activity), gate_(gate) {}
 
   grpc::ServerBidiReactor<v1::TranscodeRequest, v1::TranscodeResponse>* Transcode(
       Context* context) override {
-    return Stream<TranscodeReactor>(*context, [this](Caller& caller, std::shared_ptr<Waker> waker) {
-      return ServeTranscode(services_, caller, std::move(waker));
-    });
+    return Stream<TranscodeReactor>(
+        *context, [this](const Identity& client, Caller& caller, std::shared_ptr<Waker> waker) {
+          WatchedCaller watched(activity_, caller, client);
+          const auto slot = gate_.access().TakeJobSlot(client);
+          return watched.End(slot.ok() ? ServeTranscode(services_, watched, std::move(waker))
+                                       : slot.status());
+        });
   }
 
   grpc::ServerReadReactor<v1::ProbeRequest>* Probe(Context* context,
                                                    v1::ProbeResponse* response) override {
-    return Stream<ProbeReactor>(*context, [=, this](Caller& caller, std::shared_ptr<Waker> waker) {
-      return Store(ServeProbe(services_, caller, std::move(waker)), response);
-    });
+    return Stream<ProbeReactor>(
+        *context, [=, this](const Identity& client, Caller& caller, std::shared_ptr<Waker> waker) {
+          const auto slot = gate_.access().TakeJobSlot(client);
+          return slot.ok() ? Store(ServeProbe(services_, caller, std::move(waker)), response)
+                           : slot.status();
+        });
   }
 
   grpc::ServerUnaryReactor* ListDevices(Context* context, const v1::ListDevicesRequest* /*request*/,
@@ -72,6 +83,18 @@ class Service final : public v1::TranscodeService::CallbackService {
     });
   }
 
+  grpc::ServerUnaryReactor* CheckDevices(Context* context,
+                                         const v1::CheckDevicesRequest* /*request*/,
+                                         v1::CheckDevicesResponse* response) override {
+    const auto interruption = [=, this] {
+      if (gate_.threads().aborted()) return Error(kShuttingDown, "the daemon is stopping");
+      return context->IsCancelled() ? Error(kCancelled, "cancelled") : absl::OkStatus();
+    };
+    return gate_.AnswerOnThread(context, Clearance::kAdmin, [=, this](const Identity& /*client*/) {
+      return Store(RunChecks(services_.fleet, interruption), response);
+    });
+  }
+
   // On a thread of its own, because a network file system can take any time to answer.
   grpc::ServerUnaryReactor* StatPaths(Context* context, const v1::StatPathsRequest* request,
                                       v1::StatPathsResponse* response) override {
@@ -81,24 +104,22 @@ class Service final : public v1::TranscodeService::CallbackService {
   }
 
  private:
-  // Admits a streaming call, which counts as one of its client's jobs while `serve` runs.
+  // Admits a streaming call, and runs `serve(client, caller, waker)` on a thread of its own.
   template <typename Reactor, typename Serve>
   Reactor* Stream(Context& context, Serve serve) {
     const auto reactor = std::make_shared<Reactor>(context, gate_.threads());
     const absl::StatusOr<Identity> client = gate_.Admit(context);
-    if (!client.ok()) {
+    if (client.ok()) {
+      Reactor::Launch(reactor, gate_.threads(), services_.limits.client_timeout,
+                      std::bind_front(serve, *client));
+    } else {
       Reactor::Refuse(reactor, client.status());
-      return reactor.get();
     }
-    const auto counted = [=, this](Caller& caller, std::shared_ptr<Waker> waker) -> absl::Status {
-      ASSIGN_OR_RETURN(const auto slot, gate_.access().TakeJobSlot(*client));
-      return serve(caller, std::move(waker));
-    };
-    Reactor::Launch(reactor, gate_.threads(), services_.limits.client_timeout, counted);
     return reactor.get();
   }
 
   const Services& services_;
+  Activity& activity_;
   const Gate& gate_;
 };
 
@@ -118,9 +139,11 @@ std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const std::string& addre
 
 class GrpcServer final : public ApiServer {
  public:
-  GrpcServer(const Services& services, JobQueue& queue, Access& access, CallThreads& threads)
+  GrpcServer(const Services& services, JobQueue& queue, Activity& activity, Access& access,
+             CallThreads& threads)
       : gate_(access, threads) {
-    served_[v1::TranscodeService::service_full_name()] = std::make_unique<Service>(services, gate_);
+    served_[v1::TranscodeService::service_full_name()] =
+        std::make_unique<Service>(services, activity, gate_);
     served_["transcode.v1.JobService"] = MakeJobService(queue, gate_);
   }
 
@@ -173,12 +196,12 @@ class GrpcServer final : public ApiServer {
 
 absl::StatusOr<std::unique_ptr<ApiServer>> ApiServer::Start(
     const std::vector<std::string>& addresses, const Services& services, JobQueue& queue,
-    Access& access, CallThreads& threads) {
+    Activity& activity, Access& access, CallThreads& threads) {
   gpr_set_log_function([](gpr_log_func_args* line) {
     Log(line->severity == GPR_LOG_SEVERITY_ERROR ? LogLevel::kError : LogLevel::kDebug,
         "gRPC: ", line->message);
   });
-  auto server = std::make_unique<GrpcServer>(services, queue, access, threads);
+  auto server = std::make_unique<GrpcServer>(services, queue, activity, access, threads);
   RETURN_IF_ERROR(server->Listen(addresses));
   return server;
 }

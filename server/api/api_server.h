@@ -10,6 +10,7 @@
 namespace transcoded {
 
 class Access;
+class Activity;
 class CallThreads;
 class JobQueue;
 
@@ -19,7 +20,8 @@ class ApiServer {
   // All but `addresses` must outlive the server.
   static absl::StatusOr<std::unique_ptr<ApiServer>> Start(const std::vector<std::string>& addresses,
                                                           const Services& services, JobQueue& queue,
-                                                          Access& access, CallThreads& threads);
+                                                          Activity& activity, Access& access,
+                                                          CallThreads& threads);
   virtual ~ApiServer() = default;
 
   virtual void ReportNotServing() = 0;

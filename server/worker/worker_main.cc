@@ -13,6 +13,7 @@
 #include "codec/pipeline/transcode.h"
 #include "server/control/control_socket.h"
 #include "server/control/failure.h"
+#include "server/worker/gpu_checks.h"
 #include "server/worker/worker.h"
 
 namespace transcoded {
@@ -58,6 +59,7 @@ absl::Status Serve(const ControlSocket& socket) {
   if (first.has_list_gpus()) return socket.Send(ListGpus(first.list_gpus()));
   RETURN_IF_ERROR(GiveUpRealTimePriority());
   SetUpCodecLibraries();
+  if (first.has_check_gpu()) return CheckGpu(socket, first.check_gpu());
   ASSIGN_OR_RETURN(const std::unique_ptr<Devices> devices, Devices::Open(first.start()));
   return CommandLoop(socket, *devices, first.start()).Run();
 }

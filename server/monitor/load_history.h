@@ -1,0 +1,42 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+namespace transcoded {
+
+class Fleet;
+
+// Samples each device's load from a thread of its own. Thread-safe.
+class LoadHistory {
+ public:
+  static constexpr int kIntervalSeconds = 1;
+  static constexpr size_t kSamples = 300;
+
+  struct Sample {
+    std::optional<double> decoder_busy;
+    std::optional<double> encoder_busy;
+    double frames_per_second = 0;
+  };
+
+  // `fleet` must have its GPUs, and outlive this.
+  explicit LoadHistory(const Fleet& fleet);
+
+  // By DeviceIndex, oldest first.
+  std::vector<std::deque<Sample>> Read() const;
+
+ private:
+  void Run(const std::stop_token& stop);
+
+  const Fleet& fleet_;
+  mutable std::mutex mutex_;
+  std::condition_variable_any tick_;
+  std::vector<std::deque<Sample>> samples_;  // Guarded by mutex_.
+  std::jthread thread_;
+};
+
+}  // namespace transcoded

@@ -1,0 +1,16 @@
+#pragma once
+
+namespace transcoded {
+
+class Activity;
+class Fleet;
+class JobQueue;
+
+// What the metrics and the page are made from. Each is thread-safe.
+struct MonitorSources {
+  const Fleet& fleet;
+  const Activity& activity;
+  JobQueue& queue;
+};
+
+}  // namespace transcoded

@@ -1,0 +1,264 @@
+#include "server/worker/gpu_checks.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <memory>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "codec/nvidia/gpu.h"
+#include "codec/nvidia/nvenc_handle.h"
+#include "codec/nvidia/nvml.h"
+#include "codec/pipeline/self_test.h"
+#include "codec/plan/plan.h"
+#include "server/control/control_socket.h"
+#include "server/control/failure.h"
+#include "transcode/worker/worker.pb.h"
+
+namespace transcoded {
+namespace {
+
+namespace wire = transcode::worker;
+using transcode::v1::Finding;
+
+constexpr Finding::Severity kOk = Finding::SEVERITY_OK;
+constexpr Finding::Severity kWarning = Finding::SEVERITY_WARNING;
+constexpr Finding::Severity kFailure = Finding::SEVERITY_FAILURE;
+
+constexpr char kInstallDriver[] =
+    "If the machine has an NVIDIA GPU, install its driver; start a container with --gpus all.";
+constexpr char kUpdateDriver[] =
+    "Update the NVIDIA driver, or build against older ffnvcodec headers and an older CUDA toolkit.";
+constexpr char kAddVideoCapability[] =
+    "In a container, set NVIDIA_DRIVER_CAPABILITIES=compute,video,utility. On a host, install the "
+    "driver's libnvcuvid and libnvidia-encode packages.";
+constexpr char kExposeAllGpus[] =
+    "Give the container all of the host's GPUs (--gpus all), and choose among them with the "
+    "daemon's --gpus. Drivers from 570 on need this for NVDEC and NVENC.";
+constexpr char kUseAnotherCard[] =
+    "Nothing is broken: jobs are encoded in software. For NVENC use a card that has it, such as an "
+    "L4, an A10 or a GeForce.";
+constexpr char kLiftSessionCap[] =
+    "Jobs wait for a session. For more at once, stop other programs that encode, update the "
+    "driver, or use a datacentre card, which has no cap.";
+constexpr char kFreeMemory[] = "Stop the programs that fill the card's memory; see nvidia-smi.";
+constexpr char kSuspectCard[] =
+    "Take the card out of service (transcode-cli drain), look for Xid lines in dmesg, and reset it "
+    "or reboot.";
+
+// Above the highest cap that a driver has had.
+constexpr size_t kManySessions = 16;
+
+// The messages of driver.h end with CUDA's result in brackets.
+bool HasCudaResult(absl::string_view message, std::initializer_list<int> results) {
+  return std::any_of(results.begin(), results.end(), [&](int result) {
+    return absl::StrContains(message, absl::StrCat("(", result, ")"));
+  });
+}
+
+const char* RemedyFor(const absl::Status& failure) {
+  if (Is(failure, kOutOfDeviceMemory)) return kFreeMemory;
+  // No machine code for this card, and PTX that the driver cannot compile.
+  return HasCudaResult(failure.message(), {209, 218, 221, 222}) ? kUpdateDriver : kSuspectCard;
+}
+
+bool IsInstalled(const char* library) { return SharedLibrary(library).status().ok(); }
+
+// The chips of the A100, H100 and B200 families are made without an encoder.
+bool IsComputeChip(const CudaGpu& gpu) {
+  const int capability = gpu.compute_capability();
+  return capability == 80 || capability / 10 == 9 || capability / 10 == 10;
+}
+
+// CUDA works, but NVDEC's library finds no device.
+bool SeesOnlySomeGpus(const CudaGpu& gpu) { return HasCudaResult(gpu.nvdec().detail, {100}); }
+
+std::string Engines(int count, const char* kind) {
+  return absl::StrCat(count, " ", kind, count == 1 ? " engine" : " engines");
+}
+
+class Examination {
+ public:
+  explicit Examination(const ControlSocket& socket) : socket_(socket) {}
+
+  void CheckDriver() {
+    if (!IsInstalled("libcuda.so.1")) {
+      return Say("driver", kWarning, "there is no NVIDIA driver, so everything runs in software",
+                 kInstallDriver);
+    }
+    if (const absl::Status& loaded = Cuda().library.status(); !loaded.ok()) {
+      return Say("driver", kFailure, loaded.message(), kUpdateDriver);
+    }
+    const absl::StatusOr<std::vector<GpuIdentity>> gpus = ListCudaGpus();
+    if (!gpus.ok()) {
+      return Say("driver", kFailure, gpus.status().message(),
+                 "See what nvidia-smi says. Reboot after updating the driver, and restart a "
+                 "container that has lost its GPUs.");
+    }
+    if (gpus->empty()) {
+      return Say("driver", kWarning, "the driver shows no GPU, so everything runs in software",
+                 "Check CUDA_VISIBLE_DEVICES; start a container with --gpus all.");
+    }
+    std::string version;
+    std::ifstream("/sys/module/nvidia/version") >> version;
+    Say("driver", kOk,
+        absl::StrCat(version.empty() ? "the driver" : "driver ", version, " shows ", gpus->size(),
+                     gpus->size() == 1 ? " GPU" : " GPUs", "; this build is for Video Codec SDK ",
+                     NVENCAPI_MAJOR_VERSION, ".", NVENCAPI_MINOR_VERSION));
+    if (const absl::Status nvml = ListNvmlGpus().status(); !nvml.ok()) {
+      Say("nvml", kWarning, absl::StrCat("the cards' load is unknown: ", nvml.message()),
+          "In a container, add utility to NVIDIA_DRIVER_CAPABILITIES, and restart it.");
+    }
+  }
+
+  void CheckCard(const wire::CheckGpu& request) {
+    setenv("CUDA_VISIBLE_DEVICES", request.gpu_uuid().c_str(), 1);
+    const absl::StatusOr<std::unique_ptr<CudaGpu>> opened = CudaGpu::Open(request.gpu_uuid());
+    if (!opened.ok()) return SayFailed("card", opened.status());
+    CudaGpu& gpu = **opened;
+    Say("card", kOk,
+        absl::StrCat(gpu.identity().name, ", compute capability ", gpu.compute_capability() / 10,
+                     ".", gpu.compute_capability() % 10));
+    CheckDecoder(gpu);
+    if (const absl::Status kernels = TestKernels(gpu); kernels.ok()) {
+      Say("kernels", kOk, "scaled pictures are right");
+    } else {
+      SayFailed("kernels", kernels);
+    }
+    if (CheckEncoder(gpu) && request.count_sessions()) CountSessions(gpu);
+    gpu.ReleaseIdle({});
+  }
+
+  absl::Status Finish() const {
+    wire::Event event;
+    event.mutable_done();
+    return sent_.ok() ? socket_.Send(event) : sent_;
+  }
+
+ private:
+  void CheckDecoder(CudaGpu& gpu) {
+    const EngineCapabilities& nvdec = gpu.nvdec();
+    if (!nvdec.formats.empty()) {
+      TestCodecs("decode", gpu, nvdec, "NVDEC", {VideoCodec::kH264, VideoCodec::kHevc}, TestNvdec);
+    } else if (const absl::Status& loaded = Cuvid().library.status(); !loaded.ok()) {
+      Say("decode", kFailure, loaded.message(),
+          IsInstalled("libnvcuvid.so.1") ? kUpdateDriver : kAddVideoCapability);
+    } else if (SeesOnlySomeGpus(gpu)) {
+      Say("decode", kFailure, "CUDA sees the card, but NVDEC finds no device", kExposeAllGpus);
+    } else if (nvdec.detail == "no NVDEC") {
+      Say("decode", kWarning, "the card has no decoder, so jobs are decoded in software",
+          "Under MIG, choose a profile that includes NVDEC.");
+    } else {
+      Say("decode", kFailure, nvdec.detail, kSuspectCard);
+    }
+  }
+
+  // Returns whether the encoder works.
+  bool CheckEncoder(CudaGpu& gpu) {
+    const std::optional<EngineCapabilities> nvenc = gpu.nvenc();
+    if (nvenc && !nvenc->formats.empty()) {
+      return TestCodecs("encode", gpu, *nvenc, "NVENC",
+                        {VideoCodec::kH264, VideoCodec::kHevc, VideoCodec::kAv1}, TestNvenc);
+    }
+    if (!nvenc) {
+      SayNoSession();
+    } else if (IsComputeChip(gpu)) {
+      Say("encode", kWarning, "the card has no encoder", kUseAnotherCard);
+    } else if (!Nvenc().ok()) {
+      Say("encode", kFailure, Nvenc().status().message(),
+          IsInstalled("libnvidia-encode.so.1") ? kUpdateDriver : kAddVideoCapability);
+    } else if (SeesOnlySomeGpus(gpu)) {
+      Say("encode", kFailure, "CUDA sees the card, but NVENC finds no device", kExposeAllGpus);
+    } else if (absl::StrContains(nvenc->detail, "has no encoder")) {
+      Say("encode", kWarning, nvenc->detail,
+          absl::StrCat("If this model should have NVENC: ", kExposeAllGpus));
+    } else {
+      Say("encode", kFailure, nvenc->detail, kSuspectCard);
+    }
+    return false;
+  }
+
+  bool TestCodecs(const char* check, CudaGpu& gpu, const EngineCapabilities& engine,
+                  const char* kind, std::initializer_list<VideoCodec> codecs,
+                  absl::Status (*test)(CudaGpu&, VideoCodec)) {
+    std::vector<std::string> passed;
+    for (const VideoCodec codec : codecs) {
+      if (!CanSelfTest(engine, codec)) continue;
+      const absl::Status status = test(gpu, codec);
+      if (Is(status, kNoEncoderSession)) {
+        SayNoSession();
+      } else if (!status.ok()) {
+        Say(check, kFailure, absl::StrCat(NameOf(codec), ": ", status.message()),
+            RemedyFor(status));
+      }
+      if (!status.ok()) return false;
+      passed.emplace_back(NameOf(codec));
+    }
+    if (passed.empty()) {
+      Say(check, kWarning, absl::StrCat(kind, " takes none of the test's formats"), kUpdateDriver);
+      return false;
+    }
+    Say(check, kOk,
+        absl::StrCat(absl::StrJoin(passed, ", "), " pictures are right; ",
+                     Engines(engine.engines, kind)));
+    return true;
+  }
+
+  void CountSessions(CudaGpu& gpu) {
+    gpu.ReleaseIdle({});
+    std::vector<std::unique_ptr<NvencHandle>> sessions;
+    while (sessions.size() < kManySessions) {
+      auto opened = NvencHandle::Open(gpu.context(), gpu.open_encoders());
+      if (Is(opened.status(), kNoEncoderSession)) {
+        return Say("sessions", kWarning,
+                   absl::StrCat("the driver caps NVENC sessions, over all GeForce cards together; "
+                                "it had ",
+                                sessions.size(), " free"),
+                   kLiftSessionCap);
+      }
+      if (!opened.ok()) return SayFailed("sessions", opened.status());
+      sessions.push_back(*std::move(opened));
+    }
+    Say("sessions", kOk, absl::StrCat(kManySessions, " NVENC sessions opened at once"));
+  }
+
+  void SayNoSession() {
+    Say("encode", kWarning, "not tested: every NVENC session that the driver allows is taken",
+        kLiftSessionCap);
+  }
+
+  void SayFailed(const char* check, const absl::Status& failure) {
+    Say(check, kFailure, failure.message(), RemedyFor(failure));
+  }
+
+  void Say(const char* check, Finding::Severity severity, absl::string_view detail,
+           const std::string& remedy = "") {
+    wire::Event event;
+    Finding& finding = *event.mutable_finding();
+    finding.set_check(check);
+    finding.set_severity(severity);
+    finding.set_detail(ValidUtf8(detail));
+    finding.set_remedy(remedy);
+    sent_.Update(socket_.Send(event));
+  }
+
+  const ControlSocket& socket_;
+  absl::Status sent_;
+};
+
+}  // namespace
+
+absl::Status CheckGpu(const ControlSocket& socket, const wire::CheckGpu& request) {
+  Examination examination(socket);
+  if (request.gpu_uuid().empty()) {
+    examination.CheckDriver();
+  } else {
+    examination.CheckCard(request);
+  }
+  return examination.Finish();
+}
+
+}  // namespace transcoded

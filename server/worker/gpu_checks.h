@@ -1,0 +1,17 @@
+#pragma once
+
+#include "absl/status/status.h"
+
+namespace transcode::worker {
+class CheckGpu;
+}
+
+namespace transcoded {
+
+class ControlSocket;
+
+// The worker's side of `doctor`. Each finding is sent as it is made, so that a crash or a hang
+// loses only the later ones. Call it before any thread starts.
+absl::Status CheckGpu(const ControlSocket& socket, const transcode::worker::CheckGpu& request);
+
+}  // namespace transcoded
