@@ -7,6 +7,7 @@ import http.client
 import json
 import subprocess
 import time
+from pathlib import Path
 from urllib.parse import quote, urlencode
 from xml.etree import ElementTree
 
@@ -23,6 +24,8 @@ class SeaweedFs:
         program = find_program("weed")
         ports = dict(zip([f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer")
                           for kind in ("", ".grpc")], free_ports(8)))
+        self._sockets = [Path(f"/tmp/seaweedfs-{name.partition('.')[0]}-grpc-{port}.sock")
+                         for name, port in ports.items() if name.endswith(".grpc")]
         self.host = f"127.0.0.1:{ports['s3.port']}"
         self.url = f"http://{self.host}"
         # What a daemon needs to use it.
@@ -105,3 +108,5 @@ class SeaweedFs:
     def close(self):
         self._process.kill()
         self._process.wait(PATIENCE)
+        for left_behind in self._sockets:
+            left_behind.unlink(missing_ok=True)

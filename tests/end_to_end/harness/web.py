@@ -76,7 +76,8 @@ class Nginx:
                         "ec_paramgen_curve:P-256", "-nodes", "-keyout", "key.pem", "-out",
                         "cert.pem", "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"],
                        cwd=folder, check=True, capture_output=True, timeout=PATIENCE)
-        self._process = subprocess.Popen([program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"])
+        self._process = subprocess.Popen(
+            [program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"])
 
         def ready():
             assert self._process.poll() is None, "nginx stopped"
