@@ -62,6 +62,7 @@ absl::Status LiveChannel::Attach(int task, const std::vector<int>& encodes, Uniq
 
 absl::StatusOr<bool> LiveChannel::Step() {
   if (const std::scoped_lock lock(mutex_); !input_failure_.ok()) return input_failure_;
+  if (playout_ ? next_.has_value() : programme() != nullptr) ++steps_held_back_;
   if (!playout_) return false;
   if (crew_) RETURN_IF_ERROR(crew_->Pump());
   for (int count = 0; count < kMostArrivalsInAStep && !ended_; ++count) {
@@ -126,7 +127,8 @@ LiveChannel::Tally LiveChannel::tally() const {
   return {.connections = connections_,
           .frames = playout_ ? playout_->frames() : 0,
           .dropped_frames = crew_ ? crew_->dropped_frames() : 0,
-          .position = playout_ ? playout_->position() : Micros(0)};
+          .position = playout_ ? playout_->position() : Micros(0),
+          .steps = ends_.monitor.steps() + steps_held_back_};
 }
 
 }  // namespace transcoded

@@ -35,6 +35,8 @@ class LiveChannel {
     int64_t frames = 0;
     int64_t dropped_frames = 0;
     Micros position{0};
+    // Rises for as long as the source is being read or waited for, or is held back.
+    uint64_t steps = 0;
   };
 
   // `wake` is called, on any thread, when Step has more to do.
@@ -79,6 +81,7 @@ class LiveChannel {
   // Null when no video is encoded.
   std::unique_ptr<VideoCrew> crew_;
   std::optional<Arrival> next_;
+  uint64_t steps_held_back_ = 0;
   bool ended_ = false;
   std::thread reader_;
 };

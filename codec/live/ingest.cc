@@ -96,7 +96,7 @@ absl::Status Ingest(LiveSource& source, const Request& request, Continuity& cont
     ASSIGN_OR_RETURN(std::unique_ptr<ByteSource> connection, source.Connect());
     if (!connection) break;
     WatchedBytes bytes(std::move(connection), source);
-    const absl::Status status = Follow(bytes, request, continuity, connections);
+    absl::Status status = Follow(bytes, request, continuity, connections);
     if (status.ok()) continue;
     // A channel on air outlasts a bad sender, and any channel one that leaves before it has begun.
     const bool senders_fault = Is(status, kBadInput) || Is(status, kInputOverLimit);

@@ -103,6 +103,7 @@ class ChannelLoop {
     sent.set_connections(tally.connections);
     sent.set_frames(tally.frames);
     sent.set_dropped_frames(tally.dropped_frames);
+    sent.set_steps(tally.steps);
     sent.set_position_us(tally.position.count());
     const absl::Status status = socket_.Send(event, {}, absl::ZeroDuration());
     return absl::IsDeadlineExceeded(status) ? absl::OkStatus() : status;

@@ -1,6 +1,8 @@
 #include "server/jobs/channel_process.h"
 
+#include <algorithm>
 #include <atomic>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/errors.h"
@@ -18,10 +20,13 @@ std::atomic<int> open_channels = 0;
 
 }  // namespace
 
-ChannelProcess::ChannelProcess() { ++open_channels; }
+ChannelProcess::ChannelProcess(const FleetOptions& options)
+    : options_(options), last_check_(SteadyNow()) {
+  ++open_channels;
+}
 
 absl::StatusOr<std::unique_ptr<ChannelProcess>> ChannelProcess::Start(const Services& services) {
-  std::unique_ptr<ChannelProcess> process(new ChannelProcess());
+  std::unique_ptr<ChannelProcess> process(new ChannelProcess(services.fleet.options()));
   if (open_channels > services.limits.max_channels) {
     return Error(kNoCapacity, absl::StrCat("the daemon already has ", services.limits.max_channels,
                                            " live channels (--max-channels)"));
@@ -56,7 +61,22 @@ absl::StatusOr<std::optional<wire::ChannelEvent>> ChannelProcess::Receive(Second
   }
   RETURN_IF_ERROR(status);
   done_ = event.has_done();
+  if (!event.has_tally() || std::exchange(steps_, event.tally().steps()) != event.tally().steps()) {
+    silence_ = 0;
+  }
   return event;
+}
+
+absl::Status ChannelProcess::CheckAlive(Seconds allowance) {
+  // Time in which the daemon itself stood still, or waited for its client, does not count.
+  constexpr Seconds kLongestStep = 1;
+  const Seconds now = SteadyNow();
+  silence_ += std::min(now - std::exchange(last_check_, now), kLongestStep);
+  if (silence_ <= (steps_ ? options_.hang_timeout + allowance : options_.start_timeout)) {
+    return absl::OkStatus();
+  }
+  return Error(kInputKillsWorker, absl::StrCat("the process that read the live input hung (",
+                                               steps_ ? "--hang-timeout" : "--start-timeout", ")"));
 }
 
 }  // namespace transcoded

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "server/control/control_socket.h"
+#include "server/fleet/options.h"
 #include "server/fleet/worker_process.h"
 #include "server/jobs/services.h"
 #include "transcode/worker/channel.pb.h"
@@ -24,15 +25,23 @@ class ChannelProcess {
   // Unset when there is none within `patience`. Do not call it after `done`.
   absl::StatusOr<std::optional<transcode::worker::ChannelEvent>> Receive(Seconds patience = 0);
 
+  // Fails once the channel has shown no life for --hang-timeout and `allowance`. Call it often, and
+  // only after Receive has found nothing.
+  absl::Status CheckAlive(Seconds allowance);
+
   int fd() const { return socket_->fd(); }
   pid_t pid() const { return pid_; }
 
  private:
-  ChannelProcess();
+  explicit ChannelProcess(const FleetOptions& options);
 
+  const FleetOptions& options_;
   pid_t pid_ = 0;
   std::optional<ControlSocket> socket_;
   bool done_ = false;
+  std::optional<uint64_t> steps_;
+  Seconds silence_ = 0;
+  Seconds last_check_;
 };
 
 }  // namespace transcoded

@@ -22,6 +22,8 @@ constexpr int64_t kUsualReconnectSeconds = 30;
 constexpr int64_t kLongestReconnectSeconds = 365 * 24 * 3600;
 // For a channel to close its playlists, and for its tasks to let go of their devices.
 constexpr Seconds kClosingTime = 3;
+// The longest that a channel itself waits for the host that it pushes to.
+constexpr Seconds kPushWait = 12;
 
 // The pipe through which the client's bytes reach the channel.
 class Feed {
@@ -165,6 +167,7 @@ class LiveJob {
       if (outlined_ && start_.validate_only()) return job_.DryRun();
       if (done_) return Conclude(tasks, *done_);
       if (outlined_) RETURN_IF_ERROR(tasks.Advance(/*on_air=*/tally_.frames() > 0 || any_output_));
+      if (caught_up) RETURN_IF_ERROR(channel_->CheckAlive(start_.has_output_url() ? kPushWait : 0));
       if (caught_up && outlined_) {
         job_.ReportProgress(tasks.placed(), tally_.frames(), tally_.position_us() / 1e6,
                             tally_.dropped_frames());

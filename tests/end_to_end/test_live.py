@@ -48,6 +48,18 @@ def test_a_bare_stream_gets_a_clock(transcode, footage):
     transcode(footage.clip("bare.h264", frames=40), "--live").assert_shows(range(40))
 
 
+@pytest.mark.parametrize("codec", ["hevc", "av1", "copy"])
+def test_other_codecs(software, footage, codec):
+    flags = ["--live", "--codec", codec] + ["--preset", "balanced"] * (codec == "copy")
+    software(footage.with_sound("source.ts"), *flags).assert_shows(range(50))
+
+
+def test_sound_alone(software, media):
+    output = software(media.make("sound.ts", *beeps(3), "-c:a", "mp2"), "--live", to="mkv")
+    output.assert_beeps(3, within=0.03)
+    assert output.report["devices"] == ["cpu"]
+
+
 def test_start_duration_and_rate(transcode, footage):
     output = transcode(footage.with_sound("long.ts", seconds=4), "--live", "--start", 1,
                        "--duration", 2, "--fps", 5, to="ts")
@@ -157,15 +169,17 @@ def test_an_input_that_kills_every_worker_is_given_up(start_daemon, footage):
                    device="gpu:0")[1] == "INPUT_KILLS_WORKER"
 
 
-def test_a_channel_whose_process_dies_says_so(start_daemon, footage):
-    daemon = start_daemon()
+@pytest.mark.parametrize("how, word", [(signal.SIGKILL, "died"), (signal.SIGSTOP, "hung")])
+def test_a_channel_whose_process_fails_says_so(start_daemon, footage, how, word):
+    daemon = start_daemon("--hang-timeout", 4)
     stream = OpenCall(daemon, footage.clip("long.ts", frames=100).read_bytes(),
                       spec={"live": True}, output_name="out.ts")
     stream.wait_for_output()
-    os.kill(*live.channel_pids(daemon), signal.SIGKILL)
-    assert refusal(list, stream.call)[1] == "INPUT_KILLS_WORKER"
+    os.kill(*live.channel_pids(daemon), how)
+    _, reason, message = refusal(list, stream.call)
+    assert reason == "INPUT_KILLS_WORKER" and word in message
     stream.close()
-    wait_until(lambda: not daemon.running_tasks())
+    wait_until(lambda: not daemon.running_tasks() and not live.channel_pids(daemon))
 
 
 def test_a_ladder_too_big_for_one_card_is_spread(start_daemon, footage, tmp_path):
