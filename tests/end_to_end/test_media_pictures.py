@@ -1,9 +1,12 @@
 """What comes out by default: codecs, shapes and sizes, and which stage runs where."""
 
+import re
+
 import numpy as np
 import pytest
 
 from harness.footage import AV1, H264, HEVC, MPEG2, VP9, X265_QUIET
+from harness.media import ffmpeg
 from harness.playback import Playback, colour_error, read_number
 
 pytest_plugins = ["harness.media_fixtures"]
@@ -73,6 +76,20 @@ def test_sixteen_reference_frames(transcode, footage):
     source = footage.clip("refs.mp4", "-g", 90, "-refs", 16, "-bf", 8, "-b_strategy", 0, frames=90,
                           rate=90)
     transcode(source).assert_shows(range(90), rate=90)
+
+
+def test_h264_that_does_not_say_how_far_it_reorders(transcode, footage):
+    plain = footage.clip("plain.h264", "-g", 50, "-b_strategy", 0)
+    trace = ffmpeg("-i", plain, "-c", "copy", "-bsf:v", "trace_headers", "-f", "null", "-",
+                   level="info").stderr
+    kept = int(re.search(rb"(\d+) +vui_parameters_present_flag", trace)[1])
+    _, sps, rest = plain.read_bytes().split(b"\0\0\0\1", 2)
+    # The same sequence parameter set, ended where its VUI began.
+    bits = "".join(f"{byte:08b}" for byte in sps)[:kept] + "01"
+    bits += "0" * (-len(bits) % 8)
+    sps = int(bits, 2).to_bytes(len(bits) // 8, "big")
+    source = footage.write("no-vui.h264", b"\0\0\0\1".join([b"", sps, rest]))
+    transcode(source).assert_shows(range(25))
 
 
 @pytest.mark.parametrize("width, height, nvdec, nvenc", [

@@ -139,6 +139,8 @@ bool Parser::StartSequence(const CUVIDEOFORMAT& format) {
 bool Parser::Announce(const std::shared_ptr<Picture>& picture) {
   const CUVIDEOFORMAT& format = picture->format;
   if ((!format_ || !IsSameSequence(*format_, format)) && !StartSequence(format)) return false;
+  // libavcodec may deepen its reordering later, but a real parser states its need once a sequence.
+  if (format_) picture->format.min_num_decode_surfaces = format_->min_num_decode_surfaces;
   while (FreeSlots() == 0 && !display_queue_.empty()) {
     if (!DisplayDownTo(display_queue_.size() - 1)) return false;
   }
