@@ -32,12 +32,8 @@ absl::StatusOr<std::unique_ptr<StageFactory>> StageFactory::Create(const Plan& p
                                                                    const StagePlacement& placement,
                                                                    Monitor& monitor, Notes& notes) {
   std::unique_ptr<StageFactory> factory(new StageFactory(plan, placement, monitor, notes));
-  const bool any_nvenc =
-      std::count(placement.use_nvenc.begin(), placement.use_nvenc.end(), true) > 0;
-  CudaGpu* gpu = UsesNvdec(plan, placement) ? placement.decode_gpu
-                 : any_nvenc                ? placement.encode_gpu
-                                            : nullptr;
-  if (gpu != nullptr) {
+  CudaGpu* gpu = UsesNvdec(plan, placement) ? placement.decode_gpu : placement.encode_gpu;
+  if (gpu != nullptr && plan.video && plan.video->decoded) {
     ASSIGN_OR_RETURN(factory->lane_, Lane::Open(*gpu));
     factory->uploader_ = std::make_unique<Uploader>(*factory->lane_);
   }

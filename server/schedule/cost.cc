@@ -83,7 +83,7 @@ Cost EstimateCost(const Work& work, const Route& route, const Card& decoder, con
       cost.memory_bytes += kSessionBytes + kEncoderSurfaces * SurfaceBytes(stage);
     } else {
       cpu += FullHdFrames(stage) / SoftwareEncodeSpeed(stage);
-      if (!route.nvdec) cpu += source_frames / kSoftwareScale;
+      if (encoder.memory_bytes == 0) cpu += source_frames / kSoftwareScale;
     }
   }
   return cost;

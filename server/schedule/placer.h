@@ -22,6 +22,8 @@ struct Demand {
   bool own_worker = false;
   int priority = 0;  // Higher goes first.
   Role role = Role::kWhole;
+  // Keep to a GPU even with no stage for its engines, so that its kernels convert the pictures.
+  bool converts_on_gpu = false;
   int threads = 0;                                // Zero leaves it to the scheduler.
   std::optional<std::bitset<kMaxEncodes>> nvenc;  // When set, exactly these encodes use NVENC.
 };

@@ -150,6 +150,8 @@ Demand PartOf(Demand whole, const Split& split, int part) {
   if (part % split.at_once >= split.at_once - split.on_cores) {
     whole.work.decode.software_only = "NVDEC was the limit, so idle cores took some of the parts";
     whole.threads = split.threads_on_cores;
+    // One thread scales too slowly, and not quite as the kernels do for the other parts.
+    whole.converts_on_gpu = true;
   }
   return whole;
 }

@@ -122,7 +122,7 @@ TEST(Split, TheSoundAndTheJoinStartOnAFullMachine) {
 
 TEST(Split, APartNeverChangesItsEncoder) {
   Host host({L4(), H100()});
-  const Demand part = PartOf({Video(300)}, Plan(host, {Video(300)}));
+  const Demand part = PartOf({Video(300)}, Plan(host, {Video(300)}), 0);
   host.scheduler.SetAvailability(1, Availability::kOut);
   EXPECT_TRUE(Is(host.refusals.at(host.Submit(part)), kCannotSplit));
 }
