@@ -110,7 +110,10 @@ absl::Status ClientCall::Explain(const grpc::Status& status) const {
     return Error(kNoServer, absl::StrCat("no answer from ", connection_.address, ": ", message,
                                          Hint(connection_, message)));
   }
-  return Error({code, kInternal.name}, absl::StrCat(connection_.address, ": ", message));
+  const std::string why = code == absl::StatusCode::kUnimplemented
+                              ? "the server lacks this call; it is older, or is not transcoded"
+                              : message;
+  return Error({code, kInternal.name}, absl::StrCat(connection_.address, ": ", why));
 }
 
 }  // namespace transcoded

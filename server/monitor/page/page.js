@@ -3,6 +3,7 @@
 
 const REFRESH_MS = 1000;
 const PATIENCE_MS = 15000;
+const SMOOTHING = 5;
 const STATE_ORDER = { RUNNING: 0, STARTING: 1, QUEUED: 2 };
 const ENDED = 3;
 
@@ -36,11 +37,11 @@ function clock(seconds) {
   return `${start}:${two(whole % 60)}`;
 }
 
-// Frames arrive in bursts, so each sample becomes the mean of the last few.
+// Work comes in bursts, so each sample that is known becomes the mean of the last few.
 function smooth(values) {
-  return values.map((_, i) => {
-    const recent = values.slice(Math.max(0, i - 2), i + 1);
-    return sum(recent) / recent.length;
+  return values.map((value, i) => {
+    const recent = values.slice(Math.max(0, i + 1 - SMOOTHING), i + 1).filter((one) => one !== null);
+    return value === null ? null : sum(recent) / recent.length;
   });
 }
 
@@ -61,8 +62,8 @@ function trace({ className, values }, top, width) {
 
 function seriesOf(device) {
   const loads = [
-    { className: "decoder", name: "NVDEC", engines: device.decoders, values: device.decoder_load },
-    { className: "encoder", name: "NVENC", engines: device.encoders, values: device.encoder_load },
+    { className: "decoder", name: "NVDEC", engines: device.decoders, values: smooth(device.decoder_load) },
+    { className: "encoder", name: "NVENC", engines: device.encoders, values: smooth(device.encoder_load) },
   ].filter(({ engines, values }) => engines > 0 && values.some((value) => value !== null));
   if (loads.length > 0) return { series: loads, top: 100, unit: "%" };
   const values = smooth(device.fps);
@@ -117,9 +118,10 @@ function jobRow(job) {
   const shorten = (name) => name.slice(name.lastIndexOf("/") + 1) || name;
   const ends = element("div", "", `${shorten(job.input) || "upload"} → ${shorten(job.output) || "client"}`);
   ends.title = `${job.input || "upload"} → ${job.output || "client"}`;
+  const kinds = job.kind === "run" ? [] : [job.kind];
   const labels = Object.entries(job.labels || {}).map(([name, value]) => `${name}=${value}`);
   return element("tr", "",
-    element("td", "", ends, element("div", "faint", [job.kind, job.id, ...labels].join(" · "))),
+    element("td", "", ends, element("div", "faint", [job.id, ...kinds, ...labels].join(" · "))),
     element("td", "", job.owner || "–"),
     element("td", "", pill(job.state)),
     element("td", "", ...progressOf(job)),

@@ -1,0 +1,30 @@
+# promtool test rules alerts_test.yml
+rule_files: [alerts.yml]
+tests:
+  - name: a quarantine alerts only once it lasts
+    interval: 1m
+    input_series:
+      - series: transcoded_device_state{instance="a", device="gpu:0", state="quarantined"}
+        values: 1x10
+      - series: transcoded_device_state{instance="a", device="gpu:1", state="quarantined"}
+        values: 0x7 1x3
+    promql_expr_test:
+      - expr: count by (alertname, device) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="TranscodedGpuQuarantined", device="gpu:0"}', value: 1}
+
+  - name: the service's failures alert, and the clients' do not
+    interval: 1m
+    input_series:
+      - series: transcoded_jobs_ended_total{instance="a", kind="run", reason="OK"}
+        values: 0+10x30
+      - series: transcoded_jobs_ended_total{instance="a", kind="run", reason="DEVICE_LOST"}
+        values: 0+1x30
+      - series: transcoded_jobs_ended_total{instance="b", kind="run", reason="BAD_INPUT"}
+        values: 0+10x30
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="TranscodedJobsFail", instance="a"}', value: 1}
