@@ -45,7 +45,9 @@ class ConfigFile : public CLI::ConfigBase {
   explicit ConfigFile(const CLI::App& app) : app_(app) {}
 
   std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
-    const std::string text(std::istreambuf_iterator<char>(input), {});
+    std::string text(std::istreambuf_iterator<char>(input), {});
+    // With bare carriage returns, a comment would hide every setting after it.
+    std::replace(text.begin(), text.end(), '\r', '\n');
     // Some editors begin a file with a byte order mark.
     std::istringstream lines(std::string(absl::StripPrefix(text, "\xEF\xBB\xBF")));
     std::vector<CLI::ConfigItem> entries;

@@ -12,6 +12,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "server/control/failure.h"
@@ -21,7 +22,7 @@ namespace {
 
 std::vector<absl::string_view> WordsOf(absl::string_view line) {
   std::vector<absl::string_view> words =
-      absl::StrSplit(line, absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
+      absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
   const auto begins_comment = [](absl::string_view word) { return word.front() == '#'; };
   words.erase(std::find_if(words.begin(), words.end(), begins_comment), words.end());
   return words;
@@ -45,8 +46,9 @@ absl::StatusOr<TokenFile> TokenFile::Parse(absl::string_view text, int default_m
   if (absl::StrContains(text, '\0')) return absl::InvalidArgumentError("the file is not UTF-8");
   TokenFile file;
   int number = 0;
-  for (const absl::string_view line :
-       absl::StrSplit(absl::StripPrefix(text, "\xEF\xBB\xBF"), '\n')) {
+  const std::string lines =
+      absl::StrReplaceAll(absl::StripPrefix(text, "\xEF\xBB\xBF"), {{"\r\n", "\n"}, {"\r", "\n"}});
+  for (const absl::string_view line : absl::StrSplit(lines, '\n')) {
     ++number;
     std::vector<absl::string_view> words = WordsOf(line);
     if (words.empty()) continue;

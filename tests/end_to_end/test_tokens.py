@@ -145,7 +145,7 @@ def test_each_client_has_a_limit_of_its_own(guarded, media, tmp_path):
 
 def test_a_token_file_as_editors_save_it(guarded):
     text = (f"\ufeff{ALICE}\tZoë  # since May\r\n\r\n# {BOB} bob\r\n  bare#token \r\n"
-            f"{ROOT} admin\r\nnamed x ADMIN")
+            f"{ROOT} admin\rnamed x ADMIN")
     daemon = guarded(tokens=text)
 
     def viewer(token):
@@ -175,6 +175,16 @@ def test_a_bad_token_file_names_the_line_and_keeps_its_secret(tmp_path, content,
                            "none", "--state-dir", "state"], cwd=tmp_path, capture_output=True,
                           text=True, timeout=PATIENCE)
     assert done.returncode == 2 and words in done.stderr and "secret" not in done.stderr
+
+
+def test_a_config_file_cannot_lose_its_tokens_quietly(guarded, start_daemon, tmp_path):
+    config = tmp_path / "config"
+    (tmp_path / "listed").write_text(TOKENS)
+    config.write_bytes(f'# Saved with bare CRs\rtoken-file = "{tmp_path / "listed"}"\r'.encode())
+    assert get(guarded("--config", config, tokens=None), "/").status == 401
+    for content in [b"token-file =\n", b'token-file = ""\n', "token-file = a\n".encode("utf-16")]:
+        config.write_bytes(content)
+        assert start_daemon("--config", config, wait=False).process.wait(PATIENCE) == 2
 
 
 def test_a_hang_up_rereads_the_tokens(guarded):
