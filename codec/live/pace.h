@@ -24,7 +24,7 @@ class Pace {
     last_ = media;
     if (!window_) window_ = media;
     if (const Micros span = media - *window_; span >= kWindow) {
-      if (waited_ * 5 >= span * 4) lag_ = now - media;
+      if (waited_ * 5 >= span * 4) lag_ = std::min(lag_.value_or(now - media), now - media);
       window_ = media;
       waited_ = Micros(0);
     }
@@ -42,7 +42,7 @@ class Pace {
   std::optional<Micros> window_;
   Micros last_{0};
   Micros waited_{0};
-  // From the media's clock to the steady one, when the source last kept real time.
+  // From the media's clock to the steady one, at its least while the source kept real time.
   std::optional<Micros> lag_;
 };
 
