@@ -32,8 +32,8 @@ struct CodecDefaults {
 
 CodecDefaults DefaultsOf(VideoCodec codec) {
   if (codec == VideoCodec::kH264) return {23, 25, 51, "libx264"};
-  if (codec == VideoCodec::kHevc) return {24, 26, 51, "libx265"};
-  return {35, 33, 63, "libsvtav1"};
+  if (codec == VideoCodec::kHevc) return {23, 26, 51, "libx265"};
+  return {32, 33, 63, "libsvtav1"};
 }
 
 // 29.97 is how people write 30000/1001.

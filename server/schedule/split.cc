@@ -16,8 +16,8 @@ constexpr int kMaxWindow = 256;
 // With one, a core idles whenever its part waits for the GPU, or ends before the others.
 constexpr int kLeastThreads = 2;
 
-// Software's speed varies with the bitrate, and one slow part would hold up the whole job.
-constexpr double kTrustInCores = 0.75;
+// A core may be half of one, the bitrate may be high, and one slow part would hold up the whole job.
+constexpr double kTrustInCores = 0.5;
 
 constexpr double kUnlimited = std::numeric_limits<double>::infinity();
 

@@ -15,7 +15,6 @@ from inputs import CLIPS, MINUTE
 from programs import Command, Failed, Json, Programs, run_batch
 from workloads import FFMPEG_CPU, FFMPEG_GPU, OURS, Workload, ffmpeg_command, our_command
 
-WRONG_USAGE = 2
 
 
 def _route(result: Json) -> str:
@@ -123,10 +122,8 @@ class Bench:
             # One untimed clip fills the page cache and the driver's cache of compiled kernels.
             run_batch(self._commands(replace(workload, inputs=CLIPS[:1]), side, "warm-up"), 1)
         except Failed as failure:
-            refused = side == OURS and failure.status == WRONG_USAGE
-            verdict = "not supported" if refused else "FAILED"
-            report.say(workload.name, side, f"{verdict}: {failure}")
-            return {"unsupported" if refused else "error": str(failure)}
+            report.say(workload.name, side, f"FAILED: {failure}")
+            return {"error": str(failure)}
         for at_once in workload.at_once:
             try:
                 trials.append(self._trial(workload, side, at_once))

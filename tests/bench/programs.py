@@ -22,10 +22,6 @@ Json = dict[str, Any]
 class Failed(Exception):
     """A program failed."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message)
-        self.status = status
-
 
 @dataclass(frozen=True)
 class Command:
@@ -42,7 +38,7 @@ class Command:
             raise Failed(str(error)) from error
         if done.returncode != 0:
             words = "; ".join(done.stderr.strip().splitlines()[:3])
-            raise Failed(words or f"exit status {done.returncode}", done.returncode)
+            raise Failed(words or f"exit status {done.returncode}")
         return done
 
 
