@@ -160,7 +160,6 @@ class DurableFileJob final : public FileJob, private PieceJournal {
       }
     }
     *checkpoint_.mutable_publication() = publication;
-    // Staged uploads stay after a failure, which does not prove that they were not recorded.
     RETURN_IF_ERROR(keeper_.Commit(checkpoint_));
     return Publish(job().services(), job().call(), job().start(), folder_, publication);
   }

@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "server/jobs/call_threads.h"
+#include "server/jobs/job_output.h"
 #include "server/queue/durable_file_job.h"
 #include "server/queue/job_request.h"
 #include "server/store/job_store.h"
@@ -41,12 +42,17 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
   void Run() {
     const JobLogScope scope(record_.id, record_.owner);
     const absl::StatusOr<v1::CreateJobRequest> request = RequestOf(record_);
-    const absl::Status settled =
-        Settle(request.ok() ? Execute(request->transcode()) : request.status());
+    const absl::StatusOr<v1::TranscodeResult> result =
+        request.ok() ? Execute(request->transcode()) : request.status();
+    const absl::Status settled = Settle(result);
     if (!settled.ok()) Log(LogLevel::kInfo, settled.message());
-    if (request.ok() && IsJobOver(context_.store, lease_.id)) {
-      context_.folders.Remove(lease_.id, request->transcode());
-    }
+    if (!request.ok() || !IsJobOver(context_.store, lease_.id)) return;
+    context_.folders.Remove(lease_.id, request->transcode());
+    // Until the job was over, another node might have been about to complete them.
+    if (result.ok() || uploads_.empty()) return;
+    const absl::Status aborted =
+        AbortStaged(context_.services, request->transcode().output_url(), uploads_);
+    if (!aborted.ok()) Log(LogLevel::kWarning, "left over in S3: ", aborted.message());
   }
 
   absl::Status Interruption() const override {
@@ -74,6 +80,7 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
   }
 
   absl::Status Commit(const Checkpoint& checkpoint) override {
+    uploads_ = checkpoint.publication().uploads();
     return Insist([&] { return Save(checkpoint); });
   }
 
@@ -81,6 +88,7 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
   absl::StatusOr<v1::TranscodeResult> Execute(const v1::TranscodeStart& start) {
     Checkpoint checkpoint;
     if (!checkpoint.ParseFromString(record_.checkpoint)) checkpoint.Clear();
+    uploads_ = checkpoint.publication().uploads();
     // A job that has only to rename its files is given more chances: some may be in place.
     const int limit = context_.options.max_attempts * (checkpoint.has_publication() ? 2 : 1);
     if (record_.lost_leases >= limit) {
@@ -152,6 +160,7 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
   const QueueContext& context_;
   const JobRecord& record_;
   const JobLease& lease_;
+  std::string uploads_;  // Staged in S3.
 };
 
 JobAttempt::JobAttempt(const QueueContext& context, LaneHead lane, JobRecord record,

@@ -71,10 +71,11 @@ absl::Status JobQueue::CheckHere(const v1::CreateJobRequest& request) const {
   RETURN_IF_ERROR(CheckDevice(start.decode_device()));
   if (!context_.store.shared()) {
     // With no other node to take it, the job would wait for ever.
-    const std::vector<std::string>& allowed = context_.options.codecs;
+    const Admission node(services.fleet, context_.options, {});
     for (const std::string& codec : Needs::Of(start).codecs) {
-      if (std::count(allowed.begin(), allowed.end(), codec) > 0) continue;
-      return Error(kInvalidSpec, absl::StrCat("the daemon takes no ", codec, " (--job-codecs)"));
+      if (node.Encodes(codec)) continue;
+      return Error(kInvalidSpec, absl::StrCat("the daemon has no ", codec,
+                                              " encoder, or --job-codecs leaves it out"));
     }
   }
   if (!request.webhook_url().empty()) {

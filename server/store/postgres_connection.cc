@@ -118,8 +118,12 @@ absl::StatusOr<std::unique_ptr<PostgresConnection>> PostgresConnection::Open(
 
 absl::StatusOr<SqlRows> PostgresConnection::Query(std::string_view sql,
                                                   const SqlParameters& parameters) {
-  const double deadline = SteadyNow() + kAnswerSeconds;
   RETURN_IF_ERROR(Send(sql, parameters));
+  return Receive();
+}
+
+absl::StatusOr<SqlRows> PostgresConnection::Receive() {
+  const double deadline = SteadyNow() + kAnswerSeconds;
   absl::Status status;
   SqlRows rows;
   while (true) {
@@ -162,9 +166,23 @@ absl::Status PostgresConnection::Send(std::string_view sql, const SqlParameters&
   const std::string text = absl::StrReplaceAll(
       std::string(sql), {{"{now}", "(date_part('epoch', statement_timestamp()) * 1000)::bigint"},
                          {"{skip_locked}", "FOR UPDATE SKIP LOCKED"}});
-  const int sent =
-      PQsendQueryParams(handle_.get(), text.c_str(), static_cast<int>(types.size()), types.data(),
-                        values.data(), lengths.data(), formats.data(), kBinaryFormat);
+  const int count = static_cast<int>(types.size());
+  // A listing's best index depends on its values, so only the other statements keep their plans.
+  if (text.starts_with("SELECT")) {
+    const int sent =
+        PQsendQueryParams(handle_.get(), text.c_str(), count, types.data(), values.data(),
+                          lengths.data(), formats.data(), kBinaryFormat);
+    return sent == 1 ? absl::OkStatus() : Lost();
+  }
+  if (!prepared_.contains(text)) {
+    const std::string name = absl::StrCat("s", prepared_.size());
+    if (PQsendPrepare(handle_.get(), name.c_str(), text.c_str(), count, types.data()) != 1)
+      return Lost();
+    RETURN_IF_ERROR(Receive().status());
+    prepared_[text] = name;
+  }
+  const int sent = PQsendQueryPrepared(handle_.get(), prepared_[text].c_str(), count, values.data(),
+                                       lengths.data(), formats.data(), kBinaryFormat);
   return sent == 1 ? absl::OkStatus() : Lost();
 }
 

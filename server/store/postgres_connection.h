@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -37,10 +38,12 @@ class PostgresConnection final : public SqlSession {
   };
 
   absl::Status Send(std::string_view sql, const SqlParameters& parameters);
+  absl::StatusOr<SqlRows> Receive();
   absl::Status AwaitResult(double deadline);
   absl::Status Lost() const;
 
   std::unique_ptr<pg_conn, Closer> handle_;
+  std::map<std::string, std::string> prepared_;  // Names, by text.
 };
 
 }  // namespace transcoded
