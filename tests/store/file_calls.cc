@@ -15,6 +15,9 @@
 
 namespace {
 
+// The daemon's workers are left alone.
+[[gnu::constructor]] void StayInThisProcess() { unsetenv("LD_PRELOAD"); }
+
 std::string PathOf(int fd) {
   std::string path(PATH_MAX, '\0');
   const ssize_t size =

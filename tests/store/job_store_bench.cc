@@ -35,7 +35,8 @@ void Fill(JobStore& store, int64_t count) {
         WITH RECURSIVE numbers (n) AS (SELECT $1 UNION ALL SELECT n + 1 FROM numbers WHERE n < $2)
         INSERT INTO jobs (id, owner, request_id, request, priority, needs, retention, state,
                           webhook_state, created_at)
-        SELECT 'j' || n * 2654435761 % 4294967296, 'client' || n % 4, 'r' || n, $3, 0, 'h264,,',
+        SELECT 'j' || (n * 2654435761 % 4294967296), 'client' || (n % 4),
+               'r' || n, $3, 0, 'h264,,',
                1000000, CASE WHEN n < 150 THEN 4 WHEN n < $4 THEN 3 ELSE 1 END, 0, {now}
         FROM numbers)",
                          {first, first + kBatch - 1, SqlBlob{request}, count / 2}));
