@@ -1,7 +1,7 @@
 #pragma once
 
-// A part file holds one task's packets exactly as they were made, until they are joined. Only the
-// binary that wrote it reads it, and it lasts only as long as its job.
+// A part file holds one task's packets exactly as they were made, until they are joined. A durable
+// job's parts can outlive an upgrade, so a change here must raise server/queue's kPartFormat.
 
 #include <memory>
 #include <optional>

@@ -16,7 +16,6 @@ from programs import Command, Failed, Json, Programs, run_batch
 from workloads import FFMPEG_CPU, FFMPEG_GPU, OURS, Workload, ffmpeg_command, our_command
 
 
-
 def _route(result: Json) -> str:
     stages = " > ".join(filter(None, (result[key] for key in ("decoder", "converter", "encoder"))))
     return f"{','.join(result['devices'])}: {stages}"
@@ -44,8 +43,6 @@ class Bench:
             if (name == FFMPEG_GPU and not self.gpus) or (name == FFMPEG_CPU and workload.nvenc):
                 continue
             sides[name] = self._best_trial(workload, name)
-            if "unsupported" in sides[name]:
-                return {"sides": sides}
             if "seconds" in sides[name]:
                 timed.append(name)
         if self.judges_quality and timed:
