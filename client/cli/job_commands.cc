@@ -112,7 +112,8 @@ std::string DescribeJob(const v1::Job& job) {
                                              {"attempts", absl::StrCat(job.attempts())},
                                              {"node", job.node()}};
   const std::map<std::string, std::string> labels(job.labels().begin(), job.labels().end());
-  for (const auto& [name, value] : labels) rows.push_back({"label", name + "=" + value});
+  for (const auto& [name, value] : labels)
+    rows.push_back({"label", absl::StrCat(name, "=", value)});
   if (job.has_webhook()) {
     const std::string state = absl::AsciiStrToLower(v1::Webhook::State_Name(job.webhook().state()));
     rows.push_back(

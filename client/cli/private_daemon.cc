@@ -119,9 +119,9 @@ absl::StatusOr<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(
     return ErrnoFailure(kNoServer, "cannot make a private daemon's folder in", parent);
   }
   daemon->folder_.Reset(open(folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-  std::vector<std::string> arguments{DaemonProgram(), "--listen", daemon->address(),
-                                     "--state-dir",   folder,     "--log-level",
-                                     "error"};
+  std::vector<std::string> arguments{DaemonProgram(), "--listen",    daemon->address(),
+                                     "--state-dir",   folder,        "--database",
+                                     "memory",        "--log-level", "error"};
   arguments.insert(arguments.end(), flags.begin(), flags.end());
 
   if (daemon->folder_.valid()) daemon->keeper_ = fork();

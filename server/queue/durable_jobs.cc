@@ -49,11 +49,14 @@ class QueueNode final : public DurableJobs {
   WebhookSender webhooks_{context_};
 };
 
+absl::StatusOr<std::unique_ptr<Database>> OpenDatabase(const QueueOptions& options) {
+  if (options.database.empty()) return Database::OpenSqlite(options.state_dir + "/jobs.sqlite");
+  if (options.database == "memory") return Database::OpenSqlite("");
+  return Database::OpenPostgres(options.database);
+}
+
 absl::StatusOr<std::unique_ptr<JobStore>> OpenStore(const QueueOptions& options) {
-  ASSIGN_OR_RETURN(std::unique_ptr<Database> database,
-                   options.database.empty()
-                       ? Database::OpenSqlite(options.state_dir + "/jobs.sqlite")
-                       : Database::OpenPostgres(options.database));
+  ASSIGN_OR_RETURN(std::unique_ptr<Database> database, OpenDatabase(options));
   ASSIGN_OR_RETURN(std::unique_ptr<JobStore> store, JobStore::Open(std::move(database)));
   // The state folder's lock proves that whoever held a lease is dead.
   for (int requeued = 1; !store->shared() && requeued > 0;) {

@@ -81,7 +81,7 @@ absl::Status JobQueue::CheckHere(const v1::CreateJobRequest& request) const {
   if (!request.webhook_url().empty()) {
     RETURN_IF_ERROR(CheckWebhookUrl(services.remote.network, request.webhook_url()));
     if (context_.webhook_secret.empty()) {
-      return Error(kInvalidSpec, "a cluster needs --webhook-secret-file to sign webhooks");
+      return Error(kInvalidSpec, "with --database, webhooks need --webhook-secret-file");
     }
   }
   return CheckPaths(request);

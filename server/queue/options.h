@@ -15,7 +15,7 @@ namespace transcoded {
 
 struct QueueOptions {
   std::string state_dir;
-  std::string database;             // A PostgreSQL URL; empty for SQLite in the state folder.
+  std::string database;             // A PostgreSQL URL, "memory", or empty for the state folder.
   std::string webhook_secret_file;  // May be empty.
   int max_queued = 100'000;
   int max_running = 256;

@@ -46,7 +46,7 @@ class Database : public SqlSession {
   enum class Dialect { kSqlite, kPostgres };
   using Listener = std::function<void(const std::string& news)>;
 
-  // Makes the file if need be. No other daemon may be using it.
+  // Makes the file if need be. No other daemon may be using it. An empty path keeps nothing.
   static absl::StatusOr<std::unique_ptr<Database>> OpenSqlite(const std::string& path);
 
   // No error repeats the URL, which may hold a password.

@@ -133,11 +133,12 @@ class SqliteDatabase final : public Database {
 
 absl::StatusOr<std::unique_ptr<Database>> Database::OpenSqlite(const std::string& path) {
   // Jobs hold presigned URLs, and SQLite would let anyone read a file that it made.
-  if (!UniqueFd(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)).valid()) {
+  if (!path.empty() && !UniqueFd(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)).valid()) {
     return SystemError(kInternal, "cannot open the job database " + path);
   }
   sqlite3* opened = nullptr;
-  int result = sqlite3_open_v2(path.c_str(), &opened, SQLITE_OPEN_READWRITE, nullptr);
+  int result = sqlite3_open_v2(path.empty() ? ":memory:" : path.c_str(), &opened,
+                               SQLITE_OPEN_READWRITE, nullptr);
   SqliteHandle handle(opened);
   if (result == SQLITE_OK) result = sqlite3_busy_timeout(opened, kBusyMilliseconds);
   if (result != SQLITE_OK) {

@@ -56,15 +56,15 @@ def test_a_busy_node_leaves_jobs_in_the_queue(start_node, media, tmp_path):
     ids = [jobs.submit(clip, tmp_path / f"{n}.mp4", dict(device="gpu:0")) for n in range(30)]
     wait_until(lambda: any(job.progress.phase == pb.Progress.PHASE_QUEUED for job in jobs.list())
                or jobs.get(ids[0]).progress.elapsed.seconds > 3, "the node to fill")
-    held = jobs.list(states=[pb.Job.RUNNING])
-    assert 0 < len(held) < 30
-    for job in jobs.list(states=[pb.Job.QUEUED])[:-1]:
+    queued = jobs.list(states=[pb.Job.QUEUED])
+    assert 10 < len(queued) < 30
+    for job in queued[3:]:
         jobs.call("CancelJob", id=job.id)
     free = start_node(gpus="t4")
-    assert ran_on(jobs.end_of(ids[len(held)]), free)
+    assert ran_on(jobs.end_of(ids[-1]), free)
     # A cancel reaches the node that has the job, from any other.
-    for job in held:
-        jobs_of(free).call("CancelJob", id=job.id)
+    for job_id in ids:
+        jobs_of(free).call("CancelJob", id=job_id)
     wait_until(lambda: busy.running_tasks() == 0, "the tasks to stop")
 
 

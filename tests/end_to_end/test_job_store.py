@@ -52,6 +52,13 @@ def test_a_database_of_version_1_opens(kind, request, start_daemon, media, tmp_p
     assert state_of(new) == "SUCCEEDED" and jobs.list()[0] == new
 
 
+def test_a_database_in_memory_runs_jobs_and_leaves_no_file(start_daemon, media, tmp_path):
+    daemon = start_daemon("--database", "memory")
+    jobs = jobs_of(daemon)
+    assert state_of(jobs.end_of(jobs.submit(short_clip(media), tmp_path / "a.mp4"))) == "SUCCEEDED"
+    assert not list(daemon.state_dir.glob("*.sqlite*"))
+
+
 def refusal(start_daemon, *flags):
     daemon = start_daemon(*flags, wait=False)
     return daemon.process.wait(PATIENCE), daemon.log()
