@@ -101,7 +101,7 @@ class FolderSubmission {
     int failures = 0;
     int in_a_row = 0;
     for (const FolderTree::Entry& entry : tree.entries) {
-      const absl::Status status = SubmitOne(entry);
+      absl::Status status = SubmitOne(entry);
       in_a_row = status.ok() ? 0 : in_a_row + 1;
       if (status.ok()) continue;
       if (!IsFileFailure(status) || in_a_row == kMostFailuresInARow) return status;

@@ -37,9 +37,10 @@ class Postgres:
         self.start()
 
     def start(self):
+        # Only its process crashes, and recovery would otherwise sync thousands of files.
         self._process = subprocess.Popen(
             [self._bin / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(self.port),
-             "-k", ""], stderr=subprocess.DEVNULL, **self._as_user)
+             "-k", "", "-c", "fsync=off"], stderr=subprocess.DEVNULL, **self._as_user)
 
         def ready():
             assert self._process.poll() is None, "PostgreSQL stopped"
