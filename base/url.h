@@ -93,7 +93,8 @@ inline std::string RedactUrl(absl::string_view text) {
   // A '/' in a secret key ends the host early, and leaves the rest of the key in the path.
   if (!url.ok() || (url->scheme == "s3" && url->port != 0)) return SchemeOf(text) + "://...";
   if (!absl::StartsWith(url->scheme, "rtmp") || url->path.empty()) return url->Origin() + url->path;
-  return url->Origin() + url->path.substr(0, url->path.find('/', 1) + 1) + "...";
+  const size_t key = url->path.find('/', 1);
+  return url->Origin() + (key == std::string::npos ? "" : url->path.substr(0, key)) + "/...";
 }
 
 // The same for a webhook, whose path is often its secret.

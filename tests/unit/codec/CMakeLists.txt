@@ -7,7 +7,7 @@ transcoded_library(codec_test_support SOURCES clips.cc image.cc reference.cc
 
 # For both the simulated driver and a real one.
 transcoded_test(gpu_codec_test SIMULATED
-  SOURCES gpu_fixture.cc join_test.cc kernels_test.cc nvdec_test.cc nvenc_test.cc
+  SOURCES gpu_fixture.cc join_test.cc kernels_test.cc nvdec_test.cc nvenc_test.cc package_test.cc
   LIBRARIES codec_test_support
   ENVIRONMENT SIM_GPUS=l4)
 add_dependencies(gpu_codec_test sim_driver)
