@@ -16,8 +16,11 @@ constexpr int kMaxWindow = 256;
 // With one, a core idles whenever its part waits for the GPU, or ends before the others.
 constexpr int kLeastThreads = 2;
 
-// A core may be half of one, the bitrate may be high, and one slow part would hold up the whole job.
-constexpr double kTrustInCores = 0.5;
+// A core may be half of one, the bitrate may be high, and one slow part would hold up the whole
+// job.
+constexpr double kTrustInCores = 0.25;
+// However many threads it has, one software decoder does the work of only so many cores.
+constexpr double kMostCoresInALane = 3;
 
 constexpr double kUnlimited = std::numeric_limits<double>::infinity();
 
@@ -79,6 +82,7 @@ Room RoomOnCores(const MachineLoad& machine, const Work& work, const std::vector
   option.cost = EstimateCost(work, option.route, card, card);
   const Seconds on_cores =
       machine.MakeClaim(option, /*live=*/false, /*own_worker=*/false).seconds[kCores];
+  if (on_cores * engines.pace / engines.lanes > kMostCoresInALane) return {};
   const double pace = kTrustInCores * std::min(idle / on_cores, encoder_pace - engines.pace);
   // Parts are of one length, so a lane on the cores must be as quick as one on an engine.
   const int lanes = static_cast<int>(engines.lanes * std::max(pace, 0.0) / engines.pace);
