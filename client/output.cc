@@ -245,8 +245,9 @@ absl::StatusOr<std::unique_ptr<Output>> Output::Open(const Location& location, I
         fs::canonical(path.has_parent_path() ? path.parent_path() : ".", error) / path.filename();
   }
   if (error) {
-    return Error(kOutputFailed,
-                 absl::StrCat("cannot write ", path.native(), ": ", error.message()));
+    const bool no_folder = error == std::errc::no_such_file_or_directory;
+    return Error(kOutputFailed, absl::StrCat("cannot write ", path.native(), ": ", error.message(),
+                                             no_folder ? "; make its folder first" : ""));
   }
   if (package) return std::make_unique<PackageOutput>(target, std::move(is_input));
   return std::make_unique<FileOutput>(SendableName(path), target, std::move(is_input));

@@ -40,6 +40,13 @@ class Parser {
     } catch (const CLI::CallForVersion& version) {
       return ShowHelp(absl::StrCat(version.what(), "\n"));
     } catch (const CLI::Success&) {
+      // FFmpeg's users type "-height", which would pass for "-h".
+      for (const std::string& word : arguments) {
+        if (word.size() > 2 && word.starts_with("-h") && word != "-help") {
+          return Error(kInvalidSpec,
+                       absl::StrCat("unknown flag ", word, "; long flags begin with two dashes"));
+        }
+      }
       return ShowHelp(app_.help());
     } catch (const CLI::ParseError& error) {
       RETURN_IF_ERROR(NameUnknownWord());

@@ -5,6 +5,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "base/name_pattern.h"
 #include "base/status_macros.h"
 #include "client/failures.h"
 
@@ -12,14 +14,6 @@ namespace transcoded {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool IsMedia(const fs::path& file) {
-  constexpr absl::string_view kExtensions =
-      " .3g2 .3gp .asf .avi .divx .dv .f4v .flv .m2t .m2ts .m2v .m4v .mkv .mod .mov .mp4 .mpeg"
-      " .mpg .mts .mxf .ogv .qt .rm .rmvb .tod .ts .vob .webm .wmv .y4m ";
-  return absl::StrContains(kExtensions,
-                           " " + absl::AsciiStrToLower(file.extension().string()) + " ");
-}
 
 // Links to folders are not followed, since they can form a loop.
 absl::Status Walk(const fs::path& root, const fs::path& below, const fs::path& excluded,
@@ -32,7 +26,7 @@ absl::Status Walk(const fs::path& root, const fs::path& below, const fs::path& e
     if (name.string().starts_with('.') || fs::equivalent(*entry, excluded, unknown)) continue;
     if (fs::is_directory(entry->symlink_status(unknown))) {
       RETURN_IF_ERROR(Walk(root, below / name, excluded, tree));
-    } else if (IsMedia(name) && entry->is_regular_file(unknown)) {
+    } else if (IsMediaName(name) && entry->is_regular_file(unknown)) {
       tree.entries.push_back({below / name});
     } else {
       ++tree.ignored;
@@ -44,6 +38,14 @@ absl::Status Walk(const fs::path& root, const fs::path& below, const fs::path& e
 }
 
 }  // namespace
+
+bool IsMediaName(const fs::path& file) {
+  constexpr absl::string_view kExtensions =
+      " .3g2 .3gp .asf .avi .divx .dv .f4v .flv .m2t .m2ts .m2v .m4v .mkv .mod .mov .mp4 .mpeg"
+      " .mpg .mts .mxf .ogv .qt .rm .rmvb .tod .ts .vob .webm .wmv .y4m ";
+  return absl::StrContains(kExtensions,
+                           " " + absl::AsciiStrToLower(file.extension().string()) + " ");
+}
 
 absl::StatusOr<FolderTree> FolderTree::Read(const fs::path& root, const fs::path& excluded,
                                             const std::string& ending) {
@@ -59,7 +61,13 @@ absl::StatusOr<FolderTree> FolderTree::Read(const fs::path& root, const fs::path
     ++uses[entry.input];
   }
   for (Entry& entry : tree.entries) {
-    entry.output = (uses[stem(entry)] > 1 ? entry.input : stem(entry)).string() + ending;
+    const fs::path base = uses[stem(entry)] > 1 ? entry.input : stem(entry);
+    std::string name = base.filename();
+    // A "%d" in a poster's name would ask for numbered stills.
+    if ((ending == ".jpg" || ending == ".png") && NamePattern::Parse(name)) {
+      name = absl::StrReplaceAll(name, {{"%", "%_"}});
+    }
+    entry.output = (base.parent_path() / name).string() + ending;
   }
   return tree;
 }

@@ -25,4 +25,7 @@ struct FolderTree {
   int ignored = 0;             // Files that are not media, by their extensions.
 };
 
+// By its extension.
+bool IsMediaName(const std::filesystem::path& file);
+
 }  // namespace transcoded

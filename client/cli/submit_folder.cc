@@ -1,12 +1,14 @@
 #include "client/cli/submit_folder.h"
 
 #include <openssl/sha.h>
+#include <sys/stat.h>
 
 #include <cstdio>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
+#include "base/package_name.h"
 #include "base/status_macros.h"
 #include "base/url.h"
 #include "client/cli/commands.h"
@@ -91,6 +93,11 @@ class FolderSubmission {
                 : fs::exists(command_.output, error) && !fs::is_directory(command_.output, error)) {
       return Error(kInvalidSpec, "IN is a folder, so OUT must be a folder or an s3:// prefix");
     }
+    if (const fs::path name = fs::path(command_.output).filename();
+        !fs::exists(command_.output, error) && (NamesPackage(name.native()) || IsMediaName(name))) {
+      return Error(kInvalidSpec,
+                   "IN is a folder, so OUT must be one too; --format picks the kind of file");
+    }
     if (!fs::equivalent(command_.input, command_.output, error)) return absl::OkStatus();
     return Error(kInvalidSpec, "the output is the same folder as the input");
   }
@@ -161,10 +168,15 @@ class FolderSubmission {
   }
 
   bool IsDone(const fs::path& input, const std::string& output) const {
-    std::error_code missing;
-    std::error_code ignored;
-    const fs::file_time_type made = fs::last_write_time(WitnessOf(output), missing);
-    return !to_url_ && !missing && made >= fs::last_write_time(input, ignored);
+    struct stat made {};
+    struct stat source {};
+    if (to_url_ || stat(WitnessOf(output).c_str(), &made) != 0 ||
+        stat(input.c_str(), &source) != 0) {
+      return false;
+    }
+    // A file that is moved or copied in keeps its old modification time, but not its change time.
+    return absl::TimeFromTimespec(made.st_mtim) >=
+           std::max(absl::TimeFromTimespec(source.st_mtim), absl::TimeFromTimespec(source.st_ctim));
   }
 
   // By the job's own list, since renditions are not named as OUT is.

@@ -12,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "base/package_name.h"
 #include "client/utf8.h"
 
 namespace transcoded {
@@ -122,7 +123,14 @@ std::string Table(const std::vector<std::vector<std::string>>& rows) {
 
 std::string DescribeResult(const v1::TranscodeResult& result, absl::string_view output) {
   int64_t bytes = 0;
-  for (const v1::OutputFile& file : result.files()) bytes += file.size_bytes();
+  std::vector<std::string> names;
+  for (const v1::OutputFile& file : result.files()) {
+    bytes += file.size_bytes();
+    names.push_back(file.file_name());
+  }
+  // Renditions are named after OUT, which is then not itself a file.
+  const std::string listed = absl::StrJoin(names, ", ");
+  if (names.size() > 1 && !NamesPackage(std::string(output))) output = listed;
   return Notes(result) +
          Line(absl::StrFormat("%s: %d frames, %s, %s, in %.2f s on %s", output, result.frames(),
                               ClockText(Seconds(result.duration())), SizeText(bytes),

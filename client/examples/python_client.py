@@ -28,6 +28,8 @@ def messages(start: service_pb2.TranscodeStart,
 def stream(channel: grpc.Channel, metadata: Metadata, spec: spec_pb2.TranscodeSpec,
            source: Path, target: Path) -> None:
     """Both files travel over the call, so the daemon may be on another machine."""
+    if target.exists() and target.samefile(source):
+        sys.exit("the output is the same file as the input")
     stub = service_pb2_grpc.TranscodeServiceStub(channel)
     start = service_pb2.TranscodeStart(spec=spec, output_name=target.name)
     draft = target.with_name(f".{target.name}.part")

@@ -145,7 +145,8 @@ class LiveJob {
     open.set_reconnect_timeout_us(timeout);
     ASSIGN_OR_RETURN(*open.mutable_source(),
                      ResolveLiveUrl(start_.input_url(), LiveEnd::kSource, job_.services()));
-    return absl::OkStatus();
+    if (!open.source().listens() || !start_.validate_only()) return absl::OkStatus();
+    return Error(kInvalidSpec, "a dry run cannot plan for a listener, which has no stream yet");
   }
 
   absl::Status OpenOutput(wire::OpenChannel& open) {

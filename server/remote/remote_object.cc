@@ -31,7 +31,8 @@ absl::StatusOr<RemoteObject> RemoteObject::Parse(const RemoteOptions& options,
                    "an S3 URL is s3://BUCKET/KEY; the endpoint and credentials are the daemon's");
     }
   } else if (url.scheme != "http" && url.scheme != "https") {
-    return Error(kInvalidSpec, "a file's URL must be http, https or s3, not " + url.scheme);
+    return Error(kInvalidSpec, "a file's URL must be http, https or s3, not " + url.scheme +
+                                   "; a stream needs --live");
   }
   ASSIGN_OR_RETURN(const UrlParts contacted, object.UnsignedUrl());
   RETURN_IF_ERROR(CheckHttpUrl(options.network, contacted));

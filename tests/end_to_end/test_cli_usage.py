@@ -46,6 +46,7 @@ def test_the_last_of_a_repeated_flag_counts(server):
     ("", "expected a command"),
     ("rnu a b", "unknown command rnu; did you mean run?"),
     ("run a b --hieght 360", "unknown flag --hieght; did you mean --height?"),
+    ("run a b -height 360", "unknown flag -height; long flags begin with two dashes"),
     ("run --codek=av1 a b", "unknown flag --codek; did you mean --codec?"),
     ("run --bitrat 3M a", "did you mean --bitrate?"),
     ("devices --jsno", "did you mean --json?"),

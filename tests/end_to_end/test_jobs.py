@@ -209,6 +209,23 @@ def test_a_folder_is_mirrored_and_what_is_done_is_skipped(daemon, media, tmp_pat
     daemon.cli("submit", tmp_path, tmp_path / "notes.txt", status=2)
 
 
+def test_a_file_that_is_moved_in_is_not_taken_for_done(daemon, media, tmp_path):
+    source, out = tmp_path / "in", tmp_path / "out"
+    source.mkdir()
+    shutil.copy2(media.clip(size="64x64"), tmp_path / "older.mp4")
+
+    def submit():
+        [job_id] = daemon.cli("submit", source, out, "--format", "jpg").stdout.split()
+        return daemon.cli.json("watch", job_id)["result"]["files"][0]["width"]
+
+    shutil.copy(media.clip(), source / "100%d.mov")
+    assert submit() == 320 and os.listdir(out) == ["100%_d.jpg"]
+    (source / "100%d.mov").unlink()
+    (tmp_path / "older.mp4").rename(source / "100%d.mp4")
+    assert submit() == 64
+    assert b"--format" in daemon.cli("submit", source, tmp_path / "all.m3u8", status=2).stderr
+
+
 def test_a_folder_is_not_queued_twice(idle_daemon, media, tmp_path):
     for name in "a.mp4", "b.mp4":
         shutil.copy(short_clip(media), tmp_path / name)

@@ -231,3 +231,9 @@ def test_channels_are_limited(start_daemon, clip, tmp_path):
     live.listen(daemon.cli, live.urls("udp")[0], tmp_path / "first.ts")
     done = daemon.cli("run", clip, tmp_path / "second.ts", "--live", status=4)
     assert b"--max-channels" in done.stderr
+
+
+def test_a_dry_run_does_not_listen(daemon, tmp_path):
+    done = daemon.cli("run", live.urls("udp")[0], tmp_path / "o.ts", "--live", "--dry-run",
+                      status=2)
+    assert b"no stream yet" in done.stderr
