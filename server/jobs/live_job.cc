@@ -104,7 +104,7 @@ class LiveJob {
     RETURN_IF_ERROR(Open());
     LiveTasks tasks(job_, *channel_);
     absl::StatusOr<v1::TranscodeResult> result = Attend(tasks);
-    if (!done_ && folder_ && tally_.position_us() > 0) ClosePlaylists();
+    if (!done_ && folder_ && outlined_) ClosePlaylists();
     return result;
   }
 

@@ -94,7 +94,7 @@ def test_grey_sources(transcode, footage, name, codec, pixels):
 @pytest.mark.parametrize("codec, to", [("hevc", "mp4"), ("hevc", "ts"), ("av1", "webm")])
 def test_hevc_and_av1_keep_hdr(transcode, footage, transfer, codec, to):
     source = Playback(footage.hdr(transfer))
-    output = transcode(source.path, "--codec", codec, to=to)
+    output = transcode(source.path, "--codec", codec, "--quality", 15, to=to)
     assert output.video["pix_fmt"] == "yuv420p10le"
     assert output.colour_tags == ("bt2020", transfer, "bt2020nc", "tv")
     assert output.numbers == list(range(14))

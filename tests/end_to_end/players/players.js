@@ -10,8 +10,10 @@ let player;
 function openHls(url) {
   const hls = new Hls({startLevel: 0});
   hls.on(Hls.Events.ERROR, (event, error) => {
-    // An empty buffer is the mark of a busy machine. A hole in it is the stream's fault.
-    if (error.details !== 'bufferStalledError') errors.push(`${error.details}: ${error.error}`);
+    // An empty buffer is the mark of a busy machine, and a switch aborts the player's own request.
+    // A hole in the buffer is the stream's fault, and counts.
+    if (['bufferStalledError', 'aborted'].includes(error.details)) return;
+    errors.push(`${error.details}: ${error.error}`);
   });
   hls.loadSource(url);
   hls.attachMedia(video);
