@@ -8,21 +8,26 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   message(FATAL_ERROR "TRANSCODED_FUZZ needs -DCMAKE_CXX_COMPILER=clang++")
 endif()
 
-# transcoded_fuzzer(NAME source...), with sources in codec/.
+add_custom_target(fuzzers)
+
+# transcoded_fuzzer(NAME source...)
 function(transcoded_fuzzer name)
-  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/codec/)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
   add_executable(${name} ${name}.cc ${ARGN})
   set(flags -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
   # The library's assertions catch an index that leaves its span but not the allocation.
   target_compile_options(${name} PRIVATE ${flags} -O1 -D_GLIBCXX_ASSERTIONS)
   target_link_options(${name} PRIVATE ${flags})
-  target_link_libraries(${name} PRIVATE PkgConfig::FFMPEG absl::statusor absl::str_format)
+  target_link_libraries(${name} PRIVATE PkgConfig::CRYPTO PkgConfig::FFMPEG absl::statusor
+                        absl::str_format)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  add_dependencies(fuzzers ${name})
 endfunction()
 
-transcoded_fuzzer(audio_header_fuzzer media/audio_header.cc)
-transcoded_fuzzer(bitstream_fuzzer media/bitstream.cc package/codec_string.cc)
-transcoded_fuzzer(embedded_data_fuzzer media/bitstream.cc media/embedded_data.cc)
+transcoded_fuzzer(audio_header_fuzzer codec/media/audio_header.cc)
+transcoded_fuzzer(bitstream_fuzzer codec/media/bitstream.cc codec/package/codec_string.cc)
+transcoded_fuzzer(embedded_data_fuzzer codec/media/bitstream.cc codec/media/embedded_data.cc)
+transcoded_fuzzer(link_fuzzer codec/live/link.cc codec/media/ffmpeg.cc)
 transcoded_fuzzer(names_fuzzer)
-add_custom_target(fuzzers DEPENDS audio_header_fuzzer bitstream_fuzzer names_fuzzer
-                  embedded_data_fuzzer)
+transcoded_fuzzer(token_file_fuzzer server/access/token_file.cc)
+target_link_libraries(token_file_fuzzer PRIVATE transcoded_control)
