@@ -97,7 +97,6 @@ absl::StatusOr<std::unique_ptr<Workspace>> JobOutput::NewWorkspace() const {
 
 absl::Status JobOutput::Deliver(const Workspace& workspace) const {
   ASSIGN_OR_RETURN(const std::vector<std::string> names, FilesIn(workspace));
-  for (const std::string& name : names) RETURN_IF_ERROR(Check(name));
   if (folder_) return workspace.Publish(names);
   if (remote_) return UploaderOf(job_, *remote_).Upload(names, FilesOf(workspace));
   for (const std::string& name : names) RETURN_IF_ERROR(SendFile(workspace, name));
@@ -107,11 +106,16 @@ absl::Status JobOutput::Deliver(const Workspace& workspace) const {
 absl::StatusOr<std::string> JobOutput::Stage(const Workspace& workspace) const {
   if (!remote_ || !remote_->is_s3()) return "";
   ASSIGN_OR_RETURN(const std::vector<std::string> names, FilesIn(workspace));
-  for (const std::string& name : names) RETURN_IF_ERROR(Check(name));
   return UploaderOf(job_, *remote_).Stage(names, FilesOf(workspace));
 }
 
 absl::StatusOr<std::vector<std::string>> JobOutput::FilesIn(const Workspace& workspace) const {
+  ASSIGN_OR_RETURN(std::vector<std::string> names, ListInOrder(workspace));
+  for (const std::string& name : names) RETURN_IF_ERROR(Check(name));
+  return names;
+}
+
+absl::StatusOr<std::vector<std::string>> JobOutput::ListInOrder(const Workspace& workspace) const {
   const wire::Outline& outline = job_.outline();
   std::vector<std::string> planned(outline.file_names().begin(), outline.file_names().end());
   if (!outline.numbered_stills() && !outline.packaged()) return planned;

@@ -40,7 +40,7 @@ class JobOutput {
   // the text returned. For any other destination it does nothing, and the text is empty.
   absl::StatusOr<std::string> Stage(const Workspace& workspace) const;
 
-  // In the order in which they should appear.
+  // In the order in which they should appear. Fails unless each passes Check.
   absl::StatusOr<std::vector<std::string>> FilesIn(const Workspace& workspace) const;
 
   // Null unless the output is a path.
@@ -48,6 +48,7 @@ class JobOutput {
 
  private:
   absl::Status CheckRemote(const std::string& name) const;
+  absl::StatusOr<std::vector<std::string>> ListInOrder(const Workspace& workspace) const;
   absl::Status SendFile(const Workspace& workspace, const std::string& name) const;
 
   const Job& job_;

@@ -147,7 +147,6 @@ class DurableFileJob final : public FileJob, private PieceJournal {
     *publication.mutable_result() = result;
     if (job().start().has_output_path()) {
       ASSIGN_OR_RETURN(const std::vector<std::string> names, destination().FilesIn(workspace));
-      for (const std::string& name : names) RETURN_IF_ERROR(destination().Check(name));
       RETURN_IF_ERROR(folder_.Sync(output_name_));
       publication.set_workspace(output_name_);
       publication.mutable_file_names()->Assign(names.begin(), names.end());
