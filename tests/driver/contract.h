@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "tests/driver/gpu.h"
+#include "tests/driver/missing_gpu.h"
 
 namespace transcoded::driver_test {
 
@@ -12,7 +13,8 @@ namespace transcoded::driver_test {
 class Contract : public testing::Test {
  protected:
   void SetUp() override {
-    if (const int result = cuInit(0)) GTEST_SKIP() << "no GPU: cuInit returned " << result;
+    if (const int result = cuInit(0))
+      END_TEST_WITHOUT_GPU("cuInit returned " + std::to_string(result));
     gpu_ = std::make_unique<Gpu>();
   }
 

@@ -45,7 +45,8 @@ TEST_F(CudaContract, NvmlFindsTheDeviceByUuid) {
     std::snprintf(digits, sizeof digits, dash ? "-%02x" : "%02x", uuid.bytes[i] & 255);
     text += digits;
   }
-  if (const int result = nvmlInit()) GTEST_SKIP() << "nvmlInit returned " << result;
+  if (const int result = nvmlInit())
+    END_TEST_WITHOUT_GPU("nvmlInit returned " + std::to_string(result));
   void* device = nullptr;
   ASSERT_EQ(nvmlDeviceGetHandleByUUID(text.c_str(), &device), 0) << text;
   unsigned percent = 101;

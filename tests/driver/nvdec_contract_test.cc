@@ -171,6 +171,24 @@ TEST_F(NvdecContract, AnOddSizeRoundedUpIsNotScaled) {
   EXPECT_EQ(row(client.images[0]), row(expected)) << Geometry(client.formats[0]);
 }
 
+TEST_F(NvdecContract, IgnoresVp9sOrderToShowAPictureAgain) {
+  std::vector<Packet> clip = MakeClip({cudaVideoCodec_VP9, 320, 180, 3});
+  clip.push_back({{0x88}, 3 * kFrameTicks});
+  NvdecClient client(gpu());
+  ASSERT_EQ(client.Play(cudaVideoCodec_VP9, clip), 0);
+  EXPECT_EQ(DecodeInSoftware(cudaVideoCodec_VP9, clip).images.size(), 4U);
+  EXPECT_EQ(client.images.size(), 3U);
+}
+
+TEST_F(NvdecContract, GivesAHiddenVp8FramesTimeToTheNextPicture) {
+  std::vector<Packet> clip = MakeClip({cudaVideoCodec_VP8, 320, 180, 4});
+  clip[1].bytes[0] &= ~0x10;
+  NvdecClient client(gpu());
+  ASSERT_EQ(client.Play(cudaVideoCodec_VP8, clip), 0);
+  ASSERT_EQ(client.images.size(), 3U);
+  EXPECT_EQ(client.images[1].timestamp, clip[1].timestamp);
+}
+
 TEST_F(NvdecContract, ADecoderServesOneParserAfterAnother) {
   NvdecClient client(gpu());
   client.reconfigure = false;

@@ -18,7 +18,7 @@ class NvencContract : public Contract {
     const NvencClient probe(gpu());
     if (probe.open_status == 0) return;
     EXPECT_EQ(probe.session, nullptr);
-    GTEST_SKIP() << "no encoder: opening a session returned " << probe.open_status;
+    END_TEST_WITHOUT_GPU("opening an encoder returned " + std::to_string(probe.open_status));
   }
 };
 

@@ -27,8 +27,8 @@ sim_library(sim_nvdec nvcuvid
   LIBRARIES sim_cuda sim_machine PkgConfig::FFMPEG)
 sim_library(sim_nvenc nvidia-encode
   SOURCES nvenc/api.cc nvenc/bitstream.cc nvenc/buffers.cc nvenc/capabilities.cc nvenc/config.cc
-          nvenc/input_picture.cc nvenc/picture_queue.cc nvenc/reorder.cc nvenc/sdk.cc
-          nvenc/session.cc nvenc/software_encoder.cc
+          nvenc/input_picture.cc nvenc/levels.cc nvenc/picture_queue.cc nvenc/reorder.cc
+          nvenc/sdk.cc nvenc/session.cc nvenc/software_encoder.cc
   LIBRARIES sim_cuda sim_machine PkgConfig::FFMPEG)
 # These loop over every pixel.
 set_source_files_properties(product_kernels.cc nvdec/post_process.cc nvenc/input_picture.cc

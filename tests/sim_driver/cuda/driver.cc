@@ -142,17 +142,17 @@ void Poison(CUresult error) {
 
 CUresult StickyError() { return sticky_error; }
 
-Injection AdmitCall(int gpu, const PictureSizes& sizes) {
+Injection AdmitCall(int gpu, const Subject& subject) {
   if (StickyError() == CUDA_ERROR_UNKNOWN) return {Injection::kLost};
   if (StickyError() != CUDA_SUCCESS) return {Injection::kSticky};
-  const Injection injection = Inject(gpu, sizes);
+  const Injection injection = Inject(gpu, subject);
   if (injection.kind == Injection::kSticky) Poison(kIllegalAddress);
   if (injection.kind == Injection::kLost) Poison(CUDA_ERROR_UNKNOWN);
   return injection;
 }
 
-CUresult Admit(int gpu, const PictureSizes& sizes) {
-  const Injection injection = AdmitCall(gpu, sizes);
+CUresult Admit(int gpu, const Subject& subject) {
+  const Injection injection = AdmitCall(gpu, subject);
   if (injection.kind == Injection::kNoMemory) return kOutOfMemory;
   if (injection.kind == Injection::kError) return static_cast<CUresult>(injection.code);
   return StickyError();

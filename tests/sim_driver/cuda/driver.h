@@ -95,19 +95,19 @@ void Poison(CUresult error);
 CUresult StickyError();
 
 // Applies faults and the sticky error to the current call. Call it without the driver mutex.
-Injection AdmitCall(int gpu, const PictureSizes& sizes);
-CUresult Admit(int gpu, const PictureSizes& sizes = {});
+Injection AdmitCall(int gpu, const Subject& subject);
+CUresult Admit(int gpu, const Subject& subject = {});
 
 CUresult CheckCurrentContext();
 
 // Runs `body(context)` as the driver call `name`, which needs a current context, under the driver
 // mutex. Work that the call waited for may have poisoned the process.
 template <typename Body>
-CUresult InContext(const char* name, Body body, const PictureSizes& sizes = {}) {
+CUresult InContext(const char* name, Body body, const Subject& subject = {}) {
   const CallScope call(name);
   SIM_TRY(CheckCurrentContext());
   const std::shared_ptr<Context> context = ContextStack().back();
-  SIM_TRY(Admit(context->gpu, sizes));
+  SIM_TRY(Admit(context->gpu, subject));
   const DriverLock lock(DriverMutex());
   SIM_TRY(body(context));
   return StickyError();

@@ -19,6 +19,7 @@ struct Fault {
   std::string call;
   int gpu = kNoGpu;
   std::optional<Size> size;
+  std::vector<std::string> traits;
   int64_t nth = 1;
   int64_t times = 0;  // 0 is without limit.
   int code = 999;
@@ -32,6 +33,11 @@ bool IsOneOf(std::string_view text, std::initializer_list<std::string_view> choi
   return std::ranges::find(choices, text) != choices.end();
 }
 
+bool SpoilsPictures(std::string_view kind) {
+  return IsOneOf(kind, {"skip", "drop", "repeat", "delay", "mistime", "smear", "lose", "garble",
+                        "misdeclare"});
+}
+
 int Integer(const std::string& text) { return static_cast<int>(ParseNumber(text)); }
 
 void SetFilter(const std::string& key, const std::string& value, Fault& fault) {
@@ -43,6 +49,8 @@ void SetFilter(const std::string& key, const std::string& value, Fault& fault) {
     const std::vector<std::string> sides = Split(value, "x");
     if (sides.size() != 2) Die("not a size: " + value);
     fault.size = Size{Integer(sides[0]), Integer(sides[1])};
+  } else if (key == "with") {
+    fault.traits = Split(value, ",");
   } else if (key == "nth") {
     fault.nth = Integer(value);
   } else if (key == "times") {
@@ -74,7 +82,8 @@ std::vector<Fault> CurrentFaults() {
     const std::vector<std::string> words = Split(line, " \t");
     if (words.empty()) continue;
     Fault fault{.line = line, .kind = words[0]};
-    if (!IsOneOf(fault.kind, {"hang", "sticky", "crash", "error", "oom", "lost", "load"})) {
+    if (!IsOneOf(fault.kind, {"hang", "sticky", "crash", "error", "oom", "lost", "load"}) &&
+        !SpoilsPictures(fault.kind)) {
       Die("unknown fault: " + line);
     }
     for (size_t i = 1; i < words.size(); ++i) {
@@ -96,11 +105,12 @@ bool HitsCall(const Fault& fault, std::string_view call) {
   return IsOneOf(call, {"cuvidDecodePicture", "cuLaunchKernel", "nvEncEncodePicture"});
 }
 
-bool Fires(const Fault& fault, int gpu, const PictureSizes& sizes) {
-  if (fault.kind == "load" || !fault.IsOn(gpu) || !HitsCall(fault, CallScope::Current())) {
-    return false;
+bool Fires(const Fault& fault, int gpu, const Subject& subject) {
+  if (!fault.IsOn(gpu)) return false;
+  if (fault.size && fault.size != subject.shown && fault.size != subject.coded) return false;
+  for (const std::string& trait : fault.traits) {
+    if (std::ranges::count(subject.traits, trait) == 0) return false;
   }
-  if (fault.size && fault.size != sizes.shown && fault.size != sizes.coded) return false;
   if (!fault.IsCounted()) return true;
   const int64_t count = CountOccurrence(fault.line);
   return count >= fault.nth && (fault.times == 0 || count < fault.nth + fault.times);
@@ -114,9 +124,12 @@ void HangWhilePresent(const std::string& line) {
 
 }  // namespace
 
-Injection Inject(int gpu, const PictureSizes& sizes) {
+Injection Inject(int gpu, const Subject& subject) {
   for (const Fault& fault : CurrentFaults()) {
-    if (!Fires(fault, gpu, sizes)) continue;
+    if (fault.kind == "load" || SpoilsPictures(fault.kind) ||
+        !HitsCall(fault, CallScope::Current()) || !Fires(fault, gpu, subject)) {
+      continue;
+    }
     LogEvent("fault", gpu, {{"kind", fault.kind}, {"call", CallScope::Current()}});
     if (fault.kind == "sticky") return {Injection::kSticky};
     if (fault.kind == "lost") return {Injection::kLost};
@@ -128,10 +141,18 @@ Injection Inject(int gpu, const PictureSizes& sizes) {
   return {};
 }
 
+bool Spoils(std::string_view kind, int gpu, const Subject& subject) {
+  const bool hit = std::ranges::any_of(CurrentFaults(), [&](const Fault& fault) {
+    return fault.kind == kind && Fires(fault, gpu, subject);
+  });
+  if (hit) LogEvent("fault", gpu, {{"kind", kind}, {"call", CallScope::Current()}});
+  return hit;
+}
+
 bool IsLost(int gpu) {
   return std::ranges::any_of(CurrentFaults(), [gpu](const Fault& fault) {
     return fault.kind == "lost" && fault.IsOn(gpu) && fault.call.empty() && !fault.size &&
-           !fault.IsCounted();
+           fault.traits.empty() && !fault.IsCounted();
   });
 }
 

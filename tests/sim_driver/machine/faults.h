@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
+#include <vector>
 
 // The faults in SIM_FAULTS and in the file beside the log. Everything here is thread-safe.
 
@@ -13,9 +15,11 @@ struct Size {
 };
 
 // The pictures that a call is about, if any.
-struct PictureSizes {
+struct Subject {
   Size shown;
   Size coded;
+  // The words that a fault's `with=` matches: the codec's name, and the features in use.
+  std::vector<std::string_view> traits;
 };
 
 struct Injection {
@@ -26,7 +30,10 @@ struct Injection {
 
 // What happens to the current call (see CallScope). Hangs and crashes happen in here, so the
 // caller holds no lock that other calls need.
-Injection Inject(int gpu, const PictureSizes& sizes = {});
+Injection Inject(int gpu, const Subject& subject = {});
+
+// Whether a fault of this kind, which spoils a picture and reports no error, hits one now.
+bool Spoils(std::string_view kind, int gpu, const Subject& subject);
 
 bool IsLost(int gpu);
 

@@ -23,9 +23,9 @@ CUresult OnDecoder(const char* name, CUvideodecoder handle, Body body) {
   if (!decoder) return kInvalidHandle;
   std::unique_lock lock(DriverMutex());
   if (!decoder->has_context_lock() && !OwnerIsCurrent(*decoder)) return kInvalidContext;
-  const PictureSizes sizes = decoder->sizes();
+  const Subject subject = decoder->subject();
   lock.unlock();
-  SIM_TRY(Admit(decoder->context->gpu, sizes));
+  SIM_TRY(Admit(decoder->context->gpu, subject));
   lock.lock();
   return body(*decoder);
 }
@@ -64,8 +64,9 @@ CUresult cuvidGetDecoderCaps(CUVIDDECODECAPS* caps) {
 
 CUresult cuvidCreateDecoder(CUvideodecoder* handle, CUVIDDECODECREATEINFO* info) {
   const auto& area = info->display_area;
-  const PictureSizes sizes{{area.right - area.left, area.bottom - area.top},
-                           {static_cast<int>(info->ulWidth), static_cast<int>(info->ulHeight)}};
+  const Subject subject{{area.right - area.left, area.bottom - area.top},
+                        {static_cast<int>(info->ulWidth), static_cast<int>(info->ulHeight)},
+                        TraitsOf(info->CodecType, info->bitDepthMinus8)};
   const auto create = [&](const auto& context) {
     const auto decoder = Create<Decoder>(context);
     const CUresult result = decoder->Open(*info);
@@ -73,7 +74,7 @@ CUresult cuvidCreateDecoder(CUvideodecoder* handle, CUVIDDECODECREATEINFO* info)
     *handle = result == CUDA_SUCCESS ? decoder->handle : nullptr;
     return result;
   };
-  return InContext("cuvidCreateDecoder", create, sizes);
+  return InContext("cuvidCreateDecoder", create, subject);
 }
 
 CUresult cuvidDestroyDecoder(CUvideodecoder handle) {

@@ -43,6 +43,11 @@ const DecoderCodec* FindDecoderCodec(cudaVideoCodec type) {
   return nullptr;
 }
 
+std::vector<std::string_view> TraitsOf(cudaVideoCodec type, unsigned extra_bits) {
+  const DecoderCodec* codec = FindDecoderCodec(type);
+  return {codec != nullptr ? codec->name : "", extra_bits > 0 ? "10bit" : "8bit"};
+}
+
 void FillDecoderCaps(const Card& card, CUVIDDECODECAPS& caps) {
   caps = {caps.eCodecType, caps.eChromaFormat, caps.nBitDepthMinus8};
   const DecoderCodec* codec = FindDecoderCodec(caps.eCodecType);

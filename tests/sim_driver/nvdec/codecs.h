@@ -22,6 +22,9 @@ struct DecoderCodec {
 // Null for a codec that is not simulated.
 const DecoderCodec* FindDecoderCodec(cudaVideoCodec type);
 
+// For a fault's `with=`.
+std::vector<std::string_view> TraitsOf(cudaVideoCodec type, unsigned extra_bits);
+
 // Fills the outputs of `caps` from its three inputs.
 void FillDecoderCaps(const Card& card, CUVIDDECODECAPS& caps);
 

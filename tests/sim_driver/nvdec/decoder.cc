@@ -109,8 +109,8 @@ CUresult Decoder::Configure(const CUVIDDECODECREATEINFO& info, const char* event
   surfaces_.resize(info.ulNumDecodeSurfaces);
   LogEvent(event, context->gpu,
            {{"codec", FindDecoderCodec(info.CodecType)->name},
-            {"width", sizes().coded.width},
-            {"height", sizes().coded.height}});
+            {"width", subject().coded.width},
+            {"height", subject().coded.height}});
   return CUDA_SUCCESS;
 }
 
@@ -152,6 +152,15 @@ CUresult Decoder::Decode(const CUVIDPICPARAMS& params) {
     return Refuse(kInvalidValue, gpu, "decode_surfaces",
                   "the decoder has fewer surfaces than the stream or the parser uses");
   }
+  if (picture->predicted && pictures_ == 0) {
+    return Refuse(kInvalidValue, gpu, "lost_references",
+                  "a new decoder lacks the pictures that this one refers to");
+  }
+  if (format.codec == cudaVideoCodec_VP8 && parser_.value_or(picture->parser) != picture->parser) {
+    return Refuse(kInvalidValue, gpu, "vp8_reuse",
+                  "a decoder that had another stream gives wrong pixels");
+  }
+  parser_ = picture->parser;
   const Card& card = GetGpu(gpu).card;
   const bool like_hevc = format.codec == cudaVideoCodec_HEVC || format.codec >= cudaVideoCodec_VP9;
   const double seconds = format.coded_width * format.coded_height / (1920.0 * 1088) /
@@ -192,12 +201,16 @@ CUresult Decoder::Map(int index, const CUVIDPROCPARAMS& params, CUdeviceptr& add
     field =
         (params.top_field_first != 0) != (params.second_field != 0) ? Field::kTop : Field::kBottom;
   }
-  output->stream->Wait(output->unmapped);
-  output->stream->Enqueue([memory = output->memory, picture = surfaces_[index].picture,
-                           layout = layout_, field](const Work& work) {
+  // As on an H100, JPEG takes no notice of the stream that was named.
+  const std::shared_ptr<Stream> writer =
+      info_.CodecType == cudaVideoCodec_JPEG ? FindStream(context, nullptr) : output->stream;
+  writer->Wait(output->unmapped);
+  writer->Enqueue([memory = output->memory, picture = surfaces_[index].picture, layout = layout_,
+                   field, smeared = Spoils("smear", context->gpu, subject())](const Work& work) {
     memory->unmapped = false;
-    PostProcess(*picture->frame, layout, field,
-                memory->Touch(work, memory->range(), Access::kWrite));
+    uint8_t* bytes = memory->Touch(work, memory->range(), Access::kWrite);
+    PostProcess(*picture->frame, layout, field, bytes);
+    if (smeared) std::fill_n(bytes, layout.pitch() * layout.target.height / 2, 0);
   });
   address = output->memory->range().begin;
   pitch = layout_.pitch();
@@ -229,8 +242,9 @@ Clock::time_point Decoder::ReadyAt(int index) const {
                                                      : Clock::time_point();
 }
 
-PictureSizes Decoder::sizes() const {
-  return {layout_.crop.size(), MakeSize(info_.ulWidth, info_.ulHeight)};
+Subject Decoder::subject() const {
+  return {layout_.crop.size(), MakeSize(info_.ulWidth, info_.ulHeight),
+          TraitsOf(info_.CodecType, info_.bitDepthMinus8)};
 }
 
 bool Decoder::AnyMapped() const {

@@ -26,7 +26,7 @@ class Decoder : public Resource {
 
   // When the engine finishes that picture; mapping waits until then.
   Clock::time_point ReadyAt(int index) const;
-  PictureSizes sizes() const;
+  Subject subject() const;
   // With a context lock, the driver makes the context current itself.
   bool has_context_lock() const { return info_.vidLock != nullptr; }
 
@@ -54,6 +54,7 @@ class Decoder : public Resource {
   std::vector<Output> outputs_;
   Clock::time_point busy_until_;
   int64_t pictures_ = 0;
+  std::optional<int> parser_;
 };
 
 }  // namespace transcoded::sim

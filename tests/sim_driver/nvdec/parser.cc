@@ -25,6 +25,18 @@ int64_t FrameDuration(const CUVIDEOFORMAT& format, int64_t clock_rate) {
   return rate.numerator > 0 ? clock_rate * rate.denominator / rate.numerator : clock_rate / 30;
 }
 
+bool Suffers(std::string_view fault, const CUVIDEOFORMAT& format) {
+  return Spoils(fault, CurrentGpu(),
+                {{format.display_area.right, format.display_area.bottom},
+                 {static_cast<int>(format.coded_width), static_cast<int>(format.coded_height)},
+                 TraitsOf(format.codec, format.bit_depth_luma_minus8)});
+}
+
+// The bit follows the frame marker and the profile, which in profile 3 has a third bit.
+bool IsVp9ShowExistingFrame(uint8_t first_byte) {
+  return (first_byte & ((first_byte & 0x30) == 0x30 ? 0x04 : 0x08)) != 0;
+}
+
 }  // namespace
 
 ParserCallback& CurrentParserCallback() {
@@ -34,6 +46,8 @@ ParserCallback& CurrentParserCallback() {
 
 Parser::Parser(const DecoderCodec& codec, const CUVIDPARSERPARAMS& params)
     : codec_(codec), params_(params), splitter_(codec), decoder_(codec) {
+  static std::atomic<int> parsers = 0;
+  serial_number_ = ++parsers;
   const CUVIDEOFORMATEX* info = params.pExtVideoInfo;
   if (info != nullptr && (codec.start_codes || codec.type == cudaVideoCodec_AV1)) {
     // A long header runs past the end of the structure; FFmpeg allocates room for that.
@@ -52,10 +66,11 @@ bool Parser::Parse(const CUVIDSOURCEDATAPACKET& packet) {
   bytes.insert(bytes.end(), packet.payload, packet.payload + packet.payload_size);
   std::optional<int64_t> timestamp;
   if (packet.flags & CUVID_PKT_TIMESTAMP) timestamp = packet.timestamp;
-  // An earlier packet without the flag may have left a picture of its own behind.
-  int pictures = splitter_.IsHoldingBytes() ? -1 : 0;
+  // As on an H100, this counts a picture that an earlier packet without the flag left waiting.
+  int pictures = 0;
   for (AccessUnit& unit : splitter_.Split(bytes, timestamp, end_of_stream || end_of_picture)) {
-    if (end_of_picture && codec_.start_codes && splitter_.HasPicture(unit) && ++pictures > 1) {
+    if (end_of_picture && codec_.start_codes && !SlicesOf(codec_, unit).offsets.empty() &&
+        ++pictures > 1) {
       Violation(CurrentGpu(), "end_of_picture", "a second picture or field in the packet is lost");
       break;
     }
@@ -63,14 +78,30 @@ bool Parser::Parse(const CUVIDSOURCEDATAPACKET& packet) {
   }
 
   bool ok = true;
-  for (const AccessUnit& unit : units) ok = ok && Report(decoder_.Decode(unit));
+  for (const AccessUnit& unit : units) ok = ok && Decode(unit);
   if (!ok || !end_of_stream) return ok;
-  if (!Report(decoder_.Drain()) || !DisplayDownTo(0)) return false;
+  if (!Report(decoder_.Drain())) return false;
+  if (delayed_) display_queue_.push_back(*std::exchange(delayed_, std::nullopt));
+  if (!DisplayDownTo(0)) return false;
   waiting_.clear();
   if ((packet.flags & CUVID_PKT_NOTIFY_EOS) && params_.pfnDisplayPicture != nullptr) {
     params_.pfnDisplayPicture(params_.pUserData, nullptr);
   }
   return true;
+}
+
+// As on an H100 with driver 580: VP9's order to show an earlier picture is ignored, and after a
+// hidden frame of VP8 or VP9 the timestamps run behind the pictures.
+bool Parser::Decode(const AccessUnit& unit) {
+  const bool vp9 = codec_.type == cudaVideoCodec_VP9;
+  if (vp9 && IsVp9ShowExistingFrame(unit.bytes.front())) return true;
+  if (format_ && Suffers("skip", *format_)) return true;
+  const DecodeResult result = decoder_.Decode(unit);
+  if (vp9 && result.started.size() > result.shown.size()) stray_timestamps_.insert(last_timestamp_);
+  if (codec_.type == cudaVideoCodec_VP8 && result.shown.empty() && unit.timestamp) {
+    stray_timestamps_.insert(*unit.timestamp);
+  }
+  return Report(result);
 }
 
 bool Parser::Report(const DecodeResult& result) {
@@ -82,6 +113,9 @@ bool Parser::Report(const DecodeResult& result) {
   }
   waiting_.insert(waiting_.end(), result.started.begin(), result.started.end());
   if (!AnnounceWaiting()) return false;
+  if (result.continued && IndexOf(result.continued) >= 0 && !AnnounceParts(result.continued)) {
+    return false;
+  }
   for (const ShownPicture& shown : result.shown) {
     if (!Show(shown)) return false;
   }
@@ -95,7 +129,7 @@ bool Parser::AnnounceWaiting() {
       waiting_.pop_front();
       continue;
     }
-    if (format_) {
+    if (format_ && codec_.start_codes) {
       // A new sequence starts once the old one is all shown. Otherwise one index is kept back for
       // a picture that is shown before its turn.
       const size_t needed = IsSameSequence(*format_, picture->format) ? 2 : slots_.size();
@@ -110,13 +144,16 @@ bool Parser::AnnounceWaiting() {
   return true;
 }
 
-bool Parser::StartSequence(const CUVIDEOFORMAT& format) {
+bool Parser::StartSequence(const Picture& first) {
+  const CUVIDEOFORMAT& format = first.format;
+  if (delayed_) display_queue_.push_back(*std::exchange(delayed_, std::nullopt));
   if (!DisplayDownTo(0)) return false;
   int answer = 1;
   if (params_.pfnSequenceCallback != nullptr) {
     CUVIDEOFORMATEX extended = {.format = format};
     if (format.codec == cudaVideoCodec_AV1) {
-      extended.av1 = {format.coded_width, format.coded_height};
+      extended.av1.max_width = first.greatest.width;
+      extended.av1.max_height = first.greatest.height;
       extended.format.seqhdr_data_length = sizeof extended.av1;
     }
     CurrentParserCallback().sequence = true;
@@ -138,7 +175,7 @@ bool Parser::StartSequence(const CUVIDEOFORMAT& format) {
 
 bool Parser::Announce(const std::shared_ptr<Picture>& picture) {
   const CUVIDEOFORMAT& format = picture->format;
-  if ((!format_ || !IsSameSequence(*format_, format)) && !StartSequence(format)) return false;
+  if ((!format_ || !IsSameSequence(*format_, format)) && !StartSequence(*picture)) return false;
   // libavcodec may deepen its reordering later, but a real parser states its need once a sequence.
   if (format_) picture->format.min_num_decode_surfaces = format_->min_num_decode_surfaces;
   while (FreeSlots() == 0 && !display_queue_.empty()) {
@@ -148,16 +185,37 @@ bool Parser::Announce(const std::shared_ptr<Picture>& picture) {
     return std::pair(candidate.picture != nullptr, candidate.freed_at);
   });
   slot->picture = picture;
+  picture->parser = serial_number_;
+  return AnnounceParts(picture);
+}
+
+bool Parser::AnnounceParts(const std::shared_ptr<Picture>& picture) {
   if (params_.pfnDecodePicture == nullptr) return true;
-  CUVIDPICPARAMS params = {};
-  params.PicWidthInMbs =
-      (format.coded_width + (format.codec <= cudaVideoCodec_MPEG2 ? 0 : 15)) / 16;
-  params.FrameHeightInMbs = (format.coded_height + 15) / 16;
-  params.CurrPicIdx = slot - slots_.begin();
-  CurrentParserCallback().picture = picture;
-  const int answer = params_.pfnDecodePicture(params_.pUserData, &params);
-  CurrentParserCallback().picture = nullptr;
-  return answer != 0;
+  const CUVIDEOFORMAT& format = picture->format;
+  // libavcodec may show a picture that it made up.
+  if (picture->parts.empty()) picture->parts.emplace_back();
+  while (picture->announced_parts < picture->parts.size()) {
+    CUVIDPICPARAMS params = {};
+    params.second_field = picture->announced_parts;
+    const CodedSlices& slices = picture->parts[picture->announced_parts++];
+    params.PicWidthInMbs =
+        (format.coded_width + (format.codec <= cudaVideoCodec_MPEG2 ? 0 : 15)) / 16;
+    params.FrameHeightInMbs = (format.coded_height + 15) / 16;
+    params.CurrPicIdx = IndexOf(picture);
+    params.field_pic_flag = slices.field;
+    params.bottom_field_flag = slices.bottom_field;
+    params.pBitstreamData = slices.bytes.data();
+    params.nBitstreamDataLen = slices.bytes.size();
+    params.pSliceDataOffsets = slices.offsets.data();
+    params.nNumSlices = slices.offsets.size();
+    if (format.codec == cudaVideoCodec_AV1)
+      params.CodecSpecific.av1.decodePicIdx = params.CurrPicIdx;
+    CurrentParserCallback().picture = picture;
+    const int answer = params_.pfnDecodePicture(params_.pUserData, &params);
+    CurrentParserCallback().picture = nullptr;
+    if (answer == 0) return false;
+  }
+  return true;
 }
 
 bool Parser::Show(const ShownPicture& shown) {
@@ -166,21 +224,44 @@ bool Parser::Show(const ShownPicture& shown) {
     std::erase(waiting_, shown.picture);
     if (!Announce(shown.picture)) return false;
   }
-  const int index = IndexOf(shown.picture);
-  const int64_t timestamp = shown.timestamp.value_or(next_timestamp_);
-  next_timestamp_ =
-      static_cast<uint64_t>(timestamp) + FrameDuration(shown.picture->format, params_.ulClockRate);
-  slots_[index].queued_for_display = true;
-  display_queue_.push_back(
-      {index, !shown.interlaced, shown.top_field_first, shown.repeated_fields, timestamp});
+  const CUVIDEOFORMAT& format = shown.picture->format;
+  CUVIDPARSERDISPINFO info{IndexOf(shown.picture), !shown.interlaced, shown.top_field_first,
+                           shown.repeated_fields, TakeTimestamp(shown)};
+  const auto suffers = [&](std::string_view fault) { return Suffers(fault, format); };
+  if (suffers("drop")) {
+    stray_timestamps_.insert(info.timestamp);
+    return true;
+  }
+  if (suffers("mistime")) info.timestamp = next_timestamp_;
+  slots_[info.picture_index].queued_for_display = true;
+  if (!delayed_ && suffers("delay")) {
+    delayed_ = info;
+    return true;
+  }
+  display_queue_.push_back(info);
+  if (suffers("repeat")) display_queue_.push_back(info);
+  if (delayed_) {
+    std::swap(delayed_->timestamp, display_queue_.back().timestamp);
+    display_queue_.push_back(*std::exchange(delayed_, std::nullopt));
+  }
   return DisplayDownTo(params_.ulMaxDisplayDelay);
+}
+
+int64_t Parser::TakeTimestamp(const ShownPicture& shown) {
+  stray_timestamps_.insert(shown.timestamp.value_or(next_timestamp_));
+  last_timestamp_ = stray_timestamps_.extract(stray_timestamps_.begin()).value();
+  next_timestamp_ = static_cast<uint64_t>(last_timestamp_) +
+                    FrameDuration(shown.picture->format, params_.ulClockRate);
+  return last_timestamp_;
 }
 
 bool Parser::DisplayDownTo(size_t count) {
   while (display_queue_.size() > count) {
     CUVIDPARSERDISPINFO info = display_queue_.front();
     display_queue_.pop_front();
-    Release(slots_[info.picture_index]);
+    Slot& slot = slots_[info.picture_index];
+    slot.queued_for_display = false;
+    if (codec_.type != cudaVideoCodec_VP9) Release(slot);
     if (params_.pfnDisplayPicture == nullptr) continue;
     if (params_.pfnDisplayPicture(params_.pUserData, &info) == 0) return false;
   }

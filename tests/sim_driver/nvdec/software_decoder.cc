@@ -25,6 +25,9 @@ void SetGeometry(const DecoderCodec& codec, Size shown, const AVFrame& frame, CU
   // As on an H100 with driver 580, H.264 loses its crop on the left and at the top.
   const bool h264 = codec.type == cudaVideoCodec_H264;
   out.display_area = {h264 ? 0 : left, h264 ? 0 : top, left + shown.width, top + shown.height};
+  if (codec.type == cudaVideoCodec_VP8) {
+    out.display_area = {0, 0, AlignUp(shown.width, 2), AlignUp(shown.height, 2)};
+  }
   const AVRational pixel =
       frame.sample_aspect_ratio.num > 0 ? frame.sample_aspect_ratio : AVRational{1, 1};
   av_reduce(&out.display_aspect_ratio.x, &out.display_aspect_ratio.y,
@@ -45,14 +48,15 @@ bool SoftwareDecoder::Open(const AccessUnit& first) {
   context_->log_level_offset = kSilentLogOffset;
   context_->thread_count = 1;
   context_->apply_cropping = 0;
-  if (codec_.start_codes) {
+  if (codec_.start_codes || codec_.type == cudaVideoCodec_VP9) {
     context_->opaque = this;
     context_->get_buffer2 = GetBuffer;
     context_->export_side_data |= AV_CODEC_EXPORT_DATA_FILM_GRAIN;  // Only AV1's is applied.
   }
   // Reorder as deeply as the level allows, like hardware, instead of guessing and losing frames.
   if (codec_.type == cudaVideoCodec_H264) context_->strict_std_compliance = FF_COMPLIANCE_STRICT;
-  if (codec_.type == cudaVideoCodec_VC1) {
+  // From its header, libdav1d tells the greatest size of AV1's frames.
+  if (codec_.type == cudaVideoCodec_VC1 || codec_.type == cudaVideoCodec_AV1) {
     context_->extradata =
         static_cast<uint8_t*>(av_mallocz(first.bytes.size() + AV_INPUT_BUFFER_PADDING_SIZE));
     if (context_->extradata == nullptr) Die("out of memory");
@@ -60,6 +64,7 @@ bool SoftwareDecoder::Open(const AccessUnit& first) {
     std::ranges::copy(first.bytes, context_->extradata);
   }
   if (avcodec_open2(context_.get(), decoder, nullptr) < 0) context_.reset();
+  if (context_) greatest_ = {context_->width, context_->height};
   return context_ != nullptr;
 }
 
@@ -76,8 +81,11 @@ std::shared_ptr<Picture> SoftwareDecoder::MakePicture(const AVFrame& frame) cons
   format.progressive_sequence = !interlaced_;
   format.bit_depth_luma_minus8 = format.bit_depth_chroma_minus8 = layout.comp[0].depth - 8;
   format.chroma_format = ChromaFormat(layout);
+  // libavcodec holds on to three VP9 pictures besides the eight references.
   format.min_num_decode_surfaces =
-      codec_.start_codes ? std::min(std::max(context_->refs, context_->has_b_frames) + 4, 20) : 10;
+      codec_.start_codes ? std::min(std::max(context_->refs, context_->has_b_frames) + 4, 20) : 13;
+  picture->greatest = {std::max(greatest_.width, frame.width),
+                       std::max(greatest_.height, frame.height)};
   // Until it is shown, a frame has its coded size and only the context knows the cropped one.
   const Size shown = codec_.start_codes ? Size{context_->width, context_->height}
                                         : Size{frame.width, frame.height};
@@ -110,6 +118,7 @@ ShownPicture SoftwareDecoder::Show(AVFrame& frame) {
   });
   if (started == unshown_.end()) {
     shown.picture = MakePicture(frame);
+    shown.picture->predicted = !codec_.start_codes && frame.pict_type == AV_PICTURE_TYPE_P;
   } else {
     shown.picture = *started;
     unshown_.erase(started);
@@ -147,7 +156,26 @@ DecodeResult SoftwareDecoder::Decode(const AccessUnit& unit) {
   std::ranges::copy(unit.bytes, packet->data);
   packet->pts = unit.timestamp.value_or(AV_NOPTS_VALUE);
   interlaced_ |= unit.interlaced;
-  return Send(packet.get());
+  DecodeResult result = Send(packet.get());
+  AttachSlices(unit, result);
+  return result;
+}
+
+void SoftwareDecoder::AttachSlices(const AccessUnit& unit, DecodeResult& result) {
+  CodedSlices slices = SlicesOf(codec_, unit);
+  std::vector<std::shared_ptr<Picture>>& started = result.started;
+  if (!codec_.start_codes) {
+    for (const auto& picture : started) picture->parts = {slices};
+    for (const ShownPicture& shown : result.shown) shown.picture->parts = {slices};
+  } else if (!started.empty()) {
+    // The others stand in for missing references, which H.264 makes up before the real picture.
+    started = {codec_.type == cudaVideoCodec_H264 ? started.back() : started.front()};
+    started.front()->parts.push_back(std::move(slices));
+    latest_ = started.front();
+  } else if (const auto first = latest_.lock(); first && slices.field && first->parts.size() == 1) {
+    first->parts.push_back(std::move(slices));
+    result.continued = first;
+  }
 }
 
 DecodeResult SoftwareDecoder::Drain() {

@@ -18,7 +18,8 @@ struct ShownPicture {
 };
 
 struct DecodeResult {
-  std::vector<std::shared_ptr<Picture>> started;  // In coding order; only start-code codecs.
+  std::vector<std::shared_ptr<Picture>> started;  // In coding order; not for VP8, AV1 or JPEG.
+  std::shared_ptr<Picture> continued;             // It has gained its second field.
   std::vector<ShownPicture> shown;                // In display order.
 };
 
@@ -40,12 +41,15 @@ class SoftwareDecoder {
 
   bool Open(const AccessUnit& first);
   DecodeResult Send(const AVPacket* packet);
+  void AttachSlices(const AccessUnit& unit, DecodeResult& result);
   std::shared_ptr<Picture> MakePicture(const AVFrame& frame) const;
   ShownPicture Show(AVFrame& frame);
 
   const DecoderCodec& codec_;
   Libav<AVCodecContext> context_;
   bool interlaced_ = false;
+  Size greatest_;
+  std::weak_ptr<Picture> latest_;
   std::vector<std::shared_ptr<Picture>> started_;
   std::vector<std::shared_ptr<Picture>> unshown_;
 };

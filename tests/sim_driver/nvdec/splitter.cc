@@ -1,12 +1,14 @@
 #include "tests/sim_driver/nvdec/splitter.h"
 
+#include <algorithm>
+
 namespace transcoded::sim {
 namespace {
 
 // A packet's start code may be counted with the unit before it.
 constexpr int kStartCodeBytes = 4;
 
-bool StartsPicture(cudaVideoCodec codec, uint8_t code) {
+bool StartsSlice(cudaVideoCodec codec, uint8_t code) {
   switch (codec) {
     case cudaVideoCodec_H264:
       return (code & 31) == 1 || (code & 31) == 5;
@@ -17,11 +19,31 @@ bool StartsPicture(cudaVideoCodec codec, uint8_t code) {
     case cudaVideoCodec_VC1:
       return code == 0x0d;
     default:
-      return code == 0;
+      return code >= 0x01 && code <= 0xaf;
   }
 }
 
 }  // namespace
+
+CodedSlices SlicesOf(const DecoderCodec& codec, const AccessUnit& unit) {
+  if (!codec.start_codes) return {unit.bytes, {0}};
+  const bool bottom = unit.structure == AV_PICTURE_STRUCTURE_BOTTOM_FIELD;
+  CodedSlices slices{.field = codec.type == cudaVideoCodec_H264 &&
+                              (bottom || unit.structure == AV_PICTURE_STRUCTURE_TOP_FIELD)};
+  slices.bottom_field = slices.field && bottom;
+  constexpr uint8_t kStartCode[] = {0, 0, 1};
+  const auto end = unit.bytes.end();
+  const auto find = [&](auto from) { return std::search(from, end, kStartCode, kStartCode + 3); };
+  for (auto start = find(unit.bytes.begin()); end - start > 3;) {
+    const auto next = find(start + 3);
+    if (StartsSlice(codec.type, start[3])) {
+      slices.offsets.push_back(slices.bytes.size());
+      slices.bytes.insert(slices.bytes.end(), start, next);
+    }
+    start = next;
+  }
+  return slices;
+}
 
 Splitter::Splitter(const DecoderCodec& codec) : codec_(codec) {
   if (!codec.start_codes) return;
@@ -46,7 +68,10 @@ int Splitter::Parse(const uint8_t* bytes, int size, std::vector<AccessUnit>& uni
   if (out_size == 0) return size;
   AccessUnit& unit = units.emplace_back();
   unit.bytes.assign(out, out + out_size);
-  unit.interlaced = parser_->field_order > AV_FIELD_PROGRESSIVE;
+  unit.structure = parser_->picture_structure;
+  unit.interlaced = parser_->field_order > AV_FIELD_PROGRESSIVE ||
+                    unit.structure == AV_PICTURE_STRUCTURE_TOP_FIELD ||
+                    unit.structure == AV_PICTURE_STRUCTURE_BOTTOM_FIELD;
   bytes_out_ += out_size;
   while (!timestamps_.empty() && timestamps_.front().first + kStartCodeBytes < bytes_out_) {
     unit.timestamp = timestamps_.front().second;
@@ -74,16 +99,6 @@ std::vector<AccessUnit> Splitter::Split(std::span<const uint8_t> bytes,
     Restart();
   }
   return units;
-}
-
-bool Splitter::HasPicture(const AccessUnit& unit) const {
-  const std::vector<uint8_t>& b = unit.bytes;
-  for (size_t i = 3; i < b.size(); ++i) {
-    if (b[i - 3] == 0 && b[i - 2] == 0 && b[i - 1] == 1 && StartsPicture(codec_.type, b[i])) {
-      return true;
-    }
-  }
-  return false;
 }
 
 }  // namespace transcoded::sim

@@ -16,7 +16,11 @@ struct AccessUnit {
   std::vector<uint8_t> bytes;
   std::optional<int64_t> timestamp;
   bool interlaced = false;
+  AVPictureStructure structure = AV_PICTURE_STRUCTURE_UNKNOWN;
 };
+
+// Leaves out the headers. A codec without start codes has one slice, which is the whole unit.
+CodedSlices SlicesOf(const DecoderCodec& codec, const AccessUnit& unit);
 
 // Cuts a byte stream into access units. One ends only where the next begins, which is the real
 // parser's one packet of latency. Thread-compatible.
@@ -27,10 +31,6 @@ class Splitter {
   // With `last`, nothing is held back.
   std::vector<AccessUnit> Split(std::span<const uint8_t> bytes, std::optional<int64_t> timestamp,
                                 bool last);
-
-  bool IsHoldingBytes() const { return bytes_in_ > bytes_out_; }
-  // False for a unit of headers alone.
-  bool HasPicture(const AccessUnit& unit) const;
 
  private:
   void Restart();

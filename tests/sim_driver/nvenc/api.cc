@@ -18,8 +18,8 @@ enum Needs {
   kFinishedOutput,  // And it may run beside a call on the submitting thread.
 };
 
-NVENCSTATUS AdmitEncoderCall(int gpu, Size size) {
-  const Injection injection = AdmitCall(gpu, {size, size});
+NVENCSTATUS AdmitEncoderCall(int gpu, const Subject& subject) {
+  const Injection injection = AdmitCall(gpu, subject);
   constexpr NVENCSTATUS kResults[] = {NV_ENC_SUCCESS, NV_ENC_ERR_GENERIC,
                                       NV_ENC_ERR_DEVICE_NOT_EXIST, NV_ENC_ERR_OUT_OF_MEMORY};
   if (injection.kind != Injection::kError) return kResults[injection.kind];
@@ -30,9 +30,9 @@ NVENCSTATUS AdmitEncoderCall(int gpu, Size size) {
 template <typename Body>
 NVENCSTATUS RunLocked(Session& session, Needs needs, Body body, Size size) {
   std::unique_lock lock(session.mutex);
-  if (size == Size{}) size = session.size();
+  const Subject subject = size == Size{} ? session.subject() : Subject{size, size};
   lock.unlock();
-  SIM_TRY(AdmitEncoderCall(session.context->gpu, size));
+  SIM_TRY(AdmitEncoderCall(session.context->gpu, subject));
   lock.lock();
   if (needs >= kInitializedEncoder && !session.initialized()) {
     return Refuse(NV_ENC_ERR_ENCODER_NOT_INITIALIZED, session.context->gpu, "resource_order",

@@ -104,9 +104,12 @@ int Capability(const Card& card, const EncoderCodec& codec, NV_ENC_CAPS capabili
 }
 
 double EncodeSeconds(const Card& card, const EncoderConfig& config) {
-  // P1, P3, P5 and P7 are NVIDIA's figures for H.264 on Ada; the others lie between them.
-  constexpr double kFramesPerSecond[] = {885, 766, 647, 465, 283, 247, 211};
-  const double rate = card.p1_encode_fps * kFramesPerSecond[config.preset - 1] / 885;
+  // By codec. P1, P3, P5 and P7 are NVIDIA's figures for Ada; the others lie between them.
+  constexpr double kFramesPerSecond[][7] = {{885, 766, 647, 465, 283, 247, 211},
+                                            {1037, 871, 706, 558, 411, 296, 181},
+                                            {741, 645, 549, 494, 440, 381, 323}};
+  const double rate = card.p1_encode_fps *
+                      kFramesPerSecond[static_cast<int>(config.codec)][config.preset - 1] / 885;
   return config.size.width * config.size.height / (1920.0 * 1080) / rate;
 }
 

@@ -5,6 +5,7 @@
 #include "tests/sim_driver/cuda/results.h"
 #include "tests/sim_driver/machine/event_log.h"
 #include "tests/sim_driver/nvenc/capabilities.h"
+#include "tests/sim_driver/nvenc/levels.h"
 
 namespace transcoded::sim {
 namespace {
@@ -33,6 +34,10 @@ void ReadRateControl(const NV_ENC_RC_PARAMS& in, EncoderConfig& config) {
   config.lookahead = in.enableLookahead ? in.lookaheadDepth : 0;
   if (in.rateControlMode == NV_ENC_PARAMS_RC_CONSTQP) config.quality = in.constQP.qpInterP;
   if (in.rateControlMode == NV_ENC_PARAMS_RC_VBR) config.quality = in.targetQuality;
+  config.spatial_aq = in.enableAQ;
+  config.temporal_aq = in.enableTemporalAQ;
+  config.aq_strength = in.aqStrength;
+  config.multipass = in.multiPass;
   config.bitrate = in.averageBitRate;
   config.max_bitrate = in.maxBitRate;
   config.buffer_bits = in.vbvBufferSize;
@@ -72,6 +77,7 @@ NVENCSTATUS CheckStructure(int gpu, const EncoderCodec& codec, const EncoderConf
                   "the baseline profile has no B-frames"));
   SIM_TRY(require(config.gop_length > static_cast<uint32_t>(config.b_frames),
                   "gopLength is under frameIntervalP"));
+  SIM_TRY(require(config.multipass <= NV_ENC_TWO_PASS_FULL_RESOLUTION, "no such multipass mode"));
   SIM_TRY(require(config.lookahead <= 31 - config.b_frames, "lookaheadDepth is over 31 - B"));
   SIM_TRY(require(config.rate_control <= NV_ENC_PARAMS_RC_CBR, "a legacy rate control mode"));
   const bool constant = config.rate_control == NV_ENC_PARAMS_RC_CONSTQP;
@@ -85,6 +91,16 @@ NVENCSTATUS CheckStructure(int gpu, const EncoderCodec& codec, const EncoderConf
 
 const char* CodecName(Codec codec) {
   return codec == Codec::kH264 ? "h264" : codec == Codec::kHevc ? "hevc" : "av1";
+}
+
+Subject SubjectOf(const EncoderConfig& config) {
+  Subject subject{config.size,
+                  config.size,
+                  {CodecName(config.codec), config.output_depth > 8 ? "10bit" : "8bit"}};
+  if (config.b_frames > 0) subject.traits.emplace_back("b_frames");
+  if (config.lookahead > 0) subject.traits.emplace_back("lookahead");
+  if (config.low_latency) subject.traits.emplace_back("low_latency");
+  return subject;
 }
 
 NVENCSTATUS CheckVersion(int gpu, const void* structure, size_t bytes, uint32_t expected) {
@@ -131,12 +147,16 @@ NVENCSTATUS ReadConfig(int gpu, const NV_ENC_INITIALIZE_PARAMS& params, EncoderC
   }
   config.gop_length = in.gopLength;
   config.b_frames = std::max(in.frameIntervalP - 1, 0);
+  config.low_latency = params.tuningInfo == NV_ENC_TUNING_INFO_LOW_LATENCY ||
+                       params.tuningInfo == NV_ENC_TUNING_INFO_ULTRA_LOW_LATENCY;
   config.needs_frame_index = IsUltraHighQuality(params.tuningInfo);
   ReadRateControl(in.rcParams, config);
   ReadCodecConfig(in, config);
   SIM_TRY(CheckSizes(gpu, *codec, config));
   SIM_TRY(CheckFormat(gpu, config));
-  return CheckStructure(gpu, *codec, config);
+  SIM_TRY(CheckStructure(gpu, *codec, config));
+  config.misdeclares = Spoils("misdeclare", gpu, SubjectOf(config));
+  return ApplyLevel(gpu, config);
 }
 
 }  // namespace transcoded::sim

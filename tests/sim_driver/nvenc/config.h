@@ -29,6 +29,10 @@ struct EncoderConfig {
   Codec codec = Codec::kH264;
   Profile profile = Profile::kAutomatic;
   int preset = 0;  // 1 to 7.
+  bool low_latency = false;
+  int level = 0;  // In tenths.
+  bool high_tier = false;
+  bool misdeclares = false;  // A fault: the headers say a level other than this one.
   Size size;
   Size max_size;
   Size display_aspect;
@@ -41,6 +45,12 @@ struct EncoderConfig {
   uint32_t idr_period = 0;
   int b_frames = 0;
   int lookahead = 0;
+  int references = 0;
+  bool b_references = false;
+  bool spatial_aq = false;
+  bool temporal_aq = false;
+  int aq_strength = 0;
+  int multipass = 0;
   bool needs_frame_index = false;
   NV_ENC_PARAMS_RC_MODE rate_control = NV_ENC_PARAMS_RC_VBR;
   int quality = 0;  // The QP or the target quality; 0 in VBR leaves it to the bitrate.
@@ -64,6 +74,9 @@ struct Metadata {
 };
 
 const char* CodecName(Codec codec);
+
+// What a fault's filters are matched against.
+Subject SubjectOf(const EncoderConfig& config);
 
 // Logs a violation for whatever a real encoder would refuse or get wrong.
 NVENCSTATUS ReadConfig(int gpu, const NV_ENC_INITIALIZE_PARAMS& params, EncoderConfig& config);

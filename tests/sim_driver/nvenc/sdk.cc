@@ -20,6 +20,7 @@ template <typename CodecConfig>
 void ReadShared(const CodecConfig& in, EncoderConfig& config) {
   config.idr_period = in.idrPeriod != 0 ? in.idrPeriod : config.gop_length;
   config.chroma_format = in.chromaFormatIDC;
+  config.b_references = in.useBFramesAsRef != NV_ENC_BFRAME_REF_MODE_DISABLED;
   if constexpr (requires { in.inputBitDepth; }) {
     if (in.inputBitDepth != 0) config.input_depth = in.inputBitDepth;
     if (in.outputBitDepth != 0) config.output_depth = in.outputBitDepth;
@@ -123,13 +124,22 @@ void ReadCodecConfig(const NV_ENC_CONFIG& in, EncoderConfig& config) {
   const NV_ENC_CODEC_CONFIG& own = in.encodeCodecConfig;
   if (config.codec == Codec::kH264) {
     ReadNalCodec(own.h264Config, own.h264Config.h264VUIParameters, config);
+    config.level = own.h264Config.level;
+    config.references = own.h264Config.maxNumRefFrames;
   } else if (config.codec == Codec::kHevc) {
     ReadNalCodec(own.hevcConfig, own.hevcConfig.hevcVUIParameters, config);
+    config.level = own.hevcConfig.level / 3;
+    config.high_tier = own.hevcConfig.tier == NV_ENC_TIER_HEVC_HIGH;
+    config.references = own.hevcConfig.maxNumRefFramesInDPB;
   }
 #if SIM_SDK >= 120
   if (config.codec == Codec::kAv1) {
     const NV_ENC_CONFIG_AV1& av1 = own.av1Config;
     ReadShared(av1, config);
+    if (av1.level != NV_ENC_LEVEL_AV1_AUTOSELECT)
+      config.level = 20 + av1.level / 4 * 10 + av1.level % 4;
+    config.high_tier = av1.tier == NV_ENC_TIER_AV1_1;
+    config.references = av1.maxNumRefFramesInDPB;
     config.omit_headers = av1.disableSeqHdr;
     config.repeat_headers = av1.repeatSeqHdr;
     config.colour = {av1.colorPrimaries, av1.transferCharacteristics, av1.matrixCoefficients,

@@ -7,6 +7,9 @@
 namespace transcoded::sim {
 namespace {
 
+// The outputs of this thread's sessions that have been submitted and not yet locked.
+thread_local int64_t unlocked_outputs = 0;
+
 bool HasSameStructure(const EncoderConfig& a, const EncoderConfig& b) {
   return a.codec == b.codec && a.gop_length == b.gop_length && a.idr_period == b.idr_period &&
          a.b_frames == b.b_frames && a.input_depth == b.input_depth &&
@@ -27,12 +30,23 @@ NVENCSTATUS Session::Reject(std::string_view rule, std::string_view detail) cons
 
 void Session::LogConfig(const char* event) const {
   LogEvent(event, context->gpu,
-           {{"codec", CodecName(config_.codec)},
-            {"width", config_.size.width},
-            {"height", config_.size.height},
-            {"preset", config_.preset},
-            {"b_frames", config_.b_frames},
-            {"lookahead", config_.lookahead}});
+           {{"codec", CodecName(config_.codec)},    {"width", config_.size.width},
+            {"height", config_.size.height},        {"preset", config_.preset},
+            {"b_frames", config_.b_frames},         {"lookahead", config_.lookahead},
+            {"low_latency", config_.low_latency},   {"level", config_.level},
+            {"high_tier", config_.high_tier},       {"references", config_.references},
+            {"b_references", config_.b_references}, {"spatial_aq", config_.spatial_aq},
+            {"temporal_aq", config_.temporal_aq},   {"aq_strength", config_.aq_strength},
+            {"multipass", config_.multipass},       {"rate_control", config_.rate_control},
+            {"quality", config_.quality},           {"bitrate", config_.bitrate},
+            {"max_bitrate", config_.max_bitrate},   {"buffer_bits", config_.buffer_bits},
+            {"bit_depth", config_.output_depth}});
+}
+
+Subject Session::subject() const {
+  Subject subject = SubjectOf(config_);
+  if (was_reset_) subject.traits.emplace_back("reset");
+  return subject;
 }
 
 NVENCSTATUS Session::Initialize(const NV_ENC_INITIALIZE_PARAMS& params) {
@@ -61,6 +75,7 @@ NVENCSTATUS Session::Reconfigure(const NV_ENC_RECONFIGURE_PARAMS& params) {
     encoder_ = std::make_shared<SoftwareEncoder>(config_);
   }
   if (params.resetEncoder) next_frame_index_ = 0;
+  was_reset_ |= params.resetEncoder;
   force_idr_ |= params.forceIDR;
   LogConfig("nvenc_reconfigure");
   return NV_ENC_SUCCESS;
@@ -159,6 +174,7 @@ NVENCSTATUS Session::Submit(const NV_ENC_PIC_PARAMS& params) {
   SIM_TRY(ScheduleRead(*input, submission));
   busy_until_ = BookEngine(context->gpu, Engine::kEncoder,
                            EncodeSeconds(GetGpu(context->gpu).card, config_), busy_until_);
+  if (unlocked_outputs++ > std::ssize(pending_)) ++overlapped_pictures_;
   pending_.push_back({input, output, busy_until_});
   ++input->unfinished;
   output->state = Output::kSubmitted;
@@ -179,13 +195,19 @@ NVENCSTATUS Session::Lock(NV_ENC_LOCK_BITSTREAM& params) {
   if (!submission) return Reject("lock_too_early", "it waits for B-frames or lookahead");
   const Pending pending = std::move(pending_.front());
   pending_.pop_front();
+  --unlocked_outputs;
   --pending.input->unfinished;
   {
     const DriverLock lock(DriverMutex());
     submission->read.Reach();
   }
   if (StickyError() != CUDA_SUCCESS) return NV_ENC_ERR_GENERIC;
+  if (Spoils("garble", context->gpu, subject())) {
+    const AVFrame& frame = *submission->picture.frame;
+    std::fill_n(frame.data[0], frame.linesize[0] * (frame.height / 2), 0);
+  }
   output->bytes = submission->encoder->Encode(submission->picture);
+  if (Spoils("lose", context->gpu, subject())) output->bytes.clear();
   output->state = Output::kLocked;
   std::this_thread::sleep_until(pending.ready_at);
 
@@ -206,7 +228,10 @@ void Session::Close() {
     Violation(context->gpu, "no_flush", "destroyed without an end-of-stream picture");
   }
   buffers_.Close();
-  LogEvent("nvenc_close", context->gpu, {{"pictures", pictures_}});
+  LogEvent("nvenc_close", context->gpu,
+           {{"pictures", pictures_},
+            {"overlapped", overlapped_pictures_},
+            {"own_stream", input_stream_ != nullptr}});
 }
 
 }  // namespace transcoded::sim

@@ -29,7 +29,7 @@ class Session : public Resource {
   void Close();
 
   bool initialized() const { return encoder_ != nullptr; }
-  Size size() const { return config_.size; }
+  Subject subject() const;
   Buffers& buffers() { return buffers_; }
 
   std::mutex mutex;
@@ -60,6 +60,8 @@ class Session : public Resource {
   std::thread::id submitter_;
   Clock::time_point busy_until_;
   int64_t pictures_ = 0;
+  int64_t overlapped_pictures_ = 0;
+  bool was_reset_ = false;
   uint32_t next_frame_index_ = 0;
   bool flushed_ = true;
   bool force_idr_ = false;

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "tests/sim_driver/nvenc/input_picture.h"
+#include "tests/sim_driver/nvenc/levels.h"
 
 namespace transcoded::sim {
 namespace {
@@ -128,7 +129,9 @@ void SoftwareEncoder::Open() {
   if (config_.codec == Codec::kAv1) return;
   for (const Bytes& unit : ReadNalUnits(ByteView(context.extradata, context.extradata_size))) {
     if (!IsParameterSet(config_.codec, NalType(config_.codec, unit))) continue;
-    AppendNalUnit(config_.b_frames > 0 ? reorderer_.RewriteHeader(unit) : unit, headers_);
+    AppendNalUnit(
+        DeclareLevel(config_, config_.b_frames > 0 ? reorderer_.RewriteHeader(unit) : unit),
+        headers_);
   }
 }
 
@@ -146,7 +149,8 @@ Bytes SoftwareEncoder::Run(AVFrame& frame, bool key) {
   Bytes bytes(packet->data, packet->data + packet->size);
   if (config_.codec == Codec::kAv1 && headers_.empty()) {
     for (const ByteView obu : SplitObus(bytes)) {
-      if (TypeOfObu(obu) == kSequenceHeaderObu) Append(obu, headers_);
+      if (TypeOfObu(obu) == kSequenceHeaderObu)
+        headers_ = DeclareLevel(config_, {obu.begin(), obu.end()});
     }
   }
   return bytes;

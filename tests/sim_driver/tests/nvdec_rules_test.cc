@@ -121,6 +121,29 @@ TEST_F(NvdecRules, EndOfPictureDropsTheRestOfThePacket) {
   });
 }
 
+TEST_F(NvdecRules, EndOfPictureDropsAPictureThatFollowsOneLeftWaiting) {
+  ExpectCaught("end_of_picture", "cuvidParseVideoData", [] {
+    const std::vector<Packet> clip = MakeClip({.frames = 2});
+    const Gpu gpu;
+    NvdecClient client(gpu);
+    client.Start(kH264);
+    EXPECT_EQ(client.Feed(clip[0]), 0);
+    EXPECT_EQ(client.Feed(clip[1], CUVID_PKT_ENDOFPICTURE), 0);
+    EXPECT_EQ(client.Finish(), 0);
+    EXPECT_EQ(client.images.size(), 1U);
+  });
+}
+
+TEST_F(NvdecRules, AVp8DecoderServesOneStream) {
+  ExpectCaught("vp8_reuse", "cuvidDecodePicture", [] {
+    const std::vector<Packet> clip = MakeClip({.codec = cudaVideoCodec_VP8, .frames = 2});
+    const Gpu gpu;
+    NvdecClient client(gpu);
+    EXPECT_EQ(client.Play(cudaVideoCodec_VP8, clip), 0);
+    EXPECT_NE(client.Play(cudaVideoCodec_VP8, clip), 0);
+  });
+}
+
 TEST_F(NvdecRules, DamagedInputIsConcealedAndNoViolation) {
   Run([] {
     std::vector<Packet> clip = MakeClip({.options = "crf=5"});

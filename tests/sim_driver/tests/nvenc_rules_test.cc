@@ -57,6 +57,21 @@ TEST_F(NvencRules, Configuration) {
   });
 }
 
+TEST_F(NvencRules, ANamedLevelBoundsTheStream) {
+  const auto at_level_2 = [](const Misuse& exceed) {
+    return [=](NvencClient& c) {
+      c.config.encodeCodecConfig.h264Config.level = NV_ENC_LEVEL_H264_2;
+      exceed(c);
+    };
+  };
+  ExpectRefused("level", at_level_2([](auto& c) { c.params.frameRateNum = 60; }));
+  ExpectRefused("level", at_level_2([](auto& c) { c.config.rcParams.maxBitRate = 2'500'000; }));
+  ExpectRefused("level", at_level_2([](auto& c) { c.config.rcParams.vbvBufferSize = 2'500'000; }));
+  ExpectRefused("level", at_level_2([](auto& c) {
+                  c.config.encodeCodecConfig.h264Config.maxNumRefFrames = 12;
+                }));
+}
+
 TEST_F(NvencRules, ContextAndStreams) {
   ExpectCaughtEncoding("wrong_context", "nvEncEncodePicture", [](NvencClient& client) {
     NvencClient::Slot& slot = client.Prepare();
