@@ -56,8 +56,11 @@ inline constexpr Reason kHostNotAllowed{absl::StatusCode::kPermissionDenied, "HO
 inline constexpr Reason kRemoteDenied{absl::StatusCode::kPermissionDenied, "REMOTE_DENIED"};
 inline constexpr Reason kRemoteUnavailable{absl::StatusCode::kUnavailable, "REMOTE_UNAVAILABLE"};
 
-// Never reaches a client: the job runs again, whole.
+// These never reach a client. The job runs again, whole; the task runs again, with a software
+// decoder; and the task runs again, without what has been found not to work on its card.
 inline constexpr Reason kCannotSplit{absl::StatusCode::kAborted, "CANNOT_SPLIT"};
+inline constexpr Reason kCannotReplay{absl::StatusCode::kAborted, "CANNOT_REPLAY"};
+inline constexpr Reason kSwitchedOff{absl::StatusCode::kAborted, "SWITCHED_OFF"};
 
 inline constexpr Reason kShuttingDown{absl::StatusCode::kUnavailable, "SHUTTING_DOWN"};
 inline constexpr Reason kOutputFailed{absl::StatusCode::kFailedPrecondition, "OUTPUT_FAILED"};

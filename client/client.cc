@@ -197,6 +197,17 @@ class Transfer {
   std::optional<v1::TranscodeResult> result_;
 };
 
+absl::StatusOr<v1::CheckDevicesResponse> Check(const Connection& connection, bool benchmark,
+                                               const CallOptions& options) {
+  ClientCall call(connection, options);
+  v1::CheckDevicesRequest request;
+  request.set_benchmark(benchmark);
+  v1::CheckDevicesResponse response;
+  RETURN_IF_ERROR(
+      call.Explain(Stub(connection.channel).CheckDevices(call.context(), request, &response)));
+  return response;
+}
+
 }  // namespace
 
 Client::Client(const std::string& address) : connection_(*Connection::Open(address, {})) {}
@@ -290,11 +301,12 @@ absl::StatusOr<v1::Device> Client::DrainDevice(const v1::DrainDeviceRequest& req
 }
 
 absl::StatusOr<v1::CheckDevicesResponse> Client::CheckDevices(const CallOptions& options) const {
-  ClientCall call(*connection_, options);
-  v1::CheckDevicesResponse response;
-  RETURN_IF_ERROR(
-      call.Explain(Stub(connection_->channel).CheckDevices(call.context(), {}, &response)));
-  return response;
+  return Check(*connection_, /*benchmark=*/false, options);
+}
+
+absl::StatusOr<v1::CheckDevicesResponse> Client::BenchmarkDevices(
+    const CallOptions& options) const {
+  return Check(*connection_, /*benchmark=*/true, options);
 }
 
 }  // namespace transcoded

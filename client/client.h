@@ -67,6 +67,9 @@ class Client {
   // A GPU that fails a check is a finding in the answer, not a failure of the call.
   absl::StatusOr<transcode::v1::CheckDevicesResponse> CheckDevices(
       const CallOptions& options = {}) const;
+  // The same, with a short benchmark of each GPU's NVENC.
+  absl::StatusOr<transcode::v1::CheckDevicesResponse> BenchmarkDevices(
+      const CallOptions& options = {}) const;
 
  private:
   friend class JobClient;

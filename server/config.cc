@@ -269,6 +269,8 @@ void AddSupervision(CLI::App& app, Config& config) {
            "Workers that a GPU may lose in five minutes");
   AddSeconds(app, "--self-test-interval", fleet.self_test_interval, 0.1,
              "Until a quarantined GPU is tested; doubles with each failure");
+  app.add_flag("--self-test,!--no-self-test", fleet.self_test,
+               "Test each GPU in the background, and switch off what fails (default on)");
   AddSeconds(app, "--idle-release", fleet.idle_release, 0,
              "How long unused decoders, sessions and buffers are kept");
   AddSeconds(app, "--grace-period", config.grace_period, 0, "For jobs to finish after SIGTERM");

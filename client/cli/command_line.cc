@@ -31,7 +31,7 @@ class Parser {
         ->required();
     AddCommand(Command::Kind::kDevices, "devices", "List the devices and their state");
     AddDrain();
-    AddCommand(Command::Kind::kDoctor, "doctor", "Test each GPU, and name the remedy for a fault");
+    AddDoctor();
   }
 
   absl::Status Parse(const std::vector<std::string>& arguments) {
@@ -132,6 +132,7 @@ class Parser {
 
   void AddTranscodeFlags(CLI::App& run) {
     for (const ValueFlag& flag : run_flags_) Add(run, flag);
+    run.get_option("--tune")->trigger_on_parse();
     run.get_option("--size")->excludes("--height", "--width");
     run.get_option("--quality")->excludes("--bitrate");
     run.add_flag_callback(
@@ -193,6 +194,16 @@ class Parser {
                           &AddJobCommand(kDelete, "delete", "Forget a job that has ended")}) {
       app->add_option("ID", job.id, "As submit printed it")->required();
     }
+  }
+
+  void AddDoctor() {
+    constexpr char kUsualName[] = "transcoded-report.json";
+    AddCommand(Command::Kind::kDoctor, "doctor", "Test each GPU, and name the remedy for a fault")
+        .add_option("--report", command_.report,
+                    "Also measure NVENC, and write all to a file that can be sent in")
+        ->expected(0, 1)
+        ->default_str(kUsualName)
+        ->type_name("[FILE]");
   }
 
   void AddDrain() {

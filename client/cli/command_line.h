@@ -35,6 +35,8 @@ struct Command {
 
   transcode::v1::DrainDeviceRequest drain;
   JobArguments job;
+  // Where `doctor` writes its report; empty for none.
+  std::string report;
 };
 
 // `arguments` are those after the program's name.

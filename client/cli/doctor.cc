@@ -7,6 +7,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/json.h"
 #include "client/cli/text.h"
+#include "client/staged_file.h"
 
 namespace transcoded {
 namespace {
@@ -29,14 +30,36 @@ std::string Describe(const transcode::v1::CheckDevicesResponse& report) {
       absl::StrAppendFormat(&text, "%-18s %-8s %s\n", "", "remedy", Printable(finding.remedy()));
     }
   }
+  for (const transcode::v1::EncoderSpeed& speed : report.speeds()) {
+    absl::StrAppendFormat(&text, "%-8s %-9s %-8s %s at %s: %.0f frames/s of 1080p\n",
+                          Printable(speed.device()), "speed", "", Printable(speed.codec()),
+                          Printable(speed.preset()), speed.frames_per_second());
+  }
   return text;
+}
+
+absl::StatusOr<transcode::v1::CheckDevicesResponse> WriteReport(const std::string& path,
+                                                                const Client& client,
+                                                                const CallOptions& options) {
+  // First, so that a bad path is not found only after the tests.
+  ASSIGN_OR_RETURN(const std::unique_ptr<StagedFile> file,
+                   StagedFile::Create(std::filesystem::path(".") / path));
+  ASSIGN_OR_RETURN(transcode::v1::CheckDevicesResponse report, client.BenchmarkDevices(options));
+  RETURN_IF_ERROR(file->Append(ToJson(report)));
+  RETURN_IF_ERROR(file->Publish());
+  return report;
 }
 
 }  // namespace
 
 absl::Status RunDoctor(const Command& command, const Client& client, const CallOptions& options) {
-  ASSIGN_OR_RETURN(const transcode::v1::CheckDevicesResponse report, client.CheckDevices(options));
-  RETURN_IF_ERROR(PrintOutcome(command, command.json ? ToJson(report) : Describe(report)));
+  ASSIGN_OR_RETURN(const transcode::v1::CheckDevicesResponse report,
+                   command.report.empty() ? client.CheckDevices(options)
+                                          : WriteReport(command.report, client, options));
+  const std::string written =
+      command.report.empty() ? "" : absl::StrCat("wrote ", Printable(command.report), "\n");
+  RETURN_IF_ERROR(
+      PrintOutcome(command, command.json ? ToJson(report) : Describe(report) + written));
   if (report.healthy()) return absl::OkStatus();
   const auto failed = std::count_if(
       report.findings().begin(), report.findings().end(),

@@ -102,6 +102,19 @@ absl::StatusOr<std::string> ParseWord(const std::string& text) {
   return absl::AsciiStrToLower(text);
 }
 
+// One setting, or several between commas.
+absl::Status AddTuning(const std::string& text, v1::Rendition& video) {
+  for (const absl::string_view setting : absl::StrSplit(text, ',')) {
+    const std::pair<std::string, std::string> parts =
+        absl::StrSplit(setting, absl::MaxSplits('=', 1));
+    if (parts.first.empty() || parts.second.empty() || !IsUtf8(text)) {
+      return Error(kInvalidSpec, "expected NAME=VALUE, such as b-frames=2 or preset=p4");
+    }
+    (*video.mutable_tune())[parts.first] = parts.second;
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<int> ParsePriority(const std::string& text) {
   if (int priority = 0; absl::SimpleAtoi(text, &priority)) return priority;
   return Error(kInvalidSpec, "expected a whole number from -100 to 100");
@@ -176,6 +189,14 @@ std::vector<ValueFlag> EncoderFlags(v1::Rendition* video) {
              [=](const std::string& profile) { video->set_profile(profile); }),
       Parsed("--level", "LEVEL", "Codec level, such as 4.1", ParseWord,
              [=](const std::string& level) { video->set_level(level); }),
+      OneOf("--encoder", "Insist on this encoder (default auto)",
+            {{v1::ENCODER_UNSPECIFIED, {"auto"}},
+             {v1::ENCODER_NVENC, {"nvenc"}},
+             {v1::ENCODER_CUDA, {"cuda"}},
+             {v1::ENCODER_SOFTWARE, {"software"}}},
+            [=](int encoder) { video->set_encoder(static_cast<v1::Encoder>(encoder)); }),
+      {"--tune", "NAME=VALUE", "An encoder's setting, such as b-frames=2; may be repeated",
+       [=](const std::string& text) { return AddTuning(text, *video); }},
   };
 }
 

@@ -15,12 +15,26 @@
 #include "client/cli/folder_tree.h"
 #include "client/cli/json.h"
 #include "client/cli/text.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 
 namespace transcoded {
 namespace {
 
 namespace fs = std::filesystem;
 namespace v1 = transcode::v1;
+
+// The usual serialization puts a map's entries in an order that changes from run to run.
+std::string StableBytes(const google::protobuf::Message& message) {
+  std::string bytes;
+  {
+    google::protobuf::io::StringOutputStream text(&bytes);
+    google::protobuf::io::CodedOutputStream coded(&text);
+    coded.SetSerializationDeterministic(true);
+    message.SerializeToCodedStream(&coded);
+  }
+  return bytes;
+}
 
 // An output of many files gets a folder to itself.
 std::string OutputEnding(const v1::TranscodeSpec& spec) {
@@ -157,7 +171,7 @@ class FolderSubmission {
     return absl::StrJoin(std::tuple(request_.request_id(), whole(input),
                                     to_url_ ? output : whole(output), fs::file_size(input, error),
                                     fs::last_write_time(input, error).time_since_epoch().count(),
-                                    request_.transcode().SerializeAsString()),
+                                    StableBytes(request_.transcode())),
                          "\n");
   }
 

@@ -34,7 +34,8 @@ void Fields(Archive& archive, T& value) {
   } else if constexpr (std::is_same_v<Plain, TakeEnded>) {
     auto& [a, b, c, d] = value;
     archive.All(a, b, c, d);
-  } else if constexpr (std::is_same_v<Plain, EncoderOpened>) {
+  } else if constexpr (std::is_same_v<Plain, EncoderOpened> ||
+                       std::is_same_v<Plain, EncodedPicture>) {
     auto& [a, b, c] = value;
     archive.All(a, b, c);
   } else {

@@ -56,6 +56,8 @@ struct EncoderOpened {
 struct EncodedPicture {
   int output = 0;
   PacketPtr packet;
+  // B-frames are still to come that are shown before this or an earlier picture.
+  bool leaves_gap = false;
 };
 
 struct PictureTaken {

@@ -20,6 +20,16 @@ std::vector<uint8_t> HeadersOf(const AVCodecParameters& parameters) {
   return {parameters.extradata, parameters.extradata + parameters.extradata_size};
 }
 
+// The first time, at or after `least`, up to which the pictures are all there and none is beyond.
+std::optional<int64_t> FirstCut(const std::deque<EncodedPicture>& pictures, int64_t least) {
+  int64_t latest = INT64_MIN;
+  for (const EncodedPicture& picture : pictures) {
+    latest = std::max(latest, picture.packet->pts);
+    if (!picture.leaves_gap && latest >= least) return latest;
+  }
+  return std::nullopt;
+}
+
 absl::Status Unexpected() { return Error(kInternal, "a live task sent something unexpected"); }
 
 }  // namespace
@@ -86,30 +96,49 @@ absl::Status Playout::Add(EncodedPicture picture) {
   if (std::count(encoded_.begin(), encoded_.end(), picture.output) == 0 || !has_encoders()) {
     return Unexpected();
   }
-  videos_[picture.output].waiting.push_back(std::move(picture.packet));
-  return WriteFrames(videos_[picture.output].waiting.size() > kMostWaitingPackets);
+  std::deque<EncodedPicture>& waiting = videos_[picture.output].waiting;
+  waiting.push_back(std::move(picture));
+  return WriteFrames(waiting.size() > kMostWaitingPackets);
+}
+
+// The earliest time at which every rendition can be cut. With `all`, one that has no such time does
+// not hold the others up.
+std::optional<int64_t> Playout::NextCut(bool all) const {
+  std::optional<int64_t> cut;
+  for (bool moved = true; std::exchange(moved, false);) {
+    for (const int output : encoded_) {
+      const std::optional<int64_t> own = FirstCut(videos_[output].waiting, cut.value_or(INT64_MIN));
+      if (!own && !all) return std::nullopt;
+      if (own && std::exchange(cut, own) != own) moved = true;
+    }
+  }
+  return cut;
 }
 
 absl::Status Playout::WriteFrames(bool all) {
-  for (;;) {
-    int64_t next = INT64_MAX;
+  while (const std::optional<int64_t> cut = NextCut(all)) {
+    int64_t first = *cut;
     for (const int output : encoded_) {
-      const std::deque<PacketPtr>& waiting = videos_[output].waiting;
-      if (waiting.empty() && !all) return absl::OkStatus();
-      if (!waiting.empty()) next = std::min(next, waiting.front()->pts);
+      const std::deque<EncodedPicture>& waiting = videos_[output].waiting;
+      if (!waiting.empty()) first = std::min(first, waiting.front().packet->pts);
     }
-    if (next == INT64_MAX) return absl::OkStatus();
-    RETURN_IF_ERROR(WriteUnencoded(ToMicros(next, outputs_.time_base(0)) - Micros(1)));
+    RETURN_IF_ERROR(WriteUnencoded(ToMicros(first, outputs_.time_base(0)) - Micros(1)));
     if (std::exchange(must_resume_, false)) RETURN_IF_ERROR(OpenOrResume());
+    int64_t frames = 0;
     for (const int output : encoded_) {
-      std::deque<PacketPtr>& waiting = videos_[output].waiting;
-      if (waiting.empty() || waiting.front()->pts != next) continue;
-      RETURN_IF_ERROR(WritePicture(output, std::move(waiting.front())));
-      waiting.pop_front();
+      std::deque<EncodedPicture>& waiting = videos_[output].waiting;
+      int64_t written = 0;
+      for (; !waiting.empty() && waiting.front().packet->pts <= *cut; ++written) {
+        PacketPtr packet = std::move(waiting.front().packet);
+        waiting.pop_front();
+        RETURN_IF_ERROR(WritePicture(output, std::move(packet)));
+      }
+      frames = std::max(frames, written);
     }
-    written_until_ = next;
-    ++frames_;
+    written_until_ = cut;
+    frames_ += frames;
   }
+  return absl::OkStatus();
 }
 
 absl::Status Playout::WritePicture(size_t output, PacketPtr packet) {

@@ -10,9 +10,9 @@
 
 namespace transcoded {
 
-// Writes a channel's outputs. A frame is written once every rendition has it, so that all can go on
-// from the same place. Sound waits a little for its pictures, but no picture ever waits for sound.
-// Used by one thread.
+// Writes a channel's outputs. A frame is written once every rendition has it and all before it, so
+// that all can go on from the same place. Sound waits a little for its pictures, but no picture
+// ever waits for sound. Used by one thread.
 class Playout {
  public:
   // Both must outlive this.
@@ -44,10 +44,11 @@ class Playout {
     std::vector<uint8_t> announced;
     // They have changed at some time, so keyframes bring their own.
     bool in_band = false;
-    std::deque<PacketPtr> waiting;
+    std::deque<EncodedPicture> waiting;
   };
 
   absl::Status OpenOrResume();
+  std::optional<int64_t> NextCut(bool all) const;
   absl::Status WriteFrames(bool all);
   absl::Status WritePicture(size_t output, PacketPtr packet);
   absl::Status WriteUnencoded(Micros until);

@@ -1,5 +1,7 @@
 #include "codec/live/video_task.h"
 
+#include <poll.h>
+
 #include <algorithm>
 #include <deque>
 
@@ -104,6 +106,11 @@ class VideoTake {
     return reply_(PictureTaken{std::exchange(dropped_, 0)});
   }
 
+  absl::Status Collect(Encoder::Wait wait) {
+    for (const std::unique_ptr<Rendition>& one : renditions_) RETURN_IF_ERROR(one->Collect(wait));
+    return absl::OkStatus();
+  }
+
   absl::Status Finish() {
     RETURN_IF_ERROR(decoder_->Decode(nullptr, admit_));
     RETURN_IF_ERROR(deinterlacer_->Flush());
@@ -123,11 +130,11 @@ class VideoTake {
                      stages_->OpenEncoder(*plan, renditions_.size()));
     ASSIGN_OR_RETURN(ParametersPtr parameters, CopyParameters(encoder->parameters()));
     RETURN_IF_ERROR(reply_(EncoderOpened{output, encoder->name(), std::move(parameters)}));
-    renditions_.push_back(
-        std::make_unique<Rendition>(video_.source, *plan, stages_->MakeConverter(),
-                                    std::move(encoder), [this, output](PacketPtr packet) {
-                                      return reply_(EncodedPicture{output, std::move(packet)});
-                                    }));
+    const auto send = [this, output, index = renditions_.size()](PacketPtr packet) {
+      return reply_(EncodedPicture{output, std::move(packet), renditions_[index]->HasGap()});
+    };
+    renditions_.push_back(std::make_unique<Rendition>(
+        video_.source, *plan, stages_->MakeConverter(), std::move(encoder), send));
     return absl::OkStatus();
   }
 
@@ -176,9 +183,11 @@ class VideoTake {
       return CountDrop(pts);
     }
     written_until_ = pts;
+    // Every rendition is given the frame before any is waited for, so that all engines work at
+    // once.
     for (const std::unique_ptr<Rendition>& one : renditions_) RETURN_IF_ERROR(one->Encode(frame));
     monitor_.CountFrame();
-    return absl::OkStatus();
+    return Collect(Encoder::Wait::kForAllButNewest);
   }
 
   absl::Status CountDrop(int64_t pts) {
@@ -216,7 +225,8 @@ class LiveVideoTask {
                 const StagePlacement& placement, Monitor& monitor)
       : sink_(sink), request_(request), limits_(limits), placement_(placement), monitor_(monitor) {}
 
-  absl::Status Run(ByteSource& source) {
+  // `source` reads from `socket`.
+  absl::Status Run(ByteSource& source, int socket) {
     LinkReader reader;
     std::vector<uint8_t> buffer(kReadBytes);
     for (;;) {
@@ -224,6 +234,10 @@ class LiveVideoTask {
       if (message) {
         RETURN_IF_ERROR(Handle(*message));
         continue;
+      }
+      // With a picture waiting, decoding it goes on while the encoders finish the last.
+      if (pollfd input{socket, POLLIN}; take_ && poll(&input, 1, 0) <= 0) {
+        RETURN_IF_ERROR(take_->Collect(Encoder::Wait::kForAll));
       }
       const size_t count = source.Read(0, buffer).value_or(0);
       if (count == 0) return monitor_.Step();
@@ -273,7 +287,7 @@ absl::Status RunLiveVideoTask(int socket, const Request& request, const Limits& 
   ASSIGN_OR_RETURN(const auto destination, DestinationOfDescriptor(socket, monitor));
   ASSIGN_OR_RETURN(const std::unique_ptr<ByteSink> sink, destination->Create(""));
   const absl::Status status =
-      LiveVideoTask(*sink, request, limits, placement, monitor).Run(*source);
+      LiveVideoTask(*sink, request, limits, placement, monitor).Run(*source, socket);
   // A broken link means that the channel has ended, and it will say why.
   return Is(status, kOutputFailed) ? absl::OkStatus() : status;
 }

@@ -4,11 +4,15 @@
 #include <cstring>
 #include <optional>
 
+#include "codec/media/bit_reader.h"
+
 namespace transcoded {
 namespace {
 
 constexpr uint8_t kStartCode[] = {0, 0, 1};
 constexpr int kH264Idr = 5;
+constexpr int kH264Sps = 7;
+constexpr int kHevcSps = 33;
 constexpr int kHevcRaslN = 8;
 constexpr int kHevcRaslR = 9;
 constexpr int kHevcIdrWithLeading = 19;
@@ -34,17 +38,21 @@ std::optional<uint64_t> TakeLeb128(Bytes& bytes) {
   return std::nullopt;
 }
 
-// Reads an Exp-Golomb number at bit `position`, and moves that on.
-std::optional<uint32_t> TakeGolomb(Bytes bytes, size_t& position) {
-  const auto bit = [&](size_t at) { return (bytes[at / 8] >> (7 - at % 8)) & 1U; };
-  const size_t size = bytes.size() * 8;
-  size_t zeros = 0;
-  while (position + zeros < size && bit(position + zeros) == 0) ++zeros;
-  const size_t end = position + 2 * zeros + 1;
-  if (zeros > 31 || end > size) return std::nullopt;
-  uint32_t value = 0;
-  for (position += zeros; position < end; ++position) value = value << 1 | bit(position);
-  return value - 1;
+// That of the first operating point.
+std::optional<int> Av1LevelOf(Bytes sequence_header) {
+  BitReader bits(sequence_header);
+  bits.Skip(4);
+  if (const bool still_picture = bits.Flag(); !still_picture) {
+    if (const bool timing = bits.Flag(); timing) {
+      bits.Skip(64);
+      if (const bool equal_intervals = bits.Flag(); equal_intervals) bits.Golomb();
+      if (const bool decoder_model = bits.Flag(); decoder_model) bits.Skip(47);
+    }
+    bits.Skip(18);
+  }
+  // Level 2.0 is number 0, and each major level has four.
+  const auto index = static_cast<int>(bits.Read(5));
+  return bits.ok() ? std::optional(20 + index / 4 * 10 + index % 4) : std::nullopt;
 }
 
 template <class Predicate>
@@ -113,6 +121,32 @@ std::vector<Obu> SplitObus(Bytes temporal_unit) {
   return units;
 }
 
+std::vector<uint8_t> ProfileBytes(AVCodecID codec, Bytes header) {
+  if (!header.empty() && header[0] == 1) return {header.begin() + 1, header.end()};
+  const bool hevc = codec == AV_CODEC_ID_HEVC;
+  const size_t offset = hevc ? 3 : 1;
+  for (const Bytes unit : SplitAtStartCodes(header)) {
+    if (unit.size() > offset && NalType(codec, unit) == (hevc ? kHevcSps : kH264Sps)) {
+      return Unescape(unit.subspan(offset));
+    }
+  }
+  return {};
+}
+
+std::optional<int> DeclaredLevel(AVCodecID codec, Bytes header) {
+  if (codec == AV_CODEC_ID_AV1) {
+    const std::vector<Obu> units = SplitObus(header);
+    const auto found = std::ranges::find(units, Obu::kSequenceHeader, &Obu::type);
+    return found != units.end() ? Av1LevelOf(found->payload) : std::nullopt;
+  }
+  const bool hevc = codec == AV_CODEC_ID_HEVC;
+  const std::vector<uint8_t> profile = ProfileBytes(codec, header);
+  const size_t at = hevc ? 11 : 2;
+  if (profile.size() <= at) return std::nullopt;
+  // HEVC counts its levels in thirtieths.
+  return profile[at] / (hevc ? 3 : 1);
+}
+
 bool IsCleanStart(AVCodecID codec, Bytes packet) {
   if (codec != AV_CODEC_ID_H264 && codec != AV_CODEC_ID_HEVC) return false;
   return HasUnit(packet, [&](Bytes unit) {
@@ -128,12 +162,11 @@ bool IsH264IntraPicture(Bytes packet) {
   for (const Bytes unit : SplitAtStartCodes(packet)) {
     if (!IsSlice(AV_CODEC_ID_H264, unit)) continue;
     const std::vector<uint8_t> header = Unescape(unit.first(std::min<size_t>(unit.size(), 16)));
-    size_t position = 8;
-    const std::optional<uint32_t> first_macroblock = TakeGolomb(header, position);
-    const std::optional<uint32_t> type = TakeGolomb(header, position);
+    BitReader bits(header);
+    bits.Skip(8);
     // The second field.
-    if (any && first_macroblock == 0U) break;
-    if (!first_macroblock || !type || *type % 5 != kIntraSlice) return false;
+    if (bits.Golomb() == 0 && bits.ok() && any) break;
+    if (bits.Golomb() % 5 != kIntraSlice || !bits.ok()) return false;
     any = true;
   }
   return any;

@@ -3,6 +3,7 @@
 // Walks the outer syntax of compressed video. Any bytes are safe to pass.
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "codec/media/ffmpeg.h"
@@ -22,6 +23,7 @@ void AppendEscaped(Bytes plain, std::vector<uint8_t>& to);
 
 // One of AV1's open bitstream units.
 struct Obu {
+  static constexpr int kSequenceHeader = 1;
   static constexpr int kFrameHeader = 3;
   static constexpr int kMetadata = 5;
   static constexpr int kFrame = 6;
@@ -33,6 +35,13 @@ struct Obu {
 
 // Stops at the first unit that is malformed.
 std::vector<Obu> SplitObus(Bytes temporal_unit);
+
+// H.264's or HEVC's profile, flags and level, which are laid out alike in a sequence parameter set
+// and in MP4's configuration record. Empty when `header` has neither.
+std::vector<uint8_t> ProfileBytes(AVCodecID codec, Bytes header);
+
+// The level in tenths that an encoder's parameter sets, or AV1's sequence header, declare.
+std::optional<int> DeclaredLevel(AVCodecID codec, Bytes header);
 
 // Whether a packet of H.264 or HEVC is an IDR picture, which nothing after it looks back beyond.
 bool IsCleanStart(AVCodecID codec, Bytes packet);

@@ -45,15 +45,18 @@ int OnBufferWanted(AVCodecContext* decoder, AVFrame* frame, int flags) {
   return AVERROR_EXIT;
 }
 
-// Decodes one packet on its own. Null if that gives no picture, which damage or a start between
-// keyframes can cause.
-AvFramePtr DecodeAlone(AVCodecContext& decoder, const AVPacket& packet) {
-  const PacketPtr shown = ClonePacket(packet);
-  shown->flags &= ~AV_PKT_FLAG_DISCARD;
+// Decodes packets on their own. Null if that gives no picture, which damage, a start between
+// keyframes or a lone field can cause.
+AvFramePtr DecodeAlone(AVCodecContext& decoder, std::initializer_list<const AVPacket*> packets) {
+  bool decoded = true;
+  for (const AVPacket* packet : packets) {
+    const PacketPtr shown = ClonePacket(*packet);
+    shown->flags &= ~AV_PKT_FLAG_DISCARD;
+    decoded = decoded && avcodec_send_packet(&decoder, shown.get()) >= 0;
+  }
   AvFramePtr frame = NewAvFrame();
-  const bool decoded = avcodec_send_packet(&decoder, shown.get()) >= 0 &&
-                       avcodec_send_packet(&decoder, nullptr) >= 0 &&
-                       avcodec_receive_frame(&decoder, frame.get()) >= 0;
+  decoded = decoded && avcodec_send_packet(&decoder, nullptr) >= 0 &&
+            avcodec_receive_frame(&decoder, frame.get()) >= 0;
   avcodec_flush_buffers(&decoder);
   return decoded ? std::move(frame) : nullptr;
 }
@@ -78,21 +81,28 @@ absl::StatusOr<std::optional<FirstPicture>> FindFirstPicture(Demuxer& demuxer, i
   RETURN_IF_ERROR(CheckAv(avcodec_open2(decoder.get(), nullptr, nullptr), undecodable, kBadInput));
 
   std::optional<std::chrono::steady_clock::duration> spent;
+  const AVPacket* previous = nullptr;
   for (size_t skip = 0; !spent || *spent < kSearchTime; ++skip) {
     ASSIGN_OR_RETURN(const AVPacket* packet, demuxer.Peek(skip));
     if (packet == nullptr) break;
     if (packet->stream_index != track) continue;
     const auto began = std::chrono::steady_clock::now();
-    AvFramePtr frame = DecodeAlone(*decoder, *packet);
+    // MPEG-TS gives each field of H.264 a packet of its own.
+    AvFramePtr frame = previous != nullptr && IsKeyframe(*previous)
+                           ? DecodeAlone(*decoder, {previous, packet})
+                           : nullptr;
+    const AVPacket& first = frame ? *previous : *packet;
+    if (!frame) frame = DecodeAlone(*decoder, {packet});
+    previous = packet;
     spent = spent.value_or(Micros(0)) + (std::chrono::steady_clock::now() - began);
     RETURN_IF_ERROR(interception.refusal);
     RETURN_IF_ERROR(CheckPictureSize({decoder->width, decoder->height}, limits));
     if (interception.frame) frame = std::move(interception.frame);
     if (!frame) continue;
     ASSIGN_OR_RETURN(ElementaryStreamFilter filter, ElementaryStreamFilter::Create(parameters));
-    ASSIGN_OR_RETURN(const PacketPtr bare, filter.Apply(*packet));
+    ASSIGN_OR_RETURN(const PacketPtr bare, filter.Apply(first));
     return FirstPicture{
-        std::move(frame), std::move(decoder), packet->pts != AV_NOPTS_VALUE,
+        std::move(frame), std::move(decoder), first.pts != AV_NOPTS_VALUE,
         bare ? ExtractOrientation(parameters.codec_id, BytesOf(*bare)) : Orientation{}};
   }
   if (!spent) return std::nullopt;

@@ -1,5 +1,7 @@
 #include "codec/media/packet_filter.h"
 
+#include <algorithm>
+
 #include "base/status_macros.h"
 
 namespace transcoded {
@@ -21,7 +23,14 @@ const char* FilterFor(AVCodecID codec) {
 // Other codecs repeat their headers in every keyframe.
 bool HasStartCodeHeaders(AVCodecID codec) {
   return codec == AV_CODEC_ID_H264 || codec == AV_CODEC_ID_HEVC || codec == AV_CODEC_ID_MPEG4 ||
-         codec == AV_CODEC_ID_MPEG1VIDEO || codec == AV_CODEC_ID_MPEG2VIDEO;
+         codec == AV_CODEC_ID_MPEG1VIDEO || codec == AV_CODEC_ID_MPEG2VIDEO ||
+         codec == AV_CODEC_ID_VC1;
+}
+
+// WMV and Matroska leave out the start code of a packet that begins with its frame.
+bool LacksVc1StartCode(const AVCodecParameters& parameters, const AVPacket& packet) {
+  return parameters.codec_id == AV_CODEC_ID_VC1 &&
+         !(packet.size > 3 && packet.data[0] == 0 && packet.data[1] == 0 && packet.data[2] == 1);
 }
 
 }  // namespace
@@ -53,9 +62,14 @@ absl::StatusOr<PacketPtr> ElementaryStreamFilter::Apply(const AVPacket& packet) 
     return nullptr;
   }
   const AVCodecParameters& output = *filter_->par_out;
-  if (!std::exchange(needs_headers_, false) || !HasStartCodeHeaders(output.codec_id)) return result;
-
-  std::vector<uint8_t> joined(output.extradata, output.extradata + output.extradata_size);
+  std::vector<uint8_t> joined;
+  if (std::exchange(needs_headers_, false) && HasStartCodeHeaders(output.codec_id)) {
+    // WMV has a byte of its own before the first start code.
+    uint8_t* end = output.extradata + output.extradata_size;
+    joined.assign(std::find(output.extradata, end, 0), end);
+  }
+  if (LacksVc1StartCode(output, *result)) joined.insert(joined.end(), {0, 0, 1, 0x0D});
+  if (joined.empty()) return result;
   joined.insert(joined.end(), result->data, result->data + result->size);
   return WithBytes(*result, joined);
 }

@@ -75,7 +75,8 @@ absl::Status AskAboutEncoder(NvencHandle& session, VideoCodec codec, GUID guid,
                        .max_b_frames = ask(NV_ENC_CAPS_NUM_MAX_BFRAMES),
                        // Not a mask: a card that can refer to each can refer to the middle one.
                        .b_frames_as_references = ask(NV_ENC_CAPS_SUPPORT_BFRAME_REF_MODE) != 0,
-                       .lookahead = ask(NV_ENC_CAPS_SUPPORT_LOOKAHEAD) != 0};
+                       .lookahead = ask(NV_ENC_CAPS_SUPPORT_LOOKAHEAD) != 0,
+                       .temporal_aq = ask(NV_ENC_CAPS_SUPPORT_TEMPORAL_AQ) != 0};
   support.max_pixels = int64_t{support.greatest.width} * support.greatest.height;
   found.engines = std::max({found.engines, 1, ask(NV_ENC_CAPS_NUM_ENCODER_ENGINES)});
   found.formats.push_back(support);

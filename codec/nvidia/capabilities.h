@@ -23,6 +23,12 @@ struct CodecSupport {
   int max_b_frames = 0;
   bool b_frames_as_references = false;
   bool lookahead = false;
+  bool temporal_aq = false;
+  // The driver is not asked about these. Only the self-test changes them.
+  bool spatial_aq = true;
+  bool multipass = true;
+  bool low_latency = true;
+  bool session_reuse = false;
 };
 
 struct EngineCapabilities {

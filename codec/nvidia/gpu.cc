@@ -42,13 +42,15 @@ CudaGpu::CudaGpu(GpuIdentity identity, std::unique_ptr<CudaContext> context)
 
 CudaGpu::~CudaGpu() = default;
 
-absl::StatusOr<std::unique_ptr<CudaGpu>> CudaGpu::Open(const std::string& uuid) {
+absl::StatusOr<std::unique_ptr<CudaGpu>> CudaGpu::Open(const std::string& uuid,
+                                                       DriverFaultSink on_fault) {
   ASSIGN_OR_RETURN(const std::vector<GpuIdentity> gpus, ListCudaGpus());
   const auto identity = std::find_if(gpus.begin(), gpus.end(),
                                      [&](const GpuIdentity& gpu) { return gpu.uuid == uuid; });
   if (identity == gpus.end()) return Error(kDeviceLost, absl::StrCat("CUDA does not see ", uuid));
   ASSIGN_OR_RETURN(std::unique_ptr<CudaContext> context, CudaContext::Create(identity->device));
   std::unique_ptr<CudaGpu> gpu(new CudaGpu(*identity, std::move(context)));
+  gpu->on_fault_ = std::move(on_fault);
 
   for (const auto digit : {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
                            CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR}) {
@@ -61,16 +63,44 @@ absl::StatusOr<std::unique_ptr<CudaGpu>> CudaGpu::Open(const std::string& uuid) 
   return gpu;
 }
 
+EngineCapabilities CudaGpu::nvdec() const {
+  const std::scoped_lock lock(mutex_);
+  return UsableDecoder(nvdec_, verdicts_);
+}
+
 std::optional<EngineCapabilities> CudaGpu::nvenc() const {
-  const std::scoped_lock lock(nvenc_mutex_);
-  return nvenc_;
+  const std::scoped_lock lock(mutex_);
+  return nvenc_ ? std::optional(UsableEncoder(*nvenc_, verdicts_)) : std::nullopt;
+}
+
+void CudaGpu::SetVerdicts(Verdicts verdicts) {
+  const std::scoped_lock lock(mutex_);
+  verdicts_ = std::move(verdicts);
+}
+
+void CudaGpu::ReportFault(const DriverFault& fault) {
+  if (!fault.feature.empty()) {
+    const std::scoped_lock lock(mutex_);
+    verdicts_[fault.feature] = false;
+  }
+  if (on_fault_) on_fault_(fault);
+}
+
+absl::Status CudaGpu::CheckStillOn(std::span<const std::string> features) const {
+  const std::scoped_lock lock(mutex_);
+  for (const std::string& feature : features) {
+    if (const auto found = verdicts_.find(feature); found != verdicts_.end() && !found->second) {
+      return Error(kSwitchedOff, feature + " has failed on this GPU, and is switched off");
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::Status CudaGpu::QueryEncoder() {
   absl::StatusOr<EngineCapabilities> found = QueryNvenc(context(), open_encoders_);
   if (absl::IsResourceExhausted(found.status())) return absl::OkStatus();
   RETURN_IF_ERROR(found.status());
-  const std::scoped_lock lock(nvenc_mutex_);
+  const std::scoped_lock lock(mutex_);
   nvenc_ = *std::move(found);
   return absl::OkStatus();
 }

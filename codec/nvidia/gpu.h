@@ -4,10 +4,13 @@
 #include <chrono>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 
 #include "codec/nvidia/capabilities.h"
 #include "codec/nvidia/cuda_context.h"
+#include "codec/nvidia/driver_fault.h"
+#include "codec/nvidia/features.h"
 #include "codec/nvidia/idle_pool.h"
 
 namespace transcoded {
@@ -35,7 +38,8 @@ struct GpuBuffer {
 // tasks. Thread-safe. It must outlive everything made from it.
 class CudaGpu {
  public:
-  static absl::StatusOr<std::unique_ptr<CudaGpu>> Open(const std::string& uuid);
+  static absl::StatusOr<std::unique_ptr<CudaGpu>> Open(const std::string& uuid,
+                                                       DriverFaultSink on_fault = nullptr);
   ~CudaGpu();
 
   const GpuIdentity& identity() const { return identity_; }
@@ -43,11 +47,19 @@ class CudaGpu {
   // Times ten, such as 89.
   int compute_capability() const { return compute_capability_; }
 
-  const EngineCapabilities& nvdec() const { return nvdec_; }
+  // What the engines can do, less what is switched off.
+  EngineCapabilities nvdec() const;
   // Unset while there has been no session free to ask with.
   std::optional<EngineCapabilities> nvenc() const;
   // Tries again to find that out.
   absl::Status QueryEncoder();
+
+  // Replaces all that is known about which features work.
+  void SetVerdicts(Verdicts verdicts);
+  void ReportFault(const DriverFault& fault);
+  // Fails with kSwitchedOff if any of these has been found not to work. A stage asks as it goes,
+  // since a card serves while it is being tested.
+  absl::Status CheckStillOn(std::span<const std::string> features) const;
 
   // Lets this GPU copy straight into the other's memory. False where the hardware cannot.
   absl::StatusOr<bool> EnablePeerAccess(const CudaGpu& other);
@@ -83,9 +95,12 @@ class CudaGpu {
   GpuIdentity identity_;
   std::unique_ptr<CudaContext> context_;
   int compute_capability_ = 0;
+  DriverFaultSink on_fault_;
   EngineCapabilities nvdec_;
-  mutable std::mutex nvenc_mutex_;
+  // Guards the next two.
+  mutable std::mutex mutex_;
   std::optional<EngineCapabilities> nvenc_;
+  Verdicts verdicts_;
   std::atomic<int> open_encoders_ = 0;
   std::atomic<int> decoding_failures_in_a_row_ = 0;
   IdlePool<GpuBuffer> idle_buffers_;

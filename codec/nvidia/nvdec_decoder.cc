@@ -1,31 +1,19 @@
+#include "codec/nvidia/nvdec_decoder.h"
+
 #include <algorithm>
 #include <array>
-#include <cstring>
+#include <deque>
 
-#include "absl/strings/str_format.h"
-#include "codec/media/picture_size_reader.h"
-#include "codec/nvidia/nvdec_session.h"
-#include "codec/nvidia/nvidia_stages.h"
+#include "absl/strings/str_cat.h"
+#include "codec/media/vp9.h"
+#include "codec/nvidia/packet_matcher.h"
+#include "codec/nvidia/surface_copier.h"
 
 namespace transcoded {
 namespace {
 
 // Pictures decoded ahead of the one being shown, which keeps the engine busy meanwhile.
 constexpr int kDisplayDelay = 4;
-constexpr int kMostSurfaces = 32;
-constexpr int kMacroblockSide = 16;
-
-bool IsMpeg1Or2(cudaVideoCodec codec) {
-  return codec == cudaVideoCodec_MPEG1 || codec == cudaVideoCodec_MPEG2;
-}
-
-Size CodedSizeOf(const CUVIDEOFORMAT& format) {
-  // For those two the parser gives the width as shown.
-  const auto round_up = [unit = IsMpeg1Or2(format.codec) ? kMacroblockSide : 2](unsigned side) {
-    return (static_cast<int>(side) + unit - 1) / unit * unit;
-  };
-  return {round_up(format.coded_width), round_up(format.coded_height)};
-}
 
 // Whether an H.264 picture's top field is first, where its order counts say. The parser's own
 // answer is often wrong.
@@ -35,279 +23,313 @@ std::optional<bool> FieldOrderOf(const CUVIDPICPARAMS& picture) {
   return order[0] != order[1] ? std::optional(order[0] < order[1]) : std::nullopt;
 }
 
-// What a sequence header says about every frame that follows it.
-FrameInfo InfoOf(const CUVIDEOFORMAT& format, Size shown) {
-  FrameInfo info;
-  // For other codecs the parser fills these in with values that the stream never gave.
-  if (format.codec != cudaVideoCodec_H264 && format.codec != cudaVideoCodec_HEVC &&
-      format.codec != cudaVideoCodec_MPEG2) {
-    return info;
-  }
-  const auto& signal = format.video_signal_description;
-  const auto known = [](int value, int count) { return value > 0 && value < count ? value : 2; };
-  info.color = {static_cast<AVColorPrimaries>(known(signal.color_primaries, AVCOL_PRI_NB)),
-                static_cast<AVColorTransferCharacteristic>(
-                    known(signal.transfer_characteristics, AVCOL_TRC_NB)),
-                static_cast<AVColorSpace>(known(signal.matrix_coefficients, AVCOL_SPC_NB)),
-                signal.video_full_range_flag != 0};
-  const AVRational aspect{format.display_aspect_ratio.x, format.display_aspect_ratio.y};
-  if (IsPositive(aspect)) info.pixel_aspect = av_div_q(aspect, {shown.width, shown.height});
-  return info;
-}
+absl::Status Amiss(absl::string_view message) { return Error(kPicturesAmiss, message); }
 
-// The parser calls back from inside cuvidParseVideoData. Each shown picture is copied out at once,
-// so frames never hold a surface, and outlive a change of decoder.
-class NvdecDecoder final : public Decoder {
+// The parser calls back from inside cuvidParseVideoData, to have a picture decoded into a surface,
+// and later to have a surface shown.
+//
+// In a codec that reorders its packets, a surface belongs to the packet that was decoded into it,
+// and the parser delays the showing. In the others, whatever is shown during a packet's call
+// belongs to that packet, so the parser must not delay anything, and `due_` does instead.
+class ParsingDecoder final : public NvdecDecoder {
  public:
-  NvdecDecoder(Lane& lane, std::string codec, int display_delay)
-      : lane_(lane), codec_(std::move(codec)), display_delay_(display_delay) {}
+  ParsingDecoder(Lane& lane, AVCodecID codec, cudaVideoCodec format, int display_delay)
+      : lane_(lane),
+        codec_(codec),
+        format_(format),
+        reorders_(ReordersPackets(codec)),
+        display_delay_(display_delay),
+        hints_(display_delay == 0),
+        copier_(lane) {}
 
-  ~NvdecDecoder() override {
+  ~ParsingDecoder() override {
     parser_ = {};
     // A decoder that failed, or was stopped with pictures in flight, is not handed on.
-    if (Unmap().ok() && finished_ && session_) lane_.gpu().idle_decoders().Put(std::move(session_));
+    if (copier_.Unmap().ok() && finished_ && session_) {
+      NvdecSession::Release(lane_.gpu(), std::move(session_));
+    }
   }
 
-  absl::Status Open(cudaVideoCodec codec, const AVCodecParameters& parameters) {
-    format_ = codec;
-    ASSIGN_OR_RETURN(copied_, lane_.NewMarker());
-    if (codec == cudaVideoCodec_H264 || codec == cudaVideoCodec_HEVC)
-      sizes_.emplace(parameters.codec_id);
+  absl::Status CreateParser() {
     CUVIDPARSERPARAMS setup{};
-    setup.CodecType = codec;
+    setup.CodecType = format_;
     // The sequence callback gives the real number.
     setup.ulMaxNumDecodeSurfaces = 1;
     setup.ulErrorThreshold = 100;
-    setup.ulMaxDisplayDelay = display_delay_;
+    setup.ulMaxDisplayDelay = reorders_ ? display_delay_ : 0;
     setup.pUserData = this;
     setup.pfnSequenceCallback = [](void* self, CUVIDEOFORMAT* format) {
-      auto& decoder = *static_cast<NvdecDecoder*>(self);
-      return decoder.Guard(&NvdecDecoder::BeginSequence, *format) ? decoder.session_->surfaces()
-                                                                  : 0;
+      return Guard(self, &ParsingDecoder::BeginSequence, *format) != 0
+                 ? static_cast<ParsingDecoder*>(self)->session_->surfaces()
+                 : 0;
     };
     setup.pfnDecodePicture = [](void* self, CUVIDPICPARAMS* picture) {
-      return static_cast<NvdecDecoder*>(self)->Guard(&NvdecDecoder::DecodePicture, *picture) ? 1
-                                                                                             : 0;
+      return Guard(self, &ParsingDecoder::DecodePicture, *picture);
     };
     setup.pfnDisplayPicture = [](void* self, CUVIDPARSERDISPINFO* picture) {
-      return static_cast<NvdecDecoder*>(self)->Guard(&NvdecDecoder::ShowPicture, *picture) ? 1 : 0;
+      return Guard(self, &ParsingDecoder::ShowPicture, *picture);
     };
-    // VC-1 alone has its sequence header nowhere but in the container.
-    CUVIDEOFORMATEX header{};
-    if (codec == cudaVideoCodec_VC1 && parameters.extradata_size > 0) {
-      header.format.seqhdr_data_length =
-          std::min<unsigned>(parameters.extradata_size, sizeof header.raw_seqhdr_data);
-      std::memcpy(header.raw_seqhdr_data, parameters.extradata, header.format.seqhdr_data_length);
-      setup.pExtVideoInfo = &header;
-    }
     ASSIGN_OR_RETURN(parser_,
                      CudaOwned<CUvideoparser>::Make(lane_.context(), Cuvid().destroy_parser,
                                                     Cuvid().create_parser, &setup));
     return absl::OkStatus();
   }
 
-  std::string name() const override { return "nvdec"; }
-  int64_t damaged_packets() const override { return damaged_pictures_; }
-
-  absl::Status Decode(const AVPacket* packet, const FrameSink& sink) override {
-    CUVIDSOURCEDATAPACKET data{.flags = CUVID_PKT_ENDOFSTREAM};
-    if (packet != nullptr) {
-      if (sizes_ && IsKeyframe(*packet))
-        stated_size_ = sizes_->Read(*packet).value_or(stated_size_);
-      const bool timed = packet->pts != AV_NOPTS_VALUE;
-      data = {.flags = timed ? tcu_ulong{CUVID_PKT_TIMESTAMP} : 0,
-              .payload_size = static_cast<tcu_ulong>(packet->size),
-              .payload = packet->data,
-              .timestamp = timed ? packet->pts : 0};
-      // The parser would wait for the next packet. It takes the hint only for a single picture,
-      // which two fields are not, and a damaged packet may not be.
-      if (display_delay_ == 0 && sizes_ && progressive_ &&
-          (packet->flags & AV_PKT_FLAG_CORRUPT) == 0) {
-        data.flags |= CUVID_PKT_ENDOFPICTURE;
-      }
+  absl::Status Decode(const NvdecPacket& packet, const Sink& sink) override {
+    RETURN_IF_ERROR(lane_.gpu().CheckStillOn(features_));
+    if (packet.coded.rare_tool) {
+      return absl::UnimplementedError(absl::StrCat("NVDEC does not decode ",
+                                                   avcodec_get_name(codec_), " with ",
+                                                   std::string(*packet.coded.rare_tool)));
     }
+    current_ = {packet.number, packet.coded.begins_gop};
+    if (packet.coded.size && (packet.coded.begins_gop || !stated_size_)) {
+      stated_size_ = packet.coded.size;
+    }
+    if (reorders_) matcher_.Add(packet.number, packet.bare, packet.decodable);
+    absl::Status status =
+        codec_ == AV_CODEC_ID_VP9 ? ParseVp9(BytesOf(packet.bare)) : Parse(DataOf(packet));
+    if (status.ok()) status = CopyDue(reorders_ ? 0 : display_delay_);
+    return PassOn(status, sink);
+  }
+
+  absl::Status Flush(const Sink& sink) override {
+    absl::Status status = Parse({.flags = CUVID_PKT_ENDOFSTREAM});
+    if (status.ok()) status = CopyDue(0);
+    RETURN_IF_ERROR(PassOn(status, sink));
+    finished_ = true;
+    lane_.gpu().ReportDecoding(false);
+    return absl::OkStatus();
+  }
+
+ private:
+  // The packet that is being parsed.
+  struct Current {
+    int64_t number = 0;
+    bool begins_gop = false;
+    std::optional<int> last_decoded;
+    bool shown = false;
+  };
+
+  // What was last decoded into a surface.
+  struct Content {
+    int64_t packet = 0;
+    int64_t second_field_packet = 0;
+    std::optional<bool> top_field_first;
+    // False once the decoder has changed its size.
+    bool mappable = true;
+  };
+
+  // A surface that is to be shown, and has not been copied out yet.
+  struct Showing {
+    CUVIDPARSERDISPINFO display;
+    Content content;
+  };
+
+  // A status cannot pass through the driver, so the first failure is kept here.
+  template <class Argument>
+  static int Guard(void* self, absl::Status (ParsingDecoder::*callback)(Argument&),
+                   Argument& argument) {
+    auto& decoder = *static_cast<ParsingDecoder*>(self);
+    if (decoder.trouble_.ok()) decoder.trouble_ = (decoder.*callback)(argument);
+    return decoder.trouble_.ok() ? 1 : 0;
+  }
+
+  CUVIDSOURCEDATAPACKET DataOf(const NvdecPacket& packet) {
+    CUVIDSOURCEDATAPACKET data{.flags = packet.stamp ? tcu_ulong{CUVID_PKT_TIMESTAMP} : 0,
+                               .payload_size = static_cast<tcu_ulong>(packet.bare.size),
+                               .payload = packet.bare.data,
+                               .timestamp = packet.stamp.value_or(0)};
+    // Without the hint the parser waits for the next packet. With it, the parser keeps only the
+    // first picture, and that counts one left waiting. So once a packet goes without, all must.
+    if (!packet.coded.shows_picture) return data;
+    hints_ = hints_ && packet.coded.one_frame && (packet.bare.flags & AV_PKT_FLAG_CORRUPT) == 0;
+    if (hints_) data.flags |= CUVID_PKT_ENDOFPICTURE;
+    return data;
+  }
+
+  absl::Status Parse(CUVIDSOURCEDATAPACKET data) {
     const absl::Status parsed = lane_.context().Call(Cuvid().parse, parser_.get(), &data);
-    if (Is(trouble_, kDeviceError)) lane_.gpu().ReportDecoding(true);
     if (trouble_.ok() && Is(parsed, kDeviceError)) {
       trouble_ = absl::UnimplementedError("NVDEC's parser refused the stream");
     }
     trouble_.Update(parsed);
-    for (Frame& frame : std::exchange(shown_, {})) RETURN_IF_ERROR(sink(std::move(frame)));
-    finished_ = packet == nullptr && trouble_.ok();
-    if (finished_) lane_.gpu().ReportDecoding(false);
     return trouble_;
   }
 
- private:
-  // A status cannot pass through the driver, so the first failure is kept here.
-  template <class Argument>
-  bool Guard(absl::Status (NvdecDecoder::*callback)(Argument&), Argument& argument) {
-    if (trouble_.ok()) trouble_ = (this->*callback)(argument);
-    return trouble_.ok();
+  // The parser ignores a frame that only shows an earlier picture, and takes one inside a
+  // superframe for a picture to decode. So it is given the other frames one by one, and those are
+  // shown here.
+  absl::Status ParseVp9(Bytes packet) {
+    const absl::Status damaged = absl::DataLossError("the video is damaged");
+    const std::vector<Bytes> frames = SplitVp9Superframe(packet);
+    if (frames.empty()) return damaged;
+    for (const Bytes frame : frames) {
+      const std::optional<Vp9Header> header = ReadVp9Header(frame);
+      if (!header) return damaged;
+      if (header->existing_slot) {
+        const std::optional<int> surface = vp9_references_[*header->existing_slot];
+        if (!surface) return damaged;
+        RETURN_IF_ERROR(QueueShowing({.picture_index = *surface, .progressive_frame = 1}));
+        continue;
+      }
+      current_.last_decoded.reset();
+      RETURN_IF_ERROR(Parse({.payload_size = frame.size(), .payload = frame.data()}));
+      if (!current_.last_decoded) return Amiss("NVDEC passed over a picture");
+      for (int slot = 0; slot < kVp9ReferenceSlots; ++slot) {
+        if ((header->refreshed_slots >> slot & 1) != 0)
+          vp9_references_[slot] = current_.last_decoded;
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status PassOn(const absl::Status& status, const Sink& sink) {
+    if (Is(status, kDeviceError)) lane_.gpu().ReportDecoding(true);
+    if (Is(status, kPicturesAmiss)) return status;
+    for (NvdecPicture& picture : std::exchange(copied_, {})) {
+      RETURN_IF_ERROR(sink(std::move(picture)));
+    }
+    return status;
   }
 
   absl::Status BeginSequence(CUVIDEOFORMAT& format) {
-    const int depth = format.bit_depth_luma_minus8 + 8;
-    const Size coded = CodedSizeOf(format);
-    const auto& area = format.display_area;
-    Rect shown{area.left, area.top, area.right - area.left, area.bottom - area.top};
-    // The parser overlooks a crop on the left or at the top.
-    if (stated_size_.width > 0 && stated_size_.width <= shown.width &&
-        stated_size_.height <= shown.height) {
-      shown = {area.right - stated_size_.width, area.bottom - stated_size_.height,
-               stated_size_.width, stated_size_.height};
+    RETURN_IF_ERROR(CopyDue(0));
+    RETURN_IF_ERROR(copier_.Unmap());
+    ASSIGN_OR_RETURN(NvdecSequence sequence,
+                     ReadNvdecSequence(format, avcodec_get_name(codec_), stated_size_,
+                                       display_delay_, lane_.gpu().nvdec()));
+    for (std::optional<Content>& content : surfaces_) {
+      if (content) content->mappable = false;
     }
-    const std::optional<SurfaceFormat> surface =
-        SurfaceFormatFor(format.codec, format.chroma_format, depth);
-    if (!surface || format.bit_depth_chroma_minus8 != format.bit_depth_luma_minus8 ||
-        lane_.gpu().nvdec().Find(codec_, depth, surface->chroma, coded) == nullptr ||
-        format.min_num_decode_surfaces > kMostSurfaces || shown.x < 0 || shown.y < 0 ||
-        shown.width < 1 || shown.height < 1 || area.right > coded.width ||
-        area.bottom > coded.height) {
-      constexpr const char* kChromaNames[] = {"grey", "4:2:0", "4:2:2", "4:4:4"};
-      return absl::UnimplementedError(
-          absl::StrFormat("this GPU does not decode %s at %dx%d, %d bit, %s", codec_, shown.width,
-                          shown.height, depth, kChromaNames[format.chroma_format & 3]));
-    }
-    const NvdecShape shape{
-        format.codec,
-        format.chroma_format,
-        depth,
-        surface->nvdec,
-        coded,
-        std::clamp(format.min_num_decode_surfaces + display_delay_, 2, kMostSurfaces)};
-    RETURN_IF_ERROR(Unmap());
-    if (session_ && session_->CanBecome(shape)) {
-      RETURN_IF_ERROR(session_->Become(shape));
+    if (session_ && session_->CanBecome(sequence.shape)) {
+      RETURN_IF_ERROR(session_->Become(sequence.shape));
+    } else if (session_ && !reorders_ && !current_.begins_gop) {
+      // A new decoder would lack the pictures that this one refers to.
+      return absl::UnimplementedError("the video grows between two keyframes");
     } else {
-      if (session_) lane_.gpu().idle_decoders().Put(std::move(session_));
-      ASSIGN_OR_RETURN(session_, NvdecSession::Acquire(lane_.gpu(), shape));
+      if (session_) NvdecSession::Release(lane_.gpu(), std::move(session_));
+      ASSIGN_OR_RETURN(session_, NvdecSession::Acquire(lane_.gpu(), sequence.shape));
     }
-    pixels_ = surface->pixels;
-    visible_ = shown;
-    progressive_ = format.progressive_sequence != 0;
-    sequence_info_ = InfoOf(format, shown.size());
+    sequence_ = std::move(sequence);
+    features_ = {
+        FeatureName(Feature::kDecoding, avcodec_get_name(codec_)),
+        FeatureName(Feature::kDecoding, avcodec_get_name(codec_), sequence_.shape.bit_depth)};
     return absl::OkStatus();
+  }
+
+  absl::Status CheckSurface(int surface) const {
+    if (!session_) return absl::UnimplementedError("a picture came before its sequence header");
+    if (surface >= 0 && surface < session_->surfaces()) return absl::OkStatus();
+    return Amiss("NVDEC named a surface that it does not have");
   }
 
   absl::Status DecodePicture(CUVIDPICPARAMS& picture) {
-    if (!session_) return absl::UnimplementedError("a picture came before its sequence header");
-    // For these two the parser rounds the width down.
-    if (IsMpeg1Or2(format_)) picture.PicWidthInMbs = session_->coded().width / kMacroblockSide;
-    if (format_ == cudaVideoCodec_H264 && picture.second_field == 0 && picture.CurrPicIdx >= 0 &&
-        picture.CurrPicIdx < kMostSurfaces) {
-      top_field_first_[picture.CurrPicIdx] = FieldOrderOf(picture);
+    const int surface = picture.CurrPicIdx;
+    RETURN_IF_ERROR(CheckSurface(surface));
+    RETURN_IF_ERROR(CopyDueFrom(surface));
+    // With film grain, the picture without it goes to a second surface.
+    if (codec_ == AV_CODEC_ID_AV1)
+      RETURN_IF_ERROR(CopyDueFrom(picture.CodecSpecific.av1.decodePicIdx));
+
+    const absl::StatusOr<int64_t> packet = reorders_ ? matcher_.Match(picture) : current_.number;
+    if (!packet.ok()) return Amiss(packet.status().message());
+    std::optional<Content>& content = surfaces_[surface];
+    if (picture.second_field != 0 && content) {
+      content->second_field_packet = *packet;
+    } else {
+      content = {*packet, *packet,
+                 codec_ == AV_CODEC_ID_H264 ? FieldOrderOf(picture) : std::nullopt};
     }
+    current_.last_decoded = surface;
+    if (IsMpeg1Or2(format_)) picture.PicWidthInMbs = session_->coded().width / kMacroblockSide;
     return lane_.context().Call(Cuvid().decode_picture, session_->handle(), &picture);
   }
 
-  absl::Status ShowPicture(CUVIDPARSERDISPINFO& picture) {
-    if (!session_) return absl::UnimplementedError("a picture came before its sequence header");
-    RETURN_IF_ERROR(Unmap());
-    ASSIGN_OR_RETURN(Frame frame,
-                     lane_.AllocateFrame(Frame::Place::kDevice, pixels_, visible_.size()));
-    // Fields stay woven: the driver's own deinterlacer is not used.
-    CUVIDPROCPARAMS processing{};
-    processing.progressive_frame = 1;
-    processing.output_stream = lane_.stream();
-    unsigned long long address = 0;
-    unsigned pitch = 0;
-    RETURN_IF_ERROR(lane_.context().Call(Cuvid().map_frame, session_->handle(),
-                                         picture.picture_index, &address, &pitch, &processing));
-    mapped_ = address;
-    const absl::Status queued = CopyOut(address, static_cast<int>(pitch), frame.picture());
-    RETURN_IF_ERROR(lane_.Mark(copied_));
-    RETURN_IF_ERROR(queued);
+  absl::Status ShowPicture(CUVIDPARSERDISPINFO& display) {
+    // Only AV1's parser shows earlier pictures again.
+    if (!reorders_ && codec_ != AV_CODEC_ID_AV1 && display.picture_index != current_.last_decoded) {
+      return Amiss("NVDEC showed a picture out of turn");
+    }
+    RETURN_IF_ERROR(QueueShowing(display));
+    return reorders_ ? CopyDue(0) : absl::OkStatus();
+  }
 
-    FrameInfo& info = frame.info() = sequence_info_;
-    info.pts = picture.timestamp;
-    info.interlaced = picture.progressive_frame == 0;
-    info.top_field_first = top_field_first_[picture.picture_index % kMostSurfaces].value_or(
-        picture.top_field_first != 0);
-    ASSIGN_OR_RETURN(info.damaged, IsDamaged(picture.picture_index));
-    if (info.damaged) ++damaged_pictures_;
-    shown_.push_back(std::move(frame));
+  absl::Status QueueShowing(const CUVIDPARSERDISPINFO& display) {
+    RETURN_IF_ERROR(CheckSurface(display.picture_index));
+    std::optional<Content> content = surfaces_[display.picture_index];
+    if (!content) return Amiss("NVDEC showed a picture that it never decoded");
+    if (!content->mappable) {
+      return absl::UnimplementedError("the video shows a picture from before a change of size");
+    }
+    if (!reorders_) {
+      if (std::exchange(current_.shown, true)) return Amiss("NVDEC showed a picture twice");
+      content->packet = content->second_field_packet = current_.number;
+    }
+    due_.push_back({display, *content});
     return absl::OkStatus();
   }
 
-  absl::Status CopyOut(uint64_t address, int pitch, const Picture& target) {
-    Picture surface{pixels_, session_->coded()};
-    for (int plane = 0; plane < surface.PlaneCount(); ++plane) {
-      surface.address[plane] = address + uint64_t{1} * plane * pitch * surface.size.height;
-      surface.pitch[plane] = pitch;
-    }
-    const Picture source = surface.Cropped(visible_);
-    for (int plane = 0; plane < source.PlaneCount(); ++plane) {
-      CUDA_MEMCPY2D copy{};
-      copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_DEVICE;
-      copy.srcDevice = source.address[plane];
-      copy.srcPitch = pitch;
-      copy.dstDevice = target.address[plane];
-      copy.dstPitch = target.pitch[plane];
-      copy.WidthInBytes = target.RowBytes(plane);
-      copy.Height = target.Rows(plane);
-      RETURN_IF_ERROR(lane_.context().Call(Cuda().memcpy_2d, &copy, lane_.stream()));
+  // Before the parser uses the surface again.
+  absl::Status CopyDueFrom(int surface) {
+    const auto last = std::find_if(due_.rbegin(), due_.rend(), [&](const Showing& showing) {
+      return showing.display.picture_index == surface;
+    });
+    return CopyDue(last - due_.rbegin());
+  }
+
+  // All but the newest `leave`.
+  absl::Status CopyDue(size_t leave) {
+    for (; due_.size() > leave; due_.pop_front()) {
+      const auto& [display, content] = due_.front();
+      ASSIGN_OR_RETURN(Frame frame, copier_.Copy(*session_, sequence_, display.picture_index));
+      frame.info().interlaced = display.progressive_frame == 0;
+      frame.info().top_field_first = content.top_field_first.value_or(display.top_field_first != 0);
+      copied_.push_back(
+          {std::move(frame), content.packet, content.second_field_packet, display.timestamp});
     }
     return absl::OkStatus();
-  }
-
-  absl::StatusOr<bool> IsDamaged(int picture_index) {
-    // The driver reports on no other codec.
-    if (codec_ != "h264" && codec_ != "hevc") return false;
-    CUVIDGETDECODESTATUS report{};
-    const absl::Status asked =
-        lane_.context().Call(Cuvid().get_decode_status, session_->handle(), picture_index, &report);
-    if (Is(asked, kDeviceLost)) return asked;
-    return asked.ok() && (report.decodeStatus == cuvidDecodeStatus_Error ||
-                          report.decodeStatus == cuvidDecodeStatus_Error_Concealed);
-  }
-
-  // Put off until the surface is needed again, by when its copy has long finished.
-  absl::Status Unmap() {
-    if (!mapped_) return absl::OkStatus();
-    const uint64_t address = *std::exchange(mapped_, std::nullopt);
-    RETURN_IF_ERROR(lane_.Wait(copied_));
-    return lane_.context().Call(Cuvid().unmap_frame, session_->handle(), address);
   }
 
   Lane& lane_;
-  std::string codec_;
-  cudaVideoCodec format_ = cudaVideoCodec_H264;
-  int display_delay_;
-  std::optional<PictureSizeReader> sizes_;
-  // That of the latest keyframe, after cropping.
-  Size stated_size_;
-  // By surface.
-  std::array<std::optional<bool>, kMostSurfaces> top_field_first_;
+  const AVCodecID codec_;
+  const cudaVideoCodec format_;
+  const bool reorders_;
+  const int display_delay_;
+  // Whether the parser is told where each picture ends.
+  bool hints_;
   std::unique_ptr<NvdecSession> session_;
   CudaOwned<CUvideoparser> parser_;
-  AVPixelFormat pixels_ = AV_PIX_FMT_NONE;
-  Rect visible_;
-  bool progressive_ = false;
-  FrameInfo sequence_info_;
-  std::optional<uint64_t> mapped_;
-  Marker copied_;
-  // From one call of the parser: at most a full picture buffer.
-  std::vector<Frame> shown_;
+  SurfaceCopier copier_;
+  PacketMatcher matcher_;
+  // That of the latest keyframe.
+  std::optional<Size> stated_size_;
+  NvdecSequence sequence_;
+  std::vector<std::string> features_;
+  Current current_;
+  std::array<std::optional<Content>, kMostNvdecSurfaces> surfaces_;
+  // The surface in each slot.
+  std::array<std::optional<int>, kVp9ReferenceSlots> vp9_references_;
+  // At most the display delay, and one more.
+  std::deque<Showing> due_;
+  // From one packet: at most a full picture buffer.
+  std::vector<NvdecPicture> copied_;
   absl::Status trouble_;
   bool finished_ = false;
-  int64_t damaged_pictures_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Decoder>> OpenNvdecDecoder(Lane& lane,
-                                                          const AVCodecParameters& parameters,
-                                                          bool low_latency) {
+absl::StatusOr<std::unique_ptr<NvdecDecoder>> NvdecDecoder::Open(
+    Lane& lane, const AVCodecParameters& parameters, bool low_latency) {
   const std::string name = avcodec_get_name(parameters.codec_id);
-  const std::optional<cudaVideoCodec> codec = NvdecCodecOf(name);
-  const std::vector<CodecSupport>& formats = lane.gpu().nvdec().formats;
-  if (!codec || std::none_of(formats.begin(), formats.end(),
-                             [&](const CodecSupport& format) { return format.codec == name; })) {
+  const std::optional<cudaVideoCodec> format = NvdecCodecOf(name);
+  if (!format || std::ranges::count(lane.gpu().nvdec().formats, name, &CodecSupport::codec) == 0) {
     return absl::UnimplementedError("this GPU does not decode " + name);
   }
-  auto decoder = std::make_unique<NvdecDecoder>(lane, name, low_latency ? 0 : kDisplayDelay);
-  RETURN_IF_ERROR(decoder->Open(*codec, parameters));
+  auto decoder = std::make_unique<ParsingDecoder>(lane, parameters.codec_id, *format,
+                                                  low_latency ? 0 : kDisplayDelay);
+  RETURN_IF_ERROR(decoder->CreateParser());
   return decoder;
 }
 

@@ -20,11 +20,16 @@ void SetSize(Size coded, int surfaces, Info& info) {
 absl::StatusOr<std::unique_ptr<NvdecSession>> NvdecSession::Acquire(CudaGpu& gpu,
                                                                     const NvdecShape& shape) {
   std::unique_ptr<NvdecSession> session = gpu.idle_decoders().Take([&](const NvdecSession& idle) {
-    return idle.created_.coded == shape.coded && idle.CanBecome(shape);
+    return idle.created_.greatest == shape.greatest && idle.CanBecome(shape);
   });
   if (!session) return gpu.WithRoom([&] { return Create(gpu.context(), shape); });
   RETURN_IF_ERROR(session->Become(shape));
   return session;
+}
+
+void NvdecSession::Release(CudaGpu& gpu, std::unique_ptr<NvdecSession> session) {
+  // A keyframe of VP8 does not reset all of a decoder, and what is left spoils the next stream.
+  if (session->created_.codec != cudaVideoCodec_VP8) gpu.idle_decoders().Put(std::move(session));
 }
 
 absl::StatusOr<std::unique_ptr<NvdecSession>> NvdecSession::Create(CudaContext& context,
@@ -37,8 +42,8 @@ absl::StatusOr<std::unique_ptr<NvdecSession>> NvdecSession::Create(CudaContext& 
   info.ulCreationFlags = cudaVideoCreate_PreferCUVID;
   info.DeinterlaceMode = cudaVideoDeinterlaceMode_Weave;
   info.ulNumOutputSurfaces = kOutputSurfaces;
-  info.ulMaxWidth = shape.coded.width;
-  info.ulMaxHeight = shape.coded.height;
+  info.ulMaxWidth = shape.greatest.width;
+  info.ulMaxHeight = shape.greatest.height;
   SetSize(shape.coded, shape.surfaces, info);
   std::unique_ptr<NvdecSession> session(new NvdecSession(context, shape));
   ASSIGN_OR_RETURN(session->decoder_,
@@ -50,7 +55,8 @@ absl::StatusOr<std::unique_ptr<NvdecSession>> NvdecSession::Create(CudaContext& 
 bool NvdecSession::CanBecome(const NvdecShape& shape) const {
   return shape.codec == created_.codec && shape.chroma == created_.chroma &&
          shape.bit_depth == created_.bit_depth && shape.surfaces <= created_.surfaces &&
-         shape.coded.width <= created_.coded.width && shape.coded.height <= created_.coded.height;
+         shape.greatest.width <= created_.greatest.width &&
+         shape.greatest.height <= created_.greatest.height;
 }
 
 absl::Status NvdecSession::Become(const NvdecShape& shape) {

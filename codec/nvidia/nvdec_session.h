@@ -16,6 +16,8 @@ struct NvdecShape {
   cudaVideoSurfaceFormat surface_format = cudaVideoSurfaceFormat_NV12;
   // Even.
   Size coded;
+  // The most that the sequence's pictures can grow to. Only AV1 says.
+  Size greatest;
   int surfaces = 0;
 };
 
@@ -26,13 +28,16 @@ class NvdecSession {
   // An idle session that suits, or else a new one.
   static absl::StatusOr<std::unique_ptr<NvdecSession>> Acquire(CudaGpu& gpu,
                                                                const NvdecShape& shape);
+  // Keeps it for another stream, if that is safe.
+  static void Release(CudaGpu& gpu, std::unique_ptr<NvdecSession> session);
 
   CUvideodecoder handle() const { return decoder_.get(); }
   int surfaces() const { return created_.surfaces; }
   Size coded() const { return coded_; }
 
   bool CanBecome(const NvdecShape& shape) const;
-  // Keeps the reference pictures, as VP9 and AV1 need. No frame may be mapped.
+  // Keeps the reference pictures, as VP9 and AV1 need, but only later pictures can then be mapped.
+  // No frame may be mapped at the time.
   absl::Status Become(const NvdecShape& shape);
 
  private:

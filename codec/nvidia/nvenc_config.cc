@@ -2,59 +2,95 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "codec/nvidia/sdk_versions.h"
 
 namespace transcoded {
 namespace {
 
-struct Effort {
-  const GUID* preset;
-  int b_frames;
-  int lookahead;
-};
+// Left to itself the driver may keep this many references, whatever the level allows.
+constexpr int kMostDefaultReferences = 6;
+// With fewer there is no room for a B-frame among them.
+constexpr int kLeastReferencesForPyramid = 4;
 
-Effort EffortOf(Preset preset) {
-  const Effort efforts[] = {{&NV_ENC_PRESET_P1_GUID, 0, 0},
-                            {&NV_ENC_PRESET_P3_GUID, 2, 0},
-                            {&NV_ENC_PRESET_P5_GUID, 3, 8},
-                            {&NV_ENC_PRESET_P6_GUID, 3, 16},
-                            {&NV_ENC_PRESET_P7_GUID, 3, 24}};
-  return efforts[static_cast<size_t>(preset)];
+// A preset's tools give way to the card, but those that the tuning names do not.
+absl::StatusOr<NvencTools> ToolsOnCard(const EncoderSettings& settings,
+                                       const CodecSupport& support) {
+  const Tuning& tuning = settings.tuning;
+  const std::pair<bool, std::string> lacks[] = {
+      {tuning.b_frames > support.max_b_frames,
+       absl::StrCat("more than ", support.max_b_frames, " B-frames")},
+      {tuning.b_references == true && (!support.b_frames_as_references || support.max_b_frames < 2),
+       "B-frames as references"},
+      {tuning.lookahead > 0 && !support.lookahead, "lookahead"},
+      {(tuning.spatial_aq == true || tuning.aq_strength) && !support.spatial_aq, "spatial AQ"},
+      {tuning.temporal_aq == true && !support.temporal_aq, "temporal AQ"},
+      {tuning.multipass > Multipass::kOff && !support.multipass, "multipass"}};
+  for (const auto& [lacking, what] : lacks) {
+    if (lacking) {
+      return absl::UnimplementedError(
+          absl::StrCat("this GPU does not encode ", support.codec, " with ", what));
+    }
+  }
+  NvencTools tools = ChooseNvencTools(settings);
+  tools.b_frames = std::min(tools.b_frames, support.max_b_frames);
+  if (!support.lookahead) tools.lookahead = 0;
+  if (!support.multipass) tools.multipass = Multipass::kOff;
+  tools.spatial_aq = tools.spatial_aq && support.spatial_aq;
+  tools.temporal_aq = tools.temporal_aq && support.temporal_aq;
+  tools.low_latency = tools.low_latency && support.low_latency;
+  return tools;
 }
 
-void SetRate(const RateControl& rate, NV_ENC_RC_PARAMS& rc) {
+void SetRate(const EncoderSettings& settings, const NvencRate& limits, NV_ENC_RC_PARAMS& rc) {
+  const RateControl& rate = settings.rate;
   const bool constant = rate.mode == RateControl::Mode::kConstant;
   rc.rateControlMode = constant ? NV_ENC_PARAMS_RC_CBR : NV_ENC_PARAMS_RC_VBR;
+  if (settings.tuning.qp) {
+    const auto qp = static_cast<uint32_t>(*settings.tuning.qp);
+    rc.rateControlMode = NV_ENC_PARAMS_RC_CONSTQP;
+    rc.constQP = {qp, qp, qp};
+  }
   // Constant quality is VBR with a target quality and no average.
   rc.targetQuality = static_cast<uint8_t>(rate.nvenc_quality);
   rc.targetQualityLSB = 0;
   rc.averageBitRate = static_cast<uint32_t>(rate.bitrate);
-  rc.maxBitRate = static_cast<uint32_t>(rate.max_bitrate);
-  // With a target quality, only the maximum bitrate may be given.
-  rc.vbvBufferSize =
-      rate.mode == RateControl::Mode::kQuality ? 0 : static_cast<uint32_t>(rate.buffer_bits);
+  rc.maxBitRate = static_cast<uint32_t>(limits.max_bitrate);
+  rc.vbvBufferSize = static_cast<uint32_t>(limits.buffer_bits);
   rc.vbvInitialDelay = 0;
 }
 
-void SetStructure(const EncoderSettings& settings, const CodecSupport& support,
-                  NV_ENC_CONFIG& config) {
-  const Effort effort = EffortOf(settings.preset);
-  const bool reorders = !settings.low_latency && settings.profile != Profile::kBaseline;
-  const int b_frames =
-      reorders ? std::min({effort.b_frames, support.max_b_frames, settings.gop_frames - 1}) : 0;
+void SetTools(const EncoderSettings& settings, const NvencTools& tools, NV_ENC_CONFIG& config) {
   // Planned keyframes are forced by time. A limit just beyond them stays out of their way, and
   // unlike an infinite GOP it allows B-frames.
   const int gop_length = settings.fixed_gop ? 2 * settings.gop_frames + 1 : settings.gop_frames;
   config.gopLength = gop_length;
   // The driver refuses an interval as long as the GOP. Zero means intra pictures only.
-  config.frameIntervalP = std::min(b_frames + 1, gop_length - 1);
+  config.frameIntervalP = std::min(tools.b_frames + 1, gop_length - 1);
 
   NV_ENC_RC_PARAMS& rc = config.rcParams;
-  const int lookahead = support.lookahead && !settings.low_latency ? effort.lookahead : 0;
-  rc.enableLookahead = lookahead > 0 ? 1 : 0;
-  rc.lookaheadDepth = static_cast<uint16_t>(lookahead);
-  rc.disableIadapt = lookahead > 0 && settings.fixed_gop ? 1 : 0;
-  rc.zeroReorderDelay = settings.low_latency ? 1 : 0;
+  rc.enableLookahead = tools.lookahead > 0 ? 1 : 0;
+  rc.lookaheadDepth = static_cast<uint16_t>(tools.lookahead);
+  rc.disableIadapt = tools.lookahead > 0 && settings.fixed_gop ? 1 : 0;
+  // A channel writes its renditions up to where all have finished a run of B-frames.
+  rc.disableBadapt = tools.lookahead > 0 && settings.low_latency ? 1 : 0;
+  rc.zeroReorderDelay = tools.low_latency ? 1 : 0;
+  rc.enableAQ = tools.spatial_aq ? 1 : 0;
+  // Zero leaves the strength to the driver.
+  rc.aqStrength = settings.tuning.aq_strength.value_or(0);
+  rc.enableTemporalAQ = tools.temporal_aq ? 1 : 0;
+  rc.multiPass = static_cast<NV_ENC_MULTI_PASS>(tools.multipass);
+}
+
+NvencReferences ChooseReferences(const EncoderSettings& settings, const NvencTools& tools,
+                                 const Level& level, const CodecSupport& support) {
+  const bool level_binds = settings.level != 0 && level.max_references < kMostDefaultReferences;
+  const int count = settings.tuning.references.value_or(level_binds ? level.max_references : 0);
+  const bool pyramid =
+      support.b_frames_as_references && tools.b_frames >= 2 &&
+      settings.tuning.b_references.value_or(count == 0 || count >= kLeastReferencesForPyramid);
+  return {static_cast<uint32_t>(count),
+          pyramid ? NV_ENC_BFRAME_REF_MODE_MIDDLE : NV_ENC_BFRAME_REF_MODE_DISABLED};
 }
 
 void SetColor(const Color& color, NV_ENC_CONFIG_H264_VUI_PARAMETERS& vui) {
@@ -80,10 +116,11 @@ void SetCommon(const EncoderSettings& settings, uint32_t gop_length,
   codec.enableFillerDataInsertion = settings.rate.mode == RateControl::Mode::kConstant ? 1 : 0;
 }
 
-void ConfigureH264(const EncoderSettings& settings, NV_ENC_BFRAME_REF_MODE b_references,
+void ConfigureH264(const EncoderSettings& settings, const NvencReferences& references,
                    NV_ENC_CONFIG& config) {
   NV_ENC_CONFIG_H264& h264 = config.encodeCodecConfig.h264Config;
-  SetCommon(settings, config.gopLength, b_references, h264);
+  SetCommon(settings, config.gopLength, references.b_frames, h264);
+  h264.maxNumRefFrames = references.count;
   SetColor(settings.color, h264.h264VUIParameters);
   // Tells decoders how little reordering to allow for, so that they do not assume the worst.
   h264.h264VUIParameters.bitstreamRestrictionFlag = 1;
@@ -98,15 +135,16 @@ void ConfigureH264(const EncoderSettings& settings, NV_ENC_BFRAME_REF_MODE b_ref
   h264.entropyCodingMode = NV_ENC_H264_ENTROPY_CODING_MODE_CAVLC;
 }
 
-void ConfigureHevc(const EncoderSettings& settings, NV_ENC_BFRAME_REF_MODE b_references,
-                   NV_ENC_CONFIG& config) {
+void ConfigureHevc(const EncoderSettings& settings, const Level& level,
+                   const NvencReferences& references, NV_ENC_CONFIG& config) {
   NV_ENC_CONFIG_HEVC& hevc = config.encodeCodecConfig.hevcConfig;
-  SetCommon(settings, config.gopLength, b_references, hevc);
+  SetCommon(settings, config.gopLength, references.b_frames, hevc);
+  hevc.maxNumRefFramesInDPB = references.count;
   SetColor(settings.color, hevc.hevcVUIParameters);
   SetBitDepth(settings.bit_depth, hevc);
   // HEVC counts its levels in thirtieths.
   hevc.level = settings.level * 3;
-  hevc.tier = NV_ENC_TIER_HEVC_MAIN;
+  hevc.tier = level.high_tier ? NV_ENC_TIER_HEVC_HIGH : NV_ENC_TIER_HEVC_MAIN;
   config.profileGUID =
       settings.bit_depth > 8 ? NV_ENC_HEVC_PROFILE_MAIN10_GUID : NV_ENC_HEVC_PROFILE_MAIN_GUID;
 }
@@ -134,13 +172,19 @@ absl::StatusOr<NvencConfig> MakeNvencConfig(NvencHandle& session, const EncoderS
                                             const CodecSupport& support) {
   const std::optional<GUID> codec = NvencCodecOf(settings.codec);
   if (!codec) return absl::UnimplementedError("this build's NVENC headers lack the codec");
+  ASSIGN_OR_RETURN(const NvencRate rate, ChooseNvencRate(settings));
   NvencConfig result;
+  ASSIGN_OR_RETURN(result.tools, ToolsOnCard(settings, support));
+  NvencTools& tools = result.tools;
+  const GUID presets[] = {NV_ENC_PRESET_P1_GUID, NV_ENC_PRESET_P2_GUID, NV_ENC_PRESET_P3_GUID,
+                          NV_ENC_PRESET_P4_GUID, NV_ENC_PRESET_P5_GUID, NV_ENC_PRESET_P6_GUID,
+                          NV_ENC_PRESET_P7_GUID};
   NV_ENC_INITIALIZE_PARAMS& initialize = result.initialize;
   initialize.version = NV_ENC_INITIALIZE_PARAMS_VER;
   initialize.encodeGUID = *codec;
-  initialize.presetGUID = *EffortOf(settings.preset).preset;
+  initialize.presetGUID = presets[tools.preset - 1];
   initialize.tuningInfo =
-      settings.low_latency ? NV_ENC_TUNING_INFO_LOW_LATENCY : NV_ENC_TUNING_INFO_HIGH_QUALITY;
+      tools.low_latency ? NV_ENC_TUNING_INFO_LOW_LATENCY : NV_ENC_TUNING_INFO_HIGH_QUALITY;
   // The encoder chooses picture types, and so takes pictures in display order.
   initialize.enablePTD = 1;
   SetPicture(settings, initialize);
@@ -154,15 +198,15 @@ absl::StatusOr<NvencConfig> MakeNvencConfig(NvencHandle& session, const EncoderS
   NV_ENC_CONFIG& config = result.config = preset.presetCfg;
   config.version = NV_ENC_CONFIG_VER;
   config.frameFieldMode = NV_ENC_PARAMS_FRAME_FIELD_MODE_FRAME;
-  SetRate(settings.rate, config.rcParams);
-  SetStructure(settings, support, config);
+  SetRate(settings, rate, config.rcParams);
+  SetTools(settings, tools, config);
+  tools.b_frames = std::max(config.frameIntervalP - 1, 0);
 
-  const NV_ENC_BFRAME_REF_MODE b_references =
-      support.b_frames_as_references && result.BFrames() >= 2 ? NV_ENC_BFRAME_REF_MODE_MIDDLE
-                                                              : NV_ENC_BFRAME_REF_MODE_DISABLED;
-  if (settings.codec == VideoCodec::kH264) ConfigureH264(settings, b_references, config);
-  if (settings.codec == VideoCodec::kHevc) ConfigureHevc(settings, b_references, config);
-  if (settings.codec == VideoCodec::kAv1) ConfigureAv1(settings, b_references, config);
+  // Unless one is named, the driver finds H.264's and HEVC's level from the rate.
+  const NvencReferences references = ChooseReferences(settings, tools, rate.level, support);
+  if (settings.codec == VideoCodec::kH264) ConfigureH264(settings, references, config);
+  if (settings.codec == VideoCodec::kHevc) ConfigureHevc(settings, rate.level, references, config);
+  if (settings.codec == VideoCodec::kAv1) ConfigureAv1(settings, rate.level, references, config);
   return result;
 }
 

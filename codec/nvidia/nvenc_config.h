@@ -2,7 +2,7 @@
 
 #include "codec/nvidia/capabilities.h"
 #include "codec/nvidia/nvenc_handle.h"
-#include "codec/plan/plan.h"
+#include "codec/plan/nvenc_plan.h"
 
 namespace transcoded {
 
@@ -10,11 +10,9 @@ namespace transcoded {
 struct NvencConfig {
   NV_ENC_INITIALIZE_PARAMS initialize{};
   NV_ENC_CONFIG config{};
+  // As far as the card has them.
+  NvencTools tools;
 
-  int BFrames() const { return std::max(config.frameIntervalP - 1, 0); }
-  int Lookahead() const {
-    return config.rcParams.enableLookahead != 0 ? config.rcParams.lookaheadDepth : 0;
-  }
   // Pointing at `config`, and so valid only as long as this is.
   NV_ENC_INITIALIZE_PARAMS Parameters() {
     initialize.encodeConfig = &config;
@@ -22,7 +20,8 @@ struct NvencConfig {
   }
 };
 
-// The driver's own preset, changed to fit the settings and what the card supports.
+// The driver's own preset, changed to fit the settings and what the card supports. Unimplemented
+// when the tuning asks for what it does not.
 absl::StatusOr<NvencConfig> MakeNvencConfig(NvencHandle& session, const EncoderSettings& settings,
                                             const CodecSupport& support);
 

@@ -1,3 +1,6 @@
+#include <map>
+
+#include "absl/strings/str_cat.h"
 #include "codec/nvidia/nvenc_session.h"
 #include "codec/nvidia/nvidia_stages.h"
 #include "codec/stage/decode_times.h"
@@ -9,15 +12,16 @@ namespace {
 class NvencEncoder final : public Encoder {
  public:
   NvencEncoder(CudaGpu& gpu, Lane& lane, const EncoderSettings& settings,
-               std::unique_ptr<NvencSession> session, Bytes headers)
+               std::unique_ptr<NvencSession> session)
       : gpu_(gpu),
         lane_(lane),
-        low_latency_(settings.low_latency),
+        codec_(settings.codec),
+        features_(session->Features()),
         input_format_(session->input_format()),
         // AV1 hides its reordering inside the packets.
         reorder_delay_(settings.codec == VideoCodec::kAv1 ? 0 : session->b_frames()),
         decode_times_(settings, reorder_delay_),
-        parameters_(DescribeVideo(settings, reorder_delay_, headers)),
+        parameters_(DescribeVideo(settings, reorder_delay_, session->headers())),
         session_(std::move(session)) {}
 
   std::string name() const override { return "nvenc"; }
@@ -25,24 +29,33 @@ class NvencEncoder final : public Encoder {
   const AVCodecParameters& parameters() const override { return *parameters_; }
 
   absl::Status Encode(const Frame& frame, Timing timing, const PacketSink& sink) override {
+    RETURN_IF_ERROR(gpu_.CheckStillOn(features_));
+    // Collecting waits for the picture, so it is put off until its slot is needed.
     if (session_->IsFull()) {
-      if (!session_->HasOutput()) return Error(kDeviceError, "NVENC holds back every picture");
+      if (session_->outputs() == 0) return Amiss("NVENC holds back every picture");
       RETURN_IF_ERROR(CollectOne(sink));
     }
     RETURN_IF_ERROR(CopyIn(frame));
-    // NVENC is not ordered after the lane's stream.
+    // The session's stream is not ordered after the lane's, and the frame may be pinned memory.
     RETURN_IF_ERROR(lane_.WaitForAll());
-    RETURN_IF_ERROR(session_->Submit(timing.pts, timing.keyframe));
+    const bool keyframe = !std::exchange(begun_, true) || timing.keyframe;
+    RETURN_IF_ERROR(session_->Submit(timing.pts, keyframe));
+    owed_.emplace(timing.pts, keyframe);
     decode_times_.Add(timing.pts);
-    // Collecting waits for the picture, so it is otherwise put off until its slot is needed.
-    while (low_latency_ && session_->HasOutput()) RETURN_IF_ERROR(CollectOne(sink));
+    return absl::OkStatus();
+  }
+
+  absl::Status Collect(Wait wait, const PacketSink& sink) override {
+    // B-frames are released together with the picture after them.
+    const size_t leave = wait == Wait::kForAll ? 0 : session_->b_frames() + 1;
+    while (session_->outputs() > leave) RETURN_IF_ERROR(CollectOne(sink));
     return absl::OkStatus();
   }
 
   absl::Status Flush(const PacketSink& sink) override {
     RETURN_IF_ERROR(session_->EndStream());
-    while (session_->HasOutput()) RETURN_IF_ERROR(CollectOne(sink));
-    gpu_.idle_encoders().Put(std::move(session_));
+    RETURN_IF_ERROR(Collect(Wait::kForAll, sink));
+    NvencSession::Release(gpu_, std::move(session_));
     return absl::OkStatus();
   }
 
@@ -65,21 +78,40 @@ class NvencEncoder final : public Encoder {
                         context.handle(), bytes, lane_.stream());
   }
 
+  // There is one output for each input, so if each is of a picture still owed, none is lost.
   absl::Status CollectOne(const PacketSink& sink) {
     ASSIGN_OR_RETURN(PacketPtr packet, session_->Collect());
+    const auto owed = owed_.find(packet->pts);
+    if (packet->size == 0 || owed == owed_.end()) return Amiss("NVENC lost a picture");
+    if (owed->second && !IsKeyframe(*packet)) return Amiss("NVENC did not make a keyframe");
+    owed_.erase(owed);
     packet->dts = decode_times_.Next();
+    if (packet->dts > packet->pts) return Amiss("NVENC gave a picture too late");
     return sink(std::move(packet));
+  }
+
+  // The task runs again, and then not in a session that has been reset, if this was one.
+  absl::Status Amiss(absl::string_view what) {
+    const bool reused = session_->reused();
+    const std::string message = absl::StrCat(what, reused ? " after a reset" : "");
+    gpu_.ReportFault({DriverFault::kEncoderPictures, absl::StrCat(NameOf(codec_), ": ", message),
+                      reused ? FeatureName(Feature::kSessionReuse, NameOf(codec_)) : ""});
+    return Error(reused ? kSwitchedOff : kDeviceError, message);
   }
 
   CudaGpu& gpu_;
   Lane& lane_;
-  bool low_latency_;
+  VideoCodec codec_;
+  std::vector<std::string> features_;
   AVPixelFormat input_format_;
   int reorder_delay_;
   // NVENC gives none.
   DecodeTimes decode_times_;
   ParametersPtr parameters_;
   std::unique_ptr<NvencSession> session_;
+  bool begun_ = false;
+  // By time, the pictures that the session holds, and whether each must be a keyframe.
+  std::multimap<int64_t, bool> owed_;
 };
 
 }  // namespace
@@ -87,8 +119,7 @@ class NvencEncoder final : public Encoder {
 absl::StatusOr<std::unique_ptr<Encoder>> OpenNvencEncoder(CudaGpu& gpu, Lane& lane,
                                                           const EncoderSettings& settings) {
   ASSIGN_OR_RETURN(std::unique_ptr<NvencSession> session, NvencSession::Acquire(gpu, settings));
-  ASSIGN_OR_RETURN(const std::vector<uint8_t> headers, session->ReadHeaders());
-  return std::make_unique<NvencEncoder>(gpu, lane, settings, std::move(session), headers);
+  return std::make_unique<NvencEncoder>(gpu, lane, settings, std::move(session));
 }
 
 }  // namespace transcoded

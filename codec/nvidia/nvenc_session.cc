@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "codec/media/bitstream.h"
 #include "codec/stage/picture.h"
 
 namespace transcoded {
@@ -11,24 +12,54 @@ namespace {
 
 constexpr uint32_t kMostHeaderBytes = 1024;
 
+std::optional<CodecSupport> SupportFor(const CudaGpu& gpu, const EncoderSettings& settings) {
+  const EngineCapabilities nvenc = gpu.nvenc().value_or(EngineCapabilities{});
+  const CodecSupport* support =
+      nvenc.Find(NameOf(settings.codec), settings.bit_depth, 420, settings.size);
+  return support != nullptr ? std::optional(*support) : std::nullopt;
+}
+
+std::string Describe(const EncoderSettings& settings) {
+  return absl::StrFormat("%s at %dx%d, %d bit", NameOf(settings.codec), settings.size.width,
+                         settings.size.height, settings.bit_depth);
+}
+
+// The level is checked where the driver was told one: whenever the user names it, and always in
+// AV1.
+absl::Status CheckDeclaredLevel(const EncoderSettings& settings, Bytes headers) {
+  if (settings.level == 0 && settings.codec != VideoCodec::kAv1) return absl::OkStatus();
+  const std::optional<int> declared =
+      DeclaredLevel(avcodec_descriptor_get_by_name(NameOf(settings.codec))->id, headers);
+  if (!declared) return Error(kDeviceError, "its header declares no level");
+  if (std::ranges::count(PossibleLevels(settings), *declared, &Level::tenths) > 0) {
+    return absl::OkStatus();
+  }
+  return Error(kDeviceError, "its header declares level " + LevelName(*declared));
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<NvencSession>> NvencSession::Acquire(
     CudaGpu& gpu, const EncoderSettings& settings) {
-  std::unique_ptr<NvencSession> idle = gpu.idle_encoders().Take(
-      [&](const NvencSession& other) { return other.settings_ == settings; });
-  if (idle && idle->Reset().ok()) return idle;
-  idle.reset();
-
-  const EngineCapabilities nvenc = gpu.nvenc().value_or(EngineCapabilities{});
-  const CodecSupport* support =
-      nvenc.Find(NameOf(settings.codec), settings.bit_depth, 420, settings.size);
-  if (support == nullptr) {
-    return absl::UnimplementedError(absl::StrFormat("this GPU does not encode %s at %dx%d, %d bit",
-                                                    NameOf(settings.codec), settings.size.width,
-                                                    settings.size.height, settings.bit_depth));
+  const std::optional<CodecSupport> support = SupportFor(gpu, settings);
+  if (!support) return absl::UnimplementedError("this GPU does not encode " + Describe(settings));
+  if (std::unique_ptr<NvencSession> idle = gpu.idle_encoders().Take(
+          [&](const NvencSession& other) { return other.settings_ == settings; });
+      idle && support->session_reuse) {
+    const absl::Status reset = idle->Reset();
+    if (reset.ok()) return idle;
+    if (Is(reset, kDeviceError)) {
+      gpu.ReportFault({DriverFault::kEncoderRefusal, std::string(reset.message()),
+                       FeatureName(Feature::kSessionReuse, NameOf(settings.codec))});
+    }
   }
   return gpu.WithRoom([&] { return Create(gpu, settings, *support); });
+}
+
+void NvencSession::Release(CudaGpu& gpu, std::unique_ptr<NvencSession> session) {
+  if (SupportFor(gpu, session->settings_).value_or(CodecSupport{}).session_reuse) {
+    gpu.idle_encoders().Put(std::move(session));
+  }
 }
 
 absl::StatusOr<std::unique_ptr<NvencSession>> NvencSession::Create(CudaGpu& gpu,
@@ -37,30 +68,39 @@ absl::StatusOr<std::unique_ptr<NvencSession>> NvencSession::Create(CudaGpu& gpu,
   ASSIGN_OR_RETURN(std::unique_ptr<NvencHandle> handle,
                    NvencHandle::Open(gpu.context(), gpu.open_encoders()));
   std::unique_ptr<NvencSession> session(new NvencSession(std::move(handle), settings));
-  ASSIGN_OR_RETURN(session->config_, MakeNvencConfig(*session->handle_, settings, support));
-  NV_ENC_INITIALIZE_PARAMS parameters = session->config_.Parameters();
-  const absl::Status initialized = session->handle_->Call(
-      "nvEncInitializeEncoder", Nvenc()->nvEncInitializeEncoder, &parameters);
-  // The card is well, and objects to something that its capabilities do not tell, such as a level.
+  const absl::Status initialized = session->Initialize(support);
+  // The card is well, and objects to something that neither it nor its documents told of.
   if (Is(initialized, kDeviceError)) {
-    return absl::UnimplementedError(
-        absl::StrCat("NVENC refused the settings: ", initialized.message()));
+    const std::string refusal =
+        absl::StrCat("NVENC refused ", Describe(settings), ": ", initialized.message());
+    gpu.ReportFault({DriverFault::kEncoderRefusal, refusal});
+    return absl::UnimplementedError(refusal);
   }
   RETURN_IF_ERROR(initialized);
-  session->needs_end_ = true;
-
-  // Enough for what the encoder holds back, with a few over to keep it busy.
-  const int b_frames = session->b_frames();
-  const int slots = std::max(4 * (b_frames + 1), session->config_.Lookahead() + b_frames + 6);
-  for (int i = 0; i < slots; ++i) RETURN_IF_ERROR(session->AddSlot());
+  for (int i = 0; i < session->config_.tools.Buffers(); ++i) RETURN_IF_ERROR(session->AddSlot());
   return session;
+}
+
+absl::Status NvencSession::Initialize(const CodecSupport& support) {
+  ASSIGN_OR_RETURN(config_, MakeNvencConfig(*handle_, settings_, support));
+  NV_ENC_INITIALIZE_PARAMS parameters = config_.Parameters();
+  RETURN_IF_ERROR(
+      handle_->Call("nvEncInitializeEncoder", Nvenc()->nvEncInitializeEncoder, &parameters));
+  needs_end_ = true;
+  ASSIGN_OR_RETURN(stream_,
+                   CudaOwned<CUstream>::Make(handle_->context(), Cuda().stream_destroy,
+                                             Cuda().stream_create, CU_STREAM_NON_BLOCKING));
+  stream_handle_ = stream_.get();
+  RETURN_IF_ERROR(handle_->Call("nvEncSetIOCudaStreams", Nvenc()->nvEncSetIOCudaStreams,
+                                &stream_handle_, &stream_handle_));
+  return ReadHeaders();
 }
 
 NvencSession::~NvencSession() {
   // The driver wants the stream ended and drained, and every buffer gone, before it closes. If a
   // step fails, the rest are still worth trying.
   if (needs_end_) EndStream().IgnoreError();
-  while (HasOutput() && Collect().ok()) {
+  while (outputs() > 0 && Collect().ok()) {
   }
   for (Slot& slot : slots_) {
     absl::Status status = Unmap(slot);
@@ -75,6 +115,23 @@ NvencSession::~NvencSession() {
   }
   // The inputs outlive the session, in case it is still reading one.
   handle_.reset();
+}
+
+std::vector<std::string> NvencSession::Features() const {
+  const char* codec = NameOf(settings_.codec);
+  const NvencTools& tools = config_.tools;
+  const std::pair<bool, Feature> candidates[] = {{true, Feature::kEncoding},
+                                                 {tools.b_frames > 0, Feature::kBFrames},
+                                                 {tools.lookahead > 0, Feature::kLookahead},
+                                                 {tools.low_latency, Feature::kLowLatency},
+                                                 {reused_, Feature::kSessionReuse}};
+  std::vector<std::string> names;
+  for (const auto& [used, feature] : candidates) {
+    if (used) names.push_back(FeatureName(feature, codec));
+  }
+  if (settings_.bit_depth > 8)
+    names.push_back(FeatureName(Feature::kEncoding, codec, settings_.bit_depth));
+  return names;
 }
 
 AVPixelFormat NvencSession::input_format() const {
@@ -126,22 +183,22 @@ absl::Status NvencSession::Reset() {
   RETURN_IF_ERROR(
       handle_->Call("nvEncReconfigureEncoder", Nvenc()->nvEncReconfigureEncoder, &request));
   submitted_ = released_ = collected_ = 0;
-  needs_end_ = true;
-  return absl::OkStatus();
+  needs_end_ = reused_ = true;
+  return ReadHeaders();
 }
 
-absl::StatusOr<std::vector<uint8_t>> NvencSession::ReadHeaders() {
-  std::vector<uint8_t> headers(kMostHeaderBytes);
+absl::Status NvencSession::ReadHeaders() {
+  headers_.resize(kMostHeaderBytes);
   uint32_t size = 0;
   NV_ENC_SEQUENCE_PARAM_PAYLOAD request{};
   request.version = NV_ENC_SEQUENCE_PARAM_PAYLOAD_VER;
-  request.spsppsBuffer = headers.data();
+  request.spsppsBuffer = headers_.data();
   request.inBufferSize = kMostHeaderBytes;
   request.outSPSPPSPayloadSize = &size;
   RETURN_IF_ERROR(
       handle_->Call("nvEncGetSequenceParams", Nvenc()->nvEncGetSequenceParams, &request));
-  headers.resize(size);
-  return headers;
+  headers_.resize(std::min(size, kMostHeaderBytes));
+  return CheckDeclaredLevel(settings_, headers_);
 }
 
 absl::Status NvencSession::Submit(int64_t pts, bool keyframe) {
@@ -163,11 +220,11 @@ absl::Status NvencSession::Submit(int64_t pts, bool keyframe) {
   picture.pictureStruct = NV_ENC_PIC_STRUCT_FRAME;
   picture.frameIdx = static_cast<uint32_t>(submitted_);
   picture.inputTimeStamp = static_cast<uint64_t>(pts);
-  if (keyframe || submitted_ == 0) picture.encodePicFlags = NV_ENC_PIC_FLAG_FORCEIDR;
+  if (keyframe) picture.encodePicFlags = NV_ENC_PIC_FLAG_FORCEIDR;
   ASSIGN_OR_RETURN(const bool releases, handle_->EncodePicture(picture));
   ++submitted_;
   // Success releases everything but the pictures that lookahead is still studying.
-  if (releases) released_ = submitted_ - std::min<size_t>(submitted_, config_.Lookahead());
+  if (releases) released_ = submitted_ - std::min<size_t>(submitted_, config_.tools.lookahead);
   return absl::OkStatus();
 }
 

@@ -12,13 +12,6 @@
 
 namespace transcoded {
 
-// NVDEC and its parser, for the packets of an ElementaryStreamFilter. A frame's `pts` is that of
-// its packet, which should count 100 ns; no other timing, and no captions, come through. A stream
-// that is beyond the GPU, from its start or later on, gives an Unimplemented status.
-absl::StatusOr<std::unique_ptr<Decoder>> OpenNvdecDecoder(Lane& lane,
-                                                          const AVCodecParameters& parameters,
-                                                          bool low_latency);
-
 std::unique_ptr<Converter> MakeCudaConverter(Lane& lane);
 
 // NVENC on `gpu`. `lane` copies frames in: device frames of its own, from the same GPU or from one

@@ -55,15 +55,16 @@ void SetBitDepth(int bit_depth, NV_ENC_CONFIG_HEVC& config) {
 }
 
 void ConfigureAv1([[maybe_unused]] const EncoderSettings& settings,
-                  [[maybe_unused]] NV_ENC_BFRAME_REF_MODE b_references,
+                  [[maybe_unused]] const Level& level,
+                  [[maybe_unused]] const NvencReferences& references,
                   [[maybe_unused]] NV_ENC_CONFIG& config) {
 #if SDK_AT_LEAST(12, 0)
   config.profileGUID = NV_ENC_AV1_PROFILE_MAIN_GUID;
   NV_ENC_CONFIG_AV1& av1 = config.encodeCodecConfig.av1Config;
+  // Left to choose, recent drivers declare 7.3, which is undefined and which libaom refuses.
   // Level 2.0 is number 0, and each major level has four.
-  av1.level = settings.level == 0 ? int{NV_ENC_LEVEL_AV1_AUTOSELECT}
-                                  : (settings.level / 10 - 2) * 4 + settings.level % 10;
-  av1.tier = NV_ENC_TIER_AV1_0;
+  av1.level = (level.tenths / 10 - 2) * 4 + level.tenths % 10;
+  av1.tier = level.high_tier ? NV_ENC_TIER_AV1_1 : NV_ENC_TIER_AV1_0;
   av1.idrPeriod = config.gopLength;
   av1.chromaFormatIDC = 1;
   av1.outputAnnexBFormat = 0;
@@ -71,7 +72,8 @@ void ConfigureAv1([[maybe_unused]] const EncoderSettings& settings,
   // Every container wants a sequence header in each keyframe, besides the one in its own header.
   av1.disableSeqHdr = 0;
   av1.repeatSeqHdr = 1;
-  av1.useBFramesAsRef = b_references;
+  av1.useBFramesAsRef = references.b_frames;
+  av1.maxNumRefFramesInDPB = references.count;
   av1.colorPrimaries = static_cast<NV_ENC_VUI_COLOR_PRIMARIES>(settings.color.primaries);
   av1.transferCharacteristics =
       static_cast<NV_ENC_VUI_TRANSFER_CHARACTERISTIC>(settings.color.transfer);

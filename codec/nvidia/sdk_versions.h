@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "codec/nvidia/driver.h"
-#include "codec/plan/plan.h"
+#include "codec/plan/level.h"
 
 namespace transcoded {
 
@@ -26,8 +26,14 @@ std::optional<GUID> NvencCodecOf(VideoCodec codec);
 void SetBitDepth(int bit_depth, NV_ENC_CONFIG_H264& config);
 void SetBitDepth(int bit_depth, NV_ENC_CONFIG_HEVC& config);
 
+struct NvencReferences {
+  // Zero leaves it to the driver.
+  uint32_t count = 0;
+  NV_ENC_BFRAME_REF_MODE b_frames = NV_ENC_BFRAME_REF_MODE_DISABLED;
+};
+
 // Only for a build in which NvencCodecOf knows AV1.
-void ConfigureAv1(const EncoderSettings& settings, NV_ENC_BFRAME_REF_MODE b_references,
-                  NV_ENC_CONFIG& config);
+void ConfigureAv1(const EncoderSettings& settings, const Level& level,
+                  const NvencReferences& references, NV_ENC_CONFIG& config);
 
 }  // namespace transcoded

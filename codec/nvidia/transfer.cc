@@ -36,6 +36,10 @@ class DownloadingEncoder final : public Encoder {
     return low_latency_ ? EncodeArriving(sink) : absl::OkStatus();
   }
 
+  absl::Status Collect(Wait wait, const PacketSink& sink) override {
+    return encoder_->Collect(wait, sink);
+  }
+
   absl::Status Flush(const PacketSink& sink) override {
     RETURN_IF_ERROR(EncodeArriving(sink));
     return encoder_->Flush(sink);

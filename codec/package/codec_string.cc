@@ -9,25 +9,7 @@
 namespace transcoded {
 namespace {
 
-using Buffer = std::vector<uint8_t>;
-
-constexpr int kH264Sps = 7;
-constexpr int kHevcSps = 33;
 constexpr size_t kHevcProfileBytes = 12;
-
-// H.264's and HEVC's profile, flags and level, which are laid out alike in a sequence parameter
-// set and in MP4's configuration record.
-Buffer ProfileBytes(AVCodecID codec, Bytes header) {
-  if (!header.empty() && header[0] == 1) return {header.begin() + 1, header.end()};
-  const bool hevc = codec == AV_CODEC_ID_HEVC;
-  const size_t offset = hevc ? 3 : 1;
-  for (const Bytes unit : SplitAtStartCodes(header)) {
-    if (unit.size() > offset && NalType(codec, unit) == (hevc ? kHevcSps : kH264Sps)) {
-      return Unescape(unit.subspan(offset));
-    }
-  }
-  return {};
-}
 
 std::string H264String(const std::string& tag, Bytes profile) {
   if (profile.size() < 3) return "";

@@ -1,6 +1,6 @@
 transcoded_library(transcoded_pipeline
   SOURCES audio_track.cc deinterlacer.cc frame_selector.cc hardware_decoder.cc join.cc
           output_writer.cc outputs.cc packet_ledger.cc packet_thinner.cc part_file.cc rendition.cc
-          self_test.cc stage_factory.cc stretch.cc subtitle_track.cc track.cc transcode.cc
+          stage_factory.cc stretch.cc subtitle_track.cc track.cc transcode.cc
           video_copy.cc video_track.cc
   PUBLIC transcoded_nvidia transcoded_package transcoded_software)

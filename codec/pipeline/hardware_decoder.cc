@@ -1,10 +1,10 @@
 #include "codec/pipeline/hardware_decoder.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "codec/media/bitstream.h"
 #include "codec/media/packet_filter.h"
-#include "codec/nvidia/nvidia_stages.h"
 #include "codec/pipeline/packet_ledger.h"
 
 namespace transcoded {
@@ -12,16 +12,20 @@ namespace {
 
 // More than any reordering, or any wait for a first keyframe, explains.
 constexpr int kMostPacketsWithoutAPicture = 600;
+// A stream that NVDEC keeps getting wrong is left to software.
+constexpr int kMostTimesAmiss = 3;
 
 class HardwareDecoder final : public Decoder {
  public:
-  HardwareDecoder(DecoderOpener open_nvdec, DecoderOpener open_software, const AVStream& stream,
-                  bool has_timestamps, ElementaryStreamFilter filter, Monitor& monitor,
+  HardwareDecoder(Lane& lane, const AVStream& stream, bool has_timestamps, bool low_latency,
+                  DecoderOpener open_software, ElementaryStreamFilter filter, Monitor& monitor,
                   Notes& notes)
-      : open_nvdec_(std::move(open_nvdec)),
+      : lane_(lane),
+        parameters_(*stream.codecpar),
+        low_latency_(low_latency),
         open_software_(std::move(open_software)),
-        codec_(stream.codecpar->codec_id),
         filter_(std::move(filter)),
+        reader_(parameters_.codec_id),
         ledger_(stream, has_timestamps),
         monitor_(monitor),
         notes_(notes) {}
@@ -36,7 +40,8 @@ class HardwareDecoder final : public Decoder {
     if (packet != nullptr && (!software_ || may_return_)) {
       ASSIGN_OR_RETURN(bare, filter_.Apply(*packet));
     }
-    if (software_ && bare && IsCleanStart(codec_, BytesOf(*bare))) {
+    const CodedPicture coded = bare ? reader_.Read(*bare) : CodedPicture{};
+    if (software_ && coded.closed_gop) {
       RETURN_IF_ERROR(DecodeInSoftware(nullptr, sink));
       earlier_damage_ = damaged_packets();
       software_.reset();
@@ -45,12 +50,16 @@ class HardwareDecoder final : public Decoder {
 
     // Only NVDEC's own trouble is a reason to fall back; the sink's ends the job.
     absl::Status delivery;
-    absl::Status trouble = DecodeOnGpu(packet, bare.get(), [&](Frame frame) {
-      if (frame.info().damaged && ledger_.IsShown(frame.info().pts)) {
-        return absl::DataLossError("the video is damaged");
-      }
-      return delivery = Deliver(std::move(frame), sink);
-    });
+    const NvdecDecoder::Sink deliver = [&](NvdecPicture picture) -> absl::Status {
+      any_picture_ = true;
+      packets_without_a_picture_ = 0;
+      ASSIGN_OR_RETURN(const bool shown, ledger_.Settle(picture));
+      if (!shown) return absl::OkStatus();
+      RecordUse("nvdec");
+      return delivery = sink(std::move(picture.frame));
+    };
+    absl::Status trouble =
+        packet != nullptr ? DecodeOnGpu(*packet, bare.get(), coded, deliver) : FlushGpu(deliver);
     RETURN_IF_ERROR(delivery);
     if (!absl::IsDataLoss(trouble) && !absl::IsUnimplemented(trouble) &&
         !Is(trouble, kDeviceError)) {
@@ -61,79 +70,99 @@ class HardwareDecoder final : public Decoder {
   }
 
  private:
-  absl::Status DecodeOnGpu(const AVPacket* packet, AVPacket* bare, const FrameSink& sink) {
-    if (packet == nullptr) {
-      if (nvdec_) RETURN_IF_ERROR(nvdec_->Decode(nullptr, sink));
-      return any_picture_ ? absl::OkStatus() : NoPictures();
-    }
-    const bool starts = !nvdec_ && bare != nullptr && IsKeyframe(*packet);
+  absl::Status DecodeOnGpu(const AVPacket& packet, const AVPacket* bare, const CodedPicture& coded,
+                           const NvdecDecoder::Sink& sink) {
+    const bool starts = !nvdec_ && (coded.begins_gop || (bare != nullptr && IsKeyframe(packet)));
     if (starts) ledger_.Clear();
-    const bool given = (nvdec_ || starts) && bare != nullptr;
-    const int64_t number = ledger_.Add(*packet, given ? bare : nullptr);
-    if (starts) {
-      ASSIGN_OR_RETURN(nvdec_, open_nvdec_());
+    if (bare == nullptr || !(nvdec_ || (starts && coded.begins_gop))) {
+      ledger_.Keep(packet);
+      if (nvdec_) return absl::DataLossError("the video is damaged");
+      // libavcodec knows when a gradual refresh is complete, and shows nothing before that.
+      if (starts) return absl::DataLossError("the video does not begin with a whole picture");
+      return CountPacket();
     }
-    if (++packets_without_a_picture_ > kMostPacketsWithoutAPicture) return NoPictures();
-    if (nvdec_ && bare == nullptr) return absl::DataLossError("the video is damaged");
-    if (!given) return absl::OkStatus();
-    bare->pts = number;
-    return nvdec_->Decode(bare, sink);
+    const NvdecPacket given = ledger_.Add(packet, *bare, coded);
+    if (starts) {
+      ASSIGN_OR_RETURN(nvdec_, NvdecDecoder::Open(lane_, parameters_, low_latency_));
+    }
+    if (coded.shows_picture) RETURN_IF_ERROR(CountPacket());
+    return nvdec_->Decode(given, sink);
+  }
+
+  absl::Status FlushGpu(const NvdecDecoder::Sink& sink) {
+    if (nvdec_) RETURN_IF_ERROR(nvdec_->Flush(sink));
+    return any_picture_ ? ledger_.CheckNothingIsOwed() : NoPictures();
+  }
+
+  absl::Status CountPacket() {
+    return ++packets_without_a_picture_ > kMostPacketsWithoutAPicture ? NoPictures()
+                                                                      : absl::OkStatus();
   }
 
   static absl::Status NoPictures() {
     return absl::UnimplementedError("NVDEC finds no pictures in the stream");
   }
 
-  absl::Status Deliver(Frame frame, const FrameSink& sink) {
-    any_picture_ = true;
-    packets_without_a_picture_ = 0;
-    const bool shown = ledger_.IsShown(frame.info().pts);
-    ledger_.Deliver(frame.info());
-    if (!shown) return absl::OkStatus();
-    RecordUse(*nvdec_);
-    return sink(std::move(frame));
-  }
-
   absl::Status FallBack(const absl::Status& trouble, const FrameSink& sink) {
     // Software conceals damage better, and cannot show what an earlier job left in a surface.
     may_return_ = absl::IsDataLoss(trouble);
-    notes_.Add(absl::StrCat(used_.empty() ? "decoded" : "partly decoded",
+    notes_.Add(absl::StrCat(used_.empty() && !may_return_ ? "decoded" : "partly decoded",
                             " in software: ", trouble.message()));
     nvdec_.reset();
     packets_without_a_picture_ = 0;
+    const absl::StatusOr<std::vector<PacketPtr>> replay = ledger_.TakeForReplay();
+    if (!replay.ok()) {
+      BlameDriver(trouble);
+      return Error(kCannotReplay,
+                   absl::StrCat(trouble.message(), ", and ", replay.status().message()));
+    }
     ASSIGN_OR_RETURN(software_, open_software_());
-    for (const PacketPtr& packet : ledger_.TakeForReplay()) {
+    bool flagged = false;
+    for (const PacketPtr& packet : *replay) {
       RETURN_IF_ERROR(monitor_.Step());
       RETURN_IF_ERROR(DecodeInSoftware(packet.get(), sink));
+      flagged = flagged || (packet->flags & AV_PKT_FLAG_CORRUPT) != 0;
     }
+    // No decoder can be blamed for what it makes of a damaged stream.
+    if (!flagged && software_->damaged_packets() == 0) BlameDriver(trouble);
     return absl::OkStatus();
+  }
+
+  void BlameDriver(const absl::Status& trouble) {
+    const bool amiss = Is(trouble, kPicturesAmiss);
+    if (!amiss && !Is(trouble, kDeviceError)) return;
+    if (amiss && ++times_amiss_ == kMostTimesAmiss) may_return_ = false;
+    lane_.gpu().ReportFault(
+        {amiss ? DriverFault::kDecoderPictures : DriverFault::kDecoderError,
+         absl::StrCat(avcodec_get_name(parameters_.codec_id), ": ", trouble.message())});
   }
 
   absl::Status DecodeInSoftware(const AVPacket* packet, const FrameSink& sink) {
     return software_->Decode(packet, [&](Frame frame) {
-      RecordUse(*software_);
+      RecordUse(software_->name());
       return sink(std::move(frame));
     });
   }
 
-  void RecordUse(const Decoder& decoder) {
-    if (std::find(used_.begin(), used_.end(), decoder.name()) == used_.end()) {
-      used_.push_back(decoder.name());
-    }
+  void RecordUse(const std::string& decoder) {
+    if (std::ranges::count(used_, decoder) == 0) used_.push_back(decoder);
   }
 
-  DecoderOpener open_nvdec_;
+  Lane& lane_;
+  const AVCodecParameters& parameters_;
+  bool low_latency_;
   DecoderOpener open_software_;
-  AVCodecID codec_;
   ElementaryStreamFilter filter_;
+  PictureReader reader_;
   PacketLedger ledger_;
   Monitor& monitor_;
   Notes& notes_;
   // At most one is set. NVDEC is opened at the first keyframe.
-  std::unique_ptr<Decoder> nvdec_;
+  std::unique_ptr<NvdecDecoder> nvdec_;
   std::unique_ptr<Decoder> software_;
-  // Software is only bridging some damage.
+  // Software is only bridging a gap, until the next closed GOP.
   bool may_return_ = false;
+  int times_amiss_ = 0;
   bool any_picture_ = false;
   int packets_without_a_picture_ = 0;
   int64_t earlier_damage_ = 0;
@@ -147,11 +176,9 @@ absl::StatusOr<std::unique_ptr<Decoder>> OpenHardwareDecoder(Lane& lane, const A
                                                              DecoderOpener open_software,
                                                              Monitor& monitor, Notes& notes) {
   ASSIGN_OR_RETURN(ElementaryStreamFilter filter, ElementaryStreamFilter::Create(*stream.codecpar));
-  const auto open_nvdec = [&lane, &stream, low_latency] {
-    return OpenNvdecDecoder(lane, *stream.codecpar, low_latency);
-  };
-  return std::make_unique<HardwareDecoder>(open_nvdec, std::move(open_software), stream,
-                                           has_timestamps, std::move(filter), monitor, notes);
+  return std::make_unique<HardwareDecoder>(lane, stream, has_timestamps, low_latency,
+                                           std::move(open_software), std::move(filter), monitor,
+                                           notes);
 }
 
 }  // namespace transcoded

@@ -13,8 +13,9 @@ namespace transcoded {
 using DecoderOpener = std::function<absl::StatusOr<std::unique_ptr<Decoder>>()>;
 
 // NVDEC, made to behave as libavcodec does: the same frames, with the same times and captions.
-// When the stream turns out to be beyond NVDEC, or damaged, software takes over from the last
-// keyframe and no frame is lost. Every argument must outlive the decoder.
+// When the stream turns out to be beyond NVDEC or damaged, or NVDEC's pictures do not match its
+// packets, software takes over from the last keyframe and no frame is lost. If it is too late for
+// that, decoding fails with kCannotReplay. Every argument must outlive the decoder.
 absl::StatusOr<std::unique_ptr<Decoder>> OpenHardwareDecoder(Lane& lane, const AVStream& stream,
                                                              bool has_timestamps, bool low_latency,
                                                              DecoderOpener open_software,

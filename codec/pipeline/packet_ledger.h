@@ -2,62 +2,86 @@
 
 #include <deque>
 #include <optional>
+#include <set>
 #include <vector>
 
-#include "codec/media/ffmpeg.h"
-#include "codec/stage/frame.h"
+#include "codec/media/picture_reader.h"
+#include "codec/nvidia/nvdec_decoder.h"
 
 namespace transcoded {
 
-// Remembers the packets given to NVDEC, whose parser passes on only a number with each. It gives
-// frames back their times and captions, and lets a software decoder take over at any moment.
+// The account of the packets given to NVDEC. Each that should show a picture must get exactly one,
+// in its turn, which then takes the packet's time and captions. The ledger keeps enough packets for
+// a software decoder to take over at any moment. Used by one thread.
 class PacketLedger {
  public:
   PacketLedger(const AVStream& stream, bool has_timestamps);
 
-  // `bare` is the same packet as NVDEC will see it; null when it is not given to NVDEC. Returns the
-  // number to give with it, or AV_NOPTS_VALUE.
-  int64_t Add(const AVPacket& packet, const AVPacket* bare);
+  // For a packet that NVDEC is not given.
+  void Keep(const AVPacket& packet);
+  // Returns what to give to NVDEC, which refers to `bare` and `coded`.
+  NvdecPacket Add(const AVPacket& packet, const AVPacket& bare, const CodedPicture& coded);
 
-  // Whether the frame is meant to be seen: an edit list or a missing reference can hide it.
-  bool IsShown(int64_t number) const;
+  // Fills in the frame, and returns whether it is to be passed on: an edit list or a missing
+  // reference can hide it. Fails with kPicturesAmiss, or DataLoss for a damaged frame, and then
+  // leaves the account as it was.
+  absl::StatusOr<bool> Settle(NvdecPicture& picture);
+  // At the end of the stream.
+  absl::Status CheckNothingIsOwed() const;
 
-  // Fills in the frame whose `pts` is a number from Add, and records it as delivered.
-  void Deliver(FrameInfo& frame);
-
-  // The packets from the last delivered keyframe on. Those already delivered are flagged for
-  // libavcodec to decode and then discard. Leaves the ledger empty.
-  std::vector<PacketPtr> TakeForReplay();
+  // The packets from which libavcodec gives the rest of the frames. Those that have had their frame
+  // are flagged to be discarded. Fails with kCannotReplay when it is too late for that. Leaves the
+  // ledger empty.
+  absl::StatusOr<std::vector<PacketPtr>> TakeForReplay();
 
   void Clear();
 
  private:
   struct Entry {
     PacketPtr packet;
-    int64_t number = AV_NOPTS_VALUE;
+    CodedPicture coded;
+    // The packet's own, unless the container has the times in decoding order.
+    int64_t pts = AV_NOPTS_VALUE;
     Captions captions;
-    bool shown = true;
     bool delivered = false;
+    // A frame that may belong after this one has been passed on.
+    bool overtaken = false;
   };
 
-  // The position of the frame's packet; unset if it cannot be told.
-  std::optional<size_t> Find(int64_t number) const;
-  bool IsCutOffLeadingPicture(const AVPacket& packet, const AVPacket& bare);
-  int64_t TimeFromDecodingOrder();
-  void Forget(size_t count);
+  Entry& At(int64_t number) { return entries_[number - first_number_]; }
+  const Entry& At(int64_t number) const { return entries_[number - first_number_]; }
+  bool IsCutOffLeadingPicture(const AVPacket& bare, const CodedPicture& coded);
+  bool KeepsTimesInOrder(const Entry& entry) const;
+  absl::Status CheckTurn(const NvdecPicture& picture) const;
+  void Deliver(NvdecPicture& picture);
+  int64_t TakeDecodeTime(const NvdecPicture& picture);
+  void ForgetBefore(int64_t number);
 
   AVCodecID codec_;
   AVRational time_base_;
   bool has_timestamps_;
   size_t reorder_delay_;
+
+  // Numbered from `first_number_` on.
   std::deque<Entry> entries_;
+  int64_t first_number_ = 0;
   size_t bytes_ = 0;
-  int64_t serial_ = 0;
-  // The keyframe that decoding began with, while its leading pictures may still follow.
+  // The entries do not reach back to a keyframe.
+  bool truncated_ = false;
+  // The latest change of header among the packets that are forgotten.
+  std::vector<uint8_t> forgotten_header_;
+  std::optional<int64_t> last_refresh_;
+
+  // The packets whose frame is still to come.
+  std::set<int64_t> owed_;
+  // The keyframe that decoding began with, and its place.
   PacketPtr opening_keyframe_;
-  bool opened_ = false;
-  // For a container that gives only these.
-  std::deque<int64_t> decode_times_;
+  DisplayOrder opening_order_;
+  // So far the times have risen with the display order, and so the parser should not change them.
+  bool times_in_order_ = true;
+  int64_t last_pts_ = AV_NOPTS_VALUE;
+  // By packet, for a container that gives no other times.
+  std::deque<std::pair<int64_t, int64_t>> decode_times_;
 };
 
 }  // namespace transcoded

@@ -15,6 +15,8 @@ struct StagePlacement {
   bool use_nvdec = false;
   // One for each encoded rendition; missing entries mean software.
   std::vector<bool> use_nvenc;
+  // Of P1 to P7. A live task is given a lower one when it would not keep up.
+  int slowest_nvenc_preset = 7;
   int cpu_threads = 1;
 };
 

@@ -52,6 +52,7 @@ absl::Status Rendition::Complete(PacketPtr packet) {
   InFlight frame;
   if (auto entry = in_flight_.extract(packet->pts)) frame = std::move(entry.mapped());
   packet->duration = frame.duration;
+  latest_pts_ = std::max(latest_pts_, packet->pts);
   const HdrMetadata hdr = IsKeyframe(*packet) ? plan_.hdr : HdrMetadata{};
   if (frame.captions.empty() && !hdr.mastering && !hdr.light) return sink_(std::move(packet));
 

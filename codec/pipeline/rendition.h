@@ -22,7 +22,11 @@ class Rendition {
   const Encoder& encoder() const { return *encoder_; }
 
   absl::Status Encode(const Frame& frame);
+  absl::Status Collect(Encoder::Wait wait) { return encoder_->Collect(wait, complete_); }
   absl::Status Flush();
+
+  // Whether a B-frame is still to come that is shown before some packet so far. The sink may ask.
+  bool HasGap() const { return !in_flight_.empty() && in_flight_.begin()->first < latest_pts_; }
 
  private:
   struct InFlight {
@@ -42,6 +46,7 @@ class Rendition {
   PacketSink complete_;
   // By PTS: the frames that the encoder holds.
   std::map<int64_t, InFlight> in_flight_;
+  int64_t latest_pts_ = INT64_MIN;
   int64_t last_keyframe_interval_ = -1;
 };
 

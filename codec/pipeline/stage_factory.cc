@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "codec/nvidia/nvidia_stages.h"
 #include "codec/nvidia/transfer.h"
 #include "codec/pipeline/hardware_decoder.h"
+#include "codec/plan/nvenc_plan.h"
 #include "codec/software/software_stages.h"
 
 namespace transcoded {
@@ -65,18 +67,31 @@ absl::StatusOr<std::unique_ptr<Encoder>> StageFactory::OpenEncoder(const Renditi
       placement_.use_nvenc[index]) {
     absl::StatusOr<std::unique_ptr<Encoder>> nvenc = OpenNvenc(rendition.encoder);
     if (!absl::IsUnimplemented(nvenc.status())) return nvenc;
+    if (rendition.choice == EncoderChoice::kNvenc)
+      return Error(kInvalidSpec, nvenc.status().message());
     notes_.Add(absl::StrCat("encoded in software: ", nvenc.status().message()));
+  }
+  if (rendition.choice == EncoderChoice::kNvenc) {
+    return Error(kInternal, "a task that must use NVENC was not given it");
+  }
+  const EncoderSettings& settings = rendition.encoder;
+  if (const auto unused = TuningBeyondSoftware(settings.tuning, settings.codec); !unused.empty()) {
+    notes_.Add(absl::StrCat("this tuning is only for NVENC, and was not applied: ",
+                            absl::StrJoin(unused, ", ")));
   }
   ASSIGN_OR_RETURN(std::unique_ptr<Encoder> software,
                    IsStills(plan_.container)
-                       ? OpenStillEncoder(rendition.encoder)
-                       : OpenSoftwareEncoder(rendition.software_encoder, rendition.encoder,
+                       ? OpenStillEncoder(settings)
+                       : OpenSoftwareEncoder(rendition.software_encoder, settings,
                                              ThreadsFor(rendition), monitor_));
   if (!lane_) return software;
   return WithDownload(*lane_, std::move(software), plan_.live);
 }
 
-absl::StatusOr<std::unique_ptr<Encoder>> StageFactory::OpenNvenc(const EncoderSettings& settings) {
+absl::StatusOr<std::unique_ptr<Encoder>> StageFactory::OpenNvenc(EncoderSettings settings) {
+  if (ChooseNvencTools(settings).preset > placement_.slowest_nvenc_preset) {
+    settings.tuning.nvenc_preset = placement_.slowest_nvenc_preset;
+  }
   CudaGpu& gpu = *placement_.encode_gpu;
   if (&lane_->gpu() == &gpu || placement_.peer_access)
     return OpenNvencEncoder(gpu, *lane_, settings);

@@ -38,7 +38,7 @@ class StageFactory {
 
  private:
   StageFactory(const Plan& plan, const StagePlacement& placement, Monitor& monitor, Notes& notes);
-  absl::StatusOr<std::unique_ptr<Encoder>> OpenNvenc(const EncoderSettings& settings);
+  absl::StatusOr<std::unique_ptr<Encoder>> OpenNvenc(EncoderSettings settings);
   int ThreadsFor(const RenditionPlan& rendition) const;
 
   const Plan& plan_;

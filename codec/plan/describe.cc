@@ -6,7 +6,9 @@
 namespace transcoded {
 namespace {
 
-std::string DescribeRate(const RateControl& rate) {
+std::string DescribeRate(const EncoderSettings& encoder) {
+  const RateControl& rate = encoder.rate;
+  if (encoder.tuning.qp) return absl::StrCat("constant QP ", *encoder.tuning.qp);
   if (rate.mode == RateControl::Mode::kConstant) {
     return absl::StrCat("constant ", rate.bitrate / 1000, " kbit/s");
   }
@@ -22,7 +24,7 @@ std::string DescribeRendition(const VideoPlan& video, const RenditionPlan& rendi
   const EncoderSettings& encoder = rendition.encoder;
   std::string text =
       absl::StrFormat("%s %dx%d, %d bit, %s", NameOf(encoder.codec), encoder.size.width,
-                      encoder.size.height, encoder.bit_depth, DescribeRate(encoder.rate));
+                      encoder.size.height, encoder.bit_depth, DescribeRate(encoder));
   if (source.interlaced && video.deinterlace != DeinterlaceMode::kOff) text += ", deinterlaced";
   if (!source.orientation.IsUpright()) text += ", turned upright";
   if (source.color.IsHdr()) text += encoder.color.IsHdr() ? ", HDR kept" : ", tone-mapped";

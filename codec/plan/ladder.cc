@@ -87,7 +87,7 @@ void ChooseRates(const Rung& rung, double pixels, double top_pixels, double fram
     common.bitrate = rung.bitrate;
   }
   // A player picks a rung by its peak, so a peak must not be far above the rest.
-  if (common.max_bitrate != 0 || common.quality) return;
+  if (common.max_bitrate != 0 || common.quality || NamesConstantQp(common)) return;
   common.max_bitrate = common.bitrate
                            ? *common.bitrate * 3 / 2
                            : Scaled(kCapAt1080p30 * std::sqrt(std::max(frame_rate / 30, 1.0)),

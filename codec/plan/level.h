@@ -1,14 +1,30 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
-#include "codec/plan/request.h"
+#include "codec/plan/plan.h"
 
 namespace transcoded {
 
-// Parses a level such as "4.1" into tenths, and checks that the pictures fit within it.
-absl::StatusOr<int> ParseLevel(const std::string& text, VideoCodec codec, Size size,
-                               AVRational frame_rate);
+// What one tier of a level allows a stream.
+struct Level {
+  int tenths = 0;
+  bool high_tier = false;
+  int64_t max_bitrate = 0;
+  int64_t max_buffer_bits = 0;
+  int max_references = 0;
+};
+
+// Those that the pictures, the tuning and any named level leave, lowest first, and Main tier before
+// High. The bitrates are not looked at.
+std::vector<Level> PossibleLevels(const EncoderSettings& settings);
+
+// Sets a level such as "4.1". Refuses one that the rest of the settings pass, but lowers a cap.
+absl::Status ApplyLevel(const std::string& text, EncoderSettings& settings);
+
+// Such as "4.1".
+std::string LevelName(int tenths);
 
 }  // namespace transcoded

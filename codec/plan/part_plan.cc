@@ -36,6 +36,8 @@ bool IsSplittable(const SourceInfo& source, const Plan& plan) {
       !plan.video->source.has_timestamps) {
     return false;
   }
+  // Begun mid-stream, libavcodec misjudges the field period, and drops most B-frames.
+  if (plan.video->source.codec == "mpeg4" && plan.video->source.interlaced) return false;
   if (IsStills(plan.container)) return plan.numbered_stills && plan.video->constant_rate;
   const std::optional<Micros> grid = CutGrid(plan);
   return std::all_of(plan.outputs.begin(), plan.outputs.end(), [&](const OutputPlan& output) {

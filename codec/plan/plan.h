@@ -9,13 +9,15 @@
 #include "codec/plan/geometry.h"
 #include "codec/plan/request.h"
 #include "codec/plan/source_info.h"
+#include "codec/plan/tuning.h"
 
 namespace transcoded {
 
 enum class Profile { kBaseline, kMain, kHigh, kMain10 };
 
 struct RateControl {
-  enum class Mode { kQuality, kVariable, kConstant };
+  // The last takes its QP from the tuning.
+  enum class Mode { kQuality, kVariable, kConstant, kConstantQp };
   Mode mode = Mode::kQuality;
   // The same look takes a different number in each encoder.
   int software_quality = 0;
@@ -45,15 +47,19 @@ struct EncoderSettings {
   int gop_frames = 250;
   // Keyframes come at planned times, and the encoder adds none.
   bool fixed_gop = false;
-  // No B-frames and no lookahead.
+  // Live: no B-frames and no lookahead, unless the tuning names them.
   bool low_latency = false;
+  // But a live stream that is cut into segments can spare NVENC this many frames for them.
+  int spare_delay_frames = 0;
   bool global_header = true;
+  Tuning tuning;
   bool operator==(const EncoderSettings&) const = default;
 };
 
 struct RenditionPlan {
   Geometry geometry;
   EncoderSettings encoder;
+  EncoderChoice choice = EncoderChoice::kAuto;
   std::string software_encoder;
   std::optional<Micros> keyframe_interval;
   // Static metadata to carry; empty unless the output is HDR.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,6 +17,8 @@ enum class Container { kMp4, kMov, kMkv, kWebm, kTs, kJpeg, kPng, kHls, kDash, k
 enum class VideoCodec { kH264, kHevc, kAv1, kCopy, kJpeg, kPng };
 enum class AudioCodec { kAuto, kCopy, kAac, kOpus, kNone };
 enum class Preset { kFastest, kFast, kBalanced, kSlow, kBest };
+// Numbered as in the API.
+enum class EncoderChoice { kAuto, kNvenc, kCuda, kSoftware };
 enum class HdrMode { kAuto, kKeep, kToneMap };
 enum class DeinterlaceMode { kFrame, kField, kOff };
 
@@ -41,6 +44,8 @@ struct RenditionRequest {
   std::optional<Micros> keyframe_interval;
   std::string profile;
   std::string level;
+  EncoderChoice encoder = EncoderChoice::kAuto;
+  std::map<std::string, std::string> tune;
 };
 
 struct AudioRequest {

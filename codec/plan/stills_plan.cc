@@ -29,6 +29,9 @@ absl::Status CheckSettings(const Request& request, const RenditionRequest& wante
       {wanted.hdr == HdrMode::kKeep, "keep HDR"},
       {wanted.keyframe_interval || !wanted.profile.empty() || !wanted.level.empty(),
        "have a keyframe interval, profile or level"},
+      {wanted.encoder == EncoderChoice::kNvenc || wanted.encoder == EncoderChoice::kCuda,
+       "be encoded by a GPU"},
+      {!wanted.tune.empty(), "have an encoder's tuning"},
       {(audio.codec != AudioCodec::kAuto && audio.codec != AudioCodec::kNone) ||
            audio.bitrate != 0 || audio.channels != 0 || !audio.tracks.empty(),
        "have sound"},
@@ -61,7 +64,7 @@ absl::Status PlanStills(const SourceInfo& source, const Request& request,
   video.decoded = true;
 
   // The geometry and the tone mapping are those of H.264, but viewers take pixels to be square.
-  RenditionRequest picture{.size = wanted.size, .fit = wanted.fit};
+  RenditionRequest picture{.size = wanted.size, .fit = wanted.fit, .encoder = wanted.encoder};
   const Shape& shape = video.source.shape;
   if (picture.size == Size{} && av_cmp_q(shape.pixel_aspect, {1, 1}) != 0) {
     picture.size.height =

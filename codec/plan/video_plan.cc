@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "base/errors.h"
 #include "base/status_macros.h"
 #include "codec/plan/container.h"
@@ -19,6 +20,8 @@ namespace {
 constexpr int64_t kLeastBitrate = 8'000;
 constexpr int64_t kGreatestBitrate = 800'000'000;
 constexpr Micros kLiveKeyframeInterval = std::chrono::seconds(2);
+// Small beside the several segments by which a player of HLS or DASH is behind anyway.
+constexpr double kSpareDelaySeconds = 0.5;
 constexpr int kSparseRatio = 4;
 constexpr int kLeastSvtAv1Side = 64;
 constexpr int kLeastX265Side = 16;
@@ -146,6 +149,29 @@ absl::Status PlanKeyframes(const RenditionRequest& wanted, bool live, RenditionP
   return absl::OkStatus();
 }
 
+// After the rate and the profile, which the tuning must agree with.
+absl::Status PlanTuning(const RenditionRequest& wanted, EncoderSettings& encoder) {
+  ASSIGN_OR_RETURN(encoder.tuning, ParseTuning(wanted.tune, encoder.codec));
+  const Tuning& tuning = encoder.tuning;
+  const std::vector<std::string> lacking = TuningBeyondSoftware(tuning, encoder.codec);
+  const std::pair<bool, std::string> conflicts[] = {
+      {wanted.encoder == EncoderChoice::kCuda,
+       "this version has no encoder for the CUDA cores: choose nvenc, software or auto"},
+      {wanted.encoder == EncoderChoice::kSoftware && !lacking.empty(),
+       absl::StrCat("the software encoder of ", NameOf(encoder.codec),
+                    " cannot be given this tuning: ", absl::StrJoin(lacking, ", "))},
+      {tuning.qp && (wanted.quality || wanted.bitrate || wanted.max_bitrate != 0),
+       "a constant QP cannot have a quality or a bitrate"},
+      {encoder.profile == Profile::kBaseline &&
+           (tuning.b_frames > 0 || tuning.b_references == true),
+       "the baseline profile has no B-frames"}};
+  for (const auto& [conflict, why] : conflicts) {
+    if (conflict) return Error(kInvalidSpec, why);
+  }
+  if (tuning.qp) encoder.rate = {.mode = RateControl::Mode::kConstantQp};
+  return absl::OkStatus();
+}
+
 absl::Status CheckSize(Size size, VideoCodec codec, const Limits& limits) {
   if (std::max(size.width, size.height) > limits.max_picture_side) {
     return Error(kInvalidSpec,
@@ -219,9 +245,12 @@ absl::StatusOr<RenditionPlan> PlanRendition(const VideoPlan& video, const Reques
   RETURN_IF_ERROR(PlanSignal(source, wanted, encoder));
   ASSIGN_OR_RETURN(encoder.rate, PlanRate(wanted, codec, request.live));
   RETURN_IF_ERROR(PlanKeyframes(wanted, request.live, rendition));
-  if (!wanted.level.empty()) {
-    ASSIGN_OR_RETURN(encoder.level, ParseLevel(wanted.level, codec, shape.size, video.frame_rate));
+  RETURN_IF_ERROR(PlanTuning(wanted, encoder));
+  if (!wanted.level.empty()) RETURN_IF_ERROR(ApplyLevel(wanted.level, encoder));
+  if (request.live && IsPackage(container)) {
+    encoder.spare_delay_frames = static_cast<int>(kSpareDelaySeconds * av_q2d(video.frame_rate));
   }
+  rendition.choice = wanted.encoder;
   if (encoder.color.IsHdr()) rendition.hdr = source.hdr;
 
   const bool below_svt =
@@ -238,6 +267,7 @@ absl::Status CheckCopy(const VideoInfo& source, const Request& request,
       {wanted.hdr == HdrMode::kToneMap, "tone mapping"},
       {wanted.keyframe_interval.has_value(), "a keyframe interval"},
       {!wanted.profile.empty() || !wanted.level.empty(), "a profile or level"},
+      {wanted.encoder != EncoderChoice::kAuto || !wanted.tune.empty(), "an encoder or its tuning"},
       {request.crop.has_value(), "a crop"},
       {request.frame_rate != 0, "a frame rate"},
       {request.deinterlace == DeinterlaceMode::kField, "deinterlacing"},

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <deque>
 
 #include "base/status_macros.h"
 #include "codec/media/demuxer.h"
@@ -11,6 +12,7 @@ namespace transcoded {
 namespace {
 
 constexpr int kMostThreads = 16;
+constexpr size_t kMostHeldFrames = 256;
 
 // The JPEG formats differ from the others only in range, which travels in Color.
 AVPixelFormat WithoutRange(AVPixelFormat format) {
@@ -53,6 +55,8 @@ class SoftwareDecoder final : public Decoder {
   int64_t damaged_packets() const override { return damaged_packets_; }
 
   absl::Status Decode(const AVPacket* packet, const FrameSink& sink) override {
+    const PacketPtr unflagged = packet != nullptr ? TakeOverDiscarding(*packet) : nullptr;
+    if (unflagged) packet = unflagged.get();
     int result = avcodec_send_packet(context_.get(), packet);
     if (result == AVERROR(EAGAIN)) {
       RETURN_IF_ERROR(Drain(sink));
@@ -63,6 +67,25 @@ class SoftwareDecoder final : public Decoder {
   }
 
  private:
+  // FFmpeg 5.1 gives dav1d's frames even for packets that are flagged to be discarded.
+  PacketPtr TakeOverDiscarding(const AVPacket& packet) {
+    if (context_->codec_id != AV_CODEC_ID_AV1 || (packet.flags & AV_PKT_FLAG_DISCARD) == 0) {
+      return nullptr;
+    }
+    to_discard_.push_back(packet.pts);
+    if (to_discard_.size() > kMostHeldFrames) to_discard_.pop_front();
+    PacketPtr unflagged = ClonePacket(packet);
+    unflagged->flags &= ~AV_PKT_FLAG_DISCARD;
+    return unflagged;
+  }
+
+  bool ShouldDiscard(const AVFrame& frame) {
+    const auto found = std::ranges::find(to_discard_, frame.pts);
+    if (found == to_discard_.end()) return false;
+    to_discard_.erase(to_discard_.begin(), found + 1);
+    return true;
+  }
+
   absl::Status Drain(const FrameSink& sink) {
     // Each of the decoder's threads may have one failure to report.
     for (int failures = 0; failures <= kMostThreads;) {
@@ -74,6 +97,7 @@ class SoftwareDecoder final : public Decoder {
         RETURN_IF_ERROR(CountDamage());
         continue;
       }
+      if (ShouldDiscard(*decoded)) continue;
       FrameInfo info = InfoOf(*decoded);
       if (info.damaged) ++damaged_packets_;
       ASSIGN_OR_RETURN(Frame frame, Adopt(std::move(decoded)));
@@ -110,6 +134,7 @@ class SoftwareDecoder final : public Decoder {
   Limits limits_;
   Scaler reformatter_;
   HostFramePool reformatted_;
+  std::deque<int64_t> to_discard_;
   int64_t damaged_packets_ = 0;
 };
 

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
+#include "codec/plan/level.h"
 #include "codec/software/host_frames.h"
 #include "codec/software/software_stages.h"
 
@@ -13,14 +14,17 @@ using Mode = RateControl::Mode;
 
 // That of a B-pyramid, which every preset uses.
 constexpr int kX265ReorderDelay = 2;
+// Its defaults.
+constexpr int kX265BFrames = 4;
+constexpr int kX265Lookahead = 20;
+// AV1 has four steps of QP for each step of its software encoders' scale.
+constexpr int kAv1QpSteps = 4;
 
 // By Preset.
 constexpr const char* kX26xPresets[] = {"ultrafast", "veryfast", "medium", "slow", "veryslow"};
 constexpr int kSvtPresets[] = {12, 10, 8, 6, 4};
 // By Profile.
 constexpr const char* kProfiles[] = {"baseline", "main", "high", "main10"};
-
-std::string LevelText(int tenths) { return absl::StrCat(tenths / 10, ".", tenths % 10); }
 
 void SetRateCap(const RateControl& rate, AVCodecContext& context) {
   context.rc_max_rate = rate.max_bitrate;
@@ -36,6 +40,20 @@ void ConfigureX26x(const EncoderSettings& settings, AVCodecContext& context, Opt
   SetRateCap(settings.rate, context);
 }
 
+// In the words that x264 and x265 share. Each begins with a colon.
+std::string X26xTuning(const Tuning& tuning) {
+  std::string text;
+  const auto add = [&](const char* name, std::optional<int> value) {
+    if (value) absl::StrAppend(&text, ":", name, "=", *value);
+  };
+  add("bframes", tuning.b_frames);
+  add("rc-lookahead", tuning.lookahead);
+  add("ref", tuning.references);
+  add("aq-mode", tuning.spatial_aq);
+  add("qp", tuning.qp);
+  return text;
+}
+
 void ConfigureX264(const EncoderSettings& settings, int threads, AVCodecContext& context,
                    Options& options) {
   ConfigureX26x(settings, context, options);
@@ -44,10 +62,16 @@ void ConfigureX264(const EncoderSettings& settings, int threads, AVCodecContext&
   context.thread_count = std::clamp(threads * 3 / 2, 1, std::max(1, settings.size.height / 32));
   // Sliced threads add no delay, but cost 7% in size.
   context.thread_type = settings.low_latency ? FF_THREAD_SLICE : FF_THREAD_FRAME;
-  if (settings.level != 0) options.Set("level", LevelText(settings.level));
+  if (settings.level != 0) options.Set("level", LevelName(settings.level));
   if (settings.rate.mode == Mode::kConstant) options.Set("nal-hrd", "cbr");
+  const Tuning& tuning = settings.tuning;
+  std::string extra = X26xTuning(tuning);
+  if (tuning.b_references) extra += *tuning.b_references ? ":b-pyramid=normal" : ":b-pyramid=none";
+  // The tree of references switches adaptive quantisation on again, at this strength.
+  if (tuning.spatial_aq == false) extra += ":aq-strength=0";
   // A keyframe of its own just before a planned one would be a waste.
-  if (settings.fixed_gop) options.Set("x264-params", "keyint=infinite:scenecut=0");
+  if (settings.fixed_gop) extra += ":keyint=infinite:scenecut=0";
+  if (!extra.empty()) options.Set("x264-params", extra.substr(1));
 }
 
 void ConfigureX265(const EncoderSettings& settings, int threads, AVCodecContext& context,
@@ -56,9 +80,22 @@ void ConfigureX265(const EncoderSettings& settings, int threads, AVCodecContext&
   // Zero lets x265 derive its frame threads from the pool.
   context.thread_count = 0;
   std::string extra = absl::StrCat("log-level=none:info=0:open-gop=0:pools=", threads);
-  if (settings.level != 0) absl::StrAppend(&extra, ":level-idc=", LevelText(settings.level));
+  if (settings.level != 0) absl::StrAppend(&extra, ":level-idc=", LevelName(settings.level));
   if (settings.rate.mode == Mode::kConstant) extra += ":strict-cbr=1";
   if (settings.fixed_gop) extra += ":keyint=-1:scenecut=0";
+  Tuning tuning = settings.tuning;
+  // x265 refuses a lookahead that does not reach beyond its B-frames.
+  if (tuning.lookahead && !tuning.b_frames && !settings.low_latency) {
+    tuning.b_frames = std::clamp(*tuning.lookahead - 1, 0, kX265BFrames);
+  }
+  if (const int least = tuning.b_frames.value_or(0) + 1; least > 1) {
+    tuning.lookahead =
+        std::max(tuning.lookahead.value_or(settings.low_latency ? 0 : kX265Lookahead), least);
+  }
+  extra += X26xTuning(tuning);
+  if (tuning.b_references) absl::StrAppend(&extra, ":b-pyramid=", *tuning.b_references ? 1 : 0);
+  if (tuning.spatial_aq == false) extra += ":aq-strength=0";
+  if (tuning.high_tier == false) extra += ":high-tier=0";
   options.Set("x265-params", extra);
 }
 
@@ -71,14 +108,14 @@ void ConfigureSvtAv1(const EncoderSettings& settings, int threads, AVCodecContex
   if (settings.level != 0) context.level = settings.level;
   // SVT-AV1 cannot cap an average bitrate, only hold a constant one, and that only in its
   // low-delay structure.
-  const bool constant =
-      rate.mode != Mode::kQuality && (rate.max_bitrate != 0 || settings.low_latency);
+  const bool constant = rate.bitrate != 0 && (rate.max_bitrate != 0 || settings.low_latency);
   if (constant) extra += ":rc=2";
   if (constant || settings.low_latency) extra += ":pred-struct=1";
   if (rate.mode == Mode::kQuality) {
     options.Set("crf", rate.software_quality);
     SetRateCap(rate, context);
   }
+  if (settings.tuning.qp) options.Set("qp", std::max(*settings.tuning.qp / kAv1QpSteps, 1));
   options.Set("svtav1-params", extra);
 }
 
@@ -90,6 +127,10 @@ void ConfigureAom(const EncoderSettings& settings, AVCodecContext& context, Opti
     options.Set("crf", settings.rate.software_quality);
     // With a quality, libaom takes the bitrate as a cap.
     context.bit_rate = settings.rate.max_bitrate;
+  }
+  if (settings.tuning.qp) {
+    context.qmin = context.qmax = std::max(*settings.tuning.qp / kAv1QpSteps, 1);
+    options.Set("crf", context.qmin);
   }
 }
 
@@ -201,7 +242,9 @@ absl::StatusOr<std::unique_ptr<Encoder>> OpenSoftwareEncoder(const std::string& 
   ASSIGN_OR_RETURN(CodecContextPtr context, OpenContext(name, settings, threads, monitor));
   ASSIGN_OR_RETURN(ParametersPtr parameters, ParametersOf(*context));
   // FFmpeg 5.1 does not report how far x265 reorders, and a join needs to know.
-  if (name == "libx265" && !settings.low_latency) parameters->video_delay = kX265ReorderDelay;
+  if (name == "libx265" && settings.tuning.b_frames.value_or(settings.low_latency ? 0 : 1) > 0) {
+    parameters->video_delay = kX265ReorderDelay;
+  }
   return std::make_unique<SoftwareEncoder>(std::move(context), std::move(parameters), settings,
                                            threads, monitor);
 }

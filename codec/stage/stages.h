@@ -41,6 +41,8 @@ class Encoder {
     bool keyframe = false;
   };
 
+  enum class Wait { kForAll, kForAllButNewest };
+
   virtual ~Encoder() = default;
 
   virtual std::string name() const = 0;
@@ -51,6 +53,11 @@ class Encoder {
   // Passes on every packet that is ready, in decoding order, with PTS and DTS. H.264 and HEVC have
   // start codes.
   virtual absl::Status Encode(const Frame& frame, Timing timing, const PacketSink& sink) = 0;
+  // For a live stream. An encoder that works apart from this thread waits for, and passes on, the
+  // packets that need no more input. Leaving the newest keeps it busy while the next frame is made.
+  virtual absl::Status Collect(Wait /*wait*/, const PacketSink& /*sink*/) {
+    return absl::OkStatus();
+  }
   virtual absl::Status Flush(const PacketSink& sink) = 0;
 };
 

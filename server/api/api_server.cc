@@ -83,15 +83,14 @@ class Service final : public v1::TranscodeService::CallbackService {
     });
   }
 
-  grpc::ServerUnaryReactor* CheckDevices(Context* context,
-                                         const v1::CheckDevicesRequest* /*request*/,
+  grpc::ServerUnaryReactor* CheckDevices(Context* context, const v1::CheckDevicesRequest* request,
                                          v1::CheckDevicesResponse* response) override {
     const auto interruption = [=, this] {
       if (gate_.threads().aborted()) return Error(kShuttingDown, "the daemon is stopping");
       return context->IsCancelled() ? Error(kCancelled, "cancelled") : absl::OkStatus();
     };
     return gate_.AnswerOnThread(context, Clearance::kAdmin, [=, this](const Identity& /*client*/) {
-      return Store(RunChecks(services_.fleet, interruption), response);
+      return Store(RunChecks(services_.fleet, *request, interruption), response);
     });
   }
 

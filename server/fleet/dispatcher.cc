@@ -25,7 +25,8 @@ Dispatcher::Dispatcher(FleetOptions options)
     : options_(std::move(options)),
       last_reading_(SteadyNow()),
       scheduler_(options_.cores, [this] { return now_; }),
-      inspector_(options_, reaper_, std::nullopt) {
+      inspector_(options_, reaper_, std::nullopt),
+      self_tests_(options_, reaper_, stations_) {
   stations_.emplace_back(options_, reaper_, std::nullopt);
   counts_.devices.emplace_back();
 }
@@ -74,6 +75,7 @@ void Dispatcher::Step() {
   StartInspections();
   StartTasks();
   MakeWayForLive();
+  self_tests_.Step(scheduler_.machine(), now_);
   reaper_.Poll();
 }
 
@@ -93,6 +95,7 @@ std::vector<pollfd> Dispatcher::Interests() const {
   add(inspector_.worker());
   for (const Station& station : stations_) add(station.worker());
   for (const auto& [id, attempt] : attempts_) add(attempt.own_worker.get());
+  if (const std::optional<pollfd> test = self_tests_.interest()) interests.push_back(*test);
   return interests;
 }
 
@@ -117,6 +120,8 @@ void Dispatcher::PollStation(Station& station, std::optional<DeviceIndex> device
       }
     } else if (event.has_done()) {
       OnDone(*worker, event);
+    } else if (event.has_driver_fault() && device) {
+      OnDriverFault(*device, event.driver_fault());
     }
   }
   if (worker->loss()) {
@@ -135,7 +140,11 @@ void Dispatcher::PollOwnWorkers() {
     // Finishing the attempt would destroy the worker while it is in use here.
     std::unique_ptr<Worker> worker = std::move(attempt.own_worker);
     const bool was_ready = worker->was_ready();
+    const Placement placement = attempt.lease ? attempt.lease->placement() : Placement();
     for (const wire::Event& event : worker->Poll(now_)) {
+      if (const wire::DriverFault& fault = event.driver_fault(); event.has_driver_fault()) {
+        OnDriverFault(fault.on_decode_gpu() ? placement.decode_device : placement.device, fault);
+      }
       if (event.has_heartbeat()) OnProgress(*worker, event.heartbeat());
       if (event.has_done()) OnDone(*worker, event);
     }
@@ -197,7 +206,7 @@ void Dispatcher::StartInspections() {
       Finish(entry->second, {Error(kDeviceUnavailable, "cpu " + inspector_.Condition())});
     } else if (availability == Availability::kServing && slots_of(attempt)-- > 0) {
       waiting_inspections_.erase(entry);
-      Launch(attempt, inspector_, "");
+      Launch(attempt, inspector_, nullptr);
     }
   }
 }
@@ -217,10 +226,11 @@ void Dispatcher::StartTasks() {
     for (size_t i = 0; i < demand.work.encodes.size(); ++i) {
       run.add_use_nvenc(placement.route.nvenc[i]);
     }
+    run.set_slowest_nvenc_preset(placement.route.slowest_nvenc_preset);
     run.set_cpu_threads(placement.cpu_threads);
     const bool two_gpus = placement.decode_device != placement.device;
     Launch(attempt, stations_[placement.device],
-           two_gpus ? stations_[placement.decode_device].gpu()->uuid : "");
+           two_gpus ? &stations_[placement.decode_device] : nullptr);
     Site site = explainer().Explain(demand, placement);
     counts_.waits.Add(now_ - attempt.submitted);
     counts_.CountFallbacks(scheduler_.machine(), demand, placement, attempt.order.gave_up_on_gpus);
@@ -231,14 +241,18 @@ void Dispatcher::StartTasks() {
   }
 }
 
-void Dispatcher::Launch(Attempt& attempt, Station& station, const std::string& decode_gpu_uuid) {
-  if (!attempt.order.demand.own_worker && decode_gpu_uuid.empty()) {
+void Dispatcher::Launch(Attempt& attempt, Station& station, const Station* decoder) {
+  if (!attempt.order.demand.own_worker && decoder == nullptr) {
     attempt.worker = station.worker();
     Assign(attempt);
     return;
   }
   wire::Command start = StartCommand(options_, station.gpu() ? station.gpu()->uuid : "");
-  start.mutable_start()->set_decode_gpu_uuid(decode_gpu_uuid);
+  *start.mutable_start()->mutable_verdicts() = station.verdicts();
+  if (decoder != nullptr) {
+    start.mutable_start()->set_decode_gpu_uuid(decoder->gpu()->uuid);
+    *start.mutable_start()->mutable_decode_gpu_verdicts() = decoder->verdicts();
+  }
   attempt.own_worker = std::make_unique<Worker>(options_, reaper_, std::move(start), now_);
   attempt.worker = attempt.own_worker.get();
 }
@@ -264,6 +278,11 @@ void Dispatcher::OnDone(const Worker& worker, const wire::Event& event) {
   if (found == attempts_.end() || found->second.worker != &worker) return;
   const wire::Done& done = event.done();
   Finish(event.id(), {done.has_failure() ? FromFailure(done.failure()) : absl::OkStatus(), done});
+}
+
+void Dispatcher::OnDriverFault(DeviceIndex device, const wire::DriverFault& fault) {
+  ++counts_.devices[device].driver_faults[fault.kind()];
+  stations_[device].OnDriverFault(fault);
 }
 
 void Dispatcher::OnLoss(const Worker& worker) {
@@ -339,6 +358,12 @@ absl::StatusOr<std::optional<Split>> Dispatcher::PlanSplit(const Demand& demand,
   absl::StatusOr<std::optional<Split>> split = scheduler_.PlanSplit(demand, max_parts);
   if (!split.ok()) return explainer().Explain(demand, split.status());
   return split;
+}
+
+absl::StatusOr<std::vector<LiveShare>> Dispatcher::SpreadLive(const Demand& demand) const {
+  auto shares = transcoded::SpreadLive(scheduler_.machine(), demand, now_);
+  if (!shares.ok()) return explainer().Explain(demand, shares.status());
+  return shares;
 }
 
 transcode::v1::Device Dispatcher::Describe(DeviceIndex device) const {

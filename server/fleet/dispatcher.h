@@ -9,6 +9,7 @@
 
 #include "server/fleet/discovery.h"
 #include "server/fleet/explain.h"
+#include "server/fleet/self_tests.h"
 #include "server/fleet/station.h"
 #include "server/fleet/statistics.h"
 #include "server/fleet/ticket.h"
@@ -35,13 +36,15 @@ class Dispatcher {
 
   absl::StatusOr<std::optional<Site>> Preview(const Demand& demand);
   absl::StatusOr<std::optional<Split>> PlanSplit(const Demand& demand, int max_parts);
-  absl::StatusOr<std::vector<LiveShare>> SpreadLive(const Demand& demand) const {
-    return transcoded::SpreadLive(scheduler_.machine(), demand, now_);
-  }
+  absl::StatusOr<std::vector<LiveShare>> SpreadLive(const Demand& demand) const;
   transcode::v1::Device Describe(DeviceIndex device) const;
   FleetStatistics Statistics() const;
   void Drain(DeviceIndex device, bool draining);
   void Acquit(DeviceIndex device) { stations_[device].Acquit(); }
+  void OnExamined(DeviceIndex device, const CardExamination::Result& result) {
+    stations_[device].OnExamined(result);
+  }
+  SelfTests& self_tests() { return self_tests_; }
 
   const std::deque<Station>& stations() const { return stations_; }
   size_t queued() const { return waiting_tasks_.size() + waiting_inspections_.size(); }
@@ -64,10 +67,11 @@ class Dispatcher {
   void StartWorkers();
   void StartInspections();
   void StartTasks();
-  void Launch(Attempt& attempt, Station& station, const std::string& decode_gpu_uuid);
+  void Launch(Attempt& attempt, Station& station, const Station* decoder);
   void Assign(Attempt& attempt);
   void OnProgress(const Worker& worker, const wire::Heartbeat& heartbeat);
   void OnDone(const Worker& worker, const wire::Event& event);
+  void OnDriverFault(DeviceIndex device, const wire::DriverFault& fault);
   void OnLoss(const Worker& worker);
   void Settle(Attempt& attempt, Outcome& outcome);
   void Finish(uint64_t id, Outcome outcome);
@@ -85,6 +89,7 @@ class Dispatcher {
   std::deque<Station> stations_;  // By DeviceIndex.
   // Inspections have a worker to themselves, so a file that kills it on sight costs no task.
   Station inspector_;
+  SelfTests self_tests_;
   std::string why_no_gpu_;
   const Station* starting_gpu_ = nullptr;
   Seconds next_gpu_start_ = 0;

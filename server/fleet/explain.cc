@@ -22,6 +22,8 @@ std::string WhyNotOn(const Explainer& view, DeviceIndex index, const VideoStage&
   if ((decode ? card.decoders : card.encoders).empty() && !station.lacks().empty()) {
     absl::StrAppend(&why, ": ", station.lacks());
   }
+  if (const std::string off = station.SwitchedOff(); !off.empty())
+    absl::StrAppend(&why, " (", off, ")");
   return why;
 }
 
@@ -50,12 +52,30 @@ std::vector<std::string> Notes(const Explainer& view, const Demand& demand,
                     WhySoftware(view, placement.decode_device, work.decode, /*decode=*/true));
   }
   for (size_t i = 0; i < work.encodes.size(); ++i) {
-    if (placement.route.nvenc[i]) continue;
+    if (placement.route.nvenc[i] || work.encodes[i].named == NamedEncoder::kSoftware) continue;
     std::string note = "encoded in software: " +
                        WhySoftware(view, placement.device, work.encodes[i], /*decode=*/false);
     if (std::find(notes.begin(), notes.end(), note) == notes.end()) notes.push_back(note);
   }
+  if (const int preset = placement.route.slowest_nvenc_preset; preset < kSlowestNvencPreset) {
+    notes.push_back(absl::StrCat("NVENC runs at preset P", preset, ": at a slower one, ",
+                                 view.stations[placement.device].id(), " would not keep up"));
+  }
   return notes;
+}
+
+// No device that the task may use gives it the NVENC that the client named.
+absl::Status NoNvenc(const Explainer& view, const Demand& demand, const absl::Status& refusal) {
+  const auto stage =
+      std::ranges::find(demand.work.encodes, NamedEncoder::kNvenc, &VideoStage::named);
+  const std::string why =
+      demand.device == kCpuDevice ? "the CPU was asked for too"
+      : view.stations.size() == 1
+          ? "there is no GPU: " + view.why_no_gpu
+          : WhySoftware(view, demand.device.value_or(kCpuDevice), *stage, /*decode=*/false);
+  const bool may_pass = Is(refusal, kDeviceUnavailable) ||
+                        std::ranges::any_of(view.stations, &Station::encoder_pending);
+  return Error(may_pass ? kDeviceUnavailable : kInvalidSpec, "NVENC was asked for, but " + why);
 }
 
 std::string ReasonFor(const Explainer& view, const Demand& demand, const Placement& placement) {
@@ -85,6 +105,11 @@ Site Explainer::Explain(const Demand& demand, const Placement& placement) const 
 }
 
 absl::Status Explainer::Explain(const Demand& demand, const absl::Status& refusal) const {
+  if (NeedsNvenc(demand.work) &&
+      (Is(refusal, kInvalidSpec) ||
+       (Is(refusal, kDeviceUnavailable) && !demand.device && !demand.decode_device))) {
+    return NoNvenc(*this, demand, refusal);
+  }
   if (!Is(refusal, kDeviceUnavailable)) return refusal;
   const bool decoder_out =
       demand.decode_device && stations[*demand.decode_device].availability() == Availability::kOut;

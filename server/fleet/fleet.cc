@@ -113,6 +113,23 @@ void Fleet::Acquit(DeviceIndex device) {
   dispatcher_->Acquit(device);
 }
 
+std::unique_ptr<Fleet, Fleet::SelfTestResumer> Fleet::SuspendSelfTests() {
+  const std::lock_guard lock(mutex_);
+  dispatcher_->self_tests().Suspend();
+  return {this, {}};
+}
+
+void Fleet::SelfTestResumer::operator()(Fleet* fleet) const {
+  const std::lock_guard lock(fleet->mutex_);
+  fleet->dispatcher_->self_tests().Resume();
+}
+
+void Fleet::OnExamined(DeviceIndex device, const CardExamination::Result& result) {
+  const std::lock_guard lock(mutex_);
+  dispatcher_->OnExamined(device, result);
+  waker_->Wake();
+}
+
 std::vector<transcode::v1::Device> Fleet::ListDevices() const {
   const std::lock_guard lock(mutex_);
   std::vector<transcode::v1::Device> devices;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "server/fleet/card_examination.h"
 #include "server/fleet/discovery.h"
 #include "server/fleet/options.h"
 #include "server/fleet/ticket.h"
@@ -80,6 +81,14 @@ class Fleet {
 
   // Clears a device of one lost worker, which an input has turned out to be guilty of.
   void Acquit(DeviceIndex device);
+
+  // For `doctor`: keeps the background self-tests out of its way while the result lives, and takes
+  // what it finds of a GPU in their place.
+  struct SelfTestResumer {
+    void operator()(Fleet* fleet) const;
+  };
+  std::unique_ptr<Fleet, SelfTestResumer> SuspendSelfTests();
+  void OnExamined(DeviceIndex device, const CardExamination::Result& result);
 
   std::vector<transcode::v1::Device> ListDevices() const;
   FleetStatistics Statistics() const;

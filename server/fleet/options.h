@@ -24,6 +24,8 @@ struct FleetOptions {
   Seconds software_hang_timeout = 600;
   int quarantine_after = 3;
   Seconds self_test_interval = 5;
+  // Of each feature of each card, in the background.
+  bool self_test = true;
 };
 
 struct Gpu {

@@ -1,7 +1,9 @@
 #include "server/fleet/station.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "base/errors.h"
 #include "server/fleet/discovery.h"
 #include "server/system/log.h"
@@ -22,19 +24,23 @@ Station::Station(const FleetOptions& options, Reaper& reaper, std::optional<Gpu>
 
 void Station::StartWorker(Seconds now) {
   wire::Command command = StartCommand(options_, info_.uuid());
+  *command.mutable_start()->mutable_verdicts() = verdicts_;
   if (!last_failure_.empty()) {
     info_.set_restarts(info_.restarts() + 1);
     // A broken card must not come back only to have the next input blamed for it.
     command.mutable_start()->set_self_test(gpu_.has_value());
   }
   worker_ = std::make_unique<Worker>(options_, reaper_, std::move(command), now);
+  announced_ = false;
 }
 
 void Station::OnReady(const wire::Ready& ready) {
   quarantined_ = false;
   lacks_ = ready.detail();
+  encoder_pending_ = ready.encoder_pending();
   if (!ready.name().empty()) info_.set_name(ready.name());
   if (gpu_) *info_.mutable_capabilities() = ready.capabilities();
+  if (std::exchange(announced_, true)) return;
   Log(gpu_ ? LogLevel::kInfo : LogLevel::kDebug, id(), " (", info_.name(), ") is ready, worker ",
       worker_->pid(), lacks_.empty() ? "" : ": ", lacks_);
 }
@@ -56,6 +62,70 @@ void Station::OnDeviceError(uint64_t task, const absl::Status& error) {
   worker_->Condemn(Error(kDeviceError, absl::StrCat("task after task failed: ", error.message())));
 }
 
+void Station::OnDriverFault(const wire::DriverFault& fault) {
+  Log(LogLevel::kWarning, id(), ": a fault of the driver: ", fault.detail());
+  if (fault.feature().empty()) return;
+  wire::Verdicts found;
+  wire::Verdict& verdict = *found.add_verdicts();
+  verdict.set_feature(fault.feature());
+  verdict.set_detail("it failed in a job");
+  Record(found);
+}
+
+wire::CheckGpu Station::SelfTestRequest() const {
+  wire::CheckGpu request;
+  request.set_gpu_uuid(info_.uuid());
+  *request.mutable_settled() = settled_;
+  return request;
+}
+
+void Station::OnExamined(const CardExamination::Result& result) {
+  Record(result.verdicts);
+  const transcode::v1::Finding* kernels = result.FailureOf("kernels");
+  const transcode::v1::Finding* card = result.FailureOf("card");
+  if (kernels != nullptr && !result.postponed && worker_) {
+    keeps_refusing_ = true;
+    worker_->Condemn(Error(kDeviceError, "the self-test failed: " + kernels->detail()));
+  }
+  if (result.postponed || !result.loss.ok() || kernels != nullptr || card != nullptr) {
+    if (!self_tested()) settled_ = result.verdicts;
+    Log(LogLevel::kWarning, id(), ": the self-test could not be finished: ",
+        !result.loss.ok()    ? std::string(result.loss.message())
+        : kernels != nullptr ? kernels->detail()
+        : card != nullptr    ? card->detail()
+                             : "no session or no memory was free");
+    return;
+  }
+  settled_.Clear();
+  info_.set_self_tested(true);
+  Log(LogLevel::kInfo, id(),
+      " has run its self-test: ", info_.switched_off().empty() ? "all passed" : SwitchedOff());
+}
+
+void Station::Record(const wire::Verdicts& found) {
+  auto& known = *verdicts_.mutable_verdicts();
+  for (const wire::Verdict& verdict : found.verdicts()) {
+    const auto old = std::find_if(known.begin(), known.end(), [&](const wire::Verdict& other) {
+      return other.feature() == verdict.feature();
+    });
+    if (!verdict.works() && (old == known.end() || old->works())) {
+      Log(LogLevel::kWarning, id(), ": ", verdict.feature(),
+          " is switched off: ", verdict.detail());
+    }
+    *(old != known.end() ? &*old : known.Add()) = verdict;
+  }
+  info_.clear_switched_off();
+  for (const wire::Verdict& verdict : known) {
+    if (!verdict.works()) info_.add_switched_off(verdict.feature());
+  }
+  if (worker_) worker_->SetVerdicts(verdicts_);
+}
+
+std::string Station::SwitchedOff() const {
+  if (info_.switched_off().empty()) return "";
+  return "switched off: " + absl::StrJoin(info_.switched_off(), ", ");
+}
+
 void Station::OnLoss(Seconds now) {
   last_failure_ = std::string(worker_->loss()->status.message());
   if (last_failure_.empty()) last_failure_ = "the worker failed";
@@ -66,6 +136,9 @@ void Station::OnLoss(Seconds now) {
   info_.set_encoder_sessions(0);
   idle_sessions_ = 0;
   if (quarantined_) {
+    // What was found while it was failing may not hold once it works again.
+    info_.set_self_tested(false);
+    settled_.Clear();
     const Seconds pause = health_.Quarantine(now);
     start_at_ = now + pause;
     Log(LogLevel::kError, id(), " is quarantined: ", last_failure_, "; next try in ", pause, " s");
@@ -89,7 +162,9 @@ Device Station::Describe(int running_tasks) const {
   device.set_running_tasks(running_tasks);
   if (worker_) device.set_worker_pid(worker_->pid());
   const bool serving = worker_ && worker_->ready();
-  device.set_detail(serving ? lacks_ : last_failure_);
+  std::vector<std::string> details{serving ? lacks_ : last_failure_, SwitchedOff()};
+  std::erase(details, "");
+  device.set_detail(absl::StrJoin(details, "; "));
   if (draining_) {
     device.set_state(running_tasks > 0 ? Device::DRAINING : Device::DRAINED);
   } else if (quarantined_) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "server/fleet/card_examination.h"
 #include "server/fleet/health.h"
 #include "server/fleet/options.h"
 #include "server/fleet/worker.h"
@@ -25,6 +26,12 @@ class Station {
   void OnHeartbeat(const wire::Heartbeat& heartbeat);
   void OnTaskSucceeded();
   void OnDeviceError(uint64_t task, const absl::Status& error);
+  void OnDriverFault(const wire::DriverFault& fault);
+
+  // What a self-test has still to find out.
+  wire::CheckGpu SelfTestRequest() const;
+  // Switches off what has failed, and on what has passed.
+  void OnExamined(const CardExamination::Result& result);
 
   // Disposes of a worker that reports a loss, and plans the next.
   void OnLoss(Seconds now);
@@ -36,6 +43,9 @@ class Station {
   const std::optional<Gpu>& gpu() const { return gpu_; }
   const std::string& id() const { return info_.id(); }
   bool draining() const { return draining_; }
+  bool self_tested() const { return info_.self_tested(); }
+  bool encoder_pending() const { return encoder_pending_; }
+  const wire::Verdicts& verdicts() const { return verdicts_; }
   int idle_sessions() const { return idle_sessions_; }
   Availability availability() const;
 
@@ -44,20 +54,29 @@ class Station {
 
   // What the worker said that the device lacks; may be empty.
   const std::string& lacks() const { return lacks_; }
+  // Names the features that are, and is empty when none is.
+  std::string SwitchedOff() const;
 
   transcode::v1::Device Describe(int running_tasks) const;
 
  private:
+  void Record(const wire::Verdicts& found);
+
   const FleetOptions& options_;
   Reaper& reaper_;
   std::optional<Gpu> gpu_;
   Health health_;
   std::unique_ptr<Worker> worker_;
   transcode::v1::Device info_;  // The fields that need no working out.
+  wire::Verdicts verdicts_;
+  // Those of a self-test that has still to be finished.
+  wire::Verdicts settled_;
   std::string lacks_;
   std::string last_failure_;
   Seconds start_at_ = kLongAgo;
   int idle_sessions_ = 0;
+  bool announced_ = false;  // The worker's first `ready` has been logged.
+  bool encoder_pending_ = false;
   bool keeps_refusing_ = false;
   bool quarantined_ = false;
   bool draining_ = false;

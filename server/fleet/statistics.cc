@@ -8,6 +8,12 @@
 namespace transcoded {
 namespace {
 
+int WantedSessions(const Work& work) {
+  return static_cast<int>(std::ranges::count_if(work.encodes, [](const VideoStage& stage) {
+    return stage.named != NamedEncoder::kSoftware;
+  }));
+}
+
 // `device` is where the stage runs in software.
 const char* WhySoftware(const MachineLoad& machine, const Work& work, DeviceIndex device,
                         bool decode) {
@@ -19,7 +25,7 @@ const char* WhySoftware(const MachineLoad& machine, const Work& work, DeviceInde
     if (device != kCpuDevice && device != i) continue;
     if (gpu.availability != Availability::kServing || !gpu.card) continue;
     const Route best = ChooseRoute(work, *gpu.card, *gpu.card, kMaxEncodes);
-    if (decode ? best.nvdec : best.sessions() == std::ssize(work.encodes)) return "capacity";
+    if (decode ? best.nvdec : best.sessions() == WantedSessions(work)) return "capacity";
     serving = true;
     has_engine |= !(decode ? gpu.card->decoders : gpu.card->encoders).empty();
   }
@@ -43,7 +49,7 @@ void FleetStatistics::CountFallbacks(const MachineLoad& machine, const Demand& d
                  gave_up_on_gpus ? "gpu_failed" : WhySoftware(machine, work, device, decode)}];
   };
   if (!placement.route.nvdec) count(placement.decode_device, /*decode=*/true);
-  if (placement.route.sessions() < std::ssize(work.encodes)) {
+  if (placement.route.sessions() < WantedSessions(work)) {
     count(placement.device, /*decode=*/false);
   }
 }

@@ -29,7 +29,8 @@ struct DeviceStatistics {
   std::optional<double> decoder_busy;
   std::optional<double> encoder_busy;
   int64_t frames = 0;
-  std::map<std::string, int64_t> failed_tasks;  // By reason.
+  std::map<std::string, int64_t> failed_tasks;   // By reason.
+  std::map<std::string, int64_t> driver_faults;  // By kind.
 };
 
 // What the fleet has done since the daemon started, and how it stands. Not thread-safe.

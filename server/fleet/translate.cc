@@ -29,6 +29,12 @@ VideoStage ToStage(const transcode::worker::VideoWork& video, Seconds duration, 
           .height = std::max(video.height(), 0),
           .frames = !live && video.frames() > 0 ? video.frames() : rate * duration,
           .effort = std::clamp(video.preset() - transcode::v1::PRESET_FASTEST, 0, 4),
+          .nvenc_preset = std::clamp(video.nvenc_preset(), 1, kSlowestNvencPreset),
+          .nvenc_buffers = video.nvenc_buffers(),
+          .nvenc_low_latency = video.nvenc_low_latency(),
+          .named = video.encoder() == transcode::v1::ENCODER_NVENC      ? NamedEncoder::kNvenc
+                   : video.encoder() == transcode::v1::ENCODER_SOFTWARE ? NamedEncoder::kSoftware
+                                                                        : NamedEncoder::kNone,
           .software_only = video.software_only()};
 }
 

@@ -68,6 +68,12 @@ void Worker::ReleaseIdle() {
   Send(std::move(message));
 }
 
+void Worker::SetVerdicts(const wire::Verdicts& verdicts) {
+  Outgoing message;
+  *message.command.mutable_verdicts() = verdicts;
+  Send(std::move(message));
+}
+
 void Worker::Send(Outgoing message) {
   outbox_.push_back(std::move(message));
   Flush();

@@ -8,6 +8,7 @@
 #include "base/status_macros.h"
 #include "base/system_error.h"
 #include "server/control/failure.h"
+#include "server/jobs/retry.h"
 #include "server/system/log.h"
 
 namespace transcoded {
@@ -27,8 +28,6 @@ bool IsRefusal(const absl::Status& status) {
   return Is(status, kNoCapacity) || Is(status, kNoEncoderSession) ||
          Is(status, kOutOfDeviceMemory) || Is(status, kDeviceUnavailable);
 }
-
-bool IsFreeToMove(const Demand& demand) { return !demand.device && !demand.decode_device; }
 
 }  // namespace
 
@@ -97,8 +96,22 @@ absl::Status LiveTasks::Submit(Share& share) {
 absl::Status LiveTasks::AfterFailure(Share& share, const Outcome& outcome,
                                      const Placement& placement) {
   const absl::Status& status = outcome.status;
-  if (!Is(status, kDeviceLost) && !Is(status, kDeviceError)) return status;
   Fleet& fleet = job_.services().fleet;
+  const auto tell = [&] {
+    const std::string what = absl::StrCat("started again after a failure on ",
+                                          fleet.DeviceId(placement.device), ": ", status.message());
+    Log(LogLevel::kWarning, "the video of channel ", channel_.pid(), " is ", what);
+    Note("the video was " + what);
+    return absl::OkStatus();
+  };
+  // Neither can happen twice for the same cause.
+  if (Is(status, kSwitchedOff)) return tell();
+  if (Is(status, kCannotReplay)) {
+    DecodeInSoftware(status, share.wanted);
+    DecodeInSoftware(status, share.demand);
+    return tell();
+  }
+  if (!Is(status, kDeviceLost) && !Is(status, kDeviceError)) return status;
   if (SteadyNow() - share.running_since.value_or(SteadyNow()) > kHealthyRun) share.failures = 0;
   if (++share.failures == 1) share.accused = placement.device;
   if (share.failures == kMostFailures) {
@@ -111,14 +124,10 @@ absl::Status LiveTasks::AfterFailure(Share& share, const Outcome& outcome,
   share.demand = share.wanted;
   share.demand.avoid = {placement.device};
   if (outcome.suspected && share.failures > 1) share.demand.own_worker = true;
-  if (share.failures == kMostFailures - 1 && IsFreeToMove(share.wanted)) {
+  if (share.failures == kMostFailures - 1 && MayMoveToCpu(share.wanted)) {
     share.demand.device = kCpuDevice;
   }
-  const std::string what = absl::StrCat("started again after a failure on ",
-                                        fleet.DeviceId(placement.device), ": ", status.message());
-  Log(LogLevel::kWarning, "the video of channel ", channel_.pid(), " is ", what);
-  Note("the video was " + what);
-  return absl::OkStatus();
+  return tell();
 }
 
 absl::Status LiveTasks::AfterRefusal(Share& share, const Outcome& outcome, int sessions,
@@ -136,7 +145,7 @@ absl::Status LiveTasks::AfterRefusal(Share& share, const Outcome& outcome, int s
   share.demand.avoid.clear();
   if (!on_air) return absl::OkStatus();
   // The GPUs and the CPU are asked in turn, since any device is better than none.
-  if (IsFreeToMove(share.wanted)) {
+  if (MayMoveToCpu(share.wanted)) {
     share.demand.device = share.demand.device ? std::nullopt : std::optional(kCpuDevice);
   }
   share.demand.own_worker = share.wanted.own_worker;

@@ -15,11 +15,32 @@ constexpr Seconds kAtOnce = 0;
 
 }  // namespace
 
+bool MayMoveToCpu(const Demand& demand) {
+  return !demand.device && !demand.decode_device && !NeedsNvenc(demand.work);
+}
+
+void DecodeInSoftware(const absl::Status& why, Demand& demand) {
+  demand.work.decode.software_only = std::string(why.message());
+  // As the job's other parts do.
+  demand.converts_on_gpu = true;
+}
+
 absl::StatusOr<Seconds> RetryPolicy::Next(const Setback& setback, Demand& demand, Seconds now) {
   const absl::Status& status = setback.status;
   if (setback.suspected) return AfterDeath(setback, demand);
   // Its worker was lost to another task, which is no mark against this one.
   if (Is(status, kDeviceLost) && ++evictions_ < kMaxEvictions) return kAtOnce;
+  if (Is(status, kCannotReplay)) {
+    DecodeInSoftware(status, demand);
+    return kAtOnce;
+  }
+  if (Is(status, kSwitchedOff) || Is(status, kDeviceError)) {
+    fault_note_ = absl::StrCat("ran again after a fault on the GPU: ", status.message());
+  }
+  if (Is(status, kSwitchedOff)) {
+    if (++evictions_ < kMaxEvictions) return kAtOnce;
+    return Error(kDeviceError, status.message());
+  }
   if (Is(status, kDeviceError) && ++errors_ < kMaxTries) {
     demand.avoid.push_back(setback.device);
     if (errors_ == kMaxTries - 1) FallBackToCpu(setback, demand);
@@ -63,7 +84,7 @@ absl::StatusOr<Seconds> RetryPolicy::AfterRefusal(const Setback& setback, Demand
 }
 
 bool RetryPolicy::FallBackToCpu(const Setback& setback, Demand& demand) {
-  if (demand.device || demand.decode_device || setback.device == kCpuDevice) return false;
+  if (!MayMoveToCpu(demand) || setback.device == kCpuDevice) return false;
   demand.device = kCpuDevice;
   fallback_note_ =
       absl::StrCat("ran in software after failing on the GPU: ", setback.status.message());

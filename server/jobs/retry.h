@@ -17,6 +17,12 @@ struct Setback {
   bool too_many_sessions = false;  // See Outcome.
 };
 
+// The client named neither a device nor NVENC.
+bool MayMoveToCpu(const Demand& demand);
+
+// For the attempt after one that failed with CANNOT_REPLAY.
+void DecodeInSoftware(const absl::Status& why, Demand& demand);
+
 // Decides whether one task is tried again, and how. Pure; not thread-safe.
 class RetryPolicy {
  public:
@@ -31,6 +37,8 @@ class RetryPolicy {
 
   // Why the task has been moved to the CPU; empty if it has not.
   const std::string& fallback_note() const { return fallback_note_; }
+  // The GPU's last fault; empty if there has been none.
+  const std::string& fault_note() const { return fault_note_; }
 
  private:
   absl::StatusOr<Seconds> AfterDeath(const Setback& setback, Demand& demand);
@@ -46,6 +54,7 @@ class RetryPolicy {
   std::optional<DeviceIndex> accused_;
   bool input_is_guilty_ = false;
   std::string fallback_note_;
+  std::string fault_note_;
 };
 
 }  // namespace transcoded

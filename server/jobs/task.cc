@@ -50,7 +50,9 @@ absl::Status Task::PlanRetry(const Outcome& outcome) {
 
 std::vector<std::string> Task::Notes() const {
   std::vector<std::string> notes = state_.site->notes;
-  if (!policy_.fallback_note().empty()) notes.push_back(policy_.fallback_note());
+  const std::string& note =
+      policy_.fallback_note().empty() ? policy_.fault_note() : policy_.fallback_note();
+  if (!note.empty()) notes.push_back(note);
   return notes;
 }
 

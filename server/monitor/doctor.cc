@@ -7,7 +7,7 @@
 #include "base/status_macros.h"
 #include "base/system_error.h"
 #include "server/fleet/fleet.h"
-#include "server/fleet/worker.h"
+#include "server/worker/software_codecs.h"
 
 namespace transcoded {
 namespace {
@@ -26,40 +26,41 @@ void Add(CheckDevicesResponse& report, const std::string& device, const char* ch
   finding.set_remedy(remedy);
 }
 
-// `gpu` is empty for the check of the driver.
-absl::Status Examine(const FleetOptions& options, const Device& gpu, bool count_sessions,
-                     const std::function<absl::Status()>& interruption,
-                     CheckDevicesResponse& report) {
+// `id` is empty for the check of the driver.
+absl::StatusOr<CardExamination::Result> Examine(const FleetOptions& options, const std::string& id,
+                                                const wire::CheckGpu& request,
+                                                const std::function<absl::Status()>& interruption,
+                                                CheckDevicesResponse& report) {
   constexpr int kTickMilliseconds = 100;
-  wire::Command command;
-  command.mutable_check_gpu()->set_gpu_uuid(gpu.uuid());
-  command.mutable_check_gpu()->set_count_sessions(count_sessions);
   Reaper reaper;
-  // It never says that it is ready, so each finding has the time that a start has.
-  Worker worker(options, reaper, std::move(command), SteadyNow());
-  while (!worker.loss()) {
+  CardExamination examination(options, reaper, request, SteadyNow());
+  while (!examination.Poll(SteadyNow())) {
     RETURN_IF_ERROR(interruption());
-    pollfd ready = worker.interest();
+    pollfd ready = examination.interest();
     if (poll(&ready, 1, kTickMilliseconds) < 0 && errno != EINTR) {
       return SystemError(kInternal, "cannot wait for a worker");
     }
-    for (const wire::Event& event : worker.Poll(SteadyNow())) {
-      if (event.has_done()) return absl::OkStatus();
-      (*report.add_findings() = event.finding()).set_device(gpu.id());
-    }
   }
-  Add(report, gpu.id(), "worker", Finding::SEVERITY_FAILURE,
-      absl::StrCat("the test did not finish: ", worker.loss()->status.message()),
-      "The driver hung or crashed. Look for Xid lines in dmesg, and reset the card or reboot.");
-  return absl::OkStatus();
+  const CardExamination::Result& result = examination.result();
+  for (const Finding& finding : result.findings) (*report.add_findings() = finding).set_device(id);
+  for (const auto& speed : result.speeds) (*report.add_speeds() = speed).set_device(id);
+  if (!result.loss.ok()) {
+    Add(report, id, "worker", Finding::SEVERITY_FAILURE,
+        absl::StrCat("the test did not finish: ", result.loss.message()),
+        "The driver hung or crashed. Look for Xid lines in dmesg, and reset the card or reboot.");
+  }
+  return result;
 }
 
 }  // namespace
 
-absl::StatusOr<CheckDevicesResponse> RunChecks(const Fleet& fleet,
+absl::StatusOr<CheckDevicesResponse> RunChecks(Fleet& fleet,
+                                               const transcode::v1::CheckDevicesRequest& request,
                                                const std::function<absl::Status()>& interruption) {
+  const auto suspension = fleet.SuspendSelfTests();
   CheckDevicesResponse report;
-  RETURN_IF_ERROR(Examine(fleet.options(), {}, false, interruption, report));
+  report.set_version(absl::StrCat("transcoded " TRANSCODED_VERSION ", FFmpeg ", FfmpegVersion()));
+  RETURN_IF_ERROR(Examine(fleet.options(), "", {}, interruption, report).status());
   const std::vector<Device> devices = fleet.ListDevices();
   if (devices.size() == 1 && report.findings(0).severity() == Finding::SEVERITY_OK) {
     Add(report, "", "gpus", Finding::SEVERITY_WARNING, devices[0].detail(),
@@ -70,13 +71,21 @@ absl::StatusOr<CheckDevicesResponse> RunChecks(const Fleet& fleet,
                                 [](const Device& device) { return device.running_tasks() == 0; });
   for (const Device& device : devices) {
     if (device.uuid().empty()) continue;
-    RETURN_IF_ERROR(Examine(fleet.options(), device, idle, interruption, report));
+    wire::CheckGpu check;
+    check.set_gpu_uuid(device.uuid());
+    check.set_count_sessions(idle);
+    check.set_benchmark(request.benchmark());
+    ASSIGN_OR_RETURN(const CardExamination::Result result,
+                     Examine(fleet.options(), device.id(), check, interruption, report));
+    ASSIGN_OR_RETURN(const std::optional<DeviceIndex> index, fleet.FindDevice(device.id()));
+    if (index) fleet.OnExamined(*index, result);
     if (device.state() == Device::QUARANTINED) {
       Add(report, device.id(), "state", Finding::SEVERITY_WARNING,
           "the daemon has quarantined it: " + device.detail(),
           "It returns to service by itself, once it passes a self-test.");
     }
   }
+  for (const Device& device : fleet.ListDevices()) *report.add_devices() = device;
   report.set_healthy(std::none_of(
       report.findings().begin(), report.findings().end(),
       [](const Finding& finding) { return finding.severity() == Finding::SEVERITY_FAILURE; }));

@@ -10,8 +10,10 @@ namespace transcoded {
 class Fleet;
 
 // Checks the driver, then each GPU, in a short-lived worker each, so that no running job is at
-// risk. It blocks for seconds, and gives up when `interruption` fails.
+// risk, and tells the fleet what works. It blocks for seconds, and gives up when `interruption`
+// fails.
 absl::StatusOr<transcode::v1::CheckDevicesResponse> RunChecks(
-    const Fleet& fleet, const std::function<absl::Status()>& interruption);
+    Fleet& fleet, const transcode::v1::CheckDevicesRequest& request,
+    const std::function<absl::Status()>& interruption);
 
 }  // namespace transcoded

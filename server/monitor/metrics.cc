@@ -71,6 +71,16 @@ void AddGpu(Scrape& scrape, const DeviceStatistics& gpu) {
   }
   scrape.Gauge("transcoded_gpu_encoder_sessions", "NVENC sessions held, idle ones included.",
                device.encoder_sessions(), {id});
+  scrape.Gauge("transcoded_gpu_self_tested", "Whether the GPU's self-test has run.",
+               device.self_tested() ? 1 : 0, {id});
+  for (const std::string& feature : device.switched_off()) {
+    scrape.Gauge("transcoded_gpu_switched_off", "1 for each feature that has failed on a GPU.", 1,
+                 {id, {"feature", feature}});
+  }
+  for (const auto& [kind, count] : gpu.driver_faults) {
+    scrape.Counter("transcoded_driver_faults_total", "Faults of the driver that jobs worked round.",
+                   count, {id, {"kind", kind}});
+  }
   // Zero means that no worker has reported yet, not that the card is full.
   if (device.free_memory_bytes() == 0) return;
   scrape.Gauge("transcoded_gpu_memory_bytes", "GPU memory.", device.capabilities().memory_bytes(),

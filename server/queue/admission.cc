@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/errors.h"
 #include "server/fleet/fleet.h"
 #include "server/queue/needs.h"
 
@@ -20,15 +21,21 @@ constexpr Millis kPassedOver(2000);
 Work TypicalWork(const Needs& needs) {
   const VideoStage stream{.codec = "h264", .width = 1920, .height = 1080, .frames = 300};
   Work work{.decode = stream, .duration = 10};
-  for (const std::string& codec : needs.codecs) work.encodes.emplace_back(stream).codec = codec;
+  for (const std::string& codec : needs.codecs) {
+    VideoStage& encode = work.encodes.emplace_back(stream);
+    encode.codec = codec;
+    if (needs.nvenc) encode.named = NamedEncoder::kNvenc;
+  }
   return work;
 }
 
 }  // namespace
 
-Admission::Admission(Fleet& fleet, const QueueOptions& options, std::vector<Occupant> occupants)
+Admission::Admission(Fleet& fleet, const QueueOptions& options, bool alone,
+                     std::vector<Occupant> occupants)
     : fleet_(fleet),
       options_(options),
+      alone_(alone),
       occupants_(std::move(occupants)),
       encoders_(options.software_codecs) {
   for (const transcode::v1::Device& device : fleet.ListDevices()) {
@@ -73,6 +80,8 @@ bool Admission::Admits(const LaneHead& lane) const {
   }
   const absl::StatusOr<std::optional<Site>> site =
       fleet_.Preview({.work = TypicalWork(needs), .device = *device, .priority = lane.priority});
+  // With no other node to take it, a job that can never run here had better start, and say why.
+  if (Is(site.status(), kInvalidSpec)) return alone_;
   if (!site.ok() || !*site) return false;
   return !(*site)->placement.must_wait || MayWaitHere(lane);
 }

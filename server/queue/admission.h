@@ -23,8 +23,8 @@ struct Occupant {
 // start them sooner. A view of one moment. Not thread-safe.
 class Admission {
  public:
-  // `fleet` and `options` must outlive it.
-  Admission(Fleet& fleet, const QueueOptions& options, std::vector<Occupant> occupants);
+  // `fleet` and `options` must outlive it. `alone`: no other node shares the queue.
+  Admission(Fleet& fleet, const QueueOptions& options, bool alone, std::vector<Occupant> occupants);
 
   // Whether the node would take no job at all.
   bool IsFull() const;
@@ -39,6 +39,7 @@ class Admission {
 
   Fleet& fleet_;
   const QueueOptions& options_;
+  bool alone_;
   std::vector<Occupant> occupants_;
   int devices_ = 0;
   std::vector<std::string> encoders_;

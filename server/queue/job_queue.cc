@@ -71,7 +71,7 @@ absl::Status JobQueue::CheckHere(const v1::CreateJobRequest& request) const {
   RETURN_IF_ERROR(CheckDevice(start.decode_device()));
   if (!context_.store.shared()) {
     // With no other node to take it, the job would wait for ever.
-    const Admission node(services.fleet, context_.options, {});
+    const Admission node(services.fleet, context_.options, /*alone=*/true, {});
     for (const std::string& codec : Needs::Of(start).codecs) {
       if (node.Encodes(codec)) continue;
       return Error(kInvalidSpec, absl::StrCat("the daemon has no ", codec,

@@ -52,7 +52,8 @@ Seconds JobRunner::ClaimJobs() {
   if (context_.threads.refusing()) return kIdlePoll;
   std::vector<Occupant> occupants;
   for (const auto& attempt : Snapshot()) occupants.push_back(attempt->Describe());
-  const Admission admission(context_.services.fleet, context_.options, std::move(occupants));
+  const Admission admission(context_.services.fleet, context_.options, !context_.store.shared(),
+                            std::move(occupants));
   if (admission.IsFull()) return kBusyPoll;
   // KeepLeases reports a database that is away.
   const auto lanes = context_.store.ListLanes().value_or(std::vector<LaneHead>());

@@ -45,19 +45,24 @@ Needs Needs::Of(const v1::TranscodeStart& start) {
     if (codec == v1::VIDEO_CODEC_HEVC) needs.codecs.insert("hevc");
     if (codec == v1::VIDEO_CODEC_AV1) needs.codecs.insert("av1");
   };
-  for (const v1::Rendition& rendition : start.spec().renditions()) add(rendition.codec());
+  for (const v1::Rendition& rendition : start.spec().renditions()) {
+    add(rendition.codec());
+    needs.nvenc = needs.nvenc || rendition.encoder() == v1::ENCODER_NVENC;
+  }
   if (start.spec().renditions().empty()) add(v1::VIDEO_CODEC_UNSPECIFIED);
   return needs;
 }
 
 std::string Needs::Text() const {
-  return absl::StrCat(absl::StrJoin(codecs, "+"), ",", device, ",", decode_device);
+  return absl::StrCat(absl::StrJoin(codecs, "+"), ",", device, ",", decode_device,
+                      nvenc ? ",nvenc" : "");
 }
 
 Needs Needs::FromText(const std::string& text) {
   std::vector<std::string> fields = absl::StrSplit(text, ',');
-  fields.resize(3);
-  return {absl::StrSplit(fields[0], '+', absl::SkipEmpty()), fields[1], fields[2]};
+  fields.resize(4);
+  return {absl::StrSplit(fields[0], '+', absl::SkipEmpty()), fields[1], fields[2],
+          !fields[3].empty()};
 }
 
 }  // namespace transcoded

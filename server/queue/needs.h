@@ -14,6 +14,7 @@ struct Needs {
   std::set<std::string> codecs;  // To encode.
   std::string device;            // Empty for any.
   std::string decode_device;
+  bool nvenc = false;
 
   static Needs Of(const transcode::v1::TranscodeStart& start);
 

@@ -7,8 +7,12 @@ namespace {
 
 // All speeds are 1080p frames a second on one engine or core. Those of encoders are by effort.
 using ByEffort = std::array<double, 5>;
-constexpr ByEffort kAdaH264 = {885, 647, 283, 240, 211};
 constexpr ByEffort kX264 = {70, 20, 8, 5, 1.5};
+// From NVIDIA's application note, for Ada at P1, P3, P5 and P7: tuned for quality, and for latency.
+using NvencSpeeds = std::array<std::array<double, 4>, 2>;
+constexpr NvencSpeeds kNvencH264 = {{{885, 647, 283, 211}, {910, 652, 291, 247}}};
+constexpr NvencSpeeds kNvencHevc = {{{1037, 706, 411, 181}, {1055, 494, 343, 343}}};
+constexpr NvencSpeeds kNvencAv1 = {{{741, 549, 440, 323}, {1090, 774, 512, 356}}};
 constexpr double kJpeg = 100;
 constexpr double kPng = 10;
 constexpr double kSoftwareDecode = 150;
@@ -21,7 +25,9 @@ constexpr Seconds kCpuPerCopiedSecond = 0.001;
 constexpr int64_t kConverterBytes = 8 << 20;
 constexpr int64_t kSessionBytes = 32 << 20;
 constexpr int kDecoderSurfaces = 20;
-constexpr int kEncoderSurfaces = 32;
+// For each of our buffers the driver has an output and a copy of the input.
+constexpr int kSurfacesPerEncoderBuffer = 2;
+constexpr int kEncoderReferences = 6;
 
 constexpr int kAda = 89;
 constexpr int kHopper = 90;
@@ -44,9 +50,13 @@ double NvdecSpeed(const VideoStage& stage, const Card& card) {
   return hevc ? 1350 : 750;
 }
 
-double NvencSpeed(const VideoStage& stage, const Card& card) {
+double NvencSpeed(const VideoStage& stage, int preset, const Card& card) {
   const bool recent = card.compute_capability >= kAda && card.compute_capability != kHopper;
-  return kAdaH264.at(stage.effort) * (recent ? 1 : 0.85);
+  const auto& speeds = (stage.codec == "hevc"  ? kNvencHevc
+                        : stage.codec == "av1" ? kNvencAv1
+                                               : kNvencH264)[stage.nvenc_low_latency ? 1 : 0];
+  // An even preset is taken to lie half-way between its neighbours.
+  return (speeds.at((preset - 1) / 2) + speeds.at(preset / 2)) / 2 * (recent ? 1 : 0.85);
 }
 
 double SoftwareDecodeSpeed(const VideoStage& stage) {
@@ -79,8 +89,12 @@ Cost EstimateCost(const Work& work, const Route& route, const Card& decoder, con
   for (size_t i = 0; i < work.encodes.size(); ++i) {
     const VideoStage& stage = work.encodes[i];
     if (i < route.nvenc.size() && route.nvenc[i]) {
-      cost.seconds[kNvenc] += FullHdFrames(stage) / NvencSpeed(stage, encoder);
-      cost.memory_bytes += kSessionBytes + kEncoderSurfaces * SurfaceBytes(stage);
+      const int preset = std::min(stage.nvenc_preset, route.slowest_nvenc_preset);
+      const Seconds seconds = FullHdFrames(stage) / NvencSpeed(stage, preset, encoder);
+      cost.seconds[kNvenc] += seconds;
+      cost.longest_session = std::max(cost.longest_session, seconds);
+      const int surfaces = kSurfacesPerEncoderBuffer * stage.nvenc_buffers + kEncoderReferences;
+      cost.memory_bytes += kSessionBytes + surfaces * SurfaceBytes(stage);
     } else {
       cpu += FullHdFrames(stage) / SoftwareEncodeSpeed(stage);
       if (encoder.memory_bytes == 0) cpu += source_frames / kSoftwareScale;

@@ -17,7 +17,8 @@ using PerResource = std::array<double, kResources.size()>;
 inline constexpr Seconds kTaskOverhead = 0.03;
 
 struct Cost {
-  PerResource seconds{};  // On one unit.
+  PerResource seconds{};        // On one unit.
+  Seconds longest_session = 0;  // The most NVENC time in one encode, which has only one engine.
   int64_t memory_bytes = 0;
   int sessions = 0;
 };

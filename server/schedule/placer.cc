@@ -31,6 +31,13 @@ bool IsExpected(const DeviceLoad& device, Seconds now) {
          now < device.availability_since + kStartPatience;
 }
 
+// Whether a live task that had the card to itself would need more than its encoders can give.
+bool OutrunsEncoders(const Cost& cost, const Pool& nvenc) {
+  return nvenc.slowness *
+             std::max(cost.longest_session, cost.seconds[kNvenc] / std::max(nvenc.units, 1.0)) >
+         kLiveFraction;
+}
+
 Option MakeOption(const MachineLoad& machine, const Demand& demand, DeviceIndex device) {
   Option option{.device = device,
                 .decode_device = demand.decode_device.value_or(device),
@@ -40,11 +47,39 @@ Option MakeOption(const MachineLoad& machine, const Demand& demand, DeviceIndex 
   const Card& encoder = *machine.devices[device].card;
   option.route = ChooseRoute(demand.work, decoder, encoder, demand.max_sessions);
   option.cost = EstimateCost(demand.work, option.route, decoder, encoder);
+  // A faster preset harms a stream less than dropped frames do.
+  int& preset = option.route.slowest_nvenc_preset;
+  while (demand.live && preset > 1 && OutrunsEncoders(option.cost, machine.devices[device].nvenc)) {
+    --preset;
+    option.cost = EstimateCost(demand.work, option.route, decoder, encoder);
+  }
   return option;
 }
 
+bool HasNamedEncoders(const Work& work, const Route& route) {
+  for (size_t i = 0; i < work.encodes.size(); ++i) {
+    if (work.encodes[i].named == NamedEncoder::kNvenc && !route.nvenc[i]) return false;
+  }
+  return true;
+}
+
 bool HasItsEncoders(const Demand& demand, const Option& option) {
-  return !demand.nvenc || option.route.nvenc == *demand.nvenc;
+  return HasNamedEncoders(demand.work, option.route) &&
+         (!demand.nvenc || option.route.nvenc == *demand.nvenc);
+}
+
+absl::Status NoNvenc() { return Error(kInvalidSpec, "no GPU has the NVENC that was asked for"); }
+
+// For a task that needs NVENC, when no card that serves has it.
+absl::StatusOr<std::vector<Option>> AwaitNvenc(const MachineLoad& machine, const Demand& demand) {
+  absl::Status refusal = NoNvenc();
+  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(machine.devices); ++i) {
+    const DeviceLoad& device = machine.devices[i];
+    if (device.card && !HasItsEncoders(demand, MakeOption(machine, demand, i))) continue;
+    if (device.availability == Availability::kStarting) return std::vector<Option>();
+    refusal = Error(kDeviceUnavailable, "the GPUs that may have NVENC are out of service");
+  }
+  return refusal;
 }
 
 // Whether a device that the task cannot do without has been described yet.
@@ -62,6 +97,7 @@ absl::StatusOr<std::vector<Option>> OnlyOn(const MachineLoad& machine, const Dem
   if (!*known) return std::vector<Option>();
   const Option option = MakeOption(machine, demand, device);
   if (HasItsEncoders(demand, option)) return std::vector{option};
+  if (!HasNamedEncoders(demand.work, option.route)) return NoNvenc();
   return Error(kCannotSplit, "no device is left with the encoder that the other parts used");
 }
 
@@ -117,6 +153,7 @@ absl::StatusOr<std::vector<Option>> ListOptions(const MachineLoad& machine, cons
   if (unknown_card_expected && CouldUseMoreEngines(demand.work, options)) {
     return std::vector<Option>();
   }
+  if (options.empty() && NeedsNvenc(demand.work)) return AwaitNvenc(machine, demand);
   if (options.empty()) {
     Demand in_software = demand;
     in_software.decode_device.reset();
@@ -291,13 +328,15 @@ bool Placer::DelaysTheEnd(const Claim& claim) const {
   return crowded && std::max(pool.longest, claim.seconds[kNvenc]) > horizon_;
 }
 
-// Between equal finishes: the emptier device, then more in hardware, then whose turn it is.
+// Between equal finishes: the preset that was asked for, the emptier device, more in hardware, and
+// then whose turn it is.
 bool Placer::IsPreferred(const Option& option, const Option& other) const {
   const auto key = [&](const Option& candidate) {
     constexpr double kTasksInAFullCard = 4;
     const DeviceLoad& device = machine_.devices[candidate.device];
     const double foreign = std::max(device.nvdec.foreign, device.nvenc.foreign);
-    return std::tuple(device.tasks + std::lround(foreign * kTasksInAFullCard),
+    return std::tuple(-candidate.route.slowest_nvenc_preset,
+                      device.tasks + std::lround(foreign * kTasksInAFullCard),
                       -candidate.route.hardware_stages(), device.last_turn);
   };
   return key(option) < key(other);

@@ -29,7 +29,8 @@ struct Demand {
 };
 
 // The ways in which a task may run. Empty while it should wait for a device to start; an error
-// when a device that it needs is out of service, or CANNOT_SPLIT when none has its encoders.
+// when a device that it needs is out of service, INVALID_SPEC when none has the NVENC that the
+// client named, or CANNOT_SPLIT when none has the encoders of the other parts.
 absl::StatusOr<std::vector<Option>> ListOptions(const MachineLoad& machine, const Demand& demand,
                                                 Seconds now);
 

@@ -15,6 +15,7 @@ inline constexpr int kMaxEncodes = 64;
 struct Route {
   bool nvdec = false;
   std::bitset<kMaxEncodes> nvenc;  // By position in Work::encodes.
+  int slowest_nvenc_preset = kSlowestNvencPreset;
 
   int sessions() const { return static_cast<int>(nvenc.count()); }
   int hardware_stages() const { return sessions() + (nvdec ? 1 : 0); }

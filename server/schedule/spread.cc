@@ -20,6 +20,7 @@ double Fullness(const MachineLoad& machine, const Demand& demand, const Option& 
                 const std::vector<int>& encodes) {
   const Work work = Narrowed(demand, encodes).work;
   const Card& can = *machine.devices[card.device].card;
+  // At the preset that was asked for, since several cards may manage that.
   Option option = card;
   option.route = ChooseRoute(work, can, can, demand.max_sessions);
   option.cost = EstimateCost(work, option.route, can, can);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -9,6 +10,11 @@ namespace transcoded {
 // A span of time, or an instant on a steady clock.
 using Seconds = double;
 
+inline constexpr int kSlowestNvencPreset = 7;
+
+// The encoder that the client insists on.
+enum class NamedEncoder { kNone, kNvenc, kSoftware };
+
 // A stream to decode or encode.
 struct VideoStage {
   std::string codec;
@@ -16,8 +22,12 @@ struct VideoStage {
   int chroma = 420;
   int width = 0;
   int height = 0;
-  double frames = 0;          // For a live stream, those of one second.
-  int effort = 2;             // An encode's preset, from 0 (fastest) to 4 (best).
+  double frames = 0;       // For a live stream, those of one second.
+  int effort = 2;          // An encode's preset, from 0 (fastest) to 4 (best).
+  int nvenc_preset = 5;    // From P1.
+  int nvenc_buffers = 17;  // The pictures that NVENC is given room for.
+  bool nvenc_low_latency = false;
+  NamedEncoder named = NamedEncoder::kNone;
   std::string software_only;  // Why no GPU may take it; empty when one may.
 };
 
@@ -28,6 +38,10 @@ struct Work {
   Seconds duration = 0;  // Of the media; one second for a live stream.
   int audio_encodes = 0;
 };
+
+inline bool NeedsNvenc(const Work& work) {
+  return std::ranges::count(work.encodes, NamedEncoder::kNvenc, &VideoStage::named) > 0;
+}
 
 // A format that an engine handles.
 struct EngineFormat {

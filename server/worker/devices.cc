@@ -7,8 +7,9 @@
 #include "codec/nvidia/nvdec_session.h"
 #include "codec/nvidia/nvenc_session.h"
 #include "codec/nvidia/nvml.h"
-#include "codec/pipeline/self_test.h"
+#include "codec/self_test/self_test.h"
 #include "server/control/failure.h"
+#include "server/worker/from_proto.h"
 
 namespace transcoded {
 namespace {
@@ -31,22 +32,43 @@ void AddFormats(const EngineCapabilities& engine,
   }
 }
 
+absl::StatusOr<std::unique_ptr<CudaGpu>> OpenGpu(const std::string& uuid,
+                                                 const wire::Verdicts& verdicts, bool decode_gpu,
+                                                 const ControlSocket& socket) {
+  const auto tell_daemon = [&socket, decode_gpu](const DriverFault& fault) {
+    wire::Event event;
+    wire::DriverFault& told = *event.mutable_driver_fault();
+    told.set_kind(fault.kind);
+    told.set_detail(ValidUtf8(fault.detail));
+    told.set_feature(fault.feature);
+    told.set_on_decode_gpu(decode_gpu);
+    // A closed socket is the command loop's to notice.
+    socket.Send(event).IgnoreError();
+  };
+  ASSIGN_OR_RETURN(std::unique_ptr<CudaGpu> gpu, CudaGpu::Open(uuid, tell_daemon));
+  gpu->SetVerdicts(VerdictsOf(verdicts));
+  return gpu;
+}
+
 }  // namespace
 
 Devices::Devices() = default;
 Devices::~Devices() = default;
 
-absl::StatusOr<std::unique_ptr<Devices>> Devices::Open(const wire::Start& start) {
+absl::StatusOr<std::unique_ptr<Devices>> Devices::Open(const wire::Start& start,
+                                                       const ControlSocket& socket) {
   std::unique_ptr<Devices> devices(new Devices);
   if (start.gpu_uuid().empty()) return devices;
   const bool two = !start.decode_gpu_uuid().empty();
   const std::string visible = start.gpu_uuid() + (two ? "," + start.decode_gpu_uuid() : "");
   setenv("CUDA_VISIBLE_DEVICES", visible.c_str(), 1);
 
-  ASSIGN_OR_RETURN(devices->gpu_, CudaGpu::Open(start.gpu_uuid()));
-  if (start.self_test()) RETURN_IF_ERROR(SelfTest(*devices->gpu_));
+  ASSIGN_OR_RETURN(devices->gpu_, OpenGpu(start.gpu_uuid(), start.verdicts(), false, socket));
+  if (start.self_test())
+    RETURN_IF_ERROR(QuickSelfTest(*devices->gpu_, VerdictsOf(start.verdicts())));
   if (two) {
-    ASSIGN_OR_RETURN(devices->second_gpu_, CudaGpu::Open(start.decode_gpu_uuid()));
+    ASSIGN_OR_RETURN(devices->second_gpu_,
+                     OpenGpu(start.decode_gpu_uuid(), start.decode_gpu_verdicts(), true, socket));
     ASSIGN_OR_RETURN(devices->peer_access_, devices->second_gpu_->EnablePeerAccess(*devices->gpu_));
   }
   ASSIGN_OR_RETURN(const CudaContext::Memory memory, devices->gpu_->context().ReadMemory());
@@ -61,7 +83,7 @@ wire::Ready Devices::Describe() const {
     ready.set_name("software");
     return ready;
   }
-  const EngineCapabilities& nvdec = decode_gpu()->nvdec();
+  const EngineCapabilities nvdec = decode_gpu()->nvdec();
   const std::optional<EngineCapabilities> known = gpu_->nvenc();
   const EngineCapabilities nvenc =
       known.value_or(EngineCapabilities{.detail = "no NVENC session is free yet"});
@@ -87,7 +109,12 @@ StagePlacement Devices::Place(const wire::RunTask& task) const {
           .peer_access = peer_access_,
           .use_nvdec = task.use_nvdec(),
           .use_nvenc = {task.use_nvenc().begin(), task.use_nvenc().end()},
+          .slowest_nvenc_preset = task.slowest_nvenc_preset(),
           .cpu_threads = std::max(task.cpu_threads(), 1)};
+}
+
+void Devices::SetVerdicts(const wire::Verdicts& verdicts) {
+  if (gpu_) gpu_->SetVerdicts(VerdictsOf(verdicts));
 }
 
 bool Devices::lost() const {

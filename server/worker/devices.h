@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "codec/pipeline/placement.h"
+#include "server/control/control_socket.h"
 #include "transcode/worker/worker.pb.h"
 
 namespace transcoded {
@@ -15,11 +16,16 @@ namespace transcoded {
 class Devices {
  public:
   // Call before any thread starts: it hides every other GPU from this process.
-  static absl::StatusOr<std::unique_ptr<Devices>> Open(const transcode::worker::Start& start);
+  // The driver's faults are sent to `socket`, which must outlive the result.
+  static absl::StatusOr<std::unique_ptr<Devices>> Open(const transcode::worker::Start& start,
+                                                       const ControlSocket& socket);
   ~Devices();
 
   transcode::worker::Ready Describe() const;
   StagePlacement Place(const transcode::worker::RunTask& task) const;
+
+  // For the GPU that encodes. Never calls the driver.
+  void SetVerdicts(const transcode::worker::Verdicts& verdicts);
 
   bool lost() const;
   void ReleaseIdle(std::chrono::milliseconds unused_for);

@@ -59,7 +59,8 @@ absl::StatusOr<RenditionRequest> RenditionOf(const v1::Rendition& wanted) {
                              .size = {wanted.width(), wanted.height()},
                              .max_bitrate = wanted.max_bitrate(),
                              .profile = wanted.profile(),
-                             .level = wanted.level()};
+                             .level = wanted.level(),
+                             .tune = {wanted.tune().begin(), wanted.tune().end()}};
   RETURN_IF_ERROR(ChooseCodec(wanted.codec(), rendition.codec));
   RETURN_IF_ERROR(
       Choose(wanted.fit(), "fit", {Fit::kContain, Fit::kCover, Fit::kStretch}, rendition.fit));
@@ -69,6 +70,9 @@ absl::StatusOr<RenditionRequest> RenditionOf(const v1::Rendition& wanted) {
              rendition.preset));
   RETURN_IF_ERROR(
       Choose(wanted.hdr(), "HDR mode", {HdrMode::kKeep, HdrMode::kToneMap}, rendition.hdr));
+  RETURN_IF_ERROR(Choose(wanted.encoder(), "encoder",
+                         {EncoderChoice::kNvenc, EncoderChoice::kCuda, EncoderChoice::kSoftware},
+                         rendition.encoder));
   if (wanted.has_quality()) rendition.quality = wanted.quality();
   if (wanted.has_bitrate()) rendition.bitrate = wanted.bitrate();
   if (wanted.has_keyframe_interval()) {
@@ -123,6 +127,12 @@ Share ShareOf(const transcode::worker::RunTask& task, Folder* parts) {
   if (!task.has_join()) return WholeJob{};
   const auto& video = task.join().video_parts();
   return JoinOfParts{parts, {video.begin(), video.end()}, task.join().sound_part()};
+}
+
+Verdicts VerdictsOf(const transcode::worker::Verdicts& given) {
+  Verdicts verdicts;
+  for (const auto& verdict : given.verdicts()) verdicts[verdict.feature()] = verdict.works();
+  return verdicts;
 }
 
 Limits LimitsOf(const transcode::worker::Limits& limits) {

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "codec/nvidia/features.h"
 #include "codec/pipeline/transcode.h"
 #include "transcode/worker/worker.pb.h"
 
@@ -14,6 +15,8 @@ absl::StatusOr<Request> RequestOf(const transcode::v1::TranscodeSpec& spec,
 
 // `parts` is needed only for a join, and must outlive the result.
 Share ShareOf(const transcode::worker::RunTask& task, Folder* parts);
+
+Verdicts VerdictsOf(const transcode::worker::Verdicts& given);
 
 Limits LimitsOf(const transcode::worker::Limits& limits);
 

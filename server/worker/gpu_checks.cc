@@ -12,10 +12,9 @@
 #include "codec/nvidia/gpu.h"
 #include "codec/nvidia/nvenc_handle.h"
 #include "codec/nvidia/nvml.h"
-#include "codec/pipeline/self_test.h"
-#include "codec/plan/plan.h"
 #include "server/control/control_socket.h"
 #include "server/control/failure.h"
+#include "server/worker/feature_checks.h"
 #include "transcode/worker/worker.pb.h"
 
 namespace transcoded {
@@ -48,6 +47,10 @@ constexpr char kFreeMemory[] = "Stop the programs that fill the card's memory; s
 constexpr char kSuspectCard[] =
     "Take the card out of service (transcode-cli drain), look for Xid lines in dmesg, and reset it "
     "or reboot.";
+
+constexpr char kSendReport[] =
+    "Jobs still come out right, without it. Update the driver, and run doctor again; if it still "
+    "fails, send us the file that doctor --report writes.";
 
 // Above the highest cap that a driver has had.
 constexpr size_t kManySessions = 16;
@@ -122,27 +125,33 @@ class Examination {
     Say("card", kOk,
         absl::StrCat(gpu.identity().name, ", compute capability ", gpu.compute_capability() / 10,
                      ".", gpu.compute_capability() % 10));
-    CheckDecoder(gpu);
-    if (const absl::Status kernels = TestKernels(gpu); kernels.ok()) {
-      Say("kernels", kOk, "scaled pictures are right");
-    } else {
-      SayFailed("kernels", kernels);
+    // Every other test needs the kernels, so nothing is concluded from those without them.
+    const absl::Status kernels = TestKernels(gpu);
+    if (!kernels.ok()) return SayFailed("kernels", kernels);
+    FeatureChecks features(gpu, socket_, request.settled());
+    CheckDecoder(gpu, features);
+    Say("kernels", kOk, "scaled pictures are right");
+    if (!failure_.ok() || !CheckEncoder(gpu, features)) return;
+    if (request.count_sessions()) CountSessions(gpu);
+    if (const absl::Status measured = request.benchmark() ? features.Benchmark() : absl::OkStatus();
+        !measured.ok()) {
+      Say("speed", kWarning, absl::StrCat("the benchmark did not finish: ", measured.message()),
+          RemedyFor(measured));
     }
-    if (CheckEncoder(gpu) && request.count_sessions()) CountSessions(gpu);
     gpu.ReleaseIdle({});
   }
 
   absl::Status Finish() const {
     wire::Event event;
     event.mutable_done();
-    return sent_.ok() ? socket_.Send(event) : sent_;
+    return failure_.ok() ? socket_.Send(event) : failure_;
   }
 
  private:
-  void CheckDecoder(CudaGpu& gpu) {
-    const EngineCapabilities& nvdec = gpu.nvdec();
+  void CheckDecoder(CudaGpu& gpu, FeatureChecks& features) {
+    const EngineCapabilities nvdec = gpu.nvdec();
     if (!nvdec.formats.empty()) {
-      TestCodecs("decode", gpu, nvdec, "NVDEC", {VideoCodec::kH264, VideoCodec::kHevc}, TestNvdec);
+      Summarise("decode", features.Run(NvdecTests()), Engines(nvdec.engines, "NVDEC"));
     } else if (const absl::Status& loaded = Cuvid().library.status(); !loaded.ok()) {
       Say("decode", kFailure, loaded.message(),
           IsInstalled("libnvcuvid.so.1") ? kUpdateDriver : kAddVideoCapability);
@@ -157,14 +166,17 @@ class Examination {
   }
 
   // Returns whether the encoder works.
-  bool CheckEncoder(CudaGpu& gpu) {
+  bool CheckEncoder(CudaGpu& gpu, FeatureChecks& features) {
+    // What the card claims, whatever an earlier worker found.
+    gpu.SetVerdicts({});
     const std::optional<EngineCapabilities> nvenc = gpu.nvenc();
     if (nvenc && !nvenc->formats.empty()) {
-      return TestCodecs("encode", gpu, *nvenc, "NVENC",
-                        {VideoCodec::kH264, VideoCodec::kHevc, VideoCodec::kAv1}, TestNvenc);
+      return Summarise("encode", features.Run(NvencTests()), Engines(nvenc->engines, "NVENC"));
     }
     if (!nvenc) {
-      SayNoSession();
+      Postpone();
+      Say("encode", kWarning, "not tested: every NVENC session that the driver allows is taken",
+          kLiftSessionCap);
     } else if (IsComputeChip(gpu)) {
       Say("encode", kWarning, "the card has no encoder", kUseAnotherCard);
     } else if (!Nvenc().ok()) {
@@ -181,30 +193,31 @@ class Examination {
     return false;
   }
 
-  bool TestCodecs(const char* check, CudaGpu& gpu, const EngineCapabilities& engine,
-                  const char* kind, std::initializer_list<VideoCodec> codecs,
-                  absl::Status (*test)(CudaGpu&, VideoCodec)) {
-    std::vector<std::string> passed;
-    for (const VideoCodec codec : codecs) {
-      if (!CanSelfTest(engine, codec)) continue;
-      const absl::Status status = test(gpu, codec);
-      if (Is(status, kNoEncoderSession)) {
-        SayNoSession();
-      } else if (!status.ok()) {
-        Say(check, kFailure, absl::StrCat(NameOf(codec), ": ", status.message()),
-            RemedyFor(status));
-      }
-      if (!status.ok()) return false;
-      passed.emplace_back(NameOf(codec));
+  // Returns whether anything passed.
+  bool Summarise(const char* check, const absl::StatusOr<FeatureChecks::Outcome>& outcome,
+                 const std::string& engines) {
+    failure_.Update(outcome.status());
+    if (!outcome.ok()) return false;
+    std::vector<std::string> parts;
+    for (const auto& [words, features] : {std::pair("switched off: ", &outcome->failed),
+                                          std::pair("pictures are right in ", &outcome->passed),
+                                          std::pair("not tested: ", &outcome->untested)}) {
+      if (!features->empty()) parts.push_back(words + absl::StrJoin(*features, ", "));
     }
-    if (passed.empty()) {
-      Say(check, kWarning, absl::StrCat(kind, " takes none of the test's formats"), kUpdateDriver);
-      return false;
+    parts.push_back(engines);
+    const std::string detail = absl::StrJoin(parts, "; ");
+    const absl::Status& shortage = outcome->shortage;
+    if (!shortage.ok()) Postpone();
+    if (!outcome->failed.empty()) {
+      Say(check, kFailure, detail, kSendReport);
+    } else if (!shortage.ok()) {
+      Say(check, kWarning, detail, Is(shortage, kNoEncoderSession) ? kLiftSessionCap : kFreeMemory);
+    } else if (outcome->passed.empty()) {
+      Say(check, kWarning, "it takes none of the test's formats; " + detail, kUpdateDriver);
+    } else {
+      Say(check, kOk, detail);
     }
-    Say(check, kOk,
-        absl::StrCat(absl::StrJoin(passed, ", "), " pictures are right; ",
-                     Engines(engine.engines, kind)));
-    return true;
+    return !outcome->passed.empty();
   }
 
   void CountSessions(CudaGpu& gpu) {
@@ -225,12 +238,14 @@ class Examination {
     Say("sessions", kOk, absl::StrCat(kManySessions, " NVENC sessions opened at once"));
   }
 
-  void SayNoSession() {
-    Say("encode", kWarning, "not tested: every NVENC session that the driver allows is taken",
-        kLiftSessionCap);
+  void Postpone() {
+    wire::Event event;
+    event.set_postponed(true);
+    failure_.Update(socket_.Send(event));
   }
 
   void SayFailed(const char* check, const absl::Status& failure) {
+    if (absl::IsResourceExhausted(failure)) Postpone();
     Say(check, kFailure, failure.message(), RemedyFor(failure));
   }
 
@@ -242,11 +257,12 @@ class Examination {
     finding.set_severity(severity);
     finding.set_detail(ValidUtf8(detail));
     finding.set_remedy(remedy);
-    sent_.Update(socket_.Send(event));
+    failure_.Update(socket_.Send(event));
   }
 
   const ControlSocket& socket_;
-  absl::Status sent_;
+  // The GPU was lost, or the daemon has gone.
+  absl::Status failure_;
 };
 
 }  // namespace

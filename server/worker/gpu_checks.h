@@ -10,8 +10,8 @@ namespace transcoded {
 
 class ControlSocket;
 
-// The worker's side of `doctor`. Each finding is sent as it is made, so that a crash or a hang
-// loses only the later ones. Call it before any thread starts.
+// The worker's side of `doctor` and of a card's self-test. Each finding is sent as it is made, so
+// that a crash or a hang loses only the later ones. Call it before any thread starts.
 absl::Status CheckGpu(const ControlSocket& socket, const transcode::worker::CheckGpu& request);
 
 }  // namespace transcoded

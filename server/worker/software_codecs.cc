@@ -15,4 +15,6 @@ std::vector<std::string> SoftwareCodecs() {
   return codecs;
 }
 
+const char* FfmpegVersion() { return av_version_info(); }
+
 }  // namespace transcoded

@@ -9,4 +9,6 @@ namespace transcoded {
 // so the daemon may ask.
 std::vector<std::string> SoftwareCodecs();
 
+const char* FfmpegVersion();
+
 }  // namespace transcoded

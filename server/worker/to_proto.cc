@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "codec/plan/nvenc_plan.h"
 #include "server/control/failure.h"
 
 namespace transcoded {
@@ -72,6 +73,16 @@ void OutlineVideo(const Plan& plan, const VideoPlan& video, int64_t input_bytes,
     encode.set_preset(Numbered<v1::Preset>(settings.preset));
     encode.set_software_name(output.rendition->software_encoder);
     if (IsStills(plan.container)) encode.set_software_only("NVENC does not make stills");
+    encode.set_encoder(static_cast<v1::Encoder>(output.rendition->choice));
+    const NvencTools tools = ChooseNvencTools(settings);
+    encode.set_nvenc_preset(tools.preset);
+    encode.set_nvenc_buffers(tools.Buffers());
+    encode.set_nvenc_low_latency(tools.low_latency);
+    if (output.rendition->choice == EncoderChoice::kSoftware) {
+      encode.set_software_only("software was asked for");
+    } else if (!IsStills(plan.container)) {
+      encode.set_software_only(std::string(ChooseNvencRate(settings).status().message()));
+    }
   }
 }
 

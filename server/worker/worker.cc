@@ -30,9 +30,7 @@ CommandLoop::CommandLoop(const ControlSocket& socket, Devices& devices, const wi
       idle_release_(start.idle_release_ms()) {}
 
 absl::Status CommandLoop::Run() {
-  wire::Event ready;
-  *ready.mutable_ready() = devices_.Describe();
-  RETURN_IF_ERROR(socket_.Send(ready));
+  RETURN_IF_ERROR(SendReady());
   const std::jthread caretaker([this] { LookAfterGpu(); });
   const absl::Status status = ServeCommands();
   Stop();
@@ -66,6 +64,10 @@ void CommandLoop::Handle(wire::Command command, std::vector<UniqueFd> descriptor
     for (Work& work : work_) {
       if (work.id == command.id()) work.monitor.Cancel();
     }
+  } else if (command.has_verdicts()) {
+    devices_.SetVerdicts(command.verdicts());
+    // A closed socket shows at the next heartbeat.
+    SendReady().IgnoreError();
   } else if (command.has_release_idle()) {
     release_requests_.push_back(command.id());
     changed_.notify_all();
@@ -147,6 +149,12 @@ absl::Status CommandLoop::RunLiveTask(const wire::RunTask& task, int channel, Mo
   return RunLiveVideoTask(channel, request, limits_, devices_.Place(task), monitor);
 }
 
+absl::Status CommandLoop::SendReady() const {
+  wire::Event event;
+  *event.mutable_ready() = devices_.Describe();
+  return socket_.Send(event);
+}
+
 absl::Status CommandLoop::SendHeartbeat(uint64_t id) {
   wire::Event event;
   event.set_id(id);
@@ -173,11 +181,7 @@ void CommandLoop::LookAfterGpu() {
     }
     devices_.ReleaseIdle(requests.empty() ? idle_release_ : std::chrono::milliseconds(0));
     // A failure that matters shows as a lost device, and a closed socket is Run's to notice.
-    if (devices_.Refresh(requests.empty()).value_or(false)) {
-      wire::Event event;
-      *event.mutable_ready() = devices_.Describe();
-      socket_.Send(event).IgnoreError();
-    }
+    if (devices_.Refresh(requests.empty()).value_or(false)) SendReady().IgnoreError();
     for (const uint64_t id : requests) SendHeartbeat(id).IgnoreError();
   }
 }

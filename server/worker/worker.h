@@ -45,6 +45,7 @@ class CommandLoop {
                        transcode::worker::Done& done) const;
   absl::Status RunLiveTask(const transcode::worker::RunTask& task, int channel, Monitor& monitor,
                            transcode::worker::Done& done) const;
+  absl::Status SendReady() const;
   absl::Status SendHeartbeat(uint64_t id);
   void LookAfterGpu();
   void Stop();

@@ -60,7 +60,7 @@ absl::Status Serve(const ControlSocket& socket) {
   RETURN_IF_ERROR(GiveUpRealTimePriority());
   SetUpCodecLibraries();
   if (first.has_check_gpu()) return CheckGpu(socket, first.check_gpu());
-  ASSIGN_OR_RETURN(const std::unique_ptr<Devices> devices, Devices::Open(first.start()));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Devices> devices, Devices::Open(first.start(), socket));
   return CommandLoop(socket, *devices, first.start()).Run();
 }
 

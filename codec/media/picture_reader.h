@@ -1,0 +1,63 @@
+#pragma once
+
+#include <compare>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "codec/media/ffmpeg.h"
+#include "codec/plan/geometry.h"
+
+namespace transcoded {
+
+// A picture's place in the order of showing, by the bitstream's own account.
+struct DisplayOrder {
+  // Counts the pictures that have `begins_gop`.
+  int64_t gop = 0;
+  int64_t position = 0;
+  auto operator<=>(const DisplayOrder&) const = default;
+};
+
+// What a packet's headers say of its picture.
+struct CodedPicture {
+  // False for headers alone, a hidden reference frame, and MPEG-4's frames that are not coded.
+  bool shows_picture = false;
+  // Decoding can begin here, and gives this picture and all later ones exactly.
+  bool begins_gop = false;
+  // And no later packet looks back beyond it.
+  bool closed_gop = false;
+  DisplayOrder order;
+  // For H.264, HEVC and VP8's keyframes: the size after cropping.
+  std::optional<Size> size;
+  // For H.264 and HEVC: the packet is exactly one frame.
+  bool one_frame = false;
+  // A coding tool that hardware decoders lack.
+  std::optional<std::string_view> rare_tool;
+};
+
+// Reads the headers of a bare video stream, without decoding it. It owes nothing to NVIDIA's
+// parser, so that one can be checked against it. Used by one thread.
+class PictureReader {
+ public:
+  explicit PictureReader(AVCodecID codec);
+
+  // Takes every packet of an ElementaryStreamFilter, in order.
+  CodedPicture Read(const AVPacket& bare);
+
+ private:
+  CodedPicture ReadWithParser(const AVPacket& bare);
+
+  AVCodecID codec_;
+  // Null for the codecs that never reorder their packets.
+  std::unique_ptr<AVCodecParserContext, FreeByValue<av_parser_close>> parser_;
+  CodecContextPtr context_;
+  int64_t gops_ = 0;
+  int64_t packets_ = 0;
+  int64_t latest_anchor_ = 0;
+  bool vc1_interlaced_ = false;
+};
+
+// False where each packet's picture is shown as soon as it is decoded, as in VP9, AV1 and JPEG.
+bool ReordersPackets(AVCodecID codec);
+
+}  // namespace transcoded

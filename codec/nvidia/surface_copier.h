@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+
+#include "codec/nvidia/lane.h"
+#include "codec/nvidia/nvdec_sequence.h"
+
+namespace transcoded {
+
+// Copies pictures out of a decoder's surfaces, so that frames never hold one, and outlive a change
+// of decoder. Used by the lane's thread.
+class SurfaceCopier {
+ public:
+  explicit SurfaceCopier(Lane& lane) : lane_(lane) {}
+
+  // Waits for the picture to be decoded, and queues its copy. The frame has the sequence's info,
+  // and says whether it is damaged.
+  absl::StatusOr<Frame> Copy(const NvdecSession& session, const NvdecSequence& sequence,
+                             int surface);
+
+  // Must come before the session is changed, pooled or destroyed. It is otherwise put off until the
+  // next picture, by when the copy has long finished.
+  absl::Status Unmap();
+
+ private:
+  struct Mapping {
+    CUvideodecoder decoder;
+    uint64_t address;
+  };
+
+  absl::Status QueueCopy(const Picture& source, const Picture& target);
+  absl::StatusOr<bool> IsDamaged(const NvdecSession& session, cudaVideoCodec codec, int surface);
+
+  Lane& lane_;
+  std::optional<Mapping> mapped_;
+  Marker copied_;
+};
+
+}  // namespace transcoded

@@ -1,0 +1,137 @@
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "codec/nvidia/nvidia_stages.h"
+#include "codec/plan/nvenc_plan.h"
+#include "codec/self_test/pattern.h"
+#include "codec/self_test/self_test.h"
+#include "codec/software/software_stages.h"
+
+namespace transcoded {
+namespace {
+
+// In 8-bit levels: well above what encoding the pattern costs, and well below its next frame.
+constexpr double kMeanError = 4;
+
+// Enough to go twice round the session's buffers, with a forced keyframe after the first round.
+struct Clip {
+  explicit Clip(const EncoderSettings& settings, int first_frame = 0)
+      : first(first_frame),
+        keyframe(ChooseNvencTools(settings).Buffers() + 2),
+        frames(2 * keyframe) {}
+
+  int first;
+  int keyframe;
+  int frames;
+};
+
+absl::StatusOr<std::vector<PacketPtr>> Encode(Lane& lane, Encoder& encoder, const Clip& clip,
+                                              bool low_latency) {
+  ASSIGN_OR_RETURN(const std::vector<Frame> inputs,
+                   PatternOnGpu(lane, kPatternSize, kPatternSize, encoder.input_format(),
+                                clip.first, clip.frames));
+  std::vector<PacketPtr> packets;
+  const PacketSink keep = [&](PacketPtr packet) {
+    packets.push_back(std::move(packet));
+    return absl::OkStatus();
+  };
+  for (int number = 0; number < clip.frames; ++number) {
+    RETURN_IF_ERROR(encoder.Encode(inputs[number], {number, number == clip.keyframe}, keep));
+    if (!low_latency) continue;
+    RETURN_IF_ERROR(encoder.Collect(Encoder::Wait::kForAll, keep));
+    if (std::ssize(packets) <= number) return Error(kDeviceError, "NVENC held a picture back");
+  }
+  RETURN_IF_ERROR(encoder.Flush(keep));
+  return packets;
+}
+
+// The packets must show the clip from frame `from` on.
+absl::Status CheckPackets(Lane& lane, const AVCodecParameters& parameters,
+                          const std::vector<PacketPtr>& packets, const Clip& clip, int from) {
+  ASSIGN_OR_RETURN(const ParametersPtr copy, CopyParameters(parameters));
+  AVStream stream{};
+  stream.codecpar = copy.get();
+  stream.time_base = {1, 25};
+  ASSIGN_OR_RETURN(const auto decoder, OpenSoftwareDecoder(stream, {}, 1, false));
+  ASSIGN_OR_RETURN(const std::vector<Frame> frames, DecodeAll(*decoder, packets));
+  if (std::ssize(frames) != clip.frames - from) {
+    return Error(kDeviceError,
+                 absl::StrCat("NVENC gave ", frames.size(), " pictures of ", clip.frames - from));
+  }
+  if (decoder->damaged_packets() > 0) return Error(kDeviceError, "NVENC gave a damaged stream");
+  int number = from;
+  for (const Frame& frame : frames) {
+    if (frame.info().pts != number)
+      return Error(kDeviceError, "NVENC gave pictures the wrong times");
+    if (frame.picture().BitDepth() !=
+        av_pix_fmt_desc_get(static_cast<AVPixelFormat>(parameters.format))->comp[0].depth) {
+      return Error(kDeviceError, "NVENC gave pictures of the wrong depth");
+    }
+    ASSIGN_OR_RETURN(const Frame expected,
+                     DrawPattern(AV_PIX_FMT_YUV420P, kPatternSize, clip.first + number++));
+    RETURN_IF_ERROR(CheckPicture(lane, frame, expected, kMeanError, "NVENC"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status EncodeAndCheck(Lane& lane, const EncoderSettings& settings, int first_frame = 0) {
+  const Clip clip(settings, first_frame);
+  ASSIGN_OR_RETURN(const auto encoder, OpenNvencEncoder(lane.gpu(), lane, settings));
+  ASSIGN_OR_RETURN(std::vector<PacketPtr> packets,
+                   Encode(lane, *encoder, clip, settings.low_latency));
+  RETURN_IF_ERROR(CheckPackets(lane, encoder->parameters(), packets, clip, 0));
+  // A player that joins at the later keyframe has nothing from before it.
+  packets.erase(packets.begin(), std::ranges::find(packets, clip.keyframe, &AVPacket::pts));
+  return CheckPackets(lane, encoder->parameters(), packets, clip, clip.keyframe);
+}
+
+// The second clip begins elsewhere, so that a picture left over from the first shows.
+absl::Status EncodeTwice(Lane& lane, const EncoderSettings& settings) {
+  constexpr int kSecondStart = 20;
+  RETURN_IF_ERROR(EncodeAndCheck(lane, settings));
+  RETURN_IF_ERROR(EncodeAndCheck(lane, settings, kSecondStart));
+  // A refused reset only leads to a new session.
+  const std::string reuse[] = {FeatureName(Feature::kSessionReuse, NameOf(settings.codec))};
+  return lane.gpu().CheckStillOn(reuse).ok() ? absl::OkStatus()
+                                             : Error(kDeviceError, "NVENC refused the reset");
+}
+
+FeatureTest TestOf(Feature feature, const EncoderSettings& settings) {
+  const char* codec = NameOf(settings.codec);
+  const auto applies = [=](const CudaGpu& gpu) {
+    const EngineCapabilities nvenc = gpu.nvenc().value_or(EngineCapabilities{});
+    const CodecSupport* support = nvenc.Find(codec, settings.bit_depth, 420, kPatternSize);
+    return support != nullptr && (feature != Feature::kBFrames || support->max_b_frames > 0);
+  };
+  return {FeatureName(feature, codec, settings.bit_depth), applies, [=](Lane& lane) {
+            return feature == Feature::kSessionReuse ? EncodeTwice(lane, settings)
+                                                     : EncodeAndCheck(lane, settings);
+          }};
+}
+
+}  // namespace
+
+std::vector<FeatureTest> NvencTests() {
+  std::vector<FeatureTest> tests;
+  for (const VideoCodec codec : {VideoCodec::kH264, VideoCodec::kHevc, VideoCodec::kAv1}) {
+    const EncoderSettings balanced = SelfTestSettings(codec, Preset::kBalanced);
+    // As a stream that is pushed has it.
+    EncoderSettings live = balanced;
+    constexpr int64_t kBitrate = 1'000'000;
+    live.rate = {RateControl::Mode::kConstant, 0, 0, kBitrate, kBitrate, kBitrate};
+    live.low_latency = live.fixed_gop = true;
+    live.global_header = false;
+    EncoderSettings deep = balanced;
+    deep.bit_depth = 10;
+    if (codec == VideoCodec::kHevc) deep.profile = Profile::kMain10;
+
+    tests.insert(tests.end(),
+                 {TestOf(Feature::kEncoding, SelfTestSettings(codec, Preset::kFastest)),
+                  TestOf(Feature::kBFrames, SelfTestSettings(codec, Preset::kFast)),
+                  TestOf(Feature::kLookahead, balanced), TestOf(Feature::kLowLatency, live),
+                  TestOf(Feature::kEncoding, deep), TestOf(Feature::kSessionReuse, balanced)});
+  }
+  return tests;
+}
+
+}  // namespace transcoded

@@ -1,0 +1,53 @@
+#include "codec/self_test/self_test.h"
+
+#include "codec/self_test/pattern.h"
+
+namespace transcoded {
+namespace {
+
+absl::Status ScalePattern(Lane& lane) {
+  constexpr Size kScaled{192, 128};
+  constexpr int kFrames = 4;
+  constexpr double kMeanError = 2;
+  ASSIGN_OR_RETURN(const std::vector<Frame> scaled,
+                   PatternOnGpu(lane, kPatternSize, kScaled, AV_PIX_FMT_NV12, 0, kFrames));
+  for (int number = 0; number < kFrames; ++number) {
+    ASSIGN_OR_RETURN(const Frame expected, DrawPattern(AV_PIX_FMT_YUV420P, kScaled, number));
+    RETURN_IF_ERROR(CheckPicture(lane, scaled[number], expected, kMeanError, "the kernels"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RunOnNewLane(CudaGpu& gpu, const std::function<absl::Status(Lane&)>& run) {
+  absl::StatusOr<std::unique_ptr<Lane>> lane = Lane::Open(gpu);
+  absl::Status result = lane.ok() ? run(**lane) : lane.status();
+  if (lane.ok()) lane->reset();
+  // No job will want sessions of this size.
+  gpu.ReleaseIdle({});
+  return result;
+}
+
+}  // namespace
+
+absl::Status RunFeatureTest(CudaGpu& gpu, const FeatureTest& test, const Verdicts& verdicts) {
+  Verdicts hopeful = verdicts;
+  hopeful[test.feature] = true;
+  gpu.SetVerdicts(hopeful);
+  absl::Status result = RunOnNewLane(gpu, test.run);
+  gpu.SetVerdicts(verdicts);
+  return result;
+}
+
+absl::Status TestKernels(CudaGpu& gpu) { return RunOnNewLane(gpu, ScalePattern); }
+
+absl::Status QuickSelfTest(CudaGpu& gpu, const Verdicts& verdicts) {
+  RETURN_IF_ERROR(TestKernels(gpu));
+  for (const FeatureTest& test : {NvdecTests().front(), NvencTests().front()}) {
+    if (!test.applies(gpu)) continue;
+    const absl::Status result = RunFeatureTest(gpu, test, verdicts);
+    if (!Is(result, kNoEncoderSession)) RETURN_IF_ERROR(result);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace transcoded

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "codec/nvidia/features.h"
+
+namespace transcoded {
+
+class CudaGpu;
+class Lane;
+
+// Sends known pictures through one feature of a card, as a job would, and checks what comes back.
+struct FeatureTest {
+  std::string feature;
+  // Whether the card has the feature, and what it builds on is not switched off.
+  std::function<bool(const CudaGpu&)> applies;
+  // NotFound says that no stream can be made to test with.
+  std::function<absl::Status(Lane&)> run;
+};
+
+// Each comes after those that it builds on.
+std::vector<FeatureTest> NvdecTests();
+std::vector<FeatureTest> NvencTests();
+
+// Runs the test with its feature on, and leaves the GPU with `verdicts` and nothing pooled.
+absl::Status RunFeatureTest(CudaGpu& gpu, const FeatureTest& test, const Verdicts& verdicts);
+
+absl::Status TestKernels(CudaGpu& gpu);
+
+// Whether a card that has failed works at all: the kernels, and plain H.264 on each engine. An
+// encoder with no session free is passed over.
+absl::Status QuickSelfTest(CudaGpu& gpu, const Verdicts& verdicts);
+
+}  // namespace transcoded

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+
+#include "server/fleet/card_examination.h"
+#include "server/fleet/station.h"
+
+namespace transcoded {
+
+// Has each GPU that serves prove itself, in the background and one at a time, so that at most one
+// NVENC session is taken from the jobs. No call blocks. Not thread-safe.
+class SelfTests {
+ public:
+  // All three must outlive this.
+  SelfTests(const FleetOptions& options, Reaper& reaper, std::deque<Station>& stations)
+      : options_(options), reaper_(reaper), stations_(stations) {}
+
+  void Step(const MachineLoad& machine, Seconds now);
+  std::optional<pollfd> interest() const;
+
+  // While `doctor` runs the same tests. Calls nest.
+  void Suspend();
+  void Resume() { --suspensions_; }
+
+ private:
+  bool IsDue(const DeviceLoad& device, DeviceIndex index, Seconds now) const;
+
+  const FleetOptions& options_;
+  Reaper& reaper_;
+  std::deque<Station>& stations_;
+  std::optional<CardExamination> running_;
+  DeviceIndex device_ = kCpuDevice;
+  // For a card whose last test could not be finished.
+  std::map<DeviceIndex, Seconds> not_before_;
+  int suspensions_ = 0;
+};
+
+}  // namespace transcoded
