@@ -30,8 +30,10 @@ def _new_machine(stack, folders, gpus="", env=None):
     return machine
 
 
-def _start_daemon(stack, folders, *flags, gpus="", env=None, machine=None, roots=None, wait=True):
+def _start_daemon(stack, folders, *flags, gpus="", env=None, machine=None, roots=None, wait=True,
+                  self_test=False):
     machine = machine or _new_machine(stack, folders, gpus, env)
+    flags += () if self_test else ("--no-self-test",)
     for root in [folders.getbasetemp()] if roots is None else roots:
         flags += ("--media-root", root)
     daemon = Daemon(folders.mktemp("daemon"), machine, flags)
@@ -49,9 +51,10 @@ def new_machine(cleanup, tmp_path_factory):
 
 @pytest.fixture
 def start_daemon(cleanup, tmp_path_factory):
-    """start_daemon(*flags, gpus="", env=None, machine=None, roots=None, wait=True).
+    """start_daemon(*flags, gpus="", env=None, machine=None, roots=None, wait=True, self_test=False).
 
     Unless `roots` says otherwise, `tmp_path` and the files of `media` are under a media root.
+    The self-test is off, since it would take faults and sessions that are meant for the jobs.
     """
     return lambda *args, **kwargs: _start_daemon(cleanup, tmp_path_factory, *args, **kwargs)
 
@@ -69,7 +72,7 @@ def shared_daemon(_shared_daemons, cleanup, tmp_path_factory):
 
     def get(gpus=""):
         if gpus not in daemons:
-            daemons[gpus] = _start_daemon(stack, tmp_path_factory, gpus=gpus)
+            daemons[gpus] = _start_daemon(stack, tmp_path_factory, gpus=gpus, self_test=True)
         cleanup.callback(daemons[gpus].machine.check)
         cleanup.callback(daemons[gpus].cli.close)
         return daemons[gpus]

@@ -33,9 +33,9 @@ def test_each_gpu_decodes_converts_and_encodes(private_cli):
     found = doctor(cli, 0)
     says(found["", "driver"], OK, "2 GPUs")
     for gpu in ["gpu:0", "gpu:1"]:
-        says(found[gpu, "decode"], OK, "h264, hevc pictures are right")
+        says(found[gpu, "decode"], OK, "pictures are right in h264 decoding, hevc decoding")
         says(found[gpu, "kernels"], OK, "right")
-    says(found["gpu:0", "encode"], OK, "h264, hevc")
+    says(found["gpu:0", "encode"], OK, "h264 lookahead")
     says(found["gpu:0", "sessions"], OK, "16")
     says(found["gpu:1", "encode"], WARNING, "the card has no encoder")
     assert {e["gpu"] for e in cli.machine.events("nvdec_destroy") if e["pictures"]} == {0, 1}
@@ -98,8 +98,7 @@ def test_the_session_cap(start_daemon):
 
 def test_wrong_pictures_are_found(private_cli):
     found = doctor(private_cli("t4", {"SIM_DEAD_KERNELS": 1}), 1)
-    for check in ["kernels", "encode"]:
-        says(found["gpu:0", check], FAILURE, "gave wrong pictures")
+    says(found["gpu:0", "kernels"], FAILURE, "gave wrong pictures")
 
 
 @pytest.mark.parametrize("fault", ["hang", "crash"])

@@ -114,11 +114,12 @@ def kill_busy_worker(daemon):
     return device.id
 
 
-@pytest.mark.parametrize("gpus", ["l4,t4", "h100"])
-def test_a_killed_worker_costs_no_frame(start_daemon, footage, tmp_path, gpus):
+@pytest.mark.parametrize("gpus, preset", [("l4,t4", "fastest"), ("l4,t4", "balanced"),
+                                          ("h100", "fastest")])
+def test_a_killed_worker_costs_no_frame(start_daemon, footage, tmp_path, gpus, preset):
     daemon = start_daemon(gpus=gpus)
     channel = live.start_channel(daemon.cli, "-", tmp_path / "out.m3u8", "--ladder", "144,108",
-                                 "--segment-duration", 1, stdin=subprocess.PIPE)
+                                 "--segment-duration", 1, preset=preset, stdin=subprocess.PIPE)
     rest = send_half(channel, footage.with_sound("long.ts", seconds=8))
     wait_until(lambda: live.count_segments(tmp_path) >= 3, "three segments")
     killed = kill_busy_worker(daemon)
@@ -180,6 +181,19 @@ def test_a_channel_whose_process_fails_says_so(start_daemon, footage, how, word)
     assert reason == "INPUT_KILLS_WORKER" and word in message
     stream.close()
     wait_until(lambda: not daemon.running_tasks() and not live.channel_pids(daemon))
+
+
+@pytest.mark.parametrize("preset, b_frames", [("fastest", False), ("balanced", True)])
+def test_a_ladders_renditions_are_encoded_at_once(start_daemon, footage, tmp_path, preset,
+                                                  b_frames):
+    daemon = start_daemon(gpus="l4")
+    live.report_of(live.start_channel(daemon.cli, footage.clip("source.ts", frames=60),
+                                      tmp_path / "out.m3u8", "--ladder", "144,108", preset=preset))
+    assert any(session["overlapped"] for session in daemon.machine.events("nvenc_close"))
+    for variant in Package(tmp_path / "out.m3u8").variants:
+        output = Playback(variant.path)
+        assert output.numbers == list(range(60))
+        assert any(frame["pict_type"] == "B" for frame in output.frames) == b_frames
 
 
 def test_a_ladder_too_big_for_one_card_is_spread(start_daemon, footage, tmp_path):

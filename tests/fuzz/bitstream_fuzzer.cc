@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "codec/media/bitstream.h"
+#include "codec/media/mpeg4.h"
+#include "codec/media/vp9.h"
 #include "codec/package/codec_string.h"
 #include "tests/fuzz/require.h"
 
@@ -59,6 +61,27 @@ void CheckH264Pictures(Bytes bytes) {
           "each part of a disposable packet is disposable");
 }
 
+void CheckVp9(Bytes bytes) {
+  const uint8_t* reached = bytes.data();
+  for (const Bytes frame : SplitVp9Superframe(bytes)) {
+    Require(frame.data() == reached, "frames follow one another");
+    reached += frame.size();
+    const Vp9Header header = ReadVp9Header(frame).value_or(Vp9Header{});
+    Require(header.existing_slot.value_or(0) < kVp9ReferenceSlots, "a slot is one of eight");
+    Require(!header.existing_slot || header.refreshed_slots == 0, "a repeat stores nothing");
+  }
+  Require(reached <= bytes.data() + bytes.size(), "frames end inside the packet");
+}
+
+void CheckHeaders(Bytes bytes) {
+  for (const Bytes unit : SplitAtStartCodes(bytes)) {
+    Require(!IsCodedMpeg4Picture(unit) || !RareMpeg4Tool(unit), "a picture is no header");
+  }
+  for (const AVCodecID codec : {AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_AV1}) {
+    Require(DeclaredLevel(codec, bytes).value_or(0) < 256, "a level fits its field");
+  }
+}
+
 void CheckCodecStrings(Bytes bytes) {
   AVCodecParameters parameters{};
   for (const AVCodecID codec : {AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_AV1}) {
@@ -78,6 +101,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   transcoded::CheckObus({data, size});
   transcoded::CheckStarts({data, size});
   transcoded::CheckH264Pictures({data, size});
+  transcoded::CheckVp9({data, size});
+  transcoded::CheckHeaders({data, size});
   transcoded::CheckCodecStrings({data, size});
   return 0;
 }

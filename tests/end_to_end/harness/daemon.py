@@ -59,6 +59,13 @@ class Daemon:
         wait_until(lambda: all(d.state != api.pb.Device.STARTING for d in self.devices().values()),
                    "the devices to start")
 
+    def wait_until_tested(self):
+        wait_until(lambda: all(d.self_tested for d in self.devices().values() if d.id != "cpu"),
+                   "the self-test")
+
+    def warnings(self):
+        return "\n".join(line for line in self.log().splitlines() if "[warning]" in line)
+
     def stop(self):
         """Sends SIGTERM, and returns the exit status."""
         self.process.terminate()

@@ -79,8 +79,8 @@ class Peers:
             process.wait(PATIENCE)
 
 
-def start_channel(cli, source, output, *flags, **options):
-    return cli.start("run", source, output, "--live", "--preset", "fastest", "--json", *flags,
+def start_channel(cli, source, output, *flags, preset="fastest", **options):
+    return cli.start("run", source, output, "--live", "--preset", preset, "--json", *flags,
                      **options)
 
 

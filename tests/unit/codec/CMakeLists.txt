@@ -1,14 +1,16 @@
-transcoded_test(codec_test SOURCES live_test.cc packets_test.cc plan_test.cc timing_test.cc
+transcoded_test(codec_test
+  SOURCES ledger_test.cc live_test.cc nvenc_plan_test.cc packets_test.cc plan_test.cc timing_test.cc
   LIBRARIES transcoded_live)
 
 # Unlike the tests themselves, these are optimised.
-transcoded_library(codec_test_support SOURCES clips.cc image.cc reference.cc
-  PUBLIC transcoded_pipeline)
+transcoded_library(codec_test_support SOURCES clips.cc decoder_comparison.cc image.cc reference.cc
+  PUBLIC transcoded_self_test)
+transcoded_library(gpu_test_fixture SOURCES gpu_fixture.cc PUBLIC codec_test_support GTest::gtest)
 
 # For both the simulated driver and a real one.
 transcoded_test(gpu_codec_test SIMULATED
-  SOURCES gpu_fixture.cc join_test.cc kernels_test.cc nvdec_test.cc nvenc_test.cc package_test.cc
-  LIBRARIES codec_test_support
+  SOURCES join_test.cc kernels_test.cc nvdec_test.cc nvenc_test.cc package_test.cc
+  LIBRARIES gpu_test_fixture
   ENVIRONMENT SIM_GPUS=l4)
 add_dependencies(gpu_codec_test sim_driver)
 # A leak is only reported as the process exits.

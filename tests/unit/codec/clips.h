@@ -1,12 +1,13 @@
 #pragma once
 
-// Small files made by libavcodec, and NVDEC's view of a file beside libavcodec's.
+// Small files made by libavcodec.
 
 #include <filesystem>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
-#include "codec/nvidia/lane.h"
+#include "codec/self_test/test_stream.h"
 
 namespace transcoded::test {
 
@@ -19,35 +20,22 @@ struct Scene {
   AVPixelFormat format = AV_PIX_FMT_YUV420P;
   int frames = 12;
   bool top_field_first = false;
-  // Leaves out everything before the second keyframe.
-  bool without_first_gop = false;
+  bool two_passes = false;
+  // Each picture comes this many times.
+  int repeats = 1;
 };
+
+// This build of FFmpeg cannot make the scene.
+struct MissingEncoder : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// One after another, as one stream.
+TestStream EncodeScenes(const std::vector<Scene>& scenes, bool global_header);
 
 // The name's extension chooses the container.
+bool NeedsGlobalHeader(const std::filesystem::path& path);
+void WriteClip(const std::filesystem::path& path, const TestStream& stream);
 void WriteClip(const std::filesystem::path& path, const std::vector<Scene>& scenes);
-
-struct DecoderComparison {
-  std::string codec;
-  // Of the hardware path: what did the decoding, and what it had to say.
-  std::string decoder;
-  std::string notes;
-  // Why a transcode would keep this file from NVDEC.
-  std::string software_only;
-  bool damaged = false;
-
-  int frames = 0;
-  int reference_frames = 0;
-  int interlaced_frames = 0;
-  std::vector<Size> sizes;
-
-  // In 8-bit levels. The mean is that of the worst frame.
-  double greatest_difference = 0;
-  double mean_difference = 0;
-  int different_timestamps = 0;
-  int different_interlacing = 0;
-  int different_captions = 0;
-};
-
-absl::StatusOr<DecoderComparison> CompareDecoders(Lane& lane, const std::filesystem::path& path);
 
 }  // namespace transcoded::test

@@ -6,9 +6,7 @@
 #include <cstdlib>
 #include <fstream>
 
-extern "C" {
-#include <libavutil/log.h>
-}
+#include "codec/pipeline/transcode.h"
 
 namespace transcoded::test {
 namespace {
@@ -17,7 +15,7 @@ namespace {
 class Machine : public testing::Environment {
  public:
   void SetUp() override {
-    av_log_set_level(AV_LOG_FATAL);
+    SetUpCodecLibraries();
     std::filesystem::create_directories(ScratchFolder());
     const std::filesystem::path log = ScratchFolder() / "driver.log";
     ASSERT_TRUE(std::ofstream(log).good());
@@ -55,13 +53,18 @@ Machine& machine = *static_cast<Machine*>(testing::AddGlobalTestEnvironment(new 
 }  // namespace
 
 void GpuTest::SetUp() {
-  if (machine.gpu() == nullptr) GTEST_SKIP() << "there is no GPU";
+  if (machine.gpu() == nullptr) END_TEST_WITHOUT_GPU("there is no GPU");
   lane_ = Must(Lane::Open(*machine.gpu()));
 }
 
 void GpuTest::TearDown() {
   lane_.reset();
   machine.ExpectNoViolation();
+}
+
+void NvdecTest::SetUp() {
+  GpuTest::SetUp();
+  if (!HasEnded() && gpu().nvdec().formats.empty()) END_TEST_WITHOUT_GPU(gpu().nvdec().detail);
 }
 
 const std::filesystem::path& ScratchFolder() {

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "codec/nvidia/lane.h"
+#include "tests/driver/missing_gpu.h"
 #include "tests/unit/codec/must.h"
 
 namespace transcoded::test {
@@ -17,11 +18,17 @@ class GpuTest : public testing::Test {
   void SetUp() override;
   void TearDown() override;
 
+  bool HasEnded() const { return IsSkipped() || HasFatalFailure(); }
   CudaGpu& gpu() { return lane_->gpu(); }
   Lane& lane() { return *lane_; }
 
  private:
   std::unique_ptr<Lane> lane_;
+};
+
+class NvdecTest : public GpuTest {
+ protected:
+  void SetUp() override;
 };
 
 // A folder that is removed after the last test.

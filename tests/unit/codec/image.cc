@@ -138,9 +138,9 @@ Difference Compare(const Image& a, const Image& b) {
   return tally.Result();
 }
 
-Difference Compare(const Frame& a, const Frame& b) {
+Difference Compare(const Frame& a, const Frame& b, int planes) {
   Tally tally;
-  for (int plane = 0; plane < 3; ++plane) {
+  for (int plane = 0; plane < planes; ++plane) {
     const Rows first(a, plane);
     const Rows second(b, plane);
     if (first.size() != second.size()) return {kInfinity, kInfinity};

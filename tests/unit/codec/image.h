@@ -51,6 +51,6 @@ struct Difference {
   double mean = 0;
 };
 Difference Compare(const Image& a, const Image& b);
-Difference Compare(const Frame& a, const Frame& b);
+Difference Compare(const Frame& a, const Frame& b, int planes = 3);
 
 }  // namespace transcoded::test

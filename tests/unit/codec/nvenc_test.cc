@@ -5,7 +5,7 @@
 
 #include "codec/nvidia/nvenc_session.h"
 #include "codec/nvidia/nvidia_stages.h"
-#include "codec/pipeline/self_test.h"
+#include "codec/self_test/self_test.h"
 #include "codec/software/software_stages.h"
 #include "tests/unit/codec/gpu_fixture.h"
 #include "tests/unit/codec/image.h"
@@ -80,11 +80,12 @@ class Encoding : public GpuTest, public testing::WithParamInterface<VideoCodec> 
  protected:
   void SetUp() override {
     GpuTest::SetUp();
-    if (IsSkipped()) return;
+    if (HasEnded()) return;
+    gpu().SetVerdicts({{FeatureName(Feature::kSessionReuse, NameOf(GetParam())), true}});
     nvenc_ = gpu().nvenc().value_or(EngineCapabilities{});
+    if (nvenc_.formats.empty()) END_TEST_WITHOUT_GPU(nvenc_.detail);
     if (Support(8) == nullptr) {
-      GTEST_SKIP() << "this GPU or SDK does not encode " << NameOf(GetParam()) << ". "
-                   << nvenc_.detail;
+      GTEST_SKIP() << "this GPU or SDK does not encode " << NameOf(GetParam());
     }
     gpu().ReleaseIdle({});
   }
@@ -119,6 +120,7 @@ class Encoding : public GpuTest, public testing::WithParamInterface<VideoCodec> 
       inputs.push_back(Paint(encoder->input_format(), settings.size, job.scene(number)));
       const bool forced = std::ranges::count(job.forced_keyframes, number) > 0;
       Must(encoder->Encode(ToDevice(lane(), inputs.back()), {time, forced}, keep));
+      if (settings.low_latency) Must(encoder->Collect(Encoder::Wait::kForAll, keep));
     }
     outcome.packets_before_flush = outcome.packets.size();
     Must(encoder->Flush(keep));
@@ -154,7 +156,7 @@ TEST_P(Encoding, EveryPresetEncodesAndLooksFurtherAhead) {
   for (const Preset preset :
        {Preset::kFastest, Preset::kFast, Preset::kBalanced, Preset::kSlow, Preset::kBest}) {
     SCOPED_TRACE(static_cast<int>(preset));
-    lookaheads.push_back(ConfigFor(Settings(preset)).Lookahead());
+    lookaheads.push_back(ConfigFor(Settings(preset)).tools.lookahead);
     // Enough to go round the ring of buffers.
     const Outcome outcome = Encode(Settings(preset), {EvenTimes(lookaheads.back() + 20)});
     EXPECT_GT(outcome.packets_before_flush, 0U);
@@ -172,14 +174,14 @@ TEST_P(Encoding, ALowerQualityNumberSpendsMoreBits) {
   EXPECT_GT(bitrate_at(18), 1.5 * bitrate_at(40));
 }
 
-TEST_P(Encoding, ACappedQualityGivesTheDriverOnlyTheCap) {
+TEST_P(Encoding, ACappedQualityGivesTheDriverTheCapAndItsBuffer) {
   EncoderSettings settings = Settings();
   settings.rate = {.nvenc_quality = 30, .max_bitrate = 500'000, .buffer_bits = 1'000'000};
   const NV_ENC_RC_PARAMS rate = ConfigFor(settings).config.rcParams;
   EXPECT_EQ(rate.targetQuality, 30);
   EXPECT_EQ(rate.maxBitRate, 500'000U);
   EXPECT_EQ(rate.averageBitRate, 0U);
-  EXPECT_EQ(rate.vbvBufferSize, 0U);
+  EXPECT_EQ(rate.vbvBufferSize, 1'000'000U);
   EXPECT_EQ(Encode(settings, {EvenTimes(4), {}, Waves, 6}).packets.size(), 4U);
 }
 
@@ -328,8 +330,20 @@ TEST_P(Encoding, ASizeBeyondTheCardIsLeftToSoftware) {
   EXPECT_EQ(gpu().open_encoders(), 0);
 }
 
+TEST_P(Encoding, ASessionIsKeptOnlyOnceReuseHasPassedItsTest) {
+  gpu().SetVerdicts({});
+  Encode(Settings(Preset::kBalanced));
+  EXPECT_EQ(gpu().open_encoders(), 0);
+}
+
 TEST_F(GpuTest, PassesItsSelfTestAndKeepsNothing) {
-  EXPECT_EQ(SelfTest(gpu()), absl::OkStatus());
+  EXPECT_EQ(QuickSelfTest(gpu(), {}), absl::OkStatus());
+  for (const std::vector<FeatureTest>& tests : {NvdecTests(), NvencTests()}) {
+    for (const FeatureTest& test : tests) {
+      if (!test.applies(gpu())) continue;
+      EXPECT_EQ(RunFeatureTest(gpu(), test, {}), absl::OkStatus()) << test.feature;
+    }
+  }
   EXPECT_EQ(gpu().open_encoders(), 0);
   EXPECT_EQ(gpu().idle_decoders().size() + gpu().idle_buffers().size(), 0U);
 }

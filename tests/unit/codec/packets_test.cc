@@ -1,4 +1,4 @@
-// Captions and HDR metadata inside packets, and PacketLedger.
+// Captions and HDR metadata inside packets.
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,6 @@
 
 #include "codec/media/bitstream.h"
 #include "codec/media/embedded_data.h"
-#include "codec/pipeline/packet_ledger.h"
 #include "tests/unit/codec/must.h"
 
 namespace transcoded::test {
@@ -95,105 +94,6 @@ TEST(Bitstream, KnowsIntraAndDisposableH264Pictures) {
   EXPECT_FALSE(IsH264IntraPicture(Join({kH264Idr, {0, 0, 1, 0x41, 0x58}})));
   EXPECT_FALSE(IsH264Disposable(kH264Slice));
   EXPECT_TRUE(IsH264Disposable(Buffer{0, 0, 1, 0x01, 0x9E}));
-}
-
-// For H.264 with one frame of reordering.
-class Ledger : public testing::Test {
- protected:
-  void SetUp() override { Open(true); }
-
-  void Open(bool has_timestamps) {
-    const ParametersPtr parameters = NewParameters();
-    parameters->codec_id = AV_CODEC_ID_H264;
-    parameters->video_delay = 1;
-    AVStream stream{};
-    stream.codecpar = parameters.get();
-    stream.time_base = {1, 90000};
-    ledger_ = std::make_unique<PacketLedger>(stream, has_timestamps);
-  }
-
-  int64_t Add(int64_t pts, int flags = 0, const Buffer& bytes = kH264Slice) {
-    const PacketPtr packet = Must(PacketOf(bytes));
-    packet->pts = pts;
-    packet->dts = 10 * packets_++;
-    packet->duration = 7;
-    packet->flags = flags;
-    return ledger_->Add(*packet, packet.get());
-  }
-
-  FrameInfo Deliver(int64_t number) {
-    FrameInfo frame{.pts = number};
-    ledger_->Deliver(frame);
-    return frame;
-  }
-
-  std::unique_ptr<PacketLedger> ledger_;
-  int packets_ = 0;
-};
-
-Buffer Captioned(uint8_t byte) {
-  return Embed(AV_CODEC_ID_H264, kH264Slice, Captions(3, byte), {});
-}
-
-TEST_F(Ledger, ReorderedFramesGetTheirOwnTimesAndCaptions) {
-  const int64_t first = Add(1, AV_PKT_FLAG_KEY, Captioned(1));
-  const int64_t third = Add(3, 0, Captioned(3));
-  const int64_t second = Add(2, 0, Captioned(2));
-  uint8_t expected = 1;
-  for (const int64_t number : {first, second, third}) {
-    const FrameInfo frame = Deliver(number);
-    EXPECT_EQ(frame.pts, expected);
-    EXPECT_EQ(frame.duration, 7);
-    EXPECT_EQ(frame.captions, Captions(3, expected++));
-  }
-}
-
-TEST_F(Ledger, ASecondFieldsCaptionsGoWithTheNextFrame) {
-  Deliver(Add(0, AV_PKT_FLAG_KEY));
-  Add(1, 0, Captioned(1));
-  EXPECT_EQ(Deliver(Add(2, 0, Captioned(2))).captions, (Captions{1, 1, 1, 2, 2, 2}));
-  EXPECT_TRUE(Deliver(Add(4)).captions.empty());
-}
-
-TEST_F(Ledger, HidesCutOffLeadingPicturesAndThoseOutsideAnEditList) {
-  EXPECT_TRUE(ledger_->IsShown(Add(10, AV_PKT_FLAG_KEY)));
-  EXPECT_FALSE(ledger_->IsShown(Add(9)));
-  EXPECT_FALSE(ledger_->IsShown(Add(11, AV_PKT_FLAG_DISCARD)));
-  EXPECT_TRUE(ledger_->IsShown(Add(20, AV_PKT_FLAG_KEY)));
-  EXPECT_TRUE(ledger_->IsShown(Add(19)));
-  ledger_->Clear();
-  Add(10, AV_PKT_FLAG_KEY, kH264Idr);
-  EXPECT_TRUE(ledger_->IsShown(Add(9)));
-}
-
-TEST_F(Ledger, ReplaysFromTheLastDeliveredKeyframeAndRepeatsNoFrame) {
-  Deliver(Add(0, AV_PKT_FLAG_KEY));
-  Deliver(Add(1));
-  Deliver(Add(2, AV_PKT_FLAG_KEY));
-  Add(4);
-  Deliver(Add(3));
-  Add(5, AV_PKT_FLAG_KEY);
-  std::string replayed;
-  for (const PacketPtr& packet : ledger_->TakeForReplay()) {
-    replayed += std::to_string(packet->pts);
-    replayed += (packet->flags & AV_PKT_FLAG_DISCARD) != 0 ? "- " : " ";
-  }
-  EXPECT_EQ(replayed, "2- 4 3- 5 ");
-  EXPECT_TRUE(ledger_->TakeForReplay().empty());
-}
-
-TEST_F(Ledger, WithoutTimestampsFramesTakeTheDecodingTimesInOrder) {
-  Open(false);
-  const int64_t numbers[] = {Add(AV_NOPTS_VALUE, AV_PKT_FLAG_KEY), Add(AV_NOPTS_VALUE),
-                             Add(AV_NOPTS_VALUE)};
-  EXPECT_EQ(Deliver(numbers[0]).pts, 10);
-  EXPECT_EQ(Deliver(numbers[2]).pts, 20);
-  EXPECT_EQ(Deliver(numbers[1]).pts, AV_NOPTS_VALUE);
-}
-
-TEST_F(Ledger, AnEndlessGopTakesBoundedMemory) {
-  for (int pts = 0; pts < 3000; ++pts) Add(pts);
-  EXPECT_LE(ledger_->TakeForReplay().size(), 2000U);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -41,7 +42,8 @@ inline VideoStage Stage(const std::string& codec, int height, Seconds duration, 
           .width = height * 16 / 9,
           .height = height,
           .frames = duration * 30,
-          .effort = effort};
+          .effort = effort,
+          .nvenc_preset = std::array{1, 3, 5, 6, 7}.at(effort)};
 }
 
 // From 1080p30 H.264.

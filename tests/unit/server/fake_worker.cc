@@ -78,6 +78,8 @@ absl::Status Inspect(const wire::Inspect& inspect, int input, wire::Done& done) 
     stage->set_height(1080);
     stage->set_frame_rate(30);
     stage->set_preset(transcode::v1::PRESET_BALANCED);
+    stage->set_nvenc_preset(5);
+    stage->set_nvenc_buffers(17);
   }
   return absl::OkStatus();
 }

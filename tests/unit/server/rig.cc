@@ -94,7 +94,8 @@ Rig::Rig() {
   options = {.worker_program =
                  std::filesystem::read_symlink("/proc/self/exe").replace_filename("fake_worker"),
              .cores = 4,
-             .self_test_interval = 0.05};
+             .self_test_interval = 0.05,
+             .self_test = false};
 }
 
 Rig::~Rig() {

@@ -38,6 +38,30 @@ TEST(Scheduler, Av1WaitsForACardThatEncodesIt) {
   EXPECT_GT(host.scheduler.queued(), 0);
 }
 
+TEST(Scheduler, ANamedEncoderIsUsedOrTheTaskIsRefused) {
+  Work work = Video(2);
+  work.encodes[0].named = NamedEncoder::kNvenc;
+  Host mixed({H100(), T4()});
+  for (int i = 0; i < 20; ++i) mixed.Submit({work});
+  for (const auto& [task, lease] : mixed.leases) EXPECT_EQ(lease.placement().device, 2);
+  EXPECT_TRUE(Is(mixed.refusals.at(mixed.Submit({work, 1})), kInvalidSpec));
+  Host without({H100()});
+  EXPECT_TRUE(Is(without.refusals.at(without.Submit({work})), kInvalidSpec));
+}
+
+TEST(Scheduler, ALiveRenditionMustFitOnOneEngine) {
+  const auto preset_for = [](int height, double rate) {
+    Work work = Video(rate / 30, "h264", height, 4);
+    work.duration = 1;
+    Host host({L40s()});
+    return host.leases.at(host.Submit({.work = work, .live = true}))
+        .placement()
+        .route.slowest_nvenc_preset;
+  };
+  EXPECT_EQ(preset_for(1080, 60), 7);
+  EXPECT_EQ(preset_for(2160, 60), 5);
+}
+
 TEST(Scheduler, TheCpuTakesOnlyWhatNoGpuCanHelpWith) {
   Host host({H100()});
   Work work = Video(2);

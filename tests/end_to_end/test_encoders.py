@@ -1,0 +1,99 @@
+"""--encoder, --tune and --level, and what NVENC is asked for."""
+
+import pytest
+
+from harness.playback import Playback
+
+pytest_plugins = ["harness.media_fixtures"]
+
+
+@pytest.fixture
+def ask(start_daemon, footage, tmp_path):
+    """ask(*flags): the output of a job on NVENC, and the simulated driver's record of it."""
+    daemon = start_daemon(gpus="l4")
+
+    def run(*flags, **clip):
+        path = tmp_path / "out.mp4"
+        output = Playback(path, daemon.cli.json("run", footage.clip("source.mp4", **clip), path,
+                                                *flags))
+        assert output.stages[2] == "nvenc", output.notes
+        assert output.numbers == list(range(clip.get("frames", 25)))
+        return output, daemon.machine.events("nvenc_initialize")[-1]
+    run.daemon = daemon
+    return run
+
+
+def test_the_defaults_leave_no_limit_to_the_driver(ask):
+    output, session = ask()
+    assert session["spatial_aq"] and session["temporal_aq"] and session["multipass"]
+    assert session["max_bitrate"] and session["buffer_bits"]
+    assert session["level"] == output.video["level"]
+    assert ask.daemon.machine.events("nvenc_close")[-1]["own_stream"]
+    _, session = ask("--bitrate", "500k")
+    assert [session[key] for key in ["bitrate", "max_bitrate", "buffer_bits"]] == [5e5, 1e6, 2e6]
+    _, session = ask("--max-bitrate", "500k")
+    assert (session["max_bitrate"], session["buffer_bits"]) == (5e5, 1e6)
+
+
+def test_tuning_reaches_nvenc(ask):
+    _, session = ask("--tune", "preset=p2,bf=1", "--tune", "rc-lookahead=4", "--tune", "refs=3",
+                     "--tune", "aq-strength=12,temporal-aq=off,multipass=full")
+    wanted = {"preset": 2, "b_frames": 1, "lookahead": 4, "references": 3, "aq_strength": 12,
+              "temporal_aq": 0, "multipass": 2}
+    assert {key: session[key] for key in wanted} == wanted
+    sizes = [ask("--tune", f"qp={qp}")[0].path.stat().st_size for qp in (10, 40)]
+    assert sizes[0] > sizes[1]
+
+
+def test_a_rate_beyond_the_main_tier_stays_on_nvenc(ask):
+    output, session = ask("--codec", "hevc", "--level", "4.1", "--bitrate", "25M", "--preset",
+                          "fast")
+    assert session["high_tier"] and output.video["level"] == 123
+    assert not ask.daemon.warnings()
+
+
+def test_tuning_that_the_card_lacks(start_daemon, footage, tmp_path):
+    daemon = start_daemon(gpus="l4")
+    command = "run", footage.clip("source.mp4"), tmp_path / "out.mp4", "--tune", "bf=8"
+    output = Playback(tmp_path / "out.mp4", daemon.cli.json(*command))
+    assert output.stages[2] == "libx264" and "b-frames" in output.notes.lower()
+    refused = daemon.cli(*command, "--encoder", "nvenc", status=2)
+    assert b"b-frames" in refused.stderr.lower() and not daemon.warnings()
+
+
+def test_software_can_be_asked_for(shared_daemon, footage, tmp_path):
+    report = shared_daemon("l4").cli.json("run", footage.clip("source.mp4"), tmp_path / "out.mp4",
+                                          "--encoder", "software", "--tune", "bf=0")
+    output = Playback(tmp_path / "out.mp4", report)
+    output.assert_shows(range(25))
+    assert output.stages == ("nvdec", "cuda", "libx264")
+    assert {frame["pict_type"] for frame in output.frames} == {"I", "P"}
+
+
+def test_tuning_that_software_lacks_is_named(software, footage):
+    output = software(footage.clip("source.mp4"), "--tune", "multipass=full")
+    assert "multipass" in output.notes
+
+
+@pytest.mark.parametrize("gpus", ["", "h100"])
+@pytest.mark.parametrize("flags", [(), ("--live",)])
+def test_nvenc_is_not_replaced_when_it_was_asked_for(shared_daemon, footage, tmp_path, gpus, flags):
+    done = shared_daemon(gpus).cli("run", footage.clip("source.ts"), tmp_path / "out.mp4",
+                                   "--encoder", "nvenc", *flags, status=2)
+    assert b"NVENC" in done.stderr and not list(tmp_path.iterdir())
+
+
+def test_a_durable_job_does_not_wait_for_an_nvenc_that_cannot_come(start_daemon, footage, tmp_path):
+    cli = start_daemon(gpus="h100").cli
+    job = cli("submit", footage.clip("source.ts"), tmp_path / "out.mp4", "--encoder", "nvenc")
+    assert b"NVENC" in cli("watch", job.stdout.strip(), status=2).stderr
+
+
+@pytest.mark.parametrize("flags, words", [
+    (("--tune", "bf"), "NAME=VALUE"),
+    (("--tune", "lookahed=3"), "lookahead"),
+    (("--encoder", "x264"), "nvenc"),
+    (("--level", "1.3", "--bitrate", "5M"), "too low for 5000 kbit/s"),
+])
+def test_refusals(software, footage, flags, words):
+    assert words in software.refusal(footage.clip("source.mp4"), *flags)

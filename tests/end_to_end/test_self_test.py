@@ -1,0 +1,97 @@
+"""Each card proves itself in the background, and loses only what it gets wrong."""
+
+import json
+
+import pytest
+
+from harness.footage import VP9
+from harness.load import wait_for_fault
+from harness.playback import Playback
+
+pytest_plugins = ["harness.media_fixtures"]
+
+
+def start_tested(start_daemon, fault, *flags):
+    daemon = start_daemon(*flags, gpus="t4", env={"SIM_FAULTS": fault}, self_test=True)
+    daemon.wait_until_tested()
+    return daemon
+
+
+def run(daemon, source, output, *flags):
+    played = Playback(output, daemon.cli.json("run", source, output, *flags))
+    played.assert_shows(range(25))
+    return played
+
+
+def test_it_runs_what_jobs_run(start_daemon):
+    daemon = start_tested(start_daemon, "")
+    assert not daemon.devices()["gpu:0"].switched_off and not daemon.warnings()
+    sessions = daemon.machine.events("nvenc_initialize")
+    for codec in ["h264", "hevc"]:
+        own = [session for session in sessions if session["codec"] == codec]
+        assert any(s["lookahead"] and s["b_frames"] and s["multipass"] for s in own)
+        assert any(s["low_latency"] for s in own)
+    assert any(session["bit_depth"] == 10 for session in sessions)
+    assert daemon.machine.events("nvenc_reconfigure")
+    assert {e["codec"] for e in daemon.machine.events("nvdec_create")} == {
+        "h264", "hevc", "vp8", "vp9", "mpeg1", "mpeg2", "mpeg4", "jpeg"}
+
+
+def test_jobs_do_not_wait_for_it(start_daemon, footage, tmp_path):
+    daemon = start_daemon(gpus="t4", env={"SIM_FAULTS": "hang call=cuvidCreateDecoder with=vp8"},
+                          self_test=True)
+    wait_for_fault(daemon.machine)
+    assert run(daemon, footage.clip("source.mp4"), tmp_path / "out.mp4").stages[2] == "nvenc"
+    assert not daemon.devices()["gpu:0"].self_tested
+
+
+def test_a_codec_that_is_decoded_wrongly_goes_to_software(start_daemon, footage, tmp_path):
+    daemon = start_tested(start_daemon, "smear with=vp9")
+    assert "vp9 decoding" in daemon.devices()["gpu:0"].switched_off
+    assert "vp9 decoding is switched off" in daemon.warnings()
+    source = footage.clip("source.webm", codec=VP9)
+    assert run(daemon, source, tmp_path / "vp9.mp4").stages == ("vp9", "cuda", "nvenc")
+    assert run(daemon, footage.clip("source.mp4"), tmp_path / "h264.mp4").stages[0] == "nvdec"
+
+
+@pytest.mark.parametrize("fault", ["garble", "crash call=nvEncEncodePicture"])
+def test_nvenc_goes_on_without_a_tool_that_fails(start_daemon, footage, tmp_path, fault):
+    daemon = start_tested(start_daemon, f"{fault} with=lookahead")
+    assert sorted(daemon.devices()["gpu:0"].switched_off) == ["h264 lookahead", "hevc lookahead"]
+    assert run(daemon, footage.clip("source.mp4"), tmp_path / "out.mp4").stages[2] == "nvenc"
+    session = daemon.machine.events("nvenc_initialize")[-1]
+    assert session["b_frames"] and not session["lookahead"]
+    assert daemon.devices()["gpu:0"].restarts == 0
+
+
+def test_a_codec_that_is_encoded_wrongly_goes_to_software(start_daemon, footage, tmp_path):
+    daemon = start_tested(start_daemon, "garble with=hevc")
+    output = run(daemon, footage.clip("source.mp4"), tmp_path / "out.mp4", "--codec", "hevc",
+                 "--preset", "fastest")
+    assert output.stages[2] == "libx265"
+    assert "hevc encoding" in daemon.cli("devices").stdout.decode()
+
+
+def test_doctor_switches_a_feature_back_on(start_daemon):
+    daemon = start_daemon(gpus="h100")
+    daemon.machine.set_faults("smear with=vp8")
+    assert b"switched off: vp8 decoding" in daemon.cli("doctor", status=None).stdout
+    assert daemon.devices()["gpu:0"].switched_off == ["vp8 decoding"]
+    daemon.machine.set_faults()
+    daemon.cli("doctor")
+    assert not daemon.devices()["gpu:0"].switched_off
+
+
+def test_the_report_is_one_file_with_a_benchmark(private_cli, tmp_path):
+    cli = private_cli("t4")
+    assert b"wrote transcoded-report.json" in cli("doctor", "--report", cwd=tmp_path).stdout
+    report = json.loads((tmp_path / "transcoded-report.json").read_text())
+    assert report["healthy"] and report["version"] and report["devices"][0]["name"]
+    assert {(speed["codec"], speed["preset"]) for speed in report["speeds"]} == {
+        (codec, preset) for codec in ["h264", "hevc"] for preset in ["fastest", "balanced", "best"]}
+    assert all(speed["frames_per_second"] > 0 for speed in report["speeds"])
+
+
+def test_a_report_that_cannot_be_written(private_cli, tmp_path):
+    done = private_cli("")("doctor", "--report", tmp_path / "missing/report.json", status=None)
+    assert done.returncode != 0 and b"missing/report.json" in done.stderr

@@ -1,0 +1,236 @@
+#include "tests/unit/codec/decoder_comparison.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "base/unique_fd.h"
+#include "codec/media/probe.h"
+#include "codec/pipeline/hardware_decoder.h"
+#include "codec/pipeline/stretch.h"
+#include "codec/software/software_stages.h"
+#include "tests/unit/codec/image.h"
+#include "tests/unit/codec/must.h"
+
+namespace transcoded::test {
+namespace {
+
+absl::StatusOr<std::unique_ptr<Demuxer>> OpenDemuxer(ByteSource& bytes) {
+  return Demuxer::Open(bytes, {}, Demuxer::Analysis::kThorough);
+}
+
+// With more threads, libavcodec conceals damage differently from run to run.
+absl::StatusOr<std::unique_ptr<Decoder>> OpenSoftware(const AVStream& stream) {
+  return OpenSoftwareDecoder(stream, {}, 1, false);
+}
+
+Size ChromaOf(const Frame& frame) {
+  const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(frame.picture().format);
+  return {format.log2_chroma_w, format.log2_chroma_h};
+}
+
+// Null at the end.
+PacketPtr NextPacket(Demuxer& demuxer, int track) {
+  while (true) {
+    PacketPtr packet = Must(demuxer.Read());
+    if (!packet || packet->stream_index == track) return packet;
+  }
+}
+
+// libavcodec's frames, made as they are needed so that a long file takes little memory.
+class Reference {
+ public:
+  Reference(ByteSource& bytes, int track)
+      : demuxer_(Must(OpenDemuxer(bytes))),
+        track_(track),
+        decoder_(Must(OpenSoftware(demuxer_->stream(track)))) {}
+
+  std::optional<Frame> Next() {
+    while (ready_.empty() && !ended_) {
+      const PacketPtr packet = NextPacket(*demuxer_, track_);
+      ended_ = !packet;
+      Must(decoder_->Decode(packet.get(), [this](Frame frame) {
+        ready_.push_back(std::move(frame));
+        return absl::OkStatus();
+      }));
+    }
+    if (ready_.empty()) return std::nullopt;
+    Frame frame = std::move(ready_.front());
+    ready_.pop_front();
+    return frame;
+  }
+
+  bool saw_damage() const { return decoder_->damaged_packets() > 0 || demuxer_->saw_damage(); }
+
+ private:
+  std::unique_ptr<Demuxer> demuxer_;
+  int track_;
+  std::unique_ptr<Decoder> decoder_;
+  std::deque<Frame> ready_;
+  bool ended_ = false;
+};
+
+class Comparer {
+ public:
+  Comparer(Lane& lane, ByteSource& bytes, const Plan& plan, const VideoPlan& video)
+      : lane_(lane),
+        bytes_(bytes),
+        plan_(plan),
+        video_(video),
+        reference_(bytes, video.source.track) {}
+
+  absl::Status DecodeWhole(bool low_latency) {
+    return Decode(*Must(OpenDemuxer(bytes_)), low_latency, nullptr);
+  }
+
+  absl::Status DecodeInParts() {
+    if (!plan_.splittable) return Error(kCannotSplit, "such a file is never split");
+    const std::vector<Micros> cuts = ListCuts();
+    for (size_t i = 0; i + 1 < cuts.size(); ++i) {
+      const auto demuxer = Must(OpenDemuxer(bytes_));
+      ASSIGN_OR_RETURN(const Stretch stretch,
+                       SeekToStretch(bytes_, {}, *demuxer, plan_, video_, cuts[i], cuts[i + 1]));
+      RETURN_IF_ERROR(Decode(*demuxer, false, &stretch));
+    }
+    return absl::OkStatus();
+  }
+
+  DecoderComparison Finish() {
+    while (reference_.Next()) ++result_.reference_frames;
+    result_.codec = video_.source.codec;
+    result_.software_only = video_.software_only;
+    result_.decoder = absl::StrJoin(decoders_, "+");
+    result_.notes = absl::StrJoin(notes_.lines(), "; ");
+    result_.damaged = reference_.saw_damage();
+    return result_;
+  }
+
+ private:
+  // Just after each keyframe but the first, between the zeros that stand for the two ends.
+  std::vector<Micros> ListCuts() const {
+    const auto demuxer = Must(OpenDemuxer(bytes_));
+    std::vector<Micros> cuts;
+    while (const PacketPtr packet = NextPacket(*demuxer, video_.source.track)) {
+      if (!IsKeyframe(*packet)) continue;
+      const Micros time = ToMicros(packet->pts, video_.source.time_base) - plan_.origin;
+      cuts.push_back(cuts.empty() ? Micros(0) : time + std::chrono::milliseconds(1));
+    }
+    cuts.resize(std::max<size_t>(cuts.size(), 1) + 1);
+    return cuts;
+  }
+
+  absl::Status Decode(Demuxer& demuxer, bool low_latency, const Stretch* stretch) {
+    const AVStream& stream = demuxer.stream(video_.source.track);
+    ASSIGN_OR_RETURN(const auto decoder,
+                     OpenHardwareDecoder(
+                         lane_, stream, video_.source.has_timestamps, low_latency,
+                         [&] { return OpenSoftware(stream); }, monitor_, notes_));
+    std::optional<StretchGuard> guard;
+    if (stretch != nullptr) guard.emplace(*stretch, plan_, video_);
+    const FrameSink compare = [&](const Frame& frame) -> absl::Status {
+      if (guard) {
+        const int64_t time = guard->TimeOf(frame.info().pts);
+        RETURN_IF_ERROR(guard->AdmitFrame(time, frame.info().damaged));
+        if (time < stretch->begin || (stretch->end && time >= stretch->end))
+          return absl::OkStatus();
+      }
+      CompareWithNext(ToHost(lane_, frame));
+      return absl::OkStatus();
+    };
+    while (const PacketPtr packet = NextPacket(demuxer, stream.index)) {
+      if (guard) RETURN_IF_ERROR(guard->AdmitPacket(*packet));
+      if (guard && guard->IsComplete()) break;
+      RETURN_IF_ERROR(decoder->Decode(packet.get(), compare));
+    }
+    RETURN_IF_ERROR(decoder->Decode(nullptr, compare));
+    ++result_.parts;
+    decoders_.insert(decoder->name());
+    return guard ? guard->Finish(true) : absl::OkStatus();
+  }
+
+  void CompareWithNext(const Frame& frame) {
+    ++result_.frames;
+    const std::optional<Frame> reference = reference_.Next();
+    if (!reference) return;
+    ++result_.reference_frames;
+    // NVDEC gives every JPEG as 4:2:0.
+    const bool same_chroma = ChromaOf(frame) == ChromaOf(*reference);
+    const Difference difference =
+        Compare(frame, *reference, same_chroma || video_.source.codec != "mjpeg" ? 3 : 1);
+    result_.greatest_difference = std::max(result_.greatest_difference, difference.greatest);
+    result_.mean_difference = std::max(result_.mean_difference, difference.mean);
+    if (result_.sizes.empty() || result_.sizes.back() != frame.picture().size) {
+      result_.sizes.push_back(frame.picture().size);
+    }
+    const FrameInfo& got = frame.info();
+    const FrameInfo& expected = reference->info();
+    if (got.interlaced) ++result_.interlaced_frames;
+    // Where the container has no times, the job's clock fills in those that a decoder leaves out.
+    const bool timed = video_.source.has_timestamps || got.pts != AV_NOPTS_VALUE;
+    if (timed && got.pts != expected.pts) ++result_.different_timestamps;
+    if (got.captions != expected.captions) ++result_.different_captions;
+    if (got.interlaced != expected.interlaced ||
+        (got.interlaced && got.top_field_first != expected.top_field_first)) {
+      ++result_.different_interlacing;
+    }
+  }
+
+  Lane& lane_;
+  ByteSource& bytes_;
+  const Plan& plan_;
+  const VideoPlan& video_;
+  Reference reference_;
+  Monitor monitor_;
+  Notes notes_;
+  std::set<std::string> decoders_;
+  DecoderComparison result_;
+};
+
+}  // namespace
+
+std::string DecoderComparison::Discrepancies() const {
+  // The older standards leave the rounding of the inverse DCT open, and its errors add up in a GOP.
+  const bool exact = !codec.starts_with("mpeg") && codec != "mjpeg";
+  const std::pair<bool, std::string> faults[] = {
+      {frames != reference_frames, absl::StrCat(frames, " frames for ", reference_frames)},
+      {greatest_difference > (exact ? 0 : 8) || mean_difference > 0.5,
+       absl::StrCat("pixels differ by up to ", greatest_difference, ", mean ", mean_difference)},
+      {different_timestamps > 0, absl::StrCat(different_timestamps, " times differ")},
+      {different_interlacing > 0, absl::StrCat(different_interlacing, " interlace flags differ")},
+      {different_captions > 0, absl::StrCat(different_captions, " captions differ")}};
+  std::vector<std::string> found;
+  for (const auto& [fault, text] : faults) {
+    if (fault) found.push_back(text);
+  }
+  return absl::StrJoin(found, "; ");
+}
+
+std::string DecoderComparison::Summary() const {
+  return absl::StrFormat(
+      "%-10s by %-12s %5d frames in %3d parts, greatest difference %g%s %s %s %s", codec, decoder,
+      frames, parts, greatest_difference, damaged ? " (damaged)" : "", Discrepancies(), notes,
+      software_only);
+}
+
+absl::StatusOr<DecoderComparison> CompareDecoders(Lane& lane, const std::filesystem::path& path,
+                                                  Decoding decoding) {
+  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (file.get() < 0) return Error(kInputNotFound, "the file cannot be opened");
+  Monitor monitor;
+  ASSIGN_OR_RETURN(const auto bytes, SourceOfDescriptor(file.get(), monitor));
+  ASSIGN_OR_RETURN(const auto demuxer, OpenDemuxer(*bytes));
+  ASSIGN_OR_RETURN(const SourceInfo source, Probe(*demuxer, {}));
+  ASSIGN_OR_RETURN(const Plan plan, MakePlan(source, {}, {}));
+  if (!plan.video) return Error(kBadInput, "there is no video");
+  Comparer comparer(lane, *bytes, plan, *plan.video);
+  RETURN_IF_ERROR(decoding == Decoding::kSplit
+                      ? comparer.DecodeInParts()
+                      : comparer.DecodeWhole(decoding == Decoding::kLowLatency));
+  return comparer.Finish();
+}
+
+}  // namespace transcoded::test
