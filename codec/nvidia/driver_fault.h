@@ -13,6 +13,8 @@ struct DriverFault {
   static constexpr char kDecoderPictures[] = "decoder_pictures";
   static constexpr char kEncoderRefusal[] = "encoder_refusal";
   static constexpr char kEncoderPictures[] = "encoder_pictures";
+  static constexpr const char* kKinds[] = {kDecoderError, kDecoderPictures, kEncoderRefusal,
+                                           kEncoderPictures};
 
   const char* kind;
   std::string detail;

@@ -78,3 +78,17 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} runs jobs in software ({{ $labels.reason }})"
           description: Run `transcode-cli doctor` against that daemon.
+
+      - alert: TranscodedDriverFaults
+        expr: increase(transcoded_driver_faults_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The driver of {{ $labels.device }} on {{ $labels.instance }} has misbehaved ({{ $labels.kind }})"
+          description: Jobs worked round it. The daemon's log has the details.
+
+      - alert: TranscodedFeatureSwitchedOff
+        expr: transcoded_gpu_switched_off == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.feature }} is switched off on {{ $labels.device }} of {{ $labels.instance }}"
+          description: Update the driver, then run `transcode-cli doctor` against that daemon.

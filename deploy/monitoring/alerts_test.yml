@@ -28,3 +28,16 @@ tests:
         eval_time: 30m
         exp_samples:
           - {labels: '{alertname="TranscodedJobsFail", instance="a"}', value: 1}
+
+  - name: the first fault of a driver alerts
+    interval: 1m
+    input_series:
+      - series: transcoded_driver_faults_total{instance="a", device="gpu:0", kind="decoder_pictures"}
+        values: 0x5 1x5
+      - series: transcoded_driver_faults_total{instance="a", device="gpu:1", kind="decoder_pictures"}
+        values: 0x10
+    promql_expr_test:
+      - expr: count by (alertname, device) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="TranscodedDriverFaults", device="gpu:0"}', value: 1}

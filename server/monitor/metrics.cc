@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "absl/strings/ascii.h"
+#include "codec/nvidia/driver_fault.h"
 #include "server/fleet/fleet.h"
 #include "server/fleet/statistics.h"
 #include "server/monitor/activity.h"
@@ -77,9 +78,11 @@ void AddGpu(Scrape& scrape, const DeviceStatistics& gpu) {
     scrape.Gauge("transcoded_gpu_switched_off", "1 for each feature that has failed on a GPU.", 1,
                  {id, {"feature", feature}});
   }
-  for (const auto& [kind, count] : gpu.driver_faults) {
+  // From zero, or an alert on its increase would miss the first fault.
+  for (const char* kind : DriverFault::kKinds) {
+    const auto counted = gpu.driver_faults.find(kind);
     scrape.Counter("transcoded_driver_faults_total", "Faults of the driver that jobs worked round.",
-                   count, {id, {"kind", kind}});
+                   counted != gpu.driver_faults.end() ? counted->second : 0, {id, {"kind", kind}});
   }
   // Zero means that no worker has reported yet, not that the card is full.
   if (device.free_memory_bytes() == 0) return;

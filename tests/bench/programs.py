@@ -76,14 +76,14 @@ class Programs:
 
     @contextlib.contextmanager
     def serving(self, flags: Sequence[object]) -> Iterator[str]:
-        """Runs a daemon, and gives its address once its devices have started."""
+        """Runs a daemon, and gives its address once its devices have started and been tested."""
         with tempfile.TemporaryDirectory(prefix="transcoded-bench-", dir="/tmp") as folder:
             address = f"unix:{folder}/socket"
             process = subprocess.Popen(
                 [self.daemon, "--listen", address, "--state-dir", folder, "--log-level", "error",
                  *map(str, flags)], stdin=subprocess.DEVNULL)
             try:
-                self._wait_until_started(process, address)
+                self._wait_until_started(process, address, "--no-self-test" not in flags)
                 yield address
             finally:
                 process.terminate()
@@ -91,11 +91,16 @@ class Programs:
                     process.wait(LONGEST_START_SECONDS)
                 process.kill()
 
-    def _wait_until_started(self, process: subprocess.Popen[bytes], address: str) -> None:
+    def _wait_until_started(self, process: subprocess.Popen[bytes], address: str,
+                            self_test: bool) -> None:
+        def is_busy(device: Json) -> bool:
+            untested = device["state"] == "READY" and device["uuid"] and not device["self_tested"]
+            return bool(device["state"] == "STARTING" or (self_test and untested))
+
         deadline = time.monotonic() + LONGEST_START_SECONDS
         while process.poll() is None and time.monotonic() < deadline:
             with contextlib.suppress(Failed):
-                if all(device["state"] != "STARTING" for device in self.devices(address)):
+                if not any(map(is_busy, self.devices(address))):
                     return
             time.sleep(0.05)
         raise Failed("the daemon did not start")

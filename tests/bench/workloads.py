@@ -106,7 +106,8 @@ def ffmpeg_command(programs: Programs, workload: Workload, source: Path, folder:
     if workload.kind == Kind.STILLS:
         arguments += ["-q:v", 3]
     elif workload.nvenc and on_gpu:
-        arguments += "-c:v h264_nvenc -preset p3 -rc vbr -cq 23 -b:v 0 -map 0:a -c:a copy".split()
+        arguments += "-c:v h264_nvenc -preset p3 -bf 2 -spatial-aq 1 -rc vbr -cq 23 -b:v 0".split()
+        arguments += "-map 0:a -c:a copy".split()
     else:
         arguments += "-c:v libx264 -preset veryfast -crf 23 -map 0:a -c:a copy".split()
 

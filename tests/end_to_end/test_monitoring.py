@@ -68,10 +68,12 @@ def test_metrics_count_what_happens(watched, media, tmp_path):
 
     scrape = get(daemon, "/metrics").text
     exported = set(re.findall(r"^(transcoded_\w+)", scrape, re.MULTILINE))
+    # A histogram's series have suffixes, and a sound card has nothing switched off.
+    unlisted = {"transcoded_task_wait_seconds", "transcoded_gpu_switched_off"}
     for path in [MONITORING / "alerts.yml", MONITORING / "dashboard.json",
                  SOURCE / "docs/monitoring.md"]:
         named = set(re.findall(r"transcoded_\w+", path.read_text()))
-        assert named and named <= exported | {"transcoded_task_wait_seconds"}, path
+        assert named and named <= exported | unlisted, path
     assert {name for name in exported - named if "task_wait" not in name} == set()
     if shutil.which("promtool"):
         promtool("check", "metrics", text=scrape)
