@@ -22,6 +22,7 @@ CodedPicture InOrder(bool shown, bool keyframe) {
 CodedPicture ReadVp8(Bytes packet) {
   constexpr size_t kKeyframeHeaderBytes = 10;
   CodedPicture picture = InOrder((packet[0] & 0x10) != 0, (packet[0] & 1) == 0);
+  picture.coded_frames = 1;
   if (picture.begins_gop && packet.size() >= kKeyframeHeaderBytes) {
     const auto side = [&](int at) { return packet[at] | (packet[at + 1] & 0x3F) << 8; };
     picture.size = {side(6), side(8)};
@@ -41,6 +42,7 @@ CodedPicture ReadVp9(Bytes packet) {
 // A frame's header begins with show_existing_frame, two bits of frame_type, and show_frame.
 CodedPicture ReadAv1(Bytes packet) {
   constexpr int kShownKeyframe = 0b0001;
+  constexpr int kShowExisting = 0b1000;
   constexpr int kShownInEitherWay = 0b1001;
   std::vector<int> starts;
   for (const Obu& unit : SplitObus(packet)) {
@@ -48,8 +50,12 @@ CodedPicture ReadAv1(Bytes packet) {
       starts.push_back(unit.payload[0] >> 4);
     }
   }
-  return InOrder(std::ranges::any_of(starts, [](int bits) { return bits & kShownInEitherWay; }),
-                 !starts.empty() && starts.front() == kShownKeyframe);
+  CodedPicture picture =
+      InOrder(std::ranges::any_of(starts, [](int bits) { return bits & kShownInEitherWay; }),
+              !starts.empty() && starts.front() == kShownKeyframe);
+  picture.coded_frames = static_cast<int>(
+      std::ranges::count_if(starts, [](int bits) { return bits < kShowExisting; }));
+  return picture;
 }
 
 bool HoldsPicture(AVCodecID codec, Bytes unit) {

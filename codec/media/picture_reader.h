@@ -27,6 +27,8 @@ struct CodedPicture {
   // And no later packet looks back beyond it.
   bool closed_gop = false;
   DisplayOrder order;
+  // For VP8 and AV1: the frames that it decodes, shown or hidden.
+  int coded_frames = 0;
   // For H.264, HEVC and VP8's keyframes: the size after cropping.
   std::optional<Size> size;
   // For H.264 and HEVC: the packet is exactly one frame.

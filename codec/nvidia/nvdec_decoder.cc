@@ -89,6 +89,10 @@ class ParsingDecoder final : public NvdecDecoder {
     if (reorders_) matcher_.Add(packet.number, packet.bare, packet.decodable);
     absl::Status status =
         codec_ == AV_CODEC_ID_VP9 ? ParseVp9(BytesOf(packet.bare)) : Parse(DataOf(packet));
+    // No picture would be missed for a hidden one, but those that refer to it would be wrong.
+    if (status.ok() && current_.decoded < packet.coded.coded_frames) {
+      status = Amiss("NVDEC passed over a picture");
+    }
     if (status.ok()) status = CopyDue(reorders_ ? 0 : display_delay_);
     return PassOn(status, sink);
   }
@@ -107,6 +111,7 @@ class ParsingDecoder final : public NvdecDecoder {
   struct Current {
     int64_t number = 0;
     bool begins_gop = false;
+    int decoded = 0;
     std::optional<int> last_decoded;
     bool shown = false;
   };
@@ -199,10 +204,13 @@ class ParsingDecoder final : public NvdecDecoder {
     ASSIGN_OR_RETURN(NvdecSequence sequence,
                      ReadNvdecSequence(format, avcodec_get_name(codec_), stated_size_,
                                        display_delay_, lane_.gpu().nvdec()));
+    const bool reusable = session_ && session_->CanBecome(sequence.shape);
     for (std::optional<Content>& content : surfaces_) {
-      if (content) content->mappable = false;
+      if (content && (!reusable || sequence.shape.coded != session_->coded())) {
+        content->mappable = false;
+      }
     }
-    if (session_ && session_->CanBecome(sequence.shape)) {
+    if (reusable) {
       RETURN_IF_ERROR(session_->Become(sequence.shape));
     } else if (session_ && !reorders_ && !current_.begins_gop) {
       // A new decoder would lack the pictures that this one refers to.
@@ -241,6 +249,7 @@ class ParsingDecoder final : public NvdecDecoder {
       content = {*packet, *packet,
                  codec_ == AV_CODEC_ID_H264 ? FieldOrderOf(picture) : std::nullopt};
     }
+    ++current_.decoded;
     current_.last_decoded = surface;
     if (IsMpeg1Or2(format_)) picture.PicWidthInMbs = session_->coded().width / kMacroblockSide;
     return lane_.context().Call(Cuvid().decode_picture, session_->handle(), &picture);

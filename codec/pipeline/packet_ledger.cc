@@ -160,6 +160,8 @@ int64_t PacketLedger::TakeDecodeTime(const NvdecPicture& picture) {
   return time;
 }
 
+bool PacketLedger::IsOverfull() const { return entries_.size() > kMostEntries; }
+
 absl::Status PacketLedger::CheckNothingIsOwed() const {
   return owed_.empty() ? absl::OkStatus() : Amiss("NVDEC lost a picture");
 }

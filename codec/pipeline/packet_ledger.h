@@ -26,6 +26,8 @@ class PacketLedger {
   // reference can hide it. Fails with kPicturesAmiss, or DataLoss for a damaged frame, and then
   // leaves the account as it was.
   absl::StatusOr<bool> Settle(NvdecPicture& picture);
+  // Whether it holds more than it should, because a picture is long overdue.
+  bool IsOverfull() const;
   // At the end of the stream.
   absl::Status CheckNothingIsOwed() const;
 

@@ -158,12 +158,9 @@ absl::Status ApplyLevel(const std::string& text, EncoderSettings& settings) {
   const std::vector<Level> tiers = PossibleLevels(settings);
   if (tiers.empty()) return too_low("the High tier, which begins at level 4");
   RateControl& rate = settings.rate;
-  if (rate.bitrate > tiers.back().max_bitrate) {
-    return too_low(
-        absl::StrCat(rate.bitrate / 1000, " kbit/s: it allows ", tiers.back().max_bitrate / 1000));
-  }
   // The High tier, which fewer players have, is taken only for an average that needs it.
   const Level& tier = rate.bitrate > tiers.front().max_bitrate ? tiers.back() : tiers.front();
+  rate.bitrate = std::min(rate.bitrate, tier.max_bitrate);
   rate.max_bitrate = std::min(rate.max_bitrate, tier.max_bitrate);
   rate.buffer_bits = std::min(rate.buffer_bits, tier.max_buffer_bits);
   return absl::OkStatus();

@@ -21,7 +21,7 @@ struct Level {
 // High. The bitrates are not looked at.
 std::vector<Level> PossibleLevels(const EncoderSettings& settings);
 
-// Sets a level such as "4.1". Refuses one that the rest of the settings pass, but lowers a cap.
+// Sets a level such as "4.1". Lowers the rates to fit it, and refuses one that the rest pass.
 absl::Status ApplyLevel(const std::string& text, EncoderSettings& settings);
 
 // Such as "4.1".

@@ -11,25 +11,45 @@ namespace {
 using Mode = RateControl::Mode;
 
 // The peak that a constant quality is allowed, for each pixel of each frame: several times what
-// grainy film takes at the default quality, and the most that keeps 1080p60 H.264 in level 4.2.
-constexpr double kBitsPerPixel = 0.48;
+// grainy film takes at the default quality. These are the most that keep 1080p60 H.264 in
+// level 4.2, and 1080p30 HEVC and AV1 in the Main tier of 4.1.
+double BitsPerPixel(VideoCodec codec) {
+  return codec == VideoCodec::kH264 ? 0.48 : codec == VideoCodec::kHevc ? 0.3 : 0.2;
+}
 constexpr double kUsualQuality = 25;
 constexpr double kQualityStepsToDouble = 6;
-// What level 5.2 of H.264 allows. Most encoders and players have no higher one.
-constexpr double kMostImpliedBitrate = 280e6;
-// Up to this level the Main tier is preferred, since nearly every player has it.
+// From here on, the user cares more for the picture than for players that lack the High tier.
+constexpr double kFineQuality = 20;
+// Many players have no higher level.
 constexpr int kHighestCommonLevel = 51;
 
-int64_t GenerousPeak(const EncoderSettings& settings) {
-  // On H.264's scale. AV1's quality runs to 63, and its QP to 255.
+// On H.264's scale. AV1's quality runs to 63, and its QP to 255.
+double QualityOf(const EncoderSettings& settings) {
   const bool av1 = settings.codec == VideoCodec::kAv1;
-  const double quality = settings.tuning.qp ? *settings.tuning.qp * (av1 ? 51.0 / 255 : 1)
-                                            : settings.rate.nvenc_quality * (av1 ? 51.0 / 63 : 1);
-  const double bits =
-      kBitsPerPixel * std::exp2(std::max(kUsualQuality - quality, 0.0) / kQualityStepsToDouble);
-  return static_cast<int64_t>(
-      std::min(bits * settings.size.width * settings.size.height * av_q2d(settings.frame_rate),
-               kMostImpliedBitrate));
+  return settings.tuning.qp ? *settings.tuning.qp * (av1 ? 51.0 / 255 : 1)
+                            : settings.rate.nvenc_quality * (av1 ? 51.0 / 63 : 1);
+}
+
+int64_t GenerousPeak(const EncoderSettings& settings) {
+  const double steps = std::max(kUsualQuality - QualityOf(settings), 0.0);
+  return static_cast<int64_t>(BitsPerPixel(settings.codec) *
+                              std::exp2(steps / kQualityStepsToDouble) * settings.size.width *
+                              settings.size.height * av_q2d(settings.frame_rate));
+}
+
+bool IsCommon(const Level& level, const std::vector<Level>& levels) {
+  return level.tenths <= std::max(kHighestCommonLevel, levels.front().tenths);
+}
+
+// The most that a peak which the user did not name may ask of a player.
+int64_t CommonCeiling(const EncoderSettings& settings, const std::vector<Level>& levels) {
+  const bool high_tier = levels.front().high_tier ||
+                         (settings.rate.bitrate == 0 && QualityOf(settings) <= kFineQuality);
+  int64_t ceiling = 0;
+  for (const Level& level : levels) {
+    if (IsCommon(level, levels) && (high_tier || !level.high_tier)) ceiling = level.max_bitrate;
+  }
+  return ceiling;
 }
 
 // Drivers are reported to refuse more than 96% of a level's limits, and two thirds in AV1. That
@@ -44,7 +64,7 @@ Level AsTheDriverHasIt(Level level, VideoCodec codec) {
 // `levels` must not be empty. If none allows `bitrate`, the one that allows the most.
 Level LowestLevelFor(int64_t bitrate, const std::vector<Level>& levels) {
   const auto rank = [&](const Level& level) {
-    const bool common = level.tenths <= std::max(kHighestCommonLevel, levels.front().tenths);
+    const bool common = IsCommon(level, levels);
     return std::tuple(std::max<int64_t>(bitrate - level.max_bitrate, 0), !common,
                       common && level.high_tier, level.tenths);
   };
@@ -74,6 +94,8 @@ NvencTools ChooseNvencTools(const EncoderSettings& settings) {
     tools.spatial_aq = tools.temporal_aq = false;
     tools.multipass = kOff;
   }
+  // A B-frame needs a reference on either side.
+  if (tuning.references == 1) tools.b_frames = 0;
   if (tuning.b_references == true) tools.b_frames = std::max(tools.b_frames, 2);
   tools.b_frames = tuning.b_frames.value_or(
       std::min(tools.b_frames, kMostHeldPictures - tuning.lookahead.value_or(0)));
@@ -101,7 +123,10 @@ absl::StatusOr<NvencRate> ChooseNvencRate(const EncoderSettings& settings) {
                        : rate.bitrate != 0   ? 2 * rate.bitrate
                                              : GenerousPeak(settings);
   // Within a named level, only the average can call for the High tier.
-  NvencRate chosen{LowestLevelFor(settings.level != 0 ? rate.bitrate : peak, levels)};
+  const int64_t needed = settings.level != 0     ? 0
+                         : rate.max_bitrate != 0 ? peak
+                                                 : std::min(peak, CommonCeiling(settings, levels));
+  NvencRate chosen{LowestLevelFor(std::max(needed, rate.bitrate), levels)};
   const Level& level = chosen.level;
   if (rate.bitrate > level.max_bitrate) {
     return absl::UnimplementedError(absl::StrCat("NVENC takes at most ", level.max_bitrate / 1000,

@@ -133,6 +133,12 @@ absl::Status PlanOutputs(const SourceInfo& source, const std::string& name, Requ
     }
     ASSIGN_OR_RETURN(output.rendition,
                      PlanRendition(*plan.video, request, wanted, plan.container, limits));
+    if (const RateControl& rate = output.rendition.value().encoder.rate;
+        wanted.bitrate > rate.bitrate && !wanted.level.empty()) {
+      plan.notes.push_back(
+          absl::StrFormat("the bitrate was lowered to %d kbit/s, which level %s allows",
+                          rate.bitrate / 1000, wanted.level));
+    }
     plan.video->decoded = true;
   }
   if (plan.video && plan.video->decoded && plan.video->source.has_dynamic_hdr) {

@@ -89,6 +89,7 @@ absl::Status EncodeAndCheck(Lane& lane, const EncoderSettings& settings, int fir
 absl::Status EncodeTwice(Lane& lane, const EncoderSettings& settings) {
   constexpr int kSecondStart = 20;
   RETURN_IF_ERROR(EncodeAndCheck(lane, settings));
+  if (lane.gpu().idle_encoders().size() == 0) return Error(kInternal, "no session was kept");
   RETURN_IF_ERROR(EncodeAndCheck(lane, settings, kSecondStart));
   // A refused reset only leads to a new session.
   const std::string reuse[] = {FeatureName(Feature::kSessionReuse, NameOf(settings.codec))};
@@ -96,17 +97,36 @@ absl::Status EncodeTwice(Lane& lane, const EncoderSettings& settings) {
                                              : Error(kDeviceError, "NVENC refused the reset");
 }
 
+// As a stream that is pushed has it.
+EncoderSettings AtConstantRate(EncoderSettings settings) {
+  constexpr int64_t kBitrate = 1'000'000;
+  settings.rate = {RateControl::Mode::kConstant, 0, 0, kBitrate, kBitrate, kBitrate};
+  settings.fixed_gop = true;
+  settings.global_header = false;
+  return settings;
+}
+
+absl::Status Run(Lane& lane, Feature feature, const EncoderSettings& settings) {
+  if (feature == Feature::kSessionReuse) return EncodeTwice(lane, settings);
+  RETURN_IF_ERROR(EncodeAndCheck(lane, settings));
+  if (feature != Feature::kEncoding || settings.preset != Preset::kFastest) return absl::OkStatus();
+  // What the later tests use that cannot be switched off by itself.
+  EncoderSettings bare = AtConstantRate(settings);
+  bare.tuning.nvenc_preset =
+      ChooseNvencTools(SelfTestSettings(settings.codec, Preset::kBalanced)).preset;
+  return EncodeAndCheck(lane, bare);
+}
+
 FeatureTest TestOf(Feature feature, const EncoderSettings& settings) {
   const char* codec = NameOf(settings.codec);
   const auto applies = [=](const CudaGpu& gpu) {
     const EngineCapabilities nvenc = gpu.nvenc().value_or(EngineCapabilities{});
     const CodecSupport* support = nvenc.Find(codec, settings.bit_depth, 420, kPatternSize);
-    return support != nullptr && (feature != Feature::kBFrames || support->max_b_frames > 0);
+    return support != nullptr && (feature != Feature::kBFrames || support->max_b_frames > 0) &&
+           (feature != Feature::kLookahead || support->lookahead);
   };
-  return {FeatureName(feature, codec, settings.bit_depth), applies, [=](Lane& lane) {
-            return feature == Feature::kSessionReuse ? EncodeTwice(lane, settings)
-                                                     : EncodeAndCheck(lane, settings);
-          }};
+  return {FeatureName(feature, codec, settings.bit_depth), applies,
+          [=](Lane& lane) { return Run(lane, feature, settings); }};
 }
 
 }  // namespace
@@ -115,12 +135,8 @@ std::vector<FeatureTest> NvencTests() {
   std::vector<FeatureTest> tests;
   for (const VideoCodec codec : {VideoCodec::kH264, VideoCodec::kHevc, VideoCodec::kAv1}) {
     const EncoderSettings balanced = SelfTestSettings(codec, Preset::kBalanced);
-    // As a stream that is pushed has it.
-    EncoderSettings live = balanced;
-    constexpr int64_t kBitrate = 1'000'000;
-    live.rate = {RateControl::Mode::kConstant, 0, 0, kBitrate, kBitrate, kBitrate};
-    live.low_latency = live.fixed_gop = true;
-    live.global_header = false;
+    EncoderSettings live = AtConstantRate(balanced);
+    live.low_latency = true;
     EncoderSettings deep = balanced;
     deep.bit_depth = 10;
     if (codec == VideoCodec::kHevc) deep.profile = Profile::kMain10;

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <deque>
 
 #include "base/status_macros.h"
 #include "codec/media/demuxer.h"
@@ -12,7 +11,7 @@ namespace transcoded {
 namespace {
 
 constexpr int kMostThreads = 16;
-constexpr size_t kMostHeldFrames = 256;
+constexpr int64_t kTimeOfDiscarded = AV_NOPTS_VALUE + 1;
 
 // The JPEG formats differ from the others only in range, which travels in Color.
 AVPixelFormat WithoutRange(AVPixelFormat format) {
@@ -55,8 +54,8 @@ class SoftwareDecoder final : public Decoder {
   int64_t damaged_packets() const override { return damaged_packets_; }
 
   absl::Status Decode(const AVPacket* packet, const FrameSink& sink) override {
-    const PacketPtr unflagged = packet != nullptr ? TakeOverDiscarding(*packet) : nullptr;
-    if (unflagged) packet = unflagged.get();
+    const PacketPtr marked = packet != nullptr ? TakeOverDiscarding(*packet) : nullptr;
+    if (marked) packet = marked.get();
     int result = avcodec_send_packet(context_.get(), packet);
     if (result == AVERROR(EAGAIN)) {
       RETURN_IF_ERROR(Drain(sink));
@@ -67,23 +66,18 @@ class SoftwareDecoder final : public Decoder {
   }
 
  private:
-  // FFmpeg 5.1 gives dav1d's frames even for packets that are flagged to be discarded.
-  PacketPtr TakeOverDiscarding(const AVPacket& packet) {
-    if (context_->codec_id != AV_CODEC_ID_AV1 || (packet.flags & AV_PKT_FLAG_DISCARD) == 0) {
+  // libavcodec keeps the flag with the picture that a packet decodes, but VP9 and AV1 may show that
+  // in another packet. A time goes with the showing, so a time marks the frames to discard.
+  PacketPtr TakeOverDiscarding(const AVPacket& packet) const {
+    const AVCodecID codec = context_->codec_id;
+    if ((codec != AV_CODEC_ID_VP9 && codec != AV_CODEC_ID_AV1) ||
+        (packet.flags & AV_PKT_FLAG_DISCARD) == 0) {
       return nullptr;
     }
-    to_discard_.push_back(packet.pts);
-    if (to_discard_.size() > kMostHeldFrames) to_discard_.pop_front();
-    PacketPtr unflagged = ClonePacket(packet);
-    unflagged->flags &= ~AV_PKT_FLAG_DISCARD;
-    return unflagged;
-  }
-
-  bool ShouldDiscard(const AVFrame& frame) {
-    const auto found = std::ranges::find(to_discard_, frame.pts);
-    if (found == to_discard_.end()) return false;
-    to_discard_.erase(to_discard_.begin(), found + 1);
-    return true;
+    PacketPtr marked = ClonePacket(packet);
+    marked->flags &= ~AV_PKT_FLAG_DISCARD;
+    marked->pts = marked->dts = kTimeOfDiscarded;
+    return marked;
   }
 
   absl::Status Drain(const FrameSink& sink) {
@@ -97,7 +91,7 @@ class SoftwareDecoder final : public Decoder {
         RETURN_IF_ERROR(CountDamage());
         continue;
       }
-      if (ShouldDiscard(*decoded)) continue;
+      if (decoded->pts == kTimeOfDiscarded) continue;
       FrameInfo info = InfoOf(*decoded);
       if (info.damaged) ++damaged_packets_;
       ASSIGN_OR_RETURN(Frame frame, Adopt(std::move(decoded)));
@@ -134,7 +128,6 @@ class SoftwareDecoder final : public Decoder {
   Limits limits_;
   Scaler reformatter_;
   HostFramePool reformatted_;
-  std::deque<int64_t> to_discard_;
   int64_t damaged_packets_ = 0;
 };
 

@@ -7,7 +7,7 @@ namespace transcoded {
 namespace {
 
 // Enough for two features that hang in every codec.
-constexpr int kMostLostWorkers = 6;
+constexpr int kMostLostWorkers = 12;
 
 }  // namespace
 
@@ -22,7 +22,6 @@ const transcode::v1::Finding* CardExamination::Result::FailureOf(const std::stri
 CardExamination::CardExamination(const FleetOptions& options, Reaper& reaper,
                                  wire::CheckGpu request, Seconds now)
     : options_(options), reaper_(reaper), request_(std::move(request)) {
-  result_.verdicts = request_.settled();
   StartWorker(now);
 }
 
@@ -31,9 +30,12 @@ void CardExamination::StartWorker(Seconds now) {
   result_.findings.clear();
   wire::Command command;
   *command.mutable_check_gpu() = request_;
-  *command.mutable_check_gpu()->mutable_settled() = result_.verdicts;
   // It never says that it is ready, so each of its steps has the time that a start has.
   worker_ = std::make_unique<Worker>(options_, reaper_, std::move(command), now);
+}
+
+void CardExamination::Settle(const wire::Verdict& verdict) {
+  *request_.mutable_settled()->add_verdicts() = *untaken_.add_verdicts() = verdict;
 }
 
 bool CardExamination::Poll(Seconds now) {
@@ -41,18 +43,21 @@ bool CardExamination::Poll(Seconds now) {
     if (event.has_done()) return true;
     if (event.has_finding()) result_.findings.push_back(event.finding());
     if (event.has_speed()) result_.speeds.push_back(event.speed());
-    if (event.has_verdict()) *result_.verdicts.add_verdicts() = event.verdict();
+    if (event.has_verdict()) Settle(event.verdict());
     if (event.has_testing() || event.has_verdict()) testing_ = event.testing();
     result_.postponed = result_.postponed || event.postponed();
   }
   const std::optional<Worker::Loss>& loss = worker_->loss();
   if (!loss) return false;
   const bool in_a_test = !testing_.empty();
-  if (in_a_test) {
-    wire::Verdict& verdict = *result_.verdicts.add_verdicts();
-    verdict.set_feature(std::exchange(testing_, ""));
-    verdict.set_detail("its test hung or crashed");
+  // One loss may be the host's doing, as when it runs out of memory.
+  if (in_a_test && suspect_ == testing_) {
+    wire::Verdict verdict;
+    verdict.set_feature(testing_);
+    verdict.set_detail("its test hung or crashed twice");
+    Settle(verdict);
   }
+  suspect_ = std::exchange(testing_, "");
   if (!in_a_test || ++lost_workers_ > kMostLostWorkers) {
     result_.loss = loss->status;
     return true;

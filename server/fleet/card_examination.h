@@ -2,19 +2,19 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "server/fleet/worker.h"
 
 namespace transcoded {
 
-// Tests a card in a worker of its own, so that no job is at risk. When a feature hangs or kills
-// that worker, the feature has failed, and another worker goes on from there. No call blocks. Not
+// Tests a card in a worker of its own, so that no job is at risk. When that worker is lost, another
+// goes on from there, and a feature whose test loses two has failed. No call blocks. Not
 // thread-safe.
 class CardExamination {
  public:
   struct Result {
     std::vector<transcode::v1::Finding> findings;
-    wire::Verdicts verdicts;
     std::vector<transcode::v1::EncoderSpeed> speeds;
     // Not all could be tested now, for want of a session or of memory.
     bool postponed = false;
@@ -30,11 +30,14 @@ class CardExamination {
 
   // Returns whether it has ended.
   bool Poll(Seconds now);
+  // Those since the last call.
+  wire::Verdicts TakeVerdicts() { return std::exchange(untaken_, {}); }
   pollfd interest() const { return worker_->interest(); }
   const Result& result() const { return result_; }
 
  private:
   void StartWorker(Seconds now);
+  void Settle(const wire::Verdict& verdict);
 
   const FleetOptions& options_;
   Reaper& reaper_;
@@ -43,6 +46,9 @@ class CardExamination {
   int lost_workers_ = 0;
   // The feature whose verdict is awaited; may be empty.
   std::string testing_;
+  // That whose test lost the last worker.
+  std::string suspect_;
+  wire::Verdicts untaken_;
   Result result_;
 };
 

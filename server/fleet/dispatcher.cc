@@ -76,6 +76,7 @@ void Dispatcher::Step() {
   StartTasks();
   MakeWayForLive();
   self_tests_.Step(scheduler_.machine(), now_);
+  TellOwnWorkersOfVerdicts();
   reaper_.Poll();
 }
 
@@ -152,6 +153,18 @@ void Dispatcher::PollOwnWorkers() {
     if (!attempts_.contains(id)) continue;
     if (!was_ready && worker->ready()) Assign(attempt);
     attempt.own_worker = std::move(worker);
+  }
+}
+
+void Dispatcher::TellOwnWorkersOfVerdicts() {
+  for (auto& [id, attempt] : attempts_) {
+    if (!attempt.own_worker || !attempt.lease) continue;
+    const Station& gpu = stations_[attempt.lease->placement().device];
+    const Station& decode_gpu = stations_[attempt.lease->placement().decode_device];
+    const int version = gpu.verdicts_version() + decode_gpu.verdicts_version();
+    if (std::exchange(attempt.verdicts_version, version) != version) {
+      attempt.own_worker->SetVerdicts(gpu.verdicts(), decode_gpu.verdicts());
+    }
   }
 }
 
@@ -315,10 +328,11 @@ void Dispatcher::Settle(Attempt& attempt, Outcome& outcome) {
     station.OnTaskSucceeded();
   } else if (Is(outcome.status, kOutOfDeviceMemory)) {
     lease.RefusedMemory();
+    self_tests_.GiveWay(now_);
     release_idle(station);
     release_idle(stations_[lease.placement().decode_device]);
   } else if (Is(outcome.status, kNoEncoderSession)) {
-    bool idle_sessions = false;
+    bool idle_sessions = self_tests_.GiveWay(now_);
     for (DeviceIndex i = 0; i < std::ssize(stations_); ++i) {
       const std::optional<Card>& card = scheduler_.machine().devices[i].card;
       if (&stations_[i] != &station && !(card && card->shares_session_cap)) continue;

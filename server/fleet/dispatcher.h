@@ -41,6 +41,7 @@ class Dispatcher {
   FleetStatistics Statistics() const;
   void Drain(DeviceIndex device, bool draining);
   void Acquit(DeviceIndex device) { stations_[device].Acquit(); }
+  void Record(DeviceIndex device, const wire::Verdicts& found) { stations_[device].Record(found); }
   void OnExamined(DeviceIndex device, const CardExamination::Result& result) {
     stations_[device].OnExamined(result);
   }
@@ -58,12 +59,14 @@ class Dispatcher {
     int64_t counted_frames = 0;
     std::optional<Lease> lease;  // Held until the worker lets go, even after a cancel.
     std::unique_ptr<Worker> own_worker;
+    int verdicts_version = 0;  // The sum over its GPUs, when its own worker was last told.
     Worker* worker = nullptr;  // Its own or a station's; null while it waits.
   };
 
   void AdvanceClock();
   void PollStation(Station& station, std::optional<DeviceIndex> device);
   void PollOwnWorkers();
+  void TellOwnWorkersOfVerdicts();
   void StartWorkers();
   void StartInspections();
   void StartTasks();

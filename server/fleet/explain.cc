@@ -57,7 +57,9 @@ std::vector<std::string> Notes(const Explainer& view, const Demand& demand,
                        WhySoftware(view, placement.device, work.encodes[i], /*decode=*/false);
     if (std::find(notes.begin(), notes.end(), note) == notes.end()) notes.push_back(note);
   }
-  if (const int preset = placement.route.slowest_nvenc_preset; preset < kSlowestNvencPreset) {
+  const int preset = placement.route.slowest_nvenc_preset;
+  if (std::ranges::any_of(work.encodes,
+                          [&](const VideoStage& stage) { return stage.nvenc_preset > preset; })) {
     notes.push_back(absl::StrCat("NVENC runs at preset P", preset, ": at a slower one, ",
                                  view.stations[placement.device].id(), " would not keep up"));
   }
@@ -73,8 +75,10 @@ absl::Status NoNvenc(const Explainer& view, const Demand& demand, const absl::St
       : view.stations.size() == 1
           ? "there is no GPU: " + view.why_no_gpu
           : WhySoftware(view, demand.device.value_or(kCpuDevice), *stage, /*decode=*/false);
-  const bool may_pass = Is(refusal, kDeviceUnavailable) ||
-                        std::ranges::any_of(view.stations, &Station::encoder_pending);
+  const bool pending = demand.device
+                           ? view.stations[*demand.device].encoder_pending()
+                           : std::ranges::any_of(view.stations, &Station::encoder_pending);
+  const bool may_pass = Is(refusal, kDeviceUnavailable) || pending;
   return Error(may_pass ? kDeviceUnavailable : kInvalidSpec, "NVENC was asked for, but " + why);
 }
 

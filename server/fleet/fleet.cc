@@ -124,6 +124,11 @@ void Fleet::SelfTestResumer::operator()(Fleet* fleet) const {
   fleet->dispatcher_->self_tests().Resume();
 }
 
+void Fleet::Record(DeviceIndex device, const wire::Verdicts& found) {
+  const std::lock_guard lock(mutex_);
+  dispatcher_->Record(device, found);
+}
+
 void Fleet::OnExamined(DeviceIndex device, const CardExamination::Result& result) {
   const std::lock_guard lock(mutex_);
   dispatcher_->OnExamined(device, result);

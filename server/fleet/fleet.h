@@ -88,6 +88,7 @@ class Fleet {
     void operator()(Fleet* fleet) const;
   };
   std::unique_ptr<Fleet, SelfTestResumer> SuspendSelfTests();
+  void Record(DeviceIndex device, const wire::Verdicts& found);
   void OnExamined(DeviceIndex device, const CardExamination::Result& result);
 
   std::vector<transcode::v1::Device> ListDevices() const;

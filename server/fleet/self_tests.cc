@@ -7,19 +7,27 @@ namespace {
 // while. So a daemon that was started for one short job never spends anything on it.
 constexpr Seconds kIdleWait = 1;
 constexpr Seconds kLongestWait = 5;
-// In units of the wait after a quarantine.
-constexpr double kRetryIntervals = 12;
+// An unfinished test waits as a quarantined card does, doubling up to this often.
+constexpr int kMostDoublings = 10;
+// For the driver to take back what a killed process held.
+constexpr Seconds kCleanUpTime = 2;
 
 }  // namespace
 
 void SelfTests::Step(const MachineLoad& machine, Seconds now) {
+  if (running_ && machine.devices[device_].availability != Availability::kServing) running_.reset();
   if (running_) {
-    if (!running_->Poll(now)) return;
-    stations_[device_].OnExamined(running_->result());
-    not_before_[device_] = now + kRetryIntervals * options_.self_test_interval;
+    Station& station = stations_[device_];
+    const bool ended = running_->Poll(now);
+    station.Record(running_->TakeVerdicts());
+    if (!ended) return;
+    station.OnExamined(running_->result());
     running_.reset();
+    Retry& retry = retries_[device_];
+    retry.unfinished = station.self_tested() ? 0 : std::min(retry.unfinished + 1, kMostDoublings);
+    retry.not_before = now + options_.self_test_interval * (1 << retry.unfinished);
   }
-  if (!options_.self_test || suspensions_ > 0) return;
+  if (!options_.self_test || suspensions_ > 0 || now < gave_way_at_ + kLongestWait) return;
   for (device_ = kCpuDevice + 1; device_ < std::ssize(stations_); ++device_) {
     if (!IsDue(machine.devices[device_], device_, now)) continue;
     running_.emplace(options_, reaper_, stations_[device_].SelfTestRequest(), now);
@@ -28,9 +36,9 @@ void SelfTests::Step(const MachineLoad& machine, Seconds now) {
 }
 
 bool SelfTests::IsDue(const DeviceLoad& device, DeviceIndex index, Seconds now) const {
-  const auto retry = not_before_.find(index);
+  const auto retry = retries_.find(index);
   if (stations_[index].self_tested() || device.availability != Availability::kServing ||
-      (retry != not_before_.end() && now < retry->second)) {
+      (retry != retries_.end() && now < retry->second.not_before)) {
     return false;
   }
   const Seconds idle_since = std::max(device.availability_since, device.last_active);
@@ -40,6 +48,14 @@ bool SelfTests::IsDue(const DeviceLoad& device, DeviceIndex index, Seconds now) 
 
 std::optional<pollfd> SelfTests::interest() const {
   return running_ ? std::optional(running_->interest()) : std::nullopt;
+}
+
+bool SelfTests::GiveWay(Seconds now) {
+  if (running_) {
+    running_.reset();
+    gave_way_at_ = now;
+  }
+  return now < gave_way_at_ + kCleanUpTime;
 }
 
 void SelfTests::Suspend() {

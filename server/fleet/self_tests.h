@@ -20,6 +20,10 @@ class SelfTests {
   void Step(const MachineLoad& machine, Seconds now);
   std::optional<pollfd> interest() const;
 
+  // A job was refused a session or memory, so any test stops, to go on later. Returns whether a
+  // test may have been in the way.
+  bool GiveWay(Seconds now);
+
   // While `doctor` runs the same tests. Calls nest.
   void Suspend();
   void Resume() { --suspensions_; }
@@ -33,7 +37,12 @@ class SelfTests {
   std::optional<CardExamination> running_;
   DeviceIndex device_ = kCpuDevice;
   // For a card whose last test could not be finished.
-  std::map<DeviceIndex, Seconds> not_before_;
+  struct Retry {
+    Seconds not_before = kLongAgo;
+    int unfinished = 0;
+  };
+  std::map<DeviceIndex, Retry> retries_;
+  Seconds gave_way_at_ = kLongAgo;
   int suspensions_ = 0;
 };
 

@@ -9,6 +9,17 @@
 #include "server/system/log.h"
 
 namespace transcoded {
+namespace {
+
+void Replace(const wire::Verdict& verdict, wire::Verdicts& verdicts) {
+  auto& known = *verdicts.mutable_verdicts();
+  const auto old = std::find_if(known.begin(), known.end(), [&](const wire::Verdict& other) {
+    return other.feature() == verdict.feature();
+  });
+  *(old != known.end() ? &*old : known.Add()) = verdict;
+}
+
+}  // namespace
 
 using transcode::v1::Device;
 
@@ -80,7 +91,6 @@ wire::CheckGpu Station::SelfTestRequest() const {
 }
 
 void Station::OnExamined(const CardExamination::Result& result) {
-  Record(result.verdicts);
   const transcode::v1::Finding* kernels = result.FailureOf("kernels");
   const transcode::v1::Finding* card = result.FailureOf("card");
   if (kernels != nullptr && !result.postponed && worker_) {
@@ -88,7 +98,6 @@ void Station::OnExamined(const CardExamination::Result& result) {
     worker_->Condemn(Error(kDeviceError, "the self-test failed: " + kernels->detail()));
   }
   if (result.postponed || !result.loss.ok() || kernels != nullptr || card != nullptr) {
-    if (!self_tested()) settled_ = result.verdicts;
     Log(LogLevel::kWarning, id(), ": the self-test could not be finished: ",
         !result.loss.ok()    ? std::string(result.loss.message())
         : kernels != nullptr ? kernels->detail()
@@ -96,29 +105,28 @@ void Station::OnExamined(const CardExamination::Result& result) {
                              : "no session or no memory was free");
     return;
   }
-  settled_.Clear();
   info_.set_self_tested(true);
-  Log(LogLevel::kInfo, id(),
-      " has run its self-test: ", info_.switched_off().empty() ? "all passed" : SwitchedOff());
+  Log(LogLevel::kInfo, id(), " has run its self-test: ",
+      info_.switched_off().empty() ? "nothing is switched off" : SwitchedOff());
 }
 
 void Station::Record(const wire::Verdicts& found) {
-  auto& known = *verdicts_.mutable_verdicts();
+  if (found.verdicts().empty()) return;
   for (const wire::Verdict& verdict : found.verdicts()) {
-    const auto old = std::find_if(known.begin(), known.end(), [&](const wire::Verdict& other) {
-      return other.feature() == verdict.feature();
-    });
-    if (!verdict.works() && (old == known.end() || old->works())) {
+    if (!verdict.works() && std::count(info_.switched_off().begin(), info_.switched_off().end(),
+                                       verdict.feature()) == 0) {
       Log(LogLevel::kWarning, id(), ": ", verdict.feature(),
           " is switched off: ", verdict.detail());
     }
-    *(old != known.end() ? &*old : known.Add()) = verdict;
+    Replace(verdict, verdicts_);
+    Replace(verdict, settled_);
   }
+  ++verdicts_version_;
   info_.clear_switched_off();
-  for (const wire::Verdict& verdict : known) {
+  for (const wire::Verdict& verdict : verdicts_.verdicts()) {
     if (!verdict.works()) info_.add_switched_off(verdict.feature());
   }
-  if (worker_) worker_->SetVerdicts(verdicts_);
+  if (worker_) worker_->SetVerdicts(verdicts_, {});
 }
 
 std::string Station::SwitchedOff() const {

@@ -31,6 +31,7 @@ class Station {
   // What a self-test has still to find out.
   wire::CheckGpu SelfTestRequest() const;
   // Switches off what has failed, and on what has passed.
+  void Record(const wire::Verdicts& found);
   void OnExamined(const CardExamination::Result& result);
 
   // Disposes of a worker that reports a loss, and plans the next.
@@ -46,6 +47,8 @@ class Station {
   bool self_tested() const { return info_.self_tested(); }
   bool encoder_pending() const { return encoder_pending_; }
   const wire::Verdicts& verdicts() const { return verdicts_; }
+  // Counts the changes to those.
+  int verdicts_version() const { return verdicts_version_; }
   int idle_sessions() const { return idle_sessions_; }
   Availability availability() const;
 
@@ -60,8 +63,6 @@ class Station {
   transcode::v1::Device Describe(int running_tasks) const;
 
  private:
-  void Record(const wire::Verdicts& found);
-
   const FleetOptions& options_;
   Reaper& reaper_;
   std::optional<Gpu> gpu_;
@@ -69,8 +70,9 @@ class Station {
   std::unique_ptr<Worker> worker_;
   transcode::v1::Device info_;  // The fields that need no working out.
   wire::Verdicts verdicts_;
-  // Those of a self-test that has still to be finished.
+  // Those that a self-test need not reach again.
   wire::Verdicts settled_;
+  int verdicts_version_ = 0;
   std::string lacks_;
   std::string last_failure_;
   Seconds start_at_ = kLongAgo;

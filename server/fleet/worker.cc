@@ -68,9 +68,10 @@ void Worker::ReleaseIdle() {
   Send(std::move(message));
 }
 
-void Worker::SetVerdicts(const wire::Verdicts& verdicts) {
+void Worker::SetVerdicts(const wire::Verdicts& gpu, const wire::Verdicts& decode_gpu) {
   Outgoing message;
-  *message.command.mutable_verdicts() = verdicts;
+  *message.command.mutable_verdicts()->mutable_gpu() = gpu;
+  *message.command.mutable_verdicts()->mutable_decode_gpu() = decode_gpu;
   Send(std::move(message));
 }
 

@@ -36,7 +36,7 @@ class Worker {
   void Assign(wire::Command command, std::vector<UniqueFd> descriptors, Seconds now);
   void Cancel(uint64_t id);
   void ReleaseIdle();
-  void SetVerdicts(const wire::Verdicts& verdicts);
+  void SetVerdicts(const wire::Verdicts& gpu, const wire::Verdicts& decode_gpu);
 
   // Sends what is pending, returns what has arrived, and checks the deadlines.
   std::vector<wire::Event> Poll(Seconds now);

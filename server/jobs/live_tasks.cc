@@ -137,7 +137,8 @@ absl::Status LiveTasks::AfterRefusal(Share& share, const Outcome& outcome, int s
   if (!on_air && share.failures == 0 && final_answer) return status;
   share.next_attempt = SteadyNow() + kRefusalPause;
   // The first refusal proves nothing, because idle sessions may have been in the way.
-  if (outcome.too_many_sessions && share.refusals > 0 && sessions > 1) {
+  if (outcome.too_many_sessions && share.refusals > 0 && sessions > 1 &&
+      !NeedsNvenc(share.wanted.work)) {
     share.demand.max_sessions = share.wanted.max_sessions = sessions - 1;
     return absl::OkStatus();
   }

@@ -74,7 +74,7 @@ absl::StatusOr<Seconds> RetryPolicy::AfterRefusal(const Setback& setback, Demand
   if (++refusals_ == 1) first_refusal_ = now;
   // More renditions than the driver allows sessions would wait for ever. The first refusal proves
   // nothing, because idle sessions may have been in the way.
-  if (setback.too_many_sessions && refusals_ > 1) {
+  if (setback.too_many_sessions && refusals_ > 1 && !NeedsNvenc(demand.work)) {
     demand.max_sessions = std::max(1, setback.sessions - 1);
   }
   if (now - first_refusal_ < capacity_timeout_ || FallBackToCpu(setback, demand)) return kAtOnce;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -34,6 +35,7 @@ void AddNewNotes(const v1::TranscodeResult& from, v1::TranscodeResult& to) {
 }  // namespace
 
 absl::Status SplitRun::Run() {
+  switched_off_at_first_ = SwitchedOff();
   for (int i = 0; i < split_.parts; ++i) join_.add_video_parts();
   if (journal_ != nullptr) {
     for (const FinishedPiece& piece : journal_->Finished()) Collect(piece);
@@ -43,9 +45,38 @@ absl::Status SplitRun::Run() {
     RETURN_IF_ERROR(AdvancePieces());
     RETURN_IF_ERROR(workspace_.ChargeQuota(/*finished=*/pieces_.empty()));
     ReportProgress();
-    if (pieces_.empty()) return job_.call().Interruption();
+    if (pieces_.empty()) break;
     RETURN_IF_ERROR(job_.call().Wait());
   }
+  RETURN_IF_ERROR(job_.call().Interruption());
+  return CheckPartsStillGood();
+}
+
+std::set<std::pair<std::string, std::string>> SplitRun::SwitchedOff() const {
+  const Work& work = job_.demand().work;
+  std::set<std::pair<std::string, std::string>> features;
+  for (const v1::Device& device : job_.services().fleet.ListDevices()) {
+    for (const std::string& feature : device.switched_off()) {
+      const auto is_of = [&](const VideoStage& stage) {
+        return absl::StrContains(feature, stage.codec + " ");
+      };
+      if (is_of(work.decode) || std::ranges::any_of(work.encodes, is_of)) {
+        features.emplace(device.id(), feature);
+      }
+    }
+  }
+  return features;
+}
+
+// A running part starts again when a feature of its card fails, but a finished one cannot.
+absl::Status SplitRun::CheckPartsStillGood() const {
+  for (const auto& [id, feature] : SwitchedOff()) {
+    if (!switched_off_at_first_.contains({id, feature}) && devices_.contains({id.size(), id})) {
+      return Error(kCannotSplit,
+                   absl::StrCat(feature, " has failed on ", id, ", which made parts"));
+    }
+  }
+  return absl::OkStatus();
 }
 
 void SplitRun::FillWindow() {

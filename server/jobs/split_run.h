@@ -61,6 +61,9 @@ class SplitRun {
     std::optional<Task> task;
   };
 
+  // By device, what is switched off in the codecs that the job uses.
+  std::set<std::pair<std::string, std::string>> SwitchedOff() const;
+  absl::Status CheckPartsStillGood() const;
   void Begin(std::optional<int> part);
   absl::StatusOr<std::vector<UniqueFd>> PrepareAttempt(Piece& piece);
   absl::Status AdvancePieces();
@@ -74,6 +77,7 @@ class SplitRun {
   Workspace& workspace_;
   const Split split_;
   PieceJournal* journal_;
+  std::set<std::pair<std::string, std::string>> switched_off_at_first_;
   std::list<Piece> pieces_;  // Those that are queued or running.
   int next_part_ = 0;
   int parts_running_ = 0;

@@ -27,14 +27,17 @@ void Add(CheckDevicesResponse& report, const std::string& device, const char* ch
 }
 
 // `id` is empty for the check of the driver.
-absl::StatusOr<CardExamination::Result> Examine(const FleetOptions& options, const std::string& id,
-                                                const wire::CheckGpu& request,
-                                                const std::function<absl::Status()>& interruption,
-                                                CheckDevicesResponse& report) {
+absl::Status Examine(Fleet& fleet, const std::string& id, const wire::CheckGpu& request,
+                     const std::function<absl::Status()>& interruption,
+                     CheckDevicesResponse& report) {
   constexpr int kTickMilliseconds = 100;
   Reaper reaper;
-  CardExamination examination(options, reaper, request, SteadyNow());
-  while (!examination.Poll(SteadyNow())) {
+  ASSIGN_OR_RETURN(const std::optional<DeviceIndex> device, fleet.FindDevice(id));
+  CardExamination examination(fleet.options(), reaper, request, SteadyNow());
+  while (true) {
+    const bool ended = examination.Poll(SteadyNow());
+    if (device) fleet.Record(*device, examination.TakeVerdicts());
+    if (ended) break;
     RETURN_IF_ERROR(interruption());
     pollfd ready = examination.interest();
     if (poll(&ready, 1, kTickMilliseconds) < 0 && errno != EINTR) {
@@ -49,7 +52,8 @@ absl::StatusOr<CardExamination::Result> Examine(const FleetOptions& options, con
         absl::StrCat("the test did not finish: ", result.loss.message()),
         "The driver hung or crashed. Look for Xid lines in dmesg, and reset the card or reboot.");
   }
-  return result;
+  if (device) fleet.OnExamined(*device, result);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -60,7 +64,7 @@ absl::StatusOr<CheckDevicesResponse> RunChecks(Fleet& fleet,
   const auto suspension = fleet.SuspendSelfTests();
   CheckDevicesResponse report;
   report.set_version(absl::StrCat("transcoded " TRANSCODED_VERSION ", FFmpeg ", FfmpegVersion()));
-  RETURN_IF_ERROR(Examine(fleet.options(), "", {}, interruption, report).status());
+  RETURN_IF_ERROR(Examine(fleet, "", {}, interruption, report));
   const std::vector<Device> devices = fleet.ListDevices();
   if (devices.size() == 1 && report.findings(0).severity() == Finding::SEVERITY_OK) {
     Add(report, "", "gpus", Finding::SEVERITY_WARNING, devices[0].detail(),
@@ -75,10 +79,7 @@ absl::StatusOr<CheckDevicesResponse> RunChecks(Fleet& fleet,
     check.set_gpu_uuid(device.uuid());
     check.set_count_sessions(idle);
     check.set_benchmark(request.benchmark());
-    ASSIGN_OR_RETURN(const CardExamination::Result result,
-                     Examine(fleet.options(), device.id(), check, interruption, report));
-    ASSIGN_OR_RETURN(const std::optional<DeviceIndex> index, fleet.FindDevice(device.id()));
-    if (index) fleet.OnExamined(*index, result);
+    RETURN_IF_ERROR(Examine(fleet, device.id(), check, interruption, report));
     if (device.state() == Device::QUARANTINED) {
       Add(report, device.id(), "state", Finding::SEVERITY_WARNING,
           "the daemon has quarantined it: " + device.detail(),

@@ -9,8 +9,8 @@ namespace transcoded {
 
 class Fleet;
 
-// Checks the driver, then each GPU, in a short-lived worker each, so that no running job is at
-// risk, and tells the fleet what works. It blocks for seconds, and gives up when `interruption`
+// Checks the driver, then each GPU, in a short-lived worker each, so that a hang or a crash costs
+// no job, and tells the fleet what works. It blocks for seconds, and gives up when `interruption`
 // fails.
 absl::StatusOr<transcode::v1::CheckDevicesResponse> RunChecks(
     Fleet& fleet, const transcode::v1::CheckDevicesRequest& request,

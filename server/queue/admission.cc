@@ -24,7 +24,7 @@ Work TypicalWork(const Needs& needs) {
   for (const std::string& codec : needs.codecs) {
     VideoStage& encode = work.encodes.emplace_back(stream);
     encode.codec = codec;
-    if (needs.nvenc) encode.named = NamedEncoder::kNvenc;
+    if (needs.nvenc_codecs.contains(codec)) encode.named = NamedEncoder::kNvenc;
   }
   return work;
 }

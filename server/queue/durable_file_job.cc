@@ -77,6 +77,9 @@ class DurableFileJob final : public FileJob, private PieceJournal {
       absl::StrAppend(&text, " ", encode.software_name(), ":", encode.width(), "x",
                       encode.height());
     }
+    // Parts stored without this mark may lack pictures, or have wrong ones, in these codecs.
+    const std::set<std::string> once_wrong{"vp8", "vp9", "av1", "mpeg4", "mjpeg", "vc1"};
+    if (once_wrong.contains(outline.decode().codec())) text += " accounted";
     return absl::CHexEscape(text);
   }
 

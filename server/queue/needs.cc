@@ -15,6 +15,8 @@ namespace {
 
 namespace v1 = transcode::v1;
 
+constexpr char kNvencPrefix[] = "nvenc-";
+
 v1::VideoCodec DefaultCodec(const v1::TranscodeStart& start) {
   const std::string output = absl::AsciiStrToLower(
       start.has_output_url() ? RedactUrl(start.output_url()) : start.output_path());
@@ -39,30 +41,35 @@ std::string DeviceName(const std::string& typed) {
 Needs Needs::Of(const v1::TranscodeStart& start) {
   Needs needs{.device = DeviceName(start.device()),
               .decode_device = DeviceName(start.decode_device())};
-  const auto add = [&](v1::VideoCodec codec) {
+  const auto add = [&](v1::VideoCodec codec, std::set<std::string>& codecs) {
     if (codec == v1::VIDEO_CODEC_UNSPECIFIED) codec = DefaultCodec(start);
-    if (codec == v1::VIDEO_CODEC_H264) needs.codecs.insert("h264");
-    if (codec == v1::VIDEO_CODEC_HEVC) needs.codecs.insert("hevc");
-    if (codec == v1::VIDEO_CODEC_AV1) needs.codecs.insert("av1");
+    if (codec == v1::VIDEO_CODEC_H264) codecs.insert("h264");
+    if (codec == v1::VIDEO_CODEC_HEVC) codecs.insert("hevc");
+    if (codec == v1::VIDEO_CODEC_AV1) codecs.insert("av1");
   };
   for (const v1::Rendition& rendition : start.spec().renditions()) {
-    add(rendition.codec());
-    needs.nvenc = needs.nvenc || rendition.encoder() == v1::ENCODER_NVENC;
+    add(rendition.codec(), needs.codecs);
+    if (rendition.encoder() == v1::ENCODER_NVENC) add(rendition.codec(), needs.nvenc_codecs);
   }
-  if (start.spec().renditions().empty()) add(v1::VIDEO_CODEC_UNSPECIFIED);
+  if (start.spec().renditions().empty()) add(v1::VIDEO_CODEC_UNSPECIFIED, needs.codecs);
   return needs;
 }
 
 std::string Needs::Text() const {
-  return absl::StrCat(absl::StrJoin(codecs, "+"), ",", device, ",", decode_device,
-                      nvenc ? ",nvenc" : "");
+  std::string text = absl::StrJoin(codecs, "+");
+  for (const std::string& codec : nvenc_codecs) absl::StrAppend(&text, "+", kNvencPrefix, codec);
+  return absl::StrCat(text, ",", device, ",", decode_device);
 }
 
 Needs Needs::FromText(const std::string& text) {
   std::vector<std::string> fields = absl::StrSplit(text, ',');
-  fields.resize(4);
-  return {absl::StrSplit(fields[0], '+', absl::SkipEmpty()), fields[1], fields[2],
-          !fields[3].empty()};
+  fields.resize(3);
+  Needs needs{.device = fields[1], .decode_device = fields[2]};
+  for (absl::string_view codec : absl::StrSplit(fields[0], '+', absl::SkipEmpty())) {
+    const bool nvenc = absl::ConsumePrefix(&codec, kNvencPrefix);
+    (nvenc ? needs.nvenc_codecs : needs.codecs).emplace(codec);
+  }
+  return needs;
 }
 
 }  // namespace transcoded

@@ -14,11 +14,12 @@ struct Needs {
   std::set<std::string> codecs;  // To encode.
   std::string device;            // Empty for any.
   std::string decode_device;
-  bool nvenc = false;
+  std::set<std::string> nvenc_codecs;  // Those among `codecs` for which NVENC was named.
 
   static Needs Of(const transcode::v1::TranscodeStart& start);
 
-  // The form that is stored: "h264+hevc,gpu:1,".
+  // The form that is stored: "h264+hevc+nvenc-hevc,gpu:1,". A node that knows nothing of NVENC
+  // being named takes the third for a codec that it lacks, and so leaves the job alone.
   std::string Text() const;
   static Needs FromText(const std::string& text);
 };

@@ -113,8 +113,9 @@ StagePlacement Devices::Place(const wire::RunTask& task) const {
           .cpu_threads = std::max(task.cpu_threads(), 1)};
 }
 
-void Devices::SetVerdicts(const wire::Verdicts& verdicts) {
-  if (gpu_) gpu_->SetVerdicts(VerdictsOf(verdicts));
+void Devices::SetVerdicts(const wire::NewVerdicts& verdicts) {
+  if (gpu_) gpu_->SetVerdicts(VerdictsOf(verdicts.gpu()));
+  if (second_gpu_) second_gpu_->SetVerdicts(VerdictsOf(verdicts.decode_gpu()));
 }
 
 bool Devices::lost() const {

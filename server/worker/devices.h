@@ -24,8 +24,8 @@ class Devices {
   transcode::worker::Ready Describe() const;
   StagePlacement Place(const transcode::worker::RunTask& task) const;
 
-  // For the GPU that encodes. Never calls the driver.
-  void SetVerdicts(const transcode::worker::Verdicts& verdicts);
+  // Never calls the driver.
+  void SetVerdicts(const transcode::worker::NewVerdicts& verdicts);
 
   bool lost() const;
   void ReleaseIdle(std::chrono::milliseconds unused_for);

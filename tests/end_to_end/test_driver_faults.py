@@ -74,14 +74,37 @@ def test_a_fault_too_far_from_a_keyframe_runs_the_job_again(l4, footage, tmp_pat
     assert "too far back" in output.notes and output.stages[0] == "h264"
 
 
-def test_vp9_with_hidden_and_repeated_frames_stays_on_nvdec(transcode, footage, tmp_path):
+@pytest.fixture
+def two_pass_vp9(footage, tmp_path):
     codec = ("-c:v", "libvpx-vp9", "-b:v", "200k", "-cpu-used", 4, "-auto-alt-ref", 6, "-g", 99,
              "-lag-in-frames", 25, "-passlogfile", tmp_path / "passes")
     for number in (1, 2):
         source = footage.clip("hidden.webm", "-pass", number, frames=60, codec=codec)
     # A packet of one byte only shows an earlier picture.
     assert {"size": "1"} in ffprobe(source, "-show_entries", "packet=size")["packets"]
-    transcode(source).assert_shows(range(60))
+    return source
+
+
+def test_vp9_with_hidden_and_repeated_frames_stays_on_nvdec(transcode, two_pass_vp9):
+    transcode(two_pass_vp9).assert_shows(range(60))
+
+
+def test_a_replay_shows_the_frames_that_were_hidden_before_it(l4, two_pass_vp9, tmp_path):
+    daemon = l4()
+    for nth in (7, 12, 25):
+        daemon.machine.set_faults(f"drop nth={nth} times=1")
+        output = run(daemon, two_pass_vp9, tmp_path / "out.mkv", "--preset", "fastest")
+        assert output.stages[0] == "nvdec+vp9"
+        output.assert_shows(range(60))
+
+
+def test_a_hidden_frame_that_is_not_decoded(l4, footage, tmp_path):
+    source = footage.clip("hidden.mp4", frames=40, codec=("-c:v", "libsvtav1", "-preset", 12))
+    daemon = l4()
+    daemon.machine.set_faults("overlook nth=9 times=1")
+    output = run(daemon, source, tmp_path / "out.mkv", "--preset", "fastest")
+    output.assert_shows(range(40))
+    expect_fault(daemon, "decoder_pictures", "NVDEC passed over a picture")
 
 
 def test_an_encoder_that_loses_frames_after_a_reset_fails_its_self_test(l4, footage, tmp_path):

@@ -52,6 +52,11 @@ def test_a_rate_beyond_the_main_tier_stays_on_nvenc(ask):
     assert not ask.daemon.warnings()
 
 
+def test_a_rate_beyond_the_level_is_lowered(software, footage):
+    output = software(footage.clip("source.mp4"), "--level", "2.1", "--bitrate", "9M")
+    assert "lowered to 5000 kbit/s" in output.notes and output.video["level"] == 21
+
+
 def test_tuning_that_the_card_lacks(start_daemon, footage, tmp_path):
     daemon = start_daemon(gpus="l4")
     command = "run", footage.clip("source.mp4"), tmp_path / "out.mp4", "--tune", "bf=8"
@@ -93,7 +98,6 @@ def test_a_durable_job_does_not_wait_for_an_nvenc_that_cannot_come(start_daemon,
     (("--tune", "bf"), "NAME=VALUE"),
     (("--tune", "lookahed=3"), "lookahead"),
     (("--encoder", "x264"), "nvenc"),
-    (("--level", "1.3", "--bitrate", "5M"), "too low for 5000 kbit/s"),
 ])
 def test_refusals(software, footage, flags, words):
     assert words in software.refusal(footage.clip("source.mp4"), *flags)

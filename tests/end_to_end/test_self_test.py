@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from harness import wait_until
 from harness.footage import VP9
+from harness.live import report_of
 from harness.load import wait_for_fault
 from harness.playback import Playback
 
@@ -70,6 +72,42 @@ def test_a_codec_that_is_encoded_wrongly_goes_to_software(start_daemon, footage,
                  "--preset", "fastest")
     assert output.stages[2] == "libx265"
     assert "hevc encoding" in daemon.cli("devices").stdout.decode()
+
+
+def test_a_failure_counts_at_once_and_one_lost_worker_is_none(start_daemon):
+    faults = "smear with=hevc; crash with=vp9 times=1; hang call=cuvidCreateDecoder with=vp8"
+    daemon = start_daemon(gpus="h100", env={"SIM_FAULTS": faults}, self_test=True)
+    wait_until(lambda: any(event["kind"] == "hang" for event in daemon.machine.events("fault")))
+    wait_until(lambda: daemon.devices()["gpu:0"].switched_off == ["hevc decoding"])
+
+
+@pytest.mark.parametrize("flags, stuck_at", [(("--decode-device", "gpu:1"), 10), ((), 100)])
+def test_a_job_drops_what_a_card_made_before_it_failed(start_daemon, footage, tmp_path, flags,
+                                                       stuck_at):
+    """First a task in a worker of its own, and then a split job with a finished part."""
+    source = footage.clip("long.webm", "-g", 10, frames=120, rate=2, size="192x144", codec=VP9)
+    daemon = start_daemon("--hang-timeout", 600, gpus="t4,t4")
+    smear = "smear with=vp9"
+    daemon.machine.set_faults(smear, f"hang call=nvEncEncodePicture size=192x144 nth={stuck_at}")
+    job = daemon.cli.start("run", source, tmp_path / "out.mkv", "--preset", "fastest", "--json",
+                           *flags, *(("--device", "gpu:0") if flags else ()))
+    wait_until(lambda: any(event["kind"] == "hang" for event in daemon.machine.events("fault")))
+    daemon.cli("doctor", status=1)
+    daemon.machine.set_faults(smear)
+    output = Playback(tmp_path / "out.mkv", report_of(job))
+    output.assert_shows(range(120), rate=2)
+    assert output.stages[0] == "vp9"
+
+
+def test_it_gives_its_session_up_to_a_job(start_daemon, footage, tmp_path):
+    env = {"SIM_SESSION_CAP": 2, "SIM_FAULTS": "hang call=nvEncEncodePicture times=1"}
+    daemon = start_daemon(gpus="rtx3060", env=env, self_test=True)
+    wait_for_fault(daemon.machine)
+    report = daemon.cli.json("run", footage.clip("source.mp4"), tmp_path / "out.m3u8", "--ladder",
+                             "144,108")
+    assert report["encoder"] == "nvenc" and not report["notes"]
+    daemon.wait_until_tested()
+    assert not daemon.devices()["gpu:0"].switched_off
 
 
 def test_doctor_switches_a_feature_back_on(start_daemon):

@@ -25,7 +25,8 @@ function(transcoded_fuzzer name)
 endfunction()
 
 transcoded_fuzzer(audio_header_fuzzer codec/media/audio_header.cc)
-transcoded_fuzzer(bitstream_fuzzer codec/media/bitstream.cc codec/media/mpeg4.cc codec/media/vp9.cc
+transcoded_fuzzer(bitstream_fuzzer codec/media/bitstream.cc codec/media/ffmpeg.cc
+                  codec/media/mpeg4.cc codec/media/picture_reader.cc codec/media/vp9.cc
                   codec/package/codec_string.cc)
 transcoded_fuzzer(embedded_data_fuzzer codec/media/bitstream.cc codec/media/embedded_data.cc)
 transcoded_fuzzer(link_fuzzer codec/live/link.cc codec/media/ffmpeg.cc)

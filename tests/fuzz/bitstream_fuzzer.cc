@@ -2,6 +2,7 @@
 
 #include "codec/media/bitstream.h"
 #include "codec/media/mpeg4.h"
+#include "codec/media/picture_reader.h"
 #include "codec/media/vp9.h"
 #include "codec/package/codec_string.h"
 #include "tests/fuzz/require.h"
@@ -82,6 +83,16 @@ void CheckHeaders(Bytes bytes) {
   }
 }
 
+void CheckPictureReader(Bytes bytes) {
+  av_log_set_level(AV_LOG_QUIET);
+  const PacketPtr packet = PacketOf(bytes).value();
+  for (const AVCodecID codec :
+       {AV_CODEC_ID_VP8, AV_CODEC_ID_VP9, AV_CODEC_ID_AV1, AV_CODEC_ID_VC1, AV_CODEC_ID_MPEG4}) {
+    const CodedPicture picture = PictureReader(codec).Read(*packet);
+    Require(!picture.closed_gop || picture.begins_gop, "only a GOP's start closes it");
+  }
+}
+
 void CheckCodecStrings(Bytes bytes) {
   AVCodecParameters parameters{};
   for (const AVCodecID codec : {AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_AV1}) {
@@ -103,6 +114,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   transcoded::CheckH264Pictures({data, size});
   transcoded::CheckVp9({data, size});
   transcoded::CheckHeaders({data, size});
+  transcoded::CheckPictureReader({data, size});
   transcoded::CheckCodecStrings({data, size});
   return 0;
 }

@@ -179,6 +179,10 @@ CUresult cuMemHostAlloc(void** pointer, size_t bytes, unsigned /*flags*/) {
   });
 }
 
+CUresult cuMemAllocHost_v2(void** pointer, size_t bytes) {
+  return cuMemHostAlloc(pointer, bytes, 0);
+}
+
 CUresult cuMemFreeHost(void* pointer) {
   return InContext("cuMemFreeHost", [&](const auto& context) {
     return Free(context, reinterpret_cast<uint64_t>(pointer), true);

@@ -59,6 +59,8 @@ CUresult cuStreamDestroy_v2(CUstream handle) {
   });
 }
 
+CUresult cuStreamDestroy(CUstream handle) { return cuStreamDestroy_v2(handle); }
+
 CUresult cuStreamSynchronize(CUstream handle) {
   return OnStream("cuStreamSynchronize", handle, [](Stream& stream) {
     stream.Synchronize();

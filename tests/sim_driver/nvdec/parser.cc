@@ -113,6 +113,11 @@ bool Parser::Report(const DecodeResult& result) {
   }
   waiting_.insert(waiting_.end(), result.started.begin(), result.started.end());
   if (!AnnounceWaiting()) return false;
+  for (const std::shared_ptr<Picture>& hidden : result.hidden) {
+    if (Suffers("overlook", hidden->format)) continue;
+    if (!Announce(hidden)) return false;
+    Release(slots_[IndexOf(hidden)]);
+  }
   if (result.continued && IndexOf(result.continued) >= 0 && !AnnounceParts(result.continued)) {
     return false;
   }

@@ -34,6 +34,23 @@ void SetGeometry(const DecoderCodec& codec, Size shown, const AVFrame& frame, CU
             int64_t{shown.width} * pixel.num, int64_t{shown.height} * pixel.den, INT32_MAX);
 }
 
+int CountHiddenAv1Frames(const std::vector<uint8_t>& bytes) {
+  int count = 0;
+  for (size_t at = 0; at < bytes.size();) {
+    const int type = bytes[at] >> 3 & 15;
+    at += (bytes[at] & 4) != 0 ? 2 : 1;
+    size_t size = 0;
+    for (int shift = 0; at < bytes.size() && shift < 35; shift += 7) {
+      size |= size_t{bytes[at] & 0x7FU} << shift;
+      if (bytes[at++] < 0x80) break;
+    }
+    // A frame or its header, with neither show_existing_frame nor show_frame.
+    count += (type == 3 || type == 6) && at < bytes.size() && (bytes[at] & 0x90) == 0;
+    at += size;
+  }
+  return count;
+}
+
 }  // namespace
 
 bool SoftwareDecoder::MayStillBeShown(const Picture& picture) {
@@ -158,7 +175,20 @@ DecodeResult SoftwareDecoder::Decode(const AccessUnit& unit) {
   interlaced_ |= unit.interlaced;
   DecodeResult result = Send(packet.get());
   AttachSlices(unit, result);
+  AddHidden(unit, result);
   return result;
+}
+
+// libavcodec gives no sight of these, so the last picture shown stands in.
+void SoftwareDecoder::AddHidden(const AccessUnit& unit, DecodeResult& result) {
+  const bool av1 = codec_.type == cudaVideoCodec_AV1;
+  if (!av1 && codec_.type != cudaVideoCodec_VP8) return;
+  if (!result.shown.empty()) last_shown_ = result.shown.back().picture;
+  const int count = av1 ? CountHiddenAv1Frames(unit.bytes) : result.shown.empty();
+  for (int i = 0; i < count && last_shown_; ++i) {
+    result.hidden.push_back(MakePicture(*last_shown_->frame));
+    result.hidden.back()->parts = {SlicesOf(codec_, unit)};
+  }
 }
 
 void SoftwareDecoder::AttachSlices(const AccessUnit& unit, DecodeResult& result) {

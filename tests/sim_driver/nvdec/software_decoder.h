@@ -19,6 +19,7 @@ struct ShownPicture {
 
 struct DecodeResult {
   std::vector<std::shared_ptr<Picture>> started;  // In coding order; not for VP8, AV1 or JPEG.
+  std::vector<std::shared_ptr<Picture>> hidden;   // Stand-ins for those of VP8 and AV1.
   std::shared_ptr<Picture> continued;             // It has gained its second field.
   std::vector<ShownPicture> shown;                // In display order.
 };
@@ -41,6 +42,7 @@ class SoftwareDecoder {
 
   bool Open(const AccessUnit& first);
   DecodeResult Send(const AVPacket* packet);
+  void AddHidden(const AccessUnit& unit, DecodeResult& result);
   void AttachSlices(const AccessUnit& unit, DecodeResult& result);
   std::shared_ptr<Picture> MakePicture(const AVFrame& frame) const;
   ShownPicture Show(AVFrame& frame);
@@ -50,6 +52,7 @@ class SoftwareDecoder {
   bool interlaced_ = false;
   Size greatest_;
   std::weak_ptr<Picture> latest_;
+  std::shared_ptr<Picture> last_shown_;  // Only in VP8 and AV1.
   std::vector<std::shared_ptr<Picture>> started_;
   std::vector<std::shared_ptr<Picture>> unshown_;
 };

@@ -103,9 +103,9 @@ NVENCSTATUS Open(NV_ENC_OPEN_ENCODE_SESSION_EX_PARAMS* params, void** handle) {
   return NV_ENC_SUCCESS;
 }
 
+// GStreamer does this with no current context.
 NVENCSTATUS Destroy(void* handle) {
   return OnSession("nvEncDestroyEncoder", handle, kOnlySession, [](Session& session) {
-    if (session.initialized() && !OwnerIsCurrent(session)) return NV_ENC_ERR_INVALID_DEVICE;
     session.Close();
     RemoveResource(session);
     return NV_ENC_SUCCESS;
@@ -121,6 +121,12 @@ NVENCSTATUS GetCodecs(void* handle, GUID* out, uint32_t capacity, uint32_t* coun
 NVENCSTATUS GetPresets(void* handle, GUID codec, GUID* out, uint32_t capacity, uint32_t* count) {
   return OnCodec("nvEncGetEncodePresetGUIDs", handle, codec, [&](int, const EncoderCodec&) {
     return List(PresetGuids(), out, capacity, count);
+  });
+}
+
+NVENCSTATUS GetProfiles(void* handle, GUID guid, GUID* out, uint32_t capacity, uint32_t* count) {
+  return OnCodec("nvEncGetEncodeProfileGUIDs", handle, guid, [&](int, const EncoderCodec& codec) {
+    return List(ProfileGuids(codec.codec), out, capacity, count);
   });
 }
 
@@ -178,6 +184,14 @@ void AddSessionFunctions(NV_ENCODE_API_FUNCTION_LIST& list) {
   list.nvEncGetEncodePresetGUIDs = GetPresets;
   list.nvEncGetEncodePresetCount = [](void* h, GUID codec, uint32_t* n) {
     return GetPresets(h, codec, nullptr, 0, n);
+  };
+  list.nvEncGetEncodePresetConfig = [](void* h, GUID codec, GUID preset,
+                                       NV_ENC_PRESET_CONFIG* out) {
+    return GetPreset(h, codec, preset, NV_ENC_TUNING_INFO_UNDEFINED, out);
+  };
+  list.nvEncGetEncodeProfileGUIDs = GetProfiles;
+  list.nvEncGetEncodeProfileGUIDCount = [](void* h, GUID codec, uint32_t* count) {
+    return GetProfiles(h, codec, nullptr, 0, count);
   };
   list.nvEncGetInputFormats = GetFormats;
   list.nvEncGetInputFormatCount = [](void* h, GUID codec, uint32_t* n) {
@@ -244,12 +258,24 @@ void AddInputFunctions(NV_ENCODE_API_FUNCTION_LIST& list) {
   };
 }
 
+// GStreamer's output thread locks each output as soon as it is submitted, and counts on this.
+void AwaitOutput(void* handle) {
+  const CallScope call("nvEncLockBitstream");
+  const auto session = Find<Session>(handle);
+  const Clock::time_point deadline = Clock::now() + std::chrono::seconds(30);
+  while (session && Clock::now() < deadline) {
+    if (const std::lock_guard lock(session->mutex); !session->AwaitsSubmitter()) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
 void AddOutputFunctions(NV_ENCODE_API_FUNCTION_LIST& list) {
   list.nvEncCreateBitstreamBuffer = [](void* h, NV_ENC_CREATE_BITSTREAM_BUFFER* p) {
     return WithParams("nvEncCreateBitstreamBuffer", h, p, NV_ENC_CREATE_BITSTREAM_BUFFER_VER,
                       [&](Session& s) { return s.buffers().CreateOutput(*p); });
   };
   list.nvEncLockBitstream = [](void* h, NV_ENC_LOCK_BITSTREAM* p) {
+    AwaitOutput(h);
     return WithParams(
         "nvEncLockBitstream", h, p, NV_ENC_LOCK_BITSTREAM_VER,
         [&](Session& s) { return s.Lock(*p); }, kFinishedOutput);
@@ -266,9 +292,6 @@ void AddOutputFunctions(NV_ENCODE_API_FUNCTION_LIST& list) {
 
 void AddOtherFunctions(NV_ENCODE_API_FUNCTION_LIST& list) {
   list.nvEncOpenEncodeSession = NotSimulated;
-  list.nvEncGetEncodeProfileGUIDCount = NotSimulated;
-  list.nvEncGetEncodeProfileGUIDs = NotSimulated;
-  list.nvEncGetEncodePresetConfig = NotSimulated;
   list.nvEncGetEncodeStats = NotSimulated;
   list.nvEncGetSequenceParamEx = NotSimulated;
   list.nvEncRegisterAsyncEvent = NotSimulated;

@@ -34,6 +34,10 @@ std::span<const GUID> PresetGuids() {
 }
 
 int PresetNumber(int gpu, const GUID& preset, NV_ENC_TUNING_INFO tuning) {
+  // From before SDK 10, and without a tuning. GStreamer 1.22 has only presets of that kind.
+  constexpr GUID kOldDefault = {
+      0xb2dfb705, 0x4ebd, 0x4c49, {0x9b, 0x5f, 0x24, 0xa7, 0x77, 0xd3, 0xe5, 0x87}};
+  if (Same(preset, kOldDefault) && tuning == NV_ENC_TUNING_INFO_UNDEFINED) return 4;
   for (int i = 0; i < std::ssize(PresetGuids()); ++i) {
     if (Same(PresetGuids()[i], preset) && IsKnownTuning(tuning)) return i + 1;
   }
@@ -57,6 +61,14 @@ NV_ENC_CONFIG PresetConfig(Codec codec, int preset, NV_ENC_TUNING_INFO tuning) {
   }
   SetCodecDefaults(codec, config);
   return config;
+}
+
+std::vector<GUID> ProfileGuids(Codec codec) {
+  if (codec == Codec::kAv1) return {NV_ENC_CODEC_PROFILE_AUTOSELECT_GUID};
+  if (codec == Codec::kHevc)
+    return {NV_ENC_HEVC_PROFILE_MAIN_GUID, NV_ENC_HEVC_PROFILE_MAIN10_GUID};
+  return {NV_ENC_H264_PROFILE_BASELINE_GUID, NV_ENC_H264_PROFILE_MAIN_GUID,
+          NV_ENC_H264_PROFILE_HIGH_GUID};
 }
 
 std::vector<NV_ENC_BUFFER_FORMAT> InputFormats(Codec codec) {

@@ -21,6 +21,7 @@ std::span<const GUID> PresetGuids();
 int PresetNumber(int gpu, const GUID& preset, NV_ENC_TUNING_INFO tuning);
 NV_ENC_CONFIG PresetConfig(Codec codec, int preset, NV_ENC_TUNING_INFO tuning);
 
+std::vector<GUID> ProfileGuids(Codec codec);
 std::vector<NV_ENC_BUFFER_FORMAT> InputFormats(Codec codec);
 int Capability(const Card& card, const EncoderCodec& codec, NV_ENC_CAPS capability);
 

@@ -99,11 +99,12 @@ const char* WhatExceeds(const EncoderConfig& config, const Level& level) {
     return "the buffer";
   const double hevc_store = picture * 4 > level.picture * 3 ? 6
                             : picture * 2 > level.picture   ? 8
-                                                            : 12;
+                            : picture * 4 > level.picture   ? 12
+                                                            : 16;
   const double references = config.codec == Codec::kH264   ? level.stored_macroblocks / picture
                             : config.codec == Codec::kHevc ? hevc_store
                                                            : 8;
-  return config.references > references && picture * 4 > level.picture ? "the references" : nullptr;
+  return config.references > references ? "the references" : nullptr;
 }
 
 Bytes DeclareAv1Level(int tenths, bool high_tier, const Bytes& obu) {

@@ -31,6 +31,7 @@ class PictureQueue {
 
   // Pictures that wait for later ones.
   size_t held_back() const { return lookahead_.size() + group_.size(); }
+  bool has_ready() const { return !ready_.empty(); }
   // The next picture in coding order, or null while it is held back.
   std::shared_ptr<Submission> Pop();
 

@@ -25,6 +25,10 @@ class Session : public Resource {
   NVENCSTATUS SetStreams(const void* input_pointer, const void* output_pointer);
   NVENCSTATUS GetHeaders(NV_ENC_SEQUENCE_PARAM_PAYLOAD& params);
   NVENCSTATUS Submit(const NV_ENC_PIC_PARAMS& params);
+  // Whether the next output is held back, and another thread's pictures may yet release it.
+  bool AwaitsSubmitter() const {
+    return !pending_.empty() && !queue_.has_ready() && submitter_ != std::this_thread::get_id();
+  }
   NVENCSTATUS Lock(NV_ENC_LOCK_BITSTREAM& params);
   void Close();
 

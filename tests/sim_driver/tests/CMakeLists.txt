@@ -15,3 +15,11 @@ if(TRANSCODED_SANITIZE)
   # A sanitized library cannot be loaded into a program that was built without the sanitizer.
   set_tests_properties(stock_ffmpeg_test PROPERTIES DISABLED ON)
 endif()
+
+# Debian's GStreamer speaks SDK 11, and the simulator only the SDK that it was built with.
+add_test(NAME stock_gstreamer_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/stock_gstreamer_test.sh)
+set_tests_properties(stock_gstreamer_test PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77
+                     ENVIRONMENT LD_LIBRARY_PATH=${sim_directory})
+if(TRANSCODED_SANITIZE OR NOT FFNVCODEC_VERSION MATCHES "^11\\.1")
+  set_tests_properties(stock_gstreamer_test PROPERTIES DISABLED ON)
+endif()

@@ -69,8 +69,8 @@ TEST(Tuning, SaysWhatIsWrong) {
   for (const auto& [wanted, words] : cases) EXPECT_THAT(Refusal(wanted), HasSubstr(words));
 }
 
-TEST(Level, BoundsTheAverageAndTheReferencesAndLowersACap) {
-  EXPECT_THAT(Refusal({.bitrate = 30'000'000, .level = "4"}), HasSubstr("it allows 25000"));
+TEST(Level, BoundsTheReferencesAndLowersTheRates) {
+  EXPECT_EQ(Must(Plan1080p({.bitrate = 30'000'000, .level = "4"})).rate.bitrate, 25'000'000);
   EXPECT_THAT(Refusal({.level = "4", .tune = {{"refs", "5"}}}),
               HasSubstr("more than 4 references"));
   EXPECT_THAT(
@@ -95,6 +95,23 @@ TEST(NvencRate, AnAverageAloneGetsAPeakAndABuffer) {
   EXPECT_EQ(rate.level.tenths, 40);
   EXPECT_EQ(rate.max_bitrate, 10'000'000);
   EXPECT_EQ(rate.buffer_bits, 20'000'000);
+}
+
+TEST(NvencRate, APeakThatNobodyNamedKeepsToWhatPlayersHave) {
+  const auto level_of = [](const RenditionRequest& wanted, double frame_rate) {
+    const Level level =
+        Must(ChooseNvencRate(Must(Plan1080p(wanted, {.frame_rate = frame_rate})))).level;
+    return LevelName(level.tenths) + (level.high_tier ? " High" : "");
+  };
+  EXPECT_EQ(level_of({}, 60), "4.2");
+  EXPECT_EQ(level_of({.size = {0, 2160}}, 60), "5.2");
+  EXPECT_EQ(level_of({.size = {0, 2160}, .bitrate = 150'000'000}, 30), "5.1");
+  for (const VideoCodec codec : {kHevc, kAv1}) {
+    EXPECT_EQ(level_of({.codec = codec}, 30), "4.1");
+    EXPECT_EQ(level_of({.codec = codec}, 60), "5.1");
+    EXPECT_EQ(level_of({.codec = codec, .size = {0, 2160}}, 60), "5.1");
+    EXPECT_EQ(level_of({.codec = codec, .size = {0, 2160}, .quality = 15}, 60), "5.1 High");
+  }
 }
 
 TEST(NvencRate, ABetterQualityGetsAHigherCap) {
@@ -135,6 +152,7 @@ TEST(NvencTools, BalancedHasAqAndMultipassUnlessTunedOtherwise) {
   EXPECT_EQ(tuned.preset, 2);
   EXPECT_FALSE(tuned.spatial_aq || tuned.temporal_aq);
   EXPECT_EQ(tuned.b_frames, usual.b_frames);
+  EXPECT_EQ(ToolsOf({.tune = {{"refs", "1"}}}).b_frames, 0);
 }
 
 TEST(NvencTools, OnlyALiveStreamInSegmentsHoldsFramesBack) {
