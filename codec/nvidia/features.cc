@@ -2,8 +2,6 @@
 
 #include <optional>
 
-#include "absl/strings/str_cat.h"
-
 namespace transcoded {
 namespace {
 
@@ -21,13 +19,6 @@ void RemoveFailedFormats(Feature feature, const Verdicts& verdicts, EngineCapabi
 }
 
 }  // namespace
-
-std::string FeatureName(Feature feature, absl::string_view codec, int bit_depth) {
-  constexpr const char* kNames[] = {"decoding",  "encoding",    "B-frames",
-                                    "lookahead", "low latency", "session reuse"};
-  return absl::StrCat(bit_depth > 8 ? "10-bit " : "", codec, " ",
-                      kNames[static_cast<size_t>(feature)]);
-}
 
 EngineCapabilities UsableDecoder(EngineCapabilities claimed, const Verdicts& verdicts) {
   RemoveFailedFormats(Feature::kDecoding, verdicts, claimed);

@@ -206,7 +206,8 @@ class ParsingDecoder final : public NvdecDecoder {
                                        display_delay_, lane_.gpu().nvdec()));
     const bool reusable = session_ && session_->CanBecome(sequence.shape);
     for (std::optional<Content>& content : surfaces_) {
-      if (content && (!reusable || sequence.shape.coded != session_->coded())) {
+      if (content && (!reusable || sequence.shape.coded != session_->coded() ||
+                      sequence.visible != sequence_.visible)) {
         content->mappable = false;
       }
     }

@@ -54,7 +54,7 @@ void SetRate(const EncoderSettings& settings, const NvencRate& limits, NV_ENC_RC
   // Constant quality is VBR with a target quality and no average.
   rc.targetQuality = static_cast<uint8_t>(rate.nvenc_quality);
   rc.targetQualityLSB = 0;
-  rc.averageBitRate = static_cast<uint32_t>(rate.bitrate);
+  rc.averageBitRate = static_cast<uint32_t>(limits.bitrate);
   rc.maxBitRate = static_cast<uint32_t>(limits.max_bitrate);
   rc.vbvBufferSize = static_cast<uint32_t>(limits.buffer_bits);
   rc.vbvInitialDelay = 0;

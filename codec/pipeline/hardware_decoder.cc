@@ -86,7 +86,7 @@ class HardwareDecoder final : public Decoder {
       ASSIGN_OR_RETURN(nvdec_, NvdecDecoder::Open(lane_, parameters_, low_latency_));
     }
     if (coded.shows_picture) RETURN_IF_ERROR(CountPacket());
-    if (ledger_.IsOverfull()) return NoPictures();
+    if (ledger_.IsOverfull()) return Error(kPicturesAmiss, "NVDEC lost a picture");
     return nvdec_->Decode(given, sink);
   }
 

@@ -66,6 +66,10 @@ absl::StatusOr<std::unique_ptr<Encoder>> StageFactory::OpenEncoder(const Renditi
   if (placement_.encode_gpu != nullptr && index < placement_.use_nvenc.size() &&
       placement_.use_nvenc[index]) {
     absl::StatusOr<std::unique_ptr<Encoder>> nvenc = OpenNvenc(rendition.encoder);
+    if (const absl::StatusOr<NvencRate> rate = ChooseNvencRate(rendition.encoder);
+        nvenc.ok() && rate.ok() && rate->bitrate < rendition.encoder.rate.bitrate) {
+      notes_.Add(absl::StrCat("NVENC keeps to ", rate->bitrate / 1000, " kbit/s at that level"));
+    }
     if (!absl::IsUnimplemented(nvenc.status())) return nvenc;
     if (rendition.choice == EncoderChoice::kNvenc)
       return Error(kInvalidSpec, nvenc.status().message());

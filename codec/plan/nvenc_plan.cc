@@ -128,7 +128,8 @@ absl::StatusOr<NvencRate> ChooseNvencRate(const EncoderSettings& settings) {
                                                  : std::min(peak, CommonCeiling(settings, levels));
   NvencRate chosen{LowestLevelFor(std::max(needed, rate.bitrate), levels)};
   const Level& level = chosen.level;
-  if (rate.bitrate > level.max_bitrate) {
+  chosen.bitrate = std::min(rate.bitrate, level.max_bitrate);
+  if (chosen.bitrate < rate.bitrate && settings.level == 0) {
     return absl::UnimplementedError(absl::StrCat("NVENC takes at most ", level.max_bitrate / 1000,
                                                  " kbit/s at level ", LevelName(level.tenths)));
   }

@@ -30,6 +30,8 @@ NvencTools ChooseNvencTools(const EncoderSettings& settings);
 struct NvencRate {
   // Its limits are the driver's, which are a little below the standard's.
   Level level;
+  // The average; lower than was asked for when a named level does not allow that.
+  int64_t bitrate = 0;
   // Both zero with a constant QP.
   int64_t max_bitrate = 0;
   int64_t buffer_bits = 0;

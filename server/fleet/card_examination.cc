@@ -20,8 +20,11 @@ const transcode::v1::Finding* CardExamination::Result::FailureOf(const std::stri
 }
 
 CardExamination::CardExamination(const FleetOptions& options, Reaper& reaper,
-                                 wire::CheckGpu request, Seconds now)
-    : options_(options), reaper_(reaper), request_(std::move(request)) {
+                                 wire::CheckGpu request, Seconds now, std::string suspect)
+    : options_(options),
+      reaper_(reaper),
+      request_(std::move(request)),
+      suspect_(std::move(suspect)) {
   StartWorker(now);
 }
 
@@ -36,6 +39,7 @@ void CardExamination::StartWorker(Seconds now) {
 
 void CardExamination::Settle(const wire::Verdict& verdict) {
   *request_.mutable_settled()->add_verdicts() = *untaken_.add_verdicts() = verdict;
+  if (suspect_ == verdict.feature()) suspect_.clear();
 }
 
 bool CardExamination::Poll(Seconds now) {
@@ -56,8 +60,10 @@ bool CardExamination::Poll(Seconds now) {
     verdict.set_feature(testing_);
     verdict.set_detail("its test hung or crashed twice");
     Settle(verdict);
+  } else {
+    suspect_ = testing_;
   }
-  suspect_ = std::exchange(testing_, "");
+  testing_.clear();
   if (!in_a_test || ++lost_workers_ > kMostLostWorkers) {
     result_.loss = loss->status;
     return true;

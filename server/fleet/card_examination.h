@@ -25,14 +25,17 @@ class CardExamination {
     const transcode::v1::Finding* FailureOf(const std::string& check) const;
   };
 
-  // `options` and `reaper` must outlive this.
-  CardExamination(const FleetOptions& options, Reaper& reaper, wire::CheckGpu request, Seconds now);
+  // `options` and `reaper` must outlive this. `suspect` is that of one which was cut short.
+  CardExamination(const FleetOptions& options, Reaper& reaper, wire::CheckGpu request, Seconds now,
+                  std::string suspect = "");
 
   // Returns whether it has ended.
   bool Poll(Seconds now);
   // Those since the last call.
   wire::Verdicts TakeVerdicts() { return std::exchange(untaken_, {}); }
   pollfd interest() const { return worker_->interest(); }
+  // The feature whose test lost the last worker, and has no verdict yet; may be empty.
+  const std::string& suspect() const { return suspect_; }
   const Result& result() const { return result_; }
 
  private:
@@ -46,7 +49,6 @@ class CardExamination {
   int lost_workers_ = 0;
   // The feature whose verdict is awaited; may be empty.
   std::string testing_;
-  // That whose test lost the last worker.
   std::string suspect_;
   wire::Verdicts untaken_;
   Result result_;

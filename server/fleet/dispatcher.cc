@@ -161,6 +161,9 @@ void Dispatcher::TellOwnWorkersOfVerdicts() {
     if (!attempt.own_worker || !attempt.lease) continue;
     const Station& gpu = stations_[attempt.lease->placement().device];
     const Station& decode_gpu = stations_[attempt.lease->placement().decode_device];
+    if (gpu.KernelsFailedSince(attempt.own_worker_since)) {
+      attempt.own_worker->Condemn(Error(kDeviceError, "the GPU failed its self-test"));
+    }
     const int version = gpu.verdicts_version() + decode_gpu.verdicts_version();
     if (std::exchange(attempt.verdicts_version, version) != version) {
       attempt.own_worker->SetVerdicts(gpu.verdicts(), decode_gpu.verdicts());
@@ -267,6 +270,7 @@ void Dispatcher::Launch(Attempt& attempt, Station& station, const Station* decod
     *start.mutable_start()->mutable_decode_gpu_verdicts() = decoder->verdicts();
   }
   attempt.own_worker = std::make_unique<Worker>(options_, reaper_, std::move(start), now_);
+  attempt.own_worker_since = SteadyNow();
   attempt.worker = attempt.own_worker.get();
 }
 
@@ -328,18 +332,20 @@ void Dispatcher::Settle(Attempt& attempt, Outcome& outcome) {
     station.OnTaskSucceeded();
   } else if (Is(outcome.status, kOutOfDeviceMemory)) {
     lease.RefusedMemory();
-    self_tests_.GiveWay(now_);
-    release_idle(station);
-    release_idle(stations_[lease.placement().decode_device]);
+    for (const DeviceIndex i : {lease.placement().device, lease.placement().decode_device}) {
+      outcome.self_test_in_the_way |= self_tests_.GiveWay(i, now_);
+      release_idle(stations_[i]);
+    }
   } else if (Is(outcome.status, kNoEncoderSession)) {
-    bool idle_sessions = self_tests_.GiveWay(now_);
+    bool idle_sessions = false;
     for (DeviceIndex i = 0; i < std::ssize(stations_); ++i) {
       const std::optional<Card>& card = scheduler_.machine().devices[i].card;
       if (&stations_[i] != &station && !(card && card->shares_session_cap)) continue;
+      outcome.self_test_in_the_way |= self_tests_.GiveWay(i, now_);
       idle_sessions |= stations_[i].idle_sessions() > 0;
       release_idle(stations_[i]);
     }
-    outcome.too_many_sessions = lease.RefusedSession(idle_sessions);
+    outcome.too_many_sessions = lease.RefusedSession(idle_sessions || outcome.self_test_in_the_way);
   } else if (Is(outcome.status, kDeviceError)) {
     station.OnDeviceError(attempt.order.task, outcome.status);
   }

@@ -59,8 +59,9 @@ class Dispatcher {
     int64_t counted_frames = 0;
     std::optional<Lease> lease;  // Held until the worker lets go, even after a cancel.
     std::unique_ptr<Worker> own_worker;
-    int verdicts_version = 0;  // The sum over its GPUs, when its own worker was last told.
-    Worker* worker = nullptr;  // Its own or a station's; null while it waits.
+    Seconds own_worker_since = 0;  // By SteadyNow.
+    int verdicts_version = 0;      // The sum over its GPUs, when its own worker was last told.
+    Worker* worker = nullptr;      // Its own or a station's; null while it waits.
   };
 
   void AdvanceClock();

@@ -135,6 +135,17 @@ void Fleet::OnExamined(DeviceIndex device, const CardExamination::Result& result
   waker_->Wake();
 }
 
+std::vector<CardFailure> Fleet::Failures() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<CardFailure> failures;
+  for (const Station& station : dispatcher_->stations()) {
+    for (const auto& [feature, found_at] : station.failures()) {
+      failures.push_back({station.id(), feature, found_at});
+    }
+  }
+  return failures;
+}
+
 std::vector<transcode::v1::Device> Fleet::ListDevices() const {
   const std::lock_guard lock(mutex_);
   std::vector<transcode::v1::Device> devices;

@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "server/fleet/card_examination.h"
+#include "server/fleet/card_failure.h"
 #include "server/fleet/discovery.h"
 #include "server/fleet/options.h"
 #include "server/fleet/ticket.h"
@@ -90,6 +91,9 @@ class Fleet {
   std::unique_ptr<Fleet, SelfTestResumer> SuspendSelfTests();
   void Record(DeviceIndex device, const wire::Verdicts& found);
   void OnExamined(DeviceIndex device, const CardExamination::Result& result);
+
+  // All since the daemon started, even those that have been mended.
+  std::vector<CardFailure> Failures() const;
 
   std::vector<transcode::v1::Device> ListDevices() const;
   FleetStatistics Statistics() const;

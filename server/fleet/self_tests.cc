@@ -15,22 +15,24 @@ constexpr Seconds kCleanUpTime = 2;
 }  // namespace
 
 void SelfTests::Step(const MachineLoad& machine, Seconds now) {
-  if (running_ && machine.devices[device_].availability != Availability::kServing) running_.reset();
+  if (running_ && machine.devices[device_].availability == Availability::kOut) running_.reset();
   if (running_) {
     Station& station = stations_[device_];
     const bool ended = running_->Poll(now);
     station.Record(running_->TakeVerdicts());
+    Retry& retry = retries_[device_];
+    retry.suspect = running_->suspect();
     if (!ended) return;
     station.OnExamined(running_->result());
     running_.reset();
-    Retry& retry = retries_[device_];
     retry.unfinished = station.self_tested() ? 0 : std::min(retry.unfinished + 1, kMostDoublings);
     retry.not_before = now + options_.self_test_interval * (1 << retry.unfinished);
   }
   if (!options_.self_test || suspensions_ > 0 || now < gave_way_at_ + kLongestWait) return;
   for (device_ = kCpuDevice + 1; device_ < std::ssize(stations_); ++device_) {
     if (!IsDue(machine.devices[device_], device_, now)) continue;
-    running_.emplace(options_, reaper_, stations_[device_].SelfTestRequest(), now);
+    running_.emplace(options_, reaper_, stations_[device_].SelfTestRequest(), now,
+                     retries_[device_].suspect);
     return;
   }
 }
@@ -50,7 +52,8 @@ std::optional<pollfd> SelfTests::interest() const {
   return running_ ? std::optional(running_->interest()) : std::nullopt;
 }
 
-bool SelfTests::GiveWay(Seconds now) {
+bool SelfTests::GiveWay(DeviceIndex device, Seconds now) {
+  if (device != device_) return false;
   if (running_) {
     running_.reset();
     gave_way_at_ = now;

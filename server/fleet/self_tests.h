@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <string>
 
 #include "server/fleet/card_examination.h"
 #include "server/fleet/station.h"
@@ -20,9 +21,9 @@ class SelfTests {
   void Step(const MachineLoad& machine, Seconds now);
   std::optional<pollfd> interest() const;
 
-  // A job was refused a session or memory, so any test stops, to go on later. Returns whether a
-  // test may have been in the way.
-  bool GiveWay(Seconds now);
+  // A job was refused a session or memory that this device draws on, so its test stops, to go on
+  // later. Returns whether a test may have been in the way.
+  bool GiveWay(DeviceIndex device, Seconds now);
 
   // While `doctor` runs the same tests. Calls nest.
   void Suspend();
@@ -40,6 +41,7 @@ class SelfTests {
   struct Retry {
     Seconds not_before = kLongAgo;
     int unfinished = 0;
+    std::string suspect;
   };
   std::map<DeviceIndex, Retry> retries_;
   Seconds gave_way_at_ = kLongAgo;

@@ -7,6 +7,7 @@
 #include "base/errors.h"
 #include "server/fleet/discovery.h"
 #include "server/system/log.h"
+#include "server/system/waker.h"
 
 namespace transcoded {
 namespace {
@@ -93,9 +94,12 @@ wire::CheckGpu Station::SelfTestRequest() const {
 void Station::OnExamined(const CardExamination::Result& result) {
   const transcode::v1::Finding* kernels = result.FailureOf("kernels");
   const transcode::v1::Finding* card = result.FailureOf("card");
-  if (kernels != nullptr && !result.postponed && worker_) {
-    keeps_refusing_ = true;
-    worker_->Condemn(Error(kDeviceError, "the self-test failed: " + kernels->detail()));
+  if (kernels != nullptr && !result.postponed) {
+    failures_[CardFailure::kKernels] = SteadyNow();
+    if (worker_) {
+      keeps_refusing_ = true;
+      worker_->Condemn(Error(kDeviceError, "the self-test failed: " + kernels->detail()));
+    }
   }
   if (result.postponed || !result.loss.ok() || kernels != nullptr || card != nullptr) {
     Log(LogLevel::kWarning, id(), ": the self-test could not be finished: ",
@@ -117,6 +121,7 @@ void Station::Record(const wire::Verdicts& found) {
                                        verdict.feature()) == 0) {
       Log(LogLevel::kWarning, id(), ": ", verdict.feature(),
           " is switched off: ", verdict.detail());
+      failures_[verdict.feature()] = SteadyNow();
     }
     Replace(verdict, verdicts_);
     Replace(verdict, settled_);
@@ -127,6 +132,11 @@ void Station::Record(const wire::Verdicts& found) {
     if (!verdict.works()) info_.add_switched_off(verdict.feature());
   }
   if (worker_) worker_->SetVerdicts(verdicts_, {});
+}
+
+bool Station::KernelsFailedSince(Seconds steady_time) const {
+  const auto found = failures_.find(CardFailure::kKernels);
+  return found != failures_.end() && found->second >= steady_time;
 }
 
 std::string Station::SwitchedOff() const {

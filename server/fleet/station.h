@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 
 #include "server/fleet/card_examination.h"
+#include "server/fleet/card_failure.h"
 #include "server/fleet/health.h"
 #include "server/fleet/options.h"
 #include "server/fleet/worker.h"
@@ -49,6 +51,9 @@ class Station {
   const wire::Verdicts& verdicts() const { return verdicts_; }
   // Counts the changes to those.
   int verdicts_version() const { return verdicts_version_; }
+  // By CardFailure's feature, when it was found.
+  const std::map<std::string, Seconds>& failures() const { return failures_; }
+  bool KernelsFailedSince(Seconds steady_time) const;
   int idle_sessions() const { return idle_sessions_; }
   Availability availability() const;
 
@@ -73,6 +78,7 @@ class Station {
   // Those that a self-test need not reach again.
   wire::Verdicts settled_;
   int verdicts_version_ = 0;
+  std::map<std::string, Seconds> failures_;
   std::string lacks_;
   std::string last_failure_;
   Seconds start_at_ = kLongAgo;

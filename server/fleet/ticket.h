@@ -37,6 +37,7 @@ struct Outcome {
   transcode::worker::Done done;    // When the status is OK.
   bool suspected = false;          // Its worker was lost, and this attempt may be why.
   bool too_many_sessions = false;  // It was refused sessions although it had the cards to itself.
+  bool self_test_in_the_way = false;  // It was refused what a self-test is now giving up.
 };
 
 struct AttemptState {

@@ -8,7 +8,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
+#include "codec/nvidia/feature_name.h"
 #include "server/storage/files.h"
+#include "server/system/log.h"
 
 namespace transcoded {
 namespace {
@@ -24,66 +26,91 @@ std::string Unite(const std::string& first, const std::string& second) {
   return absl::StrJoin(names, "+");
 }
 
+void AddNewNote(const std::string& note, v1::TranscodeResult& to) {
+  if (std::find(to.notes().begin(), to.notes().end(), note) == to.notes().end()) to.add_notes(note);
+}
+
 void AddNewNotes(const v1::TranscodeResult& from, v1::TranscodeResult& to) {
-  for (const std::string& note : from.notes()) {
-    if (std::find(to.notes().begin(), to.notes().end(), note) == to.notes().end()) {
-      to.add_notes(note);
-    }
+  for (const std::string& note : from.notes()) AddNewNote(note, to);
+}
+
+void AddPart(const v1::TranscodeResult& part, v1::TranscodeResult& sum) {
+  AddNewNotes(part, sum);
+  sum.set_frames(sum.frames() + part.frames());
+  if (part.frames() == 0) return;
+  sum.set_decoder(Unite(sum.decoder(), part.decoder()));
+  sum.set_converter(Unite(sum.converter(), part.converter()));
+  sum.set_encoder(part.encoder());
+  if (part.files().empty()) return;
+  if (sum.files().empty()) {
+    *sum.add_files() = part.files(0);
+  } else {
+    sum.mutable_files(0)->set_size_bytes(sum.files(0).size_bytes() + part.files(0).size_bytes());
   }
 }
 
 }  // namespace
 
 absl::Status SplitRun::Run() {
-  switched_off_at_first_ = SwitchedOff();
-  for (int i = 0; i < split_.parts; ++i) join_.add_video_parts();
+  for (int part = 0; part < split_.parts; ++part) parts_to_begin_.insert(part);
   if (journal_ != nullptr) {
-    for (const FinishedPiece& piece : journal_->Finished()) Collect(piece);
+    for (const FinishedPiece& piece : journal_->Finished()) Collect(piece, kLongAgo);
   }
-  if (job_.outline().has_sound() && join_.sound_part().empty()) Begin(std::nullopt);
+  if (job_.outline().has_sound() && sound_file_name_.empty()) Begin(std::nullopt);
   while (true) {
     RETURN_IF_ERROR(AdvancePieces());
-    RETURN_IF_ERROR(workspace_.ChargeQuota(/*finished=*/pieces_.empty()));
+    RETURN_IF_ERROR(DropSpoiltParts());
+    const bool finished = pieces_.empty() && parts_to_begin_.empty();
+    RETURN_IF_ERROR(workspace_.ChargeQuota(finished));
     ReportProgress();
-    if (pieces_.empty()) break;
+    if (finished) return job_.call().Interruption();
     RETURN_IF_ERROR(job_.call().Wait());
   }
-  RETURN_IF_ERROR(job_.call().Interruption());
-  return CheckPartsStillGood();
 }
 
-std::set<std::pair<std::string, std::string>> SplitRun::SwitchedOff() const {
+bool SplitRun::MayHaveSpoilt(const CardFailure& failure, const FinishedPart& part) const {
+  const auto& devices = part.result.devices();
+  if (failure.found_at < part.begun ||
+      std::find(devices.begin(), devices.end(), failure.device) == devices.end()) {
+    return false;
+  }
+  const auto is = [&](Feature feature, const VideoStage& stage) {
+    return failure.feature == FeatureName(feature, stage.codec) ||
+           failure.feature == FeatureName(feature, stage.codec, stage.bit_depth);
+  };
   const Work& work = job_.demand().work;
-  std::set<std::pair<std::string, std::string>> features;
-  for (const v1::Device& device : job_.services().fleet.ListDevices()) {
-    for (const std::string& feature : device.switched_off()) {
-      const auto is_of = [&](const VideoStage& stage) {
-        return absl::StrContains(feature, stage.codec + " ");
-      };
-      if (is_of(work.decode) || std::ranges::any_of(work.encodes, is_of)) {
-        features.emplace(device.id(), feature);
-      }
+  // Low latency is only for live streams, and sessions are not reused before that has passed.
+  for (size_t i = 0; i < work.encodes.size(); ++i) {
+    for (const Feature feature : {Feature::kEncoding, Feature::kBFrames, Feature::kLookahead}) {
+      if (split_.nvenc[i] && is(feature, work.encodes[i])) return true;
     }
   }
-  return features;
+  return failure.feature == CardFailure::kKernels ||
+         (is(Feature::kDecoding, work.decode) && absl::StrContains(part.result.decoder(), "nvdec"));
 }
 
-// A running part starts again when a feature of its card fails, but a finished one cannot.
-absl::Status SplitRun::CheckPartsStillGood() const {
-  for (const auto& [id, feature] : SwitchedOff()) {
-    if (!switched_off_at_first_.contains({id, feature}) && devices_.contains({id.size(), id})) {
-      return Error(kCannotSplit,
-                   absl::StrCat(feature, " has failed on ", id, ", which made parts"));
+// A running part starts again by itself when its card is found to be at fault.
+absl::Status SplitRun::DropSpoiltParts() {
+  for (const CardFailure& failure : job_.services().fleet.Failures()) {
+    for (auto next = parts_.begin(); next != parts_.end();) {
+      const auto part = next++;
+      if (!MayHaveSpoilt(failure, part->second)) continue;
+      RETURN_IF_ERROR(RemoveTree(workspace_.fd(), part->second.file_name));
+      if (journal_ != nullptr) journal_->Forget(part->first);
+      const std::string why =
+          absl::StrCat("since ", failure.device, " failed the test of its ", failure.feature);
+      Log(LogLevel::kInfo, "part ", part->first, " is made again, ", why);
+      AddNewNote("some parts were made again, " + why, remarks_);
+      parts_to_begin_.insert(part->first);
+      parts_.erase(part);
     }
   }
   return absl::OkStatus();
 }
 
 void SplitRun::FillWindow() {
-  for (; next_part_ < split_.parts && parts_running_ < split_.window; ++next_part_) {
-    if (!join_.video_parts(next_part_).empty()) continue;
-    Begin(next_part_);
-    ++parts_running_;
+  for (; !parts_to_begin_.empty() && parts_running_ < split_.window; ++parts_running_) {
+    Begin(parts_to_begin_.extract(parts_to_begin_.begin()).value());
   }
 }
 
@@ -94,7 +121,7 @@ absl::Status SplitRun::AdvancePieces() {
     if (done) {
       const FinishedPiece finished{piece->part, piece->file_name, job_.ResultOf(*piece->task)};
       if (journal_ != nullptr) RETURN_IF_ERROR(journal_->Record(finished));
-      Collect(finished);
+      Collect(finished, piece->begun);
       if (piece->part) --parts_running_;
       FillWindow();
     }
@@ -124,6 +151,7 @@ void SplitRun::Begin(std::optional<int> part) {
 
 absl::StatusOr<std::vector<UniqueFd>> SplitRun::PrepareAttempt(Piece& piece) {
   if (!piece.file_name.empty()) RETURN_IF_ERROR(RemoveTree(workspace_.fd(), piece.file_name));
+  piece.begun = SteadyNow();
   piece.file_name = journal_ ? journal_->NewName() : absl::StrCat("part-", ++attempts_);
   wire::RunTask& run = *piece.task->command().mutable_run_task();
   if (piece.part) {
@@ -137,34 +165,21 @@ absl::StatusOr<std::vector<UniqueFd>> SplitRun::PrepareAttempt(Piece& piece) {
   return descriptors;
 }
 
-void SplitRun::Collect(const FinishedPiece& piece) {
-  const v1::TranscodeResult& result = piece.result;
-  AddNewNotes(result, sum_);
-  if (!piece.part) {
-    join_.set_sound_part(piece.file_name);
-    return;
-  }
-  ++parts_done_;
-  join_.set_video_parts(*piece.part, piece.file_name);
-  for (const std::string& id : result.devices()) devices_.emplace(id.size(), id);
-  sum_.set_frames(sum_.frames() + result.frames());
-  if (result.frames() == 0) return;
-  sum_.set_decoder(Unite(sum_.decoder(), result.decoder()));
-  sum_.set_converter(Unite(sum_.converter(), result.converter()));
-  sum_.set_encoder(result.encoder());
-  if (result.files().empty()) return;
-  if (sum_.files().empty()) {
-    *sum_.add_files() = result.files(0);
+void SplitRun::Collect(const FinishedPiece& piece, Seconds begun) {
+  if (piece.part) {
+    parts_[*piece.part] = {piece.file_name, piece.result, begun};
+    parts_to_begin_.erase(*piece.part);
   } else {
-    sum_.mutable_files(0)->set_size_bytes(sum_.files(0).size_bytes() +
-                                          result.files(0).size_bytes());
+    sound_file_name_ = piece.file_name;
+    AddNewNotes(piece.result, remarks_);
   }
 }
 
 // The parts advance side by side, so the position is only the share of the frames that is done.
 void SplitRun::ReportProgress() const {
-  bool running = parts_done_ > 0;
-  int64_t frames = sum_.frames();
+  bool running = !parts_.empty();
+  int64_t frames = 0;
+  for (const auto& [index, part] : parts_) frames += part.result.frames();
   for (const Piece& piece : pieces_) {
     if (!piece.part) continue;
     running |= piece.task->state().site.has_value();
@@ -177,7 +192,8 @@ void SplitRun::ReportProgress() const {
 
 Task SplitRun::MakeJoin(Task::Prepare prepare) const {
   wire::RunTask run;
-  *run.mutable_join() = join_;
+  for (const auto& [index, part] : parts_) run.mutable_join()->add_video_parts(part.file_name);
+  run.mutable_join()->set_sound_part(sound_file_name_);
   return job_.MakeTask(
       std::move(run), JoinOf(job_.demand()),
       [this, prepare = std::move(prepare)]() -> absl::StatusOr<std::vector<UniqueFd>> {
@@ -189,25 +205,32 @@ Task SplitRun::MakeJoin(Task::Prepare prepare) const {
 
 v1::TranscodeResult SplitRun::ResultWith(const Task& join) const {
   const v1::TranscodeResult& joined = join.done().result().result();
-  v1::TranscodeResult result = sum_;
+  v1::TranscodeResult result = SumOfPieces();
   result.set_frames(joined.frames());
   *result.mutable_duration() = joined.duration();
   *result.mutable_files() = joined.files();
   AddNewNotes(joined, result);
-  return Complete(std::move(result));
+  return result;
 }
 
 v1::TranscodeResult SplitRun::ResultOfStills() const {
-  v1::TranscodeResult result = sum_;
+  v1::TranscodeResult result = SumOfPieces();
   SetDuration(result.mutable_duration(), job_.outline().duration_us() / 1e6);
-  return Complete(std::move(result));
+  return result;
 }
 
-v1::TranscodeResult SplitRun::Complete(v1::TranscodeResult result) const {
-  for (const auto& [length, id] : devices_) result.add_devices(id);
-  result.set_parts(split_.parts);
-  SetDuration(result.mutable_elapsed(), job_.Elapsed());
-  return result;
+v1::TranscodeResult SplitRun::SumOfPieces() const {
+  v1::TranscodeResult sum;
+  std::set<std::pair<size_t, std::string>> devices;  // By length first, for gpu:9 and gpu:10.
+  for (const auto& [index, part] : parts_) {
+    AddPart(part.result, sum);
+    for (const std::string& id : part.result.devices()) devices.emplace(id.size(), id);
+  }
+  for (const auto& [length, id] : devices) sum.add_devices(id);
+  AddNewNotes(remarks_, sum);
+  sum.set_parts(split_.parts);
+  SetDuration(sum.mutable_elapsed(), job_.Elapsed());
+  return sum;
 }
 
 }  // namespace transcoded

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -31,6 +32,8 @@ class PieceJournal {
   virtual absl::StatusOr<UniqueFd> FolderFor(const std::string& name) = 0;
 
   virtual absl::Status Record(const FinishedPiece& piece) = 0;
+  // Takes back a part whose file has been removed.
+  virtual void Forget(int part) = 0;
 };
 
 // Runs a job's video parts and its sound, which all write in one workspace. Destroying it cancels
@@ -58,36 +61,38 @@ class SplitRun {
   struct Piece {
     std::optional<int> part;  // Unset for the sound.
     std::string file_name;    // Of the current attempt.
+    Seconds begun = 0;        // Likewise.
     std::optional<Task> task;
   };
 
-  // By device, what is switched off in the codecs that the job uses.
-  std::set<std::pair<std::string, std::string>> SwitchedOff() const;
-  absl::Status CheckPartsStillGood() const;
+  struct FinishedPart {
+    std::string file_name;
+    v1::TranscodeResult result;
+    Seconds begun;  // Long ago, if in an earlier run.
+  };
+
+  bool MayHaveSpoilt(const CardFailure& failure, const FinishedPart& part) const;
+  absl::Status DropSpoiltParts();
   void Begin(std::optional<int> part);
   absl::StatusOr<std::vector<UniqueFd>> PrepareAttempt(Piece& piece);
   absl::Status AdvancePieces();
   void FillWindow();
-  void Collect(const FinishedPiece& piece);
+  void Collect(const FinishedPiece& piece, Seconds begun);
   void ReportProgress() const;
-  v1::TranscodeResult Complete(v1::TranscodeResult result) const;
+  v1::TranscodeResult SumOfPieces() const;
 
   Job& job_;
   const FileInput& input_;
   Workspace& workspace_;
   const Split split_;
   PieceJournal* journal_;
-  std::set<std::pair<std::string, std::string>> switched_off_at_first_;
   std::list<Piece> pieces_;  // Those that are queued or running.
-  int next_part_ = 0;
+  std::set<int> parts_to_begin_;
   int parts_running_ = 0;
-  int parts_done_ = 0;
   int attempts_ = 0;
-
-  // What the finished pieces add up to.
-  wire::Join join_;
-  v1::TranscodeResult sum_;
-  std::set<std::pair<size_t, std::string>> devices_;  // By length first, for gpu:9 and gpu:10.
+  std::map<int, FinishedPart> parts_;
+  std::string sound_file_name_;  // Empty until it is finished.
+  v1::TranscodeResult remarks_;  // Only the notes that are no part's own.
 };
 
 }  // namespace transcoded

@@ -1,5 +1,6 @@
 #include "server/queue/durable_file_job.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -128,6 +129,14 @@ class DurableFileJob final : public FileJob, private PieceJournal {
     piece.set_file_name(finished.file_name);
     *piece.mutable_result() = finished.result;
     return keeper_.Offer(checkpoint_);
+  }
+
+  // The stored checkpoint may go on naming it, since a part without its file is never used.
+  void Forget(int part) override {
+    auto& finished = *checkpoint_.mutable_finished();
+    finished.erase(std::remove_if(finished.begin(), finished.end(),
+                                  [&](const auto& piece) { return piece.part() == part; }),
+                   finished.end());
   }
 
   NewWorkspace GatherStills(std::unique_ptr<Workspace> /*parts*/) override {

@@ -49,7 +49,8 @@ def frames_per_second(arguments: argparse.Namespace, folder: Path) -> float:
                                   "--ladder", "auto", "--json", "--server", server,
                                   *arguments.flags])], at_once=1)
     result = json.loads(run.outputs[0])
-    if (result["encoder"], result["frames"]) != ("nvenc", arguments.frames):
+    in_software = any("in software" in note for note in result["notes"])
+    if in_software or (result["encoder"], result["frames"]) != ("nvenc", arguments.frames):
         raise Failed(f"NVENC did not encode every frame: {result}")
     print(*result["notes"], sep="\n")
     return float(arguments.frames / run.seconds * arguments.slowdown)
@@ -64,7 +65,8 @@ def main() -> int:
             print(f"live_ladder: {failure}", file=sys.stderr)
             return 1
     keeps_up = speed >= arguments.fps
-    print(f"{speed:.1f} frames/s of simulated time: it {'keeps up' if keeps_up else 'falls behind'}")
+    verdict = "keeps up" if keeps_up else "falls behind"
+    print(f"{speed:.1f} frames/s of simulated time: it {verdict}")
     return int(not keeps_up)
 
 

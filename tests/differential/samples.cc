@@ -162,11 +162,20 @@ std::vector<Sample> Av1Samples() {
   const auto svt = [](const std::string& more) {
     return SceneOf("libsvtav1", "preset=12 g=12 svtav1-params=lp=1" + more);
   };
+  // Half of this is still no less than NVDEC's least size.
+  const auto scaled = [&](const std::string& how) {
+    Scene scene = svt(how);
+    scene.size = {384, 288};
+    return scene;
+  };
   return {{"av1_hidden_frames.mp4", Encoded(svt(""), RequireAv1Repeats)},
           {"av1_hidden_frames_10_bits.mkv", Encoded(TenBit(svt("")), RequireAv1Repeats)},
           {"av1_film_grain.mp4", Encoded(svt(":film-grain=20"), RequireAv1Repeats)},
           {"av1_many_tiles.mp4", Encoded(svt(":tile-columns=2:tile-rows=1"))},
-          {"av1_sizes.mp4", Resized(svt(""))}};
+          {"av1_sizes.mp4", Resized(svt(""))},
+          {"av1_below_the_stated_size.mp4",
+           Encoded(scaled(":resize-mode=1:resize-denom=12:resize-kf-denom=12"))},
+          {"av1_sizes_between_keyframes.mp4", Encoded(scaled(":resize-mode=2"))}};
 }
 
 std::vector<Sample> Mpeg1And2Samples() {

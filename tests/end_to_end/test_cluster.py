@@ -50,6 +50,18 @@ def test_any_node_answers_and_only_an_able_one_claims(start_node, media, tmp_pat
         assert state_of(job) == "SUCCEEDED" and ran_on(job, able)
 
 
+def test_a_job_that_names_nvenc_waits_for_a_node_that_has_it(start_node, media, tmp_path):
+    plain = start_node(gpus="h100")
+    jobs, clip = jobs_of(plain), media.clip()
+    named = jobs.submit(clip, tmp_path / "a.mp4",
+                        dict(spec=dict(renditions=[dict(encoder=pb.ENCODER_NVENC)])))
+    assert ran_on(jobs.end_of(jobs.submit(clip, tmp_path / "b.mp4")), plain)
+    assert state_of(jobs.get(named)) == "QUEUED"
+    able = start_node(gpus="t4")
+    job = jobs.end_of(named)
+    assert ran_on(job, able) and job.result.encoder == "nvenc"
+
+
 def test_a_busy_node_leaves_jobs_in_the_queue(start_node, media, tmp_path):
     busy = start_node("--job-lease", 60, "--grace-period", 0, gpus="t4", env={"SIM_SPEED": 0.0005})
     jobs, clip = jobs_of(busy), media.clip(seconds=4)

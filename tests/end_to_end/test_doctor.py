@@ -97,7 +97,7 @@ def test_the_session_cap(start_daemon):
 
 
 def test_wrong_pictures_are_found(private_cli):
-    found = doctor(private_cli("t4", {"SIM_DEAD_KERNELS": 1}), 1)
+    found = doctor(private_cli("t4", {"SIM_FAULTS": "misfire"}), 1)
     says(found["gpu:0", "kernels"], FAILURE, "gave wrong pictures")
 
 

@@ -66,7 +66,7 @@ def test_a_parser_that_errs_in_a_part_or_a_live_stream(start_daemon, footage, tm
 
 def test_a_fault_too_far_from_a_keyframe_runs_the_job_again(l4, footage, tmp_path):
     source = footage.clip("endless.mp4", "-g", 9999, frames=1024, size="192x96",
-                          filters="loop=2:1024,setpts=N/25/TB")
+                          filters="loop=2:1024,setpts=round(N/25/TB)")
     daemon = l4()
     daemon.machine.set_faults("drop nth=2500 times=1")
     output = run(daemon, source, tmp_path / "out.mkv", "--preset", "fastest")

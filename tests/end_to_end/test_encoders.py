@@ -57,6 +57,14 @@ def test_a_rate_beyond_the_level_is_lowered(software, footage):
     assert "lowered to 5000 kbit/s" in output.notes and output.video["level"] == 21
 
 
+def test_nvenc_keeps_below_the_level(shared_daemon, footage, tmp_path):
+    report = shared_daemon("l4").cli.json("run", footage.clip("source.mp4"), tmp_path / "out.mp4",
+                                          "--level", "2.1", "--bitrate", "9M")
+    output = Playback(tmp_path / "out.mp4", report)
+    assert output.stages[2] == "nvenc" and output.video["level"] == 21
+    assert "NVENC keeps to 4800 kbit/s" in output.notes
+
+
 def test_tuning_that_the_card_lacks(start_daemon, footage, tmp_path):
     daemon = start_daemon(gpus="l4")
     command = "run", footage.clip("source.mp4"), tmp_path / "out.mp4", "--tune", "bf=8"

@@ -11,12 +11,14 @@ from harness.load import (children, refusal, run_job, start_job, wait_for_fault,
                           wait_for_state)
 from harness.media import frames, psnr
 
-HOLD = "hang call=nvEncEncodePicture nth=10 size=320x180"
+# Not the size of a new worker's self-test, which would be held too.
+HELD_SIZE = "336x192"
+HOLD = f"hang call=nvEncEncodePicture nth=10 size={HELD_SIZE}"
 
 
 def start_held_job(daemon, media, **start):
     """Starts a job that stands still halfway until the faults are cleared."""
-    clip = media.clip()
+    clip = media.clip(size=HELD_SIZE)
     daemon.machine.set_faults(HOLD)
     job = start_job(daemon, clip, **start)
     wait_for_fault(daemon.machine)

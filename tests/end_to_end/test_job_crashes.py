@@ -4,6 +4,7 @@ import contextlib
 import os
 import random
 import shutil
+import sqlite3
 import threading
 
 import pytest
@@ -81,6 +82,7 @@ def crash(start_daemon, tmp_path_factory):
             again = start_daemon("--state-dir", daemon.state_dir, *flags)
             again.state_dir = daemon.state_dir
             return again, jobs_of(again).list()[0].id
+        restart.database = daemon.state_dir / "jobs.sqlite"
         return restart
     return run
 
@@ -110,6 +112,25 @@ def test_parts_of_an_input_that_has_changed_are_not_used(crash, media, tmp_path)
     again, job_id = restart()
     again.cli("watch", job_id)
     assert numbers(tmp_path / "out.mp4") == [4095 - n for n in range(400)]
+
+
+@pytest.mark.parametrize("marked, kept", [(True, 2), (False, 0)])
+def test_vp8_parts_whose_pictures_were_not_counted_are_made_again(crash, media, tmp_path, marked,
+                                                                  kept):
+    source = media.make("numbered.webm", "-i", numbered_clip(media, seconds=400, rate=1),
+                        "-c:v", "libvpx", "-deadline", "realtime", "-g", 4)
+    restart = crash((source, tmp_path / "out.mp4"), PART_SYNC, 3)
+    if not marked:
+        with contextlib.closing(sqlite3.connect(restart.database)) as database, database:
+            [(stored,)] = database.execute("SELECT checkpoint FROM jobs")
+            # The fingerprint is the first field: a tag, a length and the text.
+            mark = b" accounted"
+            stored = bytes([stored[0], stored[1] - len(mark)]) + stored[2:].replace(mark, b"")
+            database.execute("UPDATE jobs SET checkpoint = ?", [stored])
+    again, job_id = restart()
+    job = jobs_of(again).end_of(job_id)
+    assert again.devices()["cpu"].finished_tasks == job.result.parts - kept + 1
+    assert numbers(tmp_path / "out.mp4") == list(range(400))
 
 
 def test_a_lost_part_is_made_again(crash, media, tmp_path):

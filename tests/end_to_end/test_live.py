@@ -13,6 +13,7 @@ import pytest
 from harness import BUILD, PATIENCE, SOURCE, live, wait_until
 from harness.footage import HEVC, MPEG2, X265_QUIET, beeps
 from harness.load import OpenCall, refusal, start_job, wait_for_fault
+from harness.media import ffprobe
 from harness.package import Package
 from harness.playback import Playback, read_number
 
@@ -191,9 +192,10 @@ def test_a_ladders_renditions_are_encoded_at_once(start_daemon, footage, tmp_pat
                                       tmp_path / "out.m3u8", "--ladder", "144,108", preset=preset))
     assert any(session["overlapped"] for session in daemon.machine.events("nvenc_close"))
     for variant in Package(tmp_path / "out.m3u8").variants:
-        output = Playback(variant.path)
-        assert output.numbers == list(range(60))
-        assert any(frame["pict_type"] == "B" for frame in output.frames) == b_frames
+        assert Playback(variant.path).numbers == list(range(60))
+        times = [p["pts"] for p in ffprobe(variant.path, "-select_streams", "v", "-show_entries",
+                                           "packet=pts")["packets"]]
+        assert (times != sorted(times)) == b_frames
 
 
 def test_a_ladder_too_big_for_one_card_is_spread(start_daemon, footage, tmp_path):

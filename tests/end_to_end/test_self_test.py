@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import wait_until
+from harness import PATIENCE, wait_until
 from harness.footage import VP9
 from harness.live import report_of
 from harness.load import wait_for_fault
@@ -81,22 +81,50 @@ def test_a_failure_counts_at_once_and_one_lost_worker_is_none(start_daemon):
     wait_until(lambda: daemon.devices()["gpu:0"].switched_off == ["hevc decoding"])
 
 
-@pytest.mark.parametrize("flags, stuck_at", [(("--decode-device", "gpu:1"), 10), ((), 100)])
-def test_a_job_drops_what_a_card_made_before_it_failed(start_daemon, footage, tmp_path, flags,
-                                                       stuck_at):
-    """First a task in a worker of its own, and then a split job with a finished part."""
-    source = footage.clip("long.webm", "-g", 10, frames=120, rate=2, size="192x144", codec=VP9)
-    daemon = start_daemon("--hang-timeout", 600, gpus="t4,t4")
-    smear = "smear with=vp9"
-    daemon.machine.set_faults(smear, f"hang call=nvEncEncodePicture size=192x144 nth={stuck_at}")
-    job = daemon.cli.start("run", source, tmp_path / "out.mkv", "--preset", "fastest", "--json",
-                           *flags, *(("--device", "gpu:0") if flags else ()))
+def run_across_doctor(daemon, source, output, fault, flags=(), finished=0):
+    """gpu:0 has the fault, and gpu:1 holds the job up until `doctor` has found it."""
+    fault += " gpu=0"
+    daemon.machine.set_faults(fault, "hang gpu=1 call=cuvidDecodePicture size=192x144 nth=5")
+    job = daemon.cli.start("run", source, output, "--preset", "fastest", "--json", *flags)
     wait_until(lambda: any(event["kind"] == "hang" for event in daemon.machine.events("fault")))
+    wait_until(lambda: daemon.devices()["gpu:0"].finished_tasks >= finished, "a part to finish")
     daemon.cli("doctor", status=1)
-    daemon.machine.set_faults(smear)
+    daemon.machine.set_faults(fault)
+    return job
+
+
+@pytest.fixture
+def long_vp9(footage):
+    return footage.clip("long.webm", "-g", 10, frames=120, rate=2, size="192x144", codec=VP9)
+
+
+@pytest.mark.parametrize("fault, spoilt", [("smear with=vp9", True), ("misfire", True),
+                                           ("smear with=h264", False),
+                                           ("garble with=reset", False)])
+def test_a_part_is_made_again_if_its_card_proves_wrong(start_daemon, long_vp9, tmp_path, fault,
+                                                       spoilt):
+    daemon = start_daemon("--hang-timeout", 600, gpus="t4,t4")
+    job = run_across_doctor(daemon, long_vp9, tmp_path / "out.mkv", fault, finished=1)
+    report = report_of(job)
+    output = Playback(tmp_path / "out.mkv", report)
+    output.assert_shows(range(120), rate=2)
+    assert report["parts"] > 1 and ("made again" in output.notes) == spoilt
+
+
+def test_a_task_in_a_worker_of_its_own_drops_a_feature_that_fails(start_daemon, long_vp9, tmp_path):
+    daemon = start_daemon("--hang-timeout", 600, gpus="t4,t4")
+    job = run_across_doctor(daemon, long_vp9, tmp_path / "out.mkv", "garble with=h264",
+                            ("--decode-device", "gpu:1", "--device", "gpu:0"))
     output = Playback(tmp_path / "out.mkv", report_of(job))
     output.assert_shows(range(120), rate=2)
-    assert output.stages[0] == "vp9"
+    assert output.stages[2] == "libx264"
+
+
+def test_a_task_in_a_worker_of_its_own_fails_with_its_kernels(start_daemon, long_vp9, tmp_path):
+    daemon = start_daemon("--hang-timeout", 600, gpus="t4,t4")
+    job = run_across_doctor(daemon, long_vp9, tmp_path / "out.mkv", "misfire",
+                            ("--decode-device", "gpu:1", "--device", "gpu:0", "--height", 108))
+    assert job.wait(PATIENCE) == 4 and not (tmp_path / "out.mkv").exists()
 
 
 def test_it_gives_its_session_up_to_a_job(start_daemon, footage, tmp_path):

@@ -1,12 +1,12 @@
 // libcuda.so.1: modules, and kernels run on the host.
 
-#include <cstdlib>
 #include <cstring>
 
 #include "tests/sim_driver/cuda/driver.h"
 #include "tests/sim_driver/cuda/memory.h"
 #include "tests/sim_driver/cuda/stream.h"
 #include "tests/sim_driver/host_kernels.h"
+#include "tests/sim_driver/machine/faults.h"
 
 namespace transcoded::sim {
 namespace {
@@ -115,7 +115,7 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
     const Dim3 block{block_x, block_y, block_z};
     if (!IsLaunchable(grid, block, shared_bytes)) return BadArgument("an impossible launch shape");
     if (parameters == nullptr || extra != nullptr) return BadArgument("kernelParams is required");
-    if (std::getenv("SIM_DEAD_KERNELS") != nullptr) return CUDA_SUCCESS;
+    if (Spoils("misfire", context->gpu, {})) return CUDA_SUCCESS;
     const auto* first = static_cast<const uint8_t*>(parameters[0]);
     std::vector<uint8_t> copied(first, first + function->kernel.parameter_bytes);
     stream->Enqueue([=, run = function->kernel.run, copied = std::move(copied)](const Work& work) {

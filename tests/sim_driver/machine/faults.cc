@@ -35,7 +35,7 @@ bool IsOneOf(std::string_view text, std::initializer_list<std::string_view> choi
 
 bool SpoilsPictures(std::string_view kind) {
   return IsOneOf(kind, {"skip", "overlook", "drop", "repeat", "delay", "mistime", "smear", "lose",
-                        "garble", "misdeclare"});
+                        "garble", "misdeclare", "misfire"});
 }
 
 int Integer(const std::string& text) { return static_cast<int>(ParseNumber(text)); }

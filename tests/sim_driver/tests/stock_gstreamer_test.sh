@@ -33,7 +33,8 @@ check() {
   ((psnr >= 35)) || fail "the pictures are wrong"
 }
 
-if ! gst-inspect-1.0 nvcodec &>/dev/null; then
+# Asked without the driver, so that a crash on the simulator is no reason to skip.
+if ! env -u LD_LIBRARY_PATH GST_REGISTRY="$work/plain" gst-inspect-1.0 nvcodec &>/dev/null; then
   echo "SKIPPED: GStreamer's nvcodec is not installed"
   exit 77
 fi

@@ -119,9 +119,9 @@ TEST(NvencRate, ABetterQualityGetsAHigherCap) {
   EXPECT_GT(RateOf({.quality = 10}).max_bitrate, 3 * RateOf({}).max_bitrate / 2);
 }
 
-TEST(NvencRate, WhatTheStandardAllowsButTheDriverDoesNotIsLeftToSoftware) {
-  EXPECT_TRUE(absl::IsUnimplemented(
-      ChooseNvencRate(Must(Plan1080p({.bitrate = 24'500'000, .level = "4"}))).status()));
+TEST(NvencRate, AnAverageIsLoweredToWhatTheDriverTakesAtANamedLevel) {
+  EXPECT_EQ(RateOf({.bitrate = 24'500'000, .level = "4"}).bitrate, 24'000'000);
+  EXPECT_EQ(RateOf({.bitrate = 24'500'000}).bitrate, 24'500'000);
 }
 
 TEST(NvencRate, AlwaysStaysWithinALevelOfTheStandard) {

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "server/schedule/work.h"
+
+namespace transcoded {
+
+// Something that a GPU was found to do wrongly. What it made with that before is not to be trusted.
+struct CardFailure {
+  static constexpr char kKernels[] = "kernels";
+
+  std::string device;
+  std::string feature;  // A FeatureName, or kKernels.
+  Seconds found_at;     // By SteadyNow, the last time that it went from working to failing.
+};
+
+}  // namespace transcoded
