@@ -61,6 +61,8 @@ inline constexpr Reason kRemoteUnavailable{absl::StatusCode::kUnavailable, "REMO
 inline constexpr Reason kCannotSplit{absl::StatusCode::kAborted, "CANNOT_SPLIT"};
 inline constexpr Reason kCannotReplay{absl::StatusCode::kAborted, "CANNOT_REPLAY"};
 inline constexpr Reason kSwitchedOff{absl::StatusCode::kAborted, "SWITCHED_OFF"};
+// Nor does this: a self-test got pictures that differ from the pattern.
+inline constexpr Reason kWrongPictures{absl::StatusCode::kDataLoss, "WRONG_PICTURES"};
 
 inline constexpr Reason kShuttingDown{absl::StatusCode::kUnavailable, "SHUTTING_DOWN"};
 inline constexpr Reason kOutputFailed{absl::StatusCode::kFailedPrecondition, "OUTPUT_FAILED"};

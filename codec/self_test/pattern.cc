@@ -55,7 +55,7 @@ absl::StatusOr<std::vector<Frame>> PatternOnGpu(Lane& lane, Size drawn, Size siz
 
 absl::Status CheckPicture(Lane& lane, const Frame& frame, const Frame& expected, double mean_error,
                           const char* stage) {
-  absl::Status wrong = Error(kDeviceError, absl::StrCat(stage, " gave wrong pictures"));
+  absl::Status wrong = Error(kWrongPictures, absl::StrCat(stage, " gave wrong pictures"));
   if (frame.picture().size != expected.picture().size) return wrong;
   ASSIGN_OR_RETURN(const Frame host,
                    frame.on_device() ? StartDownload(lane, frame) : frame.Share());

@@ -21,7 +21,7 @@ absl::StatusOr<Frame> DrawPattern(AVPixelFormat format, Size size, int number);
 absl::StatusOr<std::vector<Frame>> PatternOnGpu(Lane& lane, Size drawn, Size size,
                                                 AVPixelFormat format, int first, int count);
 
-// Fails with kDeviceError, naming `stage`, unless the pictures are equal to within `mean_error`
+// Fails with kWrongPictures, naming `stage`, unless the pictures are equal to within `mean_error`
 // levels of 8 bits. `frame` may be on the GPU.
 absl::Status CheckPicture(Lane& lane, const Frame& frame, const Frame& expected, double mean_error,
                           const char* stage);

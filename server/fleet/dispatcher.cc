@@ -161,7 +161,8 @@ void Dispatcher::TellOwnWorkersOfVerdicts() {
     if (!attempt.own_worker || !attempt.lease) continue;
     const Station& gpu = stations_[attempt.lease->placement().device];
     const Station& decode_gpu = stations_[attempt.lease->placement().decode_device];
-    if (gpu.KernelsFailedSince(attempt.own_worker_since)) {
+    if (gpu.FailedWhollySince(attempt.own_worker_since) ||
+        decode_gpu.FailedWhollySince(attempt.own_worker_since)) {
       attempt.own_worker->Condemn(Error(kDeviceError, "the GPU failed its self-test"));
     }
     const int version = gpu.verdicts_version() + decode_gpu.verdicts_version();
@@ -331,11 +332,11 @@ void Dispatcher::Settle(Attempt& attempt, Outcome& outcome) {
     lease.Finished();
     station.OnTaskSucceeded();
   } else if (Is(outcome.status, kOutOfDeviceMemory)) {
-    lease.RefusedMemory();
     for (const DeviceIndex i : {lease.placement().device, lease.placement().decode_device}) {
       outcome.self_test_in_the_way |= self_tests_.GiveWay(i, now_);
       release_idle(stations_[i]);
     }
+    lease.RefusedMemory(outcome.self_test_in_the_way);
   } else if (Is(outcome.status, kNoEncoderSession)) {
     bool idle_sessions = false;
     for (DeviceIndex i = 0; i < std::ssize(stations_); ++i) {

@@ -63,6 +63,7 @@ bool SelfTests::GiveWay(DeviceIndex device, Seconds now) {
 
 void SelfTests::Suspend() {
   ++suspensions_;
+  for (auto& [device, retry] : retries_) retry.suspect.clear();
   running_.reset();
 }
 

@@ -95,7 +95,7 @@ void Station::OnExamined(const CardExamination::Result& result) {
   const transcode::v1::Finding* kernels = result.FailureOf("kernels");
   const transcode::v1::Finding* card = result.FailureOf("card");
   if (kernels != nullptr && !result.postponed) {
-    failures_[CardFailure::kKernels] = SteadyNow();
+    failures_[CardFailure::kWholeCard] = SteadyNow();
     if (worker_) {
       keeps_refusing_ = true;
       worker_->Condemn(Error(kDeviceError, "the self-test failed: " + kernels->detail()));
@@ -134,8 +134,8 @@ void Station::Record(const wire::Verdicts& found) {
   if (worker_) worker_->SetVerdicts(verdicts_, {});
 }
 
-bool Station::KernelsFailedSince(Seconds steady_time) const {
-  const auto found = failures_.find(CardFailure::kKernels);
+bool Station::FailedWhollySince(Seconds steady_time) const {
+  const auto found = failures_.find(CardFailure::kWholeCard);
   return found != failures_.end() && found->second >= steady_time;
 }
 
@@ -147,6 +147,7 @@ std::string Station::SwitchedOff() const {
 void Station::OnLoss(Seconds now) {
   last_failure_ = std::string(worker_->loss()->status.message());
   if (last_failure_.empty()) last_failure_ = "the worker failed";
+  if (Is(worker_->loss()->status, kWrongPictures)) failures_[CardFailure::kWholeCard] = SteadyNow();
   // There is nowhere to go from the CPU, so it is out only while its worker cannot start.
   quarantined_ = std::exchange(keeps_refusing_, false) || !worker_->was_ready() ||
                  (gpu_ && health_.WorkerLost(now));

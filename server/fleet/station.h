@@ -53,7 +53,7 @@ class Station {
   int verdicts_version() const { return verdicts_version_; }
   // By CardFailure's feature, when it was found.
   const std::map<std::string, Seconds>& failures() const { return failures_; }
-  bool KernelsFailedSince(Seconds steady_time) const;
+  bool FailedWhollySince(Seconds steady_time) const;
   int idle_sessions() const { return idle_sessions_; }
   Availability availability() const;
 

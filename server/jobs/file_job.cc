@@ -83,6 +83,7 @@ absl::StatusOr<v1::TranscodeResult> FileJob::RunSplit(const Split& split) {
   }
   Task join = run.MakeJoin([this] { return PrepareAttempt(); });
   RETURN_IF_ERROR(MakeOutput(join, /*report_progress=*/false));
+  RETURN_IF_ERROR(run.CheckNoPartIsSpoilt());
   return run.ResultWith(join);
 }
 

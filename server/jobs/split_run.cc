@@ -79,13 +79,14 @@ bool SplitRun::MayHaveSpoilt(const CardFailure& failure, const FinishedPart& par
            failure.feature == FeatureName(feature, stage.codec, stage.bit_depth);
   };
   const Work& work = job_.demand().work;
-  // Low latency is only for live streams, and sessions are not reused before that has passed.
+  // A part does not say which of these it used. Low latency is only for live streams.
   for (size_t i = 0; i < work.encodes.size(); ++i) {
-    for (const Feature feature : {Feature::kEncoding, Feature::kBFrames, Feature::kLookahead}) {
+    for (const Feature feature :
+         {Feature::kEncoding, Feature::kBFrames, Feature::kLookahead, Feature::kSessionReuse}) {
       if (split_.nvenc[i] && is(feature, work.encodes[i])) return true;
     }
   }
-  return failure.feature == CardFailure::kKernels ||
+  return failure.feature == CardFailure::kWholeCard ||
          (is(Feature::kDecoding, work.decode) && absl::StrContains(part.result.decoder(), "nvdec"));
 }
 
@@ -95,14 +96,23 @@ absl::Status SplitRun::DropSpoiltParts() {
     for (auto next = parts_.begin(); next != parts_.end();) {
       const auto part = next++;
       if (!MayHaveSpoilt(failure, part->second)) continue;
+      if (journal_ != nullptr) RETURN_IF_ERROR(journal_->Forget(part->first));
       RETURN_IF_ERROR(RemoveTree(workspace_.fd(), part->second.file_name));
-      if (journal_ != nullptr) journal_->Forget(part->first);
       const std::string why =
-          absl::StrCat("since ", failure.device, " failed the test of its ", failure.feature);
+          absl::StrCat("since ", failure.device, " failed a test (", failure.feature, ")");
       Log(LogLevel::kInfo, "part ", part->first, " is made again, ", why);
       AddNewNote("some parts were made again, " + why, remarks_);
       parts_to_begin_.insert(part->first);
       parts_.erase(part);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SplitRun::CheckNoPartIsSpoilt() const {
+  for (const CardFailure& failure : job_.services().fleet.Failures()) {
+    for (const auto& [index, part] : parts_) {
+      if (MayHaveSpoilt(failure, part)) return Error(kCannotSplit, "a part's card failed a test");
     }
   }
   return absl::OkStatus();

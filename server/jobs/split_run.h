@@ -32,8 +32,8 @@ class PieceJournal {
   virtual absl::StatusOr<UniqueFd> FolderFor(const std::string& name) = 0;
 
   virtual absl::Status Record(const FinishedPiece& piece) = 0;
-  // Takes back a part whose file has been removed.
-  virtual void Forget(int part) = 0;
+  // Takes back a part, before its file is removed.
+  virtual absl::Status Forget(int part) = 0;
 };
 
 // Runs a job's video parts and its sound, which all write in one workspace. Destroying it cancels
@@ -54,6 +54,8 @@ class SplitRun {
 
   // The rest needs a Run that succeeded. `prepare` gives the first two descriptors.
   Task MakeJoin(Task::Prepare prepare) const;
+  // For after the join. Fails with CANNOT_SPLIT.
+  absl::Status CheckNoPartIsSpoilt() const;
   v1::TranscodeResult ResultWith(const Task& join) const;
   v1::TranscodeResult ResultOfStills() const;
 

@@ -131,12 +131,12 @@ class DurableFileJob final : public FileJob, private PieceJournal {
     return keeper_.Offer(checkpoint_);
   }
 
-  // The stored checkpoint may go on naming it, since a part without its file is never used.
-  void Forget(int part) override {
+  absl::Status Forget(int part) override {
     auto& finished = *checkpoint_.mutable_finished();
     finished.erase(std::remove_if(finished.begin(), finished.end(),
                                   [&](const auto& piece) { return piece.part() == part; }),
                    finished.end());
+    return keeper_.Offer(checkpoint_);
   }
 
   NewWorkspace GatherStills(std::unique_ptr<Workspace> /*parts*/) override {

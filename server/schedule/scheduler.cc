@@ -44,11 +44,12 @@ void Lease::Finished() {
   scheduler_->Learn(scheduler_->running_.at(key()));
 }
 
-void Lease::RefusedMemory() {
+void Lease::RefusedMemory(bool being_freed) {
   DeviceLoad& device = scheduler_->machine_.devices[placement_.device];
   const int64_t others =
       device.memory_bytes - scheduler_->running_.at(key()).claim.option.cost.memory_bytes;
-  device.memory_ceiling = {others, scheduler_->clock_() + kRetryPause * (others > 0 ? 10 : 1)};
+  const bool lasting = others > 0 && !being_freed;
+  device.memory_ceiling = {others, scheduler_->clock_() + kRetryPause * (lasting ? 10 : 1)};
 }
 
 bool Lease::RefusedSession(bool idle_sessions) {

@@ -41,7 +41,8 @@ class Lease {
 
   // Each of these tells the scheduler how the task ended; call one at most.
   void Finished();
-  void RefusedMemory();
+  // `being_freed` says that something other than a task was in the way, and is leaving.
+  void RefusedMemory(bool being_freed = false);
   // `idle_sessions` says that pooled sessions were in the way, and are being closed. Returns
   // whether the refusal came with no other session of ours open.
   bool RefusedSession(bool idle_sessions);

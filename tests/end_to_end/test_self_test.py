@@ -1,13 +1,17 @@
 """Each card proves itself in the background, and loses only what it gets wrong."""
 
+import contextlib
 import json
+import os
+import signal
 
 import pytest
 
 from harness import PATIENCE, wait_until
 from harness.footage import VP9
+from harness.jobs import jobs_of
 from harness.live import report_of
-from harness.load import wait_for_fault
+from harness.load import wait_for_fault, wait_for_state
 from harness.playback import Playback
 
 pytest_plugins = ["harness.media_fixtures"]
@@ -81,49 +85,92 @@ def test_a_failure_counts_at_once_and_one_lost_worker_is_none(start_daemon):
     wait_until(lambda: daemon.devices()["gpu:0"].switched_off == ["hevc decoding"])
 
 
-def run_across_doctor(daemon, source, output, fault, flags=(), finished=0):
-    """gpu:0 has the fault, and gpu:1 holds the job up until `doctor` has found it."""
-    fault += " gpu=0"
-    daemon.machine.set_faults(fault, "hang gpu=1 call=cuvidDecodePicture size=192x144 nth=5")
-    job = daemon.cli.start("run", source, output, "--preset", "fastest", "--json", *flags)
-    wait_until(lambda: any(event["kind"] == "hang" for event in daemon.machine.events("fault")))
-    wait_until(lambda: daemon.devices()["gpu:0"].finished_tasks >= finished, "a part to finish")
-    daemon.cli("doctor", status=1)
-    daemon.machine.set_faults(fault)
-    return job
-
-
 @pytest.fixture
 def long_vp9(footage):
     return footage.clip("long.webm", "-g", 10, frames=120, rate=2, size="192x144", codec=VP9)
 
 
+@pytest.fixture
+def pair(start_daemon):
+    return start_daemon("--hang-timeout", 600, gpus="t4,t4")
+
+
+def hold_on_gpu_1(call="cuvidDecodePicture"):
+    return f"hang gpu=1 call={call} size=192x144 nth=5"
+
+
+def wait_until_held(daemon, finished=0):
+    wait_until(lambda: any(event["kind"] == "hang" for event in daemon.machine.events("fault")))
+    wait_until(lambda: daemon.devices()["gpu:0"].finished_tasks >= finished, "a part to finish")
+
+
+@contextlib.contextmanager
+def across_doctor(daemon, fault, call="cuvidDecodePicture", finished=0):
+    """gpu:0 has the fault, and gpu:1 holds up the block's job until `doctor` has found it."""
+    fault += " gpu=0"
+    daemon.machine.set_faults(fault, hold_on_gpu_1(call))
+    yield
+    wait_until_held(daemon, finished)
+    daemon.cli("doctor", status=1)
+    daemon.machine.set_faults(fault)
+
+
+def start(daemon, source, output, *flags):
+    return daemon.cli.start("run", source, output, "--preset", "fastest", "--json", *flags)
+
+
 @pytest.mark.parametrize("fault, spoilt", [("smear with=vp9", True), ("misfire", True),
-                                           ("smear with=h264", False),
-                                           ("garble with=reset", False)])
-def test_a_part_is_made_again_if_its_card_proves_wrong(start_daemon, long_vp9, tmp_path, fault,
-                                                       spoilt):
-    daemon = start_daemon("--hang-timeout", 600, gpus="t4,t4")
-    job = run_across_doctor(daemon, long_vp9, tmp_path / "out.mkv", fault, finished=1)
+                                           ("garble with=h264", True), ("smear with=h264", False),
+                                           ("garble with=hevc", False)])
+def test_a_part_is_made_again_if_its_card_proves_wrong(pair, long_vp9, tmp_path, fault, spoilt):
+    with across_doctor(pair, fault, finished=1):
+        job = start(pair, long_vp9, tmp_path / "out.mkv")
     report = report_of(job)
     output = Playback(tmp_path / "out.mkv", report)
     output.assert_shows(range(120), rate=2)
     assert report["parts"] > 1 and ("made again" in output.notes) == spoilt
 
 
-def test_a_task_in_a_worker_of_its_own_drops_a_feature_that_fails(start_daemon, long_vp9, tmp_path):
-    daemon = start_daemon("--hang-timeout", 600, gpus="t4,t4")
-    job = run_across_doctor(daemon, long_vp9, tmp_path / "out.mkv", "garble with=h264",
-                            ("--decode-device", "gpu:1", "--device", "gpu:0"))
+def test_stills_are_made_again(pair, long_vp9, tmp_path):
+    with across_doctor(pair, "smear with=vp9", finished=1):
+        job = start(pair, long_vp9, tmp_path / "%03d.png", "--fps", 2)
+    output = Playback(tmp_path / "%03d.png", report_of(job))
+    assert output.numbers == list(range(120)) and "made again" in output.notes
+
+
+@pytest.mark.parametrize("name", ["out.mkv", "%03d.png"])
+def test_a_durable_jobs_part_is_made_again(pair, long_vp9, tmp_path, name):
+    jobs = jobs_of(pair)
+    with across_doctor(pair, "smear with=vp9", finished=1):
+        job_id = jobs.submit(long_vp9, tmp_path / name, dict(spec=dict(frame_rate=2)))
+    assert any("made again" in note for note in jobs.end_of(job_id).result.notes)
+    assert Playback(tmp_path / name).numbers == list(range(120))
+
+
+def test_a_part_is_made_again_if_its_cards_next_worker_proves_wrong(pair, long_vp9, tmp_path):
+    pair.machine.set_faults("smear gpu=0", hold_on_gpu_1())
+    job = start(pair, long_vp9, tmp_path / "out.mkv")
+    wait_until_held(pair, finished=1)
+    os.kill(pair.devices()["gpu:0"].worker_pid, signal.SIGKILL)
+    wait_for_state(pair, "gpu:0", "QUARANTINED")
+    pair.machine.set_faults("smear gpu=0")
+    Playback(tmp_path / "out.mkv", report_of(job)).assert_shows(range(120), rate=2)
+
+
+def test_a_task_in_a_worker_of_its_own_drops_a_feature_that_fails(pair, long_vp9, tmp_path):
+    with across_doctor(pair, "garble with=h264"):
+        job = start(pair, long_vp9, tmp_path / "out.mkv", "--decode-device", "gpu:1",
+                    "--device", "gpu:0")
     output = Playback(tmp_path / "out.mkv", report_of(job))
     output.assert_shows(range(120), rate=2)
     assert output.stages[2] == "libx264"
 
 
-def test_a_task_in_a_worker_of_its_own_fails_with_its_kernels(start_daemon, long_vp9, tmp_path):
-    daemon = start_daemon("--hang-timeout", 600, gpus="t4,t4")
-    job = run_across_doctor(daemon, long_vp9, tmp_path / "out.mkv", "misfire",
-                            ("--decode-device", "gpu:1", "--device", "gpu:0", "--height", 108))
+def test_a_task_in_a_worker_of_its_own_fails_with_its_kernels(pair, footage, tmp_path):
+    source = footage.clip("large.mp4", size="384x288")
+    with across_doctor(pair, "misfire", "nvEncEncodePicture"):
+        job = start(pair, source, tmp_path / "out.mkv", "--decode-device", "gpu:0",
+                    "--device", "gpu:1", "--height", 144)
     assert job.wait(PATIENCE) == 4 and not (tmp_path / "out.mkv").exists()
 
 
