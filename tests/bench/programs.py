@@ -94,8 +94,9 @@ class Programs:
     def _wait_until_started(self, process: subprocess.Popen[bytes], address: str,
                             self_test: bool) -> None:
         def is_busy(device: Json) -> bool:
-            untested = device["state"] == "READY" and device["uuid"] and not device["self_tested"]
-            return bool(device["state"] == "STARTING" or (self_test and untested))
+            if self_test and device["uuid"] and device["state"] == "READY":
+                return not device["self_tested"]
+            return bool(device["state"] == "STARTING")
 
         deadline = time.monotonic() + LONGEST_START_SECONDS
         while process.poll() is None and time.monotonic() < deadline:
