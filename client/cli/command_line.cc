@@ -197,12 +197,13 @@ class Parser {
   }
 
   void AddDoctor() {
-    constexpr char kUsualName[] = "transcoded-report.json";
+    const auto take = [this](const std::string& name) {
+      command_.output = name.empty() ? "transcoded-report.json" : name;
+    };
     AddCommand(Command::Kind::kDoctor, "doctor", "Test each GPU, and name the remedy for a fault")
-        .add_option("--report", command_.report,
-                    "Also measure NVENC, and write all to a file that can be sent in")
+        .add_option_function<std::string>(
+            "--report", take, "Also measure NVENC, and write all to a file that can be sent in")
         ->expected(0, 1)
-        ->default_str(kUsualName)
         ->type_name("[FILE]");
   }
 

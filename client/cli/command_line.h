@@ -30,13 +30,11 @@ struct Command {
 
   // A path, a URL, or "-" for stdin or stdout.
   std::string input;
-  std::string output;
+  std::string output;  // For `doctor`, its report; empty for none.
   transcode::v1::TranscodeStart start;
 
   transcode::v1::DrainDeviceRequest drain;
   JobArguments job;
-  // Where `doctor` writes its report; empty for none.
-  std::string report;
 };
 
 // `arguments` are those after the program's name.

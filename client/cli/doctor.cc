@@ -1,5 +1,7 @@
 #include "client/cli/doctor.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
@@ -7,12 +9,15 @@
 #include "client/cli/commands.h"
 #include "client/cli/json.h"
 #include "client/cli/text.h"
-#include "client/staged_file.h"
+#include "client/output.h"
 
 namespace transcoded {
 namespace {
 
 using transcode::v1::Finding;
+
+// For the reader of a pipe.
+constexpr absl::Duration kLongestWrite = absl::Minutes(1);
 
 const char* Verdict(const Finding& finding) {
   if (finding.severity() == Finding::SEVERITY_OK) return "ok";
@@ -42,10 +47,14 @@ absl::StatusOr<transcode::v1::CheckDevicesResponse> WriteReport(const std::strin
                                                                 const Client& client,
                                                                 const CallOptions& options) {
   // First, so that a bad path is not found only after the tests.
-  ASSIGN_OR_RETURN(const std::unique_ptr<StagedFile> file,
-                   StagedFile::Create(std::filesystem::path(".") / path));
+  const Location location =
+      path == "-" ? Location(Descriptor{STDOUT_FILENO}) : Location(std::filesystem::path(path));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Output> file,
+                   Output::Open(location, [](const Location&) { return false; }));
+  RETURN_IF_ERROR(file->CheckWritable());
   ASSIGN_OR_RETURN(transcode::v1::CheckDevicesResponse report, client.BenchmarkDevices(options));
-  RETURN_IF_ERROR(file->Append(ToJson(report)));
+  ASSIGN_OR_RETURN(const Waiter waiter, Waiter::Create(absl::Now() + kLongestWrite));
+  RETURN_IF_ERROR(file->Write(file->name(), ToJson(report), waiter));
   RETURN_IF_ERROR(file->Publish());
   return report;
 }
@@ -54,10 +63,10 @@ absl::StatusOr<transcode::v1::CheckDevicesResponse> WriteReport(const std::strin
 
 absl::Status RunDoctor(const Command& command, const Client& client, const CallOptions& options) {
   ASSIGN_OR_RETURN(const transcode::v1::CheckDevicesResponse report,
-                   command.report.empty() ? client.CheckDevices(options)
-                                          : WriteReport(command.report, client, options));
+                   command.output.empty() ? client.CheckDevices(options)
+                                          : WriteReport(command.output, client, options));
   const std::string written =
-      command.report.empty() ? "" : absl::StrCat("wrote ", Printable(command.report), "\n");
+      command.output.empty() ? "" : absl::StrCat("wrote ", Printable(command.output), "\n");
   RETURN_IF_ERROR(
       PrintOutcome(command, command.json ? ToJson(report) : Describe(report) + written));
   if (report.healthy()) return absl::OkStatus();

@@ -108,7 +108,12 @@ absl::Status AddTuning(const std::string& text, v1::Rendition& video) {
     const std::pair<std::string, std::string> parts =
         absl::StrSplit(setting, absl::MaxSplits('=', 1));
     if (parts.first.empty() || parts.second.empty() || !IsUtf8(text)) {
-      return Error(kInvalidSpec, "expected NAME=VALUE, such as b-frames=2 or preset=p4");
+      return Error(kInvalidSpec,
+                   "expected NAME=VALUE, such as b-frames=2 or preset=p4; for the low "
+                   "latency of FFmpeg's -tune, use --live");
+    }
+    if (absl::StrContains(parts.second, '=')) {
+      return Error(kInvalidSpec, "settings are parted by commas");
     }
     (*video.mutable_tune())[parts.first] = parts.second;
   }

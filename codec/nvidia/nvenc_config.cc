@@ -19,7 +19,8 @@ absl::StatusOr<NvencTools> ToolsOnCard(const EncoderSettings& settings,
   const Tuning& tuning = settings.tuning;
   const std::pair<bool, std::string> lacks[] = {
       {tuning.b_frames > support.max_b_frames,
-       absl::StrCat("more than ", support.max_b_frames, " B-frames")},
+       support.max_b_frames == 0 ? "B-frames"
+                                 : absl::StrCat("more than ", support.max_b_frames, " B-frames")},
       {tuning.b_references == true && (!support.b_frames_as_references || support.max_b_frames < 2),
        "B-frames as references"},
       {tuning.lookahead > 0 && !support.lookahead, "lookahead"},

@@ -26,12 +26,13 @@ absl::Status Segmenter::Write(PacketPtr packet) {
   const bool due = IntervalAt(time, plan_.segment_duration) >
                    IntervalAt(stream_.StartOf(current_), plan_.segment_duration);
   if (!held_) {
-    RETURN_IF_ERROR(BeginSegment(packet->pts, new_period));
+    RETURN_IF_ERROR(BeginSegment(*packet, new_period));
   } else {
+    if (AvoidsEditList()) packet->dts = std::max(packet->dts, held_->dts + 1);
     RETURN_IF_ERROR(WriteHeld(packet->dts));
     if (may_begin && (new_period || due) && packet->pts > current_.start) {
       RETURN_IF_ERROR(EndSegment(packet->pts));
-      RETURN_IF_ERROR(BeginSegment(packet->pts, new_period));
+      RETURN_IF_ERROR(BeginSegment(*packet, new_period));
     }
   }
   end_ = std::max(end_, packet->pts + packet->duration);
@@ -50,9 +51,17 @@ absl::Status Segmenter::WriteHeld(std::optional<int64_t> next_dts) {
   return muxer_->Write(std::move(held_));
 }
 
-absl::Status Segmenter::BeginSegment(int64_t pts, bool new_period) {
+// hls.js places a period by its first decoding time and ignores edit lists, so the reordering delay
+// would leave a hole at each discontinuity. A period's first pictures are decoded in haste instead.
+// A copy cannot be, since some of its pictures may be shown before its first.
+bool Segmenter::AvoidsEditList() const {
+  return plan_.window && !stream_.ts_segments && stream_.kind == TrackKind::kVideo &&
+         header_.encoder != kCopiedVideo;
+}
+
+absl::Status Segmenter::BeginSegment(AVPacket& first, bool new_period) {
   ++current_.number;
-  current_.start = std::max<int64_t>(pts, 0);
+  current_.start = std::max<int64_t>(first.pts, 0);
   if (new_period && next_period_) {
     current_.period = next_period_->number;
     current_.period_start = stream_.StartOf(current_);
@@ -60,7 +69,8 @@ absl::Status Segmenter::BeginSegment(int64_t pts, bool new_period) {
   } else if (muxer_) {
     return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(muxer_, SegmentMuxer::Open(header_, stream_.ts_segments, pts));
+  if (AvoidsEditList()) first.dts = first.pts;
+  ASSIGN_OR_RETURN(muxer_, SegmentMuxer::Open(header_, stream_.ts_segments, first.pts));
   return absl::OkStatus();
 }
 

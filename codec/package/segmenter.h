@@ -36,7 +36,8 @@ class Segmenter {
   };
 
   absl::Status WriteHeld(std::optional<int64_t> next_dts);
-  absl::Status BeginSegment(int64_t pts, bool new_period);
+  bool AvoidsEditList() const;
+  absl::Status BeginSegment(AVPacket& first, bool new_period);
   absl::Status EndSegment(int64_t end);
   absl::Status Expire(Micros window);
 

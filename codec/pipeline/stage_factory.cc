@@ -80,8 +80,13 @@ absl::StatusOr<std::unique_ptr<Encoder>> StageFactory::OpenEncoder(const Renditi
   }
   const EncoderSettings& settings = rendition.encoder;
   if (const auto unused = TuningBeyondSoftware(settings.tuning, settings.codec); !unused.empty()) {
-    notes_.Add(absl::StrCat("this tuning is only for NVENC, and was not applied: ",
-                            absl::StrJoin(unused, ", ")));
+    notes_.Add(absl::StrCat(
+        rendition.software_encoder,
+        " cannot be given this tuning, so it went without: ", absl::StrJoin(unused, ", ")));
+  }
+  if (settings.codec == VideoCodec::kAv1 && settings.level != 0 && settings.rate.max_bitrate == 0) {
+    notes_.Add(rendition.software_encoder +
+               " may pass the level's bitrate, as no maximum was given");
   }
   ASSIGN_OR_RETURN(std::unique_ptr<Encoder> software,
                    IsStills(plan_.container)

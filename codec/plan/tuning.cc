@@ -74,9 +74,11 @@ std::string Plain(absl::string_view text) {
 
 absl::Status Unknown(const std::string& name, const std::vector<Setting>& known) {
   const std::map<std::string, const char*> flags{
-      {"crf", "--quality"},         {"cq", "--quality"},          {"b", "--bitrate"},
-      {"maxrate", "--max-bitrate"}, {"g", "--keyframe-interval"}, {"profile", "--profile"},
-      {"level", "--level"}};
+      {"crf", "--quality"},         {"cq", "--quality"},
+      {"b", "--bitrate"},           {"maxrate", "--max-bitrate"},
+      {"g", "--keyframe-interval"}, {"profile", "--profile"},
+      {"level", "--level"},         {"rc", "--quality or --bitrate"},
+      {"gpu", "--device"}};
   std::vector<std::string> names;
   names.reserve(known.size());
   for (const Setting& setting : known) names.push_back(setting.names.front());
@@ -92,8 +94,9 @@ absl::Status CheckTogether(const Tuning& tuning, VideoCodec codec) {
       {tuning.high_tier && codec == VideoCodec::kH264, "H.264 has no tiers"},
       {tuning.b_frames.value_or(0) + tuning.lookahead.value_or(0) > kMostHeldPictures,
        "b-frames and lookahead can add up to 31 at most"},
-      {tuning.b_references == true && tuning.b_frames.value_or(2) < 2,
-       "b-ref-mode=middle needs at least 2 b-frames"},
+      {tuning.b_references == true &&
+           tuning.b_frames.value_or(kMostHeldPictures - tuning.lookahead.value_or(0)) < 2,
+       "b-ref-mode=middle needs at least 2 b-frames, and so a lookahead of 29 at most"},
       {tuning.aq_strength && tuning.spatial_aq == false, "aq-strength needs spatial-aq"}};
   for (const auto& [conflict, why] : conflicts) {
     if (conflict) return Error(kInvalidSpec, why);
@@ -134,16 +137,19 @@ bool NamesConstantQp(const RenditionRequest& wanted) {
 
 std::vector<std::string> TuningBeyondSoftware(const Tuning& tuning, VideoCodec codec) {
   const bool av1 = codec == VideoCodec::kAv1;
-  const std::pair<bool, const char*> settings[] = {{tuning.nvenc_preset.has_value(), "preset"},
-                                                   {tuning.b_frames && av1, "b-frames"},
-                                                   {tuning.b_references && av1, "b-ref-mode"},
-                                                   {tuning.lookahead && av1, "lookahead"},
-                                                   {tuning.references && av1, "refs"},
-                                                   {tuning.spatial_aq && av1, "spatial-aq"},
-                                                   {tuning.temporal_aq.has_value(), "temporal-aq"},
-                                                   {tuning.aq_strength.has_value(), "aq-strength"},
-                                                   {tuning.multipass.has_value(), "multipass"},
-                                                   {tuning.high_tier == true, "tier"}};
+  const bool x265_refs = codec == VideoCodec::kHevc && tuning.references > kMostX265References;
+  const bool aq_with_qp = tuning.spatial_aq == true && tuning.qp;
+  const std::pair<bool, const char*> settings[] = {
+      {tuning.nvenc_preset.has_value(), "preset"},
+      {tuning.b_frames && av1, "b-frames"},
+      {tuning.b_references && av1, "b-ref-mode"},
+      {tuning.lookahead && av1, "lookahead"},
+      {(tuning.references && av1) || x265_refs, "refs"},
+      {(tuning.spatial_aq && av1) || aq_with_qp, "spatial-aq"},
+      {tuning.temporal_aq.has_value(), "temporal-aq"},
+      {tuning.aq_strength.has_value(), "aq-strength"},
+      {tuning.multipass.has_value(), "multipass"},
+      {tuning.high_tier == true, "tier"}};
   std::vector<std::string> names;
   for (const auto& [beyond, name] : settings) {
     if (beyond) names.emplace_back(name);

@@ -12,6 +12,8 @@ namespace transcoded {
 
 // NVENC holds at most this many pictures for its B-frames and its lookahead together.
 inline constexpr int kMostHeldPictures = 31;
+// With more, x265 finds that its B-pyramid fits no profile.
+inline constexpr int kMostX265References = 6;
 
 // In the order of NVENC's own values.
 enum class Multipass { kOff, kQuarter, kFull };

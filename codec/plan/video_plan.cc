@@ -149,6 +149,10 @@ absl::Status PlanKeyframes(const RenditionRequest& wanted, bool live, RenditionP
   return absl::OkStatus();
 }
 
+bool NamesLevel(const RenditionRequest& wanted) {
+  return !wanted.level.empty() && !absl::EqualsIgnoreCase(wanted.level, "auto");
+}
+
 // After the rate and the profile, which the tuning must agree with.
 absl::Status PlanTuning(const RenditionRequest& wanted, EncoderSettings& encoder) {
   ASSIGN_OR_RETURN(encoder.tuning, ParseTuning(wanted.tune, encoder.codec));
@@ -162,12 +166,16 @@ absl::Status PlanTuning(const RenditionRequest& wanted, EncoderSettings& encoder
                     " cannot be given this tuning: ", absl::StrJoin(lacking, ", "))},
       {tuning.qp && (wanted.quality || wanted.bitrate || wanted.max_bitrate != 0),
        "a constant QP cannot have a quality or a bitrate"},
+      {tuning.qp && NamesLevel(wanted), "a constant QP cannot keep to a level"},
       {encoder.profile == Profile::kBaseline &&
            (tuning.b_frames > 0 || tuning.b_references == true),
        "the baseline profile has no B-frames"}};
   for (const auto& [conflict, why] : conflicts) {
     if (conflict) return Error(kInvalidSpec, why);
   }
+  // These have no B-frames of their own.
+  const bool plain = encoder.preset == Preset::kFastest || encoder.low_latency;
+  if (plain && tuning.b_references == true && !tuning.b_frames) encoder.tuning.b_frames = 2;
   if (tuning.qp) encoder.rate = {.mode = RateControl::Mode::kConstantQp};
   return absl::OkStatus();
 }
@@ -246,7 +254,7 @@ absl::StatusOr<RenditionPlan> PlanRendition(const VideoPlan& video, const Reques
   ASSIGN_OR_RETURN(encoder.rate, PlanRate(wanted, codec, request.live));
   RETURN_IF_ERROR(PlanKeyframes(wanted, request.live, rendition));
   RETURN_IF_ERROR(PlanTuning(wanted, encoder));
-  if (!wanted.level.empty()) RETURN_IF_ERROR(ApplyLevel(wanted.level, encoder));
+  if (NamesLevel(wanted)) RETURN_IF_ERROR(ApplyLevel(wanted.level, encoder));
   if (request.live && IsPackage(container)) {
     encoder.spare_delay_frames = static_cast<int>(kSpareDelaySeconds * av_q2d(video.frame_rate));
   }

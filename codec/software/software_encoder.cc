@@ -37,7 +37,14 @@ void ConfigureX26x(const EncoderSettings& settings, AVCodecContext& context, Opt
   options.Set("forced-idr", 1);
   if (settings.low_latency) options.Set("tune", "zerolatency");
   if (settings.rate.mode == Mode::kQuality) options.Set("crf", settings.rate.software_quality);
-  SetRateCap(settings.rate, context);
+  RateControl rate = settings.rate;
+  // Told only a level, they would declare it and pass its limits.
+  if (settings.level != 0 && rate.max_bitrate == 0) {
+    const Level level = NamedLevel(settings);
+    rate.max_bitrate = level.max_bitrate;
+    rate.buffer_bits = level.max_buffer_bits;
+  }
+  SetRateCap(rate, context);
 }
 
 // In the words that x264 and x265 share. Each begins with a colon.
@@ -84,6 +91,7 @@ void ConfigureX265(const EncoderSettings& settings, int threads, AVCodecContext&
   if (settings.rate.mode == Mode::kConstant) extra += ":strict-cbr=1";
   if (settings.fixed_gop) extra += ":keyint=-1:scenecut=0";
   Tuning tuning = settings.tuning;
+  if (tuning.references > kMostX265References) tuning.references.reset();
   // x265 refuses a lookahead that does not reach beyond its B-frames.
   if (tuning.lookahead && !tuning.b_frames && !settings.low_latency) {
     tuning.b_frames = std::clamp(*tuning.lookahead - 1, 0, kX265BFrames);

@@ -66,15 +66,23 @@ std::vector<std::string> Notes(const Explainer& view, const Demand& demand,
   return notes;
 }
 
+// Of the encodes that name NVENC, the one that the fewest cards can do. There must be one.
+const VideoStage& HardestNamedStage(const Explainer& view, const Work& work) {
+  return *std::ranges::min_element(work.encodes, {}, [&](const VideoStage& stage) {
+    const auto able = std::ranges::count_if(view.machine.devices, [&](const DeviceLoad& device) {
+      return device.card && CanEncode(stage, *device.card);
+    });
+    return std::pair(stage.named != NamedEncoder::kNvenc, able);
+  });
+}
+
 // No device that the task may use gives it the NVENC that the client named.
 absl::Status NoNvenc(const Explainer& view, const Demand& demand, const absl::Status& refusal) {
-  const auto stage =
-      std::ranges::find(demand.work.encodes, NamedEncoder::kNvenc, &VideoStage::named);
-  const std::string why =
-      demand.device == kCpuDevice ? "the CPU was asked for too"
-      : view.stations.size() == 1
-          ? "there is no GPU: " + view.why_no_gpu
-          : WhySoftware(view, demand.device.value_or(kCpuDevice), *stage, /*decode=*/false);
+  const std::string why = demand.device == kCpuDevice ? "the CPU was asked for too"
+                          : view.stations.size() == 1
+                              ? "there is no GPU: " + view.why_no_gpu
+                              : WhySoftware(view, demand.device.value_or(kCpuDevice),
+                                            HardestNamedStage(view, demand.work), /*decode=*/false);
   const bool pending = demand.device
                            ? view.stations[*demand.device].encoder_pending()
                            : std::ranges::any_of(view.stations, &Station::encoder_pending);

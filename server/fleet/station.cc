@@ -102,7 +102,7 @@ void Station::OnExamined(const CardExamination::Result& result) {
     }
   }
   if (result.postponed || !result.loss.ok() || kernels != nullptr || card != nullptr) {
-    Log(LogLevel::kWarning, id(), ": the self-test could not be finished: ",
+    Log(LogLevel::kWarning, id(), ": the self-test ended early: ",
         !result.loss.ok()    ? std::string(result.loss.message())
         : kernels != nullptr ? kernels->detail()
         : card != nullptr    ? card->detail()

@@ -52,11 +52,13 @@ std::string WhyNot(const VideoStage& stage, const std::vector<EngineFormat>& for
 
 }  // namespace
 
+bool CanEncode(const VideoStage& stage, const Card& card) { return Handles(stage, card.encoders); }
+
 Route ChooseRoute(const Work& work, const Card& decoder, const Card& encoder, int max_sessions) {
   Route route{.nvdec = Handles(work.decode, decoder.decoders)};
   const size_t count = std::min(work.encodes.size(), route.nvenc.size());
   for (size_t i = 0; i < count && route.sessions() < max_sessions; ++i) {
-    route.nvenc[i] = Handles(work.encodes[i], encoder.encoders);
+    route.nvenc[i] = CanEncode(work.encodes[i], encoder);
   }
   return route;
 }

@@ -21,6 +21,8 @@ struct Route {
   int hardware_stages() const { return sessions() + (nvdec ? 1 : 0); }
 };
 
+bool CanEncode(const VideoStage& stage, const Card& card);
+
 // Gives the engines every stage that they can do, up to `max_sessions` encodes.
 Route ChooseRoute(const Work& work, const Card& decoder, const Card& encoder, int max_sessions);
 

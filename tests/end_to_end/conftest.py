@@ -51,7 +51,8 @@ def new_machine(cleanup, tmp_path_factory):
 
 @pytest.fixture
 def start_daemon(cleanup, tmp_path_factory):
-    """start_daemon(*flags, gpus="", env=None, machine=None, roots=None, wait=True, self_test=False).
+    """start_daemon(*flags, gpus="", env=None, machine=None, roots=None, wait=True,
+    self_test=False).
 
     Unless `roots` says otherwise, `tmp_path` and the files of `media` are under a media root.
     The self-test is off, since it would take faults and sessions that are meant for the jobs.

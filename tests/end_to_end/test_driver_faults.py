@@ -112,7 +112,8 @@ def test_an_encoder_that_loses_frames_after_a_reset_fails_its_self_test(l4, foot
     daemon.wait_until_tested()
     assert "h264 session reuse" in daemon.devices()["gpu:0"].switched_off
     assert "h264 session reuse is switched off" in daemon.warnings()
-    assert metrics(daemon)['transcoded_gpu_switched_off{device="gpu:0",feature="h264 session reuse"}']
+    labels = '{device="gpu:0",feature="h264 session reuse"}'
+    assert metrics(daemon)["transcoded_gpu_switched_off" + labels]
     for name in "ab":
         output = run(daemon, footage.clip("source.mp4"), tmp_path / f"{name}.mp4")
         output.assert_shows(range(25))

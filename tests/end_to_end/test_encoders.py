@@ -57,6 +57,25 @@ def test_a_rate_beyond_the_level_is_lowered(software, footage):
     assert "lowered to 5000 kbit/s" in output.notes and output.video["level"] == 21
 
 
+@pytest.mark.parametrize("codec, level, bits", [("h264", "1.3", 960e3), ("hevc", "2", 1500e3)])
+def test_a_quality_keeps_within_the_level_in_software(software, footage, codec, level, bits):
+    source = footage.clip("noisy.mp4", frames=100, filters="noise=alls=100:allf=t")
+    output = software(source, "--codec", codec, "--level", level, "--quality", 5)
+    # Four seconds of video, and a buffer of under three.
+    assert output.path.stat().st_size * 8 < 7 * bits
+
+
+def test_more_references_than_x265_takes(software, footage):
+    output = software(footage.clip("source.mp4"), "--codec", "hevc", "--tune", "refs=7")
+    assert "went without: refs" in output.notes
+
+
+def test_the_rung_that_nvenc_cannot_do_is_named(shared_daemon, footage, tmp_path):
+    done = shared_daemon("l4").cli("run", footage.clip("source.mp4"), tmp_path / "out.m3u8",
+                                   "--ladder", "144,72", "--encoder", "nvenc", status=2)
+    assert b"as small as 128x72" in done.stderr
+
+
 def test_nvenc_keeps_below_the_level(shared_daemon, footage, tmp_path):
     report = shared_daemon("l4").cli.json("run", footage.clip("source.mp4"), tmp_path / "out.mp4",
                                           "--level", "2.1", "--bitrate", "9M")
@@ -105,6 +124,9 @@ def test_a_durable_job_does_not_wait_for_an_nvenc_that_cannot_come(start_daemon,
 @pytest.mark.parametrize("flags, words", [
     (("--tune", "bf"), "NAME=VALUE"),
     (("--tune", "lookahed=3"), "lookahead"),
+    (("--tune", "bf=2:refs=3"), "commas"),
+    (("--tune", "qp=20", "--level", "4"), "cannot keep to a level"),
+    (("--tune", "lookahead=31,b-ref-mode=middle"), "29 at most"),
     (("--encoder", "x264"), "nvenc"),
 ])
 def test_refusals(software, footage, flags, words):

@@ -208,3 +208,12 @@ def test_the_report_is_one_file_with_a_benchmark(private_cli, tmp_path):
 def test_a_report_that_cannot_be_written(private_cli, tmp_path):
     done = private_cli("")("doctor", "--report", tmp_path / "missing/report.json", status=None)
     assert done.returncode != 0 and b"missing/report.json" in done.stderr
+    private_cli("")("doctor", "--report", tmp_path, status=2)
+
+
+def test_a_report_goes_through_a_link_or_to_stdout(private_cli, tmp_path):
+    cli = private_cli("")
+    (tmp_path / "link").symlink_to("/dev/stdout")
+    assert b'"healthy"' in cli("doctor", "--report", tmp_path / "link").stdout
+    assert (tmp_path / "link").is_symlink()
+    assert json.loads(cli("doctor", "--report", "-").stdout)["healthy"]

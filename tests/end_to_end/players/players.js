@@ -13,9 +13,6 @@ function openHls(url) {
     // An empty buffer is the mark of a busy machine, and a switch aborts the player's own request.
     // A hole in the buffer is the stream's fault, and counts.
     if (['bufferStalledError', 'aborted'].includes(error.details)) return;
-    // Its books ignore the edit list that B-frames need, so the newest segment seems short, and one
-    // that a switch loads over it seems to add nothing. Loading the same one again would count.
-    if (error.details === 'bufferAppendNoProgress' && error.appendsWithoutProgress === 1) return;
     errors.push(`${error.details}: ${error.error}`);
   });
   hls.loadSource(url);
