@@ -132,12 +132,6 @@ std::vector<Level> PossibleLevels(const EncoderSettings& settings) {
   return levels;
 }
 
-Level NamedLevel(const EncoderSettings& settings) {
-  const std::vector<Level> tiers = PossibleLevels(settings);
-  // The High tier, which fewer players have, is taken only for an average that needs it.
-  return settings.rate.bitrate > tiers.front().max_bitrate ? tiers.back() : tiers.front();
-}
-
 absl::Status ApplyLevel(const std::string& text, EncoderSettings& settings) {
   double number = 0;
   if (!absl::SimpleAtod(text, &number)) number = 0;
@@ -161,9 +155,11 @@ absl::Status ApplyLevel(const std::string& text, EncoderSettings& settings) {
     return too_low(absl::StrFormat("more than %d references at %dx%d", most, width, height));
   }
   settings.level = row->tenths;
-  if (PossibleLevels(settings).empty()) return too_low("the High tier, which begins at level 4");
-  const Level tier = NamedLevel(settings);
+  const std::vector<Level> tiers = PossibleLevels(settings);
+  if (tiers.empty()) return too_low("the High tier, which begins at level 4");
   RateControl& rate = settings.rate;
+  // The High tier, which fewer players have, is taken only for an average that needs it.
+  const Level& tier = rate.bitrate > tiers.front().max_bitrate ? tiers.back() : tiers.front();
   rate.bitrate = std::min(rate.bitrate, tier.max_bitrate);
   rate.max_bitrate = std::min(rate.max_bitrate, tier.max_bitrate);
   rate.buffer_bits = std::min(rate.buffer_bits, tier.max_buffer_bits);

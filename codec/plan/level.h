@@ -24,9 +24,6 @@ std::vector<Level> PossibleLevels(const EncoderSettings& settings);
 // Sets a level such as "4.1". Lowers the rates to fit it, and refuses one that the rest pass.
 absl::Status ApplyLevel(const std::string& text, EncoderSettings& settings);
 
-// The tier that ApplyLevel fitted these settings to.
-Level NamedLevel(const EncoderSettings& settings);
-
 // Such as "4.1".
 std::string LevelName(int tenths);
 
