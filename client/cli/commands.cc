@@ -63,7 +63,9 @@ absl::Status CheckFiles(const Command& command) {
   if (command.input == "-" && isatty(STDIN_FILENO)) {
     return Error(kInvalidSpec, "stdin is a terminal; pipe a video in, or name a file");
   }
-  if (command.output == "-" && isatty(STDOUT_FILENO) && !command.start.validate_only()) {
+  const bool writes_video =
+      command.kind != Command::Kind::kDoctor && !command.start.validate_only();
+  if (writes_video && command.output == "-" && isatty(STDOUT_FILENO)) {
     return Error(kInvalidSpec, "stdout is a terminal; pipe the video on, or name a file");
   }
   const bool reads = command.kind == Command::Kind::kRun || command.kind == Command::Kind::kProbe;

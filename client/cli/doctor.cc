@@ -67,8 +67,10 @@ absl::Status RunDoctor(const Command& command, const Client& client, const CallO
                                           : WriteReport(command.output, client, options));
   const std::string written =
       command.output.empty() ? "" : absl::StrCat("wrote ", Printable(command.output), "\n");
-  RETURN_IF_ERROR(
-      PrintOutcome(command, command.json ? ToJson(report) : Describe(report) + written));
+  if (command.output != "-") {
+    RETURN_IF_ERROR(
+        PrintOutcome(command, command.json ? ToJson(report) : Describe(report) + written));
+  }
   if (report.healthy()) return absl::OkStatus();
   const auto failed = std::count_if(
       report.findings().begin(), report.findings().end(),

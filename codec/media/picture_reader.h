@@ -15,6 +15,7 @@ struct DisplayOrder {
   // Counts the pictures that have `begins_gop`.
   int64_t gop = 0;
   int64_t position = 0;
+  // NOLINTNEXTLINE(modernize-use-nullptr): it takes the comparison with zero for a pointer's.
   auto operator<=>(const DisplayOrder&) const = default;
 };
 

@@ -166,7 +166,7 @@ class ParsingDecoder final : public NvdecDecoder {
   // superframe for a picture to decode. So it is given the other frames one by one, and those are
   // shown here.
   absl::Status ParseVp9(Bytes packet) {
-    const absl::Status damaged = absl::DataLossError("the video is damaged");
+    absl::Status damaged = absl::DataLossError("the video is damaged");
     const std::vector<Bytes> frames = SplitVp9Superframe(packet);
     if (frames.empty()) return damaged;
     for (const Bytes frame : frames) {

@@ -79,7 +79,9 @@ absl::StatusOr<std::unique_ptr<Encoder>> StageFactory::OpenEncoder(const Renditi
     return Error(kInternal, "a task that must use NVENC was not given it");
   }
   const EncoderSettings& settings = rendition.encoder;
-  if (const auto unused = TuningBeyondSoftware(settings.tuning, settings.codec); !unused.empty()) {
+  if (const auto unused =
+          TuningBeyondSoftware(settings.tuning, settings.codec, settings.level != 0);
+      !unused.empty()) {
     notes_.Add(absl::StrCat(
         rendition.software_encoder,
         " cannot be given this tuning, so it went without: ", absl::StrJoin(unused, ", ")));

@@ -161,6 +161,13 @@ absl::Status ApplyLevel(const std::string& text, EncoderSettings& settings) {
   // The High tier, which fewer players have, is taken only for an average that needs it.
   const Level& tier = rate.bitrate > tiers.front().max_bitrate ? tiers.back() : tiers.front();
   rate.bitrate = std::min(rate.bitrate, tier.max_bitrate);
+  // Told only a level, an encoder may declare it and pass its limits. SVT-AV1 is left without a
+  // cap, with which it would hold an average constant.
+  if (rate.max_bitrate == 0 && settings.codec != VideoCodec::kAv1) {
+    rate.max_bitrate =
+        rate.bitrate != 0 ? std::min(2 * rate.bitrate, tier.max_bitrate) : tier.max_bitrate;
+    rate.buffer_bits = rate.max_bitrate * (settings.low_latency ? 1 : 2);
+  }
   rate.max_bitrate = std::min(rate.max_bitrate, tier.max_bitrate);
   rate.buffer_bits = std::min(rate.buffer_bits, tier.max_buffer_bits);
   return absl::OkStatus();

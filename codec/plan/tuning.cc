@@ -135,7 +135,8 @@ bool NamesConstantQp(const RenditionRequest& wanted) {
                              [](const auto& setting) { return Plain(setting.first) == "qp"; });
 }
 
-std::vector<std::string> TuningBeyondSoftware(const Tuning& tuning, VideoCodec codec) {
+std::vector<std::string> TuningBeyondSoftware(const Tuning& tuning, VideoCodec codec,
+                                              bool named_level) {
   const bool av1 = codec == VideoCodec::kAv1;
   const bool x265_refs = codec == VideoCodec::kHevc && tuning.references > kMostX265References;
   const bool aq_with_qp = tuning.spatial_aq == true && tuning.qp;
@@ -149,7 +150,7 @@ std::vector<std::string> TuningBeyondSoftware(const Tuning& tuning, VideoCodec c
       {tuning.temporal_aq.has_value(), "temporal-aq"},
       {tuning.aq_strength.has_value(), "aq-strength"},
       {tuning.multipass.has_value(), "multipass"},
-      {tuning.high_tier == true, "tier"}};
+      {tuning.high_tier == true && (av1 || !named_level), "tier"}};
   std::vector<std::string> names;
   for (const auto& [beyond, name] : settings) {
     if (beyond) names.emplace_back(name);

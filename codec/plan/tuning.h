@@ -42,6 +42,7 @@ absl::StatusOr<Tuning> ParseTuning(const std::map<std::string, std::string>& set
 bool NamesConstantQp(const RenditionRequest& wanted);
 
 // The names of those that the codec's software encoder does not have.
-std::vector<std::string> TuningBeyondSoftware(const Tuning& tuning, VideoCodec codec);
+std::vector<std::string> TuningBeyondSoftware(const Tuning& tuning, VideoCodec codec,
+                                              bool named_level);
 
 }  // namespace transcoded

@@ -157,7 +157,8 @@ bool NamesLevel(const RenditionRequest& wanted) {
 absl::Status PlanTuning(const RenditionRequest& wanted, EncoderSettings& encoder) {
   ASSIGN_OR_RETURN(encoder.tuning, ParseTuning(wanted.tune, encoder.codec));
   const Tuning& tuning = encoder.tuning;
-  const std::vector<std::string> lacking = TuningBeyondSoftware(tuning, encoder.codec);
+  const std::vector<std::string> lacking =
+      TuningBeyondSoftware(tuning, encoder.codec, NamesLevel(wanted));
   const std::pair<bool, std::string> conflicts[] = {
       {wanted.encoder == EncoderChoice::kCuda,
        "this version has no encoder for the CUDA cores: choose nvenc, software or auto"},
@@ -173,9 +174,6 @@ absl::Status PlanTuning(const RenditionRequest& wanted, EncoderSettings& encoder
   for (const auto& [conflict, why] : conflicts) {
     if (conflict) return Error(kInvalidSpec, why);
   }
-  // These have no B-frames of their own.
-  const bool plain = encoder.preset == Preset::kFastest || encoder.low_latency;
-  if (plain && tuning.b_references == true && !tuning.b_frames) encoder.tuning.b_frames = 2;
   if (tuning.qp) encoder.rate = {.mode = RateControl::Mode::kConstantQp};
   return absl::OkStatus();
 }
@@ -274,7 +272,7 @@ absl::Status CheckCopy(const VideoInfo& source, const Request& request,
       {wanted.quality || wanted.bitrate || wanted.max_bitrate != 0, "a quality or bitrate"},
       {wanted.hdr == HdrMode::kToneMap, "tone mapping"},
       {wanted.keyframe_interval.has_value(), "a keyframe interval"},
-      {!wanted.profile.empty() || !wanted.level.empty(), "a profile or level"},
+      {!wanted.profile.empty() || NamesLevel(wanted), "a profile or level"},
       {wanted.encoder != EncoderChoice::kAuto || !wanted.tune.empty(), "an encoder or its tuning"},
       {request.crop.has_value(), "a crop"},
       {request.frame_rate != 0, "a frame rate"},

@@ -37,14 +37,15 @@ void ConfigureX26x(const EncoderSettings& settings, AVCodecContext& context, Opt
   options.Set("forced-idr", 1);
   if (settings.low_latency) options.Set("tune", "zerolatency");
   if (settings.rate.mode == Mode::kQuality) options.Set("crf", settings.rate.software_quality);
-  RateControl rate = settings.rate;
-  // Told only a level, they would declare it and pass its limits.
-  if (settings.level != 0 && rate.max_bitrate == 0) {
-    const Level level = NamedLevel(settings);
-    rate.max_bitrate = level.max_bitrate;
-    rate.buffer_bits = level.max_buffer_bits;
-  }
-  SetRateCap(rate, context);
+  SetRateCap(settings.rate, context);
+}
+
+// B-frames as references need B-frames, which x264 and x265 may otherwise do without.
+Tuning SoftwareTuning(const EncoderSettings& settings) {
+  Tuning tuning = settings.tuning;
+  const bool plain = settings.preset == Preset::kFastest || settings.low_latency;
+  if (plain && tuning.b_references == true && !tuning.b_frames) tuning.b_frames = 2;
+  return tuning;
 }
 
 // In the words that x264 and x265 share. Each begins with a colon.
@@ -71,7 +72,7 @@ void ConfigureX264(const EncoderSettings& settings, int threads, AVCodecContext&
   context.thread_type = settings.low_latency ? FF_THREAD_SLICE : FF_THREAD_FRAME;
   if (settings.level != 0) options.Set("level", LevelName(settings.level));
   if (settings.rate.mode == Mode::kConstant) options.Set("nal-hrd", "cbr");
-  const Tuning& tuning = settings.tuning;
+  const Tuning tuning = SoftwareTuning(settings);
   std::string extra = X26xTuning(tuning);
   if (tuning.b_references) extra += *tuning.b_references ? ":b-pyramid=normal" : ":b-pyramid=none";
   // The tree of references switches adaptive quantisation on again, at this strength.
@@ -90,7 +91,7 @@ void ConfigureX265(const EncoderSettings& settings, int threads, AVCodecContext&
   if (settings.level != 0) absl::StrAppend(&extra, ":level-idc=", LevelName(settings.level));
   if (settings.rate.mode == Mode::kConstant) extra += ":strict-cbr=1";
   if (settings.fixed_gop) extra += ":keyint=-1:scenecut=0";
-  Tuning tuning = settings.tuning;
+  Tuning tuning = SoftwareTuning(settings);
   if (tuning.references > kMostX265References) tuning.references.reset();
   // x265 refuses a lookahead that does not reach beyond its B-frames.
   if (tuning.lookahead && !tuning.b_frames && !settings.low_latency) {
@@ -250,7 +251,8 @@ absl::StatusOr<std::unique_ptr<Encoder>> OpenSoftwareEncoder(const std::string& 
   ASSIGN_OR_RETURN(CodecContextPtr context, OpenContext(name, settings, threads, monitor));
   ASSIGN_OR_RETURN(ParametersPtr parameters, ParametersOf(*context));
   // FFmpeg 5.1 does not report how far x265 reorders, and a join needs to know.
-  if (name == "libx265" && settings.tuning.b_frames.value_or(settings.low_latency ? 0 : 1) > 0) {
+  if (name == "libx265" &&
+      SoftwareTuning(settings).b_frames.value_or(settings.low_latency ? 0 : 1) > 0) {
     parameters->video_delay = kX265ReorderDelay;
   }
   return std::make_unique<SoftwareEncoder>(std::move(context), std::move(parameters), settings,

@@ -67,11 +67,13 @@ std::vector<std::string> Notes(const Explainer& view, const Demand& demand,
 }
 
 // Of the encodes that name NVENC, the one that the fewest cards can do. There must be one.
-const VideoStage& HardestNamedStage(const Explainer& view, const Work& work) {
-  return *std::ranges::min_element(work.encodes, {}, [&](const VideoStage& stage) {
-    const auto able = std::ranges::count_if(view.machine.devices, [&](const DeviceLoad& device) {
-      return device.card && CanEncode(stage, *device.card);
-    });
+const VideoStage& HardestNamedStage(const Explainer& view, const Demand& demand) {
+  return *std::ranges::min_element(demand.work.encodes, {}, [&](const VideoStage& stage) {
+    int able = 0;
+    for (DeviceIndex i = 0; i < std::ssize(view.machine.devices); ++i) {
+      const std::optional<Card>& card = view.machine.devices[i].card;
+      if (demand.device.value_or(i) == i && card && CanEncode(stage, *card)) ++able;
+    }
     return std::pair(stage.named != NamedEncoder::kNvenc, able);
   });
 }
@@ -82,7 +84,7 @@ absl::Status NoNvenc(const Explainer& view, const Demand& demand, const absl::St
                           : view.stations.size() == 1
                               ? "there is no GPU: " + view.why_no_gpu
                               : WhySoftware(view, demand.device.value_or(kCpuDevice),
-                                            HardestNamedStage(view, demand.work), /*decode=*/false);
+                                            HardestNamedStage(view, demand), /*decode=*/false);
   const bool pending = demand.device
                            ? view.stations[*demand.device].encoder_pending()
                            : std::ranges::any_of(view.stations, &Station::encoder_pending);

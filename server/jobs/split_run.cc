@@ -109,13 +109,10 @@ absl::Status SplitRun::DropSpoiltParts() {
   return absl::OkStatus();
 }
 
-absl::Status SplitRun::CheckNoPartIsSpoilt() const {
-  for (const CardFailure& failure : job_.services().fleet.Failures()) {
-    for (const auto& [index, part] : parts_) {
-      if (MayHaveSpoilt(failure, part)) return Error(kCannotSplit, "a part's card failed a test");
-    }
-  }
-  return absl::OkStatus();
+absl::Status SplitRun::CheckNoPartIsSpoilt() {
+  RETURN_IF_ERROR(DropSpoiltParts());
+  if (parts_to_begin_.empty()) return absl::OkStatus();
+  return Error(kCannotSplit, "a part's card failed a test");
 }
 
 void SplitRun::FillWindow() {

@@ -55,7 +55,7 @@ class SplitRun {
   // The rest needs a Run that succeeded. `prepare` gives the first two descriptors.
   Task MakeJoin(Task::Prepare prepare) const;
   // For after the join. Fails with CANNOT_SPLIT.
-  absl::Status CheckNoPartIsSpoilt() const;
+  absl::Status CheckNoPartIsSpoilt();
   v1::TranscodeResult ResultWith(const Task& join) const;
   v1::TranscodeResult ResultOfStills() const;
 

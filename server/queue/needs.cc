@@ -41,11 +41,11 @@ std::string DeviceName(const std::string& typed) {
 Needs Needs::Of(const v1::TranscodeStart& start) {
   Needs needs{.device = DeviceName(start.device()),
               .decode_device = DeviceName(start.decode_device())};
-  const auto add = [&](v1::VideoCodec codec, std::set<std::string>& codecs) {
+  const auto add = [&](v1::VideoCodec codec, std::set<std::string>& names) {
     if (codec == v1::VIDEO_CODEC_UNSPECIFIED) codec = DefaultCodec(start);
-    if (codec == v1::VIDEO_CODEC_H264) codecs.insert("h264");
-    if (codec == v1::VIDEO_CODEC_HEVC) codecs.insert("hevc");
-    if (codec == v1::VIDEO_CODEC_AV1) codecs.insert("av1");
+    if (codec == v1::VIDEO_CODEC_H264) names.insert("h264");
+    if (codec == v1::VIDEO_CODEC_HEVC) names.insert("hevc");
+    if (codec == v1::VIDEO_CODEC_AV1) names.insert("av1");
   };
   for (const v1::Rendition& rendition : start.spec().renditions()) {
     add(rendition.codec(), needs.codecs);

@@ -1,7 +1,10 @@
 """--encoder, --tune and --level, and what NVENC is asked for."""
 
+import os
+
 import pytest
 
+from harness.media import ffprobe
 from harness.playback import Playback
 
 pytest_plugins = ["harness.media_fixtures"]
@@ -57,12 +60,26 @@ def test_a_rate_beyond_the_level_is_lowered(software, footage):
     assert "lowered to 5000 kbit/s" in output.notes and output.video["level"] == 21
 
 
-@pytest.mark.parametrize("codec, level, bits", [("h264", "1.3", 960e3), ("hevc", "2", 1500e3)])
-def test_a_quality_keeps_within_the_level_in_software(software, footage, codec, level, bits):
-    source = footage.clip("noisy.mp4", frames=100, filters="noise=alls=100:allf=t")
-    output = software(source, "--codec", codec, "--level", level, "--quality", 5)
-    # Four seconds of video, and a buffer of under three.
-    assert output.path.stat().st_size * 8 < 7 * bits
+def test_a_split_job_keeps_within_the_level_in_software(shared_daemon, media, tmp_path):
+    source = media.clip("noisy.mp4", "-vf", "noise=alls=100:allf=t", size="96x64", seconds=60,
+                        audio=False)
+    report = shared_daemon("t4,t4").cli.json(
+        "run", source, tmp_path / "out.mp4", "--encoder", "software", "--preset", "fastest",
+        "--level", "1.1", "--quality", 1)
+    assert report["parts"] > 1 or len(os.sched_getaffinity(0)) == 1
+    rate, buffer = 240e3, 625e3
+    held = buffer
+    for packet in ffprobe(tmp_path / "out.mp4", "-show_entries", "packet=size")["packets"]:
+        held = min(held + rate / 25, buffer) - 8 * int(packet["size"])
+        assert held >= 0
+
+
+@pytest.mark.parametrize("flags, tier", [((), "L"), (("--tune", "tier=high"), "H")])
+def test_the_tier_of_a_named_level_in_software(software, footage, tmp_path, flags, tier):
+    software(footage.clip("source.mp4"), "--codec", "hevc", "--level", "4", "--encoder",
+             "software", *flags, to="m3u8")
+    [playlist] = [path for path in tmp_path.rglob("*.m3u8") if "CODECS" in path.read_text()]
+    assert f".{tier}120." in playlist.read_text()
 
 
 def test_more_references_than_x265_takes(software, footage):

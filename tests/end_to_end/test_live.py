@@ -196,6 +196,7 @@ def test_a_ladders_renditions_are_encoded_at_once(start_daemon, footage, tmp_pat
         times = [p["pts"] for p in ffprobe(variant.path, "-select_streams", "v", "-show_entries",
                                            "packet=pts")["packets"]]
         assert (times != sorted(times)) == b_frames
+        assert Playback(variant.path).times == pytest.approx([n / 25 for n in range(60)])
 
 
 def test_a_ladder_too_big_for_one_card_is_spread(start_daemon, footage, tmp_path):
