@@ -3,7 +3,8 @@
 
 Nearly all of its time goes on the libraries' headers, so files with the same flags are joined and
 checked as one. A file that is blamed there, be it only for a name that another has too, is checked
-again alone, and that is its verdict.
+again alone, and that is its verdict. The price: an unused using-declaration passes if a later file
+of its batch uses the name, and after a clash clang gives no warnings that need flow analysis.
 """
 
 import argparse

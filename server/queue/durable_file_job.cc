@@ -81,6 +81,12 @@ class DurableFileJob final : public FileJob, private PieceJournal {
     // Parts stored without this mark may lack pictures, or have wrong ones, in these codecs.
     const std::set<std::string> once_wrong{"vp8", "vp9", "av1", "mpeg4", "mjpeg", "vc1"};
     if (once_wrong.contains(outline.decode().codec())) text += " accounted";
+    // Without this one they had no cap, and so were cut at the source's keyframes.
+    const auto& renditions = job().start().spec().renditions();
+    if (std::any_of(renditions.begin(), renditions.end(),
+                    [](const v1::Rendition& rendition) { return !rendition.level().empty(); })) {
+      text += " capped";
+    }
     return absl::CHexEscape(text);
   }
 

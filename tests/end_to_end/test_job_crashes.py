@@ -115,16 +115,16 @@ def test_parts_of_an_input_that_has_changed_are_not_used(crash, media, tmp_path)
 
 
 @pytest.mark.parametrize("marked, kept", [(True, 2), (False, 0)])
-def test_vp8_parts_whose_pictures_were_not_counted_are_made_again(crash, media, tmp_path, marked,
-                                                                  kept):
+@pytest.mark.parametrize("mark, flags", [(b" accounted", ()), (b" capped", ("--level", "4"))])
+def test_parts_that_a_release_made_differently_are_made_again(crash, media, tmp_path, mark, flags,
+                                                              marked, kept):
     source = media.make("numbered.webm", "-i", numbered_clip(media, seconds=400, rate=1),
                         "-c:v", "libvpx", "-deadline", "realtime", "-g", 4)
-    restart = crash((source, tmp_path / "out.mp4"), PART_SYNC, 3)
+    restart = crash((source, tmp_path / "out.mp4", *flags), PART_SYNC, 3)
     if not marked:
         with contextlib.closing(sqlite3.connect(restart.database)) as database, database:
             [(stored,)] = database.execute("SELECT checkpoint FROM jobs")
             # The fingerprint is the first field: a tag, a length and the text.
-            mark = b" accounted"
             stored = bytes([stored[0], stored[1] - len(mark)]) + stored[2:].replace(mark, b"")
             database.execute("UPDATE jobs SET checkpoint = ?", [stored])
     again, job_id = restart()
