@@ -135,6 +135,8 @@ void UncodeSomeMpeg4Frames(TestStream& stream) {
   for (PacketPtr& packet : stream.packets) {
     const int64_t tick = packet->pts % TestStream::kTimeBase.den;
     if (IsKeyframe(*packet) || tick % 5 < 3) continue;
+    // Later versions end such a stream with a repeat of its last picture, which no packet holds.
+    if (LIBAVCODEC_VERSION_MAJOR > 59 && packet == stream.packets.back()) continue;
     std::vector<uint8_t> bytes;
     BitWriter(kMpeg4Picture).Code("01 0 1").Put(5, tick).Code("1 0 01111").AppendTo(bytes);
     packet = Must(WithBytes(*packet, bytes));
