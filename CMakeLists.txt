@@ -1,8 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
+include(cmake/environment.cmake)
 project(transcoded VERSION 0.1.0 LANGUAGES CXX)
 
 option(TRANSCODED_SERVICE "Build the daemon and the client, which need gRPC" ON)
 option(TRANSCODED_TESTS "Build the tests, the benchmarks and the simulated driver" ON)
+option(TRANSCODED_UNITY "Compile several source files at a time, which is far faster" ON)
 option(TRANSCODED_WERROR "Treat compiler warnings as errors" OFF)
 set(TRANSCODED_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 

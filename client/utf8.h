@@ -1,14 +1,12 @@
 #pragma once
 
-#include <string>
+#include <utf8.h>
 
-#include "google/protobuf/stubs/common.h"
+#include <string>
 
 namespace transcoded {
 
 // Whether the text may stand in a message's string field. File names need not.
-inline bool IsUtf8(const std::string& text) {
-  return google::protobuf::internal::IsStructurallyValidUTF8(text);
-}
+inline bool IsUtf8(const std::string& text) { return utf8::is_valid(text.begin(), text.end()); }
 
 }  // namespace transcoded

@@ -1,11 +1,17 @@
-# Everything comes from the system. Set PKG_CONFIG_PATH to build against another FFmpeg or
-# another version of the Video Codec SDK's headers.
+# Everything comes from TRANSCODED_ENVIRONMENT, or else from the system.
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(absl REQUIRED)
 find_package(spdlog REQUIRED)
-find_package(Protobuf REQUIRED)
+# Only protobuf's own package knows that it needs Abseil, and Debian has none.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf MODULE REQUIRED)
+endif()
+
+find_path(UTFCPP_INCLUDE_DIR utf8/checked.h PATH_SUFFIXES utf8cpp REQUIRED)
+include_directories(SYSTEM ${UTFCPP_INCLUDE_DIR})
 
 pkg_check_modules(FFMPEG REQUIRED IMPORTED_TARGET
                   libavformat>=59.27 libavcodec libavutil libswscale libswresample)
@@ -18,7 +24,13 @@ pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 if(TRANSCODED_SERVICE)
   find_package(CLI11 REQUIRED)
   pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
-  pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET cpp-httplib)
   pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
   find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
+  # Debian describes it to pkg-config, and conda-forge to CMake.
+  pkg_check_modules(HTTPLIB QUIET IMPORTED_TARGET cpp-httplib)
+  if(HTTPLIB_FOUND)
+    add_library(httplib::httplib ALIAS PkgConfig::HTTPLIB)
+  else()
+    find_package(httplib REQUIRED)
+  endif()
 endif()

@@ -7,12 +7,26 @@ set(TRANSCODED_KERNEL_COMPILER "auto" CACHE STRING "auto, nvcc or clang")
 find_program(NVCC nvcc PATHS /usr/local/cuda/bin)
 find_program(CLANG clang++)
 
+# What CUDA 13 compiles needs driver 580, so it is used only when asked for.
+set(use_nvcc OFF)
+if(TRANSCODED_KERNEL_COMPILER STREQUAL "nvcc")
+  set(use_nvcc ON)
+elseif(TRANSCODED_KERNEL_COMPILER STREQUAL "auto" AND NVCC)
+  execute_process(COMMAND ${NVCC} --version OUTPUT_VARIABLE version)
+  if(version MATCHES "release 12\\.")
+    set(use_nvcc ON)
+  endif()
+endif()
+
 # Writes IMAGE, and IMAGE.h, which holds its bytes as a list of numbers.
 function(compile_kernels source image)
-  if(TRANSCODED_KERNEL_COMPILER STREQUAL "nvcc" OR (TRANSCODED_KERNEL_COMPILER STREQUAL "auto" AND NVCC))
+  if(use_nvcc)
     execute_process(COMMAND ${NVCC} --list-gpu-code OUTPUT_VARIABLE known COMMAND_ERROR_IS_FATAL ANY)
     set(command ${NVCC} --fatbin -O3 -Werror all-warnings
                 -gencode arch=compute_75,code=compute_75)
+    if(TRANSCODED_ENVIRONMENT)
+      list(APPEND command -ccbin ${TRANSCODED_ENVIRONMENT}/bin/x86_64-conda-linux-gnu-g++)
+    endif()
     foreach(architecture 75 80 86 89 90 100 120)
       if(known MATCHES "sm_${architecture}\n")
         list(APPEND command -gencode arch=compute_${architecture},code=sm_${architecture})
@@ -24,7 +38,7 @@ function(compile_kernels source image)
                 --cuda-path=${CMAKE_CURRENT_BINARY_DIR}/no-toolkit
                 -Xclang -target-feature -Xclang +ptx63 -O3 -fno-math-errno -S -Wall -Werror)
   else()
-    message(FATAL_ERROR "The CUDA kernels need nvcc or clang++")
+    message(FATAL_ERROR "The CUDA kernels need clang++, or the nvcc of CUDA 12")
   endif()
   file(GLOB headers ${PROJECT_SOURCE_DIR}/codec/pixel/*.h)
   add_custom_command(

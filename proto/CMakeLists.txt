@@ -18,6 +18,8 @@ function(proto_library name)
   transcoded_library(${name} SOURCES ${sources} PUBLIC ${arg_PUBLIC})
   target_include_directories(${name} SYSTEM PUBLIC ${generated})
   target_compile_options(${name} PRIVATE -w)
+  # Each generated file has the same private names.
+  set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
 endfunction()
 
 # These name no protobuf or gRPC library, so that each program chooses how to link them.

@@ -15,9 +15,15 @@ add_executable(transcode-cli main.cc)
 target_link_libraries(transcode-cli PRIVATE transcoded_cli)
 install(TARGETS transcode-cli)
 
-if(TRANSCODED_STATIC_CLI AND NOT TRANSCODED_SANITIZE)
+# conda-forge has no static gRPC.
+if(TRANSCODED_STATIC_CLI AND NOT TRANSCODED_SANITIZE AND NOT TRANSCODED_ENVIRONMENT)
   # Loading these as shared libraries takes longer than everything else that the program does.
   set(archives ${GRPC_STATIC_LIBRARIES} protobuf)
+  # Debian 13's gRPC uses Abseil's log, and does not say so.
+  if(TARGET absl::log)
+    pkg_check_modules(ABSL_LOG REQUIRED absl_log absl_check)
+    list(APPEND archives ${ABSL_LOG_STATIC_LIBRARIES})
+  endif()
   list(REMOVE_DUPLICATES archives)
   list(REMOVE_ITEM archives dl rt ssl crypto)
   list(TRANSFORM archives REPLACE "(.+)" ":lib\\1.a")

@@ -30,7 +30,7 @@ std::optional<int64_t> FirstCut(const std::deque<EncodedPicture>& pictures, int6
   return std::nullopt;
 }
 
-absl::Status Unexpected() { return Error(kInternal, "a live task sent something unexpected"); }
+absl::Status UnexpectedFromTask() { return Error(kInternal, "a live task sent something unexpected"); }
 
 }  // namespace
 
@@ -60,10 +60,10 @@ void Playout::StartTake() {
 
 absl::Status Playout::Add(EncoderOpened encoder) {
   if (std::count(encoded_.begin(), encoded_.end(), encoder.output) == 0 || has_encoders()) {
-    return Unexpected();
+    return UnexpectedFromTask();
   }
   const std::optional<RenditionPlan>& rendition = plan_.outputs[encoder.output].rendition;
-  if (!rendition || !plan_.video) return Unexpected();
+  if (!rendition || !plan_.video) return UnexpectedFromTask();
   Video& video = videos_[encoder.output];
   video.parameters = std::move(encoder.parameters);
   TrackHeader& header = headers_[encoder.output].front();
@@ -94,7 +94,7 @@ absl::Status Playout::OpenOrResume() {
 
 absl::Status Playout::Add(EncodedPicture picture) {
   if (std::count(encoded_.begin(), encoded_.end(), picture.output) == 0 || !has_encoders()) {
-    return Unexpected();
+    return UnexpectedFromTask();
   }
   std::deque<EncodedPicture>& waiting = videos_[picture.output].waiting;
   waiting.push_back(std::move(picture));

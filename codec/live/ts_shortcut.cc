@@ -9,13 +9,13 @@
 namespace transcoded {
 namespace {
 
-constexpr int kTsPacketBytes = 188;
+constexpr int kTransportPacketBytes = 188;
 constexpr int kPicturesOfProof = 15;
 
 // A large picture is cut where a PES packet's length field ends, or libavformat's buffer.
 bool MayBeCut(const AVPacket& packet) {
   const auto just_under = [&](int limit) {
-    return packet.size <= limit && packet.size > limit - 2 * kTsPacketBytes;
+    return packet.size <= limit && packet.size > limit - 2 * kTransportPacketBytes;
   };
   return just_under(64 << 10) || just_under(200 << 10);
 }
@@ -49,7 +49,7 @@ absl::Status TsShortcut::Flush() { return held_ ? sink_(std::move(held_)) : absl
 // With one picture a packet, each is given when the second after it has just begun.
 bool TsShortcut::HasProvedAligned(const AVPacket& packet) {
   const bool as_foretold =
-      packet.pts != AV_NOPTS_VALUE && packet.pos == read_until_[0] - kTsPacketBytes;
+      packet.pts != AV_NOPTS_VALUE && packet.pos == read_until_[0] - kTransportPacketBytes;
   streak_ = as_foretold ? streak_ + 1 : 0;
   read_until_[0] = std::exchange(read_until_[1], avio_seek(demuxer_.format().pb, 0, SEEK_CUR));
   return streak_ >= kPicturesOfProof;

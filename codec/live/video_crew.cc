@@ -15,7 +15,7 @@ namespace {
 
 constexpr int kMostPicturesInFlight = 4;
 constexpr size_t kMostKeptBytes = 64 << 20;
-constexpr size_t kOverheadBytes = 1024;
+constexpr size_t kKeptPacketOverhead = 1024;
 
 // How long a picture of a real-time source may wait and still be encoded, be decoded, and have
 // another stand in for it.
@@ -89,7 +89,7 @@ void VideoCrew::Give(const Arrival& picture, bool real_time) {
   SourcePicture& kept = kept_.emplace_back(
       SourcePicture{effort == Effort::kNone ? NewPacket() : ClonePacket(packet), effort});
   kept.packet->pts = packet.pts;
-  kept_bytes_ += kept.packet->size + kOverheadBytes;
+  kept_bytes_ += kept.packet->size + kKeptPacketOverhead;
   if (OpensGop(kept)) ++kept_keyframes_;
   SendWhatFits();
   ForgetOldPictures();
@@ -119,7 +119,7 @@ void VideoCrew::ForgetOldPictures() {
 void VideoCrew::Forget(size_t count) {
   sent_ -= std::min(sent_, count);
   for (; count > 0; --count) {
-    kept_bytes_ -= kept_.front().packet->size + kOverheadBytes;
+    kept_bytes_ -= kept_.front().packet->size + kKeptPacketOverhead;
     if (OpensGop(kept_.front())) --kept_keyframes_;
     kept_.pop_front();
   }

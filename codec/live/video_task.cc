@@ -23,14 +23,14 @@ constexpr size_t kReadBytes = 256 << 10;
 constexpr size_t kMostWaitingTimes = 32;
 constexpr Micros kShortestStep = std::chrono::milliseconds(1);
 
-absl::Status Unexpected() { return Error(kInternal, "a live channel sent something unexpected"); }
+absl::Status UnexpectedFromChannel() { return Error(kInternal, "a live channel sent something unexpected"); }
 
 // The channel's plan, for the video that is arriving now.
 absl::StatusOr<Plan> PlanTake(const BeginTake& begin, Request request, const Limits& limits) {
   request.audio = {};
   ASSIGN_OR_RETURN(Plan plan, MakePlan({.video = begin.planned}, request, limits));
   ASSIGN_OR_RETURN(const VideoPlan current, PlanVideo(begin.current, request));
-  if (!plan.video) return Unexpected();
+  if (!plan.video) return UnexpectedFromChannel();
   plan.video->source = current.source;
   plan.video->software_only = current.software_only;
   return plan;
@@ -76,7 +76,7 @@ class VideoTake {
     written_until_ = begin.written_until;
     std::vector<OutputPlan> own;
     for (const int output : begin.outputs) {
-      if (output < 0 || output >= std::ssize(plan_.outputs)) return Unexpected();
+      if (output < 0 || output >= std::ssize(plan_.outputs)) return UnexpectedFromChannel();
       own.push_back(plan_.outputs[output]);
     }
     plan_.outputs = std::move(own);
@@ -125,7 +125,7 @@ class VideoTake {
  private:
   absl::Status AddRendition(int output) {
     const std::optional<RenditionPlan>& plan = plan_.outputs[renditions_.size()].rendition;
-    if (!plan) return Unexpected();
+    if (!plan) return UnexpectedFromChannel();
     ASSIGN_OR_RETURN(std::unique_ptr<Encoder> encoder,
                      stages_->OpenEncoder(*plan, renditions_.size()));
     ASSIGN_OR_RETURN(ParametersPtr parameters, CopyParameters(encoder->parameters()));
@@ -250,7 +250,7 @@ class LiveVideoTask {
     if (const auto* begin = std::get_if<BeginTake>(&message.body)) {
       return Begin(message.take, *begin);
     }
-    if (!take_) return Unexpected();
+    if (!take_) return UnexpectedFromChannel();
     if (const auto* picture = std::get_if<SourcePicture>(&message.body)) {
       return take_->Process(*picture);
     }
@@ -261,7 +261,7 @@ class LiveVideoTask {
     // Its sessions are needed again.
     take_.reset();
     ASSIGN_OR_RETURN(const Plan plan, PlanTake(begin, request_, limits_));
-    if (!plan.video) return Unexpected();
+    if (!plan.video) return UnexpectedFromChannel();
     take_ = std::make_unique<VideoTake>(plan, *plan.video, limits_, monitor_,
                                         [this, number](decltype(LinkMessage::body) body) {
                                           std::vector<uint8_t> bytes;

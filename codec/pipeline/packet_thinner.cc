@@ -8,7 +8,7 @@
 namespace transcoded {
 namespace {
 
-constexpr size_t kMostBytes = size_t{64} << 20;
+constexpr size_t kMostGopBytes = size_t{64} << 20;
 constexpr size_t kMostPackets = 2000;
 
 bool KeyframesAreAlwaysClean(AVCodecID codec) {
@@ -36,7 +36,7 @@ absl::Status PacketThinner::Push(const AVPacket& packet) {
   }
   // A new header must reach the decoder, whatever becomes of its picture.
   passing_through_ =
-      passing_through_ || bytes_ > kMostBytes || gop_.size() > kMostPackets ||
+      passing_through_ || bytes_ > kMostGopBytes || gop_.size() > kMostPackets ||
       av_packet_get_side_data(&packet, AV_PKT_DATA_NEW_EXTRADATA, nullptr) != nullptr;
   const bool disposable = codec_ == AV_CODEC_ID_H264 && bare && IsH264Disposable(BytesOf(*bare));
   gop_.push_back({ClonePacket(packet), !disposable});

@@ -7,13 +7,13 @@ namespace {
 
 absl::Status ScalePattern(Lane& lane) {
   constexpr Size kScaled{192, 128};
-  constexpr int kFrames = 4;
-  constexpr double kMeanError = 2;
+  constexpr int kScaledFrames = 4;
+  constexpr double kScalingError = 2;
   ASSIGN_OR_RETURN(const std::vector<Frame> scaled,
-                   PatternOnGpu(lane, kPatternSize, kScaled, AV_PIX_FMT_NV12, 0, kFrames));
-  for (int number = 0; number < kFrames; ++number) {
+                   PatternOnGpu(lane, kPatternSize, kScaled, AV_PIX_FMT_NV12, 0, kScaledFrames));
+  for (int number = 0; number < kScaledFrames; ++number) {
     ASSIGN_OR_RETURN(const Frame expected, DrawPattern(AV_PIX_FMT_YUV420P, kScaled, number));
-    RETURN_IF_ERROR(CheckPicture(lane, scaled[number], expected, kMeanError, "the kernels"));
+    RETURN_IF_ERROR(CheckPicture(lane, scaled[number], expected, kScalingError, "the kernels"));
   }
   return absl::OkStatus();
 }

@@ -1,6 +1,6 @@
 #include "server/control/failure.h"
 
-#include <google/protobuf/stubs/common.h>
+#include <utf8.h>
 
 #include "base/errors.h"
 #include "transcode/worker/worker.pb.h"
@@ -23,10 +23,12 @@ absl::Status FromFailure(const transcode::worker::Failure& failure) {
 }
 
 std::string ValidUtf8(absl::string_view text) {
-  std::string repaired(text.size(), '\0');
-  return {google::protobuf::internal::UTF8CoerceToStructurallyValid({text.data(), text.size()},
-                                                                    repaired.data(), '?'),
-          text.size()};
+  std::string repaired;
+  // The space ends a sequence that was cut short, at which older versions of the library throw.
+  const std::string ended = std::string(text) + ' ';
+  utf8::replace_invalid(ended.begin(), ended.end(), std::back_inserter(repaired), '?');
+  repaired.pop_back();
+  return repaired;
 }
 
 }  // namespace transcoded

@@ -1,13 +1,17 @@
 #include "server/fleet/worker_process.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <charconv>
 #include <chrono>
 #include <csignal>
+#include <cstring>
 #include <thread>
 
 #include "base/status_macros.h"
@@ -19,21 +23,39 @@
 namespace transcoded {
 namespace {
 
+// As closefrom, which glibc lacks before 2.34. It is async-signal-safe, which readdir is not.
+bool CloseFrom(int first) {
+  const UniqueFd folder(open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  alignas(dirent64) char entries[4096];
+  while (true) {
+    const long size = syscall(SYS_getdents64, folder.get(), entries, sizeof entries);
+    if (size <= 0) return size == 0;
+    for (long at = 0; at < size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(entries + at);
+      int fd = -1;
+      std::from_chars(entry->d_name, entry->d_name + std::strlen(entry->d_name), fd);
+      if (fd >= first && fd != folder.get()) close(fd);
+      at += entry->d_reclen;
+    }
+  }
+}
+
 // Runs between fork and exec, where only async-signal-safe calls are allowed. A session of its own
 // keeps a terminal's Ctrl-C from the worker, which the daemon stops in its own time.
-[[noreturn]] void BecomeWorker(const char* program, const char* role, char* const* environment,
+[[noreturn]] void BecomeWorker(const char* program, WorkerRole role, char* const* environment,
                                int socket, pid_t daemon) {
   constexpr int kCannotExecute = 127;
+  // On a host that has just booted, the driver makes its device files through the setuid program
+  // nvidia-modprobe. The lister is the first to load the driver, and reads no media.
+  const bool confined = role == WorkerRole::kGpuLister || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
   sigset_t none;
   const bool prepared = sigemptyset(&none) == 0 && sigprocmask(SIG_SETMASK, &none, nullptr) == 0 &&
                         prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == daemon &&
-                        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && setsid() >= 0 &&
+                        confined && setsid() >= 0 &&
                         dup2(socket, kWorkerControlFd) >= 0 &&
-                        fcntl(kWorkerControlFd, F_SETFD, 0) == 0;
-  if (prepared) {
-    closefrom(kWorkerControlFd + 1);
-    execle(program, "transcoded", role, nullptr, environment);
-  }
+                        fcntl(kWorkerControlFd, F_SETFD, 0) == 0 && CloseFrom(kWorkerControlFd + 1);
+  const char* flag = role == WorkerRole::kChannel ? "--channel" : "--worker";
+  if (prepared) execle(program, "transcoded", flag, nullptr, environment);
   _exit(kCannotExecute);
 }
 
@@ -76,7 +98,7 @@ void Reaper::Poll() {
   }
 }
 
-absl::StatusOr<SpawnedWorker> SpawnWorker(const std::string& program, const char* role) {
+absl::StatusOr<SpawnedWorker> SpawnWorker(const std::string& program, WorkerRole role) {
   ASSIGN_OR_RETURN(auto ends, ControlSocket::CreatePair());
   std::vector<std::string> entries = WithoutSecrets(environ);
   std::vector<char*> environment(entries.size() + 1);

@@ -38,8 +38,9 @@ struct SpawnedWorker {
   UniqueFd socket;
 };
 
+enum class WorkerRole { kTasks, kGpuLister, kChannel };
+
 // The kernel kills the worker when the calling thread ends, so none can outlive the daemon.
-absl::StatusOr<SpawnedWorker> SpawnWorker(const std::string& program,
-                                          const char* role = "--worker");
+absl::StatusOr<SpawnedWorker> SpawnWorker(const std::string& program, WorkerRole role);
 
 }  // namespace transcoded

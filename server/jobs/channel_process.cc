@@ -32,7 +32,7 @@ absl::StatusOr<std::unique_ptr<ChannelProcess>> ChannelProcess::Start(const Serv
                                            " live channels (--max-channels)"));
   }
   absl::StatusOr<SpawnedWorker> spawned =
-      SpawnWorker(services.fleet.options().worker_program, "--channel");
+      SpawnWorker(services.fleet.options().worker_program, WorkerRole::kChannel);
   if (!spawned.ok()) return Error(kNoCapacity, spawned.status().message());
   process->pid_ = spawned->pid;
   process->socket_.emplace(std::move(spawned->socket));

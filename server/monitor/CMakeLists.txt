@@ -8,7 +8,7 @@ configure_file(page/files.h.in ${PROJECT_BINARY_DIR}/generated/status_page_files
 transcoded_library(transcoded_monitor
   SOURCES activity.cc doctor.cc http_server.cc load_history.cc metrics.cc site.cc status.cc
   PUBLIC transcoded_access transcoded_queue
-  PRIVATE transcoded_worker PkgConfig::HTTPLIB PkgConfig::PROMETHEUS ssl PkgConfig::CRYPTO)
+  PRIVATE transcoded_worker httplib::httplib PkgConfig::PROMETHEUS ssl PkgConfig::CRYPTO)
 # Their libraries' templates are slow to optimise, and they run about once a second.
 set_source_files_properties(http_server.cc status.cc PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(doctor.cc PROPERTIES

@@ -21,12 +21,16 @@ namespace {
 
 constexpr int kMostConnections = 256;
 
+// void before httplib 0.15, then bool.
+using Taken = decltype(std::declval<httplib::TaskQueue>().enqueue({}));
+
 // A thread for each connection, so that idle ones cannot keep a probe waiting.
 class Connections final : public httplib::TaskQueue {
  public:
   // With too many open, the accepting thread serves this one, and so accepts no more meanwhile.
-  void enqueue(std::function<void()> serve) override {
+  Taken enqueue(std::function<void()> serve) override {
     if (!threads_.Launch(nullptr, serve).ok()) serve();
+    return static_cast<Taken>(true);
   }
   void shutdown() override {
     while (!threads_.WaitUntilIdle(1)) {
@@ -51,6 +55,14 @@ bool SetUpTls(SSL_CTX* tls, const AccessOptions& access) {
   return SSL_CTX_set_session_id_context(tls, kContext, sizeof kContext) == 1 &&
          SSL_CTX_load_verify_locations(tls, access.tls_client_ca.c_str(), nullptr) == 1;
 }
+
+// Later versions of httplib hide OpenSSL's types behind void pointers.
+struct TlsSetUp {
+  bool operator()(SSL_CTX& tls) const { return SetUpTls(&tls, access); }
+  bool operator()(void* tls) const { return SetUpTls(static_cast<SSL_CTX*>(tls), access); }
+
+  const AccessOptions& access;
+};
 
 std::string CommonNameOf(const X509* certificate) {
   const X509_NAME* subject = X509_get_subject_name(certificate);
@@ -78,8 +90,9 @@ PageRequest Translate(const httplib::Request& request) {
   PageRequest page{.path = request.path,
                    .host = request.get_header_value("Host"),
                    .proof = {.token = TokenOf(request.get_header_value("Authorization"))}};
-  const X509* certificate = request.ssl ? SSL_get0_peer_certificate(request.ssl) : nullptr;
-  if (certificate != nullptr && SSL_get_verify_result(request.ssl) == X509_V_OK) {
+  const auto* tls = static_cast<const SSL*>(request.ssl);
+  const X509* certificate = tls ? SSL_get0_peer_certificate(tls) : nullptr;
+  if (certificate != nullptr && SSL_get_verify_result(tls) == X509_V_OK) {
     page.proof.certified = true;
     page.proof.common_name = CommonNameOf(certificate);
   }
@@ -169,8 +182,7 @@ absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const std::string&
   const auto listener = std::make_shared<Listener>();
   listener->handler = std::move(handler);
   if (access.encrypts()) {
-    listener->server =
-        std::make_unique<httplib::SSLServer>([&](SSL_CTX& tls) { return SetUpTls(&tls, access); });
+    listener->server = std::make_unique<httplib::SSLServer>(TlsSetUp{access});
   } else {
     listener->server = std::make_unique<httplib::Server>();
   }

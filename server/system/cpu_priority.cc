@@ -19,7 +19,8 @@ constexpr int kDemotion = 15;
 // Failures are ignored here: they mean that a thread has ended, and cost only a preference.
 
 void MarkThreadAsBatch() {
-  setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, getpid()) + 1);
+  // On Linux, 0 names the calling thread.
+  setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, getpid()) + 1);
 }
 
 void DemoteBatchThreads(pid_t process) {

@@ -9,7 +9,7 @@ namespace {
 constexpr int kColumns = kSynthesisedSize.width / 16;
 constexpr int kRowsOfAField = kSynthesisedSize.height / 32;
 
-enum class Structure { kFrame, kTopField, kBottomField };
+enum class FieldCoding { kFrame, kTopField, kBottomField };
 
 void WriteParameterSets(std::vector<uint8_t>& bytes) {
   BitWriter sequence(0x67);
@@ -38,10 +38,10 @@ class H264Writer {
       count_origin_ = frame.number;
     }
     if (frame.type == 'R' || frame.number % frame_period_ == frame_period_ - 1) {
-      WriteSlice(frame, Structure::kFrame, false, bytes);
+      WriteSlice(frame, FieldCoding::kFrame, false, bytes);
     } else {
-      WriteSlice(frame, top_first_ ? Structure::kTopField : Structure::kBottomField, false, bytes);
-      WriteSlice(frame, top_first_ ? Structure::kBottomField : Structure::kTopField, true, bytes);
+      WriteSlice(frame, top_first_ ? FieldCoding::kTopField : Structure::kBottomField, false, bytes);
+      WriteSlice(frame, top_first_ ? FieldCoding::kBottomField : Structure::kTopField, true, bytes);
     }
     if (frame.type == 'R') {
       frame_num_ = 0;
@@ -52,14 +52,14 @@ class H264Writer {
   }
 
  private:
-  void WriteSlice(ScriptedFrame frame, Structure structure, bool second,
+  void WriteSlice(ScriptedFrame frame, FieldCoding structure, bool second,
                   std::vector<uint8_t>& bytes) const {
     const bool idr = frame.type == 'I' && !second;
     const bool b = frame.type == 'b';
-    const bool whole = structure == Structure::kFrame;
+    const bool whole = structure == FieldCoding::kFrame;
     BitWriter slice(idr ? 0x65 : b ? 0x01 : 0x41);
     slice.Golomb(0).Golomb(idr ? 2 : b ? 1 : 0).Golomb(0).Put(8, frame_num_).Flag(!whole);
-    if (!whole) slice.Flag(structure == Structure::kBottomField);
+    if (!whole) slice.Flag(structure == FieldCoding::kBottomField);
     if (idr) slice.Golomb(frame.number);
     slice.Put(8, 2 * (frame.number - count_origin_) + (second ? 1 : 0));
     // The lists of references are left as they are.

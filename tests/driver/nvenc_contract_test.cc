@@ -6,8 +6,6 @@
 namespace transcoded::driver_test {
 namespace {
 
-constexpr cudaVideoCodec kH264 = cudaVideoCodec_H264;
-constexpr cudaVideoCodec kHevc = cudaVideoCodec_HEVC;
 constexpr double kGood = 35;
 
 class NvencContract : public Contract {
@@ -34,8 +32,8 @@ bool Contains(const Packet& packet, const Bytes& part) {
 }
 
 TEST_F(NvencContract, BFramesWaitForThePictureAfterThem) {
-  for (const cudaVideoCodec codec : {kH264, kHevc}) {
-    NvencClient client(gpu(), codec == kH264 ? NV_ENC_CODEC_H264_GUID : NV_ENC_CODEC_HEVC_GUID);
+  for (const cudaVideoCodec codec : {cudaVideoCodec_H264, cudaVideoCodec_HEVC}) {
+    NvencClient client(gpu(), codec == cudaVideoCodec_H264 ? NV_ENC_CODEC_H264_GUID : NV_ENC_CODEC_HEVC_GUID);
     client.config.frameIntervalP = 4;
     ASSERT_EQ(client.Initialize(), 0);
     client.Encode(11);
@@ -57,7 +55,7 @@ TEST_F(NvencContract, LookaheadHoldsTheNewestPicturesBack) {
   EXPECT_EQ(client.answers.substr(0, 8), "........");
   EXPECT_GT(client.packets.size(), 0U) << client.answers;
   client.Finish();
-  EXPECT_GT(client.Quality(kH264), kGood);
+  EXPECT_GT(client.Quality(cudaVideoCodec_H264), kGood);
 }
 
 TEST_F(NvencContract, IdrsComeByPeriodAndOnRequest) {
@@ -69,7 +67,7 @@ TEST_F(NvencContract, IdrsComeByPeriodAndOnRequest) {
   EXPECT_EQ(client.Submit(client.Prepare(), NV_ENC_PIC_FLAG_FORCEIDR), 0);
   client.Finish();
   ASSERT_EQ(client.types, "IPPPIPI");
-  EXPECT_EQ(DecodeInSoftware(kH264, {client.packets[6]}).images.size(), 1U);
+  EXPECT_EQ(DecodeInSoftware(cudaVideoCodec_H264, {client.packets[6]}).images.size(), 1U);
 }
 
 TEST_F(NvencContract, HeadersAreSentOnceByDefault) {
@@ -96,7 +94,7 @@ TEST_F(NvencContract, AResetSessionStartsANewStreamAtANewSize) {
   client.Encode(4);
   client.Finish();
   EXPECT_EQ(client.types, "IPBB");
-  EXPECT_GT(client.Quality(kH264), kGood);
+  EXPECT_GT(client.Quality(cudaVideoCodec_H264), kGood);
 }
 
 TEST_F(NvencContract, WritesTagsProfileAndCaptions) {
@@ -119,7 +117,7 @@ TEST_F(NvencContract, WritesTagsProfileAndCaptions) {
   ASSERT_EQ(client.Initialize(), 0);
   client.Encode(3);
   client.Finish();
-  const Reference result = DecodeInSoftware(kH264, client.packets);
+  const Reference result = DecodeInSoftware(cudaVideoCodec_H264, client.packets);
   EXPECT_EQ(result.colours, "pc/bt2020/smpte2084/bt709");
   EXPECT_EQ(result.pixel_aspect, "4:3");
   EXPECT_EQ(result.profile, "Main");
@@ -149,8 +147,8 @@ TEST_F(NvencContract, EncodesTenBitHevc) {
   ASSERT_EQ(client.Initialize(), 0);
   client.Encode(5);
   client.Finish();
-  EXPECT_EQ(DecodeInSoftware(kHevc, client.packets).profile, "Main 10");
-  EXPECT_GT(client.Quality(kHevc), kGood);
+  EXPECT_EQ(DecodeInSoftware(cudaVideoCodec_HEVC, client.packets).profile, "Main 10");
+  EXPECT_GT(client.Quality(cudaVideoCodec_HEVC), kGood);
 }
 
 TEST_F(NvencContract, WritesHdrMetadata) {
@@ -168,7 +166,7 @@ TEST_F(NvencContract, WritesHdrMetadata) {
   };
   ASSERT_EQ(client.Initialize(), 0);
   client.Encode(1);
-  const Reference result = DecodeInSoftware(kHevc, client.packets);
+  const Reference result = DecodeInSoftware(cudaVideoCodec_HEVC, client.packets);
   EXPECT_EQ(result.max_content_light, 1000U);
   EXPECT_DOUBLE_EQ(result.red_x, 0.68);
 #else

@@ -11,7 +11,7 @@
 namespace transcoded::test {
 namespace {
 
-constexpr Size kSize{96, 64};
+constexpr Size kKernelTestSize{96, 64};
 constexpr Color kBt601{AVCOL_PRI_SMPTE170M, AVCOL_TRC_SMPTE170M, AVCOL_SPC_SMPTE170M};
 constexpr Color kPq{AVCOL_PRI_BT2020, AVCOL_TRC_SMPTE2084, AVCOL_SPC_BT2020_NCL};
 constexpr Color kHlg{AVCOL_PRI_BT2020, AVCOL_TRC_ARIB_STD_B67, AVCOL_SPC_BT2020_NCL};
@@ -28,7 +28,7 @@ Conversion ToneMapping(Size size, Color from, double peak_nits) {
 
 // Each field shows the scene at its own time. The top field comes first.
 Frame Interlace(Painter (*scene)(int), int frame, AVPixelFormat format = AV_PIX_FMT_YUV420P,
-                Size size = kSize) {
+                Size size = kKernelTestSize) {
   const Painter fields[] = {scene(2 * frame), scene(2 * frame + 1)};
   return Paint(format, size, [&](int plane, int x, int y) { return fields[y % 2](plane, x, y); });
 }
@@ -96,23 +96,23 @@ TEST_P(Kernels, ScalesEveryFormatUpAndDown) {
        {AV_PIX_FMT_NV12, AV_PIX_FMT_P010, AV_PIX_FMT_YUV420P, AV_PIX_FMT_YUV420P10,
         AV_PIX_FMT_YUV422P, AV_PIX_FMT_YUV422P10, AV_PIX_FMT_YUV440P, AV_PIX_FMT_YUV444P,
         AV_PIX_FMT_YUV444P12, AV_PIX_FMT_YUV444P16}) {
-    const Frame frame = Paint(from, kSize, NoisyWaves());
+    const Frame frame = Paint(from, kKernelTestSize, NoisyWaves());
     for (const AVPixelFormat to :
          {AV_PIX_FMT_NV12, AV_PIX_FMT_P010, AV_PIX_FMT_YUV420P, AV_PIX_FMT_YUV420P10}) {
-      for (const Size size : {Size{38, 26}, Size{130, 86}, kSize}) {
+      for (const Size size : {Size{38, 26}, Size{130, 86}, kKernelTestSize}) {
         SCOPED_TRACE(testing::Message() << av_get_pix_fmt_name(from) << " to "
                                         << av_get_pix_fmt_name(to) << ", width " << size.width);
-        ExpectLikeReference(frame, Scaling(kSize, size, to));
+        ExpectLikeReference(frame, Scaling(kKernelTestSize, size, to));
       }
     }
   }
 }
 
 TEST_P(Kernels, ScalesOneAxisAloneAndByLargeFactors) {
-  const Frame frame = Paint(AV_PIX_FMT_YUV420P, kSize, NoisyWaves());
+  const Frame frame = Paint(AV_PIX_FMT_YUV420P, kKernelTestSize, NoisyWaves());
   for (const Size size : {Size{96, 30}, Size{50, 64}, Size{200, 20}, Size{8, 8}, Size{400, 260}}) {
     SCOPED_TRACE(testing::Message() << size.width << "x" << size.height);
-    ExpectLikeReference(frame, Scaling(kSize, size));
+    ExpectLikeReference(frame, Scaling(kKernelTestSize, size));
   }
 }
 
@@ -156,8 +156,8 @@ TEST_P(Kernels, ShrinkingDoesNotAlias) {
 
 TEST_P(Kernels, RingingClipsInsteadOfWrapping) {
   const Frame edge =
-      Paint(AV_PIX_FMT_YUV420P10, kSize, [](int, int x, int) { return x < 24 ? 0 : 256; });
-  const Grid luma = Convert(edge, Scaling(kSize, {192, 128}, AV_PIX_FMT_P010)).planes[0];
+      Paint(AV_PIX_FMT_YUV420P10, kKernelTestSize, [](int, int x, int) { return x < 24 ? 0 : 256; });
+  const Grid luma = Convert(edge, Scaling(kKernelTestSize, {192, 128}, AV_PIX_FMT_P010)).planes[0];
   for (int x = 0; x < luma.width; ++x) EXPECT_EQ(luma(x, 60) > 128, x >= 48) << x;
 }
 
@@ -165,11 +165,11 @@ TEST_P(Kernels, TurnsAndCropsWithoutChangingASample) {
   // Only a GPU's engines make and take interleaved chroma.
   for (const AVPixelFormat format : {on_gpu() ? AV_PIX_FMT_NV12 : AV_PIX_FMT_YUV420P,
                                      on_gpu() ? AV_PIX_FMT_P010 : AV_PIX_FMT_YUV420P10}) {
-    const Frame frame = Paint(format, kSize, NoisyWaves());
+    const Frame frame = Paint(format, kKernelTestSize, NoisyWaves());
     for (int bits = 0; bits < 8; ++bits) {
       const Orientation orientation{(bits & 1) != 0, (bits & 2) != 0, (bits & 4) != 0};
-      for (const Rect crop : {Rect::Of(kSize), Rect{10, 6, 50, 38}}) {
-        Conversion conversion = Scaling(kSize, orientation.Turn(crop.size()), format);
+      for (const Rect crop : {Rect::Of(kKernelTestSize), Rect{10, 6, 50, 38}}) {
+        Conversion conversion = Scaling(kKernelTestSize, orientation.Turn(crop.size()), format);
         conversion.layout.source = crop;
         conversion.layout.orientation = orientation;
         const Image expected = ReferenceConvert(ImageOf(frame), conversion);
@@ -181,9 +181,9 @@ TEST_P(Kernels, TurnsAndCropsWithoutChangingASample) {
 }
 
 TEST_P(Kernels, AClockwiseTurnTakesTheTopLeftCornerToTheTopRight) {
-  const Frame frame = Paint(AV_PIX_FMT_YUV420P, kSize,
+  const Frame frame = Paint(AV_PIX_FMT_YUV420P, kKernelTestSize,
                             [](int, int x, int y) { return x == 0 && y == 0 ? 200 : 50; });
-  Conversion conversion = Scaling(kSize, {64, 96});
+  Conversion conversion = Scaling(kKernelTestSize, {64, 96});
   conversion.layout.orientation = {.transpose = true, .flip_x = true};
   ASSERT_EQ(conversion.layout.orientation.ClockwiseDegrees(), 90);
   EXPECT_EQ(Convert(frame, conversion).planes[0](63, 0), 200);
@@ -191,11 +191,11 @@ TEST_P(Kernels, AClockwiseTurnTakesTheTopLeftCornerToTheTopRight) {
 
 TEST_P(Kernels, CropsScalesTurnsAndAddsBarsAtOnce) {
   for (const AVPixelFormat format : {AV_PIX_FMT_NV12, AV_PIX_FMT_YUV420P10}) {
-    const Frame frame = Paint(AV_PIX_FMT_YUV422P, kSize, NoisyWaves());
+    const Frame frame = Paint(AV_PIX_FMT_YUV422P, kKernelTestSize, NoisyWaves());
     for (int bits = 0; bits < 8; ++bits) {
       for (const Rect place : {Rect{14, 0, 42, 50}, Rect{0, 8, 70, 34}}) {
         SCOPED_TRACE(testing::Message() << "orientation " << bits << ", to x=" << place.x);
-        Conversion conversion = Scaling(kSize, {70, 50}, format);
+        Conversion conversion = Scaling(kKernelTestSize, {70, 50}, format);
         conversion.layout = {{6, 4, 80, 56}, place, {(bits & 1) != 0, (bits & 2) != 0, bits >= 4}};
         ExpectLikeReference(frame, conversion);
       }
@@ -214,12 +214,12 @@ TEST_P(Kernels, ConvertsRangesAndMatrices) {
                                  {kBt709, kBt601},
                                  {bt2020, kBt709}}) {
     for (const AVPixelFormat format : {AV_PIX_FMT_NV12, AV_PIX_FMT_P010, AV_PIX_FMT_YUV420P}) {
-      for (const Size size : {kSize, Size{60, 40}}) {
+      for (const Size size : {kKernelTestSize, Size{60, 40}}) {
         SCOPED_TRACE(testing::Message()
                      << "matrix " << from.matrix << ", full " << from.full_range << ", "
                      << av_get_pix_fmt_name(format) << " " << size.width);
-        const Frame frame = Paint(format, kSize, NoisyWaves());
-        Conversion conversion = Scaling(kSize, size, format);
+        const Frame frame = Paint(format, kKernelTestSize, NoisyWaves());
+        Conversion conversion = Scaling(kKernelTestSize, size, format);
         conversion.color = {from, to, frame.picture().BitDepth()};
         ExpectLikeReference(frame, conversion);
       }
@@ -228,22 +228,22 @@ TEST_P(Kernels, ConvertsRangesAndMatrices) {
 }
 
 TEST_P(Kernels, MakesFullRangeWithBlackBarsForAJpeg) {
-  Conversion conversion = Scaling(kSize, {48, 48});
+  Conversion conversion = Scaling(kKernelTestSize, {48, 48});
   conversion.layout.target = {0, 8, 48, 32};
   conversion.color.to = kBt601;
   conversion.color.to.full_range = true;
-  ExpectLikeReference(Paint(AV_PIX_FMT_YUV420P, kSize, NoisyWaves()), conversion);
+  ExpectLikeReference(Paint(AV_PIX_FMT_YUV420P, kKernelTestSize, NoisyWaves()), conversion);
 }
 
 TEST_P(Kernels, FullRangeEndsBecomeBlackAndWhite) {
   for (const AVPixelFormat format : {AV_PIX_FMT_YUV420P, AV_PIX_FMT_YUV420P10}) {
     const auto halves = [&](double black, double white) {
-      return Paint(format, kSize, [=](int plane, int x, int) {
+      return Paint(format, kKernelTestSize, [=](int plane, int x, int) {
         return plane > 0 ? 128 : x < 48 ? black : white;
       });
     };
     const Frame frame = halves(0, 256);
-    Conversion conversion = Scaling(kSize, kSize, format);
+    Conversion conversion = Scaling(kKernelTestSize, kSize, format);
     conversion.color.from.full_range = true;
     conversion.color.source_depth = frame.picture().BitDepth();
     EXPECT_EQ(Compare(Convert(frame, conversion), ImageOf(halves(16, 235))).greatest, 0);
@@ -252,7 +252,7 @@ TEST_P(Kernels, FullRangeEndsBecomeBlackAndWhite) {
 
 TEST_P(Kernels, ToneMapsLikeBt2390) {
   // Every brightness, under colours that reach well beyond BT.709's gamut.
-  const Frame frame = Paint(AV_PIX_FMT_P010, kSize, [](int plane, int x, int y) {
+  const Frame frame = Paint(AV_PIX_FMT_P010, kKernelTestSize, [](int plane, int x, int y) {
     return plane == 0 ? 16 + 219.0 * x / 95 : 128 + y * std::sin(0.9 * y + 1.6 * plane);
   });
   Color p3 = kPq;
@@ -261,15 +261,15 @@ TEST_P(Kernels, ToneMapsLikeBt2390) {
        {std::pair{kPq, 400}, {kPq, 1000}, {kPq, 4000}, {kPq, 10000}, {p3, 1000}, {kHlg, 1000}}) {
     SCOPED_TRACE(testing::Message() << "transfer " << from.transfer << ", peak " << peak_nits);
     // At the gamut's edge, SDR's gamma magnifies the last digit of a table.
-    ExpectLikeReference(frame, ToneMapping(kSize, from, peak_nits), 1);
+    ExpectLikeReference(frame, ToneMapping(kKernelTestSize, from, peak_nits), 1);
   }
 }
 
 TEST_P(Kernels, ToneMapsAPortraitClipInOneGo) {
   Conversion conversion = ToneMapping({48, 48}, kHlg, 1000);
   conversion.format = AV_PIX_FMT_NV12;
-  conversion.layout = {Rect::Of(kSize), {8, 0, 32, 48}, {.transpose = true, .flip_x = true}};
-  ExpectLikeReference(Paint(AV_PIX_FMT_P010, kSize, Waves()), conversion, 1);
+  conversion.layout = {Rect::Of(kKernelTestSize), {8, 0, 32, 48}, {.transpose = true, .flip_x = true}};
+  ExpectLikeReference(Paint(AV_PIX_FMT_P010, kKernelTestSize, Waves()), conversion, 1);
 }
 
 TEST_P(Kernels, ToneMappingKeepsShadowsAndEndsAtWhite) {
@@ -300,7 +300,7 @@ TEST_P(Kernels, ToneMappedGreysStayGreyAndInOrder) {
 
 TEST_P(Kernels, DeinterlacesLikeTheReference) {
   for (const AVPixelFormat format : {AV_PIX_FMT_NV12, AV_PIX_FMT_P010, AV_PIX_FMT_YUV422P10}) {
-    for (const Size size : {kSize, Size{51, 37}}) {
+    for (const Size size : {kKernelTestSize, Size{51, 37}}) {
       const Frame previous = Interlace(NoisyWaves, 0, format, size);
       Frame current = Interlace(NoisyWaves, 1, format, size);
       const Frame next = Interlace(NoisyWaves, 2, format, size);
@@ -319,7 +319,7 @@ TEST_P(Kernels, DeinterlacesLikeTheReference) {
 
 TEST_P(Kernels, DeinterlacingLeavesAStillPictureExact) {
   for (const AVPixelFormat format : {AV_PIX_FMT_NV12, AV_PIX_FMT_YUV420P10}) {
-    const Frame still = Paint(format, kSize, NoisyWaves());
+    const Frame still = Paint(format, kKernelTestSize, NoisyWaves());
     for (const bool second : {false, true}) {
       EXPECT_EQ(Compare(Deinterlace(still, still, still, second), ImageOf(still)).greatest, 0);
     }
@@ -333,7 +333,7 @@ Painter MovingBar(int time) {
 TEST_P(Kernels, DeinterlacedMotionDoesNotComb) {
   const Frame woven = Interlace(MovingBar, 1);
   const auto truth = [](int time) {
-    return ImageOf(Paint(AV_PIX_FMT_YUV420P, kSize, MovingBar(time)));
+    return ImageOf(Paint(AV_PIX_FMT_YUV420P, kKernelTestSize, MovingBar(time)));
   };
   ASSERT_EQ(Compare(ImageOf(woven), truth(2)).greatest, 180);
   for (const int field : {0, 1}) {
