@@ -19,6 +19,34 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/generated/transcode/v1 DESTINATION ${inc
         FILES_MATCHING PATTERN *.h)
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+
+# A user's program must use the very gRPC, protobuf and Abseil that the library was built with.
+if(TRANSCODED_ENVIRONMENT)
+  foreach(headers absl google grpc grpcpp grpc++)
+    install(DIRECTORY ${TRANSCODED_ENVIRONMENT}/include/${headers}
+            DESTINATION ${include_dir}/third_party)
+  endforeach()
+  install(FILES ${TRANSCODED_ENVIRONMENT}/include/utf8_range.h
+                ${TRANSCODED_ENVIRONMENT}/include/utf8_validity.h
+          DESTINATION ${include_dir}/third_party)
+  # deploy/package replaces this link with a folder of the libraries that it bundles.
+  install(CODE "
+    set(private \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_LIBDIR}/transcoded\")
+    file(MAKE_DIRECTORY \"\${private}\")
+    file(CREATE_LINK \"${TRANSCODED_ENVIRONMENT}/lib\" \"\${private}/client\" SYMBOLIC)")
+
+  pkg_check_modules(CLIENT_NEEDS REQUIRED grpc++ protobuf)
+  set(own_libraries ${CLIENT_NEEDS_LIBRARIES})
+  list(FILTER own_libraries INCLUDE REGEX "^(absl_|gpr|grpc|protobuf|utf8_)")
+  list(REMOVE_DUPLICATES own_libraries)
+  list(TRANSFORM own_libraries PREPEND -l)
+  list(JOIN own_libraries " " own_libraries)
+  set(pc_cflags "-isystem \${includedir}/third_party -DPROTOBUF_USE_DLLS")
+  set(pc_libs "-L\${libdir}/transcoded/client -Wl,-rpath,\${libdir}/transcoded/client")
+  string(APPEND pc_libs " ${own_libraries}")
+else()
+  set(pc_requires "grpc++ protobuf")
+endif()
 configure_file(transcoded-client.pc.in transcoded-client.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/transcoded-client.pc
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -5,8 +5,9 @@ security:
   tlsSecret: transcoded-tls
   tokenSecret: transcoded-tokens
 database:
-  url: postgres://transcoded@postgres.example.com/transcoded?sslmode=require
+  url: postgres://transcoded@postgres.example.com/transcoded?sslmode=verify-full
   passwordSecret: transcoded-database
+  caSecret: transcoded-database-ca
 s3:
   endpoint: https://s3.example.com
   credentialsSecret: transcoded-s3

@@ -36,6 +36,8 @@ database:
   url: ""
   # A Secret whose key "password" is the password.
   passwordSecret: ""
+  # A Secret whose key "ca.crt" signs the server's certificate, for sslmode=verify-full in the URL.
+  caSecret: ""
 
 s3:
   # Empty for Amazon's. Its host must be in allowHosts too.
@@ -46,6 +48,9 @@ s3:
 
 # A Secret whose key "secret" signs webhooks.
 webhookSecret: ""
+
+# A Secret whose key "ca.crt" has more authorities to trust for HTTPS: URLs, S3 and webhooks.
+remoteCaSecret: ""
 
 # The hosts that URLs and webhooks may name.
 allowHosts: []

@@ -16,7 +16,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 
 {{/* The Secrets that are mounted, by the name of their folder under /run/secrets/transcoded. */}}
 {{- define "transcoded.secrets" -}}
-{{- $all := dict "tls" .Values.security.tlsSecret "tokens" .Values.security.tokenSecret "client-ca" .Values.security.clientCaSecret "s3" .Values.s3.credentialsSecret "webhook" .Values.webhookSecret }}
+{{- $all := dict "tls" .Values.security.tlsSecret "tokens" .Values.security.tokenSecret "client-ca" .Values.security.clientCaSecret "s3" .Values.s3.credentialsSecret "webhook" .Values.webhookSecret "database-ca" .Values.database.caSecret "remote-ca" .Values.remoteCaSecret }}
 {{- range $folder, $secret := $all }}
 {{- if $secret }}
 {{ $folder }}: {{ $secret | quote }}
@@ -54,6 +54,9 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- if .Values.webhookSecret }}
 - --webhook-secret-file={{ $secrets }}/webhook/secret
 {{- end }}
+{{- if .Values.remoteCaSecret }}
+- --remote-ca-file={{ $secrets }}/remote-ca/ca.crt
+{{- end }}
 {{- range $flag, $value := dict "database" .Values.database.url "s3-endpoint" .Values.s3.endpoint "s3-region" .Values.s3.region "allow-host" (join "," .Values.allowHosts) }}
 {{- if $value }}
 - {{ printf "--%s=%s" $flag $value | quote }}
@@ -80,6 +83,9 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 {{- if not (or .Values.database.url .Values.state.claim) }}
 {{- fail "set database.url or state.claim, so that jobs outlast a pod" }}
+{{- end }}
+{{- if and (regexMatch "[?&]sslmode=verify-" .Values.database.url) (not .Values.database.caSecret) (not (regexMatch "[?&]sslrootcert=" .Values.database.url)) (not (contains "PGSSLROOTCERT" (toJson .Values.extraEnv))) }}
+{{- fail "to verify the database, set database.caSecret, or add sslrootcert=system to database.url" }}
 {{- end }}
 {{- if regexMatch "://[^/@]*:[^/@]*@|[?&]password=" .Values.database.url }}
 {{- fail "put the password of database.url in database.passwordSecret" }}

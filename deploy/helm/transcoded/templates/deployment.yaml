@@ -76,6 +76,10 @@ spec:
                   name: {{ quote . }}
                   key: password
             {{- end }}
+            {{- if .Values.database.caSecret }}
+            - name: PGSSLROOTCERT
+              value: /run/secrets/transcoded/database-ca/ca.crt
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
