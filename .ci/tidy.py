@@ -1,14 +1,16 @@
 #!/usr/bin/env python3
-"""Runs clang-tidy on every C++ file that a build compiles, less those that it generates.
+"""Runs clang-tidy on every C++ source of the project, with the flags of a finished build.
 
-Nearly all of its time goes on the libraries' headers, so files with the same flags are joined and
-checked as one. A file that is blamed there, be it only for a name that another has too, is checked
-again alone, and that is its verdict. The price: an unused using-declaration passes if a later file
-of its batch uses the name, and after a clash clang gives no warnings that need flow analysis.
+Nearly all of its time goes on the libraries' headers, so it is given the build's own unity batches.
+Their text is joined, since some checks pass over included files. The price: an unused
+using-declaration passes if a later file of its batch uses the name. A batch that has passed is not
+checked again until the tool, its settings, the flags or a file that it reads has changed.
 """
 
 import argparse
 import bisect
+import functools
+import hashlib
 import itertools
 import json
 import re
@@ -16,76 +18,102 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
-CONFIG = Path(__file__).resolve().parents[1] / ".clang-tidy"
-TIDY = ["clang-tidy", "--quiet", "--extra-arg=-fno-caret-diagnostics"]
-# Larger batches have more names in common.
-BATCH_FILES = 20
-DIAGNOSTIC = re.compile(r"^(.+?):(\d+):\d+: (error|warning|note): ", re.MULTILINE)
-
-Flags = tuple[str, ...]
+ROOT = Path(__file__).resolve().parents[1]
+FOLDERS = ["base", "client", "codec", "server", "tests"]
+CONFIG = ROOT / ".clang-tidy"
+TIDY = ["clang-tidy", "--quiet", f"--config-file={CONFIG}", "--extra-arg=-fno-caret-diagnostics"]
 
 
-def batches_of(build: Path) -> list[tuple[Flags, list[Path]]]:
-    flags_of: dict[Path, Flags] = {}
+@dataclass
+class Batch:
+    sources: list[Path]
+    flags: list[str]
+    object_file: str
+
+
+def batches_of(build: Path, wanted: set[Path]) -> list[Batch]:
+    """Takes each source that it finds out of `wanted`."""
+    batches = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        words = shlex.split(entry["command"])
-        flags_of.setdefault(Path(entry["file"]), tuple(words[1:words.index("-o")]))
-    groups = defaultdict(list)
-    for source, flags in sorted(flags_of.items()):
-        if build not in source.parents:
-            groups[flags].append(source)
-    batches = [(flags, sources[first:first + BATCH_FILES]) for flags, sources in groups.items()
-               for first in range(0, len(sources), BATCH_FILES)]
-    return sorted(batches, key=lambda batch: -len(batch[1]))
+        file, words = Path(entry["file"]), shlex.split(entry["command"])
+        names = re.findall(r'#include "(.*)"', file.read_text()) if "Unity" in file.parts else [file]
+        sources = [(file.parent / name).resolve() for name in names]
+        if not wanted.isdisjoint(sources):
+            wanted.difference_update(sources)
+            output = words.index("-o")
+            # The compiler's own path tells clang-tidy where its libraries are.
+            batches.append(Batch(sources, words[:output], words[output + 1]))
+    return sorted(batches, key=lambda batch: -len(batch.sources))
 
 
-def suspects_in(build: Path, flags: Flags, sources: list[Path]) -> list[Path]:
-    if len(sources) == 1:
-        return sources
-    texts = [source.read_text() for source in sources]
-    last_lines = list(itertools.accumulate(text.count("\n") for text in texts))
-    with tempfile.NamedTemporaryFile("w", suffix=".cc") as joined:
-        joined.write("".join(texts))
-        joined.flush()
-        done = subprocess.run([*TIDY, f"--config-file={CONFIG}", joined.name, "--", *flags,
-                               "-ferror-limit=0"], cwd=build, capture_output=True, text=True)
+@functools.cache
+def digest_of(file: Path) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()
+
+
+def key_of(build: Path, batch: Batch, version: str) -> str:
+    listing = subprocess.check_output(["ninja", "-t", "deps", batch.object_file], cwd=build,
+                                      text=True)
+    if "(VALID)" not in listing:
+        raise SystemExit(f"tidy.py: {batch.object_file} has not been built")
+    read = [Path(__file__), CONFIG, *(build / line.strip() for line in listing.splitlines()[1:-1])]
+    text = repr([version, batch.flags, *map(digest_of, read)])
+    return hashlib.sha256(text.replace(str(ROOT), "").encode()).hexdigest()
+
+
+def findings_in(batch: Batch) -> str:
+    """Empty if it passes."""
+    texts = [source.read_text() for source in batch.sources]
+    starts = [0, *itertools.accumulate(text.count("\n") for text in texts)]
+
+    def true_place(match: re.Match[str]) -> str:
+        index = min(bisect.bisect_left(starts, int(match[1])), len(texts)) - 1
+        return f"{batch.sources[index]}:{int(match[1]) - starts[index]}"
+
+    with tempfile.TemporaryDirectory() as folder:
+        joined = Path(folder, "joined.cc")
+        joined.write_text("".join(texts))
+        entry = {"directory": folder, "file": str(joined), "arguments": [*batch.flags, str(joined)]}
+        Path(folder, "compile_commands.json").write_text(json.dumps([entry]))
+        done = subprocess.run([*TIDY, "-p", folder, str(joined)], capture_output=True, text=True)
     if done.returncode == 0:
-        return []
-    # For each finding, the first of its places, notes included, that lies in one of the sources.
-    blamed: list[Path | None] = []
-    for file, line, kind in DIAGNOSTIC.findall(done.stdout):
-        if kind != "note":
-            blamed.append(None)
-        if file == joined.name and blamed[-1] is None:
-            blamed[-1] = sources[bisect.bisect_left(last_lines, int(line))]
-    # A missing header ends the parse, and leaves the later files unread.
-    if not blamed or None in blamed or "file not found" in done.stdout:
-        return sources
-    return [source for source in sources if source in blamed]
-
-
-def passes_alone(build: Path, source: Path) -> bool:
-    return subprocess.run([*TIDY, "-p", str(build), str(source)]).returncode == 0
+        return ""
+    report = re.sub(rf"{re.escape(str(joined))}:(\d+)", true_place, done.stdout)
+    return report or f"clang-tidy failed on {batch.sources[0]} and its batch:\n{done.stderr}"
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--cache", type=Path, required=True, help="where passes are remembered")
     arguments = parser.parse_args()
-    build = arguments.build.resolve()
-    batches = batches_of(build)
+    build, cache = arguments.build.resolve(), arguments.cache
+    cache.mkdir(parents=True, exist_ok=True)
+    unbuilt = {source for folder in FOLDERS for source in (ROOT / folder).rglob("*.cc")}
+    batches = batches_of(build, unbuilt)
+    for source in sorted(unbuilt):
+        print(f"{source}: no target builds it, so it cannot be linted")
+    version = subprocess.check_output([TIDY[0], "--version"], text=True).partition("Host CPU")[0]
+    stamps = [(batch, cache / key_of(build, batch, version)) for batch in batches]
+    stale = [(batch, stamp) for batch, stamp in stamps if not stamp.exists()]
+    print(f"clang-tidy: {sum(len(batch.sources) for batch in batches)} files in {len(batches)} "
+          f"batches, of which {len(batches) - len(stale)} have passed before", flush=True)
+
+    def check(batch: Batch, stamp: Path) -> bool:
+        findings = findings_in(batch)
+        print(findings, end="", flush=True)
+        if not findings:
+            stamp.touch()
+        return not findings
+
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        found = pool.map(lambda batch: suspects_in(build, *batch), batches)
-        suspects = list(itertools.chain.from_iterable(found))
-        print(f"clang-tidy: {sum(len(sources) for _, sources in batches)} files, of which "
-              f"{len(suspects)} are checked alone", flush=True)
-        verdicts = list(pool.map(lambda source: passes_alone(build, source), suspects))
-    return int(not all(verdicts))
+        passed = list(pool.map(lambda job: check(*job), stale))
+    return int(bool(unbuilt) or not all(passed))
 
 
 if __name__ == "__main__":

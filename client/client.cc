@@ -26,7 +26,7 @@ namespace v1 = transcode::v1;
 using Stub = v1::TranscodeService::Stub;
 
 bool IsSameThing(const fs::path& path, const v1::PathStatus& seen) {
-  struct stat own {};
+  struct stat own{};
   return seen.accessible() && stat(path.c_str(), &own) == 0 && own.st_ino == seen.inode() &&
          own.st_dev == seen.device_number() && (!S_ISDIR(own.st_mode) || seen.writable()) &&
          !seen.boot_id().empty() && seen.boot_id() == BootId();

@@ -38,7 +38,7 @@ absl::StatusOr<Input> Input::Open(const Location& location) {
 bool Input::IsAt(const Location& output) const {
   // A socket or a device has two separate directions.
   if (!S_ISREG(status_.st_mode) && !S_ISFIFO(status_.st_mode)) return false;
-  struct stat other {};
+  struct stat other{};
   const auto* path = std::get_if<std::filesystem::path>(&output);
   const int result =
       path ? stat(path->c_str(), &other) : fstat(std::get<Descriptor>(output).fd, &other);

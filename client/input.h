@@ -37,7 +37,7 @@ class Input {
   UniqueFd fd_;
   std::string label_;
   std::filesystem::path path_;
-  struct stat status_ {};
+  struct stat status_{};
 };
 
 }  // namespace transcoded

@@ -75,7 +75,7 @@ absl::Status CheckSeen(const Connection& connection, const std::string& path, bo
                                    .StatPaths(call.context(), request, &response)));
   const v1::PathStatus seen = response.paths().empty() ? v1::PathStatus() : response.paths(0);
 
-  struct stat own {};
+  struct stat own{};
   if (stat(path.c_str(), &own) != 0) {
     // It may exist only where the daemon is.
     return seen.accessible() || !is_input ? absl::OkStatus()

@@ -60,7 +60,7 @@ absl::Status StagedFiles::PublishFrom(size_t first) {
   RETURN_IF_ERROR(Close());
   const std::span<const std::string> names = std::span(names_).subspan(first);
   for (const std::string& name : names) {
-    struct stat old {};
+    struct stat old{};
     if (stat((folder_ / name).c_str(), &old) != 0) continue;
     if (!S_ISREG(old.st_mode)) {
       return Error(kOutputFailed, "the output " + name + " exists and is not a regular file");

@@ -24,6 +24,12 @@ pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 if(TRANSCODED_SERVICE)
   find_package(CLI11 REQUIRED)
   pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
+  add_library(grpc_log INTERFACE)
+  if(GRPC_VERSION VERSION_GREATER_EQUAL 1.65)
+    target_compile_definitions(grpc_log INTERFACE TRANSCODED_GRPC_LOGS_THROUGH_ABSEIL)
+    target_link_libraries(grpc_log INTERFACE absl::log_globals absl::log_initialize
+                          absl::log_sink_registry)
+  endif()
   pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
   find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
   # Debian describes it to pkg-config, and conda-forge to CMake.

@@ -3,9 +3,7 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
+#include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstdlib>
 #include <iostream>
@@ -121,6 +119,8 @@ void AddBasics(CLI::App& app, Config& config) {
       ->take_all()
       ->type_name("LIST")
       ->default_str("all");
+  // Not in the help: only transcode-cli passes it, to a private daemon for a job that names no GPU.
+  app.add_flag("--gpus-on-demand", config.gpus_on_demand)->group("");
   app.add_option_function<std::string>(
          "--log-level",
          [&config](const std::string& name) {

@@ -22,6 +22,7 @@ struct Config {
   std::string state_dir;
   std::vector<std::string> media_roots;
   std::vector<std::string> gpus;
+  bool gpus_on_demand = false;
   int max_open_calls = 4096;
   Seconds grace_period = 30;
   LogLevel log_level = LogLevel::kInfo;

@@ -55,16 +55,30 @@ bool TakeSignal(const UniqueFd& signals) {
   return read(signals.get(), &info, sizeof info) > 0;
 }
 
-// Rereads the tokens at each hang-up, until a signal to stop comes.
-void AwaitStop(const UniqueFd& signals, const UniqueFd& hang_ups, Access& access) {
-  while (!TakeSignal(signals)) {
-    pollfd ready[] = {{signals.get(), POLLIN}, {hang_ups.get(), POLLIN}};
-    if (poll(ready, std::size(ready), -1) <= 0 || !TakeSignal(hang_ups)) continue;
-    if (access.options().token_file.empty()) continue;
+// Rereads the tokens at each hang-up, until a signal to stop comes or `other` is ready. The signal
+// is left to be taken.
+void AwaitStop(const UniqueFd& signals, const UniqueFd& hang_ups, Access& access,
+               pollfd other = {.fd = -1}) {
+  while (true) {
+    pollfd ready[] = {{signals.get(), POLLIN}, other, {hang_ups.get(), POLLIN}};
+    if (poll(ready, std::size(ready), -1) <= 0) continue;
+    if (ready[0].revents != 0 || ready[1].revents != 0) return;
+    if (!TakeSignal(hang_ups) || access.options().token_file.empty()) continue;
     if (const absl::Status status = access.ReloadTokens(); !status.ok()) {
       Log(LogLevel::kError, status.message(), "; the tokens stay as they were");
     }
   }
+}
+
+bool IsReady(pollfd interest) { return poll(&interest, 1, /*timeout=*/0) > 0; }
+
+absl::Status StartGpus(const Config& config, Fleet& fleet, const UniqueFd& signals) {
+  ASSIGN_OR_RETURN(const GpuChoice choice, DiscoverGpus(config.fleet, config.gpus, signals.get()));
+  if (choice.gpus.empty()) {
+    Log(LogLevel::kWarning, "there is no GPU, so everything runs in software: ", choice.why_none);
+  }
+  fleet.AddGpus(choice);
+  return absl::OkStatus();
 }
 
 // Lets calls finish until the grace period ends or a second signal comes.
@@ -110,11 +124,12 @@ absl::Status Serve(const Config& config) {
   ASSIGN_OR_RETURN(const auto state, StateDir::Open(config.state_dir, config.spool));
 
   ASSIGN_OR_RETURN(const auto fleet, Fleet::Start(config.fleet));
-  ASSIGN_OR_RETURN(const GpuChoice choice, DiscoverGpus(config.fleet, config.gpus, signals.get()));
-  if (choice.gpus.empty()) {
-    Log(LogLevel::kWarning, "there is no GPU, so everything runs in software: ", choice.why_none);
+  ASSIGN_OR_RETURN(const std::shared_ptr<Waker> gpu_demand, Waker::Create());
+  if (config.gpus_on_demand) {
+    fleet->DeferGpus(gpu_demand);
+  } else {
+    RETURN_IF_ERROR(StartGpus(config, *fleet, signals));
   }
-  fleet->AddGpus(choice);
 
   const Services services{*fleet, roots, *state, config.jobs, config.remote};
   Activity activity;
@@ -130,7 +145,14 @@ absl::Status Serve(const Config& config) {
                                                        activity, *access, threads));
   jobs->Start();
   if (site) site->SetServing(true);
-  AwaitStop(signals, hang_ups, *access);
+  AwaitStop(signals, hang_ups, *access, gpu_demand->interest());
+  if (IsReady(gpu_demand->interest())) {
+    if (const absl::Status status = StartGpus(config, *fleet, signals); !status.ok()) {
+      fleet->AddGpus({.why_none = std::string(status.message())});
+    }
+    AwaitStop(signals, hang_ups, *access);
+  }
+  TakeSignal(signals);
   if (site) site->SetServing(false);
   Stop(*server, threads, signals, config.grace_period);
   return absl::OkStatus();

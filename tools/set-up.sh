@@ -14,14 +14,17 @@ product_libraries=(
   libcli11-dev libspdlog-dev libutfcpp-dev nlohmann-json3-dev
   libcpp-httplib-dev libcurl4-openssl-dev libpq-dev libsqlite3-dev prometheus-cpp-dev
 )
-test_libraries=(ccache ffmpeg libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev)
+test_libraries=(
+  ccache ffmpeg gstreamer1.0-plugins-bad gstreamer1.0-tools
+  libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev
+)
 
 # The clients, servers and browser that the end-to-end tests set against the product.
 test_packages=(
-  dpkg-dev g++ protobuf-compiler protobuf-compiler-grpc
+  cmake dpkg-dev ffmpeg g++ ninja-build pkgconf protobuf-compiler protobuf-compiler-grpc
   python3-grpcio python3-numpy python3-protobuf python3-pytest python3-pytest-xdist
   haproxy nginx-light postgresql python3-psycopg2 python3-selenium
-  gstreamer1.0-plugins-bad gstreamer1.0-tools openssl prometheus python3-yaml systemd
+  openssl prometheus python3-yaml systemd
 )
 # Those that Debian lacks, from conda-forge. Without them, their tests are skipped.
 test_tools=(buf docker-compose grpcurl kubernetes-helm seaweedfs)

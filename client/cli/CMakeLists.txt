@@ -12,7 +12,7 @@ set_source_files_properties(command_line.cc PROPERTIES
                             COMPILE_DEFINITIONS TRANSCODED_VERSION="${PROJECT_VERSION}")
 
 add_executable(transcode-cli main.cc)
-target_link_libraries(transcode-cli PRIVATE transcoded_cli)
+target_link_libraries(transcode-cli PRIVATE transcoded_cli grpc_log)
 install(TARGETS transcode-cli)
 
 # conda-forge has no static gRPC.

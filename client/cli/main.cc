@@ -17,6 +17,10 @@
 #include "client/cli/server.h"
 #include "client/cli/text.h"
 
+#ifdef TRANSCODED_GRPC_LOGS_THROUGH_ABSEIL
+#include "absl/log/initialize.h"
+#endif
+
 namespace transcoded {
 namespace {
 
@@ -95,6 +99,10 @@ void Report(const Command& command, const absl::Status& failure) {
 }
 
 int Main(const std::vector<std::string>& arguments) {
+#ifdef TRANSCODED_GRPC_LOGS_THROUGH_ABSEIL
+  // Until this, gRPC prints its every remark, and not only its errors.
+  absl::InitializeLog();
+#endif
   // Both become errors of the write that caused them.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

@@ -69,6 +69,9 @@ std::vector<std::string> PrivateDaemonFlags(const Command& command) {
       gpus.push_back(absl::StripPrefix(decoder, "gpu:"));
     }
     flags.insert(flags.end(), {"--gpus", absl::StrJoin(gpus, ",")});
+  } else if (command.kind == Command::Kind::kRun && command.start.decode_device().empty() &&
+             !command.start.spec().live()) {
+    flags.emplace_back("--gpus-on-demand");
   }
   return flags;
 }

@@ -31,7 +31,8 @@ std::string StableBytes(const google::protobuf::Message& message) {
     google::protobuf::io::StringOutputStream text(&bytes);
     google::protobuf::io::CodedOutputStream coded(&text);
     coded.SetSerializationDeterministic(true);
-    message.SerializeToCodedStream(&coded);
+    // It fails only beyond 2 GiB, and a request that large is refused as it is sent.
+    static_cast<void>(message.SerializeToCodedStream(&coded));
   }
   return bytes;
 }
@@ -182,8 +183,8 @@ class FolderSubmission {
   }
 
   bool IsDone(const fs::path& input, const std::string& output) const {
-    struct stat made {};
-    struct stat source {};
+    struct stat made{};
+    struct stat source{};
     if (to_url_ || stat(WitnessOf(output).c_str(), &made) != 0 ||
         stat(input.c_str(), &source) != 0) {
       return false;

@@ -30,7 +30,9 @@ std::optional<int64_t> FirstCut(const std::deque<EncodedPicture>& pictures, int6
   return std::nullopt;
 }
 
-absl::Status UnexpectedFromTask() { return Error(kInternal, "a live task sent something unexpected"); }
+absl::Status UnexpectedFromTask() {
+  return Error(kInternal, "a live task sent something unexpected");
+}
 
 }  // namespace
 

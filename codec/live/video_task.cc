@@ -23,7 +23,9 @@ constexpr size_t kReadBytes = 256 << 10;
 constexpr size_t kMostWaitingTimes = 32;
 constexpr Micros kShortestStep = std::chrono::milliseconds(1);
 
-absl::Status UnexpectedFromChannel() { return Error(kInternal, "a live channel sent something unexpected"); }
+absl::Status UnexpectedFromChannel() {
+  return Error(kInternal, "a live channel sent something unexpected");
+}
 
 // The channel's plan, for the video that is arriving now.
 absl::StatusOr<Plan> PlanTake(const BeginTake& begin, Request request, const Limits& limits) {

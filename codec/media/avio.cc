@@ -7,6 +7,7 @@ namespace transcoded {
 namespace {
 
 constexpr int kBufferBytes = 128 * 1024;
+constexpr size_t kMostKeptBytes = 16 << 20;
 
 }  // namespace
 
@@ -33,12 +34,34 @@ absl::Status Avio::Check(int result, absl::string_view doing, Reason reason) con
   return status_.ok() ? CheckAv(result, doing, reason) : status_;
 }
 
+std::vector<uint8_t> Avio::ReadAgain(int64_t offset, size_t count) {
+  if (context_->seekable == 0) {
+    if (!start_ || offset >= std::ssize(*start_)) return {};
+    const Bytes rest = Bytes(*start_).subspan(offset);
+    const Bytes wanted = rest.first(std::min(count, rest.size()));
+    return {wanted.begin(), wanted.end()};
+  }
+  std::vector<uint8_t> bytes(
+      std::min<int64_t>(static_cast<int64_t>(count), std::max<int64_t>(size_ - offset, 0)));
+  for (size_t filled = 0; filled < bytes.size();) {
+    const absl::StatusOr<size_t> more =
+        source_->Read(offset + static_cast<int64_t>(filled), std::span(bytes).subspan(filled));
+    status_.Update(more.status());
+    if (more.value_or(0) == 0) bytes.resize(filled);
+    filled += more.value_or(0);
+  }
+  return bytes;
+}
+
 int Avio::Read(void* opaque, uint8_t* buffer, int size) {
   Avio& self = *static_cast<Avio*>(opaque);
   const absl::StatusOr<size_t> count =
       self.source_->Read(self.position_, {buffer, static_cast<size_t>(size)});
   self.status_.Update(count.status());
   if (!count.ok()) return AVERROR_EXIT;
+  if (self.start_ && self.start_->size() < kMostKeptBytes && !self.source_->size()) {
+    self.start_->insert(self.start_->end(), buffer, buffer + *count);
+  }
   self.position_ += static_cast<int64_t>(*count);
   return *count == 0 ? AVERROR_EOF : static_cast<int>(*count);
 }

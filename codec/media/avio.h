@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <vector>
 
 #include "codec/media/byte_io.h"
 #include "codec/media/ffmpeg.h"
@@ -24,6 +26,12 @@ class Avio {
   // Like CheckAv, but prefers `status()`.
   absl::Status Check(int result, absl::string_view doing, Reason reason) const;
 
+  // Bytes of the source, without moving libavformat's position; fewer at the end or on a failure.
+  // Of a stream, it has only the first that were read since KeepStart, and none after ForgetStart.
+  std::vector<uint8_t> ReadAgain(int64_t offset, size_t count);
+  void KeepStart() { start_.emplace(); }
+  void ForgetStart() { start_.reset(); }
+
   // The size of the source, or of all that has been written.
   int64_t size() const { return size_; }
 
@@ -38,6 +46,7 @@ class Avio {
   AVIOContext* context_ = nullptr;
   int64_t position_ = 0;
   int64_t size_ = 0;
+  std::optional<std::vector<uint8_t>> start_;
   absl::Status status_;
 };
 

@@ -132,7 +132,7 @@ class DescriptorFolder final : public Folder {
 
   absl::StatusOr<std::unique_ptr<ByteSource>> Open(const std::string& name) override {
     UniqueFd file(openat(fd_, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-    struct stat status {};
+    struct stat status{};
     if (!file.valid() || fstat(file.get(), &status) != 0) {
       return SystemError(kOutputFailed, "cannot read a temporary file of the job");
     }
@@ -151,7 +151,7 @@ std::unique_ptr<Folder> FolderOfDescriptor(int fd, Monitor& monitor) {
 }
 
 absl::StatusOr<std::unique_ptr<ByteSource>> SourceOfDescriptor(int fd, Monitor& monitor) {
-  struct stat status {};
+  struct stat status{};
   if (fstat(fd, &status) != 0) return SystemError(kInternal, "examining the input");
   if (S_ISREG(status.st_mode))
     return std::make_unique<DescriptorSource>(fd, status.st_size, monitor);
@@ -160,7 +160,7 @@ absl::StatusOr<std::unique_ptr<ByteSource>> SourceOfDescriptor(int fd, Monitor& 
 }
 
 absl::StatusOr<std::unique_ptr<Destination>> DestinationOfDescriptor(int fd, Monitor& monitor) {
-  struct stat status {};
+  struct stat status{};
   if (fstat(fd, &status) != 0) return SystemError(kInternal, "examining the output");
   const bool is_folder = S_ISDIR(status.st_mode);
   if (!is_folder) RETURN_IF_ERROR(MakeNonBlocking(fd));

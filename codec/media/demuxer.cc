@@ -1,12 +1,14 @@
 #include "codec/media/demuxer.h"
 
 #include <algorithm>
+#include <functional>
 #include <string_view>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
+#include "codec/media/container_headers.h"
 
 extern "C" {
 #include <libavutil/avstring.h>
@@ -101,10 +103,15 @@ int64_t MaxPixels(const Limits& limits) {
 absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(ByteSource& source, const Limits& limits,
                                                        Analysis analysis) {
   std::unique_ptr<Demuxer> demuxer(new Demuxer(source, analysis));
+  if (!kReadsContainerCrop) demuxer->avio_.KeepStart();
   ASSIGN_OR_RETURN(const AVInputFormat* input_format, demuxer->Recognise());
   RETURN_IF_ERROR(demuxer->OpenFormat(*input_format, limits));
   RETURN_IF_ERROR(CheckTracks(demuxer->format(), limits));
-  RETURN_IF_ERROR(demuxer->Analyse(limits));
+  demuxer->ReadCrops();
+  const absl::Status analysed = demuxer->Analyse(limits);
+  RETURN_IF_ERROR(demuxer->CheckFlvIsReadable());
+  RETURN_IF_ERROR(analysed);
+  demuxer->avio_.ForgetStart();
   RETURN_IF_ERROR(CheckTracks(demuxer->format(), limits));
   if (HasSimpleReordering(demuxer->format())) demuxer->format_->flags |= AVFMT_FLAG_GENPTS;
   demuxer->track_count_ = static_cast<int>(demuxer->format().nb_streams);
@@ -157,6 +164,46 @@ absl::Status Demuxer::OpenFormat(const AVInputFormat& input_format, const Limits
     return Error(kBadInput, "the MP4 or MOV file has no usable index (moov): it may be cut short");
   }
   return CheckAv(result, "the input's header is damaged", kBadInput);
+}
+
+absl::Status Demuxer::CheckFlvIsReadable() {
+  if (kReadsEnhancedFlv || !IsOneOf(*format_->iformat, "flv,live_flv") ||
+      !HasEnhancedFlvVideo(std::bind_front(&Avio::ReadAgain, &avio_))) {
+    return absl::OkStatus();
+  }
+  return Error(kBadInput,
+               "the input is enhanced FLV or RTMP, as for HEVC and AV1, which needs a build with "
+               "FFmpeg 6.1 or later");
+}
+
+// Before the analysis, which replaces the header's sizes with the pictures'.
+void Demuxer::ReadCrops() {
+  for (const AVStream* stream : std::span(format_->streams, format_->nb_streams)) {
+    if (stream->codecpar->codec_type != AVMEDIA_TYPE_VIDEO ||
+        (stream->disposition & AV_DISPOSITION_ATTACHED_PIC) != 0) {
+      continue;
+    }
+    const Size size{stream->codecpar->width, stream->codecpar->height};
+    const HeaderReader read = std::bind_front(&Avio::ReadAgain, &avio_);
+    const std::optional<Rect> crop = kReadsContainerCrop ? ContainerCropOf(*stream, size)
+                                     : IsOneOf(*format_->iformat, "mov") ? FindMp4Crop(read, size)
+                                     : IsOneOf(*format_->iformat, "matroska")
+                                         ? FindMatroskaCrop(read, size)
+                                         : std::nullopt;
+    if (crop) crops_[stream->index] = {size, *crop};
+    if (!kReadsContainerCrop) return;
+  }
+}
+
+std::optional<Rect> Demuxer::ApertureOf(int track, Size pictures) const {
+  const auto found = crops_.find(track);
+  if (found == crops_.end()) return std::nullopt;
+  const auto& [stated, crop] = found->second;
+  // Some writers state the coded size, and repeat the crop that the decoder has already made.
+  const bool applies = stated.width >= pictures.width && stated.height >= pictures.height &&
+                       crop.x + crop.width <= pictures.width &&
+                       crop.y + crop.height <= pictures.height && crop.size() != pictures;
+  return applies ? std::optional(crop) : std::nullopt;
 }
 
 absl::Status Demuxer::Analyse(const Limits& limits) {

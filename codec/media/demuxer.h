@@ -1,7 +1,10 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
+#include <optional>
+#include <utility>
 
 #include "codec/media/avio.h"
 #include "codec/plan/request.h"
@@ -34,6 +37,9 @@ class Demuxer {
   // Some of the input read so far could not be made sense of.
   bool saw_damage() const { return saw_damage_; }
 
+  // The part of the track's pictures that the container says to show. Unset for all of them.
+  std::optional<Rect> ApertureOf(int track, Size pictures) const;
+
   // The next packet; null at the end.
   absl::StatusOr<PacketPtr> Read();
 
@@ -58,6 +64,8 @@ class Demuxer {
 
   absl::StatusOr<const AVInputFormat*> Recognise();
   absl::Status OpenFormat(const AVInputFormat& input_format, const Limits& limits);
+  absl::Status CheckFlvIsReadable();
+  void ReadCrops();
   absl::Status Analyse(const Limits& limits);
   absl::StatusOr<PacketPtr> ReadFromFormat();
 
@@ -67,6 +75,8 @@ class Demuxer {
   Analysis analysis_;
   std::unique_ptr<AVFormatContext, FreeByAddress<avformat_close_input>> format_;
   int track_count_ = 0;
+  // By track: the size that the container's header states, and the part of it to show.
+  std::map<int, std::pair<Size, Rect>> crops_;
   std::deque<PacketPtr> waiting_;
   size_t waiting_bytes_ = 0;
   bool saw_damage_ = false;

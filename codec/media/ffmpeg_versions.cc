@@ -2,7 +2,30 @@
 
 #include <algorithm>
 
+extern "C" {
+#include <libavutil/intreadwrite.h>
+}
+
 namespace transcoded {
+
+#if LIBAVFORMAT_VERSION_INT >= AV_VERSION_INT(61, 7, 100)
+
+std::optional<Rect> ContainerCropOf(const AVStream& stream, Size size) {
+  const Bytes sides = StreamSideData(stream, AV_PKT_DATA_FRAME_CROPPING);
+  if (sides.size() < 4 * sizeof(uint32_t)) return std::nullopt;
+  return WithoutBorders(size, {.top = AV_RL32(sides.data()),
+                               .bottom = AV_RL32(&sides[4]),
+                               .left = AV_RL32(&sides[8]),
+                               .right = AV_RL32(&sides[12])});
+}
+
+#else
+
+std::optional<Rect> ContainerCropOf(const AVStream& /*stream*/, Size /*size*/) {
+  return std::nullopt;
+}
+
+#endif
 
 #if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 30, 100)
 

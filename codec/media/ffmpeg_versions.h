@@ -2,7 +2,10 @@
 
 // Everything that differs between FFmpeg 5.1 and 9.
 
+#include <optional>
+
 #include "codec/media/ffmpeg.h"
+#include "codec/plan/geometry.h"
 
 namespace transcoded {
 
@@ -11,6 +14,18 @@ using AvioWriteBuffer = const uint8_t*;
 #else
 using AvioWriteBuffer = uint8_t*;
 #endif
+
+// FFmpeg 6.1 reads ISO's PCM in MP4, and enhanced FLV. 7.1 reads a container's crop.
+inline constexpr bool kReadsIsoPcm = LIBAVFORMAT_VERSION_INT >= AV_VERSION_INT(60, 16, 100);
+inline constexpr bool kReadsEnhancedFlv = kReadsIsoPcm;
+inline constexpr bool kReadsContainerCrop = LIBAVFORMAT_VERSION_INT >= AV_VERSION_INT(61, 7, 100);
+
+// From 2.3, which came with FFmpeg 7.1, SVT-AV1 counts levels of parallelism, and not cores.
+inline constexpr bool kSvtAv1CountsLevels = LIBAVCODEC_VERSION_MAJOR >= 61;
+
+// The part of a `size` picture that the container says to show. Unset if it says nothing, or
+// without kReadsContainerCrop.
+std::optional<Rect> ContainerCropOf(const AVStream& stream, Size size);
 
 // Empty when the stream has none of that type.
 Bytes StreamSideData(const AVStream& stream, AVPacketSideDataType type);

@@ -49,6 +49,9 @@ TrackInfo DescribeTrack(const AVFormatContext& format, const AVStream& stream) {
                                     format.nb_chapters > 0,
                   .channels = parameters.ch_layout.nb_channels,
                   .sample_rate = parameters.sample_rate};
+  track.is_iso_pcm = parameters.codec_tag == MKTAG('i', 'p', 'c', 'm') ||
+                     parameters.codec_tag == MKTAG('f', 'p', 'c', 'm');
+  if (track.is_iso_pcm && !kReadsIsoPcm) track.decodable = false;
   if (const AVDictionaryEntry* language = av_dict_get(stream.metadata, "language", nullptr, 0)) {
     // The tag is the file's own bytes, and goes to clients as text.
     std::copy_if(language->value, language->value + strnlen(language->value, 64),
@@ -249,7 +252,10 @@ absl::StatusOr<SourceInfo> Probe(Demuxer& demuxer, const Limits& limits) {
     if (info.video || info.tracks.back().kind != TrackKind::kVideo) continue;
     ASSIGN_OR_RETURN(const std::optional<FirstPicture> first,
                      FindFirstPicture(demuxer, index, limits));
-    if (first) info.video = DescribeVideo(format, stream, *first);
+    if (!first) continue;
+    info.video = DescribeVideo(format, stream, *first);
+    info.video->aperture = demuxer.ApertureOf(index, info.video->shape.size);
+    info.video->aperture_can_be_copied = kReadsContainerCrop;
   }
   if (info.video) {
     ASSIGN_OR_RETURN(const std::optional<Micros> shown,

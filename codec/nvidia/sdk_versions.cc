@@ -1,7 +1,7 @@
 #include "codec/nvidia/sdk_versions.h"
 
 #define SDK_AT_LEAST(major, minor) \
-  (NVENCAPI_MAJOR_VERSION * 10 + NVENCAPI_MINOR_VERSION >= (major)*10 + (minor))
+  (NVENCAPI_MAJOR_VERSION * 10 + NVENCAPI_MINOR_VERSION >= (major) * 10 + (minor))
 
 namespace transcoded {
 

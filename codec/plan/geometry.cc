@@ -46,6 +46,13 @@ Rect ToStored(Rect rect, Size upright, Orientation orientation) {
   return {EvenFloor(rect.x), EvenFloor(rect.y), rect.width, rect.height};
 }
 
+Rect ToUpright(Rect rect, Size upright, Orientation orientation) {
+  if (orientation.transpose) rect = {rect.y, rect.x, rect.height, rect.width};
+  if (orientation.flip_x) rect.x = upright.width - rect.x - rect.width;
+  if (orientation.flip_y) rect.y = upright.height - rect.y - rect.height;
+  return rect;
+}
+
 Rect Rescale(Rect rect, Size from, Size to) {
   const auto scale = [](int value, int old_side, int new_side) {
     return static_cast<int>(av_rescale_rnd(value, new_side, old_side, AV_ROUND_DOWN));
@@ -57,18 +64,34 @@ Rect Rescale(Rect rect, Size from, Size to) {
 
 }  // namespace
 
+std::optional<Rect> WithoutBorders(Size size, Borders borders) {
+  const auto leaves_some = [](uint64_t side, uint64_t before, uint64_t after) {
+    return before < side && after < side - before;
+  };
+  if (!leaves_some(std::max(size.width, 0), borders.left, borders.right) ||
+      !leaves_some(std::max(size.height, 0), borders.top, borders.bottom)) {
+    return std::nullopt;
+  }
+  return Rect{static_cast<int>(borders.left), static_cast<int>(borders.top),
+              size.width - static_cast<int>(borders.left + borders.right),
+              size.height - static_cast<int>(borders.top + borders.bottom)};
+}
+
 absl::StatusOr<Geometry> Geometry::Create(Shape first, Orientation orientation,
-                                          std::optional<Rect> crop, Size wanted, Fit fit) {
+                                          std::optional<Rect> crop, Size wanted, Fit fit,
+                                          std::optional<Rect> aperture) {
   Geometry geometry;
   const Size upright = geometry.first_upright_ = orientation.Turn(first.size);
-  const Rect kept = geometry.crop_ = crop.value_or(Rect::Of(upright));
+  const Rect shown = ToUpright(aperture.value_or(Rect::Of(first.size)), upright, orientation);
+  const Rect kept = crop.value_or(Rect::Of(shown.size()));
   if (kept.x < 0 || kept.y < 0 || kept.width < 1 || kept.height < 1 ||
-      kept.width > upright.width - kept.x || kept.height > upright.height - kept.y) {
+      kept.width > shown.width - kept.x || kept.height > shown.height - kept.y) {
     return Error(
         kInvalidSpec,
         absl::StrFormat("the crop %dx%d+%d+%d does not lie inside the %dx%d picture", kept.width,
-                        kept.height, kept.x, kept.y, upright.width, upright.height));
+                        kept.height, kept.x, kept.y, shown.width, shown.height));
   }
+  geometry.crop_ = {shown.x + kept.x, shown.y + kept.y, kept.width, kept.height};
   geometry.orientation_ = orientation;
   geometry.exact_frame_ = wanted.width > 0 && wanted.height > 0;
   if (geometry.exact_frame_) geometry.fit_ = fit;

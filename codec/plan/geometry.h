@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "absl/status/statusor.h"
@@ -23,6 +24,17 @@ struct Rect {
   Size size() const { return {width, height}; }
   bool operator==(const Rect&) const = default;
 };
+
+// In pixels, as a file states them.
+struct Borders {
+  uint64_t top = 0;
+  uint64_t bottom = 0;
+  uint64_t left = 0;
+  uint64_t right = 0;
+};
+
+// Unset if they leave nothing.
+std::optional<Rect> WithoutBorders(Size size, Borders borders);
 
 // Makes a stored picture upright: first the transposition, then the flips.
 struct Orientation {
@@ -66,9 +78,11 @@ class Geometry {
  public:
   Geometry() = default;
 
-  // A zero side of `wanted` follows the picture's shape. `crop` is in upright pixels.
+  // A zero side of `wanted` follows the picture's shape. `aperture` is the part of the stored
+  // picture that is meant to be shown, and `crop` is in the upright pixels of that part.
   static absl::StatusOr<Geometry> Create(Shape first, Orientation orientation,
-                                         std::optional<Rect> crop, Size wanted, Fit fit);
+                                         std::optional<Rect> crop, Size wanted, Fit fit,
+                                         std::optional<Rect> aperture = {});
 
   const Shape& output() const { return output_; }
   Layout LayoutFor(Shape picture) const;

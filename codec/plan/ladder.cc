@@ -32,8 +32,9 @@ struct Picture {
 };
 
 absl::StatusOr<Picture> PictureOf(const VideoInfo& source, const Request& request) {
-  ASSIGN_OR_RETURN(const Geometry geometry, Geometry::Create(source.shape, source.orientation,
-                                                             request.crop, {}, Fit::kContain));
+  ASSIGN_OR_RETURN(const Geometry geometry,
+                   Geometry::Create(source.shape, source.orientation, request.crop, {},
+                                    Fit::kContain, source.aperture));
   const auto [size, pixel_aspect] = geometry.output();
   const double aspect = size.width * av_q2d(pixel_aspect) / size.height;
   return Picture{aspect < 1, aspect < 1 ? size.width : size.height, aspect};

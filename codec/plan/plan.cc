@@ -19,6 +19,11 @@
 namespace transcoded {
 namespace {
 
+bool HoldsCrop(Container container) {
+  return container == Container::kMp4 || container == Container::kMov ||
+         container == Container::kMkv || container == Container::kWebm;
+}
+
 constexpr Micros kLongestTime = std::chrono::hours(24 * 365);
 
 absl::Status PlanTimes(const SourceInfo& source, const Request& request, Plan& plan) {
@@ -129,6 +134,10 @@ absl::Status PlanOutputs(const SourceInfo& source, const std::string& name, Requ
     const RenditionRequest& wanted = request.renditions[i];
     if (wanted.codec == VideoCodec::kCopy) {
       RETURN_IF_ERROR(CheckCopy(*source.video, request, wanted, plan.container));
+      if (source.video->aperture && !HoldsCrop(plan.container)) {
+        plan.notes.emplace_back(
+            "the container's crop was dropped, so a border shows: this output cannot hold it");
+      }
       continue;
     }
     ASSIGN_OR_RETURN(output.rendition,

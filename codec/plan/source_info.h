@@ -21,6 +21,8 @@ struct TrackInfo {
   // The codec's configuration is in the container's header, not only in its packets.
   bool has_header = false;
   bool is_text = false;
+  // MP4's ipcm or fpcm.
+  bool is_iso_pcm = false;
   // Kinds of data track: a file in Matroska, such as a subtitle's font; and MP4's chapter titles.
   bool is_attachment = false;
   bool lists_chapters = false;
@@ -39,6 +41,10 @@ struct VideoInfo {
   // 420, 422 or 444; 0 for anything else.
   int chroma = 420;
   Shape shape;
+  // The part of the picture to show, where the container hides a border.
+  std::optional<Rect> aperture;
+  // This build's FFmpeg can write that into a copy.
+  bool aperture_can_be_copied = false;
   // The container gives the pixels' shape, overruling the pictures.
   bool container_sets_aspect = false;
   Orientation orientation;
@@ -54,6 +60,9 @@ struct VideoInfo {
   bool has_timestamps = true;
   AVRational frame_rate{25, 1};
   AVRational time_base{1, 90000};
+
+  // Upright, and without a hidden border.
+  Size ShownSize() const { return orientation.Turn(aperture ? aperture->size() : shape.size); }
 };
 
 // The facts about an input that planning needs.

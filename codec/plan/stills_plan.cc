@@ -67,8 +67,7 @@ absl::Status PlanStills(const SourceInfo& source, const Request& request,
   RenditionRequest picture{.size = wanted.size, .fit = wanted.fit, .encoder = wanted.encoder};
   const Shape& shape = video.source.shape;
   if (picture.size == Size{} && av_cmp_q(shape.pixel_aspect, {1, 1}) != 0) {
-    picture.size.height =
-        request.crop ? request.crop->height : video.source.orientation.Turn(shape.size).height;
+    picture.size.height = request.crop ? request.crop->height : video.source.ShownSize().height;
   }
   ASSIGN_OR_RETURN(RenditionPlan rendition,
                    PlanRendition(video, request, picture, Container::kMkv, limits));

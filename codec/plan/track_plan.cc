@@ -100,6 +100,11 @@ absl::Status PlanAudio(const SourceInfo& source, const Request& request, Plan& p
   for (const int index : chosen) {
     const TrackInfo& track = source.tracks[index];
     const bool must_copy = request.audio.codec == AudioCodec::kCopy;
+    if (track.is_iso_pcm && !track.decodable) {
+      return Error(kBadInput,
+                   "the sound is PCM in MP4 (ipcm or fpcm), which needs a build with FFmpeg 6.1 or "
+                   "later");
+    }
     if (track.channels <= 0 || track.sample_rate <= 0) {
       NoteDropped(plan, index, track, "no sound was found in it");
     } else if (must_copy && !rules.HoldsAudio(track.codec)) {

@@ -234,8 +234,9 @@ absl::StatusOr<RenditionPlan> PlanRendition(const VideoPlan& video, const Reques
     return Error(kInvalidSpec, "a width or height cannot be negative");
   }
   RenditionPlan rendition;
-  ASSIGN_OR_RETURN(rendition.geometry, Geometry::Create(source.shape, source.orientation,
-                                                        request.crop, wanted.size, wanted.fit));
+  ASSIGN_OR_RETURN(rendition.geometry,
+                   Geometry::Create(source.shape, source.orientation, request.crop, wanted.size,
+                                    wanted.fit, source.aperture));
   const Shape& shape = rendition.geometry.output();
   RETURN_IF_ERROR(CheckSize(shape.size, codec, limits));
 
@@ -292,6 +293,11 @@ absl::Status CheckCopy(const VideoInfo& source, const Request& request,
     return Error(kInvalidSpec,
                  "the input does not say when its pictures are shown, so they cannot be copied: "
                  "choose a codec");
+  }
+  if (source.aperture && !source.aperture_can_be_copied) {
+    return Error(kInvalidSpec,
+                 "the container crops the video, and copying that needs a build with FFmpeg 7.1 or "
+                 "later: choose a codec");
   }
   if (!source.orientation.IsUpright() && !source.turned_by_bitstream &&
       container != Container::kMp4 && container != Container::kMov) {

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
+#include "codec/media/ffmpeg_versions.h"
 #include "codec/plan/level.h"
 #include "codec/software/host_frames.h"
 #include "codec/software/software_stages.h"
@@ -108,11 +109,18 @@ void ConfigureX265(const EncoderSettings& settings, int threads, AVCodecContext&
   options.Set("x265-params", extra);
 }
 
+// The level that SVT-AV1 itself would choose on a machine with this many cores.
+int SvtAv1Parallelism(int threads) {
+  constexpr int kLeastCores[] = {1, 2, 3, 6, 12, 24};
+  if (!kSvtAv1CountsLevels) return threads;
+  return static_cast<int>(std::ranges::upper_bound(kLeastCores, threads) - kLeastCores);
+}
+
 void ConfigureSvtAv1(const EncoderSettings& settings, int threads, AVCodecContext& context,
                      Options& options) {
   const RateControl& rate = settings.rate;
   options.Set("preset", kSvtPresets[static_cast<size_t>(settings.preset)]);
-  std::string extra = absl::StrCat("irefresh-type=2:lp=", threads);
+  std::string extra = absl::StrCat("irefresh-type=2:lp=", SvtAv1Parallelism(threads));
   // SVT-AV1 1.4 ignores a level among its own options.
   if (settings.level != 0) context.level = settings.level;
   // SVT-AV1 cannot cap an average bitrate, only hold a constant one, and that only in its

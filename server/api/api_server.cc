@@ -1,6 +1,5 @@
 #include "server/api/api_server.h"
 
-#include <grpc/support/log.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/security/server_credentials.h>
@@ -15,6 +14,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "server/api/gate.h"
+#include "server/api/grpc_log.h"
 #include "server/api/job_service.h"
 #include "server/api/reactors.h"
 #include "server/fleet/fleet.h"
@@ -196,10 +196,7 @@ class GrpcServer final : public ApiServer {
 absl::StatusOr<std::unique_ptr<ApiServer>> ApiServer::Start(
     const std::vector<std::string>& addresses, const Services& services, JobQueue& queue,
     Activity& activity, Access& access, CallThreads& threads) {
-  gpr_set_log_function([](gpr_log_func_args* line) {
-    Log(line->severity == GPR_LOG_SEVERITY_ERROR ? LogLevel::kError : LogLevel::kDebug,
-        "gRPC: ", line->message);
-  });
+  RedirectGrpcLog();
   auto server = std::make_unique<GrpcServer>(services, queue, activity, access, threads);
   RETURN_IF_ERROR(server->Listen(addresses));
   return server;

@@ -32,6 +32,7 @@ Dispatcher::Dispatcher(FleetOptions options)
 }
 
 void Dispatcher::AddGpus(const GpuChoice& choice) {
+  knows_gpus_ = true;
   why_no_gpu_ = choice.why_none;
   for (const Gpu& gpu : choice.gpus) {
     scheduler_.AddGpu();

@@ -25,6 +25,7 @@ class Dispatcher {
   explicit Dispatcher(FleetOptions options);
 
   void AddGpus(const GpuChoice& choice);
+  bool knows_gpus() const { return knows_gpus_; }
 
   // Returns the attempt's id.
   uint64_t Submit(Order order, std::shared_ptr<Ticket> ticket);
@@ -83,7 +84,9 @@ class Dispatcher {
   void CountEnd(Attempt& attempt, const Outcome& outcome);
   void SyncAvailability();
   void MakeWayForLive();
-  Explainer explainer() const { return {stations_, scheduler_.machine(), why_no_gpu_}; }
+  Explainer explainer() const {
+    return {stations_, scheduler_.machine(), why_no_gpu_, knows_gpus_};
+  }
 
   const FleetOptions options_;
   Seconds now_ = 0;
@@ -94,7 +97,8 @@ class Dispatcher {
   // Inspections have a worker to themselves, so a file that kills it on sight costs no task.
   Station inspector_;
   SelfTests self_tests_;
-  std::string why_no_gpu_;
+  bool knows_gpus_ = false;
+  std::string why_no_gpu_ = "none has been looked for";
   const Station* starting_gpu_ = nullptr;
   Seconds next_gpu_start_ = 0;
   Seconds next_demotion_ = 0;

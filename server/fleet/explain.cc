@@ -9,6 +9,8 @@
 namespace transcoded {
 namespace {
 
+constexpr char kTooSmall[] = "the job is too small to repay starting a GPU";
+
 // Why one GPU does not take a stage.
 std::string WhyNotOn(const Explainer& view, DeviceIndex index, const VideoStage& stage,
                      bool decode) {
@@ -43,6 +45,7 @@ std::vector<std::string> Notes(const Explainer& view, const Demand& demand,
                                const Placement& placement) {
   const Work& work = demand.work;
   if (demand.device == kCpuDevice || work.decode.codec.empty()) return {};
+  if (!view.knows_gpus) return {absl::StrCat("everything runs in software: ", kTooSmall)};
   if (view.stations.size() == 1) {
     return {"there is no GPU, so everything runs in software: " + view.why_no_gpu};
   }
@@ -98,6 +101,7 @@ std::string ReasonFor(const Explainer& view, const Demand& demand, const Placeme
   if (demand.device) return absl::StrCat(id, " was asked for", wait);
   if (placement.device == kCpuDevice) {
     if (demand.work.decode.codec.empty()) return absl::StrCat("no video is decoded", wait);
+    if (!view.knows_gpus) return absl::StrCat(kTooSmall, wait);
     return absl::StrCat(view.stations.size() == 1 ? "there is no GPU" : "no GPU can help", wait);
   }
   if (placement.candidates == 1) return absl::StrCat(id, " is the GPU best able to do it", wait);

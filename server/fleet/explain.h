@@ -14,6 +14,7 @@ struct Explainer {
   const std::deque<Station>& stations;  // By DeviceIndex.
   const MachineLoad& machine;
   const std::string& why_no_gpu;
+  bool knows_gpus;  // False while no job has been worth starting them for.
 
   Site Explain(const Demand& demand, const Placement& placement) const;
 

@@ -1,10 +1,13 @@
 #include "server/fleet/fleet.h"
 
+#include <algorithm>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/errors.h"
 #include "base/status_macros.h"
 #include "server/fleet/dispatcher.h"
+#include "server/schedule/cost.h"
 
 namespace transcoded {
 
@@ -54,6 +57,26 @@ void Fleet::AddGpus(const GpuChoice& choice) {
   const std::lock_guard lock(mutex_);
   dispatcher_->AddGpus(choice);
   waker_->Wake();
+}
+
+void Fleet::DeferGpus(std::shared_ptr<Waker> on_demand) {
+  const std::lock_guard lock(mutex_);
+  on_gpu_demand_ = std::move(on_demand);
+}
+
+bool Fleet::StartGpusFor(const Work& work) {
+  const std::lock_guard lock(mutex_);
+  if (!on_gpu_demand_ || !RepaysGpuStart(work, options_.cores)) return true;
+  if (!dispatcher_->knows_gpus()) {
+    on_gpu_demand_->Wake();
+    return false;
+  }
+  const auto any_gpu_is = [&](Availability availability) {
+    return std::ranges::any_of(dispatcher_->stations(), [&](const Station& station) {
+      return station.gpu() && station.availability() == availability;
+    });
+  };
+  return any_gpu_is(Availability::kServing) || !any_gpu_is(Availability::kStarting);
 }
 
 absl::StatusOr<std::optional<DeviceIndex>> Fleet::FindDevice(const std::string& name) const {

@@ -53,8 +53,14 @@ class Fleet {
   // Stops every worker.
   ~Fleet();
 
-  // Call it once, before the first submission.
+  // Call it once: before the first submission, or after DeferGpus has woken `on_demand`.
   void AddGpus(const GpuChoice& choice);
+
+  // Leaves CUDA alone until a job comes that repays its start. Call it before the first submission.
+  void DeferGpus(std::shared_ptr<Waker> on_demand);
+  // Asks for deferred GPUs if they are worth it. While it returns false, the work should wait for
+  // them: the CPU is ready long before, and would be given it.
+  bool StartGpusFor(const Work& work);
 
   // Unset for "auto" and for an empty name.
   absl::StatusOr<std::optional<DeviceIndex>> FindDevice(const std::string& name) const;
@@ -110,6 +116,7 @@ class Fleet {
   std::atomic<bool> stopping_ = false;
   mutable std::mutex mutex_;
   std::unique_ptr<Dispatcher> dispatcher_;  // Guarded by mutex_.
+  std::shared_ptr<Waker> on_gpu_demand_;    // Guarded by mutex_. Null unless GPUs were deferred.
   std::thread supervisor_;
 };
 

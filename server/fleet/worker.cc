@@ -31,7 +31,8 @@ Worker::Worker(const FleetOptions& options, Reaper& reaper, wire::Command first,
       reaper_(reaper),
       watchdog_(options.hang_timeout, options.software_hang_timeout),
       last_heard_(now) {
-  absl::StatusOr<SpawnedWorker> spawned = SpawnWorker(options.worker_program, first.has_list_gpus() ? WorkerRole::kGpuLister : WorkerRole::kTasks);
+  absl::StatusOr<SpawnedWorker> spawned = SpawnWorker(
+      options.worker_program, first.has_list_gpus() ? WorkerRole::kGpuLister : WorkerRole::kTasks);
   if (!spawned.ok()) {
     Condemn(Error(kDeviceLost, spawned.status().message()));
     return;

@@ -47,12 +47,12 @@ bool CloseFrom(int first) {
   constexpr int kCannotExecute = 127;
   // On a host that has just booted, the driver makes its device files through the setuid program
   // nvidia-modprobe. The lister is the first to load the driver, and reads no media.
-  const bool confined = role == WorkerRole::kGpuLister || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
+  const bool confined =
+      role == WorkerRole::kGpuLister || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
   sigset_t none;
   const bool prepared = sigemptyset(&none) == 0 && sigprocmask(SIG_SETMASK, &none, nullptr) == 0 &&
-                        prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == daemon &&
-                        confined && setsid() >= 0 &&
-                        dup2(socket, kWorkerControlFd) >= 0 &&
+                        prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == daemon && confined &&
+                        setsid() >= 0 && dup2(socket, kWorkerControlFd) >= 0 &&
                         fcntl(kWorkerControlFd, F_SETFD, 0) == 0 && CloseFrom(kWorkerControlFd + 1);
   const char* flag = role == WorkerRole::kChannel ? "--channel" : "--worker";
   if (prepared) execle(program, "transcoded", flag, nullptr, environment);

@@ -75,7 +75,7 @@ std::string FileInput::Version() const {
   if (!remote_version_.validator.empty()) {
     return absl::StrCat(remote_version_.size, " ", PercentEncode(remote_version_.validator));
   }
-  struct stat info {};
+  struct stat info{};
   if (!file_.valid() || fstat(file_.get(), &info) != 0) return "";
   return absl::StrCat(info.st_size, " ", info.st_mtim.tv_sec, " ", info.st_mtim.tv_nsec);
 }

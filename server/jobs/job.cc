@@ -22,6 +22,9 @@ constexpr size_t kMaxStartBytes = 32 << 10;
 // A job that is placed this quickly never shows as queued.
 constexpr Seconds kQueuedAfter = 0.1;
 
+// Nothing wakes a call when a device has started.
+constexpr Seconds kDevicePoll = 0.002;
+
 constexpr int kMaxPriority = 100;
 
 // For a job that is cut on a full machine, so that it can still use some room that frees up.
@@ -116,6 +119,9 @@ absl::Status Job::Accept(const wire::Outline& outline) {
     return Error(kInternal, "a worker made an unusable plan");
   }
   demand_.work = ToWork(outline_, demand_.live);
+  while (!services_.fleet.StartGpusFor(demand_.work)) {
+    RETURN_IF_ERROR(call_.Wait({}, kDevicePoll));
+  }
   return absl::OkStatus();
 }
 
@@ -136,8 +142,7 @@ absl::StatusOr<std::optional<Split>> Job::PlanSplit(int least_parts) const {
       split->window = std::max(split->window, kLeastWindow);
     }
     if (split) return stills || split->parts > 1 ? split : std::nullopt;
-    // Nothing wakes a call when a device has started.
-    RETURN_IF_ERROR(call_.Wait({}, /*at_most=*/0.01));
+    RETURN_IF_ERROR(call_.Wait({}, kDevicePoll));
   }
 }
 

@@ -81,6 +81,7 @@ class DurableFileJob final : public FileJob, private PieceJournal {
     // Parts stored without this mark may lack pictures, or have wrong ones, in these codecs.
     const std::set<std::string> once_wrong{"vp8", "vp9", "av1", "mpeg4", "mjpeg", "vc1"};
     if (once_wrong.contains(outline.decode().codec())) text += " accounted";
+    if (outline.once_misread()) text += " reread";
     // Without this one they had no cap, and so were cut at the source's keyframes.
     const auto& renditions = job().start().spec().renditions();
     if (std::any_of(renditions.begin(), renditions.end(),

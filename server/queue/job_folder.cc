@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 std::string HiddenName(const std::string& id) { return ".transcoded-job-" + id; }
 
 bool Exists(int folder, const std::string& name) {
-  struct stat info {};
+  struct stat info{};
   return fstatat(folder, name.c_str(), &info, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
@@ -39,7 +39,7 @@ absl::StatusOr<UniqueFd> OpenOrMake(int parent, const std::string& name, const s
 absl::Status SyncEntry(int parent, const std::string& name, bool deep = false) {
   const UniqueFd entry(
       openat(parent, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-  struct stat info {};
+  struct stat info{};
   // Some file systems have nothing to do for a folder, and say so with EINVAL.
   if (!entry.valid() || fstat(entry.get(), &info) != 0 ||
       (fsync(entry.get()) != 0 && !(errno == EINVAL && S_ISDIR(info.st_mode)))) {

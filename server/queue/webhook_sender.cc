@@ -106,7 +106,11 @@ absl::Status WebhookSender::Post(const JobRecord& job) const {
       .url = request.webhook_url(), .id = job.id, .secret = context_.webhook_secret};
   google::protobuf::util::JsonPrintOptions style;
   style.preserve_proto_field_names = true;
+#if GOOGLE_PROTOBUF_VERSION >= 5026000
+  style.always_print_fields_with_no_presence = true;
+#else
   style.always_print_primitive_fields = true;
+#endif
   if (!google::protobuf::util::MessageToJsonString(described, &message.body, style).ok()) {
     return Error(kInternal, "the job cannot be written as JSON");
   }

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/errors.h"
 
@@ -38,9 +39,11 @@ std::string PercentEncode(absl::string_view text, absl::string_view keep) {
 std::string PercentDecode(absl::string_view text) {
   std::string decoded;
   while (!text.empty()) {
+    int byte = 0;
     const bool escape = text.size() >= 3 && text[0] == '%' && absl::ascii_isxdigit(text[1]) &&
-                        absl::ascii_isxdigit(text[2]) && text[1] >= '2';
-    decoded += escape ? absl::HexStringToBytes(text.substr(1, 2))[0] : text[0];
+                        absl::ascii_isxdigit(text[2]) && text[1] >= '2' &&
+                        absl::SimpleHexAtoi(text.substr(1, 2), &byte);
+    decoded += escape ? static_cast<char>(byte) : text[0];
     text.remove_prefix(escape ? 3 : 1);
   }
   return decoded;

@@ -50,7 +50,7 @@ bool ForbidsContentType(const RemoteObject& object) {
 }
 
 absl::StatusOr<FileSlice> WholeOf(const UniqueFd& file) {
-  struct stat info {};
+  struct stat info{};
   if (fstat(file.get(), &info) != 0) return SystemError(kOutputFailed, "the finished output");
   return FileSlice{file.get(), 0, info.st_size};
 }

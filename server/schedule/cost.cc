@@ -103,4 +103,14 @@ Cost EstimateCost(const Work& work, const Route& route, const Card& decoder, con
   return cost;
 }
 
+bool RepaysGpuStart(const Work& work, double cores) {
+  // Listing the cards, making a context and a decoder, and destroying them.
+  constexpr Seconds kGpuStart = 1;
+  // A short job is not split, and one task keeps only so many busy.
+  constexpr double kMostCores = 6;
+  if (NeedsNvenc(work)) return true;
+  if (work.decode.codec.empty()) return false;
+  return EstimateCost(work, {}, {}, {}).seconds[kCores] > kGpuStart * std::min(cores, kMostCores);
+}
+
 }  // namespace transcoded

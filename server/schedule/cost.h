@@ -26,4 +26,7 @@ struct Cost {
 // The first estimate, from published engine speeds. The scheduler corrects it as tasks finish.
 Cost EstimateCost(const Work& work, const Route& route, const Card& decoder, const Card& encoder);
 
+// Whether a GPU that has yet to be started could be of use, to a machine with this many cores.
+bool RepaysGpuStart(const Work& work, double cores);
+
 }  // namespace transcoded

@@ -67,7 +67,7 @@ absl::StatusOr<UniqueFd> MediaRoots::OpenInput(const std::string& path) const {
   const std::string cannot_open = "cannot open " + path;
   // O_NONBLOCK keeps a FIFO from hanging the open, and means nothing to a regular file.
   UniqueFd file = OpenWithoutLinks(resolved, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-  struct stat info {};
+  struct stat info{};
   if (!file.valid() || fstat(file.get(), &info) != 0) {
     return SystemError(kInputNotFound, cannot_open);
   }
@@ -92,7 +92,7 @@ std::optional<PathIdentity> MediaRoots::Identify(const std::string& path) const 
   const absl::StatusOr<fs::path> resolved = Resolve(path);
   if (!resolved.ok()) return std::nullopt;
   const UniqueFd file = OpenWithoutLinks(*resolved, O_PATH);
-  struct stat info {};
+  struct stat info{};
   if (!file.valid() || fstat(file.get(), &info) != 0) return std::nullopt;
   const bool folder = S_ISDIR(info.st_mode);
   if (!folder && (!S_ISREG(info.st_mode) || access(resolved->c_str(), R_OK) != 0)) {

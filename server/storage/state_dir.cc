@@ -82,7 +82,7 @@ absl::Status SpoolSpace::Resize(int64_t bytes) {
   const int64_t growth = bytes - bytes_;
   const SpoolLimits& limits = state_.limits_;
   if (growth > 0) {
-    struct statvfs disk {};
+    struct statvfs disk{};
     if (fstatvfs(state_.spool(), &disk) != 0) return SystemError(kInternal, "the spool");
     if (static_cast<int64_t>(disk.f_bavail * disk.f_frsize) < limits.min_free_bytes) {
       return Error(kDiskFull, absl::StrCat("the daemon's disk has under ", limits.min_free_bytes,

@@ -73,7 +73,7 @@ absl::Status Workspace::ChargeQuota(bool finished) {
   ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(fd()));
   int64_t bytes = 0;
   for (const std::string& name : names) {
-    struct stat info {};
+    struct stat info{};
     if (fstatat(fd(), name.c_str(), &info, AT_SYMLINK_NOFOLLOW) == 0) bytes += info.st_size;
   }
   return space_.Resize(bytes);
@@ -94,7 +94,7 @@ absl::Status Workspace::Publish(const std::vector<std::string>& names) const {
 absl::Status Workspace::MoveOut(const std::string& name, int folder) const {
   RETURN_IF_ERROR(CheckName(name));
   // A private file stays private when it is replaced. Some file systems have no modes to set.
-  struct stat old {};
+  struct stat old{};
   if (fstatat(folder, name.c_str(), &old, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(old.st_mode)) {
     ASSIGN_OR_RETURN(const UniqueFd file, OpenFile(name));
     if (fchmod(file.get(), old.st_mode & 0777) != 0) {
@@ -106,11 +106,11 @@ absl::Status Workspace::MoveOut(const std::string& name, int folder) const {
 }
 
 absl::Status CheckReplaceable(const OutputFolder& folder, const std::string& name, int input) {
-  struct stat target {};
+  struct stat target{};
   if (fstatat(folder.fd.get(), name.c_str(), &target, 0) != 0) {
     return errno == ENAMETOOLONG ? SystemError(kOutputFailed, "the output") : absl::OkStatus();
   }
-  struct stat source {};
+  struct stat source{};
   if (input >= 0 && fstat(input, &source) != 0) {
     return SystemError(kInternal, "cannot examine the input");
   }

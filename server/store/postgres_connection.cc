@@ -110,8 +110,7 @@ absl::StatusOr<std::unique_ptr<PostgresConnection>> PostgresConnection::Open(
     return connection->Lost();
   }
   // libpq would print them, outside the log's format.
-  PQsetNoticeProcessor(
-      handle, [](void* /*unused*/, const char* /*notice*/) {}, nullptr);
+  PQsetNoticeProcessor(handle, [](void* /*unused*/, const char* /*notice*/) {}, nullptr);
   RETURN_IF_ERROR(connection->Query(kSettings, {}).status());
   return connection;
 }

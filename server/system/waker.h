@@ -26,6 +26,9 @@ class Waker {
   // May return early, so callers check what they were waiting for.
   void Wait(double seconds, std::vector<pollfd> others = {}) const;
 
+  // For a thread that polls for itself. It is ready from a Wake until the next Wait.
+  pollfd interest() const { return {event_.get(), POLLIN}; }
+
  private:
   UniqueFd event_;
 };

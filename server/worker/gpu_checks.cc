@@ -30,7 +30,8 @@ constexpr Finding::Severity kFailure = Finding::SEVERITY_FAILURE;
 constexpr char kInstallDriver[] =
     "If the machine has an NVIDIA GPU, install its driver; start a container with --gpus all.";
 constexpr char kUpdateDriver[] =
-    "Update the NVIDIA driver, or build against older ffnvcodec headers and an older CUDA toolkit.";
+    "Update the NVIDIA driver, and reboot. The packages need 550 or later. To keep an older one, "
+    "build on the distribution's libraries: TRANSCODED_LIBRARIES=system ./dev package.";
 constexpr char kAddVideoCapability[] =
     "In a container, set NVIDIA_DRIVER_CAPABILITIES=compute,video,utility. On a host, install the "
     "driver's libnvcuvid and libnvidia-encode packages.";

@@ -111,6 +111,9 @@ wire::Outline OutlineOf(const Planned& planned, std::optional<int64_t> input_byt
   wire::Outline outline;
   outline.set_max_parts(planned.max_parts);
   outline.set_has_sound(!plan.tracks.empty());
+  const SourceInfo& source = planned.source;
+  outline.set_once_misread((source.video && source.video->aperture) ||
+                           std::ranges::any_of(source.tracks, &TrackInfo::is_iso_pcm));
   outline.set_numbered_stills(plan.numbered_stills);
   outline.set_duration_us(plan.expected_duration.value_or(Micros(0)).count());
   if (plan.video && plan.video->decoded) {
@@ -128,7 +131,7 @@ wire::Outline OutlineOf(const Planned& planned, std::optional<int64_t> input_byt
       outline.add_file_names(dash ? package->playlist : package->manifest);
     outline.add_file_names(dash ? package->manifest : package->playlist);
   }
-  for (const std::string& step : DescribePlan(plan, planned.source)) outline.add_steps(step);
+  for (const std::string& step : DescribePlan(plan, source)) outline.add_steps(step);
   for (const std::string& note : plan.notes) outline.add_notes(note);
   return outline;
 }

@@ -38,6 +38,7 @@ class Workload:
     kind: Kind = Kind.VIDEO
     heights: tuple[int, ...] = (360,)
     nvenc: bool = False
+    av1: bool = False
     # Our side starts and stops a daemon of its own in each job.
     cold: bool = False
 
@@ -60,10 +61,11 @@ WORKLOADS = {workload.name: workload for workload in [
     *_X264,
     Workload("stills", (FIVE_MINUTES,), target=4, kind=Kind.STILLS, heights=(180,)),
     Workload("ladder", (MINUTE,), target=1, kind=Kind.LADDER, heights=(720, 480, 360)),
+    Workload("av1", (MINUTE,), target=1.1, heights=(720,), av1=True),
     # Four at once stays within a GeForce card's cap on sessions.
     *(replace(w, name=f"nvenc-{w.name}", nvenc=True, target=None,
               at_once=(4, *w.at_once) if len(w.inputs) > 1 else w.at_once) for w in _X264),
-    Workload("cold-start", CLIPS[:1], repeats=3, cold=True),
+    Workload("cold-start", CLIPS[:1], target=0.8, repeats=5, cold=True),
 ]}
 
 
@@ -71,6 +73,8 @@ def our_command(programs: Programs, workload: Workload, source: Path, folder: Pa
                 device: str) -> Command:
     heights = ",".join(map(str, workload.heights))
     encoder = ["--preset", "fast", "--quality", 23]
+    if workload.av1:
+        encoder = ["--codec", "av1", "--encoder", "software", "--preset", "fast", "--quality", 32]
     flags = {Kind.VIDEO: ["--height", heights, *encoder],
              Kind.STILLS: ["--height", heights, "--fps", 1],
              Kind.LADDER: ["--ladder", heights, "--keyframe-interval", 2, *encoder]}[workload.kind]
@@ -105,6 +109,8 @@ def ffmpeg_command(programs: Programs, workload: Workload, source: Path, folder:
 
     if workload.kind == Kind.STILLS:
         arguments += ["-q:v", 3]
+    elif workload.av1:
+        arguments += "-c:v libsvtav1 -preset 10 -crf 32 -map 0:a -c:a copy".split()
     elif workload.nvenc and on_gpu:
         arguments += "-c:v h264_nvenc -preset p3 -bf 2 -spatial-aq 1 -rc vbr -cq 23 -b:v 0".split()
         arguments += "-map 0:a -c:a copy".split()

@@ -40,8 +40,10 @@ class H264Writer {
     if (frame.type == 'R' || frame.number % frame_period_ == frame_period_ - 1) {
       WriteSlice(frame, FieldCoding::kFrame, false, bytes);
     } else {
-      WriteSlice(frame, top_first_ ? FieldCoding::kTopField : Structure::kBottomField, false, bytes);
-      WriteSlice(frame, top_first_ ? FieldCoding::kBottomField : Structure::kTopField, true, bytes);
+      WriteSlice(frame, top_first_ ? FieldCoding::kTopField : FieldCoding::kBottomField, false,
+                 bytes);
+      WriteSlice(frame, top_first_ ? FieldCoding::kBottomField : FieldCoding::kTopField, true,
+                 bytes);
     }
     if (frame.type == 'R') {
       frame_num_ = 0;

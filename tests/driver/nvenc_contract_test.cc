@@ -33,7 +33,8 @@ bool Contains(const Packet& packet, const Bytes& part) {
 
 TEST_F(NvencContract, BFramesWaitForThePictureAfterThem) {
   for (const cudaVideoCodec codec : {cudaVideoCodec_H264, cudaVideoCodec_HEVC}) {
-    NvencClient client(gpu(), codec == cudaVideoCodec_H264 ? NV_ENC_CODEC_H264_GUID : NV_ENC_CODEC_HEVC_GUID);
+    NvencClient client(
+        gpu(), codec == cudaVideoCodec_H264 ? NV_ENC_CODEC_H264_GUID : NV_ENC_CODEC_HEVC_GUID);
     client.config.frameIntervalP = 4;
     ASSERT_EQ(client.Initialize(), 0);
     client.Encode(11);

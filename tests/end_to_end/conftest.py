@@ -31,12 +31,12 @@ def _new_machine(stack, folders, gpus="", env=None):
 
 
 def _start_daemon(stack, folders, *flags, gpus="", env=None, machine=None, roots=None, wait=True,
-                  self_test=False):
+                  self_test=False, **options):
     machine = machine or _new_machine(stack, folders, gpus, env)
     flags += () if self_test else ("--no-self-test",)
     for root in [folders.getbasetemp()] if roots is None else roots:
         flags += ("--media-root", root)
-    daemon = Daemon(folders.mktemp("daemon"), machine, flags)
+    daemon = Daemon(folders.mktemp("daemon"), machine, flags, **options)
     stack.callback(daemon.close)
     if wait:
         daemon.wait_until_ready()
@@ -52,7 +52,7 @@ def new_machine(cleanup, tmp_path_factory):
 @pytest.fixture
 def start_daemon(cleanup, tmp_path_factory):
     """start_daemon(*flags, gpus="", env=None, machine=None, roots=None, wait=True,
-    self_test=False).
+    self_test=False, program=DAEMON).
 
     Unless `roots` says otherwise, `tmp_path` and the files of `media` are under a media root.
     The self-test is off, since it would take faults and sessions that are meant for the jobs.

@@ -71,6 +71,7 @@ def test_a_driver_older_than_the_headers(private_cli):
     found = doctor(private_cli("t4", {"SIM_NVENC_VERSION": "9.1"}), 1)
     says(found["gpu:0", "encode"], FAILURE, "the driver has NVENC 9.1")
     says(found["gpu:0", "encode"], FAILURE, "Update the NVIDIA driver")
+    says(found["gpu:0", "encode"], FAILURE, "550 or later")
     says(found["gpu:0", "decode"], OK, "right")
 
 

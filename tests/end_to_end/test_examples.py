@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from harness import PATIENCE, SOURCE
+from harness import PATIENCE, SOURCE, api
 from harness.guarded import ALICE, Authority, start_guarded
 
 
@@ -27,11 +27,7 @@ def run(*command, **options):
 
 def test_the_python_example(secured, media, tmp_path):
     daemon, ca = secured
-    made = run("protoc", "-I", SOURCE / "proto", f"--python_out={tmp_path}",
-               f"--grpc_out={tmp_path}",
-               f"--plugin=protoc-gen-grpc={shutil.which('grpc_python_plugin')}",
-               *(SOURCE / "proto/transcode/v1").glob("*.proto"))
-    assert made.returncode == 0, made.stderr
+    api.generate_into(tmp_path)
 
     def example(*arguments, token=ALICE):
         env = {**os.environ, "PYTHONPATH": str(tmp_path), "no_grpc_proxy": "127.0.0.1",

@@ -12,6 +12,8 @@ from harness import PATIENCE, is_running, wait_until
 from harness.cli import CLI
 from harness.media import frames
 
+LARGE = ("--height", 2160, "--preset", "best")
+
 
 def family(pid):
     """A process's descendants."""
@@ -20,9 +22,36 @@ def family(pid):
     return children + [member for child in children for member in family(child)]
 
 
+def test_a_small_job_does_not_wait_for_cuda(private_cli, media, tmp_path):
+    cli = private_cli("t4", {"SIM_FAULTS": "hang call=cuInit"})
+    answer = cli.json("run", media.clip(), tmp_path / "out.mp4")
+    assert (answer["devices"], answer["encoder"]) == (["cpu"], "libx264")
+    assert "too small to repay starting a GPU" in answer["notes"][0]
+    assert len(frames(tmp_path / "out.mp4")) == 25 and not cli.machine.events()
+    plan = cli.json("run", media.clip(), tmp_path / "out.mp4", "--dry-run")["plan"]
+    assert "too small" in plan["placement_reason"]
+
+
+@pytest.mark.parametrize("gpus, device", [("t4", "gpu:0"), ("", "cpu")])
+def test_a_larger_job_starts_the_gpus(private_cli, media, gpus, device):
+    answer = private_cli(gpus).json("run", media.clip(), os.devnull, "--dry-run", *LARGE)
+    assert answer["devices"] == [device] and "too small" not in str(answer)
+
+
+def test_a_job_that_waits_for_a_hung_driver_can_be_cancelled(private_cli, media, tmp_path):
+    cli = private_cli("t4", {"SIM_FAULTS": "hang call=cuInit"})
+    process = cli.start("run", media.clip(), tmp_path / "out.mp4", *LARGE)
+    wait_until(lambda: cli.machine.events("fault"), "the driver to hang")
+    others = family(process.pid)
+    process.send_signal(signal.SIGINT)
+    assert process.wait(PATIENCE) == -signal.SIGINT
+    wait_until(lambda: not any(map(is_running, others)), "the daemon to go")
+    assert not os.listdir(cli.tmpdir) and not os.listdir(tmp_path)
+
+
 def test_it_uses_a_gpu_and_is_gone_afterwards(private_cli, media, tmp_path):
     cli = private_cli("t4")
-    answer = cli.json("run", media.clip(), tmp_path / "out.mp4")
+    answer = cli.json("run", media.clip(), tmp_path / "out.mp4", "--encoder", "nvenc")
     assert (answer["devices"], answer["encoder"]) == (["gpu:0"], "nvenc")
     assert len(frames(tmp_path / "out.mp4")) == 25
     assert not os.listdir(cli.tmpdir)

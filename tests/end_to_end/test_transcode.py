@@ -10,15 +10,11 @@ import pytest
 
 from harness import PATIENCE, is_running, wait_until
 from harness.media import ffprobe, frames, psnr, video
+from harness.media_fixtures import has_nvenc_for
 
 SOFTWARE = {"h264": "libx264", "hevc": "libx265", "av1": "libsvtav1"}
 FORMAT_NAMES = {"mp4": "mov,mp4", "mov": "mov,mp4", "mkv": "matroska", "webm": "matroska",
                 "ts": "mpegts"}
-
-
-def has_nvenc_for(daemon, codec):
-    return any(support.codec == codec for device in daemon.devices().values()
-               for support in device.capabilities.encoders)
 
 
 @pytest.mark.parametrize("piped", [False, True], ids=["file", "pipe"])

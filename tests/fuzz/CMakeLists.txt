@@ -1,6 +1,10 @@
 # libFuzzer targets for the parsers that are our own. Each compiles only the sources that it needs.
 
-option(TRANSCODED_FUZZ "Build the fuzzers, which need clang" OFF)
+set(has_libfuzzer OFF)
+if(TRANSCODED_ENVIRONMENT AND NOT TRANSCODED_SANITIZE)
+  set(has_libfuzzer ON)
+endif()
+option(TRANSCODED_FUZZ "Build the fuzzers, which need clang and its runtime" ${has_libfuzzer})
 if(NOT TRANSCODED_FUZZ)
   return()
 endif()
@@ -28,6 +32,7 @@ transcoded_fuzzer(audio_header_fuzzer codec/media/audio_header.cc)
 transcoded_fuzzer(bitstream_fuzzer codec/media/bitstream.cc codec/media/ffmpeg.cc
                   codec/media/mpeg4.cc codec/media/picture_reader.cc codec/media/vp9.cc
                   codec/package/codec_string.cc)
+transcoded_fuzzer(container_headers_fuzzer codec/media/container_headers.cc codec/plan/geometry.cc)
 transcoded_fuzzer(embedded_data_fuzzer codec/media/bitstream.cc codec/media/embedded_data.cc)
 transcoded_fuzzer(link_fuzzer codec/live/link.cc codec/media/ffmpeg.cc)
 transcoded_fuzzer(names_fuzzer)

@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,12 +14,18 @@ os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 grpc = importlib.import_module("grpc")
 
 
-def _generate():
+def generate_into(folder):
+    """Returns the protos. It takes the system's protoc, which suits the system's Python."""
     protos = sorted((SOURCE / "proto/transcode/v1").glob("*.proto"))
+    subprocess.run(["/usr/bin/protoc", "-I", SOURCE / "proto", f"--python_out={folder}",
+                    "--plugin=protoc-gen-grpc=/usr/bin/grpc_python_plugin",
+                    f"--grpc_out={folder}", *protos], check=True, timeout=PATIENCE)
+    return protos
+
+
+def _generate():
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["protoc", "-I", SOURCE / "proto", f"--python_out={folder}",
-                        f"--plugin=protoc-gen-grpc={shutil.which('grpc_python_plugin')}",
-                        f"--grpc_out={folder}", *protos], check=True, timeout=PATIENCE)
+        protos = generate_into(folder)
         sys.path.insert(0, folder)
         names = {}
         for proto in protos:

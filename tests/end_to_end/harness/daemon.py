@@ -16,7 +16,7 @@ DAEMON = BUILD / "bin/transcoded"
 class Daemon:
     """A daemon on a Unix socket of its own, on a simulated machine."""
 
-    def __init__(self, folder, machine, flags):
+    def __init__(self, folder, machine, flags, program=DAEMON):
         self.machine = machine
         self.state_dir = folder / "state"
         self._log = folder / "daemon.log"
@@ -25,7 +25,8 @@ class Daemon:
         self.address = f"unix:{self.socket}"
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                [DAEMON, "--listen", self.address, "--state-dir", self.state_dir, *map(str, flags)],
+                [program, "--listen", self.address, "--state-dir", self.state_dir,
+                 *map(str, flags)],
                 env=machine.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         self.cli = Cli(self.address, machine.env)
         self.channel = api.connect(self.address)

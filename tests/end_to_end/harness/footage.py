@@ -82,6 +82,18 @@ class Footage:
         struct.pack_into(">5i", data, data.rindex(b"tkhd") + 44, a, b, 0, c, d)
         return self.write(f"oriented {stored_by}.mp4", data)
 
+    def with_aperture(self, source, width, height, right=0, down=0):
+        """A copy of a silent MP4 that shows only this much, with its centre moved so far."""
+        data = bytearray(source.read_bytes())
+        clap = struct.pack(">I4s8i", 40, b"clap", width, 1, height, 1, right, 1, down, 1)
+        at = data.rindex(b"moov")
+        for name in b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", b"avc1":
+            at = data.index(name, at)
+            [size] = struct.unpack_from(">I", data, at - 4)
+            struct.pack_into(">I", data, at - 4, size + len(clap))
+        data[at - 4 + size:at - 4 + size] = clap
+        return self.write(f"aperture {width} {height} {right} {down}.mp4", data)
+
     def hdr(self, transfer="smpte2084", **picture):
         """HEVC in BT.2020 with white at 203 nits. PQ has static metadata too."""
         metadata = f":master-display={MASTERING}:max-cll=800,300" * (transfer == "smpte2084")

@@ -1,5 +1,6 @@
 """Makes tiny media with ffmpeg, and inspects results with ffprobe."""
 
+import functools
 import hashlib
 import json
 import re
@@ -10,10 +11,19 @@ from harness import PATIENCE
 
 def ffmpeg(*arguments, level="error"):
     """Runs ffmpeg, which must succeed. Returns the CompletedProcess."""
-    done = subprocess.run(["ffmpeg", "-nostdin", "-y", "-v", level, *map(str, arguments)],
+    # conda-forge's has no Xvid.
+    program = "/usr/bin/ffmpeg" if "libxvid" in arguments else "ffmpeg"
+    done = subprocess.run([program, "-nostdin", "-y", "-v", level, *map(str, arguments)],
                           capture_output=True, timeout=PATIENCE)
     assert done.returncode == 0, done.stderr
     return done
+
+
+@functools.cache
+def libavformat_version():
+    """(major, minor) in the ffmpeg on PATH, which ./dev makes the one that the build uses."""
+    found = re.search(rb"libavformat +(\d+)\. *(\d+)", ffmpeg("-version").stdout)
+    return int(found[1]), int(found[2])
 
 
 def ffprobe(path, *arguments):

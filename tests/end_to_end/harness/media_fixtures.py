@@ -10,6 +10,11 @@ from harness.playback import Playback
 SOFTWARE_ENCODERS = {"h264": "libx264", "hevc": "libx265", "av1": "libsvtav1"}
 
 
+def has_nvenc_for(daemon, codec):
+    """A build against an SDK before 12 cannot ask NVENC for AV1."""
+    return codec in [e.codec for e in daemon.devices()["gpu:0"].capabilities.encoders]
+
+
 class Transcoder:
     """Transcodes through one daemon, into one folder."""
 
@@ -32,8 +37,7 @@ class Transcoder:
             assert "nvdec" not in decoder and converter != "cuda" and encoder != "nvenc"
         elif encoder not in ("", "copy"):
             assert nvdec in (None, decoder == "nvdec"), output.report
-            # A build against an SDK before 12 cannot ask NVENC for AV1.
-            if encoder != "libsvtav1":
+            if encoder != "libsvtav1" or has_nvenc_for(self.daemon, "av1"):
                 assert nvenc in (None, encoder == "nvenc"), output.report
             assert (converter == "cuda") == ("nvdec" in decoder or encoder == "nvenc")
             all_on_gpu = (decoder, encoder) == ("nvdec", "nvenc")

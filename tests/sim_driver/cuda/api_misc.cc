@@ -37,7 +37,7 @@ constexpr ErrorText kErrors[] = {
     {999, "CUDA_ERROR_UNKNOWN", "unknown error"},
 };
 
-CUresult Describe(int code, const char* ErrorText::*field, const char** text) {
+CUresult Describe(int code, const char* ErrorText::* field, const char** text) {
   *text = nullptr;
   for (const ErrorText& error : kErrors) {
     if (error.code == code) *text = error.*field;

@@ -88,10 +88,10 @@ void AddHdr(const EncoderConfig& config, const CodecPicture& picture, std::vecto
 
 std::span<const EncoderCodec> EncoderCodecs() {
   static const EncoderCodec kCodecs[] = {
-    {Codec::kH264, NV_ENC_CODEC_H264_GUID, {145, 49}, 4096, 4},
-    {Codec::kHevc, NV_ENC_CODEC_HEVC_GUID, {129, 33}, 8192, 5},
+      {Codec::kH264, NV_ENC_CODEC_H264_GUID, {145, 49}, 4096, 4},
+      {Codec::kHevc, NV_ENC_CODEC_HEVC_GUID, {129, 33}, 8192, 5},
 #if SIM_SDK >= 120
-    {Codec::kAv1, NV_ENC_CODEC_AV1_GUID, {192, 128}, 8192, 7},
+      {Codec::kAv1, NV_ENC_CODEC_AV1_GUID, {192, 128}, 8192, 7},
 #endif
   };
   return kCodecs;

@@ -155,8 +155,8 @@ TEST_P(Kernels, ShrinkingDoesNotAlias) {
 }
 
 TEST_P(Kernels, RingingClipsInsteadOfWrapping) {
-  const Frame edge =
-      Paint(AV_PIX_FMT_YUV420P10, kKernelTestSize, [](int, int x, int) { return x < 24 ? 0 : 256; });
+  const Frame edge = Paint(AV_PIX_FMT_YUV420P10, kKernelTestSize,
+                           [](int, int x, int) { return x < 24 ? 0 : 256; });
   const Grid luma = Convert(edge, Scaling(kKernelTestSize, {192, 128}, AV_PIX_FMT_P010)).planes[0];
   for (int x = 0; x < luma.width; ++x) EXPECT_EQ(luma(x, 60) > 128, x >= 48) << x;
 }
@@ -243,7 +243,7 @@ TEST_P(Kernels, FullRangeEndsBecomeBlackAndWhite) {
       });
     };
     const Frame frame = halves(0, 256);
-    Conversion conversion = Scaling(kKernelTestSize, kSize, format);
+    Conversion conversion = Scaling(kKernelTestSize, kKernelTestSize, format);
     conversion.color.from.full_range = true;
     conversion.color.source_depth = frame.picture().BitDepth();
     EXPECT_EQ(Compare(Convert(frame, conversion), ImageOf(halves(16, 235))).greatest, 0);
@@ -268,7 +268,8 @@ TEST_P(Kernels, ToneMapsLikeBt2390) {
 TEST_P(Kernels, ToneMapsAPortraitClipInOneGo) {
   Conversion conversion = ToneMapping({48, 48}, kHlg, 1000);
   conversion.format = AV_PIX_FMT_NV12;
-  conversion.layout = {Rect::Of(kKernelTestSize), {8, 0, 32, 48}, {.transpose = true, .flip_x = true}};
+  conversion.layout = {
+      Rect::Of(kKernelTestSize), {8, 0, 32, 48}, {.transpose = true, .flip_x = true}};
   ExpectLikeReference(Paint(AV_PIX_FMT_P010, kKernelTestSize, Waves()), conversion, 1);
 }
 

@@ -93,15 +93,13 @@ TEST(Plan, RefusesBadVideoSettings) {
   ExpectRefusal("keyframe interval", [](Case& c) { c.wanted().keyframe_interval = 0s; });
   ExpectRefusal("negative", [](Case& c) { c.wanted().size = {-2, 0}; });
   ExpectRefusal("max-picture-side", [](Case& c) { c.wanted().size = {0, 8000}; });
-  ExpectRefusal("too small for HEVC", [](Case& c) {
-    c.wanted() = {.codec = VideoCodec::kHevc, .size = {0, 8}};
-  });
+  ExpectRefusal("too small for HEVC",
+                [](Case& c) { c.wanted() = {.codec = VideoCodec::kHevc, .size = {0, 8}}; });
   ExpectRefusal("inside the 1920x1080", [](Case& c) { c.request.crop = {2, 0, 1920, 1080}; });
   ExpectRefusal("inside the", [](Case& c) { c.request.crop = {INT_MAX, 0, INT_MAX, 2}; });
   ExpectRefusal("frame rate", [](Case& c) { c.request.frame_rate = std::nan(""); });
   ExpectRefusal("frame rate", [](Case& c) { c.request.frame_rate = 1001; });
-  ExpectRefusal(
-      "profile 5", [](Case& c) { c.video().needs_dolby_vision = true; }, kBadInput);
+  ExpectRefusal("profile 5", [](Case& c) { c.video().needs_dolby_vision = true; }, kBadInput);
   for (const auto& pair : {std::pair{Container::kMov, VideoCodec::kAv1},
                            {Container::kTs, VideoCodec::kAv1},
                            {Container::kWebm, VideoCodec::kH264},
@@ -155,8 +153,7 @@ TEST(Plan, RefusesBadAudioSettings) {
     c.RemoveVideo();
     c.request.audio.codec = AudioCodec::kNone;
   });
-  ExpectRefusal(
-      "no video or sound", [](Case& c) { c.source = {}; }, kBadInput);
+  ExpectRefusal("no video or sound", [](Case& c) { c.source = {}; }, kBadInput);
 }
 
 TEST(Plan, RefusesWhatStillsCannotDo) {
@@ -176,8 +173,7 @@ TEST(Plan, RefusesWhatStillsCannotDo) {
   refused("profile or level", [](Case& c) { c.wanted().profile = "main"; });
   refused("have sound", [](Case& c) { c.request.audio.channels = 2; });
   refused("number pattern", [](Case& c) { c.request.frame_rate = 1; });
-  refused(
-      "no video", [](Case& c) { c.RemoveVideo(); }, kBadInput);
+  refused("no video", [](Case& c) { c.RemoveVideo(); }, kBadInput);
   refused("lossless", [](Case& c) {
     c.request.container = Container::kPng;
     c.wanted().quality = 3;

@@ -1,0 +1,172 @@
+#include "codec/media/container_headers.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <string_view>
+
+namespace transcoded {
+namespace {
+
+// Bounds the reads for a file of countless tiny elements.
+constexpr int kMostSiblings = 1024;
+
+// The contents of an MP4 box or a Matroska element.
+struct Extent {
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+constexpr Extent kWholeInput{0, int64_t{1} << 60};
+
+struct Element {
+  uint64_t type = 0;
+  Extent contents;
+};
+
+using ElementReader = std::optional<Element> (*)(const HeaderReader&, Extent);
+
+// Zero past the end of the input.
+uint64_t BigEndianAt(const HeaderReader& read, int64_t offset, int64_t length) {
+  const std::vector<uint8_t> bytes = read(offset, std::clamp<int64_t>(length, 0, sizeof(uint64_t)));
+  uint64_t value = 0;
+  for (const uint8_t byte : bytes) value = value << 8 | byte;
+  return std::ssize(bytes) == length ? value : 0;
+}
+
+constexpr uint64_t FourCc(std::string_view name) {
+  uint64_t value = 0;
+  for (const char letter : name) value = value << 8 | static_cast<uint8_t>(letter);
+  return value;
+}
+
+// A length that overruns the parent, as an unknown one does, ends with it.
+Extent Within(Extent parent, int64_t begin, uint64_t length) {
+  const auto room = static_cast<uint64_t>(std::max<int64_t>(parent.end - begin, 0));
+  return {begin, begin + static_cast<int64_t>(std::min(length, room))};
+}
+
+std::optional<Element> FirstBox(const HeaderReader& read, Extent in) {
+  const uint64_t head = BigEndianAt(read, in.begin, 8);
+  const bool is_large = head >> 32 == 1;
+  const uint64_t size = is_large ? BigEndianAt(read, in.begin + 8, 8) : head >> 32;
+  const int header = is_large ? 16 : 8;
+  if (head == 0 || (size != 0 && size < static_cast<uint64_t>(header))) return std::nullopt;
+  // A size of zero, which means "to the end", wraps round to the same effect.
+  return Element{head & UINT32_MAX, Within(in, in.begin + header, size - header)};
+}
+
+// Its id and its length each begin with as many zero bits as they have further bytes.
+std::optional<Element> FirstEbmlElement(const HeaderReader& read, Extent in) {
+  const auto width_at = [&](int64_t offset) {
+    return std::countl_zero(static_cast<uint8_t>(BigEndianAt(read, offset, 1))) + 1;
+  };
+  const int id_width = width_at(in.begin);
+  const int width = width_at(in.begin + id_width);
+  if (id_width > 4 || width > 8) return std::nullopt;
+  const uint64_t unknown = (uint64_t{1} << (7 * width)) - 1;
+  const uint64_t length = BigEndianAt(read, in.begin + id_width, width) & unknown;
+  return Element{BigEndianAt(read, in.begin, id_width),
+                 Within(in, in.begin + id_width + width, length == unknown ? UINT64_MAX : length)};
+}
+
+// Follows a path of types down, taking the first of each.
+std::optional<Extent> Descend(const HeaderReader& read, ElementReader first, Extent in,
+                              std::initializer_list<uint64_t> path) {
+  for (const uint64_t type : path) {
+    for (int count = 0;; ++count) {
+      const std::optional<Element> element =
+          count < kMostSiblings && in.begin < in.end ? first(read, in) : std::nullopt;
+      if (!element) return std::nullopt;
+      if (element->type == type) {
+        in = element->contents;
+        break;
+      }
+      in.begin = element->contents.end;
+    }
+  }
+  return in;
+}
+
+// The first sample entry of the first video track.
+std::optional<Extent> FindVisualSampleEntry(const HeaderReader& read) {
+  std::optional<Extent> movie = Descend(read, FirstBox, kWholeInput, {FourCc("moov")});
+  for (int count = 0; movie && count < kMostSiblings; ++count) {
+    const std::optional<Extent> track = Descend(read, FirstBox, *movie, {FourCc("trak")});
+    if (!track) break;
+    movie->begin = track->end;
+    const auto handler = Descend(read, FirstBox, *track, {FourCc("mdia"), FourCc("hdlr")});
+    if (!handler || BigEndianAt(read, handler->begin + 8, 4) != FourCc("vide")) continue;
+    const auto entries = Descend(read, FirstBox, *track,
+                                 {FourCc("mdia"), FourCc("minf"), FourCc("stbl"), FourCc("stsd")});
+    const auto entry = entries ? FirstBox(read, {entries->begin + 8, entries->end}) : std::nullopt;
+    return entry ? std::optional(entry->contents) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Rect> FindMp4Crop(const HeaderReader& read, Size size) {
+  constexpr int kFieldsOfEntry = 78;
+  const std::optional<Extent> entry = FindVisualSampleEntry(read);
+  if (!entry) return std::nullopt;
+  const std::optional<Extent> clap =
+      Descend(read, FirstBox, {entry->begin + kFieldsOfEntry, entry->end}, {FourCc("clap")});
+  if (!clap || clap->end - clap->begin < 32) return std::nullopt;
+  // The width, the height, and how far the centre lies to the right of and below the picture's.
+  double fields[4];
+  for (int64_t i = 0; i < std::ssize(fields); ++i) {
+    const uint64_t fraction = BigEndianAt(read, clap->begin + 8 * i, 8);
+    if (static_cast<int32_t>(fraction) <= 0) return std::nullopt;
+    fields[i] = 1.0 * static_cast<int32_t>(fraction >> 32) / static_cast<int32_t>(fraction);
+  }
+  const double spare_x = (size.width - fields[0]) / 2;
+  const double spare_y = (size.height - fields[1]) / 2;
+  if (std::abs(fields[2]) > spare_x || std::abs(fields[3]) > spare_y) return std::nullopt;
+  return WithoutBorders(size, {.top = static_cast<uint64_t>(spare_y + fields[3]),
+                               .bottom = static_cast<uint64_t>(spare_y - fields[3]),
+                               .left = static_cast<uint64_t>(spare_x + fields[2]),
+                               .right = static_cast<uint64_t>(spare_x - fields[2])});
+}
+
+std::optional<Rect> FindMatroskaCrop(const HeaderReader& read, Size size) {
+  constexpr uint64_t kSegment = 0x18538067;
+  constexpr uint64_t kTracks = 0x1654AE6B;
+  constexpr uint64_t kTrackEntry = 0xAE;
+  constexpr uint64_t kVideo = 0xE0;
+  std::optional<Extent> tracks = Descend(read, FirstEbmlElement, kWholeInput, {kSegment, kTracks});
+  for (int count = 0; tracks && count < kMostSiblings; ++count) {
+    const std::optional<Extent> track = Descend(read, FirstEbmlElement, *tracks, {kTrackEntry});
+    if (!track) break;
+    tracks->begin = track->end;
+    const std::optional<Extent> video = Descend(read, FirstEbmlElement, *track, {kVideo});
+    if (!video) continue;
+    const auto pixel_crop = [&](uint64_t id) {
+      const std::optional<Extent> found = Descend(read, FirstEbmlElement, *video, {id});
+      return found ? BigEndianAt(read, found->begin, found->end - found->begin) : 0;
+    };
+    return WithoutBorders(size, {.top = pixel_crop(0x54BB),
+                                 .bottom = pixel_crop(0x54AA),
+                                 .left = pixel_crop(0x54CC),
+                                 .right = pixel_crop(0x54DD)});
+  }
+  return std::nullopt;
+}
+
+bool HasEnhancedFlvVideo(const HeaderReader& read) {
+  constexpr int kVideoTag = 9;
+  constexpr int kTagHeaderBytes = 11;
+  // Each tag, and the file's header, is followed by its size.
+  constexpr int kTrailerBytes = 4;
+  auto at = static_cast<int64_t>(BigEndianAt(read, 5, 4)) + kTrailerBytes;
+  for (int count = 0; count < kMostSiblings; ++count) {
+    const uint64_t head = BigEndianAt(read, at, 4);
+    if (head == 0) break;
+    if ((head >> 24 & 0x1F) == kVideoTag) return BigEndianAt(read, at + kTagHeaderBytes, 1) >= 0x80;
+    at += kTagHeaderBytes + static_cast<int64_t>(head & 0xFFFFFF) + kTrailerBytes;
+  }
+  return false;
+}
+
+}  // namespace transcoded

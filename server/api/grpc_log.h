@@ -1,0 +1,8 @@
+#pragma once
+
+namespace transcoded {
+
+// Sends gRPC's own messages to the daemon's log. Call it once.
+void RedirectGrpcLog();
+
+}  // namespace transcoded

@@ -1,0 +1,87 @@
+"""What only a recent FFmpeg reads in a container. An older one must do it rightly, or refuse."""
+
+import pytest
+
+from harness.footage import HEVC, X265_QUIET
+from harness.media import libavformat_version
+from harness.playback import Playback
+
+pytest_plugins = ["harness.media_fixtures"]
+
+READS_PCM_AND_FLV = libavformat_version() >= (60, 16)
+READS_CROPS = libavformat_version() >= (61, 7)
+needs_crops = pytest.mark.skipif(not READS_CROPS, reason="this FFmpeg cannot write a crop")
+needs_flv = pytest.mark.skipif(not READS_PCM_AND_FLV, reason="this FFmpeg cannot write the input")
+
+BORDER = "pad=320:192:48:8:red"
+
+
+def bordered(footage):
+    return footage.with_aperture(footage.clip("bordered.mp4", filters=BORDER), 256, 144, 16, -16)
+
+
+def test_a_clean_aperture_hides_the_border(transcode, footage):
+    output = transcode(bordered(footage))
+    assert output.size == (256, 144)
+    output.assert_shows(range(25))
+
+
+def test_a_clean_aperture_turns_with_the_picture(transcode, footage):
+    turned = footage.oriented("transpose=cclock,pad=192:320:8:48:red", (0, 1, -1, 0))
+    output = transcode(footage.with_aperture(turned, 144, 256, -16, 16))
+    assert output.size == (256, 144)
+    output.assert_shows(range(25))
+
+
+def test_a_crop_is_measured_inside_the_aperture(software, footage):
+    source = footage.with_aperture(footage.clip("bordered.mp4", filters=BORDER), 288, 176, 0, -8)
+    software(source, "--crop", "256x144+32+8").assert_shows(range(25))
+    assert "inside the 288x176 picture" in software.refusal(source, "--crop", "300x100+0+0")
+
+
+def test_stills_and_ladders_have_no_border(software, footage):
+    assert software(bordered(footage), to="m3u8").size == (256, 144)
+    software.daemon.cli("run", bordered(footage), software.folder / "still.png")
+    assert Playback(software.folder / "still.png").size == (256, 144)
+
+
+@needs_crops
+@pytest.mark.parametrize("to", ["mp4", "mov", "mkv"])
+def test_a_copy_keeps_the_crop(software, footage, to):
+    copy = software(bordered(footage), "--codec", "copy", to=to)
+    assert not copy.notes
+    output = software(copy.path)
+    assert output.size == (256, 144)
+    output.assert_shows(range(25))
+
+
+def test_a_copy_never_loses_the_crop_in_silence(software, footage):
+    if READS_CROPS:
+        assert "crop was dropped" in software(bordered(footage), "--codec", "copy", to="ts").notes
+    else:
+        assert "FFmpeg 7.1" in software.refusal(bordered(footage), "--codec", "copy")
+
+
+@needs_flv
+@pytest.mark.parametrize("pcm", ["pcm_s16le", "pcm_s24le", "pcm_s24be", "pcm_f32le"])
+def test_pcm_in_mp4(software, footage, pcm):
+    output = software(footage.with_sound("pcm.mp4", "-c:a", pcm))
+    output.assert_beeps(2)
+
+
+@needs_flv
+def test_hevc_in_flv(transcode, footage):
+    output = transcode(footage.with_sound("obs.flv", "-x265-params", X265_QUIET, codec=HEVC))
+    output.assert_shows(range(50))
+
+
+@pytest.mark.skipif(READS_PCM_AND_FLV, reason="this FFmpeg reads both")
+def test_an_old_ffmpeg_refuses_pcm_in_mp4_and_enhanced_flv(software, footage):
+    movie = footage.with_sound("pcm.mov", "-c:a", "pcm_s16le").read_bytes()
+    source = footage.write("pcm.mp4", movie.replace(b"sowt", b"ipcm"))
+    assert "PCM in MP4" in software.refusal(source, status=3)
+    software(source, "--audio-codec", "none").assert_shows(range(50))
+
+    flv = footage.clip("plain.flv").read_bytes()
+    source = footage.write("obs.flv", flv.replace(b"\x17\0\0\0\0\1", b"\x90hvc1\1", 1))
+    assert "enhanced FLV" in software.refusal(source, status=3)

@@ -1,0 +1,35 @@
+"""Jobs that the latest release left half done. TRANSCODED_RELEASED_DAEMON names its transcoded."""
+
+import os
+
+import pytest
+
+from harness.jobs import FASTEST, FileCalls, jobs_of, kill, state_of, wait_until_stopped
+from harness.media import ffmpeg, streams
+from harness.numbered import numbered_clip, timed_numbers
+
+RELEASED = os.environ.get("TRANSCODED_RELEASED_DAEMON")
+pytestmark = pytest.mark.skipif(not RELEASED, reason="TRANSCODED_RELEASED_DAEMON is not set")
+
+
+@pytest.mark.parametrize("name, flags", [
+    ("out.mp4", ()), ("out.ts", ()), ("out.m3u8", ()), ("out.mp4", ("--codec", "hevc")),
+    ("out.mkv", ("--codec", "hevc", "--audio-codec", "opus")),
+    ("out.mp4", ("--audio-bitrate", "32k", "--preset", "fast")), ("out.webm", ())])
+def test_its_parts_join_with_new_ones(start_daemon, media, tmp_path, tmp_path_factory, name, flags):
+    source = numbered_clip(media, seconds=400, rate=1, audio=True)
+    calls = FileCalls(tmp_path_factory, "fsync */.transcoded-job-*/1-*[0-9]", 4)
+    old = start_daemon(env=calls.env, program=RELEASED, self_test=True)
+    old.cli.start("submit", source, tmp_path / name, *(() if "fast" in flags else FASTEST), *flags)
+    wait_until_stopped(old)
+    kill(old)
+
+    new = start_daemon("--state-dir", old.state_dir)
+    job = jobs_of(new).end_of(jobs_of(new).list()[0].id)
+    assert (state_of(job), job.attempts, job.result.frames) == ("SUCCEEDED", 2, 400)
+    assert "resuming with 3 tasks done" in new.log()
+    shown = timed_numbers(tmp_path / name)
+    assert [(time - shown[0][0], number) for time, number in shown] == [(n, n) for n in range(400)]
+    sound = ffmpeg("-i", tmp_path / name, "-map", "0:a:0", "-ar", 8000, "-f", "u8", "-")
+    assert not sound.stderr and len(sound.stdout) / 8000 == pytest.approx(400, abs=0.3)
+    assert streams(tmp_path / name, "audio")

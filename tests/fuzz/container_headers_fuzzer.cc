@@ -1,0 +1,22 @@
+#include <algorithm>
+#include <span>
+
+#include "codec/media/container_headers.h"
+#include "tests/fuzz/require.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const transcoded::HeaderReader read = [&](int64_t offset, size_t count) {
+    transcoded::Require(offset >= 0, "it reads inside the input");
+    const auto rest = std::span(data, size).subspan(std::min<size_t>(offset, size));
+    return std::vector<uint8_t>(rest.data(), rest.data() + std::min(count, rest.size()));
+  };
+  constexpr transcoded::Size kPicture{320, 180};
+  for (const auto find : {transcoded::FindMp4Crop, transcoded::FindMatroskaCrop}) {
+    const transcoded::Rect crop = find(read, kPicture).value_or(transcoded::Rect::Of(kPicture));
+    transcoded::Require(crop.x >= 0 && crop.y >= 0 && crop.width > 0 && crop.height > 0 &&
+        crop.x + crop.width <= kPicture.width && crop.y + crop.height <= kPicture.height,
+        "a crop lies inside the picture");
+  }
+  transcoded::HasEnhancedFlvVideo(read);
+  return 0;
+}
