@@ -32,11 +32,15 @@ if(TRANSCODED_SERVICE)
   endif()
   pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
   find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
-  # Debian describes it to pkg-config, and conda-forge to CMake.
+  # Debian compiles it. conda-forge's is a header, whose CMake package asks for libraries that we
+  # have no use for.
   pkg_check_modules(HTTPLIB QUIET IMPORTED_TARGET cpp-httplib)
   if(HTTPLIB_FOUND)
     add_library(httplib::httplib ALIAS PkgConfig::HTTPLIB)
   else()
-    find_package(httplib REQUIRED)
+    find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
+    add_library(httplib::httplib INTERFACE IMPORTED)
+    target_include_directories(httplib::httplib INTERFACE ${HTTPLIB_INCLUDE_DIR})
+    target_compile_definitions(httplib::httplib INTERFACE CPPHTTPLIB_OPENSSL_SUPPORT)
   endif()
 endif()
