@@ -1,6 +1,6 @@
 #pragma once
 
-// SRT, RTMP and UDP through libavformat, which is allowed the one protocol and the one address.
+// Live sources and pushes over SRT, RTMP and UDP.
 
 #include <memory>
 

@@ -12,6 +12,7 @@
 
 extern "C" {
 #include <libavutil/avstring.h>
+#include <libavutil/intreadwrite.h>
 }
 
 namespace transcoded {
@@ -71,6 +72,19 @@ bool HasSimpleReordering(const AVFormatContext& format) {
                      });
 }
 
+// FFmpeg 9 calls all the sound that an edit list hides the codec's delay. A copy leaves most of
+// those packets out, so a player of Matroska would skip as much of what should be heard.
+void ForgetEditedPadding(const AVFormatContext& format) {
+  if (!IsOneOf(*format.iformat, "mov")) return;
+  for (AVStream* stream : std::span(format.streams, format.nb_streams)) {
+    AVCodecParameters& sound = *stream->codecpar;
+    constexpr int kOpusPreSkipAt = 10;
+    const bool opus =
+        sound.codec_id == AV_CODEC_ID_OPUS && sound.extradata_size >= kOpusPreSkipAt + 2;
+    sound.initial_padding = opus ? AV_RL16(sound.extradata + kOpusPreSkipAt) : 0;
+  }
+}
+
 absl::Status CheckTracks(const AVFormatContext& format, const Limits& limits) {
   if (static_cast<int>(format.nb_streams) > limits.max_tracks) {
     return Error(kInputOverLimit,
@@ -113,6 +127,7 @@ absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(ByteSource& source, const
   RETURN_IF_ERROR(analysed);
   demuxer->avio_.ForgetStart();
   RETURN_IF_ERROR(CheckTracks(demuxer->format(), limits));
+  ForgetEditedPadding(demuxer->format());
   if (HasSimpleReordering(demuxer->format())) demuxer->format_->flags |= AVFMT_FLAG_GENPTS;
   demuxer->track_count_ = static_cast<int>(demuxer->format().nb_streams);
   return demuxer;

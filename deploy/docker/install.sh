@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Prepares the image's base for the programs: a user, the authorities, settings and folders.
+# Prepares the image's base for the programs: a user, the authorities, libsrt, settings and folders.
 set -euo pipefail
 here=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 
@@ -8,7 +8,8 @@ groupadd --gid 10001 transcoded
 useradd --uid 10001 --gid 10001 --home-dir /var/lib/transcoded --shell /usr/sbin/nologin transcoded
 
 apt-get update -q
-DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends ca-certificates curl
+DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends \
+  ca-certificates curl libsrt1.5-gnutls
 apt-get clean
 rm -rf /var/lib/apt/lists/*
 

@@ -17,6 +17,7 @@ import elf
 import host_paths
 import licences
 import placeholder
+import quick_load
 
 OLDEST_GLIBC = (2, 28)
 GLIBC = re.compile(r"(lib(c|m|mvec|dl|rt|pthread|resolv|util)|ld-linux.*)\.so\.\d")
@@ -75,6 +76,7 @@ class Bundler:
                        check=True)
         self.relink(library, path, "$ORIGIN")
         host_paths.rewrite(path, self.environment)
+        quick_load.rewrite(path)
         path.chmod(0o644)
 
     def client_libraries(self) -> dict[str, str]:

@@ -15,11 +15,11 @@ namespace {
 
 constexpr size_t kChunkBytes = 256 << 10;
 
-Uploader UploaderOf(const Job& job, const RemoteObject& target) {
+ObjectUploader UploaderOf(const Job& job, const RemoteObject& target) {
   return {job.services().remote, target, [&job] { return job.call().Interruption(); }};
 }
 
-Uploader::OpenFile FilesOf(const Workspace& workspace) {
+ObjectUploader::OpenFile FilesOf(const Workspace& workspace) {
   return [&workspace](const std::string& name) { return workspace.OpenFile(name); };
 }
 
@@ -55,13 +55,13 @@ absl::Status CheckUrls(const Services& services, const v1::TranscodeStart& start
 absl::Status CompleteStaged(const Services& services, const std::string& url,
                             const std::string& staged, Interrupt interrupt) {
   ASSIGN_OR_RETURN(RemoteObject target, RemoteObject::Parse(services.remote, url));
-  return Uploader(services.remote, std::move(target), std::move(interrupt)).Complete(staged);
+  return ObjectUploader(services.remote, std::move(target), std::move(interrupt)).Complete(staged);
 }
 
 absl::Status AbortStaged(const Services& services, const std::string& url,
                          const std::string& staged) {
   ASSIGN_OR_RETURN(RemoteObject target, RemoteObject::Parse(services.remote, url));
-  return Uploader(services.remote, std::move(target), absl::OkStatus).Abort(staged);
+  return ObjectUploader(services.remote, std::move(target), absl::OkStatus).Abort(staged);
 }
 
 absl::Status JobOutput::Open() {

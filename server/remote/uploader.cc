@@ -83,7 +83,7 @@ absl::StatusOr<std::vector<MultipartUpload>> ParseStaged(absl::string_view text)
 
 }  // namespace
 
-absl::Status Uploader::InOrder(const std::vector<std::string>& names, const FileWork& work) {
+absl::Status ObjectUploader::InOrder(const std::vector<std::string>& names, const FileWork& work) {
   for (size_t begin = 0; begin < names.size();) {
     size_t end = begin + 1;
     while (end + 1 < names.size() && IsPlaylist(names[end]) == IsPlaylist(names[begin])) ++end;
@@ -96,7 +96,7 @@ absl::Status Uploader::InOrder(const std::vector<std::string>& names, const File
   return absl::OkStatus();
 }
 
-absl::Status Uploader::Upload(const std::vector<std::string>& names, const OpenFile& open) {
+absl::Status ObjectUploader::Upload(const std::vector<std::string>& names, const OpenFile& open) {
   return InOrder(names, [&](HttpClient& lane, const RemoteObject& object, size_t index) {
     ASSIGN_OR_RETURN(const UniqueFd file, open(names[index]));
     ASSIGN_OR_RETURN(const FileSlice whole, WholeOf(file));
@@ -104,8 +104,8 @@ absl::Status Uploader::Upload(const std::vector<std::string>& names, const OpenF
   });
 }
 
-absl::Status Uploader::UploadFile(HttpClient& client, const RemoteObject& object,
-                                  const FileSlice& file) const {
+absl::Status ObjectUploader::UploadFile(HttpClient& client, const RemoteObject& object,
+                                        const FileSlice& file) const {
   const std::string type = ContentTypeOf(object.name());
   if (!object.is_s3() || file.size <= options_.s3.part_bytes) {
     std::vector<std::string> headers;
@@ -119,8 +119,8 @@ absl::Status Uploader::UploadFile(HttpClient& client, const RemoteObject& object
   return status;
 }
 
-absl::StatusOr<std::string> Uploader::Stage(const std::vector<std::string>& names,
-                                            const OpenFile& open) {
+absl::StatusOr<std::string> ObjectUploader::Stage(const std::vector<std::string>& names,
+                                                  const OpenFile& open) {
   std::vector<MultipartUpload> uploads(names.size());
   absl::Status status = InOrder(names, [&](HttpClient& lane, const RemoteObject& object, size_t i) {
     ASSIGN_OR_RETURN(const UniqueFd file, open(names[i]));
@@ -133,7 +133,7 @@ absl::StatusOr<std::string> Uploader::Stage(const std::vector<std::string>& name
   return status;
 }
 
-absl::Status Uploader::Complete(absl::string_view staged) {
+absl::Status ObjectUploader::Complete(absl::string_view staged) {
   ASSIGN_OR_RETURN(const std::vector<MultipartUpload> uploads, ParseStaged(staged));
   std::vector<std::string> names;
   names.reserve(uploads.size());
@@ -143,13 +143,13 @@ absl::Status Uploader::Complete(absl::string_view staged) {
   });
 }
 
-absl::Status Uploader::Abort(absl::string_view staged) const {
+absl::Status ObjectUploader::Abort(absl::string_view staged) const {
   ASSIGN_OR_RETURN(const std::vector<MultipartUpload> uploads, ParseStaged(staged));
   return AbortAll(uploads);
 }
 
 // A cancelled job must abort too, so this heeds a short deadline instead of the interrupt.
-absl::Status Uploader::AbortAll(const std::vector<MultipartUpload>& uploads) const {
+absl::Status ObjectUploader::AbortAll(const std::vector<MultipartUpload>& uploads) const {
   const double deadline = SteadyNow() + 5 + 0.05 * static_cast<double>(uploads.size());
   HttpClient client(options_.network, [deadline] {
     return SteadyNow() < deadline ? absl::OkStatus() : Error(kOutputFailed, "it takes too long");

@@ -11,13 +11,13 @@ namespace transcoded {
 
 // Puts a job's files in the folder of its output URL, a few at a time. Playlists and manifests wait
 // for the files before them, and the last file waits for all. Not thread-safe.
-class Uploader {
+class ObjectUploader {
  public:
   // Called on several threads at once.
   using OpenFile = std::function<absl::StatusOr<UniqueFd>(const std::string& name)>;
 
   // `options` must outlive it.
-  Uploader(const RemoteOptions& options, RemoteObject target, Interrupt interrupt)
+  ObjectUploader(const RemoteOptions& options, RemoteObject target, Interrupt interrupt)
       : options_(options),
         target_(std::move(target)),
         client_(options.network, std::move(interrupt)) {}

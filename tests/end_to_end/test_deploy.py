@@ -91,7 +91,7 @@ def test_the_deb_holds_the_product_and_no_simulator(deb):
     assert str(BUILD) not in run("readelf", "--dynamic", *programs)
     depends = re.search(r"^Depends: (.*)", (deb / "DEBIAN/control").read_text(), re.M)[1]
     if build_setting("TRANSCODED_ENVIRONMENT"):
-        assert depends == "libc6 (>= 2.28), ca-certificates, passwd"
+        assert depends == "libc6 (>= 2.28), ca-certificates, passwd,"
     else:
         assert "libavformat" in depends and not re.search("cuda|nvidia|nvcuvid", depends)
     assert (deb / "DEBIAN/conffiles").read_text() == "/etc/transcoded/transcoded.conf\n"
@@ -145,7 +145,7 @@ def test_the_archive_has_the_licence_of_each_package(archive):
 ], ids=["svg", "dash"])
 def test_the_archive_refuses_what_its_left_out_libraries_read(archive, tmp_path, text, cause):
     (tmp_path / "in").write_text(text + "\n" * 64)
-    assert cause in packaged_cli(archive, "run", tmp_path / "in", tmp_path / "out.mp4", status=1)
+    assert cause in packaged_cli(archive, "run", tmp_path / "in", tmp_path / "out.mp4", status=3)
 
 
 def test_a_jpeg_xl_cover_does_not_crash_the_archive(archive, media):

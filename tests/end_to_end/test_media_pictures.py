@@ -55,7 +55,8 @@ def test_what_nvdec_can_decode_is_decoded_there(transcode, footage, name, codec,
     ("prores.mov", ("-c:v", "prores"), "yuv422p10le"), ("h264-10.mkv", H264, "yuv420p10le"),
     ("h264-422.mp4", H264, "yuv422p"), ("h264-444.mp4", H264, "yuv444p"),
     ("lossless.mp4", (*H264, "-qp", 0), "yuv420p"),
-    ("wmv2.wmv", ("-c:v", "wmv2", "-q:v", 3), "yuv420p"), ("theora.ogv", ("-q:v", 9), "yuv420p"),
+    ("wmv2.wmv", ("-c:v", "wmv2", "-q:v", 3), "yuv420p"),
+    ("theora.ogv", ("-c:v", "libtheora", "-q:v", 9), "yuv420p"),
     ("411.mkv", ("-c:v", "ffv1"), "yuv411p"), ("packed.avi", ("-c:v", "rawvideo"), "yuyv422")])
 def test_the_rest_is_decoded_in_software(transcode, footage, name, codec, pixels):
     output = transcode(footage.clip(name, codec=codec, pixels=pixels), nvdec=False)
@@ -209,7 +210,7 @@ def test_a_change_of_depth_that_nvdec_can_follow_stays_there(transcode, footage)
 
 def interlaced(footage, order="tff", codec=MPEG2, top="null"):
     """12 frames, whose fields show the pictures 0 and 1, 1 and 2, and so on."""
-    return footage.clip("interlaced.ts", "-flags", "+ildct+ilme", "-top", int(order == "tff"),
+    return footage.clip("interlaced.ts", "-flags", "+ildct+ilme",
                         filters=f"{top},fps=50,trim=start_frame=1,interlace={order}:lowpass=0",
                         frames=13, codec=codec)
 

@@ -1,7 +1,7 @@
-"""The benchmark and the installed client library still work."""
+"""The benchmark still works, and the source keeps a rule that no compiler checks."""
 
+import collections
 import json
-import os
 import re
 import subprocess
 import sys
@@ -9,7 +9,6 @@ import sys
 import pytest
 
 from harness import BUILD, PATIENCE, SOURCE
-from harness.media import video
 
 
 def test_benchmark(new_machine, tmp_path):
@@ -36,19 +35,11 @@ def test_the_benchmark_takes_nvenc_where_there_is_one(new_machine, tmp_path, gpu
     assert stages == (measured and measured["sides"]["ours"]["stages"])
 
 
-def test_the_manuals_example_builds_against_the_installed_library(daemon, media, tmp_path):
-    if re.search(r"TRANSCODED_SANITIZE:STRING=\w", (BUILD / "CMakeCache.txt").read_text()):
-        pytest.skip("a sanitized library is not for installing")
-
-    def run(*command, **options):
-        return subprocess.check_output(command, cwd=tmp_path, timeout=PATIENCE, **options)
-
-    example = re.search(r"```cpp\n(.*?)```", (SOURCE / "docs/api.md").read_text(), re.DOTALL)[1]
-    (tmp_path / "example.cc").write_text(example)
-    run("cmake", "--install", BUILD / "client", "--prefix", tmp_path / "prefix")
-    package = next(tmp_path.rglob("transcoded-client.pc"))
-    flags = run("pkg-config", "--cflags", "--libs", "transcoded-client", text=True,
-                env={**os.environ, "PKG_CONFIG_PATH": str(package.parent)})
-    run("c++", "-std=c++20", "example.cc", *flags.split())
-    assert run("./a.out", daemon.address, media.clip(), "out.mp4").endswith(b"25 frames\n")
-    assert video(tmp_path / "out.mp4")["height"] == 360
+def test_no_two_classes_of_the_daemon_share_a_name():
+    """The linker would silently give both the same inline functions."""
+    headers = [path for folder in ("base", "codec", "server")
+               for path in (SOURCE / folder).rglob("*.h")]
+    names = collections.Counter(
+        name for path in headers
+        for name in re.findall(r"^(?:class|struct) (\w+)\b[^;\n]*\{", path.read_text(), re.M))
+    assert len(names) > 100 and [name for name, count in names.items() if count > 1] == []

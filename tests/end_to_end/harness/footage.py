@@ -61,6 +61,8 @@ class Footage:
         graph = (f"trim=start_frame={first}:end_frame={first + frames},setpts=PTS-STARTPTS,"
                  f"scale={size}:flags=neighbor+full_chroma_inp,setsar=1,"
                  f"scale=out_color_matrix={matrix}:flags=accurate_rnd,format={pixels},{filters}")
+        if "-colorspace" not in options:
+            graph += ",setparams=colorspace=unknown"
         maps = [word for n in range(1 + inputs.count("-i")) for word in ("-map", n)]
         return self.make(name, "-f", "rawvideo", "-s", "8x4", "-pix_fmt", "rgb24", "-r", rate,
                          "-i", self._cells, *inputs, *maps, "-vf", graph, "-threads", 1,

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness import PATIENCE, wait_until
 from harness.load import children
+from harness.media import ffmpeg_for
 
 PASSPHRASE = "open-sesame-0123"
 STREAM_KEY = "key-4f9a1c77"
@@ -51,7 +52,7 @@ class Peers:
         self._started = []
 
     def start(self, *arguments, **options):
-        command = ["ffmpeg", "-nostdin", "-y", "-v", "error", *map(str, arguments)]
+        command = [ffmpeg_for(arguments), "-nostdin", "-y", "-v", "error", *map(str, arguments)]
         self._started.append(subprocess.Popen(command, **options))
         return self._started[-1]
 

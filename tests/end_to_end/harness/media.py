@@ -9,12 +9,16 @@ import subprocess
 from harness import PATIENCE
 
 
+def ffmpeg_for(arguments):
+    """The build's own, or the system's for what conda-forge's lacks."""
+    lacking = re.search("libtheora|libxvid|srt://|zscale", str(arguments))
+    return "/usr/bin/ffmpeg" if lacking else "ffmpeg"
+
+
 def ffmpeg(*arguments, level="error"):
     """Runs ffmpeg, which must succeed. Returns the CompletedProcess."""
-    # conda-forge's has no Xvid.
-    program = "/usr/bin/ffmpeg" if "libxvid" in arguments else "ffmpeg"
-    done = subprocess.run([program, "-nostdin", "-y", "-v", level, *map(str, arguments)],
-                          capture_output=True, timeout=PATIENCE)
+    done = subprocess.run([ffmpeg_for(arguments), "-nostdin", "-y", "-v", level,
+                           *map(str, arguments)], capture_output=True, timeout=PATIENCE)
     assert done.returncode == 0, done.stderr
     return done
 

@@ -110,7 +110,7 @@ class Playback:
         """RGB, as stored and by the file's colour tags. Decoding must meet no error."""
         done = ffmpeg("-threads", 1, "-noautorotate", "-i", self.path, "-map", "0:v",
                       "-vf", "settb=1,setpts=N,scale=flags=accurate_rnd+full_chroma_int",
-                      "-r", 1, "-pix_fmt", "rgb24", "-f", "rawvideo", "-")
+                      "-fps_mode", "passthrough", "-pix_fmt", "rgb24", "-f", "rawvideo", "-")
         assert not done.stderr
         return np.frombuffer(done.stdout, np.uint8).reshape(-1, self.size[1], self.size[0], 3)
 

@@ -86,7 +86,7 @@ NVENCSTATUS Open(NV_ENC_OPEN_ENCODE_SESSION_EX_PARAMS* params, void** handle) {
   const CallScope call("nvEncOpenEncodeSessionEx");
   *handle = nullptr;
   SIM_TRY(CheckVersion(CurrentGpu(), params, NV_ENC_OPEN_ENCODE_SESSION_EX_PARAMS_VER));
-  if (params->apiVersion != NVENCAPI_VERSION) {
+  if (!Speaks(params->apiVersion)) {
     return Refuse(NV_ENC_ERR_INVALID_VERSION, CurrentGpu(), "struct_version", "a wrong apiVersion");
   }
   if (params->deviceType != NV_ENC_DEVICE_TYPE_CUDA) {

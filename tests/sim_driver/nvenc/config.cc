@@ -103,10 +103,20 @@ Subject SubjectOf(const EncoderConfig& config) {
   return subject;
 }
 
+bool Speaks(uint32_t api_version) {
+  // SDK 13.0 has the structures of 12.2, with some of their reserved fields put to use.
+  constexpr uint32_t kSdk12_2 = 12 | 2 << 24;
+  constexpr uint32_t kSdk13_0 = 13;
+  return api_version == NVENCAPI_VERSION ||
+         (api_version == kSdk13_0 && NVENCAPI_VERSION == kSdk12_2);
+}
+
 NVENCSTATUS CheckVersion(int gpu, const void* structure, size_t bytes, uint32_t expected) {
+  constexpr uint32_t kApiVersionBits = 0x0F0000FF;
   constexpr size_t kReservedBytes = 32;
   if (structure == nullptr) return Refuse(NV_ENC_ERR_INVALID_PTR, gpu, "invalid_argument", "null");
-  if (*static_cast<const uint32_t*>(structure) != expected) {
+  const uint32_t version = *static_cast<const uint32_t*>(structure);
+  if (((version ^ expected) & ~kApiVersionBits) != 0 || !Speaks(version & kApiVersionBits)) {
     return Refuse(NV_ENC_ERR_INVALID_VERSION, gpu, "struct_version", "a wrong version field");
   }
   const uint8_t* end = static_cast<const uint8_t*>(structure) + bytes;

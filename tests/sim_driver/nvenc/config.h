@@ -81,6 +81,9 @@ Subject SubjectOf(const EncoderConfig& config);
 // Logs a violation for whatever a real encoder would refuse or get wrong.
 NVENCSTATUS ReadConfig(int gpu, const NV_ENC_INITIALIZE_PARAMS& params, EncoderConfig& config);
 
+// Whether the simulator takes the calls of this version of the API.
+bool Speaks(uint32_t api_version);
+
 // `structure.version` must be `expected`, and its reserved end must be zero.
 NVENCSTATUS CheckVersion(int gpu, const void* structure, size_t bytes, uint32_t expected);
 template <typename T>
