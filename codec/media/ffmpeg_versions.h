@@ -23,6 +23,9 @@ inline constexpr bool kReadsContainerCrop = LIBAVFORMAT_VERSION_INT >= AV_VERSIO
 // From 2.3, which came with FFmpeg 7.1, SVT-AV1 counts levels of parallelism, and not cores.
 inline constexpr bool kSvtAv1CountsLevels = LIBAVCODEC_VERSION_MAJOR >= 61;
 
+// From 3.1, which came with FFmpeg 8, it has a mode for real time.
+inline constexpr bool kSvtAv1HasRealTimeMode = LIBAVCODEC_VERSION_MAJOR >= 62;
+
 // The part of a `size` picture that the container says to show. Unset if it says nothing, or
 // without kReadsContainerCrop.
 std::optional<Rect> ContainerCropOf(const AVStream& stream, Size size);

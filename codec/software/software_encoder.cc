@@ -119,16 +119,25 @@ int SvtAv1Parallelism(int threads) {
 void ConfigureSvtAv1(const EncoderSettings& settings, int threads, AVCodecContext& context,
                      Options& options) {
   const RateControl& rate = settings.rate;
-  options.Set("preset", kSvtPresets[static_cast<size_t>(settings.preset)]);
+  // Since it has had a mode for real time, faster presets leave stale blocks in larger files.
+  constexpr int kFastestCleanPreset = kSvtAv1HasRealTimeMode ? 10 : 12;
+  options.Set("preset",
+              std::min(kSvtPresets[static_cast<size_t>(settings.preset)], kFastestCleanPreset));
   std::string extra = absl::StrCat("irefresh-type=2:lp=", SvtAv1Parallelism(threads));
   // SVT-AV1 1.4 ignores a level among its own options.
   if (settings.level != 0) context.level = settings.level;
   // SVT-AV1 cannot cap an average bitrate, only hold a constant one, and that only in its
   // low-delay structure.
-  const bool constant = rate.bitrate != 0 && (rate.max_bitrate != 0 || settings.low_latency);
+  // In that structure, newer versions also ignore a cap on a quality.
+  const bool cap_is_ignored = kSvtAv1HasRealTimeMode && rate.mode == Mode::kQuality &&
+                              settings.low_latency && rate.max_bitrate != 0;
+  if (cap_is_ignored) context.bit_rate = rate.max_bitrate;
+  const bool constant = context.bit_rate != 0 && (rate.max_bitrate != 0 || settings.low_latency);
   if (constant) extra += ":rc=2";
-  if (constant || settings.low_latency) extra += ":pred-struct=1";
-  if (rate.mode == Mode::kQuality) {
+  if (constant || settings.low_latency) {
+    extra += kSvtAv1HasRealTimeMode ? ":pred-struct=1:rtc=1" : ":pred-struct=1";
+  }
+  if (rate.mode == Mode::kQuality && !constant) {
     options.Set("crf", rate.software_quality);
     SetRateCap(rate, context);
   }

@@ -18,7 +18,8 @@ from harness.cli import Cli
 from harness.cluster import Postgres
 from harness.daemon import DAEMON
 from harness.guarded import Authority
-from harness.media import video
+from harness.live import Peers, urls
+from harness.media import frames, video
 from harness.web import Nginx, find_program, free_ports, is_listening
 
 DEPLOY = SOURCE / "deploy"
@@ -153,6 +154,15 @@ def test_a_jpeg_xl_cover_does_not_crash_the_archive(archive, media):
     song = media.make("song.flac", "-f", "lavfi", "-i", "sine=d=1", "-i", cover, "-map", 0,
                       "-map", 1, "-c:v", "copy", "-disposition:v", "attached_pic")
     assert "flac" in packaged_cli(archive, "probe", song)
+
+
+def test_the_archive_speaks_srt_through_the_hosts_library(archive, cleanup, media, tmp_path):
+    peers = cleanup.enter_context(contextlib.closing(Peers()))
+    listener, caller = urls("srt")
+    receiver = peers.receive(listener, tmp_path / "received.ts")
+    packaged_cli(archive, "run", media.clip(), caller, "--live", "--preset", "fastest")
+    receiver.wait(PATIENCE)
+    assert len(frames(tmp_path / "received.ts")) == 25
 
 
 def test_the_archive_reaches_https_and_postgresql(archive, cleanup, media, tmp_path):

@@ -99,7 +99,7 @@ def test_a_replay_shows_the_frames_that_were_hidden_before_it(l4, two_pass_vp9, 
 
 
 def test_a_hidden_frame_that_is_not_decoded(l4, footage, tmp_path):
-    source = footage.clip("hidden.mp4", frames=40, codec=("-c:v", "libsvtav1", "-preset", 12))
+    source = footage.clip("hidden.mp4", frames=40, codec=("-c:v", "libsvtav1", "-preset", 9))
     daemon = l4()
     daemon.machine.set_faults("overlook nth=9 times=1")
     output = run(daemon, source, tmp_path / "out.mkv", "--preset", "fastest")

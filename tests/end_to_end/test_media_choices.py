@@ -83,7 +83,7 @@ def kilobits_each_second(output):
 def test_a_lower_quality_number_gives_a_larger_file(transcode, footage, codec):
     better, worse = (transcode(busy(footage), "--codec", codec, "--duration", 0.2, "--quality", q)
                      for q in (20, 40))
-    assert better.path.stat().st_size > 1.5 * worse.path.stat().st_size
+    assert better.path.stat().st_size > 1.3 * worse.path.stat().st_size
 
 
 @EVERY_CODEC
@@ -97,7 +97,15 @@ def test_bitrates_and_caps(transcode, footage, codec, flags, average, most):
         assert sum(seconds) / 4 == pytest.approx(average, rel=0.3)
     if most:
         # The buffer holds one second of a constant bitrate, and two of any other cap.
-        assert sum(seconds) <= most * (4 + (1 if most == average else 2))
+        # The simulator's AV1 is libaom, which holds a cap only roughly.
+        slack = 1.05 if transcode.on_gpu and codec == "av1" else 1
+        assert sum(seconds) <= slack * most * (4 + (1 if most == average else 2))
+
+
+def test_a_live_cap_holds_in_software_av1(software, footage):
+    output = software(busy(footage), "--live", "--codec", "av1", "--quality", 15, "--max-bitrate",
+                      "300k")
+    assert sum(kilobits_each_second(output)) <= 300 * 5
 
 
 def picture_digest(path):

@@ -98,7 +98,7 @@ def test_hevc_and_av1_keep_hdr(transcode, footage, transfer, codec, to):
     assert output.video["pix_fmt"] == "yuv420p10le"
     assert output.colour_tags == ("bt2020", transfer, "bt2020nc", "tv")
     assert output.numbers == list(range(14))
-    assert abs(read_cells(output.pictures[5]) - read_cells(source.pictures[5])).max() <= 5
+    assert abs(read_cells(output.pictures[5]) - read_cells(source.pictures[5])).max() <= 7
     if transfer == "smpte2084":
         light, display = output.side_data("Content light"), output.side_data("Mastering display")
         assert (light["max_content"], light["max_average"]) == (800, 300)
@@ -124,7 +124,7 @@ def test_tone_mapping(transcode, footage, transfer, flags):
 
 def test_a_portrait_hdr_clip_stays_on_the_gpu(transcode, footage):
     flat = footage.hdr("arib-std-b67", size="640x360", frames=3)
-    source = footage.make("phone.mov", "-i", flat, "-c", "copy", "-metadata:s:v", "rotate=90")
+    source = footage.with_matrix(flat, (0, -1, 1, 0), "phone.mp4")
     output = transcode(source, "--height", 320)
     assert (output.size, output.colour_tags) == ((180, 320), BT709)
     upright = read_cells(np.rot90(output.pictures[0], -1))

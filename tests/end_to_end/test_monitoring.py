@@ -10,8 +10,9 @@ import subprocess
 
 import pytest
 
-from harness import PATIENCE, SOURCE, wait_until
+from harness import PATIENCE, SOURCE, api, wait_until
 from harness.guarded import ALICE, as_user, get, metrics, start_guarded
+from harness.load import OpenCall
 
 MONITORING = SOURCE / "deploy/monitoring"
 needs_promtool = pytest.mark.skipif(not shutil.which("promtool"), reason="no promtool is installed")
@@ -48,8 +49,11 @@ def test_metrics_count_what_happens(watched, media, tmp_path):
     daemon.machine.set_faults("crash gpu=0 times=1", "load gpu=1 decoder=80")
     daemon.cli("run", clip, out, "--device", "gpu:0")
     shows('device_restarts_total{device="gpu:0"}', 1)
-    daemon.cli("run", clip, out, "--device", "gpu:0")
+    live = OpenCall(daemon, media.clip("live.ts", seconds=3).read_bytes(), spec={"live": True},
+                    output_name="out.ts", device="gpu:0")
     shows('gpu_encoder_sessions{device="gpu:0"}', 1)
+    live.close()
+    api.collect(live.call)
     shows('device_tasks_failed_total{device="gpu:0",reason="DEVICE_LOST"}', 1)
     wait_until(lambda: metrics(daemon).get(
         'transcoded_gpu_load_ratio{device="gpu:1",engine="decoder"}', 0) >= 0.8)

@@ -4,6 +4,8 @@ transcoded_test(job_store_test SOURCES job_store_test.cc LIBRARIES transcoded_st
 # tests/end_to_end/harness/jobs.py preloads this into daemons.
 add_library(file_calls MODULE file_calls.cc)
 target_link_libraries(file_calls PRIVATE ${CMAKE_DL_LIBS})
+# It is also loaded into a released daemon, which has another C++ library.
+target_link_options(file_calls PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)
 
 add_executable(job_store_bench job_store_bench.cc)
 target_link_libraries(job_store_bench PRIVATE transcoded_store)

@@ -79,10 +79,14 @@ class Footage:
 
     def oriented(self, stored_by, matrix, **picture):
         """An MP4 that holds the pictures after the filter `stored_by`, and a display matrix."""
-        data = bytearray(self.clip("flat.mp4", filters=stored_by, **picture).read_bytes())
+        return self.with_matrix(self.clip("flat.mp4", filters=stored_by, **picture), matrix,
+                                f"oriented {stored_by}.mp4")
+
+    def with_matrix(self, source, matrix, name):
+        data = bytearray(source.read_bytes())
         a, b, c, d = (value << 16 for value in matrix)
         struct.pack_into(">5i", data, data.rindex(b"tkhd") + 44, a, b, 0, c, d)
-        return self.write(f"oriented {stored_by}.mp4", data)
+        return self.write(name, data)
 
     def with_aperture(self, source, width, height, right=0, down=0):
         """A copy of a silent MP4 that shows only this much, with its centre moved so far."""
