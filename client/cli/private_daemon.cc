@@ -23,6 +23,7 @@ namespace fs = std::filesystem;
 
 constexpr absl::Duration kStartLimit = absl::Seconds(120);
 constexpr absl::Duration kStopLimit = absl::Seconds(10);
+constexpr absl::Duration kPollPause = absl::Milliseconds(1);
 constexpr int kNotFoundStatus = 127;
 constexpr int kUsageStatus = 2;
 
@@ -59,7 +60,7 @@ int Supervise(pid_t daemon, int link) {
   for (const absl::Time start = absl::Now(); absl::Now() < start + 2 * kStopLimit;) {
     if (waitpid(daemon, &status, WNOHANG) != 0) break;
     if (absl::Now() > start + kStopLimit) kill(daemon, SIGKILL);
-    absl::SleepFor(absl::Milliseconds(2));
+    absl::SleepFor(kPollPause);
   }
   return status;
 }
@@ -153,7 +154,7 @@ absl::Status PrivateDaemon::WaitUntilListening(const Waiter& waiter) const {
     if (int status = 0; recv(keeper_link_.get(), &status, sizeof status, MSG_DONTWAIT) >= 0) {
       return StartFailure(status);
     }
-    RETURN_IF_ERROR(waiter.Sleep(absl::Milliseconds(2)));
+    RETURN_IF_ERROR(waiter.Sleep(kPollPause));
   }
   return Error(kNoServer, "the private daemon did not start in time");
 }

@@ -48,6 +48,13 @@ std::string HostOf(absl::string_view text) {
   return "*.amazonaws.com";
 }
 
+// The daemon then decides by the size of the job, and does its own waiting.
+bool StartsGpusOnDemand(const Command& command) {
+  const v1::TranscodeStart& start = command.start;
+  return command.kind == Command::Kind::kRun && !start.spec().live() &&
+         (start.device().empty() || start.device() == "auto") && start.decode_device().empty();
+}
+
 std::vector<std::string> PrivateDaemonFlags(const Command& command) {
   std::vector<std::string> flags;
   for (const std::string& name : {command.input, command.output}) {
@@ -69,8 +76,7 @@ std::vector<std::string> PrivateDaemonFlags(const Command& command) {
       gpus.push_back(absl::StripPrefix(decoder, "gpu:"));
     }
     flags.insert(flags.end(), {"--gpus", absl::StrJoin(gpus, ",")});
-  } else if (command.kind == Command::Kind::kRun && command.start.decode_device().empty() &&
-             !command.start.spec().live()) {
+  } else if (StartsGpusOnDemand(command)) {
     flags.emplace_back("--gpus-on-demand");
   }
   return flags;
@@ -108,6 +114,7 @@ absl::StatusOr<Server> Server::Choose(const Command& command) {
   }
   ASSIGN_OR_RETURN(server.private_daemon_, PrivateDaemon::Start(PrivateDaemonFlags(command)));
   server.address_ = server.private_daemon_->address();
+  server.gpus_on_demand_ = StartsGpusOnDemand(command);
   server.needs_every_device_ = command.kind == Command::Kind::kDevices ||
                                command.kind == Command::Kind::kDoctor ||
                                !command.start.decode_device().empty();
@@ -125,6 +132,7 @@ absl::StatusOr<Client> Server::Connect(const CallOptions& options) const {
   ASSIGN_OR_RETURN(const Waiter waiter, Waiter::Create(options.deadline));
   const std::stop_callback on_stop(options.stop, [&] { waiter.Interrupt(); });
   RETURN_IF_ERROR(private_daemon_->WaitUntilListening(waiter));
+  if (gpus_on_demand_) return client;
   for (const absl::Time limit = absl::Now() + kDeviceStartLimit; absl::Now() < limit;) {
     ASSIGN_OR_RETURN(const v1::ListDevicesResponse list, client.ListDevices(options));
     if (HasStarted(list, needs_every_device_)) break;

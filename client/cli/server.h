@@ -27,6 +27,7 @@ class Server {
   Credentials credentials_;
   std::unique_ptr<PrivateDaemon> private_daemon_;
   bool needs_every_device_ = false;
+  bool gpus_on_demand_ = false;
 };
 
 }  // namespace transcoded

@@ -58,7 +58,7 @@ absl::StatusOr<Frame> StageFactory::BringToConverter(Frame frame) {
 }
 
 std::unique_ptr<Converter> StageFactory::MakeConverter() {
-  return lane_ ? MakeCudaConverter(*lane_) : MakeSoftwareConverter();
+  return lane_ ? MakeCudaConverter(*lane_) : MakeSoftwareConverter(placement_.cpu_threads);
 }
 
 absl::StatusOr<std::unique_ptr<Encoder>> StageFactory::OpenEncoder(const RenditionPlan& rendition,

@@ -1,5 +1,6 @@
 #include "codec/software/scaler.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/status_macros.h"
@@ -9,26 +10,47 @@ extern "C" {
 }
 
 namespace transcoded {
+namespace {
+
+// Below this, waking the threads costs more than they save.
+constexpr int kLeastPixelsForThreads = 640 * 360;
+
+// swscale uses threads only on frames, and would copy one that owns no buffer.
+AvFramePtr BorrowAsAvFrame(const Picture& picture) {
+  AvFramePtr frame = NewAvFrame();
+  frame->format = picture.format;
+  frame->width = picture.size.width;
+  frame->height = picture.size.height;
+  std::ranges::copy(picture.Pointers(), frame->data);
+  std::ranges::copy(picture.Pitches(), frame->linesize);
+  frame->buf[0] =
+      Allocated(av_buffer_create(frame->data[0], 0, [](void*, uint8_t*) {}, nullptr, 0));
+  return frame;
+}
+
+}  // namespace
 
 absl::Status Scaler::Scale(const Picture& source, const Picture& target) {
-  return Run({source.format, source.size, target.format, target.size}, source.Pointers().data(),
-             source.Pitches().data(), target);
+  return Scale(*BorrowAsAvFrame(source), target);
 }
 
 absl::Status Scaler::Scale(const AVFrame& source, const Picture& target) {
-  return Run({static_cast<AVPixelFormat>(source.format),
-              {source.width, source.height},
-              target.format,
-              target.size},
-             source.data, source.linesize, target);
+  const Setup setup{static_cast<AVPixelFormat>(source.format),
+                    {source.width, source.height},
+                    target.format,
+                    target.size};
+  if (setup_ != setup) RETURN_IF_ERROR(Prepare(setup));
+  return CheckAv(ThreadsFor(setup) > 1
+                     ? sws_scale_frame(context_.get(), BorrowAsAvFrame(target).get(), &source)
+                     : sws_scale(context_.get(), source.data, source.linesize, 0, source.height,
+                                 target.Pointers().data(), target.Pitches().data()),
+                 "scaling a picture");
 }
 
-absl::Status Scaler::Run(const Setup& setup, const uint8_t* const* planes, const int* pitches,
-                         const Picture& target) {
-  if (setup_ != setup) RETURN_IF_ERROR(Prepare(setup));
-  return CheckAv(sws_scale(context_.get(), planes, pitches, 0, setup.source_size.height,
-                           target.Pointers().data(), target.Pitches().data()),
-                 "scaling a picture");
+int Scaler::ThreadsFor(const Setup& setup) const {
+  const Size from = setup.source_size;
+  return from != setup.target_size && from.width * from.height > kLeastPixelsForThreads ? threads_
+                                                                                        : 1;
 }
 
 absl::Status Scaler::Prepare(const Setup& setup) {
@@ -50,6 +72,7 @@ absl::Status Scaler::Prepare(const Setup& setup) {
       {"sws_flags",
        SWS_LANCZOS |
            (setup.target_format == AV_PIX_FMT_RGB24 ? SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT : 0)},
+      {"threads", ThreadsFor(setup)},
       // Chroma lies on the left luma sample.
       {"src_h_chr_pos", 0},
       {"dst_h_chr_pos", 0}};

@@ -16,6 +16,9 @@ namespace transcoded {
 // matrix; RGB becomes limited-range BT.709, and is made from limited-range BT.601.
 class Scaler {
  public:
+  // The result is the same with any number of threads.
+  explicit Scaler(int threads = 1) : threads_(threads) {}
+
   absl::Status Scale(const Picture& source, const Picture& target);
   // From a picture of any format.
   absl::Status Scale(const AVFrame& source, const Picture& target);
@@ -29,10 +32,10 @@ class Scaler {
     bool operator==(const Setup&) const = default;
   };
 
+  int ThreadsFor(const Setup& setup) const;
   absl::Status Prepare(const Setup& setup);
-  absl::Status Run(const Setup& setup, const uint8_t* const* planes, const int* pitches,
-                   const Picture& target);
 
+  int threads_;
   std::optional<Setup> setup_;
   std::unique_ptr<SwsContext, FreeByValue<sws_freeContext>> context_;
 };

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/status_macros.h"
 #include "codec/software/host_frames.h"
 #include "codec/software/host_kernels.h"
@@ -9,6 +11,8 @@ namespace {
 
 class SoftwareConverter final : public Converter {
  public:
+  explicit SoftwareConverter(int threads) : scaler_(threads) {}
+
   absl::StatusOr<Frame> Convert(const Frame& frame, const Conversion& conversion) override {
     if (!conversion.Changes(frame.picture())) return frame.Share();
     const Picture source = frame.picture().Cropped(conversion.layout.source);
@@ -65,6 +69,10 @@ class SoftwareConverter final : public Converter {
 
 }  // namespace
 
-std::unique_ptr<Converter> MakeSoftwareConverter() { return std::make_unique<SoftwareConverter>(); }
+std::unique_ptr<Converter> MakeSoftwareConverter(int cores) {
+  // Scaling is about a quarter of a task's work, and all of it would otherwise be on one thread.
+  constexpr int kMostScalingThreads = 4;
+  return std::make_unique<SoftwareConverter>(std::clamp(cores / 4, 1, kMostScalingThreads));
+}
 
 }  // namespace transcoded

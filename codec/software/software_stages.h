@@ -14,7 +14,8 @@ absl::StatusOr<std::unique_ptr<Decoder>> OpenSoftwareDecoder(const AVStream& str
                                                              bool low_latency);
 
 // swscale, and the kernels' source on the host.
-std::unique_ptr<Converter> MakeSoftwareConverter();
+// `cores` are those of the whole task.
+std::unique_ptr<Converter> MakeSoftwareConverter(int cores = 1);
 
 // x264, x265, SVT-AV1 or libaom, by libavcodec's `name`. `monitor` must outlive the encoder.
 absl::StatusOr<std::unique_ptr<Encoder>> OpenSoftwareEncoder(const std::string& name,

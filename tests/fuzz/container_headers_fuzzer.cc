@@ -14,8 +14,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   for (const auto find : {transcoded::FindMp4Crop, transcoded::FindMatroskaCrop}) {
     const transcoded::Rect crop = find(read, kPicture).value_or(transcoded::Rect::Of(kPicture));
     transcoded::Require(crop.x >= 0 && crop.y >= 0 && crop.width > 0 && crop.height > 0 &&
-        crop.x + crop.width <= kPicture.width && crop.y + crop.height <= kPicture.height,
-        "a crop lies inside the picture");
+                            crop.x + crop.width <= kPicture.width &&
+                            crop.y + crop.height <= kPicture.height,
+                        "a crop lies inside the picture");
   }
   transcoded::HasEnhancedFlvVideo(read);
   return 0;

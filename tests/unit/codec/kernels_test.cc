@@ -91,6 +91,22 @@ class Kernels : public GpuTest, public testing::WithParamInterface<bool> {
 INSTANTIATE_TEST_SUITE_P(Both, Kernels, testing::Bool(),
                          [](const auto& test) { return test.param ? "Cuda" : "Software"; });
 
+TEST(SoftwareConverter, ThreadsChangeNoPixel) {
+  constexpr Size kLarge{960, 540};
+  for (const AVPixelFormat from : {AV_PIX_FMT_YUV420P, AV_PIX_FMT_YUV422P10}) {
+    const Frame frame = Paint(from, kLarge, NoisyWaves());
+    for (const AVPixelFormat to : {AV_PIX_FMT_YUV420P, AV_PIX_FMT_P010}) {
+      for (const Size size : {Size{640, 360}, Size{126, 70}, Size{1024, 578}, Size{2, 2}}) {
+        const auto scaled = [&](int cores) {
+          return ImageOf(
+              Must(MakeSoftwareConverter(cores)->Convert(frame, Scaling(kLarge, size, to))));
+        };
+        EXPECT_EQ(Compare(scaled(1), scaled(16)).greatest, 0) << size.width;
+      }
+    }
+  }
+}
+
 TEST_P(Kernels, ScalesEveryFormatUpAndDown) {
   for (const AVPixelFormat from :
        {AV_PIX_FMT_NV12, AV_PIX_FMT_P010, AV_PIX_FMT_YUV420P, AV_PIX_FMT_YUV420P10,
