@@ -40,7 +40,8 @@ def batches_of(build: Path, wanted: set[Path]) -> list[Batch]:
     batches = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         file, words = Path(entry["file"]), shlex.split(entry["command"])
-        names = re.findall(r'#include "(.*)"', file.read_text()) if "Unity" in file.parts else [file]
+        is_batch = "Unity" in file.parts
+        names = re.findall(r'#include "(.*)"', file.read_text()) if is_batch else [file]
         sources = [(file.parent / name).resolve() for name in names]
         if not wanted.isdisjoint(sources):
             wanted.difference_update(sources)

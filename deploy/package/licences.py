@@ -17,7 +17,7 @@ transcoded's own source is under the MIT licence. These programs are linked with
 GPL build of FFmpeg, so the package as a whole is under the GNU GPL, version 3 or later.
 
 It holds parts of the conda-forge packages below. The folder of each name has its licence. The
-libraries are changed only in what they link to and in the paths at which they look for files.
+libraries are changed only in how they are linked and in the paths at which they look for files.
 
 """
 

@@ -55,7 +55,8 @@ def _bind_own_functions(data: bytearray) -> None:
     for place in range(first, first + tags[_DT_RELASZ], _RELOCATION.size):
         target, kind, symbol, addend = _RELOCATION.unpack_from(data, place)
         if kind in (_R_64, _R_GLOB_DAT):
-            _, info, _, section, value, _ = _SYMBOL.unpack_from(data, symbols + symbol * _SYMBOL.size)
+            entry = symbols + symbol * _SYMBOL.size
+            _, info, _, section, value, _ = _SYMBOL.unpack_from(data, entry)
             if info & 0xF == _STT_FUNC and section != 0:
                 _RELOCATION.pack_into(data, place, target, _R_RELATIVE, 0, value + addend)
 
