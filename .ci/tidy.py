@@ -42,7 +42,7 @@ def batches_of(build: Path, wanted: set[Path]) -> list[Batch]:
         file, words = Path(entry["file"]), shlex.split(entry["command"])
         is_batch = "Unity" in file.parts
         names = re.findall(r'#include "(.*)"', file.read_text()) if is_batch else [file]
-        sources = [(file.parent / name).resolve() for name in names]
+        sources = [ROOT / name for name in names]
         if not wanted.isdisjoint(sources):
             wanted.difference_update(sources)
             output = words.index("-o")

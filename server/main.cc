@@ -151,6 +151,8 @@ absl::Status Serve(const Config& config) {
       fleet->AddGpus({.why_none = std::string(status.message())});
     }
     AwaitStop(signals, hang_ups, *access);
+  } else if (config.gpus_on_demand) {
+    fleet->AddGpus({.why_none = "the daemon is stopping"});
   }
   TakeSignal(signals);
   if (site) site->SetServing(false);

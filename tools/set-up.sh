@@ -45,7 +45,8 @@ choose_libraries() {
   [[ $wanted =~ ^(auto|conda|system)$ ]] || fail "TRANSCODED_LIBRARIES must be auto, conda or system"
   environment=
   if [[ $wanted != system && -n $conda && $(uname -sm) == "Linux x86_64" ]]; then
-    environment=$cache/env
+    # conda's headers keep their old dates, so only a new path makes a build compile again.
+    environment=$cache/env-$(environment_packages | sha256sum | cut -c-8)
   elif [[ $wanted == conda ]]; then
     fail "conda-forge's libraries need micromamba, mamba or conda on PATH, and Linux on x86-64"
   elif ! has_known_packages; then
@@ -54,6 +55,9 @@ choose_libraries() {
       "and run this again."
   fi
 }
+
+# The three installers agree on lists of packages, but not on how to read a file of them.
+environment_packages() { sed -n '/^dependencies:/,$s/^  - //p' "$root/environment.yml"; }
 
 has_known_packages() { [[ $system =~ ^(debian\ 1[23]|ubuntu\ 24\.04)$ ]]; }
 
@@ -87,7 +91,7 @@ install_from_conda_forge() {
   local prefix=$1 lock
   shift
   mkdir -p "$cache"
-  exec {lock}>"$prefix.lock"
+  exec {lock}>"$cache/conda.lock"
   flock --timeout 3600 "$lock"
   if [[ $(cat "$prefix/installed.txt" 2>/dev/null) != "$*" ]]; then
     echo "dev: installing conda-forge's packages in $prefix"
@@ -104,9 +108,8 @@ set_up_product() {
     install_packages "${product_libraries[@]}" "$@"
     return
   fi
-  # The three installers agree on lists of packages, but not on how to read a file of them.
   local packages
-  mapfile -t packages < <(sed -n '/^dependencies:/,$s/^  - //p' "$root/environment.yml")
+  mapfile -t packages < <(environment_packages)
   install_from_conda_forge "$environment" "${packages[@]}"
   PATH=$environment/bin:$PATH
 }

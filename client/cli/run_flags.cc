@@ -21,8 +21,8 @@ namespace v1 = transcode::v1;
 
 // A flag that gives what `parse` makes of its text to `store`.
 template <typename Parse, typename Store>
-ValueFlag Parsed(const char* name, const std::string& value_name, const char* help, Parse parse,
-                 Store store) {
+ValueFlag Parsed(const char* name, const std::string& value_name, const char* help,
+                 const Parse& parse, const Store& store) {
   return {name, value_name, help, [=](const std::string& text) {
             const auto value = parse(text);
             if (value.ok()) store(*value);

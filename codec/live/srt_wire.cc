@@ -38,10 +38,11 @@ constexpr Micros kSrtHandshakePoll = std::chrono::milliseconds(5);
 constexpr Micros kUsualSrtLatency = std::chrono::milliseconds(120);
 
 SharedLibrary FindLibsrt() {
-  for (const char* name : {"libsrt.so.1.5", "libsrt-gnutls.so.1.5", "libsrt-gnutls.so.1.4"}) {
+  for (const char* name :
+       {"libsrt.so.1.5", "libsrt-gnutls.so.1.5", "libsrt-gnutls.so.1.4", "libsrt.so.1.4"}) {
     if (SharedLibrary library(name); library.status().ok()) return library;
   }
-  return SharedLibrary("libsrt.so.1.4");
+  return SharedLibrary("libsrt.so.1");
 }
 
 struct SrtApi {

@@ -1,6 +1,7 @@
 #include "codec/media/demuxer.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <string_view>
 #include <vector>
@@ -83,6 +84,18 @@ void ForgetEditedPadding(const AVFormatContext& format) {
         sound.codec_id == AV_CODEC_ID_OPUS && sound.extradata_size >= kOpusPreSkipAt + 2;
     sound.initial_padding = opus ? AV_RL16(sound.extradata + kOpusPreSkipAt) : 0;
   }
+}
+
+// libavformat can work out the pixels' shape from the size on screen and the uncropped size.
+void AllowForCropInAspect(const AVFormatContext& format, Size stated, Rect crop,
+                          AVRational& aspect) {
+  const AVRational narrowing = av_div_q({crop.width, stated.width}, {crop.height, stated.height});
+  if (!IsPositive(aspect) || av_cmp_q(aspect, {1, 1}) == 0) return;
+  const AVRational corrected = av_div_q(aspect, narrowing);
+  // In MP4 the shape may also have been stated outright, so only square pixels are recognised.
+  const bool wrong = IsOneOf(*format.iformat, "mov") ? std::abs(av_q2d(corrected) - 1) < 0.001
+                                                     : !kReadsContainerCrop;
+  if (wrong) aspect = corrected;
 }
 
 absl::Status CheckTracks(const AVFormatContext& format, const Limits& limits) {
@@ -193,7 +206,7 @@ absl::Status Demuxer::CheckFlvIsReadable() {
 
 // Before the analysis, which replaces the header's sizes with the pictures'.
 void Demuxer::ReadCrops() {
-  for (const AVStream* stream : std::span(format_->streams, format_->nb_streams)) {
+  for (AVStream* stream : std::span(format_->streams, format_->nb_streams)) {
     if (stream->codecpar->codec_type != AVMEDIA_TYPE_VIDEO ||
         (stream->disposition & AV_DISPOSITION_ATTACHED_PIC) != 0) {
       continue;
@@ -205,7 +218,10 @@ void Demuxer::ReadCrops() {
                                      : IsOneOf(*format_->iformat, "matroska")
                                          ? FindMatroskaCrop(read, size)
                                          : std::nullopt;
-    if (crop) crops_[stream->index] = {size, *crop};
+    if (crop) {
+      crops_[stream->index] = {size, *crop};
+      AllowForCropInAspect(*format_, size, *crop, stream->sample_aspect_ratio);
+    }
     if (!kReadsContainerCrop) return;
   }
 }

@@ -19,11 +19,27 @@ std::optional<Rect> ContainerCropOf(const AVStream& stream, Size size) {
                                .right = AV_RL32(&sides[12])});
 }
 
+void SetContainerCrop(AVCodecParameters& video, Size size, std::optional<Rect> crop) {
+  av_packet_side_data_remove(video.coded_side_data, &video.nb_coded_side_data,
+                             AV_PKT_DATA_FRAME_CROPPING);
+  if (!crop) return;
+  uint8_t* sides =
+      Allocated(av_packet_side_data_new(&video.coded_side_data, &video.nb_coded_side_data,
+                                        AV_PKT_DATA_FRAME_CROPPING, 4 * sizeof(uint32_t), 0))
+          ->data;
+  AV_WL32(sides, crop->y);
+  AV_WL32(sides + 4, size.height - crop->y - crop->height);
+  AV_WL32(sides + 8, crop->x);
+  AV_WL32(sides + 12, size.width - crop->x - crop->width);
+}
+
 #else
 
 std::optional<Rect> ContainerCropOf(const AVStream& /*stream*/, Size /*size*/) {
   return std::nullopt;
 }
+
+void SetContainerCrop(AVCodecParameters& /*video*/, Size /*size*/, std::optional<Rect> /*crop*/) {}
 
 #endif
 

@@ -30,6 +30,9 @@ inline constexpr bool kSvtAv1HasRealTimeMode = LIBAVCODEC_VERSION_MAJOR >= 62;
 // without kReadsContainerCrop.
 std::optional<Rect> ContainerCropOf(const AVStream& stream, Size size);
 
+// Replaces what the parameters say of that. It does nothing without kReadsContainerCrop.
+void SetContainerCrop(AVCodecParameters& video, Size size, std::optional<Rect> crop);
+
 // Empty when the stream has none of that type.
 Bytes StreamSideData(const AVStream& stream, AVPacketSideDataType type);
 void AddStreamSideData(AVStream& stream, AVPacketSideDataType type, Bytes bytes);

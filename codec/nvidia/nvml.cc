@@ -76,6 +76,7 @@ absl::StatusOr<std::vector<GpuIdentity>> ListNvmlGpus() {
   unsigned count = 0;
   RETURN_IF_ERROR(Call(Nvml().count, &count));
   std::vector<GpuIdentity> gpus;
+  gpus.reserve(count);
   for (unsigned index = 0; index < count; ++index) {
     // A card that does not answer keeps its place, so that the others keep their numbers.
     gpus.push_back(Identify(index).value_or(GpuIdentity{"GPU-unknown", "unreachable GPU"}));

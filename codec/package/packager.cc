@@ -87,6 +87,7 @@ class Packager final : public OutputWriter {
 
   std::vector<Segmenter*> Segmenters() {
     std::vector<Segmenter*> all;
+    all.reserve(videos_.size() + sounds_.size());
     for (Segmenter& video : videos_) all.push_back(&video);
     for (auto& [track, sound] : sounds_) all.push_back(&sound);
     return all;

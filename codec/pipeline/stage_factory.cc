@@ -90,6 +90,9 @@ absl::StatusOr<std::unique_ptr<Encoder>> StageFactory::OpenEncoder(const Renditi
     notes_.Add(rendition.software_encoder +
                " may pass the level's bitrate, as no maximum was given");
   }
+  if (rendition.software_encoder == "libsvtav1" && SvtAv1RunsAtItsCap(settings)) {
+    notes_.Add("libsvtav1 cannot cap a live quality, so it holds a constant rate at the cap");
+  }
   ASSIGN_OR_RETURN(std::unique_ptr<Encoder> software,
                    IsStills(plan_.container)
                        ? OpenStillEncoder(settings)

@@ -21,6 +21,9 @@ absl::Status VideoCopy::AddOutput(size_t output) {
   if (!parameters_) {
     ASSIGN_OR_RETURN(parameters_, CopyParameters(*stream_.codecpar));
     parameters_->sample_aspect_ratio = video_.source.shape.pixel_aspect;
+    // The source's own may be one that the decoder has already made, or that makes no sense.
+    SetContainerCrop(*parameters_, video_.source.shape.size,
+                     HoldsCrop(task_.plan.container) ? video_.source.aperture : std::nullopt);
   }
   task_.outputs.AddTrack(output, {parameters_.get(), video_.time_base, &stream_,
                                   video_.source.frame_rate, video_.source.hdr, kCopiedVideo});

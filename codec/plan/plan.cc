@@ -19,11 +19,6 @@
 namespace transcoded {
 namespace {
 
-bool HoldsCrop(Container container) {
-  return container == Container::kMp4 || container == Container::kMov ||
-         container == Container::kMkv || container == Container::kWebm;
-}
-
 constexpr Micros kLongestTime = std::chrono::hours(24 * 365);
 
 absl::Status PlanTimes(const SourceInfo& source, const Request& request, Plan& plan) {

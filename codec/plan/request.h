@@ -91,4 +91,9 @@ struct Limits {
   int max_renditions = 16;
 };
 
+inline bool HoldsCrop(Container container) {
+  return container == Container::kMp4 || container == Container::kMov ||
+         container == Container::kMkv || container == Container::kWebm;
+}
+
 }  // namespace transcoded

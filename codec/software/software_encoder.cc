@@ -128,10 +128,7 @@ void ConfigureSvtAv1(const EncoderSettings& settings, int threads, AVCodecContex
   if (settings.level != 0) context.level = settings.level;
   // SVT-AV1 cannot cap an average bitrate, only hold a constant one, and that only in its
   // low-delay structure.
-  // In that structure, newer versions also ignore a cap on a quality.
-  const bool cap_is_ignored = kSvtAv1HasRealTimeMode && rate.mode == Mode::kQuality &&
-                              settings.low_latency && rate.max_bitrate != 0;
-  if (cap_is_ignored) context.bit_rate = rate.max_bitrate;
+  if (SvtAv1RunsAtItsCap(settings)) context.bit_rate = rate.max_bitrate;
   const bool constant = context.bit_rate != 0 && (rate.max_bitrate != 0 || settings.low_latency);
   if (constant) extra += ":rc=2";
   if (constant || settings.low_latency) {
@@ -261,6 +258,11 @@ class SoftwareEncoder final : public Encoder {
 };
 
 }  // namespace
+
+bool SvtAv1RunsAtItsCap(const EncoderSettings& settings) {
+  return kSvtAv1HasRealTimeMode && settings.low_latency && settings.rate.mode == Mode::kQuality &&
+         settings.rate.max_bitrate != 0;
+}
 
 absl::StatusOr<std::unique_ptr<Encoder>> OpenSoftwareEncoder(const std::string& name,
                                                              const EncoderSettings& settings,

@@ -50,7 +50,8 @@ def _bind_own_functions(data: bytearray) -> None:
                     if s.type == _PT_LOAD and 0 <= address - s.address < s.file_size)
 
     [dynamic] = [s for s in segments if s.type == _PT_DYNAMIC]
-    tags = dict(struct.iter_unpack("<qQ", data[dynamic.offset:dynamic.offset + dynamic.file_size]))
+    entries = data[dynamic.offset:dynamic.offset + dynamic.file_size]
+    tags = {tag: value for tag, value in struct.iter_unpack("<qQ", entries)}
     symbols, first = offset_of(tags[_DT_SYMTAB]), offset_of(tags[_DT_RELA])
     for place in range(first, first + tags[_DT_RELASZ], _RELOCATION.size):
         target, kind, symbol, addend = _RELOCATION.unpack_from(data, place)

@@ -39,8 +39,8 @@ class StreamReactor : public Base, public Caller {
 
   // Runs `serve(caller, waker)` on a thread of its own and ends the call with its status.
   template <typename Reactor, typename Serve>
-  static void Launch(std::shared_ptr<Reactor> reactor, CallThreads& threads, Seconds timeout,
-                     Serve serve) {
+  static void Launch(const std::shared_ptr<Reactor>& reactor, CallThreads& threads, Seconds timeout,
+                     const Serve& serve) {
     StreamReactor& call = *reactor;
     call.self_ = reactor;
     absl::StatusOr<std::shared_ptr<Waker>> waker = Waker::Create();

@@ -9,7 +9,7 @@
 namespace transcoded {
 namespace {
 
-constexpr char kTooSmall[] = "the job is too small to repay starting a GPU";
+constexpr char kTooSmall[] = "no GPU was looked for, as the job is too small to repay its start";
 
 // Why one GPU does not take a stage.
 std::string WhyNotOn(const Explainer& view, DeviceIndex index, const VideoStage& stage,

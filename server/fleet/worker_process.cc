@@ -25,6 +25,9 @@ namespace {
 
 // As closefrom, which glibc lacks before 2.34. It is async-signal-safe, which readdir is not.
 bool CloseFrom(int first) {
+  // Linux has close_range from 5.9, and needs no free descriptor for it.
+  constexpr long kCloseRange = 436;
+  if (syscall(kCloseRange, first, ~0U, 0) == 0) return true;
   const UniqueFd folder(open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   alignas(dirent64) char entries[4096];
   while (true) {

@@ -84,7 +84,7 @@ absl::Status TryToExtend(HttpClient& client, const UrlParts& url, const ObjectVe
       if (content.version != version) return Changed();
     }
     const size_t room = length - bytes.size();
-    bytes.append(piece.data(), std::min(room, piece.size()));
+    absl::StrAppend(&bytes, piece.substr(0, room));
     received += std::ssize(piece);
     return piece.size() <= room ? absl::OkStatus() : WrongRange();
   };

@@ -11,6 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 #include "base/system_error.h"
+#include "server/remote/authorities.h"
 #include "server/remote/encoding.h"
 #include "server/system/waker.h"
 
@@ -100,6 +101,16 @@ class HttpClient::Exchange {
     return curl_easy_setopt(easy_.get(), option, value) == CURLE_OK;
   }
 
+  // libcurl takes one file, and a second would replace the host's.
+  bool SetAuthorities() {
+    const std::string& ca_file = client_.network_.ca_file;
+    const std::string& hosts = HostAuthoritiesFile();
+    if (ca_file.empty()) return hosts.empty() || Set(CURLOPT_CAINFO, hosts.c_str());
+    std::string pem = AuthoritiesWith(ca_file);
+    curl_blob blob{pem.data(), pem.size(), CURL_BLOB_COPY};
+    return Set(CURLOPT_CAINFO_BLOB, &blob);
+  }
+
   bool Configure() {
     std::vector<std::string> headers = request_.headers;
     // Asking first spares a large body from being sent in vain, but costs a round trip.
@@ -109,7 +120,6 @@ class HttpClient::Exchange {
       if (head == nullptr) return false;
       if (!headers_) headers_.reset(head);
     }
-    const std::string& ca_file = client_.network_.ca_file;
     // An empty proxy overrides the environment's. QUICK_EXIT leaves a slow name lookup behind, so
     // that a cancel need not wait for it.
     return Set(CURLOPT_URL, TextForCurl(url_).c_str()) && Set(CURLOPT_PATH_AS_IS, 1L) &&
@@ -121,8 +131,7 @@ class HttpClient::Exchange {
            Set(CURLOPT_NOBODY, long{request_.method == "HEAD"}) &&
            Set(CURLOPT_HTTPHEADER, headers_.get()) && Set(CURLOPT_ERRORBUFFER, +detail_) &&
            Set(CURLOPT_HEADERFUNCTION, OnHeader) && Set(CURLOPT_HEADERDATA, this) &&
-           Set(CURLOPT_WRITEFUNCTION, OnBody) && Set(CURLOPT_WRITEDATA, this) &&
-           (ca_file.empty() || Set(CURLOPT_CAINFO, ca_file.c_str())) &&
+           Set(CURLOPT_WRITEFUNCTION, OnBody) && Set(CURLOPT_WRITEDATA, this) && SetAuthorities() &&
            (!SendsBody(request_) ||
             (Set(CURLOPT_UPLOAD, 1L) && Set(CURLOPT_INFILESIZE_LARGE, curl_off_t{BodySize()}) &&
              Set(CURLOPT_READFUNCTION, OnRead) && Set(CURLOPT_READDATA, this) &&

@@ -28,6 +28,8 @@ void DescribeVideo(const VideoInfo& video, v1::VideoInfo& info) {
   info.set_codec(video.codec);
   info.set_width(video.shape.size.width);
   info.set_height(video.shape.size.height);
+  info.set_shown_width(video.ShownSize().width);
+  info.set_shown_height(video.ShownSize().height);
   info.set_pixel_aspect(av_q2d(video.shape.pixel_aspect));
   info.set_rotation_degrees(video.orientation.ClockwiseDegrees());
   info.set_mirrored(video.orientation.IsMirrored());

@@ -185,6 +185,29 @@ def test_the_archive_reaches_https_and_postgresql(archive, cleanup, media, tmp_p
     assert video(nginx.files / "out.mp4")["height"] == 90
 
 
+@pytest.mark.parametrize("bundle", ["ssl/certs/ca-certificates.crt", "pki/tls/certs/ca-bundle.crt"])
+@pytest.mark.parametrize("more", [False, True])
+def test_the_hosts_authorities_are_trusted(archive, cleanup, media, tmp_path, bundle, more):
+    # In a namespace whose /etc holds only that file.
+    isolated = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
+    setup = "mount -t tmpfs none /etc"
+    if subprocess.run([*isolated, setup], capture_output=True, timeout=PATIENCE).returncode != 0:
+        pytest.skip("this machine does not allow mount namespaces")
+    nginx = cleanup.enter_context(contextlib.closing(Nginx(tmp_path)))
+    nginx.add("in.mp4", media.clip())
+    (tmp_path / "other").mkdir()
+    process = subprocess.Popen(
+        [*isolated, f'{setup}; install -D "$0" /etc/{bundle}; exec "$@"', nginx.certificate,
+         archive / "bin/transcoded", "--gpus=none", "--listen=unix:socket", "--state-dir=state",
+         f"--allow-host={nginx.hosts[1]}",
+         *[f"--remote-ca-file={Authority(tmp_path / 'other').cert}"] * more], cwd=tmp_path)
+    cleanup.callback(process.wait, PATIENCE)
+    cleanup.callback(process.terminate)
+    wait_until(lambda: process.poll() is not None or (tmp_path / "socket").exists())
+    assert "h264" in packaged_cli(archive, "probe", f"{nginx.tls_url}/files/in.mp4",
+                                  env={"TRANSCODE_SERVER": "unix:socket"}, cwd=tmp_path)
+
+
 def test_systemd_accepts_the_unit(deb, tmp_path):
     unit = tmp_path / "transcoded.service"
     text = (deb / "lib/systemd/system" / unit.name).read_text()

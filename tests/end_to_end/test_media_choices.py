@@ -3,7 +3,7 @@
 import pytest
 
 from harness.footage import H264, HEVC, MPEG2, VP9, X265_QUIET, beeps, cells
-from harness.media import ffmpeg, ffprobe
+from harness.media import ffmpeg, ffprobe, libavformat_version
 from harness.playback import colour_error, read_number
 
 pytest_plugins = ["harness.media_fixtures"]
@@ -83,7 +83,9 @@ def kilobits_each_second(output):
 def test_a_lower_quality_number_gives_a_larger_file(transcode, footage, codec):
     better, worse = (transcode(busy(footage), "--codec", codec, "--duration", 0.2, "--quality", q)
                      for q in (20, 40))
-    assert better.path.stat().st_size > 1.3 * worse.path.stat().st_size
+    # NVENC's own cap on a quality is lowest for AV1, and holds the better one back.
+    least = 1.3 if transcode.on_gpu and codec == "av1" else 1.5
+    assert better.path.stat().st_size > least * worse.path.stat().st_size
 
 
 @EVERY_CODEC
@@ -106,6 +108,7 @@ def test_a_live_cap_holds_in_software_av1(software, footage):
     output = software(busy(footage), "--live", "--codec", "av1", "--quality", 15, "--max-bitrate",
                       "300k")
     assert sum(kilobits_each_second(output)) <= 300 * 5
+    assert ("constant rate at the cap" in output.notes) == (libavformat_version() >= (62, 0))
 
 
 def picture_digest(path):

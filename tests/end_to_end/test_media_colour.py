@@ -98,7 +98,9 @@ def test_hevc_and_av1_keep_hdr(transcode, footage, transfer, codec, to):
     assert output.video["pix_fmt"] == "yuv420p10le"
     assert output.colour_tags == ("bt2020", transfer, "bt2020nc", "tv")
     assert output.numbers == list(range(14))
-    assert abs(read_cells(output.pictures[5]) - read_cells(source.pictures[5])).max() <= 7
+    # SVT-AV1's fastest preset is the roughest.
+    most = 7 if output.stages[2] == "libsvtav1" else 5
+    assert abs(read_cells(output.pictures[5]) - read_cells(source.pictures[5])).max() <= most
     if transfer == "smpte2084":
         light, display = output.side_data("Content light"), output.side_data("Mastering display")
         assert (light["max_content"], light["max_average"]) == (800, 300)

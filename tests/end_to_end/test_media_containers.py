@@ -55,6 +55,29 @@ def test_a_copy_keeps_the_crop(software, footage, to):
     output.assert_shows(range(25))
 
 
+@pytest.mark.parametrize("to", ["mp4", "mkv"])
+@pytest.mark.parametrize("aperture", [dict(width=256, height=144, down=-8, stated=(256, 160)),
+                                      dict(width=400, height=144)], ids=["repeated", "outside"])
+def test_a_crop_that_does_not_apply_is_not_copied(software, footage, aperture, to):
+    source = footage.with_aperture(footage.clip("in.mp4"), **aperture)
+    assert software(source).size == (256, 144)
+    assert software(software(source, "--codec", "copy", to=to).path).size == (256, 144)
+
+
+def test_a_track_as_large_as_its_aperture_has_square_pixels(software, footage):
+    source = footage.with_aperture(footage.clip("in.mp4"), 192, 144, on_screen=(192, 144))
+    assert software(source).aspect == pytest.approx(4 / 3)
+    video = software.daemon.cli.json("probe", source)["video"]
+    assert (video["width"], video["shown_width"], video["shown_height"]) == (256, 192, 144)
+
+
+@pytest.mark.parametrize("to", ["ts", "mp4"])
+def test_eight_channels_of_aac_go_into_any_container(software, footage, to):
+    output = software(footage.with_sound("in.mkv", "-c:a", "flac", layout="7.1"), to=to)
+    assert output.streams("audio")[0]["channel_layout"] == "7.1"
+    output.assert_beeps(2, within=0.03)
+
+
 def test_a_copy_never_loses_the_crop_in_silence(software, footage):
     if READS_CROPS:
         assert "crop was dropped" in software(bordered(footage), "--codec", "copy", to="ts").notes

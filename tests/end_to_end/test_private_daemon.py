@@ -26,7 +26,7 @@ def test_a_small_job_does_not_wait_for_cuda(private_cli, media, tmp_path):
     cli = private_cli("t4", {"SIM_FAULTS": "hang call=cuInit"})
     answer = cli.json("run", media.clip(), tmp_path / "out.mp4")
     assert (answer["devices"], answer["encoder"]) == (["cpu"], "libx264")
-    assert "too small to repay starting a GPU" in answer["notes"][0]
+    assert "no GPU was looked for" in answer["notes"][0]
     assert len(frames(tmp_path / "out.mp4")) == 25 and not cli.machine.events()
     plan = cli.json("run", media.clip(), tmp_path / "out.mp4", "--dry-run")["plan"]
     assert "too small" in plan["placement_reason"]

@@ -267,6 +267,7 @@ def test_sound_that_is_encoded_in_pieces_has_no_seams(shared_daemon, media, tmp_
     assert whole.mean() < 0.01 * (original ** 2).mean()
     # FFmpeg 9's encoder spoils a click now and then, seam or no seam.
     assert np.percentile(split, 99) < 1.3 * np.percentile(whole, 99)
+    assert split.mean() < 2 * whole.mean()
     seams = [errors[0][frame - 3:frame + 3].max() for frame in range(272, len(split), 256)]
     assert len(seams) == 7 and max(seams) < 3 * np.percentile(whole, 99)
     stored = ffprobe(tmp_path / "0.mp4", "-show_entries", "packet=dts_time,pos")["packets"]

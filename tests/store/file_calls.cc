@@ -31,7 +31,7 @@ void Note(const std::string& call) {
   if (write(log, (call + "\n").c_str(), call.size() + 1) < 0) abort();
   close(log);
   if (fnmatch(getenv("FILE_CALLS_STOP_AT"), call.c_str(), 0) == 0 &&
-      ++matches == atoi(getenv("FILE_CALLS_STOP_COUNT"))) {
+      ++matches == std::stoi(getenv("FILE_CALLS_STOP_COUNT"))) {
     raise(SIGSTOP);
   }
 }

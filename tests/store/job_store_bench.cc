@@ -150,4 +150,5 @@ void Run(const std::string& url) {
 }  // namespace
 }  // namespace transcoded
 
+// NOLINTNEXTLINE(bugprone-exception-escape): ending with the message is what a benchmark should do.
 int main(int argc, char** argv) { transcoded::Run(argc > 1 ? argv[1] : ""); }

@@ -88,8 +88,11 @@ class Footage:
         struct.pack_into(">5i", data, data.rindex(b"tkhd") + 44, a, b, 0, c, d)
         return self.write(name, data)
 
-    def with_aperture(self, source, width, height, right=0, down=0):
-        """A copy of a silent MP4 that shows only this much, with its centre moved so far."""
+    def with_aperture(self, source, width, height, right=0, down=0, stated=None, on_screen=None):
+        """A copy of a silent MP4 that shows only this much, with its centre moved so far.
+
+        `stated` replaces the size in its sample entry, and `on_screen` that of its track.
+        """
         data = bytearray(source.read_bytes())
         clap = struct.pack(">I4s8i", 40, b"clap", width, 1, height, 1, right, 1, down, 1)
         at = data.rindex(b"moov")
@@ -98,6 +101,11 @@ class Footage:
             [size] = struct.unpack_from(">I", data, at - 4)
             struct.pack_into(">I", data, at - 4, size + len(clap))
         data[at - 4 + size:at - 4 + size] = clap
+        if stated:
+            struct.pack_into(">2H", data, at + 28, *stated)
+        if on_screen:
+            struct.pack_into(">2I", data, data.rindex(b"tkhd") + 80, *(n << 16 for n in on_screen))
+            data = data.replace(b"pasp", b"free")
         return self.write(f"aperture {width} {height} {right} {down}.mp4", data)
 
     def hdr(self, transfer="smpte2084", **picture):

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+namespace transcoded {
+
+// The file in which this host keeps the authorities that it trusts. Empty if it has none.
+const std::string& HostAuthoritiesFile();
+
+// Those and the ones in `ca_file`, as PEM. A file that cannot be read adds nothing.
+std::string AuthoritiesWith(const std::string& ca_file);
+
+}  // namespace transcoded
