@@ -10,16 +10,6 @@ if(NOT Protobuf_FOUND)
   find_package(Protobuf MODULE REQUIRED)
 endif()
 
-# Under TSan, Abseil's header calls a function that a library built without it lacks.
-if(TRANSCODED_ENVIRONMENT AND TRANSCODED_SANITIZE MATCHES "thread")
-  file(CONFIGURE OUTPUT absl_mutex.cc CONTENT [[
-    #include "absl/synchronization/mutex.h"
-    void absl::Mutex::Dtor() { ABSL_TSAN_MUTEX_DESTROY(this, __tsan_mutex_not_static); }
-  ]])
-  add_library(absl_mutex_for_tsan STATIC ${PROJECT_BINARY_DIR}/absl_mutex.cc)
-  link_libraries(absl_mutex_for_tsan)
-endif()
-
 find_path(UTFCPP_INCLUDE_DIR utf8/checked.h PATH_SUFFIXES utf8cpp REQUIRED)
 include_directories(SYSTEM ${UTFCPP_INCLUDE_DIR})
 
