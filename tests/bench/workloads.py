@@ -52,7 +52,7 @@ class Workload:
 
 
 _X264 = [
-    Workload("one-clip", CLIPS[:1], target=1.5, repeats=5),
+    Workload("one-clip", CLIPS[:1], target=1.8, repeats=5),
     Workload("clips", CLIPS * 8, target=3, at_once=(8, 16)),
     Workload("many", (MINUTE,) * 14, target=1.25, at_once=(7, 14)),
     Workload("long", (FIVE_MINUTES,), target=3.3, cpu_target=0.95),
