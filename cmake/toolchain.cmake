@@ -42,6 +42,10 @@ if(TRANSCODED_SANITIZE)
   endif()
   add_compile_options(-fsanitize=${TRANSCODED_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND TRANSCODED_SANITIZE MATCHES "undefined")
+    # The driver's functions are C, and the simulator declares some of their enums as int.
+    add_compile_options(-fno-sanitize=function)
+  endif()
   add_link_options(-fsanitize=${TRANSCODED_SANITIZE})
 endif()
 add_link_options(LINKER:--as-needed)
