@@ -31,6 +31,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION
   # Abseil was compiled by GCC, whose names for some templates clang no longer shares.
   add_compile_options(-fclang-abi-compat=17)
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND TRANSCODED_UNITY)
+  # It takes each file of a batch for a header.
+  add_compile_options(-Wno-subobject-linkage)
+endif()
 if(TRANSCODED_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "codec/media/audio_header.h"
 
 extern "C" {
 #include <libavutil/opt.h>
@@ -28,15 +29,6 @@ uint64_t LayoutMask(int channels, bool opus) {
   return masks[channels - 1];
 }
 
-// FFmpeg 9 calls 7.1 channel configuration 12, for which ADTS has no room. Decoders play 7, which
-// has the same elements, as the same.
-void UseOlderNameOf7Point1(AVCodecContext& aac) {
-  constexpr int kShift = 3;
-  if (aac.extradata_size >= 2 && (aac.extradata[1] >> kShift & 0xF) == 12) {
-    aac.extradata[1] ^= (12 ^ 7) << kShift;
-  }
-}
-
 absl::StatusOr<CodecContextPtr> OpenEncoder(const TrackPlan& track, bool global_header) {
   ASSIGN_OR_RETURN(CodecContextPtr context, NewEncoder(track.encoder));
   AVCodecContext& encoder = *context;
@@ -52,7 +44,9 @@ absl::StatusOr<CodecContextPtr> OpenEncoder(const TrackPlan& track, bool global_
   RETURN_IF_ERROR(CheckAv(avcodec_open2(&encoder, nullptr, nullptr),
                           absl::StrCat(track.encoder, " refused the audio settings"),
                           kInvalidSpec));
-  if (encoder.codec_id == AV_CODEC_ID_AAC) UseOlderNameOf7Point1(encoder);
+  if (encoder.codec_id == AV_CODEC_ID_AAC) {
+    UseOlderNameOf7Point1({encoder.extradata, static_cast<size_t>(encoder.extradata_size)});
+  }
   return context;
 }
 

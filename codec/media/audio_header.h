@@ -18,4 +18,13 @@ struct AudioHeader {
 // Empty for a damaged header, and for any other codec.
 std::optional<AudioHeader> ReadAudioHeader(AVCodecID codec, Bytes frame);
 
+// FFmpeg 9 calls AAC's 7.1 channel configuration 12, for which ADTS has no room. This makes it 7,
+// which has the same elements and is played as the same.
+inline void UseOlderNameOf7Point1(std::span<uint8_t> aac_config) {
+  constexpr int kShift = 3;
+  if (aac_config.size() >= 2 && (aac_config[1] >> kShift & 0xF) == 12) {
+    aac_config[1] ^= (12 ^ 7) << kShift;
+  }
+}
+
 }  // namespace transcoded

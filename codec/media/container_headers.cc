@@ -88,8 +88,9 @@ std::optional<Extent> Descend(const HeaderReader& read, ElementReader first, Ext
   return in;
 }
 
-// The first sample entry of the first video track.
+// The boxes in the first sample entry of the first video track.
 std::optional<Extent> FindVisualSampleEntry(const HeaderReader& read) {
+  constexpr int kFieldsOfEntry = 78;
   std::optional<Extent> movie = Descend(read, FirstBox, kWholeInput, {FourCc("moov")});
   for (int count = 0; movie && count < kMostSiblings; ++count) {
     const std::optional<Extent> track = Descend(read, FirstBox, *movie, {FourCc("trak")});
@@ -100,7 +101,8 @@ std::optional<Extent> FindVisualSampleEntry(const HeaderReader& read) {
     const auto entries = Descend(read, FirstBox, *track,
                                  {FourCc("mdia"), FourCc("minf"), FourCc("stbl"), FourCc("stsd")});
     const auto entry = entries ? FirstBox(read, {entries->begin + 8, entries->end}) : std::nullopt;
-    return entry ? std::optional(entry->contents) : std::nullopt;
+    if (!entry) break;
+    return Extent{entry->contents.begin + kFieldsOfEntry, entry->contents.end};
   }
   return std::nullopt;
 }
@@ -108,11 +110,9 @@ std::optional<Extent> FindVisualSampleEntry(const HeaderReader& read) {
 }  // namespace
 
 std::optional<Rect> FindMp4Crop(const HeaderReader& read, Size size) {
-  constexpr int kFieldsOfEntry = 78;
   const std::optional<Extent> entry = FindVisualSampleEntry(read);
   if (!entry) return std::nullopt;
-  const std::optional<Extent> clap =
-      Descend(read, FirstBox, {entry->begin + kFieldsOfEntry, entry->end}, {FourCc("clap")});
+  const std::optional<Extent> clap = Descend(read, FirstBox, *entry, {FourCc("clap")});
   if (!clap || clap->end - clap->begin < 32) return std::nullopt;
   // The width, the height, and how far the centre lies to the right of and below the picture's.
   double fields[4];
@@ -152,6 +152,11 @@ std::optional<Rect> FindMatroskaCrop(const HeaderReader& read, Size size) {
                                  .right = pixel_crop(0x54DD)});
   }
   return std::nullopt;
+}
+
+bool Mp4LacksPixelAspect(const HeaderReader& read) {
+  const std::optional<Extent> entry = FindVisualSampleEntry(read);
+  return entry && !Descend(read, FirstBox, *entry, {FourCc("pasp")});
 }
 
 bool HasEnhancedFlvVideo(const HeaderReader& read) {

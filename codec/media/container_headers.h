@@ -18,6 +18,9 @@ using HeaderReader = std::function<std::vector<uint8_t>(int64_t offset, size_t c
 std::optional<Rect> FindMp4Crop(const HeaderReader& read, Size size);
 std::optional<Rect> FindMatroskaCrop(const HeaderReader& read, Size size);
 
+// Whether that track is known to have no box that states its pixels' shape.
+bool Mp4LacksPixelAspect(const HeaderReader& read);
+
 bool HasEnhancedFlvVideo(const HeaderReader& read);
 
 }  // namespace transcoded

@@ -1,7 +1,6 @@
 #include "codec/media/demuxer.h"
 
 #include <algorithm>
-#include <cmath>
 #include <functional>
 #include <string_view>
 #include <vector>
@@ -87,15 +86,12 @@ void ForgetEditedPadding(const AVFormatContext& format) {
 }
 
 // libavformat can work out the pixels' shape from the size on screen and the uncropped size.
-void AllowForCropInAspect(const AVFormatContext& format, Size stated, Rect crop,
-                          AVRational& aspect) {
-  const AVRational narrowing = av_div_q({crop.width, stated.width}, {crop.height, stated.height});
-  if (!IsPositive(aspect) || av_cmp_q(aspect, {1, 1}) == 0) return;
-  const AVRational corrected = av_div_q(aspect, narrowing);
-  // In MP4 the shape may also have been stated outright, so only square pixels are recognised.
-  const bool wrong = IsOneOf(*format.iformat, "mov") ? std::abs(av_q2d(corrected) - 1) < 0.001
-                                                     : !kReadsContainerCrop;
-  if (wrong) aspect = corrected;
+void AllowForCropInAspect(const AVFormatContext& format, const HeaderReader& read, Size stated,
+                          Rect crop, AVRational& aspect) {
+  if (!IsPositive(aspect) || av_cmp_q(aspect, {1, 1}) == 0 || crop.size() == stated) return;
+  if (IsOneOf(*format.iformat, "mov") ? Mp4LacksPixelAspect(read) : !kReadsContainerCrop) {
+    aspect = av_div_q(aspect, av_div_q({crop.width, stated.width}, {crop.height, stated.height}));
+  }
 }
 
 absl::Status CheckTracks(const AVFormatContext& format, const Limits& limits) {
@@ -130,7 +126,7 @@ int64_t MaxPixels(const Limits& limits) {
 absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(ByteSource& source, const Limits& limits,
                                                        Analysis analysis) {
   std::unique_ptr<Demuxer> demuxer(new Demuxer(source, analysis));
-  if (!kReadsContainerCrop) demuxer->avio_.KeepStart();
+  demuxer->avio_.KeepStart();
   ASSIGN_OR_RETURN(const AVInputFormat* input_format, demuxer->Recognise());
   RETURN_IF_ERROR(demuxer->OpenFormat(*input_format, limits));
   RETURN_IF_ERROR(CheckTracks(demuxer->format(), limits));
@@ -220,7 +216,7 @@ void Demuxer::ReadCrops() {
                                          : std::nullopt;
     if (crop) {
       crops_[stream->index] = {size, *crop};
-      AllowForCropInAspect(*format_, size, *crop, stream->sample_aspect_ratio);
+      AllowForCropInAspect(*format_, read, size, *crop, stream->sample_aspect_ratio);
     }
     if (!kReadsContainerCrop) return;
   }

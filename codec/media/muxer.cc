@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "codec/media/audio_header.h"
 #include "codec/media/hdr_side_data.h"
 #include "codec/plan/container.h"
 
@@ -107,6 +108,10 @@ absl::Status AddStream(const TrackHeader& header, Container container, AVFormatC
   if (parameters.codec_id == AV_CODEC_ID_H264 && header.headers_in_band &&
       container == Container::kMp4) {
     parameters.codec_tag = MKTAG('a', 'v', 'c', '3');
+  }
+  if (parameters.codec_id == AV_CODEC_ID_AAC && parameters.ch_layout.nb_channels == 8 &&
+      container == Container::kTs) {
+    UseOlderNameOf7Point1({parameters.extradata, static_cast<size_t>(parameters.extradata_size)});
   }
   stream.time_base = header.time_base;
   stream.disposition = header.source->disposition;

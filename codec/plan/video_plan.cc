@@ -138,14 +138,14 @@ absl::Status PlanKeyframes(const RenditionRequest& wanted, bool live, RenditionP
   rendition.keyframe_interval = wanted.keyframe_interval;
   if (live && !wanted.keyframe_interval) rendition.keyframe_interval = kLiveKeyframeInterval;
   if (!rendition.keyframe_interval) return absl::OkStatus();
-  const double seconds = ToSeconds(*rendition.keyframe_interval);
-  if (seconds <= 0 || seconds > 600) {
+  const double interval = ToSeconds(*rendition.keyframe_interval);
+  if (interval <= 0 || interval > 600) {
     return Error(kInvalidSpec, "the keyframe interval must be above zero, and at most 600 s");
   }
   EncoderSettings& encoder = rendition.encoder;
   encoder.fixed_gop = true;
   encoder.gop_frames =
-      std::max(1, static_cast<int>(std::lround(seconds * av_q2d(encoder.frame_rate))));
+      std::max(1, static_cast<int>(std::lround(interval * av_q2d(encoder.frame_rate))));
   return absl::OkStatus();
 }
 

@@ -71,9 +71,15 @@ def test_a_track_as_large_as_its_aperture_has_square_pixels(software, footage):
     assert (video["width"], video["shown_width"], video["shown_height"]) == (256, 192, 144)
 
 
+def test_a_stated_pixel_aspect_outlasts_a_crop(software, footage):
+    source = footage.with_aperture(footage.clip("wide.mp4", filters="setsar=4/3"), 256, 108)
+    assert software(source).aspect == pytest.approx(256 * 4 / 3 / 108)
+
+
 @pytest.mark.parametrize("to", ["ts", "mp4"])
-def test_eight_channels_of_aac_go_into_any_container(software, footage, to):
-    output = software(footage.with_sound("in.mkv", "-c:a", "flac", layout="7.1"), to=to)
+@pytest.mark.parametrize("name, codec", [("in.mkv", "flac"), ("in.mp4", "aac")])
+def test_eight_channels_of_aac_go_into_any_container(software, footage, name, codec, to):
+    output = software(footage.with_sound(name, "-c:a", codec, layout="7.1"), to=to)
     assert output.streams("audio")[0]["channel_layout"] == "7.1"
     output.assert_beeps(2, within=0.03)
 

@@ -18,6 +18,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
                             crop.y + crop.height <= kPicture.height,
                         "a crop lies inside the picture");
   }
+  transcoded::Mp4LacksPixelAspect(read);
   transcoded::HasEnhancedFlvVideo(read);
   return 0;
 }
