@@ -21,7 +21,8 @@ test_libraries=(
 
 # The clients, servers and browser that the end-to-end tests set against the product.
 test_packages=(
-  cmake dpkg-dev ffmpeg g++ ninja-build pkgconf protobuf-compiler protobuf-compiler-grpc
+  cmake dpkg-dev ffmpeg g++ ninja-build pkgconf
+  libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
   python3-grpcio python3-numpy python3-protobuf python3-pytest python3-pytest-xdist
   haproxy nginx-light postgresql python3-psycopg2 python3-selenium
   openssl prometheus python3-yaml systemd
