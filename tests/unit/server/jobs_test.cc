@@ -6,6 +6,7 @@
 #include <random>
 #include <thread>
 
+#include "server/fleet/statistics.h"
 #include "tests/unit/server/rig.h"
 
 namespace transcoded {
@@ -171,9 +172,11 @@ TEST_F(JobsTest, AFullQueueRefusesNewJobs) {
   dir.Write("hang-start-GPU0");
   Start(1);
   const auto waiting = Call("ok", On("gpu:0"));
+  // Until it is in, another call could take the one place, and have this one refused.
+  ASSERT_TRUE(Eventually([&] { return fleet->Statistics().queued == 1; }));
   EXPECT_TRUE(Eventually([&] { return Call("ok", On("cpu"))->End() == "NO_CAPACITY"; }));
   waiting->Cancel();
-  EXPECT_NE(waiting->End(), "OK");
+  EXPECT_EQ(waiting->End(), "CANCELLED");
 }
 
 TEST_F(JobsTest, EveryJobReachesOneEndAmidKillsAndCancels) {
