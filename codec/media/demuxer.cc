@@ -1,7 +1,6 @@
 #include "codec/media/demuxer.h"
 
 #include <algorithm>
-#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -11,7 +10,6 @@
 #include "codec/media/container_headers.h"
 
 extern "C" {
-#include <libavutil/avstring.h>
 #include <libavutil/intreadwrite.h>
 }
 
@@ -33,11 +31,6 @@ constexpr size_t kPacketOverhead = 256;
 int RefuseToOpen(AVFormatContext* /*format*/, AVIOContext** /*io*/, const char* /*url*/,
                  int /*flags*/, AVDictionary** /*options*/) {
   return AVERROR(EPERM);
-}
-
-bool IsOneOf(const AVInputFormat& format, const char* names) {
-  const std::string_view all(format.name);
-  return av_match_name(std::string(all.substr(0, all.find(','))).c_str(), names) != 0;
 }
 
 absl::Status ListRefused() {
@@ -85,15 +78,6 @@ void ForgetEditedPadding(const AVFormatContext& format) {
   }
 }
 
-// libavformat can work out the pixels' shape from the size on screen and the uncropped size.
-void AllowForCropInAspect(const AVFormatContext& format, const HeaderReader& read, Size stated,
-                          Rect crop, AVRational& aspect) {
-  if (!IsPositive(aspect) || av_cmp_q(aspect, {1, 1}) == 0 || crop.size() == stated) return;
-  if (IsOneOf(*format.iformat, "mov") ? Mp4LacksPixelAspect(read) : !kReadsContainerCrop) {
-    aspect = av_div_q(aspect, av_div_q({crop.width, stated.width}, {crop.height, stated.height}));
-  }
-}
-
 absl::Status CheckTracks(const AVFormatContext& format, const Limits& limits) {
   if (static_cast<int>(format.nb_streams) > limits.max_tracks) {
     return Error(kInputOverLimit,
@@ -130,7 +114,7 @@ absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(ByteSource& source, const
   ASSIGN_OR_RETURN(const AVInputFormat* input_format, demuxer->Recognise());
   RETURN_IF_ERROR(demuxer->OpenFormat(*input_format, limits));
   RETURN_IF_ERROR(CheckTracks(demuxer->format(), limits));
-  demuxer->ReadCrops();
+  demuxer->crops_ = ReadContainerCrops(*demuxer->format_, demuxer->header_reader());
   const absl::Status analysed = demuxer->Analyse(limits);
   RETURN_IF_ERROR(demuxer->CheckFlvIsReadable());
   RETURN_IF_ERROR(analysed);
@@ -192,7 +176,7 @@ absl::Status Demuxer::OpenFormat(const AVInputFormat& input_format, const Limits
 
 absl::Status Demuxer::CheckFlvIsReadable() {
   if (kReadsEnhancedFlv || !IsOneOf(*format_->iformat, "flv,live_flv") ||
-      !HasEnhancedFlvVideo(std::bind_front(&Avio::ReadAgain, &avio_))) {
+      !HasEnhancedFlvVideo(header_reader())) {
     return absl::OkStatus();
   }
   return Error(kBadInput,
@@ -200,37 +184,9 @@ absl::Status Demuxer::CheckFlvIsReadable() {
                "FFmpeg 6.1 or later");
 }
 
-// Before the analysis, which replaces the header's sizes with the pictures'.
-void Demuxer::ReadCrops() {
-  for (AVStream* stream : std::span(format_->streams, format_->nb_streams)) {
-    if (stream->codecpar->codec_type != AVMEDIA_TYPE_VIDEO ||
-        (stream->disposition & AV_DISPOSITION_ATTACHED_PIC) != 0) {
-      continue;
-    }
-    const Size size{stream->codecpar->width, stream->codecpar->height};
-    const HeaderReader read = std::bind_front(&Avio::ReadAgain, &avio_);
-    const std::optional<Rect> crop = kReadsContainerCrop ? ContainerCropOf(*stream, size)
-                                     : IsOneOf(*format_->iformat, "mov") ? FindMp4Crop(read, size)
-                                     : IsOneOf(*format_->iformat, "matroska")
-                                         ? FindMatroskaCrop(read, size)
-                                         : std::nullopt;
-    if (crop) {
-      crops_[stream->index] = {size, *crop};
-      AllowForCropInAspect(*format_, read, size, *crop, stream->sample_aspect_ratio);
-    }
-    if (!kReadsContainerCrop) return;
-  }
-}
-
 std::optional<Rect> Demuxer::ApertureOf(int track, Size pictures) const {
   const auto found = crops_.find(track);
-  if (found == crops_.end()) return std::nullopt;
-  const auto& [stated, crop] = found->second;
-  // Some writers state the coded size, and repeat the crop that the decoder has already made.
-  const bool applies = stated.width >= pictures.width && stated.height >= pictures.height &&
-                       crop.x + crop.width <= pictures.width &&
-                       crop.y + crop.height <= pictures.height && crop.size() != pictures;
-  return applies ? std::optional(crop) : std::nullopt;
+  return found != crops_.end() ? found->second.ApertureFor(pictures) : std::nullopt;
 }
 
 absl::Status Demuxer::Analyse(const Limits& limits) {

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
-#include <utility>
 
 #include "codec/media/avio.h"
+#include "codec/media/container_crop.h"
 #include "codec/plan/request.h"
 
 namespace transcoded {
@@ -65,18 +66,17 @@ class Demuxer {
   absl::StatusOr<const AVInputFormat*> Recognise();
   absl::Status OpenFormat(const AVInputFormat& input_format, const Limits& limits);
   absl::Status CheckFlvIsReadable();
-  void ReadCrops();
   absl::Status Analyse(const Limits& limits);
   absl::StatusOr<PacketPtr> ReadFromFormat();
 
   bool seekable() const { return avio_.get()->seekable != 0; }
+  HeaderReader header_reader() { return std::bind_front(&Avio::ReadAgain, &avio_); }
 
   Avio avio_;
   Analysis analysis_;
   std::unique_ptr<AVFormatContext, FreeByAddress<avformat_close_input>> format_;
   int track_count_ = 0;
-  // By track: the size that the container's header states, and the part of it to show.
-  std::map<int, std::pair<Size, Rect>> crops_;
+  std::map<int, ContainerCrop> crops_;  // By track.
   std::deque<PacketPtr> waiting_;
   size_t waiting_bytes_ = 0;
   bool saw_damage_ = false;

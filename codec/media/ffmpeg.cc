@@ -1,9 +1,14 @@
 #include "codec/media/ffmpeg.h"
 
 #include <algorithm>
+#include <string_view>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+
+extern "C" {
+#include <libavutil/avstring.h>
+}
 
 namespace transcoded {
 
@@ -15,6 +20,11 @@ absl::Status CheckAv(int result, absl::string_view doing, Reason reason) {
   if (result >= 0) return absl::OkStatus();
   char text[AV_ERROR_MAX_STRING_SIZE] = {};
   return Error(reason, absl::StrCat(doing, ": ", av_make_error_string(text, sizeof text, result)));
+}
+
+bool IsOneOf(const AVInputFormat& format, const char* names) {
+  const std::string_view all(format.name);
+  return av_match_name(std::string(all.substr(0, all.find(','))).c_str(), names) != 0;
 }
 
 absl::StatusOr<PacketPtr> PacketOf(Bytes bytes) {

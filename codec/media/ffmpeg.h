@@ -86,6 +86,9 @@ inline Bytes BytesOf(const AVPacket& packet) {
 }
 inline bool IsKeyframe(const AVPacket& packet) { return (packet.flags & AV_PKT_FLAG_KEY) != 0; }
 
+// `names` has commas between. A format goes by its first name, such as "mov" for MP4.
+bool IsOneOf(const AVInputFormat& format, const char* names);
+
 absl::StatusOr<PacketPtr> PacketOf(Bytes bytes);
 // A packet with the same times and flags, and other contents.
 absl::StatusOr<PacketPtr> WithBytes(const AVPacket& packet, Bytes bytes);
