@@ -43,7 +43,7 @@ struct RenditionRequest {
   HdrMode hdr = HdrMode::kAuto;
   std::optional<Micros> keyframe_interval;
   std::string profile;
-  std::string level;
+  std::string level;  // Empty leaves it to the encoder.
   EncoderChoice encoder = EncoderChoice::kAuto;
   std::map<std::string, std::string> tune;
 };

@@ -149,16 +149,12 @@ absl::Status PlanKeyframes(const RenditionRequest& wanted, bool live, RenditionP
   return absl::OkStatus();
 }
 
-bool NamesLevel(const RenditionRequest& wanted) {
-  return !wanted.level.empty() && !absl::EqualsIgnoreCase(wanted.level, "auto");
-}
-
 // After the rate and the profile, which the tuning must agree with.
 absl::Status PlanTuning(const RenditionRequest& wanted, EncoderSettings& encoder) {
   ASSIGN_OR_RETURN(encoder.tuning, ParseTuning(wanted.tune, encoder.codec));
   const Tuning& tuning = encoder.tuning;
   const std::vector<std::string> lacking =
-      TuningBeyondSoftware(tuning, encoder.codec, NamesLevel(wanted));
+      TuningBeyondSoftware(tuning, encoder.codec, !wanted.level.empty());
   const std::pair<bool, std::string> conflicts[] = {
       {wanted.encoder == EncoderChoice::kCuda,
        "this version has no encoder for the CUDA cores: choose nvenc, software or auto"},
@@ -167,7 +163,7 @@ absl::Status PlanTuning(const RenditionRequest& wanted, EncoderSettings& encoder
                     " cannot be given this tuning: ", absl::StrJoin(lacking, ", "))},
       {tuning.qp && (wanted.quality || wanted.bitrate || wanted.max_bitrate != 0),
        "a constant QP cannot have a quality or a bitrate"},
-      {tuning.qp && NamesLevel(wanted), "a constant QP cannot keep to a level"},
+      {tuning.qp && !wanted.level.empty(), "a constant QP cannot keep to a level"},
       {encoder.profile == Profile::kBaseline &&
            (tuning.b_frames > 0 || tuning.b_references == true),
        "the baseline profile has no B-frames"}};
@@ -253,7 +249,7 @@ absl::StatusOr<RenditionPlan> PlanRendition(const VideoPlan& video, const Reques
   ASSIGN_OR_RETURN(encoder.rate, PlanRate(wanted, codec, request.live));
   RETURN_IF_ERROR(PlanKeyframes(wanted, request.live, rendition));
   RETURN_IF_ERROR(PlanTuning(wanted, encoder));
-  if (NamesLevel(wanted)) RETURN_IF_ERROR(ApplyLevel(wanted.level, encoder));
+  if (!wanted.level.empty()) RETURN_IF_ERROR(ApplyLevel(wanted.level, encoder));
   if (request.live && IsPackage(container)) {
     encoder.spare_delay_frames = static_cast<int>(kSpareDelaySeconds * av_q2d(video.frame_rate));
   }
@@ -273,7 +269,7 @@ absl::Status CheckCopy(const VideoInfo& source, const Request& request,
       {wanted.quality || wanted.bitrate || wanted.max_bitrate != 0, "a quality or bitrate"},
       {wanted.hdr == HdrMode::kToneMap, "tone mapping"},
       {wanted.keyframe_interval.has_value(), "a keyframe interval"},
-      {!wanted.profile.empty() || NamesLevel(wanted), "a profile or level"},
+      {!wanted.profile.empty() || !wanted.level.empty(), "a profile or level"},
       {wanted.encoder != EncoderChoice::kAuto || !wanted.tune.empty(), "an encoder or its tuning"},
       {request.crop.has_value(), "a crop"},
       {request.frame_rate != 0, "a frame rate"},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/errors.h"
 #include "base/status_macros.h"
@@ -55,12 +56,13 @@ PackagingRequest PackagingOf(const v1::Packaging& wanted) {
 }
 
 absl::StatusOr<RenditionRequest> RenditionOf(const v1::Rendition& wanted) {
-  RenditionRequest rendition{.name = wanted.name(),
-                             .size = {wanted.width(), wanted.height()},
-                             .max_bitrate = wanted.max_bitrate(),
-                             .profile = wanted.profile(),
-                             .level = wanted.level(),
-                             .tune = {wanted.tune().begin(), wanted.tune().end()}};
+  RenditionRequest rendition{
+      .name = wanted.name(),
+      .size = {wanted.width(), wanted.height()},
+      .max_bitrate = wanted.max_bitrate(),
+      .profile = wanted.profile(),
+      .level = absl::EqualsIgnoreCase(wanted.level(), "auto") ? "" : wanted.level(),
+      .tune = {wanted.tune().begin(), wanted.tune().end()}};
   RETURN_IF_ERROR(ChooseCodec(wanted.codec(), rendition.codec));
   RETURN_IF_ERROR(
       Choose(wanted.fit(), "fit", {Fit::kContain, Fit::kCover, Fit::kStretch}, rendition.fit));

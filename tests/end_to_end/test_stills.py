@@ -57,6 +57,11 @@ def test_one_name_gives_a_poster(shared_daemon, media, tmp_path, start, frame):
     assert numbers(tmp_path / "poster.jpg") == [frame]
 
 
+def test_the_default_level_may_be_spelt_out(daemon, media, tmp_path):
+    daemon.cli("run", numbered_clip(media), tmp_path / "poster.jpg", "--level", "Auto")
+    assert numbers(tmp_path / "poster.jpg") == [0]
+
+
 @pytest.mark.parametrize("name, codec", [("jpg", "mjpeg"), ("png", "png")])
 def test_a_poster_goes_to_stdout(daemon, media, tmp_path, name, codec):
     done = daemon.cli("run", numbered_clip(media), "-", "--format", name, "--start", 10)
