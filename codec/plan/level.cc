@@ -164,8 +164,9 @@ absl::Status ApplyLevel(const std::string& text, EncoderSettings& settings) {
   // Told only a level, an encoder may declare it and pass its limits. SVT-AV1 is left without a
   // cap, with which it would hold an average constant.
   if (rate.max_bitrate == 0 && settings.codec != VideoCodec::kAv1) {
-    rate.max_bitrate =
-        rate.bitrate != 0 ? std::min(2 * rate.bitrate, tier.max_bitrate) : tier.max_bitrate;
+    rate.max_bitrate = rate.bitrate != 0
+                           ? std::min(kPeakOverAverage * rate.bitrate, tier.max_bitrate)
+                           : tier.max_bitrate;
     rate.buffer_bits = rate.max_bitrate * (settings.low_latency ? 1 : 2);
   }
   rate.max_bitrate = std::min(rate.max_bitrate, tier.max_bitrate);

@@ -8,6 +8,9 @@
 
 namespace transcoded {
 
+// The peak of an average bitrate that was given no cap, as in NVIDIA's guide to FFmpeg.
+inline constexpr int kPeakOverAverage = 2;
+
 // What one tier of a level allows a stream.
 struct Level {
   int tenths = 0;

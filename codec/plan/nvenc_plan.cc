@@ -118,9 +118,8 @@ absl::StatusOr<NvencRate> ChooseNvencRate(const EncoderSettings& settings) {
   }
   for (Level& level : levels) level = AsTheDriverHasIt(level, settings.codec);
   const RateControl& rate = settings.rate;
-  // NVIDIA's guide to FFmpeg gives an average twice itself as a peak.
   const int64_t peak = rate.max_bitrate != 0 ? rate.max_bitrate
-                       : rate.bitrate != 0   ? 2 * rate.bitrate
+                       : rate.bitrate != 0   ? kPeakOverAverage * rate.bitrate
                                              : GenerousPeak(settings);
   // Within a named level, only the average can call for the High tier.
   const int64_t needed = settings.level != 0     ? 0
