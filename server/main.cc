@@ -17,6 +17,7 @@
 #include "server/monitor/activity.h"
 #include "server/monitor/site.h"
 #include "server/queue/durable_jobs.h"
+#include "server/remote/authorities.h"
 #include "server/storage/media_roots.h"
 #include "server/worker/software_codecs.h"
 #include "server/worker/worker_main.h"
@@ -122,6 +123,11 @@ absl::Status Serve(const Config& config) {
     RETURN_IF_ERROR(CheckListenAddress("--http", config.http, config.access));
   ASSIGN_OR_RETURN(const MediaRoots roots, MediaRoots::Create(config.media_roots));
   ASSIGN_OR_RETURN(const auto state, StateDir::Open(config.state_dir, config.spool));
+  if (const std::string& file = config.remote.network.ca_file;
+      !file.empty() && !HoldsPemCertificate(file)) {
+    Log(LogLevel::kWarning, "--remote-ca-file ", file,
+        " holds no certificate as PEM, and so adds nothing; `openssl x509` converts one from DER");
+  }
 
   ASSIGN_OR_RETURN(const auto fleet, Fleet::Start(config.fleet));
   ASSIGN_OR_RETURN(const std::shared_ptr<Waker> gpu_demand, Waker::Create());

@@ -5,7 +5,19 @@
 #include <fstream>
 #include <sstream>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+
 namespace transcoded {
+namespace {
+
+std::string TextOfFile(const std::string& path) {
+  std::ostringstream text;
+  text << std::ifstream(path, std::ios::binary).rdbuf();
+  return text.str();
+}
+
+}  // namespace
 
 // A libcurl that we bring along cannot know which family of systems it is on.
 const std::string& HostAuthoritiesFile() {
@@ -21,13 +33,11 @@ const std::string& HostAuthoritiesFile() {
 }
 
 std::string AuthoritiesWith(const std::string& ca_file) {
-  std::string pem;
-  for (const std::string& path : {HostAuthoritiesFile(), ca_file}) {
-    std::ostringstream text;
-    text << std::ifstream(path, std::ios::binary).rdbuf();
-    pem += text.str() + "\n";
-  }
-  return pem;
+  return absl::StrCat(TextOfFile(HostAuthoritiesFile()), "\n", TextOfFile(ca_file), "\n");
+}
+
+bool HoldsPemCertificate(const std::string& path) {
+  return absl::StrContains(TextOfFile(path), "CERTIFICATE-----");
 }
 
 }  // namespace transcoded

@@ -10,4 +10,6 @@ const std::string& HostAuthoritiesFile();
 // Those and the ones in `ca_file`, as PEM. A file that cannot be read adds nothing.
 std::string AuthoritiesWith(const std::string& ca_file);
 
+bool HoldsPemCertificate(const std::string& path);
+
 }  // namespace transcoded

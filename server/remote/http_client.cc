@@ -67,6 +67,7 @@ absl::StatusOr<UrlParts> CheckRedirect(const NetworkOptions& network, const UrlP
 
 // libcurl's multi handle, which owns the connections.
 struct HttpClient::Pool {
+  std::string authorities;  // As PEM; empty for the host's alone. It outlives the connections.
   std::unique_ptr<CURLM, CurlFree<curl_multi_cleanup>> multi;
 };
 
@@ -103,11 +104,10 @@ class HttpClient::Exchange {
 
   // libcurl takes one file, and a second would replace the host's.
   bool SetAuthorities() {
-    const std::string& ca_file = client_.network_.ca_file;
     const std::string& hosts = HostAuthoritiesFile();
-    if (ca_file.empty()) return hosts.empty() || Set(CURLOPT_CAINFO, hosts.c_str());
-    std::string pem = AuthoritiesWith(ca_file);
-    curl_blob blob{pem.data(), pem.size(), CURL_BLOB_COPY};
+    std::string& pem = client_.pool_->authorities;
+    if (pem.empty()) return hosts.empty() || Set(CURLOPT_CAINFO, hosts.c_str());
+    curl_blob blob{pem.data(), pem.size(), CURL_BLOB_NOCOPY};
     return Set(CURLOPT_CAINFO_BLOB, &blob);
   }
 
@@ -265,6 +265,7 @@ HttpClient::HttpClient(const NetworkOptions& network, Interrupt interrupt)
     : network_(network), interrupt_(std::move(interrupt)), pool_(std::make_unique<Pool>()) {
   static const bool started = curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
   if (started) pool_->multi.reset(curl_multi_init());
+  if (!network.ca_file.empty()) pool_->authorities = AuthoritiesWith(network.ca_file);
 }
 
 HttpClient::~HttpClient() = default;

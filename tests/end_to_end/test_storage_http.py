@@ -5,6 +5,7 @@ import contextlib
 import hmac
 import os
 import signal
+import ssl
 import threading
 
 import pytest
@@ -134,10 +135,17 @@ def test_https_needs_a_trusted_certificate(start, nginx, small, tmp_path):
     url = f"{nginx.tls_url}/files/tls.mp4"
     assert "is not trusted" in refusal(start(), "probe", url, status=1)
     daemon = start("--remote-ca-file", nginx.certificate)
+    assert "--remote-ca-file" not in daemon.warnings()
     daemon.cli("run", url, f"{nginx.tls_url}/files/tls-out.mp4", *COPY)
     assert (nginx.files / "tls-out.mp4").read_bytes() == copy_of(daemon, small, tmp_path)
     assert "from https to http" in refusal(
         daemon, "probe", f"{nginx.tls_url}/redirect?to={nginx.url}/files/tls.mp4", status=1)
+
+
+def test_an_authority_that_is_not_pem_is_named(start, nginx, tmp_path):
+    (tmp_path / "ca.cer").write_bytes(ssl.PEM_cert_to_DER_cert(nginx.certificate.read_text()))
+    daemon = start("--remote-ca-file", tmp_path / "ca.cer")
+    assert "ca.cer holds no certificate as PEM" in daemon.warnings()
 
 
 def test_a_password_stays_in_the_daemon(start, nginx, small):
