@@ -48,16 +48,18 @@ std::string HostOf(absl::string_view text) {
   return "*.amazonaws.com";
 }
 
-// The daemon then decides by the size of the job, and does its own waiting.
+// The daemon then decides by the job, and does its own waiting.
 bool StartsGpusOnDemand(const Command& command) {
   const v1::TranscodeStart& start = command.start;
-  return command.kind == Command::Kind::kRun && !start.spec().live() &&
+  return command.kind == Command::Kind::kRun &&
          (start.device().empty() || start.device() == "auto") && start.decode_device().empty();
 }
 
 std::vector<std::string> PrivateDaemonFlags(const Command& command) {
   std::vector<std::string> flags;
-  for (const std::string& name : {command.input, command.output}) {
+  // The client writes the doctor's report itself.
+  const std::string output = command.kind == Command::Kind::kDoctor ? "" : command.output;
+  for (const std::string& name : {command.input, output}) {
     if (SchemeOf(name).empty()) {
       AddMediaRoot(name, flags);
     } else if (const std::string host = HostOf(name); !host.empty()) {
@@ -82,16 +84,7 @@ std::vector<std::string> PrivateDaemonFlags(const Command& command) {
   return flags;
 }
 
-// The CPU is ready long before a GPU is, and would get the job if it were sent at once.
-bool HasStarted(const v1::ListDevicesResponse& list, bool needs_every_device) {
-  bool starting = false;
-  for (const v1::Device& device : list.devices()) {
-    if (!needs_every_device && device.id() != "cpu" && device.state() == v1::Device::READY)
-      return true;
-    starting |= device.state() == v1::Device::STARTING;
-  }
-  return !starting;
-}
+bool IsStarting(const v1::Device& device) { return device.state() == v1::Device::STARTING; }
 
 }  // namespace
 
@@ -115,9 +108,6 @@ absl::StatusOr<Server> Server::Choose(const Command& command) {
   ASSIGN_OR_RETURN(server.private_daemon_, PrivateDaemon::Start(PrivateDaemonFlags(command)));
   server.address_ = server.private_daemon_->address();
   server.gpus_on_demand_ = StartsGpusOnDemand(command);
-  server.needs_every_device_ = command.kind == Command::Kind::kDevices ||
-                               command.kind == Command::Kind::kDoctor ||
-                               !command.start.decode_device().empty();
   return server;
 }
 
@@ -135,7 +125,7 @@ absl::StatusOr<Client> Server::Connect(const CallOptions& options) const {
   if (gpus_on_demand_) return client;
   for (const absl::Time limit = absl::Now() + kDeviceStartLimit; absl::Now() < limit;) {
     ASSIGN_OR_RETURN(const v1::ListDevicesResponse list, client.ListDevices(options));
-    if (HasStarted(list, needs_every_device_)) break;
+    if (std::none_of(list.devices().begin(), list.devices().end(), IsStarting)) break;
     RETURN_IF_ERROR(waiter.Sleep(absl::Milliseconds(5)));
   }
   return client;

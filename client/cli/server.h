@@ -26,7 +26,6 @@ class Server {
   std::string address_;
   Credentials credentials_;
   std::unique_ptr<PrivateDaemon> private_daemon_;
-  bool needs_every_device_ = false;
   bool gpus_on_demand_ = false;
 };
 

@@ -64,9 +64,9 @@ void Fleet::DeferGpus(std::shared_ptr<Waker> on_demand) {
   on_gpu_demand_ = std::move(on_demand);
 }
 
-bool Fleet::StartGpusFor(const Work& work) {
+bool Fleet::StartGpusFor(const Demand& demand) {
   const std::lock_guard lock(mutex_);
-  if (!on_gpu_demand_ || !RepaysGpuStart(work, options_.cores)) return true;
+  if (!on_gpu_demand_ || !(demand.live || RepaysGpuStart(demand.work, options_.cores))) return true;
   if (!dispatcher_->knows_gpus()) {
     on_gpu_demand_->Wake();
     return false;

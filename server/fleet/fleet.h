@@ -58,9 +58,9 @@ class Fleet {
 
   // Leaves CUDA alone until a job comes that repays its start. Call it before the first submission.
   void DeferGpus(std::shared_ptr<Waker> on_demand);
-  // Asks for deferred GPUs if they are worth it. While it returns false, the work should wait for
-  // them: the CPU is ready long before, and would be given it.
-  bool StartGpusFor(const Work& work);
+  // Asks for deferred GPUs if they are worth it, as they are for any live stream. While it returns
+  // false, the work should wait for them: the CPU is ready long before, and would be given it.
+  bool StartGpusFor(const Demand& demand);
 
   // Unset for "auto" and for an empty name.
   absl::StatusOr<std::optional<DeviceIndex>> FindDevice(const std::string& name) const;

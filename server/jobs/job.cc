@@ -56,6 +56,8 @@ absl::StatusOr<Job> Job::Create(const Services& services, Call& call, v1::Transc
   RETURN_IF_ERROR(job.ChooseOutputName());
   RETURN_IF_ERROR(job.ChooseDevices());
   RETURN_IF_ERROR(services.fleet.CheckQueueRoom());
+  // Once its source is open, a live stream cannot wait.
+  if (job.demand_.live) RETURN_IF_ERROR(job.AwaitGpus());
   return job;
 }
 
@@ -119,7 +121,11 @@ absl::Status Job::Accept(const wire::Outline& outline) {
     return Error(kInternal, "a worker made an unusable plan");
   }
   demand_.work = ToWork(outline_, demand_.live);
-  while (!services_.fleet.StartGpusFor(demand_.work)) {
+  return AwaitGpus();
+}
+
+absl::Status Job::AwaitGpus() const {
+  while (!services_.fleet.StartGpusFor(demand_)) {
     RETURN_IF_ERROR(call_.Wait({}, kDevicePoll));
   }
   return absl::OkStatus();

@@ -56,6 +56,7 @@ class Job {
       : services_(services), call_(call), start_(std::move(start)) {}
 
   absl::Status Accept(const wire::Outline& outline);
+  absl::Status AwaitGpus() const;
   absl::Status ChooseDevices();
   absl::Status ChooseOutputName();
   void DescribeSplit(const Split& split, v1::TranscodeResult& result) const;

@@ -38,6 +38,12 @@ def test_a_larger_job_starts_the_gpus(private_cli, media, gpus, device):
     assert answer["devices"] == [device] and "too small" not in str(answer)
 
 
+def test_a_live_stream_of_any_size_starts_the_gpus(private_cli, media, tmp_path):
+    answer = private_cli("t4").json("run", media.clip(), tmp_path / "out.ts", "--live")
+    assert (answer["devices"], answer["encoder"]) == (["gpu:0"], "nvenc")
+    assert len(frames(tmp_path / "out.ts")) == 25
+
+
 def test_a_job_that_waits_for_a_hung_driver_can_be_cancelled(private_cli, media, tmp_path):
     cli = private_cli("t4", {"SIM_FAULTS": "hang call=cuInit"})
     process = cli.start("run", media.clip(), tmp_path / "out.mp4", *LARGE)
