@@ -1,5 +1,9 @@
 #include "codec/media/container_crop.h"
 
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
 #include "codec/media/ffmpeg_versions.h"
 #include "codec/plan/units.h"
 
@@ -14,14 +18,20 @@ std::optional<Rect> FindCrop(const AVInputFormat& container, const AVStream& str
   return std::nullopt;
 }
 
-// libavformat can work out the pixels' shape from the size on screen and the uncropped size.
-void AllowForCropInAspect(const AVInputFormat& container, const HeaderReader& read,
-                          const ContainerCrop& crop, AVRational& aspect) {
-  const auto& [stated, shown] = crop;
-  if (!IsPositive(aspect) || av_cmp_q(aspect, {1, 1}) == 0 || shown.size() == stated) return;
-  if (IsOneOf(container, "mov") ? Mp4LacksPixelAspect(read) : !kReadsContainerCrop) {
-    aspect = av_div_q(aspect, av_div_q({shown.width, stated.width}, {shown.height, stated.height}));
-  }
+// libavformat takes the pixels' shape from a matrix that stretches one side by over a hundredth.
+bool MatrixStretches(const AVStream& stream) {
+  int32_t matrix[9];
+  const Bytes bytes = StreamSideData(stream, AV_PKT_DATA_DISPLAYMATRIX);
+  if (bytes.size() < sizeof matrix) return false;
+  std::memcpy(matrix, bytes.data(), sizeof matrix);
+  const double down = std::hypot(matrix[1], matrix[4]);
+  return std::abs(std::hypot(matrix[0], matrix[3]) - down) > down / 100;
+}
+
+bool AspectIgnoresCrop(const AVInputFormat& container, const AVStream& stream,
+                       const HeaderReader& read, int earlier_videos) {
+  if (!IsOneOf(container, "mov")) return !kReadsContainerCrop;
+  return Mp4LacksPixelAspect(read, earlier_videos) && !MatrixStretches(stream);
 }
 
 }  // namespace
@@ -35,19 +45,37 @@ std::optional<Rect> ContainerCrop::ApertureFor(Size pictures) const {
   return applies ? std::optional(shown) : std::nullopt;
 }
 
-std::map<int, ContainerCrop> ReadContainerCrops(AVFormatContext& format, const HeaderReader& read) {
+AVRational ContainerCrop::PixelAspectFor(AVRational of_stream, AVRational of_pictures) const {
+  if (!aspect_ignores_crop || !IsPositive(of_stream) || av_cmp_q(of_stream, {1, 1}) == 0) {
+    return of_stream;
+  }
+  const AVRational corrected = av_div_q(
+      of_stream, av_div_q({shown.width, stated_size.width}, {shown.height, stated_size.height}));
+  if (!IsPositive(of_pictures)) return corrected;
+  // Some writers' size on screen includes the border. It then fits the pictures' own aspect, to
+  // within a pixel.
+  const auto pixels_off = [&](AVRational aspect) {
+    return std::abs(av_q2d(aspect) - av_q2d(of_pictures)) * stated_size.width;
+  };
+  return pixels_off(of_stream) < std::min(1.0, pixels_off(corrected)) ? of_stream : corrected;
+}
+
+std::map<int, ContainerCrop> ReadContainerCrops(const AVFormatContext& format,
+                                                const HeaderReader& read) {
   std::map<int, ContainerCrop> crops;
-  for (AVStream* stream : std::span(format.streams, format.nb_streams)) {
+  int earlier_videos = 0;
+  for (const AVStream* stream : std::span(format.streams, format.nb_streams)) {
     if (stream->codecpar->codec_type != AVMEDIA_TYPE_VIDEO ||
         (stream->disposition & AV_DISPOSITION_ATTACHED_PIC) != 0) {
       continue;
     }
     const Size size{stream->codecpar->width, stream->codecpar->height};
     if (const std::optional<Rect> shown = FindCrop(*format.iformat, *stream, read, size)) {
-      const ContainerCrop& crop = crops[stream->index] = {size, *shown};
-      AllowForCropInAspect(*format.iformat, read, crop, stream->sample_aspect_ratio);
+      crops[stream->index] = {size, *shown,
+                              AspectIgnoresCrop(*format.iformat, *stream, read, earlier_videos)};
     }
-    // Our own readers know only of the first video track.
+    ++earlier_videos;
+    // Our own readers find only the first video track's crop.
     if (!kReadsContainerCrop) break;
   }
   return crops;

@@ -13,12 +13,18 @@ struct ContainerCrop {
   // Unset when all of such pictures is to be shown.
   std::optional<Rect> ApertureFor(Size pictures) const;
 
+  // The container's pixel aspect, given what libavformat and the pictures say.
+  AVRational PixelAspectFor(AVRational of_stream, AVRational of_pictures) const;
+
   Size stated_size;
   Rect shown;
+  // libavformat has worked out the pixels' shape from the size on screen and the uncropped size.
+  bool aspect_ignores_crop = false;
 };
 
-// By track. It also corrects those tracks' pixel aspects. Call it before the tracks are analysed,
-// which replaces the header's sizes with the pictures'.
-std::map<int, ContainerCrop> ReadContainerCrops(AVFormatContext& format, const HeaderReader& read);
+// By track. Call it before the tracks are analysed, which replaces the header's sizes with the
+// pictures'.
+std::map<int, ContainerCrop> ReadContainerCrops(const AVFormatContext& format,
+                                                const HeaderReader& read);
 
 }  // namespace transcoded

@@ -88,8 +88,8 @@ std::optional<Extent> Descend(const HeaderReader& read, ElementReader first, Ext
   return in;
 }
 
-// The boxes in the first sample entry of the first video track.
-std::optional<Extent> FindVisualSampleEntry(const HeaderReader& read) {
+// The boxes in the first sample entry of a video track.
+std::optional<Extent> FindVisualSampleEntry(const HeaderReader& read, int earlier_videos) {
   constexpr int kFieldsOfEntry = 78;
   std::optional<Extent> movie = Descend(read, FirstBox, kWholeInput, {FourCc("moov")});
   for (int count = 0; movie && count < kMostSiblings; ++count) {
@@ -98,6 +98,7 @@ std::optional<Extent> FindVisualSampleEntry(const HeaderReader& read) {
     movie->begin = track->end;
     const auto handler = Descend(read, FirstBox, *track, {FourCc("mdia"), FourCc("hdlr")});
     if (!handler || BigEndianAt(read, handler->begin + 8, 4) != FourCc("vide")) continue;
+    if (earlier_videos-- > 0) continue;
     const auto entries = Descend(read, FirstBox, *track,
                                  {FourCc("mdia"), FourCc("minf"), FourCc("stbl"), FourCc("stsd")});
     const auto entry = entries ? FirstBox(read, {entries->begin + 8, entries->end}) : std::nullopt;
@@ -110,7 +111,7 @@ std::optional<Extent> FindVisualSampleEntry(const HeaderReader& read) {
 }  // namespace
 
 std::optional<Rect> FindMp4Crop(const HeaderReader& read, Size size) {
-  const std::optional<Extent> entry = FindVisualSampleEntry(read);
+  const std::optional<Extent> entry = FindVisualSampleEntry(read, /*earlier_videos=*/0);
   if (!entry) return std::nullopt;
   const std::optional<Extent> clap = Descend(read, FirstBox, *entry, {FourCc("clap")});
   if (!clap || clap->end - clap->begin < 32) return std::nullopt;
@@ -154,9 +155,13 @@ std::optional<Rect> FindMatroskaCrop(const HeaderReader& read, Size size) {
   return std::nullopt;
 }
 
-bool Mp4LacksPixelAspect(const HeaderReader& read) {
-  const std::optional<Extent> entry = FindVisualSampleEntry(read);
-  return entry && !Descend(read, FirstBox, *entry, {FourCc("pasp")});
+bool Mp4LacksPixelAspect(const HeaderReader& read, int earlier_videos) {
+  const std::optional<Extent> entry = FindVisualSampleEntry(read, earlier_videos);
+  if (!entry) return false;
+  const std::optional<Extent> pasp = Descend(read, FirstBox, *entry, {FourCc("pasp")});
+  // Some writers leave a box of zeros.
+  return !pasp || BigEndianAt(read, pasp->begin, 4) == 0 ||
+         BigEndianAt(read, pasp->begin + 4, 4) == 0;
 }
 
 bool HasEnhancedFlvVideo(const HeaderReader& read) {

@@ -18,8 +18,8 @@ using HeaderReader = std::function<std::vector<uint8_t>(int64_t offset, size_t c
 std::optional<Rect> FindMp4Crop(const HeaderReader& read, Size size);
 std::optional<Rect> FindMatroskaCrop(const HeaderReader& read, Size size);
 
-// Whether that track is known to have no box that states its pixels' shape.
-bool Mp4LacksPixelAspect(const HeaderReader& read);
+// Whether the video track after so many others is known not to state its pixels' shape.
+bool Mp4LacksPixelAspect(const HeaderReader& read, int earlier_videos);
 
 bool HasEnhancedFlvVideo(const HeaderReader& read);
 

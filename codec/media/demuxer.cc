@@ -114,7 +114,7 @@ absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(ByteSource& source, const
   ASSIGN_OR_RETURN(const AVInputFormat* input_format, demuxer->Recognise());
   RETURN_IF_ERROR(demuxer->OpenFormat(*input_format, limits));
   RETURN_IF_ERROR(CheckTracks(demuxer->format(), limits));
-  demuxer->crops_ = ReadContainerCrops(*demuxer->format_, demuxer->header_reader());
+  demuxer->crops_ = ReadContainerCrops(demuxer->format(), demuxer->header_reader());
   const absl::Status analysed = demuxer->Analyse(limits);
   RETURN_IF_ERROR(demuxer->CheckFlvIsReadable());
   RETURN_IF_ERROR(analysed);
@@ -184,9 +184,9 @@ absl::Status Demuxer::CheckFlvIsReadable() {
                "FFmpeg 6.1 or later");
 }
 
-std::optional<Rect> Demuxer::ApertureOf(int track, Size pictures) const {
+const ContainerCrop* Demuxer::CropOf(int track) const {
   const auto found = crops_.find(track);
-  return found != crops_.end() ? found->second.ApertureFor(pictures) : std::nullopt;
+  return found != crops_.end() ? &found->second : nullptr;
 }
 
 absl::Status Demuxer::Analyse(const Limits& limits) {

@@ -4,7 +4,6 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <optional>
 
 #include "codec/media/avio.h"
 #include "codec/media/container_crop.h"
@@ -38,8 +37,8 @@ class Demuxer {
   // Some of the input read so far could not be made sense of.
   bool saw_damage() const { return saw_damage_; }
 
-  // The part of the track's pictures that the container says to show. Unset for all of them.
-  std::optional<Rect> ApertureOf(int track, Size pictures) const;
+  // Null if the container does not crop the track.
+  const ContainerCrop* CropOf(int track) const;
 
   // The next packet; null at the end.
   absl::StatusOr<PacketPtr> Read();

@@ -119,8 +119,11 @@ void ReadDynamicHdr(const AVStream& stream, const AVFrame& frame, VideoInfo& vid
 }
 
 VideoInfo DescribeVideo(const AVFormatContext& container, const AVStream& stream,
-                        const FirstPicture& first) {
+                        const ContainerCrop* crop, const FirstPicture& first) {
   const AVFrame& frame = *first.frame;
+  const AVRational container_aspect =
+      crop != nullptr ? crop->PixelAspectFor(stream.sample_aspect_ratio, frame.sample_aspect_ratio)
+                      : stream.sample_aspect_ratio;
   const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format));
   const char* profile = avcodec_profile_name(first.decoder->codec_id, first.decoder->profile);
   VideoInfo video{.track = stream.index,
@@ -131,7 +134,8 @@ VideoInfo DescribeVideo(const AVFormatContext& container, const AVStream& stream
                   .bit_depth = format.comp[0].depth,
                   .chroma = ChromaOf(format),
                   .shape = {{frame.width, frame.height}},
-                  .container_sets_aspect = IsCrediblePixelAspect(stream.sample_aspect_ratio),
+                  .aperture_can_be_copied = kReadsContainerCrop,
+                  .container_sets_aspect = IsCrediblePixelAspect(container_aspect),
                   .orientation = OrientationOf(stream),
                   .color = ColorOf(frame),
                   .hdr = ReadHdrMetadata(frame, stream),
@@ -139,10 +143,11 @@ VideoInfo DescribeVideo(const AVFormatContext& container, const AVStream& stream
                   .has_timestamps = first.has_timestamps,
                   .frame_rate = FrameRateOf(container, stream, *first.decoder),
                   .time_base = stream.time_base};
+  if (crop != nullptr) video.aperture = crop->ApertureFor(video.shape.size);
   video.turned_by_bitstream = video.orientation.IsUpright() && !first.orientation.IsUpright();
   if (video.turned_by_bitstream) video.orientation = first.orientation;
   const AVRational aspect =
-      video.container_sets_aspect ? stream.sample_aspect_ratio : frame.sample_aspect_ratio;
+      video.container_sets_aspect ? container_aspect : frame.sample_aspect_ratio;
   if (IsCrediblePixelAspect(aspect)) video.shape.pixel_aspect = av_d2q(av_q2d(aspect), 4096);
 
   // A bitstream that says nothing overwrites, in the decoder, what the container said.
@@ -253,9 +258,7 @@ absl::StatusOr<SourceInfo> Probe(Demuxer& demuxer, const Limits& limits) {
     ASSIGN_OR_RETURN(const std::optional<FirstPicture> first,
                      FindFirstPicture(demuxer, index, limits));
     if (!first) continue;
-    info.video = DescribeVideo(format, stream, *first);
-    info.video->aperture = demuxer.ApertureOf(index, info.video->shape.size);
-    info.video->aperture_can_be_copied = kReadsContainerCrop;
+    info.video = DescribeVideo(format, stream, demuxer.CropOf(index), *first);
   }
   if (info.video) {
     ASSIGN_OR_RETURN(const std::optional<Micros> shown,

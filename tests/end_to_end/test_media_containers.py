@@ -1,5 +1,7 @@
 """What only a recent FFmpeg reads in a container. An older one must do it rightly, or refuse."""
 
+import struct
+
 import pytest
 
 from harness.footage import HEVC, X265_QUIET
@@ -74,6 +76,29 @@ def test_a_track_as_large_as_its_aperture_has_square_pixels(software, footage):
 def test_a_stated_pixel_aspect_outlasts_a_crop(software, footage):
     source = footage.with_aperture(footage.clip("wide.mp4", filters="setsar=4/3"), 256, 108)
     assert software(source).aspect == pytest.approx(256 * 4 / 3 / 108)
+
+
+@pytest.mark.parametrize("pictures, on_screen", [("4/3", (320, 144)), ("4/3", (341, 144)),
+                                                 ("1", (320, 144)), ("0", (320, 144))])
+def test_a_pixel_aspect_follows_from_the_size_on_screen(software, footage, pictures, on_screen):
+    """341 includes the border, which only the pictures' own aspect gives away."""
+    source = footage.with_aperture(footage.clip("wide.mp4", filters=f"setsar={pictures}"), 240, 144,
+                                   on_screen=on_screen)
+    assert software(source).aspect == pytest.approx(320 / 144, rel=0.002)
+
+
+def test_a_matrix_that_stretches_outlasts_a_crop(software, footage):
+    cropped = footage.with_aperture(footage.clip("in.mp4"), 240, 144, on_screen=(256, 144))
+    data = bytearray(cropped.read_bytes())
+    struct.pack_into(">I", data, data.rindex(b"tkhd") + 44, (3 << 16) // 2)
+    assert software(footage.write("stretched.mp4", data)).aspect == pytest.approx(360 / 144)
+
+
+def test_a_pixel_aspect_of_zero_states_nothing(software, footage):
+    cropped = footage.with_aperture(footage.clip("in.mp4"), 192, 144, on_screen=(192, 144))
+    data = bytearray(cropped.read_bytes())
+    struct.pack_into(">4s2I", data, data.rindex(b"free"), b"pasp", 0, 0)
+    assert software(footage.write("zero.mp4", data)).aspect == pytest.approx(4 / 3)
 
 
 @pytest.mark.parametrize("to", ["ts", "mp4"])

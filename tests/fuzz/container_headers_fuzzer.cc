@@ -18,7 +18,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
                             crop.y + crop.height <= kPicture.height,
                         "a crop lies inside the picture");
   }
-  transcoded::Mp4LacksPixelAspect(read);
+  transcoded::Mp4LacksPixelAspect(read, /*earlier_videos=*/size % 2 == 0 ? 0 : 1);
   transcoded::HasEnhancedFlvVideo(read);
   return 0;
 }

@@ -64,6 +64,16 @@ TEST(ContainerHeaders, AnApertureThatMakesNoSenseIsIgnored) {
   }
 }
 
+TEST(ContainerHeaders, EachVideoTrackStatesItsOwnPixelAspect) {
+  const HeaderReader read = ReaderOf(
+      Mp4Box("moov", Mp4Track("vide", Mp4Box("pasp", Words({4, 3}))) + Mp4Track("soun", "") +
+                         Mp4Track("vide", "") + Mp4Track("vide", Mp4Box("pasp", Words({1, 0})))));
+  EXPECT_FALSE(Mp4LacksPixelAspect(read, 0));
+  EXPECT_TRUE(Mp4LacksPixelAspect(read, 1));
+  EXPECT_TRUE(Mp4LacksPixelAspect(read, 2));
+  EXPECT_FALSE(Mp4LacksPixelAspect(read, 3));
+}
+
 TEST(ContainerHeaders, MatroskaCropsEachSide) {
   const std::string crops = Ebml("\x54\xBB", "\x02") + Ebml("\x54\xAA", "\x04") +
                             Ebml("\x54\xCC", "\x01\x00"s) + Ebml("\x54\xDD", "\x08");
