@@ -19,7 +19,8 @@ absl::Status CheckStart(const v1::TranscodeStart& start);
 // One transcode, and the steps that files and live streams have in common. Not thread-safe.
 class Job {
  public:
-  // Checks all that can be checked before the input is seen.
+  // Checks all that can be checked before the input is seen. A live job also waits for any
+  // deferred GPUs.
   static absl::StatusOr<Job> Create(const Services& services, Call& call, v1::TranscodeStart start);
 
   const Services& services() const { return services_; }

@@ -44,11 +44,14 @@ def test_a_live_stream_of_any_size_starts_the_gpus(private_cli, media, tmp_path)
     assert len(frames(tmp_path / "out.ts")) == 25
 
 
-def test_a_job_that_waits_for_a_hung_driver_can_be_cancelled(private_cli, media, tmp_path):
+@pytest.mark.parametrize("flags", [LARGE, ["--live"]], ids=["large", "live"])
+def test_a_job_that_waits_for_a_hung_driver_can_be_cancelled(private_cli, media, tmp_path, flags):
     cli = private_cli("t4", {"SIM_FAULTS": "hang call=cuInit"})
-    process = cli.start("run", media.clip(), tmp_path / "out.mp4", *LARGE)
+    process = cli.start("run", media.clip(), tmp_path / "out.mp4", *flags)
     wait_until(lambda: cli.machine.events("fault"), "the driver to hang")
     others = family(process.pid)
+    # A live source would be left waiting.
+    assert not any(b"--channel" in Path(f"/proc/{pid}/cmdline").read_bytes() for pid in others)
     process.send_signal(signal.SIGINT)
     assert process.wait(PATIENCE) == -signal.SIGINT
     wait_until(lambda: not any(map(is_running, others)), "the daemon to go")
