@@ -111,7 +111,7 @@ def test_out_of_memory_means_wait(start_daemon, media, call):
 
 def test_an_input_that_kills_workers_fails_alone(start_daemon, media):
     daemon, killer = start_daemon(gpus="l4"), media.clip(size="352x288")
-    neighbour = start_held_job(daemon, media)
+    neighbour = start_held_job(daemon, media, device="gpu:0")
     daemon.machine.set_faults(HOLD, "crash size=352x288")
     assert refusal(run_job, daemon, killer, device="gpu:0")[1] == "INPUT_KILLS_WORKER"
     assert [event["kind"] for event in daemon.machine.events("fault")].count("crash") == 3

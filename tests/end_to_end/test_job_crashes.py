@@ -11,13 +11,12 @@ import pytest
 
 from harness import api
 from harness.api import pb
-from harness.jobs import (FASTEST, FileCalls, jobs_of, kill, long_clip, reason_of, short_clip,
-                          state_of, wait_until_only, wait_until_stopped)
+from harness.jobs import (CRAWLING, FASTEST, FileCalls, jobs_of, kill, long_clip, reason_of,
+                          short_clip, state_of, wait_until_only, wait_until_stopped)
 from harness.numbered import numbered_clip, numbers
 
 KILLS = int(os.environ.get("TRANSCODED_KILLS", 5))
 PART_SYNC = "fsync */.transcoded-job-*/1-*[0-9]"
-SLOW = dict(gpus="t4", env={"SIM_SPEED": 0.0005})
 
 
 class Outputs:
@@ -190,7 +189,7 @@ def test_only_the_folders_of_jobs_that_are_over_are_swept(crash, media, tmp_path
 
 
 def test_a_graceful_stop_hands_jobs_back(start_daemon, media, tmp_path):
-    daemon = start_daemon("--grace-period", 0, **SLOW)
+    daemon = start_daemon("--grace-period", 0, **CRAWLING)
     job_id = jobs_of(daemon).submit(media.clip(seconds=4), tmp_path / "o.mp4", dict(device="gpu:0"))
     jobs_of(daemon).wait_until_placed(job_id)
     watch = jobs_of(daemon).call("WatchJob", id=job_id)
@@ -212,7 +211,7 @@ def test_a_job_that_keeps_killing_its_node_ends_alone(start_daemon, media, tmp_p
     first.stop()
     for _ in range(3):
         calls = FileCalls(tmp_path_factory, "fsync */killer.mp4")
-        daemon = start_daemon(*flags, gpus="t4", env={**SLOW["env"], **calls.env}, wait=False)
+        daemon = start_daemon(*flags, gpus="t4", env={"SIM_SPEED": 0.0005, **calls.env}, wait=False)
         wait_until_stopped(daemon)
         kill(daemon)
     jobs = jobs_of(start_daemon(*flags, gpus="t4"))

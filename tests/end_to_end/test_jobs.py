@@ -11,7 +11,8 @@ import pytest
 
 from harness import PATIENCE, wait_until
 from harness.api import pb
-from harness.jobs import FASTEST, jobs_of, kill, reason_of, short_clip, state_of, wait_until_only
+from harness.jobs import (CRAWLING, FASTEST, jobs_of, kill, reason_of, short_clip, state_of,
+                          wait_until_only)
 from harness.numbered import numbers
 from harness.web import ScriptedWeb
 
@@ -137,7 +138,8 @@ def test_urgent_jobs_start_first(start_daemon, idle_daemon, media, tmp_path):
     assert sorted(range(4), key=lambda n: ends[n].start_time.ToNanoseconds()) == [2, 0, 3, 1]
 
 
-def test_a_cancelled_job_stops_and_leaves_nothing(slow_daemon, media, tmp_path):
+def test_a_cancelled_job_stops_and_leaves_nothing(start_daemon, media, tmp_path):
+    slow_daemon = start_daemon(**CRAWLING)
     jobs = jobs_of(slow_daemon)
     job_id = jobs.submit(media.clip(seconds=4), tmp_path / "out.mp4", ON_GPU)
     watcher = slow_daemon.cli.start("watch", job_id)
@@ -161,8 +163,7 @@ def test_clients_have_their_own_jobs_and_limits(start_daemon, media, tmp_path):
     (tmp_path / "tokens").write_text("".join(
         f"{name}-0123456789abcdef {name} {rest}\n"
         for name, rest in [("ann", "jobs=1"), ("bob", ""), ("root", "admin")]))
-    daemon = start_daemon("--token-file", tmp_path / "tokens", gpus="t4",
-                          env={"SIM_SPEED": 0.0005}, wait=False)
+    daemon = start_daemon("--token-file", tmp_path / "tokens", wait=False, **CRAWLING)
     daemon.wait_until_listening()
     ann, bob, root = (jobs_of(daemon, f"{n}-0123456789abcdef") for n in ("ann", "bob", "root"))
     slow = ann.submit(media.clip(seconds=4), tmp_path / "a.mp4", ON_GPU, request_id="r")
@@ -219,7 +220,8 @@ def test_a_file_that_is_moved_in_is_not_taken_for_done(daemon, media, tmp_path):
         return daemon.cli.json("watch", job_id)["result"]["files"][0]["width"]
 
     shutil.copy(media.clip(), source / "100%d.mov")
-    assert submit() == 320 and os.listdir(out) == ["100%_d.jpg"]
+    assert submit() == 320
+    wait_until_only(out, ["100%_d.jpg"])
     (source / "100%d.mov").unlink()
     (tmp_path / "older.mp4").rename(source / "100%d.mp4")
     assert submit() == 64
@@ -264,8 +266,9 @@ def test_a_passing_failure_is_retried_and_urls_keep_their_secrets(start_daemon, 
     jobs, data = jobs_of(daemon), short_clip(media).read_bytes()
     web.script = lambda request: request.reply(503)
     output = f"http://ann:sEcReT@{web.host}/out.mp4"
-    back, = submit(daemon, f"{web.url}/in.mp4?sig=sEcReT1", output, "--request-id", "r")
     gone, = submit(daemon, f"{web.url}/gone.mp4?sig=sEcReT", output)
+    # Last, as the script must change before its retry.
+    back, = submit(daemon, f"{web.url}/in.mp4?sig=sEcReT1", output, "--request-id", "r")
     wait_until(lambda: jobs.get(back).error.reason == "REMOTE_UNAVAILABLE", "a first failure")
     web.script = lambda request: (request.reply(503) if "gone" in request.path else
                                   request.serve(data) if request.command == "GET" else

@@ -67,9 +67,9 @@ def cause_trouble(daemon, chance, number):
 
 
 def holdings(daemon):
-    """What must come back when the daemon is idle."""
+    """What must come back when the daemon is idle. None if a thread ends during the count."""
     pid, devices = daemon.process.pid, daemon.devices()
-    with contextlib.suppress(FileNotFoundError):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
         return {
             "workers": len(children(pid)),
             "leases": sum(device.running_tasks for device in devices.values()),
@@ -93,7 +93,7 @@ def test_every_job_reaches_one_end_and_nothing_leaks(start_daemon, media, tmp_pa
     for device in *GPUS, "cpu":
         run_job(daemon, clip, device=device)
     wait_until(lambda: not any(g["decoders"] or g["encoders"] for g in daemon.machine.status()))
-    baseline = holdings(daemon)
+    baseline = wait_until(lambda: holdings(daemon))
 
     chance = random.Random(SEED)
     kinds = chance.choices(list(ENDS), weights=[8, 8, 2, 4, 1, 1], k=JOBS)
@@ -116,12 +116,17 @@ def test_every_job_reaches_one_end_and_nothing_leaks(start_daemon, media, tmp_pa
     print(f"{restarts} restarts, {len(daemon.machine.events('fault'))} faults; baseline {baseline}")
     assert restarts > 0
 
-    def excess():
-        now = holdings(daemon) or {"workers": float("inf")}
-        return {name: (baseline[name], now[name]) for name in now if now[name] > baseline[name]}
+    excess = {}
+
+    def has_settled():
+        nonlocal excess
+        now = wait_until(lambda: holdings(daemon))
+        excess = {name: (baseline[name], now[name]) for name in now if now[name] > baseline[name]}
+        return not excess
+    # An idle worker opens a file now and then, so judge the count that ended the wait.
     with contextlib.suppress(AssertionError):
-        wait_until(lambda: not excess(), timeout=30)
-    assert not excess()
+        wait_until(has_settled, timeout=30)
+    assert not excess
 
     for path in tmp_path.iterdir():
         assert kinds[int(path.stem)] == "cancel" or ends[int(path.stem)] == "OK"

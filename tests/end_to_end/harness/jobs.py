@@ -9,6 +9,8 @@ from harness.api import pb
 from harness.numbered import numbered_clip
 
 FASTEST = ("--preset", "fastest")
+# For start_daemon: a card that takes over a minute for 100 small frames, even at that preset.
+CRAWLING = dict(gpus="t4", env={"SIM_SPEED": 0.00005})
 
 
 class Jobs:

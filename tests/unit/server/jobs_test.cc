@@ -109,7 +109,7 @@ TEST_F(JobsTest, AHungTaskFailsAndItsNeighbourDoesNot) {
 }
 
 TEST_F(JobsTest, ACardThatHangsAtStartIsLeftOutUntilItRecovers) {
-  options.start_timeout = 2;
+  options.start_timeout = 5;
   dir.Write("hang-list");
   dir.Write("hang-start-GPU0");
   Start(2);
