@@ -88,7 +88,7 @@ def daemon(shared_daemon):
 
 @pytest.fixture
 def slow_daemon(start_daemon):
-    """Its gpu:0 takes minutes over a few seconds of video."""
+    """Its gpu:0 is slow enough for a job to be caught while it runs."""
     return start_daemon(gpus="t4", env={"SIM_SPEED": 0.0005})
 
 

@@ -67,7 +67,7 @@ def cause_trouble(daemon, chance, number):
 
 
 def holdings(daemon):
-    """What must come back when the daemon is idle. None if a thread ends during the count."""
+    """What must come back when the daemon is idle. None while a worker or thread comes or goes."""
     pid, devices = daemon.process.pid, daemon.devices()
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
         return {
@@ -116,7 +116,7 @@ def test_every_job_reaches_one_end_and_nothing_leaks(start_daemon, media, tmp_pa
     print(f"{restarts} restarts, {len(daemon.machine.events('fault'))} faults; baseline {baseline}")
     assert restarts > 0
 
-    excess = {}
+    excess = None
 
     def has_settled():
         nonlocal excess
@@ -126,7 +126,7 @@ def test_every_job_reaches_one_end_and_nothing_leaks(start_daemon, media, tmp_pa
     # An idle worker opens a file now and then, so judge the count that ended the wait.
     with contextlib.suppress(AssertionError):
         wait_until(has_settled, timeout=30)
-    assert not excess
+    assert excess == {}
 
     for path in tmp_path.iterdir():
         assert kinds[int(path.stem)] == "cancel" or ends[int(path.stem)] == "OK"
