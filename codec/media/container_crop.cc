@@ -11,10 +11,10 @@ namespace transcoded {
 namespace {
 
 std::optional<Rect> FindCrop(const AVInputFormat& container, const AVStream& stream,
-                             const HeaderReader& read, Size size) {
+                             const HeaderReader& read, int earlier_videos, Size size) {
   if (kReadsContainerCrop) return ContainerCropOf(stream, size);
-  if (IsOneOf(container, "mov")) return FindMp4Crop(read, size);
-  if (IsOneOf(container, "matroska")) return FindMatroskaCrop(read, size);
+  if (IsOneOf(container, "mov")) return FindMp4Crop(read, earlier_videos, size);
+  if (IsOneOf(container, "matroska")) return FindMatroskaCrop(read, earlier_videos, size);
   return std::nullopt;
 }
 
@@ -46,37 +46,44 @@ std::optional<Rect> ContainerCrop::ApertureFor(Size pictures) const {
 }
 
 AVRational ContainerCrop::PixelAspectFor(AVRational of_stream, AVRational of_pictures) const {
-  if (!aspect_ignores_crop || !IsPositive(of_stream) || av_cmp_q(of_stream, {1, 1}) == 0) {
-    return of_stream;
-  }
+  if (!aspect_ignores_crop || !IsPositive(of_stream)) return of_stream;
   const AVRational corrected = av_div_q(
       of_stream, av_div_q({shown.width, stated_size.width}, {shown.height, stated_size.height}));
-  if (!IsPositive(of_pictures)) return corrected;
-  // Some writers' size on screen includes the border. It then fits the pictures' own aspect, to
-  // within a pixel.
-  const auto pixels_off = [&](AVRational aspect) {
-    return std::abs(av_q2d(aspect) - av_q2d(of_pictures)) * stated_size.width;
-  };
-  return pixels_off(of_stream) < std::min(1.0, pixels_off(corrected)) ? of_stream : corrected;
+  // Some writers' size on screen includes the border. The pictures' own aspect tells, if it fits
+  // one reading to within the rounding of a width to an even number.
+  if (pictures_state_aspect && IsPositive(of_pictures)) {
+    const auto pixels_off = [&](AVRational aspect) {
+      return std::abs(av_q2d(aspect) - av_q2d(of_pictures)) * stated_size.width;
+    };
+    const AVRational nearer = std::ranges::min(corrected, of_stream, {}, pixels_off);
+    if (pixels_off(nearer) < 2) return nearer;
+  }
+  return av_cmp_q(of_stream, {1, 1}) == 0 ? of_stream : corrected;
 }
 
 std::map<int, ContainerCrop> ReadContainerCrops(const AVFormatContext& format,
                                                 const HeaderReader& read) {
   std::map<int, ContainerCrop> crops;
-  int earlier_videos = 0;
+  int videos = 0;
   for (const AVStream* stream : std::span(format.streams, format.nb_streams)) {
-    if (stream->codecpar->codec_type != AVMEDIA_TYPE_VIDEO ||
-        (stream->disposition & AV_DISPOSITION_ATTACHED_PIC) != 0) {
+    const AVCodecParameters& video = *stream->codecpar;
+    // Cover art is not a track of the header. Chapters' pictures are.
+    if (video.codec_type != AVMEDIA_TYPE_VIDEO ||
+        (stream->disposition & (AV_DISPOSITION_ATTACHED_PIC | AV_DISPOSITION_TIMED_THUMBNAILS)) ==
+            AV_DISPOSITION_ATTACHED_PIC) {
       continue;
     }
-    const Size size{stream->codecpar->width, stream->codecpar->height};
-    if (const std::optional<Rect> shown = FindCrop(*format.iformat, *stream, read, size)) {
-      crops[stream->index] = {size, *shown,
-                              AspectIgnoresCrop(*format.iformat, *stream, read, earlier_videos)};
-    }
-    ++earlier_videos;
-    // Our own readers find only the first video track's crop.
-    if (!kReadsContainerCrop) break;
+    const int earlier_videos = videos++;
+    const Size size{video.width, video.height};
+    const std::optional<Rect> shown =
+        FindCrop(*format.iformat, *stream, read, earlier_videos, size);
+    if (!shown) continue;
+    crops[stream->index] = {
+        .stated_size = size,
+        .shown = *shown,
+        .aspect_ignores_crop = AspectIgnoresCrop(*format.iformat, *stream, read, earlier_videos),
+        .pictures_state_aspect =
+            video.codec_id != AV_CODEC_ID_DVVIDEO && video.codec_id != AV_CODEC_ID_MPEG2VIDEO};
   }
   return crops;
 }

@@ -20,6 +20,8 @@ struct ContainerCrop {
   Rect shown;
   // libavformat has worked out the pixels' shape from the size on screen and the uncropped size.
   bool aspect_ignores_crop = false;
+  // DV and MPEG-2 state only the shape on screen, so libavcodec ignores the crop in the same way.
+  bool pictures_state_aspect = true;
 };
 
 // By track. Call it before the tracks are analysed, which replaces the header's sizes with the

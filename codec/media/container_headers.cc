@@ -110,8 +110,8 @@ std::optional<Extent> FindVisualSampleEntry(const HeaderReader& read, int earlie
 
 }  // namespace
 
-std::optional<Rect> FindMp4Crop(const HeaderReader& read, Size size) {
-  const std::optional<Extent> entry = FindVisualSampleEntry(read, /*earlier_videos=*/0);
+std::optional<Rect> FindMp4Crop(const HeaderReader& read, int earlier_videos, Size size) {
+  const std::optional<Extent> entry = FindVisualSampleEntry(read, earlier_videos);
   if (!entry) return std::nullopt;
   const std::optional<Extent> clap = Descend(read, FirstBox, *entry, {FourCc("clap")});
   if (!clap || clap->end - clap->begin < 32) return std::nullopt;
@@ -131,7 +131,7 @@ std::optional<Rect> FindMp4Crop(const HeaderReader& read, Size size) {
                                .right = static_cast<uint64_t>(spare_x - fields[2])});
 }
 
-std::optional<Rect> FindMatroskaCrop(const HeaderReader& read, Size size) {
+std::optional<Rect> FindMatroskaCrop(const HeaderReader& read, int earlier_videos, Size size) {
   constexpr uint64_t kSegment = 0x18538067;
   constexpr uint64_t kTracks = 0x1654AE6B;
   constexpr uint64_t kTrackEntry = 0xAE;
@@ -143,6 +143,7 @@ std::optional<Rect> FindMatroskaCrop(const HeaderReader& read, Size size) {
     tracks->begin = track->end;
     const std::optional<Extent> video = Descend(read, FirstEbmlElement, *track, {kVideo});
     if (!video) continue;
+    if (earlier_videos-- > 0) continue;
     const auto pixel_crop = [&](uint64_t id) {
       const std::optional<Extent> found = Descend(read, FirstEbmlElement, *video, {id});
       return found ? BigEndianAt(read, found->begin, found->end - found->begin) : 0;

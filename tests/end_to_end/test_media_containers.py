@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from harness.footage import HEVC, X265_QUIET
+from harness.footage import HEVC, X265_QUIET, grow_box
 from harness.media import libavformat_version
 from harness.playback import Playback
 
@@ -78,13 +78,40 @@ def test_a_stated_pixel_aspect_outlasts_a_crop(software, footage):
     assert software(source).aspect == pytest.approx(256 * 4 / 3 / 108)
 
 
-@pytest.mark.parametrize("pictures, on_screen", [("4/3", (320, 144)), ("4/3", (341, 144)),
-                                                 ("1", (320, 144)), ("0", (320, 144))])
-def test_a_pixel_aspect_follows_from_the_size_on_screen(software, footage, pictures, on_screen):
-    """341 includes the border, which only the pictures' own aspect gives away."""
-    source = footage.with_aperture(footage.clip("wide.mp4", filters=f"setsar={pictures}"), 240, 144,
-                                   on_screen=on_screen)
-    assert software(source).aspect == pytest.approx(320 / 144, rel=0.002)
+@pytest.mark.parametrize("pictures, width, on_screen, aspect", [
+    ("4/3", 240, (320, 144), 320 / 144),
+    ("1", 240, (320, 144), 320 / 144),
+    ("0", 240, (320, 144), 320 / 144),
+    ("4/3", 192, (128, 72), 16 / 9),
+    # These include the border, which only the pictures' own aspect gives away.
+    ("4/3", 240, (341, 144), 320 / 144),
+    ("4/3", 240, (340, 144), 320 / 144),
+])
+def test_a_pixel_aspect_follows_from_the_size_on_screen(software, footage, pictures, width,
+                                                        on_screen, aspect):
+    source = footage.with_aperture(footage.clip("wide.mp4", filters=f"setsar={pictures}"), width,
+                                   144, on_screen=on_screen)
+    assert software(source).aspect == pytest.approx(aspect, rel=0.005)
+
+
+@pytest.mark.parametrize("codec, pixels", [("dvvideo", "yuv411p"), ("mpeg2video", "yuv420p")])
+def test_the_aperture_of_ntsc_is_four_by_three(software, footage, codec, pixels):
+    whole = footage.clip("ntsc.mov", frames=3, rate="30000/1001", size="720x480", pixels=pixels,
+                         filters="setsar=8/9", codec=("-c:v", codec))
+    source = footage.with_aperture(whole, 704, 480, on_screen=(640, 480))
+    assert software(source).aspect == pytest.approx(4 / 3)
+
+
+def test_the_crop_of_a_video_after_its_chapters_pictures(software, footage):
+    both = footage.make("two.mp4", "-i", footage.clip("in.mp4"), "-map", 0, "-map", 0, "-c", "copy")
+    data = bytearray(footage.with_aperture(both, 192, 144, on_screen=(192, 144)).read_bytes())
+    reference = struct.pack(">I4sI4sI", 20, b"tref", 12, b"chap", 1)
+    for name in b"moov", b"trak":
+        grow_box(data, data.rindex(name), len(reference))
+    end_of_header = data.rindex(b"tkhd") + 88
+    data[end_of_header:end_of_header] = reference
+    output = software(footage.write("chapters.mp4", data))
+    assert output.size == (192, 144) and output.aspect == pytest.approx(4 / 3)
 
 
 def test_a_matrix_that_stretches_outlasts_a_crop(software, footage):

@@ -11,14 +11,16 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     return std::vector<uint8_t>(rest.data(), rest.data() + std::min(count, rest.size()));
   };
   constexpr transcoded::Size kPicture{320, 180};
+  const int earlier_videos = size % 2 == 0 ? 0 : 1;
   for (const auto find : {transcoded::FindMp4Crop, transcoded::FindMatroskaCrop}) {
-    const transcoded::Rect crop = find(read, kPicture).value_or(transcoded::Rect::Of(kPicture));
+    const transcoded::Rect crop =
+        find(read, earlier_videos, kPicture).value_or(transcoded::Rect::Of(kPicture));
     transcoded::Require(crop.x >= 0 && crop.y >= 0 && crop.width > 0 && crop.height > 0 &&
                             crop.x + crop.width <= kPicture.width &&
                             crop.y + crop.height <= kPicture.height,
                         "a crop lies inside the picture");
   }
-  transcoded::Mp4LacksPixelAspect(read, /*earlier_videos=*/size % 2 == 0 ? 0 : 1);
+  transcoded::Mp4LacksPixelAspect(read, earlier_videos);
   transcoded::HasEnhancedFlvVideo(read);
   return 0;
 }

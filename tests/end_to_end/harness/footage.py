@@ -42,6 +42,12 @@ def caption(number):
     return bytes([0xFC, *(c | (0 if c.bit_count() % 2 else 0x80) for c in letters)])
 
 
+def grow_box(data, type_at, count):
+    """Adds to the size of the MP4 box whose type lies there."""
+    [size] = struct.unpack_from(">I", data, type_at - 4)
+    struct.pack_into(">I", data, type_at - 4, size + count)
+
+
 class Footage:
     """Files that are made once in a run, like those of `media`."""
 
@@ -89,23 +95,22 @@ class Footage:
         return self.write(name, data)
 
     def with_aperture(self, source, width, height, right=0, down=0, stated=None, on_screen=None):
-        """A copy of a silent MP4 that shows only this much, with its centre moved so far.
+        """A copy of an MP4 whose last track shows only this much, with its centre moved so far.
 
         `stated` replaces the size in its sample entry, and `on_screen` that of its track.
         """
         data = bytearray(source.read_bytes())
         clap = struct.pack(">I4s8i", 40, b"clap", width, 1, height, 1, right, 1, down, 1)
-        at = data.rindex(b"moov")
-        for name in b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", b"avc1":
-            at = data.index(name, at)
-            [size] = struct.unpack_from(">I", data, at - 4)
-            struct.pack_into(">I", data, at - 4, size + len(clap))
-        data[at - 4 + size:at - 4 + size] = clap
+        entry = data.rindex(b"stsd") + 16
+        end = entry - 4 + struct.unpack_from(">I", data, entry - 4)[0]
+        for at in *map(data.rindex, [b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd"]), entry:
+            grow_box(data, at, len(clap))
+        data[end:end] = clap
         if stated:
-            struct.pack_into(">2H", data, at + 28, *stated)
+            struct.pack_into(">2H", data, entry + 28, *stated)
         if on_screen:
             struct.pack_into(">2I", data, data.rindex(b"tkhd") + 80, *(n << 16 for n in on_screen))
-            data = data.replace(b"pasp", b"free")
+            data[entry:] = data[entry:].replace(b"pasp", b"free")
         return self.write(f"aperture {width} {height} {right} {down}.mp4", data)
 
     def hdr(self, transfer="smpte2084", **picture):

@@ -49,18 +49,18 @@ std::string Ebml(const std::string& id, const std::string& contents) {
 
 TEST(ContainerHeaders, ACleanApertureIsPlacedByItsCentre) {
   const std::string file = Mp4With(Mp4Box("clap", Words({560, 2, 140, 1, -10, 1, 4, 1})));
-  EXPECT_EQ(FindMp4Crop(ReaderOf(file), kStated), (Rect{10, 24, 280, 140}));
+  EXPECT_EQ(FindMp4Crop(ReaderOf(file), 0, kStated), (Rect{10, 24, 280, 140}));
   for (size_t size = 0; size < file.size(); ++size) {
-    EXPECT_FALSE(FindMp4Crop(ReaderOf(file.substr(0, size)), kStated)) << size;
+    EXPECT_FALSE(FindMp4Crop(ReaderOf(file.substr(0, size)), 0, kStated)) << size;
   }
 }
 
 TEST(ContainerHeaders, AnApertureThatMakesNoSenseIsIgnored) {
-  EXPECT_FALSE(FindMp4Crop(ReaderOf(Mp4With("")), kStated));
+  EXPECT_FALSE(FindMp4Crop(ReaderOf(Mp4With("")), 0, kStated));
   for (const std::string& fields :
        {Words({400, 1, 140, 1, 0, 1, 0, 1}), Words({280, 0, 140, 1, 0, 1, 0, 1}),
         Words({280, 1, 140, 1, 21, 1, 0, 1}), Words({0, 1, 140, 1, 0, 1, 0, 1})}) {
-    EXPECT_FALSE(FindMp4Crop(ReaderOf(Mp4With(Mp4Box("clap", fields))), kStated));
+    EXPECT_FALSE(FindMp4Crop(ReaderOf(Mp4With(Mp4Box("clap", fields))), 0, kStated));
   }
 }
 
@@ -81,8 +81,9 @@ TEST(ContainerHeaders, MatroskaCropsEachSide) {
   const std::string segment_of_unknown_length = "\x18\x53\x80\x67\xFF";
   const std::string file = Ebml("\x1A\x45\xDF\xA3", "") + segment_of_unknown_length +
                            Ebml("\xEC", "padding") + Ebml("\x16\x54\xAE\x6B", tracks);
-  EXPECT_EQ(FindMatroskaCrop(ReaderOf(file), kStated), (Rect{256, 2, 56, 174}));
-  EXPECT_FALSE(FindMatroskaCrop(ReaderOf(file), {264, 180}));
+  EXPECT_EQ(FindMatroskaCrop(ReaderOf(file), 0, kStated), (Rect{256, 2, 56, 174}));
+  EXPECT_FALSE(FindMatroskaCrop(ReaderOf(file), 0, {264, 180}));
+  EXPECT_FALSE(FindMatroskaCrop(ReaderOf(file), 1, kStated));
 }
 
 TEST(ContainerHeaders, EnhancedFlvIsToldByItsFirstVideoTag) {
