@@ -10,6 +10,8 @@
 namespace transcoded {
 namespace {
 
+using AspectSource = ContainerCrop::AspectSource;
+
 std::optional<Rect> FindCrop(const AVInputFormat& container, const AVStream& stream,
                              const HeaderReader& read, int earlier_videos, Size size) {
   if (kReadsContainerCrop) return ContainerCropOf(stream, size);
@@ -28,10 +30,14 @@ bool MatrixStretches(const AVStream& stream) {
   return std::abs(std::hypot(matrix[0], matrix[3]) - down) > down / 100;
 }
 
-bool AspectIgnoresCrop(const AVInputFormat& container, const AVStream& stream,
-                       const HeaderReader& read, int earlier_videos) {
-  if (!IsOneOf(container, "mov")) return !kReadsContainerCrop;
-  return Mp4LacksPixelAspect(read, earlier_videos) && !MatrixStretches(stream);
+AspectSource FindAspectSource(const AVInputFormat& container, const AVStream& stream,
+                              const HeaderReader& read, int earlier_videos) {
+  if (IsOneOf(container, "matroska")) {
+    return kReadsContainerCrop ? AspectSource::kShownSize : AspectSource::kWholeSize;
+  }
+  const bool worked_out = IsOneOf(container, "mov") && Mp4LacksPixelAspect(read, earlier_videos) &&
+                          !MatrixStretches(stream);
+  return worked_out ? AspectSource::kWholeSize : AspectSource::kStated;
 }
 
 }  // namespace
@@ -46,19 +52,26 @@ std::optional<Rect> ContainerCrop::ApertureFor(Size pictures) const {
 }
 
 AVRational ContainerCrop::PixelAspectFor(AVRational of_stream, AVRational of_pictures) const {
-  if (!aspect_ignores_crop || !IsPositive(of_stream)) return of_stream;
-  const AVRational corrected = av_div_q(
-      of_stream, av_div_q({shown.width, stated_size.width}, {shown.height, stated_size.height}));
-  // Some writers' size on screen includes the border. The pictures' own aspect tells, if it fits
-  // one reading to within the rounding of a width to an even number.
-  if (pictures_state_aspect && IsPositive(of_pictures)) {
+  if (aspect_source == AspectSource::kStated || !IsPositive(of_stream)) return of_stream;
+  const AVRational narrowing =
+      av_div_q({shown.width, stated_size.width}, {shown.height, stated_size.height});
+  // The size on screen should be that of what is shown, but may include the border, as when a crop
+  // was added later.
+  const AVRational with_border =
+      aspect_source == AspectSource::kWholeSize ? of_stream : av_mul_q(of_stream, narrowing);
+  const AVRational without_border = av_div_q(with_border, narrowing);
+  // A codec's 4:3 or 16:9 includes any black bars, but not the edges that take 704 to 720.
+  const bool pictures_ignore_crop =
+      codec_states_screen_shape && std::abs(av_q2d(narrowing) - 1) < 0.1;
+  // The pictures' own aspect tells, if it fits one to within a width's rounding to an even number.
+  if (!pictures_ignore_crop && IsPositive(of_pictures)) {
     const auto pixels_off = [&](AVRational aspect) {
       return std::abs(av_q2d(aspect) - av_q2d(of_pictures)) * stated_size.width;
     };
-    const AVRational nearer = std::ranges::min(corrected, of_stream, {}, pixels_off);
+    const AVRational nearer = std::ranges::min(without_border, with_border, {}, pixels_off);
     if (pixels_off(nearer) < 2) return nearer;
   }
-  return av_cmp_q(of_stream, {1, 1}) == 0 ? of_stream : corrected;
+  return av_cmp_q(of_stream, {1, 1}) == 0 ? of_stream : without_border;
 }
 
 std::map<int, ContainerCrop> ReadContainerCrops(const AVFormatContext& format,
@@ -81,9 +94,9 @@ std::map<int, ContainerCrop> ReadContainerCrops(const AVFormatContext& format,
     crops[stream->index] = {
         .stated_size = size,
         .shown = *shown,
-        .aspect_ignores_crop = AspectIgnoresCrop(*format.iformat, *stream, read, earlier_videos),
-        .pictures_state_aspect =
-            video.codec_id != AV_CODEC_ID_DVVIDEO && video.codec_id != AV_CODEC_ID_MPEG2VIDEO};
+        .aspect_source = FindAspectSource(*format.iformat, *stream, read, earlier_videos),
+        .codec_states_screen_shape =
+            video.codec_id == AV_CODEC_ID_DVVIDEO || video.codec_id == AV_CODEC_ID_MPEG2VIDEO};
   }
   return crops;
 }

@@ -10,6 +10,10 @@ namespace transcoded {
 
 // The part of a track's pictures that the container's header says to show.
 struct ContainerCrop {
+  // Where libavformat's pixel aspect came from: the header itself, or its size on screen divided by
+  // one of the pictures' two sizes.
+  enum class AspectSource { kStated, kWholeSize, kShownSize };
+
   // Unset when all of such pictures is to be shown.
   std::optional<Rect> ApertureFor(Size pictures) const;
 
@@ -18,10 +22,9 @@ struct ContainerCrop {
 
   Size stated_size;
   Rect shown;
-  // libavformat has worked out the pixels' shape from the size on screen and the uncropped size.
-  bool aspect_ignores_crop = false;
-  // DV and MPEG-2 state only the shape on screen, so libavcodec ignores the crop in the same way.
-  bool pictures_state_aspect = true;
+  AspectSource aspect_source = AspectSource::kStated;
+  // As DV and MPEG-2 do. libavcodec divides that by the whole size.
+  bool codec_states_screen_shape = false;
 };
 
 // By track. Call it before the tracks are analysed, which replaces the header's sizes with the

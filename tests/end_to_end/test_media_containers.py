@@ -95,11 +95,13 @@ def test_a_pixel_aspect_follows_from_the_size_on_screen(software, footage, pictu
 
 
 @pytest.mark.parametrize("codec, pixels", [("dvvideo", "yuv411p"), ("mpeg2video", "yuv420p")])
-def test_the_aperture_of_ntsc_is_four_by_three(software, footage, codec, pixels):
+@pytest.mark.parametrize("shown, aspect", [((704, 480), 4 / 3), ((720, 360), 16 / 9)],
+                         ids=["edges", "bars"])
+def test_a_crop_of_ntsc(software, footage, codec, pixels, shown, aspect):
     whole = footage.clip("ntsc.mov", frames=3, rate="30000/1001", size="720x480", pixels=pixels,
                          filters="setsar=8/9", codec=("-c:v", codec))
-    source = footage.with_aperture(whole, 704, 480, on_screen=(640, 480))
-    assert software(source).aspect == pytest.approx(4 / 3)
+    source = footage.with_aperture(whole, *shown, on_screen=(640, 480))
+    assert software(source).aspect == pytest.approx(aspect)
 
 
 def test_the_crop_of_a_video_after_its_chapters_pictures(software, footage):
@@ -112,6 +114,21 @@ def test_the_crop_of_a_video_after_its_chapters_pictures(software, footage):
     data[end_of_header:end_of_header] = reference
     output = software(footage.write("chapters.mp4", data))
     assert output.size == (192, 144) and output.aspect == pytest.approx(4 / 3)
+
+
+@needs_crops
+@pytest.mark.parametrize("on_screen", [(64, 27), (16, 9)], ids=["cropped", "with the bars"])
+def test_matroska_may_count_the_bars_in_its_size_on_screen(software, footage, on_screen):
+    # FFmpeg writes that size only for pixels that are not square.
+    wide = footage.clip("wide.mp4", size="192x144", filters="setsar=4/3")
+    data = footage.make("cropped.mkv", "-i", footage.with_aperture(wide, 192, 108), "-c", "copy",
+                        "-write_crc32", 0).read_bytes()
+
+    def display_size(width, height):
+        return struct.pack(">3sB3sB", b"\x54\xB0\x81", width, b"\x54\xBA\x81", height)
+    assert display_size(64, 27) in data
+    data = data.replace(display_size(64, 27), display_size(*on_screen))
+    assert software(footage.write("bars.mkv", data)).aspect == pytest.approx(64 / 27)
 
 
 def test_a_matrix_that_stretches_outlasts_a_crop(software, footage):

@@ -64,6 +64,13 @@ TEST(ContainerHeaders, AnApertureThatMakesNoSenseIsIgnored) {
   }
 }
 
+TEST(ContainerHeaders, EachVideoTrackHasItsOwnAperture) {
+  const std::string clap = Mp4Box("clap", Words({280, 1, 140, 1, 0, 1, 0, 1}));
+  const HeaderReader read = ReaderOf(Mp4Box("moov", Mp4Track("vide", "") + Mp4Track("vide", clap)));
+  EXPECT_FALSE(FindMp4Crop(read, 0, kStated));
+  EXPECT_EQ(FindMp4Crop(read, 1, kStated), (Rect{20, 20, 280, 140}));
+}
+
 TEST(ContainerHeaders, EachVideoTrackStatesItsOwnPixelAspect) {
   const HeaderReader read = ReaderOf(
       Mp4Box("moov", Mp4Track("vide", Mp4Box("pasp", Words({4, 3}))) + Mp4Track("soun", "") +
@@ -77,13 +84,15 @@ TEST(ContainerHeaders, EachVideoTrackStatesItsOwnPixelAspect) {
 TEST(ContainerHeaders, MatroskaCropsEachSide) {
   const std::string crops = Ebml("\x54\xBB", "\x02") + Ebml("\x54\xAA", "\x04") +
                             Ebml("\x54\xCC", "\x01\x00"s) + Ebml("\x54\xDD", "\x08");
-  const std::string tracks = Ebml("\xAE", Ebml("\xE1", "")) + Ebml("\xAE", Ebml("\xE0", crops));
+  const std::string tracks = Ebml("\xAE", Ebml("\xE1", "")) + Ebml("\xAE", Ebml("\xE0", "")) +
+                             Ebml("\xAE", Ebml("\xE0", crops));
   const std::string segment_of_unknown_length = "\x18\x53\x80\x67\xFF";
   const std::string file = Ebml("\x1A\x45\xDF\xA3", "") + segment_of_unknown_length +
                            Ebml("\xEC", "padding") + Ebml("\x16\x54\xAE\x6B", tracks);
-  EXPECT_EQ(FindMatroskaCrop(ReaderOf(file), 0, kStated), (Rect{256, 2, 56, 174}));
-  EXPECT_FALSE(FindMatroskaCrop(ReaderOf(file), 0, {264, 180}));
-  EXPECT_FALSE(FindMatroskaCrop(ReaderOf(file), 1, kStated));
+  EXPECT_EQ(FindMatroskaCrop(ReaderOf(file), 0, kStated), Rect::Of(kStated));
+  EXPECT_EQ(FindMatroskaCrop(ReaderOf(file), 1, kStated), (Rect{256, 2, 56, 174}));
+  EXPECT_FALSE(FindMatroskaCrop(ReaderOf(file), 1, {264, 180}));
+  EXPECT_FALSE(FindMatroskaCrop(ReaderOf(file), 2, kStated));
 }
 
 TEST(ContainerHeaders, EnhancedFlvIsToldByItsFirstVideoTag) {
