@@ -40,6 +40,14 @@ AspectSource FindAspectSource(const AVInputFormat& container, const AVStream& st
   return worked_out ? AspectSource::kWholeSize : AspectSource::kStated;
 }
 
+// Standard definition can have columns, and IMX and 1080 can have lines, that are no part of the
+// 4:3 or 16:9. Black bars are part of it.
+bool HidesBlanking(Size whole, Rect shown) {
+  if (whole.width != 720) return whole.height == 1088 && shown.height == 1080;
+  return whole.height == 512 || whole.height == 608 ||
+         (shown.height == whole.height && shown.width >= 702);
+}
+
 }  // namespace
 
 std::optional<Rect> ContainerCrop::ApertureFor(Size pictures) const {
@@ -60,9 +68,7 @@ AVRational ContainerCrop::PixelAspectFor(AVRational of_stream, AVRational of_pic
   const AVRational with_border =
       aspect_source == AspectSource::kWholeSize ? of_stream : av_mul_q(of_stream, narrowing);
   const AVRational without_border = av_div_q(with_border, narrowing);
-  // A codec's 4:3 or 16:9 includes any black bars, but not the edges that take 704 to 720.
-  const bool pictures_ignore_crop =
-      codec_states_screen_shape && std::abs(av_q2d(narrowing) - 1) < 0.1;
+  const bool pictures_ignore_crop = codec_states_screen_shape && HidesBlanking(stated_size, shown);
   // The pictures' own aspect tells, if it fits one to within a width's rounding to an even number.
   if (!pictures_ignore_crop && IsPositive(of_pictures)) {
     const auto pixels_off = [&](AVRational aspect) {
@@ -71,7 +77,7 @@ AVRational ContainerCrop::PixelAspectFor(AVRational of_stream, AVRational of_pic
     const AVRational nearer = std::ranges::min(without_border, with_border, {}, pixels_off);
     if (pixels_off(nearer) < 2) return nearer;
   }
-  return av_cmp_q(of_stream, {1, 1}) == 0 ? of_stream : without_border;
+  return av_cmp_q(with_border, {1, 1}) == 0 ? with_border : without_border;
 }
 
 std::map<int, ContainerCrop> ReadContainerCrops(const AVFormatContext& format,

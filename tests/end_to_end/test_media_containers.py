@@ -95,13 +95,23 @@ def test_a_pixel_aspect_follows_from_the_size_on_screen(software, footage, pictu
 
 
 @pytest.mark.parametrize("codec, pixels", [("dvvideo", "yuv411p"), ("mpeg2video", "yuv420p")])
-@pytest.mark.parametrize("shown, aspect", [((704, 480), 4 / 3), ((720, 360), 16 / 9)],
-                         ids=["edges", "bars"])
+@pytest.mark.parametrize("shown, aspect", [
+    ((704, 480), 4 / 3), ((720, 360), 16 / 9), ((720, 460), 640 / 460)],
+    ids=["edges", "bars", "thin bars"])
 def test_a_crop_of_ntsc(software, footage, codec, pixels, shown, aspect):
     whole = footage.clip("ntsc.mov", frames=3, rate="30000/1001", size="720x480", pixels=pixels,
                          filters="setsar=8/9", codec=("-c:v", codec))
     source = footage.with_aperture(whole, *shown, on_screen=(640, 480))
     assert software(source).aspect == pytest.approx(aspect)
+
+
+@pytest.mark.parametrize("size, shown, on_screen", [("720x608", (720, 576), (1024, 576)),
+                                                    ("1920x1088", (1920, 1080), (1920, 1080))])
+def test_spare_lines_are_no_part_of_sixteen_by_nine(software, footage, size, shown, on_screen):
+    whole = footage.clip("lines.mov", frames=2, size=size, filters="setdar=16/9",
+                         codec=("-c:v", "mpeg2video"))
+    source = footage.with_aperture(whole, *shown, on_screen=on_screen)
+    assert software(source).aspect == pytest.approx(16 / 9)
 
 
 def test_the_crop_of_a_video_after_its_chapters_pictures(software, footage):
@@ -117,18 +127,23 @@ def test_the_crop_of_a_video_after_its_chapters_pictures(software, footage):
 
 
 @needs_crops
-@pytest.mark.parametrize("on_screen", [(64, 27), (16, 9)], ids=["cropped", "with the bars"])
-def test_matroska_may_count_the_bars_in_its_size_on_screen(software, footage, on_screen):
+@pytest.mark.parametrize("pictures, on_screen, aspect", [
+    ("4/3", (64, 27), 64 / 27),
+    # These count the bars.
+    ("4/3", (16, 9), 64 / 27),
+    ("0", (4, 3), 16 / 9),
+])
+def test_matroskas_size_on_screen_under_a_crop(software, footage, pictures, on_screen, aspect):
+    source = footage.clip("wide.mp4", size="192x144", filters=f"setsar={pictures}")
     # FFmpeg writes that size only for pixels that are not square.
-    wide = footage.clip("wide.mp4", size="192x144", filters="setsar=4/3")
-    data = footage.make("cropped.mkv", "-i", footage.with_aperture(wide, 192, 108), "-c", "copy",
-                        "-write_crc32", 0).read_bytes()
+    data = footage.make("cropped.mkv", "-i", footage.with_aperture(source, 192, 108), "-c", "copy",
+                        "-aspect", "16:9", "-write_crc32", 0).read_bytes()
 
     def display_size(width, height):
         return struct.pack(">3sB3sB", b"\x54\xB0\x81", width, b"\x54\xBA\x81", height)
     assert display_size(64, 27) in data
     data = data.replace(display_size(64, 27), display_size(*on_screen))
-    assert software(footage.write("bars.mkv", data)).aspect == pytest.approx(64 / 27)
+    assert software(footage.write("bars.mkv", data)).aspect == pytest.approx(aspect)
 
 
 def test_a_matrix_that_stretches_outlasts_a_crop(software, footage):

@@ -6,6 +6,7 @@ greys. The sound is silence with a beep 0.4 s into every second. harness/playbac
 
 import re
 import struct
+import zlib
 
 import numpy as np
 
@@ -111,7 +112,8 @@ class Footage:
         if on_screen:
             struct.pack_into(">2I", data, data.rindex(b"tkhd") + 80, *(n << 16 for n in on_screen))
             data[entry:] = data[entry:].replace(b"pasp", b"free")
-        return self.write(f"aperture {width} {height} {right} {down}.mp4", data)
+        # What is made from a file is remembered by its name.
+        return self.write(f"aperture {zlib.crc32(data):08x}.mp4", data)
 
     def hdr(self, transfer="smpte2084", **picture):
         """HEVC in BT.2020 with white at 203 nits. PQ has static metadata too."""
