@@ -43,9 +43,9 @@ AspectSource FindAspectSource(const AVInputFormat& container, const AVStream& st
 // Standard definition can have columns, and IMX and 1080 can have lines, that are no part of the
 // 4:3 or 16:9. Black bars are part of it.
 bool HidesBlanking(Size whole, Rect shown) {
-  if (whole.width != 720) return whole.height == 1088 && shown.height == 1080;
-  return whole.height == 512 || whole.height == 608 ||
-         (shown.height == whole.height && shown.width >= 702);
+  if (whole.height == 1088) return shown.size() == Size{whole.width, 1080};
+  return whole.width == 720 && shown.width >= 702 &&
+         (shown.height == whole.height || whole.height == 512 || whole.height == 608);
 }
 
 }  // namespace

@@ -105,13 +105,17 @@ def test_a_crop_of_ntsc(software, footage, codec, pixels, shown, aspect):
     assert software(source).aspect == pytest.approx(aspect)
 
 
-@pytest.mark.parametrize("size, shown, on_screen", [("720x608", (720, 576), (1024, 576)),
-                                                    ("1920x1088", (1920, 1080), (1920, 1080))])
-def test_spare_lines_are_no_part_of_sixteen_by_nine(software, footage, size, shown, on_screen):
+@pytest.mark.parametrize("size, shown, on_screen, aspect", [
+    ("720x608", (720, 576), (1024, 576), 16 / 9),
+    ("1920x1088", (1920, 1080), (1920, 1080), 16 / 9),
+    # With bars at the sides, the spare lines' 0.7% goes unnoticed.
+    ("1920x1088", (1440, 1080), (1920, 1080), 4 / 3 * 1088 / 1080),
+])
+def test_spare_lines_of_sixteen_by_nine(software, footage, size, shown, on_screen, aspect):
     whole = footage.clip("lines.mov", frames=2, size=size, filters="setdar=16/9",
                          codec=("-c:v", "mpeg2video"))
     source = footage.with_aperture(whole, *shown, on_screen=on_screen)
-    assert software(source).aspect == pytest.approx(16 / 9)
+    assert software(source).aspect == pytest.approx(aspect)
 
 
 def test_the_crop_of_a_video_after_its_chapters_pictures(software, footage):
