@@ -95,7 +95,11 @@ class Packager final : public OutputWriter {
 
   absl::Status SetVideoHeaders(const OutputHeaders& headers) {
     for (size_t output = 0; output < videos_.size(); ++output) {
-      RETURN_IF_ERROR(videos_[output].SetHeader(headers[output].front()));
+      const TrackHeader& header = headers[output].front();
+      RETURN_IF_ERROR(videos_[output].SetHeader(header));
+      // All rungs are cut alike, though their encoders may not reorder alike.
+      const Micros delay = ToMicros(header.parameters->video_delay, av_inv_q(header.frame_rate));
+      for (Segmenter& rung : videos_) rung.AllowForEditList(delay);
     }
     return absl::OkStatus();
   }

@@ -6,11 +6,20 @@
 #include "base/status_macros.h"
 
 namespace transcoded {
+namespace {
+
+// Of a segment with where hls.js looks for it. It asks for 4 ms.
+constexpr Micros kLeastOverlap = std::chrono::milliseconds(5);
+// Only times that stand still, or a long edit of copied video, come near it.
+constexpr size_t kMostWaitingAtCut = 256;
+
+}  // namespace
 
 Segmenter::Segmenter(MediaStream stream, const PackagePlan& plan, Destination& destination)
     : stream_(std::move(stream)), plan_(plan), destination_(destination) {}
 
 absl::Status Segmenter::SetHeader(const TrackHeader& header) {
+  RETURN_IF_ERROR(TakeAllWaitingUncut());
   ASSIGN_OR_RETURN(parameters_, CopyParameters(*header.parameters));
   header_ = header;
   header_.parameters = parameters_.get();
@@ -18,30 +27,68 @@ absl::Status Segmenter::SetHeader(const TrackHeader& header) {
   return absl::OkStatus();
 }
 
+void Segmenter::AllowForEditList(Micros edit) {
+  if (!stream_.ts_segments && !AvoidsEditList()) longest_edit_ = std::max(longest_edit_, edit);
+}
+
 absl::Status Segmenter::Write(PacketPtr packet) {
-  const Micros time = ToMicros(packet->pts, stream_.time_base);
-  const bool may_begin = IsKeyframe(*packet) || stream_.kind == TrackKind::kAudio;
-  if (!held_ && !may_begin) return absl::OkStatus();
-  const bool new_period = may_begin && next_period_ && time >= next_period_->time;
-  const bool due = IntervalAt(time, plan_.segment_duration) >
-                   IntervalAt(stream_.StartOf(current_), plan_.segment_duration);
+  if (!held_ && !MayBegin(*packet)) return absl::OkStatus();
+  end_ = std::max(end_, packet->pts + packet->duration);
+  waiting_.push_back(std::move(packet));
+  while (!waiting_.empty() && !MayLeaveSliver()) RETURN_IF_ERROR(TakeWaiting(/*may_cut=*/true));
+  return absl::OkStatus();
+}
+
+bool Segmenter::MayBegin(const AVPacket& packet) const {
+  return IsKeyframe(packet) || stream_.kind == TrackKind::kAudio;
+}
+
+bool Segmenter::BeginsPeriod(const AVPacket& packet) const {
+  return MayBegin(packet) && next_period_ &&
+         ToMicros(packet.pts, stream_.time_base) >= next_period_->time;
+}
+
+bool Segmenter::IsDue(const AVPacket& packet) const {
+  return MayBegin(packet) &&
+         IntervalAt(ToMicros(packet.pts, stream_.time_base), plan_.segment_duration) >
+             IntervalAt(stream_.StartOf(current_), plan_.segment_duration);
+}
+
+// hls.js ignores the edit list that the browser applies, so it looks for each segment that much too
+// late. It takes a last segment that is no longer than that for a gap, and never ends.
+bool Segmenter::MayLeaveSliver() const {
+  const AVPacket& first = *waiting_.front();
+  return held_ && IsDue(first) && !BeginsPeriod(first) && waiting_.size() < kMostWaitingAtCut &&
+         ToMicros(end_ - first.pts, stream_.time_base) < longest_edit_ + kLeastOverlap;
+}
+
+absl::Status Segmenter::TakeWaiting(bool may_cut) {
+  PacketPtr packet = std::move(waiting_.front());
+  waiting_.pop_front();
+  const bool new_period = BeginsPeriod(*packet);
   if (!held_) {
     RETURN_IF_ERROR(BeginSegment(*packet, new_period));
+    AllowForEditList(ToMicros(current_.start - packet->dts, stream_.time_base));
   } else {
     if (AvoidsEditList()) packet->dts = std::max(packet->dts, held_->dts + 1);
     RETURN_IF_ERROR(WriteHeld(packet->dts));
-    if (may_begin && (new_period || due) && packet->pts > current_.start) {
+    if (may_cut && (new_period || IsDue(*packet)) && packet->pts > current_.start) {
       RETURN_IF_ERROR(EndSegment(packet->pts));
       RETURN_IF_ERROR(BeginSegment(*packet, new_period));
     }
   }
-  end_ = std::max(end_, packet->pts + packet->duration);
   held_ = std::move(packet);
+  return absl::OkStatus();
+}
+
+absl::Status Segmenter::TakeAllWaitingUncut() {
+  while (!waiting_.empty()) RETURN_IF_ERROR(TakeWaiting(/*may_cut=*/false));
   return absl::OkStatus();
 }
 
 absl::Status Segmenter::Finish() {
   if (!held_) return absl::OkStatus();
+  RETURN_IF_ERROR(TakeAllWaitingUncut());
   RETURN_IF_ERROR(WriteHeld(std::nullopt));
   return EndSegment(std::max(end_, current_.start + 1));
 }

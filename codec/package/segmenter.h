@@ -16,10 +16,12 @@ class Segmenter {
   // The plan and the destination must outlive it.
   Segmenter(MediaStream stream, const PackagePlan& plan, Destination& destination);
 
-  // The header that the next period begins with.
+  // The header that the next period begins with. No later cut falls among the packets given so far.
   absl::Status SetHeader(const TrackHeader& header);
   // The next keyframe at or after `time` begins period `number`.
   void BeginPeriod(int64_t number, Micros time) { next_period_ = {number, time}; }
+  // The last segment will outlast an edit list that hides `edit`, as it does the track's own.
+  void AllowForEditList(Micros edit);
 
   absl::Status Write(PacketPtr packet);
   absl::Status Finish();
@@ -35,6 +37,12 @@ class Segmenter {
     Micros time;
   };
 
+  bool MayBegin(const AVPacket& packet) const;
+  bool BeginsPeriod(const AVPacket& packet) const;
+  bool IsDue(const AVPacket& packet) const;
+  bool MayLeaveSliver() const;
+  absl::Status TakeWaiting(bool may_cut);
+  absl::Status TakeAllWaitingUncut();
   absl::Status WriteHeld(std::optional<int64_t> next_dts);
   bool AvoidsEditList() const;
   absl::Status BeginSegment(AVPacket& first, bool new_period);
@@ -50,6 +58,9 @@ class Segmenter {
   std::optional<PeriodStart> next_period_;
   // Its duration is not known until the next one comes.
   PacketPtr held_;
+  // Those after `held_`. A cut before the first waits until enough has come to fill a segment.
+  std::deque<PacketPtr> waiting_;
+  Micros longest_edit_{0};
   Segment current_;
   int64_t end_ = 0;
   // No longer listed, but a player may still ask for them.

@@ -87,6 +87,18 @@ def test_each_rung_has_its_own_codec_and_says_so(daemon, footage, tmp_path):
     assert len(made.manifest.findall(".//AdaptationSet", MPD)) == 3
 
 
+@pytest.mark.parametrize("frames, last", [(51, [1.04]), (52, [1.08]), (53, [1, 0.12])])
+def test_a_sliver_at_the_end_joins_the_segment_before_it(daemon, media, tmp_path, frames, last):
+    # AV1 has no reordering delay of its own, yet must be cut where H.264 is.
+    made = package(daemon, media.counted(frames, 94 * 1024 + 16), tmp_path, "--preset", "fast",
+                   "--ladder", "96:av1,96:h264", "--segment-duration", 1)
+    for rung in made.variants:
+        assert rung.durations == pytest.approx([1, *last])
+        assert len(ffprobe(rung.path, "-show_packets")["packets"]) == frames
+    assert made.audio[0].durations == pytest.approx([47 * 1024 / 48000, (47 * 1024 + 16) / 48000],
+                                                    abs=1e-5)
+
+
 def test_keyframes_align_at_an_uneven_rate_in_every_codec(daemon, media, tmp_path):
     source = numbered_clip(media, seconds=12, rate=5,
                            retime="select='not(between(mod(n,17),3,6)+eq(mod(n,5),0)*n)'")

@@ -104,6 +104,17 @@ def test_a_player_switches_and_seeks(shared_daemon, media, tmp_path, player, nam
     assert end["time"] == pytest.approx(40, abs=0.3)
 
 
+@pytest.mark.parametrize("frames, samples", [(52, 120_000), (62, 94 * 1024 + 16)],
+                         ids=["video", "sound"])
+def test_a_track_that_ends_just_past_a_cut_plays_to_its_end(daemon, media, tmp_path, player, frames,
+                                                            samples):
+    source = media.counted(frames, samples)
+    daemon.cli.json("run", source, tmp_path / "out.m3u8", *LADDER)
+    player.start("hls.js", "out.m3u8")
+    end = player.wait(lambda state: state["ended"], "the end")
+    assert end["time"] == pytest.approx(2.5, abs=0.05)
+
+
 @pytest.mark.parametrize("name, playlist", [("hls.js", "tv.m3u8"), ("shaka", "tv.mpd")])
 def test_a_player_follows_a_channel_through_a_lost_worker(start_daemon, cleanup, media, tmp_path,
                                                           player, name, playlist):

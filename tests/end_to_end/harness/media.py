@@ -84,3 +84,9 @@ class Media:
         return self.make(name, "-f", "lavfi", "-i", f"testsrc2=s={size}:r={rate}:d={seconds}",
                          *sound, "-c:v", "libx264", "-preset", "veryfast", "-g", rate,
                          "-pix_fmt", "yuv420p", *options)
+
+    def counted(self, frames, samples):
+        """Exactly so many frames at 25 a second, and samples at 48 kHz."""
+        return self.make("counted.mov", "-f", "lavfi", "-i", f"testsrc2,trim=end_frame={frames}",
+                         "-f", "lavfi", "-i", f"sine=r=48000,atrim=end_sample={samples}",
+                         "-preset", "ultrafast", "-c:a", "pcm_s16le")
