@@ -97,11 +97,15 @@ class Packager final : public OutputWriter {
     for (size_t output = 0; output < videos_.size(); ++output) {
       const TrackHeader& header = headers[output].front();
       RETURN_IF_ERROR(videos_[output].SetHeader(header));
-      // All rungs are cut alike, though their encoders may not reorder alike.
-      const Micros delay = ToMicros(header.parameters->video_delay, av_inv_q(header.frame_rate));
-      for (Segmenter& rung : videos_) rung.AllowForEditList(delay);
+      // Another rung may reach its end before this one's encoder has given a packet.
+      ShareEdit(ToMicros(header.parameters->video_delay, av_inv_q(header.frame_rate)));
     }
     return absl::OkStatus();
+  }
+
+  // Rungs must be cut alike, though their encoders may not reorder alike.
+  void ShareEdit(Micros edit) {
+    for (Segmenter& rung : videos_) rung.AllowForEditList(edit);
   }
 
   absl::Status Pass(int track, PacketPtr packet, Segmenter& segmenter) const {
@@ -114,6 +118,7 @@ class Packager final : public OutputWriter {
     const int64_t period = video.current().period;
     if (output == 0) video_reached_ = ToMicros(packet->dts, time_bases_.front());
     RETURN_IF_ERROR(Pass(0, std::move(packet), video));
+    ShareEdit(video.longest_edit());
     if (const Segment& current = video.current(); output == 0 && current.period != period) {
       for (auto& [track, sound] : sounds_) sound.BeginPeriod(current.period, current.period_start);
     }

@@ -8,9 +8,9 @@
 namespace transcoded {
 namespace {
 
-// Of a segment with where hls.js looks for it. It asks for 4 ms.
-constexpr Micros kLeastOverlap = std::chrono::milliseconds(5);
-// Only times that stand still, or a long edit of copied video, come near it.
+// By how much the last segment must outlast the edit. hls.js asks for 4 ms.
+constexpr Micros kMarginOverEdit = std::chrono::milliseconds(5);
+// With so many the cut is made anyway. Only an edit of seconds, or times that stand still, need it.
 constexpr size_t kMostWaitingAtCut = 256;
 
 }  // namespace
@@ -59,7 +59,7 @@ bool Segmenter::IsDue(const AVPacket& packet) const {
 bool Segmenter::MayLeaveSliver() const {
   const AVPacket& first = *waiting_.front();
   return held_ && IsDue(first) && !BeginsPeriod(first) && waiting_.size() < kMostWaitingAtCut &&
-         ToMicros(end_ - first.pts, stream_.time_base) < longest_edit_ + kLeastOverlap;
+         ToMicros(end_ - first.pts, stream_.time_base) < longest_edit_ + kMarginOverEdit;
 }
 
 absl::Status Segmenter::TakeWaiting(bool may_cut) {
@@ -68,7 +68,6 @@ absl::Status Segmenter::TakeWaiting(bool may_cut) {
   const bool new_period = BeginsPeriod(*packet);
   if (!held_) {
     RETURN_IF_ERROR(BeginSegment(*packet, new_period));
-    AllowForEditList(ToMicros(current_.start - packet->dts, stream_.time_base));
   } else {
     if (AvoidsEditList()) packet->dts = std::max(packet->dts, held_->dts + 1);
     RETURN_IF_ERROR(WriteHeld(packet->dts));
@@ -117,6 +116,7 @@ absl::Status Segmenter::BeginSegment(AVPacket& first, bool new_period) {
     return absl::OkStatus();
   }
   if (AvoidsEditList()) first.dts = first.pts;
+  AllowForEditList(ToMicros(current_.start - first.dts, stream_.time_base));
   ASSIGN_OR_RETURN(muxer_, SegmentMuxer::Open(header_, stream_.ts_segments, first.pts));
   return absl::OkStatus();
 }

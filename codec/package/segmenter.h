@@ -9,8 +9,9 @@
 
 namespace transcoded {
 
-// Cuts one video or audio track into segment files, at the first keyframe of each interval. When
-// live it removes the files that have expired. Used by one thread at a time.
+// Cuts one video or audio track into segment files, at the first keyframe of each interval, unless
+// that would leave a sliver at the end. When live it removes the files that have expired. Used by
+// one thread at a time.
 class Segmenter {
  public:
   // The plan and the destination must outlive it.
@@ -20,8 +21,10 @@ class Segmenter {
   absl::Status SetHeader(const TrackHeader& header);
   // The next keyframe at or after `time` begins period `number`.
   void BeginPeriod(int64_t number, Micros time) { next_period_ = {number, time}; }
-  // The last segment will outlast an edit list that hides `edit`, as it does the track's own.
+  // The last segment must outlast the time that an edit list hides. This tells of another track's,
+  // so that both are cut alike. It does nothing where segments have no edit list.
   void AllowForEditList(Micros edit);
+  Micros longest_edit() const { return longest_edit_; }
 
   absl::Status Write(PacketPtr packet);
   absl::Status Finish();
@@ -58,7 +61,7 @@ class Segmenter {
   std::optional<PeriodStart> next_period_;
   // Its duration is not known until the next one comes.
   PacketPtr held_;
-  // Those after `held_`. A cut before the first waits until enough has come to fill a segment.
+  // Those after `held_`. A cut before the first waits until they outlast the longest edit.
   std::deque<PacketPtr> waiting_;
   Micros longest_edit_{0};
   Segment current_;

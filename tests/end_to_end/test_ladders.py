@@ -87,16 +87,38 @@ def test_each_rung_has_its_own_codec_and_says_so(daemon, footage, tmp_path):
     assert len(made.manifest.findall(".//AdaptationSet", MPD)) == 3
 
 
-@pytest.mark.parametrize("frames, last", [(51, [1.04]), (52, [1.08]), (53, [1, 0.12])])
-def test_a_sliver_at_the_end_joins_the_segment_before_it(daemon, media, tmp_path, frames, last):
-    # AV1 has no reordering delay of its own, yet must be cut where H.264 is.
-    made = package(daemon, media.counted(frames, 94 * 1024 + 16), tmp_path, "--preset", "fast",
-                   "--ladder", "96:av1,96:h264", "--segment-duration", 1)
+@pytest.mark.parametrize("frames, flags, durations", [
+    (51, ("--ladder", "96:av1,96:h264"), [1, 1.04]),  # AV1 has no delay, yet is cut like H.264.
+    (52, ("--ladder", "96:av1,96:h264"), [1, 1.08]),
+    (53, ("--ladder", "96:av1,96:h264"), [1, 1, 0.12]),
+    (51, ("--segment-format", "ts"), [1, 1, 0.04]),
+    (51, ("--tune", "b-frames=0"), [1, 1, 0.04])])
+def test_a_sliver_of_video_joins_the_segment_before_it(daemon, media, tmp_path, frames, flags,
+                                                       durations):
+    made = package(daemon, media.counted(frames, 96_000), tmp_path, "--preset", "fast",
+                   "--segment-duration", 1, *flags)
     for rung in made.variants:
-        assert rung.durations == pytest.approx([1, *last])
+        assert rung.durations == pytest.approx(durations)
         assert len(ffprobe(rung.path, "-show_packets")["packets"]) == frames
-    assert made.audio[0].durations == pytest.approx([47 * 1024 / 48000, (47 * 1024 + 16) / 48000],
-                                                    abs=1e-5)
+
+
+@pytest.mark.parametrize("beyond, samples", [
+    (16, [48128, 48144]), (1000, [48128, 49128]), (1400, [48128, 48128, 1400])])
+def test_a_sliver_of_sound_joins_the_segment_before_it(daemon, media, tmp_path, beyond, samples):
+    # A second is cut at 47 packets of 1024 samples, and the edit list hides one more.
+    made = package(daemon, media.counted(50, 2 * 48128 + beyond), tmp_path, "--segment-duration", 1)
+    [sound] = made.audio
+    assert [round(seconds * 48000) for seconds in sound.durations] == samples
+    in_dash = [made.dash_segments()[segment.path] for segment in sound.segments]
+    assert in_dash == pytest.approx(sound.durations, abs=1e-5)
+
+
+def test_rungs_are_cut_alike_after_an_opening_pause(daemon, media, tmp_path):
+    # x264's delay is the time of the first two frames.
+    source = numbered_clip(media, seconds=4.6, rate=25, retime="select='not(between(n,2,24))'")
+    av1, h264 = package(daemon, source, tmp_path, "--preset", "fast",
+                        "--ladder", "64:av1,64:h264").variants
+    assert av1.durations == h264.durations == pytest.approx([4.6])
 
 
 def test_keyframes_align_at_an_uneven_rate_in_every_codec(daemon, media, tmp_path):

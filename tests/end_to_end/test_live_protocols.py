@@ -6,6 +6,7 @@ import socket
 import pytest
 
 from harness import PATIENCE, live, wait_until
+from harness.media import frames
 from harness.package import Package
 from harness.playback import Playback
 
@@ -147,6 +148,20 @@ def test_a_reconnection_is_marked_and_absence_closes_the_playlist(daemon, peers,
         assert playlist.lines.count("#EXT-X-DISCONTINUITY") == 1
         assert playlist.lines[-1] == "#EXT-X-ENDLIST"
         assert sum(playlist.durations) == pytest.approx(8, abs=0.1)
+
+
+def test_a_copied_sender_that_stops_on_a_cut_keeps_its_last_frame(daemon, peers, media, tmp_path):
+    source = media.clip("on-a-cut.mp4", "-frames:v", 51, "-sc_threshold", 0, seconds=3, audio=False)
+    ours, theirs = live.urls("rtmp")
+    channel = live.listen(daemon.cli, ours, tmp_path / "out.m3u8", "--codec", "copy",
+                          "--segment-duration", 1, "--reconnect-timeout", 8)
+    for _ in range(2):
+        wait_until(lambda: live.is_bound(ours), "the channel to listen")
+        assert peers.send(source, theirs, rate=100).wait(PATIENCE) == 0
+    assert live.report_of(channel)["frames"] == 102
+    [variant] = Package(tmp_path / "out.m3u8").variants
+    before = [segment for segment in variant.segments if segment.init == variant.segments[0].init]
+    assert [len(frames(variant.alone(n, tmp_path))) for n in range(len(before))] == [25, 26]
 
 
 @pytest.mark.parametrize("shared", [True, False])
