@@ -35,6 +35,16 @@ class Batch:
     object_file: str
 
 
+def flags_to_lint(flags: list[str]) -> list[str]:
+    """Drops the precompiled header, which would hide a missing include.
+
+    Protobuf's headers bring in most of it anyway, so their users keep it, and take half the time.
+    """
+    if "-DPROTOBUF_USE_DLLS" in flags:
+        return flags
+    return shlex.split(re.sub(r"-Xclang -include(-pch)? -Xclang ('.*?'|\S+)", "", shlex.join(flags)))
+
+
 def batches_of(build: Path, wanted: set[Path]) -> list[Batch]:
     """Takes each source that it finds out of `wanted`."""
     batches = []
@@ -47,7 +57,7 @@ def batches_of(build: Path, wanted: set[Path]) -> list[Batch]:
             wanted.difference_update(sources)
             output = words.index("-o")
             # The compiler's own path tells clang-tidy where its libraries are.
-            batches.append(Batch(sources, words[:output], words[output + 1]))
+            batches.append(Batch(sources, flags_to_lint(words[:output]), words[output + 1]))
     return sorted(batches, key=lambda batch: -len(batch.sources))
 
 

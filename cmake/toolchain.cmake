@@ -20,9 +20,10 @@ set(CMAKE_UNITY_BUILD_RELOCATABLE ON)
 
 find_program(CCACHE ccache)
 if(CCACHE)
-  # With relative paths, every checkout of the project shares one cache.
+  # Relative paths let checkouts share results. The sloppiness admits precompiled headers.
   set(CMAKE_CXX_COMPILER_LAUNCHER
-      ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
+      ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
+      CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
 endif()
 
 # Fields left out of a designated initialiser take their defaults on purpose.
@@ -35,6 +36,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND TRANSCODED_UNITY)
   # It takes each file of a batch for a header.
   add_compile_options(-Wno-subobject-linkage)
 endif()
+# Some targets need these, and a precompiled header must agree with every file that uses it.
+add_compile_options(-pthread -fPIC)
 if(TRANSCODED_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -60,4 +63,5 @@ function(transcoded_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
   add_library(${name} STATIC ${arg_SOURCES})
   target_link_libraries(${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  use_precompiled_headers(${name} library_headers)
 endfunction()

@@ -1,22 +1,38 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
+precompile_headers(test_headers HEADERS ${common_headers} gmock/gmock.h rapidcheck.h OPTIONS -O0)
+
+# register_test(NAME PROGRAM [VARIABLE=VALUE...])
+function(register_test name program)
+  add_test(NAME ${name} COMMAND ${program})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT "RC_PARAMS=seed=1;${ARGN}")
+endfunction()
+
 # transcoded_test(NAME SOURCES file... LIBRARIES target... [ENVIRONMENT NAME=VALUE...])
 # With SIMULATED, the test runs on the simulated driver, and fails if that does not load.
+# With SHARDS N, it runs as N tests side by side, named NAME_0 and so on.
 function(transcoded_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "SIMULATED" "" "SOURCES;LIBRARIES;ENVIRONMENT")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "SIMULATED" "SHARDS" "SOURCES;LIBRARIES;ENVIRONMENT")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
   # Test bodies gain nothing from the optimiser, and take twice as long to compile with it.
   target_compile_options(${name} PRIVATE -O0)
+  use_precompiled_headers(${name} test_headers)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   if(arg_SIMULATED)
     list(APPEND arg_ENVIRONMENT LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/sim
          TRANSCODED_TEST_NEEDS_GPU=1)
   endif()
-  add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 900
-                       ENVIRONMENT "RC_PARAMS=seed=1;${arg_ENVIRONMENT}")
+  if(NOT arg_SHARDS)
+    register_test(${name} ${name} ${arg_ENVIRONMENT})
+    return()
+  endif()
+  math(EXPR last "${arg_SHARDS} - 1")
+  foreach(shard RANGE ${last})
+    register_test(${name}_${shard} ${name} ${arg_ENVIRONMENT}
+                  GTEST_TOTAL_SHARDS=${arg_SHARDS} GTEST_SHARD_INDEX=${shard})
+  endforeach()
 endfunction()
 
 add_subdirectory(sim_driver)

@@ -13,6 +13,7 @@ set_source_files_properties(command_line.cc PROPERTIES
 
 add_executable(transcode-cli main.cc)
 target_link_libraries(transcode-cli PRIVATE transcoded_cli grpc_log)
+use_precompiled_headers(transcode-cli library_headers)
 install(TARGETS transcode-cli)
 
 # conda-forge has no static gRPC.

@@ -10,6 +10,7 @@ transcoded_library(transcoded_monitor
   PUBLIC transcoded_access transcoded_queue
   PRIVATE transcoded_worker httplib::httplib PkgConfig::PROMETHEUS ssl PkgConfig::CRYPTO)
 # Their libraries' templates are slow to optimise, and they run about once a second.
-set_source_files_properties(http_server.cc status.cc PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(http_server.cc status.cc PROPERTIES COMPILE_OPTIONS -O0
+                            SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(doctor.cc PROPERTIES
   COMPILE_DEFINITIONS TRANSCODED_VERSION="${PROJECT_VERSION}")

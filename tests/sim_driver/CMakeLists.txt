@@ -11,6 +11,7 @@ function(sim_library target file)
   target_link_options(${target} PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file} SOVERSION 1
                         LIBRARY_OUTPUT_DIRECTORY ${sim_directory})
+  use_precompiled_headers(${target} library_headers)
   add_dependencies(sim_driver ${target})
 endfunction()
 
@@ -32,7 +33,7 @@ sim_library(sim_nvenc nvidia-encode
   LIBRARIES sim_cuda sim_machine PkgConfig::FFMPEG)
 # These loop over every pixel.
 set_source_files_properties(product_kernels.cc nvdec/post_process.cc nvenc/input_picture.cc
-                            PROPERTIES COMPILE_OPTIONS -O3)
+                            PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(sim-status machine/status_main.cc)
 target_link_libraries(sim-status PRIVATE sim_machine)

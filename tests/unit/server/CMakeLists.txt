@@ -1,6 +1,7 @@
 add_executable(fake_worker fake_worker.cc)
 target_link_libraries(fake_worker PRIVATE transcoded_control)
 target_compile_options(fake_worker PRIVATE -O0)
+use_precompiled_headers(fake_worker test_headers)
 set_target_properties(fake_worker PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
