@@ -14,7 +14,8 @@ function(precompile_headers name)
   target_precompile_headers(${name} PRIVATE ${arg_HEADERS})
   # A time inside it would keep ccache from matching the files that use it.
   target_compile_options(${name} PRIVATE ${arg_OPTIONS} "SHELL:-Xclang -fno-pch-timestamp")
-  set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
+  # It names files of its own build folder, so ccache must not hand it to another checkout.
+  set_target_properties(${name} PROPERTIES UNITY_BUILD OFF CXX_COMPILER_LAUNCHER "")
 endfunction()
 
 function(use_precompiled_headers target name)

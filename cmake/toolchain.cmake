@@ -20,7 +20,8 @@ set(CMAKE_UNITY_BUILD_RELOCATABLE ON)
 
 find_program(CCACHE ccache)
 if(CCACHE)
-  # Relative paths let checkouts share results. The sloppiness admits precompiled headers.
+  # With relative paths, checkouts share what uses no precompiled header. The sloppiness admits the
+  # rest to the cache.
   set(CMAKE_CXX_COMPILER_LAUNCHER
       ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
       CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
