@@ -42,7 +42,8 @@ def flags_to_lint(flags: list[str]) -> list[str]:
     """
     if "-DPROTOBUF_USE_DLLS" in flags:
         return flags
-    return shlex.split(re.sub(r"-Xclang -include(-pch)? -Xclang ('.*?'|\S+)", "", shlex.join(flags)))
+    inclusion = r"-Xclang -include(-pch)? -Xclang ('.*?'|\S+)"
+    return shlex.split(re.sub(inclusion, "", shlex.join(flags)))
 
 
 def batches_of(build: Path, wanted: set[Path]) -> list[Batch]:
