@@ -1,5 +1,5 @@
 # Half of the time to compile goes on the libraries' headers, so each build parses them only once.
-# Only conda-forge's clang does this. The headers here hide a missing include; see .ci/tidy.py.
+# Only conda-forge's clang does this. The headers listed here can hide a missing include.
 
 # precompile_headers(NAME HEADERS header... [OPTIONS option...])
 # A file that is optimised otherwise than OPTIONS say must set SKIP_PRECOMPILE_HEADERS.

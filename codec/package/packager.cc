@@ -103,7 +103,8 @@ class Packager final : public OutputWriter {
     return absl::OkStatus();
   }
 
-  // Rungs must be cut alike, though their encoders may not reorder alike.
+  // So that rungs are cut alike, though their encoders may not reorder alike. It comes too late for
+  // a clip that opens with a pause and is shorter than an encoder's lookahead.
   void ShareEdit(Micros edit) {
     for (Segmenter& rung : videos_) rung.AllowForEditList(edit);
   }

@@ -160,8 +160,8 @@ def test_a_copied_sender_that_stops_on_a_cut_keeps_its_last_frame(daemon, peers,
         assert peers.send(source, theirs, rate=100).wait(PATIENCE) == 0
     assert live.report_of(channel)["frames"] == 102
     [variant] = Package(tmp_path / "out.m3u8").variants
-    before = [segment for segment in variant.segments if segment.init == variant.segments[0].init]
-    assert [len(frames(variant.alone(n, tmp_path))) for n in range(len(before))] == [25, 26]
+    counts = [len(frames(variant.alone(n, tmp_path))) for n in range(len(variant.segments))]
+    assert counts[:2] == [25, 26] and sum(counts) == 102
 
 
 @pytest.mark.parametrize("shared", [True, False])
