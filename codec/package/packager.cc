@@ -103,8 +103,8 @@ class Packager final : public OutputWriter {
     return absl::OkStatus();
   }
 
-  // So that rungs are cut alike, though their encoders may not reorder alike. It comes too late for
-  // a clip that opens with a pause and is shorter than an encoder's lookahead.
+  // Keeps the rungs' cuts alike, though their encoders may not reorder alike. A measured edit comes
+  // too late for a clip that opens with a pause and is shorter than an encoder's lookahead.
   void ShareEdit(Micros edit) {
     for (Segmenter& rung : videos_) rung.AllowForEditList(edit);
   }

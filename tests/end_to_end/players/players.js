@@ -13,8 +13,8 @@ function openHls(url) {
     // An empty buffer is the mark of a busy machine, and a switch aborts the player's own request.
     // A hole in the buffer is the stream's fault, and counts.
     if (['bufferStalledError', 'aborted'].includes(error.details)) return;
-    // A switch can fetch a segment whose time is buffered already. A real stall ends no wait.
-    if (error.details === 'bufferAppendNoProgress' && !error.fatal) return;
+    // After a switch, a refetched segment may add nothing to the buffer. A second such try counts.
+    if (error.details === 'bufferAppendNoProgress' && error.appendsWithoutProgress === 1) return;
     errors.push(`${error.details}: ${error.error}`);
   });
   hls.loadSource(url);
