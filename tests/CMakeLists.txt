@@ -3,17 +3,22 @@ find_package(rapidcheck REQUIRED)
 
 precompile_headers(test_headers HEADERS ${common_headers} gmock/gmock.h rapidcheck.h OPTIONS -O0)
 
-# register_test(NAME PROGRAM [VARIABLE=VALUE...])
-function(register_test name program)
+# register_test(NAME PROGRAM FAILS_ON [VARIABLE=VALUE...])
+function(register_test name program fails_on)
   add_test(NAME ${name} COMMAND ${program})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT "RC_PARAMS=seed=1;${ARGN}")
+  if(fails_on)
+    set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "${fails_on}")
+  endif()
 endfunction()
 
 # transcoded_test(NAME SOURCES file... LIBRARIES target... [ENVIRONMENT NAME=VALUE...])
 # With SIMULATED, the test runs on the simulated driver, and fails if that does not load.
 # With SHARDS N, it runs as N tests side by side, named NAME_0 and so on.
+# With FAILS_ON REGEX, it fails if its output matches.
 function(transcoded_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "SIMULATED" "SHARDS" "SOURCES;LIBRARIES;ENVIRONMENT")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "SIMULATED" "SHARDS;FAILS_ON"
+                        "SOURCES;LIBRARIES;ENVIRONMENT")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
   # Test bodies gain nothing from the optimiser, and take twice as long to compile with it.
@@ -25,12 +30,12 @@ function(transcoded_test name)
          TRANSCODED_TEST_NEEDS_GPU=1)
   endif()
   if(NOT arg_SHARDS)
-    register_test(${name} ${name} ${arg_ENVIRONMENT})
+    register_test(${name} ${name} "${arg_FAILS_ON}" ${arg_ENVIRONMENT})
     return()
   endif()
   math(EXPR last "${arg_SHARDS} - 1")
   foreach(shard RANGE ${last})
-    register_test(${name}_${shard} ${name} ${arg_ENVIRONMENT}
+    register_test(${name}_${shard} ${name} "${arg_FAILS_ON}" ${arg_ENVIRONMENT}
                   GTEST_TOTAL_SHARDS=${arg_SHARDS} GTEST_SHARD_INDEX=${shard})
   endforeach()
 endfunction()

@@ -12,11 +12,10 @@ transcoded_library(gpu_test_fixture SOURCES gpu_fixture.cc PUBLIC codec_test_sup
 transcoded_test(gpu_codec_test SIMULATED SHARDS 2
   SOURCES join_test.cc kernels_test.cc nvdec_test.cc nvenc_test.cc package_test.cc
   LIBRARIES gpu_test_fixture
-  ENVIRONMENT SIM_GPUS=l4)
+  ENVIRONMENT SIM_GPUS=l4
+  # A leak is only reported as the process exits.
+  FAILS_ON "simulated driver: ")
 add_dependencies(gpu_codec_test sim_driver)
-# A leak is only reported as the process exits.
-set_tests_properties(gpu_codec_test_0 gpu_codec_test_1 PROPERTIES
-                     FAIL_REGULAR_EXPRESSION "simulated driver: ")
 
 find_package(benchmark REQUIRED)
 add_executable(kernel_benchmark kernel_benchmark.cc)
