@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
-precompile_headers(test_headers HEADERS ${common_headers} gmock/gmock.h rapidcheck.h OPTIONS -O0)
+precompile_headers(test_headers HEADERS ${common_headers} gmock/gmock.h OPTIONS -O0)
 
 # register_test(NAME PROGRAM FAILS_ON [VARIABLE=VALUE...])
 function(register_test name program fails_on)
