@@ -41,4 +41,4 @@ dependencies:
   - gmock=1
   - gtest=1
   - patchelf
-  - rapidcheck
+  - xz-tools

@@ -1,12 +1,11 @@
 find_package(GTest REQUIRED)
-find_package(rapidcheck REQUIRED)
 
 precompile_headers(test_headers HEADERS ${common_headers} gmock/gmock.h OPTIONS -O0)
 
 # register_test(NAME PROGRAM FAILS_ON [VARIABLE=VALUE...])
 function(register_test name program fails_on)
   add_test(NAME ${name} COMMAND ${program})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT "RC_PARAMS=seed=1;${ARGN}")
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT "${ARGN}")
   if(fails_on)
     set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "${fails_on}")
   endif()

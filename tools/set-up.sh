@@ -16,7 +16,7 @@ product_libraries=(
 )
 test_libraries=(
   ccache ffmpeg gstreamer1.0-plugins-bad gstreamer1.0-tools
-  libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev
+  libbenchmark-dev libgmock-dev libgtest-dev
 )
 
 # The clients, servers and browser that the end-to-end tests set against the product.
