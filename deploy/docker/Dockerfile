@@ -14,7 +14,7 @@ COPY . /src
 # How many files to compile at once. Empty for one on each core.
 ARG TRANSCODED_JOBS=
 RUN TRANSCODED_LIBRARIES=conda /src/dev package && mkdir /out && \
-    tar -xf /src/build/transcoded-*.tar.gz -C /out --strip-components=1
+    /src/dev exec tar -xf /src/build/transcoded-*.tar.xz -C /out --strip-components=1
 
 FROM ${BASE_IMAGE}
 COPY deploy/docker /tmp/docker

@@ -72,7 +72,7 @@ def archive(packages):
         pytest.skip("a build on the system's libraries makes no archive")
     folder = packages / "my own programs"
     folder.mkdir()
-    run("tar", "-xf", *packages.glob("*.tar.gz"), "-C", folder)
+    run("tar", "-xf", *packages.glob("*.tar.xz"), "-C", folder)
     [top] = folder.iterdir()
     return top
 
