@@ -8,6 +8,7 @@
 #include "base/errors.h"
 #include "base/status_macros.h"
 #include "base/suggest.h"
+#include "client/cli/ffmpeg_flags.h"
 #include "client/cli/run_flags.h"
 #include "client/cli/values.h"
 
@@ -219,20 +220,30 @@ class Parser {
         "--undo", [this] { command_.drain.set_undo(true); }, "Return the GPU to service");
   }
 
+  // FFmpeg's names come first, since one may be spelt nearly as a flag with another meaning.
+  static std::string SuggestFlag(const std::string& flag, const CLI::App& command) {
+    const bool transcodes = command.get_option_no_throw("--codec") != nullptr;
+    if (const auto ours = InPlaceOfFfmpegFlag(flag); ours && transcodes) {
+      return absl::StrCat("; in place of FFmpeg's, use ", std::string(*ours));
+    }
+    std::vector<std::string> names;
+    for (const CLI::Option* option : command.get_options()) {
+      for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+    }
+    return DidYouMean(flag, names);
+  }
+
   // A mistyped flag or command shifts the other arguments, so it is named before anything else.
   absl::Status NameUnknownWord() {
     const bool has_command = !app_.get_subcommands().empty();
     const CLI::App& scope = has_command ? *app_.get_subcommands().front() : app_;
     for (const std::string& word : app_.remaining(/*recurse=*/true)) {
-      std::vector<std::string> names;
       if (word.size() > 1 && word[0] == '-' && word != "--") {
-        for (const CLI::Option* option : scope.get_options()) {
-          for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
-        }
         const std::string flag = word.substr(0, word.find('='));
-        return Error(kInvalidSpec, absl::StrCat("unknown flag ", flag, DidYouMean(flag, names)));
+        return Error(kInvalidSpec, absl::StrCat("unknown flag ", flag, SuggestFlag(flag, scope)));
       }
       if (!has_command) {
+        std::vector<std::string> names;
         for (const CLI::App* command : scope.get_subcommands({}))
           names.push_back(command->get_name());
         return Error(kInvalidSpec, absl::StrCat("unknown command ", word, DidYouMean(word, names)));
