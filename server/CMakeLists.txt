@@ -18,8 +18,7 @@ if(TRANSCODED_SERVICE)
   target_link_libraries(transcoded PRIVATE transcoded_api transcoded_channel transcoded_worker
     CLI11::CLI11)
   # CLI11's templates are slow to optimise and run once.
-  set_source_files_properties(config.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON
-    COMPILE_DEFINITIONS TRANSCODED_VERSION="${PROJECT_VERSION}")
+  set_source_files_properties(config.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
   use_precompiled_headers(transcoded library_headers)
   install(TARGETS transcoded)
 endif()

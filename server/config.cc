@@ -11,10 +11,12 @@
 #include <map>
 #include <sstream>
 
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "base/suggest.h"
 #include "server/schedule/route.h"
 #include "server/system/cpu_limit.h"
+#include "server/worker/versions.h"
 
 namespace transcoded {
 namespace {
@@ -281,7 +283,7 @@ void AddSupervision(CLI::App& app, Config& config) {
 std::variant<Config, int> ReadConfig(int argc, char** argv) {
   Config config{.state_dir = DefaultStateDir(), .fleet = {.cores = UsableCores()}};
   CLI::App app("Transcodes video for gRPC clients, on every GPU of the machine.", "transcoded");
-  app.set_version_flag("--version", "transcoded " TRANSCODED_VERSION);
+  app.set_version_flag("--version", absl::StrJoin(Versions(), "\n"));
   app.set_config("--config", "", "A file of KEY = VALUE lines, named as the flags; flags win")
       ->type_name("FILE");
   app.config_formatter(std::make_shared<ConfigFile>(app));

@@ -12,5 +12,3 @@ transcoded_library(transcoded_monitor
 # Their libraries' templates are slow to optimise, and they run about once a second.
 set_source_files_properties(http_server.cc status.cc PROPERTIES COMPILE_OPTIONS -O0
                             SKIP_PRECOMPILE_HEADERS ON)
-set_source_files_properties(doctor.cc PROPERTIES
-  COMPILE_DEFINITIONS TRANSCODED_VERSION="${PROJECT_VERSION}")

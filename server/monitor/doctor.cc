@@ -4,10 +4,11 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "base/system_error.h"
 #include "server/fleet/fleet.h"
-#include "server/worker/software_codecs.h"
+#include "server/worker/versions.h"
 
 namespace transcoded {
 namespace {
@@ -63,7 +64,7 @@ absl::StatusOr<CheckDevicesResponse> RunChecks(Fleet& fleet,
                                                const std::function<absl::Status()>& interruption) {
   const auto suspension = fleet.SuspendSelfTests();
   CheckDevicesResponse report;
-  report.set_version(absl::StrCat("transcoded " TRANSCODED_VERSION ", FFmpeg ", FfmpegVersion()));
+  report.set_version(absl::StrJoin(Versions(), ", "));
   RETURN_IF_ERROR(Examine(fleet, "", {}, interruption, report));
   const std::vector<Device> devices = fleet.ListDevices();
   if (devices.size() == 1 && report.findings(0).severity() == Finding::SEVERITY_OK) {

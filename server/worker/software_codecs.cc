@@ -15,6 +15,4 @@ std::vector<std::string> SoftwareCodecs() {
   return codecs;
 }
 
-const char* FfmpegVersion() { return av_version_info(); }
-
 }  // namespace transcoded

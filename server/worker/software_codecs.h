@@ -9,6 +9,4 @@ namespace transcoded {
 // so the daemon may ask.
 std::vector<std::string> SoftwareCodecs();
 
-const char* FfmpegVersion();
-
 }  // namespace transcoded

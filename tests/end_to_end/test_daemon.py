@@ -40,6 +40,11 @@ def test_wrong_usage_names_its_cause(fails_to_start, flags, words):
     assert status == 2 and words in message
 
 
+def test_the_version_names_ffmpeg_and_the_sdk():
+    said = subprocess.check_output([DAEMON, "--version"], text=True, timeout=PATIENCE)
+    assert re.fullmatch(r"transcoded [\d.]+\nFFmpeg \d+\.\S+\nVideo Codec SDK \d+\.\d\n", said)
+
+
 def test_a_mistyped_key_names_the_right_one(fails_to_start, tmp_path):
     (tmp_path / "conf").write_text("media_root = /srv\n")
     assert fails_to_start("--config", tmp_path / "conf") == (

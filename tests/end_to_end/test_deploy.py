@@ -299,7 +299,8 @@ def test_a_clusters_pod_holds_its_nodes_gpus():
     assert set(pod["affinity"]) == {"nodeAffinity", "podAntiAffinity"}
     assert "--grace-period=300" in container["args"] and pod["terminationGracePeriodSeconds"] > 305
     assert "replicas" not in objects["Deployment"]["spec"]
-    assert f"transcoded {container['image'].partition(':')[2]}\n" == run(DAEMON, "--version")
+    tag = container["image"].partition(":")[2]
+    assert run(DAEMON, "--version").startswith(f"transcoded {tag}\n")
 
 
 def test_the_chart_mounts_the_authorities_of_the_database_and_of_urls():

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace transcoded {
+
+// "NAME VERSION" for this program, then for its FFmpeg and its Video Codec SDK. It loads no driver,
+// so the daemon may ask.
+std::vector<std::string> Versions();
+
+}  // namespace transcoded
