@@ -42,6 +42,23 @@ void Renumber(TestStream& stream) {
   for (const PacketPtr& packet : stream.packets) packet->pts = packet->dts = time++;
 }
 
+// A P-frame that says only its time.
+std::vector<uint8_t> UncodedMpeg4Frame(int64_t time) {
+  std::vector<uint8_t> bytes;
+  const int64_t tick = time % TestStream::kTimeBase.den;
+  BitWriter(kMpeg4Picture).Code("01 0 1").Put(5, tick).Code("1 0 01111").AppendTo(bytes);
+  return bytes;
+}
+
+// Adds DivX's name, whose last letter says so, before the encoder's own.
+PacketPtr AnnouncePackedBFrames(const AVPacket& first) {
+  using namespace std::string_view_literals;
+  constexpr std::string_view kUserData = "\0\0\1\xB2"sv;
+  std::string text(first.data, first.data + first.size);
+  text.insert(text.find(kUserData), std::string(kUserData) + "DivX503b1393p");
+  return Must(WithBytes(first, std::vector<uint8_t>(text.begin(), text.end())));
+}
+
 }  // namespace
 
 void DropFirstGop(TestStream& stream) {
@@ -125,6 +142,27 @@ void AddMpeg2Pulldown(TestStream& stream) {
   }
 }
 
+void PackMpeg4BFrames(TestStream& stream) {
+  std::vector<PacketPtr>& packets = stream.packets;
+  packets.front() = AnnouncePackedBFrames(*packets.front());
+  for (auto anchor = packets.begin(); anchor != packets.end();) {
+    const int64_t time = (*anchor)->pts;
+    const auto next = std::find_if(anchor + 1, packets.end(),
+                                   [&](const PacketPtr& packet) { return packet->pts > time; });
+    if (next - anchor > 1) {
+      PacketPtr& first_b = anchor[1];
+      std::vector<uint8_t> both((*anchor)->data, (*anchor)->data + (*anchor)->size);
+      std::ranges::copy(BytesOf(*first_b), std::back_inserter(both));
+      *anchor = Must(WithBytes(**anchor, both));
+      first_b = Must(WithBytes(*first_b, UncodedMpeg4Frame(time)));
+      std::rotate(anchor + 1, anchor + 2, next);
+    }
+    anchor = next;
+  }
+  Renumber(stream);
+  RequirePackedBFrames(stream);
+}
+
 void RequirePackedBFrames(TestStream& stream) {
   Require(stream, "packed B-frame", [](Bytes packet) {
     return std::ranges::count(SplitAtStartCodes(packet), kMpeg4Picture, &Bytes::front) > 1;
@@ -133,13 +171,10 @@ void RequirePackedBFrames(TestStream& stream) {
 
 void UncodeSomeMpeg4Frames(TestStream& stream) {
   for (PacketPtr& packet : stream.packets) {
-    const int64_t tick = packet->pts % TestStream::kTimeBase.den;
-    if (IsKeyframe(*packet) || tick % 5 < 3) continue;
+    if (IsKeyframe(*packet) || packet->pts % 5 < 3) continue;
     // Later versions end such a stream with a repeat of its last picture, which no packet holds.
     if (LIBAVCODEC_VERSION_MAJOR > 59 && packet == stream.packets.back()) continue;
-    std::vector<uint8_t> bytes;
-    BitWriter(kMpeg4Picture).Code("01 0 1").Put(5, tick).Code("1 0 01111").AppendTo(bytes);
-    packet = Must(WithBytes(*packet, bytes));
+    packet = Must(WithBytes(*packet, UncodedMpeg4Frame(packet->pts)));
   }
 }
 

@@ -25,6 +25,9 @@ void RequireAv1Repeats(TestStream& stream);
 // Sets repeat_first_field on every second picture.
 void AddMpeg2Pulldown(TestStream& stream);
 
+// As DivX does: the first of a run of B-frames joins the packet before it, and an uncoded frame
+// follows the run.
+void PackMpeg4BFrames(TestStream& stream);
 void RequirePackedBFrames(TestStream& stream);
 // Makes some P-frames uncoded, as encoders do when nothing moves.
 void UncodeSomeMpeg4Frames(TestStream& stream);

@@ -37,10 +37,12 @@ Scene SceneOf(const char* encoder, const std::string& options) {
   return {.encoder = encoder, .options = options, .frames = kFrames};
 }
 
-Scene TenBit(Scene scene) {
-  scene.format = AV_PIX_FMT_YUV420P10;
+Scene In(AVPixelFormat format, Scene scene) {
+  scene.format = format;
   return scene;
 }
+
+Scene TenBit(const Scene& scene) { return In(AV_PIX_FMT_YUV420P10, scene); }
 
 Scene Still(Scene scene) {
   scene.repeats = 7;
@@ -114,6 +116,10 @@ std::vector<Sample> HevcSamples() {
        Encoded(x265(":weightp=1:weightb=1:scaling-list=default:tskip=1:rd=3:amp=1:rect=1:sao=1"))},
       {"hevc_lossless.mp4", Encoded(x265(":lossless=1"))},
       {"hevc_10_bits.mp4", Encoded(TenBit(x265("")))},
+      {"hevc_12_bits.mp4", Encoded(In(AV_PIX_FMT_YUV420P12, x265("")))},
+      {"hevc_444.mp4", Encoded(In(AV_PIX_FMT_YUV444P, x265("")))},
+      {"hevc_444_10_bits.mp4", Encoded(In(AV_PIX_FMT_YUV444P10, x265("")))},
+      {"hevc_444_12_bits.mp4", Encoded(In(AV_PIX_FMT_YUV444P12, x265("")))},
       {"hevc_sizes.ts", Resized(x265("")), kWholeOnly}};
 }
 
@@ -154,6 +160,7 @@ std::vector<Sample> Vp9Samples() {
       {"vp9_repeats_inside_superframes.webm", Encoded(layered, RepeatInsideVp9Superframes)},
       {"vp9_references_shown_again.webm", Encoded(quick, ShowVp9ReferencesAgain)},
       {"vp9_temporal_layers.webm", Encoded(vp9(std::string(" deadline=realtime") + kThreeLayers))},
+      {"vp9_12_bits.webm", Encoded(In(AV_PIX_FMT_YUV420P12, quick))},
       {"vp9_many_tiles.webm", Encoded(tiled)},
       {"vp9_sizes.webm", Resized(quick)}};
 }
@@ -171,6 +178,7 @@ std::vector<Sample> Av1Samples() {
   return {{"av1_hidden_frames.mp4", Encoded(svt(""), RequireAv1Repeats)},
           {"av1_hidden_frames_10_bits.mkv", Encoded(TenBit(svt("")), RequireAv1Repeats)},
           {"av1_film_grain.mp4", Encoded(svt(":film-grain=20"), RequireAv1Repeats)},
+          {"av1_open_gops.mp4", Encoded(svt(":irefresh-type=1"), RequireAv1Repeats), kWholeOnly},
           {"av1_many_tiles.mp4", Encoded(svt(":tile-columns=2:tile-rows=1"))},
           {"av1_sizes.mp4", Resized(svt(""))},
           {"av1_below_the_stated_size.mp4",
@@ -211,7 +219,10 @@ std::vector<Sample> Mpeg4Samples() {
   return {
       {"mpeg4_open_gops.mp4", Encoded(mpeg4(""))},
       {"mpeg4_open_gops.avi", Encoded(mpeg4("")), kWholeOnly},
-      {"mpeg4_packed_b_frames.avi", Encoded(xvid, RequirePackedBFrames), kWholeOnly},
+      {"mpeg4_packed_b_frames.avi", Encoded(mpeg4(""), PackMpeg4BFrames), kWholeOnly},
+      {"mpeg4_packed_b_frames_closed_gops.avi",
+       Encoded(mpeg4(" bf=1 flags=+cgop sc_threshold=1000000000"), PackMpeg4BFrames), kWholeOnly},
+      {"mpeg4_packed_by_xvid.avi", Encoded(xvid, RequirePackedBFrames), kWholeOnly},
       {"mpeg4_uncoded_frames.mp4", Encoded(mpeg4(" bf=0"), UncodeSomeMpeg4Frames)},
       {"mpeg4_uncoded_frames.avi", Encoded(mpeg4(" bf=0"), UncodeSomeMpeg4Frames), kWholeOnly},
       {"mpeg4_many_slices.mp4", Encoded(mpeg4(" ps=100"))},
