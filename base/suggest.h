@@ -14,16 +14,23 @@
 
 namespace transcoded {
 
-// The number of letters to add, drop or change to turn one word into the other, ignoring case.
+// The number of letters to add, drop, change or swap with the next to turn one word into the
+// other, ignoring case.
 inline size_t EditDistance(absl::string_view from, absl::string_view to) {
+  const auto same = [&](size_t i, size_t j) {
+    return absl::ascii_tolower(from[i - 1]) == absl::ascii_tolower(to[j - 1]);
+  };
   std::vector<size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    size_t diagonal = row[0]++;
-    for (size_t i = 1; i <= to.size(); ++i) {
-      const bool same = absl::ascii_tolower(letter) == absl::ascii_tolower(to[i - 1]);
-      const size_t best = std::min({row[i] + 1, row[i - 1] + 1, diagonal + (same ? 0 : 1)});
-      diagonal = std::exchange(row[i], best);
+  std::vector<size_t> above;
+  for (size_t i = 1; i <= from.size(); ++i) {
+    const std::vector<size_t> two_above = std::exchange(above, row);
+    row[0] = i;
+    for (size_t j = 1; j <= to.size(); ++j) {
+      row[j] = std::min({above[j] + 1, row[j - 1] + 1, above[j - 1] + (same(i, j) ? 0 : 1)});
+      if (i > 1 && j > 1 && same(i, j - 1) && same(i - 1, j)) {
+        row[j] = std::min(row[j], two_above[j - 2] + 1);
+      }
     }
   }
   return row.back();
@@ -32,11 +39,14 @@ inline size_t EditDistance(absl::string_view from, absl::string_view to) {
 // "; did you mean NAME?" for the name nearest to `typed`, or nothing when none is near.
 inline std::string DidYouMean(absl::string_view typed, const std::vector<std::string>& names) {
   const std::string* nearest = nullptr;
-  size_t least = std::max<size_t>(2, typed.size() / 3) + 1;
+  // Two slips in a short word usually make it another word.
+  const size_t letters = std::ranges::count_if(typed, absl::ascii_isalnum);
+  const size_t most_slips = letters < 8 ? 1 : 2;
+  size_t least = most_slips + 1;
   for (const std::string& name : names) {
     size_t distance = EditDistance(typed, name);
     // A name cut short is near however much of it is missing.
-    if (typed.size() > 3 && absl::StartsWith(name, typed)) distance = std::min<size_t>(distance, 2);
+    if (letters > 2 && absl::StartsWith(name, typed)) distance = std::min(distance, most_slips);
     if (distance < least) {
       least = distance;
       nearest = &name;

@@ -1,5 +1,6 @@
 #include "client/cli/command_line.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "CLI/App.hpp"
@@ -50,7 +51,7 @@ class Parser {
       }
       return ShowHelp(app_.help());
     } catch (const CLI::ParseError& error) {
-      RETURN_IF_ERROR(NameUnknownWord());
+      RETURN_IF_ERROR(NameUnknownWord(arguments));
       return Error(kInvalidSpec, absl::StrCat(error.what(), "; see --help"));
     }
     if (app_.get_subcommands().empty()) {
@@ -224,6 +225,7 @@ class Parser {
   static std::string SuggestFlag(const std::string& flag, const CLI::App& command) {
     const bool transcodes = command.get_option_no_throw("--codec") != nullptr;
     if (const auto ours = InPlaceOfFfmpegFlag(flag); ours && transcodes) {
+      if (ours->empty()) return "";
       return absl::StrCat("; in place of FFmpeg's, use ", std::string(*ours));
     }
     std::vector<std::string> names;
@@ -234,12 +236,15 @@ class Parser {
   }
 
   // A mistyped flag or command shifts the other arguments, so it is named before anything else.
-  absl::Status NameUnknownWord() {
+  absl::Status NameUnknownWord(const std::vector<std::string>& arguments) {
     const bool has_command = !app_.get_subcommands().empty();
     const CLI::App& scope = has_command ? *app_.get_subcommands().front() : app_;
     for (const std::string& word : app_.remaining(/*recurse=*/true)) {
       if (word.size() > 1 && word[0] == '-' && word != "--") {
-        const std::string flag = word.substr(0, word.find('='));
+        // CLI11 takes "-qp" for "-q" and "-p".
+        const std::string with_q = "-q" + word.substr(1);
+        const std::string& typed = std::ranges::count(arguments, with_q) > 0 ? with_q : word;
+        const std::string flag = typed.substr(0, typed.find('='));
         return Error(kInvalidSpec, absl::StrCat("unknown flag ", flag, SuggestFlag(flag, scope)));
       }
       if (!has_command) {

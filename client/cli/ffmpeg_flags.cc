@@ -8,16 +8,17 @@ namespace {
 
 // FFmpeg's name, then ours.
 constexpr std::pair<std::string_view, std::string_view> kEquivalents[] = {
+    {"i", "IN before OUT, with no flag"},
     {"c", "--codec"},
-    {"c:v", "--codec"},
-    {"codec:v", "--codec"},
+    {"codec", "--codec"},
     {"vcodec", "--codec"},
     {"crf", "--quality"},
     {"cq", "--quality"},
-    {"b:v", "--bitrate"},
+    {"q", "--quality, on the scale of CRF"},
+    {"b", "--bitrate"},
     {"maxrate", "--max-bitrate"},
-    {"g", "--keyframe-interval"},
-    {"profile:v", "--profile"},
+    {"g", "--keyframe-interval, in seconds"},
+    {"profile", "--profile"},
     {"qp", "--tune qp=N"},
     {"bf", "--tune b-frames=N"},
     {"refs", "--tune refs=N"},
@@ -32,7 +33,7 @@ constexpr std::pair<std::string_view, std::string_view> kEquivalents[] = {
     {"r", "--fps"},
     {"ss", "--start"},
     {"t", "--duration"},
-    {"to", "--duration"},
+    {"to", "--duration, which is the end less the start"},
     {"c:a", "--audio-codec"},
     {"codec:a", "--audio-codec"},
     {"acodec", "--audio-codec"},
@@ -40,13 +41,23 @@ constexpr std::pair<std::string_view, std::string_view> kEquivalents[] = {
     {"b:a", "--audio-bitrate"},
     {"ac", "--audio-channels"},
     {"f", "--format"},
-    {"gpu", "--device"},
+    {"seg_duration", "--segment-duration"},
+    {"hls_time", "--segment-duration"},
+    {"gpu", "--device gpu:N"},
+    // We have nothing for these, which are a letter away from flags that mean something else.
+    {"fs", ""},
+    {"scodec", ""},
+    {"dcodec", ""},
 };
 
 }  // namespace
 
 std::optional<std::string_view> InPlaceOfFfmpegFlag(std::string_view flag) {
   flag.remove_prefix(std::min(flag.find_first_not_of('-'), flag.size()));
+  // Of a stream specifier, as in "-b:a:0", only whether it names audio or subtitles matters.
+  const size_t colon = std::min(flag.find(':'), flag.size());
+  const std::string_view kind = flag.substr(colon, 2);
+  flag = flag.substr(0, kind == ":a" || kind == ":s" ? colon + kind.size() : colon);
   for (const auto& [theirs, ours] : kEquivalents) {
     if (theirs == flag) return ours;
   }

@@ -53,6 +53,13 @@ def test_the_last_of_a_repeated_flag_counts(server):
     ("run -ss 10 a b", "unknown flag -ss; in place of FFmpeg's, use --start\n"),
     ("run a b -c:v hevc", "unknown flag -c:v; in place of FFmpeg's, use --codec\n"),
     ("submit a b --bf=2", "unknown flag --bf; in place of FFmpeg's, use --tune b-frames=N\n"),
+    ("run a b -qp 20", "unknown flag -qp; in place of FFmpeg's, use --tune qp=N\n"),
+    ("run a b -b:v:0 1M", "use --bitrate\n"),
+    ("run a b -b:a:0 96k", "use --audio-bitrate\n"),
+    ("run a b -g 60", "use --keyframe-interval, in seconds\n"),
+    ("run -i a b", "use IN before OUT, with no flag\n"),
+    *((f"run a b {flag} 1", f"unknown flag {flag}\n") for flag in (
+        "--bufsize", "--ar", "--loglevel", "--minrate", "--loop", "--fs", "--scodec", "-c:s")),
     ("devices -f json", "unknown flag -f\n"),
     ("devices --jsno", "did you mean --json?"),
     ("run a", "OUT is required"),
