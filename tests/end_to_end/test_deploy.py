@@ -92,7 +92,7 @@ def test_the_deb_holds_the_product_and_no_simulator(deb):
     assert str(BUILD) not in run("readelf", "--dynamic", *programs)
     depends = re.search(r"^Depends: (.*)", (deb / "DEBIAN/control").read_text(), re.M)[1]
     if build_setting("TRANSCODED_ENVIRONMENT"):
-        assert depends == "libc6 (>= 2.28), ca-certificates, passwd,"
+        assert depends == "libc6 (>= 2.28), ca-certificates, passwd"
     else:
         assert "libavformat" in depends and not re.search("cuda|nvidia|nvcuvid", depends)
     assert (deb / "DEBIAN/conffiles").read_text() == "/etc/transcoded/transcoded.conf\n"
