@@ -45,12 +45,13 @@ std::vector<std::string> NamesOf(const std::vector<Choice>& choices) {
 
 absl::StatusOr<int> ParseChoice(const std::vector<Choice>& choices, absl::string_view text) {
   const std::string typed = absl::AsciiStrToLower(absl::StripPrefix(text, "."));
+  std::vector<std::string> spellings;
   for (const Choice& choice : choices) {
     if (std::count(choice.names.begin(), choice.names.end(), typed) > 0) return choice.value;
+    spellings.insert(spellings.end(), choice.names.begin(), choice.names.end());
   }
-  const std::vector<std::string> names = NamesOf(choices);
-  return Error(kInvalidSpec, absl::StrCat("expected one of ", absl::StrJoin(names, ", "),
-                                          DidYouMean(typed, names)));
+  return Error(kInvalidSpec, absl::StrCat("expected one of ", absl::StrJoin(NamesOf(choices), ", "),
+                                          DidYouMean(typed, spellings)));
 }
 
 ValueFlag OneOf(const char* name, const char* help, const std::vector<Choice>& choices,
