@@ -16,6 +16,15 @@ void PrintTo(const Sample& sample, std::ostream* stream) { *stream << sample.nam
 
 namespace {
 
+// Older cards have a codec, but not at every depth or in 4:4:4.
+bool LacksFormat(const EngineCapabilities& nvdec, const std::string& codec,
+                 const AVCodecParameters& video) {
+  const AVPixFmtDescriptor* format = av_pix_fmt_desc_get(static_cast<AVPixelFormat>(video.format));
+  return format != nullptr &&
+         nvdec.Find(codec, format->comp[0].depth, format->log2_chroma_w == 0 ? 444 : 420,
+                    {video.width, video.height}) == nullptr;
+}
+
 class Differential : public NvdecTest, public testing::WithParamInterface<Sample> {};
 
 INSTANTIATE_TEST_SUITE_P(Nvdec, Differential, testing::ValuesIn(AllSamples()),
@@ -31,11 +40,16 @@ TEST_P(Differential, GivesTheFramesOfLibavcodec) {
   }
   const char* kept = std::getenv("TRANSCODED_TEST_KEEP");
   const std::filesystem::path path = (kept != nullptr ? kept : ScratchFolder()) / sample.name;
+  TestStream stream;
   try {
-    WriteClip(path, sample.make(NeedsGlobalHeader(path)));
+    stream = sample.make(NeedsGlobalHeader(path));
   } catch (const MissingEncoder& missing) {
     GTEST_SKIP() << missing.what();
   }
+  if (LacksFormat(gpu().nvdec(), codec, *stream.parameters)) {
+    END_TEST_WITHOUT_GPU("this GPU does not decode " + codec + " at this depth and chroma format");
+  }
+  WriteClip(path, stream);
   for (const Decoding decoding : {Decoding::kWhole, Decoding::kLowLatency, Decoding::kSplit}) {
     if (decoding == Decoding::kSplit && !sample.splits) continue;
     const DecoderComparison result = Must(CompareDecoders(lane(), path, decoding));
