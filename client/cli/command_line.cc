@@ -44,10 +44,7 @@ class Parser {
     } catch (const CLI::Success&) {
       // FFmpeg's users type "-height", which would pass for "-h".
       for (const std::string& word : arguments) {
-        if (word.size() > 2 && word.starts_with("-h") && word != "-help") {
-          return Error(kInvalidSpec,
-                       absl::StrCat("unknown flag ", word, "; long flags begin with two dashes"));
-        }
+        if (word.size() > 2 && word.starts_with("-h") && word != "-help") return UnknownFlag(word);
       }
       return ShowHelp(app_.help());
     } catch (const CLI::ParseError& error) {
@@ -222,34 +219,36 @@ class Parser {
   }
 
   // FFmpeg's names come first, since one may be spelt nearly as a flag with another meaning.
-  static std::string SuggestFlag(const std::string& flag, const CLI::App& command) {
-    const bool transcodes = command.get_option_no_throw("--codec") != nullptr;
+  std::string SuggestFlag(const std::string& flag) {
+    const std::vector<CLI::App*> commands = app_.get_subcommands();
+    const CLI::App& scope = commands.empty() ? app_ : *commands.front();
+    const bool transcodes = scope.get_option_no_throw("--codec") != nullptr;
     if (const auto ours = InPlaceOfFfmpegFlag(flag); ours && transcodes) {
-      if (ours->empty()) return "";
-      return absl::StrCat("; in place of FFmpeg's, use ", std::string(*ours));
+      return ours->empty() ? "" : absl::StrCat("; in place of FFmpeg's, use ", std::string(*ours));
     }
     std::vector<std::string> names;
-    for (const CLI::Option* option : command.get_options()) {
+    for (const CLI::Option* option : scope.get_options()) {
       for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
     }
     return DidYouMean(flag, names);
   }
 
+  absl::Status UnknownFlag(const std::string& word) {
+    const std::string flag = word.substr(0, word.find('='));
+    return Error(kInvalidSpec, absl::StrCat("unknown flag ", flag, SuggestFlag(flag)));
+  }
+
   // A mistyped flag or command shifts the other arguments, so it is named before anything else.
   absl::Status NameUnknownWord(const std::vector<std::string>& arguments) {
-    const bool has_command = !app_.get_subcommands().empty();
-    const CLI::App& scope = has_command ? *app_.get_subcommands().front() : app_;
     for (const std::string& word : app_.remaining(/*recurse=*/true)) {
       if (word.size() > 1 && word[0] == '-' && word != "--") {
         // CLI11 takes "-qp" for "-q" and "-p".
         const std::string with_q = "-q" + word.substr(1);
-        const std::string& typed = std::ranges::count(arguments, with_q) > 0 ? with_q : word;
-        const std::string flag = typed.substr(0, typed.find('='));
-        return Error(kInvalidSpec, absl::StrCat("unknown flag ", flag, SuggestFlag(flag, scope)));
+        return UnknownFlag(std::ranges::count(arguments, with_q) > 0 ? with_q : word);
       }
-      if (!has_command) {
+      if (app_.get_subcommands().empty()) {
         std::vector<std::string> names;
-        for (const CLI::App* command : scope.get_subcommands({}))
+        for (const CLI::App* command : app_.get_subcommands({}))
           names.push_back(command->get_name());
         return Error(kInvalidSpec, absl::StrCat("unknown command ", word, DidYouMean(word, names)));
       }

@@ -40,12 +40,19 @@ constexpr std::pair<std::string_view, std::string_view> kEquivalents[] = {
     {"an", "--audio-codec none"},
     {"b:a", "--audio-bitrate"},
     {"ac", "--audio-channels"},
+    {"ac:a", "--audio-channels"},
     {"f", "--format"},
     {"seg_duration", "--segment-duration"},
     {"hls_time", "--segment-duration"},
     {"gpu", "--device gpu:N"},
-    // We have nothing for these, which are a letter away from flags that mean something else.
+    // We have nothing for these, which look like flags of ours that mean something else.
+    {"aud", ""},
+    {"coder", ""},
+    {"drop", ""},
     {"fs", ""},
+    {"ps", ""},
+    {"timeout", ""},
+    {"tune", ""},
     {"scodec", ""},
     {"dcodec", ""},
 };
@@ -54,10 +61,10 @@ constexpr std::pair<std::string_view, std::string_view> kEquivalents[] = {
 
 std::optional<std::string_view> InPlaceOfFfmpegFlag(std::string_view flag) {
   flag.remove_prefix(std::min(flag.find_first_not_of('-'), flag.size()));
-  // Of a stream specifier, as in "-b:a:0", only whether it names audio or subtitles matters.
-  const size_t colon = std::min(flag.find(':'), flag.size());
-  const std::string_view kind = flag.substr(colon, 2);
-  flag = flag.substr(0, kind == ":a" || kind == ":s" ? colon + kind.size() : colon);
+  // Of a stream specifier, as in "-b:a:0", only the kind of stream matters, and video is implied.
+  if (const size_t colon = flag.find(':'); colon != std::string_view::npos) {
+    flag = flag.substr(0, flag.substr(colon).starts_with(":v") ? colon : colon + 2);
+  }
   for (const auto& [theirs, ours] : kEquivalents) {
     if (theirs == flag) return ours;
   }

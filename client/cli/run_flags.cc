@@ -45,10 +45,11 @@ std::vector<std::string> NamesOf(const std::vector<Choice>& choices) {
 
 absl::StatusOr<int> ParseChoice(const std::vector<Choice>& choices, absl::string_view text) {
   const std::string typed = absl::AsciiStrToLower(absl::StripPrefix(text, "."));
-  std::vector<std::string> spellings;
+  // The names come before the other spellings, to win a tie.
+  std::vector<std::string> spellings = NamesOf(choices);
   for (const Choice& choice : choices) {
     if (std::count(choice.names.begin(), choice.names.end(), typed) > 0) return choice.value;
-    spellings.insert(spellings.end(), choice.names.begin(), choice.names.end());
+    spellings.insert(spellings.end(), choice.names.begin() + 1, choice.names.end());
   }
   return Error(kInvalidSpec, absl::StrCat("expected one of ", absl::StrJoin(NamesOf(choices), ", "),
                                           DidYouMean(typed, spellings)));

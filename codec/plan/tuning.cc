@@ -73,19 +73,22 @@ std::string Plain(absl::string_view text) {
 }
 
 absl::Status Unknown(const std::string& name, const std::vector<Setting>& known) {
-  const std::map<std::string, const char*> flags{
-      {"crf", "--quality"},         {"cq", "--quality"},
-      {"b", "--bitrate"},           {"maxrate", "--max-bitrate"},
-      {"g", "--keyframe-interval"}, {"profile", "--profile"},
-      {"level", "--level"},         {"rc", "--quality or --bitrate"},
-      {"gpu", "--device"}};
+  const std::map<std::string, const char*> flags{{"crf", "--quality"},
+                                                 {"cq", "--quality"},
+                                                 {"b", "--bitrate"},
+                                                 {"maxrate", "--max-bitrate"},
+                                                 {"g", "--keyframe-interval, in seconds"},
+                                                 {"profile", "--profile"},
+                                                 {"level", "--level"},
+                                                 {"rc", "--quality or --bitrate"},
+                                                 {"gpu", "--device gpu:N"}};
   std::vector<std::string> names;
   names.reserve(known.size());
   for (const Setting& setting : known) names.push_back(setting.names.front());
-  const std::string hint = flags.contains(name)
-                               ? absl::StrCat("; use ", flags.at(name))
-                               : absl::StrCat(" (there are ", absl::StrJoin(names, ", "), ")",
-                                              name.size() > 3 ? DidYouMean(name, names) : "");
+  const std::string hint =
+      flags.contains(name)
+          ? absl::StrCat("; use ", flags.at(name))
+          : absl::StrCat(" (there are ", absl::StrJoin(names, ", "), ")", DidYouMean(name, names));
   return Error(kInvalidSpec, absl::StrCat("there is no tuning called \"", name, "\"", hint));
 }
 
