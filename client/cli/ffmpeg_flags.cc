@@ -63,7 +63,8 @@ std::optional<std::string_view> InPlaceOfFfmpegFlag(std::string_view flag) {
   flag.remove_prefix(std::min(flag.find_first_not_of('-'), flag.size()));
   // Of a stream specifier, as in "-b:a:0", only the kind of stream matters, and video is implied.
   if (const size_t colon = flag.find(':'); colon != std::string_view::npos) {
-    flag = flag.substr(0, flag.substr(colon).starts_with(":v") ? colon : colon + 2);
+    const std::string_view kind = flag.substr(colon, 2);
+    flag = flag.substr(0, kind == ":v" || kind == ":V" ? colon : colon + kind.size());
   }
   for (const auto& [theirs, ours] : kEquivalents) {
     if (theirs == flag) return ours;

@@ -81,6 +81,7 @@ absl::Status Unknown(const std::string& name, const std::vector<Setting>& known)
                                                  {"profile", "--profile"},
                                                  {"level", "--level"},
                                                  {"rc", "--quality or --bitrate"},
+                                                 {"q", "--quality"},
                                                  {"gpu", "--device gpu:N"}};
   std::vector<std::string> names;
   names.reserve(known.size());

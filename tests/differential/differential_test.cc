@@ -20,9 +20,9 @@ namespace {
 bool LacksFormat(const EngineCapabilities& nvdec, const std::string& codec,
                  const AVCodecParameters& video) {
   const AVPixFmtDescriptor* format = av_pix_fmt_desc_get(static_cast<AVPixelFormat>(video.format));
-  return format != nullptr &&
-         nvdec.Find(codec, format->comp[0].depth, format->log2_chroma_w == 0 ? 444 : 420,
-                    {video.width, video.height}) == nullptr;
+  if (format == nullptr) return false;
+  const int chroma = format->log2_chroma_w == 0 ? 444 : format->log2_chroma_h == 0 ? 422 : 420;
+  return nvdec.Find(codec, format->comp[0].depth, chroma, {video.width, video.height}) == nullptr;
 }
 
 class Differential : public NvdecTest, public testing::WithParamInterface<Sample> {};

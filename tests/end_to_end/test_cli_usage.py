@@ -57,6 +57,7 @@ def test_the_last_of_a_repeated_flag_counts(server):
     ("submit a b --bf=2", "unknown flag --bf; in place of FFmpeg's, use --tune b-frames=N\n"),
     ("run a b -qp 20", "unknown flag -qp; in place of FFmpeg's, use --tune qp=N\n"),
     ("run a b -b:v:0 1M", "use --bitrate\n"),
+    ("run a b -c:V hevc", "use --codec\n"),
     ("run a b -b:a:0 96k", "use --audio-bitrate\n"),
     ("run a b -g 60", "use --keyframe-interval, in seconds\n"),
     ("run -i a b", "use IN before OUT, with no flag\n"),
