@@ -109,6 +109,18 @@ def test_hevc_and_av1_keep_hdr(transcode, footage, transfer, codec, to):
         assert values == pytest.approx([0.68, 0.69, 0.15, 1000, 0.005], abs=0.0001)
 
 
+@pytest.mark.parametrize("mastering, key, value", [
+    # The luminance is in nits, and not in ten-thousandths of one.
+    ("G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(1000,50)", "red_x", 0.68),
+    ("G(0,0)B(0,0)R(0,0)WP(0,0)L(10000000,50)", "max_luminance", 1000)])
+@pytest.mark.parametrize("codec, to", [("hevc", "mkv"), ("hevc", "ts"), ("av1", "mp4")])
+def test_the_valid_half_of_mastering_data_is_kept(transcode, footage, mastering, key, value,
+                                                  codec, to):
+    output = transcode(footage.hdr(mastering=mastering), "--codec", codec, to=to)
+    kept = output.side_data("Mastering display")[key]
+    assert np.divide(*map(int, kept.split("/"))) == pytest.approx(value, abs=0.0001)
+
+
 @pytest.mark.parametrize("transfer, flags", [
     ("smpte2084", ()), ("arib-std-b67", ()), ("smpte2084", ("--codec", "hevc", "--hdr", "tonemap")),
     ("smpte2084", ("--codec", "hevc", "--profile", "main"))])

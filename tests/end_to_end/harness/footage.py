@@ -115,9 +115,9 @@ class Footage:
         # What is made from a file is remembered by its name.
         return self.write(f"aperture {zlib.crc32(data):08x}.mp4", data)
 
-    def hdr(self, transfer="smpte2084", **picture):
+    def hdr(self, transfer="smpte2084", mastering=MASTERING, **picture):
         """HEVC in BT.2020 with white at 203 nits. PQ has static metadata too."""
-        metadata = f":master-display={MASTERING}:max-cll=800,300" * (transfer == "smpte2084")
+        metadata = f":master-display={mastering}:max-cll=800,300" * (transfer == "smpte2084")
         return self.clip(
             "hdr.mp4", "-x265-params", X265_QUIET + metadata, "-color_primaries", "bt2020",
             "-color_trc", transfer, "-colorspace", "bt2020nc", "-crf", 12,
