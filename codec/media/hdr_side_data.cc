@@ -47,18 +47,20 @@ HdrMetadata ReadHdrMetadata(const AVFrame& frame, const AVStream& stream) {
       Find<AVMasteringDisplayMetadata>(frame, AV_FRAME_DATA_MASTERING_DISPLAY_METADATA, stream,
                                        AV_PKT_DATA_MASTERING_DISPLAY_METADATA);
   // Newer FFmpeg clears has_primaries or has_luminance when that half is out of range. The other
-  // half still counts, so both pass on as they stand; a missing one is zeros, which mean unknown.
+  // half still counts. Zeros mean unknown.
   if (display) {
     MasteringDisplay& mastering = metadata.mastering.emplace();
-    for (int axis = 0; axis < 2; ++axis) {
+    for (int axis = 0; display->has_primaries != 0 && axis < 2; ++axis) {
       for (int primary = 0; primary < 3; ++primary) {
         mastering.red_green_blue[primary][axis] =
             Bounded(display->display_primaries[primary][axis], 0.9999);
       }
       mastering.white[axis] = Bounded(display->white_point[axis], 0.9999);
     }
-    mastering.max_nits = Bounded(display->max_luminance, 10000);
-    mastering.min_nits = Bounded(display->min_luminance, 10000);
+    if (display->has_luminance != 0) {
+      mastering.max_nits = Bounded(display->max_luminance, 10000);
+      mastering.min_nits = Bounded(display->min_luminance, 10000);
+    }
   }
   if (const auto light = Find<AVContentLightMetadata>(frame, AV_FRAME_DATA_CONTENT_LIGHT_LEVEL,
                                                       stream, AV_PKT_DATA_CONTENT_LIGHT_LEVEL)) {
@@ -71,8 +73,8 @@ void AddHdrMetadata(const HdrMetadata& metadata, AVStream& stream) {
   if (const auto& mastering = metadata.mastering) {
     AVMasteringDisplayMetadata display{.min_luminance = InUnitsOf(10000, mastering->min_nits),
                                        .max_luminance = InUnitsOf(10000, mastering->max_nits),
-                                       .has_primaries = mastering->white[0] > 0 ? 1 : 0,
-                                       .has_luminance = mastering->max_nits > 0 ? 1 : 0};
+                                       .has_primaries = 1,
+                                       .has_luminance = 1};
     for (int axis = 0; axis < 2; ++axis) {
       for (int primary = 0; primary < 3; ++primary) {
         display.display_primaries[primary][axis] =

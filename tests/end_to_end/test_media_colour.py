@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness.footage import COLOURS, H264, HEVC, X265_QUIET
+from harness.footage import COLOURS, H264, HEVC, MASTERING, X265_QUIET
 from harness.playback import Playback, read_cells
 
 pytest_plugins = ["harness.media_fixtures"]
@@ -119,6 +119,14 @@ def test_the_valid_half_of_mastering_data_is_kept(transcode, footage, mastering,
     output = transcode(footage.hdr(mastering=mastering), "--codec", codec, to=to)
     kept = output.side_data("Mastering display")[key]
     assert np.divide(*map(int, kept.split("/"))) == pytest.approx(value, abs=0.0001)
+
+
+def test_an_impossible_luminance_does_not_become_a_possible_one(transcode, footage):
+    source = Playback(footage.hdr(mastering=MASTERING.replace("L(10000000", "L(400000000")))
+    if "max_luminance" in source.side_data("Mastering display"):
+        pytest.skip("this FFmpeg does not check the range of a luminance")
+    display = transcode(source.path, "--codec", "hevc").side_data("Mastering display")
+    assert "red_x" in display and "max_luminance" not in display
 
 
 @pytest.mark.parametrize("transfer, flags", [
