@@ -142,6 +142,9 @@ class Parser {
         [this] { command_.start.mutable_spec()->mutable_packaging()->set_poster(true); },
         "Also make a JPEG of the first frame, beside a playlist");
     run.add_flag_callback(
+        "--strict", [this] { command_.start.mutable_spec()->set_strict(true); },
+        "Fail if any content is damaged, missing or dropped");
+    run.add_flag_callback(
         "--no-split", [this] { command_.start.set_no_split(true); },
         "Run as one task on one device, however long the input");
     run.add_flag_callback(

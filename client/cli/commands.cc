@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/result_errors.h"
 #include "base/status_macros.h"
 #include "base/url.h"
 #include "client/cli/doctor.h"
@@ -111,7 +112,9 @@ int ExitStatus(const absl::Status& status) {
   };
   if (status.ok()) return 0;
   if (is_any({kInvalidSpec, kUnknownDevice, kRequestIdReused})) return 2;
-  if (is_any({kInputNotFound, kBadInput, kInputOverLimit, kInputKillsWorker})) return 3;
+  if (is_any({kInputNotFound, kBadInput, kInputOverLimit, kInputKillsWorker, kContentLost,
+              kInputChanged}))
+    return 3;
   if (is_any({kNoCapacity, kNoEncoderSession, kOutOfDeviceMemory, kDeviceUnavailable, kShuttingDown,
               kNoServer, kClientLimit, kDatabaseUnavailable})) {
     return 4;

@@ -1,5 +1,6 @@
 #include "client/cli/run_flags.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -132,6 +133,16 @@ void SetTime(absl::Duration time, google::protobuf::Duration* field) {
   field->set_nanos(static_cast<int32_t>(absl::ToInt64Nanoseconds(time)));
 }
 
+void SetTracks(const std::vector<std::vector<int>>& groups, v1::AudioSpec& audio) {
+  // A daemon of the first release knows no groups.
+  const bool joins =
+      std::ranges::any_of(groups, [](const auto& group) { return group.size() > 1; });
+  for (const std::vector<int>& group : groups) {
+    auto& tracks = joins ? *audio.add_groups()->mutable_tracks() : *audio.mutable_tracks();
+    tracks.Add(group.begin(), group.end());
+  }
+}
+
 std::vector<ValueFlag> PictureFlags(v1::TranscodeSpec* spec, v1::Rendition* video) {
   return {
       Parsed("--height", "N", "Height as shown; the width follows", ParseHeight,
@@ -220,10 +231,9 @@ std::vector<ValueFlag> AudioFlags(v1::AudioSpec* audio) {
              [=](int64_t rate) { audio->set_bitrate(rate); }),
       Parsed("--audio-channels", "N", "Channels: 1 to 8, mono, stereo, 5.1 or 7.1", ParseChannels,
              [=](int channels) { audio->set_channels(channels); }),
-      Parsed("--audio-tracks", "LIST", "Audio tracks to keep, from 0, such as 0,2", ParseTrackList,
-             [=](const std::vector<int>& tracks) {
-               audio->mutable_tracks()->Assign(tracks.begin(), tracks.end());
-             }),
+      Parsed("--audio-tracks", "LIST", "Audio tracks to keep, from 0, such as 0,2; 0+1 joins two",
+             ParseTrackList,
+             [=](const std::vector<std::vector<int>>& groups) { SetTracks(groups, *audio); }),
   };
 }
 
@@ -260,6 +270,8 @@ std::vector<ValueFlag> JobFlags(v1::TranscodeStart* start) {
             [=](int format) {
               start->mutable_spec()->set_container(static_cast<v1::Container>(format));
             }),
+      Parsed("--program", "N", "The programme of a transport stream, as probe numbers it",
+             ParseCount, [=](int program) { start->mutable_spec()->set_program(program); }),
       Parsed("--reconnect-timeout", "TIME", "How long a live URL may stay away (default 30 s)",
              ParseTime,
              [=](absl::Duration time) { SetTime(time, start->mutable_reconnect_timeout()); }),

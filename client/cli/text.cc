@@ -28,6 +28,8 @@ std::string Line(const Parts&... parts) {
 std::string Notes(const v1::TranscodeResult& result) {
   std::string text;
   for (const std::string& note : result.notes()) text += Line("note: ", note);
+  if (!result.warnings().empty())
+    text += Line("warnings: ", absl::StrJoin(result.warnings(), ", "));
   return text;
 }
 
@@ -68,6 +70,7 @@ std::string DescribeTrack(const v1::TrackInfo& track) {
     absl::StrAppend(&text, ", ", track.channels(), " ch, ", track.sample_rate(), " Hz");
   }
   if (!track.language().empty()) absl::StrAppend(&text, ", ", track.language());
+  if (track.program() != 0) absl::StrAppend(&text, ", programme ", track.program());
   return text;
 }
 

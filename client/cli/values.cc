@@ -129,10 +129,14 @@ absl::StatusOr<int> ParseChannels(absl::string_view text) {
   return Expected("a number of channels, or mono, stereo, 5.1 or 7.1");
 }
 
-absl::StatusOr<std::vector<int>> ParseTrackList(absl::string_view text) {
-  std::vector<int> tracks = Numbers(text, ",");
-  if (tracks.empty()) return Expected("track numbers counted from 0, such as 0,2");
-  return tracks;
+absl::StatusOr<std::vector<std::vector<int>>> ParseTrackList(absl::string_view text) {
+  std::vector<std::vector<int>> groups;
+  for (const absl::string_view group : absl::StrSplit(text, ',')) {
+    if (groups.emplace_back(Numbers(group, "+")).empty()) {
+      return Expected("track numbers counted from 0, such as 0,2, or 0+1 to join two");
+    }
+  }
+  return groups;
 }
 
 absl::StatusOr<std::string> ParseDevice(absl::string_view text) {

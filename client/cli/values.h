@@ -45,8 +45,8 @@ absl::StatusOr<double> ParseFrameRate(absl::string_view text);
 // 2, mono, stereo, 5.1, 7.1.
 absl::StatusOr<int> ParseChannels(absl::string_view text);
 
-// 0,2.
-absl::StatusOr<std::vector<int>> ParseTrackList(absl::string_view text);
+// 0,2; or 0+1,2, where the first of the two is made from two tracks.
+absl::StatusOr<std::vector<std::vector<int>>> ParseTrackList(absl::string_view text);
 
 // auto, cpu, gpu:N or a GPU's UUID, in the spelling that the API wants.
 absl::StatusOr<std::string> ParseDevice(absl::string_view text);

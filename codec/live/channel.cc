@@ -111,15 +111,14 @@ absl::StatusOr<Report> LiveChannel::Close() {
   Report report;
   RETURN_IF_ERROR(playout_->Finish(report));
   if (report.duration <= Micros(0)) return Error(kBadInput, "nothing in the input can be played");
-  Notes notes;
-  for (const std::string& note : plan.notes) notes.Add(note);
+  Notes& notes = report.notes = plan.notes;
   if (const int64_t dropped = tally().dropped_frames; dropped > 0) {
-    notes.Add(absl::StrCat(dropped, " frames were dropped to keep up with the source"));
+    notes.Warn(Warning::kFramesDropped,
+               absl::StrCat(dropped, " frames were dropped to keep up with the source"));
   }
   if (crew_) crew_->Describe(report, notes);
   const std::scoped_lock lock(mutex_);
-  for (const std::string& note : input_notes_.lines()) notes.Add(note);
-  report.notes = notes.lines();
+  notes.AddAll(input_notes_);
   return report;
 }
 

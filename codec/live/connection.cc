@@ -26,10 +26,12 @@ struct Remux {
 // The track of `source` that takes the place of `track` in `first`.
 std::optional<int> Counterpart(const SourceInfo& first, int track, const SourceInfo& source) {
   const TrackKind kind = first.tracks[track].kind;
-  auto earlier = std::count_if(first.tracks.begin(), first.tracks.begin() + track,
-                               [&](const TrackInfo& other) { return other.kind == kind; });
+  const auto alike = [&](const TrackInfo& other) {
+    return other.kind == kind && other.role == TrackRole::kOwn;
+  };
+  auto earlier = std::count_if(first.tracks.begin(), first.tracks.begin() + track, alike);
   for (int index = 0; index < std::ssize(source.tracks); ++index) {
-    if (source.tracks[index].kind == kind && earlier-- == 0) return index;
+    if (alike(source.tracks[index]) && earlier-- == 0) return index;
   }
   return std::nullopt;
 }
@@ -40,6 +42,23 @@ bool CanContinue(const TrackPlan& plan, const TrackInfo& first, const TrackInfo&
   }
   return now.codec == first.codec && now.channels == first.channels &&
          now.sample_rate == first.sample_rate && now.has_header == first.has_header;
+}
+
+// The same plan for the tracks of `source`; unset if it lacks one.
+std::optional<TrackPlan> Continue(TrackPlan plan, const SourceInfo& first,
+                                  const SourceInfo& source) {
+  const auto replace = [&](int& track) {
+    const std::optional<int> index = Counterpart(first, track, source);
+    if (!index || !CanContinue(plan, first.tracks[track], source.tracks[*index])) return false;
+    // Each joined track must fill the same channels again.
+    if (!plan.joined.empty() && first.tracks[track].channels != source.tracks[*index].channels) {
+      return false;
+    }
+    track = *index;
+    return true;
+  };
+  if (!replace(plan.track) || !std::ranges::all_of(plan.joined, replace)) return std::nullopt;
+  return plan;
 }
 
 absl::StatusOr<Remux> PlanRemux(const Plan& plan, const SourceInfo& first, const SourceInfo& source,
@@ -59,13 +78,13 @@ absl::StatusOr<Remux> PlanRemux(const Plan& plan, const SourceInfo& first, const
     remux.output_tracks.push_back(output_track++);
   }
   for (const TrackPlan& track : plan.tracks) {
-    const std::optional<int> index = Counterpart(first, track.track, source);
-    if (index && CanContinue(track, first.tracks[track.track], source.tracks[*index])) {
-      remux.plan.tracks.emplace_back(track).track = *index;
+    if (const std::optional<TrackPlan> continued = Continue(track, first, source)) {
+      remux.plan.tracks.push_back(*continued);
       remux.output_tracks.push_back(output_track);
     } else {
-      notes.Add(absl::StrCat("track ", track.track,
-                             " pauses: the source came back without it, or in another format"));
+      notes.Warn(Warning::kTrackDropped,
+                 absl::StrCat("track ", track.track,
+                              " pauses: the source came back without it, or in another format"));
     }
     ++output_track;
   }
@@ -124,12 +143,9 @@ class InboxWriter final : public OutputWriter {
  private:
   // FLV announces new parameter sets only once, and a decoder that starts later must have them.
   absl::Status WatchHeaders(const AVPacket& packet) {
-    size_t size = 0;
-    const uint8_t* data = av_packet_get_side_data(&packet, AV_PKT_DATA_NEW_EXTRADATA, &size);
-    if (size == 0 || std::equal(data, data + size, headers_.begin(), headers_.end())) {
-      return absl::OkStatus();
-    }
-    return StartVideo({data, size});
+    const Bytes headers = NewHeaderOf(packet);
+    if (headers.empty() || std::ranges::equal(headers, headers_)) return absl::OkStatus();
+    return StartVideo(headers);
   }
 
   absl::Status StartVideo(Bytes headers) {
@@ -168,7 +184,7 @@ class RelayedVideo final : public Track {
                const LiveSource& source)
       : writer_(writer),
         source_(source),
-        copy_(task, video),
+        copy_(task, video, VideoCopy::Headers::kLeftAsSideData),
         shortcut_(task.demuxer, video.source.track,
                   [this](const PacketPtr& packet) { return Relay(*packet); }) {}
 
@@ -219,12 +235,11 @@ absl::Status FollowConnection(Demuxer& demuxer, const SourceInfo& source, const 
   RETURN_IF_ERROR(RunTracks(task, demuxer, tracks, unused));
 
   if (timeline.leaps > 0) {
-    continuity.notes.Add("the input's clock leaps; the output's runs steadily");
+    continuity.notes.Warn(Warning::kTimestampsRepaired,
+                          "the input's clock leaps; the output's runs steadily");
   } else if (demuxer.saw_damage() && !continuity.source.finished()) {
-    continuity.notes.Add("the input is damaged in places; what could be read was kept");
-  }
-  if (demuxer.has_late_tracks()) {
-    continuity.notes.Add("tracks that first appear well into the input were dropped");
+    continuity.notes.Warn(Warning::kInputDamaged,
+                          "the input is damaged in places; what could be read was kept");
   }
   return absl::OkStatus();
 }

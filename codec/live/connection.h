@@ -6,7 +6,7 @@
 #include "codec/live/programme.h"
 #include "codec/live/source.h"
 #include "codec/media/demuxer.h"
-#include "codec/pipeline/notes.h"
+#include "codec/plan/notes.h"
 
 namespace transcoded {
 

@@ -40,9 +40,11 @@ struct Opened {
   SourceInfo source;
 };
 
-absl::StatusOr<Opened> Open(WatchedBytes& bytes, const LiveSource& source, const Limits& limits) {
+absl::StatusOr<Opened> Open(WatchedBytes& bytes, const LiveSource& source, const Limits& limits,
+                            std::optional<int> program) {
   for (int looks = 1;; ++looks) {
-    ASSIGN_OR_RETURN(auto demuxer, Demuxer::Open(bytes, limits, Demuxer::Analysis::kThorough));
+    ASSIGN_OR_RETURN(auto demuxer,
+                     Demuxer::Open(bytes, limits, Demuxer::Analysis::kThorough, program));
     absl::StatusOr<SourceInfo> info = Probe(*demuxer, limits);
     if (Is(info.status(), kBadInput) && source.delivery() == Delivery::kBroadcast &&
         !bytes.ended() && looks < kMostLooksForAKeyframe) {
@@ -72,7 +74,8 @@ absl::StatusOr<Plan> PlanChannel(const SourceInfo& info, Request request, bool r
 
 absl::Status Follow(WatchedBytes& bytes, const Request& request, Continuity& continuity,
                     std::atomic<int>& connections) {
-  ASSIGN_OR_RETURN(const Opened opened, Open(bytes, continuity.source, continuity.limits));
+  ASSIGN_OR_RETURN(const Opened opened,
+                   Open(bytes, continuity.source, continuity.limits, request.program));
   ASSIGN_OR_RETURN(
       const Plan plan,
       continuity.programme != nullptr
@@ -109,7 +112,8 @@ absl::Status Ingest(LiveSource& source, const Request& request, Continuity& cont
   }
   if (continuity.programme == nullptr) return Error(kCancelled, "no source had connected yet");
   if (connections > 1) {
-    continuity.notes.Add(absl::StrCat("the source reconnected ", connections - 1, " time(s)"));
+    continuity.notes.Warn(Warning::kSourceInterrupted,
+                          absl::StrCat("the source reconnected ", connections - 1, " time(s)"));
   }
   return absl::OkStatus();
 }

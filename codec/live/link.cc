@@ -18,8 +18,8 @@ template <class Archive, class T>
 void Fields(Archive& archive, T& value) {
   using Plain = std::remove_const_t<T>;
   if constexpr (std::is_same_v<Plain, VideoInfo>) {
-    auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u] = value;
-    archive.All(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u);
+    auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w] = value;
+    archive.All(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w);
   } else if constexpr (std::is_same_v<Plain, AVCodecParameters>) {
     archive.All(value.codec_type, value.codec_id, value.codec_tag, value.format, value.bit_rate,
                 value.bits_per_coded_sample, value.bits_per_raw_sample, value.profile, value.level,
@@ -28,12 +28,9 @@ void Fields(Archive& archive, T& value) {
                 value.chroma_location, value.video_delay);
   } else if constexpr (std::is_same_v<Plain, AVPacket>) {
     archive.All(value.pts, value.dts, value.duration, value.flags);
-  } else if constexpr (std::is_same_v<Plain, BeginTake>) {
+  } else if constexpr (std::is_same_v<Plain, BeginTake> || std::is_same_v<Plain, TakeEnded>) {
     auto& [a, b, c, d, e] = value;
     archive.All(a, b, c, d, e);
-  } else if constexpr (std::is_same_v<Plain, TakeEnded>) {
-    auto& [a, b, c, d] = value;
-    archive.All(a, b, c, d);
   } else if constexpr (std::is_same_v<Plain, EncoderOpened> ||
                        std::is_same_v<Plain, EncodedPicture>) {
     auto& [a, b, c] = value;

@@ -70,6 +70,7 @@ struct TakeEnded {
   std::string decoder;
   std::string converter;
   std::vector<std::string> notes;
+  int64_t damaged_packets = 0;
 };
 
 struct LinkMessage {

@@ -12,7 +12,7 @@ absl::Status CopyStream(const AVStream& from, AVFormatContext& format) {
   to.time_base = from.time_base;
   to.disposition = from.disposition;
   RETURN_IF_ERROR(CheckAv(avcodec_parameters_copy(to.codecpar, from.codecpar), kDoing));
-  for (const auto type : {AV_PKT_DATA_DISPLAYMATRIX, AV_PKT_DATA_DOVI_CONF}) {
+  for (const auto type : StreamSideDataTypes(from)) {
     const Bytes data = StreamSideData(from, type);
     if (!data.empty() && StreamSideData(to, type).empty()) AddStreamSideData(to, type, data);
   }

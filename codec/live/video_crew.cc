@@ -234,6 +234,10 @@ absl::Status VideoCrew::Handle(Member& member, LinkMessage message) {
     }
     converter_ = ended->converter;
     for (const std::string& note : ended->notes) notes_.Add(note);
+    if (ended->damaged_packets > 0) {
+      notes_.Warn(Warning::kInputDamaged,
+                  "the video is damaged: some pictures are flawed or missing");
+    }
   }
   return absl::OkStatus();
 }
@@ -248,7 +252,7 @@ void VideoCrew::AddInterests(std::vector<pollfd>& interests) const {
 void VideoCrew::Describe(Report& report, Notes& notes) const {
   report.decoder = absl::StrJoin(decoders_, "+");
   report.converter = converter_;
-  for (const std::string& note : notes_.lines()) notes.Add(note);
+  notes.AddAll(notes_);
 }
 
 }  // namespace transcoded

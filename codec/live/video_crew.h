@@ -8,7 +8,7 @@
 #include "base/unique_fd.h"
 #include "codec/live/inbox.h"
 #include "codec/live/playout.h"
-#include "codec/pipeline/notes.h"
+#include "codec/plan/notes.h"
 
 namespace transcoded {
 

@@ -30,7 +30,9 @@ absl::Status UnexpectedFromChannel() {
 // The channel's plan, for the video that is arriving now.
 absl::StatusOr<Plan> PlanTake(const BeginTake& begin, Request request, const Limits& limits) {
   request.audio = {};
-  ASSIGN_OR_RETURN(Plan plan, MakePlan({.video = begin.planned}, request, limits));
+  SourceInfo source{.tracks = {{TrackKind::kVideo}}, .video = begin.planned};
+  source.video->track = 0;
+  ASSIGN_OR_RETURN(Plan plan, MakePlan(source, request, limits));
   ASSIGN_OR_RETURN(const VideoPlan current, PlanVideo(begin.current, request));
   if (!plan.video) return UnexpectedFromChannel();
   plan.video->source = current.source;
@@ -118,10 +120,8 @@ class VideoTake {
     RETURN_IF_ERROR(deinterlacer_->Flush());
     RETURN_IF_ERROR(selector_->Flush());
     for (const std::unique_ptr<Rendition>& one : renditions_) RETURN_IF_ERROR(one->Flush());
-    if (decoder_->damaged_packets() > 0) {
-      notes_.Add("the video is damaged: some pictures are flawed or missing");
-    }
-    return reply_(TakeEnded{dropped_, decoder_->name(), stages_->converter_name(), notes_.lines()});
+    return reply_(TakeEnded{dropped_, decoder_->name(), stages_->converter_name(), notes_.lines(),
+                            decoder_->damaged_packets()});
   }
 
  private:

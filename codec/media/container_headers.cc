@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <string_view>
+#include <utility>
 
 namespace transcoded {
 namespace {
@@ -88,6 +89,11 @@ std::optional<Extent> Descend(const HeaderReader& read, ElementReader first, Ext
   return in;
 }
 
+std::optional<Extent> FindSampleEntries(const HeaderReader& read, Extent track) {
+  return Descend(read, FirstBox, track,
+                 {FourCc("mdia"), FourCc("minf"), FourCc("stbl"), FourCc("stsd")});
+}
+
 // The boxes in the first sample entry of a video track.
 std::optional<Extent> FindVisualSampleEntry(const HeaderReader& read, int earlier_videos) {
   constexpr int kFieldsOfEntry = 78;
@@ -99,8 +105,7 @@ std::optional<Extent> FindVisualSampleEntry(const HeaderReader& read, int earlie
     const auto handler = Descend(read, FirstBox, *track, {FourCc("mdia"), FourCc("hdlr")});
     if (!handler || BigEndianAt(read, handler->begin + 8, 4) != FourCc("vide")) continue;
     if (earlier_videos-- > 0) continue;
-    const auto entries = Descend(read, FirstBox, *track,
-                                 {FourCc("mdia"), FourCc("minf"), FourCc("stbl"), FourCc("stsd")});
+    const auto entries = FindSampleEntries(read, *track);
     const auto entry = entries ? FirstBox(read, {entries->begin + 8, entries->end}) : std::nullopt;
     if (!entry) break;
     return Extent{entry->contents.begin + kFieldsOfEntry, entry->contents.end};
@@ -108,7 +113,74 @@ std::optional<Extent> FindVisualSampleEntry(const HeaderReader& read, int earlie
   return std::nullopt;
 }
 
+// `clock` is the movie's.
+void ReadEditList(const HeaderReader& read, Extent list, AVRational clock, Mp4Track& track) {
+  constexpr uint64_t kNormalSpeed = 1 << 16;
+  constexpr uint64_t kMostEdits = 4096;
+  // An edit is its duration, its start in the media, and its speed.
+  const int64_t width = BigEndianAt(read, list.begin, 1) == 1 ? 8 : 4;
+  const uint64_t empty = width == 8 ? UINT64_MAX : UINT32_MAX;
+  uint64_t left = std::min(BigEndianAt(read, list.begin + 4, 4), kMostEdits);
+  int64_t time = 0;
+  for (int64_t at = list.begin + 8; left > 0 && at < list.end; --left, at += 2 * width + 4) {
+    const auto duration = static_cast<int64_t>(BigEndianAt(read, at, width) & INT64_MAX);
+    const int64_t start = std::exchange(time, av_sat_add64(time, duration));
+    if (duration == 0 || BigEndianAt(read, at + width, width) == empty) continue;
+    track.piece_starts.push_back(ToMicros(start, clock));
+    // Some writers leave the speed at zero, or put a 1 in its fraction.
+    const uint64_t speed = BigEndianAt(read, at + 2 * width, 4);
+    if (speed > 1 && speed != kNormalSpeed) track.structure.unfollowed_edits = true;
+  }
+}
+
+// Where the header of a movie has its clock's rate, and that of a track its id.
+int64_t AfterDates(const HeaderReader& read, Extent header) {
+  return header.begin + (BigEndianAt(read, header.begin, 1) == 1 ? 20 : 12);
+}
+
+void ReadSampleDescriptions(const HeaderReader& read, Extent entries, TrackStructure& track) {
+  if (BigEndianAt(read, entries.begin + 4, 4) < 2) return;
+  track.several_descriptions = true;
+  entries.begin += 8;
+  std::optional<uint64_t> first_type;
+  for (int count = 0; count < kMostSiblings && entries.begin < entries.end; ++count) {
+    const std::optional<Element> entry = FirstBox(read, entries);
+    if (!entry) break;
+    if (!first_type) first_type = entry->type;
+    track.several_codecs |= entry->type != first_type;
+    entries.begin = entry->contents.end;
+  }
+}
+
 }  // namespace
+
+std::vector<Mp4Track> ReadMp4Tracks(const HeaderReader& read) {
+  std::vector<Mp4Track> tracks;
+  std::optional<Extent> movie = Descend(read, FirstBox, kWholeInput, {FourCc("moov")});
+  const bool fragmented = movie && Descend(read, FirstBox, *movie, {FourCc("mvex")});
+  const auto clock = movie ? Descend(read, FirstBox, *movie, {FourCc("mvhd")}) : std::nullopt;
+  const uint64_t rate = clock ? BigEndianAt(read, AfterDates(read, *clock), 4) : 1;
+  for (int count = 0; movie && count < kMostSiblings; ++count) {
+    const std::optional<Extent> box = Descend(read, FirstBox, *movie, {FourCc("trak")});
+    const auto header = box ? Descend(read, FirstBox, *box, {FourCc("tkhd")}) : std::nullopt;
+    if (!box || !header) break;
+    movie->begin = box->end;
+    Mp4Track& track = tracks.emplace_back(
+        Mp4Track{.id = static_cast<uint32_t>(BigEndianAt(read, AfterDates(read, *header), 4)),
+                 .enabled_flag_at = header->begin + 3});
+    if (const auto edits = Descend(read, FirstBox, *box, {FourCc("edts"), FourCc("elst")})) {
+      ReadEditList(read, *edits, {1, static_cast<int>(std::clamp<uint64_t>(rate, 1, INT_MAX))},
+                   track);
+      TrackStructure& structure = track.structure;
+      (fragmented ? structure.unfollowed_edits : structure.several_pieces) |=
+          track.piece_starts.size() > 1;
+    }
+    if (const auto entries = FindSampleEntries(read, *box)) {
+      ReadSampleDescriptions(read, *entries, track.structure);
+    }
+  }
+  return tracks;
+}
 
 std::optional<Rect> FindMp4Crop(const HeaderReader& read, int earlier_videos, Size size) {
   const std::optional<Extent> entry = FindVisualSampleEntry(read, earlier_videos);

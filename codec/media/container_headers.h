@@ -1,13 +1,13 @@
 #pragma once
 
-// Reads from a container's header what older versions of FFmpeg pass over in silence.
+// Reads from a container's header what FFmpeg, or an older version of it, passes over in silence.
 
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <vector>
 
-#include "codec/plan/geometry.h"
+#include "codec/plan/source_info.h"
 
 namespace transcoded {
 
@@ -22,6 +22,18 @@ std::optional<Rect> FindMatroskaCrop(const HeaderReader& read, int earlier_video
 
 // Whether it is known not to state its pixels' shape.
 bool Mp4LacksPixelAspect(const HeaderReader& read, int earlier_videos);
+
+struct Mp4Track {
+  uint32_t id = 0;
+  // Where the byte is whose lowest bit says that the track is enabled.
+  int64_t enabled_flag_at = 0;
+  TrackStructure structure;
+  // When each piece of its edit list begins to play.
+  std::vector<Micros> piece_starts;
+};
+
+// In the file's order.
+std::vector<Mp4Track> ReadMp4Tracks(const HeaderReader& read);
 
 bool HasEnhancedFlvVideo(const HeaderReader& read);
 

@@ -17,8 +17,8 @@ namespace transcoded {
 namespace {
 
 constexpr const char* kMediaFormats =
-    "mov,matroska,mpegts,mpeg,avi,flv,live_flv,asf,ogg,mxf,nut,rm,wtv,dv,gif,apng,ivf,obu,av1,h264,"
-    "hevc,m4v,mpegvideo,vc1,yuv4mpegpipe,mp3,aac,ac3,eac3,flac,wav,w64,aiff,caf,amr";
+    "mov,matroska,mpegts,mpeg,avi,flv,live_flv,asf,ogg,mxf,nut,rm,wtv,dv,dhav,gif,apng,ivf,obu,av1,"
+    "h264,hevc,m4v,mpegvideo,vc1,yuv4mpegpipe,mp3,aac,ac3,eac3,flac,wav,w64,aiff,caf,amr";
 constexpr const char* kListFormats = "concat,hls,dash,imf,sdp";
 
 // Random bytes earn a few points as MP3.
@@ -108,14 +108,17 @@ int64_t MaxPixels(const Limits& limits) {
 }
 
 absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(ByteSource& source, const Limits& limits,
-                                                       Analysis analysis) {
-  std::unique_ptr<Demuxer> demuxer(new Demuxer(source, analysis));
+                                                       Analysis analysis,
+                                                       std::optional<int> program) {
+  std::unique_ptr<Demuxer> demuxer(new Demuxer(source, limits, analysis, program));
   demuxer->avio_.KeepStart();
   ASSIGN_OR_RETURN(const AVInputFormat* input_format, demuxer->Recognise());
-  RETURN_IF_ERROR(demuxer->OpenFormat(*input_format, limits));
+  RETURN_IF_ERROR(demuxer->OpenFormat(*input_format));
   RETURN_IF_ERROR(CheckTracks(demuxer->format(), limits));
   demuxer->crops_ = ReadContainerCrops(demuxer->format(), demuxer->header_reader());
-  const absl::Status analysed = demuxer->Analyse(limits);
+  if (IsOneOf(*input_format, "mov")) demuxer->ReadMp4Structure();
+  if (IsOneOf(*input_format, "mpegts")) demuxer->program_.emplace(demuxer->format());
+  const absl::Status analysed = demuxer->Analyse();
   RETURN_IF_ERROR(demuxer->CheckFlvIsReadable());
   RETURN_IF_ERROR(analysed);
   demuxer->avio_.ForgetStart();
@@ -123,7 +126,22 @@ absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(ByteSource& source, const
   ForgetEditedPadding(demuxer->format());
   if (HasSimpleReordering(demuxer->format())) demuxer->format_->flags |= AVFMT_FLAG_GENPTS;
   demuxer->track_count_ = static_cast<int>(demuxer->format().nb_streams);
+  RETURN_IF_ERROR(demuxer->ChooseProgram());
   return demuxer;
+}
+
+absl::Status Demuxer::ChooseProgram() {
+  if (!program_) {
+    return wanted_program_
+               ? Error(kInvalidSpec, "only a transport stream has programmes to choose from")
+               : absl::OkStatus();
+  }
+  RETURN_IF_ERROR(program_->Choose(wanted_program_));
+  for (size_t skip = 0; program_->has_undecided_streams(); ++skip) {
+    ASSIGN_OR_RETURN(const AVPacket* packet, Peek(skip));
+    if (packet == nullptr) program_->Settle();
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<const AVInputFormat*> Demuxer::Recognise() {
@@ -148,11 +166,11 @@ absl::StatusOr<const AVInputFormat*> Demuxer::Recognise() {
                                              found->name));
 }
 
-absl::Status Demuxer::OpenFormat(const AVInputFormat& input_format, const Limits& limits) {
+absl::Status Demuxer::OpenFormat(const AVInputFormat& input_format) {
   Options options;
   options.Set("protocol_whitelist", "none");
   // Room to count an excess, and so to name the limit.
-  options.Set("max_streams", int64_t{limits.max_tracks} + 1000);
+  options.Set("max_streams", int64_t{limits_.max_tracks} + 1000);
   if (!seekable()) {
     options.Set("probesize", 4 * kMiB);
     options.Set("analyzeduration", 1'000'000);
@@ -189,12 +207,34 @@ const ContainerCrop* Demuxer::CropOf(int track) const {
   return found != crops_.end() ? &found->second : nullptr;
 }
 
-absl::Status Demuxer::Analyse(const Limits& limits) {
+void Demuxer::ReadMp4Structure() {
+  const std::vector<Mp4Track> tracks = ReadMp4Tracks(header_reader());
+  for (const AVStream* stream : std::span(format_->streams, format_->nb_streams)) {
+    const auto track = std::ranges::find(tracks, static_cast<uint32_t>(stream->id), &Mp4Track::id);
+    if (track == tracks.end()) continue;
+    structures_[stream->index] = track->structure;
+    if (track->structure.several_pieces && stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO) {
+      aligners_.try_emplace(stream->index, track->piece_starts, stream->time_base);
+    }
+  }
+}
+
+TrackStructure Demuxer::StructureOf(int track) const {
+  const auto found = structures_.find(track);
+  return found != structures_.end() ? found->second : TrackStructure{};
+}
+
+const AVStream& Demuxer::CarrierOf(const AVPacket& packet) const {
+  return packet.opaque != nullptr ? *static_cast<const AVStream*>(packet.opaque)
+                                  : stream(packet.stream_index);
+}
+
+absl::Status Demuxer::Analyse() {
   std::vector<Options> owners(format_->nb_streams);
   std::vector<AVDictionary*> options;
   for (AVStream* stream : std::span(format_->streams, format_->nb_streams)) {
     Options& own = owners[stream->index];
-    own.Set("max_pixels", MaxPixels(limits));
+    own.Set("max_pixels", MaxPixels(limits_));
     if (analysis_ == Analysis::kQuick && HeaderDescribes(*format_, *stream->codecpar)) {
       // libavformat waits for a pixel format; the first picture will tell us the true one.
       if (stream->codecpar->format < 0) stream->codecpar->format = AV_PIX_FMT_YUV420P;
@@ -208,7 +248,7 @@ absl::Status Demuxer::Analyse(const Limits& limits) {
   return avio_.Check(result, "the input's tracks cannot be read", kBadInput);
 }
 
-absl::StatusOr<PacketPtr> Demuxer::ReadFromFormat() {
+absl::StatusOr<bool> Demuxer::ReadMore() {
   for (int errors = 0; errors < kMostErrorsInARow;) {
     PacketPtr packet = NewPacket();
     const int result = av_read_frame(format_.get(), packet.get());
@@ -222,20 +262,64 @@ absl::StatusOr<PacketPtr> Demuxer::ReadFromFormat() {
     if (av_packet_get_side_data(packet.get(), AV_PKT_DATA_ENCRYPTION_INFO, nullptr) != nullptr) {
       return Encrypted();
     }
-    saw_damage_ |= (packet->flags & AV_PKT_FLAG_CORRUPT) != 0;
-    const AVCodecParameters& parameters = *stream(packet->stream_index).codecpar;
-    if (packet->pts == AV_NOPTS_VALUE && parameters.video_delay == 0) packet->pts = packet->dts;
+    const size_t before = waiting_.size();
     // To a decoder or a filter, an empty packet means the end.
-    if (packet->stream_index < track_count_ && packet->size > 0) return packet;
+    if (packet->size > 0) Route(std::move(packet));
+    if (waiting_.size() > before) return true;
   }
-  return nullptr;
+  return false;
+}
+
+void Demuxer::Route(PacketPtr packet) {
+  const int carrier = packet->stream_index;
+  // What libavformat held of a stream that a track has left comes out when it is used again.
+  if (const auto left = left_at_.find(carrier); left != left_at_.end()) {
+    if (packet->pos < left->second) return;
+    left_at_.erase(left);
+  }
+  const TsProgram::Route route = program_                 ? program_->RouteOf(carrier)
+                                 : carrier < track_count_ ? TsProgram::Route{.track = carrier}
+                                                          : TsProgram::Route{.lost = true};
+  left_out_late_tracks_ |= route.lost;
+  if (!route.track) return;
+  if (route.left && seekable()) {
+    for (PacketPtr& held : ReadHeldPackets(header_reader(), stream(*route.left).id,
+                                           given_[*route.left], packet->pos)) {
+      Queue(std::move(held), *route.track, *route.left);
+    }
+  }
+  if (route.left) {
+    given_.erase(*route.left);
+    left_at_[*route.left] = packet->pos;
+    // What a stream's last frames were cannot be read again.
+    saw_damage_ |= !seekable();
+  }
+  if (program_) given_[carrier].Add(*packet);
+  Queue(std::move(packet), *route.track, carrier);
+}
+
+void Demuxer::Queue(PacketPtr packet, int track, int carrier) {
+  saw_damage_ |= (packet->flags & AV_PKT_FLAG_CORRUPT) != 0;
+  if (packet->pts == AV_NOPTS_VALUE && stream(carrier).codecpar->video_delay == 0) {
+    packet->pts = packet->dts;
+  }
+  packet->stream_index = track;
+  packet->opaque = format_->streams[carrier];
+  waiting_bytes_ += packet->size + kPacketOverhead;
+  waiting_.push_back(std::move(packet));
 }
 
 absl::StatusOr<PacketPtr> Demuxer::Read() {
-  if (waiting_.empty()) return ReadFromFormat();
+  if (waiting_.empty()) {
+    ASSIGN_OR_RETURN(const bool more, ReadMore());
+    if (!more) return nullptr;
+  }
   PacketPtr packet = std::move(waiting_.front());
   waiting_.pop_front();
   waiting_bytes_ -= packet->size + kPacketOverhead;
+  if (const auto aligner = aligners_.find(packet->stream_index); aligner != aligners_.end()) {
+    RETURN_IF_ERROR(aligner->second.Align(*packet, std::bind_front(&Demuxer::Peek, this)));
+  }
   return packet;
 }
 
@@ -243,10 +327,8 @@ absl::StatusOr<const AVPacket*> Demuxer::Peek(size_t skip) {
   const size_t most_bytes = (seekable() ? 128 : 3) * kMiB;
   while (waiting_.size() <= skip) {
     if (waiting_bytes_ > most_bytes) return nullptr;
-    ASSIGN_OR_RETURN(PacketPtr packet, ReadFromFormat());
-    if (!packet) return nullptr;
-    waiting_bytes_ += packet->size + kPacketOverhead;
-    waiting_.push_back(std::move(packet));
+    ASSIGN_OR_RETURN(const bool more, ReadMore());
+    if (!more) return nullptr;
   }
   return waiting_[skip].get();
 }
@@ -271,7 +353,7 @@ int Demuxer::CountKeyframes(int track, Micros from, Micros until) {
 }
 
 absl::Status Demuxer::SeekBefore(int track, Micros time, Micros lead) {
-  if (!seekable()) return absl::OkStatus();
+  if (!seekable() || StructureOf(track).several_pieces) return absl::OkStatus();
   ASSIGN_OR_RETURN(const AVPacket* first, PeekKeyframe(track));
   if (first == nullptr || first->pts == AV_NOPTS_VALUE) return absl::OkStatus();
   const Micros start = ToMicros(first->pts, stream(track).time_base);
@@ -288,6 +370,8 @@ absl::Status Demuxer::SeekBefore(int track, Micros time, Micros lead) {
     moved = true;
     waiting_.clear();
     waiting_bytes_ = 0;
+    given_.clear();
+    left_at_.clear();
     if (beginning) return avio_.Check(result, "seeking in the input", kBadInput);
     ASSIGN_OR_RETURN(const AVPacket* keyframe, PeekKeyframe(track));
     if (keyframe == nullptr) continue;

@@ -7,6 +7,9 @@
 
 #include "codec/media/avio.h"
 #include "codec/media/container_crop.h"
+#include "codec/media/piece_aligner.h"
+#include "codec/media/ts_program.h"
+#include "codec/media/ts_tail.h"
 #include "codec/plan/request.h"
 
 namespace transcoded {
@@ -24,15 +27,26 @@ class Demuxer {
 
   static constexpr Micros kSoundLead = std::chrono::milliseconds(500);
 
-  // `source` must outlive the demuxer.
+  // `source` must outlive the demuxer. Of a transport stream it gives one programme.
   static absl::StatusOr<std::unique_ptr<Demuxer>> Open(ByteSource& source, const Limits& limits,
-                                                       Analysis analysis);
+                                                       Analysis analysis,
+                                                       std::optional<int> program = {});
+  // Another demuxer of the same input, at its beginning.
+  absl::StatusOr<std::unique_ptr<Demuxer>> OpenAgain() const {
+    return Open(source_, limits_, analysis_, wanted_program_);
+  }
 
   const AVFormatContext& format() const { return *format_; }
   const AVStream& stream(int index) const { return *format_->streams[index]; }
-  // The tracks found on opening. Packets of any that appear later are left out.
+  // The tracks found on opening. One that appears later continues one of them, or is left out.
   int track_count() const { return track_count_; }
-  bool has_late_tracks() const { return static_cast<int>(format_->nb_streams) > track_count_; }
+  bool left_out_late_tracks() const { return left_out_late_tracks_; }
+  TrackRole RoleOf(int track) const { return program_ ? program_->RoleOf(track) : TrackRole::kOwn; }
+  int ProgramOf(int track) const { return program_ ? program_->NumberOf(track) : 0; }
+  TrackStructure StructureOf(int track) const;
+  // The stream that a packet of this demuxer came in. Once its track has moved to another PID, that
+  // is not the track's own, and may have another codec.
+  const AVStream& CarrierOf(const AVPacket& packet) const;
   Analysis analysis() const { return analysis_; }
   // Some of the input read so far could not be made sense of.
   bool saw_damage() const { return saw_damage_; }
@@ -48,7 +62,8 @@ class Demuxer {
   absl::StatusOr<const AVPacket*> Peek(size_t skip);
 
   // Moves to where `track` has a keyframe shown at or before `time`, on the input's own clock.
-  // Stays at the beginning, where it must be when called, if the input cannot seek.
+  // Stays at the beginning, where it must be when called, if the input cannot seek, or if the
+  // track is in several pieces.
   // `lead` allows for sound, which is stored a little ahead of or behind its picture.
   absl::Status SeekBefore(int track, Micros time, Micros lead = kSoundLead);
 
@@ -60,25 +75,48 @@ class Demuxer {
   void Ignore(int track) { format_->streams[track]->discard = AVDISCARD_ALL; }
 
  private:
-  Demuxer(ByteSource& source, Analysis analysis) : avio_(source), analysis_(analysis) {}
+  Demuxer(ByteSource& source, const Limits& limits, Analysis analysis, std::optional<int> program)
+      : source_(source),
+        limits_(limits),
+        analysis_(analysis),
+        wanted_program_(program),
+        avio_(source) {}
 
   absl::StatusOr<const AVInputFormat*> Recognise();
-  absl::Status OpenFormat(const AVInputFormat& input_format, const Limits& limits);
+  absl::Status OpenFormat(const AVInputFormat& input_format);
   absl::Status CheckFlvIsReadable();
-  absl::Status Analyse(const Limits& limits);
-  absl::StatusOr<PacketPtr> ReadFromFormat();
+  void ReadMp4Structure();
+  absl::Status Analyse();
+  absl::Status ChooseProgram();
+  // Adds to the waiting packets. False at the end.
+  absl::StatusOr<bool> ReadMore();
+  // Gives a packet to the track that its stream carries, if any.
+  void Route(PacketPtr packet);
+  void Queue(PacketPtr packet, int track, int carrier);
 
   bool seekable() const { return avio_.get()->seekable != 0; }
   HeaderReader header_reader() { return std::bind_front(&Avio::ReadAgain, &avio_); }
 
-  Avio avio_;
+  ByteSource& source_;
+  Limits limits_;
   Analysis analysis_;
+  std::optional<int> wanted_program_;
+  Avio avio_;
   std::unique_ptr<AVFormatContext, FreeByAddress<avformat_close_input>> format_;
   int track_count_ = 0;
   std::map<int, ContainerCrop> crops_;  // By track.
+  // Both by track, and only for MP4 and MOV.
+  std::map<int, TrackStructure> structures_;
+  std::map<int, PieceAligner> aligners_;
+  // These are only for a transport stream.
+  std::optional<TsProgram> program_;
+  // By stream: how far it has been given, and the place in the input at which its track left it.
+  std::map<int, TsProgress> given_;
+  std::map<int, int64_t> left_at_;
   std::deque<PacketPtr> waiting_;
   size_t waiting_bytes_ = 0;
   bool saw_damage_ = false;
+  bool left_out_late_tracks_ = false;
 };
 
 // Refuses a picture with a side over the limit.

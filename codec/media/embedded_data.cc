@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 
+#include "codec/media/bit_reader.h"
 #include "codec/media/bitstream.h"
 
 namespace transcoded {
@@ -18,6 +19,7 @@ constexpr uint8_t kProcessCaptionsFlag = 0x40;
 constexpr uint8_t kMpegUserData = 0xB2;
 constexpr int kH264Sei = 6;
 constexpr int kHevcPrefixSei = 39;
+constexpr size_t kFramePackingSei = 45;
 constexpr size_t kDisplayOrientationSei = 47;
 constexpr uint8_t kTrailingBits = 0x80;
 // Two fields' worth, with room to spare; a hostile packet could hold megabytes.
@@ -201,6 +203,19 @@ Orientation ExtractOrientation(AVCodecID codec, Bytes packet) {
                    (transpose ? across : down) != (quarters == 1 || quarters == 2)};
   });
   return orientation;
+}
+
+bool PacksTwoViews(AVCodecID codec, Bytes packet) {
+  constexpr uint32_t kOneView = 6;
+  bool packs = false;
+  ReadSeis(codec, packet, [&](size_t type, Bytes payload) {
+    if (type != kFramePackingSei) return;
+    BitReader bits(payload);
+    bits.Golomb();
+    const bool cancels = bits.Flag();
+    packs = !cancels && bits.Read(7) != kOneView && bits.ok();
+  });
+  return packs;
 }
 
 std::vector<uint8_t> Embed(AVCodecID codec, Bytes packet, Bytes captions, const HdrMetadata& hdr) {

@@ -23,6 +23,9 @@ Captions ExtractCaptions(AVCodecID codec, Bytes packet);
 // What a packet of H.264 or HEVC with start codes says of itself. Any bytes are safe to pass.
 Orientation ExtractOrientation(AVCodecID codec, Bytes packet);
 
+// Whether such a packet says that its picture holds both views of a 3D video.
+bool PacksTwoViews(AVCodecID codec, Bytes packet);
+
 // Adds captions and metadata to a packet of H.264 or HEVC with start codes, or AV1.
 std::vector<uint8_t> Embed(AVCodecID codec, Bytes packet, Bytes captions, const HdrMetadata& hdr);
 

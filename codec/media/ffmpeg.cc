@@ -55,6 +55,26 @@ absl::StatusOr<ParametersPtr> CopyParameters(const AVCodecParameters& parameters
   return copy;
 }
 
+Bytes NewHeaderOf(const AVPacket& packet) {
+  size_t size = 0;
+  const uint8_t* header = av_packet_get_side_data(&packet, AV_PKT_DATA_NEW_EXTRADATA, &size);
+  return {header, size};
+}
+
+std::string TagOf(const AVDictionary* tags, const char* name) {
+  const AVDictionaryEntry* tag = av_dict_get(tags, name, nullptr, 0);
+  return tag != nullptr ? tag->value : "";
+}
+
+std::vector<std::string> TagNames(const AVDictionary* tags) {
+  std::vector<std::string> names;
+  for (const AVDictionaryEntry* tag = nullptr;
+       (tag = av_dict_get(tags, "", tag, AV_DICT_IGNORE_SUFFIX)) != nullptr;) {
+    names.emplace_back(tag->key);
+  }
+  return names;
+}
+
 absl::StatusOr<ParametersPtr> ParametersOf(const AVCodecContext& context) {
   ParametersPtr parameters = NewParameters();
   RETURN_IF_ERROR(CheckAv(avcodec_parameters_from_context(parameters.get(), &context),

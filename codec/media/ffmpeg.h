@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -85,6 +86,18 @@ inline Bytes BytesOf(const AVPacket& packet) {
   return {packet.data, static_cast<size_t>(packet.size)};
 }
 inline bool IsKeyframe(const AVPacket& packet) { return (packet.flags & AV_PKT_FLAG_KEY) != 0; }
+
+// The parameter sets or the configuration that hold from this packet on; usually empty.
+Bytes NewHeaderOf(const AVPacket& packet);
+inline Bytes HeaderOf(const AVCodecParameters& parameters) {
+  return {parameters.extradata, static_cast<size_t>(parameters.extradata_size)};
+}
+// An edit list hides what it shows, but later packets may need it decoded.
+inline bool IsHidden(const AVPacket& packet) { return (packet.flags & AV_PKT_FLAG_DISCARD) != 0; }
+
+// Empty when there is no such tag.
+std::string TagOf(const AVDictionary* tags, const char* name);
+std::vector<std::string> TagNames(const AVDictionary* tags);
 
 // `names` has commas between. A format goes by its first name, such as "mov" for MP4.
 bool IsOneOf(const AVInputFormat& format, const char* names);

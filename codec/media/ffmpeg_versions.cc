@@ -33,6 +33,16 @@ void SetContainerCrop(AVCodecParameters& video, Size size, std::optional<Rect> c
   AV_WL32(sides + 12, size.width - crop->x - crop->width);
 }
 
+bool IsMultilayer(const AVStream& stream) {
+  return (stream.disposition & AV_DISPOSITION_MULTILAYER) != 0;
+}
+
+bool IsFlat(const AVSphericalMapping& mapping) {
+  return mapping.projection == AV_SPHERICAL_RECTILINEAR;
+}
+
+bool IsCrop(AVPacketSideDataType type) { return type == AV_PKT_DATA_FRAME_CROPPING; }
+
 #else
 
 std::optional<Rect> ContainerCropOf(const AVStream& /*stream*/, Size /*size*/) {
@@ -41,9 +51,19 @@ std::optional<Rect> ContainerCropOf(const AVStream& /*stream*/, Size /*size*/) {
 
 void SetContainerCrop(AVCodecParameters& /*video*/, Size /*size*/, std::optional<Rect> /*crop*/) {}
 
+bool IsMultilayer(const AVStream& /*stream*/) { return false; }
+bool IsFlat(const AVSphericalMapping& /*mapping*/) { return false; }
+bool IsCrop(AVPacketSideDataType /*type*/) { return false; }
+
 #endif
 
 #if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 30, 100)
+
+std::vector<AVPacketSideDataType> StreamSideDataTypes(const AVStream& stream) {
+  std::vector<AVPacketSideDataType> types(stream.codecpar->nb_coded_side_data);
+  for (size_t i = 0; i < types.size(); ++i) types[i] = stream.codecpar->coded_side_data[i].type;
+  return types;
+}
 
 Bytes StreamSideData(const AVStream& stream, AVPacketSideDataType type) {
   const AVPacketSideData* found = av_packet_side_data_get(
@@ -65,6 +85,12 @@ bool IsTopFieldFirst(const AVFrame& frame) {
 int64_t DurationOf(const AVFrame& frame) { return frame.duration; }
 
 #else
+
+std::vector<AVPacketSideDataType> StreamSideDataTypes(const AVStream& stream) {
+  std::vector<AVPacketSideDataType> types(stream.nb_side_data);
+  for (size_t i = 0; i < types.size(); ++i) types[i] = stream.side_data[i].type;
+  return types;
+}
 
 Bytes StreamSideData(const AVStream& stream, AVPacketSideDataType type) {
   size_t size = 0;

@@ -3,9 +3,14 @@
 // Everything that differs between FFmpeg 5.1 and 9.
 
 #include <optional>
+#include <vector>
 
 #include "codec/media/ffmpeg.h"
 #include "codec/plan/geometry.h"
+
+extern "C" {
+#include <libavutil/spherical.h>
+}
 
 namespace transcoded {
 
@@ -33,6 +38,17 @@ std::optional<Rect> ContainerCropOf(const AVStream& stream, Size size);
 // Replaces what the parameters say of that. It does nothing without kReadsContainerCrop.
 void SetContainerCrop(AVCodecParameters& video, Size size, std::optional<Rect> crop);
 
+// Whether the container says that the video has further layers, such as MV-HEVC's second view. It
+// never does before FFmpeg 7.1.
+bool IsMultilayer(const AVStream& stream);
+
+// Whether a projection is only the ordinary, flat one, which FFmpeg 7.1 began to name.
+bool IsFlat(const AVSphericalMapping& mapping);
+
+// Whether the side data is the container's crop.
+bool IsCrop(AVPacketSideDataType type);
+
+std::vector<AVPacketSideDataType> StreamSideDataTypes(const AVStream& stream);
 // Empty when the stream has none of that type.
 Bytes StreamSideData(const AVStream& stream, AVPacketSideDataType type);
 void AddStreamSideData(AVStream& stream, AVPacketSideDataType type, Bytes bytes);

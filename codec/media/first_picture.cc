@@ -6,6 +6,7 @@
 #include "base/status_macros.h"
 #include "codec/media/embedded_data.h"
 #include "codec/media/packet_filter.h"
+#include "codec/media/picture_reader.h"
 #include "codec/plan/color.h"
 
 namespace transcoded {
@@ -61,6 +62,12 @@ AvFramePtr DecodeAlone(AVCodecContext& decoder, std::initializer_list<const AVPa
   return decoded ? std::move(frame) : nullptr;
 }
 
+void ReadMessages(AVCodecID codec, const AVPacket& bare, FirstPicture& picture) {
+  picture.orientation = ExtractOrientation(codec, BytesOf(bare));
+  picture.packs_two_views = PacksTwoViews(codec, BytesOf(bare));
+  picture.is_field = codec == AV_CODEC_ID_HEVC && PictureReader(codec).Read(bare).lone_field;
+}
+
 }  // namespace
 
 absl::StatusOr<std::optional<FirstPicture>> FindFirstPicture(Demuxer& demuxer, int track,
@@ -101,9 +108,9 @@ absl::StatusOr<std::optional<FirstPicture>> FindFirstPicture(Demuxer& demuxer, i
     if (!frame) continue;
     ASSIGN_OR_RETURN(ElementaryStreamFilter filter, ElementaryStreamFilter::Create(parameters));
     ASSIGN_OR_RETURN(const PacketPtr bare, filter.Apply(first));
-    return FirstPicture{
-        std::move(frame), std::move(decoder), first.pts != AV_NOPTS_VALUE,
-        bare ? ExtractOrientation(parameters.codec_id, BytesOf(*bare)) : Orientation{}};
+    FirstPicture picture{std::move(frame), std::move(decoder), first.pts != AV_NOPTS_VALUE};
+    if (bare) ReadMessages(parameters.codec_id, *bare, picture);
+    return picture;
   }
   if (!spent) return std::nullopt;
   return Error(kBadInput, absl::StrCat(undecodable, ": it is damaged or encrypted"));

@@ -11,6 +11,9 @@ struct FirstPicture {
   CodecContextPtr decoder;
   bool has_timestamps = false;
   Orientation orientation;
+  bool packs_two_views = false;
+  // It is one field, and so half as high as a frame.
+  bool is_field = false;
 };
 
 // Looks ahead without consuming any packet. Unset when the track has no packets.

@@ -5,17 +5,13 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "codec/media/audio_header.h"
+#include "codec/media/container_headers.h"
 #include "codec/media/hdr_side_data.h"
+#include "codec/media/output_tags.h"
 #include "codec/plan/container.h"
 
 namespace transcoded {
 namespace {
-
-// Tags that describe the work. Others describe the old encoding, the camera or the place.
-constexpr const char* kFileTags[] = {
-    "title", "artist",        "album", "album_artist", "composer", "comment", "description",
-    "date",  "creation_time", "genre", "copyright",    "track",    "show"};
-constexpr const char* kTrackTags[] = {"language", "title"};
 
 constexpr int kMostHeldFrames = 100;
 constexpr int kLiveDelayMicros = 200'000;
@@ -23,62 +19,19 @@ constexpr Micros kOpening = std::chrono::milliseconds(500);
 // How far a transport stream's data runs ahead of its clock.
 constexpr int kTsDelayMicros = 700'000;
 
-absl::Status CopyTags(std::span<const char* const> keys, const AVDictionary* from,
-                      AVDictionary** to) {
-  for (const char* key : keys) {
-    const AVDictionaryEntry* tag = av_dict_get(from, key, nullptr, 0);
-    if (tag != nullptr) RETURN_IF_ERROR(CheckAv(av_dict_set(to, key, tag->value, 0), "tagging"));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status CopyChapters(const AVFormatContext& source, const Plan& plan, AVFormatContext& to) {
-  constexpr AVRational kMilliseconds{1, 1000};
-  for (const AVChapter* from : std::span(source.chapters, source.nb_chapters)) {
-    if (from->start < 0 || from->end < from->start) continue;
-    const Micros start = std::max(ToMicros(from->start, from->time_base) - plan.origin, Micros(0));
-    const Micros end = std::min(ToMicros(from->end, from->time_base) - plan.origin,
-                                plan.end.value_or(Micros::max()));
-    if (end <= start) continue;
-    auto* chapter = static_cast<AVChapter*>(Allocated(av_mallocz(sizeof(AVChapter))));
-    // From here on the format owns it.
-    Allocated(av_dynarray2_add(reinterpret_cast<void**>(&to.chapters),
-                               reinterpret_cast<int*>(&to.nb_chapters), sizeof(void*),
-                               reinterpret_cast<const uint8_t*>(&chapter)));
-    chapter->id = to.nb_chapters;
-    chapter->time_base = kMilliseconds;
-    chapter->start = ToTicks(start, kMilliseconds);
-    chapter->end = ToTicks(end, kMilliseconds);
-    RETURN_IF_ERROR(CopyTags(kTrackTags, from->metadata, &chapter->metadata));
-  }
-  return absl::OkStatus();
-}
-
 absl::Status CopyAttachment(const AVStream& source, AVFormatContext& to) {
-  constexpr const char* kTags[] = {"filename", "mimetype", "title"};
   AVStream& stream = *Allocated(avformat_new_stream(&to, nullptr));
   RETURN_IF_ERROR(
       CheckAv(avcodec_parameters_copy(stream.codecpar, source.codecpar), "attaching a file"));
-  return CopyTags(kTags, source.metadata, &stream.metadata);
+  return CheckAv(av_dict_copy(&stream.metadata, source.metadata, 0), "attaching a file");
 }
 
-// Some languages have two codes in ISO 639-2. libavformat's table for MOV knows one, and drops the
-// other.
-absl::Status RespellLanguageForMov(AVDictionary** tags) {
-  constexpr std::pair<absl::string_view, const char*> kSpellings[] = {
-      {"deu", "ger"}, {"fre", "fra"}, {"nld", "dut"}, {"swe", "sve"},
-      {"ell", "gre"}, {"isl", "ice"}, {"zho", "chi"}};
-  const AVDictionaryEntry* language = av_dict_get(*tags, "language", nullptr, 0);
-  for (const auto& [dropped, known] : kSpellings) {
-    if (language != nullptr && dropped == language->value) {
-      return CheckAv(av_dict_set(tags, "language", known, 0), "tagging");
-    }
+absl::Status DescribePicture(const AVStream& source, const Plan& plan, const OutputPlan& output,
+                             AVStream& video) {
+  for (const AVPacketSideDataType type : output.side_data) {
+    AddStreamSideData(video, type, StreamSideData(source, type));
   }
-  return absl::OkStatus();
-}
-
-bool IsQuickTimeFamily(Container container) {
-  return container == Container::kMp4 || container == Container::kMov;
+  return SetTag(video.metadata, "timecode", plan.timecode);
 }
 
 }  // namespace
@@ -124,8 +77,7 @@ absl::Status AddStream(const TrackHeader& header, Container container, AVFormatC
     const Bytes data = StreamSideData(*header.source, type);
     if (header.encoder == kCopiedVideo && !data.empty()) AddStreamSideData(stream, type, data);
   }
-  RETURN_IF_ERROR(CopyTags(kTrackTags, header.source->metadata, &stream.metadata));
-  return container == Container::kMov ? RespellLanguageForMov(&stream.metadata) : absl::OkStatus();
+  return CopyTrackTags(*header.source, container, stream);
 }
 
 void KeepInOrder(const AVFormatContext& format, std::optional<int64_t>& last_dts,
@@ -140,6 +92,7 @@ void KeepInOrder(const AVFormatContext& format, std::optional<int64_t>& last_dts
 }
 
 absl::StatusOr<std::unique_ptr<Muxer>> Muxer::Open(std::unique_ptr<ByteSink> sink, const Plan& plan,
+                                                   const OutputPlan& output,
                                                    const AVFormatContext& source,
                                                    const std::vector<TrackHeader>& tracks) {
   std::unique_ptr<Muxer> muxer(new Muxer(std::move(sink)));
@@ -148,11 +101,14 @@ absl::StatusOr<std::unique_ptr<Muxer>> Muxer::Open(std::unique_ptr<ByteSink> sin
   format->opaque = muxer.get();
   format->io_open = OpenAgain;
   format->io_close2 = [](AVFormatContext* /*format*/, AVIOContext* /*io*/) { return 0; };
-  RETURN_IF_ERROR(CopyTags(kFileTags, source.metadata, &format->metadata));
+  RETURN_IF_ERROR(CopyFileTags(source, plan, *format));
   if (plan.keep_chapters) RETURN_IF_ERROR(CopyChapters(source, plan, *format));
   for (const TrackHeader& track : tracks) {
     RETURN_IF_ERROR(AddStream(track, plan.container, *format));
     muxer->tracks_.push_back({track.time_base});
+  }
+  if (plan.video) {
+    RETURN_IF_ERROR(DescribePicture(*tracks.front().source, plan, output, *format->streams[0]));
   }
   for (const int track : plan.attachments) {
     RETURN_IF_ERROR(CopyAttachment(*source.streams[track], *format));
@@ -173,8 +129,10 @@ absl::Status Muxer::WriteHeader(const Plan& plan) {
     format_->max_delay = plan.live ? kLiveDelayMicros : kTsDelayMicros;
   }
   if (IsQuickTimeFamily(plan.container)) {
-    options.Set("movflags", plan.live ? "+empty_moov+delay_moov+default_base_moof+frag_keyframe"
-                                      : "+faststart");
+    options.Set("movflags",
+                absl::StrCat(plan.live ? "+empty_moov+delay_moov+default_base_moof+frag_keyframe"
+                                       : "+faststart",
+                             plan.named_tags ? "+use_metadata_tags" : ""));
     if (plan.live) options.Set("frag_duration", kLiveDelayMicros);
   }
   if (plan.live) {
@@ -208,7 +166,31 @@ absl::Status Muxer::Finish() {
   const int result = av_write_trailer(format_.get());
   avio_flush(avio_.get());
   if (reread_) RETURN_IF_ERROR(reread_->status());
-  return avio_.Check(result, "finishing the output", kOutputFailed);
+  RETURN_IF_ERROR(avio_.Check(result, "finishing the output", kOutputFailed));
+  // Only MP4 and MOV are read again.
+  return reread_ ? SwitchOffSubtitles(*reread_) : absl::OkStatus();
+}
+
+// libavformat enables the first subtitle track if none is the default, and players then show it.
+absl::Status Muxer::SwitchOffSubtitles(Avio& written) {
+  std::vector<Mp4Track> headers;
+  size_t position = 0;
+  for (const AVStream* each : std::span(format_->streams, tracks_.size())) {
+    const AVStream& stream = *each;
+    // A track that has no packets is not written.
+    if (stream.nb_frames == 0) continue;
+    const size_t own_position = position++;
+    if (stream.codecpar->codec_type != AVMEDIA_TYPE_SUBTITLE ||
+        (stream.disposition & AV_DISPOSITION_DEFAULT) != 0) {
+      continue;
+    }
+    if (headers.empty()) headers = ReadMp4Tracks(std::bind_front(&Avio::ReadAgain, &written));
+    RETURN_IF_ERROR(written.status());
+    if (own_position >= headers.size()) return Error(kOutputFailed, "the output lacks a track");
+    constexpr uint8_t kInMovieButDisabled[] = {0x02};
+    RETURN_IF_ERROR(sink_->Write(headers[own_position].enabled_flag_at, kInMovieButDisabled));
+  }
+  return absl::OkStatus();
 }
 
 int Muxer::OpenAgain(AVFormatContext* format, AVIOContext** io, const char* /*url*/, int flags,

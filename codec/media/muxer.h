@@ -39,7 +39,7 @@ class Muxer {
  public:
   // Writes the header. Chapters and tags come from `source`.
   static absl::StatusOr<std::unique_ptr<Muxer>> Open(std::unique_ptr<ByteSink> sink,
-                                                     const Plan& plan,
+                                                     const Plan& plan, const OutputPlan& output,
                                                      const AVFormatContext& source,
                                                      const std::vector<TrackHeader>& tracks);
 
@@ -58,6 +58,7 @@ class Muxer {
   explicit Muxer(std::unique_ptr<ByteSink> sink) : sink_(std::move(sink)), avio_(*sink_) {}
 
   absl::Status WriteHeader(const Plan& plan);
+  absl::Status SwitchOffSubtitles(Avio& written);
   // Moving an MP4's index to the front makes libavformat open the output again, to read it.
   static int OpenAgain(AVFormatContext* format, AVIOContext** io, const char* url, int flags,
                        AVDictionary** options);

@@ -50,10 +50,9 @@ absl::StatusOr<ElementaryStreamFilter> ElementaryStreamFilter::Create(
 
 absl::StatusOr<PacketPtr> ElementaryStreamFilter::Apply(const AVPacket& packet) {
   // An MP4 made by joining files can change its header between two packets.
-  size_t size = 0;
-  if (const uint8_t* header = av_packet_get_side_data(&packet, AV_PKT_DATA_NEW_EXTRADATA, &size)) {
+  if (const Bytes header = NewHeaderOf(packet); !header.empty()) {
     ASSIGN_OR_RETURN(const ParametersPtr changed, CopyParameters(*filter_->par_in));
-    SetExtradata(*changed, {header, size});
+    SetExtradata(*changed, header);
     ASSIGN_OR_RETURN(*this, Create(*changed));
   }
   PacketPtr result = ClonePacket(packet);

@@ -150,6 +150,10 @@ CodedPicture PictureReader::ReadWithParser(const AVPacket& bare) {
         std::ranges::count_if(units, [this](Bytes unit) { return BeginsPicture(codec_, unit); }) ==
             1;
     picture.order.position = parser_->output_picture_number;
+    if (const int structure = parser_->picture_structure; codec_ == AV_CODEC_ID_HEVC) {
+      if (structure == AV_PICTURE_STRUCTURE_TOP_FIELD) picture.lone_field = Parity::kTop;
+      if (structure == AV_PICTURE_STRUCTURE_BOTTOM_FIELD) picture.lone_field = Parity::kBottom;
+    }
     if (parser_->width > 0 && parser_->height > 0) picture.size = {parser_->width, parser_->height};
     return picture;
   }

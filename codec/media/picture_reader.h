@@ -19,6 +19,9 @@ struct DisplayOrder {
   auto operator<=>(const DisplayOrder&) const = default;
 };
 
+// Which rows of its frame a field holds: those from the first, or those from the second.
+enum class Parity { kTop, kBottom };
+
 // What a packet's headers say of its picture.
 struct CodedPicture {
   // False for headers alone, a hidden reference frame, and MPEG-4's frames that are not coded.
@@ -34,6 +37,8 @@ struct CodedPicture {
   std::optional<Size> size;
   // For H.264 and HEVC: the packet is exactly one frame.
   bool one_frame = false;
+  // For HEVC, which codes an interlaced frame as two pictures, and outputs them apart.
+  std::optional<Parity> lone_field;
   // A coding tool that hardware decoders lack.
   std::optional<std::string_view> rare_tool;
 };

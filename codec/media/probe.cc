@@ -1,24 +1,18 @@
 #include "codec/media/probe.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "base/status_macros.h"
 #include "codec/media/audio_header.h"
-#include "codec/media/first_picture.h"
-#include "codec/media/hdr_side_data.h"
-
-extern "C" {
-#include <libavutil/dovi_meta.h>
-}
+#include "codec/media/describe_video.h"
+#include "codec/media/output_tags.h"
 
 namespace transcoded {
 namespace {
 
-constexpr double kHighestFrameRate = 480;
 constexpr size_t kMostAnalysedPackets = 500;
 
 TrackKind KindOf(const AVStream& stream) {
@@ -35,7 +29,29 @@ TrackKind KindOf(const AVStream& stream) {
   }
 }
 
-TrackInfo DescribeTrack(const AVFormatContext& format, const AVStream& stream) {
+std::optional<Micros> EndOf(const AVStream& stream) {
+  if (stream.duration <= 0 || stream.start_time == AV_NOPTS_VALUE) return std::nullopt;
+  return ToMicros(av_sat_add64(stream.start_time, stream.duration), stream.time_base);
+}
+
+// Whether the side data is applied, or told of by a field of its own, or describes only the old
+// encoding.
+bool IsAccountedFor(AVPacketSideDataType type) {
+  constexpr AVPacketSideDataType kTypes[] = {AV_PKT_DATA_DISPLAYMATRIX,
+                                             AV_PKT_DATA_MASTERING_DISPLAY_METADATA,
+                                             AV_PKT_DATA_CONTENT_LIGHT_LEVEL,
+                                             AV_PKT_DATA_DOVI_CONF,
+                                             AV_PKT_DATA_SPHERICAL,
+                                             AV_PKT_DATA_STEREO3D,
+                                             AV_PKT_DATA_PALETTE,
+                                             AV_PKT_DATA_CPB_PROPERTIES,
+                                             AV_PKT_DATA_AUDIO_SERVICE_TYPE,
+                                             AV_PKT_DATA_REPLAYGAIN};
+  return IsCrop(type) || std::ranges::count(kTypes, type) > 0;
+}
+
+TrackInfo DescribeTrack(const Demuxer& demuxer, const AVStream& stream) {
+  const AVFormatContext& format = demuxer.format();
   const AVCodecParameters& parameters = *stream.codecpar;
   const AVCodecDescriptor* codec = avcodec_descriptor_get(parameters.codec_id);
   TrackInfo track{.kind = KindOf(stream),
@@ -47,8 +63,18 @@ TrackInfo DescribeTrack(const AVFormatContext& format, const AVStream& stream) {
                   .lists_chapters = parameters.codec_id == AV_CODEC_ID_BIN_DATA &&
                                     parameters.codec_tag == MKTAG('t', 'e', 'x', 't') &&
                                     format.nb_chapters > 0,
+                  .is_timecode = parameters.codec_tag == MKTAG('t', 'm', 'c', 'd'),
                   .channels = parameters.ch_layout.nb_channels,
-                  .sample_rate = parameters.sample_rate};
+                  .sample_rate = parameters.sample_rate,
+                  .is_ambisonic = parameters.ch_layout.order == AV_CHANNEL_ORDER_AMBISONIC,
+                  .role = demuxer.RoleOf(stream.index),
+                  .program = demuxer.ProgramOf(stream.index),
+                  .structure = demuxer.StructureOf(stream.index),
+                  .flags = stream.disposition,
+                  .tags = TrackTagNames(stream),
+                  .side_data = StreamSideDataTypes(stream)};
+  std::erase_if(track.side_data, IsAccountedFor);
+  if (IsOneOf(*format.iformat, "mov")) track.end = EndOf(stream);
   track.is_iso_pcm = parameters.codec_tag == MKTAG('i', 'p', 'c', 'm') ||
                      parameters.codec_tag == MKTAG('f', 'p', 'c', 'm');
   if (track.is_iso_pcm && !kReadsIsoPcm) track.decodable = false;
@@ -58,106 +84,6 @@ TrackInfo DescribeTrack(const AVFormatContext& format, const AVStream& stream) {
                  std::back_inserter(track.language), absl::ascii_isgraph);
   }
   return track;
-}
-
-bool HasLocation(const AVDictionary* tags) {
-  for (const AVDictionaryEntry* tag = nullptr;
-       (tag = av_dict_get(tags, "", tag, AV_DICT_IGNORE_SUFFIX)) != nullptr;) {
-    if (absl::StrContains(absl::AsciiStrToLower(tag->key), "location")) return true;
-  }
-  return false;
-}
-
-Orientation OrientationOf(const AVStream& stream) {
-  int32_t matrix[9];
-  const Bytes bytes = StreamSideData(stream, AV_PKT_DATA_DISPLAYMATRIX);
-  if (bytes.size() < sizeof matrix) return {};
-  std::memcpy(matrix, bytes.data(), sizeof matrix);
-  // x' = a x + c y, and y' = b x + d y. Any angle goes to the nearest quarter turn.
-  const int64_t a = matrix[0];
-  const int64_t b = matrix[1];
-  const int64_t c = matrix[3];
-  const int64_t d = matrix[4];
-  if (std::abs(a) + std::abs(d) >= std::abs(b) + std::abs(c)) return {false, a < 0, d < 0};
-  return {true, c < 0, b < 0};
-}
-
-AVRational FrameRateOf(const AVFormatContext& format, const AVStream& stream,
-                       const AVCodecContext& decoder) {
-  const auto credible = [](AVRational rate) {
-    return IsPositive(rate) && av_q2d(rate) <= kHighestFrameRate && av_q2d(rate) >= 0.001;
-  };
-  // A bare stream's own timing beats the 25 that libavformat assumes for it.
-  const bool bare = (format.iformat->flags & AVFMT_NOTIMESTAMPS) != 0;
-  if (bare && credible(decoder.framerate)) return decoder.framerate;
-  // One long pause drags the average down.
-  const bool average_misleads = credible(stream.r_frame_rate) &&
-                                av_q2d(stream.avg_frame_rate) < 1 &&
-                                av_q2d(stream.avg_frame_rate) < av_q2d(stream.r_frame_rate) / 4;
-  if (credible(stream.avg_frame_rate) && !average_misleads) return stream.avg_frame_rate;
-  for (const AVRational rate : {stream.r_frame_rate, decoder.framerate}) {
-    if (credible(rate)) return rate;
-  }
-  return {25, 1};
-}
-
-int ChromaOf(const AVPixFmtDescriptor& format) {
-  if ((format.flags & (AV_PIX_FMT_FLAG_RGB | AV_PIX_FMT_FLAG_PAL)) != 0) return 0;
-  if (format.nb_components < 3) return 0;
-  if (format.log2_chroma_w == 0) return format.log2_chroma_h == 0 ? 444 : 0;
-  if (format.log2_chroma_w == 1) return format.log2_chroma_h == 0 ? 422 : 420;
-  return 0;
-}
-
-void ReadDynamicHdr(const AVStream& stream, const AVFrame& frame, VideoInfo& video) {
-  const Bytes dolby = StreamSideData(stream, AV_PKT_DATA_DOVI_CONF);
-  video.has_dynamic_hdr =
-      !dolby.empty() || av_frame_get_side_data(&frame, AV_FRAME_DATA_DYNAMIC_HDR_PLUS) != nullptr ||
-      av_frame_get_side_data(&frame, AV_FRAME_DATA_DOVI_RPU_BUFFER) != nullptr;
-  constexpr size_t kProfileAt = offsetof(AVDOVIDecoderConfigurationRecord, dv_profile);
-  video.needs_dolby_vision = dolby.size() > kProfileAt && dolby[kProfileAt] == 5;
-}
-
-VideoInfo DescribeVideo(const AVFormatContext& container, const AVStream& stream,
-                        const ContainerCrop* crop, const FirstPicture& first) {
-  const AVFrame& frame = *first.frame;
-  const AVRational container_aspect =
-      crop != nullptr ? crop->PixelAspectFor(stream.sample_aspect_ratio, frame.sample_aspect_ratio)
-                      : stream.sample_aspect_ratio;
-  const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format));
-  const char* profile = avcodec_profile_name(first.decoder->codec_id, first.decoder->profile);
-  VideoInfo video{.track = stream.index,
-                  .codec = avcodec_get_name(stream.codecpar->codec_id),
-                  .profile = profile != nullptr ? profile : "",
-                  .software_decoder = first.decoder->codec->name,
-                  .pixel_format = format.name,
-                  .bit_depth = format.comp[0].depth,
-                  .chroma = ChromaOf(format),
-                  .shape = {{frame.width, frame.height}},
-                  .aperture_can_be_copied = kReadsContainerCrop,
-                  .container_sets_aspect = IsCrediblePixelAspect(container_aspect),
-                  .orientation = OrientationOf(stream),
-                  .color = ColorOf(frame),
-                  .hdr = ReadHdrMetadata(frame, stream),
-                  .interlaced = IsInterlaced(frame),
-                  .has_timestamps = first.has_timestamps,
-                  .frame_rate = FrameRateOf(container, stream, *first.decoder),
-                  .time_base = stream.time_base};
-  if (crop != nullptr) video.aperture = crop->ApertureFor(video.shape.size);
-  video.turned_by_bitstream = video.orientation.IsUpright() && !first.orientation.IsUpright();
-  if (video.turned_by_bitstream) video.orientation = first.orientation;
-  const AVRational aspect =
-      video.container_sets_aspect ? container_aspect : frame.sample_aspect_ratio;
-  if (IsCrediblePixelAspect(aspect)) video.shape.pixel_aspect = av_d2q(av_q2d(aspect), 4096);
-
-  // A bitstream that says nothing overwrites, in the decoder, what the container said.
-  const AVCodecParameters& tags = *stream.codecpar;
-  Color& color = video.color;
-  if (color.primaries == AVCOL_PRI_UNSPECIFIED) color.primaries = tags.color_primaries;
-  if (color.transfer == AVCOL_TRC_UNSPECIFIED) color.transfer = tags.color_trc;
-  if (color.matrix == AVCOL_SPC_UNSPECIFIED) color.matrix = tags.color_space;
-  ReadDynamicHdr(stream, frame, video);
-  return video;
 }
 
 // libavformat describes sound by the last frame that it looked at, but a copy starts with the
@@ -213,6 +139,43 @@ void ReadTimes(const AVFormatContext& format, SourceInfo& info) {
   info.duration = states_end ? *stated - info.start : *stated;
 }
 
+// libavformat's times span the whole multiplex, whose programmes each have a clock of their own.
+void NarrowTimesToProgram(const AVFormatContext& format, SourceInfo& info) {
+  // Nor do they reach beyond the point at which the tracks move to other PIDs.
+  const auto continues = [](const TrackInfo& track) {
+    return track.role == TrackRole::kStandby && track.program == 0 &&
+           (track.kind == TrackKind::kVideo || track.kind == TrackKind::kAudio);
+  };
+  if (std::ranges::any_of(info.tracks, continues)) info.duration.reset();
+  if (std::ranges::count(info.tracks, TrackRole::kOtherProgram, &TrackInfo::role) == 0) return;
+  std::optional<Micros> start;
+  std::optional<Micros> end;
+  for (size_t index = 0; index < info.tracks.size(); ++index) {
+    const TrackInfo& track = info.tracks[index];
+    const AVStream& stream = *format.streams[index];
+    const bool timed = track.kind == TrackKind::kVideo || track.kind == TrackKind::kAudio;
+    if (!timed || track.role != TrackRole::kOwn || stream.start_time == AV_NOPTS_VALUE) continue;
+    start = std::min(start.value_or(Micros::max()), ToMicros(stream.start_time, stream.time_base));
+    end = std::max(end, EndOf(stream));
+  }
+  if (!start) return;
+  info.start = *start;
+  if (info.duration) info.duration = end ? std::optional(*end - *start) : std::nullopt;
+}
+
+// A MOV has it on the video or on a track of its own; MXF, DV and Matroska on the file.
+std::string FindTimecode(const AVFormatContext& format, const SourceInfo& info) {
+  std::vector<const AVDictionary*> places{format.metadata};
+  if (info.video) places.insert(places.begin(), format.streams[info.video->track]->metadata);
+  for (size_t index = 0; index < info.tracks.size(); ++index) {
+    if (info.tracks[index].is_timecode) places.push_back(format.streams[index]->metadata);
+  }
+  for (const AVDictionary* tags : places) {
+    if (std::string timecode = TagOf(tags, "timecode"); !timecode.empty()) return timecode;
+  }
+  return "";
+}
+
 // When the video's first picture is shown. libavformat's own start time misses pictures that are
 // stored after the first but shown before it, and after a quick analysis may miss the video.
 absl::StatusOr<std::optional<Micros>> FirstPictureTime(Demuxer& demuxer, int track) {
@@ -233,33 +196,25 @@ absl::StatusOr<std::optional<Micros>> FirstPictureTime(Demuxer& demuxer, int tra
 
 }  // namespace
 
-Color ColorOf(const AVFrame& frame) {
-  const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format));
-  if ((format.flags & (AV_PIX_FMT_FLAG_RGB | AV_PIX_FMT_FLAG_PAL)) != 0) {
-    return {frame.color_primaries, frame.color_trc, AVCOL_SPC_BT709, false};
-  }
-  const bool full_by_nature = format.nb_components < 3 || absl::StartsWith(format.name, "yuvj");
-  return {frame.color_primaries, frame.color_trc, frame.colorspace,
-          frame.color_range == AVCOL_RANGE_JPEG ||
-              (frame.color_range == AVCOL_RANGE_UNSPECIFIED && full_by_nature)};
-}
-
 absl::StatusOr<SourceInfo> Probe(Demuxer& demuxer, const Limits& limits) {
   const AVFormatContext& format = demuxer.format();
   SourceInfo info{.container = format.iformat->name,
                   .chapter_count = static_cast<int>(format.nb_chapters),
-                  .has_location = HasLocation(format.metadata)};
+                  .tags = TagNames(format.metadata)};
   ReadTimes(format, info);
   for (int index = 0; index < demuxer.track_count(); ++index) {
     const AVStream& stream = demuxer.stream(index);
-    RETURN_IF_ERROR(DescribeSoundByItsStart(demuxer, index));
-    info.tracks.push_back(DescribeTrack(format, stream));
-    if (info.video || info.tracks.back().kind != TrackKind::kVideo) continue;
+    const bool own = demuxer.RoleOf(index) == TrackRole::kOwn;
+    if (own) RETURN_IF_ERROR(DescribeSoundByItsStart(demuxer, index));
+    info.tracks.push_back(DescribeTrack(demuxer, stream));
+    if (info.video || !own || info.tracks.back().kind != TrackKind::kVideo) continue;
     ASSIGN_OR_RETURN(const std::optional<FirstPicture> first,
                      FindFirstPicture(demuxer, index, limits));
     if (!first) continue;
-    info.video = DescribeVideo(format, stream, demuxer.CropOf(index), *first);
+    ASSIGN_OR_RETURN(info.video, DescribeVideoTrack(demuxer, index, *first));
   }
+  info.timecode = FindTimecode(format, info);
+  NarrowTimesToProgram(format, info);
   if (info.video) {
     ASSIGN_OR_RETURN(const std::optional<Micros> shown,
                      FirstPictureTime(demuxer, info.video->track));

@@ -3,15 +3,45 @@
 #include <algorithm>
 #include <vector>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "base/utf8.h"
+
+extern "C" {
+#include <libavutil/intreadwrite.h>
+}
 
 namespace transcoded {
 namespace {
 
 // MP4 counts a cue's bytes in 16 bits.
 constexpr size_t kLargestCue = 64 * 1024;
+constexpr const char* kReading = "a subtitle cannot be read";
 
 }  // namespace
+
+absl::StatusOr<PacketPtr> RepairCueText(AVCodecID codec, const AVPacket& cue) {
+  constexpr uint32_t kReplacementCharacter = 0xFFFD;
+  const absl::string_view bytes(reinterpret_cast<const char*>(cue.data), cue.size);
+  // MP4 has the text's length before it, and its styles after it.
+  const bool mp4 = codec == AV_CODEC_ID_MOV_TEXT && bytes.size() >= 2;
+  if (!mp4 && codec != AV_CODEC_ID_SUBRIP && codec != AV_CODEC_ID_ASS &&
+      codec != AV_CODEC_ID_WEBVTT && codec != AV_CODEC_ID_TEXT) {
+    return nullptr;
+  }
+  const absl::string_view text = mp4 ? bytes.substr(2, AV_RB16(cue.data)) : bytes;
+  std::string repaired = ReplaceInvalidUtf8(text, kReplacementCharacter);
+  if (repaired == text) return nullptr;
+  if (mp4) {
+    // It may also be in UTF-16, which is no fault.
+    if (absl::StartsWith(text, "\xFE\xFF") || repaired.size() > UINT16_MAX) return nullptr;
+    repaired.insert(0,
+                    {static_cast<char>(repaired.size() >> 8), static_cast<char>(repaired.size())});
+    absl::StrAppend(&repaired, bytes.substr(2 + text.size()));
+  }
+  return WithBytes(cue, {reinterpret_cast<const uint8_t*>(repaired.data()), repaired.size()});
+}
 
 absl::StatusOr<SubtitleConverter> SubtitleConverter::Open(const AVStream& source,
                                                           const std::string& encoder) {
@@ -29,18 +59,38 @@ absl::StatusOr<SubtitleConverter> SubtitleConverter::Open(const AVStream& source
   return self;
 }
 
-absl::StatusOr<PacketPtr> SubtitleConverter::Convert(AVPacket& cue) {
-  constexpr const char* kDoing = "a subtitle cannot be read";
+absl::StatusOr<CueLines> SubtitleConverter::Decode(AVPacket& cue) {
   AVSubtitle subtitle{};
   const std::unique_ptr<AVSubtitle, FreeByValue<avsubtitle_free>> owner(&subtitle);
   int decoded = 0;
   RETURN_IF_ERROR(CheckAv(avcodec_decode_subtitle2(decoder_.get(), &subtitle, &decoded, &cue),
-                          kDoing, kBadInput));
-  if (decoded == 0 || subtitle.num_rects == 0) return nullptr;
-  subtitle.start_display_time = 0;
+                          kReading, kBadInput));
+  CueLines lines;
+  for (const AVSubtitleRect* line :
+       std::span(subtitle.rects, decoded != 0 ? subtitle.num_rects : 0)) {
+    if (line->ass != nullptr) lines.emplace_back(line->ass);
+  }
+  return lines;
+}
+
+absl::StatusOr<PacketPtr> SubtitleConverter::Encode(CueLines lines) {
+  if (lines.empty()) return nullptr;
+  std::vector<AVSubtitleRect> events(lines.size());
+  std::vector<AVSubtitleRect*> pointers;
+  pointers.reserve(lines.size());
+  for (size_t i = 0; i < lines.size(); ++i) {
+    // The encoders put nothing between two events.
+    if (i + 1 < lines.size()) lines[i] += "\\N";
+    events[i].type = SUBTITLE_ASS;
+    events[i].ass = lines[i].data();
+    pointers.push_back(&events[i]);
+  }
+  AVSubtitle subtitle{};
+  subtitle.num_rects = pointers.size();
+  subtitle.rects = pointers.data();
   std::vector<uint8_t> text(kLargestCue);
   const int size = avcodec_encode_subtitle(encoder_.get(), text.data(), kLargestCue, &subtitle);
-  RETURN_IF_ERROR(CheckAv(size, kDoing, kBadInput));
+  RETURN_IF_ERROR(CheckAv(size, kReading, kBadInput));
   if (size == 0) return nullptr;
   return PacketOf(Bytes(text).first(size));
 }

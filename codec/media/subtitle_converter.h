@@ -1,10 +1,17 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "codec/media/ffmpeg.h"
 
 namespace transcoded {
+
+// What a cue shows, as libavcodec's ASS events.
+using CueLines = std::vector<std::string>;
+
+// A text cue with U+FFFD in place of what is not UTF-8; null when it needs no repair.
+absl::StatusOr<PacketPtr> RepairCueText(AVCodecID codec, const AVPacket& cue);
 
 // Rewrites text subtitles in another text format. Used by one thread.
 class SubtitleConverter {
@@ -13,9 +20,10 @@ class SubtitleConverter {
 
   const AVCodecContext& context() const { return *encoder_; }
 
-  // The cue's text in the new format, with no times; null when it shows nothing. Fails with
-  // kBadInput when the cue cannot be read.
-  absl::StatusOr<PacketPtr> Convert(AVPacket& cue);
+  // Both fail with kBadInput when the cue cannot be read.
+  absl::StatusOr<CueLines> Decode(AVPacket& cue);
+  // A cue in the new format, with no times; null when it shows nothing.
+  absl::StatusOr<PacketPtr> Encode(CueLines lines);
 
  private:
   CodecContextPtr decoder_;

@@ -58,6 +58,13 @@ class CudaConverter final : public Converter {
     return output;
   }
 
+  absl::StatusOr<Frame> Weave(const Picture& top, const Picture& bottom) override {
+    ASSIGN_OR_RETURN(Frame output, NewFrame(top.format, {top.size.width, 2 * top.size.height}));
+    RETURN_IF_ERROR(lane_.Copy(top, output.picture().Field(false)));
+    RETURN_IF_ERROR(lane_.Copy(bottom, output.picture().Field(true)));
+    return output;
+  }
+
  private:
   absl::StatusOr<Frame> NewFrame(AVPixelFormat format, Size size) {
     return lane_.AllocateFrame(Frame::Place::kDevice, format, size);

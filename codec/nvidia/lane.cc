@@ -75,6 +75,21 @@ absl::StatusOr<Lane::Buffer> Lane::UploadTable(const void* data, size_t bytes) {
   return table;
 }
 
+absl::Status Lane::Copy(const Picture& source, const Picture& target) {
+  for (int plane = 0; plane < source.PlaneCount(); ++plane) {
+    CUDA_MEMCPY2D copy{};
+    copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_DEVICE;
+    copy.srcDevice = source.address[plane];
+    copy.srcPitch = source.pitch[plane];
+    copy.dstDevice = target.address[plane];
+    copy.dstPitch = target.pitch[plane];
+    copy.WidthInBytes = target.RowBytes(plane);
+    copy.Height = target.Rows(plane);
+    RETURN_IF_ERROR(context().Call(Cuda().memcpy_2d, &copy, stream()));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Lane::Launch(const char* kernel, void* operation, const pixel::Plane& extent,
                           int layers) {
   void* parameters[] = {operation};

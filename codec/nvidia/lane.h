@@ -34,6 +34,9 @@ class Lane {
   // A device copy of a small table. Waits for the copy.
   absl::StatusOr<Buffer> UploadTable(const void* data, size_t bytes);
 
+  // Queues a copy between pictures of one size and format, both in device memory.
+  absl::Status Copy(const Picture& source, const Picture& target);
+
   // Queues an operation of codec/pixel over `extent`, its largest plane.
   template <class Operation>
   absl::Status Launch(Operation operation, const pixel::Plane& extent) {

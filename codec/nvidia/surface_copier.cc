@@ -29,27 +29,12 @@ absl::StatusOr<Frame> SurfaceCopier::Copy(const NvdecSession& session,
     mapped.address[plane] = address + uint64_t{1} * plane * pitch * mapped.size.height;
     mapped.pitch[plane] = static_cast<int>(pitch);
   }
-  const absl::Status queued = QueueCopy(mapped.Cropped(sequence.visible), frame.picture());
+  const absl::Status queued = lane_.Copy(mapped.Cropped(sequence.visible), frame.picture());
   RETURN_IF_ERROR(lane_.Mark(copied_));
   RETURN_IF_ERROR(queued);
   frame.info() = sequence.info;
   ASSIGN_OR_RETURN(frame.info().damaged, IsDamaged(session, sequence.shape.codec, surface));
   return frame;
-}
-
-absl::Status SurfaceCopier::QueueCopy(const Picture& source, const Picture& target) {
-  for (int plane = 0; plane < source.PlaneCount(); ++plane) {
-    CUDA_MEMCPY2D copy{};
-    copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_DEVICE;
-    copy.srcDevice = source.address[plane];
-    copy.srcPitch = source.pitch[plane];
-    copy.dstDevice = target.address[plane];
-    copy.dstPitch = target.pitch[plane];
-    copy.WidthInBytes = target.RowBytes(plane);
-    copy.Height = target.Rows(plane);
-    RETURN_IF_ERROR(lane_.context().Call(Cuda().memcpy_2d, &copy, lane_.stream()));
-  }
-  return absl::OkStatus();
 }
 
 absl::StatusOr<bool> SurfaceCopier::IsDamaged(const NvdecSession& session, cudaVideoCodec codec,

@@ -28,7 +28,6 @@ class SurfaceCopier {
     uint64_t address;
   };
 
-  absl::Status QueueCopy(const Picture& source, const Picture& target);
   absl::StatusOr<bool> IsDamaged(const NvdecSession& session, cudaVideoCodec codec, int surface);
 
   Lane& lane_;

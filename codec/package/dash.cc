@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 
 namespace transcoded {
@@ -34,7 +35,7 @@ class Period {
     for (const MediaStream* video : presentation.OfKind(TrackKind::kVideo)) {
       switchable[{video->codec.substr(0, 4), video->color.IsHdr()}].push_back(video);
     }
-    for (const auto& [family, videos] : switchable) AppendVideos(videos);
+    for (const auto& [family, videos] : switchable) AppendVideos(videos, presentation.captions);
     for (const MediaStream* audio : presentation.OfKind(TrackKind::kAudio)) AppendAudio(*audio);
     for (const MediaStream* text : presentation.OfKind(TrackKind::kSubtitle)) AppendText(*text);
     text_ += "  </Period>\n";
@@ -58,7 +59,22 @@ class Period {
     AppendProperty("Role", "dash:role:2011", role);
   }
 
-  void AppendVideos(const Streams& videos) {
+  void AppendCaptions(const std::set<std::string>& channels) {
+    std::vector<std::string> line21;
+    for (const std::string& channel : channels) {
+      if (channel.starts_with("CC")) line21.push_back(channel + "=und");
+    }
+    const auto announce = [this](int standard, const std::string& value) {
+      absl::StrAppendFormat(
+          &text_,
+          "      <Accessibility schemeIdUri=\"urn:scte:dash:cc:cea-%d:2015\" value=\"%s\"/>\n",
+          standard, value);
+    };
+    if (!line21.empty()) announce(608, absl::StrJoin(line21, ";"));
+    if (channels.contains("SERVICE1")) announce(708, "1=lang:und");
+  }
+
+  void AppendVideos(const Streams& videos, const std::set<std::string>& captions) {
     OpenSet("video", "video/mp4", *videos.front());
     if (const Color& color = videos.front()->color; color.IsHdr()) {
       for (const auto& [name, value] :
@@ -68,6 +84,7 @@ class Period {
         AppendProperty("SupplementalProperty", absl::StrCat("mpegB:cicp:", name), value);
       }
     }
+    AppendCaptions(captions);
     for (const MediaStream* video : videos) {
       AppendRepresentation(
           *video,

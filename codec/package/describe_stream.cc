@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "codec/media/output_tags.h"
 
 extern "C" {
 #include <libavutil/avstring.h>
@@ -16,11 +17,6 @@ namespace {
 
 constexpr size_t kLongestTitle = 200;
 constexpr size_t kLongestLanguage = 35;
-
-std::string TagOf(const TrackHeader& header, const char* key) {
-  const AVDictionaryEntry* tag = av_dict_get(header.source->metadata, key, nullptr, 0);
-  return tag != nullptr ? tag->value : "";
-}
 
 // Players match a viewer's language by the shortest code, which containers do not use.
 std::string LanguageOf(const TrackHeader& header) {
@@ -33,7 +29,7 @@ std::string LanguageOf(const TrackHeader& header) {
       {"por", "pt"}, {"ron", "ro"}, {"rum", "ro"}, {"rus", "ru"}, {"slk", "sk"}, {"slo", "sk"},
       {"spa", "es"}, {"srp", "sr"}, {"swe", "sv"}, {"tam", "ta"}, {"tha", "th"}, {"tur", "tr"},
       {"ukr", "uk"}, {"und", ""},   {"urd", "ur"}, {"vie", "vi"}, {"zho", "zh"}};
-  std::string tag = TagOf(header, "language");
+  std::string tag = TagOf(header.source->metadata, "language");
   const auto plain = [](char c) { return absl::ascii_isalnum(c) || c == '-'; };
   if (tag.size() > kLongestLanguage || !std::all_of(tag.begin(), tag.end(), plain)) return "";
   const auto known = shortest.find(absl::AsciiStrToLower(tag));
@@ -41,8 +37,8 @@ std::string LanguageOf(const TrackHeader& header) {
 }
 
 // A playlist has no way to quote a line break or a double quote, and XML none for what is not text.
-std::string TitleOf(const TrackHeader& header) {
-  const std::string tag = TagOf(header, "title");
+std::string PlainTitleOf(const TrackHeader& header) {
+  const std::string tag = TitleOf(*header.source);
   const auto* next = reinterpret_cast<const uint8_t*>(tag.data());
   const uint8_t* const end = next + tag.size();
   std::string title;
@@ -116,7 +112,7 @@ std::vector<MediaStream> DescribeOtherStreams(std::span<const TrackHeader> heade
       stream.sample_rate = header.parameters->sample_rate;
     }
     stream.language = LanguageOf(header);
-    stream.title = TitleOf(header);
+    stream.title = PlainTitleOf(header);
     if (stream.title.empty()) stream.title = stream.language;
     if (stream.title.empty()) stream.title = absl::StrCat(audio ? "Audio " : "Subtitles ", number);
     while (!taken.insert(stream.title).second) absl::StrAppend(&stream.title, " ", number);

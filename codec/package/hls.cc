@@ -34,9 +34,19 @@ void AppendGroup(const Streams& group, const char* type, const char* id, std::st
   }
 }
 
+void AppendCaptions(const Presentation& presentation, std::string& text) {
+  for (const std::string& channel : presentation.captions) {
+    absl::StrAppendFormat(&text,
+                          R"(#EXT-X-MEDIA:TYPE=CLOSED-CAPTIONS,GROUP-ID="captions",NAME="%s",)"
+                          R"(DEFAULT=NO,AUTOSELECT=YES,INSTREAM-ID="%s")"
+                          "\n",
+                          channel, channel);
+  }
+}
+
 // `video` is null when there is only sound.
 void AppendVariant(const MediaStream* video, const Streams& audio, bool has_subtitles,
-                   std::string& text) {
+                   bool has_captions, std::string& text) {
   int64_t peak = 0;
   int64_t average = 0;
   std::vector<std::string> codecs;
@@ -59,6 +69,7 @@ void AppendVariant(const MediaStream* video, const Streams& audio, bool has_subt
   }
   if (audio.size() > (video != nullptr ? 0 : 1)) text += R"(,AUDIO="audio")";
   if (has_subtitles) text += R"(,SUBTITLES="subtitles")";
+  if (has_captions) text += R"(,CLOSED-CAPTIONS="captions")";
   absl::StrAppend(&text, "\n", (video != nullptr ? video : audio.front())->PlaylistName(), "\n");
 }
 
@@ -80,8 +91,12 @@ std::string MultivariantPlaylist(const Presentation& presentation) {
   std::string text = Heading(presentation);
   if (!video.empty() || audio.size() > 1) AppendGroup(audio, "AUDIO", "audio", text);
   AppendGroup(subtitles, "SUBTITLES", "subtitles", text);
-  for (const MediaStream* stream : video) AppendVariant(stream, audio, !subtitles.empty(), text);
-  if (video.empty()) AppendVariant(nullptr, audio, !subtitles.empty(), text);
+  const bool has_captions = !video.empty() && !presentation.captions.empty();
+  if (has_captions) AppendCaptions(presentation, text);
+  for (const MediaStream* stream : video) {
+    AppendVariant(stream, audio, !subtitles.empty(), has_captions, text);
+  }
+  if (video.empty()) AppendVariant(nullptr, audio, !subtitles.empty(), false, text);
   return text;
 }
 

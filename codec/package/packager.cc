@@ -6,6 +6,7 @@
 
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
+#include "codec/package/caption_finder.h"
 #include "codec/package/dash.h"
 #include "codec/package/describe_stream.h"
 #include "codec/package/hls.h"
@@ -97,6 +98,7 @@ class Packager final : public OutputWriter {
     for (size_t output = 0; output < videos_.size(); ++output) {
       const TrackHeader& header = headers[output].front();
       RETURN_IF_ERROR(videos_[output].SetHeader(header));
+      if (output == 0) RETURN_IF_ERROR(captions_.SetHeader(*header.parameters));
       // Another rung may reach its end before this one's encoder has given a packet.
       ShareEdit(ToMicros(header.parameters->video_delay, av_inv_q(header.frame_rate)));
     }
@@ -117,7 +119,10 @@ class Packager final : public OutputWriter {
   absl::Status WriteVideo(size_t output, PacketPtr packet) {
     Segmenter& video = videos_[output];
     const int64_t period = video.current().period;
-    if (output == 0) video_reached_ = ToMicros(packet->dts, time_bases_.front());
+    if (output == 0) {
+      video_reached_ = ToMicros(packet->dts, time_bases_.front());
+      RETURN_IF_ERROR(captions_.Read(*packet));
+    }
     RETURN_IF_ERROR(Pass(0, std::move(packet), video));
     ShareEdit(video.longest_edit());
     if (const Segment& current = video.current(); output == 0 && current.period != period) {
@@ -128,12 +133,14 @@ class Packager final : public OutputWriter {
 
   // Live sound waits for the video, so that a discontinuity cuts both at the same time.
   absl::Status ReleaseSound(bool all) {
-    for (; !waiting_.empty(); waiting_.pop_front()) {
-      auto& [track, packet] = waiting_.front();
+    while (!waiting_.empty()) {
+      const int track = waiting_.front().first;
       if (!all && waiting_.size() < kMostWaitingPackets &&
-          ToMicros(packet->pts, time_bases_[track]) > video_reached_) {
+          ToMicros(waiting_.front().second->pts, time_bases_[track]) > video_reached_) {
         break;
       }
+      PacketPtr packet = std::move(waiting_.front().second);
+      waiting_.pop_front();
       RETURN_IF_ERROR(Pass(track, std::move(packet), sounds_.at(track)));
     }
     return absl::OkStatus();
@@ -176,6 +183,7 @@ class Packager final : public OutputWriter {
   absl::Status WriteListings(bool finished) {
     Presentation presentation{.segment_duration = package_.segment_duration,
                               .independent_segments = !has_video_ || plan_.outputs[0].rendition,
+                              .captions = captions_.channels(),
                               .window = package_.window,
                               .now = absl::Now(),
                               .finished = finished};
@@ -219,6 +227,7 @@ class Packager final : public OutputWriter {
   // By track.
   std::map<int, Segmenter> sounds_;
   std::map<int, Subtitles> subtitles_;
+  CaptionFinder captions_;
 
   std::deque<std::pair<int, PacketPtr>> waiting_;
   Micros video_reached_ = Micros::min();

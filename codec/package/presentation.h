@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -98,6 +99,8 @@ struct Presentation {
   Micros segment_duration{0};
   // Every segment of the video begins with a picture that needs no earlier one.
   bool independent_segments = true;
+  // The caption channels in the video, as HLS names them.
+  std::set<std::string> captions;
 
   // Set when live.
   std::optional<Micros> window;

@@ -27,12 +27,10 @@ std::string Contained(Bytes bytes, const char* line_break) {
 
 }  // namespace
 
-WebVttFile::WebVttFile(bool ts_clock) : text_("WEBVTT\n") {
-  if (ts_clock) {
-    absl::StrAppend(&text_, "X-TIMESTAMP-MAP=MPEGTS:", ToTicks(kTsClockOffset, {1, 90'000}),
-                    ",LOCAL:00:00:00.000\n");
-  }
-}
+WebVttFile::WebVttFile(bool ts_clock)
+    : text_(absl::StrCat(
+          "WEBVTT\nX-TIMESTAMP-MAP=MPEGTS:", ts_clock ? ToTicks(kTsClockOffset, {1, 90'000}) : 0,
+          ",LOCAL:00:00:00.000\n")) {}
 
 absl::Status WebVttFile::Add(const AVPacket& cue, AVRational time_base) {
   const std::string words = Contained(BytesOf(cue), "\n");

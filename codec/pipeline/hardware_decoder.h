@@ -5,7 +5,7 @@
 
 #include "codec/media/monitor.h"
 #include "codec/nvidia/lane.h"
-#include "codec/pipeline/notes.h"
+#include "codec/plan/notes.h"
 #include "codec/stage/stages.h"
 
 namespace transcoded {

@@ -1,6 +1,7 @@
 #include "codec/pipeline/join.h"
 
 #include <algorithm>
+#include <deque>
 #include <set>
 
 #include "base/status_macros.h"
@@ -70,30 +71,75 @@ class JoinedVideo {
   std::optional<DecodeTimes> times_;
 };
 
-// Reads some tracks of the sound part.
-struct Cursor {
-  std::set<int> tracks;
-  std::unique_ptr<PartReader> part;
-  Entry next;
+// Reads the sound part once, and gives its packets in order of time. They are stored so, except
+// that each AAC encoder's come some seconds late.
+class SoundInOrder {
+ public:
+  // The sound part had no video track before the others, and `outputs` has.
+  SoundInOrder(std::unique_ptr<PartReader> part, const Plan& plan, const Outputs& outputs)
+      : part_(std::move(part)), outputs_(outputs), waiting_(plan.tracks.size()) {
+    for (const TrackPlan& track : plan.tracks) comes_late_.push_back(track.encoder == "aac");
+    late_tracks_absent_ = std::ranges::count(comes_late_, true);
+  }
 
-  absl::Status Advance() {
-    do {
-      ASSIGN_OR_RETURN(next, part->Read());
-    } while (next && !tracks.contains(next->track));
+  // Unset when the next is later than that, or there is none.
+  absl::StatusOr<Entry> NextUntil(Micros time) {
+    RETURN_IF_ERROR(Fill(time));
+    if (order_.empty() || order_.begin()->first > time) return std::nullopt;
+    const int track = order_.extract(order_.begin()).value().second;
+    std::deque<PartReader::Entry>& queue = waiting_[track];
+    PartReader::Entry entry = std::move(queue.front());
+    queue.pop_front();
+    waiting_bytes_ -= CostOf(entry);
+    if (!queue.empty()) order_.emplace(TimeOf(queue.front()), track);
+    if (queue.empty() && comes_late_[track]) ++late_tracks_absent_;
+    ++entry.track;
+    return entry;
+  }
+
+ private:
+  // A track that has ended is waited for until the others have this much.
+  static constexpr int64_t kMostWaitingBytes = 64 << 20;
+
+  static int64_t CostOf(const PartReader::Entry& entry) { return entry.packet->size + 512; }
+
+  Micros TimeOf(const PartReader::Entry& entry) const {
+    return ToMicros(entry.packet->dts, outputs_.time_base(entry.track + 1));
+  }
+
+  absl::Status Fill(Micros time) {
+    while (part_ && waiting_bytes_ < kMostWaitingBytes &&
+           (order_.empty() || late_tracks_absent_ > 0 || read_until_ <= time)) {
+      ASSIGN_OR_RETURN(Entry entry, part_->Read());
+      if (!entry) {
+        part_.reset();
+        break;
+      }
+      const int track = entry->track;
+      if (track < 0 || track >= std::ssize(waiting_)) {
+        return Error(kCannotSplit, "the sound part has other tracks than the plan");
+      }
+      read_until_ = std::max(read_until_, TimeOf(*entry));
+      if (waiting_[track].empty()) order_.emplace(TimeOf(*entry), track);
+      if (waiting_[track].empty() && comes_late_[track]) --late_tracks_absent_;
+      waiting_bytes_ += CostOf(*entry);
+      waiting_[track].push_back(*std::move(entry));
+    }
     return absl::OkStatus();
   }
-};
 
-// Tracks are stored in order of time, except that each AAC encoder's packets come late.
-std::vector<Cursor> CursorsFor(const Plan& plan) {
-  std::vector<Cursor> cursors(1);
-  for (int track = 0; track < std::ssize(plan.tracks); ++track) {
-    (plan.tracks[track].encoder == "aac" ? cursors.emplace_back() : cursors.front())
-        .tracks.insert(track);
-  }
-  std::erase_if(cursors, [](const Cursor& cursor) { return cursor.tracks.empty(); });
-  return cursors;
-}
+  // Null once it has ended.
+  std::unique_ptr<PartReader> part_;
+  const Outputs& outputs_;
+  // By track.
+  std::vector<std::deque<PartReader::Entry>> waiting_;
+  std::vector<bool> comes_late_;
+  // Each track that has a packet waiting, by that packet's time.
+  std::set<std::pair<Micros, int>> order_;
+  int64_t late_tracks_absent_ = 0;
+  int64_t waiting_bytes_ = 0;
+  Micros read_until_ = Micros::min();
+};
 
 class Join {
  public:
@@ -104,10 +150,9 @@ class Join {
     // Opened only for their headers, which come out as they did for the sound part.
     ASSIGN_OR_RETURN(const Tracks others, OpenSoundTracks(task_));
     RETURN_IF_ERROR(task_.outputs.Open());
-    sound_ = CursorsFor(task_.plan);
-    for (Cursor& cursor : sound_) {
-      ASSIGN_OR_RETURN(cursor.part, Open(parts.sound));
-      RETURN_IF_ERROR(cursor.Advance());
+    if (!task_.plan.tracks.empty()) {
+      ASSIGN_OR_RETURN(std::unique_ptr<PartReader> part, Open(parts.sound));
+      sound_.emplace(std::move(part), task_.plan, task_.outputs);
     }
     for (const std::string& name : parts.video) RETURN_IF_ERROR(CopyVideo(name));
     return CopySoundUntil(Micros::max());
@@ -155,29 +200,18 @@ class Join {
   }
 
   absl::Status CopySoundUntil(Micros time) {
-    // The sound part had no video track before the others.
-    const auto time_of = [this](const Cursor& cursor) {
-      return cursor.next ? ToMicros(cursor.next->packet->dts,
-                                    task_.outputs.time_base(cursor.next->track + 1))
-                         : Micros::max();
-    };
-    for (;;) {
-      const auto first = std::min_element(
-          sound_.begin(), sound_.end(),
-          [&](const Cursor& a, const Cursor& b) { return time_of(a) < time_of(b); });
-      if (first == sound_.end()) return absl::OkStatus();
-      Entry& entry = first->next;
-      if (!entry || time_of(*first) > time) return absl::OkStatus();
-      RETURN_IF_ERROR(
-          task_.outputs.Write(entry->output, entry->track + 1, std::move(entry->packet)));
-      RETURN_IF_ERROR(first->Advance());
+    while (sound_) {
+      ASSIGN_OR_RETURN(Entry entry, sound_->NextUntil(time));
+      if (!entry) break;
+      RETURN_IF_ERROR(task_.outputs.Write(entry->output, entry->track, std::move(entry->packet)));
     }
+    return absl::OkStatus();
   }
 
   TaskContext task_;
   Folder& folder_;
   std::vector<JoinedVideo> videos_;
-  std::vector<Cursor> sound_;
+  std::optional<SoundInOrder> sound_;
 };
 
 }  // namespace

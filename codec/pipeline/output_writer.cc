@@ -16,8 +16,9 @@ class ContainerWriter final : public OutputWriter {
     for (size_t output = 0; output < headers.size(); ++output) {
       ASSIGN_OR_RETURN(std::unique_ptr<ByteSink> sink,
                        destination_.Create(plan_.outputs[output].file_name));
-      ASSIGN_OR_RETURN(muxers_.emplace_back(),
-                       Muxer::Open(std::move(sink), plan_, source_, headers[output]));
+      ASSIGN_OR_RETURN(
+          muxers_.emplace_back(),
+          Muxer::Open(std::move(sink), plan_, plan_.outputs[output], source_, headers[output]));
     }
     return absl::OkStatus();
   }

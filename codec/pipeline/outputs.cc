@@ -11,7 +11,8 @@ Outputs::Outputs(const Plan& plan, std::unique_ptr<OutputWriter> writer, Monitor
     : writer_(std::move(writer)),
       monitor_(monitor),
       progress_from_(progress_from),
-      headers_(plan.outputs.size()) {
+      headers_(plan.outputs.size()),
+      ends_(plan.outputs.size()) {
   for (const OutputPlan& output : plan.outputs) files_.push_back({output.file_name});
 }
 
@@ -21,6 +22,7 @@ int Outputs::AddTrack(size_t output, const TrackHeader& header) {
     files_[output].size = {header.parameters->width, header.parameters->height};
   }
   headers_[output].push_back(header);
+  ends_[output].emplace_back(0);
   return static_cast<int>(headers_[output].size()) - 1;
 }
 
@@ -35,11 +37,18 @@ absl::Status Outputs::Open() { return writer_->Open(headers_); }
 absl::Status Outputs::Write(size_t output, int track, PacketPtr packet) {
   const Micros end = ToMicros(packet->pts + packet->duration, time_base(track));
   reached_ = std::max(reached_, end);
+  ends_[output][track] = std::max(ends_[output][track], end);
   // The first track is the video where there is one, and that is what takes the time.
   if (track == 0 && progress_from_) {
     monitor_.SetPosition(std::max(end - *progress_from_, monitor_.position()));
   }
   return writer_->Write(output, track, std::move(packet));
+}
+
+Micros Outputs::reached(int track) const {
+  Micros least = Micros::max();
+  for (const std::vector<Micros>& ends : ends_) least = std::min(least, ends[track]);
+  return least;
 }
 
 absl::Status Outputs::WriteToAll(int track, const AVPacket& packet) {

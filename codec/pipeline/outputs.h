@@ -30,6 +30,8 @@ class Outputs {
   AVRational time_base(int track) const { return headers_.front()[track].time_base; }
   // Where the latest packet so far ends.
   Micros reached() const { return reached_; }
+  // The same for one track, in the output that has least of it.
+  Micros reached(int track) const;
 
  private:
   std::unique_ptr<OutputWriter> writer_;
@@ -38,6 +40,8 @@ class Outputs {
   OutputHeaders headers_;
   std::vector<Report::File> files_;
   Micros reached_{0};
+  // By output, and then by track.
+  std::vector<std::vector<Micros>> ends_;
 };
 
 }  // namespace transcoded

@@ -16,12 +16,6 @@ constexpr AVRational kParserTimeBase{1, 10'000'000};
 
 absl::Status Amiss(absl::string_view message) { return Error(kPicturesAmiss, message); }
 
-Bytes NewHeaderOf(const AVPacket& packet) {
-  size_t size = 0;
-  const uint8_t* header = av_packet_get_side_data(&packet, AV_PKT_DATA_NEW_EXTRADATA, &size);
-  return {header, size};
-}
-
 bool IsLater(int64_t pts, int64_t other) {
   return pts != AV_NOPTS_VALUE && other != AV_NOPTS_VALUE && pts > other;
 }

@@ -1,5 +1,7 @@
 #include "codec/pipeline/rendition.h"
 
+#include "absl/strings/str_cat.h"
+#include "base/result_errors.h"
 #include "base/status_macros.h"
 
 namespace transcoded {
@@ -23,7 +25,12 @@ absl::Status Rendition::Encode(const Frame& frame) {
   return encoder_->Encode(converted, {info.pts, IsKeyframeDue(info.pts)}, complete_);
 }
 
-absl::Status Rendition::Flush() { return encoder_->Flush(complete_); }
+absl::Status Rendition::Flush() {
+  RETURN_IF_ERROR(encoder_->Flush(complete_));
+  if (in_flight_.empty()) return absl::OkStatus();
+  return Error(kOutputMismatch, absl::StrCat(encoder_->name(), " gave nothing for ",
+                                             in_flight_.size(), " of its frames"));
+}
 
 Conversion Rendition::ConversionFor(const Frame& frame) const {
   const FrameInfo& info = frame.info();

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "codec/plan/geometry.h"
+#include "codec/plan/notes.h"
 #include "codec/plan/units.h"
 
 namespace transcoded {
@@ -24,7 +25,7 @@ struct Report {
   std::string decoder;
   std::string converter;
   std::vector<File> files;
-  std::vector<std::string> notes;
+  Notes notes;
 };
 
 }  // namespace transcoded

@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "codec/nvidia/nvidia_stages.h"
 #include "codec/nvidia/transfer.h"
+#include "codec/pipeline/field_weaver.h"
 #include "codec/pipeline/hardware_decoder.h"
 #include "codec/plan/nvenc_plan.h"
 #include "codec/software/software_stages.h"
@@ -47,9 +48,21 @@ absl::StatusOr<std::unique_ptr<Decoder>> StageFactory::OpenDecoder(const AVStrea
   const auto open_software = [this, &stream, limits] {
     return OpenSoftwareDecoder(stream, limits, placement_.cpu_threads, plan_.live);
   };
-  if (!plan_.video || !UsesNvdec(plan_, placement_)) return open_software();
-  return OpenHardwareDecoder(*lane_, stream, plan_.video->source.has_timestamps, plan_.live,
-                             open_software, monitor_, notes_);
+  if (!plan_.video) return open_software();
+  const VideoInfo& source = plan_.video->source;
+  const AVCodecID codec = stream.codecpar->codec_id;
+  // The GPU was chosen for the codec that the video began with.
+  const bool nvdec = UsesNvdec(plan_, placement_) && source.codec == avcodec_get_name(codec);
+  ASSIGN_OR_RETURN(std::unique_ptr<Decoder> decoder,
+                   nvdec ? OpenHardwareDecoder(*lane_, stream, source.has_timestamps, plan_.live,
+                                               open_software, monitor_, notes_)
+                         : open_software());
+  // A broadcast, which has start codes and no such header, may turn to fields at any keyframe.
+  const Bytes header = HeaderOf(*stream.codecpar);
+  const bool broadcast = header.empty() || header[0] != 1;
+  if (codec != AV_CODEC_ID_HEVC || !(source.coded_as_fields || broadcast)) return decoder;
+  return WithFieldsWoven(std::move(decoder), *stream.codecpar, MakeConverter(),
+                         std::bind_front(&StageFactory::BringToConverter, this));
 }
 
 absl::StatusOr<Frame> StageFactory::BringToConverter(Frame frame) {

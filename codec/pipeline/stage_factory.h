@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "codec/media/monitor.h"
-#include "codec/pipeline/notes.h"
 #include "codec/pipeline/placement.h"
+#include "codec/plan/notes.h"
 #include "codec/plan/plan.h"
 #include "codec/stage/stages.h"
 

@@ -59,14 +59,13 @@ absl::StatusOr<int> CountPossibleParts(Demuxer& demuxer, const Plan& plan) {
   return IsStills(plan.container) ? 1 : 0;
 }
 
-absl::StatusOr<Stretch> SeekToStretch(ByteSource& source, const Limits& limits, Demuxer& demuxer,
-                                      const Plan& plan, const VideoPlan& video, Micros begin,
-                                      Micros end) {
+absl::StatusOr<Stretch> SeekToStretch(Demuxer& demuxer, const Plan& plan, const VideoPlan& video,
+                                      Micros begin, Micros end) {
   const std::optional<Micros> grid = CutGrid(plan);
   const auto on_grid = [&](Micros time) { return time - time % grid.value_or(Micros(1)); };
   Stretch stretch{.ends_at_keyframe = end > Micros(0) && !grid};
   if (stretch.ends_at_keyframe) {
-    ASSIGN_OR_RETURN(const auto scout, Demuxer::Open(source, limits, demuxer.analysis()));
+    ASSIGN_OR_RETURN(const auto scout, demuxer.OpenAgain());
     ASSIGN_OR_RETURN(stretch.end, SeekToKeyframe(*scout, plan, video, end));
   } else if (end > Micros(0)) {
     stretch.end = ToTicks(on_grid(end), video.time_base);

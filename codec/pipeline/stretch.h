@@ -23,9 +23,8 @@ absl::StatusOr<int> CountPossibleParts(Demuxer& demuxer, const Plan& plan);
 // Moves each of two output times back to a cut, and a demuxer that has not yet been read to where
 // decoding must begin. Any demuxer of the same input finds the same cuts. Zero is the very
 // beginning, and the very end.
-absl::StatusOr<Stretch> SeekToStretch(ByteSource& source, const Limits& limits, Demuxer& demuxer,
-                                      const Plan& plan, const VideoPlan& video, Micros begin,
-                                      Micros end);
+absl::StatusOr<Stretch> SeekToStretch(Demuxer& demuxer, const Plan& plan, const VideoPlan& video,
+                                      Micros begin, Micros end);
 
 // Follows a part's packets. A part cannot repair the clock, as its neighbours would not know; so
 // anything but a steady one fails with kCannotSplit.

@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
-#include "codec/media/subtitle_converter.h"
+#include "codec/media/cue_flattener.h"
 #include "codec/pipeline/track.h"
 
 namespace transcoded {
@@ -20,6 +20,10 @@ class SubtitleTrack final : public Track {
   absl::Status Open(const std::string& encoder) {
     if (!encoder.empty()) {
       ASSIGN_OR_RETURN(converter_, SubtitleConverter::Open(stream_, encoder));
+      // A live cue cannot wait to see what overlaps it.
+      if (encoder == "mov_text" && !task_.plan.live) {
+        flattener_.emplace(std::bind_front(&SubtitleTrack::Encode, this, std::ref(*converter_)));
+      }
     }
     ASSIGN_OR_RETURN(parameters_, converter_ ? ParametersOf(converter_->context())
                                              : CopyParameters(*stream_.codecpar));
@@ -34,42 +38,82 @@ class SubtitleTrack final : public Track {
     const auto bounded = [&](int64_t ticks) {
       return std::clamp(ToMicros(ticks, stream_.time_base), Micros::min() / 4, Micros::max() / 4);
     };
-    if (packet.pts == AV_NOPTS_VALUE) return absl::OkStatus();
+    // A hidden cue at the start may last into what is shown; a later one was cut out.
+    if (packet.pts == AV_NOPTS_VALUE || (begun_ && IsHidden(packet))) return absl::OkStatus();
+    begun_ = !IsHidden(packet);
     const Micros shown = bounded(packet.pts) + task_.timeline.offset;
     const Micros last = task_.plan.end.value_or(kLatestCue);
     const Micros begin = std::max(shown, Micros(0));
     const Micros end = std::min(shown + bounded(packet.duration), last);
     if (begin >= last || end < begin || (shown < begin && end == begin)) return absl::OkStatus();
 
-    absl::StatusOr<PacketPtr> cue = converter_ ? converter_->Convert(packet) : ClonePacket(packet);
-    if (Is(cue.status(), kBadInput)) {
-      ++unreadable_cues_;
-      return absl::OkStatus();
-    }
-    RETURN_IF_ERROR(cue.status());
-    if (*cue == nullptr) return absl::OkStatus();
-    AVPacket& timed = **cue;
-    timed.pts = timed.dts = ToTicks(begin, kMilliseconds);
-    timed.duration = ToTicks(end, kMilliseconds) - timed.pts;
-    timed.flags |= AV_PKT_FLAG_KEY;
-    return task_.outputs.WriteToAll(output_track_, timed);
+    ASSIGN_OR_RETURN(const PacketPtr repaired, RepairCueText(stream_.codecpar->codec_id, packet));
+    if (repaired) ++repaired_cues_;
+    AVPacket& source = repaired ? *repaired : packet;
+    Cue cue{ToTicks(begin, kMilliseconds), ToTicks(end, kMilliseconds)};
+    if (!converter_) return Write(source, cue);
+    absl::StatusOr<CueLines> lines = converter_->Decode(source);
+    if (!lines.ok()) return CountIfUnreadable(lines.status());
+    cue.lines = *std::move(lines);
+    return flattener_ ? flattener_->Add(std::move(cue)) : Encode(*converter_, cue);
+  }
+
+  absl::Status AdvanceTo(Micros time) override {
+    return flattener_ ? flattener_->AdvanceTo(ToTicks(time, kMilliseconds)) : absl::OkStatus();
   }
 
   absl::Status Finish(Report& /*report*/) override {
+    RETURN_IF_ERROR(AdvanceTo(Micros::max() / 2));
     if (unreadable_cues_ > 0) {
-      task_.notes.Add(absl::StrFormat("subtitle track %d: %d cues could not be read", stream_.index,
-                                      unreadable_cues_));
+      task_.notes.Warn(Warning::kInputDamaged,
+                       absl::StrFormat("subtitle track %d: %d cues could not be read",
+                                       stream_.index, unreadable_cues_));
+    }
+    if (repaired_cues_ > 0) {
+      task_.notes.Warn(Warning::kSubtitleTextReplaced,
+                       absl::StrFormat("subtitle track %d: %d cues are not UTF-8, so some of their "
+                                       "letters were replaced",
+                                       stream_.index, repaired_cues_));
+    }
+    if (flattener_ && flattener_->lost_cues() > 0) {
+      task_.notes.Warn(
+          Warning::kTrackDropped,
+          absl::StrFormat("subtitle track %d: %d cues were dropped, as MP4 cannot show "
+                          "so many at once",
+                          stream_.index, flattener_->lost_cues()));
     }
     return absl::OkStatus();
   }
 
  private:
+  absl::Status Encode(SubtitleConverter& converter, const Cue& cue) {
+    const absl::StatusOr<PacketPtr> packet = converter.Encode(cue.lines);
+    if (!packet.ok()) return CountIfUnreadable(packet.status());
+    return *packet ? Write(**packet, cue) : absl::OkStatus();
+  }
+
+  absl::Status Write(AVPacket& packet, const Cue& times) {
+    packet.pts = packet.dts = times.begin;
+    packet.duration = times.end - times.begin;
+    packet.flags |= AV_PKT_FLAG_KEY;
+    return task_.outputs.WriteToAll(output_track_, packet);
+  }
+
+  absl::Status CountIfUnreadable(const absl::Status& failure) {
+    if (!Is(failure, kBadInput)) return failure;
+    ++unreadable_cues_;
+    return absl::OkStatus();
+  }
+
   TaskContext task_;
   const AVStream& stream_;
   std::optional<SubtitleConverter> converter_;
+  std::optional<CueFlattener> flattener_;
   ParametersPtr parameters_;
   int output_track_ = 0;
   int64_t unreadable_cues_ = 0;
+  int64_t repaired_cues_ = 0;
+  bool begun_ = false;
 };
 
 }  // namespace

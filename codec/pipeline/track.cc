@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/status_macros.h"
+#include "codec/pipeline/audio_track.h"
 
 namespace transcoded {
 namespace {
@@ -32,8 +33,12 @@ bool IsPastEnd(const TaskContext& task, const Tracks& tracks, const AVPacket& pa
 absl::StatusOr<Tracks> OpenSoundTracks(const TaskContext& task) {
   Tracks tracks;
   for (const TrackPlan& track : task.plan.tracks) {
-    const auto open = track.kind == TrackKind::kAudio ? OpenAudioTrack : OpenSubtitleTrack;
-    ASSIGN_OR_RETURN(tracks[track.track], open(task, track));
+    if (track.kind == TrackKind::kAudio) {
+      const auto open = track.encoder.empty() ? OpenCopiedAudio : OpenEncodedAudio;
+      RETURN_IF_ERROR(open(task, track, tracks));
+    } else {
+      ASSIGN_OR_RETURN(tracks[track.track], OpenSubtitleTrack(task, track));
+    }
   }
   return tracks;
 }
@@ -41,17 +46,28 @@ absl::StatusOr<Tracks> OpenSoundTracks(const TaskContext& task) {
 absl::Status RunTracks(const TaskContext& task, Demuxer& demuxer, const Tracks& tracks,
                        Report& report) {
   for (int number = 0; number < demuxer.track_count(); ++number) {
-    if (!tracks.contains(number)) demuxer.Ignore(number);
+    // Any other stream may come to carry one of the tracks.
+    if (!tracks.contains(number) && demuxer.RoleOf(number) == TrackRole::kOwn)
+      demuxer.Ignore(number);
   }
   RETURN_IF_ERROR(task.outputs.Open());
-  for (;;) {
+  for (Micros settled{0};;) {
     RETURN_IF_ERROR(task.monitor.Step());
     ASSIGN_OR_RETURN(const PacketPtr packet, demuxer.Read());
     if (!packet || IsPastEnd(task, tracks, *packet)) break;
     const auto track = tracks.find(packet->stream_index);
     if (track != tracks.end()) RETURN_IF_ERROR(track->second->Process(*packet));
+    if (const Micros behind = task.timeline.frontier.value_or(settled) - kLongestInterleave;
+        behind > settled + std::chrono::seconds(1)) {
+      settled = behind;
+      for (const auto& [number, each] : tracks) RETURN_IF_ERROR(each->AdvanceTo(settled));
+    }
   }
   for (const auto& [number, track] : tracks) RETURN_IF_ERROR(track->Finish(report));
+  if (demuxer.left_out_late_tracks()) {
+    task.notes.Warn(Warning::kTrackDropped,
+                    "tracks that first appear well into the input were dropped");
+  }
   return absl::OkStatus();
 }
 

@@ -5,9 +5,9 @@
 
 #include "codec/media/clock.h"
 #include "codec/media/demuxer.h"
-#include "codec/pipeline/notes.h"
 #include "codec/pipeline/outputs.h"
 #include "codec/pipeline/report.h"
+#include "codec/plan/notes.h"
 
 namespace transcoded {
 
@@ -33,6 +33,8 @@ class Track {
   virtual ~Track() = default;
 
   virtual absl::Status Process(AVPacket& packet) = 0;
+  // No more of the track's packets will begin before this time on the output's clock.
+  virtual absl::Status AdvanceTo(Micros /*time*/) { return absl::OkStatus(); }
   // It has all that the plan wants of it, though the input may go on.
   virtual bool IsComplete() const = 0;
   virtual absl::Status Finish(Report& report) = 0;
@@ -42,8 +44,6 @@ class Track {
 absl::StatusOr<std::unique_ptr<Track>> OpenVideoTrack(const TaskContext& task,
                                                       const VideoPlan& video, StageFactory& stages,
                                                       const Stretch* stretch);
-absl::StatusOr<std::unique_ptr<Track>> OpenAudioTrack(const TaskContext& task,
-                                                      const TrackPlan& track);
 absl::StatusOr<std::unique_ptr<Track>> OpenSubtitleTrack(const TaskContext& task,
                                                          const TrackPlan& track);
 

@@ -4,9 +4,11 @@
 #include <cstdlib>
 
 #include "absl/strings/str_format.h"
+#include "base/result_errors.h"
 #include "base/status_macros.h"
 #include "codec/media/probe.h"
 #include "codec/pipeline/join.h"
+#include "codec/pipeline/length_check.h"
 #include "codec/pipeline/part_file.h"
 #include "codec/pipeline/stage_factory.h"
 #include "codec/pipeline/stretch.h"
@@ -15,9 +17,6 @@
 
 namespace transcoded {
 namespace {
-
-// Headers round their durations, and count padding that is not played.
-constexpr Micros kDurationTolerance = std::chrono::milliseconds(500);
 
 struct Input {
   std::unique_ptr<Demuxer> demuxer;
@@ -32,7 +31,8 @@ absl::StatusOr<Input> OpenInput(ByteSource& source, const Request& request, cons
   Input input;
   ASSIGN_OR_RETURN(input.demuxer, Demuxer::Open(source, limits,
                                                 thorough ? Demuxer::Analysis::kThorough
-                                                         : Demuxer::Analysis::kQuick));
+                                                         : Demuxer::Analysis::kQuick,
+                                                request.program));
   ASSIGN_OR_RETURN(input.planned.source, Probe(*input.demuxer, limits));
   ASSIGN_OR_RETURN(input.planned.plan, MakePlan(input.planned.source, request, limits));
   return input;
@@ -41,18 +41,17 @@ absl::StatusOr<Input> OpenInput(ByteSource& source, const Request& request, cons
 // Runs each kind of Share, once.
 class Task {
  public:
-  Task(ByteSource& source, Destination& destination, const Input& input, const Limits& limits,
+  Task(Destination& destination, const Input& input, const Limits& limits,
        const StagePlacement& placement, Monitor& monitor)
-      : source_(source),
+      : source_(input.planned.source),
         destination_(destination),
         demuxer_(*input.demuxer),
         plan_(input.planned.plan),
         limits_(limits),
         placement_(placement),
         monitor_(monitor),
-        timeline_(plan_.origin, plan_.skip) {
-    for (const std::string& note : plan_.notes) notes_.Add(note);
-  }
+        timeline_(plan_.origin, plan_.skip),
+        notes_(plan_.notes) {}
 
   absl::StatusOr<Report> operator()(const WholeJob& /*whole*/) {
     RETURN_IF_ERROR(SeekToStart());
@@ -60,7 +59,8 @@ class Task {
     RETURN_IF_ERROR(Run(outputs, nullptr));
     if (outputs.reached() <= Micros(0))
       return Error(kBadInput, "nothing in the input can be played");
-    NoteWhatIsMissing(outputs);
+    WarnOfFlaws();
+    RETURN_IF_ERROR(CheckLengths(ContextFor(outputs), source_));
     return Finish(outputs);
   }
 
@@ -68,13 +68,15 @@ class Task {
     if (!plan_.splittable || !plan_.video) return Unsplittable();
     const VideoPlan& video = *plan_.video;
     ASSIGN_OR_RETURN(const Stretch stretch,
-                     SeekToStretch(source_, limits_, demuxer_, plan_, video, part.begin, part.end));
+                     SeekToStretch(demuxer_, plan_, video, part.begin, part.end));
     if (!stretch.begin) RETURN_IF_ERROR(SeekToStart());
-    Outputs outputs(
-        plan_,
-        IsStills(plan_.container) ? FileWriter() : MakePartWriter(destination_, part.file_name),
-        monitor_, ToMicros(stretch.begin.value_or(0), video.time_base));
+    const bool stills = IsStills(plan_.container);
+    const Micros begin = ToMicros(stretch.begin.value_or(0), video.time_base);
+    Outputs outputs(plan_, stills ? FileWriter() : MakePartWriter(destination_, part.file_name),
+                    monitor_, begin);
     RETURN_IF_ERROR(Run(outputs, &stretch));
+    // Stills have no join that would do it.
+    if (stills && !stretch.end) RETURN_IF_ERROR(CheckLengthsOfSplitJob(outputs, begin));
     return Finish(outputs);
   }
 
@@ -94,7 +96,7 @@ class Task {
     if (!plan_.splittable || IsStills(plan_.container)) return Unsplittable();
     Outputs outputs(plan_, FileWriter(), monitor_, std::nullopt);
     RETURN_IF_ERROR(JoinParts(ContextFor(outputs), parts));
-    NoteWhatIsMissing(outputs);
+    RETURN_IF_ERROR(CheckLengthsOfSplitJob(outputs, Micros(0)));
     return Finish(outputs);
   }
 
@@ -133,31 +135,33 @@ class Task {
     return RunTracks(task, demuxer_, tracks, report_);
   }
 
-  void NoteWhatIsMissing(const Outputs& outputs) {
-    const Micros missing = plan_.expected_duration.value_or(Micros(0)) - outputs.reached();
+  void WarnOfFlaws() {
     if (timeline_.leaps > 0) {
-      notes_.Add(absl::StrFormat("the input's clock leaps %d time(s); the output's runs steadily",
-                                 timeline_.leaps));
-    } else if (!plan_.live && missing > kDurationTolerance) {
-      notes_.Add(absl::StrFormat("the input is cut short: %.1f s of its %.1f s are missing",
-                                 ToSeconds(missing), ToSeconds(missing + outputs.reached())));
+      notes_.Warn(Warning::kTimestampsRepaired,
+                  absl::StrFormat("the input's clock leaps %d time(s); the output's runs steadily",
+                                  timeline_.leaps));
+    } else if (demuxer_.saw_damage()) {
+      notes_.Warn(Warning::kInputDamaged,
+                  "the input is damaged in places; what could be read was kept");
     }
+  }
+
+  // A share of a job does not know what the others found. A whole task will.
+  absl::Status CheckLengthsOfSplitJob(Outputs& outputs, Micros from) {
+    const absl::Status status = CheckLengths(ContextFor(outputs), source_, from);
+    return Is(status, kOutputMismatch) ? Error(kCannotSplit, status.message()) : status;
   }
 
   absl::StatusOr<Report> Finish(Outputs& outputs) {
+    WarnOfFlaws();
+    if (plan_.strict) RETURN_IF_ERROR(notes_.CheckNothingIsLost());
     RETURN_IF_ERROR(outputs.Finish(report_));
-    if (demuxer_.saw_damage() && timeline_.leaps == 0) {
-      notes_.Add("the input is damaged in places; what could be read was kept");
-    }
-    if (demuxer_.has_late_tracks()) {
-      notes_.Add("tracks that first appear well into the input were dropped");
-    }
     report_.frames = monitor_.frames();
-    report_.notes = notes_.lines();
+    report_.notes = notes_;
     return report_;
   }
 
-  ByteSource& source_;
+  const SourceInfo& source_;
   Destination& destination_;
   Demuxer& demuxer_;
   const Plan& plan_;
@@ -199,14 +203,14 @@ absl::StatusOr<Report> Transcode(ByteSource& source, Destination& destination,
   Plan& plan = input.planned.plan;
   if (std::holds_alternative<VideoPart>(share)) TightenCapsForParts(plan);
   ASSIGN_OR_RETURN(Report report,
-                   std::visit(Task(source, destination, input, limits, placement, monitor), share));
+                   std::visit(Task(destination, input, limits, placement, monitor), share));
   const bool last_task =
       std::holds_alternative<WholeJob>(share) || std::holds_alternative<JoinOfParts>(share);
   if (plan.poster && last_task) {
     ASSIGN_OR_RETURN(const Input again, OpenInput(source, *plan.poster, limits));
     const StagePlacement in_software{.cpu_threads = placement.cpu_threads};
     ASSIGN_OR_RETURN(const Report poster,
-                     Task(source, destination, again, limits, in_software, monitor)(WholeJob{}));
+                     Task(destination, again, limits, in_software, monitor)(WholeJob{}));
     report.files.push_back(poster.files.front());
   }
   return report;

@@ -1,5 +1,6 @@
 #include "codec/pipeline/video_copy.h"
 
+#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 
 namespace transcoded {
@@ -7,15 +8,25 @@ namespace {
 
 // H.264 and HEVC reorder no further than this.
 constexpr int kMostReordering = 16;
+// An edit that ends leaves hidden packets up to the next keyframe. Only the first few can be ones
+// that a shown picture refers to.
+constexpr int kMostHiddenPackets = 256;
+
+AVRational PacketRateOf(const VideoInfo& video) {
+  return av_mul_q(video.frame_rate, {video.coded_as_fields ? 2 : 1, 1});
+}
 
 }  // namespace
 
-VideoCopy::VideoCopy(const TaskContext& task, const VideoPlan& video)
+VideoCopy::VideoCopy(const TaskContext& task, const VideoPlan& video, Headers headers)
     : task_(task),
       video_(video),
       stream_(task.demuxer.stream(video.source.track)),
-      frame_ticks_(av_rescale_q(1, av_inv_q(video.source.frame_rate), video.time_base)),
-      clock_(task.timeline, video.time_base, frame_ticks_) {}
+      frame_ticks_(av_rescale_q(1, av_inv_q(PacketRateOf(video.source)), video.time_base)),
+      clock_(task.timeline, video.time_base, frame_ticks_),
+      codec_(stream_.codecpar->codec_id) {
+  if (headers == Headers::kInline) inline_headers_.emplace(*stream_.codecpar);
+}
 
 absl::Status VideoCopy::AddOutput(size_t output) {
   if (!parameters_) {
@@ -26,7 +37,8 @@ absl::Status VideoCopy::AddOutput(size_t output) {
                      HoldsCrop(task_.plan.container) ? video_.source.aperture : std::nullopt);
   }
   task_.outputs.AddTrack(output, {parameters_.get(), video_.time_base, &stream_,
-                                  video_.source.frame_rate, video_.source.hdr, kCopiedVideo});
+                                  PacketRateOf(video_.source), video_.source.hdr, kCopiedVideo,
+                                  task_.demuxer.StructureOf(stream_.index).several_descriptions});
   outputs_.push_back(output);
   return absl::OkStatus();
 }
@@ -34,6 +46,37 @@ absl::Status VideoCopy::AddOutput(size_t output) {
 absl::Status VideoCopy::Copy(const AVPacket& packet) {
   // What comes before the first keyframe cannot be decoded.
   if (outputs_.empty() || (packets_ == 0 && !IsKeyframe(packet))) return absl::OkStatus();
+  if (task_.demuxer.CarrierOf(packet).codecpar->codec_id != codec_) {
+    return Error(kBadInput, "the video changes its codec, so it cannot be copied");
+  }
+  ASSIGN_OR_RETURN(PacketPtr complete,
+                   inline_headers_ ? inline_headers_->Apply(packet) : ClonePacket(packet));
+  any_shown_ = any_shown_ || !IsHidden(packet);
+  if (any_shown_ && IsHidden(packet)) {
+    if (std::ssize(hidden_) < kMostHiddenPackets) hidden_.push_back(std::move(complete));
+    return absl::OkStatus();
+  }
+  for (const PacketPtr& reference : std::exchange(hidden_, {})) RETURN_IF_ERROR(Write(*reference));
+  return Write(*complete);
+}
+
+void VideoCopy::Finish() {
+  if (unhidden_frames_ > 0) {
+    task_.notes.Warn(Warning::kEditsIgnored,
+                     absl::StrCat("the copy shows ", unhidden_frames_,
+                                  " frames that the input's edit list hides, as others need them"));
+  }
+}
+
+absl::Status VideoCopy::Write(const AVPacket& packet) {
+  // An MP4's own edit list hides what comes before zero.
+  const Plan& plan = task_.plan;
+  const bool edits =
+      IsQuickTimeFamily(plan.container) || (plan.package && !plan.package->ts_segments);
+  if (IsHidden(packet) &&
+      !(edits && Rescale(packet.pts) < ToTicks(plan.origin, video_.time_base))) {
+    ++unhidden_frames_;
+  }
   const int64_t pts = Rescale(packet.pts);
   int64_t dts = Rescale(packet.dts);
   // Matroska has no DTS, and libavformat can only work one out once the reordering has begun.
@@ -48,7 +91,7 @@ absl::Status VideoCopy::Copy(const AVPacket& packet) {
   copy->pts = copy->dts + (both ? av_clip64(av_sat_sub64(pts, dts), 0, longest_delay) : 0);
   copy->duration = clock_.CredibleDuration(Rescale(packet.duration));
   ++packets_;
-  if (!video_.decoded && (packet.flags & AV_PKT_FLAG_DISCARD) == 0) task_.monitor.CountFrame();
+  if (!video_.decoded && !IsHidden(packet)) task_.monitor.CountFrame();
   for (const size_t output : outputs_) {
     RETURN_IF_ERROR(task_.outputs.Write(output, 0, ClonePacket(*copy)));
   }

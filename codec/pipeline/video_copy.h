@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "codec/media/inline_headers.h"
 #include "codec/pipeline/track.h"
 
 namespace transcoded {
@@ -9,12 +10,18 @@ namespace transcoded {
 // Passes a video's packets, unchanged but for their times, to the outputs that copy it.
 class VideoCopy {
  public:
-  VideoCopy(const TaskContext& task, const VideoPlan& video);
+  // What becomes of parameter sets that replace the header's.
+  enum class Headers { kInline, kLeftAsSideData };
+
+  VideoCopy(const TaskContext& task, const VideoPlan& video, Headers headers);
 
   absl::Status AddOutput(size_t output);
   absl::Status Copy(const AVPacket& packet);
+  // Warns of what could not be copied as it was.
+  void Finish();
 
  private:
+  absl::Status Write(const AVPacket& packet);
   int64_t Rescale(int64_t stamp) const;
 
   TaskContext task_;
@@ -26,6 +33,12 @@ class VideoCopy {
   ParametersPtr parameters_;
   int64_t packets_ = 0;
   int64_t first_dts_ = 0;
+  AVCodecID codec_;
+  std::optional<InlineHeaders> inline_headers_;
+  // Hidden packets after the first shown one. They are written only if a shown one follows.
+  std::vector<PacketPtr> hidden_;
+  bool any_shown_ = false;
+  int64_t unhidden_frames_ = 0;
 };
 
 }  // namespace transcoded

@@ -1,7 +1,10 @@
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "codec/pipeline/deinterlacer.h"
 #include "codec/pipeline/frame_selector.h"
+#include "codec/pipeline/frame_tally.h"
 #include "codec/pipeline/packet_thinner.h"
 #include "codec/pipeline/rendition.h"
 #include "codec/pipeline/stage_factory.h"
@@ -34,7 +37,9 @@ class VideoTrack final : public Track {
         stages_(stages),
         clock_(task.timeline, video.time_base,
                av_rescale_q(1, av_inv_q(video.source.frame_rate), video.time_base)),
-        copy_(task, video),
+        copy_(task, video, VideoCopy::Headers::kInline),
+        codec_(stream_.codecpar->codec_id),
+        tally_(codec_),
         selector_(SelectionOf(task.plan, video, stretch),
                   [this](const Frame& frame) { return Encode(frame); }),
         deinterlacer_(video.deinterlace, stages.MakeConverter(),
@@ -64,6 +69,10 @@ class VideoTrack final : public Track {
     RETURN_IF_ERROR(copy_.Copy(packet));
     if (guard_) RETURN_IF_ERROR(guard_->AdmitPacket(packet));
     if (!decoder_ || IsComplete()) return absl::OkStatus();
+    if (const AVStream& carrier = task_.demuxer.CarrierOf(packet);
+        carrier.codecpar->codec_id != codec_) {
+      RETURN_IF_ERROR(ChangeDecoder(carrier));
+    }
     return thinner_ ? thinner_->Push(packet) : Decode(&packet);
   }
 
@@ -72,9 +81,10 @@ class VideoTrack final : public Track {
   }
 
   absl::Status Finish(Report& report) override {
+    copy_.Finish();
     if (!decoder_) return absl::OkStatus();
     if (thinner_) RETURN_IF_ERROR(thinner_->Flush());
-    RETURN_IF_ERROR(Decode(nullptr));
+    RETURN_IF_ERROR(DrainDecoder());
     RETURN_IF_ERROR(deinterlacer_.Flush());
     RETURN_IF_ERROR(selector_.Flush());
     // A sparse selection can have its last frame long before the next part's keyframe is read.
@@ -84,11 +94,12 @@ class VideoTrack final : public Track {
     if (task_.monitor.frames() == 0 && !may_be_empty_) return NothingToShow();
     for (const std::unique_ptr<Rendition>& rendition : renditions_)
       RETURN_IF_ERROR(rendition->Flush());
-    report.decoder = decoder_->name();
+    report.decoder = absl::StrJoin(decoder_names_, "+");
     report.converter = stages_.converter_name();
-    if (decoder_->damaged_packets() > 0) {
-      task_.notes.Add(absl::StrFormat("the video is damaged: %d pictures are flawed or missing",
-                                      decoder_->damaged_packets()));
+    if (damaged_pictures_ > 0) {
+      task_.notes.Warn(Warning::kInputDamaged,
+                       absl::StrFormat("the video is damaged: %d pictures are flawed or missing",
+                                       damaged_pictures_));
     }
     return absl::OkStatus();
   }
@@ -110,10 +121,36 @@ class VideoTrack final : public Track {
 
   absl::Status Decode(const AVPacket* packet) {
     RETURN_IF_ERROR(task_.monitor.Step());
+    if (packet != nullptr) tally_.AddPacket(*packet);
     return decoder_->Decode(packet, [this](Frame frame) { return Admit(std::move(frame)); });
   }
 
+  absl::Status DrainDecoder() {
+    RETURN_IF_ERROR(Decode(nullptr));
+    // A thinned video lacks references on purpose.
+    damaged_pictures_ +=
+        std::max(decoder_->damaged_packets(), thinner_ ? 0 : tally_.missing_frames());
+    if (std::ranges::count(decoder_names_, decoder_->name()) == 0) {
+      decoder_names_.push_back(decoder_->name());
+    }
+    return absl::OkStatus();
+  }
+
+  // A broadcast can change its codec along with its table.
+  absl::Status ChangeDecoder(const AVStream& carrier) {
+    RETURN_IF_ERROR(DrainDecoder());
+    codec_ = carrier.codecpar->codec_id;
+    tally_ = FrameTally(codec_);
+    ASSIGN_OR_RETURN(decoder_, stages_.OpenDecoder(carrier, task_.limits));
+    if (const char* name = avcodec_get_name(codec_); name != video_.source.codec) {
+      task_.notes.Add(
+          absl::StrCat("partly decoded in software: the video changes its codec to ", name));
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status Admit(Frame decoded) {
+    tally_.AddFrame(decoded.info());
     if (selector_.IsComplete()) return absl::OkStatus();
     RETURN_IF_ERROR(CheckPictureSize(decoded.picture().size, task_.limits));
     any_picture_ = true;
@@ -165,7 +202,13 @@ class VideoTrack final : public Track {
   // Set for a part, and then used in place of the clock.
   std::optional<StretchGuard> guard_;
   VideoCopy copy_;
+  // These three change together.
+  AVCodecID codec_;
+  FrameTally tally_;
   std::unique_ptr<Decoder> decoder_;
+  // Of the decoders that have been drained.
+  std::vector<std::string> decoder_names_;
+  int64_t damaged_pictures_ = 0;
   std::vector<std::unique_ptr<Rendition>> renditions_;
   FrameSelector selector_;
   Deinterlacer deinterlacer_;

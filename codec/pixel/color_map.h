@@ -60,8 +60,9 @@ struct ColorMap {
     float cb_sum = 0;
     float cr_sum = 0;
     for (int corner = 0; corner < 4; ++corner) {
-      const int luma_x = 2 * x + (corner & 1);
-      const int luma_y = 2 * y + (corner >> 1);
+      // A still may have an odd size.
+      const int luma_x = Min(2 * x + (corner & 1), target.plane[0].width - 1);
+      const int luma_y = Min(2 * y + (corner >> 1), target.plane[0].height - 1);
       const auto luma = static_cast<float>(Load(source.plane[0], luma_x, luma_y));
       Triple rgb = Apply(to_rgb, {luma, cb, cr});
       if (curves != 0) rgb = ToneMap(rgb);

@@ -103,12 +103,15 @@ const std::array<ContainerRules, 11>& AllRules() {
   return rules;
 }
 
+std::string ExtensionOf(const std::string& name) {
+  const size_t dot = name.rfind('.');
+  return dot == std::string::npos ? "" : absl::AsciiStrToLower(name.substr(dot + 1));
+}
+
 absl::StatusOr<Container> NamedContainer(const Request& request) {
   if (request.container) return *request.container;
   if (request.output_name.empty()) return Container::kMp4;
-  const size_t dot = request.output_name.rfind('.');
-  const std::string extension =
-      dot == std::string::npos ? "" : absl::AsciiStrToLower(request.output_name.substr(dot + 1));
+  const std::string extension = ExtensionOf(request.output_name);
   for (const ContainerRules& rules : AllRules()) {
     if (rules.container == Container::kFlv && !request.live) continue;
     if (Contains(rules.extensions, extension)) return rules.container;
@@ -148,6 +151,10 @@ absl::StatusOr<Container> ChooseContainer(const Request& request) {
   }
   return container == Container::kHls && request.packaging.ts_segments ? Container::kHlsTs
                                                                        : container;
+}
+
+bool NamesSoundFile(const Request& request) {
+  return Contains({"m4a", "mka"}, ExtensionOf(request.output_name));
 }
 
 }  // namespace transcoded

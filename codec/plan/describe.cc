@@ -1,5 +1,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "codec/plan/container.h"
 #include "codec/plan/plan.h"
 
@@ -59,8 +60,10 @@ std::vector<std::string> DescribePlan(const Plan& plan, const SourceInfo& source
       absl::StrAppendFormat(&action, ", %d channels, %d Hz, %d kbit/s", track.channels,
                             track.sample_rate, track.bitrate / 1000);
     }
-    steps.push_back(absl::StrFormat("track %d: %s -> %s", track.track,
-                                    source.tracks[track.track].codec, action));
+    const std::string sources =
+        track.joined.empty() ? absl::StrCat(track.track) : absl::StrJoin(track.joined, "+");
+    steps.push_back(
+        absl::StrFormat("track %s: %s -> %s", sources, source.tracks[track.track].codec, action));
   }
   return steps;
 }

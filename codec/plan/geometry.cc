@@ -79,7 +79,7 @@ std::optional<Rect> WithoutBorders(Size size, Borders borders) {
 
 absl::StatusOr<Geometry> Geometry::Create(Shape first, Orientation orientation,
                                           std::optional<Rect> crop, Size wanted, Fit fit,
-                                          std::optional<Rect> aperture) {
+                                          std::optional<Rect> aperture, bool any_size) {
   Geometry geometry;
   const Size upright = geometry.first_upright_ = orientation.Turn(first.size);
   const Rect shown = ToUpright(aperture.value_or(Rect::Of(first.size)), upright, orientation);
@@ -98,14 +98,14 @@ absl::StatusOr<Geometry> Geometry::Create(Shape first, Orientation orientation,
 
   const AVRational pixel_aspect = UprightPixelAspect(first, orientation);
   const double aspect = ShownAspect(kept.size(), pixel_aspect);
-  const auto even = [](int side) { return std::max(2, EvenFloor(side)); };
+  const auto allowed = [&](int side) { return any_size ? side : std::max(2, EvenFloor(side)); };
   if (wanted == Size{}) {
-    geometry.output_ = {{even(kept.width), even(kept.height)}, pixel_aspect};
+    geometry.output_ = {{allowed(kept.width), allowed(kept.height)}, pixel_aspect};
     return geometry;
   }
   geometry.output_.size = {
-      wanted.width > 0 ? even(wanted.width) : NearestEvenSide(even(wanted.height) * aspect),
-      wanted.height > 0 ? even(wanted.height) : NearestEvenSide(even(wanted.width) / aspect)};
+      wanted.width > 0 ? allowed(wanted.width) : NearestEvenSide(allowed(wanted.height) * aspect),
+      wanted.height > 0 ? allowed(wanted.height) : NearestEvenSide(allowed(wanted.width) / aspect)};
   return geometry;
 }
 

@@ -65,7 +65,7 @@ inline bool IsCrediblePixelAspect(AVRational aspect) {
 enum class Fit { kContain, kCover, kStretch };
 
 // Which part of a stored picture goes where in the output. The rest of the output is black.
-// Origins, and the target's size, are even, so that chroma samples stay whole.
+// Origins are even, so that chroma samples stay whole. So is the target's size, in a video.
 struct Layout {
   Rect source;
   Rect target;
@@ -79,10 +79,11 @@ class Geometry {
   Geometry() = default;
 
   // A zero side of `wanted` follows the picture's shape. `aperture` is the part of the stored
-  // picture that is meant to be shown, and `crop` is in the upright pixels of that part.
+  // picture that is meant to be shown, and `crop` is in the upright pixels of that part. The
+  // output's sides are even, as video codecs need, unless `any_size`.
   static absl::StatusOr<Geometry> Create(Shape first, Orientation orientation,
                                          std::optional<Rect> crop, Size wanted, Fit fit,
-                                         std::optional<Rect> aperture = {});
+                                         std::optional<Rect> aperture = {}, bool any_size = false);
 
   const Shape& output() const { return output_; }
   Layout LayoutFor(Shape picture) const;

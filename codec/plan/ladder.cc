@@ -51,8 +51,7 @@ std::vector<Rung> UsualRungs(int source) {
 }
 
 // The smallest of the rungs above the source takes its size, unless another has it already.
-std::vector<Rung> WithoutEnlarging(std::vector<Rung> wanted, int source,
-                                   std::vector<std::string>& notes) {
+std::vector<Rung> WithoutEnlarging(std::vector<Rung> wanted, int source, Notes& notes) {
   std::stable_sort(wanted.begin(), wanted.end(),
                    [](const Rung& a, const Rung& b) { return a.size < b.size; });
   std::vector<Rung> rungs;
@@ -61,8 +60,8 @@ std::vector<Rung> WithoutEnlarging(std::vector<Rung> wanted, int source,
       const bool taken = std::any_of(rungs.begin(), rungs.end(), [&](const Rung& other) {
         return other.size == source && other.codec == rung.codec;
       });
-      notes.push_back(absl::StrFormat("the %dp rung %s: the source is only %dp", rung.size,
-                                      taken ? "was left out" : "is smaller than asked", source));
+      notes.Add(absl::StrFormat("the %dp rung %s: the source is only %dp", rung.size,
+                                taken ? "was left out" : "is smaller than asked", source));
       if (taken) continue;
       rung.size = source;
     }
@@ -97,9 +96,8 @@ void ChooseRates(const Rung& rung, double pixels, double top_pixels, double fram
 
 }  // namespace
 
-absl::StatusOr<std::vector<RenditionRequest>> ExpandLadder(const VideoInfo& source,
-                                                           const Request& request,
-                                                           std::vector<std::string>& notes) {
+absl::StatusOr<std::vector<RenditionRequest>> ExpandLadder(const VideoPlan& video,
+                                                           const Request& request, Notes& notes) {
   const RenditionRequest common =
       request.renditions.empty() ? RenditionRequest{} : request.renditions.front();
   if (request.renditions.size() > 1 || common.size != Size{}) {
@@ -109,11 +107,11 @@ absl::StatusOr<std::vector<RenditionRequest>> ExpandLadder(const VideoInfo& sour
   for (const Rung& rung : rungs) {
     if (rung.size < 2) return Error(kInvalidSpec, "a rung must be at least 2 pixels");
   }
-  ASSIGN_OR_RETURN(const Picture picture, PictureOf(source, request));
+  ASSIGN_OR_RETURN(const Picture picture, PictureOf(video.source, request));
   rungs = rungs.empty() ? UsualRungs(picture.short_side)
                         : WithoutEnlarging(std::move(rungs), picture.short_side, notes);
 
-  const double frame_rate = request.frame_rate > 0 ? request.frame_rate : av_q2d(source.frame_rate);
+  const double frame_rate = av_q2d(video.frame_rate);
   std::vector<RenditionRequest> renditions;
   for (const Rung& rung : rungs) {
     RenditionRequest rendition = common;

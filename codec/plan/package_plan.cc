@@ -109,7 +109,11 @@ Request PosterRequest(const Plan& plan, const Request& request) {
           .container = Container::kJpeg,
           .renditions = {picture},
           .start = request.start,
-          .crop = request.crop};
+          .crop = request.crop,
+          // One still has no use for the second field.
+          .deinterlace = request.deinterlace == DeinterlaceMode::kOff ? DeinterlaceMode::kOff
+                                                                      : DeinterlaceMode::kFrame,
+          .program = request.program};
 }
 
 }  // namespace transcoded

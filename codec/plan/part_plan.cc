@@ -38,6 +38,11 @@ bool IsSplittable(const SourceInfo& source, const Plan& plan) {
   }
   // Begun mid-stream, libavcodec misjudges the field period, and drops most B-frames.
   if (plan.video->source.codec == "mpeg4" && plan.video->source.interlaced) return false;
+  // A time can occur in each piece of an edit list, and a cut must not part two fields.
+  const auto in_pieces = [](const TrackInfo& track) { return track.structure.several_pieces; };
+  if (std::ranges::any_of(source.tracks, in_pieces) || plan.video->source.coded_as_fields) {
+    return false;
+  }
   if (IsStills(plan.container)) return plan.numbered_stills && plan.video->constant_rate;
   const std::optional<Micros> grid = CutGrid(plan);
   return std::all_of(plan.outputs.begin(), plan.outputs.end(), [&](const OutputPlan& output) {

@@ -1,17 +1,21 @@
 #include "codec/plan/plan.h"
 
 #include <algorithm>
+#include <climits>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/errors.h"
+#include "base/name_pattern.h"
 #include "base/package_name.h"
 #include "base/status_macros.h"
 #include "codec/plan/container.h"
 #include "codec/plan/ladder.h"
+#include "codec/plan/metadata_plan.h"
 #include "codec/plan/package_plan.h"
 #include "codec/plan/part_plan.h"
+#include "codec/plan/sound_plan.h"
 #include "codec/plan/stills_plan.h"
 #include "codec/plan/track_plan.h"
 #include "codec/plan/video_plan.h"
@@ -91,12 +95,11 @@ absl::Status NameOutputs(const std::string& name, const Request& request, Plan& 
 }
 
 // Leaves the request with one rendition for each output.
-absl::Status ChooseRenditions(const SourceInfo& source, const Limits& limits, Request& request,
-                              Plan& plan) {
-  if (request.ladder && source.video) {
-    ASSIGN_OR_RETURN(request.renditions, ExpandLadder(*source.video, request, plan.notes));
+absl::Status ChooseRenditions(const Limits& limits, Request& request, Plan& plan) {
+  if (request.ladder && plan.video) {
+    ASSIGN_OR_RETURN(request.renditions, ExpandLadder(*plan.video, request, plan.notes));
   }
-  if (request.renditions.empty() || (!source.video && IsPackage(plan.container))) {
+  if (request.renditions.empty() || (!plan.video && IsPackage(plan.container))) {
     request.renditions.resize(1);
   }
   if (std::ssize(request.renditions) > limits.max_renditions) {
@@ -113,12 +116,15 @@ absl::Status ChooseRenditions(const SourceInfo& source, const Limits& limits, Re
 
 absl::Status PlanOutputs(const SourceInfo& source, const std::string& name, Request request,
                          const Limits& limits, Plan& plan) {
-  if (source.video) {
-    ASSIGN_OR_RETURN(plan.video, PlanVideo(*source.video, request));
+  plan.sound_only = NamesSoundFile(request);
+  if (!source.video) {
+    plan.notes.Add("the input has no video, so the output has only sound");
+  } else if (plan.sound_only) {
+    plan.notes.Add("the output has only sound, as its name asks");
   } else {
-    plan.notes.emplace_back("the input has no video, so the output has only sound");
+    ASSIGN_OR_RETURN(plan.video, PlanVideo(*source.video, request));
   }
-  RETURN_IF_ERROR(ChooseRenditions(source, limits, request, plan));
+  RETURN_IF_ERROR(ChooseRenditions(limits, request, plan));
   if (IsPackage(plan.container)) {
     const auto rate = plan.video ? std::optional(plan.video->frame_rate) : std::nullopt;
     ASSIGN_OR_RETURN(plan.package, PlanPackage(name, plan.container, rate, request));
@@ -128,28 +134,50 @@ absl::Status PlanOutputs(const SourceInfo& source, const std::string& name, Requ
     OutputPlan& output = plan.outputs[i];
     const RenditionRequest& wanted = request.renditions[i];
     if (wanted.codec == VideoCodec::kCopy) {
-      RETURN_IF_ERROR(CheckCopy(*source.video, request, wanted, plan.container));
-      if (source.video->aperture && !HoldsCrop(plan.container)) {
-        plan.notes.emplace_back(
-            "the container's crop was dropped, so a border shows: this output cannot hold it");
-      }
+      RETURN_IF_ERROR(CheckCopy(*source.video, source.tracks[source.video->track].structure,
+                                request, wanted, plan.container));
       continue;
     }
     ASSIGN_OR_RETURN(output.rendition,
                      PlanRendition(*plan.video, request, wanted, plan.container, limits));
     if (const RateControl& rate = output.rendition.value().encoder.rate;
         wanted.bitrate > rate.bitrate && !wanted.level.empty()) {
-      plan.notes.push_back(
-          absl::StrFormat("the bitrate was lowered to %d kbit/s, which level %s allows",
-                          rate.bitrate / 1000, wanted.level));
+      plan.notes.Add(absl::StrFormat("the bitrate was lowered to %d kbit/s, which level %s allows",
+                                     rate.bitrate / 1000, wanted.level));
     }
     plan.video->decoded = true;
   }
-  if (plan.video && plan.video->decoded && plan.video->source.has_dynamic_hdr) {
-    plan.notes.emplace_back("dynamic HDR metadata (Dolby Vision or HDR10+) was dropped");
-  }
   if (request.packaging.poster) plan.poster = PosterRequest(plan, request);
   return absl::OkStatus();
+}
+
+// A rendition's name, a still's number or a draft's marks make a name longer than it was given.
+absl::Status CheckNameLengths(const Plan& plan) {
+  std::vector<std::string> names;
+  for (const OutputPlan& output : plan.outputs) {
+    const auto pattern = plan.numbered_stills ? NamePattern::Parse(output.file_name) : std::nullopt;
+    names.push_back(pattern ? pattern->Name(1) : output.file_name);
+  }
+  if (const std::optional<PackagePlan>& package = plan.package) {
+    names.insert(names.end(), {package->poster, "." + package->playlist + ".new"});
+  }
+  for (const std::string& name : names) {
+    if (name.size() <= NAME_MAX) continue;
+    return Error(kInvalidSpec,
+                 absl::StrFormat("the output's name is %d bytes too long, with what is added to it",
+                                 name.size() - NAME_MAX));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckSomethingIsLeft(const Request& request, const Plan& plan) {
+  if (plan.video || !plan.tracks.empty()) return absl::OkStatus();
+  if (request.audio.codec == AudioCodec::kNone) {
+    return Error(kInvalidSpec, absl::StrCat(plan.sound_only ? "the output" : "the input",
+                                            " has no video, so without audio nothing is left"));
+  }
+  return Error(kBadInput, absl::StrCat("the input has no ", plan.sound_only ? "" : "video or ",
+                                       "sound that can be read"));
 }
 
 }  // namespace
@@ -158,6 +186,11 @@ absl::StatusOr<Plan> MakePlan(const SourceInfo& source, const Request& request,
                               const Limits& limits) {
   Plan plan;
   plan.live = request.live;
+  plan.strict = request.strict;
+  if (plan.live && plan.strict) {
+    return Error(kInvalidSpec,
+                 "a live stream cannot be strict, as its output is gone before a loss is known");
+  }
   ASSIGN_OR_RETURN(plan.container, ChooseContainer(request));
   RETURN_IF_ERROR(PlanTimes(source, request, plan));
   ASSIGN_OR_RETURN(const std::string name, OutputName(request, plan.container));
@@ -165,8 +198,14 @@ absl::StatusOr<Plan> MakePlan(const SourceInfo& source, const Request& request,
     RETURN_IF_ERROR(PlanStills(source, request, name, limits, plan));
   } else {
     RETURN_IF_ERROR(PlanOutputs(source, name, request, limits, plan));
-    RETURN_IF_ERROR(PlanTracks(source, request, plan));
+    RETURN_IF_ERROR(PlanSound(source, request, plan));
+    RETURN_IF_ERROR(CheckSomethingIsLeft(request, plan));
+    PlanOtherTracks(source, plan);
+    PlanMetadata(source, request, plan);
   }
+  RETURN_IF_ERROR(CheckNameLengths(plan));
+  WarnOfUnfollowed(source, request, plan);
+  if (plan.strict) RETURN_IF_ERROR(plan.notes.CheckNothingIsLost());
   plan.splittable = IsSplittable(source, plan);
   return plan;
 }

@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "codec/plan/color.h"
 #include "codec/plan/geometry.h"
+#include "codec/plan/notes.h"
 #include "codec/plan/request.h"
 #include "codec/plan/source_info.h"
 #include "codec/plan/tuning.h"
@@ -72,6 +73,8 @@ struct OutputPlan {
   std::optional<RenditionPlan> rendition;
   // In a package, what tells its files from the others'.
   std::string label;
+  // The video's side data that goes along from the source.
+  std::vector<AVPacketSideDataType> side_data;
 };
 
 // An HLS and DASH presentation. Each output's file is its media playlist.
@@ -121,6 +124,8 @@ struct TrackPlan {
   int channels = 0;
   int sample_rate = 0;
   int64_t bitrate = 0;
+  // When not empty: the input's tracks, from `track` on, whose channels are put side by side.
+  std::vector<int> joined;
 };
 
 // Exactly what each stage does. All policy lives in the functions that make one.
@@ -145,9 +150,17 @@ struct Plan {
   // The one output's name is a pattern.
   bool numbered_stills = false;
   bool keep_chapters = false;
+  // The video and the subtitles are left out on request.
+  bool sound_only = false;
+  // In MP4 and MOV: the file's tags go by their names, and not in the few atoms that have their
+  // own.
+  bool named_tags = false;
+  // Of the output's first frame. Empty when there is none.
+  std::string timecode;
   // Parts of the video can be made apart, and the result is as good as a whole run's.
   bool splittable = false;
-  std::vector<std::string> notes;
+  bool strict = false;
+  Notes notes;
 };
 
 // Pure. Refuses, with the reason, whatever cannot be done.

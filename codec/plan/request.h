@@ -26,6 +26,14 @@ inline bool IsStills(Container container) {
   return container == Container::kJpeg || container == Container::kPng;
 }
 
+inline bool IsQuickTimeFamily(Container container) {
+  return container == Container::kMp4 || container == Container::kMov;
+}
+
+inline bool IsMatroskaFamily(Container container) {
+  return container == Container::kMkv || container == Container::kWebm;
+}
+
 inline bool IsPackage(Container container) {
   return container == Container::kHls || container == Container::kDash ||
          container == Container::kHlsTs;
@@ -52,7 +60,8 @@ struct AudioRequest {
   AudioCodec codec = AudioCodec::kAuto;
   int64_t bitrate = 0;
   int channels = 0;
-  std::vector<int> tracks;
+  // For each track of the output, those of the input that it is made from.
+  std::vector<std::vector<int>> tracks;
 };
 
 struct Rung {
@@ -83,6 +92,8 @@ struct Request {
   bool live = false;
   std::optional<std::vector<Rung>> ladder;
   PackagingRequest packaging;
+  std::optional<int> program;
+  bool strict = false;
 };
 
 struct Limits {
@@ -92,8 +103,7 @@ struct Limits {
 };
 
 inline bool HoldsCrop(Container container) {
-  return container == Container::kMp4 || container == Container::kMov ||
-         container == Container::kMkv || container == Container::kWebm;
+  return IsQuickTimeFamily(container) || IsMatroskaFamily(container);
 }
 
 }  // namespace transcoded

@@ -8,9 +8,50 @@
 #include "codec/plan/geometry.h"
 #include "codec/plan/units.h"
 
+extern "C" {
+#include <libavcodec/packet.h>
+}
+
 namespace transcoded {
 
 enum class TrackKind { kVideo, kAudio, kSubtitle, kCoverArt, kData };
+
+// Only a transport stream has tracks that are not its own.
+enum class TrackRole {
+  kOwn,
+  kOtherProgram,
+  // It may take an own track's place, when the programme's table changes.
+  kStandby,
+};
+
+// What MP4 and MOV can say of a track, beyond what other containers can.
+struct TrackStructure {
+  // Its edit list plays several pieces of its samples.
+  bool several_pieces = false;
+  // It has edits that libavformat does not follow: a change of speed, or pieces of fragments.
+  bool unfollowed_edits = false;
+  bool several_descriptions = false;
+  // Those are of different codecs.
+  bool several_codecs = false;
+};
+
+// How a container marks a picture as 360-degree, or as two views.
+enum class Marking {
+  kNone,
+  // MP4 and Matroska can both say it.
+  kCommon,
+  kRare,
+};
+
+// What a video has beyond one flat, opaque picture.
+struct PictureExtras {
+  Marking projection = Marking::kNone;
+  Marking stereo = Marking::kNone;
+  // A second view that only the bitstream tells of, so that only a copy keeps it.
+  bool stereo_in_bitstream = false;
+  bool transparency = false;
+  bool dolby_vision_record = false;
+};
 
 // Codecs, profiles and formats go by FFmpeg's names.
 struct TrackInfo {
@@ -26,8 +67,21 @@ struct TrackInfo {
   // Kinds of data track: a file in Matroska, such as a subtitle's font; and MP4's chapter titles.
   bool is_attachment = false;
   bool lists_chapters = false;
+  bool is_timecode = false;
   int channels = 0;
   int sample_rate = 0;
+  bool is_ambisonic = false;
+  TrackRole role = TrackRole::kOwn;
+  // In a transport stream, the programme that lists it.
+  int program = 0;
+  TrackStructure structure;
+  // Where the header says that it ends, on the input's clock. Only MP4 and MOV say that reliably.
+  std::optional<Micros> end;
+  // Its AV_DISPOSITION flags, and the names of its tags.
+  int flags = 0;
+  std::vector<std::string> tags;
+  // The side data of which no other field tells.
+  std::vector<AVPacketSideDataType> side_data;
 };
 
 // A video as its first picture shows it.
@@ -53,10 +107,13 @@ struct VideoInfo {
   Color color;
   HdrMetadata hdr;
   bool has_dynamic_hdr = false;
+  PictureExtras extras;
   // Dolby Vision profile 5: no base layer that other players can show.
   bool needs_dolby_vision = false;
   // Known only where the headers say so; each frame's own flag decides what happens to it.
   bool interlaced = false;
+  // Each coded picture is one field. The shape and the frame rate are those of the frames.
+  bool coded_as_fields = false;
   bool has_timestamps = true;
   AVRational frame_rate{25, 1};
   AVRational time_base{1, 90000};
@@ -74,7 +131,10 @@ struct SourceInfo {
   std::vector<TrackInfo> tracks;
   std::optional<VideoInfo> video;
   int chapter_count = 0;
-  bool has_location = false;
+  // The names of the file's tags.
+  std::vector<std::string> tags;
+  // Of the first frame, as "01:02:03:04". Empty when there is none.
+  std::string timecode;
 };
 
 }  // namespace transcoded

@@ -70,7 +70,7 @@ absl::Status PlanStills(const SourceInfo& source, const Request& request,
     picture.size.height = request.crop ? request.crop->height : video.source.ShownSize().height;
   }
   ASSIGN_OR_RETURN(RenditionPlan rendition,
-                   PlanRendition(video, request, picture, Container::kMkv, limits));
+                   PlanRendition(video, request, picture, plan.container, limits));
   EncoderSettings& encoder = rendition.encoder;
   encoder.codec = jpeg ? VideoCodec::kJpeg : VideoCodec::kPng;
   encoder.color.matrix = AVCOL_SPC_SMPTE170M;

@@ -1,10 +1,17 @@
 #pragma once
 
+#include <string>
+
 #include "codec/plan/plan.h"
 
 namespace transcoded {
 
-// Decides on everything but the main video: fills `plan.tracks`, and notes what is dropped.
-absl::Status PlanTracks(const SourceInfo& source, const Request& request, Plan& plan);
+// Once the sound is planned: keeps each other track of the input, or names it as dropped.
+void PlanOtherTracks(const SourceInfo& source, Plan& plan);
+
+// Warns of what the plan's tracks cannot follow: other programmes, and some edit lists.
+void WarnOfUnfollowed(const SourceInfo& source, const Request& request, Plan& plan);
+
+void WarnOfDroppedTrack(int index, const TrackInfo& track, const std::string& why, Plan& plan);
 
 }  // namespace transcoded

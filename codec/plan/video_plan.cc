@@ -232,7 +232,7 @@ absl::StatusOr<RenditionPlan> PlanRendition(const VideoPlan& video, const Reques
   RenditionPlan rendition;
   ASSIGN_OR_RETURN(rendition.geometry,
                    Geometry::Create(source.shape, source.orientation, request.crop, wanted.size,
-                                    wanted.fit, source.aperture));
+                                    wanted.fit, source.aperture, IsStills(container)));
   const Shape& shape = rendition.geometry.output();
   RETURN_IF_ERROR(CheckSize(shape.size, codec, limits));
 
@@ -262,8 +262,9 @@ absl::StatusOr<RenditionPlan> PlanRendition(const VideoPlan& video, const Reques
   return rendition;
 }
 
-absl::Status CheckCopy(const VideoInfo& source, const Request& request,
-                       const RenditionRequest& wanted, Container container) {
+absl::Status CheckCopy(const VideoInfo& source, const TrackStructure& structure,
+                       const Request& request, const RenditionRequest& wanted,
+                       Container container) {
   const std::pair<bool, const char*> conflicts[] = {
       {wanted.size != Size{}, "a size"},
       {wanted.quality || wanted.bitrate || wanted.max_bitrate != 0, "a quality or bitrate"},
@@ -289,6 +290,14 @@ absl::Status CheckCopy(const VideoInfo& source, const Request& request,
     return Error(kInvalidSpec,
                  "the input does not say when its pictures are shown, so they cannot be copied: "
                  "choose a codec");
+  }
+  if (structure.several_pieces) {
+    return Error(kInvalidSpec,
+                 "the video is several pieces of an edit list, and a copy would bring back what "
+                 "was cut out: choose a codec");
+  }
+  if (structure.several_codecs) {
+    return Error(kInvalidSpec, "the video changes its codec, so it cannot be copied");
   }
   if (source.aperture && !source.aperture_can_be_copied) {
     return Error(kInvalidSpec,

@@ -12,7 +12,7 @@ absl::StatusOr<RenditionPlan> PlanRendition(const VideoPlan& video, const Reques
                                             const Limits& limits);
 
 // Refuses a copy that the container cannot hold, or that comes with settings it cannot honour.
-absl::Status CheckCopy(const VideoInfo& source, const Request& request,
-                       const RenditionRequest& wanted, Container container);
+absl::Status CheckCopy(const VideoInfo& source, const TrackStructure& structure,
+                       const Request& request, const RenditionRequest& wanted, Container container);
 
 }  // namespace transcoded

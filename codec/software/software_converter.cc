@@ -46,6 +46,14 @@ class SoftwareConverter final : public Converter {
     return output;
   }
 
+  absl::StatusOr<Frame> Weave(const Picture& top, const Picture& bottom) override {
+    ASSIGN_OR_RETURN(Frame output,
+                     outputs_.Allocate(top.format, {top.size.width, 2 * top.size.height}));
+    CopyOnHost(top.Components(), output.picture().Field(false).Components());
+    CopyOnHost(bottom.Components(), output.picture().Field(true).Components());
+    return output;
+  }
+
  private:
   void MapColor(const pixel::ColorChange& change, const pixel::Planes& source,
                 const pixel::Planes& target) {

@@ -2,7 +2,7 @@
 
 #include "base/status_macros.h"
 #include "codec/media/demuxer.h"
-#include "codec/media/probe.h"
+#include "codec/media/describe_video.h"
 #include "codec/software/host_frames.h"
 #include "codec/software/scaler.h"
 #include "codec/software/software_stages.h"

@@ -68,6 +68,16 @@ Picture Picture::Cropped(Rect rect) const {
   return part;
 }
 
+Picture Picture::Field(bool bottom) const {
+  Picture field = *this;
+  field.size.height /= 2;
+  for (int plane = 0; plane < PlaneCount(); ++plane) {
+    if (bottom) field.address[plane] += pitch[plane];
+    field.pitch[plane] *= 2;
+  }
+  return field;
+}
+
 pixel::Planes Picture::Components() const {
   pixel::Planes planes{};
   for (int component = 0; component < pixel::kPlaneCount; ++component) {

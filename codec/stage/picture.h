@@ -34,6 +34,8 @@ struct Picture {
   Size Subsampling() const;
 
   Picture Cropped(Rect rect) const;
+  // Every other row, from the first or from the second.
+  Picture Field(bool bottom) const;
   pixel::Planes Components() const;
 
   // For a picture in host memory: the arrays that libav takes.

@@ -31,6 +31,8 @@ class Converter {
 
   virtual absl::StatusOr<Frame> Convert(const Frame& frame, const Conversion& conversion) = 0;
   virtual absl::StatusOr<Frame> Deinterlace(const Field& field) = 0;
+  // A frame from two fields of the same size and format.
+  virtual absl::StatusOr<Frame> Weave(const Picture& top, const Picture& bottom) = 0;
 };
 
 class Encoder {

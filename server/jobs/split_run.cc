@@ -32,6 +32,9 @@ void AddNewNote(const std::string& note, v1::TranscodeResult& to) {
 
 void AddNewNotes(const v1::TranscodeResult& from, v1::TranscodeResult& to) {
   for (const std::string& note : from.notes()) AddNewNote(note, to);
+  for (const std::string& code : from.warnings()) {
+    if (std::ranges::count(to.warnings(), code) == 0) to.add_warnings(code);
+  }
 }
 
 void AddPart(const v1::TranscodeResult& part, v1::TranscodeResult& sum) {
@@ -210,10 +213,13 @@ Task SplitRun::MakeJoin(Task::Prepare prepare) const {
       });
 }
 
-v1::TranscodeResult SplitRun::ResultWith(const Task& join) const {
+absl::StatusOr<v1::TranscodeResult> SplitRun::ResultWith(const Task& join) const {
   const v1::TranscodeResult& joined = join.done().result().result();
   v1::TranscodeResult result = SumOfPieces();
-  result.set_frames(joined.frames());
+  if (joined.frames() != result.frames()) {
+    return Error(kCannotSplit, absl::StrCat("the parts made ", result.frames(), " frames, but ",
+                                            joined.frames(), " were joined"));
+  }
   *result.mutable_duration() = joined.duration();
   *result.mutable_files() = joined.files();
   AddNewNotes(joined, result);

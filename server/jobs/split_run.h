@@ -56,7 +56,7 @@ class SplitRun {
   Task MakeJoin(Task::Prepare prepare) const;
   // For after the join. Fails with CANNOT_SPLIT.
   absl::Status CheckNoPartIsSpoilt();
-  v1::TranscodeResult ResultWith(const Task& join) const;
+  absl::StatusOr<v1::TranscodeResult> ResultWith(const Task& join) const;
   v1::TranscodeResult ResultOfStills() const;
 
  private:

@@ -88,13 +88,20 @@ absl::StatusOr<RenditionRequest> RenditionOf(const v1::Rendition& wanted) {
 absl::StatusOr<Request> RequestOf(const v1::TranscodeSpec& spec, const std::string& output_name) {
   const v1::AudioSpec& audio = spec.audio();
   Request request{.output_name = output_name,
-                  .audio = {.bitrate = audio.bitrate(),
-                            .channels = audio.channels(),
-                            .tracks = {audio.tracks().begin(), audio.tracks().end()}},
+                  .audio = {.bitrate = audio.bitrate(), .channels = audio.channels()},
                   .start = MicrosOf(spec.start()),
                   .frame_rate = spec.frame_rate(),
                   .live = spec.live(),
-                  .packaging = PackagingOf(spec.packaging())};
+                  .packaging = PackagingOf(spec.packaging()),
+                  .strict = spec.strict()};
+  if (!audio.tracks().empty() && !audio.groups().empty()) {
+    return Error(kInvalidSpec, "audio is chosen by tracks or by groups, not both");
+  }
+  for (const int track : audio.tracks()) request.audio.tracks.push_back({track});
+  for (const v1::AudioSpec::Group& group : audio.groups()) {
+    request.audio.tracks.emplace_back(group.tracks().begin(), group.tracks().end());
+  }
+  if (spec.program() != 0) request.program = spec.program();
   RETURN_IF_ERROR(
       Choose(spec.container(), "container",
              {Container::kMp4, Container::kMov, Container::kMkv, Container::kWebm, Container::kTs,

@@ -104,6 +104,7 @@ v1::MediaInfo MediaInfoOf(const SourceInfo& source) {
     entry.set_language(track.language);
     entry.set_channels(track.channels);
     entry.set_sample_rate(track.sample_rate);
+    entry.set_program(track.program);
   }
   return info;
 }
@@ -134,7 +135,7 @@ wire::Outline OutlineOf(const Planned& planned, std::optional<int64_t> input_byt
     outline.add_file_names(dash ? package->manifest : package->playlist);
   }
   for (const std::string& step : DescribePlan(plan, source)) outline.add_steps(step);
-  for (const std::string& note : plan.notes) outline.add_notes(note);
+  for (const std::string& note : plan.notes.lines()) outline.add_notes(ValidUtf8(note));
   return outline;
 }
 
@@ -155,7 +156,8 @@ v1::TranscodeResult ResultOf(const Report& report) {
   result.set_decoder(report.decoder);
   result.set_converter(report.converter);
   result.set_encoder(report.files.front().encoder);
-  for (const std::string& note : report.notes) result.add_notes(ValidUtf8(note));
+  for (const std::string& note : report.notes.lines()) result.add_notes(ValidUtf8(note));
+  for (const std::string& code : report.notes.WarningCodes()) result.add_warnings(code);
   for (const Report::File& file : report.files) {
     v1::OutputFile& entry = *result.add_files();
     entry.set_file_name(file.name);

@@ -61,12 +61,14 @@ class Package:
 
     def __init__(self, path):
         self.path = path
-        self.variants, self.audio, self.subtitles = [], [], []
+        self.variants, self.audio, self.subtitles, self.captions = [], [], [], []
         lines = path.read_text().splitlines()
         assert lines[0] == "#EXTM3U"
         for line, following in zip(lines, lines[1:] + [""]):
             if line.startswith("#EXT-X-STREAM-INF"):
                 self.variants.append(MediaPlaylist(path.parent / following, _attributes(line)))
+            elif line.startswith("#EXT-X-MEDIA:TYPE=CLOSED-CAPTIONS"):
+                self.captions.append(_attributes(line))
             elif line.startswith("#EXT-X-MEDIA:"):
                 media = _attributes(line)
                 group = self.audio if media["TYPE"] == "AUDIO" else self.subtitles

@@ -44,6 +44,10 @@ class Playback:
         return "\n".join(note for note in self.report["notes"] if "there is no GPU" not in note)
 
     @property
+    def warnings(self):
+        return set(self.report["warnings"])
+
+    @property
     def stages(self):
         return self.report["decoder"], self.report["converter"], self.report["encoder"]
 

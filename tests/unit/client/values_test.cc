@@ -63,7 +63,9 @@ TEST(Values, Shapes) {
 
 TEST(Values, Audio) {
   Check<int>(ParseChannels, {{"2", 2}, {"Mono", 1}, {"5.1", 6}}, {"0", "surround"});
-  Check<std::vector<int>>(ParseTrackList, {{"0", {0}}, {"2, 0", {2, 0}}}, {"", "1,", "-1", "eng"});
+  Check<std::vector<std::vector<int>>>(
+      ParseTrackList, {{"0", {{0}}}, {"2, 0", {{2}, {0}}}, {"0+1,2", {{0, 1}, {2}}}},
+      {"", "1,", "-1", "eng", "0+"});
 }
 
 TEST(Values, Devices) {

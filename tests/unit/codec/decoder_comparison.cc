@@ -93,7 +93,7 @@ class Comparer {
     for (size_t i = 0; i + 1 < cuts.size(); ++i) {
       const auto demuxer = Must(OpenDemuxer(bytes_));
       ASSIGN_OR_RETURN(const Stretch stretch,
-                       SeekToStretch(bytes_, {}, *demuxer, plan_, video_, cuts[i], cuts[i + 1]));
+                       SeekToStretch(*demuxer, plan_, video_, cuts[i], cuts[i + 1]));
       RETURN_IF_ERROR(Decode(*demuxer, false, &stretch));
     }
     return absl::OkStatus();

@@ -50,7 +50,7 @@ TEST_P(Join, EachPartBringsItsOwnParameterSets) {
   // With the first part's parameter sets, the second part's pictures would be damaged.
   const Report decoded = Run("out.mp4", To("again.mkv", Preset::kFastest), WholeJob{});
   EXPECT_EQ(decoded.frames, 50);
-  EXPECT_EQ(decoded.notes, std::vector<std::string>());
+  EXPECT_EQ(decoded.notes.lines(), std::vector<std::string>());
 }
 
 INSTANTIATE_TEST_SUITE_P(, Join, testing::Values(VideoCodec::kH264, VideoCodec::kHevc));

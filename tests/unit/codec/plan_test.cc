@@ -48,7 +48,7 @@ struct Case {
     source.tracks.erase(source.tracks.begin());
   }
   bool Notes(const char* words) const {
-    return std::ranges::any_of(Planned().notes,
+    return std::ranges::any_of(Planned().notes.lines(),
                                [&](const auto& note) { return absl::StrContains(note, words); });
   }
 };
@@ -144,8 +144,8 @@ TEST(Plan, RefusesBadAudioSettings) {
   refused("copied audio", {.codec = AudioCodec::kCopy, .bitrate = 64'000});
   refused("from 1 to 8", {.channels = 9});
   refused("audio bitrate", {.bitrate = 128});
-  refused("no audio track 1", {.tracks = {1}});
-  refused("named twice", {.tracks = {0, 0}});
+  refused("no audio track 1", {.tracks = {{1}}});
+  refused("named twice", {.tracks = {{0}, {0}}});
   refused("cannot hold aac", {.codec = AudioCodec::kAac}, Container::kWebm);
   refused("cannot hold opus", {.codec = AudioCodec::kOpus}, Container::kMov);
   refused("cannot be copied", {.codec = AudioCodec::kCopy}, Container::kWebm);
@@ -189,7 +189,7 @@ TEST(Plan, ByDefaultMakesH264InMp4AtTheSourcesSizeAndCopiesTheSound) {
       .size = {1920, 1080}, .color = kBt709, .rate = {.software_quality = 23, .nvenc_quality = 25}};
   EXPECT_TRUE(c.Encoder() == expected);
   EXPECT_EQ(plan.tracks.at(0).encoder, "");
-  EXPECT_TRUE(plan.notes.empty());
+  EXPECT_TRUE(plan.notes.lines().empty());
 }
 
 TEST(Plan, TheNameChoosesTheContainerAndNamesTheRenditions) {
@@ -295,7 +295,7 @@ TEST(Plan, EncodesSoundThatPlayersWouldRefuse) {
   EXPECT_EQ(flac.sample_rate, 48000);
   c.request.container = Container::kMkv;
   EXPECT_EQ(c.Planned().tracks.at(1).encoder, "");
-  c.request.audio = {.channels = 2, .tracks = {1}};
+  c.request.audio = {.channels = 2, .tracks = {{1}}};
   ASSERT_EQ(c.Planned().tracks.size(), 1U);
   EXPECT_EQ(c.Planned().tracks[0].track, 2);
   EXPECT_EQ(c.Planned().tracks[0].channels, 2);
@@ -312,7 +312,7 @@ TEST(Plan, SaysWhatItDrops) {
        {TrackKind::kVideo, "h264"},
        Audio("aac", 0)});
   c.source.chapter_count = 1;
-  c.source.has_location = true;
+  c.source.tags = {"location"};
   ASSERT_EQ(c.Planned().tracks.size(), 2U);
   EXPECT_EQ(c.Planned().tracks[1].encoder, "mov_text");
   for (const char* words :

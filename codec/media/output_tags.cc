@@ -1,0 +1,101 @@
+#include "codec/media/output_tags.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "base/status_macros.h"
+#include "codec/plan/tags.h"
+
+namespace transcoded {
+namespace {
+
+bool IsTitledByName(const AVStream& stream) { return TagOf(stream.metadata, "title").empty(); }
+
+template <class Predicate>
+absl::Status CopyTagsIf(const AVDictionary* from, AVDictionary*& to, Predicate is_kept) {
+  for (const AVDictionaryEntry* tag = nullptr;
+       (tag = av_dict_get(from, "", tag, AV_DICT_IGNORE_SUFFIX)) != nullptr;) {
+    if (is_kept(tag->key)) RETURN_IF_ERROR(SetTag(to, tag->key, tag->value));
+  }
+  return absl::OkStatus();
+}
+
+// Some languages have two codes in ISO 639-2. libavformat's table for MOV knows one, and drops the
+// other.
+absl::Status RespellLanguageForMov(AVDictionary** tags) {
+  constexpr std::pair<absl::string_view, const char*> kSpellings[] = {
+      {"deu", "ger"}, {"fre", "fra"}, {"nld", "dut"}, {"swe", "sve"},
+      {"ell", "gre"}, {"isl", "ice"}, {"zho", "chi"}};
+  const AVDictionaryEntry* language = av_dict_get(*tags, "language", nullptr, 0);
+  for (const auto& [dropped, known] : kSpellings) {
+    if (language != nullptr && dropped == language->value) {
+      return CheckAv(av_dict_set(tags, "language", known, 0), "tagging");
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status SetTag(AVDictionary*& tags, const std::string& name, const std::string& value) {
+  return CheckAv(av_dict_set(&tags, name.c_str(), value.empty() ? nullptr : value.c_str(), 0),
+                 "tagging");
+}
+
+std::string TitleOf(const AVStream& stream) {
+  return TagOf(stream.metadata, IsTitledByName(stream) ? "name" : "title");
+}
+
+std::vector<std::string> TrackTagNames(const AVStream& stream) {
+  std::vector<std::string> names = TagNames(stream.metadata);
+  for (std::string& name : names) {
+    if (absl::EqualsIgnoreCase(name, "name") && IsTitledByName(stream)) name = "title";
+  }
+  // Every MP4 track has one.
+  if (TagOf(stream.metadata, "language") == "und") std::erase(names, "language");
+  return names;
+}
+
+absl::Status CopyFileTags(const AVFormatContext& source, const Plan& plan, AVFormatContext& to) {
+  return CopyTagsIf(source.metadata, to.metadata, [&](const char* name) {
+    return FateOfFileTag(name, plan.container, plan.named_tags) == TagFate::kKept;
+  });
+}
+
+absl::Status CopyTrackTags(const AVStream& source, Container container, AVStream& to) {
+  RETURN_IF_ERROR(CopyTagsIf(source.metadata, to.metadata, [&](const char* name) {
+    return FateOfTrackTag(name, container) == TagFate::kKept;
+  }));
+  if (IsTitledByName(source)) RETURN_IF_ERROR(SetTag(to.metadata, "name", ""));
+  RETURN_IF_ERROR(SetTag(to.metadata, "title", TitleOf(source)));
+  if (!IsQuickTimeFamily(container)) return absl::OkStatus();
+  // Most players show this as the track's title. MOV has one byte for its length.
+  if (TitleOf(source).size() <= UINT8_MAX) {
+    RETURN_IF_ERROR(SetTag(to.metadata, "handler_name", TitleOf(source)));
+  }
+  return container == Container::kMov ? RespellLanguageForMov(&to.metadata) : absl::OkStatus();
+}
+
+absl::Status CopyChapters(const AVFormatContext& source, const Plan& plan, AVFormatContext& to) {
+  constexpr AVRational kMilliseconds{1, 1000};
+  for (const AVChapter* from : std::span(source.chapters, source.nb_chapters)) {
+    if (from->start < 0 || from->end < from->start) continue;
+    const Micros start = std::max(ToMicros(from->start, from->time_base) - plan.origin, Micros(0));
+    const Micros end = std::min(ToMicros(from->end, from->time_base) - plan.origin,
+                                plan.end.value_or(Micros::max()));
+    if (end <= start) continue;
+    auto* chapter = static_cast<AVChapter*>(Allocated(av_mallocz(sizeof(AVChapter))));
+    // From here on the format owns it.
+    Allocated(av_dynarray2_add(reinterpret_cast<void**>(&to.chapters),
+                               reinterpret_cast<int*>(&to.nb_chapters), sizeof(void*),
+                               reinterpret_cast<const uint8_t*>(&chapter)));
+    chapter->id = to.nb_chapters;
+    chapter->time_base = kMilliseconds;
+    chapter->start = ToTicks(start, kMilliseconds);
+    chapter->end = ToTicks(end, kMilliseconds);
+    RETURN_IF_ERROR(SetTag(chapter->metadata, "title", TagOf(from->metadata, "title")));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace transcoded

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "codec/media/audio_encoder.h"
+#include "codec/pipeline/track.h"
+
+namespace transcoded {
+
+// What copied and encoded sound share: one of the input's tracks, its clock and its decoder. Time
+// is counted in the output's samples.
+class AudioTrack : public Track {
+ public:
+  bool IsComplete() const override { return complete_; }
+
+ protected:
+  using SoundSink = std::function<absl::Status(const AVFrame& frame, int64_t time)>;
+
+  AudioTrack(const TaskContext& task, int track, int sample_rate);
+
+  int64_t Place(int64_t stamp, int64_t duration);
+  absl::StatusOr<std::unique_ptr<AudioEncoder>> OpenEncoder(const TrackPlan& track,
+                                                            PacketSink sink) const;
+  // The decoder follows the packets' codec.
+  absl::Status Decode(const AVPacket& packet, const SoundSink& sink);
+  absl::Status DrainDecoder(const SoundSink& sink);
+  void WarnOfSkippedPackets() const;
+
+  TaskContext task_;
+  const AVStream& stream_;
+  AVRational time_base_;
+  int64_t skipped_packets_ = 0;
+
+ private:
+  absl::Status OpenDecoder(const AVStream& carrier);
+  absl::Status Send(const AVPacket* packet, const SoundSink& sink);
+
+  TrackClock clock_;
+  CodecContextPtr decoder_;
+  bool complete_ = false;
+};
+
+// Each adds one track to the outputs, and to `tracks` a reader for each of its sources.
+absl::Status OpenCopiedAudio(const TaskContext& task, const TrackPlan& plan, Tracks& tracks);
+absl::Status OpenEncodedAudio(const TaskContext& task, const TrackPlan& plan, Tracks& tracks);
+
+}  // namespace transcoded

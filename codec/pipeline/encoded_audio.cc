@@ -1,0 +1,81 @@
+#include <vector>
+
+#include "base/status_macros.h"
+#include "codec/media/audio_joiner.h"
+#include "codec/pipeline/audio_track.h"
+
+namespace transcoded {
+namespace {
+
+// One track of the outputs, which its sources share.
+struct Encoding {
+  std::unique_ptr<AudioEncoder> encoder;
+  ParametersPtr parameters;
+  int output_track = 0;
+  // Set when there are several sources.
+  std::optional<AudioJoiner> joiner;
+  size_t unfinished_sources = 0;
+};
+
+class EncodedAudio final : public AudioTrack {
+ public:
+  EncodedAudio(const TaskContext& task, int track, int sample_rate,
+               std::shared_ptr<Encoding> encoding)
+      : AudioTrack(task, track, sample_rate),
+        encoding_(std::move(encoding)),
+        member_(encoding_->unfinished_sources++) {}
+
+  // For the first source, which describes the track.
+  absl::Status OpenEncoding(const TrackPlan& plan) {
+    Encoding& encoding = *encoding_;
+    ASSIGN_OR_RETURN(encoding.encoder,
+                     OpenEncoder(plan, [&outputs = task_.outputs, &encoding](PacketPtr packet) {
+                       return outputs.WriteToAll(encoding.output_track, *packet);
+                     }));
+    ASSIGN_OR_RETURN(encoding.parameters, ParametersOf(encoding.encoder->context()));
+    encoding.output_track =
+        task_.outputs.AddTrackToAll({encoding.parameters.get(), time_base_, &stream_});
+    if (plan.joined.empty()) return absl::OkStatus();
+    std::vector<int> channels;
+    channels.reserve(plan.joined.size());
+    for (const int track : plan.joined) {
+      channels.push_back(task_.demuxer.stream(track).codecpar->ch_layout.nb_channels);
+    }
+    encoding.joiner.emplace(channels, plan.sample_rate, [&encoding](AvFramePtr frame) {
+      return encoding.encoder->Encode(*frame, frame->pts);
+    });
+    return absl::OkStatus();
+  }
+
+  absl::Status Process(AVPacket& packet) override { return Decode(packet, take_); }
+
+  absl::Status Finish(Report& /*report*/) override {
+    RETURN_IF_ERROR(DrainDecoder(take_));
+    WarnOfSkippedPackets();
+    if (--encoding_->unfinished_sources > 0) return absl::OkStatus();
+    if (encoding_->joiner) RETURN_IF_ERROR(encoding_->joiner->Flush());
+    return encoding_->encoder->Flush();
+  }
+
+ private:
+  std::shared_ptr<Encoding> encoding_;
+  size_t member_;
+  SoundSink take_ = [this](const AVFrame& frame, int64_t time) {
+    return encoding_->joiner ? encoding_->joiner->Push(member_, frame, time)
+                             : encoding_->encoder->Encode(frame, time);
+  };
+};
+
+}  // namespace
+
+absl::Status OpenEncodedAudio(const TaskContext& task, const TrackPlan& plan, Tracks& tracks) {
+  const auto encoding = std::make_shared<Encoding>();
+  for (const int track : plan.joined.empty() ? std::vector{plan.track} : plan.joined) {
+    auto source = std::make_unique<EncodedAudio>(task, track, plan.sample_rate, encoding);
+    if (track == plan.track) RETURN_IF_ERROR(source->OpenEncoding(plan));
+    tracks[track] = std::move(source);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace transcoded

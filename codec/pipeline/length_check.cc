@@ -1,0 +1,123 @@
+#include "codec/pipeline/length_check.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "base/result_errors.h"
+#include "base/status_macros.h"
+
+namespace transcoded {
+namespace {
+
+// Headers round their durations, and count padding that is not played.
+constexpr Micros kTolerance = std::chrono::milliseconds(500);
+// A video may lag by so many frames where its container has no presentation times.
+constexpr int kSpareFrames = 3;
+
+// Times are on the output's clock.
+struct ShortTrack {
+  Micros written{0};
+  Micros tolerance = kTolerance;
+  // Where the input's last packet of it begins, and where it ends.
+  Micros last_begin{0};
+  Micros input_end{0};
+};
+
+// By the input's track number.
+using ShortTracks = std::map<int, ShortTrack>;
+
+ShortTracks FindShortTracks(const TaskContext& task, Micros expected, Micros from) {
+  ShortTracks tracks;
+  int output_track = 0;
+  const auto consider = [&](int track, Micros tolerance) {
+    const Micros written = std::max(task.outputs.reached(output_track), from);
+    if (written + kTolerance < expected) tracks[track] = {written, tolerance, written, written};
+  };
+  if (const std::optional<VideoPlan>& video = task.plan.video) {
+    const AVRational slowest =
+        std::min(video->frame_rate, video->source.frame_rate,
+                 [](AVRational a, AVRational b) { return av_cmp_q(a, b) < 0; });
+    // MPEG-4's frames that are not coded, as at the end of a still scene, show nothing.
+    consider(video->source.track, video->source.codec == "mpeg4"
+                                      ? expected
+                                      : kTolerance + ToMicros(kSpareFrames, av_inv_q(slowest)));
+    ++output_track;
+  }
+  for (const TrackPlan& track : task.plan.tracks) {
+    if (track.kind == TrackKind::kAudio) consider(track.track, kTolerance);
+    ++output_track;
+  }
+  return tracks;
+}
+
+// Reads from where the shortest track ends. Returns how far any of the input's tracks reaches.
+absl::StatusOr<Micros> ReadToEnd(const TaskContext& task, Micros expected, ShortTracks& tracks) {
+  const Plan& plan = task.plan;
+  ASSIGN_OR_RETURN(const std::unique_ptr<Demuxer> demuxer, task.demuxer.OpenAgain());
+  Micros from = expected;
+  for (const auto& [number, track] : tracks) from = std::min(from, track.written);
+  RETURN_IF_ERROR(demuxer->SeekBefore(plan.video ? plan.video->source.track : tracks.begin()->first,
+                                      plan.origin + from));
+  Micros furthest = task.outputs.reached();
+  for (;;) {
+    RETURN_IF_ERROR(task.monitor.Step());
+    ASSIGN_OR_RETURN(const PacketPtr packet, demuxer->Read());
+    if (!packet) return furthest;
+    const int64_t stamp = packet->pts != AV_NOPTS_VALUE ? packet->pts : packet->dts;
+    if (stamp == AV_NOPTS_VALUE || IsHidden(*packet)) continue;
+    const AVRational time_base = demuxer->stream(packet->stream_index).time_base;
+    const auto output_time = [&](int64_t ticks) {
+      return std::clamp(ToMicros(ticks, time_base), Micros::min() / 4, Micros::max() / 4) -
+             plan.origin;
+    };
+    const Micros begin = output_time(stamp);
+    const Micros end = output_time(av_sat_add64(stamp, packet->duration));
+    furthest = std::max(furthest, end);
+    if (begin > expected + kLongestPause) return furthest;
+    const auto found = tracks.find(packet->stream_index);
+    if (found == tracks.end()) continue;
+    found->second.input_end = std::max(found->second.input_end, end);
+    if (begin < expected) found->second.last_begin = std::max(found->second.last_begin, begin);
+  }
+}
+
+}  // namespace
+
+absl::Status CheckLengths(const TaskContext& task, const SourceInfo& source, Micros from) {
+  const Plan& plan = task.plan;
+  // The input's times say nothing once its clock has leapt.
+  if (plan.live || !plan.expected_duration || task.timeline.leaps > 0) return absl::OkStatus();
+  const Micros expected = *plan.expected_duration;
+  ShortTracks tracks = FindShortTracks(task, expected, from);
+  if (tracks.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Micros furthest, ReadToEnd(task, expected, tracks));
+
+  // An input of unknown length may well end before the duration that was asked for.
+  const bool cut_short = source.duration && furthest + kTolerance < expected;
+  if (cut_short) {
+    task.notes.Warn(Warning::kInputCutShort,
+                    absl::StrFormat("the input is cut short: %.1f s of its %.1f s are missing",
+                                    ToSeconds(expected - furthest), ToSeconds(expected)));
+  }
+  for (const auto& [number, track] : tracks) {
+    const std::optional<Micros>& stated = source.tracks[number].end;
+    const Micros absent =
+        stated ? std::min(*stated - plan.origin, expected) - track.input_end : Micros(0);
+    if (absent > kTolerance && !cut_short) {
+      task.notes.Warn(Warning::kInputCutShort,
+                      absl::StrFormat("track %d is cut short: its last %.1f s are missing", number,
+                                      ToSeconds(absent)));
+    }
+    if (track.last_begin <= track.written + track.tolerance) continue;
+    const std::string loss =
+        absl::StrFormat("track %d ends after %.1f s, but has %.1f s in the input", number,
+                        ToSeconds(track.written), ToSeconds(std::min(track.input_end, expected)));
+    if (!task.notes.Has(Warning::kInputDamaged)) {
+      return Error(kOutputMismatch, loss);
+    }
+    task.notes.Warn(Warning::kInputDamaged, loss);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace transcoded

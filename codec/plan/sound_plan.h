@@ -1,0 +1,10 @@
+#pragma once
+
+#include "codec/plan/plan.h"
+
+namespace transcoded {
+
+// Adds the audio tracks to the plan, each copied or encoded.
+absl::Status PlanSound(const SourceInfo& source, const Request& request, Plan& plan);
+
+}  // namespace transcoded
