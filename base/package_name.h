@@ -19,6 +19,13 @@ inline bool NamesPackage(std::string_view name) {
   return extension == ".m3u8" || extension == ".mpd";
 }
 
+// FNV-1a, which keeps different names apart, and is the same in every process.
+inline uint32_t NameHash(std::string_view name) {
+  uint32_t hash = 2166136261;
+  for (const char c : name) hash = (hash ^ static_cast<uint8_t>(c)) * 16777619;
+  return hash;
+}
+
 // What the names of its segments and media playlists begin with. Players disagree on whether a
 // local playlist's links are percent-encoded, so these names need no encoding.
 inline std::string MemberPrefix(std::string_view playlist) {
@@ -29,10 +36,7 @@ inline std::string MemberPrefix(std::string_view playlist) {
     if (!absl::ascii_isalnum(c) && c != '-' && c != '.') c = '_';
   }
   if (prefix == stem) return prefix + "-";
-  // FNV-1a, which keeps different names apart.
-  uint32_t hash = 2166136261;
-  for (const char c : stem) hash = (hash ^ static_cast<uint8_t>(c)) * 16777619;
-  return absl::StrCat(prefix, "-", absl::Hex(hash, absl::kZeroPad8), "-");
+  return absl::StrCat(prefix, "-", absl::Hex(NameHash(stem), absl::kZeroPad8), "-");
 }
 
 inline bool IsInPackage(std::string_view name, std::string_view playlist) {
@@ -45,6 +49,18 @@ inline bool IsInPackage(std::string_view name, std::string_view playlist) {
          name.find_first_of("/\0", 0, 2) == std::string_view::npos &&
          (extension == ".m3u8" || extension == ".mp4" || extension == ".m4s" ||
           extension == ".ts" || extension == ".vtt");
+}
+
+// Whether the output could come to have a segment, or a segments' header, of this name.
+inline bool CouldBeSegmentOf(std::string_view name, std::string_view playlist) {
+  const std::string prefix = MemberPrefix(playlist);
+  if (!name.starts_with(prefix + "v") && !name.starts_with(prefix + "audio")) return false;
+  const std::string_view stem = StemOf(name);
+  const std::string_view extension = name.substr(stem.size());
+  const std::string_view last_word = stem.substr(stem.rfind('-') + 1);
+  if (extension == ".mp4") return last_word.starts_with("init");
+  return (extension == ".ts" || extension == ".m4s") && last_word.size() >= 5 &&
+         last_word.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
 }  // namespace transcoded

@@ -1,8 +1,8 @@
 # The library names no gRPC, protobuf or Abseil library, so that each program chooses how to link
 # them. transcoded_client_libraries is the usual choice.
 transcoded_library(transcoded_client
-  SOURCES address.cc client.cc connection.cc input.cc job_client.cc output.cc staged_file.cc
-          staged_files.cc waiter.cc
+  SOURCES address.cc client.cc connection.cc input.cc job_client.cc output.cc recording.cc
+          staged_file.cc staged_files.cc waiter.cc
   PUBLIC transcoded_job_stubs transcoded_stubs Threads::Threads)
 target_include_directories(transcoded_client SYSTEM PUBLIC ${GRPC_INCLUDE_DIRS})
 

@@ -77,7 +77,7 @@ absl::StatusOr<std::unique_ptr<Input>> OpenSource(const Location& input) {
   return std::make_unique<Input>(std::move(source));
 }
 
-absl::StatusOr<Ends> OpenEnds(const Location& input, const Location& output) {
+absl::StatusOr<Ends> OpenEnds(const Location& input, const Location& output, bool live) {
   Ends ends;
   ASSIGN_OR_RETURN(ends.source, OpenSource(input));
   if (const Url* url = std::get_if<Url>(&output)) {
@@ -88,7 +88,7 @@ absl::StatusOr<Ends> OpenEnds(const Location& input, const Location& output) {
     return source != nullptr && source->IsAt(location);
   };
   if (is_input(output)) return Error(kInvalidSpec, "the output is the same file as the input");
-  ASSIGN_OR_RETURN(ends.sink, Output::Open(output, is_input));
+  ASSIGN_OR_RETURN(ends.sink, Output::Open(output, is_input, live));
   return ends;
 }
 
@@ -127,7 +127,7 @@ class Transfer {
     } else if (input_ == nullptr) {
       stream_->WriteLast(first, {});
     } else if (stream_->Write(first)) {
-      uploader = std::thread([&] { sent = Send(); });
+      uploader = std::thread([&] { sent = Send(first.start().spec().live()); });
     }
     const absl::Status received = Receive();
     if (!received.ok()) call_.Cancel();
@@ -136,20 +136,26 @@ class Transfer {
     if (uploader.joinable()) uploader.join();
     const absl::Status finished = call_.Explain(stream_->Finish());
 
-    RETURN_IF_ERROR(received);
-    if (!Is(sent, kCancelled)) RETURN_IF_ERROR(sent);
-    RETURN_IF_ERROR(finished);
+    absl::Status status = received;
+    if (!Is(sent, kCancelled)) status.Update(sent);
+    status.Update(finished);
+    if (!status.ok()) return output_ ? output_->Abandon(status) : status;
     if (!result_) return Error(kInternal, "the server sent no result");
+    // The job may have run long after the upload.
+    if (input_ && !first.start().spec().live() && output_)
+      RETURN_IF_ERROR(input_->CheckUnchanged());
     if (output_) RETURN_IF_ERROR(output_->Publish());
     return *std::move(result_);
   }
 
  private:
-  absl::Status Send() {
+  absl::Status Send(bool live) {
     absl::Status status = Upload(*input_, *stream_, waiter_, [this](int64_t sent, int64_t total) {
       const std::lock_guard lock(callback_mutex_);
       if (options_.on_upload) options_.on_upload(sent, total);
     });
+    // A live input may well be growing.
+    if (status.ok() && !live) status = input_->CheckUnchanged();
     // Closing our side after a failed read would pass a part of the input off as the whole.
     if (status.ok()) {
       stream_->WritesDone();
@@ -221,7 +227,7 @@ absl::StatusOr<v1::TranscodeResult> Client::Transcode(v1::TranscodeStart start,
                                                       const Location& input, const Location& output,
                                                       const CallOptions& options) const {
   Stub stub(connection_->channel);
-  ASSIGN_OR_RETURN(Ends ends, OpenEnds(input, output));
+  ASSIGN_OR_RETURN(Ends ends, OpenEnds(input, output, start.spec().live()));
   ASSIGN_OR_RETURN(const auto shared, SharedPaths(stub, *connection_,
                                                   {ends.InputPath(), ends.Folder(start)}, options));
   const bool input_by_name = std::count(shared.begin(), shared.end(), ends.InputPath()) > 0;
@@ -237,7 +243,11 @@ absl::StatusOr<v1::TranscodeResult> Client::Transcode(v1::TranscodeStart start,
     start.set_output_name(ends.sink->name());
   }
   const bool downloads = ends.sink && !output_by_name && !start.validate_only();
-  if (downloads) RETURN_IF_ERROR(ends.sink->CheckWritable());
+  if (downloads) RETURN_IF_ERROR(ends.sink->Claim());
+  // Opening a FIFO, as a dry run must not, would end its reader.
+  if (downloads || (ends.sink && !output_by_name && !ends.sink->path().empty())) {
+    RETURN_IF_ERROR(ends.sink->CheckWritable());
+  }
 
   ASSIGN_OR_RETURN(const Waiter waiter, Waiter::Create(options.deadline));
   const std::stop_callback on_stop(options.stop, [&] { waiter.Interrupt(); });

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/file_version.h"
 #include "base/status_macros.h"
 #include "client/failures.h"
 
@@ -44,6 +45,8 @@ bool Input::IsAt(const Location& output) const {
       path ? stat(path->c_str(), &other) : fstat(std::get<Descriptor>(output).fd, &other);
   return result == 0 && other.st_dev == status_.st_dev && other.st_ino == status_.st_ino;
 }
+
+absl::Status Input::CheckUnchanged() const { return CheckFileUnchanged(fd_.get(), status_, path_); }
 
 absl::StatusOr<std::string> Input::Read(const Waiter& waiter) {
   std::string bytes(std::clamp(size(), kPipeChunkBytes, kFileChunkBytes), '\0');

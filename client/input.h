@@ -28,6 +28,9 @@ class Input {
   // Whether writing to `output` would change this input.
   bool IsAt(const Location& output) const;
 
+  // Once it has been read: fails if it is a file that was written to or replaced meanwhile.
+  absl::Status CheckUnchanged() const;
+
   // Returns the next bytes as soon as there are any, and none at the end.
   absl::StatusOr<std::string> Read(const Waiter& waiter);
 

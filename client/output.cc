@@ -13,9 +13,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "base/name_pattern.h"
+#include "base/output_lock.h"
 #include "base/package_name.h"
 #include "base/status_macros.h"
 #include "client/failures.h"
+#include "client/recording.h"
 #include "client/staged_file.h"
 #include "client/staged_files.h"
 #include "client/utf8.h"
@@ -44,6 +46,63 @@ absl::Status CheckNotInput(const Output::IsInput& is_input, const fs::path& targ
                "the output " + target.filename().native() + " is the same file as the input");
 }
 
+// Holds nothing unless the output is live.
+absl::StatusOr<OutputLock> ClaimOutput(const fs::path& target, bool live) {
+  const UniqueFd folder(open(target.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (live) return OutputLock::ForStream(folder.get(), target.filename());
+  RETURN_IF_ERROR(OutputLock::CheckNotStreamedTo(folder.get(), target.filename()));
+  return OutputLock();
+}
+
+absl::Status CheckNoSegmentIsInput(const Output::IsInput& is_input, const fs::path& playlist) {
+  std::error_code error;
+  for (fs::directory_iterator entry(playlist.parent_path(), error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (CouldBeSegmentOf(entry->path().filename().native(), playlist.filename().native())) {
+      RETURN_IF_ERROR(CheckNotInput(is_input, entry->path()));
+    }
+  }
+  return absl::OkStatus();
+}
+
+// A live stream's one regular file.
+class RecordingOutput final : public Output {
+ public:
+  RecordingOutput(const std::string& name, const fs::path& target)
+      : Output(name, target.filename() == name ? target : fs::path()),
+        target_(target),
+        recording_(target) {}
+
+  absl::Status CheckWritable() override { return CheckWritableFolder(target_.parent_path()); }
+
+  absl::Status Claim() override {
+    ASSIGN_OR_RETURN(lock_, ClaimOutput(target_, /*live=*/true));
+    return absl::OkStatus();
+  }
+
+  absl::Status Write(const std::string& file_name, absl::string_view bytes,
+                     const Waiter& /*waiter*/) override {
+    return file_name == name() ? recording_.Append(bytes) : UnexpectedFile(file_name);
+  }
+
+  absl::Status Publish() override {
+    const absl::Status status = recording_.Finish();
+    return status.ok() ? status : Abandon(status);
+  }
+
+  absl::Status Abandon(const absl::Status& failure) override {
+    const fs::path kept = recording_.Abandon();
+    if (kept.empty()) return failure;
+    return Error({failure.code(), ReasonOf(failure).c_str()},
+                 absl::StrCat(failure.message(), "; what was recorded is in ", kept.native()));
+  }
+
+ private:
+  fs::path target_;
+  OutputLock lock_;
+  Recording recording_;
+};
+
 // Regular files: the target, or renditions or numbered stills beside it.
 class FileOutput final : public Output {
  public:
@@ -55,6 +114,7 @@ class FileOutput final : public Output {
         stills_(target.parent_path()) {}
 
   absl::Status CheckWritable() override { return CheckWritableFolder(target_.parent_path()); }
+  absl::Status Claim() override { return ClaimOutput(target_, /*live=*/false).status(); }
 
   absl::Status Write(const std::string& file_name, absl::string_view bytes,
                      const Waiter& /*waiter*/) override {
@@ -75,6 +135,7 @@ class FileOutput final : public Output {
 
   absl::Status Publish() override {
     if (files_.empty() && stills_.empty()) return Error(kInternal, "the server sent no output");
+    RETURN_IF_ERROR(Claim());
     for (const auto& [file_name, file] : files_) RETURN_IF_ERROR(file->Publish());
     return stills_.Publish();
   }
@@ -114,12 +175,18 @@ class FileOutput final : public Output {
 // An HLS playlist or a DASH manifest, and the files beside it that belong to it.
 class PackageOutput final : public Output {
  public:
-  PackageOutput(const fs::path& target, IsInput is_input)
+  PackageOutput(const fs::path& target, IsInput is_input, bool live)
       : Output(target.filename(), target),
         is_input_(std::move(is_input)),
+        live_(live),
         files_(target.parent_path()) {}
 
   absl::Status CheckWritable() override { return CheckWritableFolder(path().parent_path()); }
+
+  absl::Status Claim() override {
+    ASSIGN_OR_RETURN(lock_, ClaimOutput(path(), live_));
+    return absl::OkStatus();
+  }
 
   absl::Status Write(const std::string& file_name, absl::string_view bytes,
                      const Waiter& /*waiter*/) override {
@@ -148,6 +215,8 @@ class PackageOutput final : public Output {
   }
 
   IsInput is_input_;
+  bool live_;
+  OutputLock lock_;
   StagedFiles files_;
   bool received_ = false;
 };
@@ -216,7 +285,8 @@ absl::Status Output::UnexpectedFile(const std::string& file_name) {
                absl::StrCat("the server sent a file that was not asked for: ", file_name));
 }
 
-absl::StatusOr<std::unique_ptr<Output>> Output::Open(const Location& location, IsInput is_input) {
+absl::StatusOr<std::unique_ptr<Output>> Output::Open(const Location& location, IsInput is_input,
+                                                     bool live) {
   if (const auto* descriptor = std::get_if<Descriptor>(&location)) {
     UniqueFd fd(fcntl(descriptor->fd, F_DUPFD_CLOEXEC, 0));
     if (!fd.valid()) return ErrnoFailure(kOutputFailed, "cannot write", "the output");
@@ -249,7 +319,12 @@ absl::StatusOr<std::unique_ptr<Output>> Output::Open(const Location& location, I
     return Error(kOutputFailed, absl::StrCat("cannot write ", path.native(), ": ", error.message(),
                                              no_folder ? "; make its folder first" : ""));
   }
-  if (package) return std::make_unique<PackageOutput>(target, std::move(is_input));
+  if (package) {
+    // The daemon cannot know an input that it is sent as bytes.
+    RETURN_IF_ERROR(CheckNoSegmentIsInput(is_input, target));
+    return std::make_unique<PackageOutput>(target, std::move(is_input), live);
+  }
+  if (live) return std::make_unique<RecordingOutput>(SendableName(path), target);
   return std::make_unique<FileOutput>(SendableName(path), target, std::move(is_input));
 }
 

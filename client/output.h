@@ -19,7 +19,8 @@ class Output {
 
   // Creates no file, and does not wait for a FIFO's reader. No file that `is_input` holds for is
   // replaced.
-  static absl::StatusOr<std::unique_ptr<Output>> Open(const Location& location, IsInput is_input);
+  static absl::StatusOr<std::unique_ptr<Output>> Open(const Location& location, IsInput is_input,
+                                                      bool live = false);
 
   // Discards whatever is not published.
   virtual ~Output() = default;
@@ -33,6 +34,10 @@ class Output {
   // Fails if the output is already known to be unwritable, which spares the work.
   virtual absl::Status CheckWritable() = 0;
 
+  // Before the first Write: fails if a live stream is being written to the output. A live output
+  // then keeps others away until it is destroyed.
+  virtual absl::Status Claim() { return absl::OkStatus(); }
+
   // `file_name` is the server's word, and is refused unless it belongs to name().
   virtual absl::Status Write(const std::string& file_name, absl::string_view bytes,
                              const Waiter& waiter) = 0;
@@ -42,6 +47,9 @@ class Output {
   virtual absl::Status Remove(const std::string& file_name) { return UnexpectedFile(file_name); }
 
   virtual absl::Status Publish() = 0;
+
+  // Instead of Publish. Returns the failure, with a word on what has been kept, if anything.
+  virtual absl::Status Abandon(const absl::Status& failure) { return failure; }
 
  protected:
   Output(std::string name, std::filesystem::path path)

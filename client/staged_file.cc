@@ -7,6 +7,7 @@
 #include <random>
 
 #include "client/failures.h"
+#include "client/write_all.h"
 
 namespace transcoded {
 
@@ -33,12 +34,7 @@ StagedFile::~StagedFile() {
 }
 
 absl::Status StagedFile::Append(absl::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = write(fd_.get(), bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) return Failure();
-    if (count > 0) bytes.remove_prefix(count);
-  }
-  return absl::OkStatus();
+  return WriteAll(fd_.get(), bytes) ? absl::OkStatus() : Failure();
 }
 
 absl::Status StagedFile::Publish() {

@@ -7,8 +7,10 @@
 #include <cstdlib>
 #include <span>
 
+#include "base/publication.h"
 #include "base/status_macros.h"
 #include "client/failures.h"
+#include "client/write_all.h"
 
 namespace transcoded {
 
@@ -20,12 +22,7 @@ StagedFiles::~StagedFiles() {
 
 absl::Status StagedFiles::Append(const std::string& name, absl::string_view bytes) {
   if (name != open_name_) RETURN_IF_ERROR(Open(name));
-  while (!bytes.empty()) {
-    const ssize_t count = write(open_file_.get(), bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) return Failure(name);
-    if (count > 0) bytes.remove_prefix(count);
-  }
-  return absl::OkStatus();
+  return WriteAll(open_file_.get(), bytes) ? absl::OkStatus() : Failure(name);
 }
 
 absl::Status StagedFiles::Open(const std::string& name) {
@@ -49,17 +46,28 @@ absl::Status StagedFiles::Close() {
   return absl::OkStatus();
 }
 
-absl::Status StagedFiles::Publish() { return PublishFrom(0); }
-
-absl::Status StagedFiles::Publish(const std::string& name) {
-  if (!names_.empty() && names_.back() == name) return PublishFrom(names_.size() - 1);
-  return Error(kInternal, "the server completed a file that it was not sending: " + name);
+absl::Status StagedFiles::Publish() {
+  if (names_.empty()) return absl::OkStatus();
+  RETURN_IF_ERROR(Close());
+  const UniqueFd staged(open(hidden_.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  const UniqueFd folder(open(folder_.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!staged.valid() || !folder.valid()) return Failure(names_.back());
+  RETURN_IF_ERROR(PrepareFrom(0));
+  return PublishOutput(staged.get(), folder.get(), std::vector(names_),
+                       [this] { return MoveFrom(0); });
 }
 
-absl::Status StagedFiles::PublishFrom(size_t first) {
+absl::Status StagedFiles::Publish(const std::string& name) {
+  if (names_.empty() || names_.back() != name) {
+    return Error(kInternal, "the server completed a file that it was not sending: " + name);
+  }
   RETURN_IF_ERROR(Close());
-  const std::span<const std::string> names = std::span(names_).subspan(first);
-  for (const std::string& name : names) {
+  RETURN_IF_ERROR(PrepareFrom(names_.size() - 1));
+  return MoveFrom(names_.size() - 1);
+}
+
+absl::Status StagedFiles::PrepareFrom(size_t first) const {
+  for (const std::string& name : std::span(names_).subspan(first)) {
     struct stat old{};
     if (stat((folder_ / name).c_str(), &old) != 0) continue;
     if (!S_ISREG(old.st_mode)) {
@@ -68,7 +76,11 @@ absl::Status StagedFiles::PublishFrom(size_t first) {
     // A file system without permissions refuses the change, which loses nothing.
     chmod((hidden_ / name).c_str(), old.st_mode & 0777);
   }
-  for (const std::string& name : names) {
+  return absl::OkStatus();
+}
+
+absl::Status StagedFiles::MoveFrom(size_t first) {
+  for (const std::string& name : std::span(names_).subspan(first)) {
     if (std::rename((hidden_ / name).c_str(), (folder_ / name).c_str()) != 0) return Failure(name);
   }
   names_.resize(first);

@@ -34,7 +34,8 @@ class StagedFiles {
  private:
   absl::Status Open(const std::string& name);
   absl::Status Close();
-  absl::Status PublishFrom(size_t first);
+  absl::Status PrepareFrom(size_t first) const;
+  absl::Status MoveFrom(size_t first);
   absl::Status Failure(const std::string& name) const;
 
   std::filesystem::path folder_;

@@ -121,6 +121,7 @@ std::string DescribeJob(const v1::Job& job) {
     rows.push_back({"webhook error", job.webhook().last_error()});
   }
   for (const std::string& note : job.result().notes()) rows.push_back({"note", note});
+  for (const std::string& code : job.result().warnings()) rows.push_back({"warning", code});
   std::erase_if(rows, [](const auto& row) { return row[1].empty(); });
   return Table(rows);
 }
@@ -163,7 +164,7 @@ class JobCommand {
       request.mutable_retention()->set_seconds(seconds);
     }
     if (std::error_code error; std::filesystem::is_directory(command_.input, error)) {
-      return SubmitFolder(command_, request, jobs_, options_);
+      return SubmitFolder(command_, request, client_, jobs_, options_);
     }
     if (command_.start.validate_only()) {
       Command run = command_;

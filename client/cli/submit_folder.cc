@@ -9,6 +9,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "base/package_name.h"
+#include "base/result_errors.h"
 #include "base/status_macros.h"
 #include "base/url.h"
 #include "client/cli/commands.h"
@@ -68,15 +69,17 @@ std::string Digest(const std::string& text) {
 // Whether it is one file's own fault, so that the others may still be submitted.
 bool IsFileFailure(const absl::Status& status) {
   return Is(status, kInputNotFound) || Is(status, kInvalidSpec) || Is(status, kOutputFailed) ||
-         Is(status, kPathNotAllowed);
+         Is(status, kPathNotAllowed) || Is(status, kBadInput) || Is(status, kInputOverLimit) ||
+         Is(status, kContentLost);
 }
 
 class FolderSubmission {
  public:
   FolderSubmission(const Command& command, const v1::CreateJobRequest& request,
-                   const JobClient& client, const CallOptions& options)
+                   const Client& planner, const JobClient& client, const CallOptions& options)
       : command_(command),
         request_(request),
+        planner_(planner),
         client_(client),
         options_(options),
         to_url_(!SchemeOf(command.output).empty()) {}
@@ -143,6 +146,7 @@ class FolderSubmission {
         absl::StrCat(absl::StripSuffix(command_.output, "/"), "/", entry.output.string());
     if (IsDone(input, output)) return Count(done_, nullptr);
     if (command_.start.validate_only()) {
+      RETURN_IF_ERROR(TryPlanning(input, output));
       Remark(command_, input.string() + " -> " + output);
       return Count(queued_, nullptr);
     }
@@ -162,6 +166,21 @@ class FolderSubmission {
       }
       request.set_request_id(Digest(job.id()));
     }
+  }
+
+  // The output's folders are not made, so the nearest that exists stands for them.
+  absl::Status TryPlanning(const fs::path& input, const std::string& output) const {
+    Location place = Url{output};
+    if (std::error_code error; !to_url_) {
+      fs::path folder = fs::absolute(output, error).parent_path();
+      while (folder.has_relative_path() && !fs::exists(folder, error))
+        folder = folder.parent_path();
+      const fs::path named = folder / fs::path(output).filename();
+      // There, the name may be the input's own.
+      const bool taken = fs::exists(named, error) && !fs::equivalent(named, output, error);
+      place = taken ? folder / absl::StrCat(getpid(), named.extension().string()) : named;
+    }
+    return planner_.Transcode(request_.transcode(), input, place, options_).status();
   }
 
   std::string Fingerprint(const fs::path& input, const std::string& output) const {
@@ -213,6 +232,8 @@ class FolderSubmission {
 
   const Command& command_;
   const v1::CreateJobRequest& request_;
+  // For a dry run.
+  const Client& planner_;
   const JobClient& client_;
   const CallOptions& options_;
   const bool to_url_;
@@ -225,8 +246,9 @@ class FolderSubmission {
 }  // namespace
 
 absl::Status SubmitFolder(const Command& command, const v1::CreateJobRequest& request,
-                          const JobClient& client, const CallOptions& options) {
-  return FolderSubmission(command, request, client, options).Run();
+                          const Client& planner, const JobClient& client,
+                          const CallOptions& options) {
+  return FolderSubmission(command, request, planner, client, options).Run();
 }
 
 Location LocateFile(const std::string& name) {

@@ -10,7 +10,8 @@ namespace transcoded {
 // Submits `request` for each media file under the command's input, to the same place under its
 // output, unless that is done or under way. Prints the outcome.
 absl::Status SubmitFolder(const Command& command, const transcode::v1::CreateJobRequest& request,
-                          const JobClient& client, const CallOptions& options);
+                          const Client& planner, const JobClient& client,
+                          const CallOptions& options);
 
 // A URL or a path.
 Location LocateFile(const std::string& name);

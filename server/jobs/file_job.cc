@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "base/file_version.h"
 #include "base/status_macros.h"
 #include "server/jobs/split_run.h"
 #include "server/storage/files.h"
@@ -19,17 +21,38 @@ absl::Status RunToEnd(Task& task, Call& call) {
 
 absl::StatusOr<v1::TranscodeResult> FileJob::Run() {
   RETURN_IF_ERROR(OpenEnds());
+  absl::StatusOr<v1::TranscodeResult> result = InspectAndRun();
+  if (job_.start().validate_only()) return result;
+  RETURN_IF_ERROR(job_.call().Interruption());
+  // That explains any other failure, too.
+  RETURN_IF_ERROR(CheckInputUnchanged());
+  RETURN_IF_ERROR(result.status());
+  RETURN_IF_ERROR(CheckEveryStillIsThere(*result));
+  RETURN_IF_ERROR(Deliver(*output_, *result));
+  return result;
+}
+
+absl::StatusOr<v1::TranscodeResult> FileJob::InspectAndRun() {
   Task inspection = job_.MakeInspection([this] { return input_.Share(); });
   RETURN_IF_ERROR(RunToEnd(inspection, job_.call()));
   RETURN_IF_ERROR(job_.AcceptInspection(inspection));
   for (const std::string& name : job_.outline().file_names()) {
     RETURN_IF_ERROR(destination_.Check(name));
   }
-  if (job_.start().validate_only()) return job_.DryRun();
+  return job_.start().validate_only() ? job_.DryRun() : RunTasks();
+}
 
-  ASSIGN_OR_RETURN(v1::TranscodeResult result, RunTasks());
-  RETURN_IF_ERROR(Deliver(*output_, result));
-  return result;
+// A remote input's version is checked with every range that is read.
+absl::Status FileJob::CheckInputUnchanged() const {
+  return CheckFileUnchanged(input_.fd(), input_at_start_, job_.start().input_path());
+}
+
+absl::Status FileJob::CheckEveryStillIsThere(const v1::TranscodeResult& result) const {
+  if (!job_.outline().numbered_stills()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(output_->fd()));
+  if (std::ssize(names) == result.frames()) return absl::OkStatus();
+  return Error(kOutputMismatch,
+               absl::StrCat(result.frames(), " stills were made, but there are ", names.size()));
 }
 
 absl::Status FileJob::OpenEnds() {
@@ -37,6 +60,9 @@ absl::Status FileJob::OpenEnds() {
   RETURN_IF_ERROR(destination_.Open());
   RETURN_IF_ERROR(NamesInput(start) ? input_.Open(start, job_.call())
                                     : input_.Receive(job_.call()));
+  if (!start.input_path().empty() && fstat(input_.fd(), &input_at_start_) != 0) {
+    return SystemError(kInternal, "cannot examine the input");
+  }
   return destination_.Check(job_.output_name());
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <memory>
 #include <optional>
 
@@ -43,6 +45,9 @@ class FileJob {
 
  private:
   absl::Status OpenEnds();
+  absl::StatusOr<v1::TranscodeResult> InspectAndRun();
+  absl::Status CheckInputUnchanged() const;
+  absl::Status CheckEveryStillIsThere(const v1::TranscodeResult& result) const;
   absl::StatusOr<v1::TranscodeResult> RunTasks();
   absl::StatusOr<std::vector<UniqueFd>> PrepareAttempt();
   absl::Status MakeOutput(Task& task, bool report_progress);
@@ -50,6 +55,8 @@ class FileJob {
 
   Job& job_;
   FileInput input_;
+  // Of a file under a media root, as it was opened.
+  struct stat input_at_start_{};
   JobOutput destination_;
   std::unique_ptr<Workspace> output_;
 };

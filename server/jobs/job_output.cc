@@ -72,7 +72,7 @@ absl::Status JobOutput::Open() {
   }
   if (!job_.start().has_output_path()) return absl::OkStatus();
   ASSIGN_OR_RETURN(folder_, job_.services().roots.OpenFolderOf(job_.start().output_path()));
-  return absl::OkStatus();
+  return CheckCanWrite(*folder_, job_.output_name());
 }
 
 absl::Status JobOutput::Check(const std::string& name) const {

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "base/output_lock.h"
 #include "base/status_macros.h"
 #include "server/control/failure.h"
 #include "server/fleet/worker.h"
@@ -158,7 +159,13 @@ class LiveJob {
     if (!start_.has_output_path()) return absl::OkStatus();
     open.set_to_folder(true);
     ASSIGN_OR_RETURN(folder_, job_.services().roots.OpenFolderOf(start_.output_path()));
-    return CheckReplaceable(*folder_, job_.output_name(), input_.get());
+    const std::string& name = job_.output_name();
+    RETURN_IF_ERROR(CheckCanWrite(*folder_, name));
+    RETURN_IF_ERROR(CheckReplaceable(*folder_, name, input_.get()));
+    RETURN_IF_ERROR(CheckNoSegmentIsInput(*folder_, name, input_.get()));
+    if (start_.validate_only()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(output_lock_, OutputLock::ForStream(folder_->fd.get(), name));
+    return absl::OkStatus();
   }
 
   absl::StatusOr<v1::TranscodeResult> Attend(LiveTasks& tasks) {
@@ -210,6 +217,9 @@ class LiveJob {
     }
     if (event.has_outline()) {
       outlined_ = true;
+      for (const std::string& name : event.outline().file_names()) {
+        if (folder_) RETURN_IF_ERROR(CheckReplaceable(*folder_, name, input_.get()));
+      }
       return job_.AcceptLiveOutline(event.outline());
     }
     if (event.has_tally()) LogChanges(std::exchange(tally_, event.tally()));
@@ -260,6 +270,8 @@ class LiveJob {
   Feed feed_;
   UniqueFd input_;
   std::optional<OutputFolder> folder_;
+  // It outlasts the channel, which does the writing.
+  OutputLock output_lock_;
   std::unique_ptr<ChannelProcess> channel_;
   wire::ChannelTally tally_;
   std::optional<wire::Done> done_;

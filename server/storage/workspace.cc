@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "base/publication.h"
 #include "base/status_macros.h"
 #include "server/storage/files.h"
 #include "server/system/log.h"
@@ -67,10 +68,12 @@ absl::Status Workspace::Make(absl::string_view what) {
 
 absl::Status Workspace::ChargeQuota(bool finished) {
   constexpr std::chrono::milliseconds kInterval(200);
+  // The more there is to count, the more rarely, or the cost would grow with the square.
+  constexpr int kFilesPerInterval = 250;
   const auto now = std::chrono::steady_clock::now();
   if (!in_spool() || (!finished && now < next_count_)) return absl::OkStatus();
-  next_count_ = now + kInterval;
   ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(fd()));
+  next_count_ = now + kInterval * (1 + std::ssize(names) / kFilesPerInterval);
   int64_t bytes = 0;
   for (const std::string& name : names) {
     struct stat info{};
@@ -87,8 +90,10 @@ absl::StatusOr<UniqueFd> Workspace::OpenFile(const std::string& name) const {
 }
 
 absl::Status Workspace::Publish(const std::vector<std::string>& names) const {
-  for (const std::string& name : names) RETURN_IF_ERROR(MoveOut(name, parent_));
-  return absl::OkStatus();
+  return PublishOutput(fd(), parent_, names, [&] {
+    for (const std::string& name : names) RETURN_IF_ERROR(MoveOut(name, parent_));
+    return absl::OkStatus();
+  });
 }
 
 absl::Status Workspace::MoveOut(const std::string& name, int folder) const {
@@ -121,6 +126,22 @@ absl::Status CheckReplaceable(const OutputFolder& folder, const std::string& nam
     return Error(kOutputFailed, "the output " + name + " exists and is not a regular file");
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckNoSegmentIsInput(const OutputFolder& folder, const std::string& playlist,
+                                   int input) {
+  // A folder that can only be written to holds nothing that a client could have named.
+  for (const std::string& name : ListFolder(folder.fd.get()).value_or(std::vector<std::string>())) {
+    if (CouldBeSegmentOf(name, playlist)) RETURN_IF_ERROR(CheckReplaceable(folder, name, input));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckCanWrite(const OutputFolder& folder, const std::string& name) {
+  if (faccessat(folder.fd.get(), ".", W_OK | X_OK, 0) != 0) {
+    return SystemError(kOutputFailed, "cannot write in " + folder.path.string());
+  }
+  return OutputLock::CheckNotStreamedTo(folder.fd.get(), name);
 }
 
 }  // namespace transcoded
