@@ -143,7 +143,8 @@ absl::Status AudioConformer::Queue(const AVFrame& samples, int count) {
 
   const bool planar = av_sample_fmt_is_planar(format_.samples) != 0;
   const int channels = samples.ch_layout.nb_channels;
-  const int64_t offset = (overlap + first - begin) * sizeof(float) * (planar ? 1 : channels);
+  const int64_t offset = (overlap + first - begin) * av_get_bytes_per_sample(format_.samples) *
+                         (planar ? 1 : channels);
   void* planes[AV_NUM_DATA_POINTERS] = {};
   for (int i = 0; i < (planar ? channels : 1); ++i) planes[i] = samples.data[i] + offset;
   RETURN_IF_ERROR(

@@ -22,7 +22,6 @@ AVChannelLayout UsualLayout(int channels);
 class AudioConformer {
  public:
   struct Format {
-    // Floats, planar or not.
     AVSampleFormat samples = AV_SAMPLE_FMT_FLTP;
     // It must own no memory.
     AVChannelLayout layout{};

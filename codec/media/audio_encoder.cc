@@ -15,6 +15,7 @@ absl::StatusOr<CodecContextPtr> OpenEncoder(const TrackPlan& track, bool global_
   // Only in this does Opus differ from AAC.
   if (opus && track.channels == 4) encoder.ch_layout.u.mask = AV_CH_LAYOUT_QUAD;
   encoder.sample_fmt = opus ? AV_SAMPLE_FMT_FLT : AV_SAMPLE_FMT_FLTP;
+  if (encoder.codec_id == AV_CODEC_ID_MP2) encoder.sample_fmt = AV_SAMPLE_FMT_S16;
   encoder.sample_rate = track.sample_rate;
   encoder.time_base = {1, track.sample_rate};
   encoder.bit_rate = track.bitrate;

@@ -19,6 +19,9 @@ class Avio {
   Avio& operator=(const Avio&) = delete;
   ~Avio();
 
+  // Goes on with another source of the same bytes.
+  void Attach(ByteSource& source) { source_ = &source; }
+
   AVIOContext* get() const { return context_; }
 
   // The first failure of the source or sink. libavformat may hide it, or report it as another.

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "base/system_error.h"
 #include "base/unique_fd.h"
@@ -46,6 +47,13 @@ class DescriptorSource final : public ByteSource {
       : fd_(file.get()), owned_(std::move(file)), size_(size), monitor_(monitor) {}
 
   std::optional<int64_t> size() const override { return size_; }
+
+  std::string Identity() const override {
+    struct stat file{};
+    if (!size_ || fstat(fd_, &file) != 0) return "";
+    return absl::StrCat(file.st_dev, " ", file.st_ino, " ", file.st_size, " ", file.st_ctim.tv_sec,
+                        " ", file.st_ctim.tv_nsec);
+  }
 
   absl::StatusOr<size_t> Read(int64_t offset, std::span<uint8_t> buffer) override {
     for (;;) {

@@ -18,6 +18,8 @@ class ByteSource {
 
   // Unset for a stream, which can only be read in order.
   virtual std::optional<int64_t> size() const = 0;
+  // Text that only a source of the very same bytes has. Empty when there is no telling.
+  virtual std::string Identity() const { return ""; }
   // Reads at least one byte, or none at the end. A stream ignores `offset`.
   virtual absl::StatusOr<size_t> Read(int64_t offset, std::span<uint8_t> buffer) = 0;
 };

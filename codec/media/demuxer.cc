@@ -130,6 +130,12 @@ absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(ByteSource& source, const
   return demuxer;
 }
 
+void Demuxer::Attach(ByteSource& source) {
+  source_ = &source;
+  avio_.Attach(source);
+  saw_damage_ = false;
+}
+
 absl::Status Demuxer::ChooseProgram() {
   if (!program_) {
     return wanted_program_
@@ -314,6 +320,7 @@ absl::StatusOr<PacketPtr> Demuxer::Read() {
     ASSIGN_OR_RETURN(const bool more, ReadMore());
     if (!more) return nullptr;
   }
+  at_beginning_ = false;
   PacketPtr packet = std::move(waiting_.front());
   waiting_.pop_front();
   waiting_bytes_ -= packet->size + kPacketOverhead;
@@ -354,20 +361,22 @@ int Demuxer::CountKeyframes(int track, Micros from, Micros until) {
 
 absl::Status Demuxer::SeekBefore(int track, Micros time, Micros lead) {
   if (!seekable() || StructureOf(track).several_pieces) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const AVPacket* first, PeekKeyframe(track));
-  if (first == nullptr || first->pts == AV_NOPTS_VALUE) return absl::OkStatus();
-  const Micros start = ToMicros(first->pts, stream(track).time_base);
+  if (!first_keyframes_.contains(track)) {
+    ASSIGN_OR_RETURN(const AVPacket* first, PeekKeyframe(track));
+    if (first == nullptr || first->pts == AV_NOPTS_VALUE) return absl::OkStatus();
+    first_keyframes_[track] = ToMicros(first->pts, stream(track).time_base);
+  }
+  const Micros start = first_keyframes_[track];
   // Some formats seek to any packet, not to a keyframe, and some by decoding time. So look at what
   // is there, and step further back if need be.
-  bool moved = false;
   for (;; lead = std::max(4 * lead, kSoundLead)) {
     const bool beginning = time - lead <= start;
-    if (beginning && !moved) return absl::OkStatus();
+    if (beginning && at_beginning_) return absl::OkStatus();
     const int64_t aim = ToTicks(time - lead, stream(track).time_base);
     int result = av_seek_frame(format_.get(), track, aim, AVSEEK_FLAG_BACKWARD);
-    if (result < 0 && !moved) return avio_.status();
+    if (result < 0 && at_beginning_) return avio_.status();
     if (result < 0 && beginning) result = av_seek_frame(format_.get(), track, aim, 0);
-    moved = true;
+    at_beginning_ = false;
     waiting_.clear();
     waiting_bytes_ = 0;
     given_.clear();

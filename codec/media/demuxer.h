@@ -33,8 +33,17 @@ class Demuxer {
                                                        std::optional<int> program = {});
   // Another demuxer of the same input, at its beginning.
   absl::StatusOr<std::unique_ptr<Demuxer>> OpenAgain() const {
-    return Open(source_, limits_, analysis_, wanted_program_);
+    return Open(*source_, limits_, analysis_, wanted_program_);
   }
+
+  // Whether a seek gives the same packets whatever was read before. Matroska's index grows as it is
+  // read, and an MP4 announces another sample description only once.
+  bool SeeksRepeatably(int track) const {
+    return seekable() && IsOneOf(*format_->iformat, "mov") &&
+           !StructureOf(track).several_descriptions;
+  }
+  // For another task, which must seek first: goes on with its source of the same bytes.
+  void Attach(ByteSource& source);
 
   const AVFormatContext& format() const { return *format_; }
   const AVStream& stream(int index) const { return *format_->streams[index]; }
@@ -62,9 +71,9 @@ class Demuxer {
   absl::StatusOr<const AVPacket*> Peek(size_t skip);
 
   // Moves to where `track` has a keyframe shown at or before `time`, on the input's own clock.
-  // Stays at the beginning, where it must be when called, if the input cannot seek, or if the
-  // track is in several pieces.
-  // `lead` allows for sound, which is stored a little ahead of or behind its picture.
+  // Does not move if the input cannot seek, or if the track is in several pieces. The first call
+  // for a track must come before any Read. `lead` allows for sound, which is stored a little ahead
+  // of or behind its picture.
   absl::Status SeekBefore(int track, Micros time, Micros lead = kSoundLead);
 
   // The track's next keyframe; null where Peek would be.
@@ -76,7 +85,7 @@ class Demuxer {
 
  private:
   Demuxer(ByteSource& source, const Limits& limits, Analysis analysis, std::optional<int> program)
-      : source_(source),
+      : source_(&source),
         limits_(limits),
         analysis_(analysis),
         wanted_program_(program),
@@ -97,7 +106,7 @@ class Demuxer {
   bool seekable() const { return avio_.get()->seekable != 0; }
   HeaderReader header_reader() { return std::bind_front(&Avio::ReadAgain, &avio_); }
 
-  ByteSource& source_;
+  ByteSource* source_;
   Limits limits_;
   Analysis analysis_;
   std::optional<int> wanted_program_;
@@ -115,6 +124,9 @@ class Demuxer {
   std::map<int, int64_t> left_at_;
   std::deque<PacketPtr> waiting_;
   size_t waiting_bytes_ = 0;
+  // Both serve seeking. The second is by track.
+  bool at_beginning_ = true;
+  std::map<int, Micros> first_keyframes_;
   bool saw_damage_ = false;
   bool left_out_late_tracks_ = false;
 };

@@ -113,13 +113,12 @@ void ReadDynamicHdr(const AVStream& stream, const AVFrame& frame, VideoInfo& vid
   video.needs_dolby_vision = dolby.size() > kProfileAt && dolby[kProfileAt] == 5;
 }
 
-bool HasTransparency(const AVStream& stream, const AVFrame& frame) {
-  if (TagOf(stream.metadata, "alpha_mode") == "1") return true;
+bool HasTransparency(const FirstPicture& first) {
+  const AVFrame& frame = first.alpha ? *first.alpha : *first.frame;
   const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format));
-  const int alpha = format.nb_components - 1;
-  if ((format.flags & AV_PIX_FMT_FLAG_ALPHA) == 0 || alpha == 0 || frame.data[0] == nullptr) {
-    return false;
-  }
+  const int alpha = first.alpha ? 0 : format.nb_components - 1;
+  const bool own_channel = (format.flags & AV_PIX_FMT_FLAG_ALPHA) != 0 && alpha > 0;
+  if (!(first.alpha || own_channel) || frame.data[0] == nullptr) return false;
   // Many an opaque video has the channel. Lossy codecs leave it just short of full.
   const int opaque = (1 << format.comp[alpha].depth) * 63 / 64;
   std::vector<uint16_t> row(frame.width);
@@ -133,7 +132,7 @@ bool HasTransparency(const AVStream& stream, const AVFrame& frame) {
 
 PictureExtras ExtrasOf(const AVStream& stream, const FirstPicture& first) {
   PictureExtras extras{
-      .transparency = HasTransparency(stream, *first.frame),
+      .transparency = HasTransparency(first),
       .dolby_vision_record = !StreamSideData(stream, AV_PKT_DATA_DOVI_CONF).empty()};
   const auto sphere = SideDataAs<AVSphericalMapping>(stream, AV_PKT_DATA_SPHERICAL);
   if (sphere && !IsFlat(*sphere)) {

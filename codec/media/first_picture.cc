@@ -62,6 +62,18 @@ AvFramePtr DecodeAlone(AVCodecContext& decoder, std::initializer_list<const AVPa
   return decoded ? std::move(frame) : nullptr;
 }
 
+absl::StatusOr<AvFramePtr> DecodeAlpha(AVCodecContext& decoder, const AVPacket& packet) {
+  // It follows the number of its kind.
+  constexpr size_t kHeaderBytes = 8;
+  size_t size = 0;
+  const uint8_t* data =
+      av_packet_get_side_data(&packet, AV_PKT_DATA_MATROSKA_BLOCKADDITIONAL, &size);
+  const bool vpx = decoder.codec_id == AV_CODEC_ID_VP8 || decoder.codec_id == AV_CODEC_ID_VP9;
+  if (!vpx || size <= kHeaderBytes || data[kHeaderBytes - 1] != 1) return nullptr;
+  ASSIGN_OR_RETURN(const PacketPtr alpha, PacketOf(Bytes(data, size).subspan(kHeaderBytes)));
+  return DecodeAlone(decoder, {alpha.get()});
+}
+
 void ReadMessages(AVCodecID codec, const AVPacket& bare, FirstPicture& picture) {
   picture.orientation = ExtractOrientation(codec, BytesOf(bare));
   picture.packs_two_views = PacksTwoViews(codec, BytesOf(bare));
@@ -108,7 +120,9 @@ absl::StatusOr<std::optional<FirstPicture>> FindFirstPicture(Demuxer& demuxer, i
     if (!frame) continue;
     ASSIGN_OR_RETURN(ElementaryStreamFilter filter, ElementaryStreamFilter::Create(parameters));
     ASSIGN_OR_RETURN(const PacketPtr bare, filter.Apply(first));
-    FirstPicture picture{std::move(frame), std::move(decoder), first.pts != AV_NOPTS_VALUE};
+    ASSIGN_OR_RETURN(AvFramePtr alpha, DecodeAlpha(*decoder, first));
+    FirstPicture picture{std::move(frame), std::move(decoder), std::move(alpha),
+                         first.pts != AV_NOPTS_VALUE};
     if (bare) ReadMessages(parameters.codec_id, *bare, picture);
     return picture;
   }

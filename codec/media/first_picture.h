@@ -9,6 +9,8 @@ struct FirstPicture {
   // Its properties only: it may have no pixels.
   AvFramePtr frame;
   CodecContextPtr decoder;
+  // Matroska keeps the transparency of VP8 and VP9 beside the picture, as the luma of another.
+  AvFramePtr alpha;
   bool has_timestamps = false;
   Orientation orientation;
   bool packs_two_views = false;

@@ -52,9 +52,9 @@ class CopiedAudio final : public AudioTrack {
         same_codec ? ReadAudioHeader(codec_, BytesOf(packet)) : std::nullopt;
     if (!first_header_) first_header_ = header;
     FollowConfiguration(packet);
-    if (!same_codec || reconfigured_ || (header && header != first_header_)) {
-      if (one_format_ && first_header_ && first_header_->channels > 0) {
-        if (!encoder_) RETURN_IF_ERROR(StartMatching(*first_header_));
+    if (!same_codec || reconfigured_ || (one_format_ && header && header != first_header_)) {
+      if (const std::optional<AudioHeader> format = MatchableFormat()) {
+        if (!encoder_) RETURN_IF_ERROR(StartMatching(*format));
         return Decode(packet, encode_);
       }
       if (!same_codec) {
@@ -88,18 +88,30 @@ class CopiedAudio final : public AudioTrack {
     // Its first two bytes have the profile, the rate and the layout.
     reconfigured_ = configuration.size() >= 2 && first.extradata_size >= 2 &&
                     !std::ranges::equal(configuration.first(2), HeaderOf(first).first(2));
-    first_header_ = AudioHeader{first.ch_layout.nb_channels, first.sample_rate};
+    first_header_ = stated_format_;
+  }
+
+  // Unset when sound cannot be encoded to match the track's start.
+  std::optional<AudioHeader> MatchableFormat() const {
+    if (codec_ == AV_CODEC_ID_MP2) return stated_format_;
+    // In a transport stream, encoded AAC would need ADTS headers.
+    if (!first_header_ || first_header_->channels == 0 || (is_adts_ && !one_format_)) return {};
+    return first_header_;
   }
 
   absl::Status StartMatching(AudioHeader format) {
-    constexpr int64_t kBitsPerSample = 2;
-    task_.notes.Add(absl::StrFormat(
-        "audio track %d changes its layout or rate: those parts were encoded to match its start",
-        stream_.index));
+    // A rate that MP2 allows at any of its sample rates.
+    constexpr int64_t kMp2BitsPerChannel = 80'000;
+    const int64_t bits_per_channel =
+        codec_ == AV_CODEC_ID_MP2 ? kMp2BitsPerChannel : int64_t{2} * format.sample_rate;
+    task_.notes.Add(
+        absl::StrFormat("audio track %d changes its layout or rate, or its codec: those parts were "
+                        "encoded to match its start",
+                        stream_.index));
     const TrackPlan plan{.encoder = avcodec_get_name(codec_),
                          .channels = format.channels,
                          .sample_rate = format.sample_rate,
-                         .bitrate = kBitsPerSample * format.sample_rate * format.channels};
+                         .bitrate = bits_per_channel * format.channels};
     // With spectral band replication, AAC's header has half of the track's rate.
     ASSIGN_OR_RETURN(encoder_, OpenEncoder(plan, [this, format](PacketPtr packet) {
                        av_packet_rescale_ts(packet.get(), {1, format.sample_rate}, time_base_);
@@ -167,6 +179,8 @@ class CopiedAudio final : public AudioTrack {
     return encoder_->Encode(frame, RescaleStamp(time, time_base_, encoder_->context().time_base));
   };
   std::unique_ptr<AVBSFContext, FreeByAddress<av_bsf_free>> adts_remover_;
+  AudioHeader stated_format_{stream_.codecpar->ch_layout.nb_channels,
+                             stream_.codecpar->sample_rate};
   std::optional<AudioHeader> first_header_;
   std::vector<uint8_t> unsent_configuration_;
   std::optional<int64_t> next_time_;

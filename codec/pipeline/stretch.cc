@@ -64,7 +64,10 @@ absl::StatusOr<Stretch> SeekToStretch(Demuxer& demuxer, const Plan& plan, const 
   const std::optional<Micros> grid = CutGrid(plan);
   const auto on_grid = [&](Micros time) { return time - time % grid.value_or(Micros(1)); };
   Stretch stretch{.ends_at_keyframe = end > Micros(0) && !grid};
-  if (stretch.ends_at_keyframe) {
+  if (stretch.ends_at_keyframe && begin > Micros(0) &&
+      demuxer.SeeksRepeatably(video.source.track)) {
+    ASSIGN_OR_RETURN(stretch.end, SeekToKeyframe(demuxer, plan, video, end));
+  } else if (stretch.ends_at_keyframe) {
     ASSIGN_OR_RETURN(const auto scout, demuxer.OpenAgain());
     ASSIGN_OR_RETURN(stretch.end, SeekToKeyframe(*scout, plan, video, end));
   } else if (end > Micros(0)) {

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/result_errors.h"
 #include "base/status_macros.h"
 #include "codec/media/probe.h"
+#include "codec/pipeline/idle_inputs.h"
 #include "codec/pipeline/join.h"
 #include "codec/pipeline/length_check.h"
 #include "codec/pipeline/part_file.h"
@@ -23,17 +25,25 @@ struct Input {
   Planned planned;
 };
 
-absl::StatusOr<Input> OpenInput(ByteSource& source, const Request& request, const Limits& limits) {
-  // Copying needs the video's reordering delay, and field rate needs to know of interlacing.
+// Copying needs the video's reordering delay, and field rate needs to know of interlacing.
+Demuxer::Analysis AnalysisFor(const Request& request) {
   const bool thorough = request.deinterlace == DeinterlaceMode::kField ||
                         std::any_of(request.renditions.begin(), request.renditions.end(),
                                     [](const auto& one) { return one.codec == VideoCodec::kCopy; });
+  return thorough ? Demuxer::Analysis::kThorough : Demuxer::Analysis::kQuick;
+}
+
+// `idle` is the same input, as an earlier part left it.
+absl::StatusOr<Input> OpenInput(ByteSource& source, const Request& request, const Limits& limits,
+                                std::optional<ProbedInput> idle = {}) {
   Input input;
-  ASSIGN_OR_RETURN(input.demuxer, Demuxer::Open(source, limits,
-                                                thorough ? Demuxer::Analysis::kThorough
-                                                         : Demuxer::Analysis::kQuick,
-                                                request.program));
-  ASSIGN_OR_RETURN(input.planned.source, Probe(*input.demuxer, limits));
+  if (idle) {
+    input = {std::move(idle->demuxer), {std::move(idle->source)}};
+  } else {
+    ASSIGN_OR_RETURN(input.demuxer,
+                     Demuxer::Open(source, limits, AnalysisFor(request), request.program));
+    ASSIGN_OR_RETURN(input.planned.source, Probe(*input.demuxer, limits));
+  }
   ASSIGN_OR_RETURN(input.planned.plan, MakePlan(input.planned.source, request, limits));
   return input;
 }
@@ -173,7 +183,29 @@ class Task {
   Report report_;
 };
 
+absl::StatusOr<Report> TranscodePart(ByteSource& source, Destination& destination,
+                                     const Request& request, const Limits& limits,
+                                     const StagePlacement& placement, Monitor& monitor,
+                                     const VideoPart& part) {
+  const std::string identity = source.Identity();
+  const std::string key = absl::StrCat(static_cast<int>(AnalysisFor(request)), " ", identity);
+  // The first part does not seek.
+  const bool reuses = !identity.empty() && part.begin > Micros(0);
+  ASSIGN_OR_RETURN(Input input,
+                   OpenInput(source, request, limits,
+                             reuses ? IdleInputs::Get().Take(key, source) : std::nullopt));
+  TightenCapsForParts(input.planned.plan);
+  ASSIGN_OR_RETURN(Report report, Task(destination, input, limits, placement, monitor)(part));
+  const std::optional<VideoInfo>& video = input.planned.source.video;
+  if (reuses && video && input.demuxer->SeeksRepeatably(video->track)) {
+    IdleInputs::Get().Put(key, {std::move(input.demuxer), std::move(input.planned.source)});
+  }
+  return report;
+}
+
 }  // namespace
+
+void ReleaseIdleInputs() { IdleInputs::Get().ReleaseStale(); }
 
 void SetUpCodecLibraries() {
   av_log_set_level(AV_LOG_QUIET);
@@ -199,9 +231,11 @@ absl::StatusOr<Report> Transcode(ByteSource& source, Destination& destination,
                                  const Request& request, const Limits& limits,
                                  const StagePlacement& placement, Monitor& monitor,
                                  const Share& share) {
-  ASSIGN_OR_RETURN(Input input, OpenInput(source, request, limits));
-  Plan& plan = input.planned.plan;
-  if (std::holds_alternative<VideoPart>(share)) TightenCapsForParts(plan);
+  if (const auto* part = std::get_if<VideoPart>(&share)) {
+    return TranscodePart(source, destination, request, limits, placement, monitor, *part);
+  }
+  ASSIGN_OR_RETURN(const Input input, OpenInput(source, request, limits));
+  const Plan& plan = input.planned.plan;
   ASSIGN_OR_RETURN(Report report,
                    std::visit(Task(destination, input, limits, placement, monitor), share));
   const bool last_task =

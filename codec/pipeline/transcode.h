@@ -17,6 +17,10 @@ namespace transcoded {
 // thread starts.
 void SetUpCodecLibraries();
 
+// Frees what finished parts have left open for further parts that never came. Call it every second
+// or so.
+void ReleaseIdleInputs();
+
 absl::StatusOr<SourceInfo> Inspect(ByteSource& source, const Limits& limits);
 
 struct Planned {

@@ -38,6 +38,8 @@ bool IsSplittable(const SourceInfo& source, const Plan& plan) {
   }
   // Begun mid-stream, libavcodec misjudges the field period, and drops most B-frames.
   if (plan.video->source.codec == "mpeg4" && plan.video->source.interlaced) return false;
+  // A palette comes only with the first picture.
+  if (plan.video->source.pixel_format == "pal8") return false;
   // A time can occur in each piece of an edit list, and a cut must not part two fields.
   const auto in_pieces = [](const TrackInfo& track) { return track.structure.several_pieces; };
   if (std::ranges::any_of(source.tracks, in_pieces) || plan.video->source.coded_as_fields) {

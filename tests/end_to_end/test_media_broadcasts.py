@@ -54,10 +54,11 @@ def test_recordings_with_other_programme_numbers_and_clocks(software, footage):
     assert output.warnings == {"TIMESTAMPS_REPAIRED"}
 
 
-def test_the_codecs_change_with_the_pids(transcode, footage):
+@pytest.mark.parametrize("to", ["mp4", "ts"])
+def test_the_codecs_change_with_the_pids(transcode, footage, to):
     source = footage.joined("upgraded.ts", part(footage, 0, codec=MPEG2),
                             part(footage, 1, "-c:a", "ac3"))
-    output = transcode(source, nvdec=None)
+    output = transcode(source, nvdec=None, to=to)
     assert output.numbers == list(range(100)) and len(output.beeps()) == 4
     assert "changes its codec" in transcode.refusal(source, "--codec", "copy", to="ts", status=3)
 

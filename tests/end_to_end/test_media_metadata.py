@@ -162,7 +162,8 @@ def test_3d_that_only_the_video_tells_of_is_named(software, footage):
 
 @pytest.mark.parametrize("name, opacity, codec", [
     ("alpha.mov", 0.5, ("-c:v", "qtrle")), ("alpha.mov", 1, ("-c:v", "qtrle")),
-    ("alpha.webm", 0.5, (*VP9, "-pix_fmt", "yuva420p"))])
+    ("alpha.webm", 0.5, (*VP9, "-pix_fmt", "yuva420p")),
+    ("alpha.webm", 1, (*VP9, "-pix_fmt", "yuva420p"))])
 def test_transparency_is_named_if_there_is_any(software, footage, name, opacity, codec):
     source = footage.clip(name, filters=f"format=rgba,colorchannelmixer=aa={opacity}", codec=codec)
     assert ("transparency" in software(source).notes) == (opacity < 1)
