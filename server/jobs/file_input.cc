@@ -86,7 +86,7 @@ absl::StatusOr<std::vector<UniqueFd>> FileInput::Share() const {
     ASSIGN_OR_RETURN(descriptors.emplace_back(), Duplicate(fd()));
     return descriptors;
   }
-  ASSIGN_OR_RETURN(UrlParts url, remote_->UrlFor("GET", {}, kWorkerUrlLifetime));
+  ASSIGN_OR_RETURN(UrlParts url, remote_->UrlFor("GET", {}, {}, kWorkerUrlLifetime));
   ASSIGN_OR_RETURN(
       descriptors.emplace_back(),
       MakeInputLink({remote_->label(), std::move(url), remote_version_, services_.remote.network}));

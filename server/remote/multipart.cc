@@ -42,7 +42,7 @@ absl::StatusOr<HttpReply> Ask(HttpClient& client, const RemoteObject& object, Ht
                               const QueryParameters& query, bool may_be_missing = false) {
   HttpReply reply;
   RETURN_IF_ERROR(WithRetries(client, [&] {
-    ASSIGN_OR_RETURN(request.url, object.UrlFor(request.method, query));
+    ASSIGN_OR_RETURN(request.url, object.UrlFor(request.method, query, request.headers));
     ASSIGN_OR_RETURN(reply, client.Send(request));
     // Completing takes so long that S3 says 200 first, and only then how it went.
     const bool failed_late = object.is_s3() && absl::StrContains(reply.body, "<Error>");

@@ -66,12 +66,13 @@ std::string RemoteObject::Identity() const {
 }
 
 absl::StatusOr<UrlParts> RemoteObject::UrlFor(absl::string_view method, QueryParameters query,
+                                              const std::vector<std::string>& headers,
                                               absl::Duration lifetime) const {
   ASSIGN_OR_RETURN(UrlParts url, UnsignedUrl());
   if (!is_s3()) return url;
   Presigner presigner{.region = options_->s3.region, .now = absl::Now(), .lifetime = lifetime};
   ASSIGN_OR_RETURN(presigner.credentials, CurrentCredentials(options_->s3));
-  return presigner.Sign(method, std::move(url), std::move(query));
+  return presigner.Sign(method, std::move(url), std::move(query), headers);
 }
 
 }  // namespace transcoded

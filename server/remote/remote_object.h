@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "server/remote/options.h"
@@ -33,8 +34,9 @@ class RemoteObject {
   // Sees through signatures, and through the two ways to name an object in S3.
   bool IsSameAs(const RemoteObject& other) const { return Identity() == other.Identity(); }
 
-  // Where to send a request. Only S3 takes `query`, and is signed for `lifetime`.
+  // Where to send a request. Only S3 takes `query`, and is signed, with `headers`, for `lifetime`.
   absl::StatusOr<UrlParts> UrlFor(absl::string_view method, QueryParameters query = {},
+                                  const std::vector<std::string>& headers = {},
                                   absl::Duration lifetime = absl::Hours(1)) const;
 
  private:

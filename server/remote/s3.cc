@@ -86,9 +86,20 @@ absl::StatusOr<S3Credentials> CurrentCredentials(const S3Options& options) {
 }
 
 absl::StatusOr<UrlParts> Presigner::Sign(absl::string_view method, UrlParts object,
-                                         QueryParameters query) const {
+                                         QueryParameters query,
+                                         const std::vector<std::string>& headers) const {
   object.query = QueryText(query);
   if (credentials.key_id.empty()) return object;
+
+  std::map<std::string, std::string> signed_headers{{"host", object.HostAndPort()}};
+  for (const std::string& header : headers) {
+    const std::pair<std::string, std::string> field =
+        absl::StrSplit(header, absl::MaxSplits(':', 1));
+    absl::RemoveExtraAsciiWhitespace(
+        &(signed_headers[absl::AsciiStrToLower(field.first)] = field.second));
+  }
+  const std::string header_names = absl::StrJoin(
+      signed_headers, ";", [](std::string* text, const auto& header) { *text += header.first; });
 
   constexpr char kAlgorithm[] = "AWS4-HMAC-SHA256";
   const std::string moment = absl::FormatTime("%Y%m%dT%H%M%SZ", now, absl::UTCTimeZone());
@@ -98,13 +109,15 @@ absl::StatusOr<UrlParts> Presigner::Sign(absl::string_view method, UrlParts obje
                 {"X-Amz-Credential", credentials.key_id + "/" + scope_text},
                 {"X-Amz-Date", moment},
                 {"X-Amz-Expires", absl::StrCat(absl::ToInt64Seconds(lifetime))},
-                {"X-Amz-SignedHeaders", "host"}});
+                {"X-Amz-SignedHeaders", header_names}});
   if (!credentials.session_token.empty()) query["X-Amz-Security-Token"] = credentials.session_token;
   object.query = QueryText(query);
 
-  ASSIGN_OR_RETURN(const std::string request_hash,
-                   Sha256Of(absl::StrCat(method, "\n", object.path, "\n", object.query, "\nhost:",
-                                         object.HostAndPort(), "\n\nhost\nUNSIGNED-PAYLOAD")));
+  ASSIGN_OR_RETURN(
+      const std::string request_hash,
+      Sha256Of(absl::StrCat(method, "\n", object.path, "\n", object.query, "\n",
+                            absl::StrJoin(signed_headers, "\n", absl::PairFormatter(":")), "\n\n",
+                            header_names, "\nUNSIGNED-PAYLOAD")));
   std::string key = "AWS4" + credentials.secret;
   for (const std::string& step : scope) {
     ASSIGN_OR_RETURN(key, HmacSha256(key, step));

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -23,8 +24,9 @@ absl::StatusOr<S3Credentials> CurrentCredentials(const S3Options& options);
 // Every S3 request is signed this way. libcurl cannot presign, and 7.88 signs headers without
 // sorting or completing the query, which multipart uploads need.
 struct Presigner {
-  absl::StatusOr<UrlParts> Sign(absl::string_view method, UrlParts object,
-                                QueryParameters query) const;
+  // `headers`, as "Name: value", are signed too. Amazon refuses a Content-MD5 that is not.
+  absl::StatusOr<UrlParts> Sign(absl::string_view method, UrlParts object, QueryParameters query,
+                                const std::vector<std::string>& headers = {}) const;
 
   S3Credentials credentials;
   std::string region;

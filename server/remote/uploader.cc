@@ -43,10 +43,35 @@ bool IsPlaylist(const std::string& name) {
   return absl::EndsWithIgnoreCase(name, ".m3u8") || absl::EndsWithIgnoreCase(name, ".mpd");
 }
 
-// Amazon's older signature covers the Content-Type, even an absent one, and then the query has it.
-bool ForbidsContentType(const RemoteObject& object) {
-  const std::string query = absl::AsciiStrToLower(object.query());
-  return absl::StrContains(query, "awsaccesskeyid=") && !absl::StrContains(query, "content-type=");
+// The Content-Types that a PUT may need, the likeliest first; an empty one is left out. The older
+// signatures of Amazon and Google cover that header, even an absent one, and only some URLs tell
+// it.
+std::vector<std::string> TypesToTry(const RemoteObject& object, const std::string& usual) {
+  QueryParameters query;
+  for (const absl::string_view parameter : absl::StrSplit(object.query(), '&')) {
+    const std::pair<std::string, std::string> field =
+        absl::StrSplit(parameter, absl::MaxSplits('=', 1));
+    query[absl::AsciiStrToLower(field.first)] = field.second;
+  }
+  const bool amazon = query.contains("awsaccesskeyid");
+  if (!amazon && !query.contains("googleaccessid")) return {usual};
+  if (const auto told = query.find("content-type"); told != query.end()) {
+    return {PercentEncode(PercentDecode(told->second), "/;=+ ")};
+  }
+  if (amazon) return {"", usual};
+  return {usual, ""};
+}
+
+absl::Status PutWhole(HttpClient& client, const RemoteObject& object, const FileSlice& file,
+                      const std::string& usual_type) {
+  absl::Status status;
+  for (const std::string& type : TypesToTry(object, usual_type)) {
+    std::vector<std::string> headers;
+    if (!type.empty()) headers.push_back("Content-Type: " + type);
+    status = PutSlice(client, object, file, {}, std::move(headers)).status();
+    if (!Is(status, kRemoteDenied)) break;
+  }
+  return status;
 }
 
 absl::StatusOr<FileSlice> WholeOf(const UniqueFd& file) {
@@ -108,9 +133,7 @@ absl::Status ObjectUploader::UploadFile(HttpClient& client, const RemoteObject& 
                                         const FileSlice& file) const {
   const std::string type = ContentTypeOf(object.name());
   if (!object.is_s3() || file.size <= options_.s3.part_bytes) {
-    std::vector<std::string> headers;
-    if (!ForbidsContentType(object)) headers.push_back("Content-Type: " + type);
-    return PutSlice(client, object, file, {}, std::move(headers)).status();
+    return PutWhole(client, object, file, type);
   }
   MultipartUpload upload;
   absl::Status status = SendParts(client, object, file, options_.s3.part_bytes, type, upload);
