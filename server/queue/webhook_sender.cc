@@ -14,7 +14,6 @@
 #include "base/system_error.h"
 #include "base/unique_fd.h"
 #include "server/queue/job_request.h"
-#include "server/remote/webhook.h"
 #include "server/store/job_store.h"
 #include "server/system/log.h"
 
@@ -25,9 +24,9 @@ constexpr int kMaxInFlight = 32;
 
 // The pauses double from a second to an hour, so the last try is about a day after the first.
 constexpr int kMaxTries = 36;
-Millis PauseAfterTry(int tries) {
-  return std::min<Millis>(std::chrono::seconds(1 << std::min(tries - 1, 12)),
-                          std::chrono::hours(1));
+Millis PauseAfterTry(int tries, int asked_seconds) {
+  const std::chrono::seconds pause(std::max(1 << std::min(tries - 1, 12), asked_seconds));
+  return std::min<Millis>(pause, std::chrono::hours(1));
 }
 
 absl::StatusOr<std::string> ReadSecret(const std::string& path) {
@@ -68,6 +67,11 @@ WebhookSender::WebhookSender(const QueueContext& context)
     : context_(context), threads_(kMaxInFlight) {}
 
 void WebhookSender::Start() {
+  if (IsAmbiguousSecret(context_.webhook_secret)) {
+    Log(LogLevel::kWarning,
+        "--webhook-secret-file: the secret lacks whsec_, so a receiver that decodes it as base64 "
+        "will refuse each webhook once");
+  }
   if (!context_.webhook_secret.empty()) claiming_.Start([this] { return ClaimWebhook(); });
 }
 
@@ -87,18 +91,18 @@ Seconds WebhookSender::ClaimWebhook() {
       context_.store.ClaimWebhook(Millis(static_cast<int64_t>(term * 1000))).value_or(std::nullopt);
   if (!job) return kPoll;
   ++in_flight_;
-  const auto end = [this, job = *job](const absl::Status& outcome) {
+  const auto end = [this, job = *job](const WebhookOutcome& outcome) {
     Settle(job, outcome);
     --in_flight_;
     claiming_.Hurry();
   };
   const absl::Status launched =
       threads_.LaunchUncounted(nullptr, [this, end, job = *job] { end(Post(job)); });
-  if (!launched.ok()) end(launched);
+  if (!launched.ok()) end({launched});
   return 0;
 }
 
-absl::Status WebhookSender::Post(const JobRecord& job) const {
+absl::StatusOr<WebhookMessage> WebhookSender::MessageAbout(const JobRecord& job) const {
   ASSIGN_OR_RETURN(const v1::CreateJobRequest request, RequestOf(job));
   ASSIGN_OR_RETURN(v1::Job described, ToJobMessage(job));
   described.clear_webhook();  // So that every try has the same body.
@@ -114,24 +118,30 @@ absl::Status WebhookSender::Post(const JobRecord& job) const {
   if (!google::protobuf::util::MessageToJsonString(described, &message.body, style).ok()) {
     return Error(kInternal, "the job cannot be written as JSON");
   }
-  return PostWebhook(context_.services.remote.network, message, [this] {
+  return message;
+}
+
+WebhookOutcome WebhookSender::Post(const JobRecord& job) const {
+  const absl::StatusOr<WebhookMessage> message = MessageAbout(job);
+  if (!message.ok()) return {message.status()};
+  return PostWebhook(context_.services.remote.network, *message, [this] {
     return threads_.aborted() ? Error(kShuttingDown, "the daemon stopped") : absl::OkStatus();
   });
 }
 
-void WebhookSender::Settle(const JobRecord& job, const absl::Status& outcome) const {
+void WebhookSender::Settle(const JobRecord& job, const WebhookOutcome& outcome) const {
   const JobLogScope scope(job.id, job.owner);
   WebhookState state = WebhookState::kDelivered;
-  if (!outcome.ok()) {
-    const bool again = (absl::IsUnavailable(outcome) || absl::IsResourceExhausted(outcome)) &&
-                       job.webhook_tries < kMaxTries;
+  const std::string error(outcome.status.message());
+  if (!outcome.status.ok()) {
+    const bool again = !outcome.gone && job.webhook_tries < kMaxTries;
     state = again ? WebhookState::kPending : WebhookState::kAbandoned;
     Log(again ? LogLevel::kInfo : LogLevel::kWarning, "the webhook ",
-        again ? "will be tried again: " : "is abandoned: ", outcome.message());
+        again ? "will be tried again: " : "is abandoned: ", error);
   }
   // If this is lost, the webhook is due again when its term is over.
   const absl::Status stored = context_.store.SettleWebhook(
-      job, state, std::string(outcome.message()), PauseAfterTry(job.webhook_tries));
+      job, state, error, PauseAfterTry(job.webhook_tries, outcome.retry_after));
   if (!stored.ok()) Log(LogLevel::kDebug, stored.message());
 }
 

@@ -6,6 +6,7 @@
 #include "server/jobs/call_threads.h"
 #include "server/queue/queue_context.h"
 #include "server/queue/routine.h"
+#include "server/remote/webhook.h"
 #include "server/store/job_record.h"
 
 namespace transcoded {
@@ -28,8 +29,9 @@ class WebhookSender {
 
  private:
   Seconds ClaimWebhook();
-  absl::Status Post(const JobRecord& job) const;
-  void Settle(const JobRecord& job, const absl::Status& outcome) const;
+  absl::StatusOr<WebhookMessage> MessageAbout(const JobRecord& job) const;
+  WebhookOutcome Post(const JobRecord& job) const;
+  void Settle(const JobRecord& job, const WebhookOutcome& outcome) const;
 
   const QueueContext& context_;
   CallThreads threads_;
