@@ -198,7 +198,7 @@ void AddLimits(CLI::App& app, Config& config) {
   AddSeconds(app, "--client-timeout", config.jobs.client_timeout, 0.1,
              "Waiting on a client to send or to read");
   AddSeconds(app, "--capacity-timeout", config.jobs.capacity_timeout, 0,
-             "Waiting for GPU memory or an NVENC session that the driver refuses");
+             "Waiting for GPU memory, an NVENC session or a thread that is refused");
 }
 
 void AddQueue(CLI::App& app, QueueOptions& queue) {

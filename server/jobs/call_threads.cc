@@ -1,11 +1,10 @@
 #include "server/jobs/call_threads.h"
 
 #include <chrono>
-#include <system_error>
-#include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "base/errors.h"
+#include "server/system/thread.h"
 
 namespace transcoded {
 
@@ -27,19 +26,20 @@ absl::Status CallThreads::Start(std::shared_ptr<Waker> waker, std::function<void
                  absl::StrCat("the daemon has ", max_calls_, " calls open (--max-open-calls)"));
   }
   const auto call = calls_.insert(calls_.end(), std::move(waker));
-  try {
-    std::thread([this, call, weight, body = std::move(body)]() mutable {
-      body();
-      body = nullptr;
-      const std::lock_guard ending(mutex_);
-      calls_.erase(call);
-      counted_ -= weight;
-      ended_.notify_all();
-    }).detach();
-  } catch (const std::system_error& error) {
+  absl::StatusOr<std::jthread> thread =
+      StartThread([this, call, weight, body = std::move(body)]() mutable {
+        body();
+        body = nullptr;
+        const std::lock_guard ending(mutex_);
+        calls_.erase(call);
+        counted_ -= weight;
+        ended_.notify_all();
+      });
+  if (!thread.ok()) {
     calls_.erase(call);
-    return Error(kNoCapacity, absl::StrCat("cannot start another thread: ", error.what()));
+    return thread.status();
   }
+  thread->detach();
   counted_ += weight;
   return absl::OkStatus();
 }

@@ -50,6 +50,7 @@ absl::StatusOr<Seconds> RetryPolicy::Next(const Setback& setback, Demand& demand
       (Is(status, kOutOfDeviceMemory) || (Is(status, kNoEncoderSession) && setback.sessions > 0))) {
     return AfterRefusal(setback, demand, now);
   }
+  if (Is(status, kNoCapacity)) return AfterShortage(status, now);
   return status;
 }
 
@@ -78,9 +79,22 @@ absl::StatusOr<Seconds> RetryPolicy::AfterRefusal(const Setback& setback, Demand
     demand.max_sessions = std::max(1, setback.sessions - 1);
   }
   if (now - first_refusal_ < capacity_timeout_ || FallBackToCpu(setback, demand)) return kAtOnce;
-  return Error(Is(setback.status, kNoEncoderSession) ? kNoEncoderSession : kOutOfDeviceMemory,
-               absl::StrCat(setback.status.message(), "; still so after ", capacity_timeout_,
-                            " s (--capacity-timeout)"));
+  return StillRefused(
+      Is(setback.status, kNoEncoderSession) ? kNoEncoderSession : kOutOfDeviceMemory,
+      setback.status);
+}
+
+// The worker had no thread or descriptor to spare, and the scheduler cannot tell when it will.
+absl::StatusOr<Seconds> RetryPolicy::AfterShortage(const absl::Status& status, Seconds now) {
+  constexpr Seconds kPause = 0.5;
+  if (++refusals_ == 1) first_refusal_ = now;
+  if (now - first_refusal_ < capacity_timeout_) return kPause;
+  return StillRefused(kNoCapacity, status);
+}
+
+absl::Status RetryPolicy::StillRefused(Reason reason, const absl::Status& status) const {
+  return Error(reason, absl::StrCat(status.message(), "; still so after ", capacity_timeout_,
+                                    " s (--capacity-timeout)"));
 }
 
 bool RetryPolicy::FallBackToCpu(const Setback& setback, Demand& demand) {

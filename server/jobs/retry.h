@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "base/errors.h"
 #include "server/schedule/placer.h"
 
 namespace transcoded {
@@ -43,6 +44,8 @@ class RetryPolicy {
  private:
   absl::StatusOr<Seconds> AfterDeath(const Setback& setback, Demand& demand);
   absl::StatusOr<Seconds> AfterRefusal(const Setback& setback, Demand& demand, Seconds now);
+  absl::StatusOr<Seconds> AfterShortage(const absl::Status& status, Seconds now);
+  absl::Status StillRefused(Reason reason, const absl::Status& status) const;
   bool FallBackToCpu(const Setback& setback, Demand& demand);
 
   Seconds capacity_timeout_;

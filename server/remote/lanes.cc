@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/status_macros.h"
+#include "server/system/thread.h"
 
 namespace transcoded {
 
@@ -23,12 +24,17 @@ absl::Status InLanes(HttpClient& client, size_t begin, size_t end, const LaneWor
     return failure;
   };
   std::atomic<size_t> next = begin;
-  std::vector<std::future<void>> lanes(std::min(kLanes, end - begin));
-  for (std::future<void>& lane : lanes) {
-    lane = std::async(std::launch::async, [&] {
+  std::vector<std::future<void>> lanes;
+  while (lanes.size() < std::min(kLanes, end - begin)) {
+    absl::StatusOr<std::future<void>> lane = StartAsync([&] {
       HttpClient own(client.network(), [&] { return update(absl::OkStatus()); });
       for (size_t index = next++; index < end && update(work(own, index)).ok();) index = next++;
     });
+    if (!lane.ok()) break;
+    lanes.push_back(*std::move(lane));
+  }
+  if (lanes.empty()) {
+    for (size_t index = begin; index < end; ++index) RETURN_IF_ERROR(work(client, index));
   }
   for (const std::future<void>& lane : lanes) {
     while (lane.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) {

@@ -5,6 +5,7 @@
 
 #include "base/status_macros.h"
 #include "server/remote/attempts.h"
+#include "server/system/thread.h"
 
 namespace transcoded {
 namespace {
@@ -64,9 +65,11 @@ absl::Status RangeReader::CollectAhead(int64_t wanted) {
 void RangeReader::FetchAhead(int64_t offset) {
   if (ahead_bytes_.valid() || offset >= size() || Find(offset) != kept_.end()) return;
   ahead_ = PlanStretch(offset);
-  ahead_bytes_ = std::async(std::launch::async, [this, offset, length = ahead_.length] {
+  auto started = StartAsync([this, offset, length = ahead_.length] {
     return DownloadRange(ahead_client_, input_.url, input_.version, offset, length);
   });
+  // Without a thread, the stretch is fetched when it is wanted.
+  if (started.ok()) ahead_bytes_ = *std::move(started);
 }
 
 RangeReader::Stretch RangeReader::PlanStretch(int64_t offset) const {

@@ -7,6 +7,7 @@
 #include "codec/pipeline/transcode.h"
 #include "server/control/failure.h"
 #include "server/system/cpu_priority.h"
+#include "server/system/thread.h"
 #include "server/worker/from_proto.h"
 #include "server/worker/input_source.h"
 #include "server/worker/to_proto.h"
@@ -31,7 +32,7 @@ CommandLoop::CommandLoop(const ControlSocket& socket, Devices& devices, const wi
 
 absl::Status CommandLoop::Run() {
   RETURN_IF_ERROR(SendReady());
-  const std::jthread caretaker([this] { LookAfterGpu(); });
+  ASSIGN_OR_RETURN(const std::jthread caretaker, StartThread([this] { LookAfterGpu(); }));
   const absl::Status status = ServeCommands();
   Stop();
   // The socket closing is how the daemon says goodbye.
@@ -72,13 +73,26 @@ void CommandLoop::Handle(wire::Command command, std::vector<UniqueFd> descriptor
     release_requests_.push_back(command.id());
     changed_.notify_all();
   } else {
-    Work& work = work_.emplace_back();
-    work.id = command.id();
-    work.thread = std::jthread(
-        [this, &work, order = std::move(command), files = std::move(descriptors)]() mutable {
-          Perform(work, order, std::move(files));
-        });
+    Begin(std::move(command), std::move(descriptors));
   }
+}
+
+void CommandLoop::Begin(wire::Command command, std::vector<UniqueFd> descriptors) {
+  Work& work = work_.emplace_back();
+  work.id = command.id();
+  absl::StatusOr<std::jthread> thread = StartThread(
+      [this, &work, order = std::move(command), files = std::move(descriptors)]() mutable {
+        Perform(work, order, std::move(files));
+      });
+  if (thread.ok()) {
+    work.thread = *std::move(thread);
+    return;
+  }
+  wire::Event event;
+  event.set_id(work.id);
+  *event.mutable_done()->mutable_failure() = ToFailure(thread.status());
+  work_.pop_back();
+  socket_.Send(event).IgnoreError();
 }
 
 void CommandLoop::Perform(Work& work, const wire::Command& command,

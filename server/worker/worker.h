@@ -36,6 +36,7 @@ class CommandLoop {
 
   absl::Status ServeCommands();
   void Handle(transcode::worker::Command command, std::vector<UniqueFd> descriptors);
+  void Begin(transcode::worker::Command command, std::vector<UniqueFd> descriptors);
   void Perform(Work& work, const transcode::worker::Command& command,
                std::vector<UniqueFd> descriptors);
   absl::Status Inspect(const transcode::worker::Inspect& request, int input, Monitor& monitor,

@@ -16,7 +16,8 @@ DAEMON = BUILD / "bin/transcoded"
 class Daemon:
     """A daemon on a Unix socket of its own, on a simulated machine."""
 
-    def __init__(self, folder, machine, flags, program=DAEMON):
+    def __init__(self, folder, machine, flags, program=DAEMON, launcher=()):
+        """`launcher` is a command that prepares the process, and then becomes the daemon."""
         self.machine = machine
         self.state_dir = folder / "state"
         self._log = folder / "daemon.log"
@@ -25,7 +26,7 @@ class Daemon:
         self.address = f"unix:{self.socket}"
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                [program, "--listen", self.address, "--state-dir", self.state_dir,
+                [*launcher, program, "--listen", self.address, "--state-dir", self.state_dir,
                  *map(str, flags)],
                 env=machine.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         self.cli = Cli(self.address, machine.env)
