@@ -33,6 +33,7 @@ Dispatcher::Dispatcher(FleetOptions options)
 
 void Dispatcher::AddGpus(const GpuChoice& choice) {
   knows_gpus_ = true;
+  ++device_changes_;
   why_no_gpu_ = choice.why_none;
   for (const Gpu& gpu : choice.gpus) {
     scheduler_.AddGpu();
@@ -107,6 +108,7 @@ void Dispatcher::PollStation(Station& station, std::optional<DeviceIndex> device
   for (const wire::Event& event : worker->Poll(now_)) {
     if (event.has_ready()) {
       station.OnReady(event.ready());
+      ++device_changes_;
       if (station.gpu()) scheduler_.Describe(*device, ToCard(event.ready()));
     } else if (event.has_heartbeat()) {
       const wire::Heartbeat& beat = event.heartbeat();
@@ -189,7 +191,9 @@ void Dispatcher::StartWorkers() {
 
 void Dispatcher::SyncAvailability() {
   for (DeviceIndex i = 0; i < std::ssize(stations_); ++i) {
-    scheduler_.SetAvailability(i, stations_[i].availability());
+    const Availability availability = stations_[i].availability();
+    if (availability != scheduler_.machine().devices[i].availability) ++device_changes_;
+    scheduler_.SetAvailability(i, availability);
   }
 }
 

@@ -26,6 +26,8 @@ class Dispatcher {
 
   void AddGpus(const GpuChoice& choice);
   bool knows_gpus() const { return knows_gpus_; }
+  // Rises when a device appears, describes itself, or enters or leaves service.
+  uint64_t device_changes() const { return device_changes_; }
 
   // Returns the attempt's id.
   uint64_t Submit(Order order, std::shared_ptr<Ticket> ticket);
@@ -98,6 +100,7 @@ class Dispatcher {
   Station inspector_;
   SelfTests self_tests_;
   bool knows_gpus_ = false;
+  uint64_t device_changes_ = 0;
   std::string why_no_gpu_ = "none has been looked for";
   const Station* starting_gpu_ = nullptr;
   Seconds next_gpu_start_ = 0;

@@ -44,6 +44,7 @@ void Fleet::Supervise() {
     {
       const std::lock_guard lock(mutex_);
       dispatcher_->Step();
+      WakeDeviceWaiters();
       interests = dispatcher_->Interests();
     }
     waker_->Wait(kTick, std::move(interests));
@@ -51,6 +52,19 @@ void Fleet::Supervise() {
   // The end of this thread kills the workers, so they are given their chance to exit first.
   const std::lock_guard lock(mutex_);
   dispatcher_.reset();
+}
+
+void Fleet::WakeOnDeviceChange(const std::shared_ptr<Waker>& waker) {
+  const std::lock_guard lock(mutex_);
+  device_waiters_.insert(waker);
+}
+
+void Fleet::WakeDeviceWaiters() {
+  const uint64_t changes = dispatcher_->device_changes();
+  if (std::exchange(device_changes_, changes) == changes) return;
+  for (const std::weak_ptr<Waker>& waiter : std::exchange(device_waiters_, {})) {
+    if (const std::shared_ptr<Waker> waker = waiter.lock()) waker->Wake();
+  }
 }
 
 void Fleet::AddGpus(const GpuChoice& choice) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <thread>
 #include <vector>
@@ -62,6 +63,10 @@ class Fleet {
   // false, the work should wait for them: the CPU is ready long before, and would be given it.
   bool StartGpusFor(const Demand& demand);
 
+  // Wakes `waker` once, when a device next appears, starts or stops. To miss no change, call this
+  // before asking what depends on one.
+  void WakeOnDeviceChange(const std::shared_ptr<Waker>& waker);
+
   // Unset for "auto" and for an empty name.
   absl::StatusOr<std::optional<DeviceIndex>> FindDevice(const std::string& name) const;
 
@@ -109,6 +114,7 @@ class Fleet {
   friend class Submission;
 
   void Supervise();
+  void WakeDeviceWaiters();
 
   const FleetOptions options_;
   const std::shared_ptr<Waker> waker_;
@@ -117,6 +123,8 @@ class Fleet {
   mutable std::mutex mutex_;
   std::unique_ptr<Dispatcher> dispatcher_;  // Guarded by mutex_.
   std::shared_ptr<Waker> on_gpu_demand_;    // Guarded by mutex_. Null unless GPUs were deferred.
+  std::set<std::weak_ptr<Waker>, std::owner_less<>> device_waiters_;  // Guarded by mutex_.
+  uint64_t device_changes_ = 0;  // Guarded by mutex_. Those that they have been told of.
   std::thread supervisor_;
 };
 

@@ -22,9 +22,6 @@ constexpr size_t kMaxStartBytes = 32 << 10;
 // A job that is placed this quickly never shows as queued.
 constexpr Seconds kQueuedAfter = 0.1;
 
-// Nothing wakes a call when a device has started.
-constexpr Seconds kDevicePoll = 0.002;
-
 constexpr int kMaxPriority = 100;
 
 // For a job that is cut on a full machine, so that it can still use some room that frees up.
@@ -125,10 +122,19 @@ absl::Status Job::Accept(const wire::Outline& outline) {
 }
 
 absl::Status Job::AwaitGpus() const {
-  while (!services_.fleet.StartGpusFor(demand_)) {
-    RETURN_IF_ERROR(call_.Wait({}, kDevicePoll));
+  return AwaitDevices([this] { return services_.fleet.StartGpusFor(demand_); });
+}
+
+absl::Status Job::AwaitDevices(const std::function<absl::StatusOr<bool>()>& settled) const {
+  for (bool will_be_woken = false;; will_be_woken = !will_be_woken) {
+    ASSIGN_OR_RETURN(const bool done, settled());
+    if (done) return absl::OkStatus();
+    if (will_be_woken) {
+      RETURN_IF_ERROR(call_.Wait());
+    } else {
+      services_.fleet.WakeOnDeviceChange(call_.waker());
+    }
   }
-  return absl::OkStatus();
 }
 
 absl::StatusOr<std::optional<Split>> Job::PlanSplit(int least_parts) const {
@@ -141,15 +147,16 @@ absl::StatusOr<std::optional<Split>> Job::PlanSplit(int least_parts) const {
   }
   Demand video = demand_;
   video.work.audio_encodes = 0;
-  while (true) {
-    ASSIGN_OR_RETURN(std::optional<Split> split, services_.fleet.PlanSplit(video, max_parts));
-    if (split && split->parts < least_parts) {
-      split->parts = std::min({least_parts, max_parts, kMaxParts});
-      split->window = std::max(split->window, kLeastWindow);
-    }
-    if (split) return stills || split->parts > 1 ? split : std::nullopt;
-    RETURN_IF_ERROR(call_.Wait({}, kDevicePoll));
+  std::optional<Split> split;
+  RETURN_IF_ERROR(AwaitDevices([&]() -> absl::StatusOr<bool> {
+    ASSIGN_OR_RETURN(split, services_.fleet.PlanSplit(video, max_parts));
+    return split.has_value();
+  }));
+  if (split->parts < least_parts) {
+    split->parts = std::min({least_parts, max_parts, kMaxParts});
+    split->window = std::max(split->window, kLeastWindow);
   }
+  return stills || split->parts > 1 ? split : std::nullopt;
 }
 
 Task Job::MakeTask(wire::RunTask run, Demand demand, Task::Prepare prepare) const {
@@ -196,11 +203,11 @@ v1::TranscodeResult Job::ResultOf(const Task& task) const {
 }
 
 absl::StatusOr<v1::TranscodeResult> Job::DryRun() const {
-  ASSIGN_OR_RETURN(std::optional<Site> site, services_.fleet.Preview(demand_));
-  while (!site) {
-    RETURN_IF_ERROR(call_.Wait());
+  std::optional<Site> site;
+  RETURN_IF_ERROR(AwaitDevices([&]() -> absl::StatusOr<bool> {
     ASSIGN_OR_RETURN(site, services_.fleet.Preview(demand_));
-  }
+    return site.has_value();
+  }));
   v1::TranscodeResult result;
   const Route& route = site->placement.route;
   if (outline_.has_decode()) {

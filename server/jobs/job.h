@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -58,6 +59,8 @@ class Job {
 
   absl::Status Accept(const wire::Outline& outline);
   absl::Status AwaitGpus() const;
+  // Asks `settled` until it says yes, sleeping while no device changes.
+  absl::Status AwaitDevices(const std::function<absl::StatusOr<bool>()>& settled) const;
   absl::Status ChooseDevices();
   absl::Status ChooseOutputName();
   void DescribeSplit(const Split& split, v1::TranscodeResult& result) const;
