@@ -31,6 +31,20 @@ v1::VideoCodec DefaultCodec(const v1::TranscodeStart& start) {
   return is(v1::CONTAINER_WEBM, ".webm") ? v1::VIDEO_CODEC_AV1 : v1::VIDEO_CODEC_H264;
 }
 
+// As far as their codecs and encoders go. A rung takes the first's, unless it has a codec of its
+// own.
+std::vector<v1::Rendition> RenditionsOf(const v1::TranscodeSpec& spec) {
+  std::vector<v1::Rendition> named(spec.renditions().begin(), spec.renditions().end());
+  if (named.empty()) named.emplace_back();
+  if (spec.ladder().rungs().empty()) return named;
+  std::vector<v1::Rendition> rungs;
+  for (const v1::Ladder::Rung& rung : spec.ladder().rungs()) {
+    rungs.push_back(named.front());
+    if (rung.codec() != v1::VIDEO_CODEC_UNSPECIFIED) rungs.back().set_codec(rung.codec());
+  }
+  return rungs;
+}
+
 std::string DeviceName(const std::string& typed) {
   const std::string name = absl::AsciiStrToLower(typed);
   return name == "auto" ? "" : name;
@@ -47,11 +61,10 @@ Needs Needs::Of(const v1::TranscodeStart& start) {
     if (codec == v1::VIDEO_CODEC_HEVC) names.insert("hevc");
     if (codec == v1::VIDEO_CODEC_AV1) names.insert("av1");
   };
-  for (const v1::Rendition& rendition : start.spec().renditions()) {
+  for (const v1::Rendition& rendition : RenditionsOf(start.spec())) {
     add(rendition.codec(), needs.codecs);
     if (rendition.encoder() == v1::ENCODER_NVENC) add(rendition.codec(), needs.nvenc_codecs);
   }
-  if (start.spec().renditions().empty()) add(v1::VIDEO_CODEC_UNSPECIFIED, needs.codecs);
   return needs;
 }
 

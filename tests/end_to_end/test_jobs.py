@@ -280,3 +280,16 @@ def test_a_passing_failure_is_retried_and_urls_keep_their_secrets(start_daemon, 
     assert "sEcReT" not in daemon.log() + str(jobs.list())
     assert (daemon.state_dir / "jobs.sqlite").stat().st_mode & 0o077 == 0
     wait_until_only(daemon.state_dir / "jobs", [])
+
+
+def test_job_codecs_count_the_codecs_of_rungs(start_daemon, media, tmp_path):
+    jobs = jobs_of(start_daemon("--job-codecs", "hevc", "--max-running-jobs", 0))
+
+    def reason(common, *rungs):
+        spec = dict(renditions=[dict(codec=common)],
+                    ladder=dict(rungs=[dict(size=64, codec=codec) for codec in rungs]))
+        return reason_of(jobs.submit, short_clip(media), tmp_path / "a.m3u8", start=dict(spec=spec))
+    assert reason(pb.VIDEO_CODEC_HEVC, None, pb.VIDEO_CODEC_H264) == "INVALID_SPEC"
+    assert reason(None, pb.VIDEO_CODEC_HEVC, None) == "INVALID_SPEC"
+    assert reason(None, pb.VIDEO_CODEC_HEVC) is None
+    assert reason(pb.VIDEO_CODEC_HEVC, None) is None
