@@ -16,6 +16,10 @@
 namespace transcoded {
 namespace {
 
+// Pings find a daemon whose machine has vanished while a call waits. A daemon allows one in 5 s.
+constexpr int kPingIntervalMilliseconds = 10'000;
+constexpr int kPingTimeoutMilliseconds = 20'000;
+
 absl::StatusOr<std::string> ReadPem(const std::filesystem::path& path, const char* label) {
   if (path.empty()) return "";
   std::ostringstream text;
@@ -79,6 +83,12 @@ absl::StatusOr<std::shared_ptr<const Connection>> Connection::Open(const std::st
   if (local) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   // Retries would keep a copy of what is uploaded.
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kPingIntervalMilliseconds);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMilliseconds);
+  // Later versions of gRPC time a ping by this, which their headers do not name.
+  arguments.SetInt("grpc.http2.ping_timeout_ms", kPingTimeoutMilliseconds);
+  // A client that only waits sends no data, and must go on pinging.
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   connection.channel = grpc::CreateCustomChannel(GrpcTarget(target), security, arguments);
   return std::make_shared<const Connection>(std::move(connection));
 }

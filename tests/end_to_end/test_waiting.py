@@ -2,11 +2,13 @@
 
 import contextlib
 import re
+import signal
 import time
 from pathlib import Path
 
-from harness import wait_until
+from harness import PATIENCE, wait_until
 from harness.api import pb
+from harness.jobs import CRAWLING
 from harness.load import start_job
 from harness.numbered import numbered_clip
 
@@ -38,3 +40,19 @@ def test_a_call_sleeps_while_its_gpu_starts(start_daemon, new_machine, media):
     assert daemon.devices()["gpu:0"].state == pb.Device.STARTING
     machine.set_faults()
     assert job().devices == ["gpu:0"]
+
+
+def test_run_gives_up_on_a_vanished_daemon_but_not_on_a_busy_one(start_daemon, media, tmp_path):
+    busy, vanished = start_daemon(**CRAWLING), start_daemon(**CRAWLING)
+    source = numbered_clip(media, seconds=300)
+    clients = [daemon.cli.start("run", source, tmp_path / f"{number}.mp4")
+               for number, daemon in enumerate([busy, vanished])]
+    wait_until(lambda: busy.running_tasks() and vanished.running_tasks(), "the jobs to run")
+    # Its socket stays open and says nothing, as that of a machine which has lost power.
+    vanished.process.send_signal(signal.SIGSTOP)
+    try:
+        assert b"no answer from" in clients[1].communicate(timeout=PATIENCE)[1]
+    finally:
+        vanished.process.kill()
+        vanished.process.wait(PATIENCE)
+    assert clients[1].returncode == 4 and clients[0].poll() is None
