@@ -312,6 +312,7 @@ std::variant<Config, int> ReadConfig(int argc, char** argv) {
     std::cerr << "transcoded: " << status.message() << '\n';
     return kExitUsage;
   }
+  config.fleet.drained_folder = config.state_dir + "/drained";
   config.jobs.open_listeners = config.access.insecure;
   if (config.listen.empty()) config.listen = {"127.0.0.1:50051"};
   for (std::string& gpu : config.gpus) absl::StripAsciiWhitespace(&gpu);

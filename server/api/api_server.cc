@@ -77,7 +77,7 @@ class Service final : public v1::TranscodeService::CallbackService {
 
   grpc::ServerUnaryReactor* DrainDevice(Context* context, const v1::DrainDeviceRequest* request,
                                         v1::DrainDeviceResponse* response) override {
-    return gate_.Answer(context, Clearance::kAdmin, [&](const Identity& /*client*/) {
+    return gate_.AnswerUrgently(context, Clearance::kAdmin, [=, this](const Identity& /*client*/) {
       return Store(services_.fleet.Drain(request->device(), request->undo()),
                    response->mutable_device());
     });

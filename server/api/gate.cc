@@ -53,13 +53,24 @@ grpc::ServerUnaryReactor* Gate::Answer(grpc::CallbackServerContext* context, Cle
 
 grpc::ServerUnaryReactor* Gate::AnswerOnThread(grpc::CallbackServerContext* context,
                                                Clearance needed, Handler handler) const {
+  return Launch(context, needed, std::move(handler), /*urgent=*/false);
+}
+
+grpc::ServerUnaryReactor* Gate::AnswerUrgently(grpc::CallbackServerContext* context,
+                                               Clearance needed, Handler handler) const {
+  return Launch(context, needed, std::move(handler), /*urgent=*/true);
+}
+
+grpc::ServerUnaryReactor* Gate::Launch(grpc::CallbackServerContext* context, Clearance needed,
+                                       Handler handler, bool urgent) const {
   grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
   const absl::StatusOr<Identity> client = Admit(*context, needed);
   absl::Status status = client.status();
   if (status.ok()) {
-    status = threads_.Launch(nullptr, [=, handler = std::move(handler)] {
+    const auto answer = [=, handler = std::move(handler)] {
       reactor->Finish(ToGrpc(*context, handler(*client)));
-    });
+    };
+    status = urgent ? threads_.LaunchUrgent(answer) : threads_.Launch(nullptr, answer);
   }
   if (!status.ok()) reactor->Finish(ToGrpc(*context, status));
   return reactor;

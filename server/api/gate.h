@@ -32,11 +32,17 @@ class Gate {
                                    const Handler& handler) const;
   grpc::ServerUnaryReactor* AnswerOnThread(grpc::CallbackServerContext* context, Clearance needed,
                                            Handler handler) const;
+  // As the second, for a call that must get through to a daemon that is full or stopping.
+  grpc::ServerUnaryReactor* AnswerUrgently(grpc::CallbackServerContext* context, Clearance needed,
+                                           Handler handler) const;
 
   Access& access() const { return access_; }
   CallThreads& threads() const { return threads_; }
 
  private:
+  grpc::ServerUnaryReactor* Launch(grpc::CallbackServerContext* context, Clearance needed,
+                                   Handler handler, bool urgent) const;
+
   Access& access_;
   CallThreads& threads_;
 };

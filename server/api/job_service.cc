@@ -109,7 +109,7 @@ class JobApi final : public v1::JobService::CallbackService {
 
   grpc::ServerUnaryReactor* CancelJob(Context* context, const v1::CancelJobRequest* request,
                                       v1::CancelJobResponse* response) override {
-    return Answer(context, [=, this](const Identity& client) {
+    return gate_.AnswerUrgently(context, Clearance::kClient, [=, this](const Identity& client) {
       ASSIGN_OR_RETURN(*response->mutable_job(), queue_.Cancel(client, request->id()));
       return absl::OkStatus();
     });

@@ -8,6 +8,7 @@
 #include "base/status_macros.h"
 #include "server/fleet/dispatcher.h"
 #include "server/schedule/cost.h"
+#include "server/system/log.h"
 
 namespace transcoded {
 
@@ -70,6 +71,9 @@ void Fleet::WakeDeviceWaiters() {
 void Fleet::AddGpus(const GpuChoice& choice) {
   const std::lock_guard lock(mutex_);
   dispatcher_->AddGpus(choice);
+  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(dispatcher_->stations()); ++i) {
+    if (drained_.IsDrained(dispatcher_->stations()[i].gpu()->uuid)) dispatcher_->Drain(i, true);
+  }
   waker_->Wake();
 }
 
@@ -203,10 +207,18 @@ absl::StatusOr<transcode::v1::Device> Fleet::Drain(const std::string& name, bool
   if (device.value_or(kCpuDevice) == kCpuDevice) {
     return Error(kInvalidSpec, "only a GPU can be drained; name it as gpu:N or by its UUID");
   }
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard draining(drain_mutex_);
+  std::unique_lock lock(mutex_);
   dispatcher_->Drain(*device, !undo);
+  transcode::v1::Device described = dispatcher_->Describe(*device);
+  lock.unlock();
   waker_->Wake();
-  return dispatcher_->Describe(*device);
+  // A full disk must not keep a failing card in service.
+  if (const absl::Status status = drained_.Set(described.uuid(), !undo); !status.ok()) {
+    described.set_detail(absl::StrCat("a restart will forget this: ", status.message()));
+    Log(LogLevel::kWarning, described.id(), ": ", described.detail());
+  }
+  return described;
 }
 
 }  // namespace transcoded

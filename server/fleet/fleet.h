@@ -13,6 +13,7 @@
 #include "server/fleet/card_examination.h"
 #include "server/fleet/card_failure.h"
 #include "server/fleet/discovery.h"
+#include "server/fleet/drain_record.h"
 #include "server/fleet/options.h"
 #include "server/fleet/ticket.h"
 #include "server/schedule/spread.h"
@@ -108,6 +109,7 @@ class Fleet {
 
   std::vector<transcode::v1::Device> ListDevices() const;
   FleetStatistics Statistics() const;
+  // It waits for the disk.
   absl::StatusOr<transcode::v1::Device> Drain(const std::string& name, bool undo);
 
  private:
@@ -120,6 +122,8 @@ class Fleet {
   const std::shared_ptr<Waker> waker_;
   std::atomic<TaskId> last_task_ = 0;
   std::atomic<bool> stopping_ = false;
+  const DrainRecord drained_{options_.drained_folder};
+  std::mutex drain_mutex_;  // Keeps the record in step with the devices. Taken before mutex_.
   mutable std::mutex mutex_;
   std::unique_ptr<Dispatcher> dispatcher_;  // Guarded by mutex_.
   std::shared_ptr<Waker> on_gpu_demand_;    // Guarded by mutex_. Null unless GPUs were deferred.

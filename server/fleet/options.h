@@ -10,6 +10,7 @@ struct FleetOptions {
   // Run as `worker_program --worker`. This name still finds the running binary after an upgrade
   // has replaced the file.
   std::string worker_program = "/proc/self/exe";
+  std::string drained_folder;  // Where drains are remembered; may be empty.
   double cores = 1;
   int max_queued = 100'000;
 

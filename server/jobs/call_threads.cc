@@ -4,35 +4,49 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/errors.h"
+#include "base/status_macros.h"
 #include "server/system/thread.h"
 
 namespace transcoded {
 
 absl::Status CallThreads::Launch(std::shared_ptr<Waker> waker, std::function<void()> body) {
-  return Start(std::move(waker), std::move(body), /*weight=*/1);
+  return Start(std::move(waker), std::move(body), kOrdinary);
+}
+
+absl::Status CallThreads::LaunchUrgent(std::function<void()> body) {
+  return Start(nullptr, std::move(body), kUrgent);
 }
 
 absl::Status CallThreads::LaunchUncounted(std::shared_ptr<Waker> waker,
                                           std::function<void()> body) {
-  return Start(std::move(waker), std::move(body), /*weight=*/0);
+  return Start(std::move(waker), std::move(body), kUncounted);
 }
 
-absl::Status CallThreads::Start(std::shared_ptr<Waker> waker, std::function<void()> body,
-                                size_t weight) {
-  const std::lock_guard lock(mutex_);
-  if (refusing_) return Error(kShuttingDown, "the daemon is stopping");
-  if (counted_ + weight > max_calls_) {
+absl::Status CallThreads::CheckRoom(Kind kind) const {
+  constexpr int kMaxUrgent = 256;
+  if (kind == kUrgent ? aborted_ : refusing_) return Error(kShuttingDown, "the daemon is stopping");
+  if (kind == kUrgent && open_[kind] >= kMaxUrgent) {
+    return Error(kNoCapacity, absl::StrCat(kMaxUrgent, " cancels and drains are in progress"));
+  }
+  if (kind == kOrdinary && open_[kind] >= max_calls_) {
     return Error(kNoCapacity,
                  absl::StrCat("the daemon has ", max_calls_, " calls open (--max-open-calls)"));
   }
+  return absl::OkStatus();
+}
+
+absl::Status CallThreads::Start(std::shared_ptr<Waker> waker, std::function<void()> body,
+                                Kind kind) {
+  const std::lock_guard lock(mutex_);
+  RETURN_IF_ERROR(CheckRoom(kind));
   const auto call = calls_.insert(calls_.end(), std::move(waker));
   absl::StatusOr<std::jthread> thread =
-      StartThread([this, call, weight, body = std::move(body)]() mutable {
+      StartThread([this, call, kind, body = std::move(body)]() mutable {
         body();
         body = nullptr;
         const std::lock_guard ending(mutex_);
         calls_.erase(call);
-        counted_ -= weight;
+        --open_[kind];
         ended_.notify_all();
       });
   if (!thread.ok()) {
@@ -40,7 +54,7 @@ absl::Status CallThreads::Start(std::shared_ptr<Waker> waker, std::function<void
     return thread.status();
   }
   thread->detach();
-  counted_ += weight;
+  ++open_[kind];
   return absl::OkStatus();
 }
 

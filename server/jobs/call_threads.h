@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <condition_variable>
 #include <functional>
@@ -22,6 +23,10 @@ class CallThreads {
   // `waker` is null for a call that never waits on one.
   absl::Status Launch(std::shared_ptr<Waker> waker, std::function<void()> body);
 
+  // The same for a short call that ends or moves other work. These have a few places of their own,
+  // and are taken until Abort, so that they get through to a daemon that is full or stopping.
+  absl::Status LaunchUrgent(std::function<void()> body);
+
   // The same for work of the daemon's own, which has a limit of its own.
   absl::Status LaunchUncounted(std::shared_ptr<Waker> waker, std::function<void()> body);
 
@@ -36,15 +41,18 @@ class CallThreads {
   bool WaitUntilIdle(Seconds timeout);
 
  private:
-  absl::Status Start(std::shared_ptr<Waker> waker, std::function<void()> body, size_t weight);
+  enum Kind { kOrdinary, kUrgent, kUncounted, kKinds };
 
-  const size_t max_calls_;
+  absl::Status CheckRoom(Kind kind) const;
+  absl::Status Start(std::shared_ptr<Waker> waker, std::function<void()> body, Kind kind);
+
+  const int max_calls_;
   std::atomic<bool> refusing_ = false;
   std::atomic<bool> aborted_ = false;
   std::mutex mutex_;
   std::condition_variable ended_;
   std::list<std::shared_ptr<Waker>> calls_;
-  size_t counted_ = 0;
+  std::array<int, kKinds> open_{};
 };
 
 }  // namespace transcoded

@@ -10,6 +10,7 @@ import pytest
 from harness import PATIENCE, api, wait_until
 from harness.api import grpc, pb
 from harness.daemon import DAEMON
+from harness.jobs import kill
 from harness.load import OpenCall, refusal, run_job, start_job, wait_for_fault
 
 
@@ -175,3 +176,16 @@ def test_too_many_open_calls_are_refused_at_once(start_daemon, media):
     assert reason == "NO_CAPACITY" and "--max-open-calls" in message
     daemon.machine.set_faults()
     assert job().frames == 25
+
+
+def test_a_drain_outlasts_a_restart_until_it_is_undone(start_daemon, tmp_path):
+    def restart(*drain):
+        daemon = start_daemon("--state-dir", tmp_path, gpus="t4,l4")
+        states = [api.pb.Device.State.Name(daemon.devices()[f"gpu:{n}"].state) for n in (0, 1)]
+        if drain:
+            daemon.cli("drain", *drain)
+        kill(daemon)
+        return states
+    assert restart("gpu:1") == ["READY", "READY"]
+    assert restart("gpu:1", "--undo") == ["READY", "DRAINED"]
+    assert restart() == ["READY", "READY"]

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import wait_until
-from harness.jobs import short_clip
+from harness import PATIENCE, api, wait_until
+from harness.jobs import CRAWLING, jobs_of, reason_of, short_clip, state_of
 from harness.load import start_job
 from harness.web import ScriptedWeb
 
@@ -62,3 +62,23 @@ def test_a_daemon_without_a_thread_uploads_one_file_at_a_time(start_daemon, clea
     daemon.cli("run", f"{web.url}/in.mp4", f"{web.url}/%d.jpg")
     assert [seen.path for seen in web.requests if seen.method == "PUT"] == [
         f"/{number}.jpg" for number in range(1, 9)]
+
+
+def test_cancel_gets_through_to_a_daemon_that_is_full_or_stopping(start_daemon, media, tmp_path):
+    daemon = start_daemon("--max-open-calls", 2, "--grace-period", 600, **CRAWLING)
+    jobs, source = jobs_of(daemon), short_clip(media, frames=400)
+    running = jobs.submit(source, tmp_path / "running.mp4")
+    jobs.wait_until_placed(running)
+    watched = jobs.submit(source, tmp_path / "watched.mp4")
+    watches = []
+
+    def is_full():
+        watches.append(jobs.call("WatchJob", id=watched))
+        return reason_of(next, watches[-1]) == "NO_CAPACITY"
+    wait_until(is_full, "the watches to fill the daemon")
+    daemon.cli("cancel", watched)
+
+    daemon.process.terminate()
+    wait_until(lambda: api.health(daemon.channel) == "NOT_SERVING", "the stop to begin")
+    assert state_of(jobs.call("CancelJob", id=running).job) == "CANCELLED"
+    assert daemon.process.wait(PATIENCE) == 0
