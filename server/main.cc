@@ -1,4 +1,3 @@
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 
 #include <csignal>
@@ -19,6 +18,7 @@
 #include "server/queue/durable_jobs.h"
 #include "server/remote/authorities.h"
 #include "server/storage/media_roots.h"
+#include "server/system/descriptors.h"
 #include "server/worker/software_codecs.h"
 #include "server/worker/worker_main.h"
 
@@ -38,17 +38,24 @@ absl::StatusOr<UniqueFd> CatchSignals(const std::vector<int>& numbers) {
 }
 
 absl::Status PrepareProcess() {
-  // Each open call holds a few descriptors, and the usual soft limit is only 1,024.
-  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    if (setrlimit(RLIMIT_NOFILE, &files) != 0) Log(LogLevel::kDebug, "cannot allow more files");
-  }
   // A closed pipe or a file size limit then fails one write, here and in the workers.
   if (signal(SIGPIPE, SIG_IGN) == SIG_ERR || signal(SIGXFSZ, SIG_IGN) == SIG_ERR ||
       signal(SIGCHLD, SIG_DFL) == SIG_ERR) {
     return absl::ErrnoToStatus(errno, "cannot set up signals");
   }
   return absl::OkStatus();
+}
+
+// Lowers the limits that would let the daemon run out of descriptors.
+void FitLimits(const DescriptorBudget& budget, Config& config) {
+  const auto fit = [&](const char* flag, int& value, int most) {
+    if (value <= most) return;
+    value = most;
+    Log(LogLevel::kInfo, flag, " is lowered to ", most, ", since the daemon may open only ",
+        budget.limit, " files (ulimit -Hn)");
+  };
+  fit("--max-open-calls", config.max_open_calls, budget.calls);
+  fit("--max-running-jobs", config.queue.max_running, budget.durable_jobs);
 }
 
 bool TakeSignal(const UniqueFd& signals) {
@@ -111,7 +118,7 @@ QueueOptions QueueOptionsOf(const Config& config, const Access& access, Activity
   return options;
 }
 
-absl::Status Serve(const Config& config) {
+absl::Status Serve(Config config) {
   RETURN_IF_ERROR(PrepareProcess());
   ASSIGN_OR_RETURN(const UniqueFd signals, CatchSignals({SIGTERM, SIGINT}));
   ASSIGN_OR_RETURN(const UniqueFd hang_ups, CatchSignals({SIGHUP}));
@@ -129,6 +136,8 @@ absl::Status Serve(const Config& config) {
         " holds no certificate as PEM, and so adds nothing; `openssl x509` converts one from DER");
   }
 
+  const DescriptorBudget descriptors = ClaimDescriptors();
+  FitLimits(descriptors, config);
   ASSIGN_OR_RETURN(const auto fleet, Fleet::Start(config.fleet));
   ASSIGN_OR_RETURN(const std::shared_ptr<Waker> gpu_demand, Waker::Create());
   if (config.gpus_on_demand) {
@@ -147,10 +156,11 @@ absl::Status Serve(const Config& config) {
     ASSIGN_OR_RETURN(site,
                      StatusSite::Start(config.http, *access, {*fleet, activity, jobs->queue()}));
   }
-  ASSIGN_OR_RETURN(const auto server, ApiServer::Start(config.listen, services, jobs->queue(),
-                                                       activity, *access, threads));
+  ASSIGN_OR_RETURN(const auto server,
+                   ApiServer::Start(config.listen, services, jobs->queue(), activity, *access,
+                                    threads, descriptors.connections));
   jobs->Start();
-  if (site) site->SetServing(true);
+  if (site) site->BeginServing(server->listeners());
   AwaitStop(signals, hang_ups, *access, gpu_demand->interest());
   if (IsReady(gpu_demand->interest())) {
     if (const absl::Status status = StartGpus(config, *fleet, signals); !status.ok()) {
@@ -161,7 +171,7 @@ absl::Status Serve(const Config& config) {
     fleet->AddGpus({.why_none = "the daemon is stopping"});
   }
   TakeSignal(signals);
-  if (site) site->SetServing(false);
+  if (site) site->EndServing();
   Stop(*server, threads, signals, config.grace_period);
   return absl::OkStatus();
 }

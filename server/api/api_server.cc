@@ -6,8 +6,10 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
+#include <algorithm>
 #include <chrono>
 #include <functional>
+#include <iterator>
 #include <map>
 
 #include "absl/strings/match.h"
@@ -21,6 +23,7 @@
 #include "server/jobs/jobs.h"
 #include "server/monitor/activity.h"
 #include "server/monitor/doctor.h"
+#include "server/system/descriptors.h"
 #include "server/system/log.h"
 #include "transcode/v1/service.grpc.pb.h"
 
@@ -146,7 +149,7 @@ class GrpcServer final : public ApiServer {
     served_["transcode.v1.JobService"] = MakeJobService(queue, gate_);
   }
 
-  absl::Status Listen(std::vector<std::string> addresses) {
+  absl::Status Listen(std::vector<std::string> addresses, int max_connections) {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
@@ -155,13 +158,18 @@ class GrpcServer final : public ApiServer {
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMilliseconds);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                                kLeastClientPingMilliseconds);
+    // Older versions of gRPC lack this limit, and ignore it.
+    builder.AddChannelArgument("grpc.max_allowed_incoming_connections", max_connections);
     std::vector<int> ports(addresses.size());
     for (size_t i = 0; i < addresses.size(); ++i) {
       builder.AddListeningPort(addresses[i], CredentialsFor(addresses[i], gate_.access().tls()),
                                &ports[i]);
     }
     for (const auto& [name, service] : served_) builder.RegisterService(service.get());
+    // gRPC does not tell its sockets.
+    const std::vector<int> others = ListeningSockets();
     server_ = builder.BuildAndStart();
+    std::ranges::set_difference(ListeningSockets(), others, std::back_inserter(listeners_));
     if (!server_) {
       return absl::UnavailableError("cannot listen on " + absl::StrJoin(addresses, " and "));
     }
@@ -178,6 +186,8 @@ class GrpcServer final : public ApiServer {
     return absl::OkStatus();
   }
 
+  std::vector<int> listeners() const override { return listeners_; }
+
   void ReportNotServing() override { server_->GetHealthCheckService()->SetServingStatus(false); }
 
   void Shutdown(Seconds patience) override {
@@ -189,16 +199,17 @@ class GrpcServer final : public ApiServer {
   const Gate gate_;
   std::map<std::string, std::unique_ptr<grpc::Service>> served_;  // By full name.
   std::unique_ptr<grpc::Server> server_;
+  std::vector<int> listeners_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ApiServer>> ApiServer::Start(
     const std::vector<std::string>& addresses, const Services& services, JobQueue& queue,
-    Activity& activity, Access& access, CallThreads& threads) {
+    Activity& activity, Access& access, CallThreads& threads, int max_connections) {
   RedirectGrpcLog();
   auto server = std::make_unique<GrpcServer>(services, queue, activity, access, threads);
-  RETURN_IF_ERROR(server->Listen(addresses));
+  RETURN_IF_ERROR(server->Listen(addresses, max_connections));
   return server;
 }
 

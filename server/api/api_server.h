@@ -21,8 +21,12 @@ class ApiServer {
   static absl::StatusOr<std::unique_ptr<ApiServer>> Start(const std::vector<std::string>& addresses,
                                                           const Services& services, JobQueue& queue,
                                                           Activity& activity, Access& access,
-                                                          CallThreads& threads);
+                                                          CallThreads& threads,
+                                                          int max_connections);
   virtual ~ApiServer() = default;
+
+  // The descriptors of its listening sockets, which are good until Shutdown.
+  virtual std::vector<int> listeners() const = 0;
 
   virtual void ReportNotServing() = 0;
 

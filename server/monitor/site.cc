@@ -8,6 +8,7 @@
 #include "server/fleet/fleet.h"
 #include "server/monitor/metrics.h"
 #include "server/monitor/status.h"
+#include "server/system/descriptors.h"
 #include "status_page_files.h"
 
 namespace transcoded {
@@ -48,11 +49,7 @@ StatusSite::StatusSite(std::string address, const Access& access, const MonitorS
 
 PageAnswer StatusSite::Answer(const PageRequest& request) const {
   if (request.path == "/readyz") return Readiness();
-  if (request.path == "/healthz") {
-    // Hangs, and so fails the probe, if the workers' supervisor does.
-    sources_.fleet.ListDevices();
-    return {.body = "ok\n"};
-  }
+  if (request.path == "/healthz") return Liveness();
   if (IsForAnotherHost(request)) {
     return {403, "without authentication, the page answers only to a loopback name\n"};
   }
@@ -74,8 +71,22 @@ bool StatusSite::IsForAnotherHost(const PageRequest& request) const {
          host != HostOf(address_);
 }
 
+PageAnswer StatusSite::Liveness() const {
+  // Longer than gRPC pauses after a failure to accept.
+  constexpr Seconds kAcceptPatience = 2;
+  // Hangs, and so fails the probe, if the workers' supervisor does.
+  sources_.fleet.ListDevices();
+  if (serving_ && std::ranges::any_of(listeners_, [](int listener) {
+        return LeavesConnectionsWaiting(listener, kAcceptPatience);
+      })) {
+    return {503, "the API does not accept connections\n"};
+  }
+  return {.body = "ok\n"};
+}
+
 PageAnswer StatusSite::Readiness() const {
   if (!serving_) return {503, "starting or stopping\n"};
+  if (PageAnswer alive = Liveness(); alive.status != 200) return alive;
   const std::vector<Device> devices = sources_.fleet.ListDevices();
   const auto any = [&](Device::State state, bool gpus_only) {
     return std::any_of(devices.begin(), devices.end(), [&](const Device& device) {

@@ -3,6 +3,8 @@
 #include <atomic>
 #include <memory>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "server/monitor/http_server.h"
@@ -19,13 +21,18 @@ class StatusSite {
                                                            const Access& access,
                                                            const MonitorSources& sources);
 
-  // Whether the API takes new jobs. It does not at first.
-  void SetServing(bool serving) { serving_ = serving; }
+  // The API takes new jobs, on these sockets, from the one call until the other. Call each once.
+  void BeginServing(std::vector<int> listeners) {
+    listeners_ = std::move(listeners);
+    serving_ = true;
+  }
+  void EndServing() { serving_ = false; }
 
  private:
   StatusSite(std::string address, const Access& access, const MonitorSources& sources);
 
   PageAnswer Answer(const PageRequest& request) const;
+  PageAnswer Liveness() const;
   PageAnswer Readiness() const;
   PageAnswer Content(const std::string& path, const Identity& viewer) const;
   bool IsForAnotherHost(const PageRequest& request) const;
@@ -34,6 +41,7 @@ class StatusSite {
   const Access& access_;
   const MonitorSources sources_;
   LoadHistory history_;
+  std::vector<int> listeners_;  // Read only while serving_.
   std::atomic<bool> serving_ = false;
   std::unique_ptr<HttpServer> server_;
 };

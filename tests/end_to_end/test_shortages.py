@@ -1,15 +1,18 @@
 """A host that runs short of threads, descriptors or disk."""
 
 import contextlib
+import http.client
 import re
 import resource
+import socket
 from pathlib import Path
 
 import pytest
 
 from harness import PATIENCE, api, wait_until
+from harness.guarded import get, start_guarded
 from harness.jobs import CRAWLING, jobs_of, reason_of, short_clip, state_of
-from harness.load import start_job
+from harness.load import OpenCall, start_job
 from harness.web import ScriptedWeb
 
 STACK = 256 << 20
@@ -82,3 +85,44 @@ def test_cancel_gets_through_to_a_daemon_that_is_full_or_stopping(start_daemon, 
     wait_until(lambda: api.health(daemon.channel) == "NOT_SERVING", "the stop to begin")
     assert state_of(jobs.call("CancelJob", id=running).job) == "CANCELLED"
     assert daemon.process.wait(PATIENCE) == 0
+
+
+def test_calls_are_refused_before_descriptors_run_out(start_daemon, cleanup, media, tmp_path):
+    daemon = start_daemon(launcher=["prlimit", "--nofile=128"], **CRAWLING)
+    source, refusals = short_clip(media, frames=400), []
+    while not refusals:
+        channel = cleanup.enter_context(api.connect(daemon.address))
+        call = OpenCall(daemon, stub=api.rpc.TranscodeServiceStub(channel), input_path=str(source),
+                        output_path=str(tmp_path / f"{id(channel)}.mp4"), no_split=True)
+        call.close()
+        try:
+            next(call.call)
+            cleanup.callback(call.call.cancel)
+        except api.grpc.RpcError as error:
+            refusals.append(error.details())
+    assert "--max-open-calls" in refusals[0]
+    assert "--max-open-calls is lowered to 6" in daemon.log()
+    daemon.cli("devices")
+
+
+def test_health_fails_while_the_listener_does_and_both_recover(start_daemon, cleanup, tmp_path):
+    daemon = start_guarded(start_daemon, tmp_path, tokens=None)
+    pid = daemon.process.pid
+
+    def sockets_on_port(port):
+        """How many of the daemon's descriptors are connections to that port."""
+        rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
+        # A connection that has not been accepted, or has been closed, has no inode.
+        return sum(row[1].endswith(f":{port:04X}") and row[3] == "01" and row[9] != "0"
+                   for row in rows)
+    probe = http.client.HTTPConnection("127.0.0.1", daemon.http_port, timeout=PATIENCE)
+    cleanup.callback(probe.close)
+    probe.connect()
+    wait_until(lambda: sockets_on_port(daemon.http_port), "the probe's connection")
+    # Every number below this one is in use, and poll takes no more descriptors than the limit.
+    with limited(pid, resource.RLIMIT_NOFILE, 8), socket.socket(socket.AF_UNIX) as client:
+        client.connect(str(daemon.socket))
+        probe.request("GET", "/healthz")
+        assert probe.getresponse().status == 503
+    daemon.cli("devices")
+    wait_until(lambda: get(daemon, "/healthz").status == 200, "health to return")
