@@ -15,6 +15,7 @@
 #include "server/jobs/call_threads.h"
 #include "server/monitor/activity.h"
 #include "server/monitor/site.h"
+#include "server/queue/database_watch.h"
 #include "server/queue/durable_jobs.h"
 #include "server/remote/authorities.h"
 #include "server/storage/media_roots.h"
@@ -153,13 +154,14 @@ absl::Status Serve(Config config) {
                    DurableJobs::Open(QueueOptionsOf(config, *access, activity), services, threads));
   std::unique_ptr<StatusSite> site;
   if (!config.http.empty()) {
-    ASSIGN_OR_RETURN(site,
-                     StatusSite::Start(config.http, *access, {*fleet, activity, jobs->queue()}));
+    ASSIGN_OR_RETURN(site, StatusSite::Start(config.http, *access,
+                                             {*fleet, activity, jobs->queue(), jobs->database()}));
   }
   ASSIGN_OR_RETURN(const auto server,
                    ApiServer::Start(config.listen, services, jobs->queue(), activity, *access,
                                     threads, descriptors.connections));
   jobs->Start();
+  jobs->database().Start([&server](bool writable) { server->ReportJobsServing(writable); });
   if (site) site->BeginServing(server->listeners());
   AwaitStop(signals, hang_ups, *access, gpu_demand->interest());
   if (IsReady(gpu_demand->interest())) {
@@ -173,6 +175,7 @@ absl::Status Serve(Config config) {
   TakeSignal(signals);
   if (site) site->EndServing();
   Stop(*server, threads, signals, config.grace_period);
+  jobs->database().Stop();
   return absl::OkStatus();
 }
 

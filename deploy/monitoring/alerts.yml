@@ -15,7 +15,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} cannot reach its job database"
+          summary: "{{ $labels.instance }} cannot read or write its job database"
           description: Durable jobs can be neither submitted nor started there.
 
       - alert: TranscodedGpuQuarantined

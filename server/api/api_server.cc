@@ -32,6 +32,8 @@ namespace {
 
 using Context = grpc::CallbackServerContext;
 
+constexpr char kJobServiceName[] = "transcode.v1.JobService";
+
 // Pings find a client whose machine has vanished while its job waits or runs.
 constexpr int kKeepaliveMilliseconds = 60'000;
 constexpr int kLeastClientPingMilliseconds = 5'000;
@@ -146,7 +148,7 @@ class GrpcServer final : public ApiServer {
       : gate_(access, threads) {
     served_[v1::TranscodeService::service_full_name()] =
         std::make_unique<Service>(services, activity, gate_);
-    served_["transcode.v1.JobService"] = MakeJobService(queue, gate_);
+    served_[kJobServiceName] = MakeJobService(queue, gate_);
   }
 
   absl::Status Listen(std::vector<std::string> addresses, int max_connections) {
@@ -188,7 +190,11 @@ class GrpcServer final : public ApiServer {
 
   std::vector<int> listeners() const override { return listeners_; }
 
-  void ReportNotServing() override { server_->GetHealthCheckService()->SetServingStatus(false); }
+  void ReportJobsServing(bool serving) override {
+    server_->GetHealthCheckService()->SetServingStatus(kJobServiceName, serving);
+  }
+
+  void ReportNotServing() override { server_->GetHealthCheckService()->Shutdown(); }
 
   void Shutdown(Seconds patience) override {
     server_->Shutdown(std::chrono::system_clock::now() +

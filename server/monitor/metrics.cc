@@ -12,6 +12,7 @@
 #include "server/fleet/fleet.h"
 #include "server/fleet/statistics.h"
 #include "server/monitor/activity.h"
+#include "server/queue/database_watch.h"
 #include "server/queue/job_queue.h"
 
 namespace transcoded {
@@ -115,14 +116,15 @@ void AddDevice(Scrape& scrape, const DeviceStatistics& statistics) {
   if (!device.uuid().empty()) AddGpu(scrape, statistics);
 }
 
-void AddQueues(Scrape& scrape, const FleetStatistics& fleet, JobQueue& queue) {
+void AddQueues(Scrape& scrape, const FleetStatistics& fleet, const MonitorSources& sources) {
   scrape.Gauge("transcoded_tasks_queued", "Tasks waiting for a device.", fleet.queued);
   scrape.Gauge("transcoded_task_longest_wait_seconds", "The longest wait of a task still queued.",
                fleet.longest_wait);
   scrape.Histogram("transcoded_task_wait_seconds", "How long tasks waited for a device.",
                    fleet.waits);
-  const absl::StatusOr<JobCounts> jobs = queue.Count();
-  scrape.Gauge("transcoded_database_up", "Whether the job database answers.", jobs.ok() ? 1 : 0);
+  const absl::StatusOr<JobCounts> jobs = sources.queue.Count();
+  scrape.Gauge("transcoded_database_up", "Whether the job database can be read and written.",
+               jobs.ok() && sources.database.writable() ? 1 : 0);
   if (!jobs.ok()) return;
   scrape.Gauge("transcoded_jobs_queued", "Durable jobs waiting, in the whole cluster.",
                jobs->queued);
@@ -136,7 +138,7 @@ std::string RenderMetrics(const MonitorSources& sources) {
   Scrape scrape;
   const FleetStatistics fleet = sources.fleet.Statistics();
   for (const DeviceStatistics& device : fleet.devices) AddDevice(scrape, device);
-  AddQueues(scrape, fleet, sources.queue);
+  AddQueues(scrape, fleet, sources);
   for (const auto& [cause, count] : fleet.fallbacks) {
     scrape.Counter("transcoded_fallbacks_total", "Stages of tasks that ran in software unasked.",
                    count, {{"stage", cause.first}, {"reason", cause.second}});

@@ -8,6 +8,7 @@
 #include "server/fleet/fleet.h"
 #include "server/monitor/metrics.h"
 #include "server/monitor/status.h"
+#include "server/queue/database_watch.h"
 #include "server/system/descriptors.h"
 #include "status_page_files.h"
 
@@ -87,6 +88,10 @@ PageAnswer StatusSite::Liveness() const {
 PageAnswer StatusSite::Readiness() const {
   if (!serving_) return {503, "starting or stopping\n"};
   if (PageAnswer alive = Liveness(); alive.status != 200) return alive;
+  const bool writable = sources_.database.writable();
+  // A shared one fails every node at once, and a balancer would then cut off all other work too.
+  if (!writable && !sources_.database.shared())
+    return {503, "the job database cannot be written\n"};
   const std::vector<Device> devices = sources_.fleet.ListDevices();
   const auto any = [&](Device::State state, bool gpus_only) {
     return std::any_of(devices.begin(), devices.end(), [&](const Device& device) {
@@ -95,7 +100,7 @@ PageAnswer StatusSite::Readiness() const {
   };
   // The CPU is ready first, and should not get the jobs that a GPU is about to be able to take.
   if (any(Device::READY, true) || (any(Device::READY, false) && !any(Device::STARTING, true))) {
-    return {.body = "ready\n"};
+    return {.body = writable ? "ready\n" : "ready, but the job database cannot be written\n"};
   }
   return {503, "no device is serving yet\n"};
 }

@@ -3,6 +3,7 @@
 namespace transcoded {
 
 class Activity;
+class DatabaseWatch;
 class Fleet;
 class JobQueue;
 
@@ -11,6 +12,7 @@ struct MonitorSources {
   const Fleet& fleet;
   const Activity& activity;
   JobQueue& queue;
+  const DatabaseWatch& database;
 };
 
 }  // namespace transcoded

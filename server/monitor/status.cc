@@ -9,6 +9,7 @@
 #include "server/fleet/statistics.h"
 #include "server/monitor/activity.h"
 #include "server/monitor/load_history.h"
+#include "server/queue/database_watch.h"
 #include "server/queue/job_queue.h"
 
 namespace transcoded {
@@ -133,7 +134,8 @@ std::string RenderStatus(const MonitorSources& sources, const LoadHistory& histo
     if (!call.end || ++ended <= kMostOtherJobs) status["jobs"].push_back(DescribeCall(call));
   }
   // Why it fails may name hosts and users, and is in the log.
-  status["database_up"] = AddDurableJobs(sources.queue, viewer, status).ok();
+  status["database_up"] =
+      AddDurableJobs(sources.queue, viewer, status).ok() && sources.database.writable();
   return status.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "server/queue/database_watch.h"
 #include "server/queue/job_folder.h"
 #include "server/queue/job_queue.h"
 #include "server/queue/job_runner.h"
@@ -37,6 +38,7 @@ class QueueNode final : public DurableJobs {
   }
 
   JobQueue& queue() override { return queue_; }
+  DatabaseWatch& database() override { return database_; }
 
  private:
   const QueueOptions options_;
@@ -44,6 +46,7 @@ class QueueNode final : public DurableJobs {
   const JobFolders folders_;
   const std::string webhook_secret_;
   const QueueContext context_;
+  DatabaseWatch database_{*store_};
   JobQueue queue_{context_};
   JobRunner runner_{context_};
   WebhookSender webhooks_{context_};

@@ -9,6 +9,7 @@
 namespace transcoded {
 
 class CallThreads;
+class DatabaseWatch;
 class JobQueue;
 
 // Everything that a daemon does for durable jobs.
@@ -24,6 +25,7 @@ class DurableJobs {
   virtual void Start() = 0;
 
   virtual JobQueue& queue() = 0;
+  virtual DatabaseWatch& database() = 0;
 };
 
 }  // namespace transcoded

@@ -81,6 +81,7 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
 
   absl::Status Commit(const Checkpoint& checkpoint) override {
     uploads_ = checkpoint.publication().uploads();
+    publishing_ = checkpoint.has_publication();
     return Insist([&] { return Save(checkpoint); });
   }
 
@@ -89,8 +90,9 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
     Checkpoint checkpoint;
     if (!checkpoint.ParseFromString(record_.checkpoint)) checkpoint.Clear();
     uploads_ = checkpoint.publication().uploads();
+    publishing_ = checkpoint.has_publication();
     // A job that has only to rename its files is given more chances: some may be in place.
-    const int limit = context_.options.max_attempts * (checkpoint.has_publication() ? 2 : 1);
+    const int limit = context_.options.max_attempts * (publishing_ ? 2 : 1);
     if (record_.lost_leases >= limit) {
       return Error(kInputKillsWorker,
                    absl::StrCat("the job's node died or hung ", record_.lost_leases,
@@ -98,7 +100,19 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
     }
     ASSIGN_OR_RETURN(JobFolder folder, context_.folders.Open(lease_, start));
     Call call(*this, attempt_.waker_, context_.services.limits.client_timeout);
-    return RunDurableJob(context_.services, call, start, folder, std::move(checkpoint), *this);
+    absl::StatusOr<v1::TranscodeResult> result =
+        RunDurableJob(context_.services, call, start, folder, std::move(checkpoint), *this);
+    if (Is(result.status(), kDiskFull) && !publishing_) GiveBackSpace(folder);
+    return result;
+  }
+
+  // Kept until the next attempt, the parts would fail every other job, and perhaps the database.
+  void GiveBackSpace(const JobFolder& folder) const {
+    // Another node may have the job by now, and be counting on them.
+    if (context_.store.shared() && !Save({}).value_or(false)) return;
+    if (const absl::Status status = folder.RemoveAll(); !status.ok()) {
+      Log(LogLevel::kWarning, "cannot free the job's space: ", status.message());
+    }
   }
 
   absl::Status Settle(const absl::StatusOr<v1::TranscodeResult>& result) {
@@ -160,7 +174,8 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
   const QueueContext& context_;
   const JobRecord& record_;
   const JobLease& lease_;
-  std::string uploads_;  // Staged in S3.
+  std::string uploads_;      // Staged in S3.
+  bool publishing_ = false;  // The store may name its finished files as the job's output.
 };
 
 JobAttempt::JobAttempt(const QueueContext& context, LaneHead lane, JobRecord record,

@@ -81,10 +81,16 @@ absl::Status JobFolder::Remove(const std::string& name) const {
 }
 
 absl::Status JobFolder::RemoveEarlier(const std::set<std::string>& except) const {
+  return RemoveMadeBefore(attempt_, except);
+}
+
+absl::Status JobFolder::RemoveAll() const { return RemoveMadeBefore(attempt_ + 1, {}); }
+
+absl::Status JobFolder::RemoveMadeBefore(int attempt, const std::set<std::string>& except) const {
   ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(folder_.get()));
   for (const std::string& name : names) {
     int maker = 0;
-    if (absl::SimpleAtoi(name.substr(0, name.find('-')), &maker) && maker < attempt_ &&
+    if (absl::SimpleAtoi(name.substr(0, name.find('-')), &maker) && maker < attempt &&
         !except.contains(name)) {
       // It only takes up space, and another node may still have it open.
       if (const absl::Status status = Remove(name); !status.ok()) {

@@ -38,6 +38,8 @@ class JobFolder {
   bool Has(const std::string& name) const;
   absl::Status Remove(const std::string& name) const;
   absl::Status RemoveEarlier(const std::set<std::string>& except) const;
+  // What this attempt and the earlier ones have made.
+  absl::Status RemoveAll() const;
 
   // Makes a file, or a folder and its files, survive a power cut.
   absl::Status Sync(const std::string& name) const;
@@ -48,6 +50,8 @@ class JobFolder {
 
  private:
   friend class JobFolders;
+
+  absl::Status RemoveMadeBefore(int attempt, const std::set<std::string>& except) const;
 
   StateDir& state_;
   std::optional<OutputFolder> destination_;  // Unset for a URL.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -65,6 +66,15 @@ class Database : public SqlSession {
   // Replaces the listener, which may be null, and waits for any call of the old one. A listener is
   // called on any thread, and must neither block nor use the database.
   virtual void SetListener(Listener listener) = 0;
+
+  // Whether any statement has failed since the last call.
+  bool TakeFailure() { return failed_.exchange(false); }
+
+ protected:
+  void NoteFailure() { failed_ = true; }
+
+ private:
+  std::atomic<bool> failed_ = false;
 };
 
 }  // namespace transcoded

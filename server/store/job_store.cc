@@ -106,6 +106,15 @@ absl::StatusOr<std::unique_ptr<JobStore>> JobStore::Open(std::unique_ptr<Databas
   return std::make_unique<JobStore>(std::move(database));
 }
 
+absl::Status JobStore::CheckWritable() {
+  // No real job's id has a space. The lock keeps nodes from each other's row.
+  const NewJob job{.id = "write check", .labels = {"write=check"}};
+  return database_->Transact(job.id, [&](SqlSession& session) {
+    RETURN_IF_ERROR(Insert(session, job).status());
+    return session.Query("DELETE FROM jobs WHERE id = $1", {job.id}).status();
+  });
+}
+
 absl::StatusOr<JobRecord> JobStore::Submit(const NewJob& job, int64_t max_queued) {
   // Submissions at the same moment can pass the limit together, which spares them a common lock.
   ASSIGN_OR_RETURN(const JobCounts counts, Count());

@@ -28,6 +28,10 @@ class JobStore {
   // Whether other daemons may be using it.
   bool shared() const { return database_->dialect() == Database::Dialect::kPostgres; }
 
+  // Stores a job and takes it back before anyone can see it. A database that is full or read-only
+  // still answers every read.
+  absl::Status CheckWritable();
+
   // For clients.
 
   // Returns the owner's earlier job with the same request id, if there is one, and stores nothing.

@@ -77,7 +77,10 @@ class PostgresDatabase final : public Database {
     ASSIGN_OR_RETURN(ConnectionPtr connection, Borrow());
     absl::Status status = Revive(connection);
     if (status.ok()) status = use(*connection);
-    if (!status.ok()) connection.reset();
+    if (!status.ok()) {
+      connection.reset();
+      NoteFailure();
+    }
     const std::lock_guard lock(pool_mutex_);
     idle_.push_back(std::move(connection));
     returned_.notify_one();
@@ -87,6 +90,7 @@ class PostgresDatabase final : public Database {
   absl::StatusOr<ConnectionPtr> Borrow() {
     std::unique_lock lock(pool_mutex_);
     if (!returned_.wait_for(lock, kConnectionPatience, [this] { return !idle_.empty(); })) {
+      NoteFailure();
       return Error(kDatabaseUnavailable, "the job database keeps every connection waiting");
     }
     ConnectionPtr connection = std::move(idle_.back());

@@ -112,7 +112,8 @@ class SqliteDatabase final : public Database {
     return statement;
   }
 
-  absl::Status Failure(int result) const {
+  absl::Status Failure(int result) {
+    NoteFailure();
     Reason reason = kInternal;
     if (result == SQLITE_BUSY || result == SQLITE_IOERR) reason = kDatabaseUnavailable;
     if (result == SQLITE_FULL) reason = kDiskFull;

@@ -10,9 +10,11 @@ from pathlib import Path
 import pytest
 
 from harness import PATIENCE, api, wait_until
-from harness.guarded import get, start_guarded
+from harness.guarded import get, metrics, start_guarded
 from harness.jobs import CRAWLING, jobs_of, reason_of, short_clip, state_of
 from harness.load import OpenCall, start_job
+from harness.mounts import as_seen_by, launcher_with_mounts, small_disk
+from harness.numbered import numbered_clip
 from harness.web import ScriptedWeb
 
 STACK = 256 << 20
@@ -126,3 +128,36 @@ def test_health_fails_while_the_listener_does_and_both_recover(start_daemon, cle
         assert probe.getresponse().status == 503
     daemon.cli("devices")
     wait_until(lambda: get(daemon, "/healthz").status == 200, "health to return")
+
+
+def test_a_durable_job_leaves_a_full_disk_between_its_attempts(start_daemon, media, tmp_path):
+    daemon = start_daemon(launcher=launcher_with_mounts(small_disk(tmp_path, "128k")))
+    jobs = jobs_of(daemon)
+    large = jobs.submit(numbered_clip(media, seconds=1200), tmp_path / "large.mp4")
+    wait_until(lambda: jobs.get(large).error.reason == "DISK_FULL", "the disk to fill")
+
+    def files_between_attempts():
+        before = jobs.get(large)
+        files = [path for path in as_seen_by(daemon, tmp_path).rglob("*") if path.is_file()]
+        return state_of(before) == "QUEUED" and jobs.get(large) == before and [files]
+    assert wait_until(files_between_attempts, "the job to wait") == [[]]
+
+
+def test_health_tells_of_a_database_that_cannot_be_written(start_daemon, media, tmp_path):
+    state = tmp_path / "state"
+    state.mkdir()
+    daemon = start_guarded(start_daemon, tmp_path, "--state-dir", state, "--max-running-jobs", 0,
+                           tokens=None, launcher=launcher_with_mounts(small_disk(state, "2m")))
+    jobs, filler = jobs_of(daemon), as_seen_by(daemon, state / "filler")
+
+    def health():
+        return (metrics(daemon)["transcoded_database_up"], get(daemon, "/readyz").status,
+                api.health(daemon.channel, "transcode.v1.JobService"))
+    with pytest.raises(OSError, match="No space"):
+        filler.write_bytes(bytes(2 << 20))
+    assert reason_of(jobs.submit, short_clip(media), tmp_path / "out.mp4") == "DISK_FULL"
+    wait_until(lambda: health() == (0, 503, "NOT_SERVING"), "health to fail")
+    assert get(daemon, "/healthz").status == 200
+    filler.unlink()
+    wait_until(lambda: health() == (1, 200, "SERVING"), "health to return")
+    assert jobs.list() == [] and metrics(daemon)["transcoded_jobs_queued"] == 0
