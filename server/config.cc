@@ -247,6 +247,8 @@ void AddRemote(CLI::App& app, RemoteOptions& remote) {
       ->type_name("HOST");
   AddSeconds(app, "--remote-timeout", network.timeout, 0.1, "To connect, or with no byte moving");
   AddCount(app, "--remote-attempts", network.attempts, 1000, "For a request that gets nowhere");
+  AddSize(app, "--remote-min-rate", network.min_rate, "10KB",
+          "A second, below which reading an input gets nowhere; 0 is no limit");
   app.add_option("--remote-ca-file", network.ca_file, "More authorities to trust for HTTPS, as PEM")
       ->type_name("FILE");
   S3Options& s3 = remote.s3;

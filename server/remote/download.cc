@@ -5,6 +5,7 @@
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 #include "server/remote/attempts.h"
+#include "server/system/waker.h"
 
 namespace transcoded {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 constexpr int kPartialContent = 206;
 constexpr int kRangeNotSatisfiable = 416;
 
-// An attempt that brings this much is not held against the server.
+// An attempt that brings this much, at the least rate or better, is not held against the server.
 constexpr int64_t kWorthwhileBytes = 16 << 10;
 
 // What a reply's body is.
@@ -88,13 +89,18 @@ absl::Status TryToExtend(HttpClient& client, const UrlParts& url, const ObjectVe
     received += std::ssize(piece);
     return piece.size() <= room ? absl::OkStatus() : WrongRange();
   };
+  const double began = SteadyNow();
   const absl::StatusOr<HttpReply> reply = client.Send(request);
-  const bool got_somewhere = received >= kWorthwhileBytes || std::ssize(bytes) == length;
+  const bool complete = std::ssize(bytes) == length;
+  const bool trickled = received < client.network().min_rate * (SteadyNow() - began);
+  const bool got_somewhere = complete || (received >= kWorthwhileBytes && !trickled);
   if (Is(reply.status(), kRemoteUnavailable) && got_somewhere) return absl::OkStatus();
   RETURN_IF_ERROR(reply.status());
   if (reply->status == kRangeNotSatisfiable) return Changed();
   if (!reply->succeeded()) return ReplyFailure(*reply, kInputNotFound);
-  return received > 0 ? absl::OkStatus() : WrongRange();
+  if (received == 0) return WrongRange();
+  // A server may also trickle by answering each request with a little of the range.
+  return trickled && !complete ? TooSlow(client.network(), url) : absl::OkStatus();
 }
 
 }  // namespace

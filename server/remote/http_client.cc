@@ -150,10 +150,25 @@ class HttpClient::Exchange {
         return Error(kRemoteUnavailable, absl::StrCat(url_.HostAndPort(), " was silent for ",
                                                       timeout, " s (--remote-timeout)"));
       }
+      RETURN_IF_ERROR(CheckRate());
       if (curl_multi_poll(multi, nullptr, 0, kPollMilliseconds, nullptr) != CURLM_OK) {
         return CurlFault();
       }
     }
+  }
+
+  // Over stretches as long as the timeout, from the reply's first byte.
+  absl::Status CheckRate() {
+    if (!request_.receiver || header_bytes_ == 0) return absl::OkStatus();
+    const double now = SteadyNow();
+    if (!measuring_since_) measuring_since_ = now;
+    const NetworkOptions& network = client_.network_;
+    if (now - *measuring_since_ <= network.timeout) return absl::OkStatus();
+    measuring_since_ = now;
+    const int64_t bytes = std::exchange(measured_bytes_, 0);
+    // Silence has its own message.
+    const bool slow = bytes > 0 && bytes < network.min_rate * network.timeout;
+    return slow ? TooSlow(network, url_) : absl::OkStatus();
   }
 
   absl::Status Explain(CURLcode code) const {
@@ -182,6 +197,7 @@ class HttpClient::Exchange {
   static size_t OnHeader(char* data, size_t /*one*/, size_t size, void* opaque) {
     Exchange& self = *static_cast<Exchange*>(opaque);
     self.moved_ = true;
+    self.measured_bytes_ += size;
     if ((self.header_bytes_ += size) > kMaxHeaderBytes) {
       self.stopped_by_ = Error(kRemoteUnavailable, "the reply's headers do not end");
       return 0;
@@ -203,6 +219,7 @@ class HttpClient::Exchange {
   static size_t OnBody(char* data, size_t /*one*/, size_t size, void* opaque) {
     Exchange& self = *static_cast<Exchange*>(opaque);
     self.moved_ = true;
+    self.measured_bytes_ += size;
     if (self.request_.receiver && self.reply_.succeeded()) {
       self.stopped_by_ = self.request_.receiver(self.reply_, {data, size});
       return self.stopped_by_.ok() ? size : 0;
@@ -245,6 +262,8 @@ class HttpClient::Exchange {
   absl::Status stopped_by_;  // Why a callback ended the exchange.
   size_t header_bytes_ = 0;
   int64_t sent_ = 0;
+  std::optional<double> measuring_since_;
+  int64_t measured_bytes_ = 0;
   bool moved_ = false;  // Since Drive last looked.
   bool heard_enough_ = false;
 };
@@ -259,6 +278,12 @@ absl::Status CheckHttpUrl(const NetworkOptions& network, const UrlParts& url) {
     return Error(kInvalidSpec, "the URL must begin with http://HOST or https://HOST");
   }
   return network.hosts.Check(url);
+}
+
+absl::Status TooSlow(const NetworkOptions& network, const UrlParts& url) {
+  return Error(kRemoteUnavailable,
+               absl::StrCat(url.HostAndPort(), " sends under ", network.min_rate,
+                            " bytes a second (--remote-min-rate)"));
 }
 
 HttpClient::HttpClient(const NetworkOptions& network, Interrupt interrupt)

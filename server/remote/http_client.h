@@ -37,12 +37,16 @@ struct HttpRequest {
   // What a PUT or a POST sends: the slice if there is one, else the text.
   std::optional<FileSlice> slice;
   std::string text;
-  // Takes the body of a reply that succeeded, piece by piece. A failure ends the request.
+  // Takes the body of a reply that succeeded, piece by piece. A failure ends the request, and
+  // so does a reply that stays below the network's least rate.
   std::function<absl::Status(const HttpReply&, absl::string_view)> receiver;
 };
 
 // Fails unless the URL is http or https, and its host is allowed.
 absl::Status CheckHttpUrl(const NetworkOptions& network, const UrlParts& url);
+
+// REMOTE_UNAVAILABLE, for a server that sends less than the network's least rate.
+absl::Status TooSlow(const NetworkOptions& network, const UrlParts& url);
 
 // Speaks HTTP and HTTPS to allowed hosts, never through a proxy, and keeps its connections for the
 // next request. One thread at a time may use it.

@@ -23,6 +23,7 @@ absl::StatusOr<UniqueFd> MakeInputLink(const RemoteInput& input) {
   for (const std::string& host : input.network.hosts.Patterns()) file.add_allowed_hosts(host);
   file.set_timeout_seconds(input.network.timeout);
   file.set_attempts(input.network.attempts);
+  file.set_min_rate(input.network.min_rate);
   file.set_ca_file(input.network.ca_file);
 
   UniqueFd link(memfd_create("remote-input", MFD_CLOEXEC | MFD_ALLOW_SEALING));
@@ -45,6 +46,7 @@ absl::StatusOr<RemoteInput> ReadInputLink(int fd) {
                     .version = {file.size(), file.validator()},
                     .network = {.timeout = file.timeout_seconds(),
                                 .attempts = file.attempts(),
+                                .min_rate = file.min_rate(),
                                 .ca_file = file.ca_file()}};
   ASSIGN_OR_RETURN(input.url, UrlParts::Parse(file.url()));
   for (const std::string& host : file.allowed_hosts())

@@ -12,9 +12,10 @@ namespace transcoded {
 // How other servers are reached. It holds no secret, so workers are given it too.
 struct NetworkOptions {
   AllowList hosts;
-  double timeout = 30;  // Seconds to connect, or in which no byte moves.
-  int attempts = 6;     // For a request that gets nowhere.
-  std::string ca_file;  // Authorities to trust beside the system's.
+  double timeout = 30;        // Seconds to connect, or in which no byte moves.
+  int attempts = 6;           // For a request that gets nowhere.
+  int64_t min_rate = 10'000;  // Bytes a second, below which a download gets nowhere.
+  std::string ca_file;        // Authorities to trust beside the system's.
 };
 
 struct S3Credentials {

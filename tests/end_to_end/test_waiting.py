@@ -6,11 +6,26 @@ import signal
 import time
 from pathlib import Path
 
+import pytest
+
 from harness import PATIENCE, wait_until
 from harness.api import pb
 from harness.jobs import CRAWLING
 from harness.load import start_job
 from harness.numbered import numbered_clip
+from harness.web import ScriptedWeb
+
+
+@pytest.fixture
+def web(cleanup):
+    return cleanup.enter_context(contextlib.closing(ScriptedWeb()))
+
+
+@pytest.fixture
+def noisy(media):
+    """Ten seconds and some megabytes, with the index at the front."""
+    return media.clip("noisy.mp4", "-vf", "noise=alls=40:allf=t", "-preset", "ultrafast", "-qp", 24,
+                      "-movflags", "faststart", seconds=10, audio=False).read_bytes()
 
 
 def sleeps_by_thread(pid):
@@ -56,3 +71,20 @@ def test_run_gives_up_on_a_vanished_daemon_but_not_on_a_busy_one(start_daemon, m
         vanished.process.kill()
         vanished.process.wait(PATIENCE)
     assert clients[1].returncode == 4 and clients[0].poll() is None
+
+
+@pytest.mark.parametrize("how", ["ranges", "whole", "crumbs"])
+def test_an_input_that_trickles_has_a_deadline(start_daemon, web, noisy, how):
+    def script(request):
+        if how != "crumbs":
+            return request.trickle(noisy, rate=2000)
+        first, _ = request.range()
+        request.headers.replace_header("Range", f"bytes={first}-{first}")
+        time.sleep(0.01)
+        request.serve(noisy)
+    web.script = script
+    daemon = start_daemon("--allow-host", web.host, "--remote-timeout", 1, "--remote-attempts", 2)
+    # With a password, the daemon downloads the file itself.
+    login = "ann:secret@" if how == "whole" else ""
+    error = daemon.cli.json("probe", f"http://{login}{web.host}/in.mp4", status=1)["error"]
+    assert error["reason"] == "REMOTE_UNAVAILABLE" and "--remote-min-rate" in error["message"]

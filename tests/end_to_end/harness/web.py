@@ -10,6 +10,7 @@ import shutil
 import socket
 import subprocess
 import threading
+import time
 
 import pytest
 
@@ -137,6 +138,16 @@ class Request(http.server.BaseHTTPRequestHandler):
         first, last = self.range()
         self.reply(206, data[first:last + 1], cut_after=cut_after,
                    headers={"ETag": etag, "Content-Range": f"bytes {first}-{last}/{len(data)}"})
+
+    def trickle(self, data, rate):
+        """Serves the range, or else all of `data`, at `rate` bytes a second."""
+        first, last = self.range() or (0, len(data))
+        body = data[first:last + 1]
+        ranged = {"ETag": '"one"', "Content-Range": f"bytes {first}-{last}/{len(data)}"}
+        self.reply(206 if self.range() else 200, body, ranged, cut_after=0)
+        for at in range(0, len(body), rate // 20):
+            self.wfile.write(body[at:at + rate // 20])
+            time.sleep(0.05)
 
     def forward(self, host, answer=True):
         """Passes the request on as it is. Without `answer`, the reply is lost."""
