@@ -55,8 +55,9 @@ class Service final : public v1::TranscodeService::CallbackService {
         *context, [this](const Identity& client, Caller& caller, std::shared_ptr<Waker> waker) {
           WatchedCaller watched(activity_, caller, client);
           const auto slot = gate_.access().TakeJobSlot(client);
-          return watched.End(slot.ok() ? ServeTranscode(services_, watched, std::move(waker))
-                                       : slot.status());
+          return watched.End(slot.ok()
+                                 ? ServeTranscode(services_, watched, std::move(waker), client.name)
+                                 : slot.status());
         });
   }
 
@@ -65,8 +66,9 @@ class Service final : public v1::TranscodeService::CallbackService {
     return Stream<ProbeReactor>(
         *context, [=, this](const Identity& client, Caller& caller, std::shared_ptr<Waker> waker) {
           const auto slot = gate_.access().TakeJobSlot(client);
-          return slot.ok() ? Store(ServeProbe(services_, caller, std::move(waker)), response)
-                           : slot.status();
+          return slot.ok()
+                     ? Store(ServeProbe(services_, caller, std::move(waker), client.name), response)
+                     : slot.status();
         });
   }
 

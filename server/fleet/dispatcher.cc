@@ -47,6 +47,7 @@ uint64_t Dispatcher::Submit(Order order, std::shared_ptr<Ticket> ticket) {
   order.command.set_id(id);
   if (order.command.has_inspect()) {
     waiting_inspections_[order.task] = id;
+    inspections(order.demand.own_worker).Add(order.task, order.demand.client);
   } else {
     waiting_tasks_[order.task] = id;
     scheduler_.Enqueue(order.task, order.demand);
@@ -74,7 +75,7 @@ void Dispatcher::Step() {
   PollOwnWorkers();
   StartWorkers();
   SyncAvailability();
-  StartInspections();
+  for (const bool solo : {false, true}) StartInspections(solo);
   StartTasks();
   MakeWayForLive();
   self_tests_.Step(scheduler_.machine(), now_);
@@ -210,25 +211,23 @@ void Dispatcher::MakeWayForLive() {
   for (const pid_t worker : workers) DemoteBatchThreads(worker);
 }
 
-void Dispatcher::StartInspections() {
-  if (waiting_inspections_.empty()) return;
-  int shared_slots = std::max(8, static_cast<int>(2 * options_.cores));
-  int solo_slots = kMaxSoloInspections;
-  const auto slots_of = [&](const Attempt& attempt) -> int& {
-    return attempt.order.demand.own_worker ? solo_slots : shared_slots;
-  };
-  for (const auto& [id, attempt] : attempts_) {
-    if (attempt.worker != nullptr && attempt.order.command.has_inspect()) --slots_of(attempt);
-  }
+void Dispatcher::StartInspections(bool solo) {
   const Availability availability = inspector_.availability();
-  for (auto next = waiting_inspections_.begin(); next != waiting_inspections_.end();) {
-    const auto entry = next++;
-    Attempt& attempt = attempts_.at(entry->second);
+  if (waiting_inspections_.empty() || availability == Availability::kStarting) return;
+  int slots = solo ? kMaxSoloInspections : std::max(8, static_cast<int>(2 * options_.cores));
+  for (const auto& [id, attempt] : attempts_) {
+    const Order& order = attempt.order;
+    if (attempt.worker != nullptr && order.command.has_inspect() && order.demand.own_worker == solo)
+      --slots;
+  }
+  while (availability == Availability::kOut || slots-- > 0) {
+    const std::optional<TaskId> task = inspections(solo).TakeNext();
+    if (!task) return;
+    const uint64_t id = waiting_inspections_.extract(*task).mapped();
     if (availability == Availability::kOut) {
-      Finish(entry->second, {Error(kDeviceUnavailable, "cpu " + inspector_.Condition())});
-    } else if (availability == Availability::kServing && slots_of(attempt)-- > 0) {
-      waiting_inspections_.erase(entry);
-      Launch(attempt, inspector_, nullptr);
+      Finish(id, {Error(kDeviceUnavailable, "cpu " + inspector_.Condition())});
+    } else {
+      Launch(attempts_.at(id), inspector_, nullptr);
     }
   }
 }
@@ -366,6 +365,8 @@ void Dispatcher::Finish(uint64_t id, Outcome outcome) {
     CountEnd(attempt, outcome);
   }
   if (attempt.worker == nullptr) {
+    const Demand& demand = attempt.order.demand;
+    inspections(demand.own_worker).Remove(attempt.order.task, demand.client);
     waiting_inspections_.erase(attempt.order.task);
     waiting_tasks_.erase(attempt.order.task);
     scheduler_.Withdraw(attempt.order.task);

@@ -9,6 +9,7 @@
 
 #include "server/fleet/discovery.h"
 #include "server/fleet/explain.h"
+#include "server/fleet/inspection_queue.h"
 #include "server/fleet/self_tests.h"
 #include "server/fleet/station.h"
 #include "server/fleet/statistics.h"
@@ -72,7 +73,8 @@ class Dispatcher {
   void PollOwnWorkers();
   void TellOwnWorkersOfVerdicts();
   void StartWorkers();
-  void StartInspections();
+  void StartInspections(bool solo);
+  InspectionQueue& inspections(bool solo) { return solo ? solo_inspections_ : shared_inspections_; }
   void StartTasks();
   void Launch(Attempt& attempt, Station& station, const Station* decoder);
   void Assign(Attempt& attempt);
@@ -111,6 +113,8 @@ class Dispatcher {
   std::map<uint64_t, Attempt> attempts_;
   std::map<TaskId, uint64_t> waiting_tasks_;
   std::map<TaskId, uint64_t> waiting_inspections_;
+  InspectionQueue shared_inspections_;
+  InspectionQueue solo_inspections_;  // Those that need a worker of their own.
 };
 
 }  // namespace transcoded

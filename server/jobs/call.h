@@ -15,8 +15,11 @@ namespace transcoded {
 // Talks to a caller, and gives up on one that keeps the job waiting too long. Not thread-safe.
 class Call {
  public:
-  Call(Caller& caller, std::shared_ptr<Waker> waker, Seconds client_timeout)
-      : caller_(caller), waker_(std::move(waker)), timeout_(client_timeout) {}
+  Call(Caller& caller, std::shared_ptr<Waker> waker, Seconds client_timeout, std::string client)
+      : caller_(caller),
+        waker_(std::move(waker)),
+        timeout_(client_timeout),
+        client_(std::move(client)) {}
 
   // Unset at the end of the input.
   absl::StatusOr<std::optional<v1::TranscodeRequest>> Read();
@@ -38,11 +41,14 @@ class Call {
   absl::Status Interruption() const { return caller_.Interruption(); }
   bool InputEnded() const { return caller_.InputEnded(); }
   const std::shared_ptr<Waker>& waker() const { return waker_; }
+  // Its name; empty without authentication.
+  const std::string& client() const { return client_; }
 
  private:
   Caller& caller_;
   std::shared_ptr<Waker> waker_;
   Seconds timeout_;
+  std::string client_;
   std::optional<Seconds> awaiting_input_since_;
   std::optional<Seconds> awaiting_reader_since_;
   bool input_wanted_ = false;  // Since the last Wait.

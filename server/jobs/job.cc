@@ -50,6 +50,7 @@ absl::StatusOr<Job> Job::Create(const Services& services, Call& call, v1::Transc
   RETURN_IF_ERROR(CheckStart(start));
   Job job(services, call, std::move(start));
   job.demand_.priority = job.start_.priority();
+  job.demand_.client = call.client();
   RETURN_IF_ERROR(job.ChooseOutputName());
   RETURN_IF_ERROR(job.ChooseDevices());
   RETURN_IF_ERROR(services.fleet.CheckQueueRoom());
@@ -99,7 +100,7 @@ Task Job::MakeInspection(Task::Prepare prepare) {
   *command.mutable_inspect()->mutable_spec() = start_.spec();
   command.mutable_inspect()->set_output_name(output_name_);
   return {services_.fleet,    call_.waker(),
-          std::move(command), {},
+          std::move(command), {.client = call_.client()},
           std::move(prepare), services_.limits.capacity_timeout};
 }
 

@@ -35,9 +35,9 @@ void LogEnd(const std::string& input, const absl::StatusOr<v1::TranscodeResult>&
 
 }  // namespace
 
-absl::Status ServeTranscode(const Services& services, Caller& caller,
-                            std::shared_ptr<Waker> waker) {
-  Call call(caller, std::move(waker), services.limits.client_timeout);
+absl::Status ServeTranscode(const Services& services, Caller& caller, std::shared_ptr<Waker> waker,
+                            std::string client) {
+  Call call(caller, std::move(waker), services.limits.client_timeout, std::move(client));
   ASSIGN_OR_RETURN(const std::optional<v1::TranscodeRequest> first, call.Read());
   if (!first || !first->has_start())
     return Error(kInvalidSpec, "the first message must be `start`");
@@ -51,8 +51,8 @@ absl::Status ServeTranscode(const Services& services, Caller& caller,
 }
 
 absl::StatusOr<v1::ProbeResponse> ServeProbe(const Services& services, Caller& caller,
-                                             std::shared_ptr<Waker> waker) {
-  Call call(caller, std::move(waker), services.limits.client_timeout);
+                                             std::shared_ptr<Waker> waker, std::string client) {
+  Call call(caller, std::move(waker), services.limits.client_timeout, std::move(client));
   RETURN_IF_ERROR(services.fleet.CheckQueueRoom());
   ASSIGN_OR_RETURN(const std::optional<v1::TranscodeRequest> first, call.Read());
   FileInput input(services);
@@ -61,8 +61,8 @@ absl::StatusOr<v1::ProbeResponse> ServeProbe(const Services& services, Caller& c
   wire::Command command;
   command.mutable_inspect();
   Task inspection(
-      services.fleet, call.waker(), std::move(command), {}, [&] { return input.Share(); },
-      services.limits.capacity_timeout);
+      services.fleet, call.waker(), std::move(command), {.client = call.client()},
+      [&] { return input.Share(); }, services.limits.capacity_timeout);
   RETURN_IF_ERROR(RunToEnd(inspection, call));
   v1::ProbeResponse response;
   *response.mutable_media() = inspection.done().inspection().media();

@@ -1,6 +1,7 @@
 #include "server/queue/admission.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "base/errors.h"
@@ -61,6 +62,12 @@ bool Admission::Encodes(const std::string& codec) const {
          std::count(encoders_.begin(), encoders_.end(), codec) > 0;
 }
 
+void Admission::Order(std::vector<LaneHead>& lanes, const Turns& turns) const {
+  std::ranges::stable_sort(lanes, {}, [&](const LaneHead& lane) {
+    return std::tuple(-lane.priority, turns.LastOf(lane.owner));
+  });
+}
+
 bool Admission::Admits(const LaneHead& lane) const {
   for (const Occupant& job : occupants_) {
     // Apart, the one that kills nodes cannot take the innocent ones with it.
@@ -87,7 +94,7 @@ bool Admission::Admits(const LaneHead& lane) const {
 }
 
 // A job has to be in the scheduler's queue to get ahead of less urgent parts, or to get a turn
-// among the calls that are not durable.
+// among other clients' parts and the calls that are not durable.
 bool Admission::MayWaitHere(const LaneHead& lane) const {
   const auto is_less_urgent = [&](const Occupant& job) {
     return job.lane.priority < lane.priority;
@@ -98,7 +105,11 @@ bool Admission::MayWaitHere(const LaneHead& lane) const {
   if (lane.age < kPassedOver || std::any_of(occupants_.begin(), occupants_.end(), is_opening)) {
     return false;
   }
-  return occupants_.empty() || std::any_of(occupants_.begin(), occupants_.end(), is_less_urgent);
+  const auto goes_first = [&](const Occupant& job) {
+    return job.lane.owner == lane.owner || job.lane.priority > lane.priority;
+  };
+  return std::ranges::none_of(occupants_, goes_first) ||
+         std::ranges::any_of(occupants_, is_less_urgent);
 }
 
 }  // namespace transcoded

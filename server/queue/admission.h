@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "server/queue/options.h"
+#include "server/schedule/turns.h"
 #include "server/store/job_record.h"
 
 namespace transcoded {
@@ -28,6 +29,9 @@ class Admission {
 
   // Whether the node would take no job at all.
   bool IsFull() const;
+
+  // Takes lanes by priority and age, and lets the owners of each priority take turns.
+  void Order(std::vector<LaneHead>& lanes, const Turns& turns) const;
 
   bool Admits(const LaneHead& lane) const;
 

@@ -99,7 +99,7 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
                                 " times while it got no further (--max-job-attempts)"));
     }
     ASSIGN_OR_RETURN(JobFolder folder, context_.folders.Open(lease_, start));
-    Call call(*this, attempt_.waker_, context_.services.limits.client_timeout);
+    Call call(*this, attempt_.waker_, context_.services.limits.client_timeout, record_.owner);
     absl::StatusOr<v1::TranscodeResult> result =
         RunDurableJob(context_.services, call, start, folder, std::move(checkpoint), *this);
     if (Is(result.status(), kDiskFull) && !publishing_) GiveBackSpace(folder);

@@ -56,7 +56,8 @@ Seconds JobRunner::ClaimJobs() {
                             std::move(occupants));
   if (admission.IsFull()) return kBusyPoll;
   // KeepLeases reports a database that is away.
-  const auto lanes = context_.store.ListLanes().value_or(std::vector<LaneHead>());
+  auto lanes = context_.store.ListLanes().value_or(std::vector<LaneHead>());
+  admission.Order(lanes, turns_);
   for (const LaneHead& lane : lanes) {
     if (!admission.Admits(lane)) continue;
     const absl::StatusOr<bool> claimed = ClaimFrom(lane);
@@ -64,7 +65,9 @@ Seconds JobRunner::ClaimJobs() {
       Log(LogLevel::kWarning, "cannot take a job: ", claimed.status().message());
       return kIdlePoll;
     }
-    if (*claimed) return 0;
+    if (!*claimed) continue;
+    turns_.Take(lane.owner);
+    return 0;
   }
   return lanes.empty() ? kIdlePoll : kBusyPoll;
 }

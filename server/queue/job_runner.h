@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "server/queue/job_attempt.h"
 #include "server/queue/routine.h"
+#include "server/schedule/turns.h"
 
 namespace transcoded {
 
@@ -39,6 +40,7 @@ class JobRunner {
   Attempts attempts_;  // Guarded by mutex_.
 
   // Each is used by one routine.
+  Turns turns_;
   bool database_away_ = false;
   Seconds judge_leases_from_ = 0;
   Seconds next_sweep_ = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -20,7 +21,8 @@ struct Demand {
   int max_sessions = kMaxEncodes;
   bool live = false;
   bool own_worker = false;
-  int priority = 0;  // Higher goes first.
+  int priority = 0;    // Higher goes first.
+  std::string client;  // Those of equal priority take turns.
   Role role = Role::kWhole;
   // Keep to a GPU even with no stage for its engines, so that its kernels convert the pictures.
   bool converts_on_gpu = false;

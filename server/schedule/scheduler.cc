@@ -131,6 +131,7 @@ std::vector<Scheduler::Decision> Scheduler::Dispatch() {
     for (TaskQueue::Entry* task : front) {
       if (std::exchange(task->last_pass, passes_) == passes_) continue;
       if (auto lease = Decide(*task, placer)) {
+        if (lease->ok()) queue_.OnStart(task->demand);
         decisions.push_back({task->id, *std::move(lease)});
         queue_.Remove(task->id);
       }

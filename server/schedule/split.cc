@@ -173,6 +173,7 @@ Demand JoinOf(const Demand& whole) {
   return {.work = {.duration = whole.work.duration},
           .device = kCpuDevice,
           .priority = whole.priority,
+          .client = whole.client,
           .role = Role::kSide,
           .threads = 1};
 }

@@ -22,7 +22,7 @@ Seconds SizeOf(const Work& work) {
 
 TaskQueue::Kind TaskQueue::KindOf(const Entry& entry) {
   return {entry.demand.live, entry.demand.device.value_or(-1), entry.size < kBriefTask,
-          entry.demand.role};
+          entry.demand.role, entry.demand.client};
 }
 
 void TaskQueue::Add(TaskId id, Demand demand, Seconds now) {
@@ -44,6 +44,10 @@ void TaskQueue::Remove(TaskId id) {
   longest_first_.erase({-entry.size, id});
   total_size_ = entries_.size() > 1 ? std::max(0.0, total_size_ - entry.size) : 0;
   entries_.erase(found);
+}
+
+void TaskQueue::OnStart(const Demand& demand) {
+  if (demand.role != Role::kSide) turns_.Take(demand.client);
 }
 
 std::vector<TaskQueue::Entry*> TaskQueue::Front(Seconds drain_time) {
@@ -72,7 +76,26 @@ std::vector<TaskQueue::Entry*> TaskQueue::Front(Seconds drain_time) {
   std::sort(front.begin(), front.end(),
             [&](const Entry* a, const Entry* b) { return rank(a) < rank(b); });
   front.erase(std::unique(front.begin(), front.end()), front.end());
+  Interleave(front);
   return front;
+}
+
+// Within each priority, every client's first task goes before any client's second.
+void TaskQueue::Interleave(std::vector<Entry*>& front) const {
+  const auto of_first_client = [&](const Entry* entry) {
+    return entry->demand.client == front.front()->demand.client;
+  };
+  if (std::ranges::all_of(front, of_first_client)) return;
+  std::map<std::tuple<bool, int, std::string_view>, int> rounds;
+  std::vector<std::pair<std::tuple<bool, int, int, uint64_t, TaskId>, Entry*>> ranked;
+  for (Entry* entry : front) {
+    const Demand& demand = entry->demand;
+    const int round = rounds[{demand.live, demand.priority, demand.client}]++;
+    ranked.push_back(
+        {{!demand.live, -demand.priority, round, turns_.LastOf(demand.client), entry->id}, entry});
+  }
+  std::ranges::sort(ranked);
+  std::ranges::transform(ranked, front.begin(), [](const auto& pair) { return pair.second; });
 }
 
 }  // namespace transcoded

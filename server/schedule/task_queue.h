@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <map>
+#include <string>
 #include <tuple>
 #include <utility>
 #include <vector>
 
 #include "server/schedule/placer.h"
+#include "server/schedule/turns.h"
 
 namespace transcoded {
 
@@ -29,10 +31,12 @@ class TaskQueue {
 
   void Add(TaskId id, Demand demand, Seconds now);
   void Remove(TaskId id);
+  // Counts a task that starts as its client's turn.
+  void OnStart(const Demand& demand);
 
-  // The tasks worth looking at, in order: live streams, then by priority. Within a priority, tasks
-  // so long that they would otherwise end after all the rest, then the oldest. `drain_time` is how
-  // long the queue will last.
+  // The tasks worth looking at, in order: live streams, then by priority. Within a priority,
+  // clients take turns. Of a client's tasks, those so long that they would otherwise end after all
+  // the rest come first, then the oldest. `drain_time` is how long the queue will last.
   std::vector<Entry*> Front(Seconds drain_time);
 
   size_t size() const { return entries_.size(); }
@@ -40,12 +44,14 @@ class TaskQueue {
 
  private:
   // Tasks that wait for different things are looked at apart, so that one kind cannot hide another.
-  using Kind = std::tuple<bool, DeviceIndex, bool, Role>;
+  using Kind = std::tuple<bool, DeviceIndex, bool, Role, std::string>;
   static Kind KindOf(const Entry& entry);
+  void Interleave(std::vector<Entry*>& front) const;
 
   std::map<TaskId, Entry> entries_;
   std::map<Kind, std::map<std::pair<int, TaskId>, Entry*>> by_kind_;  // By negated priority.
   std::map<std::pair<Seconds, TaskId>, Entry*> longest_first_;
+  Turns turns_;
   Seconds total_size_ = 0;
 };
 

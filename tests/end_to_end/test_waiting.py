@@ -10,7 +10,8 @@ import pytest
 
 from harness import PATIENCE, wait_until
 from harness.api import pb
-from harness.jobs import CRAWLING
+from harness.guarded import ALICE, BOB, ROOT, start_guarded
+from harness.jobs import CRAWLING, jobs_of, short_clip
 from harness.load import start_job
 from harness.numbered import numbered_clip
 from harness.web import ScriptedWeb
@@ -88,3 +89,15 @@ def test_an_input_that_trickles_has_a_deadline(start_daemon, web, noisy, how):
     login = "ann:secret@" if how == "whole" else ""
     error = daemon.cli.json("probe", f"http://{login}{web.host}/in.mp4", status=1)["error"]
     assert error["reason"] == "REMOTE_UNAVAILABLE" and "--remote-min-rate" in error["message"]
+
+
+def test_clients_durable_jobs_take_turns(start_daemon, media, tmp_path):
+    flags = "--state-dir", tmp_path / "state", "--max-running-jobs"
+    daemon = start_guarded(start_daemon, tmp_path, *flags, 0)
+    for number, token in enumerate([ALICE] * 5 + [BOB] * 2):
+        jobs_of(daemon, token).submit(short_clip(media), tmp_path / f"{number}.mp4")
+    daemon.stop()
+    jobs = jobs_of(start_guarded(start_daemon, tmp_path, *flags, 1), ROOT)
+    ended = sorted((jobs.end_of(job.id) for job in jobs.list()),
+                   key=lambda job: job.start_time.ToNanoseconds())
+    assert [job.owner for job in ended] == ["alice", "bob"] * 2 + ["alice"] * 3

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <random>
+#include <ranges>
 #include <set>
 
 #include "base/errors.h"
@@ -98,6 +99,25 @@ TEST(Scheduler, WorkWaitsInOneQueueAndClipsPassFilms) {
   const DeviceIndex freed = host.Where(2);
   host.End(2);
   EXPECT_EQ(host.Where(waiting), freed);
+}
+
+TEST(Scheduler, ClientsOfEqualPriorityTakeTurns) {
+  Host host({T4()});
+  std::map<TaskId, char> clients;
+  for (const char client : std::string(100, 'a') + "bbcz") {
+    clients[host.Submit(
+        {.work = Video(kFilm), .priority = client == 'z' ? -1 : 0, .client = {client}})] = client;
+  }
+  std::string order;
+  while (order.size() < 7) {
+    const std::set<TaskId> before(std::views::keys(host.leases).begin(),
+                                  std::views::keys(host.leases).end());
+    host.End(*before.begin());
+    for (const auto& [task, lease] : host.leases) {
+      if (!before.contains(task)) order += clients[task];
+    }
+  }
+  EXPECT_EQ(order, "bcabaaa");
 }
 
 TEST(Scheduler, ThePresetChangesTheEstimate) {
