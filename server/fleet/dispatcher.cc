@@ -216,6 +216,8 @@ void Dispatcher::StartInspections(bool solo) {
   if (waiting_inspections_.empty() || availability == Availability::kStarting) return;
   int slots = solo ? kMaxSoloInspections : std::max(8, static_cast<int>(2 * options_.cores));
   for (const auto& [id, attempt] : attempts_) {
+    // One that waits for the network has only a thread, and there is at most one for each call.
+    if (!solo && attempt.input.stalled()) continue;
     const Order& order = attempt.order;
     if (attempt.worker != nullptr && order.command.has_inspect() && order.demand.own_worker == solo)
       --slots;
@@ -287,8 +289,13 @@ void Dispatcher::OnProgress(const Worker& worker, const wire::Heartbeat& heartbe
   for (const wire::TaskProgress& progress : heartbeat.tasks()) {
     const auto found = attempts_.find(progress.id());
     if (found == attempts_.end() || found->second.worker != &worker) continue;
-    CountFrames(found->second, progress.frames());
-    found->second.ticket->Update([&](AttemptState& state) {
+    Attempt& attempt = found->second;
+    CountFrames(attempt, progress.frames());
+    if (attempt.order.demand.remote_input) {
+      attempt.input.Observe(progress.activity() == wire::TaskProgress::WAITING_FOR_PEER);
+      if (attempt.lease) attempt.lease->SetStalled(attempt.input.stalled());
+    }
+    attempt.ticket->Update([&](AttemptState& state) {
       state.frames = progress.frames();
       state.position_us = progress.position_us();
     });
@@ -398,6 +405,14 @@ transcode::v1::Device Dispatcher::Describe(DeviceIndex device) const {
       stations_[device].Describe(scheduler_.machine().devices[device].tasks);
   if (stations_.size() == 1 && info.detail().empty()) info.set_detail("no GPU: " + why_no_gpu_);
   return info;
+}
+
+std::set<std::string> Dispatcher::StalledJobs() const {
+  std::set<std::string> jobs;
+  for (const auto& [id, attempt] : attempts_) {
+    if (attempt.input.stalled()) jobs.insert(attempt.job);
+  }
+  return jobs;
 }
 
 void Dispatcher::Drain(DeviceIndex device, bool draining) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "server/fleet/explain.h"
 #include "server/fleet/inspection_queue.h"
 #include "server/fleet/self_tests.h"
+#include "server/fleet/stall_detector.h"
 #include "server/fleet/station.h"
 #include "server/fleet/statistics.h"
 #include "server/fleet/ticket.h"
@@ -43,6 +45,7 @@ class Dispatcher {
   absl::StatusOr<std::vector<LiveShare>> SpreadLive(const Demand& demand) const;
   transcode::v1::Device Describe(DeviceIndex device) const;
   FleetStatistics Statistics() const;
+  std::set<std::string> StalledJobs() const;
   void Drain(DeviceIndex device, bool draining);
   void Acquit(DeviceIndex device) { stations_[device].Acquit(); }
   void Record(DeviceIndex device, const wire::Verdicts& found) { stations_[device].Record(found); }
@@ -58,9 +61,10 @@ class Dispatcher {
   struct Attempt {
     Order order;
     std::shared_ptr<Ticket> ticket;
-    std::string job;  // For the log.
+    std::string job;  // Its id in the log.
     Seconds submitted = 0;
     int64_t counted_frames = 0;
+    StallDetector input;
     std::optional<Lease> lease;  // Held until the worker lets go, even after a cancel.
     std::unique_ptr<Worker> own_worker;
     Seconds own_worker_since = 0;  // By SteadyNow.

@@ -202,6 +202,11 @@ FleetStatistics Fleet::Statistics() const {
   return dispatcher_->Statistics();
 }
 
+std::set<std::string> Fleet::StalledJobs() const {
+  const std::lock_guard lock(mutex_);
+  return dispatcher_->StalledJobs();
+}
+
 absl::StatusOr<transcode::v1::Device> Fleet::Drain(const std::string& name, bool undo) {
   ASSIGN_OR_RETURN(const std::optional<DeviceIndex> device, FindDevice(name));
   if (device.value_or(kCpuDevice) == kCpuDevice) {

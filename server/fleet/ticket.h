@@ -19,7 +19,7 @@ struct Order {
   TaskId task = 0;                     // From Fleet::NewTaskId; the same for every attempt.
   transcode::worker::Command command;  // An `inspect`, or a `run_task` without its placement.
   std::vector<UniqueFd> descriptors;
-  Demand demand;                 // An inspection uses only `own_worker` and `client`.
+  Demand demand;  // An inspection heeds only `own_worker`, `client` and `remote_input`.
   std::shared_ptr<Waker> waker;  // Woken whenever the attempt's state changes.
   bool gave_up_on_gpus = false;  // Failures, not the client, made the demand name the CPU.
 };

@@ -51,6 +51,7 @@ absl::StatusOr<Job> Job::Create(const Services& services, Call& call, v1::Transc
   Job job(services, call, std::move(start));
   job.demand_.priority = job.start_.priority();
   job.demand_.client = call.client();
+  job.demand_.remote_input = !job.start_.input_url().empty() && !job.start_.spec().live();
   RETURN_IF_ERROR(job.ChooseOutputName());
   RETURN_IF_ERROR(job.ChooseDevices());
   RETURN_IF_ERROR(services.fleet.CheckQueueRoom());
@@ -100,7 +101,7 @@ Task Job::MakeInspection(Task::Prepare prepare) {
   *command.mutable_inspect()->mutable_spec() = start_.spec();
   command.mutable_inspect()->set_output_name(output_name_);
   return {services_.fleet,    call_.waker(),
-          std::move(command), {.client = call_.client()},
+          std::move(command), {.client = demand_.client, .remote_input = demand_.remote_input},
           std::move(prepare), services_.limits.capacity_timeout};
 }
 

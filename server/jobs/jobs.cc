@@ -61,8 +61,9 @@ absl::StatusOr<v1::ProbeResponse> ServeProbe(const Services& services, Caller& c
   wire::Command command;
   command.mutable_inspect();
   Task inspection(
-      services.fleet, call.waker(), std::move(command), {.client = call.client()},
-      [&] { return input.Share(); }, services.limits.capacity_timeout);
+      services.fleet, call.waker(), std::move(command),
+      {.client = call.client(), .remote_input = input.fd() < 0}, [&] { return input.Share(); },
+      services.limits.capacity_timeout);
   RETURN_IF_ERROR(RunToEnd(inspection, call));
   v1::ProbeResponse response;
   *response.mutable_media() = inspection.done().inspection().media();

@@ -38,6 +38,7 @@ Admission::Admission(Fleet& fleet, const QueueOptions& options, bool alone,
       options_(options),
       alone_(alone),
       occupants_(std::move(occupants)),
+      stalled_(fleet.StalledJobs()),
       encoders_(options.software_codecs) {
   for (const transcode::v1::Device& device : fleet.ListDevices()) {
     if (device.state() != transcode::v1::Device::READY) continue;
@@ -48,13 +49,34 @@ Admission::Admission(Fleet& fleet, const QueueOptions& options, bool alone,
 
 // The scheduler does not know of a job until it is open, so only a few are opened at a time.
 bool Admission::IsFull() const {
-  int opening = 0;
-  int slow = 0;
-  for (const Occupant& job : occupants_) {
-    if (job.stage == Occupant::Stage::kOpening) ++(job.age < kSlowToOpen ? opening : slow);
-  }
-  return std::ssize(occupants_) >= options_.max_running || opening >= devices_ ||
-         slow >= kSlowJobsPerDevice * devices_;
+  const auto is_opening = [this](const Occupant& job) { return IsOpening(job); };
+  return std::ssize(occupants_) >= options_.max_running ||
+         std::ranges::count_if(occupants_, is_opening) >= devices_;
+}
+
+bool Admission::IsOpening(const Occupant& job) const {
+  return job.stage == Occupant::Stage::kOpening && !IsSlow(job);
+}
+
+bool Admission::IsSlow(const Occupant& job) const {
+  return (job.stage == Occupant::Stage::kOpening && job.age >= kSlowToOpen) ||
+         stalled_.contains(job.id);
+}
+
+int Admission::CountSlow(const LaneHead& lane) const {
+  return std::ranges::count_if(
+      occupants_, [&](const Occupant& job) { return job.lane.lane == lane.lane && IsSlow(job); });
+}
+
+// Slow inputs stop only their own lane. However many hosts an owner names, half of the node's
+// places stay for other jobs.
+bool Admission::HasTooManySlow(const LaneHead& lane, const Needs& needs) const {
+  const auto is_owners = [&](const Occupant& job) {
+    return job.lane.owner == lane.owner && IsSlow(job);
+  };
+  return CountSlow(lane) >= kSlowJobsPerDevice * devices_ ||
+         (!needs.source.empty() &&
+          2 * std::ranges::count_if(occupants_, is_owners) >= options_.max_running);
 }
 
 bool Admission::Encodes(const std::string& codec) const {
@@ -64,11 +86,13 @@ bool Admission::Encodes(const std::string& codec) const {
 
 void Admission::Order(std::vector<LaneHead>& lanes, const Turns& turns) const {
   std::ranges::stable_sort(lanes, {}, [&](const LaneHead& lane) {
-    return std::tuple(-lane.priority, turns.LastOf(lane.owner));
+    return std::tuple(-lane.priority, turns.LastOf(lane.owner), CountSlow(lane) > 0);
   });
 }
 
 bool Admission::Admits(const LaneHead& lane) const {
+  const Needs needs = Needs::FromText(lane.needs);
+  if (HasTooManySlow(lane, needs)) return false;
   for (const Occupant& job : occupants_) {
     // Apart, the one that kills nodes cannot take the innocent ones with it.
     if (job.lane.suspect && lane.suspect) return false;
@@ -77,7 +101,6 @@ bool Admission::Admits(const LaneHead& lane) const {
       return false;
     }
   }
-  const Needs needs = Needs::FromText(lane.needs);
   const auto device = fleet_.FindDevice(needs.device);
   const auto decode_device = fleet_.FindDevice(needs.decode_device);
   if (!device.ok() || !decode_device.ok() ||
@@ -99,14 +122,12 @@ bool Admission::MayWaitHere(const LaneHead& lane) const {
   const auto is_less_urgent = [&](const Occupant& job) {
     return job.lane.priority < lane.priority;
   };
-  const auto is_opening = [](const Occupant& job) {
-    return job.stage == Occupant::Stage::kOpening;
-  };
+  const auto is_opening = [this](const Occupant& job) { return IsOpening(job); };
   if (lane.age < kPassedOver || std::any_of(occupants_.begin(), occupants_.end(), is_opening)) {
     return false;
   }
   const auto goes_first = [&](const Occupant& job) {
-    return job.lane.owner == lane.owner || job.lane.priority > lane.priority;
+    return !IsSlow(job) && (job.lane.owner == lane.owner || job.lane.priority > lane.priority);
   };
   return std::ranges::none_of(occupants_, goes_first) ||
          std::ranges::any_of(occupants_, is_less_urgent);

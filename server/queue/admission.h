@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,11 +11,13 @@
 namespace transcoded {
 
 class Fleet;
+struct Needs;
 
 // A durable job that this node has claimed.
 struct Occupant {
   enum class Stage { kOpening, kWaiting, kPlaced };
 
+  std::string id;
   LaneHead lane;
   Stage stage = Stage::kOpening;
   Seconds age = 0;
@@ -30,7 +33,8 @@ class Admission {
   // Whether the node would take no job at all.
   bool IsFull() const;
 
-  // Takes lanes by priority and age, and lets the owners of each priority take turns.
+  // Takes lanes by priority and age, and lets the owners of each priority take turns. An
+  // owner's lanes with a slow input come after its others.
   void Order(std::vector<LaneHead>& lanes, const Turns& turns) const;
 
   bool Admits(const LaneHead& lane) const;
@@ -39,12 +43,17 @@ class Admission {
   bool Encodes(const std::string& codec) const;
 
  private:
+  bool IsOpening(const Occupant& job) const;
+  bool IsSlow(const Occupant& job) const;
+  int CountSlow(const LaneHead& lane) const;
+  bool HasTooManySlow(const LaneHead& lane, const Needs& needs) const;
   bool MayWaitHere(const LaneHead& lane) const;
 
   Fleet& fleet_;
   const QueueOptions& options_;
   bool alone_;
   std::vector<Occupant> occupants_;
+  std::set<std::string> stalled_;  // By id.
   int devices_ = 0;
   std::vector<std::string> encoders_;
 };

@@ -189,7 +189,9 @@ JobAttempt::JobAttempt(const QueueContext& context, LaneHead lane, JobRecord rec
 
 void JobAttempt::Run() { Work(*this).Run(); }
 
-Occupant JobAttempt::Describe() const { return {lane_, stage_, SteadyNow() - claimed_at_}; }
+Occupant JobAttempt::Describe() const {
+  return {record_.id, lane_, stage_, SteadyNow() - claimed_at_};
+}
 
 std::string JobAttempt::Progress() const {
   const std::lock_guard lock(mutex_);

@@ -45,6 +45,16 @@ std::vector<v1::Rendition> RenditionsOf(const v1::TranscodeSpec& spec) {
   return rungs;
 }
 
+// Hosts share a few numbers, since each lane adds to the cost of a claim.
+std::string SourceOf(const v1::TranscodeStart& start) {
+  constexpr unsigned kSources = 61;
+  const absl::StatusOr<UrlParts> url = UrlParts::Parse(start.input_url());
+  if (start.input_url().empty() || !url.ok()) return "";
+  unsigned source = 0;
+  for (const unsigned char c : url->HostAndPort()) source = (source * 31 + c) % kSources;
+  return absl::StrCat(source);
+}
+
 std::string DeviceName(const std::string& typed) {
   const std::string name = absl::AsciiStrToLower(typed);
   return name == "auto" ? "" : name;
@@ -54,7 +64,8 @@ std::string DeviceName(const std::string& typed) {
 
 Needs Needs::Of(const v1::TranscodeStart& start) {
   Needs needs{.device = DeviceName(start.device()),
-              .decode_device = DeviceName(start.decode_device())};
+              .decode_device = DeviceName(start.decode_device()),
+              .source = SourceOf(start)};
   const auto add = [&](v1::VideoCodec codec, std::set<std::string>& names) {
     if (codec == v1::VIDEO_CODEC_UNSPECIFIED) codec = DefaultCodec(start);
     if (codec == v1::VIDEO_CODEC_H264) names.insert("h264");
@@ -71,13 +82,13 @@ Needs Needs::Of(const v1::TranscodeStart& start) {
 std::string Needs::Text() const {
   std::string text = absl::StrJoin(codecs, "+");
   for (const std::string& codec : nvenc_codecs) absl::StrAppend(&text, "+", kNvencPrefix, codec);
-  return absl::StrCat(text, ",", device, ",", decode_device);
+  return absl::StrCat(text, ",", device, ",", decode_device, source.empty() ? "" : ",", source);
 }
 
 Needs Needs::FromText(const std::string& text) {
   std::vector<std::string> fields = absl::StrSplit(text, ',');
-  fields.resize(3);
-  Needs needs{.device = fields[1], .decode_device = fields[2]};
+  fields.resize(4);
+  Needs needs{.device = fields[1], .decode_device = fields[2], .source = fields[3]};
   for (absl::string_view codec : absl::StrSplit(fields[0], '+', absl::SkipEmpty())) {
     const bool nvenc = absl::ConsumePrefix(&codec, kNvencPrefix);
     (nvenc ? needs.nvenc_codecs : needs.codecs).emplace(codec);

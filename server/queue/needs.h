@@ -15,11 +15,15 @@ struct Needs {
   std::string device;            // Empty for any.
   std::string decode_device;
   std::set<std::string> nvenc_codecs;  // Those among `codecs` for which NVENC was named.
+  // Stands for the host or the bucket of the input, so that a slow one has a lane to itself. Empty
+  // for a path.
+  std::string source;
 
   static Needs Of(const transcode::v1::TranscodeStart& start);
 
-  // The form that is stored: "h264+hevc+nvenc-hevc,gpu:1,". A node that knows nothing of NVENC
-  // being named takes the third for a codec that it lacks, and so leaves the job alone.
+  // The form that is stored: "h264+hevc+nvenc-hevc,gpu:1,", and any source after a further comma. A
+  // node that knows nothing of NVENC being named takes the third for a codec that it lacks, and so
+  // leaves the job alone.
   std::string Text() const;
   static Needs FromText(const std::string& text);
 };

@@ -58,15 +58,27 @@ Claim MachineLoad::MakeClaim(const Option& option, bool live, bool own_worker) c
   return claim;
 }
 
-void MachineLoad::Book(const Claim& claim, int sign) {
-  const Option& option = claim.option;
+void MachineLoad::BookTime(const Claim& claim, int sign) {
   for (const Resource resource : kResources) {
-    Pool& shared = pool(option, resource);
+    Pool& shared = pool(claim.option, resource);
     const double change = sign * claim.share[resource];
     Adjust(shared.load, change);
     if (!claim.brief) Adjust(shared.lasting_load, change);
     if (claim.live) Adjust(shared.live_load, change);
   }
+}
+
+void MachineLoad::SetStalled(const Claim& claim, bool stalled) {
+  const int sign = stalled ? +1 : -1;
+  BookTime(claim, -sign);
+  const Option& option = claim.option;
+  devices[option.device].stalled_tasks += sign;
+  if (option.decode_device != option.device) devices[option.decode_device].stalled_tasks += sign;
+}
+
+void MachineLoad::Book(const Claim& claim, int sign) {
+  BookTime(claim, sign);
+  const Option& option = claim.option;
   DeviceLoad& device = devices[option.device];
   device.tasks += sign;
   if (claim.own_worker) device.own_workers += sign;

@@ -89,6 +89,7 @@ struct DeviceLoad {
   Pool nvdec;
   Pool nvenc;
   int tasks = 0;
+  int stalled_tasks = 0;  // Those among them that are waiting for the network.
   int own_workers = 0;
   int sessions = 0;
   int64_t memory_bytes = 0;   // Leased.
@@ -96,6 +97,8 @@ struct DeviceLoad {
   Ceiling memory_ceiling;
   uint64_t last_turn = 0;  // Rises with each placement, so that equal devices take turns.
   Seconds last_active = kLongAgo;
+
+  int working_tasks() const { return tasks - stalled_tasks; }
 };
 
 // The scheduler's picture of the machine. Not thread-safe.
@@ -122,9 +125,16 @@ struct MachineLoad {
   // Books a claim, or with a sign of -1 releases it.
   void Book(const Claim& claim, int sign);
 
+  // A booked claim gives up its engines and cores, or takes them back. It must have them when it is
+  // released.
+  void SetStalled(const Claim& claim, bool stalled);
+
   // How long each stage would take if the load stayed as it is. `booked` says whether that load
   // includes the claim.
   PerResource StageTimes(const Claim& claim, int threads, bool booked) const;
+
+ private:
+  void BookTime(const Claim& claim, int sign);
 };
 
 // The stages overlap, so the slowest sets the pace.

@@ -269,7 +269,7 @@ bool Placer::HasPlace(const Claim& claim) {
     return false;
   }
   if (!claim.live && option.role != Role::kSide &&
-      device.tasks >= std::max<double>(kMaxTasks, 2 * machine_.cores.units)) {
+      device.working_tasks() >= std::max<double>(kMaxTasks, 2 * machine_.cores.units)) {
     return false;
   }
   if (claim.own_worker && device.own_workers >= kMaxOwnWorkers) return false;
@@ -304,7 +304,7 @@ bool Placer::HasTime(const Claim& claim) const {
   }
   if (claim.option.role == Role::kSide) return true;
   const Pool& pool = machine_.pool(claim.option, claim.bottleneck);
-  const bool idle = machine_.devices[claim.option.device].tasks == 0;
+  const bool idle = machine_.devices[claim.option.device].working_tasks() == 0;
   // Parts pack more tightly than other tasks, unless that would keep one ahead of them waiting.
   if (claim.option.role == Role::kPart && !time_awaited_) {
     if (idle && claim.option.route.sessions() > 0) return true;
@@ -336,7 +336,7 @@ bool Placer::IsPreferred(const Option& option, const Option& other) const {
     const DeviceLoad& device = machine_.devices[candidate.device];
     const double foreign = std::max(device.nvdec.foreign, device.nvenc.foreign);
     return std::tuple(-candidate.route.slowest_nvenc_preset,
-                      device.tasks + std::lround(foreign * kTasksInAFullCard),
+                      device.working_tasks() + std::lround(foreign * kTasksInAFullCard),
                       -candidate.route.hardware_stages(), device.last_turn);
   };
   return key(option) < key(other);

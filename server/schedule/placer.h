@@ -23,6 +23,7 @@ struct Demand {
   bool own_worker = false;
   int priority = 0;    // Higher goes first.
   std::string client;  // Those of equal priority take turns.
+  bool remote_input = false;
   Role role = Role::kWhole;
   // Keep to a GPU even with no stage for its engines, so that its kernels convert the pictures.
   bool converts_on_gpu = false;

@@ -19,6 +19,9 @@ constexpr Seconds kReadingLag = 2;
 constexpr Seconds kCeilingLife = 10;
 constexpr Seconds kRetryPause = 0.3;
 
+// More would only divide the same bandwidth further, and each holds memory.
+constexpr int kMaxStalledPerClient = 32;
+
 double Sum(const PerResource& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
 
 absl::Status NoRoomForLive() {
@@ -35,8 +38,13 @@ Placement ToPlacement(const Placer::Choice& choice, size_t candidates) {
 
 void Lease::Releaser::operator()(Scheduler* scheduler) const {
   scheduler->Advance();
+  scheduler->SetStalled(scheduler->running_.at(key), false);
   scheduler->machine_.Book(scheduler->running_.at(key).claim, -1);
   scheduler->running_.erase(key);
+}
+
+void Lease::SetStalled(bool stalled) {
+  scheduler_->SetStalled(scheduler_->running_.at(key()), stalled);
 }
 
 void Lease::Finished() {
@@ -146,7 +154,9 @@ std::optional<absl::StatusOr<Lease>> Scheduler::Decide(TaskQueue::Entry& task, P
     ASSIGN_OR_RETURN(task.claims, ListClaims(task.demand));
     task.claims_epoch = epoch_;
   }
-  if (const auto choice = placer.Choose(task.claims)) return Start(*choice, task.claims.size());
+  if (task.demand.remote_input && stalled_by_client_[task.demand.client] >= kMaxStalledPerClient)
+    return std::nullopt;
+  if (const auto choice = placer.Choose(task.claims)) return Start(*choice, task);
   if (task.demand.live && !task.claims.empty() &&
       std::all_of(task.claims.begin(), task.claims.end(),
                   [this](const Claim& claim) { return IsServing(claim); })) {
@@ -199,7 +209,7 @@ void Scheduler::Advance() {
     if (device.tasks > 0) device.last_active = now_;
   }
   for (auto& [key, task] : running_) {
-    if (task.claim.live) continue;
+    if (task.claim.live || task.stalled_since) continue;
     const PerResource times = machine_.StageTimes(task.claim, task.threads, /*booked=*/true);
     task.progress[Slowest(times)] += elapsed / RunTime(times);
     // The longer a task is overdue, the less it is expected to end soon.
@@ -224,15 +234,26 @@ bool Scheduler::IsServing(const Claim& claim) const {
 
 Seconds Scheduler::DrainTime() const { return machine_.Spread(queue_.total_size()); }
 
-Lease Scheduler::Start(const Placer::Choice& choice, size_t candidates) {
-  const Placement placement = ToPlacement(choice, candidates);
+Lease Scheduler::Start(const Placer::Choice& choice, const TaskQueue::Entry& task) {
+  const Placement placement = ToPlacement(choice, task.claims.size());
   const Claim& claim = choice.claim;
   machine_.Book(claim, +1);
   machine_.AddBacklog(claim, 1);
   machine_.devices[placement.device].last_turn = ++turns_;
   machine_.devices[placement.device].last_active = now_;
-  running_.emplace(turns_, Running{claim, placement.cpu_threads});
+  running_.emplace(
+      turns_,
+      Running{.claim = claim, .threads = placement.cpu_threads, .client = task.demand.client});
   return {this, turns_, placement};
+}
+
+void Scheduler::SetStalled(Running& task, bool stalled) {
+  if (task.stalled_since.has_value() == stalled) return;
+  Advance();
+  task.stalled_since = stalled ? std::optional(now_) : std::nullopt;
+  task.has_stalled = true;
+  stalled_by_client_[task.client] += stalled ? +1 : -1;
+  machine_.SetStalled(task.claim, stalled);
 }
 
 // A task that ends with a progress of 1.3 took 30% longer than its pace-setting stage should have.
@@ -241,7 +262,7 @@ void Scheduler::Learn(const Running& task) {
   constexpr double kMaxWeight = 0.25;
   constexpr Seconds kFullWeightWork = 2;  // Below this, the time says more about overheads.
   if (task.claim.live || task.claim.own_worker || Sum(task.progress) <= 0) return;
-  if (task.claim.option.role == Role::kSide) return;
+  if (task.claim.option.role == Role::kSide || task.has_stalled) return;
   const Resource resource = Slowest(task.progress);
   const Seconds estimate = task.claim.option.cost.seconds[resource];
   if (estimate <= 0) return;

@@ -4,6 +4,8 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -38,6 +40,10 @@ class Scheduler;
 class Lease {
  public:
   const Placement& placement() const { return placement_; }
+
+  // While the task waits for the network, its engines and cores go to others. It takes them back
+  // without asking, so the machine may then be overfull for a while.
+  void SetStalled(bool stalled);
 
   // Each of these tells the scheduler how the task ended; call one at most.
   void Finished();
@@ -106,6 +112,9 @@ class Scheduler {
     int threads = 1;
     // The part that should be done by now, under the stage that was setting the pace.
     PerResource progress{};
+    std::string client;
+    std::optional<Seconds> stalled_since;
+    bool has_stalled = false;
   };
 
   void Advance();
@@ -113,7 +122,8 @@ class Scheduler {
   std::optional<absl::StatusOr<Lease>> Decide(TaskQueue::Entry& task, Placer& placer);
   bool IsServing(const Claim& claim) const;
   Seconds DrainTime() const;
-  Lease Start(const Placer::Choice& choice, size_t candidates);
+  Lease Start(const Placer::Choice& choice, const TaskQueue::Entry& task);
+  void SetStalled(Running& task, bool stalled);
   void Learn(const Running& task);
 
   std::function<Seconds()> clock_;
@@ -121,6 +131,7 @@ class Scheduler {
   MachineLoad machine_;
   TaskQueue queue_;
   std::map<uint64_t, Running> running_;
+  std::map<std::string, int> stalled_by_client_;
   uint64_t turns_ = 0;
   uint64_t passes_ = 0;
   uint64_t epoch_ = 1;  // Rises whenever the options of a task may have changed.

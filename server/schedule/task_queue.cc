@@ -22,7 +22,7 @@ Seconds SizeOf(const Work& work) {
 
 TaskQueue::Kind TaskQueue::KindOf(const Entry& entry) {
   return {entry.demand.live, entry.demand.device.value_or(-1), entry.size < kBriefTask,
-          entry.demand.role, entry.demand.client};
+          entry.demand.role, entry.demand.remote_input,        entry.demand.client};
 }
 
 void TaskQueue::Add(TaskId id, Demand demand, Seconds now) {

@@ -44,7 +44,7 @@ class TaskQueue {
 
  private:
   // Tasks that wait for different things are looked at apart, so that one kind cannot hide another.
-  using Kind = std::tuple<bool, DeviceIndex, bool, Role, std::string>;
+  using Kind = std::tuple<bool, DeviceIndex, bool, Role, bool, std::string>;
   static Kind KindOf(const Entry& entry);
   void Interleave(std::vector<Entry*>& front) const;
 

@@ -1,6 +1,7 @@
 """What a job holds while it waits, and whose turn it is."""
 
 import contextlib
+import os
 import re
 import signal
 import time
@@ -11,10 +12,12 @@ import pytest
 from harness import PATIENCE, wait_until
 from harness.api import pb
 from harness.guarded import ALICE, BOB, ROOT, start_guarded
-from harness.jobs import CRAWLING, jobs_of, short_clip
+from harness.jobs import CRAWLING, jobs_of, short_clip, state_of
 from harness.load import start_job
 from harness.numbered import numbered_clip
 from harness.web import ScriptedWeb
+
+ONE_CORE = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
 
 
 @pytest.fixture
@@ -101,3 +104,46 @@ def test_clients_durable_jobs_take_turns(start_daemon, media, tmp_path):
     ended = sorted((jobs.end_of(job.id) for job in jobs.list()),
                    key=lambda job: job.start_time.ToNanoseconds())
     assert [job.owner for job in ended] == ["alice", "bob"] * 2 + ["alice"] * 3
+
+
+def serve_only_the_start(data, size):
+    """A script for a server that falls silent at any range beyond the first `size` bytes."""
+    return lambda request: request.serve(data) if request.range()[1] < size else request.stall()
+
+
+def start_with_patience(start_daemon, web, *flags, **options):
+    return start_daemon("--allow-host", web.host, "--remote-timeout", 1000, *flags, **options)
+
+
+def test_tasks_that_wait_for_their_input_hold_no_cores(start_daemon, web, media, noisy, tmp_path):
+    web.script = serve_only_the_start(noisy, len(noisy) // 2)
+    daemon = start_with_patience(start_daemon, web, launcher=ONE_CORE)
+    # To so large a picture, no task is brief.
+    slow = "--height", 1080, "--preset", "fastest", "--no-split"
+    stalled = [daemon.cli.start("run", f"{web.url}/in.mp4", tmp_path / f"{number}.mp4", *slow)
+               for number in range(2)]
+    wait_until(lambda: daemon.running_tasks() == 2, "the tasks to start")
+    daemon.cli("run", media.clip(seconds=6), tmp_path / "local.mp4", *slow)
+    assert [client.poll() for client in stalled] == [None, None]
+
+
+def test_inspections_that_wait_for_their_input_hold_no_slots(start_daemon, web, media, noisy):
+    web.script = serve_only_the_start(noisy, 1)
+    daemon = start_with_patience(start_daemon, web, launcher=ONE_CORE)
+    stalled = [daemon.cli.start("probe", f"{web.url}/in.mp4") for _ in range(8)]
+    wait_until(lambda: len(web.requests) == 16, "the inspections to start")
+    daemon.cli("probe", short_clip(media))
+    assert all(client.poll() is None for client in stalled)
+
+
+def test_a_silent_host_stops_only_its_own_jobs(start_daemon, web, media, tmp_path):
+    web.script = lambda request: request.stall()
+    daemon = start_with_patience(start_daemon, web, "--grace-period", 0)
+    jobs = jobs_of(daemon)
+    for number in range(10):
+        jobs.call("CreateJob", transcode=dict(input_url=f"{web.url}/in.mp4",
+                                              output_path=str(tmp_path / f"{number}.mp4")))
+    wait_until(lambda: len(web.requests) == 8, "eight jobs to start")
+    local = jobs.submit(short_clip(media), tmp_path / "local.mp4")
+    assert state_of(jobs.end_of(local)) == "SUCCEEDED"
+    assert len(jobs.list(states=[pb.Job.QUEUED])) == 2

@@ -120,6 +120,18 @@ TEST(Scheduler, ClientsOfEqualPriorityTakeTurns) {
   EXPECT_EQ(order, "bcabaaa");
 }
 
+TEST(Scheduler, StalledTasksLeaveTheirEnginesToOthersUpToALimit) {
+  Host host({L40s()});
+  const Demand remote{.work = Video(kFilm, "h264", 360), .client = "a", .remote_input = true};
+  while (host.Place(remote) != -1) host.leases.at(host.last).SetStalled(true);
+  EXPECT_EQ(host.leases.size(), 32);
+  EXPECT_EQ(host.scheduler.machine().devices[1].nvdec.load, 0);
+  EXPECT_EQ(host.Place({.work = Video(kFilm), .client = "a"}), 1);
+  EXPECT_EQ(host.Place({.work = Video(kFilm), .client = "b", .remote_input = true}), 1);
+  for (auto& [task, lease] : host.leases) lease.SetStalled(false);
+  EXPECT_EQ(host.Place({Video(kFilm)}), -1);
+}
+
 TEST(Scheduler, ThePresetChangesTheEstimate) {
   Host host({L4()});
   const auto time = [&](int effort) {
@@ -210,6 +222,7 @@ void DoSomething(Host& host, std::mt19937& random) {
     host.scheduler.SetAvailability(1 + random() % 4, static_cast<Availability>(random() % 3));
   } else if (!host.leases.empty()) {
     const auto entry = std::next(host.leases.begin(), random() % host.leases.size());
+    entry->second.SetStalled(random() % 2 == 0);
     if (action == 6) entry->second.RefusedMemory();
     if (action == 7) entry->second.RefusedSession(random() % 2 == 0);
     if (action == 8) entry->second.Finished();
@@ -234,7 +247,9 @@ TEST(Scheduler, EveryTaskIsDecidedAndEveryLeaseComesBack) {
     const MachineLoad& machine = host.scheduler.machine();
     EXPECT_EQ(machine.cores.load + machine.capped_sessions, 0);
     for (const DeviceLoad& device : machine.devices) {
-      EXPECT_EQ(device.tasks + device.own_workers + device.sessions + device.memory_bytes, 0);
+      EXPECT_EQ(device.tasks + device.stalled_tasks + device.own_workers + device.sessions +
+                    device.memory_bytes,
+                0);
       EXPECT_EQ(device.nvdec.load + device.nvenc.load + device.nvenc.live_load, 0);
     }
   }

@@ -1,0 +1,21 @@
+#pragma once
+
+namespace transcoded {
+
+// Tells from a task's heartbeats whether it spends its time waiting for its input. It takes two in
+// a row to say so, since a healthy read is sometimes caught in the act. Pure; not thread-safe.
+class StallDetector {
+ public:
+  void Observe(bool waiting) {
+    share_ = (share_ + (waiting ? 1 : 0)) / 2;
+    stalled_ = share_ > (stalled_ ? 0.3 : 0.7);
+  }
+
+  bool stalled() const { return stalled_; }
+
+ private:
+  double share_ = 0;  // Of the recent heartbeats, each weighing twice the one before.
+  bool stalled_ = false;
+};
+
+}  // namespace transcoded
