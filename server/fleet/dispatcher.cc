@@ -70,6 +70,7 @@ void Dispatcher::Cancel(uint64_t id) {
 
 void Dispatcher::Step() {
   AdvanceClock();
+  if (const auto available = memory_.Poll(now_)) scheduler_.ObserveHostMemory(*available);
   for (DeviceIndex i = 0; i < std::ssize(stations_); ++i) PollStation(stations_[i], i);
   PollStation(inspector_, std::nullopt);
   PollOwnWorkers();
@@ -314,13 +315,21 @@ void Dispatcher::OnDriverFault(DeviceIndex device, const wire::DriverFault& faul
   stations_[device].OnDriverFault(fault);
 }
 
-void Dispatcher::OnLoss(const Worker& worker) {
+void Dispatcher::OnLoss(Worker& worker) {
   const Worker::Loss& loss = *worker.loss();
+  if (loss.died && memory_.ExplainsDeath(now_)) worker.AttributeLossToMemory();
+  // A copy, since each attempt that is finished gives up its lease.
+  const HostMemoryLoad memory = scheduler_.machine().host_memory;
   for (auto next = attempts_.begin(); next != attempts_.end();) {
     const uint64_t id = next->first;
-    if ((next++)->second.worker != &worker) continue;
+    const Attempt& attempt = (next++)->second;
+    if (attempt.worker != &worker) continue;
     Outcome outcome{Error(kDeviceLost, loss.status.message())};
-    if (!worker.was_ready()) {
+    if (loss.for_memory) {
+      outcome.memory_kill = {attempt.lease ? attempt.lease->host_bytes() == memory.leased
+                                           : attempt.order.demand.own_worker,
+                             memory.leased > 0 ? 1.0 * memory.budget / memory.leased : 1};
+    } else if (!worker.was_ready()) {
       // The worker never saw the input, so this is the device's failure.
       const bool full = Is(loss.status, kOutOfDeviceMemory) || Is(loss.status, kNoEncoderSession);
       outcome.status = full ? loss.status : Error(kDeviceError, loss.status.message());

@@ -11,6 +11,7 @@
 #include "server/fleet/discovery.h"
 #include "server/fleet/explain.h"
 #include "server/fleet/inspection_queue.h"
+#include "server/fleet/memory_watch.h"
 #include "server/fleet/self_tests.h"
 #include "server/fleet/stall_detector.h"
 #include "server/fleet/station.h"
@@ -85,7 +86,7 @@ class Dispatcher {
   void OnProgress(const Worker& worker, const wire::Heartbeat& heartbeat);
   void OnDone(const Worker& worker, const wire::Event& event);
   void OnDriverFault(DeviceIndex device, const wire::DriverFault& fault);
-  void OnLoss(const Worker& worker);
+  void OnLoss(Worker& worker);
   void Settle(Attempt& attempt, Outcome& outcome);
   void Finish(uint64_t id, Outcome outcome);
   void CountFrames(Attempt& attempt, int64_t frames);
@@ -105,6 +106,7 @@ class Dispatcher {
   // Inspections have a worker to themselves, so a file that kills it on sight costs no task.
   Station inspector_;
   SelfTests self_tests_;
+  MemoryWatch memory_;
   bool knows_gpus_ = false;
   uint64_t device_changes_ = 0;
   std::string why_no_gpu_ = "none has been looked for";

@@ -150,7 +150,7 @@ void Station::OnLoss(Seconds now) {
   if (Is(worker_->loss()->status, kWrongPictures)) failures_[CardFailure::kWholeCard] = SteadyNow();
   // There is nowhere to go from the CPU, so it is out only while its worker cannot start.
   quarantined_ = std::exchange(keeps_refusing_, false) || !worker_->was_ready() ||
-                 (gpu_ && health_.WorkerLost(now));
+                 (gpu_ && !worker_->loss()->for_memory && health_.WorkerLost(now));
   worker_.reset();
   info_.set_encoder_sessions(0);
   idle_sessions_ = 0;

@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "base/unique_fd.h"
+#include "server/fleet/memory_kill.h"
 #include "server/schedule/scheduler.h"
 #include "server/system/waker.h"
 #include "transcode/worker/worker.pb.h"
@@ -38,6 +39,7 @@ struct Outcome {
   bool suspected = false;          // Its worker was lost, and this attempt may be why.
   bool too_many_sessions = false;  // It was refused sessions although it had the cards to itself.
   bool self_test_in_the_way = false;  // It was refused what a self-test is now giving up.
+  std::optional<MemoryKill> memory_kill;
 };
 
 struct AttemptState {

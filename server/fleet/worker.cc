@@ -104,6 +104,7 @@ std::vector<wire::Event> Worker::Poll(Seconds now) {
     if (!status.ok()) {
       Condemn(
           Error(kDeviceLost, absl::IsUnavailable(status) ? "the worker died" : status.message()));
+      loss_->died = absl::IsUnavailable(status);
       break;
     }
     Note(event, now);
@@ -153,6 +154,11 @@ pollfd Worker::interest() const {
 
 void Worker::Condemn(const absl::Status& why) {
   if (!loss_) loss_ = Loss{why};
+}
+
+void Worker::AttributeLossToMemory() {
+  loss_->status = Error(kDeviceLost, "the worker was killed because the host ran out of memory");
+  loss_->for_memory = true;
 }
 
 wire::Command StartCommand(const FleetOptions& options, const std::string& gpu_uuid) {

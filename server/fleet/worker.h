@@ -25,6 +25,8 @@ class Worker {
     absl::Status status;
     // After a hang, the tasks that hung. Otherwise empty: any of them may be the cause.
     std::vector<uint64_t> stalled;
+    bool died = false;        // The process ended without a word.
+    bool for_memory = false;  // The kernel killed it, which is no fault of a card or an input.
   };
 
   // Starts the process and sends it `first`, a `start` or a `list_gpus`. A failure is a loss.
@@ -43,6 +45,8 @@ class Worker {
   pollfd interest() const;
 
   void Condemn(const absl::Status& why);
+  // Only after a loss.
+  void AttributeLossToMemory();
 
   pid_t pid() const { return pid_; }
   bool ready() const { return ready_ && !loss_; }

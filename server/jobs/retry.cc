@@ -27,6 +27,7 @@ void DecodeInSoftware(const absl::Status& why, Demand& demand) {
 
 absl::StatusOr<Seconds> RetryPolicy::Next(const Setback& setback, Demand& demand, Seconds now) {
   const absl::Status& status = setback.status;
+  if (setback.memory_kill) return AfterMemoryKill(*setback.memory_kill, demand);
   if (setback.suspected) return AfterDeath(setback, demand);
   // Its worker was lost to another task, which is no mark against this one.
   if (Is(status, kDeviceLost) && ++evictions_ < kMaxEvictions) return kAtOnce;
@@ -82,6 +83,23 @@ absl::StatusOr<Seconds> RetryPolicy::AfterRefusal(const Setback& setback, Demand
   return StillRefused(
       Is(setback.status, kNoEncoderSession) ? kNoEncoderSession : kOutOfDeviceMemory,
       setback.status);
+}
+
+// Each of the tasks that were killed together claims so much more that half as many run. One that
+// was alone has a last try with one thread, in a worker that holds nothing else.
+absl::StatusOr<Seconds> RetryPolicy::AfterMemoryKill(const MemoryKill& kill, Demand& demand) {
+  if (++memory_kills_ == kMaxEvictions || (kill.alone && ++memory_kills_alone_ == 2)) {
+    return Error(
+        kNoCapacity,
+        absl::StrCat(
+            "the host, or its cgroup, has too little memory for the job: its worker was killed ",
+            memory_kills_, " times"));
+  }
+  demand.footprint_scale *= 2 * std::max(kill.underestimate, 1.0);
+  if (kill.alone) demand.threads = 1;
+  // Without video, as in an inspection, there is no estimate to raise.
+  if (kill.alone || demand.work.decode.codec.empty()) demand.own_worker = true;
+  return kAtOnce;
 }
 
 // The worker had no thread or descriptor to spare, and the scheduler cannot tell when it will.

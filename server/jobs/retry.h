@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/errors.h"
+#include "server/fleet/memory_kill.h"
 #include "server/schedule/placer.h"
 
 namespace transcoded {
@@ -16,6 +17,7 @@ struct Setback {
   int sessions = 0;                // The NVENC sessions that it asked for.
   bool suspected = false;          // See Outcome.
   bool too_many_sessions = false;  // See Outcome.
+  std::optional<MemoryKill> memory_kill;
 };
 
 // The client named neither a device nor NVENC.
@@ -44,12 +46,15 @@ class RetryPolicy {
  private:
   absl::StatusOr<Seconds> AfterDeath(const Setback& setback, Demand& demand);
   absl::StatusOr<Seconds> AfterRefusal(const Setback& setback, Demand& demand, Seconds now);
+  absl::StatusOr<Seconds> AfterMemoryKill(const MemoryKill& kill, Demand& demand);
   absl::StatusOr<Seconds> AfterShortage(const absl::Status& status, Seconds now);
   absl::Status StillRefused(Reason reason, const absl::Status& status) const;
   bool FallBackToCpu(const Setback& setback, Demand& demand);
 
   Seconds capacity_timeout_;
   int deaths_ = 0;
+  int memory_kills_ = 0;
+  int memory_kills_alone_ = 0;
   int errors_ = 0;
   int evictions_ = 0;
   int refusals_ = 0;

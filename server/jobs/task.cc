@@ -38,7 +38,7 @@ absl::Status Task::PlanRetry(const Outcome& outcome) {
   const Placement placement = state_.site ? state_.site->placement : Placement();
   const absl::StatusOr<Seconds> pause =
       policy_.Next({outcome.status, placement.device, placement.route.sessions(), outcome.suspected,
-                    outcome.too_many_sessions},
+                    outcome.too_many_sessions, outcome.memory_kill},
                    demand_, SteadyNow());
   if (const std::optional<DeviceIndex> device = policy_.TakeAcquittal()) fleet_.Acquit(*device);
   if (!pause.ok()) return pause.status();

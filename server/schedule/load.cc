@@ -80,6 +80,8 @@ void MachineLoad::Book(const Claim& claim, int sign) {
   BookTime(claim, sign);
   const Option& option = claim.option;
   DeviceLoad& device = devices[option.device];
+  host_memory.leased += sign * claim.host_bytes;
+  if (claim.live) host_memory.leased_live += sign * claim.host_bytes;
   device.tasks += sign;
   if (claim.own_worker) device.own_workers += sign;
   device.sessions += sign * option.cost.sessions;

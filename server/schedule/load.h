@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "server/schedule/cost.h"
+#include "server/schedule/host_footprint.h"
 #include "server/schedule/route.h"
 #include "server/schedule/work.h"
 
@@ -40,6 +41,7 @@ struct Option {
   Cost cost;
   Role role = Role::kWhole;
   int threads = 0;  // Zero leaves it to the placer.
+  HostFootprint footprint;
 };
 
 // An option's use of the machine while it runs.
@@ -48,6 +50,7 @@ struct Claim {
   PerResource seconds{};  // The cost, corrected by what has been learned.
   PerResource share{};    // The units that it keeps busy, given one thread and no competition.
   Resource bottleneck = kCores;
+  int64_t host_bytes = 0;  // Set once its threads are chosen.
   bool live = false;
   bool brief = false;
   bool own_worker = false;
@@ -101,18 +104,30 @@ struct DeviceLoad {
   int working_tasks() const { return tasks - stalled_tasks; }
 };
 
+// The host's memory, in bytes.
+struct HostMemoryLoad {
+  int64_t budget = std::numeric_limits<int64_t>::max() / 2;  // Of what was free with none leased.
+  int64_t leased = 0;
+  int64_t leased_live = 0;
+};
+
 // The scheduler's picture of the machine. Not thread-safe.
 struct MachineLoad {
   std::vector<DeviceLoad> devices;
   Pool cores;
   int capped_sessions = 0;  // Leased on the cards that share the session cap.
   Ceiling session_cap;
+  HostMemoryLoad host_memory;
 
   const Pool& pool(const Option& option, Resource resource) const {
     if (resource == kCores) return cores;
     return resource == kNvdec ? devices[option.decode_device].nvdec : devices[option.device].nvenc;
   }
   Pool& pool(const Option& option, Resource resource);
+
+  int CappedSessionsOf(const Option& option) const {
+    return devices[option.device].card->shares_session_cap ? option.cost.sessions : 0;
+  }
 
   // Adds the part of a claim's work that is `left` to the backlogs.
   void AddBacklog(const Claim& claim, double left);

@@ -53,6 +53,11 @@ Option MakeOption(const MachineLoad& machine, const Demand& demand, DeviceIndex 
     --preset;
     option.cost = EstimateCost(demand.work, option.route, decoder, encoder);
   }
+  option.footprint = EstimateFootprint(demand.work, option.route);
+  for (int64_t* bytes : {&option.footprint.bytes, &option.footprint.bytes_per_thread}) {
+    constexpr double kMoreThanAnyHost = 1e15;
+    *bytes = static_cast<int64_t>(std::min(*bytes * demand.footprint_scale, kMoreThanAnyHost));
+  }
   return option;
 }
 
@@ -173,6 +178,25 @@ bool IsCardExpected(const MachineLoad& machine, Seconds now) {
   });
 }
 
+// An empty card or host is always tried, because the need is only an estimate.
+Shortage ShortageOf(const MachineLoad& machine, const Claim& claim, Seconds now) {
+  const Option& option = claim.option;
+  const DeviceLoad& device = machine.devices[option.device];
+  if (const int64_t total = device.memory_bytes + option.cost.memory_bytes;
+      option.cost.memory_bytes > 0 && (!device.memory_ceiling.Allows(total, now) ||
+                                       (device.memory_bytes > 0 && total > device.memory_budget))) {
+    return Shortage::kDeviceMemory;
+  }
+  if (const int sessions = machine.CappedSessionsOf(option);
+      sessions > 0 && !machine.session_cap.Allows(machine.capped_sessions + sessions, now)) {
+    return Shortage::kSessions;
+  }
+  const HostMemoryLoad& host = machine.host_memory;
+  const bool fits =
+      claim.host_bytes == 0 || host.leased == 0 || host.leased + claim.host_bytes <= host.budget;
+  return fits ? Shortage::kNone : Shortage::kHostMemory;
+}
+
 Placer::Placer(const MachineLoad& machine, Seconds now, size_t queued, Seconds queue_delay)
     : machine_(machine),
       now_(now),
@@ -189,8 +213,9 @@ std::optional<Placer::Choice> Placer::Choose(const std::vector<Claim>& claims) {
   Seconds soonest = std::numeric_limits<Seconds>::infinity();
   for (const Claim& claim : claims) {
     if (!HasTime(claim) || !HasPlace(claim)) continue;
-    if (claims.size() > 1 && DelaysTheEnd(claim)) continue;
-    open_.push_back(Estimate(claim));
+    const Choice choice = Estimate(claim);
+    if (!HasRoom(choice.claim) || (claims.size() > 1 && DelaysTheEnd(claim))) continue;
+    open_.push_back(choice);
     soonest = std::min(soonest, open_.back().time);
   }
   const Choice* best = nullptr;
@@ -234,8 +259,28 @@ Placer::Choice Placer::BestAfterWaiting(const std::vector<Claim>& claims) const 
   return best;
 }
 
-// The cores are divided among the tasks that use them now and those about to.
+std::vector<Placer::Choice> Placer::ListShort(const std::vector<Claim>& claims) const {
+  std::vector<Choice> choices;
+  for (const Claim& claim : claims) {
+    if (!HasTime(claim) || !HasPlace(claim)) continue;
+    const Choice choice = Estimate(claim);
+    if (ShortageOf(machine_, choice.claim, now_) != Shortage::kNone) choices.push_back(choice);
+  }
+  std::ranges::stable_sort(choices, {}, &Choice::time);
+  return choices;
+}
+
+// A batch task gets no more than would fit in the host's memory, were it alone.
 int Placer::Threads(const Claim& claim) const {
+  const int wanted = WantedThreads(claim);
+  const HostFootprint& footprint = claim.option.footprint;
+  if (claim.live || footprint.bytes_per_thread == 0) return wanted;
+  const int64_t fit = (machine_.host_memory.budget - footprint.bytes) / footprint.bytes_per_thread;
+  return static_cast<int>(std::min<int64_t>(wanted, std::max<int64_t>(fit, 1)));
+}
+
+// The cores are divided among the tasks that use them now and those about to.
+int Placer::WantedThreads(const Claim& claim) const {
   if (claim.option.threads > 0) return claim.option.threads;
   const Pool& cores = machine_.cores;
   double running = cores.load;
@@ -257,11 +302,13 @@ Placer::Choice Placer::Estimate(const Claim& claim) const {
   if (static_cast<double>(queued_) > machine_.cores.units) {
     times[kCores] = std::max(times[kCores], claim.seconds[kCores]);
   }
-  return {claim, threads, RunTime(times)};
+  Choice choice{claim, threads, RunTime(times)};
+  choice.claim.host_bytes = claim.option.footprint.With(threads);
+  return choice;
 }
 
-// The limits that are counted: tasks, workers, memory and sessions.
-bool Placer::HasPlace(const Claim& claim) {
+// The limits that are counted: tasks and workers.
+bool Placer::HasPlace(const Claim& claim) const {
   const Option& option = claim.option;
   const DeviceLoad& device = machine_.devices[option.device];
   if (device.availability != Availability::kServing ||
@@ -272,24 +319,27 @@ bool Placer::HasPlace(const Claim& claim) {
       device.working_tasks() >= std::max<double>(kMaxTasks, 2 * machine_.cores.units)) {
     return false;
   }
-  if (claim.own_worker && device.own_workers >= kMaxOwnWorkers) return false;
+  return !claim.own_worker || device.own_workers < kMaxOwnWorkers;
+}
 
-  if (option.cost.memory_bytes > 0) {
-    const int64_t total = device.memory_bytes + option.cost.memory_bytes;
-    // An empty card is always tried, because the need is only an estimate.
-    if (memory_awaited_[option.device] || !device.memory_ceiling.Allows(total, now_) ||
-        (device.memory_bytes > 0 && total > device.memory_budget)) {
-      if (!claim.live) memory_awaited_[option.device] = true;
-      return false;
-    }
-  }
-  if (option.cost.sessions > 0 && device.card->shares_session_cap &&
-      (sessions_awaited_ ||
-       !machine_.session_cap.Allows(machine_.capped_sessions + option.cost.sessions, now_))) {
-    if (!claim.live) sessions_awaited_ = true;
+// The limits on what is held: memory and sessions.
+bool Placer::HasRoom(const Claim& claim) {
+  const Option& option = claim.option;
+  if ((option.cost.memory_bytes > 0 && memory_awaited_[option.device]) ||
+      (machine_.CappedSessionsOf(option) > 0 && sessions_awaited_) ||
+      (claim.host_bytes > 0 && host_memory_awaited_)) {
     return false;
   }
-  return true;
+  const Shortage shortage = ShortageOf(machine_, claim, now_);
+  if (claim.live) return shortage == Shortage::kNone;
+  if (shortage == Shortage::kDeviceMemory) memory_awaited_[option.device] = true;
+  sessions_awaited_ |= shortage == Shortage::kSessions;
+  // Holding others back does not help a task that has to outwait a live stream.
+  const HostMemoryLoad& host = machine_.host_memory;
+  host_memory_awaited_ |=
+      shortage == Shortage::kHostMemory &&
+      (host.leased_live == 0 || host.leased_live + claim.host_bytes <= host.budget);
+  return shortage == Shortage::kNone;
 }
 
 // The limits that are shared in time: engines and cores.

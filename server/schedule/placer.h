@@ -24,6 +24,7 @@ struct Demand {
   int priority = 0;    // Higher goes first.
   std::string client;  // Those of equal priority take turns.
   bool remote_input = false;
+  double footprint_scale = 1;  // Above 1 once the estimate of its host memory has proved too low.
   Role role = Role::kWhole;
   // Keep to a GPU even with no stage for its engines, so that its kernels convert the pictures.
   bool converts_on_gpu = false;
@@ -39,6 +40,12 @@ absl::StatusOr<std::vector<Option>> ListOptions(const MachineLoad& machine, cons
 
 // Whether a GPU is about to say what it can do.
 bool IsCardExpected(const MachineLoad& machine, Seconds now);
+
+// What a claim finds too little of, among the things that tasks hold until they end.
+enum class Shortage { kNone, kDeviceMemory, kSessions, kHostMemory };
+
+// `claim` must come from a Placer's choice, so that its host memory is known.
+Shortage ShortageOf(const MachineLoad& machine, const Claim& claim, Seconds now);
 
 // Chooses among the claims that a task could make, for one pass over the queue from its front. Not
 // thread-safe.
@@ -59,11 +66,16 @@ class Placer {
   // The claim that would finish first if the task were next in line for room.
   Choice BestAfterWaiting(const std::vector<Claim>& claims) const;
 
+  // The claims that could start now if it were not for a Shortage, the soonest to finish first.
+  std::vector<Choice> ListShort(const std::vector<Claim>& claims) const;
+
  private:
-  bool HasPlace(const Claim& claim);
+  bool HasPlace(const Claim& claim) const;
+  bool HasRoom(const Claim& claim);
   bool HasTime(const Claim& claim) const;
   bool DelaysTheEnd(const Claim& claim) const;
   bool IsPreferred(const Option& option, const Option& other) const;
+  int WantedThreads(const Claim& claim) const;
   int Threads(const Claim& claim) const;
   Choice Estimate(const Claim& claim) const;
 
@@ -74,6 +86,7 @@ class Placer {
   Seconds horizon_;  // When all the work would end, were it spread evenly.
   // What an older task is waiting for is closed to younger ones, or a large task would starve.
   bool sessions_awaited_ = false;
+  bool host_memory_awaited_ = false;
   bool time_awaited_ = false;
   std::vector<bool> memory_awaited_;
   std::vector<Choice> open_;  // Kept only for its allocation.

@@ -43,6 +43,8 @@ void Lease::Releaser::operator()(Scheduler* scheduler) const {
   scheduler->running_.erase(key);
 }
 
+int64_t Lease::host_bytes() const { return scheduler_->running_.at(key()).claim.host_bytes; }
+
 void Lease::SetStalled(bool stalled) {
   scheduler_->SetStalled(scheduler_->running_.at(key()), stalled);
 }
@@ -112,6 +114,16 @@ void Scheduler::Observe(DeviceIndex index, const CardReading& reading) {
   update(device.nvenc, reading.encoder_busy);
   device.memory_budget =
       idle ? reading.free_memory_bytes : std::max(device.memory_budget, reading.free_memory_bytes);
+}
+
+void Scheduler::ObserveHostMemory(int64_t available_bytes) {
+  // The rest is for inspections, sound, and errors in the estimates.
+  constexpr double kLeasable = 0.9;
+  const auto budget = static_cast<int64_t>(available_bytes * kLeasable);
+  HostMemoryLoad& memory = machine_.host_memory;
+  // A task that was killed gives up its lease before its memory.
+  const bool idle = memory.leased == 0 && clock_() > host_memory_last_leased_ + kReadingLag;
+  memory.budget = idle ? budget : std::max(memory.budget, budget);
 }
 
 void Scheduler::Enqueue(TaskId task, Demand demand) {
@@ -202,6 +214,7 @@ void Scheduler::Advance() {
   const Seconds elapsed = clock_() - now_;
   if (elapsed <= 0) return;
   now_ += elapsed;
+  if (machine_.host_memory.leased > 0) host_memory_last_leased_ = now_;
   machine_.cores.backlog = machine_.cores.longest = 0;
   for (DeviceLoad& device : machine_.devices) {
     device.nvdec.backlog = device.nvenc.backlog = 0;

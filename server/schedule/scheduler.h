@@ -40,6 +40,7 @@ class Scheduler;
 class Lease {
  public:
   const Placement& placement() const { return placement_; }
+  int64_t host_bytes() const;
 
   // While the task waits for the network, its engines and cores go to others. It takes them back
   // without asking, so the machine may then be overfull for a while.
@@ -86,6 +87,7 @@ class Scheduler {
   void Describe(DeviceIndex index, Card card);
   void SetAvailability(DeviceIndex index, Availability availability);
   void Observe(DeviceIndex index, const CardReading& reading);
+  void ObserveHostMemory(int64_t available_bytes);
 
   void Enqueue(TaskId task, Demand demand);
   void Withdraw(TaskId task);
@@ -132,6 +134,7 @@ class Scheduler {
   TaskQueue queue_;
   std::map<uint64_t, Running> running_;
   std::map<std::string, int> stalled_by_client_;
+  Seconds host_memory_last_leased_ = kLongAgo;
   uint64_t turns_ = 0;
   uint64_t passes_ = 0;
   uint64_t epoch_ = 1;  // Rises whenever the options of a task may have changed.

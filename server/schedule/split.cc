@@ -64,6 +64,14 @@ Room FindRoom(const MachineLoad& machine, const std::vector<Claim>& claims, bool
   return {static_cast<int>(std::lround(cores)), pace};
 }
 
+// Parts that did not fit in the host's memory together would run in turn, each with few threads.
+void FitToHostMemory(const HostMemoryLoad& memory, const HostFootprint& part, Room& room) {
+  if (part.bytes == 0) return;
+  const int64_t fit =
+      std::max<int64_t>(1, (memory.budget - memory.leased) / part.With(kLeastThreads));
+  room.lanes = static_cast<int>(std::min<int64_t>(room.lanes, fit));
+}
+
 // The room that idle cores have for decoding, beside engines that NVDEC holds to `engines`.
 Room RoomOnCores(const MachineLoad& machine, const Work& work, const std::vector<Claim>& claims,
                  Room engines) {
@@ -118,6 +126,7 @@ Split ChooseSplit(const MachineLoad& machine, const Demand& demand,
   const bool software_encoder = route.sessions() < std::ssize(work.encodes);
   Room room = FindRoom(machine, claims, software_encoder, /*when_idle=*/false);
   if (room.lanes == 0) return split;
+  FitToHostMemory(machine.host_memory, claims.front().option.footprint, room);
   const Room spare = demand.device ? Room{} : RoomOnCores(machine, work, claims, room);
   if (room.lanes + spare.lanes <= max_parts) {
     room = {room.lanes + spare.lanes, room.pace + spare.pace};

@@ -4,11 +4,9 @@
 
 #include <algorithm>
 #include <fstream>
-#include <string>
 #include <thread>
-#include <vector>
 
-#include "absl/strings/str_split.h"
+#include "server/system/cgroup.h"
 
 namespace transcoded {
 namespace {
@@ -31,17 +29,8 @@ std::optional<double> QuotaOf(const std::filesystem::path& group) {
 std::optional<double> CgroupCpuLimit(const std::filesystem::path& membership,
                                      const std::filesystem::path& mount) {
   std::optional<double> limit;
-  std::ifstream lines(membership);
-  for (std::string line; std::getline(lines, line);) {
-    // ID:CONTROLLERS:PATH, with no controllers under cgroup v2.
-    const std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));
-    if (fields.size() != 3) continue;
-    for (std::filesystem::path group = fields[2];; group = group.parent_path()) {
-      if (const auto quota = QuotaOf(mount / fields[1] / group.relative_path())) {
-        limit = std::min(*quota, limit.value_or(*quota));
-      }
-      if (!group.has_relative_path()) break;
-    }
+  for (const std::filesystem::path& group : CgroupFolders(membership, mount)) {
+    if (const auto quota = QuotaOf(group)) limit = std::min(*quota, limit.value_or(*quota));
   }
   return limit;
 }
