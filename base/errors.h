@@ -61,6 +61,8 @@ inline constexpr Reason kRemoteUnavailable{absl::StatusCode::kUnavailable, "REMO
 inline constexpr Reason kCannotSplit{absl::StatusCode::kAborted, "CANNOT_SPLIT"};
 inline constexpr Reason kCannotReplay{absl::StatusCode::kAborted, "CANNOT_REPLAY"};
 inline constexpr Reason kSwitchedOff{absl::StatusCode::kAborted, "SWITCHED_OFF"};
+// Nor does this: the task was stopped to make room for another, and runs again.
+inline constexpr Reason kPreempted{absl::StatusCode::kAborted, "PREEMPTED"};
 // Nor does this: a self-test got pictures that differ from the pattern.
 inline constexpr Reason kWrongPictures{absl::StatusCode::kDataLoss, "WRONG_PICTURES"};
 

@@ -78,6 +78,7 @@ void Dispatcher::Step() {
   SyncAvailability();
   for (const bool solo : {false, true}) StartInspections(solo);
   StartTasks();
+  StopPreempted();
   MakeWayForLive();
   self_tests_.Step(scheduler_.machine(), now_);
   TellOwnWorkersOfVerdicts();
@@ -265,6 +266,16 @@ void Dispatcher::StartTasks() {
   }
 }
 
+void Dispatcher::StopPreempted() {
+  if (scheduler_.preempting() == 0) return;
+  for (auto next = attempts_.begin(); next != attempts_.end();) {
+    // Cancelling may erase it.
+    auto& [id, attempt] = *next++;
+    if (attempt.lease && attempt.lease->preempted() && !std::exchange(attempt.stopping, true))
+      Cancel(id);
+  }
+}
+
 void Dispatcher::Launch(Attempt& attempt, Station& station, const Station* decoder) {
   if (!attempt.order.demand.own_worker && decoder == nullptr) {
     attempt.worker = station.worker();
@@ -367,10 +378,13 @@ void Dispatcher::Settle(Attempt& attempt, Outcome& outcome) {
       release_idle(stations_[i]);
     }
     outcome.too_many_sessions = lease.RefusedSession(idle_sessions || outcome.self_test_in_the_way);
+    outcome.batch_in_the_way = lease.CanTakeSessions();
+  } else if (attempt.stopping && Is(outcome.status, kCancelled)) {
+    outcome.status = Error(kPreempted, "another task needed its sessions or its memory");
   } else if (Is(outcome.status, kDeviceError)) {
     station.OnDeviceError(attempt.order.task, outcome.status);
   }
-  if (station.draining()) release_idle(station);
+  if (station.draining() || attempt.stopping) release_idle(station);
 }
 
 void Dispatcher::Finish(uint64_t id, Outcome outcome) {

@@ -66,6 +66,7 @@ class Dispatcher {
     Seconds submitted = 0;
     int64_t counted_frames = 0;
     StallDetector input;
+    bool stopping = false;       // It has been cancelled because it is preempted.
     std::optional<Lease> lease;  // Held until the worker lets go, even after a cancel.
     std::unique_ptr<Worker> own_worker;
     Seconds own_worker_since = 0;  // By SteadyNow.
@@ -81,6 +82,7 @@ class Dispatcher {
   void StartInspections(bool solo);
   InspectionQueue& inspections(bool solo) { return solo ? solo_inspections_ : shared_inspections_; }
   void StartTasks();
+  void StopPreempted();
   void Launch(Attempt& attempt, Station& station, const Station* decoder);
   void Assign(Attempt& attempt);
   void OnProgress(const Worker& worker, const wire::Heartbeat& heartbeat);

@@ -39,6 +39,8 @@ struct Outcome {
   bool suspected = false;          // Its worker was lost, and this attempt may be why.
   bool too_many_sessions = false;  // It was refused sessions although it had the cards to itself.
   bool self_test_in_the_way = false;  // It was refused what a self-test is now giving up.
+  bool batch_in_the_way =
+      false;  // It is live, and its next attempt can take batch tasks' sessions.
   std::optional<MemoryKill> memory_kill;
 };
 

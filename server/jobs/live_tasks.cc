@@ -136,7 +136,8 @@ absl::Status LiveTasks::AfterRefusal(Share& share, const Outcome& outcome, int s
   const bool final_answer = Is(status, kNoCapacity) || Is(status, kDeviceUnavailable);
   if (!on_air && share.failures == 0 && final_answer) return status;
   share.next_attempt = SteadyNow() + kRefusalPause;
-  if (outcome.self_test_in_the_way && !on_air) return absl::OkStatus();
+  if (outcome.batch_in_the_way || (outcome.self_test_in_the_way && !on_air))
+    return absl::OkStatus();
   // The first refusal proves nothing, because idle sessions may have been in the way.
   if (outcome.too_many_sessions && share.refusals > 0 && sessions > 1 &&
       !NeedsNvenc(share.wanted.work)) {

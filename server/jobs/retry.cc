@@ -12,6 +12,8 @@ namespace {
 constexpr int kMaxTries = 3;
 constexpr int kMaxEvictions = 10;
 constexpr Seconds kAtOnce = 0;
+// It keeps its place in the queue, and would otherwise take back what it was stopped for.
+constexpr Seconds kAfterPreemption = 2;
 
 }  // namespace
 
@@ -29,6 +31,10 @@ absl::StatusOr<Seconds> RetryPolicy::Next(const Setback& setback, Demand& demand
   const absl::Status& status = setback.status;
   if (setback.memory_kill) return AfterMemoryKill(*setback.memory_kill, demand);
   if (setback.suspected) return AfterDeath(setback, demand);
+  if (Is(status, kPreempted)) {
+    demand.was_preempted = true;
+    return kAfterPreemption;
+  }
   // Its worker was lost to another task, which is no mark against this one.
   if (Is(status, kDeviceLost) && ++evictions_ < kMaxEvictions) return kAtOnce;
   if (Is(status, kCannotReplay)) {

@@ -117,6 +117,9 @@ struct MachineLoad {
   Pool cores;
   int capped_sessions = 0;  // Leased on the cards that share the session cap.
   Ceiling session_cap;
+  // Until then batch tasks open no capped session, so that a live one finds those that it has
+  // freed.
+  Seconds sessions_kept_for_live = kLongAgo;
   HostMemoryLoad host_memory;
 
   const Pool& pool(const Option& option, Resource resource) const {

@@ -325,8 +325,9 @@ bool Placer::HasPlace(const Claim& claim) const {
 // The limits on what is held: memory and sessions.
 bool Placer::HasRoom(const Claim& claim) {
   const Option& option = claim.option;
+  const bool sessions_kept = !claim.live && now_ < machine_.sessions_kept_for_live;
   if ((option.cost.memory_bytes > 0 && memory_awaited_[option.device]) ||
-      (machine_.CappedSessionsOf(option) > 0 && sessions_awaited_) ||
+      (machine_.CappedSessionsOf(option) > 0 && (sessions_awaited_ || sessions_kept)) ||
       (claim.host_bytes > 0 && host_memory_awaited_)) {
     return false;
   }

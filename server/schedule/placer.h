@@ -24,6 +24,7 @@ struct Demand {
   int priority = 0;    // Higher goes first.
   std::string client;  // Those of equal priority take turns.
   bool remote_input = false;
+  bool was_preempted = false;  // It then preempts no other, or two could do so for ever.
   double footprint_scale = 1;  // Above 1 once the estimate of its host memory has proved too low.
   Role role = Role::kWhole;
   // Keep to a GPU even with no stage for its engines, so that its kernels convert the pictures.

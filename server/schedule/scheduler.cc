@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "base/errors.h"
 #include "base/status_macros.h"
+#include "server/schedule/preemption.h"
 
 namespace transcoded {
 namespace {
@@ -21,6 +23,11 @@ constexpr Seconds kRetryPause = 0.3;
 
 // More would only divide the same bandwidth further, and each holds memory.
 constexpr int kMaxStalledPerClient = 32;
+
+// Stopping a task throws its work away, so a brief stall is waited out.
+constexpr Seconds kPreemptibleStall = 5;
+// Long enough for a live task that has been refused to ask again.
+constexpr Seconds kLiveReservation = 2;
 
 double Sum(const PerResource& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
 
@@ -40,10 +47,23 @@ void Lease::Releaser::operator()(Scheduler* scheduler) const {
   scheduler->Advance();
   scheduler->SetStalled(scheduler->running_.at(key), false);
   scheduler->machine_.Book(scheduler->running_.at(key).claim, -1);
+  // The cap that was learned may be too low for what is now free, so the driver is asked again.
+  if (scheduler->running_.at(key).preempted && --scheduler->preempting_ == 0)
+    scheduler->machine_.session_cap = {};
   scheduler->running_.erase(key);
 }
 
 int64_t Lease::host_bytes() const { return scheduler_->running_.at(key()).claim.host_bytes; }
+
+bool Lease::preempted() const { return scheduler_->running_.at(key()).preempted; }
+
+bool Lease::CanTakeSessions() const {
+  return scheduler_->running_.at(key()).claim.live &&
+         std::ranges::any_of(scheduler_->running_, [this](const auto& entry) {
+           const Claim& claim = entry.second.claim;
+           return !claim.live && scheduler_->machine_.CappedSessionsOf(claim.option) > 0;
+         });
+}
 
 void Lease::SetStalled(bool stalled) {
   scheduler_->SetStalled(scheduler_->running_.at(key()), stalled);
@@ -71,6 +91,8 @@ bool Lease::RefusedSession(bool idle_sessions) {
   const int others = machine.capped_sessions - placement_.route.sessions();
   const bool is_the_cap = others > 0 && !idle_sessions;
   machine.session_cap = {others, scheduler_->clock_() + (is_the_cap ? kCeilingLife : kRetryPause)};
+  if (scheduler_->running_.at(key()).claim.live)
+    machine.sessions_kept_for_live = scheduler_->clock_() + kLiveReservation;
   return others == 0 && !idle_sessions;
 }
 
@@ -143,6 +165,7 @@ std::vector<Scheduler::Decision> Scheduler::Dispatch() {
     ++epoch_;
   }
   ++passes_;
+  live_awaits_victims_ = false;
   Placer placer(machine_, now_, queue_.size(), queue_.size() > 1 ? DrainTime() : 0);
   // Each task that leaves brings another into view.
   for (bool again = true; again;) {
@@ -168,13 +191,51 @@ std::optional<absl::StatusOr<Lease>> Scheduler::Decide(TaskQueue::Entry& task, P
   }
   if (task.demand.remote_input && stalled_by_client_[task.demand.client] >= kMaxStalledPerClient)
     return std::nullopt;
+  // What the victims free, one by one, must not go to another.
+  if (live_awaits_victims_ && !task.demand.live && task.demand.role != Role::kSide)
+    return std::nullopt;
   if (const auto choice = placer.Choose(task.claims)) return Start(*choice, task);
+  if (preempting_ == 0) Preempt(FindVictims(task.demand, task.claims, placer));
+  if (task.demand.live && preempting_ > 0 && !placer.ListShort(task.claims).empty()) {
+    live_awaits_victims_ = true;
+    machine_.sessions_kept_for_live = now_ + kLiveReservation;
+    return std::nullopt;
+  }
   if (task.demand.live && !task.claims.empty() &&
       std::all_of(task.claims.begin(), task.claims.end(),
                   [this](const Claim& claim) { return IsServing(claim); })) {
     return NoRoomForLive();
   }
   return std::nullopt;
+}
+
+// A live task may stop any batch task, and a batch task only one that has long been stalled.
+// Stalled ones go first, then the least urgent, then those that have done the least.
+std::vector<uint64_t> Scheduler::FindVictims(const Demand& demand, const std::vector<Claim>& claims,
+                                             const Placer& placer) const {
+  const bool any_stalled =
+      std::ranges::any_of(stalled_by_client_, [](const auto& entry) { return entry.second > 0; });
+  if (!demand.live && (demand.was_preempted || !any_stalled)) return {};
+  std::vector<Preemptible> candidates;
+  for (const auto& [key, task] : std::views::reverse(running_)) {
+    const bool long_stalled = task.stalled_since.value_or(now_) + kPreemptibleStall <= now_;
+    if (!task.claim.live && (demand.live || long_stalled)) candidates.push_back({key, &task.claim});
+  }
+  if (candidates.empty()) return {};
+  std::ranges::stable_sort(candidates, {}, [this](const Preemptible& candidate) {
+    const Running& task = running_.at(candidate.key);
+    return std::pair(!task.stalled_since, task.priority);
+  });
+  for (const Placer::Choice& choice : placer.ListShort(claims)) {
+    std::vector<uint64_t> victims = ChooseVictims(machine_, choice.claim, candidates, now_);
+    if (!victims.empty()) return victims;
+  }
+  return {};
+}
+
+void Scheduler::Preempt(const std::vector<uint64_t>& victims) {
+  for (const uint64_t key : victims) running_.at(key).preempted = true;
+  preempting_ += static_cast<int>(victims.size());
 }
 
 absl::StatusOr<std::optional<Placement>> Scheduler::Preview(const Demand& demand) {
@@ -185,7 +246,7 @@ absl::StatusOr<std::optional<Placement>> Scheduler::Preview(const Demand& demand
   if (const auto choice = placer.Choose(claims)) return ToPlacement(*choice, claims.size());
   const Placer::Choice later = placer.BestAfterWaiting(claims);
   if (!IsServing(later.claim)) return std::nullopt;
-  if (demand.live) return NoRoomForLive();
+  if (demand.live && FindVictims(demand, claims, placer).empty()) return NoRoomForLive();
   Placement placement = ToPlacement(later, claims.size());
   placement.must_wait = true;
   placement.estimated_time += DrainTime();
@@ -254,9 +315,10 @@ Lease Scheduler::Start(const Placer::Choice& choice, const TaskQueue::Entry& tas
   machine_.AddBacklog(claim, 1);
   machine_.devices[placement.device].last_turn = ++turns_;
   machine_.devices[placement.device].last_active = now_;
-  running_.emplace(
-      turns_,
-      Running{.claim = claim, .threads = placement.cpu_threads, .client = task.demand.client});
+  running_.emplace(turns_, Running{.claim = claim,
+                                   .threads = placement.cpu_threads,
+                                   .client = task.demand.client,
+                                   .priority = task.demand.priority});
   return {this, turns_, placement};
 }
 

@@ -42,6 +42,11 @@ class Lease {
   const Placement& placement() const { return placement_; }
   int64_t host_bytes() const;
 
+  // Whether Dispatch wants the task stopped, because another needs its sessions or its memory.
+  bool preempted() const;
+  // For a live task that was refused sessions: whether batch tasks hold any.
+  bool CanTakeSessions() const;
+
   // While the task waits for the network, its engines and cores go to others. It takes them back
   // without asking, so the machine may then be overfull for a while.
   void SetStalled(bool stalled);
@@ -103,6 +108,9 @@ class Scheduler {
   // that depends on a device that is starting.
   absl::StatusOr<std::optional<Split>> PlanSplit(const Demand& demand, int max_parts);
 
+  // How many running tasks have been preempted. Stopping them is up to the holders of their leases.
+  int preempting() const { return preempting_; }
+
   size_t queued() const { return queue_.size(); }
   const MachineLoad& machine() const { return machine_; }
 
@@ -117,11 +125,16 @@ class Scheduler {
     std::string client;
     std::optional<Seconds> stalled_since;
     bool has_stalled = false;
+    int priority = 0;
+    bool preempted = false;
   };
 
   void Advance();
   absl::StatusOr<std::vector<Claim>> ListClaims(const Demand& demand) const;
   std::optional<absl::StatusOr<Lease>> Decide(TaskQueue::Entry& task, Placer& placer);
+  std::vector<uint64_t> FindVictims(const Demand& demand, const std::vector<Claim>& claims,
+                                    const Placer& placer) const;
+  void Preempt(const std::vector<uint64_t>& victims);
   bool IsServing(const Claim& claim) const;
   Seconds DrainTime() const;
   Lease Start(const Placer::Choice& choice, const TaskQueue::Entry& task);
@@ -135,6 +148,8 @@ class Scheduler {
   std::map<uint64_t, Running> running_;
   std::map<std::string, int> stalled_by_client_;
   Seconds host_memory_last_leased_ = kLongAgo;
+  int preempting_ = 0;
+  bool live_awaits_victims_ = false;  // In this pass of Dispatch.
   uint64_t turns_ = 0;
   uint64_t passes_ = 0;
   uint64_t epoch_ = 1;  // Rises whenever the options of a task may have changed.

@@ -12,7 +12,7 @@ import pytest
 from harness import PATIENCE, wait_until
 from harness.api import pb
 from harness.guarded import ALICE, BOB, ROOT, start_guarded
-from harness.jobs import CRAWLING, jobs_of, short_clip, state_of
+from harness.jobs import CRAWLING, FASTEST, jobs_of, short_clip, state_of
 from harness.load import start_job
 from harness.numbered import numbered_clip
 from harness.web import ScriptedWeb
@@ -147,3 +147,18 @@ def test_a_silent_host_stops_only_its_own_jobs(start_daemon, web, media, tmp_pat
     local = jobs.submit(short_clip(media), tmp_path / "local.mp4")
     assert state_of(jobs.end_of(local)) == "SUCCEEDED"
     assert len(jobs.list(states=[pb.Job.QUEUED])) == 2
+
+
+@pytest.mark.parametrize("rungs", ["64", "64,48"])
+def test_a_live_channel_takes_sessions_from_batch_work(start_daemon, media, tmp_path, rungs):
+    daemon = start_daemon(gpus="rtx3060,rtx4070", env={"SIM_SESSION_CAP": 2, "SIM_SPEED": 0.0005})
+    source = numbered_clip(media, seconds=150)
+    batch = [start_job(daemon, source, device=device, priority=-100, no_split=True)
+             for device in ("gpu:0", "gpu:1")]
+    wait_until(lambda: [gpu["encoders"] for gpu in daemon.machine.status()] == [1, 1] and
+               len(daemon.machine.gpus_with("nvenc_initialize")) == 2, "every session to be taken")
+    live = daemon.cli.json("run", numbered_clip(media, "live.ts", seconds=2),
+                           tmp_path / "live.m3u8", "--live", "--ladder", rungs, *FASTEST)
+    assert live["encoder"] == "nvenc" and "in software" not in str(live["notes"])
+    assert "needed its sessions" in daemon.log()
+    assert [(job().frames, job().encoder) for job in batch] == [(300, "nvenc")] * 2

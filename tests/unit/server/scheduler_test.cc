@@ -175,6 +175,59 @@ TEST(Scheduler, LearnsTheSessionCapAcrossGeForceCards) {
   EXPECT_EQ(host.Where(waiting), 2);
 }
 
+std::vector<TaskId> Preempted(const Host& host) {
+  std::vector<TaskId> tasks;
+  for (const auto& [task, lease] : host.leases) {
+    if (lease.preempted()) tasks.push_back(task);
+  }
+  return tasks;
+}
+
+// Fills a cap of three sessions with tasks 1 to 3, and has the scheduler learn of it.
+void FillSessions(Host& host) {
+  for (const int priority : {-100, -100, 5, 0})
+    host.Submit({.work = Video(0.2), .priority = priority});
+  host.leases.at(4).RefusedSession(/*idle_sessions=*/false);
+  host.End(4);
+}
+
+TEST(Scheduler, ALiveStreamTakesASessionFromTheLeastUrgentAndYoungestTask) {
+  Host host({Rtx4070()});
+  FillSessions(host);
+  const TaskId batch = host.Submit({.work = Video(0.2), .priority = 100});
+  EXPECT_TRUE(Preempted(host).empty());
+  const TaskId live = host.Submit({.work = Video(1), .live = true});
+  host.Dispatch();
+  EXPECT_EQ(Preempted(host), std::vector<TaskId>{2});
+  host.End(2);
+  EXPECT_EQ(host.Where(live), 1);
+  EXPECT_EQ(host.Where(batch), -1);
+}
+
+TEST(Scheduler, ALiveStreamTakesHostMemoryFromBatchWorkButNotFromAnotherStream) {
+  Host host({}, 256);
+  host.scheduler.ObserveHostMemory(1 << 30);
+  const TaskId batch = host.Submit({Video(60)});
+  const Demand live{.work = Video(1), .live = true};
+  const TaskId first = host.Submit(live);
+  EXPECT_EQ(Preempted(host), std::vector{batch});
+  host.End(batch);
+  EXPECT_EQ(host.Where(first), kCpuDevice);
+  EXPECT_TRUE(Is(host.refusals.at(host.Submit(live)), kNoCapacity));
+  EXPECT_TRUE(Preempted(host).empty());
+}
+
+TEST(Scheduler, ALongStalledTaskLosesItsSessionButNotToOneThatHasLostItsOwn) {
+  Host host({Rtx4070()});
+  FillSessions(host);
+  host.leases.at(3).SetStalled(true);
+  host.now += 6;
+  host.Submit({.work = Video(0.2), .was_preempted = true});
+  EXPECT_TRUE(Preempted(host).empty());
+  host.Submit({Video(0.2)});
+  EXPECT_EQ(Preempted(host), std::vector<TaskId>{3});
+}
+
 TEST(Scheduler, OutOfMemoryWaitsForATaskToEnd) {
   Host host({L4()});
   const TaskId first = host.Submit({Video(2)});
@@ -235,6 +288,7 @@ TEST(Scheduler, EveryTaskIsDecidedAndEveryLeaseComesBack) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
     Host host({T4(), H100(), Rtx3060(), Rtx4070()}, 1 + seed % 8);
+    if (seed % 2 == 1) host.scheduler.ObserveHostMemory(int64_t{seed} << 26);
     for (int step = 0; step < 300; ++step) DoSomething(host, random);
     for (int i = 1; i <= 4; ++i) host.scheduler.SetAvailability(i, Availability::kServing);
     for (size_t before = 0; host.scheduler.queued() != before || !host.leases.empty();) {
@@ -245,7 +299,9 @@ TEST(Scheduler, EveryTaskIsDecidedAndEveryLeaseComesBack) {
     }
     EXPECT_EQ(host.scheduler.queued(), 0);
     const MachineLoad& machine = host.scheduler.machine();
-    EXPECT_EQ(machine.cores.load + machine.capped_sessions, 0);
+    EXPECT_EQ(machine.cores.load + machine.capped_sessions + machine.host_memory.leased +
+                  host.scheduler.preempting(),
+              0);
     for (const DeviceLoad& device : machine.devices) {
       EXPECT_EQ(device.tasks + device.stalled_tasks + device.own_workers + device.sessions +
                     device.memory_bytes,
