@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import signal
+import threading
 import time
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from harness import PATIENCE, wait_until
 from harness.api import pb
 from harness.guarded import ALICE, BOB, ROOT, start_guarded
 from harness.jobs import CRAWLING, FASTEST, jobs_of, short_clip, state_of
+from harness.live import report_of
 from harness.load import start_job
 from harness.numbered import numbered_clip
 from harness.web import ScriptedWeb
@@ -149,16 +151,26 @@ def test_a_silent_host_stops_only_its_own_jobs(start_daemon, web, media, tmp_pat
     assert len(jobs.list(states=[pb.Job.QUEUED])) == 2
 
 
-@pytest.mark.parametrize("rungs", ["64", "64,48"])
-def test_a_live_channel_takes_sessions_from_batch_work(start_daemon, media, tmp_path, rungs):
-    daemon = start_daemon(gpus="rtx3060,rtx4070", env={"SIM_SESSION_CAP": 2, "SIM_SPEED": 0.0005})
-    source = numbered_clip(media, seconds=150)
-    batch = [start_job(daemon, source, device=device, priority=-100, no_split=True)
-             for device in ("gpu:0", "gpu:1")]
-    wait_until(lambda: [gpu["encoders"] for gpu in daemon.machine.status()] == [1, 1] and
-               len(daemon.machine.gpus_with("nvenc_initialize")) == 2, "every session to be taken")
+@pytest.mark.parametrize("rungs", ["64", "64,56"])
+def test_a_live_channel_takes_sessions_from_batch_work(start_daemon, web, media, noisy, tmp_path,
+                                                       rungs):
+    may_end = threading.Event()
+
+    def script(request):
+        if request.range()[1] > len(noisy) // 2:
+            may_end.wait(PATIENCE)
+        request.serve(noisy)
+    web.script = script
+    daemon = start_with_patience(start_daemon, web, gpus="rtx3060,rtx4070",
+                                 env={"SIM_SESSION_CAP": 2})
+    batch = [daemon.cli.start("run", f"{web.url}/in.mp4", tmp_path / f"{gpu}.mp4", "--device",
+                              f"gpu:{gpu}", "--priority=-100", "--json", *FASTEST)
+             for gpu in (0, 1)]
+    wait_until(lambda: len(daemon.machine.gpus_with("nvenc_initialize")) == 2, "both sessions")
     live = daemon.cli.json("run", numbered_clip(media, "live.ts", seconds=2),
                            tmp_path / "live.m3u8", "--live", "--ladder", rungs, *FASTEST)
     assert live["encoder"] == "nvenc" and "in software" not in str(live["notes"])
-    assert "needed its sessions" in daemon.log()
-    assert [(job().frames, job().encoder) for job in batch] == [(300, "nvenc")] * 2
+    may_end.set()
+    for result in map(report_of, batch):
+        assert (result["frames"], result["encoder"]) == (250, "nvenc")
+    assert daemon.log().count("needed its sessions") == len(rungs.split(","))

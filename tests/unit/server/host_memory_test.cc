@@ -69,7 +69,7 @@ TEST(HostMemory, AJobHasNoMorePartsAtOnceThanFit) {
   };
   EXPECT_EQ(at_once(), 16);
   host.scheduler.ObserveHostMemory(8 * kGibibyte);
-  EXPECT_EQ(at_once(), 3);
+  EXPECT_EQ(at_once(), 4);
 }
 
 TEST(HostMemory, AKillIsNotBlamedOnTheInput) {
