@@ -68,6 +68,13 @@ void Dispatcher::Cancel(uint64_t id) {
   }
 }
 
+void Dispatcher::RenewUrl(uint64_t id, const std::string& url) {
+  const auto found = attempts_.find(id);
+  if (found == attempts_.end() || found->second.worker == nullptr) return;
+  found->second.ticket->Update([](AttemptState& state) { state.wants_url = false; });
+  found->second.worker->RenewUrl(id, url);
+}
+
 void Dispatcher::Step() {
   AdvanceClock();
   if (const auto available = memory_.Poll(now_)) scheduler_.ObserveHostMemory(*available);
@@ -125,6 +132,8 @@ void Dispatcher::PollStation(Station& station, std::optional<DeviceIndex> device
         scheduler_.Observe(*device, {beat.free_memory_bytes(), beat.load().decoder_busy(),
                                      beat.load().encoder_busy()});
       }
+    } else if (event.has_wants_url()) {
+      OnWantsUrl(*worker, event.id());
     } else if (event.has_done()) {
       OnDone(*worker, event);
     } else if (event.has_driver_fault() && device) {
@@ -153,6 +162,7 @@ void Dispatcher::PollOwnWorkers() {
         OnDriverFault(fault.on_decode_gpu() ? placement.decode_device : placement.device, fault);
       }
       if (event.has_heartbeat()) OnProgress(*worker, event.heartbeat());
+      if (event.has_wants_url()) OnWantsUrl(*worker, event.id());
       if (event.has_done()) OnDone(*worker, event);
     }
     if (worker->loss()) OnLoss(*worker);
@@ -312,6 +322,12 @@ void Dispatcher::OnProgress(const Worker& worker, const wire::Heartbeat& heartbe
       state.position_us = progress.position_us();
     });
   }
+}
+
+void Dispatcher::OnWantsUrl(const Worker& worker, uint64_t id) {
+  const auto found = attempts_.find(id);
+  if (found == attempts_.end() || found->second.worker != &worker) return;
+  found->second.ticket->Update([](AttemptState& state) { state.wants_url = true; });
 }
 
 void Dispatcher::OnDone(const Worker& worker, const wire::Event& event) {

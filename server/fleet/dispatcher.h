@@ -36,6 +36,7 @@ class Dispatcher {
   // Returns the attempt's id.
   uint64_t Submit(Order order, std::shared_ptr<Ticket> ticket);
   void Cancel(uint64_t id);
+  void RenewUrl(uint64_t id, const std::string& url);
 
   // Does all that is due. Only this starts processes.
   void Step();
@@ -86,6 +87,7 @@ class Dispatcher {
   void Launch(Attempt& attempt, Station& station, const Station* decoder);
   void Assign(Attempt& attempt);
   void OnProgress(const Worker& worker, const wire::Heartbeat& heartbeat);
+  void OnWantsUrl(const Worker& worker, uint64_t id);
   void OnDone(const Worker& worker, const wire::Event& event);
   void OnDriverFault(DeviceIndex device, const wire::DriverFault& fault);
   void OnLoss(Worker& worker);

@@ -20,6 +20,11 @@ void Submission::Canceller::operator()(Fleet* fleet) const {
   fleet->waker_->Wake();
 }
 
+void Submission::RenewUrl(const std::string& url) const {
+  const std::lock_guard lock(fleet_->mutex_);
+  fleet_->dispatcher_->RenewUrl(fleet_.get_deleter().id, url);
+}
+
 absl::StatusOr<std::unique_ptr<Fleet>> Fleet::Start(const FleetOptions& options) {
   ASSIGN_OR_RETURN(std::shared_ptr<Waker> waker, Waker::Create());
   return std::make_unique<Fleet>(options, std::move(waker));

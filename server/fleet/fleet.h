@@ -28,6 +28,8 @@ struct FleetStatistics;
 class Submission {
  public:
   AttemptState Read() const { return ticket_->Read(); }
+  // Answers `wants_url`.
+  void RenewUrl(const std::string& url) const;
 
  private:
   friend class Fleet;

@@ -48,6 +48,7 @@ struct AttemptState {
   std::optional<Site> site;  // Unset while it waits, and for an inspection.
   int64_t frames = 0;
   int64_t position_us = 0;
+  bool wants_url = false;  // Its worker waits for the input to be signed anew.
   std::optional<Outcome> outcome;
 };
 

@@ -61,6 +61,13 @@ void Worker::Cancel(uint64_t id) {
   Send(std::move(message));
 }
 
+void Worker::RenewUrl(uint64_t id, const std::string& url) {
+  Outgoing message;
+  message.command.set_id(id);
+  message.command.set_renewed_url(url);
+  Send(std::move(message));
+}
+
 void Worker::ReleaseIdle() {
   if (!ready() || std::exchange(releasing_, true)) return;
   Outgoing message;

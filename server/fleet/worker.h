@@ -37,6 +37,7 @@ class Worker {
 
   void Assign(wire::Command command, std::vector<UniqueFd> descriptors, Seconds now);
   void Cancel(uint64_t id);
+  void RenewUrl(uint64_t id, const std::string& url);
   void ReleaseIdle();
   void SetVerdicts(const wire::Verdicts& gpu, const wire::Verdicts& decode_gpu);
 

@@ -18,7 +18,29 @@ namespace {
 // The most that S3 allows. A task may wait long in the queue, and then read for hours.
 constexpr absl::Duration kWorkerUrlLifetime = absl::Hours(7 * 24);
 
+// Credentials may have to be fetched from a service, which can fail as any other.
+absl::StatusOr<UrlParts> SignForReading(const Services& services, const Interrupt& interrupt,
+                                        const RemoteObject& object) {
+  UrlParts url;
+  RETURN_IF_ERROR(WithRetries(services.remote.network, interrupt, [&] {
+    ASSIGN_OR_RETURN(url, object.UrlFor("GET", {}, {}, kWorkerUrlLifetime));
+    return absl::OkStatus();
+  }));
+  return url;
+}
+
 }  // namespace
+
+RenewUrl UrlRenewer(const Services& services, const Call& call, std::string input_url) {
+  return [&services, &call, text = std::move(input_url)]() -> absl::StatusOr<std::string> {
+    ASSIGN_OR_RETURN(const RemoteObject object, RemoteObject::Parse(services.remote, text));
+    // Any other URL may hold a password, which no worker is given.
+    if (!object.is_s3()) return Error(kInternal, "a worker asked for a URL that cannot be renewed");
+    ASSIGN_OR_RETURN(const UrlParts url,
+                     SignForReading(services, [&call] { return call.Interruption(); }, object));
+    return LinkText(url);
+  };
+}
 
 absl::Status FileInput::Open(const std::string& path) {
   ASSIGN_OR_RETURN(file_, services_.roots.OpenInput(path));
@@ -28,17 +50,18 @@ absl::Status FileInput::Open(const std::string& path) {
 absl::Status FileInput::Open(const v1::TranscodeStart& start, const Call& call) {
   if (start.input_url().empty()) return Open(start.input_path());
   ASSIGN_OR_RETURN(remote_, RemoteObject::Parse(services_.remote, start.input_url()));
-  return WhileDoing("cannot read " + remote_->label(), OpenRemote(call));
+  interrupt_ = [&call] { return call.Interruption(); };
+  return WhileDoing("cannot read " + remote_->label(), OpenRemote());
 }
 
-absl::Status FileInput::OpenRemote(const Call& call) {
-  HttpClient client(services_.remote.network, [&call] { return call.Interruption(); });
+absl::Status FileInput::OpenRemote() {
+  HttpClient client(services_.remote.network, interrupt_);
   const auto spool = [this](int64_t offset, absl::string_view bytes, int64_t size) {
     if (offset == 0) upload_.reset();
     RETURN_IF_ERROR(CheckSpoolable(size));
     return Append(bytes);
   };
-  ASSIGN_OR_RETURN(const UrlParts url, remote_->UrlFor("GET"));
+  ASSIGN_OR_RETURN(const UrlParts url, SignForReading(services_, interrupt_, *remote_));
   // A password may open more than this file, so no worker is given it.
   ASSIGN_OR_RETURN(const OpenedObject opened,
                    OpenOrDownload(client, url, /*want_ranges=*/!remote_->has_password(), spool));
@@ -86,10 +109,10 @@ absl::StatusOr<std::vector<UniqueFd>> FileInput::Share() const {
     ASSIGN_OR_RETURN(descriptors.emplace_back(), Duplicate(fd()));
     return descriptors;
   }
-  ASSIGN_OR_RETURN(UrlParts url, remote_->UrlFor("GET", {}, {}, kWorkerUrlLifetime));
-  ASSIGN_OR_RETURN(
-      descriptors.emplace_back(),
-      MakeInputLink({remote_->label(), std::move(url), remote_version_, services_.remote.network}));
+  ASSIGN_OR_RETURN(UrlParts url, SignForReading(services_, interrupt_, *remote_));
+  ASSIGN_OR_RETURN(descriptors.emplace_back(),
+                   MakeInputLink({remote_->label(), std::move(url), remote_version_,
+                                  services_.remote.network, /*renewable=*/remote_->is_s3()}));
   return descriptors;
 }
 

@@ -7,6 +7,7 @@
 #include "server/jobs/call.h"
 #include "server/jobs/services.h"
 #include "server/remote/download.h"
+#include "server/remote/range_reader.h"
 #include "server/remote/remote_object.h"
 #include "server/storage/state_dir.h"
 
@@ -17,6 +18,10 @@ inline bool NamesInput(const v1::TranscodeStart& start) {
   return !start.input_path().empty() || !start.input_url().empty();
 }
 
+// Signs the input's URL anew, for a worker that has outlasted the credentials. `services` and
+// `call` must outlive the result.
+RenewUrl UrlRenewer(const Services& services, const Call& call, std::string input_url);
+
 // A whole input: a file under a media root or on another server, or an upload. Not thread-safe.
 class FileInput {
  public:
@@ -24,7 +29,8 @@ class FileInput {
 
   absl::Status Open(const std::string& path);
 
-  // Opens the path or the URL. What cannot be read by ranges is downloaded to the spool.
+  // Opens the path or the URL. What cannot be read by ranges is downloaded to the spool. `call`
+  // must outlive this.
   absl::Status Open(const v1::TranscodeStart& start, const Call& call);
 
   // Spools `first`, and then the rest of what the client sends.
@@ -40,7 +46,7 @@ class FileInput {
   absl::StatusOr<std::vector<UniqueFd>> Share() const;
 
  private:
-  absl::Status OpenRemote(const Call& call);
+  absl::Status OpenRemote();
   absl::Status CheckSpoolable(int64_t size) const;
   absl::Status Append(absl::string_view bytes);
 
@@ -49,6 +55,7 @@ class FileInput {
   std::optional<Upload> upload_;
   std::optional<RemoteObject> remote_;
   ObjectVersion remote_version_;
+  Interrupt interrupt_;  // Set with remote_.
 };
 
 }  // namespace transcoded

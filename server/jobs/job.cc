@@ -11,6 +11,7 @@
 #include "base/status_macros.h"
 #include "server/control/failure.h"
 #include "server/fleet/translate.h"
+#include "server/jobs/file_input.h"
 #include "server/remote/remote_object.h"
 #include "server/storage/files.h"
 
@@ -100,9 +101,13 @@ Task Job::MakeInspection(Task::Prepare prepare) {
   wire::Command command;
   *command.mutable_inspect()->mutable_spec() = start_.spec();
   command.mutable_inspect()->set_output_name(output_name_);
-  return {services_.fleet,    call_.waker(),
-          std::move(command), {.client = demand_.client, .remote_input = demand_.remote_input},
-          std::move(prepare), services_.limits.capacity_timeout};
+  return {services_.fleet,
+          call_.waker(),
+          std::move(command),
+          {.client = demand_.client, .remote_input = demand_.remote_input},
+          std::move(prepare),
+          UrlRenewer(services_, call_, start_.input_url()),
+          services_.limits.capacity_timeout};
 }
 
 absl::Status Job::AcceptInspection(const Task& inspection) {
@@ -166,8 +171,13 @@ Task Job::MakeTask(wire::RunTask run, Demand demand, Task::Prepare prepare) cons
   run.set_output_name(output_name_);
   wire::Command command;
   *command.mutable_run_task() = std::move(run);
-  return {services_.fleet,   call_.waker(),      std::move(command),
-          std::move(demand), std::move(prepare), services_.limits.capacity_timeout};
+  return {services_.fleet,
+          call_.waker(),
+          std::move(command),
+          std::move(demand),
+          std::move(prepare),
+          UrlRenewer(services_, call_, start_.input_url()),
+          services_.limits.capacity_timeout};
 }
 
 void Job::ReportProgress(const Task& task) {

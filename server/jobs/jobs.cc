@@ -63,6 +63,7 @@ absl::StatusOr<v1::ProbeResponse> ServeProbe(const Services& services, Caller& c
   Task inspection(
       services.fleet, call.waker(), std::move(command),
       {.client = call.client(), .remote_input = input.fd() < 0}, [&] { return input.Share(); },
+      UrlRenewer(services, call, first ? first->start().input_url() : ""),
       services.limits.capacity_timeout);
   RETURN_IF_ERROR(RunToEnd(inspection, call));
   v1::ProbeResponse response;

@@ -8,18 +8,23 @@
 namespace transcoded {
 
 Task::Task(Fleet& fleet, std::shared_ptr<Waker> waker, transcode::worker::Command command,
-           Demand demand, Prepare prepare, Seconds capacity_timeout)
+           Demand demand, Prepare prepare, RenewUrl renew_url, Seconds capacity_timeout)
     : fleet_(fleet),
       id_(fleet.NewTaskId()),
       waker_(std::move(waker)),
       command_(std::move(command)),
       demand_(std::move(demand)),
       prepare_(std::move(prepare)),
+      renew_url_(std::move(renew_url)),
       policy_(capacity_timeout) {}
 
 absl::StatusOr<bool> Task::Advance() {
   if (attempt_) {
     state_ = attempt_->Read();
+    if (state_.wants_url && !state_.outcome) {
+      ASSIGN_OR_RETURN(const std::string url, renew_url_());
+      attempt_->RenewUrl(url);
+    }
     if (!state_.outcome) return false;
     if (state_.outcome->status.ok()) return true;
     RETURN_IF_ERROR(PlanRetry(*state_.outcome));

@@ -8,6 +8,7 @@
 
 #include "server/fleet/fleet.h"
 #include "server/jobs/retry.h"
+#include "server/remote/range_reader.h"
 
 namespace transcoded {
 
@@ -19,7 +20,7 @@ class Task {
   using Prepare = std::function<absl::StatusOr<std::vector<UniqueFd>>()>;
 
   Task(Fleet& fleet, std::shared_ptr<Waker> waker, transcode::worker::Command command,
-       Demand demand, Prepare prepare, Seconds capacity_timeout);
+       Demand demand, Prepare prepare, RenewUrl renew_url, Seconds capacity_timeout);
 
   // Starts the attempt that is due, and returns whether the task has succeeded. Call it whenever
   // the waker has woken.
@@ -43,6 +44,7 @@ class Task {
   transcode::worker::Command command_;
   Demand demand_;
   Prepare prepare_;
+  RenewUrl renew_url_;
   RetryPolicy policy_;
   std::optional<Submission> attempt_;
   AttemptState state_;

@@ -82,19 +82,25 @@ absl::StatusOr<HttpReply> SendChecked(HttpClient& client, const HttpRequest& req
   return reply;
 }
 
-absl::Status WithRetries(const HttpClient& client, const std::function<absl::Status()>& attempt) {
+absl::Status Pause(const Interrupt& interrupt, double seconds) {
+  for (const double end = SteadyNow() + seconds; SteadyNow() < end;) {
+    RETURN_IF_ERROR(interrupt());
+    absl::SleepFor(absl::Milliseconds(20));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WithRetries(const NetworkOptions& network, const Interrupt& interrupt,
+                         const std::function<absl::Status()>& attempt) {
   double pause = kFirstPause;
   for (int made = 1;; ++made, pause = std::min(2 * pause, kLongestPause)) {
     absl::Status status = attempt();
     if (!Is(status, kRemoteUnavailable)) return status;
-    if (made >= client.network().attempts) {
+    if (made >= network.attempts) {
       return Error(kRemoteUnavailable, absl::StrCat(status.message(), "; gave up after attempt ",
                                                     made, " (--remote-attempts)"));
     }
-    for (const double end = SteadyNow() + PauseAfter(status, pause); SteadyNow() < end;) {
-      RETURN_IF_ERROR(client.interrupt()());
-      absl::SleepFor(absl::Milliseconds(20));
-    }
+    RETURN_IF_ERROR(Pause(interrupt, PauseAfter(status, pause)));
   }
 }
 

@@ -19,8 +19,16 @@ absl::Status ReplyFailure(const HttpReply& reply, Reason otherwise);
 absl::StatusOr<HttpReply> SendChecked(HttpClient& client, const HttpRequest& request,
                                       Reason otherwise);
 
+// Sleeps, unless it is interrupted.
+absl::Status Pause(const Interrupt& interrupt, double seconds);
+
 // Repeats `attempt`, after growing pauses, while it fails with REMOTE_UNAVAILABLE.
-absl::Status WithRetries(const HttpClient& client, const std::function<absl::Status()>& attempt);
+absl::Status WithRetries(const NetworkOptions& network, const Interrupt& interrupt,
+                         const std::function<absl::Status()>& attempt);
+inline absl::Status WithRetries(const HttpClient& client,
+                                const std::function<absl::Status()>& attempt) {
+  return WithRetries(client.network(), client.interrupt(), attempt);
+}
 
 // The same failure, as "DOING: message". Success and interruptions pass unchanged.
 absl::Status WhileDoing(absl::string_view doing, const absl::Status& status);

@@ -14,10 +14,15 @@ constexpr int kSeals = F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK;
 
 }  // namespace
 
+std::string LinkText(const UrlParts& url) {
+  return absl::StrCat(url.Origin(), url.path, "?", url.query);
+}
+
 absl::StatusOr<UniqueFd> MakeInputLink(const RemoteInput& input) {
   transcode::worker::RemoteFile file;
   file.set_label(input.label);
-  file.set_url(absl::StrCat(input.url.Origin(), input.url.path, "?", input.url.query));
+  file.set_url(LinkText(input.url));
+  file.set_renewable(input.renewable);
   file.set_size(input.version.size);
   file.set_validator(input.version.validator);
   for (const std::string& host : input.network.hosts.Patterns()) file.add_allowed_hosts(host);
@@ -47,7 +52,8 @@ absl::StatusOr<RemoteInput> ReadInputLink(int fd) {
                     .network = {.timeout = file.timeout_seconds(),
                                 .attempts = file.attempts(),
                                 .min_rate = file.min_rate(),
-                                .ca_file = file.ca_file()}};
+                                .ca_file = file.ca_file()},
+                    .renewable = file.renewable()};
   ASSIGN_OR_RETURN(input.url, UrlParts::Parse(file.url()));
   for (const std::string& host : file.allowed_hosts())
     RETURN_IF_ERROR(input.network.hosts.Add(host));

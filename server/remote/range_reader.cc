@@ -17,8 +17,10 @@ constexpr size_t kKeptStretches = 32;
 
 }  // namespace
 
-RangeReader::RangeReader(RemoteInput input, Interrupt interrupt)
+RangeReader::RangeReader(RemoteInput input, Interrupt interrupt, RenewUrl renew)
     : input_(std::move(input)),
+      renew_(std::move(renew)),
+      url_(input_.url),
       client_(input_.network, std::move(interrupt)),
       ahead_client_(input_.network, [this] {
         return closing_ ? Error(kCancelled, "the input was closed") : absl::OkStatus();
@@ -27,13 +29,27 @@ RangeReader::RangeReader(RemoteInput input, Interrupt interrupt)
 absl::StatusOr<size_t> RangeReader::Read(int64_t offset, std::span<uint8_t> buffer) {
   RETURN_IF_ERROR(broken_);
   if (offset >= size()) return 0;
-  broken_ = WhileDoing("cannot read " + input_.label, BringToFront(offset));
+  broken_ = WhileDoing("cannot read " + input_.label, FetchRenewing(offset));
   RETURN_IF_ERROR(broken_);
   const Stretch& stretch = kept_.front();
   // Only a stretch that continues another is longer than the first.
   if (stretch.length > kFirstLength) FetchAhead(stretch.end());
   return stretch.bytes.copy(reinterpret_cast<char*>(buffer.data()), buffer.size(),
                             offset - stretch.offset);
+}
+
+// A signature lasts no longer than the credentials that made it.
+absl::Status RangeReader::FetchRenewing(int64_t offset) {
+  absl::Status status = BringToFront(offset);
+  // The second renewal allows for keys that are being replaced at this very moment.
+  for (const double pause : {0.0, 3.0}) {
+    if (!input_.renewable || !Is(status, kRemoteDenied)) break;
+    RETURN_IF_ERROR(Pause(client_.interrupt(), pause));
+    ASSIGN_OR_RETURN(const std::string url, renew_());
+    ASSIGN_OR_RETURN(url_, UrlParts::Parse(url));
+    status = BringToFront(offset);
+  }
+  return status;
 }
 
 absl::Status RangeReader::BringToFront(int64_t offset) {
@@ -44,7 +60,7 @@ absl::Status RangeReader::BringToFront(int64_t offset) {
   }
   Stretch stretch = PlanStretch(offset);
   ASSIGN_OR_RETURN(stretch.bytes,
-                   DownloadRange(client_, input_.url, input_.version, offset, stretch.length));
+                   DownloadRange(client_, url_, input_.version, offset, stretch.length));
   Keep(std::move(stretch));
   return absl::OkStatus();
 }
@@ -57,7 +73,10 @@ absl::Status RangeReader::CollectAhead(int64_t wanted) {
     if (!ahead_.Holds(wanted)) return absl::OkStatus();
     RETURN_IF_ERROR(client_.interrupt()());
   }
-  ASSIGN_OR_RETURN(ahead_.bytes, ahead_bytes_.get());
+  absl::StatusOr<std::string> bytes = ahead_bytes_.get();
+  // It may have been asked for at a URL that has been replaced since.
+  if (Is(bytes.status(), kRemoteDenied)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(ahead_.bytes, std::move(bytes));
   Keep(std::exchange(ahead_, {}));
   return absl::OkStatus();
 }
@@ -65,8 +84,8 @@ absl::Status RangeReader::CollectAhead(int64_t wanted) {
 void RangeReader::FetchAhead(int64_t offset) {
   if (ahead_bytes_.valid() || offset >= size() || Find(offset) != kept_.end()) return;
   ahead_ = PlanStretch(offset);
-  auto started = StartAsync([this, offset, length = ahead_.length] {
-    return DownloadRange(ahead_client_, input_.url, input_.version, offset, length);
+  auto started = StartAsync([this, url = url_, offset, length = ahead_.length] {
+    return DownloadRange(ahead_client_, url, input_.version, offset, length);
   });
   // Without a thread, the stretch is fetched when it is wanted.
   if (started.ok()) ahead_bytes_ = *std::move(started);

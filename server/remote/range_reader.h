@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <future>
 #include <list>
 #include <span>
@@ -16,14 +17,18 @@ struct RemoteInput {
   UrlParts url;
   ObjectVersion version;
   NetworkOptions network;
+  bool renewable = false;  // Whether another URL can be had when this one is refused.
 };
+
+// Gives that other URL. It may wait, on the thread that reads.
+using RenewUrl = std::function<absl::StatusOr<std::string>()>;
 
 // Reads anywhere in a remote object. A seek costs one small request. While reading goes on in
 // order, the requests grow, and a thread of its own fetches the next stretch meanwhile. The last
 // few stretches are kept, for files whose tracks lie far apart. Not thread-safe.
 class RangeReader {
  public:
-  RangeReader(RemoteInput input, Interrupt interrupt);
+  RangeReader(RemoteInput input, Interrupt interrupt, RenewUrl renew);
   ~RangeReader() { closing_ = true; }
 
   int64_t size() const { return input_.version.size; }
@@ -41,6 +46,7 @@ class RangeReader {
     bool Holds(int64_t position) const { return position >= offset && position < end(); }
   };
 
+  absl::Status FetchRenewing(int64_t offset);
   absl::Status BringToFront(int64_t offset);
   absl::Status CollectAhead(int64_t wanted);
   void FetchAhead(int64_t offset);
@@ -49,6 +55,8 @@ class RangeReader {
   void Keep(Stretch stretch);
 
   const RemoteInput input_;
+  const RenewUrl renew_;
+  UrlParts url_;  // The latest.
   HttpClient client_;
   std::list<Stretch> kept_;  // The most recently used first.
   absl::Status broken_;

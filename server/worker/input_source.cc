@@ -10,8 +10,9 @@ namespace {
 
 class RemoteSource final : public ByteSource {
  public:
-  RemoteSource(RemoteInput input, Monitor& monitor)
-      : monitor_(monitor), reader_(std::move(input), [&monitor] { return monitor.Step(); }) {}
+  RemoteSource(RemoteInput input, Monitor& monitor, RenewUrl renew)
+      : monitor_(monitor),
+        reader_(std::move(input), [&monitor] { return monitor.Step(); }, std::move(renew)) {}
 
   std::optional<int64_t> size() const override { return reader_.size(); }
 
@@ -28,10 +29,11 @@ class RemoteSource final : public ByteSource {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<ByteSource>> SourceOfInput(int fd, Monitor& monitor) {
+absl::StatusOr<std::unique_ptr<ByteSource>> SourceOfInput(int fd, Monitor& monitor,
+                                                          RenewUrl renew) {
   if (!IsInputLink(fd)) return SourceOfDescriptor(fd, monitor);
   ASSIGN_OR_RETURN(RemoteInput input, ReadInputLink(fd));
-  return std::make_unique<RemoteSource>(std::move(input), monitor);
+  return std::make_unique<RemoteSource>(std::move(input), monitor, std::move(renew));
 }
 
 }  // namespace transcoded

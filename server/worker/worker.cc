@@ -65,6 +65,11 @@ void CommandLoop::Handle(wire::Command command, std::vector<UniqueFd> descriptor
     for (Work& work : work_) {
       if (work.id == command.id()) work.monitor.Cancel();
     }
+  } else if (command.has_renewed_url()) {
+    for (Work& work : work_) {
+      if (work.id == command.id()) work.renewed_url = command.renewed_url();
+    }
+    changed_.notify_all();
   } else if (command.has_verdicts()) {
     devices_.SetVerdicts(command.verdicts());
     // A closed socket shows at the next heartbeat.
@@ -106,10 +111,10 @@ void CommandLoop::Perform(Work& work, const wire::Command& command,
   if (live && descriptors.size() == 1) {
     status = RunLiveTask(command.run_task(), descriptors[0].get(), work.monitor, done);
   } else if (command.has_inspect() && descriptors.size() == 1) {
-    status = Inspect(command.inspect(), descriptors[0].get(), work.monitor, done);
+    status = Inspect(command.inspect(), descriptors[0].get(), work, done);
   } else if (command.has_run_task() &&
              descriptors.size() == (command.run_task().has_join() ? 3 : 2)) {
-    status = RunTask(command.run_task(), descriptors, work.monitor, done);
+    status = RunTask(command.run_task(), descriptors, work, done);
   }
   // Whatever else went wrong once the GPU had failed says nothing about the input.
   if (!status.ok() && devices_.lost()) status = Error(kDeviceLost, status.message());
@@ -124,9 +129,9 @@ void CommandLoop::Perform(Work& work, const wire::Command& command,
   work.reported = true;
 }
 
-absl::Status CommandLoop::Inspect(const wire::Inspect& request, int input, Monitor& monitor,
-                                  wire::Done& done) const {
-  ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> source, SourceOfInput(input, monitor));
+absl::Status CommandLoop::Inspect(const wire::Inspect& request, int input, Work& work,
+                                  wire::Done& done) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> source, OpenInput(input, work));
   wire::Inspection& inspection = *done.mutable_inspection();
   if (!request.has_spec()) {
     ASSIGN_OR_RETURN(const SourceInfo info, transcoded::Inspect(*source, limits_));
@@ -141,11 +146,11 @@ absl::Status CommandLoop::Inspect(const wire::Inspect& request, int input, Monit
 }
 
 absl::Status CommandLoop::RunTask(const wire::RunTask& task,
-                                  const std::vector<UniqueFd>& descriptors, Monitor& monitor,
-                                  wire::Done& done) const {
+                                  const std::vector<UniqueFd>& descriptors, Work& work,
+                                  wire::Done& done) {
+  Monitor& monitor = work.monitor;
   ASSIGN_OR_RETURN(const Request request, RequestOf(task.spec(), task.output_name()));
-  ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> source,
-                   SourceOfInput(descriptors[0].get(), monitor));
+  ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> source, OpenInput(descriptors[0].get(), work));
   ASSIGN_OR_RETURN(const std::unique_ptr<Destination> destination,
                    DestinationOfDescriptor(descriptors[1].get(), monitor));
   const std::unique_ptr<Folder> parts = FolderOfDescriptor(descriptors.back().get(), monitor);
@@ -161,6 +166,27 @@ absl::Status CommandLoop::RunLiveTask(const wire::RunTask& task, int channel, Mo
   ASSIGN_OR_RETURN(const Request request, RequestOf(task.spec(), task.output_name()));
   done.mutable_result();
   return RunLiveVideoTask(channel, request, limits_, devices_.Place(task), monitor);
+}
+
+absl::StatusOr<std::unique_ptr<ByteSource>> CommandLoop::OpenInput(int input, Work& work) {
+  return SourceOfInput(input, work.monitor, [this, &work] { return AskForUrl(work); });
+}
+
+absl::StatusOr<std::string> CommandLoop::AskForUrl(Work& work) {
+  constexpr std::chrono::minutes kPatience(2);
+  constexpr std::chrono::milliseconds kCancelCheckPeriod(50);
+  wire::Event event;
+  event.set_id(work.id);
+  event.set_wants_url(true);
+  RETURN_IF_ERROR(socket_.Send(event));
+  std::unique_lock lock(mutex_);
+  for (const auto end = std::chrono::steady_clock::now() + kPatience; !work.renewed_url;) {
+    RETURN_IF_ERROR(work.monitor.Step());
+    if (std::chrono::steady_clock::now() > end)
+      return Error(kRemoteUnavailable, "the daemon did not sign the URL anew");
+    changed_.wait_for(lock, kCancelCheckPeriod);
+  }
+  return *std::exchange(work.renewed_url, std::nullopt);
 }
 
 absl::Status CommandLoop::SendReady() const {

@@ -3,9 +3,13 @@
 #include <condition_variable>
 #include <functional>
 #include <list>
+#include <memory>
 #include <mutex>
+#include <optional>
+#include <string>
 #include <thread>
 
+#include "codec/media/byte_io.h"
 #include "codec/media/monitor.h"
 #include "codec/plan/request.h"
 #include "server/control/control_socket.h"
@@ -31,6 +35,7 @@ class CommandLoop {
     // Set just before `done` is sent, and just before the thread ends.
     std::atomic<bool> finished = false;
     std::atomic<bool> reported = false;
+    std::optional<std::string> renewed_url;  // Guarded by mutex_.
     std::jthread thread;
   };
 
@@ -39,13 +44,15 @@ class CommandLoop {
   void Begin(transcode::worker::Command command, std::vector<UniqueFd> descriptors);
   void Perform(Work& work, const transcode::worker::Command& command,
                std::vector<UniqueFd> descriptors);
-  absl::Status Inspect(const transcode::worker::Inspect& request, int input, Monitor& monitor,
-                       transcode::worker::Done& done) const;
+  absl::Status Inspect(const transcode::worker::Inspect& request, int input, Work& work,
+                       transcode::worker::Done& done);
   absl::Status RunTask(const transcode::worker::RunTask& task,
-                       const std::vector<UniqueFd>& descriptors, Monitor& monitor,
-                       transcode::worker::Done& done) const;
+                       const std::vector<UniqueFd>& descriptors, Work& work,
+                       transcode::worker::Done& done);
   absl::Status RunLiveTask(const transcode::worker::RunTask& task, int channel, Monitor& monitor,
                            transcode::worker::Done& done) const;
+  absl::StatusOr<std::unique_ptr<ByteSource>> OpenInput(int input, Work& work);
+  absl::StatusOr<std::string> AskForUrl(Work& work);
   absl::Status SendReady() const;
   absl::Status SendHeartbeat(uint64_t id);
   void LookAfterGpu();
