@@ -22,6 +22,7 @@ dependencies:
   - ffnvcodec-headers=12.2
   - libgrpc=1.83
   - libprotobuf=7.35
+  - aws-c-auth=1
   - cli11=2
   - cpp-httplib=0.43
   - libcurl=8

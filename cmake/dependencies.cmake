@@ -20,6 +20,10 @@ pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(PQ REQUIRED IMPORTED_TARGET libpq)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+# For the roles of cloud machines. A build on a distribution's libraries does without it.
+if(TRANSCODED_ENVIRONMENT)
+  find_package(aws-c-auth CONFIG REQUIRED)
+endif()
 
 if(TRANSCODED_SERVICE)
   find_package(CLI11 REQUIRED)

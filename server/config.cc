@@ -256,9 +256,12 @@ void AddRemote(CLI::App& app, RemoteOptions& remote) {
       ->type_name("URL");
   app.add_option("--s3-region", s3.region, "Default $AWS_REGION, else us-east-1")
       ->type_name("NAME");
-  app.add_option("--s3-credentials-file", s3.credentials_file,
-                 "As ~/.aws/credentials; default $AWS_ACCESS_KEY_ID and $AWS_SECRET_ACCESS_KEY")
+  app.add_option(
+         "--s3-credentials-file", s3.credentials_file,
+         "As ~/.aws/credentials; by default, credentials are found as AWS's tools find them")
       ->type_name("FILE");
+  app.add_flag("--s3-instance-metadata", s3.chain.instance_metadata,
+               "With no other credentials, ask the EC2 instance metadata service for its role's");
   AddSize(app, "--s3-part-size", s3.part_bytes, "16MiB", "Larger outputs are uploaded in parts");
 }
 

@@ -21,6 +21,8 @@ import quick_load
 
 OLDEST_GLIBC = (2, 28)
 GLIBC = re.compile(r"(lib(c|m|mvec|dl|rt|pthread|resolv|util)|ld-linux.*)\.so\.\d")
+# What a program loads by name when it first needs it. NVIDIA's libraries are the host's.
+LOADED_LATER = re.compile(rb"libaws-c-auth\.so[.\d]*")
 LEFT_OUT = re.findall(r"^[^#\n].*", Path(__file__).with_name("left-out.txt").read_text(), re.M)
 
 
@@ -107,6 +109,8 @@ class Bundler:
         for program in programs:
             self.check_nothing_used_is_left_out(program)
         direct = [name for program in programs for name in self.used_by(program)]
+        direct += [name.decode() for program in programs
+                   for name in LOADED_LATER.findall(program.path.read_bytes())]
         links = self.client_libraries()
         names = self.closure([*direct, *links.values()])
         libraries = [self.library(name) for name in names]

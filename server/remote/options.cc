@@ -7,7 +7,9 @@
 
 #include "base/status_macros.h"
 #include "base/system_error.h"
+#include "server/remote/aws_credential_chain.h"
 #include "server/remote/s3.h"
+#include "server/remote/s3_credentials.h"
 
 namespace transcoded {
 namespace {
@@ -21,6 +23,25 @@ void Fill(std::string& value, std::initializer_list<const char*> variables,
     }
   }
   if (value.empty()) value = fallback;
+}
+
+std::string Variable(std::initializer_list<const char*> names) {
+  std::string value;
+  Fill(value, names);
+  return value;
+}
+
+void FindCredentialSources(CredentialChainOptions& chain) {
+  const std::string home = Variable({"HOME"});
+  chain.profiles = !Variable({"AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"}).empty() ||
+                   (!home.empty() && access((home + "/.aws").c_str(), X_OK) == 0);
+  chain.web_identity = !Variable({"AWS_WEB_IDENTITY_TOKEN_FILE"}).empty();
+  chain.container =
+      !Variable({"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"})
+           .empty();
+  // A private daemon takes no such flag.
+  chain.instance_metadata |=
+      absl::EqualsIgnoreCase(Variable({"AWS_EC2_METADATA_DISABLED"}), "false");
 }
 
 }  // namespace
@@ -40,7 +61,11 @@ absl::Status CompleteRemoteOptions(RemoteOptions& options) {
   Fill(s3.profile, {"AWS_PROFILE"}, "default");
   // The variables may be meant for other programs, so a fault in them fails only jobs that use S3.
   if (named_endpoint) RETURN_IF_ERROR(S3ObjectUrl(s3, "bucket", "key").status());
+  if (s3.chain.instance_metadata && !HasCredentialChain()) {
+    return Error(kInvalidSpec, "--s3-instance-metadata needs aws-c-auth, which this build lacks");
+  }
   if (!s3.credentials_file.empty()) {
+    s3.chain = {};
     const absl::Status status = CurrentCredentials(s3).status();
     return status.ok() ? status : Error(kInvalidSpec, status.message());
   }
@@ -48,6 +73,7 @@ absl::Status CompleteRemoteOptions(RemoteOptions& options) {
   Fill(s3.credentials.secret, {"AWS_SECRET_ACCESS_KEY"});
   Fill(s3.credentials.session_token, {"AWS_SESSION_TOKEN"});
   if (s3.credentials.key_id.empty()) Fill(s3.credentials_file, {"AWS_SHARED_CREDENTIALS_FILE"});
+  FindCredentialSources(s3.chain);
   return absl::OkStatus();
 }
 

@@ -24,6 +24,17 @@ struct S3Credentials {
   std::string session_token;
 };
 
+// Where AWS's library is to look for credentials, in this order, when there are no fixed keys.
+struct CredentialChainOptions {
+  bool profiles = false;  // Its files, which may name a role or a program.
+  bool web_identity = false;
+  bool container = false;
+  bool instance_metadata = false;
+
+  bool names_role() const { return web_identity || container || instance_metadata; }
+  bool wanted() const { return profiles || names_role(); }
+};
+
 struct S3Options {
   // The bucket replaces "{bucket}", or else begins the path. Empty for Amazon's.
   std::string endpoint;
@@ -32,6 +43,7 @@ struct S3Options {
   std::string credentials_file;
   std::string profile;
   S3Credentials credentials;
+  CredentialChainOptions chain;
   int64_t part_bytes = 16 << 20;
 };
 

@@ -6,6 +6,7 @@
 #include "base/status_macros.h"
 #include "server/remote/encoding.h"
 #include "server/remote/http_client.h"
+#include "server/remote/s3_credentials.h"
 
 namespace transcoded {
 namespace {

@@ -1,14 +1,13 @@
 #include "server/remote/s3.h"
 
-#include <fstream>
 #include <utility>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "base/errors.h"
 #include "base/status_macros.h"
-#include "base/system_error.h"
 #include "server/remote/encoding.h"
 
 namespace transcoded {
@@ -26,26 +25,6 @@ std::string QueryText(const QueryParameters& query) {
   return absl::StrJoin(query, "&", [](std::string* text, const auto& entry) {
     absl::StrAppend(text, entry.first, "=", PercentEncode(entry.second));
   });
-}
-
-// The AWS tools' format. Keys above the first [profile] count for every profile.
-S3Credentials ReadProfile(std::istream& file, const std::string& profile) {
-  S3Credentials credentials;
-  bool wanted = true;
-  for (std::string text; std::getline(file, text);) {
-    const absl::string_view line =
-        absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF"));
-    if (absl::StartsWith(line, "[")) wanted = absl::StartsWith(line, "[" + profile + "]");
-    if (!wanted) continue;
-    const std::pair<absl::string_view, absl::string_view> entry =
-        absl::StrSplit(line, absl::MaxSplits('=', 1));
-    const std::string key = absl::AsciiStrToLower(absl::StripAsciiWhitespace(entry.first));
-    const std::string value(absl::StripAsciiWhitespace(entry.second));
-    if (key == "aws_access_key_id") credentials.key_id = value;
-    if (key == "aws_secret_access_key") credentials.secret = value;
-    if (key == "aws_session_token") credentials.session_token = value;
-  }
-  return credentials;
 }
 
 }  // namespace
@@ -67,22 +46,6 @@ absl::StatusOr<UrlParts> S3ObjectUrl(const S3Options& options, absl::string_view
   if (!absl::StrContains(endpoint, kBucketMark)) absl::StrAppend(&url->path, "/", bucket);
   absl::StrAppend(&url->path, "/", PercentEncode(key, "/"));
   return url;
-}
-
-absl::StatusOr<S3Credentials> CurrentCredentials(const S3Options& options) {
-  if (options.credentials_file.empty()) {
-    const S3Credentials& given = options.credentials;
-    if (given.key_id.empty() == given.secret.empty()) return given;
-    return Error(kRemoteDenied, "only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set");
-  }
-  const std::string subject = "the S3 credentials file " + options.credentials_file;
-  std::ifstream file(options.credentials_file);
-  if (!file) return SystemError(kRemoteDenied, "cannot read " + subject);
-  S3Credentials credentials = ReadProfile(file, options.profile);
-  if (!credentials.key_id.empty() && !credentials.secret.empty()) return credentials;
-  return Error(kRemoteDenied,
-               absl::StrCat(subject, " lacks aws_access_key_id or aws_secret_access_key under [",
-                            options.profile, "]"));
 }
 
 absl::StatusOr<UrlParts> Presigner::Sign(absl::string_view method, UrlParts object,

@@ -16,9 +16,6 @@ using QueryParameters = std::map<std::string, std::string>;
 absl::StatusOr<UrlParts> S3ObjectUrl(const S3Options& options, absl::string_view bucket,
                                      absl::string_view key);
 
-// Reads the credentials file, if there is one.
-absl::StatusOr<S3Credentials> CurrentCredentials(const S3Options& options);
-
 // Gives `object` a query that lets its bearer make one kind of request, by AWS Signature Version 4.
 //
 // Every S3 request is signed this way. libcurl cannot presign, and 7.88 signs headers without

@@ -15,9 +15,11 @@ class Machine:
         self.log = folder / "sim.log"
         self.expects_violations = False
         self._checked = 0
-        foreign = ("SIM_", "TRANSCODE_", "CUDA_")
+        foreign = ("SIM_", "TRANSCODE_", "CUDA_", "AWS_")
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(foreign)}
         self.env.update(LD_LIBRARY_PATH=str(BUILD / "sim"), SIM_GPUS=gpus, SIM_LOG=str(self.log))
+        # With no AWS_* and no ~/.aws, a daemon has no credentials and no service to ask for any.
+        self.env.update(HOME=str(folder))
         self.env.update({name: str(value) for name, value in (env or {}).items()})
 
     def events(self, name=None):
