@@ -14,7 +14,10 @@ if(TRANSCODED_SERVICE)
   add_subdirectory(monitor)
   add_subdirectory(api)
   add_subdirectory(channel)
-  add_executable(transcoded config.cc main.cc)
+  add_executable(transcoded api/keep_accepting.cc config.cc main.cc)
+  if(GRPC_VERSION VERSION_LESS 1.65)
+    target_compile_definitions(transcoded PRIVATE TRANSCODED_GRPC_GIVES_UP_LISTENERS)
+  endif()
   target_link_libraries(transcoded PRIVATE transcoded_api transcoded_channel transcoded_worker
     CLI11::CLI11)
   # CLI11's templates are slow to optimise and run once.
