@@ -20,6 +20,7 @@ from harness.daemon import DAEMON
 from harness.guarded import Authority
 from harness.live import Peers, urls
 from harness.media import frames, video
+from harness.strict_s3 import RoleService, StrictS3
 from harness.web import Nginx, find_program, free_ports, is_listening
 
 DEPLOY = SOURCE / "deploy"
@@ -163,6 +164,14 @@ def test_the_archive_speaks_srt_through_the_hosts_library(archive, cleanup, medi
     packaged_cli(archive, "run", media.clip(), caller, "--live", "--preset", "fastest")
     receiver.wait(PATIENCE)
     assert len(frames(tmp_path / "received.ts")) == 25
+
+
+def test_the_archive_takes_a_containers_role(archive, cleanup, media):
+    s3 = cleanup.enter_context(contextlib.closing(StrictS3()))
+    roles = cleanup.enter_context(contextlib.closing(RoleService(s3)))
+    packaged_cli(archive, "run", media.clip(), "s3://media/out.mp4", "--codec", "copy",
+                 env={**roles.container_env, "AWS_ENDPOINT_URL_S3": s3.url})
+    assert "/media/out.mp4" in s3.objects
 
 
 def test_the_archive_reaches_https_and_postgresql(archive, cleanup, media, tmp_path):

@@ -2,14 +2,12 @@
 
 import contextlib
 import json
-import time
 from pathlib import Path
 
 import pytest
 
 from harness import BUILD
-from harness.strict_s3 import StrictS3
-from harness.web import ScriptedWeb
+from harness.strict_s3 import RoleService, StrictS3
 
 COPY = ("--codec", "copy")
 SOURCE = "s3://media/in.mp4"
@@ -24,14 +22,6 @@ def s3(cleanup, media):
         "large.mp4", "-vf", "noise=alls=100:allf=t", "-preset", "ultrafast", "-qp", 1,
         seconds=4).read_bytes()
     return server
-
-
-def issue(s3):
-    """A new key id, secret and session token. The earlier ones expire."""
-    number = len(s3.keys)
-    s3.expired.update(s3.keys)
-    s3.keys[f"key-{number}"] = f"secret-{number}", f"token/{number}+"
-    return f"key-{number}", *s3.keys[f"key-{number}"]
 
 
 def write_profile(path, key_id, secret, token):
@@ -56,48 +46,20 @@ def expire_while_reading(s3, rotate):
 
 def test_a_task_outlasts_the_credentials_that_it_began_with(start_daemon, s3, tmp_path):
     file = tmp_path / "credentials"
-    write_profile(file, *issue(s3))
+    write_profile(file, *s3.issue())
     daemon = start_daemon(*s3.flags, "--s3-credentials-file", file)
-    marks = expire_while_reading(s3, lambda: write_profile(file, *issue(s3)))
+    marks = expire_while_reading(s3, lambda: write_profile(file, *s3.issue()))
     assert daemon.cli.json("run", SOURCE, "s3://media/out.mp4", *COPY)["frames"] == 100
     assert not marks and set(s3.refusals) == {"ExpiredToken"}
     assert "tried again" not in daemon.log()
 
 
 def test_credentials_that_stay_expired_fail_the_job(start_daemon, s3, tmp_path):
-    write_profile(tmp_path / "credentials", *issue(s3))
+    write_profile(tmp_path / "credentials", *s3.issue())
     daemon = start_daemon(*s3.flags, "--s3-credentials-file", tmp_path / "credentials")
-    expire_while_reading(s3, lambda: issue(s3))
+    expire_while_reading(s3, s3.issue)
     error = daemon.cli.json("run", SOURCE, tmp_path / "out.mp4", *COPY, status=1)
     assert error["error"]["reason"] == "REMOTE_DENIED" and "expired" in error["error"]["message"]
-
-
-class RoleService(ScriptedWeb):
-    """Plays both a container's credentials endpoint and version 2 of EC2's metadata service."""
-
-    def __init__(self, s3):
-        super().__init__()
-        self.current, self.life = issue(s3), 3600
-        self.script = self._answer
-        self.container_env = {"AWS_CONTAINER_CREDENTIALS_FULL_URI": f"{self.url}/container",
-                              "AWS_CONTAINER_AUTHORIZATION_TOKEN": "pod-token"}
-        self.instance_env = {"AWS_EC2_METADATA_SERVICE_ENDPOINT": self.url}
-
-    def _answer(self, request):
-        roles = "/latest/meta-data/iam/security-credentials"
-        path = request.path.rstrip("/")
-        if (request.command, path) == ("PUT", "/latest/api/token"):
-            return request.reply(200, b"session")
-        header, value = (("Authorization", "pod-token") if path == "/container" else
-                         ("X-aws-ec2-metadata-token", "session"))
-        if request.headers[header] != value:
-            return request.reply(401)
-        if path == roles:
-            return request.reply(200, b"video")
-        assert path in ("/container", f"{roles}/video")
-        end = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + self.life))
-        fields = dict(zip(["AccessKeyId", "SecretAccessKey", "Token"], self.current))
-        request.reply(200, json.dumps(dict(fields, Code="Success", Expiration=end)).encode())
 
 
 @pytest.fixture
@@ -109,7 +71,7 @@ def roles(cleanup, s3):
 def test_a_containers_role_is_renewed_as_it_runs_out(start_daemon, s3, roles):
     roles.life = 60
     daemon = start_daemon(*s3.flags, env=roles.container_env)
-    marks = expire_while_reading(s3, lambda: setattr(roles, "current", issue(s3)))
+    marks = expire_while_reading(s3, lambda: setattr(roles, "current", s3.issue()))
     daemon.cli("run", SOURCE, "s3://media/out.mp4", *COPY)
     assert not marks and "/media/out.mp4" in s3.objects
     assert "libaws" in Path(f"/proc/{daemon.process.pid}/maps").read_text()
@@ -145,10 +107,10 @@ def test_a_role_that_fails_is_not_taken_for_no_credentials(start_daemon, s3, rol
 def test_profiles_in_the_home_folder_give_keys_or_a_program(start_daemon, s3, tmp_path):
     folder = tmp_path / ".aws"
     folder.mkdir()
-    write_profile(folder / "credentials", *issue(s3))
+    write_profile(folder / "credentials", *s3.issue())
     start_daemon(*s3.flags, env={"HOME": tmp_path}).cli("probe", SOURCE)
 
-    fields = dict(zip(["AccessKeyId", "SecretAccessKey", "SessionToken"], issue(s3)), Version=1)
+    fields = dict(zip(["AccessKeyId", "SecretAccessKey", "SessionToken"], s3.issue()), Version=1)
     (folder / "answer").write_text(json.dumps(fields))
     (folder / "config").write_text(f"[profile video]\ncredential_process = cat {folder}/answer\n")
     start_daemon(*s3.flags, env={"HOME": tmp_path, "AWS_PROFILE": "video"}).cli("probe", SOURCE)

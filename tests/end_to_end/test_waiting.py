@@ -56,8 +56,8 @@ def test_a_call_sleeps_while_its_gpu_starts(start_daemon, new_machine, media):
     def most_sleeps():
         return max(count - before.get(thread, 0)
                    for thread, count in sleeps_by_thread(daemon.process.pid).items())
-    most = wait_until(lambda: (count := most_sleeps()) > 80 and count, "a thread to wake often")
-    assert most / (time.monotonic() - began) < 80
+    most = wait_until(lambda: (count := most_sleeps()) > 50 and count, "a thread to wake often")
+    assert most / (time.monotonic() - began) < 50
     assert daemon.devices()["gpu:0"].state == pb.Device.STARTING
     machine.set_faults()
     assert job().devices == ["gpu:0"]

@@ -85,6 +85,13 @@ class JobStoreContract : public testing::TestWithParam<std::string> {
   std::unique_ptr<JobStore> store_;
 };
 
+TEST_P(JobStoreContract, AWriteCheckLeavesNothing) {
+  for (int i = 0; i < 2; ++i) EXPECT_TRUE(store_->CheckWritable().ok());
+  EXPECT_EQ(List({}), Ids());
+  EXPECT_EQ(List({.labels = {"write=check"}}), Ids());
+  EXPECT_EQ(Counts(), std::pair(0, 0));
+}
+
 TEST_P(JobStoreContract, KeepsAJobAsItWasGiven) {
   const std::string bytes("\0\xff'$1{now}\\", 11);
   const std::string text = "Zoë'); DROP TABLE jobs; -- $1 {now} %_";

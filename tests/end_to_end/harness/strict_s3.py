@@ -1,9 +1,11 @@
-"""An S3 server on loopback that refuses what Amazon's documents say that Amazon refuses."""
+"""An S3 server that is as strict as Amazon's, and a source of its credentials. Both on loopback."""
 
 import base64
 import hashlib
 import hmac
 import itertools
+import json
+import time
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 from xml.etree import ElementTree
 
@@ -37,6 +39,13 @@ class StrictS3(ScriptedWeb):
         self.objects, self.types, self.refusals = {}, {}, []
         self._uploads, self._upload_ids = {}, itertools.count(1)
         self.flags = "--allow-host", self.host, "--s3-endpoint", self.url
+
+    def issue(self):
+        """A new key id, secret and session token. The earlier ones expire."""
+        number = len(self.keys)
+        self.expired.update(self.keys)
+        self.keys[f"key-{number}"] = f"secret-{number}", f"token/{number}+"
+        return f"key-{number}", *self.keys[f"key-{number}"]
 
     def _answer(self, request):
         self.before(request)
@@ -117,3 +126,31 @@ class StrictS3(ScriptedWeb):
             self.objects[path] = b"".join(parts[number] for number, _ in listed)
         del self._uploads[query["uploadId"]]
         request.reply(200)
+
+
+class RoleService(ScriptedWeb):
+    """Plays both a container's credentials endpoint and version 2 of EC2's metadata service."""
+
+    def __init__(self, s3):
+        super().__init__()
+        self.current, self.life = s3.issue(), 3600
+        self.script = self._answer
+        self.container_env = {"AWS_CONTAINER_CREDENTIALS_FULL_URI": f"{self.url}/container",
+                              "AWS_CONTAINER_AUTHORIZATION_TOKEN": "pod-token"}
+        self.instance_env = {"AWS_EC2_METADATA_SERVICE_ENDPOINT": self.url}
+
+    def _answer(self, request):
+        roles = "/latest/meta-data/iam/security-credentials"
+        path = request.path.rstrip("/")
+        if (request.command, path) == ("PUT", "/latest/api/token"):
+            return request.reply(200, b"session")
+        header, value = (("Authorization", "pod-token") if path == "/container" else
+                         ("X-aws-ec2-metadata-token", "session"))
+        if request.headers[header] != value:
+            return request.reply(401)
+        if path == roles:
+            return request.reply(200, b"video")
+        assert path in ("/container", f"{roles}/video")
+        end = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + self.life))
+        fields = dict(zip(["AccessKeyId", "SecretAccessKey", "Token"], self.current))
+        request.reply(200, json.dumps(dict(fields, Code="Success", Expiration=end)).encode())
