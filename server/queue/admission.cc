@@ -96,7 +96,10 @@ bool Admission::Admits(const LaneHead& lane) const {
   for (const Occupant& job : occupants_) {
     // Apart, the one that kills nodes cannot take the innocent ones with it.
     if (job.lane.suspect && lane.suspect) return false;
-    if (job.stage == Occupant::Stage::kWaiting && job.lane.needs == lane.needs &&
+    // Another owner's job may be waiting only because that owner has too many stalled tasks.
+    const bool comparable =
+        job.lane.needs == lane.needs && (needs.source.empty() || job.lane.owner == lane.owner);
+    if (job.stage == Occupant::Stage::kWaiting && comparable &&
         job.lane.priority >= lane.priority) {
       return false;
     }

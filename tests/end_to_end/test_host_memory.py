@@ -1,18 +1,22 @@
 """Jobs under a simulated limit on the host's memory."""
 
+import os
+
 import pytest
 
 from harness.load import refusal, run_job, start_job
 from harness.memory_cap import MemoryCap
 
 MEGABYTE = 1_000_000
+# What a codec takes grows with its threads.
+TWO_CORES = ["taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
 
 
 @pytest.fixture
 def capped(start_daemon, cleanup, tmp_path_factory):
     def start(limit, shown=None, **options):
         cap = MemoryCap(tmp_path_factory.mktemp("cgroup"), limit, shown)
-        daemon = start_daemon(launcher=cap.launcher, **options)
+        daemon = start_daemon(launcher=TWO_CORES + cap.launcher, **options)
         cleanup.enter_context(cap.enforced_on(daemon))
         return daemon, cap
     return start
