@@ -312,6 +312,11 @@ def test_a_clusters_pod_holds_its_nodes_gpus():
     assert run(DAEMON, "--version").startswith(f"transcoded {tag}\n")
 
 
+def test_the_chart_names_the_service_account_of_a_role():
+    _, pod = render("cluster", "s3.serviceAccount=video")
+    assert pod["serviceAccountName"] == "video"
+
+
 def test_the_chart_mounts_the_authorities_of_the_database_and_of_urls():
     _, pod = render("cluster", "remoteCaSecret=urls")
     [container] = pod["containers"]

@@ -45,6 +45,8 @@ s3:
   region: ""
   # A Secret whose key "credentials" has the format of ~/.aws/credentials. It may be rotated.
   credentialsSecret: ""
+  # Or else, on EKS, an existing ServiceAccount that has been given an IAM role.
+  serviceAccount: ""
 
 # A Secret whose key "secret" signs webhooks.
 webhookSecret: ""

@@ -28,6 +28,9 @@ spec:
       labels: {{- include "transcoded.labels" . | nindent 8 }}
       annotations: {{- toYaml .Values.podAnnotations | nindent 8 }}
     spec:
+      {{- with .Values.s3.serviceAccount }}
+      serviceAccountName: {{ quote . }}
+      {{- end }}
       automountServiceAccountToken: false
       enableServiceLinks: false
       imagePullSecrets: {{- toYaml .Values.image.pullSecrets | nindent 8 }}
