@@ -31,6 +31,7 @@ class AwsLibrary {
   // Empty when every function has been found.
   const std::string& error() const { return error_; }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name that is declared.
 #define AWS_FUNCTION(name) decltype(&aws_##name) name = Find<decltype(aws_##name)>("aws_" #name)
   AWS_FUNCTION(auth_library_init);
   AWS_FUNCTION(client_bootstrap_new);
