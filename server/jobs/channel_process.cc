@@ -23,6 +23,7 @@ std::atomic<int> open_channels = 0;
 ChannelProcess::ChannelProcess(const FleetOptions& options)
     : options_(options), last_check_(SteadyNow()) {
   ++open_channels;
+  memory_.Poll(last_check_);
 }
 
 absl::StatusOr<std::unique_ptr<ChannelProcess>> ChannelProcess::Start(const Services& services) {
@@ -57,6 +58,8 @@ absl::StatusOr<std::optional<wire::ChannelEvent>> ChannelProcess::Receive(Second
   const absl::Status status = socket_->Receive(event, absl::Seconds(patience)).status();
   if (absl::IsDeadlineExceeded(status)) return std::nullopt;
   if (absl::IsUnavailable(status)) {
+    if (memory_.ExplainsDeath(SteadyNow()))
+      return Error(kNoCapacity, "the live channel was killed because the host ran out of memory");
     return Error(kInputKillsWorker, "the process that read the live input died");
   }
   RETURN_IF_ERROR(status);
@@ -71,6 +74,7 @@ absl::Status ChannelProcess::CheckAlive(Seconds allowance) {
   // Time in which the daemon itself stood still, or waited for its client, does not count.
   constexpr Seconds kLongestStep = 1;
   const Seconds now = SteadyNow();
+  memory_.Poll(now);
   silence_ += std::min(now - std::exchange(last_check_, now), kLongestStep);
   if (silence_ <= (steps_ ? options_.hang_timeout + allowance : options_.start_timeout)) {
     return absl::OkStatus();

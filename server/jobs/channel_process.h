@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "server/control/control_socket.h"
+#include "server/fleet/memory_watch.h"
 #include "server/fleet/options.h"
 #include "server/fleet/worker_process.h"
 #include "server/jobs/services.h"
@@ -38,6 +39,7 @@ class ChannelProcess {
   const FleetOptions& options_;
   pid_t pid_ = 0;
   std::optional<ControlSocket> socket_;
+  MemoryWatch memory_;
   bool done_ = false;
   std::optional<uint64_t> steps_;
   Seconds silence_ = 0;

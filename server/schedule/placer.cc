@@ -270,12 +270,14 @@ std::vector<Placer::Choice> Placer::ListShort(const std::vector<Claim>& claims) 
   return choices;
 }
 
-// A batch task gets no more than would fit in the host's memory, were it alone.
+// A batch task gets no more than would fit in the host's memory, beside the live streams.
 int Placer::Threads(const Claim& claim) const {
   const int wanted = WantedThreads(claim);
   const HostFootprint& footprint = claim.option.footprint;
   if (claim.live || footprint.bytes_per_thread == 0) return wanted;
-  const int64_t fit = (machine_.host_memory.budget - footprint.bytes) / footprint.bytes_per_thread;
+  const HostMemoryLoad& host = machine_.host_memory;
+  const int64_t fit =
+      (host.budget - host.leased_live - footprint.bytes) / footprint.bytes_per_thread;
   return static_cast<int>(std::min<int64_t>(wanted, std::max<int64_t>(fit, 1)));
 }
 

@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from harness.load import refusal, run_job, start_job
+from harness.live import channel_pids
+from harness.load import OpenCall, refusal, run_job, start_job
 from harness.memory_cap import MemoryCap
 
 MEGABYTE = 1_000_000
@@ -54,3 +55,13 @@ def test_a_job_that_cannot_fit_blames_neither_its_input_nor_the_card(capped, med
                                      **settings("BALANCED"))
         assert reason == "NO_CAPACITY" and "memory" in message
     assert "quarantined" not in daemon.log()
+
+
+def test_a_live_channel_that_is_killed_for_memory_does_not_blame_its_input(capped, media):
+    daemon, cap = capped(2500 * MEGABYTE)
+    stream = OpenCall(daemon, media.clip("live.ts", seconds=3).read_bytes(), output_name="out.ts",
+                      spec=dict(live=True))
+    stream.wait_for_output()
+    cap.kill(*channel_pids(daemon))
+    assert refusal(list, stream.call)[1] == "NO_CAPACITY"
+    stream.close()

@@ -33,8 +33,9 @@ class MemoryCap:
         self._write("memory.events", "oom_kill 0")
 
     def _write(self, name, value):
-        (self._folder / "draft").write_text(f"{value}\n")
-        (self._folder / "draft").rename(self._folder / name)
+        draft = self._folder / f"draft-{name}"
+        draft.write_text(f"{value}\n")
+        draft.rename(self._folder / name)
 
     def _enforce(self, daemon):
         while not self._closing.wait(0.02):
@@ -43,12 +44,14 @@ class MemoryCap:
             self.peak = max(self.peak, used)
             self._write("memory.current", used)
             if used > self._limit:
-                self.kills += 1
-                self._write("memory.events", f"oom_kill {self.kills}")
-                victim = max(workers, key=anonymous_bytes)
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(victim, signal.SIGKILL)
-                wait_until(lambda: not is_running(victim), "the worker to die")
+                self.kill(max(workers, key=anonymous_bytes))
+
+    def kill(self, victim):
+        self.kills += 1
+        self._write("memory.events", f"oom_kill {self.kills}")
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(victim, signal.SIGKILL)
+        wait_until(lambda: not is_running(victim), "the process to die")
 
     @contextlib.contextmanager
     def enforced_on(self, daemon):
