@@ -24,6 +24,12 @@ inline constexpr Reason kInputNotFound{absl::StatusCode::kNotFound, "INPUT_NOT_F
 inline constexpr Reason kBadInput{absl::StatusCode::kInvalidArgument, "BAD_INPUT"};
 inline constexpr Reason kInputOverLimit{absl::StatusCode::kInvalidArgument, "INPUT_OVER_LIMIT"};
 inline constexpr Reason kInputKillsWorker{absl::StatusCode::kInvalidArgument, "INPUT_KILLS_WORKER"};
+inline constexpr Reason kContentLost{absl::StatusCode::kInvalidArgument, "CONTENT_LOST"};
+
+// Nothing is published. The first two may pass.
+inline constexpr Reason kInputChanged{absl::StatusCode::kUnavailable, "INPUT_CHANGED"};
+inline constexpr Reason kOutputBusy{absl::StatusCode::kUnavailable, "OUTPUT_BUSY"};
+inline constexpr Reason kOutputMismatch{absl::StatusCode::kDataLoss, "OUTPUT_MISMATCH"};
 
 // There is no room now; the work waits or goes elsewhere.
 inline constexpr Reason kNoCapacity{absl::StatusCode::kResourceExhausted, "NO_CAPACITY"};

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "base/result_errors.h"
+#include "base/errors.h"
 #include "base/system_error.h"
 
 namespace transcoded {

@@ -8,8 +8,8 @@
 #include <thread>
 
 #include "absl/status/statusor.h"
+#include "base/errors.h"
 #include "base/package_name.h"
-#include "base/result_errors.h"
 #include "base/unique_fd.h"
 
 namespace transcoded {

@@ -10,6 +10,7 @@
 
 #include "base/package_name.h"
 #include "base/status_macros.h"
+#include "base/thread.h"
 #include "client/boot_id.h"
 #include "client/connection.h"
 #include "client/input.h"
@@ -120,14 +121,20 @@ class Transfer {
 
   absl::StatusOr<v1::TranscodeResult> Run(const v1::TranscodeRequest& first) {
     absl::Status sent;
-    std::thread uploader;
+    std::jthread uploader;
     std::optional<std::stop_callback<std::function<void()>>> on_finish;
     if (first.start().spec().live() && !first.start().input_url().empty()) {
       if (stream_->Write(first)) on_finish.emplace(options_.finish, [this] { SendFinish(); });
     } else if (input_ == nullptr) {
       stream_->WriteLast(first, {});
     } else if (stream_->Write(first)) {
-      uploader = std::thread([&] { sent = Send(first.start().spec().live()); });
+      auto started = StartThread([&] { sent = Send(first.start().spec().live()); });
+      if (started.ok()) {
+        uploader = *std::move(started);
+      } else {
+        sent = started.status();
+        call_.Cancel();
+      }
     }
     const absl::Status received = Receive();
     if (!received.ok()) call_.Cancel();

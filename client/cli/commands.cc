@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "base/result_errors.h"
+#include "base/errors.h"
 #include "base/status_macros.h"
 #include "base/url.h"
 #include "client/cli/doctor.h"

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "base/thread.h"
 #include "codec/live/ingest.h"
 
 namespace transcoded {
@@ -18,13 +19,19 @@ LiveChannel::LiveChannel(const Ends& ends, Request request, const Limits& limits
       request_(std::move(request)),
       limits_(limits),
       wake_(std::move(wake)),
-      inbox_(ends.source.delivery(), wake_),
-      reader_([this] { Read(); }) {}
+      inbox_(ends.source.delivery(), wake_) {
+  absl::StatusOr<std::jthread> reader = StartThread([this] { Read(); });
+  if (reader.ok()) {
+    reader_ = *std::move(reader);
+  } else {
+    input_failure_ = reader.status();
+  }
+}
 
 LiveChannel::~LiveChannel() {
   ends_.monitor.Cancel();
   inbox_.Close();
-  reader_.join();
+  if (reader_.joinable()) reader_.join();
 }
 
 void LiveChannel::Read() {

@@ -83,7 +83,7 @@ class LiveChannel {
   std::optional<Arrival> next_;
   uint64_t steps_held_back_ = 0;
   bool ended_ = false;
-  std::thread reader_;
+  std::jthread reader_;
 };
 
 }  // namespace transcoded

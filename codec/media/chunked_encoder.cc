@@ -49,7 +49,8 @@ void ChunkedEncoder::StartChunk(int64_t end) {
     RETURN_IF_ERROR(EncodeFrame(*encoder, nullptr, keep));
     return packets;
   };
-  running_.push_back(std::async(std::launch::async, std::move(encode)));
+  // When the host has no thread to give, the chunk is encoded on this one, once it is needed.
+  running_.push_back(std::async(std::launch::async | std::launch::deferred, std::move(encode)));
 }
 
 // A chunk is a bounded piece of computing, so the wait needs no deadline of its own.

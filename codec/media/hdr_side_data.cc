@@ -14,6 +14,9 @@ extern "C" {
 namespace transcoded {
 namespace {
 
+// PQ can show no more.
+constexpr double kBrightestNits = 10000;
+
 template <class T>
 std::optional<T> Find(const AVFrame& frame, AVFrameSideDataType in_frame, const AVStream& stream,
                       AVPacketSideDataType in_stream) {
@@ -35,6 +38,16 @@ double Bounded(AVRational value, double most) {
   return IsPositive(value) ? std::min(av_q2d(value), most) : 0;
 }
 
+void ReadPrimaries(const AVMasteringDisplayMetadata& display, MasteringDisplay& mastering) {
+  for (int axis = 0; axis < 2; ++axis) {
+    for (int primary = 0; primary < 3; ++primary) {
+      mastering.red_green_blue[primary][axis] =
+          Bounded(display.display_primaries[primary][axis], 0.9999);
+    }
+    mastering.white[axis] = Bounded(display.white_point[axis], 0.9999);
+  }
+}
+
 AVRational InUnitsOf(int denominator, double value) {
   return {static_cast<int>(std::lround(value * denominator)), denominator};
 }
@@ -50,16 +63,10 @@ HdrMetadata ReadHdrMetadata(const AVFrame& frame, const AVStream& stream) {
   // half still counts. Zeros mean unknown.
   if (display) {
     MasteringDisplay& mastering = metadata.mastering.emplace();
-    for (int axis = 0; display->has_primaries != 0 && axis < 2; ++axis) {
-      for (int primary = 0; primary < 3; ++primary) {
-        mastering.red_green_blue[primary][axis] =
-            Bounded(display->display_primaries[primary][axis], 0.9999);
-      }
-      mastering.white[axis] = Bounded(display->white_point[axis], 0.9999);
-    }
-    if (display->has_luminance != 0) {
-      mastering.max_nits = Bounded(display->max_luminance, 10000);
-      mastering.min_nits = Bounded(display->min_luminance, 10000);
+    if (display->has_primaries != 0) ReadPrimaries(*display, mastering);
+    if (display->has_luminance != 0 && av_q2d(display->max_luminance) <= kBrightestNits) {
+      mastering.max_nits = Bounded(display->max_luminance, kBrightestNits);
+      mastering.min_nits = Bounded(display->min_luminance, kBrightestNits);
     }
   }
   if (const auto light = Find<AVContentLightMetadata>(frame, AV_FRAME_DATA_CONTENT_LIGHT_LEVEL,

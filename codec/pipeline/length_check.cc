@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
-#include "base/result_errors.h"
+#include "base/errors.h"
 #include "base/status_macros.h"
 
 namespace transcoded {

@@ -1,7 +1,7 @@
 #include "codec/pipeline/rendition.h"
 
 #include "absl/strings/str_cat.h"
-#include "base/result_errors.h"
+#include "base/errors.h"
 #include "base/status_macros.h"
 
 namespace transcoded {

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "base/result_errors.h"
+#include "base/errors.h"
 #include "base/status_macros.h"
 #include "codec/media/probe.h"
 #include "codec/pipeline/idle_inputs.h"

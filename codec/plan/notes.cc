@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "base/result_errors.h"
+#include "base/errors.h"
 
 namespace transcoded {
 namespace {

@@ -1,8 +1,7 @@
 #include "server/control/failure.h"
 
-#include <utf8.h>
-
 #include "base/errors.h"
+#include "base/utf8.h"
 #include "transcode/worker/worker.pb.h"
 
 namespace transcoded {
@@ -22,13 +21,6 @@ absl::Status FromFailure(const transcode::worker::Failure& failure) {
                failure.message());
 }
 
-std::string ValidUtf8(absl::string_view text) {
-  std::string repaired;
-  // The space ends a sequence that was cut short, at which older versions of the library throw.
-  const std::string ended = std::string(text) + ' ';
-  utf8::replace_invalid(ended.begin(), ended.end(), std::back_inserter(repaired), '?');
-  repaired.pop_back();
-  return repaired;
-}
+std::string ValidUtf8(absl::string_view text) { return ReplaceInvalidUtf8(text, '?'); }
 
 }  // namespace transcoded

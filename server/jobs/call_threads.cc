@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/errors.h"
 #include "base/status_macros.h"
-#include "server/system/thread.h"
+#include "base/thread.h"
 
 namespace transcoded {
 

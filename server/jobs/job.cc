@@ -230,6 +230,7 @@ absl::StatusOr<v1::TranscodeResult> Job::DryRun() const {
   }
   for (const std::string& device : site->devices) result.add_devices(device);
   *result.mutable_notes() = outline_.notes();
+  *result.mutable_warnings() = outline_.warnings();
   for (const std::string& note : site->notes) result.add_notes(ValidUtf8(note));
   v1::Plan& plan = *result.mutable_plan();
   *plan.mutable_steps() = outline_.steps();

@@ -102,12 +102,14 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
     Call call(*this, attempt_.waker_, context_.services.limits.client_timeout, record_.owner);
     absl::StatusOr<v1::TranscodeResult> result =
         RunDurableJob(context_.services, call, start, folder, std::move(checkpoint), *this);
-    if (Is(result.status(), kDiskFull) && !publishing_) GiveBackSpace(folder);
+    // Kept until the next attempt, the parts on a full disk would fail every other job, and perhaps
+    // the database. Those of an input that has changed are of no use.
+    const bool spoilt = Is(result.status(), kDiskFull) || Is(result.status(), kInputChanged);
+    if (spoilt && !publishing_) DiscardParts(folder);
     return result;
   }
 
-  // Kept until the next attempt, the parts would fail every other job, and perhaps the database.
-  void GiveBackSpace(const JobFolder& folder) const {
+  void DiscardParts(const JobFolder& folder) const {
     // Another node may have the job by now, and be counting on them.
     if (context_.store.shared() && !Save({}).value_or(false)) return;
     if (const absl::Status status = folder.RemoveAll(); !status.ok()) {

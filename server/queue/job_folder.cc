@@ -8,6 +8,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/publication.h"
 #include "base/status_macros.h"
 #include "server/storage/files.h"
 #include "server/system/log.h"
@@ -113,15 +114,17 @@ absl::Status JobFolder::Publish(const std::string& name,
   if (!staged.valid() || !destination_) return Error(kOutputFailed, "the finished output is gone");
   const auto workspace = Workspace::Borrow(state_, std::move(staged), /*spooled=*/false);
   const int destination = destination_->fd.get();
-  for (const std::string& file : files) {
-    // A playlist must not survive a power cut that its segments do not.
-    if (files.size() > 1 && &file == &files.back()) RETURN_IF_ERROR(SyncEntry(destination, "."));
-    const absl::Status moved = workspace->MoveOut(file, destination);
-    const bool moved_by_another =
-        !moved.ok() && !Exists(workspace->fd(), file) && Exists(destination, file);
-    if (!moved_by_another) RETURN_IF_ERROR(moved);
-  }
-  return SyncEntry(destination, ".");
+  return PublishOutput(workspace->fd(), destination, files, [&] {
+    for (const std::string& file : files) {
+      // A playlist must not survive a power cut that its segments do not.
+      if (files.size() > 1 && &file == &files.back()) RETURN_IF_ERROR(SyncEntry(destination, "."));
+      const absl::Status moved = workspace->MoveOut(file, destination);
+      const bool moved_by_another =
+          !moved.ok() && !Exists(workspace->fd(), file) && Exists(destination, file);
+      if (!moved_by_another) RETURN_IF_ERROR(moved);
+    }
+    return SyncEntry(destination, ".");
+  });
 }
 
 absl::StatusOr<JobFolders> JobFolders::Create(const Services& services,

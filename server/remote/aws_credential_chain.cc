@@ -13,8 +13,8 @@
 
 #include "absl/base/no_destructor.h"
 #include "base/status_macros.h"
+#include "base/thread.h"
 #include "server/remote/aws_library.h"
-#include "server/system/thread.h"
 
 namespace transcoded {
 namespace {

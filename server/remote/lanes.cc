@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/status_macros.h"
-#include "server/system/thread.h"
+#include "base/thread.h"
 
 namespace transcoded {
 

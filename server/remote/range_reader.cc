@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "base/thread.h"
 #include "server/remote/attempts.h"
-#include "server/system/thread.h"
 
 namespace transcoded {
 namespace {

@@ -31,6 +31,7 @@ class RangeReader {
   RangeReader(RemoteInput input, Interrupt interrupt, RenewUrl renew);
   ~RangeReader() { closing_ = true; }
 
+  const RemoteInput& input() const { return input_; }
   int64_t size() const { return input_.version.size; }
 
   // Reads at least one byte, or none at the end. After a failure, every read fails.

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "server/remote/input_link.h"
 
@@ -15,6 +16,15 @@ class RemoteSource final : public ByteSource {
         reader_(std::move(input), [&monitor] { return monitor.Step(); }, std::move(renew)) {}
 
   std::optional<int64_t> size() const override { return reader_.size(); }
+
+  std::string Identity() const override {
+    const RemoteInput& input = reader_.input();
+    if (input.version.validator.empty()) return "";
+    // The daemon signs its own URLs anew for each task, in the query.
+    return absl::StrCat(input.url.host, ":", input.url.port, input.url.path, "?",
+                        input.renewable ? "" : input.url.query, " ", input.version.size, " ",
+                        input.version.validator);
+  }
 
   absl::StatusOr<size_t> Read(int64_t offset, std::span<uint8_t> buffer) override {
     RETURN_IF_ERROR(monitor_.Step());

@@ -88,6 +88,17 @@ void OutlineVideo(const Plan& plan, const VideoPlan& video, int64_t input_bytes,
   }
 }
 
+// Parts that the first release stored of such a job must not be joined with new ones.
+bool WasOnceMisread(const SourceInfo& source, const Plan& plan) {
+  const auto misread = [&](const TrackPlan& planned) {
+    const TrackInfo& track = source.tracks[planned.track];
+    // It lost cues that overlap or are not UTF-8, and took a third channel for the bass.
+    return track.is_iso_pcm || track.structure.several_descriptions ||
+           (!planned.encoder.empty() && (track.is_text || track.channels == 3));
+  };
+  return (source.video && source.video->aperture) || std::ranges::any_of(plan.tracks, misread);
+}
+
 }  // namespace
 
 v1::MediaInfo MediaInfoOf(const SourceInfo& source) {
@@ -115,8 +126,7 @@ wire::Outline OutlineOf(const Planned& planned, std::optional<int64_t> input_byt
   outline.set_max_parts(planned.max_parts);
   outline.set_has_sound(!plan.tracks.empty());
   const SourceInfo& source = planned.source;
-  outline.set_once_misread((source.video && source.video->aperture) ||
-                           std::ranges::any_of(source.tracks, &TrackInfo::is_iso_pcm));
+  outline.set_once_misread(WasOnceMisread(source, plan));
   outline.set_numbered_stills(plan.numbered_stills);
   outline.set_duration_us(plan.expected_duration.value_or(Micros(0)).count());
   if (plan.video && plan.video->decoded) {
@@ -136,6 +146,7 @@ wire::Outline OutlineOf(const Planned& planned, std::optional<int64_t> input_byt
   }
   for (const std::string& step : DescribePlan(plan, source)) outline.add_steps(step);
   for (const std::string& note : plan.notes.lines()) outline.add_notes(ValidUtf8(note));
+  for (const std::string& code : plan.notes.WarningCodes()) outline.add_warnings(code);
   return outline;
 }
 

@@ -3,11 +3,11 @@
 #include <unistd.h>
 
 #include "base/status_macros.h"
+#include "base/thread.h"
 #include "codec/live/video_task.h"
 #include "codec/pipeline/transcode.h"
 #include "server/control/failure.h"
 #include "server/system/cpu_priority.h"
-#include "server/system/thread.h"
 #include "server/worker/from_proto.h"
 #include "server/worker/input_source.h"
 #include "server/worker/to_proto.h"
@@ -219,6 +219,7 @@ void CommandLoop::LookAfterGpu() {
       if (stopping_) return;
       requests.swap(release_requests_);
     }
+    ReleaseIdleInputs();
     devices_.ReleaseIdle(requests.empty() ? idle_release_ : std::chrono::milliseconds(0));
     // A failure that matters shows as a lost device, and a closed socket is Run's to notice.
     if (devices_.Refresh(requests.empty()).value_or(false)) SendReady().IgnoreError();

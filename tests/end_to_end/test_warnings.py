@@ -1,0 +1,168 @@
+"""Warning codes, --strict, and the checks of a result before it is published."""
+
+import os
+import re
+import shutil
+
+import pytest
+
+from harness import PATIENCE, SOURCE, wait_until
+from harness.footage import beeps
+from harness.jobs import FASTEST, jobs_of, state_of
+from harness.mp4 import Movie
+from harness.numbered import numbered_clip
+
+pytest_plugins = ["harness.media_fixtures"]
+
+
+def cut_short(footage, name, *options, **picture):
+    data = footage.with_sound(name, *options, **{"seconds": 4, **picture}).read_bytes()
+    return footage.write(f"cut {picture} {name}", data[:len(data) * 2 // 3])
+
+
+def damaged(footage):
+    data = bytearray(footage.clip("whole.mp4", frames=50).read_bytes())
+    at = data.index(b"mdat") + 2500
+    data[at:at + 300] = bytes([0xFF]) * 300
+    return footage.write("damaged.mp4", data)
+
+
+def with_two_videos(footage):
+    return footage.clip("two.mkv", inputs=("-f", "lavfi", "-i", "color=d=1"))
+
+
+def with_chapters(footage):
+    chapters = footage.write("chapter.txt", b";FFMETADATA1\n[CHAPTER]\nTIMEBASE=1/1\nSTART=0\nEND=1\n")
+    return footage.make("chapters.mkv", "-i", footage.clip("in.mp4"), "-i", chapters, "-c", "copy")
+
+
+LOSSES = [
+    ("INPUT_CUT_SHORT", lambda footage: cut_short(footage, "in.mp4", "-movflags", "faststart"), "mp4"),
+    ("INPUT_CUT_SHORT", lambda footage: cut_short(footage, "in.mkv"), "m3u8"),
+    ("INPUT_DAMAGED", damaged, "mkv"),
+    ("TRACK_DROPPED", with_two_videos, "mp4"),
+    ("CHAPTERS_DROPPED", with_chapters, "ts")]
+
+
+@pytest.mark.parametrize("code, make, to", LOSSES)
+def test_a_loss_has_a_code_and_fails_a_strict_job(software, footage, code, make, to):
+    assert code in software(make(footage), to=to).warnings
+    assert code in software.refusal(make(footage), "--strict", to=to, status=3)
+    failure = software.daemon.cli.json("run", make(footage), software.folder / f"no.{to}", "--strict",
+                                       status=3)
+    assert failure["error"]["reason"] == "CONTENT_LOST"
+
+
+def test_the_codes_are_printed_and_foretold(software, footage):
+    run = "run", with_two_videos(footage), software.folder / "out.mp4"
+    assert b"warnings: TRACK_DROPPED\n" in software.daemon.cli(*run).stderr
+    assert software.daemon.cli.json(*run, "--dry-run")["warnings"] == ["TRACK_DROPPED"]
+    software.daemon.cli(*run, "--dry-run", "--strict", status=3)
+
+
+def test_the_manual_lists_every_code():
+    codes = re.findall(r'"([A-Z_]{8,})"', (SOURCE / "codec/plan/notes.cc").read_text())
+    listed = re.findall(r"^\| `([A-Z_]+)` \|", (SOURCE / "docs/media.md").read_text(), re.MULTILINE)
+    assert len(codes) > 10 and sorted(listed) == sorted(codes)
+
+
+@pytest.mark.parametrize("name", ["uneven.mp4", "uneven.mkv", "uneven.ts"])
+@pytest.mark.parametrize("frames, seconds, flags, to", [
+    (25, 4, (), "mp4"), (100, 1, (), "mp4"), (25, 4, ("--audio-codec", "none"), "mp4"),
+    (100, 1, (), "m4a"), (25, 4, ("--fps", 1), "%d.jpg")])
+def test_a_track_that_simply_ends_early_is_no_loss(software, footage, name, frames, seconds, flags, to):
+    source = footage.clip(name, "-c:a", "aac", frames=frames, inputs=beeps(seconds))
+    assert software(source, "--strict", *flags, to=to).warnings == set()
+
+
+def test_one_track_that_is_cut_short_is_named(software, footage):
+    movie = Movie(footage.with_sound("in.mp4", seconds=4))
+    chunks = movie.tracks[1]["mdia/minf/stbl/stco"]
+    for chunk in range(chunks.word(1) // 2, chunks.word(1)):
+        chunks.set_word(2 + chunk, 1 << 30)
+    output = software(footage.write("half silent.mp4", bytes(movie)))
+    assert "INPUT_CUT_SHORT" in output.warnings
+
+
+def test_frames_that_a_decoder_passes_over_are_counted(transcode, footage):
+    source = footage.make("keyless.mkv", "-i", footage.clip("in.mp4", "-bf", 0, frames=48),
+                          "-c", "copy", "-bsf:v", "noise=amount=eq(n\\,12)")
+    assert "INPUT_DAMAGED" in transcode(source, nvdec=None).warnings
+
+
+@pytest.mark.parametrize("to, flags", [("mp4", ()), ("%d.jpg", ("--fps", 0.1))])
+def test_a_split_job_warns_and_is_strict(start_daemon, footage, tmp_path, to, flags):
+    cli = start_daemon(gpus="l4,l4").cli
+    whole = footage.clip("long.mp4", "-movflags", "faststart", frames=240, rate=2).read_bytes()
+    run = "run", footage.write("long and cut.mp4", whole[:-400]), tmp_path / f"out.{to}", *flags, *FASTEST
+    cli(*run, "--strict", status=3)
+    assert not list(tmp_path.iterdir())
+    assert {"INPUT_CUT_SHORT", "INPUT_DAMAGED"} & set(cli.json(*run)["warnings"])
+
+
+def test_a_live_stream_cannot_be_strict(software, footage):
+    assert "cannot be strict" in software.refusal(footage.clip("in.ts"), "--live", "--strict")
+
+
+def grow(path):
+    with path.open("ab") as file:
+        file.write(bytes(1000))
+
+
+def overwrite_as_cp_does(path):
+    """With the same size, and the modification time put back."""
+    before = path.stat()
+    with path.open("r+b") as file:
+        file.seek(before.st_size // 2)
+        file.write(bytes(100))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def replace(path):
+    shutil.copy2(path, path.with_suffix(".new"))
+    path.with_suffix(".new").rename(path)
+
+
+def start_held_job(start_daemon, media, folder, *flags, **options):
+    """A `run` whose task hangs, and goes on in a new worker once that one is killed."""
+    daemon = start_daemon("--hang-timeout", 600, gpus="t4", **options)
+    source = folder / "in.mp4"
+    shutil.copy(numbered_clip(media), source)
+    daemon.machine.set_faults("hang call=nvEncEncodePicture times=1")
+    client = daemon.cli.start("run", source, folder / "out.mp4", *FASTEST, *flags)
+    wait_until(lambda: daemon.machine.events("fault"), "the task to hang")
+    return client, source, lambda: os.kill(daemon.devices()["gpu:0"].worker_pid, 9)
+
+
+@pytest.mark.parametrize("change, roots", [(grow, None), (overwrite_as_cp_does, None),
+                                           (replace, None), (grow, [])])
+def test_an_input_that_changes_fails_its_job(start_daemon, media, tmp_path, change, roots):
+    (tmp_path / "out.mp4").write_text("earlier")
+    client, source, release = start_held_job(start_daemon, media, tmp_path, "--json", roots=roots)
+    change(source)
+    release()
+    assert client.wait(PATIENCE) == 3 and b"INPUT_CHANGED" in client.stdout.read()
+    assert (tmp_path / "out.mp4").read_text() == "earlier"
+
+
+@pytest.mark.parametrize("change", [lambda path: path.chmod(0o600), lambda path: path.unlink(),
+                                    lambda path: path.rename(path.with_name("done.mp4"))])
+def test_an_input_that_is_only_moved_does_not(start_daemon, media, tmp_path, change):
+    client, source, release = start_held_job(start_daemon, media, tmp_path)
+    change(source)
+    release()
+    assert client.wait(PATIENCE) == 0
+
+
+def test_a_durable_job_begins_again_with_the_whole_input(start_daemon, media, tmp_path):
+    daemon = start_daemon("--hang-timeout", 600, gpus="t4")
+    source, whole = tmp_path / "in.mp4", numbered_clip(media, seconds=20)
+    shutil.copy(numbered_clip(media, seconds=4), source)
+    daemon.machine.set_faults("hang call=nvEncEncodePicture times=1")
+    jobs = jobs_of(daemon)
+    job_id = jobs.submit(source, tmp_path / "out.mp4")
+    wait_until(lambda: daemon.machine.events("fault"), "the task to hang")
+    source.write_bytes(whole.read_bytes())
+    os.kill(daemon.devices()["gpu:0"].worker_pid, 9)
+    job = jobs.end_of(job_id)
+    assert state_of(job) == "SUCCEEDED" and job.result.frames == 40 and job.attempts == 2
