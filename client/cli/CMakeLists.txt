@@ -3,7 +3,7 @@ option(TRANSCODED_STATIC_CLI "Link gRPC, protobuf and Abseil into transcode-cli"
 find_package(nlohmann_json REQUIRED)
 
 transcoded_library(transcoded_cli
-  SOURCES command_line.cc commands.cc doctor.cc ffmpeg_flags.cc folder_tree.cc job_commands.cc
+  SOURCES command_line.cc commands.cc doctor.cc folder_tree.cc job_commands.cc
           json.cc private_daemon.cc progress_bar.cc run_flags.cc server.cc submit_folder.cc text.cc
           values.cc
   PUBLIC transcoded_client

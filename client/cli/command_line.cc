@@ -7,9 +7,9 @@
 #include "CLI/Config.hpp"
 #include "CLI/Formatter.hpp"
 #include "base/errors.h"
+#include "base/ffmpeg_flags.h"
 #include "base/status_macros.h"
 #include "base/suggest.h"
-#include "client/cli/ffmpeg_flags.h"
 #include "client/cli/run_flags.h"
 #include "client/cli/values.h"
 

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/errors.h"
+#include "base/ffmpeg_flags.h"
 #include "base/suggest.h"
 
 namespace transcoded {
@@ -73,23 +74,13 @@ std::string Plain(absl::string_view text) {
 }
 
 absl::Status Unknown(const std::string& name, const std::vector<Setting>& known) {
-  const std::map<std::string, const char*> flags{{"crf", "--quality"},
-                                                 {"cq", "--quality"},
-                                                 {"b", "--bitrate"},
-                                                 {"maxrate", "--max-bitrate"},
-                                                 {"g", "--keyframe-interval, in seconds"},
-                                                 {"profile", "--profile"},
-                                                 {"level", "--level"},
-                                                 {"rc", "--quality or --bitrate"},
-                                                 {"q", "--quality"},
-                                                 {"gpu", "--device gpu:N"}};
+  const std::string flag(InPlaceOfFfmpegFlag(name).value_or(""));
   std::vector<std::string> names;
   names.reserve(known.size());
   for (const Setting& setting : known) names.push_back(setting.names.front());
-  const std::string hint =
-      flags.contains(name)
-          ? absl::StrCat("; use ", flags.at(name))
-          : absl::StrCat(" (there are ", absl::StrJoin(names, ", "), ")", DidYouMean(name, names));
+  const std::string hint = !flag.empty() ? absl::StrCat("; use ", flag)
+                                         : absl::StrCat(" (there are ", absl::StrJoin(names, ", "),
+                                                        ")", DidYouMean(name, names));
   return Error(kInvalidSpec, absl::StrCat("there is no tuning called \"", name, "\"", hint));
 }
 
