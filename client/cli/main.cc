@@ -81,6 +81,8 @@ absl::Status Carry(const Command& command) {
   ASSIGN_OR_RETURN(const Server server, Server::Choose(command));
   WatchSignals(signals, command.start.spec().live() && !SchemeOf(command.input).empty(), options);
   ASSIGN_OR_RETURN(const Client client, server.Connect(options));
+  if (!server.is_private())
+    RETURN_IF_ERROR(CheckDaemonKnowsSpec(client, command.start.spec(), options));
   return Execute(command, client, options);
 }
 

@@ -131,4 +131,14 @@ absl::StatusOr<Client> Server::Connect(const CallOptions& options) const {
   return client;
 }
 
+absl::Status CheckDaemonKnowsSpec(const Client& client, const v1::TranscodeSpec& spec,
+                                  const CallOptions& options) {
+  if (!spec.strict() && spec.program() == 0 && spec.audio().groups().empty())
+    return absl::OkStatus();
+  ASSIGN_OR_RETURN(const v1::ListDevicesResponse list, client.ListDevices(options));
+  if (list.spec_revision() >= 1) return absl::OkStatus();
+  return Error(kInvalidSpec,
+               "the daemon is too old for --strict, --program and joined audio tracks: upgrade it");
+}
+
 }  // namespace transcoded

@@ -20,6 +20,8 @@ class Server {
   // Waits for a private daemon and its devices to start.
   absl::StatusOr<Client> Connect(const CallOptions& options) const;
 
+  bool is_private() const { return private_daemon_ != nullptr; }
+
  private:
   Server() = default;
 
@@ -28,5 +30,9 @@ class Server {
   std::unique_ptr<PrivateDaemon> private_daemon_;
   bool gpus_on_demand_ = false;
 };
+
+// An older daemon would ignore what it does not know, and call the result a success.
+absl::Status CheckDaemonKnowsSpec(const Client& client, const transcode::v1::TranscodeSpec& spec,
+                                  const CallOptions& options);
 
 }  // namespace transcoded

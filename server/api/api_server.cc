@@ -14,6 +14,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "base/spec_revision.h"
 #include "base/status_macros.h"
 #include "server/api/gate.h"
 #include "server/api/grpc_log.h"
@@ -78,6 +79,7 @@ class Service final : public v1::TranscodeService::CallbackService {
       for (v1::Device& device : services_.fleet.ListDevices()) {
         *response->add_devices() = std::move(device);
       }
+      response->set_spec_revision(kSpecRevision);
       return absl::OkStatus();
     });
   }

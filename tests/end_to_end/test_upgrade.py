@@ -33,3 +33,9 @@ def test_its_parts_join_with_new_ones(start_daemon, media, tmp_path, tmp_path_fa
     sound = ffmpeg("-i", tmp_path / name, "-map", "0:a:0", "-ar", 8000, "-f", "u8", "-")
     assert not sound.stderr and len(sound.stdout) / 8000 == pytest.approx(400, abs=0.3)
     assert streams(tmp_path / name, "audio")
+
+
+def test_it_is_not_sent_what_it_would_ignore(start_daemon, media, tmp_path):
+    old = start_daemon(program=RELEASED, self_test=True)
+    refused = old.cli("run", media.clip(), tmp_path / "out.mp4", "--strict", status=2)
+    assert b"too old" in refused.stderr
