@@ -1,21 +1,13 @@
-#include <cstdarg>
-
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "codec/live/wire.h"
+#include "codec/media/log_watch.h"
 
 namespace transcoded {
 namespace {
 
 constexpr int kUdpBufferBytes = 8 << 20;
 constexpr int kTsPacketBytes = 188;
-
-// libavformat's RTMP listener takes any stream key, and tells of a wrong one only in its log.
-thread_local bool saw_wrong_key = false;
-
-void WatchLog(void* /*context*/, int /*level*/, const char* format, va_list /*arguments*/) {
-  if (absl::StartsWith(format, "Unexpected stream ")) saw_wrong_key = true;
-}
 
 // The URL holds nothing that a client wrote, except for an RTMP listener's path.
 std::string Configure(const Endpoint& endpoint, Options& options) {
@@ -56,12 +48,15 @@ class LibavWire final : public Wire {
 
   int Open(Direction direction) override {
     const bool receives = direction == Direction::kReceive;
-    if (receives) av_log_set_callback(WatchLog);
     Options options;
     const std::string url = Configure(endpoint(), options);
     const AVIOInterruptCB interrupt{
         [](void* self) { return static_cast<LibavWire*>(self)->ShouldStop() ? 1 : 0; }, this};
-    saw_wrong_key = false;
+    // libavformat's RTMP listener takes any stream key, and tells of a wrong one only in its log.
+    bool saw_wrong_key = false;
+    const LogWatch watch([&](const void* /*source*/, int /*level*/, std::string_view text) {
+      saw_wrong_key |= text.starts_with("Unexpected stream ");
+    });
     const int result = avio_open2(&io_, url.c_str(), receives ? AVIO_FLAG_READ : AVIO_FLAG_WRITE,
                                   &interrupt, options.address());
     return result >= 0 && saw_wrong_key && !endpoint().stream.empty() ? AVERROR_EOF : result;

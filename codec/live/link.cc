@@ -18,8 +18,8 @@ template <class Archive, class T>
 void Fields(Archive& archive, T& value) {
   using Plain = std::remove_const_t<T>;
   if constexpr (std::is_same_v<Plain, VideoInfo>) {
-    auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w] = value;
-    archive.All(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w);
+    auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x] = value;
+    archive.All(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x);
   } else if constexpr (std::is_same_v<Plain, AVCodecParameters>) {
     archive.All(value.codec_type, value.codec_id, value.codec_tag, value.format, value.bit_rate,
                 value.bits_per_coded_sample, value.bits_per_raw_sample, value.profile, value.level,

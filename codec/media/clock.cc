@@ -11,6 +11,7 @@ constexpr Micros kLongestStepBack = std::chrono::milliseconds(500);
 constexpr Micros kLongestOverlap = std::chrono::seconds(2);
 // A track that starts this far from the others is on another clock, not merely late.
 constexpr Micros kLatestStart = std::chrono::hours(1);
+constexpr Micros kLongestLastPicture = std::chrono::hours(1);
 // Matroska counts in these.
 constexpr Micros kShortestStep = std::chrono::milliseconds(1);
 // Beyond this, a timestamp is garbage and arithmetic on it could overflow.
@@ -50,6 +51,17 @@ int64_t TrackClock::PlaceInOrder(int64_t stamp) {
   }
   last_in_order_ = time;
   return time;
+}
+
+int64_t TrackClock::CredibleDuration(int64_t time, int64_t stated) const {
+  if (stated > 0 && stated < Ticks(kLongestPause)) return stated;
+  // A screen recording's last picture stays until the input ends.
+  const std::optional<Micros>& stated_end = timeline_.stated_end;
+  const bool stays_to_the_end =
+      stated > 0 && stated < Ticks(kLongestLastPicture) && stated_end &&
+      std::abs(time + stated - Ticks(*stated_end)) < Ticks(kLongestOverlap);
+  if (!stays_to_the_end) return step_;
+  return timeline_.end ? std::clamp<int64_t>(Ticks(*timeline_.end) - time, 1, stated) : stated;
 }
 
 int64_t TrackClock::PlaceFirst(int64_t stamp) {

@@ -27,6 +27,9 @@ struct Timeline {
   // The furthest that any track has come.
   std::optional<Micros> frontier;
   int leaps = 0;
+  // Where the input's header says that it ends, and where the output is to end.
+  std::optional<Micros> stated_end;
+  std::optional<Micros> end;
 };
 
 // Turns one track's timestamps, which may be missing, stuck or leaping, into steady output times.
@@ -45,10 +48,8 @@ class TrackClock {
   int64_t PlaceInOrder(int64_t stamp);
 
   // A picture's stated duration or, failing that, the latest time between two pictures. Only the
-  // last one's matters much: it decides where the video ends.
-  int64_t CredibleDuration(int64_t stated) const {
-    return stated > 0 && stated < Ticks(kLongestPause) ? stated : step_;
-  }
+  // last one's matters much: it decides where the video ends. It begins at `time`.
+  int64_t CredibleDuration(int64_t time, int64_t stated) const;
 
  private:
   int64_t Ticks(Micros time) const { return ToTicks(time, time_base_); }

@@ -59,8 +59,9 @@ std::optional<Rect> ContainerCrop::ApertureFor(Size pictures) const {
   return applies ? std::optional(shown) : std::nullopt;
 }
 
-AVRational ContainerCrop::PixelAspectFor(AVRational of_stream, AVRational of_pictures) const {
-  if (aspect_source == AspectSource::kStated || !IsPositive(of_stream)) return of_stream;
+ContainerCrop::PixelAspect ContainerCrop::PixelAspectFor(AVRational of_stream,
+                                                         AVRational of_pictures) const {
+  if (aspect_source == AspectSource::kStated || !IsPositive(of_stream)) return {of_stream};
   const AVRational narrowing =
       av_div_q({shown.width, stated_size.width}, {shown.height, stated_size.height});
   // The size on screen should be that of what is shown, but may include the border, as when a crop
@@ -75,9 +76,11 @@ AVRational ContainerCrop::PixelAspectFor(AVRational of_stream, AVRational of_pic
       return std::abs(av_q2d(aspect) - av_q2d(of_pictures)) * stated_size.width;
     };
     const AVRational nearer = std::ranges::min(without_border, with_border, {}, pixels_off);
-    if (pixels_off(nearer) < 2) return nearer;
+    if (pixels_off(nearer) < 2) return {nearer};
   }
-  return av_cmp_q(with_border, {1, 1}) == 0 ? with_border : without_border;
+  const auto is_square = [](AVRational aspect) { return av_cmp_q(aspect, {1, 1}) == 0; };
+  return {.ratio = is_square(with_border) ? with_border : without_border,
+          .is_guess = !is_square(without_border) && !is_square(narrowing)};
 }
 
 std::map<int, ContainerCrop> ReadContainerCrops(const AVFormatContext& format,

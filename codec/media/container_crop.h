@@ -17,8 +17,14 @@ struct ContainerCrop {
   // Unset when all of such pictures is to be shown.
   std::optional<Rect> ApertureFor(Size pictures) const;
 
+  struct PixelAspect {
+    AVRational ratio;
+    // The header can be read in two ways, and nothing else in the file decides between them.
+    bool is_guess = false;
+  };
+
   // The container's pixel aspect, given what libavformat and the pictures say.
-  AVRational PixelAspectFor(AVRational of_stream, AVRational of_pictures) const;
+  PixelAspect PixelAspectFor(AVRational of_stream, AVRational of_pictures) const;
 
   Size stated_size;
   Rect shown;

@@ -6,6 +6,10 @@
 #include <string_view>
 #include <utility>
 
+extern "C" {
+#include <libavutil/bswap.h>
+}
+
 namespace transcoded {
 namespace {
 
@@ -122,15 +126,26 @@ void ReadEditList(const HeaderReader& read, Extent list, AVRational clock, Mp4Tr
   const uint64_t empty = width == 8 ? UINT64_MAX : UINT32_MAX;
   uint64_t left = std::min(BigEndianAt(read, list.begin + 4, 4), kMostEdits);
   int64_t time = 0;
+  bool any_still = false;
+  bool any_moving = false;
   for (int64_t at = list.begin + 8; left > 0 && at < list.end; --left, at += 2 * width + 4) {
     const auto duration = static_cast<int64_t>(BigEndianAt(read, at, width) & INT64_MAX);
-    const int64_t start = std::exchange(time, av_sat_add64(time, duration));
-    if (duration == 0 || BigEndianAt(read, at + width, width) == empty) continue;
-    track.piece_starts.push_back(ToMicros(start, clock));
-    // Some writers leave the speed at zero, or put a 1 in its fraction.
+    const Micros start = ToMicros(std::exchange(time, av_sat_add64(time, duration)), clock);
+    const bool is_empty = BigEndianAt(read, at + width, width) == empty;
+    if (duration == 0 || (is_empty && track.piece_starts.empty())) continue;
+    track.piece_starts.push_back(start);
+    const bool in_gap = !track.gaps.empty() && track.gaps.back().end == Micros::max();
+    if (is_empty) {
+      if (!in_gap) track.gaps.push_back({start, Micros::max()});
+      continue;
+    }
+    if (in_gap) track.gaps.back().end = start;
+    // Some writers leave every speed at zero, or put a 1 in its fraction.
     const uint64_t speed = BigEndianAt(read, at + 2 * width, 4);
+    (speed > 1 ? any_moving : any_still) = true;
     if (speed > 1 && speed != kNormalSpeed) track.structure.unfollowed_edits = true;
   }
+  track.structure.unfollowed_edits |= any_still && any_moving;
 }
 
 // Where the header of a movie has its clock's rate, and that of a track its id.
@@ -174,6 +189,7 @@ std::vector<Mp4Track> ReadMp4Tracks(const HeaderReader& read) {
       TrackStructure& structure = track.structure;
       (fragmented ? structure.unfollowed_edits : structure.several_pieces) |=
           track.piece_starts.size() > 1;
+      if (fragmented) track.gaps.clear();
     }
     if (const auto entries = FindSampleEntries(read, *box)) {
       ReadSampleDescriptions(read, *entries, track.structure);
@@ -235,6 +251,28 @@ bool Mp4LacksPixelAspect(const HeaderReader& read, int earlier_videos) {
   // Some writers leave a box of zeros.
   return !pasp || BigEndianAt(read, pasp->begin, 4) == 0 ||
          BigEndianAt(read, pasp->begin + 4, 4) == 0;
+}
+
+std::optional<Micros> DurationOfTruncatedAsf(const HeaderReader& read) {
+  // The first half of its GUID.
+  constexpr uint64_t kFileProperties = 0xA1DCAB8C47A9CF11;
+  constexpr int64_t kFirstObject = 30;
+  constexpr int64_t kIsBroadcast = 1;
+  const auto number_at = [&](int64_t offset) {
+    return static_cast<int64_t>(av_bswap64(BigEndianAt(read, offset, 8)) % kWholeInput.end);
+  };
+  Extent objects{kFirstObject, number_at(16)};
+  for (int count = 0; count < kMostSiblings && objects.begin < objects.end; ++count) {
+    const int64_t at = objects.begin;
+    objects.begin += number_at(at + 16);
+    if (BigEndianAt(read, at, 8) != kFileProperties) continue;
+    const int64_t size = number_at(at + 40);
+    if ((number_at(at + 88) & kIsBroadcast) != 0 || size == 0 || !read(size - 1, 1).empty()) break;
+    // In tenths of a microsecond, with a preroll that is in milliseconds.
+    return Micros(number_at(at + 64) / 10) -
+           std::chrono::milliseconds(number_at(at + 80) % INT_MAX);
+  }
+  return std::nullopt;
 }
 
 bool HasEnhancedFlvVideo(const HeaderReader& read) {

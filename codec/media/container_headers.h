@@ -24,16 +24,27 @@ std::optional<Rect> FindMatroskaCrop(const HeaderReader& read, int earlier_video
 bool Mp4LacksPixelAspect(const HeaderReader& read, int earlier_videos);
 
 struct Mp4Track {
+  struct Gap {
+    Micros begin;
+    // Micros::max() if nothing follows.
+    Micros end;
+  };
+
   uint32_t id = 0;
   // Where the byte is whose lowest bit says that the track is enabled.
   int64_t enabled_flag_at = 0;
   TrackStructure structure;
-  // When each piece of its edit list begins to play.
+  // When each edit begins, from the first that plays something.
   std::vector<Micros> piece_starts;
+  // The empty edits among those, in order.
+  std::vector<Gap> gaps;
 };
 
 // In the file's order.
 std::vector<Mp4Track> ReadMp4Tracks(const HeaderReader& read);
+
+// What its header promises. Unset if the file is as long as that says.
+std::optional<Micros> DurationOfTruncatedAsf(const HeaderReader& read);
 
 bool HasEnhancedFlvVideo(const HeaderReader& read);
 

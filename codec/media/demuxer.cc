@@ -78,6 +78,14 @@ void ForgetEditedPadding(const AVFormatContext& format) {
   }
 }
 
+// libavformat plays the start of the media during an empty edit, unless that is the first.
+void HideIfInGap(const std::vector<Mp4Track::Gap>& gaps, AVRational time_base, AVPacket& packet) {
+  if (gaps.empty() || packet.pts == AV_NOPTS_VALUE) return;
+  const Micros middle = ToMicros(av_sat_add64(packet.pts, packet.duration / 2), time_base);
+  const auto gap = std::ranges::upper_bound(gaps, middle, {}, &Mp4Track::Gap::end);
+  if (gap != gaps.end() && middle >= gap->begin) packet.flags |= AV_PKT_FLAG_DISCARD;
+}
+
 absl::Status CheckTracks(const AVFormatContext& format, const Limits& limits) {
   if (static_cast<int>(format.nb_streams) > limits.max_tracks) {
     return Error(kInputOverLimit,
@@ -121,6 +129,7 @@ absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(ByteSource& source, const
   const absl::Status analysed = demuxer->Analyse();
   RETURN_IF_ERROR(demuxer->CheckFlvIsReadable());
   RETURN_IF_ERROR(analysed);
+  demuxer->CorrectDuration();
   demuxer->avio_.ForgetStart();
   RETURN_IF_ERROR(CheckTracks(demuxer->format(), limits));
   ForgetEditedPadding(demuxer->format());
@@ -133,7 +142,7 @@ absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(ByteSource& source, const
 void Demuxer::Attach(ByteSource& source) {
   source_ = &source;
   avio_.Attach(source);
-  saw_damage_ = false;
+  damage_ = {};
 }
 
 absl::Status Demuxer::ChooseProgram() {
@@ -218,7 +227,7 @@ void Demuxer::ReadMp4Structure() {
   for (const AVStream* stream : std::span(format_->streams, format_->nb_streams)) {
     const auto track = std::ranges::find(tracks, static_cast<uint32_t>(stream->id), &Mp4Track::id);
     if (track == tracks.end()) continue;
-    structures_[stream->index] = track->structure;
+    mp4_tracks_[stream->index] = *track;
     if (track->structure.several_pieces && stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO) {
       aligners_.try_emplace(stream->index, track->piece_starts, stream->time_base);
     }
@@ -226,8 +235,8 @@ void Demuxer::ReadMp4Structure() {
 }
 
 TrackStructure Demuxer::StructureOf(int track) const {
-  const auto found = structures_.find(track);
-  return found != structures_.end() ? found->second : TrackStructure{};
+  const auto found = mp4_tracks_.find(track);
+  return found != mp4_tracks_.end() ? found->second.structure : TrackStructure{};
 }
 
 const AVStream& Demuxer::CarrierOf(const AVPacket& packet) const {
@@ -248,20 +257,48 @@ absl::Status Demuxer::Analyse() {
     }
     options.push_back(*own.address());
   }
+  const LogWatch watch = damage_.Listen(*format_);
   const int result =
       avformat_find_stream_info(format_.get(), options.empty() ? nullptr : options.data());
   for (size_t i = 0; i < options.size(); ++i) *owners[i].address() = options[i];
   return avio_.Check(result, "the input's tracks cannot be read", kBadInput);
 }
 
+void Demuxer::CorrectDuration() {
+  // libavformat takes a truncated ASF's duration from its bitrate, so nothing would seem missing.
+  if (const auto stated = IsOneOf(*format_->iformat, "asf") && seekable()
+                              ? DurationOfTruncatedAsf(header_reader())
+                              : std::nullopt) {
+    format_->duration = stated->count();
+    format_->duration_estimation_method = AVFMT_DURATION_FROM_STREAM;
+  }
+  // It counts an empty edit at a track's end as something that plays.
+  bool shortened = false;
+  Micros end{0};
+  for (const auto& [index, track] : mp4_tracks_) {
+    AVStream& edited = *format_->streams[index];
+    if (edited.start_time == AV_NOPTS_VALUE || edited.duration <= 0) continue;
+    if (!track.gaps.empty() && track.gaps.back().end == Micros::max()) {
+      edited.duration = ToTicks(track.gaps.back().begin, edited.time_base) - edited.start_time;
+      shortened = true;
+    }
+    end =
+        std::max(end, ToMicros(av_sat_add64(edited.start_time, edited.duration), edited.time_base));
+  }
+  if (shortened && format_->start_time != AV_NOPTS_VALUE) {
+    format_->duration = av_sat_sub64(end.count(), format_->start_time);
+  }
+}
+
 absl::StatusOr<bool> Demuxer::ReadMore() {
+  const LogWatch watch = damage_.Listen(*format_);
   for (int errors = 0; errors < kMostErrorsInARow;) {
     PacketPtr packet = NewPacket();
     const int result = av_read_frame(format_.get(), packet.get());
     RETURN_IF_ERROR(avio_.status());
     if (result == AVERROR_EOF) break;
     if (result < 0) {
-      saw_damage_ |= result != AVERROR(EAGAIN);
+      if (result != AVERROR(EAGAIN)) damage_.Report();
       ++errors;
       continue;
     }
@@ -298,14 +335,14 @@ void Demuxer::Route(PacketPtr packet) {
     given_.erase(*route.left);
     left_at_[*route.left] = packet->pos;
     // What a stream's last frames were cannot be read again.
-    saw_damage_ |= !seekable();
+    if (!seekable()) damage_.Report();
   }
+  damage_.Examine(*format_, *packet, header_reader());
   if (program_) given_[carrier].Add(*packet);
   Queue(std::move(packet), *route.track, carrier);
 }
 
 void Demuxer::Queue(PacketPtr packet, int track, int carrier) {
-  saw_damage_ |= (packet->flags & AV_PKT_FLAG_CORRUPT) != 0;
   if (packet->pts == AV_NOPTS_VALUE && stream(carrier).codecpar->video_delay == 0) {
     packet->pts = packet->dts;
   }
@@ -326,6 +363,9 @@ absl::StatusOr<PacketPtr> Demuxer::Read() {
   waiting_bytes_ -= packet->size + kPacketOverhead;
   if (const auto aligner = aligners_.find(packet->stream_index); aligner != aligners_.end()) {
     RETURN_IF_ERROR(aligner->second.Align(*packet, std::bind_front(&Demuxer::Peek, this)));
+  }
+  if (const auto edited = mp4_tracks_.find(packet->stream_index); edited != mp4_tracks_.end()) {
+    HideIfInGap(edited->second.gaps, stream(packet->stream_index).time_base, *packet);
   }
   return packet;
 }
@@ -381,6 +421,7 @@ absl::Status Demuxer::SeekBefore(int track, Micros time, Micros lead) {
     waiting_bytes_ = 0;
     given_.clear();
     left_at_.clear();
+    damage_.ForgetPlace();
     if (beginning) return avio_.Check(result, "seeking in the input", kBadInput);
     ASSIGN_OR_RETURN(const AVPacket* keyframe, PeekKeyframe(track));
     if (keyframe == nullptr) continue;

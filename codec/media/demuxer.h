@@ -7,6 +7,7 @@
 
 #include "codec/media/avio.h"
 #include "codec/media/container_crop.h"
+#include "codec/media/damage_watch.h"
 #include "codec/media/piece_aligner.h"
 #include "codec/media/ts_program.h"
 #include "codec/media/ts_tail.h"
@@ -58,7 +59,7 @@ class Demuxer {
   const AVStream& CarrierOf(const AVPacket& packet) const;
   Analysis analysis() const { return analysis_; }
   // Some of the input read so far could not be made sense of.
-  bool saw_damage() const { return saw_damage_; }
+  bool saw_damage() const { return damage_.saw_damage(); }
 
   // Null if the container does not crop the track.
   const ContainerCrop* CropOf(int track) const;
@@ -96,6 +97,7 @@ class Demuxer {
   absl::Status CheckFlvIsReadable();
   void ReadMp4Structure();
   absl::Status Analyse();
+  void CorrectDuration();
   absl::Status ChooseProgram();
   // Adds to the waiting packets. False at the end.
   absl::StatusOr<bool> ReadMore();
@@ -115,7 +117,7 @@ class Demuxer {
   int track_count_ = 0;
   std::map<int, ContainerCrop> crops_;  // By track.
   // Both by track, and only for MP4 and MOV.
-  std::map<int, TrackStructure> structures_;
+  std::map<int, Mp4Track> mp4_tracks_;
   std::map<int, PieceAligner> aligners_;
   // These are only for a transport stream.
   std::optional<TsProgram> program_;
@@ -127,7 +129,7 @@ class Demuxer {
   // Both serve seeking. The second is by track.
   bool at_beginning_ = true;
   std::map<int, Micros> first_keyframes_;
-  bool saw_damage_ = false;
+  DamageWatch damage_;
   bool left_out_late_tracks_ = false;
 };
 

@@ -150,6 +150,19 @@ PictureExtras ExtrasOf(const AVStream& stream, const FirstPicture& first) {
   return extras;
 }
 
+std::optional<bool> ContainerSaysTopFieldFirst(const AVCodecParameters& video) {
+  // Each frame of these has a flag of its own.
+  constexpr AVCodecID kFlagged[] = {AV_CODEC_ID_H264,   AV_CODEC_ID_HEVC,  AV_CODEC_ID_MPEG2VIDEO,
+                                    AV_CODEC_ID_MPEG4,  AV_CODEC_ID_VC1,   AV_CODEC_ID_DVVIDEO,
+                                    AV_CODEC_ID_PRORES, AV_CODEC_ID_DNXHD, AV_CODEC_ID_FFV1};
+  if (video.field_order <= AV_FIELD_PROGRESSIVE ||
+      std::ranges::count(kFlagged, video.codec_id) > 0) {
+    return std::nullopt;
+  }
+  // As FFmpeg writes and reads them.
+  return video.field_order == AV_FIELD_TT || video.field_order == AV_FIELD_TB;
+}
+
 // Two fields make a frame of twice the height, and half the rate.
 void DescribeAsFrames(VideoInfo& video) {
   Shape& shape = video.shape;
@@ -188,9 +201,9 @@ absl::StatusOr<VideoInfo> DescribeVideoTrack(Demuxer& demuxer, int track,
     ASSIGN_OR_RETURN(frame_rate, MeasureFrameRate(demuxer, track));
   }
   const AVFrame& frame = *first.frame;
-  const AVRational container_aspect =
+  const auto [container_aspect, is_guess] =
       crop != nullptr ? crop->PixelAspectFor(stream.sample_aspect_ratio, frame.sample_aspect_ratio)
-                      : stream.sample_aspect_ratio;
+                      : ContainerCrop::PixelAspect{stream.sample_aspect_ratio};
   const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format));
   const char* profile = avcodec_profile_name(first.decoder->codec_id, first.decoder->profile);
   VideoInfo video{.track = stream.index,
@@ -212,6 +225,11 @@ absl::StatusOr<VideoInfo> DescribeVideoTrack(Demuxer& demuxer, int track,
                   .frame_rate = frame_rate.value_or(AVRational{25, 1}),
                   .time_base = stream.time_base};
   if (crop != nullptr) video.aperture = crop->ApertureFor(video.shape.size);
+  if (!video.interlaced) {
+    video.container_says_top_field_first = ContainerSaysTopFieldFirst(*stream.codecpar);
+    video.interlaced = video.container_says_top_field_first.has_value();
+  }
+  video.extras.guessed_aspect = is_guess && video.aperture;
   video.turned_by_bitstream = video.orientation.IsUpright() && !first.orientation.IsUpright();
   if (video.turned_by_bitstream) video.orientation = first.orientation;
   const AVRational aspect =

@@ -177,8 +177,8 @@ absl::Status Muxer::SwitchOffSubtitles(Avio& written) {
   size_t position = 0;
   for (const AVStream* each : std::span(format_->streams, tracks_.size())) {
     const AVStream& stream = *each;
-    // A track that has no packets is not written.
-    if (stream.nb_frames == 0) continue;
+    // A track that has no packets is not written, but text is always given a last, empty cue.
+    if (stream.nb_frames == 0 && stream.codecpar->codec_id != AV_CODEC_ID_MOV_TEXT) continue;
     const size_t own_position = position++;
     if (stream.codecpar->codec_type != AVMEDIA_TYPE_SUBTITLE ||
         (stream.disposition & AV_DISPOSITION_DEFAULT) != 0) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "base/status_macros.h"
 #include "codec/plan/tags.h"
@@ -10,6 +11,17 @@ namespace transcoded {
 namespace {
 
 bool IsTitledByName(const AVStream& stream) { return TagOf(stream.metadata, "title").empty(); }
+
+// MP4's name for a track's handler is a title to many players, but most writers put their own name
+// there, as in "SoundHandler".
+bool HasOwnHandlerName(const AVStream& stream) {
+  const std::string name = TagOf(stream.metadata, "handler_name");
+  const std::string lowered = absl::AsciiStrToLower(name);
+  constexpr const char* kStock[] = {"handle", "core media", "produced by", "gopro", "gpac"};
+  return !name.empty() && name != TitleOf(stream) &&
+         std::ranges::none_of(kStock,
+                              [&](const char* word) { return absl::StrContains(lowered, word); });
+}
 
 template <class Predicate>
 absl::Status CopyTagsIf(const AVDictionary* from, AVDictionary*& to, Predicate is_kept) {
@@ -51,6 +63,9 @@ std::vector<std::string> TrackTagNames(const AVStream& stream) {
   for (std::string& name : names) {
     if (absl::EqualsIgnoreCase(name, "name") && IsTitledByName(stream)) name = "title";
   }
+  std::erase_if(names, [&](const std::string& name) {
+    return absl::EqualsIgnoreCase(name, "handler_name") && !HasOwnHandlerName(stream);
+  });
   // Every MP4 track has one.
   if (TagOf(stream.metadata, "language") == "und") std::erase(names, "language");
   return names;
@@ -68,10 +83,13 @@ absl::Status CopyTrackTags(const AVStream& source, Container container, AVStream
   }));
   if (IsTitledByName(source)) RETURN_IF_ERROR(SetTag(to.metadata, "name", ""));
   RETURN_IF_ERROR(SetTag(to.metadata, "title", TitleOf(source)));
-  if (!IsQuickTimeFamily(container)) return absl::OkStatus();
-  // Most players show this as the track's title. MOV has one byte for its length.
-  if (TitleOf(source).size() <= UINT8_MAX) {
-    RETURN_IF_ERROR(SetTag(to.metadata, "handler_name", TitleOf(source)));
+  if (!HasOwnHandlerName(source)) {
+    RETURN_IF_ERROR(
+        SetTag(to.metadata, "handler_name", IsQuickTimeFamily(container) ? TitleOf(source) : ""));
+  }
+  // MOV has one byte for its length.
+  if (IsQuickTimeFamily(container) && TagOf(to.metadata, "handler_name").size() > UINT8_MAX) {
+    RETURN_IF_ERROR(SetTag(to.metadata, "handler_name", ""));
   }
   return container == Container::kMov ? RespellLanguageForMov(&to.metadata) : absl::OkStatus();
 }

@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "base/status_macros.h"
 #include "codec/media/audio_header.h"
 #include "codec/media/describe_video.h"
@@ -133,9 +132,9 @@ void ReadTimes(const AVFormatContext& format, SourceInfo& info) {
   }
   const std::optional<Micros> stated = StatedDuration(format);
   if (!stated) return;
-  // Matroska states where the file ends, not how long it is.
-  const bool states_end = absl::StartsWith(format.iformat->name, "matroska") &&
-                          info.start > Micros(0) && *stated > info.start;
+  // These state where the file ends, not how long it is.
+  const bool states_end =
+      IsOneOf(*format.iformat, "matroska,flv") && info.start > Micros(0) && *stated > info.start;
   info.duration = states_end ? *stated - info.start : *stated;
 }
 

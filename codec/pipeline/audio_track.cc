@@ -10,10 +10,12 @@ AudioTrack::AudioTrack(const TaskContext& task, int track, int sample_rate)
     : task_(task),
       stream_(task.demuxer.stream(track)),
       time_base_{1, sample_rate},
-      clock_(task.timeline, time_base_, sample_rate / 50) {}
+      clock_(task.timeline, time_base_, sample_rate / 50),
+      may_begin_within_a_frame_(task.plan.skip > Micros(0)) {}
 
 int64_t AudioTrack::Place(int64_t stamp, int64_t duration) {
   const int64_t time = clock_.Place(RescaleStamp(stamp, stream_.time_base, time_base_), duration);
+  may_begin_within_a_frame_ = false;
   complete_ = task_.plan.end && time >= ToTicks(*task_.plan.end, time_base_);
   return time;
 }
@@ -35,7 +37,7 @@ absl::Status AudioTrack::Decode(const AVPacket& packet, const SoundSink& sink) {
   if (!decoder_ || decoder_->codec_id != carrier.codecpar->codec_id) {
     RETURN_IF_ERROR(DrainDecoder(sink));
     if (avcodec_find_decoder(carrier.codecpar->codec_id) == nullptr) {
-      ++skipped_packets_;
+      CountSkippedPacket();
       return absl::OkStatus();
     }
     RETURN_IF_ERROR(OpenDecoder(carrier));
@@ -61,8 +63,12 @@ absl::Status AudioTrack::Send(const AVPacket* packet, const SoundSink& sink) {
       if (!complete_) RETURN_IF_ERROR(sink(*frame, time));
     }
   }
-  if (result != AVERROR(EAGAIN) && result != AVERROR_EOF) ++skipped_packets_;
+  if (result != AVERROR(EAGAIN) && result != AVERROR_EOF) CountSkippedPacket();
   return absl::OkStatus();
+}
+
+void AudioTrack::CountSkippedPacket() {
+  if (!std::exchange(may_begin_within_a_frame_, false)) ++skipped_packets_;
 }
 
 void AudioTrack::WarnOfSkippedPackets() const {

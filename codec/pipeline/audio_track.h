@@ -25,12 +25,12 @@ class AudioTrack : public Track {
   // The decoder follows the packets' codec.
   absl::Status Decode(const AVPacket& packet, const SoundSink& sink);
   absl::Status DrainDecoder(const SoundSink& sink);
+  void CountSkippedPacket();
   void WarnOfSkippedPackets() const;
 
   TaskContext task_;
   const AVStream& stream_;
   AVRational time_base_;
-  int64_t skipped_packets_ = 0;
 
  private:
   absl::Status OpenDecoder(const AVStream& carrier);
@@ -38,6 +38,9 @@ class AudioTrack : public Track {
 
   TrackClock clock_;
   CodecContextPtr decoder_;
+  int64_t skipped_packets_ = 0;
+  // A seek can land within a frame, before the sound that is wanted.
+  bool may_begin_within_a_frame_;
   bool complete_ = false;
 };
 

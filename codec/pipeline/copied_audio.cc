@@ -64,7 +64,7 @@ class CopiedAudio final : public AudioTrack {
       }
     }
     if ((is_adts_ && !header) || !RemoveAdts(packet)) {
-      ++skipped_packets_;
+      CountSkippedPacket();
       return absl::OkStatus();
     }
     RETURN_IF_ERROR(StopMatching());

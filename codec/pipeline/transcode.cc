@@ -61,7 +61,10 @@ class Task {
         placement_(placement),
         monitor_(monitor),
         timeline_(plan_.origin, plan_.skip),
-        notes_(plan_.notes) {}
+        notes_(plan_.notes) {
+    if (source_.duration) timeline_.stated_end = *source_.duration - plan_.skip;
+    timeline_.end = plan_.end;
+  }
 
   absl::StatusOr<Report> operator()(const WholeJob& /*whole*/) {
     RETURN_IF_ERROR(SeekToStart());
@@ -150,7 +153,8 @@ class Task {
       notes_.Warn(Warning::kTimestampsRepaired,
                   absl::StrFormat("the input's clock leaps %d time(s); the output's runs steadily",
                                   timeline_.leaps));
-    } else if (demuxer_.saw_damage()) {
+    }
+    if (demuxer_.saw_damage()) {
       notes_.Warn(Warning::kInputDamaged,
                   "the input is damaged in places; what could be read was kept");
     }

@@ -89,7 +89,7 @@ absl::Status VideoCopy::Write(const AVPacket& packet) {
   const bool both = pts != AV_NOPTS_VALUE && dts != AV_NOPTS_VALUE;
   const int64_t longest_delay = 2 * ToTicks(kLongestPause, video_.time_base);
   copy->pts = copy->dts + (both ? av_clip64(av_sat_sub64(pts, dts), 0, longest_delay) : 0);
-  copy->duration = clock_.CredibleDuration(Rescale(packet.duration));
+  copy->duration = clock_.CredibleDuration(copy->pts, Rescale(packet.duration));
   ++packets_;
   if (!video_.decoded && !IsHidden(packet)) task_.monitor.CountFrame();
   for (const size_t output : outputs_) {

@@ -154,6 +154,10 @@ class VideoTrack final : public Track {
     if (selector_.IsComplete()) return absl::OkStatus();
     RETURN_IF_ERROR(CheckPictureSize(decoded.picture().size, task_.limits));
     any_picture_ = true;
+    if (const std::optional<bool>& top_first = video_.source.container_says_top_field_first) {
+      decoded.info().interlaced = true;
+      decoded.info().top_field_first = *top_first;
+    }
     RETURN_IF_ERROR(SetTime(decoded.info()));
     ASSIGN_OR_RETURN(Frame frame, stages_.BringToConverter(std::move(decoded)));
     return deinterlacer_.Push(std::move(frame));
@@ -172,8 +176,8 @@ class VideoTrack final : public Track {
     } else {
       info.pts = clock_.PlaceInOrder(rescale(info.pts));
     }
-    info.duration =
-        clock_.CredibleDuration(video_.source.has_timestamps ? rescale(info.duration) : 0);
+    info.duration = clock_.CredibleDuration(
+        info.pts, video_.source.has_timestamps ? rescale(info.duration) : 0);
     return absl::OkStatus();
   }
 

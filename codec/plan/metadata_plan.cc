@@ -177,6 +177,11 @@ void PlanMetadata(const SourceInfo& source, const Request& request, Plan& plan) 
   if (const std::optional<VideoPlan>& video = plan.video) {
     AccountForTrack(video->source.track, source.tracks[video->source.track], plan);
     PlanTimecode(source, *video, plan);
+    if (video->source.extras.guessed_aspect) {
+      plan.notes.Add(
+          "the input does not say whether its size on screen includes the border that it crops; if "
+          "the picture's shape is wrong, give --size with --fit stretch");
+    }
     for (OutputPlan& output : plan.outputs) PlanPictureInfo(video->source, request, output, plan);
   } else if (!source.timecode.empty()) {
     WarnOfDropped("the file", {"timecode"}, plan);

@@ -122,6 +122,13 @@ absl::Status PlanOneTrack(int index, const TrackInfo& track, const Request& requ
                                             " changes its format, so it cannot be copied"));
   } else if (must_copy || CopiedByDefault(track, request, rules)) {
     plan.tracks.push_back({.track = index});
+    // Only Opus says so in its own header.
+    if (track.is_ambisonic && track.codec != "opus") {
+      plan.notes.Warn(Warning::kTrackDropped,
+                      absl::StrFormat("the layout of track %d was dropped: the output does not say "
+                                      "that it is ambisonic",
+                                      index));
+    }
   } else if (!track.decodable) {
     WarnOfDroppedTrack(index, track, "there is no decoder for it", plan);
   } else {

@@ -51,6 +51,8 @@ struct PictureExtras {
   bool stereo_in_bitstream = false;
   bool transparency = false;
   bool dolby_vision_record = false;
+  // A crop, and a size on screen that may or may not include what it hides.
+  bool guessed_aspect = false;
 };
 
 // Codecs, profiles and formats go by FFmpeg's names.
@@ -112,6 +114,8 @@ struct VideoInfo {
   bool needs_dolby_vision = false;
   // Known only where the headers say so; each frame's own flag decides what happens to it.
   bool interlaced = false;
+  // Set when the video is interlaced, and only its container can say so.
+  std::optional<bool> container_says_top_field_first;
   // Each coded picture is one field. The shape and the frame rate are those of the frames.
   bool coded_as_fields = false;
   bool has_timestamps = true;

@@ -89,9 +89,10 @@ TagFate FateOfFileTag(std::string_view name, Container container, bool named_tag
 TagFate FateOfTrackTag(std::string_view name, Container container) {
   const std::string lowered = Lowered(name);
   if (const std::optional<TagFate> fate = FateInAnyContainer(lowered)) return *fate;
-  if (lowered == kCreationTime || lowered == "handler_name") return TagFate::kOutdated;
+  if (lowered == kCreationTime) return TagFate::kOutdated;
   if (IsMatroskaFamily(container)) return TagFate::kKept;
   if (container == Container::kFlv) return TagFate::kNotHeld;
+  if (lowered == "handler_name") return KeptIf(IsQuickTimeFamily(container));
   return KeptIf(lowered == "language" || (lowered == "title" && container != Container::kTs));
 }
 

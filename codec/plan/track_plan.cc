@@ -69,7 +69,7 @@ void WarnOfUnfollowed(const SourceInfo& source, const Request& request, Plan& pl
     plan.notes.Warn(
         Warning::kEditsIgnored,
         absl::StrFormat("the edit list of track %d was not followed in full: it changes "
-                        "the speed, or cuts a fragmented file",
+                        "the speed, freezes, or cuts a fragmented file",
                         index));
   }
 }

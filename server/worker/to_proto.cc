@@ -96,7 +96,9 @@ bool WasOnceMisread(const SourceInfo& source, const Plan& plan) {
     return track.is_iso_pcm || track.structure.several_descriptions ||
            (!planned.encoder.empty() && (track.is_text || track.channels == 3));
   };
-  return (source.video && source.video->aperture) || std::ranges::any_of(plan.tracks, misread);
+  const std::optional<VideoInfo>& video = source.video;
+  return (video && (video->aperture || video->container_says_top_field_first)) ||
+         std::ranges::any_of(plan.tracks, misread);
 }
 
 }  // namespace

@@ -63,6 +63,12 @@ def test_the_codecs_change_with_the_pids(transcode, footage, to):
     assert "changes its codec" in transcode.refusal(source, "--codec", "copy", to="ts", status=3)
 
 
+def test_a_new_codec_on_the_same_pid_loses_nothing_in_silence(software, footage):
+    second = part(footage, 1, "-mpegts_start_pid", 256, seconds=8)
+    output = software(footage.joined("same pid.ts", part(footage, 0, seconds=8, codec=MPEG2), second))
+    assert output.report["frames"] == 400 or "INPUT_DAMAGED" in output.warnings
+
+
 def test_a_track_that_a_later_table_adds_is_named(software, footage):
     more = footage.clip("more.ts", "-c:a", "mp2", "-tables_version", 1, "-output_ts_offset", 81,
                         inputs=(*beeps(2), *beeps(2)), frames=50)

@@ -147,7 +147,9 @@ def test_matroskas_size_on_screen_under_a_crop(software, footage, pictures, on_s
         return struct.pack(">3sB3sB", b"\x54\xB0\x81", width, b"\x54\xBA\x81", height)
     assert display_size(64, 27) in data
     data = data.replace(display_size(64, 27), display_size(*on_screen))
-    assert software(footage.write("bars.mkv", data)).aspect == pytest.approx(aspect)
+    output = software(footage.write("bars.mkv", data))
+    assert output.aspect == pytest.approx(aspect)
+    assert ("does not say whether" in output.notes) == (pictures == "0")
 
 
 def test_a_matrix_that_stretches_outlasts_a_crop(software, footage):

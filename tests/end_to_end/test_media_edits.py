@@ -37,6 +37,32 @@ def test_sound_that_must_be_copied_is_cut_to_the_packet(software, footage):
     assert seconds_of_sound(output) == pytest.approx(10, abs=0.07)
 
 
+@pytest.mark.parametrize("sound", ["aac", "pcm_s16le"])
+def test_an_empty_edit_plays_nothing(transcode, footage, sound):
+    output = transcode(edited(footage, (2, 1), (None, 1), (4, 1), (None, 2), sound=sound), "--strict")
+    output.assert_shows([*range(50, 75), *range(100, 125)],
+                        times=[n / 25 for n in (*range(25), *range(50, 75))])
+    assert output.beeps() == pytest.approx([0.4, 2.4], abs=0.035)
+
+
+def test_an_edit_that_freezes_the_picture_is_named(software, footage):
+    movie = Movie(edited(footage, *PIECES))
+    movie.tracks[0]["edts/elst"].set_word(7, 0)
+    assert "EDITS_IGNORED" in software(footage.write("frozen.mov", bytes(movie))).warnings
+
+
+@pytest.mark.parametrize("flags, seconds", [((), 20), (("--codec", "copy"), 20), (("--fps", 2), 20),
+                                            (("--duration", 15), 15)])
+def test_a_last_picture_stays_for_as_long_as_it_says(software, footage, flags, seconds):
+    movie = Movie(footage.clip("brief.mp4", "-bf", 0))
+    track = movie.tracks[0]
+    step = track["mdia/minf/stbl/stts"].word(3)
+    track["mdia/minf/stbl/stts"].set_table([(24, step), (1, 476 * step)])
+    track["mdia/mdhd"].set_word(4, 500 * step)
+    output = software(footage.write("held.mp4", bytes(movie.play((0, 20)))), "--strict", *flags)
+    assert float(output.video["duration"]) == pytest.approx(seconds, abs=0.05)
+
+
 def test_a_start_within_a_later_piece(software, footage):
     software(edited(footage, *PIECES), "--start", 2.4).assert_shows(SHOWN[60:])
 

@@ -71,6 +71,23 @@ def test_subtitles_that_were_off_stay_off(software, footage, flags, enabled, to)
     assert [track["disposition"]["default"] for track in output.streams("audio")] == [0, 1]
 
 
+def test_a_subtitle_track_without_cues_does_not_shift_the_others(software, footage):
+    early, late = (footage.write(f"{at}.srt", b"1\n00:00:0%d,000 --> 00:00:0%d,500\nx\n" % (at, at))
+                   for at in (0, 3))
+    source = footage.clip("late cue.mkv", "-copyts", "-disposition:s:0", "default", "-disposition:s:1", 0,
+                          frames=100, inputs=("-i", late, "-i", early))
+    output = software(source, "--duration", 2)
+    assert [track["disposition"]["default"] for track in output.streams("subtitle")] == [1, 0]
+
+
+def test_a_handlers_name_is_kept_unless_it_is_a_stock_one(software, footage):
+    source = footage.with_sound("named.mp4", "-metadata:s:a", "handler_name=Boom mic")
+    for to in "mp4", "mkv":
+        assert tags_of(software(source, to=to).streams("audio")[0])["handler_name"] == "Boom mic"
+    assert "handler_name" not in tags_of(software(source, to="mkv").video)
+    assert "handler_name" in software(source, to="ts").notes
+
+
 def test_a_tracks_title_and_flags_survive_mp4(software, footage):
     mp4 = software(flagged(footage, "0", "forced"))
     assert mp4.warnings == {"METADATA_DROPPED"} and mp4.notes.endswith(": MIXER")

@@ -242,6 +242,14 @@ def test_deinterlacing_at_field_rate(transcode, footage, order):
     output.assert_shows([(field + 1) // 2 for field in range(24)], rate=50)
 
 
+@pytest.mark.parametrize("order, stated", [("tff", "tt"), ("bff", "bb")])
+def test_interlacing_that_only_the_container_states(transcode, footage, order, stated):
+    source = footage.make("capture.mkv", "-i", interlaced(footage, order), "-c:v", "huffyuv",
+                          "-field_order", stated)
+    output = transcode(source, "--deinterlace", "field", nvdec=False)
+    output.assert_shows([(field + 1) // 2 for field in range(24)], rate=50)
+
+
 def test_field_rate_leaves_progressive_video_alone(transcode, footage):
     transcode(footage.clip("in.mp4"), "--deinterlace", "field").assert_shows(range(25))
 

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from harness import PATIENCE, SOURCE, wait_until
-from harness.footage import beeps
+from harness.footage import MPEG2, beeps
 from harness.jobs import FASTEST, jobs_of, state_of
 from harness.mp4 import Movie
 from harness.numbered import numbered_clip
@@ -39,6 +39,8 @@ def with_chapters(footage):
 LOSSES = [
     ("INPUT_CUT_SHORT", lambda footage: cut_short(footage, "in.mp4", "-movflags", "faststart"), "mp4"),
     ("INPUT_CUT_SHORT", lambda footage: cut_short(footage, "in.mkv"), "m3u8"),
+    ("INPUT_CUT_SHORT", lambda footage: cut_short(footage, "in.wmv", "-c:a", "wmav2", seconds=20,
+                                                  codec=("-c:v", "wmv2")), "mp4"),
     ("INPUT_DAMAGED", damaged, "mkv"),
     ("TRACK_DROPPED", with_two_videos, "mp4"),
     ("CHAPTERS_DROPPED", with_chapters, "ts")]
@@ -73,6 +75,48 @@ def test_the_manual_lists_every_code():
 def test_a_track_that_simply_ends_early_is_no_loss(software, footage, name, frames, seconds, flags, to):
     source = footage.clip(name, "-c:a", "aac", frames=frames, inputs=beeps(seconds))
     assert software(source, "--strict", *flags, to=to).warnings == set()
+
+
+@pytest.mark.parametrize("name", ["in.mkv", "in.ts", "in.m2ts", "in.flv"])
+@pytest.mark.parametrize("flags, to", [(("--codec", "copy"), "mp4"), ((), "m4a")])
+def test_a_hole_is_noticed_though_nothing_is_decoded(software, footage, name, flags, to):
+    whole = footage.with_sound(name, seconds=12)
+    assert "INPUT_DAMAGED" not in software(whole, *flags, to=to).warnings
+    data = bytearray(whole.read_bytes())
+    middle, size = len(data) // 2, len(data) // 10
+    data[middle:middle + size] = bytes(size)
+    assert "INPUT_DAMAGED" in software(footage.write(f"holed {name}", data), *flags, to=to).warnings
+
+
+def test_a_leap_of_the_clock_hides_no_loss(software, footage):
+    data = footage.with_sound("whole.ts", seconds=30, rate=5, frames=150).read_bytes()
+    sixth = len(data) // 188 // 6 * 188
+    signal_lost = footage.write("signal lost.ts", data[:sixth] + data[-sixth:])
+    assert software(signal_lost).warnings == {"TIMESTAMPS_REPAIRED", "INPUT_DAMAGED"}
+    data = footage.clip("leap.mkv", frames=100, filters="setpts='PTS+gte(N,12)*60/TB'").read_bytes()
+    software.refusal(footage.write("leap and cut.mkv", data[:len(data) * 2 // 3]), "--strict", status=3)
+
+
+@pytest.mark.parametrize("offset", [10, 5000])
+def test_the_seam_of_two_recordings_is_no_loss(software, footage, offset):
+    parts = [footage.with_sound("part.ts", "-output_ts_offset", each) for each in (10, offset)]
+    output = software(footage.joined(f"seam {offset}.ts", *parts), "--strict")
+    assert output.warnings == {"TIMESTAMPS_REPAIRED"}
+
+
+def test_sound_that_only_pauses_is_no_loss(software, footage):
+    source = footage.with_sound("pause.ts", "-af", "aselect='not(between(t,1,2))'", seconds=4)
+    assert software(source, "--strict").warnings == set()
+
+
+@pytest.mark.parametrize("start", [3, 5.3, 7.1])
+def test_a_seek_into_a_frame_of_sound_is_no_loss(software, footage, start):
+    source = footage.with_sound("in.mpg", "-c:a", "mp2", seconds=10, codec=MPEG2)
+    assert software(source, "--start", start, "--strict").warnings == set()
+
+
+def test_the_delay_of_b_frames_in_flv_is_no_loss(software, footage):
+    assert "INPUT_CUT_SHORT" not in software(footage.clip("slow.flv", rate=2)).warnings
 
 
 def test_one_track_that_is_cut_short_is_named(software, footage):

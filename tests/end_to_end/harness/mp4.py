@@ -45,14 +45,15 @@ class Movie(Box):
         self.tracks = [box for box in self["moov"].children if box.name == "trak"]
 
     def play(self, *pieces, speed=1):
-        """Gives every track an edit list of these (start, seconds)."""
+        """Gives every track an edit list of these (start, seconds). A start of None plays nothing."""
         ticks = self["moov/mvhd"].word(3)
         total = round(ticks * sum(seconds for _, seconds in pieces))
         self["moov/mvhd"].set_word(4, total)
         for track in self.tracks:
             rate, edits = track["mdia/mdhd"].word(3), track["edts/elst"]
             zero = edits.word(3)
-            edits.set_table([(round(ticks * seconds), zero + round(rate * start), speed << 16)
+            edits.set_table([(round(ticks * seconds),
+                              -1 if start is None else zero + round(rate * start), speed << 16)
                              for start, seconds in pieces])
             track["tkhd"].set_word(5, total)
         return self

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+
+#include "codec/media/container_headers.h"
+#include "codec/media/ffmpeg.h"
+#include "codec/media/log_watch.h"
+
+namespace transcoded {
+
+// Notices that libavformat has passed over part of an input. It seldom reports that as an error,
+// and a copy has no decoder that would. Used by one thread at a time.
+class DamageWatch {
+ public:
+  bool saw_damage() const;
+  void Report() { damaged_ = true; }
+
+  // To be held while `format` reads, but not while it seeks: an index may point past the end.
+  LogWatch Listen(const AVFormatContext& format);
+  // Takes each packet as libavformat gave it.
+  void Examine(const AVFormatContext& format, const AVPacket& packet, const HeaderReader& read);
+  // After a seek.
+  void ForgetPlace();
+
+ private:
+  // One stream of a transport stream, as of its latest packet.
+  struct TsStream {
+    AVCodecID codec = AV_CODEC_ID_NONE;
+    int64_t dts = AV_NOPTS_VALUE;
+    int64_t duration = 0;
+    int64_t position = -1;
+    // Above zero after a packet that is marked corrupt: how many more may come before a seam.
+    int packets_to_explain = 0;
+  };
+
+  std::map<int, TsStream> streams_;
+  bool damaged_ = false;
+};
+
+}  // namespace transcoded
