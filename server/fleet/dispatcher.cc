@@ -335,7 +335,8 @@ transcode::v1::Device Dispatcher::Describe(DeviceIndex device) const {
 std::set<std::string> Dispatcher::StalledJobs() const {
   std::set<std::string> jobs;
   for (const auto& [id, attempt] : attempts_) {
-    if (attempt.input.stalled()) jobs.insert(attempt.job);
+    if (attempt.input.stalled() || scheduler_.IsSidelined(attempt.order.task))
+      jobs.insert(attempt.job);
   }
   return jobs;
 }

@@ -111,7 +111,8 @@ class Fleet {
 
   std::vector<transcode::v1::Device> ListDevices() const;
   FleetStatistics Statistics() const;
-  // The ids of the jobs that have a task or an inspection which is waiting for the network.
+  // The ids of the jobs that have a task or an inspection which is waiting for the network,
+  // or for room that live streams or stalled tasks hold.
   std::set<std::string> StalledJobs() const;
   // It waits for the disk.
   absl::StatusOr<transcode::v1::Device> Drain(const std::string& name, bool undo);

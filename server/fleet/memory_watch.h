@@ -23,15 +23,16 @@ class MemoryWatch {
   // Whether a worker that has just died was probably killed for memory. The kernel counts a kill
   // before it sends the signal, but a large process takes a while to go.
   bool ExplainsDeath(Seconds now) {
-    constexpr Seconds kLongestDying = 5;
     CountKills(now);
-    if (unexplained_kills_ == 0 || now > last_kill_ + kLongestDying) return false;
+    if (unexplained_kills_ == 0) return false;
     --unexplained_kills_;
     return true;
   }
 
  private:
   void CountKills(Seconds now) {
+    constexpr Seconds kLongestDying = 5;
+    if (now > last_kill_ + kLongestDying) unexplained_kills_ = 0;
     const std::optional<int64_t> kills = memory_.Kills();
     if (!kills) return;
     if (kills_ && *kills > *kills_) {

@@ -32,7 +32,7 @@ absl::StatusOr<Seconds> RetryPolicy::Next(const Setback& setback, Demand& demand
   if (setback.memory_kill) return AfterMemoryKill(*setback.memory_kill, demand);
   if (setback.suspected) return AfterDeath(setback, demand);
   if (Is(status, kPreempted)) {
-    demand.was_preempted = true;
+    ++demand.preemptions;
     return kAfterPreemption;
   }
   // Its worker was lost to another task, which is no mark against this one.

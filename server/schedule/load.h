@@ -106,7 +106,7 @@ struct DeviceLoad {
 
 // The host's memory, in bytes.
 struct HostMemoryLoad {
-  int64_t budget = std::numeric_limits<int64_t>::max() / 2;  // Of what was free with none leased.
+  int64_t budget = std::numeric_limits<int64_t>::max() / 2;
   int64_t leased = 0;
   int64_t leased_live = 0;
 };

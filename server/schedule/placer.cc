@@ -325,7 +325,7 @@ bool Placer::HasPlace(const Claim& claim) const {
 }
 
 // The limits on what is held: memory and sessions.
-bool Placer::HasRoom(const Claim& claim) {
+bool Placer::HasRoom(const Claim& claim) const {
   const Option& option = claim.option;
   const bool sessions_kept = !claim.live && now_ < machine_.sessions_kept_for_live;
   if ((option.cost.memory_bytes > 0 && memory_awaited_[option.device]) ||
@@ -333,16 +333,16 @@ bool Placer::HasRoom(const Claim& claim) {
       (claim.host_bytes > 0 && host_memory_awaited_)) {
     return false;
   }
-  const Shortage shortage = ShortageOf(machine_, claim, now_);
-  if (claim.live) return shortage == Shortage::kNone;
-  if (shortage == Shortage::kDeviceMemory) memory_awaited_[option.device] = true;
-  sessions_awaited_ |= shortage == Shortage::kSessions;
-  // Holding others back does not help a task that has to outwait a live stream.
-  const HostMemoryLoad& host = machine_.host_memory;
-  host_memory_awaited_ |=
-      shortage == Shortage::kHostMemory &&
-      (host.leased_live == 0 || host.leased_live + claim.host_bytes <= host.budget);
-  return shortage == Shortage::kNone;
+  return ShortageOf(machine_, claim, now_) == Shortage::kNone;
+}
+
+void Placer::KeepRoomFor(const std::vector<Choice>& short_choices) {
+  for (const Choice& choice : short_choices) {
+    const Shortage shortage = ShortageOf(machine_, choice.claim, now_);
+    if (shortage == Shortage::kDeviceMemory) memory_awaited_[choice.claim.option.device] = true;
+    sessions_awaited_ |= shortage == Shortage::kSessions;
+    host_memory_awaited_ |= shortage == Shortage::kHostMemory;
+  }
 }
 
 // The limits that are shared in time: engines and cores.

@@ -24,7 +24,7 @@ struct Demand {
   int priority = 0;    // Higher goes first.
   std::string client;  // Those of equal priority take turns.
   bool remote_input = false;
-  bool was_preempted = false;  // It then preempts no other, or two could do so for ever.
+  int preemptions = 0;         // After one it preempts no other, or two could do so for ever.
   double footprint_scale = 1;  // Above 1 once the estimate of its host memory has proved too low.
   Role role = Role::kWhole;
   // Keep to a GPU even with no stage for its engines, so that its kernels convert the pictures.
@@ -70,9 +70,12 @@ class Placer {
   // The claims that could start now if it were not for a Shortage, the soonest to finish first.
   std::vector<Choice> ListShort(const std::vector<Claim>& claims) const;
 
+  // Closes what a task lacks to those behind it, or a large task would starve.
+  void KeepRoomFor(const std::vector<Choice>& short_choices);
+
  private:
   bool HasPlace(const Claim& claim) const;
-  bool HasRoom(const Claim& claim);
+  bool HasRoom(const Claim& claim) const;
   bool HasTime(const Claim& claim) const;
   bool DelaysTheEnd(const Claim& claim) const;
   bool IsPreferred(const Option& option, const Option& other) const;
@@ -85,7 +88,7 @@ class Placer {
   size_t queued_;
   Seconds queue_delay_;
   Seconds horizon_;  // When all the work would end, were it spread evenly.
-  // What an older task is waiting for is closed to younger ones, or a large task would starve.
+  // What a task further ahead is waiting for.
   bool sessions_awaited_ = false;
   bool host_memory_awaited_ = false;
   bool time_awaited_ = false;

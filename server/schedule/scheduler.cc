@@ -26,6 +26,8 @@ constexpr int kMaxStalledPerClient = 32;
 
 // Stopping a task throws its work away, so a brief stall is waited out.
 constexpr Seconds kPreemptibleStall = 5;
+// A slow input that is never given the time to arrive would never end.
+constexpr int kMostPreemptions = 3;
 // Long enough for a live task that has been refused to ask again.
 constexpr Seconds kLiveReservation = 2;
 
@@ -145,7 +147,10 @@ void Scheduler::ObserveHostMemory(int64_t available_bytes) {
   HostMemoryLoad& memory = machine_.host_memory;
   // A task that was killed gives up its lease before its memory.
   const bool idle = memory.leased == 0 && clock_() > host_memory_last_leased_ + kReadingLag;
-  memory.budget = idle ? budget : std::max(memory.budget, budget);
+  idle_host_budget_ = idle ? budget : std::max(idle_host_budget_, budget);
+  // Beside a live stream the machine is never idle, and other programs may grow meanwhile.
+  memory.budget =
+      memory.leased > 0 ? std::min(idle_host_budget_, budget + memory.leased) : idle_host_budget_;
 }
 
 void Scheduler::Enqueue(TaskId task, Demand demand) {
@@ -156,6 +161,7 @@ void Scheduler::Withdraw(TaskId task) { queue_.Remove(task); }
 
 std::vector<Scheduler::Decision> Scheduler::Dispatch() {
   std::vector<Decision> decisions;
+  sidelined_.clear();
   if (queue_.size() == 0) return decisions;
   Advance();
   // Patience with a starting device runs out by the clock alone.
@@ -206,20 +212,48 @@ std::optional<absl::StatusOr<Lease>> Scheduler::Decide(TaskQueue::Entry& task, P
                   [this](const Claim& claim) { return IsServing(claim); })) {
     return NoRoomForLive();
   }
+  if (!task.demand.live) WaitForRoom(task, placer);
   return std::nullopt;
 }
 
-// A live task may stop any batch task, and a batch task only one that has long been stalled.
+void Scheduler::WaitForRoom(const TaskQueue::Entry& task, Placer& placer) {
+  std::vector<Placer::Choice> choices = placer.ListShort(task.claims);
+  if (choices.empty()) return;
+  if (preempting_ == 0 && (machine_.host_memory.leased_live > 0 || IsAnyStalled())) {
+    std::erase_if(choices, [this](const Placer::Choice& choice) {
+      return OutwaitsWorkingTasks(choice.claim);
+    });
+  }
+  if (choices.empty()) sidelined_.insert(task.id);
+  placer.KeepRoomFor(choices);
+}
+
+// Whether the claim would still not fit once every batch task that is making progress has ended.
+bool Scheduler::OutwaitsWorkingTasks(const Claim& claim) const {
+  std::vector<Preemptible> working;
+  for (const auto& [key, task] : running_) {
+    if (!task.claim.live && !task.stalled_since) working.push_back({key, &task.claim});
+  }
+  return ChooseVictims(machine_, claim, std::move(working), now_).empty();
+}
+
+bool Scheduler::IsAnyStalled() const {
+  return std::ranges::any_of(stalled_by_client_,
+                             [](const auto& entry) { return entry.second > 0; });
+}
+
+// A live task may stop any batch task, and a batch task only a long stalled one that is no more
+// urgent.
 // Stalled ones go first, then the least urgent, then those that have done the least.
 std::vector<uint64_t> Scheduler::FindVictims(const Demand& demand, const std::vector<Claim>& claims,
                                              const Placer& placer) const {
-  const bool any_stalled =
-      std::ranges::any_of(stalled_by_client_, [](const auto& entry) { return entry.second > 0; });
-  if (!demand.live && (demand.was_preempted || !any_stalled)) return {};
+  if (!demand.live && (demand.preemptions > 0 || !IsAnyStalled())) return {};
   std::vector<Preemptible> candidates;
   for (const auto& [key, task] : std::views::reverse(running_)) {
     const bool long_stalled = task.stalled_since.value_or(now_) + kPreemptibleStall <= now_;
-    if (!task.claim.live && (demand.live || long_stalled)) candidates.push_back({key, &task.claim});
+    const bool gives_way =
+        long_stalled && task.priority <= demand.priority && task.preemptions < kMostPreemptions;
+    if (!task.claim.live && (demand.live || gives_way)) candidates.push_back({key, &task.claim});
   }
   if (candidates.empty()) return {};
   std::ranges::stable_sort(candidates, {}, [this](const Preemptible& candidate) {
@@ -318,7 +352,8 @@ Lease Scheduler::Start(const Placer::Choice& choice, const TaskQueue::Entry& tas
   running_.emplace(turns_, Running{.claim = claim,
                                    .threads = placement.cpu_threads,
                                    .client = task.demand.client,
-                                   .priority = task.demand.priority});
+                                   .priority = task.demand.priority,
+                                   .preemptions = task.demand.preemptions});
   return {this, turns_, placement};
 }
 

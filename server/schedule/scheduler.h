@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -111,6 +112,10 @@ class Scheduler {
   // How many running tasks have been preempted. Stopping them is up to the holders of their leases.
   int preempting() const { return preempting_; }
 
+  // Whether the last Dispatch found that a waiting task lacks what live streams or stalled tasks
+  // hold. That may last for days, so other work goes past it.
+  bool IsSidelined(TaskId task) const { return sidelined_.contains(task); }
+
   size_t queued() const { return queue_.size(); }
   const MachineLoad& machine() const { return machine_; }
 
@@ -126,6 +131,7 @@ class Scheduler {
     std::optional<Seconds> stalled_since;
     bool has_stalled = false;
     int priority = 0;
+    int preemptions = 0;
     bool preempted = false;
   };
 
@@ -135,6 +141,9 @@ class Scheduler {
   std::vector<uint64_t> FindVictims(const Demand& demand, const std::vector<Claim>& claims,
                                     const Placer& placer) const;
   void Preempt(const std::vector<uint64_t>& victims);
+  void WaitForRoom(const TaskQueue::Entry& task, Placer& placer);
+  bool OutwaitsWorkingTasks(const Claim& claim) const;
+  bool IsAnyStalled() const;
   bool IsServing(const Claim& claim) const;
   Seconds DrainTime() const;
   Lease Start(const Placer::Choice& choice, const TaskQueue::Entry& task);
@@ -147,6 +156,9 @@ class Scheduler {
   TaskQueue queue_;
   std::map<uint64_t, Running> running_;
   std::map<std::string, int> stalled_by_client_;
+  std::set<TaskId> sidelined_;
+  // Of what was free with none leased. The machine's is less when others have taken some since.
+  int64_t idle_host_budget_ = HostMemoryLoad().budget;
   Seconds host_memory_last_leased_ = kLongAgo;
   int preempting_ = 0;
   bool live_awaits_victims_ = false;  // In this pass of Dispatch.

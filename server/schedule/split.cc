@@ -183,6 +183,7 @@ Demand JoinOf(const Demand& whole) {
           .device = kCpuDevice,
           .priority = whole.priority,
           .client = whole.client,
+          .remote_input = whole.remote_input,
           .role = Role::kSide,
           .threads = 1};
 }

@@ -52,7 +52,7 @@ std::optional<int64_t> RoomIn(const fs::path& group, const MemoryFiles& files) {
   }
   if (!limit) return std::nullopt;
   int64_t used = NumberIn(group / files.usage).value_or(0);
-  for (const char* cache : {files.active_cache, files.inactive_cache}) {
+  for (const char* cache : {files.active_cache, files.inactive_cache, "slab_reclaimable"}) {
     used -= NumberIn(group / "memory.stat", cache).value_or(0);
   }
   return *limit - std::clamp<int64_t>(used, 0, *limit);

@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+from harness import wait_until
+from harness.jobs import jobs_of, short_clip, state_of
 from harness.live import channel_pids
 from harness.load import OpenCall, refusal, run_job, start_job
 from harness.memory_cap import MemoryCap
@@ -55,6 +57,20 @@ def test_a_job_that_cannot_fit_blames_neither_its_input_nor_the_card(capped, med
                                      **settings("BALANCED"))
         assert reason == "NO_CAPACITY" and "memory" in message
     assert "quarantined" not in daemon.log()
+
+
+def test_a_job_that_must_outwait_a_live_channel_holds_up_no_other(capped, media, tmp_path):
+    daemon, _ = capped(1000 * MEGABYTE)
+    stream = OpenCall(daemon, media.clip("live.ts", seconds=3).read_bytes(), output_name="out.ts",
+                      spec=dict(live=True))
+    stream.wait_for_output()
+    jobs = jobs_of(daemon)
+    large = jobs.submit(grey_clip(media, "3840x2160", frames=20), tmp_path / "large.mp4", start=dict(spec={}))
+    wait_until(lambda: jobs.get(large).HasField("progress"), "the large job to wait")
+    assert state_of(jobs.end_of(jobs.submit(short_clip(media), tmp_path / "small.mp4"))) == "SUCCEEDED"
+    assert state_of(jobs.get(large)) == "RUNNING"
+    stream.close()
+    assert state_of(jobs.end_of(large)) == "SUCCEEDED"
 
 
 def test_a_live_channel_that_is_killed_for_memory_does_not_blame_its_input(capped, media):

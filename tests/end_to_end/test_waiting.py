@@ -129,6 +129,25 @@ def test_tasks_that_wait_for_their_input_hold_no_cores(start_daemon, web, media,
     assert [client.poll() for client in stalled] == [None, None]
 
 
+def test_sound_parts_that_wait_for_their_input_hold_no_cores(start_daemon, web, media, tmp_path):
+    data = media.clip("long.mp4", "-vf", "noise=alls=40:allf=t", "-preset", "ultrafast", "-qp", 24,
+                      "-movflags", "faststart", size="64x64", seconds=300, rate=10).read_bytes()
+    stalled = []
+
+    def script(request):
+        if not len(data) * 0.1 < request.range()[0] < len(data) * 0.9:
+            return request.serve(data)
+        stalled.append(request)
+        request.stall()
+    web.script = script
+    daemon = start_with_patience(start_daemon, web, "--grace-period", 0, launcher=ONE_CORE)
+    for number in range(4):
+        daemon.cli("submit", f"{web.url}/in.mp4", tmp_path / f"{number}.mp4", "--audio-bitrate", "32k",
+                   *FASTEST)
+    wait_until(lambda: len(stalled) >= 8, "the video and the sound of each job to stall")
+    daemon.cli("run", short_clip(media), tmp_path / "local.mp4")
+
+
 def test_inspections_that_wait_for_their_input_hold_no_slots(start_daemon, web, media, noisy):
     web.script = serve_only_the_start(noisy, 1)
     daemon = start_with_patience(start_daemon, web, launcher=ONE_CORE)

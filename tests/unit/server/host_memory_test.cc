@@ -18,7 +18,8 @@ TEST(HostMemory, TakesTheLeastRoomOfTheMachineAndEitherVersionOfCgroups) {
   dir.Write("proc/vmstat", "pgfault 1\noom_kill 9\n");
   dir.Write("fs/pod/memory.max", "5000\n");
   dir.Write("fs/pod/memory.current", "3000\n");
-  dir.Write("fs/pod/memory.stat", "anon 1\ninactive_file 700\nactive_file 300\n");
+  dir.Write("fs/pod/memory.stat",
+            "anon 1\ninactive_file 600\nactive_file 300\nslab_reclaimable 100\n");
   dir.Write("fs/pod/box/memory.max", "max\n");
   dir.Write("fs/pod/box/memory.current", "100\n");
   dir.Write("fs/pod/box/memory.events", "oom 7\noom_kill 2\n");
@@ -52,14 +53,26 @@ TEST(HostMemory, TasksTakeTurnsAndALargeOneIsNotOvertaken) {
   EXPECT_EQ(host.Where(small), kCpuDevice);
 }
 
-TEST(HostMemory, OurOwnUseDoesNotShrinkTheBudget) {
+TEST(HostMemory, OnlyOthersUseShrinksTheBudget) {
   Host host({}, 64);
   host.scheduler.ObserveHostMemory(8 * kGibibyte);
   const Demand demand{.work = Video(60, "h264", 2160), .threads = 2};
-  host.Submit(demand);
+  const int64_t own = host.leases.at(host.Submit(demand)).host_bytes();
+  const int64_t budget = host.scheduler.machine().host_memory.budget;
   host.now += 10;
-  host.scheduler.ObserveHostMemory(kGibibyte);
-  EXPECT_EQ(host.Place(demand), kCpuDevice);
+  host.scheduler.ObserveHostMemory(8 * kGibibyte - own);
+  EXPECT_EQ(host.scheduler.machine().host_memory.budget, budget);
+  host.scheduler.ObserveHostMemory(own / 2);
+  EXPECT_EQ(host.Place(demand), -1);
+}
+
+TEST(HostMemory, ATaskThatMustOutwaitAStalledOneHoldsNoOtherBack) {
+  Host host({}, 64);
+  host.scheduler.ObserveHostMemory(4 * kGibibyte);
+  host.leases.at(host.Submit({.work = Video(60, "h264", 2160), .threads = 2})).SetStalled(true);
+  const TaskId too_large = host.Submit({.work = Video(60, "h264", 4320), .preemptions = 1});
+  EXPECT_EQ(host.Place({Video(60, "h264", 360)}), kCpuDevice);
+  EXPECT_TRUE(host.scheduler.IsSidelined(too_large));
 }
 
 TEST(HostMemory, AJobHasNoMorePartsAtOnceThanFit) {

@@ -220,12 +220,24 @@ TEST(Scheduler, ALiveStreamTakesHostMemoryFromBatchWorkButNotFromAnotherStream) 
 TEST(Scheduler, ALongStalledTaskLosesItsSessionButNotToOneThatHasLostItsOwn) {
   Host host({Rtx4070()});
   FillSessions(host);
-  host.leases.at(3).SetStalled(true);
+  host.leases.at(2).SetStalled(true);
   host.now += 6;
-  host.Submit({.work = Video(0.2), .was_preempted = true});
+  host.Submit({.work = Video(0.2), .preemptions = 1});
   EXPECT_TRUE(Preempted(host).empty());
   host.Submit({Video(0.2)});
-  EXPECT_EQ(Preempted(host), std::vector<TaskId>{3});
+  EXPECT_EQ(Preempted(host), std::vector<TaskId>{2});
+}
+
+TEST(Scheduler, AStalledTaskGivesWayOnlyToOneAsUrgentAndOnlyAFewTimes) {
+  for (const Demand& slow :
+       {Demand{.work = Video(60), .priority = 1}, Demand{.work = Video(60), .preemptions = 3}}) {
+    Host host({}, 256);
+    host.scheduler.ObserveHostMemory(1 << 30);
+    host.leases.at(host.Submit(slow)).SetStalled(true);
+    host.now += 6;
+    EXPECT_EQ(host.Place({Video(60)}), -1);
+    EXPECT_TRUE(Preempted(host).empty());
+  }
 }
 
 TEST(Scheduler, OutOfMemoryWaitsForATaskToEnd) {
