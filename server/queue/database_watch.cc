@@ -26,6 +26,7 @@ Seconds DatabaseWatch::Check() {
   constexpr Seconds kPause = 1;
   if (!store_.database().TakeFailure() && writable_ && SteadyNow() < next_check_) return kPause;
   const absl::Status status = store_.CheckWritable();
+  if (status.ok()) store_.database().RefillReserve();
   next_check_ = SteadyNow() + kQuietCheckInterval;
   if (writable_.exchange(status.ok()) == status.ok()) return kPause;
   if (status.ok()) {

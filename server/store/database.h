@@ -67,6 +67,11 @@ class Database : public SqlSession {
   // called on any thread, and must neither block nor use the database.
   virtual void SetListener(Listener listener) = 0;
 
+  // A database on this machine's disk keeps some space aside. Spending gives a little of it to the
+  // next statement, and is false once none is left.
+  virtual bool SpendReserve() { return false; }
+  virtual void RefillReserve() {}
+
   // Whether any statement has failed since the last call.
   bool TakeFailure() { return failed_.exchange(false); }
 

@@ -171,10 +171,15 @@ absl::StatusOr<JobCounts> JobStore::Count() {
 }
 
 absl::StatusOr<JobRecord> JobStore::Cancel(const std::string& id, const std::string& outcome) {
-  RETURN_IF_ERROR(Change(absl::StrCat("UPDATE jobs SET state = 5, outcome = $2,", kJobEnding,
-                                      "WHERE id = $1 AND +state <= 2 AND publishing = 0"),
-                         {id, SqlBlob{outcome}}, id)
-                      .status());
+  // Cancelling is how a user frees a full disk.
+  absl::Status status;
+  do {
+    status = Change(absl::StrCat("UPDATE jobs SET state = 5, outcome = $2,", kJobEnding,
+                                 "WHERE id = $1 AND +state <= 2 AND publishing = 0"),
+                    {id, SqlBlob{outcome}}, id)
+                 .status();
+  } while (Is(status, kDiskFull) && database_->SpendReserve());
+  RETURN_IF_ERROR(status);
   return Get(id);
 }
 

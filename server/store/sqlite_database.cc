@@ -1,8 +1,11 @@
 #include <fcntl.h>
 #include <sqlite3.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <map>
 #include <mutex>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -17,6 +20,10 @@ namespace {
 
 // Only a backup or a curious person competes for the file.
 constexpr int kBusyMilliseconds = 10'000;
+
+constexpr off_t kReserveBytes = 1 << 20;
+// Several times what one job's change adds to the log.
+constexpr off_t kReserveStep = 128 << 10;
 
 struct SqliteCloser {
   void operator()(sqlite3* database) const { sqlite3_close(database); }
@@ -55,7 +62,10 @@ SqlRow ReadRow(sqlite3_stmt* statement) {
 class SqliteDatabase final : public Database {
  public:
   SqliteDatabase(std::string path, SqliteHandle handle)
-      : path_(std::move(path)), handle_(std::move(handle)) {}
+      : path_(std::move(path)), handle_(std::move(handle)) {
+    if (!path_.empty())
+      reserve_ = UniqueFd(open((path_ + "-reserve").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  }
 
   Dialect dialect() const override { return Dialect::kSqlite; }
 
@@ -96,6 +106,18 @@ class SqliteDatabase final : public Database {
     listener_ = std::move(listener);
   }
 
+  bool SpendReserve() override {
+    const std::lock_guard lock(mutex_);
+    const off_t size = lseek(reserve_.get(), 0, SEEK_END);
+    return size > 0 && ftruncate(reserve_.get(), std::max<off_t>(size - kReserveStep, 0)) == 0;
+  }
+
+  void RefillReserve() override {
+    const std::lock_guard lock(mutex_);
+    // A disk that has no room for it now is asked again later.
+    std::ignore = posix_fallocate(reserve_.get(), 0, kReserveBytes);
+  }
+
  private:
   absl::StatusOr<sqlite3_stmt*> Prepare(std::string_view sql) {
     if (const auto known = statements_.find(sql); known != statements_.end()) {
@@ -124,6 +146,7 @@ class SqliteDatabase final : public Database {
   const std::string path_;
   std::recursive_mutex mutex_;  // A transaction's body queries while it is held.
   SqliteHandle handle_;
+  UniqueFd reserve_;
   // Values are always bound, so the program has only so many texts.
   std::map<std::string, SqliteStatement, std::less<>> statements_;
   std::mutex listener_mutex_;
@@ -150,6 +173,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::OpenSqlite(const std::string
                               "PRAGMA foreign_keys = ON", "PRAGMA temp_store = MEMORY"}) {
     RETURN_IF_ERROR(database->Query(setting, {}).status());
   }
+  database->RefillReserve();
   return database;
 }
 

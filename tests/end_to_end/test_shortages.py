@@ -145,6 +145,20 @@ def test_a_durable_job_leaves_a_full_disk_between_its_attempts(start_daemon, med
     assert disk.free > disk.total / 2
 
 
+def test_cancel_gets_through_when_the_databases_disk_is_full(start_daemon, media, tmp_path):
+    state = tmp_path / "state"
+    state.mkdir()
+    daemon = start_daemon("--state-dir", state, launcher=launcher_with_mounts(small_disk(state, "3m")),
+                          **CRAWLING)
+    jobs = jobs_of(daemon)
+    job = jobs.submit(short_clip(media, frames=400), tmp_path / "out.mp4")
+    jobs.wait_until_placed(job)
+    with pytest.raises(OSError, match="No space"):
+        as_seen_by(daemon, state / "filler").write_bytes(bytes(3 << 20))
+    assert state_of(jobs.call("CancelJob", id=job).job) == "CANCELLED"
+    wait_until(lambda: daemon.running_tasks() == 0, "the task to stop")
+
+
 def test_health_tells_of_a_database_that_cannot_be_written(start_daemon, media, tmp_path):
     state = tmp_path / "state"
     state.mkdir()
