@@ -70,7 +70,7 @@ void WebhookSender::Start() {
   if (IsAmbiguousSecret(context_.webhook_secret)) {
     Log(LogLevel::kWarning,
         "--webhook-secret-file: the secret lacks whsec_, so a receiver that decodes it as base64 "
-        "will refuse each webhook once");
+        "will refuse each webhook once; for such a receiver, put whsec_ before the secret");
   }
   if (!context_.webhook_secret.empty()) claiming_.Start([this] { return ClaimWebhook(); });
 }

@@ -48,6 +48,13 @@ absl::StatusOr<HttpReply> PostSigned(HttpClient& client, const WebhookMessage& m
   return client.Send(request);
 }
 
+// A receiver that does not catch its library's exception answers 500.
+bool MayRefuseSignature(const HttpReply& reply) {
+  return (reply.status == 400 || reply.status == 401 || reply.status == 403 ||
+          reply.status == 500) &&
+         reply.Header("retry-after").empty();
+}
+
 absl::StatusOr<HttpReply> Post(const NetworkOptions& network, const WebhookMessage& message,
                                const Interrupt& interrupt) {
   HttpClient client(network, [&, deadline = SteadyNow() + network.timeout] {
@@ -56,13 +63,13 @@ absl::StatusOr<HttpReply> Post(const NetworkOptions& network, const WebhookMessa
                  absl::StrCat("no answer in ", network.timeout, " s (--remote-timeout)"));
   });
   ASSIGN_OR_RETURN(const std::vector<std::string> keys, KeysOf(message.secret));
-  if (keys.size() > 1) {
-    // One signature comes first, because a receiver may compare the whole header.
-    ASSIGN_OR_RETURN(HttpReply reply, PostSigned(client, message, std::span(keys).first(1)));
-    // A receiver that does not catch its library's exception answers 500.
-    if (reply.status < 400 || reply.status > 500 || reply.status == kGone) return reply;
-  }
-  return PostSigned(client, message, keys);
+  if (keys.size() < 2) return PostSigned(client, message, keys);
+  // One signature comes first, because a receiver may compare the whole header.
+  ASSIGN_OR_RETURN(HttpReply first, PostSigned(client, message, std::span(keys).first(1)));
+  if (!MayRefuseSignature(first)) return first;
+  absl::StatusOr<HttpReply> second = PostSigned(client, message, keys);
+  if (second.ok() && MayRefuseSignature(*second)) return first;
+  return second;
 }
 
 }  // namespace

@@ -44,6 +44,14 @@ def test_every_failure_but_410_is_retried(start_daemon, web, media, tmp_path):
     assert times[429][1] - times[429][0] > 1.9
 
 
+def test_a_busy_receiver_is_not_taken_to_refuse_the_signature(start_daemon, web, media, tmp_path):
+    (tmp_path / "secret").write_text("0123456789abcdef" * 4)
+    web.script = lambda request: request.reply(204 if request.number else 429)
+    daemon = start_daemon("--allow-host", web.host, "--webhook-secret-file", tmp_path / "secret")
+    settled_webhooks(daemon, web, media, tmp_path, ["busy"])
+    assert [len(seen.headers["webhook-signature"].split()) for seen in web.requests] == [1, 1]
+
+
 def test_a_secret_without_its_prefix_suits_both_kinds_of_receiver(start_daemon, web, media,
                                                                   tmp_path):
     key = bytes(range(24))
