@@ -9,6 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
+#include "base/spec_revision.h"
 #include "base/status_macros.h"
 #include "base/url.h"
 #include "client/utf8.h"
@@ -133,10 +134,9 @@ absl::StatusOr<Client> Server::Connect(const CallOptions& options) const {
 
 absl::Status CheckDaemonKnowsSpec(const Client& client, const v1::TranscodeSpec& spec,
                                   const CallOptions& options) {
-  if (!spec.strict() && spec.program() == 0 && spec.audio().groups().empty())
-    return absl::OkStatus();
+  if (RevisionOf(spec) == 0) return absl::OkStatus();
   ASSIGN_OR_RETURN(const v1::ListDevicesResponse list, client.ListDevices(options));
-  if (list.spec_revision() >= 1) return absl::OkStatus();
+  if (list.spec_revision() >= RevisionOf(spec)) return absl::OkStatus();
   return Error(kInvalidSpec,
                "the daemon is too old for --strict, --program and joined audio tracks: upgrade it");
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "base/spec_revision.h"
 #include "server/fleet/fleet.h"
 #include "server/queue/needs.h"
 
@@ -92,14 +93,14 @@ void Admission::Order(std::vector<LaneHead>& lanes, const Turns& turns) const {
 
 bool Admission::Admits(const LaneHead& lane) const {
   const Needs needs = Needs::FromText(lane.needs);
-  if (HasTooManySlow(lane, needs)) return false;
+  if (needs.spec_revision > kSpecRevision || HasTooManySlow(lane, needs)) return false;
   for (const Occupant& job : occupants_) {
     // Apart, the one that kills nodes cannot take the innocent ones with it.
     if (job.lane.suspect && lane.suspect) return false;
     // Another owner's job may be waiting only because that owner has too many stalled tasks.
     const bool comparable =
         job.lane.needs == lane.needs && (needs.source.empty() || job.lane.owner == lane.owner);
-    if (job.stage == Occupant::Stage::kWaiting && comparable &&
+    if (job.stage == Occupant::Stage::kWaiting && comparable && !IsSlow(job) &&
         job.lane.priority >= lane.priority) {
       return false;
     }

@@ -3,10 +3,12 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/spec_revision.h"
 #include "base/url.h"
 #include "transcode/v1/service.pb.h"
 
@@ -16,6 +18,7 @@ namespace {
 namespace v1 = transcode::v1;
 
 constexpr char kNvencPrefix[] = "nvenc-";
+constexpr char kRevisionPrefix[] = "spec-";
 
 v1::VideoCodec DefaultCodec(const v1::TranscodeStart& start) {
   const std::string output = absl::AsciiStrToLower(
@@ -65,7 +68,8 @@ std::string DeviceName(const std::string& typed) {
 Needs Needs::Of(const v1::TranscodeStart& start) {
   Needs needs{.device = DeviceName(start.device()),
               .decode_device = DeviceName(start.decode_device()),
-              .source = SourceOf(start)};
+              .source = SourceOf(start),
+              .spec_revision = RevisionOf(start.spec())};
   const auto add = [&](v1::VideoCodec codec, std::set<std::string>& names) {
     if (codec == v1::VIDEO_CODEC_UNSPECIFIED) codec = DefaultCodec(start);
     if (codec == v1::VIDEO_CODEC_H264) names.insert("h264");
@@ -82,6 +86,7 @@ Needs Needs::Of(const v1::TranscodeStart& start) {
 std::string Needs::Text() const {
   std::string text = absl::StrJoin(codecs, "+");
   for (const std::string& codec : nvenc_codecs) absl::StrAppend(&text, "+", kNvencPrefix, codec);
+  if (spec_revision > 0) absl::StrAppend(&text, "+", kRevisionPrefix, spec_revision);
   return absl::StrCat(text, ",", device, ",", decode_device, source.empty() ? "" : ",", source);
 }
 
@@ -90,6 +95,9 @@ Needs Needs::FromText(const std::string& text) {
   fields.resize(4);
   Needs needs{.device = fields[1], .decode_device = fields[2], .source = fields[3]};
   for (absl::string_view codec : absl::StrSplit(fields[0], '+', absl::SkipEmpty())) {
+    if (absl::ConsumePrefix(&codec, kRevisionPrefix) &&
+        absl::SimpleAtoi(codec, &needs.spec_revision))
+      continue;
     const bool nvenc = absl::ConsumePrefix(&codec, kNvencPrefix);
     (nvenc ? needs.nvenc_codecs : needs.codecs).emplace(codec);
   }

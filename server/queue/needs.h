@@ -18,12 +18,13 @@ struct Needs {
   // Stands for the host or the bucket of the input, so that a slow one has a lane to itself. Empty
   // for a path.
   std::string source;
+  int spec_revision = 0;
 
   static Needs Of(const transcode::v1::TranscodeStart& start);
 
   // The form that is stored: "h264+hevc+nvenc-hevc,gpu:1,", and any source after a further comma. A
   // node that knows nothing of NVENC being named takes the third for a codec that it lacks, and so
-  // leaves the job alone.
+  // leaves the job alone. A later revision of the spec is among the codecs for the same reason.
   std::string Text() const;
   static Needs FromText(const std::string& text);
 };
