@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "base/errors.h"
 #include "base/package_name.h"
+#include "base/status_macros.h"
 #include "base/unique_fd.h"
 
 namespace transcoded {
@@ -47,6 +48,10 @@ class OutputLock {
 
   // Spares the work of a job that could not publish.
   static absl::Status CheckNotStreamedTo(int folder, const std::string& name) {
+    for (size_t dash = 0; (dash = name.find('-', dash + 1)) != std::string::npos;) {
+      const std::string playlist = name.substr(0, dash) + ".m3u8";
+      if (CouldBeSegmentOf(name, playlist)) RETURN_IF_ERROR(CheckNotStreamedTo(folder, playlist));
+    }
     return OutputLock(folder, name).IsHeldByAnother(kStreaming) ? Busy(name) : absl::OkStatus();
   }
 

@@ -155,6 +155,11 @@ inline absl::Status PublishOutput(int staged, int folder, const std::vector<std:
                                   absl::FunctionRef<absl::Status()> move_all) {
   if (names.empty()) return absl::OkStatus();
   const bool ladder = NamesPackage(names.back());
+  // One rename needs no turn, which a frozen process could keep for ever.
+  if (names.size() == 1) {
+    RETURN_IF_ERROR(OutputLock::CheckNotStreamedTo(folder, names.front()));
+    return move_all();
+  }
   ASSIGN_OR_RETURN(const OutputLock lock,
                    OutputLock::ForPublishing(folder, ladder ? names.back() : names.front()));
   if (!ladder) return move_all();

@@ -101,6 +101,15 @@ def test_an_output_has_one_writer(start_daemon, daemon, footage, tmp_path, roots
     daemon.cli(*again)
 
 
+@pytest.mark.parametrize("roots", [None, []])
+def test_a_job_cannot_overwrite_a_channels_segment(start_daemon, footage, tmp_path, roots):
+    daemon = start_daemon(roots=roots)
+    start_recording(daemon, footage, tmp_path / "tv.m3u8")
+    wait_until((tmp_path / "tv.m3u8").exists, "the output to begin")
+    [header] = tmp_path.glob("tv-v1-init*.mp4")
+    assert daemon.cli.json("run", footage.clip("in.ts"), header, status=1)["error"]["reason"] == "OUTPUT_BUSY"
+
+
 def ladder_source(footage, first):
     return footage.with_sound("ladder.mp4", seconds=2, first=first)
 
