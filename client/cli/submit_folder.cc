@@ -69,8 +69,7 @@ std::string Digest(const std::string& text) {
 // Whether it is one file's own fault, so that the others may still be submitted.
 bool IsFileFailure(const absl::Status& status) {
   return Is(status, kInputNotFound) || Is(status, kInvalidSpec) || Is(status, kOutputFailed) ||
-         Is(status, kPathNotAllowed) || Is(status, kBadInput) || Is(status, kInputOverLimit) ||
-         Is(status, kContentLost);
+         Is(status, kPathNotAllowed) || Is(status, kContentLost);
 }
 
 class FolderSubmission {
@@ -180,7 +179,12 @@ class FolderSubmission {
       const bool taken = fs::exists(named, error) && !fs::equivalent(named, output, error);
       place = taken ? folder / absl::StrCat(getpid(), named.extension().string()) : named;
     }
-    return planner_.Transcode(request_.transcode(), input, place, options_).status();
+    absl::Status planned =
+        planner_.Transcode(request_.transcode(), input, place, options_).status();
+    if (!Is(planned, kBadInput) && !Is(planned, kInputOverLimit)) return planned;
+    // Such a file is queued like any other, and fails only its own job.
+    Remark(command_, absl::StrCat(input.string(), " will fail: ", planned.message()));
+    return absl::OkStatus();
   }
 
   std::string Fingerprint(const fs::path& input, const std::string& output) const {
