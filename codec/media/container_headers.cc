@@ -182,7 +182,8 @@ std::vector<Mp4Track> ReadMp4Tracks(const HeaderReader& read) {
     movie->begin = box->end;
     Mp4Track& track = tracks.emplace_back(
         Mp4Track{.id = static_cast<uint32_t>(BigEndianAt(read, AfterDates(read, *header), 4)),
-                 .enabled_flag_at = header->begin + 3});
+                 .enabled_flag_at = header->begin + 3,
+                 .fragmented = fragmented});
     if (const auto edits = Descend(read, FirstBox, *box, {FourCc("edts"), FourCc("elst")})) {
       ReadEditList(read, *edits, {1, static_cast<int>(std::clamp<uint64_t>(rate, 1, INT_MAX))},
                    track);

@@ -33,6 +33,7 @@ struct Mp4Track {
   uint32_t id = 0;
   // Where the byte is whose lowest bit says that the track is enabled.
   int64_t enabled_flag_at = 0;
+  bool fragmented = false;
   TrackStructure structure;
   // When each edit begins, from the first that plays something.
   std::vector<Micros> piece_starts;

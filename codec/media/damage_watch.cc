@@ -1,7 +1,9 @@
 #include "codec/media/damage_watch.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
+#include <string_view>
 
 #include "codec/plan/units.h"
 
@@ -14,7 +16,7 @@ namespace transcoded {
 namespace {
 
 // These log an error when they skip to the next thing that they recognise.
-constexpr const char* kResyncingFormats = "matroska,ogg,flv,live_flv,nut";
+constexpr const char* kResyncingFormats = "matroska,ogg,flv,live_flv,nut,asf";
 
 // Where recordings are put end to end, the packets' counter breaks though nothing is lost. The
 // clock then steps back, or further than a signal stays away, a few packets after the marked one.
@@ -46,6 +48,37 @@ bool LacksTsPackets(const AVFormatContext& format, int pid, int64_t from, int64_
   return false;
 }
 
+bool IsCorrupt(const AVPacket& packet) { return (packet.flags & AV_PKT_FLAG_CORRUPT) != 0; }
+
+// One that was written to a pipe states the largest size, so its last packet seems cut short.
+bool IsWavOfUnknownSize(const AVFormatContext& format, const HeaderReader& read) {
+  return IsOneOf(*format.iformat, "wav") && read(4, 4) == std::vector<uint8_t>(4, 0xFF);
+}
+
+bool FollowsGapInSound(const AVStream& stream, const AVPacket& packet, int64_t last_dts,
+                       int64_t last_duration) {
+  return stream.codecpar->codec_type == AVMEDIA_TYPE_AUDIO && last_dts != AV_NOPTS_VALUE &&
+         last_duration > 0 && packet.dts != AV_NOPTS_VALUE &&
+         av_sat_sub64(packet.dts, last_dts) - last_duration > last_duration / 2;
+}
+
+// libavformat stops at the first box that it cannot read.
+bool HasUnreadFragment(const AVFormatContext& format, int64_t size, const HeaderReader& read) {
+  constexpr int64_t kWindow = 4 << 20;
+  constexpr std::string_view kFragmentHeader("\0\0\0\x10mfhd", 8);
+  int64_t indexed = 0;
+  for (AVStream* stream : std::span(format.streams, format.nb_streams)) {
+    const AVIndexEntry* last =
+        avformat_index_get_entry(stream, avformat_index_get_entries_count(stream) - 1);
+    if (last != nullptr) indexed = std::max(indexed, av_sat_add64(last->pos, last->size));
+  }
+  return std::ranges::any_of(std::array{indexed, std::max(indexed, size - kWindow)},
+                             [&](int64_t from) {
+                               const std::vector<uint8_t> bytes = read(from, kWindow);
+                               return !std::ranges::search(bytes, kFragmentHeader).empty();
+                             });
+}
+
 }  // namespace
 
 bool DamageWatch::saw_damage() const {
@@ -63,14 +96,29 @@ LogWatch DamageWatch::Listen(const AVFormatContext& format) {
 
 void DamageWatch::Examine(const AVFormatContext& format, const AVPacket& packet,
                           const HeaderReader& read) {
-  const bool corrupt = (packet.flags & AV_PKT_FLAG_CORRUPT) != 0;
-  if (damaged_ || !IsOneOf(*format.iformat, "mpegts")) {
-    damaged_ |= corrupt;
-    return;
+  if (damaged_) return;
+  Stream& last = streams_[packet.stream_index];
+  const AVStream& stream = *format.streams[packet.stream_index];
+  if (IsOneOf(*format.iformat, "mpegts")) {
+    ExamineTs(format, packet, read, last);
+  } else if (IsCorrupt(packet)) {
+    damaged_ = !IsWavOfUnknownSize(format, read);
+  } else if (IsOneOf(*format.iformat, "mxf")) {
+    // Its sound has no pauses.
+    damaged_ = FollowsGapInSound(stream, packet, last.dts, last.duration);
   }
+  last.codec = stream.codecpar->codec_id;
+  last.dts = packet.dts;
+  last.duration = packet.duration;
+  if (packet.pos < 0) return;
+  last.position = packet.pos;
+  reached_ = std::max(reached_, av_sat_add64(packet.pos, packet.size));
+}
+
+void DamageWatch::ExamineTs(const AVFormatContext& format, const AVPacket& packet,
+                            const HeaderReader& read, Stream& last) {
   const AVStream& stream = *format.streams[packet.stream_index];
   const AVCodecParameters& parameters = *stream.codecpar;
-  TsStream& last = streams_[packet.stream_index];
   // When a PID changes its codec, libavformat throws away the frames that it held. It tells the
   // kinds of MPEG and Dolby sound apart only as it reads, which loses nothing.
   damaged_ |= parameters.codec_type == AVMEDIA_TYPE_VIDEO && last.codec != AV_CODEC_ID_NONE &&
@@ -81,24 +129,32 @@ void DamageWatch::Examine(const AVFormatContext& format, const AVPacket& packet,
   if (const Micros time = ToMicros(step, stream.time_base);
       time < -kLeastSeamBack || time > kLeastSeamForward) {
     last.packets_to_explain = 0;
-  } else if (corrupt) {
+  } else if (IsCorrupt(packet)) {
     last.packets_to_explain = kPacketsBeforeSeam;
   } else if (last.packets_to_explain > 0) {
     damaged_ |= --last.packets_to_explain == 0;
-  } else if (parameters.codec_type == AVMEDIA_TYPE_AUDIO && last.duration > 0 &&
-             step > last.duration * 3 / 2 && last.position >= 0 && packet.pos > last.position) {
+  } else if (FollowsGapInSound(stream, packet, last.dts, last.duration) && last.position >= 0 &&
+             packet.pos > last.position) {
     // libavformat marks no sound that it had already read to its end.
     damaged_ |= LacksTsPackets(format, stream.id, last.position, packet.pos, read);
   }
-  last.codec = parameters.codec_id;
-  last.dts = packet.dts;
-  last.duration = packet.duration;
-  if (packet.pos >= 0) last.position = packet.pos;
+}
+
+void DamageWatch::ExamineTail(const AVFormatContext& format, int64_t size, bool fragmented_mp4,
+                              const HeaderReader& read) {
+  // FLV has no index at its end, and at most a tag of metadata.
+  constexpr int64_t kLongestFlvTail = 4096;
+  if (damaged_ || reached_ == 0 || format.pb->seekable == 0) return;
+  damaged_ = IsOneOf(*format.iformat, "flv")
+                 ? size - reached_ > kLongestFlvTail
+                 : fragmented_mp4 && HasUnreadFragment(format, size, read);
+  reached_ = 0;
 }
 
 void DamageWatch::ForgetPlace() {
   damaged_ = saw_damage();
   streams_.clear();
+  reached_ = 0;
 }
 
 }  // namespace transcoded

@@ -19,12 +19,15 @@ class DamageWatch {
   LogWatch Listen(const AVFormatContext& format);
   // Takes each packet as libavformat gave it.
   void Examine(const AVFormatContext& format, const AVPacket& packet, const HeaderReader& read);
+  // When libavformat has found the end of an input of `size` bytes, which may be too early.
+  void ExamineTail(const AVFormatContext& format, int64_t size, bool fragmented_mp4,
+                   const HeaderReader& read);
   // After a seek.
   void ForgetPlace();
 
  private:
-  // One stream of a transport stream, as of its latest packet.
-  struct TsStream {
+  // As of its latest packet.
+  struct Stream {
     AVCodecID codec = AV_CODEC_ID_NONE;
     int64_t dts = AV_NOPTS_VALUE;
     int64_t duration = 0;
@@ -33,7 +36,12 @@ class DamageWatch {
     int packets_to_explain = 0;
   };
 
-  std::map<int, TsStream> streams_;
+  void ExamineTs(const AVFormatContext& format, const AVPacket& packet, const HeaderReader& read,
+                 Stream& last);
+
+  std::map<int, Stream> streams_;
+  // The furthest byte of any packet since the last seek.
+  int64_t reached_ = 0;
   bool damaged_ = false;
 };
 

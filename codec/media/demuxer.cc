@@ -24,6 +24,7 @@ constexpr const char* kListFormats = "concat,hls,dash,imf,sdp";
 // Random bytes earn a few points as MP3.
 constexpr int kLeastProbeScore = 10;
 constexpr int kMostErrorsInARow = 64;
+constexpr size_t kMostPacketsToATime = 200;
 constexpr size_t kMiB = 1 << 20;
 // Counted for each waiting packet, so that empty ones are bounded too.
 constexpr size_t kPacketOverhead = 256;
@@ -84,6 +85,10 @@ void HideIfInGap(const std::vector<Mp4Track::Gap>& gaps, AVRational time_base, A
   const Micros middle = ToMicros(av_sat_add64(packet.pts, packet.duration / 2), time_base);
   const auto gap = std::ranges::upper_bound(gaps, middle, {}, &Mp4Track::Gap::end);
   if (gap != gaps.end() && middle >= gap->begin) packet.flags |= AV_PKT_FLAG_DISCARD;
+}
+
+bool IsFragmented(const std::map<int, Mp4Track>& tracks) {
+  return !tracks.empty() && tracks.begin()->second.fragmented;
 }
 
 absl::Status CheckTracks(const AVFormatContext& format, const Limits& limits) {
@@ -296,7 +301,10 @@ absl::StatusOr<bool> Demuxer::ReadMore() {
     PacketPtr packet = NewPacket();
     const int result = av_read_frame(format_.get(), packet.get());
     RETURN_IF_ERROR(avio_.status());
-    if (result == AVERROR_EOF) break;
+    if (result == AVERROR_EOF) {
+      damage_.ExamineTail(*format_, avio_.size(), IsFragmented(mp4_tracks_), header_reader());
+      break;
+    }
     if (result < 0) {
       if (result != AVERROR(EAGAIN)) damage_.Report();
       ++errors;
@@ -399,8 +407,57 @@ int Demuxer::CountKeyframes(int track, Micros from, Micros until) {
   return count;
 }
 
+void Demuxer::Ignore(int track) {
+  // FLV would spare no reading, and only its packets show how far it was read.
+  if (!IsOneOf(*format_->iformat, "flv")) format_->streams[track]->discard = AVDISCARD_ALL;
+}
+
+void Demuxer::ForgetPlace() {
+  at_beginning_ = false;
+  waiting_.clear();
+  waiting_bytes_ = 0;
+  given_.clear();
+  left_at_.clear();
+  damage_.ForgetPlace();
+}
+
+absl::Status Demuxer::DistrustRestartingClock() {
+  constexpr int kSamples = 32;
+  constexpr Micros kLeastStepBack = std::chrono::seconds(1);
+  // libavformat takes a step to well before the start for a wrap, and adds a day.
+  constexpr Micros kLeastWrap = std::chrono::hours(6);
+  if (!seekable() || !IsOneOf(*format_->iformat, "mpegts,mpeg")) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::unique_ptr<Demuxer> scout, OpenAgain());
+  std::optional<Micros> last;
+  std::optional<int> track;
+  for (int sample = 0; sample < kSamples && !clock_restarts_; ++sample) {
+    if (sample > 0 && av_seek_frame(scout->format_.get(), -1, avio_.size() / kSamples * sample,
+                                    AVSEEK_FLAG_BYTE) < 0)
+      break;
+    if (sample > 0) scout->ForgetPlace();
+    for (size_t skip = 0; skip < kMostPacketsToATime; ++skip) {
+      ASSIGN_OR_RETURN(const AVPacket* packet, scout->Peek(skip));
+      if (packet == nullptr) break;
+      const AVStream& own = scout->stream(packet->stream_index);
+      const AVMediaType type = own.codecpar->codec_type;
+      if (packet->dts == AV_NOPTS_VALUE || own.index != track.value_or(own.index) ||
+          (type != AVMEDIA_TYPE_VIDEO && type != AVMEDIA_TYPE_AUDIO))
+        continue;
+      track = own.index;
+      const Micros time = ToMicros(packet->dts, own.time_base);
+      clock_restarts_ = last && (time < *last - kLeastStepBack || time > *last + kLeastWrap);
+      last = time;
+      break;
+    }
+  }
+  if (clock_restarts_) format_->duration = AV_NOPTS_VALUE;
+  return absl::OkStatus();
+}
+
 absl::Status Demuxer::SeekBefore(int track, Micros time, Micros lead) {
-  if (!seekable() || StructureOf(track).several_pieces) return absl::OkStatus();
+  if (!seekable() || clock_restarts_ || StructureOf(track).several_pieces) return absl::OkStatus();
+  // A program stream's sound can be stored seconds from its pictures.
+  if (IsOneOf(*format_->iformat, "mpeg")) lead *= 10;
   if (!first_keyframes_.contains(track)) {
     ASSIGN_OR_RETURN(const AVPacket* first, PeekKeyframe(track));
     if (first == nullptr || first->pts == AV_NOPTS_VALUE) return absl::OkStatus();
@@ -416,12 +473,7 @@ absl::Status Demuxer::SeekBefore(int track, Micros time, Micros lead) {
     int result = av_seek_frame(format_.get(), track, aim, AVSEEK_FLAG_BACKWARD);
     if (result < 0 && at_beginning_) return avio_.status();
     if (result < 0 && beginning) result = av_seek_frame(format_.get(), track, aim, 0);
-    at_beginning_ = false;
-    waiting_.clear();
-    waiting_bytes_ = 0;
-    given_.clear();
-    left_at_.clear();
-    damage_.ForgetPlace();
+    ForgetPlace();
     if (beginning) return avio_.Check(result, "seeking in the input", kBadInput);
     ASSIGN_OR_RETURN(const AVPacket* keyframe, PeekKeyframe(track));
     if (keyframe == nullptr) continue;

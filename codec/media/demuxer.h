@@ -77,12 +77,16 @@ class Demuxer {
   // of or behind its picture.
   absl::Status SeekBefore(int track, Micros time, Micros lead = kSoundLead);
 
+  // In recordings that were put end to end, a time can occur twice, and the duration is that of the
+  // last. This samples the input. If it is such, it has no duration and does not seek from then on.
+  absl::Status DistrustRestartingClock();
+
   // The track's next keyframe; null where Peek would be.
   absl::StatusOr<const AVPacket*> PeekKeyframe(int track);
   // As far as the index has been read.
   int CountKeyframes(int track, Micros from, Micros until);
   // Spares reading the track's packets, where the format can skip them. Some may still come.
-  void Ignore(int track) { format_->streams[track]->discard = AVDISCARD_ALL; }
+  void Ignore(int track);
 
  private:
   Demuxer(ByteSource& source, const Limits& limits, Analysis analysis, std::optional<int> program)
@@ -98,6 +102,7 @@ class Demuxer {
   void ReadMp4Structure();
   absl::Status Analyse();
   void CorrectDuration();
+  void ForgetPlace();
   absl::Status ChooseProgram();
   // Adds to the waiting packets. False at the end.
   absl::StatusOr<bool> ReadMore();
@@ -129,6 +134,7 @@ class Demuxer {
   // Both serve seeking. The second is by track.
   bool at_beginning_ = true;
   std::map<int, Micros> first_keyframes_;
+  bool clock_restarts_ = false;
   DamageWatch damage_;
   bool left_out_late_tracks_ = false;
 };

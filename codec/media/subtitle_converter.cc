@@ -19,6 +19,19 @@ namespace {
 constexpr size_t kLargestCue = 64 * 1024;
 constexpr const char* kReading = "a subtitle cannot be read";
 
+// libavcodec's encoder leaves the text as it is. ASS has its own marks in braces.
+std::string EscapedForWebVtt(const std::string& event) {
+  std::string escaped;
+  bool in_mark = false;
+  for (size_t at = 0; at < event.size(); ++at) {
+    const char c = event[at];
+    in_mark = in_mark ? c != '}' : c == '{' && event[at + 1] == '\\';
+    const char* entity = c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : nullptr;
+    escaped += entity != nullptr && !in_mark ? entity : std::string(1, c);
+  }
+  return escaped;
+}
+
 }  // namespace
 
 absl::StatusOr<PacketPtr> RepairCueText(AVCodecID codec, const AVPacket& cue) {
@@ -79,6 +92,7 @@ absl::StatusOr<PacketPtr> SubtitleConverter::Encode(CueLines lines) {
   std::vector<AVSubtitleRect*> pointers;
   pointers.reserve(lines.size());
   for (size_t i = 0; i < lines.size(); ++i) {
+    if (encoder_->codec_id == AV_CODEC_ID_WEBVTT) lines[i] = EscapedForWebVtt(lines[i]);
     // The encoders put nothing between two events.
     if (i + 1 < lines.size()) lines[i] += "\\N";
     events[i].type = SUBTITLE_ASS;

@@ -11,11 +11,11 @@ AudioTrack::AudioTrack(const TaskContext& task, int track, int sample_rate)
       stream_(task.demuxer.stream(track)),
       time_base_{1, sample_rate},
       clock_(task.timeline, time_base_, sample_rate / 50),
-      may_begin_within_a_frame_(task.plan.skip > Micros(0)) {}
+      before_start_(task.plan.skip > Micros(0)) {}
 
 int64_t AudioTrack::Place(int64_t stamp, int64_t duration) {
   const int64_t time = clock_.Place(RescaleStamp(stamp, stream_.time_base, time_base_), duration);
-  may_begin_within_a_frame_ = false;
+  before_start_ = before_start_ && time < 0;
   complete_ = task_.plan.end && time >= ToTicks(*task_.plan.end, time_base_);
   return time;
 }
@@ -37,7 +37,7 @@ absl::Status AudioTrack::Decode(const AVPacket& packet, const SoundSink& sink) {
   if (!decoder_ || decoder_->codec_id != carrier.codecpar->codec_id) {
     RETURN_IF_ERROR(DrainDecoder(sink));
     if (avcodec_find_decoder(carrier.codecpar->codec_id) == nullptr) {
-      CountSkippedPacket();
+      CountSkippedPacket(&packet);
       return absl::OkStatus();
     }
     RETURN_IF_ERROR(OpenDecoder(carrier));
@@ -63,12 +63,15 @@ absl::Status AudioTrack::Send(const AVPacket* packet, const SoundSink& sink) {
       if (!complete_) RETURN_IF_ERROR(sink(*frame, time));
     }
   }
-  if (result != AVERROR(EAGAIN) && result != AVERROR_EOF) CountSkippedPacket();
+  if (result != AVERROR(EAGAIN) && result != AVERROR_EOF) CountSkippedPacket(packet);
   return absl::OkStatus();
 }
 
-void AudioTrack::CountSkippedPacket() {
-  if (!std::exchange(may_begin_within_a_frame_, false)) ++skipped_packets_;
+void AudioTrack::CountSkippedPacket(const AVPacket* packet) {
+  if (packet != nullptr && packet->pts != AV_NOPTS_VALUE &&
+      ToMicros(packet->pts, stream_.time_base) >= task_.plan.origin)
+    before_start_ = false;
+  if (!before_start_) ++skipped_packets_;
 }
 
 void AudioTrack::WarnOfSkippedPackets() const {

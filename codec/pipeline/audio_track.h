@@ -25,7 +25,7 @@ class AudioTrack : public Track {
   // The decoder follows the packets' codec.
   absl::Status Decode(const AVPacket& packet, const SoundSink& sink);
   absl::Status DrainDecoder(const SoundSink& sink);
-  void CountSkippedPacket();
+  void CountSkippedPacket(const AVPacket* packet);
   void WarnOfSkippedPackets() const;
 
   TaskContext task_;
@@ -39,8 +39,8 @@ class AudioTrack : public Track {
   TrackClock clock_;
   CodecContextPtr decoder_;
   int64_t skipped_packets_ = 0;
-  // A seek can land within a frame, before the sound that is wanted.
-  bool may_begin_within_a_frame_;
+  // No sound that is wanted has come yet. A seek can land within a frame.
+  bool before_start_;
   bool complete_ = false;
 };
 

@@ -64,7 +64,7 @@ class CopiedAudio final : public AudioTrack {
       }
     }
     if ((is_adts_ && !header) || !RemoveAdts(packet)) {
-      CountSkippedPacket();
+      CountSkippedPacket(&packet);
       return absl::OkStatus();
     }
     RETURN_IF_ERROR(StopMatching());

@@ -92,8 +92,12 @@ absl::Status CheckLengths(const TaskContext& task, const SourceInfo& source, Mic
   if (tracks.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Micros furthest, ReadToEnd(task, expected, tracks));
 
+  // Some writers give the time at which the input ends for its duration.
+  const bool states_end =
+      source.duration && source.start > kTolerance &&
+      std::chrono::abs(*source.duration - (plan.origin + furthest)) < kTolerance;
   // An input of unknown length may well end before the duration that was asked for.
-  const bool cut_short = source.duration && furthest + kTolerance < expected;
+  const bool cut_short = source.duration && furthest + kTolerance < expected && !states_end;
   if (cut_short) {
     task.notes.Warn(Warning::kInputCutShort,
                     absl::StrFormat("the input is cut short: %.1f s of its %.1f s are missing",
@@ -103,7 +107,7 @@ absl::Status CheckLengths(const TaskContext& task, const SourceInfo& source, Mic
     const std::optional<Micros>& stated = source.tracks[number].end;
     const Micros absent =
         stated ? std::min(*stated - plan.origin, expected) - track.input_end : Micros(0);
-    if (absent > kTolerance && !cut_short) {
+    if (absent > kTolerance && !cut_short && !states_end) {
       task.notes.Warn(Warning::kInputCutShort,
                       absl::StrFormat("track %d is cut short: its last %.1f s are missing", number,
                                       ToSeconds(absent)));

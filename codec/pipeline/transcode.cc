@@ -42,6 +42,7 @@ absl::StatusOr<Input> OpenInput(ByteSource& source, const Request& request, cons
   } else {
     ASSIGN_OR_RETURN(input.demuxer,
                      Demuxer::Open(source, limits, AnalysisFor(request), request.program));
+    if (request.start > Micros(0)) RETURN_IF_ERROR(input.demuxer->DistrustRestartingClock());
     ASSIGN_OR_RETURN(input.planned.source, Probe(*input.demuxer, limits));
   }
   ASSIGN_OR_RETURN(input.planned.plan, MakePlan(input.planned.source, request, limits));

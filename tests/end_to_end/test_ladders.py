@@ -172,7 +172,8 @@ def test_audio_and_subtitles_are_groups_and_their_names_stay_text(daemon, footag
         ["en", "en", "NO", "1"], ["A 'B' <&> #EXT-X-KEY:é", "fr", "YES", "6"]]
     assert made.values("CODECS")[0].endswith(",mp4a.40.2")
     assert (made.values("AUDIO"), made.values("SUBTITLES")) == (["audio"], ["subtitles"])
-    assert re.fullmatch(r"WEBVTT\n\n00:00:00\.2\d\d --> 00:00:00\.7\d\d\nÇa va --&gt; oui\n",
+    assert re.fullmatch(r"WEBVTT\nX-TIMESTAMP-MAP=.*\n\n"
+                        r"00:00:00\.2\d\d --> 00:00:00\.7\d\d\nÇa va --&gt; oui\n",
                         made.subtitles[0].segments[0].path.read_text())
     assert [label.text for label in made.manifest.iterfind(".//Label", MPD)] == [
         "en", "A 'B' <&> #EXT-X-KEY:é", "fr"]

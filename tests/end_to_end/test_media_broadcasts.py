@@ -41,6 +41,29 @@ def test_a_start_after_the_move(software, footage):
     assert numbers[0] in (350 % 256, 349 % 256) and numbers[-1] == 399 % 256
 
 
+@pytest.mark.parametrize("offset", [1, 900])
+@pytest.mark.parametrize("start", [3, 5, 9])
+def test_a_start_in_recordings_whose_clock_restarts(software, footage, offset, start):
+    parts = [footage.clip("part.ts", "-output_ts_offset", at, frames=frames, first=first)
+             for at, first, frames in [(offset, 0, 100), (1, 100, 150)]]
+    output = software(footage.joined(f"restart {offset}.ts", *parts), "--start", start)
+    assert output.numbers == list(range(25 * start, 250))
+
+
+def test_a_start_in_a_program_stream_keeps_its_sound(software, footage):
+    source = footage.with_sound("in.vob", "-c:a", "ac3", seconds=4, codec=MPEG2)
+    assert len(software(source, "--start", 2.2, "--strict").beeps()) == 2
+
+
+def test_hevc_whose_parameter_sets_change_is_not_copied_without_them(software, footage):
+    parts = [part(footage, n, "-mpegts_start_pid", 256, "-x265-params", X265_QUIET, codec=HEVC, size=size)
+             for n, size in enumerate(["256x144", "512x288"])]
+    source = footage.joined("grows.ts", *parts)
+    assert "parameter sets" in software.refusal(source, "--codec", "copy", status=3)
+    assert software(source, "--codec", "copy", to="mkv").frames[-1]["width"] == 512
+    assert software(parts[0], "--codec", "copy").numbers == list(range(50))
+
+
 def test_a_live_stream_follows_them(software, footage):
     source = footage.joined("moving.ts", *(part(footage, n, seconds=8) for n in (0, 1)))
     output = software(source, "--live", to="mkv")

@@ -53,6 +53,11 @@ def test_cues_that_are_not_utf8_are_kept(software, footage, to):
     assert output.warnings == {"SUBTITLE_TEXT_REPLACED"}
 
 
+def test_text_stays_text_in_webvtt(software, footage):
+    source = with_subtitles(footage, "signs.mkv", (b"0,200", b"1,000", b"<i>if</i> a < b & c"))
+    assert "<i>if</i> a &lt; b &amp; c" in software(source, to="m3u8").path.with_name("out0-text1.vtt").read_text()
+
+
 def flagged(footage, *subtitle_flags):
     cues = footage.write("one.srt", b"1\n00:00:00,200 --> 00:00:00,800\nwords\n")
     flags = [word for number, flag in enumerate(subtitle_flags)

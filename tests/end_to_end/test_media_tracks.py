@@ -169,13 +169,19 @@ def test_cover_art_is_never_taken_for_the_video(transcode, footage, name, with_v
         output.assert_shows(range(50))
 
 
-def test_further_video_and_data_tracks_are_dropped(transcode, footage):
+def test_further_video_tracks_are_dropped(transcode, footage):
     source = footage.make("two.mov", "-i", footage.clip("in.mp4"), "-i",
                           footage.clip("other.mp4", first=100, size="320x180"), "-map", 0,
                           "-map", 1, "-c", "copy", "-timecode", "01:00:00:00")
     assert "data" in [s["codec_type"] for s in ffprobe(source, "-show_streams")["streams"]]
     output = transcode(source)
     output.assert_shows(range(25))
-    assert len(output.probe["streams"]) == 1
+    assert [stream["codec_tag_string"] for stream in output.probe["streams"]] == ["avc1", "tmcd"]
     assert "track 1 (h264) was dropped: only the main video" in output.notes
-    assert "it is a data track" in output.notes
+
+
+def test_a_data_track_is_dropped(software, footage):
+    timecoded = footage.clip("timecoded.mov", "-timecode", "01:00:00:00").read_bytes()
+    output = software(footage.write("telemetry.mov", timecoded.replace(b"tmcd", b"gpmd")))
+    assert len(output.probe["streams"]) == 1 and "it is a data track" in output.notes
+    assert "DATA_TRACK_DROPPED" in output.warnings

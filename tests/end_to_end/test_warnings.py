@@ -9,6 +9,7 @@ import pytest
 from harness import PATIENCE, SOURCE, wait_until
 from harness.footage import MPEG2, beeps
 from harness.jobs import FASTEST, jobs_of, state_of
+from harness.media import ffmpeg
 from harness.mp4 import Movie
 from harness.numbered import numbered_clip
 
@@ -77,15 +78,42 @@ def test_a_track_that_simply_ends_early_is_no_loss(software, footage, name, fram
     assert software(source, "--strict", *flags, to=to).warnings == set()
 
 
-@pytest.mark.parametrize("name", ["in.mkv", "in.ts", "in.m2ts", "in.flv"])
+@pytest.mark.parametrize("name", ["in.mkv", "in.ts", "in.m2ts", "in.flv", "in.asf"])
 @pytest.mark.parametrize("flags, to", [(("--codec", "copy"), "mp4"), ((), "m4a")])
 def test_a_hole_is_noticed_though_nothing_is_decoded(software, footage, name, flags, to):
-    whole = footage.with_sound(name, seconds=12)
+    whole = footage.with_sound(name, "-bf", 0, seconds=12)
     assert "INPUT_DAMAGED" not in software(whole, *flags, to=to).warnings
     data = bytearray(whole.read_bytes())
     middle, size = len(data) // 2, len(data) // 10
     data[middle:middle + size] = bytes(size)
     assert "INPUT_DAMAGED" in software(footage.write(f"holed {name}", data), *flags, to=to).warnings
+
+
+def test_a_hole_in_mxf_is_noticed(software, footage):
+    data = bytearray(footage.with_sound("in.mxf", "-c:a", "pcm_s16le", seconds=4, codec=MPEG2).read_bytes())
+    data[len(data) // 2:len(data) * 6 // 10] = bytes(len(data) * 6 // 10 - len(data) // 2)
+    assert "INPUT_DAMAGED" in software(footage.write("holed.mxf", data), to="m4a").warnings
+
+
+def test_what_follows_an_early_end_is_noticed(software, footage):
+    whole = footage.with_sound("in.mp4", "-movflags", "empty_moov+frag_keyframe", seconds=4)
+    assert software(whole, "--strict").warnings == set()
+    data = bytearray(whole.read_bytes())
+    at = data.index(b"moof", len(data) // 2) - 4
+    data[at:at + 64] = bytes(64)
+    assert "INPUT_DAMAGED" in software(footage.write("bad fragment.mp4", data)).warnings
+    flv = footage.with_sound("in.flv", seconds=4)
+    assert "INPUT_DAMAGED" in software(footage.joined("twice.flv", flv, flv)).warnings
+
+
+@pytest.mark.parametrize("name", ["late.asf", "late.nut"])
+def test_an_end_that_is_stated_as_a_duration_is_no_loss(software, footage, name):
+    assert "INPUT_CUT_SHORT" not in software(footage.with_sound(name, "-output_ts_offset", 10)).warnings
+
+
+def test_a_wav_that_was_written_to_a_pipe_is_whole(software, footage):
+    source = footage.write("piped.wav", ffmpeg(*beeps(1), "-f", "wav", "-").stdout)
+    assert software(source, "--strict", to="m4a").warnings == set()
 
 
 def test_a_leap_of_the_clock_hides_no_loss(software, footage):
@@ -109,9 +137,10 @@ def test_sound_that_only_pauses_is_no_loss(software, footage):
     assert software(source, "--strict").warnings == set()
 
 
-@pytest.mark.parametrize("start", [3, 5.3, 7.1])
-def test_a_seek_into_a_frame_of_sound_is_no_loss(software, footage, start):
-    source = footage.with_sound("in.mpg", "-c:a", "mp2", seconds=10, codec=MPEG2)
+@pytest.mark.parametrize("start", [2, 7.1, 9.3])
+@pytest.mark.parametrize("name", ["in.mpg", "in.dvd"])
+def test_a_seek_into_a_frame_of_sound_is_no_loss(software, media, name, start):
+    source = media.clip(name, "-c:a", "mp2", "-ar", 44100, *MPEG2, seconds=12)
     assert software(source, "--start", start, "--strict").warnings == set()
 
 
