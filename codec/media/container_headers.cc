@@ -126,6 +126,7 @@ void ReadEditList(const HeaderReader& read, Extent list, AVRational clock, Mp4Tr
   const uint64_t empty = width == 8 ? UINT64_MAX : UINT32_MAX;
   uint64_t left = std::min(BigEndianAt(read, list.begin + 4, 4), kMostEdits);
   int64_t time = 0;
+  int pieces = 0;
   bool any_still = false;
   bool any_moving = false;
   for (int64_t at = list.begin + 8; left > 0 && at < list.end; --left, at += 2 * width + 4) {
@@ -139,6 +140,7 @@ void ReadEditList(const HeaderReader& read, Extent list, AVRational clock, Mp4Tr
       if (!in_gap) track.gaps.push_back({start, Micros::max()});
       continue;
     }
+    ++pieces;
     if (in_gap) track.gaps.back().end = start;
     // Some writers leave every speed at zero, or put a 1 in its fraction.
     const uint64_t speed = BigEndianAt(read, at + 2 * width, 4);
@@ -146,6 +148,9 @@ void ReadEditList(const HeaderReader& read, Extent list, AVRational clock, Mp4Tr
     if (speed > 1 && speed != kNormalSpeed) track.structure.unfollowed_edits = true;
   }
   track.structure.unfollowed_edits |= any_still && any_moving;
+  (track.fragmented ? track.structure.unfollowed_edits : track.structure.several_pieces) |=
+      pieces > 1;
+  if (track.fragmented) track.gaps.clear();
 }
 
 // Where the header of a movie has its clock's rate, and that of a track its id.
@@ -187,10 +192,6 @@ std::vector<Mp4Track> ReadMp4Tracks(const HeaderReader& read) {
     if (const auto edits = Descend(read, FirstBox, *box, {FourCc("edts"), FourCc("elst")})) {
       ReadEditList(read, *edits, {1, static_cast<int>(std::clamp<uint64_t>(rate, 1, INT_MAX))},
                    track);
-      TrackStructure& structure = track.structure;
-      (fragmented ? structure.unfollowed_edits : structure.several_pieces) |=
-          track.piece_starts.size() > 1;
-      if (fragmented) track.gaps.clear();
     }
     if (const auto entries = FindSampleEntries(read, *box)) {
       ReadSampleDescriptions(read, *entries, track.structure);

@@ -24,6 +24,8 @@ constexpr Micros kLeastSeamBack = std::chrono::milliseconds(500);
 constexpr Micros kLeastSeamForward = std::chrono::minutes(10);
 constexpr int kPacketsBeforeSeam = 4;
 
+constexpr int64_t kTailWindow = 4 << 20;
+
 // Whether the PID's counter, or the run of packets itself, breaks between two of its packets.
 bool LacksTsPackets(const AVFormatContext& format, int pid, int64_t from, int64_t to,
                     const HeaderReader& read) {
@@ -62,9 +64,16 @@ bool FollowsGapInSound(const AVStream& stream, const AVPacket& packet, int64_t l
          av_sat_sub64(packet.dts, last_dts) - last_duration > last_duration / 2;
 }
 
+// After its last packet FLV has at most a tag of metadata, or a recorder's zeros.
+bool HasUnreadFlv(int64_t reached, int64_t size, const HeaderReader& read) {
+  constexpr int64_t kLongestTag = 4096;
+  const int64_t from = std::max(av_sat_add64(reached, kLongestTag), size - kTailWindow);
+  return from < size &&
+         std::ranges::any_of(read(from, kTailWindow), [](uint8_t byte) { return byte != 0; });
+}
+
 // libavformat stops at the first box that it cannot read.
 bool HasUnreadFragment(const AVFormatContext& format, int64_t size, const HeaderReader& read) {
-  constexpr int64_t kWindow = 4 << 20;
   constexpr std::string_view kFragmentHeader("\0\0\0\x10mfhd", 8);
   int64_t indexed = 0;
   for (AVStream* stream : std::span(format.streams, format.nb_streams)) {
@@ -72,9 +81,9 @@ bool HasUnreadFragment(const AVFormatContext& format, int64_t size, const Header
         avformat_index_get_entry(stream, avformat_index_get_entries_count(stream) - 1);
     if (last != nullptr) indexed = std::max(indexed, av_sat_add64(last->pos, last->size));
   }
-  return std::ranges::any_of(std::array{indexed, std::max(indexed, size - kWindow)},
+  return std::ranges::any_of(std::array{indexed, std::max(indexed, size - kTailWindow)},
                              [&](int64_t from) {
-                               const std::vector<uint8_t> bytes = read(from, kWindow);
+                               const std::vector<uint8_t> bytes = read(from, kTailWindow);
                                return !std::ranges::search(bytes, kFragmentHeader).empty();
                              });
 }
@@ -142,11 +151,9 @@ void DamageWatch::ExamineTs(const AVFormatContext& format, const AVPacket& packe
 
 void DamageWatch::ExamineTail(const AVFormatContext& format, int64_t size, bool fragmented_mp4,
                               const HeaderReader& read) {
-  // FLV has no index at its end, and at most a tag of metadata.
-  constexpr int64_t kLongestFlvTail = 4096;
   if (damaged_ || reached_ == 0 || format.pb->seekable == 0) return;
   damaged_ = IsOneOf(*format.iformat, "flv")
-                 ? size - reached_ > kLongestFlvTail
+                 ? HasUnreadFlv(reached_, size, read)
                  : fragmented_mp4 && HasUnreadFragment(format, size, read);
   reached_ = 0;
 }

@@ -244,6 +244,10 @@ TrackStructure Demuxer::StructureOf(int track) const {
   return found != mp4_tracks_.end() ? found->second.structure : TrackStructure{};
 }
 
+bool Demuxer::MayStateEndAsDuration() const {
+  return IsOneOf(*format_->iformat, "asf,nut,flv") || IsFragmented(mp4_tracks_);
+}
+
 const AVStream& Demuxer::CarrierOf(const AVPacket& packet) const {
   return packet.opaque != nullptr ? *static_cast<const AVStream*>(packet.opaque)
                                   : stream(packet.stream_index);

@@ -57,6 +57,8 @@ class Demuxer {
   // The stream that a packet of this demuxer came in. Once its track has moved to another PID, that
   // is not the track's own, and may have another codec.
   const AVStream& CarrierOf(const AVPacket& packet) const;
+  // Whether the duration may be the time at which the input ends, however late it starts.
+  bool MayStateEndAsDuration() const;
   Analysis analysis() const { return analysis_; }
   // Some of the input read so far could not be made sense of.
   bool saw_damage() const { return damage_.saw_damage(); }

@@ -6,9 +6,7 @@
 #include "codec/media/bitstream.h"
 
 namespace transcoded {
-namespace {
 
-// The bytes in which a packet gives each NAL unit's length; zero where it has start codes.
 int LengthBytes(const AVCodecParameters& video) {
   const Bytes header = HeaderOf(video);
   const size_t at = video.codec_id == AV_CODEC_ID_H264 ? 4 : 21;
@@ -33,8 +31,6 @@ absl::StatusOr<PacketPtr> WithLengths(const AVPacket& bare, int length_bytes) {
   }
   return WithBytes(bare, bytes);
 }
-
-}  // namespace
 
 absl::Status InlineHeaders::Change(Bytes header) {
   ASSIGN_OR_RETURN(changed_, CopyParameters(first_));

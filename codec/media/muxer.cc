@@ -7,6 +7,8 @@
 #include "codec/media/audio_header.h"
 #include "codec/media/container_headers.h"
 #include "codec/media/hdr_side_data.h"
+#include "codec/media/hevc_record.h"
+#include "codec/media/inline_headers.h"
 #include "codec/media/output_tags.h"
 #include "codec/plan/container.h"
 
@@ -47,6 +49,19 @@ absl::StatusOr<MuxerContextPtr> NewMuxerContext(Container container, const Avio&
   return MuxerContextPtr(format);
 }
 
+bool NeedsStartCodesReplaced(const TrackHeader& header, Container container) {
+  const AVCodecParameters& video = *header.parameters;
+  return header.encoder == kCopiedVideo && video.codec_id == AV_CODEC_ID_HEVC &&
+         IsQuickTimeFamily(container) && video.extradata_size > 0 && LengthBytes(video) == 0;
+}
+
+absl::Status ReplaceStartCodes(const AVStream& stream, PacketPtr& packet) {
+  ASSIGN_OR_RETURN(packet, WithLengths(*packet, LengthBytes(*stream.codecpar)));
+  // A new header would have start codes again, and the packets repeat what is in it.
+  av_packet_free_side_data(packet.get());
+  return absl::OkStatus();
+}
+
 absl::Status AddStream(const TrackHeader& header, Container container, AVFormatContext& format) {
   AVStream& stream = *Allocated(avformat_new_stream(&format, nullptr));
   AVCodecParameters& parameters = *stream.codecpar;
@@ -55,8 +70,13 @@ absl::Status AddStream(const TrackHeader& header, Container container, AVFormatC
   // ProRes names its profile in its tag; other tags belong to the source's container.
   if (parameters.codec_id != AV_CODEC_ID_PRORES) parameters.codec_tag = 0;
   if (parameters.codec_id == AV_CODEC_ID_HEVC && IsQuickTimeFamily(container)) {
-    parameters.codec_tag =
-        header.headers_in_band ? MKTAG('h', 'e', 'v', '1') : MKTAG('h', 'v', 'c', '1');
+    const bool in_band = header.headers_in_band ||
+                         (header.encoder == kCopiedVideo && parameters.extradata_size == 0);
+    parameters.codec_tag = in_band ? MKTAG('h', 'e', 'v', '1') : MKTAG('h', 'v', 'c', '1');
+  }
+  if (NeedsStartCodesReplaced(header, container)) {
+    ASSIGN_OR_RETURN(const std::vector<uint8_t> record, MakeHevcRecord(parameters));
+    SetExtradata(parameters, record);
   }
   if (parameters.codec_id == AV_CODEC_ID_H264 && header.headers_in_band &&
       container == Container::kMp4) {
@@ -105,7 +125,7 @@ absl::StatusOr<std::unique_ptr<Muxer>> Muxer::Open(std::unique_ptr<ByteSink> sin
   if (plan.keep_chapters) RETURN_IF_ERROR(CopyChapters(source, plan, *format));
   for (const TrackHeader& track : tracks) {
     RETURN_IF_ERROR(AddStream(track, plan.container, *format));
-    muxer->tracks_.push_back({track.time_base});
+    muxer->tracks_.push_back({track.time_base, NeedsStartCodesReplaced(track, plan.container)});
   }
   if (plan.video) {
     RETURN_IF_ERROR(DescribePicture(*tracks.front().source, plan, output, *format->streams[0]));
@@ -150,6 +170,8 @@ absl::Status Muxer::WriteHeader(const Plan& plan) {
 
 absl::Status Muxer::Write(int track, PacketPtr packet) {
   Track& state = tracks_[track];
+  if (state.replaces_start_codes)
+    RETURN_IF_ERROR(ReplaceStartCodes(*format_->streams[track], packet));
   av_packet_rescale_ts(packet.get(), state.time_base, format_->streams[track]->time_base);
   KeepInOrder(*format_, state.last_dts, *packet);
   packet->stream_index = track;

@@ -132,9 +132,9 @@ void ReadTimes(const AVFormatContext& format, SourceInfo& info) {
   }
   const std::optional<Micros> stated = StatedDuration(format);
   if (!stated) return;
-  // These state where the file ends, not how long it is.
+  // Matroska states where the file ends, not how long it is.
   const bool states_end =
-      IsOneOf(*format.iformat, "matroska,flv") && info.start > Micros(0) && *stated > info.start;
+      IsOneOf(*format.iformat, "matroska") && info.start > Micros(0) && *stated > info.start;
   info.duration = states_end ? *stated - info.start : *stated;
 }
 

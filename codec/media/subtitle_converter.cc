@@ -27,7 +27,11 @@ std::string EscapedForWebVtt(const std::string& event) {
     const char c = event[at];
     in_mark = in_mark ? c != '}' : c == '{' && event[at + 1] == '\\';
     const char* entity = c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : nullptr;
-    escaped += entity != nullptr && !in_mark ? entity : std::string(1, c);
+    const auto begins = [&](const char* text) {
+      return std::string_view(event).substr(at).starts_with(text);
+    };
+    const bool is_escaped = begins("&amp;") || begins("&lt;") || begins("&gt;") || begins("&nbsp;");
+    escaped += entity != nullptr && !in_mark && !is_escaped ? entity : std::string(1, c);
   }
   return escaped;
 }

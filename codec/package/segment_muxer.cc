@@ -34,6 +34,7 @@ absl::StatusOr<std::unique_ptr<SegmentMuxer>> SegmentMuxer::Open(const TrackHead
   const Container container = ts ? Container::kTs : Container::kMp4;
   ASSIGN_OR_RETURN(muxer->format_, NewMuxerContext(container, muxer->avio_));
   RETURN_IF_ERROR(AddStream(header, container, *muxer->format_));
+  muxer->replaces_start_codes_ = NeedsStartCodesReplaced(header, container);
   RETURN_IF_ERROR(muxer->WriteHeader(first_pts));
   return muxer;
 }
@@ -59,6 +60,7 @@ absl::Status SegmentMuxer::WriteHeader(int64_t first_pts) {
 }
 
 absl::Status SegmentMuxer::Write(PacketPtr packet) {
+  if (replaces_start_codes_) RETURN_IF_ERROR(ReplaceStartCodes(stream(), packet));
   if (codec_.empty() && stream().codecpar->codec_id != AV_CODEC_ID_AV1) {
     ASSIGN_OR_RETURN(codec_, CodecString(*stream().codecpar, BytesOf(*packet)));
   }

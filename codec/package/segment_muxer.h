@@ -50,6 +50,7 @@ class SegmentMuxer {
 
   AVRational time_base_;
   bool ts_;
+  bool replaces_start_codes_ = false;
   MemorySink sink_;
   Avio avio_;
   MuxerContextPtr format_;

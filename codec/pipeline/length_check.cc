@@ -92,9 +92,8 @@ absl::Status CheckLengths(const TaskContext& task, const SourceInfo& source, Mic
   if (tracks.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Micros furthest, ReadToEnd(task, expected, tracks));
 
-  // Some writers give the time at which the input ends for its duration.
   const bool states_end =
-      source.duration && source.start > kTolerance &&
+      task.demuxer.MayStateEndAsDuration() && source.duration && source.start > kTolerance &&
       std::chrono::abs(*source.duration - (plan.origin + furthest)) < kTolerance;
   // An input of unknown length may well end before the duration that was asked for.
   const bool cut_short = source.duration && furthest + kTolerance < expected && !states_end;

@@ -16,10 +16,6 @@ AVRational PacketRateOf(const VideoInfo& video) {
   return av_mul_q(video.frame_rate, {video.coded_as_fields ? 2 : 1, 1});
 }
 
-bool WritesMp4(const Plan& plan) {
-  return IsQuickTimeFamily(plan.container) || (plan.package && !plan.package->ts_segments);
-}
-
 }  // namespace
 
 VideoCopy::VideoCopy(const TaskContext& task, const VideoPlan& video, Headers headers)
@@ -29,11 +25,7 @@ VideoCopy::VideoCopy(const TaskContext& task, const VideoPlan& video, Headers he
       frame_ticks_(av_rescale_q(1, av_inv_q(PacketRateOf(video.source)), video.time_base)),
       clock_(task.timeline, video.time_base, frame_ticks_),
       codec_(stream_.codecpar->codec_id) {
-  if (headers != Headers::kInline) return;
-  inline_headers_.emplace(*stream_.codecpar);
-  if (WritesMp4(task.plan) && ParameterSetWatch::AppliesTo(*stream_.codecpar)) {
-    parameter_sets_.emplace().BringsNewSets(HeaderOf(*stream_.codecpar));
-  }
+  if (headers == Headers::kInline) inline_headers_.emplace(*stream_.codecpar);
 }
 
 absl::Status VideoCopy::AddOutput(size_t output) {
@@ -57,11 +49,6 @@ absl::Status VideoCopy::Copy(const AVPacket& packet) {
   if (task_.demuxer.CarrierOf(packet).codecpar->codec_id != codec_) {
     return Error(kBadInput, "the video changes its codec, so it cannot be copied");
   }
-  if (parameter_sets_ && parameter_sets_->BringsNewSets(BytesOf(packet))) {
-    return Error(kBadInput,
-                 "the video changes its parameter sets, so it can be copied only into MKV or TS: "
-                 "choose one of those, or a codec");
-  }
   ASSIGN_OR_RETURN(PacketPtr complete,
                    inline_headers_ ? inline_headers_->Apply(packet) : ClonePacket(packet));
   any_shown_ = any_shown_ || !IsHidden(packet);
@@ -84,8 +71,10 @@ void VideoCopy::Finish() {
 absl::Status VideoCopy::Write(const AVPacket& packet) {
   // An MP4's own edit list hides what comes before zero.
   const Plan& plan = task_.plan;
+  const bool edits =
+      IsQuickTimeFamily(plan.container) || (plan.package && !plan.package->ts_segments);
   if (IsHidden(packet) &&
-      !(WritesMp4(plan) && Rescale(packet.pts) < ToTicks(plan.origin, video_.time_base))) {
+      !(edits && Rescale(packet.pts) < ToTicks(plan.origin, video_.time_base))) {
     ++unhidden_frames_;
   }
   const int64_t pts = Rescale(packet.pts);

@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "codec/media/inline_headers.h"
-#include "codec/media/parameter_set_watch.h"
 #include "codec/pipeline/track.h"
 
 namespace transcoded {
@@ -36,7 +35,6 @@ class VideoCopy {
   int64_t first_dts_ = 0;
   AVCodecID codec_;
   std::optional<InlineHeaders> inline_headers_;
-  std::optional<ParameterSetWatch> parameter_sets_;
   // Hidden packets after the first shown one. They are written only if a shown one follows.
   std::vector<PacketPtr> hidden_;
   bool any_shown_ = false;

@@ -16,6 +16,7 @@ constexpr Seconds kQuietCheckInterval = 30;
 
 void DatabaseWatch::Start(std::function<void(bool)> on_change) {
   on_change_ = std::move(on_change);
+  store_.database().RefillReserve();
   next_check_ = SteadyNow() + kQuietCheckInterval;
   checking_.Start([this] { return Check(); });
 }

@@ -31,7 +31,6 @@ auto Hold(Object* object, Release release) {
 }
 using Provider =
     std::unique_ptr<aws_credentials_provider, decltype(&aws_credentials_provider_release)>;
-using SharedProvider = std::shared_ptr<aws_credentials_provider>;
 
 aws_byte_cursor CursorOf(const std::string& text) {
   return {text.size(), reinterpret_cast<uint8_t*>(const_cast<char*>(text.data()))};
@@ -47,24 +46,21 @@ class CredentialChain {
 
   absl::StatusOr<S3Credentials> Ask(const S3Options& options) {
     if (!aws_.error().empty()) return Error(kInternal, "cannot load aws-c-auth: " + aws_.error());
-    ASSIGN_OR_RETURN(const SharedProvider provider, GetProvider(options));
+    ASSIGN_OR_RETURN(aws_credentials_provider* const provider, GetProvider(options));
     if (provider == nullptr) return S3Credentials{};
     // The library runs a credential_process on the thread that asks, for as long as that takes.
-    auto request = std::make_unique<Request>(this, provider);
+    auto request = std::make_unique<Request>(this);
     std::future<Answer> future = request->answer.get_future();
-    ASSIGN_OR_RETURN(
-        std::jthread asking, StartThread([this, provider, request = std::move(request)]() mutable {
-          Request* const pending = request.release();
-          if (aws_.credentials_provider_get_credentials(provider.get(), OnAnswer, pending) !=
-              AWS_OP_SUCCESS) {
-            OnAnswer(nullptr, aws_.last_error(), pending);
-          }
-        }));
+    ASSIGN_OR_RETURN(std::jthread asking,
+                     StartThread([this, provider, request = std::move(request)]() mutable {
+                       Request* const pending = request.release();
+                       if (aws_.credentials_provider_get_credentials(provider, OnAnswer, pending) !=
+                           AWS_OP_SUCCESS) {
+                         OnAnswer(nullptr, aws_.last_error(), pending);
+                       }
+                     }));
     asking.detach();
     if (future.wait_for(kCredentialsPatience) != std::future_status::ready) {
-      // Its cache would queue every later request behind this one.
-      const std::lock_guard lock(mutex_);
-      if (provider_ == provider) provider_.reset();
       return Error(kRemoteUnavailable, "the source of the S3 credentials does not answer");
     }
     const Answer answer = future.get();
@@ -81,11 +77,9 @@ class CredentialChain {
   };
   // OnAnswer takes it over, and may do so after the one who asked has given up.
   struct Request {
-    Request(const CredentialChain* asked, SharedProvider source)
-        : chain(asked), provider(std::move(source)) {}
+    explicit Request(const CredentialChain* asked) : chain(asked) {}
 
     const CredentialChain* chain;
-    SharedProvider provider;
     std::promise<Answer> answer;
   };
 
@@ -106,9 +100,9 @@ class CredentialChain {
   }
 
   // Null when there is nowhere to look. Until it is made, each call tries again.
-  absl::StatusOr<SharedProvider> GetProvider(const S3Options& options) {
+  absl::StatusOr<aws_credentials_provider*> GetProvider(const S3Options& options) {
     const std::lock_guard lock(mutex_);
-    if (provider_) return provider_;
+    if (provider_) return provider_.get();
     ASSIGN_OR_RETURN(const std::vector<Provider> sources, MakeSources(options));
     if (sources.empty()) return nullptr;
     std::vector<aws_credentials_provider*> in_order;
@@ -122,7 +116,7 @@ class CredentialChain {
           .source = chain.get(), .refresh_time_in_milliseconds = kUndatedKeysMilliseconds};
       provider_ = Own(aws_.credentials_provider_new_cached(aws_.default_allocator(), &cache));
     }
-    if (provider_) return provider_;
+    if (provider_) return provider_.get();
     return Failure(kInternal, "aws-c-auth cannot chain its sources", aws_.last_error());
   }
 
@@ -191,7 +185,7 @@ class CredentialChain {
 
   const AwsLibrary aws_;
   std::mutex mutex_;
-  SharedProvider provider_;  // Guarded by mutex_.
+  Provider provider_ = Own(nullptr);  // Guarded by mutex_, and never replaced once it is set.
 };
 
 }  // namespace

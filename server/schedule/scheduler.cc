@@ -232,9 +232,13 @@ void Scheduler::WaitForRoom(const TaskQueue::Entry& task, Placer& placer) {
 bool Scheduler::OutwaitsWorkingTasks(const Claim& claim) const {
   std::vector<Preemptible> working;
   for (const auto& [key, task] : running_) {
-    if (!task.claim.live && !task.stalled_since) working.push_back({key, &task.claim});
+    if (!task.claim.live && !IsLongStalled(task)) working.push_back({key, &task.claim});
   }
   return ChooseVictims(machine_, claim, std::move(working), now_).empty();
+}
+
+bool Scheduler::IsLongStalled(const Running& task) const {
+  return task.stalled_since.value_or(now_) + kPreemptibleStall <= now_;
 }
 
 bool Scheduler::IsAnyStalled() const {
@@ -250,9 +254,8 @@ std::vector<uint64_t> Scheduler::FindVictims(const Demand& demand, const std::ve
   if (!demand.live && (demand.preemptions > 0 || !IsAnyStalled())) return {};
   std::vector<Preemptible> candidates;
   for (const auto& [key, task] : std::views::reverse(running_)) {
-    const bool long_stalled = task.stalled_since.value_or(now_) + kPreemptibleStall <= now_;
-    const bool gives_way =
-        long_stalled && task.priority <= demand.priority && task.preemptions < kMostPreemptions;
+    const bool gives_way = IsLongStalled(task) && task.priority <= demand.priority &&
+                           task.preemptions < kMostPreemptions;
     if (!task.claim.live && (demand.live || gives_way)) candidates.push_back({key, &task.claim});
   }
   if (candidates.empty()) return {};

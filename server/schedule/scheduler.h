@@ -143,6 +143,7 @@ class Scheduler {
   void Preempt(const std::vector<uint64_t>& victims);
   void WaitForRoom(const TaskQueue::Entry& task, Placer& placer);
   bool OutwaitsWorkingTasks(const Claim& claim) const;
+  bool IsLongStalled(const Running& task) const;
   bool IsAnyStalled() const;
   bool IsServing(const Claim& claim) const;
   Seconds DrainTime() const;

@@ -173,7 +173,6 @@ absl::StatusOr<std::unique_ptr<Database>> Database::OpenSqlite(const std::string
                               "PRAGMA foreign_keys = ON", "PRAGMA temp_store = MEMORY"}) {
     RETURN_IF_ERROR(database->Query(setting, {}).status());
   }
-  database->RefillReserve();
   return database;
 }
 

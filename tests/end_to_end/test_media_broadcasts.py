@@ -55,13 +55,14 @@ def test_a_start_in_a_program_stream_keeps_its_sound(software, footage):
     assert len(software(source, "--start", 2.2, "--strict").beeps()) == 2
 
 
-def test_hevc_whose_parameter_sets_change_is_not_copied_without_them(software, footage):
+@pytest.mark.parametrize("to, flags", [("mp4", ()), ("mkv", ()), ("m3u8", ()), ("m3u8", ("--live",)),
+                                       ("mp4", ("--live",))])
+def test_a_copy_of_hevc_keeps_its_later_parameter_sets(software, footage, to, flags):
     parts = [part(footage, n, "-mpegts_start_pid", 256, "-x265-params", X265_QUIET, codec=HEVC, size=size)
              for n, size in enumerate(["256x144", "512x288"])]
     source = footage.joined("grows.ts", *parts)
-    assert "parameter sets" in software.refusal(source, "--codec", "copy", status=3)
-    assert software(source, "--codec", "copy", to="mkv").frames[-1]["width"] == 512
-    assert software(parts[0], "--codec", "copy").numbers == list(range(50))
+    output = software(source, "--codec", "copy", *flags, to=to)
+    assert [frame["width"] for frame in output.frames] == [256] * 50 + [512] * 50
 
 
 def test_a_live_stream_follows_them(software, footage):

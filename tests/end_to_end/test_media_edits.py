@@ -45,6 +45,13 @@ def test_an_empty_edit_plays_nothing(transcode, footage, sound):
     assert output.beeps() == pytest.approx([0.4, 2.4], abs=0.035)
 
 
+@pytest.mark.parametrize("flags", [(), ("--codec", "copy"), ("--start", 1)])
+def test_an_empty_edit_at_the_end_changes_nothing(software, footage, flags):
+    output = software(edited(footage, (0, 6), (None, 2)), "--strict", *flags)
+    assert output.numbers == list(range(25 if "--start" in flags else 0, 150))
+    assert output.beeps()[-1] < 6 and output.codecs("audio") == ["aac"]
+
+
 def test_an_edit_that_freezes_the_picture_is_named(software, footage):
     movie = Movie(edited(footage, *PIECES))
     movie.tracks[0]["edts/elst"].set_word(7, 0)

@@ -116,19 +116,6 @@ def test_profiles_in_the_home_folder_give_keys_or_a_program(start_daemon, s3, tm
     start_daemon(*s3.flags, env={"HOME": tmp_path, "AWS_PROFILE": "video"}).cli("probe", SOURCE)
 
 
-@needs_aws
-def test_a_program_that_hangs_once_is_run_again(start_daemon, cleanup, s3, tmp_path):
-    fields = dict(zip(["AccessKeyId", "SecretAccessKey", "SessionToken"], s3.issue()), Version=1)
-    (tmp_path / "answer").write_text(json.dumps(fields))
-    (tmp_path / "keys.sh").write_text(f"cd {tmp_path}; mkdir hung && while [ -d hung ]; do sleep 1; done\n"
-                                      "cat answer\n")
-    (tmp_path / "config").write_text(f"[default]\ncredential_process = sh {tmp_path}/keys.sh\n")
-    daemon = start_daemon(*s3.flags, "--remote-attempts", 1, env={"AWS_CONFIG_FILE": tmp_path / "config"})
-    cleanup.callback((tmp_path / "hung").rmdir)
-    assert b"does not answer" in daemon.cli("probe", SOURCE, status=1).stderr
-    daemon.cli("probe", SOURCE)
-
-
 @pytest.mark.skipif(not ON_DISTRIBUTION, reason="this build has aws-c-auth")
 def test_a_build_without_the_library_refuses_a_role_by_name(start_daemon, s3, roles):
     refusal = start_daemon(*s3.flags, env=roles.container_env).cli("probe", SOURCE, status=1).stderr

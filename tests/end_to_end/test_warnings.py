@@ -9,7 +9,7 @@ import pytest
 from harness import PATIENCE, SOURCE, wait_until
 from harness.footage import MPEG2, beeps
 from harness.jobs import FASTEST, jobs_of, state_of
-from harness.media import ffmpeg
+from harness.media import ffmpeg, ffprobe
 from harness.mp4 import Movie
 from harness.numbered import numbered_clip
 
@@ -109,6 +109,15 @@ def test_what_follows_an_early_end_is_noticed(software, footage):
 @pytest.mark.parametrize("name", ["late.asf", "late.nut"])
 def test_an_end_that_is_stated_as_a_duration_is_no_loss(software, footage, name):
     assert "INPUT_CUT_SHORT" not in software(footage.with_sound(name, "-output_ts_offset", 10)).warnings
+
+
+@pytest.mark.parametrize("name, start", [("late.mp4", 1), ("late.flv", 3)])
+def test_a_late_start_excuses_no_loss(software, footage, name, start):
+    whole = footage.clip(name, "-bf", 0, "-movflags", "faststart", "-output_ts_offset", start,
+                         frames=100)
+    end = int(ffprobe(whole, "-show_packets")["packets"][75]["pos"])
+    output = software(footage.write(f"cut {name}", whole.read_bytes()[:end]))
+    assert "INPUT_CUT_SHORT" in output.warnings
 
 
 def test_a_wav_that_was_written_to_a_pipe_is_whole(software, footage):

@@ -71,6 +71,8 @@ TEST(HostMemory, ATaskThatMustOutwaitAStalledOneHoldsNoOtherBack) {
   host.scheduler.ObserveHostMemory(4 * kGibibyte);
   host.leases.at(host.Submit({.work = Video(60, "h264", 2160), .threads = 2})).SetStalled(true);
   const TaskId too_large = host.Submit({.work = Video(60, "h264", 4320), .preemptions = 1});
+  EXPECT_EQ(host.Place({Video(60, "h264", 360)}), -1);
+  host.now += 6;
   EXPECT_EQ(host.Place({Video(60, "h264", 360)}), kCpuDevice);
   EXPECT_TRUE(host.scheduler.IsSidelined(too_large));
 }
