@@ -65,9 +65,11 @@ def test_a_job_that_must_outwait_a_live_channel_holds_up_no_other(capped, media,
                       spec=dict(live=True))
     stream.wait_for_output()
     jobs = jobs_of(daemon)
-    large = jobs.submit(grey_clip(media, "3840x2160", frames=20), tmp_path / "large.mp4", start=dict(spec={}))
+    large = jobs.submit(grey_clip(media, "3840x2160", frames=20), tmp_path / "large.mp4",
+                        start=dict(spec={}))
     wait_until(lambda: jobs.get(large).HasField("progress"), "the large job to wait")
-    assert state_of(jobs.end_of(jobs.submit(short_clip(media), tmp_path / "small.mp4"))) == "SUCCEEDED"
+    small = jobs.submit(short_clip(media), tmp_path / "small.mp4")
+    assert state_of(jobs.end_of(small)) == "SUCCEEDED"
     assert state_of(jobs.get(large)) == "RUNNING"
     stream.close()
     assert state_of(jobs.end_of(large)) == "SUCCEEDED"

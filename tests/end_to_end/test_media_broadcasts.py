@@ -20,7 +20,8 @@ def part(footage, number, *options, seconds=2, **picture):
 
 @pytest.mark.parametrize("seconds", [2, 8], ids=["early", "late"])
 def test_tracks_are_followed_to_other_pids(transcode, footage, seconds):
-    source = footage.joined(f"moving {seconds}.ts", *(part(footage, n, seconds=seconds) for n in (0, 1, 2)))
+    source = footage.joined(f"moving {seconds}.ts",
+                            *(part(footage, n, seconds=seconds) for n in (0, 1, 2)))
     output = transcode(source, "--strict")
     output.assert_shows(range(75 * seconds))
     output.assert_beeps(3 * seconds, within=0.04)
@@ -55,10 +56,12 @@ def test_a_start_in_a_program_stream_keeps_its_sound(software, footage):
     assert len(software(source, "--start", 2.2, "--strict").beeps()) == 2
 
 
-@pytest.mark.parametrize("to, flags", [("mp4", ()), ("mkv", ()), ("m3u8", ()), ("m3u8", ("--live",)),
-                                       ("mp4", ("--live",))])
+@pytest.mark.parametrize("to, flags",
+                         [("mp4", ()), ("mkv", ()), ("m3u8", ()), ("m3u8", ("--live",)),
+                          ("mp4", ("--live",))])
 def test_a_copy_of_hevc_keeps_its_later_parameter_sets(software, footage, to, flags):
-    parts = [part(footage, n, "-mpegts_start_pid", 256, "-x265-params", X265_QUIET, codec=HEVC, size=size)
+    parts = [part(footage, n, "-mpegts_start_pid", 256, "-x265-params", X265_QUIET, codec=HEVC,
+                  size=size)
              for n, size in enumerate(["256x144", "512x288"])]
     source = footage.joined("grows.ts", *parts)
     output = software(source, "--codec", "copy", *flags, to=to)
@@ -89,7 +92,8 @@ def test_the_codecs_change_with_the_pids(transcode, footage, to):
 
 def test_a_new_codec_on_the_same_pid_loses_nothing_in_silence(software, footage):
     second = part(footage, 1, "-mpegts_start_pid", 256, seconds=8)
-    output = software(footage.joined("same pid.ts", part(footage, 0, seconds=8, codec=MPEG2), second))
+    output = software(footage.joined("same pid.ts", part(footage, 0, seconds=8, codec=MPEG2),
+                                     second))
     assert output.report["frames"] == 400 or "INPUT_DAMAGED" in output.warnings
 
 
@@ -108,7 +112,8 @@ def multiplex(footage, media):
         "multiplex.ts", "-f", "lavfi", "-i", "sine=d=2", "-i", footage.with_sound("a.mkv"),
         "-itsoffset", 3, "-i", footage.clip("b.mkv", first=100, frames=50),
         "-itsoffset", 3, "-f", "lavfi", "-i", "sine=d=2",
-        "-map", 0, "-map", 3, "-map", "1:v", "-map", 2, "-map", "1:a", "-c:v", "copy", "-c:a", "mp2",
+        "-map", 0, "-map", 3, "-map", "1:v", "-map", 2, "-map", "1:a",
+        "-c:v", "copy", "-c:a", "mp2",
         "-program", "program_num=5:st=0", "-program", "program_num=10:st=2:st=4",
         "-program", "program_num=20:st=3:st=1")
 
@@ -152,8 +157,10 @@ def test_hevc_fields_are_woven_into_frames(transcode, footage, name, order, aspe
 def test_each_hevc_field_is_in_its_own_rows(transcode, footage, order):
     source, first = in_fields(footage, "fields.ts", order, 2, rate=50), int(order == "bff")
     woven = transcode(source, "--deinterlace", "off", "--quality", 5).pictures
-    assert [read_number(frame[row::2]) for frame in woven for row in (first, 1 - first)] == [*range(50)]
-    assert transcode(source, "--deinterlace", "field").times == pytest.approx(np.arange(50) / 50, abs=0.002)
+    assert [read_number(frame[row::2]) for frame in woven
+            for row in (first, 1 - first)] == [*range(50)]
+    assert transcode(source, "--deinterlace", "field").times == pytest.approx(np.arange(50) / 50,
+                                                                              abs=0.002)
 
 
 def test_a_recorders_dav_file(transcode, footage):
@@ -204,4 +211,5 @@ def test_joined_tracks_keep_their_own_times(software, footage):
     (("0+0",), "named twice"), (("0+2",), "no audio track 2"), (("0+",), "0+1 to join"),
     (("0+1", "--audio-codec", "copy"), "cannot be copied")])
 def test_joins_that_are_refused(software, footage, flags, words):
-    assert words in software.refusal(mono_tracks(footage, "two.mxf", 300, 500), "--audio-tracks", *flags)
+    assert words in software.refusal(mono_tracks(footage, "two.mxf", 300, 500), "--audio-tracks",
+                                     *flags)

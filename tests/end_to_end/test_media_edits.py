@@ -39,7 +39,8 @@ def test_sound_that_must_be_copied_is_cut_to_the_packet(software, footage):
 
 @pytest.mark.parametrize("sound", ["aac", "pcm_s16le"])
 def test_an_empty_edit_plays_nothing(transcode, footage, sound):
-    output = transcode(edited(footage, (2, 1), (None, 1), (4, 1), (None, 2), sound=sound), "--strict")
+    output = transcode(edited(footage, (2, 1), (None, 1), (4, 1), (None, 2), sound=sound),
+                       "--strict")
     output.assert_shows([*range(50, 75), *range(100, 125)],
                         times=[n / 25 for n in (*range(25), *range(50, 75))])
     assert output.beeps() == pytest.approx([0.4, 2.4], abs=0.035)
@@ -75,7 +76,8 @@ def test_a_start_within_a_later_piece(software, footage):
 
 
 def test_pieces_are_not_copied(software, footage):
-    assert "bring back what was cut" in software.refusal(edited(footage, *PIECES), "--codec", "copy")
+    assert "bring back what was cut" in software.refusal(edited(footage, *PIECES),
+                                                         "--codec", "copy")
 
 
 def test_a_copy_leaves_out_what_a_trim_hides_at_the_end(software, footage):
@@ -97,13 +99,15 @@ def test_an_edit_that_changes_the_speed_is_named(software, footage):
 
 def two_descriptions(footage, codec):
     if codec == "h264":
-        halves = [footage.clip("half.mp4", "-bf", 0, "-profile:v", profile, "-crf", crf, first=first)
+        halves = [footage.clip("half.mp4", "-bf", 0, "-profile:v", profile, "-crf", crf,
+                               first=first)
                   for profile, crf, first in [("baseline", 20, 0), ("high", 12, 25)]]
     else:
         halves = [footage.clip("half.mp4", "-tag:v", "hvc1", "-x265-params",
                                f"{X265_QUIET}:bframes=0:ctu={unit}", codec=HEVC, first=first)
                   for unit, first in [(16, 0), (32, 25)]]
-    return footage.write(f"two {codec}.mp4", bytes(Movie(halves[0]).continue_with(Movie(halves[1]))))
+    return footage.write(f"two {codec}.mp4",
+                         bytes(Movie(halves[0]).continue_with(Movie(halves[1]))))
 
 
 @pytest.mark.parametrize("codec", ["h264", "hevc"])
@@ -124,8 +128,9 @@ def test_sound_with_a_second_description_is_encoded(software, footage, media):
 
 
 def test_a_copy_follows_a_new_header_in_flv(software, footage):
-    first, second = (footage.with_sound("half.flv", "-bf", 0, "-profile:v", profile, "-ac", channels,
-                                        "-output_ts_offset", start / 25, first=start).read_bytes()
+    first, second = (footage.with_sound("half.flv", "-bf", 0, "-profile:v", profile,
+                                        "-ac", channels, "-output_ts_offset", start / 25,
+                                        first=start).read_bytes()
                      for profile, channels, start in [("baseline", 2, 0), ("high", 1, 52)])
     source = footage.write("two headers.flv", first + second[13:])
     output = software(source, "--codec", "copy", to="mkv")

@@ -55,7 +55,8 @@ def test_cues_that_are_not_utf8_are_kept(software, footage, to):
 
 def test_text_stays_text_in_webvtt(software, footage):
     source = with_subtitles(footage, "signs.mkv", (b"0,200", b"1,000", b"<i>if</i> a < b & c"))
-    assert "<i>if</i> a &lt; b &amp; c" in software(source, to="m3u8").path.with_name("out0-text1.vtt").read_text()
+    cues = Package(software(source, to="m3u8").path).subtitles[0].segments[0].path.read_text()
+    assert "<i>if</i> a &lt; b &amp; c" in cues
 
 
 def flagged(footage, *subtitle_flags):
@@ -79,7 +80,8 @@ def test_subtitles_that_were_off_stay_off(software, footage, flags, enabled, to)
 def test_a_subtitle_track_without_cues_does_not_shift_the_others(software, footage):
     early, late = (footage.write(f"{at}.srt", b"1\n00:00:0%d,000 --> 00:00:0%d,500\nx\n" % (at, at))
                    for at in (0, 3))
-    source = footage.clip("late cue.mkv", "-copyts", "-disposition:s:0", "default", "-disposition:s:1", 0,
+    source = footage.clip("late cue.mkv", "-copyts", "-disposition:s:0", "default",
+                          "-disposition:s:1", 0,
                           frames=100, inputs=("-i", late, "-i", early))
     output = software(source, "--duration", 2)
     assert [track["disposition"]["default"] for track in output.streams("subtitle")] == [1, 0]
@@ -137,7 +139,8 @@ def test_a_title_goes_before_custom_tags_in_mp4(software, footage):
     ("in.mov", 25, "01:02:03:04", ("--fps", 50), "mov", "01:02:03:08"),
     ("in.mov", "30000/1001", "00:00:59;25", ("--start", 0.33), "mov", "00:01:00;07"),
     ("in.mxf", 25, "10:00:00:00", (), "mp4", "10:00:00:00")])
-def test_the_timecode_is_the_first_frames(software, footage, name, rate, timecode, flags, to, expected):
+def test_the_timecode_is_the_first_frames(software, footage, name, rate, timecode, flags, to,
+                                          expected):
     source = footage.clip(name, "-timecode", timecode, rate=rate)
     output = software(source, "--strict", *flags, to=to)
     assert tags_of(output.video)["timecode"] == expected
@@ -221,7 +224,8 @@ def test_a_browsers_recording_is_declared_at_its_own_rate(software, footage):
     # Browsers state no duration of a frame, so that element is made void.
     at = source.index(b"\x23\xe3\x83")
     length = 4 + (source[at + 3] & 0x0F)
-    source = source[:at] + bytes([0xEC, 0x80 + length - 2]) + bytes(length - 2) + source[at + length:]
+    void = bytes([0xEC, 0x80 + length - 2]) + bytes(length - 2)
+    source = source[:at] + void + source[at + length:]
     output = software(footage.write("no rate.webm", source), to="m3u8")
     assert Package(output.path).values("FRAME-RATE") == ["30.000"]
 
@@ -235,7 +239,8 @@ def test_a_picture_for_each_field_raises_a_ladders_caps(software, footage):
     def cap(*flags):
         plan = software.daemon.cli.json("run", interlaced(footage), software.folder / "out.m3u8",
                                         "--ladder", 144, "--dry-run", *flags)["plan"]
-        return int(next(step for step in plan["steps"] if "up to" in step).split("up to ")[1].split()[0])
+        capped = next(step for step in plan["steps"] if "up to" in step)
+        return int(capped.split("up to ")[1].split()[0])
     assert cap("--deinterlace", "field") == cap("--fps", 60) > 1.3 * cap()
 
 
@@ -251,7 +256,8 @@ def test_the_poster_is_deinterlaced_as_the_video_is(software, footage):
 def test_playlists_announce_captions(software, footage, flags):
     package = Package(software(footage.captioned(H264), *flags, to="m3u8").path)
     [captions] = package.captions
-    assert captions["INSTREAM-ID"] == "CC1" and package.values("CLOSED-CAPTIONS") == [captions["GROUP-ID"]]
+    assert captions["INSTREAM-ID"] == "CC1"
+    assert package.values("CLOSED-CAPTIONS") == [captions["GROUP-ID"]]
     assert "urn:scte:dash:cc:cea-608:2015" in package.path.with_suffix(".mpd").read_text()
     assert Package(software(footage.clip("in.mp4"), *flags, to="m3u8").path).captions == []
 

@@ -88,8 +88,9 @@ def test_the_daemon_refuses_that_too(daemon, footage, tmp_path):
                          output_path=str(tmp_path / "tv.m3u8"), spec={"live": True})
 
 
-@pytest.mark.parametrize("roots, name, rival", [(None, "tv.m3u8", "tv.mpd"), ([], "tv.m3u8", "tv.m3u8"),
-                                                (None, "tv.mkv", "tv.mkv")])
+@pytest.mark.parametrize("roots, name, rival",
+                         [(None, "tv.m3u8", "tv.mpd"), ([], "tv.m3u8", "tv.m3u8"),
+                          (None, "tv.mkv", "tv.mkv")])
 def test_an_output_has_one_writer(start_daemon, daemon, footage, tmp_path, roots, name, rival):
     channel = start_recording(start_daemon(roots=roots), footage, tmp_path / name)
     wait_until((tmp_path / name).exists, "the output to begin")
@@ -107,7 +108,8 @@ def test_a_job_cannot_overwrite_a_channels_segment(start_daemon, footage, tmp_pa
     start_recording(daemon, footage, tmp_path / "tv.m3u8")
     wait_until((tmp_path / "tv.m3u8").exists, "the output to begin")
     [header] = tmp_path.glob("tv-v1-init*.mp4")
-    assert daemon.cli.json("run", footage.clip("in.ts"), header, status=1)["error"]["reason"] == "OUTPUT_BUSY"
+    assert daemon.cli.json("run", footage.clip("in.ts"), header,
+                           status=1)["error"]["reason"] == "OUTPUT_BUSY"
 
 
 def ladder_source(footage, first):
@@ -127,7 +129,8 @@ def first_pictures(playlist):
         yield numbers[0]
     manifest = playlist.with_suffix(".mpd").read_text()
     header, = re.findall(r'initialization="([^"]*144p[^"]*)"', manifest)
-    parts = [playlist.parent / header, *sorted(p for p in package.dash_segments() if "144p" in p.name)]
+    parts = [playlist.parent / header,
+             *sorted(p for p in package.dash_segments() if "144p" in p.name)]
     joined = playlist.parent.parent / "dash.mp4"
     joined.write_bytes(b"".join(part.read_bytes() for part in parts))
     numbers = Playback(joined).numbers
@@ -154,11 +157,13 @@ def test_a_ladder_plays_when_its_publisher_is_killed(start_daemon, daemon, foota
     assert sorted(name for name in os.listdir(playlist.parent) if name[0] != ".") == names
 
 
-def test_a_client_replaces_a_ladder_in_the_same_way(start_daemon, footage, tmp_path, tmp_path_factory):
+def test_a_client_replaces_a_ladder_in_the_same_way(start_daemon, footage, tmp_path,
+                                                    tmp_path_factory):
     cli, playlist = start_daemon(roots=[]).cli, tmp_path / "web" / "my film.m3u8"
     playlist.parent.mkdir()
     cli("run", ladder_source(footage, 0), playlist, *LADDER)
-    env = {name: str(value) for name, value in FileCalls(tmp_path_factory, "rename */web/*", 3).env.items()}
+    calls = FileCalls(tmp_path_factory, "rename */web/*", 3)
+    env = {name: str(value) for name, value in calls.env.items()}
     client = cli.start("run", ladder_source(footage, 100), playlist, *LADDER, env=env)
     assert os.WIFSTOPPED(os.waitpid(client.pid, os.WUNTRACED)[1])
     client.kill()
@@ -198,6 +203,7 @@ def test_a_folders_dry_run_plans_each_file(daemon, footage, tmp_path):
     shutil.copy(footage.clip("in.mp4"), tmp_path / "in")
     submit = "submit", tmp_path / "in", tmp_path / "new" / "out", "--dry-run"
     assert daemon.cli.json(*submit)["queued"] == 1
-    assert b"cannot hold" in daemon.cli(*submit, "--format", "webm", "--codec", "h264", status=2).stderr
+    assert b"cannot hold" in daemon.cli(*submit, "--format", "webm", "--codec", "h264",
+                                        status=2).stderr
     assert b"does not lie inside" in daemon.cli(*submit, "--crop", "500x500+0+0", status=2).stderr
     assert os.listdir(tmp_path) == ["in"]

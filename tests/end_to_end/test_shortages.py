@@ -148,7 +148,8 @@ def test_a_durable_job_leaves_a_full_disk_between_its_attempts(start_daemon, med
 def test_cancel_gets_through_when_the_databases_disk_is_full(start_daemon, media, tmp_path):
     state = tmp_path / "state"
     state.mkdir()
-    daemon = start_daemon("--state-dir", state, launcher=launcher_with_mounts(small_disk(state, "3m")),
+    daemon = start_daemon("--state-dir", state,
+                          launcher=launcher_with_mounts(small_disk(state, "3m")),
                           **CRAWLING)
     jobs = jobs_of(daemon)
     job = jobs.submit(short_clip(media, frames=400), tmp_path / "out.mp4")

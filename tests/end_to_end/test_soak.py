@@ -150,10 +150,12 @@ def launcher_for_full_disk(folder):
 
 def test_every_job_reaches_one_end_and_nothing_leaks(start_daemon, cleanup, media, tmp_path,
                                                      tmp_path_factory):
-    web, full = cleanup.enter_context(contextlib.closing(ScriptedWeb())), tmp_path_factory.mktemp("full")
+    web = cleanup.enter_context(contextlib.closing(ScriptedWeb()))
+    full = tmp_path_factory.mktemp("full")
     launcher = launcher_for_full_disk(full)
     daemon = start_daemon("--client-timeout", 3, "--hang-timeout", 4, "--idle-release", 0.3,
-                          "--self-test-interval", 0.1, "--allow-host", web.host, "--remote-timeout", 2,
+                          "--self-test-interval", 0.1, "--allow-host", web.host,
+                          "--remote-timeout", 2,
                           "--remote-attempts", 3, gpus="l4,h100,rtx3060",
                           env={"SIM_SESSION_CAP": 2}, launcher=launcher)
     clip = media.clip("soak.ts", size="192x108", seconds=FRAMES / 25)

@@ -43,11 +43,13 @@ def test_it_is_not_sent_what_it_would_ignore(start_daemon, media, tmp_path):
 
 def test_it_leaves_a_job_that_it_would_misread(start_daemon, media, tmp_path):
     new = start_daemon("--max-running-jobs", 0)
-    strict = jobs_of(new).submit(media.clip(), tmp_path / "strict.mp4", start=dict(spec=dict(strict=True)))
+    strict = jobs_of(new).submit(media.clip(), tmp_path / "strict.mp4",
+                                 start=dict(spec=dict(strict=True)))
     plain = jobs_of(new).submit(media.clip(), tmp_path / "plain.mp4")
     new.stop()
     old = start_daemon("--state-dir", new.state_dir, program=RELEASED, self_test=True)
     assert state_of(jobs_of(old).end_of(plain)) == "SUCCEEDED"
     assert state_of(jobs_of(old).get(strict)) == "QUEUED"
     old.stop()
-    assert state_of(jobs_of(start_daemon("--state-dir", new.state_dir)).end_of(strict)) == "SUCCEEDED"
+    again = start_daemon("--state-dir", new.state_dir)
+    assert state_of(jobs_of(again).end_of(strict)) == "SUCCEEDED"

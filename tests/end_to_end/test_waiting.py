@@ -142,8 +142,8 @@ def test_sound_parts_that_wait_for_their_input_hold_no_cores(start_daemon, web, 
     web.script = script
     daemon = start_with_patience(start_daemon, web, "--grace-period", 0, launcher=ONE_CORE)
     for number in range(4):
-        daemon.cli("submit", f"{web.url}/in.mp4", tmp_path / f"{number}.mp4", "--audio-bitrate", "32k",
-                   *FASTEST)
+        daemon.cli("submit", f"{web.url}/in.mp4", tmp_path / f"{number}.mp4",
+                   "--audio-bitrate", "32k", *FASTEST)
     wait_until(lambda: len(stalled) >= 8, "the video and the sound of each job to stall")
     daemon.cli("run", short_clip(media), tmp_path / "local.mp4")
 

@@ -33,12 +33,14 @@ def with_two_videos(footage):
 
 
 def with_chapters(footage):
-    chapters = footage.write("chapter.txt", b";FFMETADATA1\n[CHAPTER]\nTIMEBASE=1/1\nSTART=0\nEND=1\n")
+    chapters = footage.write("chapter.txt",
+                             b";FFMETADATA1\n[CHAPTER]\nTIMEBASE=1/1\nSTART=0\nEND=1\n")
     return footage.make("chapters.mkv", "-i", footage.clip("in.mp4"), "-i", chapters, "-c", "copy")
 
 
 LOSSES = [
-    ("INPUT_CUT_SHORT", lambda footage: cut_short(footage, "in.mp4", "-movflags", "faststart"), "mp4"),
+    ("INPUT_CUT_SHORT", lambda footage: cut_short(footage, "in.mp4", "-movflags", "faststart"),
+     "mp4"),
     ("INPUT_CUT_SHORT", lambda footage: cut_short(footage, "in.mkv"), "m3u8"),
     ("INPUT_CUT_SHORT", lambda footage: cut_short(footage, "in.wmv", "-c:a", "wmav2", seconds=20,
                                                   codec=("-c:v", "wmv2")), "mp4"),
@@ -51,8 +53,8 @@ LOSSES = [
 def test_a_loss_has_a_code_and_fails_a_strict_job(software, footage, code, make, to):
     assert code in software(make(footage), to=to).warnings
     assert code in software.refusal(make(footage), "--strict", to=to, status=3)
-    failure = software.daemon.cli.json("run", make(footage), software.folder / f"no.{to}", "--strict",
-                                       status=3)
+    failure = software.daemon.cli.json("run", make(footage), software.folder / f"no.{to}",
+                                       "--strict", status=3)
     assert failure["error"]["reason"] == "CONTENT_LOST"
 
 
@@ -73,7 +75,8 @@ def test_the_manual_lists_every_code():
 @pytest.mark.parametrize("frames, seconds, flags, to", [
     (25, 4, (), "mp4"), (100, 1, (), "mp4"), (25, 4, ("--audio-codec", "none"), "mp4"),
     (100, 1, (), "m4a"), (25, 4, ("--fps", 1), "%d.jpg")])
-def test_a_track_that_simply_ends_early_is_no_loss(software, footage, name, frames, seconds, flags, to):
+def test_a_track_that_simply_ends_early_is_no_loss(software, footage, name, frames, seconds, flags,
+                                                   to):
     source = footage.clip(name, "-c:a", "aac", frames=frames, inputs=beeps(seconds))
     assert software(source, "--strict", *flags, to=to).warnings == set()
 
@@ -90,7 +93,8 @@ def test_a_hole_is_noticed_though_nothing_is_decoded(software, footage, name, fl
 
 
 def test_a_hole_in_mxf_is_noticed(software, footage):
-    data = bytearray(footage.with_sound("in.mxf", "-c:a", "pcm_s16le", seconds=4, codec=MPEG2).read_bytes())
+    data = bytearray(footage.with_sound("in.mxf", "-c:a", "pcm_s16le", seconds=4,
+                                        codec=MPEG2).read_bytes())
     data[len(data) // 2:len(data) * 6 // 10] = bytes(len(data) * 6 // 10 - len(data) // 2)
     assert "INPUT_DAMAGED" in software(footage.write("holed.mxf", data), to="m4a").warnings
 
@@ -108,7 +112,8 @@ def test_what_follows_an_early_end_is_noticed(software, footage):
 
 @pytest.mark.parametrize("name", ["late.asf", "late.nut"])
 def test_an_end_that_is_stated_as_a_duration_is_no_loss(software, footage, name):
-    assert "INPUT_CUT_SHORT" not in software(footage.with_sound(name, "-output_ts_offset", 10)).warnings
+    source = footage.with_sound(name, "-output_ts_offset", 10)
+    assert "INPUT_CUT_SHORT" not in software(source).warnings
 
 
 @pytest.mark.parametrize("name, start", [("late.mp4", 1), ("late.flv", 3)])
@@ -131,7 +136,8 @@ def test_a_leap_of_the_clock_hides_no_loss(software, footage):
     signal_lost = footage.write("signal lost.ts", data[:sixth] + data[-sixth:])
     assert software(signal_lost).warnings == {"TIMESTAMPS_REPAIRED", "INPUT_DAMAGED"}
     data = footage.clip("leap.mkv", frames=100, filters="setpts='PTS+gte(N,12)*60/TB'").read_bytes()
-    software.refusal(footage.write("leap and cut.mkv", data[:len(data) * 2 // 3]), "--strict", status=3)
+    software.refusal(footage.write("leap and cut.mkv", data[:len(data) * 2 // 3]), "--strict",
+                     status=3)
 
 
 @pytest.mark.parametrize("offset", [10, 5000])
@@ -176,7 +182,8 @@ def test_frames_that_a_decoder_passes_over_are_counted(transcode, footage):
 def test_a_split_job_warns_and_is_strict(start_daemon, footage, tmp_path, to, flags):
     cli = start_daemon(gpus="l4,l4").cli
     whole = footage.clip("long.mp4", "-movflags", "faststart", frames=240, rate=2).read_bytes()
-    run = "run", footage.write("long and cut.mp4", whole[:-400]), tmp_path / f"out.{to}", *flags, *FASTEST
+    source = footage.write("long and cut.mp4", whole[:-400])
+    run = "run", source, tmp_path / f"out.{to}", *flags, *FASTEST
     cli(*run, "--strict", status=3)
     assert not list(tmp_path.iterdir())
     assert {"INPUT_CUT_SHORT", "INPUT_DAMAGED"} & set(cli.json(*run)["warnings"])

@@ -24,8 +24,9 @@ class Box:
 
     def __bytes__(self):
         body = self.data if self.children is None else b"".join(map(bytes, self.children))
-        header = struct.pack(">I4s", len(body) + 8, self.name.encode("latin-1")) if self.name else b""
-        return header + bytes(body)
+        if not self.name:
+            return bytes(body)
+        return struct.pack(">I4s", len(body) + 8, self.name.encode("latin-1")) + bytes(body)
 
     def word(self, index):
         return struct.unpack_from(">i", self.data, 4 * index)[0]
@@ -45,7 +46,7 @@ class Movie(Box):
         self.tracks = [box for box in self["moov"].children if box.name == "trak"]
 
     def play(self, *pieces, speed=1):
-        """Gives every track an edit list of these (start, seconds). A start of None plays nothing."""
+        """Gives every track an edit list of these (start, seconds). A start of None is a gap."""
         ticks = self["moov/mvhd"].word(3)
         total = round(ticks * sum(seconds for _, seconds in pieces))
         self["moov/mvhd"].set_word(4, total)
