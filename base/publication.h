@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <fstream>
 #include <random>
+#include <ranges>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -34,8 +35,8 @@ class LadderBridge {
     const auto is_replaced = [this](const std::string& name) { return Exists(folder_, name); };
     std::vector<std::string> playlists;
     // The uppermost first, so that it never lists both old playlists and new.
-    for (auto name = names.rbegin(); name != names.rend(); ++name) {
-      if (NamesPackage(*name) && is_replaced(*name)) playlists.push_back(*name);
+    for (const std::string& name : std::views::reverse(names)) {
+      if (NamesPackage(name) && is_replaced(name)) playlists.push_back(name);
     }
     // An attempt that was cut short has built it, if any file has been moved.
     if (playlists.empty() || !Exists(staged_, names.front())) return absl::OkStatus();

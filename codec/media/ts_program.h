@@ -40,7 +40,7 @@ class TsProgram {
   };
 
   // Takes the stream of every packet, in order.
-  Route RouteOf(int stream);
+  Route RouteOf(int index);
 
  private:
   using Table = std::vector<int>;
