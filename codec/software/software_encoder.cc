@@ -260,7 +260,7 @@ class SoftwareEncoder final : public Encoder {
 }  // namespace
 
 bool SvtAv1RunsAtItsCap(const EncoderSettings& settings) {
-  return kSvtAv1HasRealTimeMode && settings.low_latency && settings.rate.mode == Mode::kQuality &&
+  return settings.low_latency && settings.rate.mode == Mode::kQuality &&
          settings.rate.max_bitrate != 0;
 }
 

@@ -25,7 +25,7 @@ absl::StatusOr<std::unique_ptr<Encoder>> OpenSoftwareEncoder(const std::string& 
 // JPEG or PNG: each packet is a whole file.
 absl::StatusOr<std::unique_ptr<Encoder>> OpenStillEncoder(const EncoderSettings& settings);
 
-// Newer versions ignore a cap on a quality at low latency, and are given a constant rate instead.
+// SVT-AV1 ignores a cap on a quality at low latency, and is given a constant rate instead.
 bool SvtAv1RunsAtItsCap(const EncoderSettings& settings);
 
 }  // namespace transcoded

@@ -3,7 +3,7 @@
 import pytest
 
 from harness.footage import H264, HEVC, MPEG2, VP9, X265_QUIET, beeps, cells
-from harness.media import ffmpeg, ffprobe, libavformat_version
+from harness.media import ffmpeg, ffprobe
 from harness.playback import colour_error, read_number
 
 pytest_plugins = ["harness.media_fixtures"]
@@ -108,7 +108,7 @@ def test_a_live_cap_holds_in_software_av1(software, footage):
     output = software(busy(footage), "--live", "--codec", "av1", "--quality", 15, "--max-bitrate",
                       "300k")
     assert sum(kilobits_each_second(output)) <= 300 * 5
-    assert ("constant rate at the cap" in output.notes) == (libavformat_version() >= (62, 0))
+    assert "constant rate at the cap" in output.notes
 
 
 def picture_digest(path):
