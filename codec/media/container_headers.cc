@@ -277,6 +277,14 @@ std::optional<Micros> DurationOfTruncatedAsf(const HeaderReader& read) {
   return std::nullopt;
 }
 
+bool FlvStatesDuration(const HeaderReader& read) {
+  // The name's length, the name, and the mark of a number.
+  constexpr std::string_view kField("\0\10duration\0", 11);
+  const std::vector<uint8_t> start = read(0, 4096);
+  const auto field = std::ranges::search(start, kField);
+  return !field.empty() && BigEndianAt(read, field.end() - start.begin(), 8) != 0;
+}
+
 bool HasEnhancedFlvVideo(const HeaderReader& read) {
   constexpr int kVideoTag = 9;
   constexpr int kTagHeaderBytes = 11;

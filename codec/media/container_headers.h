@@ -47,6 +47,8 @@ std::vector<Mp4Track> ReadMp4Tracks(const HeaderReader& read);
 // What its header promises. Unset if the file is as long as that says.
 std::optional<Micros> DurationOfTruncatedAsf(const HeaderReader& read);
 
+// Whether its metadata has a duration other than zero.
+bool FlvStatesDuration(const HeaderReader& read);
 bool HasEnhancedFlvVideo(const HeaderReader& read);
 
 }  // namespace transcoded

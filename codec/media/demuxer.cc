@@ -281,6 +281,11 @@ void Demuxer::CorrectDuration() {
     format_->duration = stated->count();
     format_->duration_estimation_method = AVFMT_DURATION_FROM_STREAM;
   }
+  // Where FLV states none, it gives the time of the last tag.
+  if (IsOneOf(*format_->iformat, "flv") && format_->start_time > 0 &&
+      format_->duration > format_->start_time && !FlvStatesDuration(header_reader())) {
+    format_->duration -= format_->start_time;
+  }
   // It counts an empty edit at a track's end as something that plays.
   bool shortened = false;
   Micros end{0};

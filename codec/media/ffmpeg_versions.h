@@ -24,8 +24,6 @@ using AvioWriteBuffer = uint8_t*;
 inline constexpr bool kReadsIsoPcm = LIBAVFORMAT_VERSION_INT >= AV_VERSION_INT(60, 16, 100);
 inline constexpr bool kReadsEnhancedFlv = kReadsIsoPcm;
 inline constexpr bool kReadsContainerCrop = LIBAVFORMAT_VERSION_INT >= AV_VERSION_INT(61, 7, 100);
-// Before 7.1, a transport stream is given HEVC's first parameter sets after a keyframe's own.
-inline constexpr bool kKeepsHevcSetsInTs = kReadsContainerCrop;
 
 // From 2.3, which came with FFmpeg 7.1, SVT-AV1 counts levels of parallelism, and not cores.
 inline constexpr bool kSvtAv1CountsLevels = LIBAVCODEC_VERSION_MAJOR >= 61;

@@ -19,8 +19,6 @@ class InlineHeaders {
   // `first` must outlive this.
   explicit InlineHeaders(const AVCodecParameters& first) : first_(first) {}
 
-  bool has_changed() const { return changed_ != nullptr; }
-
   // Takes every packet, in order.
   absl::StatusOr<PacketPtr> Apply(const AVPacket& packet);
 

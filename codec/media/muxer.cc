@@ -7,8 +7,6 @@
 #include "codec/media/audio_header.h"
 #include "codec/media/container_headers.h"
 #include "codec/media/hdr_side_data.h"
-#include "codec/media/hevc_record.h"
-#include "codec/media/inline_headers.h"
 #include "codec/media/output_tags.h"
 #include "codec/plan/container.h"
 
@@ -49,20 +47,8 @@ absl::StatusOr<MuxerContextPtr> NewMuxerContext(Container container, const Avio&
   return MuxerContextPtr(format);
 }
 
-bool NeedsStartCodesReplaced(const TrackHeader& header, Container container) {
-  const AVCodecParameters& video = *header.parameters;
-  return header.encoder == kCopiedVideo && video.codec_id == AV_CODEC_ID_HEVC &&
-         IsQuickTimeFamily(container) && video.extradata_size > 0 && LengthBytes(video) == 0;
-}
-
-absl::Status ReplaceStartCodes(const AVStream& stream, PacketPtr& packet) {
-  ASSIGN_OR_RETURN(packet, WithLengths(*packet, LengthBytes(*stream.codecpar)));
-  // A new header would have start codes again, and the packets repeat what is in it.
-  av_packet_free_side_data(packet.get());
-  return absl::OkStatus();
-}
-
-absl::Status AddStream(const TrackHeader& header, Container container, AVFormatContext& format) {
+absl::StatusOr<HevcRepacker> AddStream(const TrackHeader& header, Container container,
+                                       AVFormatContext& format) {
   AVStream& stream = *Allocated(avformat_new_stream(&format, nullptr));
   AVCodecParameters& parameters = *stream.codecpar;
   RETURN_IF_ERROR(
@@ -74,10 +60,8 @@ absl::Status AddStream(const TrackHeader& header, Container container, AVFormatC
                          (header.encoder == kCopiedVideo && parameters.extradata_size == 0);
     parameters.codec_tag = in_band ? MKTAG('h', 'e', 'v', '1') : MKTAG('h', 'v', 'c', '1');
   }
-  if (NeedsStartCodesReplaced(header, container)) {
-    ASSIGN_OR_RETURN(const std::vector<uint8_t> record, MakeHevcRecord(parameters));
-    SetExtradata(parameters, record);
-  }
+  HevcRepacker repacker;
+  if (header.encoder == kCopiedVideo) RETURN_IF_ERROR(repacker.Open(container, parameters));
   if (parameters.codec_id == AV_CODEC_ID_H264 && header.headers_in_band &&
       container == Container::kMp4) {
     parameters.codec_tag = MKTAG('a', 'v', 'c', '3');
@@ -97,7 +81,8 @@ absl::Status AddStream(const TrackHeader& header, Container container, AVFormatC
     const Bytes data = StreamSideData(*header.source, type);
     if (header.encoder == kCopiedVideo && !data.empty()) AddStreamSideData(stream, type, data);
   }
-  return CopyTrackTags(*header.source, container, stream);
+  RETURN_IF_ERROR(CopyTrackTags(*header.source, container, stream));
+  return repacker;
 }
 
 void KeepInOrder(const AVFormatContext& format, std::optional<int64_t>& last_dts,
@@ -124,8 +109,8 @@ absl::StatusOr<std::unique_ptr<Muxer>> Muxer::Open(std::unique_ptr<ByteSink> sin
   RETURN_IF_ERROR(CopyFileTags(source, plan, *format));
   if (plan.keep_chapters) RETURN_IF_ERROR(CopyChapters(source, plan, *format));
   for (const TrackHeader& track : tracks) {
-    RETURN_IF_ERROR(AddStream(track, plan.container, *format));
-    muxer->tracks_.push_back({track.time_base, NeedsStartCodesReplaced(track, plan.container)});
+    ASSIGN_OR_RETURN(HevcRepacker repacker, AddStream(track, plan.container, *format));
+    muxer->tracks_.push_back({track.time_base, std::move(repacker)});
   }
   if (plan.video) {
     RETURN_IF_ERROR(DescribePicture(*tracks.front().source, plan, output, *format->streams[0]));
@@ -170,8 +155,7 @@ absl::Status Muxer::WriteHeader(const Plan& plan) {
 
 absl::Status Muxer::Write(int track, PacketPtr packet) {
   Track& state = tracks_[track];
-  if (state.replaces_start_codes)
-    RETURN_IF_ERROR(ReplaceStartCodes(*format_->streams[track], packet));
+  RETURN_IF_ERROR(state.repacker.Apply(packet));
   av_packet_rescale_ts(packet.get(), state.time_base, format_->streams[track]->time_base);
   KeepInOrder(*format_, state.last_dts, *packet);
   packet->stream_index = track;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "codec/media/avio.h"
+#include "codec/media/hevc_repacker.h"
 #include "codec/plan/plan.h"
 
 namespace transcoded {
@@ -30,12 +31,9 @@ using MuxerContextPtr = std::unique_ptr<AVFormatContext, FreeByValue<avformat_fr
 
 // `avio` must outlive it.
 absl::StatusOr<MuxerContextPtr> NewMuxerContext(Container container, const Avio& avio);
-absl::Status AddStream(const TrackHeader& header, Container container, AVFormatContext& format);
-// Given HEVC with start codes for an `hvc1` track, libavformat drops every parameter set after the
-// first, though a copy's pictures may need them. Such a track's packets must go through
-// ReplaceStartCodes.
-bool NeedsStartCodesReplaced(const TrackHeader& header, Container container);
-absl::Status ReplaceStartCodes(const AVStream& stream, PacketPtr& packet);
+// The stream's packets must go through the result.
+absl::StatusOr<HevcRepacker> AddStream(const TrackHeader& header, Container container,
+                                       AVFormatContext& format);
 // Times that differed can round to the same tick of a muxer's coarser clock; this parts them again.
 void KeepInOrder(const AVFormatContext& format, std::optional<int64_t>& last_dts, AVPacket& packet);
 
@@ -57,7 +55,7 @@ class Muxer {
  private:
   struct Track {
     AVRational time_base;
-    bool replaces_start_codes = false;
+    HevcRepacker repacker;
     std::optional<int64_t> last_dts;
   };
 

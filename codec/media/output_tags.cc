@@ -17,9 +17,8 @@ bool IsTitledByName(const AVStream& stream) { return TagOf(stream.metadata, "tit
 bool HasOwnHandlerName(const AVStream& stream) {
   const std::string name = TagOf(stream.metadata, "handler_name");
   const std::string lowered = absl::AsciiStrToLower(name);
-  constexpr const char* kStock[] = {"handle", "core media", "produced by", "gopro",
-                                    "gpac",   "dji",        "ambarella",   "muxer",
-                                    "avc",    "hevc",       "aac"};
+  constexpr const char* kStock[] = {"handle", "core media", "produced by", "gopro",      "gpac",
+                                    "dji.",   "ambarella",  "avc coding",  "hevc coding"};
   return !name.empty() && name != TitleOf(stream) &&
          std::ranges::none_of(kStock,
                               [&](const char* word) { return absl::StrContains(lowered, word); });

@@ -20,7 +20,7 @@ constexpr size_t kLargestCue = 64 * 1024;
 constexpr const char* kReading = "a subtitle cannot be read";
 
 // libavcodec's encoder leaves the text as it is. ASS has its own marks in braces.
-std::string EscapedForWebVtt(const std::string& event) {
+std::string EscapedForWebVtt(const std::string& event, bool has_entities) {
   std::string escaped;
   bool in_mark = false;
   for (size_t at = 0; at < event.size(); ++at) {
@@ -30,7 +30,8 @@ std::string EscapedForWebVtt(const std::string& event) {
     const auto begins = [&](const char* text) {
       return std::string_view(event).substr(at).starts_with(text);
     };
-    const bool is_escaped = begins("&amp;") || begins("&lt;") || begins("&gt;") || begins("&nbsp;");
+    const bool is_escaped =
+        has_entities && (begins("&amp;") || begins("&lt;") || begins("&gt;") || begins("&nbsp;"));
     escaped += entity != nullptr && !in_mark && !is_escaped ? entity : std::string(1, c);
   }
   return escaped;
@@ -96,7 +97,8 @@ absl::StatusOr<PacketPtr> SubtitleConverter::Encode(CueLines lines) {
   std::vector<AVSubtitleRect*> pointers;
   pointers.reserve(lines.size());
   for (size_t i = 0; i < lines.size(); ++i) {
-    if (encoder_->codec_id == AV_CODEC_ID_WEBVTT) lines[i] = EscapedForWebVtt(lines[i]);
+    if (encoder_->codec_id == AV_CODEC_ID_WEBVTT)
+      lines[i] = EscapedForWebVtt(lines[i], decoder_->codec_id == AV_CODEC_ID_SUBRIP);
     // The encoders put nothing between two events.
     if (i + 1 < lines.size()) lines[i] += "\\N";
     events[i].type = SUBTITLE_ASS;

@@ -33,8 +33,7 @@ absl::StatusOr<std::unique_ptr<SegmentMuxer>> SegmentMuxer::Open(const TrackHead
   std::unique_ptr<SegmentMuxer> muxer(new SegmentMuxer(header.time_base, ts));
   const Container container = ts ? Container::kTs : Container::kMp4;
   ASSIGN_OR_RETURN(muxer->format_, NewMuxerContext(container, muxer->avio_));
-  RETURN_IF_ERROR(AddStream(header, container, *muxer->format_));
-  muxer->replaces_start_codes_ = NeedsStartCodesReplaced(header, container);
+  ASSIGN_OR_RETURN(muxer->repacker_, AddStream(header, container, *muxer->format_));
   RETURN_IF_ERROR(muxer->WriteHeader(first_pts));
   return muxer;
 }
@@ -60,7 +59,7 @@ absl::Status SegmentMuxer::WriteHeader(int64_t first_pts) {
 }
 
 absl::Status SegmentMuxer::Write(PacketPtr packet) {
-  if (replaces_start_codes_) RETURN_IF_ERROR(ReplaceStartCodes(stream(), packet));
+  RETURN_IF_ERROR(repacker_.Apply(packet));
   if (codec_.empty() && stream().codecpar->codec_id != AV_CODEC_ID_AV1) {
     ASSIGN_OR_RETURN(codec_, CodecString(*stream().codecpar, BytesOf(*packet)));
   }

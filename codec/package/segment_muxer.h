@@ -50,7 +50,7 @@ class SegmentMuxer {
 
   AVRational time_base_;
   bool ts_;
-  bool replaces_start_codes_ = false;
+  HevcRepacker repacker_;
   MemorySink sink_;
   Avio avio_;
   MuxerContextPtr format_;

@@ -51,15 +51,6 @@ absl::Status VideoCopy::Copy(const AVPacket& packet) {
   }
   ASSIGN_OR_RETURN(PacketPtr complete,
                    inline_headers_ ? inline_headers_->Apply(packet) : ClonePacket(packet));
-  const Plan& plan = task_.plan;
-  const bool to_ts =
-      plan.container == Container::kTs || (plan.package && plan.package->ts_segments);
-  if (!kKeepsHevcSetsInTs && to_ts && codec_ == AV_CODEC_ID_HEVC && inline_headers_ &&
-      inline_headers_->has_changed()) {
-    return Error(kBadInput,
-                 "the video changes its header, and copying that into TS needs a build with FFmpeg "
-                 "7.1 or later: choose a codec");
-  }
   any_shown_ = any_shown_ || !IsHidden(packet);
   if (any_shown_ && IsHidden(packet)) {
     if (std::ssize(hidden_) < kMostHiddenPackets) hidden_.push_back(std::move(complete));

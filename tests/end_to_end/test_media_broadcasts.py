@@ -68,6 +68,15 @@ def test_a_copy_of_hevc_keeps_its_later_parameter_sets(software, footage, to, fl
     assert [frame["width"] for frame in output.frames] == [256] * 50 + [512] * 50
 
 
+@pytest.mark.parametrize("to, flags", [("ts", ()), ("m3u8", ("--segment-format", "ts"))])
+def test_a_copy_of_hevc_does_not_bring_its_first_parameter_sets_back(software, footage, to, flags):
+    parts = [part(footage, n, "-mpegts_start_pid", 256, "-x265-params",
+                  f"{X265_QUIET}:open-gop=1:bframes=4:scenecut=0:ctu={unit}", codec=HEVC)
+             for n, unit in enumerate([32, 16])]
+    source = software(footage.joined("open GOPs.ts", *parts), "--codec", "copy", to="mkv").path
+    assert software(source, "--codec", "copy", *flags, to=to).numbers == list(range(100))
+
+
 def test_a_live_stream_follows_them(software, footage):
     source = footage.joined("moving.ts", *(part(footage, n, seconds=8) for n in (0, 1)))
     output = software(source, "--live", to="mkv")

@@ -3,7 +3,6 @@
 import pytest
 
 from harness.footage import HEVC, X265_QUIET, beeps
-from harness.media import libavformat_version
 from harness.mp4 import Movie
 from harness.playback import Playback
 
@@ -114,11 +113,8 @@ def two_descriptions(footage, codec):
 @pytest.mark.parametrize("codec", ["h264", "hevc"])
 @pytest.mark.parametrize("to", ["mp4", "mov", "mkv", "ts", "m3u8"])
 def test_a_copy_follows_a_second_sample_description(software, footage, codec, to):
-    source = two_descriptions(footage, codec)
-    if (codec, to) == ("hevc", "ts") and libavformat_version() < (61, 7):
-        assert "FFmpeg 7.1" in software.refusal(source, "--codec", "copy", to=to, status=3)
-    else:
-        assert software(source, "--codec", "copy", to=to).numbers == list(range(50))
+    output = software(two_descriptions(footage, codec), "--codec", "copy", to=to)
+    assert output.numbers == list(range(50))
 
 
 def test_sound_with_a_second_description_is_encoded(software, footage, media):

@@ -125,6 +125,13 @@ def test_a_late_start_excuses_no_loss(software, footage, name, start):
     assert "INPUT_CUT_SHORT" in output.warnings
 
 
+@pytest.mark.parametrize("flags", ["0", "no_metadata"])
+def test_an_flv_that_starts_late_has_its_own_length(software, footage, flags):
+    source = footage.clip("late.flv", "-bf", 0, "-output_ts_offset", 3, "-flvflags", flags,
+                          frames=100)
+    assert software.daemon.cli.json("probe", source)["duration"] == pytest.approx(4, abs=0.1)
+
+
 def test_a_wav_that_was_written_to_a_pipe_is_whole(software, footage):
     source = footage.write("piped.wav", ffmpeg(*beeps(1), "-f", "wav", "-").stdout)
     assert software(source, "--strict", to="m4a").warnings == set()

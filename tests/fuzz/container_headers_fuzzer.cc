@@ -22,6 +22,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   }
   transcoded::Mp4LacksPixelAspect(read, earlier_videos);
   transcoded::HasEnhancedFlvVideo(read);
+  transcoded::FlvStatesDuration(read);
   transcoded::DurationOfTruncatedAsf(read);
   for (const transcoded::Mp4Track& track : transcoded::ReadMp4Tracks(read)) {
     transcoded::Require(std::ranges::is_sorted(track.gaps, {}, &transcoded::Mp4Track::Gap::end),
