@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/status_macros.h"
+#include "codec/media/bit_reader.h"
 #include "codec/media/bitstream.h"
 #include "codec/media/inline_headers.h"
 #include "codec/plan/container.h"
@@ -15,6 +16,35 @@ extern "C" {
 
 namespace transcoded {
 namespace {
+
+constexpr int kVideoParameterSet = 32;
+constexpr int kPictureParameterSet = 34;
+constexpr int kDelimiter = 35;
+constexpr size_t kUnitHeaderBytes = 2;
+
+int HevcTypeOf(Bytes unit) { return NalType(AV_CODEC_ID_HEVC, unit); }
+
+bool IsHevcParameterSet(Bytes unit) {
+  return HevcTypeOf(unit) >= kVideoParameterSet && HevcTypeOf(unit) <= kPictureParameterSet;
+}
+
+// Both of these take from the front of `rest`, and give less where it ends.
+Bytes TakeBytes(Bytes& rest, size_t count) {
+  const Bytes taken = rest.first(std::min(count, rest.size()));
+  rest = rest.subspan(taken.size());
+  return taken;
+}
+
+size_t TakeNumber(Bytes& rest, size_t width) {
+  size_t number = 0;
+  for (const uint8_t byte : TakeBytes(rest, width)) number = number << 8 | byte;
+  return number;
+}
+
+void TakeUnit(Bytes& rest, size_t length_bytes, std::vector<Bytes>& units) {
+  const Bytes unit = TakeBytes(rest, TakeNumber(rest, length_bytes));
+  if (unit.size() >= kUnitHeaderBytes) units.push_back(unit);
+}
 
 void FreeBuffer(AVIOContext* buffer) {
   uint8_t* bytes = nullptr;
@@ -58,7 +88,8 @@ absl::Status HevcRepacker::Open(Container container, AVCodecParameters& video) {
     SetExtradata(video, record);
     length_bytes_ = LengthBytes(video);
   } else if (LengthBytes(video) > 0 && container == Container::kTs) {
-    ASSIGN_OR_RETURN(filter_, ElementaryStreamFilter::Create(video));
+    gives_start_codes_ = true;
+    ReadHeader(HeaderOf(video));
     length_bytes_ = LengthBytes(video);
   }
   return absl::OkStatus();
@@ -66,33 +97,61 @@ absl::Status HevcRepacker::Open(Container container, AVCodecParameters& video) {
 
 absl::Status HevcRepacker::Apply(PacketPtr& packet) {
   if (length_bytes_ == 0) return absl::OkStatus();
-  if (filter_) return GiveStartCodes(packet);
+  if (gives_start_codes_) return GiveStartCodes(packet);
   ASSIGN_OR_RETURN(packet, WithLengths(*packet, length_bytes_));
   // A new header would have start codes again, and the packets repeat what is in it.
   av_packet_free_side_data(packet.get());
   return absl::OkStatus();
 }
 
+void HevcRepacker::ReadHeader(Bytes record) {
+  constexpr size_t kFixedFields = 22;
+  TakeBytes(record, kFixedFields);
+  std::vector<Bytes> units;
+  // An array is a type, a count, and so many units.
+  for (size_t arrays = TakeNumber(record, 1); arrays > 0; --arrays) {
+    TakeBytes(record, 1);
+    for (size_t count = TakeNumber(record, 2); count > 0 && !record.empty(); --count)
+      TakeUnit(record, 2, units);
+  }
+  preamble_.clear();
+  Remember(units, /*from_header=*/true);
+}
+
+void HevcRepacker::Remember(const std::vector<Bytes>& units, bool from_header) {
+  constexpr uint32_t kLastPictureSetId = 63;
+  decltype(preamble_) newer;
+  for (const Bytes unit : units) {
+    if (!from_header && !IsHevcParameterSet(unit)) continue;
+    const uint32_t id = HevcTypeOf(unit) == kPictureParameterSet
+                            ? BitReader(unit.subspan(kUnitHeaderBytes)).Golomb()
+                            : 0;
+    const Slot slot(HevcTypeOf(unit), AV_RB16(unit.data()) >> 3 & 0x3F,
+                    std::min(id, kLastPictureSetId));
+    preamble_.erase(slot);
+    newer.emplace(slot, std::vector(unit.begin(), unit.end()));
+  }
+  preamble_.merge(newer);
+}
+
 absl::Status HevcRepacker::GiveStartCodes(PacketPtr& packet) {
-  constexpr int kSequenceParameterSet = 33;
+  if (const Bytes header = NewHeaderOf(*packet); !header.empty() && header[0] == 1)
+    ReadHeader(header);
+  std::vector<Bytes> units;
+  for (Bytes rest = BytesOf(*packet); !rest.empty();) TakeUnit(rest, length_bytes_, units);
+  Remember(units, /*from_header=*/false);
+  if (IsKeyframe(*packet)) {
+    std::erase_if(units, IsHevcParameterSet);
+    const bool delimited = !units.empty() && HevcTypeOf(units.front()) == kDelimiter;
+    auto place = units.begin() + (delimited ? 1 : 0);
+    for (const auto& [slot, unit] : preamble_) place = units.insert(place, unit) + 1;
+  }
   std::vector<uint8_t> bare;
-  bool has_own_sets = false;
-  for (Bytes rest = BytesOf(*packet); std::ssize(rest) > length_bytes_;) {
-    size_t length = 0;
-    for (const uint8_t byte : rest.first(length_bytes_)) length = length << 8 | byte;
-    rest = rest.subspan(length_bytes_);
-    const Bytes unit = rest.first(std::min(length, rest.size()));
-    rest = rest.subspan(unit.size());
-    if (unit.empty()) continue;
-    has_own_sets |= NalType(AV_CODEC_ID_HEVC, unit) == kSequenceParameterSet;
+  for (const Bytes unit : units) {
     bare.insert(bare.end(), {0, 0, 0, 1});
     bare.insert(bare.end(), unit.begin(), unit.end());
   }
-  const bool new_header = !std::exchange(begun_, true) || !NewHeaderOf(*packet).empty();
-  if (new_header || (IsKeyframe(*packet) && !has_own_sets)) {
-    ASSIGN_OR_RETURN(packet, filter_->Apply(*packet));
-    return packet ? absl::OkStatus() : Error(kBadInput, "a keyframe is too damaged to be copied");
-  }
+  if (bare.empty()) return Error(kBadInput, "a picture is too damaged to be copied");
   ASSIGN_OR_RETURN(packet, WithBytes(*packet, bare));
   return absl::OkStatus();
 }

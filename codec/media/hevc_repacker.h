@@ -1,8 +1,10 @@
 #pragma once
 
-#include <optional>
+#include <map>
+#include <tuple>
+#include <vector>
 
-#include "codec/media/packet_filter.h"
+#include "codec/media/ffmpeg.h"
 #include "codec/plan/request.h"
 
 namespace transcoded {
@@ -18,14 +20,18 @@ class HevcRepacker {
   absl::Status Apply(PacketPtr& packet);
 
  private:
+  // A unit's type, its layer and, for a picture parameter set, its id.
+  using Slot = std::tuple<int, int, uint32_t>;
+
+  void ReadHeader(Bytes record);
+  void Remember(const std::vector<Bytes>& units, bool from_header);
   absl::Status GiveStartCodes(PacketPtr& packet);
 
   // Of the packets that have lengths; zero when there is nothing to do.
   int length_bytes_ = 0;
-  // Set when start codes are to be given. It adds the header's parameter sets to keyframes
-  // that have none.
-  std::optional<ElementaryStreamFilter> filter_;
-  bool begun_ = false;
+  bool gives_start_codes_ = false;
+  // What each keyframe is given: the parameter sets in force, then the header's messages.
+  std::multimap<Slot, std::vector<uint8_t>> preamble_;
 };
 
 }  // namespace transcoded

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from harness.footage import H264, HEVC, MPEG2, X265_QUIET, beeps
+from harness.media import ffprobe
 from harness.playback import read_number
 
 pytest_plugins = ["harness.media_fixtures"]
@@ -73,7 +74,16 @@ def test_a_copy_of_hevc_does_not_bring_its_first_parameter_sets_back(software, f
     parts = [part(footage, n, "-mpegts_start_pid", 256, "-x265-params",
                   f"{X265_QUIET}:open-gop=1:bframes=4:scenecut=0:ctu={unit}", codec=HEVC)
              for n, unit in enumerate([32, 16])]
-    source = software(footage.joined("open GOPs.ts", *parts), "--codec", "copy", to="mkv").path
+    source = software(footage.joined("open GOPs.ts", *parts), "--codec", "copy").path
+    data = bytearray(source.read_bytes())
+    # The new sets come only once: later ones become units of a reserved type.
+    for packet in ffprobe(source, "-select_streams", "v", "-show_packets")["packets"][51:]:
+        at = int(packet["pos"])
+        while at < int(packet["pos"]) + int(packet["size"]):
+            if data[at + 4] >> 1 in (32, 33, 34):
+                data[at + 4] = 41 << 1
+            at += 4 + struct.unpack_from(">I", data, at)[0]
+    source.write_bytes(data)
     assert software(source, "--codec", "copy", *flags, to=to).numbers == list(range(100))
 
 
