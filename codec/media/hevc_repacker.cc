@@ -20,6 +20,7 @@ namespace {
 constexpr int kVideoParameterSet = 32;
 constexpr int kPictureParameterSet = 34;
 constexpr int kDelimiter = 35;
+constexpr int kEndOfBitstream = 37;
 constexpr size_t kUnitHeaderBytes = 2;
 
 int HevcTypeOf(Bytes unit) { return NalType(AV_CODEC_ID_HEVC, unit); }
@@ -142,16 +143,22 @@ absl::Status HevcRepacker::GiveStartCodes(PacketPtr& packet) {
   Remember(units, /*from_header=*/false);
   if (IsKeyframe(*packet)) {
     std::erase_if(units, IsHevcParameterSet);
-    const bool delimited = !units.empty() && HevcTypeOf(units.front()) == kDelimiter;
-    auto place = units.begin() + (delimited ? 1 : 0);
-    for (const auto& [slot, unit] : preamble_) place = units.insert(place, unit) + 1;
+    constexpr size_t kMostPreambleBytes = 1 << 20;
+    std::vector<Bytes> preamble;
+    size_t bytes = 0;
+    for (const auto& [slot, unit] : preamble_) bytes += preamble.emplace_back(unit).size();
+    if (bytes > kMostPreambleBytes)
+      return Error(kBadInput, "the video's parameter sets are damaged");
+    const auto place = std::ranges::find_if(units, [](Bytes unit) {
+      return HevcTypeOf(unit) < kDelimiter || HevcTypeOf(unit) > kEndOfBitstream;
+    });
+    units.insert(place, preamble.begin(), preamble.end());
   }
   std::vector<uint8_t> bare;
   for (const Bytes unit : units) {
     bare.insert(bare.end(), {0, 0, 0, 1});
     bare.insert(bare.end(), unit.begin(), unit.end());
   }
-  if (bare.empty()) return Error(kBadInput, "a picture is too damaged to be copied");
   ASSIGN_OR_RETURN(packet, WithBytes(*packet, bare));
   return absl::OkStatus();
 }

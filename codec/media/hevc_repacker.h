@@ -20,7 +20,8 @@ class HevcRepacker {
   absl::Status Apply(PacketPtr& packet);
 
  private:
-  // A unit's type, its layer and, for a picture parameter set, its id.
+  // A unit's type, its layer and, for a picture parameter set, its id. Video and sequence sets
+  // seldom have a second id, and are replaced together.
   using Slot = std::tuple<int, int, uint32_t>;
 
   void ReadHeader(Bytes record);
