@@ -137,8 +137,8 @@ def first_pictures(playlist):
     assert numbers == list(range(numbers[0], numbers[0] + 50))
 
 
-@pytest.mark.parametrize("how, renames", [("run", 1), ("run", 2), ("run", 14), ("run", 24),
-                                          ("submit", 14)])
+@pytest.mark.parametrize("how, renames", [("run", 1), ("run", 2), ("run", 4), ("run", 14),
+                                          ("run", 24), ("submit", 4), ("submit", 14)])
 def test_a_ladder_plays_when_its_publisher_is_killed(start_daemon, daemon, footage, tmp_path,
                                                      tmp_path_factory, how, renames):
     playlist = tmp_path / "web" / "film.m3u8"
