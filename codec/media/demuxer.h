@@ -104,8 +104,10 @@ class Demuxer {
   void ReadMp4Structure();
   absl::Status Analyse();
   void CorrectDuration();
-  void ForgetPlace();
   absl::Status ChooseProgram();
+
+  bool IsFragmented() const;
+  void ForgetPlace();
   // Adds to the waiting packets. False at the end.
   absl::StatusOr<bool> ReadMore();
   // Gives a packet to the track that its stream carries, if any.
@@ -146,5 +148,8 @@ absl::Status CheckPictureSize(Size size, const Limits& limits);
 
 // A cap for libavcodec, which counts pixels and includes its own padding.
 int64_t MaxPixels(const Limits& limits);
+
+// Some formats say so in their header, and others only in their packets.
+absl::Status EncryptedInput();
 
 }  // namespace transcoded
