@@ -50,8 +50,6 @@ bool LacksTsPackets(const AVFormatContext& format, int pid, int64_t from, int64_
   return false;
 }
 
-bool IsCorrupt(const AVPacket& packet) { return (packet.flags & AV_PKT_FLAG_CORRUPT) != 0; }
-
 // One that was written to a pipe states the largest size, so its last packet seems cut short.
 bool IsWavOfUnknownSize(const AVFormatContext& format, const HeaderReader& read) {
   return IsOneOf(*format.iformat, "wav") && read(4, 4) == std::vector<uint8_t>(4, 0xFF);

@@ -94,6 +94,7 @@ inline Bytes HeaderOf(const AVCodecParameters& parameters) {
 }
 // An edit list hides what it shows, but later packets may need it decoded.
 inline bool IsHidden(const AVPacket& packet) { return (packet.flags & AV_PKT_FLAG_DISCARD) != 0; }
+inline bool IsCorrupt(const AVPacket& packet) { return (packet.flags & AV_PKT_FLAG_CORRUPT) != 0; }
 
 // Empty when there is no such tag.
 std::string TagOf(const AVDictionary* tags, const char* name);

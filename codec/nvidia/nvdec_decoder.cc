@@ -148,7 +148,7 @@ class ParsingDecoder final : public NvdecDecoder {
     // Without the hint the parser waits for the next packet. With it, the parser keeps only the
     // first picture, and that counts one left waiting. So once a packet goes without, all must.
     if (!packet.coded.shows_picture) return data;
-    hints_ = hints_ && packet.coded.one_frame && (packet.bare.flags & AV_PKT_FLAG_CORRUPT) == 0;
+    hints_ = hints_ && packet.coded.one_frame && !IsCorrupt(packet.bare);
     if (hints_) data.flags |= CUVID_PKT_ENDOFPICTURE;
     return data;
   }

@@ -122,7 +122,7 @@ class HardwareDecoder final : public Decoder {
     for (const PacketPtr& packet : *replay) {
       RETURN_IF_ERROR(monitor_.Step());
       RETURN_IF_ERROR(DecodeInSoftware(packet.get(), sink));
-      flagged = flagged || (packet->flags & AV_PKT_FLAG_CORRUPT) != 0;
+      flagged = flagged || IsCorrupt(*packet);
     }
     // No decoder can be blamed for what it makes of a damaged stream.
     if (!flagged && software_->damaged_packets() == 0) BlameDriver(trouble);
