@@ -42,9 +42,12 @@ size_t TakeNumber(Bytes& rest, size_t width) {
   return number;
 }
 
-void TakeUnit(Bytes& rest, size_t length_bytes, std::vector<Bytes>& units) {
-  const Bytes unit = TakeBytes(rest, TakeNumber(rest, length_bytes));
+// False if the unit is shorter than it says.
+bool TakeUnit(Bytes& rest, size_t length_bytes, std::vector<Bytes>& units) {
+  const size_t length = TakeNumber(rest, length_bytes);
+  const Bytes unit = TakeBytes(rest, length);
   if (unit.size() >= kUnitHeaderBytes) units.push_back(unit);
+  return unit.size() == length;
 }
 
 void FreeBuffer(AVIOContext* buffer) {
@@ -139,7 +142,11 @@ absl::Status HevcRepacker::GiveStartCodes(PacketPtr& packet) {
   if (const Bytes header = NewHeaderOf(*packet); !header.empty() && header[0] == 1)
     ReadHeader(header);
   std::vector<Bytes> units;
-  for (Bytes rest = BytesOf(*packet); !rest.empty();) TakeUnit(rest, length_bytes_, units);
+  bool whole = true;
+  for (Bytes rest = BytesOf(*packet); !rest.empty();) whole = TakeUnit(rest, length_bytes_, units);
+  // The last packet of a file that is cut short is marked, and has been warned of.
+  if ((!whole || units.empty()) && !IsCorrupt(*packet))
+    return Error(kBadInput, "a picture is too damaged to be copied");
   Remember(units, /*from_header=*/false);
   if (IsKeyframe(*packet)) {
     std::erase_if(units, IsHevcParameterSet);

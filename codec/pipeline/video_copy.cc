@@ -1,5 +1,7 @@
 #include "codec/pipeline/video_copy.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 
@@ -14,6 +16,12 @@ constexpr int kMostHiddenPackets = 256;
 
 AVRational PacketRateOf(const VideoInfo& video) {
   return av_mul_q(video.frame_rate, {video.coded_as_fields ? 2 : 1, 1});
+}
+
+// As where a download has a hole. A muxer would write it, and it would be counted as a frame.
+bool IsBlankPicture(AVCodecID codec, const AVPacket& packet) {
+  return (codec == AV_CODEC_ID_H264 || codec == AV_CODEC_ID_HEVC) &&
+         std::ranges::all_of(BytesOf(packet), [](uint8_t byte) { return byte == 0; });
 }
 
 }  // namespace
@@ -44,13 +52,20 @@ absl::Status VideoCopy::AddOutput(size_t output) {
 }
 
 absl::Status VideoCopy::Copy(const AVPacket& packet) {
+  if (outputs_.empty()) return absl::OkStatus();
+  const bool blank = IsBlankPicture(codec_, packet);
+  if (blank) {
+    task_.notes.Warn(Warning::kInputDamaged,
+                     "the video is damaged: pictures that hold only zeros were left out");
+  }
   // What comes before the first keyframe cannot be decoded.
-  if (outputs_.empty() || (packets_ == 0 && !IsKeyframe(packet))) return absl::OkStatus();
+  if (packets_ == 0 && !IsKeyframe(packet)) return absl::OkStatus();
   if (task_.demuxer.CarrierOf(packet).codecpar->codec_id != codec_) {
     return Error(kBadInput, "the video changes its codec, so it cannot be copied");
   }
   ASSIGN_OR_RETURN(PacketPtr complete,
                    inline_headers_ ? inline_headers_->Apply(packet) : ClonePacket(packet));
+  if (blank) return absl::OkStatus();
   any_shown_ = any_shown_ || !IsHidden(packet);
   if (any_shown_ && IsHidden(packet)) {
     if (std::ssize(hidden_) < kMostHiddenPackets) hidden_.push_back(std::move(complete));

@@ -82,7 +82,7 @@ class VideoTrack final : public Track {
 
   absl::Status Finish(Report& report) override {
     copy_.Finish();
-    if (!decoder_) return absl::OkStatus();
+    if (!decoder_) return CheckAnyFrame();
     if (thinner_) RETURN_IF_ERROR(thinner_->Flush());
     RETURN_IF_ERROR(DrainDecoder());
     RETURN_IF_ERROR(deinterlacer_.Flush());
@@ -91,7 +91,7 @@ class VideoTrack final : public Track {
     if (guard_ && !(video_.constant_rate && selector_.IsComplete())) {
       RETURN_IF_ERROR(guard_->Finish(!thinner_));
     }
-    if (task_.monitor.frames() == 0 && !may_be_empty_) return NothingToShow();
+    RETURN_IF_ERROR(CheckAnyFrame());
     for (const std::unique_ptr<Rendition>& rendition : renditions_)
       RETURN_IF_ERROR(rendition->Flush());
     report.decoder = absl::StrJoin(decoder_names_, "+");
@@ -190,7 +190,8 @@ class VideoTrack final : public Track {
     return absl::OkStatus();
   }
 
-  absl::Status NothingToShow() const {
+  absl::Status CheckAnyFrame() const {
+    if (task_.monitor.frames() > 0 || may_be_empty_) return absl::OkStatus();
     if (guard_) return Error(kCannotSplit, "the first part is empty");
     if (any_picture_ || task_.plan.skip > Micros(0)) {
       return Error(kInvalidSpec, "the video has no frame within the chosen start and duration");

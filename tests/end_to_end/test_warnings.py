@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from harness import PATIENCE, SOURCE, wait_until
-from harness.footage import MPEG2, beeps
+from harness.footage import H264, HEVC, MPEG2, X265_QUIET, beeps
 from harness.jobs import FASTEST, jobs_of, state_of
 from harness.media import ffmpeg, ffprobe
 from harness.mp4 import Movie
@@ -90,6 +90,55 @@ def test_a_hole_is_noticed_though_nothing_is_decoded(software, footage, name, fl
     middle, size = len(data) // 2, len(data) // 10
     data[middle:middle + size] = bytes(size)
     assert "INPUT_DAMAGED" in software(footage.write(f"holed {name}", data), *flags, to=to).warnings
+
+
+def with_pictures_overwritten(footage, codec, numbers, start=b""):
+    """Those pictures become `start` and then zeros."""
+    options = ("-x265-params", f"{X265_QUIET}:bframes=0") if codec == HEVC else ("-bf", 0)
+    whole = footage.with_sound("whole.mp4", "-movflags", "faststart", *options, codec=codec,
+                               seconds=4)
+    data, packets = bytearray(whole.read_bytes()), pictures_of(whole)
+    for number in numbers:
+        at, size = int(packets[number]["pos"]), int(packets[number]["size"])
+        data[at:at + size] = start.ljust(size, b"\0")
+    return footage.write(f"overwritten {codec[1]} {numbers[0]} {len(numbers)} {start.hex()}.mp4",
+                         data)
+
+
+def pictures_of(path):
+    return ffprobe(path, "-select_streams", "v", "-show_packets")["packets"]
+
+
+@pytest.mark.parametrize("codec", [H264, HEVC], ids=["h264", "hevc"])
+@pytest.mark.parametrize("blank, kept", [([30], 99), ([0], 88), (range(60, 100), 60)],
+                         ids=["one", "the first", "the end"])
+@pytest.mark.parametrize("to", ["ts", "mkv"])
+def test_a_copy_does_not_count_zeros_as_pictures(software, footage, codec, blank, kept, to):
+    source = with_pictures_overwritten(footage, codec, blank)
+    output = software(source, "--codec", "copy", to=to)
+    assert output.report["frames"] == len(pictures_of(output.path)) == kept
+    assert "INPUT_DAMAGED" in output.warnings
+    software.refusal(source, "--codec", "copy", "--strict", to=to, status=3)
+
+
+@pytest.mark.parametrize("codec", [H264, HEVC], ids=["h264", "hevc"])
+def test_a_copy_with_no_keyframe_left_is_refused(software, footage, codec):
+    source = with_pictures_overwritten(footage, codec, range(0, 100, 12))
+    assert "no picture" in software.refusal(source, "--codec", "copy", status=3)
+
+
+@pytest.mark.parametrize("start", [b"\0\0\0\1", b"\0\0\0\0\x7f\xff\xff\xff\2\1"],
+                         ids=["no unit", "a length that overruns"])
+def test_a_copy_refuses_hevc_that_it_cannot_give_start_codes(software, footage, start):
+    source = with_pictures_overwritten(footage, HEVC, [30], start)
+    assert "too damaged" in software.refusal(source, "--codec", "copy", to="ts", status=3)
+
+
+def test_hevc_that_is_cut_within_a_picture_is_still_copied(software, footage):
+    whole = footage.clip("hevc.mp4", "-movflags", "faststart", "-x265-params", X265_QUIET,
+                         codec=HEVC, frames=100)
+    cut = footage.write("cut hevc.mp4", whole.read_bytes()[:int(pictures_of(whole)[50]["pos"]) + 9])
+    assert "INPUT_CUT_SHORT" in software(cut, "--codec", "copy", to="ts").warnings
 
 
 def test_a_hole_in_mxf_is_noticed(software, footage):
