@@ -8,7 +8,9 @@ const errors = [];
 let player;
 
 function openHls(url) {
-  const hls = new Hls({startLevel: 0});
+  // Its worker answers twice for each segment. A switch between the two answers makes hls.js call
+  // a whole segment empty, in FFmpeg's ladders too. Without the worker they come together.
+  const hls = new Hls({startLevel: 0, enableWorker: false});
   hls.on(Hls.Events.ERROR, (event, error) => {
     // An empty buffer is the mark of a busy machine, and a switch aborts the player's own request.
     // A hole in the buffer is the stream's fault, and counts.
