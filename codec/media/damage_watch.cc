@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <optional>
 #include <string_view>
 
@@ -26,21 +27,26 @@ constexpr int kPacketsBeforeSeam = 4;
 
 constexpr int64_t kTailWindow = 4 << 20;
 
+constexpr int64_t kTsPacketBytes = 188;
+constexpr uint8_t kTsSyncByte = 0x47;
+
+// M2TS puts a time before each packet, and some receivers put parity bytes after it.
+int64_t TsStrideOf(const AVFormatContext& format) {
+  int64_t stride = 0;
+  const bool known = av_opt_get_int(format.priv_data, "ts_packetsize", 0, &stride) >= 0;
+  return known ? std::max(stride, kTsPacketBytes) : kTsPacketBytes;
+}
+
 // Whether the PID's counter, or the run of packets itself, breaks between two of its packets.
 bool LacksTsPackets(const AVFormatContext& format, int pid, int64_t from, int64_t to,
                     const HeaderReader& read) {
-  constexpr int64_t kPacketBytes = 188;
   constexpr int64_t kMostBytes = 4 << 20;
-  constexpr uint8_t kSyncByte = 0x47;
   constexpr uint8_t kHasPayload = 0x10;
-  int64_t stride = 0;
-  if (av_opt_get_int(format.priv_data, "ts_packetsize", 0, &stride) < 0 || stride < kPacketBytes) {
-    stride = kPacketBytes;
-  }
+  const int64_t stride = TsStrideOf(format);
   const std::vector<uint8_t> bytes = read(from, std::min(to + stride - from, kMostBytes));
   std::optional<int> last;
-  for (int64_t at = stride - kPacketBytes; at + 4 <= std::ssize(bytes); at += stride) {
-    if (bytes[at] != kSyncByte) return true;
+  for (int64_t at = stride - kTsPacketBytes; at + 4 <= std::ssize(bytes); at += stride) {
+    if (bytes[at] != kTsSyncByte) return true;
     if ((AV_RB16(&bytes[at + 1]) & 0x1FFF) != pid || (bytes[at + 3] & kHasPayload) == 0) continue;
     const int counter = bytes[at + 3] & 0xF;
     // A packet may be sent twice.
@@ -84,6 +90,51 @@ bool HasUnreadFragment(const AVFormatContext& format, int64_t size, const Header
                                const std::vector<uint8_t> bytes = read(from, kTailWindow);
                                return !std::ranges::search(bytes, kFragmentHeader).empty();
                              });
+}
+
+bool EndsWithinTsPacket(int64_t stride, int64_t size, const HeaderReader& read) {
+  constexpr int64_t kM2tsStride = 192;
+  const int64_t window = 8 * stride;
+  const std::vector<uint8_t> tail = read(std::max<int64_t>(size - window, 0), window);
+  if (std::ssize(tail) < window) return false;
+  const auto has_last_packet_of = [&](int64_t bytes) {
+    for (int64_t at = window - bytes; at >= 0; at -= stride) {
+      if (tail[at] != kTsSyncByte) return false;
+    }
+    return true;
+  };
+  const int64_t whole = stride == kM2tsStride ? kTsPacketBytes : stride;
+  if (has_last_packet_of(whole)) return false;
+  for (int64_t bytes = 1; bytes < whole; ++bytes) {
+    if (has_last_packet_of(bytes)) return true;
+  }
+  return false;
+}
+
+// The flag that marks a stream's last page cannot tell, as some recorders never set it.
+bool EndsWithinOggPage(int64_t size, const HeaderReader& read) {
+  constexpr std::string_view kPageStart("OggS\0", 5);
+  constexpr int64_t kLongestPage = 65307;
+  constexpr size_t kHeaderBytes = 27;
+  const std::vector<uint8_t> tail = read(std::max<int64_t>(size - kLongestPage, 0), kLongestPage);
+  const Bytes page(std::ranges::find_end(tail, kPageStart).begin(), tail.end());
+  if (page.size() < kHeaderBytes) return !page.empty();
+  // The header's last byte counts the segments, and a byte for each then gives its length.
+  const size_t segments = page[kHeaderBytes - 1];
+  const Bytes rest = page.subspan(kHeaderBytes);
+  return rest.size() < segments ||
+         rest.size() < std::accumulate(rest.data(), rest.data() + segments, segments);
+}
+
+// For the formats that state no duration, and of which libavformat neither marks nor logs a cut.
+bool EndsWithinPacket(const AVFormatContext& format, int64_t size, int64_t reached,
+                      const HeaderReader& read) {
+  const AVInputFormat& kind = *format.iformat;
+  if (IsOneOf(kind, "mpegts")) return EndsWithinTsPacket(TsStrideOf(format), size, read);
+  if (IsOneOf(kind, "ogg")) return EndsWithinOggPage(size, read);
+  constexpr std::string_view kY4mFrame = "FRAME";
+  return IsOneOf(kind, "yuv4mpegpipe") &&
+         std::ranges::equal(read(reached, kY4mFrame.size()), kY4mFrame);
 }
 
 }  // namespace
@@ -149,10 +200,11 @@ void DamageWatch::ExamineTs(const AVFormatContext& format, const AVPacket& packe
 
 void DamageWatch::ExamineTail(const AVFormatContext& format, int64_t size, bool fragmented_mp4,
                               const HeaderReader& read) {
-  if (damaged_ || reached_ == 0 || format.pb->seekable == 0) return;
-  damaged_ = IsOneOf(*format.iformat, "flv")
-                 ? HasUnreadFlv(reached_, size, read)
-                 : fragmented_mp4 && HasUnreadFragment(format, size, read);
+  if (reached_ == 0 || format.pb->seekable == 0) return;
+  truncated_ = EndsWithinPacket(format, size, reached_, read);
+  damaged_ = damaged_ || (IsOneOf(*format.iformat, "flv")
+                              ? HasUnreadFlv(reached_, size, read)
+                              : fragmented_mp4 && HasUnreadFragment(format, size, read));
   reached_ = 0;
 }
 

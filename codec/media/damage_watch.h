@@ -13,6 +13,8 @@ namespace transcoded {
 class DamageWatch {
  public:
   bool saw_damage() const;
+  // The end of the input has been found, and lies within a packet.
+  bool saw_truncation() const { return truncated_; }
   void Report() { damaged_ = true; }
 
   // To be held while `format` reads, but not while it seeks: an index may point past the end.
@@ -43,6 +45,7 @@ class DamageWatch {
   // The furthest byte of any packet since the last seek.
   int64_t reached_ = 0;
   bool damaged_ = false;
+  bool truncated_ = false;
 };
 
 }  // namespace transcoded

@@ -62,6 +62,8 @@ class Demuxer {
   Analysis analysis() const { return analysis_; }
   // Some of the input read so far could not be made sense of.
   bool saw_damage() const { return damage_.saw_damage(); }
+  // Known once Read has given null: the input stops in the middle of a packet.
+  bool saw_truncation() const { return damage_.saw_truncation(); }
 
   // Null if the container does not crop the track.
   const ContainerCrop* CropOf(int track) const;

@@ -144,9 +144,7 @@ absl::Status HevcRepacker::GiveStartCodes(PacketPtr& packet) {
   std::vector<Bytes> units;
   bool whole = true;
   for (Bytes rest = BytesOf(*packet); !rest.empty();) whole = TakeUnit(rest, length_bytes_, units);
-  // The last packet of a file that is cut short is marked, and has been warned of.
-  if ((!whole || units.empty()) && !IsCorrupt(*packet))
-    return Error(kBadInput, "a picture is too damaged to be copied");
+  if (!whole || units.empty()) return Error(kBadInput, "a picture is too damaged to be copied");
   Remember(units, /*from_header=*/false);
   if (IsKeyframe(*packet)) {
     std::erase_if(units, IsHevcParameterSet);

@@ -54,6 +54,11 @@ absl::Status RunTracks(const TaskContext& task, Demuxer& demuxer, const Tracks& 
   for (Micros settled{0};;) {
     RETURN_IF_ERROR(task.monitor.Step());
     ASSIGN_OR_RETURN(const PacketPtr packet, demuxer.Read());
+    // A live source may stop anywhere.
+    if (!packet && demuxer.saw_truncation() && !task.plan.live) {
+      task.notes.Warn(Warning::kInputCutShort,
+                      "the input is cut short: it ends in the middle of a packet");
+    }
     if (!packet || IsPastEnd(task, tracks, *packet)) break;
     const auto track = tracks.find(packet->stream_index);
     if (track != tracks.end()) RETURN_IF_ERROR(track->second->Process(*packet));

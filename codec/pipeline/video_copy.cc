@@ -24,6 +24,13 @@ bool IsBlankPicture(AVCodecID codec, const AVPacket& packet) {
          std::ranges::all_of(BytesOf(packet), [](uint8_t byte) { return byte == 0; });
 }
 
+// The last of an input that is cut short. Its lengths run past its end, so no decoder takes it and
+// it cannot be given start codes. The demuxer reports it as damage.
+bool IsPartialPicture(const AVCodecParameters& video, const AVPacket& packet) {
+  return (video.codec_id == AV_CODEC_ID_H264 || video.codec_id == AV_CODEC_ID_HEVC) &&
+         LengthBytes(video) > 0 && IsCorrupt(packet);
+}
+
 }  // namespace
 
 VideoCopy::VideoCopy(const TaskContext& task, const VideoPlan& video, Headers headers)
@@ -52,7 +59,7 @@ absl::Status VideoCopy::AddOutput(size_t output) {
 }
 
 absl::Status VideoCopy::Copy(const AVPacket& packet) {
-  if (outputs_.empty()) return absl::OkStatus();
+  if (outputs_.empty() || IsPartialPicture(*stream_.codecpar, packet)) return absl::OkStatus();
   const bool blank = IsBlankPicture(codec_, packet);
   if (blank) {
     task_.notes.Warn(Warning::kInputDamaged,

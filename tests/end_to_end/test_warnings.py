@@ -134,11 +134,46 @@ def test_a_copy_refuses_hevc_that_it_cannot_give_start_codes(software, footage, 
     assert "too damaged" in software.refusal(source, "--codec", "copy", to="ts", status=3)
 
 
-def test_hevc_that_is_cut_within_a_picture_is_still_copied(software, footage):
-    whole = footage.clip("hevc.mp4", "-movflags", "faststart", "-x265-params", X265_QUIET,
-                         codec=HEVC, frames=100)
-    cut = footage.write("cut hevc.mp4", whole.read_bytes()[:int(pictures_of(whole)[50]["pos"]) + 9])
-    assert "INPUT_CUT_SHORT" in software(cut, "--codec", "copy", to="ts").warnings
+@pytest.mark.parametrize("name, codec", [
+    ("h264.mp4", H264), ("h264.flv", H264), ("hevc.mp4", (*HEVC, "-x265-params", X265_QUIET))])
+@pytest.mark.parametrize("to", ["ts", "mkv"])
+def test_a_copy_keeps_the_pictures_before_one_that_is_cut(software, footage, name, codec, to):
+    whole = footage.clip(name, "-movflags", "faststart", codec=codec, frames=100)
+    pictures = pictures_of(whole)
+    cut = footage.write(f"cut {name}", whole.read_bytes()[:int(pictures[51]["pos"]) - 7])
+    output = software(cut, "--codec", "copy", to=to)
+    assert output.report["frames"] == len(pictures_of(output.path)) == 50
+    assert output.warnings == {"INPUT_DAMAGED", "INPUT_CUT_SHORT"}
+
+
+# These formats state no duration, and libavformat says nothing when their end is missing.
+ENDLESS = {"endless.ts": ("-c:a", "aac"), "endless.m2ts": ("-c:a", "ac3"),
+           "endless.ogv": ("-c:v", "libvpx", "-c:a", "libvorbis"),
+           "endless.ogg": ("-vn", "-c:a", "libvorbis"),
+           "endless.y4m": ("-an", "-c:v", "wrapped_avframe")}
+
+
+@pytest.mark.parametrize("name", ENDLESS)
+@pytest.mark.parametrize("missing", [1, 100, 701])
+def test_a_cut_within_a_packet_is_noticed_without_a_duration(software, footage, name, missing):
+    data = footage.with_sound(name, *ENDLESS[name], seconds=4).read_bytes()
+    cut = footage.write(f"less {missing} {name}", data[:-missing])
+    assert "INPUT_CUT_SHORT" in software(cut).warnings
+    assert "INPUT_CUT_SHORT" in software.refusal(cut, "--strict", status=3)
+    assert software(cut, "--duration", 1, "--strict").warnings == set()
+
+
+@pytest.mark.parametrize("name", ENDLESS)
+@pytest.mark.parametrize("padding", [0, 12, 500])
+def test_padding_at_the_end_is_not_taken_for_a_cut(software, footage, name, padding):
+    data = footage.with_sound(name, *ENDLESS[name], seconds=4).read_bytes()
+    padded = footage.write(f"plus {padding} {name}", data + bytes(padding))
+    assert "INPUT_CUT_SHORT" not in software(padded).warnings
+
+
+def test_a_transport_stream_may_begin_within_a_packet(software, footage):
+    data = footage.with_sound("endless.ts", *ENDLESS["endless.ts"], seconds=4).read_bytes()
+    assert software(footage.write("late.ts", data[100:]), "--strict").warnings == set()
 
 
 def test_a_hole_in_mxf_is_noticed(software, footage):
