@@ -113,4 +113,13 @@ int64_t DurationOf(const AVFrame& frame) { return frame.pkt_duration; }
 
 #endif
 
+void AllowCallbacksOnAnyThread([[maybe_unused]] AVCodecContext& decoder) {
+#if LIBAVCODEC_VERSION_MAJOR < 60
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+  decoder.thread_safe_callbacks = 1;
+#pragma GCC diagnostic pop
+#endif
+}
+
 }  // namespace transcoded

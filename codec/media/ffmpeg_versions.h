@@ -53,6 +53,9 @@ std::vector<AVPacketSideDataType> StreamSideDataTypes(const AVStream& stream);
 Bytes StreamSideData(const AVStream& stream, AVPacketSideDataType type);
 void AddStreamSideData(AVStream& stream, AVPacketSideDataType type, Bytes bytes);
 
+// Lets a decoder's threads call `get_buffer2` themselves, as they always do from FFmpeg 6 on.
+void AllowCallbacksOnAnyThread(AVCodecContext& decoder);
+
 bool IsInterlaced(const AVFrame& frame);
 bool IsTopFieldFirst(const AVFrame& frame);
 int64_t DurationOf(const AVFrame& frame);

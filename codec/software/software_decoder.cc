@@ -3,6 +3,7 @@
 #include "base/status_macros.h"
 #include "codec/media/demuxer.h"
 #include "codec/media/describe_video.h"
+#include "codec/software/concealment.h"
 #include "codec/software/host_frames.h"
 #include "codec/software/scaler.h"
 #include "codec/software/software_stages.h"
@@ -38,7 +39,7 @@ FrameInfo InfoOf(const AVFrame& frame) {
                  .color = ColorOf(frame),
                  .interlaced = IsInterlaced(frame),
                  .top_field_first = IsTopFieldFirst(frame),
-                 .damaged = frame.decode_error_flags != 0};
+                 .damaged = IsDamaged(frame)};
   if (const AVFrameSideData* captions = av_frame_get_side_data(&frame, AV_FRAME_DATA_A53_CC)) {
     info.captions.assign(captions->data, captions->data + captions->size / 3 * 3);
   }
@@ -148,6 +149,7 @@ absl::StatusOr<std::unique_ptr<Decoder>> OpenSoftwareDecoder(const AVStream& str
   }
   // Otherwise a crop on the left is only applied as far as keeps the rows aligned.
   context->flags |= AV_CODEC_FLAG_UNALIGNED;
+  WatchForConcealment(*context);
   RETURN_IF_ERROR(
       CheckAv(avcodec_open2(context.get(), nullptr, nullptr), "opening the decoder", kBadInput));
   return std::make_unique<SoftwareDecoder>(std::move(context), limits);

@@ -1,7 +1,7 @@
 transcoded_test(codec_test
   SOURCES container_headers_test.cc ledger_test.cc live_test.cc nvenc_plan_test.cc packets_test.cc
-          plan_test.cc timing_test.cc
-  LIBRARIES transcoded_live)
+          plan_test.cc software_decoder_test.cc timing_test.cc
+  LIBRARIES codec_test_support transcoded_live)
 
 # Unlike the tests themselves, these are optimised.
 transcoded_library(codec_test_support SOURCES clips.cc decoder_comparison.cc image.cc reference.cc

@@ -1,0 +1,37 @@
+#include "codec/software/concealment.h"
+
+#include "codec/media/ffmpeg_versions.h"
+#include "codec/media/log_watch.h"
+
+namespace transcoded {
+namespace {
+
+// Gives each picture a byte that its thread sets on concealment. libavcodec returns frames in the
+// order of its threads' work, so that thread is done with the byte when the frame comes out.
+int AllocateMarkedFrame(AVCodecContext* decoder, AVFrame* frame, int flags) {
+  const int result = avcodec_default_get_buffer2(decoder, frame, flags);
+  // Without frame threads the flags are right, and this is the caller's thread.
+  if (result < 0 || (decoder->active_thread_type & FF_THREAD_FRAME) == 0) return result;
+
+  thread_local std::unique_ptr<AVBufferRef, FreeByAddress<av_buffer_unref>> mark;
+  mark.reset(Allocated(av_buffer_allocz(1)));
+  thread_local const LogWatch watch(
+      [](const void* /*source*/, int /*level*/, std::string_view text) {
+        if (text.starts_with("concealing ")) *mark->data = 1;
+      });
+  return av_buffer_replace(&frame->opaque_ref, mark.get());
+}
+
+}  // namespace
+
+void WatchForConcealment(AVCodecContext& decoder) {
+  decoder.get_buffer2 = AllocateMarkedFrame;
+  AllowCallbacksOnAnyThread(decoder);
+}
+
+bool IsDamaged(const AVFrame& frame) {
+  return frame.decode_error_flags != 0 ||
+         (frame.opaque_ref != nullptr && *frame.opaque_ref->data != 0);
+}
+
+}  // namespace transcoded
