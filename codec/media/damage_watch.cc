@@ -112,7 +112,7 @@ bool EndsWithinTsPacket(int64_t stride, int64_t size, const HeaderReader& read) 
 }
 
 // The flag that marks a stream's last page cannot tell, as some recorders never set it.
-bool EndsWithinOggPage(int64_t size, const HeaderReader& read) {
+bool EndsWithinOggPacket(int64_t size, const HeaderReader& read) {
   constexpr std::string_view kPageStart("OggS\0", 5);
   constexpr int64_t kLongestPage = 65307;
   constexpr size_t kHeaderBytes = 27;
@@ -122,16 +122,19 @@ bool EndsWithinOggPage(int64_t size, const HeaderReader& read) {
   // The header's last byte counts the segments, and a byte for each then gives its length.
   const size_t segments = page[kHeaderBytes - 1];
   const Bytes rest = page.subspan(kHeaderBytes);
-  return rest.size() < segments ||
-         rest.size() < std::accumulate(rest.data(), rest.data() + segments, segments);
+  if (rest.size() < segments) return true;
+  const Bytes lengths = rest.first(segments);
+  // A packet goes on after a segment of the greatest length.
+  return rest.size() < std::accumulate(lengths.begin(), lengths.end(), segments) ||
+         (!lengths.empty() && lengths.back() == UINT8_MAX);
 }
 
-// For the formats that state no duration, and of which libavformat neither marks nor logs a cut.
+// For formats that state no duration, and whose cut end libavformat may neither mark nor log.
 bool EndsWithinPacket(const AVFormatContext& format, int64_t size, int64_t reached,
                       const HeaderReader& read) {
   const AVInputFormat& kind = *format.iformat;
   if (IsOneOf(kind, "mpegts")) return EndsWithinTsPacket(TsStrideOf(format), size, read);
-  if (IsOneOf(kind, "ogg")) return EndsWithinOggPage(size, read);
+  if (IsOneOf(kind, "ogg")) return EndsWithinOggPacket(size, read);
   constexpr std::string_view kY4mFrame = "FRAME";
   return IsOneOf(kind, "yuv4mpegpipe") &&
          std::ranges::equal(read(reached, kY4mFrame.size()), kY4mFrame);

@@ -146,7 +146,7 @@ def test_a_copy_keeps_the_pictures_before_one_that_is_cut(software, footage, nam
     assert output.warnings == {"INPUT_DAMAGED", "INPUT_CUT_SHORT"}
 
 
-# These formats state no duration, and libavformat says nothing when their end is missing.
+# These formats state no duration, and libavformat may say nothing when their end is missing.
 ENDLESS = {"endless.ts": ("-c:a", "aac"), "endless.m2ts": ("-c:a", "ac3"),
            "endless.ogv": ("-c:v", "libvpx", "-c:a", "libvorbis"),
            "endless.ogg": ("-vn", "-c:a", "libvorbis"),
@@ -161,6 +161,14 @@ def test_a_cut_within_a_packet_is_noticed_without_a_duration(software, footage, 
     assert "INPUT_CUT_SHORT" in software(cut).warnings
     assert "INPUT_CUT_SHORT" in software.refusal(cut, "--strict", status=3)
     assert software(cut, "--duration", 1, "--strict").warnings == set()
+
+
+def test_a_cut_between_the_ogg_pages_of_one_packet_is_noticed(software, footage):
+    # Pictures of noise are too large for one page.
+    data = footage.clip("noise.ogv", "-g", 1, "-b:v", "50M", frames=6, size="512x288",
+                        filters="noise=alls=100:allf=t", codec=("-c:v", "libvpx")).read_bytes()
+    cut = footage.write("cut noise.ogv", data[:data.rindex(b"OggS\0\1")])
+    assert "INPUT_CUT_SHORT" in software(cut).warnings
 
 
 @pytest.mark.parametrize("name", ENDLESS)
