@@ -14,7 +14,12 @@ int AllocateMarkedFrame(AVCodecContext* decoder, AVFrame* frame, int flags) {
   if (result < 0 || (decoder->active_thread_type & FF_THREAD_FRAME) == 0) return result;
 
   thread_local std::unique_ptr<AVBufferRef, FreeByAddress<av_buffer_unref>> mark;
-  mark.reset(Allocated(av_buffer_allocz(1)));
+  thread_local int64_t marked_pts = AV_NOPTS_VALUE;
+  // One packet may need several frames, as when film grain is added to a copy of its picture.
+  if (frame->pts == AV_NOPTS_VALUE || frame->pts != marked_pts) {
+    mark.reset(Allocated(av_buffer_allocz(1)));
+  }
+  marked_pts = frame->pts;
   thread_local const LogWatch watch(
       [](const void* /*source*/, int /*level*/, std::string_view text) {
         if (text.starts_with("concealing ")) *mark->data = 1;

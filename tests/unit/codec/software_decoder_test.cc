@@ -27,21 +27,41 @@ std::vector<int64_t> DamagedFrames(const TestStream& video, size_t cut, int thre
   return damaged;
 }
 
-TEST(SoftwareDecoding, FindsTheSameDamageWithAnyNumberOfThreads) {
-  for (const Scene& scene :
-       {Scene{.options = "bf=3 qp=10"}, Scene{.encoder = "mpeg4", .options = "bf=2"}}) {
-    const TestStream video = EncodeScenes({scene}, /*global_header=*/true);
-    size_t found = 0;
-    for (size_t cut = 0; cut <= video.packets.size(); ++cut) {
-      const std::vector<int64_t> alone = DamagedFrames(video, cut, 1);
-      found += alone.size();
-      for (const int threads : {2, 3, 8}) {
-        EXPECT_EQ(DamagedFrames(video, cut, threads), alone)
-            << scene.encoder << ", packet " << cut << ", " << threads << " threads";
-      }
+void ExpectTheSameDamageWithThreads(const TestStream& video) {
+  size_t found = 0;
+  for (size_t cut = 0; cut <= video.packets.size(); ++cut) {
+    const std::vector<int64_t> alone = DamagedFrames(video, cut, 1);
+    found += alone.size();
+    for (const int threads : {2, 3, 8}) {
+      EXPECT_EQ(DamagedFrames(video, cut, threads), alone)
+          << "packet " << cut << ", " << threads << " threads";
     }
-    EXPECT_GT(found, video.packets.size() / 2) << scene.encoder;
   }
+  EXPECT_GT(found, video.packets.size() / 2);
+}
+
+TestStream ReorderedH264() {
+  return EncodeScenes({{.options = "bf=3 qp=10"}}, /*global_header=*/true);
+}
+
+TEST(ThreadedDecoding, FindsDamageInH264) { ExpectTheSameDamageWithThreads(ReorderedH264()); }
+
+TEST(ThreadedDecoding, FindsDamageInMpeg4) {
+  ExpectTheSameDamageWithThreads(
+      EncodeScenes({{.encoder = "mpeg4", .options = "bf=2"}}, /*global_header=*/true));
+}
+
+TEST(ThreadedDecoding, FindsDamageUnderFilmGrain) {
+  // An SEI message that asks for grain in luma.
+  const std::vector<uint8_t> grain{0,    0,    0,    1,    6,    19,   7,   0x01,
+                                   0x20, 0x00, 0x01, 0xFF, 0x0A, 0xA8, 0x80};
+  TestStream video = ReorderedH264();
+  for (PacketPtr& packet : video.packets) {
+    std::vector<uint8_t> bytes = grain;
+    bytes.insert(bytes.end(), packet->data, packet->data + packet->size);
+    packet = Must(WithBytes(*packet, bytes));
+  }
+  ExpectTheSameDamageWithThreads(video);
 }
 
 }  // namespace
