@@ -3,7 +3,7 @@
 // A decoder conceals the parts of a picture that it cannot read, and flags the frame. With frame
 // threads, libavcodec may take the flags of a reordered picture while another thread is still
 // decoding it. So the concealment is also taken from that thread's log. H.264 field pictures are
-// not concealed, and have only the flags.
+// not concealed, so their damage can still be missed.
 
 #include "codec/media/ffmpeg.h"
 
