@@ -1,5 +1,7 @@
 #include "codec/software/concealment.h"
 
+#include <atomic>
+
 #include "codec/media/ffmpeg_versions.h"
 #include "codec/media/log_watch.h"
 
@@ -7,7 +9,8 @@ namespace transcoded {
 namespace {
 
 // Gives each picture a byte that its thread sets on concealment. libavcodec returns frames in the
-// order of its threads' work, so that thread is done with the byte when the frame comes out.
+// order of its threads' work, so the byte is final when the frame comes out. It is atomic because
+// packets that repeat a time share it.
 int AllocateMarkedFrame(AVCodecContext* decoder, AVFrame* frame, int flags) {
   const int result = avcodec_default_get_buffer2(decoder, frame, flags);
   // Without frame threads the flags are right, and this is the caller's thread.
@@ -22,7 +25,7 @@ int AllocateMarkedFrame(AVCodecContext* decoder, AVFrame* frame, int flags) {
   marked_pts = frame->pts;
   thread_local const LogWatch watch(
       [](const void* /*source*/, int /*level*/, std::string_view text) {
-        if (text.starts_with("concealing ")) *mark->data = 1;
+        if (text.starts_with("concealing ")) std::atomic_ref(*mark->data).store(1);
       });
   return av_buffer_replace(&frame->opaque_ref, mark.get());
 }
@@ -36,7 +39,7 @@ void WatchForConcealment(AVCodecContext& decoder) {
 
 bool IsDamaged(const AVFrame& frame) {
   return frame.decode_error_flags != 0 ||
-         (frame.opaque_ref != nullptr && *frame.opaque_ref->data != 0);
+         (frame.opaque_ref != nullptr && std::atomic_ref(*frame.opaque_ref->data).load() != 0);
 }
 
 }  // namespace transcoded

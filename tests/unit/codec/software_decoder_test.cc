@@ -66,3 +66,8 @@ TEST(ThreadedDecoding, FindsDamageUnderFilmGrain) {
 
 }  // namespace
 }  // namespace transcoded::test
+
+// libavcodec orders its frame threads with atomics that TSan cannot see.
+extern "C" const char* __tsan_default_suppressions() {
+  return "called_from_lib:libavcodec.so\ncalled_from_lib:libavutil.so";
+}
