@@ -9,8 +9,8 @@ namespace transcoded {
 namespace {
 
 // Gives each picture a byte that its thread sets on concealment. libavcodec returns frames in the
-// order of its threads' work, so the byte is final when the frame comes out. It is atomic because
-// packets that repeat a time share it.
+// order of its threads' work, so the byte is set by the time the frame comes out. It is atomic
+// because a later packet that repeats the time may share it.
 int AllocateMarkedFrame(AVCodecContext* decoder, AVFrame* frame, int flags) {
   const int result = avcodec_default_get_buffer2(decoder, frame, flags);
   // Without frame threads the flags are right, and this is the caller's thread.
