@@ -31,6 +31,7 @@ dependencies:
   - nlohmann_json=3
   - openssl=3
   - prometheus-cpp=1
+  - pugixml=1
   - spdlog=1
   - utfcpp=4
   - zlib=1

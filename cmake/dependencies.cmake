@@ -3,6 +3,7 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(absl REQUIRED)
+find_package(pugixml REQUIRED)
 find_package(spdlog REQUIRED)
 # Only protobuf's own package knows that it needs Abseil, and Debian has none.
 find_package(Protobuf CONFIG QUIET)

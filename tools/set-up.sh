@@ -11,7 +11,7 @@ product_libraries=(
   libavcodec-dev libavformat-dev libavutil-dev libswresample-dev libswscale-dev libffmpeg-nvenc-dev
   libabsl-dev libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
   libc-ares-dev libre2-dev libssl-dev zlib1g-dev
-  libcli11-dev libspdlog-dev libutfcpp-dev nlohmann-json3-dev
+  libcli11-dev libpugixml-dev libspdlog-dev libutfcpp-dev nlohmann-json3-dev
   libcpp-httplib-dev libcurl4-openssl-dev libpq-dev libsqlite3-dev prometheus-cpp-dev
 )
 test_libraries=(

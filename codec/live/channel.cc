@@ -29,7 +29,7 @@ LiveChannel::LiveChannel(const Ends& ends, Request request, const Limits& limits
 }
 
 LiveChannel::~LiveChannel() {
-  ends_.monitor.Cancel();
+  ends_.tracker.Cancel();
   inbox_.Close();
   if (reader_.joinable()) reader_.join();
 }
@@ -41,7 +41,7 @@ void LiveChannel::Read() {
     return *programme_;
   };
   const bool paced = ends_.wants_real_time && !ends_.source.reconnects();
-  Continuity continuity{ends_.source, limits_, inbox_, ends_.monitor, paced, announce};
+  Continuity continuity{ends_.source, limits_, inbox_, ends_.tracker, paced, announce};
   const absl::Status status = Ingest(ends_.source, request_, continuity, connections_);
   {
     const std::scoped_lock lock(mutex_);
@@ -134,7 +134,7 @@ LiveChannel::Tally LiveChannel::tally() const {
           .frames = playout_ ? playout_->frames() : 0,
           .dropped_frames = crew_ ? crew_->dropped_frames() : 0,
           .position = playout_ ? playout_->position() : Micros(0),
-          .steps = ends_.monitor.steps() + steps_held_back_};
+          .steps = ends_.tracker.steps() + steps_held_back_};
 }
 
 }  // namespace transcoded

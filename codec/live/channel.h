@@ -24,7 +24,7 @@ class LiveChannel {
   struct Ends {
     LiveSource& source;
     // The source's. The channel cancels it when it is destroyed.
-    Monitor& monitor;
+    ProgressTracker& tracker;
     Destination& destination;
     // The destination cannot hold the channel back, so a file is played in real time.
     bool wants_real_time = false;

@@ -159,7 +159,7 @@ class InboxWriter final : public OutputWriter {
 
   absl::Status WaitUntil(Micros instant) const {
     while (SteadyMicros() < instant) {
-      RETURN_IF_ERROR(continuity_.monitor.Step());
+      RETURN_IF_ERROR(continuity_.tracker.Step());
       std::this_thread::sleep_for(std::min(instant - SteadyMicros(), kPacingStep));
     }
     return absl::OkStatus();
@@ -217,9 +217,9 @@ absl::Status FollowConnection(Demuxer& demuxer, const SourceInfo& source, const 
   Timeline timeline(source.start - resume, -resume);
   auto writer = std::make_unique<InboxWriter>(demuxer, Planned{source, plan}, remux, continuity);
   const InboxWriter& inbox_writer = *writer;
-  Outputs outputs(remux.plan, std::move(writer), continuity.monitor, std::nullopt);
+  Outputs outputs(remux.plan, std::move(writer), continuity.tracker, std::nullopt);
   const TaskContext task{remux.plan, continuity.limits,  demuxer,         timeline,
-                         outputs,    continuity.monitor, continuity.notes};
+                         outputs,    continuity.tracker, continuity.notes};
   Tracks tracks;
   if (const std::optional<VideoPlan>& video = remux.plan.video) {
     if (plan.skip > Micros(0) && video->source.has_timestamps) {

@@ -15,7 +15,7 @@ struct Continuity {
   const LiveSource& source;
   const Limits& limits;
   Inbox& inbox;
-  Monitor& monitor;
+  ProgressTracker& tracker;
   // Holds a source to real time, for a receiver that cannot hold the channel back.
   bool paced = false;
   // Called once, before the first arrival. The programme outlives the channel's threads.

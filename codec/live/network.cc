@@ -63,8 +63,8 @@ class NetworkBytes final : public ByteSource {
 
 class NetworkSource final : public LiveSource {
  public:
-  NetworkSource(Endpoint endpoint, Micros reconnect_timeout, Monitor& monitor)
-      : endpoint_(std::move(endpoint)), reconnect_timeout_(reconnect_timeout), monitor_(monitor) {}
+  NetworkSource(Endpoint endpoint, Micros reconnect_timeout, ProgressTracker& tracker)
+      : endpoint_(std::move(endpoint)), reconnect_timeout_(reconnect_timeout), tracker_(tracker) {}
 
   Delivery delivery() const override {
     return endpoint_.protocol == Protocol::kRtmp ? Delivery::kStreamed : Delivery::kBroadcast;
@@ -97,7 +97,7 @@ class NetworkSource final : public LiveSource {
   }
 
  private:
-  bool IsAbandoned() const { return finished() || !monitor_.Step().ok(); }
+  bool IsAbandoned() const { return finished() || !tracker_.Step().ok(); }
 
   // As opposed to a sender whose handshake has failed.
   bool CannotListen(int result) const {
@@ -120,7 +120,7 @@ class NetworkSource final : public LiveSource {
 
   Endpoint endpoint_;
   Micros reconnect_timeout_;
-  Monitor& monitor_;
+  ProgressTracker& tracker_;
   Micros began_ = SteadyMicros();
   std::optional<Micros> last_heard_;
   // Without the last connection.
@@ -153,14 +153,14 @@ class PushSink final : public ByteSink {
 
 class PushDestination final : public Destination {
  public:
-  PushDestination(Endpoint endpoint, Monitor& monitor)
-      : endpoint_(std::move(endpoint)), monitor_(monitor) {}
+  PushDestination(Endpoint endpoint, ProgressTracker& tracker)
+      : endpoint_(std::move(endpoint)), tracker_(tracker) {}
 
   absl::StatusOr<std::unique_ptr<ByteSink>> Create(const std::string& /*name*/) override {
     const Micros deadline = SteadyMicros() + kFirstContactTime;
     for (;; std::this_thread::sleep_for(kRetryPause)) {
-      RETURN_IF_ERROR(monitor_.Step());
-      ASSIGN_OR_RETURN(auto wire, MakeWire(endpoint_, [this] { return !monitor_.Step().ok(); }));
+      RETURN_IF_ERROR(tracker_.Step());
+      ASSIGN_OR_RETURN(auto wire, MakeWire(endpoint_, [this] { return !tracker_.Step().ok(); }));
       wire->AllowUntil(deadline);
       const int result = wire->Open(Wire::Direction::kSend);
       if (result >= 0) return std::make_unique<PushSink>(std::move(wire), endpoint_);
@@ -177,18 +177,18 @@ class PushDestination final : public Destination {
   static absl::Status OneFileOnly() { return Error(kInternal, "a push takes a single stream"); }
 
   Endpoint endpoint_;
-  Monitor& monitor_;
+  ProgressTracker& tracker_;
 };
 
 }  // namespace
 
 std::unique_ptr<LiveSource> MakeNetworkSource(Endpoint endpoint, Micros reconnect_timeout,
-                                              Monitor& monitor) {
-  return std::make_unique<NetworkSource>(std::move(endpoint), reconnect_timeout, monitor);
+                                              ProgressTracker& tracker) {
+  return std::make_unique<NetworkSource>(std::move(endpoint), reconnect_timeout, tracker);
 }
 
-std::unique_ptr<Destination> MakePushDestination(Endpoint endpoint, Monitor& monitor) {
-  return std::make_unique<PushDestination>(std::move(endpoint), monitor);
+std::unique_ptr<Destination> MakePushDestination(Endpoint endpoint, ProgressTracker& tracker) {
+  return std::make_unique<PushDestination>(std::move(endpoint), tracker);
 }
 
 }  // namespace transcoded

@@ -12,9 +12,9 @@ namespace transcoded {
 // A listener waits for its first sender for ever. After that the source may stay away for
 // `reconnect_timeout`. It takes over libav's log, so the process must have no other use for that.
 std::unique_ptr<LiveSource> MakeNetworkSource(Endpoint endpoint, Micros reconnect_timeout,
-                                              Monitor& monitor);
+                                              ProgressTracker& tracker);
 
 // Takes one file, and connects when that is created.
-std::unique_ptr<Destination> MakePushDestination(Endpoint endpoint, Monitor& monitor);
+std::unique_ptr<Destination> MakePushDestination(Endpoint endpoint, ProgressTracker& tracker);
 
 }  // namespace transcoded

@@ -41,7 +41,7 @@ Playout::Playout(const Programme& programme, Destination& destination)
       plan_(programme.plan()),
       encoded_(programme.EncodedOutputs()),
       outputs_(plan_, Remember(MakeFileWriter(plan_, destination, programme.source()), writer_),
-               monitor_, Micros(0)),
+               tracker_, Micros(0)),
       headers_(plan_.outputs.size(), programme.tracks()),
       videos_(plan_.outputs.size()),
       encoders_awaited_(encoded_.size()) {}

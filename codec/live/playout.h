@@ -35,7 +35,7 @@ class Playout {
   // The last encoded frame's time.
   std::optional<int64_t> written_until() const { return written_until_; }
   int64_t frames() const { return frames_; }
-  Micros position() const { return monitor_.position(); }
+  Micros position() const { return tracker_.position(); }
 
  private:
   struct Video {
@@ -58,7 +58,7 @@ class Playout {
   const Programme& programme_;
   const Plan& plan_;
   const std::vector<int> encoded_;
-  Monitor monitor_;
+  ProgressTracker tracker_;
   OutputWriter* writer_ = nullptr;
   Outputs outputs_;
   OutputHeaders headers_;

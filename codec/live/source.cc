@@ -22,8 +22,8 @@ class SingleSource final : public LiveSource {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<LiveSource>> MakeDescriptorSource(int fd, Monitor& monitor) {
-  ASSIGN_OR_RETURN(std::unique_ptr<ByteSource> bytes, SourceOfDescriptor(fd, monitor));
+absl::StatusOr<std::unique_ptr<LiveSource>> MakeDescriptorSource(int fd, ProgressTracker& tracker) {
+  ASSIGN_OR_RETURN(std::unique_ptr<ByteSource> bytes, SourceOfDescriptor(fd, tracker));
   return std::make_unique<SingleSource>(std::move(bytes));
 }
 

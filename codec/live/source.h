@@ -33,6 +33,6 @@ class LiveSource {
 };
 
 // A regular file or a pipe, which stays the caller's.
-absl::StatusOr<std::unique_ptr<LiveSource>> MakeDescriptorSource(int fd, Monitor& monitor);
+absl::StatusOr<std::unique_ptr<LiveSource>> MakeDescriptorSource(int fd, ProgressTracker& tracker);
 
 }  // namespace transcoded

@@ -68,11 +68,12 @@ class VideoTake {
  public:
   using Reply = std::function<absl::Status(decltype(LinkMessage::body))>;
 
-  VideoTake(Plan plan, const VideoPlan& video, const Limits& limits, Monitor& monitor, Reply reply)
+  VideoTake(Plan plan, const VideoPlan& video, const Limits& limits, ProgressTracker& tracker,
+            Reply reply)
       : plan_(std::move(plan)),
         video_(video),
         limits_(limits),
-        monitor_(monitor),
+        tracker_(tracker),
         reply_(std::move(reply)),
         grid_(plan_, video_.time_base) {}
 
@@ -84,7 +85,7 @@ class VideoTake {
       own.push_back(plan_.outputs[output]);
     }
     plan_.outputs = std::move(own);
-    ASSIGN_OR_RETURN(stages_, StageFactory::Create(plan_, placement, monitor_, notes_));
+    ASSIGN_OR_RETURN(stages_, StageFactory::Create(plan_, placement, tracker_, notes_));
 
     AVStream& stream = *Allocated(avformat_new_stream(format_.get(), nullptr));
     stream.time_base = video_.time_base;
@@ -104,7 +105,7 @@ class VideoTake {
   }
 
   absl::Status Process(const SourcePicture& picture) {
-    RETURN_IF_ERROR(monitor_.Step());
+    RETURN_IF_ERROR(tracker_.Step());
     effort_ = picture.effort;
     RETURN_IF_ERROR(effort_ == Effort::kNone ? StandIn(*picture.packet) : Decode(*picture.packet));
     return reply_(PictureTaken{std::exchange(dropped_, 0)});
@@ -177,7 +178,7 @@ class VideoTake {
   }
 
   absl::Status Encode(const Frame& frame) {
-    RETURN_IF_ERROR(monitor_.Step());
+    RETURN_IF_ERROR(tracker_.Step());
     const int64_t pts = frame.info().pts;
     if (written_until_ && pts <= *written_until_) return absl::OkStatus();
     // Keeping the keyframes keeps a ladder's segments aligned, and of the promised length.
@@ -188,7 +189,7 @@ class VideoTake {
     // Every rendition is given the frame before any is waited for, so that all engines work at
     // once.
     for (const std::unique_ptr<Rendition>& one : renditions_) RETURN_IF_ERROR(one->Encode(frame));
-    monitor_.CountFrame();
+    tracker_.CountFrame();
     return Collect(Encoder::Wait::kForAllButNewest);
   }
 
@@ -200,7 +201,7 @@ class VideoTake {
   Plan plan_;
   VideoPlan video_;
   const Limits& limits_;
-  Monitor& monitor_;
+  ProgressTracker& tracker_;
   Reply reply_;
   KeyframeGrid grid_;
   Notes notes_;
@@ -224,8 +225,8 @@ class VideoTake {
 class LiveVideoTask {
  public:
   LiveVideoTask(ByteSink& sink, const Request& request, const Limits& limits,
-                const StagePlacement& placement, Monitor& monitor)
-      : sink_(sink), request_(request), limits_(limits), placement_(placement), monitor_(monitor) {}
+                const StagePlacement& placement, ProgressTracker& tracker)
+      : sink_(sink), request_(request), limits_(limits), placement_(placement), tracker_(tracker) {}
 
   // `source` reads from `socket`.
   absl::Status Run(ByteSource& source, int socket) {
@@ -242,7 +243,7 @@ class LiveVideoTask {
         RETURN_IF_ERROR(take_->Collect(Encoder::Wait::kForAll));
       }
       const size_t count = source.Read(0, buffer).value_or(0);
-      if (count == 0) return monitor_.Step();
+      if (count == 0) return tracker_.Step();
       reader.Add(Bytes(buffer).first(count));
     }
   }
@@ -264,7 +265,7 @@ class LiveVideoTask {
     take_.reset();
     ASSIGN_OR_RETURN(const Plan plan, PlanTake(begin, request_, limits_));
     if (!plan.video) return UnexpectedFromChannel();
-    take_ = std::make_unique<VideoTake>(plan, *plan.video, limits_, monitor_,
+    take_ = std::make_unique<VideoTake>(plan, *plan.video, limits_, tracker_,
                                         [this, number](decltype(LinkMessage::body) body) {
                                           std::vector<uint8_t> bytes;
                                           AppendMessage({number, std::move(body)}, bytes);
@@ -277,19 +278,19 @@ class LiveVideoTask {
   const Request& request_;
   const Limits& limits_;
   const StagePlacement& placement_;
-  Monitor& monitor_;
+  ProgressTracker& tracker_;
   std::unique_ptr<VideoTake> take_;
 };
 
 }  // namespace
 
 absl::Status RunLiveVideoTask(int socket, const Request& request, const Limits& limits,
-                              const StagePlacement& placement, Monitor& monitor) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> source, SourceOfDescriptor(socket, monitor));
-  ASSIGN_OR_RETURN(const auto destination, DestinationOfDescriptor(socket, monitor));
+                              const StagePlacement& placement, ProgressTracker& tracker) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> source, SourceOfDescriptor(socket, tracker));
+  ASSIGN_OR_RETURN(const auto destination, DestinationOfDescriptor(socket, tracker));
   ASSIGN_OR_RETURN(const std::unique_ptr<ByteSink> sink, destination->Create(""));
   const absl::Status status =
-      LiveVideoTask(*sink, request, limits, placement, monitor).Run(*source, socket);
+      LiveVideoTask(*sink, request, limits, placement, tracker).Run(*source, socket);
   // A broken link means that the channel has ended, and it will say why.
   return Is(status, kOutputFailed) ? absl::OkStatus() : status;
 }

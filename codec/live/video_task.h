@@ -1,7 +1,7 @@
 #pragma once
 
 #include "absl/status/status.h"
-#include "codec/media/monitor.h"
+#include "codec/media/progress_tracker.h"
 #include "codec/pipeline/placement.h"
 #include "codec/plan/request.h"
 
@@ -10,6 +10,6 @@ namespace transcoded {
 // Decodes and encodes for the channel at the other end of `socket`, until that closes it.
 // `request` must be the channel's own.
 absl::Status RunLiveVideoTask(int socket, const Request& request, const Limits& limits,
-                              const StagePlacement& placement, Monitor& monitor);
+                              const StagePlacement& placement, ProgressTracker& tracker);
 
 }  // namespace transcoded

@@ -22,10 +22,10 @@ absl::Status WriteError() { return SystemError(kOutputFailed, "cannot write the 
 
 bool ShouldRetry() { return errno == EINTR || errno == EAGAIN; }
 
-absl::Status WaitForPipe(int fd, short events, Monitor& monitor) {
-  const Monitor::Doing waiting(monitor, Monitor::Activity::kWaitingForPeer);
+absl::Status WaitForPipe(int fd, short events, ProgressTracker& tracker) {
+  const ProgressTracker::Doing waiting(tracker, ProgressTracker::Activity::kWaitingForPeer);
   for (;;) {
-    RETURN_IF_ERROR(monitor.Step());
+    RETURN_IF_ERROR(tracker.Step());
     pollfd entry{fd, events, 0};
     const int ready = poll(&entry, 1, kCancelCheckMilliseconds);
     if (ready > 0) return absl::OkStatus();
@@ -41,10 +41,10 @@ absl::Status MakeNonBlocking(int fd) {
 
 class DescriptorSource final : public ByteSource {
  public:
-  DescriptorSource(int fd, std::optional<int64_t> size, Monitor& monitor)
-      : fd_(fd), size_(size), monitor_(monitor) {}
-  DescriptorSource(UniqueFd file, int64_t size, Monitor& monitor)
-      : fd_(file.get()), owned_(std::move(file)), size_(size), monitor_(monitor) {}
+  DescriptorSource(int fd, std::optional<int64_t> size, ProgressTracker& tracker)
+      : fd_(fd), size_(size), tracker_(tracker) {}
+  DescriptorSource(UniqueFd file, int64_t size, ProgressTracker& tracker)
+      : fd_(file.get()), owned_(std::move(file)), size_(size), tracker_(tracker) {}
 
   std::optional<int64_t> size() const override { return size_; }
 
@@ -57,7 +57,7 @@ class DescriptorSource final : public ByteSource {
 
   absl::StatusOr<size_t> Read(int64_t offset, std::span<uint8_t> buffer) override {
     for (;;) {
-      RETURN_IF_ERROR(size_ ? monitor_.Step() : WaitForPipe(fd_, POLLIN, monitor_));
+      RETURN_IF_ERROR(size_ ? tracker_.Step() : WaitForPipe(fd_, POLLIN, tracker_));
       const ssize_t count = size_ ? pread(fd_, buffer.data(), buffer.size(), offset)
                                   : read(fd_, buffer.data(), buffer.size());
       if (count >= 0) return static_cast<size_t>(count);
@@ -69,19 +69,19 @@ class DescriptorSource final : public ByteSource {
   int fd_;
   UniqueFd owned_;
   std::optional<int64_t> size_;
-  Monitor& monitor_;
+  ProgressTracker& tracker_;
 };
 
 class DescriptorSink final : public ByteSink {
  public:
-  DescriptorSink(UniqueFd fd, bool seekable, Monitor& monitor)
-      : fd_(std::move(fd)), seekable_(seekable), monitor_(monitor) {}
+  DescriptorSink(UniqueFd fd, bool seekable, ProgressTracker& tracker)
+      : fd_(std::move(fd)), seekable_(seekable), tracker_(tracker) {}
 
   bool seekable() const override { return seekable_; }
 
   absl::Status Write(int64_t offset, std::span<const uint8_t> bytes) override {
     while (!bytes.empty()) {
-      RETURN_IF_ERROR(seekable_ ? monitor_.Step() : WaitForPipe(fd_.get(), POLLOUT, monitor_));
+      RETURN_IF_ERROR(seekable_ ? tracker_.Step() : WaitForPipe(fd_.get(), POLLOUT, tracker_));
       const ssize_t count = seekable_ ? pwrite(fd_.get(), bytes.data(), bytes.size(), offset)
                                       : write(fd_.get(), bytes.data(), bytes.size());
       if (count < 0 && ShouldRetry()) continue;
@@ -93,26 +93,26 @@ class DescriptorSink final : public ByteSink {
   }
 
   absl::StatusOr<std::unique_ptr<ByteSource>> Reread() override {
-    return SourceOfDescriptor(fd_.get(), monitor_);
+    return SourceOfDescriptor(fd_.get(), tracker_);
   }
 
  private:
   UniqueFd fd_;
   bool seekable_;
-  Monitor& monitor_;
+  ProgressTracker& tracker_;
 };
 
 class DescriptorDestination final : public Destination {
  public:
-  DescriptorDestination(int fd, bool is_folder, Monitor& monitor)
-      : fd_(fd), is_folder_(is_folder), monitor_(monitor) {}
+  DescriptorDestination(int fd, bool is_folder, ProgressTracker& tracker)
+      : fd_(fd), is_folder_(is_folder), tracker_(tracker) {}
 
   absl::StatusOr<std::unique_ptr<ByteSink>> Create(const std::string& name) override {
     constexpr int kFlags = O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC;
     UniqueFd file(is_folder_ ? openat(fd_, name.c_str(), kFlags, 0666)
                              : fcntl(fd_, F_DUPFD_CLOEXEC, 0));
     if (!file.valid()) return WriteError();
-    return std::make_unique<DescriptorSink>(std::move(file), is_folder_, monitor_);
+    return std::make_unique<DescriptorSink>(std::move(file), is_folder_, tracker_);
   }
 
   absl::Status Replace(const std::string& name, std::span<const uint8_t> bytes) override {
@@ -131,12 +131,12 @@ class DescriptorDestination final : public Destination {
  private:
   int fd_;
   bool is_folder_;
-  Monitor& monitor_;
+  ProgressTracker& tracker_;
 };
 
 class DescriptorFolder final : public Folder {
  public:
-  DescriptorFolder(int fd, Monitor& monitor) : fd_(fd), monitor_(monitor) {}
+  DescriptorFolder(int fd, ProgressTracker& tracker) : fd_(fd), tracker_(tracker) {}
 
   absl::StatusOr<std::unique_ptr<ByteSource>> Open(const std::string& name) override {
     UniqueFd file(openat(fd_, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
@@ -144,35 +144,36 @@ class DescriptorFolder final : public Folder {
     if (!file.valid() || fstat(file.get(), &status) != 0) {
       return SystemError(kOutputFailed, "cannot read a temporary file of the job");
     }
-    return std::make_unique<DescriptorSource>(std::move(file), status.st_size, monitor_);
+    return std::make_unique<DescriptorSource>(std::move(file), status.st_size, tracker_);
   }
 
  private:
   int fd_;
-  Monitor& monitor_;
+  ProgressTracker& tracker_;
 };
 
 }  // namespace
 
-std::unique_ptr<Folder> FolderOfDescriptor(int fd, Monitor& monitor) {
-  return std::make_unique<DescriptorFolder>(fd, monitor);
+std::unique_ptr<Folder> FolderOfDescriptor(int fd, ProgressTracker& tracker) {
+  return std::make_unique<DescriptorFolder>(fd, tracker);
 }
 
-absl::StatusOr<std::unique_ptr<ByteSource>> SourceOfDescriptor(int fd, Monitor& monitor) {
+absl::StatusOr<std::unique_ptr<ByteSource>> SourceOfDescriptor(int fd, ProgressTracker& tracker) {
   struct stat status{};
   if (fstat(fd, &status) != 0) return SystemError(kInternal, "examining the input");
   if (S_ISREG(status.st_mode))
-    return std::make_unique<DescriptorSource>(fd, status.st_size, monitor);
+    return std::make_unique<DescriptorSource>(fd, status.st_size, tracker);
   RETURN_IF_ERROR(MakeNonBlocking(fd));
-  return std::make_unique<DescriptorSource>(fd, std::nullopt, monitor);
+  return std::make_unique<DescriptorSource>(fd, std::nullopt, tracker);
 }
 
-absl::StatusOr<std::unique_ptr<Destination>> DestinationOfDescriptor(int fd, Monitor& monitor) {
+absl::StatusOr<std::unique_ptr<Destination>> DestinationOfDescriptor(int fd,
+                                                                     ProgressTracker& tracker) {
   struct stat status{};
   if (fstat(fd, &status) != 0) return SystemError(kInternal, "examining the output");
   const bool is_folder = S_ISDIR(status.st_mode);
   if (!is_folder) RETURN_IF_ERROR(MakeNonBlocking(fd));
-  return std::make_unique<DescriptorDestination>(fd, is_folder, monitor);
+  return std::make_unique<DescriptorDestination>(fd, is_folder, tracker);
 }
 
 }  // namespace transcoded

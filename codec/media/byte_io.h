@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "codec/media/monitor.h"
+#include "codec/media/progress_tracker.h"
 
 namespace transcoded {
 
@@ -58,9 +58,10 @@ class Folder {
 // These borrow their descriptor and monitor. A wait on a pipe ends when the task is cancelled.
 
 // A regular file or a pipe.
-absl::StatusOr<std::unique_ptr<ByteSource>> SourceOfDescriptor(int fd, Monitor& monitor);
+absl::StatusOr<std::unique_ptr<ByteSource>> SourceOfDescriptor(int fd, ProgressTracker& tracker);
 // A folder, or a pipe that takes a single file.
-absl::StatusOr<std::unique_ptr<Destination>> DestinationOfDescriptor(int fd, Monitor& monitor);
-std::unique_ptr<Folder> FolderOfDescriptor(int fd, Monitor& monitor);
+absl::StatusOr<std::unique_ptr<Destination>> DestinationOfDescriptor(int fd,
+                                                                     ProgressTracker& tracker);
+std::unique_ptr<Folder> FolderOfDescriptor(int fd, ProgressTracker& tracker);
 
 }  // namespace transcoded

@@ -56,7 +56,7 @@ absl::Status AudioTrack::Send(const AVPacket* packet, const SoundSink& sink) {
   const AvFramePtr frame = NewAvFrame();
   if (result >= 0 || result == AVERROR(EAGAIN)) {
     while ((result = avcodec_receive_frame(decoder_.get(), frame.get())) >= 0) {
-      RETURN_IF_ERROR(task_.monitor.Step());
+      RETURN_IF_ERROR(task_.tracker.Step());
       if (frame->sample_rate <= 0) continue;
       const int64_t duration = RescaleStamp(frame->nb_samples, {1, frame->sample_rate}, time_base_);
       const int64_t time = Place(frame->best_effort_timestamp, duration);

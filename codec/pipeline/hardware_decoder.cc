@@ -18,8 +18,8 @@ constexpr int kMostTimesAmiss = 3;
 class HardwareDecoder final : public Decoder {
  public:
   HardwareDecoder(Lane& lane, const AVStream& stream, bool has_timestamps, bool low_latency,
-                  DecoderOpener open_software, ElementaryStreamFilter filter, Monitor& monitor,
-                  Notes& notes)
+                  DecoderOpener open_software, ElementaryStreamFilter filter,
+                  ProgressTracker& tracker, Notes& notes)
       : lane_(lane),
         parameters_(*stream.codecpar),
         low_latency_(low_latency),
@@ -27,7 +27,7 @@ class HardwareDecoder final : public Decoder {
         filter_(std::move(filter)),
         reader_(parameters_.codec_id),
         ledger_(stream, has_timestamps),
-        monitor_(monitor),
+        tracker_(tracker),
         notes_(notes) {}
 
   std::string name() const override { return absl::StrJoin(used_, "+"); }
@@ -120,7 +120,7 @@ class HardwareDecoder final : public Decoder {
     ASSIGN_OR_RETURN(software_, open_software_());
     bool flagged = false;
     for (const PacketPtr& packet : *replay) {
-      RETURN_IF_ERROR(monitor_.Step());
+      RETURN_IF_ERROR(tracker_.Step());
       RETURN_IF_ERROR(DecodeInSoftware(packet.get(), sink));
       flagged = flagged || IsCorrupt(*packet);
     }
@@ -156,7 +156,7 @@ class HardwareDecoder final : public Decoder {
   ElementaryStreamFilter filter_;
   PictureReader reader_;
   PacketLedger ledger_;
-  Monitor& monitor_;
+  ProgressTracker& tracker_;
   Notes& notes_;
   // At most one is set. NVDEC is opened at the first keyframe.
   std::unique_ptr<NvdecDecoder> nvdec_;
@@ -175,10 +175,11 @@ class HardwareDecoder final : public Decoder {
 absl::StatusOr<std::unique_ptr<Decoder>> OpenHardwareDecoder(Lane& lane, const AVStream& stream,
                                                              bool has_timestamps, bool low_latency,
                                                              DecoderOpener open_software,
-                                                             Monitor& monitor, Notes& notes) {
+                                                             ProgressTracker& tracker,
+                                                             Notes& notes) {
   ASSIGN_OR_RETURN(ElementaryStreamFilter filter, ElementaryStreamFilter::Create(*stream.codecpar));
   return std::make_unique<HardwareDecoder>(lane, stream, has_timestamps, low_latency,
-                                           std::move(open_software), std::move(filter), monitor,
+                                           std::move(open_software), std::move(filter), tracker,
                                            notes);
 }
 

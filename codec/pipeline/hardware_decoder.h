@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "codec/media/monitor.h"
+#include "codec/media/progress_tracker.h"
 #include "codec/nvidia/lane.h"
 #include "codec/plan/notes.h"
 #include "codec/stage/stages.h"
@@ -19,6 +19,7 @@ using DecoderOpener = std::function<absl::StatusOr<std::unique_ptr<Decoder>>()>;
 absl::StatusOr<std::unique_ptr<Decoder>> OpenHardwareDecoder(Lane& lane, const AVStream& stream,
                                                              bool has_timestamps, bool low_latency,
                                                              DecoderOpener open_software,
-                                                             Monitor& monitor, Notes& notes);
+                                                             ProgressTracker& tracker,
+                                                             Notes& notes);
 
 }  // namespace transcoded

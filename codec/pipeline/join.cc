@@ -195,7 +195,7 @@ class Join {
                        videos_[output].Splice(std::move(entry->packet), part->encodings()[output]));
       RETURN_IF_ERROR(CopySoundUntil(ToMicros(packet->dts, task_.outputs.time_base(0))));
       RETURN_IF_ERROR(task_.outputs.Write(output, 0, std::move(packet)));
-      if (output == 0) task_.monitor.CountFrame();
+      if (output == 0) task_.tracker.CountFrame();
     }
   }
 

@@ -60,7 +60,7 @@ absl::StatusOr<Micros> ReadToEnd(const TaskContext& task, Micros expected, Short
                                       plan.origin + from));
   Micros furthest = task.outputs.reached();
   for (;;) {
-    RETURN_IF_ERROR(task.monitor.Step());
+    RETURN_IF_ERROR(task.tracker.Step());
     ASSIGN_OR_RETURN(const PacketPtr packet, demuxer->Read());
     if (!packet) return furthest;
     const int64_t stamp = packet->pts != AV_NOPTS_VALUE ? packet->pts : packet->dts;

@@ -6,10 +6,10 @@
 
 namespace transcoded {
 
-Outputs::Outputs(const Plan& plan, std::unique_ptr<OutputWriter> writer, Monitor& monitor,
+Outputs::Outputs(const Plan& plan, std::unique_ptr<OutputWriter> writer, ProgressTracker& tracker,
                  std::optional<Micros> progress_from)
     : writer_(std::move(writer)),
-      monitor_(monitor),
+      tracker_(tracker),
       progress_from_(progress_from),
       headers_(plan.outputs.size()),
       ends_(plan.outputs.size()) {
@@ -40,7 +40,7 @@ absl::Status Outputs::Write(size_t output, int track, PacketPtr packet) {
   ends_[output][track] = std::max(ends_[output][track], end);
   // The first track is the video where there is one, and that is what takes the time.
   if (track == 0 && progress_from_) {
-    monitor_.SetPosition(std::max(end - *progress_from_, monitor_.position()));
+    tracker_.SetPosition(std::max(end - *progress_from_, tracker_.position()));
   }
   return writer_->Write(output, track, std::move(packet));
 }

@@ -11,9 +11,9 @@ namespace transcoded {
 // A task's outputs, which all have the same tracks in the same order.
 class Outputs {
  public:
-  // `plan` and `monitor` must outlive this. Progress is reported as the time that the first track
+  // `plan` and `tracker` must outlive this. Progress is reported as the time that the first track
   // has come since `progress_from`.
-  Outputs(const Plan& plan, std::unique_ptr<OutputWriter> writer, Monitor& monitor,
+  Outputs(const Plan& plan, std::unique_ptr<OutputWriter> writer, ProgressTracker& tracker,
           std::optional<Micros> progress_from);
 
   // Declare tracks before Open. Each returns the track's number. What the header points to must
@@ -35,7 +35,7 @@ class Outputs {
 
  private:
   std::unique_ptr<OutputWriter> writer_;
-  Monitor& monitor_;
+  ProgressTracker& tracker_;
   std::optional<Micros> progress_from_;
   OutputHeaders headers_;
   std::vector<Report::File> files_;

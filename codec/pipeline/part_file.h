@@ -1,7 +1,8 @@
 #pragma once
 
 // A part file holds one task's packets exactly as they were made, until they are joined. A durable
-// job's parts can outlive an upgrade, so a change here must raise server/queue's kPartFormat.
+// job's parts can outlive an upgrade, so a change here must raise server/daemon/queue's
+// kPartFormat.
 
 #include <memory>
 #include <optional>

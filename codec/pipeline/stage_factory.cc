@@ -25,16 +25,17 @@ int64_t PixelsOf(const RenditionPlan& rendition) {
 
 }  // namespace
 
-StageFactory::StageFactory(const Plan& plan, const StagePlacement& placement, Monitor& monitor,
-                           Notes& notes)
-    : plan_(plan), placement_(placement), monitor_(monitor), notes_(notes) {}
+StageFactory::StageFactory(const Plan& plan, const StagePlacement& placement,
+                           ProgressTracker& tracker, Notes& notes)
+    : plan_(plan), placement_(placement), tracker_(tracker), notes_(notes) {}
 
 StageFactory::~StageFactory() = default;
 
 absl::StatusOr<std::unique_ptr<StageFactory>> StageFactory::Create(const Plan& plan,
                                                                    const StagePlacement& placement,
-                                                                   Monitor& monitor, Notes& notes) {
-  std::unique_ptr<StageFactory> factory(new StageFactory(plan, placement, monitor, notes));
+                                                                   ProgressTracker& tracker,
+                                                                   Notes& notes) {
+  std::unique_ptr<StageFactory> factory(new StageFactory(plan, placement, tracker, notes));
   CudaGpu* gpu = UsesNvdec(plan, placement) ? placement.decode_gpu : placement.encode_gpu;
   if (gpu != nullptr && plan.video && plan.video->decoded) {
     ASSIGN_OR_RETURN(factory->lane_, Lane::Open(*gpu));
@@ -55,7 +56,7 @@ absl::StatusOr<std::unique_ptr<Decoder>> StageFactory::OpenDecoder(const AVStrea
   const bool nvdec = UsesNvdec(plan_, placement_) && source.codec == avcodec_get_name(codec);
   ASSIGN_OR_RETURN(std::unique_ptr<Decoder> decoder,
                    nvdec ? OpenHardwareDecoder(*lane_, stream, source.has_timestamps, plan_.live,
-                                               open_software, monitor_, notes_)
+                                               open_software, tracker_, notes_)
                          : open_software());
   // A broadcast, which has start codes and no such header, may turn to fields at any keyframe.
   const Bytes header = HeaderOf(*stream.codecpar);
@@ -110,7 +111,7 @@ absl::StatusOr<std::unique_ptr<Encoder>> StageFactory::OpenEncoder(const Renditi
                    IsStills(plan_.container)
                        ? OpenStillEncoder(settings)
                        : OpenSoftwareEncoder(rendition.software_encoder, settings,
-                                             ThreadsFor(rendition), monitor_));
+                                             ThreadsFor(rendition), tracker_));
   if (!lane_) return software;
   return WithDownload(*lane_, std::move(software), plan_.live);
 }

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "codec/media/monitor.h"
+#include "codec/media/progress_tracker.h"
 #include "codec/pipeline/placement.h"
 #include "codec/plan/notes.h"
 #include "codec/plan/plan.h"
@@ -22,7 +22,8 @@ class StageFactory {
  public:
   static absl::StatusOr<std::unique_ptr<StageFactory>> Create(const Plan& plan,
                                                               const StagePlacement& placement,
-                                                              Monitor& monitor, Notes& notes);
+                                                              ProgressTracker& tracker,
+                                                              Notes& notes);
   ~StageFactory();
 
   absl::StatusOr<std::unique_ptr<Decoder>> OpenDecoder(const AVStream& stream,
@@ -37,13 +38,14 @@ class StageFactory {
   const char* converter_name() const { return lane_ ? "cuda" : "software"; }
 
  private:
-  StageFactory(const Plan& plan, const StagePlacement& placement, Monitor& monitor, Notes& notes);
+  StageFactory(const Plan& plan, const StagePlacement& placement, ProgressTracker& tracker,
+               Notes& notes);
   absl::StatusOr<std::unique_ptr<Encoder>> OpenNvenc(EncoderSettings settings);
   int ThreadsFor(const RenditionPlan& rendition) const;
 
   const Plan& plan_;
   const StagePlacement& placement_;
-  Monitor& monitor_;
+  ProgressTracker& tracker_;
   Notes& notes_;
   // Null when pictures stay on the host.
   std::unique_ptr<Lane> lane_;

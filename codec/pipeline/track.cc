@@ -52,7 +52,7 @@ absl::Status RunTracks(const TaskContext& task, Demuxer& demuxer, const Tracks& 
   }
   RETURN_IF_ERROR(task.outputs.Open());
   for (Micros settled{0};;) {
-    RETURN_IF_ERROR(task.monitor.Step());
+    RETURN_IF_ERROR(task.tracker.Step());
     ASSIGN_OR_RETURN(const PacketPtr packet, demuxer.Read());
     // A live source may stop anywhere.
     if (!packet && demuxer.saw_truncation() && !task.plan.live) {

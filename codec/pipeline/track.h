@@ -21,7 +21,7 @@ struct TaskContext {
   const Demuxer& demuxer;
   Timeline& timeline;
   Outputs& outputs;
-  Monitor& monitor;
+  ProgressTracker& tracker;
   Notes& notes;
   // For each encoded track, beside the task's own.
   int audio_threads = 0;

@@ -53,14 +53,14 @@ absl::StatusOr<Input> OpenInput(ByteSource& source, const Request& request, cons
 class Task {
  public:
   Task(Destination& destination, const Input& input, const Limits& limits,
-       const StagePlacement& placement, Monitor& monitor)
+       const StagePlacement& placement, ProgressTracker& tracker)
       : source_(input.planned.source),
         destination_(destination),
         demuxer_(*input.demuxer),
         plan_(input.planned.plan),
         limits_(limits),
         placement_(placement),
-        monitor_(monitor),
+        tracker_(tracker),
         timeline_(plan_.origin, plan_.skip),
         notes_(plan_.notes) {
     if (source_.duration) timeline_.stated_end = *source_.duration - plan_.skip;
@@ -69,7 +69,7 @@ class Task {
 
   absl::StatusOr<Report> operator()(const WholeJob& /*whole*/) {
     RETURN_IF_ERROR(SeekToStart());
-    Outputs outputs(plan_, FileWriter(), monitor_, Micros(0));
+    Outputs outputs(plan_, FileWriter(), tracker_, Micros(0));
     RETURN_IF_ERROR(Run(outputs, nullptr));
     if (outputs.reached() <= Micros(0))
       return Error(kBadInput, "nothing in the input can be played");
@@ -87,17 +87,17 @@ class Task {
     const bool stills = IsStills(plan_.container);
     const Micros begin = ToMicros(stretch.begin.value_or(0), video.time_base);
     Outputs outputs(plan_, stills ? FileWriter() : MakePartWriter(destination_, part.file_name),
-                    monitor_, begin);
+                    tracker_, begin);
     RETURN_IF_ERROR(Run(outputs, &stretch));
     // Stills have no join that would do it.
     if (stills && !stretch.end) RETURN_IF_ERROR(CheckLengthsOfSplitJob(outputs, begin));
     return Finish(outputs);
   }
 
-  absl::StatusOr<Report> operator()(const SoundPart& part) {
+  absl::StatusOr<Report> operator()(const AudioPart& part) {
     if (!plan_.splittable || plan_.tracks.empty()) return Unsplittable();
     RETURN_IF_ERROR(SeekToStart());
-    Outputs outputs(plan_, MakePartWriter(destination_, part.file_name), monitor_, std::nullopt);
+    Outputs outputs(plan_, MakePartWriter(destination_, part.file_name), tracker_, std::nullopt);
     TaskContext task = ContextFor(outputs);
     task.audio_threads = std::max<int>(1, placement_.cpu_threads / std::ssize(plan_.tracks));
     ASSIGN_OR_RETURN(const Tracks tracks, OpenSoundTracks(task));
@@ -108,7 +108,7 @@ class Task {
 
   absl::StatusOr<Report> operator()(const JoinOfParts& parts) {
     if (!plan_.splittable || IsStills(plan_.container)) return Unsplittable();
-    Outputs outputs(plan_, FileWriter(), monitor_, std::nullopt);
+    Outputs outputs(plan_, FileWriter(), tracker_, std::nullopt);
     RETURN_IF_ERROR(JoinParts(ContextFor(outputs), parts));
     RETURN_IF_ERROR(CheckLengthsOfSplitJob(outputs, Micros(0)));
     return Finish(outputs);
@@ -118,7 +118,7 @@ class Task {
   static absl::Status Unsplittable() { return Error(kCannotSplit, "the plan has no such part"); }
 
   TaskContext ContextFor(Outputs& outputs) {
-    return {plan_, limits_, demuxer_, timeline_, outputs, monitor_, notes_};
+    return {plan_, limits_, demuxer_, timeline_, outputs, tracker_, notes_};
   }
 
   std::unique_ptr<OutputWriter> FileWriter() {
@@ -137,7 +137,7 @@ class Task {
   absl::Status Run(Outputs& outputs, const Stretch* stretch) {
     const TaskContext task = ContextFor(outputs);
     ASSIGN_OR_RETURN(const std::unique_ptr<StageFactory> stages,
-                     StageFactory::Create(plan_, placement_, monitor_, notes_));
+                     StageFactory::Create(plan_, placement_, tracker_, notes_));
     Tracks tracks;
     if (const std::optional<VideoPlan>& video = plan_.video) {
       ASSIGN_OR_RETURN(tracks[video->source.track], OpenVideoTrack(task, *video, *stages, stretch));
@@ -171,7 +171,7 @@ class Task {
     WarnOfFlaws();
     if (plan_.strict) RETURN_IF_ERROR(notes_.CheckNothingIsLost());
     RETURN_IF_ERROR(outputs.Finish(report_));
-    report_.frames = monitor_.frames();
+    report_.frames = tracker_.frames();
     report_.notes = notes_;
     return report_;
   }
@@ -182,7 +182,7 @@ class Task {
   const Plan& plan_;
   const Limits& limits_;
   const StagePlacement& placement_;
-  Monitor& monitor_;
+  ProgressTracker& tracker_;
   Timeline timeline_;
   Notes notes_;
   Report report_;
@@ -190,7 +190,7 @@ class Task {
 
 absl::StatusOr<Report> TranscodePart(ByteSource& source, Destination& destination,
                                      const Request& request, const Limits& limits,
-                                     const StagePlacement& placement, Monitor& monitor,
+                                     const StagePlacement& placement, ProgressTracker& tracker,
                                      const VideoPart& part) {
   const std::string identity = source.Identity();
   const std::string key = absl::StrCat(static_cast<int>(AnalysisFor(request)), " ", identity);
@@ -200,7 +200,7 @@ absl::StatusOr<Report> TranscodePart(ByteSource& source, Destination& destinatio
                    OpenInput(source, request, limits,
                              reuses ? IdleInputs::Get().Take(key, source) : std::nullopt));
   TightenCapsForParts(input.planned.plan);
-  ASSIGN_OR_RETURN(Report report, Task(destination, input, limits, placement, monitor)(part));
+  ASSIGN_OR_RETURN(Report report, Task(destination, input, limits, placement, tracker)(part));
   const std::optional<VideoInfo>& video = input.planned.source.video;
   if (reuses && video && input.demuxer->SeeksRepeatably(video->track)) {
     IdleInputs::Get().Put(key, {std::move(input.demuxer), std::move(input.planned.source)});
@@ -234,22 +234,22 @@ absl::StatusOr<Planned> InspectAndPlan(ByteSource& source, const Request& reques
 
 absl::StatusOr<Report> Transcode(ByteSource& source, Destination& destination,
                                  const Request& request, const Limits& limits,
-                                 const StagePlacement& placement, Monitor& monitor,
+                                 const StagePlacement& placement, ProgressTracker& tracker,
                                  const Share& share) {
   if (const auto* part = std::get_if<VideoPart>(&share)) {
-    return TranscodePart(source, destination, request, limits, placement, monitor, *part);
+    return TranscodePart(source, destination, request, limits, placement, tracker, *part);
   }
   ASSIGN_OR_RETURN(const Input input, OpenInput(source, request, limits));
   const Plan& plan = input.planned.plan;
   ASSIGN_OR_RETURN(Report report,
-                   std::visit(Task(destination, input, limits, placement, monitor), share));
+                   std::visit(Task(destination, input, limits, placement, tracker), share));
   const bool last_task =
       std::holds_alternative<WholeJob>(share) || std::holds_alternative<JoinOfParts>(share);
   if (plan.poster && last_task) {
     ASSIGN_OR_RETURN(const Input again, OpenInput(source, *plan.poster, limits));
     const StagePlacement in_software{.cpu_threads = placement.cpu_threads};
     ASSIGN_OR_RETURN(const Report poster,
-                     Task(destination, again, limits, in_software, monitor)(WholeJob{}));
+                     Task(destination, again, limits, in_software, tracker)(WholeJob{}));
     report.files.push_back(poster.files.front());
   }
   return report;

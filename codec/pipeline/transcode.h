@@ -46,7 +46,7 @@ struct VideoPart {
 };
 
 // Every other track.
-struct SoundPart {
+struct AudioPart {
   std::string file_name;
 };
 
@@ -58,12 +58,12 @@ struct JoinOfParts {
   std::string sound;
 };
 
-using Share = std::variant<WholeJob, VideoPart, SoundPart, JoinOfParts>;
+using Share = std::variant<WholeJob, VideoPart, AudioPart, JoinOfParts>;
 
 // After a failure, what was written to `destination` is of no use.
 absl::StatusOr<Report> Transcode(ByteSource& source, Destination& destination,
                                  const Request& request, const Limits& limits,
-                                 const StagePlacement& placement, Monitor& monitor,
+                                 const StagePlacement& placement, ProgressTracker& tracker,
                                  const Share& share = WholeJob{});
 
 }  // namespace transcoded

@@ -113,7 +113,7 @@ absl::Status VideoCopy::Write(const AVPacket& packet) {
   copy->pts = copy->dts + (both ? av_clip64(av_sat_sub64(pts, dts), 0, longest_delay) : 0);
   copy->duration = clock_.CredibleDuration(copy->pts, Rescale(packet.duration));
   ++packets_;
-  if (!video_.decoded && !IsHidden(packet)) task_.monitor.CountFrame();
+  if (!video_.decoded && !IsHidden(packet)) task_.tracker.CountFrame();
   for (const size_t output : outputs_) {
     RETURN_IF_ERROR(task_.outputs.Write(output, 0, ClonePacket(*copy)));
   }

@@ -120,7 +120,7 @@ class VideoTrack final : public Track {
   }
 
   absl::Status Decode(const AVPacket* packet) {
-    RETURN_IF_ERROR(task_.monitor.Step());
+    RETURN_IF_ERROR(task_.tracker.Step());
     if (packet != nullptr) tally_.AddPacket(*packet);
     return decoder_->Decode(packet, [this](Frame frame) { return Admit(std::move(frame)); });
   }
@@ -182,16 +182,16 @@ class VideoTrack final : public Track {
   }
 
   absl::Status Encode(const Frame& frame) {
-    RETURN_IF_ERROR(task_.monitor.Step());
+    RETURN_IF_ERROR(task_.tracker.Step());
     for (const std::unique_ptr<Rendition>& rendition : renditions_) {
       RETURN_IF_ERROR(rendition->Encode(frame));
     }
-    task_.monitor.CountFrame();
+    task_.tracker.CountFrame();
     return absl::OkStatus();
   }
 
   absl::Status CheckAnyFrame() const {
-    if (task_.monitor.frames() > 0 || may_be_empty_) return absl::OkStatus();
+    if (task_.tracker.frames() > 0 || may_be_empty_) return absl::OkStatus();
     if (guard_) return Error(kCannotSplit, "the first part is empty");
     if (any_picture_ || task_.plan.skip > Micros(0)) {
       return Error(kInvalidSpec, "the video has no frame within the chosen start and duration");

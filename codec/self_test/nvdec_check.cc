@@ -71,10 +71,10 @@ absl::Status CompareWithSoftware(Lane& lane, const Subject& subject) {
   ASSIGN_OR_RETURN(const auto software, open_software());
   ASSIGN_OR_RETURN(const std::vector<Frame> expected, DecodeAll(*software, made->packets));
 
-  Monitor monitor;
+  ProgressTracker tracker;
   Notes notes;
   ASSIGN_OR_RETURN(const auto hardware,
-                   OpenHardwareDecoder(lane, stream, true, false, open_software, monitor, notes));
+                   OpenHardwareDecoder(lane, stream, true, false, open_software, tracker, notes));
   ASSIGN_OR_RETURN(const std::vector<Frame> frames, DecodeAll(*hardware, made->packets));
   if (!notes.lines().empty()) return Error(kDeviceError, notes.lines().front());
   if (frames.size() != expected.size()) {

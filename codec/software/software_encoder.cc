@@ -177,8 +177,8 @@ void SetCommonFields(const EncoderSettings& settings, AVCodecContext& context) {
 
 absl::StatusOr<CodecContextPtr> OpenContext(const std::string& name,
                                             const EncoderSettings& settings, int threads,
-                                            Monitor& monitor) {
-  const Monitor::Doing opening(monitor, Monitor::Activity::kEncodingInSoftware);
+                                            ProgressTracker& tracker) {
+  const ProgressTracker::Doing opening(tracker, ProgressTracker::Activity::kEncodingInSoftware);
   ASSIGN_OR_RETURN(CodecContextPtr context, NewEncoder(name));
   SetCommonFields(settings, *context);
   Options options;
@@ -196,12 +196,12 @@ absl::StatusOr<CodecContextPtr> OpenContext(const std::string& name,
 class SoftwareEncoder final : public Encoder {
  public:
   SoftwareEncoder(CodecContextPtr context, ParametersPtr parameters,
-                  const EncoderSettings& settings, int threads, Monitor& monitor)
+                  const EncoderSettings& settings, int threads, ProgressTracker& tracker)
       : context_(std::move(context)),
         parameters_(std::move(parameters)),
         settings_(settings),
         threads_(threads),
-        monitor_(monitor) {}
+        tracker_(tracker) {}
 
   std::string name() const override { return context_->codec->name; }
   AVPixelFormat input_format() const override { return context_->pix_fmt; }
@@ -211,7 +211,7 @@ class SoftwareEncoder final : public Encoder {
     // SVT-AV1 makes keyframes only at its own period, and when it starts.
     if (timing.keyframe && frames_ % settings_.gop_frames != 0 && name() == "libsvtav1") {
       RETURN_IF_ERROR(Send(nullptr, sink));
-      ASSIGN_OR_RETURN(context_, OpenContext(name(), settings_, threads_, monitor_));
+      ASSIGN_OR_RETURN(context_, OpenContext(name(), settings_, threads_, tracker_));
       frames_ = 0;
     }
     ++frames_;
@@ -230,9 +230,9 @@ class SoftwareEncoder final : public Encoder {
 
  private:
   absl::Status Send(const AVFrame* frame, const PacketSink& sink) {
-    const Monitor::Doing encoding(monitor_, Monitor::Activity::kEncodingInSoftware);
+    const ProgressTracker::Doing encoding(tracker_, ProgressTracker::Activity::kEncodingInSoftware);
     return EncodeFrame(*context_, frame, [&](PacketPtr packet) {
-      RETURN_IF_ERROR(monitor_.Step());
+      RETURN_IF_ERROR(tracker_.Step());
       RepairDts(*packet);
       return sink(std::move(packet));
     });
@@ -251,7 +251,7 @@ class SoftwareEncoder final : public Encoder {
   ParametersPtr parameters_;
   EncoderSettings settings_;
   int threads_;
-  Monitor& monitor_;
+  ProgressTracker& tracker_;
   int64_t frames_ = 0;
   std::optional<int64_t> first_pts_;
   int64_t packets_ = 0;
@@ -266,8 +266,9 @@ bool SvtAv1RunsAtItsCap(const EncoderSettings& settings) {
 
 absl::StatusOr<std::unique_ptr<Encoder>> OpenSoftwareEncoder(const std::string& name,
                                                              const EncoderSettings& settings,
-                                                             int threads, Monitor& monitor) {
-  ASSIGN_OR_RETURN(CodecContextPtr context, OpenContext(name, settings, threads, monitor));
+                                                             int threads,
+                                                             ProgressTracker& tracker) {
+  ASSIGN_OR_RETURN(CodecContextPtr context, OpenContext(name, settings, threads, tracker));
   ASSIGN_OR_RETURN(ParametersPtr parameters, ParametersOf(*context));
   // FFmpeg 5.1 does not report how far x265 reorders, and a join needs to know.
   if (name == "libx265" &&
@@ -275,7 +276,7 @@ absl::StatusOr<std::unique_ptr<Encoder>> OpenSoftwareEncoder(const std::string& 
     parameters->video_delay = kX265ReorderDelay;
   }
   return std::make_unique<SoftwareEncoder>(std::move(context), std::move(parameters), settings,
-                                           threads, monitor);
+                                           threads, tracker);
 }
 
 }  // namespace transcoded

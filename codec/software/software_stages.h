@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "codec/media/monitor.h"
+#include "codec/media/progress_tracker.h"
 #include "codec/plan/plan.h"
 #include "codec/stage/stages.h"
 
@@ -17,10 +17,10 @@ absl::StatusOr<std::unique_ptr<Decoder>> OpenSoftwareDecoder(const AVStream& str
 // `cores` are those of the whole task.
 std::unique_ptr<Converter> MakeSoftwareConverter(int cores = 1);
 
-// x264, x265, SVT-AV1 or libaom, by libavcodec's `name`. `monitor` must outlive the encoder.
+// x264, x265, SVT-AV1 or libaom, by libavcodec's `name`. `tracker` must outlive the encoder.
 absl::StatusOr<std::unique_ptr<Encoder>> OpenSoftwareEncoder(const std::string& name,
                                                              const EncoderSettings& settings,
-                                                             int threads, Monitor& monitor);
+                                                             int threads, ProgressTracker& tracker);
 
 // JPEG or PNG: each packet is a whole file.
 absl::StatusOr<std::unique_ptr<Encoder>> OpenStillEncoder(const EncoderSettings& settings);

@@ -1,5 +1,4 @@
 # The process of one live channel.
 transcoded_library(transcoded_channel
   SOURCES channel_main.cc returned_output.cc
-  PRIVATE transcoded_channel_messages transcoded_control transcoded_live transcoded_system
-          transcoded_worker)
+  PRIVATE transcoded_channel_messages transcoded_codec_proto transcoded_live transcoded_system)

@@ -8,10 +8,10 @@
 #include "codec/live/network.h"
 #include "codec/plan/container.h"
 #include "server/channel/returned_output.h"
-#include "server/control/failure.h"
-#include "server/system/waker.h"
-#include "server/worker/from_proto.h"
-#include "server/worker/to_proto.h"
+#include "server/common/codec_proto/from_proto.h"
+#include "server/common/codec_proto/to_proto.h"
+#include "server/common/control/failure.h"
+#include "server/common/system/waker.h"
 #include "transcode/worker/channel.pb.h"
 
 namespace transcoded {
@@ -77,7 +77,7 @@ class ChannelLoop {
       return channel_.Attach(command.attach().task(), {encodes.begin(), encodes.end()},
                              std::move(descriptors.front()));
     }
-    if (command.has_start() && outlined_) {
+    if (command.has_start() && summarised_) {
       channel_.Start(command.start());
     } else if (command.has_finish()) {
       source_.Finish();
@@ -91,9 +91,9 @@ class ChannelLoop {
 
   absl::Status Inform() {
     wire::ChannelEvent event;
-    if (const Programme* programme = outlined_ ? nullptr : channel_.programme()) {
-      outlined_ = true;
-      *event.mutable_outline() = OutlineOf(programme->planned(), std::nullopt);
+    if (const Programme* programme = summarised_ ? nullptr : channel_.programme()) {
+      summarised_ = true;
+      *event.mutable_plan_summary() = SummaryOf(programme->planned(), std::nullopt);
       RETURN_IF_ERROR(socket_.Send(event, {}, absl::InfiniteDuration()));
     }
     if (SteadyNow() < next_tally_) return absl::OkStatus();
@@ -113,7 +113,7 @@ class ChannelLoop {
   const Waker& waker_;
   LiveSource& source_;
   LiveChannel& channel_;
-  bool outlined_ = false;
+  bool summarised_ = false;
   bool closing_ = false;
   double next_tally_ = 0;
 };
@@ -129,9 +129,9 @@ absl::Status CheckRequest(const Request& request, bool to_folder) {
 
 absl::StatusOr<std::unique_ptr<Destination>> OpenDestination(
     const wire::OpenChannel& open, const std::vector<UniqueFd>& descriptors,
-    const ControlSocket& socket, Monitor& monitor) {
-  if (open.has_push()) return MakePushDestination(EndpointOf(open.push()), monitor);
-  if (open.to_folder()) return DestinationOfDescriptor(descriptors.back().get(), monitor);
+    const ControlSocket& socket, ProgressTracker& tracker) {
+  if (open.has_push()) return MakePushDestination(EndpointOf(open.push()), tracker);
+  if (open.to_folder()) return DestinationOfDescriptor(descriptors.back().get(), tracker);
   return MakeReturnedOutput(socket);
 }
 
@@ -146,8 +146,8 @@ absl::StatusOr<transcode::v1::TranscodeResult> Serve(const ControlSocket& socket
   ASSIGN_OR_RETURN(const Request request, RequestOf(open.spec(), open.output_name()));
   RETURN_IF_ERROR(CheckRequest(request, open.to_folder()));
 
-  Monitor reading;
-  Monitor writing;
+  ProgressTracker reading;
+  ProgressTracker writing;
   ASSIGN_OR_RETURN(const std::unique_ptr<LiveSource> source,
                    open.has_source()
                        ? MakeNetworkSource(EndpointOf(open.source()),

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "codec/media/byte_io.h"
-#include "server/control/control_socket.h"
+#include "server/common/control/control_socket.h"
 
 namespace transcoded {
 

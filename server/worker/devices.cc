@@ -8,8 +8,8 @@
 #include "codec/nvidia/nvenc_session.h"
 #include "codec/nvidia/nvml.h"
 #include "codec/self_test/self_test.h"
-#include "server/control/failure.h"
-#include "server/worker/from_proto.h"
+#include "server/common/codec_proto/from_proto.h"
+#include "server/common/control/failure.h"
 
 namespace transcoded {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "codec/pipeline/placement.h"
-#include "server/control/control_socket.h"
+#include "server/common/control/control_socket.h"
 #include "transcode/worker/worker.pb.h"
 
 namespace transcoded {

@@ -6,8 +6,8 @@
 #include "codec/nvidia/gpu.h"
 #include "codec/plan/plan.h"
 #include "codec/self_test/nvenc_benchmark.h"
-#include "server/control/failure.h"
-#include "server/worker/from_proto.h"
+#include "server/common/codec_proto/from_proto.h"
+#include "server/common/control/failure.h"
 
 namespace transcoded {
 namespace {

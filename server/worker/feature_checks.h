@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "codec/self_test/self_test.h"
-#include "server/control/control_socket.h"
+#include "server/common/control/control_socket.h"
 #include "transcode/worker/worker.pb.h"
 
 namespace transcoded {

@@ -12,8 +12,8 @@
 #include "codec/nvidia/gpu.h"
 #include "codec/nvidia/nvenc_handle.h"
 #include "codec/nvidia/nvml.h"
-#include "server/control/control_socket.h"
-#include "server/control/failure.h"
+#include "server/common/control/control_socket.h"
+#include "server/common/control/failure.h"
 #include "server/worker/feature_checks.h"
 #include "transcode/worker/worker.pb.h"
 

@@ -4,16 +4,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "server/remote/input_link.h"
+#include "server/common/remote/input_link.h"
 
 namespace transcoded {
 namespace {
 
 class RemoteSource final : public ByteSource {
  public:
-  RemoteSource(RemoteInput input, Monitor& monitor, RenewUrl renew)
-      : monitor_(monitor),
-        reader_(std::move(input), [&monitor] { return monitor.Step(); }, std::move(renew)) {}
+  RemoteSource(RemoteInput input, ProgressTracker& tracker, RenewUrl renew)
+      : tracker_(tracker),
+        reader_(std::move(input), [&tracker] { return tracker.Step(); }, std::move(renew)) {}
 
   std::optional<int64_t> size() const override { return reader_.size(); }
 
@@ -27,23 +27,23 @@ class RemoteSource final : public ByteSource {
   }
 
   absl::StatusOr<size_t> Read(int64_t offset, std::span<uint8_t> buffer) override {
-    RETURN_IF_ERROR(monitor_.Step());
-    const Monitor::Doing waiting(monitor_, Monitor::Activity::kWaitingForPeer);
+    RETURN_IF_ERROR(tracker_.Step());
+    const ProgressTracker::Doing waiting(tracker_, ProgressTracker::Activity::kWaitingForPeer);
     return reader_.Read(offset, buffer);
   }
 
  private:
-  Monitor& monitor_;
+  ProgressTracker& tracker_;
   RangeReader reader_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<ByteSource>> SourceOfInput(int fd, Monitor& monitor,
+absl::StatusOr<std::unique_ptr<ByteSource>> SourceOfInput(int fd, ProgressTracker& tracker,
                                                           RenewUrl renew) {
-  if (!IsInputLink(fd)) return SourceOfDescriptor(fd, monitor);
+  if (!IsInputLink(fd)) return SourceOfDescriptor(fd, tracker);
   ASSIGN_OR_RETURN(RemoteInput input, ReadInputLink(fd));
-  return std::make_unique<RemoteSource>(std::move(input), monitor, std::move(renew));
+  return std::make_unique<RemoteSource>(std::move(input), tracker, std::move(renew));
 }
 
 }  // namespace transcoded

@@ -3,12 +3,13 @@
 #include <memory>
 
 #include "codec/media/byte_io.h"
-#include "server/remote/range_reader.h"
+#include "server/common/remote/range_reader.h"
 
 namespace transcoded {
 
 // The input that a command's first descriptor stands for: a file, a pipe, or a link to a remote
 // file. It borrows the descriptor and the monitor.
-absl::StatusOr<std::unique_ptr<ByteSource>> SourceOfInput(int fd, Monitor& monitor, RenewUrl renew);
+absl::StatusOr<std::unique_ptr<ByteSource>> SourceOfInput(int fd, ProgressTracker& tracker,
+                                                          RenewUrl renew);
 
 }  // namespace transcoded

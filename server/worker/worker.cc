@@ -6,11 +6,11 @@
 #include "base/thread.h"
 #include "codec/live/video_task.h"
 #include "codec/pipeline/transcode.h"
-#include "server/control/failure.h"
-#include "server/system/cpu_priority.h"
-#include "server/worker/from_proto.h"
+#include "server/common/codec_proto/from_proto.h"
+#include "server/common/codec_proto/to_proto.h"
+#include "server/common/control/failure.h"
+#include "server/common/system/cpu_priority.h"
 #include "server/worker/input_source.h"
-#include "server/worker/to_proto.h"
 
 namespace transcoded {
 namespace {
@@ -63,7 +63,7 @@ absl::Status CommandLoop::ServeCommands() {
 void CommandLoop::Handle(wire::Command command, std::vector<UniqueFd> descriptors) {
   if (command.has_cancel()) {
     for (Work& work : work_) {
-      if (work.id == command.id()) work.monitor.Cancel();
+      if (work.id == command.id()) work.tracker.Cancel();
     }
   } else if (command.has_renewed_url()) {
     for (Work& work : work_) {
@@ -109,7 +109,7 @@ void CommandLoop::Perform(Work& work, const wire::Command& command,
   const bool live = command.run_task().spec().live();
   if (!live) MarkThreadAsBatch();
   if (live && descriptors.size() == 1) {
-    status = RunLiveTask(command.run_task(), descriptors[0].get(), work.monitor, done);
+    status = RunLiveTask(command.run_task(), descriptors[0].get(), work.tracker, done);
   } else if (command.has_inspect() && descriptors.size() == 1) {
     status = Inspect(command.inspect(), descriptors[0].get(), work, done);
   } else if (command.has_run_task() &&
@@ -141,35 +141,35 @@ absl::Status CommandLoop::Inspect(const wire::Inspect& request, int input, Work&
   ASSIGN_OR_RETURN(const Request wanted, RequestOf(request.spec(), request.output_name()));
   ASSIGN_OR_RETURN(const Planned planned, InspectAndPlan(*source, wanted, limits_));
   *inspection.mutable_media() = MediaInfoOf(planned.source);
-  *inspection.mutable_outline() = OutlineOf(planned, source->size());
+  *inspection.mutable_plan_summary() = SummaryOf(planned, source->size());
   return absl::OkStatus();
 }
 
 absl::Status CommandLoop::RunTask(const wire::RunTask& task,
                                   const std::vector<UniqueFd>& descriptors, Work& work,
                                   wire::Done& done) {
-  Monitor& monitor = work.monitor;
+  ProgressTracker& tracker = work.tracker;
   ASSIGN_OR_RETURN(const Request request, RequestOf(task.spec(), task.output_name()));
   ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> source, OpenInput(descriptors[0].get(), work));
   ASSIGN_OR_RETURN(const std::unique_ptr<Destination> destination,
-                   DestinationOfDescriptor(descriptors[1].get(), monitor));
-  const std::unique_ptr<Folder> parts = FolderOfDescriptor(descriptors.back().get(), monitor);
+                   DestinationOfDescriptor(descriptors[1].get(), tracker));
+  const std::unique_ptr<Folder> parts = FolderOfDescriptor(descriptors.back().get(), tracker);
   ASSIGN_OR_RETURN(const Report report,
-                   Transcode(*source, *destination, request, limits_, devices_.Place(task), monitor,
+                   Transcode(*source, *destination, request, limits_, devices_.Place(task), tracker,
                              ShareOf(task, parts.get())));
   *done.mutable_result()->mutable_result() = ResultOf(report);
   return absl::OkStatus();
 }
 
-absl::Status CommandLoop::RunLiveTask(const wire::RunTask& task, int channel, Monitor& monitor,
-                                      wire::Done& done) const {
+absl::Status CommandLoop::RunLiveTask(const wire::RunTask& task, int channel,
+                                      ProgressTracker& tracker, wire::Done& done) const {
   ASSIGN_OR_RETURN(const Request request, RequestOf(task.spec(), task.output_name()));
   done.mutable_result();
-  return RunLiveVideoTask(channel, request, limits_, devices_.Place(task), monitor);
+  return RunLiveVideoTask(channel, request, limits_, devices_.Place(task), tracker);
 }
 
 absl::StatusOr<std::unique_ptr<ByteSource>> CommandLoop::OpenInput(int input, Work& work) {
-  return SourceOfInput(input, work.monitor, [this, &work] { return AskForUrl(work); });
+  return SourceOfInput(input, work.tracker, [this, &work] { return AskForUrl(work); });
 }
 
 absl::StatusOr<std::string> CommandLoop::AskForUrl(Work& work) {
@@ -181,7 +181,7 @@ absl::StatusOr<std::string> CommandLoop::AskForUrl(Work& work) {
   RETURN_IF_ERROR(socket_.Send(event));
   std::unique_lock lock(mutex_);
   for (const auto end = std::chrono::steady_clock::now() + kPatience; !work.renewed_url;) {
-    RETURN_IF_ERROR(work.monitor.Step());
+    RETURN_IF_ERROR(work.tracker.Step());
     if (std::chrono::steady_clock::now() > end)
       return Error(kRemoteUnavailable, "the daemon did not sign the URL anew");
     changed_.wait_for(lock, kCancelCheckPeriod);
@@ -203,7 +203,7 @@ absl::Status CommandLoop::SendHeartbeat(uint64_t id) {
   {
     const std::scoped_lock lock(mutex_);
     for (const Work& work : work_) {
-      if (!work.finished) *heartbeat.add_tasks() = ProgressOf(work.id, work.monitor);
+      if (!work.finished) *heartbeat.add_tasks() = ProgressOf(work.id, work.tracker);
     }
   }
   return socket_.Send(event);
@@ -233,7 +233,7 @@ void CommandLoop::Stop() {
   const std::scoped_lock lock(mutex_);
   stopping_ = true;
   changed_.notify_all();
-  for (Work& work : work_) work.monitor.Cancel();
+  for (Work& work : work_) work.tracker.Cancel();
   // Joined after the lock is released.
   remaining.swap(work_);
 }

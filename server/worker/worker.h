@@ -10,9 +10,9 @@
 #include <thread>
 
 #include "codec/media/byte_io.h"
-#include "codec/media/monitor.h"
+#include "codec/media/progress_tracker.h"
 #include "codec/plan/request.h"
-#include "server/control/control_socket.h"
+#include "server/common/control/control_socket.h"
 #include "server/worker/devices.h"
 
 namespace transcoded {
@@ -31,7 +31,7 @@ class CommandLoop {
  private:
   struct Work {
     uint64_t id = 0;
-    Monitor monitor;
+    ProgressTracker tracker;
     // Set just before `done` is sent, and just before the thread ends.
     std::atomic<bool> finished = false;
     std::atomic<bool> reported = false;
@@ -49,8 +49,8 @@ class CommandLoop {
   absl::Status RunTask(const transcode::worker::RunTask& task,
                        const std::vector<UniqueFd>& descriptors, Work& work,
                        transcode::worker::Done& done);
-  absl::Status RunLiveTask(const transcode::worker::RunTask& task, int channel, Monitor& monitor,
-                           transcode::worker::Done& done) const;
+  absl::Status RunLiveTask(const transcode::worker::RunTask& task, int channel,
+                           ProgressTracker& tracker, transcode::worker::Done& done) const;
   absl::StatusOr<std::unique_ptr<ByteSource>> OpenInput(int input, Work& work);
   absl::StatusOr<std::string> AskForUrl(Work& work);
   absl::Status SendReady() const;

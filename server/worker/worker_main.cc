@@ -11,8 +11,8 @@
 #include "base/status_macros.h"
 #include "codec/nvidia/nvml.h"
 #include "codec/pipeline/transcode.h"
-#include "server/control/control_socket.h"
-#include "server/control/failure.h"
+#include "server/common/control/control_socket.h"
+#include "server/common/control/failure.h"
 #include "server/worker/gpu_checks.h"
 #include "server/worker/worker.h"
 

@@ -9,7 +9,7 @@
 #include <deque>
 #include <string_view>
 
-#include "server/schedule/scheduler.h"
+#include "server/daemon/schedule/scheduler.h"
 #include "tests/bench/scheduler_model.h"
 #include "tests/unit/server/cards.h"
 

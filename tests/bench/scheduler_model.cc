@@ -9,7 +9,7 @@
 #include <optional>
 #include <random>
 
-#include "server/schedule/scheduler.h"
+#include "server/daemon/schedule/scheduler.h"
 #include "tests/unit/server/cards.h"
 
 namespace transcoded {

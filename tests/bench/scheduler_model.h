@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "server/schedule/cost.h"
-#include "server/schedule/work.h"
+#include "server/daemon/schedule/cost.h"
+#include "server/daemon/schedule/work.h"
 
 namespace transcoded {
 

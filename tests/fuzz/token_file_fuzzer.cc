@@ -1,4 +1,4 @@
-#include "server/access/token_file.h"
+#include "server/daemon/access/token_file.h"
 #include "tests/fuzz/require.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

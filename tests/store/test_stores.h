@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "server/store/job_store.h"
+#include "server/daemon/store/job_store.h"
 #include "tests/unit/server/temp_dir.h"
 
 namespace transcoded {

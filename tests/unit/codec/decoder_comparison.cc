@@ -128,7 +128,7 @@ class Comparer {
     ASSIGN_OR_RETURN(const auto decoder,
                      OpenHardwareDecoder(
                          lane_, stream, video_.source.has_timestamps, low_latency,
-                         [&] { return OpenSoftware(stream); }, monitor_, notes_));
+                         [&] { return OpenSoftware(stream); }, tracker_, notes_));
     std::optional<StretchGuard> guard;
     if (stretch != nullptr) guard.emplace(*stretch, plan_, video_);
     const FrameSink compare = [&](const Frame& frame) -> absl::Status {
@@ -184,7 +184,7 @@ class Comparer {
   const Plan& plan_;
   const VideoPlan& video_;
   Reference reference_;
-  Monitor monitor_;
+  ProgressTracker tracker_;
   Notes notes_;
   std::set<std::string> decoders_;
   DecoderComparison result_;
@@ -220,8 +220,8 @@ absl::StatusOr<DecoderComparison> CompareDecoders(Lane& lane, const std::filesys
                                                   Decoding decoding) {
   const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (file.get() < 0) return Error(kInputNotFound, "the file cannot be opened");
-  Monitor monitor;
-  ASSIGN_OR_RETURN(const auto bytes, SourceOfDescriptor(file.get(), monitor));
+  ProgressTracker tracker;
+  ASSIGN_OR_RETURN(const auto bytes, SourceOfDescriptor(file.get(), tracker));
   ASSIGN_OR_RETURN(const auto demuxer, OpenDemuxer(*bytes));
   ASSIGN_OR_RETURN(const SourceInfo source, Probe(*demuxer, {}));
   ASSIGN_OR_RETURN(const Plan plan, MakePlan(source, {}, {}));

@@ -19,10 +19,10 @@ class Join : public testing::TestWithParam<VideoCodec> {
  protected:
   Report Run(const std::string& input, const Request& request, const Share& share) {
     const UniqueFd file(openat(folder_.get(), input.c_str(), O_RDONLY | O_CLOEXEC));
-    Monitor monitor;
-    return Must(Transcode(*Must(SourceOfDescriptor(file.get(), monitor)),
-                          *Must(DestinationOfDescriptor(folder_.get(), monitor)), request, {}, {},
-                          monitor, share));
+    ProgressTracker tracker;
+    return Must(Transcode(*Must(SourceOfDescriptor(file.get(), tracker)),
+                          *Must(DestinationOfDescriptor(folder_.get(), tracker)), request, {}, {},
+                          tracker, share));
   }
 
   static Request To(const std::string& name, Preset preset) {
@@ -38,8 +38,8 @@ TEST_P(Join, EachPartBringsItsOwnParameterSets) {
   WriteClip(directory_ / "in.mp4", {{.options = "g=10", .size = {96, 64}, .frames = 50}});
   Run("in.mp4", To("out.mp4", Preset::kFastest), VideoPart{"first", {}, seconds(1)});
   Run("in.mp4", To("out.mp4", Preset::kBalanced), VideoPart{"second", seconds(1), {}});
-  Monitor monitor;
-  const std::unique_ptr<Folder> parts = FolderOfDescriptor(folder_.get(), monitor);
+  ProgressTracker tracker;
+  const std::unique_ptr<Folder> parts = FolderOfDescriptor(folder_.get(), tracker);
   Run("in.mp4", To("out.mp4", Preset::kFastest), JoinOfParts{parts.get(), {"first", "second"}});
 
   const std::unique_ptr<ByteSource> joined = Must(parts->Open("out.mp4"));

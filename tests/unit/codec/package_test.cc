@@ -29,14 +29,14 @@ TEST_P(Segments, EachPlaysByItselfFromItsOwnTime) {
   SetUpCodecLibraries();
   WriteClip(directory / "in.mp4", {{.size = {96, 64}, .frames = 75}});
   const UniqueFd folder(open((directory / ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  Monitor monitor;
-  const std::unique_ptr<Folder> files = FolderOfDescriptor(folder.get(), monitor);
+  ProgressTracker tracker;
+  const std::unique_ptr<Folder> files = FolderOfDescriptor(folder.get(), tracker);
   Must(Transcode(*Must(files->Open("in.mp4")),
-                 *Must(DestinationOfDescriptor(folder.get(), monitor)),
+                 *Must(DestinationOfDescriptor(folder.get(), tracker)),
                  {.output_name = "a.m3u8",
                   .renditions = {{.codec = codec, .preset = Preset::kFast}},
                   .packaging = {.segment_duration = seconds(1), .ts_segments = ts}},
-                 {}, {}, monitor));
+                 {}, {}, tracker));
   EXPECT_THAT(directory.Read("a.m3u8"), testing::HasSubstr(declared));
 
   for (int number = 1; number <= 3; ++number) {

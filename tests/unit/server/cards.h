@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "server/schedule/work.h"
+#include "server/daemon/schedule/work.h"
 
 namespace transcoded {
 

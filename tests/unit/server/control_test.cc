@@ -3,8 +3,8 @@
 
 #include "base/errors.h"
 #include "base/suggest.h"
-#include "server/control/control_socket.h"
-#include "server/control/failure.h"
+#include "server/common/control/control_socket.h"
+#include "server/common/control/failure.h"
 #include "transcode/worker/worker.pb.h"
 
 namespace transcoded {

@@ -25,8 +25,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/errors.h"
 #include "base/status_macros.h"
-#include "server/control/control_socket.h"
-#include "server/control/failure.h"
+#include "server/common/control/control_socket.h"
+#include "server/common/control/failure.h"
 #include "transcode/worker/worker.pb.h"
 
 namespace transcoded {
@@ -67,10 +67,10 @@ absl::Status Inspect(const wire::Inspect& inspect, int input, wire::Done& done) 
   }
   if (script == "bad" || script.empty()) return Error(kBadInput, "not media: \xff");
   done.mutable_inspection()->mutable_media()->set_container(script);
-  wire::Outline& outline = *done.mutable_inspection()->mutable_outline();
-  outline.add_file_names(NameOr(inspect.output_name()));
-  outline.set_duration_us(1'000'000);
-  for (wire::VideoWork* stage : {outline.mutable_decode(), outline.add_encodes()}) {
+  wire::PlanSummary& plan_summary = *done.mutable_inspection()->mutable_plan_summary();
+  plan_summary.add_file_names(NameOr(inspect.output_name()));
+  plan_summary.set_duration_us(1'000'000);
+  for (wire::VideoWork* stage : {plan_summary.mutable_decode(), plan_summary.add_encodes()}) {
     stage->set_codec(script == "prores" ? "prores" : "h264");
     stage->set_bit_depth(8);
     stage->set_chroma(420);

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "server/schedule/scheduler.h"
+#include "server/daemon/schedule/scheduler.h"
 #include "tests/unit/server/cards.h"
 
 namespace transcoded {

@@ -1,9 +1,9 @@
-#include "server/system/host_memory.h"
+#include "server/common/system/host_memory.h"
 
 #include <gtest/gtest.h>
 
 #include "base/errors.h"
-#include "server/jobs/retry.h"
+#include "server/daemon/jobs/retry.h"
 #include "tests/unit/server/host.h"
 #include "tests/unit/server/temp_dir.h"
 

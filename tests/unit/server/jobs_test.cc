@@ -6,7 +6,7 @@
 #include <random>
 #include <thread>
 
-#include "server/fleet/statistics.h"
+#include "server/daemon/fleet/statistics.h"
 #include "tests/unit/server/rig.h"
 
 namespace transcoded {

@@ -3,9 +3,9 @@
 #include <gtest/gtest.h>
 
 #include "base/errors.h"
-#include "server/fleet/health.h"
-#include "server/fleet/watchdog.h"
-#include "server/jobs/retry.h"
+#include "server/daemon/fleet/health.h"
+#include "server/daemon/fleet/watchdog.h"
+#include "server/daemon/jobs/retry.h"
 
 namespace transcoded {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "server/remote/attempts.h"
-#include "server/remote/remote_object.h"
+#include "server/common/remote/attempts.h"
+#include "server/common/remote/remote_object.h"
 
 namespace transcoded {
 namespace {

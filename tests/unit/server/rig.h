@@ -6,12 +6,12 @@
 #include <mutex>
 #include <string>
 
-#include "server/fleet/fleet.h"
-#include "server/jobs/call_threads.h"
-#include "server/jobs/caller.h"
-#include "server/jobs/services.h"
-#include "server/storage/media_roots.h"
-#include "server/storage/state_dir.h"
+#include "server/daemon/fleet/fleet.h"
+#include "server/daemon/jobs/call_threads.h"
+#include "server/daemon/jobs/caller.h"
+#include "server/daemon/jobs/services.h"
+#include "server/daemon/storage/media_roots.h"
+#include "server/daemon/storage/state_dir.h"
 #include "tests/unit/server/temp_dir.h"
 
 namespace transcoded {

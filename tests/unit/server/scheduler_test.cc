@@ -1,4 +1,4 @@
-#include "server/schedule/scheduler.h"
+#include "server/daemon/schedule/scheduler.h"
 
 #include <gtest/gtest.h>
 

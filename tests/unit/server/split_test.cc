@@ -1,4 +1,4 @@
-#include "server/schedule/split.h"
+#include "server/daemon/schedule/split.h"
 
 #include <gtest/gtest.h>
 
@@ -22,7 +22,7 @@ Split Plan(Host& host, const Demand& demand) {
 // Queues a job's tasks together, as the daemon does.
 Split Begin(Host& host, const Demand& demand) {
   Split split = Plan(host, demand);
-  if (split.parts > 1) host.scheduler.Enqueue(++host.last, SoundOf(demand, split));
+  if (split.parts > 1) host.scheduler.Enqueue(++host.last, AudioPartOf(demand, split));
   for (int i = 0; i < std::min(split.parts, split.window); ++i) {
     host.scheduler.Enqueue(++host.last, PartOf(demand, split, i));
   }

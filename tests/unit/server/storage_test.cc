@@ -2,10 +2,10 @@
 #include <gtest/gtest.h>
 #include <sys/stat.h>
 
-#include "server/storage/media_roots.h"
-#include "server/storage/state_dir.h"
-#include "server/storage/workspace.h"
-#include "server/system/cpu_limit.h"
+#include "server/common/system/cpu_limit.h"
+#include "server/daemon/storage/media_roots.h"
+#include "server/daemon/storage/state_dir.h"
+#include "server/daemon/storage/workspace.h"
 #include "tests/unit/server/temp_dir.h"
 
 namespace transcoded {

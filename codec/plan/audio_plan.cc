@@ -1,0 +1,185 @@
+#include "codec/plan/audio_plan.h"
+
+#include <algorithm>
+#include <iterator>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/errors.h"
+#include "base/status_macros.h"
+#include "codec/plan/container.h"
+#include "codec/plan/track_plan.h"
+
+namespace transcoded {
+namespace {
+
+constexpr int kMostChannels = 8;
+constexpr int kOpusSampleRate = 48000;
+constexpr int kAacSampleRates[] = {8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000};
+
+absl::Status CheckAudioRequest(const AudioRequest& audio, const ContainerRules& rules) {
+  const bool has_settings = audio.bitrate != 0 || audio.channels != 0;
+  if (audio.codec == AudioCodec::kNone && (has_settings || !audio.tracks.empty())) {
+    return Error(kInvalidSpec, "audio settings were given for an output with no audio");
+  }
+  if (audio.codec == AudioCodec::kCopy && has_settings) {
+    return Error(kInvalidSpec, "copied audio cannot be given a bitrate or a number of channels");
+  }
+  if (audio.channels < 0 || audio.channels > kMostChannels) {
+    return Error(kInvalidSpec, "the number of audio channels must be from 1 to 8");
+  }
+  if (audio.bitrate != 0 && (audio.bitrate < 8'000 || audio.bitrate > 1'536'000)) {
+    return Error(kInvalidSpec, "an audio bitrate must be from 8k to 1536k bits a second");
+  }
+  for (const auto& [codec, name] :
+       {std::pair{AudioCodec::kAac, "aac"}, {AudioCodec::kOpus, "opus"}}) {
+    if (audio.codec == codec && !rules.HoldsAudio(name)) {
+      return Error(kInvalidSpec, absl::StrCat(rules.label, " cannot hold ", name, " audio"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+// For each track of the output, the indices of its sources among all the input's tracks.
+absl::StatusOr<std::vector<std::vector<int>>> SelectAudio(const SourceInfo& source,
+                                                          const AudioRequest& audio) {
+  std::vector<std::vector<int>> all;
+  for (int i = 0; i < std::ssize(source.tracks) && audio.codec != AudioCodec::kNone; ++i) {
+    const TrackInfo& track = source.tracks[i];
+    if (track.kind == TrackKind::kAudio && track.role == TrackRole::kOwn) all.push_back({i});
+  }
+  if (audio.tracks.empty()) return all;
+  std::vector<std::vector<int>> chosen = audio.tracks;
+  std::set<int> named;
+  for (std::vector<int>& group : chosen) {
+    if (group.empty()) return Error(kInvalidSpec, "a group of audio tracks is empty");
+    for (int& position : group) {
+      if (position < 0 || position >= std::ssize(all)) {
+        return Error(kInvalidSpec,
+                     absl::StrFormat("there is no audio track %d: the input has %d, counted from 0",
+                                     position, all.size()));
+      }
+      if (!named.insert(position).second) {
+        return Error(kInvalidSpec, absl::StrCat("audio track ", position, " is named twice"));
+      }
+      position = all[position].front();
+    }
+  }
+  return chosen;
+}
+
+TrackPlan EncodedAudio(int index, const TrackInfo& track, const AudioRequest& audio,
+                       Container container) {
+  const bool opus = audio.codec == AudioCodec::kOpus || container == Container::kWebm;
+  TrackPlan plan{.track = index, .encoder = opus ? "libopus" : "aac"};
+  plan.channels = audio.channels != 0 ? audio.channels : std::min(track.channels, kMostChannels);
+  // AAC has no seven-channel layout that players know.
+  if (!opus && plan.channels == 7) plan.channels = kMostChannels;
+  const int* aac_rate = std::lower_bound(std::begin(kAacSampleRates), std::end(kAacSampleRates) - 1,
+                                         track.sample_rate);
+  plan.sample_rate = opus ? kOpusSampleRate : *aac_rate;
+  const int64_t usual =
+      (opus ? 56'000 : 64'000) * plan.channels + (plan.channels <= 2 ? 16'000 : 0);
+  const int64_t most = int64_t{opus ? 256'000 : 6 * plan.sample_rate} * plan.channels;
+  plan.bitrate = std::min(audio.bitrate != 0 ? audio.bitrate : usual, most);
+  return plan;
+}
+
+// Packets end where the codec's frames do, not where an edit does, and have one description.
+bool CopiesExactly(const TrackInfo& track) {
+  return !track.structure.several_pieces && !track.structure.several_descriptions;
+}
+
+bool CopiedByDefault(const TrackInfo& track, const Request& request, const ContainerRules& rules) {
+  const AudioRequest& audio = request.audio;
+  // A live file's header is gone before the first packet tells how its AAC is configured.
+  const bool header_too_late =
+      request.live && (rules.container == Container::kMkv || rules.container == Container::kFlv) &&
+      track.codec == "aac" && !track.has_header;
+  return audio.codec == AudioCodec::kAuto && audio.bitrate == 0 && !header_too_late &&
+         (audio.channels == 0 || audio.channels == track.channels) && CopiesExactly(track) &&
+         rules.PlayersAcceptAudio(track.codec);
+}
+
+bool HasSound(const TrackInfo& track) { return track.channels > 0 && track.sample_rate > 0; }
+
+absl::Status PlanOneTrack(int index, const TrackInfo& track, const Request& request, Plan& plan) {
+  const ContainerRules& rules = RulesOf(plan.container);
+  const bool must_copy = request.audio.codec == AudioCodec::kCopy;
+  if (track.is_iso_pcm && !track.decodable) {
+    return Error(kBadInput,
+                 "the sound is PCM in MP4 (ipcm or fpcm), which needs a build with FFmpeg 6.1 or "
+                 "later");
+  }
+  if (!HasSound(track)) {
+    WarnOfDroppedTrack(index, track, "no sound was found in it", plan);
+  } else if (must_copy && !rules.HoldsAudio(track.codec)) {
+    return Error(kInvalidSpec, absl::StrCat(rules.label, " cannot hold ", track.codec,
+                                            " audio, so it cannot be copied"));
+  } else if (must_copy && track.structure.several_descriptions) {
+    return Error(kInvalidSpec, absl::StrCat("the sound of track ", index,
+                                            " changes its format, so it cannot be copied"));
+  } else if (must_copy || CopiedByDefault(track, request, rules)) {
+    plan.tracks.push_back({.track = index});
+    // Only Opus says so in its own header.
+    if (track.is_ambisonic && track.codec != "opus") {
+      plan.notes.Warn(Warning::kTrackDropped,
+                      absl::StrFormat("the layout of track %d was dropped: the output does not say "
+                                      "that it is ambisonic",
+                                      index));
+    }
+  } else if (!track.decodable) {
+    WarnOfDroppedTrack(index, track, "there is no decoder for it", plan);
+  } else {
+    plan.tracks.push_back(EncodedAudio(index, track, request.audio, plan.container));
+    if (track.is_ambisonic || (track.channels > kMostChannels && request.audio.channels == 0)) {
+      plan.notes.Warn(Warning::kTrackDropped,
+                      absl::StrFormat("the layout of track %d was dropped: its %d channels were "
+                                      "taken for loudspeakers, and mixed into %d",
+                                      index, track.channels, plan.tracks.back().channels));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PlanJoinedTracks(const std::vector<int>& group, const SourceInfo& source,
+                              const Request& request, Plan& plan) {
+  if (request.audio.codec == AudioCodec::kCopy) {
+    return Error(kInvalidSpec, "joined audio tracks are encoded, so they cannot be copied");
+  }
+  TrackInfo together;
+  for (const int index : group) {
+    const TrackInfo& track = source.tracks[index];
+    if (!HasSound(track) || !track.decodable) {
+      return Error(kBadInput, absl::StrFormat("track %d (%s) cannot be decoded, so it cannot be "
+                                              "joined",
+                                              index, track.codec));
+    }
+    together.channels += track.channels;
+    together.sample_rate = std::max(together.sample_rate, track.sample_rate);
+  }
+  if (together.channels > kMostChannels) {
+    return Error(kInvalidSpec,
+                 absl::StrFormat("the joined audio tracks have %d channels, and the most is %d",
+                                 together.channels, kMostChannels));
+  }
+  plan.tracks.push_back(EncodedAudio(group.front(), together, request.audio, plan.container));
+  plan.tracks.back().joined = group;
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status PlanSound(const SourceInfo& source, const Request& request, Plan& plan) {
+  RETURN_IF_ERROR(CheckAudioRequest(request.audio, RulesOf(plan.container)));
+  ASSIGN_OR_RETURN(const auto chosen, SelectAudio(source, request.audio));
+  for (const std::vector<int>& group : chosen) {
+    RETURN_IF_ERROR(group.size() > 1
+                        ? PlanJoinedTracks(group, source, request, plan)
+                        : PlanOneTrack(group.front(), source.tracks[group.front()], request, plan));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace transcoded

@@ -1,0 +1,186 @@
+#include "server/common/codec_proto/to_proto.h"
+
+#include <google/protobuf/util/time_util.h>
+
+#include <cmath>
+
+#include "codec/plan/nvenc_plan.h"
+#include "server/common/control/failure.h"
+
+namespace transcoded {
+namespace {
+
+namespace v1 = transcode::v1;
+namespace wire = transcode::worker;
+using google::protobuf::util::TimeUtil;
+
+constexpr double kUsualBitsPerPixel = 0.1;
+// A sparse selection decodes about one picture in this many.
+constexpr int kUsualThinning = 2;
+
+// For enums that list the same things in the same order, after the protocol's "unspecified".
+template <class ProtoEnum, class Enum>
+ProtoEnum Numbered(Enum value) {
+  return static_cast<ProtoEnum>(static_cast<int>(value) + 1);
+}
+
+void DescribeVideo(const VideoInfo& video, v1::VideoInfo& info) {
+  info.set_codec(video.codec);
+  info.set_width(video.shape.size.width);
+  info.set_height(video.shape.size.height);
+  info.set_shown_width(video.ShownSize().width);
+  info.set_shown_height(video.ShownSize().height);
+  info.set_pixel_aspect(av_q2d(video.shape.pixel_aspect));
+  info.set_rotation_degrees(video.orientation.ClockwiseDegrees());
+  info.set_mirrored(video.orientation.IsMirrored());
+  info.set_frame_rate(av_q2d(video.frame_rate));
+  info.set_bit_depth(video.bit_depth);
+  info.set_pixel_format(video.pixel_format);
+  if (video.color.IsHdr()) info.set_hdr(video.color.transfer == AVCOL_TRC_SMPTE2084 ? "pq" : "hlg");
+}
+
+wire::VideoWork WorkOf(Size size, AVRational frame_rate, double seconds) {
+  wire::VideoWork work;
+  work.set_width(size.width);
+  work.set_height(size.height);
+  work.set_frame_rate(av_q2d(frame_rate));
+  work.set_frames(static_cast<int64_t>(std::min(std::ceil(seconds * av_q2d(frame_rate)), 1e12)));
+  return work;
+}
+
+void SummariseVideo(const Plan& plan, const VideoPlan& video, int64_t input_bytes,
+                    wire::PlanSummary& plan_summary) {
+  const VideoInfo& source = video.source;
+  const Size size = source.shape.size;
+  const double guess = 8.0 * static_cast<double>(input_bytes) /
+                       (kUsualBitsPerPixel * size.width * size.height * av_q2d(source.frame_rate));
+  const double seconds = plan.live                ? 0
+                         : plan.expected_duration ? ToSeconds(*plan.expected_duration)
+                                                  : guess;
+  wire::VideoWork& decode = *plan_summary.mutable_decode() =
+      WorkOf(size, source.frame_rate, seconds);
+  if (video.sparse && plan.splittable) decode.set_frames(decode.frames() / kUsualThinning);
+  decode.set_codec(source.codec);
+  decode.set_bit_depth(source.bit_depth);
+  decode.set_chroma(source.chroma);
+  decode.set_software_name(source.software_decoder);
+  decode.set_software_only(video.software_only);
+  for (const OutputPlan& output : plan.outputs) {
+    if (!output.rendition) continue;
+    const EncoderSettings& settings = output.rendition->encoder;
+    wire::VideoWork& encode = *plan_summary.add_encodes() =
+        WorkOf(settings.size, settings.frame_rate, seconds);
+    encode.set_codec(NameOf(settings.codec));
+    encode.set_bit_depth(settings.bit_depth);
+    encode.set_chroma(420);
+    encode.set_preset(Numbered<v1::Preset>(settings.preset));
+    encode.set_software_name(output.rendition->software_encoder);
+    if (IsStills(plan.container)) encode.set_software_only("NVENC does not make stills");
+    encode.set_encoder(static_cast<v1::Encoder>(output.rendition->choice));
+    const NvencTools tools = ChooseNvencTools(settings);
+    encode.set_nvenc_preset(tools.preset);
+    encode.set_nvenc_buffers(tools.Buffers());
+    encode.set_nvenc_low_latency(tools.low_latency);
+    if (output.rendition->choice == EncoderChoice::kSoftware) {
+      encode.set_software_only("software was asked for");
+    } else if (!IsStills(plan.container)) {
+      encode.set_software_only(std::string(ChooseNvencRate(settings).status().message()));
+    }
+  }
+}
+
+// Parts that the first release stored of such a job must not be joined with new ones.
+bool WasOnceMisread(const SourceInfo& source, const Plan& plan) {
+  const auto misread = [&](const TrackPlan& planned) {
+    const TrackInfo& track = source.tracks[planned.track];
+    // It lost cues that overlap or are not UTF-8, and took a third channel for the bass.
+    return track.is_iso_pcm || track.structure.several_descriptions ||
+           (!planned.encoder.empty() && (track.is_text || track.channels == 3));
+  };
+  const std::optional<VideoInfo>& video = source.video;
+  return (video && (video->aperture || video->container_says_top_field_first)) ||
+         std::ranges::any_of(plan.tracks, misread);
+}
+
+}  // namespace
+
+v1::MediaInfo MediaInfoOf(const SourceInfo& source) {
+  v1::MediaInfo info;
+  info.set_container(source.container);
+  info.set_chapter_count(source.chapter_count);
+  if (source.duration)
+    *info.mutable_duration() = TimeUtil::MicrosecondsToDuration(source.duration->count());
+  if (source.video) DescribeVideo(*source.video, *info.mutable_video());
+  for (const TrackInfo& track : source.tracks) {
+    v1::TrackInfo& entry = *info.add_tracks();
+    entry.set_kind(Numbered<v1::TrackInfo::Kind>(track.kind));
+    entry.set_codec(track.codec);
+    entry.set_language(track.language);
+    entry.set_channels(track.channels);
+    entry.set_sample_rate(track.sample_rate);
+    entry.set_program(track.program);
+  }
+  return info;
+}
+
+wire::PlanSummary SummaryOf(const Planned& planned, std::optional<int64_t> input_bytes) {
+  const Plan& plan = planned.plan;
+  wire::PlanSummary plan_summary;
+  plan_summary.set_max_parts(planned.max_parts);
+  plan_summary.set_needs_audio_part(!plan.tracks.empty());
+  const SourceInfo& source = planned.source;
+  plan_summary.set_once_misread(WasOnceMisread(source, plan));
+  plan_summary.set_numbered_stills(plan.numbered_stills);
+  plan_summary.set_duration_us(plan.expected_duration.value_or(Micros(0)).count());
+  if (plan.video && plan.video->decoded) {
+    SummariseVideo(plan, *plan.video, input_bytes.value_or(0), plan_summary);
+  }
+  for (const TrackPlan& track : plan.tracks) {
+    const bool encoded = track.kind == TrackKind::kAudio && !track.encoder.empty();
+    if (encoded) plan_summary.set_audio_encodes(plan_summary.audio_encodes() + 1);
+  }
+  for (const OutputPlan& output : plan.outputs) plan_summary.add_file_names(output.file_name);
+  if (const std::optional<PackagePlan>& package = plan.package) {
+    plan_summary.set_packaged(true);
+    const bool dash = plan.container == Container::kDash;
+    if (!package->manifest.empty())
+      plan_summary.add_file_names(dash ? package->playlist : package->manifest);
+    plan_summary.add_file_names(dash ? package->manifest : package->playlist);
+  }
+  for (const std::string& step : DescribePlan(plan, source)) plan_summary.add_steps(step);
+  for (const std::string& note : plan.notes.lines()) plan_summary.add_notes(ValidUtf8(note));
+  for (const std::string& code : plan.notes.WarningCodes()) plan_summary.add_warnings(code);
+  return plan_summary;
+}
+
+wire::TaskProgress ProgressOf(uint64_t id, const ProgressTracker& tracker) {
+  wire::TaskProgress progress;
+  progress.set_id(id);
+  progress.set_steps(tracker.steps());
+  progress.set_activity(static_cast<wire::TaskProgress::Activity>(tracker.activity()));
+  progress.set_frames(tracker.frames());
+  progress.set_position_us(tracker.position().count());
+  return progress;
+}
+
+v1::TranscodeResult ResultOf(const Report& report) {
+  v1::TranscodeResult result;
+  result.set_frames(report.frames);
+  *result.mutable_duration() = TimeUtil::MicrosecondsToDuration(report.duration.count());
+  result.set_decoder(report.decoder);
+  result.set_converter(report.converter);
+  result.set_encoder(report.files.front().encoder);
+  for (const std::string& note : report.notes.lines()) result.add_notes(ValidUtf8(note));
+  for (const std::string& code : report.notes.WarningCodes()) result.add_warnings(code);
+  for (const Report::File& file : report.files) {
+    v1::OutputFile& entry = *result.add_files();
+    entry.set_file_name(file.name);
+    entry.set_size_bytes(file.bytes);
+    entry.set_encoder(file.encoder);
+    entry.set_width(file.size.width);
+    entry.set_height(file.size.height);
+  }
+  return result;
+}
+
+}  // namespace transcoded

@@ -1,0 +1,226 @@
+#include "server/daemon/api/api_server.h"
+
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <iterator>
+#include <map>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "base/spec_revision.h"
+#include "base/status_macros.h"
+#include "server/common/system/descriptors.h"
+#include "server/common/system/log.h"
+#include "server/daemon/api/gate.h"
+#include "server/daemon/api/grpc_log.h"
+#include "server/daemon/api/job_service.h"
+#include "server/daemon/api/reactors.h"
+#include "server/daemon/fleet/fleet.h"
+#include "server/daemon/jobs/jobs.h"
+#include "server/daemon/monitor/activity.h"
+#include "server/daemon/monitor/doctor.h"
+#include "transcode/v1/service.grpc.pb.h"
+
+namespace transcoded {
+namespace {
+
+using Context = grpc::CallbackServerContext;
+
+constexpr char kJobServiceName[] = "transcode.v1.JobService";
+
+// Pings find a client whose machine has vanished while its job waits or runs.
+constexpr int kKeepaliveMilliseconds = 60'000;
+constexpr int kLeastClientPingMilliseconds = 5'000;
+
+template <typename Response>
+absl::Status Store(absl::StatusOr<Response> answer, Response* response) {
+  ASSIGN_OR_RETURN(*response, std::move(answer));
+  return absl::OkStatus();
+}
+
+class Service final : public v1::TranscodeService::CallbackService {
+ public:
+  Service(const Services& services, Activity& activity, const Gate& gate)
+      : services_(services), activity_(activity), gate_(gate) {}
+
+  grpc::ServerBidiReactor<v1::TranscodeRequest, v1::TranscodeResponse>* Transcode(
+      Context* context) override {
+    return Stream<TranscodeReactor>(
+        *context, [this](const Identity& client, Caller& caller, std::shared_ptr<Waker> waker) {
+          WatchedCaller watched(activity_, caller, client);
+          const auto slot = gate_.access().TakeJobSlot(client);
+          return watched.End(slot.ok()
+                                 ? ServeTranscode(services_, watched, std::move(waker), client.name)
+                                 : slot.status());
+        });
+  }
+
+  grpc::ServerReadReactor<v1::ProbeRequest>* Probe(Context* context,
+                                                   v1::ProbeResponse* response) override {
+    return Stream<ProbeReactor>(
+        *context, [=, this](const Identity& client, Caller& caller, std::shared_ptr<Waker> waker) {
+          const auto slot = gate_.access().TakeJobSlot(client);
+          return slot.ok()
+                     ? Store(ServeProbe(services_, caller, std::move(waker), client.name), response)
+                     : slot.status();
+        });
+  }
+
+  grpc::ServerUnaryReactor* ListDevices(Context* context, const v1::ListDevicesRequest* /*request*/,
+                                        v1::ListDevicesResponse* response) override {
+    return gate_.Answer(context, Clearance::kClient, [&](const Identity& /*client*/) {
+      for (v1::Device& device : services_.fleet.ListDevices()) {
+        *response->add_devices() = std::move(device);
+      }
+      response->set_spec_revision(kSpecRevision);
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::ServerUnaryReactor* DrainDevice(Context* context, const v1::DrainDeviceRequest* request,
+                                        v1::DrainDeviceResponse* response) override {
+    return gate_.AnswerUrgently(context, Clearance::kAdmin, [=, this](const Identity& /*client*/) {
+      return Store(services_.fleet.Drain(request->device(), request->undo()),
+                   response->mutable_device());
+    });
+  }
+
+  grpc::ServerUnaryReactor* CheckDevices(Context* context, const v1::CheckDevicesRequest* request,
+                                         v1::CheckDevicesResponse* response) override {
+    const auto interruption = [=, this] {
+      if (gate_.threads().aborted()) return Error(kShuttingDown, "the daemon is stopping");
+      return context->IsCancelled() ? Error(kCancelled, "cancelled") : absl::OkStatus();
+    };
+    return gate_.AnswerOnThread(context, Clearance::kAdmin, [=, this](const Identity& /*client*/) {
+      return Store(RunChecks(services_.fleet, *request, interruption), response);
+    });
+  }
+
+  // On a thread of its own, because a network file system can take any time to answer.
+  grpc::ServerUnaryReactor* StatPaths(Context* context, const v1::StatPathsRequest* request,
+                                      v1::StatPathsResponse* response) override {
+    return gate_.AnswerOnThread(context, Clearance::kClient, [=, this](const Identity& /*client*/) {
+      return Store(ServeStatPaths(services_, *request), response);
+    });
+  }
+
+ private:
+  // Admits a streaming call, and runs `serve(client, caller, waker)` on a thread of its own.
+  template <typename Reactor, typename Serve>
+  Reactor* Stream(Context& context, Serve serve) {
+    const auto reactor = std::make_shared<Reactor>(context, gate_.threads());
+    const absl::StatusOr<Identity> client = gate_.Admit(context);
+    if (client.ok()) {
+      Reactor::Launch(reactor, gate_.threads(), services_.limits.client_timeout,
+                      std::bind_front(serve, *client));
+    } else {
+      Reactor::Refuse(reactor, client.status());
+    }
+    return reactor.get();
+  }
+
+  const Services& services_;
+  Activity& activity_;
+  const Gate& gate_;
+};
+
+// A Unix socket is never encrypted: its file's permissions guard it.
+std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const std::string& address,
+                                                        const TlsKeys& keys) {
+  if (keys.chain.empty() || absl::StartsWith(address, "unix:")) {
+    return grpc::InsecureServerCredentials();
+  }
+  grpc::SslServerCredentialsOptions tls(
+      keys.client_ca.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
+                             : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  tls.pem_root_certs = keys.client_ca;
+  tls.pem_key_cert_pairs.push_back({keys.key, keys.chain});
+  return grpc::SslServerCredentials(tls);
+}
+
+class GrpcServer final : public ApiServer {
+ public:
+  GrpcServer(const Services& services, JobQueue& queue, Activity& activity, Access& access,
+             CallThreads& threads)
+      : gate_(access, threads) {
+    served_[v1::TranscodeService::service_full_name()] =
+        std::make_unique<Service>(services, activity, gate_);
+    served_[kJobServiceName] = MakeJobService(queue, gate_);
+  }
+
+  absl::Status Listen(std::vector<std::string> addresses, int max_connections) {
+    grpc::EnableDefaultHealthCheckService(true);
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+    grpc::ServerBuilder builder;
+    // Otherwise a second daemon on the same port would silently take half of the calls.
+    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMilliseconds);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
+                               kLeastClientPingMilliseconds);
+    // Older versions of gRPC lack this limit, and ignore it.
+    builder.AddChannelArgument("grpc.max_allowed_incoming_connections", max_connections);
+    std::vector<int> ports(addresses.size());
+    for (size_t i = 0; i < addresses.size(); ++i) {
+      builder.AddListeningPort(addresses[i], CredentialsFor(addresses[i], gate_.access().tls()),
+                               &ports[i]);
+    }
+    for (const auto& [name, service] : served_) builder.RegisterService(service.get());
+    // gRPC does not tell its sockets.
+    const std::vector<int> others = ListeningSockets();
+    server_ = builder.BuildAndStart();
+    std::ranges::set_difference(ListeningSockets(), others, std::back_inserter(listeners_));
+    if (!server_) {
+      return absl::UnavailableError("cannot listen on " + absl::StrJoin(addresses, " and "));
+    }
+    for (const auto& [name, service] : served_) {
+      server_->GetHealthCheckService()->SetServingStatus(name, true);
+    }
+    for (size_t i = 0; i < addresses.size(); ++i) {
+      std::string& address = addresses[i];
+      if (!absl::StartsWith(address, "unix:")) {
+        address = absl::StrCat(address.substr(0, address.rfind(':') + 1), ports[i]);
+      }
+      Log(LogLevel::kInfo, "listening on ", address);
+    }
+    return absl::OkStatus();
+  }
+
+  std::vector<int> listeners() const override { return listeners_; }
+
+  void ReportJobsServing(bool serving) override {
+    server_->GetHealthCheckService()->SetServingStatus(kJobServiceName, serving);
+  }
+
+  void ReportNotServing() override { server_->GetHealthCheckService()->Shutdown(); }
+
+  void Shutdown(Seconds patience) override {
+    server_->Shutdown(std::chrono::system_clock::now() +
+                      std::chrono::milliseconds(static_cast<int>(patience * 1000)));
+  }
+
+ private:
+  const Gate gate_;
+  std::map<std::string, std::unique_ptr<grpc::Service>> served_;  // By full name.
+  std::unique_ptr<grpc::Server> server_;
+  std::vector<int> listeners_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<ApiServer>> ApiServer::Start(
+    const std::vector<std::string>& addresses, const Services& services, JobQueue& queue,
+    Activity& activity, Access& access, CallThreads& threads, int max_connections) {
+  RedirectGrpcLog();
+  auto server = std::make_unique<GrpcServer>(services, queue, activity, access, threads);
+  RETURN_IF_ERROR(server->Listen(addresses, max_connections));
+  return server;
+}
+
+}  // namespace transcoded

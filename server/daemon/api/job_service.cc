@@ -1,0 +1,140 @@
+#include "server/daemon/api/job_service.h"
+
+#include <atomic>
+#include <utility>
+
+#include "base/errors.h"
+#include "base/status_macros.h"
+#include "server/daemon/api/gate.h"
+#include "server/daemon/queue/job_queue.h"
+#include "transcode/v1/job.grpc.pb.h"
+
+namespace transcoded {
+namespace {
+
+using Context = grpc::CallbackServerContext;
+
+// Joins a WatchJob call to the thread that serves it. gRPC's threads only set a flag and wake it.
+class WatchReactor final : public grpc::ServerWriteReactor<v1::WatchJobResponse>,
+                           public JobWatcher {
+ public:
+  static WatchReactor* Launch(Context& context, const std::string& id, JobQueue& queue,
+                              const Gate& gate) {
+    const auto reactor = std::make_shared<WatchReactor>();
+    reactor->self_ = reactor;
+    const absl::Status status = reactor->Begin(context, id, queue, gate);
+    if (!status.ok()) reactor->Finish(ToGrpc(context, status));
+    return reactor.get();
+  }
+
+  bool IsCancelled() const override { return cancelled_; }
+  bool CanWrite() const override { return !writing_; }
+
+  void Write(v1::Job job) override {
+    *response_.mutable_job() = std::move(job);
+    writing_ = true;
+    StartWrite(&response_);
+  }
+
+  void OnWriteDone(bool ok) override {
+    if (!ok) cancelled_ = true;
+    Set(writing_, false);
+  }
+  void OnCancel() override { Set(cancelled_, true); }
+  void OnDone() override { const auto self = std::move(self_); }
+
+ private:
+  absl::Status Begin(Context& context, const std::string& id, JobQueue& queue, const Gate& gate) {
+    ASSIGN_OR_RETURN(const Identity client, gate.Admit(context));
+    ASSIGN_OR_RETURN(waker_, Waker::Create());
+    return gate.threads().Launch(waker_, [this, self = self_, &context, &queue, client, id] {
+      End(context, queue.Watch(client, id, *this, *waker_));
+    });
+  }
+
+  // A status cannot overtake a message, so a client that does not read is cut off instead.
+  void End(Context& context, const absl::Status& status) {
+    constexpr Seconds kPatience = 5;
+    const Seconds deadline = SteadyNow() + kPatience;
+    while (writing_ && SteadyNow() < deadline) waker_->Wait(deadline - SteadyNow());
+    if (writing_) context.TryCancel();
+    Finish(ToGrpc(context, status));
+  }
+
+  void Set(std::atomic<bool>& flag, bool value) {
+    flag = value;
+    if (waker_) waker_->Wake();
+  }
+
+  std::shared_ptr<WatchReactor> self_;  // gRPC's share in the reactor.
+  std::shared_ptr<Waker> waker_;
+  v1::WatchJobResponse response_;
+  std::atomic<bool> writing_ = false;
+  std::atomic<bool> cancelled_ = false;
+};
+
+// Every call waits for the database, so each has a thread.
+class JobApi final : public v1::JobService::CallbackService {
+ public:
+  JobApi(JobQueue& queue, const Gate& gate) : queue_(queue), gate_(gate) {}
+
+  grpc::ServerUnaryReactor* CreateJob(Context* context, const v1::CreateJobRequest* request,
+                                      v1::CreateJobResponse* response) override {
+    return Answer(context, [=, this](const Identity& client) {
+      ASSIGN_OR_RETURN(*response, queue_.Create(client, *request));
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::ServerUnaryReactor* GetJob(Context* context, const v1::GetJobRequest* request,
+                                   v1::GetJobResponse* response) override {
+    return Answer(context, [=, this](const Identity& client) {
+      ASSIGN_OR_RETURN(*response->mutable_job(), queue_.Get(client, request->id()));
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::ServerUnaryReactor* ListJobs(Context* context, const v1::ListJobsRequest* request,
+                                     v1::ListJobsResponse* response) override {
+    return Answer(context, [=, this](const Identity& client) {
+      ASSIGN_OR_RETURN(*response, queue_.List(client, *request));
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::ServerWriteReactor<v1::WatchJobResponse>* WatchJob(
+      Context* context, const v1::WatchJobRequest* request) override {
+    return WatchReactor::Launch(*context, request->id(), queue_, gate_);
+  }
+
+  grpc::ServerUnaryReactor* CancelJob(Context* context, const v1::CancelJobRequest* request,
+                                      v1::CancelJobResponse* response) override {
+    return gate_.AnswerUrgently(context, Clearance::kClient, [=, this](const Identity& client) {
+      ASSIGN_OR_RETURN(*response->mutable_job(), queue_.Cancel(client, request->id()));
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::ServerUnaryReactor* DeleteJob(Context* context, const v1::DeleteJobRequest* request,
+                                      v1::DeleteJobResponse* /*response*/) override {
+    return Answer(context, [=, this](const Identity& client) {
+      return queue_.Delete(client, request->id());
+    });
+  }
+
+ private:
+  grpc::ServerUnaryReactor* Answer(Context* context, Gate::Handler handler) const {
+    return gate_.AnswerOnThread(context, Clearance::kClient, std::move(handler));
+  }
+
+  JobQueue& queue_;
+  const Gate& gate_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeJobService(JobQueue& queue, const Gate& gate) {
+  return std::make_unique<JobApi>(queue, gate);
+}
+
+}  // namespace transcoded

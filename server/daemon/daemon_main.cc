@@ -1,0 +1,199 @@
+#include "server/daemon/daemon_main.h"
+
+#include <sys/signalfd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <iostream>
+
+#include "base/status_macros.h"
+#include "server/common/build_info/software_codecs.h"
+#include "server/common/remote/authorities.h"
+#include "server/common/system/descriptors.h"
+#include "server/daemon/access/access.h"
+#include "server/daemon/api/address.h"
+#include "server/daemon/api/api_server.h"
+#include "server/daemon/config.h"
+#include "server/daemon/fleet/fleet.h"
+#include "server/daemon/jobs/call_threads.h"
+#include "server/daemon/monitor/activity.h"
+#include "server/daemon/monitor/site.h"
+#include "server/daemon/queue/database_watch.h"
+#include "server/daemon/queue/durable_jobs.h"
+#include "server/daemon/storage/media_roots.h"
+
+namespace transcoded {
+namespace {
+
+// Returns a descriptor on which these signals arrive. It must run before any thread starts.
+absl::StatusOr<UniqueFd> CatchSignals(const std::vector<int>& numbers) {
+  sigset_t set;
+  bool filled = sigemptyset(&set) == 0;
+  for (const int number : numbers) filled = filled && sigaddset(&set, number) == 0;
+  if (filled && sigprocmask(SIG_BLOCK, &set, nullptr) == 0) {
+    UniqueFd signals(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
+    if (signals.valid()) return signals;
+  }
+  return absl::ErrnoToStatus(errno, "cannot set up signals");
+}
+
+absl::Status PrepareProcess() {
+  // A closed pipe or a file size limit then fails one write, here and in the workers.
+  if (signal(SIGPIPE, SIG_IGN) == SIG_ERR || signal(SIGXFSZ, SIG_IGN) == SIG_ERR ||
+      signal(SIGCHLD, SIG_DFL) == SIG_ERR) {
+    return absl::ErrnoToStatus(errno, "cannot set up signals");
+  }
+  return absl::OkStatus();
+}
+
+// Lowers the limits that would let the daemon run out of descriptors.
+void FitLimits(const DescriptorBudget& budget, Config& config) {
+  const auto fit = [&](const char* flag, int& value, int most) {
+    if (value <= most) return;
+    value = most;
+    Log(LogLevel::kInfo, flag, " is lowered to ", most, ", since the daemon may open only ",
+        budget.limit, " files (ulimit -Hn)");
+  };
+  fit("--max-open-calls", config.max_open_calls, budget.calls);
+  fit("--max-running-jobs", config.queue.max_running, budget.durable_jobs);
+}
+
+bool TakeSignal(const UniqueFd& signals) {
+  signalfd_siginfo info{};
+  return read(signals.get(), &info, sizeof info) > 0;
+}
+
+// Rereads the tokens at each hang-up, until a signal to stop comes or `other` is ready. The signal
+// is left to be taken.
+void AwaitStop(const UniqueFd& signals, const UniqueFd& hang_ups, Access& access,
+               pollfd other = {.fd = -1}) {
+  while (true) {
+    pollfd ready[] = {{signals.get(), POLLIN}, other, {hang_ups.get(), POLLIN}};
+    if (poll(ready, std::size(ready), -1) <= 0) continue;
+    if (ready[0].revents != 0 || ready[1].revents != 0) return;
+    if (!TakeSignal(hang_ups) || access.options().token_file.empty()) continue;
+    if (const absl::Status status = access.ReloadTokens(); !status.ok()) {
+      Log(LogLevel::kError, status.message(), "; the tokens stay as they were");
+    }
+  }
+}
+
+bool IsReady(pollfd interest) { return poll(&interest, 1, /*timeout=*/0) > 0; }
+
+absl::Status StartGpus(const Config& config, Fleet& fleet, const UniqueFd& signals) {
+  ASSIGN_OR_RETURN(const GpuChoice choice, DiscoverGpus(config.fleet, config.gpus, signals.get()));
+  if (choice.gpus.empty()) {
+    Log(LogLevel::kWarning, "there is no GPU, so everything runs in software: ", choice.why_none);
+  }
+  fleet.AddGpus(choice);
+  return absl::OkStatus();
+}
+
+// Lets calls finish until the grace period ends or a second signal comes.
+void Stop(ApiServer& server, CallThreads& threads, const UniqueFd& signals, Seconds grace_period) {
+  constexpr Seconds kTick = 0.05;
+  constexpr Seconds kAbortPatience = 10;
+  threads.RefuseNewCalls();
+  server.ReportNotServing();
+  const bool was_busy = !threads.WaitUntilIdle(kTick);
+  if (was_busy) Log(LogLevel::kInfo, "stopping; jobs have ", grace_period, " s to finish");
+  const Seconds deadline = SteadyNow() + grace_period;
+  while (SteadyNow() < deadline && !threads.WaitUntilIdle(kTick) && !TakeSignal(signals)) {
+  }
+  threads.Abort();
+  if (!threads.WaitUntilIdle(kAbortPatience)) {
+    Log(LogLevel::kError, "a job is stuck, perhaps on a file system; exiting without it");
+    std::_Exit(kExitFailure);
+  }
+  server.Shutdown(was_busy ? 1 : 0);
+}
+
+QueueOptions QueueOptionsOf(const Config& config, const Access& access, Activity& activity) {
+  QueueOptions options = config.queue;
+  options.state_dir = config.state_dir;
+  options.max_queued = config.fleet.max_queued;
+  options.software_codecs = SoftwareCodecs();
+  options.limit_of = [&access](const std::string& client) { return access.JobLimitOf(client); };
+  options.on_end = [&activity](const auto& end) { activity.CountEnd("durable", end.status()); };
+  return options;
+}
+
+absl::Status Serve(Config config) {
+  RETURN_IF_ERROR(PrepareProcess());
+  ASSIGN_OR_RETURN(const UniqueFd signals, CatchSignals({SIGTERM, SIGINT}));
+  ASSIGN_OR_RETURN(const UniqueFd hang_ups, CatchSignals({SIGHUP}));
+  ASSIGN_OR_RETURN(const auto access, Access::Open(config.access));
+  for (const std::string& address : config.listen) {
+    RETURN_IF_ERROR(CheckListenAddress("--listen", address, config.access));
+  }
+  if (!config.http.empty())
+    RETURN_IF_ERROR(CheckListenAddress("--http", config.http, config.access));
+  ASSIGN_OR_RETURN(const MediaRoots roots, MediaRoots::Create(config.media_roots));
+  ASSIGN_OR_RETURN(const auto state, StateDir::Open(config.state_dir, config.spool));
+  if (const std::string& file = config.remote.network.ca_file;
+      !file.empty() && !HoldsPemCertificate(file)) {
+    Log(LogLevel::kWarning, "--remote-ca-file ", file,
+        " holds no certificate as PEM, and so adds nothing; `openssl x509` converts one from DER");
+  }
+
+  const DescriptorBudget descriptors = ClaimDescriptors();
+  FitLimits(descriptors, config);
+  ASSIGN_OR_RETURN(const auto fleet, Fleet::Start(config.fleet));
+  ASSIGN_OR_RETURN(const std::shared_ptr<Waker> gpu_demand, Waker::Create());
+  if (config.gpus_on_demand) {
+    fleet->DeferGpus(gpu_demand);
+  } else {
+    RETURN_IF_ERROR(StartGpus(config, *fleet, signals));
+  }
+
+  const Services services{*fleet, roots, *state, config.jobs, config.remote};
+  Activity activity;
+  CallThreads threads(config.max_open_calls);
+  ASSIGN_OR_RETURN(const auto jobs,
+                   DurableJobs::Open(QueueOptionsOf(config, *access, activity), services, threads));
+  std::unique_ptr<StatusSite> site;
+  if (!config.http.empty()) {
+    ASSIGN_OR_RETURN(site, StatusSite::Start(config.http, *access,
+                                             {*fleet, activity, jobs->queue(), jobs->database()}));
+  }
+  ASSIGN_OR_RETURN(const auto server,
+                   ApiServer::Start(config.listen, services, jobs->queue(), activity, *access,
+                                    threads, descriptors.connections));
+  jobs->Start();
+  jobs->database().Start([&server](bool writable) { server->ReportJobsServing(writable); });
+  if (site) site->BeginServing(server->listeners());
+  AwaitStop(signals, hang_ups, *access, gpu_demand->interest());
+  if (IsReady(gpu_demand->interest())) {
+    if (const absl::Status status = StartGpus(config, *fleet, signals); !status.ok()) {
+      fleet->AddGpus({.why_none = std::string(status.message())});
+    }
+    AwaitStop(signals, hang_ups, *access);
+  } else if (config.gpus_on_demand) {
+    fleet->AddGpus({.why_none = "the daemon is stopping"});
+  }
+  TakeSignal(signals);
+  if (site) site->EndServing();
+  Stop(*server, threads, signals, config.grace_period);
+  jobs->database().Stop();
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+int DaemonMain(int argc, char** argv) {
+  const std::variant<Config, int> read = ReadConfig(argc, argv);
+  const auto* config = std::get_if<Config>(&read);
+  if (config == nullptr) return *std::get_if<int>(&read);
+  SetLogLevel(config->log_level);
+  SetLogFormat(config->log_format);
+  const absl::Status status = Serve(*config);
+  if (status.ok() || absl::IsCancelled(status)) return 0;
+  if (config->log_format == LogFormat::kJson) {
+    LogLine(LogLevel::kError, status.message());
+  } else {
+    std::cerr << "transcoded: " << status.message() << '\n';
+  }
+  return absl::IsInvalidArgument(status) ? kExitUsage : kExitFailure;
+}
+
+}  // namespace transcoded

@@ -1,0 +1,139 @@
+#include "server/daemon/fleet/explain.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/errors.h"
+
+namespace transcoded {
+namespace {
+
+constexpr char kTooSmall[] = "no GPU was looked for, as the job is too small to repay its start";
+
+// Why one GPU does not take a stage.
+std::string WhyNotOn(const Explainer& view, DeviceIndex index, const VideoStage& stage,
+                     bool decode) {
+  const Station& station = view.stations[index];
+  if (station.availability() != Availability::kServing) {
+    return absl::StrCat(station.id(), " ", station.Condition());
+  }
+  const Card& card = *view.machine.devices[index].card;
+  std::string why = absl::StrCat(station.id(), " (", station.gpu()->name, ") ",
+                                 decode ? WhyNotNvdec(stage, card) : WhyNotNvenc(stage, card));
+  if ((decode ? card.decoders : card.encoders).empty() && !station.lacks().empty()) {
+    absl::StrAppend(&why, ": ", station.lacks());
+  }
+  if (const std::string off = station.SwitchedOff(); !off.empty())
+    absl::StrAppend(&why, " (", off, ")");
+  return why;
+}
+
+std::string WhySoftware(const Explainer& view, DeviceIndex index, const VideoStage& stage,
+                        bool decode) {
+  constexpr size_t kMaxCards = 4;
+  if (!stage.software_only.empty()) return stage.software_only;
+  if (index != kCpuDevice) return WhyNotOn(view, index, stage, decode);
+  std::vector<std::string> reasons;
+  for (size_t i = 1; i < std::min(view.stations.size(), kMaxCards + 1); ++i) {
+    reasons.push_back(WhyNotOn(view, static_cast<DeviceIndex>(i), stage, decode));
+  }
+  return absl::StrJoin(reasons, "; ");
+}
+
+std::vector<std::string> Notes(const Explainer& view, const Demand& demand,
+                               const Placement& placement) {
+  const Work& work = demand.work;
+  if (demand.device == kCpuDevice || work.decode.codec.empty()) return {};
+  if (!view.knows_gpus) return {absl::StrCat("everything runs in software: ", kTooSmall)};
+  if (view.stations.size() == 1) {
+    return {"there is no GPU, so everything runs in software: " + view.why_no_gpu};
+  }
+  std::vector<std::string> notes;
+  if (!placement.route.nvdec) {
+    notes.push_back("decoded in software: " +
+                    WhySoftware(view, placement.decode_device, work.decode, /*decode=*/true));
+  }
+  for (size_t i = 0; i < work.encodes.size(); ++i) {
+    if (placement.route.nvenc[i] || work.encodes[i].named == NamedEncoder::kSoftware) continue;
+    std::string note = "encoded in software: " +
+                       WhySoftware(view, placement.device, work.encodes[i], /*decode=*/false);
+    if (std::find(notes.begin(), notes.end(), note) == notes.end()) notes.push_back(note);
+  }
+  const int preset = placement.route.slowest_nvenc_preset;
+  if (std::ranges::any_of(work.encodes,
+                          [&](const VideoStage& stage) { return stage.nvenc_preset > preset; })) {
+    notes.push_back(absl::StrCat("NVENC runs at preset P", preset, ": at a slower one, ",
+                                 view.stations[placement.device].id(), " would not keep up"));
+  }
+  return notes;
+}
+
+// Of the encodes that name NVENC, the one that the fewest cards can do. There must be one.
+const VideoStage& HardestNamedStage(const Explainer& view, const Demand& demand) {
+  return *std::ranges::min_element(demand.work.encodes, {}, [&](const VideoStage& stage) {
+    int able = 0;
+    for (DeviceIndex i = 0; i < std::ssize(view.machine.devices); ++i) {
+      const std::optional<Card>& card = view.machine.devices[i].card;
+      if (demand.device.value_or(i) == i && card && CanEncode(stage, *card)) ++able;
+    }
+    return std::pair(stage.named != NamedEncoder::kNvenc, able);
+  });
+}
+
+// No device that the task may use gives it the NVENC that the client named.
+absl::Status NoNvenc(const Explainer& view, const Demand& demand, const absl::Status& refusal) {
+  const std::string why = demand.device == kCpuDevice ? "the CPU was asked for too"
+                          : view.stations.size() == 1
+                              ? "there is no GPU: " + view.why_no_gpu
+                              : WhySoftware(view, demand.device.value_or(kCpuDevice),
+                                            HardestNamedStage(view, demand), /*decode=*/false);
+  const bool pending = demand.device
+                           ? view.stations[*demand.device].encoder_pending()
+                           : std::ranges::any_of(view.stations, &Station::encoder_pending);
+  const bool may_pass = Is(refusal, kDeviceUnavailable) || pending;
+  return Error(may_pass ? kDeviceUnavailable : kInvalidSpec, "NVENC was asked for, but " + why);
+}
+
+std::string ReasonFor(const Explainer& view, const Demand& demand, const Placement& placement) {
+  const std::string& id = view.stations[placement.device].id();
+  const char* wait = placement.must_wait ? "; it is full, so the job would wait" : "";
+  if (demand.device) return absl::StrCat(id, " was asked for", wait);
+  if (placement.device == kCpuDevice) {
+    if (demand.work.decode.codec.empty()) return absl::StrCat("no video is decoded", wait);
+    if (!view.knows_gpus) return absl::StrCat(kTooSmall, wait);
+    return absl::StrCat(view.stations.size() == 1 ? "there is no GPU" : "no GPU can help", wait);
+  }
+  if (placement.candidates == 1) return absl::StrCat(id, " is the GPU best able to do it", wait);
+  return absl::StrCat(id, " would finish first of the ", placement.candidates,
+                      " GPUs that can do it", wait);
+}
+
+}  // namespace
+
+Site Explainer::Explain(const Demand& demand, const Placement& placement) const {
+  Site site{.placement = placement,
+            .notes = Notes(*this, demand, placement),
+            .reason = ReasonFor(*this, demand, placement)};
+  if (placement.decode_device != placement.device) {
+    site.devices.push_back(stations[placement.decode_device].id());
+  }
+  site.devices.push_back(stations[placement.device].id());
+  return site;
+}
+
+absl::Status Explainer::Explain(const Demand& demand, const absl::Status& refusal) const {
+  if (NeedsNvenc(demand.work) &&
+      (Is(refusal, kInvalidSpec) ||
+       (Is(refusal, kDeviceUnavailable) && !demand.device && !demand.decode_device))) {
+    return NoNvenc(*this, demand, refusal);
+  }
+  if (!Is(refusal, kDeviceUnavailable)) return refusal;
+  const bool decoder_out =
+      demand.decode_device && stations[*demand.decode_device].availability() == Availability::kOut;
+  const Station& station =
+      stations[decoder_out ? *demand.decode_device : demand.device.value_or(kCpuDevice)];
+  return Error(kDeviceUnavailable, absl::StrCat(station.id(), " ", station.Condition()));
+}
+
+}  // namespace transcoded

@@ -1,0 +1,234 @@
+#include "server/daemon/fleet/fleet.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/errors.h"
+#include "base/status_macros.h"
+#include "server/common/system/log.h"
+#include "server/daemon/fleet/dispatcher.h"
+#include "server/daemon/schedule/cost.h"
+
+namespace transcoded {
+
+void Submission::Canceller::operator()(Fleet* fleet) const {
+  {
+    const std::lock_guard lock(fleet->mutex_);
+    fleet->dispatcher_->Cancel(id);
+  }
+  fleet->waker_->Wake();
+}
+
+void Submission::RenewUrl(const std::string& url) const {
+  const std::lock_guard lock(fleet_->mutex_);
+  fleet_->dispatcher_->RenewUrl(fleet_.get_deleter().id, url);
+}
+
+absl::StatusOr<std::unique_ptr<Fleet>> Fleet::Start(const FleetOptions& options) {
+  ASSIGN_OR_RETURN(std::shared_ptr<Waker> waker, Waker::Create());
+  return std::make_unique<Fleet>(options, std::move(waker));
+}
+
+Fleet::Fleet(const FleetOptions& options, std::shared_ptr<Waker> waker)
+    : options_(options),
+      waker_(std::move(waker)),
+      dispatcher_(std::make_unique<Dispatcher>(options)),
+      supervisor_([this] { Supervise(); }) {}
+
+Fleet::~Fleet() {
+  stopping_ = true;
+  waker_->Wake();
+  supervisor_.join();
+}
+
+void Fleet::Supervise() {
+  // Work is driven by events; the tick is only for deadlines.
+  constexpr Seconds kTick = 0.1;
+  while (!stopping_) {
+    std::vector<pollfd> interests;
+    {
+      const std::lock_guard lock(mutex_);
+      dispatcher_->Step();
+      WakeDeviceWaiters();
+      interests = dispatcher_->Interests();
+    }
+    waker_->Wait(kTick, std::move(interests));
+  }
+  // The end of this thread kills the workers, so they are given their chance to exit first.
+  const std::lock_guard lock(mutex_);
+  dispatcher_.reset();
+}
+
+void Fleet::WakeOnDeviceChange(const std::shared_ptr<Waker>& waker) {
+  const std::lock_guard lock(mutex_);
+  device_waiters_.insert(waker);
+}
+
+void Fleet::WakeDeviceWaiters() {
+  const uint64_t changes = dispatcher_->device_changes();
+  if (std::exchange(device_changes_, changes) == changes) return;
+  for (const std::weak_ptr<Waker>& waiter : std::exchange(device_waiters_, {})) {
+    if (const std::shared_ptr<Waker> waker = waiter.lock()) waker->Wake();
+  }
+}
+
+void Fleet::AddGpus(const GpuChoice& choice) {
+  const std::lock_guard lock(mutex_);
+  dispatcher_->AddGpus(choice);
+  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(dispatcher_->stations()); ++i) {
+    if (drained_.IsDrained(dispatcher_->stations()[i].gpu()->uuid)) dispatcher_->Drain(i, true);
+  }
+  waker_->Wake();
+}
+
+void Fleet::DeferGpus(std::shared_ptr<Waker> on_demand) {
+  const std::lock_guard lock(mutex_);
+  on_gpu_demand_ = std::move(on_demand);
+}
+
+bool Fleet::StartGpusFor(const Demand& demand) {
+  const std::lock_guard lock(mutex_);
+  if (!on_gpu_demand_ || !(demand.live || RepaysGpuStart(demand.work, options_.cores))) return true;
+  if (!dispatcher_->knows_gpus()) {
+    on_gpu_demand_->Wake();
+    return false;
+  }
+  const auto any_gpu_is = [&](Availability availability) {
+    return std::ranges::any_of(dispatcher_->stations(), [&](const Station& station) {
+      return station.gpu() && station.availability() == availability;
+    });
+  };
+  return any_gpu_is(Availability::kServing) || !any_gpu_is(Availability::kStarting);
+}
+
+absl::StatusOr<std::optional<DeviceIndex>> Fleet::FindDevice(const std::string& name) const {
+  if (name.empty() || absl::EqualsIgnoreCase(name, "auto")) return std::nullopt;
+  if (absl::EqualsIgnoreCase(name, "cpu")) return kCpuDevice;
+  const std::lock_guard lock(mutex_);
+  const std::deque<Station>& stations = dispatcher_->stations();
+  std::string known;
+  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(stations); ++i) {
+    if (IsNamed(*stations[i].gpu(), name)) return i;
+    absl::StrAppend(&known, stations[i].id(), ", ");
+  }
+  return Error(kUnknownDevice,
+               absl::StrCat("no device is called '", name, "'; the daemon has ", known, "cpu"));
+}
+
+Submission Fleet::Submit(Order order) {
+  auto ticket = std::make_shared<Ticket>(order.waker);
+  uint64_t id = 0;
+  {
+    const std::lock_guard lock(mutex_);
+    id = dispatcher_->Submit(std::move(order), ticket);
+  }
+  waker_->Wake();
+  return {this, id, std::move(ticket)};
+}
+
+absl::Status Fleet::CheckQueueRoom() const {
+  const std::lock_guard lock(mutex_);
+  if (static_cast<int>(dispatcher_->queued()) < options_.max_queued) return absl::OkStatus();
+  return Error(kNoCapacity, absl::StrCat("the queue is full at ", options_.max_queued,
+                                         " jobs (--max-queued-jobs)"));
+}
+
+absl::StatusOr<std::optional<Site>> Fleet::Preview(const Demand& demand) {
+  const std::lock_guard lock(mutex_);
+  return dispatcher_->Preview(demand);
+}
+
+absl::StatusOr<std::optional<Split>> Fleet::PlanSplit(const Demand& demand, int max_parts) {
+  const std::lock_guard lock(mutex_);
+  return dispatcher_->PlanSplit(demand, max_parts);
+}
+
+absl::StatusOr<std::vector<LiveShare>> Fleet::SpreadLive(const Demand& demand) {
+  const std::lock_guard lock(mutex_);
+  return dispatcher_->SpreadLive(demand);
+}
+
+std::string Fleet::DeviceId(DeviceIndex device) const {
+  const std::lock_guard lock(mutex_);
+  return dispatcher_->stations()[device].id();
+}
+
+void Fleet::Acquit(DeviceIndex device) {
+  const std::lock_guard lock(mutex_);
+  dispatcher_->Acquit(device);
+}
+
+std::unique_ptr<Fleet, Fleet::SelfTestResumer> Fleet::SuspendSelfTests() {
+  const std::lock_guard lock(mutex_);
+  dispatcher_->self_tests().Suspend();
+  return {this, {}};
+}
+
+void Fleet::SelfTestResumer::operator()(Fleet* fleet) const {
+  const std::lock_guard lock(fleet->mutex_);
+  fleet->dispatcher_->self_tests().Resume();
+}
+
+void Fleet::Record(DeviceIndex device, const wire::Verdicts& found) {
+  const std::lock_guard lock(mutex_);
+  dispatcher_->Record(device, found);
+}
+
+void Fleet::OnExamined(DeviceIndex device, const CardExamination::Result& result) {
+  const std::lock_guard lock(mutex_);
+  dispatcher_->OnExamined(device, result);
+  waker_->Wake();
+}
+
+std::vector<CardFailure> Fleet::Failures() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<CardFailure> failures;
+  for (const Station& station : dispatcher_->stations()) {
+    for (const auto& [feature, found_at] : station.failures()) {
+      failures.push_back({station.id(), feature, found_at});
+    }
+  }
+  return failures;
+}
+
+std::vector<transcode::v1::Device> Fleet::ListDevices() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<transcode::v1::Device> devices;
+  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(dispatcher_->stations()); ++i) {
+    devices.push_back(dispatcher_->Describe(i));
+  }
+  devices.push_back(dispatcher_->Describe(kCpuDevice));
+  return devices;
+}
+
+FleetStatistics Fleet::Statistics() const {
+  const std::lock_guard lock(mutex_);
+  return dispatcher_->Statistics();
+}
+
+std::set<std::string> Fleet::StalledJobs() const {
+  const std::lock_guard lock(mutex_);
+  return dispatcher_->StalledJobs();
+}
+
+absl::StatusOr<transcode::v1::Device> Fleet::Drain(const std::string& name, bool undo) {
+  ASSIGN_OR_RETURN(const std::optional<DeviceIndex> device, FindDevice(name));
+  if (device.value_or(kCpuDevice) == kCpuDevice) {
+    return Error(kInvalidSpec, "only a GPU can be drained; name it as gpu:N or by its UUID");
+  }
+  const std::lock_guard draining(drain_mutex_);
+  std::unique_lock lock(mutex_);
+  dispatcher_->Drain(*device, !undo);
+  transcode::v1::Device described = dispatcher_->Describe(*device);
+  lock.unlock();
+  waker_->Wake();
+  // A full disk must not keep a failing card in service.
+  if (const absl::Status status = drained_.Set(described.uuid(), !undo); !status.ok()) {
+    described.set_detail(absl::StrCat("a restart will forget this: ", status.message()));
+    Log(LogLevel::kWarning, described.id(), ": ", described.detail());
+  }
+  return described;
+}
+
+}  // namespace transcoded

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "server/daemon/fleet/card_examination.h"
+#include "server/daemon/fleet/station.h"
+
+namespace transcoded {
+
+// Has each GPU that serves prove itself, in the background and one at a time, so that at most one
+// NVENC session is taken from the jobs. No call blocks. Not thread-safe.
+class SelfTests {
+ public:
+  // All three must outlive this.
+  SelfTests(const FleetOptions& options, Reaper& reaper, std::deque<Station>& stations)
+      : options_(options), reaper_(reaper), stations_(stations) {}
+
+  void Step(const MachineLoad& machine, Seconds now);
+  std::optional<pollfd> interest() const;
+
+  // A job was refused a session or memory that this device draws on, so its test stops, to go on
+  // later. Returns whether a test may have been in the way.
+  bool GiveWay(DeviceIndex device, Seconds now);
+
+  // While `doctor` runs the same tests. Calls nest.
+  void Suspend();
+  void Resume() { --suspensions_; }
+
+ private:
+  bool IsDue(const DeviceLoad& device, DeviceIndex index, Seconds now) const;
+
+  const FleetOptions& options_;
+  Reaper& reaper_;
+  std::deque<Station>& stations_;
+  std::optional<CardExamination> running_;
+  DeviceIndex device_ = kCpuDevice;
+  // For a card whose last test could not be finished.
+  struct Retry {
+    Seconds not_before = kLongAgo;
+    int unfinished = 0;
+    std::string suspect;
+  };
+  std::map<DeviceIndex, Retry> retries_;
+  Seconds gave_way_at_ = kLongAgo;
+  int suspensions_ = 0;
+};
+
+}  // namespace transcoded

@@ -1,0 +1,102 @@
+#include "server/daemon/fleet/statistics.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "server/daemon/fleet/dispatcher.h"
+
+namespace transcoded {
+namespace {
+
+int WantedSessions(const Work& work) {
+  return static_cast<int>(std::ranges::count_if(work.encodes, [](const VideoStage& stage) {
+    return stage.named != NamedEncoder::kSoftware;
+  }));
+}
+
+// `device` is where the stage runs in software.
+const char* WhySoftware(const MachineLoad& machine, const Work& work, DeviceIndex device,
+                        bool decode) {
+  if (machine.devices.size() == 1) return "no_gpu";
+  bool serving = false;
+  bool has_engine = false;
+  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(machine.devices); ++i) {
+    const DeviceLoad& gpu = machine.devices[i];
+    if (device != kCpuDevice && device != i) continue;
+    if (gpu.availability != Availability::kServing || !gpu.card) continue;
+    const Route best = ChooseRoute(work, *gpu.card, *gpu.card, kMaxEncodes);
+    if (decode ? best.nvdec : best.sessions() == WantedSessions(work)) return "capacity";
+    serving = true;
+    has_engine |= !(decode ? gpu.card->decoders : gpu.card->encoders).empty();
+  }
+  if (!serving) return "gpu_unavailable";
+  return has_engine ? "unsupported" : "no_engine";
+}
+
+}  // namespace
+
+void WaitHistogram::Add(Seconds wait) {
+  ++counts[std::lower_bound(kBounds.begin(), kBounds.end(), wait) - kBounds.begin()];
+  sum += wait;
+}
+
+void FleetStatistics::CountFallbacks(const MachineLoad& machine, const Demand& demand,
+                                     const Placement& placement, bool gave_up_on_gpus) {
+  const Work& work = demand.work;
+  if (work.decode.codec.empty() || (demand.device == kCpuDevice && !gave_up_on_gpus)) return;
+  const auto count = [&](DeviceIndex device, bool decode) {
+    ++fallbacks[{decode ? "decode" : "encode",
+                 gave_up_on_gpus ? "gpu_failed" : WhySoftware(machine, work, device, decode)}];
+  };
+  if (!placement.route.nvdec) count(placement.decode_device, /*decode=*/true);
+  if (placement.route.sessions() < WantedSessions(work)) {
+    count(placement.device, /*decode=*/false);
+  }
+}
+
+// The dispatcher's bookkeeping, which no decision depends on.
+
+void Dispatcher::CountFrames(Attempt& attempt, int64_t frames) {
+  // A join only copies what the parts have counted.
+  if (!attempt.lease || attempt.order.command.run_task().has_join()) return;
+  const int64_t more = std::max<int64_t>(frames - attempt.counted_frames, 0);
+  attempt.counted_frames += more;
+  counts_.devices[attempt.lease->placement().device].frames += more;
+}
+
+void Dispatcher::CountEnd(Attempt& attempt, const Outcome& outcome) {
+  const Placement& placement = attempt.lease->placement();
+  if (!outcome.status.ok()) {
+    if (Is(outcome.status, kCancelled)) return;
+    ++counts_.devices[placement.device].failed_tasks[ReasonOf(outcome.status)];
+    return;
+  }
+  const transcode::v1::TranscodeResult& result = outcome.done.result().result();
+  CountFrames(attempt, result.frames());
+  // What only the worker could find out, once it had the pictures.
+  if (placement.route.nvdec && !result.decoder().empty() && result.decoder() != "nvdec") {
+    ++counts_.fallbacks[{"decode", "unsupported"}];
+  }
+  if (placement.route.nvenc[0] && !result.encoder().empty() && result.encoder() != "nvenc") {
+    ++counts_.fallbacks[{"encode", "unsupported"}];
+  }
+}
+
+FleetStatistics Dispatcher::Statistics() const {
+  FleetStatistics statistics = counts_;
+  for (DeviceIndex i = 0; i < std::ssize(stations_); ++i) {
+    DeviceStatistics& entry = statistics.devices[i];
+    entry.device = Describe(i);
+    const Worker* worker = stations_[i].worker();
+    if (worker == nullptr || !worker->ready()) entry.decoder_busy = entry.encoder_busy = {};
+  }
+  statistics.queued = queued();
+  // Ids rise with time, so the first that waits is the oldest.
+  const auto oldest = std::find_if(attempts_.begin(), attempts_.end(), [](const auto& entry) {
+    return entry.second.worker == nullptr;
+  });
+  if (oldest != attempts_.end()) statistics.longest_wait = now_ - oldest->second.submitted;
+  return statistics;
+}
+
+}  // namespace transcoded

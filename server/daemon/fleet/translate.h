@@ -1,0 +1,16 @@
+#pragma once
+
+#include "server/daemon/schedule/work.h"
+
+namespace transcode::worker {
+class PlanSummary;
+class Ready;
+}  // namespace transcode::worker
+
+namespace transcoded {
+
+// What workers say, in the scheduler's terms.
+Card ToCard(const transcode::worker::Ready& ready);
+Work ToWork(const transcode::worker::PlanSummary& plan_summary, bool live);
+
+}  // namespace transcoded

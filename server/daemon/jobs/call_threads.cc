@@ -1,0 +1,80 @@
+#include "server/daemon/jobs/call_threads.h"
+
+#include <chrono>
+
+#include "absl/strings/str_cat.h"
+#include "base/errors.h"
+#include "base/status_macros.h"
+#include "base/thread.h"
+
+namespace transcoded {
+
+absl::Status CallThreads::Launch(std::shared_ptr<Waker> waker, std::function<void()> body) {
+  return Start(std::move(waker), std::move(body), kOrdinary);
+}
+
+absl::Status CallThreads::LaunchUrgent(std::function<void()> body) {
+  return Start(nullptr, std::move(body), kUrgent);
+}
+
+absl::Status CallThreads::LaunchUncounted(std::shared_ptr<Waker> waker,
+                                          std::function<void()> body) {
+  return Start(std::move(waker), std::move(body), kUncounted);
+}
+
+absl::Status CallThreads::CheckRoom(Kind kind) const {
+  constexpr int kMaxUrgent = 256;
+  if (kind == kUrgent ? aborted_ : refusing_) return Error(kShuttingDown, "the daemon is stopping");
+  if (kind == kUrgent && open_[kind] >= kMaxUrgent) {
+    return Error(kNoCapacity, absl::StrCat(kMaxUrgent, " cancels and drains are in progress"));
+  }
+  if (kind == kOrdinary && open_[kind] >= max_calls_) {
+    return Error(kNoCapacity,
+                 absl::StrCat("the daemon has ", max_calls_, " calls open (--max-open-calls)"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CallThreads::Start(std::shared_ptr<Waker> waker, std::function<void()> body,
+                                Kind kind) {
+  const std::lock_guard lock(mutex_);
+  RETURN_IF_ERROR(CheckRoom(kind));
+  const auto call = calls_.insert(calls_.end(), std::move(waker));
+  absl::StatusOr<std::jthread> thread =
+      StartThread([this, call, kind, body = std::move(body)]() mutable {
+        body();
+        body = nullptr;
+        const std::lock_guard ending(mutex_);
+        calls_.erase(call);
+        --open_[kind];
+        ended_.notify_all();
+      });
+  if (!thread.ok()) {
+    calls_.erase(call);
+    return thread.status();
+  }
+  thread->detach();
+  ++open_[kind];
+  return absl::OkStatus();
+}
+
+void CallThreads::RefuseNewCalls() {
+  const std::lock_guard lock(mutex_);
+  refusing_ = true;
+}
+
+void CallThreads::Abort() {
+  aborted_ = true;
+  const std::lock_guard lock(mutex_);
+  for (const std::shared_ptr<Waker>& waker : calls_) {
+    if (waker) waker->Wake();
+  }
+}
+
+bool CallThreads::WaitUntilIdle(Seconds timeout) {
+  std::unique_lock lock(mutex_);
+  return ended_.wait_for(lock, std::chrono::duration<double>(timeout),
+                         [this] { return calls_.empty(); });
+}
+
+}  // namespace transcoded

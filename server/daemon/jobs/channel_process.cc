@@ -1,0 +1,86 @@
+#include "server/daemon/jobs/channel_process.h"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/errors.h"
+#include "base/status_macros.h"
+#include "server/daemon/fleet/fleet.h"
+
+namespace transcoded {
+namespace {
+
+namespace wire = transcode::worker;
+
+constexpr Seconds kExitGrace = 5;
+
+std::atomic<int> open_channels = 0;
+
+}  // namespace
+
+ChannelProcess::ChannelProcess(const FleetOptions& options)
+    : options_(options), last_check_(SteadyNow()) {
+  ++open_channels;
+  memory_.Poll(last_check_);
+}
+
+absl::StatusOr<std::unique_ptr<ChannelProcess>> ChannelProcess::Start(const Services& services) {
+  std::unique_ptr<ChannelProcess> process(new ChannelProcess(services.fleet.options()));
+  if (open_channels > services.limits.max_channels) {
+    return Error(kNoCapacity, absl::StrCat("the daemon already has ", services.limits.max_channels,
+                                           " live channels (--max-channels)"));
+  }
+  absl::StatusOr<SpawnedWorker> spawned =
+      SpawnWorker(services.fleet.options().worker_program, WorkerRole::kChannel);
+  if (!spawned.ok()) return Error(kNoCapacity, spawned.status().message());
+  process->pid_ = spawned->pid;
+  process->socket_.emplace(std::move(spawned->socket));
+  return process;
+}
+
+ChannelProcess::~ChannelProcess() {
+  socket_.reset();
+  if (pid_ != 0) Reaper().Add(pid_, done_ ? kExitGrace : 0);
+  --open_channels;
+}
+
+absl::Status ChannelProcess::Send(const wire::ChannelCommand& command,
+                                  absl::Span<const int> descriptors) {
+  const absl::Status status = socket_->Send(command, descriptors);
+  if (status.ok() || absl::IsUnavailable(status)) return absl::OkStatus();
+  return Error(kInternal, absl::StrCat("cannot reach the live channel: ", status.message()));
+}
+
+absl::StatusOr<std::optional<wire::ChannelEvent>> ChannelProcess::Receive(Seconds patience) {
+  wire::ChannelEvent event;
+  const absl::Status status = socket_->Receive(event, absl::Seconds(patience)).status();
+  if (absl::IsDeadlineExceeded(status)) return std::nullopt;
+  if (absl::IsUnavailable(status)) {
+    if (memory_.ExplainsDeath(SteadyNow()))
+      return Error(kNoCapacity, "the live channel was killed because the host ran out of memory");
+    return Error(kInputKillsWorker, "the process that read the live input died");
+  }
+  RETURN_IF_ERROR(status);
+  done_ = event.has_done();
+  if (!event.has_tally() || std::exchange(steps_, event.tally().steps()) != event.tally().steps()) {
+    silence_ = 0;
+  }
+  return event;
+}
+
+absl::Status ChannelProcess::CheckAlive(Seconds allowance) {
+  // Time in which the daemon itself stood still, or waited for its client, does not count.
+  constexpr Seconds kLongestStep = 1;
+  const Seconds now = SteadyNow();
+  memory_.Poll(now);
+  silence_ += std::min(now - std::exchange(last_check_, now), kLongestStep);
+  if (silence_ <= (steps_ ? options_.hang_timeout + allowance : options_.start_timeout)) {
+    return absl::OkStatus();
+  }
+  return Error(kInputKillsWorker, absl::StrCat("the process that read the live input hung (",
+                                               steps_ ? "--hang-timeout" : "--start-timeout", ")"));
+}
+
+}  // namespace transcoded

@@ -1,0 +1,119 @@
+#include "server/daemon/jobs/file_input.h"
+
+#include <sys/stat.h>
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "server/common/remote/attempts.h"
+#include "server/common/remote/encoding.h"
+#include "server/common/remote/input_link.h"
+#include "server/daemon/storage/files.h"
+#include "server/daemon/storage/media_roots.h"
+
+namespace transcoded {
+namespace {
+
+// The most that S3 allows. A task may wait long in the queue, and then read for hours.
+constexpr absl::Duration kWorkerUrlLifetime = absl::Hours(7 * 24);
+
+// Credentials may have to be fetched from a service, which can fail as any other.
+absl::StatusOr<UrlParts> SignForReading(const Services& services, const Interrupt& interrupt,
+                                        const RemoteObject& object) {
+  UrlParts url;
+  RETURN_IF_ERROR(WithRetries(services.remote.network, interrupt, [&] {
+    ASSIGN_OR_RETURN(url, object.UrlFor("GET", {}, {}, kWorkerUrlLifetime));
+    return absl::OkStatus();
+  }));
+  return url;
+}
+
+}  // namespace
+
+RenewUrl UrlRenewer(const Services& services, const Call& call, std::string input_url) {
+  return [&services, &call, text = std::move(input_url)]() -> absl::StatusOr<std::string> {
+    ASSIGN_OR_RETURN(const RemoteObject object, RemoteObject::Parse(services.remote, text));
+    // Any other URL may hold a password, which no worker is given.
+    if (!object.is_s3()) return Error(kInternal, "a worker asked for a URL that cannot be renewed");
+    ASSIGN_OR_RETURN(const UrlParts url,
+                     SignForReading(services, [&call] { return call.Interruption(); }, object));
+    return LinkText(url);
+  };
+}
+
+absl::Status FileInput::Open(const std::string& path) {
+  ASSIGN_OR_RETURN(file_, services_.roots.OpenInput(path));
+  return absl::OkStatus();
+}
+
+absl::Status FileInput::Open(const v1::TranscodeStart& start, const Call& call) {
+  if (start.input_url().empty()) return Open(start.input_path());
+  ASSIGN_OR_RETURN(remote_, RemoteObject::Parse(services_.remote, start.input_url()));
+  interrupt_ = [&call] { return call.Interruption(); };
+  return WhileDoing("cannot read " + remote_->label(), OpenRemote());
+}
+
+absl::Status FileInput::OpenRemote() {
+  HttpClient client(services_.remote.network, interrupt_);
+  const auto spool = [this](int64_t offset, absl::string_view bytes, int64_t size) {
+    if (offset == 0) upload_.reset();
+    RETURN_IF_ERROR(CheckSpoolable(size));
+    return Append(bytes);
+  };
+  ASSIGN_OR_RETURN(const UrlParts url, SignForReading(services_, interrupt_, *remote_));
+  // A password may open more than this file, so no worker is given it.
+  ASSIGN_OR_RETURN(const OpenedObject opened,
+                   OpenOrDownload(client, url, /*want_ranges=*/!remote_->has_password(), spool));
+  if (opened.has_ranges) upload_.reset();
+  remote_version_ = opened.version;
+  return absl::OkStatus();
+}
+
+absl::Status FileInput::Receive(Call& call, absl::string_view first) {
+  RETURN_IF_ERROR(Append(first));
+  while (true) {
+    ASSIGN_OR_RETURN(std::optional<v1::TranscodeRequest> request, call.Read());
+    if (!request) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const std::string bytes, TakeInput(*std::move(request)));
+    RETURN_IF_ERROR(Append(bytes));
+  }
+}
+
+absl::Status FileInput::CheckSpoolable(int64_t size) const {
+  const int64_t limit = services_.limits.max_upload_bytes;
+  if (size <= limit) return absl::OkStatus();
+  return Error(kInputOverLimit,
+               absl::StrCat(remote_ ? "the download" : "the upload", " is larger than ", limit,
+                            " bytes (--max-upload-size)"));
+}
+
+absl::Status FileInput::Append(absl::string_view bytes) {
+  if (!upload_) upload_.emplace(services_.state);
+  RETURN_IF_ERROR(CheckSpoolable(upload_->size() + std::ssize(bytes)));
+  return upload_->Append(bytes);
+}
+
+std::string FileInput::Version() const {
+  if (!remote_version_.validator.empty()) {
+    return absl::StrCat(remote_version_.size, " ", PercentEncode(remote_version_.validator));
+  }
+  struct stat info{};
+  if (!file_.valid() || fstat(file_.get(), &info) != 0) return "";
+  return absl::StrCat(info.st_size, " ", info.st_mtim.tv_sec, " ", info.st_mtim.tv_nsec);
+}
+
+absl::StatusOr<std::vector<UniqueFd>> FileInput::Share() const {
+  std::vector<UniqueFd> descriptors;
+  if (!remote_ || upload_) {
+    ASSIGN_OR_RETURN(descriptors.emplace_back(), Duplicate(fd()));
+    return descriptors;
+  }
+  ASSIGN_OR_RETURN(UrlParts url, SignForReading(services_, interrupt_, *remote_));
+  ASSIGN_OR_RETURN(descriptors.emplace_back(),
+                   MakeInputLink({remote_->label(), std::move(url), remote_version_,
+                                  services_.remote.network, /*renewable=*/remote_->is_s3()}));
+  return descriptors;
+}
+
+}  // namespace transcoded

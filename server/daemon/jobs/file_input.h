@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "server/common/remote/download.h"
+#include "server/common/remote/range_reader.h"
+#include "server/common/remote/remote_object.h"
+#include "server/daemon/jobs/call.h"
+#include "server/daemon/jobs/services.h"
+#include "server/daemon/storage/state_dir.h"
+
+namespace transcoded {
+
+// Whether the input is named by a path or a URL, so that no bytes follow.
+inline bool NamesInput(const v1::TranscodeStart& start) {
+  return !start.input_path().empty() || !start.input_url().empty();
+}
+
+// Signs the input's URL anew, for a worker that has outlasted the credentials. `services` and
+// `call` must outlive the result.
+RenewUrl UrlRenewer(const Services& services, const Call& call, std::string input_url);
+
+// A whole input: a file under a media root or on another server, or an upload. Not thread-safe.
+class FileInput {
+ public:
+  explicit FileInput(const Services& services) : services_(services) {}
+
+  absl::Status Open(const std::string& path);
+
+  // Opens the path or the URL. What cannot be read by ranges is downloaded to the spool. `call`
+  // must outlive this.
+  absl::Status Open(const v1::TranscodeStart& start, const Call& call);
+
+  // Spools `first`, and then the rest of what the client sends.
+  absl::Status Receive(Call& call, absl::string_view first = {});
+
+  // Negative for a file that stays on its server.
+  int fd() const { return upload_ ? upload_->fd() : file_.get(); }
+
+  // Text that changes when the content does. Empty when there is no telling.
+  std::string Version() const;
+
+  // The first of an attempt's descriptors: a copy of the file's, or a link to the remote file.
+  absl::StatusOr<std::vector<UniqueFd>> Share() const;
+
+ private:
+  absl::Status OpenRemote();
+  absl::Status CheckSpoolable(int64_t size) const;
+  absl::Status Append(absl::string_view bytes);
+
+  const Services& services_;
+  UniqueFd file_;
+  std::optional<Upload> upload_;
+  std::optional<RemoteObject> remote_;
+  ObjectVersion remote_version_;
+  Interrupt interrupt_;  // Set with remote_.
+};
+
+}  // namespace transcoded

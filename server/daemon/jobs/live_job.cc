@@ -1,0 +1,289 @@
+#include "server/daemon/jobs/live_job.h"
+
+#include <fcntl.h>
+
+#include <array>
+#include <cerrno>
+#include <utility>
+
+#include "base/output_lock.h"
+#include "base/status_macros.h"
+#include "server/common/control/failure.h"
+#include "server/common/system/log.h"
+#include "server/daemon/fleet/worker.h"
+#include "server/daemon/jobs/live_tasks.h"
+#include "server/daemon/jobs/live_url.h"
+#include "server/daemon/storage/files.h"
+#include "server/daemon/storage/workspace.h"
+
+namespace transcoded {
+namespace {
+
+constexpr int64_t kUsualReconnectSeconds = 30;
+constexpr int64_t kLongestReconnectSeconds = 365 * 24 * 3600;
+// For a channel to close its playlists, and for its tasks to let go of their devices.
+constexpr Seconds kClosingTime = 3;
+// The longest that a channel itself waits for the host that it pushes to.
+constexpr Seconds kPushWait = 12;
+
+// The pipe through which the client's bytes reach the channel.
+class Feed {
+ public:
+  // Returns the channel's end.
+  absl::StatusOr<UniqueFd> Open() {
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) {
+      return SystemError(kInternal, "cannot open a pipe");
+    }
+    pipe_.Reset(ends[1]);
+    return UniqueFd(ends[0]);
+  }
+
+  // Moves what it can without waiting. It takes from the client only what the pipe has room for.
+  absl::Status Pump(Call& call) {
+    RETURN_IF_ERROR(Flush());
+    if (!pipe_.valid() || written_ < bytes_.size()) return absl::OkStatus();
+    std::optional<v1::TranscodeRequest> request = call.TryRead();
+    if (request ? request->finish() : call.InputEnded()) {
+      // A cancelled call's input ends too, and must not pass for a whole one.
+      RETURN_IF_ERROR(call.Interruption());
+      pipe_.Reset();
+    } else if (request) {
+      ASSIGN_OR_RETURN(bytes_, TakeInput(*std::move(request)));
+      written_ = 0;
+      // There may be more, but a fast client must not keep the job from its other duties.
+      call.waker()->Wake();
+    }
+    return Flush();
+  }
+
+  pollfd interest() const { return {written_ < bytes_.size() ? pipe_.get() : -1, POLLOUT}; }
+
+ private:
+  absl::Status Flush() {
+    if (!pipe_.valid() || written_ == bytes_.size()) return absl::OkStatus();
+    const ssize_t size = write(pipe_.get(), bytes_.data() + written_, bytes_.size() - written_);
+    if (size >= 0) {
+      written_ += size;
+    } else if (errno == EPIPE) {
+      pipe_.Reset();  // The channel has all that it wants, or has died; its outcome says which.
+    } else if (errno != EAGAIN) {
+      return SystemError(kInternal, "cannot feed a pipe");
+    }
+    return absl::OkStatus();
+  }
+
+  std::string bytes_;
+  size_t written_ = 0;
+  UniqueFd pipe_;
+};
+
+absl::StatusOr<int64_t> ReconnectMicros(const v1::TranscodeStart& start) {
+  if (!start.has_reconnect_timeout()) return kUsualReconnectSeconds * 1'000'000;
+  const google::protobuf::Duration& timeout = start.reconnect_timeout();
+  if (timeout.seconds() < 0 || timeout.nanos() < 0 ||
+      timeout.seconds() > kLongestReconnectSeconds) {
+    return Error(kInvalidSpec, "the reconnect timeout must be between zero and a year");
+  }
+  return timeout.seconds() * 1'000'000 + timeout.nanos() / 1000;
+}
+
+absl::Status CheckPushFormat(const wire::LiveEndpoint& push, v1::Container container) {
+  const bool srt = push.protocol() == wire::LiveEndpoint::SRT;
+  if (container == v1::CONTAINER_UNSPECIFIED || (srt && container == v1::CONTAINER_TS)) {
+    return absl::OkStatus();
+  }
+  return Error(kInvalidSpec, srt ? "SRT carries MPEG-TS, and no other format"
+                                 : "RTMP carries FLV, so no format can be chosen");
+}
+
+class LiveJob {
+ public:
+  explicit LiveJob(Job& job) : job_(job), start_(job.start()), call_(job.call()) {}
+
+  absl::StatusOr<v1::TranscodeResult> Run() {
+    RETURN_IF_ERROR(Open());
+    LiveTasks tasks(job_, *channel_);
+    absl::StatusOr<v1::TranscodeResult> result = Attend(tasks);
+    if (!done_ && folder_ && summarised_) ClosePlaylists();
+    return result;
+  }
+
+ private:
+  bool uploads() const { return start_.input_path().empty() && start_.input_url().empty(); }
+
+  absl::Status Open() {
+    wire::ChannelCommand command;
+    wire::OpenChannel& open = *command.mutable_open();
+    *open.mutable_spec() = start_.spec();
+    open.set_output_name(job_.output_name());
+    *open.mutable_limits() = StartCommand(job_.services().fleet.options(), "").start().limits();
+    RETURN_IF_ERROR(OpenInput(open));
+    RETURN_IF_ERROR(OpenOutput(open));
+    std::vector<int> descriptors;
+    if (input_.valid()) descriptors.push_back(input_.get());
+    if (folder_) descriptors.push_back(folder_->fd.get());
+    ASSIGN_OR_RETURN(channel_, ChannelProcess::Start(job_.services()));
+    if (open.has_source()) {
+      Log(LogLevel::kInfo, "channel ", channel_->pid(),
+          open.source().listens() ? " listens on " : " pulls from ", open.source().origin());
+    }
+    RETURN_IF_ERROR(channel_->Send(command, descriptors));
+    if (uploads()) input_.Reset();
+    return absl::OkStatus();
+  }
+
+  absl::Status OpenInput(wire::OpenChannel& open) {
+    if (start_.input_url().empty()) {
+      ASSIGN_OR_RETURN(
+          input_, uploads() ? feed_.Open() : job_.services().roots.OpenInput(start_.input_path()));
+      return absl::OkStatus();
+    }
+    if (!start_.input_path().empty()) {
+      return Error(kInvalidSpec, "name the input by a path or by a URL, not both");
+    }
+    ASSIGN_OR_RETURN(const int64_t timeout, ReconnectMicros(start_));
+    open.set_reconnect_timeout_us(timeout);
+    ASSIGN_OR_RETURN(*open.mutable_source(),
+                     ResolveLiveUrl(start_.input_url(), LiveEnd::kSource, job_.services()));
+    if (!open.source().listens() || !start_.validate_only()) return absl::OkStatus();
+    return Error(kInvalidSpec, "a dry run cannot plan for a listener, which has no stream yet");
+  }
+
+  absl::Status OpenOutput(wire::OpenChannel& open) {
+    if (start_.has_output_url()) {
+      ASSIGN_OR_RETURN(*open.mutable_push(),
+                       ResolveLiveUrl(start_.output_url(), LiveEnd::kPush, job_.services()));
+      return CheckPushFormat(open.push(), start_.spec().container());
+    }
+    if (!start_.has_output_path()) return absl::OkStatus();
+    open.set_to_folder(true);
+    ASSIGN_OR_RETURN(folder_, job_.services().roots.OpenFolderOf(start_.output_path()));
+    const std::string& name = job_.output_name();
+    RETURN_IF_ERROR(CheckCanWrite(*folder_, name));
+    RETURN_IF_ERROR(CheckReplaceable(*folder_, name, input_.get()));
+    RETURN_IF_ERROR(CheckNoSegmentIsInput(*folder_, name, input_.get()));
+    if (start_.validate_only()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(output_lock_, OutputLock::ForStream(folder_->fd.get(), name));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<v1::TranscodeResult> Attend(LiveTasks& tasks) {
+    while (true) {
+      RETURN_IF_ERROR(uploads() ? feed_.Pump(call_) : WatchForFinish());
+      ASSIGN_OR_RETURN(const bool caught_up, ReceiveEvents());
+      if (summarised_ && start_.validate_only()) return job_.DryRun();
+      if (done_) return Conclude(tasks, *done_);
+      if (summarised_)
+        RETURN_IF_ERROR(tasks.Advance(/*on_air=*/tally_.frames() > 0 || any_output_));
+      if (caught_up) RETURN_IF_ERROR(channel_->CheckAlive(start_.has_output_url() ? kPushWait : 0));
+      if (caught_up && summarised_) {
+        job_.ReportProgress(tasks.placed(), tally_.frames(), tally_.position_us() / 1e6,
+                            tally_.dropped_frames());
+      }
+      RETURN_IF_ERROR(call_.Wait({feed_.interest(), {caught_up ? channel_->fd() : -1, POLLIN}}));
+    }
+  }
+
+  absl::Status WatchForFinish() {
+    const std::optional<v1::TranscodeRequest> request = call_.TryReadUnasked();
+    if (!request) return absl::OkStatus();
+    if (!request->finish()) {
+      return Error(kInvalidSpec, "with an input path or URL, only `finish` may follow `start`");
+    }
+    if (std::exchange(finishing_, true)) return absl::OkStatus();
+    wire::ChannelCommand command;
+    command.set_finish(true);
+    return channel_->Send(command);
+  }
+
+  // Returns false when the client is behind, in which case the socket holds the channel back.
+  absl::StatusOr<bool> ReceiveEvents() {
+    const bool returns_output = !start_.has_output_url() && !folder_;
+    while (!done_) {
+      if (returns_output && !call_.ReadyToWrite()) return false;
+      ASSIGN_OR_RETURN(std::optional<wire::ChannelEvent> event, channel_->Receive());
+      if (!event) break;
+      RETURN_IF_ERROR(Handle(*event));
+    }
+    return true;
+  }
+
+  absl::Status Handle(wire::ChannelEvent& event) {
+    if (event.has_output()) {
+      any_output_ = true;
+      v1::TranscodeResponse response;
+      response.mutable_output()->Swap(event.mutable_output());
+      return call_.Write(std::move(response));
+    }
+    if (event.has_plan_summary()) {
+      summarised_ = true;
+      for (const std::string& name : event.plan_summary().file_names()) {
+        if (folder_) RETURN_IF_ERROR(CheckReplaceable(*folder_, name, input_.get()));
+      }
+      return job_.AcceptLivePlan(event.plan_summary());
+    }
+    if (event.has_tally()) LogChanges(std::exchange(tally_, event.tally()));
+    if (event.has_done()) done_ = event.done();
+    return absl::OkStatus();
+  }
+
+  void LogChanges(const wire::ChannelTally& before) {
+    constexpr Seconds kWarningInterval = 60;
+    if (tally_.connections() > before.connections() && !start_.input_url().empty()) {
+      Log(LogLevel::kInfo, "channel ", channel_->pid(), " has its source (connection ",
+          tally_.connections(), ")");
+    }
+    if (tally_.dropped_frames() > before.dropped_frames() && SteadyNow() >= next_warning_) {
+      next_warning_ = SteadyNow() + kWarningInterval;
+      Log(LogLevel::kWarning, "channel ", channel_->pid(), " cannot keep up, and has dropped ",
+          tally_.dropped_frames(), " frames");
+    }
+  }
+
+  absl::StatusOr<v1::TranscodeResult> Conclude(const LiveTasks& tasks, const wire::Done& done) {
+    if (done.has_failure()) return FromFailure(done.failure());
+    // The client's next stream may need their room.
+    for (const Seconds end = SteadyNow() + kClosingTime; tasks.Busy() && SteadyNow() < end;) {
+      RETURN_IF_ERROR(call_.Wait());
+    }
+    v1::TranscodeResult result = done.result().result();
+    tasks.Describe(result);
+    result.set_parts(1);
+    SetDuration(result.mutable_elapsed(), job_.Elapsed());
+    return result;
+  }
+
+  // The job has failed or is cancelled, but players should still learn that the stream is over.
+  void ClosePlaylists() {
+    wire::ChannelCommand command;
+    command.set_close(true);
+    if (!channel_->Send(command).ok()) return;
+    for (const Seconds end = SteadyNow() + kClosingTime; SteadyNow() < end;) {
+      const auto event = channel_->Receive(end - SteadyNow());
+      if (!event.ok() || event->value_or(wire::ChannelEvent()).has_done()) return;
+    }
+  }
+
+  Job& job_;
+  const v1::TranscodeStart& start_;
+  Call& call_;
+  Feed feed_;
+  UniqueFd input_;
+  std::optional<OutputFolder> folder_;
+  // It outlasts the channel, which does the writing.
+  OutputLock output_lock_;
+  std::unique_ptr<ChannelProcess> channel_;
+  wire::ChannelTally tally_;
+  std::optional<wire::Done> done_;
+  bool summarised_ = false;
+  bool any_output_ = false;
+  bool finishing_ = false;
+  Seconds next_warning_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<v1::TranscodeResult> RunLiveJob(Job& job) { return LiveJob(job).Run(); }
+
+}  // namespace transcoded

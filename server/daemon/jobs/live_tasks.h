@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "server/daemon/jobs/channel_process.h"
+#include "server/daemon/jobs/job.h"
+
+namespace transcoded {
+
+// Keeps a channel supplied with video tasks: one, or several for a ladder that no one card can
+// take. A task that is lost is replaced, on another device if need be. Not thread-safe.
+class LiveTasks {
+ public:
+  // The job must have its plan summary. Both must outlive this.
+  LiveTasks(const Job& job, ChannelProcess& channel) : job_(job), channel_(channel) {}
+
+  // Call it whenever the waker has woken. `on_air` says whether the channel has made any output,
+  // after which it is not given up lightly.
+  absl::Status Advance(bool on_air);
+
+  // Whether any task holds a device or waits for one.
+  bool Busy() const;
+  bool placed() const { return !devices_.empty(); }
+  // Adds the devices, and the reasons for each fallback and move.
+  void Describe(v1::TranscodeResult& result) const;
+
+ private:
+  struct Share {
+    std::vector<int> encodes;
+    Demand wanted;
+    // As failures have changed it.
+    Demand demand;
+    std::optional<Submission> attempt;
+    std::optional<Seconds> running_since;
+    Seconds next_attempt = 0;
+    int failures = 0;
+    int refusals = 0;
+    std::optional<DeviceIndex> accused;
+  };
+
+  absl::Status Divide();
+  absl::Status Submit(Share& share);
+  void Record(const Site& site);
+  absl::Status AfterFailure(Share& share, const Outcome& outcome, const Placement& placement);
+  absl::Status AfterRefusal(Share& share, const Outcome& outcome, int sessions, bool on_air);
+  void Note(std::string note);
+
+  const Job& job_;
+  ChannelProcess& channel_;
+  bool divided_ = false;
+  std::vector<Share> shares_;
+  std::vector<std::string> devices_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace transcoded

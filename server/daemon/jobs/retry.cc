@@ -1,0 +1,136 @@
+#include "server/daemon/jobs/retry.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/errors.h"
+
+namespace transcoded {
+namespace {
+
+constexpr int kMaxTries = 3;
+constexpr int kMaxEvictions = 10;
+constexpr Seconds kAtOnce = 0;
+// It keeps its place in the queue, and would otherwise take back what it was stopped for.
+constexpr Seconds kAfterPreemption = 2;
+
+}  // namespace
+
+bool MayMoveToCpu(const Demand& demand) {
+  return !demand.device && !demand.decode_device && !NeedsNvenc(demand.work);
+}
+
+void DecodeInSoftware(const absl::Status& why, Demand& demand) {
+  demand.work.decode.software_only = std::string(why.message());
+  // As the job's other parts do.
+  demand.converts_on_gpu = true;
+}
+
+absl::StatusOr<Seconds> RetryPolicy::Next(const Setback& setback, Demand& demand, Seconds now) {
+  const absl::Status& status = setback.status;
+  if (setback.memory_kill) return AfterMemoryKill(*setback.memory_kill, demand);
+  if (setback.suspected) return AfterDeath(setback, demand);
+  if (Is(status, kPreempted)) {
+    ++demand.preemptions;
+    return kAfterPreemption;
+  }
+  // Its worker was lost to another task, which is no mark against this one.
+  if (Is(status, kDeviceLost) && ++evictions_ < kMaxEvictions) return kAtOnce;
+  if (Is(status, kCannotReplay)) {
+    DecodeInSoftware(status, demand);
+    return kAtOnce;
+  }
+  if (Is(status, kSwitchedOff) || Is(status, kDeviceError)) {
+    fault_note_ = absl::StrCat("ran again after a fault on the GPU: ", status.message());
+  }
+  if (Is(status, kSwitchedOff)) {
+    if (++evictions_ < kMaxEvictions) return kAtOnce;
+    return Error(kDeviceError, status.message());
+  }
+  if (Is(status, kDeviceError) && ++errors_ < kMaxTries) {
+    demand.avoid.push_back(setback.device);
+    if (errors_ == kMaxTries - 1) FallBackToCpu(setback, demand);
+    return kAtOnce;
+  }
+  if (setback.device != kCpuDevice &&
+      (Is(status, kOutOfDeviceMemory) || (Is(status, kNoEncoderSession) && setback.sessions > 0))) {
+    return AfterRefusal(setback, demand, now);
+  }
+  if (Is(status, kNoCapacity)) return AfterShortage(status, now);
+  return status;
+}
+
+// The first death may have been anyone's doing. After it the task runs alone, so the next ones
+// are its own and harm no other.
+absl::StatusOr<Seconds> RetryPolicy::AfterDeath(const Setback& setback, Demand& demand) {
+  if (++deaths_ == 1 && !demand.decode_device) accused_ = setback.device;
+  input_is_guilty_ = deaths_ == kMaxTries || (deaths_ > 1 && setback.device != accused_);
+  if (deaths_ == kMaxTries) {
+    return Error(kInputKillsWorker,
+                 absl::StrCat("the input crashed or hung a worker ", kMaxTries,
+                              " times; the last time ", setback.status.message()));
+  }
+  demand.own_worker = true;
+  demand.avoid.push_back(setback.device);
+  if (deaths_ == kMaxTries - 1) FallBackToCpu(setback, demand);
+  return kAtOnce;
+}
+
+absl::StatusOr<Seconds> RetryPolicy::AfterRefusal(const Setback& setback, Demand& demand,
+                                                  Seconds now) {
+  if (++refusals_ == 1) first_refusal_ = now;
+  // More renditions than the driver allows sessions would wait for ever. The first refusal proves
+  // nothing, because idle sessions may have been in the way.
+  if (setback.too_many_sessions && refusals_ > 1 && !NeedsNvenc(demand.work)) {
+    demand.max_sessions = std::max(1, setback.sessions - 1);
+  }
+  if (now - first_refusal_ < capacity_timeout_ || FallBackToCpu(setback, demand)) return kAtOnce;
+  return StillRefused(
+      Is(setback.status, kNoEncoderSession) ? kNoEncoderSession : kOutOfDeviceMemory,
+      setback.status);
+}
+
+// Each of the tasks that were killed together claims so much more that half as many run. One that
+// was alone has a last try with one thread, in a worker that holds nothing else.
+absl::StatusOr<Seconds> RetryPolicy::AfterMemoryKill(const MemoryKill& kill, Demand& demand) {
+  if (++memory_kills_ == kMaxEvictions || (kill.alone && ++memory_kills_alone_ == 2)) {
+    return Error(
+        kNoCapacity,
+        absl::StrCat(
+            "the host, or its cgroup, has too little memory for the job: its worker was killed ",
+            memory_kills_, " times"));
+  }
+  demand.footprint_scale *= 2 * std::max(kill.underestimate, 1.0);
+  if (kill.alone) demand.threads = 1;
+  // Without video, as in an inspection, there is no estimate to raise.
+  if (kill.alone || demand.work.decode.codec.empty()) demand.own_worker = true;
+  return kAtOnce;
+}
+
+// The worker had no thread or descriptor to spare, and the scheduler cannot tell when it will.
+absl::StatusOr<Seconds> RetryPolicy::AfterShortage(const absl::Status& status, Seconds now) {
+  constexpr Seconds kPause = 0.5;
+  if (++refusals_ == 1) first_refusal_ = now;
+  if (now - first_refusal_ < capacity_timeout_) return kPause;
+  return StillRefused(kNoCapacity, status);
+}
+
+absl::Status RetryPolicy::StillRefused(Reason reason, const absl::Status& status) const {
+  return Error(reason, absl::StrCat(status.message(), "; still so after ", capacity_timeout_,
+                                    " s (--capacity-timeout)"));
+}
+
+bool RetryPolicy::FallBackToCpu(const Setback& setback, Demand& demand) {
+  if (!MayMoveToCpu(demand) || setback.device == kCpuDevice) return false;
+  demand.device = kCpuDevice;
+  fallback_note_ =
+      absl::StrCat("ran in software after failing on the GPU: ", setback.status.message());
+  return true;
+}
+
+std::optional<DeviceIndex> RetryPolicy::TakeAcquittal() {
+  return input_is_guilty_ ? std::exchange(accused_, std::nullopt) : std::nullopt;
+}
+
+}  // namespace transcoded

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "base/errors.h"
+#include "server/daemon/fleet/memory_kill.h"
+#include "server/daemon/schedule/placer.h"
+
+namespace transcoded {
+
+// How an attempt failed.
+struct Setback {
+  absl::Status status;
+  DeviceIndex device = kCpuDevice;
+  int sessions = 0;                // The NVENC sessions that it asked for.
+  bool suspected = false;          // See Outcome.
+  bool too_many_sessions = false;  // See Outcome.
+  std::optional<MemoryKill> memory_kill;
+};
+
+// The client named neither a device nor NVENC.
+bool MayMoveToCpu(const Demand& demand);
+
+// For the attempt after one that failed with CANNOT_REPLAY.
+void DecodeInSoftware(const absl::Status& why, Demand& demand);
+
+// Decides whether one task is tried again, and how. Pure; not thread-safe.
+class RetryPolicy {
+ public:
+  explicit RetryPolicy(Seconds capacity_timeout) : capacity_timeout_(capacity_timeout) {}
+
+  // Adjusts `demand` for the next attempt and returns the pause before it, or else returns the
+  // task's final status.
+  absl::StatusOr<Seconds> Next(const Setback& setback, Demand& demand, Seconds now);
+
+  // The device that lost a standing worker to this task's input, once that is plain; given once.
+  std::optional<DeviceIndex> TakeAcquittal();
+
+  // Why the task has been moved to the CPU; empty if it has not.
+  const std::string& fallback_note() const { return fallback_note_; }
+  // The GPU's last fault; empty if there has been none.
+  const std::string& fault_note() const { return fault_note_; }
+
+ private:
+  absl::StatusOr<Seconds> AfterDeath(const Setback& setback, Demand& demand);
+  absl::StatusOr<Seconds> AfterRefusal(const Setback& setback, Demand& demand, Seconds now);
+  absl::StatusOr<Seconds> AfterMemoryKill(const MemoryKill& kill, Demand& demand);
+  absl::StatusOr<Seconds> AfterShortage(const absl::Status& status, Seconds now);
+  absl::Status StillRefused(Reason reason, const absl::Status& status) const;
+  bool FallBackToCpu(const Setback& setback, Demand& demand);
+
+  Seconds capacity_timeout_;
+  int deaths_ = 0;
+  int memory_kills_ = 0;
+  int memory_kills_alone_ = 0;
+  int errors_ = 0;
+  int evictions_ = 0;
+  int refusals_ = 0;
+  Seconds first_refusal_ = 0;
+  std::optional<DeviceIndex> accused_;
+  bool input_is_guilty_ = false;
+  std::string fallback_note_;
+  std::string fault_note_;
+};
+
+}  // namespace transcoded

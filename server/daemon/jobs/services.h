@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+
+#include "server/common/remote/options.h"
+#include "server/daemon/schedule/work.h"
+
+namespace transcoded {
+
+class Fleet;
+class MediaRoots;
+class StateDir;
+
+struct JobLimits {
+  int64_t max_upload_bytes = int64_t{500} << 30;
+  Seconds client_timeout = 60;
+  Seconds capacity_timeout = 300;
+  int max_channels = 256;
+  // Whether a live channel may listen beyond loopback without a passphrase.
+  bool open_listeners = false;
+};
+
+// What jobs work with. Each is thread-safe, and outlives every job.
+struct Services {
+  Fleet& fleet;
+  const MediaRoots& roots;
+  StateDir& state;
+  JobLimits limits;
+  RemoteOptions remote;
+};
+
+}  // namespace transcoded

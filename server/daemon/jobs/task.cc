@@ -1,0 +1,64 @@
+#include "server/daemon/jobs/task.h"
+
+#include <utility>
+
+#include "base/status_macros.h"
+#include "server/common/system/log.h"
+
+namespace transcoded {
+
+Task::Task(Fleet& fleet, std::shared_ptr<Waker> waker, transcode::worker::Command command,
+           Demand demand, Prepare prepare, RenewUrl renew_url, Seconds capacity_timeout)
+    : fleet_(fleet),
+      id_(fleet.NewTaskId()),
+      waker_(std::move(waker)),
+      command_(std::move(command)),
+      demand_(std::move(demand)),
+      prepare_(std::move(prepare)),
+      renew_url_(std::move(renew_url)),
+      policy_(capacity_timeout) {}
+
+absl::StatusOr<bool> Task::Advance() {
+  if (attempt_) {
+    state_ = attempt_->Read();
+    if (state_.wants_url && !state_.outcome) {
+      ASSIGN_OR_RETURN(const std::string url, renew_url_());
+      attempt_->RenewUrl(url);
+    }
+    if (!state_.outcome) return false;
+    if (state_.outcome->status.ok()) return true;
+    RETURN_IF_ERROR(PlanRetry(*state_.outcome));
+    attempt_.reset();
+    state_ = {};
+  }
+  if (SteadyNow() >= next_attempt_) {
+    ASSIGN_OR_RETURN(std::vector<UniqueFd> descriptors, prepare_());
+    attempt_ = fleet_.Submit(
+        {id_, command_, std::move(descriptors), demand_, waker_, !policy_.fallback_note().empty()});
+  }
+  return false;
+}
+
+absl::Status Task::PlanRetry(const Outcome& outcome) {
+  const Placement placement = state_.site ? state_.site->placement : Placement();
+  const absl::StatusOr<Seconds> pause =
+      policy_.Next({outcome.status, placement.device, placement.route.sessions(), outcome.suspected,
+                    outcome.too_many_sessions, outcome.memory_kill},
+                   demand_, SteadyNow());
+  if (const std::optional<DeviceIndex> device = policy_.TakeAcquittal()) fleet_.Acquit(*device);
+  if (!pause.ok()) return pause.status();
+  Log(absl::IsResourceExhausted(outcome.status) ? LogLevel::kDebug : LogLevel::kInfo, "task ", id_,
+      " will be tried again: ", outcome.status.message());
+  next_attempt_ = SteadyNow() + *pause;
+  return absl::OkStatus();
+}
+
+std::vector<std::string> Task::Notes() const {
+  std::vector<std::string> notes = state_.site->notes;
+  const std::string& note =
+      policy_.fallback_note().empty() ? policy_.fault_note() : policy_.fallback_note();
+  if (!note.empty()) notes.push_back(note);
+  return notes;
+}
+
+}  // namespace transcoded

@@ -1,0 +1,100 @@
+#include "server/daemon/monitor/activity.h"
+
+#include <random>
+
+#include "base/errors.h"
+#include "base/url.h"
+
+namespace transcoded {
+namespace {
+
+constexpr size_t kMostEndedCalls = 100;
+constexpr size_t kLongestName = 1024;
+
+// Random, so that ids stay apart in logs that are gathered from many daemons and restarts.
+std::string NewCallId() {
+  std::random_device random;
+  const uint64_t bits = uint64_t{random()} << 16 ^ random();
+  return absl::StrCat("run-", absl::Hex(bits, absl::kZeroPad12));
+}
+
+}  // namespace
+
+void Activity::CountEnd(const std::string& kind, const absl::Status& status) {
+  const std::lock_guard lock(mutex_);
+  ++outcomes_[{kind, status.ok() ? "OK" : ReasonOf(status)}];
+}
+
+Activity::Outcomes Activity::outcomes() const {
+  const std::lock_guard lock(mutex_);
+  return outcomes_;
+}
+
+size_t Activity::open_calls() const {
+  const std::lock_guard lock(mutex_);
+  return open_.size();
+}
+
+std::vector<CallRecord> Activity::List(const Identity& viewer, size_t most) const {
+  std::vector<CallRecord> calls;
+  const auto add = [&](const CallRecord& call) {
+    if (calls.size() < most && (viewer.admin || call.owner == viewer.name)) calls.push_back(call);
+  };
+  const std::lock_guard lock(mutex_);
+  for (const CallRecord& call : open_) add(call);
+  for (const CallRecord& call : ended_) add(call);
+  return calls;
+}
+
+WatchedCaller::WatchedCaller(Activity& activity, Caller& caller, const Identity& client)
+    : activity_(activity), caller_(caller), log_scope_(NewCallId(), client.name) {
+  const std::lock_guard lock(activity_.mutex_);
+  activity_.open_.push_front({.id = log_scope_.job(), .owner = client.name});
+  record_ = activity_.open_.begin();
+}
+
+WatchedCaller::~WatchedCaller() {
+  if (!dry_run_) activity_.CountEnd(record_->live ? "live" : "run", status_);
+  const std::lock_guard lock(activity_.mutex_);
+  record_->end = status_;
+  if (described_ && !dry_run_) activity_.ended_.push_front(std::move(*record_));
+  if (activity_.ended_.size() > kMostEndedCalls) activity_.ended_.pop_back();
+  activity_.open_.erase(record_);
+}
+
+absl::Status WatchedCaller::End(absl::Status status) { return status_ = std::move(status); }
+
+std::optional<v1::TranscodeRequest> WatchedCaller::TryRead() {
+  std::optional<v1::TranscodeRequest> request = caller_.TryRead();
+  if (request && request->has_start() && !std::exchange(described_, true)) {
+    Describe(request->start());
+  }
+  return request;
+}
+
+void WatchedCaller::Describe(const v1::TranscodeStart& start) {
+  dry_run_ = start.validate_only();
+  // A malformed URL may hold a secret too, and cannot be redacted.
+  const auto shown = [](const std::string& url) {
+    return SchemeOf(url).empty() ? "" : RedactUrl(url);
+  };
+  const std::lock_guard lock(activity_.mutex_);
+  record_->live = start.spec().live();
+  record_->input = (start.input_path() + shown(start.input_url())).substr(0, kLongestName);
+  record_->output = (start.output_path() + start.output_name() + shown(start.output_url()))
+                        .substr(0, kLongestName);
+}
+
+void WatchedCaller::Write(v1::TranscodeResponse response) {
+  if (response.has_progress()) {
+    const std::lock_guard lock(activity_.mutex_);
+    record_->progress = response.progress();
+  } else if (response.has_result()) {
+    const std::lock_guard lock(activity_.mutex_);
+    record_->progress.set_frames(response.result().frames());
+    *record_->progress.mutable_elapsed() = response.result().elapsed();
+  }
+  caller_.Write(std::move(response));
+}
+
+}  // namespace transcoded

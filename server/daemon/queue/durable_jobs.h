@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "server/daemon/jobs/services.h"
+#include "server/daemon/queue/options.h"
+
+namespace transcoded {
+
+class CallThreads;
+class DatabaseWatch;
+class JobQueue;
+
+// Everything that a daemon does for durable jobs.
+class DurableJobs {
+ public:
+  // `services` and `threads` must outlive it.
+  static absl::StatusOr<std::unique_ptr<DurableJobs>> Open(QueueOptions options,
+                                                           const Services& services,
+                                                           CallThreads& threads);
+  virtual ~DurableJobs() = default;
+
+  // Begins to run jobs. From then on, `threads` must be idle when this is destroyed.
+  virtual void Start() = 0;
+
+  virtual JobQueue& queue() = 0;
+  virtual DatabaseWatch& database() = 0;
+};
+
+}  // namespace transcoded

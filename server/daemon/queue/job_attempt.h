@@ -1,0 +1,51 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "server/common/system/waker.h"
+#include "server/daemon/queue/admission.h"
+#include "server/daemon/queue/queue_context.h"
+
+namespace transcoded {
+
+// A job that this node has claimed, from the claim to the outcome in the store. One thread runs
+// it; the other methods are thread-safe.
+class JobAttempt {
+ public:
+  // `on_stage` is called when the job has been placed, or has begun to wait.
+  JobAttempt(const QueueContext& context, LaneHead lane, JobRecord record,
+             std::shared_ptr<Waker> waker, std::function<void()> on_stage);
+
+  void Run();
+
+  const JobLease& lease() const { return lease_; }
+  Occupant Describe() const;
+  std::string Progress() const;
+
+  // Stops the work, because the job has ended or gone to another node.
+  void LoseLease();
+
+ private:
+  class Work;
+
+  const QueueContext& context_;
+  const LaneHead lane_;
+  const JobRecord record_;
+  const JobLease lease_;
+  const std::shared_ptr<Waker> waker_;
+  const std::function<void()> on_stage_;
+  const Seconds claimed_at_ = SteadyNow();
+  std::atomic<bool> lost_ = false;
+  std::atomic<Occupant::Stage> stage_ = Occupant::Stage::kOpening;
+  mutable std::mutex mutex_;
+  std::string progress_;  // Guarded by mutex_.
+};
+
+// False when the store cannot tell.
+bool IsJobOver(JobStore& store, const std::string& id);
+
+}  // namespace transcoded

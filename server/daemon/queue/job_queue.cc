@@ -1,0 +1,203 @@
+#include "server/daemon/queue/job_queue.h"
+
+#include <google/protobuf/util/message_differencer.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "server/common/remote/webhook.h"
+#include "server/common/system/log.h"
+#include "server/daemon/jobs/call_threads.h"
+#include "server/daemon/jobs/job.h"
+#include "server/daemon/jobs/job_output.h"
+#include "server/daemon/queue/admission.h"
+#include "server/daemon/queue/job_folder.h"
+#include "server/daemon/queue/job_request.h"
+#include "server/daemon/queue/needs.h"
+#include "server/daemon/storage/workspace.h"
+#include "server/daemon/store/job_store.h"
+
+namespace transcoded {
+namespace {
+
+using google::protobuf::util::MessageDifferencer;
+
+// Clients take messages of up to 4 MiB.
+constexpr size_t kMaxPageBytes = 3 << 20;
+
+// Progress is stored this often.
+constexpr Seconds kWatchInterval = 1;
+
+// Whether the text is short, and has only letters, digits and `others`.
+bool IsWord(const std::string& text, absl::string_view others) {
+  return text.size() <= 64 && std::all_of(text.begin(), text.end(), [&](char c) {
+           return absl::ascii_isalnum(c) || absl::StrContains(others, c);
+         });
+}
+
+}  // namespace
+
+absl::StatusOr<v1::CreateJobResponse> JobQueue::Create(const Identity& client,
+                                                       const v1::CreateJobRequest& request) {
+  ASSIGN_OR_RETURN(const NewJob job, ToNewJob(client.name, request));
+  // A repeat is answered even if its input has gone since.
+  ASSIGN_OR_RETURN(std::optional<JobRecord> record,
+                   context_.store.FindByRequestId(job.owner, job.request_id));
+  if (!record) {
+    RETURN_IF_ERROR(CheckHere(request));
+    ASSIGN_OR_RETURN(record, context_.store.Submit(job, context_.options.max_queued));
+  }
+  v1::CreateJobResponse response;
+  ASSIGN_OR_RETURN(*response.mutable_job(), ToJobMessage(*record));
+  response.set_existed(record->id != job.id);
+  if (response.existed() &&
+      !MessageDifferencer::Equivalent(response.job().transcode(), Redacted(request.transcode()))) {
+    return Error(kRequestIdReused,
+                 absl::StrCat("the request id '", job.request_id, "' belongs to job ", record->id,
+                              ", which has other files or settings"));
+  }
+  return response;
+}
+
+absl::Status JobQueue::CheckHere(const v1::CreateJobRequest& request) const {
+  const Services& services = context_.services;
+  const v1::TranscodeStart& start = request.transcode();
+  RETURN_IF_ERROR(CheckStart(start));
+  RETURN_IF_ERROR(CheckUrls(services, start));
+  RETURN_IF_ERROR(CheckDevice(start.device()));
+  RETURN_IF_ERROR(CheckDevice(start.decode_device()));
+  if (!context_.store.shared()) {
+    // With no other node to take it, the job would wait for ever.
+    const Admission node(services.fleet, context_.options, /*alone=*/true, {});
+    for (const std::string& codec : Needs::Of(start).codecs) {
+      if (node.Encodes(codec)) continue;
+      return Error(kInvalidSpec, absl::StrCat("the daemon has no ", codec,
+                                              " encoder, or --job-codecs leaves it out"));
+    }
+  }
+  if (!request.webhook_url().empty()) {
+    RETURN_IF_ERROR(CheckWebhookUrl(services.remote.network, request.webhook_url()));
+    if (context_.webhook_secret.empty()) {
+      return Error(kInvalidSpec, "with --database, webhooks need --webhook-secret-file");
+    }
+  }
+  return CheckPaths(request);
+}
+
+absl::Status JobQueue::CheckDevice(const std::string& name) const {
+  const bool may_be_elsewhere =
+      context_.store.shared() && IsWord(name, ":-") &&
+      (absl::StartsWithIgnoreCase(name, "gpu:") || absl::StartsWithIgnoreCase(name, "gpu-"));
+  return may_be_elsewhere ? absl::OkStatus() : context_.services.fleet.FindDevice(name).status();
+}
+
+absl::Status JobQueue::CheckPaths(const v1::CreateJobRequest& request) const {
+  const MediaRoots& roots = context_.services.roots;
+  const v1::TranscodeStart& start = request.transcode();
+  UniqueFd input;
+  if (!start.input_path().empty()) {
+    ASSIGN_OR_RETURN(input, roots.OpenInput(start.input_path()));
+  }
+  if (!start.has_output_path()) return absl::OkStatus();
+  const std::filesystem::path output = start.output_path();
+  ASSIGN_OR_RETURN(const OutputFolder folder, request.create_folders()
+                                                  ? MakeFolderOf(roots, output)
+                                                  : roots.OpenFolderOf(output));
+  return input.valid() ? CheckReplaceable(folder, output.filename(), input.get())
+                       : absl::OkStatus();
+}
+
+absl::StatusOr<JobRecord> JobQueue::Find(const Identity& client, const std::string& id) {
+  if (!IsWord(id, "")) return NoSuchJob(id);
+  ASSIGN_OR_RETURN(JobRecord record, context_.store.Get(id));
+  if (!client.admin && record.owner != client.name) return NoSuchJob(id);
+  return record;
+}
+
+absl::StatusOr<v1::Job> JobQueue::Get(const Identity& client, const std::string& id) {
+  ASSIGN_OR_RETURN(const JobRecord record, Find(client, id));
+  return ToJobMessage(record);
+}
+
+absl::StatusOr<v1::ListJobsResponse> JobQueue::List(const Identity& client,
+                                                    const v1::ListJobsRequest& request) {
+  ASSIGN_OR_RETURN(JobFilter filter, ToFilter(request));
+  if (!client.admin) {
+    if (filter.owner.value_or(client.name) != client.name) {
+      return Error(kAdminOnly, "only an admin may list another client's jobs");
+    }
+    filter.owner = client.name;
+  }
+  const int page_size = filter.limit++;  // One more shows whether there is another page.
+  ASSIGN_OR_RETURN(const std::vector<JobRecord> records, context_.store.List(filter));
+  v1::ListJobsResponse page;
+  size_t bytes = 0;
+  for (int i = 0; i < std::ssize(records); ++i) {
+    if (i == page_size || bytes > kMaxPageBytes) {
+      page.set_next_page_token(absl::StrCat(records[i - 1].seq));
+      break;
+    }
+    ASSIGN_OR_RETURN(*page.add_jobs(), ToJobMessage(records[i]));
+    bytes += page.jobs(i).ByteSizeLong();
+  }
+  return page;
+}
+
+absl::StatusOr<v1::Job> JobQueue::Cancel(const Identity& client, const std::string& id) {
+  RETURN_IF_ERROR(Find(client, id).status());
+  ASSIGN_OR_RETURN(
+      const JobRecord record,
+      context_.store.Cancel(id, ToOutcome(Error(kCancelled, "the job was cancelled"))));
+  ASSIGN_OR_RETURN(v1::Job job, ToJobMessage(record));
+  // The node that made the folder may be gone for good.
+  if (HasEnded(record.state) && record.attempt > 0) context_.folders.Remove(id, job.transcode());
+  return job;
+}
+
+absl::Status JobQueue::Delete(const Identity& client, const std::string& id) {
+  RETURN_IF_ERROR(Find(client, id).status());
+  return context_.store.Delete(id);
+}
+
+absl::StatusOr<JobCounts> JobQueue::Count() { return context_.store.Count(); }
+
+absl::Status JobQueue::Watch(const Identity& client, const std::string& id, JobWatcher& watcher,
+                             const Waker& waker) {
+  std::unique_lock lock(mutex_);
+  const auto entry = watchers_.emplace(id, &waker);
+  lock.unlock();
+  absl::Status status = Follow(client, id, watcher, waker);
+  lock.lock();
+  watchers_.erase(entry);
+  return status;
+}
+
+absl::Status JobQueue::Follow(const Identity& client, const std::string& id, JobWatcher& watcher,
+                              const Waker& waker) {
+  v1::Job sent;
+  Seconds last_writable = SteadyNow();
+  while (!watcher.IsCancelled()) {
+    if (watcher.CanWrite()) {
+      last_writable = SteadyNow();
+      ASSIGN_OR_RETURN(v1::Job job, Get(client, id));
+      if (!MessageDifferencer::Equals(job, sent)) watcher.Write(sent = std::move(job));
+      if (sent.has_end_time()) return absl::OkStatus();
+    } else if (SteadyNow() - last_writable > context_.services.limits.client_timeout) {
+      return Error(kClientStalled, "the client read nothing for too long (--client-timeout)");
+    }
+    // A job can outlast any grace period, and its watcher can go to another node.
+    if (context_.threads.refusing()) return Error(kShuttingDown, "the daemon is stopping");
+    waker.Wait(kWatchInterval);
+  }
+  return Error(kCancelled, "the call was cancelled");
+}
+
+void JobQueue::OnJobEnded(const std::string& id) {
+  const std::lock_guard lock(mutex_);
+  for (auto [entry, end] = watchers_.equal_range(id); entry != end; ++entry) entry->second->Wake();
+}
+
+}  // namespace transcoded

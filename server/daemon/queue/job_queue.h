@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "server/common/system/waker.h"
+#include "server/daemon/jobs/identity.h"
+#include "server/daemon/queue/queue_context.h"
+#include "server/daemon/store/job_record.h"
+#include "transcode/v1/job.pb.h"
+
+namespace transcoded {
+
+namespace v1 = transcode::v1;
+
+// The client's side of a WatchJob call. Nothing here blocks: the transport wakes the call's Waker
+// whenever an answer may have changed.
+class JobWatcher {
+ public:
+  virtual ~JobWatcher() = default;
+
+  virtual bool IsCancelled() const = 0;
+  virtual bool CanWrite() const = 0;
+  // Only when CanWrite().
+  virtual void Write(v1::Job job) = 0;
+};
+
+// What clients can do with durable jobs. To a client, another's job does not exist. Every call
+// waits for the database. Thread-safe.
+class JobQueue {
+ public:
+  explicit JobQueue(const QueueContext& context) : context_(context) {}
+
+  absl::StatusOr<v1::CreateJobResponse> Create(const Identity& client,
+                                               const v1::CreateJobRequest& request);
+  absl::StatusOr<v1::Job> Get(const Identity& client, const std::string& id);
+  absl::StatusOr<v1::ListJobsResponse> List(const Identity& client,
+                                            const v1::ListJobsRequest& request);
+  absl::StatusOr<v1::Job> Cancel(const Identity& client, const std::string& id);
+  absl::Status Delete(const Identity& client, const std::string& id);
+
+  // Returns once the watcher has been given the job's end.
+  absl::Status Watch(const Identity& client, const std::string& id, JobWatcher& watcher,
+                     const Waker& waker);
+
+  // Of every client and node.
+  absl::StatusOr<JobCounts> Count();
+
+  // Wakes the job's watchers.
+  void OnJobEnded(const std::string& id);
+
+ private:
+  absl::StatusOr<JobRecord> Find(const Identity& client, const std::string& id);
+  absl::Status CheckHere(const v1::CreateJobRequest& request) const;
+  absl::Status CheckDevice(const std::string& name) const;
+  absl::Status CheckPaths(const v1::CreateJobRequest& request) const;
+  absl::Status Follow(const Identity& client, const std::string& id, JobWatcher& watcher,
+                      const Waker& waker);
+
+  const QueueContext& context_;
+  std::mutex mutex_;
+  std::multimap<std::string, const Waker*> watchers_;  // By job. Guarded by mutex_.
+};
+
+}  // namespace transcoded

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "server/daemon/queue/job_attempt.h"
+#include "server/daemon/queue/routine.h"
+#include "server/daemon/schedule/turns.h"
+
+namespace transcoded {
+
+// Claims jobs for this node, keeps their leases, and does the node's share of the store's upkeep.
+// Each job runs on one of the context's threads, so a daemon that is stopping gives it the grace
+// period of any call. Those threads must have ended before it is destroyed. Thread-safe.
+class JobRunner {
+ public:
+  explicit JobRunner(const QueueContext& context);
+
+  void Start();
+  void OnJobQueued() { claiming_.Hurry(); }
+  void OnJobEnded(const std::string& id);
+
+ private:
+  using Attempts = std::list<std::shared_ptr<JobAttempt>>;
+
+  Seconds ClaimJobs();
+  absl::StatusOr<bool> ClaimFrom(const LaneHead& lane);
+  Seconds KeepLeases();
+  absl::Status RenewLeases();
+  Seconds Tidy();
+  Attempts Snapshot() const;
+
+  const QueueContext& context_;
+  const std::string node_;
+  const Millis term_;
+  mutable std::mutex mutex_;
+  Attempts attempts_;  // Guarded by mutex_.
+
+  // Each is used by one routine.
+  Turns turns_;
+  bool database_away_ = false;
+  Seconds judge_leases_from_ = 0;
+  Seconds next_sweep_ = 0;
+
+  // Last, so that they stop first.
+  Routine claiming_;
+  Routine leasing_;
+  Routine tidying_;
+};
+
+}  // namespace transcoded

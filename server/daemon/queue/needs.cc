@@ -1,0 +1,107 @@
+#include "server/daemon/queue/needs.h"
+
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/spec_revision.h"
+#include "base/url.h"
+#include "transcode/v1/service.pb.h"
+
+namespace transcoded {
+namespace {
+
+namespace v1 = transcode::v1;
+
+constexpr char kNvencPrefix[] = "nvenc-";
+constexpr char kRevisionPrefix[] = "spec-";
+
+v1::VideoCodec DefaultCodec(const v1::TranscodeStart& start) {
+  const std::string output = absl::AsciiStrToLower(
+      start.has_output_url() ? RedactUrl(start.output_url()) : start.output_path());
+  const auto is = [&](v1::Container container, const char* extension) {
+    const v1::Container named = start.spec().container();
+    return named == v1::CONTAINER_UNSPECIFIED ? output.ends_with(extension) : named == container;
+  };
+  if (is(v1::CONTAINER_JPEG, ".jpg") || is(v1::CONTAINER_JPEG, ".jpeg") ||
+      is(v1::CONTAINER_PNG, ".png")) {
+    return v1::VIDEO_CODEC_UNSPECIFIED;
+  }
+  return is(v1::CONTAINER_WEBM, ".webm") ? v1::VIDEO_CODEC_AV1 : v1::VIDEO_CODEC_H264;
+}
+
+// As far as their codecs and encoders go. A rung takes the first's, unless it has a codec of its
+// own.
+std::vector<v1::Rendition> RenditionsOf(const v1::TranscodeSpec& spec) {
+  std::vector<v1::Rendition> named(spec.renditions().begin(), spec.renditions().end());
+  if (named.empty()) named.emplace_back();
+  if (spec.ladder().rungs().empty()) return named;
+  std::vector<v1::Rendition> rungs;
+  for (const v1::Ladder::Rung& rung : spec.ladder().rungs()) {
+    rungs.push_back(named.front());
+    if (rung.codec() != v1::VIDEO_CODEC_UNSPECIFIED) rungs.back().set_codec(rung.codec());
+  }
+  return rungs;
+}
+
+// Hosts share a few numbers, since each lane adds to the cost of a claim.
+std::string SourceOf(const v1::TranscodeStart& start) {
+  constexpr unsigned kSources = 61;
+  const absl::StatusOr<UrlParts> url = UrlParts::Parse(start.input_url());
+  if (start.input_url().empty() || !url.ok()) return "";
+  unsigned source = 0;
+  for (const unsigned char c : url->HostAndPort()) source = (source * 31 + c) % kSources;
+  return absl::StrCat(source);
+}
+
+std::string DeviceName(const std::string& typed) {
+  const std::string name = absl::AsciiStrToLower(typed);
+  return name == "auto" ? "" : name;
+}
+
+}  // namespace
+
+Needs Needs::Of(const v1::TranscodeStart& start) {
+  Needs needs{.device = DeviceName(start.device()),
+              .decode_device = DeviceName(start.decode_device()),
+              .source = SourceOf(start),
+              .spec_revision = RevisionOf(start.spec())};
+  const auto add = [&](v1::VideoCodec codec, std::set<std::string>& names) {
+    if (codec == v1::VIDEO_CODEC_UNSPECIFIED) codec = DefaultCodec(start);
+    if (codec == v1::VIDEO_CODEC_H264) names.insert("h264");
+    if (codec == v1::VIDEO_CODEC_HEVC) names.insert("hevc");
+    if (codec == v1::VIDEO_CODEC_AV1) names.insert("av1");
+  };
+  for (const v1::Rendition& rendition : RenditionsOf(start.spec())) {
+    add(rendition.codec(), needs.codecs);
+    if (rendition.encoder() == v1::ENCODER_NVENC) add(rendition.codec(), needs.nvenc_codecs);
+  }
+  return needs;
+}
+
+std::string Needs::Text() const {
+  std::string text = absl::StrJoin(codecs, "+");
+  for (const std::string& codec : nvenc_codecs) absl::StrAppend(&text, "+", kNvencPrefix, codec);
+  if (spec_revision > 0) absl::StrAppend(&text, "+", kRevisionPrefix, spec_revision);
+  return absl::StrCat(text, ",", device, ",", decode_device, source.empty() ? "" : ",", source);
+}
+
+Needs Needs::FromText(const std::string& text) {
+  std::vector<std::string> fields = absl::StrSplit(text, ',');
+  fields.resize(4);
+  Needs needs{.device = fields[1], .decode_device = fields[2], .source = fields[3]};
+  for (absl::string_view codec : absl::StrSplit(fields[0], '+', absl::SkipEmpty())) {
+    if (absl::ConsumePrefix(&codec, kRevisionPrefix) &&
+        absl::SimpleAtoi(codec, &needs.spec_revision))
+      continue;
+    const bool nvenc = absl::ConsumePrefix(&codec, kNvencPrefix);
+    (nvenc ? needs.nvenc_codecs : needs.codecs).emplace(codec);
+  }
+  return needs;
+}
+
+}  // namespace transcoded

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "server/common/remote/webhook.h"
+#include "server/daemon/jobs/call_threads.h"
+#include "server/daemon/queue/queue_context.h"
+#include "server/daemon/queue/routine.h"
+#include "server/daemon/store/job_record.h"
+
+namespace transcoded {
+
+// The contents of --webhook-secret-file. Without that flag a single machine keeps a secret of its
+// own making in the state folder, and a node of a cluster has none.
+absl::StatusOr<std::string> LoadWebhookSecret(const QueueOptions& options);
+
+// Sends the webhooks that are due, whichever node ran their jobs. The schedule is in the store, so
+// each is sent at least once. Thread-safe.
+class WebhookSender {
+ public:
+  explicit WebhookSender(const QueueContext& context);
+
+  // Interrupts the requests in flight, which are then due again.
+  ~WebhookSender();
+
+  void Start();
+  void OnJobEnded() { claiming_.Hurry(); }
+
+ private:
+  Seconds ClaimWebhook();
+  absl::StatusOr<WebhookMessage> MessageAbout(const JobRecord& job) const;
+  WebhookOutcome Post(const JobRecord& job) const;
+  void Settle(const JobRecord& job, const WebhookOutcome& outcome) const;
+
+  const QueueContext& context_;
+  CallThreads threads_;
+  std::atomic<int> in_flight_ = 0;
+  Routine claiming_;
+};
+
+}  // namespace transcoded

@@ -1,0 +1,116 @@
+#include "server/daemon/schedule/cost.h"
+
+#include <algorithm>
+
+namespace transcoded {
+namespace {
+
+// All speeds are 1080p frames a second on one engine or core. Those of encoders are by effort.
+using ByEffort = std::array<double, 5>;
+constexpr ByEffort kX264 = {70, 20, 8, 5, 1.5};
+// From NVIDIA's application note, for Ada at P1, P3, P5 and P7: tuned for quality, and for latency.
+using NvencSpeeds = std::array<std::array<double, 4>, 2>;
+constexpr NvencSpeeds kNvencH264 = {{{885, 647, 283, 211}, {910, 652, 291, 247}}};
+constexpr NvencSpeeds kNvencHevc = {{{1037, 706, 411, 181}, {1055, 494, 343, 343}}};
+constexpr NvencSpeeds kNvencAv1 = {{{741, 549, 440, 323}, {1090, 774, 512, 356}}};
+constexpr double kJpeg = 100;
+constexpr double kPng = 10;
+constexpr double kSoftwareDecode = 150;
+constexpr double kSoftwareScale = 250;
+
+constexpr Seconds kCpuPerGpuFrame = 1.0 / 5500;  // Demuxing, driver calls and muxing.
+constexpr Seconds kCpuPerAudioSecond = 0.01;
+constexpr Seconds kCpuPerCopiedSecond = 0.001;
+
+constexpr int64_t kConverterBytes = 8 << 20;
+constexpr int64_t kSessionBytes = 32 << 20;
+constexpr int kDecoderSurfaces = 20;
+// For each of our buffers the driver has an output and a copy of the input.
+constexpr int kSurfacesPerEncoderBuffer = 2;
+constexpr int kEncoderReferences = 6;
+
+constexpr int kAda = 89;
+constexpr int kHopper = 90;
+constexpr int kBlackwell = 100;
+
+double Pixels(const VideoStage& stage) { return 1.0 * stage.width * stage.height; }
+
+double FullHdFrames(const VideoStage& stage) {
+  return stage.frames * Pixels(stage) / (1920 * 1080);
+}
+
+int64_t SurfaceBytes(const VideoStage& stage) {
+  return static_cast<int64_t>(Pixels(stage) * (stage.bit_depth > 8 ? 3 : 1.5));
+}
+
+double NvdecSpeed(const VideoStage& stage, const Card& card) {
+  const bool hevc = stage.codec == "hevc";
+  if (card.compute_capability >= kBlackwell) return hevc ? 1872 : 2172;
+  if (card.compute_capability == kAda) return hevc ? 1641 : 903;
+  return hevc ? 1350 : 750;
+}
+
+double NvencSpeed(const VideoStage& stage, int preset, const Card& card) {
+  const bool recent = card.compute_capability >= kAda && card.compute_capability != kHopper;
+  const auto& speeds = (stage.codec == "hevc"  ? kNvencHevc
+                        : stage.codec == "av1" ? kNvencAv1
+                                               : kNvencH264)[stage.nvenc_low_latency ? 1 : 0];
+  // An even preset is taken to lie half-way between its neighbours.
+  return (speeds.at((preset - 1) / 2) + speeds.at(preset / 2)) / 2 * (recent ? 1 : 0.85);
+}
+
+double SoftwareDecodeSpeed(const VideoStage& stage) {
+  return kSoftwareDecode * (stage.codec == "hevc" || stage.codec == "av1" ? 0.6 : 1);
+}
+
+double SoftwareEncodeSpeed(const VideoStage& stage) {
+  if (stage.codec == "mjpeg") return kJpeg;
+  if (stage.codec == "png") return kPng;
+  return kX264.at(stage.effort) * (stage.codec == "h264" ? 1 : 0.3);
+}
+
+}  // namespace
+
+Cost EstimateCost(const Work& work, const Route& route, const Card& decoder, const Card& encoder) {
+  Cost cost{.sessions = route.sessions()};
+  if (encoder.memory_bytes > 0) cost.memory_bytes = kConverterBytes;
+  Seconds& cpu = cost.seconds[kCores];
+  cpu = work.duration * (kCpuPerCopiedSecond + work.audio_encodes * kCpuPerAudioSecond);
+
+  const double source_frames = FullHdFrames(work.decode);
+  if (route.nvdec) {
+    cost.seconds[kNvdec] = source_frames / NvdecSpeed(work.decode, decoder);
+    cost.memory_bytes += kSessionBytes + kDecoderSurfaces * SurfaceBytes(work.decode);
+    cpu += work.decode.frames * kCpuPerGpuFrame;
+  } else {
+    cpu += source_frames / SoftwareDecodeSpeed(work.decode);
+  }
+
+  for (size_t i = 0; i < work.encodes.size(); ++i) {
+    const VideoStage& stage = work.encodes[i];
+    if (i < route.nvenc.size() && route.nvenc[i]) {
+      const int preset = std::min(stage.nvenc_preset, route.slowest_nvenc_preset);
+      const Seconds seconds = FullHdFrames(stage) / NvencSpeed(stage, preset, encoder);
+      cost.seconds[kNvenc] += seconds;
+      cost.longest_session = std::max(cost.longest_session, seconds);
+      const int surfaces = kSurfacesPerEncoderBuffer * stage.nvenc_buffers + kEncoderReferences;
+      cost.memory_bytes += kSessionBytes + surfaces * SurfaceBytes(stage);
+    } else {
+      cpu += FullHdFrames(stage) / SoftwareEncodeSpeed(stage);
+      if (encoder.memory_bytes == 0) cpu += source_frames / kSoftwareScale;
+    }
+  }
+  return cost;
+}
+
+bool RepaysGpuStart(const Work& work, double cores) {
+  // Listing the cards, making a context and a decoder, and destroying them.
+  constexpr Seconds kGpuStart = 1;
+  // A short job is not split, and one task keeps only so many busy.
+  constexpr double kMostCores = 6;
+  if (NeedsNvenc(work)) return true;
+  if (work.decode.codec.empty()) return false;
+  return EstimateCost(work, {}, {}, {}).seconds[kCores] > kGpuStart * std::min(cores, kMostCores);
+}
+
+}  // namespace transcoded

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "server/daemon/schedule/placer.h"
+
+namespace transcoded {
+
+// A running task that may be stopped for another's sake.
+struct Preemptible {
+  uint64_t key = 0;
+  const Claim* claim = nullptr;
+};
+
+// The first of `candidates` that must stop to end every Shortage of `claim`, passing over those
+// that hold nothing that it lacks. Empty when they hold too little.
+std::vector<uint64_t> ChooseVictims(MachineLoad machine, const Claim& claim,
+                                    std::vector<Preemptible> candidates, Seconds now);
+
+}  // namespace transcoded

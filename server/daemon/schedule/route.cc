@@ -1,0 +1,74 @@
+#include "server/daemon/schedule/route.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+
+namespace transcoded {
+namespace {
+
+const EngineFormat* FindFormat(const VideoStage& stage, const std::vector<EngineFormat>& formats) {
+  const auto found = std::find_if(formats.begin(), formats.end(), [&](const EngineFormat& format) {
+    return format.bit_depth == stage.bit_depth && format.chroma == stage.chroma &&
+           format.codec == stage.codec;
+  });
+  return found == formats.end() ? nullptr : &*found;
+}
+
+bool TooSmall(const VideoStage& stage, const EngineFormat& format) {
+  return stage.width < format.min_width || stage.height < format.min_height;
+}
+
+bool TooLarge(const VideoStage& stage, const EngineFormat& format) {
+  return stage.width > format.max_width || stage.height > format.max_height ||
+         (format.max_pixels > 0 && int64_t{stage.width} * stage.height > format.max_pixels);
+}
+
+bool Handles(const VideoStage& stage, const std::vector<EngineFormat>& formats) {
+  if (!stage.software_only.empty()) return false;
+  const EngineFormat* format = FindFormat(stage, formats);
+  return format != nullptr && !TooSmall(stage, *format) && !TooLarge(stage, *format);
+}
+
+std::string WhyNot(const VideoStage& stage, const std::vector<EngineFormat>& formats,
+                   absl::string_view engine, absl::string_view verb) {
+  if (formats.empty()) return absl::StrCat("has no usable ", engine);
+  const EngineFormat* format = FindFormat(stage, formats);
+  if (format == nullptr) {
+    const std::string chroma =
+        stage.chroma == 0 ? ""
+                          : absl::StrCat(" 4:", stage.chroma / 10 % 10, ":", stage.chroma % 10);
+    return absl::StrCat("cannot ", verb, " ", stage.bit_depth, "-bit", chroma, " ", stage.codec);
+  }
+  const std::string cannot = absl::StrCat("cannot ", verb, " ", stage.codec, " as ");
+  const std::string size = absl::StrCat(stage.width, "x", stage.height);
+  if (TooSmall(stage, *format)) {
+    return absl::StrCat(cannot, "small as ", size, " (the least is ", format->min_width, "x",
+                        format->min_height, ")");
+  }
+  if (TooLarge(stage, *format)) return absl::StrCat(cannot, "large as ", size);
+  return absl::StrCat("is allowed too few ", engine, " sessions");
+}
+
+}  // namespace
+
+bool CanEncode(const VideoStage& stage, const Card& card) { return Handles(stage, card.encoders); }
+
+Route ChooseRoute(const Work& work, const Card& decoder, const Card& encoder, int max_sessions) {
+  Route route{.nvdec = Handles(work.decode, decoder.decoders)};
+  const size_t count = std::min(work.encodes.size(), route.nvenc.size());
+  for (size_t i = 0; i < count && route.sessions() < max_sessions; ++i) {
+    route.nvenc[i] = CanEncode(work.encodes[i], encoder);
+  }
+  return route;
+}
+
+std::string WhyNotNvdec(const VideoStage& stage, const Card& card) {
+  return WhyNot(stage, card.decoders, "NVDEC", "decode");
+}
+
+std::string WhyNotNvenc(const VideoStage& stage, const Card& card) {
+  return WhyNot(stage, card.encoders, "NVENC", "encode");
+}
+
+}  // namespace transcoded

@@ -1,0 +1,191 @@
+#include "server/daemon/schedule/split.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace transcoded {
+namespace {
+
+// Bounds what a lost worker costs, and how long more urgent work waits for its turn.
+constexpr Seconds kLongestPart = 120;
+
+// Each part in the window holds two descriptors.
+constexpr int kMaxWindow = 256;
+
+// With one, a core idles whenever its part waits for the GPU, or ends before the others.
+constexpr int kLeastThreads = 2;
+
+// A core may be half of one, the bitrate may be high, and one slow part would hold up the whole
+// job.
+constexpr double kTrustInCores = 0.25;
+// However many threads it has, one software decoder does the work of only so many cores.
+constexpr double kMostCoresInALane = 3;
+
+constexpr double kUnlimited = std::numeric_limits<double>::infinity();
+
+// What some resource could give to a job.
+struct Room {
+  int lanes = 0;    // The parts that it takes to fill it.
+  double pace = 0;  // Whole jobs a second, once it is filled.
+};
+
+double FreeUnits(const Pool& pool, bool when_idle) {
+  return std::max(0.0, pool.capacity() - (when_idle ? 0 : pool.load));
+}
+
+Room EngineRoom(const MachineLoad& machine, const Claim& claim, bool when_idle) {
+  const auto pace = [&](Resource resource) {
+    if (claim.seconds[resource] <= 0) return kUnlimited;
+    return FreeUnits(machine.pool(claim.option, resource), when_idle) / claim.seconds[resource];
+  };
+  const double slowest = std::min(pace(kNvdec), pace(kNvenc));
+  if (slowest == kUnlimited) return {kMaxParts, kUnlimited};
+  const Seconds alone = std::max(claim.seconds[kNvdec],
+                                 claim.seconds[kNvenc] / std::max(1, claim.option.cost.sessions));
+  const double lanes = slowest * alone;
+  // Less than half a lane is only the slack in the running tasks' estimates.
+  if (lanes < 0.5) return {};
+  const double depth = pace(kNvdec) < pace(kNvenc) ? kPartsPerDecoder : 1;
+  return {static_cast<int>(std::lround(lanes * depth)), slowest};
+}
+
+Room FindRoom(const MachineLoad& machine, const std::vector<Claim>& claims, bool software_encoder,
+              bool when_idle) {
+  Room engines;
+  for (const Claim& claim : claims) {
+    const Room room = EngineRoom(machine, claim, when_idle);
+    engines.lanes += room.lanes;
+    engines.pace += room.pace;
+  }
+  const double cores = FreeUnits(machine.cores, when_idle);
+  const double pace = cores / claims.front().seconds[kCores];
+  if (!software_encoder || engines.pace <= pace) return engines;
+  return {static_cast<int>(std::lround(cores)), pace};
+}
+
+// Parts that did not fit in the host's memory together would run in turn, each with few threads.
+void FitToHostMemory(const HostMemoryLoad& memory, const HostFootprint& part, Room& room) {
+  if (part.bytes == 0) return;
+  const int64_t fit =
+      std::max<int64_t>(1, (memory.budget - memory.leased) / part.With(kLeastThreads));
+  room.lanes = static_cast<int>(std::min<int64_t>(room.lanes, fit));
+}
+
+// The room that idle cores have for decoding, beside engines that NVDEC holds to `engines`.
+Room RoomOnCores(const MachineLoad& machine, const Work& work, const std::vector<Claim>& claims,
+                 Room engines) {
+  Option option = claims.front().option;
+  if (!option.route.nvdec || 1 / engines.pace < kBriefTask) return {};
+  double encoder_pace = 0;
+  for (const Claim& claim : claims) {
+    const Seconds seconds = claim.seconds[kNvenc];
+    encoder_pace +=
+        seconds > 0 ? FreeUnits(machine.pool(claim.option, kNvenc), false) / seconds : kUnlimited;
+  }
+  const double idle =
+      FreeUnits(machine.cores, false) - engines.pace * claims.front().seconds[kCores];
+  option.route.nvdec = false;
+  const Card& card = machine.devices[option.device].card.value_or(Card{});
+  option.cost = EstimateCost(work, option.route, card, card);
+  const Seconds on_cores =
+      machine.MakeClaim(option, /*live=*/false, /*own_worker=*/false).seconds[kCores];
+  if (on_cores * engines.pace / engines.lanes > kMostCoresInALane) return {};
+  const double pace = kTrustInCores * std::min(idle / on_cores, encoder_pace - engines.pace);
+  // Parts are of one length, so a lane on the cores must be as quick as one on an engine.
+  const int lanes = static_cast<int>(engines.lanes * std::max(pace, 0.0) / engines.pace);
+  return {lanes, engines.pace * lanes / engines.lanes};
+}
+
+// Whole rounds, so that the last parts do not run on a machine that is mostly idle.
+int CountParts(Seconds duration, int lanes, int max_parts) {
+  if (max_parts <= lanes) return max_parts;
+  const double wanted = std::ceil(duration / (lanes * kLongestPart));
+  const int most = max_parts / lanes;
+  return lanes * static_cast<int>(std::clamp<double>(wanted, 1, most));
+}
+
+}  // namespace
+
+Split ChooseSplit(const MachineLoad& machine, const Demand& demand,
+                  const std::vector<Option>& options, int max_parts) {
+  const Work& work = demand.work;
+  const Route& route =
+      std::max_element(options.begin(), options.end(), [](const Option& a, const Option& b) {
+        return a.route.sessions() < b.route.sessions();
+      })->route;
+  Split split{.nvenc = route.nvenc};
+  std::vector<Claim> claims;
+  for (const Option& option : options) {
+    if (option.route.nvenc != route.nvenc) continue;
+    claims.push_back(machine.MakeClaim(option, /*live=*/false, /*own_worker=*/false));
+    if (EngineRoom(machine, claims.back(), /*when_idle=*/false).lanes > 0) {
+      split.devices.push_back(option.device);
+    }
+  }
+  const bool software_encoder = route.sessions() < std::ssize(work.encodes);
+  Room room = FindRoom(machine, claims, software_encoder, /*when_idle=*/false);
+  if (room.lanes == 0) return split;
+  FitToHostMemory(machine.host_memory, claims.front().option.footprint, room);
+  const Room spare = demand.device ? Room{} : RoomOnCores(machine, work, claims, room);
+  if (room.lanes + spare.lanes <= max_parts) {
+    room = {room.lanes + spare.lanes, room.pace + spare.pace};
+    split.on_cores = spare.lanes;
+  }
+
+  split.parts = CountParts(work.duration, room.lanes, std::clamp(max_parts, 1, kMaxParts));
+  split.at_once = std::min(split.parts, room.lanes);
+  // One more than the whole machine holds, so that room which frees up is taken at once.
+  const int all_lanes = FindRoom(machine, claims, software_encoder, /*when_idle=*/true).lanes;
+  split.window = std::min(std::max(all_lanes + split.on_cores, room.lanes) + 1, kMaxWindow);
+  const double cores = std::round(FreeUnits(machine.cores, /*when_idle=*/false));
+  split.threads = std::max(kLeastThreads, static_cast<int>(std::ceil(cores / split.at_once)));
+  if (split.on_cores > 0)
+    split.threads_on_cores = static_cast<int>(std::ceil(cores / split.on_cores));
+  const PerResource& seconds = claims.front().seconds;
+  const Seconds in_lanes =
+      RunTime({seconds[kNvdec] / split.at_once, seconds[kNvenc] / split.at_once,
+               seconds[kCores] / std::max(cores, 1.0)});
+  split.estimated_time = std::max(in_lanes, 1 / room.pace);
+  if (std::ssize(split.devices) > split.parts) split.devices.resize(split.parts);
+  return split;
+}
+
+Demand PartOf(Demand whole, const Split& split, int part) {
+  whole.work.audio_encodes = 0;
+  if (split.parts == 1) return whole;
+  whole.work.duration /= split.parts;
+  whole.work.decode.frames /= split.parts;
+  for (VideoStage& stage : whole.work.encodes) stage.frames /= split.parts;
+  whole.role = Role::kPart;
+  whole.nvenc = split.nvenc;
+  whole.threads = split.threads;
+  if (part % split.at_once >= split.at_once - split.on_cores) {
+    whole.work.decode.software_only = "NVDEC was the limit, so idle cores took some of the parts";
+    whole.threads = split.threads_on_cores;
+    // One thread scales too slowly, and not quite as the kernels do for the other parts.
+    whole.converts_on_gpu = true;
+  }
+  return whole;
+}
+
+Demand AudioPartOf(const Demand& whole, const Split& split) {
+  Demand sound = JoinOf(whole);
+  sound.work.audio_encodes = whole.work.audio_encodes;
+  // It shares the cores with the parts' threads, and must keep up with them.
+  if (sound.work.audio_encodes > 0)
+    sound.threads = std::max(1, split.at_once * split.threads / kLeastThreads);
+  return sound;
+}
+
+Demand JoinOf(const Demand& whole) {
+  return {.work = {.duration = whole.work.duration},
+          .device = kCpuDevice,
+          .priority = whole.priority,
+          .client = whole.client,
+          .remote_input = whole.remote_input,
+          .role = Role::kSide,
+          .threads = 1};
+}
+
+}  // namespace transcoded

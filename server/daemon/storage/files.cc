@@ -1,0 +1,58 @@
+#include "server/daemon/storage/files.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+
+namespace transcoded {
+
+bool IsPlainName(absl::string_view name) {
+  return !name.empty() && name != "." && name != ".." &&
+         name.find_first_of(absl::string_view("/\0", 2)) == absl::string_view::npos;
+}
+
+UniqueFd OpenFolder(int parent, const std::string& name) {
+  return UniqueFd(openat(parent, name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+}
+
+absl::StatusOr<UniqueFd> Duplicate(int fd) {
+  UniqueFd copy(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+  if (!copy.valid()) return SystemError(kInternal, "cannot copy a descriptor");
+  return copy;
+}
+
+absl::StatusOr<std::vector<std::string>> ListFolder(int folder) {
+  dirent** entries = nullptr;
+  const int count = scandirat(folder, ".", &entries, nullptr, nullptr);
+  if (count < 0) return SystemError(kInternal, "cannot list a folder");
+  std::vector<std::string> names;
+  for (int i = 0; i < count; ++i) {
+    if (IsPlainName(entries[i]->d_name)) names.emplace_back(entries[i]->d_name);
+    free(entries[i]);
+  }
+  free(entries);
+  return names;
+}
+
+absl::Status RemoveTree(int parent, const std::string& name) {
+  // A cancelled task may add a file while its folder is being emptied.
+  constexpr int kTries = 8;
+  if (unlinkat(parent, name.c_str(), 0) == 0 || errno == ENOENT) return absl::OkStatus();
+  for (int i = 0; i < kTries; ++i) {
+    if (unlinkat(parent, name.c_str(), AT_REMOVEDIR) == 0 || errno == ENOENT) {
+      return absl::OkStatus();
+    }
+    const UniqueFd folder = OpenFolder(parent, name);
+    if (!folder.valid()) break;
+    ASSIGN_OR_RETURN(const std::vector<std::string> children, ListFolder(folder.get()));
+    for (const std::string& child : children) RETURN_IF_ERROR(RemoveTree(folder.get(), child));
+  }
+  return SystemError(kInternal, "cannot remove " + name);
+}
+
+}  // namespace transcoded
