@@ -29,6 +29,9 @@ endif()
 
 # Fields left out of a designated initialiser take their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_compile_options(-Wthread-safety)
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 18)
   # Abseil was compiled by GCC, whose names for some templates clang no longer shares.
   add_compile_options(-fclang-abi-compat=17)

@@ -25,6 +25,8 @@ endfunction()
 # These name no protobuf or gRPC library, so that each program chooses how to link them.
 proto_library(transcoded_messages SUFFIX pb PROTOC --cpp_out=${generated}
   PROTOS transcode/v1/spec transcode/v1/media transcode/v1/device transcode/v1/service)
+proto_library(transcoded_analysis_messages SUFFIX pb PROTOC --cpp_out=${generated}
+  PROTOS transcode/store/analysis PUBLIC protobuf::libprotobuf)
 if(TRANSCODED_SERVICE)
   proto_library(transcoded_stubs SUFFIX grpc.pb PROTOS transcode/v1/service
     PROTOC --grpc_out=${generated} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}
@@ -35,11 +37,12 @@ if(TRANSCODED_SERVICE)
     PROTOC --grpc_out=${generated} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}
     PUBLIC transcoded_job_messages)
   proto_library(transcoded_checkpoint_messages SUFFIX pb PROTOC --cpp_out=${generated}
-    PROTOS transcode/store/checkpoint PUBLIC transcoded_messages)
+    PROTOS transcode/store/checkpoint PUBLIC transcoded_analysis_messages transcoded_messages)
 endif()
 
 proto_library(transcoded_worker_messages SUFFIX pb PROTOC --cpp_out=${generated}
-  PROTOS transcode/worker/remote transcode/worker/worker PUBLIC transcoded_messages protobuf::libprotobuf)
+  PROTOS transcode/worker/remote transcode/worker/worker
+  PUBLIC transcoded_analysis_messages transcoded_messages protobuf::libprotobuf)
 proto_library(transcoded_channel_messages SUFFIX pb PROTOC --cpp_out=${generated}
   PROTOS transcode/worker/channel PUBLIC transcoded_worker_messages)
 

@@ -82,7 +82,7 @@ absl::Status Carry(const Command& command) {
   WatchSignals(signals, command.start.spec().live() && !SchemeOf(command.input).empty(), options);
   ASSIGN_OR_RETURN(const Client client, server.Connect(options));
   if (!server.is_private())
-    RETURN_IF_ERROR(CheckDaemonKnowsSpec(client, command.start.spec(), options));
+    RETURN_IF_ERROR(CheckDaemonKnowsRequest(client, command.start, options));
   return Execute(command, client, options);
 }
 

@@ -132,13 +132,16 @@ absl::StatusOr<Client> Server::Connect(const CallOptions& options) const {
   return client;
 }
 
-absl::Status CheckDaemonKnowsSpec(const Client& client, const v1::TranscodeSpec& spec,
-                                  const CallOptions& options) {
-  if (RevisionOf(spec) == 0) return absl::OkStatus();
+absl::Status CheckDaemonKnowsRequest(const Client& client, const v1::TranscodeStart& start,
+                                     const CallOptions& options) {
+  if (RevisionOf(start) == 0) return absl::OkStatus();
   ASSIGN_OR_RETURN(const v1::ListDevicesResponse list, client.ListDevices(options));
-  if (list.spec_revision() >= RevisionOf(spec)) return absl::OkStatus();
-  return Error(kInvalidSpec,
-               "the daemon is too old for --strict, --program and joined audio tracks: upgrade it");
+  if (list.spec_revision() >= RevisionOf(start)) return absl::OkStatus();
+  return Error(
+      kInvalidSpec,
+      absl::StrCat("the daemon is too old for ",
+                   start.also().empty() ? "--strict, --program and joined audio tracks" : "--also",
+                   ": upgrade it"));
 }
 
 }  // namespace transcoded

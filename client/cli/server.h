@@ -32,7 +32,8 @@ class Server {
 };
 
 // An older daemon would ignore what it does not know, and call the result a success.
-absl::Status CheckDaemonKnowsSpec(const Client& client, const transcode::v1::TranscodeSpec& spec,
-                                  const CallOptions& options);
+absl::Status CheckDaemonKnowsRequest(const Client& client,
+                                     const transcode::v1::TranscodeStart& start,
+                                     const CallOptions& options);
 
 }  // namespace transcoded

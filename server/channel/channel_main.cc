@@ -171,7 +171,7 @@ int ChannelMain() {
   absl::StatusOr<transcode::v1::TranscodeResult> result = Serve(socket);
   wire::ChannelEvent event;
   if (result.ok()) {
-    *event.mutable_done()->mutable_result()->mutable_result() = *std::move(result);
+    *event.mutable_done()->mutable_result()->add_results() = *std::move(result);
   } else {
     *event.mutable_done()->mutable_failure() = ToFailure(result.status());
   }

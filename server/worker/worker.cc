@@ -87,7 +87,7 @@ void CommandLoop::Begin(wire::Command command, std::vector<UniqueFd> descriptors
   work.id = command.id();
   absl::StatusOr<std::jthread> thread = StartThread(
       [this, &work, order = std::move(command), files = std::move(descriptors)]() mutable {
-        Perform(work, order, std::move(files));
+        Perform(work, order, FilesOf(order, std::move(files)));
       });
   if (thread.ok()) {
     work.thread = *std::move(thread);
@@ -100,18 +100,17 @@ void CommandLoop::Begin(wire::Command command, std::vector<UniqueFd> descriptors
   socket_.Send(event).IgnoreError();
 }
 
-void CommandLoop::Perform(Work& work, const wire::Command& command,
-                          std::vector<UniqueFd> descriptors) {
+void CommandLoop::Perform(Work& work, const wire::Command& command, TaskFiles descriptors) {
   wire::Event event;
   event.set_id(work.id);
   wire::Done& done = *event.mutable_done();
   absl::Status status = Error(kInternal, "the worker was sent a malformed command");
-  const bool live = command.run_task().spec().live();
+  const bool live = descriptors.contains(kChannelSocket);
   if (!live) MarkThreadAsBatch();
   if (live && descriptors.size() == 1) {
-    status = RunLiveTask(command.run_task(), descriptors[0].get(), work.tracker, done);
+    status = RunLiveTask(command.run_task(), descriptors[kChannelSocket].get(), work.tracker, done);
   } else if (command.has_inspect() && descriptors.size() == 1) {
-    status = Inspect(command.inspect(), descriptors[0].get(), work, done);
+    status = Inspect(command.inspect(), descriptors[kInputFile].get(), work, done);
   } else if (command.has_run_task() &&
              descriptors.size() == (command.run_task().has_join() ? 3 : 2)) {
     status = RunTask(command.run_task(), descriptors, work, done);
@@ -133,37 +132,41 @@ absl::Status CommandLoop::Inspect(const wire::Inspect& request, int input, Work&
                                   wire::Done& done) {
   ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> source, OpenInput(input, work));
   wire::Inspection& inspection = *done.mutable_inspection();
-  if (!request.has_spec()) {
+  if (request.outputs().empty()) {
     ASSIGN_OR_RETURN(const SourceInfo info, transcoded::Inspect(*source, limits_));
     *inspection.mutable_media() = MediaInfoOf(info);
     return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(const Request wanted, RequestOf(request.spec(), request.output_name()));
+  ASSIGN_OR_RETURN(const Request wanted,
+                   RequestOf(request.outputs(0).spec(), request.outputs(0).name()));
   ASSIGN_OR_RETURN(const Planned planned, InspectAndPlan(*source, wanted, limits_));
   *inspection.mutable_media() = MediaInfoOf(planned.source);
-  *inspection.mutable_plan_summary() = SummaryOf(planned, source->size());
+  *inspection.add_plans() = SummaryOf(planned, source->size());
   return absl::OkStatus();
 }
 
-absl::Status CommandLoop::RunTask(const wire::RunTask& task,
-                                  const std::vector<UniqueFd>& descriptors, Work& work,
+absl::Status CommandLoop::RunTask(const wire::RunTask& task, TaskFiles& descriptors, Work& work,
                                   wire::Done& done) {
   ProgressTracker& tracker = work.tracker;
-  ASSIGN_OR_RETURN(const Request request, RequestOf(task.spec(), task.output_name()));
-  ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> source, OpenInput(descriptors[0].get(), work));
+  ASSIGN_OR_RETURN(const Request request,
+                   RequestOf(task.outputs(0).spec(), task.outputs(0).name()));
+  ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> source,
+                   OpenInput(descriptors[kInputFile].get(), work));
   ASSIGN_OR_RETURN(const std::unique_ptr<Destination> destination,
-                   DestinationOfDescriptor(descriptors[1].get(), tracker));
-  const std::unique_ptr<Folder> parts = FolderOfDescriptor(descriptors.back().get(), tracker);
+                   DestinationOfDescriptor(descriptors[OutputFolderName(0)].get(), tracker));
+  const std::unique_ptr<Folder> parts =
+      FolderOfDescriptor(descriptors[kPartsFolder].get(), tracker);
   ASSIGN_OR_RETURN(const Report report,
                    Transcode(*source, *destination, request, limits_, devices_.Place(task), tracker,
                              ShareOf(task, parts.get())));
-  *done.mutable_result()->mutable_result() = ResultOf(report);
+  *done.mutable_result()->add_results() = ResultOf(report);
   return absl::OkStatus();
 }
 
 absl::Status CommandLoop::RunLiveTask(const wire::RunTask& task, int channel,
                                       ProgressTracker& tracker, wire::Done& done) const {
-  ASSIGN_OR_RETURN(const Request request, RequestOf(task.spec(), task.output_name()));
+  ASSIGN_OR_RETURN(const Request request,
+                   RequestOf(task.outputs(0).spec(), task.outputs(0).name()));
   done.mutable_result();
   return RunLiveVideoTask(channel, request, limits_, devices_.Place(task), tracker);
 }

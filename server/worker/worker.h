@@ -13,6 +13,7 @@
 #include "codec/media/progress_tracker.h"
 #include "codec/plan/request.h"
 #include "server/common/control/control_socket.h"
+#include "server/common/control/task_files.h"
 #include "server/worker/devices.h"
 
 namespace transcoded {
@@ -42,12 +43,10 @@ class CommandLoop {
   absl::Status ServeCommands();
   void Handle(transcode::worker::Command command, std::vector<UniqueFd> descriptors);
   void Begin(transcode::worker::Command command, std::vector<UniqueFd> descriptors);
-  void Perform(Work& work, const transcode::worker::Command& command,
-               std::vector<UniqueFd> descriptors);
+  void Perform(Work& work, const transcode::worker::Command& command, TaskFiles descriptors);
   absl::Status Inspect(const transcode::worker::Inspect& request, int input, Work& work,
                        transcode::worker::Done& done);
-  absl::Status RunTask(const transcode::worker::RunTask& task,
-                       const std::vector<UniqueFd>& descriptors, Work& work,
+  absl::Status RunTask(const transcode::worker::RunTask& task, TaskFiles& descriptors, Work& work,
                        transcode::worker::Done& done);
   absl::Status RunLiveTask(const transcode::worker::RunTask& task, int channel,
                            ProgressTracker& tracker, transcode::worker::Done& done) const;

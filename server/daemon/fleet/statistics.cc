@@ -71,7 +71,8 @@ void Dispatcher::CountEnd(Attempt& attempt, const Outcome& outcome) {
     ++counts_.devices[placement.device].failed_tasks[ReasonOf(outcome.status)];
     return;
   }
-  const transcode::v1::TranscodeResult& result = outcome.done.result().result();
+  if (outcome.done.result().results().empty()) return;
+  const transcode::v1::TranscodeResult& result = outcome.done.result().results(0);
   CountFrames(attempt, result.frames());
   // What only the worker could find out, once it had the pictures.
   if (placement.route.nvdec && !result.decoder().empty() && result.decoder() != "nvdec") {

@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "base/unique_fd.h"
+#include "server/common/control/task_files.h"
 #include "server/common/system/waker.h"
 #include "server/daemon/fleet/memory_kill.h"
 #include "server/daemon/schedule/scheduler.h"
@@ -19,7 +20,7 @@ namespace transcoded {
 struct Order {
   TaskId task = 0;                     // From Fleet::NewTaskId; the same for every attempt.
   transcode::worker::Command command;  // An `inspect`, or a `run_task` without its placement.
-  std::vector<UniqueFd> descriptors;
+  TaskFiles descriptors;
   Demand demand;  // An inspection heeds only `own_worker`, `client` and `remote_input`.
   std::shared_ptr<Waker> waker;  // Woken whenever the attempt's state changes.
   bool gave_up_on_gpus = false;  // Failures, not the client, made the demand name the CPU.

@@ -47,9 +47,10 @@ Worker::~Worker() {
   if (pid_ != 0) reaper_.Add(pid_, ready() && tasks_ == 0 ? kExitGrace : 0);
 }
 
-void Worker::Assign(wire::Command command, std::vector<UniqueFd> descriptors, Seconds now) {
+void Worker::Assign(wire::Command command, TaskFiles files, Seconds now) {
   ++tasks_;
   watchdog_.Watch(command.id(), now);
+  std::vector<UniqueFd> descriptors = AttachFiles(std::move(files), command);
   Send({std::move(command), std::move(descriptors)});
 }
 

@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "server/common/control/control_socket.h"
+#include "server/common/control/task_files.h"
 #include "server/daemon/fleet/options.h"
 #include "server/daemon/fleet/watchdog.h"
 #include "server/daemon/fleet/worker_process.h"
@@ -35,7 +36,7 @@ class Worker {
   // An idle worker is left to exit; any other is killed.
   ~Worker();
 
-  void Assign(wire::Command command, std::vector<UniqueFd> descriptors, Seconds now);
+  void Assign(wire::Command command, TaskFiles files, Seconds now);
   void Cancel(uint64_t id);
   void RenewUrl(uint64_t id, const std::string& url);
   void ReleaseIdle();

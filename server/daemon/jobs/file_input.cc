@@ -103,14 +103,14 @@ std::string FileInput::Version() const {
   return absl::StrCat(info.st_size, " ", info.st_mtim.tv_sec, " ", info.st_mtim.tv_nsec);
 }
 
-absl::StatusOr<std::vector<UniqueFd>> FileInput::Share() const {
-  std::vector<UniqueFd> descriptors;
+absl::StatusOr<TaskFiles> FileInput::Share() const {
+  TaskFiles descriptors;
   if (!remote_ || upload_) {
-    ASSIGN_OR_RETURN(descriptors.emplace_back(), Duplicate(fd()));
+    ASSIGN_OR_RETURN(descriptors[kInputFile], Duplicate(fd()));
     return descriptors;
   }
   ASSIGN_OR_RETURN(UrlParts url, SignForReading(services_, interrupt_, *remote_));
-  ASSIGN_OR_RETURN(descriptors.emplace_back(),
+  ASSIGN_OR_RETURN(descriptors[kInputFile],
                    MakeInputLink({remote_->label(), std::move(url), remote_version_,
                                   services_.remote.network, /*renewable=*/remote_->is_s3()}));
   return descriptors;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "server/common/control/task_files.h"
 #include "server/common/remote/download.h"
 #include "server/common/remote/range_reader.h"
 #include "server/common/remote/remote_object.h"
@@ -43,7 +44,7 @@ class FileInput {
   std::string Version() const;
 
   // The first of an attempt's descriptors: a copy of the file's, or a link to the remote file.
-  absl::StatusOr<std::vector<UniqueFd>> Share() const;
+  absl::StatusOr<TaskFiles> Share() const;
 
  private:
   absl::Status OpenRemote();

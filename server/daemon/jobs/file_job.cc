@@ -79,10 +79,10 @@ absl::StatusOr<v1::TranscodeResult> FileJob::RunTasks() {
 }
 
 // For the task that makes the output files: a whole one, or a join.
-absl::StatusOr<std::vector<UniqueFd>> FileJob::PrepareAttempt() {
+absl::StatusOr<TaskFiles> FileJob::PrepareAttempt() {
   ASSIGN_OR_RETURN(output_, NewOutputWorkspace());
-  ASSIGN_OR_RETURN(std::vector<UniqueFd> descriptors, input_.Share());
-  ASSIGN_OR_RETURN(descriptors.emplace_back(), Duplicate(output_->fd()));
+  ASSIGN_OR_RETURN(TaskFiles descriptors, input_.Share());
+  ASSIGN_OR_RETURN(descriptors[OutputFolderName(0)], Duplicate(output_->fd()));
   return descriptors;
 }
 

@@ -49,7 +49,7 @@ class FileJob {
   absl::Status CheckInputUnchanged() const;
   absl::Status CheckEveryStillIsThere(const v1::TranscodeResult& result) const;
   absl::StatusOr<v1::TranscodeResult> RunTasks();
-  absl::StatusOr<std::vector<UniqueFd>> PrepareAttempt();
+  absl::StatusOr<TaskFiles> PrepareAttempt();
   absl::Status MakeOutput(Task& task, bool report_progress);
   absl::StatusOr<v1::TranscodeResult> RunSplit(const Split& split);
 

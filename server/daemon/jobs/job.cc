@@ -96,11 +96,17 @@ absl::Status Job::ChooseDevices() {
   return absl::OkStatus();
 }
 
+wire::OutputRequest Job::Output() const {
+  wire::OutputRequest output;
+  *output.mutable_spec() = start_.spec();
+  output.set_name(output_name_);
+  return output;
+}
+
 Task Job::MakeInspection(Task::Prepare prepare) {
   began_ = SteadyNow();
   wire::Command command;
-  *command.mutable_inspect()->mutable_spec() = start_.spec();
-  command.mutable_inspect()->set_output_name(output_name_);
+  *command.mutable_inspect()->add_outputs() = Output();
   return {services_.fleet,
           call_.waker(),
           std::move(command),
@@ -111,7 +117,7 @@ Task Job::MakeInspection(Task::Prepare prepare) {
 }
 
 absl::Status Job::AcceptInspection(const Task& inspection) {
-  return Accept(inspection.done().inspection().plan_summary());
+  return Accept(inspection.done().inspection().plans(0));
 }
 
 absl::Status Job::AcceptLivePlan(const wire::PlanSummary& plan_summary) {
@@ -167,8 +173,7 @@ absl::StatusOr<std::optional<Split>> Job::PlanSplit(int least_parts) const {
 }
 
 Task Job::MakeTask(wire::RunTask run, Demand demand, Task::Prepare prepare) const {
-  *run.mutable_spec() = start_.spec();
-  run.set_output_name(output_name_);
+  *run.add_outputs() = Output();
   wire::Command command;
   *command.mutable_run_task() = std::move(run);
   return {services_.fleet,
@@ -206,7 +211,7 @@ void Job::ReportProgress(bool running, int64_t frames, Seconds position, int64_t
 }
 
 v1::TranscodeResult Job::ResultOf(const Task& task) const {
-  v1::TranscodeResult result = task.done().result().result();
+  v1::TranscodeResult result = task.done().result().results(0);
   for (const std::string& device : task.state().site->devices) result.add_devices(device);
   for (const std::string& note : task.Notes()) result.add_notes(ValidUtf8(note));
   result.set_parts(1);

@@ -29,6 +29,7 @@ class Job {
   const v1::TranscodeStart& start() const { return start_; }
   const std::string& output_name() const { return output_name_; }
   const wire::PlanSummary& plan_summary() const { return plan_summary_; }
+  wire::OutputRequest Output() const;
 
   // The job's clock starts here.
   Task MakeInspection(Task::Prepare prepare);

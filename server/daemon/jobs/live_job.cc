@@ -247,7 +247,7 @@ class LiveJob {
     for (const Seconds end = SteadyNow() + kClosingTime; tasks.Busy() && SteadyNow() < end;) {
       RETURN_IF_ERROR(call_.Wait());
     }
-    v1::TranscodeResult result = done.result().result();
+    v1::TranscodeResult result = done.result().results(0);
     tasks.Describe(result);
     result.set_parts(1);
     SetDuration(result.mutable_elapsed(), job_.Elapsed());

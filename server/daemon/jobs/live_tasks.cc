@@ -80,9 +80,8 @@ absl::Status LiveTasks::Submit(Share& share) {
   const UniqueFd channels_end(ends[0]);
   Fleet& fleet = job_.services().fleet;
   Order order{.task = fleet.NewTaskId(), .demand = share.demand, .waker = job_.call().waker()};
-  order.descriptors.emplace_back(ends[1]);
-  *order.command.mutable_run_task()->mutable_spec() = job_.start().spec();
-  order.command.mutable_run_task()->set_output_name(job_.output_name());
+  order.descriptors[kChannelSocket] = UniqueFd(ends[1]);
+  *order.command.mutable_run_task()->add_outputs() = job_.Output();
   share.attempt = fleet.Submit(std::move(order));
 
   wire::ChannelCommand command;

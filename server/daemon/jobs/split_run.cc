@@ -159,7 +159,7 @@ void SplitRun::Begin(std::optional<int> part) {
                                    [this, &piece] { return PrepareAttempt(piece); }));
 }
 
-absl::StatusOr<std::vector<UniqueFd>> SplitRun::PrepareAttempt(Piece& piece) {
+absl::StatusOr<TaskFiles> SplitRun::PrepareAttempt(Piece& piece) {
   if (!piece.file_name.empty()) RETURN_IF_ERROR(RemoveTree(workspace_.fd(), piece.file_name));
   piece.begun = SteadyNow();
   piece.file_name = journal_ ? journal_->NewName() : absl::StrCat("part-", ++attempts_);
@@ -169,8 +169,8 @@ absl::StatusOr<std::vector<UniqueFd>> SplitRun::PrepareAttempt(Piece& piece) {
   } else {
     run.mutable_audio_part()->set_file_name(piece.file_name);
   }
-  ASSIGN_OR_RETURN(std::vector<UniqueFd> descriptors, input_.Share());
-  ASSIGN_OR_RETURN(descriptors.emplace_back(),
+  ASSIGN_OR_RETURN(TaskFiles descriptors, input_.Share());
+  ASSIGN_OR_RETURN(descriptors[OutputFolderName(0)],
                    journal_ ? journal_->FolderFor(piece.file_name) : Duplicate(workspace_.fd()));
   return descriptors;
 }
@@ -204,17 +204,16 @@ Task SplitRun::MakeJoin(Task::Prepare prepare) const {
   wire::RunTask run;
   for (const auto& [index, part] : parts_) run.mutable_join()->add_video_parts(part.file_name);
   run.mutable_join()->set_audio_part(audio_file_name_);
-  return job_.MakeTask(
-      std::move(run), JoinOf(job_.demand()),
-      [this, prepare = std::move(prepare)]() -> absl::StatusOr<std::vector<UniqueFd>> {
-        ASSIGN_OR_RETURN(std::vector<UniqueFd> descriptors, prepare());
-        ASSIGN_OR_RETURN(descriptors.emplace_back(), Duplicate(workspace_.fd()));
-        return descriptors;
-      });
+  return job_.MakeTask(std::move(run), JoinOf(job_.demand()),
+                       [this, prepare = std::move(prepare)]() -> absl::StatusOr<TaskFiles> {
+                         ASSIGN_OR_RETURN(TaskFiles descriptors, prepare());
+                         ASSIGN_OR_RETURN(descriptors[kPartsFolder], Duplicate(workspace_.fd()));
+                         return descriptors;
+                       });
 }
 
 absl::StatusOr<v1::TranscodeResult> SplitRun::ResultWith(const Task& join) const {
-  const v1::TranscodeResult& joined = join.done().result().result();
+  const v1::TranscodeResult& joined = join.done().result().results(0);
   v1::TranscodeResult result = SumOfPieces();
   if (joined.frames() != result.frames()) {
     return Error(kCannotSplit, absl::StrCat("the parts made ", result.frames(), " frames, but ",

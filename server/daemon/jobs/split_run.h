@@ -76,7 +76,7 @@ class SplitRun {
   bool MayHaveSpoilt(const CardFailure& failure, const FinishedPart& part) const;
   absl::Status DropSpoiltParts();
   void Begin(std::optional<int> part);
-  absl::StatusOr<std::vector<UniqueFd>> PrepareAttempt(Piece& piece);
+  absl::StatusOr<TaskFiles> PrepareAttempt(Piece& piece);
   absl::Status AdvancePieces();
   void FillWindow();
   void Collect(const FinishedPiece& piece, Seconds begun);

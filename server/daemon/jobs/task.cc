@@ -32,7 +32,7 @@ absl::StatusOr<bool> Task::Advance() {
     state_ = {};
   }
   if (SteadyNow() >= next_attempt_) {
-    ASSIGN_OR_RETURN(std::vector<UniqueFd> descriptors, prepare_());
+    ASSIGN_OR_RETURN(TaskFiles descriptors, prepare_());
     attempt_ = fleet_.Submit(
         {id_, command_, std::move(descriptors), demand_, waker_, !policy_.fallback_note().empty()});
   }

@@ -17,7 +17,7 @@ namespace transcoded {
 class Task {
  public:
   // Makes the descriptors for one attempt, which must not see what an earlier one wrote.
-  using Prepare = std::function<absl::StatusOr<std::vector<UniqueFd>>()>;
+  using Prepare = std::function<absl::StatusOr<TaskFiles>()>;
 
   Task(Fleet& fleet, std::shared_ptr<Waker> waker, transcode::worker::Command command,
        Demand demand, Prepare prepare, RenewUrl renew_url, Seconds capacity_timeout);

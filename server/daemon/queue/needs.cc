@@ -69,7 +69,7 @@ Needs Needs::Of(const v1::TranscodeStart& start) {
   Needs needs{.device = DeviceName(start.device()),
               .decode_device = DeviceName(start.decode_device()),
               .source = SourceOf(start),
-              .spec_revision = RevisionOf(start.spec())};
+              .spec_revision = RevisionOf(start)};
   const auto add = [&](v1::VideoCodec codec, std::set<std::string>& names) {
     if (codec == v1::VIDEO_CODEC_UNSPECIFIED) codec = DefaultCodec(start);
     if (codec == v1::VIDEO_CODEC_H264) names.insert("h264");

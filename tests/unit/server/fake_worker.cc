@@ -27,6 +27,7 @@
 #include "base/status_macros.h"
 #include "server/common/control/control_socket.h"
 #include "server/common/control/failure.h"
+#include "server/common/control/task_files.h"
 #include "transcode/worker/worker.pb.h"
 
 namespace transcoded {
@@ -67,8 +68,8 @@ absl::Status Inspect(const wire::Inspect& inspect, int input, wire::Done& done) 
   }
   if (script == "bad" || script.empty()) return Error(kBadInput, "not media: \xff");
   done.mutable_inspection()->mutable_media()->set_container(script);
-  wire::PlanSummary& plan_summary = *done.mutable_inspection()->mutable_plan_summary();
-  plan_summary.add_file_names(NameOr(inspect.output_name()));
+  wire::PlanSummary& plan_summary = *done.mutable_inspection()->add_plans();
+  plan_summary.add_file_names(NameOr(inspect.outputs().empty() ? "" : inspect.outputs(0).name()));
   plan_summary.set_duration_us(1'000'000);
   for (wire::VideoWork* stage : {plan_summary.mutable_decode(), plan_summary.add_encodes()}) {
     stage->set_codec(script == "prores" ? "prores" : "h264");
@@ -159,12 +160,13 @@ class FakeWorker {
     const auto activity = std::make_shared<Activity>();
     const std::lock_guard lock(mutex_);
     activities_[command.id()] = activity;
-    std::thread([this, command, activity, fds = std::move(descriptors)]() mutable {
+    std::thread([this, command, activity,
+                 fds = FilesOf(command, std::move(descriptors))]() mutable {
       wire::Event event;
       event.set_id(command.id());
       wire::Done& done = *event.mutable_done();
       const absl::Status status = command.has_inspect()
-                                      ? Inspect(command.inspect(), fds[0].get(), done)
+                                      ? Inspect(command.inspect(), fds.at(kInputFile).get(), done)
                                       : RunTask(command.run_task(), fds, *activity, done);
       if (!status.ok()) *done.mutable_failure() = ToFailure(status);
       fds.clear();
@@ -191,20 +193,21 @@ class FakeWorker {
     return absl::OkStatus();
   }
 
-  absl::Status RunTask(const wire::RunTask& task, const std::vector<UniqueFd>& fds,
-                       Activity& activity, wire::Done& done) const {
-    std::string bytes = ReadSome(fds[0].get(), 0);
-    const std::string name = NameOr(task.output_name());
-    const UniqueFd file(openat(fds[1].get(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0644));
+  absl::Status RunTask(const wire::RunTask& task, const TaskFiles& fds, Activity& activity,
+                       wire::Done& done) const {
+    std::string bytes = ReadSome(fds.at(kInputFile).get(), 0);
+    const std::string name = NameOr(task.outputs(0).name());
+    const UniqueFd file(
+        openat(fds.at(OutputFolderName(0)).get(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0644));
     Record(absl::StrCat("run ", uuid_, " ", ScriptOf(bytes)));
     RETURN_IF_ERROR(Misbehave(ScriptOf(bytes), activity));
-    for (off_t offset = 0; !bytes.empty(); bytes = ReadSome(fds[0].get(), offset)) {
+    for (off_t offset = 0; !bytes.empty(); bytes = ReadSome(fds.at(kInputFile).get(), offset)) {
       if (write(file.get(), bytes.data(), bytes.size()) < 0)
         return Error(kOutputFailed, "no output");
       offset += std::ssize(bytes);
       ++activity.steps;
     }
-    transcode::v1::TranscodeResult& result = *done.mutable_result()->mutable_result();
+    transcode::v1::TranscodeResult& result = *done.mutable_result()->add_results();
     result.set_decoder(task.use_nvdec() ? "nvdec" : "software");
     result.add_files()->set_file_name(name);
     return absl::OkStatus();
