@@ -43,6 +43,8 @@ endif()
 proto_library(transcoded_worker_messages SUFFIX pb PROTOC --cpp_out=${generated}
   PROTOS transcode/worker/remote transcode/worker/worker
   PUBLIC transcoded_analysis_messages transcoded_messages protobuf::libprotobuf)
+proto_library(transcoded_link_messages SUFFIX pb PROTOC --cpp_out=${generated}
+  PROTOS transcode/worker/link PUBLIC protobuf::libprotobuf)
 proto_library(transcoded_channel_messages SUFFIX pb PROTOC --cpp_out=${generated}
   PROTOS transcode/worker/channel PUBLIC transcoded_worker_messages)
 

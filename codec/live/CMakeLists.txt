@@ -1,5 +1,5 @@
-# A live channel, and the video tasks that it feeds.
+# The worker's side of a live channel, and the link between the two.
 transcoded_library(transcoded_live
-  SOURCES channel.cc connection.cc inbox.cc ingest.cc libav_wire.cc link.cc network.cc playout.cc
-          programme.cc source.cc srt_wire.cc ts_shortcut.cc video_crew.cc video_task.cc
-  PUBLIC transcoded_pipeline)
+  SOURCES link.cc link_proto.cc video_task.cc
+  PUBLIC transcoded_chain
+  PRIVATE transcoded_link_messages)

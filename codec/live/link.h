@@ -3,9 +3,9 @@
 // What a channel and one of its video tasks tell each other over a stream socket. Both ends are the
 // same binary.
 //
-// The video runs in takes, each with a decoder and encoders of its own. A new take follows a
-// reconnection, new parameter sets or a lost task. Every message names its take, so that what is
-// left of an abandoned one can be told apart.
+// The video runs in sequences, each with a decoder and encoders of its own. A new sequence follows
+// a reconnection, new parameter sets or a lost task. Every message names its sequence, so that what
+// is left of an abandoned one can be told apart.
 
 #include <optional>
 #include <string>
@@ -17,14 +17,14 @@
 
 namespace transcoded {
 
-// From the channel. Answered by an EncoderOpened for each output.
-struct BeginTake {
+// From the channel. Answered by an EncoderOpened for each variant.
+struct BeginSequence {
   // The video that the channel was planned for, and the one that is arriving now.
   VideoInfo planned;
   VideoInfo current;
   ParametersPtr parameters;
-  // Positions in the plan's outputs.
-  std::vector<int> outputs;
+  // Positions in the plan's variants.
+  std::vector<int> variants;
   // Frames up to this time have been written already.
   std::optional<int64_t> written_until;
 };
@@ -44,17 +44,17 @@ struct SourcePicture {
   Effort effort = Effort::kFull;
 };
 
-// From the channel. Answered by what the encoders still hold, and then TakeEnded.
-struct EndTake {};
+// From the channel. Answered by what the encoders still hold, and then SequenceEnded.
+struct EndSequence {};
 
 struct EncoderOpened {
-  int output = 0;
+  int variant = 0;
   std::string name;
   ParametersPtr parameters;
 };
 
 struct EncodedPicture {
-  int output = 0;
+  int variant = 0;
   PacketPtr packet;
   // B-frames are still to come that are shown before this or an earlier picture.
   bool leaves_gap = false;
@@ -65,7 +65,7 @@ struct PictureTaken {
   int dropped_frames = 0;
 };
 
-struct TakeEnded {
+struct SequenceEnded {
   int dropped_frames = 0;
   std::string decoder;
   std::string converter;
@@ -74,9 +74,9 @@ struct TakeEnded {
 };
 
 struct LinkMessage {
-  int take = 0;
-  std::variant<BeginTake, SourcePicture, EndTake, EncoderOpened, EncodedPicture, PictureTaken,
-               TakeEnded>
+  int sequence = 0;
+  std::variant<BeginSequence, SourcePicture, EndSequence, EncoderOpened, EncodedPicture,
+               PictureTaken, SequenceEnded>
       body;
 };
 

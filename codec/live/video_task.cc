@@ -6,13 +6,9 @@
 #include <deque>
 
 #include "base/status_macros.h"
+#include "codec/chain/picture_chain.h"
 #include "codec/live/link.h"
 #include "codec/media/byte_io.h"
-#include "codec/media/demuxer.h"
-#include "codec/pipeline/deinterlacer.h"
-#include "codec/pipeline/frame_selector.h"
-#include "codec/pipeline/rendition.h"
-#include "codec/pipeline/stage_factory.h"
 #include "codec/plan/video_plan.h"
 
 namespace transcoded {
@@ -28,7 +24,8 @@ absl::Status UnexpectedFromChannel() {
 }
 
 // The channel's plan, for the video that is arriving now.
-absl::StatusOr<Plan> PlanTake(const BeginTake& begin, Request request, const Limits& limits) {
+absl::StatusOr<Plan> PlanSequence(const BeginSequence& begin, Request request,
+                                  const Limits& limits) {
   request.audio = {};
   SourceInfo source{.tracks = {{TrackKind::kVideo}}, .video = begin.planned};
   source.video->track = 0;
@@ -44,9 +41,9 @@ absl::StatusOr<Plan> PlanTake(const BeginTake& begin, Request request, const Lim
 class KeyframeGrid {
  public:
   KeyframeGrid(const Plan& plan, AVRational time_base) : time_base_(time_base) {
-    for (const OutputPlan& output : plan.outputs) {
-      if (output.rendition && output.rendition->keyframe_interval) {
-        intervals_.push_back(*output.rendition->keyframe_interval);
+    for (const VariantPlan& variant : plan.variants) {
+      if (variant.rendition && variant.rendition->keyframe_interval) {
+        intervals_.push_back(*variant.rendition->keyframe_interval);
       }
     }
   }
@@ -63,145 +60,134 @@ class KeyframeGrid {
   std::vector<Micros> intervals_;
 };
 
-// A picture's path, as in a file's video track, but on a clock that the channel has made steady.
-class VideoTake {
+// Feeds one sequence of a channel's video to the picture chain. The channel has made the clock
+// steady, and says how much of the work on each picture there is time for.
+class LiveSequence final : private FrameClock, private DropPolicy {
  public:
   using Reply = std::function<absl::Status(decltype(LinkMessage::body))>;
 
-  VideoTake(Plan plan, const VideoPlan& video, const Limits& limits, ProgressTracker& tracker,
-            Reply reply)
+  LiveSequence(Plan plan, VideoPlan video, Reply reply)
       : plan_(std::move(plan)),
-        video_(video),
-        limits_(limits),
-        tracker_(tracker),
+        video_(std::move(video)),
         reply_(std::move(reply)),
         grid_(plan_, video_.time_base) {}
 
-  absl::Status Open(const BeginTake& begin, const StagePlacement& placement) {
+  absl::Status Open(const BeginSequence& begin, const Limits& limits,
+                    const StagePlacement& placement, ProgressTracker& tracker) {
     written_until_ = begin.written_until;
-    std::vector<OutputPlan> own;
-    for (const int output : begin.outputs) {
-      if (output < 0 || output >= std::ssize(plan_.outputs)) return UnexpectedFromChannel();
-      own.push_back(plan_.outputs[output]);
+    std::vector<const RenditionPlan*> renditions;
+    for (const int variant : begin.variants) {
+      if (variant < 0 || variant >= std::ssize(plan_.variants)) return UnexpectedFromChannel();
+      const std::optional<RenditionPlan>& rendition = plan_.variants[variant].rendition;
+      if (!rendition) return UnexpectedFromChannel();
+      renditions.push_back(&*rendition);
     }
-    plan_.outputs = std::move(own);
-    ASSIGN_OR_RETURN(stages_, StageFactory::Create(plan_, placement, tracker_, notes_));
+    ASSIGN_OR_RETURN(stages_, StageFactory::Create({video_, renditions, /*live=*/true, limits,
+                                                    placement, tracker, notes_}));
+    FrameClock& clock = *this;
+    DropPolicy& drop_policy = *this;
+    chain_ = std::make_unique<PictureChain>(video_, video_.time_base, *stages_, clock, drop_policy);
 
     AVStream& stream = *Allocated(avformat_new_stream(format_.get(), nullptr));
     stream.time_base = video_.time_base;
     RETURN_IF_ERROR(CheckAv(avcodec_parameters_copy(stream.codecpar, begin.parameters.get()),
                             "describing the video"));
-    ASSIGN_OR_RETURN(decoder_, stages_->OpenDecoder(stream, limits_));
-    for (const int output : begin.outputs) RETURN_IF_ERROR(AddRendition(output));
+    RETURN_IF_ERROR(chain_->OpenDecoder(stream));
 
     Selection selection{.time_base = video_.time_base, .rate = video_.constant_rate};
     if (plan_.end) selection.end = ToTicks(*plan_.end, video_.time_base);
-    selector_ = std::make_unique<FrameSelector>(
-        selection, [this](const Frame& frame) { return Encode(frame); });
-    deinterlacer_ = std::make_unique<Deinterlacer>(
-        video_.deinterlace, stages_->MakeConverter(),
-        [this](Frame frame) { return selector_->Push(std::move(frame)); });
+    PictureChain::Branch& branch =
+        chain_->AddOutput(video_, selection, [&tracker] { tracker.CountFrame(); });
+    for (size_t i = 0; i < renditions.size(); ++i) {
+      RETURN_IF_ERROR(AddRendition(branch, begin.variants[i], *renditions[i]));
+    }
     return absl::OkStatus();
   }
 
   absl::Status Process(const SourcePicture& picture) {
-    RETURN_IF_ERROR(tracker_.Step());
     effort_ = picture.effort;
     RETURN_IF_ERROR(effort_ == Effort::kNone ? StandIn(*picture.packet) : Decode(*picture.packet));
     return reply_(PictureTaken{std::exchange(dropped_, 0)});
   }
 
-  absl::Status Collect(Encoder::Wait wait) {
-    for (const std::unique_ptr<Rendition>& one : renditions_) RETURN_IF_ERROR(one->Collect(wait));
-    return absl::OkStatus();
-  }
+  absl::Status Collect() { return chain_->Collect(Encoder::Wait::kForAll); }
 
   absl::Status Finish() {
-    RETURN_IF_ERROR(decoder_->Decode(nullptr, admit_));
-    RETURN_IF_ERROR(deinterlacer_->Flush());
-    RETURN_IF_ERROR(selector_->Flush());
-    for (const std::unique_ptr<Rendition>& one : renditions_) RETURN_IF_ERROR(one->Flush());
-    return reply_(TakeEnded{dropped_, decoder_->name(), stages_->converter_name(), notes_.lines(),
-                            decoder_->damaged_packets()});
+    RETURN_IF_ERROR(chain_->Decode(nullptr));
+    RETURN_IF_ERROR(chain_->Flush());
+    const Decoder& decoder = chain_->decoder();
+    return reply_(SequenceEnded{dropped_, decoder.name(), stages_->converter_name(), notes_.lines(),
+                                decoder.damaged_packets()});
   }
 
  private:
-  absl::Status AddRendition(int output) {
-    const std::optional<RenditionPlan>& plan = plan_.outputs[renditions_.size()].rendition;
-    if (!plan) return UnexpectedFromChannel();
-    ASSIGN_OR_RETURN(std::unique_ptr<Encoder> encoder,
-                     stages_->OpenEncoder(*plan, renditions_.size()));
-    ASSIGN_OR_RETURN(ParametersPtr parameters, CopyParameters(encoder->parameters()));
-    RETURN_IF_ERROR(reply_(EncoderOpened{output, encoder->name(), std::move(parameters)}));
-    const auto send = [this, output, index = renditions_.size()](PacketPtr packet) {
-      return reply_(EncodedPicture{output, std::move(packet), renditions_[index]->HasGap()});
+  absl::Status AddRendition(PictureChain::Branch& branch, int variant, const RenditionPlan& plan) {
+    const auto send = [this, variant](PacketPtr packet) {
+      return reply_(EncodedPicture{variant, std::move(packet), renditions_[variant]->HasGap()});
     };
-    renditions_.push_back(std::make_unique<Rendition>(
-        video_.source, *plan, stages_->MakeConverter(), std::move(encoder), send));
-    return absl::OkStatus();
+    ASSIGN_OR_RETURN(renditions_[variant], branch.AddRendition(plan, notes_, send));
+    const Encoder& encoder = renditions_[variant]->encoder();
+    ASSIGN_OR_RETURN(ParametersPtr parameters, CopyParameters(encoder.parameters()));
+    return reply_(EncoderOpened{variant, encoder.name(), std::move(parameters)});
   }
 
   absl::Status Decode(const AVPacket& packet) {
     if (!video_.source.has_timestamps) times_.push_back(packet.pts);
     if (times_.size() > kMostWaitingTimes) times_.pop_front();
-    return decoder_->Decode(&packet, admit_);
+    return chain_->Decode(&packet);
   }
 
   absl::Status StandIn(const AVPacket& packet) {
+    RETURN_IF_ERROR(stages_->tracker().Step());
     skipped_until_ = std::max(skipped_until_, packet.pts);
-    if (!last_ || packet.pts <= last_->info().pts) return CountDrop(packet.pts);
-    last_->info().pts = packet.pts;
-    last_->info().captions.clear();
-    return deinterlacer_->Push(last_->Share());
+    if (!last_pts_ || packet.pts <= *last_pts_) {
+      CountDrop(packet.pts);
+      return absl::OkStatus();
+    }
+    last_pts_ = packet.pts;
+    return chain_->RepeatLastFrame(packet.pts);
   }
 
-  absl::Status Admit(Frame decoded) {
-    if (selector_->IsComplete()) return absl::OkStatus();
-    RETURN_IF_ERROR(CheckPictureSize(decoded.picture().size, limits_));
-    FrameInfo& info = decoded.info();
+  absl::StatusOr<bool> Stamp(FrameInfo& info) override {
+    if (chain_->IsComplete()) return false;
     // The channel numbered such packets as they came, and pictures come out in another order.
     if (!times_.empty()) {
       info.pts = times_.front();
       times_.pop_front();
     }
-    if (info.pts != AV_NOPTS_VALUE && info.pts <= skipped_until_) return CountDrop(info.pts);
+    if (info.pts != AV_NOPTS_VALUE && info.pts <= skipped_until_) {
+      CountDrop(info.pts);
+      return false;
+    }
     if (info.duration <= 0) {
       info.duration = av_rescale_q(1, av_inv_q(video_.source.frame_rate), video_.time_base);
     }
-    if (info.pts == AV_NOPTS_VALUE) info.pts = last_ ? last_->info().pts + info.duration : 0;
-    if (last_ && info.pts <= last_->info().pts) {
-      info.pts = last_->info().pts + ToTicks(kShortestStep, video_.time_base);
+    if (info.pts == AV_NOPTS_VALUE) info.pts = last_pts_ ? *last_pts_ + info.duration : 0;
+    if (last_pts_ && info.pts <= *last_pts_) {
+      info.pts = *last_pts_ + ToTicks(kShortestStep, video_.time_base);
     }
-    ASSIGN_OR_RETURN(Frame frame, stages_->BringToConverter(std::move(decoded)));
-    last_ = frame.Share();
-    return deinterlacer_->Push(std::move(frame));
+    last_pts_ = info.pts;
+    return true;
   }
 
-  absl::Status Encode(const Frame& frame) {
-    RETURN_IF_ERROR(tracker_.Step());
-    const int64_t pts = frame.info().pts;
-    if (written_until_ && pts <= *written_until_) return absl::OkStatus();
+  bool Keeps(const FrameInfo& info) override {
+    if (written_until_ && info.pts <= *written_until_) return false;
     // Keeping the keyframes keeps a ladder's segments aligned, and of the promised length.
-    if (effort_ != Effort::kFull && written_until_ && !grid_.HasLineBetween(*written_until_, pts)) {
-      return CountDrop(pts);
+    if (effort_ != Effort::kFull && written_until_ &&
+        !grid_.HasLineBetween(*written_until_, info.pts)) {
+      CountDrop(info.pts);
+      return false;
     }
-    written_until_ = pts;
-    // Every rendition is given the frame before any is waited for, so that all engines work at
-    // once.
-    for (const std::unique_ptr<Rendition>& one : renditions_) RETURN_IF_ERROR(one->Encode(frame));
-    tracker_.CountFrame();
-    return Collect(Encoder::Wait::kForAllButNewest);
+    written_until_ = info.pts;
+    return true;
   }
 
-  absl::Status CountDrop(int64_t pts) {
-    if (pts >= 0 && !selector_->IsComplete()) ++dropped_;
-    return absl::OkStatus();
+  void CountDrop(int64_t pts) {
+    if (pts >= 0 && !chain_->IsComplete()) ++dropped_;
   }
 
   Plan plan_;
   VideoPlan video_;
-  const Limits& limits_;
-  ProgressTracker& tracker_;
   Reply reply_;
   KeyframeGrid grid_;
   Notes notes_;
@@ -209,12 +195,10 @@ class VideoTake {
   std::unique_ptr<AVFormatContext, FreeByValue<avformat_free_context>> format_{
       Allocated(avformat_alloc_context())};
   std::unique_ptr<StageFactory> stages_;
-  std::unique_ptr<Decoder> decoder_;
-  std::vector<std::unique_ptr<Rendition>> renditions_;
-  std::unique_ptr<FrameSelector> selector_;
-  std::unique_ptr<Deinterlacer> deinterlacer_;
-  const FrameSink admit_ = [this](Frame frame) { return Admit(std::move(frame)); };
-  std::optional<Frame> last_;
+  std::unique_ptr<PictureChain> chain_;
+  // The chain's, by variant.
+  std::map<int, const Rendition*> renditions_;
+  std::optional<int64_t> last_pts_;
   std::deque<int64_t> times_;
   std::optional<int64_t> written_until_;
   int64_t skipped_until_ = INT64_MIN;
@@ -239,8 +223,8 @@ class LiveVideoTask {
         continue;
       }
       // With a picture waiting, decoding it goes on while the encoders finish the last.
-      if (pollfd input{socket, POLLIN}; take_ && poll(&input, 1, 0) <= 0) {
-        RETURN_IF_ERROR(take_->Collect(Encoder::Wait::kForAll));
+      if (pollfd input{socket, POLLIN}; sequence_ && poll(&input, 1, 0) <= 0) {
+        RETURN_IF_ERROR(sequence_->Collect());
       }
       const size_t count = source.Read(0, buffer).value_or(0);
       if (count == 0) return tracker_.Step();
@@ -250,28 +234,28 @@ class LiveVideoTask {
 
  private:
   absl::Status Handle(const LinkMessage& message) {
-    if (const auto* begin = std::get_if<BeginTake>(&message.body)) {
-      return Begin(message.take, *begin);
+    if (const auto* begin = std::get_if<BeginSequence>(&message.body)) {
+      return Begin(message.sequence, *begin);
     }
-    if (!take_) return UnexpectedFromChannel();
+    if (!sequence_) return UnexpectedFromChannel();
     if (const auto* picture = std::get_if<SourcePicture>(&message.body)) {
-      return take_->Process(*picture);
+      return sequence_->Process(*picture);
     }
-    return std::exchange(take_, nullptr)->Finish();
+    return std::exchange(sequence_, nullptr)->Finish();
   }
 
-  absl::Status Begin(int number, const BeginTake& begin) {
+  absl::Status Begin(int number, const BeginSequence& begin) {
     // Its sessions are needed again.
-    take_.reset();
-    ASSIGN_OR_RETURN(const Plan plan, PlanTake(begin, request_, limits_));
+    sequence_.reset();
+    ASSIGN_OR_RETURN(const Plan plan, PlanSequence(begin, request_, limits_));
     if (!plan.video) return UnexpectedFromChannel();
-    take_ = std::make_unique<VideoTake>(plan, *plan.video, limits_, tracker_,
-                                        [this, number](decltype(LinkMessage::body) body) {
-                                          std::vector<uint8_t> bytes;
-                                          AppendMessage({number, std::move(body)}, bytes);
-                                          return sink_.Write(0, bytes);
-                                        });
-    return take_->Open(begin, placement_);
+    sequence_ = std::make_unique<LiveSequence>(plan, *plan.video,
+                                               [this, number](decltype(LinkMessage::body) body) {
+                                                 std::vector<uint8_t> bytes;
+                                                 AppendMessage({number, std::move(body)}, bytes);
+                                                 return sink_.Write(0, bytes);
+                                               });
+    return sequence_->Open(begin, limits_, placement_, tracker_);
   }
 
   ByteSink& sink_;
@@ -279,7 +263,7 @@ class LiveVideoTask {
   const Limits& limits_;
   const StagePlacement& placement_;
   ProgressTracker& tracker_;
-  std::unique_ptr<VideoTake> take_;
+  std::unique_ptr<LiveSequence> sequence_;
 };
 
 }  // namespace

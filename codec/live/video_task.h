@@ -1,8 +1,8 @@
 #pragma once
 
 #include "absl/status/status.h"
+#include "codec/chain/placement.h"
 #include "codec/media/progress_tracker.h"
-#include "codec/pipeline/placement.h"
 #include "codec/plan/request.h"
 
 namespace transcoded {

@@ -17,7 +17,7 @@ namespace transcoded {
 // The layout that AAC defines for so many channels. It owns no memory.
 AVChannelLayout UsualLayout(int channels);
 
-// Turns sound of any and changing format into frames of one, keeping it at its time: gaps become
+// Turns audio of any and changing format into frames of one, keeping it at its time: gaps become
 // silence and overlaps are cut. Times are counted in the output's samples. Used by one thread.
 class AudioConformer {
  public:
@@ -28,9 +28,9 @@ class AudioConformer {
     int sample_rate = 0;
     // Of every frame but the last.
     int frame_size = 0;
-    // Sound before zero, and from here on, is left out.
+    // Audio before zero, and from here on, is left out.
     int64_t end = INT64_MAX;
-    // Sound that starts late gets silence before it.
+    // Audio that starts late gets silence before it.
     bool from_zero = false;
   };
   using Sink = std::function<absl::Status(AvFramePtr)>;
@@ -38,7 +38,7 @@ class AudioConformer {
   AudioConformer(const Format& format, Sink sink);
 
   absl::Status Push(const AVFrame& frame, int64_t time);
-  // Adds silence, unless the sound has come so far.
+  // Adds silence, unless the audio has come so far.
   absl::Status PadUntil(int64_t time);
   absl::Status Flush();
 

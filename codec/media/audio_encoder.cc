@@ -31,6 +31,13 @@ absl::StatusOr<CodecContextPtr> OpenEncoder(const TrackPlan& track, bool global_
 
 }  // namespace
 
+bool CanEncodeInChunks(const TrackPlan& track) {
+  // Below this, Opus may turn to its speech coder, which predicts from the samples before.
+  constexpr int64_t kLeastOpusBitsPerChannel = 32'000;
+  return track.encoder == "aac" ||
+         (track.encoder == "libopus" && track.bitrate >= kLeastOpusBitsPerChannel * track.channels);
+}
+
 absl::StatusOr<std::unique_ptr<AudioEncoder>> AudioEncoder::Open(const TrackPlan& track,
                                                                  std::optional<Micros> end,
                                                                  bool global_header, int threads,
@@ -39,7 +46,7 @@ absl::StatusOr<std::unique_ptr<AudioEncoder>> AudioEncoder::Open(const TrackPlan
   self->sink_ = std::move(sink);
   ASSIGN_OR_RETURN(self->encoder_, OpenEncoder(track, global_header));
   const AVCodecContext& encoder = *self->encoder_;
-  if (threads > 0 && encoder.codec_id == AV_CODEC_ID_AAC) {
+  if (threads > 0 && CanEncodeInChunks(track)) {
     self->chunked_ = std::make_unique<ChunkedEncoder>(
         [=] { return OpenEncoder(track, global_header); }, threads, self->sink_);
   }

@@ -10,12 +10,14 @@
 
 namespace transcoded {
 
-// Encodes sound of any and changing format in one layout, as AudioConformer makes it. Times are
+bool CanEncodeInChunks(const TrackPlan& track);
+
+// Encodes audio of any and changing format in one layout, as AudioConformer makes it. Times are
 // counted in the output's samples. Used by one thread.
 class AudioEncoder {
  public:
-  // Sound before zero, and from `end` on, is left out. With `threads` above zero, AAC is encoded on
-  // that many others, and its packets come seconds late.
+  // Audio before zero, and from `end` on, is left out. With `threads` above zero, a track that can
+  // be encoded in chunks is encoded on that many others, and its packets come seconds late.
   static absl::StatusOr<std::unique_ptr<AudioEncoder>> Open(const TrackPlan& track,
                                                             std::optional<Micros> end,
                                                             bool global_header, int threads,

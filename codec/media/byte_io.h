@@ -55,7 +55,7 @@ class Folder {
   virtual absl::StatusOr<std::unique_ptr<ByteSource>> Open(const std::string& name) = 0;
 };
 
-// These borrow their descriptor and monitor. A wait on a pipe ends when the task is cancelled.
+// These borrow their descriptor and tracker. A wait on a pipe ends when the task is cancelled.
 
 // A regular file or a pipe.
 absl::StatusOr<std::unique_ptr<ByteSource>> SourceOfDescriptor(int fd, ProgressTracker& tracker);

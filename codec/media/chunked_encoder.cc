@@ -7,7 +7,7 @@
 namespace transcoded {
 namespace {
 
-// In frames of 1,024 samples. The lead-in lets the rate control and the choice of windows settle,
+// In frames of about 20 ms. The lead-in lets the rate control and the choice of windows settle,
 // and the lead-out is what the encoder looks ahead to.
 constexpr size_t kChunkFrames = 256;
 constexpr size_t kLeadIn = 16;
@@ -53,7 +53,7 @@ void ChunkedEncoder::StartChunk(int64_t end) {
   running_.push_back(std::async(std::launch::async | std::launch::deferred, std::move(encode)));
 }
 
-// A chunk is a bounded piece of computing, so the wait needs no deadline of its own.
+// A chunk is a bounded amount of computing, so the wait needs no deadline of its own.
 absl::Status ChunkedEncoder::DeliverUntil(size_t still_running) {
   while (running_.size() > still_running) {
     absl::StatusOr<Packets> packets = running_.front().get();

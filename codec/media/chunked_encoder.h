@@ -9,9 +9,9 @@
 
 namespace transcoded {
 
-// Encodes AAC on several threads, a few seconds to each, because one thread is slower than a GPU's
-// video. A packet depends only on the sound near it, so an encoder that starts a little early gives
-// packets that fit those before them. Used by one thread, on which it calls the sink.
+// Encodes AAC or Opus on several threads, a few seconds to each, because one thread is slower than
+// a GPU's video. A packet depends only on the audio near it, so an encoder that starts a little
+// early gives packets that fit those before them. Used by one thread, on which it calls the sink.
 class ChunkedEncoder {
  public:
   // `open` is called on any thread, and must always give the same settings.

@@ -6,7 +6,6 @@
 namespace transcoded {
 namespace {
 
-constexpr Micros kLongestStepBack = std::chrono::milliseconds(500);
 // Tracks that leap together overlap, afterwards, by no more than this.
 constexpr Micros kLongestOverlap = std::chrono::seconds(2);
 // A track that starts this far from the others is on another clock, not merely late.

@@ -7,8 +7,9 @@
 
 namespace transcoded {
 
-// A longer step between two timestamps is a leap of the clock.
+// A longer step between two timestamps is a leap of the clock, and so is a longer one back.
 inline constexpr Micros kLongestPause = std::chrono::seconds(10);
+inline constexpr Micros kLongestStepBack = std::chrono::milliseconds(500);
 
 // Leaves AV_NOPTS_VALUE as it is.
 inline int64_t RescaleStamp(int64_t stamp, AVRational from, AVRational to) {
@@ -39,7 +40,7 @@ class TrackClock {
   // Everything is counted in `time_base`. `usual_step` is the nominal time between calls.
   TrackClock(Timeline& timeline, AVRational time_base, int64_t usual_step);
 
-  // `stamp` may be AV_NOPTS_VALUE. `duration` is zero unless it is exact, as for sound. The result
+  // `stamp` may be AV_NOPTS_VALUE. `duration` is zero unless it is exact, as for audio. The result
   // can lie a little before the previous one.
   int64_t Place(int64_t stamp, int64_t duration = 0);
 

@@ -133,8 +133,8 @@ void ReadEditList(const HeaderReader& read, Extent list, AVRational clock, Mp4Tr
     const auto duration = static_cast<int64_t>(BigEndianAt(read, at, width) & INT64_MAX);
     const Micros start = ToMicros(std::exchange(time, av_sat_add64(time, duration)), clock);
     const bool is_empty = BigEndianAt(read, at + width, width) == empty;
-    if (duration == 0 || (is_empty && track.piece_starts.empty())) continue;
-    track.piece_starts.push_back(start);
+    if (duration == 0 || (is_empty && track.edit_starts.empty())) continue;
+    track.edit_starts.push_back(start);
     const bool in_gap = !track.gaps.empty() && track.gaps.back().end == Micros::max();
     if (is_empty) {
       if (!in_gap) track.gaps.push_back({start, Micros::max()});
@@ -148,7 +148,7 @@ void ReadEditList(const HeaderReader& read, Extent list, AVRational clock, Mp4Tr
     if (speed > 1 && speed != kNormalSpeed) track.structure.unfollowed_edits = true;
   }
   track.structure.unfollowed_edits |= any_still && any_moving;
-  (track.fragmented ? track.structure.unfollowed_edits : track.structure.several_pieces) |=
+  (track.fragmented ? track.structure.unfollowed_edits : track.structure.several_edits) |=
       pieces > 1;
   if (track.fragmented) track.gaps.clear();
 }

@@ -36,7 +36,7 @@ struct Mp4Track {
   bool fragmented = false;
   TrackStructure structure;
   // When each edit begins, from the first that plays something.
-  std::vector<Micros> piece_starts;
+  std::vector<Micros> edit_starts;
   // The empty edits among those, in order.
   std::vector<Gap> gaps;
 };

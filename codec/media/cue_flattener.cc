@@ -35,11 +35,11 @@ absl::Status CueFlattener::AdvanceTo(int64_t time) {
 }
 
 absl::Status CueFlattener::EmitUntil(int64_t end) {
-  Cue stretch{.begin = std::exchange(position_, end), .end = end};
+  Cue range{.begin = std::exchange(position_, end), .end = end};
   for (const Cue& cue : shown_) {
-    stretch.lines.insert(stretch.lines.end(), cue.lines.begin(), cue.lines.end());
+    range.lines.insert(range.lines.end(), cue.lines.begin(), cue.lines.end());
   }
-  return shown_.empty() ? absl::OkStatus() : sink_(std::move(stretch));
+  return shown_.empty() ? absl::OkStatus() : sink_(std::move(range));
 }
 
 }  // namespace transcoded

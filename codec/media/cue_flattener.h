@@ -14,7 +14,7 @@ struct Cue {
   CueLines lines;
 };
 
-// MP4 shows one cue at a time. This cuts cues wherever one begins or ends, and gives each stretch
+// MP4 shows one cue at a time. This cuts cues wherever one begins or ends, and gives each interval
 // the lines of all that are on screen, the earliest first. Used by one thread.
 class CueFlattener {
  public:
@@ -24,7 +24,7 @@ class CueFlattener {
 
   // Cues should come in the order of their beginnings; one that is late loses its start.
   absl::Status Add(Cue cue);
-  // Passes on the stretches that end by then, as no more cues will begin before that.
+  // Passes on the intervales that end by then, as no more cues will begin before that.
   absl::Status AdvanceTo(int64_t time);
 
   // Cues that came too late, or among too many, to be shown at all.

@@ -5,6 +5,7 @@
 
 #include "base/status_macros.h"
 #include "codec/media/container_headers.h"
+#include "codec/media/ts_clock.h"
 
 namespace transcoded {
 namespace {
@@ -24,6 +25,39 @@ void HideIfInGap(const std::vector<Mp4Track::Gap>& gaps, AVRational time_base, A
 }
 
 }  // namespace
+
+absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::OpenAgain() const {
+  ASSIGN_OR_RETURN(std::unique_ptr<Demuxer> again,
+                   Open(*source_, limits_, probing_, wanted_program_));
+  if (index_ != nullptr) again->UseIndex(*index_, indexed_track_);
+  return again;
+}
+
+void Demuxer::UseIndex(const StreamIndex& index, int video_track) {
+  index_ = &index;
+  indexed_track_ = video_track;
+  for (const PacketPtr& packet : waiting_) ApplyIndex(*packet);
+}
+
+void Demuxer::ApplyIndex(AVPacket& packet) {
+  int64_t& position = positions_[packet.stream_index];
+  if (packet.pos >= 0) position = packet.pos;
+  MoveToSteadyClock(*index_, indexed_track_, position, packet);
+}
+
+absl::Status Demuxer::SeekByIndex(Micros time) {
+  const auto& keyframes = index_->keyframes;
+  const auto after = std::ranges::upper_bound(keyframes, ToTicks(time, kTsTimeBase), {},
+                                              &StreamIndex::Keyframe::time);
+  // Audio may be stored before the first keyframe.
+  const bool beginning = after - keyframes.begin() <= 1;
+  if (beginning && at_beginning_) return absl::OkStatus();
+  const int64_t position = beginning ? 0 : std::prev(after)->position;
+  const int result = av_seek_frame(format_.get(), -1, position, AVSEEK_FLAG_BYTE);
+  ForgetPlace();
+  for (int track = 0; track < track_count_; ++track) positions_[track] = position;
+  return avio_.Check(result, "seeking in the input", kBadInput);
+}
 
 void Demuxer::Attach(ByteSource& source) {
   source_ = &source;
@@ -115,6 +149,7 @@ void Demuxer::Queue(PacketPtr packet, int track, int carrier) {
   }
   packet->stream_index = track;
   packet->opaque = format_->streams[carrier];
+  if (index_ != nullptr) ApplyIndex(*packet);
   waiting_bytes_ += packet->size + kPacketOverhead;
   waiting_.push_back(std::move(packet));
 }
@@ -155,13 +190,19 @@ absl::StatusOr<const AVPacket*> Demuxer::PeekKeyframe(int track) {
 }
 
 int Demuxer::CountKeyframes(int track, Micros from, Micros until) {
+  if (index_ != nullptr) {
+    return static_cast<int>(std::ranges::count_if(index_->keyframes, [&](const auto& keyframe) {
+      const Micros time = ToMicros(keyframe.time, kTsTimeBase);
+      return time >= from - kAudioLead && time < until;
+    }));
+  }
   AVStream* indexed = format_->streams[track];
   int count = 0;
   for (int i = 0; i < avformat_index_get_entries_count(indexed); ++i) {
     const AVIndexEntry& entry = *avformat_index_get_entry(indexed, i);
     if ((entry.flags & AVINDEX_KEYFRAME) == 0) continue;
     const Micros time = ToMicros(entry.timestamp, indexed->time_base);
-    if (time >= from - kSoundLead && time < until) ++count;
+    if (time >= from - kAudioLead && time < until) ++count;
   }
   return count;
 }
@@ -214,8 +255,9 @@ absl::Status Demuxer::DistrustRestartingClock() {
 }
 
 absl::Status Demuxer::SeekBefore(int track, Micros time, Micros lead) {
-  if (!seekable() || clock_restarts_ || StructureOf(track).several_pieces) return absl::OkStatus();
-  // A program stream's sound can be stored seconds from its pictures.
+  if (index_ != nullptr) return SeekByIndex(time - lead);
+  if (!seekable() || clock_restarts_ || StructureOf(track).several_edits) return absl::OkStatus();
+  // A program stream's audio can be stored seconds from its pictures.
   if (IsOneOf(*format_->iformat, "mpeg")) lead *= 10;
   if (!first_keyframes_.contains(track)) {
     ASSIGN_OR_RETURN(const AVPacket* first, PeekKeyframe(track));
@@ -225,7 +267,7 @@ absl::Status Demuxer::SeekBefore(int track, Micros time, Micros lead) {
   const Micros start = first_keyframes_[track];
   // Some formats seek to any packet, not to a keyframe, and some by decoding time. So look at what
   // is there, and step further back if need be.
-  for (;; lead = std::max(4 * lead, kSoundLead)) {
+  for (;; lead = std::max(4 * lead, kAudioLead)) {
     const bool beginning = time - lead <= start;
     if (beginning && at_beginning_) return absl::OkStatus();
     const int64_t aim = ToTicks(time - lead, stream(track).time_base);

@@ -7,10 +7,11 @@
 
 #include "codec/media/avio.h"
 #include "codec/media/container_crop.h"
-#include "codec/media/damage_watch.h"
-#include "codec/media/piece_aligner.h"
+#include "codec/media/damage_detector.h"
+#include "codec/media/edit_aligner.h"
 #include "codec/media/ts_program.h"
 #include "codec/media/ts_tail.h"
+#include "codec/plan/analysis.h"
 #include "codec/plan/request.h"
 
 namespace transcoded {
@@ -19,27 +20,32 @@ namespace transcoded {
 // open another file or URL. Used by one thread at a time.
 class Demuxer {
  public:
-  enum class Analysis {
+  enum class Probing {
     // Trusts a container's header about H.264 and HEVC, where libavformat would decode several
     // frames: more work than all the rest of opening a short clip.
     kQuick,
     kThorough,
   };
 
-  static constexpr Micros kSoundLead = std::chrono::milliseconds(500);
+  static constexpr Micros kAudioLead = std::chrono::milliseconds(500);
 
   // `source` must outlive the demuxer. Of a transport stream it gives one programme.
   static absl::StatusOr<std::unique_ptr<Demuxer>> Open(ByteSource& source, const Limits& limits,
-                                                       Analysis analysis,
+                                                       Probing probing,
                                                        std::optional<int> program = {});
   // Another demuxer of the same input, at its beginning.
-  absl::StatusOr<std::unique_ptr<Demuxer>> OpenAgain() const {
-    return Open(*source_, limits_, analysis_, wanted_program_);
-  }
+  absl::StatusOr<std::unique_ptr<Demuxer>> OpenAgain() const;
+
+  // From now on it seeks by the index, and gives timestamps on its clock. Call it before any Read.
+  // `index` must outlive this.
+  void UseIndex(const StreamIndex& index, int video_track);
+  // Null unless it uses one.
+  const StreamIndex* index() const { return index_; }
 
   // Whether a seek gives the same packets whatever was read before. Matroska's index grows as it is
   // read, and an MP4 announces another sample description only once.
   bool SeeksRepeatably(int track) const {
+    if (index_ != nullptr) return true;
     return seekable() && IsOneOf(*format_->iformat, "mov") &&
            !StructureOf(track).several_descriptions;
   }
@@ -59,7 +65,7 @@ class Demuxer {
   const AVStream& CarrierOf(const AVPacket& packet) const;
   // Whether the duration may be the time at which the input ends, however late it starts.
   bool MayStateEndAsDuration() const;
-  Analysis analysis() const { return analysis_; }
+  Probing probing() const { return probing_; }
   // Some of the input read so far could not be made sense of.
   bool saw_damage() const { return damage_.saw_damage(); }
   // Known once Read has given null: the input stops in the middle of a packet.
@@ -76,10 +82,10 @@ class Demuxer {
   absl::StatusOr<const AVPacket*> Peek(size_t skip);
 
   // Moves to where `track` has a keyframe shown at or before `time`, on the input's own clock.
-  // Does not move if the input cannot seek, or if the track is in several pieces. The first call
-  // for a track must come before any Read. `lead` allows for sound, which is stored a little ahead
+  // Does not move if the input cannot seek, or if the track has several edits. The first call
+  // for a track must come before any Read. `lead` allows for audio, which is stored a little ahead
   // of or behind its picture.
-  absl::Status SeekBefore(int track, Micros time, Micros lead = kSoundLead);
+  absl::Status SeekBefore(int track, Micros time, Micros lead = kAudioLead);
 
   // In recordings that were put end to end, a time can occur twice, and the duration is that of the
   // last. This samples the input. If it is such, it has no duration and does not seek from then on.
@@ -93,10 +99,10 @@ class Demuxer {
   void Ignore(int track);
 
  private:
-  Demuxer(ByteSource& source, const Limits& limits, Analysis analysis, std::optional<int> program)
+  Demuxer(ByteSource& source, const Limits& limits, Probing probing, std::optional<int> program)
       : source_(&source),
         limits_(limits),
-        analysis_(analysis),
+        probing_(probing),
         wanted_program_(program),
         avio_(source) {}
 
@@ -104,12 +110,14 @@ class Demuxer {
   absl::Status OpenFormat(const AVInputFormat& input_format);
   absl::Status CheckFlvIsReadable();
   void ReadMp4Structure();
-  absl::Status Analyse();
+  absl::Status FindStreamInfo();
   void CorrectDuration();
   absl::Status ChooseProgram();
 
   bool IsFragmented() const;
   void ForgetPlace();
+  void ApplyIndex(AVPacket& packet);
+  absl::Status SeekByIndex(Micros time);
   // Adds to the waiting packets. False at the end.
   absl::StatusOr<bool> ReadMore();
   // Gives a packet to the track that its stream carries, if any.
@@ -121,7 +129,7 @@ class Demuxer {
 
   ByteSource* source_;
   Limits limits_;
-  Analysis analysis_;
+  Probing probing_;
   std::optional<int> wanted_program_;
   Avio avio_;
   std::unique_ptr<AVFormatContext, FreeByAddress<avformat_close_input>> format_;
@@ -129,19 +137,23 @@ class Demuxer {
   std::map<int, ContainerCrop> crops_;  // By track.
   // Both by track, and only for MP4 and MOV.
   std::map<int, Mp4Track> mp4_tracks_;
-  std::map<int, PieceAligner> aligners_;
+  std::map<int, EditAligner> aligners_;
   // These are only for a transport stream.
   std::optional<TsProgram> program_;
   // By stream: how far it has been given, and the place in the input at which its track left it.
   std::map<int, TsProgress> given_;
   std::map<int, int64_t> left_at_;
+  const StreamIndex* index_ = nullptr;
+  int indexed_track_ = 0;
+  // By track: where its last packet began. Only the first frame of a PES packet says that itself.
+  std::map<int, int64_t> positions_;
   std::deque<PacketPtr> waiting_;
   size_t waiting_bytes_ = 0;
   // Both serve seeking. The second is by track.
   bool at_beginning_ = true;
   std::map<int, Micros> first_keyframes_;
   bool clock_restarts_ = false;
-  DamageWatch damage_;
+  DamageDetector damage_;
   bool left_out_late_tracks_ = false;
 };
 

@@ -60,16 +60,16 @@ bool HasSimpleReordering(const AVFormatContext& format) {
                      });
 }
 
-// FFmpeg 9 calls all the sound that an edit list hides the codec's delay. A copy leaves most of
+// FFmpeg 9 calls all the audio that an edit list hides the codec's delay. A copy leaves most of
 // those packets out, so a player of Matroska would skip as much of what should be heard.
 void ForgetEditedPadding(const AVFormatContext& format) {
   if (!IsOneOf(*format.iformat, "mov")) return;
   for (AVStream* stream : std::span(format.streams, format.nb_streams)) {
-    AVCodecParameters& sound = *stream->codecpar;
+    AVCodecParameters& audio = *stream->codecpar;
     constexpr int kOpusPreSkipAt = 10;
     const bool opus =
-        sound.codec_id == AV_CODEC_ID_OPUS && sound.extradata_size >= kOpusPreSkipAt + 2;
-    sound.initial_padding = opus ? AV_RL16(sound.extradata + kOpusPreSkipAt) : 0;
+        audio.codec_id == AV_CODEC_ID_OPUS && audio.extradata_size >= kOpusPreSkipAt + 2;
+    audio.initial_padding = opus ? AV_RL16(audio.extradata + kOpusPreSkipAt) : 0;
   }
 }
 
@@ -105,9 +105,9 @@ int64_t MaxPixels(const Limits& limits) {
 }
 
 absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(ByteSource& source, const Limits& limits,
-                                                       Analysis analysis,
+                                                       Probing probing,
                                                        std::optional<int> program) {
-  std::unique_ptr<Demuxer> demuxer(new Demuxer(source, limits, analysis, program));
+  std::unique_ptr<Demuxer> demuxer(new Demuxer(source, limits, probing, program));
   demuxer->avio_.KeepStart();
   ASSIGN_OR_RETURN(const AVInputFormat* input_format, demuxer->Recognise());
   RETURN_IF_ERROR(demuxer->OpenFormat(*input_format));
@@ -115,9 +115,9 @@ absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(ByteSource& source, const
   demuxer->crops_ = ReadContainerCrops(demuxer->format(), demuxer->header_reader());
   if (IsOneOf(*input_format, "mov")) demuxer->ReadMp4Structure();
   if (IsOneOf(*input_format, "mpegts")) demuxer->program_.emplace(demuxer->format());
-  const absl::Status analysed = demuxer->Analyse();
+  const absl::Status probed = demuxer->FindStreamInfo();
   RETURN_IF_ERROR(demuxer->CheckFlvIsReadable());
-  RETURN_IF_ERROR(analysed);
+  RETURN_IF_ERROR(probed);
   demuxer->CorrectDuration();
   demuxer->avio_.ForgetStart();
   RETURN_IF_ERROR(CheckTracks(demuxer->format(), limits));
@@ -206,19 +206,19 @@ void Demuxer::ReadMp4Structure() {
     const auto track = std::ranges::find(tracks, static_cast<uint32_t>(stream->id), &Mp4Track::id);
     if (track == tracks.end()) continue;
     mp4_tracks_[stream->index] = *track;
-    if (track->structure.several_pieces && stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO) {
-      aligners_.try_emplace(stream->index, track->piece_starts, stream->time_base);
+    if (track->structure.several_edits && stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO) {
+      aligners_.try_emplace(stream->index, track->edit_starts, stream->time_base);
     }
   }
 }
 
-absl::Status Demuxer::Analyse() {
+absl::Status Demuxer::FindStreamInfo() {
   std::vector<Options> owners(format_->nb_streams);
   std::vector<AVDictionary*> options;
   for (AVStream* stream : std::span(format_->streams, format_->nb_streams)) {
     Options& own = owners[stream->index];
     own.Set("max_pixels", MaxPixels(limits_));
-    if (analysis_ == Analysis::kQuick && HeaderDescribes(*format_, *stream->codecpar)) {
+    if (probing_ == Probing::kQuick && HeaderDescribes(*format_, *stream->codecpar)) {
       // libavformat waits for a pixel format; the first picture will tell us the true one.
       if (stream->codecpar->format < 0) stream->codecpar->format = AV_PIX_FMT_YUV420P;
       own.Set("skip_frame", "all");

@@ -85,7 +85,7 @@ void ReadMessages(AVCodecID codec, const AVPacket& bare, FirstPicture& picture) 
 absl::StatusOr<std::optional<FirstPicture>> FindFirstPicture(Demuxer& demuxer, int track,
                                                              const Limits& limits) {
   const AVCodecParameters& parameters = *demuxer.stream(track).codecpar;
-  Interception interception{limits, demuxer.analysis() == Demuxer::Analysis::kQuick &&
+  Interception interception{limits, demuxer.probing() == Demuxer::Probing::kQuick &&
                                         (parameters.codec_id == AV_CODEC_ID_H264 ||
                                          parameters.codec_id == AV_CODEC_ID_HEVC)};
   ASSIGN_OR_RETURN(CodecContextPtr decoder, NewDecoder(demuxer.stream(track)));

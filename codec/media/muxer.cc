@@ -26,9 +26,9 @@ absl::Status CopyAttachment(const AVStream& source, AVFormatContext& to) {
   return CheckAv(av_dict_copy(&stream.metadata, source.metadata, 0), "attaching a file");
 }
 
-absl::Status DescribePicture(const AVStream& source, const Plan& plan, const OutputPlan& output,
+absl::Status DescribePicture(const AVStream& source, const Plan& plan, const VariantPlan& variant,
                              AVStream& video) {
-  for (const AVPacketSideDataType type : output.side_data) {
+  for (const AVPacketSideDataType type : variant.side_data) {
     AddStreamSideData(video, type, StreamSideData(source, type));
   }
   return SetTag(video.metadata, "timecode", plan.timecode);
@@ -97,7 +97,7 @@ void KeepInOrder(const AVFormatContext& format, std::optional<int64_t>& last_dts
 }
 
 absl::StatusOr<std::unique_ptr<Muxer>> Muxer::Open(std::unique_ptr<ByteSink> sink, const Plan& plan,
-                                                   const OutputPlan& output,
+                                                   const VariantPlan& variant,
                                                    const AVFormatContext& source,
                                                    const std::vector<TrackHeader>& tracks) {
   std::unique_ptr<Muxer> muxer(new Muxer(std::move(sink)));
@@ -113,7 +113,7 @@ absl::StatusOr<std::unique_ptr<Muxer>> Muxer::Open(std::unique_ptr<ByteSink> sin
     muxer->tracks_.push_back({track.time_base, std::move(repacker)});
   }
   if (plan.video) {
-    RETURN_IF_ERROR(DescribePicture(*tracks.front().source, plan, output, *format->streams[0]));
+    RETURN_IF_ERROR(DescribePicture(*tracks.front().source, plan, variant, *format->streams[0]));
   }
   for (const int track : plan.attachments) {
     RETURN_IF_ERROR(CopyAttachment(*source.streams[track], *format));
@@ -159,7 +159,7 @@ absl::Status Muxer::Write(int track, PacketPtr packet) {
   av_packet_rescale_ts(packet.get(), state.time_base, format_->streams[track]->time_base);
   KeepInOrder(*format_, state.last_dts, *packet);
   packet->stream_index = track;
-  // A live picture does not wait for its sound, once the muxer has found the earliest packet.
+  // A live picture does not wait for its audio, once the muxer has found the earliest packet.
   const bool at_once =
       live_ && ToMicros(packet->dts, format_->streams[track]->time_base) >= kOpening;
   int result = av_interleaved_write_frame(format_.get(), packet.get());

@@ -42,7 +42,7 @@ class Muxer {
  public:
   // Writes the header. Chapters and tags come from `source`.
   static absl::StatusOr<std::unique_ptr<Muxer>> Open(std::unique_ptr<ByteSink> sink,
-                                                     const Plan& plan, const OutputPlan& output,
+                                                     const Plan& plan, const VariantPlan& variant,
                                                      const AVFormatContext& source,
                                                      const std::vector<TrackHeader>& tracks);
 

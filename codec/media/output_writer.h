@@ -6,21 +6,21 @@
 
 namespace transcoded {
 
-// For each output, its tracks.
-using OutputHeaders = std::vector<std::vector<TrackHeader>>;
+// For each variant, its tracks.
+using VariantHeaders = std::vector<std::vector<TrackHeader>>;
 
 // Stores a task's packets. What it is made from must outlive it.
 class OutputWriter {
  public:
   virtual ~OutputWriter() = default;
 
-  virtual absl::Status Open(const OutputHeaders& headers) = 0;
-  virtual absl::Status Write(size_t output, int track, PacketPtr packet) = 0;
+  virtual absl::Status Open(const VariantHeaders& headers) = 0;
+  virtual absl::Status Write(size_t variant, int track, PacketPtr packet) = 0;
   // Marks a discontinuity in a live output: each video goes on from a keyframe, later on the same
   // clock, perhaps with another encoder's parameter sets. Only HLS and DASH have a way to say so.
-  virtual absl::Status Resume(const OutputHeaders& /*headers*/) { return absl::OkStatus(); }
+  virtual absl::Status Resume(const VariantHeaders& /*headers*/) { return absl::OkStatus(); }
   virtual absl::Status Finish() = 0;
-  virtual int64_t size(size_t output) const = 0;
+  virtual int64_t size(size_t variant) const = 0;
 };
 
 }  // namespace transcoded

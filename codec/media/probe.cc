@@ -85,28 +85,28 @@ TrackInfo DescribeTrack(const Demuxer& demuxer, const AVStream& stream) {
   return track;
 }
 
-// libavformat describes sound by the last frame that it looked at, but a copy starts with the
+// libavformat describes audio by the last frame that it looked at, but a copy starts with the
 // first.
-absl::Status DescribeSoundByItsStart(Demuxer& demuxer, int track) {
-  AVCodecParameters& sound = *demuxer.stream(track).codecpar;
-  const bool aac = sound.codec_id == AV_CODEC_ID_AAC && sound.extradata_size == 0;
-  const bool dolby = sound.codec_id == AV_CODEC_ID_AC3 || sound.codec_id == AV_CODEC_ID_EAC3;
-  const int channels = sound.ch_layout.nb_channels;
+absl::Status DescribeAudioByItsStart(Demuxer& demuxer, int track) {
+  AVCodecParameters& audio = *demuxer.stream(track).codecpar;
+  const bool aac = audio.codec_id == AV_CODEC_ID_AAC && audio.extradata_size == 0;
+  const bool dolby = audio.codec_id == AV_CODEC_ID_AC3 || audio.codec_id == AV_CODEC_ID_EAC3;
+  const int channels = audio.ch_layout.nb_channels;
   // Beyond 5.1, E-AC-3's channels are in further frames.
   if (!(aac || (dolby && channels <= 6)) || channels == 0) return absl::OkStatus();
   std::optional<AudioHeader> first;
   for (size_t skip = 0; !first && skip < kMostAnalysedPackets; ++skip) {
     ASSIGN_OR_RETURN(const AVPacket* packet, demuxer.Peek(skip));
     if (packet == nullptr) break;
-    if (packet->stream_index == track) first = ReadAudioHeader(sound.codec_id, BytesOf(*packet));
+    if (packet->stream_index == track) first = ReadAudioHeader(audio.codec_id, BytesOf(*packet));
   }
   if (!first || first->channels == 0) return absl::OkStatus();
   // High-efficiency AAC has half its rate in the header, and perhaps one channel for two.
-  const bool efficient = aac && sound.sample_rate == 2 * first->sample_rate;
-  if (!efficient) sound.sample_rate = first->sample_rate;
+  const bool efficient = aac && audio.sample_rate == 2 * first->sample_rate;
+  if (!efficient) audio.sample_rate = first->sample_rate;
   if (channels != first->channels && !(efficient && first->channels == 1)) {
-    av_channel_layout_uninit(&sound.ch_layout);
-    av_channel_layout_default(&sound.ch_layout, first->channels);
+    av_channel_layout_uninit(&audio.ch_layout);
+    av_channel_layout_default(&audio.ch_layout, first->channels);
   }
   return absl::OkStatus();
 }
@@ -204,7 +204,7 @@ absl::StatusOr<SourceInfo> Probe(Demuxer& demuxer, const Limits& limits) {
   for (int index = 0; index < demuxer.track_count(); ++index) {
     const AVStream& stream = demuxer.stream(index);
     const bool own = demuxer.RoleOf(index) == TrackRole::kOwn;
-    if (own) RETURN_IF_ERROR(DescribeSoundByItsStart(demuxer, index));
+    if (own) RETURN_IF_ERROR(DescribeAudioByItsStart(demuxer, index));
     info.tracks.push_back(DescribeTrack(demuxer, stream));
     if (info.video || !own || info.tracks.back().kind != TrackKind::kVideo) continue;
     ASSIGN_OR_RETURN(const std::optional<FirstPicture> first,

@@ -17,7 +17,7 @@ class TsProgram {
   // Before the format is analysed, which may read later tables. `format` must outlive this.
   explicit TsProgram(const AVFormatContext& format);
 
-  // After the analysis. Unset takes the first programme with video, or else with sound.
+  // After the analysis. Unset takes the first programme with video, or else with audio.
   absl::Status Choose(std::optional<int> number);
 
   // A stream that a later table brought is a further track, or a track's successor. Which of the
@@ -35,7 +35,7 @@ class TsProgram {
     std::optional<int> track;
     // Set for the first packet after a track has moved: the stream that carried it until now.
     std::optional<int> left;
-    // The packet is the programme's picture, sound or subtitle, and no track takes it.
+    // The packet is the programme's picture, audio or subtitle, and no track takes it.
     bool lost = false;
   };
 

@@ -3,7 +3,7 @@ compile_kernels(${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu ${CMAKE_CURRENT_BINARY_DI
 
 transcoded_library(transcoded_nvidia
   SOURCES capabilities.cc cuda_context.cc cuda_converter.cc driver.cc features.cc gpu.cc
-          kernel_image.cc lane.cc nvdec_decoder.cc nvdec_sequence.cc nvdec_session.cc
+          gpu_queue.cc kernel_image.cc nvdec_decoder.cc nvdec_sequence.cc nvdec_session.cc
           nvenc_config.cc nvenc_encoder.cc nvenc_handle.cc nvenc_session.cc nvml.cc
           packet_matcher.cc sdk_versions.cc surface_copier.cc transfer.cc
   PUBLIC transcoded_stage PkgConfig::FFNVCODEC

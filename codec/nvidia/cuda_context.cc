@@ -1,10 +1,7 @@
 #include "codec/nvidia/cuda_context.h"
 
 #include "codec/nvidia/kernel_image.h"
-#include "codec/pixel/color_map.h"
-#include "codec/pixel/deinterlace.h"
-#include "codec/pixel/fill.h"
-#include "codec/pixel/resample.h"
+#include "codec/pixel/kernels.h"
 
 namespace transcoded {
 
@@ -16,8 +13,10 @@ absl::StatusOr<std::unique_ptr<CudaContext>> CudaContext::Create(CUdevice device
   CUcontext popped = nullptr;
   RETURN_IF_ERROR(CallCuda(cuda.ctx_pop, &popped));
   RETURN_IF_ERROR(context->Call(cuda.module_load, &context->module_, KernelImage()));
-  for (const char* name : {pixel::ColorMap::kKernel, pixel::Deinterlace::kKernel,
-                           pixel::Fill::kKernel, pixel::Resample::kKernel}) {
+#define TRANSCODED_NAME(Kernel) pixel::Kernel::kKernel,
+  constexpr const char* kNames[] = {TRANSCODED_FOR_EACH_KERNEL(TRANSCODED_NAME)};
+#undef TRANSCODED_NAME
+  for (const char* name : kNames) {
     RETURN_IF_ERROR(
         context->Call(cuda.module_get_function, &context->kernels_[name], context->module_, name));
   }

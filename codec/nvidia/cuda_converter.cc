@@ -24,7 +24,7 @@ pixel::FilterView Append(const pixel::Filter& filter, std::vector<uint8_t>& bloc
 // for the other. The last kernel also turns the picture and places it between its bars.
 class CudaConverter final : public Converter {
  public:
-  explicit CudaConverter(Lane& lane) : lane_(lane) {}
+  explicit CudaConverter(GpuQueue& gpu_queue) : gpu_queue_(gpu_queue) {}
 
   absl::StatusOr<Frame> Convert(const Frame& frame, const Conversion& conversion) override {
     if (!conversion.Changes(frame.picture())) return frame.Share();
@@ -35,7 +35,7 @@ class CudaConverter final : public Converter {
     ASSIGN_OR_RETURN(Frame output, NewFrame(conversion.format, conversion.size));
     if (conversion.HasBars()) {
       const pixel::Fill fill{output.picture().Components(), conversion.color.to.full_range};
-      RETURN_IF_ERROR(lane_.Launch(fill, fill.target.plane[0]));
+      RETURN_IF_ERROR(gpu_queue_.Launch(fill, fill.target.plane[0]));
     }
     const pixel::Planes target = conversion.TargetIn(output.picture());
     if (!conversion.color.IsNeeded()) {
@@ -46,28 +46,25 @@ class CudaConverter final : public Converter {
     color_map_.source = scaled.picture().Components();
     color_map_.target = target;
     RETURN_IF_ERROR(Scale(source, color_map_.source));
-    RETURN_IF_ERROR(lane_.Launch(color_map_, target.plane[1]));
-    return output;
-  }
-
-  absl::StatusOr<Frame> Deinterlace(const Field& field) override {
-    const Picture& woven = field.current->picture();
-    ASSIGN_OR_RETURN(Frame output, NewFrame(woven.format, woven.size));
-    const pixel::Deinterlace deinterlace = field.DeinterlaceInto(output.picture());
-    RETURN_IF_ERROR(lane_.Launch(deinterlace, deinterlace.target.plane[0]));
+    RETURN_IF_ERROR(gpu_queue_.Launch(color_map_, target.plane[1]));
     return output;
   }
 
   absl::StatusOr<Frame> Weave(const Picture& top, const Picture& bottom) override {
     ASSIGN_OR_RETURN(Frame output, NewFrame(top.format, {top.size.width, 2 * top.size.height}));
-    RETURN_IF_ERROR(lane_.Copy(top, output.picture().Field(false)));
-    RETURN_IF_ERROR(lane_.Copy(bottom, output.picture().Field(true)));
+    RETURN_IF_ERROR(gpu_queue_.Copy(top, output.picture().Field(false)));
+    RETURN_IF_ERROR(gpu_queue_.Copy(bottom, output.picture().Field(true)));
     return output;
   }
 
+  absl::StatusOr<Frame> NewFrame(AVPixelFormat format, Size size) override {
+    return gpu_queue_.AllocateFrame(Frame::Place::kDevice, format, size);
+  }
+
  private:
-  absl::StatusOr<Frame> NewFrame(AVPixelFormat format, Size size) {
-    return lane_.AllocateFrame(Frame::Place::kDevice, format, size);
+  absl::Status Launch(const char* kernel, void* parameters, const pixel::Planes& target,
+                      int layers) override {
+    return gpu_queue_.Launch(kernel, parameters, target.plane[0], layers);
   }
 
   absl::Status Prepare(const Conversion& conversion, const Picture& source) {
@@ -85,7 +82,7 @@ class CudaConverter final : public Converter {
              .vertical = 1};
     across_ = {.luma = add({from.width}, {to.width}),
                .chroma = add({from.width, unit.width, true}, {to.width, 2, true})};
-    ASSIGN_OR_RETURN(filters_, lane_.UploadTable(block.data(), block.size()));
+    ASSIGN_OR_RETURN(filters_, gpu_queue_.UploadTable(block.data(), block.size()));
     for (pixel::FilterView* view : {&down_.luma, &down_.chroma, &across_.luma, &across_.chroma}) {
       view->first += filters_->address();
       view->weights += filters_->address();
@@ -94,7 +91,7 @@ class CudaConverter final : public Converter {
     const pixel::ColorTables color = pixel::MakeColorTables(conversion.color);
     color_map_ = color.map;
     if (color.curves) {
-      ASSIGN_OR_RETURN(curves_, lane_.UploadTable(color.curves.get(), sizeof *color.curves));
+      ASSIGN_OR_RETURN(curves_, gpu_queue_.UploadTable(color.curves.get(), sizeof *color.curves));
       color_map_.curves = curves_->address();
     }
     conversion_ = conversion;
@@ -105,7 +102,7 @@ class CudaConverter final : public Converter {
     across_.source = down_.source = source.Components();
     across_.target = target;
     if (source.size.height == target.plane[0].height && subsampling_.height == 2) {
-      return lane_.Launch(across_, target.plane[0]);
+      return gpu_queue_.Launch(across_, target.plane[0]);
     }
     // Between the passes, chroma has the source's width and the target's height.
     const AVPixelFormat wide =
@@ -116,16 +113,16 @@ class CudaConverter final : public Converter {
     for (int i = 0; i < pixel::kPlaneCount; ++i)
       down_.target.plane[i].height = target.plane[i].height;
     across_.source = down_.target;
-    RETURN_IF_ERROR(lane_.Launch(down_, down_.target.plane[0]));
-    return lane_.Launch(across_, target.plane[0]);
+    RETURN_IF_ERROR(gpu_queue_.Launch(down_, down_.target.plane[0]));
+    return gpu_queue_.Launch(across_, target.plane[0]);
   }
 
-  Lane& lane_;
+  GpuQueue& gpu_queue_;
   // What the tables below were made for.
   std::optional<Conversion> conversion_;
   Size subsampling_;
-  Lane::Buffer filters_;
-  Lane::Buffer curves_;
+  GpuQueue::Buffer filters_;
+  GpuQueue::Buffer curves_;
   pixel::Resample down_{};
   pixel::Resample across_{};
   pixel::ColorMap color_map_{};
@@ -133,8 +130,8 @@ class CudaConverter final : public Converter {
 
 }  // namespace
 
-std::unique_ptr<Converter> MakeCudaConverter(Lane& lane) {
-  return std::make_unique<CudaConverter>(lane);
+std::unique_ptr<Converter> MakeCudaConverter(GpuQueue& gpu_queue) {
+  return std::make_unique<CudaConverter>(gpu_queue);
 }
 
 }  // namespace transcoded

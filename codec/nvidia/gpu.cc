@@ -64,30 +64,30 @@ absl::StatusOr<std::unique_ptr<CudaGpu>> CudaGpu::Open(const std::string& uuid,
 }
 
 EngineCapabilities CudaGpu::nvdec() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return UsableDecoder(nvdec_, verdicts_);
 }
 
 std::optional<EngineCapabilities> CudaGpu::nvenc() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return nvenc_ ? std::optional(UsableEncoder(*nvenc_, verdicts_)) : std::nullopt;
 }
 
 void CudaGpu::SetVerdicts(Verdicts verdicts) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   verdicts_ = std::move(verdicts);
 }
 
 void CudaGpu::ReportFault(const DriverFault& fault) {
   if (!fault.feature.empty()) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     verdicts_[fault.feature] = false;
   }
   if (on_fault_) on_fault_(fault);
 }
 
 absl::Status CudaGpu::CheckStillOn(std::span<const std::string> features) const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const std::string& feature : features) {
     if (const auto found = verdicts_.find(feature); found != verdicts_.end() && !found->second) {
       return Error(kSwitchedOff, feature + " has failed on this GPU, and is switched off");
@@ -100,7 +100,7 @@ absl::Status CudaGpu::QueryEncoder() {
   absl::StatusOr<EngineCapabilities> found = QueryNvenc(context(), open_encoders_);
   if (absl::IsResourceExhausted(found.status())) return absl::OkStatus();
   RETURN_IF_ERROR(found.status());
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   nvenc_ = *std::move(found);
   return absl::OkStatus();
 }

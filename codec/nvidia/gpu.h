@@ -3,10 +3,10 @@
 #include <atomic>
 #include <chrono>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
 
+#include "base/mutex.h"
 #include "codec/nvidia/capabilities.h"
 #include "codec/nvidia/cuda_context.h"
 #include "codec/nvidia/driver_fault.h"
@@ -97,10 +97,9 @@ class CudaGpu {
   int compute_capability_ = 0;
   DriverFaultSink on_fault_;
   EngineCapabilities nvdec_;
-  // Guards the next two.
-  mutable std::mutex mutex_;
-  std::optional<EngineCapabilities> nvenc_;
-  Verdicts verdicts_;
+  mutable Mutex mutex_;
+  std::optional<EngineCapabilities> nvenc_ GUARDED_BY(mutex_);
+  Verdicts verdicts_ GUARDED_BY(mutex_);
   std::atomic<int> open_encoders_ = 0;
   std::atomic<int> decoding_failures_in_a_row_ = 0;
   IdlePool<GpuBuffer> idle_buffers_;

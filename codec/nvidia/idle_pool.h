@@ -3,7 +3,8 @@
 #include <chrono>
 #include <list>
 #include <memory>
-#include <mutex>
+
+#include "base/mutex.h"
 
 namespace transcoded {
 
@@ -20,7 +21,7 @@ class IdlePool {
   // The most recently used object that suits, so that any surplus grows old; or null.
   template <class Predicate>
   std::unique_ptr<T> Take(Predicate suits) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
       if (!suits(*entry->object)) continue;
       std::unique_ptr<T> object = std::move(entry->object);
@@ -34,7 +35,7 @@ class IdlePool {
   // Makes room by destroying the oldest objects.
   void Put(std::unique_ptr<T> object, size_t cost = 1) {
     {
-      const std::scoped_lock lock(mutex_);
+      const MutexLock lock(mutex_);
       entries_.push_front({std::move(object), cost, Clock::now()});
       total_cost_ += cost;
     }
@@ -44,7 +45,7 @@ class IdlePool {
   // Returns whether anything was released.
   bool ReleaseOlderThan(Clock::time_point time) {
     std::list<Entry> released;
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     while (!entries_.empty() && (total_cost_ > capacity_ || entries_.back().since < time)) {
       total_cost_ -= entries_.back().cost;
       released.splice(released.end(), entries_, std::prev(entries_.end()));
@@ -53,7 +54,7 @@ class IdlePool {
   }
 
   size_t size() const {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     return entries_.size();
   }
 
@@ -65,9 +66,9 @@ class IdlePool {
   };
 
   const size_t capacity_;
-  mutable std::mutex mutex_;
-  std::list<Entry> entries_;
-  size_t total_cost_ = 0;
+  mutable Mutex mutex_;
+  std::list<Entry> entries_ GUARDED_BY(mutex_);
+  size_t total_cost_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace transcoded

@@ -4,10 +4,7 @@
 #include <__clang_cuda_builtin_vars.h>
 #endif
 
-#include "codec/pixel/color_map.h"
-#include "codec/pixel/deinterlace.h"
-#include "codec/pixel/fill.h"
-#include "codec/pixel/resample.h"
+#include "codec/pixel/kernels.h"
 
 // A branch for each layer keeps every index into the parameters constant. With a variable index
 // the compiler would copy them all to local memory first.
@@ -27,7 +24,4 @@ TRANSCODED_PIXEL void RunThread(const Operation& operation) {
     RunThread(operation);                                        \
   }
 
-TRANSCODED_KERNEL(ColorMap)
-TRANSCODED_KERNEL(Deinterlace)
-TRANSCODED_KERNEL(Fill)
-TRANSCODED_KERNEL(Resample)
+TRANSCODED_FOR_EACH_KERNEL(TRANSCODED_KERNEL)

@@ -33,20 +33,20 @@ absl::Status Amiss(absl::string_view message) { return Error(kPicturesAmiss, mes
 // belongs to that packet, so the parser must not delay anything, and `due_` does instead.
 class ParsingDecoder final : public NvdecDecoder {
  public:
-  ParsingDecoder(Lane& lane, AVCodecID codec, cudaVideoCodec format, int display_delay)
-      : lane_(lane),
+  ParsingDecoder(GpuQueue& gpu_queue, AVCodecID codec, cudaVideoCodec format, int display_delay)
+      : gpu_queue_(gpu_queue),
         codec_(codec),
         format_(format),
         reorders_(ReordersPackets(codec)),
         display_delay_(display_delay),
         hints_(display_delay == 0),
-        copier_(lane) {}
+        copier_(gpu_queue) {}
 
   ~ParsingDecoder() override {
     parser_ = {};
     // A decoder that failed, or was stopped with pictures in flight, is not handed on.
     if (copier_.Unmap().ok() && finished_ && session_) {
-      NvdecSession::Release(lane_.gpu(), std::move(session_));
+      NvdecSession::Release(gpu_queue_.gpu(), std::move(session_));
     }
   }
 
@@ -70,13 +70,13 @@ class ParsingDecoder final : public NvdecDecoder {
       return Guard(self, &ParsingDecoder::ShowPicture, *picture);
     };
     ASSIGN_OR_RETURN(parser_,
-                     CudaOwned<CUvideoparser>::Make(lane_.context(), Cuvid().destroy_parser,
+                     CudaOwned<CUvideoparser>::Make(gpu_queue_.context(), Cuvid().destroy_parser,
                                                     Cuvid().create_parser, &setup));
     return absl::OkStatus();
   }
 
   absl::Status Decode(const NvdecPacket& packet, const Sink& sink) override {
-    RETURN_IF_ERROR(lane_.gpu().CheckStillOn(features_));
+    RETURN_IF_ERROR(gpu_queue_.gpu().CheckStillOn(features_));
     if (packet.coded.rare_tool) {
       return absl::UnimplementedError(absl::StrCat("NVDEC does not decode ",
                                                    avcodec_get_name(codec_), " with ",
@@ -102,7 +102,7 @@ class ParsingDecoder final : public NvdecDecoder {
     if (status.ok()) status = CopyDue(0);
     RETURN_IF_ERROR(PassOn(status, sink));
     finished_ = true;
-    lane_.gpu().ReportDecoding(false);
+    gpu_queue_.gpu().ReportDecoding(false);
     return absl::OkStatus();
   }
 
@@ -154,7 +154,7 @@ class ParsingDecoder final : public NvdecDecoder {
   }
 
   absl::Status Parse(CUVIDSOURCEDATAPACKET data) {
-    const absl::Status parsed = lane_.context().Call(Cuvid().parse, parser_.get(), &data);
+    const absl::Status parsed = gpu_queue_.context().Call(Cuvid().parse, parser_.get(), &data);
     if (trouble_.ok() && Is(parsed, kDeviceError)) {
       trouble_ = absl::UnimplementedError("NVDEC's parser refused the stream");
     }
@@ -190,7 +190,7 @@ class ParsingDecoder final : public NvdecDecoder {
   }
 
   absl::Status PassOn(const absl::Status& status, const Sink& sink) {
-    if (Is(status, kDeviceError)) lane_.gpu().ReportDecoding(true);
+    if (Is(status, kDeviceError)) gpu_queue_.gpu().ReportDecoding(true);
     if (Is(status, kPicturesAmiss)) return status;
     for (NvdecPicture& picture : std::exchange(copied_, {})) {
       RETURN_IF_ERROR(sink(std::move(picture)));
@@ -203,7 +203,7 @@ class ParsingDecoder final : public NvdecDecoder {
     RETURN_IF_ERROR(copier_.Unmap());
     ASSIGN_OR_RETURN(NvdecSequence sequence,
                      ReadNvdecSequence(format, avcodec_get_name(codec_), stated_size_,
-                                       display_delay_, lane_.gpu().nvdec()));
+                                       display_delay_, gpu_queue_.gpu().nvdec()));
     const bool reusable = session_ && session_->CanBecome(sequence.shape);
     for (std::optional<Content>& content : surfaces_) {
       if (content && (!reusable || sequence.shape.coded != session_->coded() ||
@@ -217,8 +217,8 @@ class ParsingDecoder final : public NvdecDecoder {
       // A new decoder would lack the pictures that this one refers to.
       return absl::UnimplementedError("the video grows between two keyframes");
     } else {
-      if (session_) NvdecSession::Release(lane_.gpu(), std::move(session_));
-      ASSIGN_OR_RETURN(session_, NvdecSession::Acquire(lane_.gpu(), sequence.shape));
+      if (session_) NvdecSession::Release(gpu_queue_.gpu(), std::move(session_));
+      ASSIGN_OR_RETURN(session_, NvdecSession::Acquire(gpu_queue_.gpu(), sequence.shape));
     }
     sequence_ = std::move(sequence);
     features_ = {
@@ -253,7 +253,7 @@ class ParsingDecoder final : public NvdecDecoder {
     ++current_.decoded;
     current_.last_decoded = surface;
     if (IsMpeg1Or2(format_)) picture.PicWidthInMbs = session_->coded().width / kMacroblockSide;
-    return lane_.context().Call(Cuvid().decode_picture, session_->handle(), &picture);
+    return gpu_queue_.context().Call(Cuvid().decode_picture, session_->handle(), &picture);
   }
 
   absl::Status ShowPicture(CUVIDPARSERDISPINFO& display) {
@@ -301,7 +301,7 @@ class ParsingDecoder final : public NvdecDecoder {
     return absl::OkStatus();
   }
 
-  Lane& lane_;
+  GpuQueue& gpu_queue_;
   const AVCodecID codec_;
   const cudaVideoCodec format_;
   const bool reorders_;
@@ -331,13 +331,14 @@ class ParsingDecoder final : public NvdecDecoder {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<NvdecDecoder>> NvdecDecoder::Open(
-    Lane& lane, const AVCodecParameters& parameters, bool low_latency) {
+    GpuQueue& gpu_queue, const AVCodecParameters& parameters, bool low_latency) {
   const std::string name = avcodec_get_name(parameters.codec_id);
   const std::optional<cudaVideoCodec> format = NvdecCodecOf(name);
-  if (!format || std::ranges::count(lane.gpu().nvdec().formats, name, &CodecSupport::codec) == 0) {
+  if (!format ||
+      std::ranges::count(gpu_queue.gpu().nvdec().formats, name, &CodecSupport::codec) == 0) {
     return absl::UnimplementedError("this GPU does not decode " + name);
   }
-  auto decoder = std::make_unique<ParsingDecoder>(lane, parameters.codec_id, *format,
+  auto decoder = std::make_unique<ParsingDecoder>(gpu_queue, parameters.codec_id, *format,
                                                   low_latency ? 0 : kDisplayDelay);
   RETURN_IF_ERROR(decoder->CreateParser());
   return decoder;

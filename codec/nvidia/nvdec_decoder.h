@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "codec/media/picture_reader.h"
-#include "codec/nvidia/lane.h"
+#include "codec/nvidia/gpu_queue.h"
 
 namespace transcoded {
 
@@ -34,13 +34,13 @@ struct NvdecPicture {
   int64_t stamp = 0;
 };
 
-// NVDEC and its parser. Used by the lane's thread; the lane must outlive it.
+// NVDEC and its parser. Used by the queue's thread; the queue must outlive it.
 class NvdecDecoder {
  public:
   using Sink = std::function<absl::Status(NvdecPicture)>;
 
   // Unimplemented when the GPU does not decode the codec.
-  static absl::StatusOr<std::unique_ptr<NvdecDecoder>> Open(Lane& lane,
+  static absl::StatusOr<std::unique_ptr<NvdecDecoder>> Open(GpuQueue& gpu_queue,
                                                             const AVCodecParameters& parameters,
                                                             bool low_latency);
   virtual ~NvdecDecoder() = default;

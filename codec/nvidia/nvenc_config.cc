@@ -58,7 +58,8 @@ void SetRate(const EncoderSettings& settings, const NvencRate& limits, NV_ENC_RC
   rc.averageBitRate = static_cast<uint32_t>(limits.bitrate);
   rc.maxBitRate = static_cast<uint32_t>(limits.max_bitrate);
   rc.vbvBufferSize = static_cast<uint32_t>(limits.buffer_bits);
-  rc.vbvInitialDelay = 0;
+  rc.vbvInitialDelay =
+      static_cast<uint32_t>(std::min(rate.initial_buffer_bits, limits.buffer_bits));
 }
 
 void SetTools(const EncoderSettings& settings, const NvencTools& tools, NV_ENC_CONFIG& config) {

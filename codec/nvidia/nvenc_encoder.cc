@@ -11,10 +11,10 @@ namespace {
 
 class NvencEncoder final : public Encoder {
  public:
-  NvencEncoder(CudaGpu& gpu, Lane& lane, const EncoderSettings& settings,
+  NvencEncoder(CudaGpu& gpu, GpuQueue& gpu_queue, const EncoderSettings& settings,
                std::unique_ptr<NvencSession> session)
       : gpu_(gpu),
-        lane_(lane),
+        gpu_queue_(gpu_queue),
         codec_(settings.codec),
         features_(session->Features()),
         input_format_(session->input_format()),
@@ -36,8 +36,8 @@ class NvencEncoder final : public Encoder {
       RETURN_IF_ERROR(CollectOne(sink));
     }
     RETURN_IF_ERROR(CopyIn(frame));
-    // The session's stream is not ordered after the lane's, and the frame may be pinned memory.
-    RETURN_IF_ERROR(lane_.WaitForAll());
+    // The session's stream is not ordered after the queue's, and the frame may be pinned memory.
+    RETURN_IF_ERROR(gpu_queue_.WaitForAll());
     const bool keyframe = !std::exchange(begun_, true) || timing.keyframe;
     RETURN_IF_ERROR(session_->Submit(timing.pts, keyframe));
     owed_.emplace(timing.pts, keyframe);
@@ -66,16 +66,17 @@ class NvencEncoder final : public Encoder {
     const Picture& picture = frame.picture();
     const size_t bytes = Picture::PackedBytes(picture.format, picture.size);
     const CUdeviceptr input = session_->NextInput();
-    CudaContext& context = lane_.context();
+    CudaContext& context = gpu_queue_.context();
     if (!frame.on_device()) {
       return context.Call(cuda.memcpy_to_device, input, picture.Pointers()[0], bytes,
-                          lane_.stream());
+                          gpu_queue_.stream());
     }
-    if (&lane_.gpu() == &gpu_) {
-      return context.Call(cuda.memcpy_on_device, input, picture.address[0], bytes, lane_.stream());
+    if (&gpu_queue_.gpu() == &gpu_) {
+      return context.Call(cuda.memcpy_on_device, input, picture.address[0], bytes,
+                          gpu_queue_.stream());
     }
     return context.Call(cuda.memcpy_peer, input, gpu_.context().handle(), picture.address[0],
-                        context.handle(), bytes, lane_.stream());
+                        context.handle(), bytes, gpu_queue_.stream());
   }
 
   // There is one output for each input, so if each is of a picture still owed, none is lost.
@@ -100,7 +101,7 @@ class NvencEncoder final : public Encoder {
   }
 
   CudaGpu& gpu_;
-  Lane& lane_;
+  GpuQueue& gpu_queue_;
   VideoCodec codec_;
   std::vector<std::string> features_;
   AVPixelFormat input_format_;
@@ -116,10 +117,10 @@ class NvencEncoder final : public Encoder {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Encoder>> OpenNvencEncoder(CudaGpu& gpu, Lane& lane,
+absl::StatusOr<std::unique_ptr<Encoder>> OpenNvencEncoder(CudaGpu& gpu, GpuQueue& gpu_queue,
                                                           const EncoderSettings& settings) {
   ASSIGN_OR_RETURN(std::unique_ptr<NvencSession> session, NvencSession::Acquire(gpu, settings));
-  return std::make_unique<NvencEncoder>(gpu, lane, settings, std::move(session));
+  return std::make_unique<NvencEncoder>(gpu, gpu_queue, settings, std::move(session));
 }
 
 }  // namespace transcoded

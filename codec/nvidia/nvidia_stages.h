@@ -1,22 +1,22 @@
 #pragma once
 
-// Each stage queues its work on a lane, which must outlive it. Device frames are packed, and pass
-// only between stages of the same lane.
+// Each stage queues its work on a queue, which must outlive it. Device frames are packed, and pass
+// only between stages of the same queue.
 
 #include <memory>
 #include <string>
 
-#include "codec/nvidia/lane.h"
+#include "codec/nvidia/gpu_queue.h"
 #include "codec/plan/plan.h"
 #include "codec/stage/stages.h"
 
 namespace transcoded {
 
-std::unique_ptr<Converter> MakeCudaConverter(Lane& lane);
+std::unique_ptr<Converter> MakeCudaConverter(GpuQueue& gpu_queue);
 
-// NVENC on `gpu`. `lane` copies frames in: device frames of its own, from the same GPU or from one
-// with peer access, or packed frames in pinned memory.
-absl::StatusOr<std::unique_ptr<Encoder>> OpenNvencEncoder(CudaGpu& gpu, Lane& lane,
+// NVENC on `gpu`. `gpu_queue` copies frames in: device frames of its own, from the same GPU or from
+// one with peer access, or packed frames in pinned memory.
+absl::StatusOr<std::unique_ptr<Encoder>> OpenNvencEncoder(CudaGpu& gpu, GpuQueue& gpu_queue,
                                                           const EncoderSettings& settings);
 
 }  // namespace transcoded

@@ -5,32 +5,32 @@ namespace transcoded {
 absl::StatusOr<Frame> SurfaceCopier::Copy(const NvdecSession& session,
                                           const NvdecSequence& sequence, int surface) {
   if (copied_.get() == nullptr) {
-    ASSIGN_OR_RETURN(copied_, lane_.NewMarker());
+    ASSIGN_OR_RETURN(copied_, gpu_queue_.NewEvent());
   }
   RETURN_IF_ERROR(Unmap());
-  ASSIGN_OR_RETURN(Frame frame, lane_.AllocateFrame(Frame::Place::kDevice, sequence.pixels,
-                                                    sequence.visible.size()));
+  ASSIGN_OR_RETURN(Frame frame, gpu_queue_.AllocateFrame(Frame::Place::kDevice, sequence.pixels,
+                                                         sequence.visible.size()));
   // Fields stay woven: the driver's own deinterlacer is not used.
   CUVIDPROCPARAMS processing{};
   processing.progressive_frame = 1;
-  processing.output_stream = lane_.stream();
+  processing.output_stream = gpu_queue_.stream();
   unsigned long long address = 0;
   unsigned pitch = 0;
-  RETURN_IF_ERROR(lane_.context().Call(Cuvid().map_frame, session.handle(), surface, &address,
-                                       &pitch, &processing));
+  RETURN_IF_ERROR(gpu_queue_.context().Call(Cuvid().map_frame, session.handle(), surface, &address,
+                                            &pitch, &processing));
   mapped_ = {session.handle(), address};
   if (sequence.shape.codec == cudaVideoCodec_JPEG) {
     // The driver finishes a JPEG on the default stream, whichever one it is given.
-    RETURN_IF_ERROR(lane_.context().Call(Cuda().event_record, copied_.get(), nullptr));
-    RETURN_IF_ERROR(lane_.Wait(copied_));
+    RETURN_IF_ERROR(gpu_queue_.context().Call(Cuda().event_record, copied_.get(), nullptr));
+    RETURN_IF_ERROR(gpu_queue_.Wait(copied_));
   }
   Picture mapped{sequence.pixels, session.coded()};
   for (int plane = 0; plane < mapped.PlaneCount(); ++plane) {
     mapped.address[plane] = address + uint64_t{1} * plane * pitch * mapped.size.height;
     mapped.pitch[plane] = static_cast<int>(pitch);
   }
-  const absl::Status queued = lane_.Copy(mapped.Cropped(sequence.visible), frame.picture());
-  RETURN_IF_ERROR(lane_.Mark(copied_));
+  const absl::Status queued = gpu_queue_.Copy(mapped.Cropped(sequence.visible), frame.picture());
+  RETURN_IF_ERROR(gpu_queue_.Mark(copied_));
   RETURN_IF_ERROR(queued);
   frame.info() = sequence.info;
   ASSIGN_OR_RETURN(frame.info().damaged, IsDamaged(session, sequence.shape.codec, surface));
@@ -43,7 +43,7 @@ absl::StatusOr<bool> SurfaceCopier::IsDamaged(const NvdecSession& session, cudaV
   if (codec != cudaVideoCodec_H264 && codec != cudaVideoCodec_HEVC) return false;
   CUVIDGETDECODESTATUS report{};
   const absl::Status asked =
-      lane_.context().Call(Cuvid().get_decode_status, session.handle(), surface, &report);
+      gpu_queue_.context().Call(Cuvid().get_decode_status, session.handle(), surface, &report);
   if (Is(asked, kDeviceLost)) return asked;
   return asked.ok() && (report.decodeStatus == cuvidDecodeStatus_Error ||
                         report.decodeStatus == cuvidDecodeStatus_Error_Concealed);
@@ -52,8 +52,8 @@ absl::StatusOr<bool> SurfaceCopier::IsDamaged(const NvdecSession& session, cudaV
 absl::Status SurfaceCopier::Unmap() {
   if (!mapped_) return absl::OkStatus();
   const Mapping mapping = *std::exchange(mapped_, std::nullopt);
-  RETURN_IF_ERROR(lane_.Wait(copied_));
-  return lane_.context().Call(Cuvid().unmap_frame, mapping.decoder, mapping.address);
+  RETURN_IF_ERROR(gpu_queue_.Wait(copied_));
+  return gpu_queue_.context().Call(Cuvid().unmap_frame, mapping.decoder, mapping.address);
 }
 
 }  // namespace transcoded

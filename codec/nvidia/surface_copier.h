@@ -2,16 +2,16 @@
 
 #include <optional>
 
-#include "codec/nvidia/lane.h"
+#include "codec/nvidia/gpu_queue.h"
 #include "codec/nvidia/nvdec_sequence.h"
 
 namespace transcoded {
 
 // Copies pictures out of a decoder's surfaces, so that frames never hold one, and outlive a change
-// of decoder. Used by the lane's thread.
+// of decoder. Used by the queue's thread.
 class SurfaceCopier {
  public:
-  explicit SurfaceCopier(Lane& lane) : lane_(lane) {}
+  explicit SurfaceCopier(GpuQueue& gpu_queue) : gpu_queue_(gpu_queue) {}
 
   // Waits for the picture to be decoded, and queues its copy. The frame has the sequence's info,
   // and says whether it is damaged.
@@ -30,9 +30,9 @@ class SurfaceCopier {
 
   absl::StatusOr<bool> IsDamaged(const NvdecSession& session, cudaVideoCodec codec, int surface);
 
-  Lane& lane_;
+  GpuQueue& gpu_queue_;
   std::optional<Mapping> mapped_;
-  Marker copied_;
+  CudaEvent copied_;
 };
 
 }  // namespace transcoded

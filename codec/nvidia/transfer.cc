@@ -11,12 +11,12 @@ size_t BytesOf(const Picture& packed) { return Picture::PackedBytes(packed.forma
 
 class DownloadingEncoder final : public Encoder {
  public:
-  DownloadingEncoder(Lane& lane, std::unique_ptr<Encoder> encoder, bool low_latency)
-      : lane_(lane), encoder_(std::move(encoder)), low_latency_(low_latency) {}
+  DownloadingEncoder(GpuQueue& gpu_queue, std::unique_ptr<Encoder> encoder, bool low_latency)
+      : gpu_queue_(gpu_queue), encoder_(std::move(encoder)), low_latency_(low_latency) {}
 
   // Pinned memory is not let go of while a copy may be writing to it.
   ~DownloadingEncoder() override {
-    if (arriving_) lane_.WaitForAll().IgnoreError();
+    if (arriving_) gpu_queue_.WaitForAll().IgnoreError();
   }
 
   std::string name() const override { return encoder_->name(); }
@@ -25,13 +25,13 @@ class DownloadingEncoder final : public Encoder {
 
   absl::Status Encode(const Frame& frame, Timing timing, const PacketSink& sink) override {
     if (copied_.get() == nullptr) {
-      ASSIGN_OR_RETURN(copied_, lane_.NewMarker());
+      ASSIGN_OR_RETURN(copied_, gpu_queue_.NewEvent());
     }
-    if (arriving_) RETURN_IF_ERROR(lane_.Wait(copied_));
-    ASSIGN_OR_RETURN(Frame download, StartDownload(lane_, frame));
+    if (arriving_) RETURN_IF_ERROR(gpu_queue_.Wait(copied_));
+    ASSIGN_OR_RETURN(Frame download, StartDownload(gpu_queue_, frame));
     const std::optional<Arrival> arrived =
         std::exchange(arriving_, Arrival{std::move(download), timing});
-    RETURN_IF_ERROR(lane_.Mark(copied_));
+    RETURN_IF_ERROR(gpu_queue_.Mark(copied_));
     if (arrived) RETURN_IF_ERROR(encoder_->Encode(arrived->frame, arrived->timing, sink));
     return low_latency_ ? EncodeArriving(sink) : absl::OkStatus();
   }
@@ -53,61 +53,62 @@ class DownloadingEncoder final : public Encoder {
 
   absl::Status EncodeArriving(const PacketSink& sink) {
     if (!arriving_) return absl::OkStatus();
-    RETURN_IF_ERROR(lane_.Wait(copied_));
+    RETURN_IF_ERROR(gpu_queue_.Wait(copied_));
     const Arrival arrived = *std::exchange(arriving_, std::nullopt);
     return encoder_->Encode(arrived.frame, arrived.timing, sink);
   }
 
-  Lane& lane_;
+  GpuQueue& gpu_queue_;
   std::unique_ptr<Encoder> encoder_;
   bool low_latency_;
-  Marker copied_;
+  CudaEvent copied_;
   std::optional<Arrival> arriving_;
 };
 
 }  // namespace
 
-Uploader::~Uploader() {
-  if (staging_[0].pinned) lane_.WaitForAll().IgnoreError();
+FrameUploader::~FrameUploader() {
+  if (staging_[0].pinned) gpu_queue_.WaitForAll().IgnoreError();
 }
 
-absl::StatusOr<Frame> Uploader::Upload(const Frame& frame) {
+absl::StatusOr<Frame> FrameUploader::Upload(const Frame& frame) {
   const Picture& source = frame.picture();
   Staging& staging = staging_[next_++ % staging_.size()];
   if (staging.pinned) {
-    RETURN_IF_ERROR(lane_.Wait(staging.copied));
+    RETURN_IF_ERROR(gpu_queue_.Wait(staging.copied));
     staging.pinned.reset();
   } else {
-    ASSIGN_OR_RETURN(staging.copied, lane_.NewMarker());
+    ASSIGN_OR_RETURN(staging.copied, gpu_queue_.NewEvent());
   }
   ASSIGN_OR_RETURN(Frame staged,
-                   lane_.AllocateFrame(Frame::Place::kHost, source.format, source.size));
+                   gpu_queue_.AllocateFrame(Frame::Place::kHost, source.format, source.size));
   const Picture& pinned = staging.pinned.emplace(std::move(staged)).picture();
   for (int plane = 0; plane < source.PlaneCount(); ++plane) {
     av_image_copy_plane(pinned.Pointers()[plane], pinned.pitch[plane], source.Pointers()[plane],
                         source.pitch[plane], source.RowBytes(plane), source.Rows(plane));
   }
   ASSIGN_OR_RETURN(Frame uploaded,
-                   lane_.AllocateFrame(Frame::Place::kDevice, source.format, source.size));
-  RETURN_IF_ERROR(lane_.context().Call(Cuda().memcpy_to_device, uploaded.picture().address[0],
-                                       pinned.Pointers()[0], BytesOf(pinned), lane_.stream()));
-  RETURN_IF_ERROR(lane_.Mark(staging.copied));
+                   gpu_queue_.AllocateFrame(Frame::Place::kDevice, source.format, source.size));
+  RETURN_IF_ERROR(gpu_queue_.context().Call(Cuda().memcpy_to_device, uploaded.picture().address[0],
+                                            pinned.Pointers()[0], BytesOf(pinned),
+                                            gpu_queue_.stream()));
+  RETURN_IF_ERROR(gpu_queue_.Mark(staging.copied));
   uploaded.info() = frame.info();
   return uploaded;
 }
 
-absl::StatusOr<Frame> StartDownload(Lane& lane, const Frame& frame) {
+absl::StatusOr<Frame> StartDownload(GpuQueue& gpu_queue, const Frame& frame) {
   const Picture& source = frame.picture();
   ASSIGN_OR_RETURN(Frame pinned,
-                   lane.AllocateFrame(Frame::Place::kHost, source.format, source.size));
-  RETURN_IF_ERROR(lane.context().Call(Cuda().memcpy_to_host, pinned.picture().Pointers()[0],
-                                      source.address[0], BytesOf(source), lane.stream()));
+                   gpu_queue.AllocateFrame(Frame::Place::kHost, source.format, source.size));
+  RETURN_IF_ERROR(gpu_queue.context().Call(Cuda().memcpy_to_host, pinned.picture().Pointers()[0],
+                                           source.address[0], BytesOf(source), gpu_queue.stream()));
   return pinned;
 }
 
-std::unique_ptr<Encoder> WithDownload(Lane& lane, std::unique_ptr<Encoder> encoder,
+std::unique_ptr<Encoder> WithDownload(GpuQueue& gpu_queue, std::unique_ptr<Encoder> encoder,
                                       bool low_latency) {
-  return std::make_unique<DownloadingEncoder>(lane, std::move(encoder), low_latency);
+  return std::make_unique<DownloadingEncoder>(gpu_queue, std::move(encoder), low_latency);
 }
 
 }  // namespace transcoded

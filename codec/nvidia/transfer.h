@@ -7,17 +7,17 @@
 #include <memory>
 #include <optional>
 
-#include "codec/nvidia/lane.h"
+#include "codec/nvidia/gpu_queue.h"
 #include "codec/stage/stages.h"
 
 namespace transcoded {
 
-class Uploader {
+class FrameUploader {
  public:
-  explicit Uploader(Lane& lane) : lane_(lane) {}
-  Uploader(const Uploader&) = delete;
-  Uploader& operator=(const Uploader&) = delete;
-  ~Uploader();
+  explicit FrameUploader(GpuQueue& gpu_queue) : gpu_queue_(gpu_queue) {}
+  FrameUploader(const FrameUploader&) = delete;
+  FrameUploader& operator=(const FrameUploader&) = delete;
+  ~FrameUploader();
 
   // The same frame, on the device. The copy is only queued.
   absl::StatusOr<Frame> Upload(const Frame& frame);
@@ -25,20 +25,20 @@ class Uploader {
  private:
   struct Staging {
     std::optional<Frame> pinned;
-    Marker copied;
+    CudaEvent copied;
   };
 
-  Lane& lane_;
+  GpuQueue& gpu_queue_;
   std::array<Staging, 2> staging_;
   size_t next_ = 0;
 };
 
-// Lets an encoder of host frames take a lane's device frames. Unless `low_latency`, each picture is
-// encoded while the next one is being converted and copied.
-std::unique_ptr<Encoder> WithDownload(Lane& lane, std::unique_ptr<Encoder> encoder,
+// Lets an encoder of host frames take a queue's device frames. Unless `low_latency`, each picture
+// is encoded while the next one is being converted and copied.
+std::unique_ptr<Encoder> WithDownload(GpuQueue& gpu_queue, std::unique_ptr<Encoder> encoder,
                                       bool low_latency);
 
 // Queues a copy of a device frame to pinned memory.
-absl::StatusOr<Frame> StartDownload(Lane& lane, const Frame& frame);
+absl::StatusOr<Frame> StartDownload(GpuQueue& gpu_queue, const Frame& frame);
 
 }  // namespace transcoded

@@ -2,4 +2,5 @@
 transcoded_library(transcoded_package
   SOURCES caption_finder.cc codec_string.cc dash.cc describe_stream.cc hls.cc packager.cc
           presentation.cc segment_muxer.cc segmenter.cc webvtt.cc
-  PUBLIC transcoded_media absl::time)
+  PUBLIC transcoded_media absl::time
+  PRIVATE pugixml::pugixml)

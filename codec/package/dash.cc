@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <map>
+#include <pugixml.hpp>
+#include <sstream>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 
 namespace transcoded {
 namespace {
@@ -18,149 +19,164 @@ constexpr int kLiveDelaySegments = 3;
 
 std::string Duration(Micros time) { return absl::StrFormat("PT%.3fS", ToSeconds(time)); }
 
-std::string Escaped(const std::string& text) {
-  return absl::StrReplaceAll(text, {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}});
+using Element = pugi::xml_node;
+
+struct Attribute {
+  template <class Value>
+  Attribute(const char* key, const Value& text_or_number)
+      : name(key), value(absl::StrCat(text_or_number)) {}
+
+  const char* name;
+  std::string value;
+};
+
+using Attributes = std::initializer_list<Attribute>;
+
+void Set(Element element, Attributes attributes) {
+  for (const auto& [name, value] : attributes) element.append_attribute(name) = value.c_str();
 }
 
-// Writes one period's part of the manifest.
+Element Add(Element parent, const char* name, Attributes attributes = {}) {
+  const Element element = parent.append_child(name);
+  Set(element, attributes);
+  return element;
+}
+
+void AddDescriptor(Element parent, const char* name, const std::string& scheme,
+                   const std::string& value) {
+  Add(parent, name, {{"schemeIdUri", "urn:" + scheme}, {"value", value}});
+}
+
+void AddLabel(Element set, const MediaStream& stream, const char* role) {
+  Add(set, "Label").text() = stream.title.c_str();
+  AddDescriptor(set, "Role", "mpeg:dash:role:2011", role);
+}
+
+void AddCaptions(Element set, const std::set<std::string>& channels) {
+  std::vector<std::string> line21;
+  for (const std::string& channel : channels) {
+    if (channel.starts_with("CC")) line21.push_back(channel + "=und");
+  }
+  if (!line21.empty()) {
+    AddDescriptor(set, "Accessibility", "scte:dash:cc:cea-608:2015", absl::StrJoin(line21, ";"));
+  }
+  if (channels.contains("SERVICE1")) {
+    AddDescriptor(set, "Accessibility", "scte:dash:cc:cea-708:2015", "1=lang:und");
+  }
+}
+
+// Writes one period of the manifest.
 class Period {
  public:
-  Period(int64_t number, Micros start, std::string& text)
-      : number_(number), start_(start), text_(text) {}
+  Period(Element manifest, int64_t number, Micros start)
+      : number_(number),
+        start_(start),
+        element_(Add(manifest, "Period", {{"id", number}, {"start", Duration(start)}})) {}
 
-  void Append(const Presentation& presentation) {
-    absl::StrAppendFormat(&text_, "  <Period id=\"%d\" start=\"%s\">\n", number_, Duration(start_));
+  void Fill(const Presentation& presentation) {
     // A player switches only within a set, and cannot change codec or transfer function.
     std::map<std::pair<std::string, bool>, Streams> switchable;
     for (const MediaStream* video : presentation.OfKind(TrackKind::kVideo)) {
       switchable[{video->codec.substr(0, 4), video->color.IsHdr()}].push_back(video);
     }
-    for (const auto& [family, videos] : switchable) AppendVideos(videos, presentation.captions);
-    for (const MediaStream* audio : presentation.OfKind(TrackKind::kAudio)) AppendAudio(*audio);
-    for (const MediaStream* text : presentation.OfKind(TrackKind::kSubtitle)) AppendText(*text);
-    text_ += "  </Period>\n";
+    for (const auto& [family, videos] : switchable) AddVideos(videos, presentation.captions);
+    for (const MediaStream* audio : presentation.OfKind(TrackKind::kAudio)) AddAudio(*audio);
+    for (const MediaStream* text : presentation.OfKind(TrackKind::kSubtitle)) AddText(*text);
   }
 
  private:
-  void OpenSet(const char* type, const char* mime, const MediaStream& first) {
-    absl::StrAppendFormat(&text_, R"(    <AdaptationSet id="%d" contentType="%s" mimeType="%s")",
-                          sets_++, type, mime);
-    if (!first.language.empty()) absl::StrAppend(&text_, " lang=\"", first.language, "\"");
-    text_ += first.kind == TrackKind::kVideo ? " segmentAlignment=\"true\">\n" : ">\n";
+  Element AddSet(const char* type, const char* mime, const MediaStream& first) {
+    const Element set = Add(element_, "AdaptationSet",
+                            {{"id", sets_++}, {"contentType", type}, {"mimeType", mime}});
+    if (!first.language.empty()) Set(set, {{"lang", first.language}});
+    return set;
   }
 
-  void AppendProperty(const char* element, const std::string& scheme, const absl::AlphaNum& value) {
-    absl::StrAppendFormat(&text_, "      <%s schemeIdUri=\"urn:mpeg:%s\" value=\"%s\"/>\n", element,
-                          scheme, value.Piece());
-  }
-
-  void AppendLabel(const MediaStream& stream, const char* role) {
-    absl::StrAppend(&text_, "      <Label>", Escaped(stream.title), "</Label>\n");
-    AppendProperty("Role", "dash:role:2011", role);
-  }
-
-  void AppendCaptions(const std::set<std::string>& channels) {
-    std::vector<std::string> line21;
-    for (const std::string& channel : channels) {
-      if (channel.starts_with("CC")) line21.push_back(channel + "=und");
-    }
-    const auto announce = [this](int standard, const std::string& value) {
-      absl::StrAppendFormat(
-          &text_,
-          "      <Accessibility schemeIdUri=\"urn:scte:dash:cc:cea-%d:2015\" value=\"%s\"/>\n",
-          standard, value);
-    };
-    if (!line21.empty()) announce(608, absl::StrJoin(line21, ";"));
-    if (channels.contains("SERVICE1")) announce(708, "1=lang:und");
-  }
-
-  void AppendVideos(const Streams& videos, const std::set<std::string>& captions) {
-    OpenSet("video", "video/mp4", *videos.front());
+  void AddVideos(const Streams& videos, const std::set<std::string>& captions) {
+    const Element set = AddSet("video", "video/mp4", *videos.front());
+    Set(set, {{"segmentAlignment", "true"}});
     if (const Color& color = videos.front()->color; color.IsHdr()) {
       for (const auto& [name, value] :
            {std::pair<const char*, int>{"ColourPrimaries", color.primaries},
             {"TransferCharacteristics", color.transfer},
             {"MatrixCoefficients", color.matrix}}) {
-        AppendProperty("SupplementalProperty", absl::StrCat("mpegB:cicp:", name), value);
+        AddDescriptor(set, "SupplementalProperty", absl::StrCat("mpeg:mpegB:cicp:", name),
+                      absl::StrCat(value));
       }
     }
-    AppendCaptions(captions);
+    AddCaptions(set, captions);
     for (const MediaStream* video : videos) {
-      AppendRepresentation(
-          *video,
-          absl::StrFormat(R"(width="%d" height="%d" sar="%d:%d" frameRate="%d/%d")",
-                          video->size.width, video->size.height, video->pixel_aspect.num,
-                          video->pixel_aspect.den, video->frame_rate.num, video->frame_rate.den));
+      Set(AddRepresentation(set, *video),
+          {{"width", video->size.width},
+           {"height", video->size.height},
+           {"sar", absl::StrCat(video->pixel_aspect.num, ":", video->pixel_aspect.den)},
+           {"frameRate", absl::StrCat(video->frame_rate.num, "/", video->frame_rate.den)}});
     }
-    text_ += "    </AdaptationSet>\n";
   }
 
-  void AppendAudio(const MediaStream& audio) {
-    OpenSet("audio", "audio/mp4", audio);
-    AppendProperty("AudioChannelConfiguration", "dash:23003:3:audio_channel_configuration:2011",
-                   audio.channels);
-    AppendLabel(audio, audio.is_default ? "main" : "alternate");
-    AppendRepresentation(audio, absl::StrFormat(R"(audioSamplingRate="%d")", audio.sample_rate));
-    text_ += "    </AdaptationSet>\n";
+  void AddAudio(const MediaStream& audio) {
+    const Element set = AddSet("audio", "audio/mp4", audio);
+    AddDescriptor(set, "AudioChannelConfiguration",
+                  "mpeg:dash:23003:3:audio_channel_configuration:2011",
+                  absl::StrCat(audio.channels));
+    AddLabel(set, audio, audio.is_default ? "main" : "alternate");
+    Set(AddRepresentation(set, audio), {{"audioSamplingRate", audio.sample_rate}});
   }
 
-  void AppendText(const MediaStream& subtitles) {
-    OpenSet("text", "text/vtt", subtitles);
-    AppendLabel(subtitles, subtitles.is_forced ? "forced-subtitle" : "subtitle");
-    absl::StrAppendFormat(&text_,
-                          "      <Representation id=\"%s\" bandwidth=\"%d\">\n"
-                          "        <BaseURL>%s</BaseURL>\n"
-                          "      </Representation>\n"
-                          "    </AdaptationSet>\n",
-                          subtitles.label, std::max<int64_t>(subtitles.bitrate.peak(), 1),
-                          subtitles.SegmentName(1));
+  void AddText(const MediaStream& subtitles) {
+    const Element set = AddSet("text", "text/vtt", subtitles);
+    AddLabel(set, subtitles, subtitles.is_forced ? "forced-subtitle" : "subtitle");
+    const Element representation = Add(
+        set, "Representation",
+        {{"id", subtitles.label}, {"bandwidth", std::max<int64_t>(subtitles.bitrate.peak(), 1)}});
+    Add(representation, "BaseURL").text() = subtitles.SegmentName(1).c_str();
   }
 
-  void AppendRepresentation(const MediaStream& stream, const std::string& attributes) {
+  Element AddRepresentation(Element set, const MediaStream& stream) const {
     std::vector<Segment> segments(stream.segments.begin(), stream.segments.end());
     std::erase_if(segments, [this](const Segment& segment) { return segment.period != number_; });
-    absl::StrAppendFormat(
-        &text_,
-        "      <Representation id=\"%s\" codecs=\"%s\" bandwidth=\"%d\" %s>\n"
-        "        <SegmentTemplate timescale=\"%d\" presentationTimeOffset=\"%d\" startNumber=\"%d\""
-        " initialization=\"%s\" media=\"%s\">\n"
-        "          <SegmentTimeline>\n",
-        stream.label, stream.codec, stream.bitrate.peak(), attributes, stream.time_base.den,
-        ToTicks(start_, stream.time_base), segments.empty() ? 1 : segments.front().number,
-        stream.InitName(number_), stream.SegmentTemplate());
+    const Element representation =
+        Add(set, "Representation",
+            {{"id", stream.label}, {"codecs", stream.codec}, {"bandwidth", stream.bitrate.peak()}});
+    const Element pattern = Add(representation, "SegmentTemplate",
+                                {{"timescale", stream.time_base.den},
+                                 {"presentationTimeOffset", ToTicks(start_, stream.time_base)},
+                                 {"startNumber", segments.empty() ? 1 : segments.front().number},
+                                 {"initialization", stream.InitName(number_)},
+                                 {"media", stream.SegmentTemplate()}});
+    const Element timeline = Add(pattern, "SegmentTimeline");
     for (auto run = segments.begin(); run != segments.end();) {
       const auto end = std::find_if(
           run, segments.end(), [&](const Segment& next) { return next.duration != run->duration; });
-      absl::StrAppendFormat(&text_, R"(            <S t="%d" d="%d")", run->start, run->duration);
-      text_ += end - run > 1 ? absl::StrCat(" r=\"", end - run - 1, "\"/>\n") : "/>\n";
+      const Element entry = Add(timeline, "S", {{"t", run->start}, {"d", run->duration}});
+      if (end - run > 1) Set(entry, {{"r", end - run - 1}});
       run = end;
     }
-    text_ +=
-        "          </SegmentTimeline>\n"
-        "        </SegmentTemplate>\n"
-        "      </Representation>\n";
+    return representation;
   }
 
   int64_t number_;
   Micros start_;
-  std::string& text_;
+  Element element_;
   int sets_ = 0;
 };
 
-std::string TimingAttributes(const Presentation& presentation) {
+void SetTiming(Element manifest, const Presentation& presentation) {
   if (presentation.window && !presentation.finished) {
-    return absl::StrFormat(
-        R"(type="dynamic" availabilityStartTime="%s" publishTime="%s" minimumUpdatePeriod="%s")"
-        R"( timeShiftBufferDepth="%s" suggestedPresentationDelay="%s")",
-        TimeOfDay(presentation.began), TimeOfDay(presentation.now),
-        Duration(presentation.segment_duration), Duration(*presentation.window),
-        Duration(kLiveDelaySegments * presentation.segment_duration));
+    Set(manifest, {{"type", "dynamic"},
+                   {"availabilityStartTime", TimeOfDay(presentation.began)},
+                   {"publishTime", TimeOfDay(presentation.now)},
+                   {"minimumUpdatePeriod", Duration(presentation.segment_duration)},
+                   {"timeShiftBufferDepth", Duration(*presentation.window)},
+                   {"suggestedPresentationDelay",
+                    Duration(kLiveDelaySegments * presentation.segment_duration)}});
+    return;
   }
   Micros end{0};
   for (const MediaStream* stream : presentation.streams) {
     end = std::max(end, stream->EndOf(stream->segments.back()));
   }
-  return absl::StrFormat(R"(type="static" mediaPresentationDuration="%s")", Duration(end));
+  Set(manifest, {{"type", "static"}, {"mediaPresentationDuration", Duration(end)}});
 }
 
 bool HasPeriod(const MediaStream* stream, int64_t period) {
@@ -171,11 +187,13 @@ bool HasPeriod(const MediaStream* stream, int64_t period) {
 }  // namespace
 
 std::string DashManifest(const Presentation& presentation) {
-  std::string text = absl::StrFormat(
-      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-      "<MPD xmlns=\"urn:mpeg:dash:schema:mpd:2011\""
-      " profiles=\"urn:mpeg:dash:profile:isoff-live:2011\" minBufferTime=\"%s\" %s>\n",
-      Duration(presentation.segment_duration), TimingAttributes(presentation));
+  pugi::xml_document document;
+  Set(document.append_child(pugi::node_declaration), {{"version", "1.0"}, {"encoding", "UTF-8"}});
+  const Element manifest = Add(document, "MPD",
+                               {{"xmlns", "urn:mpeg:dash:schema:mpd:2011"},
+                                {"profiles", "urn:mpeg:dash:profile:isoff-live:2011"},
+                                {"minBufferTime", Duration(presentation.segment_duration)}});
+  SetTiming(manifest, presentation);
   const MediaStream& lead = *presentation.streams.front();
   std::optional<int64_t> period;
   for (const Segment& segment : lead.segments) {
@@ -189,14 +207,15 @@ std::string DashManifest(const Presentation& presentation) {
     // Once a live stream has ended, it begins with what is left of it.
     const bool cut = presentation.finished && segment.number > 1;
     const Micros start = cut ? lead.StartOf(segment) : segment.period_start;
-    Period(segment.period, std::chrono::floor<std::chrono::milliseconds>(start), text)
-        .Append(presentation);
+    Period(manifest, segment.period, std::chrono::floor<std::chrono::milliseconds>(start))
+        .Fill(presentation);
   }
   if (presentation.window && !presentation.finished) {
-    absl::StrAppend(&text, R"(  <UTCTiming schemeIdUri="urn:mpeg:dash:utc:direct:2014" value=")",
-                    TimeOfDay(presentation.now), "\"/>\n");
+    AddDescriptor(manifest, "UTCTiming", "mpeg:dash:utc:direct:2014", TimeOfDay(presentation.now));
   }
-  return text + "</MPD>\n";
+  std::ostringstream text;
+  document.save(text, "  ");
+  return text.str();
 }
 
 }  // namespace transcoded

@@ -69,7 +69,7 @@ MediaStream DescribeStream(TrackKind kind, const TrackHeader& header, const std:
           .bitrate = BitrateMeter(plan.segment_duration)};
 }
 
-// Sound must have one default, and subtitles at most one.
+// Audio must have one default, and subtitles at most one.
 void ChooseDefault(TrackKind kind, std::vector<MediaStream>& streams) {
   MediaStream* chosen = nullptr;
   for (MediaStream& stream : streams) {

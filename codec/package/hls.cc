@@ -44,7 +44,7 @@ void AppendCaptions(const Presentation& presentation, std::string& text) {
   }
 }
 
-// `video` is null when there is only sound.
+// `video` is null when there is only audio.
 void AppendVariant(const MediaStream* video, const Streams& audio, bool has_subtitles,
                    bool has_captions, std::string& text) {
   int64_t peak = 0;
@@ -73,7 +73,7 @@ void AppendVariant(const MediaStream* video, const Streams& audio, bool has_subt
   absl::StrAppend(&text, "\n", (video != nullptr ? video : audio.front())->PlaylistName(), "\n");
 }
 
-// The video's and the sound's must agree.
+// The video's and the audio's must agree.
 int64_t TargetSeconds(const Presentation& presentation, const MediaStream& stream) {
   Micros longest = std::max(stream.longest_segment, presentation.segment_duration);
   for (const MediaStream* other : presentation.streams) {

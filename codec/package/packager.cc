@@ -26,41 +26,41 @@ class Packager final : public OutputWriter {
   Packager(const Plan& plan, const PackagePlan& package, Destination& destination)
       : plan_(plan), package_(package), destination_(destination), has_video_(plan.video) {}
 
-  absl::Status Open(const OutputHeaders& headers) override {
+  absl::Status Open(const VariantHeaders& headers) override {
     for (const TrackHeader& header : headers.front()) time_bases_.push_back(header.time_base);
-    for (size_t output = 0; has_video_ && output < headers.size(); ++output) {
+    for (size_t variant = 0; has_video_ && variant < headers.size(); ++variant) {
       videos_.emplace_back(
-          DescribeVideoStream(headers[output].front(), plan_.outputs[output].label, package_),
+          DescribeVideoStream(headers[variant].front(), plan_.variants[variant].label, package_),
           package_, destination_);
     }
     int track = has_video_ ? 1 : 0;
     for (MediaStream& stream :
          DescribeOtherStreams(std::span(headers.front()).subspan(track), package_)) {
       if (stream.kind == TrackKind::kAudio) {
-        sounds_.try_emplace(track++, std::move(stream), package_, destination_);
+        audio_.try_emplace(track++, std::move(stream), package_, destination_);
       } else {
         subtitles_.emplace(track++, Subtitles{std::move(stream), WebVttFile(package_.ts_segments)});
       }
     }
-    for (auto& [number, sound] : sounds_) RETURN_IF_ERROR(sound.SetHeader(headers.front()[number]));
+    for (auto& [number, audio] : audio_) RETURN_IF_ERROR(audio.SetHeader(headers.front()[number]));
     return SetVideoHeaders(headers);
   }
 
-  absl::Status Write(size_t output, int track, PacketPtr packet) override {
+  absl::Status Write(size_t variant, int track, PacketPtr packet) override {
     if (has_video_ && track == 0) {
-      RETURN_IF_ERROR(WriteVideo(output, std::move(packet)));
-    } else if (output > 0) {
-      return absl::OkStatus();  // Every output is given the same sound and subtitles.
+      RETURN_IF_ERROR(WriteVideo(variant, std::move(packet)));
+    } else if (variant > 0) {
+      return absl::OkStatus();  // Every output is given the same audio and subtitles.
     } else if (const auto subtitles = subtitles_.find(track); subtitles != subtitles_.end()) {
       return subtitles->second.file.Add(*packet, time_bases_[track]);
     } else {
       waiting_.emplace_back(track, std::move(packet));
     }
-    RETURN_IF_ERROR(ReleaseSound(/*all=*/!has_video_ || !package_.window));
+    RETURN_IF_ERROR(ReleaseAudio(/*all=*/!has_video_ || !package_.window));
     return package_.window ? Roll() : absl::OkStatus();
   }
 
-  absl::Status Resume(const OutputHeaders& headers) override {
+  absl::Status Resume(const VariantHeaders& headers) override {
     // Without video nothing changes. Before the first picture, nothing came before.
     if (!has_video_) return absl::OkStatus();
     if (const Segment& lead = videos_.front().current(); lead.number > 0) {
@@ -70,14 +70,14 @@ class Packager final : public OutputWriter {
   }
 
   absl::Status Finish() override {
-    RETURN_IF_ERROR(ReleaseSound(/*all=*/true));
+    RETURN_IF_ERROR(ReleaseAudio(/*all=*/true));
     for (Segmenter* segmenter : Segmenters()) RETURN_IF_ERROR(segmenter->Finish());
     RETURN_IF_ERROR(FinishSubtitles());
     return WriteListings(/*finished=*/true);
   }
 
-  int64_t size(size_t output) const override {
-    return has_video_ ? videos_[output].bytes() : sounds_.begin()->second.bytes();
+  int64_t size(size_t variant) const override {
+    return has_video_ ? videos_[variant].bytes() : audio_.begin()->second.bytes();
   }
 
  private:
@@ -88,17 +88,17 @@ class Packager final : public OutputWriter {
 
   std::vector<Segmenter*> Segmenters() {
     std::vector<Segmenter*> all;
-    all.reserve(videos_.size() + sounds_.size());
+    all.reserve(videos_.size() + audio_.size());
     for (Segmenter& video : videos_) all.push_back(&video);
-    for (auto& [track, sound] : sounds_) all.push_back(&sound);
+    for (auto& [track, audio] : audio_) all.push_back(&audio);
     return all;
   }
 
-  absl::Status SetVideoHeaders(const OutputHeaders& headers) {
-    for (size_t output = 0; output < videos_.size(); ++output) {
-      const TrackHeader& header = headers[output].front();
-      RETURN_IF_ERROR(videos_[output].SetHeader(header));
-      if (output == 0) RETURN_IF_ERROR(captions_.SetHeader(*header.parameters));
+  absl::Status SetVideoHeaders(const VariantHeaders& headers) {
+    for (size_t variant = 0; variant < videos_.size(); ++variant) {
+      const TrackHeader& header = headers[variant].front();
+      RETURN_IF_ERROR(videos_[variant].SetHeader(header));
+      if (variant == 0) RETURN_IF_ERROR(captions_.SetHeader(*header.parameters));
       // Another rung may reach its end before this one's encoder has given a packet.
       ShareEdit(ToMicros(header.parameters->video_delay, av_inv_q(header.frame_rate)));
     }
@@ -116,23 +116,23 @@ class Packager final : public OutputWriter {
     return segmenter.Write(std::move(packet));
   }
 
-  absl::Status WriteVideo(size_t output, PacketPtr packet) {
-    Segmenter& video = videos_[output];
+  absl::Status WriteVideo(size_t variant, PacketPtr packet) {
+    Segmenter& video = videos_[variant];
     const int64_t period = video.current().period;
-    if (output == 0) {
+    if (variant == 0) {
       video_reached_ = ToMicros(packet->dts, time_bases_.front());
       RETURN_IF_ERROR(captions_.Read(*packet));
     }
     RETURN_IF_ERROR(Pass(0, std::move(packet), video));
     ShareEdit(video.longest_edit());
-    if (const Segment& current = video.current(); output == 0 && current.period != period) {
-      for (auto& [track, sound] : sounds_) sound.BeginPeriod(current.period, current.period_start);
+    if (const Segment& current = video.current(); variant == 0 && current.period != period) {
+      for (auto& [track, audio] : audio_) audio.BeginPeriod(current.period, current.period_start);
     }
     return absl::OkStatus();
   }
 
-  // Live sound waits for the video, so that a discontinuity cuts both at the same time.
-  absl::Status ReleaseSound(bool all) {
+  // Live audio waits for the video, so that a discontinuity cuts both at the same time.
+  absl::Status ReleaseAudio(bool all) {
     while (!waiting_.empty()) {
       const int track = waiting_.front().first;
       if (!all && waiting_.size() < kMostWaitingPackets &&
@@ -141,7 +141,7 @@ class Packager final : public OutputWriter {
       }
       PacketPtr packet = std::move(waiting_.front().second);
       waiting_.pop_front();
-      RETURN_IF_ERROR(Pass(track, std::move(packet), sounds_.at(track)));
+      RETURN_IF_ERROR(Pass(track, std::move(packet), audio_.at(track)));
     }
     return absl::OkStatus();
   }
@@ -182,7 +182,7 @@ class Packager final : public OutputWriter {
 
   absl::Status WriteListings(bool finished) {
     Presentation presentation{.segment_duration = package_.segment_duration,
-                              .independent_segments = !has_video_ || plan_.outputs[0].rendition,
+                              .independent_segments = !has_video_ || plan_.variants[0].rendition,
                               .captions = captions_.channels(),
                               .window = package_.window,
                               .now = absl::Now(),
@@ -225,7 +225,7 @@ class Packager final : public OutputWriter {
   // By output.
   std::deque<Segmenter> videos_;
   // By track.
-  std::map<int, Segmenter> sounds_;
+  std::map<int, Segmenter> audio_;
   std::map<int, Subtitles> subtitles_;
   CaptionFinder captions_;
 

@@ -6,7 +6,7 @@
 
 namespace transcoded {
 
-// Writes a plan's outputs as one HLS and DASH presentation, through Replace and Remove only. When
+// Writes a plan's variants as one HLS and DASH presentation, through Replace and Remove only. When
 // live, the playlists roll. The source streams of the headers must outlive it.
 std::unique_ptr<OutputWriter> MakePackager(const Plan& plan, const PackagePlan& package,
                                            Destination& destination);

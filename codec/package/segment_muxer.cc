@@ -14,7 +14,7 @@ namespace transcoded {
 namespace {
 
 constexpr int64_t kLargestSegment = int64_t{512} << 20;
-// How far a transport stream's data runs ahead of its clock. Sound is bundled for half as long.
+// How far a transport stream's data runs ahead of its clock. Audio is bundled for half as long.
 constexpr int kTsDelayMicros = 700'000;
 
 }  // namespace
@@ -47,7 +47,7 @@ absl::Status SegmentMuxer::WriteHeader(int64_t first_pts) {
     options.Set("mpegts_copyts", 1);
   } else {
     // The header waits for the first segment, so that its edit list can hide the reordering delay
-    // and the sound's priming. A later start is told by the segments' own times.
+    // and the audio's priming. A later start is told by the segments' own times.
     options.Set("movflags", std::string("+frag_custom+delay_moov+default_base_moof+skip_trailer") +
                                 (first_pts > 0 ? "+frag_discont" : ""));
     options.Set("use_editlist", 1);

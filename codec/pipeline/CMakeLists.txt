@@ -1,7 +1,8 @@
+# The steps of a file job: inspecting, analysing, making parts and joining them.
 transcoded_library(transcoded_pipeline
-  SOURCES audio_track.cc copied_audio.cc deinterlacer.cc encoded_audio.cc field_weaver.cc
-          frame_selector.cc frame_tally.cc hardware_decoder.cc idle_inputs.cc join.cc
-          length_check.cc output_writer.cc outputs.cc packet_ledger.cc packet_thinner.cc part_file.cc rendition.cc
-          stage_factory.cc stretch.cc subtitle_track.cc track.cc transcode.cc
-          video_copy.cc video_track.cc
-  PUBLIC transcoded_nvidia transcoded_package transcoded_software)
+  SOURCES audio_track.cc copied_audio.cc encoded_audio.cc frame_counter.cc input.cc input_cache.cc
+          inspect.cc join.cc length_check.cc output_writer.cc packet_thinner.cc part_file.cc
+          part_range.cc subtitle_track.cc task_output.cc track.cc transcode.cc video_copy.cc
+          video_track.cc
+  PUBLIC transcoded_chain transcoded_package)
+set_target_properties(transcoded_pipeline PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

@@ -32,7 +32,7 @@ absl::Status AudioTrack::OpenDecoder(const AVStream& carrier) {
                  kBadInput);
 }
 
-absl::Status AudioTrack::Decode(const AVPacket& packet, const SoundSink& sink) {
+absl::Status AudioTrack::Decode(const AVPacket& packet, const AudioSink& sink) {
   const AVStream& carrier = task_.demuxer.CarrierOf(packet);
   if (!decoder_ || decoder_->codec_id != carrier.codecpar->codec_id) {
     RETURN_IF_ERROR(DrainDecoder(sink));
@@ -45,13 +45,13 @@ absl::Status AudioTrack::Decode(const AVPacket& packet, const SoundSink& sink) {
   return Send(&packet, sink);
 }
 
-absl::Status AudioTrack::DrainDecoder(const SoundSink& sink) {
+absl::Status AudioTrack::DrainDecoder(const AudioSink& sink) {
   if (decoder_) RETURN_IF_ERROR(Send(nullptr, sink));
   decoder_.reset();
   return absl::OkStatus();
 }
 
-absl::Status AudioTrack::Send(const AVPacket* packet, const SoundSink& sink) {
+absl::Status AudioTrack::Send(const AVPacket* packet, const AudioSink& sink) {
   int result = avcodec_send_packet(decoder_.get(), packet);
   const AvFramePtr frame = NewAvFrame();
   if (result >= 0 || result == AVERROR(EAGAIN)) {

@@ -8,14 +8,14 @@
 
 namespace transcoded {
 
-// What copied and encoded sound share: one of the input's tracks, its clock and its decoder. Time
+// What copied and encoded audio share: one of the input's tracks, its clock and its decoder. Time
 // is counted in the output's samples.
 class AudioTrack : public Track {
  public:
   bool IsComplete() const override { return complete_; }
 
  protected:
-  using SoundSink = std::function<absl::Status(const AVFrame& frame, int64_t time)>;
+  using AudioSink = std::function<absl::Status(const AVFrame& frame, int64_t time)>;
 
   AudioTrack(const TaskContext& task, int track, int sample_rate);
 
@@ -23,8 +23,8 @@ class AudioTrack : public Track {
   absl::StatusOr<std::unique_ptr<AudioEncoder>> OpenEncoder(const TrackPlan& track,
                                                             PacketSink sink) const;
   // The decoder follows the packets' codec.
-  absl::Status Decode(const AVPacket& packet, const SoundSink& sink);
-  absl::Status DrainDecoder(const SoundSink& sink);
+  absl::Status Decode(const AVPacket& packet, const AudioSink& sink);
+  absl::Status DrainDecoder(const AudioSink& sink);
   void CountSkippedPacket(const AVPacket* packet);
   void WarnOfSkippedPackets() const;
 
@@ -34,17 +34,17 @@ class AudioTrack : public Track {
 
  private:
   absl::Status OpenDecoder(const AVStream& carrier);
-  absl::Status Send(const AVPacket* packet, const SoundSink& sink);
+  absl::Status Send(const AVPacket* packet, const AudioSink& sink);
 
   TrackClock clock_;
   CodecContextPtr decoder_;
   int64_t skipped_packets_ = 0;
-  // No sound that is wanted has come yet. A seek can land within a frame.
+  // No audio that is wanted has come yet. A seek can land within a frame.
   bool before_start_;
   bool complete_ = false;
 };
 
-// Each adds one track to the outputs, and to `tracks` a reader for each of its sources.
+// Each adds one track to the output, and to `tracks` a reader for each of its sources.
 absl::Status OpenCopiedAudio(const TaskContext& task, const TrackPlan& plan, Tracks& tracks);
 absl::Status OpenEncodedAudio(const TaskContext& task, const TrackPlan& plan, Tracks& tracks);
 

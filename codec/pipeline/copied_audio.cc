@@ -15,10 +15,10 @@ extern "C" {
 namespace transcoded {
 namespace {
 
-// A decoder needs the packet or two before the first sound that it is to play.
+// A decoder needs the packet or two before the first audio that it is to play.
 constexpr Micros kPreroll = std::chrono::milliseconds(50);
 
-// Where the container states the layout and rate once, a stretch of sound that has others is
+// Where the container states the layout and rate once, audio that has others is
 // encoded to match, in the same codec.
 class CopiedAudio final : public AudioTrack {
  public:
@@ -27,8 +27,8 @@ class CopiedAudio final : public AudioTrack {
         codec_(stream_.codecpar->codec_id),
         is_adts_(codec_ == AV_CODEC_ID_AAC && stream_.codecpar->extradata_size == 0),
         one_format_(RulesOf(task.plan.container).global_header),
-        in_pieces_(task.demuxer.StructureOf(track).several_pieces) {
-    output_track_ = task.outputs.AddTrackToAll({stream_.codecpar, time_base_, &stream_});
+        has_edits_(task.demuxer.StructureOf(track).several_edits) {
+    output_track_ = task.output.AddTrackToAll({stream_.codecpar, time_base_, &stream_});
   }
 
   absl::Status Open() {
@@ -44,7 +44,7 @@ class CopiedAudio final : public AudioTrack {
   }
 
   absl::Status Process(AVPacket& packet) override {
-    // An edit list hides more only between its pieces, and after the last.
+    // An edit list hides more only between its edits, and after the last.
     if (begun_ && IsHidden(packet)) return absl::OkStatus();
     begun_ = !IsHidden(packet);
     const bool same_codec = task_.demuxer.CarrierOf(packet).codecpar->codec_id == codec_;
@@ -73,7 +73,7 @@ class CopiedAudio final : public AudioTrack {
     return IsComplete() ? absl::OkStatus() : Write(packet, time);
   }
 
-  absl::Status Finish(Report& /*report*/) override {
+  absl::Status Finish() override {
     RETURN_IF_ERROR(StopMatching());
     WarnOfSkippedPackets();
     return absl::OkStatus();
@@ -91,7 +91,7 @@ class CopiedAudio final : public AudioTrack {
     first_header_ = stated_format_;
   }
 
-  // Unset when sound cannot be encoded to match the track's start.
+  // Unset when audio cannot be encoded to match the track's start.
   std::optional<AudioHeader> MatchableFormat() const {
     if (codec_ == AV_CODEC_ID_MP2) return stated_format_;
     // In a transport stream, encoded AAC would need ADTS headers.
@@ -140,11 +140,11 @@ class CopiedAudio final : public AudioTrack {
       unsent_configuration_.assign(configuration.begin(), configuration.end());
     if (time + packet.duration < -ToTicks(kPreroll, time_base_)) return absl::OkStatus();
     if (next_time_) {
-      // A coarse clock's rounding is no gap. Sound that overlaps by a packet must go, or all
-      // that follows it would be late. Pieces of an edit list meet only to within a packet, and
+      // A coarse clock's rounding is no gap. Audio that overlaps by a packet must go, or all
+      // that follows it would be late. The edits of an edit list meet only to within a packet, and
       // many players would add up the differences.
       const int64_t slack =
-          in_pieces_ ? packet.duration - 1 : RescaleStamp(1, stream_.time_base, time_base_);
+          has_edits_ ? packet.duration - 1 : RescaleStamp(1, stream_.time_base, time_base_);
       if (std::abs(time - *next_time_) <= slack) time = *next_time_;
       if (packet.duration > 0 && time + packet.duration <= *next_time_) return absl::OkStatus();
     }
@@ -156,7 +156,7 @@ class CopiedAudio final : public AudioTrack {
     unsent_configuration_.clear();
     packet.pts = packet.dts = time;
     next_time_ = time + packet.duration;
-    return task_.outputs.WriteToAll(output_track_, packet);
+    return task_.output.WriteToAll(output_track_, packet);
   }
 
   int64_t DurationOf(const AVPacket& packet) const {
@@ -169,13 +169,13 @@ class CopiedAudio final : public AudioTrack {
   AVCodecID codec_;
   bool is_adts_;
   bool one_format_;
-  bool in_pieces_;
+  bool has_edits_;
   int output_track_ = 0;
   bool begun_ = false;
   bool reconfigured_ = false;
-  // Set during a stretch that is encoded to match.
+  // Set while audio is encoded to match.
   std::unique_ptr<AudioEncoder> encoder_;
-  SoundSink encode_ = [this](const AVFrame& frame, int64_t time) {
+  AudioSink encode_ = [this](const AVFrame& frame, int64_t time) {
     return encoder_->Encode(frame, RescaleStamp(time, time_base_, encoder_->context().time_base));
   };
   std::unique_ptr<AVBSFContext, FreeByAddress<av_bsf_free>> adts_remover_;
@@ -191,7 +191,7 @@ class CopiedAudio final : public AudioTrack {
 absl::Status OpenCopiedAudio(const TaskContext& task, const TrackPlan& plan, Tracks& tracks) {
   auto copied = std::make_unique<CopiedAudio>(task, plan.track);
   RETURN_IF_ERROR(copied->Open());
-  tracks[plan.track] = std::move(copied);
+  tracks.emplace(plan.track, std::move(copied));
   return absl::OkStatus();
 }
 

@@ -7,7 +7,7 @@
 namespace transcoded {
 namespace {
 
-// One track of the outputs, which its sources share.
+// One track of an output, which its sources share.
 struct Encoding {
   std::unique_ptr<AudioEncoder> encoder;
   ParametersPtr parameters;
@@ -29,12 +29,12 @@ class EncodedAudio final : public AudioTrack {
   absl::Status OpenEncoding(const TrackPlan& plan) {
     Encoding& encoding = *encoding_;
     ASSIGN_OR_RETURN(encoding.encoder,
-                     OpenEncoder(plan, [&outputs = task_.outputs, &encoding](PacketPtr packet) {
-                       return outputs.WriteToAll(encoding.output_track, *packet);
+                     OpenEncoder(plan, [&output = task_.output, &encoding](PacketPtr packet) {
+                       return output.WriteToAll(encoding.output_track, *packet);
                      }));
     ASSIGN_OR_RETURN(encoding.parameters, ParametersOf(encoding.encoder->context()));
     encoding.output_track =
-        task_.outputs.AddTrackToAll({encoding.parameters.get(), time_base_, &stream_});
+        task_.output.AddTrackToAll({encoding.parameters.get(), time_base_, &stream_});
     if (plan.joined.empty()) return absl::OkStatus();
     std::vector<int> channels;
     channels.reserve(plan.joined.size());
@@ -47,10 +47,10 @@ class EncodedAudio final : public AudioTrack {
     return absl::OkStatus();
   }
 
-  absl::Status Process(AVPacket& packet) override { return Decode(packet, take_); }
+  absl::Status Process(AVPacket& packet) override { return Decode(packet, sequence_); }
 
-  absl::Status Finish(Report& /*report*/) override {
-    RETURN_IF_ERROR(DrainDecoder(take_));
+  absl::Status Finish() override {
+    RETURN_IF_ERROR(DrainDecoder(sequence_));
     WarnOfSkippedPackets();
     if (--encoding_->unfinished_sources > 0) return absl::OkStatus();
     if (encoding_->joiner) RETURN_IF_ERROR(encoding_->joiner->Flush());
@@ -60,7 +60,7 @@ class EncodedAudio final : public AudioTrack {
  private:
   std::shared_ptr<Encoding> encoding_;
   size_t member_;
-  SoundSink take_ = [this](const AVFrame& frame, int64_t time) {
+  AudioSink sequence_ = [this](const AVFrame& frame, int64_t time) {
     return encoding_->joiner ? encoding_->joiner->Push(member_, frame, time)
                              : encoding_->encoder->Encode(frame, time);
   };
@@ -73,7 +73,7 @@ absl::Status OpenEncodedAudio(const TaskContext& task, const TrackPlan& plan, Tr
   for (const int track : plan.joined.empty() ? std::vector{plan.track} : plan.joined) {
     auto source = std::make_unique<EncodedAudio>(task, track, plan.sample_rate, encoding);
     if (track == plan.track) RETURN_IF_ERROR(source->OpenEncoding(plan));
-    tracks[track] = std::move(source);
+    tracks.emplace(track, std::move(source));
   }
   return absl::OkStatus();
 }

@@ -1,11 +1,14 @@
 #include "codec/pipeline/join.h"
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
 #include <set>
 
 #include "base/status_macros.h"
+#include "codec/media/audio_encoder.h"
 #include "codec/pipeline/part_file.h"
+#include "codec/plan/part_plan.h"
 #include "codec/stage/decode_times.h"
 #include "codec/stage/video_parameters.h"
 
@@ -14,7 +17,7 @@ namespace {
 
 using Entry = std::optional<PartReader::Entry>;
 
-// Makes one output's video continuous over the seams.
+// Makes one variant's video continuous over the seams.
 class JoinedVideo {
  public:
   JoinedVideo(const RenditionPlan& plan, const PartReader::Encoding& first)
@@ -53,6 +56,7 @@ class JoinedVideo {
     packet->dts = times_->Next();
     if (packet->dts <= std::exchange(last_dts_, packet->dts))
       return Error(kCannotSplit, "the encoder reorders further than it said");
+    if (CapMayBreakAtSeams(settings_.rate)) RETURN_IF_ERROR(CheckCapHolds(*packet));
     if (!headers_in_band_ || !IsKeyframe(*packet)) return packet;
     // Cards can write different parameter sets, so each keyframe brings its own.
     std::vector<uint8_t> bytes = part.headers;
@@ -61,6 +65,15 @@ class JoinedVideo {
   }
 
  private:
+  // Follows a player's buffer, which fills at the cap and gives up each packet at its time.
+  absl::Status CheckCapHolds(const AVPacket& packet) {
+    const double now = ToSeconds(ToMicros(packet.dts, settings_.time_base));
+    const double drained = (now - std::exchange(buffer_time_, now)) * settings_.rate.max_bitrate;
+    buffer_used_ = std::max(buffer_used_ - drained, 0.0) + 8.0 * packet.size;
+    if (buffer_used_ <= static_cast<double>(settings_.rate.buffer_bits)) return absl::OkStatus();
+    return Error(kCannotSplit, "the parts together pass the bitrate's cap");
+  }
+
   const EncoderSettings& settings_;
   const HdrMetadata& hdr_;
   PartReader::Encoding first_;
@@ -69,16 +82,19 @@ class JoinedVideo {
   ParametersPtr parameters_;
   int64_t last_dts_ = INT64_MIN;
   std::optional<DecodeTimes> times_;
+  // In bits, as of that many seconds.
+  double buffer_used_ = 0;
+  double buffer_time_ = -HUGE_VAL;
 };
 
-// Reads the sound part once, and gives its packets in order of time. They are stored so, except
-// that each AAC encoder's come some seconds late.
-class SoundInOrder {
+// Reads the audio part once, and gives its packets in order of time. They are stored so, except
+// that those that were encoded in chunks come some seconds late.
+class AudioInOrder {
  public:
-  // The sound part had no video track before the others, and `outputs` has.
-  SoundInOrder(std::unique_ptr<PartReader> part, const Plan& plan, const Outputs& outputs)
-      : part_(std::move(part)), outputs_(outputs), waiting_(plan.tracks.size()) {
-    for (const TrackPlan& track : plan.tracks) comes_late_.push_back(track.encoder == "aac");
+  // The audio part had no video track before the others, and `output` has.
+  AudioInOrder(std::unique_ptr<PartReader> part, const Plan& plan, const TaskOutput& output)
+      : part_(std::move(part)), output_(output), waiting_(plan.tracks.size()) {
+    for (const TrackPlan& track : plan.tracks) comes_late_.push_back(CanEncodeInChunks(track));
     late_tracks_absent_ = std::ranges::count(comes_late_, true);
   }
 
@@ -104,7 +120,7 @@ class SoundInOrder {
   static int64_t CostOf(const PartReader::Entry& entry) { return entry.packet->size + 512; }
 
   Micros TimeOf(const PartReader::Entry& entry) const {
-    return ToMicros(entry.packet->dts, outputs_.time_base(entry.track + 1));
+    return ToMicros(entry.packet->dts, output_.time_base(entry.track + 1));
   }
 
   absl::Status Fill(Micros time) {
@@ -130,7 +146,7 @@ class SoundInOrder {
 
   // Null once it has ended.
   std::unique_ptr<PartReader> part_;
-  const Outputs& outputs_;
+  const TaskOutput& output_;
   // By track.
   std::vector<std::deque<PartReader::Entry>> waiting_;
   std::vector<bool> comes_late_;
@@ -147,40 +163,41 @@ class Join {
 
   absl::Status Run(const JoinOfParts& parts) {
     RETURN_IF_ERROR(AddVideoTracks(parts.video));
-    // Opened only for their headers, which come out as they did for the sound part.
-    ASSIGN_OR_RETURN(const Tracks others, OpenSoundTracks(task_));
-    RETURN_IF_ERROR(task_.outputs.Open());
+    // Opened only for their headers, which come out as they did for the audio part.
+    Tracks others;
+    RETURN_IF_ERROR(OpenAudioAndSubtitles(task_, others));
+    RETURN_IF_ERROR(task_.output.Open());
     if (!task_.plan.tracks.empty()) {
-      ASSIGN_OR_RETURN(std::unique_ptr<PartReader> part, Open(parts.sound));
-      sound_.emplace(std::move(part), task_.plan, task_.outputs);
+      ASSIGN_OR_RETURN(std::unique_ptr<PartReader> part, Open(parts.audio));
+      audio_.emplace(std::move(part), task_.plan, task_.output);
     }
     for (const std::string& name : parts.video) RETURN_IF_ERROR(CopyVideo(name));
-    return CopySoundUntil(Micros::max());
+    return CopyAudioUntil(Micros::max());
   }
 
  private:
   absl::StatusOr<std::unique_ptr<PartReader>> Open(const std::string& name) {
     ASSIGN_OR_RETURN(std::unique_ptr<ByteSource> file, folder_.Open(name));
-    return PartReader::Open(std::move(file), task_.plan.outputs.size());
+    return PartReader::Open(std::move(file), task_.plan.variants.size());
   }
 
   absl::Status AddVideoTracks(const std::vector<std::string>& names) {
     const Plan& plan = task_.plan;
     if (names.empty() || !plan.video) return Error(kInternal, "there is no video to join");
-    videos_.reserve(plan.outputs.size());
+    videos_.reserve(plan.variants.size());
     for (const std::string& name : names) {
       ASSIGN_OR_RETURN(const std::unique_ptr<PartReader> part, Open(name));
-      for (size_t output = 0; output < plan.outputs.size(); ++output) {
-        const PartReader::Encoding& encoding = part->encodings()[output];
-        const std::optional<RenditionPlan>& rendition = plan.outputs[output].rendition;
+      for (size_t variant = 0; variant < plan.variants.size(); ++variant) {
+        const PartReader::Encoding& encoding = part->encodings()[variant];
+        const std::optional<RenditionPlan>& rendition = plan.variants[variant].rendition;
         if (!rendition) return Error(kInternal, "copied video has no parts");
-        if (output == videos_.size()) videos_.emplace_back(*rendition, encoding);
-        RETURN_IF_ERROR(videos_[output].Admit(encoding));
+        if (variant == videos_.size()) videos_.emplace_back(*rendition, encoding);
+        RETURN_IF_ERROR(videos_[variant].Admit(encoding));
       }
     }
     const AVStream& source = task_.demuxer.stream(plan.video->source.track);
-    for (size_t output = 0; output < videos_.size(); ++output) {
-      task_.outputs.AddTrack(output, videos_[output].Header(source));
+    for (size_t variant = 0; variant < videos_.size(); ++variant) {
+      task_.output.AddTrack(variant, videos_[variant].Header(source));
     }
     return absl::OkStatus();
   }
@@ -190,20 +207,20 @@ class Join {
     for (;;) {
       ASSIGN_OR_RETURN(Entry entry, part->Read());
       if (!entry) return absl::OkStatus();
-      const size_t output = entry->output;
-      ASSIGN_OR_RETURN(PacketPtr packet,
-                       videos_[output].Splice(std::move(entry->packet), part->encodings()[output]));
-      RETURN_IF_ERROR(CopySoundUntil(ToMicros(packet->dts, task_.outputs.time_base(0))));
-      RETURN_IF_ERROR(task_.outputs.Write(output, 0, std::move(packet)));
-      if (output == 0) task_.tracker.CountFrame();
+      const size_t variant = entry->variant;
+      ASSIGN_OR_RETURN(PacketPtr packet, videos_[variant].Splice(std::move(entry->packet),
+                                                                 part->encodings()[variant]));
+      RETURN_IF_ERROR(CopyAudioUntil(ToMicros(packet->dts, task_.output.time_base(0))));
+      RETURN_IF_ERROR(task_.output.Write(variant, 0, std::move(packet)));
+      if (variant == 0) task_.output.CountFrame();
     }
   }
 
-  absl::Status CopySoundUntil(Micros time) {
-    while (sound_) {
-      ASSIGN_OR_RETURN(Entry entry, sound_->NextUntil(time));
+  absl::Status CopyAudioUntil(Micros time) {
+    while (audio_) {
+      ASSIGN_OR_RETURN(Entry entry, audio_->NextUntil(time));
       if (!entry) break;
-      RETURN_IF_ERROR(task_.outputs.Write(entry->output, entry->track, std::move(entry->packet)));
+      RETURN_IF_ERROR(task_.output.Write(entry->variant, entry->track, std::move(entry->packet)));
     }
     return absl::OkStatus();
   }
@@ -211,7 +228,7 @@ class Join {
   TaskContext task_;
   Folder& folder_;
   std::vector<JoinedVideo> videos_;
-  std::optional<SoundInOrder> sound_;
+  std::optional<AudioInOrder> audio_;
 };
 
 }  // namespace

@@ -5,7 +5,7 @@
 
 namespace transcoded {
 
-// Opens the task's outputs, and writes the parts' packets to them in time order.
+// Opens the task's output, and writes the parts' packets to it in time order.
 absl::Status JoinParts(const TaskContext& task, const JoinOfParts& parts);
 
 }  // namespace transcoded

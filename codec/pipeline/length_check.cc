@@ -30,7 +30,7 @@ ShortTracks FindShortTracks(const TaskContext& task, Micros expected, Micros fro
   ShortTracks tracks;
   int output_track = 0;
   const auto consider = [&](int track, Micros tolerance) {
-    const Micros written = std::max(task.outputs.reached(output_track), from);
+    const Micros written = std::max(task.output.reached(output_track), from);
     if (written + kTolerance < expected) tracks[track] = {written, tolerance, written, written};
   };
   if (const std::optional<VideoPlan>& video = task.plan.video) {
@@ -58,7 +58,7 @@ absl::StatusOr<Micros> ReadToEnd(const TaskContext& task, Micros expected, Short
   for (const auto& [number, track] : tracks) from = std::min(from, track.written);
   RETURN_IF_ERROR(demuxer->SeekBefore(plan.video ? plan.video->source.track : tracks.begin()->first,
                                       plan.origin + from));
-  Micros furthest = task.outputs.reached();
+  Micros furthest = task.output.reached();
   for (;;) {
     RETURN_IF_ERROR(task.tracker.Step());
     ASSIGN_OR_RETURN(const PacketPtr packet, demuxer->Read());

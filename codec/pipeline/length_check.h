@@ -4,12 +4,12 @@
 
 namespace transcoded {
 
-// Compares how far each finished picture and sound track reaches with the plan's duration. Where
+// Compares how far each finished picture and audio track reaches with the plan's duration. Where
 // one ends early, a second reading of the input finds out why:
 // - The input is cut short: that is a warning.
 // - The track simply ends before the others: that is no fault.
 // - The input has more, and no damage was found that explains its loss: kOutputMismatch.
-// The outputs must have all of the plan's tracks, and reach at least to `from`.
+// The output must have all of the plan's tracks, and reach at least to `from`.
 absl::Status CheckLengths(const TaskContext& task, const SourceInfo& source, Micros from = {});
 
 }  // namespace transcoded

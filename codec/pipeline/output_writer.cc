@@ -12,19 +12,19 @@ class ContainerWriter final : public OutputWriter {
   ContainerWriter(const Plan& plan, Destination& destination, const AVFormatContext& source)
       : plan_(plan), destination_(destination), source_(source) {}
 
-  absl::Status Open(const OutputHeaders& headers) override {
-    for (size_t output = 0; output < headers.size(); ++output) {
+  absl::Status Open(const VariantHeaders& headers) override {
+    for (size_t variant = 0; variant < headers.size(); ++variant) {
       ASSIGN_OR_RETURN(std::unique_ptr<ByteSink> sink,
-                       destination_.Create(plan_.outputs[output].file_name));
+                       destination_.Create(plan_.variants[variant].file_name));
       ASSIGN_OR_RETURN(
           muxers_.emplace_back(),
-          Muxer::Open(std::move(sink), plan_, plan_.outputs[output], source_, headers[output]));
+          Muxer::Open(std::move(sink), plan_, plan_.variants[variant], source_, headers[variant]));
     }
     return absl::OkStatus();
   }
 
-  absl::Status Write(size_t output, int track, PacketPtr packet) override {
-    return muxers_[output]->Write(track, std::move(packet));
+  absl::Status Write(size_t variant, int track, PacketPtr packet) override {
+    return muxers_[variant]->Write(track, std::move(packet));
   }
 
   absl::Status Finish() override {
@@ -32,7 +32,7 @@ class ContainerWriter final : public OutputWriter {
     return absl::OkStatus();
   }
 
-  int64_t size(size_t output) const override { return muxers_[output]->size(); }
+  int64_t size(size_t variant) const override { return muxers_[variant]->size(); }
 
  private:
   const Plan& plan_;
@@ -45,12 +45,12 @@ class ContainerWriter final : public OutputWriter {
 class StillWriter final : public OutputWriter {
  public:
   StillWriter(const Plan& plan, Destination& destination)
-      : plan_(plan), destination_(destination), name_(plan.outputs.front().file_name) {}
+      : plan_(plan), destination_(destination), name_(plan.variants.front().file_name) {}
 
-  absl::Status Open(const OutputHeaders& /*headers*/) override { return absl::OkStatus(); }
+  absl::Status Open(const VariantHeaders& /*headers*/) override { return absl::OkStatus(); }
 
-  absl::Status Write(size_t /*output*/, int /*track*/, PacketPtr packet) override {
-    // Numbered by their time where they can be, so that parts need not know of each other.
+  absl::Status Write(size_t /*variant*/, int /*track*/, PacketPtr packet) override {
+    // Numbered by their time where they can be, and otherwise from 1 in each part.
     const bool timed = plan_.video && plan_.video->constant_rate;
     number_ = 1 + (timed ? av_rescale_q(packet->pts, plan_.video->time_base,
                                         av_inv_q(plan_.video->frame_rate))
@@ -62,7 +62,7 @@ class StillWriter final : public OutputWriter {
   }
 
   absl::Status Finish() override { return absl::OkStatus(); }
-  int64_t size(size_t /*output*/) const override { return bytes_; }
+  int64_t size(size_t /*variant*/) const override { return bytes_; }
 
  private:
   const Plan& plan_;

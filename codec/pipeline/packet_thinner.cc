@@ -18,15 +18,15 @@ bool KeyframesAreAlwaysClean(AVCodecID codec) {
 
 }  // namespace
 
-PacketThinner::PacketThinner(AVCodecID codec, ElementaryStreamFilter filter,
-                             const StretchGuard& guard, const FrameSelector& selector, Sink sink)
+PacketThinner::PacketThinner(AVCodecID codec, ElementaryStreamFilter filter, IsNeeded is_needed,
+                             Sink sink)
     : codec_(codec),
       filter_(std::move(filter)),
-      guard_(guard),
-      selector_(selector),
+      is_needed_(std::move(is_needed)),
       sink_(std::move(sink)) {}
 
 absl::Status PacketThinner::Push(const AVPacket& packet) {
+  if (packet.pts == AV_NOPTS_VALUE) return Error(kCannotSplit, "a picture has no timestamp");
   ASSIGN_OR_RETURN(const PacketPtr bare, filter_.Apply(packet));
   if (IsKeyframe(packet)) {
     const bool clean =
@@ -60,8 +60,7 @@ absl::Status PacketThinner::SendNeeded(int64_t next_pts) {
     AVPacket& packet = *shown[i]->packet;
     const int64_t until = i + 1 < shown.size() ? shown[i + 1]->packet->pts : next_pts;
     // The first picture also stands for any instant before it.
-    shown[i]->selected = (i == 0 && !sent_any_) ||
-                         selector_.HasInstantIn(guard_.TimeOf(packet.pts), guard_.TimeOf(until));
+    shown[i]->selected = (i == 0 && !sent_any_) || is_needed_(packet.pts, until);
     // Its successor may never be decoded to show where it ends.
     packet.duration = until - packet.pts;
   }

@@ -4,8 +4,6 @@
 #include <vector>
 
 #include "codec/media/packet_filter.h"
-#include "codec/pipeline/frame_selector.h"
-#include "codec/pipeline/stretch.h"
 
 namespace transcoded {
 
@@ -15,10 +13,10 @@ namespace transcoded {
 class PacketThinner {
  public:
   using Sink = std::function<absl::Status(const AVPacket&)>;
+  // Whether a frame is selected that is shown between two of the input's timestamps.
+  using IsNeeded = std::function<bool(int64_t from, int64_t until)>;
 
-  // `guard` and `selector` must outlive this.
-  PacketThinner(AVCodecID codec, ElementaryStreamFilter filter, const StretchGuard& guard,
-                const FrameSelector& selector, Sink sink);
+  PacketThinner(AVCodecID codec, ElementaryStreamFilter filter, IsNeeded is_needed, Sink sink);
 
   absl::Status Push(const AVPacket& packet);
   absl::Status Flush();
@@ -36,8 +34,7 @@ class PacketThinner {
 
   AVCodecID codec_;
   ElementaryStreamFilter filter_;
-  const StretchGuard& guard_;
-  const FrameSelector& selector_;
+  IsNeeded is_needed_;
   Sink sink_;
   std::vector<Held> gop_;
   size_t bytes_ = 0;

@@ -7,7 +7,7 @@
 namespace transcoded {
 namespace {
 
-// In place of an output's number, so that a file that was cut short is never taken for whole.
+// In place of a variant's number, so that a file that was cut short is never taken for whole.
 constexpr unsigned kEndMark = 0xFFFFFFFF;
 
 absl::Status Damaged() { return Error(kOutputFailed, "a temporary file of the job is damaged"); }
@@ -17,7 +17,7 @@ class PartWriter final : public OutputWriter {
   PartWriter(Destination& destination, std::string name)
       : destination_(destination), name_(std::move(name)) {}
 
-  absl::Status Open(const OutputHeaders& headers) override {
+  absl::Status Open(const VariantHeaders& headers) override {
     ASSIGN_OR_RETURN(sink_, destination_.Create(name_));
     avio_ = std::make_unique<Avio>(*sink_);
     for (const std::vector<TrackHeader>& tracks : headers) {
@@ -29,9 +29,9 @@ class PartWriter final : public OutputWriter {
     return avio_->status();
   }
 
-  absl::Status Write(size_t output, int track, PacketPtr packet) override {
+  absl::Status Write(size_t variant, int track, PacketPtr packet) override {
     AVIOContext* io = avio_->get();
-    for (const int field : {static_cast<int>(output), track, packet->flags}) avio_wl32(io, field);
+    for (const int field : {static_cast<int>(variant), track, packet->flags}) avio_wl32(io, field);
     for (const int64_t time : {packet->pts, packet->dts, packet->duration}) avio_wl64(io, time);
     WriteBlock(packet->data, packet->size);
     avio_wl32(io, packet->side_data_elems);
@@ -48,7 +48,7 @@ class PartWriter final : public OutputWriter {
     return avio_->status();
   }
 
-  int64_t size(size_t /*output*/) const override { return avio_->size(); }
+  int64_t size(size_t /*variant*/) const override { return avio_->size(); }
 
  private:
   void WriteBlock(const void* data, size_t size) {
@@ -70,9 +70,9 @@ std::unique_ptr<OutputWriter> MakePartWriter(Destination& destination, std::stri
 }
 
 absl::StatusOr<std::unique_ptr<PartReader>> PartReader::Open(std::unique_ptr<ByteSource> source,
-                                                             size_t outputs) {
+                                                             size_t variants) {
   std::unique_ptr<PartReader> reader(new PartReader(std::move(source)));
-  reader->encodings_.resize(outputs);
+  reader->encodings_.resize(variants);
   for (Encoding& encoding : reader->encodings_) {
     ASSIGN_OR_RETURN(const std::vector<uint8_t> name, reader->ReadBlock());
     encoding.encoder.assign(name.begin(), name.end());
@@ -86,8 +86,8 @@ absl::StatusOr<std::optional<PartReader::Entry>> PartReader::Read() {
   AVIOContext* io = avio_.get();
   Entry entry{avio_rl32(io)};
   RETURN_IF_ERROR(Check());
-  if (entry.output == kEndMark) return std::nullopt;
-  if (entry.output >= encodings_.size()) return Damaged();
+  if (entry.variant == kEndMark) return std::nullopt;
+  if (entry.variant >= encodings_.size()) return Damaged();
   entry.track = static_cast<int>(avio_rl32(io));
   const auto flags = static_cast<int>(avio_rl32(io));
   int64_t times[3];

@@ -18,7 +18,7 @@ std::unique_ptr<OutputWriter> MakePartWriter(Destination& destination, std::stri
 
 class PartReader {
  public:
-  // What the encoder of an output's first track said of itself.
+  // What the encoder of a variant's first track said of itself.
   struct Encoding {
     std::string encoder;
     int reorder_delay = 0;
@@ -27,13 +27,13 @@ class PartReader {
   };
 
   struct Entry {
-    size_t output = 0;
+    size_t variant = 0;
     int track = 0;
     PacketPtr packet;
   };
 
   static absl::StatusOr<std::unique_ptr<PartReader>> Open(std::unique_ptr<ByteSource> source,
-                                                          size_t outputs);
+                                                          size_t variants);
 
   const std::vector<Encoding>& encodings() const { return encodings_; }
   // Unset at the end.

@@ -27,7 +27,7 @@ class SubtitleTrack final : public Track {
     }
     ASSIGN_OR_RETURN(parameters_, converter_ ? ParametersOf(converter_->context())
                                              : CopyParameters(*stream_.codecpar));
-    output_track_ = task_.outputs.AddTrackToAll({parameters_.get(), kMilliseconds, &stream_});
+    output_track_ = task_.output.AddTrackToAll({parameters_.get(), kMilliseconds, &stream_});
     return absl::OkStatus();
   }
 
@@ -62,7 +62,7 @@ class SubtitleTrack final : public Track {
     return flattener_ ? flattener_->AdvanceTo(ToTicks(time, kMilliseconds)) : absl::OkStatus();
   }
 
-  absl::Status Finish(Report& /*report*/) override {
+  absl::Status Finish() override {
     RETURN_IF_ERROR(AdvanceTo(Micros::max() / 2));
     if (unreadable_cues_ > 0) {
       task_.notes.Warn(Warning::kInputDamaged,
@@ -96,7 +96,7 @@ class SubtitleTrack final : public Track {
     packet.pts = packet.dts = times.begin;
     packet.duration = times.end - times.begin;
     packet.flags |= AV_PKT_FLAG_KEY;
-    return task_.outputs.WriteToAll(output_track_, packet);
+    return task_.output.WriteToAll(output_track_, packet);
   }
 
   absl::Status CountIfUnreadable(const absl::Status& failure) {

@@ -12,7 +12,8 @@ namespace {
 constexpr Micros kLongestInterleave = std::chrono::seconds(10);
 
 // Whether the tracks have all that they want, so that the rest of the input need not be read.
-bool IsPastEnd(const TaskContext& task, const Tracks& tracks, const AVPacket& packet) {
+bool IsPastEnd(const TaskContext& task, const Tracks& tracks, bool has_video,
+               const AVPacket& packet) {
   const auto kind = [&](int track) { return task.demuxer.stream(track).codecpar->codec_type; };
   bool any_complete = false;
   bool all_complete = true;
@@ -23,55 +24,75 @@ bool IsPastEnd(const TaskContext& task, const Tracks& tracks, const AVPacket& pa
     all_complete = all_complete && track->IsComplete();
   }
   if (any_complete && all_complete) return true;
-  return task.plan.end && task.plan.video && packet.pts != AV_NOPTS_VALUE &&
+  return task.timeline.end && has_video && packet.pts != AV_NOPTS_VALUE &&
          ToMicros(packet.pts, task.demuxer.stream(packet.stream_index).time_base) >
-             *task.plan.end + kLongestInterleave - task.timeline.offset;
+             *task.timeline.end + kLongestInterleave - task.timeline.offset;
+}
+
+// Gives a packet to each reader of its track. A reader may change it.
+absl::Status Dispatch(AVPacket& packet, const Tracks& tracks) {
+  const auto [begin, end] = tracks.equal_range(packet.stream_index);
+  for (auto reader = begin; reader != end; ++reader) {
+    const PacketPtr copy = std::next(reader) != end ? ClonePacket(packet) : nullptr;
+    RETURN_IF_ERROR(reader->second->Process(copy ? *copy : packet));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<Tracks> OpenSoundTracks(const TaskContext& task) {
-  Tracks tracks;
+absl::Status OpenAudioAndSubtitles(const TaskContext& task, Tracks& tracks) {
   for (const TrackPlan& track : task.plan.tracks) {
     if (track.kind == TrackKind::kAudio) {
       const auto open = track.encoder.empty() ? OpenCopiedAudio : OpenEncodedAudio;
       RETURN_IF_ERROR(open(task, track, tracks));
     } else {
-      ASSIGN_OR_RETURN(tracks[track.track], OpenSubtitleTrack(task, track));
+      ASSIGN_OR_RETURN(tracks.emplace(track.track, nullptr)->second,
+                       OpenSubtitleTrack(task, track));
     }
   }
-  return tracks;
+  return absl::OkStatus();
 }
 
-absl::Status RunTracks(const TaskContext& task, Demuxer& demuxer, const Tracks& tracks,
-                       Report& report) {
+absl::Status RunTracks(std::span<const TaskContext> outputs, Demuxer& demuxer,
+                       const Tracks& tracks) {
   for (int number = 0; number < demuxer.track_count(); ++number) {
     // Any other stream may come to carry one of the tracks.
     if (!tracks.contains(number) && demuxer.RoleOf(number) == TrackRole::kOwn)
       demuxer.Ignore(number);
   }
-  RETURN_IF_ERROR(task.outputs.Open());
+  const auto warn_all = [&](Warning warning, const char* note) {
+    for (const TaskContext& each : outputs) each.notes.Warn(warning, note);
+  };
+  const TaskContext& task = outputs.front();
+  bool has_video = false;
+  Micros end{0};
+  for (const TaskContext& each : outputs) {
+    RETURN_IF_ERROR(each.output.Open());
+    has_video = has_video || each.plan.video;
+    end = std::max(end, each.plan.end.value_or(Micros::max()));
+  }
+  if (end != Micros::max()) task.timeline.end = end;
+
   for (Micros settled{0};;) {
     RETURN_IF_ERROR(task.tracker.Step());
     ASSIGN_OR_RETURN(const PacketPtr packet, demuxer.Read());
     // A live source may stop anywhere.
     if (!packet && demuxer.saw_truncation() && !task.plan.live) {
-      task.notes.Warn(Warning::kInputCutShort,
-                      "the input is cut short: it ends in the middle of a packet");
+      warn_all(Warning::kInputCutShort,
+               "the input is cut short: it ends in the middle of a packet");
     }
-    if (!packet || IsPastEnd(task, tracks, *packet)) break;
-    const auto track = tracks.find(packet->stream_index);
-    if (track != tracks.end()) RETURN_IF_ERROR(track->second->Process(*packet));
+    if (!packet || IsPastEnd(task, tracks, has_video, *packet)) break;
+    RETURN_IF_ERROR(Dispatch(*packet, tracks));
     if (const Micros behind = task.timeline.frontier.value_or(settled) - kLongestInterleave;
         behind > settled + std::chrono::seconds(1)) {
       settled = behind;
       for (const auto& [number, each] : tracks) RETURN_IF_ERROR(each->AdvanceTo(settled));
     }
   }
-  for (const auto& [number, track] : tracks) RETURN_IF_ERROR(track->Finish(report));
+  for (const auto& [number, track] : tracks) RETURN_IF_ERROR(track->Finish());
   if (demuxer.left_out_late_tracks()) {
-    task.notes.Warn(Warning::kTrackDropped,
-                    "tracks that first appear well into the input were dropped");
+    warn_all(Warning::kTrackDropped, "tracks that first appear well into the input were dropped");
   }
   return absl::OkStatus();
 }

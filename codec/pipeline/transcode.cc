@@ -2,215 +2,220 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <deque>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/errors.h"
 #include "base/status_macros.h"
-#include "codec/media/probe.h"
-#include "codec/pipeline/idle_inputs.h"
+#include "codec/pipeline/input_cache.h"
 #include "codec/pipeline/join.h"
 #include "codec/pipeline/length_check.h"
 #include "codec/pipeline/part_file.h"
-#include "codec/pipeline/stage_factory.h"
-#include "codec/pipeline/stretch.h"
+#include "codec/pipeline/part_range.h"
 #include "codec/pipeline/track.h"
+#include "codec/pipeline/video_copy.h"
+#include "codec/pipeline/video_track.h"
 #include "codec/plan/part_plan.h"
 
 namespace transcoded {
 namespace {
 
-struct Input {
-  std::unique_ptr<Demuxer> demuxer;
-  Planned planned;
-};
-
-// Copying needs the video's reordering delay, and field rate needs to know of interlacing.
-Demuxer::Analysis AnalysisFor(const Request& request) {
-  const bool thorough = request.deinterlace == DeinterlaceMode::kField ||
-                        std::any_of(request.renditions.begin(), request.renditions.end(),
-                                    [](const auto& one) { return one.codec == VideoCodec::kCopy; });
-  return thorough ? Demuxer::Analysis::kThorough : Demuxer::Analysis::kQuick;
-}
-
-// `idle` is the same input, as an earlier part left it.
-absl::StatusOr<Input> OpenInput(ByteSource& source, const Request& request, const Limits& limits,
-                                std::optional<ProbedInput> idle = {}) {
-  Input input;
-  if (idle) {
-    input = {std::move(idle->demuxer), {std::move(idle->source)}};
-  } else {
-    ASSIGN_OR_RETURN(input.demuxer,
-                     Demuxer::Open(source, limits, AnalysisFor(request), request.program));
-    if (request.start > Micros(0)) RETURN_IF_ERROR(input.demuxer->DistrustRestartingClock());
-    ASSIGN_OR_RETURN(input.planned.source, Probe(*input.demuxer, limits));
-  }
-  ASSIGN_OR_RETURN(input.planned.plan, MakePlan(input.planned.source, request, limits));
-  return input;
-}
-
-// Runs each kind of Share, once.
-class Task {
+// Runs one TaskScope, once.
+class TaskRun {
  public:
-  Task(Destination& destination, const Input& input, const Limits& limits,
-       const StagePlacement& placement, ProgressTracker& tracker)
-      : source_(input.planned.source),
-        destination_(destination),
+  TaskRun(const ProbedInput& input, std::vector<Plan> plans,
+          std::span<Destination* const> destinations, const Limits& limits,
+          const StagePlacement& placement, ProgressTracker& tracker)
+      : source_(input.source),
         demuxer_(*input.demuxer),
-        plan_(input.planned.plan),
+        plans_(std::move(plans)),
+        destinations_(destinations),
         limits_(limits),
         placement_(placement),
         tracker_(tracker),
-        timeline_(plan_.origin, plan_.skip),
-        notes_(plan_.notes) {
-    if (source_.duration) timeline_.stated_end = *source_.duration - plan_.skip;
-    timeline_.end = plan_.end;
+        timeline_(plans_.front().origin, plans_.front().skip) {
+    if (source_.duration) timeline_.stated_end = *source_.duration - plans_.front().skip;
   }
 
-  absl::StatusOr<Report> operator()(const WholeJob& /*whole*/) {
-    RETURN_IF_ERROR(SeekToStart());
-    Outputs outputs(plan_, FileWriter(), tracker_, Micros(0));
-    RETURN_IF_ERROR(Run(outputs, nullptr));
-    if (outputs.reached() <= Micros(0))
-      return Error(kBadInput, "nothing in the input can be played");
-    WarnOfFlaws();
-    RETURN_IF_ERROR(CheckLengths(ContextFor(outputs), source_));
+  absl::Status operator()(const WholeJob& /*whole*/) { return MakeWhole(plans_); }
+
+  absl::Status operator()(const VideoPart& part) {
+    const std::span<Plan> plans = std::span(plans_).first(destinations_.size());
+    RETURN_IF_ERROR(CheckSplittable(plans));
+    ASSIGN_OR_RETURN(const PartRange range, SeekToPart(demuxer_, plans, part.begin, part.end));
+    if (!range.begin) RETURN_IF_ERROR(SeekToStart(plans));
+    Contexts outputs;
+    for (Plan& plan : plans) {
+      FitRatesToParts(plan);
+      outputs.push_back(AddOutput(plan, plan.numbered_stills ? "" : part.file_name));
+    }
+    outputs.front().output.ReportProgressTo(tracker_, range.BeginTime());
+    Tracks tracks;
+    RETURN_IF_ERROR(OpenDecodedVideo(outputs, placement_, &range, tracks));
+    RETURN_IF_ERROR(RunTracks(outputs, demuxer_, tracks));
+    WarnOfFlaws(outputs);
+    for (const TaskContext& task : outputs) {
+      // Stills have no join that would do it.
+      if (task.plan.numbered_stills && !range.end) {
+        RETURN_IF_ERROR(CheckLengthsOfSplitJob(task, range.BeginTime()));
+      }
+    }
     return Finish(outputs);
   }
 
-  absl::StatusOr<Report> operator()(const VideoPart& part) {
-    if (!plan_.splittable || !plan_.video) return Unsplittable();
-    const VideoPlan& video = *plan_.video;
-    ASSIGN_OR_RETURN(const Stretch stretch,
-                     SeekToStretch(demuxer_, plan_, video, part.begin, part.end));
-    if (!stretch.begin) RETURN_IF_ERROR(SeekToStart());
-    const bool stills = IsStills(plan_.container);
-    const Micros begin = ToMicros(stretch.begin.value_or(0), video.time_base);
-    Outputs outputs(plan_, stills ? FileWriter() : MakePartWriter(destination_, part.file_name),
-                    tracker_, begin);
-    RETURN_IF_ERROR(Run(outputs, &stretch));
-    // Stills have no join that would do it.
-    if (stills && !stretch.end) RETURN_IF_ERROR(CheckLengthsOfSplitJob(outputs, begin));
+  absl::Status operator()(const AudioPart& part) {
+    const std::span<const Plan> plan = std::span(plans_).first(1);
+    RETURN_IF_ERROR(CheckSplittable(plan));
+    if (plan[0].tracks.empty()) return Unsplittable();
+    RETURN_IF_ERROR(SeekToStart(plan));
+    Contexts outputs{AddOutput(plan[0], part.file_name)};
+    outputs[0].audio_threads =
+        std::max<int>(1, placement_.cpu_threads / std::ssize(plan[0].tracks));
+    Tracks tracks;
+    RETURN_IF_ERROR(OpenAudioAndSubtitles(outputs[0], tracks));
+    RETURN_IF_ERROR(RunTracks(outputs, demuxer_, tracks));
+    if (timeline_.leaps > 0) return Error(kCannotSplit, "the audio's timestamps need repair");
+    WarnOfFlaws(outputs);
     return Finish(outputs);
   }
 
-  absl::StatusOr<Report> operator()(const AudioPart& part) {
-    if (!plan_.splittable || plan_.tracks.empty()) return Unsplittable();
-    RETURN_IF_ERROR(SeekToStart());
-    Outputs outputs(plan_, MakePartWriter(destination_, part.file_name), tracker_, std::nullopt);
-    TaskContext task = ContextFor(outputs);
-    task.audio_threads = std::max<int>(1, placement_.cpu_threads / std::ssize(plan_.tracks));
-    ASSIGN_OR_RETURN(const Tracks tracks, OpenSoundTracks(task));
-    RETURN_IF_ERROR(RunTracks(task, demuxer_, tracks, report_));
-    if (timeline_.leaps > 0) return Error(kCannotSplit, "the sound's timestamps need repair");
-    return Finish(outputs);
+  absl::Status operator()(const JoinOfParts& parts) {
+    RETURN_IF_ERROR(CheckSplittable(std::span(plans_).first(1)));
+    if (plans_.front().numbered_stills) return Unsplittable();
+    const Contexts outputs{AddOutput(plans_.front())};
+    outputs[0].output.ReportProgressTo(tracker_, std::nullopt);
+    RETURN_IF_ERROR(JoinParts(outputs[0], parts));
+    RETURN_IF_ERROR(CheckLengthsOfSplitJob(outputs[0], Micros(0)));
+    RETURN_IF_ERROR(Finish(outputs));
+    // No part has made the package's poster.
+    return plans_.size() > 1 ? MakeWhole(std::span(plans_).subspan(1)) : absl::OkStatus();
   }
 
-  absl::StatusOr<Report> operator()(const JoinOfParts& parts) {
-    if (!plan_.splittable || IsStills(plan_.container)) return Unsplittable();
-    Outputs outputs(plan_, FileWriter(), tracker_, std::nullopt);
-    RETURN_IF_ERROR(JoinParts(ContextFor(outputs), parts));
-    RETURN_IF_ERROR(CheckLengthsOfSplitJob(outputs, Micros(0)));
-    return Finish(outputs);
+  // One for each destination. A package's poster adds only its file.
+  std::vector<Report> Reports() const {
+    std::vector<Report> reports;
+    for (const TaskOutput& output : outputs_) {
+      if (output.plan().output == reports.size()) {
+        reports.push_back(output.report());
+      } else {
+        reports[output.plan().output].files.push_back(output.report().files.front());
+      }
+    }
+    return reports;
   }
 
  private:
+  using Contexts = std::vector<TaskContext>;
+
   static absl::Status Unsplittable() { return Error(kCannotSplit, "the plan has no such part"); }
 
-  TaskContext ContextFor(Outputs& outputs) {
-    return {plan_, limits_, demuxer_, timeline_, outputs, tracker_, notes_};
+  absl::Status CheckSplittable(std::span<const Plan> plans) const {
+    const bool can_seek = !NeedsIndexToSplit(source_) || demuxer_.index() != nullptr;
+    return can_seek && std::ranges::all_of(plans, &Plan::splittable) ? absl::OkStatus()
+                                                                     : Unsplittable();
   }
 
-  std::unique_ptr<OutputWriter> FileWriter() {
-    return MakeFileWriter(plan_, destination_, demuxer_.format());
+  // With `part_name`, its packets go to a part of that name.
+  TaskContext AddOutput(const Plan& plan, const std::string& part_name = "") {
+    Destination& destination = *destinations_[plan.output];
+    TaskOutput& output = outputs_.emplace_back(
+        plan, part_name.empty() ? MakeFileWriter(plan, destination, demuxer_.format())
+                                : MakePartWriter(destination, part_name));
+    output.report().notes = plan.notes;
+    return {plan, limits_, demuxer_, timeline_, output, tracker_, output.report().notes};
   }
 
-  absl::Status SeekToStart() {
-    if (plan_.skip == Micros(0) || (plan_.video && !plan_.video->source.has_timestamps)) {
+  absl::Status SeekToStart(std::span<const Plan> plans) {
+    const auto with_video =
+        std::ranges::find_if(plans, [](const Plan& one) { return !!one.video; });
+    const Plan& plan = with_video != plans.end() ? *with_video : plans.front();
+    if (plan.skip == Micros(0) || (plan.video && !plan.video->source.has_timestamps)) {
       return absl::OkStatus();
     }
-    return demuxer_.SeekBefore(plan_.video ? plan_.video->source.track : plan_.tracks.front().track,
-                               plan_.origin);
+    return demuxer_.SeekBefore(plan.video ? plan.video->source.track : plan.tracks.front().track,
+                               plan.origin);
   }
 
-  // Every track, or only a stretch of the video.
-  absl::Status Run(Outputs& outputs, const Stretch* stretch) {
-    const TaskContext task = ContextFor(outputs);
-    ASSIGN_OR_RETURN(const std::unique_ptr<StageFactory> stages,
-                     StageFactory::Create(plan_, placement_, tracker_, notes_));
+  absl::Status MakeWhole(std::span<const Plan> plans) {
+    RETURN_IF_ERROR(SeekToStart(plans));
+    Contexts outputs;
     Tracks tracks;
-    if (const std::optional<VideoPlan>& video = plan_.video) {
-      ASSIGN_OR_RETURN(tracks[video->source.track], OpenVideoTrack(task, *video, *stages, stretch));
+    for (const Plan& plan : plans) {
+      TaskContext& task = outputs.emplace_back(AddOutput(plan));
+      // Audio from other threads comes late, which only a track by itself can afford.
+      if (!plan.video && plan.tracks.size() == 1 && placement_.cpu_threads > 1) {
+        task.audio_threads = placement_.cpu_threads;
+      }
+      RETURN_IF_ERROR(OpenCopiedVideo(task, tracks));
     }
-    if (stretch == nullptr) {
-      ASSIGN_OR_RETURN(Tracks others, OpenSoundTracks(task));
-      tracks.merge(others);
+    const auto longest = std::ranges::find_if_not(plans, &Plan::IsSingleStill);
+    outputs[longest != plans.end() ? longest - plans.begin() : 0].output.ReportProgressTo(
+        tracker_, Micros(0));
+    RETURN_IF_ERROR(OpenDecodedVideo(outputs, placement_, nullptr, tracks));
+    for (const TaskContext& task : outputs) RETURN_IF_ERROR(OpenAudioAndSubtitles(task, tracks));
+    RETURN_IF_ERROR(RunTracks(outputs, demuxer_, tracks));
+    WarnOfFlaws(outputs);
+    for (const TaskContext& task : outputs) {
+      if (task.output.reached() <= Micros(0)) {
+        return Error(kBadInput, "nothing in the input can be played");
+      }
+      RETURN_IF_ERROR(CheckLengths(task, source_));
     }
-    return RunTracks(task, demuxer_, tracks, report_);
+    return Finish(outputs);
   }
 
-  void WarnOfFlaws() {
-    if (timeline_.leaps > 0) {
-      notes_.Warn(Warning::kTimestampsRepaired,
-                  absl::StrFormat("the input's clock leaps %d time(s); the output's runs steadily",
-                                  timeline_.leaps));
-    }
-    if (demuxer_.saw_damage()) {
-      notes_.Warn(Warning::kInputDamaged,
-                  "the input is damaged in places; what could be read was kept");
+  void WarnOfFlaws(const Contexts& outputs) const {
+    const int leaps = timeline_.leaps + (demuxer_.index() != nullptr ? demuxer_.index()->leaps : 0);
+    for (const TaskContext& task : outputs) {
+      if (leaps > 0) {
+        task.notes.Warn(
+            Warning::kTimestampsRepaired,
+            absl::StrFormat("the input's clock leaps %d time(s); the output's runs steadily",
+                            leaps));
+      }
+      if (demuxer_.saw_damage()) {
+        task.notes.Warn(Warning::kInputDamaged,
+                        "the input is damaged in places; what could be read was kept");
+      }
     }
   }
 
-  // A share of a job does not know what the others found. A whole task will.
-  absl::Status CheckLengthsOfSplitJob(Outputs& outputs, Micros from) {
-    const absl::Status status = CheckLengths(ContextFor(outputs), source_, from);
+  // A part of a job does not know what the others found. A whole task will.
+  absl::Status CheckLengthsOfSplitJob(const TaskContext& task, Micros from) const {
+    const absl::Status status = CheckLengths(task, source_, from);
     return Is(status, kOutputMismatch) ? Error(kCannotSplit, status.message()) : status;
   }
 
-  absl::StatusOr<Report> Finish(Outputs& outputs) {
-    WarnOfFlaws();
-    if (plan_.strict) RETURN_IF_ERROR(notes_.CheckNothingIsLost());
-    RETURN_IF_ERROR(outputs.Finish(report_));
-    report_.frames = tracker_.frames();
-    report_.notes = notes_;
-    return report_;
+  static absl::Status Finish(const Contexts& outputs) {
+    for (const TaskContext& task : outputs) {
+      if (task.plan.strict) RETURN_IF_ERROR(task.notes.CheckNothingIsLost());
+      RETURN_IF_ERROR(task.output.Finish());
+    }
+    return absl::OkStatus();
   }
 
   const SourceInfo& source_;
-  Destination& destination_;
   Demuxer& demuxer_;
-  const Plan& plan_;
+  std::vector<Plan> plans_;
+  std::span<Destination* const> destinations_;
   const Limits& limits_;
   const StagePlacement& placement_;
   ProgressTracker& tracker_;
   Timeline timeline_;
-  Notes notes_;
-  Report report_;
+  std::deque<TaskOutput> outputs_;
 };
 
-absl::StatusOr<Report> TranscodePart(ByteSource& source, Destination& destination,
-                                     const Request& request, const Limits& limits,
-                                     const StagePlacement& placement, ProgressTracker& tracker,
-                                     const VideoPart& part) {
+// Empty when the input is not worth keeping open between tasks. The first part does not seek, and
+// an analysis would not outlive its task.
+std::string CacheKey(const ByteSource& source, const JobDescription& job, const TaskScope& scope) {
+  const auto* part = std::get_if<VideoPart>(&scope);
+  if (part == nullptr || part->begin == Micros(0) || job.analysis.index) return "";
   const std::string identity = source.Identity();
-  const std::string key = absl::StrCat(static_cast<int>(AnalysisFor(request)), " ", identity);
-  // The first part does not seek.
-  const bool reuses = !identity.empty() && part.begin > Micros(0);
-  ASSIGN_OR_RETURN(Input input,
-                   OpenInput(source, request, limits,
-                             reuses ? IdleInputs::Get().Take(key, source) : std::nullopt));
-  TightenCapsForParts(input.planned.plan);
-  ASSIGN_OR_RETURN(Report report, Task(destination, input, limits, placement, tracker)(part));
-  const std::optional<VideoInfo>& video = input.planned.source.video;
-  if (reuses && video && input.demuxer->SeeksRepeatably(video->track)) {
-    IdleInputs::Get().Put(key, {std::move(input.demuxer), std::move(input.planned.source)});
-  }
-  return report;
+  return identity.empty() ? "" : absl::StrCat(static_cast<int>(ProbingFor(job)), " ", identity);
 }
 
 }  // namespace
-
-void ReleaseIdleInputs() { IdleInputs::Get().ReleaseStale(); }
 
 void SetUpCodecLibraries() {
   av_log_set_level(AV_LOG_QUIET);
@@ -218,41 +223,25 @@ void SetUpCodecLibraries() {
   setenv("SVT_LOG", "0", 1);
 }
 
-absl::StatusOr<SourceInfo> Inspect(ByteSource& source, const Limits& limits) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Demuxer> demuxer,
-                   Demuxer::Open(source, limits, Demuxer::Analysis::kThorough));
-  return Probe(*demuxer, limits);
-}
-
-absl::StatusOr<Planned> InspectAndPlan(ByteSource& source, const Request& request,
-                                       const Limits& limits) {
-  ASSIGN_OR_RETURN(Input input, OpenInput(source, request, limits));
-  // An input that cannot seek may still be read from the top.
-  input.planned.max_parts = CountPossibleParts(*input.demuxer, input.planned.plan).value_or(0);
-  return std::move(input.planned);
-}
-
-absl::StatusOr<Report> Transcode(ByteSource& source, Destination& destination,
-                                 const Request& request, const Limits& limits,
-                                 const StagePlacement& placement, ProgressTracker& tracker,
-                                 const Share& share) {
-  if (const auto* part = std::get_if<VideoPart>(&share)) {
-    return TranscodePart(source, destination, request, limits, placement, tracker, *part);
+absl::StatusOr<std::vector<Report>> Transcode(ByteSource& source,
+                                              std::span<Destination* const> destinations,
+                                              const JobDescription& job,
+                                              const StagePlacement& placement,
+                                              ProgressTracker& tracker, const TaskScope& scope) {
+  const std::string key = CacheKey(source, job, scope);
+  ProbedInput input = InputCache::Get().Take(key, source).value_or(ProbedInput{});
+  if (!input.demuxer) {
+    ASSIGN_OR_RETURN(input, OpenInput(source, job));
   }
-  ASSIGN_OR_RETURN(const Input input, OpenInput(source, request, limits));
-  const Plan& plan = input.planned.plan;
-  ASSIGN_OR_RETURN(Report report,
-                   std::visit(Task(destination, input, limits, placement, tracker), share));
-  const bool last_task =
-      std::holds_alternative<WholeJob>(share) || std::holds_alternative<JoinOfParts>(share);
-  if (plan.poster && last_task) {
-    ASSIGN_OR_RETURN(const Input again, OpenInput(source, *plan.poster, limits));
-    const StagePlacement in_software{.cpu_threads = placement.cpu_threads};
-    ASSIGN_OR_RETURN(const Report poster,
-                     Task(destination, again, limits, in_software, tracker)(WholeJob{}));
-    report.files.push_back(poster.files.front());
+  ASSIGN_OR_RETURN(std::vector<Plan> plans, PlanJob(input.source, job.requests, job.limits));
+  TaskRun run(input, std::move(plans), destinations, job.limits, placement, tracker);
+  RETURN_IF_ERROR(std::visit(run, scope));
+  std::vector<Report> reports = run.Reports();
+  if (const std::optional<VideoInfo>& video = input.source.video;
+      !key.empty() && video && input.demuxer->SeeksRepeatably(video->track)) {
+    InputCache::Get().Put(key, std::move(input));
   }
-  return report;
+  return reports;
 }
 
 }  // namespace transcoded

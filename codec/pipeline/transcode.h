@@ -1,15 +1,16 @@
 #pragma once
 
-// The codec's entry points. Each runs on the caller's thread, and any number may run at once.
+// Runs one task of a job, on the caller's thread. Any number may run at once.
 
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "codec/chain/placement.h"
 #include "codec/media/byte_io.h"
-#include "codec/pipeline/placement.h"
+#include "codec/pipeline/input.h"
 #include "codec/pipeline/report.h"
-#include "codec/plan/plan.h"
 
 namespace transcoded {
 
@@ -17,24 +18,7 @@ namespace transcoded {
 // thread starts.
 void SetUpCodecLibraries();
 
-// Frees what finished parts have left open for further parts that never came. Call it every second
-// or so.
-void ReleaseIdleInputs();
-
-absl::StatusOr<SourceInfo> Inspect(ByteSource& source, const Limits& limits);
-
-struct Planned {
-  SourceInfo source;
-  Plan plan;
-  // The most video parts worth making; zero when the job must run whole.
-  int max_parts = 0;
-};
-
-// The plan that Transcode follows, given the same bytes and request.
-absl::StatusOr<Planned> InspectAndPlan(ByteSource& source, const Request& request,
-                                       const Limits& limits);
-
-// A task's share of its job. All but the whole job can fail with kCannotSplit.
+// How much of its outputs a task makes. All but the first can fail with kCannotSplit.
 struct WholeJob {};
 
 // The video between two output times, each moved back to a cut. Zero is the very beginning,
@@ -45,25 +29,26 @@ struct VideoPart {
   Micros end{0};
 };
 
-// Every other track.
+// Every other track, of one output.
 struct AudioPart {
   std::string file_name;
 };
 
+// Makes one output from its parts.
 struct JoinOfParts {
   Folder* folder = nullptr;
   // In order.
   std::vector<std::string> video;
   // Empty when the plan has no other tracks.
-  std::string sound;
+  std::string audio;
 };
 
-using Share = std::variant<WholeJob, VideoPart, AudioPart, JoinOfParts>;
+using TaskScope = std::variant<WholeJob, VideoPart, AudioPart, JoinOfParts>;
 
-// After a failure, what was written to `destination` is of no use.
-absl::StatusOr<Report> Transcode(ByteSource& source, Destination& destination,
-                                 const Request& request, const Limits& limits,
-                                 const StagePlacement& placement, ProgressTracker& tracker,
-                                 const Share& share = WholeJob{});
+// There is a destination, and in the end a report, for each of the job's requests. After a failure,
+// what was written is of no use.
+absl::StatusOr<std::vector<Report>> Transcode(
+    ByteSource& source, std::span<Destination* const> destinations, const JobDescription& job,
+    const StagePlacement& placement, ProgressTracker& tracker, const TaskScope& scope = WholeJob{});
 
 }  // namespace transcoded

@@ -43,7 +43,7 @@ VideoCopy::VideoCopy(const TaskContext& task, const VideoPlan& video, Headers he
   if (headers == Headers::kInline) inline_headers_.emplace(*stream_.codecpar);
 }
 
-absl::Status VideoCopy::AddOutput(size_t output) {
+absl::Status VideoCopy::AddVariant(size_t variant) {
   if (!parameters_) {
     ASSIGN_OR_RETURN(parameters_, CopyParameters(*stream_.codecpar));
     parameters_->sample_aspect_ratio = video_.source.shape.pixel_aspect;
@@ -51,15 +51,15 @@ absl::Status VideoCopy::AddOutput(size_t output) {
     SetContainerCrop(*parameters_, video_.source.shape.size,
                      HoldsCrop(task_.plan.container) ? video_.source.aperture : std::nullopt);
   }
-  task_.outputs.AddTrack(output, {parameters_.get(), video_.time_base, &stream_,
+  task_.output.AddTrack(variant, {parameters_.get(), video_.time_base, &stream_,
                                   PacketRateOf(video_.source), video_.source.hdr, kCopiedVideo,
                                   task_.demuxer.StructureOf(stream_.index).several_descriptions});
-  outputs_.push_back(output);
+  variants_.push_back(variant);
   return absl::OkStatus();
 }
 
 absl::Status VideoCopy::Copy(const AVPacket& packet) {
-  if (outputs_.empty() || IsPartialPicture(*stream_.codecpar, packet)) return absl::OkStatus();
+  if (IsPartialPicture(*stream_.codecpar, packet)) return absl::OkStatus();
   const bool blank = IsBlankPicture(codec_, packet);
   if (blank) {
     task_.notes.Warn(Warning::kInputDamaged,
@@ -82,12 +82,14 @@ absl::Status VideoCopy::Copy(const AVPacket& packet) {
   return Write(*complete);
 }
 
-void VideoCopy::Finish() {
+absl::Status VideoCopy::Finish() {
   if (unhidden_frames_ > 0) {
     task_.notes.Warn(Warning::kEditsIgnored,
                      absl::StrCat("the copy shows ", unhidden_frames_,
                                   " frames that the input's edit list hides, as others need them"));
   }
+  if (video_.decoded || task_.output.report().frames > 0) return absl::OkStatus();
+  return Error(kBadInput, "no picture of the video can be decoded");
 }
 
 absl::Status VideoCopy::Write(const AVPacket& packet) {
@@ -113,15 +115,27 @@ absl::Status VideoCopy::Write(const AVPacket& packet) {
   copy->pts = copy->dts + (both ? av_clip64(av_sat_sub64(pts, dts), 0, longest_delay) : 0);
   copy->duration = clock_.CredibleDuration(copy->pts, Rescale(packet.duration));
   ++packets_;
-  if (!video_.decoded && !IsHidden(packet)) task_.tracker.CountFrame();
-  for (const size_t output : outputs_) {
-    RETURN_IF_ERROR(task_.outputs.Write(output, 0, ClonePacket(*copy)));
+  if (!video_.decoded && !IsHidden(packet)) task_.output.CountFrame();
+  for (const size_t variant : variants_) {
+    RETURN_IF_ERROR(task_.output.Write(variant, 0, ClonePacket(*copy)));
   }
   return absl::OkStatus();
 }
 
 int64_t VideoCopy::Rescale(int64_t stamp) const {
   return RescaleStamp(stamp, stream_.time_base, video_.time_base);
+}
+
+absl::Status OpenCopiedVideo(const TaskContext& task, Tracks& tracks) {
+  const Plan& plan = task.plan;
+  std::unique_ptr<VideoCopy> copy;
+  for (size_t variant = 0; plan.video && variant < plan.variants.size(); ++variant) {
+    if (plan.variants[variant].rendition) continue;
+    if (!copy) copy = std::make_unique<VideoCopy>(task, *plan.video, VideoCopy::Headers::kInline);
+    RETURN_IF_ERROR(copy->AddVariant(variant));
+  }
+  if (copy && plan.video) tracks.emplace(plan.video->source.track, std::move(copy));
+  return absl::OkStatus();
 }
 
 }  // namespace transcoded

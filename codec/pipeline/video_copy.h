@@ -7,18 +7,20 @@
 
 namespace transcoded {
 
-// Passes a video's packets, unchanged but for their times, to the outputs that copy it.
-class VideoCopy {
+// Passes a video's packets, unchanged but for their times, to the variants that copy it.
+class VideoCopy final : public Track {
  public:
   // What becomes of parameter sets that replace the header's.
   enum class Headers { kInline, kLeftAsSideData };
 
   VideoCopy(const TaskContext& task, const VideoPlan& video, Headers headers);
 
-  absl::Status AddOutput(size_t output);
+  absl::Status AddVariant(size_t variant);
   absl::Status Copy(const AVPacket& packet);
-  // Warns of what could not be copied as it was.
-  void Finish();
+
+  absl::Status Process(AVPacket& packet) override { return Copy(packet); }
+  bool IsComplete() const override { return false; }
+  absl::Status Finish() override;
 
  private:
   absl::Status Write(const AVPacket& packet);
@@ -29,7 +31,7 @@ class VideoCopy {
   const AVStream& stream_;
   int64_t frame_ticks_;
   TrackClock clock_;
-  std::vector<size_t> outputs_;
+  std::vector<size_t> variants_;
   ParametersPtr parameters_;
   int64_t packets_ = 0;
   int64_t first_dts_ = 0;
@@ -40,5 +42,8 @@ class VideoCopy {
   bool any_shown_ = false;
   int64_t unhidden_frames_ = 0;
 };
+
+// Adds one to `tracks`, if any of the plan's variants copies the video.
+absl::Status OpenCopiedVideo(const TaskContext& task, Tracks& tracks);
 
 }  // namespace transcoded

@@ -88,7 +88,7 @@ TrackPlan EncodedAudio(int index, const TrackInfo& track, const AudioRequest& au
 
 // Packets end where the codec's frames do, not where an edit does, and have one description.
 bool CopiesExactly(const TrackInfo& track) {
-  return !track.structure.several_pieces && !track.structure.several_descriptions;
+  return !track.structure.several_edits && !track.structure.several_descriptions;
 }
 
 bool CopiedByDefault(const TrackInfo& track, const Request& request, const ContainerRules& rules) {
@@ -102,7 +102,7 @@ bool CopiedByDefault(const TrackInfo& track, const Request& request, const Conta
          rules.PlayersAcceptAudio(track.codec);
 }
 
-bool HasSound(const TrackInfo& track) { return track.channels > 0 && track.sample_rate > 0; }
+bool HasAudio(const TrackInfo& track) { return track.channels > 0 && track.sample_rate > 0; }
 
 absl::Status PlanOneTrack(int index, const TrackInfo& track, const Request& request, Plan& plan) {
   const ContainerRules& rules = RulesOf(plan.container);
@@ -112,7 +112,7 @@ absl::Status PlanOneTrack(int index, const TrackInfo& track, const Request& requ
                  "the sound is PCM in MP4 (ipcm or fpcm), which needs a build with FFmpeg 6.1 or "
                  "later");
   }
-  if (!HasSound(track)) {
+  if (!HasAudio(track)) {
     WarnOfDroppedTrack(index, track, "no sound was found in it", plan);
   } else if (must_copy && !rules.HoldsAudio(track.codec)) {
     return Error(kInvalidSpec, absl::StrCat(rules.label, " cannot hold ", track.codec,
@@ -151,7 +151,7 @@ absl::Status PlanJoinedTracks(const std::vector<int>& group, const SourceInfo& s
   TrackInfo together;
   for (const int index : group) {
     const TrackInfo& track = source.tracks[index];
-    if (!HasSound(track) || !track.decodable) {
+    if (!HasAudio(track) || !track.decodable) {
       return Error(kBadInput, absl::StrFormat("track %d (%s) cannot be decoded, so it cannot be "
                                               "joined",
                                               index, track.codec));
@@ -171,7 +171,7 @@ absl::Status PlanJoinedTracks(const std::vector<int>& group, const SourceInfo& s
 
 }  // namespace
 
-absl::Status PlanSound(const SourceInfo& source, const Request& request, Plan& plan) {
+absl::Status PlanAudio(const SourceInfo& source, const Request& request, Plan& plan) {
   RETURN_IF_ERROR(CheckAudioRequest(request.audio, RulesOf(plan.container)));
   ASSIGN_OR_RETURN(const auto chosen, SelectAudio(source, request.audio));
   for (const std::vector<int>& group : chosen) {

@@ -5,6 +5,6 @@
 namespace transcoded {
 
 // Adds the audio tracks to the plan, each copied or encoded.
-absl::Status PlanSound(const SourceInfo& source, const Request& request, Plan& plan);
+absl::Status PlanAudio(const SourceInfo& source, const Request& request, Plan& plan);
 
 }  // namespace transcoded

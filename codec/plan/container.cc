@@ -153,7 +153,7 @@ absl::StatusOr<Container> ChooseContainer(const Request& request) {
                                                                        : container;
 }
 
-bool NamesSoundFile(const Request& request) {
+bool NamesAudioFile(const Request& request) {
   return Contains({"m4a", "mka"}, ExtensionOf(request.output_name));
 }
 

@@ -43,7 +43,7 @@ const ContainerRules& RulesOf(Container container);
 // The requested container, or the one that the output's extension names, in any letter case.
 absl::StatusOr<Container> ChooseContainer(const Request& request);
 
-// Whether the output's name, such as "talk.m4a", asks for sound alone.
-bool NamesSoundFile(const Request& request);
+// Whether the output's name, such as "talk.m4a", asks for audio alone.
+bool NamesAudioFile(const Request& request);
 
 }  // namespace transcoded

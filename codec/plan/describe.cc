@@ -39,15 +39,15 @@ std::string DescribeRendition(const VideoPlan& video, const RenditionPlan& rendi
 
 std::vector<std::string> DescribePlan(const Plan& plan, const SourceInfo& source) {
   std::vector<std::string> steps;
-  for (const OutputPlan& output : plan.outputs) {
+  for (const VariantPlan& variant : plan.variants) {
     steps.push_back(
-        absl::StrCat("write ", output.file_name, " as ", RulesOf(plan.container).label));
+        absl::StrCat("write ", variant.file_name, " as ", RulesOf(plan.container).label));
     if (!plan.video) continue;
     const VideoInfo& video = plan.video->source;
     steps.push_back(absl::StrFormat(
         "track %d: %s %dx%d -> %s", video.track, video.codec, video.shape.size.width,
         video.shape.size.height,
-        output.rendition ? DescribeRendition(*plan.video, *output.rendition) : "copy"));
+        variant.rendition ? DescribeRendition(*plan.video, *variant.rendition) : "copy"));
   }
   if (plan.package) {
     steps.push_back(absl::StrFormat("cut %s segments of %.4g s",

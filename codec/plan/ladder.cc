@@ -31,10 +31,11 @@ struct Picture {
   double PixelsAt(int rung) const { return 1.0 * rung * rung * std::max(aspect, 1 / aspect); }
 };
 
-absl::StatusOr<Picture> PictureOf(const VideoInfo& source, const Request& request) {
+absl::StatusOr<Picture> PictureOf(const VideoPlan& video) {
+  const VideoInfo& source = video.source;
   ASSIGN_OR_RETURN(const Geometry geometry,
-                   Geometry::Create(source.shape, source.orientation, request.crop, {},
-                                    Fit::kContain, source.aperture));
+                   Geometry::Create(source.shape, source.orientation, video.crop, {}, Fit::kContain,
+                                    source.aperture));
   const auto [size, pixel_aspect] = geometry.output();
   const double aspect = size.width * av_q2d(pixel_aspect) / size.height;
   return Picture{aspect < 1, aspect < 1 ? size.width : size.height, aspect};
@@ -107,7 +108,7 @@ absl::StatusOr<std::vector<RenditionRequest>> ExpandLadder(const VideoPlan& vide
   for (const Rung& rung : rungs) {
     if (rung.size < 2) return Error(kInvalidSpec, "a rung must be at least 2 pixels");
   }
-  ASSIGN_OR_RETURN(const Picture picture, PictureOf(video.source, request));
+  ASSIGN_OR_RETURN(const Picture picture, PictureOf(video));
   rungs = rungs.empty() ? UsualRungs(picture.short_side)
                         : WithoutEnlarging(std::move(rungs), picture.short_side, notes);
 

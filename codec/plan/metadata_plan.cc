@@ -111,19 +111,20 @@ void PlanTimecode(const SourceInfo& source, const VideoPlan& video, Plan& plan) 
 }
 
 // A mark such as "360 degrees" is true only of the whole picture.
-bool ShowsWholePicture(const VideoInfo& source, const Request& request, const OutputPlan& output) {
-  if (!output.rendition) return true;
-  const Geometry& geometry = output.rendition->geometry;
+bool ShowsWholePicture(const VideoPlan& video, const VariantPlan& variant) {
+  const VideoInfo& source = video.source;
+  if (!variant.rendition) return true;
+  const Geometry& geometry = variant.rendition->geometry;
   const Layout layout = geometry.LayoutFor(source.shape);
   const Size shown = source.aperture ? source.aperture->size() : source.shape.size;
   // An odd last row or column is always left out.
-  return !request.crop && layout.orientation.IsUpright() &&
+  return !video.crop && layout.orientation.IsUpright() &&
          layout.target == Rect::Of(geometry.output().size) &&
          layout.source.width >= shown.width - 1 && layout.source.height >= shown.height - 1;
 }
 
-void PlanPictureInfo(const VideoInfo& source, const Request& request, OutputPlan& output,
-                     Plan& plan) {
+void PlanPictureInfo(const VideoPlan& video, VariantPlan& variant, Plan& plan) {
+  const VideoInfo& source = video.source;
   const auto warn = [&](const char* what, const char* why) {
     plan.notes.Warn(Warning::kPictureInfoDropped, absl::StrCat(what, " was dropped", why));
   };
@@ -133,15 +134,15 @@ void PlanPictureInfo(const VideoInfo& source, const Request& request, OutputPlan
     if (marking == Marking::kNone) return;
     if (marking == Marking::kRare || !holds_marks) {
       warn(what, kNotHeld);
-    } else if (!ShowsWholePicture(source, request, output)) {
+    } else if (!ShowsWholePicture(video, variant)) {
       warn(what, ": the picture is cropped, turned or has bars");
     } else {
-      output.side_data.push_back(type);
+      variant.side_data.push_back(type);
     }
   };
   keep(source.extras.projection, AV_PKT_DATA_SPHERICAL, "the mark of 360-degree video");
   keep(source.extras.stereo, AV_PKT_DATA_STEREO3D, "the mark of 3D video");
-  if (output.rendition) {
+  if (variant.rendition) {
     if (source.has_dynamic_hdr) warn("dynamic HDR metadata (Dolby Vision or HDR10+)", "");
     if (source.extras.transparency) warn("the picture's transparency", "");
     if (source.extras.stereo_in_bitstream) warn("what the video says of a second view (3D)", "");
@@ -163,8 +164,8 @@ void PlanPictureInfo(const VideoInfo& source, const Request& request, OutputPlan
 
 }  // namespace
 
-void PlanMetadata(const SourceInfo& source, const Request& request, Plan& plan) {
-  plan.keep_chapters = RulesOf(plan.container).holds_chapters && !request.live;
+void PlanMetadata(const SourceInfo& source, Plan& plan) {
+  plan.keep_chapters = RulesOf(plan.container).holds_chapters && !plan.live;
   if (source.chapter_count > 0 && !plan.keep_chapters) {
     plan.notes.Warn(Warning::kChaptersDropped,
                     "the chapters were dropped: this output cannot hold them");
@@ -182,7 +183,7 @@ void PlanMetadata(const SourceInfo& source, const Request& request, Plan& plan) 
           "the input does not say whether its size on screen includes the border that it crops; if "
           "the picture's shape is wrong, give --size with --fit stretch");
     }
-    for (OutputPlan& output : plan.outputs) PlanPictureInfo(video->source, request, output, plan);
+    for (VariantPlan& variant : plan.variants) PlanPictureInfo(*video, variant, plan);
   } else if (!source.timecode.empty()) {
     WarnOfDropped("the file", {"timecode"}, plan);
   }

@@ -96,24 +96,25 @@ absl::StatusOr<PackagePlan> PlanPackage(const std::string& name, Container conta
   return package;
 }
 
-Request PosterRequest(const Plan& plan, const Request& request) {
+Request PosterRequest(const Plan& plan, Request request) {
   RenditionRequest picture;
   int largest = 0;
-  for (size_t i = 0; i < plan.outputs.size(); ++i) {
-    const std::optional<RenditionPlan>& rendition = plan.outputs[i].rendition;
+  for (size_t i = 0; i < plan.variants.size(); ++i) {
+    const std::optional<RenditionPlan>& rendition = plan.variants[i].rendition;
     if (!rendition || rendition->encoder.size.height <= largest) continue;
     largest = rendition->encoder.size.height;
     picture = {.size = request.renditions[i].size, .fit = request.renditions[i].fit};
   }
-  return {.output_name = plan.package ? plan.package->poster : "",
-          .container = Container::kJpeg,
-          .renditions = {picture},
-          .start = request.start,
-          .crop = request.crop,
-          // One still has no use for the second field.
-          .deinterlace = request.deinterlace == DeinterlaceMode::kOff ? DeinterlaceMode::kOff
-                                                                      : DeinterlaceMode::kFrame,
-          .program = request.program};
+  // It keeps whatever the request says of the source and its pictures.
+  request.output_name = plan.package ? plan.package->poster : "";
+  request.container = Container::kJpeg;
+  request.renditions = {picture};
+  request.ladder.reset();
+  request.packaging = {};
+  request.audio = {};
+  request.frame_rate = 0;
+  request.strict = false;
+  return request;
 }
 
 }  // namespace transcoded

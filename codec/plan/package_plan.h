@@ -12,6 +12,6 @@ absl::StatusOr<PackagePlan> PlanPackage(const std::string& name, Container conta
                                         std::optional<AVRational> frame_rate, Request& request);
 
 // What makes the poster of a plan's largest rendition.
-Request PosterRequest(const Plan& plan, const Request& request);
+Request PosterRequest(const Plan& plan, Request request);
 
 }  // namespace transcoded

@@ -19,62 +19,87 @@ RateControl RateOfPart(RateControl rate) {
   return rate;
 }
 
-bool HasRoomUnderCap(const EncoderSettings& encoder) {
-  const RateControl& rate = encoder.rate;
-  if (rate.max_bitrate == 0 || rate.mode == RateControl::Mode::kQuality) return true;
-  // SVT-AV1 caps an average bitrate by holding it constant.
-  return encoder.codec != VideoCodec::kAv1 && rate.bitrate < RateOfPart(rate).max_bitrate;
+std::vector<const RenditionPlan*> SplittableRenditions(std::span<const Plan> plans) {
+  std::vector<const RenditionPlan*> renditions;
+  for (const Plan& plan : plans) {
+    for (const VariantPlan& variant : plan.variants) {
+      if (plan.splittable && variant.rendition) renditions.push_back(&*variant.rendition);
+    }
+  }
+  return renditions;
 }
 
 }  // namespace
 
+bool CapMayBreakAtSeams(const RateControl& rate) {
+  return rate.max_bitrate != 0 && rate.mode != RateControl::Mode::kQuality &&
+         rate.bitrate >= RateOfPart(rate).max_bitrate;
+}
+
+bool NeedsIndexToSplit(const SourceInfo& source) { return source.container == "mpegts"; }
+
 bool IsSplittable(const SourceInfo& source, const Plan& plan) {
-  // Only an index shows that a time occurs once in the file.
-  const bool indexed =
-      absl::StartsWith(source.container, "mov") || absl::StartsWith(source.container, "matroska");
-  if (!indexed || plan.live || !plan.expected_duration || !plan.video ||
-      !plan.video->source.has_timestamps) {
+  if (plan.live || !plan.expected_duration || !plan.video || !plan.video->source.has_timestamps) {
     return false;
   }
+  // Only an index shows that a time occurs once in the file.
+  const std::string& codec = plan.video->source.codec;
+  const bool indexed = NeedsIndexToSplit(source)
+                           ? codec == "h264" || codec == "hevc" || codec == "mpeg2video"
+                           : absl::StartsWith(source.container, "mov") ||
+                                 absl::StartsWith(source.container, "matroska");
+  if (!indexed) return false;
   // Begun mid-stream, libavcodec misjudges the field period, and drops most B-frames.
   if (plan.video->source.codec == "mpeg4" && plan.video->source.interlaced) return false;
   // A palette comes only with the first picture.
   if (plan.video->source.pixel_format == "pal8") return false;
-  // A time can occur in each piece of an edit list, and a cut must not part two fields.
-  const auto in_pieces = [](const TrackInfo& track) { return track.structure.several_pieces; };
-  if (std::ranges::any_of(source.tracks, in_pieces) || plan.video->source.coded_as_fields) {
+  // A time can occur in each edit of an edit list, and a cut must not part two fields.
+  const auto has_edits = [](const TrackInfo& track) { return track.structure.several_edits; };
+  if (std::ranges::any_of(source.tracks, has_edits) || plan.video->source.coded_as_fields) {
     return false;
   }
-  if (IsStills(plan.container)) return plan.numbered_stills && plan.video->constant_rate;
-  const std::optional<Micros> grid = CutGrid(plan);
-  return std::all_of(plan.outputs.begin(), plan.outputs.end(), [&](const OutputPlan& output) {
-    if (!output.rendition) return false;
-    const std::optional<Micros> interval = output.rendition->keyframe_interval;
-    return HasRoomUnderCap(output.rendition->encoder) &&
-           (!interval || grid.value_or(*interval) % *interval == Micros(0));
+  if (IsStills(plan.container)) return plan.numbered_stills;
+  return std::ranges::all_of(plan.variants, [](const VariantPlan& variant) {
+    if (!variant.rendition) return false;
+    const EncoderSettings& encoder = variant.rendition->encoder;
+    // SVT-AV1 caps an average bitrate by holding it constant, with a buffer of its own choosing.
+    return encoder.codec != VideoCodec::kAv1 || encoder.rate.max_bitrate == 0 ||
+           encoder.rate.mode == RateControl::Mode::kQuality;
   });
 }
 
-std::optional<Micros> CutGrid(const Plan& plan) {
+bool CanShareCuts(std::span<const Plan> plans) {
+  const Micros grid = CutGrid(plans).value_or(Micros(0));
+  return std::ranges::all_of(SplittableRenditions(plans), [&](const RenditionPlan* rendition) {
+    return !rendition->keyframe_interval || grid % *rendition->keyframe_interval == Micros(0);
+  });
+}
+
+std::optional<Micros> CutGrid(std::span<const Plan> plans) {
   Micros grid{0};
-  for (const OutputPlan& output : plan.outputs) {
-    if (!output.rendition) continue;
+  for (const RenditionPlan* rendition : SplittableRenditions(plans)) {
     // Cuts at the source's keyframes could leave a part too short to pay back its buffer.
-    if (output.rendition->encoder.rate.max_bitrate != 0) grid = std::max(grid, Micros(1));
-    grid = std::max(grid, output.rendition->keyframe_interval.value_or(Micros(0)));
+    if (rendition->encoder.rate.max_bitrate != 0) grid = std::max(grid, Micros(1));
+    grid = std::max(grid, rendition->keyframe_interval.value_or(Micros(0)));
   }
   return grid > Micros(0) ? std::optional(grid) : std::nullopt;
 }
 
-Micros ShortestPart(const Plan& plan) {
-  const Micros grid = CutGrid(plan).value_or(kShortestPart);
+Micros ShortestPart(std::span<const Plan> plans) {
+  const Micros grid = CutGrid(plans).value_or(kShortestPart);
   return (kShortestPart + grid - Micros(1)) / grid * grid;
 }
 
-void TightenCapsForParts(Plan& plan) {
-  for (OutputPlan& output : plan.outputs) {
-    if (output.rendition)
-      output.rendition->encoder.rate = RateOfPart(output.rendition->encoder.rate);
+void FitRatesToParts(Plan& plan) {
+  for (VariantPlan& variant : plan.variants) {
+    if (!variant.rendition) continue;
+    RateControl& rate = variant.rendition->encoder.rate;
+    if (CapMayBreakAtSeams(rate)) {
+      // Encoders steer their buffer above half full, so the part before should leave that much.
+      rate.initial_buffer_bits = rate.buffer_bits / 2;
+    } else {
+      rate = RateOfPart(rate);
+    }
   }
 }
 

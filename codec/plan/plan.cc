@@ -74,27 +74,27 @@ absl::StatusOr<std::vector<std::string>> LabelRenditions(const Request& request)
   return labels;
 }
 
-absl::Status NameOutputs(const std::string& name, const Request& request, Plan& plan) {
+absl::Status NameVariants(const std::string& name, const Request& request, Plan& plan) {
   if (!plan.package && request.renditions.size() == 1 && !(request.ladder && plan.video)) {
-    plan.outputs.push_back({name});
+    plan.variants.push_back({name});
     return absl::OkStatus();
   }
   ASSIGN_OR_RETURN(const std::vector<std::string> labels, LabelRenditions(request));
   const std::string stem(StemOf(name));
   for (const std::string& label : labels) {
     if (!plan.package) {
-      plan.outputs.push_back({absl::StrCat(stem, "-", label, name.substr(stem.size()))});
+      plan.variants.push_back({absl::StrCat(stem, "-", label, name.substr(stem.size()))});
       continue;
     }
     // The "v" keeps any rendition's name from being an audio or subtitle track's.
     const std::string member = plan.video ? "v" + label : TrackLabel(TrackKind::kAudio, 1);
-    plan.outputs.push_back(
+    plan.variants.push_back(
         {.file_name = MediaPlaylistName(plan.package->prefix + member), .label = member});
   }
   return absl::OkStatus();
 }
 
-// Leaves the request with one rendition for each output.
+// Leaves the request with one rendition for each variant.
 absl::Status ChooseRenditions(const Limits& limits, Request& request, Plan& plan) {
   if (request.ladder && plan.video) {
     ASSIGN_OR_RETURN(request.renditions, ExpandLadder(*plan.video, request, plan.notes));
@@ -114,12 +114,12 @@ absl::Status ChooseRenditions(const Limits& limits, Request& request, Plan& plan
   return absl::OkStatus();
 }
 
-absl::Status PlanOutputs(const SourceInfo& source, const std::string& name, Request request,
-                         const Limits& limits, Plan& plan) {
-  plan.sound_only = NamesSoundFile(request);
+absl::Status PlanVariants(const SourceInfo& source, const std::string& name, Request request,
+                          const Limits& limits, Plan& plan) {
+  plan.audio_only = NamesAudioFile(request);
   if (!source.video) {
     plan.notes.Add("the input has no video, so the output has only sound");
-  } else if (plan.sound_only) {
+  } else if (plan.audio_only) {
     plan.notes.Add("the output has only sound, as its name asks");
   } else {
     ASSIGN_OR_RETURN(plan.video, PlanVideo(*source.video, request));
@@ -129,18 +129,18 @@ absl::Status PlanOutputs(const SourceInfo& source, const std::string& name, Requ
     const auto rate = plan.video ? std::optional(plan.video->frame_rate) : std::nullopt;
     ASSIGN_OR_RETURN(plan.package, PlanPackage(name, plan.container, rate, request));
   }
-  RETURN_IF_ERROR(NameOutputs(name, request, plan));
-  for (size_t i = 0; plan.video && source.video && i < plan.outputs.size(); ++i) {
-    OutputPlan& output = plan.outputs[i];
+  RETURN_IF_ERROR(NameVariants(name, request, plan));
+  for (size_t i = 0; plan.video && source.video && i < plan.variants.size(); ++i) {
+    VariantPlan& variant = plan.variants[i];
     const RenditionRequest& wanted = request.renditions[i];
     if (wanted.codec == VideoCodec::kCopy) {
-      RETURN_IF_ERROR(CheckCopy(*source.video, source.tracks[source.video->track].structure,
-                                request, wanted, plan.container));
+      RETURN_IF_ERROR(CheckCopy(*plan.video, source.tracks[source.video->track].structure, request,
+                                wanted, plan.container));
       continue;
     }
-    ASSIGN_OR_RETURN(output.rendition,
-                     PlanRendition(*plan.video, request, wanted, plan.container, limits));
-    if (const RateControl& rate = output.rendition.value().encoder.rate;
+    ASSIGN_OR_RETURN(variant.rendition,
+                     PlanRendition(*plan.video, request.live, wanted, plan.container, limits));
+    if (const RateControl& rate = variant.rendition.value().encoder.rate;
         wanted.bitrate > rate.bitrate && !wanted.level.empty()) {
       plan.notes.Add(absl::StrFormat("the bitrate was lowered to %d kbit/s, which level %s allows",
                                      rate.bitrate / 1000, wanted.level));
@@ -154,9 +154,10 @@ absl::Status PlanOutputs(const SourceInfo& source, const std::string& name, Requ
 // A rendition's name, a still's number or a draft's marks make a name longer than it was given.
 absl::Status CheckNameLengths(const Plan& plan) {
   std::vector<std::string> names;
-  for (const OutputPlan& output : plan.outputs) {
-    const auto pattern = plan.numbered_stills ? NamePattern::Parse(output.file_name) : std::nullopt;
-    names.push_back(pattern ? pattern->Name(1) : output.file_name);
+  for (const VariantPlan& variant : plan.variants) {
+    const auto pattern =
+        plan.numbered_stills ? NamePattern::Parse(variant.file_name) : std::nullopt;
+    names.push_back(pattern ? pattern->Name(1) : variant.file_name);
   }
   if (const std::optional<PackagePlan>& package = plan.package) {
     names.insert(names.end(), {package->poster, "." + package->playlist + ".new"});
@@ -173,10 +174,10 @@ absl::Status CheckNameLengths(const Plan& plan) {
 absl::Status CheckSomethingIsLeft(const Request& request, const Plan& plan) {
   if (plan.video || !plan.tracks.empty()) return absl::OkStatus();
   if (request.audio.codec == AudioCodec::kNone) {
-    return Error(kInvalidSpec, absl::StrCat(plan.sound_only ? "the output" : "the input",
+    return Error(kInvalidSpec, absl::StrCat(plan.audio_only ? "the output" : "the input",
                                             " has no video, so without audio nothing is left"));
   }
-  return Error(kBadInput, absl::StrCat("the input has no ", plan.sound_only ? "" : "video or ",
+  return Error(kBadInput, absl::StrCat("the input has no ", plan.audio_only ? "" : "video or ",
                                        "sound that can be read"));
 }
 
@@ -197,17 +198,42 @@ absl::StatusOr<Plan> MakePlan(const SourceInfo& source, const Request& request,
   if (IsStills(plan.container)) {
     RETURN_IF_ERROR(PlanStills(source, request, name, limits, plan));
   } else {
-    RETURN_IF_ERROR(PlanOutputs(source, name, request, limits, plan));
-    RETURN_IF_ERROR(PlanSound(source, request, plan));
+    RETURN_IF_ERROR(PlanVariants(source, name, request, limits, plan));
+    RETURN_IF_ERROR(PlanAudio(source, request, plan));
     RETURN_IF_ERROR(CheckSomethingIsLeft(request, plan));
     PlanOtherTracks(source, plan);
-    PlanMetadata(source, request, plan);
+    PlanMetadata(source, plan);
   }
   RETURN_IF_ERROR(CheckNameLengths(plan));
   WarnOfUnfollowed(source, request, plan);
   if (plan.strict) RETURN_IF_ERROR(plan.notes.CheckNothingIsLost());
   plan.splittable = IsSplittable(source, plan);
   return plan;
+}
+
+absl::StatusOr<std::vector<Plan>> PlanJob(const SourceInfo& source,
+                                          std::span<const Request> requests, const Limits& limits) {
+  std::vector<Plan> plans;
+  for (const Request& request : requests) {
+    absl::StatusOr<Plan> plan = MakePlan(source, request, limits);
+    if (!plan.ok()) {
+      if (requests.size() == 1) return plan.status();
+      return Error({plan.status().code(), ReasonOf(plan.status()).c_str()},
+                   absl::StrCat(request.output_name, ": ", plan.status().message()));
+    }
+    plan->output = plans.size();
+    plans.push_back(*std::move(plan));
+  }
+  for (size_t output = 0; output < requests.size(); ++output) {
+    const std::optional<Request> poster = plans[output].poster;
+    if (!poster) continue;
+    ASSIGN_OR_RETURN(plans.emplace_back(), MakePlan(source, *poster, limits));
+    plans.back().output = output;
+  }
+  if (!CanShareCuts(plans)) {
+    for (Plan& plan : plans) plan.splittable = false;
+  }
+  return plans;
 }
 
 const char* NameOf(VideoCodec codec) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,8 @@ struct RateControl {
   // Zero when there is no cap.
   int64_t max_bitrate = 0;
   int64_t buffer_bits = 0;
+  // How full the buffer is taken to be at the first frame. Zero leaves it to the encoder.
+  int64_t initial_buffer_bits = 0;
   bool operator==(const RateControl&) const = default;
 };
 
@@ -67,7 +70,8 @@ struct RenditionPlan {
   HdrMetadata hdr;
 };
 
-struct OutputPlan {
+// One file of an output, or one media playlist of a package: a rendition with the output's audio.
+struct VariantPlan {
   std::string file_name;
   // Unset when the video is copied, or there is none.
   std::optional<RenditionPlan> rendition;
@@ -77,7 +81,7 @@ struct OutputPlan {
   std::vector<AVPacketSideDataType> side_data;
 };
 
-// An HLS and DASH presentation. Each output's file is its media playlist.
+// An HLS and DASH presentation. Each variant's file is its media playlist.
 struct PackagePlan {
   // What the names of the segments and media playlists begin with.
   std::string prefix;
@@ -102,20 +106,24 @@ inline std::string TrackLabel(TrackKind kind, size_t number) {
 struct VideoPlan {
   // With every colour tag filled in.
   VideoInfo source;
-  // Some output needs pictures.
+  // Some variant needs pictures.
   bool decoded = false;
   // When not empty, NVDEC must not be used, for this reason.
   std::string software_only;
   DeinterlaceMode deinterlace = DeinterlaceMode::kFrame;
+  // In pixels of the upright source.
+  std::optional<Rect> crop;
   std::optional<AVRational> constant_rate;
   // That rate is so far below the source's that it pays to skip pictures undecoded.
   bool sparse = false;
-  // The output's nominal rate, and the unit of every timestamp after decoding.
+  // The unit of a file's decoded frames' timestamps, which is the same for all its outputs.
+  AVRational decoded_time_base{1, 90000};
+  // The output's nominal rate, and the unit of its timestamps.
   AVRational frame_rate{25, 1};
   AVRational time_base{1, 90000};
 };
 
-// An audio or subtitle track that every output gets.
+// An audio or subtitle track that every variant gets.
 struct TrackPlan {
   int track = 0;
   TrackKind kind = TrackKind::kAudio;
@@ -128,8 +136,10 @@ struct TrackPlan {
   std::vector<int> joined;
 };
 
-// Exactly what each stage does. All policy lives in the functions that make one.
+// Exactly what each stage does for one output. All policy lives in the functions that make one.
 struct Plan {
+  // Which of the job's outputs it makes, or adds a poster to.
+  size_t output = 0;
   Container container = Container::kMp4;
   bool live = false;
   // How much of the input's beginning is left out.
@@ -142,16 +152,16 @@ struct Plan {
   std::optional<VideoPlan> video;
   // The input's tracks that are attached files, and are kept.
   std::vector<int> attachments;
-  std::vector<OutputPlan> outputs;
+  std::vector<VariantPlan> variants;
   std::vector<TrackPlan> tracks;
   std::optional<PackagePlan> package;
   // Makes the package's poster.
   std::optional<Request> poster;
-  // The one output's name is a pattern.
+  // The one variant's name is a pattern.
   bool numbered_stills = false;
   bool keep_chapters = false;
   // The video and the subtitles are left out on request.
-  bool sound_only = false;
+  bool audio_only = false;
   // In MP4 and MOV: the file's tags go by their names, and not in the few atoms that have their
   // own.
   bool named_tags = false;
@@ -161,11 +171,18 @@ struct Plan {
   bool splittable = false;
   bool strict = false;
   Notes notes;
+
+  bool IsSingleStill() const { return IsStills(container) && !numbered_stills; }
 };
 
 // Pure. Refuses, with the reason, whatever cannot be done.
 absl::StatusOr<Plan> MakePlan(const SourceInfo& source, const Request& request,
                               const Limits& limits);
+
+// A plan for each request, in order, and then one for each package's poster. The splittable ones
+// can share their parts.
+absl::StatusOr<std::vector<Plan>> PlanJob(const SourceInfo& source,
+                                          std::span<const Request> requests, const Limits& limits);
 
 // What happens to each track, a line each.
 std::vector<std::string> DescribePlan(const Plan& plan, const SourceInfo& source);

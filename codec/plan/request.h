@@ -6,8 +6,13 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "codec/plan/geometry.h"
 #include "codec/plan/units.h"
+
+namespace transcode::v1 {
+class TranscodeSpec;
+}  // namespace transcode::v1
 
 namespace transcoded {
 
@@ -24,6 +29,10 @@ enum class DeinterlaceMode { kFrame, kField, kOff };
 
 inline bool IsStills(Container container) {
   return container == Container::kJpeg || container == Container::kPng;
+}
+
+inline bool IsStillCodec(VideoCodec codec) {
+  return codec == VideoCodec::kJpeg || codec == VideoCodec::kPng;
 }
 
 inline bool IsQuickTimeFamily(Container container) {
@@ -78,7 +87,7 @@ struct PackagingRequest {
   bool operator==(const PackagingRequest&) const = default;
 };
 
-// What a client asked for, not yet validated. transcode/v1/spec.proto explains each field.
+// What a client asked of one output. transcode/v1/spec.proto explains each field.
 struct Request {
   std::string output_name;
   std::optional<Container> container;
@@ -95,6 +104,10 @@ struct Request {
   std::optional<int> program;
   bool strict = false;
 };
+
+// Refuses only what a Request cannot express; planning validates the rest.
+absl::StatusOr<Request> RequestOf(const transcode::v1::TranscodeSpec& spec,
+                                  const std::string& output_name);
 
 struct Limits {
   int max_picture_side = 8192;

@@ -26,9 +26,9 @@ enum class TrackRole {
 
 // What MP4 and MOV can say of a track, beyond what other containers can.
 struct TrackStructure {
-  // Its edit list plays several pieces of its samples.
-  bool several_pieces = false;
-  // It has edits that libavformat does not follow: a change of speed, or pieces of fragments.
+  // Its edit list has several edits that play.
+  bool several_edits = false;
+  // It has edits that libavformat does not follow: a change of speed, or edits within fragments.
   bool unfollowed_edits = false;
   bool several_descriptions = false;
   // Those are of different codecs.
@@ -129,7 +129,7 @@ struct VideoInfo {
 // The facts about an input that planning needs.
 struct SourceInfo {
   std::string container;
-  // The time of the earliest picture or sound, on the input's own clock.
+  // The time of the earliest picture or audio, on the input's own clock.
   Micros start{0};
   std::optional<Micros> duration;
   std::vector<TrackInfo> tracks;

@@ -67,17 +67,17 @@ absl::Status PlanStills(const SourceInfo& source, const Request& request,
   RenditionRequest picture{.size = wanted.size, .fit = wanted.fit, .encoder = wanted.encoder};
   const Shape& shape = video.source.shape;
   if (picture.size == Size{} && av_cmp_q(shape.pixel_aspect, {1, 1}) != 0) {
-    picture.size.height = request.crop ? request.crop->height : video.source.ShownSize().height;
+    picture.size.height = video.crop ? video.crop->height : video.source.ShownSize().height;
   }
   ASSIGN_OR_RETURN(RenditionPlan rendition,
-                   PlanRendition(video, request, picture, plan.container, limits));
+                   PlanRendition(video, /*live=*/false, picture, plan.container, limits));
   EncoderSettings& encoder = rendition.encoder;
   encoder.codec = jpeg ? VideoCodec::kJpeg : VideoCodec::kPng;
   encoder.color.matrix = AVCOL_SPC_SMPTE170M;
   encoder.color.full_range = jpeg;
   encoder.rate = {.software_quality = wanted.quality.value_or(kJpegQuality)};
   rendition.software_encoder = NameOf(encoder.codec);
-  plan.outputs.push_back({file_name, std::move(rendition)});
+  plan.variants.push_back({file_name, std::move(rendition)});
   plan.video = std::move(video);
   return absl::OkStatus();
 }

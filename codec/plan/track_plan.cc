@@ -42,7 +42,7 @@ void PlanOtherTracks(const SourceInfo& source, Plan& plan) {
     if (track.role != TrackRole::kOwn) continue;
     if (track.kind == TrackKind::kCoverArt)
       WarnOfDroppedTrack(index, track, "it is cover art", plan);
-    if (plan.sound_only) continue;
+    if (plan.audio_only) continue;
     if (track.kind == TrackKind::kSubtitle) PlanSubtitle(index, track, plan);
     if (track.kind == TrackKind::kData) PlanData(index, track, plan);
     if (track.kind == TrackKind::kVideo && !(source.video && source.video->track == index)) {

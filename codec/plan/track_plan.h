@@ -6,7 +6,7 @@
 
 namespace transcoded {
 
-// Once the sound is planned: keeps each other track of the input, or names it as dropped.
+// Once the audio is planned: keeps each other track of the input, or names it as dropped.
 void PlanOtherTracks(const SourceInfo& source, Plan& plan);
 
 // Warns of what the plan's tracks cannot follow: other programmes, and some edit lists.

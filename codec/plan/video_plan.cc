@@ -194,11 +194,13 @@ absl::StatusOr<VideoPlan> PlanVideo(const VideoInfo& source, const Request& requ
   VideoPlan video{.source = source,
                   .software_only = WhyNotNvdec(source),
                   .deinterlace = request.deinterlace,
+                  .crop = request.crop,
                   .frame_rate = source.frame_rate,
                   .time_base = FineTimeBase(source.time_base)};
   video.source.color =
       AssumeMissingTags(source.color, source.shape.size.width, source.shape.size.height);
   if (!source.has_timestamps) video.time_base = FineTimeBase(av_inv_q(source.frame_rate));
+  video.decoded_time_base = video.time_base;
   if (request.deinterlace == DeinterlaceMode::kField && source.interlaced) {
     video.frame_rate = av_mul_q(source.frame_rate, {2, 1});
   }
@@ -213,7 +215,7 @@ absl::StatusOr<VideoPlan> PlanVideo(const VideoInfo& source, const Request& requ
   return video;
 }
 
-absl::StatusOr<RenditionPlan> PlanRendition(const VideoPlan& video, const Request& request,
+absl::StatusOr<RenditionPlan> PlanRendition(const VideoPlan& video, bool live,
                                             const RenditionRequest& wanted, Container container,
                                             const Limits& limits) {
   const ContainerRules& rules = RulesOf(container);
@@ -231,7 +233,7 @@ absl::StatusOr<RenditionPlan> PlanRendition(const VideoPlan& video, const Reques
   }
   RenditionPlan rendition;
   ASSIGN_OR_RETURN(rendition.geometry,
-                   Geometry::Create(source.shape, source.orientation, request.crop, wanted.size,
+                   Geometry::Create(source.shape, source.orientation, video.crop, wanted.size,
                                     wanted.fit, source.aperture, IsStills(container)));
   const Shape& shape = rendition.geometry.output();
   RETURN_IF_ERROR(CheckSize(shape.size, codec, limits));
@@ -243,14 +245,14 @@ absl::StatusOr<RenditionPlan> PlanRendition(const VideoPlan& video, const Reques
              .frame_rate = video.frame_rate,
              .time_base = video.time_base,
              .preset = wanted.preset,
-             .low_latency = request.live,
+             .low_latency = live,
              .global_header = rules.global_header};
   RETURN_IF_ERROR(PlanSignal(source, wanted, encoder));
-  ASSIGN_OR_RETURN(encoder.rate, PlanRate(wanted, codec, request.live));
-  RETURN_IF_ERROR(PlanKeyframes(wanted, request.live, rendition));
+  ASSIGN_OR_RETURN(encoder.rate, PlanRate(wanted, codec, live));
+  RETURN_IF_ERROR(PlanKeyframes(wanted, live, rendition));
   RETURN_IF_ERROR(PlanTuning(wanted, encoder));
   if (!wanted.level.empty()) RETURN_IF_ERROR(ApplyLevel(wanted.level, encoder));
-  if (request.live && IsPackage(container)) {
+  if (live && IsPackage(container)) {
     encoder.spare_delay_frames = static_cast<int>(kSpareDelaySeconds * av_q2d(video.frame_rate));
   }
   rendition.choice = wanted.encoder;
@@ -262,9 +264,10 @@ absl::StatusOr<RenditionPlan> PlanRendition(const VideoPlan& video, const Reques
   return rendition;
 }
 
-absl::Status CheckCopy(const VideoInfo& source, const TrackStructure& structure,
+absl::Status CheckCopy(const VideoPlan& video, const TrackStructure& structure,
                        const Request& request, const RenditionRequest& wanted,
                        Container container) {
+  const VideoInfo& source = video.source;
   const std::pair<bool, const char*> conflicts[] = {
       {wanted.size != Size{}, "a size"},
       {wanted.quality || wanted.bitrate || wanted.max_bitrate != 0, "a quality or bitrate"},
@@ -272,9 +275,9 @@ absl::Status CheckCopy(const VideoInfo& source, const TrackStructure& structure,
       {wanted.keyframe_interval.has_value(), "a keyframe interval"},
       {!wanted.profile.empty() || !wanted.level.empty(), "a profile or level"},
       {wanted.encoder != EncoderChoice::kAuto || !wanted.tune.empty(), "an encoder or its tuning"},
-      {request.crop.has_value(), "a crop"},
-      {request.frame_rate != 0, "a frame rate"},
-      {request.deinterlace == DeinterlaceMode::kField, "deinterlacing"},
+      {video.crop.has_value(), "a crop"},
+      {video.constant_rate.has_value(), "a frame rate"},
+      {video.deinterlace == DeinterlaceMode::kField, "deinterlacing"},
       {request.start != Micros(0) || request.duration, "a frame-exact start or duration"}};
   for (const auto& [conflict, what] : conflicts) {
     if (conflict) {
@@ -291,7 +294,7 @@ absl::Status CheckCopy(const VideoInfo& source, const TrackStructure& structure,
                  "the input does not say when its pictures are shown, so they cannot be copied: "
                  "choose a codec");
   }
-  if (structure.several_pieces) {
+  if (structure.several_edits) {
     return Error(kInvalidSpec,
                  "the video is several pieces of an edit list, and a copy would bring back what "
                  "was cut out: choose a codec");

@@ -2,4 +2,4 @@
 transcoded_library(transcoded_self_test
   SOURCES nvdec_check.cc nvenc_benchmark.cc nvenc_check.cc pattern.cc self_test.cc
           test_stream.cc
-  PUBLIC transcoded_pipeline)
+  PUBLIC transcoded_chain)

@@ -1,5 +1,5 @@
 #include "absl/strings/str_cat.h"
-#include "codec/pipeline/hardware_decoder.h"
+#include "codec/chain/hardware_decoder.h"
 #include "codec/self_test/pattern.h"
 #include "codec/self_test/self_test.h"
 #include "codec/self_test/test_stream.h"
@@ -61,7 +61,7 @@ absl::StatusOr<TestStream> MakeStream(const Subject& subject) {
   return stream;
 }
 
-absl::Status CompareWithSoftware(Lane& lane, const Subject& subject) {
+absl::Status CompareWithSoftware(GpuQueue& gpu_queue, const Subject& subject) {
   const absl::StatusOr<TestStream> made = MakeStream(subject);
   if (!made.ok()) return absl::NotFoundError(made.status().message());
   AVStream stream{};
@@ -73,8 +73,8 @@ absl::Status CompareWithSoftware(Lane& lane, const Subject& subject) {
 
   ProgressTracker tracker;
   Notes notes;
-  ASSIGN_OR_RETURN(const auto hardware,
-                   OpenHardwareDecoder(lane, stream, true, false, open_software, tracker, notes));
+  ASSIGN_OR_RETURN(const auto hardware, OpenHardwareDecoder(gpu_queue, stream, true, false,
+                                                            open_software, tracker, notes));
   ASSIGN_OR_RETURN(const std::vector<Frame> frames, DecodeAll(*hardware, made->packets));
   if (!notes.lines().empty()) return Error(kDeviceError, notes.lines().front());
   if (frames.size() != expected.size()) {
@@ -85,7 +85,7 @@ absl::Status CompareWithSoftware(Lane& lane, const Subject& subject) {
     if (frames[i].info().pts != expected[i].info().pts) {
       return Error(kDeviceError, "NVDEC gave pictures at the wrong times");
     }
-    RETURN_IF_ERROR(CheckPicture(lane, frames[i], expected[i], subject.mean_error, "NVDEC"));
+    RETURN_IF_ERROR(CheckPicture(gpu_queue, frames[i], expected[i], subject.mean_error, "NVDEC"));
   }
   return absl::OkStatus();
 }
@@ -95,12 +95,12 @@ absl::Status CompareWithSoftware(Lane& lane, const Subject& subject) {
 std::vector<FeatureTest> NvdecTests() {
   std::vector<FeatureTest> tests;
   for (const Subject& subject : kSubjects) {
-    tests.push_back({FeatureName(Feature::kDecoding, subject.codec, DepthOf(subject)),
-                     [&subject](const CudaGpu& gpu) {
-                       return gpu.nvdec().Find(subject.codec, DepthOf(subject), 420,
-                                               kPatternSize) != nullptr;
-                     },
-                     [&subject](Lane& lane) { return CompareWithSoftware(lane, subject); }});
+    tests.push_back(
+        {FeatureName(Feature::kDecoding, subject.codec, DepthOf(subject)),
+         [&subject](const CudaGpu& gpu) {
+           return gpu.nvdec().Find(subject.codec, DepthOf(subject), 420, kPatternSize) != nullptr;
+         },
+         [&subject](GpuQueue& gpu_queue) { return CompareWithSoftware(gpu_queue, subject); }});
   }
   return tests;
 }

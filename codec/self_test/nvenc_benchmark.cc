@@ -15,14 +15,14 @@ absl::StatusOr<NvencSpeed> MeasureNvenc(CudaGpu& gpu, VideoCodec codec, Preset p
   const auto seconds_since = [](Clock::time_point time) {
     return std::chrono::duration<double>(Clock::now() - time).count();
   };
-  ASSIGN_OR_RETURN(const std::unique_ptr<Lane> lane, Lane::Open(gpu));
+  ASSIGN_OR_RETURN(const std::unique_ptr<GpuQueue> gpu_queue, GpuQueue::Open(gpu));
   ASSIGN_OR_RETURN(const std::vector<Frame> frames,
-                   PatternOnGpu(*lane, kFullHd, kFullHd, AV_PIX_FMT_NV12, 0, kDistinctFrames));
-  RETURN_IF_ERROR(lane->WaitForAll());
+                   PatternOnGpu(*gpu_queue, kFullHd, kFullHd, AV_PIX_FMT_NV12, 0, kDistinctFrames));
+  RETURN_IF_ERROR(gpu_queue->WaitForAll());
 
   const Clock::time_point opening = Clock::now();
   const EncoderSettings settings = SelfTestSettings(codec, preset, kFullHd);
-  ASSIGN_OR_RETURN(const auto encoder, OpenNvencEncoder(gpu, *lane, settings));
+  ASSIGN_OR_RETURN(const auto encoder, OpenNvencEncoder(gpu, *gpu_queue, settings));
   NvencSpeed speed{.open_seconds = seconds_since(opening)};
   const PacketSink discard = [](PacketPtr /*packet*/) { return absl::OkStatus(); };
   const Clock::time_point began = Clock::now();

@@ -25,10 +25,10 @@ struct Clip {
   int frames;
 };
 
-absl::StatusOr<std::vector<PacketPtr>> Encode(Lane& lane, Encoder& encoder, const Clip& clip,
-                                              bool low_latency) {
+absl::StatusOr<std::vector<PacketPtr>> Encode(GpuQueue& gpu_queue, Encoder& encoder,
+                                              const Clip& clip, bool low_latency) {
   ASSIGN_OR_RETURN(const std::vector<Frame> inputs,
-                   PatternOnGpu(lane, kPatternSize, kPatternSize, encoder.input_format(),
+                   PatternOnGpu(gpu_queue, kPatternSize, kPatternSize, encoder.input_format(),
                                 clip.first, clip.frames));
   std::vector<PacketPtr> packets;
   const PacketSink keep = [&](PacketPtr packet) {
@@ -46,7 +46,7 @@ absl::StatusOr<std::vector<PacketPtr>> Encode(Lane& lane, Encoder& encoder, cons
 }
 
 // The packets must show the clip from frame `from` on.
-absl::Status CheckPackets(Lane& lane, const AVCodecParameters& parameters,
+absl::Status CheckPackets(GpuQueue& gpu_queue, const AVCodecParameters& parameters,
                           const std::vector<PacketPtr>& packets, const Clip& clip, int from) {
   ASSIGN_OR_RETURN(const ParametersPtr copy, CopyParameters(parameters));
   AVStream stream{};
@@ -69,32 +69,33 @@ absl::Status CheckPackets(Lane& lane, const AVCodecParameters& parameters,
     }
     ASSIGN_OR_RETURN(const Frame expected,
                      DrawPattern(AV_PIX_FMT_YUV420P, kPatternSize, clip.first + number++));
-    RETURN_IF_ERROR(CheckPicture(lane, frame, expected, kMeanError, "NVENC"));
+    RETURN_IF_ERROR(CheckPicture(gpu_queue, frame, expected, kMeanError, "NVENC"));
   }
   return absl::OkStatus();
 }
 
-absl::Status EncodeAndCheck(Lane& lane, const EncoderSettings& settings, int first_frame = 0) {
+absl::Status EncodeAndCheck(GpuQueue& gpu_queue, const EncoderSettings& settings,
+                            int first_frame = 0) {
   const Clip clip(settings, first_frame);
-  ASSIGN_OR_RETURN(const auto encoder, OpenNvencEncoder(lane.gpu(), lane, settings));
+  ASSIGN_OR_RETURN(const auto encoder, OpenNvencEncoder(gpu_queue.gpu(), gpu_queue, settings));
   ASSIGN_OR_RETURN(std::vector<PacketPtr> packets,
-                   Encode(lane, *encoder, clip, settings.low_latency));
-  RETURN_IF_ERROR(CheckPackets(lane, encoder->parameters(), packets, clip, 0));
+                   Encode(gpu_queue, *encoder, clip, settings.low_latency));
+  RETURN_IF_ERROR(CheckPackets(gpu_queue, encoder->parameters(), packets, clip, 0));
   // A player that joins at the later keyframe has nothing from before it.
   packets.erase(packets.begin(), std::ranges::find(packets, clip.keyframe, &AVPacket::pts));
-  return CheckPackets(lane, encoder->parameters(), packets, clip, clip.keyframe);
+  return CheckPackets(gpu_queue, encoder->parameters(), packets, clip, clip.keyframe);
 }
 
 // The second clip begins elsewhere, so that a picture left over from the first shows.
-absl::Status EncodeTwice(Lane& lane, const EncoderSettings& settings) {
+absl::Status EncodeTwice(GpuQueue& gpu_queue, const EncoderSettings& settings) {
   constexpr int kSecondStart = 20;
-  RETURN_IF_ERROR(EncodeAndCheck(lane, settings));
-  if (lane.gpu().idle_encoders().size() == 0) return Error(kInternal, "no session was kept");
-  RETURN_IF_ERROR(EncodeAndCheck(lane, settings, kSecondStart));
+  RETURN_IF_ERROR(EncodeAndCheck(gpu_queue, settings));
+  if (gpu_queue.gpu().idle_encoders().size() == 0) return Error(kInternal, "no session was kept");
+  RETURN_IF_ERROR(EncodeAndCheck(gpu_queue, settings, kSecondStart));
   // A refused reset only leads to a new session.
   const std::string reuse[] = {FeatureName(Feature::kSessionReuse, NameOf(settings.codec))};
-  return lane.gpu().CheckStillOn(reuse).ok() ? absl::OkStatus()
-                                             : Error(kDeviceError, "NVENC refused the reset");
+  return gpu_queue.gpu().CheckStillOn(reuse).ok() ? absl::OkStatus()
+                                                  : Error(kDeviceError, "NVENC refused the reset");
 }
 
 // As a stream that is pushed has it.
@@ -106,15 +107,15 @@ EncoderSettings AtConstantRate(EncoderSettings settings) {
   return settings;
 }
 
-absl::Status Run(Lane& lane, Feature feature, const EncoderSettings& settings) {
-  if (feature == Feature::kSessionReuse) return EncodeTwice(lane, settings);
-  RETURN_IF_ERROR(EncodeAndCheck(lane, settings));
+absl::Status Run(GpuQueue& gpu_queue, Feature feature, const EncoderSettings& settings) {
+  if (feature == Feature::kSessionReuse) return EncodeTwice(gpu_queue, settings);
+  RETURN_IF_ERROR(EncodeAndCheck(gpu_queue, settings));
   if (feature != Feature::kEncoding || settings.preset != Preset::kFastest) return absl::OkStatus();
   // What the later tests use that cannot be switched off by itself.
   EncoderSettings bare = AtConstantRate(settings);
   bare.tuning.nvenc_preset =
       ChooseNvencTools(SelfTestSettings(settings.codec, Preset::kBalanced)).preset;
-  return EncodeAndCheck(lane, bare);
+  return EncodeAndCheck(gpu_queue, bare);
 }
 
 FeatureTest TestOf(Feature feature, const EncoderSettings& settings) {
@@ -126,7 +127,7 @@ FeatureTest TestOf(Feature feature, const EncoderSettings& settings) {
            (feature != Feature::kLookahead || support->lookahead);
   };
   return {FeatureName(feature, codec, settings.bit_depth), applies,
-          [=](Lane& lane) { return Run(lane, feature, settings); }};
+          [=](GpuQueue& gpu_queue) { return Run(gpu_queue, feature, settings); }};
 }
 
 }  // namespace

@@ -38,10 +38,10 @@ absl::StatusOr<Frame> DrawPattern(AVPixelFormat format, Size size, int number) {
   return frame;
 }
 
-absl::StatusOr<std::vector<Frame>> PatternOnGpu(Lane& lane, Size drawn, Size size,
+absl::StatusOr<std::vector<Frame>> PatternOnGpu(GpuQueue& gpu_queue, Size drawn, Size size,
                                                 AVPixelFormat format, int first, int count) {
-  Uploader uploader(lane);
-  const std::unique_ptr<Converter> converter = MakeCudaConverter(lane);
+  FrameUploader uploader(gpu_queue);
+  const std::unique_ptr<Converter> converter = MakeCudaConverter(gpu_queue);
   const Conversion conversion{{Rect::Of(drawn), Rect::Of(size)}, size, format};
   std::vector<Frame> frames;
   for (int number = first; number < first + count; ++number) {
@@ -53,13 +53,13 @@ absl::StatusOr<std::vector<Frame>> PatternOnGpu(Lane& lane, Size drawn, Size siz
   return frames;
 }
 
-absl::Status CheckPicture(Lane& lane, const Frame& frame, const Frame& expected, double mean_error,
-                          const char* stage) {
+absl::Status CheckPicture(GpuQueue& gpu_queue, const Frame& frame, const Frame& expected,
+                          double mean_error, const char* stage) {
   absl::Status wrong = Error(kWrongPictures, absl::StrCat(stage, " gave wrong pictures"));
   if (frame.picture().size != expected.picture().size) return wrong;
   ASSIGN_OR_RETURN(const Frame host,
-                   frame.on_device() ? StartDownload(lane, frame) : frame.Share());
-  RETURN_IF_ERROR(lane.WaitForAll());
+                   frame.on_device() ? StartDownload(gpu_queue, frame) : frame.Share());
+  RETURN_IF_ERROR(gpu_queue.WaitForAll());
   const pixel::Planes right = expected.picture().Components();
   double error = 0;
   int samples = 0;

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "codec/nvidia/lane.h"
+#include "codec/nvidia/gpu_queue.h"
 #include "codec/plan/plan.h"
 #include "codec/stage/stages.h"
 
@@ -18,13 +18,13 @@ inline constexpr Size kPatternSize{320, 180};
 absl::StatusOr<Frame> DrawPattern(AVPixelFormat format, Size size, int number);
 
 // Uploads and converts as a job does.
-absl::StatusOr<std::vector<Frame>> PatternOnGpu(Lane& lane, Size drawn, Size size,
+absl::StatusOr<std::vector<Frame>> PatternOnGpu(GpuQueue& gpu_queue, Size drawn, Size size,
                                                 AVPixelFormat format, int first, int count);
 
 // Fails with kWrongPictures, naming `stage`, unless the pictures are equal to within `mean_error`
 // levels of 8 bits. `frame` may be on the GPU.
-absl::Status CheckPicture(Lane& lane, const Frame& frame, const Frame& expected, double mean_error,
-                          const char* stage);
+absl::Status CheckPicture(GpuQueue& gpu_queue, const Frame& frame, const Frame& expected,
+                          double mean_error, const char* stage);
 
 // For the pattern, at a constant quality. A frame's number is its time.
 EncoderSettings SelfTestSettings(VideoCodec codec, Preset preset, Size size = kPatternSize);

@@ -5,23 +5,25 @@
 namespace transcoded {
 namespace {
 
-absl::Status ScalePattern(Lane& lane) {
+absl::Status ScalePattern(GpuQueue& gpu_queue) {
   constexpr Size kScaled{192, 128};
   constexpr int kScaledFrames = 4;
   constexpr double kScalingError = 2;
-  ASSIGN_OR_RETURN(const std::vector<Frame> scaled,
-                   PatternOnGpu(lane, kPatternSize, kScaled, AV_PIX_FMT_NV12, 0, kScaledFrames));
+  ASSIGN_OR_RETURN(
+      const std::vector<Frame> scaled,
+      PatternOnGpu(gpu_queue, kPatternSize, kScaled, AV_PIX_FMT_NV12, 0, kScaledFrames));
   for (int number = 0; number < kScaledFrames; ++number) {
     ASSIGN_OR_RETURN(const Frame expected, DrawPattern(AV_PIX_FMT_YUV420P, kScaled, number));
-    RETURN_IF_ERROR(CheckPicture(lane, scaled[number], expected, kScalingError, "the kernels"));
+    RETURN_IF_ERROR(
+        CheckPicture(gpu_queue, scaled[number], expected, kScalingError, "the kernels"));
   }
   return absl::OkStatus();
 }
 
-absl::Status RunOnNewLane(CudaGpu& gpu, const std::function<absl::Status(Lane&)>& run) {
-  absl::StatusOr<std::unique_ptr<Lane>> lane = Lane::Open(gpu);
-  absl::Status result = lane.ok() ? run(**lane) : lane.status();
-  if (lane.ok()) lane->reset();
+absl::Status RunOnNewLane(CudaGpu& gpu, const std::function<absl::Status(GpuQueue&)>& run) {
+  absl::StatusOr<std::unique_ptr<GpuQueue>> gpu_queue = GpuQueue::Open(gpu);
+  absl::Status result = gpu_queue.ok() ? run(**gpu_queue) : gpu_queue.status();
+  if (gpu_queue.ok()) gpu_queue->reset();
   // No job will want sessions of this size.
   gpu.ReleaseIdle({});
   return result;

@@ -10,7 +10,7 @@
 namespace transcoded {
 
 class CudaGpu;
-class Lane;
+class GpuQueue;
 
 // Sends known pictures through one feature of a card, as a job would, and checks what comes back.
 struct FeatureTest {
@@ -18,7 +18,7 @@ struct FeatureTest {
   // Whether the card has the feature, and what it builds on is not switched off.
   std::function<bool(const CudaGpu&)> applies;
   // NotFound says that no stream can be made to test with.
-  std::function<absl::Status(Lane&)> run;
+  std::function<absl::Status(GpuQueue&)> run;
 };
 
 // Each comes after those that it builds on.

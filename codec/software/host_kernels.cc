@@ -13,13 +13,6 @@ template <class Operation>
   }
 }
 
-template <class Operation>
-void RunOverPlanes(const Operation& operation) {
-  for (int layer = 0; layer < Operation::kLayers; ++layer) {
-    RunOver(operation, operation.target.plane[layer], layer);
-  }
-}
-
 template <class Sample>
 void CopyPlane(const pixel::Plane from, const pixel::Plane to) {
   // In strips, so that a transposed view stays in the cache.
@@ -36,11 +29,15 @@ void CopyPlane(const pixel::Plane from, const pixel::Plane to) {
 
 }  // namespace
 
-void RunOnHost(const pixel::Fill& fill) { RunOverPlanes(fill); }
-
-void RunOnHost(const pixel::Deinterlace& deinterlace) { RunOverPlanes(deinterlace); }
-
-void RunOnHost(const pixel::ColorMap& map) { RunOver(map, map.target.plane[1], 0); }
+void RunOnHost(std::string_view kernel, const void* parameters, const pixel::Plane& extent,
+               int layer) {
+#define TRANSCODED_RUN(Kernel)                                              \
+  if (kernel == pixel::Kernel::kKernel) {                                   \
+    RunOver(*static_cast<const pixel::Kernel*>(parameters), extent, layer); \
+  }
+  TRANSCODED_FOR_EACH_KERNEL(TRANSCODED_RUN)
+#undef TRANSCODED_RUN
+}
 
 void CopyOnHost(const pixel::Planes& source, const pixel::Planes& target) {
   for (int i = 0; i < pixel::kPlaneCount; ++i) {

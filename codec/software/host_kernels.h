@@ -2,15 +2,15 @@
 
 // Runs the GPU kernels' per-pixel source on the host.
 
-#include "codec/pixel/color_map.h"
-#include "codec/pixel/deinterlace.h"
-#include "codec/pixel/fill.h"
+#include <string_view>
+
+#include "codec/pixel/kernels.h"
 
 namespace transcoded {
 
-void RunOnHost(const pixel::Fill& fill);
-void RunOnHost(const pixel::Deinterlace& deinterlace);
-void RunOnHost(const pixel::ColorMap& map);
+// Runs one layer of the kernel of that name over `extent`. `parameters` points to its struct.
+void RunOnHost(std::string_view kernel, const void* parameters, const pixel::Plane& extent,
+               int layer);
 
 // Between views of the same size and depth.
 void CopyOnHost(const pixel::Planes& source, const pixel::Planes& target);

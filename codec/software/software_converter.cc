@@ -28,7 +28,8 @@ class SoftwareConverter final : public Converter {
                                       conversion.ScaledSize()));
     RETURN_IF_ERROR(scaler_.Scale(source, scaled.picture()));
     if (conversion.HasBars()) {
-      RunOnHost(pixel::Fill{output.picture().Components(), conversion.color.to.full_range});
+      RETURN_IF_ERROR(
+          Run(pixel::Fill{output.picture().Components(), conversion.color.to.full_range}));
     }
     const pixel::Planes target = conversion.TargetIn(output.picture());
     if (maps_color) {
@@ -36,13 +37,6 @@ class SoftwareConverter final : public Converter {
     } else {
       CopyOnHost(scaled.picture().Components(), target);
     }
-    return output;
-  }
-
-  absl::StatusOr<Frame> Deinterlace(const Field& field) override {
-    const Picture& woven = field.current->picture();
-    ASSIGN_OR_RETURN(Frame output, outputs_.Allocate(woven.format, woven.size));
-    RunOnHost(field.DeinterlaceInto(output.picture()));
     return output;
   }
 
@@ -54,7 +48,19 @@ class SoftwareConverter final : public Converter {
     return output;
   }
 
+  absl::StatusOr<Frame> NewFrame(AVPixelFormat format, Size size) override {
+    return outputs_.Allocate(format, size);
+  }
+
  private:
+  absl::Status Launch(const char* kernel, void* parameters, const pixel::Planes& target,
+                      int layers) override {
+    for (int layer = 0; layer < layers; ++layer) {
+      RunOnHost(kernel, parameters, target.plane[layer], layer);
+    }
+    return absl::OkStatus();
+  }
+
   void MapColor(const pixel::ColorChange& change, const pixel::Planes& source,
                 const pixel::Planes& target) {
     if (color_change_ != change) {
@@ -65,7 +71,7 @@ class SoftwareConverter final : public Converter {
     map.source = source;
     map.target = target;
     map.curves = reinterpret_cast<uint64_t>(color_tables_.curves.get());
-    RunOnHost(map);
+    RunOnHost(pixel::ColorMap::kKernel, &map, target.plane[1], 0);
   }
 
   Scaler scaler_;

@@ -30,6 +30,7 @@ constexpr const char* kProfiles[] = {"baseline", "main", "high", "main10"};
 void SetRateCap(const RateControl& rate, AVCodecContext& context) {
   context.rc_max_rate = rate.max_bitrate;
   context.rc_buffer_size = static_cast<int>(rate.buffer_bits);
+  context.rc_initial_buffer_occupancy = static_cast<int>(rate.initial_buffer_bits);
 }
 
 void ConfigureX26x(const EncoderSettings& settings, AVCodecContext& context, Options& options) {

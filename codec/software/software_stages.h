@@ -23,7 +23,8 @@ absl::StatusOr<std::unique_ptr<Encoder>> OpenSoftwareEncoder(const std::string& 
                                                              int threads, ProgressTracker& tracker);
 
 // JPEG or PNG: each packet is a whole file.
-absl::StatusOr<std::unique_ptr<Encoder>> OpenStillEncoder(const EncoderSettings& settings);
+absl::StatusOr<std::unique_ptr<Encoder>> OpenStillEncoder(const EncoderSettings& settings,
+                                                          int threads);
 
 // SVT-AV1 ignores a cap on a quality at low latency, and is given a constant rate instead.
 bool SvtAv1RunsAtItsCap(const EncoderSettings& settings);

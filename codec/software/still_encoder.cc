@@ -1,3 +1,7 @@
+#include <algorithm>
+#include <deque>
+#include <future>
+
 #include "base/status_macros.h"
 #include "codec/software/host_frames.h"
 #include "codec/software/scaler.h"
@@ -8,43 +12,7 @@ namespace {
 
 // The plan asks for the colours that each format takes for granted: full-range BT.601 for JPEG,
 // and limited-range BT.601 for swscale to turn into PNG's RGB.
-class StillEncoder final : public Encoder {
- public:
-  StillEncoder(CodecContextPtr context, ParametersPtr parameters)
-      : context_(std::move(context)), parameters_(std::move(parameters)) {}
-
-  std::string name() const override { return context_->codec->name; }
-  AVPixelFormat input_format() const override { return AV_PIX_FMT_YUV420P; }
-  const AVCodecParameters& parameters() const override { return *parameters_; }
-
-  absl::Status Encode(const Frame& frame, Timing timing, const PacketSink& sink) override {
-    Frame picture = frame.Share();
-    if (context_->pix_fmt == AV_PIX_FMT_RGB24) {
-      ASSIGN_OR_RETURN(picture, rgb_.Allocate(AV_PIX_FMT_RGB24, frame.picture().size));
-      RETURN_IF_ERROR(to_rgb_.Scale(frame.picture(), picture.picture()));
-    }
-    const AvFramePtr input = ShareAsAvFrame(picture);
-    input->format = context_->pix_fmt;
-    input->color_range = AVCOL_RANGE_JPEG;
-    input->quality = context_->global_quality;
-    input->pts = timing.pts;
-    return EncodeFrame(*context_, input.get(), sink);
-  }
-
-  absl::Status Flush(const PacketSink& sink) override {
-    return EncodeFrame(*context_, nullptr, sink);
-  }
-
- private:
-  CodecContextPtr context_;
-  ParametersPtr parameters_;
-  HostFramePool rgb_;
-  Scaler to_rgb_;
-};
-
-}  // namespace
-
-absl::StatusOr<std::unique_ptr<Encoder>> OpenStillEncoder(const EncoderSettings& settings) {
+absl::StatusOr<CodecContextPtr> OpenStillCodec(const EncoderSettings& settings) {
   ASSIGN_OR_RETURN(CodecContextPtr context, NewEncoder(NameOf(settings.codec)));
   context->width = settings.size.width;
   context->height = settings.size.height;
@@ -60,8 +28,106 @@ absl::StatusOr<std::unique_ptr<Encoder>> OpenStillEncoder(const EncoderSettings&
   }
   RETURN_IF_ERROR(
       CheckAv(avcodec_open2(context.get(), nullptr, nullptr), "opening the still encoder"));
+  return context;
+}
+
+// Encodes one still at a time, on any thread.
+struct StillCodec {
+  absl::StatusOr<PacketPtr> Encode(Picture picture, int64_t pts) {
+    std::optional<Frame> converted;
+    if (context->pix_fmt == AV_PIX_FMT_RGB24) {
+      ASSIGN_OR_RETURN(converted, rgb.Allocate(AV_PIX_FMT_RGB24, picture.size));
+      RETURN_IF_ERROR(to_rgb.Scale(picture, converted.value().picture()));
+      picture = converted.value().picture();
+    }
+    // It has no buffer, so libavcodec copies the pixels and cannot hold on to the task's memory.
+    const AvFramePtr input = NewAvFrame();
+    for (int plane = 0; plane < picture.PlaneCount(); ++plane) {
+      input->data[plane] = picture.Pointers()[plane];
+      input->linesize[plane] = picture.pitch[plane];
+    }
+    input->width = picture.size.width;
+    input->height = picture.size.height;
+    input->format = context->pix_fmt;
+    input->color_range = AVCOL_RANGE_JPEG;
+    input->quality = context->global_quality;
+    input->pts = pts;
+    PacketPtr still;
+    RETURN_IF_ERROR(EncodeFrame(*context, input.get(), [&](PacketPtr packet) {
+      still = std::move(packet);
+      return absl::OkStatus();
+    }));
+    if (!still) return Error(kOutputMismatch, "the still encoder gave nothing for a frame");
+    return still;
+  }
+
+  CodecContextPtr context;
+  HostFramePool rgb;
+  Scaler to_rgb;
+};
+
+// Stills do not depend on each other, so each has a thread of its own. A frame is released on the
+// task's thread, as its pool requires.
+class StillEncoder final : public Encoder {
+ public:
+  StillEncoder(const EncoderSettings& settings, int threads, ParametersPtr parameters)
+      : settings_(settings), codecs_(threads), parameters_(std::move(parameters)) {}
+
+  std::string name() const override { return NameOf(settings_.codec); }
+  AVPixelFormat input_format() const override { return AV_PIX_FMT_YUV420P; }
+  const AVCodecParameters& parameters() const override { return *parameters_; }
+
+  absl::Status Encode(const Frame& frame, Timing timing, const PacketSink& sink) override {
+    RETURN_IF_ERROR(DeliverUntil(codecs_.size() - 1, sink));
+    StillCodec& codec = codecs_[started_++ % codecs_.size()];
+    if (!codec.context) {
+      ASSIGN_OR_RETURN(codec.context, OpenStillCodec(settings_));
+    }
+    // When the host has no thread to give, the still is encoded on this one, once it is needed.
+    running_.push_back(
+        {frame.Share(), std::async(std::launch::async | std::launch::deferred, &StillCodec::Encode,
+                                   &codec, frame.picture(), timing.pts)});
+    return absl::OkStatus();
+  }
+
+  absl::Status Flush(const PacketSink& sink) override { return DeliverUntil(0, sink); }
+
+ private:
+  struct Running {
+    Frame frame;
+    // After the frame, because destroying it waits for its thread.
+    std::future<absl::StatusOr<PacketPtr>> still;
+  };
+
+  // A still is a bounded amount of computing, so the wait needs no deadline of its own.
+  absl::Status DeliverUntil(size_t still_running, const PacketSink& sink) {
+    while (running_.size() > still_running) {
+      absl::StatusOr<PacketPtr> still = running_.front().still.get();
+      running_.pop_front();
+      RETURN_IF_ERROR(still.status());
+      RETURN_IF_ERROR(sink(*std::move(still)));
+    }
+    return absl::OkStatus();
+  }
+
+  EncoderSettings settings_;
+  // Used in turn, and opened at their first use.
+  std::deque<StillCodec> codecs_;
+  ParametersPtr parameters_;
+  size_t started_ = 0;
+  std::deque<Running> running_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Encoder>> OpenStillEncoder(const EncoderSettings& settings,
+                                                          int threads) {
+  // Each thread holds a few copies of a picture, and more would only wait for the decoder.
+  constexpr int kMostStillThreads = 16;
+  ASSIGN_OR_RETURN(const CodecContextPtr context, OpenStillCodec(settings));
   ASSIGN_OR_RETURN(ParametersPtr parameters, ParametersOf(*context));
-  return std::make_unique<StillEncoder>(std::move(context), std::move(parameters));
+  return std::make_unique<StillEncoder>(settings, std::min(threads, kMostStillThreads),
+                                        std::move(parameters));
 }
 
 }  // namespace transcoded

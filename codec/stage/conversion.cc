@@ -28,18 +28,4 @@ pixel::Planes Conversion::TargetIn(const Picture& output) const {
   return planes;
 }
 
-pixel::Deinterlace Field::DeinterlaceInto(const Picture& target) const {
-  const Frame* neighbour = previous != nullptr ? previous : next != nullptr ? next : current;
-  const auto components = [&](const Frame* frame) {
-    return (frame != nullptr ? frame : neighbour)->picture().Components();
-  };
-  return {.previous = components(previous),
-          .current = components(current),
-          .next = components(next),
-          .target = target.Components(),
-          .kept_parity = current->info().top_field_first == second ? 1 : 0,
-          .second_field = second ? 1 : 0,
-          .has_neighbours = neighbour != current ? 1 : 0};
-}
-
 }  // namespace transcoded

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "codec/pixel/color_tables.h"
-#include "codec/pixel/deinterlace.h"
 #include "codec/stage/frame.h"
 
 namespace transcoded {
@@ -25,16 +24,5 @@ struct Conversion {
 
 // Scaled pictures wait in this format for their colours to be mapped.
 inline constexpr AVPixelFormat kColorWorkFormat = AV_PIX_FMT_YUV420P16LE;
-
-// One field of an interlaced frame, and the frames around it. Those have the same size and format,
-// or are null.
-struct Field {
-  const Frame* previous = nullptr;
-  const Frame* current = nullptr;
-  const Frame* next = nullptr;
-  bool second = false;
-
-  pixel::Deinterlace DeinterlaceInto(const Picture& target) const;
-};
 
 }  // namespace transcoded

@@ -30,9 +30,20 @@ class Converter {
   virtual ~Converter() = default;
 
   virtual absl::StatusOr<Frame> Convert(const Frame& frame, const Conversion& conversion) = 0;
-  virtual absl::StatusOr<Frame> Deinterlace(const Field& field) = 0;
   // A frame from two fields of the same size and format.
   virtual absl::StatusOr<Frame> Weave(const Picture& top, const Picture& bottom) = 0;
+
+  // These two let a filter run its kernel of codec/pixel wherever the frames are. The kernel covers
+  // its `target`.
+  virtual absl::StatusOr<Frame> NewFrame(AVPixelFormat format, Size size) = 0;
+  template <class Kernel>
+  absl::Status Run(Kernel kernel) {
+    return Launch(Kernel::kKernel, &kernel, kernel.target, Kernel::kLayers);
+  }
+
+ private:
+  virtual absl::Status Launch(const char* kernel, void* parameters, const pixel::Planes& target,
+                              int layers) = 0;
 };
 
 class Encoder {

@@ -4,8 +4,10 @@
 #include <iostream>
 
 #include "base/status_macros.h"
-#include "codec/live/channel.h"
-#include "codec/live/network.h"
+#include "codec/channel/channel.h"
+#include "codec/channel/network_source.h"
+#include "codec/channel/push_destination.h"
+#include "codec/pipeline/transcode.h"
 #include "codec/plan/container.h"
 #include "server/channel/returned_output.h"
 #include "server/common/codec_proto/from_proto.h"
@@ -49,7 +51,7 @@ class ChannelLoop {
     RETURN_IF_ERROR(ran);
     RETURN_IF_ERROR(report.status());
     transcode::v1::TranscodeResult result = ResultOf(*report);
-    result.set_dropped_frames(channel_.tally().dropped_frames);
+    result.set_dropped_frames(channel_.statistics().dropped_frames);
     return result;
   }
 
@@ -91,14 +93,15 @@ class ChannelLoop {
 
   absl::Status Inform() {
     wire::ChannelEvent event;
-    if (const Programme* programme = summarised_ ? nullptr : channel_.programme()) {
+    if (const ChannelPlan* channel_plan = summarised_ ? nullptr : channel_.channel_plan()) {
       summarised_ = true;
-      *event.mutable_plan_summary() = SummaryOf(programme->planned(), std::nullopt);
+      *event.mutable_plan_summary() =
+          SummaryOf(channel_plan->source_info(), channel_plan->plan(), std::nullopt);
       RETURN_IF_ERROR(socket_.Send(event, {}, absl::InfiniteDuration()));
     }
     if (SteadyNow() < next_tally_) return absl::OkStatus();
     next_tally_ = SteadyNow() + kTallySeconds;
-    const LiveChannel::Tally tally = channel_.tally();
+    const LiveChannel::Statistics tally = channel_.statistics();
     wire::ChannelTally& sent = *event.mutable_tally();
     sent.set_connections(tally.connections);
     sent.set_frames(tally.frames);

@@ -73,6 +73,7 @@ absl::StatusOr<std::unique_ptr<Devices>> Devices::Open(const wire::Start& start,
   }
   ASSIGN_OR_RETURN(const CudaContext::Memory memory, devices->gpu_->context().ReadMemory());
   devices->total_memory_ = static_cast<int64_t>(memory.total);
+  const MutexLock lock(devices->mutex_);
   devices->free_memory_ = static_cast<int64_t>(memory.free);
   return devices;
 }
@@ -140,7 +141,7 @@ absl::StatusOr<bool> Devices::Refresh(bool with_card_load) {
       load->set_encoder_sessions(card->encoder_sessions);
     }
   }
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   free_memory_ = static_cast<int64_t>(memory.free);
   if (with_card_load) load_ = load;
   return encoder_pending && gpu_->nvenc();
@@ -150,7 +151,7 @@ void Devices::Report(wire::Heartbeat& heartbeat) const {
   if (!gpu_) return;
   heartbeat.set_encoder_sessions(gpu_->open_encoders());
   heartbeat.set_idle_encoder_sessions(static_cast<int>(gpu_->idle_encoders().size()));
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   heartbeat.set_free_memory_bytes(free_memory_);
   if (load_) *heartbeat.mutable_load() = *load_;
 }

@@ -2,11 +2,11 @@
 
 #include <chrono>
 #include <memory>
-#include <mutex>
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "codec/pipeline/placement.h"
+#include "base/mutex.h"
+#include "codec/chain/placement.h"
 #include "server/common/control/control_socket.h"
 #include "transcode/worker/worker.pb.h"
 
@@ -45,9 +45,9 @@ class Devices {
   bool peer_access_ = false;
   int64_t total_memory_ = 0;
 
-  mutable std::mutex mutex_;
-  int64_t free_memory_ = 0;
-  std::optional<transcode::worker::CardLoad> load_;
+  mutable Mutex mutex_;
+  int64_t free_memory_ GUARDED_BY(mutex_) = 0;
+  std::optional<transcode::worker::CardLoad> load_ GUARDED_BY(mutex_);
 };
 
 }  // namespace transcoded

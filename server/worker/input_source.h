@@ -8,7 +8,7 @@
 namespace transcoded {
 
 // The input that a command's first descriptor stands for: a file, a pipe, or a link to a remote
-// file. It borrows the descriptor and the monitor.
+// file. It borrows the descriptor and the tracker.
 absl::StatusOr<std::unique_ptr<ByteSource>> SourceOfInput(int fd, ProgressTracker& tracker,
                                                           RenewUrl renew);
 

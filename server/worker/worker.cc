@@ -5,6 +5,7 @@
 #include "base/status_macros.h"
 #include "base/thread.h"
 #include "codec/live/video_task.h"
+#include "codec/pipeline/input_cache.h"
 #include "codec/pipeline/transcode.h"
 #include "server/common/codec_proto/from_proto.h"
 #include "server/common/codec_proto/to_proto.h"
@@ -22,6 +23,10 @@ constexpr std::chrono::milliseconds kGpuCheckPeriod(500);
 // After this, a thread that is stuck in the driver no longer keeps the process alive.
 constexpr unsigned kExitSeconds = 20;
 
+absl::Status MalformedCommand() {
+  return Error(kInternal, "the worker was sent a malformed command");
+}
+
 }  // namespace
 
 CommandLoop::CommandLoop(const ControlSocket& socket, Devices& devices, const wire::Start& start)
@@ -32,7 +37,7 @@ CommandLoop::CommandLoop(const ControlSocket& socket, Devices& devices, const wi
 
 absl::Status CommandLoop::Run() {
   RETURN_IF_ERROR(SendReady());
-  ASSIGN_OR_RETURN(const std::jthread caretaker, StartThread([this] { LookAfterGpu(); }));
+  ASSIGN_OR_RETURN(const std::jthread gpu_watcher, StartThread([this] { WatchGpu(); }));
   const absl::Status status = ServeCommands();
   Stop();
   // The socket closing is how the daemon says goodbye.
@@ -52,8 +57,12 @@ absl::Status CommandLoop::ServeCommands() {
     if (!descriptors.ok() && !absl::IsDeadlineExceeded(descriptors.status())) {
       return descriptors.status();
     }
-    const std::scoped_lock lock(mutex_);
-    work_.remove_if([](const Work& work) { return work.reported.load(); });
+    const MutexLock lock(mutex_);
+    work_.remove_if([this](const Work& work) REQUIRES(mutex_) {
+      const bool ended = work.reported;
+      if (ended) renewed_urls_.erase(work.id);
+      return ended;
+    });
     if (descriptors.ok()) Handle(std::move(command), *std::move(descriptors));
     // Tasks in flight report the loss themselves, with the call that met it.
     if (devices_.lost() && work_.empty()) return Error(kDeviceLost, "the GPU has failed");
@@ -67,7 +76,7 @@ void CommandLoop::Handle(wire::Command command, std::vector<UniqueFd> descriptor
     }
   } else if (command.has_renewed_url()) {
     for (Work& work : work_) {
-      if (work.id == command.id()) work.renewed_url = command.renewed_url();
+      if (work.id == command.id()) renewed_urls_[work.id] = command.renewed_url();
     }
     changed_.notify_all();
   } else if (command.has_verdicts()) {
@@ -86,8 +95,8 @@ void CommandLoop::Begin(wire::Command command, std::vector<UniqueFd> descriptors
   Work& work = work_.emplace_back();
   work.id = command.id();
   absl::StatusOr<std::jthread> thread = StartThread(
-      [this, &work, order = std::move(command), files = std::move(descriptors)]() mutable {
-        Perform(work, order, FilesOf(order, std::move(files)));
+      [this, &work, command = std::move(command), descriptors = std::move(descriptors)]() mutable {
+        Perform(work, command, FilesOf(command, std::move(descriptors)));
       });
   if (thread.ok()) {
     work.thread = *std::move(thread);
@@ -100,26 +109,16 @@ void CommandLoop::Begin(wire::Command command, std::vector<UniqueFd> descriptors
   socket_.Send(event).IgnoreError();
 }
 
-void CommandLoop::Perform(Work& work, const wire::Command& command, TaskFiles descriptors) {
+void CommandLoop::Perform(Work& work, const wire::Command& command, TaskFiles files) {
   wire::Event event;
   event.set_id(work.id);
   wire::Done& done = *event.mutable_done();
-  absl::Status status = Error(kInternal, "the worker was sent a malformed command");
-  const bool live = descriptors.contains(kChannelSocket);
-  if (!live) MarkThreadAsBatch();
-  if (live && descriptors.size() == 1) {
-    status = RunLiveTask(command.run_task(), descriptors[kChannelSocket].get(), work.tracker, done);
-  } else if (command.has_inspect() && descriptors.size() == 1) {
-    status = Inspect(command.inspect(), descriptors[kInputFile].get(), work, done);
-  } else if (command.has_run_task() &&
-             descriptors.size() == (command.run_task().has_join() ? 3 : 2)) {
-    status = RunTask(command.run_task(), descriptors, work, done);
-  }
+  absl::Status status = Serve(command, files, work, done);
   // Whatever else went wrong once the GPU had failed says nothing about the input.
   if (!status.ok() && devices_.lost()) status = Error(kDeviceLost, status.message());
   if (!status.ok()) *done.mutable_failure() = ToFailure(status);
   // The daemon takes `done` to mean that the pipes are closed.
-  descriptors.clear();
+  files.clear();
   work.finished = true;
   if (const absl::Status sent = socket_.Send(event); absl::IsInvalidArgument(sent)) {
     *done.mutable_failure() = ToFailure(Error(kInternal, sent.message()));
@@ -128,51 +127,57 @@ void CommandLoop::Perform(Work& work, const wire::Command& command, TaskFiles de
   work.reported = true;
 }
 
-absl::Status CommandLoop::Inspect(const wire::Inspect& request, int input, Work& work,
-                                  wire::Done& done) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> source, OpenInput(input, work));
-  wire::Inspection& inspection = *done.mutable_inspection();
-  if (request.outputs().empty()) {
-    ASSIGN_OR_RETURN(const SourceInfo info, transcoded::Inspect(*source, limits_));
-    *inspection.mutable_media() = MediaInfoOf(info);
-    return absl::OkStatus();
+absl::Status CommandLoop::Serve(const wire::Command& command, TaskFiles& files, Work& work,
+                                wire::Done& done) {
+  const wire::RunTask& task = command.run_task();
+  if (files.contains(kChannelSocket) && task.outputs_size() == 1) {
+    ASSIGN_OR_RETURN(const JobDescription job, JobOf(task.outputs(), limits_));
+    done.mutable_result();
+    return RunLiveVideoTask(files[kChannelSocket].get(), job.requests.front(), limits_,
+                            devices_.Place(task), work.tracker);
   }
-  ASSIGN_OR_RETURN(const Request wanted,
-                   RequestOf(request.outputs(0).spec(), request.outputs(0).name()));
-  ASSIGN_OR_RETURN(const Planned planned, InspectAndPlan(*source, wanted, limits_));
-  *inspection.mutable_media() = MediaInfoOf(planned.source);
-  *inspection.add_plans() = SummaryOf(planned, source->size());
+  if (!files.contains(kInputFile)) return MalformedCommand();
+  MarkThreadAsBatch();
+  ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> input,
+                   SourceOfInput(files[kInputFile].get(), work.tracker,
+                                 [this, &work] { return AskForUrl(work); }));
+  if (command.has_run_task()) return RunTask(task, *input, files, work.tracker, done);
+
+  const OutputRequests& outputs =
+      command.has_analyse() ? command.analyse().outputs() : command.inspect().outputs();
+  Inspection found;
+  if (outputs.empty()) {
+    ASSIGN_OR_RETURN(found.source, ProbeInput(*input, limits_));
+  } else {
+    ASSIGN_OR_RETURN(const JobDescription job, JobOf(outputs, limits_));
+    ASSIGN_OR_RETURN(
+        found, command.has_analyse() ? Analyse(*input, job, work.tracker) : Inspect(*input, job));
+  }
+  *done.mutable_inspection() = InspectionOf(found, input->size());
   return absl::OkStatus();
 }
 
-absl::Status CommandLoop::RunTask(const wire::RunTask& task, TaskFiles& descriptors, Work& work,
-                                  wire::Done& done) {
-  ProgressTracker& tracker = work.tracker;
-  ASSIGN_OR_RETURN(const Request request,
-                   RequestOf(task.outputs(0).spec(), task.outputs(0).name()));
-  ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> source,
-                   OpenInput(descriptors[kInputFile].get(), work));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Destination> destination,
-                   DestinationOfDescriptor(descriptors[OutputFolderName(0)].get(), tracker));
-  const std::unique_ptr<Folder> parts =
-      FolderOfDescriptor(descriptors[kPartsFolder].get(), tracker);
-  ASSIGN_OR_RETURN(const Report report,
-                   Transcode(*source, *destination, request, limits_, devices_.Place(task), tracker,
-                             ShareOf(task, parts.get())));
-  *done.mutable_result()->add_results() = ResultOf(report);
+absl::Status CommandLoop::RunTask(const wire::RunTask& task, ByteSource& input, TaskFiles& files,
+                                  ProgressTracker& tracker, wire::Done& done) const {
+  ASSIGN_OR_RETURN(const JobDescription job, JobOf(task.outputs(), limits_, task.analysis()));
+  std::vector<std::unique_ptr<Destination>> owners;
+  std::vector<Destination*> destinations;
+  for (int output = 0; output < task.outputs_size(); ++output) {
+    const auto folder = files.find(OutputFolderName(output));
+    if (folder == files.end()) return MalformedCommand();
+    ASSIGN_OR_RETURN(owners.emplace_back(), DestinationOfDescriptor(folder->second.get(), tracker));
+    destinations.push_back(owners.back().get());
+  }
+  const bool of_one_output = task.has_join() || task.has_audio_part();
+  if (task.has_join() != files.contains(kPartsFolder) || (of_one_output && owners.size() != 1)) {
+    return MalformedCommand();
+  }
+  const std::unique_ptr<Folder> parts = FolderOfDescriptor(files[kPartsFolder].get(), tracker);
+  ASSIGN_OR_RETURN(const std::vector<Report> reports,
+                   Transcode(input, destinations, job, devices_.Place(task), tracker,
+                             ScopeOf(task, parts.get())));
+  for (const Report& report : reports) *done.mutable_result()->add_results() = ResultOf(report);
   return absl::OkStatus();
-}
-
-absl::Status CommandLoop::RunLiveTask(const wire::RunTask& task, int channel,
-                                      ProgressTracker& tracker, wire::Done& done) const {
-  ASSIGN_OR_RETURN(const Request request,
-                   RequestOf(task.outputs(0).spec(), task.outputs(0).name()));
-  done.mutable_result();
-  return RunLiveVideoTask(channel, request, limits_, devices_.Place(task), tracker);
-}
-
-absl::StatusOr<std::unique_ptr<ByteSource>> CommandLoop::OpenInput(int input, Work& work) {
-  return SourceOfInput(input, work.tracker, [this, &work] { return AskForUrl(work); });
 }
 
 absl::StatusOr<std::string> CommandLoop::AskForUrl(Work& work) {
@@ -182,14 +187,15 @@ absl::StatusOr<std::string> CommandLoop::AskForUrl(Work& work) {
   event.set_id(work.id);
   event.set_wants_url(true);
   RETURN_IF_ERROR(socket_.Send(event));
-  std::unique_lock lock(mutex_);
-  for (const auto end = std::chrono::steady_clock::now() + kPatience; !work.renewed_url;) {
+  MutexLock lock(mutex_);
+  for (const auto end = std::chrono::steady_clock::now() + kPatience;
+       !renewed_urls_.contains(work.id);) {
     RETURN_IF_ERROR(work.tracker.Step());
     if (std::chrono::steady_clock::now() > end)
       return Error(kRemoteUnavailable, "the daemon did not sign the URL anew");
     changed_.wait_for(lock, kCancelCheckPeriod);
   }
-  return *std::exchange(work.renewed_url, std::nullopt);
+  return std::move(renewed_urls_.extract(work.id).mapped());
 }
 
 absl::Status CommandLoop::SendReady() const {
@@ -204,7 +210,7 @@ absl::Status CommandLoop::SendHeartbeat(uint64_t id) {
   wire::Heartbeat& heartbeat = *event.mutable_heartbeat();
   devices_.Report(heartbeat);
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     for (const Work& work : work_) {
       if (!work.finished) *heartbeat.add_tasks() = ProgressOf(work.id, work.tracker);
     }
@@ -212,17 +218,18 @@ absl::Status CommandLoop::SendHeartbeat(uint64_t id) {
   return socket_.Send(event);
 }
 
-void CommandLoop::LookAfterGpu() {
+void CommandLoop::WatchGpu() {
   for (;;) {
     std::vector<uint64_t> requests;
     {
-      std::unique_lock lock(mutex_);
-      changed_.wait_for(lock, kGpuCheckPeriod,
-                        [this] { return stopping_ || !release_requests_.empty(); });
+      MutexLock lock(mutex_);
+      changed_.wait_for(lock, kGpuCheckPeriod, [this]() REQUIRES(mutex_) {
+        return stopping_ || !release_requests_.empty();
+      });
       if (stopping_) return;
       requests.swap(release_requests_);
     }
-    ReleaseIdleInputs();
+    InputCache::Get().ReleaseStale();
     devices_.ReleaseIdle(requests.empty() ? idle_release_ : std::chrono::milliseconds(0));
     // A failure that matters shows as a lost device, and a closed socket is Run's to notice.
     if (devices_.Refresh(requests.empty()).value_or(false)) SendReady().IgnoreError();
@@ -233,7 +240,7 @@ void CommandLoop::LookAfterGpu() {
 void CommandLoop::Stop() {
   alarm(kExitSeconds);
   std::list<Work> remaining;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   stopping_ = true;
   changed_.notify_all();
   for (Work& work : work_) work.tracker.Cancel();

@@ -3,12 +3,13 @@
 #include <condition_variable>
 #include <functional>
 #include <list>
+#include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
 
+#include "base/mutex.h"
 #include "codec/media/byte_io.h"
 #include "codec/media/progress_tracker.h"
 #include "codec/plan/request.h"
@@ -36,25 +37,23 @@ class CommandLoop {
     // Set just before `done` is sent, and just before the thread ends.
     std::atomic<bool> finished = false;
     std::atomic<bool> reported = false;
-    std::optional<std::string> renewed_url;  // Guarded by mutex_.
     std::jthread thread;
   };
 
   absl::Status ServeCommands();
-  void Handle(transcode::worker::Command command, std::vector<UniqueFd> descriptors);
-  void Begin(transcode::worker::Command command, std::vector<UniqueFd> descriptors);
-  void Perform(Work& work, const transcode::worker::Command& command, TaskFiles descriptors);
-  absl::Status Inspect(const transcode::worker::Inspect& request, int input, Work& work,
-                       transcode::worker::Done& done);
-  absl::Status RunTask(const transcode::worker::RunTask& task, TaskFiles& descriptors, Work& work,
-                       transcode::worker::Done& done);
-  absl::Status RunLiveTask(const transcode::worker::RunTask& task, int channel,
-                           ProgressTracker& tracker, transcode::worker::Done& done) const;
-  absl::StatusOr<std::unique_ptr<ByteSource>> OpenInput(int input, Work& work);
+  void Handle(transcode::worker::Command command, std::vector<UniqueFd> descriptors)
+      REQUIRES(mutex_);
+  void Begin(transcode::worker::Command command, std::vector<UniqueFd> descriptors)
+      REQUIRES(mutex_);
+  void Perform(Work& work, const transcode::worker::Command& command, TaskFiles files);
+  absl::Status Serve(const transcode::worker::Command& command, TaskFiles& files, Work& work,
+                     transcode::worker::Done& done);
+  absl::Status RunTask(const transcode::worker::RunTask& task, ByteSource& input, TaskFiles& files,
+                       ProgressTracker& tracker, transcode::worker::Done& done) const;
   absl::StatusOr<std::string> AskForUrl(Work& work);
   absl::Status SendReady() const;
   absl::Status SendHeartbeat(uint64_t id);
-  void LookAfterGpu();
+  void WatchGpu();
   void Stop();
 
   const ControlSocket& socket_;
@@ -62,13 +61,15 @@ class CommandLoop {
   Limits limits_;
   std::chrono::milliseconds idle_release_;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable changed_;
   // Only Run's thread changes the list.
-  std::list<Work> work_;
+  std::list<Work> work_ GUARDED_BY(mutex_);
+  // By id: the answers to `wants_url` that have not been taken.
+  std::map<uint64_t, std::string> renewed_urls_ GUARDED_BY(mutex_);
   // The ids of `release_idle` commands not yet answered.
-  std::vector<uint64_t> release_requests_;
-  bool stopping_ = false;
+  std::vector<uint64_t> release_requests_ GUARDED_BY(mutex_);
+  bool stopping_ GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace transcoded

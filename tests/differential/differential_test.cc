@@ -52,7 +52,7 @@ TEST_P(Differential, GivesTheFramesOfLibavcodec) {
   WriteClip(path, stream);
   for (const Decoding decoding : {Decoding::kWhole, Decoding::kLowLatency, Decoding::kSplit}) {
     if (decoding == Decoding::kSplit && !sample.splits) continue;
-    const DecoderComparison result = Must(CompareDecoders(lane(), path, decoding));
+    const DecoderComparison result = Must(CompareDecoders(gpu_queue(), path, decoding));
     SCOPED_TRACE(testing::Message()
                  << "decoding " << static_cast<int>(decoding) << ": " << result.Summary());
     EXPECT_EQ(result.Discrepancies(), "");
@@ -74,7 +74,7 @@ TEST_F(NvdecTest, GivesTheFramesOfLibavcodecForEveryFileOfAFolder) {
   for (const std::filesystem::path& path : paths) {
     SCOPED_TRACE(path.filename());
     for (const Decoding decoding : {Decoding::kWhole, Decoding::kSplit}) {
-      const absl::StatusOr<DecoderComparison> result = CompareDecoders(lane(), path, decoding);
+      const absl::StatusOr<DecoderComparison> result = CompareDecoders(gpu_queue(), path, decoding);
       std::printf("%-36s %s\n", path.filename().c_str(),
                   (result.ok() ? result->Summary()
                                : "not compared: " + std::string(result.status().message()))

@@ -34,7 +34,6 @@ transcoded_fuzzer(bitstream_fuzzer codec/media/bitstream.cc codec/media/ffmpeg.c
                   codec/package/codec_string.cc)
 transcoded_fuzzer(container_headers_fuzzer codec/media/container_headers.cc codec/plan/geometry.cc)
 transcoded_fuzzer(embedded_data_fuzzer codec/media/bitstream.cc codec/media/embedded_data.cc)
-transcoded_fuzzer(link_fuzzer codec/live/link.cc codec/media/ffmpeg.cc)
 transcoded_fuzzer(names_fuzzer)
 transcoded_fuzzer(token_file_fuzzer server/daemon/access/token_file.cc)
 target_link_libraries(token_file_fuzzer PRIVATE transcoded_control)

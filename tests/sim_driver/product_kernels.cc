@@ -4,10 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "codec/pixel/color_map.h"
-#include "codec/pixel/deinterlace.h"
-#include "codec/pixel/fill.h"
-#include "codec/pixel/resample.h"
+#include "codec/pixel/kernels.h"
 #include "tests/sim_driver/host_kernels.h"
 
 namespace transcoded::sim {
@@ -91,9 +88,8 @@ constexpr HostKernel KernelOf() {
 }  // namespace
 
 std::span<const HostKernel> ProductKernels() {
-  static constexpr HostKernel kKernels[] = {KernelOf<pixel::ColorMap>(),
-                                            KernelOf<pixel::Deinterlace>(), KernelOf<pixel::Fill>(),
-                                            KernelOf<pixel::Resample>()};
+#define TRANSCODED_ENTRY(Kernel) KernelOf<pixel::Kernel>(),
+  static constexpr HostKernel kKernels[] = {TRANSCODED_FOR_EACH_KERNEL(TRANSCODED_ENTRY)};
   return kKernels;
 }
 

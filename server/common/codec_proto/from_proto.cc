@@ -1,133 +1,30 @@
 #include "server/common/codec_proto/from_proto.h"
 
-#include <algorithm>
-#include <initializer_list>
-
-#include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
-#include "base/errors.h"
 #include "base/status_macros.h"
 
 namespace transcoded {
-namespace {
 
-namespace v1 = transcode::v1;
-
-// Sets `target` to the meaning of an enum's number. `meanings` are for the numbers from 1; zero
-// leaves the default. A newer client may send a number that has none yet.
-template <class Target, class Meaning>
-absl::Status Choose(int number, const char* field, std::initializer_list<Meaning> meanings,
-                    Target& target) {
-  if (number < 0 || number > std::ssize(meanings)) {
-    return Error(kInvalidSpec, absl::StrCat("this server knows no ", field, " numbered ", number));
+absl::StatusOr<JobDescription> JobOf(const OutputRequests& outputs, const Limits& limits,
+                                     const transcode::store::Analysis& analysis) {
+  JobDescription job{.limits = limits};
+  for (const auto& output : outputs) {
+    ASSIGN_OR_RETURN(job.requests.emplace_back(), RequestOf(output.spec(), output.name()));
   }
-  if (number > 0) target = std::data(meanings)[number - 1];
-  return absl::OkStatus();
+  if (!analysis.has_index()) return job;
+  const auto& stored = analysis.index();
+  StreamIndex& index = job.analysis.index.emplace();
+  index.duration = Micros(stored.duration_us());
+  index.leaps = stored.leaps();
+  for (const auto& anchor : stored.anchors()) {
+    index.anchors.push_back({anchor.track(), anchor.position(), anchor.stamp(), anchor.time()});
+  }
+  for (const auto& keyframe : stored.keyframes()) {
+    index.keyframes.push_back({keyframe.position(), keyframe.time()});
+  }
+  return job;
 }
 
-Micros MicrosOf(const google::protobuf::Duration& duration) {
-  // Beyond anything that planning accepts, and short of overflow.
-  constexpr int64_t kMostSeconds = 1'000'000'000;
-  return std::chrono::seconds(
-             std::clamp<int64_t>(duration.seconds(), -kMostSeconds, kMostSeconds)) +
-         std::chrono::round<Micros>(std::chrono::nanoseconds(duration.nanos()));
-}
-
-absl::Status ChooseCodec(v1::VideoCodec number, std::optional<VideoCodec>& codec) {
-  return Choose(number, "video codec",
-                {VideoCodec::kH264, VideoCodec::kHevc, VideoCodec::kAv1, VideoCodec::kCopy}, codec);
-}
-
-absl::StatusOr<std::vector<Rung>> RungsOf(const v1::Ladder& ladder) {
-  std::vector<Rung> rungs;
-  for (const v1::Ladder::Rung& wanted : ladder.rungs()) {
-    rungs.push_back({.size = wanted.size(), .bitrate = wanted.bitrate()});
-    RETURN_IF_ERROR(ChooseCodec(wanted.codec(), rungs.back().codec));
-  }
-  return rungs;
-}
-
-PackagingRequest PackagingOf(const v1::Packaging& wanted) {
-  PackagingRequest packaging{.ts_segments = wanted.ts_segments(), .poster = wanted.poster()};
-  if (wanted.has_segment_duration())
-    packaging.segment_duration = MicrosOf(wanted.segment_duration());
-  if (wanted.has_window()) packaging.window = MicrosOf(wanted.window());
-  return packaging;
-}
-
-absl::StatusOr<RenditionRequest> RenditionOf(const v1::Rendition& wanted) {
-  RenditionRequest rendition{
-      .name = wanted.name(),
-      .size = {wanted.width(), wanted.height()},
-      .max_bitrate = wanted.max_bitrate(),
-      .profile = wanted.profile(),
-      .level = absl::EqualsIgnoreCase(wanted.level(), "auto") ? "" : wanted.level(),
-      .tune = {wanted.tune().begin(), wanted.tune().end()}};
-  RETURN_IF_ERROR(ChooseCodec(wanted.codec(), rendition.codec));
-  RETURN_IF_ERROR(
-      Choose(wanted.fit(), "fit", {Fit::kContain, Fit::kCover, Fit::kStretch}, rendition.fit));
-  RETURN_IF_ERROR(
-      Choose(wanted.preset(), "preset",
-             {Preset::kFastest, Preset::kFast, Preset::kBalanced, Preset::kSlow, Preset::kBest},
-             rendition.preset));
-  RETURN_IF_ERROR(
-      Choose(wanted.hdr(), "HDR mode", {HdrMode::kKeep, HdrMode::kToneMap}, rendition.hdr));
-  RETURN_IF_ERROR(Choose(wanted.encoder(), "encoder",
-                         {EncoderChoice::kNvenc, EncoderChoice::kCuda, EncoderChoice::kSoftware},
-                         rendition.encoder));
-  if (wanted.has_quality()) rendition.quality = wanted.quality();
-  if (wanted.has_bitrate()) rendition.bitrate = wanted.bitrate();
-  if (wanted.has_keyframe_interval()) {
-    rendition.keyframe_interval = MicrosOf(wanted.keyframe_interval());
-  }
-  return rendition;
-}
-
-}  // namespace
-
-absl::StatusOr<Request> RequestOf(const v1::TranscodeSpec& spec, const std::string& output_name) {
-  const v1::AudioSpec& audio = spec.audio();
-  Request request{.output_name = output_name,
-                  .audio = {.bitrate = audio.bitrate(), .channels = audio.channels()},
-                  .start = MicrosOf(spec.start()),
-                  .frame_rate = spec.frame_rate(),
-                  .live = spec.live(),
-                  .packaging = PackagingOf(spec.packaging()),
-                  .strict = spec.strict()};
-  if (!audio.tracks().empty() && !audio.groups().empty()) {
-    return Error(kInvalidSpec, "audio is chosen by tracks or by groups, not both");
-  }
-  for (const int track : audio.tracks()) request.audio.tracks.push_back({track});
-  for (const v1::AudioSpec::Group& group : audio.groups()) {
-    request.audio.tracks.emplace_back(group.tracks().begin(), group.tracks().end());
-  }
-  if (spec.program() != 0) request.program = spec.program();
-  RETURN_IF_ERROR(
-      Choose(spec.container(), "container",
-             {Container::kMp4, Container::kMov, Container::kMkv, Container::kWebm, Container::kTs,
-              Container::kJpeg, Container::kPng, Container::kHls, Container::kDash},
-             request.container));
-  RETURN_IF_ERROR(
-      Choose(audio.codec(), "audio codec",
-             {AudioCodec::kCopy, AudioCodec::kAac, AudioCodec::kOpus, AudioCodec::kNone},
-             request.audio.codec));
-  RETURN_IF_ERROR(Choose(spec.deinterlace(), "deinterlacing mode",
-                         {DeinterlaceMode::kFrame, DeinterlaceMode::kField, DeinterlaceMode::kOff},
-                         request.deinterlace));
-  for (const v1::Rendition& rendition : spec.renditions()) {
-    ASSIGN_OR_RETURN(request.renditions.emplace_back(), RenditionOf(rendition));
-  }
-  if (spec.has_ladder()) {
-    ASSIGN_OR_RETURN(request.ladder, RungsOf(spec.ladder()));
-  }
-  if (spec.has_duration()) request.duration = MicrosOf(spec.duration());
-  if (spec.has_crop()) {
-    request.crop = {spec.crop().x(), spec.crop().y(), spec.crop().width(), spec.crop().height()};
-  }
-  return request;
-}
-
-Share ShareOf(const transcode::worker::RunTask& task, Folder* parts) {
+TaskScope ScopeOf(const transcode::worker::RunTask& task, Folder* parts) {
   if (task.has_video_part()) {
     const auto& part = task.video_part();
     return VideoPart{part.file_name(), Micros(part.begin_us()), Micros(part.end_us())};

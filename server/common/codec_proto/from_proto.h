@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "absl/status/statusor.h"
 #include "codec/nvidia/features.h"
 #include "codec/pipeline/transcode.h"
@@ -9,12 +7,13 @@
 
 namespace transcoded {
 
-// Refuses only what a Request cannot express; planning validates the rest.
-absl::StatusOr<Request> RequestOf(const transcode::v1::TranscodeSpec& spec,
-                                  const std::string& output_name);
+using OutputRequests = google::protobuf::RepeatedPtrField<transcode::worker::OutputRequest>;
+
+absl::StatusOr<JobDescription> JobOf(const OutputRequests& outputs, const Limits& limits,
+                                     const transcode::store::Analysis& analysis = {});
 
 // `parts` is needed only for a join, and must outlive the result.
-Share ShareOf(const transcode::worker::RunTask& task, Folder* parts);
+TaskScope ScopeOf(const transcode::worker::RunTask& task, Folder* parts);
 
 Verdicts VerdictsOf(const transcode::worker::Verdicts& given);
 

@@ -3,6 +3,7 @@
 #include <google/protobuf/util/time_util.h>
 
 #include <cmath>
+#include <utility>
 
 #include "codec/plan/nvenc_plan.h"
 #include "server/common/control/failure.h"
@@ -49,7 +50,7 @@ wire::VideoWork WorkOf(Size size, AVRational frame_rate, double seconds) {
 }
 
 void SummariseVideo(const Plan& plan, const VideoPlan& video, int64_t input_bytes,
-                    wire::PlanSummary& plan_summary) {
+                    wire::PlanSummary& summary) {
   const VideoInfo& source = video.source;
   const Size size = source.shape.size;
   const double guess = 8.0 * static_cast<double>(input_bytes) /
@@ -57,31 +58,30 @@ void SummariseVideo(const Plan& plan, const VideoPlan& video, int64_t input_byte
   const double seconds = plan.live                ? 0
                          : plan.expected_duration ? ToSeconds(*plan.expected_duration)
                                                   : guess;
-  wire::VideoWork& decode = *plan_summary.mutable_decode() =
-      WorkOf(size, source.frame_rate, seconds);
+  wire::VideoWork& decode = *summary.mutable_decode() = WorkOf(size, source.frame_rate, seconds);
   if (video.sparse && plan.splittable) decode.set_frames(decode.frames() / kUsualThinning);
   decode.set_codec(source.codec);
   decode.set_bit_depth(source.bit_depth);
   decode.set_chroma(source.chroma);
   decode.set_software_name(source.software_decoder);
   decode.set_software_only(video.software_only);
-  for (const OutputPlan& output : plan.outputs) {
-    if (!output.rendition) continue;
-    const EncoderSettings& settings = output.rendition->encoder;
-    wire::VideoWork& encode = *plan_summary.add_encodes() =
+  for (const VariantPlan& variant : plan.variants) {
+    if (!variant.rendition) continue;
+    const EncoderSettings& settings = variant.rendition->encoder;
+    wire::VideoWork& encode = *summary.add_encodes() =
         WorkOf(settings.size, settings.frame_rate, seconds);
     encode.set_codec(NameOf(settings.codec));
     encode.set_bit_depth(settings.bit_depth);
     encode.set_chroma(420);
     encode.set_preset(Numbered<v1::Preset>(settings.preset));
-    encode.set_software_name(output.rendition->software_encoder);
+    encode.set_software_name(variant.rendition->software_encoder);
     if (IsStills(plan.container)) encode.set_software_only("NVENC does not make stills");
-    encode.set_encoder(static_cast<v1::Encoder>(output.rendition->choice));
+    encode.set_encoder(static_cast<v1::Encoder>(variant.rendition->choice));
     const NvencTools tools = ChooseNvencTools(settings);
     encode.set_nvenc_preset(tools.preset);
     encode.set_nvenc_buffers(tools.Buffers());
     encode.set_nvenc_low_latency(tools.low_latency);
-    if (output.rendition->choice == EncoderChoice::kSoftware) {
+    if (variant.rendition->choice == EncoderChoice::kSoftware) {
       encode.set_software_only("software was asked for");
     } else if (!IsStills(plan.container)) {
       encode.set_software_only(std::string(ChooseNvencRate(settings).status().message()));
@@ -100,6 +100,23 @@ bool WasOnceMisread(const SourceInfo& source, const Plan& plan) {
   const std::optional<VideoInfo>& video = source.video;
   return (video && (video->aperture || video->container_says_top_field_first)) ||
          std::ranges::any_of(plan.tracks, misread);
+}
+
+void Store(const StreamIndex& index, transcode::store::StreamIndex& stored) {
+  stored.set_duration_us(index.duration.count());
+  stored.set_leaps(index.leaps);
+  for (const StreamIndex::ClockAnchor& anchor : index.anchors) {
+    auto& entry = *stored.add_anchors();
+    entry.set_track(anchor.track);
+    entry.set_position(anchor.position);
+    entry.set_stamp(anchor.stamp);
+    entry.set_time(anchor.time);
+  }
+  for (const StreamIndex::Keyframe& keyframe : index.keyframes) {
+    auto& entry = *stored.add_keyframes();
+    entry.set_position(keyframe.position);
+    entry.set_time(keyframe.time);
+  }
 }
 
 }  // namespace
@@ -123,34 +140,50 @@ v1::MediaInfo MediaInfoOf(const SourceInfo& source) {
   return info;
 }
 
-wire::PlanSummary SummaryOf(const Planned& planned, std::optional<int64_t> input_bytes) {
-  const Plan& plan = planned.plan;
-  wire::PlanSummary plan_summary;
-  plan_summary.set_max_parts(planned.max_parts);
-  plan_summary.set_needs_audio_part(!plan.tracks.empty());
-  const SourceInfo& source = planned.source;
-  plan_summary.set_once_misread(WasOnceMisread(source, plan));
-  plan_summary.set_numbered_stills(plan.numbered_stills);
-  plan_summary.set_duration_us(plan.expected_duration.value_or(Micros(0)).count());
+wire::PlanSummary SummaryOf(const SourceInfo& source, const Plan& plan,
+                            std::optional<int64_t> input_bytes) {
+  wire::PlanSummary summary;
+  summary.set_single_still(plan.IsSingleStill());
+  summary.set_needs_audio_part(!plan.tracks.empty());
+  summary.set_once_misread(WasOnceMisread(source, plan));
+  summary.set_numbered_stills(plan.numbered_stills);
+  summary.set_duration_us(plan.expected_duration.value_or(Micros(0)).count());
   if (plan.video && plan.video->decoded) {
-    SummariseVideo(plan, *plan.video, input_bytes.value_or(0), plan_summary);
+    SummariseVideo(plan, *plan.video, input_bytes.value_or(0), summary);
   }
   for (const TrackPlan& track : plan.tracks) {
     const bool encoded = track.kind == TrackKind::kAudio && !track.encoder.empty();
-    if (encoded) plan_summary.set_audio_encodes(plan_summary.audio_encodes() + 1);
+    if (encoded) summary.set_audio_encodes(summary.audio_encodes() + 1);
   }
-  for (const OutputPlan& output : plan.outputs) plan_summary.add_file_names(output.file_name);
+  for (const VariantPlan& variant : plan.variants) summary.add_file_names(variant.file_name);
   if (const std::optional<PackagePlan>& package = plan.package) {
-    plan_summary.set_packaged(true);
+    summary.set_packaged(true);
     const bool dash = plan.container == Container::kDash;
     if (!package->manifest.empty())
-      plan_summary.add_file_names(dash ? package->playlist : package->manifest);
-    plan_summary.add_file_names(dash ? package->manifest : package->playlist);
+      summary.add_file_names(dash ? package->playlist : package->manifest);
+    summary.add_file_names(dash ? package->manifest : package->playlist);
   }
-  for (const std::string& step : DescribePlan(plan, source)) plan_summary.add_steps(step);
-  for (const std::string& note : plan.notes.lines()) plan_summary.add_notes(ValidUtf8(note));
-  for (const std::string& code : plan.notes.WarningCodes()) plan_summary.add_warnings(code);
-  return plan_summary;
+  for (const std::string& step : DescribePlan(plan, source)) summary.add_steps(step);
+  for (const std::string& note : plan.notes.lines()) summary.add_notes(ValidUtf8(note));
+  for (const std::string& code : plan.notes.WarningCodes()) summary.add_warnings(code);
+  return summary;
+}
+
+wire::Inspection InspectionOf(const Inspection& found, std::optional<int64_t> input_bytes) {
+  wire::Inspection inspection;
+  *inspection.mutable_media() = MediaInfoOf(found.source);
+  for (const Plan& plan : found.plans) {
+    // A package's poster is no output of its own.
+    if (std::cmp_less(plan.output, inspection.plans_size())) break;
+    wire::PlanSummary& summary = *inspection.add_plans() =
+        SummaryOf(found.source, plan, input_bytes);
+    summary.set_max_parts(plan.splittable ? found.max_parts : 0);
+    summary.set_needs_analysis(plan.splittable && found.needs_analysis);
+  }
+  if (const std::optional<StreamIndex>& index = found.analysis.index) {
+    Store(*index, *inspection.mutable_analysis()->mutable_index());
+  }
+  return inspection;
 }
 
 wire::TaskProgress ProgressOf(uint64_t id, const ProgressTracker& tracker) {

@@ -5,7 +5,7 @@ transcoded_test(codec_test
 
 # Unlike the tests themselves, these are optimised.
 transcoded_library(codec_test_support SOURCES clips.cc decoder_comparison.cc image.cc reference.cc
-  PUBLIC transcoded_self_test)
+  PUBLIC transcoded_pipeline transcoded_self_test)
 transcoded_library(gpu_test_fixture SOURCES gpu_fixture.cc PUBLIC codec_test_support GTest::gtest)
 
 # For both the simulated driver and a real one.

@@ -37,7 +37,7 @@ std::string Mp4Track(const std::string& handler, const std::string& extensions) 
                 Mp4Box("mdia", Mp4Box("hdlr", Words({0, 0}) + handler) + Mp4Box("minf", table)));
 }
 
-// The sound comes first, and the media, in a box with a 64-bit size, before the index.
+// The audio comes first, and the media, in a box with a 64-bit size, before the index.
 std::string Mp4With(const std::string& extensions) {
   return Mp4Box("ftyp", "isom") + Words({1}) + "mdat" + Words({0, 20, 0}) +
          Mp4Box("moov", Mp4Track("soun", "") + Mp4Track("vide", Mp4Box("avcC", "") + extensions));

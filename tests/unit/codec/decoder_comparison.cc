@@ -9,9 +9,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/unique_fd.h"
+#include "codec/chain/hardware_decoder.h"
 #include "codec/media/probe.h"
-#include "codec/pipeline/hardware_decoder.h"
-#include "codec/pipeline/stretch.h"
+#include "codec/pipeline/part_range.h"
 #include "codec/software/software_stages.h"
 #include "tests/unit/codec/image.h"
 #include "tests/unit/codec/must.h"
@@ -20,7 +20,7 @@ namespace transcoded::test {
 namespace {
 
 absl::StatusOr<std::unique_ptr<Demuxer>> OpenDemuxer(ByteSource& bytes) {
-  return Demuxer::Open(bytes, {}, Demuxer::Analysis::kThorough);
+  return Demuxer::Open(bytes, {}, Demuxer::Probing::kThorough);
 }
 
 // With more threads, libavcodec conceals damage differently from run to run.
@@ -76,8 +76,8 @@ class Reference {
 
 class Comparer {
  public:
-  Comparer(Lane& lane, ByteSource& bytes, const Plan& plan, const VideoPlan& video)
-      : lane_(lane),
+  Comparer(GpuQueue& gpu_queue, ByteSource& bytes, const Plan& plan, const VideoPlan& video)
+      : gpu_queue_(gpu_queue),
         bytes_(bytes),
         plan_(plan),
         video_(video),
@@ -88,13 +88,15 @@ class Comparer {
   }
 
   absl::Status DecodeInParts() {
-    if (!plan_.splittable) return Error(kCannotSplit, "such a file is never split");
+    if (!plan_.splittable || IsOneOf(*Must(OpenDemuxer(bytes_))->format().iformat, "mpegts")) {
+      return Error(kCannotSplit, "such a file is not split by its own index");
+    }
     const std::vector<Micros> cuts = ListCuts();
     for (size_t i = 0; i + 1 < cuts.size(); ++i) {
       const auto demuxer = Must(OpenDemuxer(bytes_));
-      ASSIGN_OR_RETURN(const Stretch stretch,
-                       SeekToStretch(*demuxer, plan_, video_, cuts[i], cuts[i + 1]));
-      RETURN_IF_ERROR(Decode(*demuxer, false, &stretch));
+      ASSIGN_OR_RETURN(const PartRange range,
+                       SeekToPart(*demuxer, {&plan_, 1}, cuts[i], cuts[i + 1]));
+      RETURN_IF_ERROR(Decode(*demuxer, false, &range));
     }
     return absl::OkStatus();
   }
@@ -123,22 +125,21 @@ class Comparer {
     return cuts;
   }
 
-  absl::Status Decode(Demuxer& demuxer, bool low_latency, const Stretch* stretch) {
+  absl::Status Decode(Demuxer& demuxer, bool low_latency, const PartRange* range) {
     const AVStream& stream = demuxer.stream(video_.source.track);
     ASSIGN_OR_RETURN(const auto decoder,
                      OpenHardwareDecoder(
-                         lane_, stream, video_.source.has_timestamps, low_latency,
+                         gpu_queue_, stream, video_.source.has_timestamps, low_latency,
                          [&] { return OpenSoftware(stream); }, tracker_, notes_));
-    std::optional<StretchGuard> guard;
-    if (stretch != nullptr) guard.emplace(*stretch, plan_, video_);
+    std::optional<PartGuard> guard;
+    if (range != nullptr) guard.emplace(*range, plan_, video_);
     const FrameSink compare = [&](const Frame& frame) -> absl::Status {
       if (guard) {
         const int64_t time = guard->TimeOf(frame.info().pts);
         RETURN_IF_ERROR(guard->AdmitFrame(time, frame.info().damaged));
-        if (time < stretch->begin || (stretch->end && time >= stretch->end))
-          return absl::OkStatus();
+        if (time < range->begin || (range->end && time >= range->end)) return absl::OkStatus();
       }
-      CompareWithNext(ToHost(lane_, frame));
+      CompareWithNext(ToHost(gpu_queue_, frame));
       return absl::OkStatus();
     };
     while (const PacketPtr packet = NextPacket(demuxer, stream.index)) {
@@ -179,7 +180,7 @@ class Comparer {
     }
   }
 
-  Lane& lane_;
+  GpuQueue& gpu_queue_;
   ByteSource& bytes_;
   const Plan& plan_;
   const VideoPlan& video_;
@@ -216,7 +217,8 @@ std::string DecoderComparison::Summary() const {
       software_only);
 }
 
-absl::StatusOr<DecoderComparison> CompareDecoders(Lane& lane, const std::filesystem::path& path,
+absl::StatusOr<DecoderComparison> CompareDecoders(GpuQueue& gpu_queue,
+                                                  const std::filesystem::path& path,
                                                   Decoding decoding) {
   const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (file.get() < 0) return Error(kInputNotFound, "the file cannot be opened");
@@ -226,7 +228,7 @@ absl::StatusOr<DecoderComparison> CompareDecoders(Lane& lane, const std::filesys
   ASSIGN_OR_RETURN(const SourceInfo source, Probe(*demuxer, {}));
   ASSIGN_OR_RETURN(const Plan plan, MakePlan(source, {}, {}));
   if (!plan.video) return Error(kBadInput, "there is no video");
-  Comparer comparer(lane, *bytes, plan, *plan.video);
+  Comparer comparer(gpu_queue, *bytes, plan, *plan.video);
   RETURN_IF_ERROR(decoding == Decoding::kSplit
                       ? comparer.DecodeInParts()
                       : comparer.DecodeWhole(decoding == Decoding::kLowLatency));

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "codec/nvidia/lane.h"
+#include "codec/nvidia/gpu_queue.h"
 
 namespace transcoded::test {
 
@@ -46,7 +46,8 @@ enum class Decoding {
   kSplit,
 };
 
-absl::StatusOr<DecoderComparison> CompareDecoders(Lane& lane, const std::filesystem::path& path,
+absl::StatusOr<DecoderComparison> CompareDecoders(GpuQueue& gpu_queue,
+                                                  const std::filesystem::path& path,
                                                   Decoding decoding = Decoding::kWhole);
 
 }  // namespace transcoded::test

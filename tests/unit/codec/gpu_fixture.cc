@@ -54,11 +54,11 @@ Machine& machine = *static_cast<Machine*>(testing::AddGlobalTestEnvironment(new 
 
 void GpuTest::SetUp() {
   if (machine.gpu() == nullptr) END_TEST_WITHOUT_GPU("there is no GPU");
-  lane_ = Must(Lane::Open(*machine.gpu()));
+  gpu_queue_ = Must(GpuQueue::Open(*machine.gpu()));
 }
 
 void GpuTest::TearDown() {
-  lane_.reset();
+  gpu_queue_.reset();
   machine.ExpectNoViolation();
 }
 

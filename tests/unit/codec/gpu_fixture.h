@@ -5,13 +5,13 @@
 #include <filesystem>
 #include <memory>
 
-#include "codec/nvidia/lane.h"
+#include "codec/nvidia/gpu_queue.h"
 #include "tests/driver/missing_gpu.h"
 #include "tests/unit/codec/must.h"
 
 namespace transcoded::test {
 
-// Gives each test a lane on the first GPU, or skips it where there is none. On the simulated
+// Gives each test a queue on the first GPU, or skips it where there is none. On the simulated
 // driver, any violation fails the test.
 class GpuTest : public testing::Test {
  protected:
@@ -19,11 +19,11 @@ class GpuTest : public testing::Test {
   void TearDown() override;
 
   bool HasEnded() const { return IsSkipped() || HasFatalFailure(); }
-  CudaGpu& gpu() { return lane_->gpu(); }
-  Lane& lane() { return *lane_; }
+  CudaGpu& gpu() { return gpu_queue_->gpu(); }
+  GpuQueue& gpu_queue() { return *gpu_queue_; }
 
  private:
-  std::unique_ptr<Lane> lane_;
+  std::unique_ptr<GpuQueue> gpu_queue_;
 };
 
 class NvdecTest : public GpuTest {

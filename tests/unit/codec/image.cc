@@ -117,12 +117,14 @@ Image ImageOf(const Frame& host_frame) {
   return image;
 }
 
-Frame ToDevice(Lane& lane, const Frame& frame) { return Must(Uploader(lane).Upload(frame)); }
+Frame ToDevice(GpuQueue& gpu_queue, const Frame& frame) {
+  return Must(FrameUploader(gpu_queue).Upload(frame));
+}
 
-Frame ToHost(Lane& lane, const Frame& frame) {
+Frame ToHost(GpuQueue& gpu_queue, const Frame& frame) {
   if (!frame.on_device()) return frame.Share();
-  Frame host = Must(StartDownload(lane, frame));
-  Must(lane.WaitForAll());
+  Frame host = Must(StartDownload(gpu_queue, frame));
+  Must(gpu_queue.WaitForAll());
   host.info() = frame.info();
   return host;
 }

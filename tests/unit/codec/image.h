@@ -6,7 +6,7 @@
 #include <functional>
 #include <vector>
 
-#include "codec/nvidia/lane.h"
+#include "codec/nvidia/gpu_queue.h"
 #include "codec/stage/frame.h"
 
 namespace transcoded::test {
@@ -42,8 +42,8 @@ Frame Paint(AVPixelFormat format, Size size, const Painter& painter);
 Image ImageOf(const Frame& host_frame);
 
 // These wait for the copy.
-Frame ToDevice(Lane& lane, const Frame& frame);
-Frame ToHost(Lane& lane, const Frame& frame);
+Frame ToDevice(GpuQueue& gpu_queue, const Frame& frame);
+Frame ToHost(GpuQueue& gpu_queue, const Frame& frame);
 
 // In 8-bit levels; infinite when the sizes differ.
 struct Difference {

@@ -17,12 +17,13 @@ using std::chrono::seconds;
 
 class Join : public testing::TestWithParam<VideoCodec> {
  protected:
-  Report Run(const std::string& input, const Request& request, const Share& share) {
+  Report Run(const std::string& input, const Request& request, const TaskScope& scope) {
     const UniqueFd file(openat(folder_.get(), input.c_str(), O_RDONLY | O_CLOEXEC));
     ProgressTracker tracker;
-    return Must(Transcode(*Must(SourceOfDescriptor(file.get(), tracker)),
-                          *Must(DestinationOfDescriptor(folder_.get(), tracker)), request, {}, {},
-                          tracker, share));
+    const auto destination = Must(DestinationOfDescriptor(folder_.get(), tracker));
+    return Must(Transcode(*Must(SourceOfDescriptor(file.get(), tracker)), {{destination.get()}},
+                          {{request}}, {}, tracker, scope))
+        .front();
   }
 
   static Request To(const std::string& name, Preset preset) {
@@ -43,7 +44,7 @@ TEST_P(Join, EachPartBringsItsOwnParameterSets) {
   Run("in.mp4", To("out.mp4", Preset::kFastest), JoinOfParts{parts.get(), {"first", "second"}});
 
   const std::unique_ptr<ByteSource> joined = Must(parts->Open("out.mp4"));
-  const auto demuxer = Must(Demuxer::Open(*joined, {}, Demuxer::Analysis::kQuick));
+  const auto demuxer = Must(Demuxer::Open(*joined, {}, Demuxer::Probing::kQuick));
   EXPECT_EQ(demuxer->stream(0).codecpar->codec_tag, GetParam() == VideoCodec::kH264
                                                         ? MKTAG('a', 'v', 'c', '3')
                                                         : MKTAG('h', 'e', 'v', '1'));

@@ -5,6 +5,7 @@
 
 #include <cstdio>
 
+#include "codec/chain/deinterlacer.h"
 #include "codec/nvidia/nvidia_stages.h"
 #include "codec/pixel/fill.h"
 #include "tests/unit/codec/image.h"
@@ -19,20 +20,20 @@ constexpr Color kPq{AVCOL_PRI_BT2020, AVCOL_TRC_SMPTE2084, AVCOL_SPC_BT2020_NCL}
 constexpr Color kHlg{AVCOL_PRI_BT2020, AVCOL_TRC_ARIB_STD_B67, AVCOL_SPC_BT2020_NCL};
 constexpr Color kFullRange601{AVCOL_PRI_BT709, AVCOL_TRC_BT709, AVCOL_SPC_SMPTE170M, true};
 
-Lane* lane = nullptr;
+GpuQueue* gpu_queue = nullptr;
 
 Frame Source(AVPixelFormat format, int time = 0) {
-  return ToDevice(*lane, Paint(format, k1080p, NoisyWaves(time)));
+  return ToDevice(*gpu_queue, Paint(format, k1080p, NoisyWaves(time)));
 }
 
 template <class Queue>
 void Time(benchmark::State& state, Queue queue) {
   // The first call builds tables and takes memory.
   queue();
-  Must(lane->WaitForAll());
+  Must(gpu_queue->WaitForAll());
   while (state.KeepRunningBatch(kPicturesPerWait)) {
     for (int i = 0; i < kPicturesPerWait; ++i) queue();
-    Must(lane->WaitForAll());
+    Must(gpu_queue->WaitForAll());
   }
   state.SetItemsProcessed(state.iterations());
 }
@@ -44,21 +45,21 @@ void Convert(benchmark::State& state, AVPixelFormat from, Size size, AVPixelForm
                               size,
                               to,
                               {color, kBt709, source.picture().BitDepth(), 1000}};
-  const auto converter = MakeCudaConverter(*lane);
+  const auto converter = MakeCudaConverter(*gpu_queue);
   Time(state, [&] { Must(converter->Convert(source, conversion)); });
 }
 
 void Deinterlace(benchmark::State& state) {
   const Frame frames[] = {Source(AV_PIX_FMT_NV12, 0), Source(AV_PIX_FMT_NV12, 1),
                           Source(AV_PIX_FMT_NV12, 2)};
-  const auto converter = MakeCudaConverter(*lane);
-  Time(state, [&] { Must(converter->Deinterlace({&frames[0], &frames[1], &frames[2]})); });
+  const auto converter = MakeCudaConverter(*gpu_queue);
+  Time(state, [&] { Must(DeinterlaceField(*converter, {&frames[0], &frames[1], &frames[2]})); });
 }
 
 void Fill(benchmark::State& state) {
   const Frame frame = Source(AV_PIX_FMT_NV12);
   const pixel::Fill fill{frame.picture().Components()};
-  Time(state, [&] { Must(lane->Launch(fill, fill.target.plane[0])); });
+  Time(state, [&] { Must(gpu_queue->Launch(fill, fill.target.plane[0])); });
 }
 
 template <class... Arguments>
@@ -95,8 +96,8 @@ absl::Status RunOnFirstGpu() {
   ASSIGN_OR_RETURN(const std::vector<GpuIdentity> gpus, ListCudaGpus());
   if (gpus.empty()) return Error(kDeviceUnavailable, "there is no GPU");
   ASSIGN_OR_RETURN(const auto gpu, CudaGpu::Open(gpus[0].uuid));
-  ASSIGN_OR_RETURN(const auto opened, Lane::Open(*gpu));
-  lane = opened.get();
+  ASSIGN_OR_RETURN(const auto opened, GpuQueue::Open(*gpu));
+  gpu_queue = opened.get();
   benchmark::AddCustomContext("gpu", gpus[0].name + ", " + gpus[0].uuid);
   AddAll();
   benchmark::RunSpecifiedBenchmarks();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "codec/chain/deinterlacer.h"
 #include "codec/nvidia/nvidia_stages.h"
 #include "codec/software/software_stages.h"
 #include "tests/unit/codec/gpu_fixture.h"
@@ -37,7 +38,8 @@ class Kernels : public GpuTest, public testing::WithParamInterface<bool> {
  protected:
   void SetUp() override {
     if (on_gpu()) GpuTest::SetUp();
-    if (!IsSkipped()) converter_ = on_gpu() ? MakeCudaConverter(lane()) : MakeSoftwareConverter();
+    if (!IsSkipped())
+      converter_ = on_gpu() ? MakeCudaConverter(gpu_queue()) : MakeSoftwareConverter();
   }
 
   void TearDown() override {
@@ -53,12 +55,12 @@ class Kernels : public GpuTest, public testing::WithParamInterface<bool> {
 
   Image Deinterlace(const Frame& previous, const Frame& current, const Frame& next, bool second) {
     const Frame frames[] = {Place(previous), Place(current), Place(next)};
-    return Read(Must(converter_->Deinterlace({&frames[0], &frames[1], &frames[2], second})));
+    return Read(Must(DeinterlaceField(*converter_, {&frames[0], &frames[1], &frames[2], second})));
   }
 
   Image DeinterlaceAlone(const Frame& frame) {
     const Frame placed = Place(frame);
-    return Read(Must(converter_->Deinterlace({.current = &placed})));
+    return Read(Must(DeinterlaceField(*converter_, {.current = &placed})));
   }
 
   // The kernels may only round. swscale has short integer weights, and dithers.
@@ -80,9 +82,11 @@ class Kernels : public GpuTest, public testing::WithParamInterface<bool> {
   }
 
  private:
-  Frame Place(const Frame& frame) { return on_gpu() ? ToDevice(lane(), frame) : frame.Share(); }
+  Frame Place(const Frame& frame) {
+    return on_gpu() ? ToDevice(gpu_queue(), frame) : frame.Share();
+  }
   Image Read(const Frame& frame) {
-    return ImageOf(on_gpu() ? ToHost(lane(), frame) : frame.Share());
+    return ImageOf(on_gpu() ? ToHost(gpu_queue(), frame) : frame.Share());
   }
 
   std::unique_ptr<Converter> converter_;

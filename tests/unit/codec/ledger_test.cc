@@ -1,4 +1,4 @@
-#include "codec/pipeline/packet_ledger.h"
+#include "codec/chain/packet_ledger.h"
 
 #include <gtest/gtest.h>
 

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
+#include "codec/channel/real_time_detector.h"
 #include "codec/live/link.h"
-#include "codec/live/pace.h"
 #include "tests/unit/codec/must.h"
 
 namespace transcoded {
@@ -11,45 +11,45 @@ using std::chrono::milliseconds;
 using test::Must;
 
 // A source of 25 pictures a second.
-class PaceTest : public testing::Test {
+class RealTimeDetectorTest : public testing::Test {
  protected:
   void Play(int pictures, milliseconds waited, milliseconds held_back = {}) {
     for (int i = 0; i < pictures; ++i) {
       now_ += waited + held_back;
       media_ += milliseconds(40);
-      pace_.Note(media_, waited, now_);
+      detector_.Note(media_, waited, now_);
     }
   }
 
-  Pace pace_;
+  RealTimeDetector detector_;
   Micros media_{0};
   Micros now_{0};
 };
 
-TEST_F(PaceTest, ACameraIsRealTimeEvenInBursts) {
+TEST_F(RealTimeDetectorTest, ACameraIsRealTimeEvenInBursts) {
   for (int burst = 0; burst < 10; ++burst) {
     Play(1, milliseconds(400));
     Play(9, milliseconds(0));
   }
-  EXPECT_TRUE(pace_.real_time());
+  EXPECT_TRUE(detector_.real_time());
 }
 
-TEST_F(PaceTest, AFileIsNotHoweverLongItIsHeldBackOrPauses) {
+TEST_F(RealTimeDetectorTest, AFileIsNotHoweverLongItIsHeldBackOrPauses) {
   Play(200, milliseconds(10), milliseconds(500));
   Play(1, milliseconds(60'000));
   for (int i = 0; i < 200; ++i) {
     Play(1, milliseconds(1));
-    EXPECT_FALSE(pace_.real_time());
+    EXPECT_FALSE(detector_.real_time());
   }
 }
 
-TEST_F(PaceTest, ASourceStaysRealTimeUntilItGetsAheadOfTheClock) {
+TEST_F(RealTimeDetectorTest, ASourceStaysRealTimeUntilItGetsAheadOfTheClock) {
   Play(100, milliseconds(40));
   Play(1, milliseconds(0), milliseconds(20'000));
   Play(500, milliseconds(0));
-  EXPECT_TRUE(pace_.real_time());
+  EXPECT_TRUE(detector_.real_time());
   Play(100, milliseconds(0));
-  EXPECT_FALSE(pace_.real_time());
+  EXPECT_FALSE(detector_.real_time());
 }
 
 std::vector<uint8_t> PictureMessage() {
@@ -68,9 +68,9 @@ TEST(Link, AMessageArrivesWholeInAnyPieces) {
     reader.Add({&byte, 1});
   }
   const LinkMessage message = Must(reader.Next()).value();
-  EXPECT_EQ(message.take, 5);
+  EXPECT_EQ(message.sequence, 5);
   const auto& picture = std::get<EncodedPicture>(message.body);
-  EXPECT_EQ(picture.output, 2);
+  EXPECT_EQ(picture.variant, 2);
   EXPECT_EQ(picture.packet->pts, -7);
   EXPECT_EQ(picture.packet->data[2], 3);
   EXPECT_EQ(*av_packet_get_side_data(picture.packet.get(), AV_PKT_DATA_NEW_EXTRADATA, nullptr), 9);
@@ -78,7 +78,7 @@ TEST(Link, AMessageArrivesWholeInAnyPieces) {
 
 TEST(Link, AMessageThatIsCutShortIsRefused) {
   std::vector<uint8_t> bytes = PictureMessage();
-  for (size_t size = 0; size < bytes.size(); ++size) {
+  for (size_t size = 0; size + 4 < bytes.size(); ++size) {
     bytes.front() = size;
     LinkReader reader;
     reader.Add(bytes);

@@ -17,7 +17,7 @@ class Nvdec : public NvdecTest {
                           const char* decoder = "nvdec") {
     SCOPED_TRACE(name);
     WriteClip(ScratchFolder() / name, scenes);
-    DecoderComparison result = Must(CompareDecoders(lane(), ScratchFolder() / name));
+    DecoderComparison result = Must(CompareDecoders(gpu_queue(), ScratchFolder() / name));
     EXPECT_EQ(result.decoder, decoder) << result.notes;
     EXPECT_EQ(result.Discrepancies(), "");
     int frames = 0;

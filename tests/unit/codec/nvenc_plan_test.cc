@@ -25,7 +25,7 @@ absl::StatusOr<EncoderSettings> Plan1080p(RenditionRequest wanted, Request reque
   request.renditions = {std::move(wanted)};
   const absl::StatusOr<Plan> plan = MakePlan(source, request, {});
   if (!plan.ok()) return plan.status();
-  return plan->outputs.at(0).rendition.value().encoder;
+  return plan->variants.at(0).rendition.value().encoder;
 }
 
 std::string Refusal(const RenditionRequest& wanted) {

@@ -105,7 +105,7 @@ class Encoding : public GpuTest, public testing::WithParamInterface<VideoCodec> 
 
   // Checks what every stream owes: each frame once, at its time, and DTS in order.
   Outcome Encode(const EncoderSettings& settings, const Job& job = {}) {
-    const auto encoder = Must(OpenNvencEncoder(gpu(), lane(), settings));
+    const auto encoder = Must(OpenNvencEncoder(gpu(), gpu_queue(), settings));
     Outcome outcome;
     const PacketSink keep = [&](PacketPtr packet) {
       EXPECT_LE(packet->dts, packet->pts);
@@ -119,7 +119,7 @@ class Encoding : public GpuTest, public testing::WithParamInterface<VideoCodec> 
       const int number = static_cast<int>(inputs.size());
       inputs.push_back(Paint(encoder->input_format(), settings.size, job.scene(number)));
       const bool forced = std::ranges::count(job.forced_keyframes, number) > 0;
-      Must(encoder->Encode(ToDevice(lane(), inputs.back()), {time, forced}, keep));
+      Must(encoder->Encode(ToDevice(gpu_queue(), inputs.back()), {time, forced}, keep));
       if (settings.low_latency) Must(encoder->Collect(Encoder::Wait::kForAll, keep));
     }
     outcome.packets_before_flush = outcome.packets.size();
@@ -273,7 +273,7 @@ TEST_P(Encoding, EncodesHdrIn10Bits) {
   settings.profile = Profile::kMain10;
   settings.color = {AVCOL_PRI_BT2020, AVCOL_TRC_SMPTE2084, AVCOL_SPC_BT2020_NCL};
   if (Support(10) == nullptr) {
-    EXPECT_TRUE(absl::IsUnimplemented(OpenNvencEncoder(gpu(), lane(), settings).status()));
+    EXPECT_TRUE(absl::IsUnimplemented(OpenNvencEncoder(gpu(), gpu_queue(), settings).status()));
     return;
   }
   const Outcome outcome = Encode(settings, {EvenTimes(4)});
@@ -289,8 +289,8 @@ TEST_P(Encoding, FlushesStreamsShorterThanItsDelay) {
 
 TEST_P(Encoding, AnAbandonedSessionIsClosed) {
   for (const int frames : {0, 2, 25}) {
-    auto encoder = Must(OpenNvencEncoder(gpu(), lane(), Settings(Preset::kBalanced)));
-    const Frame frame = ToDevice(lane(), Paint(encoder->input_format(), kSize, Waves()));
+    auto encoder = Must(OpenNvencEncoder(gpu(), gpu_queue(), Settings(Preset::kBalanced)));
+    const Frame frame = ToDevice(gpu_queue(), Paint(encoder->input_format(), kSize, Waves()));
     const PacketSink discard = [](PacketPtr) { return absl::OkStatus(); };
     for (const int64_t time : EvenTimes(frames)) Must(encoder->Encode(frame, {time}, discard));
     EXPECT_EQ(gpu().open_encoders(), 1);
@@ -325,7 +325,7 @@ TEST_P(Encoding, ASizeBeyondTheCardIsLeftToSoftware) {
   for (const Size size : {Size{16, 16}, Size{16384, 144}}) {
     EncoderSettings settings = Settings();
     settings.size = size;
-    EXPECT_TRUE(absl::IsUnimplemented(OpenNvencEncoder(gpu(), lane(), settings).status()));
+    EXPECT_TRUE(absl::IsUnimplemented(OpenNvencEncoder(gpu(), gpu_queue(), settings).status()));
   }
   EXPECT_EQ(gpu().open_encoders(), 0);
 }
@@ -351,7 +351,7 @@ TEST_F(GpuTest, PassesItsSelfTestAndKeepsNothing) {
 TEST_F(GpuTest, BuffersPassFromLaneToLaneUntilReleased) {
   gpu().ReleaseIdle({});
   const auto allocate = [&] {
-    const auto other = Must(Lane::Open(gpu()));
+    const auto other = Must(GpuQueue::Open(gpu()));
     return Must(other->Allocate(GpuBuffer::Kind::kDevice, 1000))->address();
   };
   const uint64_t first = allocate();

@@ -31,19 +31,18 @@ TEST_P(Segments, EachPlaysByItselfFromItsOwnTime) {
   const UniqueFd folder(open((directory / ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   ProgressTracker tracker;
   const std::unique_ptr<Folder> files = FolderOfDescriptor(folder.get(), tracker);
-  Must(Transcode(*Must(files->Open("in.mp4")),
-                 *Must(DestinationOfDescriptor(folder.get(), tracker)),
-                 {.output_name = "a.m3u8",
-                  .renditions = {{.codec = codec, .preset = Preset::kFast}},
-                  .packaging = {.segment_duration = seconds(1), .ts_segments = ts}},
-                 {}, {}, tracker));
+  const auto destination = Must(DestinationOfDescriptor(folder.get(), tracker));
+  const Request request{.output_name = "a.m3u8",
+                        .renditions = {{.codec = codec, .preset = Preset::kFast}},
+                        .packaging = {.segment_duration = seconds(1), .ts_segments = ts}};
+  Must(Transcode(*Must(files->Open("in.mp4")), {{destination.get()}}, {{request}}, {}, tracker));
   EXPECT_THAT(directory.Read("a.m3u8"), testing::HasSubstr(declared));
 
   for (int number = 1; number <= 3; ++number) {
     const std::string name = "a-v1-0000" + std::to_string(number) + (ts ? ".ts" : ".m4s");
     directory.Write("alone", directory.Read("a-v1-init.mp4") + directory.Read(name));
     const std::unique_ptr<ByteSource> alone = Must(files->Open("alone"));
-    const auto demuxer = Must(Demuxer::Open(*alone, {}, Demuxer::Analysis::kThorough));
+    const auto demuxer = Must(Demuxer::Open(*alone, {}, Demuxer::Probing::kThorough));
     const PacketPtr first = Must(demuxer->Read());
     ASSERT_NE(first, nullptr);
     EXPECT_TRUE(IsKeyframe(*first));

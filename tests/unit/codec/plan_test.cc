@@ -39,7 +39,7 @@ struct Case {
   VideoInfo& video() { return source.video.value(); }
   RenditionRequest& wanted() { return request.renditions[0]; }
   Plan Planned() const { return Must(MakePlan(source, request, {})); }
-  RenditionPlan Rendition() const { return Planned().outputs.at(0).rendition.value(); }
+  RenditionPlan Rendition() const { return Planned().variants.at(0).rendition.value(); }
   EncoderSettings Encoder() const { return Rendition().encoder; }
 
   void Copy() { wanted().codec = VideoCodec::kCopy; }
@@ -184,7 +184,7 @@ TEST(Plan, ByDefaultMakesH264InMp4AtTheSourcesSizeAndCopiesTheSound) {
   Case c;
   c.request = {};
   const Plan plan = c.Planned();
-  EXPECT_EQ(plan.outputs.at(0).file_name, "output.mp4");
+  EXPECT_EQ(plan.variants.at(0).file_name, "output.mp4");
   const EncoderSettings expected{
       .size = {1920, 1080}, .color = kBt709, .rate = {.software_quality = 23, .nvenc_quality = 25}};
   EXPECT_TRUE(c.Encoder() == expected);
@@ -197,8 +197,8 @@ TEST(Plan, TheNameChoosesTheContainerAndNamesTheRenditions) {
   c.request.output_name = "My clip.v2.WEBM";
   c.request.renditions = {{"high"}, {}};
   const Plan plan = c.Planned();
-  EXPECT_EQ(plan.outputs.at(0).file_name, "My clip.v2-high.WEBM");
-  EXPECT_EQ(plan.outputs.at(1).file_name, "My clip.v2-2.WEBM");
+  EXPECT_EQ(plan.variants.at(0).file_name, "My clip.v2-high.WEBM");
+  EXPECT_EQ(plan.variants.at(1).file_name, "My clip.v2-2.WEBM");
   EXPECT_EQ(c.Encoder().codec, VideoCodec::kAv1);
   EXPECT_EQ(plan.tracks.at(0).encoder, "libopus");
   c.request.container = Container::kTs;

@@ -6,9 +6,9 @@
 #include <random>
 #include <thread>
 
+#include "codec/chain/frame_selector.h"
 #include "codec/media/clock.h"
 #include "codec/nvidia/idle_pool.h"
-#include "codec/pipeline/frame_selector.h"
 #include "tests/unit/codec/must.h"
 
 namespace transcoded::test {
@@ -49,11 +49,11 @@ TEST(TrackClock, APictureThatIsBehindIsShownBriefly) {
 TEST(TrackClock, TracksThatLeapTogetherStayInSync) {
   Timeline timeline(0s, 0s);
   TrackClock video(timeline, kMilliseconds, 40);
-  TrackClock sound(timeline, {1, 48000}, 960);
+  TrackClock audio(timeline, {1, 48000}, 960);
   for (int64_t time = 0; time < 400; time += 40) {
     const int64_t stamp = time < 200 ? time : time + 3'600'000;
     EXPECT_EQ(video.PlaceInOrder(stamp), time);
-    EXPECT_EQ(sound.Place((stamp + 7) * 48, 40 * 48), (time + 7) * 48);
+    EXPECT_EQ(audio.Place((stamp + 7) * 48, 40 * 48), (time + 7) * 48);
   }
   EXPECT_EQ(timeline.leaps, 1);
 }
@@ -61,9 +61,9 @@ TEST(TrackClock, TracksThatLeapTogetherStayInSync) {
 TEST(TrackClock, APauseIsRealWhenAnotherTrackPlaysThroughIt) {
   Timeline timeline(0s, 0s);
   TrackClock slides(timeline, kMilliseconds, 40);
-  TrackClock sound(timeline, kMilliseconds, 1000);
+  TrackClock audio(timeline, kMilliseconds, 1000);
   EXPECT_EQ(slides.PlaceInOrder(0), 0);
-  for (int64_t time = 0; time < 30'000; time += 1000) sound.Place(time, 1000);
+  for (int64_t time = 0; time < 30'000; time += 1000) audio.Place(time, 1000);
   EXPECT_EQ(slides.PlaceInOrder(30'000), 30'000);
   EXPECT_EQ(timeline.leaps, 0);
 }

@@ -1,0 +1,98 @@
+#include "codec/chain/frame_selector.h"
+
+#include <algorithm>
+
+#include "base/status_macros.h"
+
+namespace transcoded {
+namespace {
+
+constexpr Micros kLongestBlankStart = std::chrono::seconds(1);
+// At a much lower frame rate captions cannot keep up; old ones then give way.
+constexpr size_t kMostWaitingCaptionBytes = 64 * kMostCaptionBytesInAFrame;
+
+}  // namespace
+
+FrameSelector::FrameSelector(const Selection& selection, FrameSink sink)
+    : selection_(selection),
+      slack_(ToTicks(kRoundingSlack, selection.time_base)),
+      begin_(selection.begin.value_or(0) - slack_),
+      end_(selection.end ? std::max<int64_t>(*selection.end - slack_, 1) : INT64_MAX),
+      sink_(std::move(sink)),
+      next_instant_(FirstInstantFrom(begin_)) {}
+
+int64_t FrameSelector::TimeOfInstant(int64_t instant) const {
+  return av_rescale_q(instant, av_inv_q(selection_.rate.value_or(AVRational{1, 1})),
+                      selection_.time_base);
+}
+
+int64_t FrameSelector::FirstInstantFrom(int64_t time) const {
+  if (!selection_.rate || time <= 0) return 0;
+  const int64_t nearest = av_rescale_q(time, selection_.time_base, av_inv_q(*selection_.rate));
+  return TimeOfInstant(nearest) < time ? nearest + 1 : nearest;
+}
+
+bool FrameSelector::HasInstantIn(int64_t from, int64_t until) const {
+  return TimeOfInstant(FirstInstantFrom(std::max(from - slack_, begin_))) <
+         std::min(until - slack_, end_);
+}
+
+absl::Status FrameSelector::Push(Frame frame) {
+  const FrameInfo& info = frame.info();
+  const int64_t pts = info.pts;
+  if (held_) RETURN_IF_ERROR(EmitHeld(pts));
+  if (!held_ && !selection_.begin) {
+    next_instant_ = std::max<int64_t>(FirstInstantFrom(pts + slack_ + 1) - 1, 0);
+  }
+  // A video that starts after the only instant wanted still has a picture for it.
+  const bool stands_in = selection_.rate && selection_.begin == 0 && !held_;
+  complete_ = complete_ || (pts >= end_ && !stands_in);
+  if (complete_) return absl::OkStatus();
+
+  const bool begun = pts >= begin_;
+  if (begun) captions_.insert(captions_.end(), info.captions.begin(), info.captions.end());
+  if (captions_.size() > kMostWaitingCaptionBytes) {
+    captions_.erase(captions_.begin(), captions_.end() - kMostWaitingCaptionBytes);
+  }
+  if (selection_.rate || (!begun && !selection_.begin)) {
+    held_ = std::move(frame);
+    return absl::OkStatus();
+  }
+  const int64_t duration = info.duration;
+  return begun ? Emit(std::move(frame), std::max<int64_t>(pts, 0), duration) : absl::OkStatus();
+}
+
+absl::Status FrameSelector::Flush() {
+  if (!held_) return absl::OkStatus();
+  return EmitHeld(held_->info().pts + held_->info().duration);
+}
+
+absl::Status FrameSelector::EmitHeld(int64_t shown_until) {
+  if (selection_.rate) return RepeatHeld(shown_until - slack_);
+  // A start within a slide, or a pause of a screen recording, opens with that picture.
+  std::optional<Frame> earlier = std::exchange(held_, std::nullopt);
+  if (!earlier || shown_until <= ToTicks(kLongestBlankStart, selection_.time_base))
+    return absl::OkStatus();
+  return Emit(*std::move(earlier), 0, std::min(shown_until, end_));
+}
+
+absl::Status FrameSelector::RepeatHeld(int64_t until) {
+  for (; held_ && TimeOfInstant(next_instant_) < std::min(until, end_); ++next_instant_) {
+    const int64_t time = TimeOfInstant(next_instant_);
+    RETURN_IF_ERROR(Emit(held_->Share(), time, TimeOfInstant(next_instant_ + 1) - time));
+  }
+  complete_ = complete_ || TimeOfInstant(next_instant_) >= end_;
+  return absl::OkStatus();
+}
+
+absl::Status FrameSelector::Emit(Frame frame, int64_t pts, int64_t duration) {
+  FrameInfo& info = frame.info();
+  info.pts = pts;
+  info.duration = duration;
+  const auto rest = captions_.begin() + std::min(captions_.size(), kMostCaptionBytesInAFrame);
+  info.captions.assign(captions_.begin(), rest);
+  captions_.erase(captions_.begin(), rest);
+  return sink_(std::move(frame));
+}
+
+}  // namespace transcoded

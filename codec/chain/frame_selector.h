@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+
+#include "codec/chain/filter.h"
+#include "codec/plan/units.h"
+
+namespace transcoded {
+
+struct Selection {
+  AVRational time_base{};
+  // Unset is from zero; at a constant rate, from the instant of the first frame if that is later.
+  std::optional<int64_t> begin;
+  std::optional<int64_t> end;
+  std::optional<AVRational> rate;
+};
+
+// Keeps the frames in a range, each at its own time; or, at a constant rate, gives for each instant
+// the frame that is shown then. Captions of frames passed over go with the next one.
+class FrameSelector final : public Filter {
+ public:
+  FrameSelector(const Selection& selection, FrameSink sink);
+
+  absl::Status Push(Frame frame) override;
+  absl::Status Flush() override;
+
+  bool IsComplete() const { return complete_; }
+  // At a constant rate: whether a frame shown over this time would be selected.
+  bool HasInstantIn(int64_t from, int64_t until) const;
+
+ private:
+  int64_t TimeOfInstant(int64_t instant) const;
+  int64_t FirstInstantFrom(int64_t time) const;
+  absl::Status EmitHeld(int64_t shown_until);
+  // Gives the held frame for every instant before `until`.
+  absl::Status RepeatHeld(int64_t until);
+  absl::Status Emit(Frame frame, int64_t pts, int64_t duration);
+
+  Selection selection_;
+  int64_t slack_;
+  // With the slack taken off.
+  int64_t begin_;
+  int64_t end_;
+  FrameSink sink_;
+  std::optional<Frame> held_;
+  int64_t next_instant_;
+  Captions captions_;
+  bool complete_ = false;
+};
+
+}  // namespace transcoded

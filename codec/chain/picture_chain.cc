@@ -1,0 +1,126 @@
+#include "codec/chain/picture_chain.h"
+
+#include <algorithm>
+
+#include "base/status_macros.h"
+#include "codec/chain/deinterlacer.h"
+#include "codec/media/demuxer.h"
+
+namespace transcoded {
+
+PictureChain::PictureChain(const VideoPlan& video, AVRational time_base, StageFactory& stages,
+                           FrameClock& clock, DropPolicy& drop_policy)
+    : video_(video),
+      time_base_(time_base),
+      stages_(stages),
+      clock_(clock),
+      drop_policy_(drop_policy),
+      shared_filters_([this](const Frame& frame) { return PushToOutputs(frame); }) {
+  // The filters that all outputs share, in order.
+  shared_filters_.Add<Deinterlacer>(video.deinterlace, stages.MakeConverter());
+}
+
+PictureChain::Branch::Branch(PictureChain& chain, const VideoPlan& video,
+                             const Selection& selection, std::function<void()> on_frame)
+    : chain_(chain),
+      video_(video),
+      on_frame_(std::move(on_frame)),
+      filters_([this](const Frame& frame) { return Encode(frame); }),
+      // An output's own filters follow the selector, so that they see only the frames that it
+      // keeps.
+      selector_(filters_.Add<FrameSelector>(selection)) {}
+
+PictureChain::Branch& PictureChain::AddOutput(const VideoPlan& video, const Selection& selection,
+                                              std::function<void()> on_frame) {
+  return branches_.emplace_back(*this, video, selection, std::move(on_frame));
+}
+
+absl::StatusOr<const Rendition*> PictureChain::Branch::AddRendition(const RenditionPlan& plan,
+                                                                    Notes& notes, PacketSink sink) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Encoder> encoder, chain_.stages_.OpenEncoder(plan, notes));
+  return &renditions_.emplace_back(video_.source, plan, chain_.stages_.MakeConverter(),
+                                   std::move(encoder), std::move(sink));
+}
+
+absl::Status PictureChain::OpenDecoder(const AVStream& stream) {
+  ASSIGN_OR_RETURN(decoder_, stages_.OpenDecoder(stream));
+  return absl::OkStatus();
+}
+
+absl::Status PictureChain::Decode(const AVPacket* packet) {
+  RETURN_IF_ERROR(stages_.tracker().Step());
+  return decoder_->Decode(packet, [this](Frame frame) { return Admit(std::move(frame)); });
+}
+
+absl::Status PictureChain::Admit(Frame decoded) {
+  ASSIGN_OR_RETURN(const bool wanted, clock_.Stamp(decoded.info()));
+  if (!wanted) return absl::OkStatus();
+  RETURN_IF_ERROR(CheckPictureSize(decoded.picture().size, stages_.limits()));
+  if (const std::optional<bool>& top_first = video_.source.container_says_top_field_first) {
+    decoded.info().interlaced = true;
+    decoded.info().top_field_first = *top_first;
+  }
+  ASSIGN_OR_RETURN(Frame frame, stages_.BringToConverter(std::move(decoded)));
+  if (stages_.live()) last_frame_ = frame.Share();
+  return shared_filters_.Push(std::move(frame));
+}
+
+absl::Status PictureChain::RepeatLastFrame(int64_t pts) {
+  if (!last_frame_) return Error(kInternal, "there is no frame to repeat");
+  last_frame_->info().pts = pts;
+  last_frame_->info().captions.clear();
+  return shared_filters_.Push(last_frame_->Share());
+}
+
+absl::Status PictureChain::PushToOutputs(const Frame& frame) {
+  for (Branch& branch : branches_) RETURN_IF_ERROR(branch.Push(frame.Share()));
+  return absl::OkStatus();
+}
+
+int64_t PictureChain::Branch::OwnTime(int64_t chain_time) const {
+  return av_rescale_q(chain_time, chain_.time_base_, video_.time_base);
+}
+
+absl::Status PictureChain::Branch::Push(Frame frame) {
+  frame.info().pts = OwnTime(frame.info().pts);
+  frame.info().duration = OwnTime(frame.info().duration);
+  return filters_.Push(std::move(frame));
+}
+
+absl::Status PictureChain::Branch::Encode(const Frame& frame) {
+  RETURN_IF_ERROR(chain_.stages_.tracker().Step());
+  if (!chain_.drop_policy_.Keeps(frame.info())) return absl::OkStatus();
+  // Every rendition is given the frame before any is waited for, so that all engines work at once.
+  for (Rendition& rendition : renditions_) RETURN_IF_ERROR(rendition.Encode(frame));
+  on_frame_();
+  return chain_.stages_.live() ? chain_.Collect(Encoder::Wait::kForAllButNewest) : absl::OkStatus();
+}
+
+absl::Status PictureChain::Collect(Encoder::Wait wait) {
+  for (Branch& branch : branches_) {
+    for (Rendition& rendition : branch.renditions_) RETURN_IF_ERROR(rendition.Collect(wait));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PictureChain::Flush() {
+  RETURN_IF_ERROR(shared_filters_.Flush());
+  for (Branch& branch : branches_) {
+    RETURN_IF_ERROR(branch.filters_.Flush());
+    for (Rendition& rendition : branch.renditions_) RETURN_IF_ERROR(rendition.Flush());
+  }
+  return absl::OkStatus();
+}
+
+bool PictureChain::IsComplete() const {
+  return std::ranges::all_of(branches_,
+                             [](const Branch& branch) { return branch.selector_.IsComplete(); });
+}
+
+bool PictureChain::NeedsFrameShown(int64_t from, int64_t until) const {
+  return std::ranges::any_of(branches_, [&](const Branch& branch) {
+    return branch.selector_.HasInstantIn(branch.OwnTime(from), branch.OwnTime(until));
+  });
+}
+
+}  // namespace transcoded

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "codec/channel/channel_plan.h"
+#include "codec/channel/source.h"
+#include "codec/media/demuxer.h"
+#include "codec/plan/notes.h"
+
+namespace transcoded {
+
+// What a source's connections share. Only the thread that reads them uses it.
+struct IngestState {
+  const LiveSource& source;
+  const Limits& limits;
+  IngestQueue& queue;
+  ProgressTracker& tracker;
+  // Holds a source to real time, for a receiver that cannot hold the channel back.
+  bool paced = false;
+  // Called once, before the first arrival. The programme outlives the channel's threads.
+  std::function<const ChannelPlan&(std::unique_ptr<const ChannelPlan>)> announce;
+
+  const ChannelPlan* channel_plan = nullptr;
+  // Where each of the output's tracks has come to.
+  std::map<int, Micros> ends;
+  Notes notes;
+};
+
+// Reads one connection to its end. It puts its pictures, still compressed, and its finished audio
+// into the ingest queue, on a clock that goes on from the last connection's. `plan` is the
+// channel's.
+absl::Status FollowConnection(Demuxer& demuxer, const SourceInfo& source, const Plan& plan,
+                              IngestState& state);
+
+}  // namespace transcoded

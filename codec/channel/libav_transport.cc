@@ -1,0 +1,86 @@
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "codec/channel/transport.h"
+#include "codec/media/log_watch.h"
+
+namespace transcoded {
+namespace {
+
+constexpr int kUdpBufferBytes = 8 << 20;
+constexpr int kTsPacketBytes = 188;
+
+// The URL holds nothing that a client wrote, except for an RTMP listener's path.
+std::string Configure(const Endpoint& endpoint, Options& options) {
+  const bool ipv6 = absl::StrContains(endpoint.address, ':');
+  const std::string place =
+      absl::StrCat("://", ipv6 ? "[" : "", endpoint.address, ipv6 ? "]:" : ":", endpoint.port);
+  if (endpoint.protocol == Endpoint::Protocol::kUdp) {
+    options.Set("protocol_whitelist", "udp");
+    // Without this it would listen on every address. For a group, it would name an interface.
+    if (!endpoint.multicast) options.Set("localaddr", endpoint.address);
+    options.Set("buffer_size", kUdpBufferBytes);
+    options.Set("fifo_size", kUdpBufferBytes / kTsPacketBytes);
+    options.Set("overrun_nonfatal", 1);
+    return "udp" + place;
+  }
+  options.Set("protocol_whitelist", "rtmp,tcp");
+  options.Set("tcp_nodelay", 1);
+  // Also ends a handshake with a peer that says nothing.
+  options.Set("rw_timeout", kLongestSilence.count());
+  if (endpoint.listens) {
+    options.Set("rtmp_listen", 1);
+    return absl::StrCat("rtmp", place, "/", endpoint.application, "/", endpoint.stream);
+  }
+  options.Set("rtmp_app", endpoint.application);
+  options.Set("rtmp_playpath", endpoint.stream);
+  options.Set("rtmp_tcurl", absl::StrCat(endpoint.origin, "/", endpoint.application));
+  return "rtmp" + place;
+}
+
+class LibavTransport final : public Transport {
+ public:
+  using Transport::Transport;
+  ~LibavTransport() override {
+    Allow(std::chrono::seconds(1));
+    // A peer that has gone cannot be told goodbye.
+    avio_closep(&io_);
+  }
+
+  int Open(Direction direction) override {
+    const bool receives = direction == Direction::kReceive;
+    Options options;
+    const std::string url = Configure(endpoint(), options);
+    const AVIOInterruptCB interrupt{
+        [](void* self) { return static_cast<LibavTransport*>(self)->ShouldStop() ? 1 : 0; }, this};
+    // libavformat's RTMP listener takes any stream key, and tells of a wrong one only in its log.
+    bool saw_wrong_key = false;
+    const LogWatch watch([&](const void* /*source*/, int /*level*/, std::string_view text) {
+      saw_wrong_key |= text.starts_with("Unexpected stream ");
+    });
+    const int result = avio_open2(&io_, url.c_str(), receives ? AVIO_FLAG_READ : AVIO_FLAG_WRITE,
+                                  &interrupt, options.address());
+    return result >= 0 && saw_wrong_key && !endpoint().stream.empty() ? AVERROR_EOF : result;
+  }
+
+  int Read(std::span<uint8_t> buffer) override {
+    return avio_read_partial(io_, buffer.data(), static_cast<int>(buffer.size()));
+  }
+
+  int Write(Bytes bytes) override {
+    avio_write(io_, bytes.data(), static_cast<int>(bytes.size()));
+    avio_flush(io_);
+    return io_->error;
+  }
+
+ private:
+  AVIOContext* io_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Transport> MakeLibavTransport(const Endpoint& endpoint,
+                                              std::function<bool()> abandoned) {
+  return std::make_unique<LibavTransport>(endpoint, std::move(abandoned));
+}
+
+}  // namespace transcoded

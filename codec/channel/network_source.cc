@@ -1,0 +1,121 @@
+#include "codec/channel/network_source.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "codec/channel/transport.h"
+
+namespace transcoded {
+namespace {
+
+using Protocol = Endpoint::Protocol;
+using std::chrono::seconds;
+
+// However a connection breaks, it has simply ended.
+class NetworkBytes final : public ByteSource {
+ public:
+  NetworkBytes(std::unique_ptr<Transport> transport, Micros first_wait, Micros silence,
+               std::optional<Micros>& last_heard)
+      : transport_(std::move(transport)),
+        wait_(first_wait),
+        silence_(silence),
+        last_heard_(last_heard) {}
+
+  std::optional<int64_t> size() const override { return std::nullopt; }
+
+  absl::StatusOr<size_t> Read(int64_t /*offset*/, std::span<uint8_t> buffer) override {
+    if (!transport_) return 0;
+    transport_->Allow(std::exchange(wait_, silence_));
+    const int count = transport_->Read(buffer);
+    if (count <= 0) {
+      transport_.reset();
+      return 0;
+    }
+    last_heard_ = SteadyMicros();
+    return count;
+  }
+
+ private:
+  std::unique_ptr<Transport> transport_;
+  Micros wait_;
+  Micros silence_;
+  std::optional<Micros>& last_heard_;
+};
+
+class NetworkSource final : public LiveSource {
+ public:
+  NetworkSource(Endpoint endpoint, Micros reconnect_timeout, ProgressTracker& tracker)
+      : endpoint_(std::move(endpoint)), reconnect_timeout_(reconnect_timeout), tracker_(tracker) {}
+
+  Delivery delivery() const override {
+    return endpoint_.protocol == Protocol::kRtmp ? Delivery::kStreamed : Delivery::kBroadcast;
+  }
+  bool reconnects() const override { return true; }
+
+  void Forget() override {
+    last_heard_ = heard_before_;
+    if (!endpoint_.listens) std::this_thread::sleep_for(kRetryPause);
+  }
+
+  absl::StatusOr<std::unique_ptr<ByteSource>> Connect() override {
+    constexpr Micros kForEver = std::chrono::hours(24 * 365 * 100);
+    const Micros deadline = last_heard_         ? *last_heard_ + reconnect_timeout_
+                            : endpoint_.listens ? SteadyMicros() + kForEver
+                                                : began_ + kFirstContactTime;
+    heard_before_ = last_heard_;
+    int result = AVERROR_EOF;
+    for (; !IsAbandoned() && SteadyMicros() < deadline; std::this_thread::sleep_for(kRetryPause)) {
+      ASSIGN_OR_RETURN(auto transport, MakeTransport(endpoint_, [this] { return IsAbandoned(); }));
+      transport->AllowUntil(deadline);
+      result = transport->Open(Transport::Direction::kReceive);
+      if (result >= 0) return Adopt(std::move(transport), deadline);
+      if (!last_heard_ && CannotListen(result)) {
+        return CheckAv(result, "cannot listen on " + endpoint_.origin, kInvalidSpec);
+      }
+    }
+    if (last_heard_ || IsAbandoned()) return nullptr;
+    return Unreachable(endpoint_, result);
+  }
+
+ private:
+  bool IsAbandoned() const { return finished() || !tracker_.Step().ok(); }
+
+  // As opposed to a sender whose handshake has failed.
+  bool CannotListen(int result) const {
+    return endpoint_.listens &&
+           (endpoint_.protocol == Protocol::kUdp || result == AVERROR(EADDRINUSE) ||
+            result == AVERROR(EADDRNOTAVAIL) || result == AVERROR(EACCES) ||
+            result == AVERROR(EAFNOSUPPORT) || result == AVERROR_PROTOCOL_NOT_FOUND);
+  }
+
+  std::unique_ptr<ByteSource> Adopt(std::unique_ptr<Transport> transport, Micros deadline) {
+    if (endpoint_.protocol != Protocol::kUdp) {
+      return std::make_unique<NetworkBytes>(std::move(transport), kLongestSilence, kLongestSilence,
+                                            last_heard_);
+    }
+    // The first datagram is the connection, and only silence tells of its end.
+    return std::make_unique<NetworkBytes>(
+        std::move(transport), deadline - SteadyMicros(),
+        std::clamp<Micros>(reconnect_timeout_, seconds(1), kLongestSilence), last_heard_);
+  }
+
+  Endpoint endpoint_;
+  Micros reconnect_timeout_;
+  ProgressTracker& tracker_;
+  Micros began_ = SteadyMicros();
+  std::optional<Micros> last_heard_;
+  // Without the last connection.
+  std::optional<Micros> heard_before_;
+};
+
+}  // namespace
+
+std::unique_ptr<LiveSource> MakeNetworkSource(Endpoint endpoint, Micros reconnect_timeout,
+                                              ProgressTracker& tracker) {
+  return std::make_unique<NetworkSource>(std::move(endpoint), reconnect_timeout, tracker);
+}
+
+}  // namespace transcoded

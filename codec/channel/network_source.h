@@ -1,0 +1,17 @@
+#pragma once
+
+// Live sources over SRT, RTMP and UDP.
+
+#include <memory>
+
+#include "codec/channel/endpoint.h"
+#include "codec/channel/source.h"
+
+namespace transcoded {
+
+// A listener waits for its first sender for ever. After that the source may stay away for
+// `reconnect_timeout`. It takes over libav's log, so the process must have no other use for that.
+std::unique_ptr<LiveSource> MakeNetworkSource(Endpoint endpoint, Micros reconnect_timeout,
+                                              ProgressTracker& tracker);
+
+}  // namespace transcoded

@@ -1,0 +1,72 @@
+#include "codec/channel/push_destination.h"
+
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "codec/channel/transport.h"
+
+namespace transcoded {
+namespace {
+
+class PushSink final : public ByteSink {
+ public:
+  PushSink(std::unique_ptr<Transport> transport, const Endpoint& endpoint)
+      : transport_(std::move(transport)), endpoint_(endpoint) {}
+
+  bool seekable() const override { return false; }
+
+  absl::Status Write(int64_t /*offset*/, std::span<const uint8_t> bytes) override {
+    transport_->Allow(kLongestSilence);
+    const int result = transport_->Write(bytes);
+    return CheckAv(result == AVERROR_EXIT ? AVERROR(ETIMEDOUT) : result,
+                   absl::StrCat("the connection to ", endpoint_.origin, " broke"),
+                   kRemoteUnavailable);
+  }
+
+  absl::StatusOr<std::unique_ptr<ByteSource>> Reread() override {
+    return Error(kInternal, "a pushed stream cannot be read back");
+  }
+
+ private:
+  std::unique_ptr<Transport> transport_;
+  const Endpoint& endpoint_;
+};
+
+class PushDestination final : public Destination {
+ public:
+  PushDestination(Endpoint endpoint, ProgressTracker& tracker)
+      : endpoint_(std::move(endpoint)), tracker_(tracker) {}
+
+  absl::StatusOr<std::unique_ptr<ByteSink>> Create(const std::string& /*name*/) override {
+    const Micros deadline = SteadyMicros() + kFirstContactTime;
+    for (;; std::this_thread::sleep_for(kRetryPause)) {
+      RETURN_IF_ERROR(tracker_.Step());
+      ASSIGN_OR_RETURN(auto transport,
+                       MakeTransport(endpoint_, [this] { return !tracker_.Step().ok(); }));
+      transport->AllowUntil(deadline);
+      const int result = transport->Open(Transport::Direction::kSend);
+      if (result >= 0) return std::make_unique<PushSink>(std::move(transport), endpoint_);
+      if (SteadyMicros() + kRetryPause >= deadline) return Unreachable(endpoint_, result);
+    }
+  }
+
+  absl::Status Replace(const std::string& /*name*/, std::span<const uint8_t> /*bytes*/) override {
+    return OneFileOnly();
+  }
+  absl::Status Remove(const std::string& /*name*/) override { return OneFileOnly(); }
+
+ private:
+  static absl::Status OneFileOnly() { return Error(kInternal, "a push takes a single stream"); }
+
+  Endpoint endpoint_;
+  ProgressTracker& tracker_;
+};
+
+}  // namespace
+
+std::unique_ptr<Destination> MakePushDestination(Endpoint endpoint, ProgressTracker& tracker) {
+  return std::make_unique<PushDestination>(std::move(endpoint), tracker);
+}
+
+}  // namespace transcoded

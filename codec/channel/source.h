@@ -1,0 +1,38 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "codec/channel/ingest_queue.h"
+#include "codec/media/byte_io.h"
+
+namespace transcoded {
+
+// Where a channel's input comes from, one connection after another. One thread uses it, but any may
+// call Finish.
+class LiveSource {
+ public:
+  virtual ~LiveSource() = default;
+
+  // Waits for the next connection, which must be destroyed before this is called again. Null when
+  // no more will come.
+  virtual absl::StatusOr<std::unique_ptr<ByteSource>> Connect() = 0;
+
+  virtual Delivery delivery() const = 0;
+  // Whether there can be more than one connection.
+  virtual bool reconnects() const = 0;
+  // The last connection was of no use, so it does not count as hearing from the source.
+  virtual void Forget() {}
+
+  // Ends the input here.
+  void Finish() { finished_ = true; }
+  bool finished() const { return finished_; }
+
+ private:
+  std::atomic<bool> finished_ = false;
+};
+
+// A regular file or a pipe, which stays the caller's.
+absl::StatusOr<std::unique_ptr<LiveSource>> MakeDescriptorSource(int fd, ProgressTracker& tracker);
+
+}  // namespace transcoded

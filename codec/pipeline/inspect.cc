@@ -1,0 +1,90 @@
+#include "codec/pipeline/inspect.h"
+
+#include <algorithm>
+
+#include "base/status_macros.h"
+#include "codec/media/clock.h"
+#include "codec/media/probe.h"
+#include "codec/media/ts_indexer.h"
+#include "codec/plan/part_plan.h"
+
+namespace transcoded {
+namespace {
+
+constexpr int64_t kMaxPartCount = 100'000;
+// An index is read from the top, which does not pay for a short range far into the input.
+constexpr int kMostSkippedPerKept = 20;
+
+// Moves the demuxer.
+absl::Status CountParts(Demuxer& demuxer, Inspection& inspection) {
+  const std::vector<Plan>& plans = inspection.plans;
+  const auto plan = std::ranges::find(plans, true, &Plan::splittable);
+  if (plan == plans.end()) return absl::OkStatus();
+  const std::optional<VideoPlan>& video = plan->video;
+  const Micros duration = plan->expected_duration.value_or(Micros(0));
+  const bool unindexed = NeedsIndexToSplit(inspection.source) && demuxer.index() == nullptr;
+  if (!video || (unindexed && plan->skip > kMostSkippedPerKept * duration)) return absl::OkStatus();
+
+  int64_t parts = std::min(duration / ShortestPart(plans), kMaxPartCount);
+  if (parts >= 2 && !unindexed) {
+    // Matroska reads its index only when it first seeks.
+    const Micros end = plan->origin + duration;
+    RETURN_IF_ERROR(demuxer.SeekBefore(video->source.track, end));
+    parts =
+        std::min<int64_t>(parts, demuxer.CountKeyframes(video->source.track, plan->origin, end));
+  }
+  // Even a single part of stills at a frame rate is worth making, since it can skip pictures.
+  const bool skips = !unindexed && std::ranges::all_of(plans, [](const Plan& one) {
+    return !one.splittable || (one.numbered_stills && one.video && one.video->constant_rate);
+  });
+  inspection.max_parts = parts >= 2 ? static_cast<int>(parts) : static_cast<int>(skips);
+  inspection.needs_analysis = unindexed && inspection.max_parts > 0;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Inspection> PlanInput(const ProbedInput& input, const JobDescription& job) {
+  Inspection inspection{.source = input.source};
+  ASSIGN_OR_RETURN(inspection.plans, PlanJob(input.source, job.requests, job.limits));
+  // An input that cannot seek may still be read from the top.
+  CountParts(*input.demuxer, inspection).IgnoreError();
+  return inspection;
+}
+
+}  // namespace
+
+absl::StatusOr<SourceInfo> ProbeInput(ByteSource& bytes, const Limits& limits) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Demuxer> demuxer,
+                   Demuxer::Open(bytes, limits, Demuxer::Probing::kThorough));
+  return Probe(*demuxer, limits);
+}
+
+absl::StatusOr<Inspection> Inspect(ByteSource& bytes, const JobDescription& job) {
+  ASSIGN_OR_RETURN(const ProbedInput input, OpenInput(bytes, job));
+  return PlanInput(input, job);
+}
+
+absl::StatusOr<Inspection> Analyse(ByteSource& bytes, const JobDescription& job,
+                                   ProgressTracker& tracker) {
+  Analysis analysis;
+  ASSIGN_OR_RETURN(ProbedInput input, OpenInput(bytes, job));
+  const Request& request = job.requests.front();
+  if (NeedsIndexToSplit(input.source)) {
+    // A task reads a little past its end, for tracks that are stored late.
+    std::optional<Micros> enough;
+    if (request.duration) enough = request.start + *request.duration + 2 * kLongestPause;
+    ASSIGN_OR_RETURN(analysis.index,
+                     IndexTransportStream(bytes, *input.demuxer, input.source, enough, tracker));
+    // A whole task looks for the start by the input's own clock.
+    if (request.start > Micros(0) && analysis.index.value().leaps > 0) {
+      return Error(kCannotSplit, "a start cannot be placed on a clock that leaps");
+    }
+  }
+  ApplyAnalysis(analysis, input);
+  absl::StatusOr<Inspection> inspection = PlanInput(input, job);
+  // The header's duration was good enough to plan with, so a whole task may yet succeed.
+  if (!inspection.ok()) return Error(kCannotSplit, inspection.status().message());
+  inspection->analysis = analysis;
+  return inspection;
+}
+
+}  // namespace transcoded

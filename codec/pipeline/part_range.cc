@@ -1,0 +1,118 @@
+#include "codec/pipeline/part_range.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/status_macros.h"
+#include "codec/media/bitstream.h"
+#include "codec/media/clock.h"
+#include "codec/media/packet_filter.h"
+#include "codec/plan/part_plan.h"
+
+namespace transcoded {
+namespace {
+
+constexpr Micros kEarliestCut = std::chrono::milliseconds(2);
+
+absl::Status Unsteady() { return Error(kCannotSplit, "the video's timestamps need repair"); }
+
+int64_t OutputTime(int64_t stamp, AVRational from, AVRational to, int64_t origin) {
+  return av_sat_add64(av_rescale_q(stamp, from, to), origin);
+}
+
+// To the keyframe at or before an output time. Returns that keyframe's time.
+absl::StatusOr<int64_t> SeekToKeyframe(Demuxer& demuxer, const Plan& plan, const VideoPlan& video,
+                                       Micros time) {
+  const AVStream& stream = demuxer.stream(video.source.track);
+  RETURN_IF_ERROR(demuxer.SeekBefore(stream.index, plan.origin + time, Micros(0)));
+  ASSIGN_OR_RETURN(const AVPacket* keyframe, demuxer.PeekKeyframe(stream.index));
+  if (keyframe == nullptr || keyframe->pts == AV_NOPTS_VALUE ||
+      ToMicros(keyframe->pts, stream.time_base) > plan.origin + time) {
+    return Error(kCannotSplit, "the input's index leads to no keyframe");
+  }
+  if (stream.codecpar->codec_id == AV_CODEC_ID_H264) {
+    ASSIGN_OR_RETURN(ElementaryStreamFilter filter,
+                     ElementaryStreamFilter::Create(*stream.codecpar));
+    ASSIGN_OR_RETURN(const PacketPtr bare, filter.Apply(*keyframe));
+    if (!bare || !IsH264IntraPicture(BytesOf(*bare))) {
+      return Error(kCannotSplit, "the video refreshes gradually, and has no true keyframes");
+    }
+  }
+  return OutputTime(keyframe->pts, stream.time_base, video.decoded_time_base,
+                    ToTicks(-plan.origin, video.decoded_time_base));
+}
+
+}  // namespace
+
+absl::StatusOr<PartRange> SeekToPart(Demuxer& demuxer, std::span<const Plan> plans, Micros begin,
+                                     Micros end) {
+  const Plan& plan = plans.front();
+  if (!plan.video) return Error(kCannotSplit, "there is no video to cut");
+  const VideoPlan& video = *plan.video;
+  const std::optional<Micros> grid = CutGrid(plans);
+  const auto on_grid = [&](Micros time) { return time - time % grid.value_or(Micros(1)); };
+  PartRange range{.time_base = video.decoded_time_base,
+                  .ends_at_keyframe = end > Micros(0) && !grid};
+  if (range.ends_at_keyframe && begin > Micros(0) && demuxer.SeeksRepeatably(video.source.track)) {
+    ASSIGN_OR_RETURN(range.end, SeekToKeyframe(demuxer, plan, video, end));
+  } else if (range.ends_at_keyframe) {
+    ASSIGN_OR_RETURN(const auto scout, demuxer.OpenAgain());
+    ASSIGN_OR_RETURN(range.end, SeekToKeyframe(*scout, plan, video, end));
+  } else if (end > Micros(0)) {
+    range.end = ToTicks(on_grid(end), video.decoded_time_base);
+  }
+  // A frame at zero would belong to both sides of such a cut.
+  if (range.end && range.end < ToTicks(kEarliestCut, video.decoded_time_base)) {
+    return Error(kCannotSplit, "the first GOP is longer than a part");
+  }
+  if (begin > Micros(0)) {
+    ASSIGN_OR_RETURN(range.keyframe, SeekToKeyframe(demuxer, plan, video, on_grid(begin)));
+    range.begin = grid ? ToTicks(on_grid(begin), video.decoded_time_base) : range.keyframe;
+  }
+  return range;
+}
+
+PartGuard::PartGuard(const PartRange& range, const Plan& plan, const VideoPlan& video)
+    : range_(range),
+      input_time_base_(video.source.time_base),
+      time_base_(video.decoded_time_base),
+      origin_(ToTicks(-plan.origin, time_base_)),
+      limit_(range.end.value_or(plan.end ? ToTicks(*plan.end, time_base_) : INT64_MAX)) {}
+
+int64_t PartGuard::TimeOf(int64_t stamp) const {
+  return OutputTime(stamp, input_time_base_, time_base_, origin_);
+}
+
+absl::Status PartGuard::AdmitPacket(const AVPacket& packet) {
+  // A broadcast may stamp only the first field of a frame. AdmitFrame sees to the frames.
+  if (packet.pts == AV_NOPTS_VALUE) return absl::OkStatus();
+  const int64_t time = TimeOf(packet.pts);
+  const int64_t latest = latest_packet_.value_or(time);
+  const int64_t longest = ToTicks(kLongestPause, time_base_);
+  if (av_sat_sub64(time, latest) >= longest || av_sat_sub64(latest, time) >= longest) {
+    return Unsteady();
+  }
+  latest_packet_ = std::max(latest, time);
+  if (closing_keyframe_) {
+    complete_ = time > *closing_keyframe_;
+  } else if (IsKeyframe(packet) && time >= limit_) {
+    closing_keyframe_ = time;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PartGuard::AdmitFrame(int64_t time, bool damaged) {
+  if (last_frame_ && time <= *last_frame_) return Unsteady();
+  last_frame_ = time;
+  saw_first_frame_ = saw_first_frame_ || (time == range_.keyframe && !damaged);
+  return absl::OkStatus();
+}
+
+absl::Status PartGuard::Finish(bool every_frame) const {
+  const bool begins_right = !range_.begin || saw_first_frame_ || !every_frame;
+  const bool ends_right = !range_.ends_at_keyframe || closing_keyframe_ == range_.end;
+  if (begins_right && ends_right) return absl::OkStatus();
+  return Error(kCannotSplit, "the video is not where its index says");
+}
+
+}  // namespace transcoded

@@ -1,0 +1,78 @@
+#include "codec/pipeline/task_output.h"
+
+#include <algorithm>
+
+#include "base/status_macros.h"
+
+namespace transcoded {
+
+TaskOutput::TaskOutput(const Plan& plan, std::unique_ptr<OutputWriter> writer)
+    : plan_(plan),
+      writer_(std::move(writer)),
+      headers_(plan.variants.size()),
+      ends_(plan.variants.size()) {
+  for (const VariantPlan& variant : plan.variants) report_.files.push_back({variant.file_name});
+}
+
+void TaskOutput::ReportProgressTo(ProgressTracker& tracker, std::optional<Micros> from) {
+  tracker_ = &tracker;
+  progress_from_ = from;
+}
+
+void TaskOutput::CountFrame() {
+  ++report_.frames;
+  if (tracker_ != nullptr) tracker_->CountFrame();
+}
+
+int TaskOutput::AddTrack(size_t variant, const TrackHeader& header) {
+  if (header.parameters->codec_type == AVMEDIA_TYPE_VIDEO) {
+    report_.files[variant].encoder = header.encoder;
+    report_.files[variant].size = {header.parameters->width, header.parameters->height};
+  }
+  headers_[variant].push_back(header);
+  ends_[variant].emplace_back(0);
+  return static_cast<int>(headers_[variant].size()) - 1;
+}
+
+int TaskOutput::AddTrackToAll(const TrackHeader& header) {
+  int track = 0;
+  for (size_t variant = 0; variant < headers_.size(); ++variant) track = AddTrack(variant, header);
+  return track;
+}
+
+absl::Status TaskOutput::Open() { return writer_->Open(headers_); }
+
+absl::Status TaskOutput::Write(size_t variant, int track, PacketPtr packet) {
+  const Micros end = ToMicros(packet->pts + packet->duration, time_base(track));
+  reached_ = std::max(reached_, end);
+  ends_[variant][track] = std::max(ends_[variant][track], end);
+  // The first track is the video where there is one, and that is what takes the time.
+  if (track == 0 && progress_from_) {
+    tracker_->SetPosition(std::max(end - *progress_from_, tracker_->position()));
+  }
+  return writer_->Write(variant, track, std::move(packet));
+}
+
+Micros TaskOutput::reached(int track) const {
+  Micros least = Micros::max();
+  for (const std::vector<Micros>& ends : ends_) least = std::min(least, ends[track]);
+  return least;
+}
+
+absl::Status TaskOutput::WriteToAll(int track, const AVPacket& packet) {
+  for (size_t variant = 0; variant < headers_.size(); ++variant) {
+    RETURN_IF_ERROR(Write(variant, track, ClonePacket(packet)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status TaskOutput::Finish() {
+  RETURN_IF_ERROR(writer_->Finish());
+  for (size_t variant = 0; variant < report_.files.size(); ++variant) {
+    report_.files[variant].bytes = writer_->size(variant);
+  }
+  report_.duration = reached_;
+  return absl::OkStatus();
+}
+
+}  // namespace transcoded
