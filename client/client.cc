@@ -3,11 +3,12 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <mutex>
 #include <optional>
+#include <set>
 #include <thread>
 #include <vector>
 
+#include "base/mutex.h"
 #include "base/package_name.h"
 #include "base/status_macros.h"
 #include "base/thread.h"
@@ -34,19 +35,23 @@ bool IsSameThing(const fs::path& path, const v1::PathStatus& seen) {
 }
 
 // Those of the input files and output folders that the daemon can use by name.
-absl::StatusOr<std::vector<fs::path>> SharedPaths(Stub& stub, const Connection& connection,
-                                                  std::vector<fs::path> paths,
-                                                  const CallOptions& options) {
+absl::StatusOr<std::set<fs::path>> SharedPaths(Stub& stub, const Connection& connection,
+                                               std::set<fs::path> paths,
+                                               const CallOptions& options) {
+  constexpr int kMostPathsInACall = 16;
   std::erase_if(paths, [](const fs::path& path) { return path.empty() || !IsUtf8(path); });
-  if (paths.empty()) return paths;
-  v1::StatPathsRequest request;
-  for (const fs::path& path : paths) request.add_paths(path);
-  v1::StatPathsResponse response;
-  ClientCall call(connection, options, kQuickCallLimit);
-  RETURN_IF_ERROR(call.Explain(stub.StatPaths(call.context(), request, &response)));
-  std::vector<fs::path> shared;
-  for (int i = 0; i < std::min(request.paths_size(), response.paths_size()); ++i) {
-    if (IsSameThing(paths[i], response.paths(i))) shared.push_back(paths[i]);
+  std::set<fs::path> shared;
+  while (!paths.empty()) {
+    v1::StatPathsRequest request;
+    while (!paths.empty() && request.paths_size() < kMostPathsInACall) {
+      request.add_paths(paths.extract(paths.begin()).value());
+    }
+    v1::StatPathsResponse response;
+    ClientCall call(connection, options, kQuickCallLimit);
+    RETURN_IF_ERROR(call.Explain(stub.StatPaths(call.context(), request, &response)));
+    for (int i = 0; i < std::min(request.paths_size(), response.paths_size()); ++i) {
+      if (IsSameThing(request.paths(i), response.paths(i))) shared.insert(request.paths(i));
+    }
   }
   return shared;
 }
@@ -55,13 +60,13 @@ absl::StatusOr<std::vector<fs::path>> SharedPaths(Stub& stub, const Connection& 
 struct Ends {
   // These two are empty when the daemon could not use them by name.
   fs::path InputPath() const { return source ? source->path() : fs::path(); }
-  fs::path Folder(const v1::TranscodeStart& start) const {
-    const bool by_name = sink && (!start.spec().live() || NamesPackage(sink->name()));
-    return by_name ? sink->path().parent_path() : fs::path();
+  fs::path FolderOf(const Output& sink) const {
+    return !live || NamesPackage(sink.name()) ? sink.path().parent_path() : fs::path();
   }
 
+  bool live = false;
   std::unique_ptr<Input> source;
-  std::unique_ptr<Output> sink;
+  std::vector<std::unique_ptr<Output>> sinks;
 };
 
 absl::Status CheckSendable(const Url& url) {
@@ -78,19 +83,46 @@ absl::StatusOr<std::unique_ptr<Input>> OpenSource(const Location& input) {
   return std::make_unique<Input>(std::move(source));
 }
 
-absl::StatusOr<Ends> OpenEnds(const Location& input, const Location& output, bool live) {
-  Ends ends;
+absl::Status CheckDistinct(std::vector<fs::path> targets) {
+  std::ranges::sort(targets);
+  const auto twice = std::ranges::adjacent_find(targets);
+  if (twice == targets.end()) return absl::OkStatus();
+  return Error(kInvalidSpec, "two outputs would both write " + twice->native());
+}
+
+absl::StatusOr<Ends> OpenEnds(const Location& input, const std::vector<Location>& outputs,
+                              bool live) {
+  Ends ends{.live = live};
   ASSIGN_OR_RETURN(ends.source, OpenSource(input));
-  if (const Url* url = std::get_if<Url>(&output)) {
-    RETURN_IF_ERROR(CheckSendable(*url));
-    return ends;
-  }
   const auto is_input = [source = ends.source.get()](const Location& location) {
     return source != nullptr && source->IsAt(location);
   };
-  if (is_input(output)) return Error(kInvalidSpec, "the output is the same file as the input");
-  ASSIGN_OR_RETURN(ends.sink, Output::Open(output, is_input, live));
+  std::vector<fs::path> targets;
+  for (const Location& output : outputs) {
+    std::unique_ptr<Output>& sink = ends.sinks.emplace_back();
+    if (const Url* url = std::get_if<Url>(&output)) {
+      RETURN_IF_ERROR(CheckSendable(*url));
+      continue;
+    }
+    if (is_input(output)) return Error(kInvalidSpec, "the output is the same file as the input");
+    ASSIGN_OR_RETURN(sink, Output::Open(output, is_input, live));
+    if (!sink->path().empty()) targets.push_back(sink->path());
+  }
+  RETURN_IF_ERROR(CheckDistinct(std::move(targets)));
   return ends;
+}
+
+// `message` is a TranscodeStart or a FurtherOutput, and `sink` is null for a URL.
+template <class Message>
+void NameOutput(const Location& output, const Output* sink, bool by_name, Message& message) {
+  message.clear_output();
+  if (sink == nullptr) {
+    message.set_output_url(std::get<Url>(output).text);
+  } else if (by_name) {
+    message.set_output_path(sink->path());
+  } else if (!sink->name().empty()) {
+    message.set_output_name(sink->name());
+  }
 }
 
 // Sends the whole input. A call that has ended is no failure here: its status will say why.
@@ -109,13 +141,13 @@ absl::Status Upload(Input& input, grpc::internal::WriterInterface<Request>& stre
 // One Transcode RPC. A thread of its own uploads, so that neither direction holds up the other.
 class Transfer {
  public:
-  // `input` and `output` are null when their bytes do not travel.
+  // `input` and each of `outputs` are null when their bytes do not travel.
   Transfer(Stub& stub, const Connection& connection, const CallOptions& options,
-           const Waiter& waiter, Input* input, Output* output)
+           const Waiter& waiter, Input* input, std::vector<Output*> outputs)
       : options_(options),
         waiter_(waiter),
         input_(input),
-        output_(output),
+        outputs_(std::move(outputs)),
         call_(connection, options),
         stream_(stub.Transcode(call_.context())) {}
 
@@ -146,19 +178,28 @@ class Transfer {
     absl::Status status = received;
     if (!Is(sent, kCancelled)) status.Update(sent);
     status.Update(finished);
-    if (!status.ok()) return output_ ? output_->Abandon(status) : status;
+    if (!status.ok()) return outputs_.front() ? outputs_.front()->Abandon(status) : status;
     if (!result_) return Error(kInternal, "the server sent no result");
+    std::erase(outputs_, nullptr);
     // The job may have run long after the upload.
-    if (input_ && !first.start().spec().live() && output_)
+    if (input_ && !first.start().spec().live() && !outputs_.empty())
       RETURN_IF_ERROR(input_->CheckUnchanged());
-    if (output_) RETURN_IF_ERROR(output_->Publish());
+    RETURN_IF_ERROR(Publish());
     return *std::move(result_);
   }
 
  private:
+  absl::Status Publish() {
+    std::vector<fs::path> targets;
+    for (Output* output : outputs_) RETURN_IF_ERROR(output->Stage(targets));
+    RETURN_IF_ERROR(CheckDistinct(std::move(targets)));
+    for (Output* output : outputs_) RETURN_IF_ERROR(output->Publish());
+    return absl::OkStatus();
+  }
+
   absl::Status Send(bool live) {
     absl::Status status = Upload(*input_, *stream_, waiter_, [this](int64_t sent, int64_t total) {
-      const std::lock_guard lock(callback_mutex_);
+      const MutexLock lock(callback_mutex_);
       if (options_.on_upload) options_.on_upload(sent, total);
     });
     // A live input may well be growing.
@@ -179,17 +220,21 @@ class Transfer {
   }
 
   absl::Status Store(const v1::OutputChunk& chunk) {
-    if (!output_) return Error(kInternal, "the server sent output that was not asked for");
-    if (chunk.removed()) return output_->Remove(chunk.file_name());
-    RETURN_IF_ERROR(output_->Write(chunk.file_name(), chunk.data(), waiter_));
-    return chunk.complete() ? output_->Complete(chunk.file_name()) : absl::OkStatus();
+    const bool known = chunk.output() >= 0 && chunk.output() < std::ssize(outputs_);
+    Output* const output = known ? outputs_[chunk.output()] : nullptr;
+    if (!output) return Error(kInternal, "the server sent output that was not asked for");
+    if (chunk.removed()) return output->Remove(chunk.file_name());
+    RETURN_IF_ERROR(output->Write(chunk.file_name(), chunk.data(), waiter_));
+    return chunk.complete() ? output->Complete(chunk.file_name()) : absl::OkStatus();
   }
 
   absl::Status Receive() {
     for (v1::TranscodeResponse response; stream_->Read(&response);) {
       if (response.has_progress()) {
-        if (output_) RETURN_IF_ERROR(output_->CheckWritable());
-        const std::lock_guard lock(callback_mutex_);
+        for (Output* output : outputs_) {
+          if (output) RETURN_IF_ERROR(output->CheckWritable());
+        }
+        const MutexLock lock(callback_mutex_);
         if (options_.on_progress) options_.on_progress(response.progress());
       } else if (response.has_output()) {
         RETURN_IF_ERROR(Store(response.output()));
@@ -203,10 +248,11 @@ class Transfer {
   const CallOptions& options_;
   const Waiter& waiter_;
   Input* input_;
-  Output* output_;
+  std::vector<Output*> outputs_;
   ClientCall call_;
   std::unique_ptr<grpc::ClientReaderWriter<v1::TranscodeRequest, v1::TranscodeResponse>> stream_;
-  std::mutex callback_mutex_;
+  // Keeps the two callbacks from running at once.
+  Mutex callback_mutex_;
   std::optional<v1::TranscodeResult> result_;
 };
 
@@ -233,27 +279,39 @@ absl::StatusOr<Client> Client::Create(const std::string& address, const Credenti
 absl::StatusOr<v1::TranscodeResult> Client::Transcode(v1::TranscodeStart start,
                                                       const Location& input, const Location& output,
                                                       const CallOptions& options) const {
+  return TranscodeMany(std::move(start), input, {output}, options);
+}
+
+absl::StatusOr<v1::TranscodeResult> Client::TranscodeMany(v1::TranscodeStart start,
+                                                          const Location& input,
+                                                          const std::vector<Location>& outputs,
+                                                          const CallOptions& options) const {
   Stub stub(connection_->channel);
-  ASSIGN_OR_RETURN(Ends ends, OpenEnds(input, output, start.spec().live()));
-  ASSIGN_OR_RETURN(const auto shared, SharedPaths(stub, *connection_,
-                                                  {ends.InputPath(), ends.Folder(start)}, options));
-  const bool input_by_name = std::count(shared.begin(), shared.end(), ends.InputPath()) > 0;
-  const bool output_by_name = std::count(shared.begin(), shared.end(), ends.Folder(start)) > 0;
+  ASSIGN_OR_RETURN(Ends ends, OpenEnds(input, outputs, start.spec().live()));
+  RETURN_IF_ERROR(CheckFurtherOutputs(*connection_, start, outputs.size(), options));
+  std::set<fs::path> folders;
+  for (const auto& sink : ends.sinks) {
+    if (sink) folders.insert(ends.FolderOf(*sink));
+  }
+  std::set<fs::path> paths = folders;
+  paths.insert(ends.InputPath());
+  ASSIGN_OR_RETURN(const auto shared, SharedPaths(stub, *connection_, std::move(paths), options));
+  const bool input_by_name = shared.contains(ends.InputPath());
+  // One side publishes all the files, so that they appear together.
+  const bool outputs_by_name = std::ranges::includes(shared, folders);
   start.set_input_path(input_by_name ? ends.InputPath().string() : "");
   start.set_input_url(ends.source ? "" : std::get<Url>(input).text);
-  start.clear_output();
-  if (!ends.sink) {
-    start.set_output_url(std::get<Url>(output).text);
-  } else if (output_by_name) {
-    start.set_output_path(ends.sink->path());
-  } else if (!ends.sink->name().empty()) {
-    start.set_output_name(ends.sink->name());
-  }
-  const bool downloads = ends.sink && !output_by_name && !start.validate_only();
-  if (downloads) RETURN_IF_ERROR(ends.sink->Claim());
-  // Opening a FIFO, as a dry run must not, would end its reader.
-  if (downloads || (ends.sink && !output_by_name && !ends.sink->path().empty())) {
-    RETURN_IF_ERROR(ends.sink->CheckWritable());
+  std::vector<Output*> downloads;
+  for (int i = 0; i < std::ssize(outputs); ++i) {
+    Output* const sink = ends.sinks[i].get();
+    if (i == 0) NameOutput(outputs[i], sink, outputs_by_name, start);
+    if (i > 0) NameOutput(outputs[i], sink, outputs_by_name, *start.mutable_also(i - 1));
+    const bool travels = sink != nullptr && !outputs_by_name;
+    downloads.push_back(travels && !start.validate_only() ? sink : nullptr);
+    if (!travels) continue;
+    if (!start.validate_only()) RETURN_IF_ERROR(sink->Claim());
+    // Opening a FIFO, as a dry run must not, would end its reader.
+    if (!start.validate_only() || !sink->path().empty()) RETURN_IF_ERROR(sink->CheckWritable());
   }
 
   ASSIGN_OR_RETURN(const Waiter waiter, Waiter::Create(options.deadline));
@@ -261,7 +319,7 @@ absl::StatusOr<v1::TranscodeResult> Client::Transcode(v1::TranscodeStart start,
   v1::TranscodeRequest first;
   *first.mutable_start() = std::move(start);
   return Transfer(stub, *connection_, options, waiter, input_by_name ? nullptr : ends.source.get(),
-                  downloads ? ends.sink.get() : nullptr)
+                  std::move(downloads))
       .Run(first);
 }
 

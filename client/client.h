@@ -5,6 +5,7 @@
 #include <memory>
 #include <stop_token>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -54,6 +55,12 @@ class Client {
                                                            const Location& input,
                                                            const Location& output,
                                                            const CallOptions& options = {}) const;
+
+  // The same with several outputs from one decode: the first is made by `start.spec`, and the rest
+  // by those of `start.also`, in order. They appear together or not at all.
+  absl::StatusOr<transcode::v1::TranscodeResult> TranscodeMany(
+      transcode::v1::TranscodeStart start, const Location& input,
+      const std::vector<Location>& outputs, const CallOptions& options = {}) const;
 
   absl::StatusOr<transcode::v1::MediaInfo> Probe(const Location& input,
                                                  const CallOptions& options = {}) const;

@@ -8,10 +8,12 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
+#include "base/spec_revision.h"
 #include "base/status_macros.h"
 #include "client/address.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
+#include "transcode/v1/service.grpc.pb.h"
 
 namespace transcoded {
 namespace {
@@ -124,6 +126,21 @@ absl::Status ClientCall::Explain(const grpc::Status& status) const {
                               ? "the server lacks this call; it is older, or is not transcoded"
                               : message;
   return Error({code, kInternal.name}, absl::StrCat(connection_.address, ": ", why));
+}
+
+absl::Status CheckFurtherOutputs(const Connection& connection,
+                                 const transcode::v1::TranscodeStart& start, size_t outputs,
+                                 const CallOptions& options) {
+  if (outputs != 1U + start.also_size()) {
+    return Error(kInvalidSpec, "the request and its list of outputs differ in number");
+  }
+  if (start.also().empty()) return absl::OkStatus();
+  ClientCall call(connection, options, kQuickCallLimit);
+  transcode::v1::ListDevicesResponse list;
+  RETURN_IF_ERROR(call.Explain(transcode::v1::TranscodeService::Stub(connection.channel)
+                                   .ListDevices(call.context(), {}, &list)));
+  if (list.spec_revision() >= RevisionOf(start)) return absl::OkStatus();
+  return Error(kInvalidSpec, "the daemon is too old to make several outputs: upgrade it");
 }
 
 }  // namespace transcoded

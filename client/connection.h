@@ -48,4 +48,10 @@ class ClientCall {
   std::stop_callback<std::function<void()>> on_stop_;
 };
 
+// Fails unless there is a spec for each of `outputs`, and the daemon would make them all. An older
+// one would pass over the further outputs in silence.
+absl::Status CheckFurtherOutputs(const Connection& connection,
+                                 const transcode::v1::TranscodeStart& start, size_t outputs,
+                                 const CallOptions& options);
+
 }  // namespace transcoded

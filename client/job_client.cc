@@ -110,8 +110,15 @@ absl::StatusOr<v1::CreateJobResponse> JobClient::Submit(v1::CreateJobRequest req
                                                         const Location& input,
                                                         const Location& output,
                                                         const CallOptions& options) const {
+  return SubmitMany(std::move(request), input, {output}, options);
+}
+
+absl::StatusOr<v1::CreateJobResponse> JobClient::SubmitMany(v1::CreateJobRequest request,
+                                                            const Location& input,
+                                                            const std::vector<Location>& outputs,
+                                                            const CallOptions& options) const {
+  RETURN_IF_ERROR(CheckFurtherOutputs(*connection_, request.transcode(), outputs.size(), options));
   ASSIGN_OR_RETURN(const std::string from, NameForDaemon(input, /*is_output=*/false));
-  ASSIGN_OR_RETURN(const std::string to, NameForDaemon(output, /*is_output=*/true));
   v1::TranscodeStart& start = *request.mutable_transcode();
   const bool from_url = std::holds_alternative<Url>(input);
   start.set_input_url(from_url ? from : "");
@@ -121,12 +128,18 @@ absl::StatusOr<v1::CreateJobResponse> JobClient::Submit(v1::CreateJobRequest req
   if (!from_url && (request.request_id().empty() || fs::exists(from, error))) {
     RETURN_IF_ERROR(CheckSeen(*connection_, from, /*is_input=*/true, options));
   }
-  if (std::holds_alternative<Url>(output)) {
-    start.set_output_url(to);
-  } else {
-    start.set_output_path(to);
-    RETURN_IF_ERROR(
-        CheckSeen(*connection_, fs::path(to).parent_path(), /*is_input=*/false, options));
+  const auto name = [&](const Location& output, auto& message) -> absl::Status {
+    ASSIGN_OR_RETURN(const std::string to, NameForDaemon(output, /*is_output=*/true));
+    if (std::holds_alternative<Url>(output)) {
+      message.set_output_url(to);
+      return absl::OkStatus();
+    }
+    message.set_output_path(to);
+    return CheckSeen(*connection_, fs::path(to).parent_path(), /*is_input=*/false, options);
+  };
+  RETURN_IF_ERROR(name(outputs.front(), start));
+  for (int i = 0; i < start.also_size(); ++i) {
+    RETURN_IF_ERROR(name(outputs[i + 1], *start.mutable_also(i)));
   }
   return Create(request, options);
 }

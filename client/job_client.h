@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "client/client.h"
@@ -26,6 +27,11 @@ class JobClient {
                                                           const Location& input,
                                                           const Location& output,
                                                           const CallOptions& options = {}) const;
+
+  // The same with several outputs, as for Client::TranscodeMany.
+  absl::StatusOr<transcode::v1::CreateJobResponse> SubmitMany(
+      transcode::v1::CreateJobRequest request, const Location& input,
+      const std::vector<Location>& outputs, const CallOptions& options = {}) const;
 
   absl::StatusOr<transcode::v1::Job> Get(const std::string& id,
                                          const CallOptions& options = {}) const;

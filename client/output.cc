@@ -133,9 +133,17 @@ class FileOutput final : public Output {
     return file->second->Append(bytes);
   }
 
-  absl::Status Publish() override {
+  absl::Status Stage(std::vector<fs::path>& targets) override {
     if (files_.empty() && stills_.empty()) return Error(kInternal, "the server sent no output");
     RETURN_IF_ERROR(Claim());
+    for (const auto& [file_name, file] : files_) {
+      RETURN_IF_ERROR(file->Close());
+      targets.push_back(file->target());
+    }
+    return stills_.Stage(targets);
+  }
+
+  absl::Status Publish() override {
     for (const auto& [file_name, file] : files_) RETURN_IF_ERROR(file->Publish());
     return stills_.Publish();
   }
@@ -204,9 +212,11 @@ class PackageOutput final : public Output {
     return ErrnoFailure(kOutputFailed, "cannot remove", file.native());
   }
 
-  absl::Status Publish() override {
-    return received_ ? files_.Publish() : Error(kInternal, "the server sent no output");
+  absl::Status Stage(std::vector<fs::path>& targets) override {
+    return received_ ? files_.Stage(targets) : Error(kInternal, "the server sent no output");
   }
+
+  absl::Status Publish() override { return files_.Publish(); }
 
  private:
   absl::Status CheckMember(const std::string& file_name) const {

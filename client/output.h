@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -46,6 +47,11 @@ class Output {
   virtual absl::Status Complete(const std::string& file_name) { return UnexpectedFile(file_name); }
   virtual absl::Status Remove(const std::string& file_name) { return UnexpectedFile(file_name); }
 
+  // Once all has been written: does whatever may fail short of publishing, and adds the paths at
+  // which files will appear.
+  virtual absl::Status Stage(std::vector<std::filesystem::path>& /*targets*/) {
+    return absl::OkStatus();
+  }
   virtual absl::Status Publish() = 0;
 
   // Instead of Publish. Returns the failure, with a word on what has been kept, if anything.

@@ -37,7 +37,7 @@ absl::Status StagedFile::Append(absl::string_view bytes) {
   return WriteAll(fd_.get(), bytes) ? absl::OkStatus() : Failure();
 }
 
-absl::Status StagedFile::Publish() {
+absl::Status StagedFile::Close() {
   // A file system without permissions refuses the change, which loses nothing.
   if (struct stat old{}; stat(target_.c_str(), &old) == 0) fchmod(fd_.get(), old.st_mode & 0777);
   if (!temporary_exists_) {
@@ -48,7 +48,10 @@ absl::Status StagedFile::Publish() {
     temporary_exists_ = true;
   }
   // NFS reports a full disk only on closing.
-  if (close(fd_.Release()) != 0) return Failure();
+  return close(fd_.Release()) == 0 ? absl::OkStatus() : Failure();
+}
+
+absl::Status StagedFile::Publish() {
   if (std::rename(temporary_.c_str(), target_.c_str()) != 0) return Failure();
   temporary_exists_ = false;
   return absl::OkStatus();

@@ -19,9 +19,13 @@ class StagedFile {
   // Discards the file unless it was published.
   ~StagedFile();
 
+  const std::filesystem::path& target() const { return target_; }
+
   absl::Status Append(absl::string_view bytes);
 
-  // Replaces the target, keeping its permissions.
+  // Ends the file, with the target's permissions. Only the rename is then left to fail.
+  absl::Status Close();
+  // After Close: replaces the target.
   absl::Status Publish();
 
  private:

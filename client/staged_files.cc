@@ -46,13 +46,17 @@ absl::Status StagedFiles::Close() {
   return absl::OkStatus();
 }
 
+absl::Status StagedFiles::Stage(std::vector<std::filesystem::path>& targets) {
+  for (const std::string& name : names_) targets.push_back(folder_ / name);
+  RETURN_IF_ERROR(Close());
+  return PrepareFrom(0);
+}
+
 absl::Status StagedFiles::Publish() {
   if (names_.empty()) return absl::OkStatus();
-  RETURN_IF_ERROR(Close());
   const UniqueFd staged(open(hidden_.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   const UniqueFd folder(open(folder_.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (!staged.valid() || !folder.valid()) return Failure(names_.back());
-  RETURN_IF_ERROR(PrepareFrom(0));
   return PublishOutput(staged.get(), folder.get(), std::vector(names_),
                        [this] { return MoveFrom(0); });
 }

@@ -25,8 +25,9 @@ class StagedFiles {
   // `name` must be a file name without a folder. A file's pieces come together.
   absl::Status Append(const std::string& name, absl::string_view bytes);
 
-  // Replaces older files of the same names, keeping their permissions, in the order of their
-  // coming.
+  // Ends the files, with the permissions of those that they will replace, and adds their targets.
+  absl::Status Stage(std::vector<std::filesystem::path>& targets);
+  // After Stage: replaces older files of the same names, in the order of their coming.
   absl::Status Publish();
   // Only the one that was written last.
   absl::Status Publish(const std::string& name);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <optional>
+#include <utility>
 
 #include "CLI/App.hpp"
 #include "CLI/Config.hpp"
@@ -10,16 +12,19 @@
 #include "base/ffmpeg_flags.h"
 #include "base/status_macros.h"
 #include "base/suggest.h"
+#include "client/cli/job_file.h"
 #include "client/cli/run_flags.h"
 #include "client/cli/values.h"
 
 namespace transcoded {
 namespace {
 
-// Fills a Command from the arguments. CLI11 splits them; values.h reads the values.
+// Fills a Command from the arguments of one output. CLI11 splits them; values.h reads the values.
 class Parser {
  public:
-  explicit Parser(Command& command) : command_(command) {
+  // `output` and `spec` are those of the output, within the command.
+  Parser(Command& command, std::string& output, transcode::v1::TranscodeSpec& spec)
+      : command_(command), output_(output), spec_(spec) {
     app_.require_subcommand(0, 1);
     app_.option_defaults()->take_last();
     app_.set_version_flag("--version", "transcode-cli " TRANSCODED_VERSION);
@@ -122,14 +127,21 @@ class Parser {
 
   void AddRun() {
     CLI::App& run = AddCommand(Command::Kind::kRun, "run", "Transcode a file and wait for it");
-    run.add_option("IN", command_.input, "A file, a URL, or - for stdin")->required();
-    run.add_option("OUT", command_.output,
+    run.add_option("IN", command_.input, "A file, a URL, or - for stdin")
+        ->required(command_.input.empty());
+    run.add_option("OUT", output_,
                    "A file, a URL, a pattern such as %05d.jpg, or - for stdout (with --format)")
-        ->required();
+        ->required(output_.empty());
     AddTranscodeFlags(run);
   }
 
   void AddTranscodeFlags(CLI::App& run) {
+    // ParseCommandLine has taken these two out. They are here for --help.
+    run.add_option("--also",
+                   "One more output from the same decode, which the flags after it describe")
+        ->type_name("OUT");
+    run.add_option("--job", "Take the request from a JSON file; IN, OUT and flags change it")
+        ->type_name("FILE");
     for (const ValueFlag& flag : run_flags_) Add(run, flag);
     run.get_option("--tune")->trigger_on_parse();
     run.get_option("--size")->excludes("--height", "--width");
@@ -138,8 +150,7 @@ class Parser {
         "--live", [this] { command_.start.mutable_spec()->set_live(true); },
         "Give output while the input is still arriving");
     run.add_flag_callback(
-        "--poster",
-        [this] { command_.start.mutable_spec()->mutable_packaging()->set_poster(true); },
+        "--poster", [this] { spec_.mutable_packaging()->set_poster(true); },
         "Also make a JPEG of the first frame, beside a playlist");
     run.add_flag_callback(
         "--strict", [this] { command_.start.mutable_spec()->set_strict(true); },
@@ -161,16 +172,20 @@ class Parser {
 
   static void AddList(CLI::App& app, const char* name, const char* value_name,
                       std::vector<std::string>& values, const char* help) {
-    app.add_option(name, values, help)->type_name(value_name)->take_all()->allow_extra_args(false);
+    const auto append = [&values](const std::string& value) { values.push_back(value); };
+    app.add_option_function<std::string>(name, append, help)
+        ->trigger_on_parse()
+        ->type_name(value_name);
   }
 
   void AddSubmit() {
     JobArguments& job = command_.job;
     CLI::App& app = AddJobCommand(JobArguments::Verb::kSubmit, "submit",
                                   "Queue a durable job, and print its id");
-    app.add_option("IN", command_.input, "A file, a URL, or a folder of videos")->required();
-    app.add_option("OUT", command_.output, "A file, a URL, a pattern, or a folder for a folder")
-        ->required();
+    app.add_option("IN", command_.input, "A file, a URL, or a folder of videos")
+        ->required(command_.input.empty());
+    app.add_option("OUT", output_, "A file, a URL, a pattern, or a folder for a folder")
+        ->required(output_.empty());
     app.add_option("--request-id", job.request_id, "A repeat with this id returns the first job")
         ->type_name("ID");
     app.add_option("--webhook", job.webhook, "Where to report the job's end")->type_name("URL");
@@ -185,6 +200,8 @@ class Parser {
     JobArguments& job = command_.job;
     CLI::App& list = AddJobCommand(kList, "jobs", "List durable jobs, newest first, or show one");
     list.add_option("ID", job.id, "The job to show");
+    list.add_flag("--request", job.show_request, "Print the job's request, as --job takes it")
+        ->needs("ID");
     AddList(list, "--state", "LIST", job.states, "queued, running, succeeded, failed, cancelled");
     AddList(list, "--label", "NAME=VALUE", job.labels, "Only jobs with it; may be repeated");
     list.add_option("--owner", job.owner, "Only this client's jobs")->type_name("NAME");
@@ -260,10 +277,41 @@ class Parser {
   }
 
   Command& command_;
-  const std::vector<ValueFlag> run_flags_ = RunFlags(command_.start);
+  std::string& output_;
+  transcode::v1::TranscodeSpec& spec_;
+  const std::vector<ValueFlag> run_flags_ = RunFlags(command_.start, spec_);
   CLI::App app_{"Transcodes video through a transcoded daemon.", "transcode-cli"};
   absl::Status bad_value_;
 };
+
+struct ArgumentGroups {
+  std::optional<std::string> job_file;
+  std::vector<std::string> first;
+  // Each further output's name, and the flags after it.
+  std::vector<std::pair<std::string, std::vector<std::string>>> further;
+};
+
+absl::StatusOr<ArgumentGroups> GroupByOutput(const std::vector<std::string>& arguments) {
+  ArgumentGroups groups;
+  bool flags_ended = false;
+  for (auto word = arguments.begin(); word != arguments.end(); ++word) {
+    flags_ended = flags_ended || *word == "--";
+    const std::string flag = word->substr(0, word->find('='));
+    if (flags_ended || (flag != "--also" && flag != "--job")) {
+      (groups.further.empty() ? groups.first : groups.further.back().second).push_back(*word);
+      continue;
+    }
+    std::string value = word->substr(std::min(flag.size() + 1, word->size()));
+    if (*word == flag && word + 1 != arguments.end() && !word[1].starts_with("--")) value = *++word;
+    if (value.empty()) return Error(kInvalidSpec, flag + " needs a file's name after it");
+    if (flag == "--also") {
+      groups.further.push_back({value, {}});
+    } else if (std::exchange(groups.job_file, value)) {
+      return Error(kInvalidSpec, "--job can be given only once");
+    }
+  }
+  return groups;
+}
 
 template <typename Text>
 void DefaultTo(const char* variable, Text& value) {
@@ -274,7 +322,31 @@ void DefaultTo(const char* variable, Text& value) {
 
 absl::StatusOr<Command> ParseCommandLine(const std::vector<std::string>& arguments) {
   Command command;
-  RETURN_IF_ERROR(Parser(command).Parse(arguments));
+  ASSIGN_OR_RETURN(const ArgumentGroups groups, GroupByOutput(arguments));
+  if (groups.job_file) RETURN_IF_ERROR(ReadJobFile(*groups.job_file, command));
+  RETURN_IF_ERROR(
+      Parser(command, command.output, *command.start.mutable_spec()).Parse(groups.first));
+  if (command.kind == Command::Kind::kHelp) return command;
+  const bool submits =
+      command.kind == Command::Kind::kJob && command.job.verb == JobArguments::Verb::kSubmit;
+  if ((groups.job_file || !groups.further.empty()) && !submits &&
+      command.kind != Command::Kind::kRun) {
+    return Error(kInvalidSpec, "only run and submit take --also and --job");
+  }
+  for (const auto& [output, flags] : groups.further) {
+    // With IN and OUT in their places, a stray word is an error and not a new name for either.
+    std::vector<std::string> words{submits ? "submit" : "run", "IN", "OUT"};
+    words.insert(words.end(), flags.begin(), flags.end());
+    std::string placeholder;
+    const std::string input = command.input;
+    RETURN_IF_ERROR(
+        Parser(command, placeholder, *command.start.add_also()->mutable_spec()).Parse(words));
+    command.input = input;
+    command.further_outputs.push_back(output);
+  }
+  if (std::ranges::count(command.further_outputs, "-") > 0) {
+    return Error(kInvalidSpec, "only the first output can go to stdout");
+  }
   DefaultTo("TRANSCODE_SERVER", command.server);
   DefaultTo("TRANSCODE_TOKEN", command.credentials.token);
   DefaultTo("TRANSCODE_TLS_CA", command.credentials.tls_ca);

@@ -31,10 +31,20 @@ struct Command {
   // A path, a URL, or "-" for stdin or stdout.
   std::string input;
   std::string output;  // For `doctor`, its report; empty for none.
+  // One for each of `start.also`.
+  std::vector<std::string> further_outputs;
   transcode::v1::TranscodeStart start;
+  // Make the folders of all the outputs, and not only of those that are many files.
+  bool create_folders = false;
 
   transcode::v1::DrainDeviceRequest drain;
   JobArguments job;
+
+  std::vector<std::string> Outputs() const {
+    std::vector<std::string> all{output};
+    all.insert(all.end(), further_outputs.begin(), further_outputs.end());
+    return all;
+  }
 };
 
 // `arguments` are those after the program's name.

@@ -12,6 +12,7 @@
 #include "client/cli/job_commands.h"
 #include "client/cli/json.h"
 #include "client/cli/progress_bar.h"
+#include "client/cli/submit_folder.h"
 #include "client/cli/text.h"
 
 namespace transcoded {
@@ -37,17 +38,21 @@ auto WithProgress(const Command& command, CallOptions options, const Function& c
 }
 
 absl::Status Run(const Command& command, const Client& client, const CallOptions& options) {
+  if (!command.job.webhook.empty())
+    Remark(command, "note: only `submit` sends the request's webhook");
+  std::vector<Location> outputs;
+  std::vector<std::string> shown_names;
+  for (const std::string& name : command.Outputs()) {
+    outputs.push_back(Locate(name, STDOUT_FILENO));
+    shown_names.push_back(name == "-" ? "stdout" : RedactUrl(name));
+  }
   const auto transcode = [&](const CallOptions& shown) {
-    return client.Transcode(command.start, Locate(command.input, STDIN_FILENO),
-                            Locate(command.output, STDOUT_FILENO), shown);
+    return client.TranscodeMany(command.start, Locate(command.input, STDIN_FILENO), outputs, shown);
   };
   ASSIGN_OR_RETURN(const v1::TranscodeResult result, WithProgress(command, options, transcode));
   if (command.json) return PrintOutcome(command, ToJson(result));
   if (command.start.validate_only()) return PrintOutcome(command, DescribePlan(result));
-  if (!command.quiet) {
-    const std::string shown = command.output == "-" ? "stdout" : RedactUrl(command.output);
-    std::fputs(DescribeResult(result, shown).c_str(), stderr);
-  }
+  if (!command.quiet) std::fputs(DescribeResult(result, shown_names).c_str(), stderr);
   return absl::OkStatus();
 }
 

@@ -19,6 +19,7 @@ struct JobArguments {
   std::string owner;
   std::string limit = "100";
   std::string page_token;
+  bool show_request = false;
 };
 
 }  // namespace transcoded

@@ -7,11 +7,14 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 #include "base/url.h"
 #include "client/cli/commands.h"
+#include "client/cli/job_file.h"
 #include "client/cli/json.h"
+#include "client/cli/output_folders.h"
 #include "client/cli/progress_bar.h"
 #include "client/cli/submit_folder.h"
 #include "client/cli/text.h"
@@ -67,9 +70,13 @@ const std::string& InputOf(const v1::Job& job) {
   return start.input_url().empty() ? start.input_path() : start.input_url();
 }
 
-const std::string& OutputOf(const v1::Job& job) {
+std::vector<std::string> OutputsOf(const v1::Job& job) {
   const v1::TranscodeStart& start = job.transcode();
-  return start.has_output_url() ? start.output_url() : start.output_path();
+  std::vector<std::string> outputs{start.output_url() + start.output_path()};
+  for (const v1::FurtherOutput& also : start.also()) {
+    outputs.push_back(also.output_url() + also.output_path());
+  }
+  return outputs;
 }
 
 // "RUNNING 40%" or "FAILED BAD_INPUT".
@@ -91,8 +98,8 @@ std::string TimeText(const google::protobuf::Timestamp& time) {
 std::string DescribeJobs(const v1::ListJobsResponse& list) {
   std::vector<std::vector<std::string>> rows{{"ID", "STATE", "CREATED", "INPUT", "OUTPUT"}};
   for (const v1::Job& job : list.jobs()) {
-    rows.push_back(
-        {job.id(), StateText(job), TimeText(job.create_time()), InputOf(job), OutputOf(job)});
+    rows.push_back({job.id(), StateText(job), TimeText(job.create_time()), InputOf(job),
+                    absl::StrJoin(OutputsOf(job), ", ")});
   }
   return Table(rows);
 }
@@ -102,7 +109,7 @@ std::string DescribeJob(const v1::Job& job) {
                                              {"state", StateText(job)},
                                              {"error", job.error().message()},
                                              {"input", InputOf(job)},
-                                             {"output", OutputOf(job)},
+                                             {"output", absl::StrJoin(OutputsOf(job), ", ")},
                                              {"owner", job.owner()},
                                              {"request id", job.request_id()},
                                              {"priority", absl::StrCat(job.transcode().priority())},
@@ -164,6 +171,10 @@ class JobCommand {
       request.mutable_retention()->set_seconds(seconds);
     }
     if (std::error_code error; std::filesystem::is_directory(command_.input, error)) {
+      if (!command_.further_outputs.empty()) {
+        return Error(kInvalidSpec,
+                     "a folder of videos cannot have --also; submit it once for each output");
+      }
       return SubmitFolder(command_, request, client_, jobs_, options_);
     }
     if (command_.start.validate_only()) {
@@ -171,9 +182,11 @@ class JobCommand {
       run.kind = Command::Kind::kRun;
       return Execute(run, client_, options_);
     }
-    ASSIGN_OR_RETURN(
-        const v1::CreateJobResponse answer,
-        jobs_.Submit(request, LocateFile(command_.input), LocateFile(command_.output), options_));
+    request.set_create_folders(!FoldersToMake(command_).empty());
+    std::vector<Location> outputs;
+    for (const std::string& name : command_.Outputs()) outputs.push_back(LocateFile(name));
+    ASSIGN_OR_RETURN(const v1::CreateJobResponse answer,
+                     jobs_.SubmitMany(request, LocateFile(command_.input), outputs, options_));
     if (answer.existed()) {
       Remark(command_, "that request id has a job already; it is " + StateText(answer.job()));
     }
@@ -182,7 +195,9 @@ class JobCommand {
 
   absl::Status Show() const {
     ASSIGN_OR_RETURN(const v1::Job job, jobs_.Get(typed_.id, options_));
-    return Print(job, DescribeJob(job));
+    if (!typed_.show_request) return Print(job, DescribeJob(job));
+    ASSIGN_OR_RETURN(const std::string text, JobFileOf(job));
+    return PrintOutcome(command_, text);
   }
 
   absl::Status List() const {
@@ -232,7 +247,7 @@ class JobCommand {
     ASSIGN_OR_RETURN(const v1::Job job, Follow());
     ASSIGN_OR_RETURN(const v1::TranscodeResult result, OutcomeOf(job));
     if (!command_.json && !command_.quiet) {
-      std::fputs(DescribeResult(result, OutputOf(job)).c_str(), stderr);
+      std::fputs(DescribeResult(result, OutputsOf(job)).c_str(), stderr);
     }
     return Print(job, "");
   }

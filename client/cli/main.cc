@@ -4,6 +4,7 @@
 #include <atomic>
 #include <csignal>
 #include <cstdio>
+#include <optional>
 #include <stop_token>
 #include <thread>
 
@@ -14,6 +15,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/doctor.h"
 #include "client/cli/json.h"
+#include "client/cli/output_folders.h"
 #include "client/cli/server.h"
 #include "client/cli/text.h"
 
@@ -73,10 +75,14 @@ void WatchSignals(const sigset_t& signals, bool endless, CallOptions& options) {
   options.finish = finish.get_token();
 }
 
-absl::Status Carry(const Command& command) {
+absl::Status RunCommand(const Command& command) {
   if (command.kind == Command::Kind::kHelp) return PrintOutcome({}, command.help);
   CallOptions options{.deadline = absl::Now() + command.timeout};
   RETURN_IF_ERROR(CheckFiles(command));
+  // Before the server is chosen, so that a private daemon can write in them.
+  std::optional<OutputFolders> folders;
+  if (command.kind == Command::Kind::kRun || command.start.validate_only())
+    folders.emplace(command);
   const sigset_t signals = BlockStopSignals();
   ASSIGN_OR_RETURN(const Server server, Server::Choose(command));
   WatchSignals(signals, command.start.spec().live() && !SchemeOf(command.input).empty(), options);
@@ -109,7 +115,7 @@ int Main(const std::vector<std::string>& arguments) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   const absl::StatusOr<Command> command = ParseCommandLine(arguments);
-  const absl::Status status = command.ok() ? Carry(*command) : command.status();
+  const absl::Status status = command.ok() ? RunCommand(*command) : command.status();
   if (status.ok()) return 0;
   Report(command.value_or(Guess(arguments)), status);
   if (stop_signal != 0) DieBy(stop_signal);

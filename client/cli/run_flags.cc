@@ -134,6 +134,8 @@ void SetTime(absl::Duration time, google::protobuf::Duration* field) {
 }
 
 void SetTracks(const std::vector<std::vector<int>>& groups, v1::AudioSpec& audio) {
+  audio.clear_tracks();
+  audio.clear_groups();
   // A daemon of the first release knows no groups.
   const bool joins =
       std::ranges::any_of(groups, [](const auto& group) { return group.size() > 1; });
@@ -169,18 +171,9 @@ std::vector<ValueFlag> PictureFlags(v1::TranscodeSpec* spec, v1::Rendition* vide
              }),
       Parsed("--fps", "RATE", "A constant frame rate, such as 25 or 30000/1001", ParseFrameRate,
              [=](double rate) { spec->set_frame_rate(rate); }),
-      Parsed("--start", "TIME", "Where to begin, such as 90 or 1:30", ParseTime,
-             [=](absl::Duration time) { SetTime(time, spec->mutable_start()); }),
-      Parsed("--duration", "TIME", "How much to keep", ParseTime,
-             [=](absl::Duration time) { SetTime(time, spec->mutable_duration()); }),
       OneOf("--hdr", "What to do with HDR (default: keep, but tonemap for H.264)",
             {{v1::HDR_MODE_KEEP, {"keep"}}, {v1::HDR_MODE_TONEMAP, {"tonemap", "tone-map"}}},
             [=](int mode) { video->set_hdr(static_cast<v1::HdrMode>(mode)); }),
-      OneOf("--deinterlace", "A picture for each frame (default) or each field",
-            {{v1::DEINTERLACE_FRAME, {"frame"}},
-             {v1::DEINTERLACE_FIELD, {"field"}},
-             {v1::DEINTERLACE_OFF, {"off", "none"}}},
-            [=](int mode) { spec->set_deinterlace(static_cast<v1::Deinterlace>(mode)); }),
   };
 }
 
@@ -237,8 +230,19 @@ std::vector<ValueFlag> AudioFlags(v1::AudioSpec* audio) {
   };
 }
 
-std::vector<ValueFlag> LadderFlags(v1::TranscodeSpec* spec) {
+std::vector<ValueFlag> ContainerFlags(v1::TranscodeSpec* spec) {
   return {
+      OneOf("--format", "File format (default: by OUT's extension)",
+            {{v1::CONTAINER_MP4, {"mp4"}},
+             {v1::CONTAINER_MOV, {"mov"}},
+             {v1::CONTAINER_MKV, {"mkv", "matroska"}},
+             {v1::CONTAINER_WEBM, {"webm"}},
+             {v1::CONTAINER_TS, {"ts", "mpegts"}},
+             {v1::CONTAINER_HLS, {"hls", "m3u8"}},
+             {v1::CONTAINER_DASH, {"dash", "mpd"}},
+             {v1::CONTAINER_JPEG, {"jpg", "jpeg"}},
+             {v1::CONTAINER_PNG, {"png"}}},
+            [=](int format) { spec->set_container(static_cast<v1::Container>(format)); }),
       Parsed("--ladder", "RUNGS", "Several sizes at once: auto, or such as 1080:6M,720:hevc,360",
              ParseLadder, [=](const v1::Ladder& ladder) { *spec->mutable_ladder() = ladder; }),
       Parsed("--segment-duration", "TIME",
@@ -255,23 +259,21 @@ std::vector<ValueFlag> LadderFlags(v1::TranscodeSpec* spec) {
   };
 }
 
+// These hold for every output.
 std::vector<ValueFlag> JobFlags(v1::TranscodeStart* start) {
+  v1::TranscodeSpec* spec = start->mutable_spec();
   return {
-      OneOf("--format", "File format (default: by OUT's extension)",
-            {{v1::CONTAINER_MP4, {"mp4"}},
-             {v1::CONTAINER_MOV, {"mov"}},
-             {v1::CONTAINER_MKV, {"mkv", "matroska"}},
-             {v1::CONTAINER_WEBM, {"webm"}},
-             {v1::CONTAINER_TS, {"ts", "mpegts"}},
-             {v1::CONTAINER_HLS, {"hls", "m3u8"}},
-             {v1::CONTAINER_DASH, {"dash", "mpd"}},
-             {v1::CONTAINER_JPEG, {"jpg", "jpeg"}},
-             {v1::CONTAINER_PNG, {"png"}}},
-            [=](int format) {
-              start->mutable_spec()->set_container(static_cast<v1::Container>(format));
-            }),
+      Parsed("--start", "TIME", "Where to begin, such as 90 or 1:30", ParseTime,
+             [=](absl::Duration time) { SetTime(time, spec->mutable_start()); }),
+      Parsed("--duration", "TIME", "How much to keep", ParseTime,
+             [=](absl::Duration time) { SetTime(time, spec->mutable_duration()); }),
+      OneOf("--deinterlace", "A picture for each frame (default) or each field",
+            {{v1::DEINTERLACE_FRAME, {"frame"}},
+             {v1::DEINTERLACE_FIELD, {"field"}},
+             {v1::DEINTERLACE_OFF, {"off", "none"}}},
+            [=](int mode) { spec->set_deinterlace(static_cast<v1::Deinterlace>(mode)); }),
       Parsed("--program", "N", "The programme of a transport stream, as probe numbers it",
-             ParseCount, [=](int program) { start->mutable_spec()->set_program(program); }),
+             ParseCount, [=](int program) { spec->set_program(program); }),
       Parsed("--reconnect-timeout", "TIME", "How long a live URL may stay away (default 30 s)",
              ParseTime,
              [=](absl::Duration time) { SetTime(time, start->mutable_reconnect_timeout()); }),
@@ -288,13 +290,14 @@ std::vector<ValueFlag> JobFlags(v1::TranscodeStart* start) {
 
 }  // namespace
 
-std::vector<ValueFlag> RunFlags(v1::TranscodeStart& start) {
-  v1::TranscodeSpec* spec = start.mutable_spec();
-  v1::Rendition* video = spec->add_renditions();
+std::vector<ValueFlag> RunFlags(v1::TranscodeStart& start, v1::TranscodeSpec& output) {
+  v1::TranscodeSpec* spec = &output;
+  if (spec->renditions().empty()) spec->add_renditions();
+  v1::Rendition* video = spec->mutable_renditions(0);
   std::vector<ValueFlag> flags;
   for (const auto& group :
        {EncoderFlags(video), PictureFlags(spec, video), AudioFlags(spec->mutable_audio()),
-        LadderFlags(spec), JobFlags(&start)}) {
+        ContainerFlags(spec), JobFlags(&start)}) {
     flags.insert(flags.end(), group.begin(), group.end());
   }
   return flags;

@@ -17,8 +17,10 @@ struct ValueFlag {
   std::function<absl::Status(const std::string&)> set;
 };
 
-// The flags that describe a transcode. They write to `start`, which must outlive them. Only the
-// form of each value is checked here; the server judges the whole.
-std::vector<ValueFlag> RunFlags(transcode::v1::TranscodeStart& start);
+// The flags that describe a transcode. Those about one output write to `output`, and those about
+// the source or the job to `start`; both must outlive them. Only the form of each value is checked
+// here; the server judges the whole.
+std::vector<ValueFlag> RunFlags(transcode::v1::TranscodeStart& start,
+                                transcode::v1::TranscodeSpec& output);
 
 }  // namespace transcoded

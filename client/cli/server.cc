@@ -58,9 +58,11 @@ bool StartsGpusOnDemand(const Command& command) {
 
 std::vector<std::string> PrivateDaemonFlags(const Command& command) {
   std::vector<std::string> flags;
+  std::vector<std::string> names = command.Outputs();
   // The client writes the doctor's report itself.
-  const std::string output = command.kind == Command::Kind::kDoctor ? "" : command.output;
-  for (const std::string& name : {command.input, output}) {
+  if (command.kind == Command::Kind::kDoctor) names.clear();
+  names.insert(names.begin(), command.input);
+  for (const std::string& name : names) {
     if (SchemeOf(name).empty()) {
       AddMediaRoot(name, flags);
     } else if (const std::string host = HostOf(name); !host.empty()) {
@@ -134,14 +136,12 @@ absl::StatusOr<Client> Server::Connect(const CallOptions& options) const {
 
 absl::Status CheckDaemonKnowsRequest(const Client& client, const v1::TranscodeStart& start,
                                      const CallOptions& options) {
-  if (RevisionOf(start) == 0) return absl::OkStatus();
+  // The library itself checks for further outputs, which need a later daemon still.
+  if (RevisionOf(start) == 0 || !start.also().empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const v1::ListDevicesResponse list, client.ListDevices(options));
   if (list.spec_revision() >= RevisionOf(start)) return absl::OkStatus();
-  return Error(
-      kInvalidSpec,
-      absl::StrCat("the daemon is too old for ",
-                   start.also().empty() ? "--strict, --program and joined audio tracks" : "--also",
-                   ": upgrade it"));
+  return Error(kInvalidSpec,
+               "the daemon is too old for --strict, --program and joined audio tracks: upgrade it");
 }
 
 }  // namespace transcoded

@@ -124,20 +124,27 @@ std::string Table(const std::vector<std::vector<std::string>>& rows) {
   return text;
 }
 
-std::string DescribeResult(const v1::TranscodeResult& result, absl::string_view output) {
-  int64_t bytes = 0;
-  std::vector<std::string> names;
-  for (const v1::OutputFile& file : result.files()) {
-    bytes += file.size_bytes();
-    names.push_back(file.file_name());
+std::string DescribeResult(const v1::TranscodeResult& result,
+                           const std::vector<std::string>& outputs) {
+  std::string text = Notes(result);
+  for (int output = 0; output < std::ssize(outputs); ++output) {
+    int64_t bytes = 0;
+    std::vector<std::string> names;
+    for (const v1::OutputFile& file : result.files()) {
+      if (file.output() != output) continue;
+      bytes += file.size_bytes();
+      names.push_back(file.file_name());
+    }
+    // Renditions are named after OUT, which is then not itself a file.
+    const bool renditions = names.size() > 1 && !NamesPackage(outputs[output]);
+    const std::string name = renditions ? absl::StrJoin(names, ", ") : outputs[output];
+    text += output > 0
+                ? Line(name, ": ", SizeText(bytes))
+                : Line(absl::StrFormat("%s: %d frames, %s, %s, in %.2f s on %s", name,
+                                       result.frames(), ClockText(Seconds(result.duration())),
+                                       SizeText(bytes), Seconds(result.elapsed()), Route(result)));
   }
-  // Renditions are named after OUT, which is then not itself a file.
-  const std::string listed = absl::StrJoin(names, ", ");
-  if (names.size() > 1 && !NamesPackage(std::string(output))) output = listed;
-  return Notes(result) +
-         Line(absl::StrFormat("%s: %d frames, %s, %s, in %.2f s on %s", output, result.frames(),
-                              ClockText(Seconds(result.duration())), SizeText(bytes),
-                              Seconds(result.elapsed()), Route(result)));
+  return text;
 }
 
 std::string DescribePlan(const v1::TranscodeResult& result) {

@@ -23,7 +23,8 @@ std::string SizeText(int64_t bytes);
 
 // Each of these is whole lines. No row of a table is longer than its first.
 std::string Table(const std::vector<std::vector<std::string>>& rows);
-std::string DescribeResult(const transcode::v1::TranscodeResult& result, absl::string_view output);
+std::string DescribeResult(const transcode::v1::TranscodeResult& result,
+                           const std::vector<std::string>& outputs);
 std::string DescribePlan(const transcode::v1::TranscodeResult& result);
 std::string DescribeMedia(const transcode::v1::MediaInfo& media);
 std::string DescribeDevices(const transcode::v1::ListDevicesResponse& list);

@@ -3,7 +3,6 @@
 import os
 import random
 import signal
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -14,9 +13,8 @@ from harness.load import start_job, wait_for_fault
 from harness.media import ffprobe
 from harness.numbered import numbered_clip, numbers, timed_numbers
 from harness.playback import Playback
+from harness.splitting import CARDS, assert_same_as_whole
 
-# A job is cut in two on gpu:1, and in up to five when it names no device.
-CARDS = "l4,l4,t4"
 SEEDS = int(os.environ.get("TRANSCODED_SPLIT_SEEDS", 12))
 
 GOPS = [
@@ -31,35 +29,6 @@ OPEN_HEVC = ("-c:v", "libx265", "-preset", "ultrafast", "-x265-params",
              "log-level=error:keyint=8:min-keyint=8:scenecut=0:open-gop=1:bframes=3:pools=none")
 VP9 = ("-c:v", "libvpx-vp9", "-deadline", "realtime", "-c:a", "libopus")
 UNEVEN = "select='not(between(mod(n,17),3,6)+eq(mod(n,5),1))'"
-
-
-def contents(path, sound_bytes=True):
-    """The pictures and the sound's packets, each with its time."""
-    pictures = timed_numbers(path)
-    found = ffprobe(path, "-select_streams", "a", "-show_data_hash", "crc32", "-show_entries",
-                    "packet=pts,data_hash:stream=time_base")
-    sound = [(packet["pts"] * Fraction(found["streams"][0]["time_base"]),
-              sound_bytes and packet["data_hash"]) for packet in found["packets"]]
-    # A transport stream's clock may begin anywhere.
-    origin = pictures[0][0] if path.suffix == ".ts" else 0
-    return [[(time - origin, what) for time, what in track] for track in (pictures, sound)]
-
-
-def assert_same_as_whole(daemon, source, folder, *flags, extension="mp4"):
-    """Returns the result of the run that was free to split."""
-    split, whole = folder / f"split.{extension}", folder / f"whole.{extension}"
-    result = daemon.cli.json("run", source, split, *flags)
-    reference = daemon.cli.json("run", source, whole, *flags, "--no-split")
-    assert reference["parts"] == 1
-    # Beside split video, AAC is encoded in pieces, and its bytes then differ.
-    copied = source.suffix != ".webm" and "--audio-codec" not in flags
-    shown, heard = contents(split, copied)
-    assert [shown, heard] == contents(whole, copied)
-    assert result["frames"] == reference["frames"] == len(shown)
-    assert result["duration"] == pytest.approx(reference["duration"], abs=0.01)
-    assert len(set(result["notes"])) == len(result["notes"])
-    assert sorted(os.listdir(folder)) == [split.name, whole.name]
-    return result
 
 
 def random_source(media, chance, seed):
@@ -179,10 +148,12 @@ def test_a_cancelled_split_job_leaves_nothing(start_daemon, media, tmp_path):
 
 @pytest.mark.parametrize("name, shape, flags", [
     ("leap.mkv", dict(retime="setpts='PTS+gte(N,70)*7200/TB'"), []),
-    ("stream.ts", {}, []),
+    ("stream.flv", {}, []),
+    ("gradual.ts", dict(x264="intra-refresh=1:bframes=0"), []),
     ("gradual.mp4", dict(x264="intra-refresh=1:bframes=0"), []),
     ("short.mp4", dict(seconds=19), []),
-    ("capped.mp4", {}, ["--bitrate", "100k", "--max-bitrate", "100k"]),
+    ("capped.mp4", {}, ["--codec", "av1", "--preset", "fastest", "--encoder", "software",
+                        "--bitrate", "100k", "--max-bitrate", "100k"]),
     ("two-gpus.mp4", {}, ["--device", "gpu:0", "--decode-device", "gpu:1"]),
 ])
 def test_what_cannot_be_split_runs_whole(shared_daemon, media, tmp_path, name, shape, flags):
@@ -245,6 +216,38 @@ def test_a_bitrate_cap_holds_across_the_seams(shared_daemon, media, tmp_path, gp
         lowest = min(lowest, held := held - 8 * int(packet["size"]))
         held = min(held + cap / 5, 2 * cap)
     assert 0 <= lowest < 1.5 * cap
+
+
+@pytest.mark.parametrize("gpus, codec", [("", "h264"), ("", "hevc"), (CARDS, "h264")])
+def test_a_constant_bitrate_holds_across_the_seams(shared_daemon, media, tmp_path, gpus, codec):
+    source = media.clip("noisy.mp4", "-vf", "noise=alls=60:allf=t", size="192x64", seconds=60,
+                        rate=10, audio=False)
+    rate, out = 200_000, tmp_path / "out.mp4"
+    result = shared_daemon(gpus).cli.json("run", source, out, "--bitrate", rate, "--codec", codec,
+                                          "--max-bitrate", rate, "--preset", "fast")
+    assert result["frames"] == 600 and (result["parts"] > 1 or len(os.sched_getaffinity(0)) == 1)
+    sizes = [8 * int(p["size"]) for p in ffprobe(out, "-show_entries", "packet=size")["packets"]]
+    assert sum(sizes) / 60 == pytest.approx(rate, rel=0.05)
+    # A decoder's buffer of one second.
+    held = rate
+    for size in sizes:
+        assert held >= size
+        held = min(held - size + rate / 10, rate)
+
+
+@pytest.mark.parametrize("name, flags", [("out.webm", ["--preset", "fastest"]), ("out.mka", [])])
+def test_opus_that_is_encoded_in_chunks_has_no_seams(shared_daemon, media, tmp_path, name, flags):
+    wave = "0.3*sin(2*PI*330*t)+0.2*sin(2*PI*(900+20*t)*t)"
+    source = media.make("tones.mkv", "-i", numbered_clip(media, seconds=40), "-f", "lavfi", "-i",
+                        f"aevalsrc='{wave}':s=48000:d=40", "-c:v", "copy", "-c:a", "flac")
+    out = tmp_path / name
+    shared_daemon(CARDS).cli("run", source, out, "--audio-codec", "opus", *flags)
+    original, heard = (Playback(path).samples().ravel() for path in (source, out))
+    assert len(heard) == len(original)
+    errors = ((heard - original) ** 2).reshape(-1, 960).mean(axis=1)
+    assert errors[2:-2].mean() < 0.001 * (original ** 2).mean()
+    seams = [errors[frame - 2:frame + 4].max() for frame in range(272, len(errors) - 4, 256)]
+    assert len(seams) == 7 and max(seams) < 4 * np.percentile(errors, 99)
 
 
 def test_sound_that_is_encoded_in_pieces_has_no_seams(shared_daemon, media, tmp_path):

@@ -1,9 +1,13 @@
 """Jobs that the latest release left half done. TRANSCODED_RELEASED_DAEMON names its transcoded."""
 
+import json
 import os
+import subprocess
+from pathlib import Path
 
 import pytest
 
+from harness import PATIENCE
 from harness.jobs import FASTEST, FileCalls, jobs_of, kill, state_of, wait_until_stopped
 from harness.media import ffmpeg, streams
 from harness.numbered import numbered_clip, timed_numbers
@@ -35,10 +39,40 @@ def test_its_parts_join_with_new_ones(start_daemon, media, tmp_path, tmp_path_fa
     assert streams(tmp_path / name, "audio")
 
 
+def keys_of(value, path=""):
+    """The path of every value in some JSON."""
+    if isinstance(value, dict):
+        return {key for name, item in value.items() for key in keys_of(item, f"{path}.{name}")}
+    if isinstance(value, list):
+        return {key for item in value for key in keys_of(item, path + "[]")} | {path}
+    return {path}
+
+
+@pytest.mark.parametrize("status, line", [
+    (0, "run IN out.mp4 --height 90 --codec hevc --start 0.2 --duration 0.4 --audio-codec none"),
+    (0, "run IN out.m3u8 --ladder 90,36 --poster --segment-format ts"),
+    (0, "run IN %03d.png --fps 2"), (0, "run IN out.mkv --dry-run"), (0, "probe IN"),
+    (0, "devices"), (0, "submit IN out.mov --label a=b --retention 1d"),
+    (2, "run IN out.webm --codec h264"), (3, "run missing.mp4 out.mp4"), (1, "watch 0")])
+def test_its_command_lines_give_what_they_gave(start_daemon, media, tmp_path, status, line):
+    """Its own client, and today's, each against today's daemon."""
+    daemon = start_daemon()
+    words = [str(media.clip()) if word == "IN" else word for word in line.split()]
+    old = subprocess.run([Path(RELEASED).with_name("transcode-cli"), *words, "--json"],
+                         env=daemon.cli.env, cwd=tmp_path, capture_output=True, timeout=PATIENCE)
+    assert old.returncode == status, old.stderr
+    assert keys_of(json.loads(old.stdout)) <= keys_of(
+        daemon.cli.json(*words, cwd=tmp_path, status=status))
+
+
 def test_it_is_not_sent_what_it_would_ignore(start_daemon, media, tmp_path):
     old = start_daemon(program=RELEASED, self_test=True)
     refused = old.cli("run", media.clip(), tmp_path / "out.mp4", "--strict", status=2)
     assert b"too old" in refused.stderr
+    for command in ("run", "submit"):
+        refused = old.cli(command, media.clip(), tmp_path / "a.mp4", "--also", tmp_path / "b.mp4",
+                          status=2)
+        assert b"too old" in refused.stderr
 
 
 def test_it_leaves_a_job_that_it_would_misread(start_daemon, media, tmp_path):

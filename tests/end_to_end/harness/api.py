@@ -14,10 +14,10 @@ os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 grpc = importlib.import_module("grpc")
 
 
-def generate_into(folder):
+def generate_into(folder, source=SOURCE):
     """Returns the protos. It takes the system's protoc, which suits the system's Python."""
-    protos = sorted((SOURCE / "proto/transcode/v1").glob("*.proto"))
-    subprocess.run(["/usr/bin/protoc", "-I", SOURCE / "proto", f"--python_out={folder}",
+    protos = sorted((source / "proto/transcode/v1").glob("*.proto"))
+    subprocess.run(["/usr/bin/protoc", "-I", source / "proto", f"--python_out={folder}",
                     "--plugin=protoc-gen-grpc=/usr/bin/grpc_python_plugin",
                     f"--grpc_out={folder}", *protos], check=True, timeout=PATIENCE)
     return protos

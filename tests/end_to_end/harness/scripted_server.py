@@ -42,6 +42,7 @@ class ScriptedServer(rpc.TranscodeServiceServicer):
     def __init__(self):
         self.script = echo
         self.stat = lambda path: pb.PathStatus()
+        self.spec_revision = 0
         self.starts = []
         self.call_ended = threading.Event()
         self._folder = tempfile.TemporaryDirectory(prefix="transcoded-test-", dir="/tmp")
@@ -60,6 +61,9 @@ class ScriptedServer(rpc.TranscodeServiceServicer):
 
     def StatPaths(self, request, context):
         return pb.StatPathsResponse(paths=map(self.stat, request.paths))
+
+    def ListDevices(self, request, context):
+        return pb.ListDevicesResponse(spec_revision=self.spec_revision)
 
     def stop(self):
         assert self._server.stop(grace=None).wait(PATIENCE)
