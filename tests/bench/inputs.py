@@ -8,6 +8,7 @@ from programs import Programs
 CLIPS = tuple(f"clip{n}.mp4" for n in range(6))
 MINUTE = "60s.mp4"
 FIVE_MINUTES = "300s.mp4"
+BROADCAST = "300s.ts"
 REEL_SECONDS = 12
 
 

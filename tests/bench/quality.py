@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from programs import Failed, Json, Programs
-from workloads import EACH_SECOND, JPEG_COLOURS, Kind, Workload
+from workloads import JPEG_COLOURS, Kind, Workload
 
 
 @dataclass
@@ -52,7 +52,7 @@ def _compare(programs: Programs, workload: Workload, source: Path,
             graph.append(f"[s{n}]{scale},{align}[r{n}];[{number}:v:{tracks[height].index}]{align}"
                          f"[o{n}];[o{n}][r{n}]psnr@{n}[p{n}]")
     count = len(graph)
-    graph.append(f"[0:v]{EACH_SECOND if stills else 'null'},split={count}"
+    graph.append(f"[0:v]{workload.frame_filter},split={count}"
                  + "".join(f"[s{n}]" for n in range(count)))
     log = programs.ffmpeg_command(
         *(word for path in (source, *outputs.values()) for word in ("-i", path)),

@@ -4,7 +4,7 @@ import enum
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from inputs import CLIPS, FIVE_MINUTES, MINUTE
+from inputs import BROADCAST, CLIPS, FIVE_MINUTES, MINUTE
 from programs import Command, Programs
 
 OURS, FFMPEG_GPU, FFMPEG_CPU = SIDES = ("ours", "ffmpeg-gpu", "ffmpeg-cpu")
@@ -37,6 +37,10 @@ class Workload:
     repeats: int = 1
     kind: Kind = Kind.VIDEO
     heights: tuple[int, ...] = (360,)
+    # Stills are of every frame, and not of one a second.
+    every_frame: bool = False
+    # A ladder also has a 180p still a second and a poster, from the same decode.
+    with_stills: bool = False
     nvenc: bool = False
     av1: bool = False
     # Our side starts and stops a daemon of its own in each job.
@@ -45,6 +49,10 @@ class Workload:
     @property
     def quality_standard(self) -> str:
         return FFMPEG_GPU if self.nvenc else FFMPEG_CPU
+
+    @property
+    def frame_filter(self) -> str:
+        return EACH_SECOND if self.kind == Kind.STILLS and not self.every_frame else "null"
 
     def for_smoke_test(self) -> "Workload":
         return replace(self, inputs=self.inputs[:2], repeats=1, at_once=self.at_once[:1],
@@ -57,10 +65,16 @@ _X264 = [
     Workload("many", (MINUTE,) * 14, target=1.25, at_once=(7, 14)),
     Workload("long", (FIVE_MINUTES,), target=3.3, cpu_target=0.95),
 ]
+_LADDER = Workload("ladder", (MINUTE,), target=1, kind=Kind.LADDER, heights=(720, 480, 360))
 WORKLOADS = {workload.name: workload for workload in [
     *_X264,
+    Workload("long-ts", (BROADCAST,), target=3.5),
+    Workload("full-size", (MINUTE,), heights=(1080,)),
     Workload("stills", (FIVE_MINUTES,), target=4, kind=Kind.STILLS, heights=(180,)),
-    Workload("ladder", (MINUTE,), target=1, kind=Kind.LADDER, heights=(720, 480, 360)),
+    Workload("every-frame", (MINUTE,), target=1.2, kind=Kind.STILLS, heights=(1080,),
+             every_frame=True),
+    _LADDER,
+    replace(_LADDER, name="ladder-and-stills", with_stills=True),
     Workload("av1", (MINUTE,), target=1.1, heights=(720,), av1=True),
     # Four at once stays within a GeForce card's cap on sessions.
     *(replace(w, name=f"nvenc-{w.name}", nvenc=True, target=None,
@@ -76,8 +90,11 @@ def our_command(programs: Programs, workload: Workload, source: Path, folder: Pa
     if workload.av1:
         encoder = ["--codec", "av1", "--encoder", "software", "--preset", "fast", "--quality", 32]
     flags = {Kind.VIDEO: ["--height", heights, *encoder],
-             Kind.STILLS: ["--height", heights, "--fps", 1],
+             Kind.STILLS: ["--height", heights, *([] if workload.every_frame else ["--fps", 1])],
              Kind.LADDER: ["--ladder", heights, "--keyframe-interval", 2, *encoder]}[workload.kind]
+    if workload.with_stills:
+        flags += ["--also", folder / Kind.STILLS.value, "--height", 180, "--fps", 1,
+                  "--also", folder / "poster.jpg"]
     return Command([programs.cli, "run", source, folder / workload.kind.value, *flags, "--json",
                     "--server", server, "--device", device])
 
@@ -91,7 +108,7 @@ def _ffmpeg_filters(workload: Workload, height: int, on_gpu: bool) -> str:
         scale = f"scale_cuda=-2:{height},hwdownload,format=nv12"
     if workload.kind != Kind.STILLS:
         return scale
-    return f"{EACH_SECOND},{scale}{',scale=' if on_gpu else ':'}{JPEG_COLOURS}"
+    return f"{workload.frame_filter},{scale}{',scale=' if on_gpu else ':'}{JPEG_COLOURS}"
 
 
 def ffmpeg_command(programs: Programs, workload: Workload, source: Path, folder: Path,
@@ -105,6 +122,10 @@ def ffmpeg_command(programs: Programs, workload: Workload, source: Path, folder:
     for n, height in enumerate(workload.heights):
         graph += f";[s{n}]{_ffmpeg_filters(workload, height, on_gpu)}[v{n}]"
         arguments += ["-map", f"[v{n}]"]
+    stills = Workload("stills", workload.inputs, kind=Kind.STILLS)
+    for label, height in [("stills", 180), ("poster", 1080)] * workload.with_stills:
+        first = "trim=end_frame=1," if label == "poster" else ""
+        graph += f";[0:v]{first}{_ffmpeg_filters(stills, height, on_gpu)}[{label}]"
     arguments += ["-filter_complex", graph]
 
     if workload.kind == Kind.STILLS:
@@ -126,5 +147,8 @@ def ffmpeg_command(programs: Programs, workload: Workload, source: Path, folder:
                       folder / "rung%v.m3u8"]
     else:
         arguments += [folder / workload.kind.value]
+    if workload.with_stills:
+        arguments += ["-map", "[stills]", "-q:v", 3, folder / Kind.STILLS.value,
+                      "-map", "[poster]", "-q:v", 3, "-update", 1, folder / "poster.jpg"]
     command = programs.ffmpeg_command(*arguments)
     return replace(command, env={"CUDA_VISIBLE_DEVICES": gpu_uuid} if gpu_uuid else {})
