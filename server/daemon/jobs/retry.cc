@@ -23,8 +23,7 @@ bool MayMoveToCpu(const Demand& demand) {
 
 void DecodeInSoftware(const absl::Status& why, Demand& demand) {
   demand.work.decode.software_only = std::string(why.message());
-  // As the job's other parts do.
-  demand.converts_on_gpu = true;
+  demand.stays_on_gpu = true;
 }
 
 absl::StatusOr<Seconds> RetryPolicy::Next(const Setback& setback, Demand& demand, Seconds now) {

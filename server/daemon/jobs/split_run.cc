@@ -155,7 +155,7 @@ void SplitRun::Begin(std::optional<int> part) {
   Piece& piece = pieces_.emplace_back();
   piece.part = part;
   piece.task.emplace(job_.MakeTask(std::move(run),
-                                   part ? PartOf(whole, split_, *part) : AudioPartOf(whole, split_),
+                                   part ? PartOf(whole, split_) : AudioPartOf(whole, split_),
                                    [this, &piece] { return PrepareAttempt(piece); }));
 }
 

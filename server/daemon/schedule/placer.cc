@@ -150,7 +150,7 @@ absl::StatusOr<std::vector<Option>> ListOptions(const MachineLoad& machine, cons
     if (!device.card) {
       unknown_card_expected = true;
     } else if (Option option = MakeOption(machine, demand, i);
-               (option.route.hardware_stages() > 0 || demand.converts_on_gpu) &&
+               (option.route.hardware_stages() > 0 || demand.stays_on_gpu) &&
                HasItsEncoders(demand, option)) {
       options.push_back(option);
     }

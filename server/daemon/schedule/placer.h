@@ -27,8 +27,9 @@ struct Demand {
   int preemptions = 0;         // After one it preempts no other, or two could do so for ever.
   double footprint_scale = 1;  // Above 1 once the estimate of its host memory has proved too low.
   Role role = Role::kWhole;
-  // Keep to a GPU even with no stage for its engines, so that its kernels convert the pictures.
-  bool converts_on_gpu = false;
+  // It keeps to a GPU after losing NVDEC, so that it is scaled exactly as the job's other parts
+  // are.
+  bool stays_on_gpu = false;
   int threads = 0;                                // Zero leaves it to the scheduler.
   std::optional<std::bitset<kMaxEncodes>> nvenc;  // When set, exactly these encodes use NVENC.
 };

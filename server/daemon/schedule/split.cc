@@ -16,12 +16,6 @@ constexpr int kMaxWindow = 256;
 // With one, a core idles whenever its part waits for the GPU, or ends before the others.
 constexpr int kLeastThreads = 2;
 
-// A core may be half of one, the bitrate may be high, and one slow part would hold up the whole
-// job.
-constexpr double kTrustInCores = 0.25;
-// However many threads it has, one software decoder does the work of only so many cores.
-constexpr double kMostCoresInALane = 3;
-
 constexpr double kUnlimited = std::numeric_limits<double>::infinity();
 
 // What some resource could give to a job.
@@ -72,31 +66,6 @@ void FitToHostMemory(const HostMemoryLoad& memory, const HostFootprint& part, Ro
   room.lanes = static_cast<int>(std::min<int64_t>(room.lanes, fit));
 }
 
-// The room that idle cores have for decoding, beside engines that NVDEC holds to `engines`.
-Room RoomOnCores(const MachineLoad& machine, const Work& work, const std::vector<Claim>& claims,
-                 Room engines) {
-  Option option = claims.front().option;
-  if (!option.route.nvdec || 1 / engines.pace < kBriefTask) return {};
-  double encoder_pace = 0;
-  for (const Claim& claim : claims) {
-    const Seconds seconds = claim.seconds[kNvenc];
-    encoder_pace +=
-        seconds > 0 ? FreeUnits(machine.pool(claim.option, kNvenc), false) / seconds : kUnlimited;
-  }
-  const double idle =
-      FreeUnits(machine.cores, false) - engines.pace * claims.front().seconds[kCores];
-  option.route.nvdec = false;
-  const Card& card = machine.devices[option.device].card.value_or(Card{});
-  option.cost = EstimateCost(work, option.route, card, card);
-  const Seconds on_cores =
-      machine.MakeClaim(option, /*live=*/false, /*own_worker=*/false).seconds[kCores];
-  if (on_cores * engines.pace / engines.lanes > kMostCoresInALane) return {};
-  const double pace = kTrustInCores * std::min(idle / on_cores, encoder_pace - engines.pace);
-  // Parts are of one length, so a lane on the cores must be as quick as one on an engine.
-  const int lanes = static_cast<int>(engines.lanes * std::max(pace, 0.0) / engines.pace);
-  return {lanes, engines.pace * lanes / engines.lanes};
-}
-
 // Whole rounds, so that the last parts do not run on a machine that is mostly idle.
 int CountParts(Seconds duration, int lanes, int max_parts) {
   if (max_parts <= lanes) return max_parts;
@@ -127,21 +96,14 @@ Split ChooseSplit(const MachineLoad& machine, const Demand& demand,
   Room room = FindRoom(machine, claims, software_encoder, /*when_idle=*/false);
   if (room.lanes == 0) return split;
   FitToHostMemory(machine.host_memory, claims.front().option.footprint, room);
-  const Room spare = demand.device ? Room{} : RoomOnCores(machine, work, claims, room);
-  if (room.lanes + spare.lanes <= max_parts) {
-    room = {room.lanes + spare.lanes, room.pace + spare.pace};
-    split.on_cores = spare.lanes;
-  }
 
   split.parts = CountParts(work.duration, room.lanes, std::clamp(max_parts, 1, kMaxParts));
   split.at_once = std::min(split.parts, room.lanes);
   // One more than the whole machine holds, so that room which frees up is taken at once.
   const int all_lanes = FindRoom(machine, claims, software_encoder, /*when_idle=*/true).lanes;
-  split.window = std::min(std::max(all_lanes + split.on_cores, room.lanes) + 1, kMaxWindow);
+  split.window = std::min(std::max(all_lanes, room.lanes) + 1, kMaxWindow);
   const double cores = std::round(FreeUnits(machine.cores, /*when_idle=*/false));
   split.threads = std::max(kLeastThreads, static_cast<int>(std::ceil(cores / split.at_once)));
-  if (split.on_cores > 0)
-    split.threads_on_cores = static_cast<int>(std::ceil(cores / split.on_cores));
   const PerResource& seconds = claims.front().seconds;
   const Seconds in_lanes =
       RunTime({seconds[kNvdec] / split.at_once, seconds[kNvenc] / split.at_once,
@@ -151,7 +113,7 @@ Split ChooseSplit(const MachineLoad& machine, const Demand& demand,
   return split;
 }
 
-Demand PartOf(Demand whole, const Split& split, int part) {
+Demand PartOf(Demand whole, const Split& split) {
   whole.work.audio_encodes = 0;
   if (split.parts == 1) return whole;
   whole.work.duration /= split.parts;
@@ -160,12 +122,6 @@ Demand PartOf(Demand whole, const Split& split, int part) {
   whole.role = Role::kPart;
   whole.nvenc = split.nvenc;
   whole.threads = split.threads;
-  if (part % split.at_once >= split.at_once - split.on_cores) {
-    whole.work.decode.software_only = "NVDEC was the limit, so idle cores took some of the parts";
-    whole.threads = split.threads_on_cores;
-    // One thread scales too slowly, and not quite as the kernels do for the other parts.
-    whole.converts_on_gpu = true;
-  }
   return whole;
 }
 

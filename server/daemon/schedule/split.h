@@ -10,7 +10,7 @@ namespace transcoded {
 
 inline constexpr int kMaxParts = 1000;
 
-// How to cut a job's video into stretches of equal length.
+// How to cut a job's video into parts of equal length.
 struct Split {
   int parts = 1;
   int at_once = 1;                   // How many fit in the room that is free now.
@@ -19,9 +19,6 @@ struct Split {
   std::bitset<kMaxEncodes> nvenc;    // The encoders that every part must use.
   std::vector<DeviceIndex> devices;  // Those with room for a part.
   Seconds estimated_time = 0;
-  // Where NVDEC is the limit: the last few of each `at_once` parts, which idle cores decode.
-  int on_cores = 0;
-  int threads_on_cores = 0;
 };
 
 // The fewest parts that fill the free room of the job's bottleneck; one when there is none.
@@ -29,9 +26,8 @@ struct Split {
 Split ChooseSplit(const MachineLoad& machine, const Demand& demand,
                   const std::vector<Option>& options, int max_parts);
 
-// What the part numbered `part`, from 0, asks for.
-Demand PartOf(Demand whole, const Split& split, int part);
-
+// What each of a split job's tasks asks for.
+Demand PartOf(Demand whole, const Split& split);
 Demand AudioPartOf(const Demand& whole, const Split& split);
 Demand JoinOf(const Demand& whole);
 

@@ -24,7 +24,7 @@ Split Begin(Host& host, const Demand& demand) {
   Split split = Plan(host, demand);
   if (split.parts > 1) host.scheduler.Enqueue(++host.last, AudioPartOf(demand, split));
   for (int i = 0; i < std::min(split.parts, split.window); ++i) {
-    host.scheduler.Enqueue(++host.last, PartOf(demand, split, i));
+    host.scheduler.Enqueue(++host.last, PartOf(demand, split));
   }
   host.Dispatch();
   return split;
@@ -47,28 +47,6 @@ TEST(Split, StillsFillEveryDecoderTwice) {
   work.encodes[0].software_only = "no GPU writes JPEG";
   EXPECT_EQ(Begin(host, {work}).parts, 14);
   EXPECT_EQ(host.scheduler.queued(), 0);
-}
-
-TEST(Split, IdleCoresDecodeSomePartsWhenNvdecIsTheLimit) {
-  Host host({T4()});
-  const Split split = Begin(host, {Video(1200, "h264", 180, 0)});
-  EXPECT_GT(split.on_cores, 0);
-  int in_software = 0;
-  for (const auto& [task, lease] : host.leases) {
-    const Placement& placement = lease.placement();
-    if (placement.device == kCpuDevice) continue;
-    EXPECT_EQ(placement.route.sessions(), 1);
-    in_software += placement.route.nvdec ? 0 : 1;
-  }
-  EXPECT_EQ(in_software, split.on_cores);
-}
-
-TEST(Split, CoresDecodeNothingWhenAnEncoderIsTheLimitOrADeviceIsNamed) {
-  Host t4({T4()});
-  EXPECT_EQ(Plan(t4, {Video(1200)}).on_cores, 0);
-  EXPECT_EQ(Plan(t4, {.work = Video(1200, "h264", 180, 0), .device = 1}).on_cores, 0);
-  Host h100({H100()});
-  EXPECT_EQ(Plan(h100, {ToX264(1200)}).on_cores, 0);
 }
 
 TEST(Split, EveryEncoderGetsAPartAndACardWithoutOneGetsNone) {
@@ -122,7 +100,7 @@ TEST(Split, TheSoundAndTheJoinStartOnAFullMachine) {
 
 TEST(Split, APartNeverChangesItsEncoder) {
   Host host({L4(), H100()});
-  const Demand part = PartOf({Video(300)}, Plan(host, {Video(300)}), 0);
+  const Demand part = PartOf({Video(300)}, Plan(host, {Video(300)}));
   host.scheduler.SetAvailability(1, Availability::kOut);
   EXPECT_TRUE(Is(host.refusals.at(host.Submit(part)), kCannotSplit));
 }
