@@ -16,7 +16,7 @@
 #include "server/daemon/config.h"
 #include "server/daemon/fleet/fleet.h"
 #include "server/daemon/jobs/call_threads.h"
-#include "server/daemon/monitor/activity.h"
+#include "server/daemon/monitor/call_history.h"
 #include "server/daemon/monitor/site.h"
 #include "server/daemon/queue/database_watch.h"
 #include "server/daemon/queue/durable_jobs.h"
@@ -108,13 +108,13 @@ void Stop(ApiServer& server, CallThreads& threads, const UniqueFd& signals, Seco
   server.Shutdown(was_busy ? 1 : 0);
 }
 
-QueueOptions QueueOptionsOf(const Config& config, const Access& access, Activity& activity) {
+QueueOptions QueueOptionsOf(const Config& config, const Access& access, CallHistory& history) {
   QueueOptions options = config.queue;
   options.state_dir = config.state_dir;
   options.max_queued = config.fleet.max_queued;
   options.software_codecs = SoftwareCodecs();
   options.limit_of = [&access](const std::string& client) { return access.JobLimitOf(client); };
-  options.on_end = [&activity](const auto& end) { activity.CountEnd("durable", end.status()); };
+  options.on_end = [&history](const auto& end) { history.CountEnd("durable", end.status()); };
   return options;
 }
 
@@ -147,17 +147,17 @@ absl::Status Serve(Config config) {
   }
 
   const Services services{*fleet, roots, *state, config.jobs, config.remote};
-  Activity activity;
+  CallHistory history;
   CallThreads threads(config.max_open_calls);
   ASSIGN_OR_RETURN(const auto jobs,
-                   DurableJobs::Open(QueueOptionsOf(config, *access, activity), services, threads));
+                   DurableJobs::Open(QueueOptionsOf(config, *access, history), services, threads));
   std::unique_ptr<StatusSite> site;
   if (!config.http.empty()) {
     ASSIGN_OR_RETURN(site, StatusSite::Start(config.http, *access,
-                                             {*fleet, activity, jobs->queue(), jobs->database()}));
+                                             {*fleet, history, jobs->queue(), jobs->database()}));
   }
   ASSIGN_OR_RETURN(const auto server,
-                   ApiServer::Start(config.listen, services, jobs->queue(), activity, *access,
+                   ApiServer::Start(config.listen, services, jobs->queue(), history, *access,
                                     threads, descriptors.connections));
   jobs->Start();
   jobs->database().Start([&server](bool writable) { server->ReportJobsServing(writable); });

@@ -2,7 +2,7 @@
 # AWS's libraries.
 transcoded_library(transcoded_remote
   SOURCES allow_list.cc attempts.cc authorities.cc aws_credential_chain.cc download.cc encoding.cc
-          http_client.cc input_link.cc lanes.cc multipart.cc options.cc range_reader.cc
+          http_client.cc input_link.cc parallel_for.cc multipart.cc options.cc range_reader.cc
           remote_object.cc s3.cc s3_credentials.cc uploader.cc webhook.cc
   PUBLIC transcoded_base absl::time
   PRIVATE transcoded_system transcoded_worker_messages PkgConfig::CURL PkgConfig::CRYPTO)

@@ -15,7 +15,7 @@ constexpr double kFirstPause = 0.25;
 constexpr double kLongestPause = 30;
 constexpr absl::string_view kRetryAfterPayload = "retry-after";
 
-bool MayPass(int status, const std::string& code) {
+bool IsTransient(int status, const std::string& code) {
   // S3 gives these with 400, and in the reply that completes an upload even with 200.
   if (code == "RequestTimeout" || code == "BadDigest" || code == "InternalError" ||
       code == "SlowDown" || code == "ServiceUnavailable") {
@@ -53,7 +53,7 @@ absl::Status ReplyFailure(const HttpReply& reply, Reason otherwise) {
   const auto failure = [&](Reason reason, absl::string_view cause) {
     return Error(reason, absl::StrCat(cause, " (", answer, ")"));
   };
-  if (MayPass(status, code)) {
+  if (IsTransient(status, code)) {
     absl::Status unavailable = failure(kRemoteUnavailable, "the server is failing or busy");
     unavailable.SetPayload(kRetryAfterPayload, absl::Cord(reply.Header("retry-after")));
     return unavailable;

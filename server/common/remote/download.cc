@@ -78,16 +78,16 @@ absl::Status TryToExtend(HttpClient& client, const UrlParts& url, const ObjectVe
   HttpRequest request{.url = url,
                       .headers = {absl::StrCat("Range: bytes=", from, "-", offset + length - 1)}};
   int64_t received = 0;
-  request.receiver = [&](const HttpReply& reply, absl::string_view piece) {
+  request.receiver = [&](const HttpReply& reply, absl::string_view chunk) {
     if (received == 0) {
       const Content content = ContentOf(reply);
       if (content.offset != from || content.version.size < 0) return WrongRange();
       if (content.version != version) return Changed();
     }
     const size_t room = length - bytes.size();
-    absl::StrAppend(&bytes, piece.substr(0, room));
-    received += std::ssize(piece);
-    return piece.size() <= room ? absl::OkStatus() : WrongRange();
+    absl::StrAppend(&bytes, chunk.substr(0, room));
+    received += std::ssize(chunk);
+    return chunk.size() <= room ? absl::OkStatus() : WrongRange();
   };
   const double began = SteadyNow();
   const absl::StatusOr<HttpReply> reply = client.Send(request);

@@ -157,7 +157,7 @@ class HttpClient::Exchange {
     }
   }
 
-  // Over stretches as long as the timeout, from the reply's first byte.
+  // Over periods as long as the timeout, from the reply's first byte.
   absl::Status CheckRate() {
     if (!request_.receiver || header_bytes_ == 0) return absl::OkStatus();
     const double now = SteadyNow();

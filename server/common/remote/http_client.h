@@ -23,7 +23,7 @@ struct HttpReply {
   std::string Header(const std::string& name) const;
 };
 
-// A stretch of an open file, which is read with pread.
+// A range of an open file, which is read with pread.
 struct FileSlice {
   int fd = -1;
   int64_t offset = 0;
@@ -37,7 +37,7 @@ struct HttpRequest {
   // What a PUT or a POST sends: the slice if there is one, else the text.
   std::optional<FileSlice> slice;
   std::string text;
-  // Takes the body of a reply that succeeded, piece by piece. A failure ends the request, and
+  // Takes the body of a reply that succeeded, in chunks. A failure ends the request, and
   // so does a reply that stays below the network's least rate.
   std::function<absl::Status(const HttpReply&, absl::string_view)> receiver;
 };

@@ -10,7 +10,7 @@
 #include "base/status_macros.h"
 #include "base/system_error.h"
 #include "server/common/remote/attempts.h"
-#include "server/common/remote/lanes.h"
+#include "server/common/remote/parallel_for.h"
 
 namespace transcoded {
 namespace {
@@ -87,11 +87,11 @@ absl::Status SendParts(HttpClient& client, const RemoteObject& object, const Fil
 
   part_bytes = std::max(part_bytes, file.size / kMaxParts + 1);
   upload.etags.resize(std::max<int64_t>(1, (file.size + part_bytes - 1) / part_bytes));
-  return InLanes(client, 0, upload.etags.size(), [&](HttpClient& lane, size_t index) {
+  return ParallelFor(client, 0, upload.etags.size(), [&](HttpClient& own, size_t index) {
     const int64_t offset = static_cast<int64_t>(index) * part_bytes;
     ASSIGN_OR_RETURN(
         upload.etags[index],
-        PutSlice(lane, object, {file.fd, offset, std::min(part_bytes, file.size - offset)},
+        PutSlice(own, object, {file.fd, offset, std::min(part_bytes, file.size - offset)},
                  {{"partNumber", absl::StrCat(index + 1)}, {"uploadId", upload.id}}, {}));
     return absl::OkStatus();
   });

@@ -31,11 +31,11 @@ absl::StatusOr<size_t> RangeReader::Read(int64_t offset, std::span<uint8_t> buff
   if (offset >= size()) return 0;
   broken_ = WhileDoing("cannot read " + input_.label, FetchRenewing(offset));
   RETURN_IF_ERROR(broken_);
-  const Stretch& stretch = kept_.front();
-  // Only a stretch that continues another is longer than the first.
-  if (stretch.length > kFirstLength) FetchAhead(stretch.end());
-  return stretch.bytes.copy(reinterpret_cast<char*>(buffer.data()), buffer.size(),
-                            offset - stretch.offset);
+  const Range& range = kept_.front();
+  // Only a range that continues another is longer than the first.
+  if (range.length > kFirstLength) FetchAhead(range.end());
+  return range.bytes.copy(reinterpret_cast<char*>(buffer.data()), buffer.size(),
+                          offset - range.offset);
 }
 
 // A signature lasts no longer than the credentials that made it.
@@ -58,14 +58,13 @@ absl::Status RangeReader::BringToFront(int64_t offset) {
     kept_.splice(kept_.begin(), kept_, found);
     return absl::OkStatus();
   }
-  Stretch stretch = PlanStretch(offset);
-  ASSIGN_OR_RETURN(stretch.bytes,
-                   DownloadRange(client_, url_, input_.version, offset, stretch.length));
-  Keep(std::move(stretch));
+  Range range = PlanRange(offset);
+  ASSIGN_OR_RETURN(range.bytes, DownloadRange(client_, url_, input_.version, offset, range.length));
+  Keep(std::move(range));
   return absl::OkStatus();
 }
 
-// Waits for the stretch that is on its way only if that holds `wanted`.
+// Waits for the range that is on its way only if that holds `wanted`.
 absl::Status RangeReader::CollectAhead(int64_t wanted) {
   if (!ahead_bytes_.valid()) return absl::OkStatus();
   const std::chrono::milliseconds wait(ahead_.Holds(wanted) ? 50 : 0);
@@ -83,18 +82,18 @@ absl::Status RangeReader::CollectAhead(int64_t wanted) {
 
 void RangeReader::FetchAhead(int64_t offset) {
   if (ahead_bytes_.valid() || offset >= size() || Find(offset) != kept_.end()) return;
-  ahead_ = PlanStretch(offset);
+  ahead_ = PlanRange(offset);
   auto started = StartAsync([this, url = url_, offset, length = ahead_.length] {
     return DownloadRange(ahead_client_, url, input_.version, offset, length);
   });
-  // Without a thread, the stretch is fetched when it is wanted.
+  // Without a thread, the range is fetched when it is wanted.
   if (started.ok()) ahead_bytes_ = *std::move(started);
 }
 
-RangeReader::Stretch RangeReader::PlanStretch(int64_t offset) const {
+RangeReader::Range RangeReader::PlanRange(int64_t offset) const {
   int64_t length = kFirstLength;
   int64_t limit = size();
-  for (const Stretch& other : kept_) {
+  for (const Range& other : kept_) {
     // A demuxer that skips another track's packets is still reading in order.
     const bool continues = offset >= other.end() && offset < other.end() + other.length;
     if (continues) length = std::clamp(2 * other.length, length, kLongestLength);
@@ -103,16 +102,16 @@ RangeReader::Stretch RangeReader::PlanStretch(int64_t offset) const {
   return {offset, std::min(length, limit - offset)};
 }
 
-std::list<RangeReader::Stretch>::const_iterator RangeReader::Find(int64_t offset) const {
+std::list<RangeReader::Range>::const_iterator RangeReader::Find(int64_t offset) const {
   return std::find_if(kept_.begin(), kept_.end(),
-                      [offset](const Stretch& stretch) { return stretch.Holds(offset); });
+                      [offset](const Range& range) { return range.Holds(offset); });
 }
 
-void RangeReader::Keep(Stretch stretch) {
-  kept_.push_front(std::move(stretch));
+void RangeReader::Keep(Range range) {
+  kept_.push_front(std::move(range));
   int64_t bytes = 0;
   size_t count = 0;
-  kept_.remove_if([&](const Stretch& kept) {
+  kept_.remove_if([&](const Range& kept) {
     return (bytes += kept.length) > kKeptBytes || ++count > kKeptStretches;
   });
 }

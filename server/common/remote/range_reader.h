@@ -24,8 +24,8 @@ struct RemoteInput {
 using RenewUrl = std::function<absl::StatusOr<std::string>()>;
 
 // Reads anywhere in a remote object. A seek costs one small request. While reading goes on in
-// order, the requests grow, and a thread of its own fetches the next stretch meanwhile. The last
-// few stretches are kept, for files whose tracks lie far apart. Not thread-safe.
+// order, the requests grow, and a thread of its own fetches the next range meanwhile. The last
+// few ranges are kept, for files whose tracks lie far apart. Not thread-safe.
 class RangeReader {
  public:
   RangeReader(RemoteInput input, Interrupt interrupt, RenewUrl renew);
@@ -38,7 +38,7 @@ class RangeReader {
   absl::StatusOr<size_t> Read(int64_t offset, std::span<uint8_t> buffer);
 
  private:
-  struct Stretch {
+  struct Range {
     int64_t offset = 0;
     int64_t length = 0;
     std::string bytes;
@@ -51,20 +51,20 @@ class RangeReader {
   absl::Status BringToFront(int64_t offset);
   absl::Status CollectAhead(int64_t wanted);
   void FetchAhead(int64_t offset);
-  Stretch PlanStretch(int64_t offset) const;
-  std::list<Stretch>::const_iterator Find(int64_t offset) const;
-  void Keep(Stretch stretch);
+  Range PlanRange(int64_t offset) const;
+  std::list<Range>::const_iterator Find(int64_t offset) const;
+  void Keep(Range range);
 
   const RemoteInput input_;
   const RenewUrl renew_;
   UrlParts url_;  // The latest.
   HttpClient client_;
-  std::list<Stretch> kept_;  // The most recently used first.
+  std::list<Range> kept_;  // The most recently used first.
   absl::Status broken_;
 
   std::atomic<bool> closing_ = false;
   HttpClient ahead_client_;
-  Stretch ahead_;
+  Range ahead_;
   // Last, because destroying it waits for the thread.
   std::future<absl::StatusOr<std::string>> ahead_bytes_;
 };

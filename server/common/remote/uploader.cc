@@ -10,7 +10,7 @@
 #include "base/system_error.h"
 #include "server/common/remote/attempts.h"
 #include "server/common/remote/encoding.h"
-#include "server/common/remote/lanes.h"
+#include "server/common/remote/parallel_for.h"
 #include "server/common/system/log.h"
 #include "server/common/system/waker.h"
 
@@ -112,9 +112,9 @@ absl::Status ObjectUploader::InOrder(const std::vector<std::string>& names, cons
   for (size_t begin = 0; begin < names.size();) {
     size_t end = begin + 1;
     while (end + 1 < names.size() && IsPlaylist(names[end]) == IsPlaylist(names[begin])) ++end;
-    RETURN_IF_ERROR(InLanes(client_, begin, end, [&](HttpClient& lane, size_t index) {
+    RETURN_IF_ERROR(ParallelFor(client_, begin, end, [&](HttpClient& own, size_t index) {
       const RemoteObject object = target_.Sibling(names[index]);
-      return WhileDoing("cannot write " + object.label(), work(lane, object, index));
+      return WhileDoing("cannot write " + object.label(), work(own, object, index));
     }));
     begin = end;
   }
@@ -122,10 +122,10 @@ absl::Status ObjectUploader::InOrder(const std::vector<std::string>& names, cons
 }
 
 absl::Status ObjectUploader::Upload(const std::vector<std::string>& names, const OpenFile& open) {
-  return InOrder(names, [&](HttpClient& lane, const RemoteObject& object, size_t index) {
+  return InOrder(names, [&](HttpClient& own, const RemoteObject& object, size_t index) {
     ASSIGN_OR_RETURN(const UniqueFd file, open(names[index]));
     ASSIGN_OR_RETURN(const FileSlice whole, WholeOf(file));
-    return UploadFile(lane, object, whole);
+    return UploadFile(own, object, whole);
   });
 }
 
@@ -145,10 +145,10 @@ absl::Status ObjectUploader::UploadFile(HttpClient& client, const RemoteObject& 
 absl::StatusOr<std::string> ObjectUploader::Stage(const std::vector<std::string>& names,
                                                   const OpenFile& open) {
   std::vector<MultipartUpload> uploads(names.size());
-  absl::Status status = InOrder(names, [&](HttpClient& lane, const RemoteObject& object, size_t i) {
+  absl::Status status = InOrder(names, [&](HttpClient& own, const RemoteObject& object, size_t i) {
     ASSIGN_OR_RETURN(const UniqueFd file, open(names[i]));
     ASSIGN_OR_RETURN(const FileSlice whole, WholeOf(file));
-    return SendParts(lane, object, whole, options_.s3.part_bytes, ContentTypeOf(names[i]),
+    return SendParts(own, object, whole, options_.s3.part_bytes, ContentTypeOf(names[i]),
                      uploads[i]);
   });
   if (status.ok()) return StagedText(uploads);
@@ -161,8 +161,8 @@ absl::Status ObjectUploader::Complete(absl::string_view staged) {
   std::vector<std::string> names;
   names.reserve(uploads.size());
   for (const MultipartUpload& upload : uploads) names.push_back(upload.file_name);
-  return InOrder(names, [&](HttpClient& lane, const RemoteObject& object, size_t index) {
-    return CompleteUpload(lane, object, uploads[index]);
+  return InOrder(names, [&](HttpClient& own, const RemoteObject& object, size_t index) {
+    return CompleteUpload(own, object, uploads[index]);
   });
 }
 
@@ -177,8 +177,8 @@ absl::Status ObjectUploader::AbortAll(const std::vector<MultipartUpload>& upload
   HttpClient client(options_.network, [deadline] {
     return SteadyNow() < deadline ? absl::OkStatus() : Error(kOutputFailed, "it takes too long");
   });
-  absl::Status status = InLanes(client, 0, uploads.size(), [&](HttpClient& lane, size_t index) {
-    return AbortUpload(lane, target_.Sibling(uploads[index].file_name), uploads[index]);
+  absl::Status status = ParallelFor(client, 0, uploads.size(), [&](HttpClient& own, size_t index) {
+    return AbortUpload(own, target_.Sibling(uploads[index].file_name), uploads[index]);
   });
   if (!status.ok()) {
     Log(LogLevel::kWarning, "cannot abort the upload of ", target_.label(), ": ", status.message());

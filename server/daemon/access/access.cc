@@ -39,30 +39,31 @@ absl::Status Access::ReloadTokens() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Identity> Access::Admit(const Proof& proof, Clearance needed) const {
-  ASSIGN_OR_RETURN(Identity client, Identify(proof));
-  if (needed == Clearance::kClient || client.admin) return client;
+absl::StatusOr<Identity> Access::Admit(const ClientCredentials& credentials,
+                                       AccessLevel needed) const {
+  ASSIGN_OR_RETURN(Identity client, Identify(credentials));
+  if (needed == AccessLevel::kClient || client.admin) return client;
   return Error(kAdminOnly, absl::StrCat("only an admin may do this, and ", client.name, " is not"));
 }
 
-absl::StatusOr<Identity> Access::Identify(const Proof& proof) const {
-  const bool needs_certificate = !options_.tls_client_ca.empty() && !proof.unix_socket;
-  if (needs_certificate && !proof.certified) {
+absl::StatusOr<Identity> Access::Identify(const ClientCredentials& credentials) const {
+  const bool needs_certificate = !options_.tls_client_ca.empty() && !credentials.unix_socket;
+  if (needs_certificate && !credentials.certified) {
     return Error(kUnauthenticated, "the daemon needs a client certificate");
   }
   if (!options_.token_file.empty()) {
-    if (proof.token.empty()) return Error(kUnauthenticated, "the daemon needs a token");
+    if (credentials.token.empty()) return Error(kUnauthenticated, "the daemon needs a token");
     const std::lock_guard lock(mutex_);
-    if (std::optional<Identity> client = tokens_.Find(proof.token)) return *std::move(client);
+    if (std::optional<Identity> client = tokens_.Find(credentials.token)) return *std::move(client);
     return Error(kUnauthenticated, "the daemon does not know this token");
   }
   if (!needs_certificate) return Identity{.max_jobs = options_.max_client_jobs};
-  if (proof.common_name.empty()) {
+  if (credentials.common_name.empty()) {
     return Error(kUnauthenticated, "the client certificate has no common name");
   }
   const std::vector<std::string>& admins = options_.tls_admins;
-  return Identity{.name = proof.common_name,
-                  .admin = std::count(admins.begin(), admins.end(), proof.common_name) > 0,
+  return Identity{.name = credentials.common_name,
+                  .admin = std::count(admins.begin(), admins.end(), credentials.common_name) > 0,
                   .max_jobs = options_.max_client_jobs};
 }
 

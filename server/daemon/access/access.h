@@ -13,10 +13,10 @@
 
 namespace transcoded {
 
-enum class Clearance { kClient, kAdmin };
+enum class AccessLevel { kClient, kAdmin };
 
 // What a caller has shown, as its transport saw it.
-struct Proof {
+struct ClientCredentials {
   std::string token;
   // Whether TLS has verified a certificate of the client's, and that certificate's common name.
   bool certified = false;
@@ -30,7 +30,7 @@ class Access {
   // A failure is INVALID_ARGUMENT, and names the flag.
   static absl::StatusOr<std::unique_ptr<Access>> Open(const AccessOptions& options);
 
-  absl::StatusOr<Identity> Admit(const Proof& proof, Clearance needed) const;
+  absl::StatusOr<Identity> Admit(const ClientCredentials& credentials, AccessLevel needed) const;
 
   // Counts a job against the client's limit while the result is held, which must end before this
   // object does.
@@ -48,7 +48,7 @@ class Access {
  private:
   Access(AccessOptions options, TlsKeys tls) : options_(std::move(options)), tls_(std::move(tls)) {}
 
-  absl::StatusOr<Identity> Identify(const Proof& proof) const;
+  absl::StatusOr<Identity> Identify(const ClientCredentials& credentials) const;
 
   const AccessOptions options_;
   const TlsKeys tls_;

@@ -18,13 +18,13 @@
 #include "base/status_macros.h"
 #include "server/common/system/descriptors.h"
 #include "server/common/system/log.h"
-#include "server/daemon/api/gate.h"
 #include "server/daemon/api/grpc_log.h"
 #include "server/daemon/api/job_service.h"
 #include "server/daemon/api/reactors.h"
+#include "server/daemon/api/rpc_guard.h"
 #include "server/daemon/fleet/fleet.h"
 #include "server/daemon/jobs/jobs.h"
-#include "server/daemon/monitor/activity.h"
+#include "server/daemon/monitor/call_history.h"
 #include "server/daemon/monitor/doctor.h"
 #include "transcode/v1/service.grpc.pb.h"
 
@@ -47,15 +47,15 @@ absl::Status Store(absl::StatusOr<Response> answer, Response* response) {
 
 class Service final : public v1::TranscodeService::CallbackService {
  public:
-  Service(const Services& services, Activity& activity, const Gate& gate)
-      : services_(services), activity_(activity), gate_(gate) {}
+  Service(const Services& services, CallHistory& history, const RpcGuard& guard)
+      : services_(services), history_(history), guard_(guard) {}
 
   grpc::ServerBidiReactor<v1::TranscodeRequest, v1::TranscodeResponse>* Transcode(
       Context* context) override {
     return Stream<TranscodeReactor>(
         *context, [this](const Identity& client, Caller& caller, std::shared_ptr<Waker> waker) {
-          WatchedCaller watched(activity_, caller, client);
-          const auto slot = gate_.access().TakeJobSlot(client);
+          RecordingCaller watched(history_, caller, client);
+          const auto slot = guard_.access().TakeJobSlot(client);
           return watched.End(slot.ok()
                                  ? ServeTranscode(services_, watched, std::move(waker), client.name)
                                  : slot.status());
@@ -66,7 +66,7 @@ class Service final : public v1::TranscodeService::CallbackService {
                                                    v1::ProbeResponse* response) override {
     return Stream<ProbeReactor>(
         *context, [=, this](const Identity& client, Caller& caller, std::shared_ptr<Waker> waker) {
-          const auto slot = gate_.access().TakeJobSlot(client);
+          const auto slot = guard_.access().TakeJobSlot(client);
           return slot.ok()
                      ? Store(ServeProbe(services_, caller, std::move(waker), client.name), response)
                      : slot.status();
@@ -75,7 +75,7 @@ class Service final : public v1::TranscodeService::CallbackService {
 
   grpc::ServerUnaryReactor* ListDevices(Context* context, const v1::ListDevicesRequest* /*request*/,
                                         v1::ListDevicesResponse* response) override {
-    return gate_.Answer(context, Clearance::kClient, [&](const Identity& /*client*/) {
+    return guard_.Answer(context, AccessLevel::kClient, [&](const Identity& /*client*/) {
       for (v1::Device& device : services_.fleet.ListDevices()) {
         *response->add_devices() = std::move(device);
       }
@@ -86,39 +86,42 @@ class Service final : public v1::TranscodeService::CallbackService {
 
   grpc::ServerUnaryReactor* DrainDevice(Context* context, const v1::DrainDeviceRequest* request,
                                         v1::DrainDeviceResponse* response) override {
-    return gate_.AnswerUrgently(context, Clearance::kAdmin, [=, this](const Identity& /*client*/) {
-      return Store(services_.fleet.Drain(request->device(), request->undo()),
-                   response->mutable_device());
-    });
+    return guard_.AnswerUrgently(
+        context, AccessLevel::kAdmin, [=, this](const Identity& /*client*/) {
+          return Store(services_.fleet.Drain(request->device(), request->undo()),
+                       response->mutable_device());
+        });
   }
 
   grpc::ServerUnaryReactor* CheckDevices(Context* context, const v1::CheckDevicesRequest* request,
                                          v1::CheckDevicesResponse* response) override {
     const auto interruption = [=, this] {
-      if (gate_.threads().aborted()) return Error(kShuttingDown, "the daemon is stopping");
+      if (guard_.threads().aborted()) return Error(kShuttingDown, "the daemon is stopping");
       return context->IsCancelled() ? Error(kCancelled, "cancelled") : absl::OkStatus();
     };
-    return gate_.AnswerOnThread(context, Clearance::kAdmin, [=, this](const Identity& /*client*/) {
-      return Store(RunChecks(services_.fleet, *request, interruption), response);
-    });
+    return guard_.AnswerOnThread(
+        context, AccessLevel::kAdmin, [=, this](const Identity& /*client*/) {
+          return Store(RunChecks(services_.fleet, *request, interruption), response);
+        });
   }
 
   // On a thread of its own, because a network file system can take any time to answer.
   grpc::ServerUnaryReactor* StatPaths(Context* context, const v1::StatPathsRequest* request,
                                       v1::StatPathsResponse* response) override {
-    return gate_.AnswerOnThread(context, Clearance::kClient, [=, this](const Identity& /*client*/) {
-      return Store(ServeStatPaths(services_, *request), response);
-    });
+    return guard_.AnswerOnThread(context, AccessLevel::kClient,
+                                 [=, this](const Identity& /*client*/) {
+                                   return Store(ServeStatPaths(services_, *request), response);
+                                 });
   }
 
  private:
   // Admits a streaming call, and runs `serve(client, caller, waker)` on a thread of its own.
   template <typename Reactor, typename Serve>
   Reactor* Stream(Context& context, Serve serve) {
-    const auto reactor = std::make_shared<Reactor>(context, gate_.threads());
-    const absl::StatusOr<Identity> client = gate_.Admit(context);
+    const auto reactor = std::make_shared<Reactor>(context, guard_.threads());
+    const absl::StatusOr<Identity> client = guard_.Admit(context);
     if (client.ok()) {
-      Reactor::Launch(reactor, gate_.threads(), services_.limits.client_timeout,
+      Reactor::Launch(reactor, guard_.threads(), services_.limits.client_timeout,
                       std::bind_front(serve, *client));
     } else {
       Reactor::Refuse(reactor, client.status());
@@ -127,8 +130,8 @@ class Service final : public v1::TranscodeService::CallbackService {
   }
 
   const Services& services_;
-  Activity& activity_;
-  const Gate& gate_;
+  CallHistory& history_;
+  const RpcGuard& guard_;
 };
 
 // A Unix socket is never encrypted: its file's permissions guard it.
@@ -147,12 +150,12 @@ std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const std::string& addre
 
 class GrpcServer final : public ApiServer {
  public:
-  GrpcServer(const Services& services, JobQueue& queue, Activity& activity, Access& access,
+  GrpcServer(const Services& services, JobQueue& queue, CallHistory& history, Access& access,
              CallThreads& threads)
-      : gate_(access, threads) {
+      : guard_(access, threads) {
     served_[v1::TranscodeService::service_full_name()] =
-        std::make_unique<Service>(services, activity, gate_);
-    served_[kJobServiceName] = MakeJobService(queue, gate_);
+        std::make_unique<Service>(services, history, guard_);
+    served_[kJobServiceName] = MakeJobService(queue, guard_);
   }
 
   absl::Status Listen(std::vector<std::string> addresses, int max_connections) {
@@ -168,7 +171,7 @@ class GrpcServer final : public ApiServer {
     builder.AddChannelArgument("grpc.max_allowed_incoming_connections", max_connections);
     std::vector<int> ports(addresses.size());
     for (size_t i = 0; i < addresses.size(); ++i) {
-      builder.AddListeningPort(addresses[i], CredentialsFor(addresses[i], gate_.access().tls()),
+      builder.AddListeningPort(addresses[i], CredentialsFor(addresses[i], guard_.access().tls()),
                                &ports[i]);
     }
     for (const auto& [name, service] : served_) builder.RegisterService(service.get());
@@ -206,7 +209,7 @@ class GrpcServer final : public ApiServer {
   }
 
  private:
-  const Gate gate_;
+  const RpcGuard guard_;
   std::map<std::string, std::unique_ptr<grpc::Service>> served_;  // By full name.
   std::unique_ptr<grpc::Server> server_;
   std::vector<int> listeners_;
@@ -216,9 +219,9 @@ class GrpcServer final : public ApiServer {
 
 absl::StatusOr<std::unique_ptr<ApiServer>> ApiServer::Start(
     const std::vector<std::string>& addresses, const Services& services, JobQueue& queue,
-    Activity& activity, Access& access, CallThreads& threads, int max_connections) {
+    CallHistory& history, Access& access, CallThreads& threads, int max_connections) {
   RedirectGrpcLog();
-  auto server = std::make_unique<GrpcServer>(services, queue, activity, access, threads);
+  auto server = std::make_unique<GrpcServer>(services, queue, history, access, threads);
   RETURN_IF_ERROR(server->Listen(addresses, max_connections));
   return server;
 }

@@ -10,7 +10,7 @@
 namespace transcoded {
 
 class Access;
-class Activity;
+class CallHistory;
 class CallThreads;
 class JobQueue;
 
@@ -20,7 +20,7 @@ class ApiServer {
   // All but `addresses` must outlive the server.
   static absl::StatusOr<std::unique_ptr<ApiServer>> Start(const std::vector<std::string>& addresses,
                                                           const Services& services, JobQueue& queue,
-                                                          Activity& activity, Access& access,
+                                                          CallHistory& history, Access& access,
                                                           CallThreads& threads,
                                                           int max_connections);
   virtual ~ApiServer() = default;

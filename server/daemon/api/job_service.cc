@@ -5,7 +5,7 @@
 
 #include "base/errors.h"
 #include "base/status_macros.h"
-#include "server/daemon/api/gate.h"
+#include "server/daemon/api/rpc_guard.h"
 #include "server/daemon/queue/job_queue.h"
 #include "transcode/v1/job.grpc.pb.h"
 
@@ -19,10 +19,10 @@ class WatchReactor final : public grpc::ServerWriteReactor<v1::WatchJobResponse>
                            public JobWatcher {
  public:
   static WatchReactor* Launch(Context& context, const std::string& id, JobQueue& queue,
-                              const Gate& gate) {
+                              const RpcGuard& guard) {
     const auto reactor = std::make_shared<WatchReactor>();
     reactor->self_ = reactor;
-    const absl::Status status = reactor->Begin(context, id, queue, gate);
+    const absl::Status status = reactor->Begin(context, id, queue, guard);
     if (!status.ok()) reactor->Finish(ToGrpc(context, status));
     return reactor.get();
   }
@@ -44,10 +44,11 @@ class WatchReactor final : public grpc::ServerWriteReactor<v1::WatchJobResponse>
   void OnDone() override { const auto self = std::move(self_); }
 
  private:
-  absl::Status Begin(Context& context, const std::string& id, JobQueue& queue, const Gate& gate) {
-    ASSIGN_OR_RETURN(const Identity client, gate.Admit(context));
+  absl::Status Begin(Context& context, const std::string& id, JobQueue& queue,
+                     const RpcGuard& guard) {
+    ASSIGN_OR_RETURN(const Identity client, guard.Admit(context));
     ASSIGN_OR_RETURN(waker_, Waker::Create());
-    return gate.threads().Launch(waker_, [this, self = self_, &context, &queue, client, id] {
+    return guard.threads().Launch(waker_, [this, self = self_, &context, &queue, client, id] {
       End(context, queue.Watch(client, id, *this, *waker_));
     });
   }
@@ -76,7 +77,7 @@ class WatchReactor final : public grpc::ServerWriteReactor<v1::WatchJobResponse>
 // Every call waits for the database, so each has a thread.
 class JobApi final : public v1::JobService::CallbackService {
  public:
-  JobApi(JobQueue& queue, const Gate& gate) : queue_(queue), gate_(gate) {}
+  JobApi(JobQueue& queue, const RpcGuard& guard) : queue_(queue), guard_(guard) {}
 
   grpc::ServerUnaryReactor* CreateJob(Context* context, const v1::CreateJobRequest* request,
                                       v1::CreateJobResponse* response) override {
@@ -104,12 +105,12 @@ class JobApi final : public v1::JobService::CallbackService {
 
   grpc::ServerWriteReactor<v1::WatchJobResponse>* WatchJob(
       Context* context, const v1::WatchJobRequest* request) override {
-    return WatchReactor::Launch(*context, request->id(), queue_, gate_);
+    return WatchReactor::Launch(*context, request->id(), queue_, guard_);
   }
 
   grpc::ServerUnaryReactor* CancelJob(Context* context, const v1::CancelJobRequest* request,
                                       v1::CancelJobResponse* response) override {
-    return gate_.AnswerUrgently(context, Clearance::kClient, [=, this](const Identity& client) {
+    return guard_.AnswerUrgently(context, AccessLevel::kClient, [=, this](const Identity& client) {
       ASSIGN_OR_RETURN(*response->mutable_job(), queue_.Cancel(client, request->id()));
       return absl::OkStatus();
     });
@@ -123,18 +124,18 @@ class JobApi final : public v1::JobService::CallbackService {
   }
 
  private:
-  grpc::ServerUnaryReactor* Answer(Context* context, Gate::Handler handler) const {
-    return gate_.AnswerOnThread(context, Clearance::kClient, std::move(handler));
+  grpc::ServerUnaryReactor* Answer(Context* context, RpcGuard::Handler handler) const {
+    return guard_.AnswerOnThread(context, AccessLevel::kClient, std::move(handler));
   }
 
   JobQueue& queue_;
-  const Gate& gate_;
+  const RpcGuard& guard_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeJobService(JobQueue& queue, const Gate& gate) {
-  return std::make_unique<JobApi>(queue, gate);
+std::unique_ptr<grpc::Service> MakeJobService(JobQueue& queue, const RpcGuard& guard) {
+  return std::make_unique<JobApi>(queue, guard);
 }
 
 }  // namespace transcoded

@@ -8,10 +8,10 @@ class Service;
 
 namespace transcoded {
 
-class Gate;
+class RpcGuard;
 class JobQueue;
 
 // Serves transcode.v1.JobService. Both arguments must outlive it.
-std::unique_ptr<grpc::Service> MakeJobService(JobQueue& queue, const Gate& gate);
+std::unique_ptr<grpc::Service> MakeJobService(JobQueue& queue, const RpcGuard& guard);
 
 }  // namespace transcoded

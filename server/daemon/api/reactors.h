@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "base/errors.h"
-#include "server/daemon/api/gate.h"
+#include "server/daemon/api/rpc_guard.h"
 #include "server/daemon/jobs/call_threads.h"
 #include "server/daemon/jobs/caller.h"
 

@@ -25,8 +25,8 @@ Dispatcher::Dispatcher(FleetOptions options)
       last_reading_(SteadyNow()),
       scheduler_(options_.cores, [this] { return now_; }),
       inspector_(options_, reaper_, std::nullopt),
-      self_tests_(options_, reaper_, stations_) {
-  stations_.emplace_back(options_, reaper_, std::nullopt);
+      self_tests_(options_, reaper_, supervisors_) {
+  supervisors_.emplace_back(options_, reaper_, std::nullopt);
   counts_.devices.emplace_back();
 }
 
@@ -36,23 +36,24 @@ void Dispatcher::AddGpus(const GpuChoice& choice) {
   why_no_gpu_ = choice.why_none;
   for (const Gpu& gpu : choice.gpus) {
     scheduler_.AddGpu();
-    stations_.emplace_back(options_, reaper_, gpu);
+    supervisors_.emplace_back(options_, reaper_, gpu);
     counts_.devices.emplace_back();
   }
 }
 
-uint64_t Dispatcher::Submit(Order order, std::shared_ptr<Ticket> ticket) {
+uint64_t Dispatcher::Submit(AttemptRequest request,
+                            std::shared_ptr<SharedAttemptState> shared_state) {
   const uint64_t id = ++last_id_;
-  order.command.set_id(id);
-  if (order.command.has_inspect()) {
-    waiting_inspections_[order.task] = id;
-    inspections(order.demand.own_worker).Add(order.task, order.demand.client);
+  request.command.set_id(id);
+  if (request.command.has_inspect()) {
+    waiting_inspections_[request.task] = id;
+    inspections(request.demand.own_worker).Add(request.task, request.demand.client);
   } else {
-    waiting_tasks_[order.task] = id;
-    scheduler_.Enqueue(order.task, order.demand);
+    waiting_tasks_[request.task] = id;
+    scheduler_.Enqueue(request.task, request.demand);
   }
-  attempts_.emplace(id,
-                    Attempt{std::move(order), std::move(ticket), JobLogScope::CurrentJob(), now_});
+  attempts_.emplace(
+      id, Attempt{std::move(request), std::move(shared_state), JobLogScope::CurrentJob(), now_});
   return id;
 }
 
@@ -70,15 +71,15 @@ void Dispatcher::Cancel(uint64_t id) {
 void Dispatcher::RenewUrl(uint64_t id, const std::string& url) {
   const auto found = attempts_.find(id);
   if (found == attempts_.end() || found->second.worker == nullptr) return;
-  found->second.ticket->Update([](AttemptState& state) { state.wants_url = false; });
+  found->second.shared_state->Update([](AttemptState& state) { state.wants_url = false; });
   found->second.worker->RenewUrl(id, url);
 }
 
 void Dispatcher::Step() {
   AdvanceClock();
   if (const auto available = memory_.Poll(now_)) scheduler_.ObserveHostMemory(*available);
-  for (DeviceIndex i = 0; i < std::ssize(stations_); ++i) PollStation(stations_[i], i);
-  PollStation(inspector_, std::nullopt);
+  for (DeviceIndex i = 0; i < std::ssize(supervisors_); ++i) PollSharedWorker(supervisors_[i], i);
+  PollSharedWorker(inspector_, std::nullopt);
   PollOwnWorkers();
   StartWorkers();
   SyncAvailability();
@@ -105,29 +106,29 @@ std::vector<pollfd> Dispatcher::Interests() const {
     if (worker != nullptr) interests.push_back(worker->interest());
   };
   add(inspector_.worker());
-  for (const Station& station : stations_) add(station.worker());
+  for (const WorkerSupervisor& supervisor : supervisors_) add(supervisor.worker());
   for (const auto& [id, attempt] : attempts_) add(attempt.own_worker.get());
   if (const std::optional<pollfd> test = self_tests_.interest()) interests.push_back(*test);
   return interests;
 }
 
-void Dispatcher::PollStation(Station& station, std::optional<DeviceIndex> device) {
-  Worker* worker = station.worker();
+void Dispatcher::PollSharedWorker(WorkerSupervisor& supervisor, std::optional<DeviceIndex> device) {
+  Worker* worker = supervisor.worker();
   if (worker == nullptr) return;
   for (const wire::Event& event : worker->Poll(now_)) {
     if (event.has_ready()) {
-      station.OnReady(event.ready());
+      supervisor.OnReady(event.ready());
       ++device_changes_;
-      if (station.gpu()) scheduler_.Describe(*device, ToCard(event.ready()));
+      if (supervisor.gpu()) scheduler_.Describe(*device, ToCard(event.ready()));
     } else if (event.has_heartbeat()) {
       const wire::Heartbeat& beat = event.heartbeat();
-      station.OnHeartbeat(beat);
+      supervisor.OnHeartbeat(beat);
       OnProgress(*worker, beat);
-      if (station.gpu() && beat.has_load()) {
+      if (supervisor.gpu() && beat.has_load()) {
         counts_.devices[*device].decoder_busy = beat.load().decoder_busy();
         counts_.devices[*device].encoder_busy = beat.load().encoder_busy();
       }
-      if (station.gpu()) {
+      if (supervisor.gpu()) {
         scheduler_.Observe(*device, {beat.free_memory_bytes(), beat.load().decoder_busy(),
                                      beat.load().encoder_busy()});
       }
@@ -141,7 +142,7 @@ void Dispatcher::PollStation(Station& station, std::optional<DeviceIndex> device
   }
   if (worker->loss()) {
     OnLoss(*worker);
-    station.OnLoss(now_);
+    supervisor.OnLoss(now_);
   }
 }
 
@@ -174,11 +175,11 @@ void Dispatcher::PollOwnWorkers() {
 void Dispatcher::TellOwnWorkersOfVerdicts() {
   for (auto& [id, attempt] : attempts_) {
     if (!attempt.own_worker || !attempt.lease) continue;
-    const Station& gpu = stations_[attempt.lease->placement().device];
-    const Station& decode_gpu = stations_[attempt.lease->placement().decode_device];
-    if (gpu.FailedWhollySince(attempt.own_worker_since) ||
-        decode_gpu.FailedWhollySince(attempt.own_worker_since)) {
-      attempt.own_worker->Condemn(Error(kDeviceError, "the GPU failed its self-test"));
+    const WorkerSupervisor& gpu = supervisors_[attempt.lease->placement().device];
+    const WorkerSupervisor& decode_gpu = supervisors_[attempt.lease->placement().decode_device];
+    if (gpu.WholeCardFailedSince(attempt.own_worker_since) ||
+        decode_gpu.WholeCardFailedSince(attempt.own_worker_since)) {
+      attempt.own_worker->MarkLost(Error(kDeviceError, "the GPU failed its self-test"));
     }
     const int version = gpu.verdicts_version() + decode_gpu.verdicts_version();
     if (std::exchange(attempt.verdicts_version, version) != version) {
@@ -189,21 +190,21 @@ void Dispatcher::TellOwnWorkersOfVerdicts() {
 
 void Dispatcher::StartWorkers() {
   if (inspector_.NeedsWorker(now_)) inspector_.StartWorker(now_);
-  for (Station& station : stations_) {
-    if (!station.NeedsWorker(now_)) continue;
-    if (station.gpu()) {
+  for (WorkerSupervisor& supervisor : supervisors_) {
+    if (!supervisor.NeedsWorker(now_)) continue;
+    if (supervisor.gpu()) {
       const Worker* previous = starting_gpu_ != nullptr ? starting_gpu_->worker() : nullptr;
       if (previous != nullptr && !previous->ready() && now_ < next_gpu_start_) continue;
-      starting_gpu_ = &station;
+      starting_gpu_ = &supervisor;
       next_gpu_start_ = now_ + kStartStagger;
     }
-    station.StartWorker(now_);
+    supervisor.StartWorker(now_);
   }
 }
 
 void Dispatcher::SyncAvailability() {
-  for (DeviceIndex i = 0; i < std::ssize(stations_); ++i) {
-    const Availability availability = stations_[i].availability();
+  for (DeviceIndex i = 0; i < std::ssize(supervisors_); ++i) {
+    const Availability availability = supervisors_[i].availability();
     if (availability != scheduler_.machine().devices[i].availability) ++device_changes_;
     scheduler_.SetAvailability(i, availability);
   }
@@ -215,7 +216,7 @@ void Dispatcher::MakeWayForLive() {
   next_demotion_ = now_ + kInterval;
   std::set<pid_t> workers;
   for (const auto& [id, attempt] : attempts_) {
-    if (attempt.worker != nullptr && !attempt.order.demand.live) {
+    if (attempt.worker != nullptr && !attempt.request.demand.live) {
       workers.insert(attempt.worker->pid());
     }
   }
@@ -229,8 +230,9 @@ void Dispatcher::StartInspections(bool solo) {
   for (const auto& [id, attempt] : attempts_) {
     // One that waits for the network has only a thread, and there is at most one for each call.
     if (!solo && attempt.input.stalled()) continue;
-    const Order& order = attempt.order;
-    if (attempt.worker != nullptr && order.command.has_inspect() && order.demand.own_worker == solo)
+    const AttemptRequest& request = attempt.request;
+    if (attempt.worker != nullptr && request.command.has_inspect() &&
+        request.demand.own_worker == solo)
       --slots;
   }
   while (availability == Availability::kOut || slots-- > 0) {
@@ -249,13 +251,13 @@ void Dispatcher::StartTasks() {
   for (Scheduler::Decision& decision : scheduler_.Dispatch()) {
     const uint64_t id = waiting_tasks_.extract(decision.task).mapped();
     Attempt& attempt = attempts_.at(id);
-    const Demand& demand = attempt.order.demand;
+    const Demand& demand = attempt.request.demand;
     if (!decision.lease.ok()) {
       Finish(id, {explainer().Explain(demand, decision.lease.status())});
       continue;
     }
     const Placement& placement = attempt.lease.emplace(*std::move(decision.lease)).placement();
-    wire::RunTask& run = *attempt.order.command.mutable_run_task();
+    wire::RunTask& run = *attempt.request.command.mutable_run_task();
     run.set_use_nvdec(placement.route.nvdec);
     for (size_t i = 0; i < demand.work.encodes.size(); ++i) {
       run.add_use_nvenc(placement.route.nvenc[i]);
@@ -263,15 +265,16 @@ void Dispatcher::StartTasks() {
     run.set_slowest_nvenc_preset(placement.route.slowest_nvenc_preset);
     run.set_cpu_threads(placement.cpu_threads);
     const bool two_gpus = placement.decode_device != placement.device;
-    Launch(attempt, stations_[placement.device],
-           two_gpus ? &stations_[placement.decode_device] : nullptr);
-    Site site = explainer().Explain(demand, placement);
+    Launch(attempt, supervisors_[placement.device],
+           two_gpus ? &supervisors_[placement.decode_device] : nullptr);
+    ExplainedPlacement placed = explainer().Explain(demand, placement);
     counts_.waits.Add(now_ - attempt.submitted);
-    counts_.CountFallbacks(scheduler_.machine(), demand, placement, attempt.order.gave_up_on_gpus);
+    counts_.CountFallbacks(scheduler_.machine(), demand, placement,
+                           attempt.request.gave_up_on_gpus);
     const JobLogScope log_scope(attempt.job);
     Log(LogLevel::kDebug, "task ", decision.task, " starts with ", placement.cpu_threads,
-        " threads: ", site.reason);
-    attempt.ticket->Update([&](AttemptState& state) { state.site = std::move(site); });
+        " threads: ", placed.reason);
+    attempt.shared_state->Update([&](AttemptState& state) { state.placed = std::move(placed); });
   }
 }
 
@@ -285,14 +288,15 @@ void Dispatcher::StopPreempted() {
   }
 }
 
-void Dispatcher::Launch(Attempt& attempt, Station& station, const Station* decoder) {
-  if (!attempt.order.demand.own_worker && decoder == nullptr) {
-    attempt.worker = station.worker();
+void Dispatcher::Launch(Attempt& attempt, WorkerSupervisor& supervisor,
+                        const WorkerSupervisor* decoder) {
+  if (!attempt.request.demand.own_worker && decoder == nullptr) {
+    attempt.worker = supervisor.worker();
     Assign(attempt);
     return;
   }
-  wire::Command start = StartCommand(options_, station.gpu() ? station.gpu()->uuid : "");
-  *start.mutable_start()->mutable_verdicts() = station.verdicts();
+  wire::Command start = StartCommand(options_, supervisor.gpu() ? supervisor.gpu()->uuid : "");
+  *start.mutable_start()->mutable_verdicts() = supervisor.verdicts();
   if (decoder != nullptr) {
     start.mutable_start()->set_decode_gpu_uuid(decoder->gpu()->uuid);
     *start.mutable_start()->mutable_decode_gpu_verdicts() = decoder->verdicts();
@@ -303,10 +307,10 @@ void Dispatcher::Launch(Attempt& attempt, Station& station, const Station* decod
 }
 
 void Dispatcher::Assign(Attempt& attempt) {
-  attempt.worker->Assign(attempt.order.command, std::move(attempt.order.descriptors), now_);
+  attempt.worker->Assign(attempt.request.command, std::move(attempt.request.descriptors), now_);
 }
 
-absl::StatusOr<std::optional<Site>> Dispatcher::Preview(const Demand& demand) {
+absl::StatusOr<std::optional<ExplainedPlacement>> Dispatcher::Preview(const Demand& demand) {
   const absl::StatusOr<std::optional<Placement>> placement = scheduler_.Preview(demand);
   if (!placement.ok()) return explainer().Explain(demand, placement.status());
   if (!placement->has_value()) return std::nullopt;
@@ -319,34 +323,34 @@ absl::StatusOr<std::optional<Split>> Dispatcher::PlanSplit(const Demand& demand,
   return split;
 }
 
-absl::StatusOr<std::vector<LiveShare>> Dispatcher::SpreadLive(const Demand& demand) const {
-  auto shares = transcoded::SpreadLive(scheduler_.machine(), demand, now_);
-  if (!shares.ok()) return explainer().Explain(demand, shares.status());
-  return shares;
+absl::StatusOr<std::vector<RenditionGroup>> Dispatcher::SpreadLive(const Demand& demand) const {
+  auto groups = transcoded::SpreadLive(scheduler_.machine(), demand, now_);
+  if (!groups.ok()) return explainer().Explain(demand, groups.status());
+  return groups;
 }
 
 transcode::v1::Device Dispatcher::Describe(DeviceIndex device) const {
   transcode::v1::Device info =
-      stations_[device].Describe(scheduler_.machine().devices[device].tasks);
-  if (stations_.size() == 1 && info.detail().empty()) info.set_detail("no GPU: " + why_no_gpu_);
+      supervisors_[device].Describe(scheduler_.machine().devices[device].tasks);
+  if (supervisors_.size() == 1 && info.detail().empty()) info.set_detail("no GPU: " + why_no_gpu_);
   return info;
 }
 
 std::set<std::string> Dispatcher::StalledJobs() const {
   std::set<std::string> jobs;
   for (const auto& [id, attempt] : attempts_) {
-    if (attempt.input.stalled() || scheduler_.IsSidelined(attempt.order.task))
+    if (attempt.input.stalled() || scheduler_.IsBypassed(attempt.request.task))
       jobs.insert(attempt.job);
   }
   return jobs;
 }
 
 void Dispatcher::Drain(DeviceIndex device, bool draining) {
-  Station& station = stations_[device];
-  station.SetDraining(draining);
-  if (draining && station.worker() != nullptr) station.worker()->ReleaseIdle();
+  WorkerSupervisor& supervisor = supervisors_[device];
+  supervisor.SetDraining(draining);
+  if (draining && supervisor.worker() != nullptr) supervisor.worker()->ReleaseIdle();
   SyncAvailability();
-  Log(LogLevel::kInfo, station.id(), draining ? " is draining" : " is back in service");
+  Log(LogLevel::kInfo, supervisor.id(), draining ? " is draining" : " is back in service");
 }
 
 }  // namespace transcoded

@@ -8,15 +8,15 @@
 #include <string>
 #include <vector>
 
+#include "server/daemon/fleet/attempt.h"
 #include "server/daemon/fleet/discovery.h"
 #include "server/daemon/fleet/explain.h"
 #include "server/daemon/fleet/inspection_queue.h"
 #include "server/daemon/fleet/memory_watch.h"
 #include "server/daemon/fleet/self_tests.h"
 #include "server/daemon/fleet/stall_detector.h"
-#include "server/daemon/fleet/station.h"
 #include "server/daemon/fleet/statistics.h"
-#include "server/daemon/fleet/ticket.h"
+#include "server/daemon/fleet/worker_supervisor.h"
 #include "server/daemon/schedule/scheduler.h"
 #include "server/daemon/schedule/spread.h"
 
@@ -34,7 +34,7 @@ class Dispatcher {
   uint64_t device_changes() const { return device_changes_; }
 
   // Returns the attempt's id.
-  uint64_t Submit(Order order, std::shared_ptr<Ticket> ticket);
+  uint64_t Submit(AttemptRequest request, std::shared_ptr<SharedAttemptState> shared_state);
   void Cancel(uint64_t id);
   void RenewUrl(uint64_t id, const std::string& url);
 
@@ -42,27 +42,29 @@ class Dispatcher {
   void Step();
   std::vector<pollfd> Interests() const;
 
-  absl::StatusOr<std::optional<Site>> Preview(const Demand& demand);
+  absl::StatusOr<std::optional<ExplainedPlacement>> Preview(const Demand& demand);
   absl::StatusOr<std::optional<Split>> PlanSplit(const Demand& demand, int max_parts);
-  absl::StatusOr<std::vector<LiveShare>> SpreadLive(const Demand& demand) const;
+  absl::StatusOr<std::vector<RenditionGroup>> SpreadLive(const Demand& demand) const;
   transcode::v1::Device Describe(DeviceIndex device) const;
   FleetStatistics Statistics() const;
   std::set<std::string> StalledJobs() const;
   void Drain(DeviceIndex device, bool draining);
-  void Acquit(DeviceIndex device) { stations_[device].Acquit(); }
-  void Record(DeviceIndex device, const wire::Verdicts& found) { stations_[device].Record(found); }
-  void OnExamined(DeviceIndex device, const CardExamination::Result& result) {
-    stations_[device].OnExamined(result);
+  void ForgiveWorkerLoss(DeviceIndex device) { supervisors_[device].ForgiveWorkerLoss(); }
+  void Record(DeviceIndex device, const wire::Verdicts& found) {
+    supervisors_[device].Record(found);
+  }
+  void OnSelfTested(DeviceIndex device, const SelfTestRun::Result& result) {
+    supervisors_[device].OnSelfTested(result);
   }
   SelfTests& self_tests() { return self_tests_; }
 
-  const std::deque<Station>& stations() const { return stations_; }
+  const std::deque<WorkerSupervisor>& supervisors() const { return supervisors_; }
   size_t queued() const { return waiting_tasks_.size() + waiting_inspections_.size(); }
 
  private:
   struct Attempt {
-    Order order;
-    std::shared_ptr<Ticket> ticket;
+    AttemptRequest request;
+    std::shared_ptr<SharedAttemptState> shared_state;
     std::string job;  // Its id in the log.
     Seconds submitted = 0;
     int64_t counted_frames = 0;
@@ -72,11 +74,11 @@ class Dispatcher {
     std::unique_ptr<Worker> own_worker;
     Seconds own_worker_since = 0;  // By SteadyNow.
     int verdicts_version = 0;      // The sum over its GPUs, when its own worker was last told.
-    Worker* worker = nullptr;      // Its own or a station's; null while it waits.
+    Worker* worker = nullptr;      // Its own or a supervisor's; null while it waits.
   };
 
   void AdvanceClock();
-  void PollStation(Station& station, std::optional<DeviceIndex> device);
+  void PollSharedWorker(WorkerSupervisor& supervisor, std::optional<DeviceIndex> device);
   void PollOwnWorkers();
   void TellOwnWorkersOfVerdicts();
   void StartWorkers();
@@ -84,21 +86,21 @@ class Dispatcher {
   InspectionQueue& inspections(bool solo) { return solo ? solo_inspections_ : shared_inspections_; }
   void StartTasks();
   void StopPreempted();
-  void Launch(Attempt& attempt, Station& station, const Station* decoder);
+  void Launch(Attempt& attempt, WorkerSupervisor& supervisor, const WorkerSupervisor* decoder);
   void Assign(Attempt& attempt);
   void OnProgress(const Worker& worker, const wire::Heartbeat& heartbeat);
   void OnWantsUrl(const Worker& worker, uint64_t id);
   void OnDone(const Worker& worker, const wire::Event& event);
   void OnDriverFault(DeviceIndex device, const wire::DriverFault& fault);
   void OnLoss(Worker& worker);
-  void Settle(Attempt& attempt, Outcome& outcome);
-  void Finish(uint64_t id, Outcome outcome);
+  void RecordOutcome(Attempt& attempt, AttemptOutcome& outcome);
+  void Finish(uint64_t id, AttemptOutcome outcome);
   void CountFrames(Attempt& attempt, int64_t frames);
-  void CountEnd(Attempt& attempt, const Outcome& outcome);
+  void CountEnd(Attempt& attempt, const AttemptOutcome& outcome);
   void SyncAvailability();
   void MakeWayForLive();
   Explainer explainer() const {
-    return {stations_, scheduler_.machine(), why_no_gpu_, knows_gpus_};
+    return {supervisors_, scheduler_.machine(), why_no_gpu_, knows_gpus_};
   }
 
   const FleetOptions options_;
@@ -106,15 +108,15 @@ class Dispatcher {
   Seconds last_reading_;
   Reaper reaper_;
   Scheduler scheduler_;
-  std::deque<Station> stations_;  // By DeviceIndex.
+  std::deque<WorkerSupervisor> supervisors_;  // By DeviceIndex.
   // Inspections have a worker to themselves, so a file that kills it on sight costs no task.
-  Station inspector_;
+  WorkerSupervisor inspector_;
   SelfTests self_tests_;
   MemoryWatch memory_;
   bool knows_gpus_ = false;
   uint64_t device_changes_ = 0;
   std::string why_no_gpu_ = "none has been looked for";
-  const Station* starting_gpu_ = nullptr;
+  const WorkerSupervisor* starting_gpu_ = nullptr;
   Seconds next_gpu_start_ = 0;
   Seconds next_demotion_ = 0;
 

@@ -14,11 +14,11 @@ void Dispatcher::OnProgress(const Worker& worker, const wire::Heartbeat& heartbe
     if (found == attempts_.end() || found->second.worker != &worker) continue;
     Attempt& attempt = found->second;
     CountFrames(attempt, progress.frames());
-    if (attempt.order.demand.remote_input) {
+    if (attempt.request.demand.remote_input) {
       attempt.input.Observe(progress.activity() == wire::TaskProgress::WAITING_FOR_PEER);
       if (attempt.lease) attempt.lease->SetStalled(attempt.input.stalled());
     }
-    attempt.ticket->Update([&](AttemptState& state) {
+    attempt.shared_state->Update([&](AttemptState& state) {
       state.frames = progress.frames();
       state.position_us = progress.position_us();
     });
@@ -28,7 +28,7 @@ void Dispatcher::OnProgress(const Worker& worker, const wire::Heartbeat& heartbe
 void Dispatcher::OnWantsUrl(const Worker& worker, uint64_t id) {
   const auto found = attempts_.find(id);
   if (found == attempts_.end() || found->second.worker != &worker) return;
-  found->second.ticket->Update([](AttemptState& state) { state.wants_url = true; });
+  found->second.shared_state->Update([](AttemptState& state) { state.wants_url = true; });
 }
 
 void Dispatcher::OnDone(const Worker& worker, const wire::Event& event) {
@@ -40,7 +40,7 @@ void Dispatcher::OnDone(const Worker& worker, const wire::Event& event) {
 
 void Dispatcher::OnDriverFault(DeviceIndex device, const wire::DriverFault& fault) {
   ++counts_.devices[device].driver_faults[fault.kind()];
-  stations_[device].OnDriverFault(fault);
+  supervisors_[device].OnDriverFault(fault);
 }
 
 void Dispatcher::OnLoss(Worker& worker) {
@@ -52,10 +52,10 @@ void Dispatcher::OnLoss(Worker& worker) {
     const uint64_t id = next->first;
     const Attempt& attempt = (next++)->second;
     if (attempt.worker != &worker) continue;
-    Outcome outcome{Error(kDeviceLost, loss.status.message())};
+    AttemptOutcome outcome{Error(kDeviceLost, loss.status.message())};
     if (loss.for_memory) {
       outcome.memory_kill = {attempt.lease ? attempt.lease->host_bytes() == memory.leased
-                                           : attempt.order.demand.own_worker,
+                                           : attempt.request.demand.own_worker,
                              memory.leased > 0 ? 1.0 * memory.budget / memory.leased : 1};
     } else if (!worker.was_ready()) {
       // The worker never saw the input, so this is the device's failure.
@@ -70,55 +70,55 @@ void Dispatcher::OnLoss(Worker& worker) {
 }
 
 // Draws the lessons of a task's outcome, for the scheduler and for the device's record.
-void Dispatcher::Settle(Attempt& attempt, Outcome& outcome) {
+void Dispatcher::RecordOutcome(Attempt& attempt, AttemptOutcome& outcome) {
   Lease& lease = *attempt.lease;
-  Station& station = stations_[lease.placement().device];
-  const auto release_idle = [](const Station& holder) {
+  WorkerSupervisor& supervisor = supervisors_[lease.placement().device];
+  const auto release_idle = [](const WorkerSupervisor& holder) {
     if (holder.gpu() && holder.worker() != nullptr) holder.worker()->ReleaseIdle();
   };
   if (outcome.status.ok()) {
     lease.Finished();
-    station.OnTaskSucceeded();
+    supervisor.OnTaskSucceeded();
   } else if (Is(outcome.status, kOutOfDeviceMemory)) {
     for (const DeviceIndex i : {lease.placement().device, lease.placement().decode_device}) {
       outcome.self_test_in_the_way |= self_tests_.GiveWay(i, now_);
-      release_idle(stations_[i]);
+      release_idle(supervisors_[i]);
     }
     lease.RefusedMemory(outcome.self_test_in_the_way);
   } else if (Is(outcome.status, kNoEncoderSession)) {
     bool idle_sessions = false;
-    for (DeviceIndex i = 0; i < std::ssize(stations_); ++i) {
+    for (DeviceIndex i = 0; i < std::ssize(supervisors_); ++i) {
       const std::optional<Card>& card = scheduler_.machine().devices[i].card;
-      if (&stations_[i] != &station && !(card && card->shares_session_cap)) continue;
+      if (&supervisors_[i] != &supervisor && !(card && card->shares_session_cap)) continue;
       outcome.self_test_in_the_way |= self_tests_.GiveWay(i, now_);
-      idle_sessions |= stations_[i].idle_sessions() > 0;
-      release_idle(stations_[i]);
+      idle_sessions |= supervisors_[i].idle_sessions() > 0;
+      release_idle(supervisors_[i]);
     }
     outcome.too_many_sessions = lease.RefusedSession(idle_sessions || outcome.self_test_in_the_way);
     outcome.batch_in_the_way = lease.CanTakeSessions();
   } else if (attempt.stopping && Is(outcome.status, kCancelled)) {
     outcome.status = Error(kPreempted, "another task needed its sessions or its memory");
   } else if (Is(outcome.status, kDeviceError)) {
-    station.OnDeviceError(attempt.order.task, outcome.status);
+    supervisor.OnDeviceError(attempt.request.task, outcome.status);
   }
-  if (station.draining() || attempt.stopping) release_idle(station);
+  if (supervisor.draining() || attempt.stopping) release_idle(supervisor);
 }
 
-void Dispatcher::Finish(uint64_t id, Outcome outcome) {
+void Dispatcher::Finish(uint64_t id, AttemptOutcome outcome) {
   auto entry = attempts_.extract(id);
   Attempt& attempt = entry.mapped();
   if (attempt.lease) {
-    Settle(attempt, outcome);
+    RecordOutcome(attempt, outcome);
     CountEnd(attempt, outcome);
   }
   if (attempt.worker == nullptr) {
-    const Demand& demand = attempt.order.demand;
-    inspections(demand.own_worker).Remove(attempt.order.task, demand.client);
-    waiting_inspections_.erase(attempt.order.task);
-    waiting_tasks_.erase(attempt.order.task);
-    scheduler_.Withdraw(attempt.order.task);
+    const Demand& demand = attempt.request.demand;
+    inspections(demand.own_worker).Remove(attempt.request.task, demand.client);
+    waiting_inspections_.erase(attempt.request.task);
+    waiting_tasks_.erase(attempt.request.task);
+    scheduler_.Withdraw(attempt.request.task);
   }
-  attempt.ticket->Update([&](AttemptState& state) { state.outcome = std::move(outcome); });
+  attempt.shared_state->Update([&](AttemptState& state) { state.outcome = std::move(outcome); });
 }
 
 }  // namespace transcoded

@@ -14,17 +14,17 @@ constexpr char kTooSmall[] = "no GPU was looked for, as the job is too small to 
 // Why one GPU does not take a stage.
 std::string WhyNotOn(const Explainer& view, DeviceIndex index, const VideoStage& stage,
                      bool decode) {
-  const Station& station = view.stations[index];
-  if (station.availability() != Availability::kServing) {
-    return absl::StrCat(station.id(), " ", station.Condition());
+  const WorkerSupervisor& supervisor = view.supervisors[index];
+  if (supervisor.availability() != Availability::kServing) {
+    return absl::StrCat(supervisor.id(), " ", supervisor.Condition());
   }
   const Card& card = *view.machine.devices[index].card;
-  std::string why = absl::StrCat(station.id(), " (", station.gpu()->name, ") ",
+  std::string why = absl::StrCat(supervisor.id(), " (", supervisor.gpu()->name, ") ",
                                  decode ? WhyNotNvdec(stage, card) : WhyNotNvenc(stage, card));
-  if ((decode ? card.decoders : card.encoders).empty() && !station.lacks().empty()) {
-    absl::StrAppend(&why, ": ", station.lacks());
+  if ((decode ? card.decoders : card.encoders).empty() && !supervisor.lacks().empty()) {
+    absl::StrAppend(&why, ": ", supervisor.lacks());
   }
-  if (const std::string off = station.SwitchedOff(); !off.empty())
+  if (const std::string off = supervisor.SwitchedOff(); !off.empty())
     absl::StrAppend(&why, " (", off, ")");
   return why;
 }
@@ -35,7 +35,7 @@ std::string WhySoftware(const Explainer& view, DeviceIndex index, const VideoSta
   if (!stage.software_only.empty()) return stage.software_only;
   if (index != kCpuDevice) return WhyNotOn(view, index, stage, decode);
   std::vector<std::string> reasons;
-  for (size_t i = 1; i < std::min(view.stations.size(), kMaxCards + 1); ++i) {
+  for (size_t i = 1; i < std::min(view.supervisors.size(), kMaxCards + 1); ++i) {
     reasons.push_back(WhyNotOn(view, static_cast<DeviceIndex>(i), stage, decode));
   }
   return absl::StrJoin(reasons, "; ");
@@ -46,7 +46,7 @@ std::vector<std::string> Notes(const Explainer& view, const Demand& demand,
   const Work& work = demand.work;
   if (demand.device == kCpuDevice || work.decode.codec.empty()) return {};
   if (!view.knows_gpus) return {absl::StrCat("everything runs in software: ", kTooSmall)};
-  if (view.stations.size() == 1) {
+  if (view.supervisors.size() == 1) {
     return {"there is no GPU, so everything runs in software: " + view.why_no_gpu};
   }
   std::vector<std::string> notes;
@@ -64,7 +64,7 @@ std::vector<std::string> Notes(const Explainer& view, const Demand& demand,
   if (std::ranges::any_of(work.encodes,
                           [&](const VideoStage& stage) { return stage.nvenc_preset > preset; })) {
     notes.push_back(absl::StrCat("NVENC runs at preset P", preset, ": at a slower one, ",
-                                 view.stations[placement.device].id(), " would not keep up"));
+                                 view.supervisors[placement.device].id(), " would not keep up"));
   }
   return notes;
 }
@@ -84,25 +84,25 @@ const VideoStage& HardestNamedStage(const Explainer& view, const Demand& demand)
 // No device that the task may use gives it the NVENC that the client named.
 absl::Status NoNvenc(const Explainer& view, const Demand& demand, const absl::Status& refusal) {
   const std::string why = demand.device == kCpuDevice ? "the CPU was asked for too"
-                          : view.stations.size() == 1
+                          : view.supervisors.size() == 1
                               ? "there is no GPU: " + view.why_no_gpu
                               : WhySoftware(view, demand.device.value_or(kCpuDevice),
                                             HardestNamedStage(view, demand), /*decode=*/false);
-  const bool pending = demand.device
-                           ? view.stations[*demand.device].encoder_pending()
-                           : std::ranges::any_of(view.stations, &Station::encoder_pending);
+  const bool pending =
+      demand.device ? view.supervisors[*demand.device].encoder_pending()
+                    : std::ranges::any_of(view.supervisors, &WorkerSupervisor::encoder_pending);
   const bool may_pass = Is(refusal, kDeviceUnavailable) || pending;
   return Error(may_pass ? kDeviceUnavailable : kInvalidSpec, "NVENC was asked for, but " + why);
 }
 
 std::string ReasonFor(const Explainer& view, const Demand& demand, const Placement& placement) {
-  const std::string& id = view.stations[placement.device].id();
+  const std::string& id = view.supervisors[placement.device].id();
   const char* wait = placement.must_wait ? "; it is full, so the job would wait" : "";
   if (demand.device) return absl::StrCat(id, " was asked for", wait);
   if (placement.device == kCpuDevice) {
     if (demand.work.decode.codec.empty()) return absl::StrCat("no video is decoded", wait);
     if (!view.knows_gpus) return absl::StrCat(kTooSmall, wait);
-    return absl::StrCat(view.stations.size() == 1 ? "there is no GPU" : "no GPU can help", wait);
+    return absl::StrCat(view.supervisors.size() == 1 ? "there is no GPU" : "no GPU can help", wait);
   }
   if (placement.candidates == 1) return absl::StrCat(id, " is the GPU best able to do it", wait);
   return absl::StrCat(id, " would finish first of the ", placement.candidates,
@@ -111,15 +111,15 @@ std::string ReasonFor(const Explainer& view, const Demand& demand, const Placeme
 
 }  // namespace
 
-Site Explainer::Explain(const Demand& demand, const Placement& placement) const {
-  Site site{.placement = placement,
-            .notes = Notes(*this, demand, placement),
-            .reason = ReasonFor(*this, demand, placement)};
+ExplainedPlacement Explainer::Explain(const Demand& demand, const Placement& placement) const {
+  ExplainedPlacement placed{.placement = placement,
+                            .notes = Notes(*this, demand, placement),
+                            .reason = ReasonFor(*this, demand, placement)};
   if (placement.decode_device != placement.device) {
-    site.devices.push_back(stations[placement.decode_device].id());
+    placed.devices.push_back(supervisors[placement.decode_device].id());
   }
-  site.devices.push_back(stations[placement.device].id());
-  return site;
+  placed.devices.push_back(supervisors[placement.device].id());
+  return placed;
 }
 
 absl::Status Explainer::Explain(const Demand& demand, const absl::Status& refusal) const {
@@ -129,11 +129,11 @@ absl::Status Explainer::Explain(const Demand& demand, const absl::Status& refusa
     return NoNvenc(*this, demand, refusal);
   }
   if (!Is(refusal, kDeviceUnavailable)) return refusal;
-  const bool decoder_out =
-      demand.decode_device && stations[*demand.decode_device].availability() == Availability::kOut;
-  const Station& station =
-      stations[decoder_out ? *demand.decode_device : demand.device.value_or(kCpuDevice)];
-  return Error(kDeviceUnavailable, absl::StrCat(station.id(), " ", station.Condition()));
+  const bool decoder_out = demand.decode_device &&
+                           supervisors[*demand.decode_device].availability() == Availability::kOut;
+  const WorkerSupervisor& supervisor =
+      supervisors[decoder_out ? *demand.decode_device : demand.device.value_or(kCpuDevice)];
+  return Error(kDeviceUnavailable, absl::StrCat(supervisor.id(), " ", supervisor.Condition()));
 }
 
 }  // namespace transcoded

@@ -3,20 +3,20 @@
 #include <deque>
 #include <string>
 
-#include "server/daemon/fleet/station.h"
-#include "server/daemon/fleet/ticket.h"
+#include "server/daemon/fleet/attempt.h"
+#include "server/daemon/fleet/worker_supervisor.h"
 #include "server/daemon/schedule/scheduler.h"
 
 namespace transcoded {
 
 // Puts the scheduler's decisions into words. A view of its arguments, made when needed.
 struct Explainer {
-  const std::deque<Station>& stations;  // By DeviceIndex.
+  const std::deque<WorkerSupervisor>& supervisors;  // By DeviceIndex.
   const MachineLoad& machine;
   const std::string& why_no_gpu;
   bool knows_gpus;  // False while no job has been worth starting them for.
 
-  Site Explain(const Demand& demand, const Placement& placement) const;
+  ExplainedPlacement Explain(const Demand& demand, const Placement& placement) const;
 
   // Names the device behind a DEVICE_UNAVAILABLE; any other status passes through.
   absl::Status Explain(const Demand& demand, const absl::Status& refusal) const;

@@ -76,8 +76,8 @@ void Fleet::WakeDeviceWaiters() {
 void Fleet::AddGpus(const GpuChoice& choice) {
   const std::lock_guard lock(mutex_);
   dispatcher_->AddGpus(choice);
-  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(dispatcher_->stations()); ++i) {
-    if (drained_.IsDrained(dispatcher_->stations()[i].gpu()->uuid)) dispatcher_->Drain(i, true);
+  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(dispatcher_->supervisors()); ++i) {
+    if (drained_.IsDrained(dispatcher_->supervisors()[i].gpu()->uuid)) dispatcher_->Drain(i, true);
   }
   waker_->Wake();
 }
@@ -95,8 +95,8 @@ bool Fleet::StartGpusFor(const Demand& demand) {
     return false;
   }
   const auto any_gpu_is = [&](Availability availability) {
-    return std::ranges::any_of(dispatcher_->stations(), [&](const Station& station) {
-      return station.gpu() && station.availability() == availability;
+    return std::ranges::any_of(dispatcher_->supervisors(), [&](const WorkerSupervisor& supervisor) {
+      return supervisor.gpu() && supervisor.availability() == availability;
     });
   };
   return any_gpu_is(Availability::kServing) || !any_gpu_is(Availability::kStarting);
@@ -106,35 +106,35 @@ absl::StatusOr<std::optional<DeviceIndex>> Fleet::FindDevice(const std::string& 
   if (name.empty() || absl::EqualsIgnoreCase(name, "auto")) return std::nullopt;
   if (absl::EqualsIgnoreCase(name, "cpu")) return kCpuDevice;
   const std::lock_guard lock(mutex_);
-  const std::deque<Station>& stations = dispatcher_->stations();
+  const std::deque<WorkerSupervisor>& supervisors = dispatcher_->supervisors();
   std::string known;
-  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(stations); ++i) {
-    if (IsNamed(*stations[i].gpu(), name)) return i;
-    absl::StrAppend(&known, stations[i].id(), ", ");
+  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(supervisors); ++i) {
+    if (IsNamed(*supervisors[i].gpu(), name)) return i;
+    absl::StrAppend(&known, supervisors[i].id(), ", ");
   }
   return Error(kUnknownDevice,
                absl::StrCat("no device is called '", name, "'; the daemon has ", known, "cpu"));
 }
 
-Submission Fleet::Submit(Order order) {
-  auto ticket = std::make_shared<Ticket>(order.waker);
+Submission Fleet::Submit(AttemptRequest request) {
+  auto shared_state = std::make_shared<SharedAttemptState>(request.waker);
   uint64_t id = 0;
   {
     const std::lock_guard lock(mutex_);
-    id = dispatcher_->Submit(std::move(order), ticket);
+    id = dispatcher_->Submit(std::move(request), shared_state);
   }
   waker_->Wake();
-  return {this, id, std::move(ticket)};
+  return {this, id, std::move(shared_state)};
 }
 
-absl::Status Fleet::CheckQueueRoom() const {
+absl::Status Fleet::CheckQueueNotFull() const {
   const std::lock_guard lock(mutex_);
   if (static_cast<int>(dispatcher_->queued()) < options_.max_queued) return absl::OkStatus();
   return Error(kNoCapacity, absl::StrCat("the queue is full at ", options_.max_queued,
                                          " jobs (--max-queued-jobs)"));
 }
 
-absl::StatusOr<std::optional<Site>> Fleet::Preview(const Demand& demand) {
+absl::StatusOr<std::optional<ExplainedPlacement>> Fleet::Preview(const Demand& demand) {
   const std::lock_guard lock(mutex_);
   return dispatcher_->Preview(demand);
 }
@@ -144,19 +144,19 @@ absl::StatusOr<std::optional<Split>> Fleet::PlanSplit(const Demand& demand, int 
   return dispatcher_->PlanSplit(demand, max_parts);
 }
 
-absl::StatusOr<std::vector<LiveShare>> Fleet::SpreadLive(const Demand& demand) {
+absl::StatusOr<std::vector<RenditionGroup>> Fleet::SpreadLive(const Demand& demand) {
   const std::lock_guard lock(mutex_);
   return dispatcher_->SpreadLive(demand);
 }
 
 std::string Fleet::DeviceId(DeviceIndex device) const {
   const std::lock_guard lock(mutex_);
-  return dispatcher_->stations()[device].id();
+  return dispatcher_->supervisors()[device].id();
 }
 
-void Fleet::Acquit(DeviceIndex device) {
+void Fleet::ForgiveWorkerLoss(DeviceIndex device) {
   const std::lock_guard lock(mutex_);
-  dispatcher_->Acquit(device);
+  dispatcher_->ForgiveWorkerLoss(device);
 }
 
 std::unique_ptr<Fleet, Fleet::SelfTestResumer> Fleet::SuspendSelfTests() {
@@ -175,18 +175,18 @@ void Fleet::Record(DeviceIndex device, const wire::Verdicts& found) {
   dispatcher_->Record(device, found);
 }
 
-void Fleet::OnExamined(DeviceIndex device, const CardExamination::Result& result) {
+void Fleet::OnSelfTested(DeviceIndex device, const SelfTestRun::Result& result) {
   const std::lock_guard lock(mutex_);
-  dispatcher_->OnExamined(device, result);
+  dispatcher_->OnSelfTested(device, result);
   waker_->Wake();
 }
 
 std::vector<CardFailure> Fleet::Failures() const {
   const std::lock_guard lock(mutex_);
   std::vector<CardFailure> failures;
-  for (const Station& station : dispatcher_->stations()) {
-    for (const auto& [feature, found_at] : station.failures()) {
-      failures.push_back({station.id(), feature, found_at});
+  for (const WorkerSupervisor& supervisor : dispatcher_->supervisors()) {
+    for (const auto& [feature, found_at] : supervisor.failures()) {
+      failures.push_back({supervisor.id(), feature, found_at});
     }
   }
   return failures;
@@ -195,7 +195,7 @@ std::vector<CardFailure> Fleet::Failures() const {
 std::vector<transcode::v1::Device> Fleet::ListDevices() const {
   const std::lock_guard lock(mutex_);
   std::vector<transcode::v1::Device> devices;
-  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(dispatcher_->stations()); ++i) {
+  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(dispatcher_->supervisors()); ++i) {
     devices.push_back(dispatcher_->Describe(i));
   }
   devices.push_back(dispatcher_->Describe(kCpuDevice));

@@ -10,12 +10,12 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/daemon/fleet/card_examination.h"
+#include "server/daemon/fleet/attempt.h"
 #include "server/daemon/fleet/card_failure.h"
 #include "server/daemon/fleet/discovery.h"
 #include "server/daemon/fleet/drain_record.h"
 #include "server/daemon/fleet/options.h"
-#include "server/daemon/fleet/ticket.h"
+#include "server/daemon/fleet/self_test_run.h"
 #include "server/daemon/schedule/spread.h"
 
 namespace transcoded {
@@ -27,7 +27,7 @@ struct FleetStatistics;
 // A job's hold on an attempt. Dropping it cancels the attempt, without waiting for the worker.
 class Submission {
  public:
-  AttemptState Read() const { return ticket_->Read(); }
+  AttemptState Read() const { return shared_state_->Read(); }
   // Answers `wants_url`.
   void RenewUrl(const std::string& url) const;
 
@@ -38,11 +38,11 @@ class Submission {
     void operator()(Fleet* fleet) const;
   };
 
-  Submission(Fleet* fleet, uint64_t id, std::shared_ptr<Ticket> ticket)
-      : fleet_(fleet, Canceller{id}), ticket_(std::move(ticket)) {}
+  Submission(Fleet* fleet, uint64_t id, std::shared_ptr<SharedAttemptState> shared_state)
+      : fleet_(fleet, Canceller{id}), shared_state_(std::move(shared_state)) {}
 
   std::unique_ptr<Fleet, Canceller> fleet_;
-  std::shared_ptr<Ticket> ticket_;
+  std::shared_ptr<SharedAttemptState> shared_state_;
 };
 
 // The devices and their workers, supervised from one thread. Thread-safe, and no call waits for a
@@ -76,26 +76,26 @@ class Fleet {
   TaskId NewTaskId() { return ++last_task_; }
 
   // Asked once, of a new job: one that has been admitted is not turned away later.
-  absl::Status CheckQueueRoom() const;
+  absl::Status CheckQueueNotFull() const;
 
-  Submission Submit(Order order);
+  Submission Submit(AttemptRequest request);
 
   // Where a task would run. Unset while that depends on a device that is starting.
-  absl::StatusOr<std::optional<Site>> Preview(const Demand& demand);
+  absl::StatusOr<std::optional<ExplainedPlacement>> Preview(const Demand& demand);
 
   // How to split a job as things stand. Unset while that depends on a device that is starting.
   absl::StatusOr<std::optional<Split>> PlanSplit(const Demand& demand, int max_parts);
 
   // How to divide a live channel's video. Empty while that depends on a device that is starting.
-  absl::StatusOr<std::vector<LiveShare>> SpreadLive(const Demand& demand);
+  absl::StatusOr<std::vector<RenditionGroup>> SpreadLive(const Demand& demand);
 
   const FleetOptions& options() const { return options_; }
 
   // "cpu" or "gpu:N".
   std::string DeviceId(DeviceIndex device) const;
 
-  // Clears a device of one lost worker, which an input has turned out to be guilty of.
-  void Acquit(DeviceIndex device);
+  // Clears a device of one lost worker, which an input has turned out to have caused.
+  void ForgiveWorkerLoss(DeviceIndex device);
 
   // For `doctor`: keeps the background self-tests out of its way while the result lives, and takes
   // what it finds of a GPU in their place.
@@ -104,7 +104,7 @@ class Fleet {
   };
   std::unique_ptr<Fleet, SelfTestResumer> SuspendSelfTests();
   void Record(DeviceIndex device, const wire::Verdicts& found);
-  void OnExamined(DeviceIndex device, const CardExamination::Result& result);
+  void OnSelfTested(DeviceIndex device, const SelfTestRun::Result& result);
 
   // All since the daemon started, even those that have been mended.
   std::vector<CardFailure> Failures() const;

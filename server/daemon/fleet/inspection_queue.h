@@ -6,8 +6,8 @@
 #include <set>
 #include <string>
 
+#include "server/daemon/schedule/round_robin.h"
 #include "server/daemon/schedule/task_queue.h"
-#include "server/daemon/schedule/turns.h"
 
 namespace transcoded {
 
@@ -37,7 +37,7 @@ class InspectionQueue {
 
  private:
   std::map<std::string, std::set<TaskId>> by_client_;  // No set is empty.
-  Turns turns_;
+  RoundRobin turns_;
 };
 
 }  // namespace transcoded

@@ -17,21 +17,22 @@ constexpr Seconds kCleanUpTime = 2;
 void SelfTests::Step(const MachineLoad& machine, Seconds now) {
   if (running_ && machine.devices[device_].availability == Availability::kOut) running_.reset();
   if (running_) {
-    Station& station = stations_[device_];
+    WorkerSupervisor& supervisor = supervisors_[device_];
     const bool ended = running_->Poll(now);
-    station.Record(running_->TakeVerdicts());
+    supervisor.Record(running_->TakeVerdicts());
     Retry& retry = retries_[device_];
     retry.suspect = running_->suspect();
     if (!ended) return;
-    station.OnExamined(running_->result());
+    supervisor.OnSelfTested(running_->result());
     running_.reset();
-    retry.unfinished = station.self_tested() ? 0 : std::min(retry.unfinished + 1, kMostDoublings);
+    retry.unfinished =
+        supervisor.self_tested() ? 0 : std::min(retry.unfinished + 1, kMostDoublings);
     retry.not_before = now + options_.self_test_interval * (1 << retry.unfinished);
   }
   if (!options_.self_test || suspensions_ > 0 || now < gave_way_at_ + kLongestWait) return;
-  for (device_ = kCpuDevice + 1; device_ < std::ssize(stations_); ++device_) {
+  for (device_ = kCpuDevice + 1; device_ < std::ssize(supervisors_); ++device_) {
     if (!IsDue(machine.devices[device_], device_, now)) continue;
-    running_.emplace(options_, reaper_, stations_[device_].SelfTestRequest(), now,
+    running_.emplace(options_, reaper_, supervisors_[device_].SelfTestRequest(), now,
                      retries_[device_].suspect);
     return;
   }
@@ -39,7 +40,7 @@ void SelfTests::Step(const MachineLoad& machine, Seconds now) {
 
 bool SelfTests::IsDue(const DeviceLoad& device, DeviceIndex index, Seconds now) const {
   const auto retry = retries_.find(index);
-  if (stations_[index].self_tested() || device.availability != Availability::kServing ||
+  if (supervisors_[index].self_tested() || device.availability != Availability::kServing ||
       (retry != retries_.end() && now < retry->second.not_before)) {
     return false;
   }

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "server/daemon/fleet/card_examination.h"
-#include "server/daemon/fleet/station.h"
+#include "server/daemon/fleet/self_test_run.h"
+#include "server/daemon/fleet/worker_supervisor.h"
 
 namespace transcoded {
 
@@ -15,8 +15,8 @@ namespace transcoded {
 class SelfTests {
  public:
   // All three must outlive this.
-  SelfTests(const FleetOptions& options, Reaper& reaper, std::deque<Station>& stations)
-      : options_(options), reaper_(reaper), stations_(stations) {}
+  SelfTests(const FleetOptions& options, Reaper& reaper, std::deque<WorkerSupervisor>& supervisors)
+      : options_(options), reaper_(reaper), supervisors_(supervisors) {}
 
   void Step(const MachineLoad& machine, Seconds now);
   std::optional<pollfd> interest() const;
@@ -34,8 +34,8 @@ class SelfTests {
 
   const FleetOptions& options_;
   Reaper& reaper_;
-  std::deque<Station>& stations_;
-  std::optional<CardExamination> running_;
+  std::deque<WorkerSupervisor>& supervisors_;
+  std::optional<SelfTestRun> running_;
   DeviceIndex device_ = kCpuDevice;
   // For a card whose last test could not be finished.
   struct Retry {

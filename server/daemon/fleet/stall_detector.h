@@ -7,14 +7,14 @@ namespace transcoded {
 class StallDetector {
  public:
   void Observe(bool waiting) {
-    share_ = (share_ + (waiting ? 1 : 0)) / 2;
-    stalled_ = share_ > (stalled_ ? 0.3 : 0.7);
+    fraction_ = (fraction_ + (waiting ? 1 : 0)) / 2;
+    stalled_ = fraction_ > (stalled_ ? 0.3 : 0.7);
   }
 
   bool stalled() const { return stalled_; }
 
  private:
-  double share_ = 0;  // Of the recent heartbeats, each weighing twice the one before.
+  double fraction_ = 0;  // Of the recent heartbeats, each weighing twice the one before.
   bool stalled_ = false;
 };
 

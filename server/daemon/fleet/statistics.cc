@@ -58,13 +58,13 @@ void FleetStatistics::CountFallbacks(const MachineLoad& machine, const Demand& d
 
 void Dispatcher::CountFrames(Attempt& attempt, int64_t frames) {
   // A join only copies what the parts have counted.
-  if (!attempt.lease || attempt.order.command.run_task().has_join()) return;
+  if (!attempt.lease || attempt.request.command.run_task().has_join()) return;
   const int64_t more = std::max<int64_t>(frames - attempt.counted_frames, 0);
   attempt.counted_frames += more;
   counts_.devices[attempt.lease->placement().device].frames += more;
 }
 
-void Dispatcher::CountEnd(Attempt& attempt, const Outcome& outcome) {
+void Dispatcher::CountEnd(Attempt& attempt, const AttemptOutcome& outcome) {
   const Placement& placement = attempt.lease->placement();
   if (!outcome.status.ok()) {
     if (Is(outcome.status, kCancelled)) return;
@@ -85,10 +85,10 @@ void Dispatcher::CountEnd(Attempt& attempt, const Outcome& outcome) {
 
 FleetStatistics Dispatcher::Statistics() const {
   FleetStatistics statistics = counts_;
-  for (DeviceIndex i = 0; i < std::ssize(stations_); ++i) {
+  for (DeviceIndex i = 0; i < std::ssize(supervisors_); ++i) {
     DeviceStatistics& entry = statistics.devices[i];
     entry.device = Describe(i);
-    const Worker* worker = stations_[i].worker();
+    const Worker* worker = supervisors_[i].worker();
     if (worker == nullptr || !worker->ready()) entry.decoder_busy = entry.encoder_busy = {};
   }
   statistics.queued = queued();

@@ -34,7 +34,7 @@ Worker::Worker(const FleetOptions& options, Reaper& reaper, wire::Command first,
   absl::StatusOr<SpawnedWorker> spawned = SpawnWorker(
       options.worker_program, first.has_list_gpus() ? WorkerRole::kGpuLister : WorkerRole::kTasks);
   if (!spawned.ok()) {
-    Condemn(Error(kDeviceLost, spawned.status().message()));
+    MarkLost(Error(kDeviceLost, spawned.status().message()));
     return;
   }
   pid_ = spawned->pid;
@@ -97,7 +97,7 @@ void Worker::Flush() {
         socket_->Send(outbox_.front().command, descriptors, absl::ZeroDuration());
     // A closed socket is left for Poll to find, after the worker's last words.
     if (absl::IsDeadlineExceeded(status) || absl::IsUnavailable(status)) return;
-    if (!status.ok()) Condemn(Error(kDeviceLost, status.message()));
+    if (!status.ok()) MarkLost(Error(kDeviceLost, status.message()));
     outbox_.pop_front();
   }
 }
@@ -110,7 +110,7 @@ std::vector<wire::Event> Worker::Poll(Seconds now) {
     const absl::Status status = socket_->Receive(event, absl::ZeroDuration()).status();
     if (absl::IsDeadlineExceeded(status)) break;
     if (!status.ok()) {
-      Condemn(
+      MarkLost(
           Error(kDeviceLost, absl::IsUnavailable(status) ? "the worker died" : status.message()));
       loss_->died = absl::IsUnavailable(status);
       break;
@@ -125,7 +125,7 @@ std::vector<wire::Event> Worker::Poll(Seconds now) {
 void Worker::Note(const wire::Event& event, Seconds now) {
   last_heard_ = now;
   if (event.has_ready() || event.has_gpus()) ready_ = true;
-  if (event.has_failed()) Condemn(FromFailure(event.failed()));
+  if (event.has_failed()) MarkLost(FromFailure(event.failed()));
   if (event.has_heartbeat() && event.id() == kReleaseId) releasing_ = false;
   for (const wire::TaskProgress& task : event.heartbeat().tasks()) {
     watchdog_.Report(task.id(), task.steps(), ActivityOf(task), now);
@@ -134,7 +134,7 @@ void Worker::Note(const wire::Event& event, Seconds now) {
     --tasks_;
     watchdog_.Forget(event.id());
     if (event.done().failure().reason() == kDeviceLost.name) {
-      Condemn(FromFailure(event.done().failure()));
+      MarkLost(FromFailure(event.done().failure()));
     }
   }
 }
@@ -145,10 +145,10 @@ void Worker::CheckDeadlines(Seconds now) {
   };
   if (!ready_) {
     if (now - last_heard_ > options_.start_timeout) {
-      Condemn(after("did not start within", options_.start_timeout, "--start-timeout"));
+      MarkLost(after("did not start within", options_.start_timeout, "--start-timeout"));
     }
   } else if (now - last_heard_ > options_.hang_timeout) {
-    Condemn(after("hung: it was silent for", options_.hang_timeout, "--hang-timeout"));
+    MarkLost(after("hung: it was silent for", options_.hang_timeout, "--hang-timeout"));
   } else if (std::vector<uint64_t> stalled = watchdog_.Stalled(now); !stalled.empty()) {
     loss_ = {after("hung: a task made no progress for", options_.hang_timeout, "--hang-timeout"),
              std::move(stalled)};
@@ -160,7 +160,7 @@ pollfd Worker::interest() const {
           static_cast<int16_t>(outbox_.empty() ? POLLIN : POLLIN | POLLOUT)};
 }
 
-void Worker::Condemn(const absl::Status& why) {
+void Worker::MarkLost(const absl::Status& why) {
   if (!loss_) loss_ = Loss{why};
 }
 

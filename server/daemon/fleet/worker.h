@@ -46,7 +46,7 @@ class Worker {
   std::vector<wire::Event> Poll(Seconds now);
   pollfd interest() const;
 
-  void Condemn(const absl::Status& why);
+  void MarkLost(const absl::Status& why);
   // Only after a loss.
   void AttributeLossToMemory();
 

@@ -22,7 +22,7 @@ absl::Status CallThreads::LaunchUncounted(std::shared_ptr<Waker> waker,
   return Start(std::move(waker), std::move(body), kUncounted);
 }
 
-absl::Status CallThreads::CheckRoom(Kind kind) const {
+absl::Status CallThreads::CheckCapacity(Kind kind) const {
   constexpr int kMaxUrgent = 256;
   if (kind == kUrgent ? aborted_ : refusing_) return Error(kShuttingDown, "the daemon is stopping");
   if (kind == kUrgent && open_[kind] >= kMaxUrgent) {
@@ -38,7 +38,7 @@ absl::Status CallThreads::CheckRoom(Kind kind) const {
 absl::Status CallThreads::Start(std::shared_ptr<Waker> waker, std::function<void()> body,
                                 Kind kind) {
   const std::lock_guard lock(mutex_);
-  RETURN_IF_ERROR(CheckRoom(kind));
+  RETURN_IF_ERROR(CheckCapacity(kind));
   const auto call = calls_.insert(calls_.end(), std::move(waker));
   absl::StatusOr<std::jthread> thread =
       StartThread([this, call, kind, body = std::move(body)]() mutable {

@@ -43,7 +43,7 @@ class CallThreads {
  private:
   enum Kind { kOrdinary, kUrgent, kUncounted, kKinds };
 
-  absl::Status CheckRoom(Kind kind) const;
+  absl::Status CheckCapacity(Kind kind) const;
   absl::Status Start(std::shared_ptr<Waker> waker, std::function<void()> body, Kind kind);
 
   const int max_calls_;

@@ -103,7 +103,7 @@ std::string FileInput::Version() const {
   return absl::StrCat(info.st_size, " ", info.st_mtim.tv_sec, " ", info.st_mtim.tv_nsec);
 }
 
-absl::StatusOr<TaskFiles> FileInput::Share() const {
+absl::StatusOr<TaskFiles> FileInput::ForTask() const {
   TaskFiles descriptors;
   if (!remote_ || upload_) {
     ASSIGN_OR_RETURN(descriptors[kInputFile], Duplicate(fd()));

@@ -44,7 +44,7 @@ class FileInput {
   std::string Version() const;
 
   // The first of an attempt's descriptors: a copy of the file's, or a link to the remote file.
-  absl::StatusOr<TaskFiles> Share() const;
+  absl::StatusOr<TaskFiles> ForTask() const;
 
  private:
   absl::Status OpenRemote();

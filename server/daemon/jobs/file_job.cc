@@ -33,7 +33,7 @@ absl::StatusOr<v1::TranscodeResult> FileJob::Run() {
 }
 
 absl::StatusOr<v1::TranscodeResult> FileJob::InspectAndRun() {
-  Task inspection = job_.MakeInspection([this] { return input_.Share(); });
+  Task inspection = job_.MakeInspection([this] { return input_.ForTask(); });
   RETURN_IF_ERROR(RunToEnd(inspection, job_.call()));
   RETURN_IF_ERROR(job_.AcceptInspection(inspection));
   for (const std::string& name : job_.plan_summary().file_names()) {
@@ -81,7 +81,7 @@ absl::StatusOr<v1::TranscodeResult> FileJob::RunTasks() {
 // For the task that makes the output files: a whole one, or a join.
 absl::StatusOr<TaskFiles> FileJob::PrepareAttempt() {
   ASSIGN_OR_RETURN(output_, NewOutputWorkspace());
-  ASSIGN_OR_RETURN(TaskFiles descriptors, input_.Share());
+  ASSIGN_OR_RETURN(TaskFiles descriptors, input_.ForTask());
   ASSIGN_OR_RETURN(descriptors[OutputFolderName(0)], Duplicate(output_->fd()));
   return descriptors;
 }

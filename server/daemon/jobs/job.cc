@@ -55,7 +55,7 @@ absl::StatusOr<Job> Job::Create(const Services& services, Call& call, v1::Transc
   job.demand_.remote_input = !job.start_.input_url().empty() && !job.start_.spec().live();
   RETURN_IF_ERROR(job.ChooseOutputName());
   RETURN_IF_ERROR(job.ChooseDevices());
-  RETURN_IF_ERROR(services.fleet.CheckQueueRoom());
+  RETURN_IF_ERROR(services.fleet.CheckQueueNotFull());
   // Once its source is open, a live stream cannot wait.
   if (job.demand_.live) RETURN_IF_ERROR(job.AwaitGpus());
   return job;
@@ -187,7 +187,7 @@ Task Job::MakeTask(wire::RunTask run, Demand demand, Task::Prepare prepare) cons
 
 void Job::ReportProgress(const Task& task) {
   const AttemptState& state = task.state();
-  ReportProgress(state.site.has_value(), state.frames, state.position_us / 1e6);
+  ReportProgress(state.placed.has_value(), state.frames, state.position_us / 1e6);
 }
 
 void Job::ReportProgress(bool running, int64_t frames, Seconds position, int64_t dropped_frames) {
@@ -212,7 +212,7 @@ void Job::ReportProgress(bool running, int64_t frames, Seconds position, int64_t
 
 v1::TranscodeResult Job::ResultOf(const Task& task) const {
   v1::TranscodeResult result = task.done().result().results(0);
-  for (const std::string& device : task.state().site->devices) result.add_devices(device);
+  for (const std::string& device : task.state().placed->devices) result.add_devices(device);
   for (const std::string& note : task.Notes()) result.add_notes(ValidUtf8(note));
   result.set_parts(1);
   SetDuration(result.mutable_elapsed(), Elapsed());
@@ -220,27 +220,27 @@ v1::TranscodeResult Job::ResultOf(const Task& task) const {
 }
 
 absl::StatusOr<v1::TranscodeResult> Job::DryRun() const {
-  std::optional<Site> site;
+  std::optional<ExplainedPlacement> placed;
   RETURN_IF_ERROR(AwaitDevices([&]() -> absl::StatusOr<bool> {
-    ASSIGN_OR_RETURN(site, services_.fleet.Preview(demand_));
-    return site.has_value();
+    ASSIGN_OR_RETURN(placed, services_.fleet.Preview(demand_));
+    return placed.has_value();
   }));
   v1::TranscodeResult result;
-  const Route& route = site->placement.route;
+  const Route& route = placed->placement.route;
   if (plan_summary_.has_decode()) {
     result.set_decoder(route.nvdec ? "nvdec" : plan_summary_.decode().software_name());
   }
   if (!plan_summary_.encodes().empty()) {
     result.set_encoder(route.nvenc[0] ? "nvenc" : plan_summary_.encodes(0).software_name());
   }
-  for (const std::string& device : site->devices) result.add_devices(device);
+  for (const std::string& device : placed->devices) result.add_devices(device);
   *result.mutable_notes() = plan_summary_.notes();
   *result.mutable_warnings() = plan_summary_.warnings();
-  for (const std::string& note : site->notes) result.add_notes(ValidUtf8(note));
+  for (const std::string& note : placed->notes) result.add_notes(ValidUtf8(note));
   v1::Plan& plan = *result.mutable_plan();
   *plan.mutable_steps() = plan_summary_.steps();
-  plan.set_placement_reason(site->reason);
-  if (!demand_.live) SetDuration(plan.mutable_estimated_time(), site->placement.estimated_time);
+  plan.set_placement_reason(placed->reason);
+  if (!demand_.live) SetDuration(plan.mutable_estimated_time(), placed->placement.estimated_time);
   result.set_parts(1);
   ASSIGN_OR_RETURN(const std::optional<Split> split, PlanSplit());
   if (split && split->parts > 1) DescribeSplit(*split, result);

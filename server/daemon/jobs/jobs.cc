@@ -53,7 +53,7 @@ absl::Status ServeTranscode(const Services& services, Caller& caller, std::share
 absl::StatusOr<v1::ProbeResponse> ServeProbe(const Services& services, Caller& caller,
                                              std::shared_ptr<Waker> waker, std::string client) {
   Call call(caller, std::move(waker), services.limits.client_timeout, std::move(client));
-  RETURN_IF_ERROR(services.fleet.CheckQueueRoom());
+  RETURN_IF_ERROR(services.fleet.CheckQueueNotFull());
   ASSIGN_OR_RETURN(const std::optional<v1::TranscodeRequest> first, call.Read());
   FileInput input(services);
   RETURN_IF_ERROR(first && first->has_start() ? input.Open(first->start(), call)
@@ -62,7 +62,7 @@ absl::StatusOr<v1::ProbeResponse> ServeProbe(const Services& services, Caller& c
   command.mutable_inspect();
   Task inspection(
       services.fleet, call.waker(), std::move(command),
-      {.client = call.client(), .remote_input = input.fd() < 0}, [&] { return input.Share(); },
+      {.client = call.client(), .remote_input = input.fd() < 0}, [&] { return input.ForTask(); },
       UrlRenewer(services, call, first ? first->start().input_url() : ""),
       services.limits.capacity_timeout);
   RETURN_IF_ERROR(RunToEnd(inspection, call));

@@ -27,7 +27,7 @@ constexpr Seconds kClosingTime = 3;
 constexpr Seconds kPushWait = 12;
 
 // The pipe through which the client's bytes reach the channel.
-class Feed {
+class UploadPipe {
  public:
   // Returns the channel's end.
   absl::StatusOr<UniqueFd> Open() {
@@ -135,8 +135,8 @@ class LiveJob {
 
   absl::Status OpenInput(wire::OpenChannel& open) {
     if (start_.input_url().empty()) {
-      ASSIGN_OR_RETURN(
-          input_, uploads() ? feed_.Open() : job_.services().roots.OpenInput(start_.input_path()));
+      ASSIGN_OR_RETURN(input_, uploads() ? upload_.Open()
+                                         : job_.services().roots.OpenInput(start_.input_path()));
       return absl::OkStatus();
     }
     if (!start_.input_path().empty()) {
@@ -170,7 +170,7 @@ class LiveJob {
 
   absl::StatusOr<v1::TranscodeResult> Attend(LiveTasks& tasks) {
     while (true) {
-      RETURN_IF_ERROR(uploads() ? feed_.Pump(call_) : WatchForFinish());
+      RETURN_IF_ERROR(uploads() ? upload_.Pump(call_) : WatchForFinish());
       ASSIGN_OR_RETURN(const bool caught_up, ReceiveEvents());
       if (summarised_ && start_.validate_only()) return job_.DryRun();
       if (done_) return Conclude(tasks, *done_);
@@ -181,7 +181,7 @@ class LiveJob {
         job_.ReportProgress(tasks.placed(), tally_.frames(), tally_.position_us() / 1e6,
                             tally_.dropped_frames());
       }
-      RETURN_IF_ERROR(call_.Wait({feed_.interest(), {caught_up ? channel_->fd() : -1, POLLIN}}));
+      RETURN_IF_ERROR(call_.Wait({upload_.interest(), {caught_up ? channel_->fd() : -1, POLLIN}}));
     }
   }
 
@@ -268,7 +268,7 @@ class LiveJob {
   Job& job_;
   const v1::TranscodeStart& start_;
   Call& call_;
-  Feed feed_;
+  UploadPipe upload_;
   UniqueFd input_;
   std::optional<OutputFolder> folder_;
   // It outlasts the channel, which does the writing.

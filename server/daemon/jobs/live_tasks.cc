@@ -36,14 +36,14 @@ absl::Status LiveTasks::Advance(bool on_air) {
   for (Share& share : shares_) {
     if (share.attempt) {
       const AttemptState state = share.attempt->Read();
-      if (state.site && !share.running_since) {
+      if (state.placed && !share.running_since) {
         share.running_since = SteadyNow();
-        Record(*state.site);
+        Record(*state.placed);
       }
       if (state.frames > 0) share.refusals = 0;
       // A task succeeds when the channel has ended.
       if (!state.outcome || state.outcome->status.ok()) continue;
-      const Placement placement = state.site ? state.site->placement : Placement();
+      const Placement placement = state.placed ? state.placed->placement : Placement();
       RETURN_IF_ERROR(IsRefusal(state.outcome->status)
                           ? AfterRefusal(share, *state.outcome, placement.route.sessions(), on_air)
                           : AfterFailure(share, *state.outcome, placement));
@@ -60,9 +60,9 @@ absl::Status LiveTasks::Divide() {
   if (job_.demand().work.encodes.empty()) {
     devices_.push_back(fleet.DeviceId(kCpuDevice));
   } else {
-    ASSIGN_OR_RETURN(std::vector<LiveShare> shares, fleet.SpreadLive(job_.demand()));
+    ASSIGN_OR_RETURN(std::vector<RenditionGroup> shares, fleet.SpreadLive(job_.demand()));
     if (shares.empty()) return absl::OkStatus();
-    for (LiveShare& share : shares) {
+    for (RenditionGroup& share : shares) {
       shares_.push_back({std::move(share.encodes), share.demand, share.demand});
     }
   }
@@ -79,10 +79,11 @@ absl::Status LiveTasks::Submit(Share& share) {
   }
   const UniqueFd channels_end(ends[0]);
   Fleet& fleet = job_.services().fleet;
-  Order order{.task = fleet.NewTaskId(), .demand = share.demand, .waker = job_.call().waker()};
-  order.descriptors[kChannelSocket] = UniqueFd(ends[1]);
-  *order.command.mutable_run_task()->add_outputs() = job_.Output();
-  share.attempt = fleet.Submit(std::move(order));
+  AttemptRequest request{
+      .task = fleet.NewTaskId(), .demand = share.demand, .waker = job_.call().waker()};
+  request.descriptors[kChannelSocket] = UniqueFd(ends[1]);
+  *request.command.mutable_run_task()->add_outputs() = job_.Output();
+  share.attempt = fleet.Submit(std::move(request));
 
   wire::ChannelCommand command;
   command.mutable_attach()->set_task(static_cast<int>(&share - shares_.data()));
@@ -92,7 +93,7 @@ absl::Status LiveTasks::Submit(Share& share) {
 
 // A worker's death takes many streams with it, so the first is held against none of them. After the
 // second a task runs alone, and after the third in software.
-absl::Status LiveTasks::AfterFailure(Share& share, const Outcome& outcome,
+absl::Status LiveTasks::AfterFailure(Share& share, const AttemptOutcome& outcome,
                                      const Placement& placement) {
   const absl::Status& status = outcome.status;
   Fleet& fleet = job_.services().fleet;
@@ -115,7 +116,7 @@ absl::Status LiveTasks::AfterFailure(Share& share, const Outcome& outcome,
   if (++share.failures == 1) share.accused = placement.device;
   if (share.failures == kMostFailures) {
     if (!outcome.suspected) return status;
-    if (share.accused) fleet.Acquit(*share.accused);
+    if (share.accused) fleet.ForgiveWorkerLoss(*share.accused);
     return Error(kInputKillsWorker,
                  absl::StrCat("the input crashed or hung a worker ", kMostFailures,
                               " times; the last time ", status.message()));
@@ -129,7 +130,7 @@ absl::Status LiveTasks::AfterFailure(Share& share, const Outcome& outcome,
   return tell();
 }
 
-absl::Status LiveTasks::AfterRefusal(Share& share, const Outcome& outcome, int sessions,
+absl::Status LiveTasks::AfterRefusal(Share& share, const AttemptOutcome& outcome, int sessions,
                                      bool on_air) {
   const absl::Status& status = outcome.status;
   const bool final_answer = Is(status, kNoCapacity) || Is(status, kDeviceUnavailable);
@@ -154,11 +155,11 @@ absl::Status LiveTasks::AfterRefusal(Share& share, const Outcome& outcome, int s
   return absl::OkStatus();
 }
 
-void LiveTasks::Record(const Site& site) {
-  for (const std::string& device : site.devices) {
+void LiveTasks::Record(const ExplainedPlacement& placed) {
+  for (const std::string& device : placed.devices) {
     if (std::count(devices_.begin(), devices_.end(), device) == 0) devices_.push_back(device);
   }
-  for (const std::string& note : site.notes) Note(note);
+  for (const std::string& note : placed.notes) Note(note);
 }
 
 void LiveTasks::Note(std::string note) {

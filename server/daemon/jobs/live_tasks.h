@@ -42,9 +42,10 @@ class LiveTasks {
 
   absl::Status Divide();
   absl::Status Submit(Share& share);
-  void Record(const Site& site);
-  absl::Status AfterFailure(Share& share, const Outcome& outcome, const Placement& placement);
-  absl::Status AfterRefusal(Share& share, const Outcome& outcome, int sessions, bool on_air);
+  void Record(const ExplainedPlacement& placed);
+  absl::Status AfterFailure(Share& share, const AttemptOutcome& outcome,
+                            const Placement& placement);
+  absl::Status AfterRefusal(Share& share, const AttemptOutcome& outcome, int sessions, bool on_air);
   void Note(std::string note);
 
   const Job& job_;

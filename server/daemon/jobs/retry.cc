@@ -26,10 +26,11 @@ void DecodeInSoftware(const absl::Status& why, Demand& demand) {
   demand.stays_on_gpu = true;
 }
 
-absl::StatusOr<Seconds> RetryPolicy::Next(const Setback& setback, Demand& demand, Seconds now) {
-  const absl::Status& status = setback.status;
-  if (setback.memory_kill) return AfterMemoryKill(*setback.memory_kill, demand);
-  if (setback.suspected) return AfterDeath(setback, demand);
+absl::StatusOr<Seconds> RetryPolicy::Next(const AttemptFailure& failure, Demand& demand,
+                                          Seconds now) {
+  const absl::Status& status = failure.status;
+  if (failure.memory_kill) return AfterMemoryKill(*failure.memory_kill, demand);
+  if (failure.suspected) return AfterDeath(failure, demand);
   if (Is(status, kPreempted)) {
     ++demand.preemptions;
     return kAfterPreemption;
@@ -48,13 +49,13 @@ absl::StatusOr<Seconds> RetryPolicy::Next(const Setback& setback, Demand& demand
     return Error(kDeviceError, status.message());
   }
   if (Is(status, kDeviceError) && ++errors_ < kMaxTries) {
-    demand.avoid.push_back(setback.device);
-    if (errors_ == kMaxTries - 1) FallBackToCpu(setback, demand);
+    demand.avoid.push_back(failure.device);
+    if (errors_ == kMaxTries - 1) FallBackToCpu(failure, demand);
     return kAtOnce;
   }
-  if (setback.device != kCpuDevice &&
-      (Is(status, kOutOfDeviceMemory) || (Is(status, kNoEncoderSession) && setback.sessions > 0))) {
-    return AfterRefusal(setback, demand, now);
+  if (failure.device != kCpuDevice &&
+      (Is(status, kOutOfDeviceMemory) || (Is(status, kNoEncoderSession) && failure.sessions > 0))) {
+    return AfterRefusal(failure, demand, now);
   }
   if (Is(status, kNoCapacity)) return AfterShortage(status, now);
   return status;
@@ -62,32 +63,32 @@ absl::StatusOr<Seconds> RetryPolicy::Next(const Setback& setback, Demand& demand
 
 // The first death may have been anyone's doing. After it the task runs alone, so the next ones
 // are its own and harm no other.
-absl::StatusOr<Seconds> RetryPolicy::AfterDeath(const Setback& setback, Demand& demand) {
-  if (++deaths_ == 1 && !demand.decode_device) accused_ = setback.device;
-  input_is_guilty_ = deaths_ == kMaxTries || (deaths_ > 1 && setback.device != accused_);
+absl::StatusOr<Seconds> RetryPolicy::AfterDeath(const AttemptFailure& failure, Demand& demand) {
+  if (++deaths_ == 1 && !demand.decode_device) blamed_device_ = failure.device;
+  input_at_fault_ = deaths_ == kMaxTries || (deaths_ > 1 && failure.device != blamed_device_);
   if (deaths_ == kMaxTries) {
     return Error(kInputKillsWorker,
                  absl::StrCat("the input crashed or hung a worker ", kMaxTries,
-                              " times; the last time ", setback.status.message()));
+                              " times; the last time ", failure.status.message()));
   }
   demand.own_worker = true;
-  demand.avoid.push_back(setback.device);
-  if (deaths_ == kMaxTries - 1) FallBackToCpu(setback, demand);
+  demand.avoid.push_back(failure.device);
+  if (deaths_ == kMaxTries - 1) FallBackToCpu(failure, demand);
   return kAtOnce;
 }
 
-absl::StatusOr<Seconds> RetryPolicy::AfterRefusal(const Setback& setback, Demand& demand,
+absl::StatusOr<Seconds> RetryPolicy::AfterRefusal(const AttemptFailure& failure, Demand& demand,
                                                   Seconds now) {
   if (++refusals_ == 1) first_refusal_ = now;
   // More renditions than the driver allows sessions would wait for ever. The first refusal proves
   // nothing, because idle sessions may have been in the way.
-  if (setback.too_many_sessions && refusals_ > 1 && !NeedsNvenc(demand.work)) {
-    demand.max_sessions = std::max(1, setback.sessions - 1);
+  if (failure.too_many_sessions && refusals_ > 1 && !NeedsNvenc(demand.work)) {
+    demand.max_sessions = std::max(1, failure.sessions - 1);
   }
-  if (now - first_refusal_ < capacity_timeout_ || FallBackToCpu(setback, demand)) return kAtOnce;
+  if (now - first_refusal_ < capacity_timeout_ || FallBackToCpu(failure, demand)) return kAtOnce;
   return StillRefused(
-      Is(setback.status, kNoEncoderSession) ? kNoEncoderSession : kOutOfDeviceMemory,
-      setback.status);
+      Is(failure.status, kNoEncoderSession) ? kNoEncoderSession : kOutOfDeviceMemory,
+      failure.status);
 }
 
 // Each of the tasks that were killed together claims so much more that half as many run. One that
@@ -120,16 +121,16 @@ absl::Status RetryPolicy::StillRefused(Reason reason, const absl::Status& status
                                     " s (--capacity-timeout)"));
 }
 
-bool RetryPolicy::FallBackToCpu(const Setback& setback, Demand& demand) {
-  if (!MayMoveToCpu(demand) || setback.device == kCpuDevice) return false;
+bool RetryPolicy::FallBackToCpu(const AttemptFailure& failure, Demand& demand) {
+  if (!MayMoveToCpu(demand) || failure.device == kCpuDevice) return false;
   demand.device = kCpuDevice;
   fallback_note_ =
-      absl::StrCat("ran in software after failing on the GPU: ", setback.status.message());
+      absl::StrCat("ran in software after failing on the GPU: ", failure.status.message());
   return true;
 }
 
-std::optional<DeviceIndex> RetryPolicy::TakeAcquittal() {
-  return input_is_guilty_ ? std::exchange(accused_, std::nullopt) : std::nullopt;
+std::optional<DeviceIndex> RetryPolicy::TakeDeviceToForgive() {
+  return input_at_fault_ ? std::exchange(blamed_device_, std::nullopt) : std::nullopt;
 }
 
 }  // namespace transcoded

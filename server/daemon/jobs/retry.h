@@ -11,12 +11,12 @@
 namespace transcoded {
 
 // How an attempt failed.
-struct Setback {
+struct AttemptFailure {
   absl::Status status;
   DeviceIndex device = kCpuDevice;
   int sessions = 0;                // The NVENC sessions that it asked for.
-  bool suspected = false;          // See Outcome.
-  bool too_many_sessions = false;  // See Outcome.
+  bool suspected = false;          // See AttemptOutcome.
+  bool too_many_sessions = false;  // See AttemptOutcome.
   std::optional<MemoryKill> memory_kill;
 };
 
@@ -33,10 +33,10 @@ class RetryPolicy {
 
   // Adjusts `demand` for the next attempt and returns the pause before it, or else returns the
   // task's final status.
-  absl::StatusOr<Seconds> Next(const Setback& setback, Demand& demand, Seconds now);
+  absl::StatusOr<Seconds> Next(const AttemptFailure& failure, Demand& demand, Seconds now);
 
   // The device that lost a standing worker to this task's input, once that is plain; given once.
-  std::optional<DeviceIndex> TakeAcquittal();
+  std::optional<DeviceIndex> TakeDeviceToForgive();
 
   // Why the task has been moved to the CPU; empty if it has not.
   const std::string& fallback_note() const { return fallback_note_; }
@@ -44,12 +44,12 @@ class RetryPolicy {
   const std::string& fault_note() const { return fault_note_; }
 
  private:
-  absl::StatusOr<Seconds> AfterDeath(const Setback& setback, Demand& demand);
-  absl::StatusOr<Seconds> AfterRefusal(const Setback& setback, Demand& demand, Seconds now);
+  absl::StatusOr<Seconds> AfterDeath(const AttemptFailure& failure, Demand& demand);
+  absl::StatusOr<Seconds> AfterRefusal(const AttemptFailure& failure, Demand& demand, Seconds now);
   absl::StatusOr<Seconds> AfterMemoryKill(const MemoryKill& kill, Demand& demand);
   absl::StatusOr<Seconds> AfterShortage(const absl::Status& status, Seconds now);
   absl::Status StillRefused(Reason reason, const absl::Status& status) const;
-  bool FallBackToCpu(const Setback& setback, Demand& demand);
+  bool FallBackToCpu(const AttemptFailure& failure, Demand& demand);
 
   Seconds capacity_timeout_;
   int deaths_ = 0;
@@ -59,8 +59,8 @@ class RetryPolicy {
   int evictions_ = 0;
   int refusals_ = 0;
   Seconds first_refusal_ = 0;
-  std::optional<DeviceIndex> accused_;
-  bool input_is_guilty_ = false;
+  std::optional<DeviceIndex> blamed_device_;
+  bool input_at_fault_ = false;
   std::string fallback_note_;
   std::string fault_note_;
 };

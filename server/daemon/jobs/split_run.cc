@@ -169,7 +169,7 @@ absl::StatusOr<TaskFiles> SplitRun::PrepareAttempt(Piece& piece) {
   } else {
     run.mutable_audio_part()->set_file_name(piece.file_name);
   }
-  ASSIGN_OR_RETURN(TaskFiles descriptors, input_.Share());
+  ASSIGN_OR_RETURN(TaskFiles descriptors, input_.ForTask());
   ASSIGN_OR_RETURN(descriptors[OutputFolderName(0)],
                    journal_ ? journal_->FolderFor(piece.file_name) : Duplicate(workspace_.fd()));
   return descriptors;
@@ -192,7 +192,7 @@ void SplitRun::ReportProgress() const {
   for (const auto& [index, part] : parts_) frames += part.result.frames();
   for (const Piece& piece : pieces_) {
     if (!piece.part) continue;
-    running |= piece.task->state().site.has_value();
+    running |= piece.task->state().placed.has_value();
     frames += piece.task->state().frames;
   }
   const Work& work = job_.demand().work;

@@ -13,7 +13,7 @@
 namespace transcoded {
 
 struct FinishedPiece {
-  std::optional<int> part;  // Unset for the sound.
+  std::optional<int> part;  // Unset for the audio.
   std::string file_name;
   v1::TranscodeResult result;
 };
@@ -36,7 +36,7 @@ class PieceJournal {
   virtual absl::Status Forget(int part) = 0;
 };
 
-// Runs a job's video parts and its sound, which all write in one workspace. Destroying it cancels
+// Runs a job's video parts and its audio, which all write in one workspace. Destroying it cancels
 // them. Not thread-safe.
 class SplitRun {
  public:
@@ -61,7 +61,7 @@ class SplitRun {
 
  private:
   struct Piece {
-    std::optional<int> part;  // Unset for the sound.
+    std::optional<int> part;  // Unset for the audio.
     std::string file_name;    // Of the current attempt.
     Seconds begun = 0;        // Likewise.
     std::optional<Task> task;

@@ -39,13 +39,14 @@ absl::StatusOr<bool> Task::Advance() {
   return false;
 }
 
-absl::Status Task::PlanRetry(const Outcome& outcome) {
-  const Placement placement = state_.site ? state_.site->placement : Placement();
+absl::Status Task::PlanRetry(const AttemptOutcome& outcome) {
+  const Placement placement = state_.placed ? state_.placed->placement : Placement();
   const absl::StatusOr<Seconds> pause =
       policy_.Next({outcome.status, placement.device, placement.route.sessions(), outcome.suspected,
                     outcome.too_many_sessions, outcome.memory_kill},
                    demand_, SteadyNow());
-  if (const std::optional<DeviceIndex> device = policy_.TakeAcquittal()) fleet_.Acquit(*device);
+  if (const std::optional<DeviceIndex> device = policy_.TakeDeviceToForgive())
+    fleet_.ForgiveWorkerLoss(*device);
   if (!pause.ok()) return pause.status();
   Log(absl::IsResourceExhausted(outcome.status) ? LogLevel::kDebug : LogLevel::kInfo, "task ", id_,
       " will be tried again: ", outcome.status.message());
@@ -54,7 +55,7 @@ absl::Status Task::PlanRetry(const Outcome& outcome) {
 }
 
 std::vector<std::string> Task::Notes() const {
-  std::vector<std::string> notes = state_.site->notes;
+  std::vector<std::string> notes = state_.placed->notes;
   const std::string& note =
       policy_.fallback_note().empty() ? policy_.fault_note() : policy_.fallback_note();
   if (!note.empty()) notes.push_back(note);

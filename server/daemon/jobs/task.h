@@ -36,7 +36,7 @@ class Task {
   std::vector<std::string> Notes() const;
 
  private:
-  absl::Status PlanRetry(const Outcome& outcome);
+  absl::Status PlanRetry(const AttemptOutcome& outcome);
 
   Fleet& fleet_;
   TaskId id_;

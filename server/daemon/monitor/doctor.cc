@@ -28,24 +28,24 @@ void Add(CheckDevicesResponse& report, const std::string& device, const char* ch
 }
 
 // `id` is empty for the check of the driver.
-absl::Status Examine(Fleet& fleet, const std::string& id, const wire::CheckGpu& request,
-                     const std::function<absl::Status()>& interruption,
-                     CheckDevicesResponse& report) {
+absl::Status RunSelfTest(Fleet& fleet, const std::string& id, const wire::CheckGpu& request,
+                         const std::function<absl::Status()>& interruption,
+                         CheckDevicesResponse& report) {
   constexpr int kTickMilliseconds = 100;
   Reaper reaper;
   ASSIGN_OR_RETURN(const std::optional<DeviceIndex> device, fleet.FindDevice(id));
-  CardExamination examination(fleet.options(), reaper, request, SteadyNow());
+  SelfTestRun self_test(fleet.options(), reaper, request, SteadyNow());
   while (true) {
-    const bool ended = examination.Poll(SteadyNow());
-    if (device) fleet.Record(*device, examination.TakeVerdicts());
+    const bool ended = self_test.Poll(SteadyNow());
+    if (device) fleet.Record(*device, self_test.TakeVerdicts());
     if (ended) break;
     RETURN_IF_ERROR(interruption());
-    pollfd ready = examination.interest();
+    pollfd ready = self_test.interest();
     if (poll(&ready, 1, kTickMilliseconds) < 0 && errno != EINTR) {
       return SystemError(kInternal, "cannot wait for a worker");
     }
   }
-  const CardExamination::Result& result = examination.result();
+  const SelfTestRun::Result& result = self_test.result();
   for (const Finding& finding : result.findings) (*report.add_findings() = finding).set_device(id);
   for (const auto& speed : result.speeds) (*report.add_speeds() = speed).set_device(id);
   if (!result.loss.ok()) {
@@ -53,7 +53,7 @@ absl::Status Examine(Fleet& fleet, const std::string& id, const wire::CheckGpu& 
         absl::StrCat("the test did not finish: ", result.loss.message()),
         "The driver hung or crashed. Look for Xid lines in dmesg, and reset the card or reboot.");
   }
-  if (device) fleet.OnExamined(*device, result);
+  if (device) fleet.OnSelfTested(*device, result);
   return absl::OkStatus();
 }
 
@@ -65,7 +65,7 @@ absl::StatusOr<CheckDevicesResponse> RunChecks(Fleet& fleet,
   const auto suspension = fleet.SuspendSelfTests();
   CheckDevicesResponse report;
   report.set_version(absl::StrJoin(Versions(), ", "));
-  RETURN_IF_ERROR(Examine(fleet, "", {}, interruption, report));
+  RETURN_IF_ERROR(RunSelfTest(fleet, "", {}, interruption, report));
   const std::vector<Device> devices = fleet.ListDevices();
   if (devices.size() == 1 && report.findings(0).severity() == Finding::SEVERITY_OK) {
     Add(report, "", "gpus", Finding::SEVERITY_WARNING, devices[0].detail(),
@@ -80,7 +80,7 @@ absl::StatusOr<CheckDevicesResponse> RunChecks(Fleet& fleet,
     check.set_gpu_uuid(device.uuid());
     check.set_count_sessions(idle);
     check.set_benchmark(request.benchmark());
-    RETURN_IF_ERROR(Examine(fleet, device.id(), check, interruption, report));
+    RETURN_IF_ERROR(RunSelfTest(fleet, device.id(), check, interruption, report));
     if (device.state() == Device::QUARANTINED) {
       Add(report, device.id(), "state", Finding::SEVERITY_WARNING,
           "the daemon has quarantined it: " + device.detail(),

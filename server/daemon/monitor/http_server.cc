@@ -89,12 +89,12 @@ std::string TokenOf(const std::string& authorization) {
 PageRequest Translate(const httplib::Request& request) {
   PageRequest page{.path = request.path,
                    .host = request.get_header_value("Host"),
-                   .proof = {.token = TokenOf(request.get_header_value("Authorization"))}};
+                   .credentials = {.token = TokenOf(request.get_header_value("Authorization"))}};
   const auto* tls = static_cast<const SSL*>(request.ssl);
   const X509* certificate = tls ? SSL_get0_peer_certificate(tls) : nullptr;
   if (certificate != nullptr && SSL_get_verify_result(tls) == X509_V_OK) {
-    page.proof.certified = true;
-    page.proof.common_name = CommonNameOf(certificate);
+    page.credentials.certified = true;
+    page.credentials.common_name = CommonNameOf(certificate);
   }
   return page;
 }

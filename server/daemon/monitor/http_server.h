@@ -14,7 +14,7 @@ namespace transcoded {
 struct PageRequest {
   std::string path;
   std::string host;  // The Host header.
-  Proof proof;
+  ClientCredentials credentials;
 };
 
 struct PageAnswer {

@@ -11,7 +11,7 @@
 #include "codec/nvidia/driver_fault.h"
 #include "server/daemon/fleet/fleet.h"
 #include "server/daemon/fleet/statistics.h"
-#include "server/daemon/monitor/activity.h"
+#include "server/daemon/monitor/call_history.h"
 #include "server/daemon/queue/database_watch.h"
 #include "server/daemon/queue/job_queue.h"
 
@@ -144,8 +144,8 @@ std::string RenderMetrics(const MonitorSources& sources) {
                    count, {{"stage", cause.first}, {"reason", cause.second}});
   }
   scrape.Gauge("transcoded_calls_open", "Transcode calls in progress.",
-               sources.activity.open_calls());
-  for (const auto& [outcome, count] : sources.activity.outcomes()) {
+               sources.history.open_calls());
+  for (const auto& [outcome, count] : sources.history.outcomes()) {
     scrape.Counter("transcoded_jobs_ended_total", "Jobs that ended here, by OK or error reason.",
                    count, {{"kind", outcome.first}, {"reason", outcome.second}});
   }

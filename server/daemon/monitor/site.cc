@@ -54,7 +54,7 @@ PageAnswer StatusSite::Answer(const PageRequest& request) const {
   if (IsForAnotherHost(request)) {
     return {403, "without authentication, the page answers only to a loopback name\n"};
   }
-  const absl::StatusOr<Identity> viewer = access_.Admit(request.proof, Clearance::kClient);
+  const absl::StatusOr<Identity> viewer = access_.Admit(request.credentials, AccessLevel::kClient);
   if (viewer.ok()) return Content(request.path, *viewer);
   PageAnswer refusal{401, absl::StrCat(viewer.status().message(), "\n")};
   if (!access_.options().token_file.empty()) {

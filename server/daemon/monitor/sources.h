@@ -2,7 +2,7 @@
 
 namespace transcoded {
 
-class Activity;
+class CallHistory;
 class DatabaseWatch;
 class Fleet;
 class JobQueue;
@@ -10,7 +10,7 @@ class JobQueue;
 // What the metrics and the page are made from. Each is thread-safe.
 struct MonitorSources {
   const Fleet& fleet;
-  const Activity& activity;
+  const CallHistory& history;
   JobQueue& queue;
   const DatabaseWatch& database;
 };

@@ -7,7 +7,7 @@
 #include "base/status_macros.h"
 #include "server/daemon/fleet/fleet.h"
 #include "server/daemon/fleet/statistics.h"
-#include "server/daemon/monitor/activity.h"
+#include "server/daemon/monitor/call_history.h"
 #include "server/daemon/monitor/load_history.h"
 #include "server/daemon/queue/database_watch.h"
 #include "server/daemon/queue/job_queue.h"
@@ -130,7 +130,7 @@ std::string RenderStatus(const MonitorSources& sources, const LoadHistory& histo
   status["queued_tasks"] = fleet.queued;
   status["jobs"] = Json::array();
   int ended = 0;
-  for (const CallRecord& call : sources.activity.List(viewer, kMostActiveJobs)) {
+  for (const CallRecord& call : sources.history.List(viewer, kMostActiveJobs)) {
     if (!call.end || ++ended <= kMostOtherJobs) status["jobs"].push_back(DescribeCall(call));
   }
   // Why it fails may name hosts and users, and is in the log.

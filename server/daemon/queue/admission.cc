@@ -34,11 +34,11 @@ Work TypicalWork(const Needs& needs) {
 }  // namespace
 
 Admission::Admission(Fleet& fleet, const QueueOptions& options, bool alone,
-                     std::vector<Occupant> occupants)
+                     std::vector<ClaimedJob> claimed)
     : fleet_(fleet),
       options_(options),
       alone_(alone),
-      occupants_(std::move(occupants)),
+      claimed_(std::move(claimed)),
       stalled_(fleet.StalledJobs()),
       encoders_(options.software_codecs) {
   for (const transcode::v1::Device& device : fleet.ListDevices()) {
@@ -50,34 +50,34 @@ Admission::Admission(Fleet& fleet, const QueueOptions& options, bool alone,
 
 // The scheduler does not know of a job until it is open, so only a few are opened at a time.
 bool Admission::IsFull() const {
-  const auto is_opening = [this](const Occupant& job) { return IsOpening(job); };
-  return std::ssize(occupants_) >= options_.max_running ||
-         std::ranges::count_if(occupants_, is_opening) >= devices_;
+  const auto is_opening = [this](const ClaimedJob& job) { return IsOpening(job); };
+  return std::ssize(claimed_) >= options_.max_running ||
+         std::ranges::count_if(claimed_, is_opening) >= devices_;
 }
 
-bool Admission::IsOpening(const Occupant& job) const {
-  return job.stage == Occupant::Stage::kOpening && !IsSlow(job);
+bool Admission::IsOpening(const ClaimedJob& job) const {
+  return job.stage == ClaimedJob::Stage::kOpening && !IsSlow(job);
 }
 
-bool Admission::IsSlow(const Occupant& job) const {
-  return (job.stage == Occupant::Stage::kOpening && job.age >= kSlowToOpen) ||
+bool Admission::IsSlow(const ClaimedJob& job) const {
+  return (job.stage == ClaimedJob::Stage::kOpening && job.age >= kSlowToOpen) ||
          stalled_.contains(job.id);
 }
 
 int Admission::CountSlow(const LaneHead& lane) const {
   return std::ranges::count_if(
-      occupants_, [&](const Occupant& job) { return job.lane.lane == lane.lane && IsSlow(job); });
+      claimed_, [&](const ClaimedJob& job) { return job.lane.lane == lane.lane && IsSlow(job); });
 }
 
 // Slow inputs stop only their own lane. However many hosts an owner names, half of the node's
 // places stay for other jobs.
 bool Admission::HasTooManySlow(const LaneHead& lane, const Needs& needs) const {
-  const auto is_owners = [&](const Occupant& job) {
+  const auto is_owners = [&](const ClaimedJob& job) {
     return job.lane.owner == lane.owner && IsSlow(job);
   };
   return CountSlow(lane) >= kSlowJobsPerDevice * devices_ ||
          (!needs.source.empty() &&
-          2 * std::ranges::count_if(occupants_, is_owners) >= options_.max_running);
+          2 * std::ranges::count_if(claimed_, is_owners) >= options_.max_running);
 }
 
 bool Admission::Encodes(const std::string& codec) const {
@@ -85,7 +85,7 @@ bool Admission::Encodes(const std::string& codec) const {
          std::count(encoders_.begin(), encoders_.end(), codec) > 0;
 }
 
-void Admission::Order(std::vector<LaneHead>& lanes, const Turns& turns) const {
+void Admission::Sort(std::vector<LaneHead>& lanes, const RoundRobin& turns) const {
   std::ranges::stable_sort(lanes, {}, [&](const LaneHead& lane) {
     return std::tuple(-lane.priority, turns.LastOf(lane.owner), CountSlow(lane) > 0);
   });
@@ -94,13 +94,13 @@ void Admission::Order(std::vector<LaneHead>& lanes, const Turns& turns) const {
 bool Admission::Admits(const LaneHead& lane) const {
   const Needs needs = Needs::FromText(lane.needs);
   if (needs.spec_revision > kSpecRevision || HasTooManySlow(lane, needs)) return false;
-  for (const Occupant& job : occupants_) {
+  for (const ClaimedJob& job : claimed_) {
     // Apart, the one that kills nodes cannot take the innocent ones with it.
     if (job.lane.suspect && lane.suspect) return false;
     // Another owner's job may be waiting only because that owner has too many stalled tasks.
     const bool comparable =
         job.lane.needs == lane.needs && (needs.source.empty() || job.lane.owner == lane.owner);
-    if (job.stage == Occupant::Stage::kWaiting && comparable && !IsSlow(job) &&
+    if (job.stage == ClaimedJob::Stage::kWaiting && comparable && !IsSlow(job) &&
         job.lane.priority >= lane.priority) {
       return false;
     }
@@ -112,29 +112,29 @@ bool Admission::Admits(const LaneHead& lane) const {
                    [this](const std::string& codec) { return Encodes(codec); })) {
     return false;
   }
-  const absl::StatusOr<std::optional<Site>> site =
+  const absl::StatusOr<std::optional<ExplainedPlacement>> placed =
       fleet_.Preview({.work = TypicalWork(needs), .device = *device, .priority = lane.priority});
   // With no other node to take it, a job that can never run here had better start, and say why.
-  if (Is(site.status(), kInvalidSpec)) return alone_;
-  if (!site.ok() || !*site) return false;
-  return !(*site)->placement.must_wait || MayWaitHere(lane);
+  if (Is(placed.status(), kInvalidSpec)) return alone_;
+  if (!placed.ok() || !*placed) return false;
+  return !(*placed)->placement.must_wait || MayWaitHere(lane);
 }
 
 // A job has to be in the scheduler's queue to get ahead of less urgent parts, or to get a turn
 // among other clients' parts and the calls that are not durable.
 bool Admission::MayWaitHere(const LaneHead& lane) const {
-  const auto is_less_urgent = [&](const Occupant& job) {
+  const auto is_less_urgent = [&](const ClaimedJob& job) {
     return job.lane.priority < lane.priority;
   };
-  const auto is_opening = [this](const Occupant& job) { return IsOpening(job); };
-  if (lane.age < kPassedOver || std::any_of(occupants_.begin(), occupants_.end(), is_opening)) {
+  const auto is_opening = [this](const ClaimedJob& job) { return IsOpening(job); };
+  if (lane.age < kPassedOver || std::any_of(claimed_.begin(), claimed_.end(), is_opening)) {
     return false;
   }
-  const auto goes_first = [&](const Occupant& job) {
+  const auto goes_first = [&](const ClaimedJob& job) {
     return !IsSlow(job) && (job.lane.owner == lane.owner || job.lane.priority > lane.priority);
   };
-  return std::ranges::none_of(occupants_, goes_first) ||
-         std::ranges::any_of(occupants_, is_less_urgent);
+  return std::ranges::none_of(claimed_, goes_first) ||
+         std::ranges::any_of(claimed_, is_less_urgent);
 }
 
 }  // namespace transcoded

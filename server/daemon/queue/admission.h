@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "server/daemon/queue/options.h"
-#include "server/daemon/schedule/turns.h"
+#include "server/daemon/schedule/round_robin.h"
 #include "server/daemon/store/job_record.h"
 
 namespace transcoded {
@@ -14,7 +14,7 @@ class Fleet;
 struct Needs;
 
 // A durable job that this node has claimed.
-struct Occupant {
+struct ClaimedJob {
   enum class Stage { kOpening, kWaiting, kPlaced };
 
   std::string id;
@@ -28,14 +28,14 @@ struct Occupant {
 class Admission {
  public:
   // `fleet` and `options` must outlive it. `alone`: no other node shares the queue.
-  Admission(Fleet& fleet, const QueueOptions& options, bool alone, std::vector<Occupant> occupants);
+  Admission(Fleet& fleet, const QueueOptions& options, bool alone, std::vector<ClaimedJob> claimed);
 
   // Whether the node would take no job at all.
   bool IsFull() const;
 
   // Takes lanes by priority and age, and lets the owners of each priority take turns. An
   // owner's lanes with a slow input come after its others.
-  void Order(std::vector<LaneHead>& lanes, const Turns& turns) const;
+  void Sort(std::vector<LaneHead>& lanes, const RoundRobin& turns) const;
 
   bool Admits(const LaneHead& lane) const;
 
@@ -43,8 +43,8 @@ class Admission {
   bool Encodes(const std::string& codec) const;
 
  private:
-  bool IsOpening(const Occupant& job) const;
-  bool IsSlow(const Occupant& job) const;
+  bool IsOpening(const ClaimedJob& job) const;
+  bool IsSlow(const ClaimedJob& job) const;
   int CountSlow(const LaneHead& lane) const;
   bool HasTooManySlow(const LaneHead& lane, const Needs& needs) const;
   bool MayWaitHere(const LaneHead& lane) const;
@@ -52,7 +52,7 @@ class Admission {
   Fleet& fleet_;
   const QueueOptions& options_;
   bool alone_;
-  std::vector<Occupant> occupants_;
+  std::vector<ClaimedJob> claimed_;
   std::set<std::string> stalled_;  // By id.
   int devices_ = 0;
   std::vector<std::string> encoders_;

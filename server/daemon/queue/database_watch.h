@@ -3,7 +3,7 @@
 #include <atomic>
 #include <functional>
 
-#include "server/daemon/queue/routine.h"
+#include "server/daemon/queue/periodic_thread.h"
 
 namespace transcoded {
 
@@ -30,7 +30,7 @@ class DatabaseWatch {
   std::function<void(bool)> on_change_;
   std::atomic<bool> writable_ = true;
   Seconds next_check_ = 0;
-  Routine checking_;
+  PeriodicThread checking_;
 };
 
 }  // namespace transcoded

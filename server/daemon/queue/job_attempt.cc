@@ -44,7 +44,7 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
     const absl::StatusOr<v1::CreateJobRequest> request = RequestOf(record_);
     const absl::StatusOr<v1::TranscodeResult> result =
         request.ok() ? Execute(request->transcode()) : request.status();
-    const absl::Status settled = Settle(result);
+    const absl::Status settled = RecordOutcome(result);
     if (!settled.ok()) Log(LogLevel::kInfo, settled.message());
     if (!request.ok() || !IsJobOver(context_.store, lease_.id)) return;
     context_.folders.Remove(lease_.id, request->transcode());
@@ -66,9 +66,9 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
   bool CanWrite() const override { return true; }
 
   void Write(v1::TranscodeResponse response) override {
-    const Occupant::Stage stage = response.progress().phase() == v1::Progress::PHASE_RUNNING
-                                      ? Occupant::Stage::kPlaced
-                                      : Occupant::Stage::kWaiting;
+    const ClaimedJob::Stage stage = response.progress().phase() == v1::Progress::PHASE_RUNNING
+                                        ? ClaimedJob::Stage::kPlaced
+                                        : ClaimedJob::Stage::kWaiting;
     if (attempt_.stage_.exchange(stage) != stage) attempt_.on_stage_();
     const std::lock_guard lock(attempt_.mutex_);
     attempt_.progress_ = response.progress().SerializeAsString();
@@ -82,7 +82,7 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
   absl::Status Commit(const Checkpoint& checkpoint) override {
     uploads_ = checkpoint.publication().uploads();
     publishing_ = checkpoint.has_publication();
-    return Insist([&] { return Save(checkpoint); });
+    return RetryUntilStored([&] { return Save(checkpoint); });
   }
 
  private:
@@ -117,7 +117,7 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
     }
   }
 
-  absl::Status Settle(const absl::StatusOr<v1::TranscodeResult>& result) {
+  absl::Status RecordOutcome(const absl::StatusOr<v1::TranscodeResult>& result) {
     JobStore& store = context_.store;
     const absl::Status& failure = result.status();
     if (result.ok()) {
@@ -125,11 +125,12 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
       Log(LogLevel::kInfo, "done: ", result->frames(), " frames on ",
           absl::StrJoin(result->devices(), ", "));
     } else if (context_.threads.aborted()) {
-      RETURN_IF_ERROR(Insist([&] { return store.HandBack(lease_); }));
+      RETURN_IF_ERROR(RetryUntilStored([&] { return store.HandBack(lease_); }));
       Log(LogLevel::kInfo, "handed back to the queue");
-    } else if (MayPass(failure) && record_.failures + 1 < context_.options.max_attempts) {
+    } else if (IsTransient(failure) && record_.failures + 1 < context_.options.max_attempts) {
       const Millis pause = PauseAfter(record_.failures);
-      RETURN_IF_ERROR(Insist([&] { return store.Postpone(lease_, pause, ToOutcome(failure)); }));
+      RETURN_IF_ERROR(
+          RetryUntilStored([&] { return store.Postpone(lease_, pause, ToOutcome(failure)); }));
       Log(LogLevel::kInfo, "will be tried again in ", pause.count() / 1000,
           " s: ", failure.message());
     } else {
@@ -141,7 +142,7 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
   }
 
   absl::Status Finish(const absl::StatusOr<v1::TranscodeResult>& result) const {
-    RETURN_IF_ERROR(Insist([&] {
+    RETURN_IF_ERROR(RetryUntilStored([&] {
       return result.ok()
                  ? context_.store.Finish(lease_, JobState::kSucceeded, result->SerializeAsString())
                  : context_.store.Finish(lease_, JobState::kFailed, ToOutcome(result.status()));
@@ -150,7 +151,7 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
     return absl::OkStatus();
   }
 
-  static bool MayPass(const absl::Status& failure) {
+  static bool IsTransient(const absl::Status& failure) {
     return absl::IsUnavailable(failure) || absl::IsResourceExhausted(failure);
   }
 
@@ -160,12 +161,12 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
   }
 
   // Repeats a change under the lease until the database has answered.
-  absl::Status Insist(const std::function<absl::StatusOr<bool>()>& change) const {
+  absl::Status RetryUntilStored(const std::function<absl::StatusOr<bool>()>& change) const {
     const Seconds deadline = SteadyNow() + kDatabasePatience;
     while (true) {
       const absl::StatusOr<bool> held = change();
       if (held.ok()) return *held ? absl::OkStatus() : LeaseLost();
-      if (!MayPass(held.status()) || !Interruption().ok() || SteadyNow() > deadline) {
+      if (!IsTransient(held.status()) || !Interruption().ok() || SteadyNow() > deadline) {
         return held.status();
       }
       attempt_.waker_->Wait(0.5);
@@ -191,7 +192,7 @@ JobAttempt::JobAttempt(const QueueContext& context, LaneHead lane, JobRecord rec
 
 void JobAttempt::Run() { Work(*this).Run(); }
 
-Occupant JobAttempt::Describe() const {
+ClaimedJob JobAttempt::Describe() const {
   return {record_.id, lane_, stage_, SteadyNow() - claimed_at_};
 }
 

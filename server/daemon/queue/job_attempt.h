@@ -23,7 +23,7 @@ class JobAttempt {
   void Run();
 
   const JobLease& lease() const { return lease_; }
-  Occupant Describe() const;
+  ClaimedJob Describe() const;
   std::string Progress() const;
 
   // Stops the work, because the job has ended or gone to another node.
@@ -40,7 +40,7 @@ class JobAttempt {
   const std::function<void()> on_stage_;
   const Seconds claimed_at_ = SteadyNow();
   std::atomic<bool> lost_ = false;
-  std::atomic<Occupant::Stage> stage_ = Occupant::Stage::kOpening;
+  std::atomic<ClaimedJob::Stage> stage_ = ClaimedJob::Stage::kOpening;
   mutable std::mutex mutex_;
   std::string progress_;  // Guarded by mutex_.
 };

@@ -44,20 +44,20 @@ void JobRunner::OnJobEnded(const std::string& id) {
   for (const auto& attempt : Snapshot()) {
     if (attempt->lease().id == id) attempt->LoseLease();
   }
-  claiming_.Hurry();  // Its owner may have been at a limit.
+  claiming_.Wake();  // Its owner may have been at a limit.
 }
 
 // Claims at most one job, since each changes the room that is left.
 Seconds JobRunner::ClaimJobs() {
   if (context_.threads.refusing()) return kIdlePoll;
-  std::vector<Occupant> occupants;
-  for (const auto& attempt : Snapshot()) occupants.push_back(attempt->Describe());
+  std::vector<ClaimedJob> claimed;
+  for (const auto& attempt : Snapshot()) claimed.push_back(attempt->Describe());
   const Admission admission(context_.services.fleet, context_.options, !context_.store.shared(),
-                            std::move(occupants));
+                            std::move(claimed));
   if (admission.IsFull()) return kBusyPoll;
   // KeepLeases reports a database that is away.
   auto lanes = context_.store.ListLanes().value_or(std::vector<LaneHead>());
-  admission.Order(lanes, turns_);
+  admission.Sort(lanes, turns_);
   for (const LaneHead& lane : lanes) {
     if (!admission.Admits(lane)) continue;
     const absl::StatusOr<bool> claimed = ClaimFrom(lane);
@@ -78,13 +78,13 @@ absl::StatusOr<bool> JobRunner::ClaimFrom(const LaneHead& lane) {
                    context_.store.Claim(lane, node_, term_, context_.options.limit_of(lane.owner)));
   if (!record) return false;
   const auto attempt = std::make_shared<JobAttempt>(context_, lane, *std::move(record), waker,
-                                                    [this] { claiming_.Hurry(); });
+                                                    [this] { claiming_.Wake(); });
   std::unique_lock lock(mutex_);
   absl::Status launched = context_.threads.LaunchUncounted(waker, [this, attempt] {
     attempt->Run();
     const std::lock_guard ending(mutex_);
     attempts_.remove(attempt);
-    claiming_.Hurry();
+    claiming_.Wake();
   });
   if (launched.ok()) {
     attempts_.push_back(attempt);

@@ -7,12 +7,12 @@
 
 #include "absl/status/statusor.h"
 #include "server/daemon/queue/job_attempt.h"
-#include "server/daemon/queue/routine.h"
-#include "server/daemon/schedule/turns.h"
+#include "server/daemon/queue/periodic_thread.h"
+#include "server/daemon/schedule/round_robin.h"
 
 namespace transcoded {
 
-// Claims jobs for this node, keeps their leases, and does the node's share of the store's upkeep.
+// Claims jobs for this node, keeps their leases, and does the node's part of the store's upkeep.
 // Each job runs on one of the context's threads, so a daemon that is stopping gives it the grace
 // period of any call. Those threads must have ended before it is destroyed. Thread-safe.
 class JobRunner {
@@ -20,7 +20,7 @@ class JobRunner {
   explicit JobRunner(const QueueContext& context);
 
   void Start();
-  void OnJobQueued() { claiming_.Hurry(); }
+  void OnJobQueued() { claiming_.Wake(); }
   void OnJobEnded(const std::string& id);
 
  private:
@@ -39,16 +39,16 @@ class JobRunner {
   mutable std::mutex mutex_;
   Attempts attempts_;  // Guarded by mutex_.
 
-  // Each is used by one routine.
-  Turns turns_;
+  // Each is used by one of the threads below.
+  RoundRobin turns_;
   bool database_away_ = false;
   Seconds judge_leases_from_ = 0;
   Seconds next_sweep_ = 0;
 
   // Last, so that they stop first.
-  Routine claiming_;
-  Routine leasing_;
-  Routine tidying_;
+  PeriodicThread claiming_;
+  PeriodicThread leasing_;
+  PeriodicThread tidying_;
 };
 
 }  // namespace transcoded

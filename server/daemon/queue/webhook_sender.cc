@@ -92,9 +92,9 @@ Seconds WebhookSender::ClaimWebhook() {
   if (!job) return kPoll;
   ++in_flight_;
   const auto end = [this, job = *job](const WebhookOutcome& outcome) {
-    Settle(job, outcome);
+    RecordOutcome(job, outcome);
     --in_flight_;
-    claiming_.Hurry();
+    claiming_.Wake();
   };
   const absl::Status launched =
       threads_.LaunchUncounted(nullptr, [this, end, job = *job] { end(Post(job)); });
@@ -129,7 +129,7 @@ WebhookOutcome WebhookSender::Post(const JobRecord& job) const {
   });
 }
 
-void WebhookSender::Settle(const JobRecord& job, const WebhookOutcome& outcome) const {
+void WebhookSender::RecordOutcome(const JobRecord& job, const WebhookOutcome& outcome) const {
   const JobLogScope scope(job.id, job.owner);
   WebhookState state = WebhookState::kDelivered;
   const std::string error(outcome.status.message());

@@ -5,8 +5,8 @@
 #include "absl/status/statusor.h"
 #include "server/common/remote/webhook.h"
 #include "server/daemon/jobs/call_threads.h"
+#include "server/daemon/queue/periodic_thread.h"
 #include "server/daemon/queue/queue_context.h"
-#include "server/daemon/queue/routine.h"
 #include "server/daemon/store/job_record.h"
 
 namespace transcoded {
@@ -25,18 +25,18 @@ class WebhookSender {
   ~WebhookSender();
 
   void Start();
-  void OnJobEnded() { claiming_.Hurry(); }
+  void OnJobEnded() { claiming_.Wake(); }
 
  private:
   Seconds ClaimWebhook();
   absl::StatusOr<WebhookMessage> MessageAbout(const JobRecord& job) const;
   WebhookOutcome Post(const JobRecord& job) const;
-  void Settle(const JobRecord& job, const WebhookOutcome& outcome) const;
+  void RecordOutcome(const JobRecord& job, const WebhookOutcome& outcome) const;
 
   const QueueContext& context_;
   CallThreads threads_;
   std::atomic<int> in_flight_ = 0;
-  Routine claiming_;
+  PeriodicThread claiming_;
 };
 
 }  // namespace transcoded

@@ -7,19 +7,19 @@ namespace transcoded {
 namespace {
 
 // What a software codec holds, in pictures of its own size and format.
-struct Appetite {
+struct CodecMemory {
   std::array<double, 5> by_effort;  // Once its lookahead and its references have filled.
   double per_thread;
   double when_empty;
   double per_frame;  // While they fill.
 };
-constexpr Appetite kX264Appetite{{8, 58, 125, 150, 265}, 9, 16, 3.5};
-constexpr Appetite kX265Appetite{{72, 102, 120, 135, 220}, 2.5, 60, 3.5};
-constexpr Appetite kSvtAv1Appetite{{105, 105, 120, 190, 255}, 10, 50, 3.5};
-constexpr Appetite kStillAppetite{{4, 4, 4, 4, 4}, 1, 4, 1};
-constexpr Appetite kDecoderAppetite{{14, 14, 14, 14, 14}, 2.5, 3, 1.5};
+constexpr CodecMemory kX264Memory{{8, 58, 125, 150, 265}, 9, 16, 3.5};
+constexpr CodecMemory kX265Memory{{72, 102, 120, 135, 220}, 2.5, 60, 3.5};
+constexpr CodecMemory kSvtAv1Memory{{105, 105, 120, 190, 255}, 10, 50, 3.5};
+constexpr CodecMemory kStillMemory{{4, 4, 4, 4, 4}, 1, 4, 1};
+constexpr CodecMemory kDecoderMemory{{14, 14, 14, 14, 14}, 2.5, 3, 1.5};
 
-constexpr int64_t kTaskBytes = 16 << 20;  // Packets, indexes and sound.
+constexpr int64_t kTaskBytes = 16 << 20;  // Packets, indexes and audio.
 // On their way to or from the GPU, or through the scaler.
 constexpr int kPicturesInTransit = 3;
 
@@ -28,21 +28,20 @@ double PictureBytes(const VideoStage& stage) {
   return planes * stage.width * stage.height * (stage.bit_depth > 8 ? 2 : 1);
 }
 
-const Appetite& EncoderAppetite(const std::string& codec) {
-  if (codec == "h264") return kX264Appetite;
-  if (codec == "hevc") return kX265Appetite;
-  return codec == "av1" ? kSvtAv1Appetite : kStillAppetite;
+const CodecMemory& EncoderMemory(const std::string& codec) {
+  if (codec == "h264") return kX264Memory;
+  if (codec == "hevc") return kX265Memory;
+  return codec == "av1" ? kSvtAv1Memory : kStillMemory;
 }
 
-void AddStage(const VideoStage& stage, const Appetite& appetite, HostFootprint& footprint) {
+void AddStage(const VideoStage& stage, const CodecMemory& memory, HostFootprint& footprint) {
   // With low latency, no preset looks ahead.
-  const double full = appetite.by_effort.at(stage.nvenc_low_latency ? 0 : stage.effort);
-  const double filled =
-      std::min(1.0, (appetite.when_empty + appetite.per_frame * stage.frames) / full);
+  const double full = memory.by_effort.at(stage.nvenc_low_latency ? 0 : stage.effort);
+  const double filled = std::min(1.0, (memory.when_empty + memory.per_frame * stage.frames) / full);
   footprint.bytes +=
       static_cast<int64_t>((filled * full + kPicturesInTransit) * PictureBytes(stage));
   footprint.bytes_per_thread +=
-      static_cast<int64_t>(filled * appetite.per_thread * PictureBytes(stage));
+      static_cast<int64_t>(filled * memory.per_thread * PictureBytes(stage));
 }
 
 }  // namespace
@@ -50,10 +49,10 @@ void AddStage(const VideoStage& stage, const Appetite& appetite, HostFootprint& 
 HostFootprint EstimateFootprint(const Work& work, const Route& route) {
   if (work.decode.codec.empty()) return {};
   HostFootprint footprint{kTaskBytes};
-  if (!route.nvdec) AddStage(work.decode, kDecoderAppetite, footprint);
+  if (!route.nvdec) AddStage(work.decode, kDecoderMemory, footprint);
   for (size_t i = 0; i < work.encodes.size(); ++i) {
     if (i < route.nvenc.size() && route.nvenc[i]) continue;
-    AddStage(work.encodes[i], EncoderAppetite(work.encodes[i].codec), footprint);
+    AddStage(work.encodes[i], EncoderMemory(work.encodes[i].codec), footprint);
   }
   return footprint;
 }

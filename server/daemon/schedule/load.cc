@@ -7,7 +7,7 @@ namespace transcoded {
 namespace {
 
 // How many units a task can use at once. A session never spreads over engines.
-double Width(const Option& option, Resource resource, int threads) {
+double Width(const PlacementOption& option, Resource resource, int threads) {
   if (resource == kCores) return threads;
   return resource == kNvenc ? std::max(1, option.cost.sessions) : 1;
 }
@@ -20,14 +20,14 @@ void Adjust(double& sum, double change) {
 
 }  // namespace
 
-Pool& MachineLoad::pool(const Option& option, Resource resource) {
-  return const_cast<Pool&>(std::as_const(*this).pool(option, resource));
+ResourcePool& MachineLoad::pool(const PlacementOption& option, Resource resource) {
+  return const_cast<ResourcePool&>(std::as_const(*this).pool(option, resource));
 }
 
-void MachineLoad::AddBacklog(const Claim& claim, double left) {
+void MachineLoad::AddBacklog(const ResourceClaim& claim, double left) {
   if (claim.live) return;
   for (const Resource resource : kResources) {
-    Pool& shared = pool(claim.option, resource);
+    ResourcePool& shared = pool(claim.option, resource);
     shared.backlog += left * claim.seconds[resource];
     shared.longest = std::max(shared.longest, left * claim.seconds[resource]);
   }
@@ -41,44 +41,45 @@ Seconds MachineLoad::Spread(Seconds work) const {
   return work / std::max(engines, 1.0);
 }
 
-Claim MachineLoad::MakeClaim(const Option& option, bool live, bool own_worker) const {
-  Claim claim{.option = option, .live = live, .own_worker = own_worker};
+ResourceClaim MachineLoad::MakeClaim(const PlacementOption& option, bool live,
+                                     bool own_worker) const {
+  ResourceClaim claim{.option = option, .live = live, .own_worker = own_worker};
   PerResource alone{};
   for (const Resource resource : kResources) {
-    const Pool& shared = pool(option, resource);
+    const ResourcePool& shared = pool(option, resource);
     claim.seconds[resource] = option.cost.seconds[resource] * shared.slowness;
     alone[resource] =
         claim.seconds[resource] / std::min(Width(option, resource, 1), std::max(shared.units, 1.0));
   }
   claim.bottleneck = Slowest(alone);
   const Seconds time = live ? 1 : RunTime(alone);
-  claim.brief =
-      option.role == Role::kWhole ? !live && time < kBriefTask : option.role == Role::kSide;
-  for (const Resource resource : kResources) claim.share[resource] = claim.seconds[resource] / time;
+  claim.brief = option.role == TaskRole::kWhole ? !live && time < kBriefTask
+                                                : option.role == TaskRole::kAuxiliary;
+  for (const Resource resource : kResources) claim.usage[resource] = claim.seconds[resource] / time;
   return claim;
 }
 
-void MachineLoad::BookTime(const Claim& claim, int sign) {
+void MachineLoad::BookTime(const ResourceClaim& claim, int sign) {
   for (const Resource resource : kResources) {
-    Pool& shared = pool(claim.option, resource);
-    const double change = sign * claim.share[resource];
+    ResourcePool& shared = pool(claim.option, resource);
+    const double change = sign * claim.usage[resource];
     Adjust(shared.load, change);
     if (!claim.brief) Adjust(shared.lasting_load, change);
     if (claim.live) Adjust(shared.live_load, change);
   }
 }
 
-void MachineLoad::SetStalled(const Claim& claim, bool stalled) {
+void MachineLoad::SetStalled(const ResourceClaim& claim, bool stalled) {
   const int sign = stalled ? +1 : -1;
   BookTime(claim, -sign);
-  const Option& option = claim.option;
+  const PlacementOption& option = claim.option;
   devices[option.device].stalled_tasks += sign;
   if (option.decode_device != option.device) devices[option.decode_device].stalled_tasks += sign;
 }
 
-void MachineLoad::Book(const Claim& claim, int sign) {
+void MachineLoad::Book(const ResourceClaim& claim, int sign) {
   BookTime(claim, sign);
-  const Option& option = claim.option;
+  const PlacementOption& option = claim.option;
   DeviceLoad& device = devices[option.device];
   host_memory.leased += sign * claim.host_bytes;
   if (claim.live) host_memory.leased_live += sign * claim.host_bytes;
@@ -94,12 +95,12 @@ void MachineLoad::Book(const Claim& claim, int sign) {
   }
 }
 
-PerResource MachineLoad::StageTimes(const Claim& claim, int threads, bool booked) const {
+PerResource MachineLoad::StageTimes(const ResourceClaim& claim, int threads, bool booked) const {
   PerResource times{};
   for (const Resource resource : kResources) {
     if (claim.seconds[resource] <= 0) continue;
-    const Pool& shared = pool(claim.option, resource);
-    const double own = claim.share[resource];
+    const ResourcePool& shared = pool(claim.option, resource);
+    const double own = claim.usage[resource];
     const double others = std::max(0.0, shared.load - (booked ? own : 0));
     const double weight = std::max(own, 1.0);
     const double fair_part = shared.capacity() * weight / (weight + others);

@@ -24,31 +24,31 @@ inline constexpr Seconds kBriefTask = 2;
 
 enum class Availability { kStarting, kServing, kOut };
 
-enum class Role {
+enum class TaskRole {
   kWhole,
-  kPart,  // A stretch of a split job's video.
-  kSide,  // Its sound or its join, which the video must not hold up.
+  kPart,       // A time range of a split job's video.
+  kAuxiliary,  // Its audio or its join, which the video must not hold up.
 };
 
 // A decoder waits between pictures, so it takes this many parts to keep an engine busy.
 inline constexpr double kPartsPerDecoder = 2;
 
 // One way to run a task: on which device, by which route, at what cost.
-struct Option {
+struct PlacementOption {
   DeviceIndex device = kCpuDevice;
   DeviceIndex decode_device = kCpuDevice;  // Differs only for a task across two GPUs.
   Route route;
   Cost cost;
-  Role role = Role::kWhole;
+  TaskRole role = TaskRole::kWhole;
   int threads = 0;  // Zero leaves it to the placer.
   HostFootprint footprint;
 };
 
 // An option's use of the machine while it runs.
-struct Claim {
-  Option option;
+struct ResourceClaim {
+  PlacementOption option;
   PerResource seconds{};  // The cost, corrected by what has been learned.
-  PerResource share{};    // The units that it keeps busy, given one thread and no competition.
+  PerResource usage{};    // The units that it keeps busy, given one thread and no competition.
   Resource bottleneck = kCores;
   int64_t host_bytes = 0;  // Set once its threads are chosen.
   bool live = false;
@@ -57,12 +57,12 @@ struct Claim {
 };
 
 // The engines of one kind on one GPU, or the machine's cores.
-struct Pool {
+struct ResourcePool {
   double units = 0;
   double foreign = 0;   // The fraction that other programs use.
   double slowness = 1;  // True costs over first estimates.
 
-  // Sums of the running tasks' shares.
+  // Sums of the running tasks' usage.
   double load = 0;
   double lasting_load = 0;  // Without the brief tasks.
   double live_load = 0;
@@ -78,7 +78,7 @@ struct Pool {
 };
 
 // A limit learned from a refusal. It lapses, because its cause may be another program.
-struct Ceiling {
+struct LearnedLimit {
   int64_t value = 0;
   Seconds until = kLongAgo;
 
@@ -89,15 +89,15 @@ struct DeviceLoad {
   std::optional<Card> card;  // Unknown until its first worker is ready.
   Availability availability = Availability::kStarting;
   Seconds availability_since = 0;
-  Pool nvdec;
-  Pool nvenc;
+  ResourcePool nvdec;
+  ResourcePool nvenc;
   int tasks = 0;
   int stalled_tasks = 0;  // Those among them that are waiting for the network.
   int own_workers = 0;
   int sessions = 0;
   int64_t memory_bytes = 0;   // Leased.
   int64_t memory_budget = 0;  // What was free when it last ran nothing.
-  Ceiling memory_ceiling;
+  LearnedLimit memory_limit;
   uint64_t last_turn = 0;  // Rises with each placement, so that equal devices take turns.
   Seconds last_active = kLongAgo;
 
@@ -114,45 +114,45 @@ struct HostMemoryLoad {
 // The scheduler's picture of the machine. Not thread-safe.
 struct MachineLoad {
   std::vector<DeviceLoad> devices;
-  Pool cores;
+  ResourcePool cores;
   int capped_sessions = 0;  // Leased on the cards that share the session cap.
-  Ceiling session_cap;
+  LearnedLimit session_cap;
   // Until then batch tasks open no capped session, so that a live one finds those that it has
   // freed.
   Seconds sessions_kept_for_live = kLongAgo;
   HostMemoryLoad host_memory;
 
-  const Pool& pool(const Option& option, Resource resource) const {
+  const ResourcePool& pool(const PlacementOption& option, Resource resource) const {
     if (resource == kCores) return cores;
     return resource == kNvdec ? devices[option.decode_device].nvdec : devices[option.device].nvenc;
   }
-  Pool& pool(const Option& option, Resource resource);
+  ResourcePool& pool(const PlacementOption& option, Resource resource);
 
-  int CappedSessionsOf(const Option& option) const {
+  int CappedSessionsOf(const PlacementOption& option) const {
     return devices[option.device].card->shares_session_cap ? option.cost.sessions : 0;
   }
 
   // Adds the part of a claim's work that is `left` to the backlogs.
-  void AddBacklog(const Claim& claim, double left);
+  void AddBacklog(const ResourceClaim& claim, double left);
 
   // The time that `work` would take, spread over every serving encoder.
   Seconds Spread(Seconds work) const;
 
-  Claim MakeClaim(const Option& option, bool live, bool own_worker) const;
+  ResourceClaim MakeClaim(const PlacementOption& option, bool live, bool own_worker) const;
 
   // Books a claim, or with a sign of -1 releases it.
-  void Book(const Claim& claim, int sign);
+  void Book(const ResourceClaim& claim, int sign);
 
   // A booked claim gives up its engines and cores, or takes them back. It must have them when it is
   // released.
-  void SetStalled(const Claim& claim, bool stalled);
+  void SetStalled(const ResourceClaim& claim, bool stalled);
 
   // How long each stage would take if the load stayed as it is. `booked` says whether that load
   // includes the claim.
-  PerResource StageTimes(const Claim& claim, int threads, bool booked) const;
+  PerResource StageTimes(const ResourceClaim& claim, int threads, bool booked) const;
 
  private:
-  void BookTime(const Claim& claim, int sign);
+  void BookTime(const ResourceClaim& claim, int sign);
 };
 
 // The stages overlap, so the slowest sets the pace.

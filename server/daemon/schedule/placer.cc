@@ -32,17 +32,17 @@ bool IsExpected(const DeviceLoad& device, Seconds now) {
 }
 
 // Whether a live task that had the card to itself would need more than its encoders can give.
-bool OutrunsEncoders(const Cost& cost, const Pool& nvenc) {
+bool OutrunsEncoders(const Cost& cost, const ResourcePool& nvenc) {
   return nvenc.slowness *
              std::max(cost.longest_session, cost.seconds[kNvenc] / std::max(nvenc.units, 1.0)) >
          kLiveFraction;
 }
 
-Option MakeOption(const MachineLoad& machine, const Demand& demand, DeviceIndex device) {
-  Option option{.device = device,
-                .decode_device = demand.decode_device.value_or(device),
-                .role = demand.role,
-                .threads = demand.threads};
+PlacementOption MakeOption(const MachineLoad& machine, const Demand& demand, DeviceIndex device) {
+  PlacementOption option{.device = device,
+                         .decode_device = demand.decode_device.value_or(device),
+                         .role = demand.role,
+                         .threads = demand.threads};
   const Card& decoder = *machine.devices[option.decode_device].card;
   const Card& encoder = *machine.devices[device].card;
   option.route = ChooseRoute(demand.work, decoder, encoder, demand.max_sessions);
@@ -68,7 +68,7 @@ bool HasNamedEncoders(const Work& work, const Route& route) {
   return true;
 }
 
-bool HasItsEncoders(const Demand& demand, const Option& option) {
+bool HasItsEncoders(const Demand& demand, const PlacementOption& option) {
   return HasNamedEncoders(demand.work, option.route) &&
          (!demand.nvenc || option.route.nvenc == *demand.nvenc);
 }
@@ -76,12 +76,13 @@ bool HasItsEncoders(const Demand& demand, const Option& option) {
 absl::Status NoNvenc() { return Error(kInvalidSpec, "no GPU has the NVENC that was asked for"); }
 
 // For a task that needs NVENC, when no card that serves has it.
-absl::StatusOr<std::vector<Option>> AwaitNvenc(const MachineLoad& machine, const Demand& demand) {
+absl::StatusOr<std::vector<PlacementOption>> AwaitNvenc(const MachineLoad& machine,
+                                                        const Demand& demand) {
   absl::Status refusal = NoNvenc();
   for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(machine.devices); ++i) {
     const DeviceLoad& device = machine.devices[i];
     if (device.card && !HasItsEncoders(demand, MakeOption(machine, demand, i))) continue;
-    if (device.availability == Availability::kStarting) return std::vector<Option>();
+    if (device.availability == Availability::kStarting) return std::vector<PlacementOption>();
     refusal = Error(kDeviceUnavailable, "the GPUs that may have NVENC are out of service");
   }
   return refusal;
@@ -95,12 +96,12 @@ absl::StatusOr<bool> IsKnown(const DeviceLoad& device) {
   return device.card.has_value();
 }
 
-absl::StatusOr<std::vector<Option>> OnlyOn(const MachineLoad& machine, const Demand& demand,
-                                           DeviceIndex device) {
+absl::StatusOr<std::vector<PlacementOption>> OnlyOn(const MachineLoad& machine,
+                                                    const Demand& demand, DeviceIndex device) {
   const absl::StatusOr<bool> known = IsKnown(machine.devices[device]);
   if (!known.ok()) return known.status();
-  if (!*known) return std::vector<Option>();
-  const Option option = MakeOption(machine, demand, device);
+  if (!*known) return std::vector<PlacementOption>();
+  const PlacementOption option = MakeOption(machine, demand, device);
   if (HasItsEncoders(demand, option)) return std::vector{option};
   if (!HasNamedEncoders(demand.work, option.route)) return NoNvenc();
   return Error(kCannotSplit, "no device is left with the encoder that the other parts used");
@@ -108,33 +109,35 @@ absl::StatusOr<std::vector<Option>> OnlyOn(const MachineLoad& machine, const Dem
 
 // Keeps the cards that do the most in hardware. A card with no NVENC stays as an overflow, since
 // it would otherwise idle beside any other card; but only for H.264, since the rest is too dear.
-void KeepMostCapable(const MachineLoad& machine, const Work& work, std::vector<Option>& options) {
-  const auto rank = [](const Option& option) {
+void KeepMostCapable(const MachineLoad& machine, const Work& work,
+                     std::vector<PlacementOption>& options) {
+  const auto rank = [](const PlacementOption& option) {
     return std::pair(option.route.sessions(), option.route.nvdec);
   };
   std::pair best(0, false);
-  for (const Option& option : options) best = std::max(best, rank(option));
+  for (const PlacementOption& option : options) best = std::max(best, rank(option));
   const bool h264 = std::all_of(work.encodes.begin(), work.encodes.end(),
                                 [](const VideoStage& stage) { return stage.codec == "h264"; });
-  std::erase_if(options, [&](const Option& option) {
+  std::erase_if(options, [&](const PlacementOption& option) {
     const bool overflow = h264 && machine.devices[option.device].card->encoders.empty();
     return rank(option) < best && !overflow;
   });
 }
 
-bool CouldUseMoreEngines(const Work& work, const std::vector<Option>& options) {
+bool CouldUseMoreEngines(const Work& work, const std::vector<PlacementOption>& options) {
   int stages = !work.decode.codec.empty() && work.decode.software_only.empty() ? 1 : 0;
   for (const VideoStage& stage : work.encodes) stages += stage.software_only.empty() ? 1 : 0;
-  return stages > 0 && std::none_of(options.begin(), options.end(), [&](const Option& option) {
+  return stages > 0 &&
+         std::none_of(options.begin(), options.end(), [&](const PlacementOption& option) {
            return option.route.hardware_stages() == stages;
          });
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<Option>> ListOptions(const MachineLoad& machine, const Demand& demand,
-                                                Seconds now) {
-  std::vector<Option> options;
+absl::StatusOr<std::vector<PlacementOption>> ListOptions(const MachineLoad& machine,
+                                                         const Demand& demand, Seconds now) {
+  std::vector<PlacementOption> options;
   if (demand.decode_device) {
     const absl::StatusOr<bool> known = IsKnown(machine.devices[*demand.decode_device]);
     if (!known.ok()) return known.status();
@@ -149,14 +152,14 @@ absl::StatusOr<std::vector<Option>> ListOptions(const MachineLoad& machine, cons
     if (device.availability != Availability::kServing && !IsExpected(device, now)) continue;
     if (!device.card) {
       unknown_card_expected = true;
-    } else if (Option option = MakeOption(machine, demand, i);
+    } else if (PlacementOption option = MakeOption(machine, demand, i);
                (option.route.hardware_stages() > 0 || demand.stays_on_gpu) &&
                HasItsEncoders(demand, option)) {
       options.push_back(option);
     }
   }
   if (unknown_card_expected && CouldUseMoreEngines(demand.work, options)) {
-    return std::vector<Option>();
+    return std::vector<PlacementOption>();
   }
   if (options.empty() && NeedsNvenc(demand.work)) return AwaitNvenc(machine, demand);
   if (options.empty()) {
@@ -164,7 +167,7 @@ absl::StatusOr<std::vector<Option>> ListOptions(const MachineLoad& machine, cons
     in_software.decode_device.reset();
     return OnlyOn(machine, in_software, kCpuDevice);
   }
-  const auto avoided = [&](const Option& option) {
+  const auto avoided = [&](const PlacementOption& option) {
     return std::count(demand.avoid.begin(), demand.avoid.end(), option.device) > 0;
   };
   if (!std::all_of(options.begin(), options.end(), avoided)) std::erase_if(options, avoided);
@@ -179,11 +182,11 @@ bool IsCardExpected(const MachineLoad& machine, Seconds now) {
 }
 
 // An empty card or host is always tried, because the need is only an estimate.
-Shortage ShortageOf(const MachineLoad& machine, const Claim& claim, Seconds now) {
-  const Option& option = claim.option;
+Shortage ShortageOf(const MachineLoad& machine, const ResourceClaim& claim, Seconds now) {
+  const PlacementOption& option = claim.option;
   const DeviceLoad& device = machine.devices[option.device];
   if (const int64_t total = device.memory_bytes + option.cost.memory_bytes;
-      option.cost.memory_bytes > 0 && (!device.memory_ceiling.Allows(total, now) ||
+      option.cost.memory_bytes > 0 && (!device.memory_limit.Allows(total, now) ||
                                        (device.memory_bytes > 0 && total > device.memory_budget))) {
     return Shortage::kDeviceMemory;
   }
@@ -208,10 +211,10 @@ Placer::Placer(const MachineLoad& machine, Seconds now, size_t queued, Seconds q
   horizon_ = queue_delay * kSafeFraction + machine.Spread(backlog);
 }
 
-std::optional<Placer::Choice> Placer::Choose(const std::vector<Claim>& claims) {
+std::optional<Placer::Choice> Placer::Choose(const std::vector<ResourceClaim>& claims) {
   open_.clear();
   Seconds soonest = std::numeric_limits<Seconds>::infinity();
-  for (const Claim& claim : claims) {
+  for (const ResourceClaim& claim : claims) {
     if (!HasTime(claim) || !HasPlace(claim)) continue;
     const Choice choice = Estimate(claim);
     if (!HasRoom(choice.claim) || (claims.size() > 1 && DelaysTheEnd(claim))) continue;
@@ -224,8 +227,9 @@ std::optional<Placer::Choice> Placer::Choose(const std::vector<Claim>& claims) {
     if (best == nullptr || IsPreferred(choice.claim.option, best->claim.option)) best = &choice;
   }
   if (best == nullptr) {
-    time_awaited_ |= std::any_of(claims.begin(), claims.end(), [this](const Claim& claim) {
-      return claim.option.role == Role::kWhole && !claim.brief && !claim.live && !HasTime(claim);
+    time_awaited_ |= std::any_of(claims.begin(), claims.end(), [this](const ResourceClaim& claim) {
+      return claim.option.role == TaskRole::kWhole && !claim.brief && !claim.live &&
+             !HasTime(claim);
     });
     return std::nullopt;
   }
@@ -237,20 +241,20 @@ std::optional<Placer::Choice> Placer::Choose(const std::vector<Claim>& claims) {
   return *best;
 }
 
-Placer::Choice Placer::BestAfterWaiting(const std::vector<Claim>& claims) const {
+Placer::Choice Placer::BestAfterWaiting(const std::vector<ResourceClaim>& claims) const {
   constexpr Seconds kUnknownWait = 3600;
   Choice best{.time = std::numeric_limits<Seconds>::infinity()};
-  for (const Claim& claim : claims) {
+  for (const ResourceClaim& claim : claims) {
     const DeviceLoad& device = machine_.devices[claim.option.device];
-    const Pool& pool = machine_.pool(claim.option, claim.bottleneck);
+    const ResourcePool& pool = machine_.pool(claim.option, claim.bottleneck);
     Choice choice = Estimate(claim);
     if (!HasTime(claim) || DelaysTheEnd(claim)) {
       // By the time that there is room, the device is less crowded than it is now.
-      const Seconds alone = claim.seconds[claim.bottleneck] / claim.share[claim.bottleneck];
+      const Seconds alone = claim.seconds[claim.bottleneck] / claim.usage[claim.bottleneck];
       choice.time = std::min(choice.time, alone) + pool.backlog / std::max(pool.load, 1.0);
     }
     // Room that live streams or another program hold is not worth waiting for.
-    const bool held = pool.live_load >= pool.capacity() || now_ < device.memory_ceiling.until ||
+    const bool held = pool.live_load >= pool.capacity() || now_ < device.memory_limit.until ||
                       (device.card->shares_session_cap && now_ < machine_.session_cap.until) ||
                       device.availability != Availability::kServing;
     if (held && claims.size() > 1) choice.time += kUnknownWait;
@@ -259,9 +263,9 @@ Placer::Choice Placer::BestAfterWaiting(const std::vector<Claim>& claims) const 
   return best;
 }
 
-std::vector<Placer::Choice> Placer::ListShort(const std::vector<Claim>& claims) const {
+std::vector<Placer::Choice> Placer::ListShort(const std::vector<ResourceClaim>& claims) const {
   std::vector<Choice> choices;
-  for (const Claim& claim : claims) {
+  for (const ResourceClaim& claim : claims) {
     if (!HasTime(claim) || !HasPlace(claim)) continue;
     const Choice choice = Estimate(claim);
     if (ShortageOf(machine_, choice.claim, now_) != Shortage::kNone) choices.push_back(choice);
@@ -271,7 +275,7 @@ std::vector<Placer::Choice> Placer::ListShort(const std::vector<Claim>& claims) 
 }
 
 // A batch task gets no more than would fit in the host's memory, beside the live streams.
-int Placer::Threads(const Claim& claim) const {
+int Placer::Threads(const ResourceClaim& claim) const {
   const int wanted = WantedThreads(claim);
   const HostFootprint& footprint = claim.option.footprint;
   if (claim.live || footprint.bytes_per_thread == 0) return wanted;
@@ -282,9 +286,9 @@ int Placer::Threads(const Claim& claim) const {
 }
 
 // The cores are divided among the tasks that use them now and those about to.
-int Placer::WantedThreads(const Claim& claim) const {
+int Placer::WantedThreads(const ResourceClaim& claim) const {
   if (claim.option.threads > 0) return claim.option.threads;
-  const Pool& cores = machine_.cores;
+  const ResourcePool& cores = machine_.cores;
   double running = cores.load;
   // Work that will end long before this task counts for little.
   if (!claim.live && !claim.brief && claim.seconds[kCores] > 0) {
@@ -293,11 +297,11 @@ int Placer::WantedThreads(const Claim& claim) const {
   double wanted = cores.units / (running + std::max<double>(1, queued_));
   // A long task may outlast the crowd, and its threads cannot be changed.
   if (!claim.brief) wanted = std::max(wanted, 2.0);
-  if (claim.live) wanted = std::max(std::min(wanted, kMostLiveThreads), 2 * claim.share[kCores]);
+  if (claim.live) wanted = std::max(std::min(wanted, kMostLiveThreads), 2 * claim.usage[kCores]);
   return static_cast<int>(std::ceil(std::min(wanted, cores.units)));
 }
 
-Placer::Choice Placer::Estimate(const Claim& claim) const {
+Placer::Choice Placer::Estimate(const ResourceClaim& claim) const {
   const int threads = Threads(claim);
   PerResource times = machine_.StageTimes(claim, threads, /*booked=*/false);
   // The queue is about to fill whatever cores are free.
@@ -310,14 +314,14 @@ Placer::Choice Placer::Estimate(const Claim& claim) const {
 }
 
 // The limits that are counted: tasks and workers.
-bool Placer::HasPlace(const Claim& claim) const {
-  const Option& option = claim.option;
+bool Placer::HasPlace(const ResourceClaim& claim) const {
+  const PlacementOption& option = claim.option;
   const DeviceLoad& device = machine_.devices[option.device];
   if (device.availability != Availability::kServing ||
       machine_.devices[option.decode_device].availability != Availability::kServing) {
     return false;
   }
-  if (!claim.live && option.role != Role::kSide &&
+  if (!claim.live && option.role != TaskRole::kAuxiliary &&
       device.working_tasks() >= std::max<double>(kMaxTasks, 2 * machine_.cores.units)) {
     return false;
   }
@@ -325,8 +329,8 @@ bool Placer::HasPlace(const Claim& claim) const {
 }
 
 // The limits on what is held: memory and sessions.
-bool Placer::HasRoom(const Claim& claim) const {
-  const Option& option = claim.option;
+bool Placer::HasRoom(const ResourceClaim& claim) const {
+  const PlacementOption& option = claim.option;
   const bool sessions_kept = !claim.live && now_ < machine_.sessions_kept_for_live;
   if ((option.cost.memory_bytes > 0 && memory_awaited_[option.device]) ||
       (machine_.CappedSessionsOf(option) > 0 && (sessions_awaited_ || sessions_kept)) ||
@@ -346,20 +350,20 @@ void Placer::KeepRoomFor(const std::vector<Choice>& short_choices) {
 }
 
 // The limits that are shared in time: engines and cores.
-bool Placer::HasTime(const Claim& claim) const {
+bool Placer::HasTime(const ResourceClaim& claim) const {
   if (claim.live) {
     return std::all_of(kResources.begin(), kResources.end(), [&](Resource resource) {
-      const Pool& pool = machine_.pool(claim.option, resource);
+      const ResourcePool& pool = machine_.pool(claim.option, resource);
       // A first stream is never turned away on the strength of an estimate.
-      return pool.live_load == 0 || claim.share[resource] == 0 ||
-             pool.live_load + claim.share[resource] <= pool.capacity() * kLiveFraction;
+      return pool.live_load == 0 || claim.usage[resource] == 0 ||
+             pool.live_load + claim.usage[resource] <= pool.capacity() * kLiveFraction;
     });
   }
-  if (claim.option.role == Role::kSide) return true;
-  const Pool& pool = machine_.pool(claim.option, claim.bottleneck);
+  if (claim.option.role == TaskRole::kAuxiliary) return true;
+  const ResourcePool& pool = machine_.pool(claim.option, claim.bottleneck);
   const bool idle = machine_.devices[claim.option.device].working_tasks() == 0;
   // Parts pack more tightly than other tasks, unless that would keep one ahead of them waiting.
-  if (claim.option.role == Role::kPart && !time_awaited_) {
+  if (claim.option.role == TaskRole::kPart && !time_awaited_) {
     if (idle && claim.option.route.sessions() > 0) return true;
     if (claim.bottleneck == kNvdec)
       return pool.lasting_load < kPartsPerDecoder * pool.capacity() - 0.5;
@@ -374,17 +378,17 @@ bool Placer::HasTime(const Claim& claim) const {
 
 // Whether the claim would share an engine with a task that will outlast all other work, or is such
 // a task itself.
-bool Placer::DelaysTheEnd(const Claim& claim) const {
+bool Placer::DelaysTheEnd(const ResourceClaim& claim) const {
   if (claim.live || claim.brief) return false;
-  const Pool& pool = machine_.pool(claim.option, kNvenc);
-  const bool crowded = pool.load > 0 && pool.load + claim.share[kNvenc] > pool.capacity() + 0.05;
+  const ResourcePool& pool = machine_.pool(claim.option, kNvenc);
+  const bool crowded = pool.load > 0 && pool.load + claim.usage[kNvenc] > pool.capacity() + 0.05;
   return crowded && std::max(pool.longest, claim.seconds[kNvenc]) > horizon_;
 }
 
 // Between equal finishes: the preset that was asked for, the emptier device, more in hardware, and
 // then whose turn it is.
-bool Placer::IsPreferred(const Option& option, const Option& other) const {
-  const auto key = [&](const Option& candidate) {
+bool Placer::IsPreferred(const PlacementOption& option, const PlacementOption& other) const {
+  const auto key = [&](const PlacementOption& candidate) {
     constexpr double kTasksInAFullCard = 4;
     const DeviceLoad& device = machine_.devices[candidate.device];
     const double foreign = std::max(device.nvdec.foreign, device.nvenc.foreign);

@@ -26,7 +26,7 @@ struct Demand {
   bool remote_input = false;
   int preemptions = 0;         // After one it preempts no other, or two could do so for ever.
   double footprint_scale = 1;  // Above 1 once the estimate of its host memory has proved too low.
-  Role role = Role::kWhole;
+  TaskRole role = TaskRole::kWhole;
   // It keeps to a GPU after losing NVDEC, so that it is scaled exactly as the job's other parts
   // are.
   bool stays_on_gpu = false;
@@ -37,8 +37,8 @@ struct Demand {
 // The ways in which a task may run. Empty while it should wait for a device to start; an error
 // when a device that it needs is out of service, INVALID_SPEC when none has the NVENC that the
 // client named, or CANNOT_SPLIT when none has the encoders of the other parts.
-absl::StatusOr<std::vector<Option>> ListOptions(const MachineLoad& machine, const Demand& demand,
-                                                Seconds now);
+absl::StatusOr<std::vector<PlacementOption>> ListOptions(const MachineLoad& machine,
+                                                         const Demand& demand, Seconds now);
 
 // Whether a GPU is about to say what it can do.
 bool IsCardExpected(const MachineLoad& machine, Seconds now);
@@ -47,14 +47,14 @@ bool IsCardExpected(const MachineLoad& machine, Seconds now);
 enum class Shortage { kNone, kDeviceMemory, kSessions, kHostMemory };
 
 // `claim` must come from a Placer's choice, so that its host memory is known.
-Shortage ShortageOf(const MachineLoad& machine, const Claim& claim, Seconds now);
+Shortage ShortageOf(const MachineLoad& machine, const ResourceClaim& claim, Seconds now);
 
 // Chooses among the claims that a task could make, for one pass over the queue from its front. Not
 // thread-safe.
 class Placer {
  public:
   struct Choice {
-    Claim claim;
+    ResourceClaim claim;
     int threads = 1;
     Seconds time = 0;  // To the finish, any wait included.
   };
@@ -63,26 +63,26 @@ class Placer {
   Placer(const MachineLoad& machine, Seconds now, size_t queued, Seconds queue_delay);
 
   // The claim to start now. None when all devices are full, or when waiting would finish sooner.
-  std::optional<Choice> Choose(const std::vector<Claim>& claims);
+  std::optional<Choice> Choose(const std::vector<ResourceClaim>& claims);
 
   // The claim that would finish first if the task were next in line for room.
-  Choice BestAfterWaiting(const std::vector<Claim>& claims) const;
+  Choice BestAfterWaiting(const std::vector<ResourceClaim>& claims) const;
 
   // The claims that could start now if it were not for a Shortage, the soonest to finish first.
-  std::vector<Choice> ListShort(const std::vector<Claim>& claims) const;
+  std::vector<Choice> ListShort(const std::vector<ResourceClaim>& claims) const;
 
   // Closes what a task lacks to those behind it, or a large task would starve.
   void KeepRoomFor(const std::vector<Choice>& short_choices);
 
  private:
-  bool HasPlace(const Claim& claim) const;
-  bool HasRoom(const Claim& claim) const;
-  bool HasTime(const Claim& claim) const;
-  bool DelaysTheEnd(const Claim& claim) const;
-  bool IsPreferred(const Option& option, const Option& other) const;
-  int WantedThreads(const Claim& claim) const;
-  int Threads(const Claim& claim) const;
-  Choice Estimate(const Claim& claim) const;
+  bool HasPlace(const ResourceClaim& claim) const;
+  bool HasRoom(const ResourceClaim& claim) const;
+  bool HasTime(const ResourceClaim& claim) const;
+  bool DelaysTheEnd(const ResourceClaim& claim) const;
+  bool IsPreferred(const PlacementOption& option, const PlacementOption& other) const;
+  int WantedThreads(const ResourceClaim& claim) const;
+  int Threads(const ResourceClaim& claim) const;
+  Choice Estimate(const ResourceClaim& claim) const;
 
   const MachineLoad& machine_;
   Seconds now_;

@@ -4,13 +4,13 @@
 
 namespace transcoded {
 
-std::vector<uint64_t> ChooseVictims(MachineLoad machine, const Claim& claim,
+std::vector<uint64_t> ChooseVictims(MachineLoad machine, const ResourceClaim& claim,
                                     std::vector<Preemptible> candidates, Seconds now) {
   std::vector<uint64_t> victims;
   bool frees_sessions = false;
   for (Shortage shortage; (shortage = ShortageOf(machine, claim, now)) != Shortage::kNone;) {
     const auto victim = std::ranges::find_if(candidates, [&](const Preemptible& candidate) {
-      const Option& held = candidate.claim->option;
+      const PlacementOption& held = candidate.claim->option;
       if (shortage == Shortage::kSessions) return machine.CappedSessionsOf(held) > 0;
       if (shortage == Shortage::kHostMemory) return candidate.claim->host_bytes > 0;
       return held.device == claim.option.device && held.cost.memory_bytes > 0;

@@ -18,7 +18,7 @@ constexpr Seconds kReadingLag = 2;
 
 // How long a learned limit holds. With nothing of ours running, no finish will make room, so the
 // only way to notice that another program has gone is to try again soon.
-constexpr Seconds kCeilingLife = 10;
+constexpr Seconds kLearnedLimitLife = 10;
 constexpr Seconds kRetryPause = 0.3;
 
 // More would only divide the same bandwidth further, and each holds memory.
@@ -38,7 +38,7 @@ absl::Status NoRoomForLive() {
 }
 
 Placement ToPlacement(const Placer::Choice& choice, size_t candidates) {
-  const Option& option = choice.claim.option;
+  const PlacementOption& option = choice.claim.option;
   return {option.device,  option.decode_device, option.route,
           choice.threads, choice.time,          static_cast<int>(candidates)};
 }
@@ -62,7 +62,7 @@ bool Lease::preempted() const { return scheduler_->running_.at(key()).preempted;
 bool Lease::CanTakeSessions() const {
   return scheduler_->running_.at(key()).claim.live &&
          std::ranges::any_of(scheduler_->running_, [this](const auto& entry) {
-           const Claim& claim = entry.second.claim;
+           const ResourceClaim& claim = entry.second.claim;
            return !claim.live && scheduler_->machine_.CappedSessionsOf(claim.option) > 0;
          });
 }
@@ -81,7 +81,7 @@ void Lease::RefusedMemory(bool being_freed) {
   const int64_t others =
       device.memory_bytes - scheduler_->running_.at(key()).claim.option.cost.memory_bytes;
   const bool lasting = others > 0 && !being_freed;
-  device.memory_ceiling = {others, scheduler_->clock_() + kRetryPause * (lasting ? 10 : 1)};
+  device.memory_limit = {others, scheduler_->clock_() + kRetryPause * (lasting ? 10 : 1)};
 }
 
 bool Lease::RefusedSession(bool idle_sessions) {
@@ -92,7 +92,8 @@ bool Lease::RefusedSession(bool idle_sessions) {
   }
   const int others = machine.capped_sessions - placement_.route.sessions();
   const bool is_the_cap = others > 0 && !idle_sessions;
-  machine.session_cap = {others, scheduler_->clock_() + (is_the_cap ? kCeilingLife : kRetryPause)};
+  machine.session_cap = {others,
+                         scheduler_->clock_() + (is_the_cap ? kLearnedLimitLife : kRetryPause)};
   if (scheduler_->running_.at(key()).claim.live)
     machine.sessions_kept_for_live = scheduler_->clock_() + kLiveReservation;
   return others == 0 && !idle_sessions;
@@ -131,7 +132,7 @@ void Scheduler::Observe(DeviceIndex index, const CardReading& reading) {
   DeviceLoad& device = machine_.devices[index];
   // Only a reading with none of our own work in it can show that others' has grown.
   const bool idle = device.tasks == 0 && clock_() > device.last_active + kReadingLag;
-  const auto update = [&](Pool& pool, double busy) {
+  const auto update = [&](ResourcePool& pool, double busy) {
     pool.foreign = std::clamp(busy, 0.0, idle ? 1.0 : pool.foreign);
   };
   update(device.nvdec, reading.decoder_busy);
@@ -141,7 +142,7 @@ void Scheduler::Observe(DeviceIndex index, const CardReading& reading) {
 }
 
 void Scheduler::ObserveHostMemory(int64_t available_bytes) {
-  // The rest is for inspections, sound, and errors in the estimates.
+  // The rest is for inspections, audio, and errors in the estimates.
   constexpr double kLeasable = 0.9;
   const auto budget = static_cast<int64_t>(available_bytes * kLeasable);
   HostMemoryLoad& memory = machine_.host_memory;
@@ -161,7 +162,7 @@ void Scheduler::Withdraw(TaskId task) { queue_.Remove(task); }
 
 std::vector<Scheduler::Decision> Scheduler::Dispatch() {
   std::vector<Decision> decisions;
-  sidelined_.clear();
+  bypassed_.clear();
   if (queue_.size() == 0) return decisions;
   Advance();
   // Patience with a starting device runs out by the clock alone.
@@ -198,7 +199,7 @@ std::optional<absl::StatusOr<Lease>> Scheduler::Decide(TaskQueue::Entry& task, P
   if (task.demand.remote_input && stalled_by_client_[task.demand.client] >= kMaxStalledPerClient)
     return std::nullopt;
   // What the victims free, one by one, must not go to another.
-  if (live_awaits_victims_ && !task.demand.live && task.demand.role != Role::kSide)
+  if (live_awaits_victims_ && !task.demand.live && task.demand.role != TaskRole::kAuxiliary)
     return std::nullopt;
   if (const auto choice = placer.Choose(task.claims)) return Start(*choice, task);
   if (preempting_ == 0) Preempt(FindVictims(task.demand, task.claims, placer));
@@ -209,7 +210,7 @@ std::optional<absl::StatusOr<Lease>> Scheduler::Decide(TaskQueue::Entry& task, P
   }
   if (task.demand.live && !task.claims.empty() &&
       std::all_of(task.claims.begin(), task.claims.end(),
-                  [this](const Claim& claim) { return IsServing(claim); })) {
+                  [this](const ResourceClaim& claim) { return IsServing(claim); })) {
     return NoRoomForLive();
   }
   if (!task.demand.live) WaitForRoom(task, placer);
@@ -221,15 +222,15 @@ void Scheduler::WaitForRoom(const TaskQueue::Entry& task, Placer& placer) {
   if (choices.empty()) return;
   if (preempting_ == 0 && (machine_.host_memory.leased_live > 0 || IsAnyStalled())) {
     std::erase_if(choices, [this](const Placer::Choice& choice) {
-      return OutwaitsWorkingTasks(choice.claim);
+      return StillShortAfterActiveTasks(choice.claim);
     });
   }
-  if (choices.empty()) sidelined_.insert(task.id);
+  if (choices.empty()) bypassed_.insert(task.id);
   placer.KeepRoomFor(choices);
 }
 
 // Whether the claim would still not fit once every batch task that is making progress has ended.
-bool Scheduler::OutwaitsWorkingTasks(const Claim& claim) const {
+bool Scheduler::StillShortAfterActiveTasks(const ResourceClaim& claim) const {
   std::vector<Preemptible> working;
   for (const auto& [key, task] : running_) {
     if (!task.claim.live && !IsLongStalled(task)) working.push_back({key, &task.claim});
@@ -249,7 +250,8 @@ bool Scheduler::IsAnyStalled() const {
 // A live task may stop any batch task, and a batch task only a long stalled one that is no more
 // urgent.
 // Stalled ones go first, then the least urgent, then those that have done the least.
-std::vector<uint64_t> Scheduler::FindVictims(const Demand& demand, const std::vector<Claim>& claims,
+std::vector<uint64_t> Scheduler::FindVictims(const Demand& demand,
+                                             const std::vector<ResourceClaim>& claims,
                                              const Placer& placer) const {
   if (!demand.live && (demand.preemptions > 0 || !IsAnyStalled())) return {};
   std::vector<Preemptible> candidates;
@@ -277,7 +279,7 @@ void Scheduler::Preempt(const std::vector<uint64_t>& victims) {
 
 absl::StatusOr<std::optional<Placement>> Scheduler::Preview(const Demand& demand) {
   Advance();
-  ASSIGN_OR_RETURN(const std::vector<Claim> claims, ListClaims(demand));
+  ASSIGN_OR_RETURN(const std::vector<ResourceClaim> claims, ListClaims(demand));
   if (claims.empty()) return std::nullopt;
   Placer placer(machine_, now_, queue_.size() + 1, DrainTime());
   if (const auto choice = placer.Choose(claims)) return ToPlacement(*choice, claims.size());
@@ -292,13 +294,13 @@ absl::StatusOr<std::optional<Placement>> Scheduler::Preview(const Demand& demand
 
 absl::StatusOr<std::optional<Split>> Scheduler::PlanSplit(const Demand& demand, int max_parts) {
   Advance();
-  ASSIGN_OR_RETURN(const std::vector<Option> options, ListOptions(machine_, demand, now_));
+  ASSIGN_OR_RETURN(const std::vector<PlacementOption> options, ListOptions(machine_, demand, now_));
   if (options.empty()) return std::nullopt;
   MachineLoad expected = machine_;
   const Placer placer(expected, now_, queue_.size(), /*queue_delay=*/0);
   for (const TaskQueue::Entry* task : queue_.Front(DrainTime())) {
     if (task->demand.priority < demand.priority) continue;
-    const absl::StatusOr<std::vector<Claim>> claims = ListClaims(task->demand);
+    const absl::StatusOr<std::vector<ResourceClaim>> claims = ListClaims(task->demand);
     if (claims.ok() && !claims->empty()) expected.Book(placer.BestAfterWaiting(*claims).claim, +1);
   }
   Split split = ChooseSplit(expected, demand, options, max_parts);
@@ -328,17 +330,17 @@ void Scheduler::Advance() {
   }
 }
 
-absl::StatusOr<std::vector<Claim>> Scheduler::ListClaims(const Demand& demand) const {
-  ASSIGN_OR_RETURN(const std::vector<Option> options, ListOptions(machine_, demand, now_));
-  std::vector<Claim> claims;
+absl::StatusOr<std::vector<ResourceClaim>> Scheduler::ListClaims(const Demand& demand) const {
+  ASSIGN_OR_RETURN(const std::vector<PlacementOption> options, ListOptions(machine_, demand, now_));
+  std::vector<ResourceClaim> claims;
   claims.reserve(options.size());
-  for (const Option& option : options) {
+  for (const PlacementOption& option : options) {
     claims.push_back(machine_.MakeClaim(option, demand.live, demand.own_worker));
   }
   return claims;
 }
 
-bool Scheduler::IsServing(const Claim& claim) const {
+bool Scheduler::IsServing(const ResourceClaim& claim) const {
   return machine_.devices[claim.option.device].availability == Availability::kServing &&
          machine_.devices[claim.option.decode_device].availability == Availability::kServing;
 }
@@ -347,7 +349,7 @@ Seconds Scheduler::DrainTime() const { return machine_.Spread(queue_.total_size(
 
 Lease Scheduler::Start(const Placer::Choice& choice, const TaskQueue::Entry& task) {
   const Placement placement = ToPlacement(choice, task.claims.size());
-  const Claim& claim = choice.claim;
+  const ResourceClaim& claim = choice.claim;
   machine_.Book(claim, +1);
   machine_.AddBacklog(claim, 1);
   machine_.devices[placement.device].last_turn = ++turns_;
@@ -375,7 +377,7 @@ void Scheduler::Learn(const Running& task) {
   constexpr double kMaxWeight = 0.25;
   constexpr Seconds kFullWeightWork = 2;  // Below this, the time says more about overheads.
   if (task.claim.live || task.claim.own_worker || Sum(task.progress) <= 0) return;
-  if (task.claim.option.role == Role::kSide || task.has_stalled) return;
+  if (task.claim.option.role == TaskRole::kAuxiliary || task.has_stalled) return;
   const Resource resource = Slowest(task.progress);
   const Seconds estimate = task.claim.option.cost.seconds[resource];
   if (estimate <= 0) return;

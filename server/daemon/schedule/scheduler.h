@@ -114,7 +114,7 @@ class Scheduler {
 
   // Whether the last Dispatch found that a waiting task lacks what live streams or stalled tasks
   // hold. That may last for days, so other work goes past it.
-  bool IsSidelined(TaskId task) const { return sidelined_.contains(task); }
+  bool IsBypassed(TaskId task) const { return bypassed_.contains(task); }
 
   size_t queued() const { return queue_.size(); }
   const MachineLoad& machine() const { return machine_; }
@@ -123,7 +123,7 @@ class Scheduler {
   friend class Lease;
 
   struct Running {
-    Claim claim;
+    ResourceClaim claim;
     int threads = 1;
     // The part that should be done by now, under the stage that was setting the pace.
     PerResource progress{};
@@ -136,16 +136,16 @@ class Scheduler {
   };
 
   void Advance();
-  absl::StatusOr<std::vector<Claim>> ListClaims(const Demand& demand) const;
+  absl::StatusOr<std::vector<ResourceClaim>> ListClaims(const Demand& demand) const;
   std::optional<absl::StatusOr<Lease>> Decide(TaskQueue::Entry& task, Placer& placer);
-  std::vector<uint64_t> FindVictims(const Demand& demand, const std::vector<Claim>& claims,
+  std::vector<uint64_t> FindVictims(const Demand& demand, const std::vector<ResourceClaim>& claims,
                                     const Placer& placer) const;
   void Preempt(const std::vector<uint64_t>& victims);
   void WaitForRoom(const TaskQueue::Entry& task, Placer& placer);
-  bool OutwaitsWorkingTasks(const Claim& claim) const;
+  bool StillShortAfterActiveTasks(const ResourceClaim& claim) const;
   bool IsLongStalled(const Running& task) const;
   bool IsAnyStalled() const;
-  bool IsServing(const Claim& claim) const;
+  bool IsServing(const ResourceClaim& claim) const;
   Seconds DrainTime() const;
   Lease Start(const Placer::Choice& choice, const TaskQueue::Entry& task);
   void SetStalled(Running& task, bool stalled);
@@ -157,7 +157,7 @@ class Scheduler {
   TaskQueue queue_;
   std::map<uint64_t, Running> running_;
   std::map<std::string, int> stalled_by_client_;
-  std::set<TaskId> sidelined_;
+  std::set<TaskId> bypassed_;
   // Of what was free with none leased. The machine's is less when others have taken some since.
   int64_t idle_host_budget_ = HostMemoryLoad().budget;
   Seconds host_memory_last_leased_ = kLongAgo;

@@ -19,16 +19,17 @@ constexpr int kLeastThreads = 2;
 constexpr double kUnlimited = std::numeric_limits<double>::infinity();
 
 // What some resource could give to a job.
-struct Room {
-  int lanes = 0;    // The parts that it takes to fill it.
+struct SpareCapacity {
+  int slots = 0;    // The parts that it takes to fill it.
   double pace = 0;  // Whole jobs a second, once it is filled.
 };
 
-double FreeUnits(const Pool& pool, bool when_idle) {
+double FreeUnits(const ResourcePool& pool, bool when_idle) {
   return std::max(0.0, pool.capacity() - (when_idle ? 0 : pool.load));
 }
 
-Room EngineRoom(const MachineLoad& machine, const Claim& claim, bool when_idle) {
+SpareCapacity EngineCapacity(const MachineLoad& machine, const ResourceClaim& claim,
+                             bool when_idle) {
   const auto pace = [&](Resource resource) {
     if (claim.seconds[resource] <= 0) return kUnlimited;
     return FreeUnits(machine.pool(claim.option, resource), when_idle) / claim.seconds[resource];
@@ -37,20 +38,20 @@ Room EngineRoom(const MachineLoad& machine, const Claim& claim, bool when_idle) 
   if (slowest == kUnlimited) return {kMaxParts, kUnlimited};
   const Seconds alone = std::max(claim.seconds[kNvdec],
                                  claim.seconds[kNvenc] / std::max(1, claim.option.cost.sessions));
-  const double lanes = slowest * alone;
+  const double slots = slowest * alone;
   // Less than half a lane is only the slack in the running tasks' estimates.
-  if (lanes < 0.5) return {};
+  if (slots < 0.5) return {};
   const double depth = pace(kNvdec) < pace(kNvenc) ? kPartsPerDecoder : 1;
-  return {static_cast<int>(std::lround(lanes * depth)), slowest};
+  return {static_cast<int>(std::lround(slots * depth)), slowest};
 }
 
-Room FindRoom(const MachineLoad& machine, const std::vector<Claim>& claims, bool software_encoder,
-              bool when_idle) {
-  Room engines;
-  for (const Claim& claim : claims) {
-    const Room room = EngineRoom(machine, claim, when_idle);
-    engines.lanes += room.lanes;
-    engines.pace += room.pace;
+SpareCapacity FindCapacity(const MachineLoad& machine, const std::vector<ResourceClaim>& claims,
+                           bool software_encoder, bool when_idle) {
+  SpareCapacity engines;
+  for (const ResourceClaim& claim : claims) {
+    const SpareCapacity spare = EngineCapacity(machine, claim, when_idle);
+    engines.slots += spare.slots;
+    engines.pace += spare.pace;
   }
   const double cores = FreeUnits(machine.cores, when_idle);
   const double pace = cores / claims.front().seconds[kCores];
@@ -59,56 +60,58 @@ Room FindRoom(const MachineLoad& machine, const std::vector<Claim>& claims, bool
 }
 
 // Parts that did not fit in the host's memory together would run in turn, each with few threads.
-void FitToHostMemory(const HostMemoryLoad& memory, const HostFootprint& part, Room& room) {
+void FitToHostMemory(const HostMemoryLoad& memory, const HostFootprint& part,
+                     SpareCapacity& spare) {
   if (part.bytes == 0) return;
   const int64_t fit =
       std::max<int64_t>(1, (memory.budget - memory.leased) / part.With(kLeastThreads));
-  room.lanes = static_cast<int>(std::min<int64_t>(room.lanes, fit));
+  spare.slots = static_cast<int>(std::min<int64_t>(spare.slots, fit));
 }
 
 // Whole rounds, so that the last parts do not run on a machine that is mostly idle.
-int CountParts(Seconds duration, int lanes, int max_parts) {
-  if (max_parts <= lanes) return max_parts;
-  const double wanted = std::ceil(duration / (lanes * kLongestPart));
-  const int most = max_parts / lanes;
-  return lanes * static_cast<int>(std::clamp<double>(wanted, 1, most));
+int CountParts(Seconds duration, int slots, int max_parts) {
+  if (max_parts <= slots) return max_parts;
+  const double wanted = std::ceil(duration / (slots * kLongestPart));
+  const int most = max_parts / slots;
+  return slots * static_cast<int>(std::clamp<double>(wanted, 1, most));
 }
 
 }  // namespace
 
 Split ChooseSplit(const MachineLoad& machine, const Demand& demand,
-                  const std::vector<Option>& options, int max_parts) {
+                  const std::vector<PlacementOption>& options, int max_parts) {
   const Work& work = demand.work;
-  const Route& route =
-      std::max_element(options.begin(), options.end(), [](const Option& a, const Option& b) {
-        return a.route.sessions() < b.route.sessions();
-      })->route;
+  const Route& route = std::max_element(options.begin(), options.end(),
+                                        [](const PlacementOption& a, const PlacementOption& b) {
+                                          return a.route.sessions() < b.route.sessions();
+                                        })
+                           ->route;
   Split split{.nvenc = route.nvenc};
-  std::vector<Claim> claims;
-  for (const Option& option : options) {
+  std::vector<ResourceClaim> claims;
+  for (const PlacementOption& option : options) {
     if (option.route.nvenc != route.nvenc) continue;
     claims.push_back(machine.MakeClaim(option, /*live=*/false, /*own_worker=*/false));
-    if (EngineRoom(machine, claims.back(), /*when_idle=*/false).lanes > 0) {
+    if (EngineCapacity(machine, claims.back(), /*when_idle=*/false).slots > 0) {
       split.devices.push_back(option.device);
     }
   }
   const bool software_encoder = route.sessions() < std::ssize(work.encodes);
-  Room room = FindRoom(machine, claims, software_encoder, /*when_idle=*/false);
-  if (room.lanes == 0) return split;
-  FitToHostMemory(machine.host_memory, claims.front().option.footprint, room);
+  SpareCapacity spare = FindCapacity(machine, claims, software_encoder, /*when_idle=*/false);
+  if (spare.slots == 0) return split;
+  FitToHostMemory(machine.host_memory, claims.front().option.footprint, spare);
 
-  split.parts = CountParts(work.duration, room.lanes, std::clamp(max_parts, 1, kMaxParts));
-  split.at_once = std::min(split.parts, room.lanes);
+  split.parts = CountParts(work.duration, spare.slots, std::clamp(max_parts, 1, kMaxParts));
+  split.at_once = std::min(split.parts, spare.slots);
   // One more than the whole machine holds, so that room which frees up is taken at once.
-  const int all_lanes = FindRoom(machine, claims, software_encoder, /*when_idle=*/true).lanes;
-  split.window = std::min(std::max(all_lanes, room.lanes) + 1, kMaxWindow);
+  const int all_slots = FindCapacity(machine, claims, software_encoder, /*when_idle=*/true).slots;
+  split.window = std::min(std::max(all_slots, spare.slots) + 1, kMaxWindow);
   const double cores = std::round(FreeUnits(machine.cores, /*when_idle=*/false));
   split.threads = std::max(kLeastThreads, static_cast<int>(std::ceil(cores / split.at_once)));
   const PerResource& seconds = claims.front().seconds;
-  const Seconds in_lanes =
+  const Seconds in_parts =
       RunTime({seconds[kNvdec] / split.at_once, seconds[kNvenc] / split.at_once,
                seconds[kCores] / std::max(cores, 1.0)});
-  split.estimated_time = std::max(in_lanes, 1 / room.pace);
+  split.estimated_time = std::max(in_parts, 1 / spare.pace);
   if (std::ssize(split.devices) > split.parts) split.devices.resize(split.parts);
   return split;
 }
@@ -119,19 +122,19 @@ Demand PartOf(Demand whole, const Split& split) {
   whole.work.duration /= split.parts;
   whole.work.decode.frames /= split.parts;
   for (VideoStage& stage : whole.work.encodes) stage.frames /= split.parts;
-  whole.role = Role::kPart;
+  whole.role = TaskRole::kPart;
   whole.nvenc = split.nvenc;
   whole.threads = split.threads;
   return whole;
 }
 
 Demand AudioPartOf(const Demand& whole, const Split& split) {
-  Demand sound = JoinOf(whole);
-  sound.work.audio_encodes = whole.work.audio_encodes;
+  Demand audio = JoinOf(whole);
+  audio.work.audio_encodes = whole.work.audio_encodes;
   // It shares the cores with the parts' threads, and must keep up with them.
-  if (sound.work.audio_encodes > 0)
-    sound.threads = std::max(1, split.at_once * split.threads / kLeastThreads);
-  return sound;
+  if (audio.work.audio_encodes > 0)
+    audio.threads = std::max(1, split.at_once * split.threads / kLeastThreads);
+  return audio;
 }
 
 Demand JoinOf(const Demand& whole) {
@@ -140,7 +143,7 @@ Demand JoinOf(const Demand& whole) {
           .priority = whole.priority,
           .client = whole.client,
           .remote_input = whole.remote_input,
-          .role = Role::kSide,
+          .role = TaskRole::kAuxiliary,
           .threads = 1};
 }
 

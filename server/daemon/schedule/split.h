@@ -24,7 +24,7 @@ struct Split {
 // The fewest parts that fill the free room of the job's bottleneck; one when there is none.
 // `options` are those of the whole job, and not empty.
 Split ChooseSplit(const MachineLoad& machine, const Demand& demand,
-                  const std::vector<Option>& options, int max_parts);
+                  const std::vector<PlacementOption>& options, int max_parts);
 
 // What each of a split job's tasks asks for.
 Demand PartOf(Demand whole, const Split& split);

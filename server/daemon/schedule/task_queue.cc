@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kLookahead = 20;
 
 // A task shares its engine, and may get a slow card: it can take this many times its size.
-constexpr double kStretch = 4;
+constexpr double kSlowdown = 4;
 
 Seconds SizeOf(const Work& work) {
   Route all_in_hardware{.nvdec = true};
@@ -47,7 +47,7 @@ void TaskQueue::Remove(TaskId id) {
 }
 
 void TaskQueue::OnStart(const Demand& demand) {
-  if (demand.role != Role::kSide) turns_.Take(demand.client);
+  if (demand.role != TaskRole::kAuxiliary) turns_.Take(demand.client);
 }
 
 std::vector<TaskQueue::Entry*> TaskQueue::Front(Seconds drain_time) {
@@ -56,7 +56,7 @@ std::vector<TaskQueue::Entry*> TaskQueue::Front(Seconds drain_time) {
   // Overtaking is limited to those that came a little earlier, so that nothing starves.
   const Seconds oldest = entries_.begin()->second.arrived;
   const auto urgent = [&](const Entry& entry) {
-    return entry.size >= kBriefTask && entry.size * kStretch > drain_time &&
+    return entry.size >= kBriefTask && entry.size * kSlowdown > drain_time &&
            entry.arrived - oldest < entry.size;
   };
   for (const auto& [kind, entries] : by_kind_) {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "server/daemon/schedule/placer.h"
-#include "server/daemon/schedule/turns.h"
+#include "server/daemon/schedule/round_robin.h"
 
 namespace transcoded {
 
@@ -24,7 +24,7 @@ class TaskQueue {
     Seconds arrived = 0;
     Seconds size = 0;  // Its time alone on a typical GPU.
     // The scheduler's cache.
-    std::vector<Claim> claims;
+    std::vector<ResourceClaim> claims;
     uint64_t claims_epoch = 0;
     uint64_t last_pass = 0;
   };
@@ -44,14 +44,14 @@ class TaskQueue {
 
  private:
   // Tasks that wait for different things are looked at apart, so that one kind cannot hide another.
-  using Kind = std::tuple<bool, DeviceIndex, bool, Role, bool, std::string>;
+  using Kind = std::tuple<bool, DeviceIndex, bool, TaskRole, bool, std::string>;
   static Kind KindOf(const Entry& entry);
   void Interleave(std::vector<Entry*>& front) const;
 
   std::map<TaskId, Entry> entries_;
   std::map<Kind, std::map<std::pair<int, TaskId>, Entry*>> by_kind_;  // By negated priority.
   std::map<std::pair<Seconds, TaskId>, Entry*> longest_first_;
-  Turns turns_;
+  RoundRobin turns_;
   Seconds total_size_ = 0;
 };
 

@@ -74,7 +74,7 @@ TEST(HostMemory, ATaskThatMustOutwaitAStalledOneHoldsNoOtherBack) {
   EXPECT_EQ(host.Place({Video(60, "h264", 360)}), -1);
   host.now += 6;
   EXPECT_EQ(host.Place({Video(60, "h264", 360)}), kCpuDevice);
-  EXPECT_TRUE(host.scheduler.IsSidelined(too_large));
+  EXPECT_TRUE(host.scheduler.IsBypassed(too_large));
 }
 
 TEST(HostMemory, AJobHasNoMorePartsAtOnceThanFit) {

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "server/daemon/fleet/statistics.h"
-#include "tests/unit/server/rig.h"
+#include "tests/unit/server/test_daemon.h"
 
 namespace transcoded {
 namespace {
@@ -19,7 +19,7 @@ v1::TranscodeStart On(const std::string& device, const std::string& decode_devic
   return start;
 }
 
-class JobsTest : public testing::Test, protected Rig {
+class JobsTest : public testing::Test, protected TestDaemon {
  protected:
   bool AwaitEvents(const std::string& line, int count = 1) const {
     return Eventually([&] { return CountEvents(line) >= count; });

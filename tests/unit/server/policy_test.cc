@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "base/errors.h"
-#include "server/daemon/fleet/health.h"
+#include "server/daemon/fleet/device_health.h"
 #include "server/daemon/fleet/watchdog.h"
 #include "server/daemon/jobs/retry.h"
 
@@ -37,18 +37,18 @@ TEST(Watchdog, ALongSoftwareStepIsNotHeldAgainstTheNextStep) {
   EXPECT_EQ(watchdog.Stalled(95), Ids());
 }
 
-TEST(Health, CountsRecentLossesThatNoInputAnswersFor) {
-  Health health(3, 5);
+TEST(DeviceHealth, CountsRecentLossesThatNoInputAnswersFor) {
+  DeviceHealth health(3, 5);
   EXPECT_FALSE(health.WorkerLost(0));
   EXPECT_FALSE(health.WorkerLost(1000));
   EXPECT_FALSE(health.WorkerLost(1001));
-  health.Acquit();
+  health.ForgiveWorkerLoss();
   EXPECT_FALSE(health.WorkerLost(1002));
   EXPECT_TRUE(health.WorkerLost(1003));
 }
 
-TEST(Health, QuarantinesGrowUntilTheCardHasBehaved) {
-  Health health(3, 5);
+TEST(DeviceHealth, QuarantinesGrowUntilTheCardHasBehaved) {
+  DeviceHealth health(3, 5);
   EXPECT_EQ(health.Quarantine(0), 5);
   EXPECT_EQ(health.Quarantine(6), 10);
   for (int i = 0; i < 10; ++i) health.Quarantine(20);
@@ -56,19 +56,19 @@ TEST(Health, QuarantinesGrowUntilTheCardHasBehaved) {
   EXPECT_EQ(health.Quarantine(10'000), 5);
 }
 
-Setback Death(DeviceIndex device) { return {Error(kDeviceLost, "died"), device, 1, true}; }
+AttemptFailure Death(DeviceIndex device) { return {Error(kDeviceLost, "died"), device, 1, true}; }
 
 TEST(RetryPolicy, AKillerRunsAloneThenOnTheCpuThenFails) {
   RetryPolicy policy(60);
   Demand demand;
   EXPECT_TRUE(policy.Next(Death(1), demand, 0).ok());
   EXPECT_TRUE(demand.own_worker);
-  EXPECT_EQ(policy.TakeAcquittal(), std::nullopt);
+  EXPECT_EQ(policy.TakeDeviceToForgive(), std::nullopt);
   EXPECT_TRUE(policy.Next(Death(2), demand, 0).ok());
   EXPECT_EQ(demand.device, kCpuDevice);
-  EXPECT_EQ(policy.TakeAcquittal(), 1);
+  EXPECT_EQ(policy.TakeDeviceToForgive(), 1);
   EXPECT_TRUE(Is(policy.Next(Death(kCpuDevice), demand, 0).status(), kInputKillsWorker));
-  EXPECT_EQ(policy.TakeAcquittal(), std::nullopt);
+  EXPECT_EQ(policy.TakeDeviceToForgive(), std::nullopt);
 }
 
 TEST(RetryPolicy, ABystanderIsNotCharged) {
@@ -84,7 +84,7 @@ TEST(RetryPolicy, BadInputIsFinal) {
 }
 
 TEST(RetryPolicy, AFullCardIsWaitedForUntilTheTimeout) {
-  const Setback full{Error(kOutOfDeviceMemory, "full"), 1};
+  const AttemptFailure full{Error(kOutOfDeviceMemory, "full"), 1};
   for (const bool named : {false, true}) {
     RetryPolicy policy(60);
     Demand demand;
@@ -98,7 +98,7 @@ TEST(RetryPolicy, AFullCardIsWaitedForUntilTheTimeout) {
 TEST(RetryPolicy, MoreRenditionsThanSessionsSpillIntoSoftware) {
   RetryPolicy policy(60);
   Demand demand;
-  const Setback refused{Error(kNoEncoderSession, ""), 1, 4, false, true};
+  const AttemptFailure refused{Error(kNoEncoderSession, ""), 1, 4, false, true};
   EXPECT_TRUE(policy.Next(refused, demand, 0).ok());
   EXPECT_EQ(demand.max_sessions, kMaxEncodes);
   EXPECT_TRUE(policy.Next(refused, demand, 1).ok());

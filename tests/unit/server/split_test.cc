@@ -30,7 +30,7 @@ Split Begin(Host& host, const Demand& demand) {
   return split;
 }
 
-TEST(Split, ASoftwareEncoderGetsAPartOnEachCoreBesideTheSound) {
+TEST(Split, ASoftwareEncoderGetsAPartOnEachCoreBesideTheAudio) {
   Host host({H100()});
   EXPECT_EQ(Begin(host, {ToX264(300)}).parts, 16);
   EXPECT_EQ(host.leases.size(), 17);
@@ -91,7 +91,7 @@ TEST(Split, QueuedWorkCountsUnlessItsPriorityIsLower) {
   EXPECT_EQ(Plan(host, {.work = Video(100), .priority = 1}).parts, 2);
 }
 
-TEST(Split, TheSoundAndTheJoinStartOnAFullMachine) {
+TEST(Split, TheAudioAndTheJoinStartOnAFullMachine) {
   Host host({});
   for (int i = 0; i < 100; ++i)
     host.Submit({.work = ToX264(i % 2 == 0 ? 600 : 1), .device = kCpuDevice});

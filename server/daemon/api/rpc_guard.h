@@ -15,32 +15,32 @@ namespace transcoded {
 grpc::Status ToGrpc(grpc::CallbackServerContext& context, const absl::Status& status);
 
 // Every RPC passes through here before it does anything else. Thread-safe.
-class Gate {
+class RpcGuard {
  public:
   using Handler = std::function<absl::Status(const Identity&)>;
 
   // Both must outlive it.
-  Gate(Access& access, CallThreads& threads) : access_(access), threads_(threads) {}
+  RpcGuard(Access& access, CallThreads& threads) : access_(access), threads_(threads) {}
 
   // For a streaming call: who is calling, or the status that the call must finish with.
   absl::StatusOr<Identity> Admit(const grpc::CallbackServerContext& context,
-                                 Clearance needed = Clearance::kClient) const;
+                                 AccessLevel needed = AccessLevel::kClient) const;
 
   // Each admits a unary call, and finishes it with the handler's status. The first is for handlers
   // that never block; the second gives the handler a thread.
-  grpc::ServerUnaryReactor* Answer(grpc::CallbackServerContext* context, Clearance needed,
+  grpc::ServerUnaryReactor* Answer(grpc::CallbackServerContext* context, AccessLevel needed,
                                    const Handler& handler) const;
-  grpc::ServerUnaryReactor* AnswerOnThread(grpc::CallbackServerContext* context, Clearance needed,
+  grpc::ServerUnaryReactor* AnswerOnThread(grpc::CallbackServerContext* context, AccessLevel needed,
                                            Handler handler) const;
   // As the second, for a call that must get through to a daemon that is full or stopping.
-  grpc::ServerUnaryReactor* AnswerUrgently(grpc::CallbackServerContext* context, Clearance needed,
+  grpc::ServerUnaryReactor* AnswerUrgently(grpc::CallbackServerContext* context, AccessLevel needed,
                                            Handler handler) const;
 
   Access& access() const { return access_; }
   CallThreads& threads() const { return threads_; }
 
  private:
-  grpc::ServerUnaryReactor* Launch(grpc::CallbackServerContext* context, Clearance needed,
+  grpc::ServerUnaryReactor* Launch(grpc::CallbackServerContext* context, AccessLevel needed,
                                    Handler handler, bool urgent) const;
 
   Access& access_;

@@ -8,7 +8,7 @@ namespace transcoded {
 
 // Remembers whose turn it is. It keeps a number for each client's name, of which there are only as
 // many as tokens and certificates. Not thread-safe.
-class Turns {
+class RoundRobin {
  public:
   // Lowest for the client that has gone longest without a turn.
   uint64_t LastOf(const std::string& client) const {

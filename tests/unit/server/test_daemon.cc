@@ -1,4 +1,4 @@
-#include "tests/unit/server/rig.h"
+#include "tests/unit/server/test_daemon.h"
 
 #include <chrono>
 #include <csignal>
@@ -85,7 +85,7 @@ void FakeClient::Write(v1::TranscodeResponse response) {
   if (response.has_result()) result_ = response.result();
 }
 
-Rig::Rig() {
+TestDaemon::TestDaemon() {
   signal(SIGPIPE, SIG_IGN);
   setenv("FAKE_MACHINE", (dir / "").c_str(), /*overwrite=*/1);
   std::filesystem::create_directory(dir / "root");
@@ -98,19 +98,19 @@ Rig::Rig() {
              .self_test = false};
 }
 
-Rig::~Rig() {
+TestDaemon::~TestDaemon() {
   for (const auto& client : clients_) client->Cancel();
   if (!threads_.WaitUntilIdle(kPatience)) std::abort();
 }
 
-void Rig::Start(int gpus) {
+void TestDaemon::Start(int gpus) {
   dir.Write("gpus", std::to_string(gpus));
   fleet = Fleet::Start(options).value();
   fleet->AddGpus(DiscoverGpus(options, {}, /*interrupt=*/-1).value());
 }
 
-std::shared_ptr<FakeClient> Rig::Call(const std::string& upload, v1::TranscodeStart start,
-                                      bool stays_open) {
+std::shared_ptr<FakeClient> TestDaemon::Call(const std::string& upload, v1::TranscodeStart start,
+                                             bool stays_open) {
   auto client = clients_.emplace_back(std::make_shared<FakeClient>());
   client->closed_ = !stays_open;
   *client->requests_.emplace_back().mutable_start() = std::move(start);
@@ -124,11 +124,11 @@ std::shared_ptr<FakeClient> Rig::Call(const std::string& upload, v1::TranscodeSt
   return client;
 }
 
-bool Rig::AwaitState(int position, v1::Device::State wanted) const {
+bool TestDaemon::AwaitState(int position, v1::Device::State wanted) const {
   return Eventually([&] { return Device(position).state() == wanted; });
 }
 
-int Rig::CountEvents(const std::string& line) const {
+int TestDaemon::CountEvents(const std::string& line) const {
   std::istringstream log(dir.Read("log"));
   int count = 0;
   for (std::string event; std::getline(log, event);) count += event == line ? 1 : 0;

@@ -10,9 +10,9 @@ namespace transcoded {
 
 // A card's record of failures, which decides when it is quarantined and for how long. Pure; not
 // thread-safe.
-class Health {
+class DeviceHealth {
  public:
-  Health(int max_losses, Seconds first_pause)
+  DeviceHealth(int max_losses, Seconds first_pause)
       : max_losses_(max_losses), first_pause_(first_pause) {}
 
   // Each returns whether the card now counts as one that keeps failing.
@@ -21,8 +21,8 @@ class Health {
 
   void TaskSucceeded() { failed_tasks_.clear(); }
 
-  // Takes back one loss, which an input has turned out to be guilty of.
-  void Acquit();
+  // Takes back one loss, which an input has turned out to have caused.
+  void ForgiveWorkerLoss();
 
   // Returns the time until the self-test. It doubles while the card keeps coming back here.
   Seconds Quarantine(Seconds now);

@@ -31,7 +31,7 @@ struct CallRecord {
 
 // The Transcode calls that are open or have just ended, and how jobs of every kind have ended.
 // Thread-safe.
-class Activity {
+class CallHistory {
  public:
   // By kind of job, and by "OK" or the error's reason.
   using Outcomes = std::map<std::pair<std::string, std::string>, int64_t>;
@@ -45,7 +45,7 @@ class Activity {
   std::vector<CallRecord> List(const Identity& viewer, size_t most) const;
 
  private:
-  friend class WatchedCaller;
+  friend class RecordingCaller;
 
   mutable std::mutex mutex_;
   std::list<CallRecord> open_;
@@ -55,10 +55,10 @@ class Activity {
 
 // Passes a call's messages on, and keeps its record. The thread that makes it logs under the
 // call's id until it is destroyed. Not thread-safe.
-class WatchedCaller final : public Caller {
+class RecordingCaller final : public Caller {
  public:
-  WatchedCaller(Activity& activity, Caller& caller, const Identity& client);
-  ~WatchedCaller() override;
+  RecordingCaller(CallHistory& history, Caller& caller, const Identity& client);
+  ~RecordingCaller() override;
 
   // Returns `status`.
   absl::Status End(absl::Status status);
@@ -72,7 +72,7 @@ class WatchedCaller final : public Caller {
  private:
   void Describe(const v1::TranscodeStart& start);
 
-  Activity& activity_;
+  CallHistory& history_;
   Caller& caller_;
   const JobLogScope log_scope_;
   std::list<CallRecord>::iterator record_;  // Guarded by the activity's mutex.

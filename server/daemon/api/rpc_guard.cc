@@ -1,4 +1,4 @@
-#include "server/daemon/api/gate.h"
+#include "server/daemon/api/rpc_guard.h"
 
 #include <grpc/grpc_security_constants.h>
 
@@ -10,18 +10,18 @@
 namespace transcoded {
 namespace {
 
-Proof ProofOf(const grpc::CallbackServerContext& context) {
-  Proof proof{.unix_socket = absl::StartsWith(context.peer(), "unix:")};
+ClientCredentials CredentialsOf(const grpc::CallbackServerContext& context) {
+  ClientCredentials credentials{.unix_socket = absl::StartsWith(context.peer(), "unix:")};
   const auto& metadata = context.client_metadata();
   if (const auto entry = metadata.find("authorization"); entry != metadata.end()) {
-    proof.token = BearerToken({entry->second.data(), entry->second.size()});
+    credentials.token = BearerToken({entry->second.data(), entry->second.size()});
   }
   if (const auto tls = context.auth_context()) {
-    proof.certified = !tls->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME).empty();
+    credentials.certified = !tls->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME).empty();
     const auto names = tls->FindPropertyValues(GRPC_X509_CN_PROPERTY_NAME);
-    if (!names.empty()) proof.common_name.assign(names[0].data(), names[0].size());
+    if (!names.empty()) credentials.common_name.assign(names[0].data(), names[0].size());
   }
-  return proof;
+  return credentials;
 }
 
 }  // namespace
@@ -34,35 +34,35 @@ grpc::Status ToGrpc(grpc::CallbackServerContext& context, const absl::Status& st
           ValidUtf8(status.message().substr(0, kMaxMessageBytes))};
 }
 
-absl::StatusOr<Identity> Gate::Admit(const grpc::CallbackServerContext& context,
-                                     Clearance needed) const {
-  absl::StatusOr<Identity> client = access_.Admit(ProofOf(context), needed);
+absl::StatusOr<Identity> RpcGuard::Admit(const grpc::CallbackServerContext& context,
+                                         AccessLevel needed) const {
+  absl::StatusOr<Identity> client = access_.Admit(CredentialsOf(context), needed);
   if (!client.ok()) {
     Log(LogLevel::kDebug, "refused a call from ", context.peer(), ": ", client.status().message());
   }
   return client;
 }
 
-grpc::ServerUnaryReactor* Gate::Answer(grpc::CallbackServerContext* context, Clearance needed,
-                                       const Handler& handler) const {
+grpc::ServerUnaryReactor* RpcGuard::Answer(grpc::CallbackServerContext* context, AccessLevel needed,
+                                           const Handler& handler) const {
   grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
   const absl::StatusOr<Identity> client = Admit(*context, needed);
   reactor->Finish(ToGrpc(*context, client.ok() ? handler(*client) : client.status()));
   return reactor;
 }
 
-grpc::ServerUnaryReactor* Gate::AnswerOnThread(grpc::CallbackServerContext* context,
-                                               Clearance needed, Handler handler) const {
+grpc::ServerUnaryReactor* RpcGuard::AnswerOnThread(grpc::CallbackServerContext* context,
+                                                   AccessLevel needed, Handler handler) const {
   return Launch(context, needed, std::move(handler), /*urgent=*/false);
 }
 
-grpc::ServerUnaryReactor* Gate::AnswerUrgently(grpc::CallbackServerContext* context,
-                                               Clearance needed, Handler handler) const {
+grpc::ServerUnaryReactor* RpcGuard::AnswerUrgently(grpc::CallbackServerContext* context,
+                                                   AccessLevel needed, Handler handler) const {
   return Launch(context, needed, std::move(handler), /*urgent=*/true);
 }
 
-grpc::ServerUnaryReactor* Gate::Launch(grpc::CallbackServerContext* context, Clearance needed,
-                                       Handler handler, bool urgent) const {
+grpc::ServerUnaryReactor* RpcGuard::Launch(grpc::CallbackServerContext* context, AccessLevel needed,
+                                           Handler handler, bool urgent) const {
   grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
   const absl::StatusOr<Identity> client = Admit(*context, needed);
   absl::Status status = client.status();

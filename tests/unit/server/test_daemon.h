@@ -38,7 +38,7 @@ class FakeClient : public Caller {
   void Write(v1::TranscodeResponse response) override;
 
  private:
-  friend class Rig;
+  friend class TestDaemon;
 
   void Change(const std::function<void()>& change);
 
@@ -54,10 +54,10 @@ class FakeClient : public Caller {
 };
 
 // All of the daemon but gRPC, on the workers of fake_worker.cc.
-class Rig {
+class TestDaemon {
  public:
-  Rig();
-  ~Rig();
+  TestDaemon();
+  ~TestDaemon();
 
   // Set `options` and `limits`, and write any faults in `dir`, before this.
   void Start(int gpus);

@@ -1,4 +1,4 @@
-#include "server/daemon/monitor/activity.h"
+#include "server/daemon/monitor/call_history.h"
 
 #include <random>
 
@@ -20,22 +20,22 @@ std::string NewCallId() {
 
 }  // namespace
 
-void Activity::CountEnd(const std::string& kind, const absl::Status& status) {
+void CallHistory::CountEnd(const std::string& kind, const absl::Status& status) {
   const std::lock_guard lock(mutex_);
   ++outcomes_[{kind, status.ok() ? "OK" : ReasonOf(status)}];
 }
 
-Activity::Outcomes Activity::outcomes() const {
+CallHistory::Outcomes CallHistory::outcomes() const {
   const std::lock_guard lock(mutex_);
   return outcomes_;
 }
 
-size_t Activity::open_calls() const {
+size_t CallHistory::open_calls() const {
   const std::lock_guard lock(mutex_);
   return open_.size();
 }
 
-std::vector<CallRecord> Activity::List(const Identity& viewer, size_t most) const {
+std::vector<CallRecord> CallHistory::List(const Identity& viewer, size_t most) const {
   std::vector<CallRecord> calls;
   const auto add = [&](const CallRecord& call) {
     if (calls.size() < most && (viewer.admin || call.owner == viewer.name)) calls.push_back(call);
@@ -46,25 +46,25 @@ std::vector<CallRecord> Activity::List(const Identity& viewer, size_t most) cons
   return calls;
 }
 
-WatchedCaller::WatchedCaller(Activity& activity, Caller& caller, const Identity& client)
-    : activity_(activity), caller_(caller), log_scope_(NewCallId(), client.name) {
-  const std::lock_guard lock(activity_.mutex_);
-  activity_.open_.push_front({.id = log_scope_.job(), .owner = client.name});
-  record_ = activity_.open_.begin();
+RecordingCaller::RecordingCaller(CallHistory& history, Caller& caller, const Identity& client)
+    : history_(history), caller_(caller), log_scope_(NewCallId(), client.name) {
+  const std::lock_guard lock(history_.mutex_);
+  history_.open_.push_front({.id = log_scope_.job(), .owner = client.name});
+  record_ = history_.open_.begin();
 }
 
-WatchedCaller::~WatchedCaller() {
-  if (!dry_run_) activity_.CountEnd(record_->live ? "live" : "run", status_);
-  const std::lock_guard lock(activity_.mutex_);
+RecordingCaller::~RecordingCaller() {
+  if (!dry_run_) history_.CountEnd(record_->live ? "live" : "run", status_);
+  const std::lock_guard lock(history_.mutex_);
   record_->end = status_;
-  if (described_ && !dry_run_) activity_.ended_.push_front(std::move(*record_));
-  if (activity_.ended_.size() > kMostEndedCalls) activity_.ended_.pop_back();
-  activity_.open_.erase(record_);
+  if (described_ && !dry_run_) history_.ended_.push_front(std::move(*record_));
+  if (history_.ended_.size() > kMostEndedCalls) history_.ended_.pop_back();
+  history_.open_.erase(record_);
 }
 
-absl::Status WatchedCaller::End(absl::Status status) { return status_ = std::move(status); }
+absl::Status RecordingCaller::End(absl::Status status) { return status_ = std::move(status); }
 
-std::optional<v1::TranscodeRequest> WatchedCaller::TryRead() {
+std::optional<v1::TranscodeRequest> RecordingCaller::TryRead() {
   std::optional<v1::TranscodeRequest> request = caller_.TryRead();
   if (request && request->has_start() && !std::exchange(described_, true)) {
     Describe(request->start());
@@ -72,25 +72,25 @@ std::optional<v1::TranscodeRequest> WatchedCaller::TryRead() {
   return request;
 }
 
-void WatchedCaller::Describe(const v1::TranscodeStart& start) {
+void RecordingCaller::Describe(const v1::TranscodeStart& start) {
   dry_run_ = start.validate_only();
   // A malformed URL may hold a secret too, and cannot be redacted.
   const auto shown = [](const std::string& url) {
     return SchemeOf(url).empty() ? "" : RedactUrl(url);
   };
-  const std::lock_guard lock(activity_.mutex_);
+  const std::lock_guard lock(history_.mutex_);
   record_->live = start.spec().live();
   record_->input = (start.input_path() + shown(start.input_url())).substr(0, kLongestName);
   record_->output = (start.output_path() + start.output_name() + shown(start.output_url()))
                         .substr(0, kLongestName);
 }
 
-void WatchedCaller::Write(v1::TranscodeResponse response) {
+void RecordingCaller::Write(v1::TranscodeResponse response) {
   if (response.has_progress()) {
-    const std::lock_guard lock(activity_.mutex_);
+    const std::lock_guard lock(history_.mutex_);
     record_->progress = response.progress();
   } else if (response.has_result()) {
-    const std::lock_guard lock(activity_.mutex_);
+    const std::lock_guard lock(history_.mutex_);
     record_->progress.set_frames(response.result().frames());
     *record_->progress.mutable_elapsed() = response.result().elapsed();
   }

@@ -5,10 +5,10 @@
 #include <optional>
 #include <string>
 
-#include "server/daemon/fleet/card_examination.h"
 #include "server/daemon/fleet/card_failure.h"
-#include "server/daemon/fleet/health.h"
+#include "server/daemon/fleet/device_health.h"
 #include "server/daemon/fleet/options.h"
+#include "server/daemon/fleet/self_test_run.h"
 #include "server/daemon/fleet/worker.h"
 #include "server/daemon/schedule/load.h"
 
@@ -16,10 +16,10 @@ namespace transcoded {
 
 // A device's standing worker: starts it, replaces it, and keeps the device out while it keeps
 // failing. Not thread-safe.
-class Station {
+class WorkerSupervisor {
  public:
   // Without `gpu` it is a CPU worker.
-  Station(const FleetOptions& options, Reaper& reaper, std::optional<Gpu> gpu);
+  WorkerSupervisor(const FleetOptions& options, Reaper& reaper, std::optional<Gpu> gpu);
 
   bool NeedsWorker(Seconds now) const { return !worker_ && now >= start_at_; }
   void StartWorker(Seconds now);
@@ -34,12 +34,12 @@ class Station {
   wire::CheckGpu SelfTestRequest() const;
   // Switches off what has failed, and on what has passed.
   void Record(const wire::Verdicts& found);
-  void OnExamined(const CardExamination::Result& result);
+  void OnSelfTested(const SelfTestRun::Result& result);
 
   // Disposes of a worker that reports a loss, and plans the next.
   void OnLoss(Seconds now);
 
-  void Acquit() { health_.Acquit(); }
+  void ForgiveWorkerLoss() { health_.ForgiveWorkerLoss(); }
   void SetDraining(bool draining) { draining_ = draining; }
 
   Worker* worker() const { return worker_.get(); }  // Null between workers.
@@ -53,7 +53,7 @@ class Station {
   int verdicts_version() const { return verdicts_version_; }
   // By CardFailure's feature, when it was found.
   const std::map<std::string, Seconds>& failures() const { return failures_; }
-  bool FailedWhollySince(Seconds steady_time) const;
+  bool WholeCardFailedSince(Seconds steady_time) const;
   int idle_sessions() const { return idle_sessions_; }
   Availability availability() const;
 
@@ -71,7 +71,7 @@ class Station {
   const FleetOptions& options_;
   Reaper& reaper_;
   std::optional<Gpu> gpu_;
-  Health health_;
+  DeviceHealth health_;
   std::unique_ptr<Worker> worker_;
   transcode::v1::Device info_;  // The fields that need no working out.
   wire::Verdicts verdicts_;

@@ -17,7 +17,7 @@
 namespace transcoded {
 
 // One attempt at an inspection or a task.
-struct Order {
+struct AttemptRequest {
   TaskId task = 0;                     // From Fleet::NewTaskId; the same for every attempt.
   transcode::worker::Command command;  // An `inspect`, or a `run_task` without its placement.
   TaskFiles descriptors;
@@ -27,14 +27,14 @@ struct Order {
 };
 
 // Where a task runs and why, in words for the client.
-struct Site {
+struct ExplainedPlacement {
   Placement placement;
   std::vector<std::string> devices;
   std::vector<std::string> notes;  // Why each stage that runs in software does.
   std::string reason;
 };
 
-struct Outcome {
+struct AttemptOutcome {
   absl::Status status;
   transcode::worker::Done done;    // When the status is OK.
   bool suspected = false;          // Its worker was lost, and this attempt may be why.
@@ -46,17 +46,17 @@ struct Outcome {
 };
 
 struct AttemptState {
-  std::optional<Site> site;  // Unset while it waits, and for an inspection.
+  std::optional<ExplainedPlacement> placed;  // Unset while it waits, and for an inspection.
   int64_t frames = 0;
   int64_t position_us = 0;
   bool wants_url = false;  // Its worker waits for the input to be signed anew.
-  std::optional<Outcome> outcome;
+  std::optional<AttemptOutcome> outcome;
 };
 
 // An attempt's state, which the fleet writes and its job reads. Thread-safe.
-class Ticket {
+class SharedAttemptState {
  public:
-  explicit Ticket(std::shared_ptr<Waker> waker) : waker_(std::move(waker)) {}
+  explicit SharedAttemptState(std::shared_ptr<Waker> waker) : waker_(std::move(waker)) {}
 
   AttemptState Read() const {
     const std::lock_guard lock(mutex_);

@@ -1,4 +1,4 @@
-#include "server/daemon/fleet/card_examination.h"
+#include "server/daemon/fleet/self_test_run.h"
 
 #include <algorithm>
 #include <utility>
@@ -11,7 +11,7 @@ constexpr int kMostLostWorkers = 12;
 
 }  // namespace
 
-const transcode::v1::Finding* CardExamination::Result::FailureOf(const std::string& check) const {
+const transcode::v1::Finding* SelfTestRun::Result::FailureOf(const std::string& check) const {
   const auto found = std::ranges::find_if(findings, [&](const transcode::v1::Finding& finding) {
     return finding.check() == check &&
            finding.severity() == transcode::v1::Finding::SEVERITY_FAILURE;
@@ -19,8 +19,8 @@ const transcode::v1::Finding* CardExamination::Result::FailureOf(const std::stri
   return found != findings.end() ? &*found : nullptr;
 }
 
-CardExamination::CardExamination(const FleetOptions& options, Reaper& reaper,
-                                 wire::CheckGpu request, Seconds now, std::string suspect)
+SelfTestRun::SelfTestRun(const FleetOptions& options, Reaper& reaper, wire::CheckGpu request,
+                         Seconds now, std::string suspect)
     : options_(options),
       reaper_(reaper),
       request_(std::move(request)),
@@ -28,7 +28,7 @@ CardExamination::CardExamination(const FleetOptions& options, Reaper& reaper,
   StartWorker(now);
 }
 
-void CardExamination::StartWorker(Seconds now) {
+void SelfTestRun::StartWorker(Seconds now) {
   // Each worker sums up all the verdicts so far.
   result_.findings.clear();
   wire::Command command;
@@ -37,17 +37,17 @@ void CardExamination::StartWorker(Seconds now) {
   worker_ = std::make_unique<Worker>(options_, reaper_, std::move(command), now);
 }
 
-void CardExamination::Settle(const wire::Verdict& verdict) {
+void SelfTestRun::AddVerdict(const wire::Verdict& verdict) {
   *request_.mutable_settled()->add_verdicts() = *untaken_.add_verdicts() = verdict;
   if (suspect_ == verdict.feature()) suspect_.clear();
 }
 
-bool CardExamination::Poll(Seconds now) {
+bool SelfTestRun::Poll(Seconds now) {
   for (const wire::Event& event : worker_->Poll(now)) {
     if (event.has_done()) return true;
     if (event.has_finding()) result_.findings.push_back(event.finding());
     if (event.has_speed()) result_.speeds.push_back(event.speed());
-    if (event.has_verdict()) Settle(event.verdict());
+    if (event.has_verdict()) AddVerdict(event.verdict());
     if (event.has_testing() || event.has_verdict()) testing_ = event.testing();
     result_.postponed = result_.postponed || event.postponed();
   }
@@ -59,7 +59,7 @@ bool CardExamination::Poll(Seconds now) {
     wire::Verdict verdict;
     verdict.set_feature(testing_);
     verdict.set_detail("its test hung or crashed twice");
-    Settle(verdict);
+    AddVerdict(verdict);
   } else {
     suspect_ = testing_;
   }

@@ -1,4 +1,4 @@
-#include "server/common/remote/lanes.h"
+#include "server/common/remote/parallel_for.h"
 
 #include <algorithm>
 #include <atomic>
@@ -11,8 +11,8 @@
 
 namespace transcoded {
 
-absl::Status InLanes(HttpClient& client, size_t begin, size_t end, const LaneWork& work) {
-  constexpr size_t kLanes = 4;
+absl::Status ParallelFor(HttpClient& client, size_t begin, size_t end, const IndexedWork& work) {
+  constexpr size_t kThreads = 4;
   RETURN_IF_ERROR(client.interrupt()());
   if (end - begin == 1) return work(client, begin);
 
@@ -24,20 +24,20 @@ absl::Status InLanes(HttpClient& client, size_t begin, size_t end, const LaneWor
     return failure;
   };
   std::atomic<size_t> next = begin;
-  std::vector<std::future<void>> lanes;
-  while (lanes.size() < std::min(kLanes, end - begin)) {
-    absl::StatusOr<std::future<void>> lane = StartAsync([&] {
+  std::vector<std::future<void>> workers;
+  while (workers.size() < std::min(kThreads, end - begin)) {
+    absl::StatusOr<std::future<void>> worker = StartAsync([&] {
       HttpClient own(client.network(), [&] { return update(absl::OkStatus()); });
       for (size_t index = next++; index < end && update(work(own, index)).ok();) index = next++;
     });
-    if (!lane.ok()) break;
-    lanes.push_back(*std::move(lane));
+    if (!worker.ok()) break;
+    workers.push_back(*std::move(worker));
   }
-  if (lanes.empty()) {
+  if (workers.empty()) {
     for (size_t index = begin; index < end; ++index) RETURN_IF_ERROR(work(client, index));
   }
-  for (const std::future<void>& lane : lanes) {
-    while (lane.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) {
+  for (const std::future<void>& worker : workers) {
+    while (worker.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) {
       update(client.interrupt()()).IgnoreError();
     }
   }

@@ -11,7 +11,7 @@ namespace transcoded {
 // Tests a card in a worker of its own, so that no job is at risk. When that worker is lost, another
 // goes on from there, and a feature whose test loses two has failed. No call blocks. Not
 // thread-safe.
-class CardExamination {
+class SelfTestRun {
  public:
   struct Result {
     std::vector<transcode::v1::Finding> findings;
@@ -26,8 +26,8 @@ class CardExamination {
   };
 
   // `options` and `reaper` must outlive this. `suspect` is that of one which was cut short.
-  CardExamination(const FleetOptions& options, Reaper& reaper, wire::CheckGpu request, Seconds now,
-                  std::string suspect = "");
+  SelfTestRun(const FleetOptions& options, Reaper& reaper, wire::CheckGpu request, Seconds now,
+              std::string suspect = "");
 
   // Returns whether it has ended.
   bool Poll(Seconds now);
@@ -40,7 +40,7 @@ class CardExamination {
 
  private:
   void StartWorker(Seconds now);
-  void Settle(const wire::Verdict& verdict);
+  void AddVerdict(const wire::Verdict& verdict);
 
   const FleetOptions& options_;
   Reaper& reaper_;

@@ -1,4 +1,4 @@
-#include "server/daemon/fleet/station.h"
+#include "server/daemon/fleet/worker_supervisor.h"
 
 #include <algorithm>
 #include <utility>
@@ -24,7 +24,8 @@ void Replace(const wire::Verdict& verdict, wire::Verdicts& verdicts) {
 
 using transcode::v1::Device;
 
-Station::Station(const FleetOptions& options, Reaper& reaper, std::optional<Gpu> gpu)
+WorkerSupervisor::WorkerSupervisor(const FleetOptions& options, Reaper& reaper,
+                                   std::optional<Gpu> gpu)
     : options_(options),
       reaper_(reaper),
       gpu_(std::move(gpu)),
@@ -34,7 +35,7 @@ Station::Station(const FleetOptions& options, Reaper& reaper, std::optional<Gpu>
   if (gpu_) info_.set_uuid(gpu_->uuid);
 }
 
-void Station::StartWorker(Seconds now) {
+void WorkerSupervisor::StartWorker(Seconds now) {
   wire::Command command = StartCommand(options_, info_.uuid());
   *command.mutable_start()->mutable_verdicts() = verdicts_;
   if (!last_failure_.empty()) {
@@ -46,7 +47,7 @@ void Station::StartWorker(Seconds now) {
   announced_ = false;
 }
 
-void Station::OnReady(const wire::Ready& ready) {
+void WorkerSupervisor::OnReady(const wire::Ready& ready) {
   quarantined_ = false;
   lacks_ = ready.detail();
   encoder_pending_ = ready.encoder_pending();
@@ -57,24 +58,24 @@ void Station::OnReady(const wire::Ready& ready) {
       worker_->pid(), lacks_.empty() ? "" : ": ", lacks_);
 }
 
-void Station::OnHeartbeat(const wire::Heartbeat& heartbeat) {
+void WorkerSupervisor::OnHeartbeat(const wire::Heartbeat& heartbeat) {
   info_.set_free_memory_bytes(heartbeat.free_memory_bytes());
   info_.set_encoder_sessions(heartbeat.encoder_sessions());
   idle_sessions_ = heartbeat.idle_encoder_sessions();
 }
 
-void Station::OnTaskSucceeded() {
+void WorkerSupervisor::OnTaskSucceeded() {
   info_.set_finished_tasks(info_.finished_tasks() + 1);
   health_.TaskSucceeded();
 }
 
-void Station::OnDeviceError(uint64_t task, const absl::Status& error) {
+void WorkerSupervisor::OnDeviceError(uint64_t task, const absl::Status& error) {
   if (!gpu_ || !worker_ || !health_.TaskFailed(task)) return;
   keeps_refusing_ = true;
-  worker_->Condemn(Error(kDeviceError, absl::StrCat("task after task failed: ", error.message())));
+  worker_->MarkLost(Error(kDeviceError, absl::StrCat("task after task failed: ", error.message())));
 }
 
-void Station::OnDriverFault(const wire::DriverFault& fault) {
+void WorkerSupervisor::OnDriverFault(const wire::DriverFault& fault) {
   Log(LogLevel::kWarning, id(), ": a fault of the driver: ", fault.detail());
   if (fault.feature().empty()) return;
   wire::Verdicts found;
@@ -84,21 +85,21 @@ void Station::OnDriverFault(const wire::DriverFault& fault) {
   Record(found);
 }
 
-wire::CheckGpu Station::SelfTestRequest() const {
+wire::CheckGpu WorkerSupervisor::SelfTestRequest() const {
   wire::CheckGpu request;
   request.set_gpu_uuid(info_.uuid());
   *request.mutable_settled() = settled_;
   return request;
 }
 
-void Station::OnExamined(const CardExamination::Result& result) {
+void WorkerSupervisor::OnSelfTested(const SelfTestRun::Result& result) {
   const transcode::v1::Finding* kernels = result.FailureOf("kernels");
   const transcode::v1::Finding* card = result.FailureOf("card");
   if (kernels != nullptr && !result.postponed) {
     failures_[CardFailure::kWholeCard] = SteadyNow();
     if (worker_) {
       keeps_refusing_ = true;
-      worker_->Condemn(Error(kDeviceError, "the self-test failed: " + kernels->detail()));
+      worker_->MarkLost(Error(kDeviceError, "the self-test failed: " + kernels->detail()));
     }
   }
   if (result.postponed || !result.loss.ok() || kernels != nullptr || card != nullptr) {
@@ -114,7 +115,7 @@ void Station::OnExamined(const CardExamination::Result& result) {
       info_.switched_off().empty() ? "nothing is switched off" : SwitchedOff());
 }
 
-void Station::Record(const wire::Verdicts& found) {
+void WorkerSupervisor::Record(const wire::Verdicts& found) {
   if (found.verdicts().empty()) return;
   for (const wire::Verdict& verdict : found.verdicts()) {
     if (!verdict.works() && std::count(info_.switched_off().begin(), info_.switched_off().end(),
@@ -134,17 +135,17 @@ void Station::Record(const wire::Verdicts& found) {
   if (worker_) worker_->SetVerdicts(verdicts_, {});
 }
 
-bool Station::FailedWhollySince(Seconds steady_time) const {
+bool WorkerSupervisor::WholeCardFailedSince(Seconds steady_time) const {
   const auto found = failures_.find(CardFailure::kWholeCard);
   return found != failures_.end() && found->second >= steady_time;
 }
 
-std::string Station::SwitchedOff() const {
+std::string WorkerSupervisor::SwitchedOff() const {
   if (info_.switched_off().empty()) return "";
   return "switched off: " + absl::StrJoin(info_.switched_off(), ", ");
 }
 
-void Station::OnLoss(Seconds now) {
+void WorkerSupervisor::OnLoss(Seconds now) {
   last_failure_ = std::string(worker_->loss()->status.message());
   if (last_failure_.empty()) last_failure_ = "the worker failed";
   if (Is(worker_->loss()->status, kWrongPictures)) failures_[CardFailure::kWholeCard] = SteadyNow();
@@ -166,17 +167,17 @@ void Station::OnLoss(Seconds now) {
   }
 }
 
-Availability Station::availability() const {
+Availability WorkerSupervisor::availability() const {
   if (draining_ || quarantined_) return Availability::kOut;
   return worker_ && worker_->ready() ? Availability::kServing : Availability::kStarting;
 }
 
-std::string Station::Condition() const {
+std::string WorkerSupervisor::Condition() const {
   if (draining_) return "is drained";
   return quarantined_ ? "is quarantined: " + last_failure_ : "is still starting";
 }
 
-Device Station::Describe(int running_tasks) const {
+Device WorkerSupervisor::Describe(int running_tasks) const {
   Device device = info_;
   device.set_running_tasks(running_tasks);
   if (worker_) device.set_worker_pid(worker_->pid());

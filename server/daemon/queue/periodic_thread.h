@@ -13,12 +13,12 @@ namespace transcoded {
 
 // Calls `step` on a thread of its own, again and again until it is destroyed. Each call returns the
 // pause before the next. Thread-safe.
-class Routine {
+class PeriodicThread {
  public:
-  Routine() = default;
-  Routine(const Routine&) = delete;
-  Routine& operator=(const Routine&) = delete;
-  ~Routine() { Stop(); }
+  PeriodicThread() = default;
+  PeriodicThread(const PeriodicThread&) = delete;
+  PeriodicThread& operator=(const PeriodicThread&) = delete;
+  ~PeriodicThread() { Stop(); }
 
   void Start(std::function<Seconds()> step) {
     thread_ = std::thread([this, step = std::move(step)] {
@@ -28,7 +28,7 @@ class Routine {
   }
 
   // Ends the current pause, or else the next.
-  void Hurry() { Signal(hurried_); }
+  void Wake() { Signal(woken_); }
 
   // Waits for a step in progress.
   void Stop() {
@@ -40,8 +40,8 @@ class Routine {
   bool Pause(Seconds pause) {
     std::unique_lock lock(mutex_);
     signalled_.wait_for(lock, std::chrono::duration<double>(pause),
-                        [this] { return hurried_ || stopping_; });
-    hurried_ = false;
+                        [this] { return woken_ || stopping_; });
+    woken_ = false;
     return !stopping_;
   }
 
@@ -53,7 +53,7 @@ class Routine {
 
   std::mutex mutex_;
   std::condition_variable signalled_;
-  bool hurried_ = false;
+  bool woken_ = false;
   bool stopping_ = false;
   std::thread thread_;
 };

@@ -1,4 +1,4 @@
-#include "server/daemon/fleet/health.h"
+#include "server/daemon/fleet/device_health.h"
 
 #include <algorithm>
 
@@ -10,23 +10,23 @@ constexpr int kLongestPause = 32;  // Times the first.
 
 }  // namespace
 
-bool Health::WorkerLost(Seconds now) {
+bool DeviceHealth::WorkerLost(Seconds now) {
   while (!losses_.empty() && losses_.front() < now - kMemory) losses_.pop_front();
   losses_.push_back(now);
   return std::ssize(losses_) >= max_losses_;
 }
 
 // A refused call is weaker evidence than a lost worker, since a damaged file can cause one.
-bool Health::TaskFailed(uint64_t task) {
+bool DeviceHealth::TaskFailed(uint64_t task) {
   failed_tasks_.insert(task);
   return std::ssize(failed_tasks_) >= 2 * max_losses_;
 }
 
-void Health::Acquit() {
+void DeviceHealth::ForgiveWorkerLoss() {
   if (!losses_.empty()) losses_.pop_back();
 }
 
-Seconds Health::Quarantine(Seconds now) {
+Seconds DeviceHealth::Quarantine(Seconds now) {
   losses_.clear();
   failed_tasks_.clear();
   if (now > pause_end_ + kMemory) pause_ = 0;
