@@ -5,7 +5,8 @@ transcoded_library(transcoded_remote
           http_client.cc input_link.cc parallel_for.cc multipart.cc options.cc range_reader.cc
           remote_object.cc s3.cc s3_credentials.cc uploader.cc webhook.cc
   PUBLIC transcoded_base absl::time
-  PRIVATE transcoded_system transcoded_worker_messages PkgConfig::CURL PkgConfig::CRYPTO)
+  PRIVATE transcoded_system transcoded_worker_messages PkgConfig::CURL PkgConfig::CRYPTO
+          pugixml::pugixml)
 if(TARGET AWS::aws-c-auth)
   # It is loaded by this name, and not linked.
   target_compile_definitions(transcoded_remote PRIVATE

@@ -1,6 +1,8 @@
 #include "server/common/remote/attempts.h"
 
 #include <algorithm>
+#include <optional>
+#include <pugixml.hpp>
 #include <random>
 
 #include "absl/time/clock.h"
@@ -37,13 +39,23 @@ double PauseAfter(const absl::Status& failure, double usual) {
   return std::min(std::max<double>(asked, spread), kLongestPause);
 }
 
+std::optional<std::string> FindElement(absl::string_view document, absl::string_view name) {
+  pugi::xml_document tree;
+  // A reply that was cut short still yields the elements before the cut.
+  tree.load_buffer(document.data(), document.size());
+  const pugi::xml_node found =
+      tree.find_node([name](pugi::xml_node node) { return name == node.name(); });
+  return found ? std::optional<std::string>(found.child_value()) : std::nullopt;
+}
+
 }  // namespace
 
 std::string XmlElement(absl::string_view document, absl::string_view name) {
-  const size_t tag = document.find(absl::StrCat("<", name, ">"));
-  if (tag == absl::string_view::npos) return "";
-  document.remove_prefix(tag + name.size() + 2);
-  return std::string(document.substr(0, document.find('<')));
+  return FindElement(document, name).value_or("");
+}
+
+bool HasXmlElement(absl::string_view document, absl::string_view name) {
+  return FindElement(document, name).has_value();
 }
 
 absl::Status ReplyFailure(const HttpReply& reply, Reason otherwise) {

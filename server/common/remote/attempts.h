@@ -10,6 +10,7 @@ namespace transcoded {
 
 // The text of the first element of that name in one of S3's replies; empty when there is none.
 std::string XmlElement(absl::string_view document, absl::string_view name);
+bool HasXmlElement(absl::string_view document, absl::string_view name);
 
 // Why a reply is a failure: REMOTE_UNAVAILABLE if that may pass, REMOTE_DENIED, or `otherwise`.
 // Servers quote the request, signature and all, so no more of the body is shown than S3's code.

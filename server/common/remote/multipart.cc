@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <pugixml.hpp>
+#include <sstream>
 #include <utility>
 
 #include "absl/strings/escaping.h"
@@ -45,7 +47,7 @@ absl::StatusOr<HttpReply> Ask(HttpClient& client, const RemoteObject& object, Ht
     ASSIGN_OR_RETURN(request.url, object.UrlFor(request.method, query, request.headers));
     ASSIGN_OR_RETURN(reply, client.Send(request));
     // Completing takes so long that S3 says 200 first, and only then how it went.
-    const bool failed_late = object.is_s3() && absl::StrContains(reply.body, "<Error>");
+    const bool failed_late = object.is_s3() && HasXmlElement(reply.body, "Error");
     if ((reply.succeeded() && !failed_late) || (may_be_missing && reply.status == kNotFound)) {
       return absl::OkStatus();
     }
@@ -99,14 +101,17 @@ absl::Status SendParts(HttpClient& client, const RemoteObject& object, const Fil
 
 absl::Status CompleteUpload(HttpClient& client, const RemoteObject& object,
                             const MultipartUpload& upload) {
-  HttpRequest request{.method = "POST",
-                      .headers = {"Content-Type: application/xml"},
-                      .text = "<CompleteMultipartUpload>"};
+  pugi::xml_document document;
+  pugi::xml_node list = document.append_child("CompleteMultipartUpload");
   for (size_t i = 0; i < upload.etags.size(); ++i) {
-    absl::StrAppend(&request.text, "<Part><PartNumber>", i + 1, "</PartNumber><ETag>",
-                    upload.etags[i], "</ETag></Part>");
+    pugi::xml_node part = list.append_child("Part");
+    part.append_child("PartNumber").text() = i + 1;
+    part.append_child("ETag").text() = upload.etags[i].c_str();
   }
-  request.text += "</CompleteMultipartUpload>";
+  std::ostringstream text;
+  document.save(text, "", pugi::format_raw | pugi::format_no_declaration);
+  HttpRequest request{
+      .method = "POST", .headers = {"Content-Type: application/xml"}, .text = text.str()};
   ASSIGN_OR_RETURN(const HttpReply reply, Ask(client, object, std::move(request),
                                               {{"uploadId", upload.id}}, /*may_be_missing=*/true));
   if (reply.succeeded()) return absl::OkStatus();

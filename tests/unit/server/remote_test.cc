@@ -99,6 +99,14 @@ TEST(RemoteObject, NamesItsSiblings) {
   EXPECT_EQ(url.path + "?" + url.query, "/o/dir%2F%C3%A9%2B00001.jpg?k=1");
 }
 
+TEST(Replies, AreReadAsXml) {
+  const char* reply = "<?xml version='1.0'?>\n  <R xmlns='s3'><UploadId a='1'>x&amp;y</UploadId></R>";
+  EXPECT_EQ(XmlElement(reply, "UploadId"), "x&y");
+  EXPECT_FALSE(HasXmlElement(reply, "Error"));
+  EXPECT_TRUE(HasXmlElement("  \n<?xml version='1.0'?>\n<Error><Code>SlowDown</Code><Mess", "Error"));
+  EXPECT_EQ(XmlElement("not XML", "Code"), "");
+}
+
 TEST(Replies, SayWhetherToTryAgain) {
   const auto reason = [](int status, const std::string& code) {
     return ReasonOf(ReplyFailure({status, {}, "<Code>" + code + "</Code>"}, kOutputFailed));
