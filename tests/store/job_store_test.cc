@@ -2,11 +2,11 @@
 #include <gtest/gtest.h>
 
 #include <condition_variable>
-#include <mutex>
 #include <set>
 #include <thread>
 
 #include "base/errors.h"
+#include "base/mutex.h"
 #include "tests/store/test_stores.h"
 
 namespace transcoded {
@@ -64,7 +64,7 @@ class JobStoreContract : public testing::TestWithParam<std::string> {
 
   // What `step` returned on each of several threads, until it returned nothing.
   std::multiset<std::string> Race(const std::function<std::string(int turn)>& step) {
-    std::mutex mutex;
+    Mutex mutex;
     std::multiset<std::string> all;
     std::vector<std::thread> threads(6);
     for (std::thread& thread : threads) {
@@ -72,7 +72,7 @@ class JobStoreContract : public testing::TestWithParam<std::string> {
         for (int turn = 0;; ++turn) {
           const std::string id = step(turn);
           if (id.empty()) return;
-          const std::lock_guard lock(mutex);
+          const MutexLock lock(mutex);
           all.insert(id);
         }
       });
@@ -293,15 +293,15 @@ TEST_P(JobStoreContract, AWebhookIsDueUntilItIsSettled) {
 }
 
 TEST_P(JobStoreContract, NewAndEndedJobsAreAnnounced) {
-  std::mutex mutex;
+  Mutex mutex;
   std::condition_variable changed;
   std::set<std::string> heard;
   const auto hears = [&](const std::string& news, Millis patience) {
-    std::unique_lock lock(mutex);
+    MutexLock lock(mutex);
     return changed.wait_for(lock, patience, [&] { return heard.contains(news); });
   };
   store_->database().SetListener([&](const std::string& news) {
-    const std::lock_guard lock(mutex);
+    const MutexLock lock(mutex);
     heard.insert(news);
     changed.notify_all();
   });

@@ -16,7 +16,7 @@
 namespace transcoded {
 namespace {
 
-constexpr size_t kMaxDescriptors = 8;
+constexpr size_t kMaxDescriptors = 32;  // A task has its input, and a folder for each output.
 
 struct alignas(cmsghdr) DescriptorBuffer {
   std::array<char, CMSG_SPACE(kMaxDescriptors * sizeof(int))> bytes{};

@@ -8,10 +8,10 @@
 #include <chrono>
 #include <future>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "absl/base/no_destructor.h"
+#include "base/mutex.h"
 #include "base/status_macros.h"
 #include "base/thread.h"
 #include "server/common/remote/aws_library.h"
@@ -101,7 +101,7 @@ class CredentialChain {
 
   // Null when there is nowhere to look. Until it is made, each call tries again.
   absl::StatusOr<aws_credentials_provider*> GetProvider(const S3Options& options) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (provider_) return provider_.get();
     ASSIGN_OR_RETURN(const std::vector<Provider> sources, MakeSources(options));
     if (sources.empty()) return nullptr;
@@ -184,8 +184,8 @@ class CredentialChain {
   }
 
   const AwsLibrary aws_;
-  std::mutex mutex_;
-  Provider provider_ = Own(nullptr);  // Guarded by mutex_, and never replaced once it is set.
+  Mutex mutex_;
+  Provider provider_ GUARDED_BY(mutex_) = Own(nullptr);  // Never replaced once it is set.
 };
 
 }  // namespace

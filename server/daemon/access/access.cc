@@ -21,7 +21,7 @@ absl::StatusOr<std::unique_ptr<Access>> Access::Open(const AccessOptions& option
   std::unique_ptr<Access> access(new Access(options, std::move(tls)));
   if (options.token_file.empty()) return access;
   RETURN_IF_ERROR(access->ReloadTokens());
-  if (access->tokens_.size() > 0) return access;
+  if (const MutexLock lock(access->mutex_); access->tokens_.size() > 0) return access;
   return Error(kInvalidSpec, "--token-file " + options.token_file + ": the file holds no token");
 }
 
@@ -33,7 +33,7 @@ absl::Status Access::ReloadTokens() {
     return Error(kInvalidSpec,
                  absl::StrCat("--token-file ", path, ": ", tokens.status().message()));
   }
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   tokens_ = *std::move(tokens);
   Log(LogLevel::kInfo, "tokens read from ", path, ": ", tokens_.size());
   return absl::OkStatus();
@@ -53,7 +53,7 @@ absl::StatusOr<Identity> Access::Identify(const ClientCredentials& credentials) 
   }
   if (!options_.token_file.empty()) {
     if (credentials.token.empty()) return Error(kUnauthenticated, "the daemon needs a token");
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (std::optional<Identity> client = tokens_.Find(credentials.token)) return *std::move(client);
     return Error(kUnauthenticated, "the daemon does not know this token");
   }
@@ -68,7 +68,7 @@ absl::StatusOr<Identity> Access::Identify(const ClientCredentials& credentials) 
 }
 
 absl::StatusOr<std::shared_ptr<void>> Access::TakeJobSlot(const Identity& client) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto entry = running_.try_emplace(client.name, 0).first;
   if (client.max_jobs > 0 && entry->second >= client.max_jobs) {
     return Error(kClientLimit,
@@ -77,13 +77,13 @@ absl::StatusOr<std::shared_ptr<void>> Access::TakeJobSlot(const Identity& client
   }
   ++entry->second;
   return std::shared_ptr<void>(nullptr, [this, entry](void* /*nothing*/) {
-    const std::lock_guard ending(mutex_);
+    const MutexLock ending(mutex_);
     if (--entry->second == 0) running_.erase(entry);
   });
 }
 
 int Access::JobLimitOf(const std::string& client_name) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return tokens_.JobLimitOf(client_name).value_or(options_.max_client_jobs);
 }
 

@@ -2,10 +2,10 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "base/mutex.h"
 #include "server/daemon/access/options.h"
 #include "server/daemon/access/tls.h"
 #include "server/daemon/access/token_file.h"
@@ -52,9 +52,9 @@ class Access {
 
   const AccessOptions options_;
   const TlsKeys tls_;
-  mutable std::mutex mutex_;
-  TokenFile tokens_;
-  std::map<std::string, int> running_;  // By client's name.
+  mutable Mutex mutex_;
+  TokenFile tokens_ GUARDED_BY(mutex_);
+  std::map<std::string, int> running_ GUARDED_BY(mutex_);  // By client's name.
 };
 
 // The token of an Authorization header's `Bearer` scheme; empty for any other.

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "base/mutex.h"
 #include "base/unique_fd.h"
 #include "server/common/control/task_files.h"
 #include "server/common/system/waker.h"
@@ -59,14 +59,14 @@ class SharedAttemptState {
   explicit SharedAttemptState(std::shared_ptr<Waker> waker) : waker_(std::move(waker)) {}
 
   AttemptState Read() const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return state_;
   }
 
   template <typename Change>
   void Update(Change change) {
     {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       change(state_);
     }
     waker_->Wake();
@@ -74,8 +74,8 @@ class SharedAttemptState {
 
  private:
   std::shared_ptr<Waker> waker_;
-  mutable std::mutex mutex_;
-  AttemptState state_;
+  mutable Mutex mutex_;
+  AttemptState state_ GUARDED_BY(mutex_);
 };
 
 }  // namespace transcoded

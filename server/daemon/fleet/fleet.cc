@@ -14,14 +14,14 @@ namespace transcoded {
 
 void Submission::Canceller::operator()(Fleet* fleet) const {
   {
-    const std::lock_guard lock(fleet->mutex_);
+    const MutexLock lock(fleet->mutex_);
     fleet->dispatcher_->Cancel(id);
   }
   fleet->waker_->Wake();
 }
 
 void Submission::RenewUrl(const std::string& url) const {
-  const std::lock_guard lock(fleet_->mutex_);
+  const MutexLock lock(fleet_->mutex_);
   fleet_->dispatcher_->RenewUrl(fleet_.get_deleter().id, url);
 }
 
@@ -48,7 +48,7 @@ void Fleet::Supervise() {
   while (!stopping_) {
     std::vector<pollfd> interests;
     {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       dispatcher_->Step();
       WakeDeviceWaiters();
       interests = dispatcher_->Interests();
@@ -56,12 +56,12 @@ void Fleet::Supervise() {
     waker_->Wait(kTick, std::move(interests));
   }
   // The end of this thread kills the workers, so they are given their chance to exit first.
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   dispatcher_.reset();
 }
 
 void Fleet::WakeOnDeviceChange(const std::shared_ptr<Waker>& waker) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   device_waiters_.insert(waker);
 }
 
@@ -74,7 +74,7 @@ void Fleet::WakeDeviceWaiters() {
 }
 
 void Fleet::AddGpus(const GpuChoice& choice) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   dispatcher_->AddGpus(choice);
   for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(dispatcher_->supervisors()); ++i) {
     if (drained_.IsDrained(dispatcher_->supervisors()[i].gpu()->uuid)) dispatcher_->Drain(i, true);
@@ -83,18 +83,18 @@ void Fleet::AddGpus(const GpuChoice& choice) {
 }
 
 void Fleet::DeferGpus(std::shared_ptr<Waker> on_demand) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   on_gpu_demand_ = std::move(on_demand);
 }
 
 bool Fleet::StartGpusFor(const Demand& demand) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!on_gpu_demand_ || !(demand.live || RepaysGpuStart(demand.work, options_.cores))) return true;
   if (!dispatcher_->knows_gpus()) {
     on_gpu_demand_->Wake();
     return false;
   }
-  const auto any_gpu_is = [&](Availability availability) {
+  const auto any_gpu_is = [&](Availability availability) REQUIRES(mutex_) {
     return std::ranges::any_of(dispatcher_->supervisors(), [&](const WorkerSupervisor& supervisor) {
       return supervisor.gpu() && supervisor.availability() == availability;
     });
@@ -105,7 +105,7 @@ bool Fleet::StartGpusFor(const Demand& demand) {
 absl::StatusOr<std::optional<DeviceIndex>> Fleet::FindDevice(const std::string& name) const {
   if (name.empty() || absl::EqualsIgnoreCase(name, "auto")) return std::nullopt;
   if (absl::EqualsIgnoreCase(name, "cpu")) return kCpuDevice;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const std::deque<WorkerSupervisor>& supervisors = dispatcher_->supervisors();
   std::string known;
   for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(supervisors); ++i) {
@@ -120,7 +120,7 @@ Submission Fleet::Submit(AttemptRequest request) {
   auto shared_state = std::make_shared<SharedAttemptState>(request.waker);
   uint64_t id = 0;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     id = dispatcher_->Submit(std::move(request), shared_state);
   }
   waker_->Wake();
@@ -128,61 +128,61 @@ Submission Fleet::Submit(AttemptRequest request) {
 }
 
 absl::Status Fleet::CheckQueueNotFull() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (static_cast<int>(dispatcher_->queued()) < options_.max_queued) return absl::OkStatus();
   return Error(kNoCapacity, absl::StrCat("the queue is full at ", options_.max_queued,
                                          " jobs (--max-queued-jobs)"));
 }
 
 absl::StatusOr<std::optional<ExplainedPlacement>> Fleet::Preview(const Demand& demand) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return dispatcher_->Preview(demand);
 }
 
 absl::StatusOr<std::optional<Split>> Fleet::PlanSplit(const Demand& demand, int max_parts) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return dispatcher_->PlanSplit(demand, max_parts);
 }
 
 absl::StatusOr<std::vector<RenditionGroup>> Fleet::SpreadLive(const Demand& demand) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return dispatcher_->SpreadLive(demand);
 }
 
 std::string Fleet::DeviceId(DeviceIndex device) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return dispatcher_->supervisors()[device].id();
 }
 
 void Fleet::ForgiveWorkerLoss(DeviceIndex device) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   dispatcher_->ForgiveWorkerLoss(device);
 }
 
 std::unique_ptr<Fleet, Fleet::SelfTestResumer> Fleet::SuspendSelfTests() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   dispatcher_->self_tests().Suspend();
   return {this, {}};
 }
 
 void Fleet::SelfTestResumer::operator()(Fleet* fleet) const {
-  const std::lock_guard lock(fleet->mutex_);
+  const MutexLock lock(fleet->mutex_);
   fleet->dispatcher_->self_tests().Resume();
 }
 
 void Fleet::Record(DeviceIndex device, const wire::Verdicts& found) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   dispatcher_->Record(device, found);
 }
 
 void Fleet::OnSelfTested(DeviceIndex device, const SelfTestRun::Result& result) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   dispatcher_->OnSelfTested(device, result);
   waker_->Wake();
 }
 
 std::vector<CardFailure> Fleet::Failures() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<CardFailure> failures;
   for (const WorkerSupervisor& supervisor : dispatcher_->supervisors()) {
     for (const auto& [feature, found_at] : supervisor.failures()) {
@@ -193,7 +193,7 @@ std::vector<CardFailure> Fleet::Failures() const {
 }
 
 std::vector<transcode::v1::Device> Fleet::ListDevices() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<transcode::v1::Device> devices;
   for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(dispatcher_->supervisors()); ++i) {
     devices.push_back(dispatcher_->Describe(i));
@@ -203,12 +203,12 @@ std::vector<transcode::v1::Device> Fleet::ListDevices() const {
 }
 
 FleetStatistics Fleet::Statistics() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return dispatcher_->Statistics();
 }
 
 std::set<std::string> Fleet::StalledJobs() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return dispatcher_->StalledJobs();
 }
 
@@ -217,11 +217,11 @@ absl::StatusOr<transcode::v1::Device> Fleet::Drain(const std::string& name, bool
   if (device.value_or(kCpuDevice) == kCpuDevice) {
     return Error(kInvalidSpec, "only a GPU can be drained; name it as gpu:N or by its UUID");
   }
-  const std::lock_guard draining(drain_mutex_);
-  std::unique_lock lock(mutex_);
+  const MutexLock draining(drain_mutex_);
+  MutexLock lock(mutex_);
   dispatcher_->Drain(*device, !undo);
   transcode::v1::Device described = dispatcher_->Describe(*device);
-  lock.unlock();
+  lock.Unlock();
   waker_->Wake();
   // A full disk must not keep a failing card in service.
   if (const absl::Status status = drained_.Set(described.uuid(), !undo); !status.ok()) {

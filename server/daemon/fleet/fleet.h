@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -10,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/mutex.h"
 #include "server/daemon/fleet/attempt.h"
 #include "server/daemon/fleet/card_failure.h"
 #include "server/daemon/fleet/discovery.h"
@@ -121,19 +121,19 @@ class Fleet {
   friend class Submission;
 
   void Supervise();
-  void WakeDeviceWaiters();
+  void WakeDeviceWaiters() REQUIRES(mutex_);
 
   const FleetOptions options_;
   const std::shared_ptr<Waker> waker_;
   std::atomic<TaskId> last_task_ = 0;
   std::atomic<bool> stopping_ = false;
   const DrainRecord drained_{options_.drained_folder};
-  std::mutex drain_mutex_;  // Keeps the record in step with the devices. Taken before mutex_.
-  mutable std::mutex mutex_;
-  std::unique_ptr<Dispatcher> dispatcher_;  // Guarded by mutex_.
-  std::shared_ptr<Waker> on_gpu_demand_;    // Guarded by mutex_. Null unless GPUs were deferred.
-  std::set<std::weak_ptr<Waker>, std::owner_less<>> device_waiters_;  // Guarded by mutex_.
-  uint64_t device_changes_ = 0;  // Guarded by mutex_. Those that they have been told of.
+  Mutex drain_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);  // Keeps the record in step with the devices.
+  mutable Mutex mutex_;
+  std::unique_ptr<Dispatcher> dispatcher_ GUARDED_BY(mutex_) ABSL_PT_GUARDED_BY(mutex_);
+  std::shared_ptr<Waker> on_gpu_demand_ GUARDED_BY(mutex_);  // Null unless GPUs were deferred.
+  std::set<std::weak_ptr<Waker>, std::owner_less<>> device_waiters_ GUARDED_BY(mutex_);
+  uint64_t device_changes_ GUARDED_BY(mutex_) = 0;  // Those that they have been told of.
   std::thread supervisor_;
 };
 

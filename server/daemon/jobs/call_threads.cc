@@ -37,14 +37,14 @@ absl::Status CallThreads::CheckCapacity(Kind kind) const {
 
 absl::Status CallThreads::Start(std::shared_ptr<Waker> waker, std::function<void()> body,
                                 Kind kind) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   RETURN_IF_ERROR(CheckCapacity(kind));
   const auto call = calls_.insert(calls_.end(), std::move(waker));
   absl::StatusOr<std::jthread> thread =
       StartThread([this, call, kind, body = std::move(body)]() mutable {
         body();
         body = nullptr;
-        const std::lock_guard ending(mutex_);
+        const MutexLock ending(mutex_);
         calls_.erase(call);
         --open_[kind];
         ended_.notify_all();
@@ -59,22 +59,22 @@ absl::Status CallThreads::Start(std::shared_ptr<Waker> waker, std::function<void
 }
 
 void CallThreads::RefuseNewCalls() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   refusing_ = true;
 }
 
 void CallThreads::Abort() {
   aborted_ = true;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const std::shared_ptr<Waker>& waker : calls_) {
     if (waker) waker->Wake();
   }
 }
 
 bool CallThreads::WaitUntilIdle(Seconds timeout) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   return ended_.wait_for(lock, std::chrono::duration<double>(timeout),
-                         [this] { return calls_.empty(); });
+                         [this]() REQUIRES(mutex_) { return calls_.empty(); });
 }
 
 }  // namespace transcoded

@@ -6,9 +6,9 @@
 #include <functional>
 #include <list>
 #include <memory>
-#include <mutex>
 
 #include "absl/status/status.h"
+#include "base/mutex.h"
 #include "server/common/system/waker.h"
 #include "server/daemon/schedule/work.h"
 
@@ -43,16 +43,16 @@ class CallThreads {
  private:
   enum Kind { kOrdinary, kUrgent, kUncounted, kKinds };
 
-  absl::Status CheckCapacity(Kind kind) const;
+  absl::Status CheckCapacity(Kind kind) const REQUIRES(mutex_);
   absl::Status Start(std::shared_ptr<Waker> waker, std::function<void()> body, Kind kind);
 
   const int max_calls_;
   std::atomic<bool> refusing_ = false;
   std::atomic<bool> aborted_ = false;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable ended_;
-  std::list<std::shared_ptr<Waker>> calls_;
-  std::array<int, kKinds> open_{};
+  std::list<std::shared_ptr<Waker>> calls_ GUARDED_BY(mutex_);
+  std::array<int, kKinds> open_ GUARDED_BY(mutex_){};
 };
 
 }  // namespace transcoded

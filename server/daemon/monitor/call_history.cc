@@ -18,20 +18,24 @@ std::string NewCallId() {
   return absl::StrCat("run-", absl::Hex(bits, absl::kZeroPad12));
 }
 
+CallHistory::Outcomes::key_type OutcomeKey(const std::string& kind, const absl::Status& status) {
+  return {kind, status.ok() ? "OK" : ReasonOf(status)};
+}
+
 }  // namespace
 
 void CallHistory::CountEnd(const std::string& kind, const absl::Status& status) {
-  const std::lock_guard lock(mutex_);
-  ++outcomes_[{kind, status.ok() ? "OK" : ReasonOf(status)}];
+  const MutexLock lock(mutex_);
+  ++outcomes_[OutcomeKey(kind, status)];
 }
 
 CallHistory::Outcomes CallHistory::outcomes() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return outcomes_;
 }
 
 size_t CallHistory::open_calls() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return open_.size();
 }
 
@@ -40,7 +44,7 @@ std::vector<CallRecord> CallHistory::List(const Identity& viewer, size_t most) c
   const auto add = [&](const CallRecord& call) {
     if (calls.size() < most && (viewer.admin || call.owner == viewer.name)) calls.push_back(call);
   };
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const CallRecord& call : open_) add(call);
   for (const CallRecord& call : ended_) add(call);
   return calls;
@@ -48,14 +52,14 @@ std::vector<CallRecord> CallHistory::List(const Identity& viewer, size_t most) c
 
 RecordingCaller::RecordingCaller(CallHistory& history, Caller& caller, const Identity& client)
     : history_(history), caller_(caller), log_scope_(NewCallId(), client.name) {
-  const std::lock_guard lock(history_.mutex_);
+  const MutexLock lock(history_.mutex_);
   history_.open_.push_front({.id = log_scope_.job(), .owner = client.name});
   record_ = history_.open_.begin();
 }
 
 RecordingCaller::~RecordingCaller() {
-  if (!dry_run_) history_.CountEnd(record_->live ? "live" : "run", status_);
-  const std::lock_guard lock(history_.mutex_);
+  const MutexLock lock(history_.mutex_);
+  if (!dry_run_) ++history_.outcomes_[OutcomeKey(record_->live ? "live" : "run", status_)];
   record_->end = status_;
   if (described_ && !dry_run_) history_.ended_.push_front(std::move(*record_));
   if (history_.ended_.size() > kMostEndedCalls) history_.ended_.pop_back();
@@ -78,7 +82,7 @@ void RecordingCaller::Describe(const v1::TranscodeStart& start) {
   const auto shown = [](const std::string& url) {
     return SchemeOf(url).empty() ? "" : RedactUrl(url);
   };
-  const std::lock_guard lock(history_.mutex_);
+  const MutexLock lock(history_.mutex_);
   record_->live = start.spec().live();
   record_->input = (start.input_path() + shown(start.input_url())).substr(0, kLongestName);
   record_->output = (start.output_path() + start.output_name() + shown(start.output_url()))
@@ -87,10 +91,10 @@ void RecordingCaller::Describe(const v1::TranscodeStart& start) {
 
 void RecordingCaller::Write(v1::TranscodeResponse response) {
   if (response.has_progress()) {
-    const std::lock_guard lock(history_.mutex_);
+    const MutexLock lock(history_.mutex_);
     record_->progress = response.progress();
   } else if (response.has_result()) {
-    const std::lock_guard lock(history_.mutex_);
+    const MutexLock lock(history_.mutex_);
     record_->progress.set_frames(response.result().frames());
     *record_->progress.mutable_elapsed() = response.result().elapsed();
   }

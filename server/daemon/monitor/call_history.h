@@ -4,12 +4,12 @@
 #include <deque>
 #include <list>
 #include <map>
-#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "base/mutex.h"
 #include "server/common/system/log.h"
 #include "server/daemon/jobs/caller.h"
 #include "server/daemon/jobs/identity.h"
@@ -47,10 +47,10 @@ class CallHistory {
  private:
   friend class RecordingCaller;
 
-  mutable std::mutex mutex_;
-  std::list<CallRecord> open_;
-  std::deque<CallRecord> ended_;
-  Outcomes outcomes_;
+  mutable Mutex mutex_;
+  std::list<CallRecord> open_ GUARDED_BY(mutex_);
+  std::deque<CallRecord> ended_ GUARDED_BY(mutex_);
+  Outcomes outcomes_ GUARDED_BY(mutex_);
 };
 
 // Passes a call's messages on, and keeps its record. The thread that makes it logs under the
@@ -75,7 +75,7 @@ class RecordingCaller final : public Caller {
   CallHistory& history_;
   Caller& caller_;
   const JobLogScope log_scope_;
-  std::list<CallRecord>::iterator record_;  // Guarded by the activity's mutex.
+  std::list<CallRecord>::iterator record_ GUARDED_BY(history_.mutex_);
   bool described_ = false;
   bool dry_run_ = false;
   absl::Status status_;

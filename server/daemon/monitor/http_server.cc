@@ -3,15 +3,17 @@
 #include <httplib.h>
 
 #include <chrono>
+#include <condition_variable>
 #include <future>
-#include <shared_mutex>
 #include <thread>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "base/errors.h"
+#include "base/mutex.h"
 #include "base/status_macros.h"
 #include "server/common/system/log.h"
 #include "server/daemon/jobs/call_threads.h"
@@ -102,17 +104,40 @@ PageRequest Translate(const httplib::Request& request) {
 // Shared with the listening thread, which a client that never finishes its request can keep alive.
 struct Listener {
   std::unique_ptr<httplib::Server> server;
-  std::shared_mutex mutex;
-  HttpServer::Handler handler;  // Guarded by `mutex`. Null once the daemon is going.
+  HttpServer::Handler handler;
+  Mutex mutex;
+  std::condition_variable answered;
+  bool stopping GUARDED_BY(mutex) = false;
+  int answering GUARDED_BY(mutex) = 0;
+
+  // Several threads may be in the handler at once.
+  PageAnswer Handle(const httplib::Request& request) {
+    MutexLock lock(mutex);
+    if (stopping) return {503, "stopping\n"};
+    ++answering;
+    lock.Unlock();
+    // httplib catches what a handler throws, and goes on.
+    const absl::Cleanup done = [this] {
+      const MutexLock ending(mutex);
+      --answering;
+      answered.notify_all();
+    };
+    return handler(Translate(request));
+  }
+
+  // The handler is not in use afterwards. It ends by its own deadlines.
+  void Stop() {
+    server->stop();
+    MutexLock lock(mutex);
+    stopping = true;
+    while (answering > 0) answered.wait(lock);
+  }
 
   void Answer(const httplib::Request& request, httplib::Response& response) {
     // Nothing here is worth sending in part.
     const_cast<httplib::Request&>(request).ranges.clear();
     PageAnswer answer{405, "only GET is served\n", PageAnswer().type, {{"Allow", "GET, HEAD"}}};
-    if (request.method == "GET" || request.method == "HEAD") {
-      const std::shared_lock lock(mutex);
-      answer = handler ? handler(Translate(request)) : PageAnswer{503, "stopping\n"};
-    }
+    if (request.method == "GET" || request.method == "HEAD") answer = Handle(request);
     response.status = answer.status;
     response.set_content(answer.body, answer.type);
     for (const auto& [name, value] : answer.headers) response.set_header(name, value);
@@ -131,11 +156,7 @@ class RunningServer final : public HttpServer {
   }
 
   ~RunningServer() override {
-    listener_->server->stop();
-    {
-      const std::unique_lock lock(listener_->mutex);
-      listener_->handler = nullptr;
-    }
+    listener_->Stop();
     HasEnded(std::chrono::seconds(1)) ? thread_.join() : thread_.detach();
   }
 

@@ -13,12 +13,12 @@ LoadHistory::LoadHistory(const Fleet& fleet)
       thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
 std::vector<std::deque<LoadHistory::Sample>> LoadHistory::Read() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return samples_;
 }
 
 void LoadHistory::Run(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   FleetStatistics before = fleet_.Statistics();
   Seconds then = SteadyNow();
   while (!tick_.wait_for(lock, stop, std::chrono::seconds(kIntervalSeconds),

@@ -2,10 +2,10 @@
 
 #include <condition_variable>
 #include <deque>
-#include <mutex>
 #include <optional>
 #include <thread>
 #include <vector>
+#include "base/mutex.h"
 
 namespace transcoded {
 
@@ -33,9 +33,9 @@ class LoadHistory {
   void Run(const std::stop_token& stop);
 
   const Fleet& fleet_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::condition_variable_any tick_;
-  std::vector<std::deque<Sample>> samples_;  // Guarded by mutex_.
+  std::vector<std::deque<Sample>> samples_ GUARDED_BY(mutex_);
   std::jthread thread_;
 };
 

@@ -70,7 +70,7 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
                                         ? ClaimedJob::Stage::kPlaced
                                         : ClaimedJob::Stage::kWaiting;
     if (attempt_.stage_.exchange(stage) != stage) attempt_.on_stage_();
-    const std::lock_guard lock(attempt_.mutex_);
+    const MutexLock lock(attempt_.mutex_);
     attempt_.progress_ = response.progress().SerializeAsString();
   }
 
@@ -197,7 +197,7 @@ ClaimedJob JobAttempt::Describe() const {
 }
 
 std::string JobAttempt::Progress() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return progress_;
 }
 

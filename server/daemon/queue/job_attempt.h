@@ -3,9 +3,9 @@
 #include <atomic>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 
+#include "base/mutex.h"
 #include "server/common/system/waker.h"
 #include "server/daemon/queue/admission.h"
 #include "server/daemon/queue/queue_context.h"
@@ -41,8 +41,8 @@ class JobAttempt {
   const Seconds claimed_at_ = SteadyNow();
   std::atomic<bool> lost_ = false;
   std::atomic<ClaimedJob::Stage> stage_ = ClaimedJob::Stage::kOpening;
-  mutable std::mutex mutex_;
-  std::string progress_;  // Guarded by mutex_.
+  mutable Mutex mutex_;
+  std::string progress_ GUARDED_BY(mutex_);
 };
 
 // False when the store cannot tell.

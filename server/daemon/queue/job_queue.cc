@@ -166,11 +166,11 @@ absl::StatusOr<JobCounts> JobQueue::Count() { return context_.store.Count(); }
 
 absl::Status JobQueue::Watch(const Identity& client, const std::string& id, JobWatcher& watcher,
                              const Waker& waker) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const auto entry = watchers_.emplace(id, &waker);
-  lock.unlock();
+  lock.Unlock();
   absl::Status status = Follow(client, id, watcher, waker);
-  lock.lock();
+  lock.Lock();
   watchers_.erase(entry);
   return status;
 }
@@ -196,7 +196,7 @@ absl::Status JobQueue::Follow(const Identity& client, const std::string& id, Job
 }
 
 void JobQueue::OnJobEnded(const std::string& id) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (auto [entry, end] = watchers_.equal_range(id); entry != end; ++entry) entry->second->Wake();
 }
 

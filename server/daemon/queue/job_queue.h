@@ -3,10 +3,10 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "base/mutex.h"
 #include "server/common/system/waker.h"
 #include "server/daemon/jobs/identity.h"
 #include "server/daemon/queue/queue_context.h"
@@ -62,8 +62,8 @@ class JobQueue {
                       const Waker& waker);
 
   const QueueContext& context_;
-  std::mutex mutex_;
-  std::multimap<std::string, const Waker*> watchers_;  // By job. Guarded by mutex_.
+  Mutex mutex_;
+  std::multimap<std::string, const Waker*> watchers_ GUARDED_BY(mutex_);  // By job.
 };
 
 }  // namespace transcoded

@@ -79,10 +79,10 @@ absl::StatusOr<bool> JobRunner::ClaimFrom(const LaneHead& lane) {
   if (!record) return false;
   const auto attempt = std::make_shared<JobAttempt>(context_, lane, *std::move(record), waker,
                                                     [this] { claiming_.Wake(); });
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   absl::Status launched = context_.threads.LaunchUncounted(waker, [this, attempt] {
     attempt->Run();
-    const std::lock_guard ending(mutex_);
+    const MutexLock ending(mutex_);
     attempts_.remove(attempt);
     claiming_.Wake();
   });
@@ -90,7 +90,7 @@ absl::StatusOr<bool> JobRunner::ClaimFrom(const LaneHead& lane) {
     attempts_.push_back(attempt);
     return true;
   }
-  lock.unlock();
+  lock.Unlock();
   launched.Update(context_.store.HandBack(attempt->lease()).status());
   return launched;
 }
@@ -140,7 +140,7 @@ Seconds JobRunner::Tidy() {
 }
 
 JobRunner::Attempts JobRunner::Snapshot() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return attempts_;
 }
 

@@ -2,10 +2,10 @@
 
 #include <list>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "base/mutex.h"
 #include "server/daemon/queue/job_attempt.h"
 #include "server/daemon/queue/periodic_thread.h"
 #include "server/daemon/schedule/round_robin.h"
@@ -36,8 +36,8 @@ class JobRunner {
   const QueueContext& context_;
   const std::string node_;
   const Millis term_;
-  mutable std::mutex mutex_;
-  Attempts attempts_;  // Guarded by mutex_.
+  mutable Mutex mutex_;
+  Attempts attempts_ GUARDED_BY(mutex_);
 
   // Each is used by one of the threads below.
   RoundRobin turns_;

@@ -3,10 +3,10 @@
 #include <chrono>
 #include <condition_variable>
 #include <functional>
-#include <mutex>
 #include <thread>
 #include <utility>
 
+#include "base/mutex.h"
 #include "server/daemon/schedule/work.h"
 
 namespace transcoded {
@@ -28,33 +28,33 @@ class PeriodicThread {
   }
 
   // Ends the current pause, or else the next.
-  void Wake() { Signal(woken_); }
+  void Wake() { Signal(/*stop=*/false); }
 
   // Waits for a step in progress.
   void Stop() {
-    Signal(stopping_);
+    Signal(/*stop=*/true);
     if (thread_.joinable()) thread_.join();
   }
 
  private:
   bool Pause(Seconds pause) {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     signalled_.wait_for(lock, std::chrono::duration<double>(pause),
-                        [this] { return woken_ || stopping_; });
+                        [this]() REQUIRES(mutex_) { return woken_ || stopping_; });
     woken_ = false;
     return !stopping_;
   }
 
-  void Signal(bool& flag) {
-    const std::lock_guard lock(mutex_);
-    flag = true;
+  void Signal(bool stop) {
+    const MutexLock lock(mutex_);
+    (stop ? stopping_ : woken_) = true;
     signalled_.notify_one();
   }
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable signalled_;
-  bool woken_ = false;
-  bool stopping_ = false;
+  bool woken_ GUARDED_BY(mutex_) = false;
+  bool stopping_ GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };
 

@@ -59,7 +59,7 @@ class JobStore {
       const std::vector<std::pair<JobLease, std::string>>& leases, Millis term);
   // `pieces` measures how far the job has come. While `publishing`, it cannot be cancelled.
   absl::StatusOr<bool> SaveCheckpoint(const JobLease& lease, const std::string& checkpoint,
-                                      int pieces, bool publishing);
+                                      int finished_tasks, bool publishing);
   absl::StatusOr<bool> Finish(const JobLease& lease, JobState state, const std::string& outcome);
   // Queues the job again, with no mark against it.
   absl::StatusOr<bool> HandBack(const JobLease& lease);

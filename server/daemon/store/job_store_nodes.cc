@@ -89,14 +89,15 @@ absl::StatusOr<std::vector<bool>> JobStore::Renew(
 }
 
 absl::StatusOr<bool> JobStore::SaveCheckpoint(const JobLease& lease, const std::string& checkpoint,
-                                              int pieces, bool publishing) {
-  return WasHeld(Change(
-      absl::StrCat("UPDATE jobs SET checkpoint = $3, publishing = $5,"
-                   " lost_leases = CASE WHEN $4 > most_pieces THEN 0 ELSE lost_leases END,"
-                   " failures = CASE WHEN $4 > most_pieces THEN 0 ELSE failures END,"
-                   " most_pieces = CASE WHEN $4 > most_pieces THEN $4 ELSE most_pieces END",
-                   kWhileHeld),
-      {lease.id, lease.attempt, SqlBlob{checkpoint}, pieces, publishing ? 1 : 0}, std::nullopt));
+                                              int finished_tasks, bool publishing) {
+  return WasHeld(
+      Change(absl::StrCat("UPDATE jobs SET checkpoint = $3, publishing = $5,"
+                          " lost_leases = CASE WHEN $4 > most_pieces THEN 0 ELSE lost_leases END,"
+                          " failures = CASE WHEN $4 > most_pieces THEN 0 ELSE failures END,"
+                          " most_pieces = CASE WHEN $4 > most_pieces THEN $4 ELSE most_pieces END",
+                          kWhileHeld),
+             {lease.id, lease.attempt, SqlBlob{checkpoint}, finished_tasks, publishing ? 1 : 0},
+             std::nullopt));
 }
 
 absl::StatusOr<bool> JobStore::Finish(const JobLease& lease, JobState state,

@@ -1,11 +1,11 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
-#include <mutex>
 #include <thread>
 #include <utility>
 
 #include "base/errors.h"
+#include "base/mutex.h"
 #include "base/status_macros.h"
 #include "server/common/system/log.h"
 #include "server/common/system/waker.h"
@@ -67,7 +67,7 @@ class PostgresDatabase final : public Database {
   }
 
   void SetListener(Listener listener) override {
-    const std::lock_guard lock(listener_mutex_);
+    const MutexLock lock(listener_mutex_);
     listener_ = std::move(listener);
     if (listener_ && !listening_.joinable()) listening_ = std::thread([this] { KeepListening(); });
   }
@@ -81,15 +81,16 @@ class PostgresDatabase final : public Database {
       connection.reset();
       NoteFailure();
     }
-    const std::lock_guard lock(pool_mutex_);
+    const MutexLock lock(pool_mutex_);
     idle_.push_back(std::move(connection));
     returned_.notify_one();
     return status;
   }
 
   absl::StatusOr<ConnectionPtr> Borrow() {
-    std::unique_lock lock(pool_mutex_);
-    if (!returned_.wait_for(lock, kConnectionPatience, [this] { return !idle_.empty(); })) {
+    MutexLock lock(pool_mutex_);
+    if (!returned_.wait_for(lock, kConnectionPatience,
+                            [this]() REQUIRES(pool_mutex_) { return !idle_.empty(); })) {
       NoteFailure();
       return Error(kDatabaseUnavailable, "the job database keeps every connection waiting");
     }
@@ -118,7 +119,7 @@ class PostgresDatabase final : public Database {
     RETURN_IF_ERROR(connection->Query("LISTEN transcoded", {}).status());
     while (!stopping_ && connection->IsUsable()) {
       for (const std::string& news : connection->TakeNotifications()) {
-        const std::lock_guard lock(listener_mutex_);
+        const MutexLock lock(listener_mutex_);
         if (listener_) listener_(news);
       }
       waker_->Wait(10, {{connection->socket(), POLLIN}});
@@ -128,11 +129,12 @@ class PostgresDatabase final : public Database {
 
   const std::string url_;
   const std::shared_ptr<Waker> waker_;
-  std::mutex pool_mutex_;
+  Mutex pool_mutex_;
   std::condition_variable returned_;
-  std::vector<ConnectionPtr> idle_{kMaxConnections};  // A null one is opened when it is borrowed.
-  std::mutex listener_mutex_;
-  Listener listener_;
+  std::vector<ConnectionPtr> idle_ GUARDED_BY(pool_mutex_){
+      kMaxConnections};  // A null one is opened when it is borrowed.
+  Mutex listener_mutex_;
+  Listener listener_ GUARDED_BY(listener_mutex_);
   std::atomic<bool> stopping_ = false;
   std::thread listening_;
 };

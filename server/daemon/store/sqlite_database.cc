@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <map>
-#include <mutex>
 #include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "base/mutex.h"
 #include "base/status_macros.h"
 #include "base/system_error.h"
 #include "base/unique_fd.h"
@@ -70,7 +70,56 @@ class SqliteDatabase final : public Database {
   Dialect dialect() const override { return Dialect::kSqlite; }
 
   absl::StatusOr<SqlRows> Query(std::string_view sql, const SqlParameters& parameters) override {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
+    return Run(sql, parameters);
+  }
+
+  absl::Status Transact(std::string_view /*lock*/,
+                        const std::function<absl::Status(SqlSession&)>& body) override {
+    const MutexLock lock(mutex_);
+    RETURN_IF_ERROR(Run("BEGIN IMMEDIATE", {}).status());
+    Transaction transaction(*this);
+    absl::Status status = body(transaction);
+    if (status.ok()) status = Run("COMMIT", {}).status();
+    if (sqlite3_get_autocommit(handle_.get()) == 0) status.Update(Run("ROLLBACK", {}).status());
+    return status;
+  }
+
+  void Announce(const std::string& news) override {
+    const MutexLock lock(listener_mutex_);
+    if (listener_) listener_(news);
+  }
+
+  void SetListener(Listener listener) override {
+    const MutexLock lock(listener_mutex_);
+    listener_ = std::move(listener);
+  }
+
+  bool SpendReserve() override {
+    const MutexLock lock(mutex_);
+    const off_t size = lseek(reserve_.get(), 0, SEEK_END);
+    return size > 0 && ftruncate(reserve_.get(), std::max<off_t>(size - kReserveStep, 0)) == 0;
+  }
+
+  void RefillReserve() override {
+    const MutexLock lock(mutex_);
+    // A disk that has no room for it now is asked again later.
+    std::ignore = posix_fallocate(reserve_.get(), 0, kReserveBytes);
+  }
+
+ private:
+  // The session of a transaction's body, which runs with the mutex held.
+  struct Transaction final : SqlSession {
+    explicit Transaction(SqliteDatabase& owner) : database(owner) {}
+    absl::StatusOr<SqlRows> Query(std::string_view sql, const SqlParameters& parameters) override
+        REQUIRES(database.mutex_) {
+      return database.Run(sql, parameters);
+    }
+    SqliteDatabase& database;
+  };
+
+  absl::StatusOr<SqlRows> Run(std::string_view sql, const SqlParameters& parameters)
+      REQUIRES(mutex_) {
     ASSIGN_OR_RETURN(sqlite3_stmt* const statement, Prepare(sql));
     int result = SQLITE_OK;
     for (int i = 0; i < std::ssize(parameters) && result == SQLITE_OK; ++i) {
@@ -86,40 +135,7 @@ class SqliteDatabase final : public Database {
     return rows;
   }
 
-  absl::Status Transact(std::string_view /*lock*/,
-                        const std::function<absl::Status(SqlSession&)>& body) override {
-    const std::lock_guard lock(mutex_);
-    RETURN_IF_ERROR(Query("BEGIN IMMEDIATE", {}).status());
-    absl::Status status = body(*this);
-    if (status.ok()) status = Query("COMMIT", {}).status();
-    if (sqlite3_get_autocommit(handle_.get()) == 0) status.Update(Query("ROLLBACK", {}).status());
-    return status;
-  }
-
-  void Announce(const std::string& news) override {
-    const std::lock_guard lock(listener_mutex_);
-    if (listener_) listener_(news);
-  }
-
-  void SetListener(Listener listener) override {
-    const std::lock_guard lock(listener_mutex_);
-    listener_ = std::move(listener);
-  }
-
-  bool SpendReserve() override {
-    const std::lock_guard lock(mutex_);
-    const off_t size = lseek(reserve_.get(), 0, SEEK_END);
-    return size > 0 && ftruncate(reserve_.get(), std::max<off_t>(size - kReserveStep, 0)) == 0;
-  }
-
-  void RefillReserve() override {
-    const std::lock_guard lock(mutex_);
-    // A disk that has no room for it now is asked again later.
-    std::ignore = posix_fallocate(reserve_.get(), 0, kReserveBytes);
-  }
-
- private:
-  absl::StatusOr<sqlite3_stmt*> Prepare(std::string_view sql) {
+  absl::StatusOr<sqlite3_stmt*> Prepare(std::string_view sql) REQUIRES(mutex_) {
     if (const auto known = statements_.find(sql); known != statements_.end()) {
       return known->second.get();
     }
@@ -134,7 +150,7 @@ class SqliteDatabase final : public Database {
     return statement;
   }
 
-  absl::Status Failure(int result) {
+  absl::Status Failure(int result) REQUIRES(mutex_) {
     NoteFailure();
     Reason reason = kInternal;
     if (result == SQLITE_BUSY || result == SQLITE_IOERR) reason = kDatabaseUnavailable;
@@ -144,13 +160,13 @@ class SqliteDatabase final : public Database {
   }
 
   const std::string path_;
-  std::recursive_mutex mutex_;  // A transaction's body queries while it is held.
-  SqliteHandle handle_;
-  UniqueFd reserve_;
+  Mutex mutex_;
+  SqliteHandle handle_ GUARDED_BY(mutex_);
+  UniqueFd reserve_ GUARDED_BY(mutex_);
   // Values are always bound, so the program has only so many texts.
-  std::map<std::string, SqliteStatement, std::less<>> statements_;
-  std::mutex listener_mutex_;
-  Listener listener_;
+  std::map<std::string, SqliteStatement, std::less<>> statements_ GUARDED_BY(mutex_);
+  Mutex listener_mutex_;
+  Listener listener_ GUARDED_BY(listener_mutex_);
 };
 
 }  // namespace

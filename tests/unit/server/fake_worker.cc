@@ -19,11 +19,11 @@
 #include <fstream>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "base/errors.h"
+#include "base/mutex.h"
 #include "base/status_macros.h"
 #include "server/common/control/control_socket.h"
 #include "server/common/control/failure.h"
@@ -146,7 +146,7 @@ class FakeWorker {
     wire::Event event;
     if (command.has_release_idle()) event.set_id(command.id());
     event.mutable_heartbeat()->set_free_memory_bytes(kMemory);
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     for (const auto& [id, activity] : activities_) {
       if (command.has_cancel() && command.id() == id) activity->cancelled = true;
       wire::TaskProgress& progress = *event.mutable_heartbeat()->add_tasks();
@@ -158,7 +158,7 @@ class FakeWorker {
 
   void Begin(const wire::Command& command, std::vector<UniqueFd> descriptors) {
     const auto activity = std::make_shared<Activity>();
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     activities_[command.id()] = activity;
     std::thread([this, command, activity,
                  fds = FilesOf(command, std::move(descriptors))]() mutable {
@@ -170,7 +170,7 @@ class FakeWorker {
                                       : RunTask(command.run_task(), fds, *activity, done);
       if (!status.ok()) *done.mutable_failure() = ToFailure(status);
       fds.clear();
-      const std::lock_guard ending(mutex_);
+      const MutexLock ending(mutex_);
       activities_.erase(command.id());
       Send(event);
     }).detach();
@@ -218,8 +218,8 @@ class FakeWorker {
   ControlSocket socket_{UniqueFd(kWorkerControlFd)};
   std::string uuid_;
   bool ready_ = false;
-  std::mutex mutex_;
-  std::map<uint64_t, std::shared_ptr<Activity>> activities_;
+  Mutex mutex_;
+  std::map<uint64_t, std::shared_ptr<Activity>> activities_ GUARDED_BY(mutex_);
 };
 
 }  // namespace

@@ -22,7 +22,7 @@ bool Eventually(const std::function<bool()>& condition) {
 }
 
 void FakeClient::Change(const std::function<void()>& change) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   change();
   waker_->Wake();
 }
@@ -39,7 +39,7 @@ void FakeClient::StopReading() {
 
 std::string FakeClient::End() const {
   const bool ended = Eventually([&] {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return status_.has_value();
   });
   if (!ended) return "still running";
@@ -47,7 +47,7 @@ std::string FakeClient::End() const {
 }
 
 std::string FakeClient::output() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return output_;
 }
 
@@ -57,12 +57,12 @@ v1::TranscodeResult FakeClient::result() const {
 }
 
 absl::Status FakeClient::Interruption() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return cancelled_ ? Error(kCancelled, "cancelled") : absl::OkStatus();
 }
 
 std::optional<v1::TranscodeRequest> FakeClient::TryRead() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (requests_.empty()) return std::nullopt;
   v1::TranscodeRequest request = std::move(requests_.front());
   requests_.pop_front();
@@ -70,17 +70,17 @@ std::optional<v1::TranscodeRequest> FakeClient::TryRead() {
 }
 
 bool FakeClient::InputEnded() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return closed_ && requests_.empty();
 }
 
 bool FakeClient::CanWrite() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return reading_;
 }
 
 void FakeClient::Write(v1::TranscodeResponse response) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   output_ += response.output().data();
   if (response.has_result()) result_ = response.result();
 }

@@ -3,9 +3,9 @@
 #include <deque>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 
+#include "base/mutex.h"
 #include "server/daemon/fleet/fleet.h"
 #include "server/daemon/jobs/call_threads.h"
 #include "server/daemon/jobs/caller.h"
@@ -43,7 +43,7 @@ class FakeClient : public Caller {
   void Change(const std::function<void()>& change);
 
   const std::shared_ptr<Waker> waker_ = Waker::Create().value();
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::deque<v1::TranscodeRequest> requests_;
   bool closed_ = false;
   bool cancelled_ = false;
