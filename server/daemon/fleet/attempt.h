@@ -16,10 +16,11 @@
 
 namespace transcoded {
 
-// One attempt at an inspection or a task.
+// One attempt at an inspection, an analysis or a task.
 struct AttemptRequest {
-  TaskId task = 0;                     // From Fleet::NewTaskId; the same for every attempt.
-  transcode::worker::Command command;  // An `inspect`, or a `run_task` without its placement.
+  TaskId task = 0;  // From Fleet::NewTaskId; the same for every attempt.
+  transcode::worker::Command
+      command;  // An `inspect`, an `analyse`, or a `run_task` without its placement.
   TaskFiles descriptors;
   Demand demand;  // An inspection heeds only `own_worker`, `client` and `remote_input`.
   std::shared_ptr<Waker> waker;  // Woken whenever the attempt's state changes.

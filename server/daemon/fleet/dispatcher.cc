@@ -7,16 +7,18 @@
 #include "base/errors.h"
 #include "server/common/system/cpu_priority.h"
 #include "server/common/system/log.h"
-#include "server/daemon/fleet/translate.h"
 
 namespace transcoded {
 namespace {
 
-// Starting contexts at once is slower than in turn, but a card that hangs must not hold up the
-// rest.
-constexpr Seconds kStartStagger = 0.25;
-
 constexpr int kMaxSoloInspections = 4;
+
+void SetPlacement(const Placement& placement, const Work& work, wire::RunTask& run) {
+  run.set_use_nvdec(placement.route.nvdec);
+  for (size_t i = 0; i < work.encodes.size(); ++i) run.add_use_nvenc(placement.route.nvenc[i]);
+  run.set_slowest_nvenc_preset(placement.route.slowest_nvenc_preset);
+  run.set_cpu_threads(placement.cpu_threads);
+}
 
 }  // namespace
 
@@ -24,21 +26,13 @@ Dispatcher::Dispatcher(FleetOptions options)
     : options_(std::move(options)),
       last_reading_(SteadyNow()),
       scheduler_(options_.cores, [this] { return now_; }),
-      inspector_(options_, reaper_, std::nullopt),
-      self_tests_(options_, reaper_, supervisors_) {
-  supervisors_.emplace_back(options_, reaper_, std::nullopt);
+      devices_(options_, reaper_, scheduler_) {
   counts_.devices.emplace_back();
 }
 
 void Dispatcher::AddGpus(const GpuChoice& choice) {
-  knows_gpus_ = true;
-  ++device_changes_;
-  why_no_gpu_ = choice.why_none;
-  for (const Gpu& gpu : choice.gpus) {
-    scheduler_.AddGpu();
-    supervisors_.emplace_back(options_, reaper_, gpu);
-    counts_.devices.emplace_back();
-  }
+  devices_.AddGpus(choice);
+  counts_.devices.resize(supervisors().size());
 }
 
 uint64_t Dispatcher::Submit(AttemptRequest request,
@@ -78,16 +72,15 @@ void Dispatcher::RenewUrl(uint64_t id, const std::string& url) {
 void Dispatcher::Step() {
   AdvanceClock();
   if (const auto available = memory_.Poll(now_)) scheduler_.ObserveHostMemory(*available);
-  for (DeviceIndex i = 0; i < std::ssize(supervisors_); ++i) PollSharedWorker(supervisors_[i], i);
-  PollSharedWorker(inspector_, std::nullopt);
+  for (DeviceIndex i = 0; i < std::ssize(supervisors()); ++i) PollSharedWorker(devices_[i], i);
+  PollSharedWorker(devices_.inspector(), std::nullopt);
   PollOwnWorkers();
-  StartWorkers();
-  SyncAvailability();
+  devices_.StartWorkers(now_);
   for (const bool solo : {false, true}) StartInspections(solo);
   StartTasks();
   StopPreempted();
   MakeWayForLive();
-  self_tests_.Step(scheduler_.machine(), now_);
+  devices_.self_tests().Step(scheduler_.machine(), now_);
   TellOwnWorkersOfVerdicts();
   reaper_.Poll();
 }
@@ -105,109 +98,12 @@ std::vector<pollfd> Dispatcher::Interests() const {
   const auto add = [&](const Worker* worker) {
     if (worker != nullptr) interests.push_back(worker->interest());
   };
-  add(inspector_.worker());
-  for (const WorkerSupervisor& supervisor : supervisors_) add(supervisor.worker());
+  add(devices_.inspector().worker());
+  for (const WorkerSupervisor& supervisor : supervisors()) add(supervisor.worker());
   for (const auto& [id, attempt] : attempts_) add(attempt.own_worker.get());
-  if (const std::optional<pollfd> test = self_tests_.interest()) interests.push_back(*test);
+  if (const std::optional<pollfd> test = devices_.self_tests().interest())
+    interests.push_back(*test);
   return interests;
-}
-
-void Dispatcher::PollSharedWorker(WorkerSupervisor& supervisor, std::optional<DeviceIndex> device) {
-  Worker* worker = supervisor.worker();
-  if (worker == nullptr) return;
-  for (const wire::Event& event : worker->Poll(now_)) {
-    if (event.has_ready()) {
-      supervisor.OnReady(event.ready());
-      ++device_changes_;
-      if (supervisor.gpu()) scheduler_.Describe(*device, ToCard(event.ready()));
-    } else if (event.has_heartbeat()) {
-      const wire::Heartbeat& beat = event.heartbeat();
-      supervisor.OnHeartbeat(beat);
-      OnProgress(*worker, beat);
-      if (supervisor.gpu() && beat.has_load()) {
-        counts_.devices[*device].decoder_busy = beat.load().decoder_busy();
-        counts_.devices[*device].encoder_busy = beat.load().encoder_busy();
-      }
-      if (supervisor.gpu()) {
-        scheduler_.Observe(*device, {beat.free_memory_bytes(), beat.load().decoder_busy(),
-                                     beat.load().encoder_busy()});
-      }
-    } else if (event.has_wants_url()) {
-      OnWantsUrl(*worker, event.id());
-    } else if (event.has_done()) {
-      OnDone(*worker, event);
-    } else if (event.has_driver_fault() && device) {
-      OnDriverFault(*device, event.driver_fault());
-    }
-  }
-  if (worker->loss()) {
-    OnLoss(*worker);
-    supervisor.OnLoss(now_);
-  }
-}
-
-void Dispatcher::PollOwnWorkers() {
-  std::vector<uint64_t> ids;
-  for (const auto& [id, attempt] : attempts_) {
-    if (attempt.own_worker) ids.push_back(id);
-  }
-  for (const uint64_t id : ids) {
-    Attempt& attempt = attempts_.at(id);
-    // Finishing the attempt would destroy the worker while it is in use here.
-    std::unique_ptr<Worker> worker = std::move(attempt.own_worker);
-    const bool was_ready = worker->was_ready();
-    const Placement placement = attempt.lease ? attempt.lease->placement() : Placement();
-    for (const wire::Event& event : worker->Poll(now_)) {
-      if (const wire::DriverFault& fault = event.driver_fault(); event.has_driver_fault()) {
-        OnDriverFault(fault.on_decode_gpu() ? placement.decode_device : placement.device, fault);
-      }
-      if (event.has_heartbeat()) OnProgress(*worker, event.heartbeat());
-      if (event.has_wants_url()) OnWantsUrl(*worker, event.id());
-      if (event.has_done()) OnDone(*worker, event);
-    }
-    if (worker->loss()) OnLoss(*worker);
-    if (!attempts_.contains(id)) continue;
-    if (!was_ready && worker->ready()) Assign(attempt);
-    attempt.own_worker = std::move(worker);
-  }
-}
-
-void Dispatcher::TellOwnWorkersOfVerdicts() {
-  for (auto& [id, attempt] : attempts_) {
-    if (!attempt.own_worker || !attempt.lease) continue;
-    const WorkerSupervisor& gpu = supervisors_[attempt.lease->placement().device];
-    const WorkerSupervisor& decode_gpu = supervisors_[attempt.lease->placement().decode_device];
-    if (gpu.WholeCardFailedSince(attempt.own_worker_since) ||
-        decode_gpu.WholeCardFailedSince(attempt.own_worker_since)) {
-      attempt.own_worker->MarkLost(Error(kDeviceError, "the GPU failed its self-test"));
-    }
-    const int version = gpu.verdicts_version() + decode_gpu.verdicts_version();
-    if (std::exchange(attempt.verdicts_version, version) != version) {
-      attempt.own_worker->SetVerdicts(gpu.verdicts(), decode_gpu.verdicts());
-    }
-  }
-}
-
-void Dispatcher::StartWorkers() {
-  if (inspector_.NeedsWorker(now_)) inspector_.StartWorker(now_);
-  for (WorkerSupervisor& supervisor : supervisors_) {
-    if (!supervisor.NeedsWorker(now_)) continue;
-    if (supervisor.gpu()) {
-      const Worker* previous = starting_gpu_ != nullptr ? starting_gpu_->worker() : nullptr;
-      if (previous != nullptr && !previous->ready() && now_ < next_gpu_start_) continue;
-      starting_gpu_ = &supervisor;
-      next_gpu_start_ = now_ + kStartStagger;
-    }
-    supervisor.StartWorker(now_);
-  }
-}
-
-void Dispatcher::SyncAvailability() {
-  for (DeviceIndex i = 0; i < std::ssize(supervisors_); ++i) {
-    const Availability availability = supervisors_[i].availability();
-    if (availability != scheduler_.machine().devices[i].availability) ++device_changes_;
-    scheduler_.SetAvailability(i, availability);
-  }
 }
 
 void Dispatcher::MakeWayForLive() {
@@ -224,7 +120,7 @@ void Dispatcher::MakeWayForLive() {
 }
 
 void Dispatcher::StartInspections(bool solo) {
-  const Availability availability = inspector_.availability();
+  const Availability availability = devices_.inspector().availability();
   if (waiting_inspections_.empty() || availability == Availability::kStarting) return;
   int slots = solo ? kMaxSoloInspections : std::max(8, static_cast<int>(2 * options_.cores));
   for (const auto& [id, attempt] : attempts_) {
@@ -240,9 +136,9 @@ void Dispatcher::StartInspections(bool solo) {
     if (!task) return;
     const uint64_t id = waiting_inspections_.extract(*task).mapped();
     if (availability == Availability::kOut) {
-      Finish(id, {Error(kDeviceUnavailable, "cpu " + inspector_.Condition())});
+      Finish(id, {Error(kDeviceUnavailable, "cpu " + devices_.inspector().Condition())});
     } else {
-      Launch(attempts_.at(id), inspector_, nullptr);
+      Launch(attempts_.at(id), devices_.inspector(), nullptr);
     }
   }
 }
@@ -253,21 +149,17 @@ void Dispatcher::StartTasks() {
     Attempt& attempt = attempts_.at(id);
     const Demand& demand = attempt.request.demand;
     if (!decision.lease.ok()) {
-      Finish(id, {explainer().Explain(demand, decision.lease.status())});
+      Finish(id, {devices_.explainer().Explain(demand, decision.lease.status())});
       continue;
     }
     const Placement& placement = attempt.lease.emplace(*std::move(decision.lease)).placement();
-    wire::RunTask& run = *attempt.request.command.mutable_run_task();
-    run.set_use_nvdec(placement.route.nvdec);
-    for (size_t i = 0; i < demand.work.encodes.size(); ++i) {
-      run.add_use_nvenc(placement.route.nvenc[i]);
+    if (wire::Command& command = attempt.request.command; command.has_run_task()) {
+      SetPlacement(placement, demand.work, *command.mutable_run_task());
     }
-    run.set_slowest_nvenc_preset(placement.route.slowest_nvenc_preset);
-    run.set_cpu_threads(placement.cpu_threads);
     const bool two_gpus = placement.decode_device != placement.device;
-    Launch(attempt, supervisors_[placement.device],
-           two_gpus ? &supervisors_[placement.decode_device] : nullptr);
-    ExplainedPlacement placed = explainer().Explain(demand, placement);
+    Launch(attempt, devices_[placement.device],
+           two_gpus ? &devices_[placement.decode_device] : nullptr);
+    ExplainedPlacement placed = devices_.explainer().Explain(demand, placement);
     counts_.waits.Add(now_ - attempt.submitted);
     counts_.CountFallbacks(scheduler_.machine(), demand, placement,
                            attempt.request.gave_up_on_gpus);
@@ -308,49 +200,6 @@ void Dispatcher::Launch(Attempt& attempt, WorkerSupervisor& supervisor,
 
 void Dispatcher::Assign(Attempt& attempt) {
   attempt.worker->Assign(attempt.request.command, std::move(attempt.request.descriptors), now_);
-}
-
-absl::StatusOr<std::optional<ExplainedPlacement>> Dispatcher::Preview(const Demand& demand) {
-  const absl::StatusOr<std::optional<Placement>> placement = scheduler_.Preview(demand);
-  if (!placement.ok()) return explainer().Explain(demand, placement.status());
-  if (!placement->has_value()) return std::nullopt;
-  return explainer().Explain(demand, **placement);
-}
-
-absl::StatusOr<std::optional<Split>> Dispatcher::PlanSplit(const Demand& demand, int max_parts) {
-  absl::StatusOr<std::optional<Split>> split = scheduler_.PlanSplit(demand, max_parts);
-  if (!split.ok()) return explainer().Explain(demand, split.status());
-  return split;
-}
-
-absl::StatusOr<std::vector<RenditionGroup>> Dispatcher::SpreadLive(const Demand& demand) const {
-  auto groups = transcoded::SpreadLive(scheduler_.machine(), demand, now_);
-  if (!groups.ok()) return explainer().Explain(demand, groups.status());
-  return groups;
-}
-
-transcode::v1::Device Dispatcher::Describe(DeviceIndex device) const {
-  transcode::v1::Device info =
-      supervisors_[device].Describe(scheduler_.machine().devices[device].tasks);
-  if (supervisors_.size() == 1 && info.detail().empty()) info.set_detail("no GPU: " + why_no_gpu_);
-  return info;
-}
-
-std::set<std::string> Dispatcher::StalledJobs() const {
-  std::set<std::string> jobs;
-  for (const auto& [id, attempt] : attempts_) {
-    if (attempt.input.stalled() || scheduler_.IsBypassed(attempt.request.task))
-      jobs.insert(attempt.job);
-  }
-  return jobs;
-}
-
-void Dispatcher::Drain(DeviceIndex device, bool draining) {
-  WorkerSupervisor& supervisor = supervisors_[device];
-  supervisor.SetDraining(draining);
-  if (draining && supervisor.worker() != nullptr) supervisor.worker()->ReleaseIdle();
-  SyncAvailability();
-  Log(LogLevel::kInfo, supervisor.id(), draining ? " is draining" : " is back in service");
 }
 
 }  // namespace transcoded

@@ -8,6 +8,80 @@
 
 namespace transcoded {
 
+void Dispatcher::PollSharedWorker(WorkerSupervisor& supervisor, std::optional<DeviceIndex> device) {
+  Worker* worker = supervisor.worker();
+  if (worker == nullptr) return;
+  for (const wire::Event& event : worker->Poll(now_)) {
+    if (event.has_ready()) {
+      devices_.OnReady(device, event.ready());
+    } else if (event.has_heartbeat()) {
+      const wire::Heartbeat& beat = event.heartbeat();
+      supervisor.OnHeartbeat(beat);
+      OnProgress(*worker, beat);
+      if (supervisor.gpu() && beat.has_load()) {
+        counts_.devices[*device].decoder_busy = beat.load().decoder_busy();
+        counts_.devices[*device].encoder_busy = beat.load().encoder_busy();
+      }
+      if (supervisor.gpu()) {
+        scheduler_.Observe(*device, {beat.free_memory_bytes(), beat.load().decoder_busy(),
+                                     beat.load().encoder_busy()});
+      }
+    } else if (event.has_wants_url()) {
+      OnWantsUrl(*worker, event.id());
+    } else if (event.has_done()) {
+      OnDone(*worker, event);
+    } else if (event.has_driver_fault() && device) {
+      OnDriverFault(*device, event.driver_fault());
+    }
+  }
+  if (worker->loss()) {
+    OnLoss(*worker);
+    supervisor.OnLoss(now_);
+  }
+}
+
+void Dispatcher::PollOwnWorkers() {
+  std::vector<uint64_t> ids;
+  for (const auto& [id, attempt] : attempts_) {
+    if (attempt.own_worker) ids.push_back(id);
+  }
+  for (const uint64_t id : ids) {
+    Attempt& attempt = attempts_.at(id);
+    // Finishing the attempt would destroy the worker while it is in use here.
+    std::unique_ptr<Worker> worker = std::move(attempt.own_worker);
+    const bool was_ready = worker->was_ready();
+    const Placement placement = attempt.lease ? attempt.lease->placement() : Placement();
+    for (const wire::Event& event : worker->Poll(now_)) {
+      if (const wire::DriverFault& fault = event.driver_fault(); event.has_driver_fault()) {
+        OnDriverFault(fault.on_decode_gpu() ? placement.decode_device : placement.device, fault);
+      }
+      if (event.has_heartbeat()) OnProgress(*worker, event.heartbeat());
+      if (event.has_wants_url()) OnWantsUrl(*worker, event.id());
+      if (event.has_done()) OnDone(*worker, event);
+    }
+    if (worker->loss()) OnLoss(*worker);
+    if (!attempts_.contains(id)) continue;
+    if (!was_ready && worker->ready()) Assign(attempt);
+    attempt.own_worker = std::move(worker);
+  }
+}
+
+void Dispatcher::TellOwnWorkersOfVerdicts() {
+  for (auto& [id, attempt] : attempts_) {
+    if (!attempt.own_worker || !attempt.lease) continue;
+    const WorkerSupervisor& gpu = devices_[attempt.lease->placement().device];
+    const WorkerSupervisor& decode_gpu = devices_[attempt.lease->placement().decode_device];
+    if (gpu.WholeCardFailedSince(attempt.own_worker_since) ||
+        decode_gpu.WholeCardFailedSince(attempt.own_worker_since)) {
+      attempt.own_worker->MarkLost(Error(kDeviceError, "the GPU failed its self-test"));
+    }
+    const int version = gpu.verdicts_version() + decode_gpu.verdicts_version();
+    if (std::exchange(attempt.verdicts_version, version) != version) {
+      attempt.own_worker->SetVerdicts(gpu.verdicts(), decode_gpu.verdicts());
+    }
+  }
+}
+
 void Dispatcher::OnProgress(const Worker& worker, const wire::Heartbeat& heartbeat) {
   for (const wire::TaskProgress& progress : heartbeat.tasks()) {
     const auto found = attempts_.find(progress.id());
@@ -40,7 +114,7 @@ void Dispatcher::OnDone(const Worker& worker, const wire::Event& event) {
 
 void Dispatcher::OnDriverFault(DeviceIndex device, const wire::DriverFault& fault) {
   ++counts_.devices[device].driver_faults[fault.kind()];
-  supervisors_[device].OnDriverFault(fault);
+  devices_[device].OnDriverFault(fault);
 }
 
 void Dispatcher::OnLoss(Worker& worker) {
@@ -72,7 +146,7 @@ void Dispatcher::OnLoss(Worker& worker) {
 // Draws the lessons of a task's outcome, for the scheduler and for the device's record.
 void Dispatcher::RecordOutcome(Attempt& attempt, AttemptOutcome& outcome) {
   Lease& lease = *attempt.lease;
-  WorkerSupervisor& supervisor = supervisors_[lease.placement().device];
+  WorkerSupervisor& supervisor = devices_[lease.placement().device];
   const auto release_idle = [](const WorkerSupervisor& holder) {
     if (holder.gpu() && holder.worker() != nullptr) holder.worker()->ReleaseIdle();
   };
@@ -81,18 +155,18 @@ void Dispatcher::RecordOutcome(Attempt& attempt, AttemptOutcome& outcome) {
     supervisor.OnTaskSucceeded();
   } else if (Is(outcome.status, kOutOfDeviceMemory)) {
     for (const DeviceIndex i : {lease.placement().device, lease.placement().decode_device}) {
-      outcome.self_test_in_the_way |= self_tests_.GiveWay(i, now_);
-      release_idle(supervisors_[i]);
+      outcome.self_test_in_the_way |= devices_.self_tests().GiveWay(i, now_);
+      release_idle(devices_[i]);
     }
     lease.RefusedMemory(outcome.self_test_in_the_way);
   } else if (Is(outcome.status, kNoEncoderSession)) {
     bool idle_sessions = false;
-    for (DeviceIndex i = 0; i < std::ssize(supervisors_); ++i) {
+    for (DeviceIndex i = 0; i < std::ssize(supervisors()); ++i) {
       const std::optional<Card>& card = scheduler_.machine().devices[i].card;
-      if (&supervisors_[i] != &supervisor && !(card && card->shares_session_cap)) continue;
-      outcome.self_test_in_the_way |= self_tests_.GiveWay(i, now_);
-      idle_sessions |= supervisors_[i].idle_sessions() > 0;
-      release_idle(supervisors_[i]);
+      if (&devices_[i] != &supervisor && !(card && card->shares_session_cap)) continue;
+      outcome.self_test_in_the_way |= devices_.self_tests().GiveWay(i, now_);
+      idle_sessions |= devices_[i].idle_sessions() > 0;
+      release_idle(devices_[i]);
     }
     outcome.too_many_sessions = lease.RefusedSession(idle_sessions || outcome.self_test_in_the_way);
     outcome.batch_in_the_way = lease.CanTakeSessions();

@@ -66,7 +66,7 @@ void Fleet::WakeOnDeviceChange(const std::shared_ptr<Waker>& waker) {
 }
 
 void Fleet::WakeDeviceWaiters() {
-  const uint64_t changes = dispatcher_->device_changes();
+  const uint64_t changes = dispatcher_->devices().changes();
   if (std::exchange(device_changes_, changes) == changes) return;
   for (const std::weak_ptr<Waker>& waiter : std::exchange(device_waiters_, {})) {
     if (const std::shared_ptr<Waker> waker = waiter.lock()) waker->Wake();
@@ -77,7 +77,8 @@ void Fleet::AddGpus(const GpuChoice& choice) {
   const MutexLock lock(mutex_);
   dispatcher_->AddGpus(choice);
   for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(dispatcher_->supervisors()); ++i) {
-    if (drained_.IsDrained(dispatcher_->supervisors()[i].gpu()->uuid)) dispatcher_->Drain(i, true);
+    if (drained_.IsDrained(dispatcher_->supervisors()[i].gpu()->uuid))
+      dispatcher_->devices().Drain(i, true);
   }
   waker_->Wake();
 }
@@ -90,7 +91,7 @@ void Fleet::DeferGpus(std::shared_ptr<Waker> on_demand) {
 bool Fleet::StartGpusFor(const Demand& demand) {
   const MutexLock lock(mutex_);
   if (!on_gpu_demand_ || !(demand.live || RepaysGpuStart(demand.work, options_.cores))) return true;
-  if (!dispatcher_->knows_gpus()) {
+  if (!dispatcher_->devices().knows_gpus()) {
     on_gpu_demand_->Wake();
     return false;
   }
@@ -136,17 +137,26 @@ absl::Status Fleet::CheckQueueNotFull() const {
 
 absl::StatusOr<std::optional<ExplainedPlacement>> Fleet::Preview(const Demand& demand) {
   const MutexLock lock(mutex_);
-  return dispatcher_->Preview(demand);
+  const Explainer explainer = dispatcher_->devices().explainer();
+  const auto placement = dispatcher_->scheduler().Preview(demand);
+  if (!placement.ok()) return explainer.Explain(demand, placement.status());
+  if (!placement->has_value()) return std::nullopt;
+  return explainer.Explain(demand, **placement);
 }
 
 absl::StatusOr<std::optional<Split>> Fleet::PlanSplit(const Demand& demand, int max_parts) {
   const MutexLock lock(mutex_);
-  return dispatcher_->PlanSplit(demand, max_parts);
+  auto split = dispatcher_->scheduler().PlanSplit(demand, max_parts);
+  if (!split.ok()) return dispatcher_->devices().explainer().Explain(demand, split.status());
+  return split;
 }
 
 absl::StatusOr<std::vector<RenditionGroup>> Fleet::SpreadLive(const Demand& demand) {
   const MutexLock lock(mutex_);
-  return dispatcher_->SpreadLive(demand);
+  auto groups =
+      transcoded::SpreadLive(dispatcher_->scheduler().machine(), demand, dispatcher_->now());
+  if (!groups.ok()) return dispatcher_->devices().explainer().Explain(demand, groups.status());
+  return groups;
 }
 
 std::string Fleet::DeviceId(DeviceIndex device) const {
@@ -156,28 +166,28 @@ std::string Fleet::DeviceId(DeviceIndex device) const {
 
 void Fleet::ForgiveWorkerLoss(DeviceIndex device) {
   const MutexLock lock(mutex_);
-  dispatcher_->ForgiveWorkerLoss(device);
+  dispatcher_->devices()[device].ForgiveWorkerLoss();
 }
 
 std::unique_ptr<Fleet, Fleet::SelfTestResumer> Fleet::SuspendSelfTests() {
   const MutexLock lock(mutex_);
-  dispatcher_->self_tests().Suspend();
+  dispatcher_->devices().self_tests().Suspend();
   return {this, {}};
 }
 
 void Fleet::SelfTestResumer::operator()(Fleet* fleet) const {
   const MutexLock lock(fleet->mutex_);
-  fleet->dispatcher_->self_tests().Resume();
+  fleet->dispatcher_->devices().self_tests().Resume();
 }
 
 void Fleet::Record(DeviceIndex device, const wire::Verdicts& found) {
   const MutexLock lock(mutex_);
-  dispatcher_->Record(device, found);
+  dispatcher_->devices()[device].Record(found);
 }
 
 void Fleet::OnSelfTested(DeviceIndex device, const SelfTestRun::Result& result) {
   const MutexLock lock(mutex_);
-  dispatcher_->OnSelfTested(device, result);
+  dispatcher_->devices()[device].OnSelfTested(result);
   waker_->Wake();
 }
 
@@ -196,9 +206,9 @@ std::vector<transcode::v1::Device> Fleet::ListDevices() const {
   const MutexLock lock(mutex_);
   std::vector<transcode::v1::Device> devices;
   for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(dispatcher_->supervisors()); ++i) {
-    devices.push_back(dispatcher_->Describe(i));
+    devices.push_back(dispatcher_->devices().Describe(i));
   }
-  devices.push_back(dispatcher_->Describe(kCpuDevice));
+  devices.push_back(dispatcher_->devices().Describe(kCpuDevice));
   return devices;
 }
 
@@ -219,8 +229,8 @@ absl::StatusOr<transcode::v1::Device> Fleet::Drain(const std::string& name, bool
   }
   const MutexLock draining(drain_mutex_);
   MutexLock lock(mutex_);
-  dispatcher_->Drain(*device, !undo);
-  transcode::v1::Device described = dispatcher_->Describe(*device);
+  dispatcher_->devices().Drain(*device, !undo);
+  transcode::v1::Device described = dispatcher_->devices().Describe(*device);
   lock.Unlock();
   waker_->Wake();
   // A full disk must not keep a failing card in service.

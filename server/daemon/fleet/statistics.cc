@@ -57,8 +57,9 @@ void FleetStatistics::CountFallbacks(const MachineLoad& machine, const Demand& d
 // The dispatcher's bookkeeping, which no decision depends on.
 
 void Dispatcher::CountFrames(Attempt& attempt, int64_t frames) {
+  const wire::Command& command = attempt.request.command;
   // A join only copies what the parts have counted.
-  if (!attempt.lease || attempt.request.command.run_task().has_join()) return;
+  if (!attempt.lease || !command.has_run_task() || command.run_task().has_join()) return;
   const int64_t more = std::max<int64_t>(frames - attempt.counted_frames, 0);
   attempt.counted_frames += more;
   counts_.devices[attempt.lease->placement().device].frames += more;
@@ -83,12 +84,21 @@ void Dispatcher::CountEnd(Attempt& attempt, const AttemptOutcome& outcome) {
   }
 }
 
+std::set<std::string> Dispatcher::StalledJobs() const {
+  std::set<std::string> jobs;
+  for (const auto& [id, attempt] : attempts_) {
+    if (attempt.input.stalled() || scheduler_.IsBypassed(attempt.request.task))
+      jobs.insert(attempt.job);
+  }
+  return jobs;
+}
+
 FleetStatistics Dispatcher::Statistics() const {
   FleetStatistics statistics = counts_;
-  for (DeviceIndex i = 0; i < std::ssize(supervisors_); ++i) {
+  for (DeviceIndex i = 0; i < std::ssize(supervisors()); ++i) {
     DeviceStatistics& entry = statistics.devices[i];
-    entry.device = Describe(i);
-    const Worker* worker = supervisors_[i].worker();
+    entry.device = devices_.Describe(i);
+    const Worker* worker = devices_[i].worker();
     if (worker == nullptr || !worker->ready()) entry.decoder_busy = entry.encoder_busy = {};
   }
   statistics.queued = queued();
