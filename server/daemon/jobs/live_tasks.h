@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <list>
 #include <string>
 #include <vector>
 
@@ -27,31 +27,17 @@ class LiveTasks {
   void Describe(v1::TranscodeResult& result) const;
 
  private:
-  struct Share {
-    std::vector<int> encodes;
-    Demand wanted;
-    // As failures have changed it.
-    Demand demand;
-    std::optional<Submission> attempt;
-    std::optional<Seconds> running_since;
-    Seconds next_attempt = 0;
-    int failures = 0;
-    int refusals = 0;
-    std::optional<DeviceIndex> accused;
-  };
-
   absl::Status Divide();
-  absl::Status Submit(Share& share);
-  void Record(const ExplainedPlacement& placed);
-  absl::Status AfterFailure(Share& share, const AttemptOutcome& outcome,
-                            const Placement& placement);
-  absl::Status AfterRefusal(Share& share, const AttemptOutcome& outcome, int sessions, bool on_air);
+  // Gives the channel one end of a new socket, and returns the other for the attempt.
+  absl::StatusOr<TaskFiles> Link(int task, const std::vector<int>& encodes);
+  void RecordPlacement(const AttemptState& state);
+  void RecordRetry(const AttemptState& state);
   void Note(std::string note);
 
   const Job& job_;
   ChannelProcess& channel_;
   bool divided_ = false;
-  std::vector<Share> shares_;
+  std::list<Task> tasks_;
   std::vector<std::string> devices_;
   std::vector<std::string> notes_;
 };

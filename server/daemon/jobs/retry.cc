@@ -15,20 +15,47 @@ constexpr Seconds kAtOnce = 0;
 // It keeps its place in the queue, and would otherwise take back what it was stopped for.
 constexpr Seconds kAfterPreemption = 2;
 
-}  // namespace
+// A live task that has run so long did not fail for the same reason as the one before it.
+constexpr Seconds kHealthyLiveRun = 60;
+constexpr int kMaxLiveTries = 4;
+// As long as idle sessions take to be given up.
+constexpr Seconds kAfterLiveRefusal = 0.4;
+// A new stream does not queue, but one on air waits half a minute for a device to come back.
+constexpr int kMaxLiveRefusals = 3;
+constexpr int kMaxRefusalsOnAir = 75;
 
+// The client named neither a device nor NVENC.
 bool MayMoveToCpu(const Demand& demand) {
   return !demand.device && !demand.decode_device && !NeedsNvenc(demand.work);
 }
 
-void DecodeInSoftware(const absl::Status& why, Demand& demand) {
-  demand.work.decode.software_only = std::string(why.message());
-  demand.stays_on_gpu = true;
+// More renditions than the driver allows sessions would wait for ever. The first refusal proves
+// nothing, because idle sessions may have been in the way.
+bool NeedsFewerSessions(const AttemptFailure& failure, const Demand& demand, int earlier_refusals) {
+  return failure.too_many_sessions && earlier_refusals > 0 && !NeedsNvenc(demand.work);
+}
+
+}  // namespace
+
+bool IsRefusal(const absl::Status& status) {
+  return Is(status, kNoCapacity) || Is(status, kNoEncoderSession) ||
+         Is(status, kOutOfDeviceMemory) || Is(status, kDeviceUnavailable);
 }
 
 absl::StatusOr<Seconds> RetryPolicy::Next(const AttemptFailure& failure, Demand& demand,
                                           Seconds now) {
   const absl::Status& status = failure.status;
+  if (demand.live && !wanted_) wanted_ = demand;
+  if (demand.live && failure.made_frames) refusals_ = 0;
+  if (Is(status, kCannotReplay)) {
+    demand.work.decode.software_only = std::string(status.message());
+    demand.stays_on_gpu = true;
+    return kAtOnce;
+  }
+  if (demand.live) {
+    return IsRefusal(status) ? AfterLiveRefusal(failure, demand)
+                             : AfterLiveFailure(failure, demand);
+  }
   if (failure.memory_kill) return AfterMemoryKill(*failure.memory_kill, demand);
   if (failure.suspected) return AfterDeath(failure, demand);
   if (Is(status, kPreempted)) {
@@ -37,10 +64,6 @@ absl::StatusOr<Seconds> RetryPolicy::Next(const AttemptFailure& failure, Demand&
   }
   // Its worker was lost to another task, which is no mark against this one.
   if (Is(status, kDeviceLost) && ++evictions_ < kMaxEvictions) return kAtOnce;
-  if (Is(status, kCannotReplay)) {
-    DecodeInSoftware(status, demand);
-    return kAtOnce;
-  }
   if (Is(status, kSwitchedOff) || Is(status, kDeviceError)) {
     fault_note_ = absl::StrCat("ran again after a fault on the GPU: ", status.message());
   }
@@ -65,12 +88,8 @@ absl::StatusOr<Seconds> RetryPolicy::Next(const AttemptFailure& failure, Demand&
 // are its own and harm no other.
 absl::StatusOr<Seconds> RetryPolicy::AfterDeath(const AttemptFailure& failure, Demand& demand) {
   if (++deaths_ == 1 && !demand.decode_device) blamed_device_ = failure.device;
-  input_at_fault_ = deaths_ == kMaxTries || (deaths_ > 1 && failure.device != blamed_device_);
-  if (deaths_ == kMaxTries) {
-    return Error(kInputKillsWorker,
-                 absl::StrCat("the input crashed or hung a worker ", kMaxTries,
-                              " times; the last time ", failure.status.message()));
-  }
+  if (deaths_ == kMaxTries) return BlameInput(failure);
+  input_at_fault_ = deaths_ > 1 && failure.device != blamed_device_;
   demand.own_worker = true;
   demand.avoid.push_back(failure.device);
   if (deaths_ == kMaxTries - 1) FallBackToCpu(failure, demand);
@@ -79,10 +98,8 @@ absl::StatusOr<Seconds> RetryPolicy::AfterDeath(const AttemptFailure& failure, D
 
 absl::StatusOr<Seconds> RetryPolicy::AfterRefusal(const AttemptFailure& failure, Demand& demand,
                                                   Seconds now) {
-  if (++refusals_ == 1) first_refusal_ = now;
-  // More renditions than the driver allows sessions would wait for ever. The first refusal proves
-  // nothing, because idle sessions may have been in the way.
-  if (failure.too_many_sessions && refusals_ > 1 && !NeedsNvenc(demand.work)) {
+  if (refusals_ == 0) first_refusal_ = now;
+  if (NeedsFewerSessions(failure, demand, refusals_++)) {
     demand.max_sessions = std::max(1, failure.sessions - 1);
   }
   if (now - first_refusal_ < capacity_timeout_ || FallBackToCpu(failure, demand)) return kAtOnce;
@@ -114,6 +131,52 @@ absl::StatusOr<Seconds> RetryPolicy::AfterShortage(const absl::Status& status, S
   if (++refusals_ == 1) first_refusal_ = now;
   if (now - first_refusal_ < capacity_timeout_) return kPause;
   return StillRefused(kNoCapacity, status);
+}
+
+// A worker's death takes many streams with it, so the first is held against none of them. After the
+// second a task runs alone, and after the third in software.
+absl::StatusOr<Seconds> RetryPolicy::AfterLiveFailure(const AttemptFailure& failure,
+                                                      Demand& demand) {
+  const absl::Status& status = failure.status;
+  // It cannot happen twice for the same cause.
+  if (Is(status, kSwitchedOff)) return kAtOnce;
+  if (!Is(status, kDeviceLost) && !Is(status, kDeviceError)) return status;
+  if (failure.run_time > kHealthyLiveRun) deaths_ = 0;
+  if (++deaths_ == 1) blamed_device_ = failure.device;
+  if (deaths_ == kMaxLiveTries) return failure.suspected ? BlameInput(failure) : status;
+  demand.avoid = {failure.device};
+  demand.own_worker = wanted_->own_worker || (failure.suspected && deaths_ > 1);
+  const bool last_try = deaths_ == kMaxLiveTries - 1;
+  demand.device = last_try && MayMoveToCpu(*wanted_) ? kCpuDevice : wanted_->device;
+  return kAtOnce;
+}
+
+absl::StatusOr<Seconds> RetryPolicy::AfterLiveRefusal(const AttemptFailure& failure,
+                                                      Demand& demand) {
+  const absl::Status& status = failure.status;
+  const bool on_air = failure.on_air;
+  const bool final_answer = Is(status, kNoCapacity) || Is(status, kDeviceUnavailable);
+  if (!on_air && deaths_ == 0 && final_answer) return status;
+  if (failure.batch_in_the_way || (failure.self_test_in_the_way && !on_air))
+    return kAfterLiveRefusal;
+  if (NeedsFewerSessions(failure, demand, refusals_) && failure.sessions > 1) {
+    demand.max_sessions = failure.sessions - 1;
+    return kAfterLiveRefusal;
+  }
+  if (++refusals_ >= (on_air ? kMaxRefusalsOnAir : kMaxLiveRefusals)) return status;
+  demand.avoid.clear();
+  if (!on_air) return kAfterLiveRefusal;
+  // The GPUs and the CPU are asked in turn, since any device is better than none.
+  if (MayMoveToCpu(*wanted_))
+    demand.device = demand.device ? std::nullopt : std::optional(kCpuDevice);
+  demand.own_worker = wanted_->own_worker;
+  return kAfterLiveRefusal;
+}
+
+absl::Status RetryPolicy::BlameInput(const AttemptFailure& failure) {
+  input_at_fault_ = true;
+  return Error(kInputKillsWorker, absl::StrCat("the input crashed or hung a worker ", deaths_,
+                                               " times; the last time ", failure.status.message()));
 }
 
 absl::Status RetryPolicy::StillRefused(Reason reason, const absl::Status& status) const {

@@ -18,15 +18,20 @@ struct AttemptFailure {
   bool suspected = false;          // See AttemptOutcome.
   bool too_many_sessions = false;  // See AttemptOutcome.
   std::optional<MemoryKill> memory_kill;
+
+  // The rest matters only to a live task.
+  bool batch_in_the_way = false;      // See AttemptOutcome.
+  bool self_test_in_the_way = false;  // See AttemptOutcome.
+  bool on_air = false;                // Its channel has made output, and is not given up lightly.
+  bool made_frames = false;
+  Seconds run_time = 0;
 };
 
-// The client named neither a device nor NVENC.
-bool MayMoveToCpu(const Demand& demand);
+// Whether a device had no room for the attempt, which is nobody's fault.
+bool IsRefusal(const absl::Status& status);
 
-// For the attempt after one that failed with CANNOT_REPLAY.
-void DecodeInSoftware(const absl::Status& why, Demand& demand);
-
-// Decides whether one task is tried again, and how. Pure; not thread-safe.
+// Decides whether one task is tried again, and how. A file's task waits for room, and a live one
+// takes whatever device has some. Pure; not thread-safe.
 class RetryPolicy {
  public:
   explicit RetryPolicy(Seconds capacity_timeout) : capacity_timeout_(capacity_timeout) {}
@@ -48,10 +53,14 @@ class RetryPolicy {
   absl::StatusOr<Seconds> AfterRefusal(const AttemptFailure& failure, Demand& demand, Seconds now);
   absl::StatusOr<Seconds> AfterMemoryKill(const MemoryKill& kill, Demand& demand);
   absl::StatusOr<Seconds> AfterShortage(const absl::Status& status, Seconds now);
+  absl::StatusOr<Seconds> AfterLiveFailure(const AttemptFailure& failure, Demand& demand);
+  absl::StatusOr<Seconds> AfterLiveRefusal(const AttemptFailure& failure, Demand& demand);
+  absl::Status BlameInput(const AttemptFailure& failure);
   absl::Status StillRefused(Reason reason, const absl::Status& status) const;
   bool FallBackToCpu(const AttemptFailure& failure, Demand& demand);
 
   Seconds capacity_timeout_;
+  std::optional<Demand> wanted_;  // A live task's, before any failure changed it.
   int deaths_ = 0;
   int memory_kills_ = 0;
   int memory_kills_alone_ = 0;

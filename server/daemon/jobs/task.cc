@@ -18,16 +18,19 @@ Task::Task(Fleet& fleet, std::shared_ptr<Waker> waker, transcode::worker::Comman
       renew_url_(std::move(renew_url)),
       policy_(capacity_timeout) {}
 
-absl::StatusOr<bool> Task::Advance() {
+absl::StatusOr<bool> Task::Advance(bool on_air) {
   if (attempt_) {
     state_ = attempt_->Read();
+    if (state_.placed && !running_since_) running_since_ = SteadyNow();
     if (state_.wants_url && !state_.outcome) {
       ASSIGN_OR_RETURN(const std::string url, renew_url_());
       attempt_->RenewUrl(url);
     }
     if (!state_.outcome) return false;
     if (state_.outcome->status.ok()) return true;
-    RETURN_IF_ERROR(PlanRetry(*state_.outcome));
+    RETURN_IF_ERROR(PlanRetry(*state_.outcome, on_air));
+    if (on_retry_) on_retry_(state_);
+    running_since_.reset();
     attempt_.reset();
     state_ = {};
   }
@@ -39,18 +42,27 @@ absl::StatusOr<bool> Task::Advance() {
   return false;
 }
 
-absl::Status Task::PlanRetry(const AttemptOutcome& outcome) {
+absl::Status Task::PlanRetry(const AttemptOutcome& outcome, bool on_air) {
   const Placement placement = state_.placed ? state_.placed->placement : Placement();
-  const absl::StatusOr<Seconds> pause =
-      policy_.Next({outcome.status, placement.device, placement.route.sessions(), outcome.suspected,
-                    outcome.too_many_sessions, outcome.memory_kill},
-                   demand_, SteadyNow());
+  const Seconds now = SteadyNow();
+  const AttemptFailure failure{.status = outcome.status,
+                               .device = placement.device,
+                               .sessions = placement.route.sessions(),
+                               .suspected = outcome.suspected,
+                               .too_many_sessions = outcome.too_many_sessions,
+                               .memory_kill = outcome.memory_kill,
+                               .batch_in_the_way = outcome.batch_in_the_way,
+                               .self_test_in_the_way = outcome.self_test_in_the_way,
+                               .on_air = on_air,
+                               .made_frames = state_.frames > 0,
+                               .run_time = now - running_since_.value_or(now)};
+  const absl::StatusOr<Seconds> pause = policy_.Next(failure, demand_, now);
   if (const std::optional<DeviceIndex> device = policy_.TakeDeviceToForgive())
     fleet_.ForgiveWorkerLoss(*device);
   if (!pause.ok()) return pause.status();
-  Log(absl::IsResourceExhausted(outcome.status) ? LogLevel::kDebug : LogLevel::kInfo, "task ", id_,
+  Log(IsRefusal(outcome.status) ? LogLevel::kDebug : LogLevel::kInfo, "task ", id_,
       " will be tried again: ", outcome.status.message());
-  next_attempt_ = SteadyNow() + *pause;
+  next_attempt_ = now + *pause;
   return absl::OkStatus();
 }
 

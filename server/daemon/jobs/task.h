@@ -12,7 +12,7 @@
 
 namespace transcoded {
 
-// An inspection or a piece of transcoding, through all its attempts. Destroying it cancels it. Not
+// One command to a worker, through all its attempts. Destroying it cancels it. Not
 // thread-safe.
 class Task {
  public:
@@ -24,7 +24,16 @@ class Task {
 
   // Starts the attempt that is due, and returns whether the task has succeeded. Call it whenever
   // the waker has woken.
-  absl::StatusOr<bool> Advance();
+  // `on_air` is for a live task; see AttemptFailure.
+  absl::StatusOr<bool> Advance(bool on_air = false);
+
+  // `listener` is told of each failed attempt that is followed by another.
+  void OnRetry(std::function<void(const AttemptState&)> listener) {
+    on_retry_ = std::move(listener);
+  }
+
+  // Whether it holds a device or waits for one, right now.
+  bool Busy() const { return attempt_ && !attempt_->Read().outcome; }
 
   // What the next attempt is told. `prepare` may change it.
   transcode::worker::Command& command() { return command_; }
@@ -36,7 +45,7 @@ class Task {
   std::vector<std::string> Notes() const;
 
  private:
-  absl::Status PlanRetry(const AttemptOutcome& outcome);
+  absl::Status PlanRetry(const AttemptOutcome& outcome, bool on_air);
 
   Fleet& fleet_;
   TaskId id_;
@@ -45,9 +54,11 @@ class Task {
   Demand demand_;
   Prepare prepare_;
   RenewUrl renew_url_;
+  std::function<void(const AttemptState&)> on_retry_;
   RetryPolicy policy_;
   std::optional<Submission> attempt_;
   AttemptState state_;
+  std::optional<Seconds> running_since_;
   Seconds next_attempt_ = 0;
 };
 

@@ -78,6 +78,29 @@ TEST(RetryPolicy, ABystanderIsNotCharged) {
   EXPECT_FALSE(demand.own_worker);
 }
 
+TEST(RetryPolicy, ALiveKillerMovesThenRunsAloneThenOnTheCpuThenFails) {
+  RetryPolicy policy(60);
+  Demand demand{.live = true};
+  EXPECT_TRUE(policy.Next(Death(1), demand, 0).ok());
+  EXPECT_FALSE(demand.own_worker);
+  EXPECT_EQ(demand.avoid, std::vector{1});
+  EXPECT_TRUE(policy.Next(Death(2), demand, 0).ok());
+  EXPECT_TRUE(demand.own_worker);
+  EXPECT_TRUE(policy.Next(Death(1), demand, 0).ok());
+  EXPECT_EQ(demand.device, kCpuDevice);
+  EXPECT_TRUE(Is(policy.Next(Death(kCpuDevice), demand, 0).status(), kInputKillsWorker));
+  EXPECT_EQ(policy.TakeDeviceToForgive(), 1);
+}
+
+TEST(RetryPolicy, OnlyAStreamThatIsOnAirWaitsForRoom) {
+  for (const bool on_air : {false, true}) {
+    Demand demand{.live = true};
+    const AttemptFailure full{.status = Error(kNoCapacity, ""), .on_air = on_air};
+    EXPECT_EQ(RetryPolicy(60).Next(full, demand, 0).ok(), on_air);
+    EXPECT_EQ(demand.device.has_value(), on_air);
+  }
+}
+
 TEST(RetryPolicy, BadInputIsFinal) {
   Demand demand;
   EXPECT_TRUE(Is(RetryPolicy(60).Next({Error(kBadInput, ""), 1}, demand, 0).status(), kBadInput));
