@@ -63,6 +63,13 @@ class LadderBridge {
     return absl::OkStatus();
   }
 
+  // Whether this playlist of the folder leads into a bridge.
+  bool IsDetour(const std::string& name) const {
+    std::ostringstream text;
+    text << std::ifstream(PathOf(folder_) / name).rdbuf();
+    return text.str().find(FolderPrefix()) != std::string::npos;
+  }
+
   // Once the staged files are in place. A killed process may have left others.
   void RemoveAll() const {
     for (const std::string& name : List(folder_)) {

@@ -27,6 +27,8 @@ proto_library(transcoded_messages SUFFIX pb PROTOC --cpp_out=${generated}
   PROTOS transcode/v1/spec transcode/v1/media transcode/v1/device transcode/v1/service)
 proto_library(transcoded_analysis_messages SUFFIX pb PROTOC --cpp_out=${generated}
   PROTOS transcode/store/analysis PUBLIC protobuf::libprotobuf)
+proto_library(transcoded_checkpoint_messages SUFFIX pb PROTOC --cpp_out=${generated}
+  PROTOS transcode/store/checkpoint PUBLIC transcoded_analysis_messages transcoded_messages)
 if(TRANSCODED_SERVICE)
   proto_library(transcoded_stubs SUFFIX grpc.pb PROTOS transcode/v1/service
     PROTOC --grpc_out=${generated} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}
@@ -36,8 +38,6 @@ if(TRANSCODED_SERVICE)
   proto_library(transcoded_job_stubs SUFFIX grpc.pb PROTOS transcode/v1/job
     PROTOC --grpc_out=${generated} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}
     PUBLIC transcoded_job_messages)
-  proto_library(transcoded_checkpoint_messages SUFFIX pb PROTOC --cpp_out=${generated}
-    PROTOS transcode/store/checkpoint PUBLIC transcoded_analysis_messages transcoded_messages)
 endif()
 
 proto_library(transcoded_worker_messages SUFFIX pb PROTOC --cpp_out=${generated}

@@ -34,6 +34,9 @@ class RemoteObject {
   // Sees through signatures, and through the two ways to name an object in S3.
   bool IsSameAs(const RemoteObject& other) const { return Identity() == other.Identity(); }
 
+  // Equal exactly when IsSameAs is true.
+  std::string Identity() const;
+
   // Where to send a request. Only S3 takes `query`, and is signed, with `headers`, for `lifetime`.
   absl::StatusOr<UrlParts> UrlFor(absl::string_view method, QueryParameters query = {},
                                   const std::vector<std::string>& headers = {},
@@ -44,7 +47,6 @@ class RemoteObject {
       : options_(&options), url_(std::move(url)) {}
 
   absl::StatusOr<UrlParts> UnsignedUrl() const;
-  std::string Identity() const;
 
   const RemoteOptions* options_;
   UrlParts url_;

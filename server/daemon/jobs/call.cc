@@ -85,11 +85,4 @@ absl::StatusOr<std::string> TakeInput(v1::TranscodeRequest request) {
   return std::move(*request.mutable_input());
 }
 
-v1::TranscodeResponse OutputMessage(const std::string& file_name, std::string bytes) {
-  v1::TranscodeResponse response;
-  response.mutable_output()->set_file_name(file_name);
-  response.mutable_output()->set_data(std::move(bytes));
-  return response;
-}
-
 }  // namespace transcoded

@@ -58,6 +58,4 @@ class Call {
 // The bytes of a message that follows the first.
 absl::StatusOr<std::string> TakeInput(v1::TranscodeRequest request);
 
-v1::TranscodeResponse OutputMessage(const std::string& file_name, std::string bytes);
-
 }  // namespace transcoded

@@ -43,7 +43,8 @@ class FileInput {
   // Text that changes when the content does. Empty when there is no telling.
   std::string Version() const;
 
-  // The first of an attempt's descriptors: a copy of the file's, or a link to the remote file.
+  // An attempt's descriptors, with only the input so far: a copy of the file's, or a link to the
+  // remote file.
   absl::StatusOr<TaskFiles> ForTask() const;
 
  private:

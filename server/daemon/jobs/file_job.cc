@@ -1,116 +1,233 @@
 #include "server/daemon/jobs/file_job.h"
 
+#include <sys/stat.h>
+#include <algorithm>
+#include <optional>
 #include <utility>
-
-#include "absl/strings/str_cat.h"
+#include <vector>
 #include "base/file_version.h"
 #include "base/status_macros.h"
+#include "base/system_error.h"
 #include "server/common/system/log.h"
+#include "server/daemon/jobs/dry_run.h"
+#include "server/daemon/jobs/job_publisher.h"
+#include "server/daemon/jobs/join.h"
+#include "server/daemon/jobs/output_overlap.h"
+#include "server/daemon/jobs/remote_publisher.h"
+#include "server/daemon/jobs/results.h"
 #include "server/daemon/jobs/split_run.h"
-#include "server/daemon/storage/files.h"
 
 namespace transcoded {
+namespace {
 
-absl::Status RunToEnd(Task& task, Call& call) {
-  while (true) {
-    ASSIGN_OR_RETURN(const bool done, task.Advance());
-    if (done) return absl::OkStatus();
-    RETURN_IF_ERROR(call.Wait());
+// The analysis travels with every task, in a packet of about 200 KiB.
+constexpr size_t kMaxAnalysisBytes = 128 << 10;
+
+struct FinishedJob {
+  std::vector<FinishedOutput> outputs;
+  int parts = 1;
+};
+
+class FileJob {
+ public:
+  FileJob(Job& job, JobPublisher& publisher, JobWorkspaces& workspaces, Journal& journal)
+      : job_(job),
+        publisher_(publisher),
+        workspaces_(workspaces),
+        journal_(journal),
+        input_(job.services()) {}
+
+  absl::StatusOr<v1::TranscodeResult> Run() {
+    RETURN_IF_ERROR(OpenInput());
+    if (job_.start().validate_only()) {
+      RETURN_IF_ERROR(Inspect());
+      return DryRun(job_);
+    }
+    const absl::StatusOr<FinishedJob> finished = Transcode();
+    RETURN_IF_ERROR(job_.call().Interruption());
+    // That explains any other failure, too. A remote input is checked with every range that is
+    // read.
+    RETURN_IF_ERROR(CheckFileUnchanged(input_.fd(), input_at_start_, job_.start().input_path()));
+    RETURN_IF_ERROR(finished.status());
+    return Publish(*finished);
   }
-}
 
-absl::StatusOr<v1::TranscodeResult> FileJob::Run() {
-  RETURN_IF_ERROR(OpenEnds());
-  absl::StatusOr<v1::TranscodeResult> result = InspectAndRun();
-  if (job_.start().validate_only()) return result;
-  RETURN_IF_ERROR(job_.call().Interruption());
-  // That explains any other failure, too.
-  RETURN_IF_ERROR(CheckInputUnchanged());
-  RETURN_IF_ERROR(result.status());
-  RETURN_IF_ERROR(CheckEveryStillIsThere(*result));
-  RETURN_IF_ERROR(Deliver(*output_, *result));
-  return result;
-}
-
-absl::StatusOr<v1::TranscodeResult> FileJob::InspectAndRun() {
-  Task inspection = job_.MakeInspection([this] { return input_.ForTask(); });
-  RETURN_IF_ERROR(RunToEnd(inspection, job_.call()));
-  RETURN_IF_ERROR(job_.AcceptInspection(inspection));
-  for (const std::string& name : job_.plan_summary().file_names()) {
-    RETURN_IF_ERROR(destination_.Check(name));
+ private:
+  absl::StatusOr<FinishedJob> Transcode() {
+    RETURN_IF_ERROR(Inspect());
+    RETURN_IF_ERROR(OpenWorkspaces());
+    journal_.Begin(job_, input_.Version());
+    ASSIGN_OR_RETURN(std::optional<SplitPlan> plan, AnalyseAndPlanSplit());
+    RETURN_IF_ERROR(journal_.Resume(job_, workspaces_, plan));
+    if (!plan) return RunWhole();
+    absl::StatusOr<FinishedJob> finished = RunPartsAndJoin(*plan);
+    if (!RunsWholeAfter(finished.status())) return finished;
+    if (!journal_.durable()) RETURN_IF_ERROR(workspaces_.RemoveAll());
+    return RunWhole();
   }
-  return job_.start().validate_only() ? job_.DryRun() : RunTasks();
-}
 
-// A remote input's version is checked with every range that is read.
-absl::Status FileJob::CheckInputUnchanged() const {
-  return CheckFileUnchanged(input_.fd(), input_at_start_, job_.start().input_path());
-}
-
-absl::Status FileJob::CheckEveryStillIsThere(const v1::TranscodeResult& result) const {
-  if (!job_.plan_summary().numbered_stills()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(output_->fd()));
-  if (std::ssize(names) == result.frames()) return absl::OkStatus();
-  return Error(kOutputMismatch,
-               absl::StrCat(result.frames(), " stills were made, but there are ", names.size()));
-}
-
-absl::Status FileJob::OpenEnds() {
-  const v1::TranscodeStart& start = job_.start();
-  RETURN_IF_ERROR(destination_.Open());
-  RETURN_IF_ERROR(NamesInput(start) ? input_.Open(start, job_.call())
-                                    : input_.Receive(job_.call()));
-  if (!start.input_path().empty() && fstat(input_.fd(), &input_at_start_) != 0) {
-    return SystemError(kInternal, "cannot examine the input");
+  absl::Status OpenInput() {
+    for (const int output : job_.AllOutputs()) RETURN_IF_ERROR(publisher_[output].CheckWritable());
+    const PlanSummaries named = GuessFiles(job_.outputs());
+    // An upload may take long.
+    RETURN_IF_ERROR(CheckNoOverlap(job_.services(), job_.outputs(), named));
+    const v1::TranscodeStart& start = job_.start();
+    RETURN_IF_ERROR(NamesInput(start) ? input_.Open(start, job_.call())
+                                      : input_.Receive(job_.call()));
+    if (!start.input_path().empty() && fstat(input_.fd(), &input_at_start_) != 0) {
+      return SystemError(kInternal, "cannot examine the input");
+    }
+    for (const JobOutput& output : job_.outputs()) {
+      RETURN_IF_ERROR(publisher_[output.index].Check(FilesNamed({output.name}), input_.fd()));
+    }
+    return absl::OkStatus();
   }
-  return destination_.Check(job_.output_name());
-}
 
-absl::StatusOr<v1::TranscodeResult> FileJob::RunTasks() {
-  ASSIGN_OR_RETURN(const std::optional<Split> split, PlanSplit());
-  if (split) {
-    absl::StatusOr<v1::TranscodeResult> result = RunSplit(*split);
-    if (!Is(result.status(), kCannotSplit)) return result;
-    Log(LogLevel::kInfo, "a job runs whole after all: ", result.status().message());
+  absl::Status Inspect() {
+    job_.StartClock();
+    Task inspection = job_.MakeInspection([this] { return input_.ForTask(); });
+    RETURN_IF_ERROR(RunToEnd(inspection, job_.call()));
+    RETURN_IF_ERROR(job_.AcceptPlans(inspection.done().inspection().plans()));
+    return CheckFiles(job_.plans());
   }
-  Task task = job_.MakeTask([this] { return PrepareAttempt(); });
-  RETURN_IF_ERROR(MakeOutput(task, /*report_progress=*/true));
-  return job_.ResultOf(task);
-}
 
-// For the task that makes the output files: a whole one, or a join.
-absl::StatusOr<TaskFiles> FileJob::PrepareAttempt() {
-  ASSIGN_OR_RETURN(output_, NewOutputWorkspace());
-  ASSIGN_OR_RETURN(TaskFiles descriptors, input_.ForTask());
-  ASSIGN_OR_RETURN(descriptors[OutputFolderName(0)], Duplicate(output_->fd()));
-  return descriptors;
-}
-
-absl::Status FileJob::MakeOutput(Task& task, bool report_progress) {
-  while (true) {
-    ASSIGN_OR_RETURN(const bool done, task.Advance());
-    if (output_) RETURN_IF_ERROR(output_->ChargeQuota(done));
-    if (report_progress) job_.ReportProgress(task);
-    if (done) return job_.call().Interruption();
-    RETURN_IF_ERROR(job_.call().Wait());
+  absl::Status CheckFiles(const PlanSummaries& files) const {
+    for (const int output : job_.AllOutputs())
+      RETURN_IF_ERROR(publisher_[output].Check(files[output], input_.fd()));
+    return CheckNoOverlap(job_.services(), job_.outputs(), files);
   }
-}
 
-absl::StatusOr<v1::TranscodeResult> FileJob::RunSplit(const Split& split) {
-  ASSIGN_OR_RETURN(std::unique_ptr<Workspace> parts, NewPartsWorkspace());
-  SplitRun run(job_, input_, *parts, split, journal());
-  RETURN_IF_ERROR(run.Run());
-  if (job_.plan_summary().numbered_stills()) {
-    v1::TranscodeResult result = run.ResultOfStills();
-    // A whole task can say why.
-    if (result.frames() == 0) return Error(kCannotSplit, "no part made a still");
-    ASSIGN_OR_RETURN(output_, GatherStills(std::move(parts)));
+  absl::Status OpenWorkspaces() {
+    if (journal_.durable()) return absl::OkStatus();
+    for (const int output : job_.AllOutputs()) {
+      ASSIGN_OR_RETURN(std::unique_ptr<Workspace> workspace,
+                       Workspace::Temporary(job_.services().state, publisher_[output].folder()));
+      workspaces_.Add(std::move(workspace));
+    }
+    return absl::OkStatus();
+  }
+
+  // Only a job that would be split is worth analysing.
+  absl::StatusOr<std::optional<SplitPlan>> AnalyseAndPlanSplit() {
+    ASSIGN_OR_RETURN(std::optional<SplitPlan> plan, PlanSplit(job_, journal_.LeastParts(job_)));
+    if (!plan || std::ranges::none_of(job_.plans(), &wire::PlanSummary::needs_analysis))
+      return plan;
+    const absl::Status analysed =
+        journal_.analysis() ? ReuseAnalysis(*journal_.analysis()) : Analyse();
+    if (RunsWholeAfter(analysed)) return std::nullopt;
+    RETURN_IF_ERROR(analysed);
+    return PlanSplit(job_, journal_.LeastParts(job_));
+  }
+
+  absl::Status Analyse() {
+    Task analysis = job_.MakeAnalysis([this] { return input_.ForTask(); });
+    RETURN_IF_ERROR(RunToEnd(analysis, job_.call()));
+    const wire::Inspection& analysed = analysis.done().inspection();
+    if (analysed.analysis().ByteSizeLong() > kMaxAnalysisBytes) {
+      return Error(kCannotSplit, "the analysis is too large to give to its parts");
+    }
+    RETURN_IF_ERROR(job_.AcceptPlans(analysed.plans()));
+    return journal_.RecordAnalysis(analysed);
+  }
+
+  absl::Status ReuseAnalysis(const stored::RecordedAnalysis& recorded) {
+    PlanSummaries plans = job_.plans();
+    for (int i = 0; i < std::min(plans.size(), recorded.plans_size()); ++i) {
+      plans[i].set_duration_us(recorded.plans(i).duration_us());
+      plans[i].set_max_parts(recorded.plans(i).max_parts());
+    }
+    return job_.AcceptPlans(std::move(plans));
+  }
+
+  static bool RunsWholeAfter(const absl::Status& status) {
+    if (!Is(status, kCannotSplit)) return false;
+    Log(LogLevel::kInfo, "a job runs whole after all: ", status.message());
+    return true;
+  }
+
+  absl::StatusOr<FinishedJob> RunPartsAndJoin(const SplitPlan& plan) {
+    SplitRun parts(context(), plan, progress_);
+    RETURN_IF_ERROR(parts.Run());
+    ASSIGN_OR_RETURN(std::vector<FinishedOutput> outputs, JoinParts(context(), plan));
+    RETURN_IF_ERROR(parts.CheckNoPartIsSuspect());
+    AddNotes(parts.notes(), outputs.front().result);
+    // A call's parts need not hold the spool while its outputs travel.
+    for (int i = 0; !journal_.durable() && i < std::ssize(outputs); ++i) {
+      RETURN_IF_ERROR(workspaces_[i].RemoveIf(
+          [&](const std::string& name) { return name != outputs[i].entry; }));
+    }
+    RETURN_IF_ERROR(workspaces_.ChargeQuota(/*finished=*/true));
+    return FinishedJob{std::move(outputs), plan.split.parts};
+  }
+
+  absl::StatusOr<FinishedJob> RunWhole() {
+    FileTask task(context(), {}, job_.AllOutputs(), job_.demand());
+    while (true) {
+      ASSIGN_OR_RETURN(const bool done, task.Advance());
+      RETURN_IF_ERROR(workspaces_.ChargeQuota(done));
+      const AttemptState& state = task.state();
+      progress_.Report(state.placed.has_value(), state.frames, state.position_us / 1e6);
+      if (done) break;
+      RETURN_IF_ERROR(job_.call().Wait());
+    }
+    FinishedJob finished;
+    for (v1::TranscodeResult& result : task.ResultsWithPlacement()) {
+      finished.outputs.push_back({task.entry(), std::move(result)});
+    }
+    return finished;
+  }
+
+  absl::StatusOr<v1::TranscodeResult> Publish(const FinishedJob& finished) {
+    std::vector<v1::TranscodeResult> results;
+    std::vector<stored::StagedOutput> files;
+    PlanSummaries made;
+    for (const int i : job_.AllOutputs()) {
+      const FinishedOutput& output = finished.outputs[i];
+      ASSIGN_OR_RETURN(const std::vector<std::string> names,
+                       ListFinishedFiles(workspaces_[i], output, job_.plan(i)));
+      *made.Add() = FilesNamed(names);
+      files.emplace_back().set_folder(output.entry);
+      *files.back().mutable_file_names() = made[i].file_names();
+      results.push_back(output.result);
+    }
+    RETURN_IF_ERROR(CheckFiles(made));
+    v1::TranscodeResult result = UniteResults(job_, results);
+    result.set_parts(finished.parts);
+    SetDuration(result.mutable_elapsed(), job_.Elapsed());
+    RETURN_IF_ERROR(publisher_.Publish(workspaces_, files, result, journal_));
     return result;
   }
-  Task join = run.MakeJoin([this] { return PrepareAttempt(); });
-  RETURN_IF_ERROR(MakeOutput(join, /*report_progress=*/false));
-  RETURN_IF_ERROR(run.CheckNoPartIsSpoilt());
-  return run.ResultWith(join);
+
+  FileJobContext context() const { return {job_, input_, workspaces_, journal_}; }
+
+  Job& job_;
+  JobPublisher& publisher_;
+  JobWorkspaces& workspaces_;
+  Journal& journal_;
+  FileInput input_;
+  struct stat input_at_start_{};  // Of a file under a media root, as it was opened.
+  ProgressReporter progress_{job_};
+};
+
+absl::StatusOr<JobPublisher> OpenOutputs(const Job& job, bool durable) {
+  RETURN_IF_ERROR(CheckUrls(job.services(), job.start(), job.outputs()));
+  return JobPublisher::Open({job.services(), job.call(), job.start(), durable}, job.outputs());
+}
+
+}  // namespace
+
+absl::StatusOr<v1::TranscodeResult> RunFileJob(Job& job) {
+  ASSIGN_OR_RETURN(JobPublisher publisher, OpenOutputs(job, /*durable=*/false));
+  // They borrow the publisher's folders.
+  JobWorkspaces workspaces;
+  Journal journal;
+  return FileJob(job, publisher, workspaces, journal).Run();
+}
+
+absl::StatusOr<v1::TranscodeResult> RunFileJob(Job& job, JobWorkspaces& workspaces,
+                                               Journal& journal) {
+  ASSIGN_OR_RETURN(JobPublisher publisher, OpenOutputs(job, /*durable=*/true));
+  return FileJob(job, publisher, workspaces, journal).Run();
 }
 
 }  // namespace transcoded

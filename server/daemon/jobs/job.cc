@@ -1,51 +1,14 @@
 #include "server/daemon/jobs/job.h"
 
-#include <algorithm>
-#include <climits>
-#include <cmath>
-#include <filesystem>
+#include <numeric>
 #include <utility>
-
 #include "absl/strings/str_cat.h"
 #include "base/errors.h"
 #include "base/status_macros.h"
-#include "server/common/control/failure.h"
-#include "server/common/remote/remote_object.h"
 #include "server/daemon/fleet/translate.h"
 #include "server/daemon/jobs/file_input.h"
-#include "server/daemon/storage/files.h"
 
 namespace transcoded {
-namespace {
-
-constexpr size_t kMaxStartBytes = 32 << 10;
-
-// A job that is placed this quickly never shows as queued.
-constexpr Seconds kQueuedAfter = 0.1;
-
-constexpr int kMaxPriority = 100;
-
-// For a job that is cut on a full machine, so that it can still use some room that frees up.
-constexpr int kLeastWindow = 3;
-
-}  // namespace
-
-void SetDuration(google::protobuf::Duration* duration, Seconds seconds) {
-  double whole = 0;
-  const double fraction = std::modf(seconds, &whole);
-  duration->set_seconds(static_cast<int64_t>(whole));
-  duration->set_nanos(static_cast<int32_t>(fraction * 1e9));
-}
-
-absl::Status CheckStart(const v1::TranscodeStart& start) {
-  if (start.ByteSizeLong() > kMaxStartBytes) {
-    return Error(kInvalidSpec, "the request is larger than 32 KiB");
-  }
-  if (start.priority() < -kMaxPriority || start.priority() > kMaxPriority) {
-    return Error(kInvalidSpec, "the priority must be from -100 to 100");
-  }
-  return absl::OkStatus();
-}
 
 absl::StatusOr<Job> Job::Create(const Services& services, Call& call, v1::TranscodeStart start) {
   RETURN_IF_ERROR(CheckStart(start));
@@ -53,34 +16,12 @@ absl::StatusOr<Job> Job::Create(const Services& services, Call& call, v1::Transc
   job.demand_.priority = job.start_.priority();
   job.demand_.client = call.client();
   job.demand_.remote_input = !job.start_.input_url().empty() && !job.start_.spec().live();
-  RETURN_IF_ERROR(job.ChooseOutputName());
+  for (const JobOutput& output : job.outputs_) RETURN_IF_ERROR(CheckOutputName(output));
   RETURN_IF_ERROR(job.ChooseDevices());
   RETURN_IF_ERROR(services.fleet.CheckQueueNotFull());
   // Once its source is open, a live stream cannot wait.
-  if (job.demand_.live) RETURN_IF_ERROR(job.AwaitGpus());
+  if (job.demand_.live) RETURN_IF_ERROR(job.AwaitGpus(job.demand_));
   return job;
-}
-
-absl::Status Job::ChooseOutputName() {
-  if (start_.has_output_path()) {
-    output_name_ = std::filesystem::path(start_.output_path()).filename();
-  } else if (start_.has_output_url() && start_.spec().live()) {
-    // The name picks the format that the protocol carries.
-    output_name_ = SchemeOf(start_.output_url()) == "rtmp" ? "stream.flv" : "stream.ts";
-  } else if (start_.has_output_url()) {
-    ASSIGN_OR_RETURN(const UrlParts url, UrlParts::Parse(start_.output_url()));
-    output_name_ = FileNameOf(url);
-    if (ValidUtf8(output_name_) != output_name_) {
-      return Error(kInvalidSpec, "the file name in the output's URL is not UTF-8");
-    }
-  } else if (start_.output_name().empty()) {
-    return absl::OkStatus();
-  } else {
-    output_name_ = start_.output_name();
-  }
-  if (IsPlainName(output_name_) && output_name_.size() <= NAME_MAX) return absl::OkStatus();
-  return Error(kInvalidSpec,
-               "the output needs a file name, without a folder, of at most 255 bytes");
 }
 
 absl::Status Job::ChooseDevices() {
@@ -96,46 +37,37 @@ absl::Status Job::ChooseDevices() {
   return absl::OkStatus();
 }
 
-wire::OutputRequest Job::Output() const {
-  wire::OutputRequest output;
-  *output.mutable_spec() = start_.spec();
-  output.set_name(output_name_);
-  return output;
+std::vector<int> Job::AllOutputs() const {
+  std::vector<int> indexes(outputs_.size());
+  std::iota(indexes.begin(), indexes.end(), 0);
+  return indexes;
 }
 
-Task Job::MakeInspection(Task::Prepare prepare) {
-  began_ = SteadyNow();
-  wire::Command command;
-  *command.mutable_inspect()->add_outputs() = Output();
-  return {services_.fleet,
-          call_.waker(),
-          std::move(command),
-          {.client = demand_.client, .remote_input = demand_.remote_input},
-          std::move(prepare),
-          UrlRenewer(services_, call_, start_.input_url()),
-          services_.limits.capacity_timeout};
-}
-
-absl::Status Job::AcceptInspection(const Task& inspection) {
-  return Accept(inspection.done().inspection().plans(0));
-}
-
-absl::Status Job::AcceptLivePlan(const wire::PlanSummary& plan_summary) {
-  began_ = SteadyNow();
-  return Accept(plan_summary);
-}
-
-absl::Status Job::Accept(const wire::PlanSummary& plan_summary) {
-  plan_summary_ = plan_summary;
-  if (plan_summary_.file_names().empty() || plan_summary_.encodes_size() > kMaxEncodes) {
-    return Error(kInternal, "a worker made an unusable plan");
+absl::Status Job::AcceptPlans(PlanSummaries plans) {
+  bool usable = plans.size() == std::ssize(outputs_);
+  int encodes = 0;
+  for (const wire::PlanSummary& one : plans) {
+    usable = usable && !one.file_names().empty();
+    encodes += one.encodes_size();
   }
-  demand_.work = ToWork(plan_summary_, demand_.live);
-  return AwaitGpus();
+  if (!usable) return Error(kInternal, "a worker made an unusable plan");
+  if (encodes > kMaxEncodes) {
+    return Error(kInvalidSpec,
+                 absl::StrCat("the outputs have ", encodes,
+                              " renditions to encode, and a job has at most ", kMaxEncodes));
+  }
+  plans_ = std::move(plans);
+  return AwaitGpus(demand());
 }
 
-absl::Status Job::AwaitGpus() const {
-  return AwaitDevices([this] { return services_.fleet.StartGpusFor(demand_); });
+Demand Job::DemandOf(const std::vector<int>& outputs) const {
+  Demand together = demand_;
+  for (const int output : outputs) AddOutput(ToWork(plan(output), demand_.live), together.work);
+  return together;
+}
+
+absl::Status Job::AwaitGpus(const Demand& demand) const {
+  return AwaitDevices([&] { return services_.fleet.StartGpusFor(demand); });
 }
 
 absl::Status Job::AwaitDevices(const std::function<absl::StatusOr<bool>()>& settled) const {
@@ -150,32 +82,39 @@ absl::Status Job::AwaitDevices(const std::function<absl::StatusOr<bool>()>& sett
   }
 }
 
-absl::StatusOr<std::optional<Split>> Job::PlanSplit(int least_parts) const {
-  const bool stills = plan_summary_.numbered_stills();
-  const int max_parts = plan_summary_.duration_us() > 0 ? plan_summary_.max_parts()
-                                                        : std::min(plan_summary_.max_parts(), 1);
-  if (start_.no_split() || demand_.live || demand_.decode_device ||
-      plan_summary_.encodes().empty() || max_parts < (stills ? 1 : 2)) {
-    return std::nullopt;
+Job::OutputRequests Job::RequestsFor(const std::vector<int>& outputs) const {
+  OutputRequests requests;
+  for (const int output : outputs) {
+    wire::OutputRequest& request = *requests.Add();
+    *request.mutable_spec() = outputs_[output].spec;
+    request.set_name(outputs_[output].name);
   }
-  Demand video = demand_;
-  video.work.audio_encodes = 0;
-  std::optional<Split> split;
-  RETURN_IF_ERROR(AwaitDevices([&]() -> absl::StatusOr<bool> {
-    ASSIGN_OR_RETURN(split, services_.fleet.PlanSplit(video, max_parts));
-    return split.has_value();
-  }));
-  if (split->parts < least_parts) {
-    split->parts = std::min({least_parts, max_parts, kMaxParts});
-    split->window = std::max(split->window, kLeastWindow);
-  }
-  return stills || split->parts > 1 ? split : std::nullopt;
+  return requests;
 }
 
-Task Job::MakeTask(wire::RunTask run, Demand demand, Task::Prepare prepare) const {
-  *run.add_outputs() = Output();
+Task Job::MakeInspection(Task::Prepare prepare) const {
+  wire::Command command;
+  *command.mutable_inspect()->mutable_outputs() = RequestsFor(AllOutputs());
+  return NewTask(std::move(command),
+                 {.client = demand_.client, .remote_input = demand_.remote_input},
+                 std::move(prepare));
+}
+
+Task Job::MakeAnalysis(Task::Prepare prepare) const {
+  wire::Command command;
+  *command.mutable_analyse()->mutable_outputs() = RequestsFor(AllOutputs());
+  return NewTask(std::move(command), AuxiliaryOf(demand()), std::move(prepare));
+}
+
+Task Job::MakeTask(wire::RunTask run, const std::vector<int>& outputs, Demand demand,
+                   Task::Prepare prepare) const {
+  *run.mutable_outputs() = RequestsFor(outputs);
   wire::Command command;
   *command.mutable_run_task() = std::move(run);
+  return NewTask(std::move(command), std::move(demand), std::move(prepare));
+}
+
+Task Job::NewTask(wire::Command command, Demand demand, Task::Prepare prepare) const {
   return {services_.fleet,
           call_.waker(),
           std::move(command),
@@ -183,82 +122,6 @@ Task Job::MakeTask(wire::RunTask run, Demand demand, Task::Prepare prepare) cons
           std::move(prepare),
           UrlRenewer(services_, call_, start_.input_url()),
           services_.limits.capacity_timeout};
-}
-
-void Job::ReportProgress(const Task& task) {
-  const AttemptState& state = task.state();
-  ReportProgress(state.placed.has_value(), state.frames, state.position_us / 1e6);
-}
-
-void Job::ReportProgress(bool running, int64_t frames, Seconds position, int64_t dropped_frames) {
-  const Seconds now = SteadyNow();
-  v1::Progress progress;
-  progress.set_phase(running ? v1::Progress::PHASE_RUNNING : v1::Progress::PHASE_QUEUED);
-  progress.set_frames(frames);
-  progress.set_dropped_frames(dropped_frames);
-  if (!running) {
-    running_since_.reset();
-    if (now < began_ + kQueuedAfter) return;
-  } else if (!running_since_) {
-    running_since_ = now;
-  }
-  SetDuration(progress.mutable_position(), position);
-  SetDuration(progress.mutable_elapsed(), now - running_since_.value_or(now));
-  if (plan_summary_.duration_us() > 0) {
-    SetDuration(progress.mutable_duration(), plan_summary_.duration_us() / 1e6);
-  }
-  call_.OfferProgress(progress);
-}
-
-v1::TranscodeResult Job::ResultOf(const Task& task) const {
-  v1::TranscodeResult result = task.done().result().results(0);
-  for (const std::string& device : task.state().placed->devices) result.add_devices(device);
-  for (const std::string& note : task.Notes()) result.add_notes(ValidUtf8(note));
-  result.set_parts(1);
-  SetDuration(result.mutable_elapsed(), Elapsed());
-  return result;
-}
-
-absl::StatusOr<v1::TranscodeResult> Job::DryRun() const {
-  std::optional<ExplainedPlacement> placed;
-  RETURN_IF_ERROR(AwaitDevices([&]() -> absl::StatusOr<bool> {
-    ASSIGN_OR_RETURN(placed, services_.fleet.Preview(demand_));
-    return placed.has_value();
-  }));
-  v1::TranscodeResult result;
-  const Route& route = placed->placement.route;
-  if (plan_summary_.has_decode()) {
-    result.set_decoder(route.nvdec ? "nvdec" : plan_summary_.decode().software_name());
-  }
-  if (!plan_summary_.encodes().empty()) {
-    result.set_encoder(route.nvenc[0] ? "nvenc" : plan_summary_.encodes(0).software_name());
-  }
-  for (const std::string& device : placed->devices) result.add_devices(device);
-  *result.mutable_notes() = plan_summary_.notes();
-  *result.mutable_warnings() = plan_summary_.warnings();
-  for (const std::string& note : placed->notes) result.add_notes(ValidUtf8(note));
-  v1::Plan& plan = *result.mutable_plan();
-  *plan.mutable_steps() = plan_summary_.steps();
-  plan.set_placement_reason(placed->reason);
-  if (!demand_.live) SetDuration(plan.mutable_estimated_time(), placed->placement.estimated_time);
-  result.set_parts(1);
-  ASSIGN_OR_RETURN(const std::optional<Split> split, PlanSplit());
-  if (split && split->parts > 1) DescribeSplit(*split, result);
-  return result;
-}
-
-void Job::DescribeSplit(const Split& split, v1::TranscodeResult& result) const {
-  result.set_parts(split.parts);
-  result.set_encoder(split.nvenc[0] ? "nvenc" : plan_summary_.encodes(0).software_name());
-  result.clear_devices();
-  for (const DeviceIndex device : split.devices)
-    result.add_devices(services_.fleet.DeviceId(device));
-  v1::Plan& plan = *result.mutable_plan();
-  plan.add_steps(absl::StrCat("split: ", split.parts, " parts of about ",
-                              std::lround(demand_.work.duration / split.parts), " s, ",
-                              split.at_once, " at a time"));
-  if (split.devices.size() > 1) plan.set_placement_reason("each of these GPUs has room for a part");
-  SetDuration(plan.mutable_estimated_time(), split.estimated_time);
 }
 
 }  // namespace transcoded

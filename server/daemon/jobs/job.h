@@ -3,8 +3,8 @@
 #include <functional>
 #include <string>
 #include <vector>
-
 #include "server/daemon/jobs/call.h"
+#include "server/daemon/jobs/request.h"
 #include "server/daemon/jobs/services.h"
 #include "server/daemon/jobs/task.h"
 
@@ -12,12 +12,11 @@ namespace transcoded {
 
 namespace wire = transcode::worker;
 
-void SetDuration(google::protobuf::Duration* duration, Seconds seconds);
+// By output.
+using PlanSummaries = google::protobuf::RepeatedPtrField<wire::PlanSummary>;
 
-// Refuses what no daemon would accept, whatever the input.
-absl::Status CheckStart(const v1::TranscodeStart& start);
-
-// One transcode, and the steps that files and live streams have in common. Not thread-safe.
+// One transcode, of a file or live: its request and its plans, from which it makes its tasks. Not
+// thread-safe.
 class Job {
  public:
   // Checks all that can be checked before the input is seen. A live job also waits for any
@@ -27,53 +26,49 @@ class Job {
   const Services& services() const { return services_; }
   Call& call() const { return call_; }
   const v1::TranscodeStart& start() const { return start_; }
-  const std::string& output_name() const { return output_name_; }
-  const wire::PlanSummary& plan_summary() const { return plan_summary_; }
-  wire::OutputRequest Output() const;
+  const std::vector<JobOutput>& outputs() const { return outputs_; }
+  // The indexes of all of them.
+  std::vector<int> AllOutputs() const;
 
-  // The job's clock starts here.
-  Task MakeInspection(Task::Prepare prepare);
-  absl::Status AcceptInspection(const Task& inspection);
-  // In place of both, since a live channel inspects its own source.
-  absl::Status AcceptLivePlan(const wire::PlanSummary& plan_summary);
-
-  // The rest needs an accepted inspection.
-  const Demand& demand() const { return demand_; }
+  void StartClock() { began_ = SteadyNow(); }
   Seconds Elapsed() const { return SteadyNow() - began_; }
 
-  // Unset when the job should run as one whole task. It has `least_parts` if the input allows, even
-  // where there is no room to run them at once.
-  absl::StatusOr<std::optional<Split>> PlanSplit(int least_parts = 1) const;
+  Task MakeInspection(Task::Prepare prepare) const;
+  // Takes those of an inspection or a live channel, and then any better ones of an analysis.
+  absl::Status AcceptPlans(PlanSummaries plans);
 
-  Task MakeTask(Task::Prepare prepare) const { return MakeTask({}, demand_, std::move(prepare)); }
-  // For a share of the job, which `run` names.
-  Task MakeTask(wire::RunTask run, Demand demand, Task::Prepare prepare) const;
+  // The rest needs the plans.
+  const PlanSummaries& plans() const { return plans_; }
+  const wire::PlanSummary& plan(int output) const { return plans_[output]; }
+  // Of one task that makes these outputs, or all of them.
+  Demand DemandOf(const std::vector<int>& outputs) const;
+  Demand demand() const { return DemandOf(AllOutputs()); }
 
-  void ReportProgress(const Task& task);
-  void ReportProgress(bool running, int64_t frames, Seconds position, int64_t dropped_frames = 0);
-  v1::TranscodeResult ResultOf(const Task& task) const;
-  absl::StatusOr<v1::TranscodeResult> DryRun() const;
+  Task MakeAnalysis(Task::Prepare prepare) const;
+  Task MakeTask(wire::RunTask run, const std::vector<int>& outputs, Demand demand,
+                Task::Prepare prepare) const;
 
- private:
-  Job(const Services& services, Call& call, v1::TranscodeStart start)
-      : services_(services), call_(call), start_(std::move(start)) {}
-
-  absl::Status Accept(const wire::PlanSummary& plan_summary);
-  absl::Status AwaitGpus() const;
   // Asks `settled` until it says yes, sleeping while no device changes.
   absl::Status AwaitDevices(const std::function<absl::StatusOr<bool>()>& settled) const;
+
+ private:
+  using OutputRequests = google::protobuf::RepeatedPtrField<wire::OutputRequest>;
+
+  Job(const Services& services, Call& call, v1::TranscodeStart start)
+      : services_(services), call_(call), start_(std::move(start)), outputs_(OutputsOf(start_)) {}
+
   absl::Status ChooseDevices();
-  absl::Status ChooseOutputName();
-  void DescribeSplit(const Split& split, v1::TranscodeResult& result) const;
+  absl::Status AwaitGpus(const Demand& demand) const;
+  OutputRequests RequestsFor(const std::vector<int>& outputs) const;
+  Task NewTask(wire::Command command, Demand demand, Task::Prepare prepare) const;
 
   const Services& services_;
   Call& call_;
   v1::TranscodeStart start_;
-  std::string output_name_;
-  Demand demand_;
-  wire::PlanSummary plan_summary_;
+  std::vector<JobOutput> outputs_;
+  Demand demand_;  // Without any work.
+  PlanSummaries plans_;
   Seconds began_ = 0;
-  std::optional<Seconds> running_since_;
 };
 
 }  // namespace transcoded

@@ -11,10 +11,14 @@
 #include "server/common/control/failure.h"
 #include "server/common/system/log.h"
 #include "server/daemon/fleet/worker.h"
+#include "server/daemon/jobs/dry_run.h"
 #include "server/daemon/jobs/live_tasks.h"
 #include "server/daemon/jobs/live_url.h"
+#include "server/daemon/jobs/progress.h"
+#include "server/daemon/jobs/publisher.h"
+#include "server/daemon/jobs/results.h"
 #include "server/daemon/storage/files.h"
-#include "server/daemon/storage/workspace.h"
+#include "server/daemon/storage/output_checks.h"
 
 namespace transcoded {
 namespace {
@@ -99,12 +103,13 @@ absl::Status CheckPushFormat(const wire::LiveEndpoint& push, v1::Container conta
 
 class LiveJob {
  public:
-  explicit LiveJob(Job& job) : job_(job), start_(job.start()), call_(job.call()) {}
+  explicit LiveJob(Job& job)
+      : job_(job), start_(job.start()), output_(job.outputs().front()), call_(job.call()) {}
 
   absl::StatusOr<v1::TranscodeResult> Run() {
     RETURN_IF_ERROR(Open());
     LiveTasks tasks(job_, *channel_);
-    absl::StatusOr<v1::TranscodeResult> result = Attend(tasks);
+    absl::StatusOr<v1::TranscodeResult> result = Supervise(tasks);
     if (!done_ && folder_ && summarised_) ClosePlaylists();
     return result;
   }
@@ -115,14 +120,14 @@ class LiveJob {
   absl::Status Open() {
     wire::ChannelCommand command;
     wire::OpenChannel& open = *command.mutable_open();
-    *open.mutable_spec() = start_.spec();
-    open.set_output_name(job_.output_name());
+    *open.mutable_spec() = output_.spec;
+    open.set_output_name(output_.name);
     *open.mutable_limits() = StartCommand(job_.services().fleet.options(), "").start().limits();
     RETURN_IF_ERROR(OpenInput(open));
     RETURN_IF_ERROR(OpenOutput(open));
     std::vector<int> descriptors;
     if (input_.valid()) descriptors.push_back(input_.get());
-    if (folder_) descriptors.push_back(folder_->fd.get());
+    if (folder_) descriptors.push_back(folder_->folder()->fd.get());
     ASSIGN_OR_RETURN(channel_, ChannelProcess::Start(job_.services()));
     if (open.has_source()) {
       Log(LogLevel::kInfo, "channel ", channel_->pid(),
@@ -151,35 +156,37 @@ class LiveJob {
   }
 
   absl::Status OpenOutput(wire::OpenChannel& open) {
-    if (start_.has_output_url()) {
+    if (output_.destination == JobOutput::kUrl) {
       ASSIGN_OR_RETURN(*open.mutable_push(),
-                       ResolveLiveUrl(start_.output_url(), LiveEnd::kPush, job_.services()));
-      return CheckPushFormat(open.push(), start_.spec().container());
+                       ResolveLiveUrl(output_.location, LiveEnd::kPush, job_.services()));
+      return CheckPushFormat(open.push(), output_.spec.container());
     }
-    if (!start_.has_output_path()) return absl::OkStatus();
+    if (output_.destination == JobOutput::kClient) return absl::OkStatus();
     open.set_to_folder(true);
-    ASSIGN_OR_RETURN(folder_, job_.services().roots.OpenFolderOf(start_.output_path()));
-    const std::string& name = job_.output_name();
-    RETURN_IF_ERROR(CheckCanWrite(*folder_, name));
-    RETURN_IF_ERROR(CheckReplaceable(*folder_, name, input_.get()));
-    RETURN_IF_ERROR(CheckNoSegmentIsInput(*folder_, name, input_.get()));
+    ASSIGN_OR_RETURN(folder_, OpenPublisher({job_.services(), call_, start_}, output_));
+    RETURN_IF_ERROR(folder_->CheckWritable());
+    RETURN_IF_ERROR(folder_->Check(FilesNamed({output_.name}), input_.get()));
+    RETURN_IF_ERROR(CheckNoSegmentIsInput(*folder_->folder(), output_.name, input_.get()));
     if (start_.validate_only()) return absl::OkStatus();
-    ASSIGN_OR_RETURN(output_lock_, OutputLock::ForStream(folder_->fd.get(), name));
+    ASSIGN_OR_RETURN(output_lock_,
+                     OutputLock::ForStream(folder_->folder()->fd.get(), output_.name));
     return absl::OkStatus();
   }
 
-  absl::StatusOr<v1::TranscodeResult> Attend(LiveTasks& tasks) {
+  absl::StatusOr<v1::TranscodeResult> Supervise(LiveTasks& tasks) {
     while (true) {
       RETURN_IF_ERROR(uploads() ? upload_.Pump(call_) : WatchForFinish());
       ASSIGN_OR_RETURN(const bool caught_up, ReceiveEvents());
-      if (summarised_ && start_.validate_only()) return job_.DryRun();
-      if (done_) return Conclude(tasks, *done_);
+      if (summarised_ && start_.validate_only()) return DryRun(job_);
+      if (done_) return ResultOf(tasks, *done_);
       if (summarised_)
         RETURN_IF_ERROR(tasks.Advance(/*on_air=*/tally_.frames() > 0 || any_output_));
-      if (caught_up) RETURN_IF_ERROR(channel_->CheckAlive(start_.has_output_url() ? kPushWait : 0));
+      if (caught_up)
+        RETURN_IF_ERROR(
+            channel_->CheckAlive(output_.destination == JobOutput::kUrl ? kPushWait : 0));
       if (caught_up && summarised_) {
-        job_.ReportProgress(tasks.placed(), tally_.frames(), tally_.position_us() / 1e6,
-                            tally_.dropped_frames());
+        progress_.Report(tasks.placed(), tally_.frames(), tally_.position_us() / 1e6,
+                         tally_.dropped_frames());
       }
       RETURN_IF_ERROR(call_.Wait({upload_.interest(), {caught_up ? channel_->fd() : -1, POLLIN}}));
     }
@@ -199,7 +206,7 @@ class LiveJob {
 
   // Returns false when the client is behind, in which case the socket holds the channel back.
   absl::StatusOr<bool> ReceiveEvents() {
-    const bool returns_output = !start_.has_output_url() && !folder_;
+    const bool returns_output = output_.destination == JobOutput::kClient;
     while (!done_) {
       if (returns_output && !call_.ReadyToWrite()) return false;
       ASSIGN_OR_RETURN(std::optional<wire::ChannelEvent> event, channel_->Receive());
@@ -218,10 +225,11 @@ class LiveJob {
     }
     if (event.has_plan_summary()) {
       summarised_ = true;
-      for (const std::string& name : event.plan_summary().file_names()) {
-        if (folder_) RETURN_IF_ERROR(CheckReplaceable(*folder_, name, input_.get()));
-      }
-      return job_.AcceptLivePlan(event.plan_summary());
+      if (folder_) RETURN_IF_ERROR(folder_->Check(event.plan_summary(), input_.get()));
+      PlanSummaries plans;
+      *plans.Add() = event.plan_summary();
+      job_.StartClock();
+      return job_.AcceptPlans(std::move(plans));
     }
     if (event.has_tally()) LogChanges(std::exchange(tally_, event.tally()));
     if (event.has_done()) done_ = event.done();
@@ -241,7 +249,7 @@ class LiveJob {
     }
   }
 
-  absl::StatusOr<v1::TranscodeResult> Conclude(const LiveTasks& tasks, const wire::Done& done) {
+  absl::StatusOr<v1::TranscodeResult> ResultOf(const LiveTasks& tasks, const wire::Done& done) {
     if (done.has_failure()) return FromFailure(done.failure());
     // The client's next stream may need their room.
     for (const Seconds end = SteadyNow() + kClosingTime; tasks.Busy() && SteadyNow() < end;) {
@@ -267,10 +275,12 @@ class LiveJob {
 
   Job& job_;
   const v1::TranscodeStart& start_;
+  const JobOutput& output_;
   Call& call_;
+  ProgressReporter progress_{job_};
   UploadPipe upload_;
   UniqueFd input_;
-  std::optional<OutputFolder> folder_;
+  std::unique_ptr<Publisher> folder_;  // Only checks, since the channel writes the files itself.
   // It outlasts the channel, which does the writing.
   OutputLock output_lock_;
   std::unique_ptr<ChannelProcess> channel_;

@@ -38,7 +38,7 @@ absl::Status LiveTasks::Divide() {
       const auto link = [this, task = static_cast<int>(tasks_.size()), encodes = group.encodes] {
         return Link(task, encodes);
       };
-      tasks_.push_back(job_.MakeTask({}, group.demand, link));
+      tasks_.push_back(job_.MakeTask({}, {0}, group.demand, link));
       tasks_.back().OnRetry([this](const AttemptState& state) { RecordRetry(state); });
     }
   }

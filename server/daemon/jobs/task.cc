@@ -74,4 +74,12 @@ std::vector<std::string> Task::Notes() const {
   return notes;
 }
 
+absl::Status RunToEnd(Task& task, Call& call) {
+  while (true) {
+    ASSIGN_OR_RETURN(const bool done, task.Advance());
+    if (done) return absl::OkStatus();
+    RETURN_IF_ERROR(call.Wait());
+  }
+}
+
 }  // namespace transcoded

@@ -8,6 +8,7 @@
 
 #include "server/common/remote/range_reader.h"
 #include "server/daemon/fleet/fleet.h"
+#include "server/daemon/jobs/call.h"
 #include "server/daemon/jobs/retry.h"
 
 namespace transcoded {
@@ -61,5 +62,8 @@ class Task {
   std::optional<Seconds> running_since_;
   Seconds next_attempt_ = 0;
 };
+
+// Advances the task until it has succeeded.
+absl::Status RunToEnd(Task& task, Call& call);
 
 }  // namespace transcoded

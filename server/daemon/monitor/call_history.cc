@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "base/url.h"
+#include "server/daemon/jobs/request.h"
 
 namespace transcoded {
 namespace {
@@ -85,8 +86,7 @@ void RecordingCaller::Describe(const v1::TranscodeStart& start) {
   const MutexLock lock(history_.mutex_);
   record_->live = start.spec().live();
   record_->input = (start.input_path() + shown(start.input_url())).substr(0, kLongestName);
-  record_->output = (start.output_path() + start.output_name() + shown(start.output_url()))
-                        .substr(0, kLongestName);
+  record_->output = DescribeOutputs(start).substr(0, kLongestName);
 }
 
 void RecordingCaller::Write(v1::TranscodeResponse response) {

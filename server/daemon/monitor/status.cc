@@ -7,6 +7,7 @@
 #include "base/status_macros.h"
 #include "server/daemon/fleet/fleet.h"
 #include "server/daemon/fleet/statistics.h"
+#include "server/daemon/jobs/request.h"
 #include "server/daemon/monitor/call_history.h"
 #include "server/daemon/monitor/load_history.h"
 #include "server/daemon/queue/database_watch.h"
@@ -89,7 +90,7 @@ Json DescribeJob(const v1::Job& job) {
   row["kind"] = "durable";
   row["owner"] = job.owner();
   row["input"] = job.transcode().input_path() + job.transcode().input_url();
-  row["output"] = job.transcode().output_path() + job.transcode().output_url();
+  row["output"] = DescribeOutputs(job.transcode());
   row["state"] = v1::Job::State_Name(job.state());
   row["error"] = job.error().message();
   for (const auto& [name, value] : job.labels()) row["labels"][name] = value;

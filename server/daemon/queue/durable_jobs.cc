@@ -4,7 +4,7 @@
 
 #include "base/status_macros.h"
 #include "server/daemon/queue/database_watch.h"
-#include "server/daemon/queue/job_folder.h"
+#include "server/daemon/queue/job_folders.h"
 #include "server/daemon/queue/job_queue.h"
 #include "server/daemon/queue/job_runner.h"
 #include "server/daemon/queue/webhook_sender.h"

@@ -8,9 +8,11 @@
 #include "base/status_macros.h"
 #include "server/common/system/log.h"
 #include "server/daemon/jobs/call_threads.h"
-#include "server/daemon/jobs/job_output.h"
-#include "server/daemon/queue/durable_file_job.h"
-#include "server/daemon/queue/job_request.h"
+#include "server/daemon/jobs/file_job.h"
+#include "server/daemon/jobs/job_publisher.h"
+#include "server/daemon/jobs/remote_publisher.h"
+#include "server/daemon/queue/job_folders.h"
+#include "server/daemon/queue/job_message.h"
 #include "server/daemon/store/job_store.h"
 
 namespace transcoded {
@@ -31,28 +33,29 @@ Millis PauseAfter(int failures) { return Millis(5000 << 2 * std::min(failures, 3
 }  // namespace
 
 // The attempt as its own thread sees it. It stands in for the job's client.
-class JobAttempt::Work final : public Caller, public CheckpointKeeper {
+class JobAttempt::Work final : public Caller, public CheckpointStore {
  public:
   explicit Work(JobAttempt& attempt)
       : attempt_(attempt),
         context_(attempt.context_),
         record_(attempt.record_),
-        lease_(attempt.lease_) {}
+        lease_(attempt.lease_),
+        call_(*this, attempt.waker_, context_.services.limits.client_timeout, record_.owner) {}
 
   void Run() {
     const JobLogScope scope(record_.id, record_.owner);
     const absl::StatusOr<v1::CreateJobRequest> request = RequestOf(record_);
-    const absl::StatusOr<v1::TranscodeResult> result =
-        request.ok() ? Execute(request->transcode()) : request.status();
-    const absl::Status settled = RecordOutcome(result);
-    if (!settled.ok()) Log(LogLevel::kInfo, settled.message());
+    if (request.ok()) {
+      start_ = request->transcode();
+      outputs_ = OutputsOf(start_);
+    }
+    const absl::StatusOr<v1::TranscodeResult> result = request.ok() ? Execute() : request.status();
+    const absl::Status recorded = RecordOutcome(result);
+    if (!recorded.ok()) Log(LogLevel::kInfo, recorded.message());
     if (!request.ok() || !IsJobOver(context_.store, lease_.id)) return;
-    context_.folders.Remove(lease_.id, request->transcode());
+    context_.folders.Remove(lease_.id, outputs_);
     // Until the job was over, another node might have been about to complete them.
-    if (result.ok() || uploads_.empty()) return;
-    const absl::Status aborted =
-        AbortStaged(context_.services, request->transcode().output_url(), uploads_);
-    if (!aborted.ok()) Log(LogLevel::kWarning, "left over in S3: ", aborted.message());
+    if (!result.ok()) AbortStagedUploads();
   }
 
   absl::Status Interruption() const override {
@@ -74,45 +77,89 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
     attempt_.progress_ = response.progress().SerializeAsString();
   }
 
-  absl::Status Offer(const Checkpoint& checkpoint) override {
-    const absl::StatusOr<bool> held = Save(checkpoint);
-    return held.value_or(true) ? absl::OkStatus() : LeaseLost();
+  absl::Status TrySave(const Checkpoint& checkpoint) override {
+    return Store(checkpoint).value_or(true) ? absl::OkStatus() : LeaseLost();
   }
 
-  absl::Status Commit(const Checkpoint& checkpoint) override {
-    uploads_ = checkpoint.publication().uploads();
-    publishing_ = checkpoint.has_publication();
-    return RetryUntilStored([&] { return Save(checkpoint); });
+  absl::Status Save(const Checkpoint& checkpoint) override {
+    if (checkpoint.has_publication()) staged_ = StagedOutputsOf(checkpoint.publication());
+    return RetryUntilStored([&] { return Store(checkpoint); });
   }
 
  private:
-  absl::StatusOr<v1::TranscodeResult> Execute(const v1::TranscodeStart& start) {
+  absl::StatusOr<v1::TranscodeResult> Execute() {
     Checkpoint checkpoint;
     if (!checkpoint.ParseFromString(record_.checkpoint)) checkpoint.Clear();
-    uploads_ = checkpoint.publication().uploads();
-    publishing_ = checkpoint.has_publication();
+    if (checkpoint.has_publication()) staged_ = StagedOutputsOf(checkpoint.publication());
+    if (publishing() && staged_.size() != outputs_.size()) {
+      staged_.clear();
+      return Error(kInternal, "the job's checkpoint is damaged in the job database");
+    }
     // A job that has only to rename its files is given more chances: some may be in place.
-    const int limit = context_.options.max_attempts * (publishing_ ? 2 : 1);
+    const int limit = context_.options.max_attempts * (publishing() ? 2 : 1);
     if (record_.lost_leases >= limit) {
       return Error(kInputKillsWorker,
                    absl::StrCat("the job's node died or hung ", record_.lost_leases,
                                 " times while it got no further (--max-job-attempts)"));
     }
-    ASSIGN_OR_RETURN(JobFolder folder, context_.folders.Open(lease_, start));
-    Call call(*this, attempt_.waker_, context_.services.limits.client_timeout, record_.owner);
-    absl::StatusOr<v1::TranscodeResult> result =
-        RunDurableJob(context_.services, call, start, folder, std::move(checkpoint), *this);
+    ASSIGN_OR_RETURN(JobWorkspaces workspaces, context_.folders.Open(lease_, outputs_));
+    absl::StatusOr<v1::TranscodeResult> result = Resume(std::move(checkpoint), workspaces);
     // Kept until the next attempt, the parts on a full disk would fail every other job, and perhaps
     // the database. Those of an input that has changed are of no use.
-    const bool spoilt = Is(result.status(), kDiskFull) || Is(result.status(), kInputChanged);
-    if (spoilt && !publishing_) DiscardParts(folder);
+    const bool useless = Is(result.status(), kDiskFull) || Is(result.status(), kInputChanged);
+    if (useless && !publishing()) DiscardParts(workspaces);
     return result;
   }
 
-  void DiscardParts(const JobFolder& folder) const {
+  absl::StatusOr<v1::TranscodeResult> Resume(Checkpoint checkpoint, JobWorkspaces& workspaces) {
+    if (publishing()) {
+      const auto is_there = [&](const JobOutput& output) {
+        return output.destination != JobOutput::kFolder ||
+               workspaces[output.index].Has(staged_[output.index].folder());
+      };
+      if (std::ranges::all_of(outputs_, is_there)) {
+        ASSIGN_OR_RETURN(JobPublisher publisher, JobPublisher::Open(publish_context(), outputs_));
+        RETURN_IF_ERROR(publisher.Commit(workspaces, staged_));
+        return checkpoint.publication().result();
+      }
+      // Someone has removed a workspace.
+      RETURN_IF_ERROR(WithdrawPublication());
+      checkpoint.Clear();
+    }
+    ASSIGN_OR_RETURN(Job job, Job::Create(context_.services, call_, start_));
+    Journal journal(std::move(checkpoint), *this);
+    return RunFileJob(job, workspaces, journal);
+  }
+
+  // The store forgets it first, so that no later attempt can complete what this one undoes.
+  absl::Status WithdrawPublication() {
+    RETURN_IF_ERROR(Save({}));
+    for (const JobOutput& output : outputs_) {
+      if (output.destination != JobOutput::kFolder) continue;
+      // One folder may be gone, which must not keep the others from being undone.
+      const auto publisher = OpenPublisher(publish_context(), output);
+      const auto workspace = context_.folders.Open(lease_.id, output);
+      if (publisher.ok() && workspace.ok()) {
+        (*publisher)->Abort(**workspace, staged_[output.index]);
+      } else {
+        Log(LogLevel::kWarning, "cannot take back ", output.label(), ": ",
+            (publisher.ok() ? workspace.status() : publisher.status()).message());
+      }
+    }
+    AbortStagedUploads();
+    return absl::OkStatus();
+  }
+
+  void AbortStagedUploads() {
+    for (size_t i = 0; i < staged_.size(); ++i)
+      AbortUploads(context_.services, outputs_[i].location, staged_[i]);
+    staged_.clear();
+  }
+
+  void DiscardParts(const JobWorkspaces& workspaces) const {
     // Another node may have the job by now, and be counting on them.
-    if (context_.store.shared() && !Save({}).value_or(false)) return;
-    if (const absl::Status status = folder.RemoveAll(); !status.ok()) {
+    if (context_.store.shared() && !Store({}).value_or(false)) return;
+    if (const absl::Status status = workspaces.RemoveAll(); !status.ok()) {
       Log(LogLevel::kWarning, "cannot free the job's space: ", status.message());
     }
   }
@@ -134,6 +181,7 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
       Log(LogLevel::kInfo, "will be tried again in ", pause.count() / 1000,
           " s: ", failure.message());
     } else {
+      if (publishing() && outputs_.size() > 1) RETURN_IF_ERROR(WithdrawPublication());
       RETURN_IF_ERROR(Finish(result));
       Log(Is(failure, kInternal) ? LogLevel::kError : LogLevel::kInfo, "ended with ",
           ReasonOf(failure), ": ", failure.message());
@@ -155,7 +203,7 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
     return absl::IsUnavailable(failure) || absl::IsResourceExhausted(failure);
   }
 
-  absl::StatusOr<bool> Save(const Checkpoint& checkpoint) const {
+  absl::StatusOr<bool> Store(const Checkpoint& checkpoint) const {
     return context_.store.SaveCheckpoint(lease_, checkpoint.SerializeAsString(),
                                          checkpoint.finished_size(), checkpoint.has_publication());
   }
@@ -173,12 +221,18 @@ class JobAttempt::Work final : public Caller, public CheckpointKeeper {
     }
   }
 
+  // Whether the store may name the staged files as the job's outputs.
+  bool publishing() const { return !staged_.empty(); }
+  PublishContext publish_context() { return {context_.services, call_, start_, /*durable=*/true}; }
+
   JobAttempt& attempt_;
   const QueueContext& context_;
   const JobRecord& record_;
   const JobLease& lease_;
-  std::string uploads_;      // Staged in S3.
-  bool publishing_ = false;  // The store may name its finished files as the job's output.
+  Call call_;
+  v1::TranscodeStart start_;
+  std::vector<JobOutput> outputs_;
+  std::vector<stored::StagedOutput> staged_;  // By output, or empty.
 };
 
 JobAttempt::JobAttempt(const QueueContext& context, LaneHead lane, JobRecord record,

@@ -3,7 +3,6 @@
 #include <google/protobuf/util/message_differencer.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -11,13 +10,14 @@
 #include "server/common/remote/webhook.h"
 #include "server/common/system/log.h"
 #include "server/daemon/jobs/call_threads.h"
-#include "server/daemon/jobs/job.h"
-#include "server/daemon/jobs/job_output.h"
+#include "server/daemon/jobs/output_overlap.h"
+#include "server/daemon/jobs/remote_publisher.h"
 #include "server/daemon/queue/admission.h"
-#include "server/daemon/queue/job_folder.h"
+#include "server/daemon/queue/job_folders.h"
+#include "server/daemon/queue/job_message.h"
 #include "server/daemon/queue/job_request.h"
 #include "server/daemon/queue/needs.h"
-#include "server/daemon/storage/workspace.h"
+#include "server/daemon/storage/output_checks.h"
 #include "server/daemon/store/job_store.h"
 
 namespace transcoded {
@@ -42,12 +42,15 @@ bool IsWord(const std::string& text, absl::string_view others) {
 
 absl::StatusOr<v1::CreateJobResponse> JobQueue::Create(const Identity& client,
                                                        const v1::CreateJobRequest& request) {
-  ASSIGN_OR_RETURN(const NewJob job, ToNewJob(client.name, request));
+  // This bounds the outputs, of which a large message could name a million.
+  if (request.transcode().also_size() >= kMaxOutputs) return CheckStart(request.transcode());
+  const std::vector<JobOutput> outputs = OutputsOf(request.transcode());
+  ASSIGN_OR_RETURN(const NewJob job, ToNewJob(client.name, request, outputs));
   // A repeat is answered even if its input has gone since.
   ASSIGN_OR_RETURN(std::optional<JobRecord> record,
                    context_.store.FindByRequestId(job.owner, job.request_id));
   if (!record) {
-    RETURN_IF_ERROR(CheckHere(request));
+    RETURN_IF_ERROR(CheckHere(request, outputs));
     ASSIGN_OR_RETURN(record, context_.store.Submit(job, context_.options.max_queued));
   }
   v1::CreateJobResponse response;
@@ -62,17 +65,18 @@ absl::StatusOr<v1::CreateJobResponse> JobQueue::Create(const Identity& client,
   return response;
 }
 
-absl::Status JobQueue::CheckHere(const v1::CreateJobRequest& request) const {
+absl::Status JobQueue::CheckHere(const v1::CreateJobRequest& request,
+                                 const std::vector<JobOutput>& outputs) const {
   const Services& services = context_.services;
   const v1::TranscodeStart& start = request.transcode();
   RETURN_IF_ERROR(CheckStart(start));
-  RETURN_IF_ERROR(CheckUrls(services, start));
+  RETURN_IF_ERROR(CheckUrls(services, start, outputs));
   RETURN_IF_ERROR(CheckDevice(start.device()));
   RETURN_IF_ERROR(CheckDevice(start.decode_device()));
   if (!context_.store.shared()) {
     // With no other node to take it, the job would wait for ever.
     const Admission node(services.fleet, context_.options, /*alone=*/true, {});
-    for (const std::string& codec : Needs::Of(start).codecs) {
+    for (const std::string& codec : Needs::Of(start, outputs).codecs) {
       if (node.Encodes(codec)) continue;
       return Error(kInvalidSpec, absl::StrCat("the daemon has no ", codec,
                                               " encoder, or --job-codecs leaves it out"));
@@ -84,7 +88,7 @@ absl::Status JobQueue::CheckHere(const v1::CreateJobRequest& request) const {
       return Error(kInvalidSpec, "with --database, webhooks need --webhook-secret-file");
     }
   }
-  return CheckPaths(request);
+  return CheckPaths(request, outputs);
 }
 
 absl::Status JobQueue::CheckDevice(const std::string& name) const {
@@ -94,20 +98,22 @@ absl::Status JobQueue::CheckDevice(const std::string& name) const {
   return may_be_elsewhere ? absl::OkStatus() : context_.services.fleet.FindDevice(name).status();
 }
 
-absl::Status JobQueue::CheckPaths(const v1::CreateJobRequest& request) const {
+absl::Status JobQueue::CheckPaths(const v1::CreateJobRequest& request,
+                                  const std::vector<JobOutput>& outputs) const {
   const MediaRoots& roots = context_.services.roots;
   const v1::TranscodeStart& start = request.transcode();
   UniqueFd input;
   if (!start.input_path().empty()) {
     ASSIGN_OR_RETURN(input, roots.OpenInput(start.input_path()));
   }
-  if (!start.has_output_path()) return absl::OkStatus();
-  const std::filesystem::path output = start.output_path();
-  ASSIGN_OR_RETURN(const OutputFolder folder, request.create_folders()
-                                                  ? MakeFolderOf(roots, output)
-                                                  : roots.OpenFolderOf(output));
-  return input.valid() ? CheckReplaceable(folder, output.filename(), input.get())
-                       : absl::OkStatus();
+  for (const JobOutput& output : outputs) {
+    if (output.destination != JobOutput::kFolder) continue;
+    ASSIGN_OR_RETURN(const OutputFolder folder, request.create_folders()
+                                                    ? roots.MakeFolderOf(output.location)
+                                                    : roots.OpenFolderOf(output.location));
+    if (input.valid()) RETURN_IF_ERROR(CheckReplaceable(folder, output.name, input.get()));
+  }
+  return CheckNoOverlap(context_.services, outputs, GuessFiles(outputs));
 }
 
 absl::StatusOr<JobRecord> JobQueue::Find(const Identity& client, const std::string& id) {
@@ -153,7 +159,8 @@ absl::StatusOr<v1::Job> JobQueue::Cancel(const Identity& client, const std::stri
       context_.store.Cancel(id, ToOutcome(Error(kCancelled, "the job was cancelled"))));
   ASSIGN_OR_RETURN(v1::Job job, ToJobMessage(record));
   // The node that made the folder may be gone for good.
-  if (HasEnded(record.state) && record.attempt > 0) context_.folders.Remove(id, job.transcode());
+  if (HasEnded(record.state) && record.attempt > 0)
+    context_.folders.Remove(id, OutputsOf(job.transcode()));
   return job;
 }
 

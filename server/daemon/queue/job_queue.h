@@ -4,11 +4,13 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/mutex.h"
 #include "server/common/system/waker.h"
 #include "server/daemon/jobs/identity.h"
+#include "server/daemon/jobs/request.h"
 #include "server/daemon/queue/queue_context.h"
 #include "server/daemon/store/job_record.h"
 #include "transcode/v1/job.pb.h"
@@ -55,9 +57,11 @@ class JobQueue {
 
  private:
   absl::StatusOr<JobRecord> Find(const Identity& client, const std::string& id);
-  absl::Status CheckHere(const v1::CreateJobRequest& request) const;
+  absl::Status CheckHere(const v1::CreateJobRequest& request,
+                         const std::vector<JobOutput>& outputs) const;
   absl::Status CheckDevice(const std::string& name) const;
-  absl::Status CheckPaths(const v1::CreateJobRequest& request) const;
+  absl::Status CheckPaths(const v1::CreateJobRequest& request,
+                          const std::vector<JobOutput>& outputs) const;
   absl::Status Follow(const Identity& client, const std::string& id, JobWatcher& watcher,
                       const Waker& waker);
 

@@ -1,11 +1,12 @@
 #pragma once
 
-// Between the API's messages and the store's records.
+// Checks a client's requests, and puts them in the store's terms.
 
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "server/daemon/jobs/request.h"
 #include "server/daemon/store/job_record.h"
 #include "transcode/v1/job.pb.h"
 
@@ -14,18 +15,9 @@ namespace transcoded {
 namespace v1 = transcode::v1;
 
 // Checks all that does not depend on the node.
-absl::StatusOr<NewJob> ToNewJob(const std::string& owner, const v1::CreateJobRequest& request);
+absl::StatusOr<NewJob> ToNewJob(const std::string& owner, const v1::CreateJobRequest& request,
+                                const std::vector<JobOutput>& outputs);
 
 absl::StatusOr<JobFilter> ToFilter(const v1::ListJobsRequest& request);
-
-// With its secrets.
-absl::StatusOr<v1::CreateJobRequest> RequestOf(const JobRecord& record);
-
-// Without them.
-absl::StatusOr<v1::Job> ToJobMessage(const JobRecord& record);
-v1::TranscodeStart Redacted(v1::TranscodeStart start);
-
-// A failure, as it is stored.
-std::string ToOutcome(const absl::Status& failure);
 
 }  // namespace transcoded

@@ -9,7 +9,7 @@
 #include "base/status_macros.h"
 #include "server/common/system/log.h"
 #include "server/daemon/jobs/call_threads.h"
-#include "server/daemon/queue/job_folder.h"
+#include "server/daemon/queue/job_folders.h"
 #include "server/daemon/store/job_store.h"
 
 namespace transcoded {
@@ -50,10 +50,10 @@ void JobRunner::OnJobEnded(const std::string& id) {
 // Claims at most one job, since each changes the room that is left.
 Seconds JobRunner::ClaimJobs() {
   if (context_.threads.refusing()) return kIdlePoll;
-  std::vector<ClaimedJob> claimed;
-  for (const auto& attempt : Snapshot()) claimed.push_back(attempt->Describe());
+  std::vector<ClaimedJob> running;
+  for (const auto& attempt : Snapshot()) running.push_back(attempt->Describe());
   const Admission admission(context_.services.fleet, context_.options, !context_.store.shared(),
-                            std::move(claimed));
+                            std::move(running));
   if (admission.IsFull()) return kBusyPoll;
   // KeepLeases reports a database that is away.
   auto lanes = context_.store.ListLanes().value_or(std::vector<LaneHead>());

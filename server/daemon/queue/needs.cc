@@ -10,22 +10,18 @@
 #include "absl/strings/strip.h"
 #include "base/spec_revision.h"
 #include "base/url.h"
-#include "transcode/v1/service.pb.h"
 
 namespace transcoded {
 namespace {
 
-namespace v1 = transcode::v1;
-
 constexpr char kNvencPrefix[] = "nvenc-";
 constexpr char kRevisionPrefix[] = "spec-";
 
-v1::VideoCodec DefaultCodec(const v1::TranscodeStart& start) {
-  const std::string output = absl::AsciiStrToLower(
-      start.has_output_url() ? RedactUrl(start.output_url()) : start.output_path());
+v1::VideoCodec DefaultCodec(const JobOutput& output) {
+  const std::string label = absl::AsciiStrToLower(output.label());
   const auto is = [&](v1::Container container, const char* extension) {
-    const v1::Container named = start.spec().container();
-    return named == v1::CONTAINER_UNSPECIFIED ? output.ends_with(extension) : named == container;
+    const v1::Container named = output.spec.container();
+    return named == v1::CONTAINER_UNSPECIFIED ? label.ends_with(extension) : named == container;
   };
   if (is(v1::CONTAINER_JPEG, ".jpg") || is(v1::CONTAINER_JPEG, ".jpeg") ||
       is(v1::CONTAINER_PNG, ".png")) {
@@ -65,20 +61,24 @@ std::string DeviceName(const std::string& typed) {
 
 }  // namespace
 
-Needs Needs::Of(const v1::TranscodeStart& start) {
+Needs Needs::Of(const v1::TranscodeStart& start, const std::vector<JobOutput>& outputs) {
   Needs needs{.device = DeviceName(start.device()),
               .decode_device = DeviceName(start.decode_device()),
               .source = SourceOf(start),
               .spec_revision = RevisionOf(start)};
-  const auto add = [&](v1::VideoCodec codec, std::set<std::string>& names) {
-    if (codec == v1::VIDEO_CODEC_UNSPECIFIED) codec = DefaultCodec(start);
+  const auto add = [](v1::VideoCodec codec, std::set<std::string>& names) {
     if (codec == v1::VIDEO_CODEC_H264) names.insert("h264");
     if (codec == v1::VIDEO_CODEC_HEVC) names.insert("hevc");
     if (codec == v1::VIDEO_CODEC_AV1) names.insert("av1");
   };
-  for (const v1::Rendition& rendition : RenditionsOf(start.spec())) {
-    add(rendition.codec(), needs.codecs);
-    if (rendition.encoder() == v1::ENCODER_NVENC) add(rendition.codec(), needs.nvenc_codecs);
+  for (const JobOutput& output : outputs) {
+    for (const v1::Rendition& rendition : RenditionsOf(output.spec)) {
+      const v1::VideoCodec codec = rendition.codec() == v1::VIDEO_CODEC_UNSPECIFIED
+                                       ? DefaultCodec(output)
+                                       : rendition.codec();
+      add(codec, needs.codecs);
+      if (rendition.encoder() == v1::ENCODER_NVENC) add(codec, needs.nvenc_codecs);
+    }
   }
   return needs;
 }

@@ -2,10 +2,9 @@
 
 #include <set>
 #include <string>
+#include <vector>
 
-namespace transcode::v1 {
-class TranscodeStart;
-}  // namespace transcode::v1
+#include "server/daemon/jobs/request.h"
 
 namespace transcoded {
 
@@ -20,7 +19,7 @@ struct Needs {
   std::string source;
   int spec_revision = 0;
 
-  static Needs Of(const transcode::v1::TranscodeStart& start);
+  static Needs Of(const v1::TranscodeStart& start, const std::vector<JobOutput>& outputs);
 
   // The form that is stored: "h264+hevc+nvenc-hevc,gpu:1,", and any source after a further comma. A
   // node that knows nothing of NVENC being named takes the third for a codec that it lacks, and so

@@ -14,7 +14,7 @@
 #include "base/system_error.h"
 #include "base/unique_fd.h"
 #include "server/common/system/log.h"
-#include "server/daemon/queue/job_request.h"
+#include "server/daemon/queue/job_message.h"
 #include "server/daemon/store/job_store.h"
 
 namespace transcoded {

@@ -27,7 +27,7 @@ enum class Availability { kStarting, kServing, kOut };
 enum class TaskRole {
   kWhole,
   kPart,       // A time range of a split job's video.
-  kAuxiliary,  // Its audio or its join, which the video must not hold up.
+  kAuxiliary,  // Its analysis, its audio or its join, which the video must not hold up.
 };
 
 // A decoder waits between pictures, so it takes this many parts to keep an engine busy.

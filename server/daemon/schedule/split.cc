@@ -129,7 +129,7 @@ Demand PartOf(Demand whole, const Split& split) {
 }
 
 Demand AudioPartOf(const Demand& whole, const Split& split) {
-  Demand audio = JoinOf(whole);
+  Demand audio = AuxiliaryOf(whole);
   audio.work.audio_encodes = whole.work.audio_encodes;
   // It shares the cores with the parts' threads, and must keep up with them.
   if (audio.work.audio_encodes > 0)
@@ -137,7 +137,7 @@ Demand AudioPartOf(const Demand& whole, const Split& split) {
   return audio;
 }
 
-Demand JoinOf(const Demand& whole) {
+Demand AuxiliaryOf(const Demand& whole) {
   return {.work = {.duration = whole.work.duration},
           .device = kCpuDevice,
           .priority = whole.priority,

@@ -29,6 +29,7 @@ Split ChooseSplit(const MachineLoad& machine, const Demand& demand,
 // What each of a split job's tasks asks for.
 Demand PartOf(Demand whole, const Split& split);
 Demand AudioPartOf(const Demand& whole, const Split& split);
-Demand JoinOf(const Demand& whole);
+// An analysis or a join.
+Demand AuxiliaryOf(const Demand& whole);
 
 }  // namespace transcoded

@@ -28,7 +28,7 @@ double Fullness(const MachineLoad& machine, const Demand& demand, const Placemen
   double fullness = 0;
   for (const Resource resource : {kNvdec, kNvenc}) {
     const ResourcePool& pool = machine.pool(option, resource);
-    fullness = std::max(fullness, (pool.live_load + claim.group[resource]) / pool.capacity());
+    fullness = std::max(fullness, (pool.live_load + claim.usage[resource]) / pool.capacity());
   }
   return fullness;
 }

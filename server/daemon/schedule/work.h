@@ -39,6 +39,16 @@ struct Work {
   int audio_encodes = 0;
 };
 
+// Adds an output that is made from the same decode.
+inline void AddOutput(const Work& output, Work& work) {
+  if (work.decode.codec.empty()) work.decode = output.decode;
+  work.decode.frames = std::max(work.decode.frames, output.decode.frames);
+  if (work.decode.software_only.empty()) work.decode.software_only = output.decode.software_only;
+  work.encodes.insert(work.encodes.end(), output.encodes.begin(), output.encodes.end());
+  work.duration = std::max(work.duration, output.duration);
+  work.audio_encodes += output.audio_encodes;
+}
+
 inline bool NeedsNvenc(const Work& work) {
   return std::ranges::count(work.encodes, NamedEncoder::kNvenc, &VideoStage::named) > 0;
 }

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <cerrno>
 #include <system_error>
@@ -18,6 +19,37 @@ bool IsPlainName(absl::string_view name) {
 
 UniqueFd OpenFolder(int parent, const std::string& name) {
   return UniqueFd(openat(parent, name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+}
+
+bool EntryExists(int folder, const std::string& name) {
+  struct stat info{};
+  return fstatat(folder, name.c_str(), &info, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+absl::StatusOr<UniqueFd> OpenOrMakeFolder(int parent, const std::string& name,
+                                          const std::string& where) {
+  const std::string what = "cannot write in " + where;
+  if (mkdirat(parent, name.c_str(), 0700) != 0 && errno != EEXIST) {
+    return SystemError(kOutputFailed, what);
+  }
+  UniqueFd folder = OpenFolder(parent, name);
+  if (!folder.valid()) return SystemError(kOutputFailed, what);
+  return folder;
+}
+
+absl::Status SyncEntry(int parent, const std::string& name, bool deep) {
+  const UniqueFd entry(
+      openat(parent, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  struct stat info{};
+  // Some file systems have nothing to do for a folder, and say so with EINVAL.
+  if (!entry.valid() || fstat(entry.get(), &info) != 0 ||
+      (fsync(entry.get()) != 0 && !(errno == EINVAL && S_ISDIR(info.st_mode)))) {
+    return SystemError(kOutputFailed, "cannot sync the job's files");
+  }
+  if (!deep || !S_ISDIR(info.st_mode)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::vector<std::string> children, ListFolder(entry.get()));
+  for (const std::string& child : children) RETURN_IF_ERROR(SyncEntry(entry.get(), child));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<UniqueFd> Duplicate(int fd) {

@@ -16,6 +16,15 @@ bool IsPlainName(absl::string_view name);
 // Does not follow a link at `name`. Invalid, with errno set, on failure.
 UniqueFd OpenFolder(int parent, const std::string& name);
 
+// Makes it, for the daemon's user alone, if it is missing. `where` names the parent in an error.
+absl::StatusOr<UniqueFd> OpenOrMakeFolder(int parent, const std::string& name,
+                                          const std::string& where);
+
+bool EntryExists(int folder, const std::string& name);
+
+// Makes a file or a folder survive a power cut; with `deep`, also the files in the folder.
+absl::Status SyncEntry(int parent, const std::string& name, bool deep = false);
+
 absl::StatusOr<UniqueFd> Duplicate(int fd);
 
 absl::StatusOr<std::vector<std::string>> ListFolder(int folder);

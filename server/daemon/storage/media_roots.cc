@@ -88,6 +88,18 @@ absl::StatusOr<OutputFolder> MediaRoots::OpenFolderOf(const std::string& path) c
   return OutputFolder{std::move(folder), std::move(resolved)};
 }
 
+absl::StatusOr<OutputFolder> MediaRoots::MakeFolderOf(const fs::path& path) const {
+  absl::StatusOr<OutputFolder> folder = OpenFolderOf(path);
+  const fs::path missing = path.parent_path();
+  if (!Is(folder.status(), kOutputFailed) || missing == path) return folder;
+  ASSIGN_OR_RETURN(const OutputFolder above, MakeFolderOf(missing));
+  if (mkdirat(above.fd.get(), missing.filename().c_str(), 0777) != 0 && errno != EEXIST) {
+    return SystemError(kOutputFailed, "cannot make the folder " + missing.string());
+  }
+  RETURN_IF_ERROR(SyncEntry(above.fd.get(), "."));
+  return OpenFolderOf(path);
+}
+
 std::optional<PathIdentity> MediaRoots::Identify(const std::string& path) const {
   const absl::StatusOr<fs::path> resolved = Resolve(path);
   if (!resolved.ok()) return std::nullopt;

@@ -34,6 +34,8 @@ class MediaRoots {
 
   // The folder that holds, or will hold, the file at `path`.
   absl::StatusOr<OutputFolder> OpenFolderOf(const std::string& path) const;
+  // The same, but it makes the folders that are missing.
+  absl::StatusOr<OutputFolder> MakeFolderOf(const std::filesystem::path& path) const;
 
   // Unset when nothing that clients may use is there.
   std::optional<PathIdentity> Identify(const std::string& path) const;

@@ -3,8 +3,7 @@
 #include <chrono>
 #include <memory>
 #include <string>
-#include <vector>
-
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "base/unique_fd.h"
 #include "server/daemon/storage/media_roots.h"
@@ -12,61 +11,47 @@
 
 namespace transcoded {
 
-// A hidden folder for the output of one attempt at a task, or for a split job's parts. The
-// destructor removes it with whatever was not published. Not thread-safe.
+// A hidden folder that holds one output's parts and unpublished files. It lies inside the output's
+// folder if there is one, so that files are published by renaming. Not thread-safe.
 class Workspace {
  public:
-  // For output that goes back to the client.
-  static absl::StatusOr<std::unique_ptr<Workspace>> InSpool(StateDir& state);
+  // For a call: the destructor removes it. `folder` must outlive it; null puts it in the spool.
+  static absl::StatusOr<std::unique_ptr<Workspace>> Temporary(StateDir& state,
+                                                              const OutputFolder* folder);
 
-  // For output that stays in `folder`, which must outlive the workspace. Being on the same file
-  // system, it is published by renaming.
-  static absl::StatusOr<std::unique_ptr<Workspace>> Inside(const OutputFolder& folder,
-                                                           StateDir& state);
+  // For a durable job: `folder`, which is in `parent`, stays. `spooled` says whether it takes from
+  // the spool's quota.
+  static std::unique_ptr<Workspace> Durable(StateDir& state, UniqueFd parent, UniqueFd folder,
+                                            bool spooled);
 
-  // For a folder that has another owner, and stays. `spooled` says whether it takes from the
-  // spool's quota. It cannot be published.
-  static std::unique_ptr<Workspace> Borrow(StateDir& state, UniqueFd folder, bool spooled);
-
-  Workspace(StateDir& state, int parent);
   ~Workspace();
 
   int fd() const { return folder_.get(); }
+  bool durable() const { return durable_parent_.valid(); }
+
+  // Each takes the name of an entry: a file, or a folder of files.
+  absl::StatusOr<UniqueFd> MakeFolder(const std::string& name) const;
+  bool Has(const std::string& name) const;
+  absl::Status Remove(const std::string& name) const;
+  absl::Status RemoveIf(absl::FunctionRef<bool(const std::string& name)> unwanted) const;
+  // Makes the entry survive a power cut, if the workspace is durable.
+  absl::Status Sync(const std::string& name) const;
 
   // Counts what has been written so far against the spool's quota, if that is where it lies.
   // There may be thousands of files, so until the output is finished it looks only now and then.
-  absl::Status ChargeQuota(bool finished = true);
-
-  absl::StatusOr<UniqueFd> OpenFile(const std::string& name) const;
-
-  // Moves finished files into the folder that holds the workspace, replacing older ones.
-  absl::Status Publish(const std::vector<std::string>& names) const;
-
-  // Moves one file into any folder on the same file system, in the same way.
-  absl::Status MoveOut(const std::string& name, int folder) const;
+  absl::Status ChargeQuota(bool finished);
 
  private:
-  absl::Status Make(absl::string_view what);
-  bool in_spool() const { return parent_ == state_.spool(); }
+  Workspace(StateDir& state, bool spooled) : state_(state), spooled_(spooled), space_(state) {}
 
   StateDir& state_;
-  int parent_;
-  std::string name_;
+  bool spooled_;
   UniqueFd folder_;
-  bool borrowed_ = false;
+  UniqueFd durable_parent_;
+  int temporary_parent_ = -1;  // Borrowed.
+  std::string temporary_name_;
   SpoolSpace space_;
   std::chrono::steady_clock::time_point next_count_;
 };
-
-// Refuses to let output replace the input, whatever link leads to it, or anything but a file.
-// `input` is negative for one that is not on this machine.
-absl::Status CheckReplaceable(const OutputFolder& folder, const std::string& name, int input);
-
-// The same for each file that a segment of this playlist or manifest could replace.
-absl::Status CheckNoSegmentIsInput(const OutputFolder& folder, const std::string& playlist,
-                                   int input);
-
-// Refuses a folder that is read-only, and an output that a live stream is being written to.
-absl::Status CheckCanWrite(const OutputFolder& folder, const std::string& name);
 
 }  // namespace transcoded

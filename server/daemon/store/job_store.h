@@ -57,7 +57,7 @@ class JobStore {
   // Each lease comes with its job's progress.
   absl::StatusOr<std::vector<bool>> Renew(
       const std::vector<std::pair<JobLease, std::string>>& leases, Millis term);
-  // `pieces` measures how far the job has come. While `publishing`, it cannot be cancelled.
+  // `finished_tasks` measures how far the job has come. While `publishing`, it cannot be cancelled.
   absl::StatusOr<bool> SaveCheckpoint(const JobLease& lease, const std::string& checkpoint,
                                       int finished_tasks, bool publishing);
   absl::StatusOr<bool> Finish(const JobLease& lease, JobState state, const std::string& outcome);

@@ -5,6 +5,11 @@
 //   crash        kills any worker that runs it  crash-gpu      kills GPU workers only
 //   hang         makes no progress, for ever    hold           runs until the file `release` exists
 //   prores       is beyond NVDEC and NVENC      anything else  succeeds at once
+//   long         can be split                   long-ts        too, but only after an analysis
+//   broken-ts    turns out not to be splittable gap            loses a still of its second part
+//
+// An output's name picks its kind: a pattern is stills, .jpg one still, .m4a audio, .gif video that
+// cannot be split, and .m3u8 a package. The task that makes one named fail.* fails.
 //
 // The folder $FAKE_MACHINE holds `gpus`, their number; `log`, a line for each event; and a file
 // for each fault that is in force, named FAULT-UUID:
@@ -24,6 +29,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/errors.h"
 #include "base/mutex.h"
+#include "base/name_pattern.h"
+#include "base/package_name.h"
 #include "base/status_macros.h"
 #include "server/common/control/control_socket.h"
 #include "server/common/control/failure.h"
@@ -51,8 +58,7 @@ struct Activity {
 
 std::string ReadSome(int fd, off_t offset) {
   std::string bytes(1 << 16, '\0');
-  ssize_t size = pread(fd, bytes.data(), bytes.size(), offset);
-  if (size < 0) size = read(fd, bytes.data(), bytes.size());
+  const ssize_t size = pread(fd, bytes.data(), bytes.size(), offset);
   bytes.resize(std::max<ssize_t>(size, 0));
   return bytes;
 }
@@ -60,29 +66,121 @@ std::string ReadSome(int fd, off_t offset) {
 std::string ScriptOf(const std::string& bytes) { return bytes.substr(0, bytes.find(' ')); }
 std::string NameOr(const std::string& name) { return name.empty() ? "output.mp4" : name; }
 
-absl::Status Inspect(const wire::Inspect& inspect, int input, wire::Done& done) {
+using Outputs = google::protobuf::RepeatedPtrField<wire::OutputRequest>;
+
+constexpr int64_t kLongMicros = 600'000'000;
+constexpr int64_t kMicrosPerFrame = 10'000'000;
+
+wire::PlanSummary PlanOf(const std::string& script, const wire::OutputRequest& output,
+                         bool analysed) {
+  const std::string name = NameOr(output.name());
+  const bool transport_stream = script.ends_with("-ts");
+  const bool is_long = transport_stream || script == "long" || script == "gap";
+  wire::PlanSummary plan;
+  plan.add_file_names(name);
+  plan.set_duration_us(!is_long                        ? 1'000'000
+                       : transport_stream && !analysed ? kLongMicros / 2
+                                                       : kLongMicros);
+  if (name.ends_with(".m4a")) return plan;
+  plan.set_numbered_stills(NamePattern::Parse(name).has_value());
+  plan.set_single_still(name.ends_with(".jpg") && !plan.numbered_stills());
+  plan.set_packaged(name.ends_with(".m3u8"));
+  if (is_long && !plan.single_still() && !name.ends_with(".gif")) {
+    plan.set_max_parts(3);
+    plan.set_needs_audio_part(!plan.numbered_stills());
+    plan.set_needs_analysis(transport_stream && !analysed);
+  }
+  wire::VideoWork& stage = *plan.mutable_decode();
+  stage.set_codec(script == "prores" ? "prores" : "h264");
+  stage.set_bit_depth(8);
+  stage.set_chroma(420);
+  stage.set_width(1920);
+  stage.set_height(1080);
+  stage.set_frame_rate(30);
+  stage.set_preset(transcode::v1::PRESET_BALANCED);
+  stage.set_nvenc_preset(5);
+  stage.set_nvenc_buffers(17);
+  for (int i = 0; i < std::max(1, output.spec().renditions_size()); ++i)
+    *plan.add_encodes() = stage;
+  return plan;
+}
+
+absl::Status Inspect(const Outputs& outputs, bool analyse, int input, wire::Done& done) {
   const std::string script = ScriptOf(ReadSome(input, 0));
   if (script == "crash-inspect") {
     Record("crash");
     raise(SIGKILL);
   }
   if (script == "bad" || script.empty()) return Error(kBadInput, "not media: \xff");
-  done.mutable_inspection()->mutable_media()->set_container(script);
-  wire::PlanSummary& plan_summary = *done.mutable_inspection()->add_plans();
-  plan_summary.add_file_names(NameOr(inspect.outputs().empty() ? "" : inspect.outputs(0).name()));
-  plan_summary.set_duration_us(1'000'000);
-  for (wire::VideoWork* stage : {plan_summary.mutable_decode(), plan_summary.add_encodes()}) {
-    stage->set_codec(script == "prores" ? "prores" : "h264");
-    stage->set_bit_depth(8);
-    stage->set_chroma(420);
-    stage->set_width(1920);
-    stage->set_height(1080);
-    stage->set_frame_rate(30);
-    stage->set_preset(transcode::v1::PRESET_BALANCED);
-    stage->set_nvenc_preset(5);
-    stage->set_nvenc_buffers(17);
-  }
+  wire::Inspection& inspection = *done.mutable_inspection();
+  inspection.mutable_media()->set_container(script);
+  for (const wire::OutputRequest& output : outputs)
+    *inspection.add_plans() = PlanOf(script, output, analyse);
+  if (!analyse) return absl::OkStatus();
+  Record("analyse");
+  if (script == "broken-ts") return Error(kCannotSplit, "its clock runs backwards");
+  inspection.mutable_analysis()->mutable_index()->set_duration_us(kLongMicros);
   return absl::OkStatus();
+}
+
+std::string ReadAll(int fd) {
+  std::string all;
+  for (std::string bytes; !(bytes = ReadSome(fd, std::ssize(all))).empty();) all += bytes;
+  return all;
+}
+
+absl::Status WriteNew(int folder, const std::string& name, const std::string& bytes) {
+  const UniqueFd file(openat(folder, name.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0644));
+  if (write(file.get(), bytes.data(), bytes.size()) == std::ssize(bytes)) return absl::OkStatus();
+  return Error(kOutputFailed, "no output");
+}
+
+std::string KindOf(const wire::RunTask& task) {
+  return task.has_video_part()   ? "part"
+         : task.has_audio_part() ? "audio"
+         : task.has_join()       ? "join"
+                                 : "whole";
+}
+
+// A part holds a 'v' for each frame, and an audio part "audio". A still holds its frame's number.
+absl::Status MakeOutput(const wire::RunTask& task, int index, const TaskFiles& fds,
+                        transcode::v1::TranscodeResult& result) {
+  std::string bytes = ReadAll(fds.at(kInputFile).get());
+  const std::string script = ScriptOf(bytes);
+  const wire::OutputRequest& output = task.outputs(index);
+  const std::string name = NameOr(output.name());
+  const int folder = fds.at(OutputFolderName(index)).get();
+  if (name.starts_with("fail.")) return Error(kBadInput, "it cannot be made");
+  if (task.has_audio_part()) return WriteNew(folder, task.audio_part().file_name(), "audio");
+  const wire::VideoPart& part = task.video_part();
+  const int64_t begin = part.begin_us() / kMicrosPerFrame;
+  const int64_t end = (part.end_us() > 0 ? part.end_us() : kLongMicros) / kMicrosPerFrame;
+  result.set_frames(end - begin);
+  result.set_decoder(task.use_nvdec() ? "nvdec" : "software");
+  result.add_files()->set_file_name(name);
+  if (name.ends_with(".m4a")) result.add_notes("the video is dropped");
+  if (const std::optional<NamePattern> stills = NamePattern::Parse(name)) {
+    for (int64_t frame = begin; frame < end; ++frame) {
+      if (script == "gap" && frame == begin + 1 && begin > 0) continue;
+      const int64_t number = frame + 1 - (output.spec().frame_rate() > 0 ? 0 : begin);
+      RETURN_IF_ERROR(WriteNew(folder, stills->Name(number), absl::StrCat(frame)));
+    }
+    return absl::OkStatus();
+  }
+  if (task.has_video_part())
+    return WriteNew(folder, part.file_name(), std::string(end - begin, 'v'));
+  if (task.has_join()) {
+    const auto read_part = [&](const std::string& file) {
+      return ReadAll(UniqueFd(openat(fds.at(kPartsFolder).get(), file.c_str(), O_RDONLY)).get());
+    };
+    bytes.clear();
+    for (const std::string& file : task.join().video_parts()) bytes += read_part(file);
+    result.set_frames(std::ssize(bytes));
+    bytes += read_part(task.join().audio_part());
+  }
+  if (name.ends_with(".m3u8"))
+    RETURN_IF_ERROR(WriteNew(folder, MemberPrefix(name) + "v-00001.ts", bytes));
+  return WriteNew(folder, name, bytes);
 }
 
 class FakeWorker {
@@ -94,7 +192,8 @@ class FakeWorker {
       if (!descriptors.ok() && !absl::IsDeadlineExceeded(descriptors.status())) _exit(0);
       if (command.has_list_gpus()) List(command.list_gpus());
       if (command.has_start()) Start(command.start());
-      if (command.has_inspect() || command.has_run_task()) Begin(command, *std::move(descriptors));
+      if (command.has_inspect() || command.has_analyse() || command.has_run_task())
+        Begin(command, *std::move(descriptors));
       if (command.has_release_idle()) Record("release-idle " + uuid_);
       if (ready_) Beat(command);
     }
@@ -165,9 +264,12 @@ class FakeWorker {
       wire::Event event;
       event.set_id(command.id());
       wire::Done& done = *event.mutable_done();
-      const absl::Status status = command.has_inspect()
-                                      ? Inspect(command.inspect(), fds.at(kInputFile).get(), done)
-                                      : RunTask(command.run_task(), fds, *activity, done);
+      const bool analyse = command.has_analyse();
+      const absl::Status status =
+          command.has_run_task()
+              ? RunTask(command.run_task(), fds, *activity, done)
+              : Inspect(analyse ? command.analyse().outputs() : command.inspect().outputs(),
+                        analyse, fds.at(kInputFile).get(), done);
       if (!status.ok()) *done.mutable_failure() = ToFailure(status);
       fds.clear();
       const MutexLock ending(mutex_);
@@ -195,21 +297,20 @@ class FakeWorker {
 
   absl::Status RunTask(const wire::RunTask& task, const TaskFiles& fds, Activity& activity,
                        wire::Done& done) const {
-    std::string bytes = ReadSome(fds.at(kInputFile).get(), 0);
-    const std::string name = NameOr(task.outputs(0).name());
-    const UniqueFd file(
-        openat(fds.at(OutputFolderName(0)).get(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0644));
-    Record(absl::StrCat("run ", uuid_, " ", ScriptOf(bytes)));
-    RETURN_IF_ERROR(Misbehave(ScriptOf(bytes), activity));
-    for (off_t offset = 0; !bytes.empty(); bytes = ReadSome(fds.at(kInputFile).get(), offset)) {
-      if (write(file.get(), bytes.data(), bytes.size()) < 0)
-        return Error(kOutputFailed, "no output");
-      offset += std::ssize(bytes);
-      ++activity.steps;
+    const std::string script = ScriptOf(ReadSome(fds.at(kInputFile).get(), 0));
+    // An attempt must not see what an earlier one wrote.
+    const std::string scratch = task.has_video_part() || task.has_audio_part() ? "" : "scratch";
+    const int first_folder = fds.at(OutputFolderName(0)).get();
+    if (!scratch.empty()) RETURN_IF_ERROR(WriteNew(first_folder, scratch, ""));
+    Record(absl::StrCat("run ", uuid_, " ", script));
+    std::string line = KindOf(task);
+    for (const wire::OutputRequest& output : task.outputs()) line += " " + output.name();
+    Record(task.analysis().index().duration_us() > 0 ? line + " analysed" : line);
+    RETURN_IF_ERROR(Misbehave(script, activity));
+    if (!scratch.empty()) unlinkat(first_folder, scratch.c_str(), 0);
+    for (int i = 0; i < task.outputs_size(); ++i) {
+      RETURN_IF_ERROR(MakeOutput(task, i, fds, *done.mutable_result()->add_results()));
     }
-    transcode::v1::TranscodeResult& result = *done.mutable_result()->add_results();
-    result.set_decoder(task.use_nvdec() ? "nvdec" : "software");
-    result.add_files()->set_file_name(name);
     return absl::OkStatus();
   }
 

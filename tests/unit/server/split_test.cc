@@ -95,7 +95,7 @@ TEST(Split, TheAudioAndTheJoinStartOnAFullMachine) {
   Host host({});
   for (int i = 0; i < 100; ++i)
     host.Submit({.work = ToX264(i % 2 == 0 ? 600 : 1), .device = kCpuDevice});
-  EXPECT_EQ(host.Place(JoinOf({ToX264(600)})), kCpuDevice);
+  EXPECT_EQ(host.Place(AuxiliaryOf({ToX264(600)})), kCpuDevice);
 }
 
 TEST(Split, APartNeverChangesItsEncoder) {

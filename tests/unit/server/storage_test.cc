@@ -4,6 +4,7 @@
 
 #include "server/common/system/cpu_limit.h"
 #include "server/daemon/storage/media_roots.h"
+#include "server/daemon/storage/output_checks.h"
 #include "server/daemon/storage/state_dir.h"
 #include "server/daemon/storage/workspace.h"
 #include "tests/unit/server/temp_dir.h"
@@ -73,21 +74,20 @@ TEST_F(StorageTest, OutputReplacesNeitherTheInputNorAFolder) {
   EXPECT_TRUE(CheckReplaceable(folder_, "new.mp4", input.get()).ok());
 }
 
-TEST_F(StorageTest, PublishingReplacesAFileAndKeepsItsPermissions) {
-  fs::permissions(dir_.Write("root/out.mp4", "old"), fs::perms(0600));
+TEST_F(StorageTest, ATemporaryWorkspaceIsChargedForAllThatItHoldsAndThenGoes) {
   {
-    const auto workspace = Workspace::Inside(folder_, *state_).value();
-    const std::string hidden = "root/" + *dir_.List("state/staging").begin();
-    dir_.Write(hidden + "/out.mp4", "new");
-    dir_.Write(hidden + "/scratch/unwanted");
-    EXPECT_FALSE(workspace->Publish({"../in.mp4"}).ok());
-    EXPECT_EQ(dir_.Read("root/out.mp4"), "old");
-    EXPECT_TRUE(workspace->Publish({"out.mp4"}).ok());
+    const auto beside = Workspace::Temporary(*state_, &folder_).value();
+    dir_.Write("root/" + *dir_.List("state/staging").begin() + "/scratch/unwanted");
+    const auto spooled = Workspace::Temporary(*state_, nullptr).value();
+    const std::string hidden = "state/spool/" + *dir_.List("state/spool").begin();
+    dir_.Write(hidden + "/part", std::string(60, 'x'));
+    EXPECT_TRUE(spooled->ChargeQuota(/*finished=*/true).ok());
+    dir_.Write(hidden + "/stills/1.jpg", std::string(60, 'x'));
+    EXPECT_TRUE(Is(spooled->ChargeQuota(/*finished=*/true), kDiskFull));
   }
-  EXPECT_EQ(dir_.Read("root/out.mp4"), "new");
-  EXPECT_EQ(fs::status(dir_ / "root/out.mp4").permissions(), fs::perms(0600));
-  EXPECT_EQ(dir_.List("root"), Names({"in.mp4", "out.mp4"}));
+  EXPECT_EQ(dir_.List("root"), Names({"in.mp4"}));
   EXPECT_EQ(dir_.List("state/staging"), Names());
+  EXPECT_EQ(dir_.List("state/spool"), Names());
 }
 
 TEST_F(StorageTest, TheSweepRemovesOnlyWhatACrashLeft) {

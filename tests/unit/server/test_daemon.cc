@@ -21,38 +21,41 @@ bool Eventually(const std::function<bool()>& condition) {
   return true;
 }
 
-void FakeClient::Change(const std::function<void()>& change) {
+void FakeClient::Send(const std::string& bytes) {
   const MutexLock lock(mutex_);
-  change();
+  requests_.emplace_back().set_input(bytes);
   waker_->Wake();
 }
 
-void FakeClient::Send(const std::string& bytes) {
-  Change([&] { requests_.emplace_back().set_input(bytes); });
-}
 void FakeClient::Cancel() {
-  Change([&] { cancelled_ = true; });
+  const MutexLock lock(mutex_);
+  cancelled_ = true;
+  waker_->Wake();
 }
+
 void FakeClient::StopReading() {
-  Change([&] { reading_ = false; });
+  const MutexLock lock(mutex_);
+  reading_ = false;
 }
 
 std::string FakeClient::End() const {
+  std::optional<absl::Status> status;
   const bool ended = Eventually([&] {
     const MutexLock lock(mutex_);
-    return status_.has_value();
+    return (status = status_).has_value();
   });
   if (!ended) return "still running";
-  return status_->ok() ? "OK" : ReasonOf(*status_);
+  return status->ok() ? "OK" : ReasonOf(*status);
 }
 
-std::string FakeClient::output() const {
+std::string FakeClient::output(int index) const {
   const MutexLock lock(mutex_);
-  return output_;
+  return outputs_.contains(index) ? outputs_.at(index) : "";
 }
 
 v1::TranscodeResult FakeClient::result() const {
   End();
+  const MutexLock lock(mutex_);
   return result_;
 }
 
@@ -81,7 +84,7 @@ bool FakeClient::CanWrite() const {
 
 void FakeClient::Write(v1::TranscodeResponse response) {
   const MutexLock lock(mutex_);
-  output_ += response.output().data();
+  outputs_[response.output().output()] += response.output().data();
   if (response.has_result()) result_ = response.result();
 }
 
@@ -112,13 +115,17 @@ void TestDaemon::Start(int gpus) {
 std::shared_ptr<FakeClient> TestDaemon::Call(const std::string& upload, v1::TranscodeStart start,
                                              bool stays_open) {
   auto client = clients_.emplace_back(std::make_shared<FakeClient>());
-  client->closed_ = !stays_open;
-  *client->requests_.emplace_back().mutable_start() = std::move(start);
+  {
+    const MutexLock lock(client->mutex_);
+    client->closed_ = !stays_open;
+    *client->requests_.emplace_back().mutable_start() = std::move(start);
+  }
   client->Send(upload);
   const absl::Status launched = threads_.Launch(client->waker_, [this, client] {
     const absl::Status status =
         ServeTranscode({*fleet, roots, *state, limits}, *client, client->waker_);
-    client->Change([&] { client->status_ = status; });
+    const MutexLock lock(client->mutex_);
+    client->status_ = status;
   });
   if (!launched.ok()) std::abort();
   return client;

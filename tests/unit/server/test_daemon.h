@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -28,7 +29,8 @@ class FakeClient : public Caller {
 
   // Waits for the call to end. Returns "OK" or the error's reason.
   std::string End() const;
-  std::string output() const;
+  // All the bytes that were sent of one output.
+  std::string output(int index = 0) const;
   v1::TranscodeResult result() const;
 
   absl::Status Interruption() const override;
@@ -40,17 +42,15 @@ class FakeClient : public Caller {
  private:
   friend class TestDaemon;
 
-  void Change(const std::function<void()>& change);
-
   const std::shared_ptr<Waker> waker_ = Waker::Create().value();
   mutable Mutex mutex_;
-  std::deque<v1::TranscodeRequest> requests_;
-  bool closed_ = false;
-  bool cancelled_ = false;
-  bool reading_ = true;
-  std::string output_;
-  v1::TranscodeResult result_;
-  std::optional<absl::Status> status_;
+  std::deque<v1::TranscodeRequest> requests_ GUARDED_BY(mutex_);
+  bool closed_ GUARDED_BY(mutex_) = false;
+  bool cancelled_ GUARDED_BY(mutex_) = false;
+  bool reading_ GUARDED_BY(mutex_) = true;
+  std::map<int, std::string> outputs_ GUARDED_BY(mutex_);
+  v1::TranscodeResult result_ GUARDED_BY(mutex_);
+  std::optional<absl::Status> status_ GUARDED_BY(mutex_);
 };
 
 // All of the daemon but gRPC, on the workers of fake_worker.cc.

@@ -1,0 +1,80 @@
+#include "server/daemon/jobs/finished_files.h"
+
+#include <fcntl.h>
+#include <algorithm>
+#include <cstdio>
+#include "absl/strings/str_cat.h"
+#include "base/name_pattern.h"
+#include "base/package_name.h"
+#include "base/status_macros.h"
+#include "server/daemon/jobs/publisher.h"
+#include "server/daemon/storage/files.h"
+
+namespace transcoded {
+namespace {
+
+// Shorter names first, so that numbers sort by value.
+absl::StatusOr<std::vector<std::string>> ListByNumber(int folder) {
+  ASSIGN_OR_RETURN(std::vector<std::string> names, ListFolder(folder));
+  std::sort(names.begin(), names.end(), [](const std::string& a, const std::string& b) {
+    return a.size() != b.size() ? a.size() < b.size() : a < b;
+  });
+  return names;
+}
+
+absl::Status StrayFile() {
+  return Error(kInternal, "a worker made a file that is not part of the output");
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> ListFinishedFiles(const Workspace& workspace,
+                                                           const FinishedOutput& output,
+                                                           const wire::PlanSummary& plan) {
+  std::vector<std::string> planned(plan.file_names().begin(), plan.file_names().end());
+  if (!plan.numbered_stills() && !plan.packaged()) return planned;
+  ASSIGN_OR_RETURN(const UniqueFd folder, OpenFinishedFolder(workspace, output.entry));
+  ASSIGN_OR_RETURN(std::vector<std::string> names, ListByNumber(folder.get()));
+  if (plan.packaged()) {
+    for (const std::string& name : planned) std::erase(names, name);
+    for (const std::string& name : names) {
+      if (!IsInPackage(name, planned.back())) return StrayFile();
+    }
+    names.insert(names.end(), planned.begin(), planned.end());
+    return names;
+  }
+  if (std::ssize(names) != output.result.frames()) {
+    return Error(kOutputMismatch, absl::StrCat(output.result.frames(),
+                                               " stills were made, but there are ", names.size()));
+  }
+  const std::optional<NamePattern> stills = NamePattern::Parse(planned.front());
+  for (const std::string& name : names) {
+    if (!stills || !stills->Matches(name)) return StrayFile();
+  }
+  return names;
+}
+
+absl::Status GatherStills(const Workspace& workspace, const std::vector<FinishedOutput>& parts,
+                          const std::string& pattern, bool numbers_are_final,
+                          const std::string& into) {
+  const std::optional<NamePattern> stills = NamePattern::Parse(pattern);
+  // An attempt that has lost its lease, and does not know yet, may have taken some.
+  const absl::Status missing = Error(kCannotSplit, "some of a part's stills are missing");
+  ASSIGN_OR_RETURN(const UniqueFd all, workspace.MakeFolder(into));
+  int64_t number = 0;
+  for (const FinishedOutput& part : parts) {
+    const UniqueFd folder = OpenFolder(workspace.fd(), part.entry);
+    const absl::StatusOr<std::vector<std::string>> names = ListByNumber(folder.get());
+    if (!names.ok() || std::ssize(*names) != part.result.frames()) return missing;
+    for (const std::string& name : *names) {
+      if (!stills || !stills->Matches(name)) return StrayFile();
+      const std::string final_name = stills->Name(++number);
+      if (numbers_are_final && name != final_name) return missing;
+      if (renameat(folder.get(), name.c_str(), all.get(), final_name.c_str()) == 0) continue;
+      return errno == ENOENT ? missing : SystemError(kOutputFailed, "cannot gather the stills");
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace transcoded

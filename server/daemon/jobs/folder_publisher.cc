@@ -1,0 +1,144 @@
+#include "server/daemon/jobs/folder_publisher.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <cstdio>
+#include <utility>
+#include "base/publication.h"
+#include "base/status_macros.h"
+#include "server/common/system/log.h"
+#include "server/daemon/storage/files.h"
+#include "server/daemon/storage/output_checks.h"
+
+namespace transcoded {
+namespace {
+
+// The folder of the workspace that has a link to each file which the commit replaces.
+std::string ReplacedFolder(const stored::StagedOutput& staged) {
+  return staged.folder() + ".replaced";
+}
+
+// Zero, with errno set, when there is no such file.
+uint64_t InodeOf(int folder, const std::string& name) {
+  struct stat info{};
+  return fstatat(folder, name.c_str(), &info, AT_SYMLINK_NOFOLLOW) == 0 ? info.st_ino : 0;
+}
+
+class FolderPublisher final : public Publisher {
+ public:
+  FolderPublisher(OutputFolder folder, std::string name, bool reversible)
+      : folder_(std::move(folder)), name_(std::move(name)), reversible_(reversible) {}
+
+  absl::Status CheckWritable() const override { return CheckCanWrite(folder_, name_); }
+
+  absl::Status Check(const transcode::worker::PlanSummary& files, int input) const override {
+    for (const std::string& name : files.file_names())
+      RETURN_IF_ERROR(CheckReplaceable(folder_, name, input));
+    return absl::OkStatus();
+  }
+
+  const OutputFolder* folder() const override { return &folder_; }
+
+  absl::StatusOr<stored::StagedOutput> Stage(const Workspace& workspace,
+                                             stored::StagedOutput files) override {
+    for (const std::string& name : files.file_names()) {
+      if (!IsPlainName(name))
+        return Error(kInternal, "a worker named an output outside its folder");
+    }
+    RETURN_IF_ERROR(workspace.Sync(files.folder()));
+    if (!workspace.durable() && !reversible_) return files;
+
+    // From here on, a file that is missing from the workspace counts as moved.
+    ASSIGN_OR_RETURN(const UniqueFd finished, OpenFinishedFolder(workspace, files.folder()));
+    for (const std::string& name : files.file_names()) {
+      const uint64_t inode = InodeOf(finished.get(), name);
+      if (inode == 0) return SystemError(kOutputFailed, "cannot put " + name + " in place");
+      if (reversible_) files.add_inodes(inode);
+    }
+    if (reversible_) RETURN_IF_ERROR(KeepReplaced(workspace, files));
+    return files;
+  }
+
+  absl::Status Commit(const Workspace& workspace, const stored::StagedOutput& staged) override {
+    ASSIGN_OR_RETURN(const UniqueFd finished, OpenFinishedFolder(workspace, staged.folder()));
+    const std::vector<std::string> names(staged.file_names().begin(), staged.file_names().end());
+    const auto sync = [&] { return workspace.durable() ? SyncEntry(fd(), ".") : absl::OkStatus(); };
+    return PublishOutput(finished.get(), fd(), names, [&] {
+      for (const std::string& name : names) {
+        // A playlist must not survive a power cut that its segments do not.
+        if (names.size() > 1 && &name == &names.back()) RETURN_IF_ERROR(sync());
+        const absl::Status moved = Move(finished.get(), name);
+        const bool moved_by_another = !moved.ok() && workspace.durable() &&
+                                      !EntryExists(finished.get(), name) && EntryExists(fd(), name);
+        if (!moved_by_another) RETURN_IF_ERROR(moved);
+      }
+      return sync();
+    });
+  }
+
+  // The inodes tell this job's files from those that anyone else has put in their place.
+  void Abort(const Workspace& workspace, const stored::StagedOutput& staged) override {
+    if (staged.inodes().empty() || staged.inodes_size() != staged.file_names_size()) return;
+    const UniqueFd replaced = OpenFolder(workspace.fd(), ReplacedFolder(staged));
+    const LadderBridge bridge(/*staged=*/-1, fd(), *staged.file_names().rbegin());
+    // Playlists go before what they list.
+    for (int i = staged.file_names_size() - 1; i >= 0; --i) {
+      const std::string& name = staged.file_names(i);
+      const bool kept = EntryExists(replaced.get(), name);
+      const bool ours = InodeOf(fd(), name) == staged.inodes(i) ||
+                        (kept && NamesPackage(name) && bridge.IsDetour(name));
+      if (!ours) continue;
+      if ((kept ? renameat(replaced.get(), name.c_str(), fd(), name.c_str())
+                : unlinkat(fd(), name.c_str(), 0)) != 0) {
+        Log(LogLevel::kWarning, SystemError(kOutputFailed, "cannot take back " + name).message());
+      }
+    }
+    const absl::Status synced = workspace.durable() ? SyncEntry(fd(), ".") : absl::OkStatus();
+    if (!synced.ok()) Log(LogLevel::kWarning, synced.message());
+  }
+
+ private:
+  int fd() const { return folder_.fd.get(); }
+
+  absl::Status KeepReplaced(const Workspace& workspace, const stored::StagedOutput& files) const {
+    // A stream may have begun since the job did, and no output should appear if this one cannot.
+    RETURN_IF_ERROR(CheckWritable());
+    ASSIGN_OR_RETURN(const UniqueFd replaced, workspace.MakeFolder(ReplacedFolder(files)));
+    for (const std::string& name : files.file_names()) {
+      // FAT and some network shares have no hard links.
+      if (linkat(fd(), name.c_str(), replaced.get(), name.c_str(), 0) != 0 && errno != ENOENT) {
+        Log(LogLevel::kDebug,
+            SystemError(kOutputFailed, "cannot keep the earlier " + name).message());
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Move(int finished, const std::string& name) const {
+    // A private file stays private when it is replaced. Some file systems have no modes to set.
+    struct stat old{};
+    if (fstatat(fd(), name.c_str(), &old, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(old.st_mode)) {
+      ASSIGN_OR_RETURN(const UniqueFd file, OpenFinishedFile(finished, name));
+      if (fchmod(file.get(), old.st_mode & 0777) != 0) {
+        Log(LogLevel::kDebug, "cannot keep the permissions of ", name);
+      }
+    }
+    if (renameat(finished, name.c_str(), fd(), name.c_str()) == 0) return absl::OkStatus();
+    return SystemError(kOutputFailed, "cannot put " + name + " in place");
+  }
+
+  const OutputFolder folder_;
+  const std::string name_;
+  const bool reversible_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Publisher>> OpenFolderPublisher(const PublishContext& context,
+                                                               const JobOutput& output) {
+  ASSIGN_OR_RETURN(OutputFolder folder, context.services.roots.OpenFolderOf(output.location));
+  return std::make_unique<FolderPublisher>(std::move(folder), output.name,
+                                           !context.start.also().empty());
+}
+
+}  // namespace transcoded
