@@ -4,13 +4,15 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <pugixml.hpp>
+#include <sstream>
 #include <utility>
 
 #include "absl/strings/escaping.h"
 #include "base/status_macros.h"
 #include "base/system_error.h"
 #include "server/common/remote/attempts.h"
-#include "server/common/remote/lanes.h"
+#include "server/common/remote/parallel_for.h"
 
 namespace transcoded {
 namespace {
@@ -45,7 +47,7 @@ absl::StatusOr<HttpReply> Ask(HttpClient& client, const RemoteObject& object, Ht
     ASSIGN_OR_RETURN(request.url, object.UrlFor(request.method, query, request.headers));
     ASSIGN_OR_RETURN(reply, client.Send(request));
     // Completing takes so long that S3 says 200 first, and only then how it went.
-    const bool failed_late = object.is_s3() && absl::StrContains(reply.body, "<Error>");
+    const bool failed_late = object.is_s3() && HasXmlElement(reply.body, "Error");
     if ((reply.succeeded() && !failed_late) || (may_be_missing && reply.status == kNotFound)) {
       return absl::OkStatus();
     }
@@ -87,11 +89,11 @@ absl::Status SendParts(HttpClient& client, const RemoteObject& object, const Fil
 
   part_bytes = std::max(part_bytes, file.size / kMaxParts + 1);
   upload.etags.resize(std::max<int64_t>(1, (file.size + part_bytes - 1) / part_bytes));
-  return InLanes(client, 0, upload.etags.size(), [&](HttpClient& lane, size_t index) {
+  return ParallelFor(client, 0, upload.etags.size(), [&](HttpClient& own, size_t index) {
     const int64_t offset = static_cast<int64_t>(index) * part_bytes;
     ASSIGN_OR_RETURN(
         upload.etags[index],
-        PutSlice(lane, object, {file.fd, offset, std::min(part_bytes, file.size - offset)},
+        PutSlice(own, object, {file.fd, offset, std::min(part_bytes, file.size - offset)},
                  {{"partNumber", absl::StrCat(index + 1)}, {"uploadId", upload.id}}, {}));
     return absl::OkStatus();
   });
@@ -99,14 +101,17 @@ absl::Status SendParts(HttpClient& client, const RemoteObject& object, const Fil
 
 absl::Status CompleteUpload(HttpClient& client, const RemoteObject& object,
                             const MultipartUpload& upload) {
-  HttpRequest request{.method = "POST",
-                      .headers = {"Content-Type: application/xml"},
-                      .text = "<CompleteMultipartUpload>"};
+  pugi::xml_document document;
+  pugi::xml_node list = document.append_child("CompleteMultipartUpload");
   for (size_t i = 0; i < upload.etags.size(); ++i) {
-    absl::StrAppend(&request.text, "<Part><PartNumber>", i + 1, "</PartNumber><ETag>",
-                    upload.etags[i], "</ETag></Part>");
+    pugi::xml_node part = list.append_child("Part");
+    part.append_child("PartNumber").text() = i + 1;
+    part.append_child("ETag").text() = upload.etags[i].c_str();
   }
-  request.text += "</CompleteMultipartUpload>";
+  std::ostringstream text;
+  document.save(text, "", pugi::format_raw | pugi::format_no_declaration);
+  HttpRequest request{
+      .method = "POST", .headers = {"Content-Type: application/xml"}, .text = text.str()};
   ASSIGN_OR_RETURN(const HttpReply reply, Ask(client, object, std::move(request),
                                               {{"uploadId", upload.id}}, /*may_be_missing=*/true));
   if (reply.succeeded()) return absl::OkStatus();

@@ -21,7 +21,7 @@ absl::StatusOr<std::unique_ptr<Access>> Access::Open(const AccessOptions& option
   std::unique_ptr<Access> access(new Access(options, std::move(tls)));
   if (options.token_file.empty()) return access;
   RETURN_IF_ERROR(access->ReloadTokens());
-  if (access->tokens_.size() > 0) return access;
+  if (const MutexLock lock(access->mutex_); access->tokens_.size() > 0) return access;
   return Error(kInvalidSpec, "--token-file " + options.token_file + ": the file holds no token");
 }
 
@@ -33,41 +33,42 @@ absl::Status Access::ReloadTokens() {
     return Error(kInvalidSpec,
                  absl::StrCat("--token-file ", path, ": ", tokens.status().message()));
   }
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   tokens_ = *std::move(tokens);
   Log(LogLevel::kInfo, "tokens read from ", path, ": ", tokens_.size());
   return absl::OkStatus();
 }
 
-absl::StatusOr<Identity> Access::Admit(const Proof& proof, Clearance needed) const {
-  ASSIGN_OR_RETURN(Identity client, Identify(proof));
-  if (needed == Clearance::kClient || client.admin) return client;
+absl::StatusOr<Identity> Access::Admit(const ClientCredentials& credentials,
+                                       AccessLevel needed) const {
+  ASSIGN_OR_RETURN(Identity client, Identify(credentials));
+  if (needed == AccessLevel::kClient || client.admin) return client;
   return Error(kAdminOnly, absl::StrCat("only an admin may do this, and ", client.name, " is not"));
 }
 
-absl::StatusOr<Identity> Access::Identify(const Proof& proof) const {
-  const bool needs_certificate = !options_.tls_client_ca.empty() && !proof.unix_socket;
-  if (needs_certificate && !proof.certified) {
+absl::StatusOr<Identity> Access::Identify(const ClientCredentials& credentials) const {
+  const bool needs_certificate = !options_.tls_client_ca.empty() && !credentials.unix_socket;
+  if (needs_certificate && !credentials.certified) {
     return Error(kUnauthenticated, "the daemon needs a client certificate");
   }
   if (!options_.token_file.empty()) {
-    if (proof.token.empty()) return Error(kUnauthenticated, "the daemon needs a token");
-    const std::lock_guard lock(mutex_);
-    if (std::optional<Identity> client = tokens_.Find(proof.token)) return *std::move(client);
+    if (credentials.token.empty()) return Error(kUnauthenticated, "the daemon needs a token");
+    const MutexLock lock(mutex_);
+    if (std::optional<Identity> client = tokens_.Find(credentials.token)) return *std::move(client);
     return Error(kUnauthenticated, "the daemon does not know this token");
   }
   if (!needs_certificate) return Identity{.max_jobs = options_.max_client_jobs};
-  if (proof.common_name.empty()) {
+  if (credentials.common_name.empty()) {
     return Error(kUnauthenticated, "the client certificate has no common name");
   }
   const std::vector<std::string>& admins = options_.tls_admins;
-  return Identity{.name = proof.common_name,
-                  .admin = std::count(admins.begin(), admins.end(), proof.common_name) > 0,
+  return Identity{.name = credentials.common_name,
+                  .admin = std::count(admins.begin(), admins.end(), credentials.common_name) > 0,
                   .max_jobs = options_.max_client_jobs};
 }
 
 absl::StatusOr<std::shared_ptr<void>> Access::TakeJobSlot(const Identity& client) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto entry = running_.try_emplace(client.name, 0).first;
   if (client.max_jobs > 0 && entry->second >= client.max_jobs) {
     return Error(kClientLimit,
@@ -76,13 +77,13 @@ absl::StatusOr<std::shared_ptr<void>> Access::TakeJobSlot(const Identity& client
   }
   ++entry->second;
   return std::shared_ptr<void>(nullptr, [this, entry](void* /*nothing*/) {
-    const std::lock_guard ending(mutex_);
+    const MutexLock ending(mutex_);
     if (--entry->second == 0) running_.erase(entry);
   });
 }
 
 int Access::JobLimitOf(const std::string& client_name) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return tokens_.JobLimitOf(client_name).value_or(options_.max_client_jobs);
 }
 

@@ -2,10 +2,10 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "base/mutex.h"
 #include "server/daemon/access/options.h"
 #include "server/daemon/access/tls.h"
 #include "server/daemon/access/token_file.h"
@@ -13,10 +13,10 @@
 
 namespace transcoded {
 
-enum class Clearance { kClient, kAdmin };
+enum class AccessLevel { kClient, kAdmin };
 
 // What a caller has shown, as its transport saw it.
-struct Proof {
+struct ClientCredentials {
   std::string token;
   // Whether TLS has verified a certificate of the client's, and that certificate's common name.
   bool certified = false;
@@ -30,7 +30,7 @@ class Access {
   // A failure is INVALID_ARGUMENT, and names the flag.
   static absl::StatusOr<std::unique_ptr<Access>> Open(const AccessOptions& options);
 
-  absl::StatusOr<Identity> Admit(const Proof& proof, Clearance needed) const;
+  absl::StatusOr<Identity> Admit(const ClientCredentials& credentials, AccessLevel needed) const;
 
   // Counts a job against the client's limit while the result is held, which must end before this
   // object does.
@@ -48,13 +48,13 @@ class Access {
  private:
   Access(AccessOptions options, TlsKeys tls) : options_(std::move(options)), tls_(std::move(tls)) {}
 
-  absl::StatusOr<Identity> Identify(const Proof& proof) const;
+  absl::StatusOr<Identity> Identify(const ClientCredentials& credentials) const;
 
   const AccessOptions options_;
   const TlsKeys tls_;
-  mutable std::mutex mutex_;
-  TokenFile tokens_;
-  std::map<std::string, int> running_;  // By client's name.
+  mutable Mutex mutex_;
+  TokenFile tokens_ GUARDED_BY(mutex_);
+  std::map<std::string, int> running_ GUARDED_BY(mutex_);  // By client's name.
 };
 
 // The token of an Authorization header's `Bearer` scheme; empty for any other.

@@ -14,14 +14,14 @@ namespace transcoded {
 
 void Submission::Canceller::operator()(Fleet* fleet) const {
   {
-    const std::lock_guard lock(fleet->mutex_);
+    const MutexLock lock(fleet->mutex_);
     fleet->dispatcher_->Cancel(id);
   }
   fleet->waker_->Wake();
 }
 
 void Submission::RenewUrl(const std::string& url) const {
-  const std::lock_guard lock(fleet_->mutex_);
+  const MutexLock lock(fleet_->mutex_);
   fleet_->dispatcher_->RenewUrl(fleet_.get_deleter().id, url);
 }
 
@@ -48,7 +48,7 @@ void Fleet::Supervise() {
   while (!stopping_) {
     std::vector<pollfd> interests;
     {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       dispatcher_->Step();
       WakeDeviceWaiters();
       interests = dispatcher_->Interests();
@@ -56,17 +56,17 @@ void Fleet::Supervise() {
     waker_->Wait(kTick, std::move(interests));
   }
   // The end of this thread kills the workers, so they are given their chance to exit first.
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   dispatcher_.reset();
 }
 
 void Fleet::WakeOnDeviceChange(const std::shared_ptr<Waker>& waker) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   device_waiters_.insert(waker);
 }
 
 void Fleet::WakeDeviceWaiters() {
-  const uint64_t changes = dispatcher_->device_changes();
+  const uint64_t changes = dispatcher_->devices().changes();
   if (std::exchange(device_changes_, changes) == changes) return;
   for (const std::weak_ptr<Waker>& waiter : std::exchange(device_waiters_, {})) {
     if (const std::shared_ptr<Waker> waker = waiter.lock()) waker->Wake();
@@ -74,29 +74,30 @@ void Fleet::WakeDeviceWaiters() {
 }
 
 void Fleet::AddGpus(const GpuChoice& choice) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   dispatcher_->AddGpus(choice);
-  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(dispatcher_->stations()); ++i) {
-    if (drained_.IsDrained(dispatcher_->stations()[i].gpu()->uuid)) dispatcher_->Drain(i, true);
+  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(dispatcher_->supervisors()); ++i) {
+    if (drained_.IsDrained(dispatcher_->supervisors()[i].gpu()->uuid))
+      dispatcher_->devices().Drain(i, true);
   }
   waker_->Wake();
 }
 
 void Fleet::DeferGpus(std::shared_ptr<Waker> on_demand) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   on_gpu_demand_ = std::move(on_demand);
 }
 
 bool Fleet::StartGpusFor(const Demand& demand) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!on_gpu_demand_ || !(demand.live || RepaysGpuStart(demand.work, options_.cores))) return true;
-  if (!dispatcher_->knows_gpus()) {
+  if (!dispatcher_->devices().knows_gpus()) {
     on_gpu_demand_->Wake();
     return false;
   }
-  const auto any_gpu_is = [&](Availability availability) {
-    return std::ranges::any_of(dispatcher_->stations(), [&](const Station& station) {
-      return station.gpu() && station.availability() == availability;
+  const auto any_gpu_is = [&](Availability availability) REQUIRES(mutex_) {
+    return std::ranges::any_of(dispatcher_->supervisors(), [&](const WorkerSupervisor& supervisor) {
+      return supervisor.gpu() && supervisor.availability() == availability;
     });
   };
   return any_gpu_is(Availability::kServing) || !any_gpu_is(Availability::kStarting);
@@ -105,110 +106,119 @@ bool Fleet::StartGpusFor(const Demand& demand) {
 absl::StatusOr<std::optional<DeviceIndex>> Fleet::FindDevice(const std::string& name) const {
   if (name.empty() || absl::EqualsIgnoreCase(name, "auto")) return std::nullopt;
   if (absl::EqualsIgnoreCase(name, "cpu")) return kCpuDevice;
-  const std::lock_guard lock(mutex_);
-  const std::deque<Station>& stations = dispatcher_->stations();
+  const MutexLock lock(mutex_);
+  const std::deque<WorkerSupervisor>& supervisors = dispatcher_->supervisors();
   std::string known;
-  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(stations); ++i) {
-    if (IsNamed(*stations[i].gpu(), name)) return i;
-    absl::StrAppend(&known, stations[i].id(), ", ");
+  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(supervisors); ++i) {
+    if (IsNamed(*supervisors[i].gpu(), name)) return i;
+    absl::StrAppend(&known, supervisors[i].id(), ", ");
   }
   return Error(kUnknownDevice,
                absl::StrCat("no device is called '", name, "'; the daemon has ", known, "cpu"));
 }
 
-Submission Fleet::Submit(Order order) {
-  auto ticket = std::make_shared<Ticket>(order.waker);
+Submission Fleet::Submit(AttemptRequest request) {
+  auto shared_state = std::make_shared<SharedAttemptState>(request.waker);
   uint64_t id = 0;
   {
-    const std::lock_guard lock(mutex_);
-    id = dispatcher_->Submit(std::move(order), ticket);
+    const MutexLock lock(mutex_);
+    id = dispatcher_->Submit(std::move(request), shared_state);
   }
   waker_->Wake();
-  return {this, id, std::move(ticket)};
+  return {this, id, std::move(shared_state)};
 }
 
-absl::Status Fleet::CheckQueueRoom() const {
-  const std::lock_guard lock(mutex_);
+absl::Status Fleet::CheckQueueNotFull() const {
+  const MutexLock lock(mutex_);
   if (static_cast<int>(dispatcher_->queued()) < options_.max_queued) return absl::OkStatus();
   return Error(kNoCapacity, absl::StrCat("the queue is full at ", options_.max_queued,
                                          " jobs (--max-queued-jobs)"));
 }
 
-absl::StatusOr<std::optional<Site>> Fleet::Preview(const Demand& demand) {
-  const std::lock_guard lock(mutex_);
-  return dispatcher_->Preview(demand);
+absl::StatusOr<std::optional<ExplainedPlacement>> Fleet::Preview(const Demand& demand) {
+  const MutexLock lock(mutex_);
+  const Explainer explainer = dispatcher_->devices().explainer();
+  const auto placement = dispatcher_->scheduler().Preview(demand);
+  if (!placement.ok()) return explainer.Explain(demand, placement.status());
+  if (!placement->has_value()) return std::nullopt;
+  return explainer.Explain(demand, **placement);
 }
 
 absl::StatusOr<std::optional<Split>> Fleet::PlanSplit(const Demand& demand, int max_parts) {
-  const std::lock_guard lock(mutex_);
-  return dispatcher_->PlanSplit(demand, max_parts);
+  const MutexLock lock(mutex_);
+  auto split = dispatcher_->scheduler().PlanSplit(demand, max_parts);
+  if (!split.ok()) return dispatcher_->devices().explainer().Explain(demand, split.status());
+  return split;
 }
 
-absl::StatusOr<std::vector<LiveShare>> Fleet::SpreadLive(const Demand& demand) {
-  const std::lock_guard lock(mutex_);
-  return dispatcher_->SpreadLive(demand);
+absl::StatusOr<std::vector<RenditionGroup>> Fleet::SpreadLive(const Demand& demand) {
+  const MutexLock lock(mutex_);
+  auto groups =
+      transcoded::SpreadLive(dispatcher_->scheduler().machine(), demand, dispatcher_->now());
+  if (!groups.ok()) return dispatcher_->devices().explainer().Explain(demand, groups.status());
+  return groups;
 }
 
 std::string Fleet::DeviceId(DeviceIndex device) const {
-  const std::lock_guard lock(mutex_);
-  return dispatcher_->stations()[device].id();
+  const MutexLock lock(mutex_);
+  return dispatcher_->supervisors()[device].id();
 }
 
-void Fleet::Acquit(DeviceIndex device) {
-  const std::lock_guard lock(mutex_);
-  dispatcher_->Acquit(device);
+void Fleet::ForgiveWorkerLoss(DeviceIndex device) {
+  const MutexLock lock(mutex_);
+  dispatcher_->devices()[device].ForgiveWorkerLoss();
 }
 
 std::unique_ptr<Fleet, Fleet::SelfTestResumer> Fleet::SuspendSelfTests() {
-  const std::lock_guard lock(mutex_);
-  dispatcher_->self_tests().Suspend();
+  const MutexLock lock(mutex_);
+  dispatcher_->devices().self_tests().Suspend();
   return {this, {}};
 }
 
 void Fleet::SelfTestResumer::operator()(Fleet* fleet) const {
-  const std::lock_guard lock(fleet->mutex_);
-  fleet->dispatcher_->self_tests().Resume();
+  const MutexLock lock(fleet->mutex_);
+  fleet->dispatcher_->devices().self_tests().Resume();
 }
 
 void Fleet::Record(DeviceIndex device, const wire::Verdicts& found) {
-  const std::lock_guard lock(mutex_);
-  dispatcher_->Record(device, found);
+  const MutexLock lock(mutex_);
+  dispatcher_->devices()[device].Record(found);
 }
 
-void Fleet::OnExamined(DeviceIndex device, const CardExamination::Result& result) {
-  const std::lock_guard lock(mutex_);
-  dispatcher_->OnExamined(device, result);
+void Fleet::OnSelfTested(DeviceIndex device, const SelfTestRun::Result& result) {
+  const MutexLock lock(mutex_);
+  dispatcher_->devices()[device].OnSelfTested(result);
   waker_->Wake();
 }
 
 std::vector<CardFailure> Fleet::Failures() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<CardFailure> failures;
-  for (const Station& station : dispatcher_->stations()) {
-    for (const auto& [feature, found_at] : station.failures()) {
-      failures.push_back({station.id(), feature, found_at});
+  for (const WorkerSupervisor& supervisor : dispatcher_->supervisors()) {
+    for (const auto& [feature, found_at] : supervisor.failures()) {
+      failures.push_back({supervisor.id(), feature, found_at});
     }
   }
   return failures;
 }
 
 std::vector<transcode::v1::Device> Fleet::ListDevices() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<transcode::v1::Device> devices;
-  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(dispatcher_->stations()); ++i) {
-    devices.push_back(dispatcher_->Describe(i));
+  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(dispatcher_->supervisors()); ++i) {
+    devices.push_back(dispatcher_->devices().Describe(i));
   }
-  devices.push_back(dispatcher_->Describe(kCpuDevice));
+  devices.push_back(dispatcher_->devices().Describe(kCpuDevice));
   return devices;
 }
 
 FleetStatistics Fleet::Statistics() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return dispatcher_->Statistics();
 }
 
 std::set<std::string> Fleet::StalledJobs() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return dispatcher_->StalledJobs();
 }
 
@@ -217,11 +227,11 @@ absl::StatusOr<transcode::v1::Device> Fleet::Drain(const std::string& name, bool
   if (device.value_or(kCpuDevice) == kCpuDevice) {
     return Error(kInvalidSpec, "only a GPU can be drained; name it as gpu:N or by its UUID");
   }
-  const std::lock_guard draining(drain_mutex_);
-  std::unique_lock lock(mutex_);
-  dispatcher_->Drain(*device, !undo);
-  transcode::v1::Device described = dispatcher_->Describe(*device);
-  lock.unlock();
+  const MutexLock draining(drain_mutex_);
+  MutexLock lock(mutex_);
+  dispatcher_->devices().Drain(*device, !undo);
+  transcode::v1::Device described = dispatcher_->devices().Describe(*device);
+  lock.Unlock();
   waker_->Wake();
   // A full disk must not keep a failing card in service.
   if (const absl::Status status = drained_.Set(described.uuid(), !undo); !status.ok()) {

@@ -43,8 +43,9 @@ class FileInput {
   // Text that changes when the content does. Empty when there is no telling.
   std::string Version() const;
 
-  // The first of an attempt's descriptors: a copy of the file's, or a link to the remote file.
-  absl::StatusOr<TaskFiles> Share() const;
+  // An attempt's descriptors, with only the input so far: a copy of the file's, or a link to the
+  // remote file.
+  absl::StatusOr<TaskFiles> ForTask() const;
 
  private:
   absl::Status OpenRemote();

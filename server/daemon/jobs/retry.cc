@@ -15,32 +15,55 @@ constexpr Seconds kAtOnce = 0;
 // It keeps its place in the queue, and would otherwise take back what it was stopped for.
 constexpr Seconds kAfterPreemption = 2;
 
-}  // namespace
+// A live task that has run so long did not fail for the same reason as the one before it.
+constexpr Seconds kHealthyLiveRun = 60;
+constexpr int kMaxLiveTries = 4;
+// As long as idle sessions take to be given up.
+constexpr Seconds kAfterLiveRefusal = 0.4;
+// A new stream does not queue, but one on air waits half a minute for a device to come back.
+constexpr int kMaxLiveRefusals = 3;
+constexpr int kMaxRefusalsOnAir = 75;
 
+// The client named neither a device nor NVENC.
 bool MayMoveToCpu(const Demand& demand) {
   return !demand.device && !demand.decode_device && !NeedsNvenc(demand.work);
 }
 
-void DecodeInSoftware(const absl::Status& why, Demand& demand) {
-  demand.work.decode.software_only = std::string(why.message());
-  // As the job's other parts do.
-  demand.converts_on_gpu = true;
+// More renditions than the driver allows sessions would wait for ever. The first refusal proves
+// nothing, because idle sessions may have been in the way.
+bool NeedsFewerSessions(const AttemptFailure& failure, const Demand& demand, int earlier_refusals) {
+  return failure.too_many_sessions && earlier_refusals > 0 && !NeedsNvenc(demand.work);
 }
 
-absl::StatusOr<Seconds> RetryPolicy::Next(const Setback& setback, Demand& demand, Seconds now) {
-  const absl::Status& status = setback.status;
-  if (setback.memory_kill) return AfterMemoryKill(*setback.memory_kill, demand);
-  if (setback.suspected) return AfterDeath(setback, demand);
+}  // namespace
+
+bool IsRefusal(const absl::Status& status) {
+  return Is(status, kNoCapacity) || Is(status, kNoEncoderSession) ||
+         Is(status, kOutOfDeviceMemory) || Is(status, kDeviceUnavailable);
+}
+
+absl::StatusOr<Seconds> RetryPolicy::Next(const AttemptFailure& failure, Demand& demand,
+                                          Seconds now) {
+  const absl::Status& status = failure.status;
+  if (demand.live && !wanted_) wanted_ = demand;
+  if (demand.live && failure.made_frames) refusals_ = 0;
+  if (Is(status, kCannotReplay)) {
+    demand.work.decode.software_only = std::string(status.message());
+    demand.stays_on_gpu = true;
+    return kAtOnce;
+  }
+  if (demand.live) {
+    return IsRefusal(status) ? AfterLiveRefusal(failure, demand)
+                             : AfterLiveFailure(failure, demand);
+  }
+  if (failure.memory_kill) return AfterMemoryKill(*failure.memory_kill, demand);
+  if (failure.suspected) return AfterDeath(failure, demand);
   if (Is(status, kPreempted)) {
     ++demand.preemptions;
     return kAfterPreemption;
   }
   // Its worker was lost to another task, which is no mark against this one.
   if (Is(status, kDeviceLost) && ++evictions_ < kMaxEvictions) return kAtOnce;
-  if (Is(status, kCannotReplay)) {
-    DecodeInSoftware(status, demand);
-    return kAtOnce;
-  }
   if (Is(status, kSwitchedOff) || Is(status, kDeviceError)) {
     fault_note_ = absl::StrCat("ran again after a fault on the GPU: ", status.message());
   }
@@ -49,13 +72,13 @@ absl::StatusOr<Seconds> RetryPolicy::Next(const Setback& setback, Demand& demand
     return Error(kDeviceError, status.message());
   }
   if (Is(status, kDeviceError) && ++errors_ < kMaxTries) {
-    demand.avoid.push_back(setback.device);
-    if (errors_ == kMaxTries - 1) FallBackToCpu(setback, demand);
+    demand.avoid.push_back(failure.device);
+    if (errors_ == kMaxTries - 1) FallBackToCpu(failure, demand);
     return kAtOnce;
   }
-  if (setback.device != kCpuDevice &&
-      (Is(status, kOutOfDeviceMemory) || (Is(status, kNoEncoderSession) && setback.sessions > 0))) {
-    return AfterRefusal(setback, demand, now);
+  if (failure.device != kCpuDevice &&
+      (Is(status, kOutOfDeviceMemory) || (Is(status, kNoEncoderSession) && failure.sessions > 0))) {
+    return AfterRefusal(failure, demand, now);
   }
   if (Is(status, kNoCapacity)) return AfterShortage(status, now);
   return status;
@@ -63,32 +86,26 @@ absl::StatusOr<Seconds> RetryPolicy::Next(const Setback& setback, Demand& demand
 
 // The first death may have been anyone's doing. After it the task runs alone, so the next ones
 // are its own and harm no other.
-absl::StatusOr<Seconds> RetryPolicy::AfterDeath(const Setback& setback, Demand& demand) {
-  if (++deaths_ == 1 && !demand.decode_device) accused_ = setback.device;
-  input_is_guilty_ = deaths_ == kMaxTries || (deaths_ > 1 && setback.device != accused_);
-  if (deaths_ == kMaxTries) {
-    return Error(kInputKillsWorker,
-                 absl::StrCat("the input crashed or hung a worker ", kMaxTries,
-                              " times; the last time ", setback.status.message()));
-  }
+absl::StatusOr<Seconds> RetryPolicy::AfterDeath(const AttemptFailure& failure, Demand& demand) {
+  if (++deaths_ == 1 && !demand.decode_device) blamed_device_ = failure.device;
+  if (deaths_ == kMaxTries) return BlameInput(failure);
+  input_at_fault_ = deaths_ > 1 && failure.device != blamed_device_;
   demand.own_worker = true;
-  demand.avoid.push_back(setback.device);
-  if (deaths_ == kMaxTries - 1) FallBackToCpu(setback, demand);
+  demand.avoid.push_back(failure.device);
+  if (deaths_ == kMaxTries - 1) FallBackToCpu(failure, demand);
   return kAtOnce;
 }
 
-absl::StatusOr<Seconds> RetryPolicy::AfterRefusal(const Setback& setback, Demand& demand,
+absl::StatusOr<Seconds> RetryPolicy::AfterRefusal(const AttemptFailure& failure, Demand& demand,
                                                   Seconds now) {
-  if (++refusals_ == 1) first_refusal_ = now;
-  // More renditions than the driver allows sessions would wait for ever. The first refusal proves
-  // nothing, because idle sessions may have been in the way.
-  if (setback.too_many_sessions && refusals_ > 1 && !NeedsNvenc(demand.work)) {
-    demand.max_sessions = std::max(1, setback.sessions - 1);
+  if (refusals_ == 0) first_refusal_ = now;
+  if (NeedsFewerSessions(failure, demand, refusals_++)) {
+    demand.max_sessions = std::max(1, failure.sessions - 1);
   }
-  if (now - first_refusal_ < capacity_timeout_ || FallBackToCpu(setback, demand)) return kAtOnce;
+  if (now - first_refusal_ < capacity_timeout_ || FallBackToCpu(failure, demand)) return kAtOnce;
   return StillRefused(
-      Is(setback.status, kNoEncoderSession) ? kNoEncoderSession : kOutOfDeviceMemory,
-      setback.status);
+      Is(failure.status, kNoEncoderSession) ? kNoEncoderSession : kOutOfDeviceMemory,
+      failure.status);
 }
 
 // Each of the tasks that were killed together claims so much more that half as many run. One that
@@ -116,21 +133,67 @@ absl::StatusOr<Seconds> RetryPolicy::AfterShortage(const absl::Status& status, S
   return StillRefused(kNoCapacity, status);
 }
 
+// A worker's death takes many streams with it, so the first is held against none of them. After the
+// second a task runs alone, and after the third in software.
+absl::StatusOr<Seconds> RetryPolicy::AfterLiveFailure(const AttemptFailure& failure,
+                                                      Demand& demand) {
+  const absl::Status& status = failure.status;
+  // It cannot happen twice for the same cause.
+  if (Is(status, kSwitchedOff)) return kAtOnce;
+  if (!Is(status, kDeviceLost) && !Is(status, kDeviceError)) return status;
+  if (failure.run_time > kHealthyLiveRun) deaths_ = 0;
+  if (++deaths_ == 1) blamed_device_ = failure.device;
+  if (deaths_ == kMaxLiveTries) return failure.suspected ? BlameInput(failure) : status;
+  demand.avoid = {failure.device};
+  demand.own_worker = wanted_->own_worker || (failure.suspected && deaths_ > 1);
+  const bool last_try = deaths_ == kMaxLiveTries - 1;
+  demand.device = last_try && MayMoveToCpu(*wanted_) ? kCpuDevice : wanted_->device;
+  return kAtOnce;
+}
+
+absl::StatusOr<Seconds> RetryPolicy::AfterLiveRefusal(const AttemptFailure& failure,
+                                                      Demand& demand) {
+  const absl::Status& status = failure.status;
+  const bool on_air = failure.on_air;
+  const bool final_answer = Is(status, kNoCapacity) || Is(status, kDeviceUnavailable);
+  if (!on_air && deaths_ == 0 && final_answer) return status;
+  if (failure.batch_in_the_way || (failure.self_test_in_the_way && !on_air))
+    return kAfterLiveRefusal;
+  if (NeedsFewerSessions(failure, demand, refusals_) && failure.sessions > 1) {
+    demand.max_sessions = failure.sessions - 1;
+    return kAfterLiveRefusal;
+  }
+  if (++refusals_ >= (on_air ? kMaxRefusalsOnAir : kMaxLiveRefusals)) return status;
+  demand.avoid.clear();
+  if (!on_air) return kAfterLiveRefusal;
+  // The GPUs and the CPU are asked in turn, since any device is better than none.
+  if (MayMoveToCpu(*wanted_))
+    demand.device = demand.device ? std::nullopt : std::optional(kCpuDevice);
+  demand.own_worker = wanted_->own_worker;
+  return kAfterLiveRefusal;
+}
+
+absl::Status RetryPolicy::BlameInput(const AttemptFailure& failure) {
+  input_at_fault_ = true;
+  return Error(kInputKillsWorker, absl::StrCat("the input crashed or hung a worker ", deaths_,
+                                               " times; the last time ", failure.status.message()));
+}
+
 absl::Status RetryPolicy::StillRefused(Reason reason, const absl::Status& status) const {
   return Error(reason, absl::StrCat(status.message(), "; still so after ", capacity_timeout_,
                                     " s (--capacity-timeout)"));
 }
 
-bool RetryPolicy::FallBackToCpu(const Setback& setback, Demand& demand) {
-  if (!MayMoveToCpu(demand) || setback.device == kCpuDevice) return false;
+bool RetryPolicy::FallBackToCpu(const AttemptFailure& failure, Demand& demand) {
+  if (!MayMoveToCpu(demand) || failure.device == kCpuDevice) return false;
   demand.device = kCpuDevice;
   fallback_note_ =
-      absl::StrCat("ran in software after failing on the GPU: ", setback.status.message());
+      absl::StrCat("ran in software after failing on the GPU: ", failure.status.message());
   return true;
 }
 
-std::optional<DeviceIndex> RetryPolicy::TakeAcquittal() {
-  return input_is_guilty_ ? std::exchange(accused_, std::nullopt) : std::nullopt;
+std::optional<DeviceIndex> RetryPolicy::TakeDeviceToForgive() {
+  return input_at_fault_ ? std::exchange(blamed_device_, std::nullopt) : std::nullopt;
 }
 
 }  // namespace transcoded

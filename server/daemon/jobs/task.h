@@ -8,11 +8,12 @@
 
 #include "server/common/remote/range_reader.h"
 #include "server/daemon/fleet/fleet.h"
+#include "server/daemon/jobs/call.h"
 #include "server/daemon/jobs/retry.h"
 
 namespace transcoded {
 
-// An inspection or a piece of transcoding, through all its attempts. Destroying it cancels it. Not
+// One command to a worker, through all its attempts. Destroying it cancels it. Not
 // thread-safe.
 class Task {
  public:
@@ -24,7 +25,16 @@ class Task {
 
   // Starts the attempt that is due, and returns whether the task has succeeded. Call it whenever
   // the waker has woken.
-  absl::StatusOr<bool> Advance();
+  // `on_air` is for a live task; see AttemptFailure.
+  absl::StatusOr<bool> Advance(bool on_air = false);
+
+  // `listener` is told of each failed attempt that is followed by another.
+  void OnRetry(std::function<void(const AttemptState&)> listener) {
+    on_retry_ = std::move(listener);
+  }
+
+  // Whether it holds a device or waits for one, right now.
+  bool Busy() const { return attempt_ && !attempt_->Read().outcome; }
 
   // What the next attempt is told. `prepare` may change it.
   transcode::worker::Command& command() { return command_; }
@@ -36,7 +46,7 @@ class Task {
   std::vector<std::string> Notes() const;
 
  private:
-  absl::Status PlanRetry(const Outcome& outcome);
+  absl::Status PlanRetry(const AttemptOutcome& outcome, bool on_air);
 
   Fleet& fleet_;
   TaskId id_;
@@ -45,10 +55,15 @@ class Task {
   Demand demand_;
   Prepare prepare_;
   RenewUrl renew_url_;
+  std::function<void(const AttemptState&)> on_retry_;
   RetryPolicy policy_;
   std::optional<Submission> attempt_;
   AttemptState state_;
+  std::optional<Seconds> running_since_;
   Seconds next_attempt_ = 0;
 };
+
+// Advances the task until it has succeeded.
+absl::Status RunToEnd(Task& task, Call& call);
 
 }  // namespace transcoded

@@ -7,7 +7,8 @@
 #include "base/status_macros.h"
 #include "server/daemon/fleet/fleet.h"
 #include "server/daemon/fleet/statistics.h"
-#include "server/daemon/monitor/activity.h"
+#include "server/daemon/jobs/request.h"
+#include "server/daemon/monitor/call_history.h"
 #include "server/daemon/monitor/load_history.h"
 #include "server/daemon/queue/database_watch.h"
 #include "server/daemon/queue/job_queue.h"
@@ -89,7 +90,7 @@ Json DescribeJob(const v1::Job& job) {
   row["kind"] = "durable";
   row["owner"] = job.owner();
   row["input"] = job.transcode().input_path() + job.transcode().input_url();
-  row["output"] = job.transcode().output_path() + job.transcode().output_url();
+  row["output"] = DescribeOutputs(job.transcode());
   row["state"] = v1::Job::State_Name(job.state());
   row["error"] = job.error().message();
   for (const auto& [name, value] : job.labels()) row["labels"][name] = value;
@@ -130,7 +131,7 @@ std::string RenderStatus(const MonitorSources& sources, const LoadHistory& histo
   status["queued_tasks"] = fleet.queued;
   status["jobs"] = Json::array();
   int ended = 0;
-  for (const CallRecord& call : sources.activity.List(viewer, kMostActiveJobs)) {
+  for (const CallRecord& call : sources.history.List(viewer, kMostActiveJobs)) {
     if (!call.end || ++ended <= kMostOtherJobs) status["jobs"].push_back(DescribeCall(call));
   }
   // Why it fails may name hosts and users, and is in the log.

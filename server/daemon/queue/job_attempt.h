@@ -3,9 +3,9 @@
 #include <atomic>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 
+#include "base/mutex.h"
 #include "server/common/system/waker.h"
 #include "server/daemon/queue/admission.h"
 #include "server/daemon/queue/queue_context.h"
@@ -23,7 +23,7 @@ class JobAttempt {
   void Run();
 
   const JobLease& lease() const { return lease_; }
-  Occupant Describe() const;
+  ClaimedJob Describe() const;
   std::string Progress() const;
 
   // Stops the work, because the job has ended or gone to another node.
@@ -40,9 +40,9 @@ class JobAttempt {
   const std::function<void()> on_stage_;
   const Seconds claimed_at_ = SteadyNow();
   std::atomic<bool> lost_ = false;
-  std::atomic<Occupant::Stage> stage_ = Occupant::Stage::kOpening;
-  mutable std::mutex mutex_;
-  std::string progress_;  // Guarded by mutex_.
+  std::atomic<ClaimedJob::Stage> stage_ = ClaimedJob::Stage::kOpening;
+  mutable Mutex mutex_;
+  std::string progress_ GUARDED_BY(mutex_);
 };
 
 // False when the store cannot tell.

@@ -1,0 +1,79 @@
+#include "server/daemon/api/rpc_guard.h"
+
+#include <grpc/grpc_security_constants.h>
+
+#include "absl/strings/match.h"
+#include "base/errors.h"
+#include "server/common/control/failure.h"
+#include "server/common/system/log.h"
+
+namespace transcoded {
+namespace {
+
+ClientCredentials CredentialsOf(const grpc::CallbackServerContext& context) {
+  ClientCredentials credentials{.unix_socket = absl::StartsWith(context.peer(), "unix:")};
+  const auto& metadata = context.client_metadata();
+  if (const auto entry = metadata.find("authorization"); entry != metadata.end()) {
+    credentials.token = BearerToken({entry->second.data(), entry->second.size()});
+  }
+  if (const auto tls = context.auth_context()) {
+    credentials.certified = !tls->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME).empty();
+    const auto names = tls->FindPropertyValues(GRPC_X509_CN_PROPERTY_NAME);
+    if (!names.empty()) credentials.common_name.assign(names[0].data(), names[0].size());
+  }
+  return credentials;
+}
+
+}  // namespace
+
+grpc::Status ToGrpc(grpc::CallbackServerContext& context, const absl::Status& status) {
+  constexpr size_t kMaxMessageBytes = 2000;  // Trailers are limited to 8 KiB, once escaped.
+  if (status.ok()) return grpc::Status::OK;
+  context.AddTrailingMetadata("transcode-error-reason", ReasonOf(status));
+  return {static_cast<grpc::StatusCode>(status.code()),
+          ValidUtf8(status.message().substr(0, kMaxMessageBytes))};
+}
+
+absl::StatusOr<Identity> RpcGuard::Admit(const grpc::CallbackServerContext& context,
+                                         AccessLevel needed) const {
+  absl::StatusOr<Identity> client = access_.Admit(CredentialsOf(context), needed);
+  if (!client.ok()) {
+    Log(LogLevel::kDebug, "refused a call from ", context.peer(), ": ", client.status().message());
+  }
+  return client;
+}
+
+grpc::ServerUnaryReactor* RpcGuard::Answer(grpc::CallbackServerContext* context, AccessLevel needed,
+                                           const Handler& handler) const {
+  grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
+  const absl::StatusOr<Identity> client = Admit(*context, needed);
+  reactor->Finish(ToGrpc(*context, client.ok() ? handler(*client) : client.status()));
+  return reactor;
+}
+
+grpc::ServerUnaryReactor* RpcGuard::AnswerOnThread(grpc::CallbackServerContext* context,
+                                                   AccessLevel needed, Handler handler) const {
+  return Launch(context, needed, std::move(handler), /*urgent=*/false);
+}
+
+grpc::ServerUnaryReactor* RpcGuard::AnswerUrgently(grpc::CallbackServerContext* context,
+                                                   AccessLevel needed, Handler handler) const {
+  return Launch(context, needed, std::move(handler), /*urgent=*/true);
+}
+
+grpc::ServerUnaryReactor* RpcGuard::Launch(grpc::CallbackServerContext* context, AccessLevel needed,
+                                           Handler handler, bool urgent) const {
+  grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
+  const absl::StatusOr<Identity> client = Admit(*context, needed);
+  absl::Status status = client.status();
+  if (status.ok()) {
+    const auto answer = [=, handler = std::move(handler)] {
+      reactor->Finish(ToGrpc(*context, handler(*client)));
+    };
+    status = urgent ? threads_.LaunchUrgent(answer) : threads_.Launch(nullptr, answer);
+  }
+  if (!status.ok()) reactor->Finish(ToGrpc(*context, status));
+  return reactor;
+}
+
+}  // namespace transcoded
