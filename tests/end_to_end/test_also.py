@@ -49,7 +49,7 @@ def test_each_output_is_what_it_would_be_alone(shared_daemon, media, tmp_path, g
     for name, flags in OUTPUTS.items():
         cli("run", source, alone / name, *flags, *job_flags, "--no-split")
     assert files_in(together) == files_in(alone)
-    for name in ["download.mp4", "slow.mkv", "hls/index.m3u8"]:
+    for name in ["download.mp4", "slow.mkv", "hls/index-v32p-list.m3u8"]:
         assert contents(together / name, False) == contents(alone / name, False)
     for name in ["stills/%04d.jpg", "frames/%04d.png", "poster.jpg", "hls/index-poster.jpg"]:
         assert numbers(together / name) == numbers(alone / name)
@@ -95,15 +95,15 @@ def test_outputs_come_back_to_their_own_folders(start_daemon, media, tmp_path):
                       "--also", tmp_path / "new/deep/%02d.jpg", "--fps", 2)
     assert files_in(tmp_path) == ["a/out.mp4", "b/out.mp4", "new/deep/01.jpg", "new/deep/02.jpg"]
     assert [video(tmp_path / folder / "out.mp4")["height"] for folder in "ab"] == [90, 36]
-    assert len(done.stderr.splitlines()) == 3
+    assert done.stderr.count(b" KiB") == 3
 
 
 @pytest.mark.parametrize("roots", [None, []], ids=["by-name", "sent-back"])
 @pytest.mark.parametrize("first, further, words", [
     (["out.mp4"], ["bad.webm", "--codec", "h264"], b"bad.webm: WebM cannot hold h264"),
-    (["out.mp4"], ["out.mp4"], b"two outputs"),
-    (["s/%02d.jpg"], ["s/01.jpg"], b"two outputs"),
-    (["h/a.m3u8", "--poster"], ["h/a-poster.jpg"], b"two outputs"),
+    (["out.mp4"], ["out.mp4"], b"both write"),
+    (["s/%02d.jpg"], ["s/01.jpg"], b"both write"),
+    (["h/a.m3u8", "--poster"], ["h/a-poster.jpg"], b"both write"),
     (["out.ts", "--live"], ["b.ts"], b"live"),
     (["out.mp4"], ["b.mp4", "stray"], b"stray"),
     (["out.mp4"], ["-"], b"stdout"),

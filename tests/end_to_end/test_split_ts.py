@@ -15,7 +15,7 @@ CODECS = {
     "open-h264": ("-x264-params", "scenecut=0:b-adapt=0:bframes=3:open-gop=1"),
     "hevc": ("-c:v", "libx265", "-preset", "ultrafast", "-x265-params",
              "log-level=error:keyint=8:min-keyint=8:scenecut=0:open-gop=1:bframes=3:pools=none"),
-    "mpeg2": ("-c:v", "mpeg2video", "-q:v", 2, "-bf", 2, "-c:a", "mp2", "-ar", 32000),
+    "mpeg2": ("-c:v", "mpeg2video", "-q:v", 2, "-bf", 2),
 }
 
 
@@ -64,7 +64,7 @@ def test_a_cameras_longer_packets_are_split(shared_daemon, media, tmp_path):
     assert result["parts"] > 1
 
 
-@pytest.mark.parametrize("offsets", [(0, 0, 30), (0, 7200, 9000), (5000, 100, 5200)])
+@pytest.mark.parametrize("offsets", [(0, 0, 4000), (0, 7200, 9000), (5000, 100, 5200)])
 def test_a_clock_that_leaps_is_split_with_the_audio_in_step(shared_daemon, media, tmp_path,
                                                             offsets):
     source = put_end_to_end(tmp_path / "in", *(

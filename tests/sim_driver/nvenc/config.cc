@@ -41,6 +41,7 @@ void ReadRateControl(const NV_ENC_RC_PARAMS& in, EncoderConfig& config) {
   config.bitrate = in.averageBitRate;
   config.max_bitrate = in.maxBitRate;
   config.buffer_bits = in.vbvBufferSize;
+  config.initial_buffer_bits = in.vbvInitialDelay;
 }
 
 NVENCSTATUS CheckSizes(int gpu, const EncoderCodec& codec, const EncoderConfig& config) {

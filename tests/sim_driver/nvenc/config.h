@@ -57,6 +57,7 @@ struct EncoderConfig {
   int64_t bitrate = 0;
   int64_t max_bitrate = 0;
   int64_t buffer_bits = 0;
+  int64_t initial_buffer_bits = 0;
   ColourTags colour;
   bool omit_headers = false;
   bool repeat_headers = false;

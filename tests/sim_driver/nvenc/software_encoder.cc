@@ -67,6 +67,8 @@ void SetRateControl(const EncoderConfig& config, AVCodecContext& context) {
   }
   if (context.rc_max_rate > 0) {
     context.rc_buffer_size = usable(config.buffer_bits ? config.buffer_bits : context.rc_max_rate);
+    context.rc_initial_buffer_occupancy =
+        static_cast<int>(std::min<int64_t>(config.initial_buffer_bits, context.rc_buffer_size));
   }
 }
 
