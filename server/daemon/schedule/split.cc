@@ -39,7 +39,7 @@ SpareCapacity EngineCapacity(const MachineLoad& machine, const ResourceClaim& cl
   const Seconds alone = std::max(claim.seconds[kNvdec],
                                  claim.seconds[kNvenc] / std::max(1, claim.option.cost.sessions));
   const double slots = slowest * alone;
-  // Less than half a lane is only the slack in the running tasks' estimates.
+  // Less than half a slot is only the slack in the running tasks' estimates.
   if (slots < 0.5) return {};
   const double depth = pace(kNvdec) < pace(kNvenc) ? kPartsPerDecoder : 1;
   return {static_cast<int>(std::lround(slots * depth)), slowest};
