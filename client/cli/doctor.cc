@@ -55,6 +55,7 @@ absl::StatusOr<transcode::v1::CheckDevicesResponse> WriteReport(const std::strin
   ASSIGN_OR_RETURN(transcode::v1::CheckDevicesResponse report, client.BenchmarkDevices(options));
   ASSIGN_OR_RETURN(const Waiter waiter, Waiter::Create(absl::Now() + kLongestWrite));
   RETURN_IF_ERROR(file->Write(file->name(), ToJson(report), waiter));
+  RETURN_IF_ERROR(file->Close());
   RETURN_IF_ERROR(file->Publish());
   return report;
 }

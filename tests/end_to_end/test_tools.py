@@ -35,11 +35,11 @@ def test_the_benchmark_takes_nvenc_where_there_is_one(new_machine, tmp_path, gpu
     assert stages == (measured and measured["sides"]["ours"]["stages"])
 
 
-def test_no_two_classes_of_the_daemon_share_a_name():
+def test_no_two_classes_of_a_namespace_share_a_name():
     """The linker would silently give both the same inline functions."""
-    headers = [path for folder in ("base", "codec", "server")
+    headers = [path.read_text() for folder in ("base", "codec", "server")
                for path in (SOURCE / folder).rglob("*.h")]
     names = collections.Counter(
-        name for path in headers
-        for name in re.findall(r"^(?:class|struct) (\w+)\b[^;\n]*\{", path.read_text(), re.M))
+        (re.findall(r"^namespace (transcoded\S*)", text, re.M)[-1], name) for text in headers
+        for name in re.findall(r"^(?:class|struct) (\w+)\b[^;\n]*\{", text, re.M))
     assert len(names) > 100 and [name for name, count in names.items() if count > 1] == []
