@@ -8,7 +8,7 @@
 
 int main(int argc, char** argv) {
   const std::string_view role = argc == 2 ? argv[1] : "";
-  if (role == "--worker") return transcoded::WorkerMain();
-  if (role == "--channel") return transcoded::ChannelMain();
-  return transcoded::DaemonMain(argc, argv);
+  if (role == "--worker") return transcoded::worker::WorkerMain();
+  if (role == "--channel") return transcoded::channel::ChannelMain();
+  return transcoded::daemon::DaemonMain(argc, argv);
 }

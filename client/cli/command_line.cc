@@ -16,7 +16,7 @@
 #include "client/cli/run_flags.h"
 #include "client/cli/values.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 namespace {
 
 // Fills a Command from the arguments of one output. CLI11 splits them; values.h reads the values.
@@ -366,4 +366,4 @@ absl::StatusOr<Command> ParseCommandLine(const std::vector<std::string>& argumen
   return command;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

@@ -9,7 +9,7 @@
 #include "client/credentials.h"
 #include "transcode/v1/service.pb.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 
 // What the user asked for.
 struct Command {
@@ -50,4 +50,4 @@ struct Command {
 // `arguments` are those after the program's name.
 absl::StatusOr<Command> ParseCommandLine(const std::vector<std::string>& arguments);
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

@@ -15,7 +15,7 @@
 #include "client/cli/submit_folder.h"
 #include "client/cli/text.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 namespace {
 
 namespace v1 = transcode::v1;
@@ -127,4 +127,4 @@ int ExitStatus(const absl::Status& status) {
   return 1;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

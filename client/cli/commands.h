@@ -6,7 +6,7 @@
 #include "client/cli/command_line.h"
 #include "client/client.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 
 // Refuses what is wrong on this machine, before any daemon is started for it.
 absl::Status CheckFiles(const Command& command);
@@ -19,4 +19,4 @@ absl::Status PrintOutcome(const Command& command, const std::string& text);
 
 int ExitStatus(const absl::Status& status);
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

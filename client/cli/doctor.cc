@@ -11,7 +11,7 @@
 #include "client/cli/text.h"
 #include "client/output.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 namespace {
 
 using transcode::v1::Finding;
@@ -55,7 +55,8 @@ absl::StatusOr<transcode::v1::CheckDevicesResponse> WriteReport(const std::strin
   ASSIGN_OR_RETURN(transcode::v1::CheckDevicesResponse report, client.BenchmarkDevices(options));
   ASSIGN_OR_RETURN(const Waiter waiter, Waiter::Create(absl::Now() + kLongestWrite));
   RETURN_IF_ERROR(file->Write(file->name(), ToJson(report), waiter));
-  RETURN_IF_ERROR(file->Close());
+  std::vector<std::filesystem::path> targets;
+  RETURN_IF_ERROR(file->Stage(targets));
   RETURN_IF_ERROR(file->Publish());
   return report;
 }
@@ -79,4 +80,4 @@ absl::Status RunDoctor(const Command& command, const Client& client, const CallO
   return Error(kUnhealthy, absl::StrCat(failed, failed == 1 ? " check" : " checks", " failed"));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

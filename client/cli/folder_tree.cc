@@ -10,7 +10,7 @@
 #include "base/status_macros.h"
 #include "client/failures.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 namespace {
 
 namespace fs = std::filesystem;
@@ -72,4 +72,4 @@ absl::StatusOr<FolderTree> FolderTree::Read(const fs::path& root, const fs::path
   return tree;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 
 // The media files under a folder, and where each one's output goes.
 struct FolderTree {
@@ -28,4 +28,4 @@ struct FolderTree {
 // By its extension.
 bool IsMediaName(const std::filesystem::path& file);
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

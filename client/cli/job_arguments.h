@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace transcoded {
+namespace transcoded::cli {
 
 // The arguments of submit, jobs, watch, cancel and delete, as they were typed.
 struct JobArguments {
@@ -22,4 +22,4 @@ struct JobArguments {
   bool show_request = false;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

@@ -22,7 +22,7 @@
 #include "client/job_client.h"
 #include "client/utf8.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 namespace {
 
 namespace v1 = transcode::v1;
@@ -279,4 +279,4 @@ absl::Status RunJobCommand(const Command& command, const Client& client,
   return JobCommand(command, client, options).Run();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

@@ -8,7 +8,7 @@
 #include "google/protobuf/util/json_util.h"
 #include "nlohmann/json.hpp"
 
-namespace transcoded {
+namespace transcoded::cli {
 namespace {
 
 absl::StatusOr<transcode::v1::CreateJobRequest> ParseJobFile(const std::string& path) {
@@ -81,4 +81,4 @@ absl::StatusOr<std::string> JobFileOf(const transcode::v1::Job& job) {
   return Error(kInternal, std::string(printed.message()));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

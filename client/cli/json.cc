@@ -8,7 +8,7 @@
 #include "google/protobuf/timestamp.pb.h"
 #include "nlohmann/json.hpp"
 
-namespace transcoded {
+namespace transcoded::cli {
 namespace {
 
 using Field = google::protobuf::FieldDescriptor;
@@ -103,4 +103,4 @@ std::string ToJson(const absl::Status& failure) {
                  {"message", std::string(failure.message())}}}});
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

@@ -5,7 +5,7 @@
 #include "absl/status/status.h"
 #include "google/protobuf/message.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 
 // One line of JSON under the API's field names. Unlike in protobuf's own JSON, 64-bit integers are
 // numbers and durations are numbers of seconds. An unset message is null.
@@ -14,4 +14,4 @@ std::string ToJson(const google::protobuf::Message& message);
 // {"error": {"code": ..., "reason": ..., "message": ...}}, on one line.
 std::string ToJson(const absl::Status& failure);
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

@@ -23,7 +23,7 @@
 #include "absl/log/initialize.h"
 #endif
 
-namespace transcoded {
+namespace transcoded::cli {
 namespace {
 
 // The signal that cancelled the command, if one did.
@@ -123,9 +123,9 @@ int Main(const std::vector<std::string>& arguments) {
 }
 
 }  // namespace
-}  // namespace transcoded
+}  // namespace transcoded::cli
 
 int main(int argc, char** argv) {
   // Everything is flushed, and the libraries' destructors would only cost time.
-  _exit(transcoded::Main({argv + 1, argv + argc}));
+  _exit(transcoded::cli::Main({argv + 1, argv + argc}));
 }

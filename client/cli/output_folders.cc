@@ -8,7 +8,7 @@
 #include "base/package_name.h"
 #include "base/url.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 
 std::vector<std::filesystem::path> FoldersToMake(const Command& command) {
   std::vector<std::filesystem::path> folders;
@@ -40,4 +40,4 @@ OutputFolders::~OutputFolders() {
   for (const std::filesystem::path& folder : std::views::reverse(made_)) rmdir(folder.c_str());
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

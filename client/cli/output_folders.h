@@ -5,7 +5,7 @@
 
 #include "client/cli/command_line.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 
 // The folders that the command may make: those of its local outputs that are many files.
 std::vector<std::filesystem::path> FoldersToMake(const Command& command);
@@ -24,4 +24,4 @@ class OutputFolders {
   std::vector<std::filesystem::path> made_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

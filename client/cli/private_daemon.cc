@@ -16,7 +16,7 @@
 #include "base/status_macros.h"
 #include "client/failures.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 namespace {
 
 namespace fs = std::filesystem;
@@ -159,4 +159,4 @@ absl::Status PrivateDaemon::WaitUntilListening(const Waiter& waiter) const {
   return Error(kNoServer, "the private daemon did not start in time");
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

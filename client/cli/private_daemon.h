@@ -10,7 +10,7 @@
 #include "base/unique_fd.h"
 #include "client/waiter.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 
 // Whether something accepts connections at a Unix socket.
 bool IsListening(const std::string& socket_path);
@@ -44,4 +44,4 @@ class PrivateDaemon {
   pid_t keeper_ = -1;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

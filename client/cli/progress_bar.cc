@@ -12,7 +12,7 @@
 #include "absl/time/clock.h"
 #include "client/cli/text.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 namespace {
 
 int TerminalColumns() {
@@ -81,4 +81,4 @@ void ProgressBar::Draw(const std::string& line) {
   drawn_at_ = absl::Now();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

@@ -6,7 +6,7 @@
 #include "absl/time/time.h"
 #include "transcode/v1/service.pb.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 
 // A line shorter than `columns`: a bar when the length is known, frames/s, speed and time left.
 std::string ProgressLine(const transcode::v1::Progress& progress, int columns);
@@ -35,4 +35,4 @@ class ProgressBar {
   bool working_ = false;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

@@ -15,7 +15,7 @@
 #include "client/cli/values.h"
 #include "client/utf8.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 namespace {
 
 namespace v1 = transcode::v1;
@@ -303,4 +303,4 @@ std::vector<ValueFlag> RunFlags(v1::TranscodeStart& start, v1::TranscodeSpec& ou
   return flags;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

@@ -7,7 +7,7 @@
 #include "absl/status/status.h"
 #include "transcode/v1/service.pb.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 
 // A flag that takes a value.
 struct ValueFlag {
@@ -23,4 +23,4 @@ struct ValueFlag {
 std::vector<ValueFlag> RunFlags(transcode::v1::TranscodeStart& start,
                                 transcode::v1::TranscodeSpec& output);
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

@@ -14,7 +14,7 @@
 #include "base/url.h"
 #include "client/utf8.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 namespace {
 
 namespace fs = std::filesystem;
@@ -144,4 +144,4 @@ absl::Status CheckDaemonKnowsRequest(const Client& client, const v1::TranscodeSt
                "the daemon is too old for --strict, --program and joined audio tracks: upgrade it");
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

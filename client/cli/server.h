@@ -8,7 +8,7 @@
 #include "client/cli/private_daemon.h"
 #include "client/client.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 
 // The daemon that a command goes to: the named one, else the installed service, else a private
 // one. Not thread-safe.
@@ -36,4 +36,4 @@ absl::Status CheckDaemonKnowsRequest(const Client& client,
                                      const transcode::v1::TranscodeStart& start,
                                      const CallOptions& options);
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

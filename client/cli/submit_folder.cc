@@ -19,7 +19,7 @@
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 namespace {
 
 namespace fs = std::filesystem;
@@ -264,4 +264,4 @@ void Remark(const Command& command, const std::string& text) {
   if (!command.quiet && !command.json) std::fprintf(stderr, "%s\n", Printable(text).c_str());
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

@@ -5,7 +5,7 @@
 #include "client/cli/command_line.h"
 #include "client/job_client.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 
 // Submits `request` for each media file under the command's input, to the same place under its
 // output, unless that is done or under way. Prints the outcome.
@@ -19,4 +19,4 @@ Location LocateFile(const std::string& name);
 // A line on stderr, unless the command is quiet or prints JSON.
 void Remark(const Command& command, const std::string& text);
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

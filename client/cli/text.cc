@@ -15,7 +15,7 @@
 #include "base/package_name.h"
 #include "client/utf8.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 namespace {
 
 namespace v1 = transcode::v1;
@@ -191,4 +191,4 @@ std::string DescribeState(const v1::Device& device) {
   return Line(device.id(), " is ", v1::Device::State_Name(device.state()));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

@@ -8,7 +8,7 @@
 #include "absl/strings/string_view.h"
 #include "transcode/v1/service.pb.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 
 // Escapes control characters, so that the text stays on one line and cannot steer a terminal.
 std::string Printable(absl::string_view text);
@@ -30,4 +30,4 @@ std::string DescribeMedia(const transcode::v1::MediaInfo& media);
 std::string DescribeDevices(const transcode::v1::ListDevicesResponse& list);
 std::string DescribeState(const transcode::v1::Device& device);
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

@@ -12,7 +12,7 @@
 #include "absl/strings/strip.h"
 #include "base/errors.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 namespace {
 
 // Far beyond any real value, and well within what the API's fields hold.
@@ -155,4 +155,4 @@ absl::StatusOr<std::string> ParseDevice(absl::string_view text) {
   return Expected("auto, cpu, gpu:N or a GPU's UUID");
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

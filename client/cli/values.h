@@ -10,7 +10,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 
-namespace transcoded {
+namespace transcoded::cli {
 
 struct PictureArea {
   int x = 0;
@@ -51,4 +51,4 @@ absl::StatusOr<std::vector<std::vector<int>>> ParseTrackList(absl::string_view t
 // auto, cpu, gpu:N or a GPU's UUID, in the spelling that the API wants.
 absl::StatusOr<std::string> ParseDevice(absl::string_view text);
 
-}  // namespace transcoded
+}  // namespace transcoded::cli

@@ -3,16 +3,16 @@
 #include "base/status_macros.h"
 #include "codec/pixel/deinterlace.h"
 
-namespace transcoded {
+namespace transcoded::chain {
 
-absl::StatusOr<Frame> DeinterlaceField(Converter& converter, const Field& field) {
+absl::StatusOr<stage::Frame> DeinterlaceField(stage::Converter& converter, const Field& field) {
   const auto [previous, current, next, second] = field;
-  const Frame* neighbour = previous != nullptr ? previous : next != nullptr ? next : current;
-  const auto components = [&](const Frame* frame) {
+  const stage::Frame* neighbour = previous != nullptr ? previous : next != nullptr ? next : current;
+  const auto components = [&](const stage::Frame* frame) {
     return (frame != nullptr ? frame : neighbour)->picture().Components();
   };
-  const Picture& woven = current->picture();
-  ASSIGN_OR_RETURN(Frame whole, converter.NewFrame(woven.format, woven.size));
+  const stage::Picture& woven = current->picture();
+  ASSIGN_OR_RETURN(stage::Frame whole, converter.NewFrame(woven.format, woven.size));
   RETURN_IF_ERROR(converter.Run(
       pixel::Deinterlace{.previous = components(previous),
                          .current = components(current),
@@ -24,9 +24,9 @@ absl::StatusOr<Frame> DeinterlaceField(Converter& converter, const Field& field)
   return whole;
 }
 
-absl::Status Deinterlacer::Push(Frame frame) {
+absl::Status Deinterlacer::Push(stage::Frame frame) {
   RETURN_IF_ERROR(EmitWaiting(&frame));
-  if (frame.info().interlaced && mode_ != DeinterlaceMode::kOff) {
+  if (frame.info().interlaced && mode_ != plan::DeinterlaceMode::kOff) {
     waiting_ = std::move(frame);
     return absl::OkStatus();
   }
@@ -37,22 +37,22 @@ absl::Status Deinterlacer::Push(Frame frame) {
 
 absl::Status Deinterlacer::Flush() { return EmitWaiting(nullptr); }
 
-absl::Status Deinterlacer::EmitWaiting(const Frame* next) {
+absl::Status Deinterlacer::EmitWaiting(const stage::Frame* next) {
   if (!waiting_) return absl::OkStatus();
-  Frame current = *std::exchange(waiting_, std::nullopt);
-  const auto if_alike = [&](const Frame* other) {
+  stage::Frame current = *std::exchange(waiting_, std::nullopt);
+  const auto if_alike = [&](const stage::Frame* other) {
     const bool alike = other != nullptr && other->picture().size == current.picture().size &&
                        other->picture().format == current.picture().format;
     return alike ? other : nullptr;
   };
-  const FrameInfo& woven = current.info();
+  const stage::FrameInfo& woven = current.info();
   const int64_t half = (next != nullptr ? next->info().pts - woven.pts : woven.duration) / 2;
-  const bool both_fields = mode_ == DeinterlaceMode::kField && half > 0;
+  const bool both_fields = mode_ == plan::DeinterlaceMode::kField && half > 0;
   for (int field = 0; field < (both_fields ? 2 : 1); ++field) {
-    ASSIGN_OR_RETURN(Frame whole,
+    ASSIGN_OR_RETURN(stage::Frame whole,
                      DeinterlaceField(*converter_, {if_alike(previous_ ? &*previous_ : nullptr),
                                                     &current, if_alike(next), field == 1}));
-    FrameInfo& info = whole.info() = woven;
+    stage::FrameInfo& info = whole.info() = woven;
     info.interlaced = false;
     info.pts += field * half;
     if (both_fields) info.duration = half;
@@ -63,4 +63,4 @@ absl::Status Deinterlacer::EmitWaiting(const Frame* next) {
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::chain

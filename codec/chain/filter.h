@@ -6,7 +6,7 @@
 #include "base/status_macros.h"
 #include "codec/stage/frame.h"
 
-namespace transcoded {
+namespace transcoded::chain {
 
 // A step between the decoder and the encoders. It may change, drop, repeat or hold back frames,
 // which it gives to the FrameSink that is its constructor's last argument.
@@ -15,7 +15,7 @@ class Filter {
   virtual ~Filter() = default;
 
   // Frames come in display order, with their times and durations.
-  virtual absl::Status Push(Frame frame) = 0;
+  virtual absl::Status Push(stage::Frame frame) = 0;
   // Passes on the frames that are held back.
   virtual absl::Status Flush() { return absl::OkStatus(); }
 };
@@ -23,7 +23,7 @@ class Filter {
 // Filters that feed each other in the order in which they were added.
 class FilterList {
  public:
-  explicit FilterList(FrameSink sink) : sink_(std::move(sink)) {}
+  explicit FilterList(stage::FrameSink sink) : sink_(std::move(sink)) {}
   FilterList(const FilterList&) = delete;
   FilterList& operator=(const FilterList&) = delete;
 
@@ -37,7 +37,7 @@ class FilterList {
     return added;
   }
 
-  absl::Status Push(Frame frame) { return PushTo(0, std::move(frame)); }
+  absl::Status Push(stage::Frame frame) { return PushTo(0, std::move(frame)); }
 
   absl::Status Flush() {
     for (const std::unique_ptr<Filter>& filter : filters_) RETURN_IF_ERROR(filter->Flush());
@@ -45,13 +45,13 @@ class FilterList {
   }
 
  private:
-  absl::Status PushTo(size_t index, Frame frame) {
+  absl::Status PushTo(size_t index, stage::Frame frame) {
     return index < filters_.size() ? filters_[index]->Push(std::move(frame))
                                    : sink_(std::move(frame));
   }
 
   std::vector<std::unique_ptr<Filter>> filters_;
-  FrameSink sink_;
+  stage::FrameSink sink_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::chain

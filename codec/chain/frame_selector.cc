@@ -4,16 +4,16 @@
 
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::chain {
 namespace {
 
 constexpr Micros kLongestBlankStart = std::chrono::seconds(1);
 // At a much lower frame rate captions cannot keep up; old ones then give way.
-constexpr size_t kMostWaitingCaptionBytes = 64 * kMostCaptionBytesInAFrame;
+constexpr size_t kMostWaitingCaptionBytes = 64 * media::kMostCaptionBytesInAFrame;
 
 }  // namespace
 
-FrameSelector::FrameSelector(const Selection& selection, FrameSink sink)
+FrameSelector::FrameSelector(const Selection& selection, stage::FrameSink sink)
     : selection_(selection),
       slack_(ToTicks(kRoundingSlack, selection.time_base)),
       begin_(selection.begin.value_or(0) - slack_),
@@ -37,8 +37,8 @@ bool FrameSelector::HasInstantIn(int64_t from, int64_t until) const {
          std::min(until - slack_, end_);
 }
 
-absl::Status FrameSelector::Push(Frame frame) {
-  const FrameInfo& info = frame.info();
+absl::Status FrameSelector::Push(stage::Frame frame) {
+  const stage::FrameInfo& info = frame.info();
   const int64_t pts = info.pts;
   if (held_) RETURN_IF_ERROR(EmitHeld(pts));
   if (!held_ && !selection_.begin) {
@@ -70,7 +70,7 @@ absl::Status FrameSelector::Flush() {
 absl::Status FrameSelector::EmitHeld(int64_t shown_until) {
   if (selection_.rate) return RepeatHeld(shown_until - slack_);
   // A start within a slide, or a pause of a screen recording, opens with that picture.
-  std::optional<Frame> earlier = std::exchange(held_, std::nullopt);
+  std::optional<stage::Frame> earlier = std::exchange(held_, std::nullopt);
   if (!earlier || shown_until <= ToTicks(kLongestBlankStart, selection_.time_base))
     return absl::OkStatus();
   return Emit(*std::move(earlier), 0, std::min(shown_until, end_));
@@ -85,14 +85,15 @@ absl::Status FrameSelector::RepeatHeld(int64_t until) {
   return absl::OkStatus();
 }
 
-absl::Status FrameSelector::Emit(Frame frame, int64_t pts, int64_t duration) {
-  FrameInfo& info = frame.info();
+absl::Status FrameSelector::Emit(stage::Frame frame, int64_t pts, int64_t duration) {
+  stage::FrameInfo& info = frame.info();
   info.pts = pts;
   info.duration = duration;
-  const auto rest = captions_.begin() + std::min(captions_.size(), kMostCaptionBytesInAFrame);
+  const auto rest =
+      captions_.begin() + std::min(captions_.size(), media::kMostCaptionBytesInAFrame);
   info.captions.assign(captions_.begin(), rest);
   captions_.erase(captions_.begin(), rest);
   return sink_(std::move(frame));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::chain

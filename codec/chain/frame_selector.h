@@ -5,7 +5,7 @@
 #include "codec/chain/filter.h"
 #include "codec/plan/units.h"
 
-namespace transcoded {
+namespace transcoded::chain {
 
 struct Selection {
   AVRational time_base{};
@@ -19,9 +19,9 @@ struct Selection {
 // the frame that is shown then. Captions of frames passed over go with the next one.
 class FrameSelector final : public Filter {
  public:
-  FrameSelector(const Selection& selection, FrameSink sink);
+  FrameSelector(const Selection& selection, stage::FrameSink sink);
 
-  absl::Status Push(Frame frame) override;
+  absl::Status Push(stage::Frame frame) override;
   absl::Status Flush() override;
 
   bool IsComplete() const { return complete_; }
@@ -34,18 +34,18 @@ class FrameSelector final : public Filter {
   absl::Status EmitHeld(int64_t shown_until);
   // Gives the held frame for every instant before `until`.
   absl::Status RepeatHeld(int64_t until);
-  absl::Status Emit(Frame frame, int64_t pts, int64_t duration);
+  absl::Status Emit(stage::Frame frame, int64_t pts, int64_t duration);
 
   Selection selection_;
   int64_t slack_;
   // With the slack taken off.
   int64_t begin_;
   int64_t end_;
-  FrameSink sink_;
-  std::optional<Frame> held_;
+  stage::FrameSink sink_;
+  std::optional<stage::Frame> held_;
   int64_t next_instant_;
-  Captions captions_;
+  media::Captions captions_;
   bool complete_ = false;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::chain

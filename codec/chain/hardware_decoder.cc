@@ -7,7 +7,7 @@
 #include "codec/chain/packet_ledger.h"
 #include "codec/media/packet_filter.h"
 
-namespace transcoded {
+namespace transcoded::chain {
 namespace {
 
 // More than any reordering, or any wait for a first keyframe, explains.
@@ -15,11 +15,12 @@ constexpr int kMostPacketsWithoutAPicture = 600;
 // A stream that NVDEC keeps getting wrong is left to software.
 constexpr int kMostTimesAmiss = 3;
 
-class HardwareDecoder final : public Decoder {
+class HardwareDecoder final : public stage::Decoder {
  public:
-  HardwareDecoder(GpuQueue& gpu_queue, const AVStream& stream, bool has_timestamps,
-                  bool low_latency, DecoderOpener open_software, ElementaryStreamFilter filter,
-                  ProgressTracker& tracker, Notes& notes)
+  HardwareDecoder(nvidia::GpuQueue& gpu_queue, const AVStream& stream, bool has_timestamps,
+                  bool low_latency, DecoderOpener open_software,
+                  media::ElementaryStreamFilter filter, media::ProgressTracker& tracker,
+                  plan::Notes& notes)
       : gpu_queue_(gpu_queue),
         parameters_(*stream.codecpar),
         low_latency_(low_latency),
@@ -35,12 +36,12 @@ class HardwareDecoder final : public Decoder {
     return earlier_damage_ + (software_ ? software_->damaged_packets() : 0);
   }
 
-  absl::Status Decode(const AVPacket* packet, const FrameSink& sink) override {
-    PacketPtr bare;
+  absl::Status Decode(const AVPacket* packet, const stage::FrameSink& sink) override {
+    media::PacketPtr bare;
     if (packet != nullptr && (!software_ || may_return_)) {
       ASSIGN_OR_RETURN(bare, filter_.Apply(*packet));
     }
-    const CodedPicture coded = bare ? reader_.Read(*bare) : CodedPicture{};
+    const media::CodedPicture coded = bare ? reader_.Read(*bare) : media::CodedPicture{};
     if (software_ && coded.closed_gop) {
       RETURN_IF_ERROR(DecodeInSoftware(nullptr, sink));
       earlier_damage_ = damaged_packets();
@@ -50,7 +51,7 @@ class HardwareDecoder final : public Decoder {
 
     // Only NVDEC's own trouble is a reason to fall back; the sink's ends the job.
     absl::Status delivery;
-    const NvdecDecoder::Sink deliver = [&](NvdecPicture picture) -> absl::Status {
+    const nvidia::NvdecDecoder::Sink deliver = [&](nvidia::NvdecPicture picture) -> absl::Status {
       any_picture_ = true;
       packets_without_a_picture_ = 0;
       ASSIGN_OR_RETURN(const bool shown, ledger_.Settle(picture));
@@ -70,9 +71,11 @@ class HardwareDecoder final : public Decoder {
   }
 
  private:
-  absl::Status DecodeOnGpu(const AVPacket& packet, const AVPacket* bare, const CodedPicture& coded,
-                           const NvdecDecoder::Sink& sink) {
-    const bool starts = !nvdec_ && (coded.begins_gop || (bare != nullptr && IsKeyframe(packet)));
+  absl::Status DecodeOnGpu(const AVPacket& packet, const AVPacket* bare,
+                           const media::CodedPicture& coded,
+                           const nvidia::NvdecDecoder::Sink& sink) {
+    const bool starts =
+        !nvdec_ && (coded.begins_gop || (bare != nullptr && media::IsKeyframe(packet)));
     if (starts) ledger_.Clear();
     if (bare == nullptr || !(nvdec_ || (starts && coded.begins_gop))) {
       ledger_.Keep(packet);
@@ -81,16 +84,16 @@ class HardwareDecoder final : public Decoder {
       if (starts) return absl::DataLossError("the video does not begin with a whole picture");
       return CountPacket();
     }
-    const NvdecPacket given = ledger_.Add(packet, *bare, coded);
+    const nvidia::NvdecPacket given = ledger_.Add(packet, *bare, coded);
     if (starts) {
-      ASSIGN_OR_RETURN(nvdec_, NvdecDecoder::Open(gpu_queue_, parameters_, low_latency_));
+      ASSIGN_OR_RETURN(nvdec_, nvidia::NvdecDecoder::Open(gpu_queue_, parameters_, low_latency_));
     }
     if (coded.shows_picture) RETURN_IF_ERROR(CountPacket());
-    if (ledger_.IsOverfull()) return Error(kPicturesAmiss, "NVDEC lost a picture");
+    if (ledger_.IsOverfull()) return Error(nvidia::kPicturesAmiss, "NVDEC lost a picture");
     return nvdec_->Decode(given, sink);
   }
 
-  absl::Status FlushGpu(const NvdecDecoder::Sink& sink) {
+  absl::Status FlushGpu(const nvidia::NvdecDecoder::Sink& sink) {
     if (nvdec_) RETURN_IF_ERROR(nvdec_->Flush(sink));
     return any_picture_ ? ledger_.CheckNothingIsOwed() : NoPictures();
   }
@@ -104,14 +107,14 @@ class HardwareDecoder final : public Decoder {
     return absl::UnimplementedError("NVDEC finds no pictures in the stream");
   }
 
-  absl::Status FallBack(const absl::Status& trouble, const FrameSink& sink) {
+  absl::Status FallBack(const absl::Status& trouble, const stage::FrameSink& sink) {
     // Software conceals damage better, and cannot show what an earlier job left in a surface.
     may_return_ = absl::IsDataLoss(trouble);
     notes_.Add(absl::StrCat(used_.empty() && !may_return_ ? "decoded" : "partly decoded",
                             " in software: ", trouble.message()));
     nvdec_.reset();
     packets_without_a_picture_ = 0;
-    const absl::StatusOr<std::vector<PacketPtr>> replay = ledger_.TakeForReplay();
+    const absl::StatusOr<std::vector<media::PacketPtr>> replay = ledger_.TakeForReplay();
     if (!replay.ok()) {
       BlameDriver(trouble);
       return Error(kCannotReplay,
@@ -119,10 +122,10 @@ class HardwareDecoder final : public Decoder {
     }
     ASSIGN_OR_RETURN(software_, open_software_());
     bool flagged = false;
-    for (const PacketPtr& packet : *replay) {
+    for (const media::PacketPtr& packet : *replay) {
       RETURN_IF_ERROR(tracker_.Step());
       RETURN_IF_ERROR(DecodeInSoftware(packet.get(), sink));
-      flagged = flagged || IsCorrupt(*packet);
+      flagged = flagged || media::IsCorrupt(*packet);
     }
     // No decoder can be blamed for what it makes of a damaged stream.
     if (!flagged && software_->damaged_packets() == 0) BlameDriver(trouble);
@@ -130,16 +133,16 @@ class HardwareDecoder final : public Decoder {
   }
 
   void BlameDriver(const absl::Status& trouble) {
-    const bool amiss = Is(trouble, kPicturesAmiss);
+    const bool amiss = Is(trouble, nvidia::kPicturesAmiss);
     if (!amiss && !Is(trouble, kDeviceError)) return;
     if (amiss && ++times_amiss_ == kMostTimesAmiss) may_return_ = false;
     gpu_queue_.gpu().ReportFault(
-        {amiss ? DriverFault::kDecoderPictures : DriverFault::kDecoderError,
+        {amiss ? nvidia::DriverFault::kDecoderPictures : nvidia::DriverFault::kDecoderError,
          absl::StrCat(avcodec_get_name(parameters_.codec_id), ": ", trouble.message())});
   }
 
-  absl::Status DecodeInSoftware(const AVPacket* packet, const FrameSink& sink) {
-    return software_->Decode(packet, [&](Frame frame) {
+  absl::Status DecodeInSoftware(const AVPacket* packet, const stage::FrameSink& sink) {
+    return software_->Decode(packet, [&](stage::Frame frame) {
       RecordUse(software_->name());
       return sink(std::move(frame));
     });
@@ -149,18 +152,18 @@ class HardwareDecoder final : public Decoder {
     if (std::ranges::count(used_, decoder) == 0) used_.push_back(decoder);
   }
 
-  GpuQueue& gpu_queue_;
+  nvidia::GpuQueue& gpu_queue_;
   const AVCodecParameters& parameters_;
   bool low_latency_;
   DecoderOpener open_software_;
-  ElementaryStreamFilter filter_;
-  PictureReader reader_;
+  media::ElementaryStreamFilter filter_;
+  media::PictureReader reader_;
   PacketLedger ledger_;
-  ProgressTracker& tracker_;
-  Notes& notes_;
+  media::ProgressTracker& tracker_;
+  plan::Notes& notes_;
   // At most one is set. NVDEC is opened at the first keyframe.
-  std::unique_ptr<NvdecDecoder> nvdec_;
-  std::unique_ptr<Decoder> software_;
+  std::unique_ptr<nvidia::NvdecDecoder> nvdec_;
+  std::unique_ptr<stage::Decoder> software_;
   // Software is only bridging a gap, until the next closed GOP.
   bool may_return_ = false;
   int times_amiss_ = 0;
@@ -172,13 +175,14 @@ class HardwareDecoder final : public Decoder {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Decoder>> OpenHardwareDecoder(
-    GpuQueue& gpu_queue, const AVStream& stream, bool has_timestamps, bool low_latency,
-    DecoderOpener open_software, ProgressTracker& tracker, Notes& notes) {
-  ASSIGN_OR_RETURN(ElementaryStreamFilter filter, ElementaryStreamFilter::Create(*stream.codecpar));
+absl::StatusOr<std::unique_ptr<stage::Decoder>> OpenHardwareDecoder(
+    nvidia::GpuQueue& gpu_queue, const AVStream& stream, bool has_timestamps, bool low_latency,
+    DecoderOpener open_software, media::ProgressTracker& tracker, plan::Notes& notes) {
+  ASSIGN_OR_RETURN(media::ElementaryStreamFilter filter,
+                   media::ElementaryStreamFilter::Create(*stream.codecpar));
   return std::make_unique<HardwareDecoder>(gpu_queue, stream, has_timestamps, low_latency,
                                            std::move(open_software), std::move(filter), tracker,
                                            notes);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::chain

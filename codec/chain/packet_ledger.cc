@@ -5,7 +5,7 @@
 #include "base/status_macros.h"
 #include "codec/media/bitstream.h"
 
-namespace transcoded {
+namespace transcoded::chain {
 namespace {
 
 // A GOP longer than this cannot be replayed from its start.
@@ -14,7 +14,7 @@ constexpr size_t kMostEntries = 2000;
 
 constexpr AVRational kParserTimeBase{1, 10'000'000};
 
-absl::Status Amiss(absl::string_view message) { return Error(kPicturesAmiss, message); }
+absl::Status Amiss(absl::string_view message) { return Error(nvidia::kPicturesAmiss, message); }
 
 bool IsLater(int64_t pts, int64_t other) {
   return pts != AV_NOPTS_VALUE && other != AV_NOPTS_VALUE && pts > other;
@@ -30,7 +30,7 @@ PacketLedger::PacketLedger(const AVStream& stream, bool has_timestamps)
 
 void PacketLedger::Keep(const AVPacket& packet) {
   entries_.push_back(
-      {.packet = ClonePacket(packet), .pts = has_timestamps_ ? packet.pts : AV_NOPTS_VALUE});
+      {.packet = media::ClonePacket(packet), .pts = has_timestamps_ ? packet.pts : AV_NOPTS_VALUE});
   bytes_ += packet.size;
   while ((entries_.size() > kMostEntries || bytes_ > kMostBytes) && entries_.size() > 1 &&
          !owed_.contains(first_number_)) {
@@ -39,16 +39,16 @@ void PacketLedger::Keep(const AVPacket& packet) {
   }
 }
 
-NvdecPacket PacketLedger::Add(const AVPacket& packet, const AVPacket& bare,
-                              const CodedPicture& coded) {
+nvidia::NvdecPacket PacketLedger::Add(const AVPacket& packet, const AVPacket& bare,
+                                      const media::CodedPicture& coded) {
   Keep(packet);
-  NvdecPacket given{first_number_ + std::ssize(entries_) - 1, bare, coded};
+  nvidia::NvdecPacket given{first_number_ + std::ssize(entries_) - 1, bare, coded};
   Entry& entry = entries_.back();
   entry.coded = coded;
   const bool cut_off = IsCutOffLeadingPicture(bare, coded);
   if (!coded.shows_picture) return given;
 
-  if (ReordersPackets(codec_) && entry.pts != AV_NOPTS_VALUE) {
+  if (media::ReordersPackets(codec_) && entry.pts != AV_NOPTS_VALUE) {
     given.stamp = av_rescale_q(entry.pts, time_base_, kParserTimeBase);
   }
   given.decodable = !cut_off;
@@ -56,18 +56,19 @@ NvdecPacket PacketLedger::Add(const AVPacket& packet, const AVPacket& bare,
   times_in_order_ = times_in_order_ && !cut_off && given.stamp && KeepsTimesInOrder(entry);
   if (cut_off || (packet.flags & AV_PKT_FLAG_DISCARD) != 0) return given;
   owed_.insert(given.number);
-  entry.captions = ExtractCaptions(codec_, BytesOf(bare));
+  entry.captions = media::ExtractCaptions(codec_, media::BytesOf(bare));
   if (!has_timestamps_) decode_times_.emplace_back(given.number, packet.dts);
   return given;
 }
 
-bool PacketLedger::IsCutOffLeadingPicture(const AVPacket& bare, const CodedPicture& coded) {
+bool PacketLedger::IsCutOffLeadingPicture(const AVPacket& bare, const media::CodedPicture& coded) {
   if (!opening_keyframe_) {
-    opening_keyframe_ = ClonePacket(bare);
+    opening_keyframe_ = media::ClonePacket(bare);
     opening_order_ = coded.order;
   }
   return coded.order < opening_order_ &&
-         NeedsEarlierPictures(codec_, BytesOf(*opening_keyframe_), BytesOf(bare));
+         media::NeedsEarlierPictures(codec_, media::BytesOf(*opening_keyframe_),
+                                     media::BytesOf(bare));
 }
 
 bool PacketLedger::KeepsTimesInOrder(const Entry& entry) const {
@@ -77,7 +78,7 @@ bool PacketLedger::KeepsTimesInOrder(const Entry& entry) const {
          });
 }
 
-absl::StatusOr<bool> PacketLedger::Settle(NvdecPicture& picture) {
+absl::StatusOr<bool> PacketLedger::Settle(nvidia::NvdecPicture& picture) {
   if (picture.packet < first_number_ || At(picture.packet).delivered) {
     return Amiss("NVDEC showed a picture twice");
   }
@@ -94,7 +95,7 @@ absl::StatusOr<bool> PacketLedger::Settle(NvdecPicture& picture) {
   return true;
 }
 
-absl::Status PacketLedger::CheckTurn(const NvdecPicture& picture) const {
+absl::Status PacketLedger::CheckTurn(const nvidia::NvdecPicture& picture) const {
   const Entry& own = At(picture.packet);
   for (const int64_t number : owed_) {
     const Entry& other = At(number);
@@ -110,9 +111,9 @@ absl::Status PacketLedger::CheckTurn(const NvdecPicture& picture) const {
   return absl::OkStatus();
 }
 
-void PacketLedger::Deliver(NvdecPicture& picture) {
+void PacketLedger::Deliver(nvidia::NvdecPicture& picture) {
   Entry& own = At(picture.packet);
-  FrameInfo& info = picture.frame.info();
+  stage::FrameInfo& info = picture.frame.info();
   for (const int64_t number : {picture.packet, picture.second_field_packet}) {
     if (owed_.erase(number) == 0) continue;
     Entry& field = At(number);
@@ -133,7 +134,7 @@ void PacketLedger::Deliver(NvdecPicture& picture) {
   std::optional<int64_t> start;
   if (own.coded.begins_gop) {
     start = picture.packet;
-  } else if (IsKeyframe(*own.packet) && codec_ == AV_CODEC_ID_H264) {
+  } else if (media::IsKeyframe(*own.packet) && codec_ == AV_CODEC_ID_H264) {
     start = std::exchange(last_refresh_, picture.packet);
   }
   if (start && *start >= first_number_ && (owed_.empty() || *owed_.begin() > *start)) {
@@ -142,7 +143,7 @@ void PacketLedger::Deliver(NvdecPicture& picture) {
   }
 }
 
-int64_t PacketLedger::TakeDecodeTime(const NvdecPicture& picture) {
+int64_t PacketLedger::TakeDecodeTime(const nvidia::NvdecPicture& picture) {
   if (picture.second_field_packet != picture.packet) {
     std::erase_if(decode_times_,
                   [&](const auto& time) { return time.first == picture.second_field_packet; });
@@ -160,7 +161,7 @@ absl::Status PacketLedger::CheckNothingIsOwed() const {
   return owed_.empty() ? absl::OkStatus() : Amiss("NVDEC lost a picture");
 }
 
-absl::StatusOr<std::vector<PacketPtr>> PacketLedger::TakeForReplay() {
+absl::StatusOr<std::vector<media::PacketPtr>> PacketLedger::TakeForReplay() {
   if (truncated_) {
     const auto keyframe =
         std::ranges::find_if(entries_, [](const Entry& entry) { return entry.coded.closed_gop; });
@@ -173,13 +174,14 @@ absl::StatusOr<std::vector<PacketPtr>> PacketLedger::TakeForReplay() {
   if (std::ranges::any_of(owed_, [this](int64_t number) { return At(number).overtaken; })) {
     return Error(kCannotReplay, "later pictures had been encoded already");
   }
-  std::vector<PacketPtr> packets;
+  std::vector<media::PacketPtr> packets;
   for (Entry& entry : entries_) {
     if (entry.delivered) entry.packet->flags |= AV_PKT_FLAG_DISCARD;
-    packets.push_back(ClonePacket(*entry.packet));
+    packets.push_back(media::ClonePacket(*entry.packet));
   }
-  if (!packets.empty() && !forgotten_header_.empty() && NewHeaderOf(*packets.front()).empty()) {
-    std::ranges::copy(forgotten_header_, Allocated(av_packet_new_side_data(
+  if (!packets.empty() && !forgotten_header_.empty() &&
+      media::NewHeaderOf(*packets.front()).empty()) {
+    std::ranges::copy(forgotten_header_, media::Allocated(av_packet_new_side_data(
                                              packets.front().get(), AV_PKT_DATA_NEW_EXTRADATA,
                                              forgotten_header_.size())));
   }
@@ -198,7 +200,7 @@ void PacketLedger::Clear() {
 void PacketLedger::ForgetBefore(int64_t number) {
   for (; first_number_ < number; ++first_number_) {
     const AVPacket& packet = *entries_.front().packet;
-    if (const Bytes header = NewHeaderOf(packet); !header.empty()) {
+    if (const media::Bytes header = media::NewHeaderOf(packet); !header.empty()) {
       forgotten_header_.assign(header.begin(), header.end());
     }
     bytes_ -= packet.size;
@@ -206,4 +208,4 @@ void PacketLedger::ForgetBefore(int64_t number) {
   }
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::chain

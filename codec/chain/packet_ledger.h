@@ -8,7 +8,7 @@
 #include "codec/media/picture_reader.h"
 #include "codec/nvidia/nvdec_decoder.h"
 
-namespace transcoded {
+namespace transcoded::chain {
 
 // The account of the packets given to NVDEC. Each that should show a picture must get exactly one,
 // in its turn, which then takes the packet's time and captions. The ledger keeps enough packets for
@@ -20,12 +20,13 @@ class PacketLedger {
   // For a packet that NVDEC is not given.
   void Keep(const AVPacket& packet);
   // Returns what to give to NVDEC, which refers to `bare` and `coded`.
-  NvdecPacket Add(const AVPacket& packet, const AVPacket& bare, const CodedPicture& coded);
+  nvidia::NvdecPacket Add(const AVPacket& packet, const AVPacket& bare,
+                          const media::CodedPicture& coded);
 
   // Fills in the frame, and returns whether it is to be passed on: an edit list or a missing
   // reference can hide it. Fails with kPicturesAmiss, or DataLoss for a damaged frame, and then
   // leaves the account as it was.
-  absl::StatusOr<bool> Settle(NvdecPicture& picture);
+  absl::StatusOr<bool> Settle(nvidia::NvdecPicture& picture);
   // Whether it holds more than it should, because a picture is long overdue.
   bool IsOverfull() const;
   // At the end of the stream.
@@ -34,17 +35,17 @@ class PacketLedger {
   // The packets from which libavcodec gives the rest of the frames. Those that have had their frame
   // are flagged to be discarded. Fails with kCannotReplay when it is too late for that. Leaves the
   // ledger empty.
-  absl::StatusOr<std::vector<PacketPtr>> TakeForReplay();
+  absl::StatusOr<std::vector<media::PacketPtr>> TakeForReplay();
 
   void Clear();
 
  private:
   struct Entry {
-    PacketPtr packet;
-    CodedPicture coded;
+    media::PacketPtr packet;
+    media::CodedPicture coded;
     // The packet's own, unless the container has the times in decoding order.
     int64_t pts = AV_NOPTS_VALUE;
-    Captions captions;
+    media::Captions captions;
     bool delivered = false;
     // A frame that may belong after this one has been passed on.
     bool overtaken = false;
@@ -52,11 +53,11 @@ class PacketLedger {
 
   Entry& At(int64_t number) { return entries_[number - first_number_]; }
   const Entry& At(int64_t number) const { return entries_[number - first_number_]; }
-  bool IsCutOffLeadingPicture(const AVPacket& bare, const CodedPicture& coded);
+  bool IsCutOffLeadingPicture(const AVPacket& bare, const media::CodedPicture& coded);
   bool KeepsTimesInOrder(const Entry& entry) const;
-  absl::Status CheckTurn(const NvdecPicture& picture) const;
-  void Deliver(NvdecPicture& picture);
-  int64_t TakeDecodeTime(const NvdecPicture& picture);
+  absl::Status CheckTurn(const nvidia::NvdecPicture& picture) const;
+  void Deliver(nvidia::NvdecPicture& picture);
+  int64_t TakeDecodeTime(const nvidia::NvdecPicture& picture);
   void ForgetBefore(int64_t number);
 
   AVCodecID codec_;
@@ -77,8 +78,8 @@ class PacketLedger {
   // The packets whose frame is still to come.
   std::set<int64_t> owed_;
   // The keyframe that decoding began with, and its place.
-  PacketPtr opening_keyframe_;
-  DisplayOrder opening_order_;
+  media::PacketPtr opening_keyframe_;
+  media::DisplayOrder opening_order_;
   // So far the times have risen with the display order, and so the parser should not change them.
   bool times_in_order_ = true;
   int64_t last_pts_ = AV_NOPTS_VALUE;
@@ -86,4 +87,4 @@ class PacketLedger {
   std::deque<std::pair<int64_t, int64_t>> decode_times_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::chain

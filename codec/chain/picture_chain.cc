@@ -6,38 +6,41 @@
 #include "codec/chain/deinterlacer.h"
 #include "codec/media/demuxer.h"
 
-namespace transcoded {
+namespace transcoded::chain {
 
-PictureChain::PictureChain(const VideoPlan& video, AVRational time_base, StageFactory& stages,
+PictureChain::PictureChain(const plan::VideoPlan& video, AVRational time_base, StageFactory& stages,
                            FrameClock& clock, DropPolicy& drop_policy)
     : video_(video),
       time_base_(time_base),
       stages_(stages),
       clock_(clock),
       drop_policy_(drop_policy),
-      shared_filters_([this](const Frame& frame) { return PushToOutputs(frame); }) {
+      shared_filters_([this](const stage::Frame& frame) { return PushToOutputs(frame); }) {
   // The filters that all outputs share, in order.
   shared_filters_.Add<Deinterlacer>(video.deinterlace, stages.MakeConverter());
 }
 
-PictureChain::Branch::Branch(PictureChain& chain, const VideoPlan& video,
+PictureChain::Branch::Branch(PictureChain& chain, const plan::VideoPlan& video,
                              const Selection& selection, std::function<void()> on_frame)
     : chain_(chain),
       video_(video),
       on_frame_(std::move(on_frame)),
-      filters_([this](const Frame& frame) { return Encode(frame); }),
+      filters_([this](const stage::Frame& frame) { return Encode(frame); }),
       // An output's own filters follow the selector, so that they see only the frames that it
       // keeps.
       selector_(filters_.Add<FrameSelector>(selection)) {}
 
-PictureChain::Branch& PictureChain::AddOutput(const VideoPlan& video, const Selection& selection,
+PictureChain::Branch& PictureChain::AddOutput(const plan::VideoPlan& video,
+                                              const Selection& selection,
                                               std::function<void()> on_frame) {
   return branches_.emplace_back(*this, video, selection, std::move(on_frame));
 }
 
-absl::StatusOr<const Rendition*> PictureChain::Branch::AddRendition(const RenditionPlan& plan,
-                                                                    Notes& notes, PacketSink sink) {
-  ASSIGN_OR_RETURN(std::unique_ptr<Encoder> encoder, chain_.stages_.OpenEncoder(plan, notes));
+absl::StatusOr<const Rendition*> PictureChain::Branch::AddRendition(const plan::RenditionPlan& plan,
+                                                                    plan::Notes& notes,
+                                                                    media::PacketSink sink) {
+  ASSIGN_OR_RETURN(std::unique_ptr<stage::Encoder> encoder,
+                   chain_.stages_.OpenEncoder(plan, notes));
   return &renditions_.emplace_back(video_.source, plan, chain_.stages_.MakeConverter(),
                                    std::move(encoder), std::move(sink));
 }
@@ -49,18 +52,18 @@ absl::Status PictureChain::OpenDecoder(const AVStream& stream) {
 
 absl::Status PictureChain::Decode(const AVPacket* packet) {
   RETURN_IF_ERROR(stages_.tracker().Step());
-  return decoder_->Decode(packet, [this](Frame frame) { return Admit(std::move(frame)); });
+  return decoder_->Decode(packet, [this](stage::Frame frame) { return Admit(std::move(frame)); });
 }
 
-absl::Status PictureChain::Admit(Frame decoded) {
+absl::Status PictureChain::Admit(stage::Frame decoded) {
   ASSIGN_OR_RETURN(const bool wanted, clock_.Stamp(decoded.info()));
   if (!wanted) return absl::OkStatus();
-  RETURN_IF_ERROR(CheckPictureSize(decoded.picture().size, stages_.limits()));
+  RETURN_IF_ERROR(media::CheckPictureSize(decoded.picture().size, stages_.limits()));
   if (const std::optional<bool>& top_first = video_.source.container_says_top_field_first) {
     decoded.info().interlaced = true;
     decoded.info().top_field_first = *top_first;
   }
-  ASSIGN_OR_RETURN(Frame frame, stages_.BringToConverter(std::move(decoded)));
+  ASSIGN_OR_RETURN(stage::Frame frame, stages_.BringToConverter(std::move(decoded)));
   if (stages_.live()) last_frame_ = frame.Share();
   return shared_filters_.Push(std::move(frame));
 }
@@ -72,7 +75,7 @@ absl::Status PictureChain::RepeatLastFrame(int64_t pts) {
   return shared_filters_.Push(last_frame_->Share());
 }
 
-absl::Status PictureChain::PushToOutputs(const Frame& frame) {
+absl::Status PictureChain::PushToOutputs(const stage::Frame& frame) {
   for (Branch& branch : branches_) RETURN_IF_ERROR(branch.Push(frame.Share()));
   return absl::OkStatus();
 }
@@ -81,22 +84,23 @@ int64_t PictureChain::Branch::OwnTime(int64_t chain_time) const {
   return av_rescale_q(chain_time, chain_.time_base_, video_.time_base);
 }
 
-absl::Status PictureChain::Branch::Push(Frame frame) {
+absl::Status PictureChain::Branch::Push(stage::Frame frame) {
   frame.info().pts = OwnTime(frame.info().pts);
   frame.info().duration = OwnTime(frame.info().duration);
   return filters_.Push(std::move(frame));
 }
 
-absl::Status PictureChain::Branch::Encode(const Frame& frame) {
+absl::Status PictureChain::Branch::Encode(const stage::Frame& frame) {
   RETURN_IF_ERROR(chain_.stages_.tracker().Step());
   if (!chain_.drop_policy_.Keeps(frame.info())) return absl::OkStatus();
   // Every rendition is given the frame before any is waited for, so that all engines work at once.
   for (Rendition& rendition : renditions_) RETURN_IF_ERROR(rendition.Encode(frame));
   on_frame_();
-  return chain_.stages_.live() ? chain_.Collect(Encoder::Wait::kForAllButNewest) : absl::OkStatus();
+  return chain_.stages_.live() ? chain_.Collect(stage::Encoder::Wait::kForAllButNewest)
+                               : absl::OkStatus();
 }
 
-absl::Status PictureChain::Collect(Encoder::Wait wait) {
+absl::Status PictureChain::Collect(stage::Encoder::Wait wait) {
   for (Branch& branch : branches_) {
     for (Rendition& rendition : branch.renditions_) RETURN_IF_ERROR(rendition.Collect(wait));
   }
@@ -123,4 +127,4 @@ bool PictureChain::NeedsFrameShown(int64_t from, int64_t until) const {
   });
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::chain

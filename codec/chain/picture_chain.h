@@ -16,7 +16,7 @@
 #include "codec/chain/rendition.h"
 #include "codec/chain/stage_factory.h"
 
-namespace transcoded {
+namespace transcoded::chain {
 
 // Gives decoded frames their place on the output's clock.
 class FrameClock {
@@ -24,7 +24,7 @@ class FrameClock {
   virtual ~FrameClock() = default;
 
   // Sets the time and the duration, in the chain's time base. Returns false to leave the frame out.
-  virtual absl::StatusOr<bool> Stamp(FrameInfo& info) = 0;
+  virtual absl::StatusOr<bool> Stamp(stage::FrameInfo& info) = 0;
 };
 
 // Decides which selected frames there is time to encode. This one keeps them all.
@@ -32,7 +32,7 @@ class DropPolicy {
  public:
   virtual ~DropPolicy() = default;
 
-  virtual bool Keeps(const FrameInfo& /*info*/) { return true; }
+  virtual bool Keeps(const stage::FrameInfo& /*info*/) { return true; }
 };
 
 // Used by one thread. Whatever it is given by reference must outlive it.
@@ -41,22 +41,22 @@ class PictureChain {
   // One of the job's outputs: its own filters, and its renditions.
   class Branch {
    public:
-    Branch(PictureChain& chain, const VideoPlan& video, const Selection& selection,
+    Branch(PictureChain& chain, const plan::VideoPlan& video, const Selection& selection,
            std::function<void()> on_frame);
 
     // The encoder's notes go to `notes`, and its packets to `sink`.
-    absl::StatusOr<const Rendition*> AddRendition(const RenditionPlan& plan, Notes& notes,
-                                                  PacketSink sink);
+    absl::StatusOr<const Rendition*> AddRendition(const plan::RenditionPlan& plan,
+                                                  plan::Notes& notes, media::PacketSink sink);
 
    private:
     friend class PictureChain;
 
-    absl::Status Push(Frame frame);
-    absl::Status Encode(const Frame& frame);
+    absl::Status Push(stage::Frame frame);
+    absl::Status Encode(const stage::Frame& frame);
     int64_t OwnTime(int64_t chain_time) const;
 
     PictureChain& chain_;
-    const VideoPlan& video_;
+    const plan::VideoPlan& video_;
     std::function<void()> on_frame_;
     std::list<Rendition> renditions_;
     FilterList filters_;
@@ -64,22 +64,22 @@ class PictureChain {
   };
 
   // Of `video` it uses what all outputs share. The clock counts in `time_base`.
-  PictureChain(const VideoPlan& video, AVRational time_base, StageFactory& stages,
+  PictureChain(const plan::VideoPlan& video, AVRational time_base, StageFactory& stages,
                FrameClock& clock, DropPolicy& drop_policy);
 
   // `on_frame` is called for each frame that the output encodes.
-  Branch& AddOutput(const VideoPlan& video, const Selection& selection,
+  Branch& AddOutput(const plan::VideoPlan& video, const Selection& selection,
                     std::function<void()> on_frame);
 
   // Takes the place of any earlier decoder, which must have been drained.
   absl::Status OpenDecoder(const AVStream& stream);
-  const Decoder& decoder() const { return *decoder_; }
+  const stage::Decoder& decoder() const { return *decoder_; }
 
   // Null drains the decoder.
   absl::Status Decode(const AVPacket* packet);
   // For a live stream that has no time to decode: shows the last decoded frame again.
   absl::Status RepeatLastFrame(int64_t pts);
-  absl::Status Collect(Encoder::Wait wait);
+  absl::Status Collect(stage::Encoder::Wait wait);
   // Once the decoder is drained: empties the filters, and then the encoders.
   absl::Status Flush();
 
@@ -89,19 +89,19 @@ class PictureChain {
   bool NeedsFrameShown(int64_t from, int64_t until) const;
 
  private:
-  absl::Status Admit(Frame decoded);
-  absl::Status PushToOutputs(const Frame& frame);
+  absl::Status Admit(stage::Frame decoded);
+  absl::Status PushToOutputs(const stage::Frame& frame);
 
-  const VideoPlan& video_;
+  const plan::VideoPlan& video_;
   AVRational time_base_;
   StageFactory& stages_;
   FrameClock& clock_;
   DropPolicy& drop_policy_;
-  std::unique_ptr<Decoder> decoder_;
+  std::unique_ptr<stage::Decoder> decoder_;
   std::list<Branch> branches_;
   FilterList shared_filters_;
   // Kept only for a live stream.
-  std::optional<Frame> last_frame_;
+  std::optional<stage::Frame> last_frame_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::chain

@@ -2,14 +2,16 @@
 
 #include <vector>
 
-namespace transcoded {
-
+namespace transcoded::nvidia {
 class CudaGpu;
+}  // namespace transcoded::nvidia
+
+namespace transcoded::chain {
 
 // Where a task's stages run. The GPUs are borrowed, and null on a CPU worker.
 struct StagePlacement {
-  CudaGpu* decode_gpu = nullptr;
-  CudaGpu* encode_gpu = nullptr;
+  nvidia::CudaGpu* decode_gpu = nullptr;
+  nvidia::CudaGpu* encode_gpu = nullptr;
   // For two GPUs: the first can copy straight into the second.
   bool peer_access = false;
   bool use_nvdec = false;
@@ -20,4 +22,4 @@ struct StagePlacement {
   int cpu_threads = 1;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::chain

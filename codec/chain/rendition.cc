@@ -4,23 +4,23 @@
 #include "base/errors.h"
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::chain {
 
-Rendition::Rendition(const VideoInfo& source, const RenditionPlan& plan,
-                     std::unique_ptr<Converter> converter, std::unique_ptr<Encoder> encoder,
-                     PacketSink sink)
+Rendition::Rendition(const plan::VideoInfo& source, const plan::RenditionPlan& plan,
+                     std::unique_ptr<stage::Converter> converter,
+                     std::unique_ptr<stage::Encoder> encoder, media::PacketSink sink)
     : source_(source),
       plan_(plan),
       converter_(std::move(converter)),
       encoder_(std::move(encoder)),
       sink_(std::move(sink)),
-      complete_([this](PacketPtr packet) { return Complete(std::move(packet)); }) {}
+      complete_([this](media::PacketPtr packet) { return Complete(std::move(packet)); }) {}
 
-absl::Status Rendition::Encode(const Frame& frame) {
-  const FrameInfo& info = frame.info();
-  ASSIGN_OR_RETURN(const Frame converted, converter_->Convert(frame, ConversionFor(frame)));
-  in_flight_[info.pts] = {info.duration,
-                          IsStillCodec(plan_.encoder.codec) ? Captions() : info.captions};
+absl::Status Rendition::Encode(const stage::Frame& frame) {
+  const stage::FrameInfo& info = frame.info();
+  ASSIGN_OR_RETURN(const stage::Frame converted, converter_->Convert(frame, ConversionFor(frame)));
+  in_flight_[info.pts] = {
+      info.duration, plan::IsStillCodec(plan_.encoder.codec) ? media::Captions() : info.captions};
   return encoder_->Encode(converted, {info.pts, IsKeyframeDue(info.pts)}, complete_);
 }
 
@@ -31,20 +31,20 @@ absl::Status Rendition::Flush() {
                                              in_flight_.size(), " of its frames"));
 }
 
-Conversion Rendition::ConversionFor(const Frame& frame) const {
-  const FrameInfo& info = frame.info();
+stage::Conversion Rendition::ConversionFor(const stage::Frame& frame) const {
+  const stage::FrameInfo& info = frame.info();
   const bool own_aspect =
-      !source_.container_sets_aspect && IsCrediblePixelAspect(info.pixel_aspect);
-  const Shape shape{frame.picture().size,
-                    own_aspect ? info.pixel_aspect : source_.shape.pixel_aspect};
-  const Color color = ColorOfFrame(info.color, source_.color);
+      !source_.container_sets_aspect && plan::IsCrediblePixelAspect(info.pixel_aspect);
+  const plan::Shape shape{frame.picture().size,
+                          own_aspect ? info.pixel_aspect : source_.shape.pixel_aspect};
+  const plan::Color color = plan::ColorOfFrame(info.color, source_.color);
   return {.layout = plan_.geometry.LayoutFor(shape),
           .size = plan_.encoder.size,
           .format = encoder_->input_format(),
           .color = {.from = color,
                     .to = plan_.encoder.color,
                     .source_depth = frame.picture().BitDepth(),
-                    .peak_nits = PeakNits(color, source_.hdr)}};
+                    .peak_nits = plan::PeakNits(color, source_.hdr)}};
 }
 
 bool Rendition::IsKeyframeDue(int64_t pts) {
@@ -54,18 +54,19 @@ bool Rendition::IsKeyframeDue(int64_t pts) {
   return std::exchange(last_keyframe_interval_, interval) != interval;
 }
 
-absl::Status Rendition::Complete(PacketPtr packet) {
+absl::Status Rendition::Complete(media::PacketPtr packet) {
   InFlight frame;
   if (auto entry = in_flight_.extract(packet->pts)) frame = std::move(entry.mapped());
   packet->duration = frame.duration;
   latest_pts_ = std::max(latest_pts_, packet->pts);
-  const HdrMetadata hdr = IsKeyframe(*packet) ? plan_.hdr : HdrMetadata{};
+  const plan::HdrMetadata hdr = media::IsKeyframe(*packet) ? plan_.hdr : plan::HdrMetadata{};
   if (frame.captions.empty() && !hdr.mastering && !hdr.light) return sink_(std::move(packet));
 
-  ASSIGN_OR_RETURN(PacketPtr enriched,
-                   WithBytes(*packet, Embed(encoder_->parameters().codec_id, BytesOf(*packet),
-                                            frame.captions, hdr)));
+  ASSIGN_OR_RETURN(
+      media::PacketPtr enriched,
+      media::WithBytes(*packet, media::Embed(encoder_->parameters().codec_id,
+                                             media::BytesOf(*packet), frame.captions, hdr)));
   return sink_(std::move(enriched));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::chain

@@ -12,11 +12,11 @@
 #include "codec/plan/nvenc_plan.h"
 #include "codec/software/software_stages.h"
 
-namespace transcoded {
+namespace transcoded::chain {
 namespace {
 
-double PixelRateOf(const RenditionPlan& rendition) {
-  const EncoderSettings& encoder = rendition.encoder;
+double PixelRateOf(const plan::RenditionPlan& rendition) {
+  const plan::EncoderSettings& encoder = rendition.encoder;
   return av_q2d(encoder.frame_rate) * encoder.size.width * encoder.size.height;
 }
 
@@ -34,106 +34,110 @@ bool StageFactory::UsesNvdec() const {
 absl::StatusOr<std::unique_ptr<StageFactory>> StageFactory::Create(Task task) {
   const StagePlacement& placement = task.placement;
   std::unique_ptr<StageFactory> factory(new StageFactory(std::move(task)));
-  if (CudaGpu* gpu = factory->UsesNvdec() ? placement.decode_gpu : placement.encode_gpu) {
-    ASSIGN_OR_RETURN(factory->gpu_queue_, GpuQueue::Open(*gpu));
-    factory->uploader_ = std::make_unique<FrameUploader>(*factory->gpu_queue_);
+  if (nvidia::CudaGpu* gpu = factory->UsesNvdec() ? placement.decode_gpu : placement.encode_gpu) {
+    ASSIGN_OR_RETURN(factory->gpu_queue_, nvidia::GpuQueue::Open(*gpu));
+    factory->uploader_ = std::make_unique<nvidia::FrameUploader>(*factory->gpu_queue_);
   }
   return factory;
 }
 
-absl::StatusOr<std::unique_ptr<Decoder>> StageFactory::OpenDecoder(const AVStream& stream) {
+absl::StatusOr<std::unique_ptr<stage::Decoder>> StageFactory::OpenDecoder(const AVStream& stream) {
   const auto open_software = [this, &stream] {
-    return OpenSoftwareDecoder(stream, task_.limits, task_.placement.cpu_threads, task_.live);
+    return software::OpenSoftwareDecoder(stream, task_.limits, task_.placement.cpu_threads,
+                                         task_.live);
   };
-  const VideoInfo& source = task_.video.source;
+  const plan::VideoInfo& source = task_.video.source;
   const AVCodecID codec = stream.codecpar->codec_id;
   // The GPU was chosen for the codec that the video began with.
   const bool nvdec = UsesNvdec() && source.codec == avcodec_get_name(codec);
-  ASSIGN_OR_RETURN(std::unique_ptr<Decoder> decoder,
+  ASSIGN_OR_RETURN(std::unique_ptr<stage::Decoder> decoder,
                    nvdec
                        ? OpenHardwareDecoder(*gpu_queue_, stream, source.has_timestamps, task_.live,
                                              open_software, task_.tracker, task_.notes)
                        : open_software());
   // A broadcast, which has start codes and no such header, may turn to fields at any keyframe.
-  const Bytes header = HeaderOf(*stream.codecpar);
+  const media::Bytes header = media::HeaderOf(*stream.codecpar);
   const bool broadcast = header.empty() || header[0] != 1;
   if (codec != AV_CODEC_ID_HEVC || !(source.coded_as_fields || broadcast)) return decoder;
   return WithFieldsWoven(std::move(decoder), *stream.codecpar, MakeConverter(),
                          std::bind_front(&StageFactory::BringToConverter, this));
 }
 
-absl::StatusOr<Frame> StageFactory::BringToConverter(Frame frame) {
+absl::StatusOr<stage::Frame> StageFactory::BringToConverter(stage::Frame frame) {
   if (!gpu_queue_ || frame.on_device()) return frame;
   return uploader_->Upload(frame);
 }
 
-std::unique_ptr<Converter> StageFactory::MakeConverter() {
-  return gpu_queue_ ? MakeCudaConverter(*gpu_queue_)
-                    : MakeSoftwareConverter(task_.placement.cpu_threads);
+std::unique_ptr<stage::Converter> StageFactory::MakeConverter() {
+  return gpu_queue_ ? nvidia::MakeCudaConverter(*gpu_queue_)
+                    : software::MakeSoftwareConverter(task_.placement.cpu_threads);
 }
 
-absl::StatusOr<std::unique_ptr<Encoder>> StageFactory::OpenEncoder(const RenditionPlan& rendition,
-                                                                   Notes& notes) {
+absl::StatusOr<std::unique_ptr<stage::Encoder>> StageFactory::OpenEncoder(
+    const plan::RenditionPlan& rendition, plan::Notes& notes) {
   const size_t index = std::ranges::find(task_.renditions, &rendition) - task_.renditions.begin();
   if (task_.placement.encode_gpu != nullptr && index < task_.placement.use_nvenc.size() &&
       task_.placement.use_nvenc[index]) {
-    absl::StatusOr<std::unique_ptr<Encoder>> nvenc = OpenNvenc(rendition.encoder);
-    if (const absl::StatusOr<NvencRate> rate = ChooseNvencRate(rendition.encoder);
+    absl::StatusOr<std::unique_ptr<stage::Encoder>> nvenc = OpenNvenc(rendition.encoder);
+    if (const absl::StatusOr<plan::NvencRate> rate = plan::ChooseNvencRate(rendition.encoder);
         nvenc.ok() && rate.ok() && rate->bitrate < rendition.encoder.rate.bitrate) {
       notes.Add(absl::StrCat("NVENC keeps to ", rate->bitrate / 1000, " kbit/s at that level"));
     }
     if (!absl::IsUnimplemented(nvenc.status())) return nvenc;
-    if (rendition.choice == EncoderChoice::kNvenc)
+    if (rendition.choice == plan::EncoderChoice::kNvenc)
       return Error(kInvalidSpec, nvenc.status().message());
     notes.Add(absl::StrCat("encoded in software: ", nvenc.status().message()));
   }
-  if (rendition.choice == EncoderChoice::kNvenc) {
+  if (rendition.choice == plan::EncoderChoice::kNvenc) {
     return Error(kInternal, "a task that must use NVENC was not given it");
   }
-  const EncoderSettings& settings = rendition.encoder;
+  const plan::EncoderSettings& settings = rendition.encoder;
   if (const auto unused =
-          TuningBeyondSoftware(settings.tuning, settings.codec, settings.level != 0);
+          plan::TuningBeyondSoftware(settings.tuning, settings.codec, settings.level != 0);
       !unused.empty()) {
     notes.Add(absl::StrCat(
         rendition.software_encoder,
         " cannot be given this tuning, so it went without: ", absl::StrJoin(unused, ", ")));
   }
-  if (settings.codec == VideoCodec::kAv1 && settings.level != 0 && settings.rate.max_bitrate == 0) {
+  if (settings.codec == plan::VideoCodec::kAv1 && settings.level != 0 &&
+      settings.rate.max_bitrate == 0) {
     notes.Add(rendition.software_encoder +
               " may pass the level's bitrate, as no maximum was given");
   }
-  if (rendition.software_encoder == "libsvtav1" && SvtAv1RunsAtItsCap(settings)) {
+  if (rendition.software_encoder == "libsvtav1" && software::SvtAv1RunsAtItsCap(settings)) {
     notes.Add("libsvtav1 cannot cap a live quality, so it holds a constant rate at the cap");
   }
-  ASSIGN_OR_RETURN(std::unique_ptr<Encoder> software,
-                   IsStillCodec(settings.codec)
-                       ? OpenStillEncoder(settings, ThreadsFor(rendition))
-                       : OpenSoftwareEncoder(rendition.software_encoder, settings,
-                                             ThreadsFor(rendition), task_.tracker));
+  ASSIGN_OR_RETURN(std::unique_ptr<stage::Encoder> software,
+                   plan::IsStillCodec(settings.codec)
+                       ? software::OpenStillEncoder(settings, ThreadsFor(rendition))
+                       : software::OpenSoftwareEncoder(rendition.software_encoder, settings,
+                                                       ThreadsFor(rendition), task_.tracker));
   if (!gpu_queue_) return software;
-  return WithDownload(*gpu_queue_, std::move(software), task_.live);
+  return nvidia::WithDownload(*gpu_queue_, std::move(software), task_.live);
 }
 
-absl::StatusOr<std::unique_ptr<Encoder>> StageFactory::OpenNvenc(EncoderSettings settings) {
-  if (ChooseNvencTools(settings).preset > task_.placement.slowest_nvenc_preset) {
+absl::StatusOr<std::unique_ptr<stage::Encoder>> StageFactory::OpenNvenc(
+    plan::EncoderSettings settings) {
+  if (plan::ChooseNvencTools(settings).preset > task_.placement.slowest_nvenc_preset) {
     settings.tuning.nvenc_preset = task_.placement.slowest_nvenc_preset;
   }
-  CudaGpu& gpu = *task_.placement.encode_gpu;
+  nvidia::CudaGpu& gpu = *task_.placement.encode_gpu;
   if (&gpu_queue_->gpu() == &gpu || task_.placement.peer_access)
-    return OpenNvencEncoder(gpu, *gpu_queue_, settings);
+    return nvidia::OpenNvencEncoder(gpu, *gpu_queue_, settings);
   if (!encode_queue_) {
-    ASSIGN_OR_RETURN(encode_queue_, GpuQueue::Open(gpu));
+    ASSIGN_OR_RETURN(encode_queue_, nvidia::GpuQueue::Open(gpu));
   }
-  ASSIGN_OR_RETURN(std::unique_ptr<Encoder> nvenc, OpenNvencEncoder(gpu, *encode_queue_, settings));
-  return WithDownload(*gpu_queue_, std::move(nvenc), task_.live);
+  ASSIGN_OR_RETURN(std::unique_ptr<stage::Encoder> nvenc,
+                   nvidia::OpenNvencEncoder(gpu, *encode_queue_, settings));
+  return nvidia::WithDownload(*gpu_queue_, std::move(nvenc), task_.live);
 }
 
-int StageFactory::ThreadsFor(const RenditionPlan& rendition) const {
+int StageFactory::ThreadsFor(const plan::RenditionPlan& rendition) const {
   double all = 0;
-  for (const RenditionPlan* each : task_.renditions) all += PixelRateOf(*each);
+  for (const plan::RenditionPlan* each : task_.renditions) all += PixelRateOf(*each);
   // Rounding must not turn a whole number of threads into one more.
   const double threads = task_.placement.cpu_threads * PixelRateOf(rendition) / all - 1e-9;
   return std::max(1, static_cast<int>(std::ceil(threads)));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::chain

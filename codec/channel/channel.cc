@@ -5,7 +5,7 @@
 #include "base/thread.h"
 #include "codec/channel/ingest.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 namespace {
 
 // A fast source must not keep the caller from its other duties.
@@ -13,7 +13,7 @@ constexpr int kMostItemsInAStep = 256;
 
 }  // namespace
 
-LiveChannel::LiveChannel(const Ends& ends, Request request, const Limits& limits,
+LiveChannel::LiveChannel(const Ends& ends, plan::Request request, const plan::Limits& limits,
                          std::function<void()> wake)
     : ends_(ends),
       request_(std::move(request)),
@@ -110,20 +110,20 @@ std::vector<pollfd> LiveChannel::Interests() const {
   return interests;
 }
 
-absl::StatusOr<Report> LiveChannel::Close() {
+absl::StatusOr<pipeline::Report> LiveChannel::Close() {
   if (!playout_) return Error(kCancelled, "the channel had not started");
-  const Plan& plan = channel_plan()->plan();
+  const plan::Plan& plan = channel_plan()->plan();
   if (plan.video && playout_->frames() == 0) {
     return plan.skip > Micros(0)
                ? Error(kInvalidSpec, "the video has no frame within the chosen start and duration")
                : Error(kBadInput, "no picture of the video can be decoded");
   }
-  Report report;
+  pipeline::Report report;
   RETURN_IF_ERROR(playout_->Finish(report));
   if (report.duration <= Micros(0)) return Error(kBadInput, "nothing in the input can be played");
-  Notes& notes = report.notes = plan.notes;
+  plan::Notes& notes = report.notes = plan.notes;
   if (const int64_t dropped = statistics().dropped_frames; dropped > 0) {
-    notes.Warn(Warning::kFramesDropped,
+    notes.Warn(plan::Warning::kFramesDropped,
                absl::StrCat(dropped, " frames were dropped to keep up with the source"));
   }
   if (video_tasks_) video_tasks_->Describe(report, notes);
@@ -140,4 +140,4 @@ LiveChannel::Statistics LiveChannel::statistics() const {
           .steps = ends_.tracker.steps() + steps_held_back_};
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

@@ -10,7 +10,7 @@
 #include "codec/channel/connection.h"
 #include "codec/channel/video_task_group.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 
 // One live transcode, but for the decoding and encoding of its video:
 //
@@ -24,8 +24,8 @@ class LiveChannel {
   struct Ends {
     LiveSource& source;
     // The source's. The channel cancels it when it is destroyed.
-    ProgressTracker& tracker;
-    Destination& destination;
+    media::ProgressTracker& tracker;
+    media::Destination& destination;
     // The destination cannot hold the channel back, so a file is played in real time.
     bool wants_real_time = false;
   };
@@ -40,7 +40,8 @@ class LiveChannel {
   };
 
   // `wake` is called, on any thread, when Step has more to do.
-  LiveChannel(const Ends& ends, Request request, const Limits& limits, std::function<void()> wake);
+  LiveChannel(const Ends& ends, plan::Request request, const plan::Limits& limits,
+              std::function<void()> wake);
   ~LiveChannel();
 
   // Null until the source has been seen.
@@ -55,7 +56,7 @@ class LiveChannel {
   // What Step waits for, besides `wake`.
   std::vector<pollfd> Interests() const;
   // Finishes the output, wherever it has come to. Once only.
-  absl::StatusOr<Report> Close();
+  absl::StatusOr<pipeline::Report> Close();
 
   Statistics statistics() const;
 
@@ -65,8 +66,8 @@ class LiveChannel {
   absl::StatusOr<bool> Admit(IngestItem& item, Playout& playout);
 
   const Ends ends_;
-  const Request request_;
-  const Limits limits_;
+  const plan::Request request_;
+  const plan::Limits limits_;
   const std::function<void()> wake_;
   IngestQueue queue_;
   std::atomic<int> connections_ = 0;
@@ -75,7 +76,7 @@ class LiveChannel {
   mutable Mutex mutex_;
   std::unique_ptr<const ChannelPlan> channel_plan_ GUARDED_BY(mutex_);
   absl::Status input_failure_ GUARDED_BY(mutex_);
-  Notes input_notes_ GUARDED_BY(mutex_);
+  plan::Notes input_notes_ GUARDED_BY(mutex_);
 
   std::unique_ptr<Playout> playout_;
   // Null when no video is encoded.
@@ -86,4 +87,4 @@ class LiveChannel {
   std::jthread reader_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

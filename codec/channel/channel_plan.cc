@@ -2,36 +2,38 @@
 
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 namespace {
 
 constexpr const char* kDoing = "describing the source";
 
 absl::Status CopyStream(const AVStream& from, AVFormatContext& format) {
-  AVStream& to = *Allocated(avformat_new_stream(&format, nullptr));
+  AVStream& to = *media::Allocated(avformat_new_stream(&format, nullptr));
   to.time_base = from.time_base;
   to.disposition = from.disposition;
-  RETURN_IF_ERROR(CheckAv(avcodec_parameters_copy(to.codecpar, from.codecpar), kDoing));
-  for (const auto type : StreamSideDataTypes(from)) {
-    const Bytes data = StreamSideData(from, type);
-    if (!data.empty() && StreamSideData(to, type).empty()) AddStreamSideData(to, type, data);
+  RETURN_IF_ERROR(media::CheckAv(avcodec_parameters_copy(to.codecpar, from.codecpar), kDoing));
+  for (const auto type : media::StreamSideDataTypes(from)) {
+    const media::Bytes data = media::StreamSideData(from, type);
+    if (!data.empty() && media::StreamSideData(to, type).empty())
+      media::AddStreamSideData(to, type, data);
   }
-  return CheckAv(av_dict_copy(&to.metadata, from.metadata, 0), kDoing);
+  return media::CheckAv(av_dict_copy(&to.metadata, from.metadata, 0), kDoing);
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<const ChannelPlan>> ChannelPlan::Create(
-    const SourceInfo& info, const Plan& plan, const AVFormatContext& source,
-    const std::vector<TrackHeader>& tracks) {
+    const plan::SourceInfo& info, const plan::Plan& plan, const AVFormatContext& source,
+    const std::vector<media::TrackHeader>& tracks) {
   std::unique_ptr<ChannelPlan> channel_plan(new ChannelPlan(info, plan));
   AVFormatContext& copy = *channel_plan->source_;
-  RETURN_IF_ERROR(CheckAv(av_dict_copy(&copy.metadata, source.metadata, 0), kDoing));
+  RETURN_IF_ERROR(media::CheckAv(av_dict_copy(&copy.metadata, source.metadata, 0), kDoing));
   for (const AVStream* stream : std::span(source.streams, source.nb_streams)) {
     RETURN_IF_ERROR(CopyStream(*stream, copy));
   }
-  for (TrackHeader track : tracks) {
-    ASSIGN_OR_RETURN(channel_plan->parameters_.emplace_back(), CopyParameters(*track.parameters));
+  for (media::TrackHeader track : tracks) {
+    ASSIGN_OR_RETURN(channel_plan->parameters_.emplace_back(),
+                     media::CopyParameters(*track.parameters));
     track.parameters = channel_plan->parameters_.back().get();
     track.source = copy.streams[track.source->index];
     channel_plan->tracks_.push_back(std::move(track));
@@ -47,4 +49,4 @@ std::vector<int> ChannelPlan::EncodedVariants() const {
   return variants;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

@@ -9,7 +9,7 @@
 #include "codec/pipeline/track.h"
 #include "codec/pipeline/video_copy.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 namespace {
 
 // How far a paced source may run ahead, so that one that keeps its own time is never held up.
@@ -18,16 +18,17 @@ constexpr Micros kPacingStep = std::chrono::milliseconds(100);
 
 // The channel's plan as a remuxing of one connection.
 struct Remux {
-  Plan plan;
+  plan::Plan plan;
   // For each of its tracks, the output's.
   std::vector<int> output_tracks;
 };
 
 // The track of `source` that takes the place of `track` in `first`.
-std::optional<int> Counterpart(const SourceInfo& first, int track, const SourceInfo& source) {
-  const TrackKind kind = first.tracks[track].kind;
-  const auto alike = [&](const TrackInfo& other) {
-    return other.kind == kind && other.role == TrackRole::kOwn;
+std::optional<int> Counterpart(const plan::SourceInfo& first, int track,
+                               const plan::SourceInfo& source) {
+  const plan::TrackKind kind = first.tracks[track].kind;
+  const auto alike = [&](const plan::TrackInfo& other) {
+    return other.kind == kind && other.role == plan::TrackRole::kOwn;
   };
   auto earlier = std::count_if(first.tracks.begin(), first.tracks.begin() + track, alike);
   for (int index = 0; index < std::ssize(source.tracks); ++index) {
@@ -36,8 +37,9 @@ std::optional<int> Counterpart(const SourceInfo& first, int track, const SourceI
   return std::nullopt;
 }
 
-bool CanContinue(const TrackPlan& plan, const TrackInfo& first, const TrackInfo& now) {
-  if (plan.kind == TrackKind::kAudio && !plan.encoder.empty()) {
+bool CanContinue(const plan::TrackPlan& plan, const plan::TrackInfo& first,
+                 const plan::TrackInfo& now) {
+  if (plan.kind == plan::TrackKind::kAudio && !plan.encoder.empty()) {
     return now.decodable && now.channels > 0 && now.sample_rate > 0;
   }
   return now.codec == first.codec && now.channels == first.channels &&
@@ -45,8 +47,8 @@ bool CanContinue(const TrackPlan& plan, const TrackInfo& first, const TrackInfo&
 }
 
 // The same plan for the tracks of `source`; unset if it lacks one.
-std::optional<TrackPlan> Continue(TrackPlan plan, const SourceInfo& first,
-                                  const SourceInfo& source) {
+std::optional<plan::TrackPlan> Continue(plan::TrackPlan plan, const plan::SourceInfo& first,
+                                        const plan::SourceInfo& source) {
   const auto replace = [&](int& track) {
     const std::optional<int> index = Counterpart(first, track, source);
     if (!index || !CanContinue(plan, first.tracks[track], source.tracks[*index])) return false;
@@ -61,28 +63,29 @@ std::optional<TrackPlan> Continue(TrackPlan plan, const SourceInfo& first,
   return plan;
 }
 
-absl::StatusOr<Remux> PlanRemux(const Plan& plan, const SourceInfo& first, const SourceInfo& source,
-                                Notes& notes) {
+absl::StatusOr<Remux> PlanRemux(const plan::Plan& plan, const plan::SourceInfo& first,
+                                const plan::SourceInfo& source, plan::Notes& notes) {
   Remux remux{plan};
   remux.plan.variants.assign(1, {});
   remux.plan.tracks.clear();
   int output_track = 0;
   if (remux.plan.video) {
     if (!source.video) return Error(kBadInput, "it has no video");
-    const bool copied = std::any_of(plan.variants.begin(), plan.variants.end(),
-                                    [](const VariantPlan& variant) { return !variant.rendition; });
+    const bool copied =
+        std::any_of(plan.variants.begin(), plan.variants.end(),
+                    [](const plan::VariantPlan& variant) { return !variant.rendition; });
     if (copied && source.video->codec != remux.plan.video->source.codec) {
       return Error(kBadInput, "its video is in another codec, and cannot be copied");
     }
     remux.plan.video->source = *source.video;
     remux.output_tracks.push_back(output_track++);
   }
-  for (const TrackPlan& track : plan.tracks) {
-    if (const std::optional<TrackPlan> continued = Continue(track, first, source)) {
+  for (const plan::TrackPlan& track : plan.tracks) {
+    if (const std::optional<plan::TrackPlan> continued = Continue(track, first, source)) {
       remux.plan.tracks.push_back(*continued);
       remux.output_tracks.push_back(output_track);
     } else {
-      notes.Warn(Warning::kTrackDropped,
+      notes.Warn(plan::Warning::kTrackDropped,
                  absl::StrCat("track ", track.track,
                               " pauses: the source came back without it, or in another format"));
     }
@@ -93,10 +96,10 @@ absl::StatusOr<Remux> PlanRemux(const Plan& plan, const SourceInfo& first, const
 }
 
 // Stands where a file's muxer would.
-class IngestWriter final : public OutputWriter {
+class IngestWriter final : public media::OutputWriter {
  public:
-  IngestWriter(const Demuxer& demuxer, const SourceInfo& source, const Plan& plan,
-               const Remux& remux, IngestState& state)
+  IngestWriter(const media::Demuxer& demuxer, const plan::SourceInfo& source,
+               const plan::Plan& plan, const Remux& remux, IngestState& state)
       : demuxer_(demuxer),
         source_(source),
         plan_(plan),
@@ -104,7 +107,7 @@ class IngestWriter final : public OutputWriter {
         state_(state),
         earlier_ends_(state.ends) {}
 
-  absl::Status Open(const VariantHeaders& headers) override {
+  absl::Status Open(const media::VariantHeaders& headers) override {
     tracks_ = headers.front();
     if (state_.channel_plan == nullptr) {
       ASSIGN_OR_RETURN(auto channel_plan,
@@ -116,7 +119,7 @@ class IngestWriter final : public OutputWriter {
     return StartVideo({video.extradata, static_cast<size_t>(video.extradata_size)});
   }
 
-  absl::Status Write(size_t /*variant*/, int track, PacketPtr packet) override {
+  absl::Status Write(size_t /*variant*/, int track, media::PacketPtr packet) override {
     const int output_track = remux_.output_tracks[track];
     const AVRational time_base = tracks_[track].time_base;
     const Micros time = ToMicros(packet->dts, time_base);
@@ -147,17 +150,17 @@ class IngestWriter final : public OutputWriter {
  private:
   // FLV announces new parameter sets only once, and a decoder that starts later must have them.
   absl::Status WatchHeaders(const AVPacket& packet) {
-    const Bytes headers = NewHeaderOf(packet);
+    const media::Bytes headers = media::NewHeaderOf(packet);
     if (headers.empty() || std::ranges::equal(headers, headers_)) return absl::OkStatus();
     return StartVideo(headers);
   }
 
-  absl::Status StartVideo(Bytes headers) {
+  absl::Status StartVideo(media::Bytes headers) {
     if (!remux_.plan.video) return absl::OkStatus();
     headers_.assign(headers.begin(), headers.end());
     auto video = std::make_shared<SourceVideo>(SourceVideo{remux_.plan.video->source});
-    ASSIGN_OR_RETURN(video->parameters, CopyParameters(*tracks_.front().parameters));
-    if (!headers.empty()) SetExtradata(*video->parameters, headers);
+    ASSIGN_OR_RETURN(video->parameters, media::CopyParameters(*tracks_.front().parameters));
+    if (!headers.empty()) media::SetExtradata(*video->parameters, headers);
     return state_.queue.Put({.kind = IngestItem::Kind::kStart, .video = std::move(video)});
   }
 
@@ -169,32 +172,34 @@ class IngestWriter final : public OutputWriter {
     return absl::OkStatus();
   }
 
-  const Demuxer& demuxer_;
-  const SourceInfo& source_;
-  const Plan& plan_;
+  const media::Demuxer& demuxer_;
+  const plan::SourceInfo& source_;
+  const plan::Plan& plan_;
   const Remux& remux_;
   IngestState& state_;
   // Audio that would overlap the last connection's is left out.
   std::map<int, Micros> earlier_ends_;
-  std::vector<TrackHeader> tracks_;
+  std::vector<media::TrackHeader> tracks_;
   std::vector<uint8_t> headers_;
   Micros began_ = SteadyMicros();
   bool past_end_ = false;
 };
 
 // Gives the video its steady times, and leaves it compressed.
-class RelayedVideo final : public Track {
+class RelayedVideo final : public pipeline::Track {
  public:
-  RelayedVideo(const TaskContext& task, const VideoPlan& video, const IngestWriter& writer,
-               const LiveSource& source)
+  RelayedVideo(const pipeline::TaskContext& task, const plan::VideoPlan& video,
+               const IngestWriter& writer, const LiveSource& source)
       : writer_(writer),
         source_(source),
-        copy_(task, video, VideoCopy::Headers::kLeftAsSideData),
+        copy_(task, video, pipeline::VideoCopy::Headers::kLeftAsSideData),
         shortcut_(task.demuxer, video.source.track,
-                  [this](const PacketPtr& packet) { return Relay(*packet); }) {}
+                  [this](const media::PacketPtr& packet) { return Relay(*packet); }) {}
 
   absl::Status Open() { return copy_.AddVariant(0); }
-  absl::Status Process(AVPacket& packet) override { return shortcut_.Push(ClonePacket(packet)); }
+  absl::Status Process(AVPacket& packet) override {
+    return shortcut_.Push(media::ClonePacket(packet));
+  }
   bool IsComplete() const override { return writer_.past_end(); }
   absl::Status Finish() override { return shortcut_.Flush(); }
 
@@ -206,27 +211,27 @@ class RelayedVideo final : public Track {
 
   const IngestWriter& writer_;
   const LiveSource& source_;
-  VideoCopy copy_;
+  pipeline::VideoCopy copy_;
   TsShortcut shortcut_;
 };
 
 }  // namespace
 
-absl::Status FollowConnection(Demuxer& demuxer, const SourceInfo& source, const Plan& plan,
-                              IngestState& state) {
+absl::Status FollowConnection(media::Demuxer& demuxer, const plan::SourceInfo& source,
+                              const plan::Plan& plan, IngestState& state) {
   const ChannelPlan* channel_plan = state.channel_plan;
   ASSIGN_OR_RETURN(const Remux remux,
                    PlanRemux(plan, channel_plan != nullptr ? channel_plan->source_info() : source,
                              source, state.notes));
   const Micros resume = state.ends.contains(0) ? state.ends[0] : -plan.skip;
-  Timeline timeline(source.start - resume, -resume);
+  media::Timeline timeline(source.start - resume, -resume);
   auto writer = std::make_unique<IngestWriter>(demuxer, source, plan, remux, state);
   const IngestWriter& ingest_writer = *writer;
-  TaskOutput output(remux.plan, std::move(writer));
-  const TaskContext task{remux.plan, state.limits,  demuxer,    timeline,
-                         output,     state.tracker, state.notes};
-  Tracks tracks;
-  if (const std::optional<VideoPlan>& video = remux.plan.video) {
+  pipeline::TaskOutput output(remux.plan, std::move(writer));
+  const pipeline::TaskContext task{remux.plan, state.limits,  demuxer,    timeline,
+                                   output,     state.tracker, state.notes};
+  pipeline::Tracks tracks;
+  if (const std::optional<plan::VideoPlan>& video = remux.plan.video) {
     if (plan.skip > Micros(0) && video->source.has_timestamps) {
       RETURN_IF_ERROR(demuxer.SeekBefore(video->source.track, plan.origin));
     }
@@ -234,17 +239,17 @@ absl::Status FollowConnection(Demuxer& demuxer, const SourceInfo& source, const 
     RETURN_IF_ERROR(relayed->Open());
     tracks.emplace(video->source.track, std::move(relayed));
   }
-  RETURN_IF_ERROR(OpenAudioAndSubtitles(task, tracks));
-  RETURN_IF_ERROR(RunTracks({&task, 1}, demuxer, tracks));
+  RETURN_IF_ERROR(pipeline::OpenAudioAndSubtitles(task, tracks));
+  RETURN_IF_ERROR(pipeline::RunTracks({&task, 1}, demuxer, tracks));
 
   if (timeline.leaps > 0) {
-    state.notes.Warn(Warning::kTimestampsRepaired,
+    state.notes.Warn(plan::Warning::kTimestampsRepaired,
                      "the input's clock leaps; the output's runs steadily");
   } else if (demuxer.saw_damage() && !state.source.finished()) {
-    state.notes.Warn(Warning::kInputDamaged,
+    state.notes.Warn(plan::Warning::kInputDamaged,
                      "the input is damaged in places; what could be read was kept");
   }
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

@@ -8,14 +8,14 @@
 #include "codec/media/demuxer.h"
 #include "codec/plan/notes.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 
 // What a source's connections share. Only the thread that reads them uses it.
 struct IngestState {
   const LiveSource& source;
-  const Limits& limits;
+  const plan::Limits& limits;
   IngestQueue& queue;
-  ProgressTracker& tracker;
+  media::ProgressTracker& tracker;
   // Holds a source to real time, for a receiver that cannot hold the channel back.
   bool paced = false;
   // Called once, before the first arrival. The programme outlives the channel's threads.
@@ -24,13 +24,13 @@ struct IngestState {
   const ChannelPlan* channel_plan = nullptr;
   // Where each of the output's tracks has come to.
   std::map<int, Micros> ends;
-  Notes notes;
+  plan::Notes notes;
 };
 
 // Reads one connection to its end. It puts its pictures, still compressed, and its finished audio
 // into the ingest queue, on a clock that goes on from the last connection's. `plan` is the
 // channel's.
-absl::Status FollowConnection(Demuxer& demuxer, const SourceInfo& source, const Plan& plan,
-                              IngestState& state);
+absl::Status FollowConnection(media::Demuxer& demuxer, const plan::SourceInfo& source,
+                              const plan::Plan& plan, IngestState& state);
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

@@ -4,7 +4,7 @@
 
 #include "codec/plan/units.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 
 // One end of a live stream on the network, which the daemon has checked and allowed.
 struct Endpoint {
@@ -30,4 +30,4 @@ struct Endpoint {
   std::string application;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

@@ -5,7 +5,7 @@
 #include "codec/media/probe.h"
 #include "codec/plan/container.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 namespace {
 
 // One look covers 3 MiB, and a broadcast is joined anywhere in its GOP.
@@ -13,9 +13,9 @@ constexpr int kMostLooksForAKeyframe = 16;
 constexpr Micros kNearlyDone = std::chrono::milliseconds(100);
 
 // Ends early when the source is told to finish, and tells how it went.
-class WatchedBytes final : public ByteSource {
+class WatchedBytes final : public media::ByteSource {
  public:
-  WatchedBytes(std::unique_ptr<ByteSource> bytes, const LiveSource& source)
+  WatchedBytes(std::unique_ptr<media::ByteSource> bytes, const LiveSource& source)
       : bytes_(std::move(bytes)), source_(source) {}
 
   std::optional<int64_t> size() const override { return bytes_->size(); }
@@ -30,22 +30,22 @@ class WatchedBytes final : public ByteSource {
   bool ended() const { return ended_; }
 
  private:
-  std::unique_ptr<ByteSource> bytes_;
+  std::unique_ptr<media::ByteSource> bytes_;
   const LiveSource& source_;
   bool ended_ = false;
 };
 
 struct Opened {
-  std::unique_ptr<Demuxer> demuxer;
-  SourceInfo source;
+  std::unique_ptr<media::Demuxer> demuxer;
+  plan::SourceInfo source;
 };
 
-absl::StatusOr<Opened> Open(WatchedBytes& bytes, const LiveSource& source, const Limits& limits,
-                            std::optional<int> program) {
+absl::StatusOr<Opened> Open(WatchedBytes& bytes, const LiveSource& source,
+                            const plan::Limits& limits, std::optional<int> program) {
   for (int looks = 1;; ++looks) {
-    ASSIGN_OR_RETURN(auto demuxer,
-                     Demuxer::Open(bytes, limits, Demuxer::Probing::kThorough, program));
-    absl::StatusOr<SourceInfo> info = Probe(*demuxer, limits);
+    ASSIGN_OR_RETURN(auto demuxer, media::Demuxer::Open(
+                                       bytes, limits, media::Demuxer::Probing::kThorough, program));
+    absl::StatusOr<plan::SourceInfo> info = media::Probe(*demuxer, limits);
     if (Is(info.status(), kBadInput) && source.delivery() == Delivery::kBroadcast &&
         !bytes.ended() && looks < kMostLooksForAKeyframe) {
       continue;
@@ -62,23 +62,25 @@ absl::StatusOr<Opened> Open(WatchedBytes& bytes, const LiveSource& source, const
   }
 }
 
-absl::StatusOr<Plan> PlanChannel(const SourceInfo& info, Request request, bool reconnects,
-                                 const Limits& limits) {
+absl::StatusOr<plan::Plan> PlanChannel(const plan::SourceInfo& info, plan::Request request,
+                                       bool reconnects, const plan::Limits& limits) {
   // A sender may come back with other audio, and the output's must stay as it began.
-  if (reconnects && request.audio.codec == AudioCodec::kAuto) {
-    ASSIGN_OR_RETURN(const Container container, ChooseContainer(request));
-    request.audio.codec = container == Container::kWebm ? AudioCodec::kOpus : AudioCodec::kAac;
+  if (reconnects && request.audio.codec == plan::AudioCodec::kAuto) {
+    ASSIGN_OR_RETURN(const plan::Container container, plan::ChooseContainer(request));
+    request.audio.codec =
+        container == plan::Container::kWebm ? plan::AudioCodec::kOpus : plan::AudioCodec::kAac;
   }
-  return MakePlan(info, request, limits);
+  return plan::MakePlan(info, request, limits);
 }
 
-absl::Status Follow(WatchedBytes& bytes, const Request& request, IngestState& state,
+absl::Status Follow(WatchedBytes& bytes, const plan::Request& request, IngestState& state,
                     std::atomic<int>& connections) {
   ASSIGN_OR_RETURN(const Opened opened, Open(bytes, state.source, state.limits, request.program));
-  ASSIGN_OR_RETURN(const Plan plan, state.channel_plan != nullptr
-                                        ? state.channel_plan->plan()
-                                        : PlanChannel(opened.source, request,
-                                                      state.source.reconnects(), state.limits));
+  ASSIGN_OR_RETURN(
+      const plan::Plan plan,
+      state.channel_plan != nullptr
+          ? state.channel_plan->plan()
+          : PlanChannel(opened.source, request, state.source.reconnects(), state.limits));
   ++connections;
   return FollowConnection(*opened.demuxer, opened.source, plan, state);
 }
@@ -91,10 +93,10 @@ bool IsComplete(const IngestState& state) {
 
 }  // namespace
 
-absl::Status Ingest(LiveSource& source, const Request& request, IngestState& state,
+absl::Status Ingest(LiveSource& source, const plan::Request& request, IngestState& state,
                     std::atomic<int>& connections) {
   while (!IsComplete(state)) {
-    ASSIGN_OR_RETURN(std::unique_ptr<ByteSource> connection, source.Connect());
+    ASSIGN_OR_RETURN(std::unique_ptr<media::ByteSource> connection, source.Connect());
     if (!connection) break;
     WatchedBytes bytes(std::move(connection), source);
     absl::Status status = Follow(bytes, request, state, connections);
@@ -110,10 +112,10 @@ absl::Status Ingest(LiveSource& source, const Request& request, IngestState& sta
   }
   if (state.channel_plan == nullptr) return Error(kCancelled, "no source had connected yet");
   if (connections > 1) {
-    state.notes.Warn(Warning::kSourceInterrupted,
+    state.notes.Warn(plan::Warning::kSourceInterrupted,
                      absl::StrCat("the source reconnected ", connections - 1, " time(s)"));
   }
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

@@ -4,11 +4,11 @@
 
 #include "codec/channel/connection.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 
 // Follows `source` from connection to connection, and plans the channel from the first. It counts
 // in `connections` those that it could use.
-absl::Status Ingest(LiveSource& source, const Request& request, IngestState& state,
+absl::Status Ingest(LiveSource& source, const plan::Request& request, IngestState& state,
                     std::atomic<int>& connections);
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

@@ -1,6 +1,6 @@
 #include "codec/channel/ingest_queue.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 namespace {
 
 constexpr size_t kMostBytes = 64 << 20;
@@ -65,4 +65,4 @@ bool IngestQueue::HasRoomFor(const IngestItem& item) const {
          (IsRealTime() || oldest == items_.end() || item.time - oldest->time < kReadAhead);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

@@ -10,12 +10,12 @@
 #include "codec/media/ffmpeg.h"
 #include "codec/plan/source_info.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 
 // A source's video, for as long as one decoder can follow it.
 struct SourceVideo {
-  VideoInfo info;
-  ParametersPtr parameters;
+  plan::VideoInfo info;
+  media::ParametersPtr parameters;
 };
 
 // What a channel has taken from its source. Times are on the output's clock.
@@ -35,7 +35,7 @@ struct IngestItem {
   std::shared_ptr<const SourceVideo> video;
   // The output's track.
   int track = 0;
-  PacketPtr packet;
+  media::PacketPtr packet;
   Micros time{0};
   // On the steady clock.
   Micros arrived{0};
@@ -83,4 +83,4 @@ class IngestQueue {
   std::optional<Micros> waiting_since_ GUARDED_BY(mutex_);
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

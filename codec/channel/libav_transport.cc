@@ -3,14 +3,14 @@
 #include "codec/channel/transport.h"
 #include "codec/media/log_watch.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 namespace {
 
 constexpr int kUdpBufferBytes = 8 << 20;
 constexpr int kTsPacketBytes = 188;
 
 // The URL holds nothing that a client wrote, except for an RTMP listener's path.
-std::string Configure(const Endpoint& endpoint, Options& options) {
+std::string Configure(const Endpoint& endpoint, media::Options& options) {
   const bool ipv6 = absl::StrContains(endpoint.address, ':');
   const std::string place =
       absl::StrCat("://", ipv6 ? "[" : "", endpoint.address, ipv6 ? "]:" : ":", endpoint.port);
@@ -48,13 +48,13 @@ class LibavTransport final : public Transport {
 
   int Open(Direction direction) override {
     const bool receives = direction == Direction::kReceive;
-    Options options;
+    media::Options options;
     const std::string url = Configure(endpoint(), options);
     const AVIOInterruptCB interrupt{
         [](void* self) { return static_cast<LibavTransport*>(self)->ShouldStop() ? 1 : 0; }, this};
     // libavformat's RTMP listener takes any stream key, and tells of a wrong one only in its log.
     bool saw_wrong_key = false;
-    const LogWatch watch([&](const void* /*source*/, int /*level*/, std::string_view text) {
+    const media::LogWatch watch([&](const void* /*source*/, int /*level*/, std::string_view text) {
       saw_wrong_key |= text.starts_with("Unexpected stream ");
     });
     const int result = avio_open2(&io_, url.c_str(), receives ? AVIO_FLAG_READ : AVIO_FLAG_WRITE,
@@ -66,7 +66,7 @@ class LibavTransport final : public Transport {
     return avio_read_partial(io_, buffer.data(), static_cast<int>(buffer.size()));
   }
 
-  int Write(Bytes bytes) override {
+  int Write(media::Bytes bytes) override {
     avio_write(io_, bytes.data(), static_cast<int>(bytes.size()));
     avio_flush(io_);
     return io_->error;
@@ -83,4 +83,4 @@ std::unique_ptr<Transport> MakeLibavTransport(const Endpoint& endpoint,
   return std::make_unique<LibavTransport>(endpoint, std::move(abandoned));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

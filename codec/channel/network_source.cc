@@ -8,14 +8,14 @@
 #include "base/status_macros.h"
 #include "codec/channel/transport.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 namespace {
 
 using Protocol = Endpoint::Protocol;
 using std::chrono::seconds;
 
 // However a connection breaks, it has simply ended.
-class NetworkBytes final : public ByteSource {
+class NetworkBytes final : public media::ByteSource {
  public:
   NetworkBytes(std::unique_ptr<Transport> transport, Micros first_wait, Micros silence,
                std::optional<Micros>& last_heard)
@@ -47,7 +47,7 @@ class NetworkBytes final : public ByteSource {
 
 class NetworkSource final : public LiveSource {
  public:
-  NetworkSource(Endpoint endpoint, Micros reconnect_timeout, ProgressTracker& tracker)
+  NetworkSource(Endpoint endpoint, Micros reconnect_timeout, media::ProgressTracker& tracker)
       : endpoint_(std::move(endpoint)), reconnect_timeout_(reconnect_timeout), tracker_(tracker) {}
 
   Delivery delivery() const override {
@@ -60,7 +60,7 @@ class NetworkSource final : public LiveSource {
     if (!endpoint_.listens) std::this_thread::sleep_for(kRetryPause);
   }
 
-  absl::StatusOr<std::unique_ptr<ByteSource>> Connect() override {
+  absl::StatusOr<std::unique_ptr<media::ByteSource>> Connect() override {
     constexpr Micros kForEver = std::chrono::hours(24 * 365 * 100);
     const Micros deadline = last_heard_         ? *last_heard_ + reconnect_timeout_
                             : endpoint_.listens ? SteadyMicros() + kForEver
@@ -73,7 +73,7 @@ class NetworkSource final : public LiveSource {
       result = transport->Open(Transport::Direction::kReceive);
       if (result >= 0) return Adopt(std::move(transport), deadline);
       if (!last_heard_ && CannotListen(result)) {
-        return CheckAv(result, "cannot listen on " + endpoint_.origin, kInvalidSpec);
+        return media::CheckAv(result, "cannot listen on " + endpoint_.origin, kInvalidSpec);
       }
     }
     if (last_heard_ || IsAbandoned()) return nullptr;
@@ -91,7 +91,7 @@ class NetworkSource final : public LiveSource {
             result == AVERROR(EAFNOSUPPORT) || result == AVERROR_PROTOCOL_NOT_FOUND);
   }
 
-  std::unique_ptr<ByteSource> Adopt(std::unique_ptr<Transport> transport, Micros deadline) {
+  std::unique_ptr<media::ByteSource> Adopt(std::unique_ptr<Transport> transport, Micros deadline) {
     if (endpoint_.protocol != Protocol::kUdp) {
       return std::make_unique<NetworkBytes>(std::move(transport), kLongestSilence, kLongestSilence,
                                             last_heard_);
@@ -104,7 +104,7 @@ class NetworkSource final : public LiveSource {
 
   Endpoint endpoint_;
   Micros reconnect_timeout_;
-  ProgressTracker& tracker_;
+  media::ProgressTracker& tracker_;
   Micros began_ = SteadyMicros();
   std::optional<Micros> last_heard_;
   // Without the last connection.
@@ -114,8 +114,8 @@ class NetworkSource final : public LiveSource {
 }  // namespace
 
 std::unique_ptr<LiveSource> MakeNetworkSource(Endpoint endpoint, Micros reconnect_timeout,
-                                              ProgressTracker& tracker) {
+                                              media::ProgressTracker& tracker) {
   return std::make_unique<NetworkSource>(std::move(endpoint), reconnect_timeout, tracker);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

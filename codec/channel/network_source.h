@@ -7,11 +7,11 @@
 #include "codec/channel/endpoint.h"
 #include "codec/channel/source.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 
 // A listener waits for its first sender for ever. After that the source may stay away for
 // `reconnect_timeout`. It takes over libav's log, so the process must have no other use for that.
 std::unique_ptr<LiveSource> MakeNetworkSource(Endpoint endpoint, Micros reconnect_timeout,
-                                              ProgressTracker& tracker);
+                                              media::ProgressTracker& tracker);
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

@@ -4,14 +4,15 @@
 
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 namespace {
 
 // Audio that is further ahead of the pictures is written without them.
 constexpr Micros kLongestWait = std::chrono::seconds(1);
 constexpr size_t kMostWaitingPackets = 1024;
 
-std::unique_ptr<OutputWriter> Remember(std::unique_ptr<OutputWriter> writer, OutputWriter*& copy) {
+std::unique_ptr<media::OutputWriter> Remember(std::unique_ptr<media::OutputWriter> writer,
+                                              media::OutputWriter*& copy) {
   copy = writer.get();
   return writer;
 }
@@ -21,9 +22,9 @@ std::vector<uint8_t> HeadersOf(const AVCodecParameters& parameters) {
 }
 
 // The first time, at or after `least`, up to which the pictures are all there and none is beyond.
-std::optional<int64_t> FirstCut(const std::deque<EncodedPicture>& pictures, int64_t least) {
+std::optional<int64_t> FirstCut(const std::deque<live::EncodedPicture>& pictures, int64_t least) {
   int64_t latest = INT64_MIN;
-  for (const EncodedPicture& picture : pictures) {
+  for (const live::EncodedPicture& picture : pictures) {
     latest = std::max(latest, picture.packet->pts);
     if (!picture.leaves_gap && latest >= least) return latest;
   }
@@ -36,11 +37,12 @@ absl::Status UnexpectedFromTask() {
 
 }  // namespace
 
-Playout::Playout(const ChannelPlan& channel_plan, Destination& destination)
+Playout::Playout(const ChannelPlan& channel_plan, media::Destination& destination)
     : channel_plan_(channel_plan),
       plan_(channel_plan.plan()),
       encoded_(channel_plan.EncodedVariants()),
-      output_(plan_, Remember(MakeFileWriter(plan_, destination, channel_plan.source()), writer_)),
+      output_(plan_, Remember(pipeline::MakeFileWriter(plan_, destination, channel_plan.source()),
+                              writer_)),
       headers_(plan_.variants.size(), channel_plan.tracks()),
       videos_(plan_.variants.size()),
       encoders_awaited_(encoded_.size()) {
@@ -50,7 +52,7 @@ Playout::Playout(const ChannelPlan& channel_plan, Destination& destination)
 absl::Status Playout::StartSource(const AVCodecParameters* video) {
   for (size_t variant = 0; video != nullptr && variant < videos_.size(); ++variant) {
     if (plan_.variants[variant].rendition) continue;
-    ASSIGN_OR_RETURN(videos_[variant].parameters, CopyParameters(*video));
+    ASSIGN_OR_RETURN(videos_[variant].parameters, media::CopyParameters(*video));
     headers_[variant].front().parameters = videos_[variant].parameters.get();
   }
   return encoded_.empty() ? OpenOrResume() : absl::OkStatus();
@@ -61,15 +63,15 @@ void Playout::StartSequence() {
   encoders_awaited_ = encoded_.size();
 }
 
-absl::Status Playout::Add(EncoderOpened encoder) {
+absl::Status Playout::Add(live::EncoderOpened encoder) {
   if (std::count(encoded_.begin(), encoded_.end(), encoder.variant) == 0 || has_encoders()) {
     return UnexpectedFromTask();
   }
-  const std::optional<RenditionPlan>& rendition = plan_.variants[encoder.variant].rendition;
+  const std::optional<plan::RenditionPlan>& rendition = plan_.variants[encoder.variant].rendition;
   if (!rendition || !plan_.video) return UnexpectedFromTask();
   Video& video = videos_[encoder.variant];
   video.parameters = std::move(encoder.parameters);
-  TrackHeader& header = headers_[encoder.variant].front();
+  media::TrackHeader& header = headers_[encoder.variant].front();
   header.parameters = video.parameters.get();
   header.frame_rate = rendition->encoder.frame_rate;
   header.hdr = rendition->hdr;
@@ -85,21 +87,21 @@ absl::Status Playout::OpenOrResume() {
     if (!video.parameters) continue;
     if (!open_) video.announced = HeadersOf(*video.parameters);
     // HLS and DASH get a new header instead.
-    video.in_band = video.in_band || (!IsPackage(plan_.container) &&
+    video.in_band = video.in_band || (!plan::IsPackage(plan_.container) &&
                                       video.announced != HeadersOf(*video.parameters));
   }
   if (std::exchange(open_, true)) return writer_->Resume(headers_);
   for (size_t variant = 0; variant < headers_.size(); ++variant) {
-    for (const TrackHeader& header : headers_[variant]) output_.AddTrack(variant, header);
+    for (const media::TrackHeader& header : headers_[variant]) output_.AddTrack(variant, header);
   }
   return output_.Open();
 }
 
-absl::Status Playout::Add(EncodedPicture picture) {
+absl::Status Playout::Add(live::EncodedPicture picture) {
   if (std::count(encoded_.begin(), encoded_.end(), picture.variant) == 0 || !has_encoders()) {
     return UnexpectedFromTask();
   }
-  std::deque<EncodedPicture>& waiting = videos_[picture.variant].waiting;
+  std::deque<live::EncodedPicture>& waiting = videos_[picture.variant].waiting;
   waiting.push_back(std::move(picture));
   return WriteFrames(waiting.size() > kMostWaitingPackets);
 }
@@ -123,17 +125,17 @@ absl::Status Playout::WriteFrames(bool all) {
   while (const std::optional<int64_t> cut = NextCut(all)) {
     int64_t first = *cut;
     for (const int variant : encoded_) {
-      const std::deque<EncodedPicture>& waiting = videos_[variant].waiting;
+      const std::deque<live::EncodedPicture>& waiting = videos_[variant].waiting;
       if (!waiting.empty()) first = std::min(first, waiting.front().packet->pts);
     }
     RETURN_IF_ERROR(WriteUnencoded(ToMicros(first, output_.time_base(0)) - Micros(1)));
     if (std::exchange(must_resume_, false)) RETURN_IF_ERROR(OpenOrResume());
     int64_t frames = 0;
     for (const int variant : encoded_) {
-      std::deque<EncodedPicture>& waiting = videos_[variant].waiting;
+      std::deque<live::EncodedPicture>& waiting = videos_[variant].waiting;
       int64_t written = 0;
       for (; !waiting.empty() && waiting.front().packet->pts <= *cut; ++written) {
-        PacketPtr packet = std::move(waiting.front().packet);
+        media::PacketPtr packet = std::move(waiting.front().packet);
         waiting.pop_front();
         RETURN_IF_ERROR(WritePicture(variant, std::move(packet)));
       }
@@ -145,25 +147,26 @@ absl::Status Playout::WriteFrames(bool all) {
   return absl::OkStatus();
 }
 
-absl::Status Playout::WritePicture(size_t variant, PacketPtr packet) {
+absl::Status Playout::WritePicture(size_t variant, media::PacketPtr packet) {
   const Video& video = videos_[variant];
-  if (!video.in_band || !IsKeyframe(*packet)) return output_.Write(variant, 0, std::move(packet));
+  if (!video.in_band || !media::IsKeyframe(*packet))
+    return output_.Write(variant, 0, std::move(packet));
   std::vector<uint8_t> bytes = HeadersOf(*video.parameters);
-  if (!plan_.variants[variant].rendition || plan_.container == Container::kFlv) {
-    std::copy(
-        bytes.begin(), bytes.end(),
-        Allocated(av_packet_new_side_data(packet.get(), AV_PKT_DATA_NEW_EXTRADATA, bytes.size())));
+  if (!plan_.variants[variant].rendition || plan_.container == plan::Container::kFlv) {
+    std::copy(bytes.begin(), bytes.end(),
+              media::Allocated(
+                  av_packet_new_side_data(packet.get(), AV_PKT_DATA_NEW_EXTRADATA, bytes.size())));
   } else if (video.parameters->codec_id != AV_CODEC_ID_AV1) {
     bytes.insert(bytes.end(), packet->data, packet->data + packet->size);
-    ASSIGN_OR_RETURN(packet, WithBytes(*packet, bytes));
+    ASSIGN_OR_RETURN(packet, media::WithBytes(*packet, bytes));
   }
   return output_.Write(variant, 0, std::move(packet));
 }
 
-absl::Status Playout::AddUnencoded(int track, PacketPtr packet) {
+absl::Status Playout::AddUnencoded(int track, media::PacketPtr packet) {
   if (plan_.video && track == 0 && encoded_.size() == videos_.size()) return absl::OkStatus();
   const Micros time = TimeOf(track, *packet);
-  std::deque<PacketPtr>& waiting = unencoded_[track];
+  std::deque<media::PacketPtr>& waiting = unencoded_[track];
   waiting.push_back(std::move(packet));
   if (encoded_.empty()) return WriteOldest(track, waiting);
   const Micros pictures =
@@ -185,13 +188,13 @@ absl::Status Playout::WriteUnencoded(Micros until) {
   return absl::OkStatus();
 }
 
-absl::Status Playout::WriteOldest(int track, std::deque<PacketPtr>& waiting) {
-  const PacketPtr packet = std::move(waiting.front());
+absl::Status Playout::WriteOldest(int track, std::deque<media::PacketPtr>& waiting) {
+  const media::PacketPtr packet = std::move(waiting.front());
   waiting.pop_front();
   if (!plan_.video || track != 0) return output_.WriteToAll(track, *packet);
   for (size_t variant = 0; variant < videos_.size(); ++variant) {
     if (plan_.variants[variant].rendition) continue;
-    RETURN_IF_ERROR(WritePicture(variant, ClonePacket(*packet)));
+    RETURN_IF_ERROR(WritePicture(variant, media::ClonePacket(*packet)));
   }
   if (encoded_.empty() && (packet->flags & AV_PKT_FLAG_DISCARD) == 0) ++frames_;
   return absl::OkStatus();
@@ -206,7 +209,7 @@ absl::Status Playout::Drain() {
   return WriteUnencoded(Micros::max());
 }
 
-absl::Status Playout::Finish(Report& report) {
+absl::Status Playout::Finish(pipeline::Report& report) {
   if (!open_) return Error(kCancelled, "the output had not begun");
   RETURN_IF_ERROR(WriteUnencoded(Micros::max()));
   RETURN_IF_ERROR(output_.Finish());
@@ -215,4 +218,4 @@ absl::Status Playout::Finish(Report& report) {
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

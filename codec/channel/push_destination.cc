@@ -6,10 +6,10 @@
 #include "base/status_macros.h"
 #include "codec/channel/transport.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 namespace {
 
-class PushSink final : public ByteSink {
+class PushSink final : public media::ByteSink {
  public:
   PushSink(std::unique_ptr<Transport> transport, const Endpoint& endpoint)
       : transport_(std::move(transport)), endpoint_(endpoint) {}
@@ -19,12 +19,12 @@ class PushSink final : public ByteSink {
   absl::Status Write(int64_t /*offset*/, std::span<const uint8_t> bytes) override {
     transport_->Allow(kLongestSilence);
     const int result = transport_->Write(bytes);
-    return CheckAv(result == AVERROR_EXIT ? AVERROR(ETIMEDOUT) : result,
-                   absl::StrCat("the connection to ", endpoint_.origin, " broke"),
-                   kRemoteUnavailable);
+    return media::CheckAv(result == AVERROR_EXIT ? AVERROR(ETIMEDOUT) : result,
+                          absl::StrCat("the connection to ", endpoint_.origin, " broke"),
+                          kRemoteUnavailable);
   }
 
-  absl::StatusOr<std::unique_ptr<ByteSource>> Reread() override {
+  absl::StatusOr<std::unique_ptr<media::ByteSource>> Reread() override {
     return Error(kInternal, "a pushed stream cannot be read back");
   }
 
@@ -33,12 +33,12 @@ class PushSink final : public ByteSink {
   const Endpoint& endpoint_;
 };
 
-class PushDestination final : public Destination {
+class PushDestination final : public media::Destination {
  public:
-  PushDestination(Endpoint endpoint, ProgressTracker& tracker)
+  PushDestination(Endpoint endpoint, media::ProgressTracker& tracker)
       : endpoint_(std::move(endpoint)), tracker_(tracker) {}
 
-  absl::StatusOr<std::unique_ptr<ByteSink>> Create(const std::string& /*name*/) override {
+  absl::StatusOr<std::unique_ptr<media::ByteSink>> Create(const std::string& /*name*/) override {
     const Micros deadline = SteadyMicros() + kFirstContactTime;
     for (;; std::this_thread::sleep_for(kRetryPause)) {
       RETURN_IF_ERROR(tracker_.Step());
@@ -60,13 +60,14 @@ class PushDestination final : public Destination {
   static absl::Status OneFileOnly() { return Error(kInternal, "a push takes a single stream"); }
 
   Endpoint endpoint_;
-  ProgressTracker& tracker_;
+  media::ProgressTracker& tracker_;
 };
 
 }  // namespace
 
-std::unique_ptr<Destination> MakePushDestination(Endpoint endpoint, ProgressTracker& tracker) {
+std::unique_ptr<media::Destination> MakePushDestination(Endpoint endpoint,
+                                                        media::ProgressTracker& tracker) {
   return std::make_unique<PushDestination>(std::move(endpoint), tracker);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

@@ -7,9 +7,10 @@
 #include "codec/channel/endpoint.h"
 #include "codec/media/byte_io.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 
 // Takes one file, and connects when that is created.
-std::unique_ptr<Destination> MakePushDestination(Endpoint endpoint, ProgressTracker& tracker);
+std::unique_ptr<media::Destination> MakePushDestination(Endpoint endpoint,
+                                                        media::ProgressTracker& tracker);
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

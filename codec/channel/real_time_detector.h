@@ -6,7 +6,7 @@
 
 #include "codec/plan/units.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 
 inline Micros SteadyMicros() {
   return std::chrono::duration_cast<Micros>(std::chrono::steady_clock::now().time_since_epoch());
@@ -46,4 +46,4 @@ class RealTimeDetector {
   std::optional<Micros> lag_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

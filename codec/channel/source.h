@@ -6,7 +6,7 @@
 #include "codec/channel/ingest_queue.h"
 #include "codec/media/byte_io.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 
 // Where a channel's input comes from, one connection after another. One thread uses it, but any may
 // call Finish.
@@ -16,7 +16,7 @@ class LiveSource {
 
   // Waits for the next connection, which must be destroyed before this is called again. Null when
   // no more will come.
-  virtual absl::StatusOr<std::unique_ptr<ByteSource>> Connect() = 0;
+  virtual absl::StatusOr<std::unique_ptr<media::ByteSource>> Connect() = 0;
 
   virtual Delivery delivery() const = 0;
   // Whether there can be more than one connection.
@@ -33,6 +33,7 @@ class LiveSource {
 };
 
 // A regular file or a pipe, which stays the caller's.
-absl::StatusOr<std::unique_ptr<LiveSource>> MakeDescriptorSource(int fd, ProgressTracker& tracker);
+absl::StatusOr<std::unique_ptr<LiveSource>> MakeDescriptorSource(int fd,
+                                                                 media::ProgressTracker& tracker);
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

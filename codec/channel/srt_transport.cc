@@ -12,7 +12,7 @@
 #include "codec/channel/transport.h"
 #include "codec/nvidia/driver.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 namespace {
 
 enum SrtOption {
@@ -37,19 +37,19 @@ constexpr int kSrtWaitMilliseconds = 100;
 constexpr Micros kSrtHandshakePoll = std::chrono::milliseconds(5);
 constexpr Micros kUsualSrtLatency = std::chrono::milliseconds(120);
 
-SharedLibrary FindLibsrt() {
+nvidia::SharedLibrary FindLibsrt() {
   for (const char* name :
        {"libsrt.so.1.5", "libsrt-gnutls.so.1.5", "libsrt-gnutls.so.1.4", "libsrt.so.1.4"}) {
-    if (SharedLibrary library(name); library.status().ok()) return library;
+    if (nvidia::SharedLibrary library(name); library.status().ok()) return library;
   }
-  return SharedLibrary("libsrt.so.1");
+  return nvidia::SharedLibrary("libsrt.so.1");
 }
 
 struct SrtApi {
   template <class Signature>
-  using Function = DriverFunction<Signature>;
+  using Function = nvidia::DriverFunction<Signature>;
 
-  SharedLibrary library = FindLibsrt();
+  nvidia::SharedLibrary library = FindLibsrt();
   Function<int()> startup{library, "srt_startup"};
   Function<int()> create_socket{library, "srt_create_socket"};
   Function<int(int, int, const void*, int)> set_option{library, "srt_setsockflag"};
@@ -119,7 +119,7 @@ class SrtTransport final : public Transport {
                     &found) != 0) {
       return AVERROR(EADDRNOTAVAIL);
     }
-    const std::unique_ptr<addrinfo, FreeByValue<freeaddrinfo>> place(found);
+    const std::unique_ptr<addrinfo, media::FreeByValue<freeaddrinfo>> place(found);
     socket_.Reset(Srt().create_socket.call());
     if (socket_.get() < 0 || !Configure(direction)) return SrtFailure();
     if (const int result = endpoint().listens ? Accept(*place) : Call(*place); result < 0) {
@@ -136,7 +136,7 @@ class SrtTransport final : public Transport {
       const int size = Retry(
           [&] { return Srt().receive.call(socket_.get(), message_.data(), kLargestSrtMessage); });
       if (size <= 0) return size;
-      unread_ = Bytes(message_).first(size);
+      unread_ = media::Bytes(message_).first(size);
     }
     const size_t count = std::min(unread_.size(), buffer.size());
     std::copy_n(unread_.begin(), count, buffer.begin());
@@ -144,7 +144,7 @@ class SrtTransport final : public Transport {
     return static_cast<int>(count);
   }
 
-  int Write(Bytes bytes) override {
+  int Write(media::Bytes bytes) override {
     while (!bytes.empty()) {
       const int size = static_cast<int>(std::min(bytes.size(), kSrtMessageBytes));
       const int sent = Retry([&] { return Srt().send.call(socket_.get(), bytes.data(), size); });
@@ -207,7 +207,7 @@ class SrtTransport final : public Transport {
 
   SrtSocket socket_;
   std::array<uint8_t, kLargestSrtMessage> message_{};
-  Bytes unread_;
+  media::Bytes unread_;
   bool is_sending_ = false;
 };
 
@@ -223,4 +223,4 @@ absl::StatusOr<std::unique_ptr<Transport>> MakeSrtTransport(const Endpoint& endp
   return std::make_unique<SrtTransport>(endpoint, std::move(abandoned));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 
 absl::StatusOr<std::unique_ptr<Transport>> MakeTransport(const Endpoint& endpoint,
                                                          std::function<bool()> abandoned) {
@@ -13,10 +13,10 @@ absl::StatusOr<std::unique_ptr<Transport>> MakeTransport(const Endpoint& endpoin
 
 absl::Status Unreachable(const Endpoint& endpoint, int result) {
   const bool srt = endpoint.protocol == Endpoint::Protocol::kSrt;
-  return CheckAv(result == AVERROR_EXIT ? AVERROR(ETIMEDOUT) : result,
-                 absl::StrCat("cannot connect to ", endpoint.origin,
-                              srt ? " (is it listening, with the same passphrase?)" : ""),
-                 kRemoteUnavailable);
+  return media::CheckAv(result == AVERROR_EXIT ? AVERROR(ETIMEDOUT) : result,
+                        absl::StrCat("cannot connect to ", endpoint.origin,
+                                     srt ? " (is it listening, with the same passphrase?)" : ""),
+                        kRemoteUnavailable);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

@@ -10,7 +10,7 @@
 #include "codec/channel/real_time_detector.h"
 #include "codec/media/ffmpeg.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 
 // One connection, on which every wait ends at a deadline or when `abandoned` says so. Failures are
 // libav's codes, and AVERROR_EXIT is a wait that was ended. Used by one thread at a time.
@@ -27,7 +27,7 @@ class Transport {
   virtual int Open(Direction direction) = 0;
   // Returns the number of bytes, which is positive unless the connection has ended.
   virtual int Read(std::span<uint8_t> buffer) = 0;
-  virtual int Write(Bytes bytes) = 0;
+  virtual int Write(media::Bytes bytes) = 0;
 
   void AllowUntil(Micros deadline) { deadline_ = deadline; }
   void Allow(Micros time) { AllowUntil(SteadyMicros() + time); }
@@ -64,4 +64,4 @@ std::unique_ptr<Transport> MakeLibavTransport(const Endpoint& endpoint,
 absl::StatusOr<std::unique_ptr<Transport>> MakeSrtTransport(const Endpoint& endpoint,
                                                             std::function<bool()> abandoned);
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

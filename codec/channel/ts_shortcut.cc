@@ -6,7 +6,7 @@
 
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 namespace {
 
 constexpr int kTransportPacketBytes = 188;
@@ -28,7 +28,7 @@ bool HasStartCode(const AVPacket& packet) {
 
 }  // namespace
 
-TsShortcut::TsShortcut(const Demuxer& demuxer, int track, PacketSink sink)
+TsShortcut::TsShortcut(const media::Demuxer& demuxer, int track, media::PacketSink sink)
     : demuxer_(demuxer), stream_(demuxer.stream(track)), sink_(std::move(sink)) {
   const AVCodecID codec = stream_.codecpar->codec_id;
   if (std::string_view(demuxer.format().iformat->name) == "mpegts" &&
@@ -37,7 +37,7 @@ TsShortcut::TsShortcut(const Demuxer& demuxer, int track, PacketSink sink)
   }
 }
 
-absl::Status TsShortcut::Push(PacketPtr packet) {
+absl::Status TsShortcut::Push(media::PacketPtr packet) {
   if (state_ == State::kTaken) return PushUnparsed(std::move(packet));
   const bool aligned = state_ == State::kWatching && HasProvedAligned(*packet);
   RETURN_IF_ERROR(sink_(std::move(packet)));
@@ -60,7 +60,7 @@ absl::Status TsShortcut::Take() {
   state_ = State::kOff;
   AVCodecParserContext* parser = av_stream_get_parser(&stream_);
   if (parser == nullptr) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const CodecContextPtr context, NewDecoder(stream_));
+  ASSIGN_OR_RETURN(const media::CodecContextPtr context, media::NewDecoder(stream_));
   uint8_t* data = nullptr;
   int size = 0;
   av_parser_parse2(parser, context.get(), &data, &size, nullptr, 0, AV_NOPTS_VALUE, AV_NOPTS_VALUE,
@@ -68,23 +68,23 @@ absl::Status TsShortcut::Take() {
   parser->flags |= PARSER_FLAG_COMPLETE_FRAMES;
   state_ = State::kTaken;
   if (size <= 0) return absl::OkStatus();
-  ASSIGN_OR_RETURN(PacketPtr packet, PacketOf({data, static_cast<size_t>(size)}));
+  ASSIGN_OR_RETURN(media::PacketPtr packet, media::PacketOf({data, static_cast<size_t>(size)}));
   packet->pts = parser->pts;
   packet->dts = parser->dts;
   if (parser->key_frame == 1) packet->flags |= AV_PKT_FLAG_KEY;
   return PushUnparsed(std::move(packet));
 }
 
-absl::Status TsShortcut::PushUnparsed(PacketPtr packet) {
+absl::Status TsShortcut::PushUnparsed(media::PacketPtr packet) {
   const bool may_go_on = MayBeCut(*packet);
   if (HasStartCode(*packet)) {
     RETURN_IF_ERROR(Flush());
     // The demuxer's buffer is far larger than most pictures, and a GOP of them is kept.
-    ASSIGN_OR_RETURN(held_, WithBytes(*packet, BytesOf(*packet)));
+    ASSIGN_OR_RETURN(held_, media::WithBytes(*packet, media::BytesOf(*packet)));
   } else if (held_) {
     std::vector<uint8_t> bytes(held_->data, held_->data + held_->size);
     bytes.insert(bytes.end(), packet->data, packet->data + packet->size);
-    ASSIGN_OR_RETURN(held_, WithBytes(*held_, bytes));
+    ASSIGN_OR_RETURN(held_, media::WithBytes(*held_, bytes));
   } else if (AVCodecParserContext* parser = av_stream_get_parser(&stream_)) {
     // The sender has changed its ways, or bytes were lost.
     parser->flags &= ~PARSER_FLAG_COMPLETE_FRAMES;
@@ -95,4 +95,4 @@ absl::Status TsShortcut::PushUnparsed(PacketPtr packet) {
   return may_go_on && held_ && held_->size < kMostPictureBytes ? absl::OkStatus() : Flush();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

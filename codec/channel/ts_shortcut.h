@@ -2,7 +2,7 @@
 
 #include "codec/media/demuxer.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 
 // Saves a frame of delay in a transport stream. libavformat's demuxer ends a PES packet when the
 // next begins, and its parser then ends the picture only when it is given that next packet. Where
@@ -10,10 +10,10 @@ namespace transcoded {
 class TsShortcut {
  public:
   // `demuxer` must outlive this.
-  TsShortcut(const Demuxer& demuxer, int track, PacketSink sink);
+  TsShortcut(const media::Demuxer& demuxer, int track, media::PacketSink sink);
 
   // Takes each of the track's packets as soon as it is read, and passes on whole pictures.
-  absl::Status Push(PacketPtr packet);
+  absl::Status Push(media::PacketPtr packet);
   absl::Status Flush();
 
  private:
@@ -21,17 +21,17 @@ class TsShortcut {
 
   bool HasProvedAligned(const AVPacket& packet);
   absl::Status Take();
-  absl::Status PushUnparsed(PacketPtr packet);
+  absl::Status PushUnparsed(media::PacketPtr packet);
 
-  const Demuxer& demuxer_;
+  const media::Demuxer& demuxer_;
   const AVStream& stream_;
-  PacketSink sink_;
+  media::PacketSink sink_;
   State state_ = State::kOff;
   // Where the demuxer stood after the last two pictures.
   int64_t read_until_[2] = {};
   int streak_ = 0;
   // A picture that may go on in the next packet.
-  PacketPtr held_;
+  media::PacketPtr held_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

@@ -10,7 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 namespace {
 
 constexpr int kMostPicturesInFlight = 4;
@@ -23,8 +23,8 @@ constexpr Micros kTimeToEncode = std::chrono::seconds(1);
 constexpr Micros kTimeToDecode = std::chrono::seconds(2);
 constexpr Micros kTimeToStandIn = std::chrono::seconds(4);
 
-bool OpensGop(const SourcePicture& picture) {
-  return picture.effort != Effort::kNone && IsKeyframe(*picture.packet);
+bool OpensGop(const live::SourcePicture& picture) {
+  return picture.effort != live::Effort::kNone && media::IsKeyframe(*picture.packet);
 }
 
 bool WouldBlock() { return errno == EAGAIN || errno == EINTR; }
@@ -81,13 +81,13 @@ void VideoTaskGroup::Give(const IngestItem& picture, bool real_time) {
   const AVPacket& packet = *picture.packet;
   const Micros delay =
       real_time ? SteadyMicros() - std::max(picture.arrived, running_since_) : Micros(0);
-  const Effort effort = ChooseEffort(packet, delay);
+  const live::Effort effort = ChooseEffort(packet, delay);
   if (delay > kTimeToStandIn) {
     ++dropped_frames_;
     return;
   }
-  SourcePicture& kept = kept_.emplace_back(
-      SourcePicture{effort == Effort::kNone ? NewPacket() : ClonePacket(packet), effort});
+  live::SourcePicture& kept = kept_.emplace_back(live::SourcePicture{
+      effort == live::Effort::kNone ? media::NewPacket() : media::ClonePacket(packet), effort});
   kept.packet->pts = packet.pts;
   kept_bytes_ += kept.packet->size + kKeptPacketOverhead;
   if (OpensGop(kept)) ++kept_keyframes_;
@@ -95,15 +95,15 @@ void VideoTaskGroup::Give(const IngestItem& picture, bool real_time) {
   ForgetOldPictures();
 }
 
-Effort VideoTaskGroup::ChooseEffort(const AVPacket& packet, Micros delay) {
+live::Effort VideoTaskGroup::ChooseEffort(const AVPacket& packet, Micros delay) {
   if (delay > kTimeToDecode) {
     skipping_ = true;
-  } else if (IsKeyframe(packet)) {
+  } else if (media::IsKeyframe(packet)) {
     if (std::exchange(skipping_, false)) decodable_from_ = packet.pts;
     awaits_keyframe_ = false;
   }
-  if (skipping_ || awaits_keyframe_ || packet.pts < decodable_from_) return Effort::kNone;
-  return delay > kTimeToEncode ? Effort::kDecodeOnly : Effort::kFull;
+  if (skipping_ || awaits_keyframe_ || packet.pts < decodable_from_) return live::Effort::kNone;
+  return delay > kTimeToEncode ? live::Effort::kDecodeOnly : live::Effort::kFull;
 }
 
 void VideoTaskGroup::ForgetOldPictures() {
@@ -148,7 +148,7 @@ absl::Status VideoTaskGroup::BeginIfDue() {
 }
 
 absl::Status VideoTaskGroup::Begin() {
-  const std::optional<VideoInfo>& planned = channel_plan_.source_info().video;
+  const std::optional<plan::VideoInfo>& planned = channel_plan_.source_info().video;
   if (!planned) return Error(kInternal, "a channel without video was given a video task");
   ++sequence_;
   must_begin_ = end_sent_ = false;
@@ -159,30 +159,31 @@ absl::Status VideoTaskGroup::Begin() {
   for (TaskLink& link : links_) {
     link.pictures_in_flight = 0;
     link.ended = false;
-    ASSIGN_OR_RETURN(ParametersPtr parameters, CopyParameters(*video_->parameters));
-    AppendMessage({sequence_, BeginSequence{*planned, video_->info, std::move(parameters),
-                                            link.variants, playout_.written_until()}},
-                  link.unsent);
+    ASSIGN_OR_RETURN(media::ParametersPtr parameters, media::CopyParameters(*video_->parameters));
+    live::AppendMessage(
+        {sequence_, live::BeginSequence{*planned, video_->info, std::move(parameters),
+                                        link.variants, playout_.written_until()}},
+        link.unsent);
   }
   return absl::OkStatus();
 }
 
 void VideoTaskGroup::SendWhatFits() {
   for (; IsRunning() && sent_ < kept_.size() && TasksHaveRoom(); ++sent_) {
-    const SourcePicture& kept = kept_[sent_];
-    const bool empty = kept.effort == Effort::kNone;
-    LinkMessage message{sequence_};
-    auto& picture = message.body.emplace<SourcePicture>(
-        SourcePicture{empty ? NewPacket() : ClonePacket(*kept.packet), kept.effort});
+    const live::SourcePicture& kept = kept_[sent_];
+    const bool empty = kept.effort == live::Effort::kNone;
+    live::LinkMessage message{sequence_};
+    auto& picture = message.body.emplace<live::SourcePicture>(live::SourcePicture{
+        empty ? media::NewPacket() : media::ClonePacket(*kept.packet), kept.effort});
     picture.packet->pts = kept.packet->pts;
     for (TaskLink& link : links_) {
-      AppendMessage(message, link.unsent);
+      live::AppendMessage(message, link.unsent);
       ++link.pictures_in_flight;
     }
   }
   if (IsRunning() && ending_ && sent_ == kept_.size() && !std::exchange(end_sent_, true)) {
     for (TaskLink& link : links_)
-      AppendMessage({sequence_, transcoded::EndSequence{}}, link.unsent);
+      live::AppendMessage({sequence_, live::EndSequence{}}, link.unsent);
   }
   for (TaskLink& link : links_) Flush(link);
 }
@@ -205,29 +206,29 @@ absl::Status VideoTaskGroup::Receive(TaskLink& link) {
   const ssize_t count = recv(link.socket.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
   if (count == 0 || (count < 0 && !WouldBlock())) Lose(link);
   if (count <= 0) return absl::OkStatus();
-  link.reader.Add(Bytes(buffer).first(count));
+  link.reader.Add(media::Bytes(buffer).first(count));
   for (;;) {
-    ASSIGN_OR_RETURN(std::optional<LinkMessage> message, link.reader.Next());
+    ASSIGN_OR_RETURN(std::optional<live::LinkMessage> message, link.reader.Next());
     if (!message) return absl::OkStatus();
     if (message->sequence == sequence_) RETURN_IF_ERROR(Handle(link, *std::move(message)));
   }
 }
 
-absl::Status VideoTaskGroup::Handle(TaskLink& link, LinkMessage message) {
-  if (auto* picture = std::get_if<EncodedPicture>(&message.body)) {
+absl::Status VideoTaskGroup::Handle(TaskLink& link, live::LinkMessage message) {
+  if (auto* picture = std::get_if<live::EncodedPicture>(&message.body)) {
     return playout_.Add(std::move(*picture));
   }
-  if (auto* encoder = std::get_if<EncoderOpened>(&message.body)) {
+  if (auto* encoder = std::get_if<live::EncoderOpened>(&message.body)) {
     RETURN_IF_ERROR(playout_.Add(std::move(*encoder)));
     running_since_ = SteadyMicros();
   }
   // Every task drops the same frames.
   const bool counts = &link == &links_.front();
-  if (const auto* taken = std::get_if<PictureTaken>(&message.body)) {
+  if (const auto* taken = std::get_if<live::PictureTaken>(&message.body)) {
     --link.pictures_in_flight;
     if (counts) dropped_frames_ += taken->dropped_frames;
   }
-  if (const auto* ended = std::get_if<SequenceEnded>(&message.body)) {
+  if (const auto* ended = std::get_if<live::SequenceEnded>(&message.body)) {
     link.ended = true;
     if (counts) dropped_frames_ += ended->dropped_frames;
     for (const absl::string_view name : absl::StrSplit(ended->decoder, '+', absl::SkipEmpty())) {
@@ -236,7 +237,7 @@ absl::Status VideoTaskGroup::Handle(TaskLink& link, LinkMessage message) {
     converter_ = ended->converter;
     for (const std::string& note : ended->notes) notes_.Add(note);
     if (ended->damaged_packets > 0) {
-      notes_.Warn(Warning::kInputDamaged,
+      notes_.Warn(plan::Warning::kInputDamaged,
                   "the video is damaged: some pictures are flawed or missing");
     }
   }
@@ -250,10 +251,10 @@ void VideoTaskGroup::AddInterests(std::vector<pollfd>& interests) const {
   }
 }
 
-void VideoTaskGroup::Describe(Report& report, Notes& notes) const {
+void VideoTaskGroup::Describe(pipeline::Report& report, plan::Notes& notes) const {
   report.decoder = absl::StrJoin(decoders_, "+");
   report.converter = converter_;
   notes.AddAll(notes_);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

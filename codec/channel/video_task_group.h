@@ -10,7 +10,7 @@
 #include "codec/channel/playout.h"
 #include "codec/plan/notes.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 
 // The video tasks of a channel. All get the same pictures, a few at a time, so that waiting happens
 // in the ingest queue, where its age can be judged. When one is lost, all start again from the last
@@ -35,19 +35,19 @@ class VideoTaskGroup {
   bool idle() const { return !video_; }
   bool HasRoom() const;
   int64_t dropped_frames() const { return dropped_frames_; }
-  void Describe(Report& report, Notes& notes) const;
+  void Describe(pipeline::Report& report, plan::Notes& notes) const;
 
  private:
   struct TaskLink {
     UniqueFd socket;
     std::vector<int> variants;
-    LinkReader reader;
+    live::LinkReader reader;
     std::vector<uint8_t> unsent;
     int pictures_in_flight = 0;
     bool ended = false;
   };
 
-  Effort ChooseEffort(const AVPacket& packet, Micros delay);
+  live::Effort ChooseEffort(const AVPacket& packet, Micros delay);
   void ForgetOldPictures();
   void Forget(size_t count);
   bool IsRunning() const;
@@ -57,7 +57,7 @@ class VideoTaskGroup {
   void SendWhatFits();
   void Flush(TaskLink& link);
   absl::Status Receive(TaskLink& link);
-  absl::Status Handle(TaskLink& link, LinkMessage message);
+  absl::Status Handle(TaskLink& link, live::LinkMessage message);
   void Lose(TaskLink& link);
 
   const ChannelPlan& channel_plan_;
@@ -72,7 +72,7 @@ class VideoTaskGroup {
   Micros running_since_{0};
 
   // From a keyframe at or before the last frame written. The first `sent_` have gone out.
-  std::deque<SourcePicture> kept_;
+  std::deque<live::SourcePicture> kept_;
   size_t sent_ = 0;
   size_t kept_bytes_ = 0;
   int kept_keyframes_ = 0;
@@ -84,7 +84,7 @@ class VideoTaskGroup {
   int64_t dropped_frames_ = 0;
   std::vector<std::string> decoders_;
   std::string converter_;
-  Notes notes_;
+  plan::Notes notes_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

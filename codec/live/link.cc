@@ -6,7 +6,7 @@ extern "C" {
 #include <libavutil/intreadwrite.h>
 }
 
-namespace transcoded {
+namespace transcoded::live {
 namespace {
 
 constexpr size_t kLengthBytes = 4;
@@ -26,13 +26,13 @@ void AppendMessage(const LinkMessage& message, std::vector<uint8_t>& bytes) {
   std::ignore = serial.SerializeWithCachedSizesToArray(bytes.data() + start + kLengthBytes);
 }
 
-void LinkReader::Add(Bytes bytes) {
+void LinkReader::Add(media::Bytes bytes) {
   bytes_.erase(bytes_.begin(), bytes_.begin() + std::exchange(used_, 0));
   bytes_.insert(bytes_.end(), bytes.begin(), bytes.end());
 }
 
 absl::StatusOr<std::optional<LinkMessage>> LinkReader::Next() {
-  const Bytes waiting = Bytes(bytes_).subspan(used_);
+  const media::Bytes waiting = media::Bytes(bytes_).subspan(used_);
   if (waiting.size() < kLengthBytes) return std::nullopt;
   const uint32_t size = AV_RL32(waiting.data());
   if (size > kMostMessageBytes) return Garbled();
@@ -44,4 +44,4 @@ absl::StatusOr<std::optional<LinkMessage>> LinkReader::Next() {
   return FromProto(serial);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::live

@@ -15,14 +15,14 @@
 #include "codec/media/ffmpeg.h"
 #include "codec/plan/source_info.h"
 
-namespace transcoded {
+namespace transcoded::live {
 
 // From the channel. Answered by an EncoderOpened for each variant.
 struct BeginSequence {
   // The video that the channel was planned for, and the one that is arriving now.
-  VideoInfo planned;
-  VideoInfo current;
-  ParametersPtr parameters;
+  plan::VideoInfo planned;
+  plan::VideoInfo current;
+  media::ParametersPtr parameters;
   // Positions in the plan's variants.
   std::vector<int> variants;
   // Frames up to this time have been written already.
@@ -40,7 +40,7 @@ enum class Effort : uint8_t {
 
 // From the channel, with times on the output's clock. Answered by PictureTaken.
 struct SourcePicture {
-  PacketPtr packet;
+  media::PacketPtr packet;
   Effort effort = Effort::kFull;
 };
 
@@ -50,12 +50,12 @@ struct EndSequence {};
 struct EncoderOpened {
   int variant = 0;
   std::string name;
-  ParametersPtr parameters;
+  media::ParametersPtr parameters;
 };
 
 struct EncodedPicture {
   int variant = 0;
-  PacketPtr packet;
+  media::PacketPtr packet;
   // B-frames are still to come that are shown before this or an earlier picture.
   bool leaves_gap = false;
 };
@@ -85,7 +85,7 @@ void AppendMessage(const LinkMessage& message, std::vector<uint8_t>& bytes);
 // Finds the messages in a stream of bytes.
 class LinkReader {
  public:
-  void Add(Bytes bytes);
+  void Add(media::Bytes bytes);
   // Unset until a whole one has arrived.
   absl::StatusOr<std::optional<LinkMessage>> Next();
 
@@ -94,4 +94,4 @@ class LinkReader {
   size_t used_ = 0;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::live

@@ -40,16 +40,16 @@
 #define TRANSCODED_WRITE(field) to.set_##field(from.field)
 #define TRANSCODED_READ(field) to.field = static_cast<decltype(to.field)>(from.field())
 
-namespace transcoded {
+namespace transcoded::live {
 namespace {
 
 namespace proto = transcode::link;
 
-Bytes BytesOfField(const std::string& field) {
+media::Bytes BytesOfField(const std::string& field) {
   return {reinterpret_cast<const uint8_t*>(field.data()), field.size()};
 }
 
-std::string FieldOfBytes(Bytes bytes) { return {bytes.begin(), bytes.end()}; }
+std::string FieldOfBytes(media::Bytes bytes) { return {bytes.begin(), bytes.end()}; }
 
 template <class TwoNumbers>
 void WritePair(const TwoNumbers& from, proto::Pair* to) {
@@ -64,7 +64,7 @@ TwoNumbers ReadPair(const proto::Pair& from) {
 }
 
 void Write(const AVPacket& from, proto::Packet& to) {
-  to.set_data(FieldOfBytes(BytesOf(from)));
+  to.set_data(FieldOfBytes(media::BytesOf(from)));
   to.set_pts(from.pts);
   to.set_dts(from.dts);
   to.set_duration(from.duration);
@@ -76,8 +76,8 @@ void Write(const AVPacket& from, proto::Packet& to) {
   }
 }
 
-absl::StatusOr<PacketPtr> Read(const proto::Packet& from) {
-  ASSIGN_OR_RETURN(PacketPtr to, PacketOf(BytesOfField(from.data())));
+absl::StatusOr<media::PacketPtr> Read(const proto::Packet& from) {
+  ASSIGN_OR_RETURN(media::PacketPtr to, media::PacketOf(BytesOfField(from.data())));
   to->pts = from.pts();
   to->dts = from.dts();
   to->duration = from.duration();
@@ -85,8 +85,8 @@ absl::StatusOr<PacketPtr> Read(const proto::Packet& from) {
   for (const proto::Packet::SideData& side : from.side_data()) {
     if (side.type() < 0 || side.type() >= AV_PKT_DATA_NB) continue;
     const auto type = static_cast<AVPacketSideDataType>(side.type());
-    std::ranges::copy(side.data(),
-                      Allocated(av_packet_new_side_data(to.get(), type, side.data().size())));
+    std::ranges::copy(
+        side.data(), media::Allocated(av_packet_new_side_data(to.get(), type, side.data().size())));
   }
   return to;
 }
@@ -94,20 +94,20 @@ absl::StatusOr<PacketPtr> Read(const proto::Packet& from) {
 void Write(const AVCodecParameters& from, proto::CodecParameters& to) {
   TRANSCODED_PARAMETER_FIELDS(TRANSCODED_WRITE);
   WritePair(from.sample_aspect_ratio, to.mutable_sample_aspect_ratio());
-  to.set_extradata(FieldOfBytes(HeaderOf(from)));
+  to.set_extradata(FieldOfBytes(media::HeaderOf(from)));
 }
 
-ParametersPtr Read(const proto::CodecParameters& from) {
-  ParametersPtr parameters = NewParameters();
+media::ParametersPtr Read(const proto::CodecParameters& from) {
+  media::ParametersPtr parameters = media::NewParameters();
   AVCodecParameters& to = *parameters;
   to.codec_type = AVMEDIA_TYPE_VIDEO;
   TRANSCODED_PARAMETER_FIELDS(TRANSCODED_READ);
   to.sample_aspect_ratio = ReadPair<AVRational>(from.sample_aspect_ratio());
-  if (!from.extradata().empty()) SetExtradata(to, BytesOfField(from.extradata()));
+  if (!from.extradata().empty()) media::SetExtradata(to, BytesOfField(from.extradata()));
   return parameters;
 }
 
-void Write(const VideoInfo& from, proto::VideoInfo& to) {
+void Write(const plan::VideoInfo& from, proto::VideoInfo& to) {
   TRANSCODED_VIDEO_FIELDS(TRANSCODED_WRITE);
   WritePair(from.shape.size, to.mutable_size());
   WritePair(from.shape.pixel_aspect, to.mutable_pixel_aspect());
@@ -120,11 +120,11 @@ void Write(const VideoInfo& from, proto::VideoInfo& to) {
   to.set_transfer(from.color.transfer);
   to.set_matrix(from.color.matrix);
   to.set_full_range(from.color.full_range);
-  if (const std::optional<Rect>& aperture = from.aperture) {
+  if (const std::optional<plan::Rect>& aperture = from.aperture) {
     WritePair(std::pair(aperture->x, aperture->y), to.mutable_aperture_corner());
     WritePair(aperture->size(), to.mutable_aperture_size());
   }
-  if (const std::optional<MasteringDisplay>& display = from.hdr.mastering) {
+  if (const std::optional<plan::MasteringDisplay>& display = from.hdr.mastering) {
     proto::VideoInfo::MasteringDisplay& copy = *to.mutable_mastering();
     const auto& [red, green, blue] = display->red_green_blue;
     for (const auto& point : {red, green, blue, display->white}) {
@@ -139,10 +139,10 @@ void Write(const VideoInfo& from, proto::VideoInfo& to) {
   }
 }
 
-VideoInfo Read(const proto::VideoInfo& from) {
-  VideoInfo to;
+plan::VideoInfo Read(const proto::VideoInfo& from) {
+  plan::VideoInfo to;
   TRANSCODED_VIDEO_FIELDS(TRANSCODED_READ);
-  to.shape = {ReadPair<Size>(from.size()), ReadPair<AVRational>(from.pixel_aspect())};
+  to.shape = {ReadPair<plan::Size>(from.size()), ReadPair<AVRational>(from.pixel_aspect())};
   to.frame_rate = ReadPair<AVRational>(from.frame_rate());
   to.time_base = ReadPair<AVRational>(from.time_base());
   to.orientation = {from.transpose(), from.flip_x(), from.flip_y()};
@@ -150,16 +150,16 @@ VideoInfo Read(const proto::VideoInfo& from) {
               static_cast<AVColorTransferCharacteristic>(from.transfer()),
               static_cast<AVColorSpace>(from.matrix()), from.full_range()};
   if (from.has_aperture_size()) {
-    to.aperture = Rect{from.aperture_corner().first(), from.aperture_corner().second(),
-                       from.aperture_size().first(), from.aperture_size().second()};
+    to.aperture = plan::Rect{from.aperture_corner().first(), from.aperture_corner().second(),
+                             from.aperture_size().first(), from.aperture_size().second()};
   }
   if (const auto& xy = from.mastering().chromaticities(); xy.size() == 8) {
-    to.hdr.mastering = MasteringDisplay{{{{xy[0], xy[1]}, {xy[2], xy[3]}, {xy[4], xy[5]}}},
-                                        {xy[6], xy[7]},
-                                        from.mastering().max_nits(),
-                                        from.mastering().min_nits()};
+    to.hdr.mastering = plan::MasteringDisplay{{{{xy[0], xy[1]}, {xy[2], xy[3]}, {xy[4], xy[5]}}},
+                                              {xy[6], xy[7]},
+                                              from.mastering().max_nits(),
+                                              from.mastering().min_nits()};
   }
-  if (from.has_content_light()) to.hdr.light = ReadPair<ContentLight>(from.content_light());
+  if (from.has_content_light()) to.hdr.light = ReadPair<plan::ContentLight>(from.content_light());
   if (from.has_container_says_top_field_first()) {
     to.container_says_top_field_first = from.container_says_top_field_first();
   }
@@ -229,7 +229,7 @@ absl::StatusOr<LinkMessage> FromProto(const proto::LinkMessage& message) {
         {from.variants().begin(), from.variants().end()},
         from.has_written_until() ? std::optional(from.written_until()) : std::nullopt};
   } else if (message.has_source_picture()) {
-    ASSIGN_OR_RETURN(PacketPtr packet, Read(message.source_picture().packet()));
+    ASSIGN_OR_RETURN(media::PacketPtr packet, Read(message.source_picture().packet()));
     to.body =
         SourcePicture{std::move(packet), static_cast<Effort>(message.source_picture().effort())};
   } else if (message.has_end()) {
@@ -239,7 +239,7 @@ absl::StatusOr<LinkMessage> FromProto(const proto::LinkMessage& message) {
     to.body = EncoderOpened{from.variant(), from.name(), Read(from.parameters())};
   } else if (message.has_encoded_picture()) {
     const proto::EncodedPicture& from = message.encoded_picture();
-    ASSIGN_OR_RETURN(PacketPtr packet, Read(from.packet()));
+    ASSIGN_OR_RETURN(media::PacketPtr packet, Read(from.packet()));
     to.body = EncodedPicture{from.variant(), std::move(packet), from.leaves_gap()};
   } else if (message.has_picture_taken()) {
     to.body = PictureTaken{message.picture_taken().dropped_frames()};
@@ -256,4 +256,4 @@ absl::StatusOr<LinkMessage> FromProto(const proto::LinkMessage& message) {
   return to;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::live

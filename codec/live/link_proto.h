@@ -5,9 +5,9 @@
 #include "codec/live/link.h"
 #include "transcode/worker/link.pb.h"
 
-namespace transcoded {
+namespace transcoded::live {
 
 transcode::link::LinkMessage ToProto(const LinkMessage& message);
 absl::StatusOr<LinkMessage> FromProto(const transcode::link::LinkMessage& message);
 
-}  // namespace transcoded
+}  // namespace transcoded::live

@@ -11,7 +11,7 @@
 #include "codec/media/byte_io.h"
 #include "codec/plan/video_plan.h"
 
-namespace transcoded {
+namespace transcoded::live {
 namespace {
 
 constexpr size_t kReadBytes = 256 << 10;
@@ -24,13 +24,13 @@ absl::Status UnexpectedFromChannel() {
 }
 
 // The channel's plan, for the video that is arriving now.
-absl::StatusOr<Plan> PlanSequence(const BeginSequence& begin, Request request,
-                                  const Limits& limits) {
+absl::StatusOr<plan::Plan> PlanSequence(const BeginSequence& begin, plan::Request request,
+                                        const plan::Limits& limits) {
   request.audio = {};
-  SourceInfo source{.tracks = {{TrackKind::kVideo}}, .video = begin.planned};
+  plan::SourceInfo source{.tracks = {{plan::TrackKind::kVideo}}, .video = begin.planned};
   source.video->track = 0;
-  ASSIGN_OR_RETURN(Plan plan, MakePlan(source, request, limits));
-  ASSIGN_OR_RETURN(const VideoPlan current, PlanVideo(begin.current, request));
+  ASSIGN_OR_RETURN(plan::Plan plan, plan::MakePlan(source, request, limits));
+  ASSIGN_OR_RETURN(const plan::VideoPlan current, plan::PlanVideo(begin.current, request));
   if (!plan.video) return UnexpectedFromChannel();
   plan.video->source = current.source;
   plan.video->software_only = current.software_only;
@@ -40,8 +40,8 @@ absl::StatusOr<Plan> PlanSequence(const BeginSequence& begin, Request request,
 // Tells which frames are keyframes in some rendition, whichever task makes it.
 class KeyframeGrid {
  public:
-  KeyframeGrid(const Plan& plan, AVRational time_base) : time_base_(time_base) {
-    for (const VariantPlan& variant : plan.variants) {
+  KeyframeGrid(const plan::Plan& plan, AVRational time_base) : time_base_(time_base) {
+    for (const plan::VariantPlan& variant : plan.variants) {
       if (variant.rendition && variant.rendition->keyframe_interval) {
         intervals_.push_back(*variant.rendition->keyframe_interval);
       }
@@ -62,41 +62,42 @@ class KeyframeGrid {
 
 // Feeds one sequence of a channel's video to the picture chain. The channel has made the clock
 // steady, and says how much of the work on each picture there is time for.
-class LiveSequence final : private FrameClock, private DropPolicy {
+class LiveSequence final : private chain::FrameClock, private chain::DropPolicy {
  public:
   using Reply = std::function<absl::Status(decltype(LinkMessage::body))>;
 
-  LiveSequence(Plan plan, VideoPlan video, Reply reply)
+  LiveSequence(plan::Plan plan, plan::VideoPlan video, Reply reply)
       : plan_(std::move(plan)),
         video_(std::move(video)),
         reply_(std::move(reply)),
         grid_(plan_, video_.time_base) {}
 
-  absl::Status Open(const BeginSequence& begin, const Limits& limits,
-                    const StagePlacement& placement, ProgressTracker& tracker) {
+  absl::Status Open(const BeginSequence& begin, const plan::Limits& limits,
+                    const chain::StagePlacement& placement, media::ProgressTracker& tracker) {
     written_until_ = begin.written_until;
-    std::vector<const RenditionPlan*> renditions;
+    std::vector<const plan::RenditionPlan*> renditions;
     for (const int variant : begin.variants) {
       if (variant < 0 || variant >= std::ssize(plan_.variants)) return UnexpectedFromChannel();
-      const std::optional<RenditionPlan>& rendition = plan_.variants[variant].rendition;
+      const std::optional<plan::RenditionPlan>& rendition = plan_.variants[variant].rendition;
       if (!rendition) return UnexpectedFromChannel();
       renditions.push_back(&*rendition);
     }
-    ASSIGN_OR_RETURN(stages_, StageFactory::Create({video_, renditions, /*live=*/true, limits,
-                                                    placement, tracker, notes_}));
-    FrameClock& clock = *this;
-    DropPolicy& drop_policy = *this;
-    chain_ = std::make_unique<PictureChain>(video_, video_.time_base, *stages_, clock, drop_policy);
+    ASSIGN_OR_RETURN(stages_, chain::StageFactory::Create({video_, renditions, /*live=*/true,
+                                                           limits, placement, tracker, notes_}));
+    chain::FrameClock& clock = *this;
+    chain::DropPolicy& drop_policy = *this;
+    chain_ = std::make_unique<chain::PictureChain>(video_, video_.time_base, *stages_, clock,
+                                                   drop_policy);
 
-    AVStream& stream = *Allocated(avformat_new_stream(format_.get(), nullptr));
+    AVStream& stream = *media::Allocated(avformat_new_stream(format_.get(), nullptr));
     stream.time_base = video_.time_base;
-    RETURN_IF_ERROR(CheckAv(avcodec_parameters_copy(stream.codecpar, begin.parameters.get()),
-                            "describing the video"));
+    RETURN_IF_ERROR(media::CheckAv(avcodec_parameters_copy(stream.codecpar, begin.parameters.get()),
+                                   "describing the video"));
     RETURN_IF_ERROR(chain_->OpenDecoder(stream));
 
-    Selection selection{.time_base = video_.time_base, .rate = video_.constant_rate};
+    chain::Selection selection{.time_base = video_.time_base, .rate = video_.constant_rate};
     if (plan_.end) selection.end = ToTicks(*plan_.end, video_.time_base);
-    PictureChain::Branch& branch =
+    chain::PictureChain::Branch& branch =
         chain_->AddOutput(video_, selection, [&tracker] { tracker.CountFrame(); });
     for (size_t i = 0; i < renditions.size(); ++i) {
       RETURN_IF_ERROR(AddRendition(branch, begin.variants[i], *renditions[i]));
@@ -110,24 +111,25 @@ class LiveSequence final : private FrameClock, private DropPolicy {
     return reply_(PictureTaken{std::exchange(dropped_, 0)});
   }
 
-  absl::Status Collect() { return chain_->Collect(Encoder::Wait::kForAll); }
+  absl::Status Collect() { return chain_->Collect(stage::Encoder::Wait::kForAll); }
 
   absl::Status Finish() {
     RETURN_IF_ERROR(chain_->Decode(nullptr));
     RETURN_IF_ERROR(chain_->Flush());
-    const Decoder& decoder = chain_->decoder();
+    const stage::Decoder& decoder = chain_->decoder();
     return reply_(SequenceEnded{dropped_, decoder.name(), stages_->converter_name(), notes_.lines(),
                                 decoder.damaged_packets()});
   }
 
  private:
-  absl::Status AddRendition(PictureChain::Branch& branch, int variant, const RenditionPlan& plan) {
-    const auto send = [this, variant](PacketPtr packet) {
+  absl::Status AddRendition(chain::PictureChain::Branch& branch, int variant,
+                            const plan::RenditionPlan& plan) {
+    const auto send = [this, variant](media::PacketPtr packet) {
       return reply_(EncodedPicture{variant, std::move(packet), renditions_[variant]->HasGap()});
     };
     ASSIGN_OR_RETURN(renditions_[variant], branch.AddRendition(plan, notes_, send));
-    const Encoder& encoder = renditions_[variant]->encoder();
-    ASSIGN_OR_RETURN(ParametersPtr parameters, CopyParameters(encoder.parameters()));
+    const stage::Encoder& encoder = renditions_[variant]->encoder();
+    ASSIGN_OR_RETURN(media::ParametersPtr parameters, media::CopyParameters(encoder.parameters()));
     return reply_(EncoderOpened{variant, encoder.name(), std::move(parameters)});
   }
 
@@ -148,7 +150,7 @@ class LiveSequence final : private FrameClock, private DropPolicy {
     return chain_->RepeatLastFrame(packet.pts);
   }
 
-  absl::StatusOr<bool> Stamp(FrameInfo& info) override {
+  absl::StatusOr<bool> Stamp(stage::FrameInfo& info) override {
     if (chain_->IsComplete()) return false;
     // The channel numbered such packets as they came, and pictures come out in another order.
     if (!times_.empty()) {
@@ -170,7 +172,7 @@ class LiveSequence final : private FrameClock, private DropPolicy {
     return true;
   }
 
-  bool Keeps(const FrameInfo& info) override {
+  bool Keeps(const stage::FrameInfo& info) override {
     if (written_until_ && info.pts <= *written_until_) return false;
     // Keeping the keyframes keeps a ladder's segments aligned, and of the promised length.
     if (effort_ != Effort::kFull && written_until_ &&
@@ -186,18 +188,18 @@ class LiveSequence final : private FrameClock, private DropPolicy {
     if (pts >= 0 && !chain_->IsComplete()) ++dropped_;
   }
 
-  Plan plan_;
-  VideoPlan video_;
+  plan::Plan plan_;
+  plan::VideoPlan video_;
   Reply reply_;
   KeyframeGrid grid_;
-  Notes notes_;
+  plan::Notes notes_;
   // Only to own the stream that the decoder is opened for.
-  std::unique_ptr<AVFormatContext, FreeByValue<avformat_free_context>> format_{
-      Allocated(avformat_alloc_context())};
-  std::unique_ptr<StageFactory> stages_;
-  std::unique_ptr<PictureChain> chain_;
+  std::unique_ptr<AVFormatContext, media::FreeByValue<avformat_free_context>> format_{
+      media::Allocated(avformat_alloc_context())};
+  std::unique_ptr<chain::StageFactory> stages_;
+  std::unique_ptr<chain::PictureChain> chain_;
   // The chain's, by variant.
-  std::map<int, const Rendition*> renditions_;
+  std::map<int, const chain::Rendition*> renditions_;
   std::optional<int64_t> last_pts_;
   std::deque<int64_t> times_;
   std::optional<int64_t> written_until_;
@@ -208,12 +210,12 @@ class LiveSequence final : private FrameClock, private DropPolicy {
 
 class LiveVideoTask {
  public:
-  LiveVideoTask(ByteSink& sink, const Request& request, const Limits& limits,
-                const StagePlacement& placement, ProgressTracker& tracker)
+  LiveVideoTask(media::ByteSink& sink, const plan::Request& request, const plan::Limits& limits,
+                const chain::StagePlacement& placement, media::ProgressTracker& tracker)
       : sink_(sink), request_(request), limits_(limits), placement_(placement), tracker_(tracker) {}
 
   // `source` reads from `socket`.
-  absl::Status Run(ByteSource& source, int socket) {
+  absl::Status Run(media::ByteSource& source, int socket) {
     LinkReader reader;
     std::vector<uint8_t> buffer(kReadBytes);
     for (;;) {
@@ -228,7 +230,7 @@ class LiveVideoTask {
       }
       const size_t count = source.Read(0, buffer).value_or(0);
       if (count == 0) return tracker_.Step();
-      reader.Add(Bytes(buffer).first(count));
+      reader.Add(media::Bytes(buffer).first(count));
     }
   }
 
@@ -247,7 +249,7 @@ class LiveVideoTask {
   absl::Status Begin(int number, const BeginSequence& begin) {
     // Its sessions are needed again.
     sequence_.reset();
-    ASSIGN_OR_RETURN(const Plan plan, PlanSequence(begin, request_, limits_));
+    ASSIGN_OR_RETURN(const plan::Plan plan, PlanSequence(begin, request_, limits_));
     if (!plan.video) return UnexpectedFromChannel();
     sequence_ = std::make_unique<LiveSequence>(plan, *plan.video,
                                                [this, number](decltype(LinkMessage::body) body) {
@@ -258,25 +260,27 @@ class LiveVideoTask {
     return sequence_->Open(begin, limits_, placement_, tracker_);
   }
 
-  ByteSink& sink_;
-  const Request& request_;
-  const Limits& limits_;
-  const StagePlacement& placement_;
-  ProgressTracker& tracker_;
+  media::ByteSink& sink_;
+  const plan::Request& request_;
+  const plan::Limits& limits_;
+  const chain::StagePlacement& placement_;
+  media::ProgressTracker& tracker_;
   std::unique_ptr<LiveSequence> sequence_;
 };
 
 }  // namespace
 
-absl::Status RunLiveVideoTask(int socket, const Request& request, const Limits& limits,
-                              const StagePlacement& placement, ProgressTracker& tracker) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> source, SourceOfDescriptor(socket, tracker));
-  ASSIGN_OR_RETURN(const auto destination, DestinationOfDescriptor(socket, tracker));
-  ASSIGN_OR_RETURN(const std::unique_ptr<ByteSink> sink, destination->Create(""));
+absl::Status RunLiveVideoTask(int socket, const plan::Request& request, const plan::Limits& limits,
+                              const chain::StagePlacement& placement,
+                              media::ProgressTracker& tracker) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<media::ByteSource> source,
+                   media::SourceOfDescriptor(socket, tracker));
+  ASSIGN_OR_RETURN(const auto destination, media::DestinationOfDescriptor(socket, tracker));
+  ASSIGN_OR_RETURN(const std::unique_ptr<media::ByteSink> sink, destination->Create(""));
   const absl::Status status =
       LiveVideoTask(*sink, request, limits, placement, tracker).Run(*source, socket);
   // A broken link means that the channel has ended, and it will say why.
   return Is(status, kOutputFailed) ? absl::OkStatus() : status;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::live

@@ -5,11 +5,12 @@
 #include "codec/media/progress_tracker.h"
 #include "codec/plan/request.h"
 
-namespace transcoded {
+namespace transcoded::live {
 
 // Decodes and encodes for the channel at the other end of `socket`, until that closes it.
 // `request` must be the channel's own.
-absl::Status RunLiveVideoTask(int socket, const Request& request, const Limits& limits,
-                              const StagePlacement& placement, ProgressTracker& tracker);
+absl::Status RunLiveVideoTask(int socket, const plan::Request& request, const plan::Limits& limits,
+                              const chain::StagePlacement& placement,
+                              media::ProgressTracker& tracker);
 
-}  // namespace transcoded
+}  // namespace transcoded::live

@@ -9,7 +9,7 @@ extern "C" {
 #include <libavutil/opt.h>
 }
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 // Timestamps jitter by less than this; a larger difference is a real gap or overlap.
@@ -166,4 +166,4 @@ absl::Status AudioConformer::PassOnQueued(int least) {
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -12,7 +12,7 @@ extern "C" {
 #include <libswresample/swresample.h>
 }
 
-namespace transcoded {
+namespace transcoded::media {
 
 // The layout that AAC defines for so many channels. It owns no memory.
 AVChannelLayout UsualLayout(int channels);
@@ -66,4 +66,4 @@ class AudioConformer {
   int64_t excess_ = 0;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::media

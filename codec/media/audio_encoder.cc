@@ -4,10 +4,10 @@
 #include "base/status_macros.h"
 #include "codec/media/audio_header.h"
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
-absl::StatusOr<CodecContextPtr> OpenEncoder(const TrackPlan& track, bool global_header) {
+absl::StatusOr<CodecContextPtr> OpenEncoder(const plan::TrackPlan& track, bool global_header) {
   ASSIGN_OR_RETURN(CodecContextPtr context, NewEncoder(track.encoder));
   AVCodecContext& encoder = *context;
   const bool opus = encoder.codec_id == AV_CODEC_ID_OPUS;
@@ -31,14 +31,14 @@ absl::StatusOr<CodecContextPtr> OpenEncoder(const TrackPlan& track, bool global_
 
 }  // namespace
 
-bool CanEncodeInChunks(const TrackPlan& track) {
+bool CanEncodeInChunks(const plan::TrackPlan& track) {
   // Below this, Opus may turn to its speech coder, which predicts from the samples before.
   constexpr int64_t kLeastOpusBitsPerChannel = 32'000;
   return track.encoder == "aac" ||
          (track.encoder == "libopus" && track.bitrate >= kLeastOpusBitsPerChannel * track.channels);
 }
 
-absl::StatusOr<std::unique_ptr<AudioEncoder>> AudioEncoder::Open(const TrackPlan& track,
+absl::StatusOr<std::unique_ptr<AudioEncoder>> AudioEncoder::Open(const plan::TrackPlan& track,
                                                                  std::optional<Micros> end,
                                                                  bool global_header, int threads,
                                                                  PacketSink sink) {
@@ -69,4 +69,4 @@ absl::Status AudioEncoder::Flush() {
   return chunked_ ? chunked_->Flush() : EncodeFrame(*encoder_, nullptr, sink_);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -8,9 +8,9 @@
 #include "codec/media/ffmpeg.h"
 #include "codec/plan/plan.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
-bool CanEncodeInChunks(const TrackPlan& track);
+bool CanEncodeInChunks(const plan::TrackPlan& track);
 
 // Encodes audio of any and changing format in one layout, as AudioConformer makes it. Times are
 // counted in the output's samples. Used by one thread.
@@ -18,7 +18,7 @@ class AudioEncoder {
  public:
   // Audio before zero, and from `end` on, is left out. With `threads` above zero, a track that can
   // be encoded in chunks is encoded on that many others, and its packets come seconds late.
-  static absl::StatusOr<std::unique_ptr<AudioEncoder>> Open(const TrackPlan& track,
+  static absl::StatusOr<std::unique_ptr<AudioEncoder>> Open(const plan::TrackPlan& track,
                                                             std::optional<Micros> end,
                                                             bool global_header, int threads,
                                                             PacketSink sink);
@@ -42,4 +42,4 @@ class AudioEncoder {
   std::unique_ptr<AudioConformer> conformer_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::media

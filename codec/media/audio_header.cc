@@ -1,6 +1,6 @@
 #include "codec/media/audio_header.h"
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 // Longer than any of the headers.
@@ -40,4 +40,4 @@ std::optional<AudioHeader> ReadAudioHeader(AVCodecID codec, Bytes frame) {
   return {};
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

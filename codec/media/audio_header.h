@@ -4,7 +4,7 @@
 
 #include "codec/media/ffmpeg.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // What a frame of ADTS AAC, AC-3 or E-AC-3 says about itself. A broadcast can change it at any
 // frame, but MP4 and Matroska state it once.
@@ -27,4 +27,4 @@ inline void UseOlderNameOf7Point1(std::span<uint8_t> aac_config) {
   }
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -4,7 +4,7 @@
 
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 constexpr int kFrameSize = 1024;
@@ -78,4 +78,4 @@ absl::Status AudioJoiner::JoinNext() {
   return sink_(std::move(joined));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

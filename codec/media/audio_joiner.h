@@ -5,7 +5,7 @@
 
 #include "codec/media/audio_conformer.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // Puts the channels of several tracks side by side, each at its own time. A track that pauses, or
 // has ended, is silent. Times are counted in the output's samples. Used by one thread.
@@ -35,4 +35,4 @@ class AudioJoiner {
   std::deque<Member> members_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::media

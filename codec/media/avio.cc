@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 constexpr int kBufferBytes = 128 * 1024;
@@ -87,4 +87,4 @@ int64_t Avio::Seek(void* opaque, int64_t offset, int whence) {
   return self.position_ = offset;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

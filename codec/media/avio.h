@@ -8,7 +8,7 @@
 #include "codec/media/ffmpeg.h"
 #include "codec/media/ffmpeg_versions.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // Presents a ByteSource or a ByteSink, which it borrows, to libavformat.
 class Avio {
@@ -53,4 +53,4 @@ class Avio {
   absl::Status status_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -4,7 +4,7 @@
 
 #include "codec/media/ffmpeg.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // Reads a header, most significant bit first. Past the end it gives zeros, and is no longer ok.
 class BitReader {
@@ -42,4 +42,4 @@ class BitReader {
   size_t position_ = 0;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -6,7 +6,7 @@
 
 #include "codec/media/bit_reader.h"
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 constexpr uint8_t kStartCode[] = {0, 0, 1};
@@ -196,4 +196,4 @@ bool NeedsEarlierPictures(AVCodecID codec, Bytes keyframe, Bytes leading) {
   }
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

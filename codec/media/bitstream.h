@@ -8,7 +8,7 @@
 
 #include "codec/media/ffmpeg.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // The units that follow each 00 00 01, as H.264, HEVC and MPEG video have them.
 std::vector<Bytes> SplitAtStartCodes(Bytes stream);
@@ -55,4 +55,4 @@ bool IsH264Disposable(Bytes packet);
 // pictures before that keyframe. If so it cannot be shown when decoding starts there.
 bool NeedsEarlierPictures(AVCodecID codec, Bytes keyframe, Bytes leading);
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -13,7 +13,7 @@
 #include "base/system_error.h"
 #include "base/unique_fd.h"
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 constexpr int kCancelCheckMilliseconds = 50;
@@ -176,4 +176,4 @@ absl::StatusOr<std::unique_ptr<Destination>> DestinationOfDescriptor(int fd,
   return std::make_unique<DescriptorDestination>(fd, is_folder, tracker);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "codec/media/progress_tracker.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // Where a task's input comes from. Used by one thread at a time.
 class ByteSource {
@@ -64,4 +64,4 @@ absl::StatusOr<std::unique_ptr<Destination>> DestinationOfDescriptor(int fd,
                                                                      ProgressTracker& tracker);
 std::unique_ptr<Folder> FolderOfDescriptor(int fd, ProgressTracker& tracker);
 
-}  // namespace transcoded
+}  // namespace transcoded::media

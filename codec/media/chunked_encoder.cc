@@ -4,7 +4,7 @@
 
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 // In frames of about 20 ms. The lead-in lets the rate control and the choice of windows settle,
@@ -64,4 +64,4 @@ absl::Status ChunkedEncoder::DeliverUntil(size_t still_running) {
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

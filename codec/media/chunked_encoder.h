@@ -7,7 +7,7 @@
 
 #include "codec/media/ffmpeg.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // Encodes AAC or Opus on several threads, a few seconds to each, because one thread is slower than
 // a GPU's video. A packet depends only on the audio near it, so an encoder that starts a little
@@ -40,4 +40,4 @@ class ChunkedEncoder {
   std::deque<std::future<absl::StatusOr<Packets>>> running_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::media

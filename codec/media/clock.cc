@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 // Tracks that leap together overlap, afterwards, by no more than this.
@@ -98,4 +98,4 @@ int64_t TrackClock::Leap(int64_t stamp, int64_t to) {
   return to;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

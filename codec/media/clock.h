@@ -5,7 +5,7 @@
 
 #include "codec/plan/units.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // A longer step between two timestamps is a leap of the clock, and so is a longer one back.
 inline constexpr Micros kLongestPause = std::chrono::seconds(10);
@@ -69,4 +69,4 @@ class TrackClock {
   std::optional<int64_t> last_in_order_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::media

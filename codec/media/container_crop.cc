@@ -7,13 +7,13 @@
 #include "codec/media/ffmpeg_versions.h"
 #include "codec/plan/units.h"
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 using AspectSource = ContainerCrop::AspectSource;
 
-std::optional<Rect> FindCrop(const AVInputFormat& container, const AVStream& stream,
-                             const HeaderReader& read, int earlier_videos, Size size) {
+std::optional<plan::Rect> FindCrop(const AVInputFormat& container, const AVStream& stream,
+                                   const HeaderReader& read, int earlier_videos, plan::Size size) {
   if (kReadsContainerCrop) return ContainerCropOf(stream, size);
   if (IsOneOf(container, "mov")) return FindMp4Crop(read, earlier_videos, size);
   if (IsOneOf(container, "matroska")) return FindMatroskaCrop(read, earlier_videos, size);
@@ -42,15 +42,15 @@ AspectSource FindAspectSource(const AVInputFormat& container, const AVStream& st
 
 // Standard definition can have columns, and IMX and 1080 can have lines, that are no part of the
 // 4:3 or 16:9. Black bars are part of it.
-bool HidesBlanking(Size whole, Rect shown) {
-  if (whole.height == 1088) return shown.size() == Size{whole.width, 1080};
+bool HidesBlanking(plan::Size whole, plan::Rect shown) {
+  if (whole.height == 1088) return shown.size() == plan::Size{whole.width, 1080};
   return whole.width == 720 && shown.width >= 702 &&
          (shown.height == whole.height || whole.height == 512 || whole.height == 608);
 }
 
 }  // namespace
 
-std::optional<Rect> ContainerCrop::ApertureFor(Size pictures) const {
+std::optional<plan::Rect> ContainerCrop::ApertureFor(plan::Size pictures) const {
   // Some writers state the coded size, and repeat the crop that the decoder has already made.
   const bool applies = stated_size.width >= pictures.width &&
                        stated_size.height >= pictures.height &&
@@ -96,8 +96,8 @@ std::map<int, ContainerCrop> ReadContainerCrops(const AVFormatContext& format,
       continue;
     }
     const int earlier_videos = videos++;
-    const Size size{video.width, video.height};
-    const std::optional<Rect> shown =
+    const plan::Size size{video.width, video.height};
+    const std::optional<plan::Rect> shown =
         FindCrop(*format.iformat, *stream, read, earlier_videos, size);
     if (!shown) continue;
     crops[stream->index] = {
@@ -110,4 +110,4 @@ std::map<int, ContainerCrop> ReadContainerCrops(const AVFormatContext& format,
   return crops;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

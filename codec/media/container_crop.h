@@ -6,7 +6,7 @@
 #include "codec/media/container_headers.h"
 #include "codec/media/ffmpeg.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // The part of a track's pictures that the container's header says to show.
 struct ContainerCrop {
@@ -15,7 +15,7 @@ struct ContainerCrop {
   enum class AspectSource { kStated, kWholeSize, kShownSize };
 
   // Unset when all of such pictures is to be shown.
-  std::optional<Rect> ApertureFor(Size pictures) const;
+  std::optional<plan::Rect> ApertureFor(plan::Size pictures) const;
 
   struct PixelAspect {
     AVRational ratio;
@@ -26,8 +26,8 @@ struct ContainerCrop {
   // The container's pixel aspect, given what libavformat and the pictures say.
   PixelAspect PixelAspectFor(AVRational of_stream, AVRational of_pictures) const;
 
-  Size stated_size;
-  Rect shown;
+  plan::Size stated_size;
+  plan::Rect shown;
   AspectSource aspect_source = AspectSource::kStated;
   // As DV and MPEG-2 do. libavcodec divides that by the whole size.
   bool codec_states_screen_shape = false;
@@ -38,4 +38,4 @@ struct ContainerCrop {
 std::map<int, ContainerCrop> ReadContainerCrops(const AVFormatContext& format,
                                                 const HeaderReader& read);
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -10,7 +10,7 @@ extern "C" {
 #include <libavutil/bswap.h>
 }
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 // Bounds the reads for a file of countless tiny elements.
@@ -158,7 +158,7 @@ int64_t AfterDates(const HeaderReader& read, Extent header) {
   return header.begin + (BigEndianAt(read, header.begin, 1) == 1 ? 20 : 12);
 }
 
-void ReadSampleDescriptions(const HeaderReader& read, Extent entries, TrackStructure& track) {
+void ReadSampleDescriptions(const HeaderReader& read, Extent entries, plan::TrackStructure& track) {
   if (BigEndianAt(read, entries.begin + 4, 4) < 2) return;
   track.several_descriptions = true;
   entries.begin += 8;
@@ -200,7 +200,8 @@ std::vector<Mp4Track> ReadMp4Tracks(const HeaderReader& read) {
   return tracks;
 }
 
-std::optional<Rect> FindMp4Crop(const HeaderReader& read, int earlier_videos, Size size) {
+std::optional<plan::Rect> FindMp4Crop(const HeaderReader& read, int earlier_videos,
+                                      plan::Size size) {
   const std::optional<Extent> entry = FindVisualSampleEntry(read, earlier_videos);
   if (!entry) return std::nullopt;
   const std::optional<Extent> clap = Descend(read, FirstBox, *entry, {FourCc("clap")});
@@ -215,13 +216,14 @@ std::optional<Rect> FindMp4Crop(const HeaderReader& read, int earlier_videos, Si
   const double spare_x = (size.width - fields[0]) / 2;
   const double spare_y = (size.height - fields[1]) / 2;
   if (std::abs(fields[2]) > spare_x || std::abs(fields[3]) > spare_y) return std::nullopt;
-  return WithoutBorders(size, {.top = static_cast<uint64_t>(spare_y + fields[3]),
-                               .bottom = static_cast<uint64_t>(spare_y - fields[3]),
-                               .left = static_cast<uint64_t>(spare_x + fields[2]),
-                               .right = static_cast<uint64_t>(spare_x - fields[2])});
+  return plan::WithoutBorders(size, {.top = static_cast<uint64_t>(spare_y + fields[3]),
+                                     .bottom = static_cast<uint64_t>(spare_y - fields[3]),
+                                     .left = static_cast<uint64_t>(spare_x + fields[2]),
+                                     .right = static_cast<uint64_t>(spare_x - fields[2])});
 }
 
-std::optional<Rect> FindMatroskaCrop(const HeaderReader& read, int earlier_videos, Size size) {
+std::optional<plan::Rect> FindMatroskaCrop(const HeaderReader& read, int earlier_videos,
+                                           plan::Size size) {
   constexpr uint64_t kSegment = 0x18538067;
   constexpr uint64_t kTracks = 0x1654AE6B;
   constexpr uint64_t kTrackEntry = 0xAE;
@@ -238,10 +240,10 @@ std::optional<Rect> FindMatroskaCrop(const HeaderReader& read, int earlier_video
       const std::optional<Extent> found = Descend(read, FirstEbmlElement, *video, {id});
       return found ? BigEndianAt(read, found->begin, found->end - found->begin) : 0;
     };
-    return WithoutBorders(size, {.top = pixel_crop(0x54BB),
-                                 .bottom = pixel_crop(0x54AA),
-                                 .left = pixel_crop(0x54CC),
-                                 .right = pixel_crop(0x54DD)});
+    return plan::WithoutBorders(size, {.top = pixel_crop(0x54BB),
+                                       .bottom = pixel_crop(0x54AA),
+                                       .left = pixel_crop(0x54CC),
+                                       .right = pixel_crop(0x54DD)});
   }
   return std::nullopt;
 }
@@ -300,4 +302,4 @@ bool HasEnhancedFlvVideo(const HeaderReader& read) {
   return false;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

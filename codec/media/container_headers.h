@@ -9,7 +9,7 @@
 
 #include "codec/plan/source_info.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // Gives fewer than `count` bytes at the end of the input.
 using HeaderReader = std::function<std::vector<uint8_t>(int64_t offset, size_t count)>;
@@ -17,8 +17,10 @@ using HeaderReader = std::function<std::vector<uint8_t>(int64_t offset, size_t c
 // These three are about the video track that follows `earlier_videos` others.
 
 // The part of its pictures, of the stated `size`, that is to be shown.
-std::optional<Rect> FindMp4Crop(const HeaderReader& read, int earlier_videos, Size size);
-std::optional<Rect> FindMatroskaCrop(const HeaderReader& read, int earlier_videos, Size size);
+std::optional<plan::Rect> FindMp4Crop(const HeaderReader& read, int earlier_videos,
+                                      plan::Size size);
+std::optional<plan::Rect> FindMatroskaCrop(const HeaderReader& read, int earlier_videos,
+                                           plan::Size size);
 
 // Whether it is known not to state its pixels' shape.
 bool Mp4LacksPixelAspect(const HeaderReader& read, int earlier_videos);
@@ -34,7 +36,7 @@ struct Mp4Track {
   // Where the byte is whose lowest bit says that the track is enabled.
   int64_t enabled_flag_at = 0;
   bool fragmented = false;
-  TrackStructure structure;
+  plan::TrackStructure structure;
   // When each edit begins, from the first that plays something.
   std::vector<Micros> edit_starts;
   // The empty edits among those, in order.
@@ -51,4 +53,4 @@ std::optional<Micros> DurationOfTruncatedAsf(const HeaderReader& read);
 bool FlvStatesDuration(const HeaderReader& read);
 bool HasEnhancedFlvVideo(const HeaderReader& read);
 
-}  // namespace transcoded
+}  // namespace transcoded::media

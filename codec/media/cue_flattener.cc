@@ -4,7 +4,7 @@
 
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 // More lines than a screen holds. Karaoke effects have hundreds.
@@ -42,4 +42,4 @@ absl::Status CueFlattener::EmitUntil(int64_t end) {
   return shown_.empty() ? absl::OkStatus() : sink_(std::move(range));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -6,7 +6,7 @@
 
 #include "codec/media/subtitle_converter.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 struct Cue {
   int64_t begin = 0;
@@ -40,4 +40,4 @@ class CueFlattener {
   int64_t lost_cues_ = 0;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -13,7 +13,7 @@ extern "C" {
 #include <libavutil/opt.h>
 }
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 // These log an error when they skip to the next thing that they recognise.
@@ -217,4 +217,4 @@ void DamageDetector::ForgetPlace() {
   reached_ = 0;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

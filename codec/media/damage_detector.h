@@ -6,7 +6,7 @@
 #include "codec/media/ffmpeg.h"
 #include "codec/media/log_watch.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // Notices that libavformat has passed over part of an input. It seldom reports that as an error,
 // and a copy has no decoder that would. Used by one thread at a time.
@@ -48,4 +48,4 @@ class DamageDetector {
   bool truncated_ = false;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -7,7 +7,7 @@
 #include "codec/media/container_headers.h"
 #include "codec/media/ts_clock.h"
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 constexpr int kMostErrorsInARow = 64;
@@ -33,7 +33,7 @@ absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::OpenAgain() const {
   return again;
 }
 
-void Demuxer::UseIndex(const StreamIndex& index, int video_track) {
+void Demuxer::UseIndex(const plan::StreamIndex& index, int video_track) {
   index_ = &index;
   indexed_track_ = video_track;
   for (const PacketPtr& packet : waiting_) ApplyIndex(*packet);
@@ -48,7 +48,7 @@ void Demuxer::ApplyIndex(AVPacket& packet) {
 absl::Status Demuxer::SeekByIndex(Micros time) {
   const auto& keyframes = index_->keyframes;
   const auto after = std::ranges::upper_bound(keyframes, ToTicks(time, kTsTimeBase), {},
-                                              &StreamIndex::Keyframe::time);
+                                              &plan::StreamIndex::Keyframe::time);
   // Audio may be stored before the first keyframe.
   const bool beginning = after - keyframes.begin() <= 1;
   if (beginning && at_beginning_) return absl::OkStatus();
@@ -70,9 +70,9 @@ const ContainerCrop* Demuxer::CropOf(int track) const {
   return found != crops_.end() ? &found->second : nullptr;
 }
 
-TrackStructure Demuxer::StructureOf(int track) const {
+plan::TrackStructure Demuxer::StructureOf(int track) const {
   const auto found = mp4_tracks_.find(track);
-  return found != mp4_tracks_.end() ? found->second.structure : TrackStructure{};
+  return found != mp4_tracks_.end() ? found->second.structure : plan::TrackStructure{};
 }
 
 bool Demuxer::IsFragmented() const {
@@ -284,4 +284,4 @@ absl::Status Demuxer::SeekBefore(int track, Micros time, Micros lead) {
   }
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

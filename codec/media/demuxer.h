@@ -14,7 +14,7 @@
 #include "codec/plan/analysis.h"
 #include "codec/plan/request.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // Reads packets from one input. It accepts only known media formats, and never lets libavformat
 // open another file or URL. Used by one thread at a time.
@@ -30,17 +30,17 @@ class Demuxer {
   static constexpr Micros kAudioLead = std::chrono::milliseconds(500);
 
   // `source` must outlive the demuxer. Of a transport stream it gives one programme.
-  static absl::StatusOr<std::unique_ptr<Demuxer>> Open(ByteSource& source, const Limits& limits,
-                                                       Probing probing,
+  static absl::StatusOr<std::unique_ptr<Demuxer>> Open(ByteSource& source,
+                                                       const plan::Limits& limits, Probing probing,
                                                        std::optional<int> program = {});
   // Another demuxer of the same input, at its beginning.
   absl::StatusOr<std::unique_ptr<Demuxer>> OpenAgain() const;
 
   // From now on it seeks by the index, and gives timestamps on its clock. Call it before any Read.
   // `index` must outlive this.
-  void UseIndex(const StreamIndex& index, int video_track);
+  void UseIndex(const plan::StreamIndex& index, int video_track);
   // Null unless it uses one.
-  const StreamIndex* index() const { return index_; }
+  const plan::StreamIndex* index() const { return index_; }
 
   // Whether a seek gives the same packets whatever was read before. Matroska's index grows as it is
   // read, and an MP4 announces another sample description only once.
@@ -57,9 +57,11 @@ class Demuxer {
   // The tracks found on opening. One that appears later continues one of them, or is left out.
   int track_count() const { return track_count_; }
   bool left_out_late_tracks() const { return left_out_late_tracks_; }
-  TrackRole RoleOf(int track) const { return program_ ? program_->RoleOf(track) : TrackRole::kOwn; }
+  plan::TrackRole RoleOf(int track) const {
+    return program_ ? program_->RoleOf(track) : plan::TrackRole::kOwn;
+  }
   int ProgramOf(int track) const { return program_ ? program_->NumberOf(track) : 0; }
-  TrackStructure StructureOf(int track) const;
+  plan::TrackStructure StructureOf(int track) const;
   // The stream that a packet of this demuxer came in. Once its track has moved to another PID, that
   // is not the track's own, and may have another codec.
   const AVStream& CarrierOf(const AVPacket& packet) const;
@@ -99,7 +101,8 @@ class Demuxer {
   void Ignore(int track);
 
  private:
-  Demuxer(ByteSource& source, const Limits& limits, Probing probing, std::optional<int> program)
+  Demuxer(ByteSource& source, const plan::Limits& limits, Probing probing,
+          std::optional<int> program)
       : source_(&source),
         limits_(limits),
         probing_(probing),
@@ -128,7 +131,7 @@ class Demuxer {
   HeaderReader header_reader() { return std::bind_front(&Avio::ReadAgain, &avio_); }
 
   ByteSource* source_;
-  Limits limits_;
+  plan::Limits limits_;
   Probing probing_;
   std::optional<int> wanted_program_;
   Avio avio_;
@@ -143,7 +146,7 @@ class Demuxer {
   // By stream: how far it has been given, and the place in the input at which its track left it.
   std::map<int, TsProgress> given_;
   std::map<int, int64_t> left_at_;
-  const StreamIndex* index_ = nullptr;
+  const plan::StreamIndex* index_ = nullptr;
   int indexed_track_ = 0;
   // By track: where its last packet began. Only the first frame of a PES packet says that itself.
   std::map<int, int64_t> positions_;
@@ -158,12 +161,12 @@ class Demuxer {
 };
 
 // Refuses a picture with a side over the limit.
-absl::Status CheckPictureSize(Size size, const Limits& limits);
+absl::Status CheckPictureSize(plan::Size size, const plan::Limits& limits);
 
 // A cap for libavcodec, which counts pixels and includes its own padding.
-int64_t MaxPixels(const Limits& limits);
+int64_t MaxPixels(const plan::Limits& limits);
 
 // Some formats say so in their header, and others only in their packets.
 absl::Status EncryptedInput();
 
-}  // namespace transcoded
+}  // namespace transcoded::media

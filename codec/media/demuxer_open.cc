@@ -14,7 +14,7 @@ extern "C" {
 #include <libavutil/intreadwrite.h>
 }
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 constexpr const char* kMediaFormats =
@@ -73,7 +73,7 @@ void ForgetEditedPadding(const AVFormatContext& format) {
   }
 }
 
-absl::Status CheckTracks(const AVFormatContext& format, const Limits& limits) {
+absl::Status CheckTracks(const AVFormatContext& format, const plan::Limits& limits) {
   if (static_cast<int>(format.nb_streams) > limits.max_tracks) {
     return Error(kInputOverLimit,
                  absl::StrFormat("the input has %d tracks, more than max-tracks allows (%d)",
@@ -92,20 +92,20 @@ absl::Status CheckTracks(const AVFormatContext& format, const Limits& limits) {
 
 absl::Status EncryptedInput() { return Error(kBadInput, "the input is encrypted"); }
 
-absl::Status CheckPictureSize(Size size, const Limits& limits) {
+absl::Status CheckPictureSize(plan::Size size, const plan::Limits& limits) {
   if (std::max(size.width, size.height) <= limits.max_picture_side) return absl::OkStatus();
   return Error(kInputOverLimit,
                absl::StrFormat("the video is %dx%d, larger than max-picture-side allows (%d)",
                                size.width, size.height, limits.max_picture_side));
 }
 
-int64_t MaxPixels(const Limits& limits) {
+int64_t MaxPixels(const plan::Limits& limits) {
   const int64_t padded_side = limits.max_picture_side + 128;
   return std::min<int64_t>(padded_side * padded_side, INT_MAX);
 }
 
-absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(ByteSource& source, const Limits& limits,
-                                                       Probing probing,
+absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(ByteSource& source,
+                                                       const plan::Limits& limits, Probing probing,
                                                        std::optional<int> program) {
   std::unique_ptr<Demuxer> demuxer(new Demuxer(source, limits, probing, program));
   demuxer->avio_.KeepStart();
@@ -263,4 +263,4 @@ void Demuxer::CorrectDuration() {
   }
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

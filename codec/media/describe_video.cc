@@ -15,7 +15,7 @@ extern "C" {
 #include <libavutil/stereo3d.h>
 }
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 constexpr double kHighestFrameRate = 480;
@@ -29,7 +29,7 @@ std::optional<T> SideDataAs(const AVStream& stream, AVPacketSideDataType type) {
   return value;
 }
 
-Orientation OrientationOf(const AVStream& stream) {
+plan::Orientation OrientationOf(const AVStream& stream) {
   int32_t matrix[9];
   const Bytes bytes = StreamSideData(stream, AV_PKT_DATA_DISPLAYMATRIX);
   if (bytes.size() < sizeof matrix) return {};
@@ -104,7 +104,7 @@ int ChromaOf(const AVPixFmtDescriptor& format) {
   return 0;
 }
 
-void ReadDynamicHdr(const AVStream& stream, const AVFrame& frame, VideoInfo& video) {
+void ReadDynamicHdr(const AVStream& stream, const AVFrame& frame, plan::VideoInfo& video) {
   const Bytes dolby = StreamSideData(stream, AV_PKT_DATA_DOVI_CONF);
   video.has_dynamic_hdr =
       !dolby.empty() || av_frame_get_side_data(&frame, AV_FRAME_DATA_DYNAMIC_HDR_PLUS) != nullptr ||
@@ -130,23 +130,24 @@ bool HasTransparency(const FirstPicture& first) {
   return false;
 }
 
-PictureExtras ExtrasOf(const AVStream& stream, const FirstPicture& first) {
-  PictureExtras extras{
+plan::PictureExtras ExtrasOf(const AVStream& stream, const FirstPicture& first) {
+  plan::PictureExtras extras{
       .transparency = HasTransparency(first),
       .dolby_vision_record = !StreamSideData(stream, AV_PKT_DATA_DOVI_CONF).empty()};
   const auto sphere = SideDataAs<AVSphericalMapping>(stream, AV_PKT_DATA_SPHERICAL);
   if (sphere && !IsFlat(*sphere)) {
-    extras.projection =
-        sphere->projection <= AV_SPHERICAL_EQUIRECTANGULAR_TILE ? Marking::kCommon : Marking::kRare;
+    extras.projection = sphere->projection <= AV_SPHERICAL_EQUIRECTANGULAR_TILE
+                            ? plan::Marking::kCommon
+                            : plan::Marking::kRare;
   }
   const auto views = SideDataAs<AVStereo3D>(stream, AV_PKT_DATA_STEREO3D);
   if (views && views->type != AV_STEREO3D_2D && !IsMultilayer(stream)) {
     const bool halves =
         views->type == AV_STEREO3D_SIDEBYSIDE || views->type == AV_STEREO3D_TOPBOTTOM;
-    extras.stereo = halves && views->flags == 0 ? Marking::kCommon : Marking::kRare;
+    extras.stereo = halves && views->flags == 0 ? plan::Marking::kCommon : plan::Marking::kRare;
   }
   extras.stereo_in_bitstream =
-      IsMultilayer(stream) || (first.packs_two_views && extras.stereo == Marking::kNone);
+      IsMultilayer(stream) || (first.packs_two_views && extras.stereo == plan::Marking::kNone);
   return extras;
 }
 
@@ -164,8 +165,8 @@ std::optional<bool> ContainerSaysTopFieldFirst(const AVCodecParameters& video) {
 }
 
 // Two fields make a frame of twice the height, and half the rate.
-void DescribeAsFrames(VideoInfo& video) {
-  Shape& shape = video.shape;
+void DescribeAsFrames(plan::VideoInfo& video) {
+  plan::Shape& shape = video.shape;
   // The pixels' shape should be the frame's, but some writers give the one that shows a lone field
   // rightly.
   const double field_aspect = shape.size.width * av_q2d(shape.pixel_aspect) / shape.size.height;
@@ -181,7 +182,7 @@ void DescribeAsFrames(VideoInfo& video) {
 
 }  // namespace
 
-Color ColorOf(const AVFrame& frame) {
+plan::Color ColorOf(const AVFrame& frame) {
   const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format));
   if ((format.flags & (AV_PIX_FMT_FLAG_RGB | AV_PIX_FMT_FLAG_PAL)) != 0) {
     return {frame.color_primaries, frame.color_trc, AVCOL_SPC_BT709, false};
@@ -192,8 +193,8 @@ Color ColorOf(const AVFrame& frame) {
               (frame.color_range == AVCOL_RANGE_UNSPECIFIED && full_by_nature)};
 }
 
-absl::StatusOr<VideoInfo> DescribeVideoTrack(Demuxer& demuxer, int track,
-                                             const FirstPicture& first) {
+absl::StatusOr<plan::VideoInfo> DescribeVideoTrack(Demuxer& demuxer, int track,
+                                                   const FirstPicture& first) {
   const AVStream& stream = demuxer.stream(track);
   const ContainerCrop* crop = demuxer.CropOf(track);
   std::optional<AVRational> frame_rate = StatedFrameRate(demuxer.format(), stream, *first.decoder);
@@ -206,24 +207,24 @@ absl::StatusOr<VideoInfo> DescribeVideoTrack(Demuxer& demuxer, int track,
                       : ContainerCrop::PixelAspect{stream.sample_aspect_ratio};
   const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format));
   const char* profile = avcodec_profile_name(first.decoder->codec_id, first.decoder->profile);
-  VideoInfo video{.track = stream.index,
-                  .codec = avcodec_get_name(stream.codecpar->codec_id),
-                  .profile = profile != nullptr ? profile : "",
-                  .software_decoder = first.decoder->codec->name,
-                  .pixel_format = format.name,
-                  .bit_depth = format.comp[0].depth,
-                  .chroma = ChromaOf(format),
-                  .shape = {{frame.width, frame.height}},
-                  .aperture_can_be_copied = kReadsContainerCrop,
-                  .container_sets_aspect = IsCrediblePixelAspect(container_aspect),
-                  .orientation = OrientationOf(stream),
-                  .color = ColorOf(frame),
-                  .hdr = ReadHdrMetadata(frame, stream),
-                  .extras = ExtrasOf(stream, first),
-                  .interlaced = IsInterlaced(frame),
-                  .has_timestamps = first.has_timestamps,
-                  .frame_rate = frame_rate.value_or(AVRational{25, 1}),
-                  .time_base = stream.time_base};
+  plan::VideoInfo video{.track = stream.index,
+                        .codec = avcodec_get_name(stream.codecpar->codec_id),
+                        .profile = profile != nullptr ? profile : "",
+                        .software_decoder = first.decoder->codec->name,
+                        .pixel_format = format.name,
+                        .bit_depth = format.comp[0].depth,
+                        .chroma = ChromaOf(format),
+                        .shape = {{frame.width, frame.height}},
+                        .aperture_can_be_copied = kReadsContainerCrop,
+                        .container_sets_aspect = plan::IsCrediblePixelAspect(container_aspect),
+                        .orientation = OrientationOf(stream),
+                        .color = ColorOf(frame),
+                        .hdr = ReadHdrMetadata(frame, stream),
+                        .extras = ExtrasOf(stream, first),
+                        .interlaced = IsInterlaced(frame),
+                        .has_timestamps = first.has_timestamps,
+                        .frame_rate = frame_rate.value_or(AVRational{25, 1}),
+                        .time_base = stream.time_base};
   if (crop != nullptr) video.aperture = crop->ApertureFor(video.shape.size);
   if (!video.interlaced) {
     video.container_says_top_field_first = ContainerSaysTopFieldFirst(*stream.codecpar);
@@ -234,11 +235,11 @@ absl::StatusOr<VideoInfo> DescribeVideoTrack(Demuxer& demuxer, int track,
   if (video.turned_by_bitstream) video.orientation = first.orientation;
   const AVRational aspect =
       video.container_sets_aspect ? container_aspect : frame.sample_aspect_ratio;
-  if (IsCrediblePixelAspect(aspect)) video.shape.pixel_aspect = av_d2q(av_q2d(aspect), 4096);
+  if (plan::IsCrediblePixelAspect(aspect)) video.shape.pixel_aspect = av_d2q(av_q2d(aspect), 4096);
 
   // A bitstream that says nothing overwrites, in the decoder, what the container said.
   const AVCodecParameters& tags = *stream.codecpar;
-  Color& color = video.color;
+  plan::Color& color = video.color;
   if (color.primaries == AVCOL_PRI_UNSPECIFIED) color.primaries = tags.color_primaries;
   if (color.transfer == AVCOL_TRC_UNSPECIFIED) color.transfer = tags.color_trc;
   if (color.matrix == AVCOL_SPC_UNSPECIFIED) color.matrix = tags.color_space;
@@ -247,4 +248,4 @@ absl::StatusOr<VideoInfo> DescribeVideoTrack(Demuxer& demuxer, int track,
   return video;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -3,13 +3,13 @@
 #include "codec/media/first_picture.h"
 #include "codec/plan/source_info.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // Looks ahead without consuming any packet.
-absl::StatusOr<VideoInfo> DescribeVideoTrack(Demuxer& demuxer, int track,
-                                             const FirstPicture& first);
+absl::StatusOr<plan::VideoInfo> DescribeVideoTrack(Demuxer& demuxer, int track,
+                                                   const FirstPicture& first);
 
 // The tags of a decoded picture. RGB counts as what it is converted to: limited-range BT.709.
-Color ColorOf(const AVFrame& frame);
+plan::Color ColorOf(const AVFrame& frame);
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -4,7 +4,7 @@
 
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 // H.264 and HEVC reorder no further than this.
@@ -43,4 +43,4 @@ absl::StatusOr<int64_t> EditAligner::FindShift(const AVPacket& first, const Peek
   return shift >= -most && shift <= most ? shift : 0;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -6,7 +6,7 @@
 #include "codec/media/ffmpeg.h"
 #include "codec/plan/units.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // libavformat starts each edit of an edit list at the first picture that it decodes. With B-frames
 // that is not the first that is shown, so the edit is a few frames early or late. This moves each
@@ -31,4 +31,4 @@ class EditAligner {
   int64_t shift_ = 0;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -7,7 +7,7 @@
 #include "codec/media/bit_reader.h"
 #include "codec/media/bitstream.h"
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 using Buffer = std::vector<uint8_t>;
@@ -101,10 +101,10 @@ Buffer CaptionPayload(Bytes captions) {
   return payload;
 }
 
-Buffer MasteringPayload(const MasteringDisplay& display, bool av1) {
+Buffer MasteringPayload(const plan::MasteringDisplay& display, bool av1) {
   // AV1 lists red first and uses binary fractions; an SEI lists green first and uses decimal ones.
   Buffer payload;
-  const auto append_point = [&](const MasteringDisplay::Chromaticity& point) {
+  const auto append_point = [&](const plan::MasteringDisplay::Chromaticity& point) {
     for (const double value : point) AppendNumber(value * (av1 ? 65536 : 50000), 2, payload);
   };
   for (int i = 0; i < 3; ++i) append_point(display.red_green_blue[av1 ? i : (i + 1) % 3]);
@@ -114,7 +114,7 @@ Buffer MasteringPayload(const MasteringDisplay& display, bool av1) {
   return payload;
 }
 
-Buffer LightPayload(const ContentLight& light) {
+Buffer LightPayload(const plan::ContentLight& light) {
   Buffer payload;
   AppendNumber(light.max_pixel, 2, payload);
   AppendNumber(light.max_frame_average, 2, payload);
@@ -190,8 +190,8 @@ Captions ExtractCaptions(AVCodecID codec, Bytes packet) {
   return captions;
 }
 
-Orientation ExtractOrientation(AVCodecID codec, Bytes packet) {
-  Orientation orientation;
+plan::Orientation ExtractOrientation(AVCodecID codec, Bytes packet) {
+  plan::Orientation orientation;
   ReadSeis(codec, packet, [&](size_t type, Bytes payload) {
     // A flag that cancels; a flip each way; then an anticlockwise turn, in 16 bits of a circle.
     if (type != kDisplayOrientationSei || payload.size() < 3 || (payload[0] & 0x80) != 0) return;
@@ -218,7 +218,8 @@ bool PacksTwoViews(AVCodecID codec, Bytes packet) {
   return packs;
 }
 
-std::vector<uint8_t> Embed(AVCodecID codec, Bytes packet, Bytes captions, const HdrMetadata& hdr) {
+std::vector<uint8_t> Embed(AVCodecID codec, Bytes packet, Bytes captions,
+                           const plan::HdrMetadata& hdr) {
   const std::optional<Spot> spot = FindSpot(codec, packet);
   if (!spot) return {packet.begin(), packet.end()};
   Buffer result;
@@ -235,4 +236,4 @@ std::vector<uint8_t> Embed(AVCodecID codec, Bytes packet, Bytes captions, const 
   return result;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -10,7 +10,7 @@
 #include "codec/plan/color.h"
 #include "codec/plan/geometry.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // CEA-608 and CEA-708 data as ATSC A/53 carries it: three bytes a construct.
 using Captions = std::vector<uint8_t>;
@@ -21,12 +21,13 @@ inline constexpr size_t kMostCaptionBytesInAFrame = 31 * 3;
 Captions ExtractCaptions(AVCodecID codec, Bytes packet);
 
 // What a packet of H.264 or HEVC with start codes says of itself. Any bytes are safe to pass.
-Orientation ExtractOrientation(AVCodecID codec, Bytes packet);
+plan::Orientation ExtractOrientation(AVCodecID codec, Bytes packet);
 
 // Whether such a packet says that its picture holds both views of a 3D video.
 bool PacksTwoViews(AVCodecID codec, Bytes packet);
 
 // Adds captions and metadata to a packet of H.264 or HEVC with start codes, or AV1.
-std::vector<uint8_t> Embed(AVCodecID codec, Bytes packet, Bytes captions, const HdrMetadata& hdr);
+std::vector<uint8_t> Embed(AVCodecID codec, Bytes packet, Bytes captions,
+                           const plan::HdrMetadata& hdr);
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -10,7 +10,7 @@ extern "C" {
 #include <libavutil/avstring.h>
 }
 
-namespace transcoded {
+namespace transcoded::media {
 
 void Options::Set(const char* key, const std::string& value) {
   if (av_dict_set(&dictionary_, key, value.c_str(), 0) < 0) std::abort();
@@ -115,4 +115,4 @@ absl::Status EncodeFrame(AVCodecContext& encoder, const AVFrame* frame, const Pa
   return CheckAv(result, absl::StrCat("encoding with ", encoder.codec->name));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

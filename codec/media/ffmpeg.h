@@ -17,7 +17,7 @@ extern "C" {
 #include <libavutil/pixdesc.h>
 }
 
-namespace transcoded {
+namespace transcoded::media {
 
 // Deleters for the two shapes of libav's free functions.
 template <auto kFree>
@@ -117,4 +117,4 @@ absl::StatusOr<CodecContextPtr> NewEncoder(const std::string& name);
 // Sends a frame, or null to flush, and passes on every packet that is ready.
 absl::Status EncodeFrame(AVCodecContext& encoder, const AVFrame* frame, const PacketSink& sink);
 
-}  // namespace transcoded
+}  // namespace transcoded::media

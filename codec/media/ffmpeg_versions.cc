@@ -6,20 +6,20 @@ extern "C" {
 #include <libavutil/intreadwrite.h>
 }
 
-namespace transcoded {
+namespace transcoded::media {
 
 #if LIBAVFORMAT_VERSION_INT >= AV_VERSION_INT(61, 7, 100)
 
-std::optional<Rect> ContainerCropOf(const AVStream& stream, Size size) {
+std::optional<plan::Rect> ContainerCropOf(const AVStream& stream, plan::Size size) {
   const Bytes sides = StreamSideData(stream, AV_PKT_DATA_FRAME_CROPPING);
   if (sides.size() < 4 * sizeof(uint32_t)) return std::nullopt;
-  return WithoutBorders(size, {.top = AV_RL32(sides.data()),
-                               .bottom = AV_RL32(&sides[4]),
-                               .left = AV_RL32(&sides[8]),
-                               .right = AV_RL32(&sides[12])});
+  return plan::WithoutBorders(size, {.top = AV_RL32(sides.data()),
+                                     .bottom = AV_RL32(&sides[4]),
+                                     .left = AV_RL32(&sides[8]),
+                                     .right = AV_RL32(&sides[12])});
 }
 
-void SetContainerCrop(AVCodecParameters& video, Size size, std::optional<Rect> crop) {
+void SetContainerCrop(AVCodecParameters& video, plan::Size size, std::optional<plan::Rect> crop) {
   av_packet_side_data_remove(video.coded_side_data, &video.nb_coded_side_data,
                              AV_PKT_DATA_FRAME_CROPPING);
   if (!crop) return;
@@ -45,11 +45,12 @@ bool IsCrop(AVPacketSideDataType type) { return type == AV_PKT_DATA_FRAME_CROPPI
 
 #else
 
-std::optional<Rect> ContainerCropOf(const AVStream& /*stream*/, Size /*size*/) {
+std::optional<plan::Rect> ContainerCropOf(const AVStream& /*stream*/, plan::Size /*size*/) {
   return std::nullopt;
 }
 
-void SetContainerCrop(AVCodecParameters& /*video*/, Size /*size*/, std::optional<Rect> /*crop*/) {}
+void SetContainerCrop(AVCodecParameters& /*video*/, plan::Size /*size*/,
+                      std::optional<plan::Rect> /*crop*/) {}
 
 bool IsMultilayer(const AVStream& /*stream*/) { return false; }
 bool IsFlat(const AVSphericalMapping& /*mapping*/) { return false; }
@@ -122,4 +123,4 @@ void AllowCallbacksOnAnyThread([[maybe_unused]] AVCodecContext& decoder) {
 #endif
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

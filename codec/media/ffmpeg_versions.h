@@ -12,7 +12,7 @@ extern "C" {
 #include <libavutil/spherical.h>
 }
 
-namespace transcoded {
+namespace transcoded::media {
 
 #if LIBAVFORMAT_VERSION_MAJOR >= 61
 using AvioWriteBuffer = const uint8_t*;
@@ -33,10 +33,10 @@ inline constexpr bool kSvtAv1HasRealTimeMode = LIBAVCODEC_VERSION_MAJOR >= 62;
 
 // The part of a `size` picture that the container says to show. Unset if it says nothing, or
 // without kReadsContainerCrop.
-std::optional<Rect> ContainerCropOf(const AVStream& stream, Size size);
+std::optional<plan::Rect> ContainerCropOf(const AVStream& stream, plan::Size size);
 
 // Replaces what the parameters say of that. It does nothing without kReadsContainerCrop.
-void SetContainerCrop(AVCodecParameters& video, Size size, std::optional<Rect> crop);
+void SetContainerCrop(AVCodecParameters& video, plan::Size size, std::optional<plan::Rect> crop);
 
 // Whether the container says that the video has further layers, such as MV-HEVC's second view. It
 // never does before FFmpeg 7.1.
@@ -60,4 +60,4 @@ bool IsInterlaced(const AVFrame& frame);
 bool IsTopFieldFirst(const AVFrame& frame);
 int64_t DurationOf(const AVFrame& frame);
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -9,7 +9,7 @@
 #include "codec/media/picture_reader.h"
 #include "codec/plan/color.h"
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 constexpr std::chrono::seconds kSearchTime(3);
@@ -17,7 +17,7 @@ constexpr std::chrono::seconds kSearchTime(3);
 // Shared with the decoder's request for a buffer, which comes after the headers are parsed and
 // before any pixel is decoded.
 struct Interception {
-  const Limits& limits;
+  const plan::Limits& limits;
   bool headers_suffice;
   AvFramePtr frame;
   absl::Status refusal;
@@ -30,7 +30,7 @@ int OnBufferWanted(AVCodecContext* decoder, AVFrame* frame, int flags) {
 
   // HDR is only told in full, metadata included, by a finished picture.
   const bool plain = av_pix_fmt_desc_get(decoder->pix_fmt)->comp[0].depth == 8 &&
-                     !Color{.transfer = decoder->color_trc}.IsHdr();
+                     !plan::Color{.transfer = decoder->color_trc}.IsHdr();
   if (!interception.headers_suffice || !plain) {
     return avcodec_default_get_buffer2(decoder, frame, flags);
   }
@@ -83,7 +83,7 @@ void ReadMessages(AVCodecID codec, const AVPacket& bare, FirstPicture& picture) 
 }  // namespace
 
 absl::StatusOr<std::optional<FirstPicture>> FindFirstPicture(Demuxer& demuxer, int track,
-                                                             const Limits& limits) {
+                                                             const plan::Limits& limits) {
   const AVCodecParameters& parameters = *demuxer.stream(track).codecpar;
   Interception interception{limits, demuxer.probing() == Demuxer::Probing::kQuick &&
                                         (parameters.codec_id == AV_CODEC_ID_H264 ||
@@ -130,4 +130,4 @@ absl::StatusOr<std::optional<FirstPicture>> FindFirstPicture(Demuxer& demuxer, i
   return Error(kBadInput, absl::StrCat(undecodable, ": it is damaged or encrypted"));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

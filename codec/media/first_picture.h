@@ -2,7 +2,7 @@
 
 #include "codec/media/demuxer.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // What decoding the start of a video reveals.
 struct FirstPicture {
@@ -12,7 +12,7 @@ struct FirstPicture {
   // Matroska keeps the transparency of VP8 and VP9 beside the picture, as the luma of another.
   AvFramePtr alpha;
   bool has_timestamps = false;
-  Orientation orientation;
+  plan::Orientation orientation;
   bool packs_two_views = false;
   // It is one field, and so half as high as a frame.
   bool is_field = false;
@@ -20,6 +20,6 @@ struct FirstPicture {
 
 // Looks ahead without consuming any packet. Unset when the track has no packets.
 absl::StatusOr<std::optional<FirstPicture>> FindFirstPicture(Demuxer& demuxer, int track,
-                                                             const Limits& limits);
+                                                             const plan::Limits& limits);
 
-}  // namespace transcoded
+}  // namespace transcoded::media

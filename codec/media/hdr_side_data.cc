@@ -11,7 +11,7 @@ extern "C" {
 #include <libavutil/mastering_display_metadata.h>
 }
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 // PQ can show no more.
@@ -38,7 +38,7 @@ double Bounded(AVRational value, double most) {
   return IsPositive(value) ? std::min(av_q2d(value), most) : 0;
 }
 
-void ReadPrimaries(const AVMasteringDisplayMetadata& display, MasteringDisplay& mastering) {
+void ReadPrimaries(const AVMasteringDisplayMetadata& display, plan::MasteringDisplay& mastering) {
   for (int axis = 0; axis < 2; ++axis) {
     for (int primary = 0; primary < 3; ++primary) {
       mastering.red_green_blue[primary][axis] =
@@ -54,15 +54,15 @@ AVRational InUnitsOf(int denominator, double value) {
 
 }  // namespace
 
-HdrMetadata ReadHdrMetadata(const AVFrame& frame, const AVStream& stream) {
-  HdrMetadata metadata;
+plan::HdrMetadata ReadHdrMetadata(const AVFrame& frame, const AVStream& stream) {
+  plan::HdrMetadata metadata;
   const auto display =
       Find<AVMasteringDisplayMetadata>(frame, AV_FRAME_DATA_MASTERING_DISPLAY_METADATA, stream,
                                        AV_PKT_DATA_MASTERING_DISPLAY_METADATA);
   // Newer FFmpeg clears has_primaries or has_luminance when that half is out of range. The other
   // half still counts. Zeros mean unknown.
   if (display) {
-    MasteringDisplay& mastering = metadata.mastering.emplace();
+    plan::MasteringDisplay& mastering = metadata.mastering.emplace();
     if (display->has_primaries != 0) ReadPrimaries(*display, mastering);
     if (display->has_luminance != 0 && av_q2d(display->max_luminance) <= kBrightestNits) {
       mastering.max_nits = Bounded(display->max_luminance, kBrightestNits);
@@ -76,7 +76,7 @@ HdrMetadata ReadHdrMetadata(const AVFrame& frame, const AVStream& stream) {
   return metadata;
 }
 
-void AddHdrMetadata(const HdrMetadata& metadata, AVStream& stream) {
+void AddHdrMetadata(const plan::HdrMetadata& metadata, AVStream& stream) {
   if (const auto& mastering = metadata.mastering) {
     AVMasteringDisplayMetadata display{.min_luminance = InUnitsOf(10000, mastering->min_nits),
                                        .max_luminance = InUnitsOf(10000, mastering->max_nits),
@@ -98,4 +98,4 @@ void AddHdrMetadata(const HdrMetadata& metadata, AVStream& stream) {
   }
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -3,11 +3,11 @@
 #include "codec/media/ffmpeg.h"
 #include "codec/plan/color.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // Static HDR metadata from a picture or, failing that, from its container.
-HdrMetadata ReadHdrMetadata(const AVFrame& frame, const AVStream& stream);
+plan::HdrMetadata ReadHdrMetadata(const AVFrame& frame, const AVStream& stream);
 
-void AddHdrMetadata(const HdrMetadata& metadata, AVStream& stream);
+void AddHdrMetadata(const plan::HdrMetadata& metadata, AVStream& stream);
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -14,7 +14,7 @@ extern "C" {
 #include <libavutil/intreadwrite.h>
 }
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 constexpr int kVideoParameterSet = 32;
@@ -85,13 +85,13 @@ absl::StatusOr<std::vector<uint8_t>> MakeHevcRecord(const AVCodecParameters& vid
 
 }  // namespace
 
-absl::Status HevcRepacker::Open(Container container, AVCodecParameters& video) {
+absl::Status HevcRepacker::Open(plan::Container container, AVCodecParameters& video) {
   if (video.codec_id != AV_CODEC_ID_HEVC || video.extradata_size == 0) return absl::OkStatus();
-  if (LengthBytes(video) == 0 && IsQuickTimeFamily(container)) {
+  if (LengthBytes(video) == 0 && plan::IsQuickTimeFamily(container)) {
     ASSIGN_OR_RETURN(const std::vector<uint8_t> record, MakeHevcRecord(video));
     SetExtradata(video, record);
     length_bytes_ = LengthBytes(video);
-  } else if (LengthBytes(video) > 0 && container == Container::kTs) {
+  } else if (LengthBytes(video) > 0 && container == plan::Container::kTs) {
     gives_start_codes_ = true;
     ReadHeader(HeaderOf(video));
     length_bytes_ = LengthBytes(video);
@@ -168,4 +168,4 @@ absl::Status HevcRepacker::GiveStartCodes(PacketPtr& packet) {
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -7,7 +7,7 @@
 #include "codec/media/ffmpeg.h"
 #include "codec/plan/request.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // MP4 gives each NAL unit's length, and a transport stream has start codes. libavformat turns one
 // into the other as if HEVC's parameter sets never changed: it drops later ones, or brings the
@@ -16,7 +16,7 @@ namespace transcoded {
 class HevcRepacker {
  public:
   // `video` is the output stream's, and may be given another header.
-  absl::Status Open(Container container, AVCodecParameters& video);
+  absl::Status Open(plan::Container container, AVCodecParameters& video);
   absl::Status Apply(PacketPtr& packet);
 
  private:
@@ -35,4 +35,4 @@ class HevcRepacker {
   std::multimap<Slot, std::vector<uint8_t>> preamble_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::media

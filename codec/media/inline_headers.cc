@@ -5,7 +5,7 @@
 #include "base/status_macros.h"
 #include "codec/media/bitstream.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 int LengthBytes(const AVCodecParameters& video) {
   const Bytes header = HeaderOf(video);
@@ -64,4 +64,4 @@ absl::StatusOr<PacketPtr> InlineHeaders::Apply(const AVPacket& packet) {
   return length_bytes == 0 ? std::move(bare) : WithLengths(*bare, length_bytes);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

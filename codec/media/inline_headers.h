@@ -4,7 +4,7 @@
 
 #include "codec/media/packet_filter.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // The bytes in which a packet gives each NAL unit's length; zero where it has start codes.
 int LengthBytes(const AVCodecParameters& video);
@@ -31,4 +31,4 @@ class InlineHeaders {
   std::optional<ElementaryStreamFilter> filter_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::media

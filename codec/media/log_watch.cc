@@ -8,7 +8,7 @@ extern "C" {
 #include <libavutil/log.h>
 }
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 thread_local const LogWatch::Listener* current_listener = nullptr;
@@ -27,4 +27,4 @@ LogWatch::LogWatch(Listener listener)
 
 LogWatch::~LogWatch() { current_listener = outer_; }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

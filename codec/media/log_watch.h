@@ -3,7 +3,7 @@
 #include <functional>
 #include <string_view>
 
-namespace transcoded {
+namespace transcoded::media {
 
 // libavformat tells of some things only in its log. While this lives, what the thread that made it
 // logs goes to `listener`. Nothing is printed.
@@ -22,4 +22,4 @@ class LogWatch {
   const Listener* outer_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -5,7 +5,7 @@
 
 #include "codec/media/bit_reader.h"
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 constexpr uint8_t kPicture = 0xB6;
@@ -62,4 +62,4 @@ std::optional<std::string_view> RareMpeg4Tool(Bytes unit) {
   return std::nullopt;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

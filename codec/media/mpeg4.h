@@ -7,7 +7,7 @@
 
 #include "codec/media/ffmpeg.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // Both take what follows one start code, which must not be empty.
 
@@ -18,4 +18,4 @@ bool IsCodedMpeg4Picture(Bytes unit);
 // lack, such as "data partitioning".
 std::optional<std::string_view> RareMpeg4Tool(Bytes unit);
 
-}  // namespace transcoded
+}  // namespace transcoded::media

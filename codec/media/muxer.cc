@@ -10,7 +10,7 @@
 #include "codec/media/output_tags.h"
 #include "codec/plan/container.h"
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 constexpr int kMostHeldFrames = 100;
@@ -26,8 +26,8 @@ absl::Status CopyAttachment(const AVStream& source, AVFormatContext& to) {
   return CheckAv(av_dict_copy(&stream.metadata, source.metadata, 0), "attaching a file");
 }
 
-absl::Status DescribePicture(const AVStream& source, const Plan& plan, const VariantPlan& variant,
-                             AVStream& video) {
+absl::Status DescribePicture(const AVStream& source, const plan::Plan& plan,
+                             const plan::VariantPlan& variant, AVStream& video) {
   for (const AVPacketSideDataType type : variant.side_data) {
     AddStreamSideData(video, type, StreamSideData(source, type));
   }
@@ -36,18 +36,18 @@ absl::Status DescribePicture(const AVStream& source, const Plan& plan, const Var
 
 }  // namespace
 
-absl::StatusOr<MuxerContextPtr> NewMuxerContext(Container container, const Avio& avio) {
+absl::StatusOr<MuxerContextPtr> NewMuxerContext(plan::Container container, const Avio& avio) {
   AVFormatContext* format = nullptr;
-  RETURN_IF_ERROR(
-      CheckAv(avformat_alloc_output_context2(&format, nullptr, RulesOf(container).muxer, "output"),
-              "creating a muxer"));
+  RETURN_IF_ERROR(CheckAv(
+      avformat_alloc_output_context2(&format, nullptr, plan::RulesOf(container).muxer, "output"),
+      "creating a muxer"));
   format->pb = avio.get();
   // MP4 holds FLAC, and Dolby Vision's record, only outside the letter of the standard.
   format->strict_std_compliance = FF_COMPLIANCE_EXPERIMENTAL;
   return MuxerContextPtr(format);
 }
 
-absl::StatusOr<HevcRepacker> AddStream(const TrackHeader& header, Container container,
+absl::StatusOr<HevcRepacker> AddStream(const TrackHeader& header, plan::Container container,
                                        AVFormatContext& format) {
   AVStream& stream = *Allocated(avformat_new_stream(&format, nullptr));
   AVCodecParameters& parameters = *stream.codecpar;
@@ -55,7 +55,7 @@ absl::StatusOr<HevcRepacker> AddStream(const TrackHeader& header, Container cont
       CheckAv(avcodec_parameters_copy(&parameters, header.parameters), "adding a track"));
   // ProRes names its profile in its tag; other tags belong to the source's container.
   if (parameters.codec_id != AV_CODEC_ID_PRORES) parameters.codec_tag = 0;
-  if (parameters.codec_id == AV_CODEC_ID_HEVC && IsQuickTimeFamily(container)) {
+  if (parameters.codec_id == AV_CODEC_ID_HEVC && plan::IsQuickTimeFamily(container)) {
     const bool in_band = header.headers_in_band ||
                          (header.encoder == kCopiedVideo && parameters.extradata_size == 0);
     parameters.codec_tag = in_band ? MKTAG('h', 'e', 'v', '1') : MKTAG('h', 'v', 'c', '1');
@@ -63,11 +63,11 @@ absl::StatusOr<HevcRepacker> AddStream(const TrackHeader& header, Container cont
   HevcRepacker repacker;
   if (header.encoder == kCopiedVideo) RETURN_IF_ERROR(repacker.Open(container, parameters));
   if (parameters.codec_id == AV_CODEC_ID_H264 && header.headers_in_band &&
-      container == Container::kMp4) {
+      container == plan::Container::kMp4) {
     parameters.codec_tag = MKTAG('a', 'v', 'c', '3');
   }
   if (parameters.codec_id == AV_CODEC_ID_AAC && parameters.ch_layout.nb_channels == 8 &&
-      container == Container::kTs) {
+      container == plan::Container::kTs) {
     UseOlderNameOf7Point1({parameters.extradata, static_cast<size_t>(parameters.extradata_size)});
   }
   stream.time_base = header.time_base;
@@ -96,8 +96,9 @@ void KeepInOrder(const AVFormatContext& format, std::optional<int64_t>& last_dts
   last_dts = packet.dts;
 }
 
-absl::StatusOr<std::unique_ptr<Muxer>> Muxer::Open(std::unique_ptr<ByteSink> sink, const Plan& plan,
-                                                   const VariantPlan& variant,
+absl::StatusOr<std::unique_ptr<Muxer>> Muxer::Open(std::unique_ptr<ByteSink> sink,
+                                                   const plan::Plan& plan,
+                                                   const plan::VariantPlan& variant,
                                                    const AVFormatContext& source,
                                                    const std::vector<TrackHeader>& tracks) {
   std::unique_ptr<Muxer> muxer(new Muxer(std::move(sink)));
@@ -122,7 +123,7 @@ absl::StatusOr<std::unique_ptr<Muxer>> Muxer::Open(std::unique_ptr<ByteSink> sin
   return muxer;
 }
 
-absl::Status Muxer::WriteHeader(const Plan& plan) {
+absl::Status Muxer::WriteHeader(const plan::Plan& plan) {
   Options options;
   // At a low frame rate, the frames that an encoder holds span longer than libavformat would wait.
   if (plan.video && plan.video->decoded) {
@@ -130,10 +131,10 @@ absl::Status Muxer::WriteHeader(const Plan& plan) {
         std::max(format_->max_interleave_delta,
                  ToMicros(kMostHeldFrames, av_inv_q(plan.video->frame_rate)).count());
   }
-  if (plan.container == Container::kTs) {
+  if (plan.container == plan::Container::kTs) {
     format_->max_delay = plan.live ? kLiveDelayMicros : kTsDelayMicros;
   }
-  if (IsQuickTimeFamily(plan.container)) {
+  if (plan::IsQuickTimeFamily(plan.container)) {
     options.Set("movflags",
                 absl::StrCat(plan.live ? "+empty_moov+delay_moov+default_base_moof+frag_keyframe"
                                        : "+faststart",
@@ -149,7 +150,7 @@ absl::Status Muxer::WriteHeader(const Plan& plan) {
   }
   return avio_.Check(
       avformat_write_header(format_.get(), options.address()),
-      absl::StrCat("the input's tracks cannot be written as ", RulesOf(plan.container).label),
+      absl::StrCat("the input's tracks cannot be written as ", plan::RulesOf(plan.container).label),
       kBadInput);
 }
 
@@ -210,4 +211,4 @@ int Muxer::OpenAgain(AVFormatContext* format, AVIOContext** io, const char* /*ur
   return 0;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -7,7 +7,7 @@
 #include "codec/media/hevc_repacker.h"
 #include "codec/plan/plan.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 inline constexpr const char* kCopiedVideo = "copy";
 
@@ -20,7 +20,7 @@ struct TrackHeader {
   const AVStream* source = nullptr;
   // For video.
   AVRational frame_rate{};
-  HdrMetadata hdr;
+  plan::HdrMetadata hdr;
   // With kCopiedVideo, the source's rotation and Dolby Vision record still apply.
   std::string encoder;
   // Keyframes bring parameter sets that may differ from the header's.
@@ -30,9 +30,9 @@ struct TrackHeader {
 using MuxerContextPtr = std::unique_ptr<AVFormatContext, FreeByValue<avformat_free_context>>;
 
 // `avio` must outlive it.
-absl::StatusOr<MuxerContextPtr> NewMuxerContext(Container container, const Avio& avio);
+absl::StatusOr<MuxerContextPtr> NewMuxerContext(plan::Container container, const Avio& avio);
 // The stream's packets must go through the result.
-absl::StatusOr<HevcRepacker> AddStream(const TrackHeader& header, Container container,
+absl::StatusOr<HevcRepacker> AddStream(const TrackHeader& header, plan::Container container,
                                        AVFormatContext& format);
 // Times that differed can round to the same tick of a muxer's coarser clock; this parts them again.
 void KeepInOrder(const AVFormatContext& format, std::optional<int64_t>& last_dts, AVPacket& packet);
@@ -42,7 +42,8 @@ class Muxer {
  public:
   // Writes the header. Chapters and tags come from `source`.
   static absl::StatusOr<std::unique_ptr<Muxer>> Open(std::unique_ptr<ByteSink> sink,
-                                                     const Plan& plan, const VariantPlan& variant,
+                                                     const plan::Plan& plan,
+                                                     const plan::VariantPlan& variant,
                                                      const AVFormatContext& source,
                                                      const std::vector<TrackHeader>& tracks);
 
@@ -61,7 +62,7 @@ class Muxer {
 
   explicit Muxer(std::unique_ptr<ByteSink> sink) : sink_(std::move(sink)), avio_(*sink_) {}
 
-  absl::Status WriteHeader(const Plan& plan);
+  absl::Status WriteHeader(const plan::Plan& plan);
   absl::Status SwitchOffSubtitles(Avio& written);
   // Moving an MP4's index to the front makes libavformat open the output again, to read it.
   static int OpenAgain(AVFormatContext* format, AVIOContext** io, const char* url, int flags,
@@ -76,4 +77,4 @@ class Muxer {
   bool live_ = false;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::media

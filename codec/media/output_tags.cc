@@ -7,7 +7,7 @@
 #include "base/status_macros.h"
 #include "codec/plan/tags.h"
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 bool IsTitledByName(const AVStream& stream) { return TagOf(stream.metadata, "title").empty(); }
@@ -72,30 +72,33 @@ std::vector<std::string> TrackTagNames(const AVStream& stream) {
   return names;
 }
 
-absl::Status CopyFileTags(const AVFormatContext& source, const Plan& plan, AVFormatContext& to) {
+absl::Status CopyFileTags(const AVFormatContext& source, const plan::Plan& plan,
+                          AVFormatContext& to) {
   return CopyTagsIf(source.metadata, to.metadata, [&](const char* name) {
-    return FateOfFileTag(name, plan.container, plan.named_tags) == TagFate::kKept;
+    return plan::FateOfFileTag(name, plan.container, plan.named_tags) == plan::TagFate::kKept;
   });
 }
 
-absl::Status CopyTrackTags(const AVStream& source, Container container, AVStream& to) {
+absl::Status CopyTrackTags(const AVStream& source, plan::Container container, AVStream& to) {
   RETURN_IF_ERROR(CopyTagsIf(source.metadata, to.metadata, [&](const char* name) {
-    return FateOfTrackTag(name, container) == TagFate::kKept;
+    return plan::FateOfTrackTag(name, container) == plan::TagFate::kKept;
   }));
   if (IsTitledByName(source)) RETURN_IF_ERROR(SetTag(to.metadata, "name", ""));
   RETURN_IF_ERROR(SetTag(to.metadata, "title", TitleOf(source)));
   if (!HasOwnHandlerName(source)) {
-    RETURN_IF_ERROR(
-        SetTag(to.metadata, "handler_name", IsQuickTimeFamily(container) ? TitleOf(source) : ""));
+    RETURN_IF_ERROR(SetTag(to.metadata, "handler_name",
+                           plan::IsQuickTimeFamily(container) ? TitleOf(source) : ""));
   }
   // MOV has one byte for its length.
-  if (IsQuickTimeFamily(container) && TagOf(to.metadata, "handler_name").size() > UINT8_MAX) {
+  if (plan::IsQuickTimeFamily(container) && TagOf(to.metadata, "handler_name").size() > UINT8_MAX) {
     RETURN_IF_ERROR(SetTag(to.metadata, "handler_name", ""));
   }
-  return container == Container::kMov ? RespellLanguageForMov(&to.metadata) : absl::OkStatus();
+  return container == plan::Container::kMov ? RespellLanguageForMov(&to.metadata)
+                                            : absl::OkStatus();
 }
 
-absl::Status CopyChapters(const AVFormatContext& source, const Plan& plan, AVFormatContext& to) {
+absl::Status CopyChapters(const AVFormatContext& source, const plan::Plan& plan,
+                          AVFormatContext& to) {
   constexpr AVRational kMilliseconds{1, 1000};
   for (const AVChapter* from : std::span(source.chapters, source.nb_chapters)) {
     if (from->start < 0 || from->end < from->start) continue;
@@ -117,4 +120,4 @@ absl::Status CopyChapters(const AVFormatContext& source, const Plan& plan, AVFor
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -4,7 +4,7 @@
 
 #include "codec/media/muxer.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // For each variant, its tracks.
 using VariantHeaders = std::vector<std::vector<TrackHeader>>;
@@ -23,4 +23,4 @@ class OutputWriter {
   virtual int64_t size(size_t variant) const = 0;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -4,7 +4,7 @@
 
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 const char* FilterFor(AVCodecID codec) {
@@ -73,4 +73,4 @@ absl::StatusOr<PacketPtr> ElementaryStreamFilter::Apply(const AVPacket& packet) 
   return WithBytes(*result, joined);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -9,7 +9,7 @@ extern "C" {
 #include <libavcodec/bsf.h>
 }
 
-namespace transcoded {
+namespace transcoded::media {
 
 // Rewrites a video's packets as the bare stream that a hardware parser reads: start codes in place
 // of lengths, one picture a packet, and the container's headers in front.
@@ -25,4 +25,4 @@ class ElementaryStreamFilter {
   bool needs_headers_ = true;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::media

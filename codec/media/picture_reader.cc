@@ -8,7 +8,7 @@
 #include "codec/media/mpeg4.h"
 #include "codec/media/vp9.h"
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 constexpr uint8_t kMpegPicture = 0x00;
@@ -168,4 +168,4 @@ CodedPicture PictureReader::ReadWithParser(const AVPacket& bare) {
   return picture;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

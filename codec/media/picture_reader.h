@@ -8,7 +8,7 @@
 #include "codec/media/ffmpeg.h"
 #include "codec/plan/geometry.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // A picture's place in the order of showing, by the bitstream's own account.
 struct DisplayOrder {
@@ -34,7 +34,7 @@ struct CodedPicture {
   // For VP8 and AV1: the frames that it decodes, shown or hidden.
   int coded_frames = 0;
   // For H.264, HEVC and VP8's keyframes: the size after cropping.
-  std::optional<Size> size;
+  std::optional<plan::Size> size;
   // For H.264 and HEVC: the packet is exactly one frame.
   bool one_frame = false;
   // For HEVC, which codes an interlaced frame as two pictures, and outputs them apart.
@@ -68,4 +68,4 @@ class PictureReader {
 // False where each packet's picture is shown as soon as it is decoded, as in VP9, AV1 and JPEG.
 bool ReordersPackets(AVCodecID codec);
 
-}  // namespace transcoded
+}  // namespace transcoded::media

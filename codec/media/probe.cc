@@ -9,22 +9,23 @@
 #include "codec/media/describe_video.h"
 #include "codec/media/output_tags.h"
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 constexpr size_t kMostAnalysedPackets = 500;
 
-TrackKind KindOf(const AVStream& stream) {
+plan::TrackKind KindOf(const AVStream& stream) {
   constexpr int kStill = AV_DISPOSITION_ATTACHED_PIC | AV_DISPOSITION_TIMED_THUMBNAILS;
   switch (stream.codecpar->codec_type) {
     case AVMEDIA_TYPE_VIDEO:
-      return (stream.disposition & kStill) != 0 ? TrackKind::kCoverArt : TrackKind::kVideo;
+      return (stream.disposition & kStill) != 0 ? plan::TrackKind::kCoverArt
+                                                : plan::TrackKind::kVideo;
     case AVMEDIA_TYPE_AUDIO:
-      return TrackKind::kAudio;
+      return plan::TrackKind::kAudio;
     case AVMEDIA_TYPE_SUBTITLE:
-      return TrackKind::kSubtitle;
+      return plan::TrackKind::kSubtitle;
     default:
-      return TrackKind::kData;
+      return plan::TrackKind::kData;
   }
 }
 
@@ -49,29 +50,29 @@ bool IsAccountedFor(AVPacketSideDataType type) {
   return IsCrop(type) || std::ranges::count(kTypes, type) > 0;
 }
 
-TrackInfo DescribeTrack(const Demuxer& demuxer, const AVStream& stream) {
+plan::TrackInfo DescribeTrack(const Demuxer& demuxer, const AVStream& stream) {
   const AVFormatContext& format = demuxer.format();
   const AVCodecParameters& parameters = *stream.codecpar;
   const AVCodecDescriptor* codec = avcodec_descriptor_get(parameters.codec_id);
-  TrackInfo track{.kind = KindOf(stream),
-                  .codec = codec != nullptr ? codec->name : "unknown",
-                  .decodable = avcodec_find_decoder(parameters.codec_id) != nullptr,
-                  .has_header = parameters.extradata_size > 0,
-                  .is_text = codec != nullptr && (codec->props & AV_CODEC_PROP_TEXT_SUB) != 0,
-                  .is_attachment = parameters.codec_type == AVMEDIA_TYPE_ATTACHMENT,
-                  .lists_chapters = parameters.codec_id == AV_CODEC_ID_BIN_DATA &&
-                                    parameters.codec_tag == MKTAG('t', 'e', 'x', 't') &&
-                                    format.nb_chapters > 0,
-                  .is_timecode = parameters.codec_tag == MKTAG('t', 'm', 'c', 'd'),
-                  .channels = parameters.ch_layout.nb_channels,
-                  .sample_rate = parameters.sample_rate,
-                  .is_ambisonic = parameters.ch_layout.order == AV_CHANNEL_ORDER_AMBISONIC,
-                  .role = demuxer.RoleOf(stream.index),
-                  .program = demuxer.ProgramOf(stream.index),
-                  .structure = demuxer.StructureOf(stream.index),
-                  .flags = stream.disposition,
-                  .tags = TrackTagNames(stream),
-                  .side_data = StreamSideDataTypes(stream)};
+  plan::TrackInfo track{.kind = KindOf(stream),
+                        .codec = codec != nullptr ? codec->name : "unknown",
+                        .decodable = avcodec_find_decoder(parameters.codec_id) != nullptr,
+                        .has_header = parameters.extradata_size > 0,
+                        .is_text = codec != nullptr && (codec->props & AV_CODEC_PROP_TEXT_SUB) != 0,
+                        .is_attachment = parameters.codec_type == AVMEDIA_TYPE_ATTACHMENT,
+                        .lists_chapters = parameters.codec_id == AV_CODEC_ID_BIN_DATA &&
+                                          parameters.codec_tag == MKTAG('t', 'e', 'x', 't') &&
+                                          format.nb_chapters > 0,
+                        .is_timecode = parameters.codec_tag == MKTAG('t', 'm', 'c', 'd'),
+                        .channels = parameters.ch_layout.nb_channels,
+                        .sample_rate = parameters.sample_rate,
+                        .is_ambisonic = parameters.ch_layout.order == AV_CHANNEL_ORDER_AMBISONIC,
+                        .role = demuxer.RoleOf(stream.index),
+                        .program = demuxer.ProgramOf(stream.index),
+                        .structure = demuxer.StructureOf(stream.index),
+                        .flags = stream.disposition,
+                        .tags = TrackTagNames(stream),
+                        .side_data = StreamSideDataTypes(stream)};
   std::erase_if(track.side_data, IsAccountedFor);
   if (IsOneOf(*format.iformat, "mov")) track.end = EndOf(stream);
   track.is_iso_pcm = parameters.codec_tag == MKTAG('i', 'p', 'c', 'm') ||
@@ -118,14 +119,14 @@ std::optional<Micros> StatedDuration(const AVFormatContext& format) {
   Micros duration(format.duration);
   if (absl::string_view(format.iformat->name) != "avi") return duration;
   for (const AVStream* stream : std::span(format.streams, format.nb_streams)) {
-    if (KindOf(*stream) != TrackKind::kVideo) continue;
+    if (KindOf(*stream) != plan::TrackKind::kVideo) continue;
     if (stream->nb_frames > kMostAviFrames) return std::nullopt;
     duration = std::max(duration, ToMicros(stream->nb_frames, stream->time_base));
   }
   return duration;
 }
 
-void ReadTimes(const AVFormatContext& format, SourceInfo& info) {
+void ReadTimes(const AVFormatContext& format, plan::SourceInfo& info) {
   if (format.start_time != AV_NOPTS_VALUE) info.start = Micros(format.start_time);
   if (format.duration <= 0 || format.duration_estimation_method == AVFMT_DURATION_FROM_BITRATE) {
     return;
@@ -139,21 +140,24 @@ void ReadTimes(const AVFormatContext& format, SourceInfo& info) {
 }
 
 // libavformat's times span the whole multiplex, whose programmes each have a clock of their own.
-void NarrowTimesToProgram(const AVFormatContext& format, SourceInfo& info) {
+void NarrowTimesToProgram(const AVFormatContext& format, plan::SourceInfo& info) {
   // Nor do they reach beyond the point at which the tracks move to other PIDs.
-  const auto continues = [](const TrackInfo& track) {
-    return track.role == TrackRole::kStandby && track.program == 0 &&
-           (track.kind == TrackKind::kVideo || track.kind == TrackKind::kAudio);
+  const auto continues = [](const plan::TrackInfo& track) {
+    return track.role == plan::TrackRole::kStandby && track.program == 0 &&
+           (track.kind == plan::TrackKind::kVideo || track.kind == plan::TrackKind::kAudio);
   };
   if (std::ranges::any_of(info.tracks, continues)) info.duration.reset();
-  if (std::ranges::count(info.tracks, TrackRole::kOtherProgram, &TrackInfo::role) == 0) return;
+  if (std::ranges::count(info.tracks, plan::TrackRole::kOtherProgram, &plan::TrackInfo::role) == 0)
+    return;
   std::optional<Micros> start;
   std::optional<Micros> end;
   for (size_t index = 0; index < info.tracks.size(); ++index) {
-    const TrackInfo& track = info.tracks[index];
+    const plan::TrackInfo& track = info.tracks[index];
     const AVStream& stream = *format.streams[index];
-    const bool timed = track.kind == TrackKind::kVideo || track.kind == TrackKind::kAudio;
-    if (!timed || track.role != TrackRole::kOwn || stream.start_time == AV_NOPTS_VALUE) continue;
+    const bool timed =
+        track.kind == plan::TrackKind::kVideo || track.kind == plan::TrackKind::kAudio;
+    if (!timed || track.role != plan::TrackRole::kOwn || stream.start_time == AV_NOPTS_VALUE)
+      continue;
     start = std::min(start.value_or(Micros::max()), ToMicros(stream.start_time, stream.time_base));
     end = std::max(end, EndOf(stream));
   }
@@ -163,7 +167,7 @@ void NarrowTimesToProgram(const AVFormatContext& format, SourceInfo& info) {
 }
 
 // A MOV has it on the video or on a track of its own; MXF, DV and Matroska on the file.
-std::string FindTimecode(const AVFormatContext& format, const SourceInfo& info) {
+std::string FindTimecode(const AVFormatContext& format, const plan::SourceInfo& info) {
   std::vector<const AVDictionary*> places{format.metadata};
   if (info.video) places.insert(places.begin(), format.streams[info.video->track]->metadata);
   for (size_t index = 0; index < info.tracks.size(); ++index) {
@@ -195,18 +199,18 @@ absl::StatusOr<std::optional<Micros>> FirstPictureTime(Demuxer& demuxer, int tra
 
 }  // namespace
 
-absl::StatusOr<SourceInfo> Probe(Demuxer& demuxer, const Limits& limits) {
+absl::StatusOr<plan::SourceInfo> Probe(Demuxer& demuxer, const plan::Limits& limits) {
   const AVFormatContext& format = demuxer.format();
-  SourceInfo info{.container = format.iformat->name,
-                  .chapter_count = static_cast<int>(format.nb_chapters),
-                  .tags = TagNames(format.metadata)};
+  plan::SourceInfo info{.container = format.iformat->name,
+                        .chapter_count = static_cast<int>(format.nb_chapters),
+                        .tags = TagNames(format.metadata)};
   ReadTimes(format, info);
   for (int index = 0; index < demuxer.track_count(); ++index) {
     const AVStream& stream = demuxer.stream(index);
-    const bool own = demuxer.RoleOf(index) == TrackRole::kOwn;
+    const bool own = demuxer.RoleOf(index) == plan::TrackRole::kOwn;
     if (own) RETURN_IF_ERROR(DescribeAudioByItsStart(demuxer, index));
     info.tracks.push_back(DescribeTrack(demuxer, stream));
-    if (info.video || !own || info.tracks.back().kind != TrackKind::kVideo) continue;
+    if (info.video || !own || info.tracks.back().kind != plan::TrackKind::kVideo) continue;
     ASSIGN_OR_RETURN(const std::optional<FirstPicture> first,
                      FindFirstPicture(demuxer, index, limits));
     if (!first) continue;
@@ -224,4 +228,4 @@ absl::StatusOr<SourceInfo> Probe(Demuxer& demuxer, const Limits& limits) {
   return info;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

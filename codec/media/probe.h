@@ -3,9 +3,9 @@
 #include "codec/media/demuxer.h"
 #include "codec/plan/source_info.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // Gathers the facts about an input. Consumes no packet.
-absl::StatusOr<SourceInfo> Probe(Demuxer& demuxer, const Limits& limits);
+absl::StatusOr<plan::SourceInfo> Probe(Demuxer& demuxer, const plan::Limits& limits);
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -6,7 +6,7 @@
 #include "base/errors.h"
 #include "codec/plan/units.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // How another thread watches a task, and stops it. Thread-safe.
 class ProgressTracker {
@@ -55,4 +55,4 @@ class ProgressTracker {
   std::atomic<Micros> position_ = Micros(0);
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::media

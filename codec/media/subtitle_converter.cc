@@ -12,7 +12,7 @@ extern "C" {
 #include <libavutil/intreadwrite.h>
 }
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 // MP4 counts a cue's bytes in 16 bits.
@@ -115,4 +115,4 @@ absl::StatusOr<PacketPtr> SubtitleConverter::Encode(CueLines lines) {
   return PacketOf(Bytes(text).first(size));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

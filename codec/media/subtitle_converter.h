@@ -5,7 +5,7 @@
 
 #include "codec/media/ffmpeg.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // What a cue shows, as libavcodec's ASS events.
 using CueLines = std::vector<std::string>;
@@ -30,4 +30,4 @@ class SubtitleConverter {
   CodecContextPtr encoder_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::media

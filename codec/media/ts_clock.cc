@@ -8,7 +8,7 @@
 #include "base/status_macros.h"
 #include "codec/media/clock.h"
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 // Well within the half of the clock's period over which TsDistance is right.
@@ -79,10 +79,10 @@ absl::StatusOr<std::vector<int64_t>> TsClock::SpanOffsets() const {
   return steps;
 }
 
-absl::StatusOr<StreamIndex> TsClock::Finish() const {
+absl::StatusOr<plan::StreamIndex> TsClock::Finish() const {
   if (keyframes_.empty()) return Error(kCannotSplit, "the video has no true keyframes");
   ASSIGN_OR_RETURN(const std::vector<int64_t> offsets, SpanOffsets());
-  StreamIndex index{.leaps = static_cast<int>(offsets.size()) - 1};
+  plan::StreamIndex index{.leaps = static_cast<int>(offsets.size()) - 1};
   for (const auto& [number, track] : tracks_) {
     for (const Mark& mark : track.anchors) {
       index.anchors.push_back({number, mark.position, mark.stamp, mark.time + offsets[mark.span]});
@@ -99,9 +99,9 @@ absl::StatusOr<StreamIndex> TsClock::Finish() const {
   return index;
 }
 
-void MoveToSteadyClock(const StreamIndex& index, int video_track, int64_t position,
+void MoveToSteadyClock(const plan::StreamIndex& index, int video_track, int64_t position,
                        AVPacket& packet) {
-  using Anchor = StreamIndex::ClockAnchor;
+  using Anchor = plan::StreamIndex::ClockAnchor;
   auto own = std::ranges::equal_range(index.anchors, packet.stream_index, {}, &Anchor::track);
   if (own.empty()) own = std::ranges::equal_range(index.anchors, video_track, {}, &Anchor::track);
   if (own.empty()) return;
@@ -112,4 +112,4 @@ void MoveToSteadyClock(const StreamIndex& index, int video_track, int64_t positi
   }
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

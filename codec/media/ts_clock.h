@@ -7,7 +7,7 @@
 #include "codec/media/ffmpeg.h"
 #include "codec/plan/analysis.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 inline constexpr AVRational kTsTimeBase{1, 90'000};
 
@@ -39,7 +39,7 @@ class TsClock {
   void MarkKeyframe();
   Micros video_played() const { return ToMicros(video_played_, kTsTimeBase); }
 
-  absl::StatusOr<StreamIndex> Finish() const;
+  absl::StatusOr<plan::StreamIndex> Finish() const;
 
  private:
   // Times are unwrapped, but still have their leaps.
@@ -76,7 +76,7 @@ class TsClock {
 
 // Puts a packet's timestamps on the index's clock. `position` is where the packet, or failing that
 // its track's last, began. A track that has no anchors, such as subtitles, follows `video_track`.
-void MoveToSteadyClock(const StreamIndex& index, int video_track, int64_t position,
+void MoveToSteadyClock(const plan::StreamIndex& index, int video_track, int64_t position,
                        AVPacket& packet);
 
-}  // namespace transcoded
+}  // namespace transcoded::media

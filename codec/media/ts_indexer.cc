@@ -12,7 +12,7 @@ extern "C" {
 #include <libavutil/opt.h>
 }
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 constexpr uint8_t kSyncByte = 0x47;
@@ -54,14 +54,14 @@ bool BeginsIntraPicture(AVCodecID codec, Bytes head) {
 
 class TsScanner {
  public:
-  TsScanner(const Demuxer& demuxer, const SourceInfo& source, int video_track)
+  TsScanner(const Demuxer& demuxer, const plan::SourceInfo& source, int video_track)
       : video_track_(video_track),
         codec_(demuxer.stream(video_track).codecpar->codec_id),
         program_(demuxer.ProgramOf(video_track)),
         clock_(video_track, source.start) {
     for (int track = 0; track < demuxer.track_count(); ++track) {
-      const bool audio = source.tracks[track].kind == TrackKind::kAudio;
-      if (track == video_track || (audio && demuxer.RoleOf(track) == TrackRole::kOwn)) {
+      const bool audio = source.tracks[track].kind == plan::TrackKind::kAudio;
+      if (track == video_track || (audio && demuxer.RoleOf(track) == plan::TrackRole::kOwn)) {
         use_of_pid_[demuxer.stream(track).id % kPidCount] = track;
       }
     }
@@ -153,10 +153,10 @@ class TsScanner {
 
 }  // namespace
 
-absl::StatusOr<StreamIndex> IndexTransportStream(ByteSource& bytes, const Demuxer& demuxer,
-                                                 const SourceInfo& source,
-                                                 std::optional<Micros> enough,
-                                                 ProgressTracker& tracker) {
+absl::StatusOr<plan::StreamIndex> IndexTransportStream(ByteSource& bytes, const Demuxer& demuxer,
+                                                       const plan::SourceInfo& source,
+                                                       std::optional<Micros> enough,
+                                                       ProgressTracker& tracker) {
   // Cameras and satellite receivers put some bytes of their own between the packets.
   int64_t packet_size = 0;
   if (!source.video || demuxer.ProgramOf(source.video->track) == 0 ||
@@ -194,4 +194,4 @@ absl::StatusOr<StreamIndex> IndexTransportStream(ByteSource& bytes, const Demuxe
   return scanner.clock().Finish();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

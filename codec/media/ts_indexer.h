@@ -6,7 +6,7 @@
 #include "codec/media/demuxer.h"
 #include "codec/plan/analysis.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // Reads a transport stream once, looking only at the first bytes of each frame, for its keyframes
 // and for the wraps and leaps of its clock. With `enough`, it stops after that playing time.
@@ -14,9 +14,9 @@ namespace transcoded {
 //
 // Fails with kCannotSplit if a task could not begin in the middle: the programme's table changes,
 // or the tracks' clocks do not leap together.
-absl::StatusOr<StreamIndex> IndexTransportStream(ByteSource& bytes, const Demuxer& demuxer,
-                                                 const SourceInfo& source,
-                                                 std::optional<Micros> enough,
-                                                 ProgressTracker& tracker);
+absl::StatusOr<plan::StreamIndex> IndexTransportStream(ByteSource& bytes, const Demuxer& demuxer,
+                                                       const plan::SourceInfo& source,
+                                                       std::optional<Micros> enough,
+                                                       ProgressTracker& tracker);
 
-}  // namespace transcoded
+}  // namespace transcoded::media

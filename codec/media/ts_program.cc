@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 bool Contains(const std::vector<int>& streams, int stream) {
@@ -99,10 +99,10 @@ TsProgram::Table TsProgram::CurrentStreams() const {
 }
 
 void TsProgram::AssignRoles() {
-  roles_.assign(format_.nb_streams, TrackRole::kStandby);
+  roles_.assign(format_.nb_streams, plan::TrackRole::kStandby);
   for (const Program& program : programs_) {
     if (!IsPlayable(program.streams)) continue;
-    for (const int index : program.streams) roles_[index] = TrackRole::kOtherProgram;
+    for (const int index : program.streams) roles_[index] = plan::TrackRole::kOtherProgram;
   }
   // During the analysis libavformat adds up the tables, so this has all that any of them listed.
   const Table listed = CurrentStreams();
@@ -124,12 +124,12 @@ void TsProgram::AssignRoles() {
 }
 
 void TsProgram::Adopt(int stream) {
-  roles_[stream] = TrackRole::kOwn;
+  roles_[stream] = plan::TrackRole::kOwn;
   carriers_[stream] = stream;
 }
 
 int TsProgram::NumberOf(int stream) const {
-  if (roles_[stream] == TrackRole::kOwn) return own_.number;
+  if (roles_[stream] == plan::TrackRole::kOwn) return own_.number;
   const auto program = std::ranges::find_if(
       programs_, [&](const Program& one) { return Contains(one.streams, stream); });
   return program != programs_.end() ? program->number : 0;
@@ -183,10 +183,10 @@ TsProgram::Route TsProgram::RouteOf(int index) {
   const bool elsewhere = std::ranges::any_of(ProgramsOf(format_), [&](const AVProgram* program) {
     return Contains(StreamsOf(*program), index);
   });
-  const bool known = index < std::ssize(roles_) && roles_[index] == TrackRole::kOtherProgram;
+  const bool known = index < std::ssize(roles_) && roles_[index] == plan::TrackRole::kOtherProgram;
   // At the input's end, libavformat gives what it still held of a stream that a track has left.
   return {.lost =
               content && !has_carried_[index] && (Contains(table, index) || !(elsewhere || known))};
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

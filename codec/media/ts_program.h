@@ -7,7 +7,7 @@
 #include "codec/media/ffmpeg.h"
 #include "codec/plan/source_info.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // One programme of a transport stream. libavformat makes a stream for each PID of the whole
 // multiplex, and further ones when a programme's table changes. This says which of those streams
@@ -27,7 +27,7 @@ class TsProgram {
   void Settle() { undecided_.clear(); }
 
   // These two are about a stream that existed at the choice.
-  TrackRole RoleOf(int stream) const { return roles_[stream]; }
+  plan::TrackRole RoleOf(int stream) const { return roles_[stream]; }
   int NumberOf(int stream) const;
 
   struct Route {
@@ -63,7 +63,7 @@ class TsProgram {
   // As their first tables list them.
   std::vector<Program> programs_;
   Program own_;
-  std::vector<TrackRole> roles_;
+  std::vector<plan::TrackRole> roles_;
   Table undecided_;
   // By track.
   std::map<int, int> carriers_;
@@ -73,4 +73,4 @@ class TsProgram {
   std::vector<bool> has_carried_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -4,7 +4,7 @@
 
 #include "codec/media/avio.h"
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 // Before the last packet given, for the programme's table; and after it, for two frames.
@@ -63,4 +63,4 @@ std::vector<PacketPtr> ReadHeldPackets(const HeaderReader& read, int pid, const 
   return held;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -5,7 +5,7 @@
 #include "codec/media/container_headers.h"
 #include "codec/media/ffmpeg.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 // How far libavformat has given the packets of one stream of a transport stream.
 struct TsProgress {
@@ -22,4 +22,4 @@ struct TsProgress {
 std::vector<PacketPtr> ReadHeldPackets(const HeaderReader& read, int pid, const TsProgress& given,
                                        int64_t end);
 
-}  // namespace transcoded
+}  // namespace transcoded::media

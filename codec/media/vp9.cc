@@ -2,7 +2,7 @@
 
 #include "codec/media/bit_reader.h"
 
-namespace transcoded {
+namespace transcoded::media {
 namespace {
 
 constexpr uint32_t kFrameMarker = 2;
@@ -68,4 +68,4 @@ std::optional<Vp9Header> ReadVp9Header(Bytes frame) {
   return bits.ok() ? std::optional(header) : std::nullopt;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::media

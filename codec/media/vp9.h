@@ -7,7 +7,7 @@
 
 #include "codec/media/ffmpeg.h"
 
-namespace transcoded {
+namespace transcoded::media {
 
 inline constexpr int kVp9ReferenceSlots = 8;
 
@@ -26,4 +26,4 @@ struct Vp9Header {
 // Unset when the frame is damaged.
 std::optional<Vp9Header> ReadVp9Header(Bytes frame);
 
-}  // namespace transcoded
+}  // namespace transcoded::media

@@ -8,7 +8,7 @@
 #include "codec/nvidia/sdk_versions.h"
 #include "codec/plan/plan.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 namespace {
 
 // How far it is worth asking about each codec.
@@ -57,7 +57,7 @@ absl::Status AskAboutDecoder(CudaContext& context, const NvdecCodec& codec,
   return absl::OkStatus();
 }
 
-absl::Status AskAboutEncoder(NvencHandle& session, VideoCodec codec, GUID guid,
+absl::Status AskAboutEncoder(NvencHandle& session, plan::VideoCodec codec, GUID guid,
                              EngineCapabilities& found) {
   absl::Status status;
   const auto ask = [&](NV_ENC_CAPS capability) {
@@ -69,7 +69,7 @@ absl::Status AskAboutEncoder(NvencHandle& session, VideoCodec codec, GUID guid,
         session.Call("nvEncGetEncodeCaps", Nvenc()->nvEncGetEncodeCaps, guid, &question, &answer));
     return answer;
   };
-  CodecSupport support{.codec = NameOf(codec),
+  CodecSupport support{.codec = plan::NameOf(codec),
                        .least = {ask(NV_ENC_CAPS_WIDTH_MIN), ask(NV_ENC_CAPS_HEIGHT_MIN)},
                        .greatest = {ask(NV_ENC_CAPS_WIDTH_MAX), ask(NV_ENC_CAPS_HEIGHT_MAX)},
                        .max_b_frames = ask(NV_ENC_CAPS_NUM_MAX_BFRAMES),
@@ -80,7 +80,7 @@ absl::Status AskAboutEncoder(NvencHandle& session, VideoCodec codec, GUID guid,
   support.max_pixels = int64_t{support.greatest.width} * support.greatest.height;
   found.engines = std::max({found.engines, 1, ask(NV_ENC_CAPS_NUM_ENCODER_ENGINES)});
   found.formats.push_back(support);
-  if (codec != VideoCodec::kH264 && ask(NV_ENC_CAPS_SUPPORT_10BIT_ENCODE) != 0) {
+  if (codec != plan::VideoCodec::kH264 && ask(NV_ENC_CAPS_SUPPORT_10BIT_ENCODE) != 0) {
     support.bit_depth = 10;
     found.formats.push_back(support);
   }
@@ -90,7 +90,7 @@ absl::Status AskAboutEncoder(NvencHandle& session, VideoCodec codec, GUID guid,
 }  // namespace
 
 const CodecSupport* EngineCapabilities::Find(std::string_view codec, int bit_depth, int chroma,
-                                             Size size) const {
+                                             plan::Size size) const {
   for (const CodecSupport& format : formats) {
     if (format.codec == codec && format.bit_depth == bit_depth && format.chroma == chroma &&
         size.width >= format.least.width && size.height >= format.least.height &&
@@ -146,7 +146,8 @@ absl::StatusOr<EngineCapabilities> QueryNvenc(CudaContext& context,
   RETURN_IF_ERROR(session->Call("nvEncGetEncodeGUIDs", Nvenc()->nvEncGetEncodeGUIDs, guids.data(),
                                 count, &count));
   guids.resize(count);
-  for (const VideoCodec codec : {VideoCodec::kH264, VideoCodec::kHevc, VideoCodec::kAv1}) {
+  for (const plan::VideoCodec codec :
+       {plan::VideoCodec::kH264, plan::VideoCodec::kHevc, plan::VideoCodec::kAv1}) {
     const std::optional<GUID> guid = NvencCodecOf(codec);
     const auto same = [&](const GUID& other) {
       return std::memcmp(&*guid, &other, sizeof other) == 0;
@@ -158,4 +159,4 @@ absl::StatusOr<EngineCapabilities> QueryNvenc(CudaContext& context,
   return found;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

@@ -8,15 +8,15 @@
 #include "codec/nvidia/cuda_context.h"
 #include "codec/plan/request.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 // One format that an engine handles. The codec goes by FFmpeg's name.
 struct CodecSupport {
   std::string codec;
   int bit_depth = 8;
   int chroma = 420;
-  Size least;
-  Size greatest;
+  plan::Size least;
+  plan::Size greatest;
   int64_t max_pixels = 0;
 
   // For encoders.
@@ -38,7 +38,8 @@ struct EngineCapabilities {
   std::string detail;
 
   // Null when the format or the size is beyond the engine.
-  const CodecSupport* Find(std::string_view codec, int bit_depth, int chroma, Size size) const;
+  const CodecSupport* Find(std::string_view codec, int bit_depth, int chroma,
+                           plan::Size size) const;
 };
 
 // A card or a container without the engine is no failure: the result is then empty, and says why.
@@ -50,4 +51,4 @@ absl::StatusOr<EngineCapabilities> QueryNvenc(CudaContext& context,
 // Unset for a codec that is never given to NVDEC.
 std::optional<cudaVideoCodec> NvdecCodecOf(std::string_view codec);
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

@@ -3,7 +3,7 @@
 #include "codec/nvidia/kernel_image.h"
 #include "codec/pixel/kernels.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 absl::StatusOr<std::unique_ptr<CudaContext>> CudaContext::Create(CUdevice device) {
   const CudaApi& cuda = Cuda();
@@ -51,4 +51,4 @@ absl::Status CudaContext::Diagnose(const absl::Status& failure) {
   return Error(kDeviceLost, failure.message());
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

@@ -10,7 +10,7 @@
 #include "base/status_macros.h"
 #include "codec/nvidia/driver.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 // A floating CUDA context with the kernels loaded: it is current on a thread only during a call.
 // Once a fatal error is seen the context is lost, and every later call fails. Thread-safe.
@@ -102,4 +102,4 @@ class CudaOwned {
   Handle handle_{};
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

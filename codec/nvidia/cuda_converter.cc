@@ -5,7 +5,7 @@
 #include "codec/pixel/resample.h"
 #include "codec/pixel/resample_filter.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 namespace {
 
 // Appends a filter to a block of tables. The view's addresses are offsets into the block.
@@ -22,17 +22,18 @@ pixel::FilterView Append(const pixel::Filter& filter, std::vector<uint8_t>& bloc
 
 // Scales down the columns first: that pass reads the large picture in whole rows, and leaves less
 // for the other. The last kernel also turns the picture and places it between its bars.
-class CudaConverter final : public Converter {
+class CudaConverter final : public stage::Converter {
  public:
   explicit CudaConverter(GpuQueue& gpu_queue) : gpu_queue_(gpu_queue) {}
 
-  absl::StatusOr<Frame> Convert(const Frame& frame, const Conversion& conversion) override {
+  absl::StatusOr<stage::Frame> Convert(const stage::Frame& frame,
+                                       const stage::Conversion& conversion) override {
     if (!conversion.Changes(frame.picture())) return frame.Share();
-    const Picture source = frame.picture().Cropped(conversion.layout.source);
+    const stage::Picture source = frame.picture().Cropped(conversion.layout.source);
     if (conversion_ != conversion || subsampling_ != source.Subsampling()) {
       RETURN_IF_ERROR(Prepare(conversion, source));
     }
-    ASSIGN_OR_RETURN(Frame output, NewFrame(conversion.format, conversion.size));
+    ASSIGN_OR_RETURN(stage::Frame output, NewFrame(conversion.format, conversion.size));
     if (conversion.HasBars()) {
       const pixel::Fill fill{output.picture().Components(), conversion.color.to.full_range};
       RETURN_IF_ERROR(gpu_queue_.Launch(fill, fill.target.plane[0]));
@@ -42,7 +43,8 @@ class CudaConverter final : public Converter {
       RETURN_IF_ERROR(Scale(source, target));
       return output;
     }
-    ASSIGN_OR_RETURN(const Frame scaled, NewFrame(kColorWorkFormat, conversion.ScaledSize()));
+    ASSIGN_OR_RETURN(const stage::Frame scaled,
+                     NewFrame(stage::kColorWorkFormat, conversion.ScaledSize()));
     color_map_.source = scaled.picture().Components();
     color_map_.target = target;
     RETURN_IF_ERROR(Scale(source, color_map_.source));
@@ -50,15 +52,17 @@ class CudaConverter final : public Converter {
     return output;
   }
 
-  absl::StatusOr<Frame> Weave(const Picture& top, const Picture& bottom) override {
-    ASSIGN_OR_RETURN(Frame output, NewFrame(top.format, {top.size.width, 2 * top.size.height}));
+  absl::StatusOr<stage::Frame> Weave(const stage::Picture& top,
+                                     const stage::Picture& bottom) override {
+    ASSIGN_OR_RETURN(stage::Frame output,
+                     NewFrame(top.format, {top.size.width, 2 * top.size.height}));
     RETURN_IF_ERROR(gpu_queue_.Copy(top, output.picture().Field(false)));
     RETURN_IF_ERROR(gpu_queue_.Copy(bottom, output.picture().Field(true)));
     return output;
   }
 
-  absl::StatusOr<Frame> NewFrame(AVPixelFormat format, Size size) override {
-    return gpu_queue_.AllocateFrame(Frame::Place::kDevice, format, size);
+  absl::StatusOr<stage::Frame> NewFrame(AVPixelFormat format, plan::Size size) override {
+    return gpu_queue_.AllocateFrame(stage::Frame::Place::kDevice, format, size);
   }
 
  private:
@@ -67,11 +71,11 @@ class CudaConverter final : public Converter {
     return gpu_queue_.Launch(kernel, parameters, target.plane[0], layers);
   }
 
-  absl::Status Prepare(const Conversion& conversion, const Picture& source) {
+  absl::Status Prepare(const stage::Conversion& conversion, const stage::Picture& source) {
     conversion_.reset();
-    const Size from = source.size;
-    const Size to = conversion.ScaledSize();
-    const Size unit = subsampling_ = source.Subsampling();
+    const plan::Size from = source.size;
+    const plan::Size to = conversion.ScaledSize();
+    const plan::Size unit = subsampling_ = source.Subsampling();
     std::vector<uint8_t> block;
     const auto add = [&](pixel::Axis before, pixel::Axis after) {
       return Append(pixel::MakeLanczosFilter(before, after), block);
@@ -98,7 +102,7 @@ class CudaConverter final : public Converter {
     return absl::OkStatus();
   }
 
-  absl::Status Scale(const Picture& source, const pixel::Planes& target) {
+  absl::Status Scale(const stage::Picture& source, const pixel::Planes& target) {
     across_.source = down_.source = source.Components();
     across_.target = target;
     if (source.size.height == target.plane[0].height && subsampling_.height == 2) {
@@ -107,7 +111,7 @@ class CudaConverter final : public Converter {
     // Between the passes, chroma has the source's width and the target's height.
     const AVPixelFormat wide =
         subsampling_.width == 1 ? AV_PIX_FMT_YUV444P16 : AV_PIX_FMT_YUV420P16;
-    ASSIGN_OR_RETURN(const Frame between,
+    ASSIGN_OR_RETURN(const stage::Frame between,
                      NewFrame(wide, {source.size.width, target.plane[0].height}));
     down_.target = between.picture().Components();
     for (int i = 0; i < pixel::kPlaneCount; ++i)
@@ -119,8 +123,8 @@ class CudaConverter final : public Converter {
 
   GpuQueue& gpu_queue_;
   // What the tables below were made for.
-  std::optional<Conversion> conversion_;
-  Size subsampling_;
+  std::optional<stage::Conversion> conversion_;
+  plan::Size subsampling_;
   GpuQueue::Buffer filters_;
   GpuQueue::Buffer curves_;
   pixel::Resample down_{};
@@ -130,8 +134,8 @@ class CudaConverter final : public Converter {
 
 }  // namespace
 
-std::unique_ptr<Converter> MakeCudaConverter(GpuQueue& gpu_queue) {
+std::unique_ptr<stage::Converter> MakeCudaConverter(GpuQueue& gpu_queue) {
   return std::make_unique<CudaConverter>(gpu_queue);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

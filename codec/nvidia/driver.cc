@@ -11,7 +11,7 @@
 #include "base/errors.h"
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 namespace {
 
 constexpr int kCudaOutOfMemory = 2;
@@ -114,4 +114,4 @@ absl::StatusOr<std::vector<GpuIdentity>> ListCudaGpus() {
   return gpus;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

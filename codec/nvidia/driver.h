@@ -14,7 +14,7 @@
 #include <ffnvcodec/nvEncodeAPI.h>
 // clang-format on
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 // Never unloaded: the driver's own threads outlive any scope.
 class SharedLibrary {
@@ -129,4 +129,4 @@ struct GpuIdentity {
 // The GPUs that CUDA shows this process. Creates no context.
 absl::StatusOr<std::vector<GpuIdentity>> ListCudaGpus();
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

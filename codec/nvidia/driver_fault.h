@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 // Something that the driver did and should not have. The job still comes out right, by way of
 // software or another attempt, but the card's owner should know.
@@ -25,4 +25,4 @@ struct DriverFault {
 // Called on the thread of the task that met the fault.
 using DriverFaultSink = std::function<void(const DriverFault&)>;
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 enum class Feature { kDecoding, kEncoding, kBFrames, kLookahead, kLowLatency, kSessionReuse };
 
@@ -18,4 +18,4 @@ inline std::string FeatureName(Feature feature, absl::string_view codec, int bit
                       kNames[static_cast<size_t>(feature)]);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

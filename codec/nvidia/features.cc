@@ -2,7 +2,7 @@
 
 #include <optional>
 
-namespace transcoded {
+namespace transcoded::nvidia {
 namespace {
 
 std::optional<bool> Works(const Verdicts& verdicts, const std::string& name) {
@@ -44,4 +44,4 @@ EngineCapabilities UsableEncoder(EngineCapabilities claimed, const Verdicts& ver
   return claimed;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

@@ -8,7 +8,7 @@
 #include "codec/nvidia/capabilities.h"
 #include "codec/nvidia/feature_name.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 // By a feature's name, whether it works. One that is absent has not been tested.
 using Verdicts = std::map<std::string, bool>;
@@ -18,4 +18,4 @@ using Verdicts = std::map<std::string, bool>;
 EngineCapabilities UsableDecoder(EngineCapabilities claimed, const Verdicts& verdicts);
 EngineCapabilities UsableEncoder(EngineCapabilities claimed, const Verdicts& verdicts);
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

@@ -6,7 +6,7 @@
 #include "codec/nvidia/nvdec_session.h"
 #include "codec/nvidia/nvenc_session.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 namespace {
 
 constexpr size_t kMostIdleBufferBytes = size_t{1} << 30;
@@ -136,4 +136,4 @@ void CudaGpu::ReportDecoding(bool driver_failed) {
   }
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

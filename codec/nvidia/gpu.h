@@ -13,7 +13,7 @@
 #include "codec/nvidia/features.h"
 #include "codec/nvidia/idle_pool.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 class NvdecSession;
 class NvencSession;
@@ -107,4 +107,4 @@ class CudaGpu {
   IdlePool<NvencSession> idle_encoders_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

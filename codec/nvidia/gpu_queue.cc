@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-namespace transcoded {
+namespace transcoded::nvidia {
 namespace {
 
 constexpr unsigned kBlockWidth = 32;
@@ -61,11 +61,12 @@ absl::StatusOr<GpuQueue::Buffer> GpuQueue::Allocate(GpuBuffer::Kind kind, size_t
   return Buffer(buffer.release(), [this](GpuBuffer* released) { spare_.emplace_back(released); });
 }
 
-absl::StatusOr<Frame> GpuQueue::AllocateFrame(Frame::Place place, AVPixelFormat format, Size size) {
+absl::StatusOr<stage::Frame> GpuQueue::AllocateFrame(stage::Frame::Place place,
+                                                     AVPixelFormat format, plan::Size size) {
   const auto kind =
-      place == Frame::Place::kDevice ? GpuBuffer::Kind::kDevice : GpuBuffer::Kind::kPinned;
-  ASSIGN_OR_RETURN(const Buffer buffer, Allocate(kind, Picture::PackedBytes(format, size)));
-  return Frame(Picture::Packed(format, size, buffer->address()), place, buffer);
+      place == stage::Frame::Place::kDevice ? GpuBuffer::Kind::kDevice : GpuBuffer::Kind::kPinned;
+  ASSIGN_OR_RETURN(const Buffer buffer, Allocate(kind, stage::Picture::PackedBytes(format, size)));
+  return stage::Frame(stage::Picture::Packed(format, size, buffer->address()), place, buffer);
 }
 
 absl::StatusOr<GpuQueue::Buffer> GpuQueue::UploadTable(const void* data, size_t bytes) {
@@ -75,7 +76,7 @@ absl::StatusOr<GpuQueue::Buffer> GpuQueue::UploadTable(const void* data, size_t 
   return table;
 }
 
-absl::Status GpuQueue::Copy(const Picture& source, const Picture& target) {
+absl::Status GpuQueue::Copy(const stage::Picture& source, const stage::Picture& target) {
   for (int plane = 0; plane < source.PlaneCount(); ++plane) {
     CUDA_MEMCPY2D copy{};
     copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_DEVICE;
@@ -117,4 +118,4 @@ absl::Status GpuQueue::WaitForAll() {
   return Wait(end_);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

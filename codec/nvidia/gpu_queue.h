@@ -6,7 +6,7 @@
 #include "codec/nvidia/gpu.h"
 #include "codec/stage/frame.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 // A point in a queue's work that the host can wait for.
 using CudaEvent = CudaOwned<CUevent>;
@@ -30,12 +30,13 @@ class GpuQueue {
   // The holder of a pinned buffer must wait for copies from it before letting it go.
   absl::StatusOr<Buffer> Allocate(GpuBuffer::Kind kind, size_t bytes);
   // A packed picture in device memory, or in pinned host memory.
-  absl::StatusOr<Frame> AllocateFrame(Frame::Place place, AVPixelFormat format, Size size);
+  absl::StatusOr<stage::Frame> AllocateFrame(stage::Frame::Place place, AVPixelFormat format,
+                                             plan::Size size);
   // A device copy of a small table. Waits for the copy.
   absl::StatusOr<Buffer> UploadTable(const void* data, size_t bytes);
 
   // Queues a copy between pictures of one size and format, both in device memory.
-  absl::Status Copy(const Picture& source, const Picture& target);
+  absl::Status Copy(const stage::Picture& source, const stage::Picture& target);
 
   // Queues an operation of codec/pixel over `extent`, its largest plane.
   template <class Operation>
@@ -62,4 +63,4 @@ class GpuQueue {
   std::vector<std::unique_ptr<GpuBuffer>> spare_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

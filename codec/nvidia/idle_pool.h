@@ -6,7 +6,7 @@
 
 #include "base/mutex.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 // Keeps costly objects between uses. Thread-safe; objects are destroyed outside the lock, since
 // that can take hundreds of milliseconds.
@@ -71,4 +71,4 @@ class IdlePool {
   size_t total_cost_ GUARDED_BY(mutex_) = 0;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

@@ -1,6 +1,6 @@
 #include "codec/nvidia/kernel_image.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 const void* KernelImage() {
   // PTX is text, and must end in a zero.
@@ -10,4 +10,4 @@ const void* KernelImage() {
   return kImage;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

@@ -1,8 +1,8 @@
 #pragma once
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 // kernels.cu, compiled: a fat binary or PTX.
 const void* KernelImage();
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

@@ -9,7 +9,7 @@
 #include "codec/nvidia/packet_matcher.h"
 #include "codec/nvidia/surface_copier.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 namespace {
 
 // Pictures decoded ahead of the one being shown, which keeps the engine busy meanwhile.
@@ -37,7 +37,7 @@ class ParsingDecoder final : public NvdecDecoder {
       : gpu_queue_(gpu_queue),
         codec_(codec),
         format_(format),
-        reorders_(ReordersPackets(codec)),
+        reorders_(media::ReordersPackets(codec)),
         display_delay_(display_delay),
         hints_(display_delay == 0),
         copier_(gpu_queue) {}
@@ -88,7 +88,7 @@ class ParsingDecoder final : public NvdecDecoder {
     }
     if (reorders_) matcher_.Add(packet.number, packet.bare, packet.decodable);
     absl::Status status =
-        codec_ == AV_CODEC_ID_VP9 ? ParseVp9(BytesOf(packet.bare)) : Parse(DataOf(packet));
+        codec_ == AV_CODEC_ID_VP9 ? ParseVp9(media::BytesOf(packet.bare)) : Parse(DataOf(packet));
     // No picture would be missed for a hidden one, but those that refer to it would be wrong.
     if (status.ok() && current_.decoded < packet.coded.coded_frames) {
       status = Amiss("NVDEC passed over a picture");
@@ -148,7 +148,7 @@ class ParsingDecoder final : public NvdecDecoder {
     // Without the hint the parser waits for the next packet. With it, the parser keeps only the
     // first picture, and that counts one left waiting. So once a packet goes without, all must.
     if (!packet.coded.shows_picture) return data;
-    hints_ = hints_ && packet.coded.one_frame && !IsCorrupt(packet.bare);
+    hints_ = hints_ && packet.coded.one_frame && !media::IsCorrupt(packet.bare);
     if (hints_) data.flags |= CUVID_PKT_ENDOFPICTURE;
     return data;
   }
@@ -165,12 +165,12 @@ class ParsingDecoder final : public NvdecDecoder {
   // The parser ignores a frame that only shows an earlier picture, and takes one inside a
   // superframe for a picture to decode. So it is given the other frames one by one, and those are
   // shown here.
-  absl::Status ParseVp9(Bytes packet) {
+  absl::Status ParseVp9(media::Bytes packet) {
     absl::Status damaged = absl::DataLossError("the video is damaged");
-    const std::vector<Bytes> frames = SplitVp9Superframe(packet);
+    const std::vector<media::Bytes> frames = media::SplitVp9Superframe(packet);
     if (frames.empty()) return damaged;
-    for (const Bytes frame : frames) {
-      const std::optional<Vp9Header> header = ReadVp9Header(frame);
+    for (const media::Bytes frame : frames) {
+      const std::optional<media::Vp9Header> header = media::ReadVp9Header(frame);
       if (!header) return damaged;
       if (header->existing_slot) {
         const std::optional<int> surface = vp9_references_[*header->existing_slot];
@@ -181,7 +181,7 @@ class ParsingDecoder final : public NvdecDecoder {
       current_.last_decoded.reset();
       RETURN_IF_ERROR(Parse({.payload_size = frame.size(), .payload = frame.data()}));
       if (!current_.last_decoded) return Amiss("NVDEC passed over a picture");
-      for (int slot = 0; slot < kVp9ReferenceSlots; ++slot) {
+      for (int slot = 0; slot < media::kVp9ReferenceSlots; ++slot) {
         if ((header->refreshed_slots >> slot & 1) != 0)
           vp9_references_[slot] = current_.last_decoded;
       }
@@ -292,7 +292,8 @@ class ParsingDecoder final : public NvdecDecoder {
   absl::Status CopyDue(size_t leave) {
     for (; due_.size() > leave; due_.pop_front()) {
       const auto& [display, content] = due_.front();
-      ASSIGN_OR_RETURN(Frame frame, copier_.Copy(*session_, sequence_, display.picture_index));
+      ASSIGN_OR_RETURN(stage::Frame frame,
+                       copier_.Copy(*session_, sequence_, display.picture_index));
       frame.info().interlaced = display.progressive_frame == 0;
       frame.info().top_field_first = content.top_field_first.value_or(display.top_field_first != 0);
       copied_.push_back(
@@ -313,13 +314,13 @@ class ParsingDecoder final : public NvdecDecoder {
   SurfaceCopier copier_;
   PacketMatcher matcher_;
   // That of the latest keyframe.
-  std::optional<Size> stated_size_;
+  std::optional<plan::Size> stated_size_;
   NvdecSequence sequence_;
   std::vector<std::string> features_;
   Current current_;
   std::array<std::optional<Content>, kMostNvdecSurfaces> surfaces_;
   // The surface in each slot.
-  std::array<std::optional<int>, kVp9ReferenceSlots> vp9_references_;
+  std::array<std::optional<int>, media::kVp9ReferenceSlots> vp9_references_;
   // At most the display delay, and one more.
   std::deque<Showing> due_;
   // From one packet: at most a full picture buffer.
@@ -344,4 +345,4 @@ absl::StatusOr<std::unique_ptr<NvdecDecoder>> NvdecDecoder::Open(
   return decoder;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

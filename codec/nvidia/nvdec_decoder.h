@@ -7,7 +7,7 @@
 #include "codec/media/picture_reader.h"
 #include "codec/nvidia/gpu_queue.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 // The pictures that NVDEC shows are not those that the packets hold. Stays within the codec.
 inline constexpr Reason kPicturesAmiss{absl::StatusCode::kDataLoss, "PICTURES_AMISS"};
@@ -17,7 +17,7 @@ struct NvdecPacket {
   // The caller's own, and rising.
   int64_t number = 0;
   const AVPacket& bare;
-  const CodedPicture& coded;
+  const media::CodedPicture& coded;
   // It holds a picture, and the pictures that this refers to were given too.
   bool decodable = false;
   // For the parser, in 100 ns.
@@ -26,7 +26,7 @@ struct NvdecPacket {
 
 struct NvdecPicture {
   // It has no time and no captions.
-  Frame frame;
+  stage::Frame frame;
   // The packet that shows it, and that of its second field, which is usually the same.
   int64_t packet = 0;
   int64_t second_field_packet = 0;
@@ -52,4 +52,4 @@ class NvdecDecoder {
   virtual absl::Status Flush(const Sink& sink) = 0;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

@@ -4,10 +4,10 @@
 
 #include "absl/strings/str_format.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 namespace {
 
-Size RoundedUp(cudaVideoCodec codec, unsigned width, unsigned height) {
+plan::Size RoundedUp(cudaVideoCodec codec, unsigned width, unsigned height) {
   const auto round_up = [unit = IsMpeg1Or2(codec) ? kMacroblockSide : 2](unsigned side) {
     return (static_cast<int>(side) + unit - 1) / unit * unit;
   };
@@ -15,17 +15,17 @@ Size RoundedUp(cudaVideoCodec codec, unsigned width, unsigned height) {
 }
 
 // Each frame of AV1 may have a size of its own, and still refer to the others.
-Size GreatestSizeOf(const CUVIDEOFORMAT& format, Size coded) {
+plan::Size GreatestSizeOf(const CUVIDEOFORMAT& format, plan::Size coded) {
   if (format.codec != cudaVideoCodec_AV1 || format.seqhdr_data_length == 0) return coded;
   // The length says that the format is the first member of this larger structure.
   const CUVIDAV1SEQHDR& header = reinterpret_cast<const CUVIDEOFORMATEX&>(format).av1;
-  const Size stated = RoundedUp(format.codec, header.max_width, header.max_height);
+  const plan::Size stated = RoundedUp(format.codec, header.max_width, header.max_height);
   return {std::max(stated.width, coded.width), std::max(stated.height, coded.height)};
 }
 
-Rect VisiblePartOf(const CUVIDEOFORMAT& format, std::optional<Size> stated) {
+plan::Rect VisiblePartOf(const CUVIDEOFORMAT& format, std::optional<plan::Size> stated) {
   const auto& area = format.display_area;
-  const Rect shown{area.left, area.top, area.right - area.left, area.bottom - area.top};
+  const plan::Rect shown{area.left, area.top, area.right - area.left, area.bottom - area.top};
   // The parser rounds VP8's size to an even one.
   if (stated && format.codec == cudaVideoCodec_VP8) return {0, 0, stated->width, stated->height};
   if (!stated || stated->width > shown.width || stated->height > shown.height) return shown;
@@ -34,8 +34,8 @@ Rect VisiblePartOf(const CUVIDEOFORMAT& format, std::optional<Size> stated) {
 }
 
 // What a sequence header says about every frame that follows it.
-FrameInfo InfoOf(const CUVIDEOFORMAT& format, Size shown) {
-  FrameInfo info;
+stage::FrameInfo InfoOf(const CUVIDEOFORMAT& format, plan::Size shown) {
+  stage::FrameInfo info;
   // For other codecs the parser fills these in with values that the stream never gave.
   if (format.codec != cudaVideoCodec_H264 && format.codec != cudaVideoCodec_HEVC &&
       format.codec != cudaVideoCodec_MPEG2) {
@@ -57,12 +57,13 @@ FrameInfo InfoOf(const CUVIDEOFORMAT& format, Size shown) {
 
 absl::StatusOr<NvdecSequence> ReadNvdecSequence(const CUVIDEOFORMAT& format,
                                                 const std::string& codec,
-                                                std::optional<Size> stated_size, int spare_surfaces,
+                                                std::optional<plan::Size> stated_size,
+                                                int spare_surfaces,
                                                 const EngineCapabilities& nvdec) {
   const int depth = format.bit_depth_luma_minus8 + 8;
-  const Size coded = RoundedUp(format.codec, format.coded_width, format.coded_height);
-  const Size greatest = GreatestSizeOf(format, coded);
-  const Rect shown = VisiblePartOf(format, stated_size);
+  const plan::Size coded = RoundedUp(format.codec, format.coded_width, format.coded_height);
+  const plan::Size greatest = GreatestSizeOf(format, coded);
+  const plan::Rect shown = VisiblePartOf(format, stated_size);
   const std::optional<SurfaceFormat> surface =
       SurfaceFormatFor(format.codec, format.chroma_format, depth);
   if (!surface || format.bit_depth_chroma_minus8 != format.bit_depth_luma_minus8 ||
@@ -85,4 +86,4 @@ absl::StatusOr<NvdecSequence> ReadNvdecSequence(const CUVIDEOFORMAT& format,
       InfoOf(format, shown.size())};
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

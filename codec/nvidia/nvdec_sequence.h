@@ -6,7 +6,7 @@
 #include "codec/nvidia/nvdec_session.h"
 #include "codec/stage/frame.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 inline constexpr int kMostNvdecSurfaces = 32;
 
@@ -15,15 +15,16 @@ struct NvdecSequence {
   NvdecShape shape;
   AVPixelFormat pixels = AV_PIX_FMT_NONE;
   // The part of the coded picture that is shown.
-  Rect visible;
-  FrameInfo info;
+  plan::Rect visible;
+  stage::FrameInfo info;
 };
 
 // Corrects what the parser is known to get wrong. `stated_size` is the cropped size by another
 // reading of the headers. Unimplemented when the sequence is beyond `nvdec`.
 absl::StatusOr<NvdecSequence> ReadNvdecSequence(const CUVIDEOFORMAT& format,
                                                 const std::string& codec,
-                                                std::optional<Size> stated_size, int spare_surfaces,
+                                                std::optional<plan::Size> stated_size,
+                                                int spare_surfaces,
                                                 const EngineCapabilities& nvdec);
 
 // For these the parser rounds the width down to whole macroblocks.
@@ -32,4 +33,4 @@ inline bool IsMpeg1Or2(cudaVideoCodec codec) {
 }
 inline constexpr int kMacroblockSide = 16;
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

@@ -1,13 +1,13 @@
 #include "codec/nvidia/nvdec_session.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 namespace {
 
 constexpr int kOutputSurfaces = 2;
 
 // Creating and reconfiguring take the same fields, in two structures.
 template <class Info>
-void SetSize(Size coded, int surfaces, Info& info) {
+void SetSize(plan::Size coded, int surfaces, Info& info) {
   info.ulWidth = info.ulTargetWidth = coded.width;
   info.ulHeight = info.ulTargetHeight = coded.height;
   info.display_area.right = static_cast<short>(coded.width);
@@ -68,4 +68,4 @@ absl::Status NvdecSession::Become(const NvdecShape& shape) {
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

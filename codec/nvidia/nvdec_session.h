@@ -5,7 +5,7 @@
 #include "codec/nvidia/gpu.h"
 #include "codec/nvidia/sdk_versions.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 // Everything that an NVDEC decoder is created with. It has no crop: the decoder always gives the
 // whole coded picture, so one job's crop can never reach the next.
@@ -15,9 +15,9 @@ struct NvdecShape {
   int bit_depth = 8;
   cudaVideoSurfaceFormat surface_format = cudaVideoSurfaceFormat_NV12;
   // Even.
-  Size coded;
+  plan::Size coded;
   // The most that the sequence's pictures can grow to. Only AV1 says.
-  Size greatest;
+  plan::Size greatest;
   int surfaces = 0;
 };
 
@@ -33,7 +33,7 @@ class NvdecSession {
 
   CUvideodecoder handle() const { return decoder_.get(); }
   int surfaces() const { return created_.surfaces; }
-  Size coded() const { return coded_; }
+  plan::Size coded() const { return coded_; }
 
   bool CanBecome(const NvdecShape& shape) const;
   // Keeps the reference pictures, as VP9 and AV1 need, but only later pictures can then be mapped.
@@ -48,8 +48,8 @@ class NvdecSession {
 
   CudaContext& context_;
   NvdecShape created_;
-  Size coded_;
+  plan::Size coded_;
   CudaOwned<CUvideodecoder> decoder_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "codec/nvidia/sdk_versions.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 namespace {
 
 // Left to itself the driver may keep this many references, whatever the level allows.
@@ -14,9 +14,9 @@ constexpr int kMostDefaultReferences = 6;
 constexpr int kLeastReferencesForPyramid = 4;
 
 // A preset's tools give way to the card, but those that the tuning names do not.
-absl::StatusOr<NvencTools> ToolsOnCard(const EncoderSettings& settings,
-                                       const CodecSupport& support) {
-  const Tuning& tuning = settings.tuning;
+absl::StatusOr<plan::NvencTools> ToolsOnCard(const plan::EncoderSettings& settings,
+                                             const CodecSupport& support) {
+  const plan::Tuning& tuning = settings.tuning;
   const std::pair<bool, std::string> lacks[] = {
       {tuning.b_frames > support.max_b_frames,
        support.max_b_frames == 0 ? "B-frames"
@@ -26,26 +26,27 @@ absl::StatusOr<NvencTools> ToolsOnCard(const EncoderSettings& settings,
       {tuning.lookahead > 0 && !support.lookahead, "lookahead"},
       {(tuning.spatial_aq == true || tuning.aq_strength) && !support.spatial_aq, "spatial AQ"},
       {tuning.temporal_aq == true && !support.temporal_aq, "temporal AQ"},
-      {tuning.multipass > Multipass::kOff && !support.multipass, "multipass"}};
+      {tuning.multipass > plan::Multipass::kOff && !support.multipass, "multipass"}};
   for (const auto& [lacking, what] : lacks) {
     if (lacking) {
       return absl::UnimplementedError(
           absl::StrCat("this GPU does not encode ", support.codec, " with ", what));
     }
   }
-  NvencTools tools = ChooseNvencTools(settings);
+  plan::NvencTools tools = plan::ChooseNvencTools(settings);
   tools.b_frames = std::min(tools.b_frames, support.max_b_frames);
   if (!support.lookahead) tools.lookahead = 0;
-  if (!support.multipass) tools.multipass = Multipass::kOff;
+  if (!support.multipass) tools.multipass = plan::Multipass::kOff;
   tools.spatial_aq = tools.spatial_aq && support.spatial_aq;
   tools.temporal_aq = tools.temporal_aq && support.temporal_aq;
   tools.low_latency = tools.low_latency && support.low_latency;
   return tools;
 }
 
-void SetRate(const EncoderSettings& settings, const NvencRate& limits, NV_ENC_RC_PARAMS& rc) {
-  const RateControl& rate = settings.rate;
-  const bool constant = rate.mode == RateControl::Mode::kConstant;
+void SetRate(const plan::EncoderSettings& settings, const plan::NvencRate& limits,
+             NV_ENC_RC_PARAMS& rc) {
+  const plan::RateControl& rate = settings.rate;
+  const bool constant = rate.mode == plan::RateControl::Mode::kConstant;
   rc.rateControlMode = constant ? NV_ENC_PARAMS_RC_CBR : NV_ENC_PARAMS_RC_VBR;
   if (settings.tuning.qp) {
     const auto qp = static_cast<uint32_t>(*settings.tuning.qp);
@@ -62,7 +63,8 @@ void SetRate(const EncoderSettings& settings, const NvencRate& limits, NV_ENC_RC
       static_cast<uint32_t>(std::min(rate.initial_buffer_bits, limits.buffer_bits));
 }
 
-void SetTools(const EncoderSettings& settings, const NvencTools& tools, NV_ENC_CONFIG& config) {
+void SetTools(const plan::EncoderSettings& settings, const plan::NvencTools& tools,
+              NV_ENC_CONFIG& config) {
   // Planned keyframes are forced by time. A limit just beyond them stays out of their way, and
   // unlike an infinite GOP it allows B-frames.
   const int gop_length = settings.fixed_gop ? 2 * settings.gop_frames + 1 : settings.gop_frames;
@@ -84,8 +86,9 @@ void SetTools(const EncoderSettings& settings, const NvencTools& tools, NV_ENC_C
   rc.multiPass = static_cast<NV_ENC_MULTI_PASS>(tools.multipass);
 }
 
-NvencReferences ChooseReferences(const EncoderSettings& settings, const NvencTools& tools,
-                                 const Level& level, const CodecSupport& support) {
+NvencReferences ChooseReferences(const plan::EncoderSettings& settings,
+                                 const plan::NvencTools& tools, const plan::Level& level,
+                                 const CodecSupport& support) {
   const bool level_binds = settings.level != 0 && level.max_references < kMostDefaultReferences;
   const int count = settings.tuning.references.value_or(level_binds ? level.max_references : 0);
   const bool pyramid =
@@ -95,7 +98,7 @@ NvencReferences ChooseReferences(const EncoderSettings& settings, const NvencToo
           pyramid ? NV_ENC_BFRAME_REF_MODE_MIDDLE : NV_ENC_BFRAME_REF_MODE_DISABLED};
 }
 
-void SetColor(const Color& color, NV_ENC_CONFIG_H264_VUI_PARAMETERS& vui) {
+void SetColor(const plan::Color& color, NV_ENC_CONFIG_H264_VUI_PARAMETERS& vui) {
   constexpr int kUnspecifiedVideoFormat = 5;
   vui.videoSignalTypePresentFlag = 1;
   vui.videoFormat = static_cast<decltype(vui.videoFormat)>(kUnspecifiedVideoFormat);
@@ -108,17 +111,18 @@ void SetColor(const Color& color, NV_ENC_CONFIG_H264_VUI_PARAMETERS& vui) {
 
 // The fields that H.264 and HEVC share by name.
 template <class CodecConfig>
-void SetCommon(const EncoderSettings& settings, uint32_t gop_length,
+void SetCommon(const plan::EncoderSettings& settings, uint32_t gop_length,
                NV_ENC_BFRAME_REF_MODE b_references, CodecConfig& codec) {
   codec.idrPeriod = gop_length;
   codec.chromaFormatIDC = 1;
   codec.useBFramesAsRef = b_references;
   codec.disableSPSPPS = settings.global_header ? 1 : 0;
   codec.repeatSPSPPS = settings.global_header ? 0 : 1;
-  codec.enableFillerDataInsertion = settings.rate.mode == RateControl::Mode::kConstant ? 1 : 0;
+  codec.enableFillerDataInsertion =
+      settings.rate.mode == plan::RateControl::Mode::kConstant ? 1 : 0;
 }
 
-void ConfigureH264(const EncoderSettings& settings, const NvencReferences& references,
+void ConfigureH264(const plan::EncoderSettings& settings, const NvencReferences& references,
                    NV_ENC_CONFIG& config) {
   NV_ENC_CONFIG_H264& h264 = config.encodeCodecConfig.h264Config;
   SetCommon(settings, config.gopLength, references.b_frames, h264);
@@ -129,15 +133,15 @@ void ConfigureH264(const EncoderSettings& settings, const NvencReferences& refer
   SetBitDepth(settings.bit_depth, h264);
   h264.level = settings.level;
   config.profileGUID = NV_ENC_H264_PROFILE_HIGH_GUID;
-  if (settings.profile == Profile::kHigh) return;
+  if (settings.profile == plan::Profile::kHigh) return;
   config.profileGUID = NV_ENC_H264_PROFILE_MAIN_GUID;
   h264.adaptiveTransformMode = NV_ENC_H264_ADAPTIVE_TRANSFORM_DISABLE;
-  if (settings.profile == Profile::kMain) return;
+  if (settings.profile == plan::Profile::kMain) return;
   config.profileGUID = NV_ENC_H264_PROFILE_BASELINE_GUID;
   h264.entropyCodingMode = NV_ENC_H264_ENTROPY_CODING_MODE_CAVLC;
 }
 
-void ConfigureHevc(const EncoderSettings& settings, const Level& level,
+void ConfigureHevc(const plan::EncoderSettings& settings, const plan::Level& level,
                    const NvencReferences& references, NV_ENC_CONFIG& config) {
   NV_ENC_CONFIG_HEVC& hevc = config.encodeCodecConfig.hevcConfig;
   SetCommon(settings, config.gopLength, references.b_frames, hevc);
@@ -151,14 +155,14 @@ void ConfigureHevc(const EncoderSettings& settings, const Level& level,
       settings.bit_depth > 8 ? NV_ENC_HEVC_PROFILE_MAIN10_GUID : NV_ENC_HEVC_PROFILE_MAIN_GUID;
 }
 
-void SetPicture(const EncoderSettings& settings, NV_ENC_INITIALIZE_PARAMS& initialize) {
+void SetPicture(const plan::EncoderSettings& settings, NV_ENC_INITIALIZE_PARAMS& initialize) {
   initialize.encodeWidth = initialize.maxEncodeWidth = settings.size.width;
   initialize.encodeHeight = initialize.maxEncodeHeight = settings.size.height;
   initialize.frameRateNum = settings.frame_rate.num;
   initialize.frameRateDen = settings.frame_rate.den;
   // For AV1 these mean a render size, so there the pixels' shape is left to the container.
   AVRational shown{settings.size.width, settings.size.height};
-  if (settings.codec != VideoCodec::kAv1) {
+  if (settings.codec != plan::VideoCodec::kAv1) {
     // The pixels' shape is each term times a side, which this keeps within 32 bits.
     constexpr int kGreatestTerm = (1 << 18) - 1;
     shown = av_mul_q(shown, settings.pixel_aspect);
@@ -170,14 +174,15 @@ void SetPicture(const EncoderSettings& settings, NV_ENC_INITIALIZE_PARAMS& initi
 
 }  // namespace
 
-absl::StatusOr<NvencConfig> MakeNvencConfig(NvencHandle& session, const EncoderSettings& settings,
+absl::StatusOr<NvencConfig> MakeNvencConfig(NvencHandle& session,
+                                            const plan::EncoderSettings& settings,
                                             const CodecSupport& support) {
   const std::optional<GUID> codec = NvencCodecOf(settings.codec);
   if (!codec) return absl::UnimplementedError("this build's NVENC headers lack the codec");
-  ASSIGN_OR_RETURN(const NvencRate rate, ChooseNvencRate(settings));
+  ASSIGN_OR_RETURN(const plan::NvencRate rate, plan::ChooseNvencRate(settings));
   NvencConfig result;
   ASSIGN_OR_RETURN(result.tools, ToolsOnCard(settings, support));
-  NvencTools& tools = result.tools;
+  plan::NvencTools& tools = result.tools;
   const GUID presets[] = {NV_ENC_PRESET_P1_GUID, NV_ENC_PRESET_P2_GUID, NV_ENC_PRESET_P3_GUID,
                           NV_ENC_PRESET_P4_GUID, NV_ENC_PRESET_P5_GUID, NV_ENC_PRESET_P6_GUID,
                           NV_ENC_PRESET_P7_GUID};
@@ -206,10 +211,12 @@ absl::StatusOr<NvencConfig> MakeNvencConfig(NvencHandle& session, const EncoderS
 
   // Unless one is named, the driver finds H.264's and HEVC's level from the rate.
   const NvencReferences references = ChooseReferences(settings, tools, rate.level, support);
-  if (settings.codec == VideoCodec::kH264) ConfigureH264(settings, references, config);
-  if (settings.codec == VideoCodec::kHevc) ConfigureHevc(settings, rate.level, references, config);
-  if (settings.codec == VideoCodec::kAv1) ConfigureAv1(settings, rate.level, references, config);
+  if (settings.codec == plan::VideoCodec::kH264) ConfigureH264(settings, references, config);
+  if (settings.codec == plan::VideoCodec::kHevc)
+    ConfigureHevc(settings, rate.level, references, config);
+  if (settings.codec == plan::VideoCodec::kAv1)
+    ConfigureAv1(settings, rate.level, references, config);
   return result;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

@@ -6,12 +6,12 @@
 #include "codec/stage/decode_times.h"
 #include "codec/stage/video_parameters.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 namespace {
 
-class NvencEncoder final : public Encoder {
+class NvencEncoder final : public stage::Encoder {
  public:
-  NvencEncoder(CudaGpu& gpu, GpuQueue& gpu_queue, const EncoderSettings& settings,
+  NvencEncoder(CudaGpu& gpu, GpuQueue& gpu_queue, const plan::EncoderSettings& settings,
                std::unique_ptr<NvencSession> session)
       : gpu_(gpu),
         gpu_queue_(gpu_queue),
@@ -19,16 +19,17 @@ class NvencEncoder final : public Encoder {
         features_(session->Features()),
         input_format_(session->input_format()),
         // AV1 hides its reordering inside the packets.
-        reorder_delay_(settings.codec == VideoCodec::kAv1 ? 0 : session->b_frames()),
+        reorder_delay_(settings.codec == plan::VideoCodec::kAv1 ? 0 : session->b_frames()),
         decode_times_(settings, reorder_delay_),
-        parameters_(DescribeVideo(settings, reorder_delay_, session->headers())),
+        parameters_(stage::DescribeVideo(settings, reorder_delay_, session->headers())),
         session_(std::move(session)) {}
 
   std::string name() const override { return "nvenc"; }
   AVPixelFormat input_format() const override { return input_format_; }
   const AVCodecParameters& parameters() const override { return *parameters_; }
 
-  absl::Status Encode(const Frame& frame, Timing timing, const PacketSink& sink) override {
+  absl::Status Encode(const stage::Frame& frame, Timing timing,
+                      const media::PacketSink& sink) override {
     RETURN_IF_ERROR(gpu_.CheckStillOn(features_));
     // Collecting waits for the picture, so it is put off until its slot is needed.
     if (session_->IsFull()) {
@@ -45,14 +46,14 @@ class NvencEncoder final : public Encoder {
     return absl::OkStatus();
   }
 
-  absl::Status Collect(Wait wait, const PacketSink& sink) override {
+  absl::Status Collect(Wait wait, const media::PacketSink& sink) override {
     // B-frames are released together with the picture after them.
     const size_t leave = wait == Wait::kForAll ? 0 : session_->b_frames() + 1;
     while (session_->outputs() > leave) RETURN_IF_ERROR(CollectOne(sink));
     return absl::OkStatus();
   }
 
-  absl::Status Flush(const PacketSink& sink) override {
+  absl::Status Flush(const media::PacketSink& sink) override {
     RETURN_IF_ERROR(session_->EndStream());
     RETURN_IF_ERROR(Collect(Wait::kForAll, sink));
     NvencSession::Release(gpu_, std::move(session_));
@@ -61,10 +62,10 @@ class NvencEncoder final : public Encoder {
 
  private:
   // Into a surface of the session's own, which stays registered from job to job.
-  absl::Status CopyIn(const Frame& frame) {
+  absl::Status CopyIn(const stage::Frame& frame) {
     const CudaApi& cuda = Cuda();
-    const Picture& picture = frame.picture();
-    const size_t bytes = Picture::PackedBytes(picture.format, picture.size);
+    const stage::Picture& picture = frame.picture();
+    const size_t bytes = stage::Picture::PackedBytes(picture.format, picture.size);
     const CUdeviceptr input = session_->NextInput();
     CudaContext& context = gpu_queue_.context();
     if (!frame.on_device()) {
@@ -80,11 +81,11 @@ class NvencEncoder final : public Encoder {
   }
 
   // There is one output for each input, so if each is of a picture still owed, none is lost.
-  absl::Status CollectOne(const PacketSink& sink) {
-    ASSIGN_OR_RETURN(PacketPtr packet, session_->Collect());
+  absl::Status CollectOne(const media::PacketSink& sink) {
+    ASSIGN_OR_RETURN(media::PacketPtr packet, session_->Collect());
     const auto owed = owed_.find(packet->pts);
     if (packet->size == 0 || owed == owed_.end()) return Amiss("NVENC lost a picture");
-    if (owed->second && !IsKeyframe(*packet)) return Amiss("NVENC did not make a keyframe");
+    if (owed->second && !media::IsKeyframe(*packet)) return Amiss("NVENC did not make a keyframe");
     owed_.erase(owed);
     packet->dts = decode_times_.Next();
     if (packet->dts > packet->pts) return Amiss("NVENC gave a picture too late");
@@ -95,20 +96,21 @@ class NvencEncoder final : public Encoder {
   absl::Status Amiss(absl::string_view what) {
     const bool reused = session_->reused();
     const std::string message = absl::StrCat(what, reused ? " after a reset" : "");
-    gpu_.ReportFault({DriverFault::kEncoderPictures, absl::StrCat(NameOf(codec_), ": ", message),
-                      reused ? FeatureName(Feature::kSessionReuse, NameOf(codec_)) : ""});
+    gpu_.ReportFault({DriverFault::kEncoderPictures,
+                      absl::StrCat(plan::NameOf(codec_), ": ", message),
+                      reused ? FeatureName(Feature::kSessionReuse, plan::NameOf(codec_)) : ""});
     return Error(reused ? kSwitchedOff : kDeviceError, message);
   }
 
   CudaGpu& gpu_;
   GpuQueue& gpu_queue_;
-  VideoCodec codec_;
+  plan::VideoCodec codec_;
   std::vector<std::string> features_;
   AVPixelFormat input_format_;
   int reorder_delay_;
   // NVENC gives none.
-  DecodeTimes decode_times_;
-  ParametersPtr parameters_;
+  stage::DecodeTimes decode_times_;
+  media::ParametersPtr parameters_;
   std::unique_ptr<NvencSession> session_;
   bool begun_ = false;
   // By time, the pictures that the session holds, and whether each must be a keyframe.
@@ -117,10 +119,10 @@ class NvencEncoder final : public Encoder {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Encoder>> OpenNvencEncoder(CudaGpu& gpu, GpuQueue& gpu_queue,
-                                                          const EncoderSettings& settings) {
+absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenNvencEncoder(
+    CudaGpu& gpu, GpuQueue& gpu_queue, const plan::EncoderSettings& settings) {
   ASSIGN_OR_RETURN(std::unique_ptr<NvencSession> session, NvencSession::Acquire(gpu, settings));
   return std::make_unique<NvencEncoder>(gpu, gpu_queue, settings, std::move(session));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 namespace {
 
 // Below this, OUT_OF_MEMORY from opening a session is taken at its word.
@@ -86,4 +86,4 @@ absl::Status NvencHandle::Check(NVENCSTATUS result, const char* function) const 
                message);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

@@ -5,7 +5,7 @@
 
 #include "codec/nvidia/cuda_context.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 // Owns an open NVENC session, which counts against a GeForce driver's cap. Used by one thread at a
 // time.
@@ -40,4 +40,4 @@ class NvencHandle {
   bool counted_ = false;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

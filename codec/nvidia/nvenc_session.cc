@@ -7,40 +7,40 @@
 #include "codec/media/bitstream.h"
 #include "codec/stage/picture.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 namespace {
 
 constexpr uint32_t kMostHeaderBytes = 1024;
 
-std::optional<CodecSupport> SupportFor(const CudaGpu& gpu, const EncoderSettings& settings) {
+std::optional<CodecSupport> SupportFor(const CudaGpu& gpu, const plan::EncoderSettings& settings) {
   const EngineCapabilities nvenc = gpu.nvenc().value_or(EngineCapabilities{});
   const CodecSupport* support =
-      nvenc.Find(NameOf(settings.codec), settings.bit_depth, 420, settings.size);
+      nvenc.Find(plan::NameOf(settings.codec), settings.bit_depth, 420, settings.size);
   return support != nullptr ? std::optional(*support) : std::nullopt;
 }
 
-std::string Describe(const EncoderSettings& settings) {
-  return absl::StrFormat("%s at %dx%d, %d bit", NameOf(settings.codec), settings.size.width,
+std::string Describe(const plan::EncoderSettings& settings) {
+  return absl::StrFormat("%s at %dx%d, %d bit", plan::NameOf(settings.codec), settings.size.width,
                          settings.size.height, settings.bit_depth);
 }
 
 // The level is checked where the driver was told one: whenever the user names it, and always in
 // AV1.
-absl::Status CheckDeclaredLevel(const EncoderSettings& settings, Bytes headers) {
-  if (settings.level == 0 && settings.codec != VideoCodec::kAv1) return absl::OkStatus();
-  const std::optional<int> declared =
-      DeclaredLevel(avcodec_descriptor_get_by_name(NameOf(settings.codec))->id, headers);
+absl::Status CheckDeclaredLevel(const plan::EncoderSettings& settings, media::Bytes headers) {
+  if (settings.level == 0 && settings.codec != plan::VideoCodec::kAv1) return absl::OkStatus();
+  const std::optional<int> declared = media::DeclaredLevel(
+      avcodec_descriptor_get_by_name(plan::NameOf(settings.codec))->id, headers);
   if (!declared) return Error(kDeviceError, "its header declares no level");
-  if (std::ranges::count(PossibleLevels(settings), *declared, &Level::tenths) > 0) {
+  if (std::ranges::count(plan::PossibleLevels(settings), *declared, &plan::Level::tenths) > 0) {
     return absl::OkStatus();
   }
-  return Error(kDeviceError, "its header declares level " + LevelName(*declared));
+  return Error(kDeviceError, "its header declares level " + plan::LevelName(*declared));
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<NvencSession>> NvencSession::Acquire(
-    CudaGpu& gpu, const EncoderSettings& settings) {
+    CudaGpu& gpu, const plan::EncoderSettings& settings) {
   const std::optional<CodecSupport> support = SupportFor(gpu, settings);
   if (!support) return absl::UnimplementedError("this GPU does not encode " + Describe(settings));
   if (std::unique_ptr<NvencSession> idle = gpu.idle_encoders().Take(
@@ -50,7 +50,7 @@ absl::StatusOr<std::unique_ptr<NvencSession>> NvencSession::Acquire(
     if (reset.ok()) return idle;
     if (Is(reset, kDeviceError)) {
       gpu.ReportFault({DriverFault::kEncoderRefusal, std::string(reset.message()),
-                       FeatureName(Feature::kSessionReuse, NameOf(settings.codec))});
+                       FeatureName(Feature::kSessionReuse, plan::NameOf(settings.codec))});
     }
   }
   return gpu.WithRoom([&] { return Create(gpu, settings, *support); });
@@ -62,9 +62,8 @@ void NvencSession::Release(CudaGpu& gpu, std::unique_ptr<NvencSession> session) 
   }
 }
 
-absl::StatusOr<std::unique_ptr<NvencSession>> NvencSession::Create(CudaGpu& gpu,
-                                                                   const EncoderSettings& settings,
-                                                                   const CodecSupport& support) {
+absl::StatusOr<std::unique_ptr<NvencSession>> NvencSession::Create(
+    CudaGpu& gpu, const plan::EncoderSettings& settings, const CodecSupport& support) {
   ASSIGN_OR_RETURN(std::unique_ptr<NvencHandle> handle,
                    NvencHandle::Open(gpu.context(), gpu.open_encoders()));
   std::unique_ptr<NvencSession> session(new NvencSession(std::move(handle), settings));
@@ -118,8 +117,8 @@ NvencSession::~NvencSession() {
 }
 
 std::vector<std::string> NvencSession::Features() const {
-  const char* codec = NameOf(settings_.codec);
-  const NvencTools& tools = config_.tools;
+  const char* codec = plan::NameOf(settings_.codec);
+  const plan::NvencTools& tools = config_.tools;
   const std::pair<bool, Feature> candidates[] = {{true, Feature::kEncoding},
                                                  {tools.b_frames > 0, Feature::kBFrames},
                                                  {tools.lookahead > 0, Feature::kLookahead},
@@ -143,13 +142,14 @@ NV_ENC_BUFFER_FORMAT NvencSession::BufferFormat() const {
 }
 
 int NvencSession::Pitch() const {
-  return Picture::Packed(input_format(), settings_.size, 0).pitch[0];
+  return stage::Picture::Packed(input_format(), settings_.size, 0).pitch[0];
 }
 
 absl::Status NvencSession::AddSlot() {
-  ASSIGN_OR_RETURN(std::unique_ptr<GpuBuffer> input,
-                   GpuBuffer::Allocate(handle_->context(), GpuBuffer::Kind::kDevice,
-                                       Picture::PackedBytes(input_format(), settings_.size)));
+  ASSIGN_OR_RETURN(
+      std::unique_ptr<GpuBuffer> input,
+      GpuBuffer::Allocate(handle_->context(), GpuBuffer::Kind::kDevice,
+                          stage::Picture::PackedBytes(input_format(), settings_.size)));
   Slot& slot = slots_.emplace_back(Slot{std::move(input)});
 
   NV_ENC_REGISTER_RESOURCE resource{};
@@ -238,15 +238,15 @@ absl::Status NvencSession::EndStream() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<PacketPtr> NvencSession::Collect() {
+absl::StatusOr<media::PacketPtr> NvencSession::Collect() {
   Slot& slot = slots_[collected_ % slots_.size()];
   NV_ENC_LOCK_BITSTREAM lock{};
   lock.version = NV_ENC_LOCK_BITSTREAM_VER;
   lock.outputBitstream = slot.output;
   RETURN_IF_ERROR(handle_->Call("nvEncLockBitstream", Nvenc()->nvEncLockBitstream, &lock));
   ++collected_;
-  absl::StatusOr<PacketPtr> packet =
-      PacketOf({static_cast<const uint8_t*>(lock.bitstreamBufferPtr), lock.bitstreamSizeInBytes});
+  absl::StatusOr<media::PacketPtr> packet = media::PacketOf(
+      {static_cast<const uint8_t*>(lock.bitstreamBufferPtr), lock.bitstreamSizeInBytes});
   RETURN_IF_ERROR(
       handle_->Call("nvEncUnlockBitstream", Nvenc()->nvEncUnlockBitstream, slot.output));
   // Input n is free once output n is done, even where that output shows another picture.
@@ -263,4 +263,4 @@ absl::Status NvencSession::Unmap(Slot& slot) {
                        std::exchange(slot.mapped, nullptr));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

@@ -7,7 +7,7 @@
 #include "codec/nvidia/gpu.h"
 #include "codec/nvidia/nvenc_config.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 // An initialised NVENC session with a ring of input surfaces and output buffers. Picture n uses
 // slot n of the ring, and outputs are collected in the same order. Used by one thread at a time.
@@ -15,8 +15,8 @@ class NvencSession {
  public:
   // An idle session with these very settings, reset; or else a new one. Unimplemented when the
   // settings are beyond the card, or the driver refuses them.
-  static absl::StatusOr<std::unique_ptr<NvencSession>> Acquire(CudaGpu& gpu,
-                                                               const EncoderSettings& settings);
+  static absl::StatusOr<std::unique_ptr<NvencSession>> Acquire(
+      CudaGpu& gpu, const plan::EncoderSettings& settings);
   // Keeps a session whose stream has ended and been collected, if the card may reuse it.
   static void Release(CudaGpu& gpu, std::unique_ptr<NvencSession> session);
   NvencSession(const NvencSession&) = delete;
@@ -42,7 +42,7 @@ class NvencSession {
   // The outputs that can be collected without more input.
   size_t outputs() const { return released_ - collected_; }
   // Waits for the oldest output. The packet has no DTS.
-  absl::StatusOr<PacketPtr> Collect();
+  absl::StatusOr<media::PacketPtr> Collect();
 
  private:
   struct Slot {
@@ -52,10 +52,10 @@ class NvencSession {
     NV_ENC_OUTPUT_PTR output = nullptr;
   };
 
-  NvencSession(std::unique_ptr<NvencHandle> handle, const EncoderSettings& settings)
+  NvencSession(std::unique_ptr<NvencHandle> handle, const plan::EncoderSettings& settings)
       : handle_(std::move(handle)), settings_(settings) {}
   static absl::StatusOr<std::unique_ptr<NvencSession>> Create(CudaGpu& gpu,
-                                                              const EncoderSettings& settings,
+                                                              const plan::EncoderSettings& settings,
                                                               const CodecSupport& support);
   absl::Status Initialize(const CodecSupport& support);
   absl::Status AddSlot();
@@ -70,7 +70,7 @@ class NvencSession {
   CudaOwned<CUstream> stream_;
   CUstream stream_handle_ = nullptr;
   std::unique_ptr<NvencHandle> handle_;
-  EncoderSettings settings_;
+  plan::EncoderSettings settings_;
   NvencConfig config_;
   std::vector<uint8_t> headers_;
   std::vector<Slot> slots_;
@@ -82,4 +82,4 @@ class NvencSession {
   bool reused_ = false;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

@@ -10,13 +10,13 @@
 #include "codec/plan/plan.h"
 #include "codec/stage/stages.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
-std::unique_ptr<Converter> MakeCudaConverter(GpuQueue& gpu_queue);
+std::unique_ptr<stage::Converter> MakeCudaConverter(GpuQueue& gpu_queue);
 
 // NVENC on `gpu`. `gpu_queue` copies frames in: device frames of its own, from the same GPU or from
 // one with peer access, or packed frames in pinned memory.
-absl::StatusOr<std::unique_ptr<Encoder>> OpenNvencEncoder(CudaGpu& gpu, GpuQueue& gpu_queue,
-                                                          const EncoderSettings& settings);
+absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenNvencEncoder(
+    CudaGpu& gpu, GpuQueue& gpu_queue, const plan::EncoderSettings& settings);
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

@@ -4,7 +4,7 @@
 #include "base/errors.h"
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 namespace {
 
 using Card = struct nvmlDevice_st*;
@@ -84,4 +84,4 @@ absl::StatusOr<std::vector<GpuIdentity>> ListNvmlGpus() {
   return gpus;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

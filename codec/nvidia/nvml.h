@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "codec/nvidia/driver.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 struct CardLoad {
   // From 0 to 1, over all engines.
@@ -22,4 +22,4 @@ absl::StatusOr<CardLoad> ReadCardLoad(const std::string& uuid);
 // The identities have no CUDA device.
 absl::StatusOr<std::vector<GpuIdentity>> ListNvmlGpus();
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

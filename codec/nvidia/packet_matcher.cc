@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-namespace transcoded {
+namespace transcoded::nvidia {
 namespace {
 
 // The parser passes over packets that have no picture, or none that it can decode.
@@ -13,14 +13,14 @@ constexpr size_t kFingerprintBytes = 64;
 
 // The start of the middle slice. The first is often part of a black bar, and so the same in every
 // picture of a codec whose slices have no header to speak of.
-Bytes FingerprintOf(const CUVIDPICPARAMS& picture) {
+media::Bytes FingerprintOf(const CUVIDPICPARAMS& picture) {
   if (picture.nNumSlices == 0) return {};
   const unsigned slice = picture.nNumSlices / 2;
   const size_t begin = picture.pSliceDataOffsets[slice] + kStartCodeBytes;
   const size_t end = slice + 1 < picture.nNumSlices ? picture.pSliceDataOffsets[slice + 1]
                                                     : picture.nBitstreamDataLen;
   if (begin >= end || end > picture.nBitstreamDataLen) return {};
-  Bytes bytes(picture.pBitstreamData + begin, std::min(end - begin, kFingerprintBytes));
+  media::Bytes bytes(picture.pBitstreamData + begin, std::min(end - begin, kFingerprintBytes));
   // Zeros at the end may belong to the next packet's start code.
   while (!bytes.empty() && bytes.back() == 0) bytes = bytes.first(bytes.size() - 1);
   return bytes;
@@ -29,12 +29,12 @@ Bytes FingerprintOf(const CUVIDPICPARAMS& picture) {
 }  // namespace
 
 void PacketMatcher::Add(int64_t number, const AVPacket& bare, bool decodable) {
-  candidates_.push_back({number, ClonePacket(bare), decodable});
+  candidates_.push_back({number, media::ClonePacket(bare), decodable});
   if (candidates_.size() > kMostCandidates) candidates_.pop_front();
 }
 
 absl::StatusOr<int64_t> PacketMatcher::Match(const CUVIDPICPARAMS& picture) {
-  const Bytes fingerprint = FingerprintOf(picture);
+  const media::Bytes fingerprint = FingerprintOf(picture);
   const auto found = std::ranges::find_if(candidates_, [&](const Candidate& candidate) {
     return !fingerprint.empty() && (!candidate.matched || picture.second_field != 0) &&
            memmem(candidate.packet->data, candidate.packet->size, fingerprint.data(),
@@ -51,4 +51,4 @@ absl::StatusOr<int64_t> PacketMatcher::Match(const CUVIDPICPARAMS& picture) {
   return candidates_.front().number;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

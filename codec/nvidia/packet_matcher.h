@@ -5,7 +5,7 @@
 #include "codec/media/ffmpeg.h"
 #include "codec/nvidia/driver.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 // Tells which packet a picture that the parser hands over came from, by its bytes. The parser lags
 // by a packet or two, and its timestamps prove nothing: it sorts them, so that when it loses a
@@ -22,7 +22,7 @@ class PacketMatcher {
  private:
   struct Candidate {
     int64_t number;
-    PacketPtr packet;
+    media::PacketPtr packet;
     bool decodable;
     // It may still hold that picture's second field.
     bool matched = false;
@@ -31,4 +31,4 @@ class PacketMatcher {
   std::deque<Candidate> candidates_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

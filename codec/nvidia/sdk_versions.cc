@@ -3,7 +3,7 @@
 #define SDK_AT_LEAST(major, minor) \
   (NVENCAPI_MAJOR_VERSION * 10 + NVENCAPI_MINOR_VERSION >= (major) * 10 + (minor))
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 std::optional<SurfaceFormat> SurfaceFormatFor(cudaVideoCodec codec, cudaVideoChromaFormat chroma,
                                               int bit_depth) {
@@ -31,11 +31,11 @@ std::optional<SurfaceFormat> SurfaceFormatFor(cudaVideoCodec codec, cudaVideoChr
   return std::nullopt;
 }
 
-std::optional<GUID> NvencCodecOf(VideoCodec codec) {
-  if (codec == VideoCodec::kH264) return NV_ENC_CODEC_H264_GUID;
-  if (codec == VideoCodec::kHevc) return NV_ENC_CODEC_HEVC_GUID;
+std::optional<GUID> NvencCodecOf(plan::VideoCodec codec) {
+  if (codec == plan::VideoCodec::kH264) return NV_ENC_CODEC_H264_GUID;
+  if (codec == plan::VideoCodec::kHevc) return NV_ENC_CODEC_HEVC_GUID;
 #if SDK_AT_LEAST(12, 0)
-  if (codec == VideoCodec::kAv1) return NV_ENC_CODEC_AV1_GUID;
+  if (codec == plan::VideoCodec::kAv1) return NV_ENC_CODEC_AV1_GUID;
 #endif
   return std::nullopt;
 }
@@ -54,8 +54,8 @@ void SetBitDepth(int bit_depth, NV_ENC_CONFIG_HEVC& config) {
 #endif
 }
 
-void ConfigureAv1([[maybe_unused]] const EncoderSettings& settings,
-                  [[maybe_unused]] const Level& level,
+void ConfigureAv1([[maybe_unused]] const plan::EncoderSettings& settings,
+                  [[maybe_unused]] const plan::Level& level,
                   [[maybe_unused]] const NvencReferences& references,
                   [[maybe_unused]] NV_ENC_CONFIG& config) {
 #if SDK_AT_LEAST(12, 0)
@@ -68,7 +68,7 @@ void ConfigureAv1([[maybe_unused]] const EncoderSettings& settings,
   av1.idrPeriod = config.gopLength;
   av1.chromaFormatIDC = 1;
   av1.outputAnnexBFormat = 0;
-  av1.enableBitstreamPadding = settings.rate.mode == RateControl::Mode::kConstant ? 1 : 0;
+  av1.enableBitstreamPadding = settings.rate.mode == plan::RateControl::Mode::kConstant ? 1 : 0;
   // Every container wants a sequence header in each keyframe, besides the one in its own header.
   av1.disableSeqHdr = 0;
   av1.repeatSeqHdr = 1;
@@ -89,4 +89,4 @@ void ConfigureAv1([[maybe_unused]] const EncoderSettings& settings,
 #endif
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

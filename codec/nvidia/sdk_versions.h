@@ -7,7 +7,7 @@
 #include "codec/nvidia/driver.h"
 #include "codec/plan/level.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 // How NVDEC hands over pictures of some chroma format and depth.
 struct SurfaceFormat {
@@ -21,7 +21,7 @@ std::optional<SurfaceFormat> SurfaceFormatFor(cudaVideoCodec codec, cudaVideoChr
                                               int bit_depth);
 
 // AV1 needs SDK 12.
-std::optional<GUID> NvencCodecOf(VideoCodec codec);
+std::optional<GUID> NvencCodecOf(plan::VideoCodec codec);
 
 void SetBitDepth(int bit_depth, NV_ENC_CONFIG_H264& config);
 void SetBitDepth(int bit_depth, NV_ENC_CONFIG_HEVC& config);
@@ -33,7 +33,7 @@ struct NvencReferences {
 };
 
 // Only for a build in which NvencCodecOf knows AV1.
-void ConfigureAv1(const EncoderSettings& settings, const Level& level,
+void ConfigureAv1(const plan::EncoderSettings& settings, const plan::Level& level,
                   const NvencReferences& references, NV_ENC_CONFIG& config);
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

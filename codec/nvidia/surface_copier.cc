@@ -1,15 +1,16 @@
 #include "codec/nvidia/surface_copier.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
-absl::StatusOr<Frame> SurfaceCopier::Copy(const NvdecSession& session,
-                                          const NvdecSequence& sequence, int surface) {
+absl::StatusOr<stage::Frame> SurfaceCopier::Copy(const NvdecSession& session,
+                                                 const NvdecSequence& sequence, int surface) {
   if (copied_.get() == nullptr) {
     ASSIGN_OR_RETURN(copied_, gpu_queue_.NewEvent());
   }
   RETURN_IF_ERROR(Unmap());
-  ASSIGN_OR_RETURN(Frame frame, gpu_queue_.AllocateFrame(Frame::Place::kDevice, sequence.pixels,
-                                                         sequence.visible.size()));
+  ASSIGN_OR_RETURN(stage::Frame frame,
+                   gpu_queue_.AllocateFrame(stage::Frame::Place::kDevice, sequence.pixels,
+                                            sequence.visible.size()));
   // Fields stay woven: the driver's own deinterlacer is not used.
   CUVIDPROCPARAMS processing{};
   processing.progressive_frame = 1;
@@ -24,7 +25,7 @@ absl::StatusOr<Frame> SurfaceCopier::Copy(const NvdecSession& session,
     RETURN_IF_ERROR(gpu_queue_.context().Call(Cuda().event_record, copied_.get(), nullptr));
     RETURN_IF_ERROR(gpu_queue_.Wait(copied_));
   }
-  Picture mapped{sequence.pixels, session.coded()};
+  stage::Picture mapped{sequence.pixels, session.coded()};
   for (int plane = 0; plane < mapped.PlaneCount(); ++plane) {
     mapped.address[plane] = address + uint64_t{1} * plane * pitch * mapped.size.height;
     mapped.pitch[plane] = static_cast<int>(pitch);
@@ -56,4 +57,4 @@ absl::Status SurfaceCopier::Unmap() {
   return gpu_queue_.context().Call(Cuvid().unmap_frame, mapping.decoder, mapping.address);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

@@ -5,7 +5,7 @@
 #include "codec/nvidia/gpu_queue.h"
 #include "codec/nvidia/nvdec_sequence.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 // Copies pictures out of a decoder's surfaces, so that frames never hold one, and outlive a change
 // of decoder. Used by the queue's thread.
@@ -15,8 +15,8 @@ class SurfaceCopier {
 
   // Waits for the picture to be decoded, and queues its copy. The frame has the sequence's info,
   // and says whether it is damaged.
-  absl::StatusOr<Frame> Copy(const NvdecSession& session, const NvdecSequence& sequence,
-                             int surface);
+  absl::StatusOr<stage::Frame> Copy(const NvdecSession& session, const NvdecSequence& sequence,
+                                    int surface);
 
   // Must come before the session is changed, pooled or destroyed. It is otherwise put off until the
   // next picture, by when the copy has long finished.
@@ -35,4 +35,4 @@ class SurfaceCopier {
   CudaEvent copied_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

@@ -10,7 +10,7 @@
 #include "codec/nvidia/gpu_queue.h"
 #include "codec/stage/stages.h"
 
-namespace transcoded {
+namespace transcoded::nvidia {
 
 class FrameUploader {
  public:
@@ -20,11 +20,11 @@ class FrameUploader {
   ~FrameUploader();
 
   // The same frame, on the device. The copy is only queued.
-  absl::StatusOr<Frame> Upload(const Frame& frame);
+  absl::StatusOr<stage::Frame> Upload(const stage::Frame& frame);
 
  private:
   struct Staging {
-    std::optional<Frame> pinned;
+    std::optional<stage::Frame> pinned;
     CudaEvent copied;
   };
 
@@ -35,10 +35,11 @@ class FrameUploader {
 
 // Lets an encoder of host frames take a queue's device frames. Unless `low_latency`, each picture
 // is encoded while the next one is being converted and copied.
-std::unique_ptr<Encoder> WithDownload(GpuQueue& gpu_queue, std::unique_ptr<Encoder> encoder,
-                                      bool low_latency);
+std::unique_ptr<stage::Encoder> WithDownload(GpuQueue& gpu_queue,
+                                             std::unique_ptr<stage::Encoder> encoder,
+                                             bool low_latency);
 
 // Queues a copy of a device frame to pinned memory.
-absl::StatusOr<Frame> StartDownload(GpuQueue& gpu_queue, const Frame& frame);
+absl::StatusOr<stage::Frame> StartDownload(GpuQueue& gpu_queue, const stage::Frame& frame);
 
-}  // namespace transcoded
+}  // namespace transcoded::nvidia

@@ -3,18 +3,19 @@
 #include "base/status_macros.h"
 #include "codec/media/embedded_data.h"
 
-namespace transcoded {
+namespace transcoded::package {
 
 absl::Status CaptionFinder::SetHeader(const AVCodecParameters& video) {
   codec_ = video.codec_id;
-  ASSIGN_OR_RETURN(filter_, ElementaryStreamFilter::Create(video));
+  ASSIGN_OR_RETURN(filter_, media::ElementaryStreamFilter::Create(video));
   return absl::OkStatus();
 }
 
 absl::Status CaptionFinder::Read(const AVPacket& packet) {
   if (!filter_) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const PacketPtr bare, filter_->Apply(packet));
-  const Captions captions = bare ? ExtractCaptions(codec_, BytesOf(*bare)) : Captions();
+  ASSIGN_OR_RETURN(const media::PacketPtr bare, filter_->Apply(packet));
+  const media::Captions captions =
+      bare ? media::ExtractCaptions(codec_, media::BytesOf(*bare)) : media::Captions();
   for (size_t at = 0; at + 3 <= captions.size(); at += 3) {
     // A flag for valid, and a type: the first or second field of CEA-608, or CEA-708's data.
     const int kind = captions[at] & 0x07;
@@ -29,4 +30,4 @@ absl::Status CaptionFinder::Read(const AVPacket& packet) {
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::package

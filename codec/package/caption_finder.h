@@ -6,7 +6,7 @@
 
 #include "codec/media/packet_filter.h"
 
-namespace transcoded {
+namespace transcoded::package {
 
 // Finds which caption channels a video carries, so that playlists can announce them.
 class CaptionFinder {
@@ -20,8 +20,8 @@ class CaptionFinder {
 
  private:
   AVCodecID codec_ = AV_CODEC_ID_NONE;
-  std::optional<ElementaryStreamFilter> filter_;
+  std::optional<media::ElementaryStreamFilter> filter_;
   std::set<std::string> channels_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::package

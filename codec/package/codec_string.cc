@@ -6,17 +6,17 @@
 #include "absl/strings/str_format.h"
 #include "codec/media/bitstream.h"
 
-namespace transcoded {
+namespace transcoded::package {
 namespace {
 
 constexpr size_t kHevcProfileBytes = 12;
 
-std::string H264String(const std::string& tag, Bytes profile) {
+std::string H264String(const std::string& tag, media::Bytes profile) {
   if (profile.size() < 3) return "";
   return absl::StrFormat("%s.%02x%02x%02x", tag, profile[0], profile[1], profile[2]);
 }
 
-std::string HevcString(const std::string& tag, Bytes profile) {
+std::string HevcString(const std::string& tag, media::Bytes profile) {
   if (profile.size() < kHevcProfileBytes) return "";
   // The compatibility flags are written in reverse order.
   uint32_t flags = 0;
@@ -25,7 +25,7 @@ std::string HevcString(const std::string& tag, Bytes profile) {
   std::string text =
       absl::StrFormat("%s.%s%d.%X.%c%d", tag, kSpaces[profile[0] >> 6], profile[0] & 31, flags,
                       (profile[0] & 32) != 0 ? 'H' : 'L', profile[11]);
-  Bytes constraints = profile.subspan(5, 6);
+  media::Bytes constraints = profile.subspan(5, 6);
   while (!constraints.empty() && constraints.back() == 0) {
     constraints = constraints.first(constraints.size() - 1);
   }
@@ -33,7 +33,7 @@ std::string HevcString(const std::string& tag, Bytes profile) {
   return text;
 }
 
-std::string Av1String(Bytes mp4_header) {
+std::string Av1String(media::Bytes mp4_header) {
   constexpr std::string_view kBox = "av1C";
   const auto box = std::search(mp4_header.begin(), mp4_header.end(), kBox.begin(), kBox.end());
   if (mp4_header.end() - box < 7) return "";
@@ -44,18 +44,18 @@ std::string Av1String(Bytes mp4_header) {
                          (flags & 0x80) != 0 ? 'H' : 'M', depth);
 }
 
-std::string Describe(const AVCodecParameters& parameters, Bytes beginning) {
+std::string Describe(const AVCodecParameters& parameters, media::Bytes beginning) {
   const AVCodecID codec = parameters.codec_id;
-  const Bytes header = parameters.extradata_size > 0
-                           ? Bytes(parameters.extradata, parameters.extradata_size)
-                           : beginning;
+  const media::Bytes header = parameters.extradata_size > 0
+                                  ? media::Bytes(parameters.extradata, parameters.extradata_size)
+                                  : beginning;
   const bool in_band = parameters.codec_tag == MKTAG('a', 'v', 'c', '3') ||
                        parameters.codec_tag == MKTAG('h', 'e', 'v', '1');
   switch (codec) {
     case AV_CODEC_ID_H264:
-      return H264String(in_band ? "avc3" : "avc1", ProfileBytes(codec, header));
+      return H264String(in_band ? "avc3" : "avc1", media::ProfileBytes(codec, header));
     case AV_CODEC_ID_HEVC:
-      return HevcString(in_band ? "hev1" : "hvc1", ProfileBytes(codec, header));
+      return HevcString(in_band ? "hev1" : "hvc1", media::ProfileBytes(codec, header));
     case AV_CODEC_ID_AV1:
       return Av1String(beginning);
     case AV_CODEC_ID_AAC:
@@ -76,11 +76,12 @@ std::string Describe(const AVCodecParameters& parameters, Bytes beginning) {
 
 }  // namespace
 
-absl::StatusOr<std::string> CodecString(const AVCodecParameters& parameters, Bytes beginning) {
+absl::StatusOr<std::string> CodecString(const AVCodecParameters& parameters,
+                                        media::Bytes beginning) {
   std::string text = Describe(parameters, beginning);
   if (!text.empty()) return text;
   return Error(kBadInput, absl::StrFormat("the %s track does not say which profile it uses",
                                           avcodec_get_name(parameters.codec_id)));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::package

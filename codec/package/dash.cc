@@ -9,7 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 
-namespace transcoded {
+namespace transcoded::package {
 namespace {
 
 using Streams = std::vector<const MediaStream*>;
@@ -76,12 +76,12 @@ class Period {
   void Fill(const Presentation& presentation) {
     // A player switches only within a set, and cannot change codec or transfer function.
     std::map<std::pair<std::string, bool>, Streams> switchable;
-    for (const MediaStream* video : presentation.OfKind(TrackKind::kVideo)) {
+    for (const MediaStream* video : presentation.OfKind(plan::TrackKind::kVideo)) {
       switchable[{video->codec.substr(0, 4), video->color.IsHdr()}].push_back(video);
     }
     for (const auto& [family, videos] : switchable) AddVideos(videos, presentation.captions);
-    for (const MediaStream* audio : presentation.OfKind(TrackKind::kAudio)) AddAudio(*audio);
-    for (const MediaStream* text : presentation.OfKind(TrackKind::kSubtitle)) AddText(*text);
+    for (const MediaStream* audio : presentation.OfKind(plan::TrackKind::kAudio)) AddAudio(*audio);
+    for (const MediaStream* text : presentation.OfKind(plan::TrackKind::kSubtitle)) AddText(*text);
   }
 
  private:
@@ -95,7 +95,7 @@ class Period {
   void AddVideos(const Streams& videos, const std::set<std::string>& captions) {
     const Element set = AddSet("video", "video/mp4", *videos.front());
     Set(set, {{"segmentAlignment", "true"}});
-    if (const Color& color = videos.front()->color; color.IsHdr()) {
+    if (const plan::Color& color = videos.front()->color; color.IsHdr()) {
       for (const auto& [name, value] :
            {std::pair<const char*, int>{"ColourPrimaries", color.primaries},
             {"TransferCharacteristics", color.transfer},
@@ -218,4 +218,4 @@ std::string DashManifest(const Presentation& presentation) {
   return text.str();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::package

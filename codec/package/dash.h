@@ -4,9 +4,9 @@
 
 #include "codec/package/presentation.h"
 
-namespace transcoded {
+namespace transcoded::package {
 
 // Each discontinuity begins a period.
 std::string DashManifest(const Presentation& presentation);
 
-}  // namespace transcoded
+}  // namespace transcoded::package

@@ -12,14 +12,14 @@ extern "C" {
 #include <libavutil/avstring.h>
 }
 
-namespace transcoded {
+namespace transcoded::package {
 namespace {
 
 constexpr size_t kLongestTitle = 200;
 constexpr size_t kLongestLanguage = 35;
 
 // Players match a viewer's language by the shortest code, which containers do not use.
-std::string LanguageOf(const TrackHeader& header) {
+std::string LanguageOf(const media::TrackHeader& header) {
   static const std::map<std::string, std::string> shortest{
       {"ara", "ar"}, {"ben", "bn"}, {"bul", "bg"}, {"cat", "ca"}, {"ces", "cs"}, {"chi", "zh"},
       {"cze", "cs"}, {"dan", "da"}, {"deu", "de"}, {"dut", "nl"}, {"ell", "el"}, {"eng", "en"},
@@ -29,7 +29,7 @@ std::string LanguageOf(const TrackHeader& header) {
       {"por", "pt"}, {"ron", "ro"}, {"rum", "ro"}, {"rus", "ru"}, {"slk", "sk"}, {"slo", "sk"},
       {"spa", "es"}, {"srp", "sr"}, {"swe", "sv"}, {"tam", "ta"}, {"tha", "th"}, {"tur", "tr"},
       {"ukr", "uk"}, {"und", ""},   {"urd", "ur"}, {"vie", "vi"}, {"zho", "zh"}};
-  std::string tag = TagOf(header.source->metadata, "language");
+  std::string tag = media::TagOf(header.source->metadata, "language");
   const auto plain = [](char c) { return absl::ascii_isalnum(c) || c == '-'; };
   if (tag.size() > kLongestLanguage || !std::all_of(tag.begin(), tag.end(), plain)) return "";
   const auto known = shortest.find(absl::AsciiStrToLower(tag));
@@ -37,8 +37,8 @@ std::string LanguageOf(const TrackHeader& header) {
 }
 
 // A playlist has no way to quote a line break or a double quote, and XML none for what is not text.
-std::string PlainTitleOf(const TrackHeader& header) {
-  const std::string tag = TitleOf(*header.source);
+std::string PlainTitleOf(const media::TrackHeader& header) {
+  const std::string tag = media::TitleOf(*header.source);
   const auto* next = reinterpret_cast<const uint8_t*>(tag.data());
   const uint8_t* const end = next + tag.size();
   std::string title;
@@ -56,11 +56,11 @@ std::string PlainTitleOf(const TrackHeader& header) {
   return std::string(absl::StripAsciiWhitespace(title));
 }
 
-MediaStream DescribeStream(TrackKind kind, const TrackHeader& header, const std::string& label,
-                           const PackagePlan& plan) {
+MediaStream DescribeStream(plan::TrackKind kind, const media::TrackHeader& header,
+                           const std::string& label, const plan::PackagePlan& plan) {
   // DASH counts time in whole fractions of a second.
   const int ticks_per_second =
-      kind == TrackKind::kAudio ? header.parameters->sample_rate : header.time_base.den;
+      kind == plan::TrackKind::kAudio ? header.parameters->sample_rate : header.time_base.den;
   return {.kind = kind,
           .label = label,
           .stem = plan.prefix + label,
@@ -70,22 +70,22 @@ MediaStream DescribeStream(TrackKind kind, const TrackHeader& header, const std:
 }
 
 // Audio must have one default, and subtitles at most one.
-void ChooseDefault(TrackKind kind, std::vector<MediaStream>& streams) {
+void ChooseDefault(plan::TrackKind kind, std::vector<MediaStream>& streams) {
   MediaStream* chosen = nullptr;
   for (MediaStream& stream : streams) {
     if (stream.kind != kind) continue;
     if (chosen == nullptr || (stream.is_default && !chosen->is_default)) chosen = &stream;
     if (chosen != &stream) stream.is_default = false;
   }
-  if (chosen != nullptr && kind == TrackKind::kAudio) chosen->is_default = true;
+  if (chosen != nullptr && kind == plan::TrackKind::kAudio) chosen->is_default = true;
 }
 
 }  // namespace
 
-MediaStream DescribeVideoStream(const TrackHeader& header, const std::string& label,
-                                const PackagePlan& plan) {
+MediaStream DescribeVideoStream(const media::TrackHeader& header, const std::string& label,
+                                const plan::PackagePlan& plan) {
   const AVCodecParameters& parameters = *header.parameters;
-  MediaStream stream = DescribeStream(TrackKind::kVideo, header, label, plan);
+  MediaStream stream = DescribeStream(plan::TrackKind::kVideo, header, label, plan);
   stream.size = {parameters.width, parameters.height};
   if (IsPositive(parameters.sample_aspect_ratio)) {
     stream.pixel_aspect = parameters.sample_aspect_ratio;
@@ -97,16 +97,16 @@ MediaStream DescribeVideoStream(const TrackHeader& header, const std::string& la
   return stream;
 }
 
-std::vector<MediaStream> DescribeOtherStreams(std::span<const TrackHeader> headers,
-                                              const PackagePlan& plan) {
+std::vector<MediaStream> DescribeOtherStreams(std::span<const media::TrackHeader> headers,
+                                              const plan::PackagePlan& plan) {
   std::vector<MediaStream> streams;
-  std::map<TrackKind, std::set<std::string>> titles;
-  for (const TrackHeader& header : headers) {
+  std::map<plan::TrackKind, std::set<std::string>> titles;
+  for (const media::TrackHeader& header : headers) {
     const bool audio = header.parameters->codec_type == AVMEDIA_TYPE_AUDIO;
-    const TrackKind kind = audio ? TrackKind::kAudio : TrackKind::kSubtitle;
+    const plan::TrackKind kind = audio ? plan::TrackKind::kAudio : plan::TrackKind::kSubtitle;
     std::set<std::string>& taken = titles[kind];
     const size_t number = taken.size() + 1;
-    MediaStream stream = DescribeStream(kind, header, TrackLabel(kind, number), plan);
+    MediaStream stream = DescribeStream(kind, header, plan::TrackLabel(kind, number), plan);
     if (audio) {
       stream.channels = header.parameters->ch_layout.nb_channels;
       stream.sample_rate = header.parameters->sample_rate;
@@ -120,9 +120,9 @@ std::vector<MediaStream> DescribeOtherStreams(std::span<const TrackHeader> heade
     stream.is_forced = !audio && (header.source->disposition & AV_DISPOSITION_FORCED) != 0;
     streams.push_back(std::move(stream));
   }
-  ChooseDefault(TrackKind::kAudio, streams);
-  ChooseDefault(TrackKind::kSubtitle, streams);
+  ChooseDefault(plan::TrackKind::kAudio, streams);
+  ChooseDefault(plan::TrackKind::kSubtitle, streams);
   return streams;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::package

@@ -6,13 +6,13 @@
 #include "codec/media/muxer.h"
 #include "codec/package/presentation.h"
 
-namespace transcoded {
+namespace transcoded::package {
 
-MediaStream DescribeVideoStream(const TrackHeader& header, const std::string& label,
-                                const PackagePlan& plan);
+MediaStream DescribeVideoStream(const media::TrackHeader& header, const std::string& label,
+                                const plan::PackagePlan& plan);
 
 // Audio and subtitles, in the same order, each with a name for a player's menu.
-std::vector<MediaStream> DescribeOtherStreams(std::span<const TrackHeader> headers,
-                                              const PackagePlan& plan);
+std::vector<MediaStream> DescribeOtherStreams(std::span<const media::TrackHeader> headers,
+                                              const plan::PackagePlan& plan);
 
-}  // namespace transcoded
+}  // namespace transcoded::package

@@ -5,7 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 
-namespace transcoded {
+namespace transcoded::package {
 namespace {
 
 using Streams = std::vector<const MediaStream*>;
@@ -17,7 +17,7 @@ std::string Heading(const Presentation& presentation) {
                       presentation.independent_segments ? "#EXT-X-INDEPENDENT-SEGMENTS\n" : "");
 }
 
-const char* VideoRange(const Color& color) {
+const char* VideoRange(const plan::Color& color) {
   if (!color.IsHdr()) return "SDR";
   return color.transfer == AVCOL_TRC_SMPTE2084 ? "PQ" : "HLG";
 }
@@ -77,7 +77,8 @@ void AppendVariant(const MediaStream* video, const Streams& audio, bool has_subt
 int64_t TargetSeconds(const Presentation& presentation, const MediaStream& stream) {
   Micros longest = std::max(stream.longest_segment, presentation.segment_duration);
   for (const MediaStream* other : presentation.streams) {
-    if (other->kind != TrackKind::kSubtitle) longest = std::max(longest, other->longest_segment);
+    if (other->kind != plan::TrackKind::kSubtitle)
+      longest = std::max(longest, other->longest_segment);
   }
   return (longest + std::chrono::milliseconds(500)) / std::chrono::seconds(1);
 }
@@ -85,9 +86,9 @@ int64_t TargetSeconds(const Presentation& presentation, const MediaStream& strea
 }  // namespace
 
 std::string MultivariantPlaylist(const Presentation& presentation) {
-  const Streams video = presentation.OfKind(TrackKind::kVideo);
-  const Streams audio = presentation.OfKind(TrackKind::kAudio);
-  const Streams subtitles = presentation.OfKind(TrackKind::kSubtitle);
+  const Streams video = presentation.OfKind(plan::TrackKind::kVideo);
+  const Streams audio = presentation.OfKind(plan::TrackKind::kAudio);
+  const Streams subtitles = presentation.OfKind(plan::TrackKind::kSubtitle);
   std::string text = Heading(presentation);
   if (!video.empty() || audio.size() > 1) AppendGroup(audio, "AUDIO", "audio", text);
   AppendGroup(subtitles, "SUBTITLES", "subtitles", text);
@@ -115,7 +116,7 @@ std::string MediaPlaylist(const Presentation& presentation, const MediaStream& s
         text += "#EXT-X-DISCONTINUITY\n";
       }
       period = segment.period;
-      if (!stream.ts_segments && stream.kind != TrackKind::kSubtitle) {
+      if (!stream.ts_segments && stream.kind != plan::TrackKind::kSubtitle) {
         absl::StrAppend(&text, "#EXT-X-MAP:URI=\"", stream.InitName(segment.period), "\"\n");
       }
       if (live) {
@@ -132,4 +133,4 @@ std::string MediaPlaylist(const Presentation& presentation, const MediaStream& s
   return text;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::package

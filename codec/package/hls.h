@@ -4,9 +4,9 @@
 
 #include "codec/package/presentation.h"
 
-namespace transcoded {
+namespace transcoded::package {
 
 std::string MultivariantPlaylist(const Presentation& presentation);
 std::string MediaPlaylist(const Presentation& presentation, const MediaStream& stream);
 
-}  // namespace transcoded
+}  // namespace transcoded::package

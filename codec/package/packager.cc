@@ -13,7 +13,7 @@
 #include "codec/package/segmenter.h"
 #include "codec/package/webvtt.h"
 
-namespace transcoded {
+namespace transcoded::package {
 namespace {
 
 // Of all tracks: about a minute of stereo.
@@ -21,13 +21,15 @@ constexpr size_t kMostWaitingPackets = 4000;
 // A live track that has made no segment in this many is left out, until it does.
 constexpr int64_t kPatienceSegments = 3;
 
-class Packager final : public OutputWriter {
+class Packager final : public media::OutputWriter {
  public:
-  Packager(const Plan& plan, const PackagePlan& package, Destination& destination)
+  Packager(const plan::Plan& plan, const plan::PackagePlan& package,
+           media::Destination& destination)
       : plan_(plan), package_(package), destination_(destination), has_video_(plan.video) {}
 
-  absl::Status Open(const VariantHeaders& headers) override {
-    for (const TrackHeader& header : headers.front()) time_bases_.push_back(header.time_base);
+  absl::Status Open(const media::VariantHeaders& headers) override {
+    for (const media::TrackHeader& header : headers.front())
+      time_bases_.push_back(header.time_base);
     for (size_t variant = 0; has_video_ && variant < headers.size(); ++variant) {
       videos_.emplace_back(
           DescribeVideoStream(headers[variant].front(), plan_.variants[variant].label, package_),
@@ -36,7 +38,7 @@ class Packager final : public OutputWriter {
     int track = has_video_ ? 1 : 0;
     for (MediaStream& stream :
          DescribeOtherStreams(std::span(headers.front()).subspan(track), package_)) {
-      if (stream.kind == TrackKind::kAudio) {
+      if (stream.kind == plan::TrackKind::kAudio) {
         audio_.try_emplace(track++, std::move(stream), package_, destination_);
       } else {
         subtitles_.emplace(track++, Subtitles{std::move(stream), WebVttFile(package_.ts_segments)});
@@ -46,7 +48,7 @@ class Packager final : public OutputWriter {
     return SetVideoHeaders(headers);
   }
 
-  absl::Status Write(size_t variant, int track, PacketPtr packet) override {
+  absl::Status Write(size_t variant, int track, media::PacketPtr packet) override {
     if (has_video_ && track == 0) {
       RETURN_IF_ERROR(WriteVideo(variant, std::move(packet)));
     } else if (variant > 0) {
@@ -60,7 +62,7 @@ class Packager final : public OutputWriter {
     return package_.window ? Roll() : absl::OkStatus();
   }
 
-  absl::Status Resume(const VariantHeaders& headers) override {
+  absl::Status Resume(const media::VariantHeaders& headers) override {
     // Without video nothing changes. Before the first picture, nothing came before.
     if (!has_video_) return absl::OkStatus();
     if (const Segment& lead = videos_.front().current(); lead.number > 0) {
@@ -94,9 +96,9 @@ class Packager final : public OutputWriter {
     return all;
   }
 
-  absl::Status SetVideoHeaders(const VariantHeaders& headers) {
+  absl::Status SetVideoHeaders(const media::VariantHeaders& headers) {
     for (size_t variant = 0; variant < videos_.size(); ++variant) {
-      const TrackHeader& header = headers[variant].front();
+      const media::TrackHeader& header = headers[variant].front();
       RETURN_IF_ERROR(videos_[variant].SetHeader(header));
       if (variant == 0) RETURN_IF_ERROR(captions_.SetHeader(*header.parameters));
       // Another rung may reach its end before this one's encoder has given a packet.
@@ -111,12 +113,12 @@ class Packager final : public OutputWriter {
     for (Segmenter& rung : videos_) rung.AllowForEditList(edit);
   }
 
-  absl::Status Pass(int track, PacketPtr packet, Segmenter& segmenter) const {
+  absl::Status Pass(int track, media::PacketPtr packet, Segmenter& segmenter) const {
     av_packet_rescale_ts(packet.get(), time_bases_[track], segmenter.stream().time_base);
     return segmenter.Write(std::move(packet));
   }
 
-  absl::Status WriteVideo(size_t variant, PacketPtr packet) {
+  absl::Status WriteVideo(size_t variant, media::PacketPtr packet) {
     Segmenter& video = videos_[variant];
     const int64_t period = video.current().period;
     if (variant == 0) {
@@ -139,7 +141,7 @@ class Packager final : public OutputWriter {
           ToMicros(waiting_.front().second->pts, time_bases_[track]) > video_reached_) {
         break;
       }
-      PacketPtr packet = std::move(waiting_.front().second);
+      media::PacketPtr packet = std::move(waiting_.front().second);
       waiting_.pop_front();
       RETURN_IF_ERROR(Pass(track, std::move(packet), audio_.at(track)));
     }
@@ -216,9 +218,9 @@ class Packager final : public OutputWriter {
     return destination_.Replace(name, {reinterpret_cast<const uint8_t*>(text.data()), text.size()});
   }
 
-  const Plan& plan_;
-  const PackagePlan& package_;
-  Destination& destination_;
+  const plan::Plan& plan_;
+  const plan::PackagePlan& package_;
+  media::Destination& destination_;
   bool has_video_;
   // By track.
   std::vector<AVRational> time_bases_;
@@ -229,7 +231,7 @@ class Packager final : public OutputWriter {
   std::map<int, Subtitles> subtitles_;
   CaptionFinder captions_;
 
-  std::deque<std::pair<int, PacketPtr>> waiting_;
+  std::deque<std::pair<int, media::PacketPtr>> waiting_;
   Micros video_reached_ = Micros::min();
   int64_t segments_listed_ = 0;
   std::optional<absl::Time> began_;
@@ -238,9 +240,10 @@ class Packager final : public OutputWriter {
 
 }  // namespace
 
-std::unique_ptr<OutputWriter> MakePackager(const Plan& plan, const PackagePlan& package,
-                                           Destination& destination) {
+std::unique_ptr<media::OutputWriter> MakePackager(const plan::Plan& plan,
+                                                  const plan::PackagePlan& package,
+                                                  media::Destination& destination) {
   return std::make_unique<Packager>(plan, package, destination);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::package

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace transcoded {
+namespace transcoded::package {
 
 int64_t BitrateMeter::Run::BitsPerSecond() const {
   return av_rescale(bytes, 8'000'000, std::max<int64_t>(duration.count(), 1));
@@ -28,13 +28,13 @@ std::string MediaStream::InitName(int64_t period) const {
 }
 
 std::string MediaStream::SegmentName(int64_t number) const {
-  if (kind == TrackKind::kSubtitle) return stem + ".vtt";
+  if (kind == plan::TrackKind::kSubtitle) return stem + ".vtt";
   return absl::StrCat(stem, "-", absl::Dec(number, absl::kZeroPad5), ts_segments ? ".ts" : ".m4s");
 }
 
 std::string MediaStream::SegmentTemplate() const { return stem + "-$Number%05d$.m4s"; }
 
-std::vector<const MediaStream*> Presentation::OfKind(TrackKind kind) const {
+std::vector<const MediaStream*> Presentation::OfKind(plan::TrackKind kind) const {
   std::vector<const MediaStream*> found = streams;
   std::erase_if(found, [kind](const MediaStream* stream) { return stream->kind != kind; });
   return found;
@@ -44,4 +44,4 @@ std::string TimeOfDay(absl::Time time) {
   return absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", time, absl::UTCTimeZone());
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::package

@@ -12,7 +12,7 @@
 #include "absl/time/time.h"
 #include "codec/plan/plan.h"
 
-namespace transcoded {
+namespace transcoded::package {
 
 struct Segment {
   // From 1.
@@ -53,7 +53,7 @@ class BitrateMeter {
 
 // One video, audio or subtitle track, in files of its own.
 struct MediaStream {
-  TrackKind kind = TrackKind::kVideo;
+  plan::TrackKind kind = plan::TrackKind::kVideo;
   // Unique in the presentation, and safe in a link.
   std::string label;
   // What its files' names begin with.
@@ -63,10 +63,10 @@ struct MediaStream {
   std::string codec;
   AVRational time_base{1, 1000};
 
-  Size size;
+  plan::Size size;
   AVRational pixel_aspect{1, 1};
   AVRational frame_rate{25, 1};
-  Color color;
+  plan::Color color;
 
   int channels = 0;
   int sample_rate = 0;
@@ -82,7 +82,7 @@ struct MediaStream {
   Micros longest_segment{0};
   BitrateMeter bitrate{Micros(0)};
 
-  std::string PlaylistName() const { return MediaPlaylistName(stem); }
+  std::string PlaylistName() const { return plan::MediaPlaylistName(stem); }
   std::string InitName(int64_t period) const;
   std::string SegmentName(int64_t number) const;
   // With DASH's placeholder for the number.
@@ -109,10 +109,10 @@ struct Presentation {
   absl::Time now;
   bool finished = false;
 
-  std::vector<const MediaStream*> OfKind(TrackKind kind) const;
+  std::vector<const MediaStream*> OfKind(plan::TrackKind kind) const;
 };
 
 // With milliseconds, in UTC, as both HLS and DASH write it.
 std::string TimeOfDay(absl::Time time);
 
-}  // namespace transcoded
+}  // namespace transcoded::package

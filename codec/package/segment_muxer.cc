@@ -10,7 +10,7 @@ extern "C" {
 #include <libavutil/opt.h>
 }
 
-namespace transcoded {
+namespace transcoded::package {
 namespace {
 
 constexpr int64_t kLargestSegment = int64_t{512} << 20;
@@ -19,27 +19,27 @@ constexpr int kTsDelayMicros = 700'000;
 
 }  // namespace
 
-absl::Status SegmentMuxer::MemorySink::Write(int64_t /*offset*/, Bytes more) {
+absl::Status SegmentMuxer::MemorySink::Write(int64_t /*offset*/, media::Bytes more) {
   bytes.insert(bytes.end(), more.begin(), more.end());
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::unique_ptr<ByteSource>> SegmentMuxer::MemorySink::Reread() {
+absl::StatusOr<std::unique_ptr<media::ByteSource>> SegmentMuxer::MemorySink::Reread() {
   return Error(kInternal, "a segment cannot be read back");
 }
 
-absl::StatusOr<std::unique_ptr<SegmentMuxer>> SegmentMuxer::Open(const TrackHeader& header, bool ts,
-                                                                 int64_t first_pts) {
+absl::StatusOr<std::unique_ptr<SegmentMuxer>> SegmentMuxer::Open(const media::TrackHeader& header,
+                                                                 bool ts, int64_t first_pts) {
   std::unique_ptr<SegmentMuxer> muxer(new SegmentMuxer(header.time_base, ts));
-  const Container container = ts ? Container::kTs : Container::kMp4;
-  ASSIGN_OR_RETURN(muxer->format_, NewMuxerContext(container, muxer->avio_));
-  ASSIGN_OR_RETURN(muxer->repacker_, AddStream(header, container, *muxer->format_));
+  const plan::Container container = ts ? plan::Container::kTs : plan::Container::kMp4;
+  ASSIGN_OR_RETURN(muxer->format_, media::NewMuxerContext(container, muxer->avio_));
+  ASSIGN_OR_RETURN(muxer->repacker_, media::AddStream(header, container, *muxer->format_));
   RETURN_IF_ERROR(muxer->WriteHeader(first_pts));
   return muxer;
 }
 
 absl::Status SegmentMuxer::WriteHeader(int64_t first_pts) {
-  Options options;
+  media::Options options;
   format_->avoid_negative_ts = AVFMT_AVOID_NEG_TS_DISABLED;
   if (ts_) {
     format_->output_ts_offset = kTsClockOffset.count();
@@ -58,14 +58,15 @@ absl::Status SegmentMuxer::WriteHeader(int64_t first_pts) {
                      "a track of the input cannot be cut into segments", kBadInput);
 }
 
-absl::Status SegmentMuxer::Write(PacketPtr packet) {
+absl::Status SegmentMuxer::Write(media::PacketPtr packet) {
   RETURN_IF_ERROR(repacker_.Apply(packet));
   if (codec_.empty() && stream().codecpar->codec_id != AV_CODEC_ID_AV1) {
-    ASSIGN_OR_RETURN(codec_, CodecString(*stream().codecpar, BytesOf(*packet)));
+    ASSIGN_OR_RETURN(codec_, CodecString(*stream().codecpar, media::BytesOf(*packet)));
   }
   if (ts_ && segment_bytes_ == 0) {
-    RETURN_IF_ERROR(CheckAv(av_opt_set(format_->priv_data, "mpegts_flags", "+resend_headers", 0),
-                            "beginning a segment"));
+    RETURN_IF_ERROR(
+        media::CheckAv(av_opt_set(format_->priv_data, "mpegts_flags", "+resend_headers", 0),
+                       "beginning a segment"));
   }
   segment_bytes_ += packet->size;
   if (segment_bytes_ > kLargestSegment) {
@@ -73,7 +74,7 @@ absl::Status SegmentMuxer::Write(PacketPtr packet) {
                  "a segment would be over 512 MiB: its keyframes are too far apart");
   }
   av_packet_rescale_ts(packet.get(), time_base_, stream().time_base);
-  KeepInOrder(*format_, last_dts_, *packet);
+  media::KeepInOrder(*format_, last_dts_, *packet);
   packet->stream_index = 0;
   return avio_.Check(av_write_frame(format_.get(), packet.get()),
                      "a packet of the input cannot be written to a segment", kBadInput);
@@ -99,4 +100,4 @@ absl::StatusOr<SegmentMuxer::Output> SegmentMuxer::Cut() {
   return output;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::package

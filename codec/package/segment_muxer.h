@@ -6,7 +6,7 @@
 
 #include "codec/media/muxer.h"
 
-namespace transcoded {
+namespace transcoded::package {
 
 // A transport stream's clock cannot be negative, as the first decoding times are, so it runs this
 // far ahead of the output's.
@@ -21,11 +21,11 @@ class SegmentMuxer {
     std::vector<uint8_t> segment;
   };
 
-  static absl::StatusOr<std::unique_ptr<SegmentMuxer>> Open(const TrackHeader& header, bool ts,
-                                                            int64_t first_pts);
+  static absl::StatusOr<std::unique_ptr<SegmentMuxer>> Open(const media::TrackHeader& header,
+                                                            bool ts, int64_t first_pts);
 
   // A packet must last until the next one's decoding time, which is how MP4 finds that time.
-  absl::Status Write(PacketPtr packet);
+  absl::Status Write(media::PacketPtr packet);
   // Ends the segment, which must not be empty.
   absl::StatusOr<Output> Cut();
 
@@ -33,11 +33,11 @@ class SegmentMuxer {
   const std::string& codec() const { return codec_; }
 
  private:
-  class MemorySink final : public ByteSink {
+  class MemorySink final : public media::ByteSink {
    public:
     bool seekable() const override { return false; }
-    absl::Status Write(int64_t offset, Bytes more) override;
-    absl::StatusOr<std::unique_ptr<ByteSource>> Reread() override;
+    absl::Status Write(int64_t offset, media::Bytes more) override;
+    absl::StatusOr<std::unique_ptr<media::ByteSource>> Reread() override;
 
     std::vector<uint8_t> bytes;
   };
@@ -50,14 +50,14 @@ class SegmentMuxer {
 
   AVRational time_base_;
   bool ts_;
-  HevcRepacker repacker_;
+  media::HevcRepacker repacker_;
   MemorySink sink_;
-  Avio avio_;
-  MuxerContextPtr format_;
+  media::Avio avio_;
+  media::MuxerContextPtr format_;
   std::string codec_;
   bool wrote_init_ = false;
   int64_t segment_bytes_ = 0;
   std::optional<int64_t> last_dts_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::package

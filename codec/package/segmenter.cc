@@ -5,7 +5,7 @@
 
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::package {
 namespace {
 
 // By how much the last segment must outlast the edit. hls.js asks for 4 ms.
@@ -15,12 +15,13 @@ constexpr size_t kMostWaitingAtCut = 256;
 
 }  // namespace
 
-Segmenter::Segmenter(MediaStream stream, const PackagePlan& plan, Destination& destination)
+Segmenter::Segmenter(MediaStream stream, const plan::PackagePlan& plan,
+                     media::Destination& destination)
     : stream_(std::move(stream)), plan_(plan), destination_(destination) {}
 
-absl::Status Segmenter::SetHeader(const TrackHeader& header) {
+absl::Status Segmenter::SetHeader(const media::TrackHeader& header) {
   RETURN_IF_ERROR(TakeAllWaitingUncut());
-  ASSIGN_OR_RETURN(parameters_, CopyParameters(*header.parameters));
+  ASSIGN_OR_RETURN(parameters_, media::CopyParameters(*header.parameters));
   header_ = header;
   header_.parameters = parameters_.get();
   header_.time_base = stream_.time_base;
@@ -31,7 +32,7 @@ void Segmenter::AllowForEditList(Micros edit) {
   if (!stream_.ts_segments && !AvoidsEditList()) longest_edit_ = std::max(longest_edit_, edit);
 }
 
-absl::Status Segmenter::Write(PacketPtr packet) {
+absl::Status Segmenter::Write(media::PacketPtr packet) {
   if (!held_ && !MayBegin(*packet)) return absl::OkStatus();
   end_ = std::max(end_, packet->pts + packet->duration);
   waiting_.push_back(std::move(packet));
@@ -40,7 +41,7 @@ absl::Status Segmenter::Write(PacketPtr packet) {
 }
 
 bool Segmenter::MayBegin(const AVPacket& packet) const {
-  return IsKeyframe(packet) || stream_.kind == TrackKind::kAudio;
+  return media::IsKeyframe(packet) || stream_.kind == plan::TrackKind::kAudio;
 }
 
 bool Segmenter::BeginsPeriod(const AVPacket& packet) const {
@@ -63,7 +64,7 @@ bool Segmenter::MayLeaveSliver() const {
 }
 
 absl::Status Segmenter::TakeWaiting(bool may_cut) {
-  PacketPtr packet = std::move(waiting_.front());
+  media::PacketPtr packet = std::move(waiting_.front());
   waiting_.pop_front();
   const bool new_period = BeginsPeriod(*packet);
   if (!held_) {
@@ -101,8 +102,8 @@ absl::Status Segmenter::WriteHeld(std::optional<int64_t> next_dts) {
 // would leave a hole at each discontinuity. A period's first pictures are decoded in haste instead.
 // A copy cannot be, since some of its pictures may be shown before its first.
 bool Segmenter::AvoidsEditList() const {
-  return plan_.window && !stream_.ts_segments && stream_.kind == TrackKind::kVideo &&
-         header_.encoder != kCopiedVideo;
+  return plan_.window && !stream_.ts_segments && stream_.kind == plan::TrackKind::kVideo &&
+         header_.encoder != media::kCopiedVideo;
 }
 
 absl::Status Segmenter::BeginSegment(AVPacket& first, bool new_period) {
@@ -160,4 +161,4 @@ absl::Status Segmenter::Expire(Micros window) {
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::package

@@ -7,7 +7,7 @@
 #include "codec/package/presentation.h"
 #include "codec/package/segment_muxer.h"
 
-namespace transcoded {
+namespace transcoded::package {
 
 // Cuts one video or audio track into segment files, at the first keyframe of each interval, unless
 // that would leave a sliver at the end. When live it removes the files that have expired. Used by
@@ -15,10 +15,10 @@ namespace transcoded {
 class Segmenter {
  public:
   // The plan and the destination must outlive it.
-  Segmenter(MediaStream stream, const PackagePlan& plan, Destination& destination);
+  Segmenter(MediaStream stream, const plan::PackagePlan& plan, media::Destination& destination);
 
   // The header that the next period begins with. No later cut falls among the packets given so far.
-  absl::Status SetHeader(const TrackHeader& header);
+  absl::Status SetHeader(const media::TrackHeader& header);
   // The next keyframe at or after `time` begins period `number`.
   void BeginPeriod(int64_t number, Micros time) { next_period_ = {number, time}; }
   // The last segment must outlast the time that an edit list hides. This tells of another track's,
@@ -26,7 +26,7 @@ class Segmenter {
   void AllowForEditList(Micros edit);
   Micros longest_edit() const { return longest_edit_; }
 
-  absl::Status Write(PacketPtr packet);
+  absl::Status Write(media::PacketPtr packet);
   absl::Status Finish();
 
   const MediaStream& stream() const { return stream_; }
@@ -53,16 +53,16 @@ class Segmenter {
   absl::Status Expire(Micros window);
 
   MediaStream stream_;
-  const PackagePlan& plan_;
-  Destination& destination_;
-  TrackHeader header_;
-  ParametersPtr parameters_;
+  const plan::PackagePlan& plan_;
+  media::Destination& destination_;
+  media::TrackHeader header_;
+  media::ParametersPtr parameters_;
   std::unique_ptr<SegmentMuxer> muxer_;
   std::optional<PeriodStart> next_period_;
   // Its duration is not known until the next one comes.
-  PacketPtr held_;
+  media::PacketPtr held_;
   // Those after `held_`. A cut before the first waits until they outlast the longest edit.
-  std::deque<PacketPtr> waiting_;
+  std::deque<media::PacketPtr> waiting_;
   Micros longest_edit_{0};
   Segment current_;
   int64_t end_ = 0;
@@ -71,4 +71,4 @@ class Segmenter {
   int64_t bytes_ = 0;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::package

@@ -6,7 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "codec/package/segment_muxer.h"
 
-namespace transcoded {
+namespace transcoded::package {
 namespace {
 
 constexpr size_t kLargestFile = 32 << 20;
@@ -18,7 +18,7 @@ std::string Timestamp(Micros time) {
 }
 
 // An empty line would end the cue, and an arrow would begin another.
-std::string Contained(Bytes bytes, const char* line_break) {
+std::string Contained(media::Bytes bytes, const char* line_break) {
   const absl::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   const std::string lines = absl::StrJoin(
       absl::StrSplit(text, absl::ByAnyChar({"\r\n\0", 3}), absl::SkipWhitespace()), line_break);
@@ -33,7 +33,7 @@ WebVttFile::WebVttFile(bool ts_clock)
           ",LOCAL:00:00:00.000\n")) {}
 
 absl::Status WebVttFile::Add(const AVPacket& cue, AVRational time_base) {
-  const std::string words = Contained(BytesOf(cue), "\n");
+  const std::string words = Contained(media::BytesOf(cue), "\n");
   if (words.empty()) return absl::OkStatus();
   size_t size = 0;
   const uint8_t* settings = av_packet_get_side_data(&cue, AV_PKT_DATA_WEBVTT_SETTINGS, &size);
@@ -44,4 +44,4 @@ absl::Status WebVttFile::Add(const AVPacket& cue, AVRational time_base) {
   return Error(kInputOverLimit, "a subtitle track has more than 32 MiB of text");
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::package

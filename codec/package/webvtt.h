@@ -5,7 +5,7 @@
 #include "codec/media/ffmpeg.h"
 #include "codec/plan/units.h"
 
-namespace transcoded {
+namespace transcoded::package {
 
 // Gathers one subtitle track as a WebVTT file.
 class WebVttFile {
@@ -21,4 +21,4 @@ class WebVttFile {
   std::string text_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::package

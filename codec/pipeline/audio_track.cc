@@ -4,7 +4,7 @@
 #include "base/status_macros.h"
 #include "codec/plan/container.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 
 AudioTrack::AudioTrack(const TaskContext& task, int track, int sample_rate)
     : task_(task),
@@ -14,22 +14,24 @@ AudioTrack::AudioTrack(const TaskContext& task, int track, int sample_rate)
       before_start_(task.plan.skip > Micros(0)) {}
 
 int64_t AudioTrack::Place(int64_t stamp, int64_t duration) {
-  const int64_t time = clock_.Place(RescaleStamp(stamp, stream_.time_base, time_base_), duration);
+  const int64_t time =
+      clock_.Place(media::RescaleStamp(stamp, stream_.time_base, time_base_), duration);
   before_start_ = before_start_ && time < 0;
   complete_ = task_.plan.end && time >= ToTicks(*task_.plan.end, time_base_);
   return time;
 }
 
-absl::StatusOr<std::unique_ptr<AudioEncoder>> AudioTrack::OpenEncoder(const TrackPlan& track,
-                                                                      PacketSink sink) const {
-  return AudioEncoder::Open(track, task_.plan.end, RulesOf(task_.plan.container).global_header,
-                            task_.audio_threads, std::move(sink));
+absl::StatusOr<std::unique_ptr<media::AudioEncoder>> AudioTrack::OpenEncoder(
+    const plan::TrackPlan& track, media::PacketSink sink) const {
+  return media::AudioEncoder::Open(track, task_.plan.end,
+                                   plan::RulesOf(task_.plan.container).global_header,
+                                   task_.audio_threads, std::move(sink));
 }
 
 absl::Status AudioTrack::OpenDecoder(const AVStream& carrier) {
-  ASSIGN_OR_RETURN(decoder_, NewDecoder(carrier));
-  return CheckAv(avcodec_open2(decoder_.get(), nullptr, nullptr), "the audio cannot be decoded",
-                 kBadInput);
+  ASSIGN_OR_RETURN(decoder_, media::NewDecoder(carrier));
+  return media::CheckAv(avcodec_open2(decoder_.get(), nullptr, nullptr),
+                        "the audio cannot be decoded", kBadInput);
 }
 
 absl::Status AudioTrack::Decode(const AVPacket& packet, const AudioSink& sink) {
@@ -53,12 +55,13 @@ absl::Status AudioTrack::DrainDecoder(const AudioSink& sink) {
 
 absl::Status AudioTrack::Send(const AVPacket* packet, const AudioSink& sink) {
   int result = avcodec_send_packet(decoder_.get(), packet);
-  const AvFramePtr frame = NewAvFrame();
+  const media::AvFramePtr frame = media::NewAvFrame();
   if (result >= 0 || result == AVERROR(EAGAIN)) {
     while ((result = avcodec_receive_frame(decoder_.get(), frame.get())) >= 0) {
       RETURN_IF_ERROR(task_.tracker.Step());
       if (frame->sample_rate <= 0) continue;
-      const int64_t duration = RescaleStamp(frame->nb_samples, {1, frame->sample_rate}, time_base_);
+      const int64_t duration =
+          media::RescaleStamp(frame->nb_samples, {1, frame->sample_rate}, time_base_);
       const int64_t time = Place(frame->best_effort_timestamp, duration);
       if (!complete_) RETURN_IF_ERROR(sink(*frame, time));
     }
@@ -76,9 +79,9 @@ void AudioTrack::CountSkippedPacket(const AVPacket* packet) {
 
 void AudioTrack::WarnOfSkippedPackets() const {
   if (skipped_packets_ == 0) return;
-  task_.notes.Warn(Warning::kInputDamaged,
+  task_.notes.Warn(plan::Warning::kInputDamaged,
                    absl::StrFormat("audio track %d is damaged: %d packets were left out",
                                    stream_.index, skipped_packets_));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

@@ -6,7 +6,7 @@
 #include "codec/media/audio_encoder.h"
 #include "codec/pipeline/track.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 
 // What copied and encoded audio share: one of the input's tracks, its clock and its decoder. Time
 // is counted in the output's samples.
@@ -20,8 +20,8 @@ class AudioTrack : public Track {
   AudioTrack(const TaskContext& task, int track, int sample_rate);
 
   int64_t Place(int64_t stamp, int64_t duration);
-  absl::StatusOr<std::unique_ptr<AudioEncoder>> OpenEncoder(const TrackPlan& track,
-                                                            PacketSink sink) const;
+  absl::StatusOr<std::unique_ptr<media::AudioEncoder>> OpenEncoder(const plan::TrackPlan& track,
+                                                                   media::PacketSink sink) const;
   // The decoder follows the packets' codec.
   absl::Status Decode(const AVPacket& packet, const AudioSink& sink);
   absl::Status DrainDecoder(const AudioSink& sink);
@@ -36,8 +36,8 @@ class AudioTrack : public Track {
   absl::Status OpenDecoder(const AVStream& carrier);
   absl::Status Send(const AVPacket* packet, const AudioSink& sink);
 
-  TrackClock clock_;
-  CodecContextPtr decoder_;
+  media::TrackClock clock_;
+  media::CodecContextPtr decoder_;
   int64_t skipped_packets_ = 0;
   // No audio that is wanted has come yet. A seek can land within a frame.
   bool before_start_;
@@ -45,7 +45,7 @@ class AudioTrack : public Track {
 };
 
 // Each adds one track to the output, and to `tracks` a reader for each of its sources.
-absl::Status OpenCopiedAudio(const TaskContext& task, const TrackPlan& plan, Tracks& tracks);
-absl::Status OpenEncodedAudio(const TaskContext& task, const TrackPlan& plan, Tracks& tracks);
+absl::Status OpenCopiedAudio(const TaskContext& task, const plan::TrackPlan& plan, Tracks& tracks);
+absl::Status OpenEncodedAudio(const TaskContext& task, const plan::TrackPlan& plan, Tracks& tracks);
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

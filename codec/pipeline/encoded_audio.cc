@@ -4,16 +4,16 @@
 #include "codec/media/audio_joiner.h"
 #include "codec/pipeline/audio_track.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 namespace {
 
 // One track of an output, which its sources share.
 struct Encoding {
-  std::unique_ptr<AudioEncoder> encoder;
-  ParametersPtr parameters;
+  std::unique_ptr<media::AudioEncoder> encoder;
+  media::ParametersPtr parameters;
   int output_track = 0;
   // Set when there are several sources.
-  std::optional<AudioJoiner> joiner;
+  std::optional<media::AudioJoiner> joiner;
   size_t unfinished_sources = 0;
 };
 
@@ -26,13 +26,13 @@ class EncodedAudio final : public AudioTrack {
         member_(encoding_->unfinished_sources++) {}
 
   // For the first source, which describes the track.
-  absl::Status OpenEncoding(const TrackPlan& plan) {
+  absl::Status OpenEncoding(const plan::TrackPlan& plan) {
     Encoding& encoding = *encoding_;
-    ASSIGN_OR_RETURN(encoding.encoder,
-                     OpenEncoder(plan, [&output = task_.output, &encoding](PacketPtr packet) {
+    ASSIGN_OR_RETURN(encoding.encoder, OpenEncoder(plan, [&output = task_.output,
+                                                          &encoding](media::PacketPtr packet) {
                        return output.WriteToAll(encoding.output_track, *packet);
                      }));
-    ASSIGN_OR_RETURN(encoding.parameters, ParametersOf(encoding.encoder->context()));
+    ASSIGN_OR_RETURN(encoding.parameters, media::ParametersOf(encoding.encoder->context()));
     encoding.output_track =
         task_.output.AddTrackToAll({encoding.parameters.get(), time_base_, &stream_});
     if (plan.joined.empty()) return absl::OkStatus();
@@ -41,7 +41,7 @@ class EncodedAudio final : public AudioTrack {
     for (const int track : plan.joined) {
       channels.push_back(task_.demuxer.stream(track).codecpar->ch_layout.nb_channels);
     }
-    encoding.joiner.emplace(channels, plan.sample_rate, [&encoding](AvFramePtr frame) {
+    encoding.joiner.emplace(channels, plan.sample_rate, [&encoding](media::AvFramePtr frame) {
       return encoding.encoder->Encode(*frame, frame->pts);
     });
     return absl::OkStatus();
@@ -68,7 +68,8 @@ class EncodedAudio final : public AudioTrack {
 
 }  // namespace
 
-absl::Status OpenEncodedAudio(const TaskContext& task, const TrackPlan& plan, Tracks& tracks) {
+absl::Status OpenEncodedAudio(const TaskContext& task, const plan::TrackPlan& plan,
+                              Tracks& tracks) {
   const auto encoding = std::make_shared<Encoding>();
   for (const int track : plan.joined.empty() ? std::vector{plan.track} : plan.joined) {
     auto source = std::make_unique<EncodedAudio>(task, track, plan.sample_rate, encoding);
@@ -78,4 +79,4 @@ absl::Status OpenEncodedAudio(const TaskContext& task, const TrackPlan& plan, Tr
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

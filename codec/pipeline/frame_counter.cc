@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace transcoded {
+namespace transcoded::pipeline {
 namespace {
 
 constexpr size_t kMostEarlierPackets = 4096;
@@ -23,7 +23,7 @@ FrameCounter::FrameCounter(AVCodecID codec)
 void FrameCounter::AddPacket(const AVPacket& packet) {
   countable_ =
       countable_ && packet.pts != AV_NOPTS_VALUE && earlier_packets_.size() < kMostEarlierPackets;
-  if (!countable_ || IsHidden(packet)) return;
+  if (!countable_ || media::IsHidden(packet)) return;
   if (!first_frame_) {
     earlier_packets_.push_back(packet.pts);
   } else if (packet.pts >= *first_frame_) {
@@ -31,7 +31,7 @@ void FrameCounter::AddPacket(const AVPacket& packet) {
   }
 }
 
-void FrameCounter::AddFrame(const FrameInfo& frame) {
+void FrameCounter::AddFrame(const stage::FrameInfo& frame) {
   // Each field may have a packet of its own.
   if (frame.interlaced && codec_ != AV_CODEC_ID_MPEG2VIDEO) countable_ = false;
   ++frames_;
@@ -44,4 +44,4 @@ int64_t FrameCounter::missing_frames() const {
   return countable_ ? std::max<int64_t>(packets_ - frames_, 0) : 0;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

@@ -6,7 +6,7 @@
 
 #include "codec/stage/frame.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 
 // Counts a decoder's packets and frames, because libavcodec passes over some pictures that it
 // cannot decode without reporting an error. Used by one thread.
@@ -15,7 +15,7 @@ class FrameCounter {
   explicit FrameCounter(AVCodecID codec);
 
   void AddPacket(const AVPacket& packet);
-  void AddFrame(const FrameInfo& frame);
+  void AddFrame(const stage::FrameInfo& frame);
 
   // Once the decoder is drained. Zero where a packet need not be one frame.
   int64_t missing_frames() const;
@@ -30,4 +30,4 @@ class FrameCounter {
   int64_t frames_ = 0;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

@@ -5,36 +5,37 @@
 #include "base/status_macros.h"
 #include "codec/media/probe.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 
 // Copying needs the video's reordering delay, and field rate needs to know of interlacing.
-Demuxer::Probing ProbingFor(const JobDescription& job) {
-  const bool thorough = std::ranges::any_of(job.requests, [](const Request& request) {
-    return request.deinterlace == DeinterlaceMode::kField ||
-           std::ranges::count(request.renditions, VideoCodec::kCopy, &RenditionRequest::codec) > 0;
+media::Demuxer::Probing ProbingFor(const JobDescription& job) {
+  const bool thorough = std::ranges::any_of(job.requests, [](const plan::Request& request) {
+    return request.deinterlace == plan::DeinterlaceMode::kField ||
+           std::ranges::count(request.renditions, plan::VideoCodec::kCopy,
+                              &plan::RenditionRequest::codec) > 0;
   });
-  return thorough ? Demuxer::Probing::kThorough : Demuxer::Probing::kQuick;
+  return thorough ? media::Demuxer::Probing::kThorough : media::Demuxer::Probing::kQuick;
 }
 
-absl::StatusOr<ProbedInput> OpenInput(ByteSource& bytes, const JobDescription& job) {
+absl::StatusOr<ProbedInput> OpenInput(media::ByteSource& bytes, const JobDescription& job) {
   if (job.requests.empty()) return Error(kInternal, "a job has no output");
-  const Request& request = job.requests.front();
+  const plan::Request& request = job.requests.front();
   ProbedInput input;
   ASSIGN_OR_RETURN(input.demuxer,
-                   Demuxer::Open(bytes, job.limits, ProbingFor(job), request.program));
+                   media::Demuxer::Open(bytes, job.limits, ProbingFor(job), request.program));
   if (request.start > Micros(0) && !job.analysis.index) {
     RETURN_IF_ERROR(input.demuxer->DistrustRestartingClock());
   }
-  ASSIGN_OR_RETURN(input.source, Probe(*input.demuxer, job.limits));
+  ASSIGN_OR_RETURN(input.source, media::Probe(*input.demuxer, job.limits));
   ApplyAnalysis(job.analysis, input);
   return input;
 }
 
-void ApplyAnalysis(const Analysis& analysis, ProbedInput& input) {
+void ApplyAnalysis(const plan::Analysis& analysis, ProbedInput& input) {
   if (analysis.index && input.source.video) {
     input.demuxer->UseIndex(*analysis.index, input.source.video->track);
     input.source.duration = analysis.index->duration;
   }
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

@@ -8,27 +8,27 @@
 #include "codec/plan/analysis.h"
 #include "codec/plan/plan.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 
 // What every task of a job is told. With the same input, each makes the same plans from it.
 struct JobDescription {
   // One for each output. They agree on what is read of the input.
-  std::vector<Request> requests;
-  Limits limits;
-  Analysis analysis;
+  std::vector<plan::Request> requests;
+  plan::Limits limits;
+  plan::Analysis analysis;
 };
 
 struct ProbedInput {
-  std::unique_ptr<Demuxer> demuxer;
-  SourceInfo source;
+  std::unique_ptr<media::Demuxer> demuxer;
+  plan::SourceInfo source;
 };
 
-Demuxer::Probing ProbingFor(const JobDescription& job);
+media::Demuxer::Probing ProbingFor(const JobDescription& job);
 
 // Opens and probes a job's input, as its analysis describes it. Both must outlive the result.
-absl::StatusOr<ProbedInput> OpenInput(ByteSource& bytes, const JobDescription& job);
+absl::StatusOr<ProbedInput> OpenInput(media::ByteSource& bytes, const JobDescription& job);
 
 // Corrects an input that has not yet been read by what the analysis found.
-void ApplyAnalysis(const Analysis& analysis, ProbedInput& input);
+void ApplyAnalysis(const plan::Analysis& analysis, ProbedInput& input);
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace transcoded {
+namespace transcoded::pipeline {
 namespace {
 
 constexpr size_t kMostIdleInputs = 8;
@@ -17,7 +17,7 @@ InputCache& InputCache::Get() {
   return *inputs;
 }
 
-std::optional<ProbedInput> InputCache::Take(const std::string& key, ByteSource& source) {
+std::optional<ProbedInput> InputCache::Take(const std::string& key, media::ByteSource& source) {
   const MutexLock lock(mutex_);
   const auto found = std::ranges::find(entries_, key, &Entry::key);
   if (found == entries_.end()) return std::nullopt;
@@ -39,4 +39,4 @@ void InputCache::ReleaseStale() {
   entries_.remove_if([&](const Entry& entry) { return entry.since < oldest; });
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

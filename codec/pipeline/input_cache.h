@@ -9,7 +9,7 @@
 #include "base/mutex.h"
 #include "codec/pipeline/input.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 
 // Opened inputs between two parts of a job. An MP4's index grows with its duration, and so does the
 // number of parts; if each part read the index anew, the cost would grow with the square. An idle
@@ -20,7 +20,7 @@ class InputCache {
   static InputCache& Get();
 
   // `key` names the input's bytes, and how it was opened.
-  std::optional<ProbedInput> Take(const std::string& key, ByteSource& source);
+  std::optional<ProbedInput> Take(const std::string& key, media::ByteSource& source);
   void Put(std::string key, ProbedInput input);
   // Frees those that no part has come for.
   void ReleaseStale();
@@ -37,4 +37,4 @@ class InputCache {
   std::list<Entry> entries_ GUARDED_BY(mutex_);
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

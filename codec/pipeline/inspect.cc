@@ -8,7 +8,7 @@
 #include "codec/media/ts_indexer.h"
 #include "codec/plan/part_plan.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 namespace {
 
 constexpr int64_t kMaxPartCount = 100'000;
@@ -16,16 +16,16 @@ constexpr int64_t kMaxPartCount = 100'000;
 constexpr int kMostSkippedPerKept = 20;
 
 // Moves the demuxer.
-absl::Status CountParts(Demuxer& demuxer, Inspection& inspection) {
-  const std::vector<Plan>& plans = inspection.plans;
-  const auto plan = std::ranges::find(plans, true, &Plan::splittable);
+absl::Status CountParts(media::Demuxer& demuxer, Inspection& inspection) {
+  const std::vector<plan::Plan>& plans = inspection.plans;
+  const auto plan = std::ranges::find(plans, true, &plan::Plan::splittable);
   if (plan == plans.end()) return absl::OkStatus();
-  const std::optional<VideoPlan>& video = plan->video;
+  const std::optional<plan::VideoPlan>& video = plan->video;
   const Micros duration = plan->expected_duration.value_or(Micros(0));
-  const bool unindexed = NeedsIndexToSplit(inspection.source) && demuxer.index() == nullptr;
+  const bool unindexed = plan::NeedsIndexToSplit(inspection.source) && demuxer.index() == nullptr;
   if (!video || (unindexed && plan->skip > kMostSkippedPerKept * duration)) return absl::OkStatus();
 
-  int64_t parts = std::min(duration / ShortestPart(plans), kMaxPartCount);
+  int64_t parts = std::min(duration / plan::ShortestPart(plans), kMaxPartCount);
   if (parts >= 2 && !unindexed) {
     // Matroska reads its index only when it first seeks.
     const Micros end = plan->origin + duration;
@@ -34,7 +34,7 @@ absl::Status CountParts(Demuxer& demuxer, Inspection& inspection) {
         std::min<int64_t>(parts, demuxer.CountKeyframes(video->source.track, plan->origin, end));
   }
   // Even a single part of stills at a frame rate is worth making, since it can skip pictures.
-  const bool skips = !unindexed && std::ranges::all_of(plans, [](const Plan& one) {
+  const bool skips = !unindexed && std::ranges::all_of(plans, [](const plan::Plan& one) {
     return !one.splittable || (one.numbered_stills && one.video && one.video->constant_rate);
   });
   inspection.max_parts = parts >= 2 ? static_cast<int>(parts) : static_cast<int>(skips);
@@ -44,7 +44,7 @@ absl::Status CountParts(Demuxer& demuxer, Inspection& inspection) {
 
 absl::StatusOr<Inspection> PlanInput(const ProbedInput& input, const JobDescription& job) {
   Inspection inspection{.source = input.source};
-  ASSIGN_OR_RETURN(inspection.plans, PlanJob(input.source, job.requests, job.limits));
+  ASSIGN_OR_RETURN(inspection.plans, plan::PlanJob(input.source, job.requests, job.limits));
   // An input that cannot seek may still be read from the top.
   CountParts(*input.demuxer, inspection).IgnoreError();
   return inspection;
@@ -52,28 +52,28 @@ absl::StatusOr<Inspection> PlanInput(const ProbedInput& input, const JobDescript
 
 }  // namespace
 
-absl::StatusOr<SourceInfo> ProbeInput(ByteSource& bytes, const Limits& limits) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Demuxer> demuxer,
-                   Demuxer::Open(bytes, limits, Demuxer::Probing::kThorough));
-  return Probe(*demuxer, limits);
+absl::StatusOr<plan::SourceInfo> ProbeInput(media::ByteSource& bytes, const plan::Limits& limits) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<media::Demuxer> demuxer,
+                   media::Demuxer::Open(bytes, limits, media::Demuxer::Probing::kThorough));
+  return media::Probe(*demuxer, limits);
 }
 
-absl::StatusOr<Inspection> Inspect(ByteSource& bytes, const JobDescription& job) {
+absl::StatusOr<Inspection> Inspect(media::ByteSource& bytes, const JobDescription& job) {
   ASSIGN_OR_RETURN(const ProbedInput input, OpenInput(bytes, job));
   return PlanInput(input, job);
 }
 
-absl::StatusOr<Inspection> Analyse(ByteSource& bytes, const JobDescription& job,
-                                   ProgressTracker& tracker) {
-  Analysis analysis;
+absl::StatusOr<Inspection> Analyse(media::ByteSource& bytes, const JobDescription& job,
+                                   media::ProgressTracker& tracker) {
+  plan::Analysis analysis;
   ASSIGN_OR_RETURN(ProbedInput input, OpenInput(bytes, job));
-  const Request& request = job.requests.front();
-  if (NeedsIndexToSplit(input.source)) {
+  const plan::Request& request = job.requests.front();
+  if (plan::NeedsIndexToSplit(input.source)) {
     // A task reads a little past its end, for tracks that are stored late.
     std::optional<Micros> enough;
-    if (request.duration) enough = request.start + *request.duration + 2 * kLongestPause;
-    ASSIGN_OR_RETURN(analysis.index,
-                     IndexTransportStream(bytes, *input.demuxer, input.source, enough, tracker));
+    if (request.duration) enough = request.start + *request.duration + 2 * media::kLongestPause;
+    ASSIGN_OR_RETURN(analysis.index, media::IndexTransportStream(bytes, *input.demuxer,
+                                                                 input.source, enough, tracker));
     // A whole task looks for the start by the input's own clock.
     if (request.start > Micros(0) && analysis.index.value().leaps > 0) {
       return Error(kCannotSplit, "a start cannot be placed on a clock that leaps");
@@ -87,4 +87,4 @@ absl::StatusOr<Inspection> Analyse(ByteSource& bytes, const JobDescription& job,
   return inspection;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

@@ -7,27 +7,27 @@
 
 #include "codec/pipeline/input.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 
-absl::StatusOr<SourceInfo> ProbeInput(ByteSource& bytes, const Limits& limits);
+absl::StatusOr<plan::SourceInfo> ProbeInput(media::ByteSource& bytes, const plan::Limits& limits);
 
 struct Inspection {
-  SourceInfo source;
+  plan::SourceInfo source;
   // What the job's tasks will follow; see PlanJob.
-  std::vector<Plan> plans;
+  std::vector<plan::Plan> plans;
   // The most video parts worth making of the splittable plans; zero when none are.
   int max_parts = 0;
   // That is a guess, and the parts need the result of Analyse.
   bool needs_analysis = false;
-  Analysis analysis;
+  plan::Analysis analysis;
 };
 
 // Reads only the input's header and its index.
-absl::StatusOr<Inspection> Inspect(ByteSource& bytes, const JobDescription& job);
+absl::StatusOr<Inspection> Inspect(media::ByteSource& bytes, const JobDescription& job);
 
 // Reads all of the input that the job uses, and plans with what that shows. Fails with kCannotSplit
 // when the job must run whole.
-absl::StatusOr<Inspection> Analyse(ByteSource& bytes, const JobDescription& job,
-                                   ProgressTracker& tracker);
+absl::StatusOr<Inspection> Analyse(media::ByteSource& bytes, const JobDescription& job,
+                                   media::ProgressTracker& tracker);
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

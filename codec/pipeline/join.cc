@@ -12,7 +12,7 @@
 #include "codec/stage/decode_times.h"
 #include "codec/stage/video_parameters.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 namespace {
 
 using Entry = std::optional<PartReader::Entry>;
@@ -20,7 +20,7 @@ using Entry = std::optional<PartReader::Entry>;
 // Makes one variant's video continuous over the seams.
 class JoinedVideo {
  public:
-  JoinedVideo(const RenditionPlan& plan, const PartReader::Encoding& first)
+  JoinedVideo(const plan::RenditionPlan& plan, const PartReader::Encoding& first)
       : settings_(plan.encoder),
         hdr_(plan.hdr),
         first_(first),
@@ -31,15 +31,15 @@ class JoinedVideo {
     headers_in_band_ = headers_in_band_ || part.headers != first_.headers;
     // Encoders differ in look, and AV1 allows a track only one sequence header.
     if (part.encoder != first_.encoder ||
-        (headers_in_band_ && settings_.codec == VideoCodec::kAv1)) {
+        (headers_in_band_ && settings_.codec == plan::VideoCodec::kAv1)) {
       return Error(kCannotSplit, "the parts were not encoded alike");
     }
     return absl::OkStatus();
   }
 
   // Once every part has been admitted.
-  TrackHeader Header(const AVStream& source) {
-    parameters_ = DescribeVideo(settings_, reorder_delay_, first_.headers);
+  media::TrackHeader Header(const AVStream& source) {
+    parameters_ = stage::DescribeVideo(settings_, reorder_delay_, first_.headers);
     return {.parameters = parameters_.get(),
             .time_base = settings_.time_base,
             .source = &source,
@@ -49,19 +49,20 @@ class JoinedVideo {
             .headers_in_band = headers_in_band_};
   }
 
-  absl::StatusOr<PacketPtr> Splice(PacketPtr packet, const PartReader::Encoding& part) {
+  absl::StatusOr<media::PacketPtr> Splice(media::PacketPtr packet,
+                                          const PartReader::Encoding& part) {
     // Each part made up its own first few.
     if (!times_) times_.emplace(settings_, reorder_delay_);
     times_->Add(packet->pts);
     packet->dts = times_->Next();
     if (packet->dts <= std::exchange(last_dts_, packet->dts))
       return Error(kCannotSplit, "the encoder reorders further than it said");
-    if (CapMayBreakAtSeams(settings_.rate)) RETURN_IF_ERROR(CheckCapHolds(*packet));
-    if (!headers_in_band_ || !IsKeyframe(*packet)) return packet;
+    if (plan::CapMayBreakAtSeams(settings_.rate)) RETURN_IF_ERROR(CheckCapHolds(*packet));
+    if (!headers_in_band_ || !media::IsKeyframe(*packet)) return packet;
     // Cards can write different parameter sets, so each keyframe brings its own.
     std::vector<uint8_t> bytes = part.headers;
     bytes.insert(bytes.end(), packet->data, packet->data + packet->size);
-    return WithBytes(*packet, bytes);
+    return media::WithBytes(*packet, bytes);
   }
 
  private:
@@ -74,14 +75,14 @@ class JoinedVideo {
     return Error(kCannotSplit, "the parts together pass the bitrate's cap");
   }
 
-  const EncoderSettings& settings_;
-  const HdrMetadata& hdr_;
+  const plan::EncoderSettings& settings_;
+  const plan::HdrMetadata& hdr_;
   PartReader::Encoding first_;
   int reorder_delay_;
   bool headers_in_band_ = false;
-  ParametersPtr parameters_;
+  media::ParametersPtr parameters_;
   int64_t last_dts_ = INT64_MIN;
-  std::optional<DecodeTimes> times_;
+  std::optional<stage::DecodeTimes> times_;
   // In bits, as of that many seconds.
   double buffer_used_ = 0;
   double buffer_time_ = -HUGE_VAL;
@@ -92,9 +93,10 @@ class JoinedVideo {
 class AudioInOrder {
  public:
   // The audio part had no video track before the others, and `output` has.
-  AudioInOrder(std::unique_ptr<PartReader> part, const Plan& plan, const TaskOutput& output)
+  AudioInOrder(std::unique_ptr<PartReader> part, const plan::Plan& plan, const TaskOutput& output)
       : part_(std::move(part)), output_(output), waiting_(plan.tracks.size()) {
-    for (const TrackPlan& track : plan.tracks) comes_late_.push_back(CanEncodeInChunks(track));
+    for (const plan::TrackPlan& track : plan.tracks)
+      comes_late_.push_back(media::CanEncodeInChunks(track));
     late_tracks_absent_ = std::ranges::count(comes_late_, true);
   }
 
@@ -159,7 +161,7 @@ class AudioInOrder {
 
 class Join {
  public:
-  Join(const TaskContext& task, Folder& folder) : task_(task), folder_(folder) {}
+  Join(const TaskContext& task, media::Folder& folder) : task_(task), folder_(folder) {}
 
   absl::Status Run(const JoinOfParts& parts) {
     RETURN_IF_ERROR(AddVideoTracks(parts.video));
@@ -177,19 +179,19 @@ class Join {
 
  private:
   absl::StatusOr<std::unique_ptr<PartReader>> Open(const std::string& name) {
-    ASSIGN_OR_RETURN(std::unique_ptr<ByteSource> file, folder_.Open(name));
+    ASSIGN_OR_RETURN(std::unique_ptr<media::ByteSource> file, folder_.Open(name));
     return PartReader::Open(std::move(file), task_.plan.variants.size());
   }
 
   absl::Status AddVideoTracks(const std::vector<std::string>& names) {
-    const Plan& plan = task_.plan;
+    const plan::Plan& plan = task_.plan;
     if (names.empty() || !plan.video) return Error(kInternal, "there is no video to join");
     videos_.reserve(plan.variants.size());
     for (const std::string& name : names) {
       ASSIGN_OR_RETURN(const std::unique_ptr<PartReader> part, Open(name));
       for (size_t variant = 0; variant < plan.variants.size(); ++variant) {
         const PartReader::Encoding& encoding = part->encodings()[variant];
-        const std::optional<RenditionPlan>& rendition = plan.variants[variant].rendition;
+        const std::optional<plan::RenditionPlan>& rendition = plan.variants[variant].rendition;
         if (!rendition) return Error(kInternal, "copied video has no parts");
         if (variant == videos_.size()) videos_.emplace_back(*rendition, encoding);
         RETURN_IF_ERROR(videos_[variant].Admit(encoding));
@@ -208,8 +210,9 @@ class Join {
       ASSIGN_OR_RETURN(Entry entry, part->Read());
       if (!entry) return absl::OkStatus();
       const size_t variant = entry->variant;
-      ASSIGN_OR_RETURN(PacketPtr packet, videos_[variant].Splice(std::move(entry->packet),
-                                                                 part->encodings()[variant]));
+      ASSIGN_OR_RETURN(
+          media::PacketPtr packet,
+          videos_[variant].Splice(std::move(entry->packet), part->encodings()[variant]));
       RETURN_IF_ERROR(CopyAudioUntil(ToMicros(packet->dts, task_.output.time_base(0))));
       RETURN_IF_ERROR(task_.output.Write(variant, 0, std::move(packet)));
       if (variant == 0) task_.output.CountFrame();
@@ -226,7 +229,7 @@ class Join {
   }
 
   TaskContext task_;
-  Folder& folder_;
+  media::Folder& folder_;
   std::vector<JoinedVideo> videos_;
   std::optional<AudioInOrder> audio_;
 };
@@ -237,4 +240,4 @@ absl::Status JoinParts(const TaskContext& task, const JoinOfParts& parts) {
   return Join(task, *parts.folder).Run(parts);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

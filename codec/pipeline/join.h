@@ -3,9 +3,9 @@
 #include "codec/pipeline/track.h"
 #include "codec/pipeline/transcode.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 
 // Opens the task's output, and writes the parts' packets to it in time order.
 absl::Status JoinParts(const TaskContext& task, const JoinOfParts& parts);
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

@@ -6,7 +6,7 @@
 #include "base/errors.h"
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 namespace {
 
 // Headers round their durations, and count padding that is not played.
@@ -33,7 +33,7 @@ ShortTracks FindShortTracks(const TaskContext& task, Micros expected, Micros fro
     const Micros written = std::max(task.output.reached(output_track), from);
     if (written + kTolerance < expected) tracks[track] = {written, tolerance, written, written};
   };
-  if (const std::optional<VideoPlan>& video = task.plan.video) {
+  if (const std::optional<plan::VideoPlan>& video = task.plan.video) {
     const AVRational slowest =
         std::min(video->frame_rate, video->source.frame_rate,
                  [](AVRational a, AVRational b) { return av_cmp_q(a, b) < 0; });
@@ -43,8 +43,8 @@ ShortTracks FindShortTracks(const TaskContext& task, Micros expected, Micros fro
                                       : kTolerance + ToMicros(kSpareFrames, av_inv_q(slowest)));
     ++output_track;
   }
-  for (const TrackPlan& track : task.plan.tracks) {
-    if (track.kind == TrackKind::kAudio) consider(track.track, kTolerance);
+  for (const plan::TrackPlan& track : task.plan.tracks) {
+    if (track.kind == plan::TrackKind::kAudio) consider(track.track, kTolerance);
     ++output_track;
   }
   return tracks;
@@ -52,8 +52,8 @@ ShortTracks FindShortTracks(const TaskContext& task, Micros expected, Micros fro
 
 // Reads from where the shortest track ends. Returns how far any of the input's tracks reaches.
 absl::StatusOr<Micros> ReadToEnd(const TaskContext& task, Micros expected, ShortTracks& tracks) {
-  const Plan& plan = task.plan;
-  ASSIGN_OR_RETURN(const std::unique_ptr<Demuxer> demuxer, task.demuxer.OpenAgain());
+  const plan::Plan& plan = task.plan;
+  ASSIGN_OR_RETURN(const std::unique_ptr<media::Demuxer> demuxer, task.demuxer.OpenAgain());
   Micros from = expected;
   for (const auto& [number, track] : tracks) from = std::min(from, track.written);
   RETURN_IF_ERROR(demuxer->SeekBefore(plan.video ? plan.video->source.track : tracks.begin()->first,
@@ -61,10 +61,10 @@ absl::StatusOr<Micros> ReadToEnd(const TaskContext& task, Micros expected, Short
   Micros furthest = task.output.reached();
   for (;;) {
     RETURN_IF_ERROR(task.tracker.Step());
-    ASSIGN_OR_RETURN(const PacketPtr packet, demuxer->Read());
+    ASSIGN_OR_RETURN(const media::PacketPtr packet, demuxer->Read());
     if (!packet) return furthest;
     const int64_t stamp = packet->pts != AV_NOPTS_VALUE ? packet->pts : packet->dts;
-    if (stamp == AV_NOPTS_VALUE || IsHidden(*packet)) continue;
+    if (stamp == AV_NOPTS_VALUE || media::IsHidden(*packet)) continue;
     const AVRational time_base = demuxer->stream(packet->stream_index).time_base;
     const auto output_time = [&](int64_t ticks) {
       return std::clamp(ToMicros(ticks, time_base), Micros::min() / 4, Micros::max() / 4) -
@@ -73,7 +73,7 @@ absl::StatusOr<Micros> ReadToEnd(const TaskContext& task, Micros expected, Short
     const Micros begin = output_time(stamp);
     const Micros end = output_time(av_sat_add64(stamp, packet->duration));
     furthest = std::max(furthest, end);
-    if (begin > expected + kLongestPause) return furthest;
+    if (begin > expected + media::kLongestPause) return furthest;
     const auto found = tracks.find(packet->stream_index);
     if (found == tracks.end()) continue;
     found->second.input_end = std::max(found->second.input_end, end);
@@ -83,8 +83,8 @@ absl::StatusOr<Micros> ReadToEnd(const TaskContext& task, Micros expected, Short
 
 }  // namespace
 
-absl::Status CheckLengths(const TaskContext& task, const SourceInfo& source, Micros from) {
-  const Plan& plan = task.plan;
+absl::Status CheckLengths(const TaskContext& task, const plan::SourceInfo& source, Micros from) {
+  const plan::Plan& plan = task.plan;
   // The input's times say nothing once its clock has leapt.
   if (plan.live || !plan.expected_duration || task.timeline.leaps > 0) return absl::OkStatus();
   const Micros expected = *plan.expected_duration;
@@ -98,7 +98,7 @@ absl::Status CheckLengths(const TaskContext& task, const SourceInfo& source, Mic
   // An input of unknown length may well end before the duration that was asked for.
   const bool cut_short = source.duration && furthest + kTolerance < expected && !states_end;
   if (cut_short) {
-    task.notes.Warn(Warning::kInputCutShort,
+    task.notes.Warn(plan::Warning::kInputCutShort,
                     absl::StrFormat("the input is cut short: %.1f s of its %.1f s are missing",
                                     ToSeconds(expected - furthest), ToSeconds(expected)));
   }
@@ -107,7 +107,7 @@ absl::Status CheckLengths(const TaskContext& task, const SourceInfo& source, Mic
     const Micros absent =
         stated ? std::min(*stated - plan.origin, expected) - track.input_end : Micros(0);
     if (absent > kTolerance && !cut_short && !states_end) {
-      task.notes.Warn(Warning::kInputCutShort,
+      task.notes.Warn(plan::Warning::kInputCutShort,
                       absl::StrFormat("track %d is cut short: its last %.1f s are missing", number,
                                       ToSeconds(absent)));
     }
@@ -115,12 +115,12 @@ absl::Status CheckLengths(const TaskContext& task, const SourceInfo& source, Mic
     const std::string loss =
         absl::StrFormat("track %d ends after %.1f s, but has %.1f s in the input", number,
                         ToSeconds(track.written), ToSeconds(std::min(track.input_end, expected)));
-    if (!task.notes.Has(Warning::kInputDamaged)) {
+    if (!task.notes.Has(plan::Warning::kInputDamaged)) {
       return Error(kOutputMismatch, loss);
     }
-    task.notes.Warn(Warning::kInputDamaged, loss);
+    task.notes.Warn(plan::Warning::kInputDamaged, loss);
   }
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

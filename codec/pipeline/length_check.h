@@ -2,7 +2,7 @@
 
 #include "codec/pipeline/track.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 
 // Compares how far each finished picture and audio track reaches with the plan's duration. Where
 // one ends early, a second reading of the input finds out why:
@@ -10,6 +10,7 @@ namespace transcoded {
 // - The track simply ends before the others: that is no fault.
 // - The input has more, and no damage was found that explains its loss: kOutputMismatch.
 // The output must have all of the plan's tracks, and reach at least to `from`.
-absl::Status CheckLengths(const TaskContext& task, const SourceInfo& source, Micros from = {});
+absl::Status CheckLengths(const TaskContext& task, const plan::SourceInfo& source,
+                          Micros from = {});
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

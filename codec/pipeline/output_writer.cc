@@ -4,69 +4,70 @@
 #include "base/status_macros.h"
 #include "codec/package/packager.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 namespace {
 
-class ContainerWriter final : public OutputWriter {
+class ContainerWriter final : public media::OutputWriter {
  public:
-  ContainerWriter(const Plan& plan, Destination& destination, const AVFormatContext& source)
+  ContainerWriter(const plan::Plan& plan, media::Destination& destination,
+                  const AVFormatContext& source)
       : plan_(plan), destination_(destination), source_(source) {}
 
-  absl::Status Open(const VariantHeaders& headers) override {
+  absl::Status Open(const media::VariantHeaders& headers) override {
     for (size_t variant = 0; variant < headers.size(); ++variant) {
-      ASSIGN_OR_RETURN(std::unique_ptr<ByteSink> sink,
+      ASSIGN_OR_RETURN(std::unique_ptr<media::ByteSink> sink,
                        destination_.Create(plan_.variants[variant].file_name));
-      ASSIGN_OR_RETURN(
-          muxers_.emplace_back(),
-          Muxer::Open(std::move(sink), plan_, plan_.variants[variant], source_, headers[variant]));
+      ASSIGN_OR_RETURN(muxers_.emplace_back(),
+                       media::Muxer::Open(std::move(sink), plan_, plan_.variants[variant], source_,
+                                          headers[variant]));
     }
     return absl::OkStatus();
   }
 
-  absl::Status Write(size_t variant, int track, PacketPtr packet) override {
+  absl::Status Write(size_t variant, int track, media::PacketPtr packet) override {
     return muxers_[variant]->Write(track, std::move(packet));
   }
 
   absl::Status Finish() override {
-    for (const std::unique_ptr<Muxer>& muxer : muxers_) RETURN_IF_ERROR(muxer->Finish());
+    for (const std::unique_ptr<media::Muxer>& muxer : muxers_) RETURN_IF_ERROR(muxer->Finish());
     return absl::OkStatus();
   }
 
   int64_t size(size_t variant) const override { return muxers_[variant]->size(); }
 
  private:
-  const Plan& plan_;
-  Destination& destination_;
+  const plan::Plan& plan_;
+  media::Destination& destination_;
   const AVFormatContext& source_;
-  std::vector<std::unique_ptr<Muxer>> muxers_;
+  std::vector<std::unique_ptr<media::Muxer>> muxers_;
 };
 
 // Each packet is a file.
-class StillWriter final : public OutputWriter {
+class StillWriter final : public media::OutputWriter {
  public:
-  StillWriter(const Plan& plan, Destination& destination)
+  StillWriter(const plan::Plan& plan, media::Destination& destination)
       : plan_(plan), destination_(destination), name_(plan.variants.front().file_name) {}
 
-  absl::Status Open(const VariantHeaders& /*headers*/) override { return absl::OkStatus(); }
+  absl::Status Open(const media::VariantHeaders& /*headers*/) override { return absl::OkStatus(); }
 
-  absl::Status Write(size_t /*variant*/, int /*track*/, PacketPtr packet) override {
+  absl::Status Write(size_t /*variant*/, int /*track*/, media::PacketPtr packet) override {
     // Numbered by their time where they can be, and otherwise from 1 in each part.
     const bool timed = plan_.video && plan_.video->constant_rate;
     number_ = 1 + (timed ? av_rescale_q(packet->pts, plan_.video->time_base,
                                         av_inv_q(plan_.video->frame_rate))
                          : number_);
-    ASSIGN_OR_RETURN(const std::unique_ptr<ByteSink> file,
+    ASSIGN_OR_RETURN(const std::unique_ptr<media::ByteSink> file,
                      destination_.Create(pattern_ ? pattern_->Name(number_) : name_));
     bytes_ += packet->size;
-    return file->Write(0, BytesOf(*packet));
+    return file->Write(0, media::BytesOf(*packet));
   }
 
   absl::Status Finish() override { return absl::OkStatus(); }
   int64_t size(size_t /*variant*/) const override { return bytes_; }
 
  private:
-  const Plan& plan_;
-  Destination& destination_;
+  const plan::Plan& plan_;
+  media::Destination& destination_;
   std::string name_;
   std::optional<NamePattern> pattern_ = NamePattern::Parse(name_);
   int64_t number_ = 0;
@@ -75,11 +76,12 @@ class StillWriter final : public OutputWriter {
 
 }  // namespace
 
-std::unique_ptr<OutputWriter> MakeFileWriter(const Plan& plan, Destination& destination,
-                                             const AVFormatContext& source) {
-  if (plan.package) return MakePackager(plan, *plan.package, destination);
-  if (IsStills(plan.container)) return std::make_unique<StillWriter>(plan, destination);
+std::unique_ptr<media::OutputWriter> MakeFileWriter(const plan::Plan& plan,
+                                                    media::Destination& destination,
+                                                    const AVFormatContext& source) {
+  if (plan.package) return package::MakePackager(plan, *plan.package, destination);
+  if (plan::IsStills(plan.container)) return std::make_unique<StillWriter>(plan, destination);
   return std::make_unique<ContainerWriter>(plan, destination, source);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

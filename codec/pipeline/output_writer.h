@@ -4,10 +4,11 @@
 
 #include "codec/media/output_writer.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 
 // The plan's files: containers, with the tags and chapters of `source`, stills, or HLS and DASH.
-std::unique_ptr<OutputWriter> MakeFileWriter(const Plan& plan, Destination& destination,
-                                             const AVFormatContext& source);
+std::unique_ptr<media::OutputWriter> MakeFileWriter(const plan::Plan& plan,
+                                                    media::Destination& destination,
+                                                    const AVFormatContext& source);
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

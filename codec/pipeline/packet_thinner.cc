@@ -5,7 +5,7 @@
 #include "base/status_macros.h"
 #include "codec/media/bitstream.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 namespace {
 
 constexpr size_t kMostGopBytes = size_t{64} << 20;
@@ -18,8 +18,8 @@ bool KeyframesAreAlwaysClean(AVCodecID codec) {
 
 }  // namespace
 
-PacketThinner::PacketThinner(AVCodecID codec, ElementaryStreamFilter filter, IsNeeded is_needed,
-                             Sink sink)
+PacketThinner::PacketThinner(AVCodecID codec, media::ElementaryStreamFilter filter,
+                             IsNeeded is_needed, Sink sink)
     : codec_(codec),
       filter_(std::move(filter)),
       is_needed_(std::move(is_needed)),
@@ -27,10 +27,10 @@ PacketThinner::PacketThinner(AVCodecID codec, ElementaryStreamFilter filter, IsN
 
 absl::Status PacketThinner::Push(const AVPacket& packet) {
   if (packet.pts == AV_NOPTS_VALUE) return Error(kCannotSplit, "a picture has no timestamp");
-  ASSIGN_OR_RETURN(const PacketPtr bare, filter_.Apply(packet));
-  if (IsKeyframe(packet)) {
-    const bool clean =
-        KeyframesAreAlwaysClean(codec_) || (bare && IsCleanStart(codec_, BytesOf(*bare)));
+  ASSIGN_OR_RETURN(const media::PacketPtr bare, filter_.Apply(packet));
+  if (media::IsKeyframe(packet)) {
+    const bool clean = KeyframesAreAlwaysClean(codec_) ||
+                       (bare && media::IsCleanStart(codec_, media::BytesOf(*bare)));
     RETURN_IF_ERROR(clean ? SendNeeded(packet.pts) : SendAll());
     passing_through_ = false;
   }
@@ -38,8 +38,9 @@ absl::Status PacketThinner::Push(const AVPacket& packet) {
   passing_through_ =
       passing_through_ || bytes_ > kMostGopBytes || gop_.size() > kMostPackets ||
       av_packet_get_side_data(&packet, AV_PKT_DATA_NEW_EXTRADATA, nullptr) != nullptr;
-  const bool disposable = codec_ == AV_CODEC_ID_H264 && bare && IsH264Disposable(BytesOf(*bare));
-  gop_.push_back({ClonePacket(packet), !disposable});
+  const bool disposable =
+      codec_ == AV_CODEC_ID_H264 && bare && media::IsH264Disposable(media::BytesOf(*bare));
+  gop_.push_back({media::ClonePacket(packet), !disposable});
   bytes_ += packet.size;
   return passing_through_ ? SendAll() : absl::OkStatus();
 }
@@ -78,4 +79,4 @@ absl::Status PacketThinner::SendAll() {
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

@@ -5,7 +5,7 @@
 
 #include "codec/media/packet_filter.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 
 // At a frame rate far below the source's, leaves out the packets that no selected frame needs: the
 // rest of a GOP after its last selected frame, and pictures that nothing refers to. It holds one
@@ -16,14 +16,15 @@ class PacketThinner {
   // Whether a frame is selected that is shown between two of the input's timestamps.
   using IsNeeded = std::function<bool(int64_t from, int64_t until)>;
 
-  PacketThinner(AVCodecID codec, ElementaryStreamFilter filter, IsNeeded is_needed, Sink sink);
+  PacketThinner(AVCodecID codec, media::ElementaryStreamFilter filter, IsNeeded is_needed,
+                Sink sink);
 
   absl::Status Push(const AVPacket& packet);
   absl::Status Flush();
 
  private:
   struct Held {
-    PacketPtr packet;
+    media::PacketPtr packet;
     bool referenced = true;
     bool selected = false;
   };
@@ -33,7 +34,7 @@ class PacketThinner {
   absl::Status SendAll();
 
   AVCodecID codec_;
-  ElementaryStreamFilter filter_;
+  media::ElementaryStreamFilter filter_;
   IsNeeded is_needed_;
   Sink sink_;
   std::vector<Held> gop_;
@@ -43,4 +44,4 @@ class PacketThinner {
   bool sent_any_ = false;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

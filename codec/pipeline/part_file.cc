@@ -4,7 +4,7 @@
 
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 namespace {
 
 // In place of a variant's number, so that a file that was cut short is never taken for whole.
@@ -12,16 +12,16 @@ constexpr unsigned kEndMark = 0xFFFFFFFF;
 
 absl::Status Damaged() { return Error(kOutputFailed, "a temporary file of the job is damaged"); }
 
-class PartWriter final : public OutputWriter {
+class PartWriter final : public media::OutputWriter {
  public:
-  PartWriter(Destination& destination, std::string name)
+  PartWriter(media::Destination& destination, std::string name)
       : destination_(destination), name_(std::move(name)) {}
 
-  absl::Status Open(const VariantHeaders& headers) override {
+  absl::Status Open(const media::VariantHeaders& headers) override {
     ASSIGN_OR_RETURN(sink_, destination_.Create(name_));
-    avio_ = std::make_unique<Avio>(*sink_);
-    for (const std::vector<TrackHeader>& tracks : headers) {
-      const TrackHeader& first = tracks.front();
+    avio_ = std::make_unique<media::Avio>(*sink_);
+    for (const std::vector<media::TrackHeader>& tracks : headers) {
+      const media::TrackHeader& first = tracks.front();
       WriteBlock(first.encoder.data(), first.encoder.size());
       avio_wl32(avio_->get(), first.parameters->video_delay);
       WriteBlock(first.parameters->extradata, first.parameters->extradata_size);
@@ -29,7 +29,7 @@ class PartWriter final : public OutputWriter {
     return avio_->status();
   }
 
-  absl::Status Write(size_t variant, int track, PacketPtr packet) override {
+  absl::Status Write(size_t variant, int track, media::PacketPtr packet) override {
     AVIOContext* io = avio_->get();
     for (const int field : {static_cast<int>(variant), track, packet->flags}) avio_wl32(io, field);
     for (const int64_t time : {packet->pts, packet->dts, packet->duration}) avio_wl64(io, time);
@@ -57,20 +57,21 @@ class PartWriter final : public OutputWriter {
       avio_write(avio_->get(), static_cast<const uint8_t*>(data), static_cast<int>(size));
   }
 
-  Destination& destination_;
+  media::Destination& destination_;
   std::string name_;
-  std::unique_ptr<ByteSink> sink_;
-  std::unique_ptr<Avio> avio_;
+  std::unique_ptr<media::ByteSink> sink_;
+  std::unique_ptr<media::Avio> avio_;
 };
 
 }  // namespace
 
-std::unique_ptr<OutputWriter> MakePartWriter(Destination& destination, std::string name) {
+std::unique_ptr<media::OutputWriter> MakePartWriter(media::Destination& destination,
+                                                    std::string name) {
   return std::make_unique<PartWriter>(destination, std::move(name));
 }
 
-absl::StatusOr<std::unique_ptr<PartReader>> PartReader::Open(std::unique_ptr<ByteSource> source,
-                                                             size_t variants) {
+absl::StatusOr<std::unique_ptr<PartReader>> PartReader::Open(
+    std::unique_ptr<media::ByteSource> source, size_t variants) {
   std::unique_ptr<PartReader> reader(new PartReader(std::move(source)));
   reader->encodings_.resize(variants);
   for (Encoding& encoding : reader->encodings_) {
@@ -93,7 +94,7 @@ absl::StatusOr<std::optional<PartReader::Entry>> PartReader::Read() {
   int64_t times[3];
   for (int64_t& time : times) time = static_cast<int64_t>(avio_rl64(io));
   ASSIGN_OR_RETURN(const std::vector<uint8_t> data, ReadBlock());
-  ASSIGN_OR_RETURN(entry.packet, PacketOf(data));
+  ASSIGN_OR_RETURN(entry.packet, media::PacketOf(data));
   AVPacket& packet = *entry.packet;
   packet.flags = flags;
   packet.pts = times[0];
@@ -104,8 +105,8 @@ absl::StatusOr<std::optional<PartReader::Entry>> PartReader::Read() {
     ASSIGN_OR_RETURN(const std::vector<uint8_t> side, ReadBlock());
     if (type >= AV_PKT_DATA_NB) return Damaged();
     std::copy(side.begin(), side.end(),
-              Allocated(av_packet_new_side_data(&packet, static_cast<AVPacketSideDataType>(type),
-                                                side.size())));
+              media::Allocated(av_packet_new_side_data(
+                  &packet, static_cast<AVPacketSideDataType>(type), side.size())));
   }
   return entry;
 }
@@ -125,4 +126,4 @@ absl::Status PartReader::Check() const {
   return avio_.get()->eof_reached != 0 ? Damaged() : absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

@@ -12,9 +12,10 @@
 #include "codec/media/avio.h"
 #include "codec/pipeline/output_writer.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 
-std::unique_ptr<OutputWriter> MakePartWriter(Destination& destination, std::string name);
+std::unique_ptr<media::OutputWriter> MakePartWriter(media::Destination& destination,
+                                                    std::string name);
 
 class PartReader {
  public:
@@ -29,10 +30,10 @@ class PartReader {
   struct Entry {
     size_t variant = 0;
     int track = 0;
-    PacketPtr packet;
+    media::PacketPtr packet;
   };
 
-  static absl::StatusOr<std::unique_ptr<PartReader>> Open(std::unique_ptr<ByteSource> source,
+  static absl::StatusOr<std::unique_ptr<PartReader>> Open(std::unique_ptr<media::ByteSource> source,
                                                           size_t variants);
 
   const std::vector<Encoding>& encodings() const { return encodings_; }
@@ -40,14 +41,14 @@ class PartReader {
   absl::StatusOr<std::optional<Entry>> Read();
 
  private:
-  explicit PartReader(std::unique_ptr<ByteSource> source)
+  explicit PartReader(std::unique_ptr<media::ByteSource> source)
       : source_(std::move(source)), avio_(*source_) {}
   absl::StatusOr<std::vector<uint8_t>> ReadBlock();
   absl::Status Check() const;
 
-  std::unique_ptr<ByteSource> source_;
-  Avio avio_;
+  std::unique_ptr<media::ByteSource> source_;
+  media::Avio avio_;
   std::vector<Encoding> encodings_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

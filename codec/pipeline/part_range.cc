@@ -9,7 +9,7 @@
 #include "codec/media/packet_filter.h"
 #include "codec/plan/part_plan.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 namespace {
 
 constexpr Micros kEarliestCut = std::chrono::milliseconds(2);
@@ -21,8 +21,8 @@ int64_t OutputTime(int64_t stamp, AVRational from, AVRational to, int64_t origin
 }
 
 // To the keyframe at or before an output time. Returns that keyframe's time.
-absl::StatusOr<int64_t> SeekToKeyframe(Demuxer& demuxer, const Plan& plan, const VideoPlan& video,
-                                       Micros time) {
+absl::StatusOr<int64_t> SeekToKeyframe(media::Demuxer& demuxer, const plan::Plan& plan,
+                                       const plan::VideoPlan& video, Micros time) {
   const AVStream& stream = demuxer.stream(video.source.track);
   RETURN_IF_ERROR(demuxer.SeekBefore(stream.index, plan.origin + time, Micros(0)));
   ASSIGN_OR_RETURN(const AVPacket* keyframe, demuxer.PeekKeyframe(stream.index));
@@ -31,10 +31,10 @@ absl::StatusOr<int64_t> SeekToKeyframe(Demuxer& demuxer, const Plan& plan, const
     return Error(kCannotSplit, "the input's index leads to no keyframe");
   }
   if (stream.codecpar->codec_id == AV_CODEC_ID_H264) {
-    ASSIGN_OR_RETURN(ElementaryStreamFilter filter,
-                     ElementaryStreamFilter::Create(*stream.codecpar));
-    ASSIGN_OR_RETURN(const PacketPtr bare, filter.Apply(*keyframe));
-    if (!bare || !IsH264IntraPicture(BytesOf(*bare))) {
+    ASSIGN_OR_RETURN(media::ElementaryStreamFilter filter,
+                     media::ElementaryStreamFilter::Create(*stream.codecpar));
+    ASSIGN_OR_RETURN(const media::PacketPtr bare, filter.Apply(*keyframe));
+    if (!bare || !media::IsH264IntraPicture(media::BytesOf(*bare))) {
       return Error(kCannotSplit, "the video refreshes gradually, and has no true keyframes");
     }
   }
@@ -44,12 +44,12 @@ absl::StatusOr<int64_t> SeekToKeyframe(Demuxer& demuxer, const Plan& plan, const
 
 }  // namespace
 
-absl::StatusOr<PartRange> SeekToPart(Demuxer& demuxer, std::span<const Plan> plans, Micros begin,
-                                     Micros end) {
-  const Plan& plan = plans.front();
+absl::StatusOr<PartRange> SeekToPart(media::Demuxer& demuxer, std::span<const plan::Plan> plans,
+                                     Micros begin, Micros end) {
+  const plan::Plan& plan = plans.front();
   if (!plan.video) return Error(kCannotSplit, "there is no video to cut");
-  const VideoPlan& video = *plan.video;
-  const std::optional<Micros> grid = CutGrid(plans);
+  const plan::VideoPlan& video = *plan.video;
+  const std::optional<Micros> grid = plan::CutGrid(plans);
   const auto on_grid = [&](Micros time) { return time - time % grid.value_or(Micros(1)); };
   PartRange range{.time_base = video.decoded_time_base,
                   .ends_at_keyframe = end > Micros(0) && !grid};
@@ -72,7 +72,7 @@ absl::StatusOr<PartRange> SeekToPart(Demuxer& demuxer, std::span<const Plan> pla
   return range;
 }
 
-PartGuard::PartGuard(const PartRange& range, const Plan& plan, const VideoPlan& video)
+PartGuard::PartGuard(const PartRange& range, const plan::Plan& plan, const plan::VideoPlan& video)
     : range_(range),
       input_time_base_(video.source.time_base),
       time_base_(video.decoded_time_base),
@@ -88,14 +88,14 @@ absl::Status PartGuard::AdmitPacket(const AVPacket& packet) {
   if (packet.pts == AV_NOPTS_VALUE) return absl::OkStatus();
   const int64_t time = TimeOf(packet.pts);
   const int64_t latest = latest_packet_.value_or(time);
-  const int64_t longest = ToTicks(kLongestPause, time_base_);
+  const int64_t longest = ToTicks(media::kLongestPause, time_base_);
   if (av_sat_sub64(time, latest) >= longest || av_sat_sub64(latest, time) >= longest) {
     return Unsteady();
   }
   latest_packet_ = std::max(latest, time);
   if (closing_keyframe_) {
     complete_ = time > *closing_keyframe_;
-  } else if (IsKeyframe(packet) && time >= limit_) {
+  } else if (media::IsKeyframe(packet) && time >= limit_) {
     closing_keyframe_ = time;
   }
   return absl::OkStatus();
@@ -115,4 +115,4 @@ absl::Status PartGuard::Finish(bool every_frame) const {
   return Error(kCannotSplit, "the video is not where its index says");
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

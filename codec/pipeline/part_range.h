@@ -6,7 +6,7 @@
 #include "codec/media/demuxer.h"
 #include "codec/plan/plan.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 
 // The frames of one video part. Times are the output's; unset is the very beginning, or the very
 // end.
@@ -25,14 +25,14 @@ struct PartRange {
 // Moves each of two output times back to a cut, and a demuxer that has not yet been read to where
 // decoding must begin. Any demuxer of the same input finds the same cuts. Zero is the very
 // beginning, and the very end.
-absl::StatusOr<PartRange> SeekToPart(Demuxer& demuxer, std::span<const Plan> plans, Micros begin,
-                                     Micros end);
+absl::StatusOr<PartRange> SeekToPart(media::Demuxer& demuxer, std::span<const plan::Plan> plans,
+                                     Micros begin, Micros end);
 
 // Follows a part's packets. A part cannot repair the clock, as its neighbours would not know; so
 // anything but a steady one fails with kCannotSplit.
 class PartGuard {
  public:
-  PartGuard(const PartRange& range, const Plan& plan, const VideoPlan& video);
+  PartGuard(const PartRange& range, const plan::Plan& plan, const plan::VideoPlan& video);
 
   // The output time of one of the input's timestamps.
   int64_t TimeOf(int64_t stamp) const;
@@ -59,4 +59,4 @@ class PartGuard {
   bool complete_ = false;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

@@ -8,7 +8,7 @@
 #include "codec/plan/notes.h"
 #include "codec/plan/units.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 
 // What a task did.
 struct Report {
@@ -17,7 +17,7 @@ struct Report {
     int64_t bytes = 0;
     // Empty when there is no video.
     std::string encoder;
-    Size size;
+    plan::Size size;
   };
 
   int64_t frames = 0;
@@ -25,7 +25,7 @@ struct Report {
   std::string decoder;
   std::string converter;
   std::vector<File> files;
-  Notes notes;
+  plan::Notes notes;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

@@ -5,7 +5,7 @@
 #include "codec/media/cue_flattener.h"
 #include "codec/pipeline/track.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 namespace {
 
 constexpr AVRational kMilliseconds{1, 1000};
@@ -19,14 +19,14 @@ class SubtitleTrack final : public Track {
 
   absl::Status Open(const std::string& encoder) {
     if (!encoder.empty()) {
-      ASSIGN_OR_RETURN(converter_, SubtitleConverter::Open(stream_, encoder));
+      ASSIGN_OR_RETURN(converter_, media::SubtitleConverter::Open(stream_, encoder));
       // A live cue cannot wait to see what overlaps it.
       if (encoder == "mov_text" && !task_.plan.live) {
         flattener_.emplace(std::bind_front(&SubtitleTrack::Encode, this, std::ref(*converter_)));
       }
     }
-    ASSIGN_OR_RETURN(parameters_, converter_ ? ParametersOf(converter_->context())
-                                             : CopyParameters(*stream_.codecpar));
+    ASSIGN_OR_RETURN(parameters_, converter_ ? media::ParametersOf(converter_->context())
+                                             : media::CopyParameters(*stream_.codecpar));
     output_track_ = task_.output.AddTrackToAll({parameters_.get(), kMilliseconds, &stream_});
     return absl::OkStatus();
   }
@@ -39,20 +39,22 @@ class SubtitleTrack final : public Track {
       return std::clamp(ToMicros(ticks, stream_.time_base), Micros::min() / 4, Micros::max() / 4);
     };
     // A hidden cue at the start may last into what is shown; a later one was cut out.
-    if (packet.pts == AV_NOPTS_VALUE || (begun_ && IsHidden(packet))) return absl::OkStatus();
-    begun_ = !IsHidden(packet);
+    if (packet.pts == AV_NOPTS_VALUE || (begun_ && media::IsHidden(packet)))
+      return absl::OkStatus();
+    begun_ = !media::IsHidden(packet);
     const Micros shown = bounded(packet.pts) + task_.timeline.offset;
     const Micros last = task_.plan.end.value_or(kLatestCue);
     const Micros begin = std::max(shown, Micros(0));
     const Micros end = std::min(shown + bounded(packet.duration), last);
     if (begin >= last || end < begin || (shown < begin && end == begin)) return absl::OkStatus();
 
-    ASSIGN_OR_RETURN(const PacketPtr repaired, RepairCueText(stream_.codecpar->codec_id, packet));
+    ASSIGN_OR_RETURN(const media::PacketPtr repaired,
+                     media::RepairCueText(stream_.codecpar->codec_id, packet));
     if (repaired) ++repaired_cues_;
     AVPacket& source = repaired ? *repaired : packet;
-    Cue cue{ToTicks(begin, kMilliseconds), ToTicks(end, kMilliseconds)};
+    media::Cue cue{ToTicks(begin, kMilliseconds), ToTicks(end, kMilliseconds)};
     if (!converter_) return Write(source, cue);
-    absl::StatusOr<CueLines> lines = converter_->Decode(source);
+    absl::StatusOr<media::CueLines> lines = converter_->Decode(source);
     if (!lines.ok()) return CountIfUnreadable(lines.status());
     cue.lines = *std::move(lines);
     return flattener_ ? flattener_->Add(std::move(cue)) : Encode(*converter_, cue);
@@ -65,19 +67,19 @@ class SubtitleTrack final : public Track {
   absl::Status Finish() override {
     RETURN_IF_ERROR(AdvanceTo(Micros::max() / 2));
     if (unreadable_cues_ > 0) {
-      task_.notes.Warn(Warning::kInputDamaged,
+      task_.notes.Warn(plan::Warning::kInputDamaged,
                        absl::StrFormat("subtitle track %d: %d cues could not be read",
                                        stream_.index, unreadable_cues_));
     }
     if (repaired_cues_ > 0) {
-      task_.notes.Warn(Warning::kSubtitleTextReplaced,
+      task_.notes.Warn(plan::Warning::kSubtitleTextReplaced,
                        absl::StrFormat("subtitle track %d: %d cues are not UTF-8, so some of their "
                                        "letters were replaced",
                                        stream_.index, repaired_cues_));
     }
     if (flattener_ && flattener_->lost_cues() > 0) {
       task_.notes.Warn(
-          Warning::kTrackDropped,
+          plan::Warning::kTrackDropped,
           absl::StrFormat("subtitle track %d: %d cues were dropped, as MP4 cannot show "
                           "so many at once",
                           stream_.index, flattener_->lost_cues()));
@@ -86,13 +88,13 @@ class SubtitleTrack final : public Track {
   }
 
  private:
-  absl::Status Encode(SubtitleConverter& converter, const Cue& cue) {
-    const absl::StatusOr<PacketPtr> packet = converter.Encode(cue.lines);
+  absl::Status Encode(media::SubtitleConverter& converter, const media::Cue& cue) {
+    const absl::StatusOr<media::PacketPtr> packet = converter.Encode(cue.lines);
     if (!packet.ok()) return CountIfUnreadable(packet.status());
     return *packet ? Write(**packet, cue) : absl::OkStatus();
   }
 
-  absl::Status Write(AVPacket& packet, const Cue& times) {
+  absl::Status Write(AVPacket& packet, const media::Cue& times) {
     packet.pts = packet.dts = times.begin;
     packet.duration = times.end - times.begin;
     packet.flags |= AV_PKT_FLAG_KEY;
@@ -107,9 +109,9 @@ class SubtitleTrack final : public Track {
 
   TaskContext task_;
   const AVStream& stream_;
-  std::optional<SubtitleConverter> converter_;
-  std::optional<CueFlattener> flattener_;
-  ParametersPtr parameters_;
+  std::optional<media::SubtitleConverter> converter_;
+  std::optional<media::CueFlattener> flattener_;
+  media::ParametersPtr parameters_;
   int output_track_ = 0;
   int64_t unreadable_cues_ = 0;
   int64_t repaired_cues_ = 0;
@@ -119,10 +121,10 @@ class SubtitleTrack final : public Track {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Track>> OpenSubtitleTrack(const TaskContext& task,
-                                                         const TrackPlan& track) {
+                                                         const plan::TrackPlan& track) {
   auto subtitles = std::make_unique<SubtitleTrack>(task, track.track);
   RETURN_IF_ERROR(subtitles->Open(track.encoder));
   return subtitles;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

@@ -4,17 +4,18 @@
 
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 
-TaskOutput::TaskOutput(const Plan& plan, std::unique_ptr<OutputWriter> writer)
+TaskOutput::TaskOutput(const plan::Plan& plan, std::unique_ptr<media::OutputWriter> writer)
     : plan_(plan),
       writer_(std::move(writer)),
       headers_(plan.variants.size()),
       ends_(plan.variants.size()) {
-  for (const VariantPlan& variant : plan.variants) report_.files.push_back({variant.file_name});
+  for (const plan::VariantPlan& variant : plan.variants)
+    report_.files.push_back({variant.file_name});
 }
 
-void TaskOutput::ReportProgressTo(ProgressTracker& tracker, std::optional<Micros> from) {
+void TaskOutput::ReportProgressTo(media::ProgressTracker& tracker, std::optional<Micros> from) {
   tracker_ = &tracker;
   progress_from_ = from;
 }
@@ -24,7 +25,7 @@ void TaskOutput::CountFrame() {
   if (tracker_ != nullptr) tracker_->CountFrame();
 }
 
-int TaskOutput::AddTrack(size_t variant, const TrackHeader& header) {
+int TaskOutput::AddTrack(size_t variant, const media::TrackHeader& header) {
   if (header.parameters->codec_type == AVMEDIA_TYPE_VIDEO) {
     report_.files[variant].encoder = header.encoder;
     report_.files[variant].size = {header.parameters->width, header.parameters->height};
@@ -34,7 +35,7 @@ int TaskOutput::AddTrack(size_t variant, const TrackHeader& header) {
   return static_cast<int>(headers_[variant].size()) - 1;
 }
 
-int TaskOutput::AddTrackToAll(const TrackHeader& header) {
+int TaskOutput::AddTrackToAll(const media::TrackHeader& header) {
   int track = 0;
   for (size_t variant = 0; variant < headers_.size(); ++variant) track = AddTrack(variant, header);
   return track;
@@ -42,7 +43,7 @@ int TaskOutput::AddTrackToAll(const TrackHeader& header) {
 
 absl::Status TaskOutput::Open() { return writer_->Open(headers_); }
 
-absl::Status TaskOutput::Write(size_t variant, int track, PacketPtr packet) {
+absl::Status TaskOutput::Write(size_t variant, int track, media::PacketPtr packet) {
   const Micros end = ToMicros(packet->pts + packet->duration, time_base(track));
   reached_ = std::max(reached_, end);
   ends_[variant][track] = std::max(ends_[variant][track], end);
@@ -61,7 +62,7 @@ Micros TaskOutput::reached(int track) const {
 
 absl::Status TaskOutput::WriteToAll(int track, const AVPacket& packet) {
   for (size_t variant = 0; variant < headers_.size(); ++variant) {
-    RETURN_IF_ERROR(Write(variant, track, ClonePacket(packet)));
+    RETURN_IF_ERROR(Write(variant, track, media::ClonePacket(packet)));
   }
   return absl::OkStatus();
 }
@@ -75,4 +76,4 @@ absl::Status TaskOutput::Finish() {
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

@@ -6,32 +6,32 @@
 #include "codec/pipeline/output_writer.h"
 #include "codec/pipeline/report.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 
 // One of a job's outputs, as a task writes it. Its variants all have the same tracks in the same
 // order.
 class TaskOutput {
  public:
   // `plan` must outlive this.
-  TaskOutput(const Plan& plan, std::unique_ptr<OutputWriter> writer);
+  TaskOutput(const plan::Plan& plan, std::unique_ptr<media::OutputWriter> writer);
 
   // Makes its frames the task's progress; with `from`, also the time that its first track has come
   // since then. `tracker` must outlive this.
-  void ReportProgressTo(ProgressTracker& tracker, std::optional<Micros> from);
+  void ReportProgressTo(media::ProgressTracker& tracker, std::optional<Micros> from);
 
   // Declare tracks before Open. Each returns the track's number. What the header points to must
   // last until then.
-  int AddTrack(size_t variant, const TrackHeader& header);
-  int AddTrackToAll(const TrackHeader& header);
+  int AddTrack(size_t variant, const media::TrackHeader& header);
+  int AddTrackToAll(const media::TrackHeader& header);
 
   absl::Status Open();
-  absl::Status Write(size_t variant, int track, PacketPtr packet);
+  absl::Status Write(size_t variant, int track, media::PacketPtr packet);
   absl::Status WriteToAll(int track, const AVPacket& packet);
   void CountFrame();
   // Completes the report's files and duration.
   absl::Status Finish();
 
-  const Plan& plan() const { return plan_; }
+  const plan::Plan& plan() const { return plan_; }
   Report& report() { return report_; }
   const Report& report() const { return report_; }
   AVRational time_base(int track) const { return headers_.front()[track].time_base; }
@@ -41,15 +41,15 @@ class TaskOutput {
   Micros reached(int track) const;
 
  private:
-  const Plan& plan_;
-  std::unique_ptr<OutputWriter> writer_;
-  ProgressTracker* tracker_ = nullptr;
+  const plan::Plan& plan_;
+  std::unique_ptr<media::OutputWriter> writer_;
+  media::ProgressTracker* tracker_ = nullptr;
   std::optional<Micros> progress_from_;
-  VariantHeaders headers_;
+  media::VariantHeaders headers_;
   Report report_;
   Micros reached_{0};
   // By variant, and then by track.
   std::vector<std::vector<Micros>> ends_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

@@ -5,7 +5,7 @@
 #include "base/status_macros.h"
 #include "codec/pipeline/audio_track.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 namespace {
 
 // Tracks are interleaved more closely than this, so one that is silent for so long has ended.
@@ -33,7 +33,7 @@ bool IsPastEnd(const TaskContext& task, const Tracks& tracks, bool has_video,
 absl::Status Dispatch(AVPacket& packet, const Tracks& tracks) {
   const auto [begin, end] = tracks.equal_range(packet.stream_index);
   for (auto reader = begin; reader != end; ++reader) {
-    const PacketPtr copy = std::next(reader) != end ? ClonePacket(packet) : nullptr;
+    const media::PacketPtr copy = std::next(reader) != end ? media::ClonePacket(packet) : nullptr;
     RETURN_IF_ERROR(reader->second->Process(copy ? *copy : packet));
   }
   return absl::OkStatus();
@@ -42,8 +42,8 @@ absl::Status Dispatch(AVPacket& packet, const Tracks& tracks) {
 }  // namespace
 
 absl::Status OpenAudioAndSubtitles(const TaskContext& task, Tracks& tracks) {
-  for (const TrackPlan& track : task.plan.tracks) {
-    if (track.kind == TrackKind::kAudio) {
+  for (const plan::TrackPlan& track : task.plan.tracks) {
+    if (track.kind == plan::TrackKind::kAudio) {
       const auto open = track.encoder.empty() ? OpenCopiedAudio : OpenEncodedAudio;
       RETURN_IF_ERROR(open(task, track, tracks));
     } else {
@@ -54,14 +54,14 @@ absl::Status OpenAudioAndSubtitles(const TaskContext& task, Tracks& tracks) {
   return absl::OkStatus();
 }
 
-absl::Status RunTracks(std::span<const TaskContext> outputs, Demuxer& demuxer,
+absl::Status RunTracks(std::span<const TaskContext> outputs, media::Demuxer& demuxer,
                        const Tracks& tracks) {
   for (int number = 0; number < demuxer.track_count(); ++number) {
     // Any other stream may come to carry one of the tracks.
-    if (!tracks.contains(number) && demuxer.RoleOf(number) == TrackRole::kOwn)
+    if (!tracks.contains(number) && demuxer.RoleOf(number) == plan::TrackRole::kOwn)
       demuxer.Ignore(number);
   }
-  const auto warn_all = [&](Warning warning, const char* note) {
+  const auto warn_all = [&](plan::Warning warning, const char* note) {
     for (const TaskContext& each : outputs) each.notes.Warn(warning, note);
   };
   const TaskContext& task = outputs.front();
@@ -76,10 +76,10 @@ absl::Status RunTracks(std::span<const TaskContext> outputs, Demuxer& demuxer,
 
   for (Micros settled{0};;) {
     RETURN_IF_ERROR(task.tracker.Step());
-    ASSIGN_OR_RETURN(const PacketPtr packet, demuxer.Read());
+    ASSIGN_OR_RETURN(const media::PacketPtr packet, demuxer.Read());
     // A live source may stop anywhere.
     if (!packet && demuxer.saw_truncation() && !task.plan.live) {
-      warn_all(Warning::kInputCutShort,
+      warn_all(plan::Warning::kInputCutShort,
                "the input is cut short: it ends in the middle of a packet");
     }
     if (!packet || IsPastEnd(task, tracks, has_video, *packet)) break;
@@ -92,9 +92,10 @@ absl::Status RunTracks(std::span<const TaskContext> outputs, Demuxer& demuxer,
   }
   for (const auto& [number, track] : tracks) RETURN_IF_ERROR(track->Finish());
   if (demuxer.left_out_late_tracks()) {
-    warn_all(Warning::kTrackDropped, "tracks that first appear well into the input were dropped");
+    warn_all(plan::Warning::kTrackDropped,
+             "tracks that first appear well into the input were dropped");
   }
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

@@ -9,17 +9,17 @@
 #include "codec/pipeline/task_output.h"
 #include "codec/plan/notes.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 
 // What the tracks of one of a task's outputs share. All of it outlives them.
 struct TaskContext {
-  const Plan& plan;
-  const Limits& limits;
-  const Demuxer& demuxer;
-  Timeline& timeline;
+  const plan::Plan& plan;
+  const plan::Limits& limits;
+  const media::Demuxer& demuxer;
+  media::Timeline& timeline;
   TaskOutput& output;
-  ProgressTracker& tracker;
-  Notes& notes;
+  media::ProgressTracker& tracker;
+  plan::Notes& notes;
   // For each encoded track, beside the task's own.
   int audio_threads = 0;
 };
@@ -41,12 +41,12 @@ class Track {
 using Tracks = std::multimap<int, std::unique_ptr<Track>>;
 
 absl::StatusOr<std::unique_ptr<Track>> OpenSubtitleTrack(const TaskContext& task,
-                                                         const TrackPlan& track);
+                                                         const plan::TrackPlan& track);
 // Adds those of the plan to `tracks`.
 absl::Status OpenAudioAndSubtitles(const TaskContext& task, Tracks& tracks);
 
 // The task's loop: opens the outputs, gives each packet to its tracks, and finishes the tracks.
-absl::Status RunTracks(std::span<const TaskContext> outputs, Demuxer& demuxer,
+absl::Status RunTracks(std::span<const TaskContext> outputs, media::Demuxer& demuxer,
                        const Tracks& tracks);
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

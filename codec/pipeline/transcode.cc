@@ -18,15 +18,15 @@
 #include "codec/pipeline/video_track.h"
 #include "codec/plan/part_plan.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 namespace {
 
 // Runs one TaskScope, once.
 class TaskRun {
  public:
-  TaskRun(const ProbedInput& input, std::vector<Plan> plans,
-          std::span<Destination* const> destinations, const Limits& limits,
-          const StagePlacement& placement, ProgressTracker& tracker)
+  TaskRun(const ProbedInput& input, std::vector<plan::Plan> plans,
+          std::span<media::Destination* const> destinations, const plan::Limits& limits,
+          const chain::StagePlacement& placement, media::ProgressTracker& tracker)
       : source_(input.source),
         demuxer_(*input.demuxer),
         plans_(std::move(plans)),
@@ -41,13 +41,13 @@ class TaskRun {
   absl::Status operator()(const WholeJob& /*whole*/) { return MakeWhole(plans_); }
 
   absl::Status operator()(const VideoPart& part) {
-    const std::span<Plan> plans = std::span(plans_).first(destinations_.size());
+    const std::span<plan::Plan> plans = std::span(plans_).first(destinations_.size());
     RETURN_IF_ERROR(CheckSplittable(plans));
     ASSIGN_OR_RETURN(const PartRange range, SeekToPart(demuxer_, plans, part.begin, part.end));
     if (!range.begin) RETURN_IF_ERROR(SeekToStart(plans));
     Contexts outputs;
-    for (Plan& plan : plans) {
-      FitRatesToParts(plan);
+    for (plan::Plan& plan : plans) {
+      plan::FitRatesToParts(plan);
       outputs.push_back(AddOutput(plan, plan.numbered_stills ? "" : part.file_name));
     }
     outputs.front().output.ReportProgressTo(tracker_, range.BeginTime());
@@ -65,7 +65,7 @@ class TaskRun {
   }
 
   absl::Status operator()(const AudioPart& part) {
-    const std::span<const Plan> plan = std::span(plans_).first(1);
+    const std::span<const plan::Plan> plan = std::span(plans_).first(1);
     RETURN_IF_ERROR(CheckSplittable(plan));
     if (plan[0].tracks.empty()) return Unsplittable();
     RETURN_IF_ERROR(SeekToStart(plan));
@@ -110,15 +110,15 @@ class TaskRun {
 
   static absl::Status Unsplittable() { return Error(kCannotSplit, "the plan has no such part"); }
 
-  absl::Status CheckSplittable(std::span<const Plan> plans) const {
-    const bool can_seek = !NeedsIndexToSplit(source_) || demuxer_.index() != nullptr;
-    return can_seek && std::ranges::all_of(plans, &Plan::splittable) ? absl::OkStatus()
-                                                                     : Unsplittable();
+  absl::Status CheckSplittable(std::span<const plan::Plan> plans) const {
+    const bool can_seek = !plan::NeedsIndexToSplit(source_) || demuxer_.index() != nullptr;
+    return can_seek && std::ranges::all_of(plans, &plan::Plan::splittable) ? absl::OkStatus()
+                                                                           : Unsplittable();
   }
 
   // With `part_name`, its packets go to a part of that name.
-  TaskContext AddOutput(const Plan& plan, const std::string& part_name = "") {
-    Destination& destination = *destinations_[plan.output];
+  TaskContext AddOutput(const plan::Plan& plan, const std::string& part_name = "") {
+    media::Destination& destination = *destinations_[plan.output];
     TaskOutput& output = outputs_.emplace_back(
         plan, part_name.empty() ? MakeFileWriter(plan, destination, demuxer_.format())
                                 : MakePartWriter(destination, part_name));
@@ -126,10 +126,10 @@ class TaskRun {
     return {plan, limits_, demuxer_, timeline_, output, tracker_, output.report().notes};
   }
 
-  absl::Status SeekToStart(std::span<const Plan> plans) {
+  absl::Status SeekToStart(std::span<const plan::Plan> plans) {
     const auto with_video =
-        std::ranges::find_if(plans, [](const Plan& one) { return !!one.video; });
-    const Plan& plan = with_video != plans.end() ? *with_video : plans.front();
+        std::ranges::find_if(plans, [](const plan::Plan& one) { return !!one.video; });
+    const plan::Plan& plan = with_video != plans.end() ? *with_video : plans.front();
     if (plan.skip == Micros(0) || (plan.video && !plan.video->source.has_timestamps)) {
       return absl::OkStatus();
     }
@@ -137,11 +137,11 @@ class TaskRun {
                                plan.origin);
   }
 
-  absl::Status MakeWhole(std::span<const Plan> plans) {
+  absl::Status MakeWhole(std::span<const plan::Plan> plans) {
     RETURN_IF_ERROR(SeekToStart(plans));
     Contexts outputs;
     Tracks tracks;
-    for (const Plan& plan : plans) {
+    for (const plan::Plan& plan : plans) {
       TaskContext& task = outputs.emplace_back(AddOutput(plan));
       // Audio from other threads comes late, which only a track by itself can afford.
       if (!plan.video && plan.tracks.size() == 1 && placement_.cpu_threads > 1) {
@@ -149,7 +149,7 @@ class TaskRun {
       }
       RETURN_IF_ERROR(OpenCopiedVideo(task, tracks));
     }
-    const auto longest = std::ranges::find_if_not(plans, &Plan::IsSingleStill);
+    const auto longest = std::ranges::find_if_not(plans, &plan::Plan::IsSingleStill);
     outputs[longest != plans.end() ? longest - plans.begin() : 0].output.ReportProgressTo(
         tracker_, Micros(0));
     RETURN_IF_ERROR(OpenDecodedVideo(outputs, placement_, nullptr, tracks));
@@ -170,12 +170,12 @@ class TaskRun {
     for (const TaskContext& task : outputs) {
       if (leaps > 0) {
         task.notes.Warn(
-            Warning::kTimestampsRepaired,
+            plan::Warning::kTimestampsRepaired,
             absl::StrFormat("the input's clock leaps %d time(s); the output's runs steadily",
                             leaps));
       }
       if (demuxer_.saw_damage()) {
-        task.notes.Warn(Warning::kInputDamaged,
+        task.notes.Warn(plan::Warning::kInputDamaged,
                         "the input is damaged in places; what could be read was kept");
       }
     }
@@ -195,20 +195,21 @@ class TaskRun {
     return absl::OkStatus();
   }
 
-  const SourceInfo& source_;
-  Demuxer& demuxer_;
-  std::vector<Plan> plans_;
-  std::span<Destination* const> destinations_;
-  const Limits& limits_;
-  const StagePlacement& placement_;
-  ProgressTracker& tracker_;
-  Timeline timeline_;
+  const plan::SourceInfo& source_;
+  media::Demuxer& demuxer_;
+  std::vector<plan::Plan> plans_;
+  std::span<media::Destination* const> destinations_;
+  const plan::Limits& limits_;
+  const chain::StagePlacement& placement_;
+  media::ProgressTracker& tracker_;
+  media::Timeline timeline_;
   std::deque<TaskOutput> outputs_;
 };
 
 // Empty when the input is not worth keeping open between tasks. The first part does not seek, and
 // an analysis would not outlive its task.
-std::string CacheKey(const ByteSource& source, const JobDescription& job, const TaskScope& scope) {
+std::string CacheKey(const media::ByteSource& source, const JobDescription& job,
+                     const TaskScope& scope) {
   const auto* part = std::get_if<VideoPart>(&scope);
   if (part == nullptr || part->begin == Micros(0) || job.analysis.index) return "";
   const std::string identity = source.Identity();
@@ -223,25 +224,27 @@ void SetUpCodecLibraries() {
   setenv("SVT_LOG", "0", 1);
 }
 
-absl::StatusOr<std::vector<Report>> Transcode(ByteSource& source,
-                                              std::span<Destination* const> destinations,
+absl::StatusOr<std::vector<Report>> Transcode(media::ByteSource& source,
+                                              std::span<media::Destination* const> destinations,
                                               const JobDescription& job,
-                                              const StagePlacement& placement,
-                                              ProgressTracker& tracker, const TaskScope& scope) {
+                                              const chain::StagePlacement& placement,
+                                              media::ProgressTracker& tracker,
+                                              const TaskScope& scope) {
   const std::string key = CacheKey(source, job, scope);
   ProbedInput input = InputCache::Get().Take(key, source).value_or(ProbedInput{});
   if (!input.demuxer) {
     ASSIGN_OR_RETURN(input, OpenInput(source, job));
   }
-  ASSIGN_OR_RETURN(std::vector<Plan> plans, PlanJob(input.source, job.requests, job.limits));
+  ASSIGN_OR_RETURN(std::vector<plan::Plan> plans,
+                   plan::PlanJob(input.source, job.requests, job.limits));
   TaskRun run(input, std::move(plans), destinations, job.limits, placement, tracker);
   RETURN_IF_ERROR(std::visit(run, scope));
   std::vector<Report> reports = run.Reports();
-  if (const std::optional<VideoInfo>& video = input.source.video;
+  if (const std::optional<plan::VideoInfo>& video = input.source.video;
       !key.empty() && video && input.demuxer->SeeksRepeatably(video->track)) {
     InputCache::Get().Put(key, std::move(input));
   }
   return reports;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

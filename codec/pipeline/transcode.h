@@ -12,7 +12,7 @@
 #include "codec/pipeline/input.h"
 #include "codec/pipeline/report.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 
 // Silences the libraries, whose failures reach the caller as statuses. Call once, before any
 // thread starts.
@@ -36,7 +36,7 @@ struct AudioPart {
 
 // Makes one output from its parts.
 struct JoinOfParts {
-  Folder* folder = nullptr;
+  media::Folder* folder = nullptr;
   // In order.
   std::vector<std::string> video;
   // Empty when the plan has no other tracks.
@@ -47,8 +47,11 @@ using TaskScope = std::variant<WholeJob, VideoPart, AudioPart, JoinOfParts>;
 
 // There is a destination, and in the end a report, for each of the job's requests. After a failure,
 // what was written is of no use.
-absl::StatusOr<std::vector<Report>> Transcode(
-    ByteSource& source, std::span<Destination* const> destinations, const JobDescription& job,
-    const StagePlacement& placement, ProgressTracker& tracker, const TaskScope& scope = WholeJob{});
+absl::StatusOr<std::vector<Report>> Transcode(media::ByteSource& source,
+                                              std::span<media::Destination* const> destinations,
+                                              const JobDescription& job,
+                                              const chain::StagePlacement& placement,
+                                              media::ProgressTracker& tracker,
+                                              const TaskScope& scope = WholeJob{});
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

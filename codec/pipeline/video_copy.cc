@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 namespace {
 
 // H.264 and HEVC reorder no further than this.
@@ -14,26 +14,26 @@ constexpr int kMostReordering = 16;
 // that a shown picture refers to.
 constexpr int kMostHiddenPackets = 256;
 
-AVRational PacketRateOf(const VideoInfo& video) {
+AVRational PacketRateOf(const plan::VideoInfo& video) {
   return av_mul_q(video.frame_rate, {video.coded_as_fields ? 2 : 1, 1});
 }
 
 // As where a download has a hole. A muxer would write it, and it would be counted as a frame.
 bool IsBlankPicture(AVCodecID codec, const AVPacket& packet) {
   return (codec == AV_CODEC_ID_H264 || codec == AV_CODEC_ID_HEVC) &&
-         std::ranges::all_of(BytesOf(packet), [](uint8_t byte) { return byte == 0; });
+         std::ranges::all_of(media::BytesOf(packet), [](uint8_t byte) { return byte == 0; });
 }
 
 // The last of an input that is cut short. Its lengths run past its end, so no decoder takes it and
 // it cannot be given start codes. The demuxer reports it as damage.
 bool IsPartialPicture(const AVCodecParameters& video, const AVPacket& packet) {
   return (video.codec_id == AV_CODEC_ID_H264 || video.codec_id == AV_CODEC_ID_HEVC) &&
-         LengthBytes(video) > 0 && IsCorrupt(packet);
+         media::LengthBytes(video) > 0 && media::IsCorrupt(packet);
 }
 
 }  // namespace
 
-VideoCopy::VideoCopy(const TaskContext& task, const VideoPlan& video, Headers headers)
+VideoCopy::VideoCopy(const TaskContext& task, const plan::VideoPlan& video, Headers headers)
     : task_(task),
       video_(video),
       stream_(task.demuxer.stream(video.source.track)),
@@ -45,15 +45,17 @@ VideoCopy::VideoCopy(const TaskContext& task, const VideoPlan& video, Headers he
 
 absl::Status VideoCopy::AddVariant(size_t variant) {
   if (!parameters_) {
-    ASSIGN_OR_RETURN(parameters_, CopyParameters(*stream_.codecpar));
+    ASSIGN_OR_RETURN(parameters_, media::CopyParameters(*stream_.codecpar));
     parameters_->sample_aspect_ratio = video_.source.shape.pixel_aspect;
     // The source's own may be one that the decoder has already made, or that makes no sense.
-    SetContainerCrop(*parameters_, video_.source.shape.size,
-                     HoldsCrop(task_.plan.container) ? video_.source.aperture : std::nullopt);
+    media::SetContainerCrop(
+        *parameters_, video_.source.shape.size,
+        plan::HoldsCrop(task_.plan.container) ? video_.source.aperture : std::nullopt);
   }
-  task_.output.AddTrack(variant, {parameters_.get(), video_.time_base, &stream_,
-                                  PacketRateOf(video_.source), video_.source.hdr, kCopiedVideo,
-                                  task_.demuxer.StructureOf(stream_.index).several_descriptions});
+  task_.output.AddTrack(variant,
+                        {parameters_.get(), video_.time_base, &stream_, PacketRateOf(video_.source),
+                         video_.source.hdr, media::kCopiedVideo,
+                         task_.demuxer.StructureOf(stream_.index).several_descriptions});
   variants_.push_back(variant);
   return absl::OkStatus();
 }
@@ -62,29 +64,30 @@ absl::Status VideoCopy::Copy(const AVPacket& packet) {
   if (IsPartialPicture(*stream_.codecpar, packet)) return absl::OkStatus();
   const bool blank = IsBlankPicture(codec_, packet);
   if (blank) {
-    task_.notes.Warn(Warning::kInputDamaged,
+    task_.notes.Warn(plan::Warning::kInputDamaged,
                      "the video is damaged: pictures that hold only zeros were left out");
   }
   // What comes before the first keyframe cannot be decoded.
-  if (packets_ == 0 && !IsKeyframe(packet)) return absl::OkStatus();
+  if (packets_ == 0 && !media::IsKeyframe(packet)) return absl::OkStatus();
   if (task_.demuxer.CarrierOf(packet).codecpar->codec_id != codec_) {
     return Error(kBadInput, "the video changes its codec, so it cannot be copied");
   }
-  ASSIGN_OR_RETURN(PacketPtr complete,
-                   inline_headers_ ? inline_headers_->Apply(packet) : ClonePacket(packet));
+  ASSIGN_OR_RETURN(media::PacketPtr complete,
+                   inline_headers_ ? inline_headers_->Apply(packet) : media::ClonePacket(packet));
   if (blank) return absl::OkStatus();
-  any_shown_ = any_shown_ || !IsHidden(packet);
-  if (any_shown_ && IsHidden(packet)) {
+  any_shown_ = any_shown_ || !media::IsHidden(packet);
+  if (any_shown_ && media::IsHidden(packet)) {
     if (std::ssize(hidden_) < kMostHiddenPackets) hidden_.push_back(std::move(complete));
     return absl::OkStatus();
   }
-  for (const PacketPtr& reference : std::exchange(hidden_, {})) RETURN_IF_ERROR(Write(*reference));
+  for (const media::PacketPtr& reference : std::exchange(hidden_, {}))
+    RETURN_IF_ERROR(Write(*reference));
   return Write(*complete);
 }
 
 absl::Status VideoCopy::Finish() {
   if (unhidden_frames_ > 0) {
-    task_.notes.Warn(Warning::kEditsIgnored,
+    task_.notes.Warn(plan::Warning::kEditsIgnored,
                      absl::StrCat("the copy shows ", unhidden_frames_,
                                   " frames that the input's edit list hides, as others need them"));
   }
@@ -94,10 +97,10 @@ absl::Status VideoCopy::Finish() {
 
 absl::Status VideoCopy::Write(const AVPacket& packet) {
   // An MP4's own edit list hides what comes before zero.
-  const Plan& plan = task_.plan;
+  const plan::Plan& plan = task_.plan;
   const bool edits =
-      IsQuickTimeFamily(plan.container) || (plan.package && !plan.package->ts_segments);
-  if (IsHidden(packet) &&
+      plan::IsQuickTimeFamily(plan.container) || (plan.package && !plan.package->ts_segments);
+  if (media::IsHidden(packet) &&
       !(edits && Rescale(packet.pts) < ToTicks(plan.origin, video_.time_base))) {
     ++unhidden_frames_;
   }
@@ -108,26 +111,26 @@ absl::Status VideoCopy::Write(const AVPacket& packet) {
     if (packets_ == 0) first_dts_ = pts - stream_.codecpar->video_delay * frame_ticks_;
     dts = first_dts_ + packets_ * frame_ticks_;
   }
-  const PacketPtr copy = ClonePacket(packet);
+  const media::PacketPtr copy = media::ClonePacket(packet);
   copy->dts = clock_.PlaceInOrder(dts);
   const bool both = pts != AV_NOPTS_VALUE && dts != AV_NOPTS_VALUE;
-  const int64_t longest_delay = 2 * ToTicks(kLongestPause, video_.time_base);
+  const int64_t longest_delay = 2 * ToTicks(media::kLongestPause, video_.time_base);
   copy->pts = copy->dts + (both ? av_clip64(av_sat_sub64(pts, dts), 0, longest_delay) : 0);
   copy->duration = clock_.CredibleDuration(copy->pts, Rescale(packet.duration));
   ++packets_;
-  if (!video_.decoded && !IsHidden(packet)) task_.output.CountFrame();
+  if (!video_.decoded && !media::IsHidden(packet)) task_.output.CountFrame();
   for (const size_t variant : variants_) {
-    RETURN_IF_ERROR(task_.output.Write(variant, 0, ClonePacket(*copy)));
+    RETURN_IF_ERROR(task_.output.Write(variant, 0, media::ClonePacket(*copy)));
   }
   return absl::OkStatus();
 }
 
 int64_t VideoCopy::Rescale(int64_t stamp) const {
-  return RescaleStamp(stamp, stream_.time_base, video_.time_base);
+  return media::RescaleStamp(stamp, stream_.time_base, video_.time_base);
 }
 
 absl::Status OpenCopiedVideo(const TaskContext& task, Tracks& tracks) {
-  const Plan& plan = task.plan;
+  const plan::Plan& plan = task.plan;
   std::unique_ptr<VideoCopy> copy;
   for (size_t variant = 0; plan.video && variant < plan.variants.size(); ++variant) {
     if (plan.variants[variant].rendition) continue;
@@ -138,4 +141,4 @@ absl::Status OpenCopiedVideo(const TaskContext& task, Tracks& tracks) {
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

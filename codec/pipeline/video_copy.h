@@ -5,7 +5,7 @@
 #include "codec/media/inline_headers.h"
 #include "codec/pipeline/track.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 
 // Passes a video's packets, unchanged but for their times, to the variants that copy it.
 class VideoCopy final : public Track {
@@ -13,7 +13,7 @@ class VideoCopy final : public Track {
   // What becomes of parameter sets that replace the header's.
   enum class Headers { kInline, kLeftAsSideData };
 
-  VideoCopy(const TaskContext& task, const VideoPlan& video, Headers headers);
+  VideoCopy(const TaskContext& task, const plan::VideoPlan& video, Headers headers);
 
   absl::Status AddVariant(size_t variant);
   absl::Status Copy(const AVPacket& packet);
@@ -27,18 +27,18 @@ class VideoCopy final : public Track {
   int64_t Rescale(int64_t stamp) const;
 
   TaskContext task_;
-  const VideoPlan& video_;
+  const plan::VideoPlan& video_;
   const AVStream& stream_;
   int64_t frame_ticks_;
-  TrackClock clock_;
+  media::TrackClock clock_;
   std::vector<size_t> variants_;
-  ParametersPtr parameters_;
+  media::ParametersPtr parameters_;
   int64_t packets_ = 0;
   int64_t first_dts_ = 0;
   AVCodecID codec_;
-  std::optional<InlineHeaders> inline_headers_;
+  std::optional<media::InlineHeaders> inline_headers_;
   // Hidden packets after the first shown one. They are written only if a shown one follows.
-  std::vector<PacketPtr> hidden_;
+  std::vector<media::PacketPtr> hidden_;
   bool any_shown_ = false;
   int64_t unhidden_frames_ = 0;
 };
@@ -46,4 +46,4 @@ class VideoCopy final : public Track {
 // Adds one to `tracks`, if any of the plan's variants copies the video.
 absl::Status OpenCopiedVideo(const TaskContext& task, Tracks& tracks);
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

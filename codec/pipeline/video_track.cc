@@ -10,21 +10,21 @@
 #include "codec/pipeline/frame_counter.h"
 #include "codec/pipeline/packet_thinner.h"
 
-namespace transcoded {
+namespace transcoded::pipeline {
 namespace {
 
 struct VideoOutput {
   TaskContext task;
-  const VideoPlan& video;
+  const plan::VideoPlan& video;
 };
 
-Selection SelectionOf(const VideoOutput& output, const PartRange* range) {
-  const Plan& plan = output.task.plan;
-  const VideoPlan& video = output.video;
-  Selection selection{.time_base = video.time_base, .rate = video.constant_rate};
+chain::Selection SelectionOf(const VideoOutput& output, const PartRange* range) {
+  const plan::Plan& plan = output.task.plan;
+  const plan::VideoPlan& video = output.video;
+  chain::Selection selection{.time_base = video.time_base, .rate = video.constant_rate};
   if (plan.end) selection.end = ToTicks(*plan.end, video.time_base);
   // Stills are numbered from the first instant, even where the video starts later than the audio.
-  if (IsStills(plan.container)) selection.begin = 0;
+  if (plan::IsStills(plan.container)) selection.begin = 0;
   if (range == nullptr) return selection;
   if (range->begin)
     selection.begin = av_rescale_q(*range->begin, range->time_base, video.time_base);
@@ -33,7 +33,7 @@ Selection SelectionOf(const VideoOutput& output, const PartRange* range) {
 }
 
 // Feeds a file's video to the picture chain, as its clock, and accounts for what comes out.
-class VideoTrack final : public Track, private FrameClock {
+class VideoTrack final : public Track, private chain::FrameClock {
  public:
   VideoTrack(std::vector<VideoOutput> outputs, const PartRange* range)
       : outputs_(std::move(outputs)),
@@ -48,19 +48,19 @@ class VideoTrack final : public Track, private FrameClock {
     if (range != nullptr) guard_.emplace(*range, task_.plan, video_);
   }
 
-  absl::Status Open(const StagePlacement& placement, const PartRange* range) {
-    std::vector<const RenditionPlan*> renditions;
+  absl::Status Open(const chain::StagePlacement& placement, const PartRange* range) {
+    std::vector<const plan::RenditionPlan*> renditions;
     for (const VideoOutput& output : outputs_) {
-      for (const VariantPlan& variant : output.task.plan.variants) {
+      for (const plan::VariantPlan& variant : output.task.plan.variants) {
         if (variant.rendition) renditions.push_back(&*variant.rendition);
       }
     }
-    ASSIGN_OR_RETURN(
-        stages_, StageFactory::Create({video_, std::move(renditions), /*live=*/false, task_.limits,
-                                       placement, task_.tracker, notes_}));
-    FrameClock& clock = *this;
-    chain_ = std::make_unique<PictureChain>(video_, video_.decoded_time_base, *stages_, clock,
-                                            keep_all_);
+    ASSIGN_OR_RETURN(stages_,
+                     chain::StageFactory::Create({video_, std::move(renditions), /*live=*/false,
+                                                  task_.limits, placement, task_.tracker, notes_}));
+    chain::FrameClock& clock = *this;
+    chain_ = std::make_unique<chain::PictureChain>(video_, video_.decoded_time_base, *stages_,
+                                                   clock, keep_all_);
     RETURN_IF_ERROR(chain_->OpenDecoder(stream_));
     for (const VideoOutput& output : outputs_) RETURN_IF_ERROR(AddOutput(output, range));
 
@@ -68,7 +68,7 @@ class VideoTrack final : public Track, private FrameClock {
         std::ranges::all_of(outputs_, [](const auto& one) { return one.video.sparse; });
     // Deinterlacing needs each frame's neighbours.
     if (guard_ && sparse && stream_.codecpar->field_order <= AV_FIELD_PROGRESSIVE) {
-      ASSIGN_OR_RETURN(auto filter, ElementaryStreamFilter::Create(*stream_.codecpar));
+      ASSIGN_OR_RETURN(auto filter, media::ElementaryStreamFilter::Create(*stream_.codecpar));
       const auto is_needed = [this, &guard = *guard_](int64_t from, int64_t until) {
         return chain_->NeedsFrameShown(guard.TimeOf(from), guard.TimeOf(until));
       };
@@ -103,7 +103,7 @@ class VideoTrack final : public Track, private FrameClock {
         });
     if (guard_ && !ended_early) RETURN_IF_ERROR(guard_->Finish(!thinner_));
     if (damaged_pictures_ > 0) {
-      notes_.Warn(Warning::kInputDamaged,
+      notes_.Warn(plan::Warning::kInputDamaged,
                   absl::StrFormat("the video is damaged: %d pictures are flawed or missing",
                                   damaged_pictures_));
     }
@@ -120,18 +120,18 @@ class VideoTrack final : public Track, private FrameClock {
  private:
   absl::Status AddOutput(const VideoOutput& wanted, const PartRange* range) {
     TaskOutput& output = wanted.task.output;
-    const VideoPlan& video = wanted.video;
-    PictureChain::Branch& branch =
+    const plan::VideoPlan& video = wanted.video;
+    chain::PictureChain::Branch& branch =
         chain_->AddOutput(video, SelectionOf(wanted, range), [&output] { output.CountFrame(); });
     for (size_t variant = 0; variant < output.plan().variants.size(); ++variant) {
-      const std::optional<RenditionPlan>& plan = output.plan().variants[variant].rendition;
+      const std::optional<plan::RenditionPlan>& plan = output.plan().variants[variant].rendition;
       if (!plan) continue;
       // The video is a variant's first track.
       ASSIGN_OR_RETURN(
-          const Rendition* rendition,
+          const chain::Rendition* rendition,
           branch.AddRendition(*plan, wanted.task.notes,
                               std::bind_front(&TaskOutput::Write, &output, variant, 0)));
-      const Encoder& encoder = rendition->encoder();
+      const stage::Encoder& encoder = rendition->encoder();
       output.AddTrack(variant, {&encoder.parameters(), video.time_base, &stream_, video.frame_rate,
                                 plan->hdr, encoder.name()});
     }
@@ -145,7 +145,7 @@ class VideoTrack final : public Track, private FrameClock {
 
   absl::Status DrainDecoder() {
     RETURN_IF_ERROR(chain_->Decode(nullptr));
-    const Decoder& decoder = chain_->decoder();
+    const stage::Decoder& decoder = chain_->decoder();
     // A thinned video lacks references on purpose.
     damaged_pictures_ +=
         std::max(decoder.damaged_packets(), thinner_ ? 0 : counter_.missing_frames());
@@ -166,12 +166,12 @@ class VideoTrack final : public Track, private FrameClock {
     return chain_->OpenDecoder(carrier);
   }
 
-  absl::StatusOr<bool> Stamp(FrameInfo& info) override {
+  absl::StatusOr<bool> Stamp(stage::FrameInfo& info) override {
     counter_.AddFrame(info);
     if (chain_->IsComplete()) return false;
     any_picture_ = true;
     const auto rescale = [&](int64_t stamp) {
-      return RescaleStamp(stamp, stream_.time_base, video_.decoded_time_base);
+      return media::RescaleStamp(stamp, stream_.time_base, video_.decoded_time_base);
     };
     if (guard_) {
       const bool interlaced = info.interlaced || video_.source.container_says_top_field_first;
@@ -199,16 +199,16 @@ class VideoTrack final : public Track, private FrameClock {
   std::vector<VideoOutput> outputs_;
   // The first output's, for what all of them share.
   const TaskContext& task_;
-  const VideoPlan& video_;
+  const plan::VideoPlan& video_;
   const AVStream& stream_;
-  TrackClock clock_;
+  media::TrackClock clock_;
   // Set for a part, and then used in place of the clock.
   std::optional<PartGuard> guard_;
   // What concerns every output.
-  Notes notes_;
-  DropPolicy keep_all_;
-  std::unique_ptr<StageFactory> stages_;
-  std::unique_ptr<PictureChain> chain_;
+  plan::Notes notes_;
+  chain::DropPolicy keep_all_;
+  std::unique_ptr<chain::StageFactory> stages_;
+  std::unique_ptr<chain::PictureChain> chain_;
   std::optional<PacketThinner> thinner_;
   // These two change with the decoder.
   AVCodecID codec_;
@@ -222,11 +222,12 @@ class VideoTrack final : public Track, private FrameClock {
 
 }  // namespace
 
-absl::Status OpenDecodedVideo(std::span<const TaskContext> outputs, const StagePlacement& placement,
-                              const PartRange* range, Tracks& tracks) {
+absl::Status OpenDecodedVideo(std::span<const TaskContext> outputs,
+                              const chain::StagePlacement& placement, const PartRange* range,
+                              Tracks& tracks) {
   std::vector<VideoOutput> decoded;
   for (const TaskContext& task : outputs) {
-    const std::optional<VideoPlan>& video = task.plan.video;
+    const std::optional<plan::VideoPlan>& video = task.plan.video;
     if (video && video->decoded) decoded.push_back({task, *video});
   }
   if (decoded.empty()) return absl::OkStatus();
@@ -237,4 +238,4 @@ absl::Status OpenDecodedVideo(std::span<const TaskContext> outputs, const StageP
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::pipeline

@@ -49,7 +49,7 @@ struct Range {
   float chroma_span;
 };
 
-Range RangeOf(const Color& color, int depth) {
+Range RangeOf(const plan::Color& color, int depth) {
   if (!color.full_range) return {kBlackLuma, 219 * 256, 224 * 256};
   const auto span = static_cast<float>(65536 - (65536 >> depth));
   return {0, span, span};

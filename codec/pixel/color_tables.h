@@ -8,8 +8,8 @@
 namespace transcoded::pixel {
 
 struct ColorChange {
-  Color from;
-  Color to;
+  plan::Color from;
+  plan::Color to;
   // Full range ends at a level that depends on the depth.
   int source_depth = 8;
   double peak_nits = 0;

@@ -8,7 +8,7 @@
 
 #include "codec/plan/units.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 
 // Lets a task begin in the middle of a transport stream, which has no index of its own, and whose
 // clock may wrap or leap. Stamps and times are in its ticks of 90 kHz, and positions in bytes.
@@ -39,4 +39,4 @@ struct Analysis {
   std::optional<StreamIndex> index;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

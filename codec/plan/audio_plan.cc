@@ -11,7 +11,7 @@
 #include "codec/plan/container.h"
 #include "codec/plan/track_plan.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 namespace {
 
 constexpr int kMostChannels = 8;
@@ -182,4 +182,4 @@ absl::Status PlanAudio(const SourceInfo& source, const Request& request, Plan& p
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

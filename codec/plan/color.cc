@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace transcoded {
+namespace transcoded::plan {
 namespace {
 
 constexpr double kUsualPeakNits = 1000;
@@ -77,4 +77,4 @@ double PeakNits(const Color& color, const HdrMetadata& metadata) {
   return std::min(peak, kPqPeakNits);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

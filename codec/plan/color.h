@@ -8,7 +8,7 @@ extern "C" {
 #include <libavutil/pixfmt.h>
 }
 
-namespace transcoded {
+namespace transcoded::plan {
 
 // What a picture's numbers mean. The values are those of ITU-T H.273.
 struct Color {
@@ -55,4 +55,4 @@ Color ColorOfFrame(const Color& frame, const Color& stream);
 // The brightest level that tone mapping must make room for.
 double PeakNits(const Color& color, const HdrMetadata& metadata);
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

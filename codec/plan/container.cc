@@ -8,7 +8,7 @@
 #include "base/errors.h"
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 namespace {
 
 bool Contains(const std::vector<std::string_view>& names, std::string_view name) {
@@ -157,4 +157,4 @@ bool NamesAudioFile(const Request& request) {
   return Contains({"m4a", "mka"}, ExtensionOf(request.output_name));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "codec/plan/request.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 
 // What a container can hold. Codecs go by FFmpeg's names.
 struct ContainerRules {
@@ -46,4 +46,4 @@ absl::StatusOr<Container> ChooseContainer(const Request& request);
 // Whether the output's name, such as "talk.m4a", asks for audio alone.
 bool NamesAudioFile(const Request& request);
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

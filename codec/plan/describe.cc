@@ -4,7 +4,7 @@
 #include "codec/plan/container.h"
 #include "codec/plan/plan.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 namespace {
 
 std::string DescribeRate(const EncoderSettings& encoder) {
@@ -68,4 +68,4 @@ std::vector<std::string> DescribePlan(const Plan& plan, const SourceInfo& source
   return steps;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

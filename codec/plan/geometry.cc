@@ -6,7 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "base/errors.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 namespace {
 
 // Shapes this close are the same picture rounded to other sizes; bars would only be a blemish.
@@ -130,4 +130,4 @@ Layout Geometry::LayoutFor(Shape picture) const {
   return {ToStored(source, upright, orientation_), target, orientation_};
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "codec/plan/units.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 
 struct Size {
   int width = 0;
@@ -98,4 +98,4 @@ class Geometry {
   bool exact_frame_ = false;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

@@ -9,7 +9,7 @@
 #include "base/status_macros.h"
 #include "codec/plan/plan.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 namespace {
 
 constexpr int kUsualRungs[] = {2160, 1440, 1080, 720, 480, 360, 240};
@@ -138,4 +138,4 @@ absl::StatusOr<std::vector<RenditionRequest>> ExpandLadder(const VideoPlan& vide
   return renditions;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

@@ -9,7 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "base/errors.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 namespace {
 
 constexpr int kMostReferences = 16;
@@ -176,4 +176,4 @@ absl::Status ApplyLevel(const std::string& text, EncoderSettings& settings) {
 
 std::string LevelName(int tenths) { return absl::StrCat(tenths / 10, ".", tenths % 10); }
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "codec/plan/plan.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 
 // The peak of an average bitrate that was given no cap, as in NVIDIA's guide to FFmpeg.
 inline constexpr int kPeakOverAverage = 2;
@@ -30,4 +30,4 @@ absl::Status ApplyLevel(const std::string& text, EncoderSettings& settings);
 // Such as "4.1".
 std::string LevelName(int tenths);
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

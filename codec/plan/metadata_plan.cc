@@ -15,7 +15,7 @@ extern "C" {
 #include <libavutil/timecode.h>
 }
 
-namespace transcoded {
+namespace transcoded::plan {
 namespace {
 
 using Names = std::vector<std::string>;
@@ -192,4 +192,4 @@ void PlanMetadata(const SourceInfo& source, Plan& plan) {
   }
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

@@ -6,7 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "base/errors.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 namespace {
 
 constexpr size_t kMostNotes = 200;
@@ -60,4 +60,4 @@ absl::Status Notes::CheckNothingIsLost() const {
   return Error(kContentLost, "a strict job may lose nothing: " + absl::StrJoin(losses, ", "));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

@@ -6,7 +6,7 @@
 
 #include "absl/status/status.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 
 // A kind of note that scripts can match by its code.
 enum class Warning {
@@ -46,4 +46,4 @@ class Notes {
   std::map<Warning, std::string> warnings_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 namespace {
 
 using Mode = RateControl::Mode;
@@ -142,4 +142,4 @@ absl::StatusOr<NvencRate> ChooseNvencRate(const EncoderSettings& settings) {
   return chosen;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

@@ -5,7 +5,7 @@
 #include "absl/status/statusor.h"
 #include "codec/plan/level.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 
 // The coding tools of a preset, as NVIDIA's guides advise them, changed by the tuning.
 struct NvencTools {
@@ -40,4 +40,4 @@ struct NvencRate {
 // Unimplemented when the driver is known to refuse the settings.
 absl::StatusOr<NvencRate> ChooseNvencRate(const EncoderSettings& settings);
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

@@ -7,7 +7,7 @@
 #include "base/package_name.h"
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 namespace {
 
 using std::chrono::seconds;
@@ -117,4 +117,4 @@ Request PosterRequest(const Plan& plan, Request request) {
   return request;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

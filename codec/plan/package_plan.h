@@ -4,7 +4,7 @@
 
 #include "codec/plan/plan.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 
 // Plans the HLS or DASH output called `name`, and gives each of the request's renditions the
 // keyframe interval that its segments need. `frame_rate` is the output's, if it has video.
@@ -14,4 +14,4 @@ absl::StatusOr<PackagePlan> PlanPackage(const std::string& name, Container conta
 // What makes the poster of a plan's largest rendition.
 Request PosterRequest(const Plan& plan, Request request);
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

@@ -4,7 +4,7 @@
 
 #include "absl/strings/match.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 namespace {
 
 // Each part begins with a keyframe and a fresh lookahead. At this length that costs 2% in size.
@@ -103,4 +103,4 @@ void FitRatesToParts(Plan& plan) {
   }
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

@@ -7,7 +7,7 @@
 
 #include "codec/plan/plan.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 
 bool IsSplittable(const SourceInfo& source, const Plan& plan);
 
@@ -29,4 +29,4 @@ void FitRatesToParts(Plan& plan);
 // The rate is so near its cap that the parts can only aim to hold it. The join must check it.
 bool CapMayBreakAtSeams(const RateControl& rate);
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

@@ -20,7 +20,7 @@
 #include "codec/plan/track_plan.h"
 #include "codec/plan/video_plan.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 namespace {
 
 constexpr Micros kLongestTime = std::chrono::hours(24 * 365);
@@ -241,4 +241,4 @@ const char* NameOf(VideoCodec codec) {
   return kNames[static_cast<size_t>(codec)];
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

@@ -13,7 +13,7 @@
 #include "codec/plan/source_info.h"
 #include "codec/plan/tuning.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 
 enum class Profile { kBaseline, kMain, kHigh, kMain10 };
 
@@ -190,4 +190,4 @@ std::vector<std::string> DescribePlan(const Plan& plan, const SourceInfo& source
 // FFmpeg's name for the codec.
 const char* NameOf(VideoCodec codec);
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

@@ -9,7 +9,7 @@
 #include "base/status_macros.h"
 #include "transcode/v1/spec.pb.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 namespace {
 
 namespace v1 = transcode::v1;
@@ -128,4 +128,4 @@ absl::StatusOr<Request> RequestOf(const v1::TranscodeSpec& spec, const std::stri
   return request;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

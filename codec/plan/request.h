@@ -14,7 +14,7 @@ namespace transcode::v1 {
 class TranscodeSpec;
 }  // namespace transcode::v1
 
-namespace transcoded {
+namespace transcoded::plan {
 
 // The last two are never asked for: HLS with TS segments, and what RTMP carries.
 enum class Container { kMp4, kMov, kMkv, kWebm, kTs, kJpeg, kPng, kHls, kDash, kHlsTs, kFlv };
@@ -119,4 +119,4 @@ inline bool HoldsCrop(Container container) {
   return IsQuickTimeFamily(container) || IsMatroskaFamily(container);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

@@ -12,7 +12,7 @@ extern "C" {
 #include <libavcodec/packet.h>
 }
 
-namespace transcoded {
+namespace transcoded::plan {
 
 enum class TrackKind { kVideo, kAudio, kSubtitle, kCoverArt, kData };
 
@@ -141,4 +141,4 @@ struct SourceInfo {
   std::string timecode;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

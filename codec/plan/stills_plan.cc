@@ -8,7 +8,7 @@
 #include "base/status_macros.h"
 #include "codec/plan/video_plan.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 namespace {
 
 // On the scale of FFmpeg's -q:v.
@@ -82,4 +82,4 @@ absl::Status PlanStills(const SourceInfo& source, const Request& request,
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

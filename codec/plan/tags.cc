@@ -6,7 +6,7 @@
 
 #include "absl/strings/ascii.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 namespace {
 
 using TagList = std::span<const std::string_view>;
@@ -105,4 +105,4 @@ bool PrefersNamedTags(const std::vector<std::string>& names, Container container
          std::ranges::none_of(names, has_atom);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

@@ -8,7 +8,7 @@
 
 #include "codec/plan/request.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 
 enum class TagFate {
   kKept,
@@ -27,4 +27,4 @@ TagFate FateOfTrackTag(std::string_view name, Container container);
 // all by name. The second way is taken when it loses nothing that the first would show.
 bool PrefersNamedTags(const std::vector<std::string>& names, Container container);
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

@@ -7,7 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "codec/plan/container.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 namespace {
 
 void PlanSubtitle(int index, const TrackInfo& track, Plan& plan) {
@@ -82,4 +82,4 @@ void WarnOfDroppedTrack(int index, const TrackInfo& track, const std::string& wh
                   absl::StrFormat("track %d (%s) was dropped: %s", index, track.codec, why));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

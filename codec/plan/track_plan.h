@@ -4,7 +4,7 @@
 
 #include "codec/plan/plan.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 
 // Once the audio is planned: keeps each other track of the input, or names it as dropped.
 void PlanOtherTracks(const SourceInfo& source, Plan& plan);
@@ -14,4 +14,4 @@ void WarnOfUnfollowed(const SourceInfo& source, const Request& request, Plan& pl
 
 void WarnOfDroppedTrack(int index, const TrackInfo& track, const std::string& why, Plan& plan);
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

@@ -12,7 +12,7 @@
 #include "base/ffmpeg_flags.h"
 #include "base/suggest.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 namespace {
 
 // Each entry lists the spellings of one value, from zero up.
@@ -153,4 +153,4 @@ std::vector<std::string> TuningBeyondSoftware(const Tuning& tuning, VideoCodec c
   return names;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "codec/plan/request.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 
 // NVENC holds at most this many pictures for its B-frames and its lookahead together.
 inline constexpr int kMostHeldPictures = 31;
@@ -45,4 +45,4 @@ bool NamesConstantQp(const RenditionRequest& wanted);
 std::vector<std::string> TuningBeyondSoftware(const Tuning& tuning, VideoCodec codec,
                                               bool named_level);
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

@@ -14,7 +14,7 @@
 #include "codec/plan/container.h"
 #include "codec/plan/level.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 namespace {
 
 constexpr int64_t kLeastBitrate = 8'000;
@@ -315,4 +315,4 @@ absl::Status CheckCopy(const VideoPlan& video, const TrackStructure& structure,
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

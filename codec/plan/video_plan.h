@@ -2,7 +2,7 @@
 
 #include "codec/plan/plan.h"
 
-namespace transcoded {
+namespace transcoded::plan {
 
 // What happens to the video before it is shared among the renditions.
 absl::StatusOr<VideoPlan> PlanVideo(const VideoInfo& source, const Request& request);
@@ -15,4 +15,4 @@ absl::StatusOr<RenditionPlan> PlanRendition(const VideoPlan& video, bool live,
 absl::Status CheckCopy(const VideoPlan& video, const TrackStructure& structure,
                        const Request& request, const RenditionRequest& wanted, Container container);
 
-}  // namespace transcoded
+}  // namespace transcoded::plan

@@ -6,7 +6,7 @@
 #include "codec/software/host_frames.h"
 #include "codec/software/software_stages.h"
 
-namespace transcoded {
+namespace transcoded::self_test {
 namespace {
 
 constexpr int kFrames = 20;
@@ -43,9 +43,9 @@ constexpr Subject kSubjects[] = {
 int DepthOf(const Subject& subject) { return subject.format == AV_PIX_FMT_YUV420P10 ? 10 : 8; }
 
 absl::StatusOr<TestStream> MakeStream(const Subject& subject) {
-  const auto draw = [&](int number) -> absl::StatusOr<AvFramePtr> {
-    ASSIGN_OR_RETURN(const Frame frame, DrawPattern(subject.format, kPatternSize, number));
-    return ShareAsAvFrame(frame);
+  const auto draw = [&](int number) -> absl::StatusOr<media::AvFramePtr> {
+    ASSIGN_OR_RETURN(const stage::Frame frame, DrawPattern(subject.format, kPatternSize, number));
+    return software::ShareAsAvFrame(frame);
   };
   const bool vp9 = subject.options == kVp9;
   ASSIGN_OR_RETURN(TestStream stream, MakeTestStream({subject.encoder, subject.options,
@@ -61,21 +61,21 @@ absl::StatusOr<TestStream> MakeStream(const Subject& subject) {
   return stream;
 }
 
-absl::Status CompareWithSoftware(GpuQueue& gpu_queue, const Subject& subject) {
+absl::Status CompareWithSoftware(nvidia::GpuQueue& gpu_queue, const Subject& subject) {
   const absl::StatusOr<TestStream> made = MakeStream(subject);
   if (!made.ok()) return absl::NotFoundError(made.status().message());
   AVStream stream{};
   stream.codecpar = made->parameters.get();
   stream.time_base = TestStream::kTimeBase;
-  const auto open_software = [&] { return OpenSoftwareDecoder(stream, {}, 1, false); };
+  const auto open_software = [&] { return software::OpenSoftwareDecoder(stream, {}, 1, false); };
   ASSIGN_OR_RETURN(const auto software, open_software());
-  ASSIGN_OR_RETURN(const std::vector<Frame> expected, DecodeAll(*software, made->packets));
+  ASSIGN_OR_RETURN(const std::vector<stage::Frame> expected, DecodeAll(*software, made->packets));
 
-  ProgressTracker tracker;
-  Notes notes;
-  ASSIGN_OR_RETURN(const auto hardware, OpenHardwareDecoder(gpu_queue, stream, true, false,
-                                                            open_software, tracker, notes));
-  ASSIGN_OR_RETURN(const std::vector<Frame> frames, DecodeAll(*hardware, made->packets));
+  media::ProgressTracker tracker;
+  plan::Notes notes;
+  ASSIGN_OR_RETURN(const auto hardware, chain::OpenHardwareDecoder(gpu_queue, stream, true, false,
+                                                                   open_software, tracker, notes));
+  ASSIGN_OR_RETURN(const std::vector<stage::Frame> frames, DecodeAll(*hardware, made->packets));
   if (!notes.lines().empty()) return Error(kDeviceError, notes.lines().front());
   if (frames.size() != expected.size()) {
     return Error(kDeviceError,
@@ -96,13 +96,15 @@ std::vector<FeatureTest> NvdecTests() {
   std::vector<FeatureTest> tests;
   for (const Subject& subject : kSubjects) {
     tests.push_back(
-        {FeatureName(Feature::kDecoding, subject.codec, DepthOf(subject)),
-         [&subject](const CudaGpu& gpu) {
+        {nvidia::FeatureName(nvidia::Feature::kDecoding, subject.codec, DepthOf(subject)),
+         [&subject](const nvidia::CudaGpu& gpu) {
            return gpu.nvdec().Find(subject.codec, DepthOf(subject), 420, kPatternSize) != nullptr;
          },
-         [&subject](GpuQueue& gpu_queue) { return CompareWithSoftware(gpu_queue, subject); }});
+         [&subject](nvidia::GpuQueue& gpu_queue) {
+           return CompareWithSoftware(gpu_queue, subject);
+         }});
   }
   return tests;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::self_test

@@ -3,9 +3,11 @@
 #include "absl/status/statusor.h"
 #include "codec/plan/request.h"
 
-namespace transcoded {
-
+namespace transcoded::nvidia {
 class CudaGpu;
+}  // namespace transcoded::nvidia
+
+namespace transcoded::self_test {
 
 struct NvencSpeed {
   int frames = 0;
@@ -16,6 +18,7 @@ struct NvencSpeed {
 
 // Encodes 1080p pictures that are already on the GPU, in one session, for about a second.
 // Unimplemented when the card cannot.
-absl::StatusOr<NvencSpeed> MeasureNvenc(CudaGpu& gpu, VideoCodec codec, Preset preset);
+absl::StatusOr<NvencSpeed> MeasureNvenc(nvidia::CudaGpu& gpu, plan::VideoCodec codec,
+                                        plan::Preset preset);
 
-}  // namespace transcoded
+}  // namespace transcoded::self_test

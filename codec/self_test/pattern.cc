@@ -7,14 +7,14 @@
 #include "codec/nvidia/transfer.h"
 #include "codec/software/host_frames.h"
 
-namespace transcoded {
+namespace transcoded::self_test {
 namespace {
 
 // pixel::Load and Store count every depth in 16 bits.
 constexpr float kLevel = 256;
 
 template <class Visit>
-void ForEachSample(const Picture& picture, Visit visit) {
+void ForEachSample(const stage::Picture& picture, Visit visit) {
   const pixel::Planes planes = picture.Components();
   for (int layer = 0; layer < pixel::kPlaneCount; ++layer) {
     const pixel::Plane& plane = planes.plane[layer];
@@ -26,8 +26,8 @@ void ForEachSample(const Picture& picture, Visit visit) {
 
 }  // namespace
 
-absl::StatusOr<Frame> DrawPattern(AVPixelFormat format, Size size, int number) {
-  ASSIGN_OR_RETURN(Frame frame, HostFramePool().Allocate(format, size));
+absl::StatusOr<stage::Frame> DrawPattern(AVPixelFormat format, plan::Size size, int number) {
+  ASSIGN_OR_RETURN(stage::Frame frame, software::HostFramePool().Allocate(format, size));
   ForEachSample(frame.picture(), [&](const pixel::Plane& plane, int x, int y, int layer) {
     constexpr float kPeriod = 320;
     const float along = 320 * (x + 0.5F) / plane.width + 200 * (y + 0.5F) / plane.height +
@@ -38,27 +38,28 @@ absl::StatusOr<Frame> DrawPattern(AVPixelFormat format, Size size, int number) {
   return frame;
 }
 
-absl::StatusOr<std::vector<Frame>> PatternOnGpu(GpuQueue& gpu_queue, Size drawn, Size size,
-                                                AVPixelFormat format, int first, int count) {
-  FrameUploader uploader(gpu_queue);
-  const std::unique_ptr<Converter> converter = MakeCudaConverter(gpu_queue);
-  const Conversion conversion{{Rect::Of(drawn), Rect::Of(size)}, size, format};
-  std::vector<Frame> frames;
+absl::StatusOr<std::vector<stage::Frame>> PatternOnGpu(nvidia::GpuQueue& gpu_queue,
+                                                       plan::Size drawn, plan::Size size,
+                                                       AVPixelFormat format, int first, int count) {
+  nvidia::FrameUploader uploader(gpu_queue);
+  const std::unique_ptr<stage::Converter> converter = nvidia::MakeCudaConverter(gpu_queue);
+  const stage::Conversion conversion{{plan::Rect::Of(drawn), plan::Rect::Of(size)}, size, format};
+  std::vector<stage::Frame> frames;
   for (int number = first; number < first + count; ++number) {
-    ASSIGN_OR_RETURN(const Frame host, DrawPattern(AV_PIX_FMT_YUV420P, drawn, number));
-    ASSIGN_OR_RETURN(const Frame uploaded, uploader.Upload(host));
-    ASSIGN_OR_RETURN(Frame converted, converter->Convert(uploaded, conversion));
+    ASSIGN_OR_RETURN(const stage::Frame host, DrawPattern(AV_PIX_FMT_YUV420P, drawn, number));
+    ASSIGN_OR_RETURN(const stage::Frame uploaded, uploader.Upload(host));
+    ASSIGN_OR_RETURN(stage::Frame converted, converter->Convert(uploaded, conversion));
     frames.push_back(std::move(converted));
   }
   return frames;
 }
 
-absl::Status CheckPicture(GpuQueue& gpu_queue, const Frame& frame, const Frame& expected,
-                          double mean_error, const char* stage) {
+absl::Status CheckPicture(nvidia::GpuQueue& gpu_queue, const stage::Frame& frame,
+                          const stage::Frame& expected, double mean_error, const char* stage) {
   absl::Status wrong = Error(kWrongPictures, absl::StrCat(stage, " gave wrong pictures"));
   if (frame.picture().size != expected.picture().size) return wrong;
-  ASSIGN_OR_RETURN(const Frame host,
-                   frame.on_device() ? StartDownload(gpu_queue, frame) : frame.Share());
+  ASSIGN_OR_RETURN(const stage::Frame host,
+                   frame.on_device() ? nvidia::StartDownload(gpu_queue, frame) : frame.Share());
   RETURN_IF_ERROR(gpu_queue.WaitForAll());
   const pixel::Planes right = expected.picture().Components();
   double error = 0;
@@ -70,27 +71,29 @@ absl::Status CheckPicture(GpuQueue& gpu_queue, const Frame& frame, const Frame& 
   return error <= mean_error * samples ? absl::OkStatus() : wrong;
 }
 
-EncoderSettings SelfTestSettings(VideoCodec codec, Preset preset, Size size) {
+plan::EncoderSettings SelfTestSettings(plan::VideoCodec codec, plan::Preset preset,
+                                       plan::Size size) {
   return {.codec = codec,
-          .profile = codec == VideoCodec::kH264 ? Profile::kHigh : Profile::kMain,
+          .profile = codec == plan::VideoCodec::kH264 ? plan::Profile::kHigh : plan::Profile::kMain,
           .size = size,
-          .color = kBt709,
+          .color = plan::kBt709,
           .frame_rate = {25, 1},
           .time_base = {1, 25},
           .preset = preset,
           .rate = {.nvenc_quality = 20}};
 }
 
-absl::StatusOr<std::vector<Frame>> DecodeAll(Decoder& decoder,
-                                             const std::vector<PacketPtr>& packets) {
-  std::vector<Frame> frames;
-  const FrameSink keep = [&](Frame frame) {
+absl::StatusOr<std::vector<stage::Frame>> DecodeAll(stage::Decoder& decoder,
+                                                    const std::vector<media::PacketPtr>& packets) {
+  std::vector<stage::Frame> frames;
+  const stage::FrameSink keep = [&](stage::Frame frame) {
     frames.push_back(std::move(frame));
     return absl::OkStatus();
   };
-  for (const PacketPtr& packet : packets) RETURN_IF_ERROR(decoder.Decode(packet.get(), keep));
+  for (const media::PacketPtr& packet : packets)
+    RETURN_IF_ERROR(decoder.Decode(packet.get(), keep));
   RETURN_IF_ERROR(decoder.Decode(nullptr, keep));
   return frames;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::self_test

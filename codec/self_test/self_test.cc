@@ -2,26 +2,27 @@
 
 #include "codec/self_test/pattern.h"
 
-namespace transcoded {
+namespace transcoded::self_test {
 namespace {
 
-absl::Status ScalePattern(GpuQueue& gpu_queue) {
-  constexpr Size kScaled{192, 128};
+absl::Status ScalePattern(nvidia::GpuQueue& gpu_queue) {
+  constexpr plan::Size kScaled{192, 128};
   constexpr int kScaledFrames = 4;
   constexpr double kScalingError = 2;
   ASSIGN_OR_RETURN(
-      const std::vector<Frame> scaled,
+      const std::vector<stage::Frame> scaled,
       PatternOnGpu(gpu_queue, kPatternSize, kScaled, AV_PIX_FMT_NV12, 0, kScaledFrames));
   for (int number = 0; number < kScaledFrames; ++number) {
-    ASSIGN_OR_RETURN(const Frame expected, DrawPattern(AV_PIX_FMT_YUV420P, kScaled, number));
+    ASSIGN_OR_RETURN(const stage::Frame expected, DrawPattern(AV_PIX_FMT_YUV420P, kScaled, number));
     RETURN_IF_ERROR(
         CheckPicture(gpu_queue, scaled[number], expected, kScalingError, "the kernels"));
   }
   return absl::OkStatus();
 }
 
-absl::Status RunOnNewLane(CudaGpu& gpu, const std::function<absl::Status(GpuQueue&)>& run) {
-  absl::StatusOr<std::unique_ptr<GpuQueue>> gpu_queue = GpuQueue::Open(gpu);
+absl::Status RunOnNewLane(nvidia::CudaGpu& gpu,
+                          const std::function<absl::Status(nvidia::GpuQueue&)>& run) {
+  absl::StatusOr<std::unique_ptr<nvidia::GpuQueue>> gpu_queue = nvidia::GpuQueue::Open(gpu);
   absl::Status result = gpu_queue.ok() ? run(**gpu_queue) : gpu_queue.status();
   if (gpu_queue.ok()) gpu_queue->reset();
   // No job will want sessions of this size.
@@ -31,8 +32,9 @@ absl::Status RunOnNewLane(CudaGpu& gpu, const std::function<absl::Status(GpuQueu
 
 }  // namespace
 
-absl::Status RunFeatureTest(CudaGpu& gpu, const FeatureTest& test, const Verdicts& verdicts) {
-  Verdicts hopeful = verdicts;
+absl::Status RunFeatureTest(nvidia::CudaGpu& gpu, const FeatureTest& test,
+                            const nvidia::Verdicts& verdicts) {
+  nvidia::Verdicts hopeful = verdicts;
   hopeful[test.feature] = true;
   gpu.SetVerdicts(hopeful);
   absl::Status result = RunOnNewLane(gpu, test.run);
@@ -40,9 +42,9 @@ absl::Status RunFeatureTest(CudaGpu& gpu, const FeatureTest& test, const Verdict
   return result;
 }
 
-absl::Status TestKernels(CudaGpu& gpu) { return RunOnNewLane(gpu, ScalePattern); }
+absl::Status TestKernels(nvidia::CudaGpu& gpu) { return RunOnNewLane(gpu, ScalePattern); }
 
-absl::Status QuickSelfTest(CudaGpu& gpu, const Verdicts& verdicts) {
+absl::Status QuickSelfTest(nvidia::CudaGpu& gpu, const nvidia::Verdicts& verdicts) {
   RETURN_IF_ERROR(TestKernels(gpu));
   for (const FeatureTest& test : {NvdecTests().front(), NvencTests().front()}) {
     if (!test.applies(gpu)) continue;
@@ -52,4 +54,4 @@ absl::Status QuickSelfTest(CudaGpu& gpu, const Verdicts& verdicts) {
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::self_test

@@ -2,14 +2,14 @@
 
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::self_test {
 namespace {
 
 // `statistics` are written by the first of two passes, and read by the second.
-absl::StatusOr<TestStream> RunPass(const StreamRecipe& recipe, int pass_flag,
-                                   std::string& statistics,
-                                   const std::function<absl::StatusOr<AvFramePtr>(int)>& draw) {
-  ASSIGN_OR_RETURN(const CodecContextPtr encoder, NewEncoder(recipe.encoder));
+absl::StatusOr<TestStream> RunPass(
+    const StreamRecipe& recipe, int pass_flag, std::string& statistics,
+    const std::function<absl::StatusOr<media::AvFramePtr>(int)>& draw) {
+  ASSIGN_OR_RETURN(const media::CodecContextPtr encoder, media::NewEncoder(recipe.encoder));
   encoder->width = recipe.size.width;
   encoder->height = recipe.size.height;
   encoder->pix_fmt = recipe.format;
@@ -18,28 +18,28 @@ absl::StatusOr<TestStream> RunPass(const StreamRecipe& recipe, int pass_flag,
   encoder->thread_count = 1;
   encoder->flags |= pass_flag | (recipe.global_header ? AV_CODEC_FLAG_GLOBAL_HEADER : 0);
   if (pass_flag == AV_CODEC_FLAG_PASS2) encoder->stats_in = statistics.data();
-  Options options;
+  media::Options options;
   RETURN_IF_ERROR(
-      CheckAv(av_dict_parse_string(options.address(), recipe.options.c_str(), "=", " ", 0),
-              recipe.options));
+      media::CheckAv(av_dict_parse_string(options.address(), recipe.options.c_str(), "=", " ", 0),
+                     recipe.options));
   RETURN_IF_ERROR(
-      CheckAv(avcodec_open2(encoder.get(), nullptr, options.address()), recipe.encoder));
+      media::CheckAv(avcodec_open2(encoder.get(), nullptr, options.address()), recipe.encoder));
   if (av_dict_count(*options.address()) > 0) {
     return Error(kInternal, recipe.encoder + " lacks some of " + recipe.options);
   }
   TestStream stream;
-  ASSIGN_OR_RETURN(stream.parameters, ParametersOf(*encoder));
-  const PacketSink keep = [&](PacketPtr packet) {
+  ASSIGN_OR_RETURN(stream.parameters, media::ParametersOf(*encoder));
+  const media::PacketSink keep = [&](media::PacketPtr packet) {
     packet->duration = 1;
     stream.packets.push_back(std::move(packet));
     return absl::OkStatus();
   };
   for (int number = 0; number < recipe.frames; ++number) {
-    ASSIGN_OR_RETURN(const AvFramePtr frame, draw(number));
+    ASSIGN_OR_RETURN(const media::AvFramePtr frame, draw(number));
     frame->pts = number;
-    RETURN_IF_ERROR(EncodeFrame(*encoder, frame.get(), keep));
+    RETURN_IF_ERROR(media::EncodeFrame(*encoder, frame.get(), keep));
   }
-  RETURN_IF_ERROR(EncodeFrame(*encoder, nullptr, keep));
+  RETURN_IF_ERROR(media::EncodeFrame(*encoder, nullptr, keep));
   if (pass_flag == AV_CODEC_FLAG_PASS1 && encoder->stats_out != nullptr) {
     statistics = encoder->stats_out;
   }
@@ -49,7 +49,7 @@ absl::StatusOr<TestStream> RunPass(const StreamRecipe& recipe, int pass_flag,
 }  // namespace
 
 absl::StatusOr<TestStream> MakeTestStream(
-    const StreamRecipe& recipe, const std::function<absl::StatusOr<AvFramePtr>(int)>& draw) {
+    const StreamRecipe& recipe, const std::function<absl::StatusOr<media::AvFramePtr>(int)>& draw) {
   if (avcodec_find_encoder_by_name(recipe.encoder.c_str()) == nullptr) {
     return absl::UnimplementedError("this FFmpeg has no " + recipe.encoder);
   }
@@ -61,17 +61,17 @@ absl::StatusOr<TestStream> MakeTestStream(
 
 absl::Status HideVp8Frame(AVPacket& packet) {
   constexpr uint8_t kShowFrame = 0x10;
-  RETURN_IF_ERROR(CheckAv(av_packet_make_writable(&packet), "copying a packet"));
+  RETURN_IF_ERROR(media::CheckAv(av_packet_make_writable(&packet), "copying a packet"));
   packet.data[0] &= ~kShowFrame;
   return absl::OkStatus();
 }
 
-absl::StatusOr<PacketPtr> Vp9ShowExistingFrame(int slot, int64_t time) {
+absl::StatusOr<media::PacketPtr> Vp9ShowExistingFrame(int slot, int64_t time) {
   const uint8_t header[] = {static_cast<uint8_t>(0x88 | slot)};
-  ASSIGN_OR_RETURN(PacketPtr packet, PacketOf(header));
+  ASSIGN_OR_RETURN(media::PacketPtr packet, media::PacketOf(header));
   packet->pts = packet->dts = time;
   packet->duration = 1;
   return packet;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::self_test

@@ -7,7 +7,7 @@
 
 #include "codec/media/ffmpeg.h"
 
-namespace transcoded {
+namespace transcoded::software {
 
 // Call before opening `decoder`. It takes over the `opaque_ref` of its frames.
 void WatchForConcealment(AVCodecContext& decoder);
@@ -15,4 +15,4 @@ void WatchForConcealment(AVCodecContext& decoder);
 // For a frame that such a decoder has given.
 bool IsDamaged(const AVFrame& frame);
 
-}  // namespace transcoded
+}  // namespace transcoded::software

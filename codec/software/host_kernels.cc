@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace transcoded {
+namespace transcoded::software {
 namespace {
 
 // Taken by value: the compiler then knows that no store to a picture changes the operation.
@@ -46,4 +46,4 @@ void CopyOnHost(const pixel::Planes& source, const pixel::Planes& target) {
   }
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::software

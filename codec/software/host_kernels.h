@@ -6,7 +6,7 @@
 
 #include "codec/pixel/kernels.h"
 
-namespace transcoded {
+namespace transcoded::software {
 
 // Runs one layer of the kernel of that name over `extent`. `parameters` points to its struct.
 void RunOnHost(std::string_view kernel, const void* parameters, const pixel::Plane& extent,
@@ -15,4 +15,4 @@ void RunOnHost(std::string_view kernel, const void* parameters, const pixel::Pla
 // Between views of the same size and depth.
 void CopyOnHost(const pixel::Planes& source, const pixel::Planes& target);
 
-}  // namespace transcoded
+}  // namespace transcoded::software

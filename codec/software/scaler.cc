@@ -9,53 +9,54 @@ extern "C" {
 #include <libavutil/opt.h>
 }
 
-namespace transcoded {
+namespace transcoded::software {
 namespace {
 
 // Below this, waking the threads costs more than they save.
 constexpr int kLeastPixelsForThreads = 640 * 360;
 
 // swscale uses threads only on frames, and would copy one that owns no buffer.
-AvFramePtr BorrowAsAvFrame(const Picture& picture) {
-  AvFramePtr frame = NewAvFrame();
+media::AvFramePtr BorrowAsAvFrame(const stage::Picture& picture) {
+  media::AvFramePtr frame = media::NewAvFrame();
   frame->format = picture.format;
   frame->width = picture.size.width;
   frame->height = picture.size.height;
   std::ranges::copy(picture.Pointers(), frame->data);
   std::ranges::copy(picture.Pitches(), frame->linesize);
   frame->buf[0] =
-      Allocated(av_buffer_create(frame->data[0], 0, [](void*, uint8_t*) {}, nullptr, 0));
+      media::Allocated(av_buffer_create(frame->data[0], 0, [](void*, uint8_t*) {}, nullptr, 0));
   return frame;
 }
 
 }  // namespace
 
-absl::Status Scaler::Scale(const Picture& source, const Picture& target) {
+absl::Status Scaler::Scale(const stage::Picture& source, const stage::Picture& target) {
   return Scale(*BorrowAsAvFrame(source), target);
 }
 
-absl::Status Scaler::Scale(const AVFrame& source, const Picture& target) {
+absl::Status Scaler::Scale(const AVFrame& source, const stage::Picture& target) {
   const Setup setup{static_cast<AVPixelFormat>(source.format),
                     {source.width, source.height},
                     target.format,
                     target.size};
   if (setup_ != setup) RETURN_IF_ERROR(Prepare(setup));
-  return CheckAv(ThreadsFor(setup) > 1
-                     ? sws_scale_frame(context_.get(), BorrowAsAvFrame(target).get(), &source)
-                     : sws_scale(context_.get(), source.data, source.linesize, 0, source.height,
-                                 target.Pointers().data(), target.Pitches().data()),
-                 "scaling a picture");
+  return media::CheckAv(
+      ThreadsFor(setup) > 1
+          ? sws_scale_frame(context_.get(), BorrowAsAvFrame(target).get(), &source)
+          : sws_scale(context_.get(), source.data, source.linesize, 0, source.height,
+                      target.Pointers().data(), target.Pitches().data()),
+      "scaling a picture");
 }
 
 int Scaler::ThreadsFor(const Setup& setup) const {
-  const Size from = setup.source_size;
+  const plan::Size from = setup.source_size;
   return from != setup.target_size && from.width * from.height > kLeastPixelsForThreads ? threads_
                                                                                         : 1;
 }
 
 absl::Status Scaler::Prepare(const Setup& setup) {
   setup_.reset();
-  context_.reset(Allocated(sws_alloc_context()));
+  context_.reset(media::Allocated(sws_alloc_context()));
   const AVPixFmtDescriptor& from = *av_pix_fmt_desc_get(setup.source_format);
   const bool rgb = (from.flags & (AV_PIX_FMT_FLAG_RGB | AV_PIX_FMT_FLAG_PAL)) != 0;
   // swscale takes grey for full range whatever it is told. Equal ranges mean no conversion.
@@ -77,18 +78,19 @@ absl::Status Scaler::Prepare(const Setup& setup) {
       {"src_h_chr_pos", 0},
       {"dst_h_chr_pos", 0}};
   for (const auto& [name, value] : options) {
-    RETURN_IF_ERROR(CheckAv(av_opt_set_int(context_.get(), name, value, 0), name));
+    RETURN_IF_ERROR(media::CheckAv(av_opt_set_int(context_.get(), name, value, 0), name));
   }
   constexpr const char* kDoing = "pictures of this size and format cannot be scaled";
-  RETURN_IF_ERROR(CheckAv(sws_init_context(context_.get(), nullptr, nullptr), kDoing, kBadInput));
+  RETURN_IF_ERROR(
+      media::CheckAv(sws_init_context(context_.get(), nullptr, nullptr), kDoing, kBadInput));
   if (rgb) {
     constexpr int kUnity = 1 << 16;
     const int* bt709 = sws_getCoefficients(SWS_CS_ITU709);
-    RETURN_IF_ERROR(CheckAv(
+    RETURN_IF_ERROR(media::CheckAv(
         sws_setColorspaceDetails(context_.get(), bt709, 0, bt709, 0, 0, kUnity, kUnity), kDoing));
   }
   setup_ = setup;
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::software

@@ -10,7 +10,7 @@ extern "C" {
 #include <libswscale/swscale.h>
 }
 
-namespace transcoded {
+namespace transcoded::software {
 
 // Scales and reformats host pictures with swscale's Lanczos filter. YCbCr keeps its range and its
 // matrix; RGB becomes limited-range BT.709, and is made from limited-range BT.601.
@@ -19,16 +19,16 @@ class Scaler {
   // The result is the same with any number of threads.
   explicit Scaler(int threads = 1) : threads_(threads) {}
 
-  absl::Status Scale(const Picture& source, const Picture& target);
+  absl::Status Scale(const stage::Picture& source, const stage::Picture& target);
   // From a picture of any format.
-  absl::Status Scale(const AVFrame& source, const Picture& target);
+  absl::Status Scale(const AVFrame& source, const stage::Picture& target);
 
  private:
   struct Setup {
     AVPixelFormat source_format;
-    Size source_size;
+    plan::Size source_size;
     AVPixelFormat target_format;
-    Size target_size;
+    plan::Size target_size;
     bool operator==(const Setup&) const = default;
   };
 
@@ -37,7 +37,7 @@ class Scaler {
 
   int threads_;
   std::optional<Setup> setup_;
-  std::unique_ptr<SwsContext, FreeByValue<sws_freeContext>> context_;
+  std::unique_ptr<SwsContext, media::FreeByValue<sws_freeContext>> context_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::software

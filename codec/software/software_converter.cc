@@ -6,25 +6,26 @@
 #include "codec/software/scaler.h"
 #include "codec/software/software_stages.h"
 
-namespace transcoded {
+namespace transcoded::software {
 namespace {
 
-class SoftwareConverter final : public Converter {
+class SoftwareConverter final : public stage::Converter {
  public:
   explicit SoftwareConverter(int threads) : scaler_(threads) {}
 
-  absl::StatusOr<Frame> Convert(const Frame& frame, const Conversion& conversion) override {
+  absl::StatusOr<stage::Frame> Convert(const stage::Frame& frame,
+                                       const stage::Conversion& conversion) override {
     if (!conversion.Changes(frame.picture())) return frame.Share();
-    const Picture source = frame.picture().Cropped(conversion.layout.source);
-    ASSIGN_OR_RETURN(Frame output, outputs_.Allocate(conversion.format, conversion.size));
+    const stage::Picture source = frame.picture().Cropped(conversion.layout.source);
+    ASSIGN_OR_RETURN(stage::Frame output, outputs_.Allocate(conversion.format, conversion.size));
     const bool maps_color = conversion.color.IsNeeded();
     // swscale writes past the end of a row, which would spoil a bar.
     if (!maps_color && conversion.layout.orientation.IsUpright() && !conversion.HasBars()) {
       RETURN_IF_ERROR(scaler_.Scale(source, output.picture()));
       return output;
     }
-    ASSIGN_OR_RETURN(const Frame scaled,
-                     scaled_.Allocate(maps_color ? kColorWorkFormat : conversion.format,
+    ASSIGN_OR_RETURN(const stage::Frame scaled,
+                     scaled_.Allocate(maps_color ? stage::kColorWorkFormat : conversion.format,
                                       conversion.ScaledSize()));
     RETURN_IF_ERROR(scaler_.Scale(source, scaled.picture()));
     if (conversion.HasBars()) {
@@ -40,15 +41,16 @@ class SoftwareConverter final : public Converter {
     return output;
   }
 
-  absl::StatusOr<Frame> Weave(const Picture& top, const Picture& bottom) override {
-    ASSIGN_OR_RETURN(Frame output,
+  absl::StatusOr<stage::Frame> Weave(const stage::Picture& top,
+                                     const stage::Picture& bottom) override {
+    ASSIGN_OR_RETURN(stage::Frame output,
                      outputs_.Allocate(top.format, {top.size.width, 2 * top.size.height}));
     CopyOnHost(top.Components(), output.picture().Field(false).Components());
     CopyOnHost(bottom.Components(), output.picture().Field(true).Components());
     return output;
   }
 
-  absl::StatusOr<Frame> NewFrame(AVPixelFormat format, Size size) override {
+  absl::StatusOr<stage::Frame> NewFrame(AVPixelFormat format, plan::Size size) override {
     return outputs_.Allocate(format, size);
   }
 
@@ -83,10 +85,10 @@ class SoftwareConverter final : public Converter {
 
 }  // namespace
 
-std::unique_ptr<Converter> MakeSoftwareConverter(int cores) {
+std::unique_ptr<stage::Converter> MakeSoftwareConverter(int cores) {
   // Scaling is about a quarter of a task's work, and all of it would otherwise be on one thread.
   constexpr int kMostScalingThreads = 4;
   return std::make_unique<SoftwareConverter>(std::clamp(cores / 4, 1, kMostScalingThreads));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::software

@@ -8,7 +8,7 @@
 #include "codec/software/scaler.h"
 #include "codec/software/software_stages.h"
 
-namespace transcoded {
+namespace transcoded::software {
 namespace {
 
 constexpr int kMostThreads = 16;
@@ -32,30 +32,30 @@ AVPixelFormat WithoutRange(AVPixelFormat format) {
   }
 }
 
-FrameInfo InfoOf(const AVFrame& frame) {
-  FrameInfo info{.pts = frame.best_effort_timestamp,
-                 .duration = DurationOf(frame),
-                 .pixel_aspect = frame.sample_aspect_ratio,
-                 .color = ColorOf(frame),
-                 .interlaced = IsInterlaced(frame),
-                 .top_field_first = IsTopFieldFirst(frame),
-                 .damaged = IsDamaged(frame)};
+stage::FrameInfo InfoOf(const AVFrame& frame) {
+  stage::FrameInfo info{.pts = frame.best_effort_timestamp,
+                        .duration = media::DurationOf(frame),
+                        .pixel_aspect = frame.sample_aspect_ratio,
+                        .color = media::ColorOf(frame),
+                        .interlaced = media::IsInterlaced(frame),
+                        .top_field_first = media::IsTopFieldFirst(frame),
+                        .damaged = IsDamaged(frame)};
   if (const AVFrameSideData* captions = av_frame_get_side_data(&frame, AV_FRAME_DATA_A53_CC)) {
     info.captions.assign(captions->data, captions->data + captions->size / 3 * 3);
   }
   return info;
 }
 
-class SoftwareDecoder final : public Decoder {
+class SoftwareDecoder final : public stage::Decoder {
  public:
-  SoftwareDecoder(CodecContextPtr context, const Limits& limits)
+  SoftwareDecoder(media::CodecContextPtr context, const plan::Limits& limits)
       : context_(std::move(context)), limits_(limits) {}
 
   std::string name() const override { return context_->codec->name; }
   int64_t damaged_packets() const override { return damaged_packets_; }
 
-  absl::Status Decode(const AVPacket* packet, const FrameSink& sink) override {
-    const PacketPtr marked = packet != nullptr ? TakeOverDiscarding(*packet) : nullptr;
+  absl::Status Decode(const AVPacket* packet, const stage::FrameSink& sink) override {
+    const media::PacketPtr marked = packet != nullptr ? TakeOverDiscarding(*packet) : nullptr;
     if (marked) packet = marked.get();
     int result = avcodec_send_packet(context_.get(), packet);
     if (result == AVERROR(EAGAIN)) {
@@ -69,22 +69,22 @@ class SoftwareDecoder final : public Decoder {
  private:
   // libavcodec keeps the flag with the picture that a packet decodes, but VP9 and AV1 may show that
   // in another packet. A time goes with the showing, so a time marks the frames to discard.
-  PacketPtr TakeOverDiscarding(const AVPacket& packet) const {
+  media::PacketPtr TakeOverDiscarding(const AVPacket& packet) const {
     const AVCodecID codec = context_->codec_id;
     if ((codec != AV_CODEC_ID_VP9 && codec != AV_CODEC_ID_AV1) ||
         (packet.flags & AV_PKT_FLAG_DISCARD) == 0) {
       return nullptr;
     }
-    PacketPtr marked = ClonePacket(packet);
+    media::PacketPtr marked = media::ClonePacket(packet);
     marked->flags &= ~AV_PKT_FLAG_DISCARD;
     marked->pts = marked->dts = kTimeOfDiscarded;
     return marked;
   }
 
-  absl::Status Drain(const FrameSink& sink) {
+  absl::Status Drain(const stage::FrameSink& sink) {
     // Each of the decoder's threads may have one failure to report.
     for (int failures = 0; failures <= kMostThreads;) {
-      AvFramePtr decoded = NewAvFrame();
+      media::AvFramePtr decoded = media::NewAvFrame();
       const int result = avcodec_receive_frame(context_.get(), decoded.get());
       if (result == AVERROR(EAGAIN) || result == AVERROR_EOF) break;
       if (result < 0) {
@@ -93,9 +93,9 @@ class SoftwareDecoder final : public Decoder {
         continue;
       }
       if (decoded->pts == kTimeOfDiscarded) continue;
-      FrameInfo info = InfoOf(*decoded);
+      stage::FrameInfo info = InfoOf(*decoded);
       if (info.damaged) ++damaged_packets_;
-      ASSIGN_OR_RETURN(Frame frame, Adopt(std::move(decoded)));
+      ASSIGN_OR_RETURN(stage::Frame frame, Adopt(std::move(decoded)));
       frame.info() = std::move(info);
       RETURN_IF_ERROR(sink(std::move(frame)));
     }
@@ -105,28 +105,28 @@ class SoftwareDecoder final : public Decoder {
   // Damage is skipped, but a picture that was refused for its size ends the job.
   absl::Status CountDamage() {
     ++damaged_packets_;
-    return CheckPictureSize({context_->width, context_->height}, limits_);
+    return media::CheckPictureSize({context_->width, context_->height}, limits_);
   }
 
-  absl::StatusOr<Frame> Adopt(AvFramePtr decoded) {
+  absl::StatusOr<stage::Frame> Adopt(media::AvFramePtr decoded) {
     const AVPixelFormat format = WithoutRange(static_cast<AVPixelFormat>(decoded->format));
     decoded->format = format;
-    Picture picture{format, {decoded->width, decoded->height}};
-    if (Picture::IsAddressable(format)) {
+    stage::Picture picture{format, {decoded->width, decoded->height}};
+    if (stage::Picture::IsAddressable(format)) {
       for (int plane = 0; plane < picture.PlaneCount(); ++plane) {
         picture.address[plane] = reinterpret_cast<uint64_t>(decoded->data[plane]);
         picture.pitch[plane] = decoded->linesize[plane];
       }
-      return Frame(picture, Frame::Place::kHost, std::move(decoded));
+      return stage::Frame(picture, stage::Frame::Place::kHost, std::move(decoded));
     }
     const AVPixelFormat planar = picture.BitDepth() > 8 ? AV_PIX_FMT_YUV444P16 : AV_PIX_FMT_YUV444P;
-    ASSIGN_OR_RETURN(Frame frame, reformatted_.Allocate(planar, picture.size));
+    ASSIGN_OR_RETURN(stage::Frame frame, reformatted_.Allocate(planar, picture.size));
     RETURN_IF_ERROR(reformatter_.Scale(*decoded, frame.picture()));
     return frame;
   }
 
-  CodecContextPtr context_;
-  Limits limits_;
+  media::CodecContextPtr context_;
+  plan::Limits limits_;
   Scaler reformatter_;
   HostFramePool reformatted_;
   int64_t damaged_packets_ = 0;
@@ -134,11 +134,11 @@ class SoftwareDecoder final : public Decoder {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Decoder>> OpenSoftwareDecoder(const AVStream& stream,
-                                                             const Limits& limits, int threads,
-                                                             bool low_latency) {
-  ASSIGN_OR_RETURN(CodecContextPtr context, NewDecoder(stream));
-  context->max_pixels = MaxPixels(limits);
+absl::StatusOr<std::unique_ptr<stage::Decoder>> OpenSoftwareDecoder(const AVStream& stream,
+                                                                    const plan::Limits& limits,
+                                                                    int threads, bool low_latency) {
+  ASSIGN_OR_RETURN(media::CodecContextPtr context, media::NewDecoder(stream));
+  context->max_pixels = media::MaxPixels(limits);
   context->thread_count = std::clamp(threads, 1, kMostThreads);
   // Each frame thread adds a frame of delay.
   if (low_latency) context->thread_type = FF_THREAD_SLICE;
@@ -150,9 +150,9 @@ absl::StatusOr<std::unique_ptr<Decoder>> OpenSoftwareDecoder(const AVStream& str
   // Otherwise a crop on the left is only applied as far as keeps the rows aligned.
   context->flags |= AV_CODEC_FLAG_UNALIGNED;
   WatchForConcealment(*context);
-  RETURN_IF_ERROR(
-      CheckAv(avcodec_open2(context.get(), nullptr, nullptr), "opening the decoder", kBadInput));
+  RETURN_IF_ERROR(media::CheckAv(avcodec_open2(context.get(), nullptr, nullptr),
+                                 "opening the decoder", kBadInput));
   return std::make_unique<SoftwareDecoder>(std::move(context), limits);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::software

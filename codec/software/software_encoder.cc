@@ -8,10 +8,10 @@
 #include "codec/software/host_frames.h"
 #include "codec/software/software_stages.h"
 
-namespace transcoded {
+namespace transcoded::software {
 namespace {
 
-using Mode = RateControl::Mode;
+using Mode = plan::RateControl::Mode;
 
 // That of a B-pyramid, which every preset uses.
 constexpr int kX265ReorderDelay = 2;
@@ -27,13 +27,14 @@ constexpr int kSvtPresets[] = {12, 10, 8, 6, 4};
 // By Profile.
 constexpr const char* kProfiles[] = {"baseline", "main", "high", "main10"};
 
-void SetRateCap(const RateControl& rate, AVCodecContext& context) {
+void SetRateCap(const plan::RateControl& rate, AVCodecContext& context) {
   context.rc_max_rate = rate.max_bitrate;
   context.rc_buffer_size = static_cast<int>(rate.buffer_bits);
   context.rc_initial_buffer_occupancy = static_cast<int>(rate.initial_buffer_bits);
 }
 
-void ConfigureX26x(const EncoderSettings& settings, AVCodecContext& context, Options& options) {
+void ConfigureX26x(const plan::EncoderSettings& settings, AVCodecContext& context,
+                   media::Options& options) {
   options.Set("preset", kX26xPresets[static_cast<size_t>(settings.preset)]);
   options.Set("profile", kProfiles[static_cast<size_t>(settings.profile)]);
   options.Set("forced-idr", 1);
@@ -43,15 +44,15 @@ void ConfigureX26x(const EncoderSettings& settings, AVCodecContext& context, Opt
 }
 
 // B-frames as references need B-frames, which x264 and x265 may otherwise do without.
-Tuning SoftwareTuning(const EncoderSettings& settings) {
-  Tuning tuning = settings.tuning;
-  const bool plain = settings.preset == Preset::kFastest || settings.low_latency;
+plan::Tuning SoftwareTuning(const plan::EncoderSettings& settings) {
+  plan::Tuning tuning = settings.tuning;
+  const bool plain = settings.preset == plan::Preset::kFastest || settings.low_latency;
   if (plain && tuning.b_references == true && !tuning.b_frames) tuning.b_frames = 2;
   return tuning;
 }
 
 // In the words that x264 and x265 share. Each begins with a colon.
-std::string X26xTuning(const Tuning& tuning) {
+std::string X26xTuning(const plan::Tuning& tuning) {
   std::string text;
   const auto add = [&](const char* name, std::optional<int> value) {
     if (value) absl::StrAppend(&text, ":", name, "=", *value);
@@ -64,17 +65,17 @@ std::string X26xTuning(const Tuning& tuning) {
   return text;
 }
 
-void ConfigureX264(const EncoderSettings& settings, int threads, AVCodecContext& context,
-                   Options& options) {
+void ConfigureX264(const plan::EncoderSettings& settings, int threads, AVCodecContext& context,
+                   media::Options& options) {
   ConfigureX26x(settings, context, options);
   // x264's own rule: half as many again as there are cores, but no more than one for every two
   // rows of macroblocks, beyond which the threads cramp the motion search.
   context.thread_count = std::clamp(threads * 3 / 2, 1, std::max(1, settings.size.height / 32));
   // Sliced threads add no delay, but cost 7% in size.
   context.thread_type = settings.low_latency ? FF_THREAD_SLICE : FF_THREAD_FRAME;
-  if (settings.level != 0) options.Set("level", LevelName(settings.level));
+  if (settings.level != 0) options.Set("level", plan::LevelName(settings.level));
   if (settings.rate.mode == Mode::kConstant) options.Set("nal-hrd", "cbr");
-  const Tuning tuning = SoftwareTuning(settings);
+  const plan::Tuning tuning = SoftwareTuning(settings);
   std::string extra = X26xTuning(tuning);
   if (tuning.b_references) extra += *tuning.b_references ? ":b-pyramid=normal" : ":b-pyramid=none";
   // The tree of references switches adaptive quantisation on again, at this strength.
@@ -84,17 +85,17 @@ void ConfigureX264(const EncoderSettings& settings, int threads, AVCodecContext&
   if (!extra.empty()) options.Set("x264-params", extra.substr(1));
 }
 
-void ConfigureX265(const EncoderSettings& settings, int threads, AVCodecContext& context,
-                   Options& options) {
+void ConfigureX265(const plan::EncoderSettings& settings, int threads, AVCodecContext& context,
+                   media::Options& options) {
   ConfigureX26x(settings, context, options);
   // Zero lets x265 derive its frame threads from the pool.
   context.thread_count = 0;
   std::string extra = absl::StrCat("log-level=none:info=0:open-gop=0:pools=", threads);
-  if (settings.level != 0) absl::StrAppend(&extra, ":level-idc=", LevelName(settings.level));
+  if (settings.level != 0) absl::StrAppend(&extra, ":level-idc=", plan::LevelName(settings.level));
   if (settings.rate.mode == Mode::kConstant) extra += ":strict-cbr=1";
   if (settings.fixed_gop) extra += ":keyint=-1:scenecut=0";
-  Tuning tuning = SoftwareTuning(settings);
-  if (tuning.references > kMostX265References) tuning.references.reset();
+  plan::Tuning tuning = SoftwareTuning(settings);
+  if (tuning.references > plan::kMostX265References) tuning.references.reset();
   // x265 refuses a lookahead that does not reach beyond its B-frames.
   if (tuning.lookahead && !tuning.b_frames && !settings.low_latency) {
     tuning.b_frames = std::clamp(*tuning.lookahead - 1, 0, kX265BFrames);
@@ -113,15 +114,15 @@ void ConfigureX265(const EncoderSettings& settings, int threads, AVCodecContext&
 // The level that SVT-AV1 itself would choose on a machine with this many cores.
 int SvtAv1Parallelism(int threads) {
   constexpr int kLeastCores[] = {1, 2, 3, 6, 12, 24};
-  if (!kSvtAv1CountsLevels) return threads;
+  if (!media::kSvtAv1CountsLevels) return threads;
   return static_cast<int>(std::ranges::upper_bound(kLeastCores, threads) - kLeastCores);
 }
 
-void ConfigureSvtAv1(const EncoderSettings& settings, int threads, AVCodecContext& context,
-                     Options& options) {
-  const RateControl& rate = settings.rate;
+void ConfigureSvtAv1(const plan::EncoderSettings& settings, int threads, AVCodecContext& context,
+                     media::Options& options) {
+  const plan::RateControl& rate = settings.rate;
   // Since it has had a mode for real time, faster presets leave stale blocks in larger files.
-  constexpr int kFastestCleanPreset = kSvtAv1HasRealTimeMode ? 10 : 12;
+  constexpr int kFastestCleanPreset = media::kSvtAv1HasRealTimeMode ? 10 : 12;
   options.Set("preset",
               std::min(kSvtPresets[static_cast<size_t>(settings.preset)], kFastestCleanPreset));
   std::string extra = absl::StrCat("irefresh-type=2:lp=", SvtAv1Parallelism(threads));
@@ -133,7 +134,7 @@ void ConfigureSvtAv1(const EncoderSettings& settings, int threads, AVCodecContex
   const bool constant = context.bit_rate != 0 && (rate.max_bitrate != 0 || settings.low_latency);
   if (constant) extra += ":rc=2";
   if (constant || settings.low_latency) {
-    extra += kSvtAv1HasRealTimeMode ? ":pred-struct=1:rtc=1" : ":pred-struct=1";
+    extra += media::kSvtAv1HasRealTimeMode ? ":pred-struct=1:rtc=1" : ":pred-struct=1";
   }
   if (rate.mode == Mode::kQuality && !constant) {
     options.Set("crf", rate.software_quality);
@@ -143,7 +144,8 @@ void ConfigureSvtAv1(const EncoderSettings& settings, int threads, AVCodecContex
   options.Set("svtav1-params", extra);
 }
 
-void ConfigureAom(const EncoderSettings& settings, AVCodecContext& context, Options& options) {
+void ConfigureAom(const plan::EncoderSettings& settings, AVCodecContext& context,
+                  media::Options& options) {
   options.Set("cpu-used", 6);
   if (settings.low_latency) options.Set("lag-in-frames", 0);
   if (settings.fixed_gop) context.keyint_min = context.gop_size;
@@ -158,7 +160,7 @@ void ConfigureAom(const EncoderSettings& settings, AVCodecContext& context, Opti
   }
 }
 
-void SetCommonFields(const EncoderSettings& settings, AVCodecContext& context) {
+void SetCommonFields(const plan::EncoderSettings& settings, AVCodecContext& context) {
   context.width = settings.size.width;
   context.height = settings.size.height;
   context.sample_aspect_ratio = settings.pixel_aspect;
@@ -176,28 +178,30 @@ void SetCommonFields(const EncoderSettings& settings, AVCodecContext& context) {
   if (settings.global_header) context.flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
 }
 
-absl::StatusOr<CodecContextPtr> OpenContext(const std::string& name,
-                                            const EncoderSettings& settings, int threads,
-                                            ProgressTracker& tracker) {
-  const ProgressTracker::Doing opening(tracker, ProgressTracker::Activity::kEncodingInSoftware);
-  ASSIGN_OR_RETURN(CodecContextPtr context, NewEncoder(name));
+absl::StatusOr<media::CodecContextPtr> OpenContext(const std::string& name,
+                                                   const plan::EncoderSettings& settings,
+                                                   int threads, media::ProgressTracker& tracker) {
+  const media::ProgressTracker::Doing opening(
+      tracker, media::ProgressTracker::Activity::kEncodingInSoftware);
+  ASSIGN_OR_RETURN(media::CodecContextPtr context, media::NewEncoder(name));
   SetCommonFields(settings, *context);
-  Options options;
+  media::Options options;
   if (name == "libx264") ConfigureX264(settings, threads, *context, options);
   if (name == "libx265") ConfigureX265(settings, threads, *context, options);
   if (name == "libsvtav1") ConfigureSvtAv1(settings, threads, *context, options);
   if (name == "libaom-av1") ConfigureAom(settings, *context, options);
-  RETURN_IF_ERROR(CheckAv(avcodec_open2(context.get(), nullptr, options.address()),
-                          absl::StrFormat("%s refused these settings at %dx%d", name,
-                                          settings.size.width, settings.size.height),
-                          kInvalidSpec));
+  RETURN_IF_ERROR(media::CheckAv(avcodec_open2(context.get(), nullptr, options.address()),
+                                 absl::StrFormat("%s refused these settings at %dx%d", name,
+                                                 settings.size.width, settings.size.height),
+                                 kInvalidSpec));
   return context;
 }
 
-class SoftwareEncoder final : public Encoder {
+class SoftwareEncoder final : public stage::Encoder {
  public:
-  SoftwareEncoder(CodecContextPtr context, ParametersPtr parameters,
-                  const EncoderSettings& settings, int threads, ProgressTracker& tracker)
+  SoftwareEncoder(media::CodecContextPtr context, media::ParametersPtr parameters,
+                  const plan::EncoderSettings& settings, int threads,
+                  media::ProgressTracker& tracker)
       : context_(std::move(context)),
         parameters_(std::move(parameters)),
         settings_(settings),
@@ -208,7 +212,8 @@ class SoftwareEncoder final : public Encoder {
   AVPixelFormat input_format() const override { return context_->pix_fmt; }
   const AVCodecParameters& parameters() const override { return *parameters_; }
 
-  absl::Status Encode(const Frame& frame, Timing timing, const PacketSink& sink) override {
+  absl::Status Encode(const stage::Frame& frame, Timing timing,
+                      const media::PacketSink& sink) override {
     // SVT-AV1 makes keyframes only at its own period, and when it starts.
     if (timing.keyframe && frames_ % settings_.gop_frames != 0 && name() == "libsvtav1") {
       RETURN_IF_ERROR(Send(nullptr, sink));
@@ -216,7 +221,7 @@ class SoftwareEncoder final : public Encoder {
       frames_ = 0;
     }
     ++frames_;
-    const AvFramePtr input = ShareAsAvFrame(frame);
+    const media::AvFramePtr input = ShareAsAvFrame(frame);
     input->pts = timing.pts;
     input->pict_type = timing.keyframe ? AV_PICTURE_TYPE_I : AV_PICTURE_TYPE_NONE;
     input->sample_aspect_ratio = context_->sample_aspect_ratio;
@@ -224,15 +229,16 @@ class SoftwareEncoder final : public Encoder {
     return Send(input.get(), sink);
   }
 
-  absl::Status Flush(const PacketSink& sink) override {
+  absl::Status Flush(const media::PacketSink& sink) override {
     // SVT-AV1 waits for ever if it is flushed before its first picture.
     return first_pts_ ? Send(nullptr, sink) : absl::OkStatus();
   }
 
  private:
-  absl::Status Send(const AVFrame* frame, const PacketSink& sink) {
-    const ProgressTracker::Doing encoding(tracker_, ProgressTracker::Activity::kEncodingInSoftware);
-    return EncodeFrame(*context_, frame, [&](PacketPtr packet) {
+  absl::Status Send(const AVFrame* frame, const media::PacketSink& sink) {
+    const media::ProgressTracker::Doing encoding(
+        tracker_, media::ProgressTracker::Activity::kEncodingInSoftware);
+    return media::EncodeFrame(*context_, frame, [&](media::PacketPtr packet) {
       RETURN_IF_ERROR(tracker_.Step());
       RepairDts(*packet);
       return sink(std::move(packet));
@@ -248,11 +254,11 @@ class SoftwareEncoder final : public Encoder {
     ++packets_;
   }
 
-  CodecContextPtr context_;
-  ParametersPtr parameters_;
-  EncoderSettings settings_;
+  media::CodecContextPtr context_;
+  media::ParametersPtr parameters_;
+  plan::EncoderSettings settings_;
   int threads_;
-  ProgressTracker& tracker_;
+  media::ProgressTracker& tracker_;
   int64_t frames_ = 0;
   std::optional<int64_t> first_pts_;
   int64_t packets_ = 0;
@@ -260,17 +266,16 @@ class SoftwareEncoder final : public Encoder {
 
 }  // namespace
 
-bool SvtAv1RunsAtItsCap(const EncoderSettings& settings) {
+bool SvtAv1RunsAtItsCap(const plan::EncoderSettings& settings) {
   return settings.low_latency && settings.rate.mode == Mode::kQuality &&
          settings.rate.max_bitrate != 0;
 }
 
-absl::StatusOr<std::unique_ptr<Encoder>> OpenSoftwareEncoder(const std::string& name,
-                                                             const EncoderSettings& settings,
-                                                             int threads,
-                                                             ProgressTracker& tracker) {
-  ASSIGN_OR_RETURN(CodecContextPtr context, OpenContext(name, settings, threads, tracker));
-  ASSIGN_OR_RETURN(ParametersPtr parameters, ParametersOf(*context));
+absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenSoftwareEncoder(
+    const std::string& name, const plan::EncoderSettings& settings, int threads,
+    media::ProgressTracker& tracker) {
+  ASSIGN_OR_RETURN(media::CodecContextPtr context, OpenContext(name, settings, threads, tracker));
+  ASSIGN_OR_RETURN(media::ParametersPtr parameters, media::ParametersOf(*context));
   // FFmpeg 5.1 does not report how far x265 reorders, and a join needs to know.
   if (name == "libx265" &&
       SoftwareTuning(settings).b_frames.value_or(settings.low_latency ? 0 : 1) > 0) {
@@ -280,4 +285,4 @@ absl::StatusOr<std::unique_ptr<Encoder>> OpenSoftwareEncoder(const std::string& 
                                            threads, tracker);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::software

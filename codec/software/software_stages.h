@@ -6,27 +6,27 @@
 #include "codec/plan/plan.h"
 #include "codec/stage/stages.h"
 
-namespace transcoded {
+namespace transcoded::software {
 
 // libavcodec. Its frames are on the host, in a format that Picture can address.
-absl::StatusOr<std::unique_ptr<Decoder>> OpenSoftwareDecoder(const AVStream& stream,
-                                                             const Limits& limits, int threads,
-                                                             bool low_latency);
+absl::StatusOr<std::unique_ptr<stage::Decoder>> OpenSoftwareDecoder(const AVStream& stream,
+                                                                    const plan::Limits& limits,
+                                                                    int threads, bool low_latency);
 
 // swscale, and the kernels' source on the host.
 // `cores` are those of the whole task.
-std::unique_ptr<Converter> MakeSoftwareConverter(int cores = 1);
+std::unique_ptr<stage::Converter> MakeSoftwareConverter(int cores = 1);
 
 // x264, x265, SVT-AV1 or libaom, by libavcodec's `name`. `tracker` must outlive the encoder.
-absl::StatusOr<std::unique_ptr<Encoder>> OpenSoftwareEncoder(const std::string& name,
-                                                             const EncoderSettings& settings,
-                                                             int threads, ProgressTracker& tracker);
+absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenSoftwareEncoder(
+    const std::string& name, const plan::EncoderSettings& settings, int threads,
+    media::ProgressTracker& tracker);
 
 // JPEG or PNG: each packet is a whole file.
-absl::StatusOr<std::unique_ptr<Encoder>> OpenStillEncoder(const EncoderSettings& settings,
-                                                          int threads);
+absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenStillEncoder(
+    const plan::EncoderSettings& settings, int threads);
 
 // SVT-AV1 ignores a cap on a quality at low latency, and is given a constant rate instead.
-bool SvtAv1RunsAtItsCap(const EncoderSettings& settings);
+bool SvtAv1RunsAtItsCap(const plan::EncoderSettings& settings);
 
-}  // namespace transcoded
+}  // namespace transcoded::software

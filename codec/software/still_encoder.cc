@@ -7,41 +7,41 @@
 #include "codec/software/scaler.h"
 #include "codec/software/software_stages.h"
 
-namespace transcoded {
+namespace transcoded::software {
 namespace {
 
 // The plan asks for the colours that each format takes for granted: full-range BT.601 for JPEG,
 // and limited-range BT.601 for swscale to turn into PNG's RGB.
-absl::StatusOr<CodecContextPtr> OpenStillCodec(const EncoderSettings& settings) {
-  ASSIGN_OR_RETURN(CodecContextPtr context, NewEncoder(NameOf(settings.codec)));
+absl::StatusOr<media::CodecContextPtr> OpenStillCodec(const plan::EncoderSettings& settings) {
+  ASSIGN_OR_RETURN(media::CodecContextPtr context, media::NewEncoder(plan::NameOf(settings.codec)));
   context->width = settings.size.width;
   context->height = settings.size.height;
   context->sample_aspect_ratio = {1, 1};
   context->time_base = settings.time_base;
   context->color_range = AVCOL_RANGE_JPEG;
   context->pix_fmt = AV_PIX_FMT_RGB24;
-  if (settings.codec == VideoCodec::kJpeg) {
+  if (settings.codec == plan::VideoCodec::kJpeg) {
     context->pix_fmt = AV_PIX_FMT_YUVJ420P;
     context->flags |= AV_CODEC_FLAG_QSCALE;
     context->qmin = 1;
     context->global_quality = settings.rate.software_quality * FF_QP2LAMBDA;
   }
   RETURN_IF_ERROR(
-      CheckAv(avcodec_open2(context.get(), nullptr, nullptr), "opening the still encoder"));
+      media::CheckAv(avcodec_open2(context.get(), nullptr, nullptr), "opening the still encoder"));
   return context;
 }
 
 // Encodes one still at a time, on any thread.
 struct StillCodec {
-  absl::StatusOr<PacketPtr> Encode(Picture picture, int64_t pts) {
-    std::optional<Frame> converted;
+  absl::StatusOr<media::PacketPtr> Encode(stage::Picture picture, int64_t pts) {
+    std::optional<stage::Frame> converted;
     if (context->pix_fmt == AV_PIX_FMT_RGB24) {
       ASSIGN_OR_RETURN(converted, rgb.Allocate(AV_PIX_FMT_RGB24, picture.size));
       RETURN_IF_ERROR(to_rgb.Scale(picture, converted.value().picture()));
       picture = converted.value().picture();
     }
     // It has no buffer, so libavcodec copies the pixels and cannot hold on to the task's memory.
-    const AvFramePtr input = NewAvFrame();
+    const media::AvFramePtr input = media::NewAvFrame();
     for (int plane = 0; plane < picture.PlaneCount(); ++plane) {
       input->data[plane] = picture.Pointers()[plane];
       input->linesize[plane] = picture.pitch[plane];
@@ -52,8 +52,8 @@ struct StillCodec {
     input->color_range = AVCOL_RANGE_JPEG;
     input->quality = context->global_quality;
     input->pts = pts;
-    PacketPtr still;
-    RETURN_IF_ERROR(EncodeFrame(*context, input.get(), [&](PacketPtr packet) {
+    media::PacketPtr still;
+    RETURN_IF_ERROR(media::EncodeFrame(*context, input.get(), [&](media::PacketPtr packet) {
       still = std::move(packet);
       return absl::OkStatus();
     }));
@@ -61,23 +61,24 @@ struct StillCodec {
     return still;
   }
 
-  CodecContextPtr context;
+  media::CodecContextPtr context;
   HostFramePool rgb;
   Scaler to_rgb;
 };
 
 // Stills do not depend on each other, so each has a thread of its own. A frame is released on the
 // task's thread, as its pool requires.
-class StillEncoder final : public Encoder {
+class StillEncoder final : public stage::Encoder {
  public:
-  StillEncoder(const EncoderSettings& settings, int threads, ParametersPtr parameters)
+  StillEncoder(const plan::EncoderSettings& settings, int threads, media::ParametersPtr parameters)
       : settings_(settings), codecs_(threads), parameters_(std::move(parameters)) {}
 
-  std::string name() const override { return NameOf(settings_.codec); }
+  std::string name() const override { return plan::NameOf(settings_.codec); }
   AVPixelFormat input_format() const override { return AV_PIX_FMT_YUV420P; }
   const AVCodecParameters& parameters() const override { return *parameters_; }
 
-  absl::Status Encode(const Frame& frame, Timing timing, const PacketSink& sink) override {
+  absl::Status Encode(const stage::Frame& frame, Timing timing,
+                      const media::PacketSink& sink) override {
     RETURN_IF_ERROR(DeliverUntil(codecs_.size() - 1, sink));
     StillCodec& codec = codecs_[started_++ % codecs_.size()];
     if (!codec.context) {
@@ -90,19 +91,19 @@ class StillEncoder final : public Encoder {
     return absl::OkStatus();
   }
 
-  absl::Status Flush(const PacketSink& sink) override { return DeliverUntil(0, sink); }
+  absl::Status Flush(const media::PacketSink& sink) override { return DeliverUntil(0, sink); }
 
  private:
   struct Running {
-    Frame frame;
+    stage::Frame frame;
     // After the frame, because destroying it waits for its thread.
-    std::future<absl::StatusOr<PacketPtr>> still;
+    std::future<absl::StatusOr<media::PacketPtr>> still;
   };
 
   // A still is a bounded amount of computing, so the wait needs no deadline of its own.
-  absl::Status DeliverUntil(size_t still_running, const PacketSink& sink) {
+  absl::Status DeliverUntil(size_t still_running, const media::PacketSink& sink) {
     while (running_.size() > still_running) {
-      absl::StatusOr<PacketPtr> still = running_.front().still.get();
+      absl::StatusOr<media::PacketPtr> still = running_.front().still.get();
       running_.pop_front();
       RETURN_IF_ERROR(still.status());
       RETURN_IF_ERROR(sink(*std::move(still)));
@@ -110,24 +111,24 @@ class StillEncoder final : public Encoder {
     return absl::OkStatus();
   }
 
-  EncoderSettings settings_;
+  plan::EncoderSettings settings_;
   // Used in turn, and opened at their first use.
   std::deque<StillCodec> codecs_;
-  ParametersPtr parameters_;
+  media::ParametersPtr parameters_;
   size_t started_ = 0;
   std::deque<Running> running_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Encoder>> OpenStillEncoder(const EncoderSettings& settings,
-                                                          int threads) {
+absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenStillEncoder(
+    const plan::EncoderSettings& settings, int threads) {
   // Each thread holds a few copies of a picture, and more would only wait for the decoder.
   constexpr int kMostStillThreads = 16;
-  ASSIGN_OR_RETURN(const CodecContextPtr context, OpenStillCodec(settings));
-  ASSIGN_OR_RETURN(ParametersPtr parameters, ParametersOf(*context));
+  ASSIGN_OR_RETURN(const media::CodecContextPtr context, OpenStillCodec(settings));
+  ASSIGN_OR_RETURN(media::ParametersPtr parameters, media::ParametersOf(*context));
   return std::make_unique<StillEncoder>(settings, std::min(threads, kMostStillThreads),
                                         std::move(parameters));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::software

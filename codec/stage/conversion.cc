@@ -2,10 +2,10 @@
 
 #include <utility>
 
-namespace transcoded {
+namespace transcoded::stage {
 
 bool Conversion::Changes(const Picture& source) const {
-  return source.format != format || source.size != size || layout.source != Rect::Of(size) ||
+  return source.format != format || source.size != size || layout.source != plan::Rect::Of(size) ||
          HasBars() || !layout.orientation.IsUpright() || color.IsNeeded();
 }
 
@@ -28,4 +28,4 @@ pixel::Planes Conversion::TargetIn(const Picture& output) const {
   return planes;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::stage

@@ -3,19 +3,19 @@
 #include "codec/pixel/color_tables.h"
 #include "codec/stage/frame.h"
 
-namespace transcoded {
+namespace transcoded::stage {
 
 // How one picture becomes an encoder's input.
 struct Conversion {
-  Layout layout;
-  Size size;
+  plan::Layout layout;
+  plan::Size size;
   // Some 4:2:0 format.
   AVPixelFormat format = AV_PIX_FMT_YUV420P;
   pixel::ColorChange color;
 
-  bool HasBars() const { return layout.target != Rect::Of(size); }
+  bool HasBars() const { return layout.target != plan::Rect::Of(size); }
   // The size to scale to, before turning.
-  Size ScaledSize() const { return layout.orientation.Turn(layout.target.size()); }
+  plan::Size ScaledSize() const { return layout.orientation.Turn(layout.target.size()); }
   bool Changes(const Picture& source) const;
   // The picture's place in `output`, seen the way the source is stored. Writing there turns it.
   pixel::Planes TargetIn(const Picture& output) const;
@@ -25,4 +25,4 @@ struct Conversion {
 // Scaled pictures wait in this format for their colours to be mapped.
 inline constexpr AVPixelFormat kColorWorkFormat = AV_PIX_FMT_YUV420P16LE;
 
-}  // namespace transcoded
+}  // namespace transcoded::stage

@@ -8,13 +8,13 @@
 
 #include "codec/plan/plan.h"
 
-namespace transcoded {
+namespace transcoded::stage {
 
 // Makes up decoding times. Packet n takes the time of picture n - delay, which is never later than
 // its own whatever the frame rate does; the first few are extrapolated.
 class DecodeTimes {
  public:
-  DecodeTimes(const EncoderSettings& settings, int reorder_delay)
+  DecodeTimes(const plan::EncoderSettings& settings, int reorder_delay)
       : frame_ticks_(std::max<int64_t>(
             1, av_rescale_q(1, av_inv_q(settings.frame_rate), settings.time_base))),
         extrapolated_(reorder_delay) {}
@@ -38,4 +38,4 @@ class DecodeTimes {
   std::priority_queue<int64_t, std::vector<int64_t>, std::greater<>> times_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::stage

@@ -8,7 +8,7 @@
 #include "codec/plan/color.h"
 #include "codec/stage/picture.h"
 
-namespace transcoded {
+namespace transcoded::stage {
 
 // What travels with a decoded picture.
 struct FrameInfo {
@@ -17,12 +17,12 @@ struct FrameInfo {
   int64_t duration = 0;
   // Zero when the picture does not say.
   AVRational pixel_aspect{0, 1};
-  Color color;
+  plan::Color color;
   bool interlaced = false;
   bool top_field_first = true;
   // The decoder had to guess at part of it.
   bool damaged = false;
-  Captions captions;
+  media::Captions captions;
 };
 
 // A picture on the host or on a GPU, in pooled memory. Nothing writes to a frame once it has been
@@ -55,4 +55,4 @@ class Frame {
 
 using FrameSink = std::function<absl::Status(Frame)>;
 
-}  // namespace transcoded
+}  // namespace transcoded::stage

@@ -5,7 +5,7 @@ extern "C" {
 #include <libavutil/pixdesc.h>
 }
 
-namespace transcoded {
+namespace transcoded::stage {
 namespace {
 
 // For the host's vector instructions, and for the surfaces that NVENC reads.
@@ -18,7 +18,7 @@ int DivideUp(int value, int divisor) { return (value + divisor - 1) / divisor; }
 
 }  // namespace
 
-Picture Picture::Packed(AVPixelFormat format, Size size, uint64_t base) {
+Picture Picture::Packed(AVPixelFormat format, plan::Size size, uint64_t base) {
   Picture picture{format, size};
   const int alignment = picture.PlaneCount() == 2 ? kSemiPlanarAlignment : kPlanarAlignment;
   for (int plane = 0; plane < picture.PlaneCount(); ++plane) {
@@ -29,7 +29,7 @@ Picture Picture::Packed(AVPixelFormat format, Size size, uint64_t base) {
   return picture;
 }
 
-size_t Picture::PackedBytes(AVPixelFormat format, Size size) {
+size_t Picture::PackedBytes(AVPixelFormat format, plan::Size size) {
   const Picture picture = Packed(format, size, 0);
   const int last = picture.PlaneCount() - 1;
   return picture.address[last] + static_cast<size_t>(picture.pitch[last]) * picture.Rows(last);
@@ -51,16 +51,16 @@ int Picture::Rows(int plane) const {
 
 int Picture::BitDepth() const { return Describe(format).comp[0].depth; }
 
-Size Picture::Subsampling() const {
+plan::Size Picture::Subsampling() const {
   return {1 << Describe(format).log2_chroma_w, 1 << Describe(format).log2_chroma_h};
 }
 
-Picture Picture::Cropped(Rect rect) const {
+Picture Picture::Cropped(plan::Rect rect) const {
   Picture part = *this;
   part.size = rect.size();
   for (int component = 0; component < pixel::kPlaneCount; ++component) {
     const AVComponentDescriptor& layout = Describe(format).comp[component];
-    const Size unit = component == 0 ? Size{1, 1} : Subsampling();
+    const plan::Size unit = component == 0 ? plan::Size{1, 1} : Subsampling();
     part.address[layout.plane] = address[layout.plane] +
                                  int64_t{rect.y / unit.height} * pitch[layout.plane] +
                                  int64_t{rect.x / unit.width} * layout.step;
@@ -82,7 +82,7 @@ pixel::Planes Picture::Components() const {
   pixel::Planes planes{};
   for (int component = 0; component < pixel::kPlaneCount; ++component) {
     const AVComponentDescriptor& layout = Describe(format).comp[component];
-    const Size unit = component == 0 ? Size{1, 1} : Subsampling();
+    const plan::Size unit = component == 0 ? plan::Size{1, 1} : Subsampling();
     planes.plane[component] = {.address = address[layout.plane] + layout.offset,
                                .x_step = layout.step,
                                .y_step = pitch[layout.plane],
@@ -99,4 +99,4 @@ std::array<uint8_t*, 4> Picture::Pointers() const {
           reinterpret_cast<uint8_t*>(address[2]), nullptr};
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::stage

@@ -11,18 +11,18 @@ extern "C" {
 #include <libavutil/pixfmt.h>
 }
 
-namespace transcoded {
+namespace transcoded::stage {
 
 // Where a YCbCr picture's samples are, in host or in device memory. Owns nothing.
 struct Picture {
   AVPixelFormat format = AV_PIX_FMT_NONE;
-  Size size;
+  plan::Size size;
   std::array<uint64_t, 3> address{};
   std::array<int, 3> pitch{};
 
   // The planes one after another from `base`, as NVENC wants them and one copy can move them.
-  static Picture Packed(AVPixelFormat format, Size size, uint64_t base);
-  static size_t PackedBytes(AVPixelFormat format, Size size);
+  static Picture Packed(AVPixelFormat format, plan::Size size, uint64_t base);
+  static size_t PackedBytes(AVPixelFormat format, plan::Size size);
   // Whether the per-pixel code can address pictures of this format.
   static bool IsAddressable(AVPixelFormat format);
 
@@ -31,9 +31,9 @@ struct Picture {
   int Rows(int plane) const;
   int BitDepth() const;
   // Luma samples for each chroma sample, across and down.
-  Size Subsampling() const;
+  plan::Size Subsampling() const;
 
-  Picture Cropped(Rect rect) const;
+  Picture Cropped(plan::Rect rect) const;
   // Every other row, from the first or from the second.
   Picture Field(bool bottom) const;
   pixel::Planes Components() const;
@@ -43,4 +43,4 @@ struct Picture {
   std::array<int, 4> Pitches() const { return {pitch[0], pitch[1], pitch[2], 0}; }
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::stage

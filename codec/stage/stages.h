@@ -9,7 +9,7 @@
 #include "codec/stage/conversion.h"
 #include "codec/stage/frame.h"
 
-namespace transcoded {
+namespace transcoded::stage {
 
 class Decoder {
  public:
@@ -35,7 +35,7 @@ class Converter {
 
   // These two let a filter run its kernel of codec/pixel wherever the frames are. The kernel covers
   // its `target`.
-  virtual absl::StatusOr<Frame> NewFrame(AVPixelFormat format, Size size) = 0;
+  virtual absl::StatusOr<Frame> NewFrame(AVPixelFormat format, plan::Size size) = 0;
   template <class Kernel>
   absl::Status Run(Kernel kernel) {
     return Launch(Kernel::kKernel, &kernel, kernel.target, Kernel::kLayers);
@@ -65,13 +65,13 @@ class Encoder {
 
   // Passes on every packet that is ready, in decoding order, with PTS and DTS. H.264 and HEVC have
   // start codes.
-  virtual absl::Status Encode(const Frame& frame, Timing timing, const PacketSink& sink) = 0;
+  virtual absl::Status Encode(const Frame& frame, Timing timing, const media::PacketSink& sink) = 0;
   // For a live stream. An encoder that works apart from this thread waits for, and passes on, the
   // packets that need no more input. Leaving the newest keeps it busy while the next frame is made.
-  virtual absl::Status Collect(Wait /*wait*/, const PacketSink& /*sink*/) {
+  virtual absl::Status Collect(Wait /*wait*/, const media::PacketSink& /*sink*/) {
     return absl::OkStatus();
   }
-  virtual absl::Status Flush(const PacketSink& sink) = 0;
+  virtual absl::Status Flush(const media::PacketSink& sink) = 0;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::stage

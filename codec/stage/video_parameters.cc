@@ -1,11 +1,12 @@
 #include "codec/stage/video_parameters.h"
 
-namespace transcoded {
+namespace transcoded::stage {
 
-ParametersPtr DescribeVideo(const EncoderSettings& settings, int reorder_delay, Bytes headers) {
-  ParametersPtr parameters = NewParameters();
+media::ParametersPtr DescribeVideo(const plan::EncoderSettings& settings, int reorder_delay,
+                                   media::Bytes headers) {
+  media::ParametersPtr parameters = media::NewParameters();
   parameters->codec_type = AVMEDIA_TYPE_VIDEO;
-  parameters->codec_id = avcodec_descriptor_get_by_name(NameOf(settings.codec))->id;
+  parameters->codec_id = avcodec_descriptor_get_by_name(plan::NameOf(settings.codec))->id;
   parameters->format = settings.bit_depth > 8 ? AV_PIX_FMT_YUV420P10 : AV_PIX_FMT_YUV420P;
   parameters->width = settings.size.width;
   parameters->height = settings.size.height;
@@ -18,8 +19,8 @@ ParametersPtr DescribeVideo(const EncoderSettings& settings, int reorder_delay, 
   parameters->chroma_location = AVCHROMA_LOC_LEFT;
   parameters->bit_rate = settings.rate.bitrate;
   parameters->video_delay = reorder_delay;
-  if (settings.global_header) SetExtradata(*parameters, headers);
+  if (settings.global_header) media::SetExtradata(*parameters, headers);
   return parameters;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::stage

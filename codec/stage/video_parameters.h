@@ -3,9 +3,10 @@
 #include "codec/media/ffmpeg.h"
 #include "codec/plan/plan.h"
 
-namespace transcoded {
+namespace transcoded::stage {
 
 // What a muxer needs to know of video that was encoded with these settings.
-ParametersPtr DescribeVideo(const EncoderSettings& settings, int reorder_delay, Bytes headers);
+media::ParametersPtr DescribeVideo(const plan::EncoderSettings& settings, int reorder_delay,
+                                   media::Bytes headers);
 
-}  // namespace transcoded
+}  // namespace transcoded::stage

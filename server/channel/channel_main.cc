@@ -16,7 +16,7 @@
 #include "server/common/system/waker.h"
 #include "transcode/worker/channel.pb.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 namespace {
 
 namespace wire = transcode::worker;
@@ -40,17 +40,17 @@ Endpoint EndpointOf(const wire::LiveEndpoint& end) {
 // Runs a channel as the daemon tells it to, and keeps the daemon informed.
 class ChannelLoop {
  public:
-  ChannelLoop(const ControlSocket& socket, const Waker& waker, LiveSource& source,
+  ChannelLoop(const control::ControlSocket& socket, const system::Waker& waker, LiveSource& source,
               LiveChannel& channel)
       : socket_(socket), waker_(waker), source_(source), channel_(channel) {}
 
   absl::StatusOr<transcode::v1::TranscodeResult> Run() {
     const absl::Status ran = RunToEnd();
     // After a failure too, so that players stop waiting for a playlist to grow.
-    const absl::StatusOr<Report> report = channel_.Close();
+    const absl::StatusOr<pipeline::Report> report = channel_.Close();
     RETURN_IF_ERROR(ran);
     RETURN_IF_ERROR(report.status());
-    transcode::v1::TranscodeResult result = ResultOf(*report);
+    transcode::v1::TranscodeResult result = codec_proto::ResultOf(*report);
     result.set_dropped_frames(channel_.statistics().dropped_frames);
     return result;
   }
@@ -96,7 +96,7 @@ class ChannelLoop {
     if (const ChannelPlan* channel_plan = summarised_ ? nullptr : channel_.channel_plan()) {
       summarised_ = true;
       *event.mutable_plan_summary() =
-          SummaryOf(channel_plan->source_info(), channel_plan->plan(), std::nullopt);
+          codec_proto::SummaryOf(channel_plan->source_info(), channel_plan->plan(), std::nullopt);
       RETURN_IF_ERROR(socket_.Send(event, {}, absl::InfiniteDuration()));
     }
     if (SteadyNow() < next_tally_) return absl::OkStatus();
@@ -112,8 +112,8 @@ class ChannelLoop {
     return absl::IsDeadlineExceeded(status) ? absl::OkStatus() : status;
   }
 
-  const ControlSocket& socket_;
-  const Waker& waker_;
+  const control::ControlSocket& socket_;
+  const system::Waker& waker_;
   LiveSource& source_;
   LiveChannel& channel_;
   bool summarised_ = false;
@@ -122,23 +122,23 @@ class ChannelLoop {
 };
 
 // A listener may wait hours for its source, so what can be refused now is.
-absl::Status CheckRequest(const Request& request, bool to_folder) {
-  ASSIGN_OR_RETURN(const Container container, ChooseContainer(request));
-  if (!to_folder || IsPackage(container)) return absl::OkStatus();
+absl::Status CheckRequest(const plan::Request& request, bool to_folder) {
+  ASSIGN_OR_RETURN(const plan::Container container, plan::ChooseContainer(request));
+  if (!to_folder || plan::IsPackage(container)) return absl::OkStatus();
   return Error(kInvalidSpec,
                "a live transcode takes an output path only for HLS or DASH; a single stream is "
                "sent back");
 }
 
-absl::StatusOr<std::unique_ptr<Destination>> OpenDestination(
+absl::StatusOr<std::unique_ptr<media::Destination>> OpenDestination(
     const wire::OpenChannel& open, const std::vector<UniqueFd>& descriptors,
-    const ControlSocket& socket, ProgressTracker& tracker) {
+    const control::ControlSocket& socket, media::ProgressTracker& tracker) {
   if (open.has_push()) return MakePushDestination(EndpointOf(open.push()), tracker);
-  if (open.to_folder()) return DestinationOfDescriptor(descriptors.back().get(), tracker);
+  if (open.to_folder()) return media::DestinationOfDescriptor(descriptors.back().get(), tracker);
   return MakeReturnedOutput(socket);
 }
 
-absl::StatusOr<transcode::v1::TranscodeResult> Serve(const ControlSocket& socket) {
+absl::StatusOr<transcode::v1::TranscodeResult> Serve(const control::ControlSocket& socket) {
   wire::ChannelCommand first;
   ASSIGN_OR_RETURN(const std::vector<UniqueFd> descriptors,
                    socket.Receive(first, absl::Minutes(1)));
@@ -146,40 +146,40 @@ absl::StatusOr<transcode::v1::TranscodeResult> Serve(const ControlSocket& socket
   if (std::ssize(descriptors) != (open.has_source() ? 0 : 1) + (open.to_folder() ? 1 : 0)) {
     return Error(kInternal, "the channel was sent a malformed command");
   }
-  ASSIGN_OR_RETURN(const Request request, RequestOf(open.spec(), open.output_name()));
+  ASSIGN_OR_RETURN(const plan::Request request, plan::RequestOf(open.spec(), open.output_name()));
   RETURN_IF_ERROR(CheckRequest(request, open.to_folder()));
 
-  ProgressTracker reading;
-  ProgressTracker writing;
+  media::ProgressTracker reading;
+  media::ProgressTracker writing;
   ASSIGN_OR_RETURN(const std::unique_ptr<LiveSource> source,
                    open.has_source()
                        ? MakeNetworkSource(EndpointOf(open.source()),
                                            Micros(open.reconnect_timeout_us()), reading)
                        : MakeDescriptorSource(descriptors.front().get(), reading));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Destination> destination,
+  ASSIGN_OR_RETURN(const std::unique_ptr<media::Destination> destination,
                    OpenDestination(open, descriptors, socket, writing));
-  ASSIGN_OR_RETURN(const std::shared_ptr<Waker> waker, Waker::Create());
+  ASSIGN_OR_RETURN(const std::shared_ptr<system::Waker> waker, system::Waker::Create());
   LiveChannel channel({*source, reading, *destination, open.has_push()}, request,
-                      LimitsOf(open.limits()), [&] { waker->Wake(); });
+                      codec_proto::LimitsOf(open.limits()), [&] { waker->Wake(); });
   return ChannelLoop(socket, *waker, *source, channel).Run();
 }
 
 }  // namespace
 
 int ChannelMain() {
-  SetUpCodecLibraries();
+  pipeline::SetUpCodecLibraries();
   // libsrt logs there, and any peer could fill the daemon's log that way.
   std::cerr.rdbuf(nullptr);
-  const ControlSocket socket{UniqueFd(kWorkerControlFd)};
+  const control::ControlSocket socket{UniqueFd(control::kWorkerControlFd)};
   absl::StatusOr<transcode::v1::TranscodeResult> result = Serve(socket);
   wire::ChannelEvent event;
   if (result.ok()) {
     *event.mutable_done()->mutable_result()->add_results() = *std::move(result);
   } else {
-    *event.mutable_done()->mutable_failure() = ToFailure(result.status());
+    *event.mutable_done()->mutable_failure() = control::ToFailure(result.status());
   }
   const absl::Status sent = socket.Send(event, {}, absl::InfiniteDuration());
   return sent.ok() || absl::IsUnavailable(sent) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

@@ -1,8 +1,8 @@
 #pragma once
 
-namespace transcoded {
+namespace transcoded::channel {
 
 // The whole life of `transcoded --channel`. Returns the exit status.
 int ChannelMain();
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

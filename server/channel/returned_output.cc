@@ -5,12 +5,12 @@
 #include "base/status_macros.h"
 #include "transcode/worker/channel.pb.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 namespace {
 
 constexpr size_t kChunkBytes = 64 << 10;
 
-absl::Status SendBytes(const ControlSocket& socket, const std::string& name,
+absl::Status SendBytes(const control::ControlSocket& socket, const std::string& name,
                        std::span<const uint8_t> bytes, bool completes) {
   transcode::worker::ChannelEvent event;
   transcode::v1::OutputChunk& chunk = *event.mutable_output();
@@ -25,9 +25,9 @@ absl::Status SendBytes(const ControlSocket& socket, const std::string& name,
   return absl::OkStatus();
 }
 
-class ReturnedStream final : public ByteSink {
+class ReturnedStream final : public media::ByteSink {
  public:
-  ReturnedStream(const ControlSocket& socket, std::string name)
+  ReturnedStream(const control::ControlSocket& socket, std::string name)
       : socket_(socket), name_(std::move(name)) {}
 
   bool seekable() const override { return false; }
@@ -36,20 +36,20 @@ class ReturnedStream final : public ByteSink {
     return SendBytes(socket_, name_, bytes, /*completes=*/false);
   }
 
-  absl::StatusOr<std::unique_ptr<ByteSource>> Reread() override {
+  absl::StatusOr<std::unique_ptr<media::ByteSource>> Reread() override {
     return Error(kInternal, "a live stream cannot be read back");
   }
 
  private:
-  const ControlSocket& socket_;
+  const control::ControlSocket& socket_;
   std::string name_;
 };
 
-class ReturnedOutput final : public Destination {
+class ReturnedOutput final : public media::Destination {
  public:
-  explicit ReturnedOutput(const ControlSocket& socket) : socket_(socket) {}
+  explicit ReturnedOutput(const control::ControlSocket& socket) : socket_(socket) {}
 
-  absl::StatusOr<std::unique_ptr<ByteSink>> Create(const std::string& name) override {
+  absl::StatusOr<std::unique_ptr<media::ByteSink>> Create(const std::string& name) override {
     return std::make_unique<ReturnedStream>(socket_, name);
   }
 
@@ -65,13 +65,13 @@ class ReturnedOutput final : public Destination {
   }
 
  private:
-  const ControlSocket& socket_;
+  const control::ControlSocket& socket_;
 };
 
 }  // namespace
 
-std::unique_ptr<Destination> MakeReturnedOutput(const ControlSocket& socket) {
+std::unique_ptr<media::Destination> MakeReturnedOutput(const control::ControlSocket& socket) {
   return std::make_unique<ReturnedOutput>(socket);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

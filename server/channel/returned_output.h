@@ -5,10 +5,10 @@
 #include "codec/media/byte_io.h"
 #include "server/common/control/control_socket.h"
 
-namespace transcoded {
+namespace transcoded::channel {
 
 // Sends files to the daemon, for its client. A write waits for as long as the daemon is willing to
 // wait for that client. `socket` must outlive it.
-std::unique_ptr<Destination> MakeReturnedOutput(const ControlSocket& socket);
+std::unique_ptr<media::Destination> MakeReturnedOutput(const control::ControlSocket& socket);
 
-}  // namespace transcoded
+}  // namespace transcoded::channel

@@ -18,7 +18,7 @@
 #include "server/common/system/cpu_limit.h"
 #include "server/daemon/schedule/route.h"
 
-namespace transcoded {
+namespace transcoded::daemon {
 namespace {
 
 std::string DefaultStateDir() {
@@ -154,7 +154,7 @@ void AddBasics(CLI::App& app, Config& config) {
       ->default_str("text");
 }
 
-void AddSecurity(CLI::App& app, AccessOptions& access) {
+void AddSecurity(CLI::App& app, access::AccessOptions& access) {
   app.option_defaults()->group("Security");
   const auto add_file = [&](const char* name, std::string& path, const char* help) {
     // An unset shell variable must not turn a protection off.
@@ -183,10 +183,11 @@ void AddSecurity(CLI::App& app, AccessOptions& access) {
 void AddLimits(CLI::App& app, Config& config) {
   constexpr int kMany = 100'000'000;
   app.option_defaults()->group("Limits");
-  FleetOptions& fleet = config.fleet;
+  fleet::FleetOptions& fleet = config.fleet;
   AddCount(app, "--max-picture-side", fleet.max_picture_side, 32768, "Pixels, in and out");
   AddCount(app, "--max-tracks", fleet.max_tracks, 1000, "Tracks in an input");
-  AddCount(app, "--max-renditions", fleet.max_renditions, kMaxEncodes, "Renditions in a job");
+  AddCount(app, "--max-renditions", fleet.max_renditions, schedule::kMaxEncodes,
+           "Renditions in a job");
   AddCount(app, "--max-queued-jobs", fleet.max_queued, kMany,
            "Durable jobs in the queue, and tasks waiting for a device");
   AddCount(app, "--max-open-calls", config.max_open_calls, kMany, "Calls in progress");
@@ -201,7 +202,7 @@ void AddLimits(CLI::App& app, Config& config) {
              "Waiting for GPU memory, an NVENC session or a thread that is refused");
 }
 
-void AddQueue(CLI::App& app, QueueOptions& queue) {
+void AddQueue(CLI::App& app, queue::QueueOptions& queue) {
   app.option_defaults()->group("Durable jobs");
   app.add_option("--database", queue.database,
                  "postgres://..., shared by a cluster; default SQLite in the state folder")
@@ -228,9 +229,9 @@ void AddQueue(CLI::App& app, QueueOptions& queue) {
       ->type_name("FILE");
 }
 
-void AddRemote(CLI::App& app, RemoteOptions& remote) {
+void AddRemote(CLI::App& app, remote::RemoteOptions& remote) {
   app.option_defaults()->group("Other servers");
-  NetworkOptions& network = remote.network;
+  remote::NetworkOptions& network = remote.network;
   app.add_option_function<std::vector<std::string>>(
          "--allow-host",
          [&network](const std::vector<std::string>& patterns) {
@@ -251,7 +252,7 @@ void AddRemote(CLI::App& app, RemoteOptions& remote) {
           "A second, below which reading an input gets nowhere; 0 is no limit");
   app.add_option("--remote-ca-file", network.ca_file, "More authorities to trust for HTTPS, as PEM")
       ->type_name("FILE");
-  S3Options& s3 = remote.s3;
+  remote::S3Options& s3 = remote.s3;
   app.add_option("--s3-endpoint", s3.endpoint, "Default $AWS_ENDPOINT_URL, else Amazon's")
       ->type_name("URL");
   app.add_option("--s3-region", s3.region, "Default $AWS_REGION, else us-east-1")
@@ -267,7 +268,7 @@ void AddRemote(CLI::App& app, RemoteOptions& remote) {
 
 void AddSupervision(CLI::App& app, Config& config) {
   app.option_defaults()->group("Workers");
-  FleetOptions& fleet = config.fleet;
+  fleet::FleetOptions& fleet = config.fleet;
   AddSeconds(app, "--start-timeout", fleet.start_timeout, 0.1, "For a worker to become ready");
   AddSeconds(app, "--hang-timeout", fleet.hang_timeout, 1, "For a task to make any progress");
   AddSeconds(app, "--software-hang-timeout", fleet.software_hang_timeout, 1,
@@ -286,9 +287,9 @@ void AddSupervision(CLI::App& app, Config& config) {
 }  // namespace
 
 std::variant<Config, int> ReadConfig(int argc, char** argv) {
-  Config config{.state_dir = DefaultStateDir(), .fleet = {.cores = UsableCores()}};
+  Config config{.state_dir = DefaultStateDir(), .fleet = {.cores = system::UsableCores()}};
   CLI::App app("Transcodes video for gRPC clients, on every GPU of the machine.", "transcoded");
-  app.set_version_flag("--version", absl::StrJoin(Versions(), "\n"));
+  app.set_version_flag("--version", absl::StrJoin(build_info::Versions(), "\n"));
   app.set_config("--config", "", "A file of KEY = VALUE lines, named as the flags; flags win")
       ->type_name("FILE");
   app.config_formatter(std::make_shared<ConfigFile>(app));
@@ -313,7 +314,7 @@ std::variant<Config, int> ReadConfig(int argc, char** argv) {
               << DidYouMean(flag, OptionNames(app, "--")) << '\n';
     return kExitUsage;
   }
-  if (const absl::Status status = CompleteRemoteOptions(config.remote); !status.ok()) {
+  if (const absl::Status status = remote::CompleteRemoteOptions(config.remote); !status.ok()) {
     std::cerr << "transcoded: " << status.message() << '\n';
     return kExitUsage;
   }
@@ -325,4 +326,4 @@ std::variant<Config, int> ReadConfig(int argc, char** argv) {
   return config;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::daemon

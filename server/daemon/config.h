@@ -11,7 +11,7 @@
 #include "server/daemon/queue/options.h"
 #include "server/daemon/storage/state_dir.h"
 
-namespace transcoded {
+namespace transcoded::daemon {
 
 inline constexpr int kExitFailure = 1;
 inline constexpr int kExitUsage = 2;
@@ -27,16 +27,16 @@ struct Config {
   Seconds grace_period = 30;
   LogLevel log_level = LogLevel::kInfo;
   LogFormat log_format = LogFormat::kText;
-  AccessOptions access;
-  FleetOptions fleet;
-  JobLimits jobs;
-  QueueOptions queue;
-  SpoolLimits spool;
-  RemoteOptions remote;
+  access::AccessOptions access;
+  fleet::FleetOptions fleet;
+  jobs::JobLimits jobs;
+  queue::QueueOptions queue;
+  storage::SpoolLimits spool;
+  remote::RemoteOptions remote;
 };
 
 // Reads the flags and the config file. After printing help, the version or an error, returns the
 // exit status instead.
 std::variant<Config, int> ReadConfig(int argc, char** argv);
 
-}  // namespace transcoded
+}  // namespace transcoded::daemon

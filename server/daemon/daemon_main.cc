@@ -22,7 +22,7 @@
 #include "server/daemon/queue/durable_jobs.h"
 #include "server/daemon/storage/media_roots.h"
 
-namespace transcoded {
+namespace transcoded::daemon {
 namespace {
 
 // Returns a descriptor on which these signals arrive. It must run before any thread starts.
@@ -47,7 +47,7 @@ absl::Status PrepareProcess() {
 }
 
 // Lowers the limits that would let the daemon run out of descriptors.
-void FitLimits(const DescriptorBudget& budget, Config& config) {
+void FitLimits(const system::DescriptorBudget& budget, Config& config) {
   const auto fit = [&](const char* flag, int& value, int most) {
     if (value <= most) return;
     value = most;
@@ -65,7 +65,7 @@ bool TakeSignal(const UniqueFd& signals) {
 
 // Rereads the tokens at each hang-up, until a signal to stop comes or `other` is ready. The signal
 // is left to be taken.
-void AwaitStop(const UniqueFd& signals, const UniqueFd& hang_ups, Access& access,
+void AwaitStop(const UniqueFd& signals, const UniqueFd& hang_ups, access::Access& access,
                pollfd other = {.fd = -1}) {
   while (true) {
     pollfd ready[] = {{signals.get(), POLLIN}, other, {hang_ups.get(), POLLIN}};
@@ -80,8 +80,9 @@ void AwaitStop(const UniqueFd& signals, const UniqueFd& hang_ups, Access& access
 
 bool IsReady(pollfd interest) { return poll(&interest, 1, /*timeout=*/0) > 0; }
 
-absl::Status StartGpus(const Config& config, Fleet& fleet, const UniqueFd& signals) {
-  ASSIGN_OR_RETURN(const GpuChoice choice, DiscoverGpus(config.fleet, config.gpus, signals.get()));
+absl::Status StartGpus(const Config& config, fleet::Fleet& fleet, const UniqueFd& signals) {
+  ASSIGN_OR_RETURN(const fleet::GpuChoice choice,
+                   fleet::DiscoverGpus(config.fleet, config.gpus, signals.get()));
   if (choice.gpus.empty()) {
     Log(LogLevel::kWarning, "there is no GPU, so everything runs in software: ", choice.why_none);
   }
@@ -90,7 +91,8 @@ absl::Status StartGpus(const Config& config, Fleet& fleet, const UniqueFd& signa
 }
 
 // Lets calls finish until the grace period ends or a second signal comes.
-void Stop(ApiServer& server, CallThreads& threads, const UniqueFd& signals, Seconds grace_period) {
+void Stop(api::ApiServer& server, jobs::CallThreads& threads, const UniqueFd& signals,
+          Seconds grace_period) {
   constexpr Seconds kTick = 0.05;
   constexpr Seconds kAbortPatience = 10;
   threads.RefuseNewCalls();
@@ -108,11 +110,12 @@ void Stop(ApiServer& server, CallThreads& threads, const UniqueFd& signals, Seco
   server.Shutdown(was_busy ? 1 : 0);
 }
 
-QueueOptions QueueOptionsOf(const Config& config, const Access& access, CallHistory& history) {
-  QueueOptions options = config.queue;
+queue::QueueOptions QueueOptionsOf(const Config& config, const access::Access& access,
+                                   monitor::CallHistory& history) {
+  queue::QueueOptions options = config.queue;
   options.state_dir = config.state_dir;
   options.max_queued = config.fleet.max_queued;
-  options.software_codecs = SoftwareCodecs();
+  options.software_codecs = build_info::SoftwareCodecs();
   options.limit_of = [&access](const std::string& client) { return access.JobLimitOf(client); };
   options.on_end = [&history](const auto& end) { history.CountEnd("durable", end.status()); };
   return options;
@@ -122,43 +125,46 @@ absl::Status Serve(Config config) {
   RETURN_IF_ERROR(PrepareProcess());
   ASSIGN_OR_RETURN(const UniqueFd signals, CatchSignals({SIGTERM, SIGINT}));
   ASSIGN_OR_RETURN(const UniqueFd hang_ups, CatchSignals({SIGHUP}));
-  ASSIGN_OR_RETURN(const auto access, Access::Open(config.access));
+  ASSIGN_OR_RETURN(const auto access, access::Access::Open(config.access));
   for (const std::string& address : config.listen) {
-    RETURN_IF_ERROR(CheckListenAddress("--listen", address, config.access));
+    RETURN_IF_ERROR(api::CheckListenAddress("--listen", address, config.access));
   }
   if (!config.http.empty())
-    RETURN_IF_ERROR(CheckListenAddress("--http", config.http, config.access));
-  ASSIGN_OR_RETURN(const MediaRoots roots, MediaRoots::Create(config.media_roots));
-  ASSIGN_OR_RETURN(const auto state, StateDir::Open(config.state_dir, config.spool));
+    RETURN_IF_ERROR(api::CheckListenAddress("--http", config.http, config.access));
+  ASSIGN_OR_RETURN(const storage::MediaRoots roots,
+                   storage::MediaRoots::Create(config.media_roots));
+  ASSIGN_OR_RETURN(const auto state, storage::StateDir::Open(config.state_dir, config.spool));
   if (const std::string& file = config.remote.network.ca_file;
-      !file.empty() && !HoldsPemCertificate(file)) {
+      !file.empty() && !remote::HoldsPemCertificate(file)) {
     Log(LogLevel::kWarning, "--remote-ca-file ", file,
         " holds no certificate as PEM, and so adds nothing; `openssl x509` converts one from DER");
   }
 
-  const DescriptorBudget descriptors = ClaimDescriptors();
+  const system::DescriptorBudget descriptors = system::ClaimDescriptors();
   FitLimits(descriptors, config);
-  ASSIGN_OR_RETURN(const auto fleet, Fleet::Start(config.fleet));
-  ASSIGN_OR_RETURN(const std::shared_ptr<Waker> gpu_demand, Waker::Create());
+  ASSIGN_OR_RETURN(const auto fleet, fleet::Fleet::Start(config.fleet));
+  ASSIGN_OR_RETURN(const std::shared_ptr<system::Waker> gpu_demand, system::Waker::Create());
   if (config.gpus_on_demand) {
     fleet->DeferGpus(gpu_demand);
   } else {
     RETURN_IF_ERROR(StartGpus(config, *fleet, signals));
   }
 
-  const Services services{*fleet, roots, *state, config.jobs, config.remote};
-  CallHistory history;
-  CallThreads threads(config.max_open_calls);
-  ASSIGN_OR_RETURN(const auto jobs,
-                   DurableJobs::Open(QueueOptionsOf(config, *access, history), services, threads));
-  std::unique_ptr<StatusSite> site;
+  const jobs::Services services{*fleet, roots, *state, config.jobs, config.remote};
+  monitor::CallHistory history;
+  jobs::CallThreads threads(config.max_open_calls);
+  ASSIGN_OR_RETURN(
+      const auto jobs,
+      queue::DurableJobs::Open(QueueOptionsOf(config, *access, history), services, threads));
+  std::unique_ptr<monitor::StatusSite> site;
   if (!config.http.empty()) {
-    ASSIGN_OR_RETURN(site, StatusSite::Start(config.http, *access,
-                                             {*fleet, history, jobs->queue(), jobs->database()}));
+    ASSIGN_OR_RETURN(
+        site, monitor::StatusSite::Start(config.http, *access,
+                                         {*fleet, history, jobs->queue(), jobs->database()}));
   }
   ASSIGN_OR_RETURN(const auto server,
-                   ApiServer::Start(config.listen, services, jobs->queue(), history, *access,
-                                    threads, descriptors.connections));
+                   api::ApiServer::Start(config.listen, services, jobs->queue(), history, *access,
+                                         threads, descriptors.connections));
   jobs->Start();
   jobs->database().Start([&server](bool writable) { server->ReportJobsServing(writable); });
   if (site) site->BeginServing(server->listeners());
@@ -196,4 +202,4 @@ int DaemonMain(int argc, char** argv) {
   return absl::IsInvalidArgument(status) ? kExitUsage : kExitFailure;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::daemon

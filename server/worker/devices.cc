@@ -11,15 +11,15 @@
 #include "server/common/codec_proto/from_proto.h"
 #include "server/common/control/failure.h"
 
-namespace transcoded {
+namespace transcoded::worker {
 namespace {
 
 namespace v1 = transcode::v1;
 namespace wire = transcode::worker;
 
-void AddFormats(const EngineCapabilities& engine,
+void AddFormats(const nvidia::EngineCapabilities& engine,
                 google::protobuf::RepeatedPtrField<v1::CodecSupport>& to) {
-  for (const CodecSupport& format : engine.formats) {
+  for (const nvidia::CodecSupport& format : engine.formats) {
     v1::CodecSupport& entry = *to.Add();
     entry.set_codec(format.codec);
     entry.set_bit_depth(format.bit_depth);
@@ -32,21 +32,22 @@ void AddFormats(const EngineCapabilities& engine,
   }
 }
 
-absl::StatusOr<std::unique_ptr<CudaGpu>> OpenGpu(const std::string& uuid,
-                                                 const wire::Verdicts& verdicts, bool decode_gpu,
-                                                 const ControlSocket& socket) {
-  const auto tell_daemon = [&socket, decode_gpu](const DriverFault& fault) {
+absl::StatusOr<std::unique_ptr<nvidia::CudaGpu>> OpenGpu(const std::string& uuid,
+                                                         const wire::Verdicts& verdicts,
+                                                         bool decode_gpu,
+                                                         const control::ControlSocket& socket) {
+  const auto tell_daemon = [&socket, decode_gpu](const nvidia::DriverFault& fault) {
     wire::Event event;
     wire::DriverFault& told = *event.mutable_driver_fault();
     told.set_kind(fault.kind);
-    told.set_detail(ValidUtf8(fault.detail));
+    told.set_detail(control::ValidUtf8(fault.detail));
     told.set_feature(fault.feature);
     told.set_on_decode_gpu(decode_gpu);
     // A closed socket is the command loop's to notice.
     socket.Send(event).IgnoreError();
   };
-  ASSIGN_OR_RETURN(std::unique_ptr<CudaGpu> gpu, CudaGpu::Open(uuid, tell_daemon));
-  gpu->SetVerdicts(VerdictsOf(verdicts));
+  ASSIGN_OR_RETURN(std::unique_ptr<nvidia::CudaGpu> gpu, nvidia::CudaGpu::Open(uuid, tell_daemon));
+  gpu->SetVerdicts(codec_proto::VerdictsOf(verdicts));
   return gpu;
 }
 
@@ -56,7 +57,7 @@ Devices::Devices() = default;
 Devices::~Devices() = default;
 
 absl::StatusOr<std::unique_ptr<Devices>> Devices::Open(const wire::Start& start,
-                                                       const ControlSocket& socket) {
+                                                       const control::ControlSocket& socket) {
   std::unique_ptr<Devices> devices(new Devices);
   if (start.gpu_uuid().empty()) return devices;
   const bool two = !start.decode_gpu_uuid().empty();
@@ -65,13 +66,14 @@ absl::StatusOr<std::unique_ptr<Devices>> Devices::Open(const wire::Start& start,
 
   ASSIGN_OR_RETURN(devices->gpu_, OpenGpu(start.gpu_uuid(), start.verdicts(), false, socket));
   if (start.self_test())
-    RETURN_IF_ERROR(QuickSelfTest(*devices->gpu_, VerdictsOf(start.verdicts())));
+    RETURN_IF_ERROR(
+        self_test::QuickSelfTest(*devices->gpu_, codec_proto::VerdictsOf(start.verdicts())));
   if (two) {
     ASSIGN_OR_RETURN(devices->second_gpu_,
                      OpenGpu(start.decode_gpu_uuid(), start.decode_gpu_verdicts(), true, socket));
     ASSIGN_OR_RETURN(devices->peer_access_, devices->second_gpu_->EnablePeerAccess(*devices->gpu_));
   }
-  ASSIGN_OR_RETURN(const CudaContext::Memory memory, devices->gpu_->context().ReadMemory());
+  ASSIGN_OR_RETURN(const nvidia::CudaContext::Memory memory, devices->gpu_->context().ReadMemory());
   devices->total_memory_ = static_cast<int64_t>(memory.total);
   const MutexLock lock(devices->mutex_);
   devices->free_memory_ = static_cast<int64_t>(memory.free);
@@ -84,15 +86,15 @@ wire::Ready Devices::Describe() const {
     ready.set_name("software");
     return ready;
   }
-  const EngineCapabilities nvdec = decode_gpu()->nvdec();
-  const std::optional<EngineCapabilities> known = gpu_->nvenc();
-  const EngineCapabilities nvenc =
-      known.value_or(EngineCapabilities{.detail = "no NVENC session is free yet"});
-  ready.set_name(ValidUtf8(gpu_->identity().name));
+  const nvidia::EngineCapabilities nvdec = decode_gpu()->nvdec();
+  const std::optional<nvidia::EngineCapabilities> known = gpu_->nvenc();
+  const nvidia::EngineCapabilities nvenc =
+      known.value_or(nvidia::EngineCapabilities{.detail = "no NVENC session is free yet"});
+  ready.set_name(control::ValidUtf8(gpu_->identity().name));
   ready.set_encoder_pending(!known);
   std::vector<std::string> details{nvdec.detail, nvenc.detail};
   std::erase(details, "");
-  ready.set_detail(ValidUtf8(absl::StrJoin(details, "; ")));
+  ready.set_detail(control::ValidUtf8(absl::StrJoin(details, "; ")));
 
   v1::Capabilities& capabilities = *ready.mutable_capabilities();
   capabilities.set_decoder_engines(nvdec.engines);
@@ -104,7 +106,7 @@ wire::Ready Devices::Describe() const {
   return ready;
 }
 
-StagePlacement Devices::Place(const wire::RunTask& task) const {
+chain::StagePlacement Devices::Place(const wire::RunTask& task) const {
   return {.decode_gpu = decode_gpu(),
           .encode_gpu = gpu_.get(),
           .peer_access = peer_access_,
@@ -115,8 +117,8 @@ StagePlacement Devices::Place(const wire::RunTask& task) const {
 }
 
 void Devices::SetVerdicts(const wire::NewVerdicts& verdicts) {
-  if (gpu_) gpu_->SetVerdicts(VerdictsOf(verdicts.gpu()));
-  if (second_gpu_) second_gpu_->SetVerdicts(VerdictsOf(verdicts.decode_gpu()));
+  if (gpu_) gpu_->SetVerdicts(codec_proto::VerdictsOf(verdicts.gpu()));
+  if (second_gpu_) second_gpu_->SetVerdicts(codec_proto::VerdictsOf(verdicts.decode_gpu()));
 }
 
 bool Devices::lost() const {
@@ -132,10 +134,11 @@ absl::StatusOr<bool> Devices::Refresh(bool with_card_load) {
   if (!gpu_) return false;
   const bool encoder_pending = !gpu_->nvenc();
   if (encoder_pending) RETURN_IF_ERROR(gpu_->QueryEncoder());
-  ASSIGN_OR_RETURN(const CudaContext::Memory memory, gpu_->context().ReadMemory());
+  ASSIGN_OR_RETURN(const nvidia::CudaContext::Memory memory, gpu_->context().ReadMemory());
   std::optional<wire::CardLoad> load;
   if (with_card_load) {
-    if (const absl::StatusOr<CardLoad> card = ReadCardLoad(gpu_->identity().uuid); card.ok()) {
+    if (const absl::StatusOr<nvidia::CardLoad> card = nvidia::ReadCardLoad(gpu_->identity().uuid);
+        card.ok()) {
       load.emplace().set_decoder_busy(card->decoder_busy);
       load->set_encoder_busy(card->encoder_busy);
       load->set_encoder_sessions(card->encoder_sessions);
@@ -156,4 +159,4 @@ void Devices::Report(wire::Heartbeat& heartbeat) const {
   if (load_) *heartbeat.mutable_load() = *load_;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::worker

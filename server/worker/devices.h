@@ -10,7 +10,7 @@
 #include "server/common/control/control_socket.h"
 #include "transcode/worker/worker.pb.h"
 
-namespace transcoded {
+namespace transcoded::worker {
 
 // The GPUs that a worker holds: none, one, or one to decode on and one to encode on. Thread-safe.
 class Devices {
@@ -18,11 +18,11 @@ class Devices {
   // Call before any thread starts: it hides every other GPU from this process.
   // The driver's faults are sent to `socket`, which must outlive the result.
   static absl::StatusOr<std::unique_ptr<Devices>> Open(const transcode::worker::Start& start,
-                                                       const ControlSocket& socket);
+                                                       const control::ControlSocket& socket);
   ~Devices();
 
   transcode::worker::Ready Describe() const;
-  StagePlacement Place(const transcode::worker::RunTask& task) const;
+  chain::StagePlacement Place(const transcode::worker::RunTask& task) const;
 
   // Never calls the driver.
   void SetVerdicts(const transcode::worker::NewVerdicts& verdicts);
@@ -38,10 +38,10 @@ class Devices {
 
  private:
   Devices();
-  CudaGpu* decode_gpu() const { return second_gpu_ ? second_gpu_.get() : gpu_.get(); }
+  nvidia::CudaGpu* decode_gpu() const { return second_gpu_ ? second_gpu_.get() : gpu_.get(); }
 
-  std::unique_ptr<CudaGpu> gpu_;
-  std::unique_ptr<CudaGpu> second_gpu_;
+  std::unique_ptr<nvidia::CudaGpu> gpu_;
+  std::unique_ptr<nvidia::CudaGpu> second_gpu_;
   bool peer_access_ = false;
   int64_t total_memory_ = 0;
 
@@ -50,4 +50,4 @@ class Devices {
   std::optional<transcode::worker::CardLoad> load_ GUARDED_BY(mutex_);
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::worker

@@ -7,7 +7,7 @@
 #include "server/common/control/control_socket.h"
 #include "transcode/worker/worker.pb.h"
 
-namespace transcoded {
+namespace transcoded::worker {
 
 // Runs a card's feature tests and its benchmark, and tells the daemon of each as it goes, so that a
 // hang or a crash is laid to the right one. Not thread-safe.
@@ -23,19 +23,19 @@ class FeatureChecks {
   };
 
   // `gpu` and `socket` must outlive this.
-  FeatureChecks(CudaGpu& gpu, const ControlSocket& socket,
+  FeatureChecks(nvidia::CudaGpu& gpu, const control::ControlSocket& socket,
                 const transcode::worker::Verdicts& settled);
 
   // Fails when the GPU is lost, or the daemon has gone.
-  absl::StatusOr<Outcome> Run(const std::vector<FeatureTest>& tests);
+  absl::StatusOr<Outcome> Run(const std::vector<self_test::FeatureTest>& tests);
   absl::Status Benchmark();
 
  private:
-  absl::Status RunOne(const FeatureTest& test, Outcome& outcome);
+  absl::Status RunOne(const self_test::FeatureTest& test, Outcome& outcome);
 
-  CudaGpu& gpu_;
-  const ControlSocket& socket_;
+  nvidia::CudaGpu& gpu_;
+  const control::ControlSocket& socket_;
   transcode::worker::Verdicts verdicts_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::worker

@@ -17,7 +17,7 @@
 #include "server/worker/feature_checks.h"
 #include "transcode/worker/worker.pb.h"
 
-namespace transcoded {
+namespace transcoded::worker {
 namespace {
 
 namespace wire = transcode::worker;
@@ -69,16 +69,18 @@ const char* RemedyFor(const absl::Status& failure) {
   return HasCudaResult(failure.message(), {209, 218, 221, 222}) ? kUpdateDriver : kSuspectCard;
 }
 
-bool IsInstalled(const char* library) { return SharedLibrary(library).status().ok(); }
+bool IsInstalled(const char* library) { return nvidia::SharedLibrary(library).status().ok(); }
 
 // The chips of the A100, H100 and B200 families are made without an encoder.
-bool IsComputeChip(const CudaGpu& gpu) {
+bool IsComputeChip(const nvidia::CudaGpu& gpu) {
   const int capability = gpu.compute_capability();
   return capability == 80 || capability / 10 == 9 || capability / 10 == 10;
 }
 
 // CUDA works, but NVDEC's library finds no device.
-bool SeesOnlySomeGpus(const CudaGpu& gpu) { return HasCudaResult(gpu.nvdec().detail, {100}); }
+bool SeesOnlySomeGpus(const nvidia::CudaGpu& gpu) {
+  return HasCudaResult(gpu.nvdec().detail, {100});
+}
 
 std::string Engines(int count, const char* kind) {
   return absl::StrCat(count, " ", kind, count == 1 ? " engine" : " engines");
@@ -86,17 +88,17 @@ std::string Engines(int count, const char* kind) {
 
 class Examination {
  public:
-  explicit Examination(const ControlSocket& socket) : socket_(socket) {}
+  explicit Examination(const control::ControlSocket& socket) : socket_(socket) {}
 
   void CheckDriver() {
     if (!IsInstalled("libcuda.so.1")) {
       return Say("driver", kWarning, "there is no NVIDIA driver, so everything runs in software",
                  kInstallDriver);
     }
-    if (const absl::Status& loaded = Cuda().library.status(); !loaded.ok()) {
+    if (const absl::Status& loaded = nvidia::Cuda().library.status(); !loaded.ok()) {
       return Say("driver", kFailure, loaded.message(), kUpdateDriver);
     }
-    const absl::StatusOr<std::vector<GpuIdentity>> gpus = ListCudaGpus();
+    const absl::StatusOr<std::vector<nvidia::GpuIdentity>> gpus = nvidia::ListCudaGpus();
     if (!gpus.ok()) {
       return Say("driver", kFailure, gpus.status().message(),
                  "See what nvidia-smi says. Reboot after updating the driver, and restart a "
@@ -112,7 +114,7 @@ class Examination {
         absl::StrCat(version.empty() ? "the driver" : "driver ", version, " shows ", gpus->size(),
                      gpus->size() == 1 ? " GPU" : " GPUs", "; this build is for Video Codec SDK ",
                      NVENCAPI_MAJOR_VERSION, ".", NVENCAPI_MINOR_VERSION));
-    if (const absl::Status nvml = ListNvmlGpus().status(); !nvml.ok()) {
+    if (const absl::Status nvml = nvidia::ListNvmlGpus().status(); !nvml.ok()) {
       Say("nvml", kWarning, absl::StrCat("the cards' load is unknown: ", nvml.message()),
           "In a container, add utility to NVIDIA_DRIVER_CAPABILITIES, and restart it.");
     }
@@ -120,14 +122,15 @@ class Examination {
 
   void CheckCard(const wire::CheckGpu& request) {
     setenv("CUDA_VISIBLE_DEVICES", request.gpu_uuid().c_str(), 1);
-    const absl::StatusOr<std::unique_ptr<CudaGpu>> opened = CudaGpu::Open(request.gpu_uuid());
+    const absl::StatusOr<std::unique_ptr<nvidia::CudaGpu>> opened =
+        nvidia::CudaGpu::Open(request.gpu_uuid());
     if (!opened.ok()) return SayFailed("card", opened.status());
-    CudaGpu& gpu = **opened;
+    nvidia::CudaGpu& gpu = **opened;
     Say("card", kOk,
         absl::StrCat(gpu.identity().name, ", compute capability ", gpu.compute_capability() / 10,
                      ".", gpu.compute_capability() % 10));
     // Every other test needs the kernels, so nothing is concluded from those without them.
-    const absl::Status kernels = TestKernels(gpu);
+    const absl::Status kernels = self_test::TestKernels(gpu);
     if (!kernels.ok()) return SayFailed("kernels", kernels);
     FeatureChecks features(gpu, socket_, request.settled());
     CheckDecoder(gpu, features);
@@ -149,11 +152,11 @@ class Examination {
   }
 
  private:
-  void CheckDecoder(CudaGpu& gpu, FeatureChecks& features) {
-    const EngineCapabilities nvdec = gpu.nvdec();
+  void CheckDecoder(nvidia::CudaGpu& gpu, FeatureChecks& features) {
+    const nvidia::EngineCapabilities nvdec = gpu.nvdec();
     if (!nvdec.formats.empty()) {
-      Summarise("decode", features.Run(NvdecTests()), Engines(nvdec.engines, "NVDEC"));
-    } else if (const absl::Status& loaded = Cuvid().library.status(); !loaded.ok()) {
+      Summarise("decode", features.Run(self_test::NvdecTests()), Engines(nvdec.engines, "NVDEC"));
+    } else if (const absl::Status& loaded = nvidia::Cuvid().library.status(); !loaded.ok()) {
       Say("decode", kFailure, loaded.message(),
           IsInstalled("libnvcuvid.so.1") ? kUpdateDriver : kAddVideoCapability);
     } else if (SeesOnlySomeGpus(gpu)) {
@@ -167,12 +170,13 @@ class Examination {
   }
 
   // Returns whether the encoder works.
-  bool CheckEncoder(CudaGpu& gpu, FeatureChecks& features) {
+  bool CheckEncoder(nvidia::CudaGpu& gpu, FeatureChecks& features) {
     // What the card claims, whatever an earlier worker found.
     gpu.SetVerdicts({});
-    const std::optional<EngineCapabilities> nvenc = gpu.nvenc();
+    const std::optional<nvidia::EngineCapabilities> nvenc = gpu.nvenc();
     if (nvenc && !nvenc->formats.empty()) {
-      return Summarise("encode", features.Run(NvencTests()), Engines(nvenc->engines, "NVENC"));
+      return Summarise("encode", features.Run(self_test::NvencTests()),
+                       Engines(nvenc->engines, "NVENC"));
     }
     if (!nvenc) {
       Postpone();
@@ -180,8 +184,8 @@ class Examination {
           kLiftSessionCap);
     } else if (IsComputeChip(gpu)) {
       Say("encode", kWarning, "the card has no encoder", kUseAnotherCard);
-    } else if (!Nvenc().ok()) {
-      Say("encode", kFailure, Nvenc().status().message(),
+    } else if (!nvidia::Nvenc().ok()) {
+      Say("encode", kFailure, nvidia::Nvenc().status().message(),
           IsInstalled("libnvidia-encode.so.1") ? kUpdateDriver : kAddVideoCapability);
     } else if (SeesOnlySomeGpus(gpu)) {
       Say("encode", kFailure, "CUDA sees the card, but NVENC finds no device", kExposeAllGpus);
@@ -221,11 +225,11 @@ class Examination {
     return !outcome->passed.empty();
   }
 
-  void CountSessions(CudaGpu& gpu) {
+  void CountSessions(nvidia::CudaGpu& gpu) {
     gpu.ReleaseIdle({});
-    std::vector<std::unique_ptr<NvencHandle>> sessions;
+    std::vector<std::unique_ptr<nvidia::NvencHandle>> sessions;
     while (sessions.size() < kManySessions) {
-      auto opened = NvencHandle::Open(gpu.context(), gpu.open_encoders());
+      auto opened = nvidia::NvencHandle::Open(gpu.context(), gpu.open_encoders());
       if (Is(opened.status(), kNoEncoderSession)) {
         return Say("sessions", kWarning,
                    absl::StrCat("the driver caps NVENC sessions, over all GeForce cards together; "
@@ -256,19 +260,19 @@ class Examination {
     Finding& finding = *event.mutable_finding();
     finding.set_check(check);
     finding.set_severity(severity);
-    finding.set_detail(ValidUtf8(detail));
+    finding.set_detail(control::ValidUtf8(detail));
     finding.set_remedy(remedy);
     failure_.Update(socket_.Send(event));
   }
 
-  const ControlSocket& socket_;
+  const control::ControlSocket& socket_;
   // The GPU was lost, or the daemon has gone.
   absl::Status failure_;
 };
 
 }  // namespace
 
-absl::Status CheckGpu(const ControlSocket& socket, const wire::CheckGpu& request) {
+absl::Status CheckGpu(const control::ControlSocket& socket, const wire::CheckGpu& request) {
   Examination examination(socket);
   if (request.gpu_uuid().empty()) {
     examination.CheckDriver();
@@ -278,4 +282,4 @@ absl::Status CheckGpu(const ControlSocket& socket, const wire::CheckGpu& request
   return examination.Finish();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::worker

@@ -6,12 +6,15 @@ namespace transcode::worker {
 class CheckGpu;
 }
 
-namespace transcoded {
-
+namespace transcoded::control {
 class ControlSocket;
+}  // namespace transcoded::control
+
+namespace transcoded::worker {
 
 // The worker's side of `doctor` and of a card's self-test. Each finding is sent as it is made, so
 // that a crash or a hang loses only the later ones. Call it before any thread starts.
-absl::Status CheckGpu(const ControlSocket& socket, const transcode::worker::CheckGpu& request);
+absl::Status CheckGpu(const control::ControlSocket& socket,
+                      const transcode::worker::CheckGpu& request);
 
-}  // namespace transcoded
+}  // namespace transcoded::worker

@@ -6,19 +6,19 @@
 #include "base/status_macros.h"
 #include "server/common/remote/input_link.h"
 
-namespace transcoded {
+namespace transcoded::worker {
 namespace {
 
-class RemoteSource final : public ByteSource {
+class RemoteSource final : public media::ByteSource {
  public:
-  RemoteSource(RemoteInput input, ProgressTracker& tracker, RenewUrl renew)
+  RemoteSource(remote::RemoteInput input, media::ProgressTracker& tracker, remote::RenewUrl renew)
       : tracker_(tracker),
         reader_(std::move(input), [&tracker] { return tracker.Step(); }, std::move(renew)) {}
 
   std::optional<int64_t> size() const override { return reader_.size(); }
 
   std::string Identity() const override {
-    const RemoteInput& input = reader_.input();
+    const remote::RemoteInput& input = reader_.input();
     if (input.version.validator.empty()) return "";
     // The daemon signs its own URLs anew for each task, in the query.
     return absl::StrCat(input.url.host, ":", input.url.port, input.url.path, "?",
@@ -28,22 +28,24 @@ class RemoteSource final : public ByteSource {
 
   absl::StatusOr<size_t> Read(int64_t offset, std::span<uint8_t> buffer) override {
     RETURN_IF_ERROR(tracker_.Step());
-    const ProgressTracker::Doing waiting(tracker_, ProgressTracker::Activity::kWaitingForPeer);
+    const media::ProgressTracker::Doing waiting(tracker_,
+                                                media::ProgressTracker::Activity::kWaitingForPeer);
     return reader_.Read(offset, buffer);
   }
 
  private:
-  ProgressTracker& tracker_;
-  RangeReader reader_;
+  media::ProgressTracker& tracker_;
+  remote::RangeReader reader_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<ByteSource>> SourceOfInput(int fd, ProgressTracker& tracker,
-                                                          RenewUrl renew) {
-  if (!IsInputLink(fd)) return SourceOfDescriptor(fd, tracker);
-  ASSIGN_OR_RETURN(RemoteInput input, ReadInputLink(fd));
+absl::StatusOr<std::unique_ptr<media::ByteSource>> SourceOfInput(int fd,
+                                                                 media::ProgressTracker& tracker,
+                                                                 remote::RenewUrl renew) {
+  if (!remote::IsInputLink(fd)) return media::SourceOfDescriptor(fd, tracker);
+  ASSIGN_OR_RETURN(remote::RemoteInput input, remote::ReadInputLink(fd));
   return std::make_unique<RemoteSource>(std::move(input), tracker, std::move(renew));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::worker

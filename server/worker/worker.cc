@@ -13,7 +13,7 @@
 #include "server/common/system/cpu_priority.h"
 #include "server/worker/input_source.h"
 
-namespace transcoded {
+namespace transcoded::worker {
 namespace {
 
 namespace wire = transcode::worker;
@@ -29,10 +29,11 @@ absl::Status MalformedCommand() {
 
 }  // namespace
 
-CommandLoop::CommandLoop(const ControlSocket& socket, Devices& devices, const wire::Start& start)
+CommandLoop::CommandLoop(const control::ControlSocket& socket, Devices& devices,
+                         const wire::Start& start)
     : socket_(socket),
       devices_(devices),
-      limits_(LimitsOf(start.limits())),
+      limits_(codec_proto::LimitsOf(start.limits())),
       idle_release_(start.idle_release_ms()) {}
 
 absl::Status CommandLoop::Run() {
@@ -96,7 +97,7 @@ void CommandLoop::Begin(wire::Command command, std::vector<UniqueFd> descriptors
   work.id = command.id();
   absl::StatusOr<std::jthread> thread = StartThread(
       [this, &work, command = std::move(command), descriptors = std::move(descriptors)]() mutable {
-        Perform(work, command, FilesOf(command, std::move(descriptors)));
+        Perform(work, command, control::FilesOf(command, std::move(descriptors)));
       });
   if (thread.ok()) {
     work.thread = *std::move(thread);
@@ -104,79 +105,86 @@ void CommandLoop::Begin(wire::Command command, std::vector<UniqueFd> descriptors
   }
   wire::Event event;
   event.set_id(work.id);
-  *event.mutable_done()->mutable_failure() = ToFailure(thread.status());
+  *event.mutable_done()->mutable_failure() = control::ToFailure(thread.status());
   work_.pop_back();
   socket_.Send(event).IgnoreError();
 }
 
-void CommandLoop::Perform(Work& work, const wire::Command& command, TaskFiles files) {
+void CommandLoop::Perform(Work& work, const wire::Command& command, control::TaskFiles files) {
   wire::Event event;
   event.set_id(work.id);
   wire::Done& done = *event.mutable_done();
   absl::Status status = Serve(command, files, work, done);
   // Whatever else went wrong once the GPU had failed says nothing about the input.
   if (!status.ok() && devices_.lost()) status = Error(kDeviceLost, status.message());
-  if (!status.ok()) *done.mutable_failure() = ToFailure(status);
+  if (!status.ok()) *done.mutable_failure() = control::ToFailure(status);
   // The daemon takes `done` to mean that the pipes are closed.
   files.clear();
   work.finished = true;
   if (const absl::Status sent = socket_.Send(event); absl::IsInvalidArgument(sent)) {
-    *done.mutable_failure() = ToFailure(Error(kInternal, sent.message()));
+    *done.mutable_failure() = control::ToFailure(Error(kInternal, sent.message()));
     socket_.Send(event).IgnoreError();
   }
   work.reported = true;
 }
 
-absl::Status CommandLoop::Serve(const wire::Command& command, TaskFiles& files, Work& work,
+absl::Status CommandLoop::Serve(const wire::Command& command, control::TaskFiles& files, Work& work,
                                 wire::Done& done) {
   const wire::RunTask& task = command.run_task();
-  if (files.contains(kChannelSocket) && task.outputs_size() == 1) {
-    ASSIGN_OR_RETURN(const JobDescription job, JobOf(task.outputs(), limits_));
+  if (files.contains(control::kChannelSocket) && task.outputs_size() == 1) {
+    ASSIGN_OR_RETURN(const pipeline::JobDescription job,
+                     codec_proto::JobOf(task.outputs(), limits_));
     done.mutable_result();
-    return RunLiveVideoTask(files[kChannelSocket].get(), job.requests.front(), limits_,
-                            devices_.Place(task), work.tracker);
+    return live::RunLiveVideoTask(files[control::kChannelSocket].get(), job.requests.front(),
+                                  limits_, devices_.Place(task), work.tracker);
   }
-  if (!files.contains(kInputFile)) return MalformedCommand();
-  MarkThreadAsBatch();
-  ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> input,
-                   SourceOfInput(files[kInputFile].get(), work.tracker,
+  if (!files.contains(control::kInputFile)) return MalformedCommand();
+  system::MarkThreadAsBatch();
+  ASSIGN_OR_RETURN(const std::unique_ptr<media::ByteSource> input,
+                   SourceOfInput(files[control::kInputFile].get(), work.tracker,
                                  [this, &work] { return AskForUrl(work); }));
   if (command.has_run_task()) return RunTask(task, *input, files, work.tracker, done);
 
-  const OutputRequests& outputs =
+  const codec_proto::OutputRequests& outputs =
       command.has_analyse() ? command.analyse().outputs() : command.inspect().outputs();
-  Inspection found;
+  pipeline::Inspection found;
   if (outputs.empty()) {
-    ASSIGN_OR_RETURN(found.source, ProbeInput(*input, limits_));
+    ASSIGN_OR_RETURN(found.source, pipeline::ProbeInput(*input, limits_));
   } else {
-    ASSIGN_OR_RETURN(const JobDescription job, JobOf(outputs, limits_));
-    ASSIGN_OR_RETURN(
-        found, command.has_analyse() ? Analyse(*input, job, work.tracker) : Inspect(*input, job));
+    ASSIGN_OR_RETURN(const pipeline::JobDescription job, codec_proto::JobOf(outputs, limits_));
+    ASSIGN_OR_RETURN(found, command.has_analyse() ? pipeline::Analyse(*input, job, work.tracker)
+                                                  : pipeline::Inspect(*input, job));
   }
-  *done.mutable_inspection() = InspectionOf(found, input->size());
+  *done.mutable_inspection() = codec_proto::InspectionOf(found, input->size());
   return absl::OkStatus();
 }
 
-absl::Status CommandLoop::RunTask(const wire::RunTask& task, ByteSource& input, TaskFiles& files,
-                                  ProgressTracker& tracker, wire::Done& done) const {
-  ASSIGN_OR_RETURN(const JobDescription job, JobOf(task.outputs(), limits_, task.analysis()));
-  std::vector<std::unique_ptr<Destination>> owners;
-  std::vector<Destination*> destinations;
+absl::Status CommandLoop::RunTask(const wire::RunTask& task, media::ByteSource& input,
+                                  control::TaskFiles& files, media::ProgressTracker& tracker,
+                                  wire::Done& done) const {
+  ASSIGN_OR_RETURN(const pipeline::JobDescription job,
+                   codec_proto::JobOf(task.outputs(), limits_, task.analysis()));
+  std::vector<std::unique_ptr<media::Destination>> owners;
+  std::vector<media::Destination*> destinations;
   for (int output = 0; output < task.outputs_size(); ++output) {
-    const auto folder = files.find(OutputFolderName(output));
+    const auto folder = files.find(control::OutputFolderName(output));
     if (folder == files.end()) return MalformedCommand();
-    ASSIGN_OR_RETURN(owners.emplace_back(), DestinationOfDescriptor(folder->second.get(), tracker));
+    ASSIGN_OR_RETURN(owners.emplace_back(),
+                     media::DestinationOfDescriptor(folder->second.get(), tracker));
     destinations.push_back(owners.back().get());
   }
   const bool of_one_output = task.has_join() || task.has_audio_part();
-  if (task.has_join() != files.contains(kPartsFolder) || (of_one_output && owners.size() != 1)) {
+  if (task.has_join() != files.contains(control::kPartsFolder) ||
+      (of_one_output && owners.size() != 1)) {
     return MalformedCommand();
   }
-  const std::unique_ptr<Folder> parts = FolderOfDescriptor(files[kPartsFolder].get(), tracker);
-  ASSIGN_OR_RETURN(const std::vector<Report> reports,
-                   Transcode(input, destinations, job, devices_.Place(task), tracker,
-                             ScopeOf(task, parts.get())));
-  for (const Report& report : reports) *done.mutable_result()->add_results() = ResultOf(report);
+  const std::unique_ptr<media::Folder> parts =
+      media::FolderOfDescriptor(files[control::kPartsFolder].get(), tracker);
+  ASSIGN_OR_RETURN(const std::vector<pipeline::Report> reports,
+                   pipeline::Transcode(input, destinations, job, devices_.Place(task), tracker,
+                                       codec_proto::ScopeOf(task, parts.get())));
+  for (const pipeline::Report& report : reports)
+    *done.mutable_result()->add_results() = codec_proto::ResultOf(report);
   return absl::OkStatus();
 }
 
@@ -212,7 +220,7 @@ absl::Status CommandLoop::SendHeartbeat(uint64_t id) {
   {
     const MutexLock lock(mutex_);
     for (const Work& work : work_) {
-      if (!work.finished) *heartbeat.add_tasks() = ProgressOf(work.id, work.tracker);
+      if (!work.finished) *heartbeat.add_tasks() = codec_proto::ProgressOf(work.id, work.tracker);
     }
   }
   return socket_.Send(event);
@@ -229,7 +237,7 @@ void CommandLoop::WatchGpu() {
       if (stopping_) return;
       requests.swap(release_requests_);
     }
-    InputCache::Get().ReleaseStale();
+    pipeline::InputCache::Get().ReleaseStale();
     devices_.ReleaseIdle(requests.empty() ? idle_release_ : std::chrono::milliseconds(0));
     // A failure that matters shows as a lost device, and a closed socket is Run's to notice.
     if (devices_.Refresh(requests.empty()).value_or(false)) SendReady().IgnoreError();
@@ -248,4 +256,4 @@ void CommandLoop::Stop() {
   remaining.swap(work_);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::worker

@@ -17,7 +17,7 @@
 #include "server/common/control/task_files.h"
 #include "server/worker/devices.h"
 
-namespace transcoded {
+namespace transcoded::worker {
 
 // Serves the daemon's commands. The thread that calls Run takes commands and sends heartbeats, and
 // never calls the driver. Each inspection and task has a thread of its own; the daemon bounds their
@@ -25,7 +25,8 @@ namespace transcoded {
 class CommandLoop {
  public:
   // `socket` and `devices` must outlive this.
-  CommandLoop(const ControlSocket& socket, Devices& devices, const transcode::worker::Start& start);
+  CommandLoop(const control::ControlSocket& socket, Devices& devices,
+              const transcode::worker::Start& start);
 
   // Returns, with every thread ended, when the daemon hangs up or the GPU is lost.
   absl::Status Run();
@@ -33,7 +34,7 @@ class CommandLoop {
  private:
   struct Work {
     uint64_t id = 0;
-    ProgressTracker tracker;
+    media::ProgressTracker tracker;
     // Set just before `done` is sent, and just before the thread ends.
     std::atomic<bool> finished = false;
     std::atomic<bool> reported = false;
@@ -45,20 +46,21 @@ class CommandLoop {
       REQUIRES(mutex_);
   void Begin(transcode::worker::Command command, std::vector<UniqueFd> descriptors)
       REQUIRES(mutex_);
-  void Perform(Work& work, const transcode::worker::Command& command, TaskFiles files);
-  absl::Status Serve(const transcode::worker::Command& command, TaskFiles& files, Work& work,
-                     transcode::worker::Done& done);
-  absl::Status RunTask(const transcode::worker::RunTask& task, ByteSource& input, TaskFiles& files,
-                       ProgressTracker& tracker, transcode::worker::Done& done) const;
+  void Perform(Work& work, const transcode::worker::Command& command, control::TaskFiles files);
+  absl::Status Serve(const transcode::worker::Command& command, control::TaskFiles& files,
+                     Work& work, transcode::worker::Done& done);
+  absl::Status RunTask(const transcode::worker::RunTask& task, media::ByteSource& input,
+                       control::TaskFiles& files, media::ProgressTracker& tracker,
+                       transcode::worker::Done& done) const;
   absl::StatusOr<std::string> AskForUrl(Work& work);
   absl::Status SendReady() const;
   absl::Status SendHeartbeat(uint64_t id);
   void WatchGpu();
   void Stop();
 
-  const ControlSocket& socket_;
+  const control::ControlSocket& socket_;
   Devices& devices_;
-  Limits limits_;
+  plan::Limits limits_;
   std::chrono::milliseconds idle_release_;
 
   Mutex mutex_;
@@ -72,4 +74,4 @@ class CommandLoop {
   bool stopping_ GUARDED_BY(mutex_) = false;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::worker

@@ -16,7 +16,7 @@
 #include "server/worker/gpu_checks.h"
 #include "server/worker/worker.h"
 
-namespace transcoded {
+namespace transcoded::worker {
 namespace {
 
 namespace wire = transcode::worker;
@@ -37,28 +37,28 @@ absl::Status GiveUpRealTimePriority() {
 wire::Event ListGpus(const wire::ListGpus& request) {
   // The order that nvidia-smi shows.
   setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1);
-  const auto gpus = request.use_nvml() ? ListNvmlGpus() : ListCudaGpus();
+  const auto gpus = request.use_nvml() ? nvidia::ListNvmlGpus() : nvidia::ListCudaGpus();
   wire::Event event;
   wire::GpuList& list = *event.mutable_gpus();
   if (!gpus.ok()) {
-    list.set_detail(ValidUtf8(gpus.status().message()));
+    list.set_detail(control::ValidUtf8(gpus.status().message()));
     return event;
   }
   if (gpus->empty()) list.set_detail("the NVIDIA driver finds no GPU");
-  for (const GpuIdentity& gpu : *gpus) {
+  for (const nvidia::GpuIdentity& gpu : *gpus) {
     wire::GpuList::Gpu& entry = *list.add_gpus();
     entry.set_uuid(gpu.uuid);
-    entry.set_name(ValidUtf8(gpu.name));
+    entry.set_name(control::ValidUtf8(gpu.name));
   }
   return event;
 }
 
-absl::Status Serve(const ControlSocket& socket) {
+absl::Status Serve(const control::ControlSocket& socket) {
   wire::Command first;
   RETURN_IF_ERROR(socket.Receive(first, absl::Minutes(1)).status());
   if (first.has_list_gpus()) return socket.Send(ListGpus(first.list_gpus()));
   RETURN_IF_ERROR(GiveUpRealTimePriority());
-  SetUpCodecLibraries();
+  pipeline::SetUpCodecLibraries();
   if (first.has_check_gpu()) return CheckGpu(socket, first.check_gpu());
   ASSIGN_OR_RETURN(const std::unique_ptr<Devices> devices, Devices::Open(first.start(), socket));
   return CommandLoop(socket, *devices, first.start()).Run();
@@ -70,13 +70,13 @@ int WorkerMain() {
   // A reader that has gone, or a file size limit, should fail one write and not the process.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  const ControlSocket socket{UniqueFd(kWorkerControlFd)};
+  const control::ControlSocket socket{UniqueFd(control::kWorkerControlFd)};
   const absl::Status status = Serve(socket);
   if (status.ok()) return EXIT_SUCCESS;
   wire::Event event;
-  *event.mutable_failed() = ToFailure(status);
+  *event.mutable_failed() = control::ToFailure(status);
   socket.Send(event).IgnoreError();
   return EXIT_FAILURE;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::worker

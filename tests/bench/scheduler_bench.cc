@@ -18,7 +18,7 @@ namespace {
 
 constexpr int kJobs = 1000;
 
-std::vector<Card> MixedCards() {
+std::vector<schedule::Card> MixedCards() {
   return {T4(), T4(), A10(), L4(), L40s(), H100(), Rtx3060(), Rtx4070()};
 }
 
@@ -55,19 +55,19 @@ bool CompareEqual(uint32_t seeds) {
 // All of the scheduler's work for one task: queueing, placing, learning and releasing.
 void TimePlacement(const char* label, size_t running, size_t queued) {
   constexpr int kDevices = 64;
-  constexpr TaskId kPlacements = 20'000;
-  const std::vector<Card> cards = MixedCards();
+  constexpr schedule::TaskId kPlacements = 20'000;
+  const std::vector<schedule::Card> cards = MixedCards();
   const Scenario scenario = MakeScenario(cards, kJobs, 1);
   Seconds now = 0;
-  Scheduler scheduler(256, [&] { return now; });
+  schedule::Scheduler scheduler(256, [&] { return now; });
   for (int i = 0; i < kDevices; ++i) {
-    const DeviceIndex device = scheduler.AddGpu();
+    const schedule::DeviceIndex device = scheduler.AddGpu();
     scheduler.Describe(device, cards[i % cards.size()]);
-    scheduler.SetAvailability(device, Availability::kServing);
+    scheduler.SetAvailability(device, schedule::Availability::kServing);
   }
-  scheduler.SetAvailability(kCpuDevice, Availability::kServing);
-  std::deque<Lease> leases;
-  TaskId submitted = 0;
+  scheduler.SetAvailability(schedule::kCpuDevice, schedule::Availability::kServing);
+  std::deque<schedule::Lease> leases;
+  schedule::TaskId submitted = 0;
   const std::clock_t start = std::clock();
   while (submitted - scheduler.queued() < kPlacements) {
     now += 0.03;

@@ -19,13 +19,13 @@ constexpr Seconds kNever = std::numeric_limits<Seconds>::infinity();
 constexpr double kHostCores = 32;
 
 // The resources of all cards in one list, with the cores last.
-size_t Slot(const Scenario& scenario, size_t card, Resource resource) {
-  return resource == kCores ? 2 * scenario.cards.size() : 2 * card + resource;
+size_t Slot(const Scenario& scenario, size_t card, schedule::Resource resource) {
+  return resource == schedule::kCores ? 2 * scenario.cards.size() : 2 * card + resource;
 }
 
 std::vector<double> Capacities(const Scenario& scenario) {
   std::vector<double> units;
-  for (const Card& card : scenario.cards) {
+  for (const schedule::Card& card : scenario.cards) {
     units.push_back(card.decoder_engines);
     units.push_back(card.encoder_engines);
   }
@@ -33,13 +33,14 @@ std::vector<double> Capacities(const Scenario& scenario) {
   return units;
 }
 
-Seconds TimeAlone(const Scenario::Truth& truth, const Card& card, double threads) {
+Seconds TimeAlone(const Scenario::Truth& truth, const schedule::Card& card, double threads) {
   const double engines = std::max(1, std::min(truth.sessions, card.encoder_engines));
-  return kTaskOverhead + std::max({truth.seconds[kNvdec], truth.seconds[kNvenc] / engines,
-                                   truth.seconds[kCores] / threads});
+  return schedule::kTaskOverhead +
+         std::max({truth.seconds[schedule::kNvdec], truth.seconds[schedule::kNvenc] / engines,
+                   truth.seconds[schedule::kCores] / threads});
 }
 
-Work RandomJob(std::mt19937& random) {
+schedule::Work RandomJob(std::mt19937& random) {
   const auto pick = [&](std::initializer_list<double> weights) {
     return std::discrete_distribution<size_t>(weights)(random);
   };
@@ -47,7 +48,8 @@ Work RandomJob(std::mt19937& random) {
   const int source = std::array{720, 1080, 2160}[pick({25, 65, 10})];
   const char* codec = std::array{"h264", "hevc", "av1"}[pick({60, 25, 15})];
   const int effort = static_cast<int>(pick({10, 30, 40, 10, 10}));
-  Work work{Stage(pick({70, 30}) == 0 ? "h264" : "hevc", source, duration), {}, duration, 1};
+  schedule::Work work{
+      Stage(pick({70, 30}) == 0 ? "h264" : "hevc", source, duration), {}, duration, 1};
   const std::array<std::vector<int>, 4> outputs = {{{source}, {720}, {360}, {720, 480, 360}}};
   for (const int height : outputs[pick({40, 25, 20, 15})]) {
     work.encodes.push_back(Stage(codec, height, duration, effort));
@@ -62,17 +64,19 @@ class Machine {
     size_t card;
     const Scenario::Truth* truth;
     Seconds alone;
-    std::optional<Lease> lease;
+    std::optional<schedule::Lease> lease;
     double left = 1;
-    PerResource limits{};  // The speed that each resource allows it, as a part of its speed alone.
+    schedule::PerResource
+        limits{};  // The speed that each resource allows it, as a part of its speed alone.
 
-    double share(Resource resource) const { return truth->seconds[resource] / alone; }
+    double share(schedule::Resource resource) const { return truth->seconds[resource] / alone; }
     double speed() const { return *std::min_element(limits.begin(), limits.end()); }
   };
 
   explicit Machine(const Scenario& scenario) : scenario_(scenario) {}
 
-  void Start(size_t job, size_t card, double threads, std::optional<Lease> lease = std::nullopt) {
+  void Start(size_t job, size_t card, double threads,
+             std::optional<schedule::Lease> lease = std::nullopt) {
     const Scenario::Truth& truth = scenario_.truth[job][card];
     runs_.push_back(
         {card, &truth, TimeAlone(truth, scenario_.cards[card], threads), std::move(lease)});
@@ -101,7 +105,7 @@ class Machine {
     const std::vector<double> units = Capacities(scenario_);
     for (Run& run : runs_) run.limits = {1, 1, 1};
     for (int round = kRounds; round > 0; --round) {
-      for (const Resource resource : kResources) {
+      for (const schedule::Resource resource : schedule::kResources) {
         std::vector<std::vector<Run*>> users(units.size());
         for (Run& run : runs_) {
           // The last round only lowers speeds, so that no pool ends up overbooked.
@@ -113,7 +117,7 @@ class Machine {
     }
   }
 
-  static void Divide(double units, Resource resource, std::vector<Run*>& users) {
+  static void Divide(double units, schedule::Resource resource, std::vector<Run*>& users) {
     const auto want = [&](const Run* run) { return run->share(resource) * run->speed(); };
     std::sort(users.begin(), users.end(), [&](Run* a, Run* b) { return want(a) < want(b); });
     for (size_t i = 0; i < users.size(); ++i) {
@@ -141,7 +145,7 @@ Seconds RunWithQueuePerCard(const Scenario& scenario, ChooseCard choose) {
     queues[card].pop_front();
   };
   for (size_t i = 0; i < queues.size(); ++i) {
-    const Card& card = scenario.cards[i];
+    const schedule::Card& card = scenario.cards[i];
     for (int n = 0; n <= card.decoder_engines + card.encoder_engines; ++n) start_next(i);
   }
   while (machine.busy()) start_next(machine.FinishNext().card);
@@ -150,30 +154,31 @@ Seconds RunWithQueuePerCard(const Scenario& scenario, ChooseCard choose) {
 
 }  // namespace
 
-Scenario MakeScenario(std::vector<Card> cards, int jobs, uint32_t seed, bool equal_cards) {
+Scenario MakeScenario(std::vector<schedule::Card> cards, int jobs, uint32_t seed,
+                      bool equal_cards) {
   std::mt19937 random(seed);
   Scenario scenario{.cores = kHostCores, .cards = std::move(cards)};
   const auto errors = [&](double most) {
     std::uniform_real_distribution<> error(-most, most);
-    return PerResource{error(random), error(random), error(random)};
+    return schedule::PerResource{error(random), error(random), error(random)};
   };
-  std::vector<PerResource> job_errors;
+  std::vector<schedule::PerResource> job_errors;
   for (int i = 0; i < jobs; ++i) {
     scenario.jobs.push_back(RandomJob(random));
     job_errors.push_back(errors(0.15));
   }
   scenario.truth.resize(jobs);
-  const PerResource common = errors(0.15);
-  for (const Card& card : scenario.cards) {
-    PerResource card_error = equal_cards ? common : errors(0.15);
-    card_error[kCores] = common[kCores];
+  const schedule::PerResource common = errors(0.15);
+  for (const schedule::Card& card : scenario.cards) {
+    schedule::PerResource card_error = equal_cards ? common : errors(0.15);
+    card_error[schedule::kCores] = common[schedule::kCores];
     for (int job = 0; job < jobs; ++job) {
-      const Work& work = scenario.jobs[job];
-      const Route route = ChooseRoute(work, card, card, kMaxEncodes);
-      const Cost cost = EstimateCost(work, route, card, card);
+      const schedule::Work& work = scenario.jobs[job];
+      const schedule::Route route = schedule::ChooseRoute(work, card, card, schedule::kMaxEncodes);
+      const schedule::Cost cost = schedule::EstimateCost(work, route, card, card);
       Scenario::Truth truth{route.sessions() > 0 || work.encodes[0].codec != "av1", cost.seconds,
                             cost.sessions};
-      for (const Resource resource : kResources) {
+      for (const schedule::Resource resource : schedule::kResources) {
         truth.seconds[resource] *= 1 + card_error[resource] + job_errors[job][resource];
       }
       scenario.truth[job].push_back(truth);
@@ -197,12 +202,12 @@ Seconds LowerBound(const Scenario& scenario) {
       double least = kNever;
       for (size_t card = 0; card < job.size(); ++card) {
         double price = 0;
-        for (const Resource resource : kResources) {
+        for (const schedule::Resource resource : schedule::kResources) {
           price += job[card].seconds[resource] * prices[Slot(scenario, card, resource)];
         }
         if (job[card].possible && price < least) std::tie(least, cheapest) = std::pair(price, card);
       }
-      for (const Resource resource : kResources) {
+      for (const schedule::Resource resource : schedule::kResources) {
         booked[Slot(scenario, cheapest, resource)] += job[cheapest].seconds[resource];
       }
     }
@@ -232,20 +237,20 @@ Seconds LongestJob(const Scenario& scenario) {
 
 Seconds RunScheduler(const Scenario& scenario) {
   Seconds now = 0;
-  Scheduler scheduler(scenario.cores, [&] { return now; });
-  scheduler.SetAvailability(kCpuDevice, Availability::kServing);
-  for (const Card& card : scenario.cards) {
-    const DeviceIndex device = scheduler.AddGpu();
+  schedule::Scheduler scheduler(scenario.cores, [&] { return now; });
+  scheduler.SetAvailability(schedule::kCpuDevice, schedule::Availability::kServing);
+  for (const schedule::Card& card : scenario.cards) {
+    const schedule::DeviceIndex device = scheduler.AddGpu();
     scheduler.Describe(device, card);
-    scheduler.SetAvailability(device, Availability::kServing);
+    scheduler.SetAvailability(device, schedule::Availability::kServing);
   }
   for (size_t job = 0; job < scenario.jobs.size(); ++job) {
     scheduler.Enqueue(job, {.work = scenario.jobs[job]});
   }
   Machine machine(scenario);
   while (true) {
-    for (Scheduler::Decision& decision : scheduler.Dispatch()) {
-      const Placement placement = decision.lease.value().placement();
+    for (schedule::Scheduler::Decision& decision : scheduler.Dispatch()) {
+      const schedule::Placement placement = decision.lease.value().placement();
       if (!scenario.truth[decision.task].at(placement.device - 1).possible) return kNever;
       machine.Start(decision.task, placement.device - 1, placement.cpu_threads,
                     *std::move(decision.lease));
@@ -277,7 +282,7 @@ Seconds RunLeastPixels(const Scenario& scenario) {
         best = card;
       }
     }
-    for (const VideoStage& stage : scenario.jobs[job].encodes) {
+    for (const schedule::VideoStage& stage : scenario.jobs[job].encodes) {
       pixels[*best] += stage.frames * stage.width * stage.height;
     }
     return *best;

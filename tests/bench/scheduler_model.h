@@ -12,19 +12,20 @@ namespace transcoded {
 struct Scenario {
   struct Truth {
     bool possible = false;  // Whether the card has the codecs.
-    PerResource seconds{};
+    schedule::PerResource seconds{};
     int sessions = 0;
   };
 
   double cores = 0;
-  std::vector<Card> cards;
-  std::vector<Work> jobs;
+  std::vector<schedule::Card> cards;
+  std::vector<schedule::Work> jobs;
   std::vector<std::vector<Truth>> truth;  // By job, then by card.
 };
 
 // True costs are up to 30% off the scheduler's first estimates. With `equal_cards` all cards are
 // off alike, so that one can be compared with several.
-Scenario MakeScenario(std::vector<Card> cards, int jobs, uint32_t seed, bool equal_cards = false);
+Scenario MakeScenario(std::vector<schedule::Card> cards, int jobs, uint32_t seed,
+                      bool equal_cards = false);
 
 // No schedule finishes sooner than this.
 Seconds LowerBound(const Scenario& scenario);

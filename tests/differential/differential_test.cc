@@ -17,7 +17,7 @@ void PrintTo(const Sample& sample, std::ostream* stream) { *stream << sample.nam
 namespace {
 
 // Older cards have a codec, but not at every depth or in 4:4:4.
-bool LacksFormat(const EngineCapabilities& nvdec, const std::string& codec,
+bool LacksFormat(const nvidia::EngineCapabilities& nvdec, const std::string& codec,
                  const AVCodecParameters& video) {
   const AVPixFmtDescriptor* format = av_pix_fmt_desc_get(static_cast<AVPixelFormat>(video.format));
   if (format == nullptr) return false;
@@ -35,12 +35,12 @@ INSTANTIATE_TEST_SUITE_P(Nvdec, Differential, testing::ValuesIn(AllSamples()),
 TEST_P(Differential, GivesTheFramesOfLibavcodec) {
   const Sample& sample = GetParam();
   const std::string codec = sample.name.substr(0, sample.name.find('_'));
-  if (std::ranges::count(gpu().nvdec().formats, codec, &CodecSupport::codec) == 0) {
+  if (std::ranges::count(gpu().nvdec().formats, codec, &nvidia::CodecSupport::codec) == 0) {
     END_TEST_WITHOUT_GPU("this GPU does not decode " + codec);
   }
   const char* kept = std::getenv("TRANSCODED_TEST_KEEP");
   const std::filesystem::path path = (kept != nullptr ? kept : ScratchFolder()) / sample.name;
-  TestStream stream;
+  self_test::TestStream stream;
   try {
     stream = sample.make(NeedsGlobalHeader(path));
   } catch (const MissingEncoder& missing) {

@@ -90,7 +90,7 @@ class H264Writer {
 
 }  // namespace
 
-TestStream H264Fields(std::string_view script, bool top_first, int frame_period) {
+self_test::TestStream H264Fields(std::string_view script, bool top_first, int frame_period) {
   H264Writer writer(top_first, frame_period);
   return Synthesise(AV_CODEC_ID_H264, script,
                     [&](ScriptedFrame frame) { return writer.Write(frame); });

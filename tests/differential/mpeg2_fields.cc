@@ -51,7 +51,7 @@ void WritePicture(ScriptedFrame frame, int place_in_gop, Structure structure, bo
 
 }  // namespace
 
-TestStream Mpeg2Fields(std::string_view script, bool top_first, int frame_period) {
+self_test::TestStream Mpeg2Fields(std::string_view script, bool top_first, int frame_period) {
   int written = 0;
   int gop_start = 0;
   return Synthesise(AV_CODEC_ID_MPEG2VIDEO, script, [&](ScriptedFrame frame) {

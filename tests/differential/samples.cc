@@ -7,8 +7,8 @@
 namespace transcoded::test {
 namespace {
 
-using Maker = std::function<TestStream(bool)>;
-using Edit = void (*)(TestStream&);
+using Maker = std::function<self_test::TestStream(bool)>;
+using Edit = void (*)(self_test::TestStream&);
 
 constexpr bool kWholeOnly = false;
 constexpr int kFrames = 30;
@@ -18,7 +18,7 @@ constexpr char kOpenGops[] = "IPbbPbbIbbPbbIbbPbP";
 
 Maker Encoded(const Scene& scene, Edit edit = nullptr) {
   return [=](bool global_header) {
-    TestStream stream = EncodeScenes({scene}, global_header);
+    self_test::TestStream stream = EncodeScenes({scene}, global_header);
     if (edit != nullptr) edit(stream);
     return stream;
   };

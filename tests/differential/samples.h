@@ -13,7 +13,7 @@ namespace transcoded::test {
 struct Sample {
   // Begins with the codec's name, and ends in the container's extension.
   std::string name;
-  std::function<TestStream(bool global_header)> make;
+  std::function<self_test::TestStream(bool global_header)> make;
   // Whether a job can cut it at its keyframes.
   bool splits = true;
   // Anything else is a stream that NVDEC is known not to take.

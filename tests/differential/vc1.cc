@@ -39,10 +39,10 @@ void WriteFrame(ScriptedFrame frame, std::vector<uint8_t>& bytes) {
 
 }  // namespace
 
-TestStream Vc1(std::string_view script, bool start_codes) {
+self_test::TestStream Vc1(std::string_view script, bool start_codes) {
   constexpr int kStartCodeBytes = 4;
   std::vector<uint8_t> header = SequenceAndEntryPoint();
-  TestStream stream = Synthesise(AV_CODEC_ID_VC1, script, [&](ScriptedFrame frame) {
+  self_test::TestStream stream = Synthesise(AV_CODEC_ID_VC1, script, [&](ScriptedFrame frame) {
     std::vector<uint8_t> bytes;
     if (frame.type == 'I' && start_codes) bytes = header;
     WriteFrame(frame, bytes);
@@ -51,7 +51,7 @@ TestStream Vc1(std::string_view script, bool start_codes) {
   });
   // WMV's binding byte.
   if (!start_codes) header.insert(header.begin(), 0x25);
-  SetExtradata(*stream.parameters, header);
+  media::SetExtradata(*stream.parameters, header);
   return stream;
 }
 

@@ -10,31 +10,32 @@
 namespace transcoded {
 namespace {
 
-void CheckStartCodes(Bytes bytes) {
+void CheckStartCodes(media::Bytes bytes) {
   const uint8_t* reached = bytes.data();
-  for (const Bytes unit : SplitAtStartCodes(bytes)) {
+  for (const media::Bytes unit : media::SplitAtStartCodes(bytes)) {
     Require(!unit.empty() && unit.data() >= reached + 3, "units come in order, after a start code");
     Require(unit.data()[-1] == 1 && unit.data()[-2] == 0 && unit.data()[-3] == 0, "it is 00 00 01");
-    Require(SplitAtStartCodes(unit).empty(), "a unit holds no start code");
+    Require(media::SplitAtStartCodes(unit).empty(), "a unit holds no start code");
     reached = unit.data() + unit.size();
     for (const AVCodecID codec : {AV_CODEC_ID_H264, AV_CODEC_ID_HEVC}) {
-      Require(!IsSlice(codec, unit) || NalType(codec, unit) < 32, "slices have the low types");
+      Require(!media::IsSlice(codec, unit) || media::NalType(codec, unit) < 32,
+              "slices have the low types");
     }
   }
   Require(reached <= bytes.data() + bytes.size(), "units end inside the stream");
 }
 
-void CheckEscaping(Bytes bytes) {
-  Require(Unescape(bytes).size() <= bytes.size(), "unescaping adds nothing");
+void CheckEscaping(media::Bytes bytes) {
+  Require(media::Unescape(bytes).size() <= bytes.size(), "unescaping adds nothing");
   std::vector<uint8_t> escaped;
-  AppendEscaped(bytes, escaped);
-  Require(SplitAtStartCodes(escaped).empty(), "escaped bytes hold no start code");
-  Require(std::ranges::equal(Unescape(escaped), bytes), "escaping can be undone");
+  media::AppendEscaped(bytes, escaped);
+  Require(media::SplitAtStartCodes(escaped).empty(), "escaped bytes hold no start code");
+  Require(std::ranges::equal(media::Unescape(escaped), bytes), "escaping can be undone");
 }
 
-void CheckObus(Bytes bytes) {
+void CheckObus(media::Bytes bytes) {
   const uint8_t* reached = bytes.data();
-  for (const Obu& unit : SplitObus(bytes)) {
+  for (const media::Obu& unit : media::SplitObus(bytes)) {
     Require(unit.whole.data() == reached, "units follow one another");
     reached += unit.whole.size();
     Require(unit.payload.size() < unit.whole.size() &&
@@ -44,60 +45,63 @@ void CheckObus(Bytes bytes) {
   Require(reached <= bytes.data() + bytes.size(), "units end inside the stream");
 }
 
-void CheckStarts(Bytes bytes) {
-  const Bytes keyframe = bytes.first(bytes.size() / 2);
+void CheckStarts(media::Bytes bytes) {
+  const media::Bytes keyframe = bytes.first(bytes.size() / 2);
   for (const AVCodecID codec : {AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_MPEG2VIDEO}) {
-    Require(!IsCleanStart(codec, keyframe) || IsCleanStart(codec, bytes), "an IDR stays one");
-    Require(NeedsEarlierPictures(codec, keyframe, keyframe) || codec == AV_CODEC_ID_HEVC ||
-                !NeedsEarlierPictures(codec, bytes, keyframe),
+    Require(!media::IsCleanStart(codec, keyframe) || media::IsCleanStart(codec, bytes),
+            "an IDR stays one");
+    Require(media::NeedsEarlierPictures(codec, keyframe, keyframe) || codec == AV_CODEC_ID_HEVC ||
+                !media::NeedsEarlierPictures(codec, bytes, keyframe),
             "a closed GOP stays closed");
   }
 }
 
-void CheckH264Pictures(Bytes bytes) {
-  const auto is_slice = [](Bytes unit) { return IsSlice(AV_CODEC_ID_H264, unit); };
-  Require(!IsH264IntraPicture(bytes) || std::ranges::any_of(SplitAtStartCodes(bytes), is_slice),
+void CheckH264Pictures(media::Bytes bytes) {
+  const auto is_slice = [](media::Bytes unit) { return media::IsSlice(AV_CODEC_ID_H264, unit); };
+  Require(!media::IsH264IntraPicture(bytes) ||
+              std::ranges::any_of(media::SplitAtStartCodes(bytes), is_slice),
           "an intra picture has a slice");
-  Require(!IsH264Disposable(bytes) || IsH264Disposable(bytes.first(bytes.size() / 2)),
+  Require(!media::IsH264Disposable(bytes) || media::IsH264Disposable(bytes.first(bytes.size() / 2)),
           "each part of a disposable packet is disposable");
 }
 
-void CheckVp9(Bytes bytes) {
+void CheckVp9(media::Bytes bytes) {
   const uint8_t* reached = bytes.data();
-  for (const Bytes frame : SplitVp9Superframe(bytes)) {
+  for (const media::Bytes frame : media::SplitVp9Superframe(bytes)) {
     Require(frame.data() == reached, "frames follow one another");
     reached += frame.size();
-    const Vp9Header header = ReadVp9Header(frame).value_or(Vp9Header{});
-    Require(header.existing_slot.value_or(0) < kVp9ReferenceSlots, "a slot is one of eight");
+    const media::Vp9Header header = media::ReadVp9Header(frame).value_or(media::Vp9Header{});
+    Require(header.existing_slot.value_or(0) < media::kVp9ReferenceSlots, "a slot is one of eight");
     Require(!header.existing_slot || header.refreshed_slots == 0, "a repeat stores nothing");
   }
   Require(reached <= bytes.data() + bytes.size(), "frames end inside the packet");
 }
 
-void CheckHeaders(Bytes bytes) {
-  for (const Bytes unit : SplitAtStartCodes(bytes)) {
-    Require(!IsCodedMpeg4Picture(unit) || !RareMpeg4Tool(unit), "a picture is no header");
+void CheckHeaders(media::Bytes bytes) {
+  for (const media::Bytes unit : media::SplitAtStartCodes(bytes)) {
+    Require(!media::IsCodedMpeg4Picture(unit) || !media::RareMpeg4Tool(unit),
+            "a picture is no header");
   }
   for (const AVCodecID codec : {AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_AV1}) {
-    Require(DeclaredLevel(codec, bytes).value_or(0) < 256, "a level fits its field");
+    Require(media::DeclaredLevel(codec, bytes).value_or(0) < 256, "a level fits its field");
   }
 }
 
-void CheckPictureReader(Bytes bytes) {
+void CheckPictureReader(media::Bytes bytes) {
   av_log_set_level(AV_LOG_QUIET);
-  const PacketPtr packet = PacketOf(bytes).value();
+  const media::PacketPtr packet = media::PacketOf(bytes).value();
   for (const AVCodecID codec :
        {AV_CODEC_ID_VP8, AV_CODEC_ID_VP9, AV_CODEC_ID_AV1, AV_CODEC_ID_VC1, AV_CODEC_ID_MPEG4}) {
-    const CodedPicture picture = PictureReader(codec).Read(*packet);
+    const media::CodedPicture picture = media::PictureReader(codec).Read(*packet);
     Require(!picture.closed_gop || picture.begins_gop, "only a GOP's start closes it");
   }
 }
 
-void CheckCodecStrings(Bytes bytes) {
+void CheckCodecStrings(media::Bytes bytes) {
   AVCodecParameters parameters{};
   for (const AVCodecID codec : {AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_AV1}) {
     parameters.codec_id = codec;
-    const std::string text = CodecString(parameters, bytes).value_or("");
+    const std::string text = package::CodecString(parameters, bytes).value_or("");
     Require(text.size() < 50 && text.find_first_of("\",<\n") == std::string::npos,
             "a codec's name needs no quoting");
   }

@@ -23,13 +23,13 @@ constexpr int kRounds = 101;
 constexpr int kNodes = 8;
 constexpr int kJobsPerNode = 16;
 constexpr auto kRunTime = 3s;
-constexpr Millis kTerm = 1h;
+constexpr store::Millis kTerm = 1h;
 
 // Four clients' jobs, each with a label. The older half have ended, and the oldest 150 failed.
-void Fill(JobStore& store, int64_t count) {
+void Fill(store::JobStore& store, int64_t count) {
   constexpr int64_t kBatch = 500;
   const std::string request(300, 'r');
-  Database& database = store.database();
+  store::Database& database = store.database();
   for (int64_t first = 0; first < count; first += kBatch) {
     OrDie(database.Query(R"(
         WITH RECURSIVE numbers (n) AS (SELECT $1 UNION ALL SELECT n + 1 FROM numbers WHERE n < $2)
@@ -39,7 +39,7 @@ void Fill(JobStore& store, int64_t count) {
                'r' || n, $3, 0, 'h264,,',
                1000000, CASE WHEN n < 150 THEN 4 WHEN n < $4 THEN 3 ELSE 1 END, 0, {now}
         FROM numbers)",
-                         {first, first + kBatch - 1, SqlBlob{request}, count / 2}));
+                         {first, first + kBatch - 1, store::SqlBlob{request}, count / 2}));
   }
   OrDie(
       database.Query("INSERT INTO job_labels SELECT id, CASE WHEN seq <= 450 THEN 'batch=old'"
@@ -49,7 +49,7 @@ void Fill(JobStore& store, int64_t count) {
   if (store.shared()) OrDie(database.Query("VACUUM ANALYZE jobs, job_labels, job_counts", {}));
 }
 
-void Submit(JobStore& store) {
+void Submit(store::JobStore& store) {
   thread_local std::mt19937_64 random(std::random_device{}());
   const std::string id = std::to_string(random());
   OrDie(store.FindByRequestId("client0", id));
@@ -63,20 +63,20 @@ void Submit(JobStore& store) {
                      INT64_MAX));
 }
 
-JobLease Claim(JobStore& store) {
-  const JobRecord job =
+store::JobLease Claim(store::JobStore& store) {
+  const store::JobRecord job =
       OrDie(store.Claim(OrDie(store.ListLanes()).at(0), "node", kTerm, 0)).value();
   return {job.id, job.attempt};
 }
 
-std::function<void(JobStore&)> Page(const JobFilter& filter) {
-  return [filter](JobStore& store) {
+std::function<void(store::JobStore&)> Page(const store::JobFilter& filter) {
+  return [filter](store::JobStore& store) {
     if (std::ssize(OrDie(store.List(filter))) != filter.limit) std::abort();
   };
 }
 
-void Compare(const char* name, JobStore& small, JobStore& large,
-             const std::function<void(JobStore&)>& call) {
+void Compare(const char* name, store::JobStore& small, store::JobStore& large,
+             const std::function<void(store::JobStore&)>& call) {
   std::array<std::vector<double>, 2> times;
   for (int i = 0; i < 2 * kRounds; ++i) {
     const Clock::time_point began = Clock::now();
@@ -90,10 +90,10 @@ void Compare(const char* name, JobStore& small, JobStore& large,
 }
 
 // Each node has connections of its own, and calls `step` with the leases that it holds.
-using Leases = std::vector<std::pair<JobLease, std::string>>;
+using Leases = std::vector<std::pair<store::JobLease, std::string>>;
 void Sustain(const char* name, const ScratchDatabase& database, int units,
-             const std::function<void(JobStore&, const Leases&)>& step) {
-  std::vector<std::pair<std::unique_ptr<JobStore>, Leases>> nodes(kNodes);
+             const std::function<void(store::JobStore&, const Leases&)>& step) {
+  std::vector<std::pair<std::unique_ptr<store::JobStore>, Leases>> nodes(kNodes);
   for (auto& [store, leases] : nodes) {
     store = database.OpenStore();
     for (int i = 0; i < kJobsPerNode; ++i) leases.emplace_back(Claim(*store), std::string(40, 'p'));
@@ -122,7 +122,7 @@ void Run(const std::string& url) {
   const auto large = many.OpenStore();
   Fill(*small, 1'000);
   Fill(*large, 100'000);
-  const std::vector<JobState> failed{JobState::kFailed};
+  const std::vector<store::JobState> failed{store::JobState::kFailed};
   std::printf("%-32s %9s %11s %6s\n", "median ms", "1,000", "100,000", "ratio");
   Compare("page", *small, *large, Page({}));
   Compare("page, far down", *small, *large, Page({.before_seq = 400}));
@@ -135,14 +135,14 @@ void Run(const std::string& url) {
   Compare("claim", *small, *large, Claim);
   if (url.empty()) return;
 
-  Sustain("claims", many, 1, [](JobStore& store, const Leases&) { Claim(store); });
+  Sustain("claims", many, 1, [](store::JobStore& store, const Leases&) { Claim(store); });
   Sustain("renewals", many, kJobsPerNode,
-          [](JobStore& store, const Leases& leases) { OrDie(store.Renew(leases, kTerm)); });
-  Sustain("jobs, from submit to finish", many, 1, [](JobStore& store, const Leases&) {
+          [](store::JobStore& store, const Leases& leases) { OrDie(store.Renew(leases, kTerm)); });
+  Sustain("jobs, from submit to finish", many, 1, [](store::JobStore& store, const Leases&) {
     Submit(store);
-    const JobLease lease = Claim(store);
+    const store::JobLease lease = Claim(store);
     OrDie(store.SaveCheckpoint(lease, std::string(200, 'c'), 0, true));
-    OrDie(store.Finish(lease, JobState::kSucceeded, std::string(200, 'o')));
+    OrDie(store.Finish(lease, store::JobState::kSucceeded, std::string(200, 'o')));
     OrDie(store.Get(lease.id));
   });
 }

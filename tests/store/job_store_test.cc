@@ -15,8 +15,8 @@ namespace {
 using namespace std::chrono_literals;
 using Ids = std::vector<std::string>;
 
-constexpr Millis kLong = 1h;
-constexpr Millis kOver = -1h;
+constexpr store::Millis kLong = 1h;
+constexpr store::Millis kOver = -1h;
 
 class JobStoreContract : public testing::TestWithParam<std::string> {
  protected:
@@ -27,38 +27,38 @@ class JobStoreContract : public testing::TestWithParam<std::string> {
     store_ = database_->OpenStore();
   }
 
-  JobRecord Submit(NewJob job) {
-    if (job.retention == Millis()) job.retention = kLong;
+  store::JobRecord Submit(store::NewJob job) {
+    if (job.retention == store::Millis()) job.retention = kLong;
     return OrDie(store_->Submit(job, 1000));
   }
 
   // The job that is first in line. Its id is empty when there is none.
-  JobRecord Claim(Millis term = kLong, int owner_limit = 0) {
-    for (const LaneHead& lane : OrDie(store_->ListLanes())) {
+  store::JobRecord Claim(store::Millis term = kLong, int owner_limit = 0) {
+    for (const store::LaneHead& lane : OrDie(store_->ListLanes())) {
       if (auto job = OrDie(store_->Claim(lane, "node", term, owner_limit))) return *job;
     }
     return {};
   }
 
-  JobLease Lease(Millis term = kLong) {
-    const JobRecord job = Claim(term);
+  store::JobLease Lease(store::Millis term = kLong) {
+    const store::JobRecord job = Claim(term);
     return {job.id, job.attempt};
   }
 
-  void RunNext(JobState end = JobState::kSucceeded) {
+  void RunNext(store::JobState end = store::JobState::kSucceeded) {
     ASSERT_TRUE(OrDie(store_->Finish(Lease(), end, "outcome")));
   }
 
-  JobRecord Get(const std::string& id) { return OrDie(store_->Get(id)); }
+  store::JobRecord Get(const std::string& id) { return OrDie(store_->Get(id)); }
 
-  Ids List(const JobFilter& filter) {
+  Ids List(const store::JobFilter& filter) {
     Ids ids;
-    for (const JobRecord& job : OrDie(store_->List(filter))) ids.push_back(job.id);
+    for (const store::JobRecord& job : OrDie(store_->List(filter))) ids.push_back(job.id);
     return ids;
   }
 
   std::pair<int, int> Counts() {
-    const JobCounts counts = OrDie(store_->Count());
+    const store::JobCounts counts = OrDie(store_->Count());
     return {counts.queued, counts.running};
   }
 
@@ -82,7 +82,7 @@ class JobStoreContract : public testing::TestWithParam<std::string> {
   }
 
   std::optional<ScratchDatabase> database_;
-  std::unique_ptr<JobStore> store_;
+  std::unique_ptr<store::JobStore> store_;
 };
 
 TEST_P(JobStoreContract, AWriteCheckLeavesNothing) {
@@ -97,10 +97,10 @@ TEST_P(JobStoreContract, KeepsAJobAsItWasGiven) {
   const std::string text = "Zoë'); DROP TABLE jobs; -- $1 {now} %_";
   Submit({.id = "a", .owner = text, .request_id = text, .request = bytes, .labels = {text}});
   store_ = database_->OpenStore();
-  const JobRecord job = Get("a");
+  const store::JobRecord job = Get("a");
   EXPECT_EQ(job.owner, text);
   EXPECT_EQ(job.request, bytes);
-  EXPECT_EQ(job.state, JobState::kQueued);
+  EXPECT_EQ(job.state, store::JobState::kQueued);
   EXPECT_EQ(job.retention, kLong);
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   EXPECT_LT(std::chrono::abs(now - job.created_at), 10min);
@@ -141,7 +141,7 @@ TEST_P(JobStoreContract, JobsAreClaimedByPriorityAndThenAge) {
   Submit({.id = "first", .owner = "bob", .needs = "av1"});
   Submit({.id = "second"});
   Submit({.id = "urgent", .priority = 7});
-  const std::vector<LaneHead> lanes = OrDie(store_->ListLanes());
+  const std::vector<store::LaneHead> lanes = OrDie(store_->ListLanes());
   ASSERT_EQ(lanes.size(), 2);
   EXPECT_EQ(lanes[0].priority, 7);
   EXPECT_EQ(lanes[1].owner + " " + lanes[1].needs, "bob av1");
@@ -167,20 +167,20 @@ TEST_P(JobStoreContract, RacingClaimsKeepToAnOwnersLimit) {
 
 TEST_P(JobStoreContract, ALostLeaseCanChangeNothing) {
   Submit({.id = "a"});
-  const JobLease stale = Lease(kOver);
+  const store::JobLease stale = Lease(kOver);
   ASSERT_TRUE(OrDie(store_->SaveCheckpoint(stale, "two parts", 2, false)));
   EXPECT_EQ(OrDie(store_->RequeueLapsed()), 1);
-  EXPECT_FALSE(OrDie(store_->Finish(stale, JobState::kSucceeded, "")));
-  const JobRecord next = Claim();
+  EXPECT_FALSE(OrDie(store_->Finish(stale, store::JobState::kSucceeded, "")));
+  const store::JobRecord next = Claim();
   EXPECT_EQ(next.checkpoint, "two parts");
   EXPECT_EQ(next.attempt, 2);
   EXPECT_EQ(OrDie(store_->Renew({{stale, "old"}, {{"a", 2}, "new"}}, kLong)),
             (std::vector{false, true}));
   EXPECT_FALSE(OrDie(store_->SaveCheckpoint(stale, "output", 3, true)));
-  EXPECT_FALSE(OrDie(store_->Finish(stale, JobState::kSucceeded, "")));
+  EXPECT_FALSE(OrDie(store_->Finish(stale, store::JobState::kSucceeded, "")));
   EXPECT_FALSE(OrDie(store_->HandBack(stale)));
   EXPECT_FALSE(OrDie(store_->Postpone(stale, kLong, "")));
-  EXPECT_EQ(Get("a").state, JobState::kRunning);
+  EXPECT_EQ(Get("a").state, store::JobState::kRunning);
   EXPECT_EQ(Get("a").progress, "new");
 }
 
@@ -220,14 +220,14 @@ TEST_P(JobStoreContract, APostponedJobWaitsItsTime) {
 
 TEST_P(JobStoreContract, EitherCancellingOrPublishingWins) {
   for (const char* id : {"running", "publishing", "queued"}) Submit({.id = id});
-  const JobLease running = Lease();
-  const JobLease publishing = Lease();
+  const store::JobLease running = Lease();
+  const store::JobLease publishing = Lease();
   ASSERT_TRUE(OrDie(store_->SaveCheckpoint(publishing, "", 0, true)));
-  EXPECT_EQ(OrDie(store_->Cancel("queued", "")).state, JobState::kCancelledByClient);
-  EXPECT_EQ(OrDie(store_->Cancel("running", "")).state, JobState::kCancelledByClient);
-  EXPECT_EQ(OrDie(store_->Cancel("publishing", "")).state, JobState::kRunning);
+  EXPECT_EQ(OrDie(store_->Cancel("queued", "")).state, store::JobState::kCancelledByClient);
+  EXPECT_EQ(OrDie(store_->Cancel("running", "")).state, store::JobState::kCancelledByClient);
+  EXPECT_EQ(OrDie(store_->Cancel("publishing", "")).state, store::JobState::kRunning);
   EXPECT_FALSE(OrDie(store_->SaveCheckpoint(running, "", 0, true)));
-  EXPECT_TRUE(OrDie(store_->Finish(publishing, JobState::kSucceeded, "result")));
+  EXPECT_TRUE(OrDie(store_->Finish(publishing, store::JobState::kSucceeded, "result")));
   EXPECT_EQ(OrDie(store_->Cancel("publishing", "")).outcome, "result");
   EXPECT_EQ(Claim().id, "");
   EXPECT_EQ(Counts(), std::pair(0, 0));
@@ -248,17 +248,19 @@ TEST_P(JobStoreContract, ListsFilterAndPageNewestFirst) {
   Submit({.id = "b", .owner = "bob", .labels = {"x"}});
   Submit({.id = "c", .owner = "ann"});
   Submit({.id = "d", .owner = "ann", .labels = {"x"}});
-  RunNext(JobState::kFailed);
+  RunNext(store::JobState::kFailed);
   Claim();
   EXPECT_EQ(List({}), (Ids{"d", "c", "b", "a"}));
   EXPECT_EQ(List({.limit = 2}), (Ids{"d", "c"}));
   EXPECT_EQ(List({.before_seq = Get("c").seq, .limit = 1}), Ids{"b"});
   EXPECT_EQ(List({.owner = "ann"}), (Ids{"d", "c", "a"}));
   EXPECT_EQ(List({.owner = ""}), Ids{});
-  EXPECT_EQ(List({.states = {JobState::kFailed, JobState::kRunning}}), (Ids{"b", "a"}));
+  EXPECT_EQ(List({.states = {store::JobState::kFailed, store::JobState::kRunning}}),
+            (Ids{"b", "a"}));
   EXPECT_EQ(List({.labels = {"x"}}), (Ids{"d", "b", "a"}));
   EXPECT_EQ(List({.labels = {"x", "y"}}), Ids{"a"});
-  EXPECT_EQ(List({.owner = "ann", .states = {JobState::kFailed}, .labels = {"x"}}), Ids{"a"});
+  EXPECT_EQ(List({.owner = "ann", .states = {store::JobState::kFailed}, .labels = {"x"}}),
+            Ids{"a"});
 }
 
 TEST_P(JobStoreContract, RetentionBeginsAtTheEndAndWaitsForTheWebhook) {
@@ -269,8 +271,8 @@ TEST_P(JobStoreContract, RetentionBeginsAtTheEndAndWaitsForTheWebhook) {
   for (int i = 0; i < 3; ++i) RunNext();
   EXPECT_EQ(OrDie(store_->DeleteExpired()), 1);
   EXPECT_EQ(List({}), (Ids{"queued", "owing", "kept"}));
-  const JobRecord owing = OrDie(store_->ClaimWebhook(kLong)).value();
-  OrDie(store_->SettleWebhook(owing, WebhookState::kDelivered, "", {}));
+  const store::JobRecord owing = OrDie(store_->ClaimWebhook(kLong)).value();
+  OrDie(store_->SettleWebhook(owing, store::WebhookState::kDelivered, "", {}));
   EXPECT_EQ(OrDie(store_->DeleteExpired()), 1);
   EXPECT_EQ(List({}), (Ids{"queued", "kept"}));
 }
@@ -279,24 +281,24 @@ TEST_P(JobStoreContract, AWebhookIsDueUntilItIsSettled) {
   Submit({.id = "a", .has_webhook = true});
   EXPECT_FALSE(OrDie(store_->ClaimWebhook(kLong)));
   OrDie(store_->Cancel("a", ""));
-  const JobRecord crashed = OrDie(store_->ClaimWebhook(kOver)).value();
-  const JobRecord refused = OrDie(store_->ClaimWebhook(kLong)).value();
-  OrDie(store_->SettleWebhook(crashed, WebhookState::kPending, "", kOver));
+  const store::JobRecord crashed = OrDie(store_->ClaimWebhook(kOver)).value();
+  const store::JobRecord refused = OrDie(store_->ClaimWebhook(kLong)).value();
+  OrDie(store_->SettleWebhook(crashed, store::WebhookState::kPending, "", kOver));
   EXPECT_FALSE(OrDie(store_->ClaimWebhook(kLong)));
-  OrDie(store_->SettleWebhook(refused, WebhookState::kPending, "503", kOver));
-  const JobRecord last = OrDie(store_->ClaimWebhook(kOver)).value();
+  OrDie(store_->SettleWebhook(refused, store::WebhookState::kPending, "503", kOver));
+  const store::JobRecord last = OrDie(store_->ClaimWebhook(kOver)).value();
   EXPECT_EQ(last.webhook_tries, 3);
   EXPECT_EQ(last.webhook_error, "503");
-  OrDie(store_->SettleWebhook(last, WebhookState::kAbandoned, "410", kOver));
+  OrDie(store_->SettleWebhook(last, store::WebhookState::kAbandoned, "410", kOver));
   EXPECT_FALSE(OrDie(store_->ClaimWebhook(kLong)));
-  EXPECT_EQ(Get("a").webhook, WebhookState::kAbandoned);
+  EXPECT_EQ(Get("a").webhook, store::WebhookState::kAbandoned);
 }
 
 TEST_P(JobStoreContract, NewAndEndedJobsAreAnnounced) {
   Mutex mutex;
   std::condition_variable changed;
   std::set<std::string> heard;
-  const auto hears = [&](const std::string& news, Millis patience) {
+  const auto hears = [&](const std::string& news, store::Millis patience) {
     MutexLock lock(mutex);
     return changed.wait_for(lock, patience, [&] { return heard.contains(news); });
   };
@@ -322,7 +324,7 @@ TEST_P(JobStoreContract, AFailedSubmissionLeavesNothing) {
 
 TEST_P(JobStoreContract, ALaterSchemaIsRefused) {
   OrDie(store_->database().Query("INSERT INTO schema_versions VALUES (999)", {}));
-  const absl::Status status = JobStore::Open(database_->Connect()).status();
+  const absl::Status status = store::JobStore::Open(database_->Connect()).status();
   EXPECT_NE(status.message().find("schema version 999"), absl::string_view::npos) << status;
 }
 

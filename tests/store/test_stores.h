@@ -35,13 +35,15 @@ class ScratchDatabase {
     if (!url_.empty()) OrDie(Connect()->Query("DROP SCHEMA " + schema_ + " CASCADE", {}));
   }
 
-  std::unique_ptr<Database> Connect() const {
+  std::unique_ptr<store::Database> Connect() const {
     return OrDie(url_.empty()
-                     ? Database::OpenSqlite(folder_ / "jobs.sqlite")
-                     : Database::OpenPostgres(url_ + "?options=-csearch_path%3D" + schema_));
+                     ? store::Database::OpenSqlite(folder_ / "jobs.sqlite")
+                     : store::Database::OpenPostgres(url_ + "?options=-csearch_path%3D" + schema_));
   }
 
-  std::unique_ptr<JobStore> OpenStore() const { return OrDie(JobStore::Open(Connect())); }
+  std::unique_ptr<store::JobStore> OpenStore() const {
+    return OrDie(store::JobStore::Open(Connect()));
+  }
 
  private:
   std::string url_;

@@ -4,7 +4,7 @@
 
 #include "codec/media/ffmpeg.h"
 
-namespace transcoded {
+namespace transcoded::build_info {
 
 std::vector<std::string> SoftwareCodecs() {
   std::vector<std::string> codecs;
@@ -15,4 +15,4 @@ std::vector<std::string> SoftwareCodecs() {
   return codecs;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::build_info

@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-namespace transcoded {
+namespace transcoded::build_info {
 
 // Those of "h264", "hevc" and "av1" that this program's FFmpeg can encode. It only reads a table,
 // so the daemon may ask.
 std::vector<std::string> SoftwareCodecs();
 
-}  // namespace transcoded
+}  // namespace transcoded::build_info

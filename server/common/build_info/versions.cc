@@ -4,11 +4,11 @@
 #include "codec/media/ffmpeg.h"
 #include "codec/nvidia/driver.h"
 
-namespace transcoded {
+namespace transcoded::build_info {
 
 std::vector<std::string> Versions() {
   return {"transcoded " TRANSCODED_VERSION, absl::StrCat("FFmpeg ", av_version_info()),
           absl::StrCat("Video Codec SDK ", NVENCAPI_MAJOR_VERSION, ".", NVENCAPI_MINOR_VERSION)};
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::build_info

@@ -2,17 +2,18 @@
 
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::codec_proto {
 
-absl::StatusOr<JobDescription> JobOf(const OutputRequests& outputs, const Limits& limits,
-                                     const transcode::store::Analysis& analysis) {
-  JobDescription job{.limits = limits};
+absl::StatusOr<pipeline::JobDescription> JobOf(const OutputRequests& outputs,
+                                               const plan::Limits& limits,
+                                               const transcode::store::Analysis& analysis) {
+  pipeline::JobDescription job{.limits = limits};
   for (const auto& output : outputs) {
-    ASSIGN_OR_RETURN(job.requests.emplace_back(), RequestOf(output.spec(), output.name()));
+    ASSIGN_OR_RETURN(job.requests.emplace_back(), plan::RequestOf(output.spec(), output.name()));
   }
   if (!analysis.has_index()) return job;
   const auto& stored = analysis.index();
-  StreamIndex& index = job.analysis.index.emplace();
+  plan::StreamIndex& index = job.analysis.index.emplace();
   index.duration = Micros(stored.duration_us());
   index.leaps = stored.leaps();
   for (const auto& anchor : stored.anchors()) {
@@ -24,25 +25,25 @@ absl::StatusOr<JobDescription> JobOf(const OutputRequests& outputs, const Limits
   return job;
 }
 
-TaskScope ScopeOf(const transcode::worker::RunTask& task, Folder* parts) {
+pipeline::TaskScope ScopeOf(const transcode::worker::RunTask& task, media::Folder* parts) {
   if (task.has_video_part()) {
     const auto& part = task.video_part();
-    return VideoPart{part.file_name(), Micros(part.begin_us()), Micros(part.end_us())};
+    return pipeline::VideoPart{part.file_name(), Micros(part.begin_us()), Micros(part.end_us())};
   }
-  if (task.has_audio_part()) return AudioPart{task.audio_part().file_name()};
-  if (!task.has_join()) return WholeJob{};
+  if (task.has_audio_part()) return pipeline::AudioPart{task.audio_part().file_name()};
+  if (!task.has_join()) return pipeline::WholeJob{};
   const auto& video = task.join().video_parts();
-  return JoinOfParts{parts, {video.begin(), video.end()}, task.join().audio_part()};
+  return pipeline::JoinOfParts{parts, {video.begin(), video.end()}, task.join().audio_part()};
 }
 
-Verdicts VerdictsOf(const transcode::worker::Verdicts& given) {
-  Verdicts verdicts;
+nvidia::Verdicts VerdictsOf(const transcode::worker::Verdicts& given) {
+  nvidia::Verdicts verdicts;
   for (const auto& verdict : given.verdicts()) verdicts[verdict.feature()] = verdict.works();
   return verdicts;
 }
 
-Limits LimitsOf(const transcode::worker::Limits& limits) {
+plan::Limits LimitsOf(const transcode::worker::Limits& limits) {
   return {limits.max_picture_side(), limits.max_tracks(), limits.max_renditions()};
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::codec_proto

@@ -5,18 +5,19 @@
 #include "codec/pipeline/transcode.h"
 #include "transcode/worker/worker.pb.h"
 
-namespace transcoded {
+namespace transcoded::codec_proto {
 
 using OutputRequests = google::protobuf::RepeatedPtrField<transcode::worker::OutputRequest>;
 
-absl::StatusOr<JobDescription> JobOf(const OutputRequests& outputs, const Limits& limits,
-                                     const transcode::store::Analysis& analysis = {});
+absl::StatusOr<pipeline::JobDescription> JobOf(const OutputRequests& outputs,
+                                               const plan::Limits& limits,
+                                               const transcode::store::Analysis& analysis = {});
 
 // `parts` is needed only for a join, and must outlive the result.
-TaskScope ScopeOf(const transcode::worker::RunTask& task, Folder* parts);
+pipeline::TaskScope ScopeOf(const transcode::worker::RunTask& task, media::Folder* parts);
 
-Verdicts VerdictsOf(const transcode::worker::Verdicts& given);
+nvidia::Verdicts VerdictsOf(const transcode::worker::Verdicts& given);
 
-Limits LimitsOf(const transcode::worker::Limits& limits);
+plan::Limits LimitsOf(const transcode::worker::Limits& limits);
 
-}  // namespace transcoded
+}  // namespace transcoded::codec_proto

@@ -8,7 +8,7 @@
 #include "codec/plan/nvenc_plan.h"
 #include "server/common/control/failure.h"
 
-namespace transcoded {
+namespace transcoded::codec_proto {
 namespace {
 
 namespace v1 = transcode::v1;
@@ -25,7 +25,7 @@ ProtoEnum Numbered(Enum value) {
   return static_cast<ProtoEnum>(static_cast<int>(value) + 1);
 }
 
-void DescribeVideo(const VideoInfo& video, v1::VideoInfo& info) {
+void DescribeVideo(const plan::VideoInfo& video, v1::VideoInfo& info) {
   info.set_codec(video.codec);
   info.set_width(video.shape.size.width);
   info.set_height(video.shape.size.height);
@@ -40,7 +40,7 @@ void DescribeVideo(const VideoInfo& video, v1::VideoInfo& info) {
   if (video.color.IsHdr()) info.set_hdr(video.color.transfer == AVCOL_TRC_SMPTE2084 ? "pq" : "hlg");
 }
 
-wire::VideoWork WorkOf(Size size, AVRational frame_rate, double seconds) {
+wire::VideoWork WorkOf(plan::Size size, AVRational frame_rate, double seconds) {
   wire::VideoWork work;
   work.set_width(size.width);
   work.set_height(size.height);
@@ -49,10 +49,10 @@ wire::VideoWork WorkOf(Size size, AVRational frame_rate, double seconds) {
   return work;
 }
 
-void SummariseVideo(const Plan& plan, const VideoPlan& video, int64_t input_bytes,
+void SummariseVideo(const plan::Plan& plan, const plan::VideoPlan& video, int64_t input_bytes,
                     wire::PlanSummary& summary) {
-  const VideoInfo& source = video.source;
-  const Size size = source.shape.size;
+  const plan::VideoInfo& source = video.source;
+  const plan::Size size = source.shape.size;
   const double guess = 8.0 * static_cast<double>(input_bytes) /
                        (kUsualBitsPerPixel * size.width * size.height * av_q2d(source.frame_rate));
   const double seconds = plan.live                ? 0
@@ -65,54 +65,54 @@ void SummariseVideo(const Plan& plan, const VideoPlan& video, int64_t input_byte
   decode.set_chroma(source.chroma);
   decode.set_software_name(source.software_decoder);
   decode.set_software_only(video.software_only);
-  for (const VariantPlan& variant : plan.variants) {
+  for (const plan::VariantPlan& variant : plan.variants) {
     if (!variant.rendition) continue;
-    const EncoderSettings& settings = variant.rendition->encoder;
+    const plan::EncoderSettings& settings = variant.rendition->encoder;
     wire::VideoWork& encode = *summary.add_encodes() =
         WorkOf(settings.size, settings.frame_rate, seconds);
-    encode.set_codec(NameOf(settings.codec));
+    encode.set_codec(plan::NameOf(settings.codec));
     encode.set_bit_depth(settings.bit_depth);
     encode.set_chroma(420);
     encode.set_preset(Numbered<v1::Preset>(settings.preset));
     encode.set_software_name(variant.rendition->software_encoder);
-    if (IsStills(plan.container)) encode.set_software_only("NVENC does not make stills");
+    if (plan::IsStills(plan.container)) encode.set_software_only("NVENC does not make stills");
     encode.set_encoder(static_cast<v1::Encoder>(variant.rendition->choice));
-    const NvencTools tools = ChooseNvencTools(settings);
+    const plan::NvencTools tools = plan::ChooseNvencTools(settings);
     encode.set_nvenc_preset(tools.preset);
     encode.set_nvenc_buffers(tools.Buffers());
     encode.set_nvenc_low_latency(tools.low_latency);
-    if (variant.rendition->choice == EncoderChoice::kSoftware) {
+    if (variant.rendition->choice == plan::EncoderChoice::kSoftware) {
       encode.set_software_only("software was asked for");
-    } else if (!IsStills(plan.container)) {
-      encode.set_software_only(std::string(ChooseNvencRate(settings).status().message()));
+    } else if (!plan::IsStills(plan.container)) {
+      encode.set_software_only(std::string(plan::ChooseNvencRate(settings).status().message()));
     }
   }
 }
 
 // Parts that the first release stored of such a job must not be joined with new ones.
-bool WasOnceMisread(const SourceInfo& source, const Plan& plan) {
-  const auto misread = [&](const TrackPlan& planned) {
-    const TrackInfo& track = source.tracks[planned.track];
+bool WasOnceMisread(const plan::SourceInfo& source, const plan::Plan& plan) {
+  const auto misread = [&](const plan::TrackPlan& planned) {
+    const plan::TrackInfo& track = source.tracks[planned.track];
     // It lost cues that overlap or are not UTF-8, and took a third channel for the bass.
     return track.is_iso_pcm || track.structure.several_descriptions ||
            (!planned.encoder.empty() && (track.is_text || track.channels == 3));
   };
-  const std::optional<VideoInfo>& video = source.video;
+  const std::optional<plan::VideoInfo>& video = source.video;
   return (video && (video->aperture || video->container_says_top_field_first)) ||
          std::ranges::any_of(plan.tracks, misread);
 }
 
-void Store(const StreamIndex& index, transcode::store::StreamIndex& stored) {
+void Store(const plan::StreamIndex& index, transcode::store::StreamIndex& stored) {
   stored.set_duration_us(index.duration.count());
   stored.set_leaps(index.leaps);
-  for (const StreamIndex::ClockAnchor& anchor : index.anchors) {
+  for (const plan::StreamIndex::ClockAnchor& anchor : index.anchors) {
     auto& entry = *stored.add_anchors();
     entry.set_track(anchor.track);
     entry.set_position(anchor.position);
     entry.set_stamp(anchor.stamp);
     entry.set_time(anchor.time);
   }
-  for (const StreamIndex::Keyframe& keyframe : index.keyframes) {
+  for (const plan::StreamIndex::Keyframe& keyframe : index.keyframes) {
     auto& entry = *stored.add_keyframes();
     entry.set_position(keyframe.position);
     entry.set_time(keyframe.time);
@@ -121,14 +121,14 @@ void Store(const StreamIndex& index, transcode::store::StreamIndex& stored) {
 
 }  // namespace
 
-v1::MediaInfo MediaInfoOf(const SourceInfo& source) {
+v1::MediaInfo MediaInfoOf(const plan::SourceInfo& source) {
   v1::MediaInfo info;
   info.set_container(source.container);
   info.set_chapter_count(source.chapter_count);
   if (source.duration)
     *info.mutable_duration() = TimeUtil::MicrosecondsToDuration(source.duration->count());
   if (source.video) DescribeVideo(*source.video, *info.mutable_video());
-  for (const TrackInfo& track : source.tracks) {
+  for (const plan::TrackInfo& track : source.tracks) {
     v1::TrackInfo& entry = *info.add_tracks();
     entry.set_kind(Numbered<v1::TrackInfo::Kind>(track.kind));
     entry.set_codec(track.codec);
@@ -140,7 +140,7 @@ v1::MediaInfo MediaInfoOf(const SourceInfo& source) {
   return info;
 }
 
-wire::PlanSummary SummaryOf(const SourceInfo& source, const Plan& plan,
+wire::PlanSummary SummaryOf(const plan::SourceInfo& source, const plan::Plan& plan,
                             std::optional<int64_t> input_bytes) {
   wire::PlanSummary summary;
   summary.set_single_still(plan.IsSingleStill());
@@ -151,28 +151,29 @@ wire::PlanSummary SummaryOf(const SourceInfo& source, const Plan& plan,
   if (plan.video && plan.video->decoded) {
     SummariseVideo(plan, *plan.video, input_bytes.value_or(0), summary);
   }
-  for (const TrackPlan& track : plan.tracks) {
-    const bool encoded = track.kind == TrackKind::kAudio && !track.encoder.empty();
+  for (const plan::TrackPlan& track : plan.tracks) {
+    const bool encoded = track.kind == plan::TrackKind::kAudio && !track.encoder.empty();
     if (encoded) summary.set_audio_encodes(summary.audio_encodes() + 1);
   }
-  for (const VariantPlan& variant : plan.variants) summary.add_file_names(variant.file_name);
-  if (const std::optional<PackagePlan>& package = plan.package) {
+  for (const plan::VariantPlan& variant : plan.variants) summary.add_file_names(variant.file_name);
+  if (const std::optional<plan::PackagePlan>& package = plan.package) {
     summary.set_packaged(true);
-    const bool dash = plan.container == Container::kDash;
+    const bool dash = plan.container == plan::Container::kDash;
     if (!package->manifest.empty())
       summary.add_file_names(dash ? package->playlist : package->manifest);
     summary.add_file_names(dash ? package->manifest : package->playlist);
   }
-  for (const std::string& step : DescribePlan(plan, source)) summary.add_steps(step);
-  for (const std::string& note : plan.notes.lines()) summary.add_notes(ValidUtf8(note));
+  for (const std::string& step : plan::DescribePlan(plan, source)) summary.add_steps(step);
+  for (const std::string& note : plan.notes.lines()) summary.add_notes(control::ValidUtf8(note));
   for (const std::string& code : plan.notes.WarningCodes()) summary.add_warnings(code);
   return summary;
 }
 
-wire::Inspection InspectionOf(const Inspection& found, std::optional<int64_t> input_bytes) {
+wire::Inspection InspectionOf(const pipeline::Inspection& found,
+                              std::optional<int64_t> input_bytes) {
   wire::Inspection inspection;
   *inspection.mutable_media() = MediaInfoOf(found.source);
-  for (const Plan& plan : found.plans) {
+  for (const plan::Plan& plan : found.plans) {
     // A package's poster is no output of its own.
     if (std::cmp_less(plan.output, inspection.plans_size())) break;
     wire::PlanSummary& summary = *inspection.add_plans() =
@@ -180,13 +181,13 @@ wire::Inspection InspectionOf(const Inspection& found, std::optional<int64_t> in
     summary.set_max_parts(plan.splittable ? found.max_parts : 0);
     summary.set_needs_analysis(plan.splittable && found.needs_analysis);
   }
-  if (const std::optional<StreamIndex>& index = found.analysis.index) {
+  if (const std::optional<plan::StreamIndex>& index = found.analysis.index) {
     Store(*index, *inspection.mutable_analysis()->mutable_index());
   }
   return inspection;
 }
 
-wire::TaskProgress ProgressOf(uint64_t id, const ProgressTracker& tracker) {
+wire::TaskProgress ProgressOf(uint64_t id, const media::ProgressTracker& tracker) {
   wire::TaskProgress progress;
   progress.set_id(id);
   progress.set_steps(tracker.steps());
@@ -196,16 +197,16 @@ wire::TaskProgress ProgressOf(uint64_t id, const ProgressTracker& tracker) {
   return progress;
 }
 
-v1::TranscodeResult ResultOf(const Report& report) {
+v1::TranscodeResult ResultOf(const pipeline::Report& report) {
   v1::TranscodeResult result;
   result.set_frames(report.frames);
   *result.mutable_duration() = TimeUtil::MicrosecondsToDuration(report.duration.count());
   result.set_decoder(report.decoder);
   result.set_converter(report.converter);
   result.set_encoder(report.files.front().encoder);
-  for (const std::string& note : report.notes.lines()) result.add_notes(ValidUtf8(note));
+  for (const std::string& note : report.notes.lines()) result.add_notes(control::ValidUtf8(note));
   for (const std::string& code : report.notes.WarningCodes()) result.add_warnings(code);
-  for (const Report::File& file : report.files) {
+  for (const pipeline::Report::File& file : report.files) {
     v1::OutputFile& entry = *result.add_files();
     entry.set_file_name(file.name);
     entry.set_size_bytes(file.bytes);
@@ -216,4 +217,4 @@ v1::TranscodeResult ResultOf(const Report& report) {
   return result;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::codec_proto

@@ -13,7 +13,7 @@
 
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::control {
 namespace {
 
 constexpr size_t kMaxDescriptors = 32;  // A task has its input, and a folder for each output.
@@ -120,4 +120,4 @@ absl::StatusOr<std::vector<UniqueFd>> ControlSocket::Receive(google::protobuf::M
   return descriptors;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::control

@@ -12,7 +12,7 @@ namespace google::protobuf {
 class MessageLite;
 }  // namespace google::protobuf
 
-namespace transcoded {
+namespace transcoded::control {
 
 // The descriptor on which a worker finds its end of the socket.
 inline constexpr int kWorkerControlFd = 3;
@@ -46,4 +46,4 @@ class ControlSocket {
   UniqueFd socket_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::control

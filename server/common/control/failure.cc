@@ -4,7 +4,7 @@
 #include "base/utf8.h"
 #include "transcode/worker/worker.pb.h"
 
-namespace transcoded {
+namespace transcoded::control {
 
 transcode::worker::Failure ToFailure(const absl::Status& status) {
   constexpr size_t kMaxMessageBytes = 2000;  // It must fit in a gRPC trailer, percent-encoded.
@@ -23,4 +23,4 @@ absl::Status FromFailure(const transcode::worker::Failure& failure) {
 
 std::string ValidUtf8(absl::string_view text) { return ReplaceInvalidUtf8(text, '?'); }
 
-}  // namespace transcoded
+}  // namespace transcoded::control

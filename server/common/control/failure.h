@@ -8,7 +8,7 @@ namespace transcode::worker {
 class Failure;
 }  // namespace transcode::worker
 
-namespace transcoded {
+namespace transcoded::control {
 
 // A status and its reason, in the form that crosses the control socket.
 transcode::worker::Failure ToFailure(const absl::Status& status);
@@ -20,4 +20,4 @@ absl::Status FromFailure(const transcode::worker::Failure& failure);
 // byte in a string field, so text from a file or a file's name must pass through here.
 std::string ValidUtf8(absl::string_view text);
 
-}  // namespace transcoded
+}  // namespace transcoded::control

@@ -7,7 +7,7 @@
 #include "base/unique_fd.h"
 #include "transcode/worker/worker.pb.h"
 
-namespace transcoded {
+namespace transcoded::control {
 
 // The descriptors of an inspection, an analysis or a task, by name.
 using TaskFiles = std::map<std::string, UniqueFd>;
@@ -43,4 +43,4 @@ inline TaskFiles FilesOf(const transcode::worker::Command& command,
   return files;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::control

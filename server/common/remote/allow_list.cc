@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace transcoded {
+namespace transcoded::remote {
 namespace {
 
 // Empty unless `host` is an IP address in its usual notation.
@@ -82,4 +82,4 @@ std::vector<std::string> AllowList::Patterns() const {
   return patterns;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

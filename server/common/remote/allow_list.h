@@ -6,7 +6,7 @@
 #include "absl/status/status.h"
 #include "base/url.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 
 // The hosts that may be contacted (--allow-host), whatever the protocol. An empty list allows none.
 // Its const methods are thread-safe.
@@ -37,4 +37,4 @@ class AllowList {
   std::vector<Rule> rules_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

@@ -10,7 +10,7 @@
 #include "server/common/remote/encoding.h"
 #include "server/common/system/waker.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 namespace {
 
 constexpr double kFirstPause = 0.25;
@@ -122,4 +122,4 @@ absl::Status WhileDoing(absl::string_view doing, const absl::Status& status) {
                absl::StrCat(doing, ": ", status.message()));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "server/common/remote/http_client.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 
 // The text of the first element of that name in one of S3's replies; empty when there is none.
 std::string XmlElement(absl::string_view document, absl::string_view name);
@@ -34,4 +34,4 @@ inline absl::Status WithRetries(const HttpClient& client,
 // The same failure, as "DOING: message". Success and interruptions pass unchanged.
 absl::Status WhileDoing(absl::string_view doing, const absl::Status& status);
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

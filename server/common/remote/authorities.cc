@@ -8,7 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 namespace {
 
 std::string TextOfFile(const std::string& path) {
@@ -40,4 +40,4 @@ bool HoldsPemCertificate(const std::string& path) {
   return absl::StrContains(TextOfFile(path), "CERTIFICATE-----");
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

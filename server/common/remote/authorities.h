@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace transcoded {
+namespace transcoded::remote {
 
 // The file in which this host keeps the authorities that it trusts. Empty if it has none.
 const std::string& HostAuthoritiesFile();
@@ -12,4 +12,4 @@ std::string AuthoritiesWith(const std::string& ca_file);
 
 bool HoldsPemCertificate(const std::string& path);
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

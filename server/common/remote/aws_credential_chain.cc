@@ -16,7 +16,7 @@
 #include "base/thread.h"
 #include "server/common/remote/aws_library.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 namespace {
 
 // Below the time for which a daemon that is stopping waits for its jobs to notice.
@@ -198,11 +198,11 @@ absl::StatusOr<S3Credentials> AskCredentialChain(const S3Options& options) {
   return chain->Ask(options);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::remote
 
 #else
 
-namespace transcoded {
+namespace transcoded::remote {
 
 bool HasCredentialChain() { return false; }
 
@@ -216,6 +216,6 @@ absl::StatusOr<S3Credentials> AskCredentialChain(const S3Options& options) {
                                            " need aws-c-auth, which this build lacks"));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::remote
 
 #endif

@@ -3,7 +3,7 @@
 #include "absl/status/statusor.h"
 #include "server/common/remote/options.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 
 // Whether this build has aws-c-auth, the library with which AWS's own tools find credentials.
 bool HasCredentialChain();
@@ -13,4 +13,4 @@ bool HasCredentialChain();
 // Thread-safe.
 absl::StatusOr<S3Credentials> AskCredentialChain(const S3Options& options);
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

@@ -12,7 +12,7 @@
 
 #include <string>
 
-namespace transcoded {
+namespace transcoded::remote {
 
 // Each member is the function of that name after "aws_". It is never unloaded, because the
 // library's threads outlive any scope.
@@ -61,4 +61,4 @@ class AwsLibrary {
 #undef AWS_FUNCTION
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

@@ -7,7 +7,7 @@
 #include "server/common/remote/attempts.h"
 #include "server/common/system/waker.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 namespace {
 
 constexpr int kPartialContent = 206;
@@ -127,4 +127,4 @@ absl::StatusOr<std::string> DownloadRange(HttpClient& client, const UrlParts& ur
   return bytes;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "server/common/remote/http_client.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 
 // What tells one content of a URL from another.
 struct ObjectVersion {
@@ -37,4 +37,4 @@ absl::StatusOr<std::string> DownloadRange(HttpClient& client, const UrlParts& ur
                                           const ObjectVersion& version, int64_t offset,
                                           int64_t length);
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/errors.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 namespace {
 
 const unsigned char* Unsigned(absl::string_view bytes) {
@@ -60,4 +60,4 @@ absl::StatusOr<std::string> HmacSha256(absl::string_view key, absl::string_view 
                            bytes.size(), digest, nullptr));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

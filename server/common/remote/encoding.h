@@ -5,7 +5,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 
 // Escapes every byte but letters, digits, "-._~" and those in `keep`.
 std::string PercentEncode(absl::string_view text, absl::string_view keep = "");
@@ -18,4 +18,4 @@ std::string PercentDecode(absl::string_view text);
 absl::StatusOr<std::string> Sha256Of(absl::string_view bytes);
 absl::StatusOr<std::string> HmacSha256(absl::string_view key, absl::string_view bytes);
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

@@ -15,7 +15,7 @@
 #include "server/common/remote/encoding.h"
 #include "server/common/system/waker.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 namespace {
 
 constexpr int kMaxRedirects = 10;
@@ -309,4 +309,4 @@ absl::StatusOr<HttpReply> HttpClient::Send(const HttpRequest& request) {
   return Error(kRemoteDenied, absl::StrCat("there are more than ", kMaxRedirects, " redirects"));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

@@ -11,7 +11,7 @@
 #include "absl/status/statusor.h"
 #include "server/common/remote/options.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 
 struct HttpReply {
   int status = 0;
@@ -72,4 +72,4 @@ class HttpClient {
   std::unique_ptr<Pool> pool_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

@@ -7,7 +7,7 @@
 #include "base/system_error.h"
 #include "transcode/worker/remote.pb.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 namespace {
 
 constexpr int kSeals = F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK;
@@ -60,4 +60,4 @@ absl::StatusOr<RemoteInput> ReadInputLink(int fd) {
   return input;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

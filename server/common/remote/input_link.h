@@ -4,7 +4,7 @@
 #include "base/unique_fd.h"
 #include "server/common/remote/range_reader.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 
 // A link is a descriptor that stands for a remote input, and goes to a worker wherever the input
 // file's own would. See remote.proto.
@@ -18,4 +18,4 @@ bool IsInputLink(int fd);
 
 absl::StatusOr<RemoteInput> ReadInputLink(int fd);
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

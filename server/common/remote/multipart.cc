@@ -14,7 +14,7 @@
 #include "server/common/remote/attempts.h"
 #include "server/common/remote/parallel_for.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 namespace {
 
 constexpr int64_t kMaxParts = 10'000;
@@ -133,4 +133,4 @@ absl::Status AbortUpload(HttpClient& client, const RemoteObject& object,
       .status();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

@@ -6,7 +6,7 @@
 #include "server/common/remote/http_client.h"
 #include "server/common/remote/remote_object.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 
 // An upload to S3 that no reader sees until it is completed.
 struct MultipartUpload {
@@ -32,4 +32,4 @@ absl::Status CompleteUpload(HttpClient& client, const RemoteObject& object,
 absl::Status AbortUpload(HttpClient& client, const RemoteObject& object,
                          const MultipartUpload& upload);
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

@@ -11,7 +11,7 @@
 #include "server/common/remote/s3.h"
 #include "server/common/remote/s3_credentials.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 namespace {
 
 void Fill(std::string& value, std::initializer_list<const char*> variables,
@@ -77,4 +77,4 @@ absl::Status CompleteRemoteOptions(RemoteOptions& options) {
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

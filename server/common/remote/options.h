@@ -7,7 +7,7 @@
 #include "absl/status/status.h"
 #include "server/common/remote/allow_list.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 
 // How other servers are reached. It holds no secret, so workers are given it too.
 struct NetworkOptions {
@@ -58,4 +58,4 @@ absl::Status CompleteRemoteOptions(RemoteOptions& options);
 // Asked many times a second during a wait, on the thread that waits. A failure ends the wait.
 using Interrupt = std::function<absl::Status()>;
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

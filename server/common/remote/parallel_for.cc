@@ -9,7 +9,7 @@
 #include "base/status_macros.h"
 #include "base/thread.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 namespace {
 
 class FirstFailure {
@@ -56,4 +56,4 @@ absl::Status ParallelFor(HttpClient& client, size_t begin, size_t end, const Ind
   return failure.Update(absl::OkStatus());
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

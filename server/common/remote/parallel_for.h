@@ -5,7 +5,7 @@
 
 #include "server/common/remote/http_client.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 
 using IndexedWork = std::function<absl::Status(HttpClient& client, size_t index)>;
 
@@ -14,4 +14,4 @@ using IndexedWork = std::function<absl::Status(HttpClient& client, size_t index)
 // the calling thread, which does the work itself if the host has no other to give.
 absl::Status ParallelFor(HttpClient& client, size_t begin, size_t end, const IndexedWork& work);
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

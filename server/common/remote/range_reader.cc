@@ -7,7 +7,7 @@
 #include "base/thread.h"
 #include "server/common/remote/attempts.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 namespace {
 
 constexpr int64_t kFirstLength = 256 << 10;
@@ -116,4 +116,4 @@ void RangeReader::Keep(Range range) {
   });
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

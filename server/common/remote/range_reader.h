@@ -9,7 +9,7 @@
 
 #include "server/common/remote/download.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 
 // All that it takes to read one remote object, and nothing that opens any other.
 struct RemoteInput {
@@ -69,4 +69,4 @@ class RangeReader {
   std::future<absl::StatusOr<std::string>> ahead_bytes_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

@@ -8,7 +8,7 @@
 #include "server/common/remote/http_client.h"
 #include "server/common/remote/s3_credentials.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 namespace {
 
 std::string FolderOf(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
@@ -76,4 +76,4 @@ absl::StatusOr<UrlParts> RemoteObject::UrlFor(absl::string_view method, QueryPar
   return presigner.Sign(method, std::move(url), std::move(query), headers);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

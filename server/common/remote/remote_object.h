@@ -7,7 +7,7 @@
 #include "server/common/remote/options.h"
 #include "server/common/remote/s3.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 
 // The name that a URL's path ends in, with its escapes undone. It may be empty.
 std::string FileNameOf(const UrlParts& url);
@@ -52,4 +52,4 @@ class RemoteObject {
   UrlParts url_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

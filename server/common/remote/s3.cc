@@ -10,7 +10,7 @@
 #include "base/status_macros.h"
 #include "server/common/remote/encoding.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 namespace {
 
 constexpr char kBucketMark[] = "{bucket}";
@@ -92,4 +92,4 @@ absl::StatusOr<UrlParts> Presigner::Sign(absl::string_view method, UrlParts obje
   return object;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

@@ -8,7 +8,7 @@
 #include "absl/time/time.h"
 #include "server/common/remote/options.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 
 using QueryParameters = std::map<std::string, std::string>;
 
@@ -31,4 +31,4 @@ struct Presigner {
   absl::Duration lifetime;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

@@ -10,7 +10,7 @@
 #include "base/system_error.h"
 #include "server/common/remote/aws_credential_chain.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 namespace {
 
 // The AWS tools' format. Unlike their library, this takes a byte order mark, and keys above the
@@ -63,4 +63,4 @@ absl::StatusOr<S3Credentials> CurrentCredentials(const S3Options& options) {
   return given;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

@@ -14,7 +14,7 @@
 #include "server/common/system/log.h"
 #include "server/common/system/waker.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 namespace {
 
 const char* ContentTypeOf(const std::string& name) {
@@ -186,4 +186,4 @@ absl::Status ObjectUploader::AbortAll(const std::vector<MultipartUpload>& upload
   return status;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

@@ -7,7 +7,7 @@
 #include "base/unique_fd.h"
 #include "server/common/remote/multipart.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 
 // Puts a job's files in the folder of its output URL, a few at a time. Playlists and manifests wait
 // for the files before them, and the last file waits for all. Not thread-safe.
@@ -45,4 +45,4 @@ class ObjectUploader {
   HttpClient client_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

@@ -10,7 +10,7 @@
 #include "server/common/remote/encoding.h"
 #include "server/common/system/waker.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 namespace {
 
 constexpr int kGone = 410;
@@ -97,4 +97,4 @@ WebhookOutcome PostWebhook(const NetworkOptions& network, const WebhookMessage& 
   return outcome;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

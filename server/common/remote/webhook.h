@@ -5,7 +5,7 @@
 #include "absl/status/status.h"
 #include "server/common/remote/options.h"
 
-namespace transcoded {
+namespace transcoded::remote {
 
 struct WebhookMessage {
   std::string url;
@@ -36,4 +36,4 @@ absl::Status CheckWebhookUrl(const NetworkOptions& network, absl::string_view ur
 WebhookOutcome PostWebhook(const NetworkOptions& network, const WebhookMessage& message,
                            const Interrupt& interrupt);
 
-}  // namespace transcoded
+}  // namespace transcoded::remote

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_split.h"
 
-namespace transcoded {
+namespace transcoded::system {
 
 std::vector<std::filesystem::path> CgroupFolders(const std::filesystem::path& membership,
                                                  const std::filesystem::path& mount) {
@@ -23,4 +23,4 @@ std::vector<std::filesystem::path> CgroupFolders(const std::filesystem::path& me
   return folders;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::system

@@ -8,7 +8,7 @@
 
 #include "server/common/system/cgroup.h"
 
-namespace transcoded {
+namespace transcoded::system {
 namespace {
 
 // Without a quota the first number is "max" (cgroup v2) or -1 (v1).
@@ -44,4 +44,4 @@ double UsableCores() {
   return std::max(1.0, std::min(cores, limit));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::system

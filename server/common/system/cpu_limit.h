@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <optional>
 
-namespace transcoded {
+namespace transcoded::system {
 
 // The cores that this process may use, given its affinity and its container's CPU limit.
 double UsableCores();
@@ -12,4 +12,4 @@ double UsableCores();
 std::optional<double> CgroupCpuLimit(const std::filesystem::path& membership,
                                      const std::filesystem::path& mount);
 
-}  // namespace transcoded
+}  // namespace transcoded::system

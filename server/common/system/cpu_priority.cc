@@ -8,7 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 
-namespace transcoded {
+namespace transcoded::system {
 namespace {
 
 // About a thirtieth of a live thread's share.
@@ -36,4 +36,4 @@ void DemoteBatchThreads(pid_t process) {
   }
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::system

@@ -6,11 +6,11 @@
 
 #include <sys/types.h>
 
-namespace transcoded {
+namespace transcoded::system {
 
 void MarkThreadAsBatch();
 
 // Lowers the priority of the marked threads that `process` has now.
 void DemoteBatchThreads(pid_t process);
 
-}  // namespace transcoded
+}  // namespace transcoded::system

@@ -14,7 +14,7 @@
 #include "server/common/system/log.h"
 #include "server/common/system/waker.h"
 
-namespace transcoded {
+namespace transcoded::system {
 
 DescriptorBudget ClaimDescriptors() {
   // For the listeners, the workers, the database, and the connections of cancels and probes.
@@ -67,4 +67,4 @@ bool LeavesConnectionsWaiting(int listener, double seconds) {
   return true;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::system

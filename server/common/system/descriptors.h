@@ -2,7 +2,7 @@
 
 #include <vector>
 
-namespace transcoded {
+namespace transcoded::system {
 
 // How much can be open at once without running out of descriptors.
 struct DescriptorBudget {
@@ -23,4 +23,4 @@ std::vector<int> ListeningSockets();
 // and returns as soon as the backlog is empty.
 bool LeavesConnectionsWaiting(int listener, double seconds);
 
-}  // namespace transcoded
+}  // namespace transcoded::system

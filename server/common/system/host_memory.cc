@@ -8,7 +8,7 @@
 
 #include "server/common/system/cgroup.h"
 
-namespace transcoded {
+namespace transcoded::system {
 namespace {
 
 namespace fs = std::filesystem;
@@ -90,4 +90,4 @@ std::optional<int64_t> HostMemory::Kills() const {
   return NumberIn(proc_ / "vmstat", "oom_kill");
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::system

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-namespace transcoded {
+namespace transcoded::system {
 
 // Reads how the host's memory stands for this process and its children. Thread-safe.
 class HostMemory {
@@ -25,4 +25,4 @@ class HostMemory {
   std::vector<std::filesystem::path> groups_;  // Those that account for memory, innermost first.
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::system

@@ -11,11 +11,7 @@
 #include "base/errors.h"
 #include "server/common/system/log.h"
 
-namespace transcoded {
-
-double SteadyNow() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
+namespace transcoded::system {
 
 absl::StatusOr<std::shared_ptr<Waker>> Waker::Create() {
   UniqueFd event(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
@@ -39,4 +35,4 @@ void Waker::Wait(double seconds, std::vector<pollfd> others) const {
   }
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::system

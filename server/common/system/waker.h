@@ -6,12 +6,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/seconds.h"
 #include "base/unique_fd.h"
 
-namespace transcoded {
-
-// Seconds on a clock that never goes back.
-double SteadyNow();
+namespace transcoded::system {
 
 // Lets one thread sleep until another has news for it, or a descriptor is ready. Thread-safe,
 // with one thread waiting.
@@ -33,4 +31,4 @@ class Waker {
   UniqueFd event_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::system

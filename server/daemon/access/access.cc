@@ -8,7 +8,7 @@
 #include "base/status_macros.h"
 #include "server/common/system/log.h"
 
-namespace transcoded {
+namespace transcoded::access {
 
 absl::StatusOr<std::unique_ptr<Access>> Access::Open(const AccessOptions& options) {
   if (!options.tls_admins.empty() &&
@@ -39,14 +39,14 @@ absl::Status Access::ReloadTokens() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Identity> Access::Admit(const ClientCredentials& credentials,
-                                       AccessLevel needed) const {
-  ASSIGN_OR_RETURN(Identity client, Identify(credentials));
+absl::StatusOr<jobs::Identity> Access::Admit(const ClientCredentials& credentials,
+                                             AccessLevel needed) const {
+  ASSIGN_OR_RETURN(jobs::Identity client, Identify(credentials));
   if (needed == AccessLevel::kClient || client.admin) return client;
   return Error(kAdminOnly, absl::StrCat("only an admin may do this, and ", client.name, " is not"));
 }
 
-absl::StatusOr<Identity> Access::Identify(const ClientCredentials& credentials) const {
+absl::StatusOr<jobs::Identity> Access::Identify(const ClientCredentials& credentials) const {
   const bool needs_certificate = !options_.tls_client_ca.empty() && !credentials.unix_socket;
   if (needs_certificate && !credentials.certified) {
     return Error(kUnauthenticated, "the daemon needs a client certificate");
@@ -54,20 +54,22 @@ absl::StatusOr<Identity> Access::Identify(const ClientCredentials& credentials) 
   if (!options_.token_file.empty()) {
     if (credentials.token.empty()) return Error(kUnauthenticated, "the daemon needs a token");
     const MutexLock lock(mutex_);
-    if (std::optional<Identity> client = tokens_.Find(credentials.token)) return *std::move(client);
+    if (std::optional<jobs::Identity> client = tokens_.Find(credentials.token))
+      return *std::move(client);
     return Error(kUnauthenticated, "the daemon does not know this token");
   }
-  if (!needs_certificate) return Identity{.max_jobs = options_.max_client_jobs};
+  if (!needs_certificate) return jobs::Identity{.max_jobs = options_.max_client_jobs};
   if (credentials.common_name.empty()) {
     return Error(kUnauthenticated, "the client certificate has no common name");
   }
   const std::vector<std::string>& admins = options_.tls_admins;
-  return Identity{.name = credentials.common_name,
-                  .admin = std::count(admins.begin(), admins.end(), credentials.common_name) > 0,
-                  .max_jobs = options_.max_client_jobs};
+  return jobs::Identity{
+      .name = credentials.common_name,
+      .admin = std::count(admins.begin(), admins.end(), credentials.common_name) > 0,
+      .max_jobs = options_.max_client_jobs};
 }
 
-absl::StatusOr<std::shared_ptr<void>> Access::TakeJobSlot(const Identity& client) {
+absl::StatusOr<std::shared_ptr<void>> Access::TakeJobSlot(const jobs::Identity& client) {
   const MutexLock lock(mutex_);
   const auto entry = running_.try_emplace(client.name, 0).first;
   if (client.max_jobs > 0 && entry->second >= client.max_jobs) {
@@ -93,4 +95,4 @@ std::string BearerToken(absl::string_view authorization) {
   return std::string(absl::StripAsciiWhitespace(authorization.substr(kScheme.size())));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::access

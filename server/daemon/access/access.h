@@ -11,7 +11,7 @@
 #include "server/daemon/access/token_file.h"
 #include "server/daemon/jobs/identity.h"
 
-namespace transcoded {
+namespace transcoded::access {
 
 enum class AccessLevel { kClient, kAdmin };
 
@@ -30,11 +30,12 @@ class Access {
   // A failure is INVALID_ARGUMENT, and names the flag.
   static absl::StatusOr<std::unique_ptr<Access>> Open(const AccessOptions& options);
 
-  absl::StatusOr<Identity> Admit(const ClientCredentials& credentials, AccessLevel needed) const;
+  absl::StatusOr<jobs::Identity> Admit(const ClientCredentials& credentials,
+                                       AccessLevel needed) const;
 
   // Counts a job against the client's limit while the result is held, which must end before this
   // object does.
-  absl::StatusOr<std::shared_ptr<void>> TakeJobSlot(const Identity& client);
+  absl::StatusOr<std::shared_ptr<void>> TakeJobSlot(const jobs::Identity& client);
 
   // Identity::max_jobs, for a job that starts long after its call.
   int JobLimitOf(const std::string& client_name) const;
@@ -48,7 +49,7 @@ class Access {
  private:
   Access(AccessOptions options, TlsKeys tls) : options_(std::move(options)), tls_(std::move(tls)) {}
 
-  absl::StatusOr<Identity> Identify(const ClientCredentials& credentials) const;
+  absl::StatusOr<jobs::Identity> Identify(const ClientCredentials& credentials) const;
 
   const AccessOptions options_;
   const TlsKeys tls_;
@@ -60,4 +61,4 @@ class Access {
 // The token of an Authorization header's `Bearer` scheme; empty for any other.
 std::string BearerToken(absl::string_view authorization);
 
-}  // namespace transcoded
+}  // namespace transcoded::access

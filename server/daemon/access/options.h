@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace transcoded {
+namespace transcoded::access {
 
 struct AccessOptions {
   // Files; each may be empty.
@@ -22,4 +22,4 @@ struct AccessOptions {
   bool authenticates() const { return !token_file.empty() || !tls_client_ca.empty(); }
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::access

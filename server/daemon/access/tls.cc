@@ -11,7 +11,7 @@
 #include "base/system_error.h"
 #include "server/common/system/log.h"
 
-namespace transcoded {
+namespace transcoded::access {
 namespace {
 
 using Certificate = std::unique_ptr<X509, decltype(&X509_free)>;
@@ -81,4 +81,4 @@ absl::StatusOr<std::string> ReadFlagFile(absl::string_view flag, const std::stri
   return text.substr(0, size);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::access

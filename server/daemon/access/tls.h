@@ -6,7 +6,7 @@
 #include "absl/strings/string_view.h"
 #include "server/daemon/access/options.h"
 
-namespace transcoded {
+namespace transcoded::access {
 
 // The text of the PEM files. All are empty without TLS.
 struct TlsKeys {
@@ -21,4 +21,4 @@ absl::StatusOr<TlsKeys> LoadTlsKeys(const AccessOptions& options);
 // Reads a small file that `flag` names. A failure is INVALID_ARGUMENT.
 absl::StatusOr<std::string> ReadFlagFile(absl::string_view flag, const std::string& path);
 
-}  // namespace transcoded
+}  // namespace transcoded::access

@@ -17,7 +17,7 @@
 #include "absl/strings/strip.h"
 #include "server/common/control/failure.h"
 
-namespace transcoded {
+namespace transcoded::access {
 namespace {
 
 std::vector<absl::string_view> WordsOf(absl::string_view line) {
@@ -37,7 +37,8 @@ bool IsToken(absl::string_view word) {
 }
 
 bool IsName(absl::string_view word) {
-  return ValidUtf8(word) == word && std::none_of(word.begin(), word.end(), absl::ascii_iscntrl);
+  return control::ValidUtf8(word) == word &&
+         std::none_of(word.begin(), word.end(), absl::ascii_iscntrl);
 }
 
 }  // namespace
@@ -66,7 +67,7 @@ absl::Status TokenFile::Add(std::vector<absl::string_view> words, int default_ma
   }
   if (Find(words[0])) return absl::InvalidArgumentError("an earlier line has the same token");
   Entry entry{DigestOf(words[0]), {.admin = false, .max_jobs = default_max_jobs}};
-  Identity& client = entry.identity;
+  jobs::Identity& client = entry.identity;
   for (size_t i = 1; i < words.size(); ++i) {
     absl::string_view word = words[i];
     if (absl::ConsumePrefix(&word, "jobs=")) {
@@ -107,7 +108,7 @@ TokenFile::Digest TokenFile::DigestOf(absl::string_view token) {
   return digest;
 }
 
-std::optional<Identity> TokenFile::Find(absl::string_view token) const {
+std::optional<jobs::Identity> TokenFile::Find(absl::string_view token) const {
   const Digest digest = DigestOf(token);
   const Entry* found = nullptr;
   for (const Entry& entry : entries_) {
@@ -124,4 +125,4 @@ std::optional<int> TokenFile::JobLimitOf(absl::string_view name) const {
   return std::nullopt;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::access

@@ -8,7 +8,7 @@
 #include "absl/strings/string_view.h"
 #include "server/daemon/jobs/identity.h"
 
-namespace transcoded {
+namespace transcoded::access {
 
 // The clients of a token file. It keeps only the tokens' digests. Immutable.
 class TokenFile {
@@ -17,7 +17,7 @@ class TokenFile {
   static absl::StatusOr<TokenFile> Parse(absl::string_view text, int default_max_jobs);
 
   // The time that it takes says nothing about how near `token` is to a right one.
-  std::optional<Identity> Find(absl::string_view token) const;
+  std::optional<jobs::Identity> Find(absl::string_view token) const;
 
   // Unset when no line has this name.
   std::optional<int> JobLimitOf(absl::string_view name) const;
@@ -28,7 +28,7 @@ class TokenFile {
   using Digest = std::array<unsigned char, 32>;
   struct Entry {
     Digest digest;
-    Identity identity;
+    jobs::Identity identity;
   };
 
   static Digest DigestOf(absl::string_view token);
@@ -37,4 +37,4 @@ class TokenFile {
   std::vector<Entry> entries_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::access

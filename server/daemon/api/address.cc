@@ -13,7 +13,7 @@
 #include "absl/strings/strip.h"
 #include "base/unique_fd.h"
 
-namespace transcoded {
+namespace transcoded::api {
 namespace {
 
 bool IsLoopback(const addrinfo& host) {
@@ -41,7 +41,7 @@ absl::Status CheckUnix(absl::string_view path) {
   return absl::ErrnoToStatus(errno, "cannot use the socket");
 }
 
-absl::Status CheckTcp(absl::string_view address, const AccessOptions& access) {
+absl::Status CheckTcp(absl::string_view address, const access::AccessOptions& access) {
   constexpr uint32_t kMaxPort = 65535;
   const size_t colon = address.rfind(':');
   uint32_t port = 0;
@@ -70,7 +70,7 @@ absl::Status CheckTcp(absl::string_view address, const AccessOptions& access) {
 }  // namespace
 
 absl::Status CheckListenAddress(absl::string_view flag, const std::string& address,
-                                const AccessOptions& access) {
+                                const access::AccessOptions& access) {
   absl::string_view path = address;
   const absl::Status status =
       absl::ConsumePrefix(&path, "unix:") ? CheckUnix(path) : CheckTcp(address, access);
@@ -78,4 +78,4 @@ absl::Status CheckListenAddress(absl::string_view flag, const std::string& addre
   return {status.code(), absl::StrCat(flag, " ", address, ": ", status.message())};
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::api

@@ -5,11 +5,11 @@
 #include "absl/status/status.h"
 #include "server/daemon/access/options.h"
 
-namespace transcoded {
+namespace transcoded::api {
 
 // Whether the daemon may listen at HOST:PORT or unix:PATH, which `flag` names. A malformed address,
 // or one that `access` leaves open beyond loopback, is INVALID_ARGUMENT.
 absl::Status CheckListenAddress(absl::string_view flag, const std::string& address,
-                                const AccessOptions& access);
+                                const access::AccessOptions& access);
 
-}  // namespace transcoded
+}  // namespace transcoded::api

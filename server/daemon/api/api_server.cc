@@ -28,7 +28,7 @@
 #include "server/daemon/monitor/doctor.h"
 #include "transcode/v1/service.grpc.pb.h"
 
-namespace transcoded {
+namespace transcoded::api {
 namespace {
 
 using Context = grpc::CallbackServerContext;
@@ -47,47 +47,50 @@ absl::Status Store(absl::StatusOr<Response> answer, Response* response) {
 
 class Service final : public v1::TranscodeService::CallbackService {
  public:
-  Service(const Services& services, CallHistory& history, const RpcGuard& guard)
+  Service(const jobs::Services& services, monitor::CallHistory& history, const RpcGuard& guard)
       : services_(services), history_(history), guard_(guard) {}
 
   grpc::ServerBidiReactor<v1::TranscodeRequest, v1::TranscodeResponse>* Transcode(
       Context* context) override {
     return Stream<TranscodeReactor>(
-        *context, [this](const Identity& client, Caller& caller, std::shared_ptr<Waker> waker) {
-          RecordingCaller watched(history_, caller, client);
+        *context, [this](const jobs::Identity& client, jobs::Caller& caller,
+                         std::shared_ptr<system::Waker> waker) {
+          monitor::RecordingCaller watched(history_, caller, client);
           const auto slot = guard_.access().TakeJobSlot(client);
-          return watched.End(slot.ok()
-                                 ? ServeTranscode(services_, watched, std::move(waker), client.name)
-                                 : slot.status());
+          return watched.End(
+              slot.ok() ? jobs::ServeTranscode(services_, watched, std::move(waker), client.name)
+                        : slot.status());
         });
   }
 
   grpc::ServerReadReactor<v1::ProbeRequest>* Probe(Context* context,
                                                    v1::ProbeResponse* response) override {
-    return Stream<ProbeReactor>(
-        *context, [=, this](const Identity& client, Caller& caller, std::shared_ptr<Waker> waker) {
-          const auto slot = guard_.access().TakeJobSlot(client);
-          return slot.ok()
-                     ? Store(ServeProbe(services_, caller, std::move(waker), client.name), response)
-                     : slot.status();
-        });
+    return Stream<ProbeReactor>(*context, [=, this](const jobs::Identity& client,
+                                                    jobs::Caller& caller,
+                                                    std::shared_ptr<system::Waker> waker) {
+      const auto slot = guard_.access().TakeJobSlot(client);
+      return slot.ok() ? Store(jobs::ServeProbe(services_, caller, std::move(waker), client.name),
+                               response)
+                       : slot.status();
+    });
   }
 
   grpc::ServerUnaryReactor* ListDevices(Context* context, const v1::ListDevicesRequest* /*request*/,
                                         v1::ListDevicesResponse* response) override {
-    return guard_.Answer(context, AccessLevel::kClient, [&](const Identity& /*client*/) {
-      for (v1::Device& device : services_.fleet.ListDevices()) {
-        *response->add_devices() = std::move(device);
-      }
-      response->set_spec_revision(kSpecRevision);
-      return absl::OkStatus();
-    });
+    return guard_.Answer(context, access::AccessLevel::kClient,
+                         [&](const jobs::Identity& /*client*/) {
+                           for (v1::Device& device : services_.fleet.ListDevices()) {
+                             *response->add_devices() = std::move(device);
+                           }
+                           response->set_spec_revision(kSpecRevision);
+                           return absl::OkStatus();
+                         });
   }
 
   grpc::ServerUnaryReactor* DrainDevice(Context* context, const v1::DrainDeviceRequest* request,
                                         v1::DrainDeviceResponse* response) override {
     return guard_.AnswerUrgently(
-        context, AccessLevel::kAdmin, [=, this](const Identity& /*client*/) {
+        context, access::AccessLevel::kAdmin, [=, this](const jobs::Identity& /*client*/) {
           return Store(services_.fleet.Drain(request->device(), request->undo()),
                        response->mutable_device());
         });
@@ -100,18 +103,18 @@ class Service final : public v1::TranscodeService::CallbackService {
       return context->IsCancelled() ? Error(kCancelled, "cancelled") : absl::OkStatus();
     };
     return guard_.AnswerOnThread(
-        context, AccessLevel::kAdmin, [=, this](const Identity& /*client*/) {
-          return Store(RunChecks(services_.fleet, *request, interruption), response);
+        context, access::AccessLevel::kAdmin, [=, this](const jobs::Identity& /*client*/) {
+          return Store(monitor::RunChecks(services_.fleet, *request, interruption), response);
         });
   }
 
   // On a thread of its own, because a network file system can take any time to answer.
   grpc::ServerUnaryReactor* StatPaths(Context* context, const v1::StatPathsRequest* request,
                                       v1::StatPathsResponse* response) override {
-    return guard_.AnswerOnThread(context, AccessLevel::kClient,
-                                 [=, this](const Identity& /*client*/) {
-                                   return Store(ServeStatPaths(services_, *request), response);
-                                 });
+    return guard_.AnswerOnThread(
+        context, access::AccessLevel::kClient, [=, this](const jobs::Identity& /*client*/) {
+          return Store(jobs::ServeStatPaths(services_, *request), response);
+        });
   }
 
  private:
@@ -119,7 +122,7 @@ class Service final : public v1::TranscodeService::CallbackService {
   template <typename Reactor, typename Serve>
   Reactor* Stream(Context& context, Serve serve) {
     const auto reactor = std::make_shared<Reactor>(context, guard_.threads());
-    const absl::StatusOr<Identity> client = guard_.Admit(context);
+    const absl::StatusOr<jobs::Identity> client = guard_.Admit(context);
     if (client.ok()) {
       Reactor::Launch(reactor, guard_.threads(), services_.limits.client_timeout,
                       std::bind_front(serve, *client));
@@ -129,14 +132,14 @@ class Service final : public v1::TranscodeService::CallbackService {
     return reactor.get();
   }
 
-  const Services& services_;
-  CallHistory& history_;
+  const jobs::Services& services_;
+  monitor::CallHistory& history_;
   const RpcGuard& guard_;
 };
 
 // A Unix socket is never encrypted: its file's permissions guard it.
 std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const std::string& address,
-                                                        const TlsKeys& keys) {
+                                                        const access::TlsKeys& keys) {
   if (keys.chain.empty() || absl::StartsWith(address, "unix:")) {
     return grpc::InsecureServerCredentials();
   }
@@ -150,8 +153,8 @@ std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const std::string& addre
 
 class GrpcServer final : public ApiServer {
  public:
-  GrpcServer(const Services& services, JobQueue& queue, CallHistory& history, Access& access,
-             CallThreads& threads)
+  GrpcServer(const jobs::Services& services, queue::JobQueue& queue, monitor::CallHistory& history,
+             access::Access& access, jobs::CallThreads& threads)
       : guard_(access, threads) {
     served_[v1::TranscodeService::service_full_name()] =
         std::make_unique<Service>(services, history, guard_);
@@ -176,9 +179,9 @@ class GrpcServer final : public ApiServer {
     }
     for (const auto& [name, service] : served_) builder.RegisterService(service.get());
     // gRPC does not tell its sockets.
-    const std::vector<int> others = ListeningSockets();
+    const std::vector<int> others = system::ListeningSockets();
     server_ = builder.BuildAndStart();
-    std::ranges::set_difference(ListeningSockets(), others, std::back_inserter(listeners_));
+    std::ranges::set_difference(system::ListeningSockets(), others, std::back_inserter(listeners_));
     if (!server_) {
       return absl::UnavailableError("cannot listen on " + absl::StrJoin(addresses, " and "));
     }
@@ -218,12 +221,13 @@ class GrpcServer final : public ApiServer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ApiServer>> ApiServer::Start(
-    const std::vector<std::string>& addresses, const Services& services, JobQueue& queue,
-    CallHistory& history, Access& access, CallThreads& threads, int max_connections) {
+    const std::vector<std::string>& addresses, const jobs::Services& services,
+    queue::JobQueue& queue, monitor::CallHistory& history, access::Access& access,
+    jobs::CallThreads& threads, int max_connections) {
   RedirectGrpcLog();
   auto server = std::make_unique<GrpcServer>(services, queue, history, access, threads);
   RETURN_IF_ERROR(server->Listen(addresses, max_connections));
   return server;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::api

@@ -7,22 +7,32 @@
 #include "absl/status/statusor.h"
 #include "server/daemon/jobs/services.h"
 
-namespace transcoded {
-
+namespace transcoded::access {
 class Access;
+}  // namespace transcoded::access
+
+namespace transcoded::monitor {
 class CallHistory;
+}  // namespace transcoded::monitor
+
+namespace transcoded::jobs {
 class CallThreads;
+}  // namespace transcoded::jobs
+
+namespace transcoded::queue {
 class JobQueue;
+}  // namespace transcoded::queue
+
+namespace transcoded::api {
 
 // Serves transcode.v1, health and reflection. Not thread-safe.
 class ApiServer {
  public:
   // All but `addresses` must outlive the server.
-  static absl::StatusOr<std::unique_ptr<ApiServer>> Start(const std::vector<std::string>& addresses,
-                                                          const Services& services, JobQueue& queue,
-                                                          CallHistory& history, Access& access,
-                                                          CallThreads& threads,
-                                                          int max_connections);
+  static absl::StatusOr<std::unique_ptr<ApiServer>> Start(
+      const std::vector<std::string>& addresses, const jobs::Services& services,
+      queue::JobQueue& queue, monitor::CallHistory& history, access::Access& access,
+      jobs::CallThreads& threads, int max_connections);
   virtual ~ApiServer() = default;
 
   // The descriptors of its listening sockets, which are good until Shutdown.
@@ -38,4 +48,4 @@ class ApiServer {
   virtual void Shutdown(Seconds patience) = 0;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::api

@@ -8,7 +8,7 @@
 #include "absl/log/initialize.h"
 #include "absl/log/log_sink_registry.h"
 
-namespace transcoded {
+namespace transcoded::api {
 namespace {
 
 class GrpcLogSink final : public absl::LogSink {
@@ -28,13 +28,13 @@ void RedirectGrpcLog() {
   absl::AddLogSink(new GrpcLogSink);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::api
 
 #else
 
 #include <grpc/support/log.h>
 
-namespace transcoded {
+namespace transcoded::api {
 
 void RedirectGrpcLog() {
   gpr_set_log_function([](gpr_log_func_args* line) {
@@ -43,6 +43,6 @@ void RedirectGrpcLog() {
   });
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::api
 
 #endif

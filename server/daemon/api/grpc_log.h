@@ -1,8 +1,8 @@
 #pragma once
 
-namespace transcoded {
+namespace transcoded::api {
 
 // Sends gRPC's own messages to the daemon's log. Call it once.
 void RedirectGrpcLog();
 
-}  // namespace transcoded
+}  // namespace transcoded::api

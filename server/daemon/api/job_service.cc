@@ -9,16 +9,18 @@
 #include "server/daemon/queue/job_queue.h"
 #include "transcode/v1/job.grpc.pb.h"
 
-namespace transcoded {
+namespace transcoded::api {
 namespace {
+
+namespace v1 = transcode::v1;
 
 using Context = grpc::CallbackServerContext;
 
 // Joins a WatchJob call to the thread that serves it. gRPC's threads only set a flag and wake it.
 class WatchReactor final : public grpc::ServerWriteReactor<v1::WatchJobResponse>,
-                           public JobWatcher {
+                           public queue::JobWatcher {
  public:
-  static WatchReactor* Launch(Context& context, const std::string& id, JobQueue& queue,
+  static WatchReactor* Launch(Context& context, const std::string& id, queue::JobQueue& queue,
                               const RpcGuard& guard) {
     const auto reactor = std::make_shared<WatchReactor>();
     reactor->self_ = reactor;
@@ -44,10 +46,10 @@ class WatchReactor final : public grpc::ServerWriteReactor<v1::WatchJobResponse>
   void OnDone() override { const auto self = std::move(self_); }
 
  private:
-  absl::Status Begin(Context& context, const std::string& id, JobQueue& queue,
+  absl::Status Begin(Context& context, const std::string& id, queue::JobQueue& queue,
                      const RpcGuard& guard) {
-    ASSIGN_OR_RETURN(const Identity client, guard.Admit(context));
-    ASSIGN_OR_RETURN(waker_, Waker::Create());
+    ASSIGN_OR_RETURN(const jobs::Identity client, guard.Admit(context));
+    ASSIGN_OR_RETURN(waker_, system::Waker::Create());
     return guard.threads().Launch(waker_, [this, self = self_, &context, &queue, client, id] {
       End(context, queue.Watch(client, id, *this, *waker_));
     });
@@ -68,7 +70,7 @@ class WatchReactor final : public grpc::ServerWriteReactor<v1::WatchJobResponse>
   }
 
   std::shared_ptr<WatchReactor> self_;  // gRPC's share in the reactor.
-  std::shared_ptr<Waker> waker_;
+  std::shared_ptr<system::Waker> waker_;
   v1::WatchJobResponse response_;
   std::atomic<bool> writing_ = false;
   std::atomic<bool> cancelled_ = false;
@@ -77,11 +79,11 @@ class WatchReactor final : public grpc::ServerWriteReactor<v1::WatchJobResponse>
 // Every call waits for the database, so each has a thread.
 class JobApi final : public v1::JobService::CallbackService {
  public:
-  JobApi(JobQueue& queue, const RpcGuard& guard) : queue_(queue), guard_(guard) {}
+  JobApi(queue::JobQueue& queue, const RpcGuard& guard) : queue_(queue), guard_(guard) {}
 
   grpc::ServerUnaryReactor* CreateJob(Context* context, const v1::CreateJobRequest* request,
                                       v1::CreateJobResponse* response) override {
-    return Answer(context, [=, this](const Identity& client) {
+    return Answer(context, [=, this](const jobs::Identity& client) {
       ASSIGN_OR_RETURN(*response, queue_.Create(client, *request));
       return absl::OkStatus();
     });
@@ -89,7 +91,7 @@ class JobApi final : public v1::JobService::CallbackService {
 
   grpc::ServerUnaryReactor* GetJob(Context* context, const v1::GetJobRequest* request,
                                    v1::GetJobResponse* response) override {
-    return Answer(context, [=, this](const Identity& client) {
+    return Answer(context, [=, this](const jobs::Identity& client) {
       ASSIGN_OR_RETURN(*response->mutable_job(), queue_.Get(client, request->id()));
       return absl::OkStatus();
     });
@@ -97,7 +99,7 @@ class JobApi final : public v1::JobService::CallbackService {
 
   grpc::ServerUnaryReactor* ListJobs(Context* context, const v1::ListJobsRequest* request,
                                      v1::ListJobsResponse* response) override {
-    return Answer(context, [=, this](const Identity& client) {
+    return Answer(context, [=, this](const jobs::Identity& client) {
       ASSIGN_OR_RETURN(*response, queue_.List(client, *request));
       return absl::OkStatus();
     });
@@ -110,32 +112,33 @@ class JobApi final : public v1::JobService::CallbackService {
 
   grpc::ServerUnaryReactor* CancelJob(Context* context, const v1::CancelJobRequest* request,
                                       v1::CancelJobResponse* response) override {
-    return guard_.AnswerUrgently(context, AccessLevel::kClient, [=, this](const Identity& client) {
-      ASSIGN_OR_RETURN(*response->mutable_job(), queue_.Cancel(client, request->id()));
-      return absl::OkStatus();
-    });
+    return guard_.AnswerUrgently(
+        context, access::AccessLevel::kClient, [=, this](const jobs::Identity& client) {
+          ASSIGN_OR_RETURN(*response->mutable_job(), queue_.Cancel(client, request->id()));
+          return absl::OkStatus();
+        });
   }
 
   grpc::ServerUnaryReactor* DeleteJob(Context* context, const v1::DeleteJobRequest* request,
                                       v1::DeleteJobResponse* /*response*/) override {
-    return Answer(context, [=, this](const Identity& client) {
+    return Answer(context, [=, this](const jobs::Identity& client) {
       return queue_.Delete(client, request->id());
     });
   }
 
  private:
   grpc::ServerUnaryReactor* Answer(Context* context, RpcGuard::Handler handler) const {
-    return guard_.AnswerOnThread(context, AccessLevel::kClient, std::move(handler));
+    return guard_.AnswerOnThread(context, access::AccessLevel::kClient, std::move(handler));
   }
 
-  JobQueue& queue_;
+  queue::JobQueue& queue_;
   const RpcGuard& guard_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeJobService(JobQueue& queue, const RpcGuard& guard) {
+std::unique_ptr<grpc::Service> MakeJobService(queue::JobQueue& queue, const RpcGuard& guard) {
   return std::make_unique<JobApi>(queue, guard);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::api

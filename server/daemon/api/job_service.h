@@ -6,12 +6,15 @@ namespace grpc {
 class Service;
 }  // namespace grpc
 
-namespace transcoded {
+namespace transcoded::queue {
+class JobQueue;
+}  // namespace transcoded::queue
+
+namespace transcoded::api {
 
 class RpcGuard;
-class JobQueue;
 
 // Serves transcode.v1.JobService. Both arguments must outlive it.
-std::unique_ptr<grpc::Service> MakeJobService(JobQueue& queue, const RpcGuard& guard);
+std::unique_ptr<grpc::Service> MakeJobService(queue::JobQueue& queue, const RpcGuard& guard);
 
-}  // namespace transcoded
+}  // namespace transcoded::api

@@ -13,7 +13,9 @@
 #include "server/daemon/jobs/call_threads.h"
 #include "server/daemon/jobs/caller.h"
 
-namespace transcoded {
+namespace transcoded::api {
+
+namespace v1 = transcode::v1;
 
 inline v1::TranscodeRequest AsTranscodeRequest(v1::TranscodeRequest request) { return request; }
 
@@ -32,18 +34,18 @@ inline v1::TranscodeRequest AsTranscodeRequest(v1::ProbeRequest probe) {
 // Joins a streaming call to the thread that serves it. That thread starts every operation; gRPC's
 // threads only set a flag and wake it. Each flag hands its message from one side to the other.
 template <typename Base, typename Request>
-class StreamReactor : public Base, public Caller {
+class StreamReactor : public Base, public jobs::Caller {
  public:
-  StreamReactor(grpc::CallbackServerContext& context, const CallThreads& threads)
+  StreamReactor(grpc::CallbackServerContext& context, const jobs::CallThreads& threads)
       : context_(context), threads_(threads) {}
 
   // Runs `serve(caller, waker)` on a thread of its own and ends the call with its status.
   template <typename Reactor, typename Serve>
-  static void Launch(const std::shared_ptr<Reactor>& reactor, CallThreads& threads, Seconds timeout,
-                     const Serve& serve) {
+  static void Launch(const std::shared_ptr<Reactor>& reactor, jobs::CallThreads& threads,
+                     Seconds timeout, const Serve& serve) {
     StreamReactor& call = *reactor;
     call.self_ = reactor;
-    absl::StatusOr<std::shared_ptr<Waker>> waker = Waker::Create();
+    absl::StatusOr<std::shared_ptr<system::Waker>> waker = system::Waker::Create();
     absl::Status status = waker.status();
     if (status.ok()) {
       call.waker_ = *waker;
@@ -120,9 +122,9 @@ class StreamReactor : public Base, public Caller {
   }
 
   grpc::CallbackServerContext& context_;  // Gone after OnDone, which follows Finish.
-  const CallThreads& threads_;
+  const jobs::CallThreads& threads_;
   std::shared_ptr<StreamReactor> self_;  // gRPC's share in the reactor.
-  std::shared_ptr<Waker> waker_;
+  std::shared_ptr<system::Waker> waker_;
   Request request_;
   std::atomic<bool> has_request_ = false;
   std::atomic<bool> input_ended_ = false;
@@ -157,4 +159,4 @@ class ProbeReactor final
   void Write(v1::TranscodeResponse /*response*/) override {}
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::api

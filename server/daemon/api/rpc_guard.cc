@@ -7,14 +7,14 @@
 #include "server/common/control/failure.h"
 #include "server/common/system/log.h"
 
-namespace transcoded {
+namespace transcoded::api {
 namespace {
 
-ClientCredentials CredentialsOf(const grpc::CallbackServerContext& context) {
-  ClientCredentials credentials{.unix_socket = absl::StartsWith(context.peer(), "unix:")};
+access::ClientCredentials CredentialsOf(const grpc::CallbackServerContext& context) {
+  access::ClientCredentials credentials{.unix_socket = absl::StartsWith(context.peer(), "unix:")};
   const auto& metadata = context.client_metadata();
   if (const auto entry = metadata.find("authorization"); entry != metadata.end()) {
-    credentials.token = BearerToken({entry->second.data(), entry->second.size()});
+    credentials.token = access::BearerToken({entry->second.data(), entry->second.size()});
   }
   if (const auto tls = context.auth_context()) {
     credentials.certified = !tls->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME).empty();
@@ -31,40 +31,44 @@ grpc::Status ToGrpc(grpc::CallbackServerContext& context, const absl::Status& st
   if (status.ok()) return grpc::Status::OK;
   context.AddTrailingMetadata("transcode-error-reason", ReasonOf(status));
   return {static_cast<grpc::StatusCode>(status.code()),
-          ValidUtf8(status.message().substr(0, kMaxMessageBytes))};
+          control::ValidUtf8(status.message().substr(0, kMaxMessageBytes))};
 }
 
-absl::StatusOr<Identity> RpcGuard::Admit(const grpc::CallbackServerContext& context,
-                                         AccessLevel needed) const {
-  absl::StatusOr<Identity> client = access_.Admit(CredentialsOf(context), needed);
+absl::StatusOr<jobs::Identity> RpcGuard::Admit(const grpc::CallbackServerContext& context,
+                                               access::AccessLevel needed) const {
+  absl::StatusOr<jobs::Identity> client = access_.Admit(CredentialsOf(context), needed);
   if (!client.ok()) {
     Log(LogLevel::kDebug, "refused a call from ", context.peer(), ": ", client.status().message());
   }
   return client;
 }
 
-grpc::ServerUnaryReactor* RpcGuard::Answer(grpc::CallbackServerContext* context, AccessLevel needed,
+grpc::ServerUnaryReactor* RpcGuard::Answer(grpc::CallbackServerContext* context,
+                                           access::AccessLevel needed,
                                            const Handler& handler) const {
   grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
-  const absl::StatusOr<Identity> client = Admit(*context, needed);
+  const absl::StatusOr<jobs::Identity> client = Admit(*context, needed);
   reactor->Finish(ToGrpc(*context, client.ok() ? handler(*client) : client.status()));
   return reactor;
 }
 
 grpc::ServerUnaryReactor* RpcGuard::AnswerOnThread(grpc::CallbackServerContext* context,
-                                                   AccessLevel needed, Handler handler) const {
+                                                   access::AccessLevel needed,
+                                                   Handler handler) const {
   return Launch(context, needed, std::move(handler), /*urgent=*/false);
 }
 
 grpc::ServerUnaryReactor* RpcGuard::AnswerUrgently(grpc::CallbackServerContext* context,
-                                                   AccessLevel needed, Handler handler) const {
+                                                   access::AccessLevel needed,
+                                                   Handler handler) const {
   return Launch(context, needed, std::move(handler), /*urgent=*/true);
 }
 
-grpc::ServerUnaryReactor* RpcGuard::Launch(grpc::CallbackServerContext* context, AccessLevel needed,
-                                           Handler handler, bool urgent) const {
+grpc::ServerUnaryReactor* RpcGuard::Launch(grpc::CallbackServerContext* context,
+                                           access::AccessLevel needed, Handler handler,
+                                           bool urgent) const {
   grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
-  const absl::StatusOr<Identity> client = Admit(*context, needed);
+  const absl::StatusOr<jobs::Identity> client = Admit(*context, needed);
   absl::Status status = client.status();
   if (status.ok()) {
     const auto answer = [=, handler = std::move(handler)] {
@@ -76,4 +80,4 @@ grpc::ServerUnaryReactor* RpcGuard::Launch(grpc::CallbackServerContext* context,
   return reactor;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::api

@@ -14,22 +14,22 @@
 #include "server/daemon/schedule/scheduler.h"
 #include "transcode/worker/worker.pb.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 // One attempt at an inspection, an analysis or a task.
 struct AttemptRequest {
-  TaskId task = 0;  // From Fleet::NewTaskId; the same for every attempt.
+  schedule::TaskId task = 0;  // From Fleet::NewTaskId; the same for every attempt.
   transcode::worker::Command
       command;  // An `inspect`, an `analyse`, or a `run_task` without its placement.
-  TaskFiles descriptors;
-  Demand demand;  // An inspection heeds only `own_worker`, `client` and `remote_input`.
-  std::shared_ptr<Waker> waker;  // Woken whenever the attempt's state changes.
-  bool gave_up_on_gpus = false;  // Failures, not the client, made the demand name the CPU.
+  control::TaskFiles descriptors;
+  schedule::Demand demand;  // An inspection heeds only `own_worker`, `client` and `remote_input`.
+  std::shared_ptr<system::Waker> waker;  // Woken whenever the attempt's state changes.
+  bool gave_up_on_gpus = false;          // Failures, not the client, made the demand name the CPU.
 };
 
 // Where a task runs and why, in words for the client.
 struct ExplainedPlacement {
-  Placement placement;
+  schedule::Placement placement;
   std::vector<std::string> devices;
   std::vector<std::string> notes;  // Why each stage that runs in software does.
   std::string reason;
@@ -57,7 +57,7 @@ struct AttemptState {
 // An attempt's state, which the fleet writes and its job reads. Thread-safe.
 class SharedAttemptState {
  public:
-  explicit SharedAttemptState(std::shared_ptr<Waker> waker) : waker_(std::move(waker)) {}
+  explicit SharedAttemptState(std::shared_ptr<system::Waker> waker) : waker_(std::move(waker)) {}
 
   AttemptState Read() const {
     const MutexLock lock(mutex_);
@@ -74,9 +74,9 @@ class SharedAttemptState {
   }
 
  private:
-  std::shared_ptr<Waker> waker_;
+  std::shared_ptr<system::Waker> waker_;
   mutable Mutex mutex_;
   AttemptState state_ GUARDED_BY(mutex_);
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

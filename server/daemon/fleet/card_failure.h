@@ -4,7 +4,7 @@
 
 #include "server/daemon/schedule/work.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 // Something that a GPU was found to do wrongly. What it made with that before is not to be trusted.
 struct CardFailure {
@@ -15,4 +15,4 @@ struct CardFailure {
   Seconds found_at;     // By SteadyNow, the last time that it went from working to failing.
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

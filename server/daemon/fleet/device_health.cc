@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace transcoded {
+namespace transcoded::fleet {
 namespace {
 
 constexpr Seconds kMemory = 300;
@@ -35,4 +35,4 @@ Seconds DeviceHealth::Quarantine(Seconds now) {
   return pause_;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

@@ -6,7 +6,7 @@
 
 #include "server/daemon/schedule/work.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 // A card's record of failures, which decides when it is quarantined and for how long. Pure; not
 // thread-safe.
@@ -36,4 +36,4 @@ class DeviceHealth {
   std::set<uint64_t> failed_tasks_;  // Since the last success.
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

@@ -3,7 +3,7 @@
 #include "server/common/system/log.h"
 #include "server/daemon/fleet/translate.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 namespace {
 
 // Starting contexts at once is slower than in turn, but a card that hangs must not hold up the
@@ -12,7 +12,7 @@ constexpr Seconds kStartStagger = 0.25;
 
 }  // namespace
 
-DevicePool::DevicePool(const FleetOptions& options, Reaper& reaper, Scheduler& scheduler)
+DevicePool::DevicePool(const FleetOptions& options, Reaper& reaper, schedule::Scheduler& scheduler)
     : options_(options),
       reaper_(reaper),
       scheduler_(scheduler),
@@ -47,28 +47,28 @@ void DevicePool::StartWorkers(Seconds now) {
 }
 
 void DevicePool::SyncAvailability() {
-  for (DeviceIndex i = 0; i < std::ssize(supervisors_); ++i) {
-    const Availability availability = supervisors_[i].availability();
+  for (schedule::DeviceIndex i = 0; i < std::ssize(supervisors_); ++i) {
+    const schedule::Availability availability = supervisors_[i].availability();
     if (availability != scheduler_.machine().devices[i].availability) ++changes_;
     scheduler_.SetAvailability(i, availability);
   }
 }
 
-void DevicePool::OnReady(std::optional<DeviceIndex> device, const wire::Ready& ready) {
+void DevicePool::OnReady(std::optional<schedule::DeviceIndex> device, const wire::Ready& ready) {
   WorkerSupervisor& supervisor = device ? supervisors_[*device] : inspector_;
   supervisor.OnReady(ready);
   ++changes_;
   if (supervisor.gpu()) scheduler_.Describe(*device, ToCard(ready));
 }
 
-transcode::v1::Device DevicePool::Describe(DeviceIndex device) const {
+transcode::v1::Device DevicePool::Describe(schedule::DeviceIndex device) const {
   transcode::v1::Device info =
       supervisors_[device].Describe(scheduler_.machine().devices[device].tasks);
   if (supervisors_.size() == 1 && info.detail().empty()) info.set_detail("no GPU: " + why_no_gpu_);
   return info;
 }
 
-void DevicePool::Drain(DeviceIndex device, bool draining) {
+void DevicePool::Drain(schedule::DeviceIndex device, bool draining) {
   WorkerSupervisor& supervisor = supervisors_[device];
   supervisor.SetDraining(draining);
   if (draining && supervisor.worker() != nullptr) supervisor.worker()->ReleaseIdle();
@@ -76,4 +76,4 @@ void DevicePool::Drain(DeviceIndex device, bool draining) {
   Log(LogLevel::kInfo, supervisor.id(), draining ? " is draining" : " is back in service");
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

@@ -9,24 +9,26 @@
 #include "server/daemon/fleet/self_tests.h"
 #include "server/daemon/fleet/worker_supervisor.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 // The machine's devices, each with its supervisor. It starts their workers, and tells the scheduler
 // which of them serve. No call blocks. Not thread-safe.
 class DevicePool {
  public:
   // Begins with the CPU alone. All three must outlive it.
-  DevicePool(const FleetOptions& options, Reaper& reaper, Scheduler& scheduler);
+  DevicePool(const FleetOptions& options, Reaper& reaper, schedule::Scheduler& scheduler);
 
   void AddGpus(const GpuChoice& choice);
   void StartWorkers(Seconds now);
   // `device` is unset for the inspector.
-  void OnReady(std::optional<DeviceIndex> device, const wire::Ready& ready);
-  void Drain(DeviceIndex device, bool draining);
-  transcode::v1::Device Describe(DeviceIndex device) const;
+  void OnReady(std::optional<schedule::DeviceIndex> device, const wire::Ready& ready);
+  void Drain(schedule::DeviceIndex device, bool draining);
+  transcode::v1::Device Describe(schedule::DeviceIndex device) const;
 
-  WorkerSupervisor& operator[](DeviceIndex device) { return supervisors_[device]; }
-  const WorkerSupervisor& operator[](DeviceIndex device) const { return supervisors_[device]; }
+  WorkerSupervisor& operator[](schedule::DeviceIndex device) { return supervisors_[device]; }
+  const WorkerSupervisor& operator[](schedule::DeviceIndex device) const {
+    return supervisors_[device];
+  }
   const std::deque<WorkerSupervisor>& supervisors() const { return supervisors_; }
   // Inspections have a worker to themselves, so a file that kills it on sight costs no task.
   WorkerSupervisor& inspector() { return inspector_; }
@@ -46,7 +48,7 @@ class DevicePool {
 
   const FleetOptions& options_;
   Reaper& reaper_;
-  Scheduler& scheduler_;
+  schedule::Scheduler& scheduler_;
   std::deque<WorkerSupervisor> supervisors_;  // By DeviceIndex.
   WorkerSupervisor inspector_;
   SelfTests self_tests_;
@@ -57,4 +59,4 @@ class DevicePool {
   Seconds next_gpu_start_ = 0;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

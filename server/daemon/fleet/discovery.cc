@@ -10,7 +10,7 @@
 #include "server/common/system/waker.h"
 #include "server/daemon/fleet/worker.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 namespace {
 
 // CUDA is asked first because only it honours CUDA_VISIBLE_DEVICES. One bad card can hang or fail
@@ -98,4 +98,4 @@ bool IsNamed(const Gpu& gpu, absl::string_view name) {
 
 std::string IdOf(const Gpu& gpu) { return absl::StrCat("gpu:", gpu.number); }
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "server/daemon/fleet/options.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 struct GpuChoice {
   std::vector<Gpu> gpus;
@@ -24,4 +24,4 @@ bool IsNamed(const Gpu& gpu, absl::string_view name);
 
 std::string IdOf(const Gpu& gpu);
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

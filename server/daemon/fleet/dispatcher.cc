@@ -8,12 +8,13 @@
 #include "server/common/system/cpu_priority.h"
 #include "server/common/system/log.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 namespace {
 
 constexpr int kMaxSoloInspections = 4;
 
-void SetPlacement(const Placement& placement, const Work& work, wire::RunTask& run) {
+void SetPlacement(const schedule::Placement& placement, const schedule::Work& work,
+                  wire::RunTask& run) {
   run.set_use_nvdec(placement.route.nvdec);
   for (size_t i = 0; i < work.encodes.size(); ++i) run.add_use_nvenc(placement.route.nvenc[i]);
   run.set_slowest_nvenc_preset(placement.route.slowest_nvenc_preset);
@@ -72,7 +73,8 @@ void Dispatcher::RenewUrl(uint64_t id, const std::string& url) {
 void Dispatcher::Step() {
   AdvanceClock();
   if (const auto available = memory_.Poll(now_)) scheduler_.ObserveHostMemory(*available);
-  for (DeviceIndex i = 0; i < std::ssize(supervisors()); ++i) PollSharedWorker(devices_[i], i);
+  for (schedule::DeviceIndex i = 0; i < std::ssize(supervisors()); ++i)
+    PollSharedWorker(devices_[i], i);
   PollSharedWorker(devices_.inspector(), std::nullopt);
   PollOwnWorkers();
   devices_.StartWorkers(now_);
@@ -116,12 +118,12 @@ void Dispatcher::MakeWayForLive() {
       workers.insert(attempt.worker->pid());
     }
   }
-  for (const pid_t worker : workers) DemoteBatchThreads(worker);
+  for (const pid_t worker : workers) system::DemoteBatchThreads(worker);
 }
 
 void Dispatcher::StartInspections(bool solo) {
-  const Availability availability = devices_.inspector().availability();
-  if (waiting_inspections_.empty() || availability == Availability::kStarting) return;
+  const schedule::Availability availability = devices_.inspector().availability();
+  if (waiting_inspections_.empty() || availability == schedule::Availability::kStarting) return;
   int slots = solo ? kMaxSoloInspections : std::max(8, static_cast<int>(2 * options_.cores));
   for (const auto& [id, attempt] : attempts_) {
     // One that waits for the network has only a thread, and there is at most one for each call.
@@ -131,11 +133,11 @@ void Dispatcher::StartInspections(bool solo) {
         request.demand.own_worker == solo)
       --slots;
   }
-  while (availability == Availability::kOut || slots-- > 0) {
-    const std::optional<TaskId> task = inspections(solo).TakeNext();
+  while (availability == schedule::Availability::kOut || slots-- > 0) {
+    const std::optional<schedule::TaskId> task = inspections(solo).TakeNext();
     if (!task) return;
     const uint64_t id = waiting_inspections_.extract(*task).mapped();
-    if (availability == Availability::kOut) {
+    if (availability == schedule::Availability::kOut) {
       Finish(id, {Error(kDeviceUnavailable, "cpu " + devices_.inspector().Condition())});
     } else {
       Launch(attempts_.at(id), devices_.inspector(), nullptr);
@@ -144,15 +146,16 @@ void Dispatcher::StartInspections(bool solo) {
 }
 
 void Dispatcher::StartTasks() {
-  for (Scheduler::Decision& decision : scheduler_.Dispatch()) {
+  for (schedule::Scheduler::Decision& decision : scheduler_.Dispatch()) {
     const uint64_t id = waiting_tasks_.extract(decision.task).mapped();
     Attempt& attempt = attempts_.at(id);
-    const Demand& demand = attempt.request.demand;
+    const schedule::Demand& demand = attempt.request.demand;
     if (!decision.lease.ok()) {
       Finish(id, {devices_.explainer().Explain(demand, decision.lease.status())});
       continue;
     }
-    const Placement& placement = attempt.lease.emplace(*std::move(decision.lease)).placement();
+    const schedule::Placement& placement =
+        attempt.lease.emplace(*std::move(decision.lease)).placement();
     if (wire::Command& command = attempt.request.command; command.has_run_task()) {
       SetPlacement(placement, demand.work, *command.mutable_run_task());
     }
@@ -202,4 +205,4 @@ void Dispatcher::Assign(Attempt& attempt) {
   attempt.worker->Assign(attempt.request.command, std::move(attempt.request.descriptors), now_);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

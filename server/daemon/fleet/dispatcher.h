@@ -16,7 +16,7 @@
 #include "server/daemon/fleet/statistics.h"
 #include "server/daemon/schedule/scheduler.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 // Moves each attempt from the queue to a worker and on to its outcome. No call blocks. Not
 // thread-safe: Fleet wraps it in a lock and a thread.
@@ -39,7 +39,7 @@ class Dispatcher {
   std::set<std::string> StalledJobs() const;
 
   DevicePool& devices() { return devices_; }
-  Scheduler& scheduler() { return scheduler_; }
+  schedule::Scheduler& scheduler() { return scheduler_; }
   Seconds now() const { return now_; }
   const std::deque<WorkerSupervisor>& supervisors() const { return devices_.supervisors(); }
   size_t queued() const { return waiting_tasks_.size() + waiting_inspections_.size(); }
@@ -52,8 +52,8 @@ class Dispatcher {
     Seconds submitted = 0;
     int64_t counted_frames = 0;
     StallDetector input;
-    bool stopping = false;       // It has been cancelled because it is preempted.
-    std::optional<Lease> lease;  // Held until the worker lets go, even after a cancel.
+    bool stopping = false;                 // It has been cancelled because it is preempted.
+    std::optional<schedule::Lease> lease;  // Held until the worker lets go, even after a cancel.
     std::unique_ptr<Worker> own_worker;
     Seconds own_worker_since = 0;  // By SteadyNow.
     int verdicts_version = 0;      // The sum over its GPUs, when its own worker was last told.
@@ -61,7 +61,7 @@ class Dispatcher {
   };
 
   void AdvanceClock();
-  void PollSharedWorker(WorkerSupervisor& supervisor, std::optional<DeviceIndex> device);
+  void PollSharedWorker(WorkerSupervisor& supervisor, std::optional<schedule::DeviceIndex> device);
   void PollOwnWorkers();
   void TellOwnWorkersOfVerdicts();
   void StartInspections(bool solo);
@@ -73,7 +73,7 @@ class Dispatcher {
   void OnProgress(const Worker& worker, const wire::Heartbeat& heartbeat);
   void OnWantsUrl(const Worker& worker, uint64_t id);
   void OnDone(const Worker& worker, const wire::Event& event);
-  void OnDriverFault(DeviceIndex device, const wire::DriverFault& fault);
+  void OnDriverFault(schedule::DeviceIndex device, const wire::DriverFault& fault);
   void OnLoss(Worker& worker);
   void RecordOutcome(Attempt& attempt, AttemptOutcome& outcome);
   void Finish(uint64_t id, AttemptOutcome outcome);
@@ -85,7 +85,7 @@ class Dispatcher {
   Seconds now_ = 0;
   Seconds last_reading_;
   Reaper reaper_;
-  Scheduler scheduler_;
+  schedule::Scheduler scheduler_;
   DevicePool devices_;
   MemoryWatch memory_;
   Seconds next_demotion_ = 0;
@@ -93,10 +93,10 @@ class Dispatcher {
   FleetStatistics counts_;  // Statistics() adds the present state.
   uint64_t last_id_ = 0;
   std::map<uint64_t, Attempt> attempts_;
-  std::map<TaskId, uint64_t> waiting_tasks_;
-  std::map<TaskId, uint64_t> waiting_inspections_;
+  std::map<schedule::TaskId, uint64_t> waiting_tasks_;
+  std::map<schedule::TaskId, uint64_t> waiting_inspections_;
   InspectionQueue shared_inspections_;
   InspectionQueue solo_inspections_;  // Those that need a worker of their own.
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

@@ -6,9 +6,10 @@
 #include "server/common/control/failure.h"
 #include "server/daemon/fleet/dispatcher.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 
-void Dispatcher::PollSharedWorker(WorkerSupervisor& supervisor, std::optional<DeviceIndex> device) {
+void Dispatcher::PollSharedWorker(WorkerSupervisor& supervisor,
+                                  std::optional<schedule::DeviceIndex> device) {
   Worker* worker = supervisor.worker();
   if (worker == nullptr) return;
   for (const wire::Event& event : worker->Poll(now_)) {
@@ -50,7 +51,8 @@ void Dispatcher::PollOwnWorkers() {
     // Finishing the attempt would destroy the worker while it is in use here.
     std::unique_ptr<Worker> worker = std::move(attempt.own_worker);
     const bool was_ready = worker->was_ready();
-    const Placement placement = attempt.lease ? attempt.lease->placement() : Placement();
+    const schedule::Placement placement =
+        attempt.lease ? attempt.lease->placement() : schedule::Placement();
     for (const wire::Event& event : worker->Poll(now_)) {
       if (const wire::DriverFault& fault = event.driver_fault(); event.has_driver_fault()) {
         OnDriverFault(fault.on_decode_gpu() ? placement.decode_device : placement.device, fault);
@@ -109,10 +111,11 @@ void Dispatcher::OnDone(const Worker& worker, const wire::Event& event) {
   const auto found = attempts_.find(event.id());
   if (found == attempts_.end() || found->second.worker != &worker) return;
   const wire::Done& done = event.done();
-  Finish(event.id(), {done.has_failure() ? FromFailure(done.failure()) : absl::OkStatus(), done});
+  Finish(event.id(),
+         {done.has_failure() ? control::FromFailure(done.failure()) : absl::OkStatus(), done});
 }
 
-void Dispatcher::OnDriverFault(DeviceIndex device, const wire::DriverFault& fault) {
+void Dispatcher::OnDriverFault(schedule::DeviceIndex device, const wire::DriverFault& fault) {
   ++counts_.devices[device].driver_faults[fault.kind()];
   devices_[device].OnDriverFault(fault);
 }
@@ -121,7 +124,7 @@ void Dispatcher::OnLoss(Worker& worker) {
   const Worker::Loss& loss = *worker.loss();
   if (loss.died && memory_.ExplainsDeath(now_)) worker.AttributeLossToMemory();
   // A copy, since each attempt that is finished gives up its lease.
-  const HostMemoryLoad memory = scheduler_.machine().host_memory;
+  const schedule::HostMemoryLoad memory = scheduler_.machine().host_memory;
   for (auto next = attempts_.begin(); next != attempts_.end();) {
     const uint64_t id = next->first;
     const Attempt& attempt = (next++)->second;
@@ -145,7 +148,7 @@ void Dispatcher::OnLoss(Worker& worker) {
 
 // Draws the lessons of a task's outcome, for the scheduler and for the device's record.
 void Dispatcher::RecordOutcome(Attempt& attempt, AttemptOutcome& outcome) {
-  Lease& lease = *attempt.lease;
+  schedule::Lease& lease = *attempt.lease;
   WorkerSupervisor& supervisor = devices_[lease.placement().device];
   const auto release_idle = [](const WorkerSupervisor& holder) {
     if (holder.gpu() && holder.worker() != nullptr) holder.worker()->ReleaseIdle();
@@ -154,15 +157,16 @@ void Dispatcher::RecordOutcome(Attempt& attempt, AttemptOutcome& outcome) {
     lease.Finished();
     supervisor.OnTaskSucceeded();
   } else if (Is(outcome.status, kOutOfDeviceMemory)) {
-    for (const DeviceIndex i : {lease.placement().device, lease.placement().decode_device}) {
+    for (const schedule::DeviceIndex i :
+         {lease.placement().device, lease.placement().decode_device}) {
       outcome.self_test_in_the_way |= devices_.self_tests().GiveWay(i, now_);
       release_idle(devices_[i]);
     }
     lease.RefusedMemory(outcome.self_test_in_the_way);
   } else if (Is(outcome.status, kNoEncoderSession)) {
     bool idle_sessions = false;
-    for (DeviceIndex i = 0; i < std::ssize(supervisors()); ++i) {
-      const std::optional<Card>& card = scheduler_.machine().devices[i].card;
+    for (schedule::DeviceIndex i = 0; i < std::ssize(supervisors()); ++i) {
+      const std::optional<schedule::Card>& card = scheduler_.machine().devices[i].card;
       if (&devices_[i] != &supervisor && !(card && card->shares_session_cap)) continue;
       outcome.self_test_in_the_way |= devices_.self_tests().GiveWay(i, now_);
       idle_sessions |= devices_[i].idle_sessions() > 0;
@@ -186,7 +190,7 @@ void Dispatcher::Finish(uint64_t id, AttemptOutcome outcome) {
     CountEnd(attempt, outcome);
   }
   if (attempt.worker == nullptr) {
-    const Demand& demand = attempt.request.demand;
+    const schedule::Demand& demand = attempt.request.demand;
     inspections(demand.own_worker).Remove(attempt.request.task, demand.client);
     waiting_inspections_.erase(attempt.request.task);
     waiting_tasks_.erase(attempt.request.task);
@@ -195,4 +199,4 @@ void Dispatcher::Finish(uint64_t id, AttemptOutcome outcome) {
   attempt.shared_state->Update([&](AttemptState& state) { state.outcome = std::move(outcome); });
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

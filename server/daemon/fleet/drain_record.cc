@@ -8,7 +8,7 @@
 #include "base/system_error.h"
 #include "base/unique_fd.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 namespace {
 
 // The UUID of a MIG instance may hold slashes.
@@ -36,4 +36,4 @@ absl::Status DrainRecord::Set(const std::string& uuid, bool drained) const {
   return SystemError(kInternal, "cannot write in " + folder_.string());
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

@@ -6,7 +6,7 @@
 
 #include "absl/status/status.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 // Remembers which GPUs are drained, as an empty file for each UUID, so that a restart does not put
 // them back in service. Thread-safe.
@@ -24,4 +24,4 @@ class DrainRecord {
   std::filesystem::path folder_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

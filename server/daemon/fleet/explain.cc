@@ -6,21 +6,22 @@
 #include "absl/strings/str_join.h"
 #include "base/errors.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 namespace {
 
 constexpr char kTooSmall[] = "no GPU was looked for, as the job is too small to repay its start";
 
 // Why one GPU does not take a stage.
-std::string WhyNotOn(const Explainer& view, DeviceIndex index, const VideoStage& stage,
-                     bool decode) {
+std::string WhyNotOn(const Explainer& view, schedule::DeviceIndex index,
+                     const schedule::VideoStage& stage, bool decode) {
   const WorkerSupervisor& supervisor = view.supervisors[index];
-  if (supervisor.availability() != Availability::kServing) {
+  if (supervisor.availability() != schedule::Availability::kServing) {
     return absl::StrCat(supervisor.id(), " ", supervisor.Condition());
   }
-  const Card& card = *view.machine.devices[index].card;
-  std::string why = absl::StrCat(supervisor.id(), " (", supervisor.gpu()->name, ") ",
-                                 decode ? WhyNotNvdec(stage, card) : WhyNotNvenc(stage, card));
+  const schedule::Card& card = *view.machine.devices[index].card;
+  std::string why = absl::StrCat(
+      supervisor.id(), " (", supervisor.gpu()->name, ") ",
+      decode ? schedule::WhyNotNvdec(stage, card) : schedule::WhyNotNvenc(stage, card));
   if ((decode ? card.decoders : card.encoders).empty() && !supervisor.lacks().empty()) {
     absl::StrAppend(&why, ": ", supervisor.lacks());
   }
@@ -29,22 +30,22 @@ std::string WhyNotOn(const Explainer& view, DeviceIndex index, const VideoStage&
   return why;
 }
 
-std::string WhySoftware(const Explainer& view, DeviceIndex index, const VideoStage& stage,
-                        bool decode) {
+std::string WhySoftware(const Explainer& view, schedule::DeviceIndex index,
+                        const schedule::VideoStage& stage, bool decode) {
   constexpr size_t kMaxCards = 4;
   if (!stage.software_only.empty()) return stage.software_only;
-  if (index != kCpuDevice) return WhyNotOn(view, index, stage, decode);
+  if (index != schedule::kCpuDevice) return WhyNotOn(view, index, stage, decode);
   std::vector<std::string> reasons;
   for (size_t i = 1; i < std::min(view.supervisors.size(), kMaxCards + 1); ++i) {
-    reasons.push_back(WhyNotOn(view, static_cast<DeviceIndex>(i), stage, decode));
+    reasons.push_back(WhyNotOn(view, static_cast<schedule::DeviceIndex>(i), stage, decode));
   }
   return absl::StrJoin(reasons, "; ");
 }
 
-std::vector<std::string> Notes(const Explainer& view, const Demand& demand,
-                               const Placement& placement) {
-  const Work& work = demand.work;
-  if (demand.device == kCpuDevice || work.decode.codec.empty()) return {};
+std::vector<std::string> Notes(const Explainer& view, const schedule::Demand& demand,
+                               const schedule::Placement& placement) {
+  const schedule::Work& work = demand.work;
+  if (demand.device == schedule::kCpuDevice || work.decode.codec.empty()) return {};
   if (!view.knows_gpus) return {absl::StrCat("everything runs in software: ", kTooSmall)};
   if (view.supervisors.size() == 1) {
     return {"there is no GPU, so everything runs in software: " + view.why_no_gpu};
@@ -55,14 +56,16 @@ std::vector<std::string> Notes(const Explainer& view, const Demand& demand,
                     WhySoftware(view, placement.decode_device, work.decode, /*decode=*/true));
   }
   for (size_t i = 0; i < work.encodes.size(); ++i) {
-    if (placement.route.nvenc[i] || work.encodes[i].named == NamedEncoder::kSoftware) continue;
+    if (placement.route.nvenc[i] || work.encodes[i].named == schedule::NamedEncoder::kSoftware)
+      continue;
     std::string note = "encoded in software: " +
                        WhySoftware(view, placement.device, work.encodes[i], /*decode=*/false);
     if (std::find(notes.begin(), notes.end(), note) == notes.end()) notes.push_back(note);
   }
   const int preset = placement.route.slowest_nvenc_preset;
-  if (std::ranges::any_of(work.encodes,
-                          [&](const VideoStage& stage) { return stage.nvenc_preset > preset; })) {
+  if (std::ranges::any_of(work.encodes, [&](const schedule::VideoStage& stage) {
+        return stage.nvenc_preset > preset;
+      })) {
     notes.push_back(absl::StrCat("NVENC runs at preset P", preset, ": at a slower one, ",
                                  view.supervisors[placement.device].id(), " would not keep up"));
   }
@@ -70,23 +73,25 @@ std::vector<std::string> Notes(const Explainer& view, const Demand& demand,
 }
 
 // Of the encodes that name NVENC, the one that the fewest cards can do. There must be one.
-const VideoStage& HardestNamedStage(const Explainer& view, const Demand& demand) {
-  return *std::ranges::min_element(demand.work.encodes, {}, [&](const VideoStage& stage) {
+const schedule::VideoStage& HardestNamedStage(const Explainer& view,
+                                              const schedule::Demand& demand) {
+  return *std::ranges::min_element(demand.work.encodes, {}, [&](const schedule::VideoStage& stage) {
     int able = 0;
-    for (DeviceIndex i = 0; i < std::ssize(view.machine.devices); ++i) {
-      const std::optional<Card>& card = view.machine.devices[i].card;
-      if (demand.device.value_or(i) == i && card && CanEncode(stage, *card)) ++able;
+    for (schedule::DeviceIndex i = 0; i < std::ssize(view.machine.devices); ++i) {
+      const std::optional<schedule::Card>& card = view.machine.devices[i].card;
+      if (demand.device.value_or(i) == i && card && schedule::CanEncode(stage, *card)) ++able;
     }
-    return std::pair(stage.named != NamedEncoder::kNvenc, able);
+    return std::pair(stage.named != schedule::NamedEncoder::kNvenc, able);
   });
 }
 
 // No device that the task may use gives it the NVENC that the client named.
-absl::Status NoNvenc(const Explainer& view, const Demand& demand, const absl::Status& refusal) {
-  const std::string why = demand.device == kCpuDevice ? "the CPU was asked for too"
+absl::Status NoNvenc(const Explainer& view, const schedule::Demand& demand,
+                     const absl::Status& refusal) {
+  const std::string why = demand.device == schedule::kCpuDevice ? "the CPU was asked for too"
                           : view.supervisors.size() == 1
                               ? "there is no GPU: " + view.why_no_gpu
-                              : WhySoftware(view, demand.device.value_or(kCpuDevice),
+                              : WhySoftware(view, demand.device.value_or(schedule::kCpuDevice),
                                             HardestNamedStage(view, demand), /*decode=*/false);
   const bool pending =
       demand.device ? view.supervisors[*demand.device].encoder_pending()
@@ -95,11 +100,12 @@ absl::Status NoNvenc(const Explainer& view, const Demand& demand, const absl::St
   return Error(may_pass ? kDeviceUnavailable : kInvalidSpec, "NVENC was asked for, but " + why);
 }
 
-std::string ReasonFor(const Explainer& view, const Demand& demand, const Placement& placement) {
+std::string ReasonFor(const Explainer& view, const schedule::Demand& demand,
+                      const schedule::Placement& placement) {
   const std::string& id = view.supervisors[placement.device].id();
   const char* wait = placement.must_wait ? "; it is full, so the job would wait" : "";
   if (demand.device) return absl::StrCat(id, " was asked for", wait);
-  if (placement.device == kCpuDevice) {
+  if (placement.device == schedule::kCpuDevice) {
     if (demand.work.decode.codec.empty()) return absl::StrCat("no video is decoded", wait);
     if (!view.knows_gpus) return absl::StrCat(kTooSmall, wait);
     return absl::StrCat(view.supervisors.size() == 1 ? "there is no GPU" : "no GPU can help", wait);
@@ -111,7 +117,8 @@ std::string ReasonFor(const Explainer& view, const Demand& demand, const Placeme
 
 }  // namespace
 
-ExplainedPlacement Explainer::Explain(const Demand& demand, const Placement& placement) const {
+ExplainedPlacement Explainer::Explain(const schedule::Demand& demand,
+                                      const schedule::Placement& placement) const {
   ExplainedPlacement placed{.placement = placement,
                             .notes = Notes(*this, demand, placement),
                             .reason = ReasonFor(*this, demand, placement)};
@@ -122,18 +129,20 @@ ExplainedPlacement Explainer::Explain(const Demand& demand, const Placement& pla
   return placed;
 }
 
-absl::Status Explainer::Explain(const Demand& demand, const absl::Status& refusal) const {
-  if (NeedsNvenc(demand.work) &&
+absl::Status Explainer::Explain(const schedule::Demand& demand, const absl::Status& refusal) const {
+  if (schedule::NeedsNvenc(demand.work) &&
       (Is(refusal, kInvalidSpec) ||
        (Is(refusal, kDeviceUnavailable) && !demand.device && !demand.decode_device))) {
     return NoNvenc(*this, demand, refusal);
   }
   if (!Is(refusal, kDeviceUnavailable)) return refusal;
-  const bool decoder_out = demand.decode_device &&
-                           supervisors[*demand.decode_device].availability() == Availability::kOut;
+  const bool decoder_out =
+      demand.decode_device &&
+      supervisors[*demand.decode_device].availability() == schedule::Availability::kOut;
   const WorkerSupervisor& supervisor =
-      supervisors[decoder_out ? *demand.decode_device : demand.device.value_or(kCpuDevice)];
+      supervisors[decoder_out ? *demand.decode_device
+                              : demand.device.value_or(schedule::kCpuDevice)];
   return Error(kDeviceUnavailable, absl::StrCat(supervisor.id(), " ", supervisor.Condition()));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

@@ -7,19 +7,20 @@
 #include "server/daemon/fleet/worker_supervisor.h"
 #include "server/daemon/schedule/scheduler.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 // Puts the scheduler's decisions into words. A view of its arguments, made when needed.
 struct Explainer {
   const std::deque<WorkerSupervisor>& supervisors;  // By DeviceIndex.
-  const MachineLoad& machine;
+  const schedule::MachineLoad& machine;
   const std::string& why_no_gpu;
   bool knows_gpus;  // False while no job has been worth starting them for.
 
-  ExplainedPlacement Explain(const Demand& demand, const Placement& placement) const;
+  ExplainedPlacement Explain(const schedule::Demand& demand,
+                             const schedule::Placement& placement) const;
 
   // Names the device behind a DEVICE_UNAVAILABLE; any other status passes through.
-  absl::Status Explain(const Demand& demand, const absl::Status& refusal) const;
+  absl::Status Explain(const schedule::Demand& demand, const absl::Status& refusal) const;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

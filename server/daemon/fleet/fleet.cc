@@ -10,7 +10,7 @@
 #include "server/daemon/fleet/dispatcher.h"
 #include "server/daemon/schedule/cost.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 void Submission::Canceller::operator()(Fleet* fleet) const {
   {
@@ -26,11 +26,11 @@ void Submission::RenewUrl(const std::string& url) const {
 }
 
 absl::StatusOr<std::unique_ptr<Fleet>> Fleet::Start(const FleetOptions& options) {
-  ASSIGN_OR_RETURN(std::shared_ptr<Waker> waker, Waker::Create());
+  ASSIGN_OR_RETURN(std::shared_ptr<system::Waker> waker, system::Waker::Create());
   return std::make_unique<Fleet>(options, std::move(waker));
 }
 
-Fleet::Fleet(const FleetOptions& options, std::shared_ptr<Waker> waker)
+Fleet::Fleet(const FleetOptions& options, std::shared_ptr<system::Waker> waker)
     : options_(options),
       waker_(std::move(waker)),
       dispatcher_(std::make_unique<Dispatcher>(options)),
@@ -60,7 +60,7 @@ void Fleet::Supervise() {
   dispatcher_.reset();
 }
 
-void Fleet::WakeOnDeviceChange(const std::shared_ptr<Waker>& waker) {
+void Fleet::WakeOnDeviceChange(const std::shared_ptr<system::Waker>& waker) {
   const MutexLock lock(mutex_);
   device_waiters_.insert(waker);
 }
@@ -68,48 +68,52 @@ void Fleet::WakeOnDeviceChange(const std::shared_ptr<Waker>& waker) {
 void Fleet::WakeDeviceWaiters() {
   const uint64_t changes = dispatcher_->devices().changes();
   if (std::exchange(device_changes_, changes) == changes) return;
-  for (const std::weak_ptr<Waker>& waiter : std::exchange(device_waiters_, {})) {
-    if (const std::shared_ptr<Waker> waker = waiter.lock()) waker->Wake();
+  for (const std::weak_ptr<system::Waker>& waiter : std::exchange(device_waiters_, {})) {
+    if (const std::shared_ptr<system::Waker> waker = waiter.lock()) waker->Wake();
   }
 }
 
 void Fleet::AddGpus(const GpuChoice& choice) {
   const MutexLock lock(mutex_);
   dispatcher_->AddGpus(choice);
-  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(dispatcher_->supervisors()); ++i) {
+  for (schedule::DeviceIndex i = schedule::kCpuDevice + 1;
+       i < std::ssize(dispatcher_->supervisors()); ++i) {
     if (drained_.IsDrained(dispatcher_->supervisors()[i].gpu()->uuid))
       dispatcher_->devices().Drain(i, true);
   }
   waker_->Wake();
 }
 
-void Fleet::DeferGpus(std::shared_ptr<Waker> on_demand) {
+void Fleet::DeferGpus(std::shared_ptr<system::Waker> on_demand) {
   const MutexLock lock(mutex_);
   on_gpu_demand_ = std::move(on_demand);
 }
 
-bool Fleet::StartGpusFor(const Demand& demand) {
+bool Fleet::StartGpusFor(const schedule::Demand& demand) {
   const MutexLock lock(mutex_);
-  if (!on_gpu_demand_ || !(demand.live || RepaysGpuStart(demand.work, options_.cores))) return true;
+  if (!on_gpu_demand_ || !(demand.live || schedule::RepaysGpuStart(demand.work, options_.cores)))
+    return true;
   if (!dispatcher_->devices().knows_gpus()) {
     on_gpu_demand_->Wake();
     return false;
   }
-  const auto any_gpu_is = [&](Availability availability) REQUIRES(mutex_) {
+  const auto any_gpu_is = [&](schedule::Availability availability) REQUIRES(mutex_) {
     return std::ranges::any_of(dispatcher_->supervisors(), [&](const WorkerSupervisor& supervisor) {
       return supervisor.gpu() && supervisor.availability() == availability;
     });
   };
-  return any_gpu_is(Availability::kServing) || !any_gpu_is(Availability::kStarting);
+  return any_gpu_is(schedule::Availability::kServing) ||
+         !any_gpu_is(schedule::Availability::kStarting);
 }
 
-absl::StatusOr<std::optional<DeviceIndex>> Fleet::FindDevice(const std::string& name) const {
+absl::StatusOr<std::optional<schedule::DeviceIndex>> Fleet::FindDevice(
+    const std::string& name) const {
   if (name.empty() || absl::EqualsIgnoreCase(name, "auto")) return std::nullopt;
-  if (absl::EqualsIgnoreCase(name, "cpu")) return kCpuDevice;
+  if (absl::EqualsIgnoreCase(name, "cpu")) return schedule::kCpuDevice;
   const MutexLock lock(mutex_);
   const std::deque<WorkerSupervisor>& supervisors = dispatcher_->supervisors();
   std::string known;
-  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(supervisors); ++i) {
+  for (schedule::DeviceIndex i = schedule::kCpuDevice + 1; i < std::ssize(supervisors); ++i) {
     if (IsNamed(*supervisors[i].gpu(), name)) return i;
     absl::StrAppend(&known, supervisors[i].id(), ", ");
   }
@@ -135,7 +139,7 @@ absl::Status Fleet::CheckQueueNotFull() const {
                                          " jobs (--max-queued-jobs)"));
 }
 
-absl::StatusOr<std::optional<ExplainedPlacement>> Fleet::Preview(const Demand& demand) {
+absl::StatusOr<std::optional<ExplainedPlacement>> Fleet::Preview(const schedule::Demand& demand) {
   const MutexLock lock(mutex_);
   const Explainer explainer = dispatcher_->devices().explainer();
   const auto placement = dispatcher_->scheduler().Preview(demand);
@@ -144,27 +148,29 @@ absl::StatusOr<std::optional<ExplainedPlacement>> Fleet::Preview(const Demand& d
   return explainer.Explain(demand, **placement);
 }
 
-absl::StatusOr<std::optional<Split>> Fleet::PlanSplit(const Demand& demand, int max_parts) {
+absl::StatusOr<std::optional<schedule::Split>> Fleet::PlanSplit(const schedule::Demand& demand,
+                                                                int max_parts) {
   const MutexLock lock(mutex_);
   auto split = dispatcher_->scheduler().PlanSplit(demand, max_parts);
   if (!split.ok()) return dispatcher_->devices().explainer().Explain(demand, split.status());
   return split;
 }
 
-absl::StatusOr<std::vector<RenditionGroup>> Fleet::SpreadLive(const Demand& demand) {
+absl::StatusOr<std::vector<schedule::RenditionGroup>> Fleet::SpreadLive(
+    const schedule::Demand& demand) {
   const MutexLock lock(mutex_);
   auto groups =
-      transcoded::SpreadLive(dispatcher_->scheduler().machine(), demand, dispatcher_->now());
+      schedule::SpreadLive(dispatcher_->scheduler().machine(), demand, dispatcher_->now());
   if (!groups.ok()) return dispatcher_->devices().explainer().Explain(demand, groups.status());
   return groups;
 }
 
-std::string Fleet::DeviceId(DeviceIndex device) const {
+std::string Fleet::DeviceId(schedule::DeviceIndex device) const {
   const MutexLock lock(mutex_);
   return dispatcher_->supervisors()[device].id();
 }
 
-void Fleet::ForgiveWorkerLoss(DeviceIndex device) {
+void Fleet::ForgiveWorkerLoss(schedule::DeviceIndex device) {
   const MutexLock lock(mutex_);
   dispatcher_->devices()[device].ForgiveWorkerLoss();
 }
@@ -180,12 +186,12 @@ void Fleet::SelfTestResumer::operator()(Fleet* fleet) const {
   fleet->dispatcher_->devices().self_tests().Resume();
 }
 
-void Fleet::Record(DeviceIndex device, const wire::Verdicts& found) {
+void Fleet::Record(schedule::DeviceIndex device, const wire::Verdicts& found) {
   const MutexLock lock(mutex_);
   dispatcher_->devices()[device].Record(found);
 }
 
-void Fleet::OnSelfTested(DeviceIndex device, const SelfTestRun::Result& result) {
+void Fleet::OnSelfTested(schedule::DeviceIndex device, const SelfTestRun::Result& result) {
   const MutexLock lock(mutex_);
   dispatcher_->devices()[device].OnSelfTested(result);
   waker_->Wake();
@@ -205,10 +211,11 @@ std::vector<CardFailure> Fleet::Failures() const {
 std::vector<transcode::v1::Device> Fleet::ListDevices() const {
   const MutexLock lock(mutex_);
   std::vector<transcode::v1::Device> devices;
-  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(dispatcher_->supervisors()); ++i) {
+  for (schedule::DeviceIndex i = schedule::kCpuDevice + 1;
+       i < std::ssize(dispatcher_->supervisors()); ++i) {
     devices.push_back(dispatcher_->devices().Describe(i));
   }
-  devices.push_back(dispatcher_->devices().Describe(kCpuDevice));
+  devices.push_back(dispatcher_->devices().Describe(schedule::kCpuDevice));
   return devices;
 }
 
@@ -223,8 +230,8 @@ std::set<std::string> Fleet::StalledJobs() const {
 }
 
 absl::StatusOr<transcode::v1::Device> Fleet::Drain(const std::string& name, bool undo) {
-  ASSIGN_OR_RETURN(const std::optional<DeviceIndex> device, FindDevice(name));
-  if (device.value_or(kCpuDevice) == kCpuDevice) {
+  ASSIGN_OR_RETURN(const std::optional<schedule::DeviceIndex> device, FindDevice(name));
+  if (device.value_or(schedule::kCpuDevice) == schedule::kCpuDevice) {
     return Error(kInvalidSpec, "only a GPU can be drained; name it as gpu:N or by its UUID");
   }
   const MutexLock draining(drain_mutex_);
@@ -241,4 +248,4 @@ absl::StatusOr<transcode::v1::Device> Fleet::Drain(const std::string& name, bool
   return described;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

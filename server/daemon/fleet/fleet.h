@@ -18,7 +18,7 @@
 #include "server/daemon/fleet/self_test_run.h"
 #include "server/daemon/schedule/spread.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 class Dispatcher;
 class Fleet;
@@ -52,7 +52,7 @@ class Fleet {
   // Starts the CPU's workers.
   static absl::StatusOr<std::unique_ptr<Fleet>> Start(const FleetOptions& options);
 
-  Fleet(const FleetOptions& options, std::shared_ptr<Waker> waker);
+  Fleet(const FleetOptions& options, std::shared_ptr<system::Waker> waker);
 
   // Stops every worker.
   ~Fleet();
@@ -61,19 +61,19 @@ class Fleet {
   void AddGpus(const GpuChoice& choice);
 
   // Leaves CUDA alone until a job comes that repays its start. Call it before the first submission.
-  void DeferGpus(std::shared_ptr<Waker> on_demand);
+  void DeferGpus(std::shared_ptr<system::Waker> on_demand);
   // Asks for deferred GPUs if they are worth it, as they are for any live stream. While it returns
   // false, the work should wait for them: the CPU is ready long before, and would be given it.
-  bool StartGpusFor(const Demand& demand);
+  bool StartGpusFor(const schedule::Demand& demand);
 
   // Wakes `waker` once, when a device next appears, starts or stops. To miss no change, call this
   // before asking what depends on one.
-  void WakeOnDeviceChange(const std::shared_ptr<Waker>& waker);
+  void WakeOnDeviceChange(const std::shared_ptr<system::Waker>& waker);
 
   // Unset for "auto" and for an empty name.
-  absl::StatusOr<std::optional<DeviceIndex>> FindDevice(const std::string& name) const;
+  absl::StatusOr<std::optional<schedule::DeviceIndex>> FindDevice(const std::string& name) const;
 
-  TaskId NewTaskId() { return ++last_task_; }
+  schedule::TaskId NewTaskId() { return ++last_task_; }
 
   // Asked once, of a new job: one that has been admitted is not turned away later.
   absl::Status CheckQueueNotFull() const;
@@ -81,21 +81,22 @@ class Fleet {
   Submission Submit(AttemptRequest request);
 
   // Where a task would run. Unset while that depends on a device that is starting.
-  absl::StatusOr<std::optional<ExplainedPlacement>> Preview(const Demand& demand);
+  absl::StatusOr<std::optional<ExplainedPlacement>> Preview(const schedule::Demand& demand);
 
   // How to split a job as things stand. Unset while that depends on a device that is starting.
-  absl::StatusOr<std::optional<Split>> PlanSplit(const Demand& demand, int max_parts);
+  absl::StatusOr<std::optional<schedule::Split>> PlanSplit(const schedule::Demand& demand,
+                                                           int max_parts);
 
   // How to divide a live channel's video. Empty while that depends on a device that is starting.
-  absl::StatusOr<std::vector<RenditionGroup>> SpreadLive(const Demand& demand);
+  absl::StatusOr<std::vector<schedule::RenditionGroup>> SpreadLive(const schedule::Demand& demand);
 
   const FleetOptions& options() const { return options_; }
 
   // "cpu" or "gpu:N".
-  std::string DeviceId(DeviceIndex device) const;
+  std::string DeviceId(schedule::DeviceIndex device) const;
 
   // Clears a device of one lost worker, which an input has turned out to have caused.
-  void ForgiveWorkerLoss(DeviceIndex device);
+  void ForgiveWorkerLoss(schedule::DeviceIndex device);
 
   // For `doctor`: keeps the background self-tests out of its way while the result lives, and takes
   // what it finds of a GPU in their place.
@@ -103,8 +104,8 @@ class Fleet {
     void operator()(Fleet* fleet) const;
   };
   std::unique_ptr<Fleet, SelfTestResumer> SuspendSelfTests();
-  void Record(DeviceIndex device, const wire::Verdicts& found);
-  void OnSelfTested(DeviceIndex device, const SelfTestRun::Result& result);
+  void Record(schedule::DeviceIndex device, const wire::Verdicts& found);
+  void OnSelfTested(schedule::DeviceIndex device, const SelfTestRun::Result& result);
 
   // All since the daemon started, even those that have been mended.
   std::vector<CardFailure> Failures() const;
@@ -124,17 +125,18 @@ class Fleet {
   void WakeDeviceWaiters() REQUIRES(mutex_);
 
   const FleetOptions options_;
-  const std::shared_ptr<Waker> waker_;
-  std::atomic<TaskId> last_task_ = 0;
+  const std::shared_ptr<system::Waker> waker_;
+  std::atomic<schedule::TaskId> last_task_ = 0;
   std::atomic<bool> stopping_ = false;
   const DrainRecord drained_{options_.drained_folder};
   Mutex drain_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);  // Keeps the record in step with the devices.
   mutable Mutex mutex_;
   std::unique_ptr<Dispatcher> dispatcher_ GUARDED_BY(mutex_) ABSL_PT_GUARDED_BY(mutex_);
-  std::shared_ptr<Waker> on_gpu_demand_ GUARDED_BY(mutex_);  // Null unless GPUs were deferred.
-  std::set<std::weak_ptr<Waker>, std::owner_less<>> device_waiters_ GUARDED_BY(mutex_);
+  std::shared_ptr<system::Waker> on_gpu_demand_
+      GUARDED_BY(mutex_);  // Null unless GPUs were deferred.
+  std::set<std::weak_ptr<system::Waker>, std::owner_less<>> device_waiters_ GUARDED_BY(mutex_);
   uint64_t device_changes_ GUARDED_BY(mutex_) = 0;  // Those that they have been told of.
   std::thread supervisor_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

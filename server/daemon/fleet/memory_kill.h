@@ -1,6 +1,6 @@
 #pragma once
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 // How things stood for an attempt when the kernel killed its worker for memory.
 struct MemoryKill {
@@ -9,4 +9,4 @@ struct MemoryKill {
   double underestimate = 1;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

@@ -6,7 +6,7 @@
 #include "server/common/system/host_memory.h"
 #include "server/daemon/schedule/load.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 // Follows the host's memory, and the kernel's kills for want of it. Not thread-safe.
 class MemoryWatch {
@@ -42,11 +42,11 @@ class MemoryWatch {
     kills_ = kills;
   }
 
-  HostMemory memory_;
+  system::HostMemory memory_;
   Seconds next_reading_ = 0;
   std::optional<int64_t> kills_;
   int64_t unexplained_kills_ = 0;
-  Seconds last_kill_ = kLongAgo;
+  Seconds last_kill_ = schedule::kLongAgo;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

@@ -4,7 +4,7 @@
 
 #include "server/daemon/schedule/work.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 struct FleetOptions {
   // Run as `worker_program --worker`. This name still finds the running binary after an upgrade
@@ -35,4 +35,4 @@ struct Gpu {
   std::string name;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

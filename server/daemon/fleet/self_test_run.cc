@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace transcoded {
+namespace transcoded::fleet {
 namespace {
 
 // Enough for two features that hang in every codec.
@@ -72,4 +72,4 @@ bool SelfTestRun::Poll(Seconds now) {
   return false;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

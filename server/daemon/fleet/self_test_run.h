@@ -6,7 +6,7 @@
 
 #include "server/daemon/fleet/worker.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 // Tests a card in a worker of its own, so that no job is at risk. When that worker is lost, another
 // goes on from there, and a feature whose test loses two has failed. No call blocks. Not
@@ -54,4 +54,4 @@ class SelfTestRun {
   Result result_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

@@ -1,6 +1,6 @@
 #include "server/daemon/fleet/self_tests.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 namespace {
 
 // A card is tested once it has been idle for a moment, or at the latest when it has served for a
@@ -14,8 +14,9 @@ constexpr Seconds kCleanUpTime = 2;
 
 }  // namespace
 
-void SelfTests::Step(const MachineLoad& machine, Seconds now) {
-  if (running_ && machine.devices[device_].availability == Availability::kOut) running_.reset();
+void SelfTests::Step(const schedule::MachineLoad& machine, Seconds now) {
+  if (running_ && machine.devices[device_].availability == schedule::Availability::kOut)
+    running_.reset();
   if (running_) {
     WorkerSupervisor& supervisor = supervisors_[device_];
     const bool ended = running_->Poll(now);
@@ -30,7 +31,7 @@ void SelfTests::Step(const MachineLoad& machine, Seconds now) {
     retry.not_before = now + options_.self_test_interval * (1 << retry.unfinished);
   }
   if (!options_.self_test || suspensions_ > 0 || now < gave_way_at_ + kLongestWait) return;
-  for (device_ = kCpuDevice + 1; device_ < std::ssize(supervisors_); ++device_) {
+  for (device_ = schedule::kCpuDevice + 1; device_ < std::ssize(supervisors_); ++device_) {
     if (!IsDue(machine.devices[device_], device_, now)) continue;
     running_.emplace(options_, reaper_, supervisors_[device_].SelfTestRequest(), now,
                      retries_[device_].suspect);
@@ -38,9 +39,11 @@ void SelfTests::Step(const MachineLoad& machine, Seconds now) {
   }
 }
 
-bool SelfTests::IsDue(const DeviceLoad& device, DeviceIndex index, Seconds now) const {
+bool SelfTests::IsDue(const schedule::DeviceLoad& device, schedule::DeviceIndex index,
+                      Seconds now) const {
   const auto retry = retries_.find(index);
-  if (supervisors_[index].self_tested() || device.availability != Availability::kServing ||
+  if (supervisors_[index].self_tested() ||
+      device.availability != schedule::Availability::kServing ||
       (retry != retries_.end() && now < retry->second.not_before)) {
     return false;
   }
@@ -53,7 +56,7 @@ std::optional<pollfd> SelfTests::interest() const {
   return running_ ? std::optional(running_->interest()) : std::nullopt;
 }
 
-bool SelfTests::GiveWay(DeviceIndex device, Seconds now) {
+bool SelfTests::GiveWay(schedule::DeviceIndex device, Seconds now) {
   if (device != device_) return false;
   if (running_) {
     running_.reset();
@@ -68,4 +71,4 @@ void SelfTests::Suspend() {
   running_.reset();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

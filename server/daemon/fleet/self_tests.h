@@ -8,7 +8,7 @@
 #include "server/daemon/fleet/self_test_run.h"
 #include "server/daemon/fleet/worker_supervisor.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 // Has each GPU that serves prove itself, in the background and one at a time, so that at most one
 // NVENC session is taken from the jobs. No call blocks. Not thread-safe.
@@ -18,34 +18,34 @@ class SelfTests {
   SelfTests(const FleetOptions& options, Reaper& reaper, std::deque<WorkerSupervisor>& supervisors)
       : options_(options), reaper_(reaper), supervisors_(supervisors) {}
 
-  void Step(const MachineLoad& machine, Seconds now);
+  void Step(const schedule::MachineLoad& machine, Seconds now);
   std::optional<pollfd> interest() const;
 
   // A job was refused a session or memory that this device draws on, so its test stops, to go on
   // later. Returns whether a test may have been in the way.
-  bool GiveWay(DeviceIndex device, Seconds now);
+  bool GiveWay(schedule::DeviceIndex device, Seconds now);
 
   // While `doctor` runs the same tests. Calls nest.
   void Suspend();
   void Resume() { --suspensions_; }
 
  private:
-  bool IsDue(const DeviceLoad& device, DeviceIndex index, Seconds now) const;
+  bool IsDue(const schedule::DeviceLoad& device, schedule::DeviceIndex index, Seconds now) const;
 
   const FleetOptions& options_;
   Reaper& reaper_;
   std::deque<WorkerSupervisor>& supervisors_;
   std::optional<SelfTestRun> running_;
-  DeviceIndex device_ = kCpuDevice;
+  schedule::DeviceIndex device_ = schedule::kCpuDevice;
   // For a card whose last test could not be finished.
   struct Retry {
-    Seconds not_before = kLongAgo;
+    Seconds not_before = schedule::kLongAgo;
     int unfinished = 0;
     std::string suspect;
   };
-  std::map<DeviceIndex, Retry> retries_;
-  Seconds gave_way_at_ = kLongAgo;
+  std::map<schedule::DeviceIndex, Retry> retries_;
+  Seconds gave_way_at_ = schedule::kLongAgo;
   int suspensions_ = 0;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

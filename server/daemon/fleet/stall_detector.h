@@ -1,6 +1,6 @@
 #pragma once
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 // Tells from a task's heartbeats whether it spends its time waiting for its input. It takes two in
 // a row to say so, since a healthy read is sometimes caught in the act. Pure; not thread-safe.
@@ -18,4 +18,4 @@ class StallDetector {
   bool stalled_ = false;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

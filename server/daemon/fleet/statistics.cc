@@ -5,26 +5,28 @@
 #include "base/errors.h"
 #include "server/daemon/fleet/dispatcher.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 namespace {
 
-int WantedSessions(const Work& work) {
-  return static_cast<int>(std::ranges::count_if(work.encodes, [](const VideoStage& stage) {
-    return stage.named != NamedEncoder::kSoftware;
-  }));
+int WantedSessions(const schedule::Work& work) {
+  return static_cast<int>(
+      std::ranges::count_if(work.encodes, [](const schedule::VideoStage& stage) {
+        return stage.named != schedule::NamedEncoder::kSoftware;
+      }));
 }
 
 // `device` is where the stage runs in software.
-const char* WhySoftware(const MachineLoad& machine, const Work& work, DeviceIndex device,
-                        bool decode) {
+const char* WhySoftware(const schedule::MachineLoad& machine, const schedule::Work& work,
+                        schedule::DeviceIndex device, bool decode) {
   if (machine.devices.size() == 1) return "no_gpu";
   bool serving = false;
   bool has_engine = false;
-  for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(machine.devices); ++i) {
-    const DeviceLoad& gpu = machine.devices[i];
-    if (device != kCpuDevice && device != i) continue;
-    if (gpu.availability != Availability::kServing || !gpu.card) continue;
-    const Route best = ChooseRoute(work, *gpu.card, *gpu.card, kMaxEncodes);
+  for (schedule::DeviceIndex i = schedule::kCpuDevice + 1; i < std::ssize(machine.devices); ++i) {
+    const schedule::DeviceLoad& gpu = machine.devices[i];
+    if (device != schedule::kCpuDevice && device != i) continue;
+    if (gpu.availability != schedule::Availability::kServing || !gpu.card) continue;
+    const schedule::Route best =
+        schedule::ChooseRoute(work, *gpu.card, *gpu.card, schedule::kMaxEncodes);
     if (decode ? best.nvdec : best.sessions() == WantedSessions(work)) return "capacity";
     serving = true;
     has_engine |= !(decode ? gpu.card->decoders : gpu.card->encoders).empty();
@@ -40,11 +42,13 @@ void WaitHistogram::Add(Seconds wait) {
   sum += wait;
 }
 
-void FleetStatistics::CountFallbacks(const MachineLoad& machine, const Demand& demand,
-                                     const Placement& placement, bool gave_up_on_gpus) {
-  const Work& work = demand.work;
-  if (work.decode.codec.empty() || (demand.device == kCpuDevice && !gave_up_on_gpus)) return;
-  const auto count = [&](DeviceIndex device, bool decode) {
+void FleetStatistics::CountFallbacks(const schedule::MachineLoad& machine,
+                                     const schedule::Demand& demand,
+                                     const schedule::Placement& placement, bool gave_up_on_gpus) {
+  const schedule::Work& work = demand.work;
+  if (work.decode.codec.empty() || (demand.device == schedule::kCpuDevice && !gave_up_on_gpus))
+    return;
+  const auto count = [&](schedule::DeviceIndex device, bool decode) {
     ++fallbacks[{decode ? "decode" : "encode",
                  gave_up_on_gpus ? "gpu_failed" : WhySoftware(machine, work, device, decode)}];
   };
@@ -66,7 +70,7 @@ void Dispatcher::CountFrames(Attempt& attempt, int64_t frames) {
 }
 
 void Dispatcher::CountEnd(Attempt& attempt, const AttemptOutcome& outcome) {
-  const Placement& placement = attempt.lease->placement();
+  const schedule::Placement& placement = attempt.lease->placement();
   if (!outcome.status.ok()) {
     if (Is(outcome.status, kCancelled)) return;
     ++counts_.devices[placement.device].failed_tasks[ReasonOf(outcome.status)];
@@ -95,7 +99,7 @@ std::set<std::string> Dispatcher::StalledJobs() const {
 
 FleetStatistics Dispatcher::Statistics() const {
   FleetStatistics statistics = counts_;
-  for (DeviceIndex i = 0; i < std::ssize(supervisors()); ++i) {
+  for (schedule::DeviceIndex i = 0; i < std::ssize(supervisors()); ++i) {
     DeviceStatistics& entry = statistics.devices[i];
     entry.device = devices_.Describe(i);
     const Worker* worker = devices_[i].worker();
@@ -110,4 +114,4 @@ FleetStatistics Dispatcher::Statistics() const {
   return statistics;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

@@ -11,7 +11,7 @@
 #include "server/daemon/schedule/scheduler.h"
 #include "transcode/v1/device.pb.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 struct WaitHistogram {
   static constexpr std::array<Seconds, 10> kBounds = {0.01, 0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600};
@@ -37,8 +37,8 @@ struct DeviceStatistics {
 struct FleetStatistics {
   // Counts the stages that a starting task runs in software without having been asked to.
   // `gave_up_on_gpus` says that its demand names the CPU because of failures.
-  void CountFallbacks(const MachineLoad& machine, const Demand& demand, const Placement& placement,
-                      bool gave_up_on_gpus);
+  void CountFallbacks(const schedule::MachineLoad& machine, const schedule::Demand& demand,
+                      const schedule::Placement& placement, bool gave_up_on_gpus);
 
   std::vector<DeviceStatistics> devices;  // By DeviceIndex.
   size_t queued = 0;
@@ -47,4 +47,4 @@ struct FleetStatistics {
   std::map<std::pair<std::string, std::string>, int64_t> fallbacks;  // By stage and reason.
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

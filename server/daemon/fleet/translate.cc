@@ -6,7 +6,7 @@
 #include "absl/strings/match.h"
 #include "transcode/worker/worker.pb.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 namespace {
 
 // For inputs that do not say, or say something absurd.
@@ -14,12 +14,13 @@ constexpr double kUsualFrameRate = 30;
 constexpr double kMaxFrameRate = 1000;
 constexpr Seconds kUsualDuration = 60;
 
-EngineFormat ToFormat(const transcode::v1::CodecSupport& support) {
+schedule::EngineFormat ToFormat(const transcode::v1::CodecSupport& support) {
   return {support.codec(),      support.bit_depth(), support.chroma(),     support.min_width(),
           support.min_height(), support.max_width(), support.max_height(), support.max_pixels()};
 }
 
-VideoStage ToStage(const transcode::worker::VideoWork& video, Seconds duration, bool live) {
+schedule::VideoStage ToStage(const transcode::worker::VideoWork& video, Seconds duration,
+                             bool live) {
   const bool plausible = video.frame_rate() > 0 && video.frame_rate() <= kMaxFrameRate;
   const double rate = plausible ? video.frame_rate() : kUsualFrameRate;
   return {.codec = video.codec(),
@@ -29,33 +30,34 @@ VideoStage ToStage(const transcode::worker::VideoWork& video, Seconds duration, 
           .height = std::max(video.height(), 0),
           .frames = !live && video.frames() > 0 ? video.frames() : rate * duration,
           .effort = std::clamp(video.preset() - transcode::v1::PRESET_FASTEST, 0, 4),
-          .nvenc_preset = std::clamp(video.nvenc_preset(), 1, kSlowestNvencPreset),
+          .nvenc_preset = std::clamp(video.nvenc_preset(), 1, schedule::kSlowestNvencPreset),
           .nvenc_buffers = video.nvenc_buffers(),
           .nvenc_low_latency = video.nvenc_low_latency(),
-          .named = video.encoder() == transcode::v1::ENCODER_NVENC      ? NamedEncoder::kNvenc
-                   : video.encoder() == transcode::v1::ENCODER_SOFTWARE ? NamedEncoder::kSoftware
-                                                                        : NamedEncoder::kNone,
+          .named = video.encoder() == transcode::v1::ENCODER_NVENC ? schedule::NamedEncoder::kNvenc
+                   : video.encoder() == transcode::v1::ENCODER_SOFTWARE
+                       ? schedule::NamedEncoder::kSoftware
+                       : schedule::NamedEncoder::kNone,
           .software_only = video.software_only()};
 }
 
 }  // namespace
 
-Card ToCard(const transcode::worker::Ready& ready) {
+schedule::Card ToCard(const transcode::worker::Ready& ready) {
   const transcode::v1::Capabilities& can = ready.capabilities();
-  Card card{.decoder_engines = can.decoder_engines(),
-            .encoder_engines = can.encoder_engines(),
-            .compute_capability = can.compute_capability(),
-            .memory_bytes = can.memory_bytes(),
-            .shares_session_cap = absl::StrContains(ready.name(), "GeForce")};
+  schedule::Card card{.decoder_engines = can.decoder_engines(),
+                      .encoder_engines = can.encoder_engines(),
+                      .compute_capability = can.compute_capability(),
+                      .memory_bytes = can.memory_bytes(),
+                      .shares_session_cap = absl::StrContains(ready.name(), "GeForce")};
   for (const auto& support : can.decoders()) card.decoders.push_back(ToFormat(support));
   for (const auto& support : can.encoders()) card.encoders.push_back(ToFormat(support));
   return card;
 }
 
-Work ToWork(const transcode::worker::PlanSummary& plan_summary, bool live) {
-  Work work{.duration =
-                plan_summary.duration_us() > 0 ? plan_summary.duration_us() / 1e6 : kUsualDuration,
-            .audio_encodes = plan_summary.audio_encodes()};
+schedule::Work ToWork(const transcode::worker::PlanSummary& plan_summary, bool live) {
+  schedule::Work work{.duration = plan_summary.duration_us() > 0 ? plan_summary.duration_us() / 1e6
+                                                                 : kUsualDuration,
+                      .audio_encodes = plan_summary.audio_encodes()};
   if (live) work.duration = 1;
   if (plan_summary.has_decode()) work.decode = ToStage(plan_summary.decode(), work.duration, live);
   for (const auto& encode : plan_summary.encodes()) {
@@ -64,4 +66,4 @@ Work ToWork(const transcode::worker::PlanSummary& plan_summary, bool live) {
   return work;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

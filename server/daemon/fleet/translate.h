@@ -7,10 +7,10 @@ class PlanSummary;
 class Ready;
 }  // namespace transcode::worker
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 // What workers say, in the scheduler's terms.
-Card ToCard(const transcode::worker::Ready& ready);
-Work ToWork(const transcode::worker::PlanSummary& plan_summary, bool live);
+schedule::Card ToCard(const transcode::worker::Ready& ready);
+schedule::Work ToWork(const transcode::worker::PlanSummary& plan_summary, bool live);
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

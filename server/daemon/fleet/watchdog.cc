@@ -1,6 +1,6 @@
 #include "server/daemon/fleet/watchdog.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 void Watchdog::Watch(uint64_t id, Seconds now) { tasks_[id] = {.last_change = now}; }
 
@@ -32,4 +32,4 @@ std::vector<uint64_t> Watchdog::Stalled(Seconds now) const {
   return stalled;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

@@ -6,7 +6,7 @@
 
 #include "server/daemon/schedule/work.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 // Notices tasks that have stopped making progress. Pure; not thread-safe.
 class Watchdog {
@@ -39,4 +39,4 @@ class Watchdog {
   std::map<uint64_t, Task> tasks_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

@@ -6,7 +6,7 @@
 #include "base/errors.h"
 #include "server/common/control/failure.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 namespace {
 
 constexpr Seconds kExitGrace = 5;
@@ -47,10 +47,10 @@ Worker::~Worker() {
   if (pid_ != 0) reaper_.Add(pid_, ready() && tasks_ == 0 ? kExitGrace : 0);
 }
 
-void Worker::Assign(wire::Command command, TaskFiles files, Seconds now) {
+void Worker::Assign(wire::Command command, control::TaskFiles files, Seconds now) {
   ++tasks_;
   watchdog_.Watch(command.id(), now);
-  std::vector<UniqueFd> descriptors = AttachFiles(std::move(files), command);
+  std::vector<UniqueFd> descriptors = control::AttachFiles(std::move(files), command);
   Send({std::move(command), std::move(descriptors)});
 }
 
@@ -125,7 +125,7 @@ std::vector<wire::Event> Worker::Poll(Seconds now) {
 void Worker::Note(const wire::Event& event, Seconds now) {
   last_heard_ = now;
   if (event.has_ready() || event.has_gpus()) ready_ = true;
-  if (event.has_failed()) MarkLost(FromFailure(event.failed()));
+  if (event.has_failed()) MarkLost(control::FromFailure(event.failed()));
   if (event.has_heartbeat() && event.id() == kReleaseId) releasing_ = false;
   for (const wire::TaskProgress& task : event.heartbeat().tasks()) {
     watchdog_.Report(task.id(), task.steps(), ActivityOf(task), now);
@@ -134,7 +134,7 @@ void Worker::Note(const wire::Event& event, Seconds now) {
     --tasks_;
     watchdog_.Forget(event.id());
     if (event.done().failure().reason() == kDeviceLost.name) {
-      MarkLost(FromFailure(event.done().failure()));
+      MarkLost(control::FromFailure(event.done().failure()));
     }
   }
 }
@@ -180,4 +180,4 @@ wire::Command StartCommand(const FleetOptions& options, const std::string& gpu_u
   return command;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

@@ -14,7 +14,7 @@
 #include "server/daemon/fleet/worker_process.h"
 #include "transcode/worker/worker.pb.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 namespace wire = transcode::worker;
 
@@ -36,7 +36,7 @@ class Worker {
   // An idle worker is left to exit; any other is killed.
   ~Worker();
 
-  void Assign(wire::Command command, TaskFiles files, Seconds now);
+  void Assign(wire::Command command, control::TaskFiles files, Seconds now);
   void Cancel(uint64_t id);
   void RenewUrl(uint64_t id, const std::string& url);
   void ReleaseIdle();
@@ -69,7 +69,7 @@ class Worker {
   const FleetOptions& options_;
   Reaper& reaper_;
   pid_t pid_ = 0;
-  std::optional<ControlSocket> socket_;
+  std::optional<control::ControlSocket> socket_;
   std::deque<Outgoing> outbox_;  // Bounded by the tasks in flight.
   Watchdog watchdog_;
   Seconds last_heard_;
@@ -81,4 +81,4 @@ class Worker {
 
 wire::Command StartCommand(const FleetOptions& options, const std::string& gpu_uuid);
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

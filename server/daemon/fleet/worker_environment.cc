@@ -6,7 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 namespace {
 
 constexpr absl::string_view kSecretPrefixes[] = {"AWS_", "PG", "S3_", "TRANSCODE_"};
@@ -37,4 +37,4 @@ std::vector<std::string> WithoutSecrets(const char* const* environment) {
   return kept;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

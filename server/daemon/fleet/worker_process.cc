@@ -20,7 +20,7 @@
 #include "server/common/system/waker.h"
 #include "server/daemon/fleet/worker_environment.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 namespace {
 
 // As closefrom, which glibc lacks before 2.34. It is async-signal-safe, which readdir is not.
@@ -55,8 +55,9 @@ bool CloseFrom(int first) {
   sigset_t none;
   const bool prepared = sigemptyset(&none) == 0 && sigprocmask(SIG_SETMASK, &none, nullptr) == 0 &&
                         prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == daemon && confined &&
-                        setsid() >= 0 && dup2(socket, kWorkerControlFd) >= 0 &&
-                        fcntl(kWorkerControlFd, F_SETFD, 0) == 0 && CloseFrom(kWorkerControlFd + 1);
+                        setsid() >= 0 && dup2(socket, control::kWorkerControlFd) >= 0 &&
+                        fcntl(control::kWorkerControlFd, F_SETFD, 0) == 0 &&
+                        CloseFrom(control::kWorkerControlFd + 1);
   const char* flag = role == WorkerRole::kChannel ? "--channel" : "--worker";
   if (prepared) execle(program, "transcoded", flag, nullptr, environment);
   _exit(kCannotExecute);
@@ -102,7 +103,7 @@ void Reaper::Poll() {
 }
 
 absl::StatusOr<SpawnedWorker> SpawnWorker(const std::string& program, WorkerRole role) {
-  ASSIGN_OR_RETURN(auto ends, ControlSocket::CreatePair());
+  ASSIGN_OR_RETURN(auto ends, control::ControlSocket::CreatePair());
   std::vector<std::string> entries = WithoutSecrets(environ);
   std::vector<char*> environment(entries.size() + 1);
   for (size_t i = 0; i < entries.size(); ++i) environment[i] = entries[i].data();
@@ -113,4 +114,4 @@ absl::StatusOr<SpawnedWorker> SpawnWorker(const std::string& program, WorkerRole
   return SpawnedWorker{pid, std::move(ends.first)};
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

@@ -9,7 +9,7 @@
 #include "base/unique_fd.h"
 #include "server/daemon/schedule/work.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 // Collects processes that were told to end. One stuck in the driver may never, so nothing waits on
 // it for long. Not thread-safe.
@@ -43,4 +43,4 @@ enum class WorkerRole { kTasks, kGpuLister, kChannel };
 // The kernel kills the worker when the calling thread ends, so none can outlive the daemon.
 absl::StatusOr<SpawnedWorker> SpawnWorker(const std::string& program, WorkerRole role);
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

@@ -9,7 +9,7 @@
 #include "server/common/system/waker.h"
 #include "server/daemon/fleet/discovery.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 namespace {
 
 void Replace(const wire::Verdict& verdict, wire::Verdicts& verdicts) {
@@ -167,9 +167,10 @@ void WorkerSupervisor::OnLoss(Seconds now) {
   }
 }
 
-Availability WorkerSupervisor::availability() const {
-  if (draining_ || quarantined_) return Availability::kOut;
-  return worker_ && worker_->ready() ? Availability::kServing : Availability::kStarting;
+schedule::Availability WorkerSupervisor::availability() const {
+  if (draining_ || quarantined_) return schedule::Availability::kOut;
+  return worker_ && worker_->ready() ? schedule::Availability::kServing
+                                     : schedule::Availability::kStarting;
 }
 
 std::string WorkerSupervisor::Condition() const {
@@ -195,4 +196,4 @@ Device WorkerSupervisor::Describe(int running_tasks) const {
   return device;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

@@ -12,7 +12,7 @@
 #include "server/daemon/fleet/worker.h"
 #include "server/daemon/schedule/load.h"
 
-namespace transcoded {
+namespace transcoded::fleet {
 
 // A device's standing worker: starts it, replaces it, and keeps the device out while it keeps
 // failing. Not thread-safe.
@@ -55,7 +55,7 @@ class WorkerSupervisor {
   const std::map<std::string, Seconds>& failures() const { return failures_; }
   bool WholeCardFailedSince(Seconds steady_time) const;
   int idle_sessions() const { return idle_sessions_; }
-  Availability availability() const;
+  schedule::Availability availability() const;
 
   // Completes "gpu:N ...", for a device that is not serving.
   std::string Condition() const;
@@ -81,7 +81,7 @@ class WorkerSupervisor {
   std::map<std::string, Seconds> failures_;
   std::string lacks_;
   std::string last_failure_;
-  Seconds start_at_ = kLongAgo;
+  Seconds start_at_ = schedule::kLongAgo;
   int idle_sessions_ = 0;
   bool announced_ = false;  // The worker's first `ready` has been logged.
   bool encoder_pending_ = false;
@@ -90,4 +90,4 @@ class WorkerSupervisor {
   bool draining_ = false;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::fleet

@@ -7,7 +7,7 @@
 #include "base/errors.h"
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 namespace {
 
 constexpr Seconds kProgressInterval = 0.2;
@@ -85,4 +85,4 @@ absl::StatusOr<std::string> TakeInput(v1::TranscodeRequest request) {
   return std::move(*request.mutable_input());
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

@@ -10,12 +10,13 @@
 #include "server/daemon/jobs/caller.h"
 #include "server/daemon/schedule/work.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 // Talks to a caller, and gives up on one that keeps the job waiting too long. Not thread-safe.
 class Call {
  public:
-  Call(Caller& caller, std::shared_ptr<Waker> waker, Seconds client_timeout, std::string client)
+  Call(Caller& caller, std::shared_ptr<system::Waker> waker, Seconds client_timeout,
+       std::string client)
       : caller_(caller),
         waker_(std::move(waker)),
         timeout_(client_timeout),
@@ -40,13 +41,13 @@ class Call {
 
   absl::Status Interruption() const { return caller_.Interruption(); }
   bool InputEnded() const { return caller_.InputEnded(); }
-  const std::shared_ptr<Waker>& waker() const { return waker_; }
+  const std::shared_ptr<system::Waker>& waker() const { return waker_; }
   // Its name; empty without authentication.
   const std::string& client() const { return client_; }
 
  private:
   Caller& caller_;
-  std::shared_ptr<Waker> waker_;
+  std::shared_ptr<system::Waker> waker_;
   Seconds timeout_;
   std::string client_;
   std::optional<Seconds> awaiting_input_since_;
@@ -58,4 +59,4 @@ class Call {
 // The bytes of a message that follows the first.
 absl::StatusOr<std::string> TakeInput(v1::TranscodeRequest request);
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

@@ -7,9 +7,9 @@
 #include "base/status_macros.h"
 #include "base/thread.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
-absl::Status CallThreads::Launch(std::shared_ptr<Waker> waker, std::function<void()> body) {
+absl::Status CallThreads::Launch(std::shared_ptr<system::Waker> waker, std::function<void()> body) {
   return Start(std::move(waker), std::move(body), kOrdinary);
 }
 
@@ -17,7 +17,7 @@ absl::Status CallThreads::LaunchUrgent(std::function<void()> body) {
   return Start(nullptr, std::move(body), kUrgent);
 }
 
-absl::Status CallThreads::LaunchUncounted(std::shared_ptr<Waker> waker,
+absl::Status CallThreads::LaunchUncounted(std::shared_ptr<system::Waker> waker,
                                           std::function<void()> body) {
   return Start(std::move(waker), std::move(body), kUncounted);
 }
@@ -35,7 +35,7 @@ absl::Status CallThreads::CheckCapacity(Kind kind) const {
   return absl::OkStatus();
 }
 
-absl::Status CallThreads::Start(std::shared_ptr<Waker> waker, std::function<void()> body,
+absl::Status CallThreads::Start(std::shared_ptr<system::Waker> waker, std::function<void()> body,
                                 Kind kind) {
   const MutexLock lock(mutex_);
   RETURN_IF_ERROR(CheckCapacity(kind));
@@ -66,7 +66,7 @@ void CallThreads::RefuseNewCalls() {
 void CallThreads::Abort() {
   aborted_ = true;
   const MutexLock lock(mutex_);
-  for (const std::shared_ptr<Waker>& waker : calls_) {
+  for (const std::shared_ptr<system::Waker>& waker : calls_) {
     if (waker) waker->Wake();
   }
 }
@@ -77,4 +77,4 @@ bool CallThreads::WaitUntilIdle(Seconds timeout) {
                          [this]() REQUIRES(mutex_) { return calls_.empty(); });
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

@@ -5,7 +5,7 @@
 #include "absl/status/status.h"
 #include "transcode/v1/service.pb.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 namespace v1 = transcode::v1;
 
@@ -30,4 +30,4 @@ class Caller {
   virtual void Write(v1::TranscodeResponse response) = 0;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

@@ -9,7 +9,7 @@
 #include "base/status_macros.h"
 #include "server/daemon/fleet/fleet.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 namespace {
 
 namespace wire = transcode::worker;
@@ -20,7 +20,7 @@ std::atomic<int> open_channels = 0;
 
 }  // namespace
 
-ChannelProcess::ChannelProcess(const FleetOptions& options)
+ChannelProcess::ChannelProcess(const fleet::FleetOptions& options)
     : options_(options), last_check_(SteadyNow()) {
   ++open_channels;
   memory_.Poll(last_check_);
@@ -32,8 +32,8 @@ absl::StatusOr<std::unique_ptr<ChannelProcess>> ChannelProcess::Start(const Serv
     return Error(kNoCapacity, absl::StrCat("the daemon already has ", services.limits.max_channels,
                                            " live channels (--max-channels)"));
   }
-  absl::StatusOr<SpawnedWorker> spawned =
-      SpawnWorker(services.fleet.options().worker_program, WorkerRole::kChannel);
+  absl::StatusOr<fleet::SpawnedWorker> spawned =
+      fleet::SpawnWorker(services.fleet.options().worker_program, fleet::WorkerRole::kChannel);
   if (!spawned.ok()) return Error(kNoCapacity, spawned.status().message());
   process->pid_ = spawned->pid;
   process->socket_.emplace(std::move(spawned->socket));
@@ -42,7 +42,7 @@ absl::StatusOr<std::unique_ptr<ChannelProcess>> ChannelProcess::Start(const Serv
 
 ChannelProcess::~ChannelProcess() {
   socket_.reset();
-  if (pid_ != 0) Reaper().Add(pid_, done_ ? kExitGrace : 0);
+  if (pid_ != 0) fleet::Reaper().Add(pid_, done_ ? kExitGrace : 0);
   --open_channels;
 }
 
@@ -83,4 +83,4 @@ absl::Status ChannelProcess::CheckAlive(Seconds allowance) {
                                                steps_ ? "--hang-timeout" : "--start-timeout", ")"));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

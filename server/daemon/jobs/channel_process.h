@@ -10,7 +10,7 @@
 #include "server/daemon/jobs/services.h"
 #include "transcode/worker/channel.pb.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 // The daemon's hold on a live channel's process, which ends with it. It must stay on the thread
 // that started it, since the kernel kills the process when that thread ends.
@@ -34,16 +34,16 @@ class ChannelProcess {
   pid_t pid() const { return pid_; }
 
  private:
-  explicit ChannelProcess(const FleetOptions& options);
+  explicit ChannelProcess(const fleet::FleetOptions& options);
 
-  const FleetOptions& options_;
+  const fleet::FleetOptions& options_;
   pid_t pid_ = 0;
-  std::optional<ControlSocket> socket_;
-  MemoryWatch memory_;
+  std::optional<control::ControlSocket> socket_;
+  fleet::MemoryWatch memory_;
   bool done_ = false;
   std::optional<uint64_t> steps_;
   Seconds silence_ = 0;
   Seconds last_check_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

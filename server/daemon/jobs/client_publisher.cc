@@ -4,7 +4,7 @@
 #include "base/status_macros.h"
 #include "base/system_error.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 namespace {
 
 class ClientPublisher final : public Publisher {
@@ -16,19 +16,20 @@ class ClientPublisher final : public Publisher {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<stored::StagedOutput> Stage(const Workspace& workspace,
+  absl::StatusOr<stored::StagedOutput> Stage(const storage::Workspace& workspace,
                                              stored::StagedOutput files) override {
     ASSIGN_OR_RETURN(const UniqueFd finished, OpenFinishedFolder(workspace, files.folder()));
     for (const std::string& name : files.file_names()) RETURN_IF_ERROR(Send(finished.get(), name));
     return stored::StagedOutput();
   }
 
-  absl::Status Commit(const Workspace& /*workspace*/,
+  absl::Status Commit(const storage::Workspace& /*workspace*/,
                       const stored::StagedOutput& /*staged*/) override {
     return absl::OkStatus();
   }
 
-  void Abort(const Workspace& /*workspace*/, const stored::StagedOutput& /*staged*/) override {}
+  void Abort(const storage::Workspace& /*workspace*/,
+             const stored::StagedOutput& /*staged*/) override {}
 
  private:
   absl::Status Send(int finished, const std::string& name) const {
@@ -58,4 +59,4 @@ std::unique_ptr<Publisher> NewClientPublisher(Call& call, int output) {
   return std::make_unique<ClientPublisher>(call, output);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

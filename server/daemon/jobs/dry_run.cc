@@ -7,7 +7,7 @@
 #include "server/daemon/jobs/results.h"
 #include "server/daemon/jobs/split_plan.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 namespace {
 
 // The first output's encodes are the first of any task that makes it.
@@ -16,7 +16,7 @@ void SetEncoder(const Job& job, bool nvenc, v1::TranscodeResult& result) {
   result.set_encoder(nvenc ? "nvenc" : job.plan(0).encodes(0).software_name());
 }
 
-v1::TranscodeResult DescribeOutput(const wire::PlanSummary& summary, const Route& route) {
+v1::TranscodeResult DescribeOutput(const wire::PlanSummary& summary, const schedule::Route& route) {
   v1::TranscodeResult result;
   if (summary.has_decode())
     result.set_decoder(route.nvdec ? "nvdec" : summary.decode().software_name());
@@ -27,11 +27,11 @@ v1::TranscodeResult DescribeOutput(const wire::PlanSummary& summary, const Route
 }
 
 void DescribeSplit(const Job& job, const SplitPlan& split_plan, v1::TranscodeResult& result) {
-  const Split& split = split_plan.split;
+  const schedule::Split& split = split_plan.split;
   result.set_parts(split.parts);
   if (split_plan.split_outputs.front() == 0) SetEncoder(job, split.nvenc[0], result);
   result.clear_devices();
-  for (const DeviceIndex device : split.devices)
+  for (const schedule::DeviceIndex device : split.devices)
     result.add_devices(job.services().fleet.DeviceId(device));
   v1::Plan& plan = *result.mutable_plan();
   plan.add_steps(absl::StrCat("split: ", split.parts, " parts of about ",
@@ -44,20 +44,20 @@ void DescribeSplit(const Job& job, const SplitPlan& split_plan, v1::TranscodeRes
 }  // namespace
 
 absl::StatusOr<v1::TranscodeResult> DryRun(const Job& job) {
-  const Demand demand = job.demand();
-  std::optional<ExplainedPlacement> placed;
+  const schedule::Demand demand = job.demand();
+  std::optional<fleet::ExplainedPlacement> placed;
   RETURN_IF_ERROR(job.AwaitDevices([&]() -> absl::StatusOr<bool> {
     ASSIGN_OR_RETURN(placed, job.services().fleet.Preview(demand));
     return placed.has_value();
   }));
-  const Route& route = placed->placement.route;
+  const schedule::Route& route = placed->placement.route;
   std::vector<v1::TranscodeResult> by_output;
   for (const wire::PlanSummary& summary : job.plans())
     by_output.push_back(DescribeOutput(summary, route));
   v1::TranscodeResult result = UniteResults(job, by_output);
   SetEncoder(job, route.nvenc[0], result);
   for (const std::string& device : placed->devices) result.add_devices(device);
-  for (const std::string& note : placed->notes) result.add_notes(ValidUtf8(note));
+  for (const std::string& note : placed->notes) result.add_notes(control::ValidUtf8(note));
   v1::Plan& plan = *result.mutable_plan();
   plan.set_placement_reason(placed->reason);
   if (!demand.live) SetDuration(plan.mutable_estimated_time(), placed->placement.estimated_time);
@@ -67,4 +67,4 @@ absl::StatusOr<v1::TranscodeResult> DryRun(const Job& job) {
   return result;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

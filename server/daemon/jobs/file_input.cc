@@ -12,17 +12,18 @@
 #include "server/daemon/storage/files.h"
 #include "server/daemon/storage/media_roots.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 namespace {
 
 // The most that S3 allows. A task may wait long in the queue, and then read for hours.
 constexpr absl::Duration kWorkerUrlLifetime = absl::Hours(7 * 24);
 
 // Credentials may have to be fetched from a service, which can fail as any other.
-absl::StatusOr<UrlParts> SignForReading(const Services& services, const Interrupt& interrupt,
-                                        const RemoteObject& object) {
+absl::StatusOr<UrlParts> SignForReading(const Services& services,
+                                        const remote::Interrupt& interrupt,
+                                        const remote::RemoteObject& object) {
   UrlParts url;
-  RETURN_IF_ERROR(WithRetries(services.remote.network, interrupt, [&] {
+  RETURN_IF_ERROR(remote::WithRetries(services.remote.network, interrupt, [&] {
     ASSIGN_OR_RETURN(url, object.UrlFor("GET", {}, {}, kWorkerUrlLifetime));
     return absl::OkStatus();
   }));
@@ -31,14 +32,15 @@ absl::StatusOr<UrlParts> SignForReading(const Services& services, const Interrup
 
 }  // namespace
 
-RenewUrl UrlRenewer(const Services& services, const Call& call, std::string input_url) {
+remote::RenewUrl UrlRenewer(const Services& services, const Call& call, std::string input_url) {
   return [&services, &call, text = std::move(input_url)]() -> absl::StatusOr<std::string> {
-    ASSIGN_OR_RETURN(const RemoteObject object, RemoteObject::Parse(services.remote, text));
+    ASSIGN_OR_RETURN(const remote::RemoteObject object,
+                     remote::RemoteObject::Parse(services.remote, text));
     // Any other URL may hold a password, which no worker is given.
     if (!object.is_s3()) return Error(kInternal, "a worker asked for a URL that cannot be renewed");
     ASSIGN_OR_RETURN(const UrlParts url,
                      SignForReading(services, [&call] { return call.Interruption(); }, object));
-    return LinkText(url);
+    return remote::LinkText(url);
   };
 }
 
@@ -49,13 +51,13 @@ absl::Status FileInput::Open(const std::string& path) {
 
 absl::Status FileInput::Open(const v1::TranscodeStart& start, const Call& call) {
   if (start.input_url().empty()) return Open(start.input_path());
-  ASSIGN_OR_RETURN(remote_, RemoteObject::Parse(services_.remote, start.input_url()));
+  ASSIGN_OR_RETURN(remote_, remote::RemoteObject::Parse(services_.remote, start.input_url()));
   interrupt_ = [&call] { return call.Interruption(); };
-  return WhileDoing("cannot read " + remote_->label(), OpenRemote());
+  return remote::WhileDoing("cannot read " + remote_->label(), OpenRemote());
 }
 
 absl::Status FileInput::OpenRemote() {
-  HttpClient client(services_.remote.network, interrupt_);
+  remote::HttpClient client(services_.remote.network, interrupt_);
   const auto spool = [this](int64_t offset, absl::string_view bytes, int64_t size) {
     if (offset == 0) upload_.reset();
     RETURN_IF_ERROR(CheckSpoolable(size));
@@ -63,8 +65,9 @@ absl::Status FileInput::OpenRemote() {
   };
   ASSIGN_OR_RETURN(const UrlParts url, SignForReading(services_, interrupt_, *remote_));
   // A password may open more than this file, so no worker is given it.
-  ASSIGN_OR_RETURN(const OpenedObject opened,
-                   OpenOrDownload(client, url, /*want_ranges=*/!remote_->has_password(), spool));
+  ASSIGN_OR_RETURN(
+      const remote::OpenedObject opened,
+      remote::OpenOrDownload(client, url, /*want_ranges=*/!remote_->has_password(), spool));
   if (opened.has_ranges) upload_.reset();
   remote_version_ = opened.version;
   return absl::OkStatus();
@@ -96,24 +99,26 @@ absl::Status FileInput::Append(absl::string_view bytes) {
 
 std::string FileInput::Version() const {
   if (!remote_version_.validator.empty()) {
-    return absl::StrCat(remote_version_.size, " ", PercentEncode(remote_version_.validator));
+    return absl::StrCat(remote_version_.size, " ",
+                        remote::PercentEncode(remote_version_.validator));
   }
   struct stat info{};
   if (!file_.valid() || fstat(file_.get(), &info) != 0) return "";
   return absl::StrCat(info.st_size, " ", info.st_mtim.tv_sec, " ", info.st_mtim.tv_nsec);
 }
 
-absl::StatusOr<TaskFiles> FileInput::ForTask() const {
-  TaskFiles descriptors;
+absl::StatusOr<control::TaskFiles> FileInput::ForTask() const {
+  control::TaskFiles descriptors;
   if (!remote_ || upload_) {
-    ASSIGN_OR_RETURN(descriptors[kInputFile], Duplicate(fd()));
+    ASSIGN_OR_RETURN(descriptors[control::kInputFile], storage::Duplicate(fd()));
     return descriptors;
   }
   ASSIGN_OR_RETURN(UrlParts url, SignForReading(services_, interrupt_, *remote_));
-  ASSIGN_OR_RETURN(descriptors[kInputFile],
-                   MakeInputLink({remote_->label(), std::move(url), remote_version_,
-                                  services_.remote.network, /*renewable=*/remote_->is_s3()}));
+  ASSIGN_OR_RETURN(
+      descriptors[control::kInputFile],
+      remote::MakeInputLink({remote_->label(), std::move(url), remote_version_,
+                             services_.remote.network, /*renewable=*/remote_->is_s3()}));
   return descriptors;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

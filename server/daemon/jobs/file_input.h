@@ -12,7 +12,7 @@
 #include "server/daemon/jobs/services.h"
 #include "server/daemon/storage/state_dir.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 // Whether the input is named by a path or a URL, so that no bytes follow.
 inline bool NamesInput(const v1::TranscodeStart& start) {
@@ -21,7 +21,7 @@ inline bool NamesInput(const v1::TranscodeStart& start) {
 
 // Signs the input's URL anew, for a worker that has outlasted the credentials. `services` and
 // `call` must outlive the result.
-RenewUrl UrlRenewer(const Services& services, const Call& call, std::string input_url);
+remote::RenewUrl UrlRenewer(const Services& services, const Call& call, std::string input_url);
 
 // A whole input: a file under a media root or on another server, or an upload. Not thread-safe.
 class FileInput {
@@ -45,7 +45,7 @@ class FileInput {
 
   // An attempt's descriptors, with only the input so far: a copy of the file's, or a link to the
   // remote file.
-  absl::StatusOr<TaskFiles> ForTask() const;
+  absl::StatusOr<control::TaskFiles> ForTask() const;
 
  private:
   absl::Status OpenRemote();
@@ -54,10 +54,10 @@ class FileInput {
 
   const Services& services_;
   UniqueFd file_;
-  std::optional<Upload> upload_;
-  std::optional<RemoteObject> remote_;
-  ObjectVersion remote_version_;
-  Interrupt interrupt_;  // Set with remote_.
+  std::optional<storage::Upload> upload_;
+  std::optional<remote::RemoteObject> remote_;
+  remote::ObjectVersion remote_version_;
+  remote::Interrupt interrupt_;  // Set with remote_.
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

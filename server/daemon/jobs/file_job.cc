@@ -17,7 +17,7 @@
 #include "server/daemon/jobs/results.h"
 #include "server/daemon/jobs/split_run.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 namespace {
 
 // The analysis travels with every task, in a packet of about 200 KiB.
@@ -100,8 +100,9 @@ class FileJob {
   absl::Status OpenWorkspaces() {
     if (journal_.durable()) return absl::OkStatus();
     for (const int output : job_.AllOutputs()) {
-      ASSIGN_OR_RETURN(std::unique_ptr<Workspace> workspace,
-                       Workspace::Temporary(job_.services().state, publisher_[output].folder()));
+      ASSIGN_OR_RETURN(
+          std::unique_ptr<storage::Workspace> workspace,
+          storage::Workspace::Temporary(job_.services().state, publisher_[output].folder()));
       workspaces_.Add(std::move(workspace));
     }
     return absl::OkStatus();
@@ -165,7 +166,7 @@ class FileJob {
     while (true) {
       ASSIGN_OR_RETURN(const bool done, task.Advance());
       RETURN_IF_ERROR(workspaces_.ChargeQuota(done));
-      const AttemptState& state = task.state();
+      const fleet::AttemptState& state = task.state();
       progress_.Report(state.placed.has_value(), state.frames, state.position_us / 1e6);
       if (done) break;
       RETURN_IF_ERROR(job_.call().Wait());
@@ -230,4 +231,4 @@ absl::StatusOr<v1::TranscodeResult> RunFileJob(Job& job, JobWorkspaces& workspac
   return FileJob(job, publisher, workspaces, journal).Run();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

@@ -4,7 +4,7 @@
 #include "server/daemon/jobs/job_workspaces.h"
 #include "server/daemon/jobs/journal.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 // Takes the input whole, and runs the job's steps: inspect, analyse if need be, parts, join and
 // publish. A job that is not split has one task in place of the middle three.
@@ -16,4 +16,4 @@ absl::StatusOr<v1::TranscodeResult> RunFileJob(Job& job);
 absl::StatusOr<v1::TranscodeResult> RunFileJob(Job& job, JobWorkspaces& workspaces,
                                                Journal& journal);
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

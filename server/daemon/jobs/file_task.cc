@@ -5,10 +5,10 @@
 #include "server/common/control/failure.h"
 #include "server/daemon/storage/files.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 FileTask::FileTask(const FileJobContext& context, wire::RunTask run, std::vector<int> outputs,
-                   Demand demand)
+                   schedule::Demand demand)
     : context_(context),
       outputs_(std::move(outputs)),
       task_(context.job.MakeTask(std::move(run), outputs_, std::move(demand),
@@ -26,31 +26,31 @@ std::vector<v1::TranscodeResult> FileTask::ResultsWithPlacement() const {
   const auto& reported = task_.done().result().results();
   std::vector<v1::TranscodeResult> results(reported.begin(), reported.end());
   for (const std::string& device : state().placed->devices) results.front().add_devices(device);
-  for (const std::string& note : task_.Notes()) results.front().add_notes(ValidUtf8(note));
+  for (const std::string& note : task_.Notes()) results.front().add_notes(control::ValidUtf8(note));
   return results;
 }
 
-absl::StatusOr<TaskFiles> FileTask::PrepareAttempt() {
+absl::StatusOr<control::TaskFiles> FileTask::PrepareAttempt() {
   const std::string earlier = std::exchange(entry_, context_.workspaces.NewName());
   begun_ = SteadyNow();
   wire::RunTask& run = *task_.command().mutable_run_task();
   if (run.has_video_part()) run.mutable_video_part()->set_file_name(entry_);
   if (run.has_audio_part()) run.mutable_audio_part()->set_file_name(entry_);
-  ASSIGN_OR_RETURN(TaskFiles files, context_.input.ForTask());
+  ASSIGN_OR_RETURN(control::TaskFiles files, context_.input.ForTask());
   for (int i = 0; i < std::ssize(outputs_); ++i) {
-    const Workspace& workspace = context_.workspaces[outputs_[i]];
+    const storage::Workspace& workspace = context_.workspaces[outputs_[i]];
     if (!earlier.empty()) RETURN_IF_ERROR(workspace.Remove(earlier));
     // A part is one file, unless it is stills.
     const bool one_file =
         run.has_audio_part() ||
         (run.has_video_part() && !context_.job.plan(outputs_[i]).numbered_stills());
-    ASSIGN_OR_RETURN(files[OutputFolderName(i)],
-                     one_file ? Duplicate(workspace.fd()) : workspace.MakeFolder(entry_));
+    ASSIGN_OR_RETURN(files[control::OutputFolderName(i)],
+                     one_file ? storage::Duplicate(workspace.fd()) : workspace.MakeFolder(entry_));
     if (run.has_join()) {
-      ASSIGN_OR_RETURN(files[kPartsFolder], Duplicate(workspace.fd()));
+      ASSIGN_OR_RETURN(files[control::kPartsFolder], storage::Duplicate(workspace.fd()));
     }
   }
   return files;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

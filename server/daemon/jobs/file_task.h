@@ -7,7 +7,7 @@
 #include "server/daemon/jobs/job_workspaces.h"
 #include "server/daemon/jobs/journal.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 // What the steps of a file job work with. Each outlives the steps.
 struct FileJobContext {
@@ -22,13 +22,13 @@ struct FileJobContext {
 class FileTask {
  public:
   FileTask(const FileJobContext& context, wire::RunTask run, std::vector<int> outputs,
-           Demand demand);
+           schedule::Demand demand);
   FileTask(const FileTask&) = delete;
   FileTask& operator=(const FileTask&) = delete;
 
   // As Task's.
   absl::StatusOr<bool> Advance();
-  const AttemptState& state() const { return task_.state(); }
+  const fleet::AttemptState& state() const { return task_.state(); }
 
   const std::vector<int>& outputs() const { return outputs_; }
   // Both are of the latest attempt.
@@ -43,7 +43,7 @@ class FileTask {
   std::vector<v1::TranscodeResult> ResultsWithPlacement() const;
 
  private:
-  absl::StatusOr<TaskFiles> PrepareAttempt();
+  absl::StatusOr<control::TaskFiles> PrepareAttempt();
 
   const FileJobContext context_;
   const std::vector<int> outputs_;
@@ -52,4 +52,4 @@ class FileTask {
   Task task_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

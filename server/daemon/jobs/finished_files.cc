@@ -10,12 +10,12 @@
 #include "server/daemon/jobs/publisher.h"
 #include "server/daemon/storage/files.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 namespace {
 
 // Shorter names first, so that numbers sort by value.
 absl::StatusOr<std::vector<std::string>> ListByNumber(int folder) {
-  ASSIGN_OR_RETURN(std::vector<std::string> names, ListFolder(folder));
+  ASSIGN_OR_RETURN(std::vector<std::string> names, storage::ListFolder(folder));
   std::sort(names.begin(), names.end(), [](const std::string& a, const std::string& b) {
     return a.size() != b.size() ? a.size() < b.size() : a < b;
   });
@@ -28,7 +28,7 @@ absl::Status StrayFile() {
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::string>> ListFinishedFiles(const Workspace& workspace,
+absl::StatusOr<std::vector<std::string>> ListFinishedFiles(const storage::Workspace& workspace,
                                                            const FinishedOutput& output,
                                                            const wire::PlanSummary& plan) {
   std::vector<std::string> planned(plan.file_names().begin(), plan.file_names().end());
@@ -54,16 +54,16 @@ absl::StatusOr<std::vector<std::string>> ListFinishedFiles(const Workspace& work
   return names;
 }
 
-absl::Status GatherStills(const Workspace& workspace, const std::vector<FinishedOutput>& parts,
-                          const std::string& pattern, bool numbers_are_final,
-                          const std::string& into) {
+absl::Status GatherStills(const storage::Workspace& workspace,
+                          const std::vector<FinishedOutput>& parts, const std::string& pattern,
+                          bool numbers_are_final, const std::string& into) {
   const std::optional<NamePattern> stills = NamePattern::Parse(pattern);
   // An attempt that has lost its lease, and does not know yet, may have taken some.
   const absl::Status missing = Error(kCannotSplit, "some of a part's stills are missing");
   ASSIGN_OR_RETURN(const UniqueFd all, workspace.MakeFolder(into));
   int64_t number = 0;
   for (const FinishedOutput& part : parts) {
-    const UniqueFd folder = OpenFolder(workspace.fd(), part.entry);
+    const UniqueFd folder = storage::OpenFolder(workspace.fd(), part.entry);
     const absl::StatusOr<std::vector<std::string>> names = ListByNumber(folder.get());
     if (!names.ok() || std::ssize(*names) != part.result.frames()) return missing;
     for (const std::string& name : *names) {
@@ -77,4 +77,4 @@ absl::Status GatherStills(const Workspace& workspace, const std::vector<Finished
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

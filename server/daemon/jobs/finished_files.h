@@ -6,7 +6,7 @@
 #include "server/daemon/jobs/job.h"
 #include "server/daemon/storage/workspace.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 // An output whose files are all made.
 struct FinishedOutput {
@@ -15,15 +15,15 @@ struct FinishedOutput {
 };
 
 // Its files, in the order in which they should appear. Fails unless they are what the plan says.
-absl::StatusOr<std::vector<std::string>> ListFinishedFiles(const Workspace& workspace,
+absl::StatusOr<std::vector<std::string>> ListFinishedFiles(const storage::Workspace& workspace,
                                                            const FinishedOutput& output,
                                                            const wire::PlanSummary& plan);
 
 // Moves the stills of `parts`, in order, to consecutive numbers from 1 in the new folder `into`.
 // With `numbers_are_final` each must have its number already. Fails with CANNOT_SPLIT if any is
 // missing.
-absl::Status GatherStills(const Workspace& workspace, const std::vector<FinishedOutput>& parts,
-                          const std::string& pattern, bool numbers_are_final,
-                          const std::string& into);
+absl::Status GatherStills(const storage::Workspace& workspace,
+                          const std::vector<FinishedOutput>& parts, const std::string& pattern,
+                          bool numbers_are_final, const std::string& into);
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

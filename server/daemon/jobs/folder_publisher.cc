@@ -10,7 +10,7 @@
 #include "server/daemon/storage/files.h"
 #include "server/daemon/storage/output_checks.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 namespace {
 
 // The folder of the workspace that has a link to each file which the commit replaces.
@@ -26,23 +26,23 @@ uint64_t InodeOf(int folder, const std::string& name) {
 
 class FolderPublisher final : public Publisher {
  public:
-  FolderPublisher(OutputFolder folder, std::string name, bool reversible)
+  FolderPublisher(storage::OutputFolder folder, std::string name, bool reversible)
       : folder_(std::move(folder)), name_(std::move(name)), reversible_(reversible) {}
 
-  absl::Status CheckWritable() const override { return CheckCanWrite(folder_, name_); }
+  absl::Status CheckWritable() const override { return storage::CheckCanWrite(folder_, name_); }
 
   absl::Status Check(const transcode::worker::PlanSummary& files, int input) const override {
     for (const std::string& name : files.file_names())
-      RETURN_IF_ERROR(CheckReplaceable(folder_, name, input));
+      RETURN_IF_ERROR(storage::CheckReplaceable(folder_, name, input));
     return absl::OkStatus();
   }
 
-  const OutputFolder* folder() const override { return &folder_; }
+  const storage::OutputFolder* folder() const override { return &folder_; }
 
-  absl::StatusOr<stored::StagedOutput> Stage(const Workspace& workspace,
+  absl::StatusOr<stored::StagedOutput> Stage(const storage::Workspace& workspace,
                                              stored::StagedOutput files) override {
     for (const std::string& name : files.file_names()) {
-      if (!IsPlainName(name))
+      if (!storage::IsPlainName(name))
         return Error(kInternal, "a worker named an output outside its folder");
     }
     RETURN_IF_ERROR(workspace.Sync(files.folder()));
@@ -59,17 +59,21 @@ class FolderPublisher final : public Publisher {
     return files;
   }
 
-  absl::Status Commit(const Workspace& workspace, const stored::StagedOutput& staged) override {
+  absl::Status Commit(const storage::Workspace& workspace,
+                      const stored::StagedOutput& staged) override {
     ASSIGN_OR_RETURN(const UniqueFd finished, OpenFinishedFolder(workspace, staged.folder()));
     const std::vector<std::string> names(staged.file_names().begin(), staged.file_names().end());
-    const auto sync = [&] { return workspace.durable() ? SyncEntry(fd(), ".") : absl::OkStatus(); };
+    const auto sync = [&] {
+      return workspace.durable() ? storage::SyncEntry(fd(), ".") : absl::OkStatus();
+    };
     return PublishOutput(finished.get(), fd(), names, [&] {
       for (const std::string& name : names) {
         // A playlist must not survive a power cut that its segments do not.
         if (names.size() > 1 && &name == &names.back()) RETURN_IF_ERROR(sync());
         const absl::Status moved = Move(finished.get(), name);
         const bool moved_by_another = !moved.ok() && workspace.durable() &&
-                                      !EntryExists(finished.get(), name) && EntryExists(fd(), name);
+                                      !storage::EntryExists(finished.get(), name) &&
+                                      storage::EntryExists(fd(), name);
         if (!moved_by_another) RETURN_IF_ERROR(moved);
       }
       return sync();
@@ -77,14 +81,14 @@ class FolderPublisher final : public Publisher {
   }
 
   // The inodes tell this job's files from those that anyone else has put in their place.
-  void Abort(const Workspace& workspace, const stored::StagedOutput& staged) override {
+  void Abort(const storage::Workspace& workspace, const stored::StagedOutput& staged) override {
     if (staged.inodes().empty() || staged.inodes_size() != staged.file_names_size()) return;
-    const UniqueFd replaced = OpenFolder(workspace.fd(), ReplacedFolder(staged));
+    const UniqueFd replaced = storage::OpenFolder(workspace.fd(), ReplacedFolder(staged));
     const LadderBridge bridge(/*staged=*/-1, fd(), *staged.file_names().rbegin());
     // Playlists go before what they list.
     for (int i = staged.file_names_size() - 1; i >= 0; --i) {
       const std::string& name = staged.file_names(i);
-      const bool kept = EntryExists(replaced.get(), name);
+      const bool kept = storage::EntryExists(replaced.get(), name);
       const bool ours = InodeOf(fd(), name) == staged.inodes(i) ||
                         (kept && NamesPackage(name) && bridge.IsDetour(name));
       if (!ours) continue;
@@ -93,14 +97,16 @@ class FolderPublisher final : public Publisher {
         Log(LogLevel::kWarning, SystemError(kOutputFailed, "cannot take back " + name).message());
       }
     }
-    const absl::Status synced = workspace.durable() ? SyncEntry(fd(), ".") : absl::OkStatus();
+    const absl::Status synced =
+        workspace.durable() ? storage::SyncEntry(fd(), ".") : absl::OkStatus();
     if (!synced.ok()) Log(LogLevel::kWarning, synced.message());
   }
 
  private:
   int fd() const { return folder_.fd.get(); }
 
-  absl::Status KeepReplaced(const Workspace& workspace, const stored::StagedOutput& files) const {
+  absl::Status KeepReplaced(const storage::Workspace& workspace,
+                            const stored::StagedOutput& files) const {
     // A stream may have begun since the job did, and no output should appear if this one cannot.
     RETURN_IF_ERROR(CheckWritable());
     ASSIGN_OR_RETURN(const UniqueFd replaced, workspace.MakeFolder(ReplacedFolder(files)));
@@ -127,7 +133,7 @@ class FolderPublisher final : public Publisher {
     return SystemError(kOutputFailed, "cannot put " + name + " in place");
   }
 
-  const OutputFolder folder_;
+  const storage::OutputFolder folder_;
   const std::string name_;
   const bool reversible_;
 };
@@ -136,9 +142,10 @@ class FolderPublisher final : public Publisher {
 
 absl::StatusOr<std::unique_ptr<Publisher>> OpenFolderPublisher(const PublishContext& context,
                                                                const JobOutput& output) {
-  ASSIGN_OR_RETURN(OutputFolder folder, context.services.roots.OpenFolderOf(output.location));
+  ASSIGN_OR_RETURN(storage::OutputFolder folder,
+                   context.services.roots.OpenFolderOf(output.location));
   return std::make_unique<FolderPublisher>(std::move(folder), output.name,
                                            !context.start.also().empty());
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 // Who made a call. Without authentication, everyone is the same nameless admin.
 struct Identity {
@@ -12,4 +12,4 @@ struct Identity {
   int max_jobs = 0;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

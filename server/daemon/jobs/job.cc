@@ -8,7 +8,7 @@
 #include "server/daemon/fleet/translate.h"
 #include "server/daemon/jobs/file_input.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 absl::StatusOr<Job> Job::Create(const Services& services, Call& call, v1::TranscodeStart start) {
   RETURN_IF_ERROR(CheckStart(start));
@@ -30,7 +30,7 @@ absl::Status Job::ChooseDevices() {
   ASSIGN_OR_RETURN(demand_.decode_device, services_.fleet.FindDevice(start_.decode_device()));
   if (demand_.decode_device == demand_.device) demand_.decode_device.reset();
   if (!demand_.decode_device) return absl::OkStatus();
-  if (demand_.decode_device == kCpuDevice || demand_.device == kCpuDevice) {
+  if (demand_.decode_device == schedule::kCpuDevice || demand_.device == schedule::kCpuDevice) {
     return Error(kInvalidSpec, "with a decode device, both devices must be GPUs");
   }
   demand_.own_worker = true;
@@ -51,22 +51,23 @@ absl::Status Job::AcceptPlans(PlanSummaries plans) {
     encodes += one.encodes_size();
   }
   if (!usable) return Error(kInternal, "a worker made an unusable plan");
-  if (encodes > kMaxEncodes) {
-    return Error(kInvalidSpec,
-                 absl::StrCat("the outputs have ", encodes,
-                              " renditions to encode, and a job has at most ", kMaxEncodes));
+  if (encodes > schedule::kMaxEncodes) {
+    return Error(kInvalidSpec, absl::StrCat("the outputs have ", encodes,
+                                            " renditions to encode, and a job has at most ",
+                                            schedule::kMaxEncodes));
   }
   plans_ = std::move(plans);
   return AwaitGpus(demand());
 }
 
-Demand Job::DemandOf(const std::vector<int>& outputs) const {
-  Demand together = demand_;
-  for (const int output : outputs) AddOutput(ToWork(plan(output), demand_.live), together.work);
+schedule::Demand Job::DemandOf(const std::vector<int>& outputs) const {
+  schedule::Demand together = demand_;
+  for (const int output : outputs)
+    schedule::AddOutput(fleet::ToWork(plan(output), demand_.live), together.work);
   return together;
 }
 
-absl::Status Job::AwaitGpus(const Demand& demand) const {
+absl::Status Job::AwaitGpus(const schedule::Demand& demand) const {
   return AwaitDevices([&] { return services_.fleet.StartGpusFor(demand); });
 }
 
@@ -103,10 +104,10 @@ Task Job::MakeInspection(Task::Prepare prepare) const {
 Task Job::MakeAnalysis(Task::Prepare prepare) const {
   wire::Command command;
   *command.mutable_analyse()->mutable_outputs() = RequestsFor(AllOutputs());
-  return NewTask(std::move(command), AuxiliaryOf(demand()), std::move(prepare));
+  return NewTask(std::move(command), schedule::AuxiliaryOf(demand()), std::move(prepare));
 }
 
-Task Job::MakeTask(wire::RunTask run, const std::vector<int>& outputs, Demand demand,
+Task Job::MakeTask(wire::RunTask run, const std::vector<int>& outputs, schedule::Demand demand,
                    Task::Prepare prepare) const {
   *run.mutable_outputs() = RequestsFor(outputs);
   wire::Command command;
@@ -114,7 +115,7 @@ Task Job::MakeTask(wire::RunTask run, const std::vector<int>& outputs, Demand de
   return NewTask(std::move(command), std::move(demand), std::move(prepare));
 }
 
-Task Job::NewTask(wire::Command command, Demand demand, Task::Prepare prepare) const {
+Task Job::NewTask(wire::Command command, schedule::Demand demand, Task::Prepare prepare) const {
   return {services_.fleet,
           call_.waker(),
           std::move(command),
@@ -124,4 +125,4 @@ Task Job::NewTask(wire::Command command, Demand demand, Task::Prepare prepare) c
           services_.limits.capacity_timeout};
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

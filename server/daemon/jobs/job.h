@@ -8,7 +8,7 @@
 #include "server/daemon/jobs/services.h"
 #include "server/daemon/jobs/task.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 namespace wire = transcode::worker;
 
@@ -41,11 +41,11 @@ class Job {
   const PlanSummaries& plans() const { return plans_; }
   const wire::PlanSummary& plan(int output) const { return plans_[output]; }
   // Of one task that makes these outputs, or all of them.
-  Demand DemandOf(const std::vector<int>& outputs) const;
-  Demand demand() const { return DemandOf(AllOutputs()); }
+  schedule::Demand DemandOf(const std::vector<int>& outputs) const;
+  schedule::Demand demand() const { return DemandOf(AllOutputs()); }
 
   Task MakeAnalysis(Task::Prepare prepare) const;
-  Task MakeTask(wire::RunTask run, const std::vector<int>& outputs, Demand demand,
+  Task MakeTask(wire::RunTask run, const std::vector<int>& outputs, schedule::Demand demand,
                 Task::Prepare prepare) const;
 
   // Asks `settled` until it says yes, sleeping while no device changes.
@@ -58,17 +58,17 @@ class Job {
       : services_(services), call_(call), start_(std::move(start)), outputs_(OutputsOf(start_)) {}
 
   absl::Status ChooseDevices();
-  absl::Status AwaitGpus(const Demand& demand) const;
+  absl::Status AwaitGpus(const schedule::Demand& demand) const;
   OutputRequests RequestsFor(const std::vector<int>& outputs) const;
-  Task NewTask(wire::Command command, Demand demand, Task::Prepare prepare) const;
+  Task NewTask(wire::Command command, schedule::Demand demand, Task::Prepare prepare) const;
 
   const Services& services_;
   Call& call_;
   v1::TranscodeStart start_;
   std::vector<JobOutput> outputs_;
-  Demand demand_;  // Without any work.
+  schedule::Demand demand_;  // Without any work.
   PlanSummaries plans_;
   Seconds began_ = 0;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

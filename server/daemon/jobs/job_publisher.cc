@@ -5,7 +5,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 absl::StatusOr<JobPublisher> JobPublisher::Open(const PublishContext& context,
                                                 const std::vector<JobOutput>& outputs) {
@@ -53,4 +53,4 @@ absl::Status JobPublisher::Commit(const JobWorkspaces& workspaces,
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

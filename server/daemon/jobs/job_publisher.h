@@ -6,7 +6,7 @@
 #include "server/daemon/jobs/journal.h"
 #include "server/daemon/jobs/publisher.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 // Publishes a job's outputs together: it stages them all, and only then commits any. Not
 // thread-safe.
@@ -35,4 +35,4 @@ class JobPublisher {
   std::vector<std::unique_ptr<Publisher>> by_output_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

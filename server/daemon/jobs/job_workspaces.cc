@@ -4,7 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 std::string JobWorkspaces::NewName() { return absl::StrCat(attempt_, "-", ++names_); }
 
@@ -16,7 +16,7 @@ absl::Status JobWorkspaces::RemoveAll() const { return RemoveMadeBefore(attempt_
 
 absl::Status JobWorkspaces::RemoveMadeBefore(int attempt,
                                              const std::set<std::string>& except) const {
-  for (const std::unique_ptr<Workspace>& workspace : by_output_) {
+  for (const std::unique_ptr<storage::Workspace>& workspace : by_output_) {
     RETURN_IF_ERROR(workspace->RemoveIf([&](const std::string& name) {
       int maker = 0;
       return absl::SimpleAtoi(name.substr(0, name.find('-')), &maker) && maker < attempt &&
@@ -27,9 +27,9 @@ absl::Status JobWorkspaces::RemoveMadeBefore(int attempt,
 }
 
 absl::Status JobWorkspaces::ChargeQuota(bool finished) {
-  for (const std::unique_ptr<Workspace>& workspace : by_output_)
+  for (const std::unique_ptr<storage::Workspace>& workspace : by_output_)
     RETURN_IF_ERROR(workspace->ChargeQuota(finished));
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

@@ -7,7 +7,7 @@
 #include <vector>
 #include "server/daemon/storage/workspace.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 // A job's workspaces, one for each output. An attempt at a durable job that has lost its lease may
 // still be writing there, so each makes only names that begin with its number, and removes only
@@ -16,8 +16,10 @@ class JobWorkspaces {
  public:
   explicit JobWorkspaces(int attempt = 0) : attempt_(attempt) {}
 
-  void Add(std::unique_ptr<Workspace> workspace) { by_output_.push_back(std::move(workspace)); }
-  const Workspace& operator[](int output) const { return *by_output_[output]; }
+  void Add(std::unique_ptr<storage::Workspace> workspace) {
+    by_output_.push_back(std::move(workspace));
+  }
+  const storage::Workspace& operator[](int output) const { return *by_output_[output]; }
 
   // For an entry in any of them.
   std::string NewName();
@@ -35,7 +37,7 @@ class JobWorkspaces {
 
   int attempt_;
   int names_ = 0;
-  std::vector<std::unique_ptr<Workspace>> by_output_;
+  std::vector<std::unique_ptr<storage::Workspace>> by_output_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

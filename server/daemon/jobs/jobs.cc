@@ -11,7 +11,7 @@
 #include "server/daemon/jobs/live_job.h"
 #include "server/daemon/storage/media_roots.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 namespace {
 
 constexpr int kMaxStatPaths = 16;
@@ -35,8 +35,8 @@ void LogEnd(const std::string& input, const absl::StatusOr<v1::TranscodeResult>&
 
 }  // namespace
 
-absl::Status ServeTranscode(const Services& services, Caller& caller, std::shared_ptr<Waker> waker,
-                            std::string client) {
+absl::Status ServeTranscode(const Services& services, Caller& caller,
+                            std::shared_ptr<system::Waker> waker, std::string client) {
   Call call(caller, std::move(waker), services.limits.client_timeout, std::move(client));
   ASSIGN_OR_RETURN(const std::optional<v1::TranscodeRequest> first, call.Read());
   if (!first || !first->has_start())
@@ -51,7 +51,8 @@ absl::Status ServeTranscode(const Services& services, Caller& caller, std::share
 }
 
 absl::StatusOr<v1::ProbeResponse> ServeProbe(const Services& services, Caller& caller,
-                                             std::shared_ptr<Waker> waker, std::string client) {
+                                             std::shared_ptr<system::Waker> waker,
+                                             std::string client) {
   Call call(caller, std::move(waker), services.limits.client_timeout, std::move(client));
   RETURN_IF_ERROR(services.fleet.CheckQueueNotFull());
   ASSIGN_OR_RETURN(const std::optional<v1::TranscodeRequest> first, call.Read());
@@ -81,7 +82,7 @@ absl::StatusOr<v1::StatPathsResponse> ServeStatPaths(const Services& services,
   v1::StatPathsResponse response;
   for (const std::string& path : request.paths()) {
     v1::PathStatus& status = *response.add_paths();
-    if (const std::optional<PathIdentity> identity = services.roots.Identify(path)) {
+    if (const std::optional<storage::PathIdentity> identity = services.roots.Identify(path)) {
       status.set_accessible(true);
       status.set_device_number(identity->device_number);
       status.set_inode(identity->inode);
@@ -92,4 +93,4 @@ absl::StatusOr<v1::StatPathsResponse> ServeStatPaths(const Services& services,
   return response;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

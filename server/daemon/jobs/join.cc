@@ -8,7 +8,7 @@
 #include "server/daemon/jobs/results.h"
 #include "server/daemon/jobs/split_run.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 namespace {
 
 // What the tasks of a split job have made of one output.
@@ -101,7 +101,7 @@ absl::StatusOr<std::vector<FinishedOutput>> JoinParts(const FileJobContext& cont
       continue;
     }
     joins.emplace_back(context, JoinCommand(context.journal, parts), std::vector{output},
-                       AuxiliaryOf(job.DemandOf({output})));
+                       schedule::AuxiliaryOf(job.DemandOf({output})));
     RETURN_IF_ERROR(joins.back().Advance().status());
   }
   // This thread gathers the stills while workers join the rest.
@@ -113,4 +113,4 @@ absl::StatusOr<std::vector<FinishedOutput>> JoinParts(const FileJobContext& cont
   return outputs;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

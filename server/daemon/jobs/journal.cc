@@ -8,7 +8,7 @@
 #include "server/common/system/log.h"
 #include "server/daemon/storage/files.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 namespace {
 
 // Even on a full machine a durable job is cut this finely, which bounds what a crash costs.
@@ -49,11 +49,12 @@ bool IsIntact(const stored::FinishedTask& task, const Job& job, const SplitPlan&
   const std::vector<int> outputs = OutputsOfTask(task, plan);
   if (outputs.empty() || task.results_size() != std::ssize(outputs)) return false;
   for (int i = 0; i < std::ssize(outputs); ++i) {
-    const Workspace& workspace = workspaces[outputs[i]];
+    const storage::Workspace& workspace = workspaces[outputs[i]];
     if (!workspace.Has(task.file_name())) return false;
     if (!job.plan(outputs[i]).numbered_stills()) continue;
     // An attempt may have ended while it was gathering them.
-    const auto names = ListFolder(OpenFolder(workspace.fd(), task.file_name()).get());
+    const auto names =
+        storage::ListFolder(storage::OpenFolder(workspace.fd(), task.file_name()).get());
     if (!names.ok() || std::ssize(*names) != task.results(i).frames()) return false;
   }
   return true;
@@ -151,4 +152,4 @@ absl::Status Journal::RecordPublication(const v1::TranscodeResult& result,
   return store_->Save(checkpoint_);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

@@ -8,7 +8,7 @@
 #include "server/daemon/jobs/split_plan.h"
 #include "transcode/store/checkpoint.pb.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 namespace stored = transcode::store;
 
@@ -82,4 +82,4 @@ class Journal {
   CheckpointStore* store_ = nullptr;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

@@ -20,7 +20,7 @@
 #include "server/daemon/storage/files.h"
 #include "server/daemon/storage/output_checks.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 namespace {
 
 constexpr int64_t kUsualReconnectSeconds = 30;
@@ -122,7 +122,8 @@ class LiveJob {
     wire::OpenChannel& open = *command.mutable_open();
     *open.mutable_spec() = output_.spec;
     open.set_output_name(output_.name);
-    *open.mutable_limits() = StartCommand(job_.services().fleet.options(), "").start().limits();
+    *open.mutable_limits() =
+        fleet::StartCommand(job_.services().fleet.options(), "").start().limits();
     RETURN_IF_ERROR(OpenInput(open));
     RETURN_IF_ERROR(OpenOutput(open));
     std::vector<int> descriptors;
@@ -166,7 +167,7 @@ class LiveJob {
     ASSIGN_OR_RETURN(folder_, OpenPublisher({job_.services(), call_, start_}, output_));
     RETURN_IF_ERROR(folder_->CheckWritable());
     RETURN_IF_ERROR(folder_->Check(FilesNamed({output_.name}), input_.get()));
-    RETURN_IF_ERROR(CheckNoSegmentIsInput(*folder_->folder(), output_.name, input_.get()));
+    RETURN_IF_ERROR(storage::CheckNoSegmentIsInput(*folder_->folder(), output_.name, input_.get()));
     if (start_.validate_only()) return absl::OkStatus();
     ASSIGN_OR_RETURN(output_lock_,
                      OutputLock::ForStream(folder_->folder()->fd.get(), output_.name));
@@ -250,7 +251,7 @@ class LiveJob {
   }
 
   absl::StatusOr<v1::TranscodeResult> ResultOf(const LiveTasks& tasks, const wire::Done& done) {
-    if (done.has_failure()) return FromFailure(done.failure());
+    if (done.has_failure()) return control::FromFailure(done.failure());
     // The client's next stream may need their room.
     for (const Seconds end = SteadyNow() + kClosingTime; tasks.Busy() && SteadyNow() < end;) {
       RETURN_IF_ERROR(call_.Wait());
@@ -296,4 +297,4 @@ class LiveJob {
 
 absl::StatusOr<v1::TranscodeResult> RunLiveJob(Job& job) { return LiveJob(job).Run(); }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

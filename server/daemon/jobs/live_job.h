@@ -2,9 +2,9 @@
 
 #include "server/daemon/jobs/job.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 // Runs a live channel in a process of its own, and its video on workers.
 absl::StatusOr<v1::TranscodeResult> RunLiveJob(Job& job);
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

@@ -10,7 +10,7 @@
 #include "server/common/control/failure.h"
 #include "server/common/system/log.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 namespace {
 
 constexpr size_t kMostNotes = 50;
@@ -28,18 +28,19 @@ absl::Status LiveTasks::Advance(bool on_air) {
 }
 
 absl::Status LiveTasks::Divide() {
-  Fleet& fleet = job_.services().fleet;
+  fleet::Fleet& fleet = job_.services().fleet;
   if (job_.demand().work.encodes.empty()) {
-    devices_.push_back(fleet.DeviceId(kCpuDevice));
+    devices_.push_back(fleet.DeviceId(schedule::kCpuDevice));
   } else {
-    ASSIGN_OR_RETURN(const std::vector<RenditionGroup> groups, fleet.SpreadLive(job_.demand()));
+    ASSIGN_OR_RETURN(const std::vector<schedule::RenditionGroup> groups,
+                     fleet.SpreadLive(job_.demand()));
     if (groups.empty()) return absl::OkStatus();
-    for (const RenditionGroup& group : groups) {
+    for (const schedule::RenditionGroup& group : groups) {
       const auto link = [this, task = static_cast<int>(tasks_.size()), encodes = group.encodes] {
         return Link(task, encodes);
       };
       tasks_.push_back(job_.MakeTask({}, {0}, group.demand, link));
-      tasks_.back().OnRetry([this](const AttemptState& state) { RecordRetry(state); });
+      tasks_.back().OnRetry([this](const fleet::AttemptState& state) { RecordRetry(state); });
     }
   }
   divided_ = true;
@@ -48,14 +49,14 @@ absl::Status LiveTasks::Divide() {
   return channel_.Send(command);
 }
 
-absl::StatusOr<TaskFiles> LiveTasks::Link(int task, const std::vector<int>& encodes) {
+absl::StatusOr<control::TaskFiles> LiveTasks::Link(int task, const std::vector<int>& encodes) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return SystemError(kInternal, "cannot link a live channel to a worker");
   }
   const UniqueFd channels_end(ends[0]);
-  TaskFiles files;
-  files[kChannelSocket] = UniqueFd(ends[1]);
+  control::TaskFiles files;
+  files[control::kChannelSocket] = UniqueFd(ends[1]);
   wire::ChannelCommand command;
   command.mutable_attach()->set_task(task);
   command.mutable_attach()->mutable_encodes()->Add(encodes.begin(), encodes.end());
@@ -63,7 +64,7 @@ absl::StatusOr<TaskFiles> LiveTasks::Link(int task, const std::vector<int>& enco
   return files;
 }
 
-void LiveTasks::RecordPlacement(const AttemptState& state) {
+void LiveTasks::RecordPlacement(const fleet::AttemptState& state) {
   if (!state.placed) return;
   for (const std::string& device : state.placed->devices) {
     if (std::count(devices_.begin(), devices_.end(), device) == 0) devices_.push_back(device);
@@ -71,11 +72,12 @@ void LiveTasks::RecordPlacement(const AttemptState& state) {
   for (const std::string& note : state.placed->notes) Note(note);
 }
 
-void LiveTasks::RecordRetry(const AttemptState& state) {
+void LiveTasks::RecordRetry(const fleet::AttemptState& state) {
   RecordPlacement(state);
   const absl::Status& status = state.outcome->status;
   if (IsRefusal(status)) return;
-  const DeviceIndex device = state.placed ? state.placed->placement.device : kCpuDevice;
+  const schedule::DeviceIndex device =
+      state.placed ? state.placed->placement.device : schedule::kCpuDevice;
   const std::string what =
       absl::StrCat("started again after a failure on ", job_.services().fleet.DeviceId(device),
                    ": ", status.message());
@@ -93,7 +95,7 @@ bool LiveTasks::Busy() const { return std::ranges::any_of(tasks_, &Task::Busy); 
 
 void LiveTasks::Describe(v1::TranscodeResult& result) const {
   for (const std::string& device : devices_) result.add_devices(device);
-  for (const std::string& note : notes_) result.add_notes(ValidUtf8(note));
+  for (const std::string& note : notes_) result.add_notes(control::ValidUtf8(note));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

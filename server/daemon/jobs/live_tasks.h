@@ -7,7 +7,7 @@
 #include "server/daemon/jobs/channel_process.h"
 #include "server/daemon/jobs/job.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 // Keeps a channel supplied with video tasks: one, or several for a ladder that no one card can
 // take. A task that is lost is replaced, on another device if need be. Not thread-safe.
@@ -29,9 +29,9 @@ class LiveTasks {
  private:
   absl::Status Divide();
   // Gives the channel one end of a new socket, and returns the other for the attempt.
-  absl::StatusOr<TaskFiles> Link(int task, const std::vector<int>& encodes);
-  void RecordPlacement(const AttemptState& state);
-  void RecordRetry(const AttemptState& state);
+  absl::StatusOr<control::TaskFiles> Link(int task, const std::vector<int>& encodes);
+  void RecordPlacement(const fleet::AttemptState& state);
+  void RecordRetry(const fleet::AttemptState& state);
   void Note(std::string note);
 
   const Job& job_;
@@ -42,4 +42,4 @@ class LiveTasks {
   std::vector<std::string> notes_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

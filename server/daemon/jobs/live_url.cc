@@ -13,7 +13,7 @@
 #include "base/url.h"
 #include "server/common/remote/encoding.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 namespace {
 
 using transcode::worker::LiveEndpoint;
@@ -63,7 +63,7 @@ absl::Status ReadSrt(const UrlParts& url, absl::string_view text, LiveEndpoint& 
        absl::StrSplit(text.substr(query + 1), '&', absl::SkipEmpty())) {
     const std::pair<absl::string_view, absl::string_view> pair =
         absl::StrSplit(option, absl::MaxSplits('=', 1));
-    RETURN_IF_ERROR(ReadSrtOption(pair.first, PercentDecode(pair.second), end));
+    RETURN_IF_ERROR(ReadSrtOption(pair.first, remote::PercentDecode(pair.second), end));
   }
   if (end.listens() && !end.stream().empty()) {
     return Refuse("an SRT listener cannot check a streamid; give it a passphrase");
@@ -160,4 +160,4 @@ absl::StatusOr<LiveEndpoint> ResolveLiveUrl(const std::string& text, LiveEnd whi
   return end;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

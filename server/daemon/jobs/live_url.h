@@ -6,7 +6,7 @@
 #include "server/daemon/jobs/services.h"
 #include "transcode/worker/channel.pb.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 enum class LiveEnd { kSource, kPush };
 
@@ -16,4 +16,4 @@ absl::StatusOr<transcode::worker::LiveEndpoint> ResolveLiveUrl(const std::string
                                                                LiveEnd which,
                                                                const Services& services);
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

@@ -13,18 +13,19 @@
 #include "server/common/remote/remote_object.h"
 #include "server/daemon/storage/media_roots.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 namespace {
 
 // The same for every way to name the output's folder.
 absl::StatusOr<std::string> FolderIdentity(const Services& services, const JobOutput& output) {
   if (output.destination == JobOutput::kClient) return absl::StrCat("client ", output.index);
   if (output.destination == JobOutput::kUrl) {
-    ASSIGN_OR_RETURN(const RemoteObject target,
-                     RemoteObject::Parse(services.remote, output.location));
+    ASSIGN_OR_RETURN(const remote::RemoteObject target,
+                     remote::RemoteObject::Parse(services.remote, output.location));
     return "url " + target.Sibling("file").Identity();
   }
-  ASSIGN_OR_RETURN(const OutputFolder folder, services.roots.OpenFolderOf(output.location));
+  ASSIGN_OR_RETURN(const storage::OutputFolder folder,
+                   services.roots.OpenFolderOf(output.location));
   struct stat info{};
   if (fstat(folder.fd.get(), &info) != 0) return SystemError(kOutputFailed, folder.path.string());
   return absl::StrCat("folder ", info.st_dev, " ", info.st_ino);
@@ -92,4 +93,4 @@ absl::Status CheckNoOverlap(const Services& services, const std::vector<JobOutpu
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

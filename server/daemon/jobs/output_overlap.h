@@ -3,7 +3,7 @@
 #include <vector>
 #include "server/daemon/jobs/job.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 // The files of each output, as far as the request alone tells.
 PlanSummaries GuessFiles(const std::vector<JobOutput>& outputs);
@@ -13,4 +13,4 @@ PlanSummaries GuessFiles(const std::vector<JobOutput>& outputs);
 absl::Status CheckNoOverlap(const Services& services, const std::vector<JobOutput>& outputs,
                             const PlanSummaries& files);
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

@@ -2,7 +2,7 @@
 
 #include "server/daemon/jobs/results.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 void ProgressReporter::Report(bool running, int64_t frames, Seconds position,
                               int64_t dropped_frames) {
@@ -27,4 +27,4 @@ void ProgressReporter::Report(bool running, int64_t frames, Seconds position,
   job_.call().OfferProgress(progress);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

@@ -4,7 +4,7 @@
 #include <optional>
 #include "server/daemon/jobs/job.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 // Tells a job's client how far the job is. Not thread-safe.
 class ProgressReporter {
@@ -19,4 +19,4 @@ class ProgressReporter {
   std::optional<Seconds> running_since_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

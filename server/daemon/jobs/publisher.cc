@@ -6,7 +6,7 @@
 #include "server/daemon/jobs/remote_publisher.h"
 #include "server/daemon/storage/files.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 absl::StatusOr<std::unique_ptr<Publisher>> OpenPublisher(const PublishContext& context,
                                                          const JobOutput& output) {
@@ -22,16 +22,18 @@ transcode::worker::PlanSummary FilesNamed(const std::vector<std::string>& names)
 }
 
 absl::StatusOr<UniqueFd> OpenFinishedFile(int folder, const std::string& name) {
-  if (!IsPlainName(name)) return Error(kInternal, "a worker named an output outside its folder");
+  if (!storage::IsPlainName(name))
+    return Error(kInternal, "a worker named an output outside its folder");
   UniqueFd file(openat(folder, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   if (!file.valid()) return SystemError(kOutputFailed, "cannot read the finished output");
   return file;
 }
 
-absl::StatusOr<UniqueFd> OpenFinishedFolder(const Workspace& workspace, const std::string& name) {
-  UniqueFd folder = OpenFolder(workspace.fd(), name);
+absl::StatusOr<UniqueFd> OpenFinishedFolder(const storage::Workspace& workspace,
+                                            const std::string& name) {
+  UniqueFd folder = storage::OpenFolder(workspace.fd(), name);
   if (!folder.valid()) return SystemError(kOutputFailed, "the finished output is gone");
   return folder;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

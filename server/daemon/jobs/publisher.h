@@ -10,7 +10,7 @@
 #include "transcode/store/checkpoint.pb.h"
 #include "transcode/worker/worker.pb.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 namespace stored = transcode::store;
 
@@ -26,19 +26,20 @@ class Publisher {
   virtual absl::Status Check(const transcode::worker::PlanSummary& files, int input) const = 0;
 
   // Where the workspace should lie; null for the daemon's own disk.
-  virtual const OutputFolder* folder() const { return nullptr; }
+  virtual const storage::OutputFolder* folder() const { return nullptr; }
 
   // Whether Stage already makes the files appear, for want of any other way.
   virtual bool appears_when_staged() const { return false; }
 
   // Does all that can be done unseen. `files` names a folder of the workspace, and its files in the
   // order in which they should appear. The result is what Commit and Abort need, on any machine.
-  virtual absl::StatusOr<stored::StagedOutput> Stage(const Workspace& workspace,
+  virtual absl::StatusOr<stored::StagedOutput> Stage(const storage::Workspace& workspace,
                                                      stored::StagedOutput files) = 0;
   // Makes the files appear. For a durable job, any number of attempts may do so at any time.
-  virtual absl::Status Commit(const Workspace& workspace, const stored::StagedOutput& staged) = 0;
+  virtual absl::Status Commit(const storage::Workspace& workspace,
+                              const stored::StagedOutput& staged) = 0;
   // Drops what was staged, and takes back as much of a commit as it can. It logs what it cannot.
-  virtual void Abort(const Workspace& workspace, const stored::StagedOutput& staged) = 0;
+  virtual void Abort(const storage::Workspace& workspace, const stored::StagedOutput& staged) = 0;
 };
 
 // What a publisher needs to know of its job. All of it must outlive the publisher.
@@ -58,6 +59,7 @@ transcode::worker::PlanSummary FilesNamed(const std::vector<std::string>& names)
 
 // For reading. `name` is a worker's word, so it is checked.
 absl::StatusOr<UniqueFd> OpenFinishedFile(int folder, const std::string& name);
-absl::StatusOr<UniqueFd> OpenFinishedFolder(const Workspace& workspace, const std::string& name);
+absl::StatusOr<UniqueFd> OpenFinishedFolder(const storage::Workspace& workspace,
+                                            const std::string& name);
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

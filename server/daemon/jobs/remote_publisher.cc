@@ -7,21 +7,21 @@
 #include "server/common/system/log.h"
 #include "server/daemon/storage/files.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 namespace {
 
 absl::Status CheckNotInput(const Services& services, const v1::TranscodeStart& start,
-                           const RemoteObject& output) {
+                           const remote::RemoteObject& output) {
   if (start.input_url().empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const RemoteObject input,
-                   RemoteObject::Parse(services.remote, start.input_url()));
+  ASSIGN_OR_RETURN(const remote::RemoteObject input,
+                   remote::RemoteObject::Parse(services.remote, start.input_url()));
   if (!output.IsSameAs(input)) return absl::OkStatus();
   return Error(kInvalidSpec, "the output " + output.label() + " is the same file as the input");
 }
 
 class RemotePublisher final : public Publisher {
  public:
-  RemotePublisher(const PublishContext& context, std::string url, RemoteObject target)
+  RemotePublisher(const PublishContext& context, std::string url, remote::RemoteObject target)
       : context_(context), url_(std::move(url)), target_(std::move(target)) {}
 
   absl::Status Check(const transcode::worker::PlanSummary& files, int /*input*/) const override {
@@ -42,7 +42,7 @@ class RemotePublisher final : public Publisher {
     return !target_.is_s3() || (!context_.durable && context_.start.also().empty());
   }
 
-  absl::StatusOr<stored::StagedOutput> Stage(const Workspace& workspace,
+  absl::StatusOr<stored::StagedOutput> Stage(const storage::Workspace& workspace,
                                              stored::StagedOutput files) override {
     ASSIGN_OR_RETURN(const UniqueFd finished, OpenFinishedFolder(workspace, files.folder()));
     const std::vector<std::string> names(files.file_names().begin(), files.file_names().end());
@@ -58,30 +58,31 @@ class RemotePublisher final : public Publisher {
     return staged;
   }
 
-  absl::Status Commit(const Workspace& /*workspace*/, const stored::StagedOutput& staged) override {
+  absl::Status Commit(const storage::Workspace& /*workspace*/,
+                      const stored::StagedOutput& staged) override {
     return staged.uploads().empty() ? absl::OkStatus() : Uploader().Complete(staged.uploads());
   }
 
-  void Abort(const Workspace& /*workspace*/, const stored::StagedOutput& staged) override {
+  void Abort(const storage::Workspace& /*workspace*/, const stored::StagedOutput& staged) override {
     AbortUploads(context_.services, url_, staged);
   }
 
  private:
-  ObjectUploader Uploader() const {
+  remote::ObjectUploader Uploader() const {
     return {context_.services.remote, target_, [this] { return context_.call.Interruption(); }};
   }
 
   const PublishContext context_;
   const std::string url_;
-  const RemoteObject target_;
+  const remote::RemoteObject target_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Publisher>> OpenRemotePublisher(const PublishContext& context,
                                                                const JobOutput& output) {
-  ASSIGN_OR_RETURN(RemoteObject target,
-                   RemoteObject::Parse(context.services.remote, output.location));
+  ASSIGN_OR_RETURN(remote::RemoteObject target,
+                   remote::RemoteObject::Parse(context.services.remote, output.location));
   return std::make_unique<RemotePublisher>(context, output.location, std::move(target));
 }
 
@@ -91,15 +92,15 @@ absl::Status CheckUrls(const Services& services, const v1::TranscodeStart& start
     if (!start.input_path().empty()) {
       return Error(kInvalidSpec, "the input has both a path and a URL");
     }
-    RETURN_IF_ERROR(
-        WhileDoing("the input", RemoteObject::Parse(services.remote, start.input_url()).status()));
+    RETURN_IF_ERROR(remote::WhileDoing(
+        "the input", remote::RemoteObject::Parse(services.remote, start.input_url()).status()));
   }
   for (const JobOutput& output : outputs) {
     if (output.destination != JobOutput::kUrl) continue;
-    const absl::StatusOr<RemoteObject> target =
-        RemoteObject::Parse(services.remote, output.location);
-    if (!target.ok()) return WhileDoing("the output", target.status());
-    if (!IsPlainName(target->name())) {
+    const absl::StatusOr<remote::RemoteObject> target =
+        remote::RemoteObject::Parse(services.remote, output.location);
+    if (!target.ok()) return remote::WhileDoing("the output", target.status());
+    if (!storage::IsPlainName(target->name())) {
       return Error(kInvalidSpec, "the output " + target->label() + " has no file name");
     }
     RETURN_IF_ERROR(CheckNotInput(services, start, *target));
@@ -110,11 +111,13 @@ absl::Status CheckUrls(const Services& services, const v1::TranscodeStart& start
 void AbortUploads(const Services& services, const std::string& url,
                   const stored::StagedOutput& staged) {
   if (staged.uploads().empty()) return;
-  const absl::StatusOr<RemoteObject> target = RemoteObject::Parse(services.remote, url);
+  const absl::StatusOr<remote::RemoteObject> target =
+      remote::RemoteObject::Parse(services.remote, url);
   const absl::Status status =
-      target.ok() ? ObjectUploader(services.remote, *target, absl::OkStatus).Abort(staged.uploads())
-                  : target.status();
+      target.ok()
+          ? remote::ObjectUploader(services.remote, *target, absl::OkStatus).Abort(staged.uploads())
+          : target.status();
   if (!status.ok()) Log(LogLevel::kWarning, "left over in S3: ", status.message());
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

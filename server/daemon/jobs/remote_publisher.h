@@ -5,7 +5,7 @@
 #include <vector>
 #include "server/daemon/jobs/publisher.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 // Uploads the files. S3 stages them as unfinished uploads, unless they are all that a call makes;
 // any other server gets plain PUTs.
@@ -20,4 +20,4 @@ absl::Status CheckUrls(const Services& services, const v1::TranscodeStart& start
 void AbortUploads(const Services& services, const std::string& url,
                   const stored::StagedOutput& staged);
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

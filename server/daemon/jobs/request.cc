@@ -11,7 +11,7 @@
 #include "server/common/remote/remote_object.h"
 #include "server/daemon/storage/files.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 namespace {
 
 constexpr size_t kMaxStartBytes = 32 << 10;
@@ -32,7 +32,7 @@ JobOutput ReadOutput(const Message& message, int index) {
       // The name picks the format that the protocol carries.
       output.name = SchemeOf(output.location) == "rtmp" ? "stream.flv" : "stream.ts";
     } else if (const absl::StatusOr<UrlParts> url = UrlParts::Parse(output.location); url.ok()) {
-      output.name = FileNameOf(*url);
+      output.name = remote::FileNameOf(*url);
     }
   } else {
     output.name = output.location = message.output_name();
@@ -119,11 +119,11 @@ absl::Status CheckOutputName(const JobOutput& output) {
   if (output.destination == JobOutput::kClient && output.name.empty()) return absl::OkStatus();
   if (output.destination == JobOutput::kUrl && !output.spec.live()) {
     RETURN_IF_ERROR(UrlParts::Parse(output.location).status());
-    if (ValidUtf8(output.name) != output.name) {
+    if (control::ValidUtf8(output.name) != output.name) {
       return Error(kInvalidSpec, "the file name in the output's URL is not UTF-8");
     }
   }
-  if (IsPlainName(output.name) && output.name.size() <= NAME_MAX) return absl::OkStatus();
+  if (storage::IsPlainName(output.name) && output.name.size() <= NAME_MAX) return absl::OkStatus();
   return Error(kInvalidSpec,
                "the output needs a file name, without a folder, of at most 255 bytes");
 }
@@ -145,4 +145,4 @@ std::string DescribeOutputs(const v1::TranscodeStart& start) {
                        [](std::string* text, const JobOutput& output) { *text += output.label(); });
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

@@ -5,7 +5,7 @@
 #include "absl/status/status.h"
 #include "transcode/v1/service.pb.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 namespace v1 = transcode::v1;
 
@@ -37,4 +37,4 @@ v1::TranscodeStart Redacted(v1::TranscodeStart start);
 // The labels of all its outputs.
 std::string DescribeOutputs(const v1::TranscodeStart& start);
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

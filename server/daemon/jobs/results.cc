@@ -6,7 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 namespace {
 
 using Strings = google::protobuf::RepeatedPtrField<std::string>;
@@ -94,4 +94,4 @@ v1::TranscodeResult UniteResults(const Job& job,
   return united;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

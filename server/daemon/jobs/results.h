@@ -4,7 +4,7 @@
 #include <vector>
 #include "server/daemon/jobs/job.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 void SetDuration(google::protobuf::Duration* duration, Seconds seconds);
 
@@ -18,4 +18,4 @@ void AddPartResult(const v1::TranscodeResult& part, v1::TranscodeResult& sum);
 // The job's result, from that of each output.
 v1::TranscodeResult UniteResults(const Job& job, const std::vector<v1::TranscodeResult>& by_output);
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

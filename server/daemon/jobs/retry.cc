@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/errors.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 namespace {
 
 constexpr int kMaxTries = 3;
@@ -25,14 +25,15 @@ constexpr int kMaxLiveRefusals = 3;
 constexpr int kMaxRefusalsOnAir = 75;
 
 // The client named neither a device nor NVENC.
-bool MayMoveToCpu(const Demand& demand) {
-  return !demand.device && !demand.decode_device && !NeedsNvenc(demand.work);
+bool MayMoveToCpu(const schedule::Demand& demand) {
+  return !demand.device && !demand.decode_device && !schedule::NeedsNvenc(demand.work);
 }
 
 // More renditions than the driver allows sessions would wait for ever. The first refusal proves
 // nothing, because idle sessions may have been in the way.
-bool NeedsFewerSessions(const AttemptFailure& failure, const Demand& demand, int earlier_refusals) {
-  return failure.too_many_sessions && earlier_refusals > 0 && !NeedsNvenc(demand.work);
+bool NeedsFewerSessions(const AttemptFailure& failure, const schedule::Demand& demand,
+                        int earlier_refusals) {
+  return failure.too_many_sessions && earlier_refusals > 0 && !schedule::NeedsNvenc(demand.work);
 }
 
 }  // namespace
@@ -42,7 +43,7 @@ bool IsRefusal(const absl::Status& status) {
          Is(status, kOutOfDeviceMemory) || Is(status, kDeviceUnavailable);
 }
 
-absl::StatusOr<Seconds> RetryPolicy::Next(const AttemptFailure& failure, Demand& demand,
+absl::StatusOr<Seconds> RetryPolicy::Next(const AttemptFailure& failure, schedule::Demand& demand,
                                           Seconds now) {
   const absl::Status& status = failure.status;
   if (demand.live && !wanted_) wanted_ = demand;
@@ -76,7 +77,7 @@ absl::StatusOr<Seconds> RetryPolicy::Next(const AttemptFailure& failure, Demand&
     if (errors_ == kMaxTries - 1) FallBackToCpu(failure, demand);
     return kAtOnce;
   }
-  if (failure.device != kCpuDevice &&
+  if (failure.device != schedule::kCpuDevice &&
       (Is(status, kOutOfDeviceMemory) || (Is(status, kNoEncoderSession) && failure.sessions > 0))) {
     return AfterRefusal(failure, demand, now);
   }
@@ -86,7 +87,8 @@ absl::StatusOr<Seconds> RetryPolicy::Next(const AttemptFailure& failure, Demand&
 
 // The first death may have been anyone's doing. After it the task runs alone, so the next ones
 // are its own and harm no other.
-absl::StatusOr<Seconds> RetryPolicy::AfterDeath(const AttemptFailure& failure, Demand& demand) {
+absl::StatusOr<Seconds> RetryPolicy::AfterDeath(const AttemptFailure& failure,
+                                                schedule::Demand& demand) {
   if (++deaths_ == 1 && !demand.decode_device) blamed_device_ = failure.device;
   if (deaths_ == kMaxTries) return BlameInput(failure);
   input_at_fault_ = deaths_ > 1 && failure.device != blamed_device_;
@@ -96,8 +98,8 @@ absl::StatusOr<Seconds> RetryPolicy::AfterDeath(const AttemptFailure& failure, D
   return kAtOnce;
 }
 
-absl::StatusOr<Seconds> RetryPolicy::AfterRefusal(const AttemptFailure& failure, Demand& demand,
-                                                  Seconds now) {
+absl::StatusOr<Seconds> RetryPolicy::AfterRefusal(const AttemptFailure& failure,
+                                                  schedule::Demand& demand, Seconds now) {
   if (refusals_ == 0) first_refusal_ = now;
   if (NeedsFewerSessions(failure, demand, refusals_++)) {
     demand.max_sessions = std::max(1, failure.sessions - 1);
@@ -110,7 +112,8 @@ absl::StatusOr<Seconds> RetryPolicy::AfterRefusal(const AttemptFailure& failure,
 
 // Each of the tasks that were killed together claims so much more that half as many run. One that
 // was alone has a last try with one thread, in a worker that holds nothing else.
-absl::StatusOr<Seconds> RetryPolicy::AfterMemoryKill(const MemoryKill& kill, Demand& demand) {
+absl::StatusOr<Seconds> RetryPolicy::AfterMemoryKill(const fleet::MemoryKill& kill,
+                                                     schedule::Demand& demand) {
   if (++memory_kills_ == kMaxEvictions || (kill.alone && ++memory_kills_alone_ == 2)) {
     return Error(
         kNoCapacity,
@@ -136,7 +139,7 @@ absl::StatusOr<Seconds> RetryPolicy::AfterShortage(const absl::Status& status, S
 // A worker's death takes many streams with it, so the first is held against none of them. After the
 // second a task runs alone, and after the third in software.
 absl::StatusOr<Seconds> RetryPolicy::AfterLiveFailure(const AttemptFailure& failure,
-                                                      Demand& demand) {
+                                                      schedule::Demand& demand) {
   const absl::Status& status = failure.status;
   // It cannot happen twice for the same cause.
   if (Is(status, kSwitchedOff)) return kAtOnce;
@@ -147,12 +150,12 @@ absl::StatusOr<Seconds> RetryPolicy::AfterLiveFailure(const AttemptFailure& fail
   demand.avoid = {failure.device};
   demand.own_worker = wanted_->own_worker || (failure.suspected && deaths_ > 1);
   const bool last_try = deaths_ == kMaxLiveTries - 1;
-  demand.device = last_try && MayMoveToCpu(*wanted_) ? kCpuDevice : wanted_->device;
+  demand.device = last_try && MayMoveToCpu(*wanted_) ? schedule::kCpuDevice : wanted_->device;
   return kAtOnce;
 }
 
 absl::StatusOr<Seconds> RetryPolicy::AfterLiveRefusal(const AttemptFailure& failure,
-                                                      Demand& demand) {
+                                                      schedule::Demand& demand) {
   const absl::Status& status = failure.status;
   const bool on_air = failure.on_air;
   const bool final_answer = Is(status, kNoCapacity) || Is(status, kDeviceUnavailable);
@@ -168,7 +171,7 @@ absl::StatusOr<Seconds> RetryPolicy::AfterLiveRefusal(const AttemptFailure& fail
   if (!on_air) return kAfterLiveRefusal;
   // The GPUs and the CPU are asked in turn, since any device is better than none.
   if (MayMoveToCpu(*wanted_))
-    demand.device = demand.device ? std::nullopt : std::optional(kCpuDevice);
+    demand.device = demand.device ? std::nullopt : std::optional(schedule::kCpuDevice);
   demand.own_worker = wanted_->own_worker;
   return kAfterLiveRefusal;
 }
@@ -184,16 +187,16 @@ absl::Status RetryPolicy::StillRefused(Reason reason, const absl::Status& status
                                     " s (--capacity-timeout)"));
 }
 
-bool RetryPolicy::FallBackToCpu(const AttemptFailure& failure, Demand& demand) {
-  if (!MayMoveToCpu(demand) || failure.device == kCpuDevice) return false;
-  demand.device = kCpuDevice;
+bool RetryPolicy::FallBackToCpu(const AttemptFailure& failure, schedule::Demand& demand) {
+  if (!MayMoveToCpu(demand) || failure.device == schedule::kCpuDevice) return false;
+  demand.device = schedule::kCpuDevice;
   fallback_note_ =
       absl::StrCat("ran in software after failing on the GPU: ", failure.status.message());
   return true;
 }
 
-std::optional<DeviceIndex> RetryPolicy::TakeDeviceToForgive() {
+std::optional<schedule::DeviceIndex> RetryPolicy::TakeDeviceToForgive() {
   return input_at_fault_ ? std::exchange(blamed_device_, std::nullopt) : std::nullopt;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

@@ -8,16 +8,16 @@
 #include "server/daemon/fleet/memory_kill.h"
 #include "server/daemon/schedule/placer.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 // How an attempt failed.
 struct AttemptFailure {
   absl::Status status;
-  DeviceIndex device = kCpuDevice;
+  schedule::DeviceIndex device = schedule::kCpuDevice;
   int sessions = 0;                // The NVENC sessions that it asked for.
   bool suspected = false;          // See AttemptOutcome.
   bool too_many_sessions = false;  // See AttemptOutcome.
-  std::optional<MemoryKill> memory_kill;
+  std::optional<fleet::MemoryKill> memory_kill;
 
   // The rest matters only to a live task.
   bool batch_in_the_way = false;      // See AttemptOutcome.
@@ -38,10 +38,11 @@ class RetryPolicy {
 
   // Adjusts `demand` for the next attempt and returns the pause before it, or else returns the
   // task's final status.
-  absl::StatusOr<Seconds> Next(const AttemptFailure& failure, Demand& demand, Seconds now);
+  absl::StatusOr<Seconds> Next(const AttemptFailure& failure, schedule::Demand& demand,
+                               Seconds now);
 
   // The device that lost a standing worker to this task's input, once that is plain; given once.
-  std::optional<DeviceIndex> TakeDeviceToForgive();
+  std::optional<schedule::DeviceIndex> TakeDeviceToForgive();
 
   // Why the task has been moved to the CPU; empty if it has not.
   const std::string& fallback_note() const { return fallback_note_; }
@@ -49,18 +50,19 @@ class RetryPolicy {
   const std::string& fault_note() const { return fault_note_; }
 
  private:
-  absl::StatusOr<Seconds> AfterDeath(const AttemptFailure& failure, Demand& demand);
-  absl::StatusOr<Seconds> AfterRefusal(const AttemptFailure& failure, Demand& demand, Seconds now);
-  absl::StatusOr<Seconds> AfterMemoryKill(const MemoryKill& kill, Demand& demand);
+  absl::StatusOr<Seconds> AfterDeath(const AttemptFailure& failure, schedule::Demand& demand);
+  absl::StatusOr<Seconds> AfterRefusal(const AttemptFailure& failure, schedule::Demand& demand,
+                                       Seconds now);
+  absl::StatusOr<Seconds> AfterMemoryKill(const fleet::MemoryKill& kill, schedule::Demand& demand);
   absl::StatusOr<Seconds> AfterShortage(const absl::Status& status, Seconds now);
-  absl::StatusOr<Seconds> AfterLiveFailure(const AttemptFailure& failure, Demand& demand);
-  absl::StatusOr<Seconds> AfterLiveRefusal(const AttemptFailure& failure, Demand& demand);
+  absl::StatusOr<Seconds> AfterLiveFailure(const AttemptFailure& failure, schedule::Demand& demand);
+  absl::StatusOr<Seconds> AfterLiveRefusal(const AttemptFailure& failure, schedule::Demand& demand);
   absl::Status BlameInput(const AttemptFailure& failure);
   absl::Status StillRefused(Reason reason, const absl::Status& status) const;
-  bool FallBackToCpu(const AttemptFailure& failure, Demand& demand);
+  bool FallBackToCpu(const AttemptFailure& failure, schedule::Demand& demand);
 
   Seconds capacity_timeout_;
-  std::optional<Demand> wanted_;  // A live task's, before any failure changed it.
+  std::optional<schedule::Demand> wanted_;  // A live task's, before any failure changed it.
   int deaths_ = 0;
   int memory_kills_ = 0;
   int memory_kills_alone_ = 0;
@@ -68,10 +70,10 @@ class RetryPolicy {
   int evictions_ = 0;
   int refusals_ = 0;
   Seconds first_refusal_ = 0;
-  std::optional<DeviceIndex> blamed_device_;
+  std::optional<schedule::DeviceIndex> blamed_device_;
   bool input_at_fault_ = false;
   std::string fallback_note_;
   std::string fault_note_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

@@ -5,11 +5,19 @@
 #include "server/common/remote/options.h"
 #include "server/daemon/schedule/work.h"
 
-namespace transcoded {
-
+namespace transcoded::fleet {
 class Fleet;
+}  // namespace transcoded::fleet
+
+namespace transcoded::storage {
 class MediaRoots;
+}  // namespace transcoded::storage
+
+namespace transcoded::storage {
 class StateDir;
+}  // namespace transcoded::storage
+
+namespace transcoded::jobs {
 
 struct JobLimits {
   int64_t max_upload_bytes = int64_t{500} << 30;
@@ -22,11 +30,11 @@ struct JobLimits {
 
 // What jobs work with. Each is thread-safe, and outlives every job.
 struct Services {
-  Fleet& fleet;
-  const MediaRoots& roots;
-  StateDir& state;
+  fleet::Fleet& fleet;
+  const storage::MediaRoots& roots;
+  storage::StateDir& state;
   JobLimits limits;
-  RemoteOptions remote;
+  remote::RemoteOptions remote;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

@@ -5,7 +5,7 @@
 #include <utility>
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 absl::StatusOr<std::optional<SplitPlan>> PlanSplit(const Job& job, int least_parts) {
   // For a job that is cut on a full machine, so that it can still use some room that frees up.
@@ -27,26 +27,26 @@ absl::StatusOr<std::optional<SplitPlan>> PlanSplit(const Job& job, int least_par
       return std::nullopt;
     }
   }
-  Demand video = job.DemandOf(plan.split_outputs);
+  schedule::Demand video = job.DemandOf(plan.split_outputs);
   video.work.audio_encodes = 0;
   const int fewest = only_stills ? 1 : 2;
   if (job.start().no_split() || video.live || video.decode_device || plan.split_outputs.empty() ||
       max_parts < fewest) {
     return std::nullopt;
   }
-  Split& split = plan.split;
+  schedule::Split& split = plan.split;
   RETURN_IF_ERROR(job.AwaitDevices([&]() -> absl::StatusOr<bool> {
-    ASSIGN_OR_RETURN(const std::optional<Split> found,
+    ASSIGN_OR_RETURN(const std::optional<schedule::Split> found,
                      job.services().fleet.PlanSplit(video, max_parts));
-    split = found.value_or(Split());
+    split = found.value_or(schedule::Split());
     return found.has_value();
   }));
   if (split.parts < least_parts) {
-    split.parts = std::min({least_parts, max_parts, kMaxParts});
+    split.parts = std::min({least_parts, max_parts, schedule::kMaxParts});
     split.window = std::max(split.window, kLeastWindow);
   }
   if (split.parts < fewest) return std::nullopt;
   return plan;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

@@ -4,11 +4,11 @@
 #include <vector>
 #include "server/daemon/jobs/job.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 // How a job is cut into tasks.
 struct SplitPlan {
-  Split split;
+  schedule::Split split;
   std::vector<int> split_outputs;  // Every video part makes some of each. Not empty.
   std::vector<int> whole_outputs;  // One more task makes these, beside the parts.
   int64_t duration_us = 0;         // The time that the parts divide.
@@ -18,4 +18,4 @@ struct SplitPlan {
 // where there is no room to run them at once.
 absl::StatusOr<std::optional<SplitPlan>> PlanSplit(const Job& job, int least_parts = 1);
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

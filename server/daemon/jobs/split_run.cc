@@ -9,7 +9,7 @@
 #include "server/common/system/log.h"
 #include "server/daemon/jobs/results.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 wire::RunTask NewSplitTask(const Journal& journal) {
   wire::RunTask run;
@@ -53,21 +53,21 @@ void SplitRun::Begin(int part, int output) {
   record.set_part(part);
   record.set_output(output);
   std::vector<int> outputs = OutputsOfTask(record, plan_);
-  Demand demand = context_.job.DemandOf(outputs);
+  schedule::Demand demand = context_.job.DemandOf(outputs);
   wire::RunTask run = NewSplitTask(context_.journal);
-  const Split& split = plan_.split;
+  const schedule::Split& split = plan_.split;
   if (part >= 0) {
     const auto cut = [&](int index) {
       return index == split.parts ? 0 : plan_.duration_us / split.parts * index;
     };
     run.mutable_video_part()->set_begin_us(cut(part));
     run.mutable_video_part()->set_end_us(cut(part + 1));
-    demand = PartOf(std::move(demand), split);
+    demand = schedule::PartOf(std::move(demand), split);
   } else if (part == kAudioPart) {
     run.mutable_audio_part();
-    demand = AudioPartOf(demand, split);
+    demand = schedule::AudioPartOf(demand, split);
   } else if (demand.work.decode.codec.empty()) {
-    demand = AudioPartOf(demand, split);
+    demand = schedule::AudioPartOf(demand, split);
   }
   running_.emplace_back(std::move(record), context_, std::move(run), std::move(outputs),
                         std::move(demand));
@@ -107,35 +107,38 @@ absl::Status SplitRun::Record(Running& finished) {
   return context_.journal.RecordTask(std::move(record));
 }
 
-bool SplitRun::IsSuspect(const stored::FinishedTask& part, const CardFailure& failure) const {
+bool SplitRun::IsSuspect(const stored::FinishedTask& part,
+                         const fleet::CardFailure& failure) const {
   const v1::TranscodeResult& result = part.results(0);
   const auto begun = begun_.find(part.part());
   if ((begun != begun_.end() && failure.found_at < begun->second) ||
       std::ranges::count(result.devices(), failure.device) == 0) {
     return false;
   }
-  const auto is = [&](Feature feature, const VideoStage& stage) {
-    return failure.feature == FeatureName(feature, stage.codec) ||
-           failure.feature == FeatureName(feature, stage.codec, stage.bit_depth);
+  const auto is = [&](nvidia::Feature feature, const schedule::VideoStage& stage) {
+    return failure.feature == nvidia::FeatureName(feature, stage.codec) ||
+           failure.feature == nvidia::FeatureName(feature, stage.codec, stage.bit_depth);
   };
-  const Work& work = video_.work;
+  const schedule::Work& work = video_.work;
   // A part does not say which of these it used. Low latency is only for live streams.
   for (size_t i = 0; i < work.encodes.size(); ++i) {
-    for (const Feature feature :
-         {Feature::kEncoding, Feature::kBFrames, Feature::kLookahead, Feature::kSessionReuse}) {
+    for (const nvidia::Feature feature :
+         {nvidia::Feature::kEncoding, nvidia::Feature::kBFrames, nvidia::Feature::kLookahead,
+          nvidia::Feature::kSessionReuse}) {
       if (plan_.split.nvenc[i] && is(feature, work.encodes[i])) return true;
     }
   }
   const auto used_nvdec = [](const v1::TranscodeResult& one) {
     return absl::StrContains(one.decoder(), "nvdec");
   };
-  return failure.feature == CardFailure::kWholeCard ||
-         (is(Feature::kDecoding, work.decode) && std::ranges::any_of(part.results(), used_nvdec));
+  return failure.feature == fleet::CardFailure::kWholeCard ||
+         (is(nvidia::Feature::kDecoding, work.decode) &&
+          std::ranges::any_of(part.results(), used_nvdec));
 }
 
 // A running part starts again by itself when its card is found to be at fault.
 absl::Status SplitRun::DropSuspectParts() {
-  for (const CardFailure& failure : context_.job.services().fleet.Failures()) {
+  for (const fleet::CardFailure& failure : context_.job.services().fleet.Failures()) {
     std::map<int, std::string> suspects;
     for (const stored::FinishedTask& task : context_.journal.finished()) {
       if (task.part() >= 0 && IsSuspect(task, failure)) suspects[task.part()] = task.file_name();
@@ -178,4 +181,4 @@ void SplitRun::ReportProgress() const {
   progress_.Report(running, frames, video_.work.duration * std::min(frames / expected, 1.0));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

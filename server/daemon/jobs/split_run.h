@@ -9,7 +9,7 @@
 #include "server/daemon/jobs/file_task.h"
 #include "server/daemon/jobs/progress.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
 // Runs a split job's video parts, and beside them its audio parts and any outputs that are made
 // whole. Each finished task goes into the journal. Destroying it cancels the rest. Not thread-safe.
@@ -30,7 +30,7 @@ class SplitRun {
  private:
   struct Running {
     Running(stored::FinishedTask which, const FileJobContext& context, wire::RunTask run,
-            std::vector<int> outputs, Demand demand)
+            std::vector<int> outputs, schedule::Demand demand)
         : record(std::move(which)),
           task(context, std::move(run), std::move(outputs), std::move(demand)) {}
 
@@ -42,13 +42,13 @@ class SplitRun {
   void FillWindow();
   absl::Status AdvanceTasks();
   absl::Status Record(Running& finished);
-  bool IsSuspect(const stored::FinishedTask& part, const CardFailure& failure) const;
+  bool IsSuspect(const stored::FinishedTask& part, const fleet::CardFailure& failure) const;
   absl::Status DropSuspectParts();
   void ReportProgress() const;
 
   const FileJobContext context_;
   const SplitPlan& plan_;
-  const Demand video_;  // Of all the video parts together.
+  const schedule::Demand video_;  // Of all the video parts together.
   ProgressReporter& progress_;
   std::list<Running> running_;  // Or queued.
   std::set<int> parts_to_begin_;
@@ -60,4 +60,4 @@ class SplitRun {
 // The start of a command for any task of a split job.
 wire::RunTask NewSplitTask(const Journal& journal);
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

@@ -5,10 +5,11 @@
 #include "base/status_macros.h"
 #include "server/common/system/log.h"
 
-namespace transcoded {
+namespace transcoded::jobs {
 
-Task::Task(Fleet& fleet, std::shared_ptr<Waker> waker, transcode::worker::Command command,
-           Demand demand, Prepare prepare, RenewUrl renew_url, Seconds capacity_timeout)
+Task::Task(fleet::Fleet& fleet, std::shared_ptr<system::Waker> waker,
+           transcode::worker::Command command, schedule::Demand demand, Prepare prepare,
+           remote::RenewUrl renew_url, Seconds capacity_timeout)
     : fleet_(fleet),
       id_(fleet.NewTaskId()),
       waker_(std::move(waker)),
@@ -35,15 +36,16 @@ absl::StatusOr<bool> Task::Advance(bool on_air) {
     state_ = {};
   }
   if (SteadyNow() >= next_attempt_) {
-    ASSIGN_OR_RETURN(TaskFiles descriptors, prepare_());
+    ASSIGN_OR_RETURN(control::TaskFiles descriptors, prepare_());
     attempt_ = fleet_.Submit(
         {id_, command_, std::move(descriptors), demand_, waker_, !policy_.fallback_note().empty()});
   }
   return false;
 }
 
-absl::Status Task::PlanRetry(const AttemptOutcome& outcome, bool on_air) {
-  const Placement placement = state_.placed ? state_.placed->placement : Placement();
+absl::Status Task::PlanRetry(const fleet::AttemptOutcome& outcome, bool on_air) {
+  const schedule::Placement placement =
+      state_.placed ? state_.placed->placement : schedule::Placement();
   const Seconds now = SteadyNow();
   const AttemptFailure failure{.status = outcome.status,
                                .device = placement.device,
@@ -57,7 +59,7 @@ absl::Status Task::PlanRetry(const AttemptOutcome& outcome, bool on_air) {
                                .made_frames = state_.frames > 0,
                                .run_time = now - running_since_.value_or(now)};
   const absl::StatusOr<Seconds> pause = policy_.Next(failure, demand_, now);
-  if (const std::optional<DeviceIndex> device = policy_.TakeDeviceToForgive())
+  if (const std::optional<schedule::DeviceIndex> device = policy_.TakeDeviceToForgive())
     fleet_.ForgiveWorkerLoss(*device);
   if (!pause.ok()) return pause.status();
   Log(IsRefusal(outcome.status) ? LogLevel::kDebug : LogLevel::kInfo, "task ", id_,
@@ -82,4 +84,4 @@ absl::Status RunToEnd(Task& task, Call& call) {
   }
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::jobs

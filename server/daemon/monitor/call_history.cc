@@ -6,7 +6,7 @@
 #include "base/url.h"
 #include "server/daemon/jobs/request.h"
 
-namespace transcoded {
+namespace transcoded::monitor {
 namespace {
 
 constexpr size_t kMostEndedCalls = 100;
@@ -40,7 +40,7 @@ size_t CallHistory::open_calls() const {
   return open_.size();
 }
 
-std::vector<CallRecord> CallHistory::List(const Identity& viewer, size_t most) const {
+std::vector<CallRecord> CallHistory::List(const jobs::Identity& viewer, size_t most) const {
   std::vector<CallRecord> calls;
   const auto add = [&](const CallRecord& call) {
     if (calls.size() < most && (viewer.admin || call.owner == viewer.name)) calls.push_back(call);
@@ -51,7 +51,8 @@ std::vector<CallRecord> CallHistory::List(const Identity& viewer, size_t most) c
   return calls;
 }
 
-RecordingCaller::RecordingCaller(CallHistory& history, Caller& caller, const Identity& client)
+RecordingCaller::RecordingCaller(CallHistory& history, jobs::Caller& caller,
+                                 const jobs::Identity& client)
     : history_(history), caller_(caller), log_scope_(NewCallId(), client.name) {
   const MutexLock lock(history_.mutex_);
   history_.open_.push_front({.id = log_scope_.job(), .owner = client.name});
@@ -86,7 +87,7 @@ void RecordingCaller::Describe(const v1::TranscodeStart& start) {
   const MutexLock lock(history_.mutex_);
   record_->live = start.spec().live();
   record_->input = (start.input_path() + shown(start.input_url())).substr(0, kLongestName);
-  record_->output = DescribeOutputs(start).substr(0, kLongestName);
+  record_->output = jobs::DescribeOutputs(start).substr(0, kLongestName);
 }
 
 void RecordingCaller::Write(v1::TranscodeResponse response) {
@@ -101,4 +102,4 @@ void RecordingCaller::Write(v1::TranscodeResponse response) {
   caller_.Write(std::move(response));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::monitor

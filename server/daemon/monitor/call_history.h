@@ -14,7 +14,9 @@
 #include "server/daemon/jobs/caller.h"
 #include "server/daemon/jobs/identity.h"
 
-namespace transcoded {
+namespace transcoded::monitor {
+
+namespace v1 = transcode::v1;
 
 // A Transcode call, as the status page shows it.
 struct CallRecord {
@@ -42,7 +44,7 @@ class CallHistory {
   size_t open_calls() const;
 
   // At most `most` of those that `viewer` may see: the open ones first, each group newest first.
-  std::vector<CallRecord> List(const Identity& viewer, size_t most) const;
+  std::vector<CallRecord> List(const jobs::Identity& viewer, size_t most) const;
 
  private:
   friend class RecordingCaller;
@@ -55,9 +57,9 @@ class CallHistory {
 
 // Passes a call's messages on, and keeps its record. The thread that makes it logs under the
 // call's id until it is destroyed. Not thread-safe.
-class RecordingCaller final : public Caller {
+class RecordingCaller final : public jobs::Caller {
  public:
-  RecordingCaller(CallHistory& history, Caller& caller, const Identity& client);
+  RecordingCaller(CallHistory& history, jobs::Caller& caller, const jobs::Identity& client);
   ~RecordingCaller() override;
 
   // Returns `status`.
@@ -73,7 +75,7 @@ class RecordingCaller final : public Caller {
   void Describe(const v1::TranscodeStart& start);
 
   CallHistory& history_;
-  Caller& caller_;
+  jobs::Caller& caller_;
   const JobLogScope log_scope_;
   std::list<CallRecord>::iterator record_ GUARDED_BY(history_.mutex_);
   bool described_ = false;
@@ -81,4 +83,4 @@ class RecordingCaller final : public Caller {
   absl::Status status_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::monitor

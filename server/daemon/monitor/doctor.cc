@@ -10,8 +10,10 @@
 #include "server/common/build_info/versions.h"
 #include "server/daemon/fleet/fleet.h"
 
-namespace transcoded {
+namespace transcoded::monitor {
 namespace {
+
+namespace wire = transcode::worker;
 
 using transcode::v1::CheckDevicesResponse;
 using transcode::v1::Device;
@@ -28,13 +30,13 @@ void Add(CheckDevicesResponse& report, const std::string& device, const char* ch
 }
 
 // `id` is empty for the check of the driver.
-absl::Status RunSelfTest(Fleet& fleet, const std::string& id, const wire::CheckGpu& request,
+absl::Status RunSelfTest(fleet::Fleet& fleet, const std::string& id, const wire::CheckGpu& request,
                          const std::function<absl::Status()>& interruption,
                          CheckDevicesResponse& report) {
   constexpr int kTickMilliseconds = 100;
-  Reaper reaper;
-  ASSIGN_OR_RETURN(const std::optional<DeviceIndex> device, fleet.FindDevice(id));
-  SelfTestRun self_test(fleet.options(), reaper, request, SteadyNow());
+  fleet::Reaper reaper;
+  ASSIGN_OR_RETURN(const std::optional<schedule::DeviceIndex> device, fleet.FindDevice(id));
+  fleet::SelfTestRun self_test(fleet.options(), reaper, request, SteadyNow());
   while (true) {
     const bool ended = self_test.Poll(SteadyNow());
     if (device) fleet.Record(*device, self_test.TakeVerdicts());
@@ -45,7 +47,7 @@ absl::Status RunSelfTest(Fleet& fleet, const std::string& id, const wire::CheckG
       return SystemError(kInternal, "cannot wait for a worker");
     }
   }
-  const SelfTestRun::Result& result = self_test.result();
+  const fleet::SelfTestRun::Result& result = self_test.result();
   for (const Finding& finding : result.findings) (*report.add_findings() = finding).set_device(id);
   for (const auto& speed : result.speeds) (*report.add_speeds() = speed).set_device(id);
   if (!result.loss.ok()) {
@@ -59,12 +61,12 @@ absl::Status RunSelfTest(Fleet& fleet, const std::string& id, const wire::CheckG
 
 }  // namespace
 
-absl::StatusOr<CheckDevicesResponse> RunChecks(Fleet& fleet,
+absl::StatusOr<CheckDevicesResponse> RunChecks(fleet::Fleet& fleet,
                                                const transcode::v1::CheckDevicesRequest& request,
                                                const std::function<absl::Status()>& interruption) {
   const auto suspension = fleet.SuspendSelfTests();
   CheckDevicesResponse report;
-  report.set_version(absl::StrJoin(Versions(), ", "));
+  report.set_version(absl::StrJoin(build_info::Versions(), ", "));
   RETURN_IF_ERROR(RunSelfTest(fleet, "", {}, interruption, report));
   const std::vector<Device> devices = fleet.ListDevices();
   if (devices.size() == 1 && report.findings(0).severity() == Finding::SEVERITY_OK) {
@@ -94,4 +96,4 @@ absl::StatusOr<CheckDevicesResponse> RunChecks(Fleet& fleet,
   return report;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::monitor

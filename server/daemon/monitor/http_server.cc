@@ -18,7 +18,7 @@
 #include "server/common/system/log.h"
 #include "server/daemon/jobs/call_threads.h"
 
-namespace transcoded {
+namespace transcoded::monitor {
 namespace {
 
 constexpr int kMostConnections = 256;
@@ -40,11 +40,11 @@ class Connections final : public httplib::TaskQueue {
   }
 
  private:
-  CallThreads threads_{kMostConnections};
+  jobs::CallThreads threads_{kMostConnections};
 };
 
 // A certificate is asked for but not required, because probes have none.
-bool SetUpTls(SSL_CTX* tls, const AccessOptions& access) {
+bool SetUpTls(SSL_CTX* tls, const access::AccessOptions& access) {
   if (SSL_CTX_set_min_proto_version(tls, TLS1_2_VERSION) != 1 ||
       SSL_CTX_use_certificate_chain_file(tls, access.tls_cert.c_str()) != 1 ||
       SSL_CTX_use_PrivateKey_file(tls, access.tls_key.c_str(), SSL_FILETYPE_PEM) != 1) {
@@ -63,7 +63,7 @@ struct TlsSetUp {
   bool operator()(SSL_CTX& tls) const { return SetUpTls(&tls, access); }
   bool operator()(void* tls) const { return SetUpTls(static_cast<SSL_CTX*>(tls), access); }
 
-  const AccessOptions& access;
+  const access::AccessOptions& access;
 };
 
 std::string CommonNameOf(const X509* certificate) {
@@ -81,7 +81,7 @@ std::string CommonNameOf(const X509* certificate) {
 // A browser sends the token as the password of its login prompt, or as the name with no password.
 std::string TokenOf(const std::string& authorization) {
   constexpr absl::string_view kBasic = "Basic ";
-  if (!absl::StartsWithIgnoreCase(authorization, kBasic)) return BearerToken(authorization);
+  if (!absl::StartsWithIgnoreCase(authorization, kBasic)) return access::BearerToken(authorization);
   std::string login;
   if (!absl::Base64Unescape(authorization.substr(kBasic.size()), &login)) return "";
   const size_t colon = login.find(':');
@@ -198,7 +198,7 @@ absl::StatusOr<std::string> Bind(httplib::Server& server, const std::string& add
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const std::string& address,
-                                                              const AccessOptions& access,
+                                                              const access::AccessOptions& access,
                                                               Handler handler) {
   const auto listener = std::make_shared<Listener>();
   listener->handler = std::move(handler);
@@ -222,4 +222,4 @@ absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const std::string&
   return std::make_unique<RunningServer>(listener);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::monitor

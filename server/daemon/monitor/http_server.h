@@ -9,12 +9,12 @@
 #include "absl/status/statusor.h"
 #include "server/daemon/access/access.h"
 
-namespace transcoded {
+namespace transcoded::monitor {
 
 struct PageRequest {
   std::string path;
   std::string host;  // The Host header.
-  ClientCredentials credentials;
+  access::ClientCredentials credentials;
 };
 
 struct PageAnswer {
@@ -31,9 +31,9 @@ class HttpServer {
   using Handler = std::function<PageAnswer(const PageRequest&)>;
 
   static absl::StatusOr<std::unique_ptr<HttpServer>> Start(const std::string& address,
-                                                           const AccessOptions& access,
+                                                           const access::AccessOptions& access,
                                                            Handler handler);
   virtual ~HttpServer() = default;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::monitor

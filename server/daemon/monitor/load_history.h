@@ -7,9 +7,11 @@
 #include <vector>
 #include "base/mutex.h"
 
-namespace transcoded {
-
+namespace transcoded::fleet {
 class Fleet;
+}  // namespace transcoded::fleet
+
+namespace transcoded::monitor {
 
 // Samples each device's load from a thread of its own. Thread-safe.
 class LoadHistory {
@@ -24,7 +26,7 @@ class LoadHistory {
   };
 
   // `fleet` must have its GPUs, and outlive this.
-  explicit LoadHistory(const Fleet& fleet);
+  explicit LoadHistory(const fleet::Fleet& fleet);
 
   // By DeviceIndex, oldest first.
   std::vector<std::deque<Sample>> Read() const;
@@ -32,11 +34,11 @@ class LoadHistory {
  private:
   void Run(const std::stop_token& stop);
 
-  const Fleet& fleet_;
+  const fleet::Fleet& fleet_;
   mutable Mutex mutex_;
   std::condition_variable_any tick_;
   std::vector<std::deque<Sample>> samples_ GUARDED_BY(mutex_);
   std::jthread thread_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::monitor

@@ -15,7 +15,7 @@
 #include "server/daemon/queue/database_watch.h"
 #include "server/daemon/queue/job_queue.h"
 
-namespace transcoded {
+namespace transcoded::monitor {
 namespace {
 
 using prometheus::ClientMetric;
@@ -33,14 +33,14 @@ class Scrape {
     Add(name, help, MetricType::Counter, std::move(labels)).counter.value = value;
   }
 
-  void Histogram(const char* name, const char* help, const WaitHistogram& waits) {
+  void Histogram(const char* name, const char* help, const fleet::WaitHistogram& waits) {
     ClientMetric::Histogram& histogram = Add(name, help, MetricType::Histogram, {}).histogram;
     histogram.sample_sum = waits.sum;
     for (size_t i = 0; i < waits.counts.size(); ++i) {
       histogram.sample_count += waits.counts[i];
       histogram.bucket.push_back(
-          {histogram.sample_count, i < WaitHistogram::kBounds.size()
-                                       ? WaitHistogram::kBounds[i]
+          {histogram.sample_count, i < fleet::WaitHistogram::kBounds.size()
+                                       ? fleet::WaitHistogram::kBounds[i]
                                        : std::numeric_limits<double>::infinity()});
     }
   }
@@ -62,7 +62,7 @@ class Scrape {
   std::vector<prometheus::MetricFamily> families_;
 };
 
-void AddGpu(Scrape& scrape, const DeviceStatistics& gpu) {
+void AddGpu(Scrape& scrape, const fleet::DeviceStatistics& gpu) {
   const v1::Device& device = gpu.device;
   const ClientMetric::Label id{"device", device.id()};
   for (const auto& [engine, busy] :
@@ -80,7 +80,7 @@ void AddGpu(Scrape& scrape, const DeviceStatistics& gpu) {
                  {id, {"feature", feature}});
   }
   // From zero, or an alert on its increase would miss the first fault.
-  for (const char* kind : DriverFault::kKinds) {
+  for (const char* kind : nvidia::DriverFault::kKinds) {
     const auto counted = gpu.driver_faults.find(kind);
     scrape.Counter("transcoded_driver_faults_total", "Faults of the driver that jobs worked round.",
                    counted != gpu.driver_faults.end() ? counted->second : 0, {id, {"kind", kind}});
@@ -93,7 +93,7 @@ void AddGpu(Scrape& scrape, const DeviceStatistics& gpu) {
                device.free_memory_bytes(), {id});
 }
 
-void AddDevice(Scrape& scrape, const DeviceStatistics& statistics) {
+void AddDevice(Scrape& scrape, const fleet::DeviceStatistics& statistics) {
   const v1::Device& device = statistics.device;
   const ClientMetric::Label id{"device", device.id()};
   scrape.Gauge("transcoded_device_info", "A device's model and UUID.", 1,
@@ -116,13 +116,13 @@ void AddDevice(Scrape& scrape, const DeviceStatistics& statistics) {
   if (!device.uuid().empty()) AddGpu(scrape, statistics);
 }
 
-void AddQueues(Scrape& scrape, const FleetStatistics& fleet, const MonitorSources& sources) {
+void AddQueues(Scrape& scrape, const fleet::FleetStatistics& fleet, const MonitorSources& sources) {
   scrape.Gauge("transcoded_tasks_queued", "Tasks waiting for a device.", fleet.queued);
   scrape.Gauge("transcoded_task_longest_wait_seconds", "The longest wait of a task still queued.",
                fleet.longest_wait);
   scrape.Histogram("transcoded_task_wait_seconds", "How long tasks waited for a device.",
                    fleet.waits);
-  const absl::StatusOr<JobCounts> jobs = sources.queue.Count();
+  const absl::StatusOr<store::JobCounts> jobs = sources.queue.Count();
   scrape.Gauge("transcoded_database_up", "Whether the job database can be read and written.",
                jobs.ok() && sources.database.writable() ? 1 : 0);
   if (!jobs.ok()) return;
@@ -136,8 +136,8 @@ void AddQueues(Scrape& scrape, const FleetStatistics& fleet, const MonitorSource
 
 std::string RenderMetrics(const MonitorSources& sources) {
   Scrape scrape;
-  const FleetStatistics fleet = sources.fleet.Statistics();
-  for (const DeviceStatistics& device : fleet.devices) AddDevice(scrape, device);
+  const fleet::FleetStatistics fleet = sources.fleet.Statistics();
+  for (const fleet::DeviceStatistics& device : fleet.devices) AddDevice(scrape, device);
   AddQueues(scrape, fleet, sources);
   for (const auto& [cause, count] : fleet.fallbacks) {
     scrape.Counter("transcoded_fallbacks_total", "Stages of tasks that ran in software unasked.",
@@ -152,4 +152,4 @@ std::string RenderMetrics(const MonitorSources& sources) {
   return scrape.Text();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::monitor

@@ -4,9 +4,9 @@
 
 #include "server/daemon/monitor/sources.h"
 
-namespace transcoded {
+namespace transcoded::monitor {
 
 // In Prometheus's text format. No label holds a client's text.
 std::string RenderMetrics(const MonitorSources& sources);
 
-}  // namespace transcoded
+}  // namespace transcoded::monitor

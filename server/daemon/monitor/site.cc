@@ -12,7 +12,7 @@
 #include "server/daemon/queue/database_watch.h"
 #include "status_page_files.h"
 
-namespace transcoded {
+namespace transcoded::monitor {
 namespace {
 
 using transcode::v1::Device;
@@ -31,7 +31,7 @@ std::string HostOf(const std::string& address) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<StatusSite>> StatusSite::Start(const std::string& address,
-                                                              const Access& access,
+                                                              const access::Access& access,
                                                               const MonitorSources& sources) {
   std::unique_ptr<StatusSite> site(new StatusSite(address, access, sources));
   const auto answer = [&self = *site](const PageRequest& request) {
@@ -45,7 +45,8 @@ absl::StatusOr<std::unique_ptr<StatusSite>> StatusSite::Start(const std::string&
   return site;
 }
 
-StatusSite::StatusSite(std::string address, const Access& access, const MonitorSources& sources)
+StatusSite::StatusSite(std::string address, const access::Access& access,
+                       const MonitorSources& sources)
     : address_(std::move(address)), access_(access), sources_(sources), history_(sources.fleet) {}
 
 PageAnswer StatusSite::Answer(const PageRequest& request) const {
@@ -54,7 +55,8 @@ PageAnswer StatusSite::Answer(const PageRequest& request) const {
   if (IsForAnotherHost(request)) {
     return {403, "without authentication, the page answers only to a loopback name\n"};
   }
-  const absl::StatusOr<Identity> viewer = access_.Admit(request.credentials, AccessLevel::kClient);
+  const absl::StatusOr<jobs::Identity> viewer =
+      access_.Admit(request.credentials, access::AccessLevel::kClient);
   if (viewer.ok()) return Content(request.path, *viewer);
   PageAnswer refusal{401, absl::StrCat(viewer.status().message(), "\n")};
   if (!access_.options().token_file.empty()) {
@@ -78,7 +80,7 @@ PageAnswer StatusSite::Liveness() const {
   // Hangs, and so fails the probe, if the workers' supervisor does.
   sources_.fleet.ListDevices();
   if (serving_ && std::ranges::any_of(listeners_, [](int listener) {
-        return LeavesConnectionsWaiting(listener, kAcceptPatience);
+        return system::LeavesConnectionsWaiting(listener, kAcceptPatience);
       })) {
     return {503, "the API does not accept connections\n"};
   }
@@ -105,7 +107,7 @@ PageAnswer StatusSite::Readiness() const {
   return {503, "no device is serving yet\n"};
 }
 
-PageAnswer StatusSite::Content(const std::string& path, const Identity& viewer) const {
+PageAnswer StatusSite::Content(const std::string& path, const jobs::Identity& viewer) const {
   if (path == "/") return {200, kPageHtml, "text/html; charset=utf-8"};
   if (path == "/page.css") return {200, kPageCss, "text/css; charset=utf-8"};
   if (path == "/page.js") return {200, kPageScript, "text/javascript; charset=utf-8"};
@@ -118,4 +120,4 @@ PageAnswer StatusSite::Content(const std::string& path, const Identity& viewer) 
   return {404, "there is only /, /metrics, /healthz and /readyz\n"};
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::monitor

@@ -11,14 +11,14 @@
 #include "server/daemon/monitor/load_history.h"
 #include "server/daemon/monitor/sources.h"
 
-namespace transcoded {
+namespace transcoded::monitor {
 
 // All that --http serves: the probes, the metrics and the status page. Thread-safe.
 class StatusSite {
  public:
   // `access`, and what `sources` refers to, must outlive the site.
   static absl::StatusOr<std::unique_ptr<StatusSite>> Start(const std::string& address,
-                                                           const Access& access,
+                                                           const access::Access& access,
                                                            const MonitorSources& sources);
 
   // The API takes new jobs, on these sockets, from the one call until the other. Call each once.
@@ -29,16 +29,16 @@ class StatusSite {
   void EndServing() { serving_ = false; }
 
  private:
-  StatusSite(std::string address, const Access& access, const MonitorSources& sources);
+  StatusSite(std::string address, const access::Access& access, const MonitorSources& sources);
 
   PageAnswer Answer(const PageRequest& request) const;
   PageAnswer Liveness() const;
   PageAnswer Readiness() const;
-  PageAnswer Content(const std::string& path, const Identity& viewer) const;
+  PageAnswer Content(const std::string& path, const jobs::Identity& viewer) const;
   bool IsForAnotherHost(const PageRequest& request) const;
 
   const std::string address_;
-  const Access& access_;
+  const access::Access& access_;
   const MonitorSources sources_;
   LoadHistory history_;
   std::vector<int> listeners_;  // Read only while serving_.
@@ -46,4 +46,4 @@ class StatusSite {
   std::unique_ptr<HttpServer> server_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::monitor

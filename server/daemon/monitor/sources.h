@@ -1,18 +1,27 @@
 #pragma once
 
-namespace transcoded {
+namespace transcoded::queue {
+class DatabaseWatch;
+}  // namespace transcoded::queue
+
+namespace transcoded::fleet {
+class Fleet;
+}  // namespace transcoded::fleet
+
+namespace transcoded::queue {
+class JobQueue;
+}  // namespace transcoded::queue
+
+namespace transcoded::monitor {
 
 class CallHistory;
-class DatabaseWatch;
-class Fleet;
-class JobQueue;
 
 // What the metrics and the page are made from. Each is thread-safe.
 struct MonitorSources {
-  const Fleet& fleet;
+  const fleet::Fleet& fleet;
   const CallHistory& history;
-  JobQueue& queue;
-  const DatabaseWatch& database;
+  queue::JobQueue& queue;
+  const queue::DatabaseWatch& database;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::monitor

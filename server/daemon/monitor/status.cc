@@ -13,7 +13,7 @@
 #include "server/daemon/queue/database_watch.h"
 #include "server/daemon/queue/job_queue.h"
 
-namespace transcoded {
+namespace transcoded::monitor {
 namespace {
 
 using Json = nlohmann::json;
@@ -90,14 +90,14 @@ Json DescribeJob(const v1::Job& job) {
   row["kind"] = "durable";
   row["owner"] = job.owner();
   row["input"] = job.transcode().input_path() + job.transcode().input_url();
-  row["output"] = DescribeOutputs(job.transcode());
+  row["output"] = jobs::DescribeOutputs(job.transcode());
   row["state"] = v1::Job::State_Name(job.state());
   row["error"] = job.error().message();
   for (const auto& [name, value] : job.labels()) row["labels"][name] = value;
   return row;
 }
 
-absl::Status AddDurableJobs(JobQueue& queue, const Identity& viewer, Json& status) {
+absl::Status AddDurableJobs(queue::JobQueue& queue, const jobs::Identity& viewer, Json& status) {
   const std::vector<v1::Job::State> groups[] = {
       {v1::Job::RUNNING},
       {v1::Job::QUEUED},
@@ -109,7 +109,7 @@ absl::Status AddDurableJobs(JobQueue& queue, const Identity& viewer, Json& statu
     ASSIGN_OR_RETURN(const v1::ListJobsResponse page, queue.List(viewer, request));
     for (const v1::Job& job : page.jobs()) status["jobs"].push_back(DescribeJob(job));
   }
-  ASSIGN_OR_RETURN(const JobCounts counts, queue.Count());
+  ASSIGN_OR_RETURN(const store::JobCounts counts, queue.Count());
   status["queued_jobs"] = counts.queued;
   return absl::OkStatus();
 }
@@ -117,13 +117,13 @@ absl::Status AddDurableJobs(JobQueue& queue, const Identity& viewer, Json& statu
 }  // namespace
 
 std::string RenderStatus(const MonitorSources& sources, const LoadHistory& history,
-                         const Identity& viewer) {
+                         const jobs::Identity& viewer) {
   Json status;
   status["viewer"] = viewer.name;
   status["admin"] = viewer.admin;
   status["interval"] = LoadHistory::kIntervalSeconds;
   status["samples"] = LoadHistory::kSamples;
-  const FleetStatistics fleet = sources.fleet.Statistics();
+  const fleet::FleetStatistics fleet = sources.fleet.Statistics();
   const auto samples = history.Read();
   for (size_t i = 0; i < fleet.devices.size(); ++i) {
     status["devices"].push_back(DescribeDevice(fleet.devices[i].device, samples[i]));
@@ -140,4 +140,4 @@ std::string RenderStatus(const MonitorSources& sources, const LoadHistory& histo
   return status.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::monitor

@@ -9,7 +9,7 @@
 #include "server/daemon/fleet/fleet.h"
 #include "server/daemon/queue/needs.h"
 
-namespace transcoded {
+namespace transcoded::queue {
 namespace {
 
 // An input that takes longer to open is on a slow server, and should not hold up the queue.
@@ -17,23 +17,23 @@ constexpr Seconds kSlowToOpen = 1;
 constexpr int kSlowJobsPerDevice = 8;
 
 // By this age, a node with room would have taken the job.
-constexpr Millis kPassedOver(2000);
+constexpr store::Millis kPassedOver(2000);
 
 // The input has not been seen yet, so the scheduler is asked about ten seconds of 1080p.
-Work TypicalWork(const Needs& needs) {
-  const VideoStage stream{.codec = "h264", .width = 1920, .height = 1080, .frames = 300};
-  Work work{.decode = stream, .duration = 10};
+schedule::Work TypicalWork(const Needs& needs) {
+  const schedule::VideoStage stream{.codec = "h264", .width = 1920, .height = 1080, .frames = 300};
+  schedule::Work work{.decode = stream, .duration = 10};
   for (const std::string& codec : needs.codecs) {
-    VideoStage& encode = work.encodes.emplace_back(stream);
+    schedule::VideoStage& encode = work.encodes.emplace_back(stream);
     encode.codec = codec;
-    if (needs.nvenc_codecs.contains(codec)) encode.named = NamedEncoder::kNvenc;
+    if (needs.nvenc_codecs.contains(codec)) encode.named = schedule::NamedEncoder::kNvenc;
   }
   return work;
 }
 
 }  // namespace
 
-Admission::Admission(Fleet& fleet, const QueueOptions& options, bool alone,
+Admission::Admission(fleet::Fleet& fleet, const QueueOptions& options, bool alone,
                      std::vector<ClaimedJob> claimed)
     : fleet_(fleet),
       options_(options),
@@ -64,14 +64,14 @@ bool Admission::IsSlow(const ClaimedJob& job) const {
          stalled_.contains(job.id);
 }
 
-int Admission::CountSlow(const LaneHead& lane) const {
+int Admission::CountSlow(const store::LaneHead& lane) const {
   return std::ranges::count_if(
       claimed_, [&](const ClaimedJob& job) { return job.lane.lane == lane.lane && IsSlow(job); });
 }
 
 // Slow inputs stop only their own lane. However many hosts an owner names, half of the node's
 // places stay for other jobs.
-bool Admission::HasTooManySlow(const LaneHead& lane, const Needs& needs) const {
+bool Admission::HasTooManySlow(const store::LaneHead& lane, const Needs& needs) const {
   const auto is_owners = [&](const ClaimedJob& job) {
     return job.lane.owner == lane.owner && IsSlow(job);
   };
@@ -85,13 +85,13 @@ bool Admission::Encodes(const std::string& codec) const {
          std::count(encoders_.begin(), encoders_.end(), codec) > 0;
 }
 
-void Admission::Sort(std::vector<LaneHead>& lanes, const RoundRobin& turns) const {
-  std::ranges::stable_sort(lanes, {}, [&](const LaneHead& lane) {
+void Admission::Sort(std::vector<store::LaneHead>& lanes, const schedule::RoundRobin& turns) const {
+  std::ranges::stable_sort(lanes, {}, [&](const store::LaneHead& lane) {
     return std::tuple(-lane.priority, turns.LastOf(lane.owner), CountSlow(lane) > 0);
   });
 }
 
-bool Admission::Admits(const LaneHead& lane) const {
+bool Admission::Admits(const store::LaneHead& lane) const {
   const Needs needs = Needs::FromText(lane.needs);
   if (needs.spec_revision > kSpecRevision || HasTooManySlow(lane, needs)) return false;
   for (const ClaimedJob& job : claimed_) {
@@ -112,7 +112,7 @@ bool Admission::Admits(const LaneHead& lane) const {
                    [this](const std::string& codec) { return Encodes(codec); })) {
     return false;
   }
-  const absl::StatusOr<std::optional<ExplainedPlacement>> placed =
+  const absl::StatusOr<std::optional<fleet::ExplainedPlacement>> placed =
       fleet_.Preview({.work = TypicalWork(needs), .device = *device, .priority = lane.priority});
   // With no other node to take it, a job that can never run here had better start, and say why.
   if (Is(placed.status(), kInvalidSpec)) return alone_;
@@ -122,7 +122,7 @@ bool Admission::Admits(const LaneHead& lane) const {
 
 // A job has to be in the scheduler's queue to get ahead of less urgent parts, or to get a turn
 // among other clients' parts and the calls that are not durable.
-bool Admission::MayWaitHere(const LaneHead& lane) const {
+bool Admission::MayWaitHere(const store::LaneHead& lane) const {
   const auto is_less_urgent = [&](const ClaimedJob& job) {
     return job.lane.priority < lane.priority;
   };
@@ -137,4 +137,4 @@ bool Admission::MayWaitHere(const LaneHead& lane) const {
          std::ranges::any_of(claimed_, is_less_urgent);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::queue

@@ -8,9 +8,12 @@
 #include "server/daemon/schedule/round_robin.h"
 #include "server/daemon/store/job_record.h"
 
-namespace transcoded {
-
+namespace transcoded::fleet {
 class Fleet;
+}  // namespace transcoded::fleet
+
+namespace transcoded::queue {
+
 struct Needs;
 
 // A durable job that this node has claimed.
@@ -18,7 +21,7 @@ struct ClaimedJob {
   enum class Stage { kOpening, kWaiting, kPlaced };
 
   std::string id;
-  LaneHead lane;
+  store::LaneHead lane;
   Stage stage = Stage::kOpening;
   Seconds age = 0;
 };
@@ -28,16 +31,17 @@ struct ClaimedJob {
 class Admission {
  public:
   // `fleet` and `options` must outlive it. `alone`: no other node shares the queue.
-  Admission(Fleet& fleet, const QueueOptions& options, bool alone, std::vector<ClaimedJob> claimed);
+  Admission(fleet::Fleet& fleet, const QueueOptions& options, bool alone,
+            std::vector<ClaimedJob> claimed);
 
   // Whether the node would take no job at all.
   bool IsFull() const;
 
   // Takes lanes by priority and age, and lets the owners of each priority take turns. An
   // owner's lanes with a slow input come after its others.
-  void Sort(std::vector<LaneHead>& lanes, const RoundRobin& turns) const;
+  void Sort(std::vector<store::LaneHead>& lanes, const schedule::RoundRobin& turns) const;
 
-  bool Admits(const LaneHead& lane) const;
+  bool Admits(const store::LaneHead& lane) const;
 
   // Whether the node takes jobs of this codec, and has a way to encode it.
   bool Encodes(const std::string& codec) const;
@@ -45,11 +49,11 @@ class Admission {
  private:
   bool IsOpening(const ClaimedJob& job) const;
   bool IsSlow(const ClaimedJob& job) const;
-  int CountSlow(const LaneHead& lane) const;
-  bool HasTooManySlow(const LaneHead& lane, const Needs& needs) const;
-  bool MayWaitHere(const LaneHead& lane) const;
+  int CountSlow(const store::LaneHead& lane) const;
+  bool HasTooManySlow(const store::LaneHead& lane, const Needs& needs) const;
+  bool MayWaitHere(const store::LaneHead& lane) const;
 
-  Fleet& fleet_;
+  fleet::Fleet& fleet_;
   const QueueOptions& options_;
   bool alone_;
   std::vector<ClaimedJob> claimed_;
@@ -58,4 +62,4 @@ class Admission {
   std::vector<std::string> encoders_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::queue

@@ -6,7 +6,7 @@
 #include "server/common/system/waker.h"
 #include "server/daemon/store/job_store.h"
 
-namespace transcoded {
+namespace transcoded::queue {
 namespace {
 
 // Each check is a write to the disk, which an idle daemon should seldom make.
@@ -39,4 +39,4 @@ Seconds DatabaseWatch::Check() {
   return kPause;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::queue

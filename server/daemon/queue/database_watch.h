@@ -5,16 +5,18 @@
 
 #include "server/daemon/queue/periodic_thread.h"
 
-namespace transcoded {
-
+namespace transcoded::store {
 class JobStore;
+}  // namespace transcoded::store
+
+namespace transcoded::queue {
 
 // Knows whether the job database takes writes. It tries one now and then, and every second from any
 // statement's failure until one succeeds. Thread-safe.
 class DatabaseWatch {
  public:
   // `store` must outlive it.
-  explicit DatabaseWatch(JobStore& store) : store_(store) {}
+  explicit DatabaseWatch(store::JobStore& store) : store_(store) {}
 
   // Until Stop, `on_change` is told of each change, on the watch's own thread.
   void Start(std::function<void(bool writable)> on_change);
@@ -26,11 +28,11 @@ class DatabaseWatch {
  private:
   Seconds Check();
 
-  JobStore& store_;
+  store::JobStore& store_;
   std::function<void(bool)> on_change_;
   std::atomic<bool> writable_ = true;
   Seconds next_check_ = 0;
   PeriodicThread checking_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::queue

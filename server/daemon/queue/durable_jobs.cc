@@ -10,13 +10,13 @@
 #include "server/daemon/queue/webhook_sender.h"
 #include "server/daemon/store/job_store.h"
 
-namespace transcoded {
+namespace transcoded::queue {
 namespace {
 
 class QueueNode final : public DurableJobs {
  public:
-  QueueNode(QueueOptions options, const Services& services, CallThreads& threads,
-            std::unique_ptr<JobStore> store, JobFolders folders, std::string webhook_secret)
+  QueueNode(QueueOptions options, const jobs::Services& services, jobs::CallThreads& threads,
+            std::unique_ptr<store::JobStore> store, JobFolders folders, std::string webhook_secret)
       : options_(std::move(options)),
         store_(std::move(store)),
         folders_(std::move(folders)),
@@ -42,7 +42,7 @@ class QueueNode final : public DurableJobs {
 
  private:
   const QueueOptions options_;
-  const std::unique_ptr<JobStore> store_;
+  const std::unique_ptr<store::JobStore> store_;
   const JobFolders folders_;
   const std::string webhook_secret_;
   const QueueContext context_;
@@ -52,15 +52,17 @@ class QueueNode final : public DurableJobs {
   WebhookSender webhooks_{context_};
 };
 
-absl::StatusOr<std::unique_ptr<Database>> OpenDatabase(const QueueOptions& options) {
-  if (options.database.empty()) return Database::OpenSqlite(options.state_dir + "/jobs.sqlite");
-  if (options.database == "memory") return Database::OpenSqlite("");
-  return Database::OpenPostgres(options.database);
+absl::StatusOr<std::unique_ptr<store::Database>> OpenDatabase(const QueueOptions& options) {
+  if (options.database.empty())
+    return store::Database::OpenSqlite(options.state_dir + "/jobs.sqlite");
+  if (options.database == "memory") return store::Database::OpenSqlite("");
+  return store::Database::OpenPostgres(options.database);
 }
 
-absl::StatusOr<std::unique_ptr<JobStore>> OpenStore(const QueueOptions& options) {
-  ASSIGN_OR_RETURN(std::unique_ptr<Database> database, OpenDatabase(options));
-  ASSIGN_OR_RETURN(std::unique_ptr<JobStore> store, JobStore::Open(std::move(database)));
+absl::StatusOr<std::unique_ptr<store::JobStore>> OpenStore(const QueueOptions& options) {
+  ASSIGN_OR_RETURN(std::unique_ptr<store::Database> database, OpenDatabase(options));
+  ASSIGN_OR_RETURN(std::unique_ptr<store::JobStore> store,
+                   store::JobStore::Open(std::move(database)));
   // The state folder's lock proves that whoever held a lease is dead.
   for (int requeued = 1; !store->shared() && requeued > 0;) {
     ASSIGN_OR_RETURN(requeued, store->RequeueLapsed(/*horizon=*/std::chrono::years(100)));
@@ -71,13 +73,13 @@ absl::StatusOr<std::unique_ptr<JobStore>> OpenStore(const QueueOptions& options)
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<DurableJobs>> DurableJobs::Open(QueueOptions options,
-                                                               const Services& services,
-                                                               CallThreads& threads) {
+                                                               const jobs::Services& services,
+                                                               jobs::CallThreads& threads) {
   ASSIGN_OR_RETURN(std::string webhook_secret, LoadWebhookSecret(options));
-  ASSIGN_OR_RETURN(std::unique_ptr<JobStore> store, OpenStore(options));
+  ASSIGN_OR_RETURN(std::unique_ptr<store::JobStore> store, OpenStore(options));
   ASSIGN_OR_RETURN(JobFolders folders, JobFolders::Create(services, options.state_dir));
   return std::make_unique<QueueNode>(std::move(options), services, threads, std::move(store),
                                      std::move(folders), std::move(webhook_secret));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::queue

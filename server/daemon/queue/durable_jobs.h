@@ -6,9 +6,12 @@
 #include "server/daemon/jobs/services.h"
 #include "server/daemon/queue/options.h"
 
-namespace transcoded {
-
+namespace transcoded::jobs {
 class CallThreads;
+}  // namespace transcoded::jobs
+
+namespace transcoded::queue {
+
 class DatabaseWatch;
 class JobQueue;
 
@@ -17,8 +20,8 @@ class DurableJobs {
  public:
   // `services` and `threads` must outlive it.
   static absl::StatusOr<std::unique_ptr<DurableJobs>> Open(QueueOptions options,
-                                                           const Services& services,
-                                                           CallThreads& threads);
+                                                           const jobs::Services& services,
+                                                           jobs::CallThreads& threads);
   virtual ~DurableJobs() = default;
 
   // Begins to run jobs. From then on, `threads` must be idle when this is destroyed.
@@ -28,4 +31,4 @@ class DurableJobs {
   virtual DatabaseWatch& database() = 0;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::queue

@@ -15,8 +15,10 @@
 #include "server/daemon/queue/job_message.h"
 #include "server/daemon/store/job_store.h"
 
-namespace transcoded {
+namespace transcoded::queue {
 namespace {
+
+namespace stored = transcode::store;
 
 using transcode::store::Checkpoint;
 
@@ -28,12 +30,12 @@ absl::Status LeaseLost() {
 }
 
 // 5 s, 20 s, 80 s, and then 320 s each time.
-Millis PauseAfter(int failures) { return Millis(5000 << 2 * std::min(failures, 3)); }
+store::Millis PauseAfter(int failures) { return store::Millis(5000 << 2 * std::min(failures, 3)); }
 
 }  // namespace
 
 // The attempt as its own thread sees it. It stands in for the job's client.
-class JobAttempt::Work final : public Caller, public CheckpointStore {
+class JobAttempt::Work final : public jobs::Caller, public jobs::CheckpointStore {
  public:
   explicit Work(JobAttempt& attempt)
       : attempt_(attempt),
@@ -47,7 +49,7 @@ class JobAttempt::Work final : public Caller, public CheckpointStore {
     const absl::StatusOr<v1::CreateJobRequest> request = RequestOf(record_);
     if (request.ok()) {
       start_ = request->transcode();
-      outputs_ = OutputsOf(start_);
+      outputs_ = jobs::OutputsOf(start_);
     }
     const absl::StatusOr<v1::TranscodeResult> result = request.ok() ? Execute() : request.status();
     const absl::Status recorded = RecordOutcome(result);
@@ -82,7 +84,7 @@ class JobAttempt::Work final : public Caller, public CheckpointStore {
   }
 
   absl::Status Save(const Checkpoint& checkpoint) override {
-    if (checkpoint.has_publication()) staged_ = StagedOutputsOf(checkpoint.publication());
+    if (checkpoint.has_publication()) staged_ = jobs::StagedOutputsOf(checkpoint.publication());
     return RetryUntilStored([&] { return Store(checkpoint); });
   }
 
@@ -90,7 +92,7 @@ class JobAttempt::Work final : public Caller, public CheckpointStore {
   absl::StatusOr<v1::TranscodeResult> Execute() {
     Checkpoint checkpoint;
     if (!checkpoint.ParseFromString(record_.checkpoint)) checkpoint.Clear();
-    if (checkpoint.has_publication()) staged_ = StagedOutputsOf(checkpoint.publication());
+    if (checkpoint.has_publication()) staged_ = jobs::StagedOutputsOf(checkpoint.publication());
     if (publishing() && staged_.size() != outputs_.size()) {
       staged_.clear();
       return Error(kInternal, "the job's checkpoint is damaged in the job database");
@@ -102,7 +104,7 @@ class JobAttempt::Work final : public Caller, public CheckpointStore {
                    absl::StrCat("the job's node died or hung ", record_.lost_leases,
                                 " times while it got no further (--max-job-attempts)"));
     }
-    ASSIGN_OR_RETURN(JobWorkspaces workspaces, context_.folders.Open(lease_, outputs_));
+    ASSIGN_OR_RETURN(jobs::JobWorkspaces workspaces, context_.folders.Open(lease_, outputs_));
     absl::StatusOr<v1::TranscodeResult> result = Resume(std::move(checkpoint), workspaces);
     // Kept until the next attempt, the parts on a full disk would fail every other job, and perhaps
     // the database. Those of an input that has changed are of no use.
@@ -111,14 +113,16 @@ class JobAttempt::Work final : public Caller, public CheckpointStore {
     return result;
   }
 
-  absl::StatusOr<v1::TranscodeResult> Resume(Checkpoint checkpoint, JobWorkspaces& workspaces) {
+  absl::StatusOr<v1::TranscodeResult> Resume(Checkpoint checkpoint,
+                                             jobs::JobWorkspaces& workspaces) {
     if (publishing()) {
-      const auto is_there = [&](const JobOutput& output) {
-        return output.destination != JobOutput::kFolder ||
+      const auto is_there = [&](const jobs::JobOutput& output) {
+        return output.destination != jobs::JobOutput::kFolder ||
                workspaces[output.index].Has(staged_[output.index].folder());
       };
       if (std::ranges::all_of(outputs_, is_there)) {
-        ASSIGN_OR_RETURN(JobPublisher publisher, JobPublisher::Open(publish_context(), outputs_));
+        ASSIGN_OR_RETURN(jobs::JobPublisher publisher,
+                         jobs::JobPublisher::Open(publish_context(), outputs_));
         RETURN_IF_ERROR(publisher.Commit(workspaces, staged_));
         return checkpoint.publication().result();
       }
@@ -126,18 +130,18 @@ class JobAttempt::Work final : public Caller, public CheckpointStore {
       RETURN_IF_ERROR(WithdrawPublication());
       checkpoint.Clear();
     }
-    ASSIGN_OR_RETURN(Job job, Job::Create(context_.services, call_, start_));
-    Journal journal(std::move(checkpoint), *this);
-    return RunFileJob(job, workspaces, journal);
+    ASSIGN_OR_RETURN(jobs::Job job, jobs::Job::Create(context_.services, call_, start_));
+    jobs::Journal journal(std::move(checkpoint), *this);
+    return jobs::RunFileJob(job, workspaces, journal);
   }
 
   // The store forgets it first, so that no later attempt can complete what this one undoes.
   absl::Status WithdrawPublication() {
     RETURN_IF_ERROR(Save({}));
-    for (const JobOutput& output : outputs_) {
-      if (output.destination != JobOutput::kFolder) continue;
+    for (const jobs::JobOutput& output : outputs_) {
+      if (output.destination != jobs::JobOutput::kFolder) continue;
       // One folder may be gone, which must not keep the others from being undone.
-      const auto publisher = OpenPublisher(publish_context(), output);
+      const auto publisher = jobs::OpenPublisher(publish_context(), output);
       const auto workspace = context_.folders.Open(lease_.id, output);
       if (publisher.ok() && workspace.ok()) {
         (*publisher)->Abort(**workspace, staged_[output.index]);
@@ -152,11 +156,11 @@ class JobAttempt::Work final : public Caller, public CheckpointStore {
 
   void AbortStagedUploads() {
     for (size_t i = 0; i < staged_.size(); ++i)
-      AbortUploads(context_.services, outputs_[i].location, staged_[i]);
+      jobs::AbortUploads(context_.services, outputs_[i].location, staged_[i]);
     staged_.clear();
   }
 
-  void DiscardParts(const JobWorkspaces& workspaces) const {
+  void DiscardParts(const jobs::JobWorkspaces& workspaces) const {
     // Another node may have the job by now, and be counting on them.
     if (context_.store.shared() && !Store({}).value_or(false)) return;
     if (const absl::Status status = workspaces.RemoveAll(); !status.ok()) {
@@ -165,7 +169,7 @@ class JobAttempt::Work final : public Caller, public CheckpointStore {
   }
 
   absl::Status RecordOutcome(const absl::StatusOr<v1::TranscodeResult>& result) {
-    JobStore& store = context_.store;
+    store::JobStore& store = context_.store;
     const absl::Status& failure = result.status();
     if (result.ok()) {
       RETURN_IF_ERROR(Finish(result));
@@ -175,7 +179,7 @@ class JobAttempt::Work final : public Caller, public CheckpointStore {
       RETURN_IF_ERROR(RetryUntilStored([&] { return store.HandBack(lease_); }));
       Log(LogLevel::kInfo, "handed back to the queue");
     } else if (IsTransient(failure) && record_.failures + 1 < context_.options.max_attempts) {
-      const Millis pause = PauseAfter(record_.failures);
+      const store::Millis pause = PauseAfter(record_.failures);
       RETURN_IF_ERROR(
           RetryUntilStored([&] { return store.Postpone(lease_, pause, ToOutcome(failure)); }));
       Log(LogLevel::kInfo, "will be tried again in ", pause.count() / 1000,
@@ -191,9 +195,10 @@ class JobAttempt::Work final : public Caller, public CheckpointStore {
 
   absl::Status Finish(const absl::StatusOr<v1::TranscodeResult>& result) const {
     RETURN_IF_ERROR(RetryUntilStored([&] {
-      return result.ok()
-                 ? context_.store.Finish(lease_, JobState::kSucceeded, result->SerializeAsString())
-                 : context_.store.Finish(lease_, JobState::kFailed, ToOutcome(result.status()));
+      return result.ok() ? context_.store.Finish(lease_, store::JobState::kSucceeded,
+                                                 result->SerializeAsString())
+                         : context_.store.Finish(lease_, store::JobState::kFailed,
+                                                 ToOutcome(result.status()));
     }));
     if (context_.options.on_end) context_.options.on_end(result);
     return absl::OkStatus();
@@ -223,20 +228,22 @@ class JobAttempt::Work final : public Caller, public CheckpointStore {
 
   // Whether the store may name the staged files as the job's outputs.
   bool publishing() const { return !staged_.empty(); }
-  PublishContext publish_context() { return {context_.services, call_, start_, /*durable=*/true}; }
+  jobs::PublishContext publish_context() {
+    return {context_.services, call_, start_, /*durable=*/true};
+  }
 
   JobAttempt& attempt_;
   const QueueContext& context_;
-  const JobRecord& record_;
-  const JobLease& lease_;
-  Call call_;
+  const store::JobRecord& record_;
+  const store::JobLease& lease_;
+  jobs::Call call_;
   v1::TranscodeStart start_;
-  std::vector<JobOutput> outputs_;
+  std::vector<jobs::JobOutput> outputs_;
   std::vector<stored::StagedOutput> staged_;  // By output, or empty.
 };
 
-JobAttempt::JobAttempt(const QueueContext& context, LaneHead lane, JobRecord record,
-                       std::shared_ptr<Waker> waker, std::function<void()> on_stage)
+JobAttempt::JobAttempt(const QueueContext& context, store::LaneHead lane, store::JobRecord record,
+                       std::shared_ptr<system::Waker> waker, std::function<void()> on_stage)
     : context_(context),
       lane_(std::move(lane)),
       record_(std::move(record)),
@@ -260,9 +267,9 @@ void JobAttempt::LoseLease() {
   waker_->Wake();
 }
 
-bool IsJobOver(JobStore& store, const std::string& id) {
-  const absl::StatusOr<JobRecord> record = store.Get(id);
-  return record.ok() ? HasEnded(record->state) : Is(record.status(), kJobNotFound);
+bool IsJobOver(store::JobStore& store, const std::string& id) {
+  const absl::StatusOr<store::JobRecord> record = store.Get(id);
+  return record.ok() ? store::HasEnded(record->state) : Is(record.status(), kJobNotFound);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::queue

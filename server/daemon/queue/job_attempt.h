@@ -10,19 +10,19 @@
 #include "server/daemon/queue/admission.h"
 #include "server/daemon/queue/queue_context.h"
 
-namespace transcoded {
+namespace transcoded::queue {
 
 // A job that this node has claimed, from the claim to the outcome in the store. One thread runs
 // it; the other methods are thread-safe.
 class JobAttempt {
  public:
   // `on_stage` is called when the job has been placed, or has begun to wait.
-  JobAttempt(const QueueContext& context, LaneHead lane, JobRecord record,
-             std::shared_ptr<Waker> waker, std::function<void()> on_stage);
+  JobAttempt(const QueueContext& context, store::LaneHead lane, store::JobRecord record,
+             std::shared_ptr<system::Waker> waker, std::function<void()> on_stage);
 
   void Run();
 
-  const JobLease& lease() const { return lease_; }
+  const store::JobLease& lease() const { return lease_; }
   ClaimedJob Describe() const;
   std::string Progress() const;
 
@@ -33,10 +33,10 @@ class JobAttempt {
   class Work;
 
   const QueueContext& context_;
-  const LaneHead lane_;
-  const JobRecord record_;
-  const JobLease lease_;
-  const std::shared_ptr<Waker> waker_;
+  const store::LaneHead lane_;
+  const store::JobRecord record_;
+  const store::JobLease lease_;
+  const std::shared_ptr<system::Waker> waker_;
   const std::function<void()> on_stage_;
   const Seconds claimed_at_ = SteadyNow();
   std::atomic<bool> lost_ = false;
@@ -46,6 +46,6 @@ class JobAttempt {
 };
 
 // False when the store cannot tell.
-bool IsJobOver(JobStore& store, const std::string& id);
+bool IsJobOver(store::JobStore& store, const std::string& id);
 
-}  // namespace transcoded
+}  // namespace transcoded::queue

@@ -5,17 +5,17 @@
 #include "server/daemon/store/job_record.h"
 #include "transcode/v1/job.pb.h"
 
-namespace transcoded {
+namespace transcoded::queue {
 
 namespace v1 = transcode::v1;
 
 // The request of a stored job, with its secrets.
-absl::StatusOr<v1::CreateJobRequest> RequestOf(const JobRecord& record);
+absl::StatusOr<v1::CreateJobRequest> RequestOf(const store::JobRecord& record);
 
 // A stored job as the API shows it, without them.
-absl::StatusOr<v1::Job> ToJobMessage(const JobRecord& record);
+absl::StatusOr<v1::Job> ToJobMessage(const store::JobRecord& record);
 
 // A failure, as it is stored for that.
 std::string ToOutcome(const absl::Status& failure);
 
-}  // namespace transcoded
+}  // namespace transcoded::queue

@@ -20,7 +20,7 @@
 #include "server/daemon/storage/output_checks.h"
 #include "server/daemon/store/job_store.h"
 
-namespace transcoded {
+namespace transcoded::queue {
 namespace {
 
 using google::protobuf::util::MessageDifferencer;
@@ -40,14 +40,15 @@ bool IsWord(const std::string& text, absl::string_view others) {
 
 }  // namespace
 
-absl::StatusOr<v1::CreateJobResponse> JobQueue::Create(const Identity& client,
+absl::StatusOr<v1::CreateJobResponse> JobQueue::Create(const jobs::Identity& client,
                                                        const v1::CreateJobRequest& request) {
   // This bounds the outputs, of which a large message could name a million.
-  if (request.transcode().also_size() >= kMaxOutputs) return CheckStart(request.transcode());
-  const std::vector<JobOutput> outputs = OutputsOf(request.transcode());
-  ASSIGN_OR_RETURN(const NewJob job, ToNewJob(client.name, request, outputs));
+  if (request.transcode().also_size() >= jobs::kMaxOutputs)
+    return jobs::CheckStart(request.transcode());
+  const std::vector<jobs::JobOutput> outputs = jobs::OutputsOf(request.transcode());
+  ASSIGN_OR_RETURN(const store::NewJob job, ToNewJob(client.name, request, outputs));
   // A repeat is answered even if its input has gone since.
-  ASSIGN_OR_RETURN(std::optional<JobRecord> record,
+  ASSIGN_OR_RETURN(std::optional<store::JobRecord> record,
                    context_.store.FindByRequestId(job.owner, job.request_id));
   if (!record) {
     RETURN_IF_ERROR(CheckHere(request, outputs));
@@ -56,8 +57,8 @@ absl::StatusOr<v1::CreateJobResponse> JobQueue::Create(const Identity& client,
   v1::CreateJobResponse response;
   ASSIGN_OR_RETURN(*response.mutable_job(), ToJobMessage(*record));
   response.set_existed(record->id != job.id);
-  if (response.existed() &&
-      !MessageDifferencer::Equivalent(response.job().transcode(), Redacted(request.transcode()))) {
+  if (response.existed() && !MessageDifferencer::Equivalent(response.job().transcode(),
+                                                            jobs::Redacted(request.transcode()))) {
     return Error(kRequestIdReused,
                  absl::StrCat("the request id '", job.request_id, "' belongs to job ", record->id,
                               ", which has other files or settings"));
@@ -66,11 +67,11 @@ absl::StatusOr<v1::CreateJobResponse> JobQueue::Create(const Identity& client,
 }
 
 absl::Status JobQueue::CheckHere(const v1::CreateJobRequest& request,
-                                 const std::vector<JobOutput>& outputs) const {
-  const Services& services = context_.services;
+                                 const std::vector<jobs::JobOutput>& outputs) const {
+  const jobs::Services& services = context_.services;
   const v1::TranscodeStart& start = request.transcode();
-  RETURN_IF_ERROR(CheckStart(start));
-  RETURN_IF_ERROR(CheckUrls(services, start, outputs));
+  RETURN_IF_ERROR(jobs::CheckStart(start));
+  RETURN_IF_ERROR(jobs::CheckUrls(services, start, outputs));
   RETURN_IF_ERROR(CheckDevice(start.device()));
   RETURN_IF_ERROR(CheckDevice(start.decode_device()));
   if (!context_.store.shared()) {
@@ -83,7 +84,7 @@ absl::Status JobQueue::CheckHere(const v1::CreateJobRequest& request,
     }
   }
   if (!request.webhook_url().empty()) {
-    RETURN_IF_ERROR(CheckWebhookUrl(services.remote.network, request.webhook_url()));
+    RETURN_IF_ERROR(remote::CheckWebhookUrl(services.remote.network, request.webhook_url()));
     if (context_.webhook_secret.empty()) {
       return Error(kInvalidSpec, "with --database, webhooks need --webhook-secret-file");
     }
@@ -99,38 +100,39 @@ absl::Status JobQueue::CheckDevice(const std::string& name) const {
 }
 
 absl::Status JobQueue::CheckPaths(const v1::CreateJobRequest& request,
-                                  const std::vector<JobOutput>& outputs) const {
-  const MediaRoots& roots = context_.services.roots;
+                                  const std::vector<jobs::JobOutput>& outputs) const {
+  const storage::MediaRoots& roots = context_.services.roots;
   const v1::TranscodeStart& start = request.transcode();
   UniqueFd input;
   if (!start.input_path().empty()) {
     ASSIGN_OR_RETURN(input, roots.OpenInput(start.input_path()));
   }
-  for (const JobOutput& output : outputs) {
-    if (output.destination != JobOutput::kFolder) continue;
-    ASSIGN_OR_RETURN(const OutputFolder folder, request.create_folders()
-                                                    ? roots.MakeFolderOf(output.location)
-                                                    : roots.OpenFolderOf(output.location));
-    if (input.valid()) RETURN_IF_ERROR(CheckReplaceable(folder, output.name, input.get()));
+  for (const jobs::JobOutput& output : outputs) {
+    if (output.destination != jobs::JobOutput::kFolder) continue;
+    ASSIGN_OR_RETURN(const storage::OutputFolder folder, request.create_folders()
+                                                             ? roots.MakeFolderOf(output.location)
+                                                             : roots.OpenFolderOf(output.location));
+    if (input.valid()) RETURN_IF_ERROR(storage::CheckReplaceable(folder, output.name, input.get()));
   }
-  return CheckNoOverlap(context_.services, outputs, GuessFiles(outputs));
+  return jobs::CheckNoOverlap(context_.services, outputs, jobs::GuessFiles(outputs));
 }
 
-absl::StatusOr<JobRecord> JobQueue::Find(const Identity& client, const std::string& id) {
-  if (!IsWord(id, "")) return NoSuchJob(id);
-  ASSIGN_OR_RETURN(JobRecord record, context_.store.Get(id));
-  if (!client.admin && record.owner != client.name) return NoSuchJob(id);
+absl::StatusOr<store::JobRecord> JobQueue::Find(const jobs::Identity& client,
+                                                const std::string& id) {
+  if (!IsWord(id, "")) return store::NoSuchJob(id);
+  ASSIGN_OR_RETURN(store::JobRecord record, context_.store.Get(id));
+  if (!client.admin && record.owner != client.name) return store::NoSuchJob(id);
   return record;
 }
 
-absl::StatusOr<v1::Job> JobQueue::Get(const Identity& client, const std::string& id) {
-  ASSIGN_OR_RETURN(const JobRecord record, Find(client, id));
+absl::StatusOr<v1::Job> JobQueue::Get(const jobs::Identity& client, const std::string& id) {
+  ASSIGN_OR_RETURN(const store::JobRecord record, Find(client, id));
   return ToJobMessage(record);
 }
 
-absl::StatusOr<v1::ListJobsResponse> JobQueue::List(const Identity& client,
+absl::StatusOr<v1::ListJobsResponse> JobQueue::List(const jobs::Identity& client,
                                                     const v1::ListJobsRequest& request) {
-  ASSIGN_OR_RETURN(JobFilter filter, ToFilter(request));
+  ASSIGN_OR_RETURN(store::JobFilter filter, ToFilter(request));
   if (!client.admin) {
     if (filter.owner.value_or(client.name) != client.name) {
       return Error(kAdminOnly, "only an admin may list another client's jobs");
@@ -138,7 +140,7 @@ absl::StatusOr<v1::ListJobsResponse> JobQueue::List(const Identity& client,
     filter.owner = client.name;
   }
   const int page_size = filter.limit++;  // One more shows whether there is another page.
-  ASSIGN_OR_RETURN(const std::vector<JobRecord> records, context_.store.List(filter));
+  ASSIGN_OR_RETURN(const std::vector<store::JobRecord> records, context_.store.List(filter));
   v1::ListJobsResponse page;
   size_t bytes = 0;
   for (int i = 0; i < std::ssize(records); ++i) {
@@ -152,27 +154,27 @@ absl::StatusOr<v1::ListJobsResponse> JobQueue::List(const Identity& client,
   return page;
 }
 
-absl::StatusOr<v1::Job> JobQueue::Cancel(const Identity& client, const std::string& id) {
+absl::StatusOr<v1::Job> JobQueue::Cancel(const jobs::Identity& client, const std::string& id) {
   RETURN_IF_ERROR(Find(client, id).status());
   ASSIGN_OR_RETURN(
-      const JobRecord record,
+      const store::JobRecord record,
       context_.store.Cancel(id, ToOutcome(Error(kCancelled, "the job was cancelled"))));
   ASSIGN_OR_RETURN(v1::Job job, ToJobMessage(record));
   // The node that made the folder may be gone for good.
-  if (HasEnded(record.state) && record.attempt > 0)
-    context_.folders.Remove(id, OutputsOf(job.transcode()));
+  if (store::HasEnded(record.state) && record.attempt > 0)
+    context_.folders.Remove(id, jobs::OutputsOf(job.transcode()));
   return job;
 }
 
-absl::Status JobQueue::Delete(const Identity& client, const std::string& id) {
+absl::Status JobQueue::Delete(const jobs::Identity& client, const std::string& id) {
   RETURN_IF_ERROR(Find(client, id).status());
   return context_.store.Delete(id);
 }
 
-absl::StatusOr<JobCounts> JobQueue::Count() { return context_.store.Count(); }
+absl::StatusOr<store::JobCounts> JobQueue::Count() { return context_.store.Count(); }
 
-absl::Status JobQueue::Watch(const Identity& client, const std::string& id, JobWatcher& watcher,
-                             const Waker& waker) {
+absl::Status JobQueue::Watch(const jobs::Identity& client, const std::string& id,
+                             JobWatcher& watcher, const system::Waker& waker) {
   MutexLock lock(mutex_);
   const auto entry = watchers_.emplace(id, &waker);
   lock.Unlock();
@@ -182,8 +184,8 @@ absl::Status JobQueue::Watch(const Identity& client, const std::string& id, JobW
   return status;
 }
 
-absl::Status JobQueue::Follow(const Identity& client, const std::string& id, JobWatcher& watcher,
-                              const Waker& waker) {
+absl::Status JobQueue::Follow(const jobs::Identity& client, const std::string& id,
+                              JobWatcher& watcher, const system::Waker& waker) {
   v1::Job sent;
   Seconds last_writable = SteadyNow();
   while (!watcher.IsCancelled()) {
@@ -207,4 +209,4 @@ void JobQueue::OnJobEnded(const std::string& id) {
   for (auto [entry, end] = watchers_.equal_range(id); entry != end; ++entry) entry->second->Wake();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::queue

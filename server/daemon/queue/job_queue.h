@@ -15,7 +15,7 @@
 #include "server/daemon/store/job_record.h"
 #include "transcode/v1/job.pb.h"
 
-namespace transcoded {
+namespace transcoded::queue {
 
 namespace v1 = transcode::v1;
 
@@ -37,37 +37,37 @@ class JobQueue {
  public:
   explicit JobQueue(const QueueContext& context) : context_(context) {}
 
-  absl::StatusOr<v1::CreateJobResponse> Create(const Identity& client,
+  absl::StatusOr<v1::CreateJobResponse> Create(const jobs::Identity& client,
                                                const v1::CreateJobRequest& request);
-  absl::StatusOr<v1::Job> Get(const Identity& client, const std::string& id);
-  absl::StatusOr<v1::ListJobsResponse> List(const Identity& client,
+  absl::StatusOr<v1::Job> Get(const jobs::Identity& client, const std::string& id);
+  absl::StatusOr<v1::ListJobsResponse> List(const jobs::Identity& client,
                                             const v1::ListJobsRequest& request);
-  absl::StatusOr<v1::Job> Cancel(const Identity& client, const std::string& id);
-  absl::Status Delete(const Identity& client, const std::string& id);
+  absl::StatusOr<v1::Job> Cancel(const jobs::Identity& client, const std::string& id);
+  absl::Status Delete(const jobs::Identity& client, const std::string& id);
 
   // Returns once the watcher has been given the job's end.
-  absl::Status Watch(const Identity& client, const std::string& id, JobWatcher& watcher,
-                     const Waker& waker);
+  absl::Status Watch(const jobs::Identity& client, const std::string& id, JobWatcher& watcher,
+                     const system::Waker& waker);
 
   // Of every client and node.
-  absl::StatusOr<JobCounts> Count();
+  absl::StatusOr<store::JobCounts> Count();
 
   // Wakes the job's watchers.
   void OnJobEnded(const std::string& id);
 
  private:
-  absl::StatusOr<JobRecord> Find(const Identity& client, const std::string& id);
+  absl::StatusOr<store::JobRecord> Find(const jobs::Identity& client, const std::string& id);
   absl::Status CheckHere(const v1::CreateJobRequest& request,
-                         const std::vector<JobOutput>& outputs) const;
+                         const std::vector<jobs::JobOutput>& outputs) const;
   absl::Status CheckDevice(const std::string& name) const;
   absl::Status CheckPaths(const v1::CreateJobRequest& request,
-                          const std::vector<JobOutput>& outputs) const;
-  absl::Status Follow(const Identity& client, const std::string& id, JobWatcher& watcher,
-                      const Waker& waker);
+                          const std::vector<jobs::JobOutput>& outputs) const;
+  absl::Status Follow(const jobs::Identity& client, const std::string& id, JobWatcher& watcher,
+                      const system::Waker& waker);
 
   const QueueContext& context_;
   Mutex mutex_;
-  std::multimap<std::string, const Waker*> watchers_ GUARDED_BY(mutex_);  // By job.
+  std::multimap<std::string, const system::Waker*> watchers_ GUARDED_BY(mutex_);  // By job.
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::queue

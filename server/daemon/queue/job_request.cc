@@ -10,7 +10,7 @@
 #include "base/status_macros.h"
 #include "server/daemon/queue/needs.h"
 
-namespace transcoded {
+namespace transcoded::queue {
 namespace {
 
 using Labels = google::protobuf::Map<std::string, std::string>;
@@ -49,22 +49,23 @@ absl::StatusOr<std::vector<std::string>> ToLabelTexts(const Labels& labels) {
   return texts;
 }
 
-absl::Status CheckDurable(const v1::TranscodeStart& start, const std::vector<JobOutput>& outputs) {
+absl::Status CheckDurable(const v1::TranscodeStart& start,
+                          const std::vector<jobs::JobOutput>& outputs) {
   if (start.spec().live() || start.validate_only()) {
     return Error(kInvalidSpec, "a durable job can be neither live nor a dry run");
   }
   if (start.input_path().empty() == start.input_url().empty()) {
     return Error(kInvalidSpec, "a durable job needs either an input path or an input URL");
   }
-  for (const JobOutput& output : outputs) {
-    if (output.destination == JobOutput::kClient || output.location.empty()) {
+  for (const jobs::JobOutput& output : outputs) {
+    if (output.destination == jobs::JobOutput::kClient || output.location.empty()) {
       return Error(kInvalidSpec, "a durable job needs an output path or an output URL");
     }
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Millis> RetentionOf(const v1::CreateJobRequest& request) {
+absl::StatusOr<store::Millis> RetentionOf(const v1::CreateJobRequest& request) {
   if (!request.has_retention()) return kDefaultRetention;
   const std::chrono::seconds retention(request.retention().seconds());
   if (retention.count() >= 1 && retention <= kMaxRetention) return retention;
@@ -78,28 +79,29 @@ std::string NewJobId() {
 
 }  // namespace
 
-absl::StatusOr<NewJob> ToNewJob(const std::string& owner, const v1::CreateJobRequest& request,
-                                const std::vector<JobOutput>& outputs) {
+absl::StatusOr<store::NewJob> ToNewJob(const std::string& owner,
+                                       const v1::CreateJobRequest& request,
+                                       const std::vector<jobs::JobOutput>& outputs) {
   if (request.ByteSizeLong() > kMaxRequestBytes) {
     return Error(kInvalidSpec, "the request is larger than 48 KiB");
   }
   RETURN_IF_ERROR(CheckDurable(request.transcode(), outputs));
   RETURN_IF_ERROR(CheckText("the request id", request.request_id(), kMaxTextBytes));
-  NewJob job{.id = NewJobId(),
-             .owner = owner,
-             .request_id = request.request_id(),
-             .request = request.SerializeAsString(),
-             .priority = request.transcode().priority(),
-             .needs = Needs::Of(request.transcode(), outputs).Text(),
-             .has_webhook = !request.webhook_url().empty()};
+  store::NewJob job{.id = NewJobId(),
+                    .owner = owner,
+                    .request_id = request.request_id(),
+                    .request = request.SerializeAsString(),
+                    .priority = request.transcode().priority(),
+                    .needs = Needs::Of(request.transcode(), outputs).Text(),
+                    .has_webhook = !request.webhook_url().empty()};
   ASSIGN_OR_RETURN(job.labels, ToLabelTexts(request.labels()));
   ASSIGN_OR_RETURN(job.retention, RetentionOf(request));
   return job;
 }
 
-absl::StatusOr<JobFilter> ToFilter(const v1::ListJobsRequest& request) {
+absl::StatusOr<store::JobFilter> ToFilter(const v1::ListJobsRequest& request) {
   if (request.page_size() < 0) return Error(kInvalidSpec, "the page size is negative");
-  JobFilter filter;
+  store::JobFilter filter;
   filter.limit =
       request.page_size() == 0 ? kDefaultPageSize : std::min(request.page_size(), kMaxPageSize);
   if (!request.page_token().empty() &&
@@ -110,7 +112,7 @@ absl::StatusOr<JobFilter> ToFilter(const v1::ListJobsRequest& request) {
     if (state == v1::Job::STATE_UNSPECIFIED || !v1::Job::State_IsValid(state)) {
       return Error(kInvalidSpec, absl::StrCat("no job can be in state ", state));
     }
-    filter.states.push_back(JobState{state});
+    filter.states.push_back(store::JobState{state});
   }
   RETURN_IF_ERROR(CheckText("the owner", request.owner(), kMaxTextBytes));
   if (!request.owner().empty()) filter.owner = request.owner();
@@ -118,4 +120,4 @@ absl::StatusOr<JobFilter> ToFilter(const v1::ListJobsRequest& request) {
   return filter;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::queue

@@ -10,14 +10,15 @@
 #include "server/daemon/store/job_record.h"
 #include "transcode/v1/job.pb.h"
 
-namespace transcoded {
+namespace transcoded::queue {
 
 namespace v1 = transcode::v1;
 
 // Checks all that does not depend on the node.
-absl::StatusOr<NewJob> ToNewJob(const std::string& owner, const v1::CreateJobRequest& request,
-                                const std::vector<JobOutput>& outputs);
+absl::StatusOr<store::NewJob> ToNewJob(const std::string& owner,
+                                       const v1::CreateJobRequest& request,
+                                       const std::vector<jobs::JobOutput>& outputs);
 
-absl::StatusOr<JobFilter> ToFilter(const v1::ListJobsRequest& request);
+absl::StatusOr<store::JobFilter> ToFilter(const v1::ListJobsRequest& request);
 
-}  // namespace transcoded
+}  // namespace transcoded::queue

@@ -12,7 +12,7 @@
 #include "server/daemon/queue/job_folders.h"
 #include "server/daemon/store/job_store.h"
 
-namespace transcoded {
+namespace transcoded::queue {
 namespace {
 
 // New jobs are announced, so this is only for announcements that are lost.
@@ -56,9 +56,9 @@ Seconds JobRunner::ClaimJobs() {
                             std::move(running));
   if (admission.IsFull()) return kBusyPoll;
   // KeepLeases reports a database that is away.
-  auto lanes = context_.store.ListLanes().value_or(std::vector<LaneHead>());
+  auto lanes = context_.store.ListLanes().value_or(std::vector<store::LaneHead>());
   admission.Sort(lanes, turns_);
-  for (const LaneHead& lane : lanes) {
+  for (const store::LaneHead& lane : lanes) {
     if (!admission.Admits(lane)) continue;
     const absl::StatusOr<bool> claimed = ClaimFrom(lane);
     if (!claimed.ok()) {
@@ -72,9 +72,9 @@ Seconds JobRunner::ClaimJobs() {
   return lanes.empty() ? kIdlePoll : kBusyPoll;
 }
 
-absl::StatusOr<bool> JobRunner::ClaimFrom(const LaneHead& lane) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<Waker> waker, Waker::Create());
-  ASSIGN_OR_RETURN(std::optional<JobRecord> record,
+absl::StatusOr<bool> JobRunner::ClaimFrom(const store::LaneHead& lane) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<system::Waker> waker, system::Waker::Create());
+  ASSIGN_OR_RETURN(std::optional<store::JobRecord> record,
                    context_.store.Claim(lane, node_, term_, context_.options.limit_of(lane.owner)));
   if (!record) return false;
   const auto attempt = std::make_shared<JobAttempt>(context_, lane, *std::move(record), waker,
@@ -118,7 +118,7 @@ Seconds JobRunner::KeepLeases() {
 absl::Status JobRunner::RenewLeases() {
   const Attempts attempts = Snapshot();
   if (attempts.empty()) return absl::OkStatus();
-  std::vector<std::pair<JobLease, std::string>> leases;
+  std::vector<std::pair<store::JobLease, std::string>> leases;
   for (const auto& attempt : attempts) leases.emplace_back(attempt->lease(), attempt->Progress());
   ASSIGN_OR_RETURN(const std::vector<bool> held, context_.store.Renew(leases, term_));
   auto is_held = held.begin();
@@ -144,4 +144,4 @@ JobRunner::Attempts JobRunner::Snapshot() const {
   return attempts_;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::queue

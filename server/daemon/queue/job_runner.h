@@ -10,7 +10,7 @@
 #include "server/daemon/queue/periodic_thread.h"
 #include "server/daemon/schedule/round_robin.h"
 
-namespace transcoded {
+namespace transcoded::queue {
 
 // Claims jobs for this node, keeps their leases, and does the node's part of the store's upkeep.
 // Each job runs on one of the context's threads, so a daemon that is stopping gives it the grace
@@ -27,7 +27,7 @@ class JobRunner {
   using Attempts = std::list<std::shared_ptr<JobAttempt>>;
 
   Seconds ClaimJobs();
-  absl::StatusOr<bool> ClaimFrom(const LaneHead& lane);
+  absl::StatusOr<bool> ClaimFrom(const store::LaneHead& lane);
   Seconds KeepLeases();
   absl::Status RenewLeases();
   Seconds Tidy();
@@ -35,12 +35,12 @@ class JobRunner {
 
   const QueueContext& context_;
   const std::string node_;
-  const Millis term_;
+  const store::Millis term_;
   mutable Mutex mutex_;
   Attempts attempts_ GUARDED_BY(mutex_);
 
   // Each is used by one of the threads below.
-  RoundRobin turns_;
+  schedule::RoundRobin turns_;
   bool database_away_ = false;
   Seconds judge_leases_from_ = 0;
   Seconds next_sweep_ = 0;
@@ -51,4 +51,4 @@ class JobRunner {
   PeriodicThread tidying_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::queue

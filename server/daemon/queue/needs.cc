@@ -11,13 +11,13 @@
 #include "base/spec_revision.h"
 #include "base/url.h"
 
-namespace transcoded {
+namespace transcoded::queue {
 namespace {
 
 constexpr char kNvencPrefix[] = "nvenc-";
 constexpr char kRevisionPrefix[] = "spec-";
 
-v1::VideoCodec DefaultCodec(const JobOutput& output) {
+v1::VideoCodec DefaultCodec(const jobs::JobOutput& output) {
   const std::string label = absl::AsciiStrToLower(output.label());
   const auto is = [&](v1::Container container, const char* extension) {
     const v1::Container named = output.spec.container();
@@ -61,7 +61,7 @@ std::string DeviceName(const std::string& typed) {
 
 }  // namespace
 
-Needs Needs::Of(const v1::TranscodeStart& start, const std::vector<JobOutput>& outputs) {
+Needs Needs::Of(const v1::TranscodeStart& start, const std::vector<jobs::JobOutput>& outputs) {
   Needs needs{.device = DeviceName(start.device()),
               .decode_device = DeviceName(start.decode_device()),
               .source = SourceOf(start),
@@ -71,7 +71,7 @@ Needs Needs::Of(const v1::TranscodeStart& start, const std::vector<JobOutput>& o
     if (codec == v1::VIDEO_CODEC_HEVC) names.insert("hevc");
     if (codec == v1::VIDEO_CODEC_AV1) names.insert("av1");
   };
-  for (const JobOutput& output : outputs) {
+  for (const jobs::JobOutput& output : outputs) {
     for (const v1::Rendition& rendition : RenditionsOf(output.spec)) {
       const v1::VideoCodec codec = rendition.codec() == v1::VIDEO_CODEC_UNSPECIFIED
                                        ? DefaultCodec(output)
@@ -104,4 +104,4 @@ Needs Needs::FromText(const std::string& text) {
   return needs;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::queue

@@ -6,7 +6,9 @@
 
 #include "server/daemon/jobs/request.h"
 
-namespace transcoded {
+namespace transcoded::queue {
+
+namespace v1 = transcode::v1;
 
 // What a node must have to run a job, as far as that can be told before the input is seen.
 struct Needs {
@@ -19,7 +21,7 @@ struct Needs {
   std::string source;
   int spec_revision = 0;
 
-  static Needs Of(const v1::TranscodeStart& start, const std::vector<JobOutput>& outputs);
+  static Needs Of(const v1::TranscodeStart& start, const std::vector<jobs::JobOutput>& outputs);
 
   // The form that is stored: "h264+hevc+nvenc-hevc,gpu:1,", and any source after a further comma. A
   // node that knows nothing of NVENC being named takes the third for a codec that it lacks, and so
@@ -28,4 +30,4 @@ struct Needs {
   static Needs FromText(const std::string& text);
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::queue

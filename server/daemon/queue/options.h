@@ -11,7 +11,7 @@ namespace transcode::v1 {
 class TranscodeResult;
 }  // namespace transcode::v1
 
-namespace transcoded {
+namespace transcoded::queue {
 
 struct QueueOptions {
   std::string state_dir;
@@ -29,4 +29,4 @@ struct QueueOptions {
   std::function<void(const absl::StatusOr<transcode::v1::TranscodeResult>&)> on_end;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::queue

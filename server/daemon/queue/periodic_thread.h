@@ -9,7 +9,7 @@
 #include "base/mutex.h"
 #include "server/daemon/schedule/work.h"
 
-namespace transcoded {
+namespace transcoded::queue {
 
 // Calls `step` on a thread of its own, again and again until it is destroyed. Each call returns the
 // pause before the next. Thread-safe.
@@ -58,4 +58,4 @@ class PeriodicThread {
   std::thread thread_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::queue

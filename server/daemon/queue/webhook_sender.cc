@@ -17,16 +17,16 @@
 #include "server/daemon/queue/job_message.h"
 #include "server/daemon/store/job_store.h"
 
-namespace transcoded {
+namespace transcoded::queue {
 namespace {
 
 constexpr int kMaxInFlight = 32;
 
 // The pauses double from a second to an hour, so the last try is about a day after the first.
 constexpr int kMaxTries = 36;
-Millis PauseAfterTry(int tries, int asked_seconds) {
+store::Millis PauseAfterTry(int tries, int asked_seconds) {
   const std::chrono::seconds pause(std::max(1 << std::min(tries - 1, 12), asked_seconds));
-  return std::min<Millis>(pause, std::chrono::hours(1));
+  return std::min<store::Millis>(pause, std::chrono::hours(1));
 }
 
 absl::StatusOr<std::string> ReadSecret(const std::string& path) {
@@ -67,7 +67,7 @@ WebhookSender::WebhookSender(const QueueContext& context)
     : context_(context), threads_(kMaxInFlight) {}
 
 void WebhookSender::Start() {
-  if (IsAmbiguousSecret(context_.webhook_secret)) {
+  if (remote::IsAmbiguousSecret(context_.webhook_secret)) {
     Log(LogLevel::kWarning,
         "--webhook-secret-file: the secret lacks whsec_, so a receiver that decodes it as base64 "
         "will refuse each webhook once; for such a receiver, put whsec_ before the secret");
@@ -87,11 +87,12 @@ Seconds WebhookSender::ClaimWebhook() {
   constexpr Seconds kPoll = 1;
   if (in_flight_ >= kMaxInFlight) return kPoll;
   const Seconds term = context_.services.remote.network.timeout + context_.options.lease;
-  const std::optional<JobRecord> job =
-      context_.store.ClaimWebhook(Millis(static_cast<int64_t>(term * 1000))).value_or(std::nullopt);
+  const std::optional<store::JobRecord> job =
+      context_.store.ClaimWebhook(store::Millis(static_cast<int64_t>(term * 1000)))
+          .value_or(std::nullopt);
   if (!job) return kPoll;
   ++in_flight_;
-  const auto end = [this, job = *job](const WebhookOutcome& outcome) {
+  const auto end = [this, job = *job](const remote::WebhookOutcome& outcome) {
     RecordOutcome(job, outcome);
     --in_flight_;
     claiming_.Wake();
@@ -102,11 +103,12 @@ Seconds WebhookSender::ClaimWebhook() {
   return 0;
 }
 
-absl::StatusOr<WebhookMessage> WebhookSender::MessageAbout(const JobRecord& job) const {
+absl::StatusOr<remote::WebhookMessage> WebhookSender::MessageAbout(
+    const store::JobRecord& job) const {
   ASSIGN_OR_RETURN(const v1::CreateJobRequest request, RequestOf(job));
   ASSIGN_OR_RETURN(v1::Job described, ToJobMessage(job));
   described.clear_webhook();  // So that every try has the same body.
-  WebhookMessage message{
+  remote::WebhookMessage message{
       .url = request.webhook_url(), .id = job.id, .secret = context_.webhook_secret};
   google::protobuf::util::JsonPrintOptions style;
   style.preserve_proto_field_names = true;
@@ -121,21 +123,22 @@ absl::StatusOr<WebhookMessage> WebhookSender::MessageAbout(const JobRecord& job)
   return message;
 }
 
-WebhookOutcome WebhookSender::Post(const JobRecord& job) const {
-  const absl::StatusOr<WebhookMessage> message = MessageAbout(job);
+remote::WebhookOutcome WebhookSender::Post(const store::JobRecord& job) const {
+  const absl::StatusOr<remote::WebhookMessage> message = MessageAbout(job);
   if (!message.ok()) return {message.status()};
-  return PostWebhook(context_.services.remote.network, *message, [this] {
+  return remote::PostWebhook(context_.services.remote.network, *message, [this] {
     return threads_.aborted() ? Error(kShuttingDown, "the daemon stopped") : absl::OkStatus();
   });
 }
 
-void WebhookSender::RecordOutcome(const JobRecord& job, const WebhookOutcome& outcome) const {
+void WebhookSender::RecordOutcome(const store::JobRecord& job,
+                                  const remote::WebhookOutcome& outcome) const {
   const JobLogScope scope(job.id, job.owner);
-  WebhookState state = WebhookState::kDelivered;
+  store::WebhookState state = store::WebhookState::kDelivered;
   const std::string error(outcome.status.message());
   if (!outcome.status.ok()) {
     const bool again = !outcome.gone && job.webhook_tries < kMaxTries;
-    state = again ? WebhookState::kPending : WebhookState::kAbandoned;
+    state = again ? store::WebhookState::kPending : store::WebhookState::kAbandoned;
     Log(again ? LogLevel::kInfo : LogLevel::kWarning, "the webhook ",
         again ? "will be tried again: " : "is abandoned: ", error);
   }
@@ -145,4 +148,4 @@ void WebhookSender::RecordOutcome(const JobRecord& job, const WebhookOutcome& ou
   if (!stored.ok()) Log(LogLevel::kDebug, stored.message());
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::queue

@@ -9,7 +9,7 @@
 #include "server/daemon/queue/queue_context.h"
 #include "server/daemon/store/job_record.h"
 
-namespace transcoded {
+namespace transcoded::queue {
 
 // The contents of --webhook-secret-file. Without that flag a single machine keeps a secret of its
 // own making in the state folder, and a node of a cluster has none.
@@ -29,14 +29,14 @@ class WebhookSender {
 
  private:
   Seconds ClaimWebhook();
-  absl::StatusOr<WebhookMessage> MessageAbout(const JobRecord& job) const;
-  WebhookOutcome Post(const JobRecord& job) const;
-  void RecordOutcome(const JobRecord& job, const WebhookOutcome& outcome) const;
+  absl::StatusOr<remote::WebhookMessage> MessageAbout(const store::JobRecord& job) const;
+  remote::WebhookOutcome Post(const store::JobRecord& job) const;
+  void RecordOutcome(const store::JobRecord& job, const remote::WebhookOutcome& outcome) const;
 
   const QueueContext& context_;
-  CallThreads threads_;
+  jobs::CallThreads threads_;
   std::atomic<int> in_flight_ = 0;
   PeriodicThread claiming_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::queue

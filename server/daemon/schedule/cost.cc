@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace transcoded {
+namespace transcoded::schedule {
 namespace {
 
 // All speeds are 1080p frames a second on one engine or core. Those of encoders are by effort.
@@ -113,4 +113,4 @@ bool RepaysGpuStart(const Work& work, double cores) {
   return EstimateCost(work, {}, {}, {}).seconds[kCores] > kGpuStart * std::min(cores, kMostCores);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::schedule

@@ -6,7 +6,7 @@
 #include "server/daemon/schedule/route.h"
 #include "server/daemon/schedule/work.h"
 
-namespace transcoded {
+namespace transcoded::schedule {
 
 // What tasks share in time. A unit of each is one engine or one core.
 enum Resource { kNvdec, kNvenc, kCores };
@@ -29,4 +29,4 @@ Cost EstimateCost(const Work& work, const Route& route, const Card& decoder, con
 // Whether a GPU that has yet to be started could be of use, to a machine with this many cores.
 bool RepaysGpuStart(const Work& work, double cores);
 
-}  // namespace transcoded
+}  // namespace transcoded::schedule

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace transcoded {
+namespace transcoded::schedule {
 namespace {
 
 // What a software codec holds, in pictures of its own size and format.
@@ -57,4 +57,4 @@ HostFootprint EstimateFootprint(const Work& work, const Route& route) {
   return footprint;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::schedule

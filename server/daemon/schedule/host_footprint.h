@@ -5,7 +5,7 @@
 #include "server/daemon/schedule/route.h"
 #include "server/daemon/schedule/work.h"
 
-namespace transcoded {
+namespace transcoded::schedule {
 
 // The host's memory that a task takes at its peak.
 struct HostFootprint {
@@ -18,4 +18,4 @@ struct HostFootprint {
 // From the peaks of the software codecs, measured. Work without video counts as nothing.
 HostFootprint EstimateFootprint(const Work& work, const Route& route);
 
-}  // namespace transcoded
+}  // namespace transcoded::schedule

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace transcoded {
+namespace transcoded::schedule {
 namespace {
 
 // How many units a task can use at once. A session never spreads over engines.
@@ -115,4 +115,4 @@ Resource Slowest(const PerResource& times) {
   return static_cast<Resource>(std::max_element(times.begin(), times.end()) - times.begin());
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::schedule

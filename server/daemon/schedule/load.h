@@ -11,7 +11,7 @@
 #include "server/daemon/schedule/route.h"
 #include "server/daemon/schedule/work.h"
 
-namespace transcoded {
+namespace transcoded::schedule {
 
 // Devices are numbered in the order they were added, after the CPU.
 using DeviceIndex = int;
@@ -159,4 +159,4 @@ struct MachineLoad {
 Resource Slowest(const PerResource& times);
 inline Seconds RunTime(const PerResource& times) { return kTaskOverhead + times[Slowest(times)]; }
 
-}  // namespace transcoded
+}  // namespace transcoded::schedule

@@ -6,7 +6,7 @@
 
 #include "base/errors.h"
 
-namespace transcoded {
+namespace transcoded::schedule {
 namespace {
 
 // How long a GPU that is starting holds back work that could run without it.
@@ -399,4 +399,4 @@ bool Placer::IsPreferred(const PlacementOption& option, const PlacementOption& o
   return key(option) < key(other);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::schedule

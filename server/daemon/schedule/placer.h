@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "server/daemon/schedule/load.h"
 
-namespace transcoded {
+namespace transcoded::schedule {
 
 // How much of each engine, and of the cores, live streams may reserve.
 inline constexpr double kLiveFraction = 0.9;
@@ -97,4 +97,4 @@ class Placer {
   std::vector<Choice> open_;  // Kept only for its allocation.
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::schedule

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace transcoded {
+namespace transcoded::schedule {
 
 std::vector<uint64_t> ChooseVictims(MachineLoad machine, const ResourceClaim& claim,
                                     std::vector<Preemptible> candidates, Seconds now) {
@@ -31,4 +31,4 @@ std::vector<uint64_t> ChooseVictims(MachineLoad machine, const ResourceClaim& cl
   return victims;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::schedule

@@ -5,7 +5,7 @@
 
 #include "server/daemon/schedule/placer.h"
 
-namespace transcoded {
+namespace transcoded::schedule {
 
 // A running task that may be stopped for another's sake.
 struct Preemptible {
@@ -18,4 +18,4 @@ struct Preemptible {
 std::vector<uint64_t> ChooseVictims(MachineLoad machine, const ResourceClaim& claim,
                                     std::vector<Preemptible> candidates, Seconds now);
 
-}  // namespace transcoded
+}  // namespace transcoded::schedule

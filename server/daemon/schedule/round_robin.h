@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-namespace transcoded {
+namespace transcoded::schedule {
 
 // Remembers whose turn it is. It keeps a number for each client's name, of which there are only as
 // many as tokens and certificates. Not thread-safe.
@@ -23,4 +23,4 @@ class RoundRobin {
   uint64_t count_ = 0;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::schedule

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace transcoded {
+namespace transcoded::schedule {
 namespace {
 
 const EngineFormat* FindFormat(const VideoStage& stage, const std::vector<EngineFormat>& formats) {
@@ -71,4 +71,4 @@ std::string WhyNotNvenc(const VideoStage& stage, const Card& card) {
   return WhyNot(stage, card.encoders, "NVENC", "encode");
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::schedule

@@ -7,7 +7,7 @@
 #include "absl/strings/string_view.h"
 #include "server/daemon/schedule/work.h"
 
-namespace transcoded {
+namespace transcoded::schedule {
 
 inline constexpr int kMaxEncodes = 64;
 
@@ -30,4 +30,4 @@ Route ChooseRoute(const Work& work, const Card& decoder, const Card& encoder, in
 std::string WhyNotNvdec(const VideoStage& stage, const Card& card);
 std::string WhyNotNvenc(const VideoStage& stage, const Card& card);
 
-}  // namespace transcoded
+}  // namespace transcoded::schedule

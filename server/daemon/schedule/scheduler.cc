@@ -10,7 +10,7 @@
 #include "base/status_macros.h"
 #include "server/daemon/schedule/preemption.h"
 
-namespace transcoded {
+namespace transcoded::schedule {
 namespace {
 
 // NVML's readings cover up to a second that has already gone by.
@@ -388,4 +388,4 @@ void Scheduler::Learn(const Running& task) {
   slowness *= std::pow(seen / slowness, weight);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::schedule

@@ -15,7 +15,7 @@
 #include "server/daemon/schedule/split.h"
 #include "server/daemon/schedule/task_queue.h"
 
-namespace transcoded {
+namespace transcoded::schedule {
 
 struct Placement {
   DeviceIndex device = kCpuDevice;
@@ -168,4 +168,4 @@ class Scheduler {
   uint64_t epoch_ = 1;  // Rises whenever the options of a task may have changed.
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::schedule

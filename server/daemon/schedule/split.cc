@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-namespace transcoded {
+namespace transcoded::schedule {
 namespace {
 
 // Bounds what a lost worker costs, and how long more urgent work waits for its turn.
@@ -147,4 +147,4 @@ Demand AuxiliaryOf(const Demand& whole) {
           .threads = 1};
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::schedule

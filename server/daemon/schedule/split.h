@@ -6,7 +6,7 @@
 #include "server/daemon/schedule/load.h"
 #include "server/daemon/schedule/placer.h"
 
-namespace transcoded {
+namespace transcoded::schedule {
 
 inline constexpr int kMaxParts = 1000;
 
@@ -32,4 +32,4 @@ Demand AudioPartOf(const Demand& whole, const Split& split);
 // An analysis or a join.
 Demand AuxiliaryOf(const Demand& whole);
 
-}  // namespace transcoded
+}  // namespace transcoded::schedule

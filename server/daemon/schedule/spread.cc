@@ -6,7 +6,7 @@
 
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::schedule {
 namespace {
 
 Demand Narrowed(Demand demand, const std::vector<int>& encodes) {
@@ -100,4 +100,4 @@ absl::StatusOr<std::vector<RenditionGroup>> SpreadLive(const MachineLoad& machin
   return groups;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::schedule

@@ -4,7 +4,7 @@
 
 #include "server/daemon/schedule/placer.h"
 
-namespace transcoded {
+namespace transcoded::schedule {
 
 // One video task of a live channel. Each decodes the whole stream.
 struct RenditionGroup {
@@ -17,4 +17,4 @@ struct RenditionGroup {
 absl::StatusOr<std::vector<RenditionGroup>> SpreadLive(const MachineLoad& machine,
                                                        const Demand& demand, Seconds now);
 
-}  // namespace transcoded
+}  // namespace transcoded::schedule

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace transcoded {
+namespace transcoded::schedule {
 namespace {
 
 // How many tasks of a kind are looked at.
@@ -98,4 +98,4 @@ void TaskQueue::Interleave(std::vector<Entry*>& front) const {
   std::ranges::transform(ranked, front.begin(), [](const auto& pair) { return pair.second; });
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::schedule

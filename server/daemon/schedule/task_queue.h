@@ -10,7 +10,7 @@
 #include "server/daemon/schedule/placer.h"
 #include "server/daemon/schedule/round_robin.h"
 
-namespace transcoded {
+namespace transcoded::schedule {
 
 // Also a task's place among those of its priority: lower goes first. A retry keeps its id.
 using TaskId = uint64_t;
@@ -55,4 +55,4 @@ class TaskQueue {
   Seconds total_size_ = 0;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::schedule

@@ -5,10 +5,9 @@
 #include <string>
 #include <vector>
 
-namespace transcoded {
+#include "base/seconds.h"
 
-// A span of time, or an instant on a steady clock.
-using Seconds = double;
+namespace transcoded::schedule {
 
 inline constexpr int kSlowestNvencPreset = 7;
 
@@ -76,4 +75,4 @@ struct Card {
   std::vector<EngineFormat> encoders;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::schedule

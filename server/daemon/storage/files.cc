@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::storage {
 
 bool IsPlainName(absl::string_view name) {
   return !name.empty() && name != "." && name != ".." &&
@@ -87,4 +87,4 @@ absl::Status RemoveTree(int parent, const std::string& name) {
   return SystemError(kInternal, "cannot remove " + name);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::storage

@@ -8,7 +8,7 @@
 #include "base/system_error.h"
 #include "base/unique_fd.h"
 
-namespace transcoded {
+namespace transcoded::storage {
 
 // Whether `name` is one path component, and so cannot lead out of a folder.
 bool IsPlainName(absl::string_view name);
@@ -32,4 +32,4 @@ absl::StatusOr<std::vector<std::string>> ListFolder(int folder);
 // Removes a file or a whole folder, never following a link. A missing one counts as removed.
 absl::Status RemoveTree(int parent, const std::string& name);
 
-}  // namespace transcoded
+}  // namespace transcoded::storage

@@ -10,7 +10,7 @@
 #include "base/status_macros.h"
 #include "server/daemon/storage/files.h"
 
-namespace transcoded {
+namespace transcoded::storage {
 namespace {
 
 namespace fs = std::filesystem;
@@ -114,4 +114,4 @@ std::optional<PathIdentity> MediaRoots::Identify(const std::string& path) const 
                       folder && faccessat(file.get(), ".", W_OK | X_OK, 0) == 0};
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::storage

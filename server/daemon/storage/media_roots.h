@@ -9,7 +9,7 @@
 #include "base/errors.h"
 #include "base/unique_fd.h"
 
-namespace transcoded {
+namespace transcoded::storage {
 
 // A folder under a media root, in which output will appear.
 struct OutputFolder {
@@ -46,4 +46,4 @@ class MediaRoots {
   std::vector<std::filesystem::path> roots_;  // Without links.
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::storage

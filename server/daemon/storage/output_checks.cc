@@ -7,7 +7,7 @@
 #include "base/status_macros.h"
 #include "server/daemon/storage/files.h"
 
-namespace transcoded {
+namespace transcoded::storage {
 
 absl::Status CheckReplaceable(const OutputFolder& folder, const std::string& name, int input) {
   struct stat target{};
@@ -43,4 +43,4 @@ absl::Status CheckCanWrite(const OutputFolder& folder, const std::string& name) 
   return OutputLock::CheckNotStreamedTo(folder.fd.get(), name);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::storage

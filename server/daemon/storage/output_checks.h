@@ -4,7 +4,7 @@
 #include "absl/status/status.h"
 #include "server/daemon/storage/media_roots.h"
 
-namespace transcoded {
+namespace transcoded::storage {
 
 // Refuses to let output replace the input, whatever link leads to it, or anything but a file.
 // `input` is negative for one that is not on this machine.
@@ -17,4 +17,4 @@ absl::Status CheckNoSegmentIsInput(const OutputFolder& folder, const std::string
 // Refuses a folder that is read-only, and an output that a live stream is being written to.
 absl::Status CheckCanWrite(const OutputFolder& folder, const std::string& name);
 
-}  // namespace transcoded
+}  // namespace transcoded::storage

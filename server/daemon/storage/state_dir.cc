@@ -16,7 +16,7 @@
 #include "server/common/system/log.h"
 #include "server/daemon/storage/files.h"
 
-namespace transcoded {
+namespace transcoded::storage {
 namespace {
 
 namespace fs = std::filesystem;
@@ -118,4 +118,4 @@ absl::Status Upload::Append(absl::string_view bytes) {
   return absl::OkStatus();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::storage

@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "base/unique_fd.h"
 
-namespace transcoded {
+namespace transcoded::storage {
 
 struct SpoolLimits {
   int64_t quota_bytes = int64_t{1} << 40;
@@ -82,4 +82,4 @@ class Upload {
   UniqueFd file_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::storage

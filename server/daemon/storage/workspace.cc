@@ -8,7 +8,7 @@
 #include "server/common/system/log.h"
 #include "server/daemon/storage/files.h"
 
-namespace transcoded {
+namespace transcoded::storage {
 namespace {
 
 struct DiskUsage {
@@ -106,4 +106,4 @@ absl::Status Workspace::ChargeQuota(bool finished) {
   return space_.Resize(usage.bytes);
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::storage

@@ -9,7 +9,7 @@
 #include "server/daemon/storage/media_roots.h"
 #include "server/daemon/storage/state_dir.h"
 
-namespace transcoded {
+namespace transcoded::storage {
 
 // A hidden folder that holds one output's parts and unpublished files. It lies inside the output's
 // folder if there is one, so that files are published by renaming. Not thread-safe.
@@ -54,4 +54,4 @@ class Workspace {
   std::chrono::steady_clock::time_point next_count_;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::storage

@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace transcoded {
+namespace transcoded::store {
 
 struct SqlBlob {
   std::string_view bytes;
@@ -82,4 +82,4 @@ class Database : public SqlSession {
   std::atomic<bool> failed_ = false;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::store

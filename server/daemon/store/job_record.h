@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace transcoded {
+namespace transcoded::store {
 
 // A span of time, or an instant since 1970 on the database's clock.
 using Millis = std::chrono::milliseconds;
@@ -82,4 +82,4 @@ struct JobCounts {
   int64_t running = 0;
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::store

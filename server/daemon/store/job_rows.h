@@ -9,7 +9,7 @@
 #include "server/daemon/store/database.h"
 #include "server/daemon/store/job_record.h"
 
-namespace transcoded {
+namespace transcoded::store {
 
 inline constexpr char kJobColumns[] =
     " seq, id, owner, request, state, attempt, node, lost_leases, failures, progress, outcome,"
@@ -26,4 +26,4 @@ JobRecord ToJobRecord(SqlRow row);
 
 absl::StatusOr<std::optional<JobRecord>> FirstJob(absl::StatusOr<SqlRows> rows);
 
-}  // namespace transcoded
+}  // namespace transcoded::store

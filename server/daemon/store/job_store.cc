@@ -10,7 +10,7 @@
 #include "server/daemon/store/job_rows.h"
 #include "server/daemon/store/schema.h"
 
-namespace transcoded {
+namespace transcoded::store {
 namespace {
 
 absl::StatusOr<std::optional<JobRecord>> Insert(SqlSession& session, const NewJob& job) {
@@ -202,4 +202,4 @@ absl::Status NoSuchJob(const std::string& id) {
   return Error(kJobNotFound, absl::StrCat("there is no job '", id, "'"));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::store

@@ -10,7 +10,7 @@
 #include "server/daemon/store/database.h"
 #include "server/daemon/store/job_record.h"
 
-namespace transcoded {
+namespace transcoded::store {
 
 // The durable jobs of one daemon or of a cluster. Every change is on disk when its call returns,
 // and no call's cost grows with the number of jobs stored. Thread-safe.
@@ -90,4 +90,4 @@ class JobStore {
 
 absl::Status NoSuchJob(const std::string& id);
 
-}  // namespace transcoded
+}  // namespace transcoded::store

@@ -4,7 +4,7 @@
 #include "server/daemon/store/job_rows.h"
 #include "server/daemon/store/job_store.h"
 
-namespace transcoded {
+namespace transcoded::store {
 namespace {
 
 constexpr char kWhileHeld[] = " WHERE id = $1 AND attempt = $2 AND +state = 2";
@@ -154,4 +154,4 @@ absl::Status JobStore::SettleWebhook(const JobRecord& job, WebhookState state,
       .status();
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::store

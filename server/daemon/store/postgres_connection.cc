@@ -13,7 +13,7 @@
 #include "base/status_macros.h"
 #include "server/common/system/waker.h"
 
-namespace transcoded {
+namespace transcoded::store {
 namespace {
 
 constexpr Oid kByteaType = 17;
@@ -225,4 +225,4 @@ absl::Status PostgresConnection::Lost() const {
   return Describe(kDatabaseUnavailable, PQerrorMessage(handle_.get()));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::store

@@ -9,7 +9,7 @@
 
 struct pg_conn;
 
-namespace transcoded {
+namespace transcoded::store {
 
 // One connection to PostgreSQL, on which every wait has a deadline. Not thread-safe.
 class PostgresConnection final : public SqlSession {
@@ -46,4 +46,4 @@ class PostgresConnection final : public SqlSession {
   std::map<std::string, std::string> prepared_;  // Names, by text.
 };
 
-}  // namespace transcoded
+}  // namespace transcoded::store

@@ -12,7 +12,7 @@
 #include "server/daemon/store/database.h"
 #include "server/daemon/store/postgres_connection.h"
 
-namespace transcoded {
+namespace transcoded::store {
 namespace {
 
 // For each node, beside the one that listens.
@@ -24,7 +24,7 @@ using ConnectionPtr = std::unique_ptr<PostgresConnection>;
 // A pool of connections, each replaced when it is found closed.
 class PostgresDatabase final : public Database {
  public:
-  PostgresDatabase(std::string url, std::shared_ptr<Waker> waker)
+  PostgresDatabase(std::string url, std::shared_ptr<system::Waker> waker)
       : url_(std::move(url)), waker_(std::move(waker)) {}
 
   ~PostgresDatabase() override {
@@ -128,7 +128,7 @@ class PostgresDatabase final : public Database {
   }
 
   const std::string url_;
-  const std::shared_ptr<Waker> waker_;
+  const std::shared_ptr<system::Waker> waker_;
   Mutex pool_mutex_;
   std::condition_variable returned_;
   std::vector<ConnectionPtr> idle_ GUARDED_BY(pool_mutex_){
@@ -143,8 +143,8 @@ class PostgresDatabase final : public Database {
 
 absl::StatusOr<std::unique_ptr<Database>> Database::OpenPostgres(const std::string& url) {
   RETURN_IF_ERROR(PostgresConnection::CheckUrl(url));
-  ASSIGN_OR_RETURN(std::shared_ptr<Waker> waker, Waker::Create());
+  ASSIGN_OR_RETURN(std::shared_ptr<system::Waker> waker, system::Waker::Create());
   return std::make_unique<PostgresDatabase>(url, std::move(waker));
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::store

@@ -8,7 +8,7 @@
 #include "base/errors.h"
 #include "base/status_macros.h"
 
-namespace transcoded {
+namespace transcoded::store {
 namespace {
 
 // A statement for one of the databases, or for both.
@@ -164,4 +164,4 @@ absl::Status Migrate(Database& database) {
   });
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::store

@@ -2,10 +2,10 @@
 
 #include "server/daemon/store/database.h"
 
-namespace transcoded {
+namespace transcoded::store {
 
 // Brings the tables up to this program's version, all at once or not at all. Any number of nodes
 // may do so at the same time. A database of a later version is refused and left alone.
 absl::Status Migrate(Database& database);
 
-}  // namespace transcoded
+}  // namespace transcoded::store

@@ -15,7 +15,7 @@
 #include "base/unique_fd.h"
 #include "server/daemon/store/database.h"
 
-namespace transcoded {
+namespace transcoded::store {
 namespace {
 
 // Only a backup or a curious person competes for the file.
@@ -192,4 +192,4 @@ absl::StatusOr<std::unique_ptr<Database>> Database::OpenSqlite(const std::string
   return database;
 }
 
-}  // namespace transcoded
+}  // namespace transcoded::store

@@ -20,26 +20,27 @@ Progress Running(int position, int duration) {
 
 TEST(ProgressLine, NeverWraps) {
   for (int columns = 1; columns < 120; ++columns) {
-    EXPECT_LT(ProgressLine(Running(4000, 90'000), columns).size(), columns);
+    EXPECT_LT(cli::ProgressLine(Running(4000, 90'000), columns).size(), columns);
   }
 }
 
 TEST(ProgressLine, HasNoBarWithoutALength) {
-  EXPECT_EQ(ProgressLine(Running(3725, 0), 80), "1:02:05  11175 frames/s  372.5x");
+  EXPECT_EQ(cli::ProgressLine(Running(3725, 0), 80), "1:02:05  11175 frames/s  372.5x");
 }
 
 TEST(ProgressLine, StopsAtTheEndWhenTheLengthWasTooShort) {
-  EXPECT_EQ(ProgressLine(Running(20, 10), 50), "[######] 100%  0:20  60 frames/s  2.0x  0:00 left");
+  EXPECT_EQ(cli::ProgressLine(Running(20, 10), 50),
+            "[######] 100%  0:20  60 frames/s  2.0x  0:00 left");
 }
 
 TEST(ProgressLine, GuessesNothingBeforeTheFirstFrame) {
-  EXPECT_EQ(ProgressLine(Running(0, 10), 20), "[------]   0%  0:00");
+  EXPECT_EQ(cli::ProgressLine(Running(0, 10), 20), "[------]   0%  0:00");
 }
 
 TEST(Printable, KeepsLettersAndEscapesTheRest) {
-  EXPECT_EQ(Printable("café 'ü' \\"), "café 'ü' \\");
-  EXPECT_EQ(Printable("a\r\x1b]0;"), "a\\r\\x1b]0;");
-  EXPECT_EQ(Printable("caf\xe9.mp4"), "caf\\xe9.mp4");
+  EXPECT_EQ(cli::Printable("café 'ü' \\"), "café 'ü' \\");
+  EXPECT_EQ(cli::Printable("a\r\x1b]0;"), "a\\r\\x1b]0;");
+  EXPECT_EQ(cli::Printable("caf\xe9.mp4"), "caf\\xe9.mp4");
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ void Check(absl::StatusOr<Value> (*parse)(absl::string_view),
 }
 
 TEST(Values, Bitrates) {
-  Check<int64_t>(ParseBitrate,
+  Check<int64_t>(cli::ParseBitrate,
                  {{"3M", 3'000'000},
                   {"2.5m", 2'500'000},
                   {"800k", 800'000},
@@ -33,7 +33,7 @@ TEST(Values, Bitrates) {
 
 TEST(Values, Times) {
   const absl::Duration ninety = absl::Seconds(90);
-  Check<absl::Duration>(ParseTime,
+  Check<absl::Duration>(cli::ParseTime,
                         {{"90", ninety},
                          {"90S", ninety},
                          {"1:30", ninety},
@@ -48,29 +48,32 @@ TEST(Values, Times) {
 }
 
 TEST(Values, FrameRates) {
-  Check<double>(ParseFrameRate,
+  Check<double>(cli::ParseFrameRate,
                 {{"25", 25}, {"29.97", 29.97}, {"30000/1001", 30000.0 / 1001}, {"60fps", 60}},
                 {"", "0", "1/0", "1/2/3", "/", "-25", "inf"});
 }
 
 TEST(Values, Shapes) {
-  Check<int>(ParseHeight, {{"720", 720}, {"720P", 720}}, {"", "0", "-2", "7.5", "99999999999"});
-  Check<PictureArea>(ParseSize, {{"1280X720", {0, 0, 1280, 720}}, {"64×48", {0, 0, 64, 48}}},
-                     {"1280", "0x720", "1280x", "1x2x3", "-2x720"});
-  Check<PictureArea>(ParseCrop, {{"64x48+2+0", {2, 0, 64, 48}}, {"64:48:2:0", {2, 0, 64, 48}}},
-                     {"64x48", "64x0+0+0", "64x48+-1+0"});
+  Check<int>(cli::ParseHeight, {{"720", 720}, {"720P", 720}},
+             {"", "0", "-2", "7.5", "99999999999"});
+  Check<cli::PictureArea>(cli::ParseSize,
+                          {{"1280X720", {0, 0, 1280, 720}}, {"64×48", {0, 0, 64, 48}}},
+                          {"1280", "0x720", "1280x", "1x2x3", "-2x720"});
+  Check<cli::PictureArea>(cli::ParseCrop,
+                          {{"64x48+2+0", {2, 0, 64, 48}}, {"64:48:2:0", {2, 0, 64, 48}}},
+                          {"64x48", "64x0+0+0", "64x48+-1+0"});
 }
 
 TEST(Values, Audio) {
-  Check<int>(ParseChannels, {{"2", 2}, {"Mono", 1}, {"5.1", 6}}, {"0", "surround"});
+  Check<int>(cli::ParseChannels, {{"2", 2}, {"Mono", 1}, {"5.1", 6}}, {"0", "surround"});
   Check<std::vector<std::vector<int>>>(
-      ParseTrackList, {{"0", {{0}}}, {"2, 0", {{2}, {0}}}, {"0+1,2", {{0, 1}, {2}}}},
+      cli::ParseTrackList, {{"0", {{0}}}, {"2, 0", {{2}, {0}}}, {"0+1,2", {{0, 1}, {2}}}},
       {"", "1,", "-1", "eng", "0+"});
 }
 
 TEST(Values, Devices) {
   const char* uuid = "GPU-0123abcd-0000-4000-8000-000000000002";
-  Check<std::string>(ParseDevice,
+  Check<std::string>(cli::ParseDevice,
                      {{"CPU", "cpu"},
                       {"GPU:02", "gpu:2"},
                       {uuid, uuid},

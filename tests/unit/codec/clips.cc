@@ -12,8 +12,9 @@ void CloseOutput(AVFormatContext* format) {
   avformat_free_context(format);
 }
 
-AvFramePtr MakeFrame(const Scene& scene, int number) {
-  AvFramePtr frame = ShareAsAvFrame(Paint(scene.format, scene.size, Waves(number / scene.repeats)));
+media::AvFramePtr MakeFrame(const Scene& scene, int number) {
+  media::AvFramePtr frame =
+      software::ShareAsAvFrame(Paint(scene.format, scene.size, Waves(number / scene.repeats)));
 #ifdef AV_FRAME_FLAG_TOP_FIELD_FIRST
   if (scene.top_field_first) frame->flags |= AV_FRAME_FLAG_TOP_FIELD_FIRST;
 #else
@@ -24,19 +25,19 @@ AvFramePtr MakeFrame(const Scene& scene, int number) {
 
 }  // namespace
 
-TestStream EncodeScenes(const std::vector<Scene>& scenes, bool global_header) {
-  TestStream whole;
+self_test::TestStream EncodeScenes(const std::vector<Scene>& scenes, bool global_header) {
+  self_test::TestStream whole;
   int first = 0;
   for (const Scene& scene : scenes) {
     if (avcodec_find_encoder_by_name(scene.encoder.c_str()) == nullptr) {
       throw MissingEncoder("this FFmpeg has no " + scene.encoder);
     }
-    TestStream part =
-        Must(MakeTestStream({scene.encoder, scene.options, scene.size, scene.format, scene.frames,
-                             scene.two_passes, global_header},
-                            [&](int number) { return MakeFrame(scene, first + number); }));
+    self_test::TestStream part = Must(
+        self_test::MakeTestStream({scene.encoder, scene.options, scene.size, scene.format,
+                                   scene.frames, scene.two_passes, global_header},
+                                  [&](int number) { return MakeFrame(scene, first + number); }));
     if (!whole.parameters) whole.parameters = std::move(part.parameters);
-    for (PacketPtr& packet : part.packets) {
+    for (media::PacketPtr& packet : part.packets) {
       for (int64_t* time : {&packet->pts, &packet->dts}) {
         if (*time != AV_NOPTS_VALUE) *time += first;
       }
@@ -48,25 +49,27 @@ TestStream EncodeScenes(const std::vector<Scene>& scenes, bool global_header) {
 }
 
 bool NeedsGlobalHeader(const std::filesystem::path& path) {
-  return (Allocated(av_guess_format(nullptr, path.c_str(), nullptr))->flags & AVFMT_GLOBALHEADER) !=
-         0;
+  return (media::Allocated(av_guess_format(nullptr, path.c_str(), nullptr))->flags &
+          AVFMT_GLOBALHEADER) != 0;
 }
 
-void WriteClip(const std::filesystem::path& path, const TestStream& stream) {
+void WriteClip(const std::filesystem::path& path, const self_test::TestStream& stream) {
   AVFormatContext* opened = nullptr;
-  Must(CheckAv(avformat_alloc_output_context2(&opened, nullptr, nullptr, path.c_str()), "muxer"));
-  const std::unique_ptr<AVFormatContext, FreeByValue<CloseOutput>> format(opened);
-  Must(CheckAv(avio_open(&format->pb, path.c_str(), AVIO_FLAG_WRITE), path.c_str()));
-  AVStream& track = *Allocated(avformat_new_stream(format.get(), nullptr));
-  Must(CheckAv(avcodec_parameters_copy(track.codecpar, stream.parameters.get()), "parameters"));
-  track.time_base = TestStream::kTimeBase;
-  Must(CheckAv(avformat_write_header(format.get(), nullptr), "header"));
-  for (const PacketPtr& original : stream.packets) {
-    const PacketPtr packet = ClonePacket(*original);
-    av_packet_rescale_ts(packet.get(), TestStream::kTimeBase, track.time_base);
-    Must(CheckAv(av_write_frame(format.get(), packet.get()), "packet"));
+  Must(media::CheckAv(avformat_alloc_output_context2(&opened, nullptr, nullptr, path.c_str()),
+                      "muxer"));
+  const std::unique_ptr<AVFormatContext, media::FreeByValue<CloseOutput>> format(opened);
+  Must(media::CheckAv(avio_open(&format->pb, path.c_str(), AVIO_FLAG_WRITE), path.c_str()));
+  AVStream& track = *media::Allocated(avformat_new_stream(format.get(), nullptr));
+  Must(media::CheckAv(avcodec_parameters_copy(track.codecpar, stream.parameters.get()),
+                      "parameters"));
+  track.time_base = self_test::TestStream::kTimeBase;
+  Must(media::CheckAv(avformat_write_header(format.get(), nullptr), "header"));
+  for (const media::PacketPtr& original : stream.packets) {
+    const media::PacketPtr packet = media::ClonePacket(*original);
+    av_packet_rescale_ts(packet.get(), self_test::TestStream::kTimeBase, track.time_base);
+    Must(media::CheckAv(av_write_frame(format.get(), packet.get()), "packet"));
   }
-  Must(CheckAv(av_write_trailer(format.get()), "trailer"));
+  Must(media::CheckAv(av_write_trailer(format.get()), "trailer"));
 }
 
 void WriteClip(const std::filesystem::path& path, const std::vector<Scene>& scenes) {

@@ -16,7 +16,7 @@ struct Scene {
   std::string encoder = "libx264";
   // The encoder's, as key=value, separated by spaces.
   std::string options;
-  Size size{320, 180};
+  plan::Size size{320, 180};
   AVPixelFormat format = AV_PIX_FMT_YUV420P;
   int frames = 12;
   bool top_field_first = false;
@@ -31,11 +31,11 @@ struct MissingEncoder : std::runtime_error {
 };
 
 // One after another, as one stream.
-TestStream EncodeScenes(const std::vector<Scene>& scenes, bool global_header);
+self_test::TestStream EncodeScenes(const std::vector<Scene>& scenes, bool global_header);
 
 // The name's extension chooses the container.
 bool NeedsGlobalHeader(const std::filesystem::path& path);
-void WriteClip(const std::filesystem::path& path, const TestStream& stream);
+void WriteClip(const std::filesystem::path& path, const self_test::TestStream& stream);
 void WriteClip(const std::filesystem::path& path, const std::vector<Scene>& scenes);
 
 }  // namespace transcoded::test

@@ -9,9 +9,9 @@ namespace {
 
 using namespace std::string_literals;
 
-constexpr Size kStated{320, 180};
+constexpr plan::Size kStated{320, 180};
 
-HeaderReader ReaderOf(const std::string& file) {
+media::HeaderReader ReaderOf(const std::string& file) {
   return [file](int64_t offset, size_t count) {
     const std::string bytes = file.substr(std::min<size_t>(offset, file.size()), count);
     return std::vector<uint8_t>(bytes.begin(), bytes.end());
@@ -49,36 +49,37 @@ std::string Ebml(const std::string& id, const std::string& contents) {
 
 TEST(ContainerHeaders, ACleanApertureIsPlacedByItsCentre) {
   const std::string file = Mp4With(Mp4Box("clap", Words({560, 2, 140, 1, -10, 1, 4, 1})));
-  EXPECT_EQ(FindMp4Crop(ReaderOf(file), 0, kStated), (Rect{10, 24, 280, 140}));
+  EXPECT_EQ(media::FindMp4Crop(ReaderOf(file), 0, kStated), (plan::Rect{10, 24, 280, 140}));
   for (size_t size = 0; size < file.size(); ++size) {
-    EXPECT_FALSE(FindMp4Crop(ReaderOf(file.substr(0, size)), 0, kStated)) << size;
+    EXPECT_FALSE(media::FindMp4Crop(ReaderOf(file.substr(0, size)), 0, kStated)) << size;
   }
 }
 
 TEST(ContainerHeaders, AnApertureThatMakesNoSenseIsIgnored) {
-  EXPECT_FALSE(FindMp4Crop(ReaderOf(Mp4With("")), 0, kStated));
+  EXPECT_FALSE(media::FindMp4Crop(ReaderOf(Mp4With("")), 0, kStated));
   for (const std::string& fields :
        {Words({400, 1, 140, 1, 0, 1, 0, 1}), Words({280, 0, 140, 1, 0, 1, 0, 1}),
         Words({280, 1, 140, 1, 21, 1, 0, 1}), Words({0, 1, 140, 1, 0, 1, 0, 1})}) {
-    EXPECT_FALSE(FindMp4Crop(ReaderOf(Mp4With(Mp4Box("clap", fields))), 0, kStated));
+    EXPECT_FALSE(media::FindMp4Crop(ReaderOf(Mp4With(Mp4Box("clap", fields))), 0, kStated));
   }
 }
 
 TEST(ContainerHeaders, EachVideoTrackHasItsOwnAperture) {
   const std::string clap = Mp4Box("clap", Words({280, 1, 140, 1, 0, 1, 0, 1}));
-  const HeaderReader read = ReaderOf(Mp4Box("moov", Mp4Track("vide", "") + Mp4Track("vide", clap)));
-  EXPECT_FALSE(FindMp4Crop(read, 0, kStated));
-  EXPECT_EQ(FindMp4Crop(read, 1, kStated), (Rect{20, 20, 280, 140}));
+  const media::HeaderReader read =
+      ReaderOf(Mp4Box("moov", Mp4Track("vide", "") + Mp4Track("vide", clap)));
+  EXPECT_FALSE(media::FindMp4Crop(read, 0, kStated));
+  EXPECT_EQ(media::FindMp4Crop(read, 1, kStated), (plan::Rect{20, 20, 280, 140}));
 }
 
 TEST(ContainerHeaders, EachVideoTrackStatesItsOwnPixelAspect) {
-  const HeaderReader read = ReaderOf(
+  const media::HeaderReader read = ReaderOf(
       Mp4Box("moov", Mp4Track("vide", Mp4Box("pasp", Words({4, 3}))) + Mp4Track("soun", "") +
                          Mp4Track("vide", "") + Mp4Track("vide", Mp4Box("pasp", Words({1, 0})))));
-  EXPECT_FALSE(Mp4LacksPixelAspect(read, 0));
-  EXPECT_TRUE(Mp4LacksPixelAspect(read, 1));
-  EXPECT_TRUE(Mp4LacksPixelAspect(read, 2));
-  EXPECT_FALSE(Mp4LacksPixelAspect(read, 3));
+  EXPECT_FALSE(media::Mp4LacksPixelAspect(read, 0));
+  EXPECT_TRUE(media::Mp4LacksPixelAspect(read, 1));
+  EXPECT_TRUE(media::Mp4LacksPixelAspect(read, 2));
+  EXPECT_FALSE(media::Mp4LacksPixelAspect(read, 3));
 }
 
 TEST(ContainerHeaders, MatroskaCropsEachSide) {
@@ -89,10 +90,10 @@ TEST(ContainerHeaders, MatroskaCropsEachSide) {
   const std::string segment_of_unknown_length = "\x18\x53\x80\x67\xFF";
   const std::string file = Ebml("\x1A\x45\xDF\xA3", "") + segment_of_unknown_length +
                            Ebml("\xEC", "padding") + Ebml("\x16\x54\xAE\x6B", tracks);
-  EXPECT_EQ(FindMatroskaCrop(ReaderOf(file), 0, kStated), Rect::Of(kStated));
-  EXPECT_EQ(FindMatroskaCrop(ReaderOf(file), 1, kStated), (Rect{256, 2, 56, 174}));
-  EXPECT_FALSE(FindMatroskaCrop(ReaderOf(file), 1, {264, 180}));
-  EXPECT_FALSE(FindMatroskaCrop(ReaderOf(file), 2, kStated));
+  EXPECT_EQ(media::FindMatroskaCrop(ReaderOf(file), 0, kStated), plan::Rect::Of(kStated));
+  EXPECT_EQ(media::FindMatroskaCrop(ReaderOf(file), 1, kStated), (plan::Rect{256, 2, 56, 174}));
+  EXPECT_FALSE(media::FindMatroskaCrop(ReaderOf(file), 1, {264, 180}));
+  EXPECT_FALSE(media::FindMatroskaCrop(ReaderOf(file), 2, kStated));
 }
 
 TEST(ContainerHeaders, EnhancedFlvIsToldByItsFirstVideoTag) {
@@ -100,9 +101,9 @@ TEST(ContainerHeaders, EnhancedFlvIsToldByItsFirstVideoTag) {
     return type + "\0\0\1"s + std::string(7, '\0') + first_byte + Words({12});
   };
   const std::string start = "FLV\1\5" + Words({9, 0}) + tag(8, '\xAF');
-  EXPECT_TRUE(HasEnhancedFlvVideo(ReaderOf(start + tag(9, '\x90'))));
-  EXPECT_FALSE(HasEnhancedFlvVideo(ReaderOf(start + tag(9, '\x17'))));
-  EXPECT_FALSE(HasEnhancedFlvVideo(ReaderOf(start)));
+  EXPECT_TRUE(media::HasEnhancedFlvVideo(ReaderOf(start + tag(9, '\x90'))));
+  EXPECT_FALSE(media::HasEnhancedFlvVideo(ReaderOf(start + tag(9, '\x17'))));
+  EXPECT_FALSE(media::HasEnhancedFlvVideo(ReaderOf(start)));
 }
 
 }  // namespace

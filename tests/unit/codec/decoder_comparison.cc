@@ -19,24 +19,24 @@
 namespace transcoded::test {
 namespace {
 
-absl::StatusOr<std::unique_ptr<Demuxer>> OpenDemuxer(ByteSource& bytes) {
-  return Demuxer::Open(bytes, {}, Demuxer::Probing::kThorough);
+absl::StatusOr<std::unique_ptr<media::Demuxer>> OpenDemuxer(media::ByteSource& bytes) {
+  return media::Demuxer::Open(bytes, {}, media::Demuxer::Probing::kThorough);
 }
 
 // With more threads, libavcodec conceals damage differently from run to run.
-absl::StatusOr<std::unique_ptr<Decoder>> OpenSoftware(const AVStream& stream) {
-  return OpenSoftwareDecoder(stream, {}, 1, false);
+absl::StatusOr<std::unique_ptr<stage::Decoder>> OpenSoftware(const AVStream& stream) {
+  return software::OpenSoftwareDecoder(stream, {}, 1, false);
 }
 
-Size ChromaOf(const Frame& frame) {
+plan::Size ChromaOf(const stage::Frame& frame) {
   const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(frame.picture().format);
   return {format.log2_chroma_w, format.log2_chroma_h};
 }
 
 // Null at the end.
-PacketPtr NextPacket(Demuxer& demuxer, int track) {
+media::PacketPtr NextPacket(media::Demuxer& demuxer, int track) {
   while (true) {
-    PacketPtr packet = Must(demuxer.Read());
+    media::PacketPtr packet = Must(demuxer.Read());
     if (!packet || packet->stream_index == track) return packet;
   }
 }
@@ -44,22 +44,22 @@ PacketPtr NextPacket(Demuxer& demuxer, int track) {
 // libavcodec's frames, made as they are needed so that a long file takes little memory.
 class Reference {
  public:
-  Reference(ByteSource& bytes, int track)
+  Reference(media::ByteSource& bytes, int track)
       : demuxer_(Must(OpenDemuxer(bytes))),
         track_(track),
         decoder_(Must(OpenSoftware(demuxer_->stream(track)))) {}
 
-  std::optional<Frame> Next() {
+  std::optional<stage::Frame> Next() {
     while (ready_.empty() && !ended_) {
-      const PacketPtr packet = NextPacket(*demuxer_, track_);
+      const media::PacketPtr packet = NextPacket(*demuxer_, track_);
       ended_ = !packet;
-      Must(decoder_->Decode(packet.get(), [this](Frame frame) {
+      Must(decoder_->Decode(packet.get(), [this](stage::Frame frame) {
         ready_.push_back(std::move(frame));
         return absl::OkStatus();
       }));
     }
     if (ready_.empty()) return std::nullopt;
-    Frame frame = std::move(ready_.front());
+    stage::Frame frame = std::move(ready_.front());
     ready_.pop_front();
     return frame;
   }
@@ -67,16 +67,17 @@ class Reference {
   bool saw_damage() const { return decoder_->damaged_packets() > 0 || demuxer_->saw_damage(); }
 
  private:
-  std::unique_ptr<Demuxer> demuxer_;
+  std::unique_ptr<media::Demuxer> demuxer_;
   int track_;
-  std::unique_ptr<Decoder> decoder_;
-  std::deque<Frame> ready_;
+  std::unique_ptr<stage::Decoder> decoder_;
+  std::deque<stage::Frame> ready_;
   bool ended_ = false;
 };
 
 class Comparer {
  public:
-  Comparer(GpuQueue& gpu_queue, ByteSource& bytes, const Plan& plan, const VideoPlan& video)
+  Comparer(nvidia::GpuQueue& gpu_queue, media::ByteSource& bytes, const plan::Plan& plan,
+           const plan::VideoPlan& video)
       : gpu_queue_(gpu_queue),
         bytes_(bytes),
         plan_(plan),
@@ -88,14 +89,15 @@ class Comparer {
   }
 
   absl::Status DecodeInParts() {
-    if (!plan_.splittable || IsOneOf(*Must(OpenDemuxer(bytes_))->format().iformat, "mpegts")) {
+    if (!plan_.splittable ||
+        media::IsOneOf(*Must(OpenDemuxer(bytes_))->format().iformat, "mpegts")) {
       return Error(kCannotSplit, "such a file is not split by its own index");
     }
     const std::vector<Micros> cuts = ListCuts();
     for (size_t i = 0; i + 1 < cuts.size(); ++i) {
       const auto demuxer = Must(OpenDemuxer(bytes_));
-      ASSIGN_OR_RETURN(const PartRange range,
-                       SeekToPart(*demuxer, {&plan_, 1}, cuts[i], cuts[i + 1]));
+      ASSIGN_OR_RETURN(const pipeline::PartRange range,
+                       pipeline::SeekToPart(*demuxer, {&plan_, 1}, cuts[i], cuts[i + 1]));
       RETURN_IF_ERROR(Decode(*demuxer, false, &range));
     }
     return absl::OkStatus();
@@ -116,8 +118,8 @@ class Comparer {
   std::vector<Micros> ListCuts() const {
     const auto demuxer = Must(OpenDemuxer(bytes_));
     std::vector<Micros> cuts;
-    while (const PacketPtr packet = NextPacket(*demuxer, video_.source.track)) {
-      if (!IsKeyframe(*packet)) continue;
+    while (const media::PacketPtr packet = NextPacket(*demuxer, video_.source.track)) {
+      if (!media::IsKeyframe(*packet)) continue;
       const Micros time = ToMicros(packet->pts, video_.source.time_base) - plan_.origin;
       cuts.push_back(cuts.empty() ? Micros(0) : time + std::chrono::milliseconds(1));
     }
@@ -125,15 +127,15 @@ class Comparer {
     return cuts;
   }
 
-  absl::Status Decode(Demuxer& demuxer, bool low_latency, const PartRange* range) {
+  absl::Status Decode(media::Demuxer& demuxer, bool low_latency, const pipeline::PartRange* range) {
     const AVStream& stream = demuxer.stream(video_.source.track);
     ASSIGN_OR_RETURN(const auto decoder,
-                     OpenHardwareDecoder(
+                     chain::OpenHardwareDecoder(
                          gpu_queue_, stream, video_.source.has_timestamps, low_latency,
                          [&] { return OpenSoftware(stream); }, tracker_, notes_));
-    std::optional<PartGuard> guard;
+    std::optional<pipeline::PartGuard> guard;
     if (range != nullptr) guard.emplace(*range, plan_, video_);
-    const FrameSink compare = [&](const Frame& frame) -> absl::Status {
+    const stage::FrameSink compare = [&](const stage::Frame& frame) -> absl::Status {
       if (guard) {
         const int64_t time = guard->TimeOf(frame.info().pts);
         RETURN_IF_ERROR(guard->AdmitFrame(time, frame.info().damaged));
@@ -142,7 +144,7 @@ class Comparer {
       CompareWithNext(ToHost(gpu_queue_, frame));
       return absl::OkStatus();
     };
-    while (const PacketPtr packet = NextPacket(demuxer, stream.index)) {
+    while (const media::PacketPtr packet = NextPacket(demuxer, stream.index)) {
       if (guard) RETURN_IF_ERROR(guard->AdmitPacket(*packet));
       if (guard && guard->IsComplete()) break;
       RETURN_IF_ERROR(decoder->Decode(packet.get(), compare));
@@ -153,9 +155,9 @@ class Comparer {
     return guard ? guard->Finish(true) : absl::OkStatus();
   }
 
-  void CompareWithNext(const Frame& frame) {
+  void CompareWithNext(const stage::Frame& frame) {
     ++result_.frames;
-    const std::optional<Frame> reference = reference_.Next();
+    const std::optional<stage::Frame> reference = reference_.Next();
     if (!reference) return;
     ++result_.reference_frames;
     // NVDEC gives every JPEG as 4:2:0.
@@ -167,8 +169,8 @@ class Comparer {
     if (result_.sizes.empty() || result_.sizes.back() != frame.picture().size) {
       result_.sizes.push_back(frame.picture().size);
     }
-    const FrameInfo& got = frame.info();
-    const FrameInfo& expected = reference->info();
+    const stage::FrameInfo& got = frame.info();
+    const stage::FrameInfo& expected = reference->info();
     if (got.interlaced) ++result_.interlaced_frames;
     // Where the container has no times, the job's clock fills in those that a decoder leaves out.
     const bool timed = video_.source.has_timestamps || got.pts != AV_NOPTS_VALUE;
@@ -180,13 +182,13 @@ class Comparer {
     }
   }
 
-  GpuQueue& gpu_queue_;
-  ByteSource& bytes_;
-  const Plan& plan_;
-  const VideoPlan& video_;
+  nvidia::GpuQueue& gpu_queue_;
+  media::ByteSource& bytes_;
+  const plan::Plan& plan_;
+  const plan::VideoPlan& video_;
   Reference reference_;
-  ProgressTracker tracker_;
-  Notes notes_;
+  media::ProgressTracker tracker_;
+  plan::Notes notes_;
   std::set<std::string> decoders_;
   DecoderComparison result_;
 };
@@ -217,16 +219,16 @@ std::string DecoderComparison::Summary() const {
       software_only);
 }
 
-absl::StatusOr<DecoderComparison> CompareDecoders(GpuQueue& gpu_queue,
+absl::StatusOr<DecoderComparison> CompareDecoders(nvidia::GpuQueue& gpu_queue,
                                                   const std::filesystem::path& path,
                                                   Decoding decoding) {
   const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (file.get() < 0) return Error(kInputNotFound, "the file cannot be opened");
-  ProgressTracker tracker;
-  ASSIGN_OR_RETURN(const auto bytes, SourceOfDescriptor(file.get(), tracker));
+  media::ProgressTracker tracker;
+  ASSIGN_OR_RETURN(const auto bytes, media::SourceOfDescriptor(file.get(), tracker));
   ASSIGN_OR_RETURN(const auto demuxer, OpenDemuxer(*bytes));
-  ASSIGN_OR_RETURN(const SourceInfo source, Probe(*demuxer, {}));
-  ASSIGN_OR_RETURN(const Plan plan, MakePlan(source, {}, {}));
+  ASSIGN_OR_RETURN(const plan::SourceInfo source, media::Probe(*demuxer, {}));
+  ASSIGN_OR_RETURN(const plan::Plan plan, plan::MakePlan(source, {}, {}));
   if (!plan.video) return Error(kBadInput, "there is no video");
   Comparer comparer(gpu_queue, *bytes, plan, *plan.video);
   RETURN_IF_ERROR(decoding == Decoding::kSplit

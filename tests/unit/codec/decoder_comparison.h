@@ -23,7 +23,7 @@ struct DecoderComparison {
   int frames = 0;
   int reference_frames = 0;
   int interlaced_frames = 0;
-  std::vector<Size> sizes;
+  std::vector<plan::Size> sizes;
 
   // In 8-bit levels. The mean is that of the worst frame.
   double greatest_difference = 0;
@@ -46,7 +46,7 @@ enum class Decoding {
   kSplit,
 };
 
-absl::StatusOr<DecoderComparison> CompareDecoders(GpuQueue& gpu_queue,
+absl::StatusOr<DecoderComparison> CompareDecoders(nvidia::GpuQueue& gpu_queue,
                                                   const std::filesystem::path& path,
                                                   Decoding decoding = Decoding::kWhole);
 

@@ -15,17 +15,17 @@ namespace {
 class Machine : public testing::Environment {
  public:
   void SetUp() override {
-    SetUpCodecLibraries();
+    pipeline::SetUpCodecLibraries();
     std::filesystem::create_directories(ScratchFolder());
     const std::filesystem::path log = ScratchFolder() / "driver.log";
     ASSERT_TRUE(std::ofstream(log).good());
     // A real driver ignores this.
     ASSERT_EQ(setenv("SIM_LOG", log.c_str(), 1), 0);
     log_.open(log);
-    const absl::StatusOr<std::vector<GpuIdentity>> gpus = ListCudaGpus();
+    const absl::StatusOr<std::vector<nvidia::GpuIdentity>> gpus = nvidia::ListCudaGpus();
     if (!gpus.ok() || gpus->empty()) return;
     std::printf("Running on %s, %s\n", gpus->front().name.c_str(), gpus->front().uuid.c_str());
-    gpu_ = Must(CudaGpu::Open(gpus->front().uuid));
+    gpu_ = Must(nvidia::CudaGpu::Open(gpus->front().uuid));
   }
 
   void TearDown() override {
@@ -34,7 +34,7 @@ class Machine : public testing::Environment {
     std::filesystem::remove_all(ScratchFolder());
   }
 
-  CudaGpu* gpu() const { return gpu_.get(); }
+  nvidia::CudaGpu* gpu() const { return gpu_.get(); }
 
   void ExpectNoViolation() {
     log_.clear();
@@ -44,7 +44,7 @@ class Machine : public testing::Environment {
   }
 
  private:
-  std::unique_ptr<CudaGpu> gpu_;
+  std::unique_ptr<nvidia::CudaGpu> gpu_;
   std::ifstream log_;
 };
 
@@ -54,7 +54,7 @@ Machine& machine = *static_cast<Machine*>(testing::AddGlobalTestEnvironment(new 
 
 void GpuTest::SetUp() {
   if (machine.gpu() == nullptr) END_TEST_WITHOUT_GPU("there is no GPU");
-  gpu_queue_ = Must(GpuQueue::Open(*machine.gpu()));
+  gpu_queue_ = Must(nvidia::GpuQueue::Open(*machine.gpu()));
 }
 
 void GpuTest::TearDown() {

@@ -19,11 +19,11 @@ class GpuTest : public testing::Test {
   void TearDown() override;
 
   bool HasEnded() const { return IsSkipped() || HasFatalFailure(); }
-  CudaGpu& gpu() { return gpu_queue_->gpu(); }
-  GpuQueue& gpu_queue() { return *gpu_queue_; }
+  nvidia::CudaGpu& gpu() { return gpu_queue_->gpu(); }
+  nvidia::GpuQueue& gpu_queue() { return *gpu_queue_; }
 
  private:
-  std::unique_ptr<GpuQueue> gpu_queue_;
+  std::unique_ptr<nvidia::GpuQueue> gpu_queue_;
 };
 
 class NvdecTest : public GpuTest {

@@ -16,10 +16,10 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // One component of a host picture, a row at a time.
 class Rows {
  public:
-  Rows(const Frame& frame, int plane)
+  Rows(const stage::Frame& frame, int plane)
       : picture_(frame.picture()), format_(*av_pix_fmt_desc_get(picture_.format)), plane_(plane) {}
 
-  Size size() const {
+  plan::Size size() const {
     if (plane_ == 0) return picture_.size;
     return {AV_CEIL_RSHIFT(picture_.size.width, format_.log2_chroma_w),
             AV_CEIL_RSHIFT(picture_.size.height, format_.log2_chroma_h)};
@@ -42,7 +42,7 @@ class Rows {
   }
 
  private:
-  const Picture& picture_;
+  const stage::Picture& picture_;
   const AVPixFmtDescriptor& format_;
   int plane_;
 };
@@ -64,7 +64,7 @@ class Tally {
 
 }  // namespace
 
-Grid Grid::Of(Size size, const std::function<double(int x, int y)>& value) {
+Grid Grid::Of(plan::Size size, const std::function<double(int x, int y)>& value) {
   Grid grid{size.width, size.height, std::vector<double>(size.width * size.height)};
   for (int y = 0; y < size.height; ++y) {
     for (int x = 0; x < size.width; ++x) grid(x, y) = value(x, y);
@@ -88,9 +88,9 @@ Painter NoisyWaves(int time) {
   };
 }
 
-Frame Paint(AVPixelFormat format, Size size, const Painter& painter) {
-  Frame frame = Must(HostFramePool().Allocate(format, size));
-  std::fill_n(frame.picture().Pointers()[0], Picture::PackedBytes(format, size), 0);
+stage::Frame Paint(AVPixelFormat format, plan::Size size, const Painter& painter) {
+  stage::Frame frame = Must(software::HostFramePool().Allocate(format, size));
+  std::fill_n(frame.picture().Pointers()[0], stage::Picture::PackedBytes(format, size), 0);
   for (int plane = 0; plane < 3; ++plane) {
     const Rows rows(frame, plane);
     const double steps = rows.steps_per_level();
@@ -105,7 +105,7 @@ Frame Paint(AVPixelFormat format, Size size, const Painter& painter) {
   return frame;
 }
 
-Image ImageOf(const Frame& host_frame) {
+Image ImageOf(const stage::Frame& host_frame) {
   Image image{.subsampling = host_frame.picture().Subsampling()};
   for (int plane = 0; plane < 3; ++plane) {
     const Rows rows(host_frame, plane);
@@ -117,13 +117,13 @@ Image ImageOf(const Frame& host_frame) {
   return image;
 }
 
-Frame ToDevice(GpuQueue& gpu_queue, const Frame& frame) {
-  return Must(FrameUploader(gpu_queue).Upload(frame));
+stage::Frame ToDevice(nvidia::GpuQueue& gpu_queue, const stage::Frame& frame) {
+  return Must(nvidia::FrameUploader(gpu_queue).Upload(frame));
 }
 
-Frame ToHost(GpuQueue& gpu_queue, const Frame& frame) {
+stage::Frame ToHost(nvidia::GpuQueue& gpu_queue, const stage::Frame& frame) {
   if (!frame.on_device()) return frame.Share();
-  Frame host = Must(StartDownload(gpu_queue, frame));
+  stage::Frame host = Must(nvidia::StartDownload(gpu_queue, frame));
   Must(gpu_queue.WaitForAll());
   host.info() = frame.info();
   return host;
@@ -140,7 +140,7 @@ Difference Compare(const Image& a, const Image& b) {
   return tally.Result();
 }
 
-Difference Compare(const Frame& a, const Frame& b, int planes) {
+Difference Compare(const stage::Frame& a, const stage::Frame& b, int planes) {
   Tally tally;
   for (int plane = 0; plane < planes; ++plane) {
     const Rows first(a, plane);

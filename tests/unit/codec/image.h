@@ -16,7 +16,7 @@ struct Grid {
   int height = 0;
   std::vector<double> values;
 
-  static Grid Of(Size size, const std::function<double(int x, int y)>& value);
+  static Grid Of(plan::Size size, const std::function<double(int x, int y)>& value);
   double& operator()(int x, int y) { return values[y * width + x]; }
   double operator()(int x, int y) const { return values[y * width + x]; }
 };
@@ -24,9 +24,9 @@ struct Grid {
 // Y, Cb and Cr, in 8-bit levels whatever the depth: 10-bit 941 is 235.25.
 struct Image {
   std::array<Grid, 3> planes;
-  Size subsampling{2, 2};
+  plan::Size subsampling{2, 2};
 
-  Size size() const { return {planes[0].width, planes[0].height}; }
+  plan::Size size() const { return {planes[0].width, planes[0].height}; }
 };
 
 // Gives a sample from its place in its own plane.
@@ -38,12 +38,12 @@ Painter Waves(int time = 0);
 Painter NoisyWaves(int time = 0);
 
 // A packed frame on the host. Samples are rounded to the format's depth.
-Frame Paint(AVPixelFormat format, Size size, const Painter& painter);
-Image ImageOf(const Frame& host_frame);
+stage::Frame Paint(AVPixelFormat format, plan::Size size, const Painter& painter);
+Image ImageOf(const stage::Frame& host_frame);
 
 // These wait for the copy.
-Frame ToDevice(GpuQueue& gpu_queue, const Frame& frame);
-Frame ToHost(GpuQueue& gpu_queue, const Frame& frame);
+stage::Frame ToDevice(nvidia::GpuQueue& gpu_queue, const stage::Frame& frame);
+stage::Frame ToHost(nvidia::GpuQueue& gpu_queue, const stage::Frame& frame);
 
 // In 8-bit levels; infinite when the sizes differ.
 struct Difference {
@@ -51,6 +51,6 @@ struct Difference {
   double mean = 0;
 };
 Difference Compare(const Image& a, const Image& b);
-Difference Compare(const Frame& a, const Frame& b, int planes = 3);
+Difference Compare(const stage::Frame& a, const stage::Frame& b, int planes = 3);
 
 }  // namespace transcoded::test

@@ -15,18 +15,19 @@ namespace {
 
 using std::chrono::seconds;
 
-class Join : public testing::TestWithParam<VideoCodec> {
+class Join : public testing::TestWithParam<plan::VideoCodec> {
  protected:
-  Report Run(const std::string& input, const Request& request, const TaskScope& scope) {
+  pipeline::Report Run(const std::string& input, const plan::Request& request,
+                       const pipeline::TaskScope& scope) {
     const UniqueFd file(openat(folder_.get(), input.c_str(), O_RDONLY | O_CLOEXEC));
-    ProgressTracker tracker;
-    const auto destination = Must(DestinationOfDescriptor(folder_.get(), tracker));
-    return Must(Transcode(*Must(SourceOfDescriptor(file.get(), tracker)), {{destination.get()}},
-                          {{request}}, {}, tracker, scope))
+    media::ProgressTracker tracker;
+    const auto destination = Must(media::DestinationOfDescriptor(folder_.get(), tracker));
+    return Must(pipeline::Transcode(*Must(media::SourceOfDescriptor(file.get(), tracker)),
+                                    {{destination.get()}}, {{request}}, {}, tracker, scope))
         .front();
   }
 
-  static Request To(const std::string& name, Preset preset) {
+  static plan::Request To(const std::string& name, plan::Preset preset) {
     return {.output_name = name, .renditions = {{.codec = GetParam(), .preset = preset}}};
   }
 
@@ -35,26 +36,30 @@ class Join : public testing::TestWithParam<VideoCodec> {
 };
 
 TEST_P(Join, EachPartBringsItsOwnParameterSets) {
-  SetUpCodecLibraries();
+  pipeline::SetUpCodecLibraries();
   WriteClip(directory_ / "in.mp4", {{.options = "g=10", .size = {96, 64}, .frames = 50}});
-  Run("in.mp4", To("out.mp4", Preset::kFastest), VideoPart{"first", {}, seconds(1)});
-  Run("in.mp4", To("out.mp4", Preset::kBalanced), VideoPart{"second", seconds(1), {}});
-  ProgressTracker tracker;
-  const std::unique_ptr<Folder> parts = FolderOfDescriptor(folder_.get(), tracker);
-  Run("in.mp4", To("out.mp4", Preset::kFastest), JoinOfParts{parts.get(), {"first", "second"}});
+  Run("in.mp4", To("out.mp4", plan::Preset::kFastest),
+      pipeline::VideoPart{"first", {}, seconds(1)});
+  Run("in.mp4", To("out.mp4", plan::Preset::kBalanced),
+      pipeline::VideoPart{"second", seconds(1), {}});
+  media::ProgressTracker tracker;
+  const std::unique_ptr<media::Folder> parts = media::FolderOfDescriptor(folder_.get(), tracker);
+  Run("in.mp4", To("out.mp4", plan::Preset::kFastest),
+      pipeline::JoinOfParts{parts.get(), {"first", "second"}});
 
-  const std::unique_ptr<ByteSource> joined = Must(parts->Open("out.mp4"));
-  const auto demuxer = Must(Demuxer::Open(*joined, {}, Demuxer::Probing::kQuick));
-  EXPECT_EQ(demuxer->stream(0).codecpar->codec_tag, GetParam() == VideoCodec::kH264
+  const std::unique_ptr<media::ByteSource> joined = Must(parts->Open("out.mp4"));
+  const auto demuxer = Must(media::Demuxer::Open(*joined, {}, media::Demuxer::Probing::kQuick));
+  EXPECT_EQ(demuxer->stream(0).codecpar->codec_tag, GetParam() == plan::VideoCodec::kH264
                                                         ? MKTAG('a', 'v', 'c', '3')
                                                         : MKTAG('h', 'e', 'v', '1'));
   // With the first part's parameter sets, the second part's pictures would be damaged.
-  const Report decoded = Run("out.mp4", To("again.mkv", Preset::kFastest), WholeJob{});
+  const pipeline::Report decoded =
+      Run("out.mp4", To("again.mkv", plan::Preset::kFastest), pipeline::WholeJob{});
   EXPECT_EQ(decoded.frames, 50);
   EXPECT_EQ(decoded.notes.lines(), std::vector<std::string>());
 }
 
-INSTANTIATE_TEST_SUITE_P(, Join, testing::Values(VideoCodec::kH264, VideoCodec::kHevc));
+INSTANTIATE_TEST_SUITE_P(, Join, testing::Values(plan::VideoCodec::kH264, plan::VideoCodec::kHevc));
 
 }  // namespace
 }  // namespace transcoded::test

@@ -14,15 +14,15 @@
 namespace transcoded::test {
 namespace {
 
-constexpr Size k1080p{1920, 1080};
+constexpr plan::Size k1080p{1920, 1080};
 constexpr int kPicturesPerWait = 32;
-constexpr Color kPq{AVCOL_PRI_BT2020, AVCOL_TRC_SMPTE2084, AVCOL_SPC_BT2020_NCL};
-constexpr Color kHlg{AVCOL_PRI_BT2020, AVCOL_TRC_ARIB_STD_B67, AVCOL_SPC_BT2020_NCL};
-constexpr Color kFullRange601{AVCOL_PRI_BT709, AVCOL_TRC_BT709, AVCOL_SPC_SMPTE170M, true};
+constexpr plan::Color kPq{AVCOL_PRI_BT2020, AVCOL_TRC_SMPTE2084, AVCOL_SPC_BT2020_NCL};
+constexpr plan::Color kHlg{AVCOL_PRI_BT2020, AVCOL_TRC_ARIB_STD_B67, AVCOL_SPC_BT2020_NCL};
+constexpr plan::Color kFullRange601{AVCOL_PRI_BT709, AVCOL_TRC_BT709, AVCOL_SPC_SMPTE170M, true};
 
-GpuQueue* gpu_queue = nullptr;
+nvidia::GpuQueue* gpu_queue = nullptr;
 
-Frame Source(AVPixelFormat format, int time = 0) {
+stage::Frame Source(AVPixelFormat format, int time = 0) {
   return ToDevice(*gpu_queue, Paint(format, k1080p, NoisyWaves(time)));
 }
 
@@ -38,26 +38,27 @@ void Time(benchmark::State& state, Queue queue) {
   state.SetItemsProcessed(state.iterations());
 }
 
-void Convert(benchmark::State& state, AVPixelFormat from, Size size, AVPixelFormat to, Color color,
-             Orientation orientation) {
-  const Frame source = Source(from);
-  const Conversion conversion{{Rect::Of(k1080p), Rect::Of(size), orientation},
-                              size,
-                              to,
-                              {color, kBt709, source.picture().BitDepth(), 1000}};
-  const auto converter = MakeCudaConverter(*gpu_queue);
+void Convert(benchmark::State& state, AVPixelFormat from, plan::Size size, AVPixelFormat to,
+             plan::Color color, plan::Orientation orientation) {
+  const stage::Frame source = Source(from);
+  const stage::Conversion conversion{{plan::Rect::Of(k1080p), plan::Rect::Of(size), orientation},
+                                     size,
+                                     to,
+                                     {color, plan::kBt709, source.picture().BitDepth(), 1000}};
+  const auto converter = nvidia::MakeCudaConverter(*gpu_queue);
   Time(state, [&] { Must(converter->Convert(source, conversion)); });
 }
 
 void Deinterlace(benchmark::State& state) {
-  const Frame frames[] = {Source(AV_PIX_FMT_NV12, 0), Source(AV_PIX_FMT_NV12, 1),
-                          Source(AV_PIX_FMT_NV12, 2)};
-  const auto converter = MakeCudaConverter(*gpu_queue);
-  Time(state, [&] { Must(DeinterlaceField(*converter, {&frames[0], &frames[1], &frames[2]})); });
+  const stage::Frame frames[] = {Source(AV_PIX_FMT_NV12, 0), Source(AV_PIX_FMT_NV12, 1),
+                                 Source(AV_PIX_FMT_NV12, 2)};
+  const auto converter = nvidia::MakeCudaConverter(*gpu_queue);
+  Time(state,
+       [&] { Must(chain::DeinterlaceField(*converter, {&frames[0], &frames[1], &frames[2]})); });
 }
 
 void Fill(benchmark::State& state) {
-  const Frame frame = Source(AV_PIX_FMT_NV12);
+  const stage::Frame frame = Source(AV_PIX_FMT_NV12);
   const pixel::Fill fill{frame.picture().Components()};
   Time(state, [&] { Must(gpu_queue->Launch(fill, fill.target.plane[0])); });
 }
@@ -67,23 +68,23 @@ void Add(Arguments... arguments) {
   benchmark::RegisterBenchmark(arguments...)->UseRealTime()->Unit(benchmark::kMicrosecond);
 }
 
-void AddConversion(const char* name, AVPixelFormat from, Size size, AVPixelFormat to,
-                   Color color = kBt709, Orientation orientation = {}) {
+void AddConversion(const char* name, AVPixelFormat from, plan::Size size, AVPixelFormat to,
+                   plan::Color color = plan::kBt709, plan::Orientation orientation = {}) {
   Add(name, Convert, from, size, to, color, orientation);
 }
 
 void AddAll() {
   constexpr AVPixelFormat kNv12 = AV_PIX_FMT_NV12;
   constexpr AVPixelFormat kP010 = AV_PIX_FMT_P010;
-  constexpr Orientation kQuarterTurn{.transpose = true, .flip_x = true};
+  constexpr plan::Orientation kQuarterTurn{.transpose = true, .flip_x = true};
   AddConversion("scale_to_360p", kNv12, {640, 360}, kNv12);
   AddConversion("scale_to_720p", kNv12, {1280, 720}, kNv12);
   AddConversion("scale_to_720p_10_bit", kP010, {1280, 720}, kP010);
   AddConversion("scale_to_2160p", kNv12, {3840, 2160}, kNv12);
   AddConversion("nv12_to_planar", kNv12, k1080p, AV_PIX_FMT_YUV420P);
   AddConversion("422_to_nv12", AV_PIX_FMT_YUV422P10, k1080p, kNv12);
-  AddConversion("mirror", kNv12, k1080p, kNv12, kBt709, {.flip_x = true});
-  AddConversion("quarter_turn", kNv12, {1080, 1920}, kNv12, kBt709, kQuarterTurn);
+  AddConversion("mirror", kNv12, k1080p, kNv12, plan::kBt709, {.flip_x = true});
+  AddConversion("quarter_turn", kNv12, {1080, 1920}, kNv12, plan::kBt709, kQuarterTurn);
   AddConversion("range_and_matrix", kNv12, k1080p, kNv12, kFullRange601);
   AddConversion("tone_map_pq", kP010, k1080p, kNv12, kPq);
   AddConversion("tone_map_pq_to_360p", kP010, {640, 360}, kNv12, kPq);
@@ -93,10 +94,10 @@ void AddAll() {
 }
 
 absl::Status RunOnFirstGpu() {
-  ASSIGN_OR_RETURN(const std::vector<GpuIdentity> gpus, ListCudaGpus());
+  ASSIGN_OR_RETURN(const std::vector<nvidia::GpuIdentity> gpus, nvidia::ListCudaGpus());
   if (gpus.empty()) return Error(kDeviceUnavailable, "there is no GPU");
-  ASSIGN_OR_RETURN(const auto gpu, CudaGpu::Open(gpus[0].uuid));
-  ASSIGN_OR_RETURN(const auto opened, GpuQueue::Open(*gpu));
+  ASSIGN_OR_RETURN(const auto gpu, nvidia::CudaGpu::Open(gpus[0].uuid));
+  ASSIGN_OR_RETURN(const auto opened, nvidia::GpuQueue::Open(*gpu));
   gpu_queue = opened.get();
   benchmark::AddCustomContext("gpu", gpus[0].name + ", " + gpus[0].uuid);
   AddAll();

@@ -12,24 +12,25 @@
 namespace transcoded::test {
 namespace {
 
-constexpr Size kKernelTestSize{96, 64};
-constexpr Color kBt601{AVCOL_PRI_SMPTE170M, AVCOL_TRC_SMPTE170M, AVCOL_SPC_SMPTE170M};
-constexpr Color kPq{AVCOL_PRI_BT2020, AVCOL_TRC_SMPTE2084, AVCOL_SPC_BT2020_NCL};
-constexpr Color kHlg{AVCOL_PRI_BT2020, AVCOL_TRC_ARIB_STD_B67, AVCOL_SPC_BT2020_NCL};
+constexpr plan::Size kKernelTestSize{96, 64};
+constexpr plan::Color kBt601{AVCOL_PRI_SMPTE170M, AVCOL_TRC_SMPTE170M, AVCOL_SPC_SMPTE170M};
+constexpr plan::Color kPq{AVCOL_PRI_BT2020, AVCOL_TRC_SMPTE2084, AVCOL_SPC_BT2020_NCL};
+constexpr plan::Color kHlg{AVCOL_PRI_BT2020, AVCOL_TRC_ARIB_STD_B67, AVCOL_SPC_BT2020_NCL};
 
-Conversion Scaling(Size from, Size to, AVPixelFormat format = AV_PIX_FMT_YUV420P) {
-  return {{Rect::Of(from), Rect::Of(to)}, to, format, {kBt709, kBt709}};
+stage::Conversion Scaling(plan::Size from, plan::Size to,
+                          AVPixelFormat format = AV_PIX_FMT_YUV420P) {
+  return {{plan::Rect::Of(from), plan::Rect::Of(to)}, to, format, {plan::kBt709, plan::kBt709}};
 }
 
-Conversion ToneMapping(Size size, Color from, double peak_nits) {
-  Conversion conversion = Scaling(size, size);
-  conversion.color = {from, kBt709, 10, peak_nits};
+stage::Conversion ToneMapping(plan::Size size, plan::Color from, double peak_nits) {
+  stage::Conversion conversion = Scaling(size, size);
+  conversion.color = {from, plan::kBt709, 10, peak_nits};
   return conversion;
 }
 
 // Each field shows the scene at its own time. The top field comes first.
-Frame Interlace(Painter (*scene)(int), int frame, AVPixelFormat format = AV_PIX_FMT_YUV420P,
-                Size size = kKernelTestSize) {
+stage::Frame Interlace(Painter (*scene)(int), int frame, AVPixelFormat format = AV_PIX_FMT_YUV420P,
+                       plan::Size size = kKernelTestSize) {
   const Painter fields[] = {scene(2 * frame), scene(2 * frame + 1)};
   return Paint(format, size, [&](int plane, int x, int y) { return fields[y % 2](plane, x, y); });
 }
@@ -39,7 +40,8 @@ class Kernels : public GpuTest, public testing::WithParamInterface<bool> {
   void SetUp() override {
     if (on_gpu()) GpuTest::SetUp();
     if (!IsSkipped())
-      converter_ = on_gpu() ? MakeCudaConverter(gpu_queue()) : MakeSoftwareConverter();
+      converter_ =
+          on_gpu() ? nvidia::MakeCudaConverter(gpu_queue()) : software::MakeSoftwareConverter();
   }
 
   void TearDown() override {
@@ -49,22 +51,25 @@ class Kernels : public GpuTest, public testing::WithParamInterface<bool> {
 
   static bool on_gpu() { return GetParam(); }
 
-  Image Convert(const Frame& frame, const Conversion& conversion) {
+  Image Convert(const stage::Frame& frame, const stage::Conversion& conversion) {
     return Read(Must(converter_->Convert(Place(frame), conversion)));
   }
 
-  Image Deinterlace(const Frame& previous, const Frame& current, const Frame& next, bool second) {
-    const Frame frames[] = {Place(previous), Place(current), Place(next)};
-    return Read(Must(DeinterlaceField(*converter_, {&frames[0], &frames[1], &frames[2], second})));
+  Image Deinterlace(const stage::Frame& previous, const stage::Frame& current,
+                    const stage::Frame& next, bool second) {
+    const stage::Frame frames[] = {Place(previous), Place(current), Place(next)};
+    return Read(
+        Must(chain::DeinterlaceField(*converter_, {&frames[0], &frames[1], &frames[2], second})));
   }
 
-  Image DeinterlaceAlone(const Frame& frame) {
-    const Frame placed = Place(frame);
-    return Read(Must(DeinterlaceField(*converter_, {.current = &placed})));
+  Image DeinterlaceAlone(const stage::Frame& frame) {
+    const stage::Frame placed = Place(frame);
+    return Read(Must(chain::DeinterlaceField(*converter_, {.current = &placed})));
   }
 
   // The kernels may only round. swscale has short integer weights, and dithers.
-  void ExpectLikeReference(const Frame& frame, const Conversion& conversion, double slack = 0) {
+  void ExpectLikeReference(const stage::Frame& frame, const stage::Conversion& conversion,
+                           double slack = 0) {
     const Difference difference =
         Compare(Convert(frame, conversion), ReferenceConvert(ImageOf(frame), conversion));
     const double step = av_pix_fmt_desc_get(conversion.format)->comp[0].depth > 8 ? 0.25 : 1;
@@ -73,37 +78,38 @@ class Kernels : public GpuTest, public testing::WithParamInterface<bool> {
   }
 
   // Signal i fills columns 2i and 2i + 1.
-  Image ToneMapGreys(const std::vector<double>& signals, Color from, double peak_nits) {
-    const Size size{2 * static_cast<int>(signals.size()), 8};
-    const Frame greys = Paint(AV_PIX_FMT_YUV420P10, size, [&](int plane, int x, int) {
+  Image ToneMapGreys(const std::vector<double>& signals, plan::Color from, double peak_nits) {
+    const plan::Size size{2 * static_cast<int>(signals.size()), 8};
+    const stage::Frame greys = Paint(AV_PIX_FMT_YUV420P10, size, [&](int plane, int x, int) {
       return plane == 0 ? 16 + 219 * signals[x / 2] : 128;
     });
     return Convert(greys, ToneMapping(size, from, peak_nits));
   }
 
  private:
-  Frame Place(const Frame& frame) {
+  stage::Frame Place(const stage::Frame& frame) {
     return on_gpu() ? ToDevice(gpu_queue(), frame) : frame.Share();
   }
-  Image Read(const Frame& frame) {
+  Image Read(const stage::Frame& frame) {
     return ImageOf(on_gpu() ? ToHost(gpu_queue(), frame) : frame.Share());
   }
 
-  std::unique_ptr<Converter> converter_;
+  std::unique_ptr<stage::Converter> converter_;
 };
 
 INSTANTIATE_TEST_SUITE_P(Both, Kernels, testing::Bool(),
                          [](const auto& test) { return test.param ? "Cuda" : "Software"; });
 
 TEST(SoftwareConverter, ThreadsChangeNoPixel) {
-  constexpr Size kLarge{960, 540};
+  constexpr plan::Size kLarge{960, 540};
   for (const AVPixelFormat from : {AV_PIX_FMT_YUV420P, AV_PIX_FMT_YUV422P10}) {
-    const Frame frame = Paint(from, kLarge, NoisyWaves());
+    const stage::Frame frame = Paint(from, kLarge, NoisyWaves());
     for (const AVPixelFormat to : {AV_PIX_FMT_YUV420P, AV_PIX_FMT_P010}) {
-      for (const Size size : {Size{640, 360}, Size{126, 70}, Size{1024, 578}, Size{2, 2}}) {
+      for (const plan::Size size :
+           {plan::Size{640, 360}, plan::Size{126, 70}, plan::Size{1024, 578}, plan::Size{2, 2}}) {
         const auto scaled = [&](int cores) {
-          return ImageOf(
-              Must(MakeSoftwareConverter(cores)->Convert(frame, Scaling(kLarge, size, to))));
+          return ImageOf(Must(
+              software::MakeSoftwareConverter(cores)->Convert(frame, Scaling(kLarge, size, to))));
         };
         EXPECT_EQ(Compare(scaled(1), scaled(16)).greatest, 0) << size.width;
       }
@@ -116,10 +122,10 @@ TEST_P(Kernels, ScalesEveryFormatUpAndDown) {
        {AV_PIX_FMT_NV12, AV_PIX_FMT_P010, AV_PIX_FMT_YUV420P, AV_PIX_FMT_YUV420P10,
         AV_PIX_FMT_YUV422P, AV_PIX_FMT_YUV422P10, AV_PIX_FMT_YUV440P, AV_PIX_FMT_YUV444P,
         AV_PIX_FMT_YUV444P12, AV_PIX_FMT_YUV444P16}) {
-    const Frame frame = Paint(from, kKernelTestSize, NoisyWaves());
+    const stage::Frame frame = Paint(from, kKernelTestSize, NoisyWaves());
     for (const AVPixelFormat to :
          {AV_PIX_FMT_NV12, AV_PIX_FMT_P010, AV_PIX_FMT_YUV420P, AV_PIX_FMT_YUV420P10}) {
-      for (const Size size : {Size{38, 26}, Size{130, 86}, kKernelTestSize}) {
+      for (const plan::Size size : {plan::Size{38, 26}, plan::Size{130, 86}, kKernelTestSize}) {
         SCOPED_TRACE(testing::Message() << av_get_pix_fmt_name(from) << " to "
                                         << av_get_pix_fmt_name(to) << ", width " << size.width);
         ExpectLikeReference(frame, Scaling(kKernelTestSize, size, to));
@@ -129,8 +135,9 @@ TEST_P(Kernels, ScalesEveryFormatUpAndDown) {
 }
 
 TEST_P(Kernels, ScalesOneAxisAloneAndByLargeFactors) {
-  const Frame frame = Paint(AV_PIX_FMT_YUV420P, kKernelTestSize, NoisyWaves());
-  for (const Size size : {Size{96, 30}, Size{50, 64}, Size{200, 20}, Size{8, 8}, Size{400, 260}}) {
+  const stage::Frame frame = Paint(AV_PIX_FMT_YUV420P, kKernelTestSize, NoisyWaves());
+  for (const plan::Size size : {plan::Size{96, 30}, plan::Size{50, 64}, plan::Size{200, 20},
+                                plan::Size{8, 8}, plan::Size{400, 260}}) {
     SCOPED_TRACE(testing::Message() << size.width << "x" << size.height);
     ExpectLikeReference(frame, Scaling(kKernelTestSize, size));
   }
@@ -138,9 +145,9 @@ TEST_P(Kernels, ScalesOneAxisAloneAndByLargeFactors) {
 
 TEST_P(Kernels, ScalesOddSizes) {
   for (const AVPixelFormat format : {AV_PIX_FMT_NV12, AV_PIX_FMT_YUV422P10, AV_PIX_FMT_YUV444P}) {
-    const Size odd{97, 63};
-    const Frame frame = Paint(format, odd, on_gpu() ? NoisyWaves() : Waves());
-    for (const Size size : {Size{48, 32}, Size{120, 80}}) {
+    const plan::Size odd{97, 63};
+    const stage::Frame frame = Paint(format, odd, on_gpu() ? NoisyWaves() : Waves());
+    for (const plan::Size size : {plan::Size{48, 32}, plan::Size{120, 80}}) {
       SCOPED_TRACE(testing::Message() << av_get_pix_fmt_name(format) << ", width " << size.width);
       // swscale squeezes the last half of a chroma sample into the picture.
       ExpectLikeReference(frame, Scaling(odd, size), on_gpu() ? 0 : 2);
@@ -149,7 +156,7 @@ TEST_P(Kernels, ScalesOddSizes) {
 }
 
 TEST_P(Kernels, ScalesPicturesSmallerThanTheFilter) {
-  for (const Size tiny : {Size{2, 2}, Size{4, 6}, Size{1, 1}}) {
+  for (const plan::Size tiny : {plan::Size{2, 2}, plan::Size{4, 6}, plan::Size{1, 1}}) {
     const auto flat = [](int plane, int, int) { return 60 + 50 * plane; };
     const Image scaled = Convert(Paint(AV_PIX_FMT_YUV420P, tiny, flat), Scaling(tiny, {16, 16}));
     EXPECT_EQ(Compare(scaled, ImageOf(Paint(AV_PIX_FMT_YUV420P, {16, 16}, flat))).greatest, 0);
@@ -158,8 +165,8 @@ TEST_P(Kernels, ScalesPicturesSmallerThanTheFilter) {
 
 TEST_P(Kernels, ShrinkingDoesNotAlias) {
   // Stripes too fine for the output. Picking samples, or an unwidened filter, would keep them.
-  const Size from{256, 256};
-  const Frame stripes = Paint(AV_PIX_FMT_YUV420P, from, [](int, int x, int y) {
+  const plan::Size from{256, 256};
+  const stage::Frame stripes = Paint(AV_PIX_FMT_YUV420P, from, [](int, int x, int y) {
     return 128 + 50 * std::sin(1.9 * x) + 50 * std::sin(2.3 * y);
   });
   const Image shrunk = Convert(stripes, Scaling(from, {64, 64}));
@@ -175,8 +182,8 @@ TEST_P(Kernels, ShrinkingDoesNotAlias) {
 }
 
 TEST_P(Kernels, RingingClipsInsteadOfWrapping) {
-  const Frame edge = Paint(AV_PIX_FMT_YUV420P10, kKernelTestSize,
-                           [](int, int x, int) { return x < 24 ? 0 : 256; });
+  const stage::Frame edge = Paint(AV_PIX_FMT_YUV420P10, kKernelTestSize,
+                                  [](int, int x, int) { return x < 24 ? 0 : 256; });
   const Grid luma = Convert(edge, Scaling(kKernelTestSize, {192, 128}, AV_PIX_FMT_P010)).planes[0];
   for (int x = 0; x < luma.width; ++x) EXPECT_EQ(luma(x, 60) > 128, x >= 48) << x;
 }
@@ -185,11 +192,12 @@ TEST_P(Kernels, TurnsAndCropsWithoutChangingASample) {
   // Only a GPU's engines make and take interleaved chroma.
   for (const AVPixelFormat format : {on_gpu() ? AV_PIX_FMT_NV12 : AV_PIX_FMT_YUV420P,
                                      on_gpu() ? AV_PIX_FMT_P010 : AV_PIX_FMT_YUV420P10}) {
-    const Frame frame = Paint(format, kKernelTestSize, NoisyWaves());
+    const stage::Frame frame = Paint(format, kKernelTestSize, NoisyWaves());
     for (int bits = 0; bits < 8; ++bits) {
-      const Orientation orientation{(bits & 1) != 0, (bits & 2) != 0, (bits & 4) != 0};
-      for (const Rect crop : {Rect::Of(kKernelTestSize), Rect{10, 6, 50, 38}}) {
-        Conversion conversion = Scaling(kKernelTestSize, orientation.Turn(crop.size()), format);
+      const plan::Orientation orientation{(bits & 1) != 0, (bits & 2) != 0, (bits & 4) != 0};
+      for (const plan::Rect crop : {plan::Rect::Of(kKernelTestSize), plan::Rect{10, 6, 50, 38}}) {
+        stage::Conversion conversion =
+            Scaling(kKernelTestSize, orientation.Turn(crop.size()), format);
         conversion.layout.source = crop;
         conversion.layout.orientation = orientation;
         const Image expected = ReferenceConvert(ImageOf(frame), conversion);
@@ -201,9 +209,9 @@ TEST_P(Kernels, TurnsAndCropsWithoutChangingASample) {
 }
 
 TEST_P(Kernels, AClockwiseTurnTakesTheTopLeftCornerToTheTopRight) {
-  const Frame frame = Paint(AV_PIX_FMT_YUV420P, kKernelTestSize,
-                            [](int, int x, int y) { return x == 0 && y == 0 ? 200 : 50; });
-  Conversion conversion = Scaling(kKernelTestSize, {64, 96});
+  const stage::Frame frame = Paint(AV_PIX_FMT_YUV420P, kKernelTestSize,
+                                   [](int, int x, int y) { return x == 0 && y == 0 ? 200 : 50; });
+  stage::Conversion conversion = Scaling(kKernelTestSize, {64, 96});
   conversion.layout.orientation = {.transpose = true, .flip_x = true};
   ASSERT_EQ(conversion.layout.orientation.ClockwiseDegrees(), 90);
   EXPECT_EQ(Convert(frame, conversion).planes[0](63, 0), 200);
@@ -211,11 +219,11 @@ TEST_P(Kernels, AClockwiseTurnTakesTheTopLeftCornerToTheTopRight) {
 
 TEST_P(Kernels, CropsScalesTurnsAndAddsBarsAtOnce) {
   for (const AVPixelFormat format : {AV_PIX_FMT_NV12, AV_PIX_FMT_YUV420P10}) {
-    const Frame frame = Paint(AV_PIX_FMT_YUV422P, kKernelTestSize, NoisyWaves());
+    const stage::Frame frame = Paint(AV_PIX_FMT_YUV422P, kKernelTestSize, NoisyWaves());
     for (int bits = 0; bits < 8; ++bits) {
-      for (const Rect place : {Rect{14, 0, 42, 50}, Rect{0, 8, 70, 34}}) {
+      for (const plan::Rect place : {plan::Rect{14, 0, 42, 50}, plan::Rect{0, 8, 70, 34}}) {
         SCOPED_TRACE(testing::Message() << "orientation " << bits << ", to x=" << place.x);
-        Conversion conversion = Scaling(kKernelTestSize, {70, 50}, format);
+        stage::Conversion conversion = Scaling(kKernelTestSize, {70, 50}, format);
         conversion.layout = {{6, 4, 80, 56}, place, {(bits & 1) != 0, (bits & 2) != 0, bits >= 4}};
         ExpectLikeReference(frame, conversion);
       }
@@ -224,22 +232,22 @@ TEST_P(Kernels, CropsScalesTurnsAndAddsBarsAtOnce) {
 }
 
 TEST_P(Kernels, ConvertsRangesAndMatrices) {
-  Color full_601 = kBt601;
-  Color full_709 = kBt709;
+  plan::Color full_601 = kBt601;
+  plan::Color full_709 = plan::kBt709;
   full_601.full_range = full_709.full_range = true;
-  const Color bt2020{AVCOL_PRI_BT2020, AVCOL_TRC_BT2020_10, AVCOL_SPC_BT2020_NCL};
-  for (const auto& [from, to] : {std::pair{full_709, kBt709},
-                                 {full_601, kBt709},
-                                 {kBt601, kBt709},
-                                 {kBt709, kBt601},
-                                 {bt2020, kBt709}}) {
+  const plan::Color bt2020{AVCOL_PRI_BT2020, AVCOL_TRC_BT2020_10, AVCOL_SPC_BT2020_NCL};
+  for (const auto& [from, to] : {std::pair{full_709, plan::kBt709},
+                                 {full_601, plan::kBt709},
+                                 {kBt601, plan::kBt709},
+                                 {plan::kBt709, kBt601},
+                                 {bt2020, plan::kBt709}}) {
     for (const AVPixelFormat format : {AV_PIX_FMT_NV12, AV_PIX_FMT_P010, AV_PIX_FMT_YUV420P}) {
-      for (const Size size : {kKernelTestSize, Size{60, 40}}) {
+      for (const plan::Size size : {kKernelTestSize, plan::Size{60, 40}}) {
         SCOPED_TRACE(testing::Message()
                      << "matrix " << from.matrix << ", full " << from.full_range << ", "
                      << av_get_pix_fmt_name(format) << " " << size.width);
-        const Frame frame = Paint(format, kKernelTestSize, NoisyWaves());
-        Conversion conversion = Scaling(kKernelTestSize, size, format);
+        const stage::Frame frame = Paint(format, kKernelTestSize, NoisyWaves());
+        stage::Conversion conversion = Scaling(kKernelTestSize, size, format);
         conversion.color = {from, to, frame.picture().BitDepth()};
         ExpectLikeReference(frame, conversion);
       }
@@ -248,7 +256,7 @@ TEST_P(Kernels, ConvertsRangesAndMatrices) {
 }
 
 TEST_P(Kernels, MakesFullRangeWithBlackBarsForAJpeg) {
-  Conversion conversion = Scaling(kKernelTestSize, {48, 48});
+  stage::Conversion conversion = Scaling(kKernelTestSize, {48, 48});
   conversion.layout.target = {0, 8, 48, 32};
   conversion.color.to = kBt601;
   conversion.color.to.full_range = true;
@@ -262,8 +270,8 @@ TEST_P(Kernels, FullRangeEndsBecomeBlackAndWhite) {
         return plane > 0 ? 128 : x < 48 ? black : white;
       });
     };
-    const Frame frame = halves(0, 256);
-    Conversion conversion = Scaling(kKernelTestSize, kKernelTestSize, format);
+    const stage::Frame frame = halves(0, 256);
+    stage::Conversion conversion = Scaling(kKernelTestSize, kKernelTestSize, format);
     conversion.color.from.full_range = true;
     conversion.color.source_depth = frame.picture().BitDepth();
     EXPECT_EQ(Compare(Convert(frame, conversion), ImageOf(halves(16, 235))).greatest, 0);
@@ -272,10 +280,10 @@ TEST_P(Kernels, FullRangeEndsBecomeBlackAndWhite) {
 
 TEST_P(Kernels, ToneMapsLikeBt2390) {
   // Every brightness, under colours that reach well beyond BT.709's gamut.
-  const Frame frame = Paint(AV_PIX_FMT_P010, kKernelTestSize, [](int plane, int x, int y) {
+  const stage::Frame frame = Paint(AV_PIX_FMT_P010, kKernelTestSize, [](int plane, int x, int y) {
     return plane == 0 ? 16 + 219.0 * x / 95 : 128 + y * std::sin(0.9 * y + 1.6 * plane);
   });
-  Color p3 = kPq;
+  plan::Color p3 = kPq;
   p3.primaries = AVCOL_PRI_SMPTE432;
   for (const auto& [from, peak_nits] :
        {std::pair{kPq, 400}, {kPq, 1000}, {kPq, 4000}, {kPq, 10000}, {p3, 1000}, {kHlg, 1000}}) {
@@ -286,10 +294,10 @@ TEST_P(Kernels, ToneMapsLikeBt2390) {
 }
 
 TEST_P(Kernels, ToneMapsAPortraitClipInOneGo) {
-  Conversion conversion = ToneMapping({48, 48}, kHlg, 1000);
+  stage::Conversion conversion = ToneMapping({48, 48}, kHlg, 1000);
   conversion.format = AV_PIX_FMT_NV12;
   conversion.layout = {
-      Rect::Of(kKernelTestSize), {8, 0, 32, 48}, {.transpose = true, .flip_x = true}};
+      plan::Rect::Of(kKernelTestSize), {8, 0, 32, 48}, {.transpose = true, .flip_x = true}};
   ExpectLikeReference(Paint(AV_PIX_FMT_P010, kKernelTestSize, Waves()), conversion, 1);
 }
 
@@ -311,7 +319,7 @@ TEST_P(Kernels, PqAndHlgAgreeOnTheReferenceLevels) {
 TEST_P(Kernels, ToneMappedGreysStayGreyAndInOrder) {
   std::vector<double> ramp(200);
   for (size_t i = 0; i < ramp.size(); ++i) ramp[i] = static_cast<double>(i) / 199;
-  for (const Color& from : {kPq, kHlg}) {
+  for (const plan::Color& from : {kPq, kHlg}) {
     const auto [luma, cb, cr] = ToneMapGreys(ramp, from, 1000).planes;
     EXPECT_TRUE(std::is_sorted(luma.values.begin(), luma.values.begin() + luma.width));
     EXPECT_EQ(cb.values, std::vector<double>(cb.values.size(), 128));
@@ -321,10 +329,10 @@ TEST_P(Kernels, ToneMappedGreysStayGreyAndInOrder) {
 
 TEST_P(Kernels, DeinterlacesLikeTheReference) {
   for (const AVPixelFormat format : {AV_PIX_FMT_NV12, AV_PIX_FMT_P010, AV_PIX_FMT_YUV422P10}) {
-    for (const Size size : {kKernelTestSize, Size{51, 37}}) {
-      const Frame previous = Interlace(NoisyWaves, 0, format, size);
-      Frame current = Interlace(NoisyWaves, 1, format, size);
-      const Frame next = Interlace(NoisyWaves, 2, format, size);
+    for (const plan::Size size : {kKernelTestSize, plan::Size{51, 37}}) {
+      const stage::Frame previous = Interlace(NoisyWaves, 0, format, size);
+      stage::Frame current = Interlace(NoisyWaves, 1, format, size);
+      const stage::Frame next = Interlace(NoisyWaves, 2, format, size);
       for (int bits = 0; bits < 4; ++bits) {
         const bool top_first = current.info().top_field_first = (bits & 1) != 0;
         const bool second = bits >= 2;
@@ -340,7 +348,7 @@ TEST_P(Kernels, DeinterlacesLikeTheReference) {
 
 TEST_P(Kernels, DeinterlacingLeavesAStillPictureExact) {
   for (const AVPixelFormat format : {AV_PIX_FMT_NV12, AV_PIX_FMT_YUV420P10}) {
-    const Frame still = Paint(format, kKernelTestSize, NoisyWaves());
+    const stage::Frame still = Paint(format, kKernelTestSize, NoisyWaves());
     for (const bool second : {false, true}) {
       EXPECT_EQ(Compare(Deinterlace(still, still, still, second), ImageOf(still)).greatest, 0);
     }
@@ -352,7 +360,7 @@ Painter MovingBar(int time) {
 }
 
 TEST_P(Kernels, DeinterlacedMotionDoesNotComb) {
-  const Frame woven = Interlace(MovingBar, 1);
+  const stage::Frame woven = Interlace(MovingBar, 1);
   const auto truth = [](int time) {
     return ImageOf(Paint(AV_PIX_FMT_YUV420P, kKernelTestSize, MovingBar(time)));
   };

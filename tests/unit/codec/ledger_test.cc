@@ -18,8 +18,9 @@ struct Shown {
   int64_t second_field_packet;
   int64_t stamp;
 
-  NvdecPicture Picture() const {
-    return {Frame({}, Frame::Place::kHost, nullptr), packet, second_field_packet, stamp};
+  nvidia::NvdecPicture Picture() const {
+    return {stage::Frame({}, stage::Frame::Place::kHost, nullptr), packet, second_field_packet,
+            stamp};
   }
 };
 
@@ -29,62 +30,64 @@ class Ledger : public testing::Test {
   void SetUp() override { Open(true); }
 
   void Open(bool has_timestamps) {
-    const ParametersPtr parameters = NewParameters();
+    const media::ParametersPtr parameters = media::NewParameters();
     parameters->codec_id = AV_CODEC_ID_H264;
     parameters->video_delay = 1;
     AVStream stream{};
     stream.codecpar = parameters.get();
     stream.time_base = {1, 10'000'000};
-    ledger_ = std::make_unique<PacketLedger>(stream, has_timestamps);
+    ledger_ = std::make_unique<chain::PacketLedger>(stream, has_timestamps);
   }
 
   // Returns the picture that a faultless NVDEC gives for the packet.
   Shown Add(int64_t time, int flags = 0, const Buffer& bytes = kSlice, bool shown = true) {
-    const PacketPtr packet = Must(PacketOf(bytes));
+    const media::PacketPtr packet = Must(media::PacketOf(bytes));
     packet->pts = time;
     packet->dts = 10 * packets_++;
     packet->duration = 7;
     packet->flags = flags;
-    gops_ += IsKeyframe(*packet) ? 1 : 0;
-    const CodedPicture coded{
-        .shows_picture = shown, .begins_gop = IsKeyframe(*packet), .order = {gops_, time}};
+    gops_ += media::IsKeyframe(*packet) ? 1 : 0;
+    const media::CodedPicture coded{
+        .shows_picture = shown, .begins_gop = media::IsKeyframe(*packet), .order = {gops_, time}};
     const int64_t number = ledger_->Add(*packet, *packet, coded).number;
     return {number, number, time};
   }
 
-  FrameInfo Deliver(const Shown& shown) {
-    NvdecPicture picture = shown.Picture();
+  stage::FrameInfo Deliver(const Shown& shown) {
+    nvidia::NvdecPicture picture = shown.Picture();
     EXPECT_TRUE(Must(ledger_->Settle(picture)));
     return picture.frame.info();
   }
 
   bool IsPassedOn(const Shown& shown) {
-    NvdecPicture picture = shown.Picture();
+    nvidia::NvdecPicture picture = shown.Picture();
     return Must(ledger_->Settle(picture));
   }
 
   std::string Complaint(const Shown& shown) {
-    NvdecPicture picture = shown.Picture();
+    nvidia::NvdecPicture picture = shown.Picture();
     const absl::Status status = ledger_->Settle(picture).status();
-    EXPECT_TRUE(Is(status, kPicturesAmiss)) << status;
+    EXPECT_TRUE(Is(status, nvidia::kPicturesAmiss)) << status;
     return std::string(status.message());
   }
 
   std::string Replay() {
     std::string times;
-    for (const PacketPtr& packet : Must(ledger_->TakeForReplay())) {
+    for (const media::PacketPtr& packet : Must(ledger_->TakeForReplay())) {
       times +=
           std::to_string(packet->pts) + ((packet->flags & AV_PKT_FLAG_DISCARD) != 0 ? "- " : " ");
     }
     return times;
   }
 
-  std::unique_ptr<PacketLedger> ledger_;
+  std::unique_ptr<chain::PacketLedger> ledger_;
   int packets_ = 0;
   int gops_ = 0;
 };
 
-Buffer Captioned(uint8_t byte) { return Embed(AV_CODEC_ID_H264, kSlice, Captions(3, byte), {}); }
+Buffer Captioned(uint8_t byte) {
+  return media::Embed(AV_CODEC_ID_H264, kSlice, media::Captions(3, byte), {});
+}
 
 TEST_F(Ledger, ReorderedFramesGetTheirOwnTimesAndCaptions) {
   const Shown first = Add(1, AV_PKT_FLAG_KEY, Captioned(1));
@@ -92,10 +95,10 @@ TEST_F(Ledger, ReorderedFramesGetTheirOwnTimesAndCaptions) {
   const Shown second = Add(2, 0, Captioned(2));
   uint8_t expected = 1;
   for (const Shown& picture : {first, second, third}) {
-    const FrameInfo frame = Deliver(picture);
+    const stage::FrameInfo frame = Deliver(picture);
     EXPECT_EQ(frame.pts, expected);
     EXPECT_EQ(frame.duration, 7);
-    EXPECT_EQ(frame.captions, Captions(3, expected++));
+    EXPECT_EQ(frame.captions, media::Captions(3, expected++));
   }
   EXPECT_TRUE(ledger_->CheckNothingIsOwed().ok());
 }
@@ -103,8 +106,8 @@ TEST_F(Ledger, ReorderedFramesGetTheirOwnTimesAndCaptions) {
 TEST_F(Ledger, TwoFieldsMakeOneFrame) {
   Shown picture = Add(0, AV_PKT_FLAG_KEY, Captioned(1));
   picture.second_field_packet = Add(1, 0, Captioned(2)).packet;
-  const FrameInfo frame = Deliver(picture);
-  EXPECT_EQ(frame.captions, (Captions{1, 1, 1, 2, 2, 2}));
+  const stage::FrameInfo frame = Deliver(picture);
+  EXPECT_EQ(frame.captions, (media::Captions{1, 1, 1, 2, 2, 2}));
   EXPECT_EQ(frame.duration, 14);
   EXPECT_TRUE(ledger_->CheckNothingIsOwed().ok());
 }
@@ -132,7 +135,7 @@ TEST_F(Ledger, RefusesAPictureThatIsNotTheOneDue) {
   EXPECT_EQ(Complaint(third), "NVDEC lost a picture, or showed it out of turn");
   ++second.stamp;
   EXPECT_EQ(Complaint(second), "NVDEC gave a picture the wrong time");
-  EXPECT_TRUE(Is(ledger_->CheckNothingIsOwed(), kPicturesAmiss));
+  EXPECT_TRUE(Is(ledger_->CheckNothingIsOwed(), nvidia::kPicturesAmiss));
   EXPECT_EQ(Replay(), "0- 1 3 2 ");
 }
 

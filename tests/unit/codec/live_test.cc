@@ -21,7 +21,7 @@ class RealTimeDetectorTest : public testing::Test {
     }
   }
 
-  RealTimeDetector detector_;
+  channel::RealTimeDetector detector_;
   Micros media_{0};
   Micros now_{0};
 };
@@ -53,23 +53,23 @@ TEST_F(RealTimeDetectorTest, ASourceStaysRealTimeUntilItGetsAheadOfTheClock) {
 }
 
 std::vector<uint8_t> PictureMessage() {
-  PacketPtr packet = Must(PacketOf(std::vector<uint8_t>{1, 2, 3}));
+  media::PacketPtr packet = Must(media::PacketOf(std::vector<uint8_t>{1, 2, 3}));
   packet->pts = -7;
   *av_packet_new_side_data(packet.get(), AV_PKT_DATA_NEW_EXTRADATA, 1) = 9;
   std::vector<uint8_t> bytes;
-  AppendMessage({5, EncodedPicture{2, std::move(packet)}}, bytes);
+  live::AppendMessage({5, live::EncodedPicture{2, std::move(packet)}}, bytes);
   return bytes;
 }
 
 TEST(Link, AMessageArrivesWholeInAnyPieces) {
-  LinkReader reader;
+  live::LinkReader reader;
   for (const uint8_t byte : PictureMessage()) {
     EXPECT_FALSE(Must(reader.Next()).has_value());
     reader.Add({&byte, 1});
   }
-  const LinkMessage message = Must(reader.Next()).value();
+  const live::LinkMessage message = Must(reader.Next()).value();
   EXPECT_EQ(message.sequence, 5);
-  const auto& picture = std::get<EncodedPicture>(message.body);
+  const auto& picture = std::get<live::EncodedPicture>(message.body);
   EXPECT_EQ(picture.variant, 2);
   EXPECT_EQ(picture.packet->pts, -7);
   EXPECT_EQ(picture.packet->data[2], 3);
@@ -80,7 +80,7 @@ TEST(Link, AMessageThatIsCutShortIsRefused) {
   std::vector<uint8_t> bytes = PictureMessage();
   for (size_t size = 0; size + 4 < bytes.size(); ++size) {
     bytes.front() = size;
-    LinkReader reader;
+    live::LinkReader reader;
     reader.Add(bytes);
     EXPECT_FALSE(reader.Next().ok());
   }

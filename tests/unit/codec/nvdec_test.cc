@@ -30,14 +30,14 @@ class Nvdec : public NvdecTest {
 TEST_F(Nvdec, H264OfOneFrame) { Check("one.mp4", {{.frames = 1}}); }
 
 TEST_F(Nvdec, H264With1080RowsCodedAs1088) {
-  const Size size{256, 1080};
+  const plan::Size size{256, 1080};
   EXPECT_EQ(Check("tall.mp4", {{.options = "preset=ultrafast", .size = size, .frames = 3}}).sizes,
             std::vector{size});
 }
 
 TEST_F(Nvdec, H264CroppedOnTheLeftAndTop) {
   EXPECT_EQ(Check("crop.ts", {{.options = "preset=veryfast x264-params=crop-rect=18,6,4,2"}}).sizes,
-            (std::vector{Size{298, 172}}));
+            (std::vector{plan::Size{298, 172}}));
 }
 
 TEST_F(Nvdec, InterlacedH264AndMpeg2InBothFieldOrders) {
@@ -51,7 +51,7 @@ TEST_F(Nvdec, InterlacedH264AndMpeg2InBothFieldOrders) {
 }
 
 TEST_F(Nvdec, TheSizeChangesMidStream) {
-  const std::vector<Size> sizes{{320, 180}, {192, 144}, {400, 240}};
+  const std::vector<plan::Size> sizes{{320, 180}, {192, 144}, {400, 240}};
   std::vector<Scene> scenes(sizes.size(), {.options = kX264WithBFrames, .frames = 7});
   for (size_t i = 0; i < sizes.size(); ++i) scenes[i].size = sizes[i];
   EXPECT_EQ(Check("resized.ts", scenes).sizes, sizes);
@@ -68,13 +68,13 @@ TEST_F(Nvdec, HevcOf8And10Bits) {
 }
 
 TEST_F(Nvdec, Vp9OfAnOddSize) {
-  const Size odd{321, 181};
+  const plan::Size odd{321, 181};
   EXPECT_EQ(Check("odd.webm", {{"libvpx-vp9", "deadline=realtime cpu-used=8", odd}}).sizes,
             std::vector{odd});
 }
 
 TEST_F(Nvdec, Mpeg1And2WithAPartOfAMacroblock) {
-  for (const Size size : {Size{328, 182}, Size{354, 200}}) {
+  for (const plan::Size size : {plan::Size{328, 182}, plan::Size{354, 200}}) {
     Check("narrow1.mpg", {{"mpeg1video", "bf=2 b=1M", size}});
     Check("narrow2.ts", {{"mpeg2video", "bf=2 b=1M", size}});
   }

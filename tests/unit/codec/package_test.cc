@@ -16,7 +16,7 @@ namespace {
 using std::chrono::seconds;
 
 struct Kind {
-  VideoCodec codec;
+  plan::VideoCodec codec;
   bool ts;
   const char* declared;
 };
@@ -26,26 +26,27 @@ class Segments : public testing::TestWithParam<Kind> {};
 TEST_P(Segments, EachPlaysByItselfFromItsOwnTime) {
   const auto [codec, ts, declared] = GetParam();
   const TempDir directory;
-  SetUpCodecLibraries();
+  pipeline::SetUpCodecLibraries();
   WriteClip(directory / "in.mp4", {{.size = {96, 64}, .frames = 75}});
   const UniqueFd folder(open((directory / ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  ProgressTracker tracker;
-  const std::unique_ptr<Folder> files = FolderOfDescriptor(folder.get(), tracker);
-  const auto destination = Must(DestinationOfDescriptor(folder.get(), tracker));
-  const Request request{.output_name = "a.m3u8",
-                        .renditions = {{.codec = codec, .preset = Preset::kFast}},
-                        .packaging = {.segment_duration = seconds(1), .ts_segments = ts}};
-  Must(Transcode(*Must(files->Open("in.mp4")), {{destination.get()}}, {{request}}, {}, tracker));
+  media::ProgressTracker tracker;
+  const std::unique_ptr<media::Folder> files = media::FolderOfDescriptor(folder.get(), tracker);
+  const auto destination = Must(media::DestinationOfDescriptor(folder.get(), tracker));
+  const plan::Request request{.output_name = "a.m3u8",
+                              .renditions = {{.codec = codec, .preset = plan::Preset::kFast}},
+                              .packaging = {.segment_duration = seconds(1), .ts_segments = ts}};
+  Must(pipeline::Transcode(*Must(files->Open("in.mp4")), {{destination.get()}}, {{request}}, {},
+                           tracker));
   EXPECT_THAT(directory.Read("a.m3u8"), testing::HasSubstr(declared));
 
   for (int number = 1; number <= 3; ++number) {
     const std::string name = "a-v1-0000" + std::to_string(number) + (ts ? ".ts" : ".m4s");
     directory.Write("alone", directory.Read("a-v1-init.mp4") + directory.Read(name));
-    const std::unique_ptr<ByteSource> alone = Must(files->Open("alone"));
-    const auto demuxer = Must(Demuxer::Open(*alone, {}, Demuxer::Probing::kThorough));
-    const PacketPtr first = Must(demuxer->Read());
+    const std::unique_ptr<media::ByteSource> alone = Must(files->Open("alone"));
+    const auto demuxer = Must(media::Demuxer::Open(*alone, {}, media::Demuxer::Probing::kThorough));
+    const media::PacketPtr first = Must(demuxer->Read());
     ASSERT_NE(first, nullptr);
-    EXPECT_TRUE(IsKeyframe(*first));
+    EXPECT_TRUE(media::IsKeyframe(*first));
     EXPECT_EQ(ToMicros(first->pts, demuxer->stream(0).time_base), seconds(number - 1 + 10 * ts));
     int frames = 1;
     while (Must(demuxer->Read())) ++frames;
@@ -54,11 +55,11 @@ TEST_P(Segments, EachPlaysByItselfFromItsOwnTime) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Segments,
-                         testing::Values(Kind{VideoCodec::kH264, false, "\"avc1.6400"},
-                                         Kind{VideoCodec::kH264, true, "\"avc1.6400"},
-                                         Kind{VideoCodec::kHevc, false, "\"hvc1.1.6.L"},
-                                         Kind{VideoCodec::kHevc, true, "\"hvc1.1.6.L"},
-                                         Kind{VideoCodec::kAv1, false, "\"av01.0.00M.08\""}));
+                         testing::Values(Kind{plan::VideoCodec::kH264, false, "\"avc1.6400"},
+                                         Kind{plan::VideoCodec::kH264, true, "\"avc1.6400"},
+                                         Kind{plan::VideoCodec::kHevc, false, "\"hvc1.1.6.L"},
+                                         Kind{plan::VideoCodec::kHevc, true, "\"hvc1.1.6.L"},
+                                         Kind{plan::VideoCodec::kAv1, false, "\"av01.0.00M.08\""}));
 
 }  // namespace
 }  // namespace transcoded::test

@@ -17,10 +17,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Color kPq{AVCOL_PRI_BT2020, AVCOL_TRC_SMPTE2084, AVCOL_SPC_BT2020_NCL};
+constexpr plan::Color kPq{AVCOL_PRI_BT2020, AVCOL_TRC_SMPTE2084, AVCOL_SPC_BT2020_NCL};
 
-TrackInfo Audio(const char* codec, int channels = 2, int sample_rate = 48000) {
-  return {.kind = TrackKind::kAudio,
+plan::TrackInfo Audio(const char* codec, int channels = 2, int sample_rate = 48000) {
+  return {.kind = plan::TrackKind::kAudio,
           .codec = codec,
           .decodable = true,
           .has_header = true,
@@ -30,19 +30,19 @@ TrackInfo Audio(const char* codec, int channels = 2, int sample_rate = 48000) {
 
 // Ten seconds of untagged 1080p H.264 with AAC, and a request that asks for nothing.
 struct Case {
-  SourceInfo source{.container = "mov",
-                    .duration = 10s,
-                    .tracks = {{TrackKind::kVideo, "h264"}, Audio("aac")},
-                    .video = VideoInfo{.codec = "h264", .shape = {{1920, 1080}}}};
-  Request request{.renditions = {{}}};
+  plan::SourceInfo source{.container = "mov",
+                          .duration = 10s,
+                          .tracks = {{plan::TrackKind::kVideo, "h264"}, Audio("aac")},
+                          .video = plan::VideoInfo{.codec = "h264", .shape = {{1920, 1080}}}};
+  plan::Request request{.renditions = {{}}};
 
-  VideoInfo& video() { return source.video.value(); }
-  RenditionRequest& wanted() { return request.renditions[0]; }
-  Plan Planned() const { return Must(MakePlan(source, request, {})); }
-  RenditionPlan Rendition() const { return Planned().variants.at(0).rendition.value(); }
-  EncoderSettings Encoder() const { return Rendition().encoder; }
+  plan::VideoInfo& video() { return source.video.value(); }
+  plan::RenditionRequest& wanted() { return request.renditions[0]; }
+  plan::Plan Planned() const { return Must(plan::MakePlan(source, request, {})); }
+  plan::RenditionPlan Rendition() const { return Planned().variants.at(0).rendition.value(); }
+  plan::EncoderSettings Encoder() const { return Rendition().encoder; }
 
-  void Copy() { wanted().codec = VideoCodec::kCopy; }
+  void Copy() { wanted().codec = plan::VideoCodec::kCopy; }
   void RemoveVideo() {
     source.video.reset();
     source.tracks.erase(source.tracks.begin());
@@ -57,7 +57,7 @@ void ExpectRefusal(const char* words, const std::function<void(Case&)>& change,
                    Reason reason = kInvalidSpec) {
   Case c;
   change(c);
-  const absl::Status status = MakePlan(c.source, c.request, {}).status();
+  const absl::Status status = plan::MakePlan(c.source, c.request, {}).status();
   EXPECT_TRUE(Is(status, reason) && absl::StrContains(status.message(), words))
       << "expected \"" << words << "\", got " << status;
 }
@@ -86,7 +86,7 @@ TEST(Plan, RefusesBadVideoSettings) {
   ExpectRefusal("below the bitrate",
                 [](Case& c) { c.wanted() = {.bitrate = 2'000'000, .max_bitrate = 1'000'000}; });
   ExpectRefusal("baseline, main or high", [](Case& c) { c.wanted().profile = "main10"; });
-  ExpectRefusal("needs 10 bits", [](Case& c) { c.wanted().hdr = HdrMode::kKeep; });
+  ExpectRefusal("needs 10 bits", [](Case& c) { c.wanted().hdr = plan::HdrMode::kKeep; });
   ExpectRefusal("not a level", [](Case& c) { c.wanted().level = "4.7"; });
   ExpectRefusal("not a level", [](Case& c) { c.wanted().level = "nan"; });
   ExpectRefusal("too low for 1920x1080", [](Case& c) { c.wanted().level = "3.1"; });
@@ -94,16 +94,16 @@ TEST(Plan, RefusesBadVideoSettings) {
   ExpectRefusal("negative", [](Case& c) { c.wanted().size = {-2, 0}; });
   ExpectRefusal("max-picture-side", [](Case& c) { c.wanted().size = {0, 8000}; });
   ExpectRefusal("too small for HEVC",
-                [](Case& c) { c.wanted() = {.codec = VideoCodec::kHevc, .size = {0, 8}}; });
+                [](Case& c) { c.wanted() = {.codec = plan::VideoCodec::kHevc, .size = {0, 8}}; });
   ExpectRefusal("inside the 1920x1080", [](Case& c) { c.request.crop = {2, 0, 1920, 1080}; });
   ExpectRefusal("inside the", [](Case& c) { c.request.crop = {INT_MAX, 0, INT_MAX, 2}; });
   ExpectRefusal("frame rate", [](Case& c) { c.request.frame_rate = std::nan(""); });
   ExpectRefusal("frame rate", [](Case& c) { c.request.frame_rate = 1001; });
   ExpectRefusal("profile 5", [](Case& c) { c.video().needs_dolby_vision = true; }, kBadInput);
-  for (const auto& pair : {std::pair{Container::kMov, VideoCodec::kAv1},
-                           {Container::kTs, VideoCodec::kAv1},
-                           {Container::kWebm, VideoCodec::kH264},
-                           {Container::kWebm, VideoCodec::kCopy}}) {
+  for (const auto& pair : {std::pair{plan::Container::kMov, plan::VideoCodec::kAv1},
+                           {plan::Container::kTs, plan::VideoCodec::kAv1},
+                           {plan::Container::kWebm, plan::VideoCodec::kH264},
+                           {plan::Container::kWebm, plan::VideoCodec::kCopy}}) {
     ExpectRefusal("cannot hold",
                   [&](Case& c) { std::tie(c.request.container, c.wanted().codec) = pair; });
   }
@@ -118,40 +118,40 @@ TEST(Plan, RefusesWhatACopyCannotDo) {
   };
   refused("a size", [](Case& c) { c.wanted().size.height = 720; });
   refused("a quality or bitrate", [](Case& c) { c.wanted().quality = 20; });
-  refused("tone mapping", [](Case& c) { c.wanted().hdr = HdrMode::kToneMap; });
+  refused("tone mapping", [](Case& c) { c.wanted().hdr = plan::HdrMode::kToneMap; });
   refused("a keyframe interval", [](Case& c) { c.wanted().keyframe_interval = 2s; });
   refused("a profile or level", [](Case& c) { c.wanted().level = "4"; });
   refused("a crop", [](Case& c) { c.request.crop = {0, 0, 2, 2}; });
   refused("a frame rate", [](Case& c) { c.request.frame_rate = 30; });
-  refused("deinterlacing", [](Case& c) { c.request.deinterlace = DeinterlaceMode::kField; });
+  refused("deinterlacing", [](Case& c) { c.request.deinterlace = plan::DeinterlaceMode::kField; });
   refused("start or duration", [](Case& c) { c.request.start = 1s; });
   refused("when its pictures are shown", [](Case& c) { c.video().has_timestamps = false; });
   refused("rotation", [](Case& c) {
     c.video().orientation.flip_y = true;
-    c.request.container = Container::kTs;
+    c.request.container = plan::Container::kTs;
   });
 }
 
 TEST(Plan, RefusesBadAudioSettings) {
-  const auto refused = [](const char* words, const AudioRequest& audio,
-                          Container container = Container::kMp4) {
+  const auto refused = [](const char* words, const plan::AudioRequest& audio,
+                          plan::Container container = plan::Container::kMp4) {
     ExpectRefusal(words, [&](Case& c) {
       c.request.audio = audio;
       c.request.container = container;
     });
   };
-  refused("with no audio", {.codec = AudioCodec::kNone, .channels = 2});
-  refused("copied audio", {.codec = AudioCodec::kCopy, .bitrate = 64'000});
+  refused("with no audio", {.codec = plan::AudioCodec::kNone, .channels = 2});
+  refused("copied audio", {.codec = plan::AudioCodec::kCopy, .bitrate = 64'000});
   refused("from 1 to 8", {.channels = 9});
   refused("audio bitrate", {.bitrate = 128});
   refused("no audio track 1", {.tracks = {{1}}});
   refused("named twice", {.tracks = {{0}, {0}}});
-  refused("cannot hold aac", {.codec = AudioCodec::kAac}, Container::kWebm);
-  refused("cannot hold opus", {.codec = AudioCodec::kOpus}, Container::kMov);
-  refused("cannot be copied", {.codec = AudioCodec::kCopy}, Container::kWebm);
+  refused("cannot hold aac", {.codec = plan::AudioCodec::kAac}, plan::Container::kWebm);
+  refused("cannot hold opus", {.codec = plan::AudioCodec::kOpus}, plan::Container::kMov);
+  refused("cannot be copied", {.codec = plan::AudioCodec::kCopy}, plan::Container::kWebm);
   ExpectRefusal("nothing is left", [](Case& c) {
     c.RemoveVideo();
-    c.request.audio.codec = AudioCodec::kNone;
+    c.request.audio.codec = plan::AudioCodec::kNone;
   });
   ExpectRefusal("no video or sound", [](Case& c) { c.source = {}; }, kBadInput);
 }
@@ -169,13 +169,13 @@ TEST(Plan, RefusesWhatStillsCannotDo) {
   refused("a video codec", [](Case& c) { c.Copy(); });
   refused("a bitrate", [](Case& c) { c.wanted().bitrate = 100'000; });
   refused("1 to 31", [](Case& c) { c.wanted().quality = 32; });
-  refused("keep HDR", [](Case& c) { c.wanted().hdr = HdrMode::kKeep; });
+  refused("keep HDR", [](Case& c) { c.wanted().hdr = plan::HdrMode::kKeep; });
   refused("profile or level", [](Case& c) { c.wanted().profile = "main"; });
   refused("have sound", [](Case& c) { c.request.audio.channels = 2; });
   refused("number pattern", [](Case& c) { c.request.frame_rate = 1; });
   refused("no video", [](Case& c) { c.RemoveVideo(); }, kBadInput);
   refused("lossless", [](Case& c) {
-    c.request.container = Container::kPng;
+    c.request.container = plan::Container::kPng;
     c.wanted().quality = 3;
   });
 }
@@ -183,10 +183,11 @@ TEST(Plan, RefusesWhatStillsCannotDo) {
 TEST(Plan, ByDefaultMakesH264InMp4AtTheSourcesSizeAndCopiesTheSound) {
   Case c;
   c.request = {};
-  const Plan plan = c.Planned();
+  const plan::Plan plan = c.Planned();
   EXPECT_EQ(plan.variants.at(0).file_name, "output.mp4");
-  const EncoderSettings expected{
-      .size = {1920, 1080}, .color = kBt709, .rate = {.software_quality = 23, .nvenc_quality = 25}};
+  const plan::EncoderSettings expected{.size = {1920, 1080},
+                                       .color = plan::kBt709,
+                                       .rate = {.software_quality = 23, .nvenc_quality = 25}};
   EXPECT_TRUE(c.Encoder() == expected);
   EXPECT_EQ(plan.tracks.at(0).encoder, "");
   EXPECT_TRUE(plan.notes.lines().empty());
@@ -196,12 +197,12 @@ TEST(Plan, TheNameChoosesTheContainerAndNamesTheRenditions) {
   Case c;
   c.request.output_name = "My clip.v2.WEBM";
   c.request.renditions = {{"high"}, {}};
-  const Plan plan = c.Planned();
+  const plan::Plan plan = c.Planned();
   EXPECT_EQ(plan.variants.at(0).file_name, "My clip.v2-high.WEBM");
   EXPECT_EQ(plan.variants.at(1).file_name, "My clip.v2-2.WEBM");
-  EXPECT_EQ(c.Encoder().codec, VideoCodec::kAv1);
+  EXPECT_EQ(c.Encoder().codec, plan::VideoCodec::kAv1);
   EXPECT_EQ(plan.tracks.at(0).encoder, "libopus");
-  c.request.container = Container::kTs;
+  c.request.container = plan::Container::kTs;
   EXPECT_FALSE(c.Encoder().global_header);
 }
 
@@ -210,19 +211,19 @@ TEST(Plan, KeepsHdrWhereTheCodecCan) {
   c.video().color = kPq;
   c.video().bit_depth = 10;
   c.video().hdr.light = {1000, 400};
-  const auto is_kept = [&](VideoCodec codec, HdrMode mode, const char* profile = "") {
+  const auto is_kept = [&](plan::VideoCodec codec, plan::HdrMode mode, const char* profile = "") {
     c.wanted() = {.codec = codec, .hdr = mode, .profile = profile};
     const bool kept = c.Encoder().color == kPq;
-    EXPECT_TRUE(kept || c.Encoder().color == kBt709);
+    EXPECT_TRUE(kept || c.Encoder().color == plan::kBt709);
     EXPECT_EQ(c.Encoder().bit_depth, kept ? 10 : 8);
     EXPECT_EQ(c.Rendition().hdr.light.has_value(), kept);
     return kept;
   };
-  EXPECT_FALSE(is_kept(VideoCodec::kH264, HdrMode::kAuto));
-  EXPECT_TRUE(is_kept(VideoCodec::kHevc, HdrMode::kAuto));
-  EXPECT_TRUE(is_kept(VideoCodec::kAv1, HdrMode::kAuto, "main"));
-  EXPECT_FALSE(is_kept(VideoCodec::kHevc, HdrMode::kAuto, "Main"));
-  EXPECT_FALSE(is_kept(VideoCodec::kAv1, HdrMode::kToneMap));
+  EXPECT_FALSE(is_kept(plan::VideoCodec::kH264, plan::HdrMode::kAuto));
+  EXPECT_TRUE(is_kept(plan::VideoCodec::kHevc, plan::HdrMode::kAuto));
+  EXPECT_TRUE(is_kept(plan::VideoCodec::kAv1, plan::HdrMode::kAuto, "main"));
+  EXPECT_FALSE(is_kept(plan::VideoCodec::kHevc, plan::HdrMode::kAuto, "Main"));
+  EXPECT_FALSE(is_kept(plan::VideoCodec::kAv1, plan::HdrMode::kToneMap));
   c.video().has_dynamic_hdr = true;
   EXPECT_TRUE(c.Notes("dynamic HDR"));
 }
@@ -230,7 +231,7 @@ TEST(Plan, KeepsHdrWhereTheCodecCan) {
 TEST(Plan, TagsUntaggedVideoByItsSizeAndLimitsTheRange) {
   Case c;
   c.video().color.full_range = true;
-  for (const auto& [size, matrix] : {std::pair{Size{1280, 528}, AVCOL_SPC_BT709},
+  for (const auto& [size, matrix] : {std::pair{plan::Size{1280, 528}, AVCOL_SPC_BT709},
                                      {{720, 578}, AVCOL_SPC_BT709},
                                      {{1278, 576}, AVCOL_SPC_SMPTE170M}}) {
     c.video().shape.size = size;
@@ -242,12 +243,12 @@ TEST(Plan, TagsUntaggedVideoByItsSizeAndLimitsTheRange) {
 TEST(Plan, TheBitratesChooseTheRateControl) {
   Case c;
   c.wanted().max_bitrate = 4'000'000;
-  EXPECT_EQ(c.Encoder().rate.mode, RateControl::Mode::kQuality);
+  EXPECT_EQ(c.Encoder().rate.mode, plan::RateControl::Mode::kQuality);
   c.wanted().bitrate = 2'000'000;
-  EXPECT_EQ(c.Encoder().rate.mode, RateControl::Mode::kVariable);
+  EXPECT_EQ(c.Encoder().rate.mode, plan::RateControl::Mode::kVariable);
   EXPECT_EQ(c.Encoder().rate.nvenc_quality, 0);
   c.wanted().bitrate = 4'000'000;
-  EXPECT_EQ(c.Encoder().rate.mode, RateControl::Mode::kConstant);
+  EXPECT_EQ(c.Encoder().rate.mode, plan::RateControl::Mode::kConstant);
 }
 
 TEST(Plan, TimesRatesAndLevels) {
@@ -257,7 +258,7 @@ TEST(Plan, TimesRatesAndLevels) {
   c.request.duration = 1h;
   EXPECT_EQ(c.Planned().origin.count(), 5'000'000);
   EXPECT_EQ(c.Planned().expected_duration.value().count(), 6'000'000);
-  c.request.deinterlace = DeinterlaceMode::kField;
+  c.request.deinterlace = plan::DeinterlaceMode::kField;
   EXPECT_EQ(c.Encoder().frame_rate.num, 25);
   c.video().interlaced = true;
   EXPECT_EQ(c.Encoder().frame_rate.num, 50);
@@ -280,20 +281,20 @@ TEST(Plan, RoutesAroundWhatADecoderOrEncoderCannotDo) {
   Case c;
   c.video().profile = "High 4:4:4 Predictive";
   EXPECT_NE(c.Planned().video.value().software_only, "");
-  c.wanted() = {.codec = VideoCodec::kAv1, .size = {0, 62}};
+  c.wanted() = {.codec = plan::VideoCodec::kAv1, .size = {0, 62}};
   EXPECT_EQ(c.Rendition().software_encoder, "libaom-av1");
-  c.wanted() = {.codec = VideoCodec::kCopy};
+  c.wanted() = {.codec = plan::VideoCodec::kCopy};
   EXPECT_FALSE(c.Planned().video.value().decoded);
 }
 
 TEST(Plan, EncodesSoundThatPlayersWouldRefuse) {
   Case c;
   c.source.tracks.push_back(Audio("flac", 6, 96000));
-  const TrackPlan flac = c.Planned().tracks.at(1);
+  const plan::TrackPlan flac = c.Planned().tracks.at(1);
   EXPECT_EQ(flac.encoder, "aac");
   EXPECT_EQ(flac.channels, 6);
   EXPECT_EQ(flac.sample_rate, 48000);
-  c.request.container = Container::kMkv;
+  c.request.container = plan::Container::kMkv;
   EXPECT_EQ(c.Planned().tracks.at(1).encoder, "");
   c.request.audio = {.channels = 2, .tracks = {{1}}};
   ASSERT_EQ(c.Planned().tracks.size(), 1U);
@@ -305,11 +306,11 @@ TEST(Plan, SaysWhatItDrops) {
   Case c;
   c.source.tracks.insert(
       c.source.tracks.end(),
-      {{.kind = TrackKind::kSubtitle, .codec = "subrip", .decodable = true, .is_text = true},
-       {TrackKind::kSubtitle, "hdmv_pgs_subtitle"},
-       {TrackKind::kCoverArt, "png"},
-       {TrackKind::kData, "bin_data"},
-       {TrackKind::kVideo, "h264"},
+      {{.kind = plan::TrackKind::kSubtitle, .codec = "subrip", .decodable = true, .is_text = true},
+       {plan::TrackKind::kSubtitle, "hdmv_pgs_subtitle"},
+       {plan::TrackKind::kCoverArt, "png"},
+       {plan::TrackKind::kData, "bin_data"},
+       {plan::TrackKind::kVideo, "h264"},
        Audio("aac", 0)});
   c.source.chapter_count = 1;
   c.source.tags = {"location"};
@@ -320,37 +321,41 @@ TEST(Plan, SaysWhatItDrops) {
     EXPECT_TRUE(c.Notes(words)) << words;
   }
   EXPECT_FALSE(c.Notes("chapters"));
-  c.request.container = Container::kTs;
+  c.request.container = plan::Container::kTs;
   EXPECT_TRUE(c.Notes("chapters"));
   c.RemoveVideo();
   EXPECT_TRUE(c.Notes("only sound"));
 }
 
 TEST(Geometry, GivesTheUsualSizes) {
-  const auto output = [](Shape shape, Size wanted, Orientation orientation = {}) {
-    return Must(Geometry::Create(shape, orientation, {}, wanted, Fit::kContain)).output().size;
+  const auto output = [](plan::Shape shape, plan::Size wanted, plan::Orientation orientation = {}) {
+    return Must(plan::Geometry::Create(shape, orientation, {}, wanted, plan::Fit::kContain))
+        .output()
+        .size;
   };
-  EXPECT_EQ(output({{1920, 1080}}, {0, 480}), (Size{854, 480}));
-  EXPECT_EQ(output({{1920, 1080}}, {0, 640}, {.transpose = true}), (Size{360, 640}));
-  EXPECT_EQ(output({{720, 576}, {64, 45}}, {0, 360}), (Size{640, 360}));
-  EXPECT_EQ(output({{161, 121}}, {}), (Size{160, 120}));
+  EXPECT_EQ(output({{1920, 1080}}, {0, 480}), (plan::Size{854, 480}));
+  EXPECT_EQ(output({{1920, 1080}}, {0, 640}, {.transpose = true}), (plan::Size{360, 640}));
+  EXPECT_EQ(output({{720, 576}, {64, 45}}, {0, 360}), (plan::Size{640, 360}));
+  EXPECT_EQ(output({{161, 121}}, {}), (plan::Size{160, 120}));
 }
 
 TEST(Geometry, FitsAndCropsAsAsked) {
-  const auto layout = [](Fit fit) {
-    return Must(Geometry::Create({{800, 400}}, {}, {}, {200, 200}, fit)).LayoutFor({{800, 400}});
+  const auto layout = [](plan::Fit fit) {
+    return Must(plan::Geometry::Create({{800, 400}}, {}, {}, {200, 200}, fit))
+        .LayoutFor({{800, 400}});
   };
-  EXPECT_EQ(layout(Fit::kContain), (Layout{{0, 0, 800, 400}, {0, 50, 200, 100}}));
-  EXPECT_EQ(layout(Fit::kCover), (Layout{{200, 0, 400, 400}, {0, 0, 200, 200}}));
-  EXPECT_EQ(layout(Fit::kStretch), (Layout{{0, 0, 800, 400}, {0, 0, 200, 200}}));
+  EXPECT_EQ(layout(plan::Fit::kContain), (plan::Layout{{0, 0, 800, 400}, {0, 50, 200, 100}}));
+  EXPECT_EQ(layout(plan::Fit::kCover), (plan::Layout{{200, 0, 400, 400}, {0, 0, 200, 200}}));
+  EXPECT_EQ(layout(plan::Fit::kStretch), (plan::Layout{{0, 0, 800, 400}, {0, 0, 200, 200}}));
   // After a clockwise turn, the top left corner is the stored picture's bottom left.
-  const Geometry turned = Must(Geometry::Create({{800, 400}}, {.transpose = true, .flip_x = true},
-                                                Rect{0, 0, 100, 60}, {}, Fit::kContain));
-  EXPECT_EQ(turned.LayoutFor({{800, 400}}).source, (Rect{0, 300, 60, 100}));
-  EXPECT_EQ(turned.LayoutFor({{400, 200}}).source, (Rect{0, 150, 30, 50}));
+  const plan::Geometry turned =
+      Must(plan::Geometry::Create({{800, 400}}, {.transpose = true, .flip_x = true},
+                                  plan::Rect{0, 0, 100, 60}, {}, plan::Fit::kContain));
+  EXPECT_EQ(turned.LayoutFor({{800, 400}}).source, (plan::Rect{0, 300, 60, 100}));
+  EXPECT_EQ(turned.LayoutFor({{400, 200}}).source, (plan::Rect{0, 150, 30, 50}));
 }
 
-bool IsInside(Rect rect, Size size) {
+bool IsInside(plan::Rect rect, plan::Size size) {
   return rect.x >= 0 && rect.y >= 0 && rect.width > 0 && rect.height > 0 &&
          rect.x + rect.width <= size.width && rect.y + rect.height <= size.height;
 }
@@ -360,20 +365,20 @@ TEST(Geometry, AnyLayoutStaysInsideBothPicturesAndKeepsTheShape) {
   const auto up_to = [&](int most) { return static_cast<int>(random() % most) + 1; };
   const auto coin = [&] { return up_to(2) == 1; };
   const auto side = [&] { return up_to(coin() ? 8 : 4000); };
-  const auto shape = [&] { return Shape{{side(), side()}, {up_to(3), up_to(3)}}; };
+  const auto shape = [&] { return plan::Shape{{side(), side()}, {up_to(3), up_to(3)}}; };
   for (int trial = 0; trial < 50'000; ++trial) {
-    const Shape first = shape();
-    const Orientation orientation{coin(), coin(), coin()};
-    const Size upright = orientation.Turn(first.size);
-    Rect crop{up_to(upright.width) - 1, up_to(upright.height) - 1};
+    const plan::Shape first = shape();
+    const plan::Orientation orientation{coin(), coin(), coin()};
+    const plan::Size upright = orientation.Turn(first.size);
+    plan::Rect crop{up_to(upright.width) - 1, up_to(upright.height) - 1};
     crop.width = up_to(upright.width - crop.x);
     crop.height = up_to(upright.height - crop.y);
-    const Size wanted{coin() ? 0 : side(), coin() ? 0 : side()};
-    const auto fit = static_cast<Fit>(up_to(3) - 1);
-    const Geometry geometry =
-        Must(Geometry::Create(first, orientation, coin() ? crop : Rect::Of(upright), wanted, fit));
-    const Shape picture = coin() ? first : shape();
-    const Size size = geometry.output().size;
+    const plan::Size wanted{coin() ? 0 : side(), coin() ? 0 : side()};
+    const auto fit = static_cast<plan::Fit>(up_to(3) - 1);
+    const plan::Geometry geometry = Must(plan::Geometry::Create(
+        first, orientation, coin() ? crop : plan::Rect::Of(upright), wanted, fit));
+    const plan::Shape picture = coin() ? first : shape();
+    const plan::Size size = geometry.output().size;
     const auto [source, target, turn] = geometry.LayoutFor(picture);
 
     ASSERT_TRUE(IsInside(source, picture.size) && IsInside(target, size)) << trial;
@@ -384,7 +389,7 @@ TEST(Geometry, AnyLayoutStaysInsideBothPicturesAndKeepsTheShape) {
         << trial;
     ASSERT_TRUE(target.width == size.width || target.height == size.height) << trial;
     const int least = std::min({source.width, source.height, target.width, target.height});
-    if (fit == Fit::kStretch || least < 100) continue;
+    if (fit == plan::Fit::kStretch || least < 100) continue;
     const double stored = source.width * av_q2d(picture.pixel_aspect) / source.height;
     const double shown = target.width * av_q2d(geometry.output().pixel_aspect) / target.height;
     ASSERT_NEAR(turn.transpose ? shown * stored : shown / stored, 1, 0.035) << trial;

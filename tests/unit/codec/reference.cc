@@ -48,13 +48,13 @@ Grid ResampleRows(const Grid& grid, Lattice from, Lattice to, int width) {
   return result;
 }
 
-Image CropAndScale(const Image& source, Rect crop, Size size) {
+Image CropAndScale(const Image& source, plan::Rect crop, plan::Size size) {
   Image result;
   for (int plane = 0; plane < 3; ++plane) {
-    const Size unit = plane == 0 ? Size{1, 1} : source.subsampling;
+    const plan::Size unit = plane == 0 ? plan::Size{1, 1} : source.subsampling;
     const int new_unit = plane == 0 ? 1 : 2;
-    const Size kept{(crop.width + unit.width - 1) / unit.width,
-                    (crop.height + unit.height - 1) / unit.height};
+    const plan::Size kept{(crop.width + unit.width - 1) / unit.width,
+                          (crop.height + unit.height - 1) / unit.height};
     Grid grid = Grid::Of(kept, [&](int x, int y) {
       return source.planes[plane](crop.x / unit.width + x, crop.y / unit.height + y);
     });
@@ -67,7 +67,8 @@ Image CropAndScale(const Image& source, Rect crop, Size size) {
   return result;
 }
 
-Grid TurnAndPlace(const Grid& stored, Orientation orientation, Rect place, Size size, double bars) {
+Grid TurnAndPlace(const Grid& stored, plan::Orientation orientation, plan::Rect place,
+                  plan::Size size, double bars) {
   const Grid turned = orientation.transpose ? Transposed(stored) : stored;
   Grid result = Grid::Of(size, [&](int, int) { return bars; });
   for (int y = 0; y < place.height; ++y) {
@@ -247,9 +248,10 @@ double PqOfNits(double nits) {
   return std::pow((0.8359375 + 18.8515625 * y) / (1 + 18.6875 * y), 78.84375);
 }
 
-Image ReferenceConvert(const Image& source, const Conversion& conversion) {
+Image ReferenceConvert(const Image& source, const stage::Conversion& conversion) {
   const auto& [crop, place, orientation] = conversion.layout;
-  const Size stored = orientation.transpose ? Size{place.height, place.width} : place.size();
+  const plan::Size stored =
+      orientation.transpose ? plan::Size{place.height, place.width} : place.size();
   Image image = MapColors(CropAndScale(source, crop, stored), conversion.color);
   const double black = conversion.color.to.full_range ? 0 : 16;
   for (int plane = 0; plane < 3; ++plane) {

@@ -9,7 +9,7 @@
 namespace transcoded::test {
 
 // Crops, scales to 4:2:0, maps colours, turns, and adds bars.
-Image ReferenceConvert(const Image& source, const Conversion& conversion);
+Image ReferenceConvert(const Image& source, const stage::Conversion& conversion);
 
 // The whole picture at the time of one of `current`'s fields.
 Image ReferenceDeinterlace(const Image& previous, const Image& current, const Image& next,

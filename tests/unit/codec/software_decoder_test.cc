@@ -8,26 +8,26 @@ namespace transcoded::test {
 namespace {
 
 // Their times. The packet at `cut` loses its second half.
-std::vector<int64_t> DamagedFrames(const TestStream& video, size_t cut, int threads) {
+std::vector<int64_t> DamagedFrames(const self_test::TestStream& video, size_t cut, int threads) {
   AVStream stream{};
   stream.codecpar = video.parameters.get();
-  stream.time_base = TestStream::kTimeBase;
-  const auto decoder = Must(OpenSoftwareDecoder(stream, {}, threads, false));
+  stream.time_base = self_test::TestStream::kTimeBase;
+  const auto decoder = Must(software::OpenSoftwareDecoder(stream, {}, threads, false));
   std::vector<int64_t> damaged;
-  const FrameSink note = [&](Frame frame) {
+  const stage::FrameSink note = [&](stage::Frame frame) {
     if (frame.info().damaged) damaged.push_back(frame.info().pts);
     return absl::OkStatus();
   };
   for (size_t i = 0; i < video.packets.size(); ++i) {
-    const Bytes whole = BytesOf(*video.packets[i]);
-    const Bytes kept = i == cut ? whole.first(whole.size() / 2) : whole;
-    Must(decoder->Decode(Must(WithBytes(*video.packets[i], kept)).get(), note));
+    const media::Bytes whole = media::BytesOf(*video.packets[i]);
+    const media::Bytes kept = i == cut ? whole.first(whole.size() / 2) : whole;
+    Must(decoder->Decode(Must(media::WithBytes(*video.packets[i], kept)).get(), note));
   }
   Must(decoder->Decode(nullptr, note));
   return damaged;
 }
 
-void ExpectTheSameDamageWithThreads(const TestStream& video) {
+void ExpectTheSameDamageWithThreads(const self_test::TestStream& video) {
   size_t found = 0;
   for (size_t cut = 0; cut <= video.packets.size(); ++cut) {
     const std::vector<int64_t> alone = DamagedFrames(video, cut, 1);
@@ -40,7 +40,7 @@ void ExpectTheSameDamageWithThreads(const TestStream& video) {
   EXPECT_GT(found, video.packets.size() / 2);
 }
 
-TestStream ReorderedH264() {
+self_test::TestStream ReorderedH264() {
   return EncodeScenes({{.options = "bf=3 qp=10"}}, /*global_header=*/true);
 }
 
@@ -55,11 +55,11 @@ TEST(ThreadedDecoding, FindsDamageUnderFilmGrain) {
   // An SEI message that asks for grain in luma.
   const std::vector<uint8_t> grain{0,    0,    0,    1,    6,    19,   7,   0x01,
                                    0x20, 0x00, 0x01, 0xFF, 0x0A, 0xA8, 0x80};
-  TestStream video = ReorderedH264();
-  for (PacketPtr& packet : video.packets) {
+  self_test::TestStream video = ReorderedH264();
+  for (media::PacketPtr& packet : video.packets) {
     std::vector<uint8_t> bytes = grain;
     bytes.insert(bytes.end(), packet->data, packet->data + packet->size);
-    packet = Must(WithBytes(*packet, bytes));
+    packet = Must(media::WithBytes(*packet, bytes));
   }
   ExpectTheSameDamageWithThreads(video);
 }

@@ -20,8 +20,8 @@ using Times = std::vector<int64_t>;
 constexpr AVRational kMilliseconds{1, 1000};
 constexpr int64_t kNone = AV_NOPTS_VALUE;
 
-Times Placed(const Times& stamps, Timeline timeline = {0s, 0s}) {
-  TrackClock clock(timeline, kMilliseconds, 40);
+Times Placed(const Times& stamps, media::Timeline timeline = {0s, 0s}) {
+  media::TrackClock clock(timeline, kMilliseconds, 40);
   Times times;
   for (const int64_t stamp : stamps) times.push_back(clock.PlaceInOrder(stamp));
   return times;
@@ -47,9 +47,9 @@ TEST(TrackClock, APictureThatIsBehindIsShownBriefly) {
 }
 
 TEST(TrackClock, TracksThatLeapTogetherStayInSync) {
-  Timeline timeline(0s, 0s);
-  TrackClock video(timeline, kMilliseconds, 40);
-  TrackClock audio(timeline, {1, 48000}, 960);
+  media::Timeline timeline(0s, 0s);
+  media::TrackClock video(timeline, kMilliseconds, 40);
+  media::TrackClock audio(timeline, {1, 48000}, 960);
   for (int64_t time = 0; time < 400; time += 40) {
     const int64_t stamp = time < 200 ? time : time + 3'600'000;
     EXPECT_EQ(video.PlaceInOrder(stamp), time);
@@ -59,9 +59,9 @@ TEST(TrackClock, TracksThatLeapTogetherStayInSync) {
 }
 
 TEST(TrackClock, APauseIsRealWhenAnotherTrackPlaysThroughIt) {
-  Timeline timeline(0s, 0s);
-  TrackClock slides(timeline, kMilliseconds, 40);
-  TrackClock audio(timeline, kMilliseconds, 1000);
+  media::Timeline timeline(0s, 0s);
+  media::TrackClock slides(timeline, kMilliseconds, 40);
+  media::TrackClock audio(timeline, kMilliseconds, 1000);
   EXPECT_EQ(slides.PlaceInOrder(0), 0);
   for (int64_t time = 0; time < 30'000; time += 1000) audio.Place(time, 1000);
   EXPECT_EQ(slides.PlaceInOrder(30'000), 30'000);
@@ -89,14 +89,14 @@ struct Selected {
   Times times;
   // The positions of the frames in the input.
   Times sources;
-  std::vector<Captions> captions;
+  std::vector<media::Captions> captions;
   bool complete = false;
 };
 
 // Each frame lasts 40 ms, and has its position as its width and as its caption.
-Selected Select(const Times& times, const Selection& selection) {
+Selected Select(const Times& times, const chain::Selection& selection) {
   Selected result;
-  FrameSelector selector(selection, [&](Frame frame) {
+  chain::FrameSelector selector(selection, [&](stage::Frame frame) {
     result.times.push_back(frame.info().pts);
     result.sources.push_back(frame.picture().size.width);
     result.captions.push_back(frame.info().captions);
@@ -104,7 +104,7 @@ Selected Select(const Times& times, const Selection& selection) {
   });
   for (size_t position = 0; position < times.size(); ++position) {
     const auto i = static_cast<uint8_t>(position);
-    Frame frame({.size = {i, 0}}, Frame::Place::kHost, nullptr);
+    stage::Frame frame({.size = {i, 0}}, stage::Frame::Place::kHost, nullptr);
     frame.info() = {.pts = times[i], .duration = 40, .captions = {i, i, i}};
     Must(selector.Push(std::move(frame)));
   }
@@ -113,13 +113,13 @@ Selected Select(const Times& times, const Selection& selection) {
   return result;
 }
 
-Selection AtRate(AVRational rate) { return {.time_base = kMilliseconds, .rate = rate}; }
+chain::Selection AtRate(AVRational rate) { return {.time_base = kMilliseconds, .rate = rate}; }
 
 TEST(FrameSelector, KeepsEachFrameFromZeroToTheEnd) {
   const Selected selected =
       Select({-40, 0, 33, 100, 120, 160}, {.time_base = kMilliseconds, .end = 120});
   EXPECT_EQ(selected.times, (Times{0, 33, 100}));
-  EXPECT_EQ(selected.captions.at(0), (Captions{1, 1, 1}));
+  EXPECT_EQ(selected.captions.at(0), (media::Captions{1, 1, 1}));
   EXPECT_TRUE(selected.complete);
   EXPECT_FALSE(Select({0, 40}, {.time_base = kMilliseconds, .end = 120}).complete);
 }
@@ -128,14 +128,14 @@ TEST(FrameSelector, AHigherRateRepeatsFramesButNotCaptions) {
   const Selected selected = Select({0, 40}, AtRate({50, 1}));
   EXPECT_EQ(selected.times, (Times{0, 20, 40, 60}));
   EXPECT_EQ(selected.sources, (Times{0, 0, 1, 1}));
-  EXPECT_EQ(selected.captions, (std::vector<Captions>{{0, 0, 0}, {}, {1, 1, 1}, {}}));
+  EXPECT_EQ(selected.captions, (std::vector<media::Captions>{{0, 0, 0}, {}, {1, 1, 1}, {}}));
 }
 
 TEST(FrameSelector, ALowerRateDropsFramesButNotCaptions) {
   const Selected selected = Select({0, 40, 80, 120, 160, 200}, AtRate({10, 1}));
   EXPECT_EQ(selected.times, (Times{0, 100, 200}));
   EXPECT_EQ(selected.sources, (Times{0, 2, 5}));
-  EXPECT_EQ(selected.captions.at(1), (Captions{1, 1, 1, 2, 2, 2}));
+  EXPECT_EQ(selected.captions.at(1), (media::Captions{1, 1, 1, 2, 2, 2}));
 }
 
 TEST(FrameSelector, TheFrameAlreadyShowingAtZeroComesFirst) {
@@ -169,7 +169,7 @@ TEST(FrameSelector, TwoRangesTogetherGiveWhatTheWholeDoes) {
 }
 
 TEST(IdlePool, GivesTheNewestThatSuitsAndDropsTheOldest) {
-  IdlePool<int> pool(3);
+  nvidia::IdlePool<int> pool(3);
   for (const int value : {1, 2, 3, 4}) pool.Put(std::make_unique<int>(value));
   const auto odd = [](int value) { return value % 2 == 1; };
   EXPECT_EQ(*pool.Take(odd), 3);
@@ -177,26 +177,28 @@ TEST(IdlePool, GivesTheNewestThatSuitsAndDropsTheOldest) {
   pool.Put(std::make_unique<int>(5), 2);
   EXPECT_EQ(pool.Take([](int value) { return value == 2; }), nullptr);
   EXPECT_EQ(pool.size(), 2U);
-  EXPECT_FALSE(pool.ReleaseOlderThan(IdlePool<int>::Clock::now() - 3600s));
-  EXPECT_TRUE(pool.ReleaseOlderThan(IdlePool<int>::Clock::time_point::max()));
+  EXPECT_FALSE(pool.ReleaseOlderThan(nvidia::IdlePool<int>::Clock::now() - 3600s));
+  EXPECT_TRUE(pool.ReleaseOlderThan(nvidia::IdlePool<int>::Clock::time_point::max()));
   EXPECT_EQ(pool.size(), 0U);
 }
 
 struct Pooled {
-  Pooled(IdlePool<Pooled>& home, std::atomic<int>& count) : pool(home), alive(count) { ++alive; }
+  Pooled(nvidia::IdlePool<Pooled>& home, std::atomic<int>& count) : pool(home), alive(count) {
+    ++alive;
+  }
   // This would deadlock if objects were destroyed under the lock.
   ~Pooled() {
     EXPECT_LE(pool.size(), 6U);
     --alive;
   }
 
-  IdlePool<Pooled>& pool;
+  nvidia::IdlePool<Pooled>& pool;
   std::atomic<int>& alive;
   int uses = 0;
 };
 
 TEST(IdlePool, ThreadsNeverShareAnObjectOrLoseOne) {
-  IdlePool<Pooled> pool(3);
+  nvidia::IdlePool<Pooled> pool(3);
   std::atomic<int> alive = 0;
   const auto work = [&] {
     for (int i = 0; i < 2000; ++i) {
@@ -204,14 +206,14 @@ TEST(IdlePool, ThreadsNeverShareAnObjectOrLoseOne) {
       if (!object) object = std::make_unique<Pooled>(pool, alive);
       EXPECT_LE(++object->uses, 5);
       pool.Put(std::move(object));
-      if (i % 100 == 0) pool.ReleaseOlderThan(IdlePool<Pooled>::Clock::now());
+      if (i % 100 == 0) pool.ReleaseOlderThan(nvidia::IdlePool<Pooled>::Clock::now());
     }
   };
   std::thread threads[] = {std::thread(work), std::thread(work), std::thread(work)};
   for (std::thread& thread : threads) thread.join();
   EXPECT_EQ(alive, static_cast<int>(pool.size()));
   EXPECT_LE(alive, 3);
-  pool.ReleaseOlderThan(IdlePool<Pooled>::Clock::time_point::max());
+  pool.ReleaseOlderThan(nvidia::IdlePool<Pooled>::Clock::time_point::max());
   EXPECT_EQ(alive, 0);
 }
 

@@ -20,9 +20,9 @@ Failure Message(const std::string& text) {
 
 class ControlSocketTest : public testing::Test {
  protected:
-  std::pair<UniqueFd, UniqueFd> ends_ = ControlSocket::CreatePair().value();
-  std::optional<ControlSocket> near_{std::move(ends_.first)};
-  ControlSocket far_{std::move(ends_.second)};
+  std::pair<UniqueFd, UniqueFd> ends_ = control::ControlSocket::CreatePair().value();
+  std::optional<control::ControlSocket> near_{std::move(ends_.first)};
+  control::ControlSocket far_{std::move(ends_.second)};
   Failure received_;
 };
 
@@ -59,9 +59,9 @@ TEST_F(ControlSocketTest, SurvivesMessagesThatDoNotFit) {
 }
 
 TEST(Failure, KeepsTheReasonAndRepairsTheText) {
-  EXPECT_EQ(FromFailure(ToFailure(Error(kBadInput, "caf\xe9 café"))),
+  EXPECT_EQ(control::FromFailure(control::ToFailure(Error(kBadInput, "caf\xe9 café"))),
             Error(kBadInput, "caf? café"));
-  EXPECT_TRUE(Is(FromFailure(Failure()), kInternal));
+  EXPECT_TRUE(Is(control::FromFailure(Failure()), kInternal));
 }
 
 TEST(DidYouMean, NamesOnlyWhatIsNear) {

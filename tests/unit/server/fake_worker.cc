@@ -143,13 +143,13 @@ std::string KindOf(const wire::RunTask& task) {
 }
 
 // A part holds a 'v' for each frame, and an audio part "audio". A still holds its frame's number.
-absl::Status MakeOutput(const wire::RunTask& task, int index, const TaskFiles& fds,
+absl::Status MakeOutput(const wire::RunTask& task, int index, const control::TaskFiles& fds,
                         transcode::v1::TranscodeResult& result) {
-  std::string bytes = ReadAll(fds.at(kInputFile).get());
+  std::string bytes = ReadAll(fds.at(control::kInputFile).get());
   const std::string script = ScriptOf(bytes);
   const wire::OutputRequest& output = task.outputs(index);
   const std::string name = NameOr(output.name());
-  const int folder = fds.at(OutputFolderName(index)).get();
+  const int folder = fds.at(control::OutputFolderName(index)).get();
   if (name.starts_with("fail.")) return Error(kBadInput, "it cannot be made");
   if (task.has_audio_part()) return WriteNew(folder, task.audio_part().file_name(), "audio");
   const wire::VideoPart& part = task.video_part();
@@ -171,7 +171,8 @@ absl::Status MakeOutput(const wire::RunTask& task, int index, const TaskFiles& f
     return WriteNew(folder, part.file_name(), std::string(end - begin, 'v'));
   if (task.has_join()) {
     const auto read_part = [&](const std::string& file) {
-      return ReadAll(UniqueFd(openat(fds.at(kPartsFolder).get(), file.c_str(), O_RDONLY)).get());
+      return ReadAll(
+          UniqueFd(openat(fds.at(control::kPartsFolder).get(), file.c_str(), O_RDONLY)).get());
     };
     bytes.clear();
     for (const std::string& file : task.join().video_parts()) bytes += read_part(file);
@@ -222,7 +223,7 @@ class FakeWorker {
     while (Fault("hang-start")) Nap();
     wire::Event event;
     if (start.self_test() && Fault("fail-self-test")) {
-      *event.mutable_failed() = ToFailure(Error(kDeviceLost, "the self-test failed"));
+      *event.mutable_failed() = control::ToFailure(Error(kDeviceLost, "the self-test failed"));
       Send(event);
       _exit(1);
     }
@@ -260,7 +261,7 @@ class FakeWorker {
     const MutexLock lock(mutex_);
     activities_[command.id()] = activity;
     std::thread([this, command, activity,
-                 fds = FilesOf(command, std::move(descriptors))]() mutable {
+                 fds = control::FilesOf(command, std::move(descriptors))]() mutable {
       wire::Event event;
       event.set_id(command.id());
       wire::Done& done = *event.mutable_done();
@@ -269,8 +270,8 @@ class FakeWorker {
           command.has_run_task()
               ? RunTask(command.run_task(), fds, *activity, done)
               : Inspect(analyse ? command.analyse().outputs() : command.inspect().outputs(),
-                        analyse, fds.at(kInputFile).get(), done);
-      if (!status.ok()) *done.mutable_failure() = ToFailure(status);
+                        analyse, fds.at(control::kInputFile).get(), done);
+      if (!status.ok()) *done.mutable_failure() = control::ToFailure(status);
       fds.clear();
       const MutexLock ending(mutex_);
       activities_.erase(command.id());
@@ -295,12 +296,12 @@ class FakeWorker {
     return absl::OkStatus();
   }
 
-  absl::Status RunTask(const wire::RunTask& task, const TaskFiles& fds, Activity& activity,
+  absl::Status RunTask(const wire::RunTask& task, const control::TaskFiles& fds, Activity& activity,
                        wire::Done& done) const {
-    const std::string script = ScriptOf(ReadSome(fds.at(kInputFile).get(), 0));
+    const std::string script = ScriptOf(ReadSome(fds.at(control::kInputFile).get(), 0));
     // An attempt must not see what an earlier one wrote.
     const std::string scratch = task.has_video_part() || task.has_audio_part() ? "" : "scratch";
-    const int first_folder = fds.at(OutputFolderName(0)).get();
+    const int first_folder = fds.at(control::OutputFolderName(0)).get();
     if (!scratch.empty()) RETURN_IF_ERROR(WriteNew(first_folder, scratch, ""));
     Record(absl::StrCat("run ", uuid_, " ", script));
     std::string line = KindOf(task);
@@ -316,7 +317,7 @@ class FakeWorker {
 
   static constexpr int64_t kMemory = int64_t{16} << 30;
 
-  ControlSocket socket_{UniqueFd(kWorkerControlFd)};
+  control::ControlSocket socket_{UniqueFd(control::kWorkerControlFd)};
   std::string uuid_;
   bool ready_ = false;
   Mutex mutex_;

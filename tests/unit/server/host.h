@@ -13,19 +13,19 @@ namespace transcoded {
 
 // A scheduler and the leases that it has given.
 struct Host {
-  explicit Host(const std::vector<Card>& cards, double cores = 16)
+  explicit Host(const std::vector<schedule::Card>& cards, double cores = 16)
       : scheduler(cores, [this] { return now; }) {
-    scheduler.SetAvailability(kCpuDevice, Availability::kServing);
-    for (const Card& card : cards) Serve(scheduler.AddGpu(), card);
+    scheduler.SetAvailability(schedule::kCpuDevice, schedule::Availability::kServing);
+    for (const schedule::Card& card : cards) Serve(scheduler.AddGpu(), card);
   }
 
-  void Serve(DeviceIndex device, const Card& card) {
+  void Serve(schedule::DeviceIndex device, const schedule::Card& card) {
     scheduler.Describe(device, card);
-    scheduler.SetAvailability(device, Availability::kServing);
+    scheduler.SetAvailability(device, schedule::Availability::kServing);
   }
 
   void Dispatch() {
-    for (Scheduler::Decision& decision : scheduler.Dispatch()) {
+    for (schedule::Scheduler::Decision& decision : scheduler.Dispatch()) {
       ASSERT_FALSE(leases.contains(decision.task) || refusals.contains(decision.task));
       if (decision.lease.ok()) {
         leases.emplace(decision.task, *std::move(decision.lease));
@@ -35,28 +35,28 @@ struct Host {
     }
   }
 
-  TaskId Submit(Demand demand) {
+  schedule::TaskId Submit(schedule::Demand demand) {
     scheduler.Enqueue(++last, std::move(demand));
     Dispatch();
     return last;
   }
 
   // -1 while it is not running.
-  DeviceIndex Where(TaskId task) const {
+  schedule::DeviceIndex Where(schedule::TaskId task) const {
     return leases.contains(task) ? leases.at(task).placement().device : -1;
   }
-  DeviceIndex Place(Demand demand) { return Where(Submit(std::move(demand))); }
+  schedule::DeviceIndex Place(schedule::Demand demand) { return Where(Submit(std::move(demand))); }
 
-  void End(TaskId task) {
+  void End(schedule::TaskId task) {
     leases.erase(task);
     Dispatch();
   }
 
   Seconds now = 100;
-  TaskId last = 0;
-  Scheduler scheduler;
-  std::map<TaskId, Lease> leases;
-  std::map<TaskId, absl::Status> refusals;
+  schedule::TaskId last = 0;
+  schedule::Scheduler scheduler;
+  std::map<schedule::TaskId, schedule::Lease> leases;
+  std::map<schedule::TaskId, absl::Status> refusals;
 };
 
 }  // namespace transcoded

@@ -29,7 +29,7 @@ TEST(HostMemory, TakesTheLeastRoomOfTheMachineAndEitherVersionOfCgroups) {
   dir.Write("fs/memory/memory.oom_control", "oom_kill_disable 0\nunder_oom 0\noom_kill 4\n");
   const auto read = [&](const char* membership) {
     dir.Write("proc/self/cgroup", membership);
-    const HostMemory memory(dir / "proc", dir / "fs");
+    const system::HostMemory memory(dir / "proc", dir / "fs");
     return std::pair<int, int>(memory.Available().value(), memory.Kills().value());
   };
   EXPECT_EQ(read("0::/pod/box\n"), std::pair(3000, 2));
@@ -42,21 +42,21 @@ TEST(HostMemory, TakesTheLeastRoomOfTheMachineAndEitherVersionOfCgroups) {
 TEST(HostMemory, TasksTakeTurnsAndALargeOneIsNotOvertaken) {
   Host host({}, 64);
   host.scheduler.ObserveHostMemory(4 * kGibibyte);
-  const TaskId first = host.Submit({.work = Video(60, "h264", 2160), .threads = 2});
-  const TaskId too_large = host.Submit({Video(60, "h264", 4320)});
-  const TaskId small = host.Submit({Video(60, "h264", 360)});
+  const schedule::TaskId first = host.Submit({.work = Video(60, "h264", 2160), .threads = 2});
+  const schedule::TaskId too_large = host.Submit({Video(60, "h264", 4320)});
+  const schedule::TaskId small = host.Submit({Video(60, "h264", 360)});
   EXPECT_EQ(host.leases.size(), 1);
   host.End(first);
   EXPECT_EQ(host.leases.at(too_large).placement().cpu_threads, 1);
   EXPECT_EQ(host.Where(small), -1);
   host.End(too_large);
-  EXPECT_EQ(host.Where(small), kCpuDevice);
+  EXPECT_EQ(host.Where(small), schedule::kCpuDevice);
 }
 
 TEST(HostMemory, OnlyOthersUseShrinksTheBudget) {
   Host host({}, 64);
   host.scheduler.ObserveHostMemory(8 * kGibibyte);
-  const Demand demand{.work = Video(60, "h264", 2160), .threads = 2};
+  const schedule::Demand demand{.work = Video(60, "h264", 2160), .threads = 2};
   const int64_t own = host.leases.at(host.Submit(demand)).host_bytes();
   const int64_t budget = host.scheduler.machine().host_memory.budget;
   host.now += 10;
@@ -70,10 +70,11 @@ TEST(HostMemory, ATaskThatMustOutwaitAStalledOneHoldsNoOtherBack) {
   Host host({}, 64);
   host.scheduler.ObserveHostMemory(4 * kGibibyte);
   host.leases.at(host.Submit({.work = Video(60, "h264", 2160), .threads = 2})).SetStalled(true);
-  const TaskId too_large = host.Submit({.work = Video(60, "h264", 4320), .preemptions = 1});
+  const schedule::TaskId too_large =
+      host.Submit({.work = Video(60, "h264", 4320), .preemptions = 1});
   EXPECT_EQ(host.Place({Video(60, "h264", 360)}), -1);
   host.now += 6;
-  EXPECT_EQ(host.Place({Video(60, "h264", 360)}), kCpuDevice);
+  EXPECT_EQ(host.Place({Video(60, "h264", 360)}), schedule::kCpuDevice);
   EXPECT_TRUE(host.scheduler.IsBypassed(too_large));
 }
 
@@ -88,11 +89,12 @@ TEST(HostMemory, AJobHasNoMorePartsAtOnceThanFit) {
 }
 
 TEST(HostMemory, AKillIsNotBlamedOnTheInput) {
-  RetryPolicy policy(60);
-  Demand demand{Video(60)};
+  jobs::RetryPolicy policy(60);
+  schedule::Demand demand{Video(60)};
   const auto kill = [&](bool alone) {
     return policy
-        .Next({.status = Error(kDeviceLost, ""), .memory_kill = MemoryKill{alone, 1.5}}, demand, 0)
+        .Next({.status = Error(kDeviceLost, ""), .memory_kill = fleet::MemoryKill{alone, 1.5}},
+              demand, 0)
         .status();
   };
   for (int i = 0; i < 4; ++i) EXPECT_TRUE(kill(/*alone=*/false).ok());

@@ -16,6 +16,8 @@
 namespace transcoded {
 namespace {
 
+namespace stored = transcode::store;
+
 using FileNames = std::set<std::string>;
 
 class OutputsTest : public testing::Test, protected TestDaemon {
@@ -122,7 +124,7 @@ TEST_F(OutputsTest, AnAnalysisMayRuleOutTheSplit) {
 }
 
 // Loses its lease once it has stored this many tasks.
-struct MemoryStore final : CheckpointStore {
+struct MemoryStore final : jobs::CheckpointStore {
   absl::Status TrySave(const stored::Checkpoint& checkpoint) override { return Save(checkpoint); }
   absl::Status Save(const stored::Checkpoint& checkpoint) override {
     saved = checkpoint;
@@ -136,21 +138,21 @@ struct MemoryStore final : CheckpointStore {
 TEST_F(OutputsTest, ADurableJobIsAnalysedOnceAndKeepsItsTasks) {
   v1::TranscodeStart start = To({"a.mp4", "other/%d.jpg", "c.jpg"});
   start.set_input_path(dir.Write("root/in.ts", "long-ts"));
-  const Services services{*fleet, roots, *state, limits};
+  const jobs::Services services{*fleet, roots, *state, limits};
   MemoryStore store;
   const auto attempt = [&](int number) {
-    JobWorkspaces workspaces(number);
+    jobs::JobWorkspaces workspaces(number);
     for (const char* name : {"0", "1", "2"}) {
-      UniqueFd parent = OpenFolder(AT_FDCWD, dir / "root");
-      UniqueFd folder = OpenOrMakeFolder(parent.get(), name, "").value();
-      workspaces.Add(
-          Workspace::Durable(*state, std::move(parent), std::move(folder), /*spooled=*/false));
+      UniqueFd parent = storage::OpenFolder(AT_FDCWD, dir / "root");
+      UniqueFd folder = storage::OpenOrMakeFolder(parent.get(), name, "").value();
+      workspaces.Add(storage::Workspace::Durable(*state, std::move(parent), std::move(folder),
+                                                 /*spooled=*/false));
     }
     FakeClient client;
-    transcoded::Call call(client, Waker::Create().value(), /*client_timeout=*/60, "");
-    Job job = Job::Create(services, call, start).value();
-    Journal journal(store.saved, store);
-    return RunFileJob(job, workspaces, journal);
+    jobs::Call call(client, system::Waker::Create().value(), /*client_timeout=*/60, "");
+    jobs::Job job = jobs::Job::Create(services, call, start).value();
+    jobs::Journal journal(store.saved, store);
+    return jobs::RunFileJob(job, workspaces, journal);
   };
   // Three parts, the audio and the single still.
   store.last_task = 5;
@@ -206,7 +208,7 @@ TEST_F(OutputsTest, EveryRuleHoldsForAFurtherOne) {
   EXPECT_EQ(end([](auto&, auto& also) { also.mutable_spec()->mutable_start()->set_seconds(1); }),
             "INVALID_SPEC");
   EXPECT_EQ(end([](auto&, auto& also) {
-              for (int i = 0; i < kMaxEncodes; ++i) also.mutable_spec()->add_renditions();
+              for (int i = 0; i < schedule::kMaxEncodes; ++i) also.mutable_spec()->add_renditions();
             }),
             "INVALID_SPEC");
   EXPECT_EQ(dir.List("root"), FileNames({"in.mp4", "other"}));
@@ -227,12 +229,12 @@ TEST(Request, FurtherOutputsTakeTheJobsFieldsAndHideTheirSecrets) {
   start.mutable_spec()->set_program(2);
   start.mutable_spec()->set_frame_rate(10);
   start.add_also()->set_output_url("https://user:secret@a.test/b%20c.mp4?key=secret");
-  const JobOutput further = OutputsOf(start).at(1);
+  const jobs::JobOutput further = jobs::OutputsOf(start).at(1);
   EXPECT_EQ(further.name, "b c.mp4");
   EXPECT_EQ(further.spec.duration().seconds(), 5);
   EXPECT_EQ(further.spec.program(), 2);
   EXPECT_EQ(further.spec.frame_rate(), 0);
-  EXPECT_EQ(Redacted(start).also(0).output_url(), "https://a.test/b%20c.mp4");
+  EXPECT_EQ(jobs::Redacted(start).also(0).output_url(), "https://a.test/b%20c.mp4");
 }
 
 }  // namespace

@@ -11,10 +11,10 @@ namespace transcoded {
 namespace {
 
 using Ids = std::vector<uint64_t>;
-using enum Watchdog::Activity;
+using enum fleet::Watchdog::Activity;
 
 TEST(Watchdog, BlamesOnlyTasksThatStoodStill) {
-  Watchdog watchdog(10, 100);
+  fleet::Watchdog watchdog(10, 100);
   for (const uint64_t id : {1, 2, 3, 4, 5}) watchdog.Watch(id, 0);
   watchdog.Cancelled(5);
   for (int now = 1; now <= 11; ++now) {
@@ -29,7 +29,7 @@ TEST(Watchdog, BlamesOnlyTasksThatStoodStill) {
 }
 
 TEST(Watchdog, ALongSoftwareStepIsNotHeldAgainstTheNextStep) {
-  Watchdog watchdog(10, 100);
+  fleet::Watchdog watchdog(10, 100);
   watchdog.Watch(1, 0);
   watchdog.Report(1, 0, kEncodingInSoftware, 1);
   EXPECT_EQ(watchdog.Stalled(101), Ids({1}));
@@ -38,7 +38,7 @@ TEST(Watchdog, ALongSoftwareStepIsNotHeldAgainstTheNextStep) {
 }
 
 TEST(DeviceHealth, CountsRecentLossesThatNoInputAnswersFor) {
-  DeviceHealth health(3, 5);
+  fleet::DeviceHealth health(3, 5);
   EXPECT_FALSE(health.WorkerLost(0));
   EXPECT_FALSE(health.WorkerLost(1000));
   EXPECT_FALSE(health.WorkerLost(1001));
@@ -48,7 +48,7 @@ TEST(DeviceHealth, CountsRecentLossesThatNoInputAnswersFor) {
 }
 
 TEST(DeviceHealth, QuarantinesGrowUntilTheCardHasBehaved) {
-  DeviceHealth health(3, 5);
+  fleet::DeviceHealth health(3, 5);
   EXPECT_EQ(health.Quarantine(0), 5);
   EXPECT_EQ(health.Quarantine(6), 10);
   for (int i = 0; i < 10; ++i) health.Quarantine(20);
@@ -56,74 +56,77 @@ TEST(DeviceHealth, QuarantinesGrowUntilTheCardHasBehaved) {
   EXPECT_EQ(health.Quarantine(10'000), 5);
 }
 
-AttemptFailure Death(DeviceIndex device) { return {Error(kDeviceLost, "died"), device, 1, true}; }
+jobs::AttemptFailure Death(schedule::DeviceIndex device) {
+  return {Error(kDeviceLost, "died"), device, 1, true};
+}
 
 TEST(RetryPolicy, AKillerRunsAloneThenOnTheCpuThenFails) {
-  RetryPolicy policy(60);
-  Demand demand;
+  jobs::RetryPolicy policy(60);
+  schedule::Demand demand;
   EXPECT_TRUE(policy.Next(Death(1), demand, 0).ok());
   EXPECT_TRUE(demand.own_worker);
   EXPECT_EQ(policy.TakeDeviceToForgive(), std::nullopt);
   EXPECT_TRUE(policy.Next(Death(2), demand, 0).ok());
-  EXPECT_EQ(demand.device, kCpuDevice);
+  EXPECT_EQ(demand.device, schedule::kCpuDevice);
   EXPECT_EQ(policy.TakeDeviceToForgive(), 1);
-  EXPECT_TRUE(Is(policy.Next(Death(kCpuDevice), demand, 0).status(), kInputKillsWorker));
+  EXPECT_TRUE(Is(policy.Next(Death(schedule::kCpuDevice), demand, 0).status(), kInputKillsWorker));
   EXPECT_EQ(policy.TakeDeviceToForgive(), std::nullopt);
 }
 
 TEST(RetryPolicy, ABystanderIsNotCharged) {
-  RetryPolicy policy(60);
-  Demand demand;
+  jobs::RetryPolicy policy(60);
+  schedule::Demand demand;
   for (int i = 0; i < 5; ++i) EXPECT_TRUE(policy.Next({Error(kDeviceLost, ""), 1}, demand, 0).ok());
   EXPECT_FALSE(demand.own_worker);
 }
 
 TEST(RetryPolicy, ALiveKillerMovesThenRunsAloneThenOnTheCpuThenFails) {
-  RetryPolicy policy(60);
-  Demand demand{.live = true};
+  jobs::RetryPolicy policy(60);
+  schedule::Demand demand{.live = true};
   EXPECT_TRUE(policy.Next(Death(1), demand, 0).ok());
   EXPECT_FALSE(demand.own_worker);
   EXPECT_EQ(demand.avoid, std::vector{1});
   EXPECT_TRUE(policy.Next(Death(2), demand, 0).ok());
   EXPECT_TRUE(demand.own_worker);
   EXPECT_TRUE(policy.Next(Death(1), demand, 0).ok());
-  EXPECT_EQ(demand.device, kCpuDevice);
-  EXPECT_TRUE(Is(policy.Next(Death(kCpuDevice), demand, 0).status(), kInputKillsWorker));
+  EXPECT_EQ(demand.device, schedule::kCpuDevice);
+  EXPECT_TRUE(Is(policy.Next(Death(schedule::kCpuDevice), demand, 0).status(), kInputKillsWorker));
   EXPECT_EQ(policy.TakeDeviceToForgive(), 1);
 }
 
 TEST(RetryPolicy, OnlyAStreamThatIsOnAirWaitsForRoom) {
   for (const bool on_air : {false, true}) {
-    Demand demand{.live = true};
-    const AttemptFailure full{.status = Error(kNoCapacity, ""), .on_air = on_air};
-    EXPECT_EQ(RetryPolicy(60).Next(full, demand, 0).ok(), on_air);
+    schedule::Demand demand{.live = true};
+    const jobs::AttemptFailure full{.status = Error(kNoCapacity, ""), .on_air = on_air};
+    EXPECT_EQ(jobs::RetryPolicy(60).Next(full, demand, 0).ok(), on_air);
     EXPECT_EQ(demand.device.has_value(), on_air);
   }
 }
 
 TEST(RetryPolicy, BadInputIsFinal) {
-  Demand demand;
-  EXPECT_TRUE(Is(RetryPolicy(60).Next({Error(kBadInput, ""), 1}, demand, 0).status(), kBadInput));
+  schedule::Demand demand;
+  EXPECT_TRUE(
+      Is(jobs::RetryPolicy(60).Next({Error(kBadInput, ""), 1}, demand, 0).status(), kBadInput));
 }
 
 TEST(RetryPolicy, AFullCardIsWaitedForUntilTheTimeout) {
-  const AttemptFailure full{Error(kOutOfDeviceMemory, "full"), 1};
+  const jobs::AttemptFailure full{Error(kOutOfDeviceMemory, "full"), 1};
   for (const bool named : {false, true}) {
-    RetryPolicy policy(60);
-    Demand demand;
+    jobs::RetryPolicy policy(60);
+    schedule::Demand demand;
     if (named) demand.device = 1;
     for (int now = 0; now < 60; ++now) EXPECT_TRUE(policy.Next(full, demand, now).ok());
     EXPECT_EQ(policy.Next(full, demand, 61).ok(), !named);
-    EXPECT_EQ(demand.device, named ? 1 : kCpuDevice);
+    EXPECT_EQ(demand.device, named ? 1 : schedule::kCpuDevice);
   }
 }
 
 TEST(RetryPolicy, MoreRenditionsThanSessionsSpillIntoSoftware) {
-  RetryPolicy policy(60);
-  Demand demand;
-  const AttemptFailure refused{Error(kNoEncoderSession, ""), 1, 4, false, true};
+  jobs::RetryPolicy policy(60);
+  schedule::Demand demand;
+  const jobs::AttemptFailure refused{Error(kNoEncoderSession, ""), 1, 4, false, true};
   EXPECT_TRUE(policy.Next(refused, demand, 0).ok());
-  EXPECT_EQ(demand.max_sessions, kMaxEncodes);
+  EXPECT_EQ(demand.max_sessions, schedule::kMaxEncodes);
   EXPECT_TRUE(policy.Next(refused, demand, 1).ok());
   EXPECT_EQ(demand.max_sessions, 3);
 }

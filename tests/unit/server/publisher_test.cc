@@ -15,6 +15,8 @@
 namespace transcoded {
 namespace {
 
+namespace stored = transcode::store;
+
 class PublisherTest : public testing::Test, protected TestDaemon {
  protected:
   using Listing = std::set<std::string>;
@@ -25,10 +27,11 @@ class PublisherTest : public testing::Test, protected TestDaemon {
     start_.set_output_path(dir / ("root/" + outputs[0].back()));
     for (size_t i = 1; i < outputs.size(); ++i)
       start_.add_also()->set_output_path(dir / ("root/" + outputs[i].back()));
-    services_.emplace(Services{*fleet, roots, *state, limits});
-    publisher_ = JobPublisher::Open({*services_, call_, start_}, OutputsOf(start_)).value();
+    services_.emplace(jobs::Services{*fleet, roots, *state, limits});
+    publisher_ =
+        jobs::JobPublisher::Open({*services_, call_, start_}, jobs::OutputsOf(start_)).value();
     for (int i = 0; i < std::ssize(outputs); ++i) {
-      workspaces_.Add(Workspace::Temporary(*state, publisher_[i].folder()).value());
+      workspaces_.Add(storage::Workspace::Temporary(*state, publisher_[i].folder()).value());
       const UniqueFd folder = workspaces_[i].MakeFolder("done").value();
       files_.emplace_back().set_folder("done");
       for (const std::string& name : outputs[i]) {
@@ -40,16 +43,16 @@ class PublisherTest : public testing::Test, protected TestDaemon {
 
   // The workspaces are gone afterwards.
   absl::Status Publish() {
-    Journal journal;
-    return publisher_.Publish(JobWorkspaces(std::move(workspaces_)), files_, {}, journal);
+    jobs::Journal journal;
+    return publisher_.Publish(jobs::JobWorkspaces(std::move(workspaces_)), files_, {}, journal);
   }
 
   FakeClient client_;
-  transcoded::Call call_{client_, Waker::Create().value(), /*client_timeout=*/60, ""};
+  jobs::Call call_{client_, system::Waker::Create().value(), /*client_timeout=*/60, ""};
   v1::TranscodeStart start_;
-  std::optional<Services> services_;
-  JobPublisher publisher_;
-  JobWorkspaces workspaces_;
+  std::optional<jobs::Services> services_;
+  jobs::JobPublisher publisher_;
+  jobs::JobWorkspaces workspaces_;
   std::vector<stored::StagedOutput> files_;
 };
 
@@ -97,7 +100,8 @@ TEST_F(PublisherTest, ACommitThatFailsTakesBackTheOthers) {
 
 TEST_F(PublisherTest, UndoingSparesAFileThatAnotherHasPutThereSince) {
   Finish({{"a.mp4"}, {"b.mp4"}});
-  const auto publisher = OpenPublisher({*services_, call_, start_}, OutputsOf(start_)[0]).value();
+  const auto publisher =
+      jobs::OpenPublisher({*services_, call_, start_}, jobs::OutputsOf(start_)[0]).value();
   const stored::StagedOutput staged = publisher->Stage(workspaces_[0], files_[0]).value();
   ASSERT_TRUE(publisher->Commit(workspaces_[0], staged).ok());
   std::filesystem::rename(dir.Write("root/theirs", "theirs"), dir / "root/a.mp4");

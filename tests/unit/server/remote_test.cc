@@ -9,7 +9,7 @@ namespace transcoded {
 namespace {
 
 bool Allows(const char* pattern, const char* url) {
-  AllowList list;
+  remote::AllowList list;
   EXPECT_TRUE(list.Add(pattern).ok()) << pattern;
   const absl::StatusOr<UrlParts> parts = UrlParts::Parse(url);
   return parts.ok() && list.Check(*parts).ok();
@@ -47,7 +47,7 @@ TEST(AllowList, MatchesNamesPortsAndAddresses) {
 TEST(AllowList, RefusesWhatIsNotAHost) {
   for (const char* pattern : {"", ":80", "a:0", "a:65536", "a/b", "a.*.test", "*test", "*.",
                               ".test", "*.2.1", "192.0.2.0/33", "[::1", "[:::]", "http://a.test"}) {
-    EXPECT_FALSE(AllowList().Add(pattern).ok()) << pattern;
+    EXPECT_FALSE(remote::AllowList().Add(pattern).ok()) << pattern;
   }
 }
 
@@ -63,8 +63,8 @@ TEST(Url, RedactsSecrets) {
   EXPECT_EQ(RedactWebhookUrl("https://a.test/hooks/secret"), "https://a.test/...");
 }
 
-std::string ObjectUrl(const S3Options& options, const char* bucket) {
-  const UrlParts url = S3ObjectUrl(options, bucket, "a b/é+.mp4").value();
+std::string ObjectUrl(const remote::S3Options& options, const char* bucket) {
+  const UrlParts url = remote::S3ObjectUrl(options, bucket, "a b/é+.mp4").value();
   return url.Origin() + url.path;
 }
 
@@ -78,10 +78,10 @@ TEST(S3, PutsTheBucketInTheHostOrThePath) {
 
 // The worked example of Amazon's documentation.
 TEST(S3, PresignsAsAmazonDoes) {
-  Presigner presigner{{"AKIAIOSFODNN7EXAMPLE", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"},
-                      "us-east-1",
-                      absl::FromCivil(absl::CivilDay(2013, 5, 24), absl::UTCTimeZone()),
-                      absl::Hours(24)};
+  remote::Presigner presigner{{"AKIAIOSFODNN7EXAMPLE", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"},
+                              "us-east-1",
+                              absl::FromCivil(absl::CivilDay(2013, 5, 24), absl::UTCTimeZone()),
+                              absl::Hours(24)};
   const UrlParts url = UrlParts::Parse("https://examplebucket.s3.amazonaws.com/test.txt").value();
   EXPECT_TRUE(absl::EndsWith(presigner.Sign("GET", url, {}).value().query,
                              "=aeeed9bbccd4d02ee5c0109b86d86835f995330da4c265957d157751f604d404"));
@@ -91,25 +91,28 @@ TEST(S3, PresignsAsAmazonDoes) {
 }
 
 TEST(RemoteObject, NamesItsSiblings) {
-  RemoteOptions options;
+  remote::RemoteOptions options;
   ASSERT_TRUE(options.network.hosts.Add("a.test").ok());
-  const auto object = RemoteObject::Parse(options, "http://a.test/o/dir%2F%C3%A9+%05d.jpg?k=1");
+  const auto object =
+      remote::RemoteObject::Parse(options, "http://a.test/o/dir%2F%C3%A9+%05d.jpg?k=1");
   EXPECT_EQ(object.value().name(), "é+%05d.jpg");
   const UrlParts url = object->Sibling("é+00001.jpg").UrlFor("PUT").value();
   EXPECT_EQ(url.path + "?" + url.query, "/o/dir%2F%C3%A9%2B00001.jpg?k=1");
 }
 
 TEST(Replies, AreReadAsXml) {
-  const char* reply = "<?xml version='1.0'?>\n  <R xmlns='s3'><UploadId a='1'>x&amp;y</UploadId></R>";
-  EXPECT_EQ(XmlElement(reply, "UploadId"), "x&y");
-  EXPECT_FALSE(HasXmlElement(reply, "Error"));
-  EXPECT_TRUE(HasXmlElement("  \n<?xml version='1.0'?>\n<Error><Code>SlowDown</Code><Mess", "Error"));
-  EXPECT_EQ(XmlElement("not XML", "Code"), "");
+  const char* reply =
+      "<?xml version='1.0'?>\n  <R xmlns='s3'><UploadId a='1'>x&amp;y</UploadId></R>";
+  EXPECT_EQ(remote::XmlElement(reply, "UploadId"), "x&y");
+  EXPECT_FALSE(remote::HasXmlElement(reply, "Error"));
+  EXPECT_TRUE(remote::HasXmlElement("  \n<?xml version='1.0'?>\n<Error><Code>SlowDown</Code><Mess",
+                                    "Error"));
+  EXPECT_EQ(remote::XmlElement("not XML", "Code"), "");
 }
 
 TEST(Replies, SayWhetherToTryAgain) {
   const auto reason = [](int status, const std::string& code) {
-    return ReasonOf(ReplyFailure({status, {}, "<Code>" + code + "</Code>"}, kOutputFailed));
+    return ReasonOf(remote::ReplyFailure({status, {}, "<Code>" + code + "</Code>"}, kOutputFailed));
   };
   for (const int status : {408, 429, 500, 502, 503, 504}) {
     EXPECT_EQ(reason(status, ""), "REMOTE_UNAVAILABLE");

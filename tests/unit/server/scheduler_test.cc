@@ -17,7 +17,7 @@ constexpr Seconds kFilm = 3600;
 TEST(Scheduler, ClipsSpreadOverEveryCardEvenWithFewCores) {
   for (const auto& cards : {std::vector(4, H100()), std::vector{L4(), T4(), H100(), Rtx3060()}}) {
     Host host(cards, 2);
-    std::set<DeviceIndex> used;
+    std::set<schedule::DeviceIndex> used;
     for (int i = 0; i < 8; ++i) used.insert(host.Place({Video(2, "h264", 360, 1)}));
     used.erase(-1);
     EXPECT_EQ(used, std::set({1, 2, 3, 4}));
@@ -40,8 +40,8 @@ TEST(Scheduler, Av1WaitsForACardThatEncodesIt) {
 }
 
 TEST(Scheduler, ANamedEncoderIsUsedOrTheTaskIsRefused) {
-  Work work = Video(2);
-  work.encodes[0].named = NamedEncoder::kNvenc;
+  schedule::Work work = Video(2);
+  work.encodes[0].named = schedule::NamedEncoder::kNvenc;
   Host mixed({H100(), T4()});
   for (int i = 0; i < 20; ++i) mixed.Submit({work});
   for (const auto& [task, lease] : mixed.leases) EXPECT_EQ(lease.placement().device, 2);
@@ -52,7 +52,7 @@ TEST(Scheduler, ANamedEncoderIsUsedOrTheTaskIsRefused) {
 
 TEST(Scheduler, ALiveRenditionMustFitOnOneEngine) {
   const auto preset_for = [](int height, double rate) {
-    Work work = Video(rate / 30, "h264", height, 4);
+    schedule::Work work = Video(rate / 30, "h264", height, 4);
     work.duration = 1;
     Host host({L40s()});
     return host.leases.at(host.Submit({.work = work, .live = true}))
@@ -65,24 +65,24 @@ TEST(Scheduler, ALiveRenditionMustFitOnOneEngine) {
 
 TEST(Scheduler, TheCpuTakesOnlyWhatNoGpuCanHelpWith) {
   Host host({H100()});
-  Work work = Video(2);
+  schedule::Work work = Video(2);
   EXPECT_EQ(host.Place({work}), 1);
   work.decode.codec = "prores";
-  EXPECT_EQ(host.Place({work}), kCpuDevice);
-  host.scheduler.SetAvailability(1, Availability::kOut);
-  EXPECT_EQ(host.Place({Video(0.1)}), kCpuDevice);
+  EXPECT_EQ(host.Place({work}), schedule::kCpuDevice);
+  host.scheduler.SetAvailability(1, schedule::Availability::kOut);
+  EXPECT_EQ(host.Place({Video(0.1)}), schedule::kCpuDevice);
   EXPECT_TRUE(Is(host.refusals.at(host.Submit({Video(2), 1})), kDeviceUnavailable));
 }
 
 TEST(Scheduler, AStartingGpuIsWaitedForButNotLongUnlessNamed) {
   Host host({});
   host.scheduler.AddGpu();
-  const TaskId any = host.Submit({Video(2)});
-  const TaskId named = host.Submit({Video(2), 1});
+  const schedule::TaskId any = host.Submit({Video(2)});
+  const schedule::TaskId named = host.Submit({Video(2), 1});
   EXPECT_EQ(host.Where(any), -1);
   host.now += 6;
   host.Dispatch();
-  EXPECT_EQ(host.Where(any), kCpuDevice);
+  EXPECT_EQ(host.Where(any), schedule::kCpuDevice);
   EXPECT_EQ(host.Where(named), -1);
   host.Serve(1, T4());
   host.Dispatch();
@@ -93,25 +93,25 @@ TEST(Scheduler, WorkWaitsInOneQueueAndClipsPassFilms) {
   Host host({T4(), T4()});
   while (host.Place({Video(kFilm)}) != -1) {
   }
-  const TaskId waiting = host.last;
+  const schedule::TaskId waiting = host.last;
   for (int i = 0; i < 100; ++i) host.Submit({Video(kFilm)});
   EXPECT_NE(host.Place({Video(2)}), -1);
-  const DeviceIndex freed = host.Where(2);
+  const schedule::DeviceIndex freed = host.Where(2);
   host.End(2);
   EXPECT_EQ(host.Where(waiting), freed);
 }
 
 TEST(Scheduler, ClientsOfEqualPriorityTakeTurns) {
   Host host({T4()});
-  std::map<TaskId, char> clients;
+  std::map<schedule::TaskId, char> clients;
   for (const char client : std::string(100, 'a') + "bbcz") {
     clients[host.Submit(
         {.work = Video(kFilm), .priority = client == 'z' ? -1 : 0, .client = {client}})] = client;
   }
   std::string order;
   while (order.size() < 7) {
-    const std::set<TaskId> before(std::views::keys(host.leases).begin(),
-                                  std::views::keys(host.leases).end());
+    const std::set<schedule::TaskId> before(std::views::keys(host.leases).begin(),
+                                            std::views::keys(host.leases).end());
     host.End(*before.begin());
     for (const auto& [task, lease] : host.leases) {
       if (!before.contains(task)) order += clients[task];
@@ -122,7 +122,8 @@ TEST(Scheduler, ClientsOfEqualPriorityTakeTurns) {
 
 TEST(Scheduler, StalledTasksLeaveTheirEnginesToOthersUpToALimit) {
   Host host({L40s()});
-  const Demand remote{.work = Video(kFilm, "h264", 360), .client = "a", .remote_input = true};
+  const schedule::Demand remote{
+      .work = Video(kFilm, "h264", 360), .client = "a", .remote_input = true};
   while (host.Place(remote) != -1) host.leases.at(host.last).SetStalled(true);
   EXPECT_EQ(host.leases.size(), 32);
   EXPECT_EQ(host.scheduler.machine().devices[1].nvdec.load, 0);
@@ -144,7 +145,7 @@ TEST(Scheduler, LearnsThatACardIsSlow) {
   Host host({T4(), T4()});
   const Seconds first = host.scheduler.Preview({Video(60), 1}).value()->estimated_time;
   for (int i = 0; i < 20; ++i) {
-    const TaskId task = host.Submit({Video(60), 1});
+    const schedule::TaskId task = host.Submit({Video(60), 1});
     host.now += 3 * first;
     host.leases.at(task).Finished();
     host.End(task);
@@ -164,19 +165,19 @@ TEST(Scheduler, AvoidsOtherProgramsLoadButDoesNotMistakeItsOwnForIt) {
 
 TEST(Scheduler, LearnsTheSessionCapAcrossGeForceCards) {
   Host host({Rtx3060(), Rtx4070(), L4()});
-  for (const DeviceIndex device : {1, 2, 1}) host.Submit({Video(2), device});
+  for (const schedule::DeviceIndex device : {1, 2, 1}) host.Submit({Video(2), device});
   EXPECT_FALSE(host.leases.at(3).RefusedSession(/*idle_sessions=*/false));
   host.End(3);
   host.now += 1;
-  const TaskId waiting = host.Submit({Video(2), 2});
+  const schedule::TaskId waiting = host.Submit({Video(2), 2});
   EXPECT_EQ(host.Where(waiting), -1);
   EXPECT_EQ(host.Place({Video(2)}), 3);
   host.End(1);
   EXPECT_EQ(host.Where(waiting), 2);
 }
 
-std::vector<TaskId> Preempted(const Host& host) {
-  std::vector<TaskId> tasks;
+std::vector<schedule::TaskId> Preempted(const Host& host) {
+  std::vector<schedule::TaskId> tasks;
   for (const auto& [task, lease] : host.leases) {
     if (lease.preempted()) tasks.push_back(task);
   }
@@ -194,11 +195,11 @@ void FillSessions(Host& host) {
 TEST(Scheduler, ALiveStreamTakesASessionFromTheLeastUrgentAndYoungestTask) {
   Host host({Rtx4070()});
   FillSessions(host);
-  const TaskId batch = host.Submit({.work = Video(0.2), .priority = 100});
+  const schedule::TaskId batch = host.Submit({.work = Video(0.2), .priority = 100});
   EXPECT_TRUE(Preempted(host).empty());
-  const TaskId live = host.Submit({.work = Video(1), .live = true});
+  const schedule::TaskId live = host.Submit({.work = Video(1), .live = true});
   host.Dispatch();
-  EXPECT_EQ(Preempted(host), std::vector<TaskId>{2});
+  EXPECT_EQ(Preempted(host), std::vector<schedule::TaskId>{2});
   host.End(2);
   EXPECT_EQ(host.Where(live), 1);
   EXPECT_EQ(host.Where(batch), -1);
@@ -207,12 +208,12 @@ TEST(Scheduler, ALiveStreamTakesASessionFromTheLeastUrgentAndYoungestTask) {
 TEST(Scheduler, ALiveStreamTakesHostMemoryFromBatchWorkButNotFromAnotherStream) {
   Host host({}, 256);
   host.scheduler.ObserveHostMemory(1 << 30);
-  const TaskId batch = host.Submit({Video(60)});
-  const Demand live{.work = Video(1), .live = true};
-  const TaskId first = host.Submit(live);
+  const schedule::TaskId batch = host.Submit({Video(60)});
+  const schedule::Demand live{.work = Video(1), .live = true};
+  const schedule::TaskId first = host.Submit(live);
   EXPECT_EQ(Preempted(host), std::vector{batch});
   host.End(batch);
-  EXPECT_EQ(host.Where(first), kCpuDevice);
+  EXPECT_EQ(host.Where(first), schedule::kCpuDevice);
   EXPECT_TRUE(Is(host.refusals.at(host.Submit(live)), kNoCapacity));
   EXPECT_TRUE(Preempted(host).empty());
 }
@@ -225,12 +226,12 @@ TEST(Scheduler, ALongStalledTaskLosesItsSessionButNotToOneThatHasLostItsOwn) {
   host.Submit({.work = Video(0.2), .preemptions = 1});
   EXPECT_TRUE(Preempted(host).empty());
   host.Submit({Video(0.2)});
-  EXPECT_EQ(Preempted(host), std::vector<TaskId>{2});
+  EXPECT_EQ(Preempted(host), std::vector<schedule::TaskId>{2});
 }
 
 TEST(Scheduler, AStalledTaskGivesWayOnlyToOneAsUrgentAndOnlyAFewTimes) {
-  for (const Demand& slow :
-       {Demand{.work = Video(60), .priority = 1}, Demand{.work = Video(60), .preemptions = 3}}) {
+  for (const schedule::Demand& slow : {schedule::Demand{.work = Video(60), .priority = 1},
+                                       schedule::Demand{.work = Video(60), .preemptions = 3}}) {
     Host host({}, 256);
     host.scheduler.ObserveHostMemory(1 << 30);
     host.leases.at(host.Submit(slow)).SetStalled(true);
@@ -242,7 +243,7 @@ TEST(Scheduler, AStalledTaskGivesWayOnlyToOneAsUrgentAndOnlyAFewTimes) {
 
 TEST(Scheduler, OutOfMemoryWaitsForATaskToEnd) {
   Host host({L4()});
-  const TaskId first = host.Submit({Video(2)});
+  const schedule::TaskId first = host.Submit({Video(2)});
   host.leases.at(host.Submit({Video(2)})).RefusedMemory();
   host.End(host.last);
   EXPECT_EQ(host.Place({Video(2)}), -1);
@@ -254,8 +255,8 @@ TEST(Scheduler, LiveStreamsReserveOrAreRefusedAtOnce) {
   Host host({T4()});
   while (host.Place({Video(kFilm)}) != -1) {
   }
-  const Demand live{.work = Video(1), .live = true};
-  const TaskId first = host.last + 1;
+  const schedule::Demand live{.work = Video(1), .live = true};
+  const schedule::TaskId first = host.last + 1;
   while (host.Place(live) != -1) {
   }
   EXPECT_EQ(host.last - first, 7);  // 90% of 240 frames a second.
@@ -264,13 +265,15 @@ TEST(Scheduler, LiveStreamsReserveOrAreRefusedAtOnce) {
   EXPECT_EQ(host.Place(live), 1);
 }
 
-Demand RandomDemand(std::mt19937& random) {
+schedule::Demand RandomDemand(std::mt19937& random) {
   const char* codec = std::array{"h264", "hevc", "av1"}[random() % 3];
-  Demand demand{.work = Video(1 + random() % 40 * (random() % 8), codec, 90 << random() % 5),
-                .live = random() % 10 == 0,
-                .own_worker = random() % 10 == 0};
+  schedule::Demand demand{
+      .work = Video(1 + random() % 40 * (random() % 8), codec, 90 << random() % 5),
+      .live = random() % 10 == 0,
+      .own_worker = random() % 10 == 0};
   if (random() % 4 == 0) demand.device = random() % 5;
-  if (demand.device != kCpuDevice && random() % 10 == 0) demand.decode_device = 1 + random() % 4;
+  if (demand.device != schedule::kCpuDevice && random() % 10 == 0)
+    demand.decode_device = 1 + random() % 4;
   return demand;
 }
 
@@ -278,13 +281,15 @@ void DoSomething(Host& host, std::mt19937& random) {
   host.now += random() % 100 / 100.0;
   const uint32_t action = random() % 10;
   if (action < 5) {
-    const Demand demand = RandomDemand(random);
-    const DeviceIndex device = host.Place(demand);
+    const schedule::Demand demand = RandomDemand(random);
+    const schedule::DeviceIndex device = host.Place(demand);
     if (device == -1) return;
     EXPECT_EQ(device, demand.device.value_or(device));
-    EXPECT_EQ(host.scheduler.machine().devices[device].availability, Availability::kServing);
+    EXPECT_EQ(host.scheduler.machine().devices[device].availability,
+              schedule::Availability::kServing);
   } else if (action == 5) {
-    host.scheduler.SetAvailability(1 + random() % 4, static_cast<Availability>(random() % 3));
+    host.scheduler.SetAvailability(1 + random() % 4,
+                                   static_cast<schedule::Availability>(random() % 3));
   } else if (!host.leases.empty()) {
     const auto entry = std::next(host.leases.begin(), random() % host.leases.size());
     entry->second.SetStalled(random() % 2 == 0);
@@ -302,7 +307,8 @@ TEST(Scheduler, EveryTaskIsDecidedAndEveryLeaseComesBack) {
     Host host({T4(), H100(), Rtx3060(), Rtx4070()}, 1 + seed % 8);
     if (seed % 2 == 1) host.scheduler.ObserveHostMemory(int64_t{seed} << 26);
     for (int step = 0; step < 300; ++step) DoSomething(host, random);
-    for (int i = 1; i <= 4; ++i) host.scheduler.SetAvailability(i, Availability::kServing);
+    for (int i = 1; i <= 4; ++i)
+      host.scheduler.SetAvailability(i, schedule::Availability::kServing);
     for (size_t before = 0; host.scheduler.queued() != before || !host.leases.empty();) {
       before = host.scheduler.queued();
       host.leases.clear();
@@ -310,11 +316,11 @@ TEST(Scheduler, EveryTaskIsDecidedAndEveryLeaseComesBack) {
       host.Dispatch();
     }
     EXPECT_EQ(host.scheduler.queued(), 0);
-    const MachineLoad& machine = host.scheduler.machine();
+    const schedule::MachineLoad& machine = host.scheduler.machine();
     EXPECT_EQ(machine.cores.load + machine.capped_sessions + machine.host_memory.leased +
                   host.scheduler.preempting(),
               0);
-    for (const DeviceLoad& device : machine.devices) {
+    for (const schedule::DeviceLoad& device : machine.devices) {
       EXPECT_EQ(device.tasks + device.stalled_tasks + device.own_workers + device.sessions +
                     device.memory_bytes,
                 0);

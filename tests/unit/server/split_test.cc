@@ -12,19 +12,19 @@ namespace {
 
 constexpr Seconds kShortestPart = 10;
 
-Work ToX264(Seconds duration) { return Video(duration, "h264", 360, 1); }
+schedule::Work ToX264(Seconds duration) { return Video(duration, "h264", 360, 1); }
 
-Split Plan(Host& host, const Demand& demand) {
+schedule::Split Plan(Host& host, const schedule::Demand& demand) {
   const int max_parts = static_cast<int>(demand.work.duration / kShortestPart);
-  return host.scheduler.PlanSplit(demand, max_parts).value().value_or(Split{.parts = 0});
+  return host.scheduler.PlanSplit(demand, max_parts).value().value_or(schedule::Split{.parts = 0});
 }
 
 // Queues a job's tasks together, as the daemon does.
-Split Begin(Host& host, const Demand& demand) {
-  Split split = Plan(host, demand);
-  if (split.parts > 1) host.scheduler.Enqueue(++host.last, AudioPartOf(demand, split));
+schedule::Split Begin(Host& host, const schedule::Demand& demand) {
+  schedule::Split split = Plan(host, demand);
+  if (split.parts > 1) host.scheduler.Enqueue(++host.last, schedule::AudioPartOf(demand, split));
   for (int i = 0; i < std::min(split.parts, split.window); ++i) {
-    host.scheduler.Enqueue(++host.last, PartOf(demand, split));
+    host.scheduler.Enqueue(++host.last, schedule::PartOf(demand, split));
   }
   host.Dispatch();
   return split;
@@ -35,14 +35,14 @@ TEST(Split, ASoftwareEncoderGetsAPartOnEachCoreBesideTheAudio) {
   EXPECT_EQ(Begin(host, {ToX264(300)}).parts, 16);
   EXPECT_EQ(host.leases.size(), 17);
   for (const auto& [task, lease] : host.leases) {
-    const Placement& placement = lease.placement();
-    EXPECT_EQ(placement.cpu_threads, placement.device == kCpuDevice ? 1 : 2);
+    const schedule::Placement& placement = lease.placement();
+    EXPECT_EQ(placement.cpu_threads, placement.device == schedule::kCpuDevice ? 1 : 2);
   }
 }
 
 TEST(Split, StillsFillEveryDecoderTwice) {
   Host host({H100()});
-  Work work = Video(300, "mjpeg", 180);
+  schedule::Work work = Video(300, "mjpeg", 180);
   work.encodes[0].frames = 300;
   work.encodes[0].software_only = "no GPU writes JPEG";
   EXPECT_EQ(Begin(host, {work}).parts, 14);
@@ -52,22 +52,23 @@ TEST(Split, StillsFillEveryDecoderTwice) {
 TEST(Split, EveryEncoderGetsAPartAndACardWithoutOneGetsNone) {
   Host host({L4(), T4(), H100(), L40s()});
   EXPECT_EQ(Begin(host, {Video(300)}).parts, 6);
-  std::map<DeviceIndex, int> tasks;
+  std::map<schedule::DeviceIndex, int> tasks;
   for (const auto& [task, lease] : host.leases) ++tasks[lease.placement().device];
-  EXPECT_EQ(tasks, (std::map<DeviceIndex, int>{{kCpuDevice, 1}, {1, 2}, {2, 1}, {4, 3}}));
+  EXPECT_EQ(tasks, (std::map<schedule::DeviceIndex, int>{
+                       {schedule::kCpuDevice, 1}, {1, 2}, {2, 1}, {4, 3}}));
 }
 
 TEST(Split, LongInputsTakeWholeRoundsOfShortParts) {
   Host host({H100()});
   EXPECT_EQ(Plan(host, {ToX264(7200)}).parts, 64);
-  const Split month = Plan(host, {ToX264(30 * 86400)});
+  const schedule::Split month = Plan(host, {ToX264(30 * 86400)});
   EXPECT_EQ(month.parts, 992);
   EXPECT_EQ(month.window, 17);
 }
 
 TEST(Split, AFewPartsShareAllTheCores) {
   Host host({H100()});
-  const Split split = Plan(host, {ToX264(40)});
+  const schedule::Split split = Plan(host, {ToX264(40)});
   EXPECT_EQ(split.parts, 4);
   EXPECT_EQ(split.threads, 4);
 }
@@ -77,7 +78,7 @@ TEST(Split, ABurstOfJobsRunsWholeOnceTheMachineIsFullWithThreadsForEveryCore) {
   int whole = 0;
   for (int i = 0; i < 14; ++i) whole += Begin(host, {ToX264(60)}).parts == 1 ? 1 : 0;
   EXPECT_GE(whole, 10);
-  for (TaskId task = 1; task <= host.last - whole; ++task) host.End(task);
+  for (schedule::TaskId task = 1; task <= host.last - whole; ++task) host.End(task);
   ASSERT_EQ(host.leases.size(), whole);
   int threads = 0;
   for (const auto& [task, lease] : host.leases) threads += lease.placement().cpu_threads;
@@ -86,7 +87,7 @@ TEST(Split, ABurstOfJobsRunsWholeOnceTheMachineIsFullWithThreadsForEveryCore) {
 
 TEST(Split, QueuedWorkCountsUnlessItsPriorityIsLower) {
   Host host({L4()});
-  for (TaskId task = 1; task <= 3; ++task) host.scheduler.Enqueue(task, {Video(600)});
+  for (schedule::TaskId task = 1; task <= 3; ++task) host.scheduler.Enqueue(task, {Video(600)});
   EXPECT_EQ(Plan(host, {Video(100)}).parts, 1);
   EXPECT_EQ(Plan(host, {.work = Video(100), .priority = 1}).parts, 2);
 }
@@ -94,26 +95,26 @@ TEST(Split, QueuedWorkCountsUnlessItsPriorityIsLower) {
 TEST(Split, TheAudioAndTheJoinStartOnAFullMachine) {
   Host host({});
   for (int i = 0; i < 100; ++i)
-    host.Submit({.work = ToX264(i % 2 == 0 ? 600 : 1), .device = kCpuDevice});
-  EXPECT_EQ(host.Place(AuxiliaryOf({ToX264(600)})), kCpuDevice);
+    host.Submit({.work = ToX264(i % 2 == 0 ? 600 : 1), .device = schedule::kCpuDevice});
+  EXPECT_EQ(host.Place(schedule::AuxiliaryOf({ToX264(600)})), schedule::kCpuDevice);
 }
 
 TEST(Split, APartNeverChangesItsEncoder) {
   Host host({L4(), H100()});
-  const Demand part = PartOf({Video(300)}, Plan(host, {Video(300)}));
-  host.scheduler.SetAvailability(1, Availability::kOut);
+  const schedule::Demand part = schedule::PartOf({Video(300)}, Plan(host, {Video(300)}));
+  host.scheduler.SetAvailability(1, schedule::Availability::kOut);
   EXPECT_TRUE(Is(host.refusals.at(host.Submit(part)), kCannotSplit));
 }
 
 TEST(Split, PartsGiveWayToHigherPriority) {
   Host host({H100()});
-  const Work work = Video(36000, "h264", 90, 0);
+  const schedule::Work work = Video(36000, "h264", 90, 0);
   Begin(host, {work});
-  const TaskId parts = host.last;
-  const TaskId urgent = host.Submit({.work = Video(600, "h264", 90, 0), .priority = 1});
+  const schedule::TaskId parts = host.last;
+  const schedule::TaskId urgent = host.Submit({.work = Video(600, "h264", 90, 0), .priority = 1});
   ASSERT_EQ(host.Where(urgent), -1);
   ASSERT_EQ(host.Where(parts), -1);
-  for (TaskId task = 1; task < parts && host.Where(urgent) == -1; ++task) {
+  for (schedule::TaskId task = 1; task < parts && host.Where(urgent) == -1; ++task) {
     EXPECT_EQ(host.Where(parts), -1);
     host.End(task);
   }

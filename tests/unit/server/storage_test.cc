@@ -25,9 +25,10 @@ class StorageTest : public testing::Test {
   TempDir dir_;
   std::string inside_ = dir_.Write("root/in.mp4", "media");
   std::string outside_ = dir_.Write("root2/secret.mp4", "secret");
-  MediaRoots roots_ = MediaRoots::Create({dir_ / "root/"}).value();
-  std::unique_ptr<StateDir> state_ = StateDir::Open(dir_ / "state", {100, 0}).value();
-  OutputFolder folder_ = roots_.OpenFolderOf(dir_ / "root/out.mp4").value();
+  storage::MediaRoots roots_ = storage::MediaRoots::Create({dir_ / "root/"}).value();
+  std::unique_ptr<storage::StateDir> state_ =
+      storage::StateDir::Open(dir_ / "state", {100, 0}).value();
+  storage::OutputFolder folder_ = roots_.OpenFolderOf(dir_ / "root/out.mp4").value();
 };
 
 TEST_F(StorageTest, PathsCannotLeaveARoot) {
@@ -68,17 +69,17 @@ TEST_F(StorageTest, OutputReplacesNeitherTheInputNorAFolder) {
   fs::create_directory(dir_ / "root/folder.mp4");
   const UniqueFd input = roots_.OpenInput(inside_).value();
   for (const char* name : {"in.mp4", "hard.mp4", "soft.mp4"}) {
-    EXPECT_TRUE(Is(CheckReplaceable(folder_, name, input.get()), kInvalidSpec)) << name;
+    EXPECT_TRUE(Is(storage::CheckReplaceable(folder_, name, input.get()), kInvalidSpec)) << name;
   }
-  EXPECT_TRUE(Is(CheckReplaceable(folder_, "folder.mp4", input.get()), kOutputFailed));
-  EXPECT_TRUE(CheckReplaceable(folder_, "new.mp4", input.get()).ok());
+  EXPECT_TRUE(Is(storage::CheckReplaceable(folder_, "folder.mp4", input.get()), kOutputFailed));
+  EXPECT_TRUE(storage::CheckReplaceable(folder_, "new.mp4", input.get()).ok());
 }
 
 TEST_F(StorageTest, ATemporaryWorkspaceIsChargedForAllThatItHoldsAndThenGoes) {
   {
-    const auto beside = Workspace::Temporary(*state_, &folder_).value();
+    const auto beside = storage::Workspace::Temporary(*state_, &folder_).value();
     dir_.Write("root/" + *dir_.List("state/staging").begin() + "/scratch/unwanted");
-    const auto spooled = Workspace::Temporary(*state_, nullptr).value();
+    const auto spooled = storage::Workspace::Temporary(*state_, nullptr).value();
     const std::string hidden = "state/spool/" + *dir_.List("state/spool").begin();
     dir_.Write(hidden + "/part", std::string(60, 'x'));
     EXPECT_TRUE(spooled->ChargeQuota(/*finished=*/true).ok());
@@ -96,18 +97,18 @@ TEST_F(StorageTest, TheSweepRemovesOnlyWhatACrashLeft) {
   fs::create_symlink(dir_ / "gone/.transcoded-2", dir_ / "state/staging/.transcoded-2");
   dir_.Write("state/spool/.transcoded-3/partial.mp4");
   dir_.Write("state/spool/not-ours");
-  EXPECT_FALSE(StateDir::Open(dir_ / "state", {}).ok());
+  EXPECT_FALSE(storage::StateDir::Open(dir_ / "state", {}).ok());
   state_.reset();
-  EXPECT_TRUE(StateDir::Open(dir_ / "state", {}).ok());
+  EXPECT_TRUE(storage::StateDir::Open(dir_ / "state", {}).ok());
   EXPECT_EQ(dir_.List("root"), Names({"in.mp4"}));
   EXPECT_EQ(dir_.List("state/staging"), Names());
   EXPECT_EQ(dir_.List("state/spool"), Names({"not-ours"}));
 }
 
 TEST_F(StorageTest, UploadsShareTheQuotaAndGiveItBack) {
-  Upload second(*state_);
+  storage::Upload second(*state_);
   {
-    Upload first(*state_);
+    storage::Upload first(*state_);
     EXPECT_TRUE(first.Append(std::string(60, 'x')).ok());
     EXPECT_TRUE(Is(second.Append(std::string(60, 'x')), kDiskFull));
   }
@@ -121,9 +122,9 @@ TEST(CgroupCpuLimit, TakesTheTightestQuotaOfEitherVersion) {
   dir.Write("fs/pod/box/cpu.max", "max 100000\n");
   dir.Write("fs/cpu,cpuacct/cpu.cfs_quota_us", "150000\n");
   dir.Write("fs/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
-  EXPECT_EQ(CgroupCpuLimit(dir.Write("v2", "0::/pod/box\n"), dir / "fs"), 2.5);
-  EXPECT_EQ(CgroupCpuLimit(dir.Write("v1", "3:cpu,cpuacct:/docker/a\n"), dir / "fs"), 1.5);
-  EXPECT_EQ(CgroupCpuLimit(dir.Write("free", "0::/\n"), dir / "fs"), std::nullopt);
+  EXPECT_EQ(system::CgroupCpuLimit(dir.Write("v2", "0::/pod/box\n"), dir / "fs"), 2.5);
+  EXPECT_EQ(system::CgroupCpuLimit(dir.Write("v1", "3:cpu,cpuacct:/docker/a\n"), dir / "fs"), 1.5);
+  EXPECT_EQ(system::CgroupCpuLimit(dir.Write("free", "0::/\n"), dir / "fs"), std::nullopt);
 }
 
 }  // namespace

@@ -92,8 +92,8 @@ TestDaemon::TestDaemon() {
   signal(SIGPIPE, SIG_IGN);
   setenv("FAKE_MACHINE", (dir / "").c_str(), /*overwrite=*/1);
   std::filesystem::create_directory(dir / "root");
-  roots = MediaRoots::Create({dir / "root"}).value();
-  state = StateDir::Open(dir / "state", {.min_free_bytes = 0}).value();
+  roots = storage::MediaRoots::Create({dir / "root"}).value();
+  state = storage::StateDir::Open(dir / "state", {.min_free_bytes = 0}).value();
   options = {.worker_program =
                  std::filesystem::read_symlink("/proc/self/exe").replace_filename("fake_worker"),
              .cores = 4,
@@ -108,8 +108,8 @@ TestDaemon::~TestDaemon() {
 
 void TestDaemon::Start(int gpus) {
   dir.Write("gpus", std::to_string(gpus));
-  fleet = Fleet::Start(options).value();
-  fleet->AddGpus(DiscoverGpus(options, {}, /*interrupt=*/-1).value());
+  fleet = fleet::Fleet::Start(options).value();
+  fleet->AddGpus(fleet::DiscoverGpus(options, {}, /*interrupt=*/-1).value());
 }
 
 std::shared_ptr<FakeClient> TestDaemon::Call(const std::string& upload, v1::TranscodeStart start,
@@ -123,7 +123,7 @@ std::shared_ptr<FakeClient> TestDaemon::Call(const std::string& upload, v1::Tran
   client->Send(upload);
   const absl::Status launched = threads_.Launch(client->waker_, [this, client] {
     const absl::Status status =
-        ServeTranscode({*fleet, roots, *state, limits}, *client, client->waker_);
+        jobs::ServeTranscode({*fleet, roots, *state, limits}, *client, client->waker_);
     const MutexLock lock(client->mutex_);
     client->status_ = status;
   });

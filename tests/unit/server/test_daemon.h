@@ -17,11 +17,13 @@
 
 namespace transcoded {
 
+namespace v1 = transcode::v1;
+
 // Waits, under a generous deadline, and returns whether the condition came true.
 bool Eventually(const std::function<bool()>& condition);
 
 // A client without a transport. Thread-safe.
-class FakeClient : public Caller {
+class FakeClient : public jobs::Caller {
  public:
   void Send(const std::string& bytes);
   void Cancel();
@@ -42,7 +44,7 @@ class FakeClient : public Caller {
  private:
   friend class TestDaemon;
 
-  const std::shared_ptr<Waker> waker_ = Waker::Create().value();
+  const std::shared_ptr<system::Waker> waker_ = system::Waker::Create().value();
   mutable Mutex mutex_;
   std::deque<v1::TranscodeRequest> requests_ GUARDED_BY(mutex_);
   bool closed_ GUARDED_BY(mutex_) = false;
@@ -71,14 +73,14 @@ class TestDaemon {
   void Clear(const std::string& fault) const { std::filesystem::remove(dir / fault); }
 
   TempDir dir;
-  FleetOptions options;
-  JobLimits limits;
-  MediaRoots roots;
-  std::unique_ptr<StateDir> state;
-  std::unique_ptr<Fleet> fleet;
+  fleet::FleetOptions options;
+  jobs::JobLimits limits;
+  storage::MediaRoots roots;
+  std::unique_ptr<storage::StateDir> state;
+  std::unique_ptr<fleet::Fleet> fleet;
 
  private:
-  CallThreads threads_{1000};
+  jobs::CallThreads threads_{1000};
   std::vector<std::shared_ptr<FakeClient>> clients_;
 };
 
