@@ -1,5 +1,7 @@
 #include "codec/media/audio_encoder.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "codec/media/audio_header.h"
@@ -32,10 +34,12 @@ absl::StatusOr<CodecContextPtr> OpenEncoder(const plan::TrackPlan& track, bool g
 }  // namespace
 
 bool CanEncodeInChunks(const plan::TrackPlan& track) {
-  // Below this, Opus may turn to its speech coder, which predicts from the samples before.
-  constexpr int64_t kLeastOpusBitsPerChannel = 32'000;
+  // With less, libopus may turn to its speech coder, whose packets follow from the samples before,
+  // so that a seam is heard. A channel that has no partner needs more.
+  const int64_t least_opus_bitrate =
+      track.channels == 2 ? 96'000 : std::max(64'000, 56'000 * track.channels);
   return track.encoder == "aac" ||
-         (track.encoder == "libopus" && track.bitrate >= kLeastOpusBitsPerChannel * track.channels);
+         (track.encoder == "libopus" && track.bitrate >= least_opus_bitrate);
 }
 
 absl::StatusOr<std::unique_ptr<AudioEncoder>> AudioEncoder::Open(const plan::TrackPlan& track,

@@ -24,7 +24,7 @@ class CueFlattener {
 
   // Cues should come in the order of their beginnings; one that is late loses its start.
   absl::Status Add(Cue cue);
-  // Passes on the intervales that end by then, as no more cues will begin before that.
+  // Passes on the intervals that end by then, as no more cues will begin before that.
   absl::Status AdvanceTo(int64_t time);
 
   // Cues that came too late, or among too many, to be shown at all.

@@ -33,6 +33,7 @@ absl::Status TsClock::Add(int number, const Unit& unit) {
   const bool leaps = first || step < -TsTicks(kLongestStepBack) || step >= TsTicks(kLongestPause);
   if (video && !leaps && step <= 0)
     return Error(kCannotSplit, "the video's timestamps need repair");
+  if (first) RETURN_IF_ERROR(CheckStartsInStep(number, dts));
   if (leaps) track.spans.emplace_back();
   if (leaps || dts - track.anchors.back().time > TsTicks(kAnchorSpacing)) {
     if (track.anchors.size() == kMostAnchors) return Error(kCannotSplit, "the clock keeps leaping");
@@ -50,6 +51,19 @@ absl::Status TsClock::Add(int number, const Unit& unit) {
   track.last = unit;
   track.last_dts = dts;
   return absl::OkStatus();
+}
+
+// A track may start late, but only a whole task can bring one from another clock into step.
+absl::Status TsClock::CheckStartsInStep(int number, int64_t dts) const {
+  const auto is_near = [dts](int64_t other) {
+    return std::abs(dts - other) < TsTicks(kLongestPause);
+  };
+  bool in_step = tracks_.size() > 1 || is_near(TsTicks(start_));
+  for (const auto& [other, track] : tracks_) {
+    const bool with_video = (number == video_track_) != (other == video_track_);
+    if (with_video) in_step = in_step && is_near(track.last_dts);
+  }
+  return in_step ? absl::OkStatus() : Error(kCannotSplit, "the tracks start on different clocks");
 }
 
 void TsClock::MarkKeyframe() {

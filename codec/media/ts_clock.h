@@ -64,6 +64,7 @@ class TsClock {
     int64_t last_dts = 0;
   };
 
+  absl::Status CheckStartsInStep(int number, int64_t dts) const;
   // What to add to the times of each span.
   absl::StatusOr<std::vector<int64_t>> SpanOffsets() const;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Each stage queues its work on a queue, which must outlive it. Device frames are packed, and pass
+// Each stage puts its work on a GpuQueue, which must outlive it. Device frames are packed, and pass
 // only between stages of the same queue.
 
 #include <memory>

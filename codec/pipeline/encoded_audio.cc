@@ -47,10 +47,10 @@ class EncodedAudio final : public AudioTrack {
     return absl::OkStatus();
   }
 
-  absl::Status Process(AVPacket& packet) override { return Decode(packet, sequence_); }
+  absl::Status Process(AVPacket& packet) override { return Decode(packet, encode_); }
 
   absl::Status Finish() override {
-    RETURN_IF_ERROR(DrainDecoder(sequence_));
+    RETURN_IF_ERROR(DrainDecoder(encode_));
     WarnOfSkippedPackets();
     if (--encoding_->unfinished_sources > 0) return absl::OkStatus();
     if (encoding_->joiner) RETURN_IF_ERROR(encoding_->joiner->Flush());
@@ -60,7 +60,7 @@ class EncodedAudio final : public AudioTrack {
  private:
   std::shared_ptr<Encoding> encoding_;
   size_t member_;
-  AudioSink sequence_ = [this](const AVFrame& frame, int64_t time) {
+  AudioSink encode_ = [this](const AVFrame& frame, int64_t time) {
     return encoding_->joiner ? encoding_->joiner->Push(member_, frame, time)
                              : encoding_->encoder->Encode(frame, time);
   };

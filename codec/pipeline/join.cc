@@ -57,12 +57,14 @@ class JoinedVideo {
     packet->dts = times_->Next();
     if (packet->dts <= std::exchange(last_dts_, packet->dts))
       return Error(kCannotSplit, "the encoder reorders further than it said");
+    if (headers_in_band_ && media::IsKeyframe(*packet)) {
+      // Cards can write different parameter sets, so each keyframe brings its own.
+      std::vector<uint8_t> bytes = part.headers;
+      bytes.insert(bytes.end(), packet->data, packet->data + packet->size);
+      ASSIGN_OR_RETURN(packet, media::WithBytes(*packet, bytes));
+    }
     if (plan::CapMayBreakAtSeams(settings_.rate)) RETURN_IF_ERROR(CheckCapHolds(*packet));
-    if (!headers_in_band_ || !media::IsKeyframe(*packet)) return packet;
-    // Cards can write different parameter sets, so each keyframe brings its own.
-    std::vector<uint8_t> bytes = part.headers;
-    bytes.insert(bytes.end(), packet->data, packet->data + packet->size);
-    return media::WithBytes(*packet, bytes);
+    return packet;
   }
 
  private:
@@ -135,7 +137,7 @@ class AudioInOrder {
       }
       const int track = entry->track;
       if (track < 0 || track >= std::ssize(waiting_)) {
-        return Error(kCannotSplit, "the sound part has other tracks than the plan");
+        return Error(kCannotSplit, "the audio part has other tracks than the plan");
       }
       read_until_ = std::max(read_until_, TimeOf(*entry));
       if (waiting_[track].empty()) order_.emplace(TimeOf(*entry), track);

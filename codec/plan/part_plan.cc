@@ -59,9 +59,13 @@ bool IsSplittable(const SourceInfo& source, const Plan& plan) {
     return false;
   }
   if (IsStills(plan.container)) return plan.numbered_stills;
-  return std::ranges::all_of(plan.variants, [](const VariantPlan& variant) {
+  return std::ranges::all_of(plan.variants, [&](const VariantPlan& variant) {
     if (!variant.rendition) return false;
     const EncoderSettings& encoder = variant.rendition->encoder;
+    // Broadcast equipment follows the buffer model that the stream signals, which a seam restarts.
+    if (plan.container == Container::kTs && encoder.rate.mode == RateControl::Mode::kConstant) {
+      return false;
+    }
     // SVT-AV1 caps an average bitrate by holding it constant, with a buffer of its own choosing.
     return encoder.codec != VideoCodec::kAv1 || encoder.rate.max_bitrate == 0 ||
            encoder.rate.mode == RateControl::Mode::kQuality;

@@ -164,6 +164,12 @@ def test_what_cannot_be_split_runs_whole(shared_daemon, media, tmp_path, name, s
     assert os.listdir(tmp_path) == ["out.mp4"]
 
 
+def test_a_constant_bitrate_for_broadcast_runs_whole(shared_daemon, media, tmp_path):
+    result = shared_daemon(CARDS).cli.json("run", numbered_clip(media), tmp_path / "out.ts",
+                                           "--bitrate", "100k", "--max-bitrate", "100k")
+    assert (result["parts"], result["frames"]) == (1, 120)
+
+
 def wait_for_phase(call, phase):
     next(response for response in call if response.progress.phase == phase)
 
@@ -248,6 +254,21 @@ def test_opus_that_is_encoded_in_chunks_has_no_seams(shared_daemon, media, tmp_p
     assert errors[2:-2].mean() < 0.001 * (original ** 2).mean()
     seams = [errors[frame - 2:frame + 4].max() for frame in range(272, len(errors) - 4, 256)]
     assert len(seams) == 7 and max(seams) < 4 * np.percentile(errors, 99)
+
+
+@pytest.mark.parametrize("bitrate", ["48k", "64k"])
+def test_opus_speech_has_no_seams(shared_daemon, media, tmp_path, bitrate):
+    # A buzz whose pitch wanders and that comes in syllables passes for a voice.
+    pitch = "(130*t+5*sin(2*PI*0.7*t))"
+    buzz = "+".join(f"sin(2*PI*{n}*{pitch})/{n}" for n in range(1, 16))
+    source = media.make("voice.wav", "-f", "lavfi", "-i",
+                        f"aevalsrc='0.2*({buzz})*(0.6+0.4*sin(2*PI*3*t))':s=48000:d=24")
+    out = tmp_path / "out.mka"
+    shared_daemon().cli("run", source, out, "--audio-codec", "opus", "--audio-bitrate", bitrate)
+    original, heard = (Playback(path).samples().ravel() for path in (source, out))
+    errors = ((heard - original) ** 2).reshape(-1, 960).mean(axis=1)
+    seams = [errors[frame - 2:frame + 4].max() for frame in range(272, len(errors) - 4, 256)]
+    assert len(seams) == 4 and max(seams) < 0.02 * (original ** 2).mean()
 
 
 def test_sound_that_is_encoded_in_pieces_has_no_seams(shared_daemon, media, tmp_path):

@@ -82,6 +82,34 @@ def test_a_clock_that_leaps_is_split_with_the_audio_in_step(shared_daemon, media
     assert max(b - a for a, b in zip(heard, heard[1:])) < 0.05
 
 
+def with_clock_moved(data, pid, seconds):
+    """The stream with that much added to every timestamp of one PID."""
+    data = bytearray(data)
+    for at in range(0, len(data), 188):
+        if int.from_bytes(data[at + 1:at + 3], "big") & 0x5fff != 0x4000 | pid:
+            continue
+        pes = at + 4 + (1 + data[at + 4] if data[at + 3] & 0x20 else 0)
+        for field in range(pes + 9, pes + (19 if data[pes + 7] & 0x40 else 14), 5):
+            # Three groups of bits, each followed by a marker.
+            bits = int.from_bytes(data[field:field + 5], "big")
+            stamp = (bits >> 33 & 7) << 30 | (bits >> 17 & 0x7fff) << 15 | bits >> 1 & 0x7fff
+            stamp += seconds * 90_000
+            bits = (bits & 0xf100010001 | stamp >> 30 << 33 | (stamp >> 15 & 0x7fff) << 17
+                    | (stamp & 0x7fff) << 1)
+            data[field:field + 5] = bits.to_bytes(5, "big")
+    return data
+
+
+@pytest.mark.parametrize("pid, seconds", [(0x100, 70), (0x100, 7200), (0x101, 7200)])
+def test_tracks_on_different_clocks_run_whole(shared_daemon, media, tmp_path_factory, tmp_path, pid,
+                                              seconds):
+    source = tmp_path_factory.mktemp("in") / "apart.ts"
+    source.write_bytes(with_clock_moved(recording(media).read_bytes(), pid, seconds))
+    result = assert_same_as_whole(shared_daemon(CARDS), source, tmp_path)
+    assert result["parts"] == 1 and "TIMESTAMPS_REPAIRED" in result["warnings"]
+    assert audio_times(tmp_path / "split.mp4")[-1] == pytest.approx(60, abs=3)
+
+
 def test_a_recording_that_begins_anywhere_is_split(shared_daemon, media, tmp_path_factory,
                                                    tmp_path):
     source = tmp_path_factory.mktemp("in") / "cut.ts"
