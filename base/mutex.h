@@ -7,6 +7,8 @@
 
 #include "absl/base/thread_annotations.h"
 
+// An older Abseil defines it too.
+#undef GUARDED_BY
 #define GUARDED_BY(mutex) ABSL_GUARDED_BY(mutex)
 // For a function, or a lambda, that is called with the mutex held.
 #define REQUIRES(...) ABSL_EXCLUSIVE_LOCKS_REQUIRED(__VA_ARGS__)

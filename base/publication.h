@@ -64,7 +64,7 @@ class LadderBridge {
   }
 
   // Whether this playlist of the folder leads into a bridge.
-  bool IsDetour(const std::string& name) const {
+  bool LeadsIntoBridge(const std::string& name) const {
     std::ostringstream text;
     text << std::ifstream(PathOf(folder_) / name).rdbuf();
     return text.str().find(FolderPrefix()) != std::string::npos;

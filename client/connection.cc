@@ -140,7 +140,7 @@ absl::Status CheckFurtherOutputs(const Connection& connection,
   RETURN_IF_ERROR(call.Explain(transcode::v1::TranscodeService::Stub(connection.channel)
                                    .ListDevices(call.context(), {}, &list)));
   if (list.spec_revision() >= RevisionOf(start)) return absl::OkStatus();
-  return Error(kInvalidSpec, "the daemon is too old to make several outputs: upgrade it");
+  return DaemonTooOld();
 }
 
 }  // namespace transcoded

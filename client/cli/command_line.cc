@@ -8,6 +8,7 @@
 #include "CLI/App.hpp"
 #include "CLI/Config.hpp"
 #include "CLI/Formatter.hpp"
+#include "absl/strings/match.h"
 #include "base/errors.h"
 #include "base/ffmpeg_flags.h"
 #include "base/status_macros.h"
@@ -302,7 +303,9 @@ absl::StatusOr<ArgumentGroups> GroupByOutput(const std::vector<std::string>& arg
       continue;
     }
     std::string value = word->substr(std::min(flag.size() + 1, word->size()));
-    if (*word == flag && word + 1 != arguments.end() && !word[1].starts_with("--")) value = *++word;
+    if (*word == flag && word + 1 != arguments.end() &&
+        (word[1] == "-" || !word[1].starts_with('-')))
+      value = *++word;
     if (value.empty()) return Error(kInvalidSpec, flag + " needs a file's name after it");
     if (flag == "--also") {
       groups.further.push_back({value, {}});
@@ -311,6 +314,27 @@ absl::StatusOr<ArgumentGroups> GroupByOutput(const std::vector<std::string>& arg
     }
   }
   return groups;
+}
+
+// Someone who gives each output a start of its own expects clips, and must not get copies of one.
+absl::Status CheckSourceFlagsAgree(const transcode::v1::TranscodeSpec& before,
+                                   const transcode::v1::TranscodeSpec& after) {
+  const auto differ = [](const auto& one, const auto& other) {
+    return one.SerializeAsString() != other.SerializeAsString();
+  };
+  const std::pair<bool, const char*> changes[] = {
+      {before.has_start() && differ(before.start(), after.start()), "--start"},
+      {before.has_duration() && differ(before.duration(), after.duration()), "--duration"},
+      {before.deinterlace() != 0 && before.deinterlace() != after.deinterlace(), "--deinterlace"},
+      {before.program() != 0 && before.program() != after.program(), "--program"}};
+  for (const auto& [changed, flag] : changes) {
+    if (!changed) continue;
+    return Error(
+        kInvalidSpec,
+        absl::StrCat(flag,
+                     " holds for every output, so it cannot have two values; run a job for each"));
+  }
+  return absl::OkStatus();
 }
 
 template <typename Text>
@@ -324,8 +348,17 @@ absl::StatusOr<Command> ParseCommandLine(const std::vector<std::string>& argumen
   Command command;
   ASSIGN_OR_RETURN(const ArgumentGroups groups, GroupByOutput(arguments));
   if (groups.job_file) RETURN_IF_ERROR(ReadJobFile(*groups.job_file, command));
-  RETURN_IF_ERROR(
-      Parser(command, command.output, *command.start.mutable_spec()).Parse(groups.first));
+  const absl::Status parsed =
+      Parser(command, command.output, *command.start.mutable_spec()).Parse(groups.first);
+  if (absl::StrContains(parsed.message(), " is required") &&
+      (groups.job_file || !groups.further.empty())) {
+    return Error(
+        kInvalidSpec,
+        absl::StrCat(parsed.message(), groups.job_file
+                                           ? ", or give the job file an inputPath and an outputPath"
+                                           : "; IN and OUT go before --also"));
+  }
+  RETURN_IF_ERROR(parsed);
   if (command.kind == Command::Kind::kHelp) return command;
   const bool submits =
       command.kind == Command::Kind::kJob && command.job.verb == JobArguments::Verb::kSubmit;
@@ -337,10 +370,12 @@ absl::StatusOr<Command> ParseCommandLine(const std::vector<std::string>& argumen
     // With IN and OUT in their places, a stray word is an error and not a new name for either.
     std::vector<std::string> words{submits ? "submit" : "run", "IN", "OUT"};
     words.insert(words.end(), flags.begin(), flags.end());
+    const transcode::v1::TranscodeSpec before = command.start.spec();
     std::string placeholder;
     const std::string input = command.input;
     RETURN_IF_ERROR(
         Parser(command, placeholder, *command.start.add_also()->mutable_spec()).Parse(words));
+    RETURN_IF_ERROR(CheckSourceFlagsAgree(before, command.start.spec()));
     command.input = input;
     command.further_outputs.push_back(output);
   }

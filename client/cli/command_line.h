@@ -34,7 +34,7 @@ struct Command {
   // One for each of `start.also`.
   std::vector<std::string> further_outputs;
   transcode::v1::TranscodeStart start;
-  // Make the folders of all the outputs, and not only of those that are many files.
+  // Make the outputs' folders, even if none of them is many files.
   bool create_folders = false;
 
   transcode::v1::DrainDeviceRequest drain;

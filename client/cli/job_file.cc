@@ -1,8 +1,9 @@
 #include "client/cli/job_file.h"
 
-#include <cstdio>
-#include <memory>
+#include <fstream>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "client/failures.h"
 #include "google/protobuf/util/json_util.h"
@@ -12,24 +13,32 @@ namespace transcoded::cli {
 namespace {
 
 absl::StatusOr<transcode::v1::CreateJobRequest> ParseJobFile(const std::string& path) {
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "re"),
-                                                             std::fclose);
-  if (!file) return ErrnoFailure(kInvalidSpec, "cannot read", path);
-  nlohmann::json json;
+  // Far more than any request that a daemon accepts.
+  constexpr std::streamsize kMostBytes = 1 << 20;
+  std::ifstream file(path == "-" ? "/dev/stdin" : path, std::ios::binary);
+  std::string text(kMostBytes, '\0');
+  if (!file || file.read(text.data(), kMostBytes).bad())
+    return ErrnoFailure(kInvalidSpec, "cannot read", path);
+  text.resize(file.gcount());
+  transcode::v1::CreateJobRequest request;
+  google::protobuf::Message* message = &request;
   try {
-    json = nlohmann::json::parse(file.get());
+    if (!nlohmann::json::parse(text).contains("transcode")) message = request.mutable_transcode();
   } catch (const nlohmann::json::exception& error) {
     // What comes before the bracket is the library's own number for the error.
     const std::string why = error.what();
-    return Error(kInvalidSpec,
-                 absl::StrCat(path, " is not JSON in UTF-8:", why.substr(why.find(']') + 1)));
+    return Error(
+        kInvalidSpec,
+        absl::StrCat(path, " must be JSON, saved as UTF-8:", why.substr(why.find(']') + 1)));
   }
-  transcode::v1::CreateJobRequest request;
-  google::protobuf::Message* message = &request;
-  if (!json.contains("transcode")) message = request.mutable_transcode();
-  const auto parsed = google::protobuf::util::JsonStringToMessage(json.dump(), message);
+  // Unlike the other library, protobuf does not skip a byte order mark.
+  const std::string json(absl::StripPrefix(text, "\xEF\xBB\xBF"));
+  const auto parsed = google::protobuf::util::JsonStringToMessage(json, message);
   if (parsed.ok()) return request;
-  return Error(kInvalidSpec, absl::StrCat(path, ": ", std::string(parsed.message())));
+  std::string why(parsed.message());
+  absl::RemoveExtraAsciiWhitespace(&why);
+  return Error(kInvalidSpec,
+               absl::StrCat(path, ": ", why, "; `jobs ID --request` prints an example"));
 }
 
 // Of a TranscodeStart or a FurtherOutput, which has at most one of the three.

@@ -93,7 +93,7 @@ absl::Status RunCommand(const Command& command) {
 }
 
 // The little that can be told from a command line that is wrong.
-Command Guess(const std::vector<std::string>& arguments) {
+Command CommandForErrorReport(const std::vector<std::string>& arguments) {
   return {.json = std::count(arguments.begin(), arguments.end(), "--json") > 0,
           .output = std::count(arguments.begin(), arguments.end(), "-") > 0 ? "-" : ""};
 }
@@ -117,7 +117,7 @@ int Main(const std::vector<std::string>& arguments) {
   const absl::StatusOr<Command> command = ParseCommandLine(arguments);
   const absl::Status status = command.ok() ? RunCommand(*command) : command.status();
   if (status.ok()) return 0;
-  Report(command.value_or(Guess(arguments)), status);
+  Report(command.value_or(CommandForErrorReport(arguments)), status);
   if (stop_signal != 0) DieBy(stop_signal);
   return ExitStatus(status);
 }

@@ -7,7 +7,7 @@
 
 namespace transcoded::cli {
 
-// The folders that the command may make: those of its local outputs that are many files.
+// The folders that the command may make: those of all its local outputs, if one is many files.
 std::vector<std::filesystem::path> FoldersToMake(const Command& command);
 
 // Makes those that are missing, and in the end removes the ones that have stayed empty. A folder

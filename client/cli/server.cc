@@ -140,8 +140,7 @@ absl::Status CheckDaemonKnowsRequest(const Client& client, const v1::TranscodeSt
   if (RevisionOf(start) == 0 || !start.also().empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const v1::ListDevicesResponse list, client.ListDevices(options));
   if (list.spec_revision() >= RevisionOf(start)) return absl::OkStatus();
-  return Error(kInvalidSpec,
-               "the daemon is too old for --strict, --program and joined audio tracks: upgrade it");
+  return DaemonTooOld();
 }
 
 }  // namespace transcoded::cli

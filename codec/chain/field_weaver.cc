@@ -3,8 +3,8 @@
 #include <map>
 
 #include "base/status_macros.h"
+#include "codec/media/frame_header_parser.h"
 #include "codec/media/packet_filter.h"
-#include "codec/media/picture_reader.h"
 
 namespace transcoded::chain {
 namespace {
@@ -94,7 +94,7 @@ class FieldWeaver final : public stage::Decoder {
 
   std::unique_ptr<stage::Decoder> inner_;
   media::ElementaryStreamFilter filter_;
-  media::PictureReader reader_{AV_CODEC_ID_HEVC};
+  media::FrameHeaderParser reader_{AV_CODEC_ID_HEVC};
   std::unique_ptr<stage::Converter> converter_;
   std::function<absl::StatusOr<stage::Frame>(stage::Frame)> bring_;
   // By presentation time, of the pictures that are still in the decoder.

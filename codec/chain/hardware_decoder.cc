@@ -157,7 +157,7 @@ class HardwareDecoder final : public stage::Decoder {
   bool low_latency_;
   DecoderOpener open_software_;
   media::ElementaryStreamFilter filter_;
-  media::PictureReader reader_;
+  media::FrameHeaderParser reader_;
   PacketLedger ledger_;
   media::ProgressTracker& tracker_;
   plan::Notes& notes_;

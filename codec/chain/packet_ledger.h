@@ -5,7 +5,7 @@
 #include <set>
 #include <vector>
 
-#include "codec/media/picture_reader.h"
+#include "codec/media/frame_header_parser.h"
 #include "codec/nvidia/nvdec_decoder.h"
 
 namespace transcoded::chain {

@@ -52,10 +52,11 @@ absl::Status PictureChain::OpenDecoder(const AVStream& stream) {
 
 absl::Status PictureChain::Decode(const AVPacket* packet) {
   RETURN_IF_ERROR(stages_.tracker().Step());
-  return decoder_->Decode(packet, [this](stage::Frame frame) { return Admit(std::move(frame)); });
+  return decoder_->Decode(packet,
+                          [this](stage::Frame frame) { return OnDecoded(std::move(frame)); });
 }
 
-absl::Status PictureChain::Admit(stage::Frame decoded) {
+absl::Status PictureChain::OnDecoded(stage::Frame decoded) {
   ASSIGN_OR_RETURN(const bool wanted, clock_.Stamp(decoded.info()));
   if (!wanted) return absl::OkStatus();
   RETURN_IF_ERROR(media::CheckPictureSize(decoded.picture().size, stages_.limits()));
@@ -80,13 +81,13 @@ absl::Status PictureChain::PushToOutputs(const stage::Frame& frame) {
   return absl::OkStatus();
 }
 
-int64_t PictureChain::Branch::OwnTime(int64_t chain_time) const {
+int64_t PictureChain::Branch::ToOutputTime(int64_t chain_time) const {
   return av_rescale_q(chain_time, chain_.time_base_, video_.time_base);
 }
 
 absl::Status PictureChain::Branch::Push(stage::Frame frame) {
-  frame.info().pts = OwnTime(frame.info().pts);
-  frame.info().duration = OwnTime(frame.info().duration);
+  frame.info().pts = ToOutputTime(frame.info().pts);
+  frame.info().duration = ToOutputTime(frame.info().duration);
   return filters_.Push(std::move(frame));
 }
 
@@ -123,7 +124,7 @@ bool PictureChain::IsComplete() const {
 
 bool PictureChain::NeedsFrameShown(int64_t from, int64_t until) const {
   return std::ranges::any_of(branches_, [&](const Branch& branch) {
-    return branch.selector_.HasInstantIn(branch.OwnTime(from), branch.OwnTime(until));
+    return branch.selector_.HasInstantIn(branch.ToOutputTime(from), branch.ToOutputTime(until));
   });
 }
 

@@ -53,7 +53,7 @@ class PictureChain {
 
     absl::Status Push(stage::Frame frame);
     absl::Status Encode(const stage::Frame& frame);
-    int64_t OwnTime(int64_t chain_time) const;
+    int64_t ToOutputTime(int64_t chain_time) const;
 
     PictureChain& chain_;
     const plan::VideoPlan& video_;
@@ -89,7 +89,7 @@ class PictureChain {
   bool NeedsFrameShown(int64_t from, int64_t until) const;
 
  private:
-  absl::Status Admit(stage::Frame decoded);
+  absl::Status OnDecoded(stage::Frame decoded);
   absl::Status PushToOutputs(const stage::Frame& frame);
 
   const plan::VideoPlan& video_;

@@ -14,18 +14,18 @@ Rendition::Rendition(const plan::VideoInfo& source, const plan::RenditionPlan& p
       converter_(std::move(converter)),
       encoder_(std::move(encoder)),
       sink_(std::move(sink)),
-      complete_([this](media::PacketPtr packet) { return Complete(std::move(packet)); }) {}
+      finish_packet_([this](media::PacketPtr packet) { return FinishPacket(std::move(packet)); }) {}
 
 absl::Status Rendition::Encode(const stage::Frame& frame) {
   const stage::FrameInfo& info = frame.info();
   ASSIGN_OR_RETURN(const stage::Frame converted, converter_->Convert(frame, ConversionFor(frame)));
   in_flight_[info.pts] = {
       info.duration, plan::IsStillCodec(plan_.encoder.codec) ? media::Captions() : info.captions};
-  return encoder_->Encode(converted, {info.pts, IsKeyframeDue(info.pts)}, complete_);
+  return encoder_->Encode(converted, {info.pts, IsKeyframeDue(info.pts)}, finish_packet_);
 }
 
 absl::Status Rendition::Flush() {
-  RETURN_IF_ERROR(encoder_->Flush(complete_));
+  RETURN_IF_ERROR(encoder_->Flush(finish_packet_));
   if (in_flight_.empty()) return absl::OkStatus();
   return Error(kOutputMismatch, absl::StrCat(encoder_->name(), " gave nothing for ",
                                              in_flight_.size(), " of its frames"));
@@ -54,7 +54,7 @@ bool Rendition::IsKeyframeDue(int64_t pts) {
   return std::exchange(last_keyframe_interval_, interval) != interval;
 }
 
-absl::Status Rendition::Complete(media::PacketPtr packet) {
+absl::Status Rendition::FinishPacket(media::PacketPtr packet) {
   InFlight frame;
   if (auto entry = in_flight_.extract(packet->pts)) frame = std::move(entry.mapped());
   packet->duration = frame.duration;

@@ -22,11 +22,15 @@ class Rendition {
   const stage::Encoder& encoder() const { return *encoder_; }
 
   absl::Status Encode(const stage::Frame& frame);
-  absl::Status Collect(stage::Encoder::Wait wait) { return encoder_->Collect(wait, complete_); }
+  absl::Status Collect(stage::Encoder::Wait wait) {
+    return encoder_->Collect(wait, finish_packet_);
+  }
   absl::Status Flush();
 
   // Whether a B-frame is still to come that is shown before some packet so far. The sink may ask.
-  bool HasGap() const { return !in_flight_.empty() && in_flight_.begin()->first < latest_pts_; }
+  bool AwaitsBFrame() const {
+    return !in_flight_.empty() && in_flight_.begin()->first < latest_pts_;
+  }
 
  private:
   struct InFlight {
@@ -36,14 +40,14 @@ class Rendition {
 
   stage::Conversion ConversionFor(const stage::Frame& frame) const;
   bool IsKeyframeDue(int64_t pts);
-  absl::Status Complete(media::PacketPtr packet);
+  absl::Status FinishPacket(media::PacketPtr packet);
 
   const plan::VideoInfo& source_;
   const plan::RenditionPlan& plan_;
   std::unique_ptr<stage::Converter> converter_;
   std::unique_ptr<stage::Encoder> encoder_;
   media::PacketSink sink_;
-  media::PacketSink complete_;
+  media::PacketSink finish_packet_;
   // By PTS: the frames that the encoder holds.
   std::map<int64_t, InFlight> in_flight_;
   int64_t latest_pts_ = INT64_MIN;

@@ -22,18 +22,18 @@ double PixelRateOf(const plan::RenditionPlan& rendition) {
 
 }  // namespace
 
-StageFactory::StageFactory(Task task) : task_(std::move(task)) {}
+StageFactory::StageFactory(Arguments arguments) : arguments_(std::move(arguments)) {}
 
 StageFactory::~StageFactory() = default;
 
 bool StageFactory::UsesNvdec() const {
-  return task_.placement.use_nvdec && task_.placement.decode_gpu != nullptr &&
-         task_.video.software_only.empty();
+  return arguments_.placement.use_nvdec && arguments_.placement.decode_gpu != nullptr &&
+         arguments_.video.software_reason.empty();
 }
 
-absl::StatusOr<std::unique_ptr<StageFactory>> StageFactory::Create(Task task) {
-  const StagePlacement& placement = task.placement;
-  std::unique_ptr<StageFactory> factory(new StageFactory(std::move(task)));
+absl::StatusOr<std::unique_ptr<StageFactory>> StageFactory::Create(Arguments arguments) {
+  const StagePlacement& placement = arguments.placement;
+  std::unique_ptr<StageFactory> factory(new StageFactory(std::move(arguments)));
   if (nvidia::CudaGpu* gpu = factory->UsesNvdec() ? placement.decode_gpu : placement.encode_gpu) {
     ASSIGN_OR_RETURN(factory->gpu_queue_, nvidia::GpuQueue::Open(*gpu));
     factory->uploader_ = std::make_unique<nvidia::FrameUploader>(*factory->gpu_queue_);
@@ -43,18 +43,18 @@ absl::StatusOr<std::unique_ptr<StageFactory>> StageFactory::Create(Task task) {
 
 absl::StatusOr<std::unique_ptr<stage::Decoder>> StageFactory::OpenDecoder(const AVStream& stream) {
   const auto open_software = [this, &stream] {
-    return software::OpenSoftwareDecoder(stream, task_.limits, task_.placement.cpu_threads,
-                                         task_.live);
+    return software::OpenSoftwareDecoder(stream, arguments_.limits,
+                                         arguments_.placement.cpu_threads, arguments_.live);
   };
-  const plan::VideoInfo& source = task_.video.source;
+  const plan::VideoInfo& source = arguments_.video.source;
   const AVCodecID codec = stream.codecpar->codec_id;
   // The GPU was chosen for the codec that the video began with.
   const bool nvdec = UsesNvdec() && source.codec == avcodec_get_name(codec);
-  ASSIGN_OR_RETURN(std::unique_ptr<stage::Decoder> decoder,
-                   nvdec
-                       ? OpenHardwareDecoder(*gpu_queue_, stream, source.has_timestamps, task_.live,
-                                             open_software, task_.tracker, task_.notes)
-                       : open_software());
+  ASSIGN_OR_RETURN(
+      std::unique_ptr<stage::Decoder> decoder,
+      nvdec ? OpenHardwareDecoder(*gpu_queue_, stream, source.has_timestamps, arguments_.live,
+                                  open_software, arguments_.tracker, arguments_.notes)
+            : open_software());
   // A broadcast, which has start codes and no such header, may turn to fields at any keyframe.
   const media::Bytes header = media::HeaderOf(*stream.codecpar);
   const bool broadcast = header.empty() || header[0] != 1;
@@ -70,14 +70,15 @@ absl::StatusOr<stage::Frame> StageFactory::BringToConverter(stage::Frame frame) 
 
 std::unique_ptr<stage::Converter> StageFactory::MakeConverter() {
   return gpu_queue_ ? nvidia::MakeCudaConverter(*gpu_queue_)
-                    : software::MakeSoftwareConverter(task_.placement.cpu_threads);
+                    : software::MakeSoftwareConverter(arguments_.placement.cpu_threads);
 }
 
 absl::StatusOr<std::unique_ptr<stage::Encoder>> StageFactory::OpenEncoder(
     const plan::RenditionPlan& rendition, plan::Notes& notes) {
-  const size_t index = std::ranges::find(task_.renditions, &rendition) - task_.renditions.begin();
-  if (task_.placement.encode_gpu != nullptr && index < task_.placement.use_nvenc.size() &&
-      task_.placement.use_nvenc[index]) {
+  const size_t index =
+      std::ranges::find(arguments_.renditions, &rendition) - arguments_.renditions.begin();
+  if (arguments_.placement.encode_gpu != nullptr && index < arguments_.placement.use_nvenc.size() &&
+      arguments_.placement.use_nvenc[index]) {
     absl::StatusOr<std::unique_ptr<stage::Encoder>> nvenc = OpenNvenc(rendition.encoder);
     if (const absl::StatusOr<plan::NvencRate> rate = plan::ChooseNvencRate(rendition.encoder);
         nvenc.ok() && rate.ok() && rate->bitrate < rendition.encoder.rate.bitrate) {
@@ -111,32 +112,32 @@ absl::StatusOr<std::unique_ptr<stage::Encoder>> StageFactory::OpenEncoder(
                    plan::IsStillCodec(settings.codec)
                        ? software::OpenStillEncoder(settings, ThreadsFor(rendition))
                        : software::OpenSoftwareEncoder(rendition.software_encoder, settings,
-                                                       ThreadsFor(rendition), task_.tracker));
+                                                       ThreadsFor(rendition), arguments_.tracker));
   if (!gpu_queue_) return software;
-  return nvidia::WithDownload(*gpu_queue_, std::move(software), task_.live);
+  return nvidia::WithDownload(*gpu_queue_, std::move(software), arguments_.live);
 }
 
 absl::StatusOr<std::unique_ptr<stage::Encoder>> StageFactory::OpenNvenc(
     plan::EncoderSettings settings) {
-  if (plan::ChooseNvencTools(settings).preset > task_.placement.slowest_nvenc_preset) {
-    settings.tuning.nvenc_preset = task_.placement.slowest_nvenc_preset;
+  if (plan::ChooseNvencTools(settings).preset > arguments_.placement.slowest_nvenc_preset) {
+    settings.tuning.nvenc_preset = arguments_.placement.slowest_nvenc_preset;
   }
-  nvidia::CudaGpu& gpu = *task_.placement.encode_gpu;
-  if (&gpu_queue_->gpu() == &gpu || task_.placement.peer_access)
+  nvidia::CudaGpu& gpu = *arguments_.placement.encode_gpu;
+  if (&gpu_queue_->gpu() == &gpu || arguments_.placement.peer_access)
     return nvidia::OpenNvencEncoder(gpu, *gpu_queue_, settings);
   if (!encode_queue_) {
     ASSIGN_OR_RETURN(encode_queue_, nvidia::GpuQueue::Open(gpu));
   }
   ASSIGN_OR_RETURN(std::unique_ptr<stage::Encoder> nvenc,
                    nvidia::OpenNvencEncoder(gpu, *encode_queue_, settings));
-  return nvidia::WithDownload(*gpu_queue_, std::move(nvenc), task_.live);
+  return nvidia::WithDownload(*gpu_queue_, std::move(nvenc), arguments_.live);
 }
 
 int StageFactory::ThreadsFor(const plan::RenditionPlan& rendition) const {
   double all = 0;
-  for (const plan::RenditionPlan* each : task_.renditions) all += PixelRateOf(*each);
+  for (const plan::RenditionPlan* each : arguments_.renditions) all += PixelRateOf(*each);
   // Rounding must not turn a whole number of threads into one more.
-  const double threads = task_.placement.cpu_threads * PixelRateOf(rendition) / all - 1e-9;
+  const double threads = arguments_.placement.cpu_threads * PixelRateOf(rendition) / all - 1e-9;
   return std::max(1, static_cast<int>(std::ceil(threads)));
 }
 

@@ -25,7 +25,7 @@ namespace transcoded::chain {
 // its arguments must outlive it.
 class StageFactory {
  public:
-  struct Task {
+  struct Arguments {
     const plan::VideoPlan& video;
     // All that the task encodes, in the order of the placement's `use_nvenc`.
     std::vector<const plan::RenditionPlan*> renditions;
@@ -37,12 +37,12 @@ class StageFactory {
     plan::Notes& notes;
   };
 
-  static absl::StatusOr<std::unique_ptr<StageFactory>> Create(Task task);
+  static absl::StatusOr<std::unique_ptr<StageFactory>> Create(Arguments arguments);
   ~StageFactory();
 
-  bool live() const { return task_.live; }
-  const plan::Limits& limits() const { return task_.limits; }
-  media::ProgressTracker& tracker() const { return task_.tracker; }
+  bool live() const { return arguments_.live; }
+  const plan::Limits& limits() const { return arguments_.limits; }
+  media::ProgressTracker& tracker() const { return arguments_.tracker; }
 
   absl::StatusOr<std::unique_ptr<stage::Decoder>> OpenDecoder(const AVStream& stream);
   // The frame, where the converters want it.
@@ -55,12 +55,12 @@ class StageFactory {
   const char* converter_name() const { return gpu_queue_ ? "cuda" : "software"; }
 
  private:
-  explicit StageFactory(Task task);
+  explicit StageFactory(Arguments arguments);
   bool UsesNvdec() const;
   absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenNvenc(plan::EncoderSettings settings);
   int ThreadsFor(const plan::RenditionPlan& rendition) const;
 
-  Task task_;
+  Arguments arguments_;
   // Null when pictures stay on the host.
   std::unique_ptr<nvidia::GpuQueue> gpu_queue_;
   // Only for encoding on a second GPU that the first cannot reach.

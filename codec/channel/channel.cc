@@ -114,7 +114,7 @@ absl::StatusOr<pipeline::Report> LiveChannel::Close() {
   if (!playout_) return Error(kCancelled, "the channel had not started");
   const plan::Plan& plan = channel_plan()->plan();
   if (plan.video && playout_->frames() == 0) {
-    return plan.skip > Micros(0)
+    return plan.start_offset > Micros(0)
                ? Error(kInvalidSpec, "the video has no frame within the chosen start and duration")
                : Error(kBadInput, "no picture of the video can be decoded");
   }

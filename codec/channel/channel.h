@@ -46,7 +46,7 @@ class LiveChannel {
 
   // Null until the source has been seen.
   const ChannelPlan* channel_plan() const;
-  // Once there is a programme. Until then nothing is written.
+  // Once there is a channel plan. Until then nothing is written.
   void Start(int video_tasks);
   absl::Status Attach(int task, const std::vector<int>& encodes, UniqueFd socket);
 
@@ -62,7 +62,7 @@ class LiveChannel {
 
  private:
   void Read();
-  // Returns false if the arrival must wait.
+  // Returns false if the item must wait.
   absl::StatusOr<bool> Admit(IngestItem& item, Playout& playout);
 
   const Ends ends_;

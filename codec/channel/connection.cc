@@ -188,12 +188,12 @@ class IngestWriter final : public media::OutputWriter {
 // Gives the video its steady times, and leaves it compressed.
 class RelayedVideo final : public pipeline::Track {
  public:
-  RelayedVideo(const pipeline::TaskContext& task, const plan::VideoPlan& video,
+  RelayedVideo(const pipeline::OutputContext& context, const plan::VideoPlan& video,
                const IngestWriter& writer, const LiveSource& source)
       : writer_(writer),
         source_(source),
-        copy_(task, video, pipeline::VideoCopy::Headers::kLeftAsSideData),
-        shortcut_(task.demuxer, video.source.track,
+        copy_(context, video, pipeline::VideoCopy::Headers::kLeftAsSideData),
+        shortcut_(context.demuxer, video.source.track,
                   [this](const media::PacketPtr& packet) { return Relay(*packet); }) {}
 
   absl::Status Open() { return copy_.AddVariant(0); }
@@ -223,24 +223,24 @@ absl::Status FollowConnection(media::Demuxer& demuxer, const plan::SourceInfo& s
   ASSIGN_OR_RETURN(const Remux remux,
                    PlanRemux(plan, channel_plan != nullptr ? channel_plan->source_info() : source,
                              source, state.notes));
-  const Micros resume = state.ends.contains(0) ? state.ends[0] : -plan.skip;
+  const Micros resume = state.ends.contains(0) ? state.ends[0] : -plan.start_offset;
   media::Timeline timeline(source.start - resume, -resume);
   auto writer = std::make_unique<IngestWriter>(demuxer, source, plan, remux, state);
   const IngestWriter& ingest_writer = *writer;
   pipeline::TaskOutput output(remux.plan, std::move(writer));
-  const pipeline::TaskContext task{remux.plan, state.limits,  demuxer,    timeline,
-                                   output,     state.tracker, state.notes};
+  const pipeline::OutputContext context{remux.plan, state.limits,  demuxer,    timeline,
+                                        output,     state.tracker, state.notes};
   pipeline::Tracks tracks;
   if (const std::optional<plan::VideoPlan>& video = remux.plan.video) {
-    if (plan.skip > Micros(0) && video->source.has_timestamps) {
+    if (plan.start_offset > Micros(0) && video->source.has_timestamps) {
       RETURN_IF_ERROR(demuxer.SeekBefore(video->source.track, plan.origin));
     }
-    auto relayed = std::make_unique<RelayedVideo>(task, *video, ingest_writer, state.source);
+    auto relayed = std::make_unique<RelayedVideo>(context, *video, ingest_writer, state.source);
     RETURN_IF_ERROR(relayed->Open());
     tracks.emplace(video->source.track, std::move(relayed));
   }
-  RETURN_IF_ERROR(pipeline::OpenAudioAndSubtitles(task, tracks));
-  RETURN_IF_ERROR(pipeline::RunTracks({&task, 1}, demuxer, tracks));
+  RETURN_IF_ERROR(pipeline::OpenAudioAndSubtitles(context, tracks));
+  RETURN_IF_ERROR(pipeline::RunTracks({&context, 1}, demuxer, tracks));
 
   if (timeline.leaps > 0) {
     state.notes.Warn(plan::Warning::kTimestampsRepaired,

@@ -18,7 +18,7 @@ struct IngestState {
   media::ProgressTracker& tracker;
   // Holds a source to real time, for a receiver that cannot hold the channel back.
   bool paced = false;
-  // Called once, before the first arrival. The programme outlives the channel's threads.
+  // Called once, before the first item. The plan outlives the channel's threads.
   std::function<const ChannelPlan&(std::unique_ptr<const ChannelPlan>)> announce;
 
   const ChannelPlan* channel_plan = nullptr;

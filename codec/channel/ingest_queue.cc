@@ -4,9 +4,9 @@ namespace transcoded::channel {
 namespace {
 
 constexpr size_t kMostBytes = 64 << 20;
-// Counted for each arrival, so that tiny ones are bounded too.
+// Counted for each item, so that tiny ones are bounded too.
 constexpr size_t kOverheadBytes = 1024;
-// Far enough for Pace to see how fast a source is, however slowly it is transcoded.
+// Far enough for the detector to see how fast a source is, however slowly it is transcoded.
 constexpr Micros kReadAhead = std::chrono::seconds(10);
 
 size_t CostOf(const IngestItem& item) {
@@ -22,7 +22,7 @@ absl::Status IngestQueue::Put(IngestItem item) {
     detector_.Note(item.time, item.arrived - waiting_since_.value_or(item.arrived), item.arrived);
     waiting_since_ = item.arrived;
   }
-  // Whoever takes arrivals closes the ingest queue when it gives up.
+  // Whoever takes items closes the ingest queue when it gives up.
   room_.wait(lock, [&]() REQUIRES(mutex_) { return closed_ || HasRoomFor(item); });
   if (closed_) return Error(kCancelled, "the channel has ended");
   if (waiting_since_) *waiting_since_ += SteadyMicros() - item.arrived;

@@ -26,7 +26,7 @@ std::optional<int64_t> FirstCut(const std::deque<live::EncodedPicture>& pictures
   int64_t latest = INT64_MIN;
   for (const live::EncodedPicture& picture : pictures) {
     latest = std::max(latest, picture.packet->pts);
-    if (!picture.leaves_gap && latest >= least) return latest;
+    if (!picture.awaits_b_frame && latest >= least) return latest;
   }
   return std::nullopt;
 }

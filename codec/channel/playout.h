@@ -62,7 +62,7 @@ class Playout {
   media::OutputWriter* writer_ = nullptr;
   pipeline::TaskOutput output_;
   media::VariantHeaders headers_;
-  // By output.
+  // By variant.
   std::vector<Video> videos_;
   // By track.
   std::map<int, std::deque<media::PacketPtr>> unencoded_;

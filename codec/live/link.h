@@ -57,7 +57,7 @@ struct EncodedPicture {
   int variant = 0;
   media::PacketPtr packet;
   // B-frames are still to come that are shown before this or an earlier picture.
-  bool leaves_gap = false;
+  bool awaits_b_frame = false;
 };
 
 struct PictureTaken {

@@ -196,7 +196,7 @@ void Write(const EncoderOpened& from, proto::LinkMessage& message) {
 void Write(const EncodedPicture& from, proto::LinkMessage& message) {
   proto::EncodedPicture& to = *message.mutable_encoded_picture();
   to.set_variant(from.variant);
-  to.set_leaves_gap(from.leaves_gap);
+  to.set_awaits_b_frame(from.awaits_b_frame);
   Write(*from.packet, *to.mutable_packet());
 }
 
@@ -244,7 +244,7 @@ absl::StatusOr<LinkMessage> FromProto(const proto::LinkMessage& message) {
   } else if (message.has_encoded_picture()) {
     const proto::EncodedPicture& from = message.encoded_picture();
     ASSIGN_OR_RETURN(media::PacketPtr packet, Read(from.packet()));
-    to.body = EncodedPicture{from.variant(), std::move(packet), from.leaves_gap()};
+    to.body = EncodedPicture{from.variant(), std::move(packet), from.awaits_b_frame()};
   } else if (message.has_picture_taken()) {
     to.body = PictureTaken{message.picture_taken().dropped_frames()};
   } else if (message.has_ended()) {

@@ -33,7 +33,7 @@ absl::StatusOr<plan::Plan> PlanSequence(const BeginSequence& begin, plan::Reques
   ASSIGN_OR_RETURN(const plan::VideoPlan current, plan::PlanVideo(begin.current, request));
   if (!plan.video) return UnexpectedFromChannel();
   plan.video->source = current.source;
-  plan.video->software_only = current.software_only;
+  plan.video->software_reason = current.software_reason;
   return plan;
 }
 
@@ -125,7 +125,8 @@ class LiveSequence final : private chain::FrameClock, private chain::DropPolicy 
   absl::Status AddRendition(chain::PictureChain::Branch& branch, int variant,
                             const plan::RenditionPlan& plan) {
     const auto send = [this, variant](media::PacketPtr packet) {
-      return reply_(EncodedPicture{variant, std::move(packet), renditions_[variant]->HasGap()});
+      return reply_(
+          EncodedPicture{variant, std::move(packet), renditions_[variant]->AwaitsBFrame()});
     };
     ASSIGN_OR_RETURN(renditions_[variant], branch.AddRendition(plan, notes_, send));
     const stage::Encoder& encoder = renditions_[variant]->encoder();

@@ -33,7 +33,7 @@ absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::OpenAgain() const {
   return again;
 }
 
-void Demuxer::UseIndex(const plan::StreamIndex& index, int video_track) {
+void Demuxer::UseIndex(const plan::TsIndex& index, int video_track) {
   index_ = &index;
   indexed_track_ = video_track;
   for (const PacketPtr& packet : waiting_) ApplyIndex(*packet);
@@ -48,7 +48,7 @@ void Demuxer::ApplyIndex(AVPacket& packet) {
 absl::Status Demuxer::SeekByIndex(Micros time) {
   const auto& keyframes = index_->keyframes;
   const auto after = std::ranges::upper_bound(keyframes, ToTicks(time, kTsTimeBase), {},
-                                              &plan::StreamIndex::Keyframe::time);
+                                              &plan::TsIndex::Keyframe::time);
   // Audio may be stored before the first keyframe.
   const bool beginning = after - keyframes.begin() <= 1;
   if (beginning && at_beginning_) return absl::OkStatus();

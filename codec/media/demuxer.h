@@ -38,9 +38,9 @@ class Demuxer {
 
   // From now on it seeks by the index, and gives timestamps on its clock. Call it before any Read.
   // `index` must outlive this.
-  void UseIndex(const plan::StreamIndex& index, int video_track);
+  void UseIndex(const plan::TsIndex& index, int video_track);
   // Null unless it uses one.
-  const plan::StreamIndex* index() const { return index_; }
+  const plan::TsIndex* index() const { return index_; }
 
   // Whether a seek gives the same packets whatever was read before. Matroska's index grows as it is
   // read, and an MP4 announces another sample description only once.
@@ -146,7 +146,7 @@ class Demuxer {
   // By stream: how far it has been given, and the place in the input at which its track left it.
   std::map<int, TsProgress> given_;
   std::map<int, int64_t> left_at_;
-  const plan::StreamIndex* index_ = nullptr;
+  const plan::TsIndex* index_ = nullptr;
   int indexed_track_ = 0;
   // By track: where its last packet began. Only the first frame of a PES packet says that itself.
   std::map<int, int64_t> positions_;

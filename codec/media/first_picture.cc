@@ -5,8 +5,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "codec/media/embedded_data.h"
+#include "codec/media/frame_header_parser.h"
 #include "codec/media/packet_filter.h"
-#include "codec/media/picture_reader.h"
 #include "codec/plan/color.h"
 
 namespace transcoded::media {
@@ -77,7 +77,7 @@ absl::StatusOr<AvFramePtr> DecodeAlpha(AVCodecContext& decoder, const AVPacket& 
 void ReadMessages(AVCodecID codec, const AVPacket& bare, FirstPicture& picture) {
   picture.orientation = ExtractOrientation(codec, BytesOf(bare));
   picture.packs_two_views = PacksTwoViews(codec, BytesOf(bare));
-  picture.is_field = codec == AV_CODEC_ID_HEVC && PictureReader(codec).Read(bare).lone_field;
+  picture.is_field = codec == AV_CODEC_ID_HEVC && FrameHeaderParser(codec).Read(bare).lone_field;
 }
 
 }  // namespace

@@ -93,10 +93,10 @@ absl::StatusOr<std::vector<int64_t>> TsClock::SpanOffsets() const {
   return steps;
 }
 
-absl::StatusOr<plan::StreamIndex> TsClock::Finish() const {
+absl::StatusOr<plan::TsIndex> TsClock::Finish() const {
   if (keyframes_.empty()) return Error(kCannotSplit, "the video has no true keyframes");
   ASSIGN_OR_RETURN(const std::vector<int64_t> offsets, SpanOffsets());
-  plan::StreamIndex index{.leaps = static_cast<int>(offsets.size()) - 1};
+  plan::TsIndex index{.leaps = static_cast<int>(offsets.size()) - 1};
   for (const auto& [number, track] : tracks_) {
     for (const Mark& mark : track.anchors) {
       index.anchors.push_back({number, mark.position, mark.stamp, mark.time + offsets[mark.span]});
@@ -113,9 +113,9 @@ absl::StatusOr<plan::StreamIndex> TsClock::Finish() const {
   return index;
 }
 
-void MoveToSteadyClock(const plan::StreamIndex& index, int video_track, int64_t position,
+void MoveToSteadyClock(const plan::TsIndex& index, int video_track, int64_t position,
                        AVPacket& packet) {
-  using Anchor = plan::StreamIndex::ClockAnchor;
+  using Anchor = plan::TsIndex::ClockAnchor;
   auto own = std::ranges::equal_range(index.anchors, packet.stream_index, {}, &Anchor::track);
   if (own.empty()) own = std::ranges::equal_range(index.anchors, video_track, {}, &Anchor::track);
   if (own.empty()) return;

@@ -33,13 +33,13 @@ class TsClock {
   // `start` is about where the tracks begin, on the clock that the first span keeps.
   TsClock(int video_track, Micros start) : video_track_(video_track), start_(start) {}
 
-  // In the order of the input.
-  absl::Status Add(int track, const Unit& unit);
+  // For the track of that number, in the order of the input.
+  absl::Status Add(int number, const Unit& unit);
   // The video's latest unit is one.
   void MarkKeyframe();
   Micros video_played() const { return ToMicros(video_played_, kTsTimeBase); }
 
-  absl::StatusOr<plan::StreamIndex> Finish() const;
+  absl::StatusOr<plan::TsIndex> Finish() const;
 
  private:
   // Times are unwrapped, but still have their leaps.
@@ -77,7 +77,7 @@ class TsClock {
 
 // Puts a packet's timestamps on the index's clock. `position` is where the packet, or failing that
 // its track's last, began. A track that has no anchors, such as subtitles, follows `video_track`.
-void MoveToSteadyClock(const plan::StreamIndex& index, int video_track, int64_t position,
+void MoveToSteadyClock(const plan::TsIndex& index, int video_track, int64_t position,
                        AVPacket& packet);
 
 }  // namespace transcoded::media

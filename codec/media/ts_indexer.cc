@@ -153,10 +153,10 @@ class TsScanner {
 
 }  // namespace
 
-absl::StatusOr<plan::StreamIndex> IndexTransportStream(ByteSource& bytes, const Demuxer& demuxer,
-                                                       const plan::SourceInfo& source,
-                                                       std::optional<Micros> enough,
-                                                       ProgressTracker& tracker) {
+absl::StatusOr<plan::TsIndex> IndexTransportStream(ByteSource& bytes, const Demuxer& demuxer,
+                                                   const plan::SourceInfo& source,
+                                                   std::optional<Micros> enough,
+                                                   ProgressTracker& tracker) {
   // Cameras and satellite receivers put some bytes of their own between the packets.
   int64_t packet_size = 0;
   if (!source.video || demuxer.ProgramOf(source.video->track) == 0 ||

@@ -14,9 +14,9 @@ namespace transcoded::media {
 //
 // Fails with kCannotSplit if a task could not begin in the middle: the programme's table changes,
 // or the tracks' clocks do not leap together.
-absl::StatusOr<plan::StreamIndex> IndexTransportStream(ByteSource& bytes, const Demuxer& demuxer,
-                                                       const plan::SourceInfo& source,
-                                                       std::optional<Micros> enough,
-                                                       ProgressTracker& tracker);
+absl::StatusOr<plan::TsIndex> IndexTransportStream(ByteSource& bytes, const Demuxer& demuxer,
+                                                   const plan::SourceInfo& source,
+                                                   std::optional<Micros> enough,
+                                                   ProgressTracker& tracker);
 
 }  // namespace transcoded::media

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "codec/media/picture_reader.h"
+#include "codec/media/frame_header_parser.h"
 #include "codec/nvidia/gpu_queue.h"
 
 namespace transcoded::nvidia {

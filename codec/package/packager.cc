@@ -52,7 +52,7 @@ class Packager final : public media::OutputWriter {
     if (has_video_ && track == 0) {
       RETURN_IF_ERROR(WriteVideo(variant, std::move(packet)));
     } else if (variant > 0) {
-      return absl::OkStatus();  // Every output is given the same audio and subtitles.
+      return absl::OkStatus();  // Every variant is given the same audio and subtitles.
     } else if (const auto subtitles = subtitles_.find(track); subtitles != subtitles_.end()) {
       return subtitles->second.file.Add(*packet, time_bases_[track]);
     } else {
@@ -224,7 +224,7 @@ class Packager final : public media::OutputWriter {
   bool has_video_;
   // By track.
   std::vector<AVRational> time_bases_;
-  // By output.
+  // By variant.
   std::deque<Segmenter> videos_;
   // By track.
   std::map<int, Segmenter> audio_;

@@ -17,7 +17,7 @@ class AudioTrack : public Track {
  protected:
   using AudioSink = std::function<absl::Status(const AVFrame& frame, int64_t time)>;
 
-  AudioTrack(const TaskContext& task, int track, int sample_rate);
+  AudioTrack(const OutputContext& context, int track, int sample_rate);
 
   int64_t Place(int64_t stamp, int64_t duration);
   absl::StatusOr<std::unique_ptr<media::AudioEncoder>> OpenEncoder(const plan::TrackPlan& track,
@@ -28,7 +28,7 @@ class AudioTrack : public Track {
   void CountSkippedPacket(const AVPacket* packet);
   void WarnOfSkippedPackets() const;
 
-  TaskContext task_;
+  OutputContext context_;
   const AVStream& stream_;
   AVRational time_base_;
 
@@ -45,7 +45,9 @@ class AudioTrack : public Track {
 };
 
 // Each adds one track to the output, and to `tracks` a reader for each of its sources.
-absl::Status OpenCopiedAudio(const TaskContext& task, const plan::TrackPlan& plan, Tracks& tracks);
-absl::Status OpenEncodedAudio(const TaskContext& task, const plan::TrackPlan& plan, Tracks& tracks);
+absl::Status OpenCopiedAudio(const OutputContext& context, const plan::TrackPlan& plan,
+                             Tracks& tracks);
+absl::Status OpenEncodedAudio(const OutputContext& context, const plan::TrackPlan& plan,
+                              Tracks& tracks);
 
 }  // namespace transcoded::pipeline

@@ -22,13 +22,13 @@ constexpr Micros kPreroll = std::chrono::milliseconds(50);
 // encoded to match, in the same codec.
 class CopiedAudio final : public AudioTrack {
  public:
-  CopiedAudio(const TaskContext& task, int track)
-      : AudioTrack(task, track, task.demuxer.stream(track).codecpar->sample_rate),
+  CopiedAudio(const OutputContext& context, int track)
+      : AudioTrack(context, track, context.demuxer.stream(track).codecpar->sample_rate),
         codec_(stream_.codecpar->codec_id),
         is_adts_(codec_ == AV_CODEC_ID_AAC && stream_.codecpar->extradata_size == 0),
-        one_format_(plan::RulesOf(task.plan.container).global_header),
-        has_edits_(task.demuxer.StructureOf(track).several_edits) {
-    output_track_ = task.output.AddTrackToAll({stream_.codecpar, time_base_, &stream_});
+        one_format_(plan::RulesOf(context.plan.container).global_header),
+        has_edits_(context.demuxer.StructureOf(track).several_edits) {
+    output_track_ = context.output.AddTrackToAll({stream_.codecpar, time_base_, &stream_});
   }
 
   absl::Status Open() {
@@ -48,7 +48,7 @@ class CopiedAudio final : public AudioTrack {
     // An edit list hides more only between its edits, and after the last.
     if (begun_ && media::IsHidden(packet)) return absl::OkStatus();
     begun_ = !media::IsHidden(packet);
-    const bool same_codec = task_.demuxer.CarrierOf(packet).codecpar->codec_id == codec_;
+    const bool same_codec = context_.demuxer.CarrierOf(packet).codecpar->codec_id == codec_;
     const std::optional<media::AudioHeader> header =
         same_codec ? media::ReadAudioHeader(codec_, media::BytesOf(packet)) : std::nullopt;
     if (!first_header_) first_header_ = header;
@@ -105,7 +105,7 @@ class CopiedAudio final : public AudioTrack {
     constexpr int64_t kMp2BitsPerChannel = 80'000;
     const int64_t bits_per_channel =
         codec_ == AV_CODEC_ID_MP2 ? kMp2BitsPerChannel : int64_t{2} * format.sample_rate;
-    task_.notes.Add(
+    context_.notes.Add(
         absl::StrFormat("audio track %d changes its layout or rate, or its codec: those parts were "
                         "encoded to match its start",
                         stream_.index));
@@ -157,7 +157,7 @@ class CopiedAudio final : public AudioTrack {
     unsent_configuration_.clear();
     packet.pts = packet.dts = time;
     next_time_ = time + packet.duration;
-    return task_.output.WriteToAll(output_track_, packet);
+    return context_.output.WriteToAll(output_track_, packet);
   }
 
   int64_t DurationOf(const AVPacket& packet) const {
@@ -190,8 +190,9 @@ class CopiedAudio final : public AudioTrack {
 
 }  // namespace
 
-absl::Status OpenCopiedAudio(const TaskContext& task, const plan::TrackPlan& plan, Tracks& tracks) {
-  auto copied = std::make_unique<CopiedAudio>(task, plan.track);
+absl::Status OpenCopiedAudio(const OutputContext& context, const plan::TrackPlan& plan,
+                             Tracks& tracks) {
+  auto copied = std::make_unique<CopiedAudio>(context, plan.track);
   RETURN_IF_ERROR(copied->Open());
   tracks.emplace(plan.track, std::move(copied));
   return absl::OkStatus();

@@ -19,27 +19,27 @@ struct Encoding {
 
 class EncodedAudio final : public AudioTrack {
  public:
-  EncodedAudio(const TaskContext& task, int track, int sample_rate,
+  EncodedAudio(const OutputContext& context, int track, int sample_rate,
                std::shared_ptr<Encoding> encoding)
-      : AudioTrack(task, track, sample_rate),
+      : AudioTrack(context, track, sample_rate),
         encoding_(std::move(encoding)),
         member_(encoding_->unfinished_sources++) {}
 
   // For the first source, which describes the track.
   absl::Status OpenEncoding(const plan::TrackPlan& plan) {
     Encoding& encoding = *encoding_;
-    ASSIGN_OR_RETURN(encoding.encoder, OpenEncoder(plan, [&output = task_.output,
+    ASSIGN_OR_RETURN(encoding.encoder, OpenEncoder(plan, [&output = context_.output,
                                                           &encoding](media::PacketPtr packet) {
                        return output.WriteToAll(encoding.output_track, *packet);
                      }));
     ASSIGN_OR_RETURN(encoding.parameters, media::ParametersOf(encoding.encoder->context()));
     encoding.output_track =
-        task_.output.AddTrackToAll({encoding.parameters.get(), time_base_, &stream_});
+        context_.output.AddTrackToAll({encoding.parameters.get(), time_base_, &stream_});
     if (plan.joined.empty()) return absl::OkStatus();
     std::vector<int> channels;
     channels.reserve(plan.joined.size());
     for (const int track : plan.joined) {
-      channels.push_back(task_.demuxer.stream(track).codecpar->ch_layout.nb_channels);
+      channels.push_back(context_.demuxer.stream(track).codecpar->ch_layout.nb_channels);
     }
     encoding.joiner.emplace(channels, plan.sample_rate, [&encoding](media::AvFramePtr frame) {
       return encoding.encoder->Encode(*frame, frame->pts);
@@ -68,11 +68,11 @@ class EncodedAudio final : public AudioTrack {
 
 }  // namespace
 
-absl::Status OpenEncodedAudio(const TaskContext& task, const plan::TrackPlan& plan,
+absl::Status OpenEncodedAudio(const OutputContext& context, const plan::TrackPlan& plan,
                               Tracks& tracks) {
   const auto encoding = std::make_shared<Encoding>();
   for (const int track : plan.joined.empty() ? std::vector{plan.track} : plan.joined) {
-    auto source = std::make_unique<EncodedAudio>(task, track, plan.sample_rate, encoding);
+    auto source = std::make_unique<EncodedAudio>(context, track, plan.sample_rate, encoding);
     if (track == plan.track) RETURN_IF_ERROR(source->OpenEncoding(plan));
     tracks.emplace(track, std::move(source));
   }

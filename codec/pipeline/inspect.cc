@@ -23,7 +23,8 @@ absl::Status CountParts(media::Demuxer& demuxer, Inspection& inspection) {
   const std::optional<plan::VideoPlan>& video = plan->video;
   const Micros duration = plan->expected_duration.value_or(Micros(0));
   const bool unindexed = plan::NeedsIndexToSplit(inspection.source) && demuxer.index() == nullptr;
-  if (!video || (unindexed && plan->skip > kMostSkippedPerKept * duration)) return absl::OkStatus();
+  if (!video || (unindexed && plan->start_offset > kMostSkippedPerKept * duration))
+    return absl::OkStatus();
 
   int64_t parts = std::min(duration / plan::ShortestPart(plans), kMaxPartCount);
   if (parts >= 2 && !unindexed) {

@@ -163,17 +163,17 @@ class AudioInOrder {
 
 class Join {
  public:
-  Join(const TaskContext& task, media::Folder& folder) : task_(task), folder_(folder) {}
+  Join(const OutputContext& context, media::Folder& folder) : context_(context), folder_(folder) {}
 
   absl::Status Run(const JoinOfParts& parts) {
     RETURN_IF_ERROR(AddVideoTracks(parts.video));
     // Opened only for their headers, which come out as they did for the audio part.
     Tracks others;
-    RETURN_IF_ERROR(OpenAudioAndSubtitles(task_, others));
-    RETURN_IF_ERROR(task_.output.Open());
-    if (!task_.plan.tracks.empty()) {
+    RETURN_IF_ERROR(OpenAudioAndSubtitles(context_, others));
+    RETURN_IF_ERROR(context_.output.Open());
+    if (!context_.plan.tracks.empty()) {
       ASSIGN_OR_RETURN(std::unique_ptr<PartReader> part, Open(parts.audio));
-      audio_.emplace(std::move(part), task_.plan, task_.output);
+      audio_.emplace(std::move(part), context_.plan, context_.output);
     }
     for (const std::string& name : parts.video) RETURN_IF_ERROR(CopyVideo(name));
     return CopyAudioUntil(Micros::max());
@@ -182,11 +182,11 @@ class Join {
  private:
   absl::StatusOr<std::unique_ptr<PartReader>> Open(const std::string& name) {
     ASSIGN_OR_RETURN(std::unique_ptr<media::ByteSource> file, folder_.Open(name));
-    return PartReader::Open(std::move(file), task_.plan.variants.size());
+    return PartReader::Open(std::move(file), context_.plan.variants.size());
   }
 
   absl::Status AddVideoTracks(const std::vector<std::string>& names) {
-    const plan::Plan& plan = task_.plan;
+    const plan::Plan& plan = context_.plan;
     if (names.empty() || !plan.video) return Error(kInternal, "there is no video to join");
     videos_.reserve(plan.variants.size());
     for (const std::string& name : names) {
@@ -199,9 +199,9 @@ class Join {
         RETURN_IF_ERROR(videos_[variant].Admit(encoding));
       }
     }
-    const AVStream& source = task_.demuxer.stream(plan.video->source.track);
+    const AVStream& source = context_.demuxer.stream(plan.video->source.track);
     for (size_t variant = 0; variant < videos_.size(); ++variant) {
-      task_.output.AddTrack(variant, videos_[variant].Header(source));
+      context_.output.AddTrack(variant, videos_[variant].Header(source));
     }
     return absl::OkStatus();
   }
@@ -215,9 +215,9 @@ class Join {
       ASSIGN_OR_RETURN(
           media::PacketPtr packet,
           videos_[variant].Splice(std::move(entry->packet), part->encodings()[variant]));
-      RETURN_IF_ERROR(CopyAudioUntil(ToMicros(packet->dts, task_.output.time_base(0))));
-      RETURN_IF_ERROR(task_.output.Write(variant, 0, std::move(packet)));
-      if (variant == 0) task_.output.CountFrame();
+      RETURN_IF_ERROR(CopyAudioUntil(ToMicros(packet->dts, context_.output.time_base(0))));
+      RETURN_IF_ERROR(context_.output.Write(variant, 0, std::move(packet)));
+      if (variant == 0) context_.output.CountFrame();
     }
   }
 
@@ -225,12 +225,13 @@ class Join {
     while (audio_) {
       ASSIGN_OR_RETURN(Entry entry, audio_->NextUntil(time));
       if (!entry) break;
-      RETURN_IF_ERROR(task_.output.Write(entry->variant, entry->track, std::move(entry->packet)));
+      RETURN_IF_ERROR(
+          context_.output.Write(entry->variant, entry->track, std::move(entry->packet)));
     }
     return absl::OkStatus();
   }
 
-  TaskContext task_;
+  OutputContext context_;
   media::Folder& folder_;
   std::vector<JoinedVideo> videos_;
   std::optional<AudioInOrder> audio_;
@@ -238,8 +239,8 @@ class Join {
 
 }  // namespace
 
-absl::Status JoinParts(const TaskContext& task, const JoinOfParts& parts) {
-  return Join(task, *parts.folder).Run(parts);
+absl::Status JoinParts(const OutputContext& context, const JoinOfParts& parts) {
+  return Join(context, *parts.folder).Run(parts);
 }
 
 }  // namespace transcoded::pipeline

@@ -6,6 +6,6 @@
 namespace transcoded::pipeline {
 
 // Opens the task's output, and writes the parts' packets to it in time order.
-absl::Status JoinParts(const TaskContext& task, const JoinOfParts& parts);
+absl::Status JoinParts(const OutputContext& context, const JoinOfParts& parts);
 
 }  // namespace transcoded::pipeline

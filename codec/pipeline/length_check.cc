@@ -26,14 +26,14 @@ struct ShortTrack {
 // By the input's track number.
 using ShortTracks = std::map<int, ShortTrack>;
 
-ShortTracks FindShortTracks(const TaskContext& task, Micros expected, Micros from) {
+ShortTracks FindShortTracks(const OutputContext& context, Micros expected, Micros from) {
   ShortTracks tracks;
   int output_track = 0;
   const auto consider = [&](int track, Micros tolerance) {
-    const Micros written = std::max(task.output.reached(output_track), from);
+    const Micros written = std::max(context.output.reached(output_track), from);
     if (written + kTolerance < expected) tracks[track] = {written, tolerance, written, written};
   };
-  if (const std::optional<plan::VideoPlan>& video = task.plan.video) {
+  if (const std::optional<plan::VideoPlan>& video = context.plan.video) {
     const AVRational slowest =
         std::min(video->frame_rate, video->source.frame_rate,
                  [](AVRational a, AVRational b) { return av_cmp_q(a, b) < 0; });
@@ -43,7 +43,7 @@ ShortTracks FindShortTracks(const TaskContext& task, Micros expected, Micros fro
                                       : kTolerance + ToMicros(kSpareFrames, av_inv_q(slowest)));
     ++output_track;
   }
-  for (const plan::TrackPlan& track : task.plan.tracks) {
+  for (const plan::TrackPlan& track : context.plan.tracks) {
     if (track.kind == plan::TrackKind::kAudio) consider(track.track, kTolerance);
     ++output_track;
   }
@@ -51,16 +51,17 @@ ShortTracks FindShortTracks(const TaskContext& task, Micros expected, Micros fro
 }
 
 // Reads from where the shortest track ends. Returns how far any of the input's tracks reaches.
-absl::StatusOr<Micros> ReadToEnd(const TaskContext& task, Micros expected, ShortTracks& tracks) {
-  const plan::Plan& plan = task.plan;
-  ASSIGN_OR_RETURN(const std::unique_ptr<media::Demuxer> demuxer, task.demuxer.OpenAgain());
+absl::StatusOr<Micros> ReadToEnd(const OutputContext& context, Micros expected,
+                                 ShortTracks& tracks) {
+  const plan::Plan& plan = context.plan;
+  ASSIGN_OR_RETURN(const std::unique_ptr<media::Demuxer> demuxer, context.demuxer.OpenAgain());
   Micros from = expected;
   for (const auto& [number, track] : tracks) from = std::min(from, track.written);
   RETURN_IF_ERROR(demuxer->SeekBefore(plan.video ? plan.video->source.track : tracks.begin()->first,
                                       plan.origin + from));
-  Micros furthest = task.output.reached();
+  Micros furthest = context.output.reached();
   for (;;) {
-    RETURN_IF_ERROR(task.tracker.Step());
+    RETURN_IF_ERROR(context.tracker.Step());
     ASSIGN_OR_RETURN(const media::PacketPtr packet, demuxer->Read());
     if (!packet) return furthest;
     const int64_t stamp = packet->pts != AV_NOPTS_VALUE ? packet->pts : packet->dts;
@@ -83,42 +84,43 @@ absl::StatusOr<Micros> ReadToEnd(const TaskContext& task, Micros expected, Short
 
 }  // namespace
 
-absl::Status CheckLengths(const TaskContext& task, const plan::SourceInfo& source, Micros from) {
-  const plan::Plan& plan = task.plan;
+absl::Status CheckLengths(const OutputContext& context, const plan::SourceInfo& source,
+                          Micros from) {
+  const plan::Plan& plan = context.plan;
   // The input's times say nothing once its clock has leapt.
-  if (plan.live || !plan.expected_duration || task.timeline.leaps > 0) return absl::OkStatus();
+  if (plan.live || !plan.expected_duration || context.timeline.leaps > 0) return absl::OkStatus();
   const Micros expected = *plan.expected_duration;
-  ShortTracks tracks = FindShortTracks(task, expected, from);
+  ShortTracks tracks = FindShortTracks(context, expected, from);
   if (tracks.empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Micros furthest, ReadToEnd(task, expected, tracks));
+  ASSIGN_OR_RETURN(const Micros furthest, ReadToEnd(context, expected, tracks));
 
   const bool states_end =
-      task.demuxer.MayStateEndAsDuration() && source.duration && source.start > kTolerance &&
+      context.demuxer.MayStateEndAsDuration() && source.duration && source.start > kTolerance &&
       std::chrono::abs(*source.duration - (plan.origin + furthest)) < kTolerance;
   // An input of unknown length may well end before the duration that was asked for.
   const bool cut_short = source.duration && furthest + kTolerance < expected && !states_end;
   if (cut_short) {
-    task.notes.Warn(plan::Warning::kInputCutShort,
-                    absl::StrFormat("the input is cut short: %.1f s of its %.1f s are missing",
-                                    ToSeconds(expected - furthest), ToSeconds(expected)));
+    context.notes.Warn(plan::Warning::kInputCutShort,
+                       absl::StrFormat("the input is cut short: %.1f s of its %.1f s are missing",
+                                       ToSeconds(expected - furthest), ToSeconds(expected)));
   }
   for (const auto& [number, track] : tracks) {
     const std::optional<Micros>& stated = source.tracks[number].end;
     const Micros absent =
         stated ? std::min(*stated - plan.origin, expected) - track.input_end : Micros(0);
     if (absent > kTolerance && !cut_short && !states_end) {
-      task.notes.Warn(plan::Warning::kInputCutShort,
-                      absl::StrFormat("track %d is cut short: its last %.1f s are missing", number,
-                                      ToSeconds(absent)));
+      context.notes.Warn(plan::Warning::kInputCutShort,
+                         absl::StrFormat("track %d is cut short: its last %.1f s are missing",
+                                         number, ToSeconds(absent)));
     }
     if (track.last_begin <= track.written + track.tolerance) continue;
     const std::string loss =
         absl::StrFormat("track %d ends after %.1f s, but has %.1f s in the input", number,
                         ToSeconds(track.written), ToSeconds(std::min(track.input_end, expected)));
-    if (!task.notes.Has(plan::Warning::kInputDamaged)) {
+    if (!context.notes.Has(plan::Warning::kInputDamaged)) {
       return Error(kOutputMismatch, loss);
     }
-    task.notes.Warn(plan::Warning::kInputDamaged, loss);
+    context.notes.Warn(plan::Warning::kInputDamaged, loss);
   }
   return absl::OkStatus();
 }

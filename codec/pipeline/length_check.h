@@ -10,7 +10,7 @@ namespace transcoded::pipeline {
 // - The track simply ends before the others: that is no fault.
 // - The input has more, and no damage was found that explains its loss: kOutputMismatch.
 // The output must have all of the plan's tracks, and reach at least to `from`.
-absl::Status CheckLengths(const TaskContext& task, const plan::SourceInfo& source,
+absl::Status CheckLengths(const OutputContext& context, const plan::SourceInfo& source,
                           Micros from = {});
 
 }  // namespace transcoded::pipeline

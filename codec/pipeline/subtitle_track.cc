@@ -14,20 +14,20 @@ constexpr Micros kLatestCue = std::chrono::hours(24 * 20);
 
 class SubtitleTrack final : public Track {
  public:
-  SubtitleTrack(const TaskContext& task, int track)
-      : task_(task), stream_(task.demuxer.stream(track)) {}
+  SubtitleTrack(const OutputContext& context, int track)
+      : context_(context), stream_(context.demuxer.stream(track)) {}
 
   absl::Status Open(const std::string& encoder) {
     if (!encoder.empty()) {
       ASSIGN_OR_RETURN(converter_, media::SubtitleConverter::Open(stream_, encoder));
       // A live cue cannot wait to see what overlaps it.
-      if (encoder == "mov_text" && !task_.plan.live) {
+      if (encoder == "mov_text" && !context_.plan.live) {
         flattener_.emplace(std::bind_front(&SubtitleTrack::Encode, this, std::ref(*converter_)));
       }
     }
     ASSIGN_OR_RETURN(parameters_, converter_ ? media::ParametersOf(converter_->context())
                                              : media::CopyParameters(*stream_.codecpar));
-    output_track_ = task_.output.AddTrackToAll({parameters_.get(), kMilliseconds, &stream_});
+    output_track_ = context_.output.AddTrackToAll({parameters_.get(), kMilliseconds, &stream_});
     return absl::OkStatus();
   }
 
@@ -42,8 +42,8 @@ class SubtitleTrack final : public Track {
     if (packet.pts == AV_NOPTS_VALUE || (begun_ && media::IsHidden(packet)))
       return absl::OkStatus();
     begun_ = !media::IsHidden(packet);
-    const Micros shown = bounded(packet.pts) + task_.timeline.offset;
-    const Micros last = task_.plan.end.value_or(kLatestCue);
+    const Micros shown = bounded(packet.pts) + context_.timeline.offset;
+    const Micros last = context_.plan.end.value_or(kLatestCue);
     const Micros begin = std::max(shown, Micros(0));
     const Micros end = std::min(shown + bounded(packet.duration), last);
     if (begin >= last || end < begin || (shown < begin && end == begin)) return absl::OkStatus();
@@ -67,18 +67,19 @@ class SubtitleTrack final : public Track {
   absl::Status Finish() override {
     RETURN_IF_ERROR(AdvanceTo(Micros::max() / 2));
     if (unreadable_cues_ > 0) {
-      task_.notes.Warn(plan::Warning::kInputDamaged,
-                       absl::StrFormat("subtitle track %d: %d cues could not be read",
-                                       stream_.index, unreadable_cues_));
+      context_.notes.Warn(plan::Warning::kInputDamaged,
+                          absl::StrFormat("subtitle track %d: %d cues could not be read",
+                                          stream_.index, unreadable_cues_));
     }
     if (repaired_cues_ > 0) {
-      task_.notes.Warn(plan::Warning::kSubtitleTextReplaced,
-                       absl::StrFormat("subtitle track %d: %d cues are not UTF-8, so some of their "
-                                       "letters were replaced",
-                                       stream_.index, repaired_cues_));
+      context_.notes.Warn(
+          plan::Warning::kSubtitleTextReplaced,
+          absl::StrFormat("subtitle track %d: %d cues are not UTF-8, so some of their "
+                          "letters were replaced",
+                          stream_.index, repaired_cues_));
     }
     if (flattener_ && flattener_->lost_cues() > 0) {
-      task_.notes.Warn(
+      context_.notes.Warn(
           plan::Warning::kTrackDropped,
           absl::StrFormat("subtitle track %d: %d cues were dropped, as MP4 cannot show "
                           "so many at once",
@@ -98,7 +99,7 @@ class SubtitleTrack final : public Track {
     packet.pts = packet.dts = times.begin;
     packet.duration = times.end - times.begin;
     packet.flags |= AV_PKT_FLAG_KEY;
-    return task_.output.WriteToAll(output_track_, packet);
+    return context_.output.WriteToAll(output_track_, packet);
   }
 
   absl::Status CountIfUnreadable(const absl::Status& failure) {
@@ -107,7 +108,7 @@ class SubtitleTrack final : public Track {
     return absl::OkStatus();
   }
 
-  TaskContext task_;
+  OutputContext context_;
   const AVStream& stream_;
   std::optional<media::SubtitleConverter> converter_;
   std::optional<media::CueFlattener> flattener_;
@@ -120,9 +121,9 @@ class SubtitleTrack final : public Track {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Track>> OpenSubtitleTrack(const TaskContext& task,
+absl::StatusOr<std::unique_ptr<Track>> OpenSubtitleTrack(const OutputContext& context,
                                                          const plan::TrackPlan& track) {
-  auto subtitles = std::make_unique<SubtitleTrack>(task, track.track);
+  auto subtitles = std::make_unique<SubtitleTrack>(context, track.track);
   RETURN_IF_ERROR(subtitles->Open(track.encoder));
   return subtitles;
 }

@@ -12,9 +12,9 @@ namespace {
 constexpr Micros kLongestInterleave = std::chrono::seconds(10);
 
 // Whether the tracks have all that they want, so that the rest of the input need not be read.
-bool IsPastEnd(const TaskContext& task, const Tracks& tracks, bool has_video,
+bool IsPastEnd(const OutputContext& context, const Tracks& tracks, bool has_video,
                const AVPacket& packet) {
-  const auto kind = [&](int track) { return task.demuxer.stream(track).codecpar->codec_type; };
+  const auto kind = [&](int track) { return context.demuxer.stream(track).codecpar->codec_type; };
   bool any_complete = false;
   bool all_complete = true;
   for (const auto& [number, track] : tracks) {
@@ -24,9 +24,9 @@ bool IsPastEnd(const TaskContext& task, const Tracks& tracks, bool has_video,
     all_complete = all_complete && track->IsComplete();
   }
   if (any_complete && all_complete) return true;
-  return task.timeline.end && has_video && packet.pts != AV_NOPTS_VALUE &&
-         ToMicros(packet.pts, task.demuxer.stream(packet.stream_index).time_base) >
-             *task.timeline.end + kLongestInterleave - task.timeline.offset;
+  return context.timeline.end && has_video && packet.pts != AV_NOPTS_VALUE &&
+         ToMicros(packet.pts, context.demuxer.stream(packet.stream_index).time_base) >
+             *context.timeline.end + kLongestInterleave - context.timeline.offset;
 }
 
 // Gives a packet to each reader of its track. A reader may change it.
@@ -41,20 +41,20 @@ absl::Status Dispatch(AVPacket& packet, const Tracks& tracks) {
 
 }  // namespace
 
-absl::Status OpenAudioAndSubtitles(const TaskContext& task, Tracks& tracks) {
-  for (const plan::TrackPlan& track : task.plan.tracks) {
+absl::Status OpenAudioAndSubtitles(const OutputContext& context, Tracks& tracks) {
+  for (const plan::TrackPlan& track : context.plan.tracks) {
     if (track.kind == plan::TrackKind::kAudio) {
       const auto open = track.encoder.empty() ? OpenCopiedAudio : OpenEncodedAudio;
-      RETURN_IF_ERROR(open(task, track, tracks));
+      RETURN_IF_ERROR(open(context, track, tracks));
     } else {
       ASSIGN_OR_RETURN(tracks.emplace(track.track, nullptr)->second,
-                       OpenSubtitleTrack(task, track));
+                       OpenSubtitleTrack(context, track));
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status RunTracks(std::span<const TaskContext> outputs, media::Demuxer& demuxer,
+absl::Status RunTracks(std::span<const OutputContext> outputs, media::Demuxer& demuxer,
                        const Tracks& tracks) {
   for (int number = 0; number < demuxer.track_count(); ++number) {
     // Any other stream may come to carry one of the tracks.
@@ -62,29 +62,29 @@ absl::Status RunTracks(std::span<const TaskContext> outputs, media::Demuxer& dem
       demuxer.Ignore(number);
   }
   const auto warn_all = [&](plan::Warning warning, const char* note) {
-    for (const TaskContext& each : outputs) each.notes.Warn(warning, note);
+    for (const OutputContext& each : outputs) each.notes.Warn(warning, note);
   };
-  const TaskContext& task = outputs.front();
+  const OutputContext& context = outputs.front();
   bool has_video = false;
   Micros end{0};
-  for (const TaskContext& each : outputs) {
+  for (const OutputContext& each : outputs) {
     RETURN_IF_ERROR(each.output.Open());
     has_video = has_video || each.plan.video;
     end = std::max(end, each.plan.end.value_or(Micros::max()));
   }
-  if (end != Micros::max()) task.timeline.end = end;
+  if (end != Micros::max()) context.timeline.end = end;
 
   for (Micros settled{0};;) {
-    RETURN_IF_ERROR(task.tracker.Step());
+    RETURN_IF_ERROR(context.tracker.Step());
     ASSIGN_OR_RETURN(const media::PacketPtr packet, demuxer.Read());
     // A live source may stop anywhere.
-    if (!packet && demuxer.saw_truncation() && !task.plan.live) {
+    if (!packet && demuxer.saw_truncation() && !context.plan.live) {
       warn_all(plan::Warning::kInputCutShort,
                "the input is cut short: it ends in the middle of a packet");
     }
-    if (!packet || IsPastEnd(task, tracks, has_video, *packet)) break;
+    if (!packet || IsPastEnd(context, tracks, has_video, *packet)) break;
     RETURN_IF_ERROR(Dispatch(*packet, tracks));
-    if (const Micros behind = task.timeline.frontier.value_or(settled) - kLongestInterleave;
+    if (const Micros behind = context.timeline.frontier.value_or(settled) - kLongestInterleave;
         behind > settled + std::chrono::seconds(1)) {
       settled = behind;
       for (const auto& [number, each] : tracks) RETURN_IF_ERROR(each->AdvanceTo(settled));

@@ -12,7 +12,7 @@
 namespace transcoded::pipeline {
 
 // What the tracks of one of a task's outputs share. All of it outlives them.
-struct TaskContext {
+struct OutputContext {
   const plan::Plan& plan;
   const plan::Limits& limits;
   const media::Demuxer& demuxer;
@@ -40,13 +40,13 @@ class Track {
 // By the input's track number. Each output may have its own reader of a track.
 using Tracks = std::multimap<int, std::unique_ptr<Track>>;
 
-absl::StatusOr<std::unique_ptr<Track>> OpenSubtitleTrack(const TaskContext& task,
+absl::StatusOr<std::unique_ptr<Track>> OpenSubtitleTrack(const OutputContext& context,
                                                          const plan::TrackPlan& track);
 // Adds those of the plan to `tracks`.
-absl::Status OpenAudioAndSubtitles(const TaskContext& task, Tracks& tracks);
+absl::Status OpenAudioAndSubtitles(const OutputContext& context, Tracks& tracks);
 
 // The task's loop: opens the outputs, gives each packet to its tracks, and finishes the tracks.
-absl::Status RunTracks(std::span<const TaskContext> outputs, media::Demuxer& demuxer,
+absl::Status RunTracks(std::span<const OutputContext> outputs, media::Demuxer& demuxer,
                        const Tracks& tracks);
 
 }  // namespace transcoded::pipeline

@@ -22,11 +22,11 @@ namespace transcoded::pipeline {
 namespace {
 
 // Runs one TaskScope, once.
-class TaskRun {
+class TaskExecutor {
  public:
-  TaskRun(const ProbedInput& input, std::vector<plan::Plan> plans,
-          std::span<media::Destination* const> destinations, const plan::Limits& limits,
-          const chain::StagePlacement& placement, media::ProgressTracker& tracker)
+  TaskExecutor(const ProbedInput& input, std::vector<plan::Plan> plans,
+               std::span<media::Destination* const> destinations, const plan::Limits& limits,
+               const chain::StagePlacement& placement, media::ProgressTracker& tracker)
       : source_(input.source),
         demuxer_(*input.demuxer),
         plans_(std::move(plans)),
@@ -34,8 +34,8 @@ class TaskRun {
         limits_(limits),
         placement_(placement),
         tracker_(tracker),
-        timeline_(plans_.front().origin, plans_.front().skip) {
-    if (source_.duration) timeline_.stated_end = *source_.duration - plans_.front().skip;
+        timeline_(plans_.front().origin, plans_.front().start_offset) {
+    if (source_.duration) timeline_.stated_end = *source_.duration - plans_.front().start_offset;
   }
 
   absl::Status operator()(const WholeJob& /*whole*/) { return MakeWhole(plans_); }
@@ -55,10 +55,10 @@ class TaskRun {
     RETURN_IF_ERROR(OpenDecodedVideo(outputs, placement_, &range, tracks));
     RETURN_IF_ERROR(RunTracks(outputs, demuxer_, tracks));
     WarnOfFlaws(outputs);
-    for (const TaskContext& task : outputs) {
+    for (const OutputContext& context : outputs) {
       // Stills have no join that would do it.
-      if (task.plan.numbered_stills && !range.end) {
-        RETURN_IF_ERROR(CheckLengthsOfSplitJob(task, range.BeginTime()));
+      if (context.plan.numbered_stills && !range.end) {
+        RETURN_IF_ERROR(CheckLengthsOfSplitJob(context, range.BeginTime()));
       }
     }
     return Finish(outputs);
@@ -106,7 +106,7 @@ class TaskRun {
   }
 
  private:
-  using Contexts = std::vector<TaskContext>;
+  using Contexts = std::vector<OutputContext>;
 
   static absl::Status Unsplittable() { return Error(kCannotSplit, "the plan has no such part"); }
 
@@ -117,7 +117,7 @@ class TaskRun {
   }
 
   // With `part_name`, its packets go to a part of that name.
-  TaskContext AddOutput(const plan::Plan& plan, const std::string& part_name = "") {
+  OutputContext AddOutput(const plan::Plan& plan, const std::string& part_name = "") {
     media::Destination& destination = *destinations_[plan.output];
     TaskOutput& output = outputs_.emplace_back(
         plan, part_name.empty() ? MakeFileWriter(plan, destination, demuxer_.format())
@@ -130,7 +130,7 @@ class TaskRun {
     const auto with_video =
         std::ranges::find_if(plans, [](const plan::Plan& one) { return !!one.video; });
     const plan::Plan& plan = with_video != plans.end() ? *with_video : plans.front();
-    if (plan.skip == Micros(0) || (plan.video && !plan.video->source.has_timestamps)) {
+    if (plan.start_offset == Micros(0) || (plan.video && !plan.video->source.has_timestamps)) {
       return absl::OkStatus();
     }
     return demuxer_.SeekBefore(plan.video ? plan.video->source.track : plan.tracks.front().track,
@@ -142,55 +142,56 @@ class TaskRun {
     Contexts outputs;
     Tracks tracks;
     for (const plan::Plan& plan : plans) {
-      TaskContext& task = outputs.emplace_back(AddOutput(plan));
+      OutputContext& context = outputs.emplace_back(AddOutput(plan));
       // Audio from other threads comes late, which only a track by itself can afford.
       if (!plan.video && plan.tracks.size() == 1 && placement_.cpu_threads > 1) {
-        task.audio_threads = placement_.cpu_threads;
+        context.audio_threads = placement_.cpu_threads;
       }
-      RETURN_IF_ERROR(OpenCopiedVideo(task, tracks));
+      RETURN_IF_ERROR(OpenCopiedVideo(context, tracks));
     }
     const auto longest = std::ranges::find_if_not(plans, &plan::Plan::IsSingleStill);
     outputs[longest != plans.end() ? longest - plans.begin() : 0].output.ReportProgressTo(
         tracker_, Micros(0));
     RETURN_IF_ERROR(OpenDecodedVideo(outputs, placement_, nullptr, tracks));
-    for (const TaskContext& task : outputs) RETURN_IF_ERROR(OpenAudioAndSubtitles(task, tracks));
+    for (const OutputContext& context : outputs)
+      RETURN_IF_ERROR(OpenAudioAndSubtitles(context, tracks));
     RETURN_IF_ERROR(RunTracks(outputs, demuxer_, tracks));
     WarnOfFlaws(outputs);
-    for (const TaskContext& task : outputs) {
-      if (task.output.reached() <= Micros(0)) {
+    for (const OutputContext& context : outputs) {
+      if (context.output.reached() <= Micros(0)) {
         return Error(kBadInput, "nothing in the input can be played");
       }
-      RETURN_IF_ERROR(CheckLengths(task, source_));
+      RETURN_IF_ERROR(CheckLengths(context, source_));
     }
     return Finish(outputs);
   }
 
   void WarnOfFlaws(const Contexts& outputs) const {
     const int leaps = timeline_.leaps + (demuxer_.index() != nullptr ? demuxer_.index()->leaps : 0);
-    for (const TaskContext& task : outputs) {
+    for (const OutputContext& context : outputs) {
       if (leaps > 0) {
-        task.notes.Warn(
+        context.notes.Warn(
             plan::Warning::kTimestampsRepaired,
             absl::StrFormat("the input's clock leaps %d time(s); the output's runs steadily",
                             leaps));
       }
       if (demuxer_.saw_damage()) {
-        task.notes.Warn(plan::Warning::kInputDamaged,
-                        "the input is damaged in places; what could be read was kept");
+        context.notes.Warn(plan::Warning::kInputDamaged,
+                           "the input is damaged in places; what could be read was kept");
       }
     }
   }
 
   // A part of a job does not know what the others found. A whole task will.
-  absl::Status CheckLengthsOfSplitJob(const TaskContext& task, Micros from) const {
-    const absl::Status status = CheckLengths(task, source_, from);
+  absl::Status CheckLengthsOfSplitJob(const OutputContext& context, Micros from) const {
+    const absl::Status status = CheckLengths(context, source_, from);
     return Is(status, kOutputMismatch) ? Error(kCannotSplit, status.message()) : status;
   }
 
   static absl::Status Finish(const Contexts& outputs) {
-    for (const TaskContext& task : outputs) {
-      if (task.plan.strict) RETURN_IF_ERROR(task.notes.CheckNothingIsLost());
-      RETURN_IF_ERROR(task.output.Finish());
+    for (const OutputContext& context : outputs) {
+      if (context.plan.strict) RETURN_IF_ERROR(context.notes.CheckNothingIsLost());
+      RETURN_IF_ERROR(context.output.Finish());
     }
     return absl::OkStatus();
   }
@@ -224,12 +225,12 @@ void SetUpCodecLibraries() {
   setenv("SVT_LOG", "0", 1);
 }
 
-absl::StatusOr<std::vector<Report>> Transcode(media::ByteSource& source,
-                                              std::span<media::Destination* const> destinations,
-                                              const JobDescription& job,
-                                              const chain::StagePlacement& placement,
-                                              media::ProgressTracker& tracker,
-                                              const TaskScope& scope) {
+absl::StatusOr<std::vector<Report>> ExecuteTask(media::ByteSource& source,
+                                                std::span<media::Destination* const> destinations,
+                                                const JobDescription& job,
+                                                const chain::StagePlacement& placement,
+                                                media::ProgressTracker& tracker,
+                                                const TaskScope& scope) {
   const std::string key = CacheKey(source, job, scope);
   ProbedInput input = InputCache::Get().Take(key, source).value_or(ProbedInput{});
   if (!input.demuxer) {
@@ -237,7 +238,7 @@ absl::StatusOr<std::vector<Report>> Transcode(media::ByteSource& source,
   }
   ASSIGN_OR_RETURN(std::vector<plan::Plan> plans,
                    plan::PlanJob(input.source, job.requests, job.limits));
-  TaskRun run(input, std::move(plans), destinations, job.limits, placement, tracker);
+  TaskExecutor run(input, std::move(plans), destinations, job.limits, placement, tracker);
   RETURN_IF_ERROR(std::visit(run, scope));
   std::vector<Report> reports = run.Reports();
   if (const std::optional<plan::VideoInfo>& video = input.source.video;

@@ -47,11 +47,11 @@ using TaskScope = std::variant<WholeJob, VideoPart, AudioPart, JoinOfParts>;
 
 // There is a destination, and in the end a report, for each of the job's requests. After a failure,
 // what was written is of no use.
-absl::StatusOr<std::vector<Report>> Transcode(media::ByteSource& source,
-                                              std::span<media::Destination* const> destinations,
-                                              const JobDescription& job,
-                                              const chain::StagePlacement& placement,
-                                              media::ProgressTracker& tracker,
-                                              const TaskScope& scope = WholeJob{});
+absl::StatusOr<std::vector<Report>> ExecuteTask(media::ByteSource& source,
+                                                std::span<media::Destination* const> destinations,
+                                                const JobDescription& job,
+                                                const chain::StagePlacement& placement,
+                                                media::ProgressTracker& tracker,
+                                                const TaskScope& scope = WholeJob{});
 
 }  // namespace transcoded::pipeline

@@ -33,12 +33,12 @@ bool IsPartialPicture(const AVCodecParameters& video, const AVPacket& packet) {
 
 }  // namespace
 
-VideoCopy::VideoCopy(const TaskContext& task, const plan::VideoPlan& video, Headers headers)
-    : task_(task),
+VideoCopy::VideoCopy(const OutputContext& context, const plan::VideoPlan& video, Headers headers)
+    : context_(context),
       video_(video),
-      stream_(task.demuxer.stream(video.source.track)),
+      stream_(context.demuxer.stream(video.source.track)),
       frame_ticks_(av_rescale_q(1, av_inv_q(PacketRateOf(video.source)), video.time_base)),
-      clock_(task.timeline, video.time_base, frame_ticks_),
+      clock_(context.timeline, video.time_base, frame_ticks_),
       codec_(stream_.codecpar->codec_id) {
   if (headers == Headers::kInline) inline_headers_.emplace(*stream_.codecpar);
 }
@@ -50,12 +50,12 @@ absl::Status VideoCopy::AddVariant(size_t variant) {
     // The source's own may be one that the decoder has already made, or that makes no sense.
     media::SetContainerCrop(
         *parameters_, video_.source.shape.size,
-        plan::HoldsCrop(task_.plan.container) ? video_.source.aperture : std::nullopt);
+        plan::HoldsCrop(context_.plan.container) ? video_.source.aperture : std::nullopt);
   }
-  task_.output.AddTrack(variant,
-                        {parameters_.get(), video_.time_base, &stream_, PacketRateOf(video_.source),
-                         video_.source.hdr, media::kCopiedVideo,
-                         task_.demuxer.StructureOf(stream_.index).several_descriptions});
+  context_.output.AddTrack(
+      variant, {parameters_.get(), video_.time_base, &stream_, PacketRateOf(video_.source),
+                video_.source.hdr, media::kCopiedVideo,
+                context_.demuxer.StructureOf(stream_.index).several_descriptions});
   variants_.push_back(variant);
   return absl::OkStatus();
 }
@@ -64,12 +64,12 @@ absl::Status VideoCopy::Copy(const AVPacket& packet) {
   if (IsPartialPicture(*stream_.codecpar, packet)) return absl::OkStatus();
   const bool blank = IsBlankPicture(codec_, packet);
   if (blank) {
-    task_.notes.Warn(plan::Warning::kInputDamaged,
-                     "the video is damaged: pictures that hold only zeros were left out");
+    context_.notes.Warn(plan::Warning::kInputDamaged,
+                        "the video is damaged: pictures that hold only zeros were left out");
   }
   // What comes before the first keyframe cannot be decoded.
   if (packets_ == 0 && !media::IsKeyframe(packet)) return absl::OkStatus();
-  if (task_.demuxer.CarrierOf(packet).codecpar->codec_id != codec_) {
+  if (context_.demuxer.CarrierOf(packet).codecpar->codec_id != codec_) {
     return Error(kBadInput, "the video changes its codec, so it cannot be copied");
   }
   ASSIGN_OR_RETURN(media::PacketPtr complete,
@@ -87,17 +87,18 @@ absl::Status VideoCopy::Copy(const AVPacket& packet) {
 
 absl::Status VideoCopy::Finish() {
   if (unhidden_frames_ > 0) {
-    task_.notes.Warn(plan::Warning::kEditsIgnored,
-                     absl::StrCat("the copy shows ", unhidden_frames_,
-                                  " frames that the input's edit list hides, as others need them"));
+    context_.notes.Warn(
+        plan::Warning::kEditsIgnored,
+        absl::StrCat("the copy shows ", unhidden_frames_,
+                     " frames that the input's edit list hides, as others need them"));
   }
-  if (video_.decoded || task_.output.report().frames > 0) return absl::OkStatus();
+  if (video_.decoded || context_.output.report().frames > 0) return absl::OkStatus();
   return Error(kBadInput, "no picture of the video can be decoded");
 }
 
 absl::Status VideoCopy::Write(const AVPacket& packet) {
   // An MP4's own edit list hides what comes before zero.
-  const plan::Plan& plan = task_.plan;
+  const plan::Plan& plan = context_.plan;
   const bool edits =
       plan::IsQuickTimeFamily(plan.container) || (plan.package && !plan.package->ts_segments);
   if (media::IsHidden(packet) &&
@@ -118,9 +119,9 @@ absl::Status VideoCopy::Write(const AVPacket& packet) {
   copy->pts = copy->dts + (both ? av_clip64(av_sat_sub64(pts, dts), 0, longest_delay) : 0);
   copy->duration = clock_.CredibleDuration(copy->pts, Rescale(packet.duration));
   ++packets_;
-  if (!video_.decoded && !media::IsHidden(packet)) task_.output.CountFrame();
+  if (!video_.decoded && !media::IsHidden(packet)) context_.output.CountFrame();
   for (const size_t variant : variants_) {
-    RETURN_IF_ERROR(task_.output.Write(variant, 0, media::ClonePacket(*copy)));
+    RETURN_IF_ERROR(context_.output.Write(variant, 0, media::ClonePacket(*copy)));
   }
   return absl::OkStatus();
 }
@@ -129,12 +130,13 @@ int64_t VideoCopy::Rescale(int64_t stamp) const {
   return media::RescaleStamp(stamp, stream_.time_base, video_.time_base);
 }
 
-absl::Status OpenCopiedVideo(const TaskContext& task, Tracks& tracks) {
-  const plan::Plan& plan = task.plan;
+absl::Status OpenCopiedVideo(const OutputContext& context, Tracks& tracks) {
+  const plan::Plan& plan = context.plan;
   std::unique_ptr<VideoCopy> copy;
   for (size_t variant = 0; plan.video && variant < plan.variants.size(); ++variant) {
     if (plan.variants[variant].rendition) continue;
-    if (!copy) copy = std::make_unique<VideoCopy>(task, *plan.video, VideoCopy::Headers::kInline);
+    if (!copy)
+      copy = std::make_unique<VideoCopy>(context, *plan.video, VideoCopy::Headers::kInline);
     RETURN_IF_ERROR(copy->AddVariant(variant));
   }
   if (copy && plan.video) tracks.emplace(plan.video->source.track, std::move(copy));

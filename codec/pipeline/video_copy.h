@@ -13,7 +13,7 @@ class VideoCopy final : public Track {
   // What becomes of parameter sets that replace the header's.
   enum class Headers { kInline, kLeftAsSideData };
 
-  VideoCopy(const TaskContext& task, const plan::VideoPlan& video, Headers headers);
+  VideoCopy(const OutputContext& context, const plan::VideoPlan& video, Headers headers);
 
   absl::Status AddVariant(size_t variant);
   absl::Status Copy(const AVPacket& packet);
@@ -26,7 +26,7 @@ class VideoCopy final : public Track {
   absl::Status Write(const AVPacket& packet);
   int64_t Rescale(int64_t stamp) const;
 
-  TaskContext task_;
+  OutputContext context_;
   const plan::VideoPlan& video_;
   const AVStream& stream_;
   int64_t frame_ticks_;
@@ -44,6 +44,6 @@ class VideoCopy final : public Track {
 };
 
 // Adds one to `tracks`, if any of the plan's variants copies the video.
-absl::Status OpenCopiedVideo(const TaskContext& task, Tracks& tracks);
+absl::Status OpenCopiedVideo(const OutputContext& context, Tracks& tracks);
 
 }  // namespace transcoded::pipeline

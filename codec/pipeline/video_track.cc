@@ -14,12 +14,12 @@ namespace transcoded::pipeline {
 namespace {
 
 struct VideoOutput {
-  TaskContext task;
+  OutputContext context;
   const plan::VideoPlan& video;
 };
 
 chain::Selection SelectionOf(const VideoOutput& output, const PartRange* range) {
-  const plan::Plan& plan = output.task.plan;
+  const plan::Plan& plan = output.context.plan;
   const plan::VideoPlan& video = output.video;
   chain::Selection selection{.time_base = video.time_base, .rate = video.constant_rate};
   if (plan.end) selection.end = ToTicks(*plan.end, video.time_base);
@@ -37,37 +37,37 @@ class VideoTrack final : public Track, private chain::FrameClock {
  public:
   VideoTrack(std::vector<VideoOutput> outputs, const PartRange* range)
       : outputs_(std::move(outputs)),
-        task_(outputs_.front().task),
+        context_(outputs_.front().context),
         video_(outputs_.front().video),
-        stream_(task_.demuxer.stream(video_.source.track)),
-        clock_(task_.timeline, video_.decoded_time_base,
+        stream_(context_.demuxer.stream(video_.source.track)),
+        clock_(context_.timeline, video_.decoded_time_base,
                av_rescale_q(1, av_inv_q(video_.source.frame_rate), video_.decoded_time_base)),
         codec_(stream_.codecpar->codec_id),
         counter_(codec_),
         may_be_empty_(range != nullptr && range->begin) {
-    if (range != nullptr) guard_.emplace(*range, task_.plan, video_);
+    if (range != nullptr) guard_.emplace(*range, context_.plan, video_);
   }
 
   absl::Status Open(const chain::StagePlacement& placement, const PartRange* range) {
     std::vector<const plan::RenditionPlan*> renditions;
     for (const VideoOutput& output : outputs_) {
-      for (const plan::VariantPlan& variant : output.task.plan.variants) {
+      for (const plan::VariantPlan& variant : output.context.plan.variants) {
         if (variant.rendition) renditions.push_back(&*variant.rendition);
       }
     }
-    ASSIGN_OR_RETURN(stages_,
-                     chain::StageFactory::Create({video_, std::move(renditions), /*live=*/false,
-                                                  task_.limits, placement, task_.tracker, notes_}));
+    ASSIGN_OR_RETURN(stages_, chain::StageFactory::Create({video_, std::move(renditions),
+                                                           /*live=*/false, context_.limits,
+                                                           placement, context_.tracker, notes_}));
     chain::FrameClock& clock = *this;
     chain_ = std::make_unique<chain::PictureChain>(video_, video_.decoded_time_base, *stages_,
                                                    clock, keep_all_);
     RETURN_IF_ERROR(chain_->OpenDecoder(stream_));
     for (const VideoOutput& output : outputs_) RETURN_IF_ERROR(AddOutput(output, range));
 
-    const bool sparse =
-        std::ranges::all_of(outputs_, [](const auto& one) { return one.video.sparse; });
+    const bool can_skip_frames =
+        std::ranges::all_of(outputs_, [](const auto& one) { return one.video.can_skip_frames; });
     // Deinterlacing needs each frame's neighbours.
-    if (guard_ && sparse && stream_.codecpar->field_order <= AV_FIELD_PROGRESSIVE) {
+    if (guard_ && can_skip_frames && stream_.codecpar->field_order <= AV_FIELD_PROGRESSIVE) {
       ASSIGN_OR_RETURN(auto filter, media::ElementaryStreamFilter::Create(*stream_.codecpar));
       const auto is_needed = [this, &guard = *guard_](int64_t from, int64_t until) {
         return chain_->NeedsFrameShown(guard.TimeOf(from), guard.TimeOf(until));
@@ -81,7 +81,7 @@ class VideoTrack final : public Track, private chain::FrameClock {
   absl::Status Process(AVPacket& packet) override {
     if (guard_) RETURN_IF_ERROR(guard_->AdmitPacket(packet));
     if (IsComplete()) return absl::OkStatus();
-    if (const AVStream& carrier = task_.demuxer.CarrierOf(packet);
+    if (const AVStream& carrier = context_.demuxer.CarrierOf(packet);
         carrier.codecpar->codec_id != codec_) {
       RETURN_IF_ERROR(ChangeDecoder(carrier));
     }
@@ -108,18 +108,18 @@ class VideoTrack final : public Track, private chain::FrameClock {
                                   damaged_pictures_));
     }
     for (const VideoOutput& output : outputs_) {
-      Report& report = output.task.output.report();
+      Report& report = output.context.output.report();
       if (report.frames == 0 && !may_be_empty_) return NoFrame();
       report.decoder = absl::StrJoin(decoder_names_, "+");
       report.converter = stages_->converter_name();
-      output.task.notes.AddAll(notes_);
+      output.context.notes.AddAll(notes_);
     }
     return absl::OkStatus();
   }
 
  private:
   absl::Status AddOutput(const VideoOutput& wanted, const PartRange* range) {
-    TaskOutput& output = wanted.task.output;
+    TaskOutput& output = wanted.context.output;
     const plan::VideoPlan& video = wanted.video;
     chain::PictureChain::Branch& branch =
         chain_->AddOutput(video, SelectionOf(wanted, range), [&output] { output.CountFrame(); });
@@ -129,7 +129,7 @@ class VideoTrack final : public Track, private chain::FrameClock {
       // The video is a variant's first track.
       ASSIGN_OR_RETURN(
           const chain::Rendition* rendition,
-          branch.AddRendition(*plan, wanted.task.notes,
+          branch.AddRendition(*plan, wanted.context.notes,
                               std::bind_front(&TaskOutput::Write, &output, variant, 0)));
       const stage::Encoder& encoder = rendition->encoder();
       output.AddTrack(variant, {&encoder.parameters(), video.time_base, &stream_, video.frame_rate,
@@ -190,7 +190,7 @@ class VideoTrack final : public Track, private chain::FrameClock {
 
   absl::Status NoFrame() const {
     if (guard_) return Error(kCannotSplit, "the first part is empty");
-    if (any_picture_ || task_.plan.skip > Micros(0)) {
+    if (any_picture_ || context_.plan.start_offset > Micros(0)) {
       return Error(kInvalidSpec, "the video has no frame within the chosen start and duration");
     }
     return Error(kBadInput, "no picture of the video can be decoded");
@@ -198,7 +198,7 @@ class VideoTrack final : public Track, private chain::FrameClock {
 
   std::vector<VideoOutput> outputs_;
   // The first output's, for what all of them share.
-  const TaskContext& task_;
+  const OutputContext& context_;
   const plan::VideoPlan& video_;
   const AVStream& stream_;
   media::TrackClock clock_;
@@ -222,13 +222,13 @@ class VideoTrack final : public Track, private chain::FrameClock {
 
 }  // namespace
 
-absl::Status OpenDecodedVideo(std::span<const TaskContext> outputs,
+absl::Status OpenDecodedVideo(std::span<const OutputContext> outputs,
                               const chain::StagePlacement& placement, const PartRange* range,
                               Tracks& tracks) {
   std::vector<VideoOutput> decoded;
-  for (const TaskContext& task : outputs) {
-    const std::optional<plan::VideoPlan>& video = task.plan.video;
-    if (video && video->decoded) decoded.push_back({task, *video});
+  for (const OutputContext& context : outputs) {
+    const std::optional<plan::VideoPlan>& video = context.plan.video;
+    if (video && video->decoded) decoded.push_back({context, *video});
   }
   if (decoded.empty()) return absl::OkStatus();
   const int number = decoded.front().video.source.track;

@@ -8,7 +8,7 @@ namespace transcoded::pipeline {
 
 // Adds to `tracks` one reader that decodes the video for all the outputs that encode it, if any do.
 // With a range, it makes only that part. `placement` must outlive it.
-absl::Status OpenDecodedVideo(std::span<const TaskContext> outputs,
+absl::Status OpenDecodedVideo(std::span<const OutputContext> outputs,
                               const chain::StagePlacement& placement, const PartRange* range,
                               Tracks& tracks);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// What is found by reading a job's whole input, once, before it is planned.
+// What is found by reading a job's whole input, once, before its parts are made.
 
 #include <cstdint>
 #include <optional>
@@ -12,7 +12,7 @@ namespace transcoded::plan {
 
 // Lets a task begin in the middle of a transport stream, which has no index of its own, and whose
 // clock may wrap or leap. Stamps and times are in its ticks of 90 kHz, and positions in bytes.
-struct StreamIndex {
+struct TsIndex {
   // From `position` on, the track's timestamp `stamp` stands for `time` on a clock that never wraps
   // or leaps, and its other timestamps keep their distance from that.
   struct ClockAnchor {
@@ -36,7 +36,7 @@ struct StreamIndex {
 };
 
 struct Analysis {
-  std::optional<StreamIndex> index;
+  std::optional<TsIndex> index;
 };
 
 }  // namespace transcoded::plan

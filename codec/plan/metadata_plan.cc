@@ -104,8 +104,8 @@ void PlanTimecode(const SourceInfo& source, const VideoPlan& video, Plan& plan) 
   if (source.timecode.empty()) return;
   // A fragmented MP4's header is written before its timecode track has a sample.
   if (IsMatroskaFamily(plan.container) || (IsQuickTimeFamily(plan.container) && !plan.live)) {
-    plan.timecode =
-        MovedTimecode(source.timecode, video.source.frame_rate, plan.skip, video.frame_rate);
+    plan.timecode = MovedTimecode(source.timecode, video.source.frame_rate, plan.start_offset,
+                                  video.frame_rate);
   }
   if (plan.timecode.empty()) WarnOfDropped("the video", {"timecode"}, plan);
 }

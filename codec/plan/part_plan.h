@@ -11,7 +11,7 @@ namespace transcoded::plan {
 
 bool IsSplittable(const SourceInfo& source, const Plan& plan);
 
-// Its parts must be given a StreamIndex.
+// Its parts must be given a TsIndex.
 bool NeedsIndexToSplit(const SourceInfo& source);
 
 // These three look only at the plans that are splittable.

@@ -32,7 +32,7 @@ absl::Status PlanTimes(const SourceInfo& source, const Request& request, Plan& p
   if (request.duration && (*request.duration <= Micros(0) || *request.duration > kLongestTime)) {
     return Error(kInvalidSpec, "the duration must be more than zero, and at most a year");
   }
-  plan.skip = request.start;
+  plan.start_offset = request.start;
   plan.origin = source.start + request.start;
   plan.end = plan.expected_duration = request.duration;
   if (!source.duration || request.live) return absl::OkStatus();

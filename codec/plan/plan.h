@@ -109,13 +109,13 @@ struct VideoPlan {
   // Some variant needs pictures.
   bool decoded = false;
   // When not empty, NVDEC must not be used, for this reason.
-  std::string software_only;
+  std::string software_reason;
   DeinterlaceMode deinterlace = DeinterlaceMode::kFrame;
   // In pixels of the upright source.
   std::optional<Rect> crop;
   std::optional<AVRational> constant_rate;
   // That rate is so far below the source's that it pays to skip pictures undecoded.
-  bool sparse = false;
+  bool can_skip_frames = false;
   // The unit of a file's decoded frames' timestamps, which is the same for all its outputs.
   AVRational decoded_time_base{1, 90000};
   // The output's nominal rate, and the unit of its timestamps.
@@ -143,7 +143,7 @@ struct Plan {
   Container container = Container::kMp4;
   bool live = false;
   // How much of the input's beginning is left out.
-  Micros skip{0};
+  Micros start_offset{0};
   // The time on the input's clock that becomes the output's zero.
   Micros origin{0};
   // The output is cut here.

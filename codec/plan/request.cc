@@ -86,7 +86,7 @@ absl::StatusOr<RenditionRequest> RenditionOf(const v1::Rendition& wanted) {
 
 }  // namespace
 
-absl::StatusOr<Request> RequestOf(const v1::TranscodeSpec& spec, const std::string& output_name) {
+absl::StatusOr<Request> ParseSpec(const v1::TranscodeSpec& spec, const std::string& output_name) {
   const v1::AudioSpec& audio = spec.audio();
   Request request{.output_name = output_name,
                   .audio = {.bitrate = audio.bitrate(), .channels = audio.channels()},

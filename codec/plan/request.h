@@ -106,7 +106,7 @@ struct Request {
 };
 
 // Refuses only what a Request cannot express; planning validates the rest.
-absl::StatusOr<Request> RequestOf(const transcode::v1::TranscodeSpec& spec,
+absl::StatusOr<Request> ParseSpec(const transcode::v1::TranscodeSpec& spec,
                                   const std::string& output_name);
 
 struct Limits {

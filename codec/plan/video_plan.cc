@@ -192,7 +192,7 @@ absl::Status CheckSize(Size size, VideoCodec codec, const Limits& limits) {
 
 absl::StatusOr<VideoPlan> PlanVideo(const VideoInfo& source, const Request& request) {
   VideoPlan video{.source = source,
-                  .software_only = WhyNotNvdec(source),
+                  .software_reason = WhyNotNvdec(source),
                   .deinterlace = request.deinterlace,
                   .crop = request.crop,
                   .frame_rate = source.frame_rate,
@@ -210,7 +210,7 @@ absl::StatusOr<VideoPlan> PlanVideo(const VideoInfo& source, const Request& requ
     }
     video.frame_rate = video.constant_rate.emplace(ExactRate(request.frame_rate));
     video.time_base = FineTimeBase(av_inv_q(video.frame_rate));
-    video.sparse = kSparseRatio * request.frame_rate <= av_q2d(source.frame_rate);
+    video.can_skip_frames = kSparseRatio * request.frame_rate <= av_q2d(source.frame_rate);
   }
   return video;
 }

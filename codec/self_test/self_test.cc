@@ -20,8 +20,8 @@ absl::Status ScalePattern(nvidia::GpuQueue& gpu_queue) {
   return absl::OkStatus();
 }
 
-absl::Status RunOnNewLane(nvidia::CudaGpu& gpu,
-                          const std::function<absl::Status(nvidia::GpuQueue&)>& run) {
+absl::Status RunOnNewQueue(nvidia::CudaGpu& gpu,
+                           const std::function<absl::Status(nvidia::GpuQueue&)>& run) {
   absl::StatusOr<std::unique_ptr<nvidia::GpuQueue>> gpu_queue = nvidia::GpuQueue::Open(gpu);
   absl::Status result = gpu_queue.ok() ? run(**gpu_queue) : gpu_queue.status();
   if (gpu_queue.ok()) gpu_queue->reset();
@@ -37,12 +37,12 @@ absl::Status RunFeatureTest(nvidia::CudaGpu& gpu, const FeatureTest& test,
   nvidia::Verdicts hopeful = verdicts;
   hopeful[test.feature] = true;
   gpu.SetVerdicts(hopeful);
-  absl::Status result = RunOnNewLane(gpu, test.run);
+  absl::Status result = RunOnNewQueue(gpu, test.run);
   gpu.SetVerdicts(verdicts);
   return result;
 }
 
-absl::Status TestKernels(nvidia::CudaGpu& gpu) { return RunOnNewLane(gpu, ScalePattern); }
+absl::Status TestKernels(nvidia::CudaGpu& gpu) { return RunOnNewQueue(gpu, ScalePattern); }
 
 absl::Status QuickSelfTest(nvidia::CudaGpu& gpu, const nvidia::Verdicts& verdicts) {
   RETURN_IF_ERROR(TestKernels(gpu));

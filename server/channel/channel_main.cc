@@ -21,7 +21,7 @@ namespace {
 
 namespace wire = transcode::worker;
 
-constexpr double kTallySeconds = 0.2;
+constexpr double kStatisticsSeconds = 0.2;
 
 Endpoint EndpointOf(const wire::LiveEndpoint& end) {
   return {.protocol = static_cast<Endpoint::Protocol>(end.protocol()),
@@ -63,7 +63,7 @@ class ChannelLoop {
       RETURN_IF_ERROR(Inform());
       std::vector<pollfd> interests = channel_.Interests();
       interests.push_back({socket_.fd(), POLLIN});
-      waker_.Wait(kTallySeconds, std::move(interests));
+      waker_.Wait(kStatisticsSeconds, std::move(interests));
       wire::ChannelCommand command;
       auto descriptors = socket_.Receive(command, absl::ZeroDuration());
       if (absl::IsDeadlineExceeded(descriptors.status())) continue;
@@ -99,15 +99,15 @@ class ChannelLoop {
           codec_proto::SummaryOf(channel_plan->source_info(), channel_plan->plan(), std::nullopt);
       RETURN_IF_ERROR(socket_.Send(event, {}, absl::InfiniteDuration()));
     }
-    if (SteadyNow() < next_tally_) return absl::OkStatus();
-    next_tally_ = SteadyNow() + kTallySeconds;
-    const LiveChannel::Statistics tally = channel_.statistics();
-    wire::ChannelTally& sent = *event.mutable_tally();
-    sent.set_connections(tally.connections);
-    sent.set_frames(tally.frames);
-    sent.set_dropped_frames(tally.dropped_frames);
-    sent.set_steps(tally.steps);
-    sent.set_position_us(tally.position.count());
+    if (SteadyNow() < next_statistics_) return absl::OkStatus();
+    next_statistics_ = SteadyNow() + kStatisticsSeconds;
+    const LiveChannel::Statistics statistics = channel_.statistics();
+    wire::ChannelStatistics& sent = *event.mutable_statistics();
+    sent.set_connections(statistics.connections);
+    sent.set_frames(statistics.frames);
+    sent.set_dropped_frames(statistics.dropped_frames);
+    sent.set_steps(statistics.steps);
+    sent.set_position_us(statistics.position.count());
     const absl::Status status = socket_.Send(event, {}, absl::ZeroDuration());
     return absl::IsDeadlineExceeded(status) ? absl::OkStatus() : status;
   }
@@ -118,7 +118,7 @@ class ChannelLoop {
   LiveChannel& channel_;
   bool summarised_ = false;
   bool closing_ = false;
-  double next_tally_ = 0;
+  double next_statistics_ = 0;
 };
 
 // A listener may wait hours for its source, so what can be refused now is.
@@ -146,7 +146,7 @@ absl::StatusOr<transcode::v1::TranscodeResult> Serve(const control::ControlSocke
   if (std::ssize(descriptors) != (open.has_source() ? 0 : 1) + (open.to_folder() ? 1 : 0)) {
     return Error(kInternal, "the channel was sent a malformed command");
   }
-  ASSIGN_OR_RETURN(const plan::Request request, plan::RequestOf(open.spec(), open.output_name()));
+  ASSIGN_OR_RETURN(const plan::Request request, plan::ParseSpec(open.spec(), open.output_name()));
   RETURN_IF_ERROR(CheckRequest(request, open.to_folder()));
 
   media::ProgressTracker reading;

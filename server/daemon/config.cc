@@ -187,7 +187,7 @@ void AddLimits(CLI::App& app, Config& config) {
   AddCount(app, "--max-picture-side", fleet.max_picture_side, 32768, "Pixels, in and out");
   AddCount(app, "--max-tracks", fleet.max_tracks, 1000, "Tracks in an input");
   AddCount(app, "--max-renditions", fleet.max_renditions, schedule::kMaxEncodes,
-           "Renditions in a job");
+           "Renditions in one output");
   AddCount(app, "--max-queued-jobs", fleet.max_queued, kMany,
            "Durable jobs in the queue, and tasks waiting for a device");
   AddCount(app, "--max-open-calls", config.max_open_calls, kMany, "Calls in progress");

@@ -17,7 +17,7 @@
 #include "server/daemon/fleet/fleet.h"
 #include "server/daemon/jobs/call_threads.h"
 #include "server/daemon/monitor/call_history.h"
-#include "server/daemon/monitor/site.h"
+#include "server/daemon/monitor/status_server.h"
 #include "server/daemon/queue/database_watch.h"
 #include "server/daemon/queue/durable_jobs.h"
 #include "server/daemon/storage/media_roots.h"
@@ -156,11 +156,11 @@ absl::Status Serve(Config config) {
   ASSIGN_OR_RETURN(
       const auto jobs,
       queue::DurableJobs::Open(QueueOptionsOf(config, *access, history), services, threads));
-  std::unique_ptr<monitor::StatusSite> site;
+  std::unique_ptr<monitor::StatusServer> site;
   if (!config.http.empty()) {
     ASSIGN_OR_RETURN(
-        site, monitor::StatusSite::Start(config.http, *access,
-                                         {*fleet, history, jobs->queue(), jobs->database()}));
+        site, monitor::StatusServer::Start(config.http, *access,
+                                           {*fleet, history, jobs->queue(), jobs->database()}));
   }
   ASSIGN_OR_RETURN(const auto server,
                    api::ApiServer::Start(config.listen, services, jobs->queue(), history, *access,

@@ -86,9 +86,9 @@ std::string Engines(int count, const char* kind) {
   return absl::StrCat(count, " ", kind, count == 1 ? " engine" : " engines");
 }
 
-class Examination {
+class GpuCheck {
  public:
-  explicit Examination(const control::ControlSocket& socket) : socket_(socket) {}
+  explicit GpuCheck(const control::ControlSocket& socket) : socket_(socket) {}
 
   void CheckDriver() {
     if (!IsInstalled("libcuda.so.1")) {
@@ -273,7 +273,7 @@ class Examination {
 }  // namespace
 
 absl::Status CheckGpu(const control::ControlSocket& socket, const wire::CheckGpu& request) {
-  Examination examination(socket);
+  GpuCheck examination(socket);
   if (request.gpu_uuid().empty()) {
     examination.CheckDriver();
   } else {

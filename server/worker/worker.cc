@@ -181,8 +181,8 @@ absl::Status CommandLoop::RunTask(const wire::RunTask& task, media::ByteSource& 
   const std::unique_ptr<media::Folder> parts =
       media::FolderOfDescriptor(files[control::kPartsFolder].get(), tracker);
   ASSIGN_OR_RETURN(const std::vector<pipeline::Report> reports,
-                   pipeline::Transcode(input, destinations, job, devices_.Place(task), tracker,
-                                       codec_proto::ScopeOf(task, parts.get())));
+                   pipeline::ExecuteTask(input, destinations, job, devices_.Place(task), tracker,
+                                         codec_proto::ScopeOf(task, parts.get())));
   for (const pipeline::Report& report : reports)
     *done.mutable_result()->add_results() = codec_proto::ResultOf(report);
   return absl::OkStatus();

@@ -84,7 +84,7 @@ TEST_F(NvdecTest, GivesTheFramesOfLibavcodecForEveryFileOfAFolder) {
         break;
       }
       // No standard says what a damaged picture looks like.
-      if (result->damaged || !result->software_only.empty()) break;
+      if (result->damaged || !result->software_reason.empty()) break;
       EXPECT_EQ(result->Discrepancies(), "");
       ++compared;
     }

@@ -88,8 +88,6 @@ def test_outputs_that_no_cuts_suit_run_whole(shared_daemon, media, tmp_path):
 
 def test_outputs_come_back_to_their_own_folders(start_daemon, media, tmp_path):
     daemon = start_daemon(roots=[])
-    for folder in "ab":
-        (tmp_path / folder).mkdir()
     done = daemon.cli("run", media.clip(), tmp_path / "a/out.mp4", "--height", 90,
                       "--also", tmp_path / "b/out.mp4", "--height", 36,
                       "--also", tmp_path / "new/deep/%02d.jpg", "--fps", 2)
@@ -107,6 +105,8 @@ def test_outputs_come_back_to_their_own_folders(start_daemon, media, tmp_path):
     (["out.ts", "--live"], ["b.ts"], b"live"),
     (["out.mp4"], ["b.mp4", "stray"], b"stray"),
     (["out.mp4"], ["-"], b"stdout"),
+    (["out.mp4", "--start", 0], ["b.mp4", "--start", 0.5], b"--start holds for every output"),
+    ([], ["b.mp4", "out.mp4"], b"go before --also"),
     (["out.mp4"], ["--height", 90], b"--also needs"),
 ])
 def test_a_refusal_leaves_nothing(start_daemon, media, tmp_path, roots, first, further, words):
@@ -162,7 +162,8 @@ def test_names_and_flags_change_a_job_file(daemon, media, tmp_path):
 
 @pytest.mark.parametrize("content, words", [
     (None, b"cannot read"), (b"{\n  'spec': 1}", b"line 2"), ("{}".encode("utf-16"), b"UTF-8"),
-    (b'{"spec": {"heigth": 3}}', b"heigth"), (b"[]", b"job.json"), (b"{}", b"IN is required"),
+    (b'{"spec": {"heigth": 3}}', b"heigth"), (b"[]", b"job.json"), (b"{}", b"inputPath"),
+    (b'{"spec": {},\n "device": 3}', b"device"),
     (b'{"inputPath": "a", "outputPath": "b", "also": [{}]}', b"also")])
 def test_a_bad_job_file_is_refused_with_the_cause(daemon, tmp_path, content, words):
     if content is not None:

@@ -56,16 +56,17 @@ def folders(tmp_path):
 def stopped(start_daemon, s3, tmp_path_factory, cleanup):
     """stopped(stop_at, count, *arguments of submit) gives a daemon that stands still before that
     call of the job's, and the job's id."""
-    def run(stop_at, count, *arguments):
+    def run(stop_at, count, *arguments, env=None):
         state = ("--state-dir", tmp_path_factory.mktemp("state"), *s3.flags)
         idle = start_daemon(*state, "--max-running-jobs", 0, env=CREDENTIALS)
         job_id = submit(idle, *arguments)
         idle.stop()
         calls = FileCalls(tmp_path_factory, stop_at, count)
-        daemon = start_daemon(*state, env={**CREDENTIALS, **calls.env}, wait=False)
+        daemon = start_daemon(*state, env={**CREDENTIALS, **calls.env, **(env or {})}, wait=False)
         cleanup.callback(resume, daemon)
         wait_until_stopped(daemon)
-        daemon.restart = lambda: start_daemon(*state, env=CREDENTIALS)
+        daemon.restart = lambda env=None, **options: start_daemon(
+            *state, env={**CREDENTIALS, **(env or {})}, **options)
         return daemon, job_id
     return run
 
@@ -167,6 +168,35 @@ def test_a_commit_that_cannot_be_finished_is_undone(stopped, s3, folders, media,
     assert (a / "one.mp4").read_text() == "earlier" and not (a / "two.mp4").exists()
     assert not s3.objects and uploads_left(s3) == 0
     wait_until_only(a, ["one.mp4"])
+
+
+def test_replaced_files_come_back_without_hard_links(stopped, daemon, folders, media):
+    a, b = folders
+    daemon.cli("run", media.clip(), a / "film.m3u8", "--also", a / "one.mp4")
+    earlier = {path.name: path.read_bytes() for path in a.iterdir()}
+    own, job_id = stopped("rename */three.mp4", 1, short_clip(media), a / "one.mp4",
+                          a / "film.m3u8", b / "three.mp4", env={"FILE_CALLS_NO_LINKS": "1"})
+    assert numbers(a / "one.mp4") == list(range(8))
+    (b / "three.mp4").mkdir()
+    resume(own)
+    own.wait_until_ready()
+    assert jobs_of(own).end_of(job_id).error.reason == "OUTPUT_FAILED"
+    wait_until_only(a, sorted(earlier))
+    assert {path.name: path.read_bytes() for path in a.iterdir()} == earlier
+
+
+def test_a_job_killed_while_it_is_undone_still_restores_the_files(stopped, folders, media,
+                                                                  tmp_path_factory):
+    a, b = folders
+    (a / "one.mp4").write_text("earlier")
+    daemon, job_id = stopped("rename */two.mp4", 1, short_clip(media), a / "one.mp4", b / "two.mp4")
+    kill(daemon)
+    (b / "two.mp4").mkdir()
+    undoing = daemon.restart(FileCalls(tmp_path_factory, "rename *.replaced/*").env, wait=False)
+    wait_until_stopped(undoing)
+    kill(undoing)
+    assert state_of(jobs_of(daemon.restart()).end_of(job_id)) == "FAILED"
+    assert (a / "one.mp4").read_text() == "earlier"
 
 
 @pytest.mark.parametrize("durable", [False, True])

@@ -256,17 +256,18 @@ def test_opus_that_is_encoded_in_chunks_has_no_seams(shared_daemon, media, tmp_p
     assert len(seams) == 7 and max(seams) < 4 * np.percentile(errors, 99)
 
 
-@pytest.mark.parametrize("bitrate", ["48k", "64k"])
-def test_opus_speech_has_no_seams(shared_daemon, media, tmp_path, bitrate):
+@pytest.mark.parametrize("channels, bitrate", [(1, "48k"), (1, "64k"), (2, "96k"), (6, "336k")])
+def test_opus_speech_has_no_seams(shared_daemon, media, tmp_path, channels, bitrate):
     # A buzz whose pitch wanders and that comes in syllables passes for a voice.
     pitch = "(130*t+5*sin(2*PI*0.7*t))"
     buzz = "+".join(f"sin(2*PI*{n}*{pitch})/{n}" for n in range(1, 16))
     source = media.make("voice.wav", "-f", "lavfi", "-i",
-                        f"aevalsrc='0.2*({buzz})*(0.6+0.4*sin(2*PI*3*t))':s=48000:d=24")
+                        f"aevalsrc='0.2*({buzz})*(0.6+0.4*sin(2*PI*3*t))':s=48000:d=24",
+                        "-ac", channels)
     out = tmp_path / "out.mka"
     shared_daemon().cli("run", source, out, "--audio-codec", "opus", "--audio-bitrate", bitrate)
     original, heard = (Playback(path).samples().ravel() for path in (source, out))
-    errors = ((heard - original) ** 2).reshape(-1, 960).mean(axis=1)
+    errors = ((heard - original) ** 2).reshape(24 * 50, -1).mean(axis=1)
     seams = [errors[frame - 2:frame + 4].max() for frame in range(272, len(errors) - 4, 256)]
     assert len(seams) == 4 and max(seams) < 0.02 * (original ** 2).mean()
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "codec/media/bitstream.h"
+#include "codec/media/frame_header_parser.h"
 #include "codec/media/mpeg4.h"
-#include "codec/media/picture_reader.h"
 #include "codec/media/vp9.h"
 #include "codec/package/codec_string.h"
 #include "tests/fuzz/require.h"
@@ -87,12 +87,12 @@ void CheckHeaders(media::Bytes bytes) {
   }
 }
 
-void CheckPictureReader(media::Bytes bytes) {
+void CheckFrameHeaderParser(media::Bytes bytes) {
   av_log_set_level(AV_LOG_QUIET);
   const media::PacketPtr packet = media::PacketOf(bytes).value();
   for (const AVCodecID codec :
        {AV_CODEC_ID_VP8, AV_CODEC_ID_VP9, AV_CODEC_ID_AV1, AV_CODEC_ID_VC1, AV_CODEC_ID_MPEG4}) {
-    const media::CodedPicture picture = media::PictureReader(codec).Read(*packet);
+    const media::CodedPicture picture = media::FrameHeaderParser(codec).Read(*packet);
     Require(!picture.closed_gop || picture.begins_gop, "only a GOP's start closes it");
   }
 }
@@ -118,7 +118,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   transcoded::CheckH264Pictures({data, size});
   transcoded::CheckVp9({data, size});
   transcoded::CheckHeaders({data, size});
-  transcoded::CheckPictureReader({data, size});
+  transcoded::CheckFrameHeaderParser({data, size});
   transcoded::CheckCodecStrings({data, size});
   return 0;
 }

@@ -1,6 +1,7 @@
 // Preloaded into a daemon, this appends a line to $FILE_CALLS_LOG before each fsync and rename:
 // "fsync PATH" or "rename PATH". At the line that is the $FILE_CALLS_STOP_COUNT-th to match the
-// shell pattern $FILE_CALLS_STOP_AT, it stops the whole process with SIGSTOP first.
+// shell pattern $FILE_CALLS_STOP_AT, it stops the whole process with SIGSTOP first. With
+// $FILE_CALLS_NO_LINKS set, no hard link can be made.
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cerrno>
 #include <climits>
 #include <csignal>
 #include <cstdlib>
@@ -48,5 +50,14 @@ extern "C" int renameat(int from_folder, const char* from, int to_folder, const 
   Note("rename " + PathOf(from_folder) + "/" + from);
   return reinterpret_cast<int (*)(int, const char*, int, const char*)>(
       dlsym(RTLD_NEXT, "renameat"))(from_folder, from, to_folder, to);
+}
+
+extern "C" int linkat(int from_folder, const char* from, int to_folder, const char* to, int flags) {
+  if (getenv("FILE_CALLS_NO_LINKS") != nullptr) {
+    errno = EPERM;
+    return -1;
+  }
+  return reinterpret_cast<int (*)(int, const char*, int, const char*, int)>(
+      dlsym(RTLD_NEXT, "linkat"))(from_folder, from, to_folder, to, flags);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -9,11 +9,11 @@ absl::StatusOr<pipeline::JobDescription> JobOf(const OutputRequests& outputs,
                                                const transcode::store::Analysis& analysis) {
   pipeline::JobDescription job{.limits = limits};
   for (const auto& output : outputs) {
-    ASSIGN_OR_RETURN(job.requests.emplace_back(), plan::RequestOf(output.spec(), output.name()));
+    ASSIGN_OR_RETURN(job.requests.emplace_back(), plan::ParseSpec(output.spec(), output.name()));
   }
   if (!analysis.has_index()) return job;
   const auto& stored = analysis.index();
-  plan::StreamIndex& index = job.analysis.index.emplace();
+  plan::TsIndex& index = job.analysis.index.emplace();
   index.duration = Micros(stored.duration_us());
   index.leaps = stored.leaps();
   for (const auto& anchor : stored.anchors()) {

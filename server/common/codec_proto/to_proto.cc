@@ -59,12 +59,12 @@ void SummariseVideo(const plan::Plan& plan, const plan::VideoPlan& video, int64_
                          : plan.expected_duration ? ToSeconds(*plan.expected_duration)
                                                   : guess;
   wire::VideoWork& decode = *summary.mutable_decode() = WorkOf(size, source.frame_rate, seconds);
-  if (video.sparse && plan.splittable) decode.set_frames(decode.frames() / kUsualThinning);
+  if (video.can_skip_frames && plan.splittable) decode.set_frames(decode.frames() / kUsualThinning);
   decode.set_codec(source.codec);
   decode.set_bit_depth(source.bit_depth);
   decode.set_chroma(source.chroma);
   decode.set_software_name(source.software_decoder);
-  decode.set_software_only(video.software_only);
+  decode.set_software_reason(video.software_reason);
   for (const plan::VariantPlan& variant : plan.variants) {
     if (!variant.rendition) continue;
     const plan::EncoderSettings& settings = variant.rendition->encoder;
@@ -75,22 +75,22 @@ void SummariseVideo(const plan::Plan& plan, const plan::VideoPlan& video, int64_
     encode.set_chroma(420);
     encode.set_preset(Numbered<v1::Preset>(settings.preset));
     encode.set_software_name(variant.rendition->software_encoder);
-    if (plan::IsStills(plan.container)) encode.set_software_only("NVENC does not make stills");
+    if (plan::IsStills(plan.container)) encode.set_software_reason("NVENC does not make stills");
     encode.set_encoder(static_cast<v1::Encoder>(variant.rendition->choice));
     const plan::NvencTools tools = plan::ChooseNvencTools(settings);
     encode.set_nvenc_preset(tools.preset);
     encode.set_nvenc_buffers(tools.Buffers());
     encode.set_nvenc_low_latency(tools.low_latency);
     if (variant.rendition->choice == plan::EncoderChoice::kSoftware) {
-      encode.set_software_only("software was asked for");
+      encode.set_software_reason("software was asked for");
     } else if (!plan::IsStills(plan.container)) {
-      encode.set_software_only(std::string(plan::ChooseNvencRate(settings).status().message()));
+      encode.set_software_reason(std::string(plan::ChooseNvencRate(settings).status().message()));
     }
   }
 }
 
 // Parts that the first release stored of such a job must not be joined with new ones.
-bool WasOnceMisread(const plan::SourceInfo& source, const plan::Plan& plan) {
+bool WasMisreadByFirstRelease(const plan::SourceInfo& source, const plan::Plan& plan) {
   const auto misread = [&](const plan::TrackPlan& planned) {
     const plan::TrackInfo& track = source.tracks[planned.track];
     // It lost cues that overlap or are not UTF-8, and took a third channel for the bass.
@@ -102,17 +102,17 @@ bool WasOnceMisread(const plan::SourceInfo& source, const plan::Plan& plan) {
          std::ranges::any_of(plan.tracks, misread);
 }
 
-void Store(const plan::StreamIndex& index, transcode::store::StreamIndex& stored) {
+void Store(const plan::TsIndex& index, transcode::store::TsIndex& stored) {
   stored.set_duration_us(index.duration.count());
   stored.set_leaps(index.leaps);
-  for (const plan::StreamIndex::ClockAnchor& anchor : index.anchors) {
+  for (const plan::TsIndex::ClockAnchor& anchor : index.anchors) {
     auto& entry = *stored.add_anchors();
     entry.set_track(anchor.track);
     entry.set_position(anchor.position);
     entry.set_stamp(anchor.stamp);
     entry.set_time(anchor.time);
   }
-  for (const plan::StreamIndex::Keyframe& keyframe : index.keyframes) {
+  for (const plan::TsIndex::Keyframe& keyframe : index.keyframes) {
     auto& entry = *stored.add_keyframes();
     entry.set_position(keyframe.position);
     entry.set_time(keyframe.time);
@@ -145,7 +145,7 @@ wire::PlanSummary SummaryOf(const plan::SourceInfo& source, const plan::Plan& pl
   wire::PlanSummary summary;
   summary.set_single_still(plan.IsSingleStill());
   summary.set_needs_audio_part(!plan.tracks.empty());
-  summary.set_once_misread(WasOnceMisread(source, plan));
+  summary.set_misread_by_first_release(WasMisreadByFirstRelease(source, plan));
   summary.set_numbered_stills(plan.numbered_stills);
   summary.set_duration_us(plan.expected_duration.value_or(Micros(0)).count());
   if (plan.video && plan.video->decoded) {
@@ -181,7 +181,7 @@ wire::Inspection InspectionOf(const pipeline::Inspection& found,
     summary.set_max_parts(plan.splittable ? found.max_parts : 0);
     summary.set_needs_analysis(plan.splittable && found.needs_analysis);
   }
-  if (const std::optional<plan::StreamIndex>& index = found.analysis.index) {
+  if (const std::optional<plan::TsIndex>& index = found.analysis.index) {
     Store(*index, *inspection.mutable_analysis()->mutable_index());
   }
   return inspection;

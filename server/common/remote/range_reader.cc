@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kFirstLength = 256 << 10;
 constexpr int64_t kLongestLength = 4 << 20;
 constexpr int64_t kKeptBytes = 5 * kLongestLength;
-constexpr size_t kKeptStretches = 32;
+constexpr size_t kKeptRanges = 32;
 
 }  // namespace
 
@@ -112,7 +112,7 @@ void RangeReader::Keep(Range range) {
   int64_t bytes = 0;
   size_t count = 0;
   kept_.remove_if([&](const Range& kept) {
-    return (bytes += kept.length) > kKeptBytes || ++count > kKeptStretches;
+    return (bytes += kept.length) > kKeptBytes || ++count > kKeptRanges;
   });
 }
 

@@ -23,7 +23,7 @@
 #include "server/daemon/api/reactors.h"
 #include "server/daemon/api/rpc_guard.h"
 #include "server/daemon/fleet/fleet.h"
-#include "server/daemon/jobs/jobs.h"
+#include "server/daemon/jobs/serve.h"
 #include "server/daemon/monitor/call_history.h"
 #include "server/daemon/monitor/doctor.h"
 #include "transcode/v1/service.grpc.pb.h"

@@ -33,7 +33,7 @@ std::string WhyNotOn(const Explainer& view, schedule::DeviceIndex index,
 std::string WhySoftware(const Explainer& view, schedule::DeviceIndex index,
                         const schedule::VideoStage& stage, bool decode) {
   constexpr size_t kMaxCards = 4;
-  if (!stage.software_only.empty()) return stage.software_only;
+  if (!stage.software_reason.empty()) return stage.software_reason;
   if (index != schedule::kCpuDevice) return WhyNotOn(view, index, stage, decode);
   std::vector<std::string> reasons;
   for (size_t i = 1; i < std::min(view.supervisors.size(), kMaxCards + 1); ++i) {

@@ -148,10 +148,10 @@ absl::StatusOr<std::optional<ExplainedPlacement>> Fleet::Preview(const schedule:
   return explainer.Explain(demand, **placement);
 }
 
-absl::StatusOr<std::optional<schedule::Split>> Fleet::PlanSplit(const schedule::Demand& demand,
-                                                                int max_parts) {
+absl::StatusOr<std::optional<schedule::PartLayout>> Fleet::LayOutParts(
+    const schedule::Demand& demand, int max_parts) {
   const MutexLock lock(mutex_);
-  auto split = dispatcher_->scheduler().PlanSplit(demand, max_parts);
+  auto split = dispatcher_->scheduler().LayOutParts(demand, max_parts);
   if (!split.ok()) return dispatcher_->devices().explainer().Explain(demand, split.status());
   return split;
 }

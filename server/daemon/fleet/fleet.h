@@ -84,8 +84,8 @@ class Fleet {
   absl::StatusOr<std::optional<ExplainedPlacement>> Preview(const schedule::Demand& demand);
 
   // How to split a job as things stand. Unset while that depends on a device that is starting.
-  absl::StatusOr<std::optional<schedule::Split>> PlanSplit(const schedule::Demand& demand,
-                                                           int max_parts);
+  absl::StatusOr<std::optional<schedule::PartLayout>> LayOutParts(const schedule::Demand& demand,
+                                                                  int max_parts);
 
   // How to divide a live channel's video. Empty while that depends on a device that is starting.
   absl::StatusOr<std::vector<schedule::RenditionGroup>> SpreadLive(const schedule::Demand& demand);

@@ -76,16 +76,21 @@ void Dispatcher::CountEnd(Attempt& attempt, const AttemptOutcome& outcome) {
     ++counts_.devices[placement.device].failed_tasks[ReasonOf(outcome.status)];
     return;
   }
-  if (outcome.done.result().results().empty()) return;
-  const transcode::v1::TranscodeResult& result = outcome.done.result().results(0);
-  CountFrames(attempt, result.frames());
+  int64_t frames = 0;
+  bool decoded_in_software = false;
+  bool used_nvenc = false;
+  bool encoded = false;
+  for (const transcode::v1::TranscodeResult& result : outcome.done.result().results()) {
+    frames = std::max(frames, result.frames());
+    decoded_in_software |= !result.decoder().empty() && result.decoder() != "nvdec";
+    encoded |= !result.encoder().empty();
+    used_nvenc |= result.encoder() == "nvenc";
+  }
+  CountFrames(attempt, frames);
   // What only the worker could find out, once it had the pictures.
-  if (placement.route.nvdec && !result.decoder().empty() && result.decoder() != "nvdec") {
-    ++counts_.fallbacks[{"decode", "unsupported"}];
-  }
-  if (placement.route.nvenc[0] && !result.encoder().empty() && result.encoder() != "nvenc") {
+  if (placement.route.nvdec && decoded_in_software) ++counts_.fallbacks[{"decode", "unsupported"}];
+  if (placement.route.nvenc[0] && encoded && !used_nvenc)
     ++counts_.fallbacks[{"encode", "unsupported"}];
-  }
 }
 
 std::set<std::string> Dispatcher::StalledJobs() const {

@@ -37,7 +37,7 @@ schedule::VideoStage ToStage(const transcode::worker::VideoWork& video, Seconds 
                    : video.encoder() == transcode::v1::ENCODER_SOFTWARE
                        ? schedule::NamedEncoder::kSoftware
                        : schedule::NamedEncoder::kNone,
-          .software_only = video.software_only()};
+          .software_reason = video.software_reason()};
 }
 
 }  // namespace

@@ -64,7 +64,8 @@ absl::StatusOr<std::optional<wire::ChannelEvent>> ChannelProcess::Receive(Second
   }
   RETURN_IF_ERROR(status);
   done_ = event.has_done();
-  if (!event.has_tally() || std::exchange(steps_, event.tally().steps()) != event.tally().steps()) {
+  if (!event.has_statistics() ||
+      std::exchange(steps_, event.statistics().steps()) != event.statistics().steps()) {
     silence_ = 0;
   }
   return event;

@@ -1,6 +1,7 @@
 #include "server/daemon/jobs/client_publisher.h"
 
 #include <utility>
+
 #include "base/status_macros.h"
 #include "base/system_error.h"
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+
 #include "server/daemon/jobs/publisher.h"
 
 namespace transcoded::jobs {

@@ -1,11 +1,12 @@
 #include "server/daemon/jobs/dry_run.h"
 
 #include <cmath>
+
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "server/common/control/failure.h"
+#include "server/daemon/jobs/job_split.h"
 #include "server/daemon/jobs/results.h"
-#include "server/daemon/jobs/split_plan.h"
 
 namespace transcoded::jobs {
 namespace {
@@ -26,8 +27,8 @@ v1::TranscodeResult DescribeOutput(const wire::PlanSummary& summary, const sched
   return result;
 }
 
-void DescribeSplit(const Job& job, const SplitPlan& split_plan, v1::TranscodeResult& result) {
-  const schedule::Split& split = split_plan.split;
+void DescribeSplit(const Job& job, const JobSplit& split_plan, v1::TranscodeResult& result) {
+  const schedule::PartLayout& split = split_plan.split;
   result.set_parts(split.parts);
   if (split_plan.split_outputs.front() == 0) SetEncoder(job, split.nvenc[0], result);
   result.clear_devices();
@@ -62,7 +63,7 @@ absl::StatusOr<v1::TranscodeResult> DryRun(const Job& job) {
   plan.set_placement_reason(placed->reason);
   if (!demand.live) SetDuration(plan.mutable_estimated_time(), placed->placement.estimated_time);
   result.set_parts(1);
-  ASSIGN_OR_RETURN(const std::optional<SplitPlan> split_plan, PlanSplit(job));
+  ASSIGN_OR_RETURN(const std::optional<JobSplit> split_plan, SplitJob(job));
   if (split_plan && split_plan->split.parts > 1) DescribeSplit(job, *split_plan, result);
   return result;
 }

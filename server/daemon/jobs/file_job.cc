@@ -1,10 +1,12 @@
 #include "server/daemon/jobs/file_job.h"
 
 #include <sys/stat.h>
+
 #include <algorithm>
 #include <optional>
 #include <utility>
 #include <vector>
+
 #include "base/file_version.h"
 #include "base/status_macros.h"
 #include "base/system_error.h"
@@ -57,18 +59,18 @@ class FileJob {
     RETURN_IF_ERROR(Inspect());
     RETURN_IF_ERROR(OpenWorkspaces());
     journal_.Begin(job_, input_.Version());
-    ASSIGN_OR_RETURN(std::optional<SplitPlan> plan, AnalyseAndPlanSplit());
+    ASSIGN_OR_RETURN(std::optional<JobSplit> plan, AnalyseAndSplit());
     RETURN_IF_ERROR(journal_.Resume(job_, workspaces_, plan));
     if (!plan) return RunWhole();
     absl::StatusOr<FinishedJob> finished = RunPartsAndJoin(*plan);
-    if (!RunsWholeAfter(finished.status())) return finished;
+    if (!ShouldRunWhole(finished.status())) return finished;
     if (!journal_.durable()) RETURN_IF_ERROR(workspaces_.RemoveAll());
     return RunWhole();
   }
 
   absl::Status OpenInput() {
     for (const int output : job_.AllOutputs()) RETURN_IF_ERROR(publisher_[output].CheckWritable());
-    const PlanSummaries named = GuessFiles(job_.outputs());
+    const PlanSummaries named = ExpectedFiles(job_.outputs());
     // An upload may take long.
     RETURN_IF_ERROR(CheckNoOverlap(job_.services(), job_.outputs(), named));
     const v1::TranscodeStart& start = job_.start();
@@ -78,7 +80,7 @@ class FileJob {
       return SystemError(kInternal, "cannot examine the input");
     }
     for (const JobOutput& output : job_.outputs()) {
-      RETURN_IF_ERROR(publisher_[output.index].Check(FilesNamed({output.name}), input_.fd()));
+      RETURN_IF_ERROR(publisher_[output.index].Check(SummaryOfFiles({output.name}), input_.fd()));
     }
     return absl::OkStatus();
   }
@@ -109,15 +111,15 @@ class FileJob {
   }
 
   // Only a job that would be split is worth analysing.
-  absl::StatusOr<std::optional<SplitPlan>> AnalyseAndPlanSplit() {
-    ASSIGN_OR_RETURN(std::optional<SplitPlan> plan, PlanSplit(job_, journal_.LeastParts(job_)));
+  absl::StatusOr<std::optional<JobSplit>> AnalyseAndSplit() {
+    ASSIGN_OR_RETURN(std::optional<JobSplit> plan, SplitJob(job_, journal_.MinParts(job_)));
     if (!plan || std::ranges::none_of(job_.plans(), &wire::PlanSummary::needs_analysis))
       return plan;
     const absl::Status analysed =
         journal_.analysis() ? ReuseAnalysis(*journal_.analysis()) : Analyse();
-    if (RunsWholeAfter(analysed)) return std::nullopt;
+    if (ShouldRunWhole(analysed)) return std::nullopt;
     RETURN_IF_ERROR(analysed);
-    return PlanSplit(job_, journal_.LeastParts(job_));
+    return SplitJob(job_, journal_.MinParts(job_));
   }
 
   absl::Status Analyse() {
@@ -140,13 +142,13 @@ class FileJob {
     return job_.AcceptPlans(std::move(plans));
   }
 
-  static bool RunsWholeAfter(const absl::Status& status) {
+  static bool ShouldRunWhole(const absl::Status& status) {
     if (!Is(status, kCannotSplit)) return false;
     Log(LogLevel::kInfo, "a job runs whole after all: ", status.message());
     return true;
   }
 
-  absl::StatusOr<FinishedJob> RunPartsAndJoin(const SplitPlan& plan) {
+  absl::StatusOr<FinishedJob> RunPartsAndJoin(const JobSplit& plan) {
     SplitRun parts(context(), plan, progress_);
     RETURN_IF_ERROR(parts.Run());
     ASSIGN_OR_RETURN(std::vector<FinishedOutput> outputs, JoinParts(context(), plan));
@@ -186,7 +188,7 @@ class FileJob {
       const FinishedOutput& output = finished.outputs[i];
       ASSIGN_OR_RETURN(const std::vector<std::string> names,
                        ListFinishedFiles(workspaces_[i], output, job_.plan(i)));
-      *made.Add() = FilesNamed(names);
+      *made.Add() = SummaryOfFiles(names);
       files.emplace_back().set_folder(output.entry);
       *files.back().mutable_file_names() = made[i].file_names();
       results.push_back(output.result);

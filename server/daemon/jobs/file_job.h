@@ -7,7 +7,7 @@
 namespace transcoded::jobs {
 
 // Takes the input whole, and runs the job's steps: inspect, analyse if need be, parts, join and
-// publish. A job that is not split has one task in place of the middle three.
+// publish. A job that is not split has one task in place of the parts and the join.
 
 // For a call. It leaves nothing behind but the outputs.
 absl::StatusOr<v1::TranscodeResult> RunFileJob(Job& job);

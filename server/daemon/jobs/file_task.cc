@@ -1,6 +1,7 @@
 #include "server/daemon/jobs/file_task.h"
 
 #include <utility>
+
 #include "base/status_macros.h"
 #include "server/common/control/failure.h"
 #include "server/daemon/storage/files.h"

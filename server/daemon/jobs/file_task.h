@@ -2,6 +2,7 @@
 
 #include <string>
 #include <vector>
+
 #include "server/daemon/jobs/file_input.h"
 #include "server/daemon/jobs/job.h"
 #include "server/daemon/jobs/job_workspaces.h"

@@ -1,8 +1,10 @@
 #include "server/daemon/jobs/finished_files.h"
 
 #include <fcntl.h>
+
 #include <algorithm>
 #include <cstdio>
+
 #include "absl/strings/str_cat.h"
 #include "base/name_pattern.h"
 #include "base/package_name.h"

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <vector>
+
 #include "server/daemon/jobs/job.h"
 #include "server/daemon/storage/workspace.h"
 

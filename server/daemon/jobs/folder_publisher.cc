@@ -2,8 +2,12 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+
+#include <algorithm>
 #include <cstdio>
+#include <filesystem>
 #include <utility>
+
 #include "base/publication.h"
 #include "base/status_macros.h"
 #include "server/common/system/log.h"
@@ -13,7 +17,7 @@
 namespace transcoded::jobs {
 namespace {
 
-// The folder of the workspace that has a link to each file which the commit replaces.
+// The folder of the workspace that keeps each file which the commit replaces.
 std::string ReplacedFolder(const stored::StagedOutput& staged) {
   return staged.folder() + ".replaced";
 }
@@ -55,7 +59,8 @@ class FolderPublisher final : public Publisher {
       if (inode == 0) return SystemError(kOutputFailed, "cannot put " + name + " in place");
       if (reversible_) files.add_inodes(inode);
     }
-    if (reversible_) RETURN_IF_ERROR(KeepReplaced(workspace, files));
+    // A stream may have begun since the job did, and no output should appear if this one cannot.
+    if (reversible_) RETURN_IF_ERROR(CheckWritable());
     return files;
   }
 
@@ -66,10 +71,24 @@ class FolderPublisher final : public Publisher {
     const auto sync = [&] {
       return workspace.durable() ? storage::SyncEntry(fd(), ".") : absl::OkStatus();
     };
+    UniqueFd replaced;
+    if (reversible_) {
+      ASSIGN_OR_RETURN(replaced, workspace.MakeFolder(ReplacedFolder(staged)));
+    }
+    const auto keep = [&](const std::string& name) {
+      const bool is_due = reversible_ && storage::EntryExists(finished.get(), name);
+      return is_due ? KeepReplaced(name, replaced.get()) : absl::OkStatus();
+    };
+    // Publishing a ladder rewrites its playlists before it moves anything.
+    for (const std::string& name : names) {
+      if (NamesPackage(name)) RETURN_IF_ERROR(keep(name));
+    }
     return PublishOutput(finished.get(), fd(), names, [&] {
       for (const std::string& name : names) {
         // A playlist must not survive a power cut that its segments do not.
         if (names.size() > 1 && &name == &names.back()) RETURN_IF_ERROR(sync());
+        CopyPermissions(finished.get(), name);
+        RETURN_IF_ERROR(keep(name));
         const absl::Status moved = Move(finished.get(), name);
         const bool moved_by_another = !moved.ok() && workspace.durable() &&
                                       !storage::EntryExists(finished.get(), name) &&
@@ -85,17 +104,27 @@ class FolderPublisher final : public Publisher {
     if (staged.inodes().empty() || staged.inodes_size() != staged.file_names_size()) return;
     const UniqueFd replaced = storage::OpenFolder(workspace.fd(), ReplacedFolder(staged));
     const LadderBridge bridge(/*staged=*/-1, fd(), *staged.file_names().rbegin());
-    // Playlists go before what they list.
-    for (int i = staged.file_names_size() - 1; i >= 0; --i) {
+    const auto take_back = [&](int i, bool kept) {
       const std::string& name = staged.file_names(i);
-      const bool kept = storage::EntryExists(replaced.get(), name);
-      const bool ours = InodeOf(fd(), name) == staged.inodes(i) ||
-                        (kept && NamesPackage(name) && bridge.IsDetour(name));
-      if (!ours) continue;
-      if ((kept ? renameat(replaced.get(), name.c_str(), fd(), name.c_str())
-                : unlinkat(fd(), name.c_str(), 0)) != 0) {
+      if (storage::EntryExists(replaced.get(), name) != kept) return;
+      const uint64_t inode = InodeOf(fd(), name);
+      const bool ours =
+          inode == staged.inodes(i) ||
+          (kept && (inode == 0 || (NamesPackage(name) && bridge.LeadsIntoBridge(name))));
+      if (ours && (kept ? renameat(replaced.get(), name.c_str(), fd(), name.c_str())
+                        : unlinkat(fd(), name.c_str(), 0)) != 0) {
         Log(LogLevel::kWarning, SystemError(kOutputFailed, "cannot take back " + name).message());
       }
+    };
+    // An earlier playlist comes back after what it lists, and a new one goes before.
+    for (int i = 0; i < staged.file_names_size(); ++i) take_back(i, /*kept=*/true);
+    for (int i = staged.file_names_size() - 1; i >= 0; --i) take_back(i, /*kept=*/false);
+    const auto needs_bridge = [&](const std::string& name) {
+      return NamesPackage(name) && bridge.LeadsIntoBridge(name);
+    };
+    if (NamesPackage(*staged.file_names().rbegin()) &&
+        std::ranges::none_of(staged.file_names(), needs_bridge)) {
+      bridge.RemoveAll();
     }
     const absl::Status synced =
         workspace.durable() ? storage::SyncEntry(fd(), ".") : absl::OkStatus();
@@ -105,30 +134,39 @@ class FolderPublisher final : public Publisher {
  private:
   int fd() const { return folder_.fd.get(); }
 
-  absl::Status KeepReplaced(const storage::Workspace& workspace,
-                            const stored::StagedOutput& files) const {
-    // A stream may have begun since the job did, and no output should appear if this one cannot.
-    RETURN_IF_ERROR(CheckWritable());
-    ASSIGN_OR_RETURN(const UniqueFd replaced, workspace.MakeFolder(ReplacedFolder(files)));
-    for (const std::string& name : files.file_names()) {
-      // FAT and some network shares have no hard links.
-      if (linkat(fd(), name.c_str(), replaced.get(), name.c_str(), 0) != 0 && errno != ENOENT) {
-        Log(LogLevel::kDebug,
-            SystemError(kOutputFailed, "cannot keep the earlier " + name).message());
-      }
+  // FAT and some shares have no hard links, and Linux refuses one to another user's file. Such a
+  // file is moved aside just before its successor comes. A playlist must stay, so it is copied.
+  absl::Status KeepReplaced(const std::string& name, int replaced) const {
+    struct stat old{};
+    if (storage::EntryExists(replaced, name) ||
+        fstatat(fd(), name.c_str(), &old, AT_SYMLINK_NOFOLLOW) != 0 || S_ISDIR(old.st_mode) ||
+        linkat(fd(), name.c_str(), replaced, name.c_str(), 0) == 0 || errno == EEXIST) {
+      return absl::OkStatus();
     }
-    return absl::OkStatus();
+    if (NamesPackage(name) && S_ISREG(old.st_mode)) {
+      const auto path = [&](int folder) {
+        return absl::StrCat("/proc/self/fd/", folder, "/", name);
+      };
+      std::error_code error;
+      if (std::filesystem::copy_file(path(fd()), path(replaced), error)) return absl::OkStatus();
+      unlinkat(replaced, name.c_str(), 0);
+    }
+    if (renameat(fd(), name.c_str(), replaced, name.c_str()) == 0) return absl::OkStatus();
+    return SystemError(kOutputFailed, "cannot put " + name + " in place");
+  }
+
+  // A private file stays private when it is replaced. Some file systems have no modes to set.
+  void CopyPermissions(int finished, const std::string& name) const {
+    struct stat old{};
+    if (fstatat(fd(), name.c_str(), &old, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(old.st_mode))
+      return;
+    const absl::StatusOr<UniqueFd> file = OpenFinishedFile(finished, name);
+    if (!file.ok() || fchmod(file->get(), old.st_mode & 0777) != 0) {
+      Log(LogLevel::kDebug, "cannot keep the permissions of ", name);
+    }
   }
 
   absl::Status Move(int finished, const std::string& name) const {
-    // A private file stays private when it is replaced. Some file systems have no modes to set.
-    struct stat old{};
-    if (fstatat(fd(), name.c_str(), &old, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(old.st_mode)) {
-      ASSIGN_OR_RETURN(const UniqueFd file, OpenFinishedFile(finished, name));
-      if (fchmod(file.get(), old.st_mode & 0777) != 0) {
-        Log(LogLevel::kDebug, "cannot keep the permissions of ", name);
-      }
-    }
     if (renameat(finished, name.c_str(), fd(), name.c_str()) == 0) return absl::OkStatus();
     return SystemError(kOutputFailed, "cannot put " + name + " in place");
   }

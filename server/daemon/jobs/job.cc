@@ -2,6 +2,7 @@
 
 #include <numeric>
 #include <utility>
+
 #include "absl/strings/str_cat.h"
 #include "base/errors.h"
 #include "base/status_macros.h"
@@ -104,7 +105,7 @@ Task Job::MakeInspection(Task::Prepare prepare) const {
 Task Job::MakeAnalysis(Task::Prepare prepare) const {
   wire::Command command;
   *command.mutable_analyse()->mutable_outputs() = RequestsFor(AllOutputs());
-  return NewTask(std::move(command), schedule::AuxiliaryOf(demand()), std::move(prepare));
+  return NewTask(std::move(command), schedule::CpuOnlyDemand(demand()), std::move(prepare));
 }
 
 Task Job::MakeTask(wire::RunTask run, const std::vector<int>& outputs, schedule::Demand demand,

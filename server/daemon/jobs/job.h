@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 #include <vector>
+
 #include "server/daemon/jobs/call.h"
 #include "server/daemon/jobs/request.h"
 #include "server/daemon/jobs/services.h"

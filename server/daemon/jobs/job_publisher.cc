@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+
 #include "absl/cleanup/cleanup.h"
 #include "base/status_macros.h"
 
@@ -28,12 +29,12 @@ absl::Status JobPublisher::Publish(const JobWorkspaces& workspaces,
   // What appears at once goes last, when little else can still fail.
   for (const bool appears : {false, true}) {
     for (int i = 0; i < count; ++i) {
-      if (by_output_[i]->appears_when_staged() != appears) continue;
+      if (by_output_[i]->publishes_when_staged() != appears) continue;
       if (appears) RETURN_IF_ERROR(journal.ConfirmLease());
       ASSIGN_OR_RETURN(staged[i], by_output_[i]->Stage(workspaces[i], files[i]));
     }
   }
-  if (std::ranges::all_of(by_output_, &Publisher::appears_when_staged)) return absl::OkStatus();
+  if (std::ranges::all_of(by_output_, &Publisher::publishes_when_staged)) return absl::OkStatus();
   abort = !journal.durable();
   RETURN_IF_ERROR(journal.RecordPublication(result, staged));
   RETURN_IF_ERROR(Commit(workspaces, staged));

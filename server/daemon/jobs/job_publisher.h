@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <vector>
+
 #include "server/daemon/jobs/job_workspaces.h"
 #include "server/daemon/jobs/journal.h"
 #include "server/daemon/jobs/publisher.h"

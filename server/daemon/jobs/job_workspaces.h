@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 #include <vector>
+
 #include "server/daemon/storage/workspace.h"
 
 namespace transcoded::jobs {

@@ -3,6 +3,7 @@
 #include <list>
 #include <map>
 #include <utility>
+
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "server/daemon/jobs/results.h"
@@ -19,7 +20,7 @@ struct OutputParts {
 };
 
 // `position` is that of the output among the split ones.
-OutputParts CollectParts(const Journal& journal, const SplitPlan& plan, int position) {
+OutputParts CollectParts(const Journal& journal, const JobSplit& plan, int position) {
   OutputParts parts{.video = std::vector<FinishedOutput>(plan.split.parts)};
   v1::TranscodeResult audio;
   for (const stored::FinishedTask& task : journal.finished()) {
@@ -82,13 +83,13 @@ absl::Status AwaitJoins(const FileJobContext& context, std::list<FileTask>& join
 }  // namespace
 
 absl::StatusOr<std::vector<FinishedOutput>> JoinParts(const FileJobContext& context,
-                                                      const SplitPlan& plan) {
+                                                      const JobSplit& plan) {
   const Job& job = context.job;
   std::vector<FinishedOutput> outputs(job.outputs().size());
   for (const stored::FinishedTask& task : context.journal.finished()) {
-    if (task.part() != kWholeOutputs) continue;
+    if (task.part() != kUnsplitOutputs) continue;
     for (int i = 0; i < task.results_size(); ++i)
-      outputs[plan.whole_outputs[i]] = {task.file_name(), task.results(i)};
+      outputs[plan.unsplit_outputs[i]] = {task.file_name(), task.results(i)};
   }
   std::list<FileTask> joins;
   std::map<int, OutputParts> stills;
@@ -101,7 +102,7 @@ absl::StatusOr<std::vector<FinishedOutput>> JoinParts(const FileJobContext& cont
       continue;
     }
     joins.emplace_back(context, JoinCommand(context.journal, parts), std::vector{output},
-                       schedule::AuxiliaryOf(job.DemandOf({output})));
+                       schedule::CpuOnlyDemand(job.DemandOf({output})));
     RETURN_IF_ERROR(joins.back().Advance().status());
   }
   // This thread gathers the stills while workers join the rest.

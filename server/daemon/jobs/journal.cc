@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "server/common/system/log.h"
@@ -25,7 +26,7 @@ std::string FingerprintOfOutput(const wire::PlanSummary& plan, const v1::Transco
   // Parts stored without this mark may lack pictures, or have wrong ones, in these codecs.
   const std::set<std::string> once_wrong{"vp8", "vp9", "av1", "mpeg4", "mjpeg", "vc1"};
   if (once_wrong.contains(plan.decode().codec())) text += " accounted";
-  if (plan.once_misread()) text += " reread";
+  if (plan.misread_by_first_release()) text += " reread";
   // Without this one they had no cap, and so were cut at the source's keyframes.
   const auto has_level = [](const v1::Rendition& rendition) { return !rendition.level().empty(); };
   if (std::ranges::any_of(spec.renditions(), has_level)) text += " capped";
@@ -44,7 +45,7 @@ std::string Fingerprint(const Job& job, const std::string& input_version) {
   return absl::CHexEscape(text);
 }
 
-bool IsIntact(const stored::FinishedTask& task, const Job& job, const SplitPlan& plan,
+bool IsIntact(const stored::FinishedTask& task, const Job& job, const JobSplit& plan,
               const JobWorkspaces& workspaces) {
   const std::vector<int> outputs = OutputsOfTask(task, plan);
   if (outputs.empty() || task.results_size() != std::ssize(outputs)) return false;
@@ -62,9 +63,9 @@ bool IsIntact(const stored::FinishedTask& task, const Job& job, const SplitPlan&
 
 }  // namespace
 
-std::vector<int> OutputsOfTask(const stored::FinishedTask& task, const SplitPlan& plan) {
+std::vector<int> OutputsOfTask(const stored::FinishedTask& task, const JobSplit& plan) {
   if (task.part() == kAudioPart) return {task.output()};
-  return task.part() == kWholeOutputs ? plan.whole_outputs : plan.split_outputs;
+  return task.part() == kUnsplitOutputs ? plan.unsplit_outputs : plan.split_outputs;
 }
 
 std::vector<stored::StagedOutput> StagedOutputsOf(const stored::Publication& publication) {
@@ -95,14 +96,14 @@ absl::Status Journal::RecordAnalysis(const wire::Inspection& analysed) {
   return TrySave();
 }
 
-int Journal::LeastParts(const Job& job) const {
+int Journal::MinParts(const Job& job) const {
   if (!earlier_.finished().empty()) return earlier_.parts();
   return durable() ? static_cast<int>(std::ceil(job.demand().work.duration / kLongestDurablePart))
                    : 1;
 }
 
 absl::Status Journal::Resume(const Job& job, const JobWorkspaces& workspaces,
-                             std::optional<SplitPlan>& plan) {
+                             std::optional<JobSplit>& plan) {
   if (!durable()) return absl::OkStatus();
   std::set<std::string> kept;
   // All parts need the same encoders, and this node may lack the earlier ones.

@@ -4,8 +4,9 @@
 #include <string>
 #include <utility>
 #include <vector>
+
+#include "server/daemon/jobs/job_split.h"
 #include "server/daemon/jobs/job_workspaces.h"
-#include "server/daemon/jobs/split_plan.h"
 #include "transcode/store/checkpoint.pb.h"
 
 namespace transcoded::jobs {
@@ -14,10 +15,10 @@ namespace stored = transcode::store;
 
 // FinishedTask's `part`, for the tasks of a split job that are not video parts.
 inline constexpr int kAudioPart = -1;
-inline constexpr int kWholeOutputs = -2;
+inline constexpr int kUnsplitOutputs = -2;
 
 // The outputs that such a task makes.
-std::vector<int> OutputsOfTask(const stored::FinishedTask& task, const SplitPlan& plan);
+std::vector<int> OutputsOfTask(const stored::FinishedTask& task, const JobSplit& plan);
 
 // By output.
 std::vector<stored::StagedOutput> StagedOutputsOf(const stored::Publication& publication);
@@ -54,11 +55,11 @@ class Journal {
   }
   absl::Status RecordAnalysis(const wire::Inspection& analysed);
 
-  // For PlanSplit.
-  int LeastParts(const Job& job) const;
+  // For SplitJob.
+  int MinParts(const Job& job) const;
   // Takes over the earlier attempts' tasks if `plan` can be cut as they were, and removes the rest.
   absl::Status Resume(const Job& job, const JobWorkspaces& workspaces,
-                      std::optional<SplitPlan>& plan);
+                      std::optional<JobSplit>& plan);
 
   const google::protobuf::RepeatedPtrField<stored::FinishedTask>& finished() const {
     return checkpoint_.finished();

@@ -166,7 +166,7 @@ class LiveJob {
     open.set_to_folder(true);
     ASSIGN_OR_RETURN(folder_, OpenPublisher({job_.services(), call_, start_}, output_));
     RETURN_IF_ERROR(folder_->CheckWritable());
-    RETURN_IF_ERROR(folder_->Check(FilesNamed({output_.name}), input_.get()));
+    RETURN_IF_ERROR(folder_->Check(SummaryOfFiles({output_.name}), input_.get()));
     RETURN_IF_ERROR(storage::CheckNoSegmentIsInput(*folder_->folder(), output_.name, input_.get()));
     if (start_.validate_only()) return absl::OkStatus();
     ASSIGN_OR_RETURN(output_lock_,
@@ -181,13 +181,13 @@ class LiveJob {
       if (summarised_ && start_.validate_only()) return DryRun(job_);
       if (done_) return ResultOf(tasks, *done_);
       if (summarised_)
-        RETURN_IF_ERROR(tasks.Advance(/*on_air=*/tally_.frames() > 0 || any_output_));
+        RETURN_IF_ERROR(tasks.Advance(/*on_air=*/statistics_.frames() > 0 || any_output_));
       if (caught_up)
         RETURN_IF_ERROR(
             channel_->CheckAlive(output_.destination == JobOutput::kUrl ? kPushWait : 0));
       if (caught_up && summarised_) {
-        progress_.Report(tasks.placed(), tally_.frames(), tally_.position_us() / 1e6,
-                         tally_.dropped_frames());
+        progress_.Report(tasks.placed(), statistics_.frames(), statistics_.position_us() / 1e6,
+                         statistics_.dropped_frames());
       }
       RETURN_IF_ERROR(call_.Wait({upload_.interest(), {caught_up ? channel_->fd() : -1, POLLIN}}));
     }
@@ -232,26 +232,27 @@ class LiveJob {
       job_.StartClock();
       return job_.AcceptPlans(std::move(plans));
     }
-    if (event.has_tally()) LogChanges(std::exchange(tally_, event.tally()));
+    if (event.has_statistics()) LogChanges(std::exchange(statistics_, event.statistics()));
     if (event.has_done()) done_ = event.done();
     return absl::OkStatus();
   }
 
-  void LogChanges(const wire::ChannelTally& before) {
+  void LogChanges(const wire::ChannelStatistics& before) {
     constexpr Seconds kWarningInterval = 60;
-    if (tally_.connections() > before.connections() && !start_.input_url().empty()) {
+    if (statistics_.connections() > before.connections() && !start_.input_url().empty()) {
       Log(LogLevel::kInfo, "channel ", channel_->pid(), " has its source (connection ",
-          tally_.connections(), ")");
+          statistics_.connections(), ")");
     }
-    if (tally_.dropped_frames() > before.dropped_frames() && SteadyNow() >= next_warning_) {
+    if (statistics_.dropped_frames() > before.dropped_frames() && SteadyNow() >= next_warning_) {
       next_warning_ = SteadyNow() + kWarningInterval;
       Log(LogLevel::kWarning, "channel ", channel_->pid(), " cannot keep up, and has dropped ",
-          tally_.dropped_frames(), " frames");
+          statistics_.dropped_frames(), " frames");
     }
   }
 
   absl::StatusOr<v1::TranscodeResult> ResultOf(const LiveTasks& tasks, const wire::Done& done) {
     if (done.has_failure()) return control::FromFailure(done.failure());
+    if (done.result().results_size() != 1) return Error(kInternal, "a channel sent no result");
     // The client's next stream may need their room.
     for (const Seconds end = SteadyNow() + kClosingTime; tasks.Busy() && SteadyNow() < end;) {
       RETURN_IF_ERROR(call_.Wait());
@@ -285,7 +286,7 @@ class LiveJob {
   // It outlasts the channel, which does the writing.
   OutputLock output_lock_;
   std::unique_ptr<ChannelProcess> channel_;
-  wire::ChannelTally tally_;
+  wire::ChannelStatistics statistics_;
   std::optional<wire::Done> done_;
   bool summarised_ = false;
   bool any_output_ = false;

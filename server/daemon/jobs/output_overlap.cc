@@ -1,9 +1,11 @@
 #include "server/daemon/jobs/output_overlap.h"
 
 #include <sys/stat.h>
+
 #include <optional>
 #include <set>
 #include <string>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/name_pattern.h"
@@ -61,7 +63,7 @@ std::optional<std::string> FindShared(const wire::PlanSummary& files,
 
 }  // namespace
 
-PlanSummaries GuessFiles(const std::vector<JobOutput>& outputs) {
+PlanSummaries ExpectedFiles(const std::vector<JobOutput>& outputs) {
   PlanSummaries guesses;
   for (const JobOutput& output : outputs) {
     wire::PlanSummary& files = *guesses.Add();

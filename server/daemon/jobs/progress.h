@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+
 #include "server/daemon/jobs/job.h"
 
 namespace transcoded::jobs {

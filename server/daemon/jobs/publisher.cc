@@ -1,6 +1,7 @@
 #include "server/daemon/jobs/publisher.h"
 
 #include <fcntl.h>
+
 #include "server/daemon/jobs/client_publisher.h"
 #include "server/daemon/jobs/folder_publisher.h"
 #include "server/daemon/jobs/remote_publisher.h"
@@ -15,7 +16,7 @@ absl::StatusOr<std::unique_ptr<Publisher>> OpenPublisher(const PublishContext& c
   return NewClientPublisher(context.call, output.index);
 }
 
-transcode::worker::PlanSummary FilesNamed(const std::vector<std::string>& names) {
+transcode::worker::PlanSummary SummaryOfFiles(const std::vector<std::string>& names) {
   transcode::worker::PlanSummary files;
   files.mutable_file_names()->Assign(names.begin(), names.end());
   return files;

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 #include <vector>
+
 #include "server/daemon/jobs/call.h"
 #include "server/daemon/jobs/request.h"
 #include "server/daemon/jobs/services.h"
@@ -29,7 +30,7 @@ class Publisher {
   virtual const storage::OutputFolder* folder() const { return nullptr; }
 
   // Whether Stage already makes the files appear, for want of any other way.
-  virtual bool appears_when_staged() const { return false; }
+  virtual bool publishes_when_staged() const { return false; }
 
   // Does all that can be done unseen. `files` names a folder of the workspace, and its files in the
   // order in which they should appear. The result is what Commit and Abort need, on any machine.
@@ -55,7 +56,7 @@ absl::StatusOr<std::unique_ptr<Publisher>> OpenPublisher(const PublishContext& c
                                                          const JobOutput& output);
 
 // For Check: these files, and no pattern or package.
-transcode::worker::PlanSummary FilesNamed(const std::vector<std::string>& names);
+transcode::worker::PlanSummary SummaryOfFiles(const std::vector<std::string>& names);
 
 // For reading. `name` is a worker's word, so it is checked.
 absl::StatusOr<UniqueFd> OpenFinishedFile(int folder, const std::string& name);

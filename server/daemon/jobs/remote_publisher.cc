@@ -1,6 +1,7 @@
 #include "server/daemon/jobs/remote_publisher.h"
 
 #include <utility>
+
 #include "base/status_macros.h"
 #include "server/common/remote/attempts.h"
 #include "server/common/remote/uploader.h"
@@ -38,7 +39,7 @@ class RemotePublisher final : public Publisher {
   }
 
   // Staging takes three requests for each file, where one would do.
-  bool appears_when_staged() const override {
+  bool publishes_when_staged() const override {
     return !target_.is_s3() || (!context_.durable && context_.start.also().empty());
   }
 
@@ -50,7 +51,7 @@ class RemotePublisher final : public Publisher {
       return OpenFinishedFile(finished.get(), name);
     };
     stored::StagedOutput staged;
-    if (appears_when_staged()) {
+    if (publishes_when_staged()) {
       RETURN_IF_ERROR(Uploader().Upload(names, open));
     } else {
       ASSIGN_OR_RETURN(*staged.mutable_uploads(), Uploader().Stage(names, open));

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 #include <vector>
+
 #include "server/daemon/jobs/publisher.h"
 
 namespace transcoded::jobs {

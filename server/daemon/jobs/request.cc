@@ -3,6 +3,7 @@
 #include <climits>
 #include <filesystem>
 #include <utility>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <vector>
+
 #include "absl/status/status.h"
 #include "transcode/v1/service.pb.h"
 

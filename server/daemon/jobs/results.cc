@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <utility>
+
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 
@@ -18,8 +19,8 @@ void AddOnce(const std::string& text, Strings& to) {
 // Unites two lists of names such as "nvdec+h264".
 std::string UniteNames(const std::string& first, const std::string& second) {
   Strings names;
-  for (const absl::string_view name :
-       absl::StrSplit(first + "+" + second, '+', absl::SkipEmpty())) {
+  const std::string both = first + "+" + second;
+  for (const absl::string_view name : absl::StrSplit(both, '+', absl::SkipEmpty())) {
     AddOnce(std::string(name), names);
   }
   return absl::StrJoin(names, "+");

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <vector>
+
 #include "server/daemon/jobs/job.h"
 
 namespace transcoded::jobs {

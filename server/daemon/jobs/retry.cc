@@ -49,7 +49,7 @@ absl::StatusOr<Seconds> RetryPolicy::Next(const AttemptFailure& failure, schedul
   if (demand.live && !wanted_) wanted_ = demand;
   if (demand.live && failure.made_frames) refusals_ = 0;
   if (Is(status, kCannotReplay)) {
-    demand.work.decode.software_only = std::string(status.message());
+    demand.work.decode.software_reason = std::string(status.message());
     demand.stays_on_gpu = true;
     return kAtOnce;
   }

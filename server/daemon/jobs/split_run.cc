@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
@@ -17,7 +18,7 @@ wire::RunTask NewSplitTask(const Journal& journal) {
   return run;
 }
 
-SplitRun::SplitRun(const FileJobContext& context, const SplitPlan& plan, ProgressReporter& progress)
+SplitRun::SplitRun(const FileJobContext& context, const JobSplit& plan, ProgressReporter& progress)
     : context_(context),
       plan_(plan),
       video_(context.job.DemandOf(plan.split_outputs)),
@@ -36,7 +37,7 @@ absl::Status SplitRun::Run() {
     if (context_.job.plan(output).needs_audio_part() && is_due(kAudioPart, output))
       Begin(kAudioPart, output);
   }
-  if (!plan_.whole_outputs.empty() && is_due(kWholeOutputs)) Begin(kWholeOutputs);
+  if (!plan_.unsplit_outputs.empty() && is_due(kUnsplitOutputs)) Begin(kUnsplitOutputs);
   while (true) {
     RETURN_IF_ERROR(AdvanceTasks());
     RETURN_IF_ERROR(DropSuspectParts());
@@ -55,37 +56,40 @@ void SplitRun::Begin(int part, int output) {
   std::vector<int> outputs = OutputsOfTask(record, plan_);
   schedule::Demand demand = context_.job.DemandOf(outputs);
   wire::RunTask run = NewSplitTask(context_.journal);
-  const schedule::Split& split = plan_.split;
+  const schedule::PartLayout& split = plan_.split;
   if (part >= 0) {
     const auto cut = [&](int index) {
       return index == split.parts ? 0 : plan_.duration_us / split.parts * index;
     };
     run.mutable_video_part()->set_begin_us(cut(part));
     run.mutable_video_part()->set_end_us(cut(part + 1));
-    demand = schedule::PartOf(std::move(demand), split);
-  } else if (part == kAudioPart) {
-    run.mutable_audio_part();
-    demand = schedule::AudioPartOf(demand, split);
-  } else if (demand.work.decode.codec.empty()) {
-    demand = schedule::AudioPartOf(demand, split);
+    demand = schedule::VideoPartDemand(std::move(demand), split);
+  } else if (part == kAudioPart || demand.work.decode.codec.empty()) {
+    if (part == kAudioPart) run.mutable_audio_part();
+    demand = schedule::NoDecodeDemand(demand, split);
+    const auto encodes_audio = [](const wire::PlanSummary& plan) {
+      return plan.audio_encodes() > 0;
+    };
+    const auto sharing = std::ranges::count_if(context_.job.plans(), encodes_audio);
+    demand.threads = std::max(1, demand.threads / std::max(1, static_cast<int>(sharing)));
   }
   running_.emplace_back(std::move(record), context_, std::move(run), std::move(outputs),
                         std::move(demand));
 }
 
-void SplitRun::FillWindow() {
-  for (; !parts_to_begin_.empty() && parts_running_ < plan_.split.window; ++parts_running_) {
+void SplitRun::StartMoreParts() {
+  for (; !parts_to_begin_.empty() && parts_running_ < plan_.split.max_in_flight; ++parts_running_) {
     Begin(parts_to_begin_.extract(parts_to_begin_.begin()).value());
   }
 }
 
 absl::Status SplitRun::AdvanceTasks() {
-  FillWindow();
+  StartMoreParts();
   for (auto next = running_.begin(); next != running_.end();) {
     ASSIGN_OR_RETURN(const bool done, next->task.Advance());
     if (done) {
       RETURN_IF_ERROR(Record(*next));
-      FillWindow();
+      StartMoreParts();
     }
     next = done ? running_.erase(next) : std::next(next);
   }
@@ -100,10 +104,8 @@ absl::Status SplitRun::Record(Running& finished) {
   record.set_file_name(task.entry());
   for (v1::TranscodeResult& result : task.ResultsWithPlacement())
     *record.add_results() = std::move(result);
-  if (record.part() >= 0) {
-    begun_[record.part()] = task.begun();
-    --parts_running_;
-  }
+  begun_[record.part()] = task.begun();
+  if (record.part() >= 0) --parts_running_;
   return context_.journal.RecordTask(std::move(record));
 }
 
@@ -141,7 +143,9 @@ absl::Status SplitRun::DropSuspectParts() {
   for (const fleet::CardFailure& failure : context_.job.services().fleet.Failures()) {
     std::map<int, std::string> suspects;
     for (const stored::FinishedTask& task : context_.journal.finished()) {
-      if (task.part() >= 0 && IsSuspect(task, failure)) suspects[task.part()] = task.file_name();
+      if (task.part() == kAudioPart || !IsSuspect(task, failure)) continue;
+      if (task.part() < 0) return Error(kCannotSplit, "a still's card failed a test");
+      suspects[task.part()] = task.file_name();
     }
     for (const auto& [part, entry] : suspects) {
       RETURN_IF_ERROR(context_.journal.ForgetPart(part));

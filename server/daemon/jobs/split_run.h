@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 #include <vector>
+
 #include "server/daemon/jobs/file_task.h"
 #include "server/daemon/jobs/progress.h"
 
@@ -16,7 +17,7 @@ namespace transcoded::jobs {
 class SplitRun {
  public:
   // The plan and the reporter must outlive it.
-  SplitRun(const FileJobContext& context, const SplitPlan& plan, ProgressReporter& progress);
+  SplitRun(const FileJobContext& context, const JobSplit& plan, ProgressReporter& progress);
 
   // Fails with CANNOT_SPLIT when the job must run whole instead.
   absl::Status Run();
@@ -39,7 +40,7 @@ class SplitRun {
   };
 
   void Begin(int part, int output = 0);
-  void FillWindow();
+  void StartMoreParts();
   absl::Status AdvanceTasks();
   absl::Status Record(Running& finished);
   bool IsSuspect(const stored::FinishedTask& part, const fleet::CardFailure& failure) const;
@@ -47,7 +48,7 @@ class SplitRun {
   void ReportProgress() const;
 
   const FileJobContext context_;
-  const SplitPlan& plan_;
+  const JobSplit& plan_;
   const schedule::Demand video_;  // Of all the video parts together.
   ProgressReporter& progress_;
   std::list<Running> running_;  // Or queued.

@@ -6,7 +6,7 @@ endforeach()
 configure_file(page/files.h.in ${PROJECT_BINARY_DIR}/generated/status_page_files.h @ONLY)
 
 transcoded_library(transcoded_monitor
-  SOURCES call_history.cc doctor.cc http_server.cc load_history.cc metrics.cc site.cc status.cc
+  SOURCES call_history.cc doctor.cc http_server.cc load_history.cc metrics.cc status_server.cc status.cc
   PUBLIC transcoded_access transcoded_queue
   PRIVATE transcoded_build_info httplib::httplib PkgConfig::PROMETHEUS ssl PkgConfig::CRYPTO)
 # Their libraries' templates are slow to optimise, and they run about once a second.

@@ -5,6 +5,7 @@
 #include <optional>
 #include <thread>
 #include <vector>
+
 #include "base/mutex.h"
 
 namespace transcoded::fleet {

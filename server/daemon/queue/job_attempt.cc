@@ -120,13 +120,13 @@ class JobAttempt::Work final : public jobs::Caller, public jobs::CheckpointStore
         return output.destination != jobs::JobOutput::kFolder ||
                workspaces[output.index].Has(staged_[output.index].folder());
       };
-      if (std::ranges::all_of(outputs_, is_there)) {
+      if (!checkpoint.publication().withdrawn() && std::ranges::all_of(outputs_, is_there)) {
         ASSIGN_OR_RETURN(jobs::JobPublisher publisher,
                          jobs::JobPublisher::Open(publish_context(), outputs_));
         RETURN_IF_ERROR(publisher.Commit(workspaces, staged_));
         return checkpoint.publication().result();
       }
-      // Someone has removed a workspace.
+      // Someone has removed a workspace, or an attempt died while it was undoing.
       RETURN_IF_ERROR(WithdrawPublication());
       checkpoint.Clear();
     }
@@ -135,9 +135,13 @@ class JobAttempt::Work final : public jobs::Caller, public jobs::CheckpointStore
     return jobs::RunFileJob(job, workspaces, journal);
   }
 
-  // The store forgets it first, so that no later attempt can complete what this one undoes.
+  // The store hears of it first, so that no later attempt completes what this one undoes, and
+  // forgets it last, so that none removes the replaced files before they are back.
   absl::Status WithdrawPublication() {
-    RETURN_IF_ERROR(Save({}));
+    Checkpoint withdrawn;
+    withdrawn.mutable_publication()->set_withdrawn(true);
+    withdrawn.mutable_publication()->mutable_outputs()->Assign(staged_.begin(), staged_.end());
+    RETURN_IF_ERROR(Save(withdrawn));
     for (const jobs::JobOutput& output : outputs_) {
       if (output.destination != jobs::JobOutput::kFolder) continue;
       // One folder may be gone, which must not keep the others from being undone.
@@ -151,7 +155,7 @@ class JobAttempt::Work final : public jobs::Caller, public jobs::CheckpointStore
       }
     }
     AbortStagedUploads();
-    return absl::OkStatus();
+    return Save({});
   }
 
   void AbortStagedUploads() {

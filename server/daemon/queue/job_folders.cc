@@ -1,9 +1,11 @@
 #include "server/daemon/queue/job_folders.h"
 
 #include <fcntl.h>
+
 #include <array>
 #include <climits>
 #include <filesystem>
+
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "server/common/system/log.h"

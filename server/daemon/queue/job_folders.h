@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 #include <vector>
+
 #include "absl/status/statusor.h"
 #include "server/daemon/jobs/job_workspaces.h"
 #include "server/daemon/jobs/request.h"

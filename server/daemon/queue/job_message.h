@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+
 #include "absl/status/statusor.h"
 #include "server/daemon/store/job_record.h"
 #include "transcode/v1/job.pb.h"

@@ -114,7 +114,7 @@ absl::Status JobQueue::CheckPaths(const v1::CreateJobRequest& request,
                                                              : roots.OpenFolderOf(output.location));
     if (input.valid()) RETURN_IF_ERROR(storage::CheckReplaceable(folder, output.name, input.get()));
   }
-  return jobs::CheckNoOverlap(context_.services, outputs, jobs::GuessFiles(outputs));
+  return jobs::CheckNoOverlap(context_.services, outputs, jobs::ExpectedFiles(outputs));
 }
 
 absl::StatusOr<store::JobRecord> JobQueue::Find(const jobs::Identity& client,

@@ -125,8 +125,8 @@ void KeepMostCapable(const MachineLoad& machine, const Work& work,
 }
 
 bool CouldUseMoreEngines(const Work& work, const std::vector<PlacementOption>& options) {
-  int stages = !work.decode.codec.empty() && work.decode.software_only.empty() ? 1 : 0;
-  for (const VideoStage& stage : work.encodes) stages += stage.software_only.empty() ? 1 : 0;
+  int stages = !work.decode.codec.empty() && work.decode.software_reason.empty() ? 1 : 0;
+  for (const VideoStage& stage : work.encodes) stages += stage.software_reason.empty() ? 1 : 0;
   return stages > 0 &&
          std::none_of(options.begin(), options.end(), [&](const PlacementOption& option) {
            return option.route.hardware_stages() == stages;

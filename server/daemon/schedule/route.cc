@@ -25,7 +25,7 @@ bool TooLarge(const VideoStage& stage, const EngineFormat& format) {
 }
 
 bool Handles(const VideoStage& stage, const std::vector<EngineFormat>& formats) {
-  if (!stage.software_only.empty()) return false;
+  if (!stage.software_reason.empty()) return false;
   const EngineFormat* format = FindFormat(stage, formats);
   return format != nullptr && !TooSmall(stage, *format) && !TooLarge(stage, *format);
 }

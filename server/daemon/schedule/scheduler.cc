@@ -292,7 +292,8 @@ absl::StatusOr<std::optional<Placement>> Scheduler::Preview(const Demand& demand
   return placement;
 }
 
-absl::StatusOr<std::optional<Split>> Scheduler::PlanSplit(const Demand& demand, int max_parts) {
+absl::StatusOr<std::optional<PartLayout>> Scheduler::LayOutParts(const Demand& demand,
+                                                                 int max_parts) {
   Advance();
   ASSIGN_OR_RETURN(const std::vector<PlacementOption> options, ListOptions(machine_, demand, now_));
   if (options.empty()) return std::nullopt;
@@ -303,7 +304,7 @@ absl::StatusOr<std::optional<Split>> Scheduler::PlanSplit(const Demand& demand, 
     const absl::StatusOr<std::vector<ResourceClaim>> claims = ListClaims(task->demand);
     if (claims.ok() && !claims->empty()) expected.Book(placer.BestAfterWaiting(*claims).claim, +1);
   }
-  Split split = ChooseSplit(expected, demand, options, max_parts);
+  PartLayout split = ChoosePartLayout(expected, demand, options, max_parts);
   const bool could_spread = !demand.device && split.at_once < max_parts && split.nvenc.any();
   if (could_spread && IsCardExpected(machine_, now_)) return std::nullopt;
   return split;

@@ -107,7 +107,7 @@ class Scheduler {
 
   // How to split a job, given the running tasks and those that would start before it. Unset while
   // that depends on a device that is starting.
-  absl::StatusOr<std::optional<Split>> PlanSplit(const Demand& demand, int max_parts);
+  absl::StatusOr<std::optional<PartLayout>> LayOutParts(const Demand& demand, int max_parts);
 
   // How many running tasks have been preempted. Stopping them is up to the holders of their leases.
   int preempting() const { return preempting_; }

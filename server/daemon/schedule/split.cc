@@ -10,9 +10,6 @@ namespace {
 // Bounds what a lost worker costs, and how long more urgent work waits for its turn.
 constexpr Seconds kLongestPart = 120;
 
-// Each part in the window holds two descriptors.
-constexpr int kMaxWindow = 256;
-
 // With one, a core idles whenever its part waits for the GPU, or ends before the others.
 constexpr int kLeastThreads = 2;
 
@@ -78,15 +75,15 @@ int CountParts(Seconds duration, int slots, int max_parts) {
 
 }  // namespace
 
-Split ChooseSplit(const MachineLoad& machine, const Demand& demand,
-                  const std::vector<PlacementOption>& options, int max_parts) {
+PartLayout ChoosePartLayout(const MachineLoad& machine, const Demand& demand,
+                            const std::vector<PlacementOption>& options, int max_parts) {
   const Work& work = demand.work;
   const Route& route = std::max_element(options.begin(), options.end(),
                                         [](const PlacementOption& a, const PlacementOption& b) {
                                           return a.route.sessions() < b.route.sessions();
                                         })
                            ->route;
-  Split split{.nvenc = route.nvenc};
+  PartLayout split{.nvenc = route.nvenc};
   std::vector<ResourceClaim> claims;
   for (const PlacementOption& option : options) {
     if (option.route.nvenc != route.nvenc) continue;
@@ -104,7 +101,7 @@ Split ChooseSplit(const MachineLoad& machine, const Demand& demand,
   split.at_once = std::min(split.parts, spare.slots);
   // One more than the whole machine holds, so that room which frees up is taken at once.
   const int all_slots = FindCapacity(machine, claims, software_encoder, /*when_idle=*/true).slots;
-  split.window = std::min(std::max(all_slots, spare.slots) + 1, kMaxWindow);
+  split.max_in_flight = std::min(std::max(all_slots, spare.slots) + 1, kMaxPartsInFlight);
   const double cores = std::round(FreeUnits(machine.cores, /*when_idle=*/false));
   split.threads = std::max(kLeastThreads, static_cast<int>(std::ceil(cores / split.at_once)));
   const PerResource& seconds = claims.front().seconds;
@@ -116,7 +113,7 @@ Split ChooseSplit(const MachineLoad& machine, const Demand& demand,
   return split;
 }
 
-Demand PartOf(Demand whole, const Split& split) {
+Demand VideoPartDemand(Demand whole, const PartLayout& split) {
   whole.work.audio_encodes = 0;
   if (split.parts == 1) return whole;
   whole.work.duration /= split.parts;
@@ -128,8 +125,8 @@ Demand PartOf(Demand whole, const Split& split) {
   return whole;
 }
 
-Demand AudioPartOf(const Demand& whole, const Split& split) {
-  Demand audio = AuxiliaryOf(whole);
+Demand NoDecodeDemand(const Demand& whole, const PartLayout& split) {
+  Demand audio = CpuOnlyDemand(whole);
   audio.work.audio_encodes = whole.work.audio_encodes;
   // It shares the cores with the parts' threads, and must keep up with them.
   if (audio.work.audio_encodes > 0)
@@ -137,7 +134,7 @@ Demand AudioPartOf(const Demand& whole, const Split& split) {
   return audio;
 }
 
-Demand AuxiliaryOf(const Demand& whole) {
+Demand CpuOnlyDemand(const Demand& whole) {
   return {.work = {.duration = whole.work.duration},
           .device = kCpuDevice,
           .priority = whole.priority,

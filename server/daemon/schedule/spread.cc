@@ -89,13 +89,13 @@ absl::StatusOr<std::vector<RenditionGroup>> SpreadLive(const MachineLoad& machin
   groups.clear();
   for (auto& [device, encodes] : by_card) {
     std::sort(encodes.begin(), encodes.end());
-    Demand group = Narrowed(demand, encodes);
-    if (!groups.empty()) group.work.audio_encodes = 0;
+    Demand narrowed = Narrowed(demand, encodes);
+    if (!groups.empty()) narrowed.work.audio_encodes = 0;
     // Unlike naming the card, this leaves the task free to move.
     for (const PlacementOption& other : options) {
-      if (other.device != device) group.avoid.push_back(other.device);
+      if (other.device != device) narrowed.avoid.push_back(other.device);
     }
-    groups.push_back({encodes, std::move(group)});
+    groups.push_back({encodes, std::move(narrowed)});
   }
   return groups;
 }

@@ -27,7 +27,7 @@ struct VideoStage {
   int nvenc_buffers = 17;  // The pictures that NVENC is given room for.
   bool nvenc_low_latency = false;
   NamedEncoder named = NamedEncoder::kNone;
-  std::string software_only;  // Why no GPU may take it; empty when one may.
+  std::string software_reason;  // Why no GPU may take it; empty when one may.
 };
 
 // What a task has to do, wherever it runs.
@@ -42,7 +42,8 @@ struct Work {
 inline void AddOutput(const Work& output, Work& work) {
   if (work.decode.codec.empty()) work.decode = output.decode;
   work.decode.frames = std::max(work.decode.frames, output.decode.frames);
-  if (work.decode.software_only.empty()) work.decode.software_only = output.decode.software_only;
+  if (work.decode.software_reason.empty())
+    work.decode.software_reason = output.decode.software_reason;
   work.encodes.insert(work.encodes.end(), output.encodes.begin(), output.encodes.end());
   work.duration = std::max(work.duration, output.duration);
   work.audio_encodes += output.audio_encodes;

@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+
 #include <cerrno>
+
 #include "base/output_lock.h"
 #include "base/status_macros.h"
 #include "server/daemon/storage/files.h"

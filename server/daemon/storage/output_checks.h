@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+
 #include "absl/status/status.h"
 #include "server/daemon/storage/media_roots.h"
 

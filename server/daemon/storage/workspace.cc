@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+
 #include <utility>
 #include <vector>
+
 #include "base/status_macros.h"
 #include "server/common/system/log.h"
 #include "server/daemon/storage/files.h"

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <memory>
 #include <string>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "base/unique_fd.h"

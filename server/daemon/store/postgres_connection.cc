@@ -84,14 +84,14 @@ void PostgresConnection::Closer::operator()(pg_conn* handle) const { PQfinish(ha
 absl::Status PostgresConnection::CheckUrl(const std::string& url) {
   const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(
       PQconninfoParse(url.c_str(), nullptr), PQconninfoFree);
-  bool audio = options && (url.starts_with("postgres://") || url.starts_with("postgresql://"));
-  for (const PQconninfoOption* option = options.get(); audio && option->keyword; ++option) {
+  bool valid = options && (url.starts_with("postgres://") || url.starts_with("postgresql://"));
+  for (const PQconninfoOption* option = options.get(); valid && option->keyword; ++option) {
     const std::string_view key = option->keyword;
     const std::string_view value = option->val ? option->val : "";
-    if (key == "host" || key == "dbname") audio = value.find('@') == std::string_view::npos;
-    if (key == "port") audio = value.find_first_not_of("0123456789,") == std::string_view::npos;
+    if (key == "host" || key == "dbname") valid = value.find('@') == std::string_view::npos;
+    if (key == "port") valid = value.find_first_not_of("0123456789,") == std::string_view::npos;
   }
-  if (audio) return absl::OkStatus();
+  if (valid) return absl::OkStatus();
   return Error(kInvalidSpec,
                "--database: expected postgres://USER:PASSWORD@HOST:PORT/NAME, with any @, / or % "
                "in the password written as %40, %2F or %25");

@@ -11,6 +11,7 @@
 #include "base/unique_fd.h"
 #include "codec/chain/hardware_decoder.h"
 #include "codec/media/probe.h"
+#include "codec/pipeline/inspect.h"
 #include "codec/pipeline/part_range.h"
 #include "codec/software/software_stages.h"
 #include "tests/unit/codec/image.h"
@@ -89,13 +90,14 @@ class Comparer {
   }
 
   absl::Status DecodeInParts() {
-    if (!plan_.splittable ||
-        media::IsOneOf(*Must(OpenDemuxer(bytes_))->format().iformat, "mpegts")) {
-      return Error(kCannotSplit, "such a file is not split by its own index");
-    }
+    if (!plan_.splittable) return Error(kCannotSplit, "such a file is never split");
+    pipeline::JobDescription job{.requests = {{}}};
+    ASSIGN_OR_RETURN(const pipeline::Inspection analysed, pipeline::Analyse(bytes_, job, tracker_));
+    job.analysis = analysed.analysis;
     const std::vector<Micros> cuts = ListCuts();
     for (size_t i = 0; i + 1 < cuts.size(); ++i) {
       const auto demuxer = Must(OpenDemuxer(bytes_));
+      if (const auto& index = job.analysis.index) demuxer->UseIndex(*index, video_.source.track);
       ASSIGN_OR_RETURN(const pipeline::PartRange range,
                        pipeline::SeekToPart(*demuxer, {&plan_, 1}, cuts[i], cuts[i + 1]));
       RETURN_IF_ERROR(Decode(*demuxer, false, &range));
@@ -106,7 +108,7 @@ class Comparer {
   DecoderComparison Finish() {
     while (reference_.Next()) ++result_.reference_frames;
     result_.codec = video_.source.codec;
-    result_.software_only = video_.software_only;
+    result_.software_reason = video_.software_reason;
     result_.decoder = absl::StrJoin(decoders_, "+");
     result_.notes = absl::StrJoin(notes_.lines(), "; ");
     result_.damaged = reference_.saw_damage();
@@ -216,7 +218,7 @@ std::string DecoderComparison::Summary() const {
   return absl::StrFormat(
       "%-10s by %-12s %5d frames in %3d parts, greatest difference %g%s %s %s %s", codec, decoder,
       frames, parts, greatest_difference, damaged ? " (damaged)" : "", Discrepancies(), notes,
-      software_only);
+      software_reason);
 }
 
 absl::StatusOr<DecoderComparison> CompareDecoders(nvidia::GpuQueue& gpu_queue,

@@ -16,7 +16,7 @@ struct DecoderComparison {
   std::string decoder;
   std::string notes;
   // Why a transcode would keep this file from NVDEC.
-  std::string software_only;
+  std::string software_reason;
   bool damaged = false;
 
   int parts = 0;

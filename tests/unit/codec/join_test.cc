@@ -22,8 +22,8 @@ class Join : public testing::TestWithParam<plan::VideoCodec> {
     const UniqueFd file(openat(folder_.get(), input.c_str(), O_RDONLY | O_CLOEXEC));
     media::ProgressTracker tracker;
     const auto destination = Must(media::DestinationOfDescriptor(folder_.get(), tracker));
-    return Must(pipeline::Transcode(*Must(media::SourceOfDescriptor(file.get(), tracker)),
-                                    {{destination.get()}}, {{request}}, {}, tracker, scope))
+    return Must(pipeline::ExecuteTask(*Must(media::SourceOfDescriptor(file.get(), tracker)),
+                                      {{destination.get()}}, {{request}}, {}, tracker, scope))
         .front();
   }
 

@@ -35,8 +35,8 @@ TEST_P(Segments, EachPlaysByItselfFromItsOwnTime) {
   const plan::Request request{.output_name = "a.m3u8",
                               .renditions = {{.codec = codec, .preset = plan::Preset::kFast}},
                               .packaging = {.segment_duration = seconds(1), .ts_segments = ts}};
-  Must(pipeline::Transcode(*Must(files->Open("in.mp4")), {{destination.get()}}, {{request}}, {},
-                           tracker));
+  Must(pipeline::ExecuteTask(*Must(files->Open("in.mp4")), {{destination.get()}}, {{request}}, {},
+                             tracker));
   EXPECT_THAT(directory.Read("a.m3u8"), testing::HasSubstr(declared));
 
   for (int number = 1; number <= 3; ++number) {

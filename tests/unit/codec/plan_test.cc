@@ -280,7 +280,7 @@ TEST(Plan, LiveHasLowLatencyAndAKeyframeEveryTwoSeconds) {
 TEST(Plan, RoutesAroundWhatADecoderOrEncoderCannotDo) {
   Case c;
   c.video().profile = "High 4:4:4 Predictive";
-  EXPECT_NE(c.Planned().video.value().software_only, "");
+  EXPECT_NE(c.Planned().video.value().software_reason, "");
   c.wanted() = {.codec = plan::VideoCodec::kAv1, .size = {0, 62}};
   EXPECT_EQ(c.Rendition().software_encoder, "libaom-av1");
   c.wanted() = {.codec = plan::VideoCodec::kCopy};

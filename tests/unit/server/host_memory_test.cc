@@ -81,7 +81,7 @@ TEST(HostMemory, ATaskThatMustOutwaitAStalledOneHoldsNoOtherBack) {
 TEST(HostMemory, AJobHasNoMorePartsAtOnceThanFit) {
   Host host({}, 16);
   const auto at_once = [&] {
-    return host.scheduler.PlanSplit({Video(600, "h264", 2160)}, 60).value()->at_once;
+    return host.scheduler.LayOutParts({Video(600, "h264", 2160)}, 60).value()->at_once;
   };
   EXPECT_EQ(at_once(), 16);
   host.scheduler.ObserveHostMemory(8 * kGibibyte);

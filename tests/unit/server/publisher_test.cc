@@ -94,8 +94,9 @@ TEST_F(PublisherTest, ACommitThatFailsTakesBackTheOthers) {
       << "new\nd-v-00001.ts";
   EXPECT_TRUE(Is(Publish(), kOutputFailed));
   for (const std::string& name : earlier) EXPECT_EQ(dir.Read("root/" + name), "old") << name;
-  for (const char* name : {"b-v-00002.ts", "c.mp4"})
-    EXPECT_FALSE(dir.List("root").contains(name)) << name;
+  Listing left = dir.List("root");
+  left.erase("d-v-00002.ts");
+  EXPECT_EQ(left, earlier);
 }
 
 TEST_F(PublisherTest, UndoingSparesAFileThatAnotherHasPutThereSince) {

@@ -14,23 +14,25 @@ constexpr Seconds kShortestPart = 10;
 
 schedule::Work ToX264(Seconds duration) { return Video(duration, "h264", 360, 1); }
 
-schedule::Split Plan(Host& host, const schedule::Demand& demand) {
+schedule::PartLayout Plan(Host& host, const schedule::Demand& demand) {
   const int max_parts = static_cast<int>(demand.work.duration / kShortestPart);
-  return host.scheduler.PlanSplit(demand, max_parts).value().value_or(schedule::Split{.parts = 0});
+  return host.scheduler.LayOutParts(demand, max_parts)
+      .value()
+      .value_or(schedule::PartLayout{.parts = 0});
 }
 
 // Queues a job's tasks together, as the daemon does.
-schedule::Split Begin(Host& host, const schedule::Demand& demand) {
-  schedule::Split split = Plan(host, demand);
-  if (split.parts > 1) host.scheduler.Enqueue(++host.last, schedule::AudioPartOf(demand, split));
-  for (int i = 0; i < std::min(split.parts, split.window); ++i) {
-    host.scheduler.Enqueue(++host.last, schedule::PartOf(demand, split));
+schedule::PartLayout Begin(Host& host, const schedule::Demand& demand) {
+  schedule::PartLayout split = Plan(host, demand);
+  if (split.parts > 1) host.scheduler.Enqueue(++host.last, schedule::NoDecodeDemand(demand, split));
+  for (int i = 0; i < std::min(split.parts, split.max_in_flight); ++i) {
+    host.scheduler.Enqueue(++host.last, schedule::VideoPartDemand(demand, split));
   }
   host.Dispatch();
   return split;
 }
 
-TEST(Split, ASoftwareEncoderGetsAPartOnEachCoreBesideTheAudio) {
+TEST(PartLayout, ASoftwareEncoderGetsAPartOnEachCoreBesideTheAudio) {
   Host host({H100()});
   EXPECT_EQ(Begin(host, {ToX264(300)}).parts, 16);
   EXPECT_EQ(host.leases.size(), 17);
@@ -40,16 +42,16 @@ TEST(Split, ASoftwareEncoderGetsAPartOnEachCoreBesideTheAudio) {
   }
 }
 
-TEST(Split, StillsFillEveryDecoderTwice) {
+TEST(PartLayout, StillsFillEveryDecoderTwice) {
   Host host({H100()});
   schedule::Work work = Video(300, "mjpeg", 180);
   work.encodes[0].frames = 300;
-  work.encodes[0].software_only = "no GPU writes JPEG";
+  work.encodes[0].software_reason = "no GPU writes JPEG";
   EXPECT_EQ(Begin(host, {work}).parts, 14);
   EXPECT_EQ(host.scheduler.queued(), 0);
 }
 
-TEST(Split, EveryEncoderGetsAPartAndACardWithoutOneGetsNone) {
+TEST(PartLayout, EveryEncoderGetsAPartAndACardWithoutOneGetsNone) {
   Host host({L4(), T4(), H100(), L40s()});
   EXPECT_EQ(Begin(host, {Video(300)}).parts, 6);
   std::map<schedule::DeviceIndex, int> tasks;
@@ -58,22 +60,22 @@ TEST(Split, EveryEncoderGetsAPartAndACardWithoutOneGetsNone) {
                        {schedule::kCpuDevice, 1}, {1, 2}, {2, 1}, {4, 3}}));
 }
 
-TEST(Split, LongInputsTakeWholeRoundsOfShortParts) {
+TEST(PartLayout, LongInputsTakeWholeRoundsOfShortParts) {
   Host host({H100()});
   EXPECT_EQ(Plan(host, {ToX264(7200)}).parts, 64);
-  const schedule::Split month = Plan(host, {ToX264(30 * 86400)});
+  const schedule::PartLayout month = Plan(host, {ToX264(30 * 86400)});
   EXPECT_EQ(month.parts, 992);
-  EXPECT_EQ(month.window, 17);
+  EXPECT_EQ(month.max_in_flight, 17);
 }
 
-TEST(Split, AFewPartsShareAllTheCores) {
+TEST(PartLayout, AFewPartsShareAllTheCores) {
   Host host({H100()});
-  const schedule::Split split = Plan(host, {ToX264(40)});
+  const schedule::PartLayout split = Plan(host, {ToX264(40)});
   EXPECT_EQ(split.parts, 4);
   EXPECT_EQ(split.threads, 4);
 }
 
-TEST(Split, ABurstOfJobsRunsWholeOnceTheMachineIsFullWithThreadsForEveryCore) {
+TEST(PartLayout, ABurstOfJobsRunsWholeOnceTheMachineIsFullWithThreadsForEveryCore) {
   Host host({H100()});
   int whole = 0;
   for (int i = 0; i < 14; ++i) whole += Begin(host, {ToX264(60)}).parts == 1 ? 1 : 0;
@@ -85,28 +87,28 @@ TEST(Split, ABurstOfJobsRunsWholeOnceTheMachineIsFullWithThreadsForEveryCore) {
   EXPECT_GE(threads, 16);
 }
 
-TEST(Split, QueuedWorkCountsUnlessItsPriorityIsLower) {
+TEST(PartLayout, QueuedWorkCountsUnlessItsPriorityIsLower) {
   Host host({L4()});
   for (schedule::TaskId task = 1; task <= 3; ++task) host.scheduler.Enqueue(task, {Video(600)});
   EXPECT_EQ(Plan(host, {Video(100)}).parts, 1);
   EXPECT_EQ(Plan(host, {.work = Video(100), .priority = 1}).parts, 2);
 }
 
-TEST(Split, TheAudioAndTheJoinStartOnAFullMachine) {
+TEST(PartLayout, TheAudioAndTheJoinStartOnAFullMachine) {
   Host host({});
   for (int i = 0; i < 100; ++i)
     host.Submit({.work = ToX264(i % 2 == 0 ? 600 : 1), .device = schedule::kCpuDevice});
-  EXPECT_EQ(host.Place(schedule::AuxiliaryOf({ToX264(600)})), schedule::kCpuDevice);
+  EXPECT_EQ(host.Place(schedule::CpuOnlyDemand({ToX264(600)})), schedule::kCpuDevice);
 }
 
-TEST(Split, APartNeverChangesItsEncoder) {
+TEST(PartLayout, APartNeverChangesItsEncoder) {
   Host host({L4(), H100()});
-  const schedule::Demand part = schedule::PartOf({Video(300)}, Plan(host, {Video(300)}));
+  const schedule::Demand part = schedule::VideoPartDemand({Video(300)}, Plan(host, {Video(300)}));
   host.scheduler.SetAvailability(1, schedule::Availability::kOut);
   EXPECT_TRUE(Is(host.refusals.at(host.Submit(part)), kCannotSplit));
 }
 
-TEST(Split, PartsGiveWayToHigherPriority) {
+TEST(PartLayout, PartsGiveWayToHigherPriority) {
   Host host({H100()});
   const schedule::Work work = Video(36000, "h264", 90, 0);
   Begin(host, {work});

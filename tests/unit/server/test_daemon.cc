@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "base/errors.h"
-#include "server/daemon/jobs/jobs.h"
+#include "server/daemon/jobs/serve.h"
 
 namespace transcoded {
 

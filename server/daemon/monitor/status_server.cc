@@ -1,4 +1,4 @@
-#include "server/daemon/monitor/site.h"
+#include "server/daemon/monitor/status_server.h"
 
 #include <algorithm>
 #include <utility>
@@ -30,10 +30,10 @@ std::string HostOf(const std::string& address) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<StatusSite>> StatusSite::Start(const std::string& address,
-                                                              const access::Access& access,
-                                                              const MonitorSources& sources) {
-  std::unique_ptr<StatusSite> site(new StatusSite(address, access, sources));
+absl::StatusOr<std::unique_ptr<StatusServer>> StatusServer::Start(const std::string& address,
+                                                                  const access::Access& access,
+                                                                  const MonitorSources& sources) {
+  std::unique_ptr<StatusServer> site(new StatusServer(address, access, sources));
   const auto answer = [&self = *site](const PageRequest& request) {
     PageAnswer page = self.Answer(request);
     page.headers.insert(page.headers.end(), {{"Cache-Control", "no-store"},
@@ -45,11 +45,11 @@ absl::StatusOr<std::unique_ptr<StatusSite>> StatusSite::Start(const std::string&
   return site;
 }
 
-StatusSite::StatusSite(std::string address, const access::Access& access,
-                       const MonitorSources& sources)
+StatusServer::StatusServer(std::string address, const access::Access& access,
+                           const MonitorSources& sources)
     : address_(std::move(address)), access_(access), sources_(sources), history_(sources.fleet) {}
 
-PageAnswer StatusSite::Answer(const PageRequest& request) const {
+PageAnswer StatusServer::Answer(const PageRequest& request) const {
   if (request.path == "/readyz") return Readiness();
   if (request.path == "/healthz") return Liveness();
   if (IsForAnotherHost(request)) {
@@ -67,14 +67,14 @@ PageAnswer StatusSite::Answer(const PageRequest& request) const {
 }
 
 // A web site can point its own name at 127.0.0.1, and then read whatever is open there.
-bool StatusSite::IsForAnotherHost(const PageRequest& request) const {
+bool StatusServer::IsForAnotherHost(const PageRequest& request) const {
   if (access_.options().authenticates() || access_.options().insecure) return false;
   const std::string host = HostOf(request.host);
   return !host.empty() && host != "localhost" && host != "127.0.0.1" && host != "::1" &&
          host != HostOf(address_);
 }
 
-PageAnswer StatusSite::Liveness() const {
+PageAnswer StatusServer::Liveness() const {
   // Longer than gRPC pauses after a failure to accept.
   constexpr Seconds kAcceptPatience = 2;
   // Hangs, and so fails the probe, if the workers' supervisor does.
@@ -87,7 +87,7 @@ PageAnswer StatusSite::Liveness() const {
   return {.body = "ok\n"};
 }
 
-PageAnswer StatusSite::Readiness() const {
+PageAnswer StatusServer::Readiness() const {
   if (!serving_) return {503, "starting or stopping\n"};
   if (PageAnswer alive = Liveness(); alive.status != 200) return alive;
   const bool writable = sources_.database.writable();
@@ -107,7 +107,7 @@ PageAnswer StatusSite::Readiness() const {
   return {503, "no device is serving yet\n"};
 }
 
-PageAnswer StatusSite::Content(const std::string& path, const jobs::Identity& viewer) const {
+PageAnswer StatusServer::Content(const std::string& path, const jobs::Identity& viewer) const {
   if (path == "/") return {200, kPageHtml, "text/html; charset=utf-8"};
   if (path == "/page.css") return {200, kPageCss, "text/css; charset=utf-8"};
   if (path == "/page.js") return {200, kPageScript, "text/javascript; charset=utf-8"};

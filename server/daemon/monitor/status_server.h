@@ -14,12 +14,12 @@
 namespace transcoded::monitor {
 
 // All that --http serves: the probes, the metrics and the status page. Thread-safe.
-class StatusSite {
+class StatusServer {
  public:
   // `access`, and what `sources` refers to, must outlive the site.
-  static absl::StatusOr<std::unique_ptr<StatusSite>> Start(const std::string& address,
-                                                           const access::Access& access,
-                                                           const MonitorSources& sources);
+  static absl::StatusOr<std::unique_ptr<StatusServer>> Start(const std::string& address,
+                                                             const access::Access& access,
+                                                             const MonitorSources& sources);
 
   // The API takes new jobs, on these sockets, from the one call until the other. Call each once.
   void BeginServing(std::vector<int> listeners) {
@@ -29,7 +29,7 @@ class StatusSite {
   void EndServing() { serving_ = false; }
 
  private:
-  StatusSite(std::string address, const access::Access& access, const MonitorSources& sources);
+  StatusServer(std::string address, const access::Access& access, const MonitorSources& sources);
 
   PageAnswer Answer(const PageRequest& request) const;
   PageAnswer Liveness() const;

@@ -45,9 +45,9 @@ struct CodedPicture {
 
 // Reads the headers of a bare video stream, without decoding it. It owes nothing to NVIDIA's
 // parser, so that one can be checked against it. Used by one thread.
-class PictureReader {
+class FrameHeaderParser {
  public:
-  explicit PictureReader(AVCodecID codec);
+  explicit FrameHeaderParser(AVCodecID codec);
 
   // Takes every packet of an ElementaryStreamFilter, in order.
   CodedPicture Read(const AVPacket& bare);

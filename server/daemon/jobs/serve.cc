@@ -1,4 +1,4 @@
-#include "server/daemon/jobs/jobs.h"
+#include "server/daemon/jobs/serve.h"
 
 #include <fstream>
 #include <utility>

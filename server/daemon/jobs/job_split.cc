@@ -1,16 +1,17 @@
-#include "server/daemon/jobs/split_plan.h"
+#include "server/daemon/jobs/job_split.h"
 
 #include <algorithm>
 #include <limits>
 #include <utility>
+
 #include "base/status_macros.h"
 
 namespace transcoded::jobs {
 
-absl::StatusOr<std::optional<SplitPlan>> PlanSplit(const Job& job, int least_parts) {
+absl::StatusOr<std::optional<JobSplit>> SplitJob(const Job& job, int min_parts) {
   // For a job that is cut on a full machine, so that it can still use some room that frees up.
-  constexpr int kLeastWindow = 3;
-  SplitPlan plan{.duration_us = std::numeric_limits<int64_t>::max()};
+  constexpr int kMinPartsInFlight = 3;
+  JobSplit plan{.duration_us = std::numeric_limits<int64_t>::max()};
   int max_parts = std::numeric_limits<int>::max();
   // Even one part of stills is quicker than a whole task.
   bool only_stills = true;
@@ -22,7 +23,7 @@ absl::StatusOr<std::optional<SplitPlan>> PlanSplit(const Job& job, int least_par
       max_parts = std::min(max_parts, summary.duration_us() > 0 ? summary.max_parts() : 1);
       only_stills = only_stills && summary.numbered_stills();
     } else if (!summary.has_decode() || summary.single_still()) {
-      plan.whole_outputs.push_back(output);
+      plan.unsplit_outputs.push_back(output);
     } else {
       return std::nullopt;
     }
@@ -34,17 +35,21 @@ absl::StatusOr<std::optional<SplitPlan>> PlanSplit(const Job& job, int least_par
       max_parts < fewest) {
     return std::nullopt;
   }
-  schedule::Split& split = plan.split;
+  schedule::PartLayout& split = plan.split;
   RETURN_IF_ERROR(job.AwaitDevices([&]() -> absl::StatusOr<bool> {
-    ASSIGN_OR_RETURN(const std::optional<schedule::Split> found,
-                     job.services().fleet.PlanSplit(video, max_parts));
-    split = found.value_or(schedule::Split());
+    ASSIGN_OR_RETURN(const std::optional<schedule::PartLayout> found,
+                     job.services().fleet.LayOutParts(video, max_parts));
+    split = found.value_or(schedule::PartLayout());
     return found.has_value();
   }));
-  if (split.parts < least_parts) {
-    split.parts = std::min({least_parts, max_parts, schedule::kMaxParts});
-    split.window = std::max(split.window, kLeastWindow);
+  if (split.parts < min_parts) {
+    split.parts = std::min({min_parts, max_parts, schedule::kMaxParts});
+    split.max_in_flight = std::max(split.max_in_flight, kMinPartsInFlight);
   }
+  // A part holds a descriptor for each of its outputs.
+  split.max_in_flight =
+      std::min(split.max_in_flight,
+               schedule::kMaxPartsInFlight / static_cast<int>(plan.split_outputs.size()));
   if (split.parts < fewest) return std::nullopt;
   return plan;
 }

@@ -1,4 +1,4 @@
-#include "codec/media/picture_reader.h"
+#include "codec/media/frame_header_parser.h"
 
 #include <algorithm>
 #include <array>
@@ -99,7 +99,7 @@ bool ReordersPackets(AVCodecID codec) {
          codec != AV_CODEC_ID_MJPEG;
 }
 
-PictureReader::PictureReader(AVCodecID codec)
+FrameHeaderParser::FrameHeaderParser(AVCodecID codec)
     : codec_(codec),
       parser_(ReordersPackets(codec) ? av_parser_init(codec) : nullptr),
       context_(Allocated(avcodec_alloc_context3(nullptr))) {
@@ -108,7 +108,7 @@ PictureReader::PictureReader(AVCodecID codec)
   context_->codec_id = codec;
 }
 
-CodedPicture PictureReader::Read(const AVPacket& bare) {
+CodedPicture FrameHeaderParser::Read(const AVPacket& bare) {
   if (bare.size == 0) return {};
   ++packets_;
   const Bytes bytes = BytesOf(bare);
@@ -123,7 +123,7 @@ CodedPicture PictureReader::Read(const AVPacket& bare) {
   return picture;
 }
 
-CodedPicture PictureReader::ReadWithParser(const AVPacket& bare) {
+CodedPicture FrameHeaderParser::ReadWithParser(const AVPacket& bare) {
   uint8_t* unused = nullptr;
   int unused_size = 0;
   const bool parsed =
