@@ -66,7 +66,11 @@ int64_t TrackClock::CredibleDuration(int64_t time, int64_t stated) const {
 int64_t TrackClock::PlaceFirst(int64_t stamp) {
   offset_ = timeline_.offset;
   const int64_t time = stamp + Ticks(offset_);
-  if (!timeline_.frontier) return time;
+  if (!timeline_.frontier) {
+    // The track that comes first may itself be the one on another clock.
+    const int64_t beginning = Ticks(timeline_.beginning);
+    return beginning >= 0 && time - beginning > Ticks(kLatestStart) ? Leap(stamp, beginning) : time;
+  }
   const int64_t frontier = Ticks(*timeline_.frontier);
   return std::abs(time - frontier) > Ticks(kLatestStart) ? Leap(stamp, frontier) : time;
 }

@@ -36,6 +36,8 @@ transcoded_fuzzer(container_headers_fuzzer codec/media/container_headers.cc code
 transcoded_fuzzer(embedded_data_fuzzer codec/media/bitstream.cc codec/media/embedded_data.cc)
 transcoded_fuzzer(names_fuzzer)
 transcoded_fuzzer(ts_indexer_fuzzer codec/media/ts_clock.cc codec/media/ts_indexer.cc)
+# The library brings the demuxer, and the instrumented copies of these two come before its own.
 target_link_libraries(ts_indexer_fuzzer PRIVATE transcoded_media)
+target_link_options(ts_indexer_fuzzer PRIVATE LINKER:--allow-multiple-definition)
 transcoded_fuzzer(token_file_fuzzer server/daemon/access/token_file.cc)
 target_link_libraries(token_file_fuzzer PRIVATE transcoded_control)
