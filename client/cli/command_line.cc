@@ -366,6 +366,9 @@ absl::StatusOr<Command> ParseCommandLine(const std::vector<std::string>& argumen
       command.kind != Command::Kind::kRun) {
     return Error(kInvalidSpec, "only run and submit take --also and --job");
   }
+  if (groups.job_file == "-" && command.input == "-") {
+    return Error(kInvalidSpec, "standard input cannot be both the job file and IN");
+  }
   for (const auto& [output, flags] : groups.further) {
     // With IN and OUT in their places, a stray word is an error and not a new name for either.
     std::vector<std::string> words{submits ? "submit" : "run", "IN", "OUT"};

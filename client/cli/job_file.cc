@@ -1,6 +1,7 @@
 #include "client/cli/job_file.h"
 
 #include <fstream>
+#include <iostream>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
@@ -15,10 +16,13 @@ namespace {
 absl::StatusOr<transcode::v1::CreateJobRequest> ParseJobFile(const std::string& path) {
   // Far more than any request that a daemon accepts.
   constexpr std::streamsize kMostBytes = 1 << 20;
-  std::ifstream file(path == "-" ? "/dev/stdin" : path, std::ios::binary);
-  std::string text(kMostBytes, '\0');
-  if (!file || file.read(text.data(), kMostBytes).bad())
+  std::ifstream named;
+  if (path != "-") named.open(path, std::ios::binary);
+  std::istream& file = path == "-" ? std::cin : named;
+  std::string text(kMostBytes + 1, '\0');
+  if (!file || file.read(text.data(), std::ssize(text)).bad())
     return ErrnoFailure(kInvalidSpec, "cannot read", path);
+  if (file.gcount() > kMostBytes) return Error(kInvalidSpec, path + " is too large for a job file");
   text.resize(file.gcount());
   transcode::v1::CreateJobRequest request;
   google::protobuf::Message* message = &request;

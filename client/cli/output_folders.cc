@@ -15,13 +15,12 @@ std::vector<std::filesystem::path> FoldersToMake(const Command& command) {
   bool wanted = command.create_folders;
   const std::vector<std::string> outputs = command.Outputs();
   for (int i = 0; i < std::ssize(outputs); ++i) {
-    if (!SchemeOf(outputs[i]).empty()) continue;
     const std::filesystem::path output = outputs[i];
     const std::string name = output.filename();
     const auto& spec = i == 0 ? command.start.spec() : command.start.also(i - 1).spec();
     wanted = wanted || NamesPackage(name) || NamePattern::Parse(name) || spec.has_ladder() ||
              spec.renditions_size() > 1;
-    folders.push_back(output.parent_path());
+    if (SchemeOf(outputs[i]).empty()) folders.push_back(output.parent_path());
   }
   if (!wanted) folders.clear();
   return folders;

@@ -160,6 +160,16 @@ def test_names_and_flags_change_a_job_file(daemon, media, tmp_path):
     assert (made["codec_name"], made["height"]) == ("hevc", 90)
 
 
+def test_a_job_file_can_come_from_standard_input(daemon, media, tmp_path):
+    job = json.dumps({"spec": REQUEST["spec"]}).encode()
+    daemon.cli("run", media.clip(), tmp_path / "out.mp4", "--job", "-", input=job)
+    assert video(tmp_path / "out.mp4")["height"] == 90
+    both = daemon.cli("run", "-", tmp_path / "out.mp4", "--job", "-", input=job, status=2)
+    assert b"both" in both.stderr
+    endless = daemon.cli("run", "--job", "-", input=job + b" " * 2**20, status=2)
+    assert b"too large" in endless.stderr
+
+
 @pytest.mark.parametrize("content, words", [
     (None, b"cannot read"), (b"{\n  'spec': 1}", b"line 2"), ("{}".encode("utf-16"), b"UTF-8"),
     (b'{"spec": {"heigth": 3}}', b"heigth"), (b"[]", b"job.json"), (b"{}", b"inputPath"),

@@ -170,19 +170,20 @@ def test_a_commit_that_cannot_be_finished_is_undone(stopped, s3, folders, media,
     wait_until_only(a, ["one.mp4"])
 
 
-def test_replaced_files_come_back_without_hard_links(stopped, daemon, folders, media):
+def test_an_output_stays_whole_when_what_it_replaced_cannot_be_kept(stopped, daemon, folders,
+                                                                    media):
     a, b = folders
     daemon.cli("run", media.clip(), a / "film.m3u8", "--also", a / "one.mp4")
-    earlier = {path.name: path.read_bytes() for path in a.iterdir()}
+    earlier = sorted(path.name for path in a.iterdir())
     own, job_id = stopped("rename */three.mp4", 1, short_clip(media), a / "one.mp4",
-                          a / "film.m3u8", b / "three.mp4", env={"FILE_CALLS_NO_LINKS": "1"})
-    assert numbers(a / "one.mp4") == list(range(8))
+                          a / "film.m3u8", a / "new.mp4", b / "three.mp4",
+                          env={"FILE_CALLS_NO_LINKS": "1"})
     (b / "three.mp4").mkdir()
     resume(own)
     own.wait_until_ready()
     assert jobs_of(own).end_of(job_id).error.reason == "OUTPUT_FAILED"
-    wait_until_only(a, sorted(earlier))
-    assert {path.name: path.read_bytes() for path in a.iterdir()} == earlier
+    wait_until_only(a, earlier)
+    assert numbers(a / "one.mp4") == numbers(a / "film.m3u8") == list(range(8))
 
 
 def test_a_job_killed_while_it_is_undone_still_restores_the_files(stopped, folders, media,

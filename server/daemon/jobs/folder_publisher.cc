@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <filesystem>
 #include <utility>
 
 #include "base/publication.h"
@@ -17,7 +16,8 @@
 namespace transcoded::jobs {
 namespace {
 
-// The folder of the workspace that keeps each file which the commit replaces.
+// The folder of the workspace that keeps a hard link to each file which the commit replaces. An
+// empty folder in a link's place marks a file that could not be kept.
 std::string ReplacedFolder(const stored::StagedOutput& staged) {
   return staged.folder() + ".replaced";
 }
@@ -87,7 +87,6 @@ class FolderPublisher final : public Publisher {
       for (const std::string& name : names) {
         // A playlist must not survive a power cut that its segments do not.
         if (names.size() > 1 && &name == &names.back()) RETURN_IF_ERROR(sync());
-        CopyPermissions(finished.get(), name);
         RETURN_IF_ERROR(keep(name));
         const absl::Status moved = Move(finished.get(), name);
         const bool moved_by_another = !moved.ok() && workspace.durable() &&
@@ -103,14 +102,29 @@ class FolderPublisher final : public Publisher {
   void Abort(const storage::Workspace& workspace, const stored::StagedOutput& staged) override {
     if (staged.inodes().empty() || staged.inodes_size() != staged.file_names_size()) return;
     const UniqueFd replaced = storage::OpenFolder(workspace.fd(), ReplacedFolder(staged));
-    const LadderBridge bridge(/*staged=*/-1, fd(), *staged.file_names().rbegin());
+    const auto is_lost = [&](const std::string& name) {
+      return storage::OpenFolder(replaced.get(), name).valid();
+    };
+    if (!replaced.valid()) return;  // The commit never began.
+    // Half of an earlier output would be worse than all of the new one.
+    if (std::ranges::any_of(staged.file_names(), is_lost)) {
+      Log(LogLevel::kWarning, "cannot take back ", name_, ": what it replaced could not be kept");
+      return;
+    }
+    const std::string& last = *staged.file_names().rbegin();
+    absl::StatusOr<OutputLock> lock;
+    if (NamesPackage(last) && !(lock = OutputLock::ForPublishing(fd(), last)).ok()) {
+      Log(LogLevel::kWarning, "cannot take back ", name_, ": ", lock.status().message());
+      return;
+    }
+    const LadderBridge bridge(/*staged=*/-1, fd(), last);
+    const auto needs_bridge = [&](const std::string& name) {
+      return NamesPackage(name) && bridge.LeadsIntoBridge(name);
+    };
     const auto take_back = [&](int i, bool kept) {
       const std::string& name = staged.file_names(i);
       if (storage::EntryExists(replaced.get(), name) != kept) return;
-      const uint64_t inode = InodeOf(fd(), name);
-      const bool ours =
-          inode == staged.inodes(i) ||
-          (kept && (inode == 0 || (NamesPackage(name) && bridge.LeadsIntoBridge(name))));
+      const bool ours = InodeOf(fd(), name) == staged.inodes(i) || (kept && needs_bridge(name));
       if (ours && (kept ? renameat(replaced.get(), name.c_str(), fd(), name.c_str())
                         : unlinkat(fd(), name.c_str(), 0)) != 0) {
         Log(LogLevel::kWarning, SystemError(kOutputFailed, "cannot take back " + name).message());
@@ -119,13 +133,7 @@ class FolderPublisher final : public Publisher {
     // An earlier playlist comes back after what it lists, and a new one goes before.
     for (int i = 0; i < staged.file_names_size(); ++i) take_back(i, /*kept=*/true);
     for (int i = staged.file_names_size() - 1; i >= 0; --i) take_back(i, /*kept=*/false);
-    const auto needs_bridge = [&](const std::string& name) {
-      return NamesPackage(name) && bridge.LeadsIntoBridge(name);
-    };
-    if (NamesPackage(*staged.file_names().rbegin()) &&
-        std::ranges::none_of(staged.file_names(), needs_bridge)) {
-      bridge.RemoveAll();
-    }
+    if (lock.ok() && std::ranges::none_of(staged.file_names(), needs_bridge)) bridge.RemoveAll();
     const absl::Status synced =
         workspace.durable() ? storage::SyncEntry(fd(), ".") : absl::OkStatus();
     if (!synced.ok()) Log(LogLevel::kWarning, synced.message());
@@ -134,39 +142,32 @@ class FolderPublisher final : public Publisher {
  private:
   int fd() const { return folder_.fd.get(); }
 
-  // FAT and some shares have no hard links, and Linux refuses one to another user's file. Such a
-  // file is moved aside just before its successor comes. A playlist must stay, so it is copied.
+  // FAT and some shares have no hard links, and Linux refuses one to another user's file. A
+  // playlist that a killed process left leading into a bridge would not play once the commit
+  // removes that.
   absl::Status KeepReplaced(const std::string& name, int replaced) const {
+    if (storage::EntryExists(replaced, name)) return absl::OkStatus();
     struct stat old{};
-    if (storage::EntryExists(replaced, name) ||
-        fstatat(fd(), name.c_str(), &old, AT_SYMLINK_NOFOLLOW) != 0 || S_ISDIR(old.st_mode) ||
-        linkat(fd(), name.c_str(), replaced, name.c_str(), 0) == 0 || errno == EEXIST) {
+    const bool found = fstatat(fd(), name.c_str(), &old, AT_SYMLINK_NOFOLLOW) == 0;
+    if (found ? S_ISDIR(old.st_mode) : errno == ENOENT) return absl::OkStatus();
+    const bool is_detour =
+        NamesPackage(name) && LadderBridge(/*staged=*/-1, fd(), name_).LeadsIntoBridge(name);
+    if ((!is_detour && linkat(fd(), name.c_str(), replaced, name.c_str(), 0) == 0) ||
+        mkdirat(replaced, name.c_str(), 0700) == 0 || errno == EEXIST) {
       return absl::OkStatus();
     }
-    if (NamesPackage(name) && S_ISREG(old.st_mode)) {
-      const auto path = [&](int folder) {
-        return absl::StrCat("/proc/self/fd/", folder, "/", name);
-      };
-      std::error_code error;
-      if (std::filesystem::copy_file(path(fd()), path(replaced), error)) return absl::OkStatus();
-      unlinkat(replaced, name.c_str(), 0);
-    }
-    if (renameat(fd(), name.c_str(), replaced, name.c_str()) == 0) return absl::OkStatus();
     return SystemError(kOutputFailed, "cannot put " + name + " in place");
   }
 
-  // A private file stays private when it is replaced. Some file systems have no modes to set.
-  void CopyPermissions(int finished, const std::string& name) const {
-    struct stat old{};
-    if (fstatat(fd(), name.c_str(), &old, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(old.st_mode))
-      return;
-    const absl::StatusOr<UniqueFd> file = OpenFinishedFile(finished, name);
-    if (!file.ok() || fchmod(file->get(), old.st_mode & 0777) != 0) {
-      Log(LogLevel::kDebug, "cannot keep the permissions of ", name);
-    }
-  }
-
   absl::Status Move(int finished, const std::string& name) const {
+    // A private file stays private when it is replaced. Some file systems have no modes to set.
+    struct stat old{};
+    if (fstatat(fd(), name.c_str(), &old, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(old.st_mode)) {
+      ASSIGN_OR_RETURN(const UniqueFd file, OpenFinishedFile(finished, name));
+      if (fchmod(file.get(), old.st_mode & 0777) != 0) {
+        Log(LogLevel::kDebug, "cannot keep the permissions of ", name);
+      }
+    }
     if (renameat(finished, name.c_str(), fd(), name.c_str()) == 0) return absl::OkStatus();
     return SystemError(kOutputFailed, "cannot put " + name + " in place");
   }

@@ -123,7 +123,7 @@ bool SplitRun::IsSuspect(const stored::FinishedTask& part,
   };
   const schedule::Work& work = video_.work;
   // A part does not say which of these it used. Low latency is only for live streams.
-  for (size_t i = 0; i < work.encodes.size(); ++i) {
+  for (size_t i = 0; part.part() >= 0 && i < work.encodes.size(); ++i) {
     for (const nvidia::Feature feature :
          {nvidia::Feature::kEncoding, nvidia::Feature::kBFrames, nvidia::Feature::kLookahead,
           nvidia::Feature::kSessionReuse}) {

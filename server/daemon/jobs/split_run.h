@@ -54,7 +54,7 @@ class SplitRun {
   std::list<Running> running_;  // Or queued.
   std::set<int> parts_to_begin_;
   int parts_running_ = 0;
-  std::map<int, Seconds> begun_;  // Of the video parts that this run has finished.
+  std::map<int, Seconds> begun_;  // By part, of the tasks that this run has finished.
   v1::TranscodeResult notes_;
 };
 

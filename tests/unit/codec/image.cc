@@ -131,17 +131,17 @@ stage::Frame ToHost(nvidia::GpuQueue& gpu_queue, const stage::Frame& frame) {
 
 Difference Compare(const Image& a, const Image& b) {
   if (a.size() != b.size() || a.subsampling != b.subsampling) return {kInfinity, kInfinity};
-  Tally statistics;
+  Tally tally;
   for (int plane = 0; plane < 3; ++plane) {
     for (size_t i = 0; i < a.planes[plane].values.size(); ++i) {
-      statistics.Add(a.planes[plane].values[i], b.planes[plane].values[i]);
+      tally.Add(a.planes[plane].values[i], b.planes[plane].values[i]);
     }
   }
-  return statistics.Result();
+  return tally.Result();
 }
 
 Difference Compare(const stage::Frame& a, const stage::Frame& b, int planes) {
-  Tally statistics;
+  Tally tally;
   for (int plane = 0; plane < planes; ++plane) {
     const Rows first(a, plane);
     const Rows second(b, plane);
@@ -152,10 +152,10 @@ Difference Compare(const stage::Frame& a, const stage::Frame& b, int planes) {
       const std::vector<uint16_t> one = first.Read(y);
       const std::vector<uint16_t> other = second.Read(y);
       for (size_t x = 0; x < one.size(); ++x)
-        statistics.Add(one[x] * first_step, other[x] * second_step);
+        tally.Add(one[x] * first_step, other[x] * second_step);
     }
   }
-  return statistics.Result();
+  return tally.Result();
 }
 
 }  // namespace transcoded::test
