@@ -102,31 +102,37 @@ class FolderPublisher final : public Publisher {
   void Abort(const storage::Workspace& workspace, const stored::StagedOutput& staged) override {
     if (staged.inodes().empty() || staged.inodes_size() != staged.file_names_size()) return;
     const UniqueFd replaced = storage::OpenFolder(workspace.fd(), ReplacedFolder(staged));
-    const auto is_lost = [&](const std::string& name) {
-      return storage::OpenFolder(replaced.get(), name).valid();
+    if (!replaced.valid() && errno == ENOENT) return;  // The commit never began.
+    const auto give_up = [&](const absl::Status& why) {
+      Log(LogLevel::kWarning, "cannot take back ", name_, ": ", why.message());
     };
-    if (!replaced.valid()) return;  // The commit never began.
-    // Half of an earlier output would be worse than all of the new one.
-    if (std::ranges::any_of(staged.file_names(), is_lost)) {
-      Log(LogLevel::kWarning, "cannot take back ", name_, ": what it replaced could not be kept");
-      return;
-    }
+    if (!replaced.valid())
+      return give_up(SystemError(kOutputFailed, "cannot find what it replaced"));
     const std::string& last = *staged.file_names().rbegin();
     absl::StatusOr<OutputLock> lock;
-    if (NamesPackage(last) && !(lock = OutputLock::ForPublishing(fd(), last)).ok()) {
-      Log(LogLevel::kWarning, "cannot take back ", name_, ": ", lock.status().message());
-      return;
+    if (NamesPackage(last)) {
+      lock = OutputLock::ForPublishing(fd(), last);
+      if (!lock.ok()) return give_up(lock.status());
     }
     const LadderBridge bridge(/*staged=*/-1, fd(), last);
     const auto needs_bridge = [&](const std::string& name) {
       return NamesPackage(name) && bridge.LeadsIntoBridge(name);
     };
+    const auto is_ours = [&](int i, bool kept) {
+      const std::string& name = staged.file_names(i);
+      return InodeOf(fd(), name) == staged.inodes(i) || (kept && needs_bridge(name));
+    };
+    // With one of its files gone, the earlier output cannot be made whole.
+    for (int i = 0; i < staged.file_names_size(); ++i) {
+      if (storage::OpenFolder(replaced.get(), staged.file_names(i)).valid() &&
+          is_ours(i, /*kept=*/true))
+        return give_up(Error(kOutputFailed, "what it replaced could not be kept"));
+    }
     const auto take_back = [&](int i, bool kept) {
       const std::string& name = staged.file_names(i);
-      if (storage::EntryExists(replaced.get(), name) != kept) return;
-      const bool ours = InodeOf(fd(), name) == staged.inodes(i) || (kept && needs_bridge(name));
-      if (ours && (kept ? renameat(replaced.get(), name.c_str(), fd(), name.c_str())
-                        : unlinkat(fd(), name.c_str(), 0)) != 0) {
+      if (storage::EntryExists(replaced.get(), name) != kept || !is_ours(i, kept)) return;
+      if ((kept ? renameat(replaced.get(), name.c_str(), fd(), name.c_str())
+                : unlinkat(fd(), name.c_str(), 0)) != 0) {
         Log(LogLevel::kWarning, SystemError(kOutputFailed, "cannot take back " + name).message());
       }
     };
