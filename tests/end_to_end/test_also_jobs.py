@@ -186,6 +186,20 @@ def test_an_output_stays_whole_when_what_it_replaced_cannot_be_kept(stopped, dae
     assert numbers(a / "one.mp4") == numbers(a / "film.m3u8") == list(range(8))
 
 
+def test_a_file_that_was_neither_kept_nor_replaced_does_not_stop_the_undo(stopped, folders, media):
+    a, b = folders
+    (b / "2.jpg").write_text("earlier")
+    daemon, job_id = stopped("rename */2.jpg", 1, short_clip(media), a / "one.mp4", b / "%d.jpg",
+                             env={"FILE_CALLS_NO_LINKS": "1"})
+    assert (b / "1.jpg").exists()
+    (b / "2.jpg").unlink()
+    (b / "2.jpg").mkdir()
+    resume(daemon)
+    daemon.wait_until_ready()
+    assert jobs_of(daemon).end_of(job_id).error.reason == "OUTPUT_FAILED"
+    wait_until_only(b, ["2.jpg"])
+
+
 def test_a_job_killed_while_it_is_undone_still_restores_the_files(stopped, folders, media,
                                                                   tmp_path_factory):
     a, b = folders
