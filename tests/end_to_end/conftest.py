@@ -11,6 +11,7 @@ from harness.daemon import Daemon  # noqa: E402
 from harness.machine import Machine  # noqa: E402
 from harness.media import Media  # noqa: E402
 from harness.scripted_server import ScriptedServer  # noqa: E402
+from harness.web import ScriptedWeb  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -22,6 +23,11 @@ def media(tmp_path_factory):
 def cleanup():
     with contextlib.ExitStack() as stack:
         yield stack
+
+
+@pytest.fixture
+def web(cleanup):
+    return cleanup.enter_context(contextlib.closing(ScriptedWeb()))
 
 
 def _new_machine(stack, folders, gpus="", env=None):

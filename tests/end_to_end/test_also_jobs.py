@@ -15,7 +15,6 @@ from harness.jobs import (FileCalls, jobs_of, kill, reason_of, resume, short_cli
 from harness.numbered import numbered_clip, numbers
 from harness.s3 import KEY_ID, SECRET
 from harness.strict_s3 import StrictS3
-from harness.web import ScriptedWeb
 
 FASTEST = dict(renditions=[dict(preset=pb.PRESET_FASTEST)])
 CREDENTIALS = {"AWS_ACCESS_KEY_ID": KEY_ID, "AWS_SECRET_ACCESS_KEY": SECRET}
@@ -39,10 +38,9 @@ def s3(cleanup):
 
 
 @pytest.fixture
-def web(cleanup):
-    server = cleanup.enter_context(contextlib.closing(ScriptedWeb()))
-    server.script = lambda request: request.reply(204)
-    return server
+def web(web):
+    web.script = lambda request: request.reply(204)
+    return web
 
 
 @pytest.fixture

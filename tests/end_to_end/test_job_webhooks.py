@@ -1,21 +1,12 @@
 """Webhooks, held to the Standard Webhooks specification."""
 
 import base64
-import contextlib
 import hmac
 import time
-
-import pytest
 
 from harness import wait_until
 from harness.api import pb
 from harness.jobs import jobs_of, short_clip
-from harness.web import ScriptedWeb
-
-
-@pytest.fixture
-def web(cleanup):
-    return cleanup.enter_context(contextlib.closing(ScriptedWeb()))
 
 
 def settled_webhooks(daemon, web, media, folder, paths):

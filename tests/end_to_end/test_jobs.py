@@ -1,7 +1,6 @@
 """Durable jobs on one machine, as clients see them."""
 
 import base64
-import contextlib
 import hmac
 import json
 import os
@@ -14,15 +13,8 @@ from harness.api import pb
 from harness.jobs import (CRAWLING, FASTEST, jobs_of, kill, reason_of, short_clip, state_of,
                           wait_until_only)
 from harness.numbered import numbers
-from harness.web import ScriptedWeb
 
 ON_GPU = dict(device="gpu:0")
-
-
-@pytest.fixture
-def web():
-    with contextlib.closing(ScriptedWeb()) as server:
-        yield server
 
 
 @pytest.fixture

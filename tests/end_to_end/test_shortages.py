@@ -16,15 +16,9 @@ from harness.jobs import CRAWLING, jobs_of, reason_of, short_clip, state_of
 from harness.load import OpenCall, start_job
 from harness.mounts import as_seen_by, launcher_with_mounts, small_disk
 from harness.numbered import numbered_clip
-from harness.web import ScriptedWeb
 
 STACK = 256 << 20
 LARGE_STACKS = ["prlimit", f"--stack={STACK}"]
-
-
-@pytest.fixture
-def web(cleanup):
-    return cleanup.enter_context(contextlib.closing(ScriptedWeb()))
 
 
 @contextlib.contextmanager

@@ -28,11 +28,6 @@ def nginx(tmp_path_factory):
 
 
 @pytest.fixture
-def web(cleanup):
-    return cleanup.enter_context(contextlib.closing(ScriptedWeb()))
-
-
-@pytest.fixture
 def stranger(cleanup):
     """A server that no daemon is allowed to contact."""
     server = cleanup.enter_context(contextlib.closing(ScriptedWeb()))

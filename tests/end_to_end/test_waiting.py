@@ -17,14 +17,8 @@ from harness.jobs import CRAWLING, FASTEST, jobs_of, short_clip, state_of
 from harness.live import report_of
 from harness.load import start_job
 from harness.numbered import numbered_clip
-from harness.web import ScriptedWeb
 
 ONE_CORE = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
-
-
-@pytest.fixture
-def web(cleanup):
-    return cleanup.enter_context(contextlib.closing(ScriptedWeb()))
 
 
 @pytest.fixture
