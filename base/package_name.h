@@ -39,6 +39,11 @@ inline std::string MemberPrefix(std::string_view playlist) {
   return absl::StrCat(prefix, "-", absl::Hex(NameHash(stem), absl::kZeroPad8), "-");
 }
 
+// The number pattern of the sheets that an index of thumbnails refers to.
+inline std::string SheetPattern(std::string_view index) {
+  return MemberPrefix(index) + "sheet-%03d.jpg";
+}
+
 inline bool IsInPackage(std::string_view name, std::string_view playlist) {
   if (name == playlist) return true;
   const std::string_view stem = StemOf(name);

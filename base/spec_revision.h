@@ -8,10 +8,20 @@
 namespace transcoded {
 
 // See ListDevicesResponse. Raised when a request gains a field that must not be ignored.
-inline constexpr int kSpecRevision = 2;
+inline constexpr int kSpecRevision = 3;
 
 // The least revision that a daemon must know to run these rightly.
 inline int RevisionOf(const transcode::v1::TranscodeSpec& spec) {
+  namespace v1 = transcode::v1;
+  const auto is_vp9 = [](const auto& video) { return video.codec() == v1::VIDEO_CODEC_VP9; };
+  const v1::AudioSpec& audio = spec.audio();
+  if (spec.has_end() || spec.rotate() != 0 || spec.has_subtitles() || spec.has_poster_time() ||
+      spec.poster_auto() || spec.has_sprite_interval() || spec.has_clip_duration() ||
+      !audio.languages().empty() || audio.sample_rate() != 0 || audio.loudness() != 0 ||
+      spec.container() >= v1::CONTAINER_MP3 || std::ranges::any_of(spec.renditions(), is_vp9) ||
+      std::ranges::any_of(spec.ladder().rungs(), is_vp9)) {
+    return 3;
+  }
   return spec.strict() || spec.program() != 0 || !spec.audio().groups().empty() ? 1 : 0;
 }
 

@@ -103,7 +103,7 @@ class RecordingOutput final : public Output {
   Recording recording_;
 };
 
-// Regular files: the target, or renditions or numbered stills beside it.
+// Regular files: the target, or renditions, numbered files or sheets of thumbnails beside it.
 class FileOutput final : public Output {
  public:
   FileOutput(const std::string& name, const fs::path& target, IsInput is_input)
@@ -122,6 +122,10 @@ class FileOutput final : public Output {
       const std::string still = StillName(file_name);
       RETURN_IF_ERROR(CheckNotInput(is_input_, target_.parent_path() / still));
       return stills_.Append(still, bytes);
+    }
+    if (IsSheet(file_name)) {
+      RETURN_IF_ERROR(CheckNotInput(is_input_, target_.parent_path() / file_name));
+      return stills_.Append(file_name, bytes);
     }
     auto file = files_.find(file_name);
     if (file == files_.end()) {
@@ -144,11 +148,19 @@ class FileOutput final : public Output {
   }
 
   absl::Status Publish() override {
+    // An index appears after its sheets.
+    RETURN_IF_ERROR(stills_.Publish());
     for (const auto& [file_name, file] : files_) RETURN_IF_ERROR(file->Publish());
-    return stills_.Publish();
+    return absl::OkStatus();
   }
 
  private:
+  // Sheets that are named after a stand-in could be another output's.
+  bool IsSheet(const std::string& file_name) const {
+    const std::optional<NamePattern> sheets = NamePattern::Parse(SheetPattern(name()));
+    return IsUtf8(target_.filename()) && sheets && sheets->Matches(file_name);
+  }
+
   // Undoes SendableName, whose stand-in begins with the number.
   std::string StillName(const std::string& file_name) const {
     const std::string typed = target_.filename();

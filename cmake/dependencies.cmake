@@ -16,6 +16,8 @@ include_directories(SYSTEM ${UTFCPP_INCLUDE_DIR})
 
 pkg_check_modules(FFMPEG REQUIRED IMPORTED_TARGET
                   libavformat>=59.27 libavcodec libavutil libswscale libswresample)
+# Only its headers: it is loaded when it is first needed.
+pkg_check_modules(AVFILTER REQUIRED libavfilter)
 pkg_check_modules(FFNVCODEC REQUIRED IMPORTED_TARGET ffnvcodec>=11.1)
 pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)

@@ -8,7 +8,8 @@ python=/usr/bin/python3
 # What environment.yml holds, as Debian and Ubuntu name it.
 product_libraries=(
   g++ clang cmake ninja-build pkgconf
-  libavcodec-dev libavformat-dev libavutil-dev libswresample-dev libswscale-dev libffmpeg-nvenc-dev
+  libavcodec-dev libavfilter-dev libavformat-dev libavutil-dev libswresample-dev libswscale-dev
+  libffmpeg-nvenc-dev
   libabsl-dev libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
   libc-ares-dev libre2-dev libssl-dev zlib1g-dev
   libcli11-dev libpugixml-dev libspdlog-dev libutfcpp-dev nlohmann-json3-dev

@@ -152,7 +152,7 @@ class Parser {
         "Give output while the input is still arriving");
     run.add_flag_callback(
         "--poster", [this] { spec_.mutable_packaging()->set_poster(true); },
-        "Also make a JPEG of the first frame, beside a playlist");
+        "Also make a JPEG beside a playlist: the first frame, or that of --poster-at");
     run.add_flag_callback(
         "--strict", [this] { command_.start.mutable_spec()->set_strict(true); },
         "Fail if any content is damaged, missing or dropped");
@@ -325,6 +325,7 @@ absl::Status CheckSourceFlagsAgree(const transcode::v1::TranscodeSpec& before,
   const std::pair<bool, const char*> changes[] = {
       {before.has_start() && differ(before.start(), after.start()), "--start"},
       {before.has_duration() && differ(before.duration(), after.duration()), "--duration"},
+      {before.has_end() && differ(before.end(), after.end()), "--end"},
       {before.deinterlace() != 0 && before.deinterlace() != after.deinterlace(), "--deinterlace"},
       {before.program() != 0 && before.program() != after.program(), "--program"}};
   for (const auto& [changed, flag] : changes) {
@@ -400,6 +401,9 @@ absl::StatusOr<Command> ParseCommandLine(const std::vector<std::string>& argumen
        spec.container() == transcode::v1::CONTAINER_DASH)) {
     return Error(kInvalidSpec,
                  "a ladder, HLS and DASH are many files, so they cannot go to stdout");
+  }
+  if (command.output == "-" && spec.has_sprite_interval()) {
+    return Error(kInvalidSpec, "sprites are many files, so they cannot go to stdout");
   }
   return command;
 }

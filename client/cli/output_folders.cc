@@ -19,7 +19,7 @@ std::vector<std::filesystem::path> FoldersToMake(const Command& command) {
     const std::string name = output.filename();
     const auto& spec = i == 0 ? command.start.spec() : command.start.also(i - 1).spec();
     wanted = wanted || NamesPackage(name) || NamePattern::Parse(name) || spec.has_ladder() ||
-             spec.renditions_size() > 1;
+             spec.renditions_size() > 1 || spec.has_sprite_interval();
     if (SchemeOf(outputs[i]).empty()) folders.push_back(output.parent_path());
   }
   if (!wanted) folders.clear();

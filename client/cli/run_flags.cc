@@ -67,6 +67,7 @@ std::vector<Choice> CodecChoices() {
   return {{v1::VIDEO_CODEC_H264, {"h264", "h.264", "avc", "x264"}},
           {v1::VIDEO_CODEC_HEVC, {"hevc", "h265", "h.265", "x265"}},
           {v1::VIDEO_CODEC_AV1, {"av1"}},
+          {v1::VIDEO_CODEC_VP9, {"vp9", "libvpx-vp9"}},
           {v1::VIDEO_CODEC_COPY, {"copy"}}};
 }
 
@@ -145,6 +146,23 @@ void SetTracks(const std::vector<std::vector<int>>& groups, v1::AudioSpec& audio
   }
 }
 
+void SetSubtitles(const std::vector<std::string>& languages, v1::SubtitleSpec& subtitles) {
+  subtitles.clear_languages();
+  subtitles.set_none(languages == std::vector<std::string>{"none"});
+  if (!subtitles.none()) subtitles.mutable_languages()->Assign(languages.begin(), languages.end());
+}
+
+absl::Status SetPoster(const std::string& text, v1::TranscodeSpec& spec) {
+  if (absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(text), "auto")) {
+    spec.set_poster_auto(true);
+    return absl::OkStatus();
+  }
+  const absl::StatusOr<absl::Duration> time = ParseTime(text);
+  if (!time.ok()) return Error(kInvalidSpec, "expected auto, or a time such as 90 or 1:30");
+  SetTime(*time, spec.mutable_poster_time());
+  return absl::OkStatus();
+}
+
 std::vector<ValueFlag> PictureFlags(v1::TranscodeSpec* spec, v1::Rendition* video) {
   return {
       Parsed("--height", "N", "Height as shown; the width follows", ParseHeight,
@@ -169,6 +187,9 @@ std::vector<ValueFlag> PictureFlags(v1::TranscodeSpec* spec, v1::Rendition* vide
                crop->set_width(area.width);
                crop->set_height(area.height);
              }),
+      OneOf("--rotate", "Turn the picture clockwise",
+            {{90, {"90", "-270"}}, {180, {"180", "-180"}}, {270, {"270", "-90"}}, {0, {"0"}}},
+            [=](int degrees) { spec->set_rotate(degrees); }),
       Parsed("--fps", "RATE", "A constant frame rate, such as 25 or 30000/1001", ParseFrameRate,
              [=](double rate) { spec->set_frame_rate(rate); }),
       OneOf("--hdr", "What to do with HDR (default: keep, but tonemap for H.264)",
@@ -227,6 +248,16 @@ std::vector<ValueFlag> AudioFlags(v1::AudioSpec* audio) {
       Parsed("--audio-tracks", "LIST", "Audio tracks to keep, from 0, such as 0,2; 0+1 joins two",
              ParseTrackList,
              [=](const std::vector<std::vector<int>>& groups) { SetTracks(groups, *audio); }),
+      Parsed("--audio-lang", "LIST", "Languages of the audio tracks to keep, such as eng,deu",
+             ParseLanguages,
+             [=](const std::vector<std::string>& languages) {
+               audio->mutable_languages()->Assign(languages.begin(), languages.end());
+             }),
+      Parsed("--sample-rate", "HZ", "Audio samples a second, such as 16000 or 44.1k",
+             ParseSampleRate, [=](int rate) { audio->set_sample_rate(rate); }),
+      Parsed("--loudness", "LUFS",
+             "Integrated loudness, such as -16, with a true peak of at most -1 dBTP", ParseLoudness,
+             [=](double lufs) { audio->set_loudness(lufs); }),
   };
 }
 
@@ -241,8 +272,27 @@ std::vector<ValueFlag> ContainerFlags(v1::TranscodeSpec* spec) {
              {v1::CONTAINER_HLS, {"hls", "m3u8"}},
              {v1::CONTAINER_DASH, {"dash", "mpd"}},
              {v1::CONTAINER_JPEG, {"jpg", "jpeg"}},
-             {v1::CONTAINER_PNG, {"png"}}},
+             {v1::CONTAINER_PNG, {"png"}},
+             {v1::CONTAINER_GIF, {"gif"}},
+             {v1::CONTAINER_WEBP, {"webp"}},
+             {v1::CONTAINER_MP3, {"mp3"}},
+             {v1::CONTAINER_WAV, {"wav"}},
+             {v1::CONTAINER_FLAC, {"flac"}},
+             {v1::CONTAINER_OPUS, {"opus"}},
+             {v1::CONTAINER_SRT, {"srt"}},
+             {v1::CONTAINER_VTT, {"vtt", "webvtt"}}},
             [=](int format) { spec->set_container(static_cast<v1::Container>(format)); }),
+      Parsed("--subtitle-lang", "LIST", "Languages of the subtitle tracks to keep, or none",
+             ParseLanguages,
+             [=](const std::vector<std::string>& languages) {
+               SetSubtitles(languages, *spec->mutable_subtitles());
+             }),
+      {"--poster-at", "TIME|auto", "Which picture a still or a ladder's poster shows",
+       [=](const std::string& text) { return SetPoster(text, *spec); }},
+      Parsed("--sprites", "TIME", "Make OUT.vtt an index of thumbnails, this far apart", ParseTime,
+             [=](absl::Duration time) { SetTime(time, spec->mutable_sprite_interval()); }),
+      Parsed("--by", "TIME", "Cut into clips this long, named as in clip-%04d.mp4", ParseTime,
+             [=](absl::Duration time) { SetTime(time, spec->mutable_clip_duration()); }),
       Parsed("--ladder", "RUNGS", "Several sizes at once: auto, or such as 1080:6M,720:hevc,360",
              ParseLadder, [=](const v1::Ladder& ladder) { *spec->mutable_ladder() = ladder; }),
       Parsed("--segment-duration", "TIME",
@@ -267,6 +317,8 @@ std::vector<ValueFlag> JobFlags(v1::TranscodeStart* start) {
              [=](absl::Duration time) { SetTime(time, spec->mutable_start()); }),
       Parsed("--duration", "TIME", "How much to keep", ParseTime,
              [=](absl::Duration time) { SetTime(time, spec->mutable_duration()); }),
+      Parsed("--end", "TIME", "Where to stop, instead of --duration", ParseTime,
+             [=](absl::Duration time) { SetTime(time, spec->mutable_end()); }),
       OneOf("--deinterlace", "A picture for each frame (default) or each field",
             {{v1::DEINTERLACE_FRAME, {"frame"}},
              {v1::DEINTERLACE_FIELD, {"field"}},

@@ -43,7 +43,8 @@ std::string OutputEnding(const v1::TranscodeSpec& spec) {
   const char* still = spec.frame_rate() > 0 ? "/%05d" : "";
   switch (spec.container()) {
     case v1::CONTAINER_UNSPECIFIED:
-      return spec.has_ladder() ? "/index.m3u8" : ".mp4";
+      if (spec.has_sprite_interval()) return "/thumbs.vtt";
+      return spec.has_ladder() ? "/index.m3u8" : spec.has_clip_duration() ? "/%04d.mp4" : ".mp4";
     case v1::CONTAINER_HLS:
       return "/index.m3u8";
     case v1::CONTAINER_DASH:
@@ -54,7 +55,10 @@ std::string OutputEnding(const v1::TranscodeSpec& spec) {
       return absl::StrCat(still, ".png");
     default:
       const std::string name = absl::AsciiStrToLower(v1::Container_Name(spec.container()));
-      return absl::StrCat(spec.has_ladder() ? "/index." : ".",
+      return absl::StrCat(spec.has_ladder()            ? "/index."
+                          : spec.has_clip_duration()   ? "/%04d."
+                          : spec.has_sprite_interval() ? "/thumbs."
+                                                       : ".",
                           absl::StripPrefix(name, "container_"));
   }
 }

@@ -127,6 +127,11 @@ std::string Table(const std::vector<std::vector<std::string>>& rows) {
 std::string DescribeResult(const v1::TranscodeResult& result,
                            const std::vector<std::string>& outputs) {
   std::string text = Notes(result);
+  for (const v1::Loudness& track : result.loudness()) {
+    text += absl::StrFormat("loudness: %.1f LUFS %+.1f dB%s = %.1f LUFS, true peak %.1f dBTP\n",
+                            track.input_lufs(), track.gain(), track.limited() ? ", limited" : "",
+                            track.output_lufs(), track.output_true_peak());
+  }
   for (int output = 0; output < std::ssize(outputs); ++output) {
     int64_t bytes = 0;
     std::vector<std::string> names;

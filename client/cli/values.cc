@@ -139,6 +139,34 @@ absl::StatusOr<std::vector<std::vector<int>>> ParseTrackList(absl::string_view t
   return groups;
 }
 
+absl::StatusOr<int> ParseSampleRate(absl::string_view text) {
+  const std::string tidy = Tidy(text);
+  absl::string_view number = absl::StripSuffix(tidy, "hz");
+  const double unit = absl::ConsumeSuffix(&number, "k") ? 1000 : 1;
+  const double rate = Decimal(number).value_or(0) * unit;
+  if (rate < 1 || rate > 1e7) return Expected("a rate such as 16000 or 44.1k");
+  return static_cast<int>(std::lround(rate));
+}
+
+absl::StatusOr<double> ParseLoudness(absl::string_view text) {
+  const std::string tidy = Tidy(text);
+  absl::string_view number = absl::StripSuffix(tidy, "lufs");
+  const double below = absl::ConsumePrefix(&number, "-") ? Decimal(number).value_or(0) : 0;
+  if (below == 0) return Expected("a loudness below zero, such as -16 or -23");
+  return -below;
+}
+
+absl::StatusOr<std::vector<std::string>> ParseLanguages(absl::string_view text) {
+  std::vector<std::string> languages;
+  for (const absl::string_view typed : absl::StrSplit(text, ',')) {
+    const std::string& tag = languages.emplace_back(Tidy(typed));
+    const auto plain = [](char c) { return absl::ascii_isalnum(c) || c == '-'; };
+    if (tag.size() < 2 || !std::ranges::all_of(tag, plain))
+      return Expected("language codes, such as eng,deu");
+  }
+  return languages;
+}
+
 absl::StatusOr<std::string> ParseDevice(absl::string_view text) {
   const std::string tidy = Tidy(text);
   if (tidy == "auto" || tidy == "cpu") return tidy;

@@ -48,6 +48,15 @@ absl::StatusOr<int> ParseChannels(absl::string_view text);
 // 0,2; or 0+1,2, where the first of the two is made from two tracks.
 absl::StatusOr<std::vector<std::vector<int>>> ParseTrackList(absl::string_view text);
 
+// 16000, 44.1k, 48kHz.
+absl::StatusOr<int> ParseSampleRate(absl::string_view text);
+
+// -16, -23LUFS.
+absl::StatusOr<double> ParseLoudness(absl::string_view text);
+
+// eng,deu; en-GB.
+absl::StatusOr<std::vector<std::string>> ParseLanguages(absl::string_view text);
+
 // auto, cpu, gpu:N or a GPU's UUID, in the spelling that the API wants.
 absl::StatusOr<std::string> ParseDevice(absl::string_view text);
 

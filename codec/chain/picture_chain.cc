@@ -42,7 +42,7 @@ absl::StatusOr<const Rendition*> PictureChain::Branch::AddRendition(const plan::
   ASSIGN_OR_RETURN(std::unique_ptr<stage::Encoder> encoder,
                    chain_.stages_.OpenEncoder(plan, notes));
   return &renditions_.emplace_back(video_.source, plan, chain_.stages_.MakeConverter(),
-                                   std::move(encoder), std::move(sink));
+                                   std::move(encoder), notes, std::move(sink));
 }
 
 absl::Status PictureChain::OpenDecoder(const AVStream& stream) {

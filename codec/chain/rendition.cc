@@ -8,19 +8,24 @@ namespace transcoded::chain {
 
 Rendition::Rendition(const plan::VideoInfo& source, const plan::RenditionPlan& plan,
                      std::unique_ptr<stage::Converter> converter,
-                     std::unique_ptr<stage::Encoder> encoder, media::PacketSink sink)
+                     std::unique_ptr<stage::Encoder> encoder, plan::Notes& notes,
+                     media::PacketSink sink)
     : source_(source),
       plan_(plan),
       converter_(std::move(converter)),
       encoder_(std::move(encoder)),
+      notes_(notes),
       sink_(std::move(sink)),
       finish_packet_([this](media::PacketPtr packet) { return FinishPacket(std::move(packet)); }) {}
 
 absl::Status Rendition::Encode(const stage::Frame& frame) {
   const stage::FrameInfo& info = frame.info();
   ASSIGN_OR_RETURN(const stage::Frame converted, converter_->Convert(frame, ConversionFor(frame)));
-  in_flight_[info.pts] = {
-      info.duration, plan::IsStillCodec(plan_.encoder.codec) ? media::Captions() : info.captions};
+  if (plan_.encoder.codec == plan::VideoCodec::kVp9 && !info.captions.empty()) {
+    notes_.Warn(plan::Warning::kTrackDropped,
+                "the closed captions were dropped: VP9 cannot hold them");
+  }
+  in_flight_[info.pts] = {info.duration, info.captions};
   return encoder_->Encode(converted, {info.pts, IsKeyframeDue(info.pts)}, finish_packet_);
 }
 
@@ -60,7 +65,10 @@ absl::Status Rendition::FinishPacket(media::PacketPtr packet) {
   packet->duration = frame.duration;
   latest_pts_ = std::max(latest_pts_, packet->pts);
   const plan::HdrMetadata hdr = media::IsKeyframe(*packet) ? plan_.hdr : plan::HdrMetadata{};
-  if (frame.captions.empty() && !hdr.mastering && !hdr.light) return sink_(std::move(packet));
+  const plan::VideoCodec codec = plan_.encoder.codec;
+  const bool can_embed = codec != plan::VideoCodec::kVp9 && !plan::IsImageCodec(codec);
+  if (!can_embed || (frame.captions.empty() && !hdr.mastering && !hdr.light))
+    return sink_(std::move(packet));
 
   ASSIGN_OR_RETURN(
       media::PacketPtr enriched,

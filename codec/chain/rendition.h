@@ -12,10 +12,10 @@ namespace transcoded::chain {
 // encoder does not carry: durations, captions and HDR metadata.
 class Rendition {
  public:
-  // The plans must outlive this.
+  // The plans and the notes must outlive this.
   Rendition(const plan::VideoInfo& source, const plan::RenditionPlan& plan,
             std::unique_ptr<stage::Converter> converter, std::unique_ptr<stage::Encoder> encoder,
-            media::PacketSink sink);
+            plan::Notes& notes, media::PacketSink sink);
   Rendition(const Rendition&) = delete;
   Rendition& operator=(const Rendition&) = delete;
 
@@ -46,6 +46,7 @@ class Rendition {
   const plan::RenditionPlan& plan_;
   std::unique_ptr<stage::Converter> converter_;
   std::unique_ptr<stage::Encoder> encoder_;
+  plan::Notes& notes_;
   media::PacketSink sink_;
   media::PacketSink finish_packet_;
   // By PTS: the frames that the encoder holds.

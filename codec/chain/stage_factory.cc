@@ -20,6 +20,15 @@ double PixelRateOf(const plan::RenditionPlan& rendition) {
   return av_q2d(encoder.frame_rate) * encoder.size.width * encoder.size.height;
 }
 
+absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenSoftware(const plan::RenditionPlan& rendition,
+                                                             int threads,
+                                                             media::ProgressTracker& tracker) {
+  const plan::EncoderSettings& settings = rendition.encoder;
+  if (settings.codec == plan::VideoCodec::kGif) return software::OpenGifEncoder(settings, tracker);
+  if (plan::IsImageCodec(settings.codec)) return software::OpenStillEncoder(settings, threads);
+  return software::OpenSoftwareEncoder(rendition.software_encoder, settings, threads, tracker);
+}
+
 }  // namespace
 
 StageFactory::StageFactory(Arguments arguments) : arguments_(std::move(arguments)) {}
@@ -109,10 +118,7 @@ absl::StatusOr<std::unique_ptr<stage::Encoder>> StageFactory::OpenEncoder(
     notes.Add("libsvtav1 cannot cap a live quality, so it holds a constant rate at the cap");
   }
   ASSIGN_OR_RETURN(std::unique_ptr<stage::Encoder> software,
-                   plan::IsStillCodec(settings.codec)
-                       ? software::OpenStillEncoder(settings, ThreadsFor(rendition))
-                       : software::OpenSoftwareEncoder(rendition.software_encoder, settings,
-                                                       ThreadsFor(rendition), arguments_.tracker));
+                   OpenSoftware(rendition, ThreadsFor(rendition), arguments_.tracker));
   if (!gpu_queue_) return software;
   return nvidia::WithDownload(*gpu_queue_, std::move(software), arguments_.live);
 }

@@ -1,6 +1,7 @@
 #include "codec/media/audio_encoder.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
@@ -9,6 +10,12 @@
 namespace transcoded::media {
 namespace {
 
+AVSampleFormat SampleFormatOf(AVCodecID codec, int bits) {
+  if (codec == AV_CODEC_ID_OPUS || codec == AV_CODEC_ID_PCM_F32LE) return AV_SAMPLE_FMT_FLT;
+  if (codec == AV_CODEC_ID_MP2 || bits == 16) return AV_SAMPLE_FMT_S16;
+  return bits > 16 ? AV_SAMPLE_FMT_S32 : AV_SAMPLE_FMT_FLTP;
+}
+
 absl::StatusOr<CodecContextPtr> OpenEncoder(const plan::TrackPlan& track, bool global_header) {
   ASSIGN_OR_RETURN(CodecContextPtr context, NewEncoder(track.encoder));
   AVCodecContext& encoder = *context;
@@ -16,8 +23,9 @@ absl::StatusOr<CodecContextPtr> OpenEncoder(const plan::TrackPlan& track, bool g
   encoder.ch_layout = UsualLayout(track.channels);
   // Only in this does Opus differ from AAC.
   if (opus && track.channels == 4) encoder.ch_layout.u.mask = AV_CH_LAYOUT_QUAD;
-  encoder.sample_fmt = opus ? AV_SAMPLE_FMT_FLT : AV_SAMPLE_FMT_FLTP;
-  if (encoder.codec_id == AV_CODEC_ID_MP2) encoder.sample_fmt = AV_SAMPLE_FMT_S16;
+  if (track.speakers != 0) encoder.ch_layout.u.mask = track.speakers;
+  encoder.sample_fmt = SampleFormatOf(encoder.codec_id, track.sample_bits);
+  if (encoder.codec_id == AV_CODEC_ID_FLAC) encoder.bits_per_raw_sample = track.sample_bits;
   encoder.sample_rate = track.sample_rate;
   encoder.time_base = {1, track.sample_rate};
   encoder.bit_rate = track.bitrate;
@@ -54,13 +62,23 @@ absl::StatusOr<std::unique_ptr<AudioEncoder>> AudioEncoder::Open(const plan::Tra
     self->chunked_ = std::make_unique<ChunkedEncoder>(
         [=] { return OpenEncoder(track, global_header); }, threads, self->sink_);
   }
+  // PCM takes frames of any size. These end on every whole second, where clips are cut.
+  const int pcm_frame = encoder.sample_rate / std::gcd(encoder.sample_rate, 50);
+  const AudioConformer::Format format{
+      .samples = encoder.sample_fmt,
+      .layout = encoder.ch_layout,
+      .sample_rate = encoder.sample_rate,
+      .frame_size = encoder.frame_size > 0 ? encoder.frame_size : pcm_frame,
+      .end = end ? ToTicks(*end, encoder.time_base) : INT64_MAX,
+      .from_zero = track.from_zero};
   self->conformer_ = std::make_unique<AudioConformer>(
-      AudioConformer::Format{.samples = encoder.sample_fmt,
-                             .layout = encoder.ch_layout,
-                             .sample_rate = encoder.sample_rate,
-                             .frame_size = encoder.frame_size,
-                             .end = end ? ToTicks(*end, encoder.time_base) : INT64_MAX},
-      std::bind_front(&AudioEncoder::EncodeConformed, self.get()));
+      format, std::bind_front(&AudioEncoder::EncodeConformed, self.get()));
+  if (track.gain) {
+    self->leveller_ = std::make_unique<AudioLeveller>(
+        format, *track.gain, [&conformer = *self->conformer_](AvFramePtr frame) {
+          return conformer.Push(*frame, frame->pts);
+        });
+  }
   return self;
 }
 
@@ -69,6 +87,7 @@ absl::Status AudioEncoder::EncodeConformed(AvFramePtr frame) {
 }
 
 absl::Status AudioEncoder::Flush() {
+  if (leveller_) RETURN_IF_ERROR(leveller_->Flush());
   RETURN_IF_ERROR(conformer_->Flush());
   return chunked_ ? chunked_->Flush() : EncodeFrame(*encoder_, nullptr, sink_);
 }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "codec/media/audio_conformer.h"
+#include "codec/media/audio_leveller.h"
 #include "codec/media/chunked_encoder.h"
 #include "codec/media/ffmpeg.h"
 #include "codec/plan/plan.h"
@@ -27,7 +28,9 @@ class AudioEncoder {
 
   const AVCodecContext& context() const { return *encoder_; }
 
-  absl::Status Encode(const AVFrame& frame, int64_t time) { return conformer_->Push(frame, time); }
+  absl::Status Encode(const AVFrame& frame, int64_t time) {
+    return leveller_ ? leveller_->Push(frame, time) : conformer_->Push(frame, time);
+  }
   absl::Status Flush();
 
  private:
@@ -40,6 +43,8 @@ class AudioEncoder {
   // When set, it does the encoding, and `encoder_` only describes it.
   std::unique_ptr<ChunkedEncoder> chunked_;
   std::unique_ptr<AudioConformer> conformer_;
+  // When set, it comes before the conformer.
+  std::unique_ptr<AudioLeveller> leveller_;
 };
 
 }  // namespace transcoded::media

@@ -134,6 +134,9 @@ absl::Status Muxer::WriteHeader(const plan::Plan& plan) {
   if (plan.container == plan::Container::kTs) {
     format_->max_delay = plan.live ? kLiveDelayMicros : kTsDelayMicros;
   }
+  // Beyond 4 GiB, WAV needs its longer header.
+  if (plan.container == plan::Container::kWav) options.Set("rf64", "auto");
+  if (plan::IsAnimation(plan.container)) options.Set("loop", 0);
   if (plan::IsQuickTimeFamily(plan.container)) {
     options.Set("movflags",
                 absl::StrCat(plan.live ? "+empty_moov+delay_moov+default_base_moof+frag_keyframe"

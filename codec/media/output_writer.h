@@ -21,6 +21,8 @@ class OutputWriter {
   virtual absl::Status Resume(const VariantHeaders& /*headers*/) { return absl::OkStatus(); }
   virtual absl::Status Finish() = 0;
   virtual int64_t size(size_t variant) const = 0;
+  // For numbered clips: the time that each covers.
+  virtual std::vector<TimeRange> clips() const { return {}; }
 };
 
 }  // namespace transcoded::media

@@ -73,6 +73,12 @@ plan::TrackInfo DescribeTrack(const Demuxer& demuxer, const AVStream& stream) {
                         .flags = stream.disposition,
                         .tags = TrackTagNames(stream),
                         .side_data = StreamSideDataTypes(stream)};
+  if (track.kind == plan::TrackKind::kAudio) {
+    track.sample_bits =
+        std::max(parameters.bits_per_raw_sample, av_get_exact_bits_per_sample(parameters.codec_id));
+    if (parameters.ch_layout.order == AV_CHANNEL_ORDER_NATIVE)
+      track.speakers = parameters.ch_layout.u.mask;
+  }
   std::erase_if(track.side_data, IsAccountedFor);
   if (IsOneOf(*format.iformat, "mov")) track.end = EndOf(stream);
   track.is_iso_pcm = parameters.codec_tag == MKTAG('i', 'p', 'c', 'm') ||

@@ -44,6 +44,13 @@ std::string Av1String(media::Bytes mp4_header) {
                          (flags & 0x80) != 0 ? 'H' : 'M', depth);
 }
 
+std::string Vp9String(media::Bytes mp4_header) {
+  constexpr std::string_view kBox = "vpcC";
+  const auto box = std::search(mp4_header.begin(), mp4_header.end(), kBox.begin(), kBox.end());
+  if (mp4_header.end() - box < 11) return "";
+  return absl::StrFormat("vp09.%02d.%02d.%02d", box[8], box[9], box[10] >> 4);
+}
+
 std::string Describe(const AVCodecParameters& parameters, media::Bytes beginning) {
   const AVCodecID codec = parameters.codec_id;
   const media::Bytes header = parameters.extradata_size > 0
@@ -58,6 +65,8 @@ std::string Describe(const AVCodecParameters& parameters, media::Bytes beginning
       return HevcString(in_band ? "hev1" : "hvc1", media::ProfileBytes(codec, header));
     case AV_CODEC_ID_AV1:
       return Av1String(beginning);
+    case AV_CODEC_ID_VP9:
+      return Vp9String(beginning);
     case AV_CODEC_ID_AAC:
       // libavcodec's profile is the object type less one. Unknown is taken for AAC-LC.
       return absl::StrFormat("mp4a.40.%d", parameters.profile >= 0 ? parameters.profile + 1 : 2);

@@ -1,12 +1,12 @@
 #include "codec/package/describe_stream.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "codec/media/output_tags.h"
+#include "codec/plan/language.h"
 
 extern "C" {
 #include <libavutil/avstring.h>
@@ -20,20 +20,10 @@ constexpr size_t kLongestLanguage = 35;
 
 // Players match a viewer's language by the shortest code, which containers do not use.
 std::string LanguageOf(const media::TrackHeader& header) {
-  static const std::map<std::string, std::string> shortest{
-      {"ara", "ar"}, {"ben", "bn"}, {"bul", "bg"}, {"cat", "ca"}, {"ces", "cs"}, {"chi", "zh"},
-      {"cze", "cs"}, {"dan", "da"}, {"deu", "de"}, {"dut", "nl"}, {"ell", "el"}, {"eng", "en"},
-      {"fas", "fa"}, {"fin", "fi"}, {"fra", "fr"}, {"fre", "fr"}, {"ger", "de"}, {"gre", "el"},
-      {"heb", "he"}, {"hin", "hi"}, {"hrv", "hr"}, {"hun", "hu"}, {"ind", "id"}, {"ita", "it"},
-      {"jpn", "ja"}, {"kor", "ko"}, {"nld", "nl"}, {"nor", "no"}, {"per", "fa"}, {"pol", "pl"},
-      {"por", "pt"}, {"ron", "ro"}, {"rum", "ro"}, {"rus", "ru"}, {"slk", "sk"}, {"slo", "sk"},
-      {"spa", "es"}, {"srp", "sr"}, {"swe", "sv"}, {"tam", "ta"}, {"tha", "th"}, {"tur", "tr"},
-      {"ukr", "uk"}, {"und", ""},   {"urd", "ur"}, {"vie", "vi"}, {"zho", "zh"}};
-  std::string tag = media::TagOf(header.source->metadata, "language");
+  const std::string tag = media::TagOf(header.source->metadata, "language");
   const auto plain = [](char c) { return absl::ascii_isalnum(c) || c == '-'; };
   if (tag.size() > kLongestLanguage || !std::all_of(tag.begin(), tag.end(), plain)) return "";
-  const auto known = shortest.find(absl::AsciiStrToLower(tag));
-  return known != shortest.end() ? known->second : tag;
+  return plan::ShortestLanguageCode(tag);
 }
 
 // A playlist has no way to quote a line break or a double quote, and XML none for what is not text.

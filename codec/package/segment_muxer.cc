@@ -60,7 +60,8 @@ absl::Status SegmentMuxer::WriteHeader(int64_t first_pts) {
 
 absl::Status SegmentMuxer::Write(media::PacketPtr packet) {
   RETURN_IF_ERROR(repacker_.Apply(packet));
-  if (codec_.empty() && stream().codecpar->codec_id != AV_CODEC_ID_AV1) {
+  const AVCodecID codec = stream().codecpar->codec_id;
+  if (codec_.empty() && codec != AV_CODEC_ID_AV1 && codec != AV_CODEC_ID_VP9) {
     ASSIGN_OR_RETURN(codec_, CodecString(*stream().codecpar, media::BytesOf(*packet)));
   }
   if (ts_ && segment_bytes_ == 0) {

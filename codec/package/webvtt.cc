@@ -11,12 +11,6 @@ namespace {
 
 constexpr size_t kLargestFile = 32 << 20;
 
-std::string Timestamp(Micros time) {
-  const int64_t ms = time / std::chrono::milliseconds(1);
-  return absl::StrFormat("%02d:%02d:%02d.%03d", ms / 3'600'000, ms / 60'000 % 60, ms / 1000 % 60,
-                         ms % 1000);
-}
-
 // An empty line would end the cue, and an arrow would begin another.
 std::string Contained(media::Bytes bytes, const char* line_break) {
   const absl::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
@@ -26,6 +20,12 @@ std::string Contained(media::Bytes bytes, const char* line_break) {
 }
 
 }  // namespace
+
+std::string WebVttTime(Micros time) {
+  const int64_t ms = time / std::chrono::milliseconds(1);
+  return absl::StrFormat("%02d:%02d:%02d.%03d", ms / 3'600'000, ms / 60'000 % 60, ms / 1000 % 60,
+                         ms % 1000);
+}
 
 WebVttFile::WebVttFile(bool ts_clock)
     : text_(absl::StrCat(
@@ -37,8 +37,8 @@ absl::Status WebVttFile::Add(const AVPacket& cue, AVRational time_base) {
   if (words.empty()) return absl::OkStatus();
   size_t size = 0;
   const uint8_t* settings = av_packet_get_side_data(&cue, AV_PKT_DATA_WEBVTT_SETTINGS, &size);
-  absl::StrAppend(&text_, "\n", Timestamp(ToMicros(cue.pts, time_base)), " --> ",
-                  Timestamp(ToMicros(cue.pts + cue.duration, time_base)), size > 0 ? " " : "",
+  absl::StrAppend(&text_, "\n", WebVttTime(ToMicros(cue.pts, time_base)), " --> ",
+                  WebVttTime(ToMicros(cue.pts + cue.duration, time_base)), size > 0 ? " " : "",
                   Contained({settings, size}, " "), "\n", words, "\n");
   if (text_.size() <= kLargestFile) return absl::OkStatus();
   return Error(kInputOverLimit, "a subtitle track has more than 32 MiB of text");

@@ -7,6 +7,9 @@
 
 namespace transcoded::package {
 
+// "01:02:03.456".
+std::string WebVttTime(Micros time);
+
 // Gathers one subtitle track as a WebVTT file.
 class WebVttFile {
  public:

@@ -36,7 +36,7 @@ absl::Status CountParts(media::Demuxer& demuxer, Inspection& inspection) {
   }
   // Even a single part of stills at a frame rate is worth making, since it can skip pictures.
   const bool skips = !unindexed && std::ranges::all_of(plans, [](const plan::Plan& one) {
-    return !one.splittable || (one.numbered_stills && one.video && one.video->constant_rate);
+    return !one.splittable || (one.IsImages() && one.video && one.video->constant_rate);
   });
   inspection.max_parts = parts >= 2 ? static_cast<int>(parts) : static_cast<int>(skips);
   inspection.needs_analysis = unindexed && inspection.max_parts > 0;

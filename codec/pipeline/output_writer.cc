@@ -80,6 +80,8 @@ std::unique_ptr<media::OutputWriter> MakeFileWriter(const plan::Plan& plan,
                                                     media::Destination& destination,
                                                     const AVFormatContext& source) {
   if (plan.package) return package::MakePackager(plan, *plan.package, destination);
+  if (plan.sprites) return MakeSpriteWriter(plan, *plan.sprites, destination);
+  if (plan.clip_duration) return MakeClipWriter(plan, *plan.clip_duration, destination, source);
   if (plan::IsStills(plan.container)) return std::make_unique<StillWriter>(plan, destination);
   return std::make_unique<ContainerWriter>(plan, destination, source);
 }

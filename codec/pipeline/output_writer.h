@@ -6,9 +6,17 @@
 
 namespace transcoded::pipeline {
 
-// The plan's files: containers, with the tags and chapters of `source`, stills, or HLS and DASH.
+// The plan's files, of whatever kind. Containers get the tags and chapters of `source`.
 std::unique_ptr<media::OutputWriter> MakeFileWriter(const plan::Plan& plan,
                                                     media::Destination& destination,
                                                     const AVFormatContext& source);
+
+// Two of those kinds.
+std::unique_ptr<media::OutputWriter> MakeClipWriter(const plan::Plan& plan, Micros duration,
+                                                    media::Destination& destination,
+                                                    const AVFormatContext& source);
+std::unique_ptr<media::OutputWriter> MakeSpriteWriter(const plan::Plan& plan,
+                                                      const plan::SpritePlan& sprites,
+                                                      media::Destination& destination);
 
 }  // namespace transcoded::pipeline

@@ -4,9 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "codec/plan/geometry.h"
-#include "codec/plan/notes.h"
-#include "codec/plan/units.h"
+#include "codec/media/loudness_meter.h"
+#include "codec/plan/plan.h"
 
 namespace transcoded::pipeline {
 
@@ -18,6 +17,15 @@ struct Report {
     // Empty when there is no video.
     std::string encoder;
     plan::Size size;
+    std::vector<TimeRange> clips;
+  };
+
+  // What was done to the loudness of one of the output's audio tracks.
+  struct Level {
+    int track = 0;
+    media::Loudness input;
+    plan::Gain gain;
+    media::Loudness output;
   };
 
   int64_t frames = 0;
@@ -25,6 +33,7 @@ struct Report {
   std::string decoder;
   std::string converter;
   std::vector<File> files;
+  std::vector<Level> levels;
   plan::Notes notes;
 };
 

@@ -72,6 +72,7 @@ absl::Status TaskOutput::Finish() {
   for (size_t variant = 0; variant < report_.files.size(); ++variant) {
     report_.files[variant].bytes = writer_->size(variant);
   }
+  report_.files.front().clips = writer_->clips();
   report_.duration = reached_;
   return absl::OkStatus();
 }

@@ -41,6 +41,12 @@ absl::Status Dispatch(AVPacket& packet, const Tracks& tracks) {
 
 }  // namespace
 
+media::Timeline TimelineOf(const plan::SourceInfo& source, const plan::Plan& plan) {
+  media::Timeline timeline(plan.origin, plan.start_offset);
+  if (source.duration) timeline.stated_end = *source.duration - plan.start_offset;
+  return timeline;
+}
+
 absl::Status OpenAudioAndSubtitles(const OutputContext& context, Tracks& tracks) {
   for (const plan::TrackPlan& track : context.plan.tracks) {
     if (track.kind == plan::TrackKind::kAudio) {

@@ -24,6 +24,8 @@ struct OutputContext {
   int audio_threads = 0;
 };
 
+media::Timeline TimelineOf(const plan::SourceInfo& source, const plan::Plan& plan);
+
 // Carries one of the input's tracks to an output, to which it adds itself on opening.
 class Track {
  public:

@@ -3,16 +3,20 @@
 #include <algorithm>
 #include <cstdlib>
 #include <deque>
+#include <map>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/errors.h"
 #include "base/status_macros.h"
+#include "codec/pipeline/extra_pass.h"
 #include "codec/pipeline/input_cache.h"
 #include "codec/pipeline/join.h"
 #include "codec/pipeline/length_check.h"
+#include "codec/pipeline/levelling.h"
 #include "codec/pipeline/part_file.h"
 #include "codec/pipeline/part_range.h"
+#include "codec/pipeline/poster.h"
 #include "codec/pipeline/track.h"
 #include "codec/pipeline/video_copy.h"
 #include "codec/pipeline/video_track.h"
@@ -27,16 +31,15 @@ class TaskExecutor {
   TaskExecutor(const ProbedInput& input, std::vector<plan::Plan> plans,
                std::span<media::Destination* const> destinations, const plan::Limits& limits,
                const chain::StagePlacement& placement, media::ProgressTracker& tracker)
-      : source_(input.source),
+      : input_(input),
+        source_(input.source),
         demuxer_(*input.demuxer),
         plans_(std::move(plans)),
         destinations_(destinations),
         limits_(limits),
         placement_(placement),
         tracker_(tracker),
-        timeline_(plans_.front().origin, plans_.front().start_offset) {
-    if (source_.duration) timeline_.stated_end = *source_.duration - plans_.front().start_offset;
-  }
+        timeline_(TimelineOf(source_, plans_.front())) {}
 
   absl::Status operator()(const WholeJob& /*whole*/) { return MakeWhole(plans_); }
 
@@ -44,7 +47,7 @@ class TaskExecutor {
     const std::span<plan::Plan> plans = std::span(plans_).first(destinations_.size());
     RETURN_IF_ERROR(CheckSplittable(plans));
     ASSIGN_OR_RETURN(const PartRange range, SeekToPart(demuxer_, plans, part.begin, part.end));
-    if (!range.begin) RETURN_IF_ERROR(SeekToStart(plans));
+    if (!range.begin) RETURN_IF_ERROR(SeekToStart(demuxer_, plans.front()));
     Contexts outputs;
     for (plan::Plan& plan : plans) {
       plan::FitRatesToParts(plan);
@@ -68,10 +71,11 @@ class TaskExecutor {
     const std::span<const plan::Plan> plan = std::span(plans_).first(1);
     RETURN_IF_ERROR(CheckSplittable(plan));
     if (plan[0].tracks.empty()) return Unsplittable();
-    RETURN_IF_ERROR(SeekToStart(plan));
+    RETURN_IF_ERROR(SeekToStart(demuxer_, plan[0]));
     Contexts outputs{AddOutput(plan[0], part.file_name)};
     outputs[0].audio_threads =
         std::max<int>(1, placement_.cpu_threads / std::ssize(plan[0].tracks));
+    RETURN_IF_ERROR(Level(plans_.front(), outputs[0], plan[0]));
     Tracks tracks;
     RETURN_IF_ERROR(OpenAudioAndSubtitles(outputs[0], tracks));
     RETURN_IF_ERROR(RunTracks(outputs, demuxer_, tracks));
@@ -92,15 +96,16 @@ class TaskExecutor {
     return plans_.size() > 1 ? MakeWhole(std::span(plans_).subspan(1)) : absl::OkStatus();
   }
 
-  // One for each destination. A package's poster adds only its file.
+  // One for each destination. A package's poster adds only its file and its notes.
   std::vector<Report> Reports() const {
     std::vector<Report> reports;
-    for (const TaskOutput& output : outputs_) {
-      if (output.plan().output == reports.size()) {
-        reports.push_back(output.report());
-      } else {
-        reports[output.plan().output].files.push_back(output.report().files.front());
+    for (const auto& [plan, report] : reports_) {
+      if (plan->output == reports.size()) {
+        reports.push_back(report);
+        continue;
       }
+      reports[plan->output].files.push_back(report.files.front());
+      if (plan->chosen_still) reports[plan->output].notes.AddAll(report.notes);
     }
     return reports;
   }
@@ -126,40 +131,74 @@ class TaskExecutor {
     return {plan, limits_, demuxer_, timeline_, output, tracker_, output.report().notes};
   }
 
-  absl::Status SeekToStart(std::span<const plan::Plan> plans) {
-    const auto with_video =
-        std::ranges::find_if(plans, [](const plan::Plan& one) { return !!one.video; });
-    const plan::Plan& plan = with_video != plans.end() ? *with_video : plans.front();
-    if (plan.start_offset == Micros(0) || (plan.video && !plan.video->source.has_timestamps)) {
-      return absl::OkStatus();
-    }
-    return demuxer_.SeekBefore(plan.video ? plan.video->source.track : plan.tracks.front().track,
-                               plan.origin);
+  // `lead` is the plan by which the task seeks.
+  absl::Status Level(plan::Plan& plan, const OutputContext& context, const plan::Plan& lead) const {
+    return FindGains({input_, limits_, tracker_, placement_, context.audio_threads, &lead}, plan,
+                     context.output.report());
   }
 
-  absl::Status MakeWhole(std::span<const plan::Plan> plans) {
-    RETURN_IF_ERROR(SeekToStart(plans));
+  absl::Status MakeWhole(std::span<plan::Plan> plans) {
+    std::vector<plan::Plan*> together;
+    for (plan::Plan& plan : plans) {
+      if (!plan.chosen_still) {
+        together.push_back(&plan);
+        continue;
+      }
+      ExtraPass pass{input_, limits_, tracker_, placement_};
+      pass.placement.use_nvenc.clear();
+      ASSIGN_OR_RETURN(reports_[&plan],
+                       MakeChosenStill(pass, *plan.chosen_still, *destinations_[plan.output]));
+    }
+    return together.empty() ? absl::OkStatus()
+                            : MakeInOnePass(together, PlacementWithoutChosenStills(plans));
+  }
+
+  // The task has an entry of `use_nvenc` for each of those, too.
+  chain::StagePlacement PlacementWithoutChosenStills(std::span<const plan::Plan> plans) const {
+    chain::StagePlacement placement = placement_;
+    placement.use_nvenc.clear();
+    size_t next = 0;
+    for (const plan::Plan& plan : plans) {
+      for (const plan::VariantPlan& variant : plan.variants) {
+        if (!variant.rendition || next == placement_.use_nvenc.size()) continue;
+        const bool nvenc = placement_.use_nvenc[next++];
+        if (!plan.chosen_still) placement.use_nvenc.push_back(nvenc);
+      }
+    }
+    return placement;
+  }
+
+  absl::Status MakeInOnePass(const std::vector<plan::Plan*>& plans,
+                             const chain::StagePlacement& placement) {
+    const auto with_video =
+        std::ranges::find_if(plans, [](const plan::Plan* one) { return !!one->video; });
+    const plan::Plan& lead = with_video != plans.end() ? **with_video : *plans.front();
+    RETURN_IF_ERROR(SeekToStart(demuxer_, lead));
     Contexts outputs;
     Tracks tracks;
-    for (const plan::Plan& plan : plans) {
-      OutputContext& context = outputs.emplace_back(AddOutput(plan));
+    for (plan::Plan* plan : plans) {
+      OutputContext& context = outputs.emplace_back(AddOutput(*plan));
       // Audio from other threads comes late, which only a track by itself can afford.
-      if (!plan.video && plan.tracks.size() == 1 && placement_.cpu_threads > 1) {
+      if (!plan->video && plan->tracks.size() == 1 && placement_.cpu_threads > 1) {
         context.audio_threads = placement_.cpu_threads;
       }
+      RETURN_IF_ERROR(Level(*plan, context, lead));
       RETURN_IF_ERROR(OpenCopiedVideo(context, tracks));
     }
     const auto longest = std::ranges::find_if_not(plans, &plan::Plan::IsSingleStill);
     outputs[longest != plans.end() ? longest - plans.begin() : 0].output.ReportProgressTo(
         tracker_, Micros(0));
-    RETURN_IF_ERROR(OpenDecodedVideo(outputs, placement_, nullptr, tracks));
+    RETURN_IF_ERROR(OpenDecodedVideo(outputs, placement, nullptr, tracks));
     for (const OutputContext& context : outputs)
       RETURN_IF_ERROR(OpenAudioAndSubtitles(context, tracks));
     RETURN_IF_ERROR(RunTracks(outputs, demuxer_, tracks));
     WarnOfFlaws(outputs);
     for (const OutputContext& context : outputs) {
       if (context.output.reached() <= Micros(0)) {
-        return Error(kBadInput, "nothing in the input can be played");
+        return Error(kBadInput,
+                     plan::IsSubtitleFile(context.plan.container) && !context.plan.sprites
+                         ? "the subtitle track has no cue in that time"
+                         : "nothing in the input can be played");
       }
       RETURN_IF_ERROR(CheckLengths(context, source_));
     }
@@ -188,14 +227,16 @@ class TaskExecutor {
     return Is(status, kOutputMismatch) ? Error(kCannotSplit, status.message()) : status;
   }
 
-  static absl::Status Finish(const Contexts& outputs) {
+  absl::Status Finish(const Contexts& outputs) {
     for (const OutputContext& context : outputs) {
       if (context.plan.strict) RETURN_IF_ERROR(context.notes.CheckNothingIsLost());
       RETURN_IF_ERROR(context.output.Finish());
+      reports_[&context.plan] = context.output.report();
     }
     return absl::OkStatus();
   }
 
+  const ProbedInput& input_;
   const plan::SourceInfo& source_;
   media::Demuxer& demuxer_;
   std::vector<plan::Plan> plans_;
@@ -205,6 +246,8 @@ class TaskExecutor {
   media::ProgressTracker& tracker_;
   media::Timeline timeline_;
   std::deque<TaskOutput> outputs_;
+  // Of the finished outputs, in the order of `plans_`.
+  std::map<const plan::Plan*, Report> reports_;
 };
 
 // Empty when the input is not worth keeping open between tasks. The first part does not seek, and

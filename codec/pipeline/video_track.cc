@@ -24,7 +24,7 @@ chain::Selection SelectionOf(const VideoOutput& output, const PartRange* range) 
   chain::Selection selection{.time_base = video.time_base, .rate = video.constant_rate};
   if (plan.end) selection.end = ToTicks(*plan.end, video.time_base);
   // Stills are numbered from the first instant, even where the video starts later than the audio.
-  if (plan::IsStills(plan.container)) selection.begin = 0;
+  if (plan.IsImages()) selection.begin = 0;
   if (range == nullptr) return selection;
   if (range->begin)
     selection.begin = av_rescale_q(*range->begin, range->time_base, video.time_base);

@@ -6,9 +6,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "base/errors.h"
 #include "base/status_macros.h"
 #include "codec/plan/container.h"
+#include "codec/plan/language.h"
 #include "codec/plan/track_plan.h"
 
 namespace transcoded::plan {
@@ -16,15 +18,59 @@ namespace {
 
 constexpr int kMostChannels = 8;
 constexpr int kOpusSampleRate = 48000;
-constexpr int kAacSampleRates[] = {8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000};
+// Those of AAC and MP3.
+constexpr int kUsualSampleRates[] = {8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000};
 
-absl::Status CheckAudioRequest(const AudioRequest& audio, const ContainerRules& rules) {
-  const bool has_settings = audio.bitrate != 0 || audio.channels != 0;
-  if (audio.codec == AudioCodec::kNone && (has_settings || !audio.tracks.empty())) {
+std::string EncoderOf(const AudioRequest& audio, const ContainerRules& rules) {
+  if (audio.codec == AudioCodec::kOpus) return "libopus";
+  return audio.codec == AudioCodec::kAac ? "aac" : std::string(rules.audio_encoder);
+}
+
+bool IsLossless(Container container) {
+  return container == Container::kWav || container == Container::kFlac;
+}
+
+absl::Status CheckSampleRate(const AudioRequest& audio, const ContainerRules& rules) {
+  const int rate = audio.sample_rate;
+  if (rate == 0) return absl::OkStatus();
+  if (IsLossless(rules.container)) {
+    if (rate >= 8000 && rate <= 192'000) return absl::OkStatus();
+    return Error(kInvalidSpec, "the sample rate must be from 8000 to 192000");
+  }
+  if (EncoderOf(audio, rules) == "libopus") {
+    return rate == kOpusSampleRate ? absl::OkStatus()
+                                   : Error(kInvalidSpec, "the sample rate of Opus is always 48000");
+  }
+  if (std::ranges::count(kUsualSampleRates, rate) > 0) return absl::OkStatus();
+  return Error(kInvalidSpec,
+               "the sample rate must be one of " + absl::StrJoin(kUsualSampleRates, ", "));
+}
+
+absl::Status CheckAudioRequest(const Request& request, const ContainerRules& rules) {
+  const AudioRequest& audio = request.audio;
+  const bool has_settings = audio.HasSettings();
+  if (audio.codec == AudioCodec::kNone && (has_settings || audio.ChoosesTracks())) {
     return Error(kInvalidSpec, "audio settings were given for an output with no audio");
   }
   if (audio.codec == AudioCodec::kCopy && has_settings) {
-    return Error(kInvalidSpec, "copied audio cannot be given a bitrate or a number of channels");
+    return Error(kInvalidSpec,
+                 "copied audio cannot be given a bitrate or a number of channels, a sample rate or "
+                 "a loudness");
+  }
+  const std::pair<bool, const char*> conflicts[] = {
+      {!audio.tracks.empty() && !audio.languages.empty(),
+       "audio is chosen by tracks or by languages, not both"},
+      {audio.loudness && !(*audio.loudness >= -50 && *audio.loudness <= -5),
+       "the loudness must be from -50 to -5 LUFS"},
+      {audio.loudness && request.live,
+       "a live stream cannot be given a loudness, which is measured over the whole track"},
+      {audio.bitrate != 0 && IsLossless(rules.container),
+       "lossless audio cannot be given a bitrate"},
+      {audio.channels > 2 && rules.container == Container::kMp3, "MP3 has at most 2 channels"},
+      {audio.tracks.size() > 1 && IsSoundFile(rules.container),
+       "a sound file holds one audio track: choose one, or join them as 0+1"}};
+  for (const auto& [conflict, why] : conflicts) {
+    if (conflict) return Error(kInvalidSpec, why);
   }
   if (audio.channels < 0 || audio.channels > kMostChannels) {
     return Error(kInvalidSpec, "the number of audio channels must be from 1 to 8");
@@ -38,19 +84,28 @@ absl::Status CheckAudioRequest(const AudioRequest& audio, const ContainerRules& 
       return Error(kInvalidSpec, absl::StrCat(rules.label, " cannot hold ", name, " audio"));
     }
   }
-  return absl::OkStatus();
+  return CheckSampleRate(audio, rules);
 }
 
 // For each track of the output, the indices of its sources among all the input's tracks.
 absl::StatusOr<std::vector<std::vector<int>>> SelectAudio(const SourceInfo& source,
                                                           const AudioRequest& audio) {
-  std::vector<std::vector<int>> all;
+  std::vector<int> all;
   for (int i = 0; i < std::ssize(source.tracks) && audio.codec != AudioCodec::kNone; ++i) {
     const TrackInfo& track = source.tracks[i];
-    if (track.kind == TrackKind::kAudio && track.role == TrackRole::kOwn) all.push_back({i});
+    if (track.kind == TrackKind::kAudio && track.role == TrackRole::kOwn) all.push_back(i);
   }
-  if (audio.tracks.empty()) return all;
   std::vector<std::vector<int>> chosen = audio.tracks;
+  if (chosen.empty()) {
+    for (const int track :
+         audio.languages.empty() ? all : TracksInLanguages(source, all, audio.languages)) {
+      chosen.push_back({track});
+    }
+    if (!chosen.empty() || audio.languages.empty()) return chosen;
+    return Error(kInvalidSpec,
+                 absl::StrCat("no audio track is in ", absl::StrJoin(audio.languages, " or "),
+                              ": the input has ", LanguagesOf(source, all)));
+  }
   std::set<int> named;
   for (std::vector<int>& group : chosen) {
     if (group.empty()) return Error(kInvalidSpec, "a group of audio tracks is empty");
@@ -63,26 +118,53 @@ absl::StatusOr<std::vector<std::vector<int>>> SelectAudio(const SourceInfo& sour
       if (!named.insert(position).second) {
         return Error(kInvalidSpec, absl::StrCat("audio track ", position, " is named twice"));
       }
-      position = all[position].front();
+      position = all[position];
     }
   }
   return chosen;
 }
 
-TrackPlan EncodedAudio(int index, const TrackInfo& track, const AudioRequest& audio,
-                       Container container) {
-  const bool opus = audio.codec == AudioCodec::kOpus || container == Container::kWebm;
-  TrackPlan plan{.track = index, .encoder = opus ? "libopus" : "aac"};
-  plan.channels = audio.channels != 0 ? audio.channels : std::min(track.channels, kMostChannels);
+void PlanLossless(const TrackInfo& track, Container container, TrackPlan& plan) {
+  plan.sample_bits = track.sample_bits > 16 ? 24 : 16;
+  if (plan.channels == track.channels && plan.channels > 2) plan.speakers = track.speakers;
+  if (container != Container::kWav) return;
+  plan.encoder = RulesOf(container).HoldsAudio(track.codec)
+                     ? track.codec
+                     : absl::StrCat("pcm_s", plan.sample_bits, "le");
+}
+
+void PlanLossy(const AudioRequest& audio, TrackPlan& plan) {
+  const bool opus = plan.encoder == "libopus";
+  const bool mp3 = plan.encoder == "libmp3lame";
+  if (mp3) plan.channels = std::min(plan.channels, 2);
   // AAC has no seven-channel layout that players know.
   if (!opus && plan.channels == 7) plan.channels = kMostChannels;
-  const int* aac_rate = std::lower_bound(std::begin(kAacSampleRates), std::end(kAacSampleRates) - 1,
-                                         track.sample_rate);
-  plan.sample_rate = opus ? kOpusSampleRate : *aac_rate;
-  const int64_t usual =
-      (opus ? 56'000 : 64'000) * plan.channels + (plan.channels <= 2 ? 16'000 : 0);
-  const int64_t most = int64_t{opus ? 256'000 : 6 * plan.sample_rate} * plan.channels;
+  plan.sample_rate = opus ? kOpusSampleRate
+                          : *std::lower_bound(std::begin(kUsualSampleRates),
+                                              std::end(kUsualSampleRates) - 1, plan.sample_rate);
+  int64_t usual = (opus ? 56'000 : 64'000) * plan.channels + (plan.channels <= 2 ? 16'000 : 0);
+  int64_t most = int64_t{opus ? 256'000 : 6 * plan.sample_rate} * plan.channels;
+  if (mp3) {
+    usual = int64_t{96'000} * plan.channels;
+    most = plan.sample_rate >= 32000 ? 320'000 : plan.sample_rate >= 16000 ? 160'000 : 64'000;
+  }
   plan.bitrate = std::min(audio.bitrate != 0 ? audio.bitrate : usual, most);
+}
+
+TrackPlan EncodedAudio(int index, const TrackInfo& track, const AudioRequest& audio,
+                       Container container) {
+  TrackPlan plan{
+      .track = index,
+      .encoder = EncoderOf(audio, RulesOf(container)),
+      .channels = audio.channels != 0 ? audio.channels : std::min(track.channels, kMostChannels),
+      .sample_rate = audio.sample_rate != 0 ? audio.sample_rate : track.sample_rate,
+      .from_zero = IsSoundFile(container),
+      .loudness = audio.loudness};
+  if (IsLossless(container)) {
+    PlanLossless(track, container, plan);
+  } else {
+    PlanLossy(audio, plan);
+  }
   return plan;
 }
 
@@ -97,7 +179,12 @@ bool CopiedByDefault(const TrackInfo& track, const Request& request, const Conta
   const bool header_too_late =
       request.live && (rules.container == Container::kMkv || rules.container == Container::kFlv) &&
       track.codec == "aac" && !track.has_header;
+  // A sound file has no timestamps that could hide what lies before the start.
+  const bool cannot_be_cut =
+      IsSoundFile(rules.container) && (request.start > Micros(0) || request.duration);
   return audio.codec == AudioCodec::kAuto && audio.bitrate == 0 && !header_too_late &&
+         !cannot_be_cut && !audio.loudness &&
+         (audio.sample_rate == 0 || audio.sample_rate == track.sample_rate) &&
          (audio.channels == 0 || audio.channels == track.channels) && CopiesExactly(track) &&
          rules.PlayersAcceptAudio(track.codec);
 }
@@ -157,6 +244,7 @@ absl::Status PlanJoinedTracks(const std::vector<int>& group, const SourceInfo& s
                                               index, track.codec));
     }
     together.channels += track.channels;
+    together.sample_bits = std::max(together.sample_bits, track.sample_bits);
     together.sample_rate = std::max(together.sample_rate, track.sample_rate);
   }
   if (together.channels > kMostChannels) {
@@ -172,9 +260,14 @@ absl::Status PlanJoinedTracks(const std::vector<int>& group, const SourceInfo& s
 }  // namespace
 
 absl::Status PlanAudio(const SourceInfo& source, const Request& request, Plan& plan) {
-  RETURN_IF_ERROR(CheckAudioRequest(request.audio, RulesOf(plan.container)));
+  RETURN_IF_ERROR(CheckAudioRequest(request, RulesOf(plan.container)));
   ASSIGN_OR_RETURN(const auto chosen, SelectAudio(source, request.audio));
   for (const std::vector<int>& group : chosen) {
+    if (IsSoundFile(plan.container) && !plan.tracks.empty()) {
+      WarnOfDroppedTrack(group.front(), source.tracks[group.front()],
+                         "a sound file holds one track, which --audio-tracks chooses", plan);
+      continue;
+    }
     RETURN_IF_ERROR(group.size() > 1
                         ? PlanJoinedTracks(group, source, request, plan)
                         : PlanOneTrack(group.front(), source.tracks[group.front()], request, plan));

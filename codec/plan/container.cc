@@ -20,7 +20,7 @@ ContainerRules CmafRules(Container container, const char* label, std::string_vie
   return {.container = container,
           .label = label,
           .extensions = {extension},
-          .video = {"h264", "hevc", "av1"},
+          .video = {"h264", "hevc", "av1", "vp9"},
           .usual_audio = {"aac"},
           .other_audio = {"ac3", "eac3", "opus", "mp3"},
           .subtitles = {"webvtt"},
@@ -28,8 +28,8 @@ ContainerRules CmafRules(Container container, const char* label, std::string_vie
           .holds_chapters = false};
 }
 
-const std::array<ContainerRules, 11>& AllRules() {
-  static const std::array<ContainerRules, 11> rules{{
+const std::array<ContainerRules, 19>& AllRules() {
+  static const std::array<ContainerRules, 19> rules{{
       {.container = Container::kMp4,
        .label = "MP4",
        .muxer = "mp4",
@@ -65,6 +65,7 @@ const std::array<ContainerRules, 11>& AllRules() {
        .extensions = {"webm"},
        .video = {"av1", "vp9", "vp8"},
        .usual_audio = {"opus", "vorbis"},
+       .audio_encoder = "libopus",
        .subtitles = {"webvtt"},
        .text_subtitle = "webvtt"},
       {.container = Container::kTs,
@@ -81,6 +82,47 @@ const std::array<ContainerRules, 11>& AllRules() {
       {.container = Container::kPng, .label = "PNG", .extensions = {"png"}},
       CmafRules(Container::kHls, "HLS", "m3u8"),
       CmafRules(Container::kDash, "DASH", "mpd"),
+      {.container = Container::kMp3,
+       .label = "MP3",
+       .muxer = "mp3",
+       .extensions = {"mp3"},
+       .usual_audio = {"mp3"},
+       .audio_encoder = "libmp3lame"},
+      // These two are encoded even from their own codec, which loses nothing and keeps any pause.
+      {.container = Container::kWav,
+       .label = "WAV",
+       .muxer = "wav",
+       .extensions = {"wav"},
+       .other_audio = {"pcm_s16le", "pcm_s24le", "pcm_s32le", "pcm_f32le"},
+       .audio_encoder = "pcm_s16le",
+       .holds_chapters = false},
+      {.container = Container::kFlac,
+       .label = "FLAC",
+       .muxer = "flac",
+       .extensions = {"flac"},
+       .other_audio = {"flac"},
+       .audio_encoder = "flac",
+       .holds_chapters = false},
+      {.container = Container::kOpus,
+       .label = "Opus",
+       .muxer = "opus",
+       .extensions = {"opus"},
+       .usual_audio = {"opus"},
+       .audio_encoder = "libopus"},
+      {.container = Container::kSrt,
+       .label = "SRT",
+       .muxer = "srt",
+       .extensions = {"srt"},
+       .subtitles = {"subrip"},
+       .text_subtitle = "subrip"},
+      {.container = Container::kVtt,
+       .label = "WebVTT",
+       .muxer = "webvtt",
+       .extensions = {"vtt"},
+       .subtitles = {"webvtt"},
+       .text_subtitle = "webvtt"},
+      {.container = Container::kGif, .label = "GIF", .muxer = "gif", .extensions = {"gif"}},
+      {.container = Container::kWebp, .label = "WebP", .muxer = "webp", .extensions = {"webp"}},
       {.container = Container::kHlsTs,
        .label = "HLS with TS segments",
        .extensions = {"m3u8"},
@@ -116,10 +158,11 @@ absl::StatusOr<Container> NamedContainer(const Request& request) {
     if (rules.container == Container::kFlv && !request.live) continue;
     if (Contains(rules.extensions, extension)) return rules.container;
   }
-  return Error(kInvalidSpec,
-               absl::StrCat("cannot tell the format of \"", request.output_name,
-                            "\": end it in .mp4, .mov, .mkv, .webm, .ts, .m3u8, .mpd, .jpg or "
-                            ".png, or name a format"));
+  return Error(
+      kInvalidSpec,
+      absl::StrCat("cannot tell the format of \"", request.output_name,
+                   "\": end it in .mp4, .mov, .mkv, .webm, .ts, .m3u8, .mpd, .jpg, .png, .gif, "
+                   ".webp, .mp3, .m4a, .mka, .wav, .flac, .opus, .srt or .vtt, or name a format"));
 }
 
 }  // namespace
@@ -149,12 +192,25 @@ absl::StatusOr<Container> ChooseContainer(const Request& request) {
   if (!IsPackage(container) && request.packaging != PackagingRequest{}) {
     return Error(kInvalidSpec, "only HLS and DASH have segments, a window or a poster");
   }
+  if (request.live && (IsSoundFile(container) || IsSubtitleFile(container))) {
+    return Error(kInvalidSpec, absl::StrCat(RulesOf(container).label, " output cannot be live"));
+  }
+  if (request.sprite_interval && container != Container::kVtt) {
+    return Error(kInvalidSpec,
+                 "sprites are an output of their own, named after their index: use --also "
+                 "thumbs.vtt --sprites TIME");
+  }
+  if (request.poster && !IsStills(container) && !IsPackage(container)) {
+    return Error(
+        kInvalidSpec,
+        "only a still, HLS and DASH have a poster: use --also poster.jpg --poster-at TIME");
+  }
   return container == Container::kHls && request.packaging.ts_segments ? Container::kHlsTs
                                                                        : container;
 }
 
-bool NamesAudioFile(const Request& request) {
-  return Contains({"m4a", "mka"}, ExtensionOf(request.output_name));
+bool NamesAudioFile(const Request& request, Container container) {
+  return IsSoundFile(container) || Contains({"m4a", "mka"}, ExtensionOf(request.output_name));
 }
 
 }  // namespace transcoded::plan

@@ -25,6 +25,8 @@ struct ContainerRules {
   Codecs usual_audio;
   // What the format can also hold; copied only on request.
   Codecs other_audio;
+  // libavcodec's, for audio that is encoded in no named codec.
+  std::string_view audio_encoder = "aac";
   Codecs subtitles;
   // The codec to which other text subtitles are converted; empty when it holds no text.
   std::string_view text_subtitle;
@@ -43,7 +45,7 @@ const ContainerRules& RulesOf(Container container);
 // The requested container, or the one that the output's extension names, in any letter case.
 absl::StatusOr<Container> ChooseContainer(const Request& request);
 
-// Whether the output's name, such as "talk.m4a", asks for audio alone.
-bool NamesAudioFile(const Request& request);
+// Whether the container, or a name such as "talk.m4a", asks for audio alone.
+bool NamesAudioFile(const Request& request, Container container);
 
 }  // namespace transcoded::plan

@@ -54,12 +54,18 @@ std::vector<std::string> DescribePlan(const Plan& plan, const SourceInfo& source
                                     plan.package->ts_segments ? "TS" : "CMAF",
                                     ToSeconds(plan.package->segment_duration)));
   }
+  if (plan.clip_duration)
+    steps.push_back(absl::StrFormat("cut clips of %.6g s", ToSeconds(*plan.clip_duration)));
+  if (plan.sprites) {
+    steps.push_back(absl::StrFormat("put up to %dx%d thumbnails on each %s", plan.sprites->columns,
+                                    plan.sprites->rows, plan.sprites->sheet_pattern));
+  }
   for (const TrackPlan& track : plan.tracks) {
     std::string action = track.encoder.empty() ? "copy" : track.encoder;
-    if (track.bitrate != 0) {
-      absl::StrAppendFormat(&action, ", %d channels, %d Hz, %d kbit/s", track.channels,
-                            track.sample_rate, track.bitrate / 1000);
-    }
+    if (track.channels != 0)
+      absl::StrAppendFormat(&action, ", %d channels, %d Hz", track.channels, track.sample_rate);
+    if (track.bitrate != 0) absl::StrAppend(&action, ", ", track.bitrate / 1000, " kbit/s");
+    if (track.loudness) absl::StrAppend(&action, ", ", *track.loudness, " LUFS");
     const std::string sources =
         track.joined.empty() ? absl::StrCat(track.track) : absl::StrJoin(track.joined, "+");
     steps.push_back(

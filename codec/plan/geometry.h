@@ -48,6 +48,8 @@ struct Orientation {
   // The same orientation as a clockwise turn and then, perhaps, a left-to-right mirror.
   int ClockwiseDegrees() const { return transpose ? (flip_y ? 270 : 90) : (flip_y ? 180 : 0); }
   bool IsMirrored() const { return transpose != (flip_x != flip_y); }
+  // This, and then a quarter turn clockwise.
+  Orientation TurnedClockwise() const { return {!transpose, !flip_y, flip_x}; }
   bool operator==(const Orientation&) const = default;
 };
 

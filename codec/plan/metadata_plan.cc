@@ -103,7 +103,9 @@ std::string MovedTimecode(const std::string& text, AVRational rate, Micros skip,
 void PlanTimecode(const SourceInfo& source, const VideoPlan& video, Plan& plan) {
   if (source.timecode.empty()) return;
   // A fragmented MP4's header is written before its timecode track has a sample.
-  if (IsMatroskaFamily(plan.container) || (IsQuickTimeFamily(plan.container) && !plan.live)) {
+  const bool is_held =
+      IsMatroskaFamily(plan.container) || (IsQuickTimeFamily(plan.container) && !plan.live);
+  if (is_held && !plan.clip_duration) {
     plan.timecode = MovedTimecode(source.timecode, video.source.frame_rate, plan.start_offset,
                                   video.frame_rate);
   }
@@ -165,7 +167,7 @@ void PlanPictureInfo(const VideoPlan& video, VariantPlan& variant, Plan& plan) {
 }  // namespace
 
 void PlanMetadata(const SourceInfo& source, Plan& plan) {
-  plan.keep_chapters = RulesOf(plan.container).holds_chapters && !plan.live;
+  plan.keep_chapters = RulesOf(plan.container).holds_chapters && !plan.live && !plan.clip_duration;
   if (source.chapter_count > 0 && !plan.keep_chapters) {
     plan.notes.Warn(Warning::kChaptersDropped,
                     "the chapters were dropped: this output cannot hold them");

@@ -21,6 +21,7 @@ enum class Warning {
   kSubtitleTextReplaced,
   kFramesDropped,
   kSourceInterrupted,
+  kLoudnessMissed,
   // These two lose no content, so a strict job allows them.
   kMetadataDropped,
   kTimestampsRepaired,

@@ -112,6 +112,7 @@ Request PosterRequest(const Plan& plan, Request request) {
   request.ladder.reset();
   request.packaging = {};
   request.audio = {};
+  request.subtitles = {};
   request.frame_rate = 0;
   request.strict = false;
   return request;

@@ -58,7 +58,7 @@ bool IsSplittable(const SourceInfo& source, const Plan& plan) {
   if (std::ranges::any_of(source.tracks, has_edits) || plan.video->source.coded_as_fields) {
     return false;
   }
-  if (IsStills(plan.container)) return plan.numbered_stills;
+  if (plan.IsImages()) return plan.numbered_stills || plan.sprites;
   return std::ranges::all_of(plan.variants, [&](const VariantPlan& variant) {
     if (!variant.rendition) return false;
     const EncoderSettings& encoder = variant.rendition->encoder;
@@ -66,9 +66,9 @@ bool IsSplittable(const SourceInfo& source, const Plan& plan) {
     if (plan.container == Container::kTs && encoder.rate.mode == RateControl::Mode::kConstant) {
       return false;
     }
-    // SVT-AV1 caps an average bitrate by holding it constant, with a buffer of its own choosing.
-    return encoder.codec != VideoCodec::kAv1 || encoder.rate.max_bitrate == 0 ||
-           encoder.rate.mode == RateControl::Mode::kQuality;
+    // SVT-AV1 and libvpx cap an average bitrate with a buffer of their own choosing.
+    return (encoder.codec != VideoCodec::kAv1 && encoder.codec != VideoCodec::kVp9) ||
+           encoder.rate.max_bitrate == 0 || encoder.rate.mode == RateControl::Mode::kQuality;
   });
 }
 

@@ -11,12 +11,13 @@
 #include "base/package_name.h"
 #include "base/status_macros.h"
 #include "codec/plan/audio_plan.h"
+#include "codec/plan/clip_plan.h"
 #include "codec/plan/container.h"
+#include "codec/plan/image_plan.h"
 #include "codec/plan/ladder.h"
 #include "codec/plan/metadata_plan.h"
 #include "codec/plan/package_plan.h"
 #include "codec/plan/part_plan.h"
-#include "codec/plan/stills_plan.h"
 #include "codec/plan/track_plan.h"
 #include "codec/plan/video_plan.h"
 
@@ -116,7 +117,7 @@ absl::Status ChooseRenditions(const Limits& limits, Request& request, Plan& plan
 
 absl::Status PlanVariants(const SourceInfo& source, const std::string& name, Request request,
                           const Limits& limits, Plan& plan) {
-  plan.audio_only = NamesAudioFile(request);
+  plan.audio_only = NamesAudioFile(request, plan.container);
   if (!source.video) {
     plan.notes.Add("the input has no video, so the output has only sound");
   } else if (plan.audio_only) {
@@ -125,6 +126,9 @@ absl::Status PlanVariants(const SourceInfo& source, const std::string& name, Req
     ASSIGN_OR_RETURN(plan.video, PlanVideo(*source.video, request));
   }
   RETURN_IF_ERROR(ChooseRenditions(limits, request, plan));
+  if (plan.clip_duration)
+    RETURN_IF_ERROR(PutKeyframesAtCuts(*plan.clip_duration, request.renditions.front()));
+  if (request.poster) request.packaging.poster = true;
   if (IsPackage(plan.container)) {
     const auto rate = plan.video ? std::optional(plan.video->frame_rate) : std::nullopt;
     ASSIGN_OR_RETURN(plan.package, PlanPackage(name, plan.container, rate, request));
@@ -155,9 +159,11 @@ absl::Status PlanVariants(const SourceInfo& source, const std::string& name, Req
 absl::Status CheckNameLengths(const Plan& plan) {
   std::vector<std::string> names;
   for (const VariantPlan& variant : plan.variants) {
-    const auto pattern =
-        plan.numbered_stills ? NamePattern::Parse(variant.file_name) : std::nullopt;
-    names.push_back(pattern ? pattern->Name(1) : variant.file_name);
+    const auto pattern = plan.numbered_stills || plan.clip_duration
+                             ? NamePattern::Parse(variant.file_name)
+                             : std::nullopt;
+    names.push_back(pattern ? pattern->Name(plan.clip_duration ? kMostClips : 1)
+                            : variant.file_name);
   }
   if (const std::optional<PackagePlan>& package = plan.package) {
     names.insert(names.end(), {package->poster, "." + package->playlist + ".new"});
@@ -195,13 +201,16 @@ absl::StatusOr<Plan> MakePlan(const SourceInfo& source, const Request& request,
   ASSIGN_OR_RETURN(plan.container, ChooseContainer(request));
   RETURN_IF_ERROR(PlanTimes(source, request, plan));
   ASSIGN_OR_RETURN(const std::string name, OutputName(request, plan.container));
-  if (IsStills(plan.container)) {
-    RETURN_IF_ERROR(PlanStills(source, request, name, limits, plan));
+  if (request.clip_duration) RETURN_IF_ERROR(PlanClips(request, name, plan));
+  if (IsStills(plan.container) || IsAnimation(plan.container) || request.sprite_interval) {
+    RETURN_IF_ERROR(PlanImages(source, request, name, limits, plan));
+  } else if (IsSubtitleFile(plan.container)) {
+    RETURN_IF_ERROR(PlanSubtitleFile(source, request, name, plan));
   } else {
     RETURN_IF_ERROR(PlanVariants(source, name, request, limits, plan));
     RETURN_IF_ERROR(PlanAudio(source, request, plan));
     RETURN_IF_ERROR(CheckSomethingIsLeft(request, plan));
-    PlanOtherTracks(source, plan);
+    PlanOtherTracks(source, request, plan);
     PlanMetadata(source, plan);
   }
   RETURN_IF_ERROR(CheckNameLengths(plan));
@@ -237,7 +246,8 @@ absl::StatusOr<std::vector<Plan>> PlanJob(const SourceInfo& source,
 }
 
 const char* NameOf(VideoCodec codec) {
-  constexpr const char* kNames[] = {"h264", "hevc", "av1", "copy", "mjpeg", "png"};
+  constexpr const char* kNames[] = {"h264",  "hevc", "av1", "copy", "vp9",
+                                    "mjpeg", "png",  "gif", "webp", "rawvideo"};
   return kNames[static_cast<size_t>(codec)];
 }
 

@@ -123,6 +123,13 @@ struct VideoPlan {
   AVRational time_base{1, 90000};
 };
 
+// What is done to an audio track's level, in dB.
+struct Gain {
+  double gain = 0;
+  // The level at which a limiter holds the peaks after that.
+  std::optional<double> limit;
+};
+
 // An audio or subtitle track that every variant gets.
 struct TrackPlan {
   int track = 0;
@@ -134,7 +141,24 @@ struct TrackPlan {
   int64_t bitrate = 0;
   // When not empty: the input's tracks, from `track` on, whose channels are put side by side.
   std::vector<int> joined;
+  // For a lossless encoder. Without speakers, they are the usual ones for so many channels.
+  int sample_bits = 0;
+  uint64_t speakers = 0;
+  // Audio that starts late gets silence before it.
+  bool from_zero = false;
+  // In LUFS. The task that encodes the track measures it first, and so finds the gain.
+  std::optional<double> loudness;
+  std::optional<Gain> gain;
 };
+
+// Thumbnails on sheets. The one variant's file is their index.
+struct SpritePlan {
+  std::string sheet_pattern;
+  int columns = 0;
+  int rows = 0;
+};
+
+inline constexpr int kMostClips = 1000;
 
 // Exactly what each stage does for one output. All policy lives in the functions that make one.
 struct Plan {
@@ -157,8 +181,12 @@ struct Plan {
   std::optional<PackagePlan> package;
   // Makes the package's poster.
   std::optional<Request> poster;
-  // The one variant's name is a pattern.
+  // For a still that is not the first picture: the request, which a pass of its own fulfils.
+  std::optional<Request> chosen_still;
+  // With either of these, the one variant's name is a pattern.
   bool numbered_stills = false;
+  std::optional<Micros> clip_duration;
+  std::optional<SpritePlan> sprites;
   bool keep_chapters = false;
   // The video and the subtitles are left out on request.
   bool audio_only = false;
@@ -172,6 +200,7 @@ struct Plan {
   bool strict = false;
   Notes notes;
 
+  bool IsImages() const { return IsStills(container) || IsAnimation(container) || sprites; }
   bool IsSingleStill() const { return IsStills(container) && !numbered_stills; }
 };
 

@@ -35,8 +35,10 @@ Micros MicrosOf(const google::protobuf::Duration& duration) {
 }
 
 absl::Status ChooseCodec(v1::VideoCodec number, std::optional<VideoCodec>& codec) {
-  return Choose(number, "video codec",
-                {VideoCodec::kH264, VideoCodec::kHevc, VideoCodec::kAv1, VideoCodec::kCopy}, codec);
+  return Choose(
+      number, "video codec",
+      {VideoCodec::kH264, VideoCodec::kHevc, VideoCodec::kAv1, VideoCodec::kCopy, VideoCodec::kVp9},
+      codec);
 }
 
 absl::StatusOr<std::vector<Rung>> RungsOf(const v1::Ladder& ladder) {
@@ -84,34 +86,59 @@ absl::StatusOr<RenditionRequest> RenditionOf(const v1::Rendition& wanted) {
   return rendition;
 }
 
+absl::StatusOr<AudioRequest> AudioOf(const v1::AudioSpec& wanted) {
+  AudioRequest audio{.bitrate = wanted.bitrate(),
+                     .channels = wanted.channels(),
+                     .languages = {wanted.languages().begin(), wanted.languages().end()},
+                     .sample_rate = wanted.sample_rate()};
+  if (!wanted.tracks().empty() && !wanted.groups().empty()) {
+    return Error(kInvalidSpec, "audio is chosen by tracks or by groups, not both");
+  }
+  for (const int track : wanted.tracks()) audio.tracks.push_back({track});
+  for (const v1::AudioSpec::Group& group : wanted.groups()) {
+    audio.tracks.emplace_back(group.tracks().begin(), group.tracks().end());
+  }
+  if (wanted.loudness() != 0) audio.loudness = wanted.loudness();
+  RETURN_IF_ERROR(Choose(
+      wanted.codec(), "audio codec",
+      {AudioCodec::kCopy, AudioCodec::kAac, AudioCodec::kOpus, AudioCodec::kNone}, audio.codec));
+  return audio;
+}
+
+absl::StatusOr<std::optional<Micros>> DurationOf(const v1::TranscodeSpec& spec) {
+  if (spec.has_duration() && spec.has_end()) {
+    return Error(kInvalidSpec, "give a duration or an end, not both");
+  }
+  if (spec.has_duration()) return MicrosOf(spec.duration());
+  if (!spec.has_end()) return std::nullopt;
+  const Micros duration = MicrosOf(spec.end()) - MicrosOf(spec.start());
+  if (duration <= Micros(0)) return Error(kInvalidSpec, "the end must come after the start");
+  return duration;
+}
+
 }  // namespace
 
 absl::StatusOr<Request> ParseSpec(const v1::TranscodeSpec& spec, const std::string& output_name) {
-  const v1::AudioSpec& audio = spec.audio();
+  const v1::SubtitleSpec& subtitles = spec.subtitles();
   Request request{.output_name = output_name,
-                  .audio = {.bitrate = audio.bitrate(), .channels = audio.channels()},
                   .start = MicrosOf(spec.start()),
                   .frame_rate = spec.frame_rate(),
                   .live = spec.live(),
                   .packaging = PackagingOf(spec.packaging()),
-                  .strict = spec.strict()};
-  if (!audio.tracks().empty() && !audio.groups().empty()) {
-    return Error(kInvalidSpec, "audio is chosen by tracks or by groups, not both");
-  }
-  for (const int track : audio.tracks()) request.audio.tracks.push_back({track});
-  for (const v1::AudioSpec::Group& group : audio.groups()) {
-    request.audio.tracks.emplace_back(group.tracks().begin(), group.tracks().end());
-  }
+                  .strict = spec.strict(),
+                  .rotate = spec.rotate(),
+                  .subtitles = {{subtitles.languages().begin(), subtitles.languages().end()},
+                                subtitles.none()}};
+  ASSIGN_OR_RETURN(request.audio, AudioOf(spec.audio()));
+  ASSIGN_OR_RETURN(request.duration, DurationOf(spec));
   if (spec.program() != 0) request.program = spec.program();
   RETURN_IF_ERROR(
       Choose(spec.container(), "container",
              {Container::kMp4, Container::kMov, Container::kMkv, Container::kWebm, Container::kTs,
-              Container::kJpeg, Container::kPng, Container::kHls, Container::kDash},
+              Container::kJpeg, Container::kPng, Container::kHls, Container::kDash, Container::kMp3,
+              Container::kWav, Container::kFlac, Container::kOpus, Container::kSrt, Container::kVtt,
+              Container::kGif, Container::kWebp},
              request.container));
-  RETURN_IF_ERROR(
-      Choose(audio.codec(), "audio codec",
-             {AudioCodec::kCopy, AudioCodec::kAac, AudioCodec::kOpus, AudioCodec::kNone},
-             request.audio.codec));
   RETURN_IF_ERROR(Choose(spec.deinterlace(), "deinterlacing mode",
                          {DeinterlaceMode::kFrame, DeinterlaceMode::kField, DeinterlaceMode::kOff},
                          request.deinterlace));
@@ -121,7 +148,10 @@ absl::StatusOr<Request> ParseSpec(const v1::TranscodeSpec& spec, const std::stri
   if (spec.has_ladder()) {
     ASSIGN_OR_RETURN(request.ladder, RungsOf(spec.ladder()));
   }
-  if (spec.has_duration()) request.duration = MicrosOf(spec.duration());
+  if (spec.has_poster_time()) request.poster = {MicrosOf(spec.poster_time())};
+  if (spec.poster_auto()) request.poster = PosterChoice{};
+  if (spec.has_sprite_interval()) request.sprite_interval = MicrosOf(spec.sprite_interval());
+  if (spec.has_clip_duration()) request.clip_duration = MicrosOf(spec.clip_duration());
   if (spec.has_crop()) {
     request.crop = {spec.crop().x(), spec.crop().y(), spec.crop().width(), spec.crop().height()};
   }

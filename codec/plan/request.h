@@ -16,10 +16,42 @@ class TranscodeSpec;
 
 namespace transcoded::plan {
 
-// The last two are never asked for: HLS with TS segments, and what RTMP carries.
-enum class Container { kMp4, kMov, kMkv, kWebm, kTs, kJpeg, kPng, kHls, kDash, kHlsTs, kFlv };
-// The last two come with their container, and are never asked for.
-enum class VideoCodec { kH264, kHevc, kAv1, kCopy, kJpeg, kPng };
+enum class Container {
+  kMp4,
+  kMov,
+  kMkv,
+  kWebm,
+  kTs,
+  kJpeg,
+  kPng,
+  kHls,
+  kDash,
+  kMp3,
+  kWav,
+  kFlac,
+  kOpus,
+  kSrt,
+  kVtt,
+  kGif,
+  kWebp,
+  // These are never asked for: HLS with TS segments, and what RTMP carries.
+  kHlsTs,
+  kFlv,
+};
+enum class VideoCodec {
+  kH264,
+  kHevc,
+  kAv1,
+  kCopy,
+  kVp9,
+  // These come with their container, and are never asked for.
+  kJpeg,
+  kPng,
+  kGif,
+  kWebp,
+  // Bare pixels, which are put on a sheet or looked at.
+  kThumbnail,
+};
 enum class AudioCodec { kAuto, kCopy, kAac, kOpus, kNone };
 enum class Preset { kFastest, kFast, kBalanced, kSlow, kBest };
 // Numbered as in the API.
@@ -31,9 +63,21 @@ inline bool IsStills(Container container) {
   return container == Container::kJpeg || container == Container::kPng;
 }
 
-inline bool IsStillCodec(VideoCodec codec) {
-  return codec == VideoCodec::kJpeg || codec == VideoCodec::kPng;
+inline bool IsAnimation(Container container) {
+  return container == Container::kGif || container == Container::kWebp;
 }
+
+// It holds one audio track, and no timestamps.
+inline bool IsSoundFile(Container container) {
+  return container == Container::kMp3 || container == Container::kWav ||
+         container == Container::kFlac || container == Container::kOpus;
+}
+
+inline bool IsSubtitleFile(Container container) {
+  return container == Container::kSrt || container == Container::kVtt;
+}
+
+inline bool IsImageCodec(VideoCodec codec) { return codec >= VideoCodec::kJpeg; }
 
 inline bool IsQuickTimeFamily(Container container) {
   return container == Container::kMp4 || container == Container::kMov;
@@ -71,6 +115,24 @@ struct AudioRequest {
   int channels = 0;
   // For each track of the output, those of the input that it is made from.
   std::vector<std::vector<int>> tracks;
+  std::vector<std::string> languages;
+  int sample_rate = 0;
+  // In LUFS.
+  std::optional<double> loudness;
+
+  // Whether it asks for anything that a copy cannot give.
+  bool HasSettings() const { return bitrate != 0 || channels != 0 || sample_rate != 0 || loudness; }
+  bool ChoosesTracks() const { return !tracks.empty() || !languages.empty(); }
+};
+
+struct SubtitleRequest {
+  std::vector<std::string> languages;
+  bool none = false;
+};
+
+struct PosterChoice {
+  // Unset chooses by the pictures.
+  std::optional<Micros> time;
 };
 
 struct Rung {
@@ -103,6 +165,11 @@ struct Request {
   PackagingRequest packaging;
   std::optional<int> program;
   bool strict = false;
+  int rotate = 0;
+  SubtitleRequest subtitles;
+  std::optional<PosterChoice> poster;
+  std::optional<Micros> sprite_interval;
+  std::optional<Micros> clip_duration;
 };
 
 // Refuses only what a Request cannot express; planning validates the rest.

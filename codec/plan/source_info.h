@@ -72,6 +72,10 @@ struct TrackInfo {
   bool is_timecode = false;
   int channels = 0;
   int sample_rate = 0;
+  // Zero for a lossy codec.
+  int sample_bits = 0;
+  // The loudspeakers, as libav's mask. Zero when it does not say.
+  uint64_t speakers = 0;
   bool is_ambisonic = false;
   TrackRole role = TrackRole::kOwn;
   // In a transport stream, the programme that lists it.

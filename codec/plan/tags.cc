@@ -47,6 +47,8 @@ constexpr std::string_view kMp4Atoms[] = {
 constexpr std::string_view kMovAtoms[] = {"title",    "artist", "author", "album",
                                           "comment",  "date",   "genre",  "copyright",
                                           "keywords", "make",   "model"};
+constexpr std::string_view kWavChunks[] = {"title", "artist", "album",     "comment",
+                                           "date",  "genre",  "copyright", "track"};
 // It is in every header of MP4 and MOV.
 constexpr std::string_view kCreationTime = "creation_time";
 
@@ -83,15 +85,16 @@ TagFate FateOfFileTag(std::string_view name, Container container, bool named_tag
   // That becomes the name of a transport stream's service.
   if (container == Container::kTs) return KeptIf(lowered == "title");
   if (container == Container::kFlv) return KeptIf(HasAtom(lowered, Container::kMp4));
-  return KeptIf(IsMatroskaFamily(container));
+  if (container == Container::kWav) return KeptIf(Lists(kWavChunks, lowered));
+  return KeptIf(IsMatroskaFamily(container) || IsSoundFile(container));
 }
 
 TagFate FateOfTrackTag(std::string_view name, Container container) {
   const std::string lowered = Lowered(name);
   if (const std::optional<TagFate> fate = FateInAnyContainer(lowered)) return *fate;
   if (lowered == kCreationTime) return TagFate::kOutdated;
-  if (IsMatroskaFamily(container)) return TagFate::kKept;
-  if (container == Container::kFlv) return TagFate::kNotHeld;
+  if (IsMatroskaFamily(container) || container == Container::kOpus) return TagFate::kKept;
+  if (container == Container::kFlv || IsSoundFile(container)) return TagFate::kNotHeld;
   if (lowered == "handler_name") return KeptIf(IsQuickTimeFamily(container));
   return KeptIf(lowered == "language" || (lowered == "title" && container != Container::kTs));
 }

@@ -1,11 +1,18 @@
 #include "codec/plan/track_plan.h"
 
+#include <algorithm>
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "base/errors.h"
 #include "codec/plan/container.h"
+#include "codec/plan/language.h"
+
+extern "C" {
+#include <libavformat/avformat.h>
+}
 
 namespace transcoded::plan {
 namespace {
@@ -15,6 +22,8 @@ void PlanSubtitle(int index, const TrackInfo& track, Plan& plan) {
   TrackPlan subtitle{.track = index, .kind = TrackKind::kSubtitle};
   if (plan.live && plan.package) {
     WarnOfDroppedTrack(index, track, "live HLS and DASH carry no subtitle tracks", plan);
+  } else if (plan.clip_duration) {
+    WarnOfDroppedTrack(index, track, "clips carry no subtitle tracks", plan);
   } else if (rules.HoldsSubtitle(track.codec)) {
     plan.tracks.push_back(subtitle);
   } else if (track.is_text && track.decodable && !rules.text_subtitle.empty()) {
@@ -34,16 +43,75 @@ void PlanData(int index, const TrackInfo& track, Plan& plan) {
   }
 }
 
+std::vector<int> SubtitlesOf(const SourceInfo& source) {
+  std::vector<int> tracks;
+  for (int index = 0; index < std::ssize(source.tracks); ++index) {
+    const TrackInfo& track = source.tracks[index];
+    if (track.kind == TrackKind::kSubtitle && track.role == TrackRole::kOwn)
+      tracks.push_back(index);
+  }
+  return tracks;
+}
+
+std::vector<int> SelectSubtitles(const SourceInfo& source, const SubtitleRequest& wanted) {
+  if (wanted.none) return {};
+  return wanted.languages.empty()
+             ? SubtitlesOf(source)
+             : TracksInLanguages(source, SubtitlesOf(source), wanted.languages);
+}
+
+std::string NoSuchSubtitles(const SourceInfo& source, const SubtitleRequest& wanted) {
+  return absl::StrCat("no subtitle track is in ", absl::StrJoin(wanted.languages, " or "),
+                      ": the input has ", LanguagesOf(source, SubtitlesOf(source)));
+}
+
 }  // namespace
 
-void PlanOtherTracks(const SourceInfo& source, Plan& plan) {
+absl::Status PlanSubtitleFile(const SourceInfo& source, const Request& request,
+                              const std::string& file_name, Plan& plan) {
+  std::vector<int> tracks = SelectSubtitles(source, request.subtitles);
+  if (tracks.empty() && !request.subtitles.languages.empty())
+    return Error(kInvalidSpec, NoSuchSubtitles(source, request.subtitles));
+  if (request.subtitles.none)
+    return Error(kInvalidSpec, "without subtitles, nothing is left of a subtitle file");
+  if (tracks.empty()) {
+    return Error(kBadInput, absl::StrCat("the input has no subtitle track",
+                                         plan.container == Container::kVtt
+                                             ? "; for an index of thumbnails, give --sprites"
+                                             : ""));
+  }
+  std::erase_if(tracks, [&](int track) {
+    return !source.tracks[track].is_text || !source.tracks[track].decodable;
+  });
+  if (tracks.empty())
+    return Error(kBadInput, "the subtitles are pictures, which cannot be turned into text");
+  // A forced track has only a few of the lines.
+  const auto full = std::ranges::find_if(
+      tracks, [&](int track) { return (source.tracks[track].flags & AV_DISPOSITION_FORCED) == 0; });
+  const int chosen = full != tracks.end() ? *full : tracks.front();
+  if (tracks.size() > 1) {
+    plan.notes.Add(absl::StrFormat(
+        "the subtitles are track %d (%s) of several: --subtitle-lang chooses another", chosen,
+        LanguagesOf(source, {chosen})));
+  }
+  plan.variants.push_back({file_name});
+  PlanSubtitle(chosen, source.tracks[chosen], plan);
+  return absl::OkStatus();
+}
+
+void PlanOtherTracks(const SourceInfo& source, const Request& request, Plan& plan) {
+  if (!plan.audio_only) {
+    const std::vector<int> subtitles = SelectSubtitles(source, request.subtitles);
+    for (const int index : subtitles) PlanSubtitle(index, source.tracks[index], plan);
+    if (subtitles.empty() && !request.subtitles.languages.empty())
+      plan.notes.Add(NoSuchSubtitles(source, request.subtitles));
+  }
   for (int index = 0; index < std::ssize(source.tracks); ++index) {
     const TrackInfo& track = source.tracks[index];
     if (track.role != TrackRole::kOwn) continue;
     if (track.kind == TrackKind::kCoverArt)
       WarnOfDroppedTrack(index, track, "it is cover art", plan);
     if (plan.audio_only) continue;
-    if (track.kind == TrackKind::kSubtitle) PlanSubtitle(index, track, plan);
     if (track.kind == TrackKind::kData) PlanData(index, track, plan);
     if (track.kind == TrackKind::kVideo && !(source.video && source.video->track == index)) {
       WarnOfDroppedTrack(index, track, "only the main video is transcoded", plan);

@@ -11,6 +11,11 @@ namespace transcoded {
 
 using Micros = std::chrono::microseconds;
 
+struct TimeRange {
+  Micros start{0};
+  Micros end{0};
+};
+
 inline constexpr AVRational kMicrosTimeBase{1, 1'000'000};
 
 inline Micros ToMicros(int64_t ticks, AVRational time_base) {

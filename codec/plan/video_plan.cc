@@ -36,6 +36,7 @@ struct CodecDefaults {
 CodecDefaults DefaultsOf(VideoCodec codec) {
   if (codec == VideoCodec::kH264) return {23, 25, 51, "libx264"};
   if (codec == VideoCodec::kHevc) return {23, 26, 51, "libx265"};
+  if (codec == VideoCodec::kVp9) return {32, 0, 63, "libvpx-vp9"};
   return {32, 33, 63, "libsvtav1"};
 }
 
@@ -174,6 +175,14 @@ absl::Status PlanTuning(const RenditionRequest& wanted, EncoderSettings& encoder
   return absl::OkStatus();
 }
 
+absl::Status CheckVp9(const RenditionRequest& wanted) {
+  if (wanted.encoder == EncoderChoice::kNvenc)
+    return Error(kInvalidSpec, "NVENC does not encode VP9");
+  if (wanted.profile.empty() && wanted.level.empty() && wanted.tune.empty())
+    return absl::OkStatus();
+  return Error(kInvalidSpec, "VP9 cannot be given a profile, a level or tuning");
+}
+
 absl::Status CheckSize(Size size, VideoCodec codec, const Limits& limits) {
   if (std::max(size.width, size.height) > limits.max_picture_side) {
     return Error(kInvalidSpec,
@@ -199,6 +208,12 @@ absl::StatusOr<VideoPlan> PlanVideo(const VideoInfo& source, const Request& requ
                   .time_base = FineTimeBase(source.time_base)};
   video.source.color =
       AssumeMissingTags(source.color, source.shape.size.width, source.shape.size.height);
+  if (request.rotate % 90 != 0 || std::abs(request.rotate / 90) > 3) {
+    return Error(kInvalidSpec, "the picture can be turned by 90, 180 or 270 degrees");
+  }
+  for (int turns = (request.rotate / 90 + 4) % 4; turns > 0; --turns) {
+    video.source.orientation = video.source.orientation.TurnedClockwise();
+  }
   if (!source.has_timestamps) video.time_base = FineTimeBase(av_inv_q(source.frame_rate));
   video.decoded_time_base = video.time_base;
   if (request.deinterlace == DeinterlaceMode::kField && source.interlaced) {
@@ -228,13 +243,15 @@ absl::StatusOr<RenditionPlan> PlanRendition(const VideoPlan& video, bool live,
   if (source.needs_dolby_vision) {
     return Error(kBadInput, "the video is Dolby Vision profile 5, whose colours cannot be read");
   }
+  if (codec == VideoCodec::kVp9) RETURN_IF_ERROR(CheckVp9(wanted));
   if (wanted.size.width < 0 || wanted.size.height < 0) {
     return Error(kInvalidSpec, "a width or height cannot be negative");
   }
   RenditionPlan rendition;
-  ASSIGN_OR_RETURN(rendition.geometry,
-                   Geometry::Create(source.shape, source.orientation, video.crop, wanted.size,
-                                    wanted.fit, source.aperture, IsStills(container)));
+  ASSIGN_OR_RETURN(
+      rendition.geometry,
+      Geometry::Create(source.shape, source.orientation, video.crop, wanted.size, wanted.fit,
+                       source.aperture, IsStills(container) || IsAnimation(container)));
   const Shape& shape = rendition.geometry.output();
   RETURN_IF_ERROR(CheckSize(shape.size, codec, limits));
 
@@ -276,6 +293,7 @@ absl::Status CheckCopy(const VideoPlan& video, const TrackStructure& structure,
       {!wanted.profile.empty() || !wanted.level.empty(), "a profile or level"},
       {wanted.encoder != EncoderChoice::kAuto || !wanted.tune.empty(), "an encoder or its tuning"},
       {video.crop.has_value(), "a crop"},
+      {request.rotate != 0, "a rotation"},
       {video.constant_rate.has_value(), "a frame rate"},
       {video.deinterlace == DeinterlaceMode::kField, "deinterlacing"},
       {request.start != Micros(0) || request.duration, "a frame-exact start or duration"}};

@@ -24,6 +24,8 @@ constexpr int kAv1QpSteps = 4;
 // By Preset.
 constexpr const char* kX26xPresets[] = {"ultrafast", "veryfast", "medium", "slow", "veryslow"};
 constexpr int kSvtPresets[] = {12, 10, 8, 6, 4};
+constexpr int kVpxSpeeds[] = {8, 5, 3, 2, 0};
+constexpr int kMostVpxThreads = 16;
 // By Profile.
 constexpr const char* kProfiles[] = {"baseline", "main", "high", "main10"};
 
@@ -160,6 +162,26 @@ void ConfigureAom(const plan::EncoderSettings& settings, AVCodecContext& context
   }
 }
 
+void ConfigureVpx(const plan::EncoderSettings& settings, int threads, AVCodecContext& context,
+                  media::Options& options) {
+  const plan::RateControl& rate = settings.rate;
+  const bool real_time = settings.low_latency || settings.preset == plan::Preset::kFastest;
+  options.Set("deadline", real_time ? "realtime" : "good");
+  options.Set("cpu-used", kVpxSpeeds[real_time ? 0 : static_cast<size_t>(settings.preset)]);
+  options.Set("row-mt", 1);
+  context.thread_count = std::min(threads, kMostVpxThreads);
+  if (settings.low_latency) options.Set("lag-in-frames", 0);
+  // Only the planned keyframes, which come at times and not after so many frames.
+  if (settings.fixed_gop) context.keyint_min = context.gop_size = INT16_MAX;
+  SetRateCap(rate, context);
+  if (rate.mode == Mode::kConstant) context.rc_min_rate = rate.bitrate;
+  if (rate.mode == Mode::kQuality) {
+    options.Set("crf", rate.software_quality);
+    // With a quality, libvpx takes the bitrate as a cap.
+    context.bit_rate = rate.max_bitrate;
+  }
+}
+
 void SetCommonFields(const plan::EncoderSettings& settings, AVCodecContext& context) {
   context.width = settings.size.width;
   context.height = settings.size.height;
@@ -190,6 +212,7 @@ absl::StatusOr<media::CodecContextPtr> OpenContext(const std::string& name,
   if (name == "libx265") ConfigureX265(settings, threads, *context, options);
   if (name == "libsvtav1") ConfigureSvtAv1(settings, threads, *context, options);
   if (name == "libaom-av1") ConfigureAom(settings, *context, options);
+  if (name == "libvpx-vp9") ConfigureVpx(settings, threads, *context, options);
   RETURN_IF_ERROR(media::CheckAv(avcodec_open2(context.get(), nullptr, options.address()),
                                  absl::StrFormat("%s refused these settings at %dx%d", name,
                                                  settings.size.width, settings.size.height),

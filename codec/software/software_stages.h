@@ -17,14 +17,19 @@ absl::StatusOr<std::unique_ptr<stage::Decoder>> OpenSoftwareDecoder(const AVStre
 // `cores` are those of the whole task.
 std::unique_ptr<stage::Converter> MakeSoftwareConverter(int cores = 1);
 
-// x264, x265, SVT-AV1 or libaom, by libavcodec's `name`. `tracker` must outlive the encoder.
+// x264, x265, SVT-AV1, libaom or libvpx, by libavcodec's `name`. `tracker` must outlive the
+// encoder.
 absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenSoftwareEncoder(
     const std::string& name, const plan::EncoderSettings& settings, int threads,
     media::ProgressTracker& tracker);
 
-// JPEG or PNG: each packet is a whole file.
+// JPEG, PNG or WebP, where each packet is a whole image; or thumbnails, where it is the planes.
 absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenStillEncoder(
     const plan::EncoderSettings& settings, int threads);
+
+// Its packets come late, in batches. `tracker` must outlive the encoder.
+absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenGifEncoder(
+    const plan::EncoderSettings& settings, media::ProgressTracker& tracker);
 
 // SVT-AV1 ignores a cap on a quality at low latency, and is given a constant rate instead.
 bool SvtAv1RunsAtItsCap(const plan::EncoderSettings& settings);

@@ -11,15 +11,20 @@ namespace transcoded::software {
 namespace {
 
 // The plan asks for the colours that each format takes for granted: full-range BT.601 for JPEG,
-// and limited-range BT.601 for swscale to turn into PNG's RGB.
+// and limited-range BT.601 for WebP, and for swscale to turn into PNG's RGB.
 absl::StatusOr<media::CodecContextPtr> OpenStillCodec(const plan::EncoderSettings& settings) {
-  ASSIGN_OR_RETURN(media::CodecContextPtr context, media::NewEncoder(plan::NameOf(settings.codec)));
+  const bool webp = settings.codec == plan::VideoCodec::kWebp;
+  ASSIGN_OR_RETURN(media::CodecContextPtr context,
+                   media::NewEncoder(webp ? "libwebp" : plan::NameOf(settings.codec)));
   context->width = settings.size.width;
   context->height = settings.size.height;
   context->sample_aspect_ratio = {1, 1};
   context->time_base = settings.time_base;
   context->color_range = AVCOL_RANGE_JPEG;
-  context->pix_fmt = AV_PIX_FMT_RGB24;
+  context->pix_fmt =
+      settings.codec == plan::VideoCodec::kPng ? AV_PIX_FMT_RGB24 : AV_PIX_FMT_YUV420P;
+  // From JPEG's scale, 1 to 31, to WebP's 100 to 10.
+  if (webp) context->global_quality = (103 - 3 * settings.rate.software_quality) * FF_QP2LAMBDA;
   if (settings.codec == plan::VideoCodec::kJpeg) {
     context->pix_fmt = AV_PIX_FMT_YUVJ420P;
     context->flags |= AV_CODEC_FLAG_QSCALE;
@@ -73,7 +78,11 @@ class StillEncoder final : public stage::Encoder {
   StillEncoder(const plan::EncoderSettings& settings, int threads, media::ParametersPtr parameters)
       : settings_(settings), codecs_(threads), parameters_(std::move(parameters)) {}
 
-  std::string name() const override { return plan::NameOf(settings_.codec); }
+  std::string name() const override {
+    // Thumbnails end up on JPEG sheets.
+    if (settings_.codec == plan::VideoCodec::kThumbnail) return "mjpeg";
+    return settings_.codec == plan::VideoCodec::kWebp ? "libwebp" : plan::NameOf(settings_.codec);
+  }
   AVPixelFormat input_format() const override { return AV_PIX_FMT_YUV420P; }
   const AVCodecParameters& parameters() const override { return *parameters_; }
 

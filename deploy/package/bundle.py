@@ -22,7 +22,7 @@ import quick_load
 OLDEST_GLIBC = (2, 28)
 GLIBC = re.compile(r"(lib(c|m|mvec|dl|rt|pthread|resolv|util)|ld-linux.*)\.so\.\d")
 # What a program loads by name when it first needs it. NVIDIA's libraries are the host's.
-LOADED_LATER = re.compile(rb"libaws-c-auth\.so[.\d]*")
+LOADED_LATER = re.compile(rb"lib(?:aws-c-auth|avfilter)\.so[.\d]*")
 LEFT_OUT = re.findall(r"^[^#\n].*", Path(__file__).with_name("left-out.txt").read_text(), re.M)
 
 

@@ -216,11 +216,11 @@ void AddQueue(CLI::App& app, queue::QueueOptions& queue) {
       ->take_all()
       ->transform([](const std::string& typed) {
         std::string codec = absl::AsciiStrToLower(absl::StripAsciiWhitespace(typed));
-        if (codec == "h264" || codec == "hevc" || codec == "av1") return codec;
-        throw CLI::ValidationError(typed + " is not h264, hevc or av1");
+        if (codec == "h264" || codec == "hevc" || codec == "av1" || codec == "vp9") return codec;
+        throw CLI::ValidationError(typed + " is not h264, hevc, av1 or vp9");
       })
       ->type_name("LIST")
-      ->default_str("h264,hevc,av1");
+      ->default_str("h264,hevc,av1,vp9");
   AddSeconds(app, "--job-lease", queue.lease, 1, "Until a silent node's jobs go to other nodes");
   AddCount(app, "--max-job-attempts", queue.max_attempts, 1'000'000,
            "Lost nodes, or passing failures, in which a job gets no further");

@@ -75,7 +75,6 @@ void SummariseVideo(const plan::Plan& plan, const plan::VideoPlan& video, int64_
     encode.set_chroma(420);
     encode.set_preset(Numbered<v1::Preset>(settings.preset));
     encode.set_software_name(variant.rendition->software_encoder);
-    if (plan::IsStills(plan.container)) encode.set_software_reason("NVENC does not make stills");
     encode.set_encoder(static_cast<v1::Encoder>(variant.rendition->choice));
     const plan::NvencTools tools = plan::ChooseNvencTools(settings);
     encode.set_nvenc_preset(tools.preset);
@@ -83,7 +82,11 @@ void SummariseVideo(const plan::Plan& plan, const plan::VideoPlan& video, int64_
     encode.set_nvenc_low_latency(tools.low_latency);
     if (variant.rendition->choice == plan::EncoderChoice::kSoftware) {
       encode.set_software_reason("software was asked for");
-    } else if (!plan::IsStills(plan.container)) {
+    } else if (plan.IsImages()) {
+      encode.set_software_reason("NVENC does not make stills");
+    } else if (settings.codec == plan::VideoCodec::kVp9) {
+      encode.set_software_reason("NVENC does not encode VP9");
+    } else {
       encode.set_software_reason(std::string(plan::ChooseNvencRate(settings).status().message()));
     }
   }
@@ -119,6 +122,19 @@ void Store(const plan::TsIndex& index, transcode::store::TsIndex& stored) {
   }
 }
 
+v1::Loudness LoudnessOf(const pipeline::Report::Level& level) {
+  const auto rounded = [](double decibels) { return std::round(decibels * 100) / 100; };
+  v1::Loudness loudness;
+  loudness.set_track(level.track);
+  loudness.set_input_lufs(rounded(level.input.lufs));
+  loudness.set_input_true_peak(rounded(level.input.true_peak));
+  loudness.set_gain(rounded(level.gain.gain));
+  loudness.set_limited(level.gain.limit.has_value());
+  loudness.set_output_lufs(rounded(level.output.lufs));
+  loudness.set_output_true_peak(rounded(level.output.true_peak));
+  return loudness;
+}
+
 }  // namespace
 
 v1::MediaInfo MediaInfoOf(const plan::SourceInfo& source) {
@@ -147,6 +163,9 @@ wire::PlanSummary SummaryOf(const plan::SourceInfo& source, const plan::Plan& pl
   summary.set_needs_audio_part(!plan.tracks.empty());
   summary.set_misread_by_first_release(WasMisreadByFirstRelease(source, plan));
   summary.set_numbered_stills(plan.numbered_stills);
+  summary.set_sprites(plan.sprites.has_value());
+  if (plan.sprites) summary.set_numbered_files(plan.sprites->sheet_pattern);
+  if (plan.clip_duration) summary.set_numbered_files(plan.variants.front().file_name);
   summary.set_duration_us(plan.expected_duration.value_or(Micros(0)).count());
   if (plan.video && plan.video->decoded) {
     SummariseVideo(plan, *plan.video, input_bytes.value_or(0), summary);
@@ -213,7 +232,14 @@ v1::TranscodeResult ResultOf(const pipeline::Report& report) {
     entry.set_encoder(file.encoder);
     entry.set_width(file.size.width);
     entry.set_height(file.size.height);
+    for (const TimeRange& clip : file.clips) {
+      v1::TimeRange& range = *entry.add_clips();
+      *range.mutable_start() = TimeUtil::MicrosecondsToDuration(clip.start.count());
+      *range.mutable_end() = TimeUtil::MicrosecondsToDuration(clip.end.count());
+    }
   }
+  for (const pipeline::Report::Level& level : report.levels)
+    *result.add_loudness() = LoudnessOf(level);
   return result;
 }
 

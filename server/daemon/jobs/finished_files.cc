@@ -9,6 +9,7 @@
 #include "base/name_pattern.h"
 #include "base/package_name.h"
 #include "base/status_macros.h"
+#include "server/daemon/jobs/planned_files.h"
 #include "server/daemon/jobs/publisher.h"
 #include "server/daemon/storage/files.h"
 
@@ -34,7 +35,7 @@ absl::StatusOr<std::vector<std::string>> ListFinishedFiles(const storage::Worksp
                                                            const FinishedOutput& output,
                                                            const wire::PlanSummary& plan) {
   std::vector<std::string> planned(plan.file_names().begin(), plan.file_names().end());
-  if (!plan.numbered_stills() && !plan.packaged()) return planned;
+  if (!HasManyFiles(plan)) return planned;
   ASSIGN_OR_RETURN(const UniqueFd folder, OpenFinishedFolder(workspace, output.entry));
   ASSIGN_OR_RETURN(std::vector<std::string> names, ListByNumber(folder.get()));
   if (plan.packaged()) {
@@ -45,14 +46,17 @@ absl::StatusOr<std::vector<std::string>> ListFinishedFiles(const storage::Worksp
     names.insert(names.end(), planned.begin(), planned.end());
     return names;
   }
-  if (std::ssize(names) != output.result.frames()) {
+  // An index appears after its sheets.
+  if (plan.sprites()) std::erase(names, planned.front());
+  if (plan.numbered_stills() && std::ssize(names) != output.result.frames()) {
     return Error(kOutputMismatch, absl::StrCat(output.result.frames(),
                                                " stills were made, but there are ", names.size()));
   }
-  const std::optional<NamePattern> stills = NamePattern::Parse(planned.front());
+  const std::optional<NamePattern> pattern = PatternOf(plan);
   for (const std::string& name : names) {
-    if (!stills || !stills->Matches(name)) return StrayFile();
+    if (!pattern || !pattern->Matches(name)) return StrayFile();
   }
+  if (plan.sprites()) names.push_back(planned.front());
   return names;
 }
 

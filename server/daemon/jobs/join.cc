@@ -31,6 +31,7 @@ OutputParts CollectParts(const Journal& journal, const JobSplit& plan, int posit
   }
   for (const FinishedOutput& part : parts.video) AddPartResult(part.result, parts.sum);
   AddNotes(audio, parts.sum);
+  *parts.sum.mutable_loudness() = audio.loudness();
   return parts;
 }
 

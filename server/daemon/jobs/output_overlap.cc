@@ -13,6 +13,7 @@
 #include "base/status_macros.h"
 #include "base/system_error.h"
 #include "server/common/remote/remote_object.h"
+#include "server/daemon/jobs/planned_files.h"
 #include "server/daemon/storage/media_roots.h"
 
 namespace transcoded::jobs {
@@ -33,15 +34,12 @@ absl::StatusOr<std::string> FolderIdentity(const Services& services, const JobOu
   return absl::StrCat("folder ", info.st_dev, " ", info.st_ino);
 }
 
-std::optional<NamePattern> PatternOf(const wire::PlanSummary& files) {
-  return files.numbered_stills() ? NamePattern::Parse(files.file_names(0)) : std::nullopt;
-}
-
 // A pattern is stood for by a number of each length.
 std::set<std::string> SampleNames(const wire::PlanSummary& files) {
   const std::optional<NamePattern> pattern = PatternOf(files);
   if (!pattern) return {files.file_names().begin(), files.file_names().end()};
   std::set<std::string> names;
+  if (files.sprites()) names.insert(files.file_names(0));
   for (int64_t number = 1; number <= 1'000'000'000; number *= 10)
     names.insert(pattern->Name(number));
   return names;

@@ -6,6 +6,7 @@
 #include "server/common/remote/attempts.h"
 #include "server/common/remote/uploader.h"
 #include "server/common/system/log.h"
+#include "server/daemon/jobs/planned_files.h"
 #include "server/daemon/storage/files.h"
 
 namespace transcoded::jobs {
@@ -27,8 +28,7 @@ class RemotePublisher final : public Publisher {
 
   absl::Status Check(const transcode::worker::PlanSummary& files, int /*input*/) const override {
     for (const std::string& name : files.file_names()) {
-      if (target_.is_presigned() &&
-          (name != target_.name() || files.numbered_stills() || files.packaged())) {
+      if (target_.is_presigned() && (name != target_.name() || HasManyFiles(files))) {
         return Error(
             kInvalidSpec,
             "a presigned URL takes one file, and this output has several; use an s3:// URL");

@@ -44,6 +44,8 @@ JobOutput ReadOutput(const Message& message, int index) {
 void CopyJobFields(const v1::TranscodeSpec& from, v1::TranscodeSpec& to) {
   to.clear_start();
   to.clear_duration();
+  to.clear_end();
+  if (from.has_end()) *to.mutable_end() = from.end();
   if (from.has_start()) *to.mutable_start() = from.start();
   if (from.has_duration()) *to.mutable_duration() = from.duration();
   to.set_deinterlace(from.deinterlace());
@@ -58,6 +60,7 @@ const char* ConflictingField(const v1::TranscodeSpec& first, const v1::Transcode
   };
   if (further.has_start() && differ(further.start(), first.start())) return "start";
   if (further.has_duration() && differ(further.duration(), first.duration())) return "duration";
+  if (further.has_end() && differ(further.end(), first.end())) return "end";
   const v1::Deinterlace usual = v1::DEINTERLACE_FRAME;
   const bool first_is_unset = first.deinterlace() == v1::DEINTERLACE_UNSPECIFIED;
   if (further.deinterlace() != v1::DEINTERLACE_UNSPECIFIED &&

@@ -84,6 +84,8 @@ v1::TranscodeResult UniteResults(const Job& job,
     AddStages(further, united);
     for (const v1::OutputFile& file : further.files())
       (*united.add_files() = file).set_output(output);
+    for (const v1::Loudness& track : further.loudness())
+      (*united.add_loudness() = track).set_output(output);
     for (const std::string& code : further.warnings()) AddOnce(code, *united.mutable_warnings());
     for (const std::string& note : further.notes()) {
       // Every output repeats the notes about the input.

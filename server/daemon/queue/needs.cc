@@ -1,5 +1,6 @@
 #include "server/daemon/queue/needs.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -17,17 +18,21 @@ namespace {
 constexpr char kNvencPrefix[] = "nvenc-";
 constexpr char kRevisionPrefix[] = "spec-";
 
-v1::VideoCodec DefaultCodec(const jobs::JobOutput& output) {
-  const std::string label = absl::AsciiStrToLower(output.label());
-  const auto is = [&](v1::Container container, const char* extension) {
-    const v1::Container named = output.spec.container();
-    return named == v1::CONTAINER_UNSPECIFIED ? label.ends_with(extension) : named == container;
-  };
-  if (is(v1::CONTAINER_JPEG, ".jpg") || is(v1::CONTAINER_JPEG, ".jpeg") ||
-      is(v1::CONTAINER_PNG, ".png")) {
+// The container that the output names, or else its extension, among those that matter here.
+v1::Container ContainerOf(const jobs::JobOutput& output) {
+  if (output.spec.container() != v1::CONTAINER_UNSPECIFIED) return output.spec.container();
+  const std::string extension =
+      absl::AsciiStrToUpper(output.name.substr(output.name.rfind('.') + 1));
+  if (v1::Container named; v1::Container_Parse("CONTAINER_" + extension, &named)) return named;
+  return extension == "JPG" ? v1::CONTAINER_JPEG : v1::CONTAINER_UNSPECIFIED;
+}
+
+v1::VideoCodec DefaultCodec(v1::Container container) {
+  if (container == v1::CONTAINER_JPEG || container == v1::CONTAINER_PNG ||
+      container >= v1::CONTAINER_MP3) {
     return v1::VIDEO_CODEC_UNSPECIFIED;
   }
-  return is(v1::CONTAINER_WEBM, ".webm") ? v1::VIDEO_CODEC_AV1 : v1::VIDEO_CODEC_H264;
+  return container == v1::CONTAINER_WEBM ? v1::VIDEO_CODEC_AV1 : v1::VIDEO_CODEC_H264;
 }
 
 // As far as their codecs and encoders go. A rung takes the first's, unless it has a codec of its
@@ -70,11 +75,15 @@ Needs Needs::Of(const v1::TranscodeStart& start, const std::vector<jobs::JobOutp
     if (codec == v1::VIDEO_CODEC_H264) names.insert("h264");
     if (codec == v1::VIDEO_CODEC_HEVC) names.insert("hevc");
     if (codec == v1::VIDEO_CODEC_AV1) names.insert("av1");
+    if (codec == v1::VIDEO_CODEC_VP9) names.insert("vp9");
   };
   for (const jobs::JobOutput& output : outputs) {
-    for (const v1::Rendition& rendition : RenditionsOf(output.spec)) {
+    v1::TranscodeSpec spec = output.spec;
+    spec.set_container(ContainerOf(output));
+    needs.spec_revision = std::max(needs.spec_revision, RevisionOf(spec));
+    for (const v1::Rendition& rendition : RenditionsOf(spec)) {
       const v1::VideoCodec codec = rendition.codec() == v1::VIDEO_CODEC_UNSPECIFIED
-                                       ? DefaultCodec(output)
+                                       ? DefaultCodec(spec.container())
                                        : rendition.codec();
       add(codec, needs.codecs);
       if (rendition.encoder() == v1::ENCODER_NVENC) add(codec, needs.nvenc_codecs);

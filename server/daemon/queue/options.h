@@ -21,8 +21,9 @@ struct QueueOptions {
   int max_running = 256;
   int max_attempts = 5;
   Seconds lease = 30;
-  std::vector<std::string> codecs = {"h264", "hevc", "av1"};  // Those that this node may take.
-  std::vector<std::string> software_codecs;                   // Those that it needs no GPU for.
+  // Those that this node may take.
+  std::vector<std::string> codecs = {"h264", "hevc", "av1", "vp9"};
+  std::vector<std::string> software_codecs;  // Those that it needs no GPU for.
   // How many jobs a client may have running; zero for any number. Thread-safe.
   std::function<int(const std::string& client)> limit_of = [](const std::string&) { return 0; };
   // Told once of each job that this node ends, on that job's thread. May be null.

@@ -64,8 +64,8 @@ double SoftwareDecodeSpeed(const VideoStage& stage) {
 }
 
 double SoftwareEncodeSpeed(const VideoStage& stage) {
-  if (stage.codec == "mjpeg") return kJpeg;
-  if (stage.codec == "png") return kPng;
+  if (stage.codec == "mjpeg" || stage.codec == "rawvideo") return kJpeg;
+  if (stage.codec == "png" || stage.codec == "gif" || stage.codec == "webp") return kPng;
   return kX264.at(stage.effort) * (stage.codec == "h264" ? 1 : 0.3);
 }
 

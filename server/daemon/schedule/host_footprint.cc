@@ -19,7 +19,8 @@ constexpr CodecMemory kSvtAv1Memory{{105, 105, 120, 190, 255}, 10, 50, 3.5};
 constexpr CodecMemory kStillMemory{{4, 4, 4, 4, 4}, 1, 4, 1};
 constexpr CodecMemory kDecoderMemory{{14, 14, 14, 14, 14}, 2.5, 3, 1.5};
 
-constexpr int64_t kTaskBytes = 16 << 20;  // Packets, indexes and audio.
+constexpr int64_t kTaskBytes = 16 << 20;     // Packets, indexes and audio.
+constexpr int64_t kPaletteBytes = 64 << 20;  // The frames that wait for a GIF's palette.
 // On their way to or from the GPU, or through the scaler.
 constexpr int kPicturesInTransit = 3;
 
@@ -29,7 +30,7 @@ double PictureBytes(const VideoStage& stage) {
 }
 
 const CodecMemory& EncoderMemory(const std::string& codec) {
-  if (codec == "h264") return kX264Memory;
+  if (codec == "h264" || codec == "vp9") return kX264Memory;
   if (codec == "hevc") return kX265Memory;
   return codec == "av1" ? kSvtAv1Memory : kStillMemory;
 }
@@ -53,6 +54,7 @@ HostFootprint EstimateFootprint(const Work& work, const Route& route) {
   for (size_t i = 0; i < work.encodes.size(); ++i) {
     if (i < route.nvenc.size() && route.nvenc[i]) continue;
     AddStage(work.encodes[i], EncoderMemory(work.encodes[i].codec), footprint);
+    if (work.encodes[i].codec == "gif") footprint.bytes += kPaletteBytes;
   }
   return footprint;
 }

@@ -4,8 +4,8 @@
 
 namespace transcoded::plan {
 
-// Completes a plan whose container is JPEG or PNG, and whose times are set.
-absl::Status PlanStills(const SourceInfo& source, const Request& request,
+// Completes a plan for stills, an animation or sprites, whose container and times are set.
+absl::Status PlanImages(const SourceInfo& source, const Request& request,
                         const std::string& file_name, const Limits& limits, Plan& plan);
 
 }  // namespace transcoded::plan

@@ -1,0 +1,45 @@
+#include "codec/pipeline/extra_pass.h"
+
+#include "base/status_macros.h"
+#include "codec/pipeline/track.h"
+#include "codec/pipeline/video_track.h"
+
+namespace transcoded::pipeline {
+
+absl::Status SeekToStart(media::Demuxer& demuxer, const plan::Plan& plan) {
+  if (plan.start_offset == Micros(0)) return absl::OkStatus();
+  if (plan.video) {
+    const plan::VideoInfo& video = plan.video->source;
+    return video.has_timestamps ? demuxer.SeekBefore(video.track, plan.origin) : absl::OkStatus();
+  }
+  // A cue may begin long before the start, and last into it.
+  const plan::TrackPlan& first = plan.tracks.front();
+  return first.kind == plan::TrackKind::kAudio ? demuxer.SeekBefore(first.track, plan.origin)
+                                               : absl::OkStatus();
+}
+
+absl::StatusOr<Report> ExtraPass::Run(const plan::Plan& plan,
+                                      std::unique_ptr<media::OutputWriter> writer) const {
+  ASSIGN_OR_RETURN(const std::unique_ptr<media::Demuxer> demuxer, input.demuxer->OpenAgain());
+  if (plan.start_offset > Micros(0) && demuxer->index() == nullptr)
+    RETURN_IF_ERROR(demuxer->DistrustRestartingClock());
+  if (seeks_like == nullptr && plan.video && plan.video->source.has_timestamps &&
+      plan.start_offset > Micros(0)) {
+    // With no audio to allow for, a keyframe is all that need be decoded to show it.
+    RETURN_IF_ERROR(demuxer->SeekBefore(plan.video->source.track, plan.origin, Micros(0)));
+  } else {
+    RETURN_IF_ERROR(SeekToStart(*demuxer, seeks_like != nullptr ? *seeks_like : plan));
+  }
+  media::Timeline timeline = TimelineOf(input.source, plan);
+  TaskOutput output(plan, std::move(writer));
+  const OutputContext context{
+      plan, limits, *demuxer, timeline, output, tracker, output.report().notes, audio_threads};
+  Tracks tracks;
+  RETURN_IF_ERROR(OpenDecodedVideo({&context, 1}, placement, nullptr, tracks));
+  RETURN_IF_ERROR(OpenAudioAndSubtitles(context, tracks));
+  RETURN_IF_ERROR(RunTracks({&context, 1}, *demuxer, tracks));
+  RETURN_IF_ERROR(output.Finish());
+  return output.report();
+}
+
+}  // namespace transcoded::pipeline

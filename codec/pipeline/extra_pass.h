@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+
+#include "codec/chain/placement.h"
+#include "codec/media/output_writer.h"
+#include "codec/pipeline/input.h"
+#include "codec/pipeline/report.h"
+
+namespace transcoded::pipeline {
+
+// Moves to where a plan's tracks must be read from.
+absl::Status SeekToStart(media::Demuxer& demuxer, const plan::Plan& plan);
+
+// Reads a task's input once more, apart from its main pass, to measure it or to fetch one picture.
+// All that it refers to outlives it.
+struct ExtraPass {
+  const ProbedInput& input;
+  const plan::Limits& limits;
+  media::ProgressTracker& tracker;
+  chain::StagePlacement placement;
+  int audio_threads = 0;
+  // When set, the pass starts reading where this plan would.
+  const plan::Plan* seeks_like = nullptr;
+
+  absl::StatusOr<Report> Run(const plan::Plan& plan,
+                             std::unique_ptr<media::OutputWriter> writer) const;
+};
+
+}  // namespace transcoded::pipeline

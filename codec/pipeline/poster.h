@@ -1,0 +1,11 @@
+#pragma once
+
+#include "codec/pipeline/extra_pass.h"
+
+namespace transcoded::pipeline {
+
+// Makes the still of a request that has a PosterChoice.
+absl::StatusOr<Report> MakeChosenStill(const ExtraPass& pass, plan::Request request,
+                                       media::Destination& destination);
+
+}  // namespace transcoded::pipeline
