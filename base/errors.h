@@ -4,6 +4,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/cord.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 
 namespace transcoded {
@@ -94,6 +95,13 @@ inline std::string ReasonOf(const absl::Status& status) {
 
 inline bool Is(const absl::Status& status, Reason reason) {
   return !status.ok() && ReasonOf(status) == reason.name;
+}
+
+// The same failure, as "DOING: message". Success and interruptions pass unchanged.
+inline absl::Status WhileDoing(absl::string_view doing, const absl::Status& status) {
+  if (status.ok() || Is(status, kCancelled) || Is(status, kShuttingDown)) return status;
+  return Error({status.code(), ReasonOf(status).c_str()},
+               absl::StrCat(doing, ": ", status.message()));
 }
 
 }  // namespace transcoded

@@ -43,6 +43,7 @@ inline std::optional<std::string_view> InPlaceOfFfmpegFlag(std::string_view flag
       {"ar:a", "--sample-rate"},
       {"sn", "--subtitle-lang none"},
       {"vn", "an OUT such as .m4a, .mp3 or .wav"},
+      {"vf", "flags such as --height, --crop, --rotate, --overlay and --burn-subtitles"},
       {"segment_time", "--by"},
       {"c:a", "--audio-codec"},
       {"codec:a", "--audio-codec"},

@@ -17,8 +17,10 @@ inline int RevisionOf(const transcode::v1::TranscodeSpec& spec) {
   const v1::AudioSpec& audio = spec.audio();
   if (spec.has_end() || spec.rotate() != 0 || spec.has_subtitles() || spec.has_poster_time() ||
       spec.poster_auto() || spec.has_sprite_interval() || spec.has_clip_duration() ||
-      !audio.languages().empty() || audio.sample_rate() != 0 || audio.loudness() != 0 ||
-      spec.container() >= v1::CONTAINER_MP3 || std::ranges::any_of(spec.renditions(), is_vp9) ||
+      !spec.pieces().empty() || spec.has_fade() || !spec.overlays().empty() ||
+      !audio.input().empty() || !audio.languages().empty() || audio.sample_rate() != 0 ||
+      audio.loudness() != 0 || spec.container() >= v1::CONTAINER_MP3 ||
+      std::ranges::any_of(spec.renditions(), is_vp9) ||
       std::ranges::any_of(spec.ladder().rungs(), is_vp9)) {
     return 3;
   }
@@ -26,7 +28,7 @@ inline int RevisionOf(const transcode::v1::TranscodeSpec& spec) {
 }
 
 inline int RevisionOf(const transcode::v1::TranscodeStart& start) {
-  int revision = RevisionOf(start.spec());
+  int revision = start.inputs().empty() ? RevisionOf(start.spec()) : 3;
   for (const auto& output : start.also())
     revision = std::max({revision, 2, RevisionOf(output.spec())});
   return revision;

@@ -66,6 +66,8 @@ struct Ends {
 
   bool live = false;
   std::unique_ptr<Input> source;
+  // One for each of the request's `inputs`.
+  std::vector<std::unique_ptr<Input>> further;
   std::vector<std::unique_ptr<Output>> sinks;
 };
 
@@ -91,11 +93,23 @@ absl::Status CheckDistinct(std::vector<fs::path> targets) {
 }
 
 absl::StatusOr<Ends> OpenEnds(const Location& input, const std::vector<Location>& outputs,
-                              bool live) {
+                              const v1::TranscodeStart& start) {
+  const bool live = start.spec().live();
   Ends ends{.live = live};
   ASSIGN_OR_RETURN(ends.source, OpenSource(input));
-  const auto is_input = [source = ends.source.get()](const Location& location) {
-    return source != nullptr && source->IsAt(location);
+  std::vector<const Input*> sources{ends.source.get()};
+  for (const v1::FurtherInput& named : start.inputs()) {
+    ASSIGN_OR_RETURN(
+        ends.further.emplace_back(),
+        OpenSource(named.has_url() ? Location(Url{named.url()}) : fs::path(named.path())));
+    if (named.has_path() && ends.further.back()->path().empty())
+      return Error(kInvalidSpec,
+                   named.path() + " must be a regular file, since it is not the main input");
+    sources.push_back(ends.further.back().get());
+  }
+  const auto is_input = [sources](const Location& location) {
+    return std::ranges::any_of(
+        sources, [&](const Input* source) { return source != nullptr && source->IsAt(location); });
   };
   std::vector<fs::path> targets;
   for (const Location& output : outputs) {
@@ -125,6 +139,23 @@ void NameOutput(const Location& output, const Output* sink, bool by_name, Messag
   }
 }
 
+// Returns those whose bytes must travel.
+std::vector<Input*> NameFurtherInputs(const Ends& ends, const std::set<fs::path>& shared,
+                                      v1::TranscodeStart& start) {
+  std::vector<Input*> uploads;
+  for (int i = 0; i < start.inputs_size(); ++i) {
+    Input* const input = ends.further[i].get();
+    if (input == nullptr) continue;
+    if (shared.contains(input->path())) {
+      start.mutable_inputs(i)->set_path(input->path());
+    } else {
+      start.mutable_inputs(i)->set_upload_size(input->size());
+      uploads.push_back(input);
+    }
+  }
+  return uploads;
+}
+
 // Sends the whole input. A call that has ended is no failure here: its status will say why.
 template <typename Request>
 absl::Status Upload(Input& input, grpc::internal::WriterInterface<Request>& stream,
@@ -143,10 +174,12 @@ class Transfer {
  public:
   // `input` and each of `outputs` are null when their bytes do not travel.
   Transfer(Stub& stub, const Connection& connection, const CallOptions& options,
-           const Waiter& waiter, Input* input, std::vector<Output*> outputs)
+           const Waiter& waiter, Input* input, std::vector<Input*> further_inputs,
+           std::vector<Output*> outputs)
       : options_(options),
         waiter_(waiter),
         input_(input),
+        further_inputs_(std::move(further_inputs)),
         outputs_(std::move(outputs)),
         call_(connection, options),
         stream_(stub.Transcode(call_.context())) {}
@@ -155,11 +188,19 @@ class Transfer {
     absl::Status sent;
     std::jthread uploader;
     std::optional<std::stop_callback<std::function<void()>>> on_finish;
+    const auto begin = [&] {
+      if (!stream_->Write(first)) return false;
+      sent = SendFurtherInputs();
+      if (!sent.ok()) call_.Cancel();
+      return sent.ok();
+    };
     if (first.start().spec().live() && !first.start().input_url().empty()) {
-      if (stream_->Write(first)) on_finish.emplace(options_.finish, [this] { SendFinish(); });
-    } else if (input_ == nullptr) {
+      if (begin()) on_finish.emplace(options_.finish, [this] { SendFinish(); });
+    } else if (input_ == nullptr && further_inputs_.empty()) {
       stream_->WriteLast(first, {});
-    } else if (stream_->Write(first)) {
+    } else if (input_ == nullptr) {
+      if (begin()) stream_->WritesDone();
+    } else if (begin()) {
       auto started = StartThread([&] { sent = Send(first.start().spec().live()); });
       if (started.ok()) {
         uploader = *std::move(started);
@@ -194,6 +235,15 @@ class Transfer {
     for (Output* output : outputs_) RETURN_IF_ERROR(output->Stage(targets));
     RETURN_IF_ERROR(CheckDistinct(std::move(targets)));
     for (Output* output : outputs_) RETURN_IF_ERROR(output->Publish());
+    return absl::OkStatus();
+  }
+
+  // The server sends nothing until it has these, so this thread can send them.
+  absl::Status SendFurtherInputs() {
+    for (Input* input : further_inputs_) {
+      RETURN_IF_ERROR(Upload(*input, *stream_, waiter_, options_.on_upload));
+      RETURN_IF_ERROR(input->CheckUnchanged());
+    }
     return absl::OkStatus();
   }
 
@@ -248,6 +298,7 @@ class Transfer {
   const CallOptions& options_;
   const Waiter& waiter_;
   Input* input_;
+  std::vector<Input*> further_inputs_;
   std::vector<Output*> outputs_;
   ClientCall call_;
   std::unique_ptr<grpc::ClientReaderWriter<v1::TranscodeRequest, v1::TranscodeResponse>> stream_;
@@ -287,7 +338,7 @@ absl::StatusOr<v1::TranscodeResult> Client::TranscodeMany(v1::TranscodeStart sta
                                                           const std::vector<Location>& outputs,
                                                           const CallOptions& options) const {
   Stub stub(connection_->channel);
-  ASSIGN_OR_RETURN(Ends ends, OpenEnds(input, outputs, start.spec().live()));
+  ASSIGN_OR_RETURN(Ends ends, OpenEnds(input, outputs, start));
   RETURN_IF_ERROR(CheckFurtherOutputs(*connection_, start, outputs.size(), options));
   std::set<fs::path> folders;
   for (const auto& sink : ends.sinks) {
@@ -295,12 +346,16 @@ absl::StatusOr<v1::TranscodeResult> Client::TranscodeMany(v1::TranscodeStart sta
   }
   std::set<fs::path> paths = folders;
   paths.insert(ends.InputPath());
+  for (const auto& further : ends.further) {
+    if (further) paths.insert(further->path());
+  }
   ASSIGN_OR_RETURN(const auto shared, SharedPaths(stub, *connection_, std::move(paths), options));
   const bool input_by_name = shared.contains(ends.InputPath());
   // One side publishes all the files, so that they appear together.
   const bool outputs_by_name = std::ranges::includes(shared, folders);
   start.set_input_path(input_by_name ? ends.InputPath().string() : "");
   start.set_input_url(ends.source ? "" : std::get<Url>(input).text);
+  std::vector<Input*> uploads = NameFurtherInputs(ends, shared, start);
   std::vector<Output*> downloads;
   for (int i = 0; i < std::ssize(outputs); ++i) {
     Output* const sink = ends.sinks[i].get();
@@ -319,7 +374,7 @@ absl::StatusOr<v1::TranscodeResult> Client::TranscodeMany(v1::TranscodeStart sta
   v1::TranscodeRequest first;
   *first.mutable_start() = std::move(start);
   return Transfer(stub, *connection_, options, waiter, input_by_name ? nullptr : ends.source.get(),
-                  std::move(downloads))
+                  std::move(uploads), std::move(downloads))
       .Run(first);
 }
 

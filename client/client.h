@@ -50,7 +50,8 @@ class Client {
   // Transcodes `input` to `output`, ignoring the paths and the name in `start`. Each is passed by
   // name if the daemon sees the same file or folder there, and otherwise travels over the call.
   // Files appear whole or not at all, and further renditions appear beside `output`, as do the
-  // stills that a name such as "%05d.jpg" asks for. A Url is left to the daemon.
+  // stills that a name such as "%05d.jpg" asks for. A Url is left to the daemon. Each path among
+  // `start.inputs` is a file on this machine, and goes by name or travels in the same way.
   absl::StatusOr<transcode::v1::TranscodeResult> Transcode(transcode::v1::TranscodeStart start,
                                                            const Location& input,
                                                            const Location& output,

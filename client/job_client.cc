@@ -128,6 +128,13 @@ absl::StatusOr<v1::CreateJobResponse> JobClient::SubmitMany(v1::CreateJobRequest
   if (!from_url && (request.request_id().empty() || fs::exists(from, error))) {
     RETURN_IF_ERROR(CheckSeen(*connection_, from, /*is_input=*/true, options));
   }
+  for (v1::FurtherInput& further : *start.mutable_inputs()) {
+    if (!further.has_path()) continue;
+    ASSIGN_OR_RETURN(*further.mutable_path(),
+                     NameForDaemon(fs::path(further.path()), /*is_output=*/false));
+    if (request.request_id().empty() || fs::exists(further.path(), error))
+      RETURN_IF_ERROR(CheckSeen(*connection_, further.path(), /*is_input=*/true, options));
+  }
   const auto name = [&](const Location& output, auto& message) -> absl::Status {
     ASSIGN_OR_RETURN(const std::string to, NameForDaemon(output, /*is_output=*/true));
     if (std::holds_alternative<Url>(output)) {

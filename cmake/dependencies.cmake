@@ -3,6 +3,7 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(absl REQUIRED)
+find_package(Iconv REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(spdlog REQUIRED)
 # Only protobuf's own package knows that it needs Abseil, and Debian has none.
@@ -16,8 +17,9 @@ include_directories(SYSTEM ${UTFCPP_INCLUDE_DIR})
 
 pkg_check_modules(FFMPEG REQUIRED IMPORTED_TARGET
                   libavformat>=59.27 libavcodec libavutil libswscale libswresample)
-# Only its headers: it is loaded when it is first needed.
+# Only their headers: they are loaded when they are first needed.
 pkg_check_modules(AVFILTER REQUIRED libavfilter)
+find_path(LIBASS_INCLUDE_DIR ass/ass.h REQUIRED)
 pkg_check_modules(FFNVCODEC REQUIRED IMPORTED_TARGET ffnvcodec>=11.1)
 pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)

@@ -9,7 +9,7 @@ python=/usr/bin/python3
 product_libraries=(
   g++ clang cmake ninja-build pkgconf
   libavcodec-dev libavfilter-dev libavformat-dev libavutil-dev libswresample-dev libswscale-dev
-  libffmpeg-nvenc-dev
+  libass-dev libffmpeg-nvenc-dev fonts-dejavu-core
   libabsl-dev libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
   libc-ares-dev libre2-dev libssl-dev zlib1g-dev
   libcli11-dev libpugixml-dev libspdlog-dev libutfcpp-dev nlohmann-json3-dev

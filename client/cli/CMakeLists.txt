@@ -3,9 +3,9 @@ option(TRANSCODED_STATIC_CLI "Link gRPC, protobuf and Abseil into transcode-cli"
 find_package(nlohmann_json REQUIRED)
 
 transcoded_library(transcoded_cli
-  SOURCES command_line.cc commands.cc doctor.cc folder_tree.cc job_commands.cc job_file.cc
-          json.cc output_folders.cc private_daemon.cc progress_bar.cc run_flags.cc server.cc
-          submit_folder.cc text.cc values.cc
+  SOURCES command_line.cc commands.cc doctor.cc edit_flags.cc folder_tree.cc job_commands.cc
+          job_file.cc json.cc output_folders.cc private_daemon.cc progress_bar.cc run_flags.cc
+          server.cc submit_folder.cc text.cc values.cc
   PUBLIC transcoded_client
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::CRYPTO)
 set_source_files_properties(command_line.cc PROPERTIES

@@ -13,6 +13,7 @@
 #include "base/ffmpeg_flags.h"
 #include "base/status_macros.h"
 #include "base/suggest.h"
+#include "base/url.h"
 #include "client/cli/job_file.h"
 #include "client/cli/run_flags.h"
 #include "client/cli/values.h"
@@ -74,11 +75,13 @@ class Parser {
   CLI::Option* Add(CLI::App& app, const ValueFlag& flag) {
     const auto set = [this, name = flag.name, set = flag.set](const std::string& text) {
       if (const absl::Status status = set(text); !status.ok()) {
-        bad_value_.Update(
-            Error(kInvalidSpec, absl::StrCat(name, " ", text, ": ", status.message())));
+        bad_value_.Update(Error(
+            kInvalidSpec, absl::StrCat(name, " ", SchemeOf(text).empty() ? text : RedactUrl(text),
+                                       ": ", status.message())));
       }
     };
     return app.add_option_function<std::string>(flag.name, set, flag.help)
+        ->trigger_on_parse(flag.repeatable)
         ->type_name(flag.value_name);
   }
 
@@ -144,7 +147,6 @@ class Parser {
     run.add_option("--job", "Take the request from a JSON file; IN, OUT and flags change it")
         ->type_name("FILE");
     for (const ValueFlag& flag : run_flags_) Add(run, flag);
-    run.get_option("--tune")->trigger_on_parse();
     run.get_option("--size")->excludes("--height", "--width");
     run.get_option("--quality")->excludes("--bitrate");
     run.add_flag_callback(

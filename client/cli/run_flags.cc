@@ -12,6 +12,7 @@
 #include "base/errors.h"
 #include "base/status_macros.h"
 #include "base/suggest.h"
+#include "client/cli/edit_flags.h"
 #include "client/cli/values.h"
 #include "client/utf8.h"
 
@@ -129,11 +130,6 @@ absl::StatusOr<int> ParsePriority(const std::string& text) {
   return Error(kInvalidSpec, "expected a whole number from -100 to 100");
 }
 
-void SetTime(absl::Duration time, google::protobuf::Duration* field) {
-  field->set_seconds(absl::IDivDuration(time, absl::Seconds(1), &time));
-  field->set_nanos(static_cast<int32_t>(absl::ToInt64Nanoseconds(time)));
-}
-
 void SetTracks(const std::vector<std::vector<int>>& groups, v1::AudioSpec& audio) {
   audio.clear_tracks();
   audio.clear_groups();
@@ -190,6 +186,8 @@ std::vector<ValueFlag> PictureFlags(v1::TranscodeSpec* spec, v1::Rendition* vide
       OneOf("--rotate", "Turn the picture clockwise",
             {{90, {"90", "-270"}}, {180, {"180", "-180"}}, {270, {"270", "-90"}}, {0, {"0"}}},
             [=](int degrees) { spec->set_rotate(degrees); }),
+      Parsed("--fade", "TIME", "Fade the picture and the sound in and out", ParseTime,
+             [=](absl::Duration time) { SetTime(time, spec->mutable_fade()); }),
       Parsed("--fps", "RATE", "A constant frame rate, such as 25 or 30000/1001", ParseFrameRate,
              [=](double rate) { spec->set_frame_rate(rate); }),
       OneOf("--hdr", "What to do with HDR (default: keep, but tonemap for H.264)",
@@ -228,7 +226,7 @@ std::vector<ValueFlag> EncoderFlags(v1::Rendition* video) {
              {v1::ENCODER_SOFTWARE, {"software"}}},
             [=](int encoder) { video->set_encoder(static_cast<v1::Encoder>(encoder)); }),
       {"--tune", "NAME=VALUE", "An encoder's setting, such as b-frames=2; may be repeated",
-       [=](const std::string& text) { return AddTuning(text, *video); }},
+       [=](const std::string& text) { return AddTuning(text, *video); }, /*repeatable=*/true},
   };
 }
 
@@ -349,7 +347,7 @@ std::vector<ValueFlag> RunFlags(v1::TranscodeStart& start, v1::TranscodeSpec& ou
   std::vector<ValueFlag> flags;
   for (const auto& group :
        {EncoderFlags(video), PictureFlags(spec, video), AudioFlags(spec->mutable_audio()),
-        ContainerFlags(spec), JobFlags(&start)}) {
+        EditFlags(start, output), ContainerFlags(spec), JobFlags(&start)}) {
     flags.insert(flags.end(), group.begin(), group.end());
   }
   return flags;

@@ -15,6 +15,8 @@ struct ValueFlag {
   std::string value_name;
   const char* help;
   std::function<absl::Status(const std::string&)> set;
+  // Each use adds something. Otherwise the last one counts.
+  bool repeatable = false;
 };
 
 // The flags that describe a transcode. Those about one output write to `output`, and those about

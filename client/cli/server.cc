@@ -62,6 +62,8 @@ std::vector<std::string> PrivateDaemonFlags(const Command& command) {
   // The client writes the doctor's report itself.
   if (command.kind == Command::Kind::kDoctor) names.clear();
   names.insert(names.begin(), command.input);
+  for (const v1::FurtherInput& input : command.start.inputs())
+    names.push_back(input.path() + input.url());
   for (const std::string& name : names) {
     if (SchemeOf(name).empty()) {
       AddMediaRoot(name, flags);

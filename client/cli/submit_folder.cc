@@ -44,7 +44,7 @@ std::string OutputEnding(const v1::TranscodeSpec& spec) {
   switch (spec.container()) {
     case v1::CONTAINER_UNSPECIFIED:
       if (spec.has_sprite_interval()) return "/thumbs.vtt";
-      return spec.has_ladder() ? "/index.m3u8" : spec.has_clip_duration() ? "/%04d.mp4" : ".mp4";
+      return spec.has_ladder() ? "/index.m3u8" : spec.has_clip_duration() ? "/%05d.mp4" : ".mp4";
     case v1::CONTAINER_HLS:
       return "/index.m3u8";
     case v1::CONTAINER_DASH:
@@ -56,7 +56,7 @@ std::string OutputEnding(const v1::TranscodeSpec& spec) {
     default:
       const std::string name = absl::AsciiStrToLower(v1::Container_Name(spec.container()));
       return absl::StrCat(spec.has_ladder()            ? "/index."
-                          : spec.has_clip_duration()   ? "/%04d."
+                          : spec.has_clip_duration()   ? "/%05d."
                           : spec.has_sprite_interval() ? "/thumbs."
                                                        : ".",
                           absl::StripPrefix(name, "container_"));
@@ -203,7 +203,7 @@ class FolderSubmission {
                          "\n");
   }
 
-  // Of numbered stills, the first.
+  // Of numbered stills or clips, the first.
   static fs::path WitnessOf(const fs::path& output) {
     if (output.stem() != "%05d") return output;
     return output.parent_path() / ("00001" + output.extension().string());

@@ -110,6 +110,11 @@ absl::StatusOr<absl::Duration> ParseTime(absl::string_view text) {
   return Expected("a time such as 90, 90s or 1:30");
 }
 
+void SetTime(absl::Duration time, google::protobuf::Duration* field) {
+  field->set_seconds(absl::IDivDuration(time, absl::Seconds(1), &time));
+  field->set_nanos(static_cast<int32_t>(absl::ToInt64Nanoseconds(time)));
+}
+
 absl::StatusOr<double> ParseFrameRate(absl::string_view text) {
   const std::string tidy = Tidy(text);
   const std::vector<absl::string_view> parts = absl::StrSplit(absl::StripSuffix(tidy, "fps"), '/');

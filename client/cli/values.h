@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
+#include "google/protobuf/duration.pb.h"
 
 namespace transcoded::cli {
 
@@ -38,6 +39,8 @@ absl::StatusOr<int64_t> ParseBitrate(absl::string_view text);
 
 // 90, 90s, 1:30, 0:01:30.5, 1m30s, 500ms.
 absl::StatusOr<absl::Duration> ParseTime(absl::string_view text);
+
+void SetTime(absl::Duration time, google::protobuf::Duration* field);
 
 // 25, 29.97, 30000/1001.
 absl::StatusOr<double> ParseFrameRate(absl::string_view text);

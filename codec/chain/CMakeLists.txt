@@ -2,4 +2,4 @@
 transcoded_library(transcoded_chain
   SOURCES deinterlacer.cc field_weaver.cc frame_selector.cc hardware_decoder.cc packet_ledger.cc
           picture_chain.cc rendition.cc stage_factory.cc
-  PUBLIC transcoded_nvidia transcoded_software)
+  PUBLIC transcoded_graphics transcoded_nvidia transcoded_software)

@@ -21,7 +21,7 @@ PictureChain::PictureChain(const plan::VideoPlan& video, AVRational time_base, S
 }
 
 PictureChain::Branch::Branch(PictureChain& chain, const plan::VideoPlan& video,
-                             const Selection& selection, std::function<void()> on_frame)
+                             const Selection& selection, stage::FrameSink on_frame)
     : chain_(chain),
       video_(video),
       on_frame_(std::move(on_frame)),
@@ -32,21 +32,30 @@ PictureChain::Branch::Branch(PictureChain& chain, const plan::VideoPlan& video,
 
 PictureChain::Branch& PictureChain::AddOutput(const plan::VideoPlan& video,
                                               const Selection& selection,
-                                              std::function<void()> on_frame) {
+                                              stage::FrameSink on_frame) {
   return branches_.emplace_back(*this, video, selection, std::move(on_frame));
 }
 
 absl::StatusOr<const Rendition*> PictureChain::Branch::AddRendition(const plan::RenditionPlan& plan,
+                                                                    graphics::Artwork artwork,
                                                                     plan::Notes& notes,
                                                                     media::PacketSink sink) {
-  ASSIGN_OR_RETURN(std::unique_ptr<stage::Encoder> encoder,
-                   chain_.stages_.OpenEncoder(plan, notes));
-  return &renditions_.emplace_back(video_.source, plan, chain_.stages_.MakeConverter(),
-                                   std::move(encoder), notes, std::move(sink));
+  StageFactory& stages = chain_.stages_;
+  ASSIGN_OR_RETURN(std::unique_ptr<stage::Encoder> encoder, stages.OpenEncoder(plan, notes));
+  std::unique_ptr<graphics::Compositor> compositor;
+  if (video_.effects.Any()) {
+    ASSIGN_OR_RETURN(compositor,
+                     graphics::Compositor::Create(
+                         video_.effects, plan.encoder, artwork,
+                         std::bind_front(&StageFactory::BringToConverter, &stages), notes));
+  }
+  return &renditions_.emplace_back(video_.source, plan, stages.MakeConverter(),
+                                   std::move(compositor), std::move(encoder), notes,
+                                   std::move(sink));
 }
 
 absl::Status PictureChain::OpenDecoder(const AVStream& stream) {
-  ASSIGN_OR_RETURN(decoder_, stages_.OpenDecoder(stream));
+  ASSIGN_OR_RETURN(decoder_, stages_.OpenDecoder(stream, video_));
   return absl::OkStatus();
 }
 
@@ -96,7 +105,7 @@ absl::Status PictureChain::Branch::Encode(const stage::Frame& frame) {
   if (!chain_.drop_policy_.Keeps(frame.info())) return absl::OkStatus();
   // Every rendition is given the frame before any is waited for, so that all engines work at once.
   for (Rendition& rendition : renditions_) RETURN_IF_ERROR(rendition.Encode(frame));
-  on_frame_();
+  RETURN_IF_ERROR(on_frame_(frame.Share()));
   return chain_.stages_.live() ? chain_.Collect(stage::Encoder::Wait::kForAllButNewest)
                                : absl::OkStatus();
 }

@@ -2,8 +2,8 @@
 
 // A picture's path, for files and live channels alike:
 //
-//   decode → clock → shared filters ─┬→ an output's filters → drop policy ─┬→ convert → encode
-//                                    └→ the next output's ...              └→ the next rendition
+//  decode → clock → shared filters ┬→ an output's filters → drop policy ┬→ convert → draw → encode
+//                                  └→ the next output's ...             └→ the next rendition
 
 #include <list>
 #include <memory>
@@ -42,11 +42,12 @@ class PictureChain {
   class Branch {
    public:
     Branch(PictureChain& chain, const plan::VideoPlan& video, const Selection& selection,
-           std::function<void()> on_frame);
+           stage::FrameSink on_frame);
 
     // The encoder's notes go to `notes`, and its packets to `sink`.
     absl::StatusOr<const Rendition*> AddRendition(const plan::RenditionPlan& plan,
-                                                  plan::Notes& notes, media::PacketSink sink);
+                                                  graphics::Artwork artwork, plan::Notes& notes,
+                                                  media::PacketSink sink);
 
    private:
     friend class PictureChain;
@@ -57,7 +58,7 @@ class PictureChain {
 
     PictureChain& chain_;
     const plan::VideoPlan& video_;
-    std::function<void()> on_frame_;
+    stage::FrameSink on_frame_;
     std::list<Rendition> renditions_;
     FilterList filters_;
     const FrameSelector& selector_;
@@ -67,9 +68,9 @@ class PictureChain {
   PictureChain(const plan::VideoPlan& video, AVRational time_base, StageFactory& stages,
                FrameClock& clock, DropPolicy& drop_policy);
 
-  // `on_frame` is called for each frame that the output encodes.
+  // `on_frame` is given each frame that the output keeps, before it is converted.
   Branch& AddOutput(const plan::VideoPlan& video, const Selection& selection,
-                    std::function<void()> on_frame);
+                    stage::FrameSink on_frame);
 
   // Takes the place of any earlier decoder, which must have been drained.
   absl::Status OpenDecoder(const AVStream& stream);
@@ -77,6 +78,8 @@ class PictureChain {
 
   // Null drains the decoder.
   absl::Status Decode(const AVPacket* packet);
+  // Takes a frame that another chain has decoded, stamped and deinterlaced.
+  absl::Status PushToOutputs(const stage::Frame& frame);
   // For a live stream that has no time to decode: shows the last decoded frame again.
   absl::Status RepeatLastFrame(int64_t pts);
   absl::Status Collect(stage::Encoder::Wait wait);
@@ -90,7 +93,6 @@ class PictureChain {
 
  private:
   absl::Status OnDecoded(stage::Frame decoded);
-  absl::Status PushToOutputs(const stage::Frame& frame);
 
   const plan::VideoPlan& video_;
   AVRational time_base_;

@@ -8,11 +8,13 @@ namespace transcoded::chain {
 
 Rendition::Rendition(const plan::VideoInfo& source, const plan::RenditionPlan& plan,
                      std::unique_ptr<stage::Converter> converter,
+                     std::unique_ptr<graphics::Compositor> compositor,
                      std::unique_ptr<stage::Encoder> encoder, plan::Notes& notes,
                      media::PacketSink sink)
     : source_(source),
       plan_(plan),
       converter_(std::move(converter)),
+      compositor_(std::move(compositor)),
       encoder_(std::move(encoder)),
       notes_(notes),
       sink_(std::move(sink)),
@@ -20,7 +22,13 @@ Rendition::Rendition(const plan::VideoInfo& source, const plan::RenditionPlan& p
 
 absl::Status Rendition::Encode(const stage::Frame& frame) {
   const stage::FrameInfo& info = frame.info();
-  ASSIGN_OR_RETURN(const stage::Frame converted, converter_->Convert(frame, ConversionFor(frame)));
+  const stage::Conversion conversion = ConversionFor(frame);
+  ASSIGN_OR_RETURN(stage::Frame converted, converter_->Convert(frame, conversion));
+  if (compositor_) {
+    ASSIGN_OR_RETURN(converted, compositor_->Apply(std::move(converted),
+                                                   /*shared=*/!conversion.Changes(frame.picture()),
+                                                   info, *converter_));
+  }
   if (plan_.encoder.codec == plan::VideoCodec::kVp9 && !info.captions.empty()) {
     notes_.Warn(plan::Warning::kTrackDropped,
                 "the closed captions were dropped: VP9 cannot hold them");
@@ -38,18 +46,25 @@ absl::Status Rendition::Flush() {
 
 stage::Conversion Rendition::ConversionFor(const stage::Frame& frame) const {
   const stage::FrameInfo& info = frame.info();
+  const plan::Piece* piece = info.piece;
+  const plan::VideoInfo& source = piece != nullptr && piece->video ? *piece->video : source_;
+  // The crop and the rotation are of the main input alone.
+  const plan::Geometry geometry =
+      piece == nullptr || piece->input.empty()
+          ? plan_.geometry
+          : plan_.geometry.ForOtherVideo(source.shape, source.orientation, source.aperture);
   const bool own_aspect =
-      !source_.container_sets_aspect && plan::IsCrediblePixelAspect(info.pixel_aspect);
+      !source.container_sets_aspect && plan::IsCrediblePixelAspect(info.pixel_aspect);
   const plan::Shape shape{frame.picture().size,
-                          own_aspect ? info.pixel_aspect : source_.shape.pixel_aspect};
-  const plan::Color color = plan::ColorOfFrame(info.color, source_.color);
-  return {.layout = plan_.geometry.LayoutFor(shape),
+                          own_aspect ? info.pixel_aspect : source.shape.pixel_aspect};
+  const plan::Color color = plan::ColorOfFrame(info.color, source.color);
+  return {.layout = geometry.LayoutFor(shape),
           .size = plan_.encoder.size,
           .format = encoder_->input_format(),
           .color = {.from = color,
                     .to = plan_.encoder.color,
                     .source_depth = frame.picture().BitDepth(),
-                    .peak_nits = plan::PeakNits(color, source_.hdr)}};
+                    .peak_nits = plan::PeakNits(color, source.hdr)}};
 }
 
 bool Rendition::IsKeyframeDue(int64_t pts) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 
+#include "codec/graphics/compositor.h"
 #include "codec/plan/plan.h"
 #include "codec/stage/stages.h"
 
@@ -12,10 +13,11 @@ namespace transcoded::chain {
 // encoder does not carry: durations, captions and HDR metadata.
 class Rendition {
  public:
-  // The plans and the notes must outlive this.
+  // The plans and the notes must outlive this. `compositor` is null when there are no effects.
   Rendition(const plan::VideoInfo& source, const plan::RenditionPlan& plan,
-            std::unique_ptr<stage::Converter> converter, std::unique_ptr<stage::Encoder> encoder,
-            plan::Notes& notes, media::PacketSink sink);
+            std::unique_ptr<stage::Converter> converter,
+            std::unique_ptr<graphics::Compositor> compositor,
+            std::unique_ptr<stage::Encoder> encoder, plan::Notes& notes, media::PacketSink sink);
   Rendition(const Rendition&) = delete;
   Rendition& operator=(const Rendition&) = delete;
 
@@ -45,6 +47,7 @@ class Rendition {
   const plan::VideoInfo& source_;
   const plan::RenditionPlan& plan_;
   std::unique_ptr<stage::Converter> converter_;
+  std::unique_ptr<graphics::Compositor> compositor_;
   std::unique_ptr<stage::Encoder> encoder_;
   plan::Notes& notes_;
   media::PacketSink sink_;

@@ -50,15 +50,19 @@ absl::StatusOr<std::unique_ptr<StageFactory>> StageFactory::Create(Arguments arg
   return factory;
 }
 
-absl::StatusOr<std::unique_ptr<stage::Decoder>> StageFactory::OpenDecoder(const AVStream& stream) {
+absl::StatusOr<std::unique_ptr<stage::Decoder>> StageFactory::OpenDecoder(
+    const AVStream& stream, const plan::VideoPlan& video) {
   const auto open_software = [this, &stream] {
     return software::OpenSoftwareDecoder(stream, arguments_.limits,
                                          arguments_.placement.cpu_threads, arguments_.live);
   };
-  const plan::VideoInfo& source = arguments_.video.source;
+  const plan::VideoInfo& source = video.source;
+  const plan::VideoInfo& planned = arguments_.video.source;
   const AVCodecID codec = stream.codecpar->codec_id;
-  // The GPU was chosen for the codec that the video began with.
-  const bool nvdec = UsesNvdec() && source.codec == avcodec_get_name(codec);
+  // The GPU was chosen for the format that the video began with.
+  const bool nvdec = UsesNvdec() && video.software_reason.empty() &&
+                     planned.codec == avcodec_get_name(codec) &&
+                     source.pixel_format == planned.pixel_format;
   ASSIGN_OR_RETURN(
       std::unique_ptr<stage::Decoder> decoder,
       nvdec ? OpenHardwareDecoder(*gpu_queue_, stream, source.has_timestamps, arguments_.live,

@@ -44,7 +44,9 @@ class StageFactory {
   const plan::Limits& limits() const { return arguments_.limits; }
   media::ProgressTracker& tracker() const { return arguments_.tracker; }
 
-  absl::StatusOr<std::unique_ptr<stage::Decoder>> OpenDecoder(const AVStream& stream);
+  // `video` is the task's own, or that of one of its pieces.
+  absl::StatusOr<std::unique_ptr<stage::Decoder>> OpenDecoder(const AVStream& stream,
+                                                              const plan::VideoPlan& video);
   // The frame, where the converters want it.
   absl::StatusOr<stage::Frame> BringToConverter(stage::Frame frame);
   std::unique_ptr<stage::Converter> MakeConverter();

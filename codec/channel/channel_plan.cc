@@ -7,19 +7,6 @@ namespace {
 
 constexpr const char* kDoing = "describing the source";
 
-absl::Status CopyStream(const AVStream& from, AVFormatContext& format) {
-  AVStream& to = *media::Allocated(avformat_new_stream(&format, nullptr));
-  to.time_base = from.time_base;
-  to.disposition = from.disposition;
-  RETURN_IF_ERROR(media::CheckAv(avcodec_parameters_copy(to.codecpar, from.codecpar), kDoing));
-  for (const auto type : media::StreamSideDataTypes(from)) {
-    const media::Bytes data = media::StreamSideData(from, type);
-    if (!data.empty() && media::StreamSideData(to, type).empty())
-      media::AddStreamSideData(to, type, data);
-  }
-  return media::CheckAv(av_dict_copy(&to.metadata, from.metadata, 0), kDoing);
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<const ChannelPlan>> ChannelPlan::Create(
@@ -29,7 +16,7 @@ absl::StatusOr<std::unique_ptr<const ChannelPlan>> ChannelPlan::Create(
   AVFormatContext& copy = *channel_plan->source_;
   RETURN_IF_ERROR(media::CheckAv(av_dict_copy(&copy.metadata, source.metadata, 0), kDoing));
   for (const AVStream* stream : std::span(source.streams, source.nb_streams)) {
-    RETURN_IF_ERROR(CopyStream(*stream, copy));
+    RETURN_IF_ERROR(media::CopyStream(*stream, copy));
   }
   for (media::TrackHeader track : tracks) {
     ASSIGN_OR_RETURN(channel_plan->parameters_.emplace_back(),

@@ -66,9 +66,10 @@ class LiveSequence final : private chain::FrameClock, private chain::DropPolicy 
  public:
   using Reply = std::function<absl::Status(decltype(LinkMessage::body))>;
 
-  LiveSequence(plan::Plan plan, plan::VideoPlan video, Reply reply)
+  LiveSequence(plan::Plan plan, plan::VideoPlan video, const graphics::Images& images, Reply reply)
       : plan_(std::move(plan)),
         video_(std::move(video)),
+        images_(images),
         reply_(std::move(reply)),
         grid_(plan_, video_.time_base) {}
 
@@ -98,7 +99,10 @@ class LiveSequence final : private chain::FrameClock, private chain::DropPolicy 
     chain::Selection selection{.time_base = video_.time_base, .rate = video_.constant_rate};
     if (plan_.end) selection.end = ToTicks(*plan_.end, video_.time_base);
     chain::PictureChain::Branch& branch =
-        chain_->AddOutput(video_, selection, [&tracker] { tracker.CountFrame(); });
+        chain_->AddOutput(video_, selection, [&tracker](const stage::Frame& /*frame*/) {
+          tracker.CountFrame();
+          return absl::OkStatus();
+        });
     for (size_t i = 0; i < renditions.size(); ++i) {
       RETURN_IF_ERROR(AddRendition(branch, begin.variants[i], *renditions[i]));
     }
@@ -128,7 +132,7 @@ class LiveSequence final : private chain::FrameClock, private chain::DropPolicy 
       return reply_(
           EncodedPicture{variant, std::move(packet), renditions_[variant]->AwaitsBFrame()});
     };
-    ASSIGN_OR_RETURN(renditions_[variant], branch.AddRendition(plan, notes_, send));
+    ASSIGN_OR_RETURN(renditions_[variant], branch.AddRendition(plan, {&images_}, notes_, send));
     const stage::Encoder& encoder = renditions_[variant]->encoder();
     ASSIGN_OR_RETURN(media::ParametersPtr parameters, media::CopyParameters(encoder.parameters()));
     return reply_(EncoderOpened{variant, encoder.name(), std::move(parameters)});
@@ -191,6 +195,7 @@ class LiveSequence final : private chain::FrameClock, private chain::DropPolicy 
 
   plan::Plan plan_;
   plan::VideoPlan video_;
+  const graphics::Images& images_;
   Reply reply_;
   KeyframeGrid grid_;
   plan::Notes notes_;
@@ -211,9 +216,15 @@ class LiveSequence final : private chain::FrameClock, private chain::DropPolicy 
 
 class LiveVideoTask {
  public:
-  LiveVideoTask(media::ByteSink& sink, const plan::Request& request, const plan::Limits& limits,
-                const chain::StagePlacement& placement, media::ProgressTracker& tracker)
-      : sink_(sink), request_(request), limits_(limits), placement_(placement), tracker_(tracker) {}
+  LiveVideoTask(media::ByteSink& sink, const plan::Request& request, const graphics::Images& images,
+                const plan::Limits& limits, const chain::StagePlacement& placement,
+                media::ProgressTracker& tracker)
+      : sink_(sink),
+        request_(request),
+        images_(images),
+        limits_(limits),
+        placement_(placement),
+        tracker_(tracker) {}
 
   // `source` reads from `socket`.
   absl::Status Run(media::ByteSource& source, int socket) {
@@ -252,7 +263,7 @@ class LiveVideoTask {
     sequence_.reset();
     ASSIGN_OR_RETURN(const plan::Plan plan, PlanSequence(begin, request_, limits_));
     if (!plan.video) return UnexpectedFromChannel();
-    sequence_ = std::make_unique<LiveSequence>(plan, *plan.video,
+    sequence_ = std::make_unique<LiveSequence>(plan, *plan.video, images_,
                                                [this, number](decltype(LinkMessage::body) body) {
                                                  std::vector<uint8_t> bytes;
                                                  AppendMessage({number, std::move(body)}, bytes);
@@ -263,6 +274,7 @@ class LiveVideoTask {
 
   media::ByteSink& sink_;
   const plan::Request& request_;
+  const graphics::Images& images_;
   const plan::Limits& limits_;
   const chain::StagePlacement& placement_;
   media::ProgressTracker& tracker_;
@@ -271,7 +283,8 @@ class LiveVideoTask {
 
 }  // namespace
 
-absl::Status RunLiveVideoTask(int socket, const plan::Request& request, const plan::Limits& limits,
+absl::Status RunLiveVideoTask(int socket, const plan::Request& request,
+                              const graphics::Images& images, const plan::Limits& limits,
                               const chain::StagePlacement& placement,
                               media::ProgressTracker& tracker) {
   ASSIGN_OR_RETURN(const std::unique_ptr<media::ByteSource> source,
@@ -279,7 +292,7 @@ absl::Status RunLiveVideoTask(int socket, const plan::Request& request, const pl
   ASSIGN_OR_RETURN(const auto destination, media::DestinationOfDescriptor(socket, tracker));
   ASSIGN_OR_RETURN(const std::unique_ptr<media::ByteSink> sink, destination->Create(""));
   const absl::Status status =
-      LiveVideoTask(*sink, request, limits, placement, tracker).Run(*source, socket);
+      LiveVideoTask(*sink, request, images, limits, placement, tracker).Run(*source, socket);
   // A broken link means that the channel has ended, and it will say why.
   return Is(status, kOutputFailed) ? absl::OkStatus() : status;
 }

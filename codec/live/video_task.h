@@ -2,14 +2,16 @@
 
 #include "absl/status/status.h"
 #include "codec/chain/placement.h"
+#include "codec/graphics/image.h"
 #include "codec/media/progress_tracker.h"
 #include "codec/plan/request.h"
 
 namespace transcoded::live {
 
 // Decodes and encodes for the channel at the other end of `socket`, until that closes it.
-// `request` must be the channel's own.
-absl::Status RunLiveVideoTask(int socket, const plan::Request& request, const plan::Limits& limits,
+// `request` must be the channel's own, and `images` must have its overlays.
+absl::Status RunLiveVideoTask(int socket, const plan::Request& request,
+                              const graphics::Images& images, const plan::Limits& limits,
                               const chain::StagePlacement& placement,
                               media::ProgressTracker& tracker);
 

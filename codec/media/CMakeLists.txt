@@ -1,11 +1,11 @@
 transcoded_library(transcoded_media
-  SOURCES audio_conformer.cc audio_encoder.cc audio_header.cc audio_joiner.cc
-          audio_leveller.cc avio.cc bitstream.cc filter_graph.cc loudness_meter.cc
-          byte_io.cc chunked_encoder.cc clock.cc container_crop.cc container_headers.cc
-          cue_flattener.cc damage_detector.cc demuxer.cc demuxer_open.cc describe_video.cc
-          edit_aligner.cc embedded_data.cc ffmpeg.cc ffmpeg_versions.cc first_picture.cc hdr_side_data.cc
-          hevc_repacker.cc inline_headers.cc log_watch.cc mpeg4.cc muxer.cc output_tags.cc
-          packet_filter.cc frame_header_parser.cc probe.cc subtitle_converter.cc
-          ts_clock.cc ts_indexer.cc ts_program.cc ts_tail.cc vp9.cc
+  SOURCES audio_conformer.cc audio_encoder.cc audio_header.cc audio_joiner.cc audio_leveller.cc
+          avio.cc bitstream.cc byte_io.cc chunked_encoder.cc clock.cc container_crop.cc
+          container_headers.cc cue_flattener.cc damage_detector.cc demuxer.cc demuxer_open.cc
+          describe_video.cc edit_aligner.cc embedded_data.cc ffmpeg.cc ffmpeg_versions.cc
+          filter_graph.cc first_picture.cc frame_header_parser.cc hdr_side_data.cc hevc_repacker.cc
+          inline_headers.cc log_watch.cc loudness_meter.cc mpeg4.cc muxer.cc output_tags.cc
+          packet_filter.cc probe.cc subtitle_converter.cc subtitle_file.cc ts_clock.cc ts_indexer.cc
+          ts_program.cc ts_tail.cc vp9.cc
   PUBLIC transcoded_plan
-  PRIVATE ${CMAKE_DL_LIBS})
+  PRIVATE Iconv::Iconv ${CMAKE_DL_LIBS})

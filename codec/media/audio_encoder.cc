@@ -73,9 +73,9 @@ absl::StatusOr<std::unique_ptr<AudioEncoder>> AudioEncoder::Open(const plan::Tra
       .from_zero = track.from_zero};
   self->conformer_ = std::make_unique<AudioConformer>(
       format, std::bind_front(&AudioEncoder::EncodeConformed, self.get()));
-  if (track.gain) {
+  if (track.gain || track.fade) {
     self->leveller_ = std::make_unique<AudioLeveller>(
-        format, *track.gain, [&conformer = *self->conformer_](AvFramePtr frame) {
+        format, track, [&conformer = *self->conformer_](AvFramePtr frame) {
           return conformer.Push(*frame, frame->pts);
         });
   }

@@ -18,9 +18,10 @@ AudioConformer::Format InFloats(AudioConformer::Format format) {
 
 }  // namespace
 
-AudioLeveller::AudioLeveller(AudioConformer::Format format, const plan::Gain& gain,
+AudioLeveller::AudioLeveller(AudioConformer::Format format, const plan::TrackPlan& track,
                              FilterGraph::Sink sink)
-    : gain_(gain),
+    : gain_(track.gain.value_or(plan::Gain{})),
+      fade_(track.fade),
       sink_(std::move(sink)),
       conformer_(InFloats(format), [this](AvFramePtr frame) { return Level(*frame); }) {}
 
@@ -31,6 +32,10 @@ absl::Status AudioLeveller::Level(const AVFrame& frame) {
       absl::StrAppendFormat(&filters,
                             ",aresample=%d,alimiter=limit=%.5f:level=0:latency=1,aresample=%d",
                             kLimiterRate, std::pow(10, *gain_.limit / 20), frame.sample_rate);
+    }
+    if (fade_) {
+      absl::StrAppendFormat(&filters, ",afade=t=in:d=%1$dus,afade=t=out:d=%1$dus:st=%2$dus",
+                            fade_->length.count(), (fade_->end - fade_->length).count());
     }
     ASSIGN_OR_RETURN(graph_, FilterGraph::Open(filters + ",abuffersink", sink_));
   }

@@ -8,12 +8,13 @@
 
 namespace transcoded::media {
 
-// Applies a gain to audio, once it has the output's channels and rate. Nothing moves in time. Used
-// by one thread.
+// Applies a gain and a fade to audio, once it has the output's channels and rate. Nothing moves in
+// time. Used by one thread.
 class AudioLeveller {
  public:
   // The sink gets floats, in frames of any size.
-  AudioLeveller(AudioConformer::Format format, const plan::Gain& gain, FilterGraph::Sink sink);
+  AudioLeveller(AudioConformer::Format format, const plan::TrackPlan& track,
+                FilterGraph::Sink sink);
   AudioLeveller(const AudioLeveller&) = delete;
   AudioLeveller& operator=(const AudioLeveller&) = delete;
 
@@ -24,6 +25,7 @@ class AudioLeveller {
   absl::Status Level(const AVFrame& frame);
 
   plan::Gain gain_;
+  std::optional<plan::Fade> fade_;
   FilterGraph::Sink sink_;
   AudioConformer conformer_;
   // Opened with the first frame.

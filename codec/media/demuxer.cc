@@ -270,7 +270,9 @@ absl::Status Demuxer::SeekBefore(int track, Micros time, Micros lead) {
   for (;; lead = std::max(4 * lead, kAudioLead)) {
     const bool beginning = time - lead <= start;
     if (beginning && at_beginning_) return absl::OkStatus();
-    const int64_t aim = ToTicks(time - lead, stream(track).time_base);
+    // The first keyframe is decoded some frames before it is shown.
+    const Micros earliest = start - std::chrono::seconds(10);
+    const int64_t aim = ToTicks(beginning ? earliest : time - lead, stream(track).time_base);
     int result = av_seek_frame(format_.get(), track, aim, AVSEEK_FLAG_BACKWARD);
     if (result < 0 && at_beginning_) return avio_.status();
     if (result < 0 && beginning) result = av_seek_frame(format_.get(), track, aim, 0);

@@ -25,6 +25,8 @@ class Demuxer {
     // frames: more work than all the rest of opening a short clip.
     kQuick,
     kThorough,
+    // Takes SRT, WebVTT and ASS, and nothing else.
+    kSubtitleFile,
   };
 
   static constexpr Micros kAudioLead = std::chrono::milliseconds(500);
@@ -92,11 +94,14 @@ class Demuxer {
   // In recordings that were put end to end, a time can occur twice, and the duration is that of the
   // last. This samples the input. If it is such, it has no duration and does not seek from then on.
   absl::Status DistrustRestartingClock();
+  bool clock_restarts() const { return clock_restarts_; }
 
   // The track's next keyframe; null where Peek would be.
   absl::StatusOr<const AVPacket*> PeekKeyframe(int track);
   // As far as the index has been read.
   int CountKeyframes(int track, Micros from, Micros until);
+  // Gives the track of a subtitle file what such a file cannot say itself.
+  absl::Status LabelSubtitles(const std::string& language, bool forced);
   // Spares reading the track's packets, where the format can skip them. Some may still come.
   void Ignore(int track);
 

@@ -9,6 +9,7 @@
 #include "base/status_macros.h"
 #include "codec/media/container_headers.h"
 #include "codec/media/demuxer.h"
+#include "codec/media/output_tags.h"
 
 extern "C" {
 #include <libavutil/intreadwrite.h>
@@ -128,6 +129,12 @@ absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(ByteSource& source,
   return demuxer;
 }
 
+absl::Status Demuxer::LabelSubtitles(const std::string& language, bool forced) {
+  AVStream& track = *format_->streams[0];
+  track.disposition = forced ? AV_DISPOSITION_FORCED : 0;
+  return SetTag(track.metadata, "language", language);
+}
+
 absl::Status Demuxer::ChooseProgram() {
   if (!program_) {
     return wanted_program_
@@ -147,6 +154,10 @@ absl::StatusOr<const AVInputFormat*> Demuxer::Recognise() {
   const AVInputFormat* found = nullptr;
   const int score = av_probe_input_buffer2(avio_.get(), &found, "", nullptr, 0, 0);
   RETURN_IF_ERROR(avio_.status());
+  if (probing_ == Probing::kSubtitleFile) {
+    if (score >= kLeastProbeScore && IsOneOf(*found, "srt,webvtt,ass")) return found;
+    return Error(kBadInput, "it is not a subtitle file in SRT, WebVTT or ASS");
+  }
   if (score >= kLeastProbeScore && IsOneOf(*found, kMediaFormats)) return found;
   if (score >= kLeastProbeScore && IsOneOf(*found, kListFormats)) return ListRefused();
 

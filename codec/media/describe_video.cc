@@ -29,20 +29,6 @@ std::optional<T> SideDataAs(const AVStream& stream, AVPacketSideDataType type) {
   return value;
 }
 
-plan::Orientation OrientationOf(const AVStream& stream) {
-  int32_t matrix[9];
-  const Bytes bytes = StreamSideData(stream, AV_PKT_DATA_DISPLAYMATRIX);
-  if (bytes.size() < sizeof matrix) return {};
-  std::memcpy(matrix, bytes.data(), sizeof matrix);
-  // x' = a x + c y, and y' = b x + d y. Any angle goes to the nearest quarter turn.
-  const int64_t a = matrix[0];
-  const int64_t b = matrix[1];
-  const int64_t c = matrix[3];
-  const int64_t d = matrix[4];
-  if (std::abs(a) + std::abs(d) >= std::abs(b) + std::abs(c)) return {false, a < 0, d < 0};
-  return {true, c < 0, b < 0};
-}
-
 bool IsCredibleRate(AVRational rate) {
   return IsPositive(rate) && av_q2d(rate) <= kHighestFrameRate && av_q2d(rate) >= 0.001;
 }
@@ -182,6 +168,19 @@ void DescribeAsFrames(plan::VideoInfo& video) {
 
 }  // namespace
 
+plan::Orientation OrientationOf(Bytes bytes) {
+  int32_t matrix[9];
+  if (bytes.size() < sizeof matrix) return {};
+  std::memcpy(matrix, bytes.data(), sizeof matrix);
+  // x' = a x + c y, and y' = b x + d y. Any angle goes to the nearest quarter turn.
+  const int64_t a = matrix[0];
+  const int64_t b = matrix[1];
+  const int64_t c = matrix[3];
+  const int64_t d = matrix[4];
+  if (std::abs(a) + std::abs(d) >= std::abs(b) + std::abs(c)) return {false, a < 0, d < 0};
+  return {true, c < 0, b < 0};
+}
+
 plan::Color ColorOf(const AVFrame& frame) {
   const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format));
   if ((format.flags & (AV_PIX_FMT_FLAG_RGB | AV_PIX_FMT_FLAG_PAL)) != 0) {
@@ -207,24 +206,25 @@ absl::StatusOr<plan::VideoInfo> DescribeVideoTrack(Demuxer& demuxer, int track,
                       : ContainerCrop::PixelAspect{stream.sample_aspect_ratio};
   const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format));
   const char* profile = avcodec_profile_name(first.decoder->codec_id, first.decoder->profile);
-  plan::VideoInfo video{.track = stream.index,
-                        .codec = avcodec_get_name(stream.codecpar->codec_id),
-                        .profile = profile != nullptr ? profile : "",
-                        .software_decoder = first.decoder->codec->name,
-                        .pixel_format = format.name,
-                        .bit_depth = format.comp[0].depth,
-                        .chroma = ChromaOf(format),
-                        .shape = {{frame.width, frame.height}},
-                        .aperture_can_be_copied = kReadsContainerCrop,
-                        .container_sets_aspect = plan::IsCrediblePixelAspect(container_aspect),
-                        .orientation = OrientationOf(stream),
-                        .color = ColorOf(frame),
-                        .hdr = ReadHdrMetadata(frame, stream),
-                        .extras = ExtrasOf(stream, first),
-                        .interlaced = IsInterlaced(frame),
-                        .has_timestamps = first.has_timestamps,
-                        .frame_rate = frame_rate.value_or(AVRational{25, 1}),
-                        .time_base = stream.time_base};
+  plan::VideoInfo video{
+      .track = stream.index,
+      .codec = avcodec_get_name(stream.codecpar->codec_id),
+      .profile = profile != nullptr ? profile : "",
+      .software_decoder = first.decoder->codec->name,
+      .pixel_format = format.name,
+      .bit_depth = format.comp[0].depth,
+      .chroma = ChromaOf(format),
+      .shape = {{frame.width, frame.height}},
+      .aperture_can_be_copied = kReadsContainerCrop,
+      .container_sets_aspect = plan::IsCrediblePixelAspect(container_aspect),
+      .orientation = OrientationOf(StreamSideData(stream, AV_PKT_DATA_DISPLAYMATRIX)),
+      .color = ColorOf(frame),
+      .hdr = ReadHdrMetadata(frame, stream),
+      .extras = ExtrasOf(stream, first),
+      .interlaced = IsInterlaced(frame),
+      .has_timestamps = first.has_timestamps,
+      .frame_rate = frame_rate.value_or(AVRational{25, 1}),
+      .time_base = stream.time_base};
   if (crop != nullptr) video.aperture = crop->ApertureFor(video.shape.size);
   if (!video.interlaced) {
     video.container_says_top_field_first = ContainerSaysTopFieldFirst(*stream.codecpar);

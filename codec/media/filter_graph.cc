@@ -1,9 +1,8 @@
 #include "codec/media/filter_graph.h"
 
-#include <dlfcn.h>
-
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/late_library.h"
 #include "base/status_macros.h"
 #include "codec/media/audio_conformer.h"
 
@@ -16,31 +15,15 @@ extern "C" {
 namespace transcoded::media {
 namespace {
 
-// Never unloaded.
-class FilterLibrary {
-  template <typename Function>
-  Function* Find(const char* name) {
-    void* found = handle_ != nullptr ? dlsym(handle_, name) : nullptr;
-    if (found == nullptr && error_.empty()) error_ = dlerror();
-    return reinterpret_cast<Function*>(found);
-  }
+struct FilterLibrary : LateLibrary {
+  FilterLibrary() : LateLibrary("libavfilter.so." AV_STRINGIFY(LIBAVFILTER_VERSION_MAJOR)) {}
 
-  void* handle_ = dlopen("libavfilter.so." AV_STRINGIFY(LIBAVFILTER_VERSION_MAJOR), RTLD_LAZY);
-  std::string error_;
-
- public:
-  // Empty when every function has been found.
-  const std::string& error() const { return error_; }
-
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name that is declared.
-#define FILTER_FUNCTION(name) decltype(&::name) name = Find<decltype(::name)>(#name)
-  FILTER_FUNCTION(avfilter_graph_alloc);
-  FILTER_FUNCTION(avfilter_graph_config);
-  FILTER_FUNCTION(avfilter_graph_free);
-  FILTER_FUNCTION(avfilter_graph_parse_ptr);
-  FILTER_FUNCTION(av_buffersink_get_frame);
-  FILTER_FUNCTION(av_buffersrc_write_frame);
-#undef FILTER_FUNCTION
+  LATE_FUNCTION(avfilter_, graph_alloc);
+  LATE_FUNCTION(avfilter_, graph_config);
+  LATE_FUNCTION(avfilter_, graph_free);
+  LATE_FUNCTION(avfilter_, graph_parse_ptr);
+  LATE_FUNCTION(av_, buffersink_get_frame);
+  LATE_FUNCTION(av_, buffersrc_write_frame);
 };
 
 const FilterLibrary& Filters() {
@@ -51,7 +34,7 @@ const FilterLibrary& Filters() {
 }  // namespace
 
 void FilterGraph::FreeGraph::operator()(AVFilterGraph* graph) const {
-  Filters().avfilter_graph_free(&graph);
+  Filters().graph_free(&graph);
 }
 
 absl::StatusOr<FilterGraph> FilterGraph::Open(const std::string& description, Sink sink) {
@@ -61,26 +44,25 @@ absl::StatusOr<FilterGraph> FilterGraph::Open(const std::string& description, Si
   }
   FilterGraph self;
   self.sink_ = std::move(sink);
-  self.graph_.reset(Allocated(library.avfilter_graph_alloc()));
+  self.graph_.reset(Allocated(library.graph_alloc()));
   AVFilterGraph* graph = self.graph_.get();
   graph->nb_threads = 1;
   const std::string doing = "making the filters " + description;
   RETURN_IF_ERROR(CheckAv(
-      library.avfilter_graph_parse_ptr(graph, description.c_str(), nullptr, nullptr, nullptr),
-      doing));
+      library.graph_parse_ptr(graph, description.c_str(), nullptr, nullptr, nullptr), doing));
   for (AVFilterContext* filter : std::span(graph->filters, graph->nb_filters)) {
     if (filter->nb_inputs == 0) self.sources_.push_back(filter);
     if (filter->nb_outputs == 0) self.end_ = filter;
   }
-  RETURN_IF_ERROR(CheckAv(library.avfilter_graph_config(graph, nullptr), doing));
+  RETURN_IF_ERROR(CheckAv(library.graph_config(graph, nullptr), doing));
   return self;
 }
 
 absl::Status FilterGraph::Push(const AVFrame* frame, size_t source) {
-  int result = Filters().av_buffersrc_write_frame(sources_[source], frame);
+  int result = Filters().buffersrc_write_frame(sources_[source], frame);
   while (result >= 0) {
     AvFramePtr filtered = NewAvFrame();
-    result = Filters().av_buffersink_get_frame(end_, filtered.get());
+    result = Filters().buffersink_get_frame(end_, filtered.get());
     if (result == AVERROR(EAGAIN) || result == AVERROR_EOF) return absl::OkStatus();
     if (result >= 0) RETURN_IF_ERROR(sink_(std::move(filtered)));
   }

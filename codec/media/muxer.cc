@@ -85,6 +85,19 @@ absl::StatusOr<HevcRepacker> AddStream(const TrackHeader& header, plan::Containe
   return repacker;
 }
 
+absl::Status CopyStream(const AVStream& from, AVFormatContext& format) {
+  constexpr const char* kDoing = "describing a track";
+  AVStream& to = *Allocated(avformat_new_stream(&format, nullptr));
+  to.time_base = from.time_base;
+  to.disposition = from.disposition;
+  RETURN_IF_ERROR(CheckAv(avcodec_parameters_copy(to.codecpar, from.codecpar), kDoing));
+  for (const auto type : StreamSideDataTypes(from)) {
+    const Bytes data = StreamSideData(from, type);
+    if (!data.empty() && StreamSideData(to, type).empty()) AddStreamSideData(to, type, data);
+  }
+  return CheckAv(av_dict_copy(&to.metadata, from.metadata, 0), kDoing);
+}
+
 void KeepInOrder(const AVFormatContext& format, std::optional<int64_t>& last_dts,
                  AVPacket& packet) {
   if (last_dts && packet.dts <= *last_dts) {
@@ -108,7 +121,7 @@ absl::StatusOr<std::unique_ptr<Muxer>> Muxer::Open(std::unique_ptr<ByteSink> sin
   format->io_open = OpenAgain;
   format->io_close2 = [](AVFormatContext* /*format*/, AVIOContext* /*io*/) { return 0; };
   RETURN_IF_ERROR(CopyFileTags(source, plan, *format));
-  if (plan.keep_chapters) RETURN_IF_ERROR(CopyChapters(source, plan, *format));
+  RETURN_IF_ERROR(AddChapters(plan, *format));
   for (const TrackHeader& track : tracks) {
     ASSIGN_OR_RETURN(HevcRepacker repacker, AddStream(track, plan.container, *format));
     muxer->tracks_.push_back({track.time_base, std::move(repacker)});

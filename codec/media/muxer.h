@@ -34,13 +34,15 @@ absl::StatusOr<MuxerContextPtr> NewMuxerContext(plan::Container container, const
 // The stream's packets must go through the result.
 absl::StatusOr<HevcRepacker> AddStream(const TrackHeader& header, plan::Container container,
                                        AVFormatContext& format);
+// Adds a stream that describes a track as `from` does, for a header that must outlive its source.
+absl::Status CopyStream(const AVStream& from, AVFormatContext& format);
 // Times that differed can round to the same tick of a muxer's coarser clock; this parts them again.
 void KeepInOrder(const AVFormatContext& format, std::optional<int64_t>& last_dts, AVPacket& packet);
 
 // Writes one output file. Used by one thread at a time.
 class Muxer {
  public:
-  // Writes the header. Chapters and tags come from `source`.
+  // Writes the header. Tags come from `source`.
   static absl::StatusOr<std::unique_ptr<Muxer>> Open(std::unique_ptr<ByteSink> sink,
                                                      const plan::Plan& plan,
                                                      const plan::VariantPlan& variant,

@@ -97,15 +97,9 @@ absl::Status CopyTrackTags(const AVStream& source, plan::Container container, AV
                                             : absl::OkStatus();
 }
 
-absl::Status CopyChapters(const AVFormatContext& source, const plan::Plan& plan,
-                          AVFormatContext& to) {
+absl::Status AddChapters(const plan::Plan& plan, AVFormatContext& to) {
   constexpr AVRational kMilliseconds{1, 1000};
-  for (const AVChapter* from : std::span(source.chapters, source.nb_chapters)) {
-    if (from->start < 0 || from->end < from->start) continue;
-    const Micros start = std::max(ToMicros(from->start, from->time_base) - plan.origin, Micros(0));
-    const Micros end = std::min(ToMicros(from->end, from->time_base) - plan.origin,
-                                plan.end.value_or(Micros::max()));
-    if (end <= start) continue;
+  for (const auto& [time, title] : plan.chapters) {
     auto* chapter = static_cast<AVChapter*>(Allocated(av_mallocz(sizeof(AVChapter))));
     // From here on the format owns it.
     Allocated(av_dynarray2_add(reinterpret_cast<void**>(&to.chapters),
@@ -113,9 +107,9 @@ absl::Status CopyChapters(const AVFormatContext& source, const plan::Plan& plan,
                                reinterpret_cast<const uint8_t*>(&chapter)));
     chapter->id = to.nb_chapters;
     chapter->time_base = kMilliseconds;
-    chapter->start = ToTicks(start, kMilliseconds);
-    chapter->end = ToTicks(end, kMilliseconds);
-    RETURN_IF_ERROR(SetTag(chapter->metadata, "title", TagOf(from->metadata, "title")));
+    chapter->start = ToTicks(time.start, kMilliseconds);
+    chapter->end = ToTicks(time.end, kMilliseconds);
+    RETURN_IF_ERROR(SetTag(chapter->metadata, "title", title));
   }
   return absl::OkStatus();
 }

@@ -203,18 +203,38 @@ absl::StatusOr<std::optional<Micros>> FirstPictureTime(Demuxer& demuxer, int tra
   }
 }
 
+std::vector<plan::Chapter> ChaptersOf(const AVFormatContext& format) {
+  std::vector<plan::Chapter> chapters;
+  for (const AVChapter* chapter : std::span(format.chapters, format.nb_chapters)) {
+    const auto time = [&](int64_t ticks) {
+      return std::clamp(ToMicros(ticks, chapter->time_base), Micros(-1), Micros::max() / 4);
+    };
+    chapters.push_back(
+        {{time(chapter->start), time(chapter->end)}, TagOf(chapter->metadata, "title")});
+  }
+  return chapters;
+}
+
 }  // namespace
+
+absl::Status CorrectAudioDescriptions(Demuxer& demuxer) {
+  for (int track = 0; track < demuxer.track_count(); ++track) {
+    if (demuxer.RoleOf(track) == plan::TrackRole::kOwn)
+      RETURN_IF_ERROR(DescribeAudioByItsStart(demuxer, track));
+  }
+  return absl::OkStatus();
+}
 
 absl::StatusOr<plan::SourceInfo> Probe(Demuxer& demuxer, const plan::Limits& limits) {
   const AVFormatContext& format = demuxer.format();
   plan::SourceInfo info{.container = format.iformat->name,
-                        .chapter_count = static_cast<int>(format.nb_chapters),
+                        .chapters = ChaptersOf(format),
                         .tags = TagNames(format.metadata)};
   ReadTimes(format, info);
+  RETURN_IF_ERROR(CorrectAudioDescriptions(demuxer));
   for (int index = 0; index < demuxer.track_count(); ++index) {
     const AVStream& stream = demuxer.stream(index);
     const bool own = demuxer.RoleOf(index) == plan::TrackRole::kOwn;
-    if (own) RETURN_IF_ERROR(DescribeAudioByItsStart(demuxer, index));
     info.tracks.push_back(DescribeTrack(demuxer, stream));
     if (info.video || !own || info.tracks.back().kind != plan::TrackKind::kVideo) continue;
     ASSIGN_OR_RETURN(const std::optional<FirstPicture> first,

@@ -1,9 +1,10 @@
 # The steps of a file job: inspecting, analysing, making parts and joining them.
 transcoded_library(transcoded_pipeline
-  SOURCES audio_track.cc clip_writer.cc copied_audio.cc encoded_audio.cc extra_pass.cc
-          frame_counter.cc input.cc input_cache.cc inspect.cc join.cc length_check.cc levelling.cc
-          output_writer.cc packet_thinner.cc part_file.cc part_range.cc poster.cc poster_score.cc
+  SOURCES audio_track.cc clip_writer.cc copied_audio.cc edit.cc edited_audio.cc encoded_audio.cc
+          frame_counter.cc further_inputs.cc input.cc input_cache.cc inspect.cc join.cc
+          length_check.cc levelling.cc output_writer.cc packet_thinner.cc part_file.cc part_range.cc
+          pass.cc piece_probe.cc piece_video.cc poster.cc poster_score.cc sidecar.cc
           sprite_writer.cc subtitle_track.cc task_output.cc track.cc transcode.cc video_copy.cc
-          video_track.cc
+          video_outputs.cc video_track.cc
   PUBLIC transcoded_chain transcoded_package)
 set_target_properties(transcoded_pipeline PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

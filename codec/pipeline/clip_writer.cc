@@ -33,6 +33,8 @@ class ClipWriter final : public media::OutputWriter {
       ASSIGN_OR_RETURN(tracks_[track].parameters,
                        media::CopyParameters(*headers_[track].parameters));
       headers_[track].parameters = tracks_[track].parameters.get();
+      RETURN_IF_ERROR(media::CopyStream(*headers_[track].source, *sources_));
+      headers_[track].source = sources_->streams[track];
     }
     return BeginClip(Micros(0));
   }
@@ -153,6 +155,7 @@ class ClipWriter final : public media::OutputWriter {
   const AVFormatContext& source_;
   NamePattern names_;
   std::vector<media::TrackHeader> headers_;
+  media::MuxerContextPtr sources_{media::Allocated(avformat_alloc_context())};
   std::vector<ClipTrack> tracks_;
   int64_t held_bytes_ = 0;
   // The first track has begun. The first clip lasts at least until then.

@@ -4,15 +4,15 @@
 
 #include "base/status_macros.h"
 #include "codec/media/probe.h"
+#include "codec/pipeline/piece_probe.h"
+#include "codec/plan/edit_plan.h"
 
 namespace transcoded::pipeline {
 
 // Copying needs the video's reordering delay, and field rate needs to know of interlacing.
 media::Demuxer::Probing ProbingFor(const JobDescription& job) {
   const bool thorough = std::ranges::any_of(job.requests, [](const plan::Request& request) {
-    return request.deinterlace == plan::DeinterlaceMode::kField ||
-           std::ranges::count(request.renditions, plan::VideoCodec::kCopy,
-                              &plan::RenditionRequest::codec) > 0;
+    return request.deinterlace == plan::DeinterlaceMode::kField || request.CopiesVideo();
   });
   return thorough ? media::Demuxer::Probing::kThorough : media::Demuxer::Probing::kQuick;
 }
@@ -23,12 +23,23 @@ absl::StatusOr<ProbedInput> OpenInput(media::ByteSource& bytes, const JobDescrip
   ProbedInput input;
   ASSIGN_OR_RETURN(input.demuxer,
                    media::Demuxer::Open(bytes, job.limits, ProbingFor(job), request.program));
-  if (request.start > Micros(0) && !job.analysis.index) {
+  if ((request.start > Micros(0) || !request.pieces.empty()) && !job.analysis.index) {
     RETURN_IF_ERROR(input.demuxer->DistrustRestartingClock());
   }
   ASSIGN_OR_RETURN(input.source, media::Probe(*input.demuxer, job.limits));
   ApplyAnalysis(job.analysis, input);
   return input;
+}
+
+absl::Status OpenFurtherInputs(const JobDescription& job, media::ProgressTracker& tracker,
+                               ProbedInput& input) {
+  const plan::Request& request = job.requests.front();
+  RETURN_IF_ERROR(plan::CheckPieces(request));
+  ASSIGN_OR_RETURN(input.further, FurtherInputs::Open(job.requests, job.further_inputs, job.limits,
+                                                      ProbingFor(job), input.source));
+  return MeasurePieces(request.pieces,
+                       std::ranges::any_of(job.requests, &plan::Request::CopiesVideo), tracker,
+                       input);
 }
 
 void ApplyAnalysis(const plan::Analysis& analysis, ProbedInput& input) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "codec/media/demuxer.h"
+#include "codec/pipeline/further_inputs.h"
 #include "codec/plan/analysis.h"
 #include "codec/plan/plan.h"
 
@@ -16,17 +17,28 @@ struct JobDescription {
   std::vector<plan::Request> requests;
   plan::Limits limits;
   plan::Analysis analysis;
+  NamedBytes further_inputs;
 };
 
 struct ProbedInput {
   std::unique_ptr<media::Demuxer> demuxer;
   plan::SourceInfo source;
+  FurtherInputs further;
+
+  // Another demuxer, at its beginning. An empty name is the main input.
+  absl::StatusOr<std::unique_ptr<media::Demuxer>> OpenAgain(const std::string& name = "") const {
+    return name.empty() ? demuxer->OpenAgain() : further.OpenDemuxer(name);
+  }
 };
 
 media::Demuxer::Probing ProbingFor(const JobDescription& job);
 
 // Opens and probes a job's input, as its analysis describes it. Both must outlive the result.
 absl::StatusOr<ProbedInput> OpenInput(media::ByteSource& bytes, const JobDescription& job);
+
+// Adds the job's further inputs, and measures what its pieces need.
+absl::Status OpenFurtherInputs(const JobDescription& job, media::ProgressTracker& tracker,
+                               ProbedInput& input);
 
 // Corrects an input that has not yet been read by what the analysis found.
 void ApplyAnalysis(const plan::Analysis& analysis, ProbedInput& input);

@@ -22,12 +22,14 @@ absl::Status CountParts(media::Demuxer& demuxer, Inspection& inspection) {
   if (plan == plans.end()) return absl::OkStatus();
   const std::optional<plan::VideoPlan>& video = plan->video;
   const Micros duration = plan->expected_duration.value_or(Micros(0));
-  const bool unindexed = plan::NeedsIndexToSplit(inspection.source) && demuxer.index() == nullptr;
+  const bool has_pieces = !plan->pieces.empty();
+  const bool unindexed =
+      !has_pieces && plan::NeedsIndexToSplit(inspection.source) && demuxer.index() == nullptr;
   if (!video || (unindexed && plan->start_offset > kMostSkippedPerKept * duration))
     return absl::OkStatus();
 
   int64_t parts = std::min(duration / plan::ShortestPart(plans), kMaxPartCount);
-  if (parts >= 2 && !unindexed) {
+  if (parts >= 2 && !unindexed && !has_pieces) {
     // Matroska reads its index only when it first seeks.
     const Micros end = plan->origin + duration;
     RETURN_IF_ERROR(demuxer.SeekBefore(video->source.track, end));
@@ -35,9 +37,10 @@ absl::Status CountParts(media::Demuxer& demuxer, Inspection& inspection) {
         std::min<int64_t>(parts, demuxer.CountKeyframes(video->source.track, plan->origin, end));
   }
   // Even a single part of stills at a frame rate is worth making, since it can skip pictures.
-  const bool skips = !unindexed && std::ranges::all_of(plans, [](const plan::Plan& one) {
-    return !one.splittable || (one.IsImages() && one.video && one.video->constant_rate);
-  });
+  const bool skips =
+      !unindexed && !has_pieces && std::ranges::all_of(plans, [](const plan::Plan& one) {
+        return !one.splittable || (one.IsImages() && one.video && one.video->constant_rate);
+      });
   inspection.max_parts = parts >= 2 ? static_cast<int>(parts) : static_cast<int>(skips);
   inspection.needs_analysis = unindexed && inspection.max_parts > 0;
   return absl::OkStatus();
@@ -59,8 +62,10 @@ absl::StatusOr<plan::SourceInfo> ProbeInput(media::ByteSource& bytes, const plan
   return media::Probe(*demuxer, limits);
 }
 
-absl::StatusOr<Inspection> Inspect(media::ByteSource& bytes, const JobDescription& job) {
-  ASSIGN_OR_RETURN(const ProbedInput input, OpenInput(bytes, job));
+absl::StatusOr<Inspection> Inspect(media::ByteSource& bytes, const JobDescription& job,
+                                   media::ProgressTracker& tracker) {
+  ASSIGN_OR_RETURN(ProbedInput input, OpenInput(bytes, job));
+  RETURN_IF_ERROR(OpenFurtherInputs(job, tracker, input));
   return PlanInput(input, job);
 }
 
@@ -81,6 +86,7 @@ absl::StatusOr<Inspection> Analyse(media::ByteSource& bytes, const JobDescriptio
     }
   }
   ApplyAnalysis(analysis, input);
+  RETURN_IF_ERROR(OpenFurtherInputs(job, tracker, input));
   absl::StatusOr<Inspection> inspection = PlanInput(input, job);
   // The header's duration was good enough to plan with, so a whole task may yet succeed.
   if (!inspection.ok()) return Error(kCannotSplit, inspection.status().message());

@@ -22,8 +22,9 @@ struct Inspection {
   plan::Analysis analysis;
 };
 
-// Reads only the input's header and its index.
-absl::StatusOr<Inspection> Inspect(media::ByteSource& bytes, const JobDescription& job);
+// Reads only the inputs' headers and indexes, and the ends of those that pieces are taken from.
+absl::StatusOr<Inspection> Inspect(media::ByteSource& bytes, const JobDescription& job,
+                                   media::ProgressTracker& tracker);
 
 // Reads all of the input that the job uses, and plans with what that shows. Fails with kCannotSplit
 // when the job must run whole.

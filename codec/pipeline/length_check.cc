@@ -44,7 +44,8 @@ ShortTracks FindShortTracks(const OutputContext& context, Micros expected, Micro
     ++output_track;
   }
   for (const plan::TrackPlan& track : context.plan.tracks) {
-    if (track.kind == plan::TrackKind::kAudio) consider(track.track, kTolerance);
+    if (track.kind == plan::TrackKind::kAudio && track.input.empty())
+      consider(track.track, kTolerance);
     ++output_track;
   }
   return tracks;
@@ -89,6 +90,8 @@ absl::Status CheckLengths(const OutputContext& context, const plan::SourceInfo& 
   const plan::Plan& plan = context.plan;
   // The input's times say nothing once its clock has leapt.
   if (plan.live || !plan.expected_duration || context.timeline.leaps > 0) return absl::OkStatus();
+  // Each piece is made to its length as it is read.
+  if (!plan.pieces.empty()) return absl::OkStatus();
   const Micros expected = *plan.expected_duration;
   ShortTracks tracks = FindShortTracks(context, expected, from);
   if (tracks.empty()) return absl::OkStatus();

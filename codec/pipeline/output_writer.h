@@ -6,7 +6,7 @@
 
 namespace transcoded::pipeline {
 
-// The plan's files, of whatever kind. Containers get the tags and chapters of `source`.
+// The plan's files, of whatever kind. Containers get the tags of `source`.
 std::unique_ptr<media::OutputWriter> MakeFileWriter(const plan::Plan& plan,
                                                     media::Destination& destination,
                                                     const AVFormatContext& source);

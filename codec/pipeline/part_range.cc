@@ -53,6 +53,13 @@ absl::StatusOr<PartRange> SeekToPart(media::Demuxer& demuxer, std::span<const pl
   const auto on_grid = [&](Micros time) { return time - time % grid.value_or(Micros(1)); };
   PartRange range{.time_base = video.decoded_time_base,
                   .ends_at_keyframe = end > Micros(0) && !grid};
+  if (!plan.pieces.empty()) {
+    // Each piece finds its own keyframes.
+    range.ends_at_keyframe = false;
+    if (begin > Micros(0)) range.begin = ToTicks(on_grid(begin), range.time_base);
+    if (end > Micros(0)) range.end = ToTicks(on_grid(end), range.time_base);
+    return range;
+  }
   if (range.ends_at_keyframe && begin > Micros(0) && demuxer.SeeksRepeatably(video.source.track)) {
     ASSIGN_OR_RETURN(range.end, SeekToKeyframe(demuxer, plan, video, end));
   } else if (range.ends_at_keyframe) {

@@ -56,7 +56,8 @@ class PosterSearch {
             .crop = still.crop,
             .deinterlace = still.deinterlace,
             .rotate = still.rotate,
-            .sprite_interval = std::chrono::seconds(1)} {
+            .sprite_interval = std::chrono::seconds(1),
+            .pieces = still.pieces} {
     // In software, so that every device makes the same choice.
     pass_.placement = {.cpu_threads = pass_.placement.cpu_threads};
   }
@@ -65,7 +66,8 @@ class PosterSearch {
     ASSIGN_OR_RETURN(const plan::Plan whole,
                      plan::MakePlan(pass_.input.source, thumbnails_, pass_.limits));
     const Micros slot = whole.expected_duration.value_or(Micros::max()) / kSamples;
-    if (whole.expected_duration) RETURN_IF_ERROR(SampleKeyframes(whole, slot));
+    if (whole.expected_duration && whole.pieces.empty())
+      RETURN_IF_ERROR(SampleKeyframes(whole, slot));
     if (std::ranges::count(candidates_, false, &PosterCandidate::blank) < kFewestKeyframes) {
       candidates_.clear();
       const Micros interval =
@@ -126,6 +128,9 @@ absl::StatusOr<Report> MakeChosenStill(const ExtraPass& pass, plan::Request requ
                               best.blank ? ", which is as blank as all that were seen" : ""));
   }
   request.start += *time;
+  if (request.duration) *request.duration -= *time;
+  for (plan::Overlay& overlay : request.overlays)
+    overlay.shown = {overlay.shown.start - *time, overlay.shown.end - *time};
   ASSIGN_OR_RETURN(const plan::Plan plan, plan::MakePlan(pass.input.source, request, pass.limits));
   ASSIGN_OR_RETURN(Report report,
                    pass.Run(plan, MakeFileWriter(plan, destination, pass.input.demuxer->format())));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codec/pipeline/extra_pass.h"
+#include "codec/pipeline/pass.h"
 
 namespace transcoded::pipeline {
 

@@ -18,7 +18,7 @@ bool IsPastEnd(const OutputContext& context, const Tracks& tracks, bool has_vide
   bool any_complete = false;
   bool all_complete = true;
   for (const auto& [number, track] : tracks) {
-    if (kind(number) == AVMEDIA_TYPE_SUBTITLE) continue;
+    if (number == kSidecar || kind(number) == AVMEDIA_TYPE_SUBTITLE) continue;
     if (kind(number) == AVMEDIA_TYPE_VIDEO && !track->IsComplete()) return false;
     any_complete = any_complete || track->IsComplete();
     all_complete = all_complete && track->IsComplete();
@@ -29,7 +29,14 @@ bool IsPastEnd(const OutputContext& context, const Tracks& tracks, bool has_vide
              *context.timeline.end + kLongestInterleave - context.timeline.offset;
 }
 
-// Gives a packet to each reader of its track. A reader may change it.
+}  // namespace
+
+media::Timeline TimelineOf(const plan::SourceInfo& source, const plan::Plan& plan) {
+  media::Timeline timeline(plan.origin, plan.start_offset);
+  if (source.duration) timeline.stated_end = *source.duration - plan.start_offset;
+  return timeline;
+}
+
 absl::Status Dispatch(AVPacket& packet, const Tracks& tracks) {
   const auto [begin, end] = tracks.equal_range(packet.stream_index);
   for (auto reader = begin; reader != end; ++reader) {
@@ -39,24 +46,35 @@ absl::Status Dispatch(AVPacket& packet, const Tracks& tracks) {
   return absl::OkStatus();
 }
 
-}  // namespace
-
-media::Timeline TimelineOf(const plan::SourceInfo& source, const plan::Plan& plan) {
-  media::Timeline timeline(plan.origin, plan.start_offset);
-  if (source.duration) timeline.stated_end = *source.duration - plan.start_offset;
-  return timeline;
+absl::Status OpenTrack(const OutputContext& context, const plan::TrackPlan& track, Tracks& tracks) {
+  if (track.input.empty() && track.kind == plan::TrackKind::kAudio) {
+    return (track.encoder.empty() ? OpenCopiedAudio : OpenEncodedAudio)(context, track, tracks);
+  }
+  ASSIGN_OR_RETURN(std::unique_ptr<Track> reader,
+                   (track.input.empty() ? OpenSubtitleTrack : OpenSidecar)(context, track));
+  tracks.emplace(track.input.empty() ? track.track : kSidecar, std::move(reader));
+  return absl::OkStatus();
 }
 
 absl::Status OpenAudioAndSubtitles(const OutputContext& context, Tracks& tracks) {
-  for (const plan::TrackPlan& track : context.plan.tracks) {
-    if (track.kind == plan::TrackKind::kAudio) {
-      const auto open = track.encoder.empty() ? OpenCopiedAudio : OpenEncodedAudio;
-      RETURN_IF_ERROR(open(context, track, tracks));
-    } else {
-      ASSIGN_OR_RETURN(tracks.emplace(track.track, nullptr)->second,
-                       OpenSubtitleTrack(context, track));
-    }
-  }
+  for (const plan::TrackPlan& track : context.plan.tracks)
+    RETURN_IF_ERROR(OpenTrack(context, track, tracks));
+  return absl::OkStatus();
+}
+
+absl::Status AdvanceSidecars(const Tracks& tracks, Micros time) {
+  for (auto [track, end] = tracks.equal_range(kSidecar); track != end; ++track)
+    RETURN_IF_ERROR(track->second->AdvanceTo(time));
+  return absl::OkStatus();
+}
+
+absl::Status FinishTracks(const Tracks& tracks, Micros time) {
+  const auto has_more = [](const auto& track) {
+    return track.first == kSidecar && !track.second->IsComplete();
+  };
+  while (std::ranges::any_of(tracks, has_more))
+    RETURN_IF_ERROR(AdvanceSidecars(tracks, time += std::chrono::seconds(1)));
+  for (const auto& [number, track] : tracks) RETURN_IF_ERROR(track->Finish());
   return absl::OkStatus();
 }
 
@@ -80,7 +98,8 @@ absl::Status RunTracks(std::span<const OutputContext> outputs, media::Demuxer& d
   }
   if (end != Micros::max()) context.timeline.end = end;
 
-  for (Micros settled{0};;) {
+  Micros reached{0};
+  for (Micros settled{0}; tracks.size() > tracks.count(kSidecar);) {
     RETURN_IF_ERROR(context.tracker.Step());
     ASSIGN_OR_RETURN(const media::PacketPtr packet, demuxer.Read());
     // A live source may stop anywhere.
@@ -90,13 +109,16 @@ absl::Status RunTracks(std::span<const OutputContext> outputs, media::Demuxer& d
     }
     if (!packet || IsPastEnd(context, tracks, has_video, *packet)) break;
     RETURN_IF_ERROR(Dispatch(*packet, tracks));
+    // Cues do not move the timeline.
+    reached = context.timeline.frontier.value_or(context.output.reached());
+    RETURN_IF_ERROR(AdvanceSidecars(tracks, reached));
     if (const Micros behind = context.timeline.frontier.value_or(settled) - kLongestInterleave;
         behind > settled + std::chrono::seconds(1)) {
       settled = behind;
       for (const auto& [number, each] : tracks) RETURN_IF_ERROR(each->AdvanceTo(settled));
     }
   }
-  for (const auto& [number, track] : tracks) RETURN_IF_ERROR(track->Finish());
+  RETURN_IF_ERROR(FinishTracks(tracks, reached));
   if (demuxer.left_out_late_tracks()) {
     warn_all(plan::Warning::kTrackDropped,
              "tracks that first appear well into the input were dropped");

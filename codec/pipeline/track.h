@@ -6,6 +6,7 @@
 
 #include "codec/media/clock.h"
 #include "codec/media/demuxer.h"
+#include "codec/pipeline/input.h"
 #include "codec/pipeline/task_output.h"
 #include "codec/plan/notes.h"
 
@@ -22,6 +23,8 @@ struct OutputContext {
   plan::Notes& notes;
   // For each encoded track, beside the task's own.
   int audio_threads = 0;
+  // Null for a live channel, which has no further inputs here.
+  const ProbedInput* input = nullptr;
 };
 
 media::Timeline TimelineOf(const plan::SourceInfo& source, const plan::Plan& plan);
@@ -42,9 +45,22 @@ class Track {
 // By the input's track number. Each output may have its own reader of a track.
 using Tracks = std::multimap<int, std::unique_ptr<Track>>;
 
+// In place of a number, for a track that reads a further input by itself. It is given no packets,
+// and its AdvanceTo makes it write what lies before that time.
+inline constexpr int kSidecar = -1;
+absl::StatusOr<std::unique_ptr<Track>> OpenSidecar(const OutputContext& context,
+                                                   const plan::TrackPlan& track);
+absl::Status AdvanceSidecars(const Tracks& tracks, Micros time);
+// Lets the sidecars go on side by side from that time to their ends, and then finishes every track.
+absl::Status FinishTracks(const Tracks& tracks, Micros time);
+
+// Gives a packet to each reader of its track. A reader may change it.
+absl::Status Dispatch(AVPacket& packet, const Tracks& tracks);
+
 absl::StatusOr<std::unique_ptr<Track>> OpenSubtitleTrack(const OutputContext& context,
                                                          const plan::TrackPlan& track);
-// Adds those of the plan to `tracks`.
+// These add the readers of one of the plan's tracks, or of all, to `tracks`.
+absl::Status OpenTrack(const OutputContext& context, const plan::TrackPlan& track, Tracks& tracks);
 absl::Status OpenAudioAndSubtitles(const OutputContext& context, Tracks& tracks);
 
 // The task's loop: opens the outputs, gives each packet to its tracks, and finishes the tracks.

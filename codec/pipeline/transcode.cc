@@ -9,17 +9,15 @@
 #include "absl/strings/str_format.h"
 #include "base/errors.h"
 #include "base/status_macros.h"
-#include "codec/pipeline/extra_pass.h"
 #include "codec/pipeline/input_cache.h"
 #include "codec/pipeline/join.h"
 #include "codec/pipeline/length_check.h"
 #include "codec/pipeline/levelling.h"
 #include "codec/pipeline/part_file.h"
 #include "codec/pipeline/part_range.h"
+#include "codec/pipeline/pass.h"
 #include "codec/pipeline/poster.h"
 #include "codec/pipeline/track.h"
-#include "codec/pipeline/video_copy.h"
-#include "codec/pipeline/video_track.h"
 #include "codec/plan/part_plan.h"
 
 namespace transcoded::pipeline {
@@ -54,9 +52,8 @@ class TaskExecutor {
       outputs.push_back(AddOutput(plan, plan.numbered_stills ? "" : part.file_name));
     }
     outputs.front().output.ReportProgressTo(tracker_, range.BeginTime());
-    Tracks tracks;
-    RETURN_IF_ERROR(OpenDecodedVideo(outputs, placement_, &range, tracks));
-    RETURN_IF_ERROR(RunTracks(outputs, demuxer_, tracks));
+    RETURN_IF_ERROR(
+        RunOutputs(outputs, demuxer_, placement_, {.other_tracks = false, .range = &range}));
     WarnOfFlaws(outputs);
     for (const OutputContext& context : outputs) {
       // Stills have no join that would do it.
@@ -76,9 +73,7 @@ class TaskExecutor {
     outputs[0].audio_threads =
         std::max<int>(1, placement_.cpu_threads / std::ssize(plan[0].tracks));
     RETURN_IF_ERROR(Level(plans_.front(), outputs[0], plan[0]));
-    Tracks tracks;
-    RETURN_IF_ERROR(OpenAudioAndSubtitles(outputs[0], tracks));
-    RETURN_IF_ERROR(RunTracks(outputs, demuxer_, tracks));
+    RETURN_IF_ERROR(RunOutputs(outputs, demuxer_, placement_, {.video = false}));
     if (timeline_.leaps > 0) return Error(kCannotSplit, "the audio's timestamps need repair");
     WarnOfFlaws(outputs);
     return Finish(outputs);
@@ -116,7 +111,8 @@ class TaskExecutor {
   static absl::Status Unsplittable() { return Error(kCannotSplit, "the plan has no such part"); }
 
   absl::Status CheckSplittable(std::span<const plan::Plan> plans) const {
-    const bool can_seek = !plan::NeedsIndexToSplit(source_) || demuxer_.index() != nullptr;
+    const bool can_seek = !plans.front().pieces.empty() || !plan::NeedsIndexToSplit(source_) ||
+                          demuxer_.index() != nullptr;
     return can_seek && std::ranges::all_of(plans, &plan::Plan::splittable) ? absl::OkStatus()
                                                                            : Unsplittable();
   }
@@ -128,7 +124,8 @@ class TaskExecutor {
         plan, part_name.empty() ? MakeFileWriter(plan, destination, demuxer_.format())
                                 : MakePartWriter(destination, part_name));
     output.report().notes = plan.notes;
-    return {plan, limits_, demuxer_, timeline_, output, tracker_, output.report().notes};
+    return {plan, limits_, demuxer_, timeline_, output, tracker_, output.report().notes,
+            0,    &input_};
   }
 
   // `lead` is the plan by which the task seeks.
@@ -175,7 +172,6 @@ class TaskExecutor {
     const plan::Plan& lead = with_video != plans.end() ? **with_video : *plans.front();
     RETURN_IF_ERROR(SeekToStart(demuxer_, lead));
     Contexts outputs;
-    Tracks tracks;
     for (plan::Plan* plan : plans) {
       OutputContext& context = outputs.emplace_back(AddOutput(*plan));
       // Audio from other threads comes late, which only a track by itself can afford.
@@ -183,15 +179,11 @@ class TaskExecutor {
         context.audio_threads = placement_.cpu_threads;
       }
       RETURN_IF_ERROR(Level(*plan, context, lead));
-      RETURN_IF_ERROR(OpenCopiedVideo(context, tracks));
     }
     const auto longest = std::ranges::find_if_not(plans, &plan::Plan::IsSingleStill);
     outputs[longest != plans.end() ? longest - plans.begin() : 0].output.ReportProgressTo(
         tracker_, Micros(0));
-    RETURN_IF_ERROR(OpenDecodedVideo(outputs, placement, nullptr, tracks));
-    for (const OutputContext& context : outputs)
-      RETURN_IF_ERROR(OpenAudioAndSubtitles(context, tracks));
-    RETURN_IF_ERROR(RunTracks(outputs, demuxer_, tracks));
+    RETURN_IF_ERROR(RunOutputs(outputs, demuxer_, placement));
     WarnOfFlaws(outputs);
     for (const OutputContext& context : outputs) {
       if (context.output.reached() <= Micros(0)) {
@@ -255,7 +247,9 @@ class TaskExecutor {
 std::string CacheKey(const media::ByteSource& source, const JobDescription& job,
                      const TaskScope& scope) {
   const auto* part = std::get_if<VideoPart>(&scope);
-  if (part == nullptr || part->begin == Micros(0) || job.analysis.index) return "";
+  if (part == nullptr || part->begin == Micros(0) || job.analysis.index ||
+      !job.requests.front().pieces.empty())
+    return "";
   const std::string identity = source.Identity();
   return identity.empty() ? "" : absl::StrCat(static_cast<int>(ProbingFor(job)), " ", identity);
 }
@@ -279,6 +273,7 @@ absl::StatusOr<std::vector<Report>> ExecuteTask(media::ByteSource& source,
   if (!input.demuxer) {
     ASSIGN_OR_RETURN(input, OpenInput(source, job));
   }
+  RETURN_IF_ERROR(OpenFurtherInputs(job, tracker, input));
   ASSIGN_OR_RETURN(std::vector<plan::Plan> plans,
                    plan::PlanJob(input.source, job.requests, job.limits));
   TaskExecutor run(input, std::move(plans), destinations, job.limits, placement, tracker);
@@ -286,6 +281,7 @@ absl::StatusOr<std::vector<Report>> ExecuteTask(media::ByteSource& source,
   std::vector<Report> reports = run.Reports();
   if (const std::optional<plan::VideoInfo>& video = input.source.video;
       !key.empty() && video && input.demuxer->SeeksRepeatably(video->track)) {
+    input.further = {};
     InputCache::Get().Put(key, std::move(input));
   }
   return reports;

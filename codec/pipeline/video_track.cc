@@ -3,42 +3,21 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "base/status_macros.h"
-#include "codec/chain/picture_chain.h"
 #include "codec/pipeline/frame_counter.h"
 #include "codec/pipeline/packet_thinner.h"
+#include "codec/pipeline/video_outputs.h"
 
 namespace transcoded::pipeline {
 namespace {
 
-struct VideoOutput {
-  OutputContext context;
-  const plan::VideoPlan& video;
-};
-
-chain::Selection SelectionOf(const VideoOutput& output, const PartRange* range) {
-  const plan::Plan& plan = output.context.plan;
-  const plan::VideoPlan& video = output.video;
-  chain::Selection selection{.time_base = video.time_base, .rate = video.constant_rate};
-  if (plan.end) selection.end = ToTicks(*plan.end, video.time_base);
-  // Stills are numbered from the first instant, even where the video starts later than the audio.
-  if (plan.IsImages()) selection.begin = 0;
-  if (range == nullptr) return selection;
-  if (range->begin)
-    selection.begin = av_rescale_q(*range->begin, range->time_base, video.time_base);
-  if (range->end) selection.end = av_rescale_q(*range->end, range->time_base, video.time_base);
-  return selection;
-}
-
 // Feeds a file's video to the picture chain, as its clock, and accounts for what comes out.
 class VideoTrack final : public Track, private chain::FrameClock {
  public:
-  VideoTrack(std::vector<VideoOutput> outputs, const PartRange* range)
+  VideoTrack(std::unique_ptr<VideoOutputs> outputs, const PartRange* range)
       : outputs_(std::move(outputs)),
-        context_(outputs_.front().context),
-        video_(outputs_.front().video),
+        context_(outputs_->all().front().context),
+        video_(outputs_->all().front().video),
         stream_(context_.demuxer.stream(video_.source.track)),
         clock_(context_.timeline, video_.decoded_time_base,
                av_rescale_q(1, av_inv_q(video_.source.frame_rate), video_.decoded_time_base)),
@@ -49,23 +28,13 @@ class VideoTrack final : public Track, private chain::FrameClock {
   }
 
   absl::Status Open(const chain::StagePlacement& placement, const PartRange* range) {
-    std::vector<const plan::RenditionPlan*> renditions;
-    for (const VideoOutput& output : outputs_) {
-      for (const plan::VariantPlan& variant : output.context.plan.variants) {
-        if (variant.rendition) renditions.push_back(&*variant.rendition);
-      }
-    }
-    ASSIGN_OR_RETURN(stages_, chain::StageFactory::Create({video_, std::move(renditions),
-                                                           /*live=*/false, context_.limits,
-                                                           placement, context_.tracker, notes_}));
-    chain::FrameClock& clock = *this;
-    chain_ = std::make_unique<chain::PictureChain>(video_, video_.decoded_time_base, *stages_,
-                                                   clock, keep_all_);
+    RETURN_IF_ERROR(outputs_->Open(placement, *this));
+    chain_ = &outputs_->chain();
     RETURN_IF_ERROR(chain_->OpenDecoder(stream_));
-    for (const VideoOutput& output : outputs_) RETURN_IF_ERROR(AddOutput(output, range));
+    RETURN_IF_ERROR(outputs_->AddRenditions(range));
 
-    const bool can_skip_frames =
-        std::ranges::all_of(outputs_, [](const auto& one) { return one.video.can_skip_frames; });
+    const bool can_skip_frames = std::ranges::all_of(
+        outputs_->all(), [](const auto& one) { return one.video.can_skip_frames; });
     // Deinterlacing needs each frame's neighbours.
     if (guard_ && can_skip_frames && stream_.codecpar->field_order <= AV_FIELD_PROGRESSIVE) {
       ASSIGN_OR_RETURN(auto filter, media::ElementaryStreamFilter::Create(*stream_.codecpar));
@@ -98,46 +67,18 @@ class VideoTrack final : public Track, private chain::FrameClock {
     RETURN_IF_ERROR(chain_->Flush());
     // At a constant rate, the last frame can come long before the next part's keyframe is read.
     const bool ended_early =
-        chain_->IsComplete() && std::ranges::all_of(outputs_, [](const auto& one) {
+        chain_->IsComplete() && std::ranges::all_of(outputs_->all(), [](const auto& one) {
           return one.video.constant_rate.has_value();
         });
     if (guard_ && !ended_early) RETURN_IF_ERROR(guard_->Finish(!thinner_));
-    if (damaged_pictures_ > 0) {
-      notes_.Warn(plan::Warning::kInputDamaged,
-                  absl::StrFormat("the video is damaged: %d pictures are flawed or missing",
-                                  damaged_pictures_));
+    for (const VideoOutputs::Output& output : outputs_->all()) {
+      if (output.context.output.report().frames == 0 && !may_be_empty_) return NoFrame();
     }
-    for (const VideoOutput& output : outputs_) {
-      Report& report = output.context.output.report();
-      if (report.frames == 0 && !may_be_empty_) return NoFrame();
-      report.decoder = absl::StrJoin(decoder_names_, "+");
-      report.converter = stages_->converter_name();
-      output.context.notes.AddAll(notes_);
-    }
+    outputs_->Report();
     return absl::OkStatus();
   }
 
  private:
-  absl::Status AddOutput(const VideoOutput& wanted, const PartRange* range) {
-    TaskOutput& output = wanted.context.output;
-    const plan::VideoPlan& video = wanted.video;
-    chain::PictureChain::Branch& branch =
-        chain_->AddOutput(video, SelectionOf(wanted, range), [&output] { output.CountFrame(); });
-    for (size_t variant = 0; variant < output.plan().variants.size(); ++variant) {
-      const std::optional<plan::RenditionPlan>& plan = output.plan().variants[variant].rendition;
-      if (!plan) continue;
-      // The video is a variant's first track.
-      ASSIGN_OR_RETURN(
-          const chain::Rendition* rendition,
-          branch.AddRendition(*plan, wanted.context.notes,
-                              std::bind_front(&TaskOutput::Write, &output, variant, 0)));
-      const stage::Encoder& encoder = rendition->encoder();
-      output.AddTrack(variant, {&encoder.parameters(), video.time_base, &stream_, video.frame_rate,
-                                plan->hdr, encoder.name()});
-    }
-    return absl::OkStatus();
-  }
-
   absl::Status Decode(const AVPacket& packet) {
     counter_.AddPacket(packet);
     return chain_->Decode(&packet);
@@ -145,13 +86,8 @@ class VideoTrack final : public Track, private chain::FrameClock {
 
   absl::Status DrainDecoder() {
     RETURN_IF_ERROR(chain_->Decode(nullptr));
-    const stage::Decoder& decoder = chain_->decoder();
     // A thinned video lacks references on purpose.
-    damaged_pictures_ +=
-        std::max(decoder.damaged_packets(), thinner_ ? 0 : counter_.missing_frames());
-    if (std::ranges::count(decoder_names_, decoder.name()) == 0) {
-      decoder_names_.push_back(decoder.name());
-    }
+    outputs_->AccountFor(chain_->decoder(), thinner_ ? 0 : counter_.missing_frames());
     return absl::OkStatus();
   }
 
@@ -161,7 +97,8 @@ class VideoTrack final : public Track, private chain::FrameClock {
     codec_ = carrier.codecpar->codec_id;
     counter_ = FrameCounter(codec_);
     if (const char* name = avcodec_get_name(codec_); name != video_.source.codec) {
-      notes_.Add(absl::StrCat("partly decoded in software: the video changes its codec to ", name));
+      outputs_->notes().Add(
+          absl::StrCat("partly decoded in software: the video changes its codec to ", name));
     }
     return chain_->OpenDecoder(carrier);
   }
@@ -196,7 +133,7 @@ class VideoTrack final : public Track, private chain::FrameClock {
     return Error(kBadInput, "no picture of the video can be decoded");
   }
 
-  std::vector<VideoOutput> outputs_;
+  std::unique_ptr<VideoOutputs> outputs_;
   // The first output's, for what all of them share.
   const OutputContext& context_;
   const plan::VideoPlan& video_;
@@ -204,18 +141,12 @@ class VideoTrack final : public Track, private chain::FrameClock {
   media::TrackClock clock_;
   // Set for a part, and then used in place of the clock.
   std::optional<PartGuard> guard_;
-  // What concerns every output.
-  plan::Notes notes_;
-  chain::DropPolicy keep_all_;
-  std::unique_ptr<chain::StageFactory> stages_;
-  std::unique_ptr<chain::PictureChain> chain_;
+  // That of the outputs.
+  chain::PictureChain* chain_ = nullptr;
   std::optional<PacketThinner> thinner_;
   // These two change with the decoder.
   AVCodecID codec_;
   FrameCounter counter_;
-  // Of the decoders that have been drained.
-  std::vector<std::string> decoder_names_;
-  int64_t damaged_pictures_ = 0;
   bool may_be_empty_;
   bool any_picture_ = false;
 };
@@ -225,13 +156,9 @@ class VideoTrack final : public Track, private chain::FrameClock {
 absl::Status OpenDecodedVideo(std::span<const OutputContext> outputs,
                               const chain::StagePlacement& placement, const PartRange* range,
                               Tracks& tracks) {
-  std::vector<VideoOutput> decoded;
-  for (const OutputContext& context : outputs) {
-    const std::optional<plan::VideoPlan>& video = context.plan.video;
-    if (video && video->decoded) decoded.push_back({context, *video});
-  }
-  if (decoded.empty()) return absl::OkStatus();
-  const int number = decoded.front().video.source.track;
+  auto decoded = std::make_unique<VideoOutputs>(outputs);
+  if (decoded->all().empty()) return absl::OkStatus();
+  const int number = decoded->all().front().video.source.track;
   auto track = std::make_unique<VideoTrack>(std::move(decoded), range);
   RETURN_IF_ERROR(track->Open(placement, range));
   tracks.emplace(number, std::move(track));

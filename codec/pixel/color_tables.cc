@@ -87,6 +87,17 @@ Affine ToBt709Primaries(AVColorPrimaries primaries) {
   return {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
 }
 
+Affine FromBt709Primaries(AVColorPrimaries primaries) {
+  if (primaries == AVCOL_PRI_BT2020) {
+    return {
+        {{0.6274F, 0.3293F, 0.0433F}, {0.0691F, 0.9195F, 0.0114F}, {0.0164F, 0.0880F, 0.8956F}}};
+  }
+  if (primaries == AVCOL_PRI_SMPTE431 || primaries == AVCOL_PRI_SMPTE432) {
+    return {{{0.8225F, 0.1775F, 0}, {0.0332F, 0.9668F, 0}, {0.0171F, 0.0724F, 0.9105F}}};
+  }
+  return {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
+}
+
 double PqToNits(double signal) {
   const double power = std::pow(signal, 1 / kPqM2);
   return kPqPeakNits * std::pow(std::max(power - kPqC1, 0.0) / (kPqC2 - kPqC3 * power), 1 / kPqM1);
@@ -101,6 +112,34 @@ double NitsToPq(double nits) {
 double HlgToSceneLight(double signal) {
   if (signal <= 0.5) return signal * signal / 3;
   return (std::exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12;
+}
+
+double SceneLightToHlg(double light) {
+  if (light <= 1.0 / 12) return std::sqrt(3 * light);
+  return 0.17883277 * std::log(12 * light - 0.28466892) + 0.55991073;
+}
+
+template <class Function>
+Triple Each(Triple values, Function function) {
+  const auto [a, b, c] = values;
+  return {static_cast<float>(function(a)), static_cast<float>(function(b)),
+          static_cast<float>(function(c))};
+}
+
+Triple SignalOfGraphics(Triple rgb, const plan::Color& video) {
+  const bool wide = video.primaries == AVCOL_PRI_BT2020 || video.primaries == AVCOL_PRI_SMPTE431 ||
+                    video.primaries == AVCOL_PRI_SMPTE432;
+  if (!wide && !video.IsHdr()) return rgb;
+  const Triple light =
+      ColorMap::Apply(FromBt709Primaries(video.primaries),
+                      Each(rgb, [](double signal) { return std::pow(signal, kSdrGamma); }));
+  if (!video.IsHdr()) return Each(light, [](double part) { return std::pow(part, 1 / kSdrGamma); });
+  if (video.transfer == AVCOL_TRC_SMPTE2084)
+    return Each(light, [](double part) { return NitsToPq(part * kSdrWhiteNits); });
+  const Triple shown = ColorMap::Scale(light, kSdrWhiteNits / kHlgPeakNits);
+  const double luminance = std::max(ColorMap::Dot({0.2627F, 0.6780F, 0.0593F}, shown), 1e-9F);
+  const double gain = std::pow(luminance, 1 / kHlgSystemGamma - 1);
+  return Each(shown, [&](double part) { return SceneLightToHlg(part * gain); });
 }
 
 // BT.2390's EETF: straight up to a knee, then a Hermite spline that levels off at SDR's white.
@@ -145,6 +184,11 @@ std::unique_ptr<ToneCurves> MakeToneCurves(bool hlg, double peak_nits) {
 bool ColorChange::IsNeeded() const {
   return IsToneMapping() || from.full_range != to.full_range ||
          WeightsOf(from.matrix) != WeightsOf(to.matrix);
+}
+
+Triple ColorOfGraphics(Triple rgb, const plan::Color& video) {
+  return ColorMap::Apply(ToYcbcr(WeightsOf(video.matrix), RangeOf(video, 8)),
+                         SignalOfGraphics(rgb, video));
 }
 
 ColorTables MakeColorTables(const ColorChange& change) {

@@ -27,6 +27,10 @@ struct ColorTables {
   std::unique_ptr<ToneCurves> curves;
 };
 
+// The Y, Cb and Cr, on the 16-bit scale, that show an sRGB colour in a video. In HDR, white is the
+// reference white of ITU-R BT.2408.
+Triple ColorOfGraphics(Triple rgb, const plan::Color& video);
+
 // Tone mapping follows ITU-R BT.2390, with HDR's reference white of 203 nits as SDR's peak.
 ColorTables MakeColorTables(const ColorChange& change);
 

@@ -26,6 +26,10 @@ std::string EncoderOf(const AudioRequest& audio, const ContainerRules& rules) {
   return audio.codec == AudioCodec::kAac ? "aac" : std::string(rules.audio_encoder);
 }
 
+bool IsEdited(const Request& request) {
+  return request.fade != Micros(0) || (!request.pieces.empty() && request.audio.input.empty());
+}
+
 bool IsLossless(Container container) {
   return container == Container::kWav || container == Container::kFlac;
 }
@@ -49,7 +53,8 @@ absl::Status CheckSampleRate(const AudioRequest& audio, const ContainerRules& ru
 absl::Status CheckAudioRequest(const Request& request, const ContainerRules& rules) {
   const AudioRequest& audio = request.audio;
   const bool has_settings = audio.HasSettings();
-  if (audio.codec == AudioCodec::kNone && (has_settings || audio.ChoosesTracks())) {
+  if (audio.codec == AudioCodec::kNone &&
+      (has_settings || audio.ChoosesTracks() || !audio.input.empty())) {
     return Error(kInvalidSpec, "audio settings were given for an output with no audio");
   }
   if (audio.codec == AudioCodec::kCopy && has_settings) {
@@ -58,6 +63,8 @@ absl::Status CheckAudioRequest(const Request& request, const ContainerRules& rul
                  "a loudness");
   }
   const std::pair<bool, const char*> conflicts[] = {
+      {audio.codec == AudioCodec::kCopy && IsEdited(request),
+       "audio that fades or is joined from pieces is encoded, so it cannot be copied"},
       {!audio.tracks.empty() && !audio.languages.empty(),
        "audio is chosen by tracks or by languages, not both"},
       {audio.loudness && !(*audio.loudness >= -50 && *audio.loudness <= -5),
@@ -90,11 +97,9 @@ absl::Status CheckAudioRequest(const Request& request, const ContainerRules& rul
 // For each track of the output, the indices of its sources among all the input's tracks.
 absl::StatusOr<std::vector<std::vector<int>>> SelectAudio(const SourceInfo& source,
                                                           const AudioRequest& audio) {
-  std::vector<int> all;
-  for (int i = 0; i < std::ssize(source.tracks) && audio.codec != AudioCodec::kNone; ++i) {
-    const TrackInfo& track = source.tracks[i];
-    if (track.kind == TrackKind::kAudio && track.role == TrackRole::kOwn) all.push_back(i);
-  }
+  const std::vector<int> all = audio.codec == AudioCodec::kNone
+                                   ? std::vector<int>()
+                                   : TracksOfKind(source, TrackKind::kAudio);
   std::vector<std::vector<int>> chosen = audio.tracks;
   if (chosen.empty()) {
     for (const int track :
@@ -183,7 +188,7 @@ bool CopiedByDefault(const TrackInfo& track, const Request& request, const Conta
   const bool cannot_be_cut =
       IsSoundFile(rules.container) && (request.start > Micros(0) || request.duration);
   return audio.codec == AudioCodec::kAuto && audio.bitrate == 0 && !header_too_late &&
-         !cannot_be_cut && !audio.loudness &&
+         !cannot_be_cut && !IsEdited(request) && !audio.loudness &&
          (audio.sample_rate == 0 || audio.sample_rate == track.sample_rate) &&
          (audio.channels == 0 || audio.channels == track.channels) && CopiesExactly(track) &&
          rules.PlayersAcceptAudio(track.codec);
@@ -257,10 +262,20 @@ absl::Status PlanJoinedTracks(const std::vector<int>& group, const SourceInfo& s
   return absl::OkStatus();
 }
 
-}  // namespace
+// The input whose audio tracks the output's are modelled on. A silent main input leaves that to
+// the first piece that has sound.
+const SourceInfo& SoundInput(const SourceInfo& source, const Request& request) {
+  const auto has_sound = [](const SourceInfo& input) {
+    return !TracksOfKind(input, TrackKind::kAudio).empty();
+  };
+  if (!request.audio.input.empty() || has_sound(source)) return source.Input(request.audio.input);
+  for (const PieceRequest& piece : request.pieces) {
+    if (has_sound(source.Input(piece.input))) return source.Input(piece.input);
+  }
+  return source;
+}
 
-absl::Status PlanAudio(const SourceInfo& source, const Request& request, Plan& plan) {
-  RETURN_IF_ERROR(CheckAudioRequest(request, RulesOf(plan.container)));
+absl::Status PlanTracksOf(const SourceInfo& source, const Request& request, Plan& plan) {
   ASSIGN_OR_RETURN(const auto chosen, SelectAudio(source, request.audio));
   for (const std::vector<int>& group : chosen) {
     if (IsSoundFile(plan.container) && !plan.tracks.empty()) {
@@ -271,6 +286,28 @@ absl::Status PlanAudio(const SourceInfo& source, const Request& request, Plan& p
     RETURN_IF_ERROR(group.size() > 1
                         ? PlanJoinedTracks(group, source, request, plan)
                         : PlanOneTrack(group.front(), source.tracks[group.front()], request, plan));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status PlanAudio(const SourceInfo& source, const Request& request, Plan& plan) {
+  RETURN_IF_ERROR(CheckAudioRequest(request, RulesOf(plan.container)));
+  const SourceInfo& input = SoundInput(source, request);
+  const absl::Status planned = PlanTracksOf(input, request, plan);
+  RETURN_IF_ERROR(input.name.empty() ? planned : WhileDoing(input.name, planned));
+  const bool replaced = !request.audio.input.empty();
+  if (replaced && plan.tracks.empty())
+    return Error(kBadInput, input.name + ": it has no sound that can be read");
+  for (TrackPlan& track : plan.tracks) {
+    track.input = input.name;
+    track.spans_pieces = replaced;
+  }
+  const Micros left = input.duration.value_or(Micros::max()) - plan.start_offset;
+  if (replaced && left < plan.picture_end.value_or(left) - std::chrono::milliseconds(500)) {
+    plan.notes.Add(absl::StrFormat("the sound of %s ends after %.1f s, before the video does",
+                                   input.name, ToSeconds(std::max(left, Micros(0)))));
   }
   return absl::OkStatus();
 }

@@ -35,6 +35,17 @@ std::string DescribeRendition(const VideoPlan& video, const RenditionPlan& rendi
   return text;
 }
 
+void DescribeEffects(const EffectsPlan& effects, std::vector<std::string>& steps) {
+  for (const Overlay& overlay : effects.overlays) steps.push_back("draw " + overlay.input);
+  if (const std::optional<BurnPlan>& burn = effects.burn) {
+    steps.push_back("burn in " +
+                    (burn->input.empty() ? absl::StrCat("track ", burn->track) : burn->input));
+  }
+  if (effects.fade)
+    steps.push_back(
+        absl::StrFormat("fade in and out over %.4g s", ToSeconds(effects.fade->length)));
+}
+
 }  // namespace
 
 std::vector<std::string> DescribePlan(const Plan& plan, const SourceInfo& source) {
@@ -49,6 +60,12 @@ std::vector<std::string> DescribePlan(const Plan& plan, const SourceInfo& source
         video.shape.size.height,
         variant.rendition ? DescribeRendition(*plan.video, *variant.rendition) : "copy"));
   }
+  if (!plan.pieces.empty()) {
+    const Piece& last = plan.pieces.back();
+    steps.push_back(absl::StrFormat("join %d piece(s) into %.3f s", plan.pieces.size(),
+                                    ToSeconds(last.at + last.length)));
+  }
+  if (plan.video) DescribeEffects(plan.video->effects, steps);
   if (plan.package) {
     steps.push_back(absl::StrFormat("cut %s segments of %.4g s",
                                     plan.package->ts_segments ? "TS" : "CMAF",
@@ -68,8 +85,9 @@ std::vector<std::string> DescribePlan(const Plan& plan, const SourceInfo& source
     if (track.loudness) absl::StrAppend(&action, ", ", *track.loudness, " LUFS");
     const std::string sources =
         track.joined.empty() ? absl::StrCat(track.track) : absl::StrJoin(track.joined, "+");
-    steps.push_back(
-        absl::StrFormat("track %s: %s -> %s", sources, source.tracks[track.track].codec, action));
+    steps.push_back(absl::StrFormat("%strack %s: %s -> %s",
+                                    track.input.empty() ? "" : track.input + ": ", sources,
+                                    source.Input(track.input).tracks[track.track].codec, action));
   }
   return steps;
 }

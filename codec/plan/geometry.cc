@@ -109,6 +109,16 @@ absl::StatusOr<Geometry> Geometry::Create(Shape first, Orientation orientation,
   return geometry;
 }
 
+Geometry Geometry::ForOtherVideo(Shape first, Orientation orientation,
+                                 std::optional<Rect> aperture) const {
+  Geometry other = *this;
+  other.orientation_ = orientation;
+  other.first_upright_ = orientation.Turn(first.size);
+  other.crop_ =
+      ToUpright(aperture.value_or(Rect::Of(first.size)), other.first_upright_, orientation);
+  return other;
+}
+
 Layout Geometry::LayoutFor(Shape picture) const {
   const Size upright = orientation_.Turn(picture.size);
   Rect source = Rescale(crop_, first_upright_, upright);

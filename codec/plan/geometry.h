@@ -87,6 +87,9 @@ class Geometry {
                                          std::optional<Rect> crop, Size wanted, Fit fit,
                                          std::optional<Rect> aperture = {}, bool any_size = false);
 
+  // For another video, whole, into the same output.
+  Geometry ForOtherVideo(Shape first, Orientation orientation, std::optional<Rect> aperture) const;
+
   const Shape& output() const { return output_; }
   Layout LayoutFor(Shape picture) const;
 

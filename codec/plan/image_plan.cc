@@ -62,9 +62,10 @@ absl::Status CheckSettings(const Request& request, const RenditionRequest& wante
        "be encoded by a GPU"},
       {!wanted.tune.empty(), "have an encoder's tuning"},
       {(audio.codec != AudioCodec::kAuto && audio.codec != AudioCodec::kNone) ||
-           audio.HasSettings() || audio.ChoosesTracks(),
+           audio.HasSettings() || audio.ChoosesTracks() || !audio.input.empty(),
        "have sound"},
-      {!request.subtitles.languages.empty(), "have subtitle tracks"},
+      {!request.subtitles.languages.empty() || !request.subtitles.files.empty(),
+       "have subtitle tracks: --burn-subtitles draws them"},
       {plan.IsSingleStill() && request.frame_rate != 0,
        "have a frame rate unless their name has a number pattern, such as %05d"},
       {plan.numbered_stills && request.poster, "have a poster's time if they are numbered"},

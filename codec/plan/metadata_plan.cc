@@ -164,14 +164,24 @@ void PlanPictureInfo(const VideoPlan& video, VariantPlan& variant, Plan& plan) {
   }
 }
 
+void PlanChapters(const SourceInfo& source, Plan& plan) {
+  if (source.chapters.empty()) return;
+  if (!RulesOf(plan.container).holds_chapters || plan.live || plan.clip_duration) {
+    plan.notes.Warn(Warning::kChaptersDropped,
+                    "the chapters were dropped: this output cannot hold them");
+    return;
+  }
+  for (const auto& [time, title] : source.chapters) {
+    const TimeRange kept{std::max(time.start - plan.origin, Micros(0)),
+                         std::min(time.end - plan.origin, plan.end.value_or(Micros::max()))};
+    if (time.start >= Micros(0) && kept.end > kept.start) plan.chapters.push_back({kept, title});
+  }
+}
+
 }  // namespace
 
 void PlanMetadata(const SourceInfo& source, Plan& plan) {
-  plan.keep_chapters = RulesOf(plan.container).holds_chapters && !plan.live && !plan.clip_duration;
-  if (source.chapter_count > 0 && !plan.keep_chapters) {
-    plan.notes.Warn(Warning::kChaptersDropped,
-                    "the chapters were dropped: this output cannot hold them");
-  }
+  PlanChapters(source, plan);
   plan.named_tags = PrefersNamedTags(source.tags, plan.container);
   const auto fate_of = [&](const std::string& name) {
     return FateOfFileTag(name, plan.container, plan.named_tags);
@@ -190,7 +200,7 @@ void PlanMetadata(const SourceInfo& source, Plan& plan) {
     WarnOfDropped("the file", {"timecode"}, plan);
   }
   for (const TrackPlan& track : plan.tracks) {
-    AccountForTrack(track.track, source.tracks[track.track], plan);
+    AccountForTrack(track.track, source.Input(track.input).tracks[track.track], plan);
   }
 }
 

@@ -39,9 +39,10 @@ void Notes::Warn(Warning warning, std::string note) {
   Add(std::move(note));
 }
 
-void Notes::AddAll(const Notes& others) {
-  for (const std::string& note : others.lines_) Add(note);
-  warnings_.insert(others.warnings_.begin(), others.warnings_.end());
+void Notes::AddAll(const Notes& others, const std::string& prefix) {
+  for (const std::string& note : others.lines_) Add(prefix + note);
+  for (const auto& [warning, note] : others.warnings_)
+    warnings_.try_emplace(warning, prefix + note);
 }
 
 std::vector<std::string> Notes::WarningCodes() const {

@@ -32,7 +32,8 @@ class Notes {
  public:
   void Add(std::string note);
   void Warn(Warning warning, std::string note);
-  void AddAll(const Notes& others);
+  // Each line gets the prefix.
+  void AddAll(const Notes& others, const std::string& prefix = "");
 
   const std::vector<std::string>& lines() const { return lines_; }
   std::vector<std::string> WarningCodes() const;

@@ -112,7 +112,9 @@ Request PosterRequest(const Plan& plan, Request request) {
   request.ladder.reset();
   request.packaging = {};
   request.audio = {};
-  request.subtitles = {};
+  request.subtitles.languages.clear();
+  request.subtitles.files.clear();
+  request.fade = Micros(0);
   request.frame_rate = 0;
   request.strict = false;
   return request;

@@ -29,6 +29,25 @@ std::vector<const RenditionPlan*> SplittableRenditions(std::span<const Plan> pla
   return renditions;
 }
 
+bool CanBeCut(const SourceInfo& source) {
+  if (!source.video || !source.video->has_timestamps) return false;
+  const VideoInfo& video = *source.video;
+  // Only an index shows that a time occurs once in the file.
+  const std::string& codec = video.codec;
+  const bool indexed = NeedsIndexToSplit(source)
+                           ? codec == "h264" || codec == "hevc" || codec == "mpeg2video"
+                           : absl::StartsWith(source.container, "mov") ||
+                                 absl::StartsWith(source.container, "matroska");
+  if (!indexed) return false;
+  // Begun mid-stream, libavcodec misjudges the field period, and drops most B-frames.
+  if (video.codec == "mpeg4" && video.interlaced) return false;
+  // A palette comes only with the first picture.
+  if (video.pixel_format == "pal8") return false;
+  // A time can occur in each edit of an edit list, and a cut must not part two fields.
+  const auto has_edits = [](const TrackInfo& track) { return track.structure.several_edits; };
+  return std::ranges::none_of(source.tracks, has_edits) && !video.coded_as_fields;
+}
+
 }  // namespace
 
 bool CapMayBreakAtSeams(const RateControl& rate) {
@@ -39,25 +58,14 @@ bool CapMayBreakAtSeams(const RateControl& rate) {
 bool NeedsIndexToSplit(const SourceInfo& source) { return source.container == "mpegts"; }
 
 bool IsSplittable(const SourceInfo& source, const Plan& plan) {
-  if (plan.live || !plan.expected_duration || !plan.video || !plan.video->source.has_timestamps) {
+  if (plan.live || !plan.expected_duration || !plan.video) return false;
+  const auto can_be_cut = [&](const Piece& piece) {
+    // Only the main input of a job without pieces is given an index.
+    const SourceInfo& input = source.Input(piece.input);
+    return CanBeCut(input) && !NeedsIndexToSplit(input);
+  };
+  if (plan.pieces.empty() ? !CanBeCut(source) : !std::ranges::all_of(plan.pieces, can_be_cut))
     return false;
-  }
-  // Only an index shows that a time occurs once in the file.
-  const std::string& codec = plan.video->source.codec;
-  const bool indexed = NeedsIndexToSplit(source)
-                           ? codec == "h264" || codec == "hevc" || codec == "mpeg2video"
-                           : absl::StartsWith(source.container, "mov") ||
-                                 absl::StartsWith(source.container, "matroska");
-  if (!indexed) return false;
-  // Begun mid-stream, libavcodec misjudges the field period, and drops most B-frames.
-  if (plan.video->source.codec == "mpeg4" && plan.video->source.interlaced) return false;
-  // A palette comes only with the first picture.
-  if (plan.video->source.pixel_format == "pal8") return false;
-  // A time can occur in each edit of an edit list, and a cut must not part two fields.
-  const auto has_edits = [](const TrackInfo& track) { return track.structure.several_edits; };
-  if (std::ranges::any_of(source.tracks, has_edits) || plan.video->source.coded_as_fields) {
-    return false;
-  }
   if (plan.IsImages()) return plan.numbered_stills || plan.sprites;
   return std::ranges::all_of(plan.variants, [&](const VariantPlan& variant) {
     if (!variant.rendition) return false;

@@ -13,6 +13,8 @@
 #include "codec/plan/audio_plan.h"
 #include "codec/plan/clip_plan.h"
 #include "codec/plan/container.h"
+#include "codec/plan/edit_plan.h"
+#include "codec/plan/effects_plan.h"
 #include "codec/plan/image_plan.h"
 #include "codec/plan/ladder.h"
 #include "codec/plan/metadata_plan.h"
@@ -35,7 +37,7 @@ absl::Status PlanTimes(const SourceInfo& source, const Request& request, Plan& p
   }
   plan.start_offset = request.start;
   plan.origin = source.start + request.start;
-  plan.end = plan.expected_duration = request.duration;
+  plan.end = plan.expected_duration = plan.picture_end = request.duration;
   if (!source.duration || request.live) return absl::OkStatus();
 
   const Micros remaining = *source.duration - request.start;
@@ -45,6 +47,12 @@ absl::Status PlanTimes(const SourceInfo& source, const Request& request, Plan& p
                                  ToSeconds(request.start), ToSeconds(*source.duration)));
   }
   plan.expected_duration = std::min(remaining, request.duration.value_or(remaining));
+  const std::optional<Micros> stated =
+      source.video ? source.tracks[source.video->track].end : std::nullopt;
+  plan.picture_end = stated > plan.origin
+                         ? std::min(plan.expected_duration,
+                                    std::optional(stated.value_or(Micros(0)) - plan.origin))
+                         : plan.expected_duration;
   return absl::OkStatus();
 }
 
@@ -187,6 +195,32 @@ absl::Status CheckSomethingIsLeft(const Request& request, const Plan& plan) {
                                        "sound that can be read"));
 }
 
+absl::Status PlanOutput(const SourceInfo& source, const Request& request, const Limits& limits,
+                        Plan& plan) {
+  ASSIGN_OR_RETURN(plan.container, ChooseContainer(request));
+  RETURN_IF_ERROR(PlanTimes(source, request, plan));
+  ASSIGN_OR_RETURN(const std::string name, OutputName(request, plan.container));
+  if (request.clip_duration) RETURN_IF_ERROR(PlanClips(request, name, plan));
+  if (IsStills(plan.container) || IsAnimation(plan.container) || request.sprite_interval) {
+    RETURN_IF_ERROR(PlanImages(source, request, name, limits, plan));
+    RETURN_IF_ERROR(PlanEffects(source, request, plan));
+  } else if (IsSubtitleFile(plan.container)) {
+    RETURN_IF_ERROR(PlanSubtitleFile(source, request, name, plan));
+    RETURN_IF_ERROR(PlanEffects(source, request, plan));
+  } else {
+    RETURN_IF_ERROR(PlanVariants(source, name, request, limits, plan));
+    RETURN_IF_ERROR(PlanAudio(source, request, plan));
+    RETURN_IF_ERROR(CheckSomethingIsLeft(request, plan));
+    RETURN_IF_ERROR(PlanEffects(source, request, plan));
+    RETURN_IF_ERROR(PlanOtherTracks(source, request, plan));
+    WarnOfUnusedTracks(source, request, plan);
+    PlanMetadata(source, plan);
+  }
+  RETURN_IF_ERROR(CheckNameLengths(plan));
+  WarnOfUnfollowed(source, request, plan);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Plan> MakePlan(const SourceInfo& source, const Request& request,
@@ -198,23 +232,14 @@ absl::StatusOr<Plan> MakePlan(const SourceInfo& source, const Request& request,
     return Error(kInvalidSpec,
                  "a live stream cannot be strict, as its output is gone before a loss is known");
   }
-  ASSIGN_OR_RETURN(plan.container, ChooseContainer(request));
-  RETURN_IF_ERROR(PlanTimes(source, request, plan));
-  ASSIGN_OR_RETURN(const std::string name, OutputName(request, plan.container));
-  if (request.clip_duration) RETURN_IF_ERROR(PlanClips(request, name, plan));
-  if (IsStills(plan.container) || IsAnimation(plan.container) || request.sprite_interval) {
-    RETURN_IF_ERROR(PlanImages(source, request, name, limits, plan));
-  } else if (IsSubtitleFile(plan.container)) {
-    RETURN_IF_ERROR(PlanSubtitleFile(source, request, name, plan));
+  RETURN_IF_ERROR(CheckEffects(request));
+  if (request.pieces.empty()) {
+    RETURN_IF_ERROR(PlanOutput(source, request, limits, plan));
   } else {
-    RETURN_IF_ERROR(PlanVariants(source, name, request, limits, plan));
-    RETURN_IF_ERROR(PlanAudio(source, request, plan));
-    RETURN_IF_ERROR(CheckSomethingIsLeft(request, plan));
-    PlanOtherTracks(source, request, plan);
-    PlanMetadata(source, plan);
+    Request of_joined = request;
+    ASSIGN_OR_RETURN(const SourceInfo joined, PlanPieces(source, of_joined, plan));
+    RETURN_IF_ERROR(PlanOutput(joined, of_joined, limits, plan));
   }
-  RETURN_IF_ERROR(CheckNameLengths(plan));
-  WarnOfUnfollowed(source, request, plan);
   if (plan.strict) RETURN_IF_ERROR(plan.notes.CheckNothingIsLost());
   plan.splittable = IsSplittable(source, plan);
   return plan;
@@ -226,9 +251,7 @@ absl::StatusOr<std::vector<Plan>> PlanJob(const SourceInfo& source,
   for (const Request& request : requests) {
     absl::StatusOr<Plan> plan = MakePlan(source, request, limits);
     if (!plan.ok()) {
-      if (requests.size() == 1) return plan.status();
-      return Error({plan.status().code(), ReasonOf(plan.status()).c_str()},
-                   absl::StrCat(request.output_name, ": ", plan.status().message()));
+      return requests.size() == 1 ? plan.status() : WhileDoing(request.output_name, plan.status());
     }
     plan->output = plans.size();
     plans.push_back(*std::move(plan));

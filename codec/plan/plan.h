@@ -103,6 +103,44 @@ inline std::string TrackLabel(TrackKind kind, size_t number) {
   return (kind == TrackKind::kAudio ? "audio" : "text") + std::to_string(number);
 }
 
+// The subtitles that are drawn into the pictures.
+struct BurnPlan {
+  // Empty for a track of the main input.
+  std::string input;
+  int track = 0;
+};
+
+// In from zero, and out until `end`, each over `length`.
+struct Fade {
+  Micros length{0};
+  Micros end{0};
+};
+
+// What is done to an output's pictures at each rendition's own size, in this order.
+struct EffectsPlan {
+  std::vector<Overlay> overlays;
+  // That of the widest rendition.
+  int full_width = 0;
+  std::optional<BurnPlan> burn;
+  // The time in the main input at which the output begins, unless it is made of pieces.
+  Micros source_start{0};
+  std::optional<Fade> fade;
+
+  bool Any() const { return !overlays.empty() || burn || fade; }
+};
+
+// A stretch of an input, in an output that is joined from several.
+struct Piece {
+  // Empty for the main input.
+  std::string input;
+  // Where it begins: from its input's start, and in the output.
+  Micros from{0};
+  Micros at{0};
+  Micros length{0};
+  // With every colour tag filled in. Unset in an edit of sound alone.
+  std::optional<VideoInfo> video;
+};
+
 struct VideoPlan {
   // With every colour tag filled in.
   VideoInfo source;
@@ -121,6 +159,7 @@ struct VideoPlan {
   // The output's nominal rate, and the unit of its timestamps.
   AVRational frame_rate{25, 1};
   AVRational time_base{1, 90000};
+  EffectsPlan effects;
 };
 
 // What is done to an audio track's level, in dB.
@@ -149,6 +188,11 @@ struct TrackPlan {
   // In LUFS. The task that encodes the track measures it first, and so finds the gain.
   std::optional<double> loudness;
   std::optional<Gain> gain;
+  std::optional<Fade> fade;
+  // The further input that `track` belongs to; empty for the main input.
+  std::string input;
+  // Among pieces: it lies under them all, and is not cut with them.
+  bool spans_pieces = false;
 };
 
 // Thumbnails on sheets. The one variant's file is their index.
@@ -187,7 +231,12 @@ struct Plan {
   bool numbered_stills = false;
   std::optional<Micros> clip_duration;
   std::optional<SpritePlan> sprites;
-  bool keep_chapters = false;
+  // When not empty, the output is these, and the plan's video describes them joined.
+  std::vector<Piece> pieces;
+  // Where sound from a further input is cut. Unset leaves that to the end of the main input.
+  std::optional<Micros> picture_end;
+  // On the output's clock.
+  std::vector<Chapter> chapters;
   // The video and the subtitles are left out on request.
   bool audio_only = false;
   // In MP4 and MOV: the file's tags go by their names, and not in the few atoms that have their

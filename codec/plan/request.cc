@@ -90,7 +90,8 @@ absl::StatusOr<AudioRequest> AudioOf(const v1::AudioSpec& wanted) {
   AudioRequest audio{.bitrate = wanted.bitrate(),
                      .channels = wanted.channels(),
                      .languages = {wanted.languages().begin(), wanted.languages().end()},
-                     .sample_rate = wanted.sample_rate()};
+                     .sample_rate = wanted.sample_rate(),
+                     .input = wanted.input()};
   if (!wanted.tracks().empty() && !wanted.groups().empty()) {
     return Error(kInvalidSpec, "audio is chosen by tracks or by groups, not both");
   }
@@ -103,6 +104,31 @@ absl::StatusOr<AudioRequest> AudioOf(const v1::AudioSpec& wanted) {
       wanted.codec(), "audio codec",
       {AudioCodec::kCopy, AudioCodec::kAac, AudioCodec::kOpus, AudioCodec::kNone}, audio.codec));
   return audio;
+}
+
+SubtitleRequest SubtitlesOf(const v1::SubtitleSpec& wanted) {
+  const auto file_of = [](const v1::SubtitleFile& file) {
+    return SubtitleFile{file.input(), file.language(), file.forced(), file.encoding()};
+  };
+  SubtitleRequest subtitles{{wanted.languages().begin(), wanted.languages().end()}, wanted.none()};
+  for (const v1::SubtitleFile& file : wanted.files()) subtitles.files.push_back(file_of(file));
+  if (wanted.has_burn_file()) subtitles.burn_file = file_of(wanted.burn_file());
+  if (wanted.has_burn_track()) subtitles.burn_track = wanted.burn_track();
+  if (wanted.has_burn_language()) subtitles.burn_language = wanted.burn_language();
+  return subtitles;
+}
+
+absl::StatusOr<Overlay> OverlayOf(const v1::Overlay& wanted) {
+  Overlay overlay{.input = wanted.input(), .width_percent = wanted.width_percent()};
+  int place = overlay.column;
+  RETURN_IF_ERROR(Choose(wanted.position(), "position", {0, 1, 2, 3, 4, 5, 6, 7, 8}, place));
+  overlay.column = place % 3;
+  overlay.row = place / 3;
+  if (wanted.has_margin_percent()) overlay.margin_percent = wanted.margin_percent();
+  if (wanted.has_opacity()) overlay.opacity = wanted.opacity();
+  overlay.shown.start = MicrosOf(wanted.start());
+  if (wanted.has_end()) overlay.shown.end = MicrosOf(wanted.end());
+  return overlay;
 }
 
 absl::StatusOr<std::optional<Micros>> DurationOf(const v1::TranscodeSpec& spec) {
@@ -119,7 +145,6 @@ absl::StatusOr<std::optional<Micros>> DurationOf(const v1::TranscodeSpec& spec) 
 }  // namespace
 
 absl::StatusOr<Request> ParseSpec(const v1::TranscodeSpec& spec, const std::string& output_name) {
-  const v1::SubtitleSpec& subtitles = spec.subtitles();
   Request request{.output_name = output_name,
                   .start = MicrosOf(spec.start()),
                   .frame_rate = spec.frame_rate(),
@@ -127,8 +152,8 @@ absl::StatusOr<Request> ParseSpec(const v1::TranscodeSpec& spec, const std::stri
                   .packaging = PackagingOf(spec.packaging()),
                   .strict = spec.strict(),
                   .rotate = spec.rotate(),
-                  .subtitles = {{subtitles.languages().begin(), subtitles.languages().end()},
-                                subtitles.none()}};
+                  .subtitles = SubtitlesOf(spec.subtitles()),
+                  .fade = MicrosOf(spec.fade())};
   ASSIGN_OR_RETURN(request.audio, AudioOf(spec.audio()));
   ASSIGN_OR_RETURN(request.duration, DurationOf(spec));
   if (spec.program() != 0) request.program = spec.program();
@@ -147,6 +172,13 @@ absl::StatusOr<Request> ParseSpec(const v1::TranscodeSpec& spec, const std::stri
   }
   if (spec.has_ladder()) {
     ASSIGN_OR_RETURN(request.ladder, RungsOf(spec.ladder()));
+  }
+  for (const v1::Piece& piece : spec.pieces()) {
+    request.pieces.push_back({piece.input(), MicrosOf(piece.start())});
+    if (piece.has_end()) request.pieces.back().end = MicrosOf(piece.end());
+  }
+  for (const v1::Overlay& overlay : spec.overlays()) {
+    ASSIGN_OR_RETURN(request.overlays.emplace_back(), OverlayOf(overlay));
   }
   if (spec.has_poster_time()) request.poster = {MicrosOf(spec.poster_time())};
   if (spec.poster_auto()) request.poster = PosterChoice{};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -119,15 +120,49 @@ struct AudioRequest {
   int sample_rate = 0;
   // In LUFS.
   std::optional<double> loudness;
+  // The further input that replaces the sound.
+  std::string input;
 
   // Whether it asks for anything that a copy cannot give.
   bool HasSettings() const { return bitrate != 0 || channels != 0 || sample_rate != 0 || loudness; }
   bool ChoosesTracks() const { return !tracks.empty() || !languages.empty(); }
 };
 
+struct SubtitleFile {
+  std::string input;
+  std::string language;
+  bool forced = false;
+  std::string encoding;
+  bool operator==(const SubtitleFile&) const = default;
+};
+
 struct SubtitleRequest {
   std::vector<std::string> languages;
   bool none = false;
+  std::vector<SubtitleFile> files;
+  // At most one of these three is set.
+  std::optional<SubtitleFile> burn_file;
+  std::optional<int> burn_track;
+  std::optional<std::string> burn_language;
+
+  bool Burns() const { return burn_file || burn_track || burn_language; }
+};
+
+struct PieceRequest {
+  std::string input;
+  Micros start{0};
+  std::optional<Micros> end;
+};
+
+struct Overlay {
+  std::string input;
+  // From 0 to 2: left to right, and top to bottom.
+  int column = 2;
+  int row = 0;
+  double width_percent = 0;
+  double margin_percent = 2;
+  double opacity = 1;
+  TimeRange shown{Micros(0), Micros::max()};
 };
 
 struct PosterChoice {
@@ -170,6 +205,13 @@ struct Request {
   std::optional<PosterChoice> poster;
   std::optional<Micros> sprite_interval;
   std::optional<Micros> clip_duration;
+  std::vector<PieceRequest> pieces;
+  Micros fade{0};
+  std::vector<Overlay> overlays;
+
+  bool CopiesVideo() const {
+    return std::ranges::count(renditions, VideoCodec::kCopy, &RenditionRequest::codec) > 0;
+  }
 };
 
 // Refuses only what a Request cannot express; planning validates the rest.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -130,19 +131,43 @@ struct VideoInfo {
   Size ShownSize() const { return orientation.Turn(aperture ? aperture->size() : shape.size); }
 };
 
+struct Chapter {
+  TimeRange time;
+  std::string title;
+};
+
 // The facts about an input that planning needs.
 struct SourceInfo {
+  // Empty for the main input.
+  std::string name;
   std::string container;
   // The time of the earliest picture or audio, on the input's own clock.
   Micros start{0};
   std::optional<Micros> duration;
   std::vector<TrackInfo> tracks;
   std::optional<VideoInfo> video;
-  int chapter_count = 0;
+  // On the input's own clock.
+  std::vector<Chapter> chapters;
   // The names of the file's tags.
   std::vector<std::string> tags;
   // Of the first frame, as "01:02:03:04". Empty when there is none.
   std::string timecode;
+
+  // Only for an input that pieces are taken from: what its video covers, or else its sound, counted
+  // from `start`.
+  TimeRange span;
+  // Only for a job that copies pieces: the keyframes that bound each, and a text that is the same
+  // for inputs whose video can be joined.
+  std::vector<TimeRange> keyframe_cuts;
+  std::string video_setup;
+  // The job's further inputs, other than images.
+  std::vector<SourceInfo> further;
+
+  // This one for an empty name. Every other name that a request uses is among `further`.
+  const SourceInfo& Input(const std::string& input) const {
+    const auto found = std::ranges::find(further, input, &SourceInfo::name);
+    return found != further.end() ? *found : *this;
+  }
 };
 
 }  // namespace transcoded::plan

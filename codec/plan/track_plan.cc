@@ -22,6 +22,8 @@ void PlanSubtitle(int index, const TrackInfo& track, Plan& plan) {
   TrackPlan subtitle{.track = index, .kind = TrackKind::kSubtitle};
   if (plan.live && plan.package) {
     WarnOfDroppedTrack(index, track, "live HLS and DASH carry no subtitle tracks", plan);
+  } else if (!plan.pieces.empty() && !track.is_text) {
+    WarnOfDroppedTrack(index, track, "subtitles that are pictures cannot be cut into pieces", plan);
   } else if (plan.clip_duration) {
     WarnOfDroppedTrack(index, track, "clips carry no subtitle tracks", plan);
   } else if (rules.HoldsSubtitle(track.codec)) {
@@ -43,32 +45,58 @@ void PlanData(int index, const TrackInfo& track, Plan& plan) {
   }
 }
 
-std::vector<int> SubtitlesOf(const SourceInfo& source) {
-  std::vector<int> tracks;
-  for (int index = 0; index < std::ssize(source.tracks); ++index) {
-    const TrackInfo& track = source.tracks[index];
-    if (track.kind == TrackKind::kSubtitle && track.role == TrackRole::kOwn)
-      tracks.push_back(index);
-  }
-  return tracks;
-}
-
 std::vector<int> SelectSubtitles(const SourceInfo& source, const SubtitleRequest& wanted) {
   if (wanted.none) return {};
   return wanted.languages.empty()
-             ? SubtitlesOf(source)
-             : TracksInLanguages(source, SubtitlesOf(source), wanted.languages);
+             ? TracksOfKind(source, TrackKind::kSubtitle)
+             : TracksInLanguages(source, TracksOfKind(source, TrackKind::kSubtitle),
+                                 wanted.languages);
 }
 
 std::string NoSuchSubtitles(const SourceInfo& source, const SubtitleRequest& wanted) {
   return absl::StrCat("no subtitle track is in ", absl::StrJoin(wanted.languages, " or "),
-                      ": the input has ", LanguagesOf(source, SubtitlesOf(source)));
+                      ": the input has ",
+                      LanguagesOf(source, TracksOfKind(source, TrackKind::kSubtitle)));
+}
+
+absl::Status PlanSidecars(const SourceInfo& source, const Request& request, Plan& plan) {
+  for (const SubtitleFile& file : request.subtitles.files) {
+    const size_t planned = plan.tracks.size();
+    if (!plan.audio_only) PlanSubtitle(0, source.Input(file.input).tracks.front(), plan);
+    if (plan.tracks.size() == planned) {
+      return Error(kInvalidSpec, absl::StrCat("this output cannot hold the subtitles ", file.input,
+                                              " as a track: --burn-subtitles draws them"));
+    }
+    plan.tracks.back().input = file.input;
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
 
+std::vector<int> TracksOfKind(const SourceInfo& source, TrackKind kind) {
+  std::vector<int> tracks;
+  for (int index = 0; index < std::ssize(source.tracks); ++index) {
+    const TrackInfo& track = source.tracks[index];
+    if (track.kind == kind && track.role == TrackRole::kOwn) tracks.push_back(index);
+  }
+  return tracks;
+}
+
+bool IsForced(const TrackInfo& track) { return (track.flags & AV_DISPOSITION_FORCED) != 0; }
+
+int FullestSubtitles(const SourceInfo& source, const std::vector<int>& tracks) {
+  const auto full =
+      std::ranges::find_if(tracks, [&](int track) { return !IsForced(source.tracks[track]); });
+  return full != tracks.end() ? *full : tracks.front();
+}
+
 absl::Status PlanSubtitleFile(const SourceInfo& source, const Request& request,
                               const std::string& file_name, Plan& plan) {
+  plan.variants.push_back({file_name});
+  if (request.subtitles.files.size() > 1)
+    return Error(kInvalidSpec, "a subtitle file holds one track");
+  if (!request.subtitles.files.empty()) return PlanSidecars(source, request, plan);
   std::vector<int> tracks = SelectSubtitles(source, request.subtitles);
   if (tracks.empty() && !request.subtitles.languages.empty())
     return Error(kInvalidSpec, NoSuchSubtitles(source, request.subtitles));
@@ -85,24 +113,24 @@ absl::Status PlanSubtitleFile(const SourceInfo& source, const Request& request,
   });
   if (tracks.empty())
     return Error(kBadInput, "the subtitles are pictures, which cannot be turned into text");
-  // A forced track has only a few of the lines.
-  const auto full = std::ranges::find_if(
-      tracks, [&](int track) { return (source.tracks[track].flags & AV_DISPOSITION_FORCED) == 0; });
-  const int chosen = full != tracks.end() ? *full : tracks.front();
+  const int chosen = FullestSubtitles(source, tracks);
   if (tracks.size() > 1) {
     plan.notes.Add(absl::StrFormat(
         "the subtitles are track %d (%s) of several: --subtitle-lang chooses another", chosen,
         LanguagesOf(source, {chosen})));
   }
-  plan.variants.push_back({file_name});
   PlanSubtitle(chosen, source.tracks[chosen], plan);
   return absl::OkStatus();
 }
 
-void PlanOtherTracks(const SourceInfo& source, const Request& request, Plan& plan) {
+absl::Status PlanOtherTracks(const SourceInfo& source, const Request& request, Plan& plan) {
   if (!plan.audio_only) {
     const std::vector<int> subtitles = SelectSubtitles(source, request.subtitles);
-    for (const int index : subtitles) PlanSubtitle(index, source.tracks[index], plan);
+    const std::optional<BurnPlan> burn = plan.video ? plan.video->effects.burn : std::nullopt;
+    for (const int index : subtitles) {
+      if (!burn || !burn->input.empty() || burn->track != index)
+        PlanSubtitle(index, source.tracks[index], plan);
+    }
     if (subtitles.empty() && !request.subtitles.languages.empty())
       plan.notes.Add(NoSuchSubtitles(source, request.subtitles));
   }
@@ -117,6 +145,7 @@ void PlanOtherTracks(const SourceInfo& source, const Request& request, Plan& pla
       WarnOfDroppedTrack(index, track, "only the main video is transcoded", plan);
     }
   }
+  return PlanSidecars(source, request, plan);
 }
 
 void WarnOfUnfollowed(const SourceInfo& source, const Request& request, Plan& plan) {
@@ -131,7 +160,9 @@ void WarnOfUnfollowed(const SourceInfo& source, const Request& request, Plan& pl
   }
   std::vector<int> used;
   if (plan.video) used.push_back(plan.video->source.track);
-  for (const TrackPlan& track : plan.tracks) used.push_back(track.track);
+  for (const TrackPlan& track : plan.tracks) {
+    if (track.input.empty()) used.push_back(track.track);
+  }
   for (const int index : used) {
     if (!source.tracks[index].structure.unfollowed_edits) continue;
     plan.notes.Warn(

@@ -294,9 +294,12 @@ absl::Status CheckCopy(const VideoPlan& video, const TrackStructure& structure,
       {wanted.encoder != EncoderChoice::kAuto || !wanted.tune.empty(), "an encoder or its tuning"},
       {video.crop.has_value(), "a crop"},
       {request.rotate != 0, "a rotation"},
+      {!request.overlays.empty() || request.subtitles.Burns() || request.fade != Micros(0),
+       "an overlay, burnt subtitles or a fade"},
       {video.constant_rate.has_value(), "a frame rate"},
       {video.deinterlace == DeinterlaceMode::kField, "deinterlacing"},
-      {request.start != Micros(0) || request.duration, "a frame-exact start or duration"}};
+      {request.start != Micros(0) || request.duration,
+       "a frame-exact start or duration (--clip cuts at keyframes)"}};
   for (const auto& [conflict, what] : conflicts) {
     if (conflict) {
       return Error(kInvalidSpec, absl::StrCat("copied video is not encoded, so it cannot be given ",

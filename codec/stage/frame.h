@@ -8,6 +8,10 @@
 #include "codec/plan/color.h"
 #include "codec/stage/picture.h"
 
+namespace transcoded::plan {
+struct Piece;
+}  // namespace transcoded::plan
+
 namespace transcoded::stage {
 
 // What travels with a decoded picture.
@@ -23,6 +27,8 @@ struct FrameInfo {
   // The decoder had to guess at part of it.
   bool damaged = false;
   media::Captions captions;
+  // Set in an output that is joined from pieces. It belongs to a plan.
+  const plan::Piece* piece = nullptr;
 };
 
 // A picture on the host or on a GPU, in pooled memory. Nothing writes to a frame once it has been

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +23,7 @@ import quick_load
 OLDEST_GLIBC = (2, 28)
 GLIBC = re.compile(r"(lib(c|m|mvec|dl|rt|pthread|resolv|util)|ld-linux.*)\.so\.\d")
 # What a program loads by name when it first needs it. NVIDIA's libraries are the host's.
-LOADED_LATER = re.compile(rb"lib(?:aws-c-auth|avfilter)\.so[.\d]*")
+LOADED_LATER = re.compile(rb"lib(?:ass|aws-c-auth|avfilter)\.so[.\d]*")
 LEFT_OUT = re.findall(r"^[^#\n].*", Path(__file__).with_name("left-out.txt").read_text(), re.M)
 
 
@@ -125,7 +126,11 @@ class Bundler:
         for program in programs:
             self.relink(program, program.path, "$ORIGIN/../lib/transcoded")
         self.link_client_folder(links)
-        licences.collect([library.path for library in libraries], self.environment,
+        # For burnt subtitles, on a host that has no fonts.
+        font = self.environment / "fonts/DejaVuSans.ttf"
+        (self.tree / "share/transcoded").mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(font, self.tree / "share/transcoded" / font.name)
+        licences.collect([font, *(library.path for library in libraries)], self.environment,
                          self.tree / "share/doc/transcoded/licences")
 
         for file in [*programs, *libraries, elf.read(stand_in)]:

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "server/common/remote/input_link.h"
 
@@ -46,6 +47,19 @@ absl::StatusOr<std::unique_ptr<media::ByteSource>> SourceOfInput(int fd,
   if (!remote::IsInputLink(fd)) return media::SourceOfDescriptor(fd, tracker);
   ASSIGN_OR_RETURN(remote::RemoteInput input, remote::ReadInputLink(fd));
   return std::make_unique<RemoteSource>(std::move(input), tracker, std::move(renew));
+}
+
+absl::StatusOr<FurtherSources> SourcesOfFurtherInputs(const control::TaskFiles& files,
+                                                      media::ProgressTracker& tracker) {
+  FurtherSources sources;
+  for (const auto& [label, file] : files) {
+    absl::string_view name = label;
+    if (!absl::ConsumePrefix(&name, control::kFurtherInputPrefix)) continue;
+    // The daemon marks none of them as renewable.
+    ASSIGN_OR_RETURN(sources.owned.emplace_back(), SourceOfInput(file.get(), tracker, nullptr));
+    sources.by_name.emplace(name, sources.owned.back().get());
+  }
+  return sources;
 }
 
 }  // namespace transcoded::worker

@@ -131,19 +131,23 @@ void CommandLoop::Perform(Work& work, const wire::Command& command, control::Tas
 absl::Status CommandLoop::Serve(const wire::Command& command, control::TaskFiles& files, Work& work,
                                 wire::Done& done) {
   const wire::RunTask& task = command.run_task();
+  ASSIGN_OR_RETURN(const FurtherSources further, SourcesOfFurtherInputs(files, work.tracker));
   if (files.contains(control::kChannelSocket) && task.outputs_size() == 1) {
     ASSIGN_OR_RETURN(const pipeline::JobDescription job,
                      codec_proto::JobOf(task.outputs(), limits_));
+    ASSIGN_OR_RETURN(const graphics::Images images,
+                     pipeline::ReadImages(job.requests, further.by_name));
     done.mutable_result();
     return live::RunLiveVideoTask(files[control::kChannelSocket].get(), job.requests.front(),
-                                  limits_, devices_.Place(task), work.tracker);
+                                  images, limits_, devices_.Place(task), work.tracker);
   }
   if (!files.contains(control::kInputFile)) return MalformedCommand();
   system::MarkThreadAsBatch();
   ASSIGN_OR_RETURN(const std::unique_ptr<media::ByteSource> input,
                    SourceOfInput(files[control::kInputFile].get(), work.tracker,
                                  [this, &work] { return AskForUrl(work); }));
-  if (command.has_run_task()) return RunTask(task, *input, files, work.tracker, done);
+  if (command.has_run_task())
+    return RunTask(task, *input, further.by_name, files, work.tracker, done);
 
   const codec_proto::OutputRequests& outputs =
       command.has_analyse() ? command.analyse().outputs() : command.inspect().outputs();
@@ -151,19 +155,22 @@ absl::Status CommandLoop::Serve(const wire::Command& command, control::TaskFiles
   if (outputs.empty()) {
     ASSIGN_OR_RETURN(found.source, pipeline::ProbeInput(*input, limits_));
   } else {
-    ASSIGN_OR_RETURN(const pipeline::JobDescription job, codec_proto::JobOf(outputs, limits_));
+    ASSIGN_OR_RETURN(pipeline::JobDescription job, codec_proto::JobOf(outputs, limits_));
+    job.further_inputs = further.by_name;
     ASSIGN_OR_RETURN(found, command.has_analyse() ? pipeline::Analyse(*input, job, work.tracker)
-                                                  : pipeline::Inspect(*input, job));
+                                                  : pipeline::Inspect(*input, job, work.tracker));
   }
   *done.mutable_inspection() = codec_proto::InspectionOf(found, input->size());
   return absl::OkStatus();
 }
 
 absl::Status CommandLoop::RunTask(const wire::RunTask& task, media::ByteSource& input,
+                                  const pipeline::NamedBytes& further_inputs,
                                   control::TaskFiles& files, media::ProgressTracker& tracker,
                                   wire::Done& done) const {
-  ASSIGN_OR_RETURN(const pipeline::JobDescription job,
+  ASSIGN_OR_RETURN(pipeline::JobDescription job,
                    codec_proto::JobOf(task.outputs(), limits_, task.analysis()));
+  job.further_inputs = further_inputs;
   std::vector<std::unique_ptr<media::Destination>> owners;
   std::vector<media::Destination*> destinations;
   for (int output = 0; output < task.outputs_size(); ++output) {

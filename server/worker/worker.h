@@ -12,6 +12,7 @@
 #include "base/mutex.h"
 #include "codec/media/byte_io.h"
 #include "codec/media/progress_tracker.h"
+#include "codec/pipeline/further_inputs.h"
 #include "codec/plan/request.h"
 #include "server/common/control/control_socket.h"
 #include "server/common/control/task_files.h"
@@ -50,8 +51,8 @@ class CommandLoop {
   absl::Status Serve(const transcode::worker::Command& command, control::TaskFiles& files,
                      Work& work, transcode::worker::Done& done);
   absl::Status RunTask(const transcode::worker::RunTask& task, media::ByteSource& input,
-                       control::TaskFiles& files, media::ProgressTracker& tracker,
-                       transcode::worker::Done& done) const;
+                       const pipeline::NamedBytes& further_inputs, control::TaskFiles& files,
+                       media::ProgressTracker& tracker, transcode::worker::Done& done) const;
   absl::StatusOr<std::string> AskForUrl(Work& work);
   absl::Status SendReady() const;
   absl::Status SendHeartbeat(uint64_t id);

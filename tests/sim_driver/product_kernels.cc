@@ -34,6 +34,17 @@ class Translator {
 
   void Translate(pixel::Fill& fill) { Translate(fill.target, Access::kWrite); }
 
+  void Translate(pixel::Blend& blend) {
+    Translate(blend.transparency);
+    Translate(blend.tint);
+    Translate(blend.target, Access::kWrite);
+  }
+
+  void Translate(pixel::Dim& dim) {
+    Translate(dim.source);
+    Translate(dim.target, Access::kWrite);
+  }
+
   void Translate(pixel::Resample& resample) {
     Translate(resample.source);
     Translate(resample.target, Access::kWrite);

@@ -95,7 +95,7 @@ void SummariseVideo(const plan::Plan& plan, const plan::VideoPlan& video, int64_
 // Parts that the first release stored of such a job must not be joined with new ones.
 bool WasMisreadByFirstRelease(const plan::SourceInfo& source, const plan::Plan& plan) {
   const auto misread = [&](const plan::TrackPlan& planned) {
-    const plan::TrackInfo& track = source.tracks[planned.track];
+    const plan::TrackInfo& track = source.Input(planned.input).tracks[planned.track];
     // It lost cues that overlap or are not UTF-8, and took a third channel for the bass.
     return track.is_iso_pcm || track.structure.several_descriptions ||
            (!planned.encoder.empty() && (track.is_text || track.channels == 3));
@@ -140,7 +140,7 @@ v1::Loudness LoudnessOf(const pipeline::Report::Level& level) {
 v1::MediaInfo MediaInfoOf(const plan::SourceInfo& source) {
   v1::MediaInfo info;
   info.set_container(source.container);
-  info.set_chapter_count(source.chapter_count);
+  info.set_chapter_count(static_cast<int>(source.chapters.size()));
   if (source.duration)
     *info.mutable_duration() = TimeUtil::MicrosecondsToDuration(source.duration->count());
   if (source.video) DescribeVideo(*source.video, *info.mutable_video());

@@ -16,7 +16,8 @@
 namespace transcoded::control {
 namespace {
 
-constexpr size_t kMaxDescriptors = 32;  // A task has its input, and a folder for each output.
+// The kernel's own limit. A task has its inputs, and a folder for each output.
+constexpr size_t kMaxDescriptors = 253;
 
 struct alignas(cmsghdr) DescriptorBuffer {
   std::array<char, CMSG_SPACE(kMaxDescriptors * sizeof(int))> bytes{};

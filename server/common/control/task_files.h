@@ -13,6 +13,8 @@ namespace transcoded::control {
 using TaskFiles = std::map<std::string, UniqueFd>;
 
 inline constexpr char kInputFile[] = "input";
+// A further input has its own name after this.
+inline constexpr char kFurtherInputPrefix[] = "input:";
 // The folder of the parts that a join reads.
 inline constexpr char kPartsFolder[] = "parts";
 // A live task's socket to its channel.

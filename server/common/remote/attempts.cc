@@ -116,10 +116,4 @@ absl::Status WithRetries(const NetworkOptions& network, const Interrupt& interru
   }
 }
 
-absl::Status WhileDoing(absl::string_view doing, const absl::Status& status) {
-  if (status.ok() || Is(status, kCancelled) || Is(status, kShuttingDown)) return status;
-  return Error({status.code(), ReasonOf(status).c_str()},
-               absl::StrCat(doing, ": ", status.message()));
-}
-
 }  // namespace transcoded::remote

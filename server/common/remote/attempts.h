@@ -31,7 +31,4 @@ inline absl::Status WithRetries(const HttpClient& client,
   return WithRetries(client.network(), client.interrupt(), attempt);
 }
 
-// The same failure, as "DOING: message". Success and interruptions pass unchanged.
-absl::Status WhileDoing(absl::string_view doing, const absl::Status& status);
-
 }  // namespace transcoded::remote

@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/file_version.h"
 #include "base/status_macros.h"
+#include "base/system_error.h"
 #include "server/common/remote/attempts.h"
 #include "server/common/remote/encoding.h"
 #include "server/common/remote/input_link.h"
@@ -44,16 +46,17 @@ remote::RenewUrl UrlRenewer(const Services& services, const Call& call, std::str
   };
 }
 
-absl::Status FileInput::Open(const std::string& path) {
-  ASSIGN_OR_RETURN(file_, services_.roots.OpenInput(path));
-  return absl::OkStatus();
-}
-
-absl::Status FileInput::Open(const v1::TranscodeStart& start, const Call& call) {
-  if (start.input_url().empty()) return Open(start.input_path());
-  ASSIGN_OR_RETURN(remote_, remote::RemoteObject::Parse(services_.remote, start.input_url()));
+absl::Status FileInput::Open(const std::string& path, const std::string& url, const Call& call) {
+  if (url.empty()) {
+    path_ = path;
+    ASSIGN_OR_RETURN(file_, services_.roots.OpenInput(path));
+    return fstat(file_.get(), &as_opened_) == 0
+               ? absl::OkStatus()
+               : SystemError(kInternal, "cannot examine the input");
+  }
+  ASSIGN_OR_RETURN(remote_, remote::RemoteObject::Parse(services_.remote, url));
   interrupt_ = [&call] { return call.Interruption(); };
-  return remote::WhileDoing("cannot read " + remote_->label(), OpenRemote());
+  return WhileDoing("cannot read " + remote_->label(), OpenRemote());
 }
 
 absl::Status FileInput::OpenRemote() {
@@ -83,6 +86,24 @@ absl::Status FileInput::Receive(Call& call, absl::string_view first) {
   }
 }
 
+absl::Status FileInput::ReceiveExactly(Call& call, int64_t size) {
+  RETURN_IF_ERROR(CheckSpoolable(size));
+  RETURN_IF_ERROR(Append(""));
+  for (int64_t left = size; left != 0;) {
+    ASSIGN_OR_RETURN(std::optional<v1::TranscodeRequest> request, call.Read());
+    if (!request) return Error(kInvalidSpec, "the call ended before all of its bytes had come");
+    ASSIGN_OR_RETURN(const std::string bytes, TakeInput(*std::move(request)));
+    left -= std::ssize(bytes);
+    if (left < 0) return Error(kInvalidSpec, "more bytes came than its upload_size");
+    RETURN_IF_ERROR(Append(bytes));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status FileInput::CheckUnchanged() const {
+  return file_.valid() ? CheckFileUnchanged(file_.get(), as_opened_, path_) : absl::OkStatus();
+}
+
 absl::Status FileInput::CheckSpoolable(int64_t size) const {
   const int64_t limit = services_.limits.max_upload_bytes;
   if (size <= limit) return absl::OkStatus();
@@ -107,17 +128,17 @@ std::string FileInput::Version() const {
   return absl::StrCat(info.st_size, " ", info.st_mtim.tv_sec, " ", info.st_mtim.tv_nsec);
 }
 
+absl::StatusOr<UniqueFd> FileInput::Descriptor(bool is_main) const {
+  if (!remote_ || upload_) return storage::Duplicate(fd());
+  ASSIGN_OR_RETURN(UrlParts url, SignForReading(services_, interrupt_, *remote_));
+  return remote::MakeInputLink({remote_->label(), std::move(url), remote_version_,
+                                services_.remote.network,
+                                /*renewable=*/is_main && remote_->is_s3()});
+}
+
 absl::StatusOr<control::TaskFiles> FileInput::ForTask() const {
   control::TaskFiles descriptors;
-  if (!remote_ || upload_) {
-    ASSIGN_OR_RETURN(descriptors[control::kInputFile], storage::Duplicate(fd()));
-    return descriptors;
-  }
-  ASSIGN_OR_RETURN(UrlParts url, SignForReading(services_, interrupt_, *remote_));
-  ASSIGN_OR_RETURN(
-      descriptors[control::kInputFile],
-      remote::MakeInputLink({remote_->label(), std::move(url), remote_version_,
-                             services_.remote.network, /*renewable=*/remote_->is_s3()}));
+  ASSIGN_OR_RETURN(descriptors[control::kInputFile], Descriptor(/*is_main=*/true));
   return descriptors;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,14 +30,21 @@ class FileInput {
  public:
   explicit FileInput(const Services& services) : services_(services) {}
 
-  absl::Status Open(const std::string& path);
-
   // Opens the path or the URL. What cannot be read by ranges is downloaded to the spool. `call`
   // must outlive this.
-  absl::Status Open(const v1::TranscodeStart& start, const Call& call);
+  absl::Status Open(const v1::TranscodeStart& start, const Call& call) {
+    return Open(start.input_path(), start.input_url(), call);
+  }
+  absl::Status Open(const std::string& path, const std::string& url, const Call& call);
 
   // Spools `first`, and then the rest of what the client sends.
   absl::Status Receive(Call& call, absl::string_view first = {});
+  // Spools just so many of the next bytes.
+  absl::Status ReceiveExactly(Call& call, int64_t size);
+
+  // Fails if it is a file under a media root that has been written to or replaced since it was
+  // opened. A remote input is checked with every range that is read.
+  absl::Status CheckUnchanged() const;
 
   // Negative for a file that stays on its server.
   int fd() const { return upload_ ? upload_->fd() : file_.get(); }
@@ -43,8 +52,10 @@ class FileInput {
   // Text that changes when the content does. Empty when there is no telling.
   std::string Version() const;
 
-  // An attempt's descriptors, with only the input so far: a copy of the file's, or a link to the
-  // remote file.
+  // For an attempt: a copy of the file's descriptor, or a link to the remote file. Only the main
+  // input's URL can be signed anew while the attempt runs.
+  absl::StatusOr<UniqueFd> Descriptor(bool is_main) const;
+  // An attempt's descriptors, with only this as its main input so far.
   absl::StatusOr<control::TaskFiles> ForTask() const;
 
  private:
@@ -54,6 +65,8 @@ class FileInput {
 
   const Services& services_;
   UniqueFd file_;
+  std::string path_;
+  struct stat as_opened_{};
   std::optional<storage::Upload> upload_;
   std::optional<remote::RemoteObject> remote_;
   remote::ObjectVersion remote_version_;

@@ -1,15 +1,11 @@
 #include "server/daemon/jobs/file_job.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <optional>
 #include <utility>
 #include <vector>
 
-#include "base/file_version.h"
 #include "base/status_macros.h"
-#include "base/system_error.h"
 #include "server/common/system/log.h"
 #include "server/daemon/jobs/dry_run.h"
 #include "server/daemon/jobs/job_publisher.h"
@@ -47,9 +43,9 @@ class FileJob {
     }
     const absl::StatusOr<FinishedJob> finished = Transcode();
     RETURN_IF_ERROR(job_.call().Interruption());
-    // That explains any other failure, too. A remote input is checked with every range that is
-    // read.
-    RETURN_IF_ERROR(CheckFileUnchanged(input_.fd(), input_at_start_, job_.start().input_path()));
+    // That explains any other failure, too.
+    RETURN_IF_ERROR(input_.CheckUnchanged());
+    RETURN_IF_ERROR(further_inputs_.CheckUnchanged());
     RETURN_IF_ERROR(finished.status());
     return Publish(*finished);
   }
@@ -58,7 +54,7 @@ class FileJob {
   absl::StatusOr<FinishedJob> Transcode() {
     RETURN_IF_ERROR(Inspect());
     RETURN_IF_ERROR(OpenWorkspaces());
-    journal_.Begin(job_, input_.Version());
+    journal_.Begin(job_, further_inputs_.VersionWith(input_.Version()));
     ASSIGN_OR_RETURN(std::optional<JobSplit> plan, AnalyseAndSplit());
     RETURN_IF_ERROR(journal_.Resume(job_, workspaces_, plan));
     if (!plan) return RunWhole();
@@ -74,11 +70,9 @@ class FileJob {
     // An upload may take long.
     RETURN_IF_ERROR(CheckNoOverlap(job_.services(), job_.outputs(), named));
     const v1::TranscodeStart& start = job_.start();
+    RETURN_IF_ERROR(further_inputs_.Open(job_.services(), start, job_.call()));
     RETURN_IF_ERROR(NamesInput(start) ? input_.Open(start, job_.call())
                                       : input_.Receive(job_.call()));
-    if (!start.input_path().empty() && fstat(input_.fd(), &input_at_start_) != 0) {
-      return SystemError(kInternal, "cannot examine the input");
-    }
     for (const JobOutput& output : job_.outputs()) {
       RETURN_IF_ERROR(publisher_[output.index].Check(SummaryOfFiles({output.name}), input_.fd()));
     }
@@ -87,15 +81,20 @@ class FileJob {
 
   absl::Status Inspect() {
     job_.StartClock();
-    Task inspection = job_.MakeInspection([this] { return input_.ForTask(); });
+    Task inspection = job_.MakeInspection([this] { return context().InputFiles(); });
     RETURN_IF_ERROR(RunToEnd(inspection, job_.call()));
     RETURN_IF_ERROR(job_.AcceptPlans(inspection.done().inspection().plans()));
     return CheckFiles(job_.plans());
   }
 
   absl::Status CheckFiles(const PlanSummaries& files) const {
-    for (const int output : job_.AllOutputs())
+    for (const int output : job_.AllOutputs()) {
       RETURN_IF_ERROR(publisher_[output].Check(files[output], input_.fd()));
+      for (const int further : further_inputs_.Descriptors()) {
+        if (further >= 0 && publisher_[output].folder() != nullptr)
+          RETURN_IF_ERROR(publisher_[output].Check(files[output], further));
+      }
+    }
     return CheckNoOverlap(job_.services(), job_.outputs(), files);
   }
 
@@ -123,7 +122,7 @@ class FileJob {
   }
 
   absl::Status Analyse() {
-    Task analysis = job_.MakeAnalysis([this] { return input_.ForTask(); });
+    Task analysis = job_.MakeAnalysis([this] { return context().InputFiles(); });
     RETURN_IF_ERROR(RunToEnd(analysis, job_.call()));
     const wire::Inspection& analysed = analysis.done().inspection();
     if (analysed.analysis().ByteSizeLong() > kMaxAnalysisBytes) {
@@ -201,14 +200,14 @@ class FileJob {
     return result;
   }
 
-  FileJobContext context() const { return {job_, input_, workspaces_, journal_}; }
+  FileJobContext context() const { return {job_, input_, further_inputs_, workspaces_, journal_}; }
 
   Job& job_;
   JobPublisher& publisher_;
   JobWorkspaces& workspaces_;
   Journal& journal_;
   FileInput input_;
-  struct stat input_at_start_{};  // Of a file under a media root, as it was opened.
+  FurtherInputs further_inputs_;
   ProgressReporter progress_{job_};
 };
 

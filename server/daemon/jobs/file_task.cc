@@ -8,6 +8,12 @@
 
 namespace transcoded::jobs {
 
+absl::StatusOr<control::TaskFiles> FileJobContext::InputFiles() const {
+  ASSIGN_OR_RETURN(control::TaskFiles files, input.ForTask());
+  RETURN_IF_ERROR(further_inputs.AddTo(files));
+  return files;
+}
+
 FileTask::FileTask(const FileJobContext& context, wire::RunTask run, std::vector<int> outputs,
                    schedule::Demand demand)
     : context_(context),
@@ -37,7 +43,7 @@ absl::StatusOr<control::TaskFiles> FileTask::PrepareAttempt() {
   wire::RunTask& run = *task_.command().mutable_run_task();
   if (run.has_video_part()) run.mutable_video_part()->set_file_name(entry_);
   if (run.has_audio_part()) run.mutable_audio_part()->set_file_name(entry_);
-  ASSIGN_OR_RETURN(control::TaskFiles files, context_.input.ForTask());
+  ASSIGN_OR_RETURN(control::TaskFiles files, context_.InputFiles());
   for (int i = 0; i < std::ssize(outputs_); ++i) {
     const storage::Workspace& workspace = context_.workspaces[outputs_[i]];
     if (!earlier.empty()) RETURN_IF_ERROR(workspace.Remove(earlier));

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "server/daemon/jobs/file_input.h"
+#include "server/daemon/jobs/further_inputs.h"
 #include "server/daemon/jobs/job.h"
 #include "server/daemon/jobs/job_workspaces.h"
 #include "server/daemon/jobs/journal.h"
@@ -14,8 +14,12 @@ namespace transcoded::jobs {
 struct FileJobContext {
   const Job& job;
   const FileInput& input;
+  const FurtherInputs& further_inputs;
   JobWorkspaces& workspaces;
   Journal& journal;
+
+  // An attempt's descriptors, with only the inputs so far.
+  absl::StatusOr<control::TaskFiles> InputFiles() const;
 };
 
 // A task of a file job, with what it writes: each attempt makes an entry with a new name in the

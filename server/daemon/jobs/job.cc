@@ -1,5 +1,6 @@
 #include "server/daemon/jobs/job.h"
 
+#include <algorithm>
 #include <numeric>
 #include <utility>
 
@@ -16,7 +17,9 @@ absl::StatusOr<Job> Job::Create(const Services& services, Call& call, v1::Transc
   Job job(services, call, std::move(start));
   job.demand_.priority = job.start_.priority();
   job.demand_.client = call.client();
-  job.demand_.remote_input = !job.start_.input_url().empty() && !job.start_.spec().live();
+  job.demand_.remote_input = !job.start_.spec().live() &&
+                             (!job.start_.input_url().empty() ||
+                              std::ranges::any_of(job.start_.inputs(), &v1::FurtherInput::has_url));
   for (const JobOutput& output : job.outputs_) RETURN_IF_ERROR(CheckOutputName(output));
   RETURN_IF_ERROR(job.ChooseDevices());
   RETURN_IF_ERROR(services.fleet.CheckQueueNotFull());

@@ -46,10 +46,11 @@ absl::StatusOr<std::optional<JobSplit>> SplitJob(const Job& job, int min_parts) 
     split.parts = std::min({min_parts, max_parts, schedule::kMaxParts});
     split.max_in_flight = std::max(split.max_in_flight, kMinPartsInFlight);
   }
-  // A part holds a descriptor for each of its outputs.
+  // A part holds a descriptor for each of its outputs, and for each further input.
+  const int descriptors =
+      static_cast<int>(plan.split_outputs.size()) + job.start().inputs_size() / 8;
   split.max_in_flight =
-      std::min(split.max_in_flight,
-               schedule::kMaxPartsInFlight / static_cast<int>(plan.split_outputs.size()));
+      std::min(split.max_in_flight, std::max(schedule::kMaxPartsInFlight / descriptors, 2));
   if (split.parts < fewest) return std::nullopt;
   return plan;
 }

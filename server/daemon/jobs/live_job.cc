@@ -108,7 +108,7 @@ class LiveJob {
 
   absl::StatusOr<v1::TranscodeResult> Run() {
     RETURN_IF_ERROR(Open());
-    LiveTasks tasks(job_, *channel_);
+    LiveTasks tasks(job_, further_inputs_, *channel_);
     absl::StatusOr<v1::TranscodeResult> result = Supervise(tasks);
     if (!done_ && folder_ && summarised_) ClosePlaylists();
     return result;
@@ -124,6 +124,7 @@ class LiveJob {
     open.set_output_name(output_.name);
     *open.mutable_limits() =
         fleet::StartCommand(job_.services().fleet.options(), "").start().limits();
+    RETURN_IF_ERROR(further_inputs_.Open(job_.services(), start_, call_));
     RETURN_IF_ERROR(OpenInput(open));
     RETURN_IF_ERROR(OpenOutput(open));
     std::vector<int> descriptors;
@@ -280,6 +281,7 @@ class LiveJob {
   const JobOutput& output_;
   Call& call_;
   ProgressReporter progress_{job_};
+  FurtherInputs further_inputs_;
   UploadPipe upload_;
   UniqueFd input_;
   std::unique_ptr<Publisher> folder_;  // Only checks, since the channel writes the files itself.

@@ -57,6 +57,7 @@ absl::StatusOr<control::TaskFiles> LiveTasks::Link(int task, const std::vector<i
   const UniqueFd channels_end(ends[0]);
   control::TaskFiles files;
   files[control::kChannelSocket] = UniqueFd(ends[1]);
+  RETURN_IF_ERROR(inputs_.AddTo(files));
   wire::ChannelCommand command;
   command.mutable_attach()->set_task(task);
   command.mutable_attach()->mutable_encodes()->Add(encodes.begin(), encodes.end());

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "server/daemon/jobs/channel_process.h"
+#include "server/daemon/jobs/further_inputs.h"
 #include "server/daemon/jobs/job.h"
 
 namespace transcoded::jobs {
@@ -13,8 +14,9 @@ namespace transcoded::jobs {
 // take. A task that is lost is replaced, on another device if need be. Not thread-safe.
 class LiveTasks {
  public:
-  // The job must have its plan summary. Both must outlive this.
-  LiveTasks(const Job& job, ChannelProcess& channel) : job_(job), channel_(channel) {}
+  // The job must have its plan summary. All three must outlive this.
+  LiveTasks(const Job& job, const FurtherInputs& inputs, ChannelProcess& channel)
+      : job_(job), inputs_(inputs), channel_(channel) {}
 
   // Call it whenever the waker has woken. `on_air` says whether the channel has made any output,
   // after which it is not given up lightly.
@@ -35,6 +37,7 @@ class LiveTasks {
   void Note(std::string note);
 
   const Job& job_;
+  const FurtherInputs& inputs_;
   ChannelProcess& channel_;
   bool divided_ = false;
   std::list<Task> tasks_;

@@ -14,11 +14,16 @@ namespace {
 
 absl::Status CheckNotInput(const Services& services, const v1::TranscodeStart& start,
                            const remote::RemoteObject& output) {
-  if (start.input_url().empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const remote::RemoteObject input,
-                   remote::RemoteObject::Parse(services.remote, start.input_url()));
-  if (!output.IsSameAs(input)) return absl::OkStatus();
-  return Error(kInvalidSpec, "the output " + output.label() + " is the same file as the input");
+  std::vector<std::string> urls{start.input_url()};
+  for (const v1::FurtherInput& further : start.inputs()) urls.push_back(further.url());
+  std::erase(urls, "");
+  for (const std::string& url : urls) {
+    ASSIGN_OR_RETURN(const remote::RemoteObject input,
+                     remote::RemoteObject::Parse(services.remote, url));
+    if (output.IsSameAs(input))
+      return Error(kInvalidSpec, "the output " + output.label() + " is the same file as the input");
+  }
+  return absl::OkStatus();
 }
 
 class RemotePublisher final : public Publisher {
@@ -93,14 +98,19 @@ absl::Status CheckUrls(const Services& services, const v1::TranscodeStart& start
     if (!start.input_path().empty()) {
       return Error(kInvalidSpec, "the input has both a path and a URL");
     }
-    RETURN_IF_ERROR(remote::WhileDoing(
+    RETURN_IF_ERROR(WhileDoing(
         "the input", remote::RemoteObject::Parse(services.remote, start.input_url()).status()));
+  }
+  for (const v1::FurtherInput& input : start.inputs()) {
+    if (input.has_url())
+      RETURN_IF_ERROR(WhileDoing(
+          input.name(), remote::RemoteObject::Parse(services.remote, input.url()).status()));
   }
   for (const JobOutput& output : outputs) {
     if (output.destination != JobOutput::kUrl) continue;
     const absl::StatusOr<remote::RemoteObject> target =
         remote::RemoteObject::Parse(services.remote, output.location);
-    if (!target.ok()) return remote::WhileDoing("the output", target.status());
+    if (!target.ok()) return WhileDoing("the output", target.status());
     if (!storage::IsPlainName(target->name())) {
       return Error(kInvalidSpec, "the output " + target->label() + " has no file name");
     }

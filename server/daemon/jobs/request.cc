@@ -1,7 +1,9 @@
 #include "server/daemon/jobs/request.h"
 
+#include <algorithm>
 #include <climits>
 #include <filesystem>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -17,6 +19,7 @@ namespace {
 
 constexpr size_t kMaxStartBytes = 32 << 10;
 constexpr int kMaxPriority = 100;
+constexpr int kMaxFurtherInputs = 200;
 
 // `Message` is a TranscodeStart or a FurtherOutput.
 template <typename Message>
@@ -48,6 +51,7 @@ void CopyJobFields(const v1::TranscodeSpec& from, v1::TranscodeSpec& to) {
   if (from.has_end()) *to.mutable_end() = from.end();
   if (from.has_start()) *to.mutable_start() = from.start();
   if (from.has_duration()) *to.mutable_duration() = from.duration();
+  *to.mutable_pieces() = from.pieces();
   to.set_deinterlace(from.deinterlace());
   to.set_program(from.program());
   to.set_strict(from.strict());
@@ -61,6 +65,11 @@ const char* ConflictingField(const v1::TranscodeSpec& first, const v1::Transcode
   if (further.has_start() && differ(further.start(), first.start())) return "start";
   if (further.has_duration() && differ(further.duration(), first.duration())) return "duration";
   if (further.has_end() && differ(further.end(), first.end())) return "end";
+  const auto same = [](const v1::Piece& a, const v1::Piece& b) {
+    return a.SerializeAsString() == b.SerializeAsString();
+  };
+  if (!further.pieces().empty() && !std::ranges::equal(further.pieces(), first.pieces(), same))
+    return "pieces";
   const v1::Deinterlace usual = v1::DEINTERLACE_FRAME;
   const bool first_is_unset = first.deinterlace() == v1::DEINTERLACE_UNSPECIFIED;
   if (further.deinterlace() != v1::DEINTERLACE_UNSPECIFIED &&
@@ -84,6 +93,27 @@ absl::Status CheckFurtherOutput(const v1::TranscodeSpec& first, const JobOutput&
   return Error(kInvalidSpec,
                absl::StrCat("`", field, "` holds for the whole job, but ", further.label(),
                             " has another value than the first output"));
+}
+
+absl::Status CheckFurtherInputs(const v1::TranscodeStart& start) {
+  if (start.inputs_size() > kMaxFurtherInputs) {
+    return Error(kInvalidSpec,
+                 absl::StrCat("a job has at most ", kMaxFurtherInputs, " further inputs"));
+  }
+  std::set<std::string> names;
+  for (const v1::FurtherInput& input : start.inputs()) {
+    if (input.name().empty() || input.name().size() > NAME_MAX ||
+        !names.insert(input.name()).second) {
+      return Error(kInvalidSpec,
+                   "each further input needs a name of its own, of at most 255 bytes");
+    }
+    if (input.path().empty() && input.url().empty() &&
+        (!input.has_upload_size() || input.upload_size() < 0)) {
+      return Error(kInvalidSpec,
+                   "the input " + input.name() + " needs a path, a URL or an upload size");
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -116,7 +146,7 @@ absl::Status CheckStart(const v1::TranscodeStart& start) {
   for (int i = 0; i < start.also_size(); ++i) {
     RETURN_IF_ERROR(CheckFurtherOutput(start.spec(), ReadOutput(start.also(i), i + 1)));
   }
-  return absl::OkStatus();
+  return CheckFurtherInputs(start);
 }
 
 absl::Status CheckOutputName(const JobOutput& output) {
@@ -137,6 +167,9 @@ v1::TranscodeStart Redacted(v1::TranscodeStart start) {
     if (message.has_output_url()) message.set_output_url(RedactUrl(message.output_url()));
   };
   start.set_input_url(RedactUrl(start.input_url()));
+  for (v1::FurtherInput& input : *start.mutable_inputs()) {
+    if (input.has_url()) input.set_url(RedactUrl(input.url()));
+  }
   redact_output(start);
   for (v1::FurtherOutput& further : *start.mutable_also()) redact_output(further);
   return start;

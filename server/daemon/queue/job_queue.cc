@@ -107,6 +107,10 @@ absl::Status JobQueue::CheckPaths(const v1::CreateJobRequest& request,
   if (!start.input_path().empty()) {
     ASSIGN_OR_RETURN(input, roots.OpenInput(start.input_path()));
   }
+  for (const v1::FurtherInput& further : start.inputs()) {
+    if (further.has_path())
+      RETURN_IF_ERROR(WhileDoing(further.name(), roots.OpenInput(further.path()).status()));
+  }
   for (const jobs::JobOutput& output : outputs) {
     if (output.destination != jobs::JobOutput::kFolder) continue;
     ASSIGN_OR_RETURN(const storage::OutputFolder folder, request.create_folders()

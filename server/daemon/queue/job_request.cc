@@ -57,6 +57,9 @@ absl::Status CheckDurable(const v1::TranscodeStart& start,
   if (start.input_path().empty() == start.input_url().empty()) {
     return Error(kInvalidSpec, "a durable job needs either an input path or an input URL");
   }
+  if (std::ranges::any_of(start.inputs(), &v1::FurtherInput::has_upload_size)) {
+    return Error(kInvalidSpec, "a durable job needs a path or a URL for each further input");
+  }
   for (const jobs::JobOutput& output : outputs) {
     if (output.destination == jobs::JobOutput::kClient || output.location.empty()) {
       return Error(kInvalidSpec, "a durable job needs an output path or an output URL");

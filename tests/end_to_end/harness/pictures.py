@@ -4,6 +4,9 @@ import numpy as np
 
 from harness.media import ffmpeg, video
 
+# So fine a quality that the encoder hides no fault.
+FINE = ("--quality", 1, "--preset", "fast")
+
 
 def rgb_frames(path, *options):
     """Every picture, as an array of frames, rows, columns and R, G, B."""
@@ -16,3 +19,10 @@ def rgb_frames(path, *options):
 def decibels(one, other):
     """The PSNR of two arrays of bytes."""
     return 10 * np.log10(255 ** 2 / max(np.mean((one.astype(float) - other) ** 2), 1e-6))
+
+
+def planes(path, *options):
+    """Every sample of every picture, in YUV 4:2:0, after ffmpeg's `options`."""
+    done = ffmpeg("-i", path, *options, "-an", "-sn", "-fps_mode", "passthrough", "-pix_fmt",
+                  "yuv420p", "-f", "rawvideo", "-")
+    return np.frombuffer(done.stdout, np.uint8)

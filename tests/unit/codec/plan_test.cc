@@ -312,7 +312,7 @@ TEST(Plan, SaysWhatItDrops) {
        {plan::TrackKind::kData, "bin_data"},
        {plan::TrackKind::kVideo, "h264"},
        Audio("aac", 0)});
-  c.source.chapter_count = 1;
+  c.source.chapters.resize(1);
   c.source.tags = {"location"};
   ASSERT_EQ(c.Planned().tracks.size(), 2U);
   EXPECT_EQ(c.Planned().tracks[1].encoder, "mov_text");

@@ -1,21 +1,37 @@
-#include "codec/pipeline/extra_pass.h"
+#include "codec/pipeline/pass.h"
 
 #include "base/status_macros.h"
-#include "codec/pipeline/track.h"
+#include "codec/pipeline/edit.h"
+#include "codec/pipeline/video_copy.h"
 #include "codec/pipeline/video_track.h"
 
 namespace transcoded::pipeline {
 
 absl::Status SeekToStart(media::Demuxer& demuxer, const plan::Plan& plan) {
-  if (plan.start_offset == Micros(0)) return absl::OkStatus();
+  if (plan.start_offset == Micros(0) || !plan.pieces.empty()) return absl::OkStatus();
   if (plan.video) {
     const plan::VideoInfo& video = plan.video->source;
     return video.has_timestamps ? demuxer.SeekBefore(video.track, plan.origin) : absl::OkStatus();
   }
   // A cue may begin long before the start, and last into it.
   const plan::TrackPlan& first = plan.tracks.front();
-  return first.kind == plan::TrackKind::kAudio ? demuxer.SeekBefore(first.track, plan.origin)
-                                               : absl::OkStatus();
+  return first.kind == plan::TrackKind::kAudio && first.input.empty()
+             ? demuxer.SeekBefore(first.track, plan.origin)
+             : absl::OkStatus();
+}
+
+absl::Status RunOutputs(std::span<const OutputContext> outputs, media::Demuxer& demuxer,
+                        const chain::StagePlacement& placement, const PassScope& scope) {
+  if (!outputs.front().plan.pieces.empty()) return RunEdit(outputs, placement, scope);
+  Tracks tracks;
+  if (scope.video) {
+    for (const OutputContext& context : outputs) RETURN_IF_ERROR(OpenCopiedVideo(context, tracks));
+    RETURN_IF_ERROR(OpenDecodedVideo(outputs, placement, scope.range, tracks));
+  }
+  for (const OutputContext& context : outputs) {
+    if (scope.other_tracks) RETURN_IF_ERROR(OpenAudioAndSubtitles(context, tracks));
+  }
+  return RunTracks(outputs, demuxer, tracks);
 }
 
 absl::StatusOr<Report> ExtraPass::Run(const plan::Plan& plan,
@@ -23,8 +39,8 @@ absl::StatusOr<Report> ExtraPass::Run(const plan::Plan& plan,
   ASSIGN_OR_RETURN(const std::unique_ptr<media::Demuxer> demuxer, input.demuxer->OpenAgain());
   if (plan.start_offset > Micros(0) && demuxer->index() == nullptr)
     RETURN_IF_ERROR(demuxer->DistrustRestartingClock());
-  if (seeks_like == nullptr && plan.video && plan.video->source.has_timestamps &&
-      plan.start_offset > Micros(0)) {
+  if (seeks_like == nullptr && plan.pieces.empty() && plan.video &&
+      plan.video->source.has_timestamps && plan.start_offset > Micros(0)) {
     // With no audio to allow for, a keyframe is all that need be decoded to show it.
     RETURN_IF_ERROR(demuxer->SeekBefore(plan.video->source.track, plan.origin, Micros(0)));
   } else {
@@ -33,11 +49,9 @@ absl::StatusOr<Report> ExtraPass::Run(const plan::Plan& plan,
   media::Timeline timeline = TimelineOf(input.source, plan);
   TaskOutput output(plan, std::move(writer));
   const OutputContext context{
-      plan, limits, *demuxer, timeline, output, tracker, output.report().notes, audio_threads};
-  Tracks tracks;
-  RETURN_IF_ERROR(OpenDecodedVideo({&context, 1}, placement, nullptr, tracks));
-  RETURN_IF_ERROR(OpenAudioAndSubtitles(context, tracks));
-  RETURN_IF_ERROR(RunTracks({&context, 1}, *demuxer, tracks));
+      plan,          limits, *demuxer, timeline, output, tracker, output.report().notes,
+      audio_threads, &input};
+  RETURN_IF_ERROR(RunOutputs({&context, 1}, *demuxer, placement));
   RETURN_IF_ERROR(output.Finish());
   return output.report();
 }

@@ -4,13 +4,25 @@
 
 #include "codec/chain/placement.h"
 #include "codec/media/output_writer.h"
-#include "codec/pipeline/input.h"
-#include "codec/pipeline/report.h"
+#include "codec/pipeline/part_range.h"
+#include "codec/pipeline/track.h"
 
 namespace transcoded::pipeline {
 
+// How much of its outputs a pass over the input makes.
+struct PassScope {
+  bool video = true;
+  bool other_tracks = true;
+  // Set for a video part.
+  const PartRange* range = nullptr;
+};
+
 // Moves to where a plan's tracks must be read from.
 absl::Status SeekToStart(media::Demuxer& demuxer, const plan::Plan& plan);
+
+// Opens the outputs' tracks, and reads the input into them from where the demuxer stands.
+absl::Status RunOutputs(std::span<const OutputContext> outputs, media::Demuxer& demuxer,
+                        const chain::StagePlacement& placement, const PassScope& scope = {});
 
 // Reads a task's input once more, apart from its main pass, to measure it or to fetch one picture.
 // All that it refers to outlives it.
