@@ -8,6 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "base/name_pattern.h"
 
 namespace transcoded {
 
@@ -44,12 +45,21 @@ inline std::string SheetPattern(std::string_view index) {
   return MemberPrefix(index) + "sheet-%03d.jpg";
 }
 
+inline std::string SpriteIndexOf(std::string_view playlist) {
+  return MemberPrefix(playlist) + "sprites.vtt";
+}
+
 inline bool IsInPackage(std::string_view name, std::string_view playlist) {
   if (name == playlist) return true;
   const std::string_view stem = StemOf(name);
   const std::string_view extension = name.substr(stem.size());
   if (stem == StemOf(playlist)) return extension == ".m3u8" || extension == ".mpd";
-  if (extension == ".jpg") return stem == std::string(StemOf(playlist)) + "-poster";
+  if (extension == ".jpg") {
+    const std::optional<NamePattern> sheets =
+        NamePattern::Parse(SheetPattern(SpriteIndexOf(playlist)));
+    return stem == std::string(StemOf(playlist)) + "-poster" ||
+           (sheets && sheets->Matches(std::string(name)));
+  }
   return name.starts_with(MemberPrefix(playlist)) &&
          name.find_first_of("/\0", 0, 2) == std::string_view::npos &&
          (extension == ".m3u8" || extension == ".mp4" || extension == ".m4s" ||

@@ -17,9 +17,9 @@ inline int RevisionOf(const transcode::v1::TranscodeSpec& spec) {
   const v1::AudioSpec& audio = spec.audio();
   if (spec.has_end() || spec.rotate() != 0 || spec.has_subtitles() || spec.has_poster_time() ||
       spec.poster_auto() || spec.has_sprite_interval() || spec.has_clip_duration() ||
-      !spec.pieces().empty() || spec.has_fade() || !spec.overlays().empty() ||
-      !audio.input().empty() || !audio.languages().empty() || audio.sample_rate() != 0 ||
-      audio.loudness() != 0 || spec.container() >= v1::CONTAINER_MP3 ||
+      !spec.pieces().empty() || spec.has_fade() || spec.packaging().iframe_playlists() ||
+      !spec.overlays().empty() || !audio.input().empty() || !audio.languages().empty() ||
+      audio.sample_rate() != 0 || audio.loudness() != 0 || spec.container() >= v1::CONTAINER_MP3 ||
       std::ranges::any_of(spec.renditions(), is_vp9) ||
       std::ranges::any_of(spec.ladder().rungs(), is_vp9)) {
     return 3;

@@ -156,6 +156,9 @@ class Parser {
         "--poster", [this] { spec_.mutable_packaging()->set_poster(true); },
         "Also make a JPEG beside a playlist: the first frame, or that of --poster-at");
     run.add_flag_callback(
+        "--iframes", [this] { spec_.mutable_packaging()->set_iframe_playlists(true); },
+        "Also make HLS playlists of keyframes, for scrubbing");
+    run.add_flag_callback(
         "--strict", [this] { command_.start.mutable_spec()->set_strict(true); },
         "Fail if any content is damaged, missing or dropped");
     run.add_flag_callback(

@@ -43,7 +43,7 @@ std::string OutputEnding(const v1::TranscodeSpec& spec) {
   const char* still = spec.frame_rate() > 0 ? "/%05d" : "";
   switch (spec.container()) {
     case v1::CONTAINER_UNSPECIFIED:
-      if (spec.has_sprite_interval()) return "/thumbs.vtt";
+      if (spec.has_sprite_interval() && !spec.has_ladder()) return "/thumbs.vtt";
       return spec.has_ladder() ? "/index.m3u8" : spec.has_clip_duration() ? "/%05d.mp4" : ".mp4";
     case v1::CONTAINER_HLS:
       return "/index.m3u8";

@@ -22,6 +22,7 @@ Rendition::Rendition(const plan::VideoInfo& source, const plan::RenditionPlan& p
 
 absl::Status Rendition::Encode(const stage::Frame& frame) {
   const stage::FrameInfo& info = frame.info();
+  if (!IsWanted(info)) return absl::OkStatus();
   const stage::Conversion conversion = ConversionFor(frame);
   ASSIGN_OR_RETURN(stage::Frame converted, converter_->Convert(frame, conversion));
   if (compositor_) {
@@ -65,6 +66,16 @@ stage::Conversion Rendition::ConversionFor(const stage::Frame& frame) const {
                     .to = plan_.encoder.color,
                     .source_depth = frame.picture().BitDepth(),
                     .peak_nits = plan::PeakNits(color, source.hdr)}};
+}
+
+// It keeps no state, so that a part of a job picks the frames that a whole run does.
+bool Rendition::IsWanted(const stage::FrameInfo& info) const {
+  if (!plan_.sample_interval) return true;
+  const auto instants_before = [&](int64_t ticks) {
+    return (ToMicros(ticks, plan_.encoder.time_base) - kRoundingSlack + *plan_.sample_interval) /
+           *plan_.sample_interval;
+  };
+  return instants_before(info.pts) != instants_before(info.pts + info.duration);
 }
 
 bool Rendition::IsKeyframeDue(int64_t pts) {

@@ -41,6 +41,7 @@ class Rendition {
   };
 
   stage::Conversion ConversionFor(const stage::Frame& frame) const;
+  bool IsWanted(const stage::FrameInfo& info) const;
   bool IsKeyframeDue(int64_t pts);
   absl::Status FinishPacket(media::PacketPtr packet);
 

@@ -73,6 +73,19 @@ void AppendVariant(const MediaStream* video, const Streams& audio, bool has_subt
   absl::StrAppend(&text, "\n", (video != nullptr ? video : audio.front())->PlaylistName(), "\n");
 }
 
+void AppendIFrameVariant(const Presentation& presentation, const MediaStream& video,
+                         std::string& text) {
+  BitrateMeter bitrate(presentation.segment_duration);
+  for (const Segment& segment : video.segments)
+    bitrate.Add(video.EndOf(segment) - video.StartOf(segment), segment.first_frame_bytes);
+  absl::StrAppendFormat(
+      &text,
+      R"(#EXT-X-I-FRAME-STREAM-INF:BANDWIDTH=%d,CODECS="%s",RESOLUTION=%dx%d,VIDEO-RANGE=%s,URI="%s")"
+      "\n",
+      bitrate.peak(), video.codec, video.size.width, video.size.height, VideoRange(video.color),
+      video.IFramePlaylistName());
+}
+
 // The video's and the audio's must agree.
 int64_t TargetSeconds(const Presentation& presentation, const MediaStream& stream) {
   Micros longest = std::max(stream.longest_segment, presentation.segment_duration);
@@ -97,11 +110,15 @@ std::string MultivariantPlaylist(const Presentation& presentation) {
   for (const MediaStream* stream : video) {
     AppendVariant(stream, audio, !subtitles.empty(), has_captions, text);
   }
+  for (const MediaStream* stream : video) {
+    if (presentation.iframe_playlists) AppendIFrameVariant(presentation, *stream, text);
+  }
   if (video.empty()) AppendVariant(nullptr, audio, !subtitles.empty(), false, text);
   return text;
 }
 
-std::string MediaPlaylist(const Presentation& presentation, const MediaStream& stream) {
+std::string MediaPlaylist(const Presentation& presentation, const MediaStream& stream,
+                          bool iframes_only) {
   const Segment& first = stream.segments.front();
   const bool live = presentation.window.has_value();
   std::string text = Heading(presentation);
@@ -109,6 +126,7 @@ std::string MediaPlaylist(const Presentation& presentation, const MediaStream& s
                   "\n#EXT-X-MEDIA-SEQUENCE:", first.number, "\n");
   text += live ? absl::StrCat("#EXT-X-DISCONTINUITY-SEQUENCE:", first.period, "\n")
                : "#EXT-X-PLAYLIST-TYPE:VOD\n";
+  if (iframes_only) text += "#EXT-X-I-FRAMES-ONLY\n";
   std::optional<int64_t> period;
   for (const Segment& segment : stream.segments) {
     if (segment.period != period) {
@@ -125,9 +143,11 @@ std::string MediaPlaylist(const Presentation& presentation, const MediaStream& s
                         "\n");
       }
     }
-    absl::StrAppendFormat(&text, "#EXTINF:%.6f,\n%s\n",
-                          ToSeconds(stream.EndOf(segment) - stream.StartOf(segment)),
-                          stream.SegmentName(segment.number));
+    absl::StrAppendFormat(&text, "#EXTINF:%.6f,\n",
+                          ToSeconds(stream.EndOf(segment) - stream.StartOf(segment)));
+    if (iframes_only)
+      absl::StrAppend(&text, "#EXT-X-BYTERANGE:", segment.first_frame_bytes, "@0\n");
+    absl::StrAppend(&text, stream.SegmentName(segment.number), "\n");
   }
   if (presentation.finished) text += "#EXT-X-ENDLIST\n";
   return text;

@@ -7,6 +7,7 @@
 namespace transcoded::package {
 
 std::string MultivariantPlaylist(const Presentation& presentation);
-std::string MediaPlaylist(const Presentation& presentation, const MediaStream& stream);
+std::string MediaPlaylist(const Presentation& presentation, const MediaStream& stream,
+                          bool iframes_only = false);
 
 }  // namespace transcoded::package

@@ -185,6 +185,7 @@ class Packager final : public media::OutputWriter {
   absl::Status WriteListings(bool finished) {
     Presentation presentation{.segment_duration = package_.segment_duration,
                               .independent_segments = !has_video_ || plan_.variants[0].rendition,
+                              .iframe_playlists = package_.iframe_playlists,
                               .captions = captions_.channels(),
                               .window = package_.window,
                               .now = absl::Now(),
@@ -204,6 +205,10 @@ class Packager final : public media::OutputWriter {
 
     for (const MediaStream* stream : streams) {
       RETURN_IF_ERROR(WriteText(stream->PlaylistName(), MediaPlaylist(presentation, *stream)));
+      if (package_.iframe_playlists && stream->kind == plan::TrackKind::kVideo) {
+        RETURN_IF_ERROR(WriteText(stream->IFramePlaylistName(),
+                                  MediaPlaylist(presentation, *stream, /*iframes_only=*/true)));
+      }
     }
     if (!package_.manifest.empty()) {
       RETURN_IF_ERROR(WriteText(package_.manifest, DashManifest(presentation)));

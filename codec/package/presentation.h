@@ -24,6 +24,8 @@ struct Segment {
   int64_t start = 0;
   int64_t duration = 0;
   int64_t bytes = 0;
+  // For an I-frame playlist: how many of those hold its first frame.
+  int64_t first_frame_bytes = 0;
 };
 
 // Measures a stream's bit rates as RFC 8216 defines them.
@@ -83,6 +85,7 @@ struct MediaStream {
   BitrateMeter bitrate{Micros(0)};
 
   std::string PlaylistName() const { return plan::MediaPlaylistName(stem); }
+  std::string IFramePlaylistName() const { return stem + "-iframes.m3u8"; }
   std::string InitName(int64_t period) const;
   std::string SegmentName(int64_t number) const;
   // With DASH's placeholder for the number.
@@ -99,6 +102,7 @@ struct Presentation {
   Micros segment_duration{0};
   // Every segment of the video begins with a picture that needs no earlier one.
   bool independent_segments = true;
+  bool iframe_playlists = false;
   // The caption channels in the video, as HLS names them.
   std::set<std::string> captions;
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "codec/package/first_frame.h"
 
 namespace transcoded::package {
 namespace {
@@ -130,6 +131,8 @@ absl::Status Segmenter::EndSegment(int64_t end) {
   RETURN_IF_ERROR(destination_.Replace(stream_.SegmentName(current_.number), files.segment));
   current_.duration = end - current_.start;
   current_.bytes = std::ssize(files.segment);
+  if (plan_.iframe_playlists)
+    current_.first_frame_bytes = BytesThroughFirstFrame(files.segment, stream_.ts_segments);
   bytes_ += current_.bytes + std::ssize(files.init);
 
   const Micros duration = ToMicros(current_.duration, stream_.time_base);

@@ -74,11 +74,48 @@ class StillWriter final : public media::OutputWriter {
   int64_t bytes_ = 0;
 };
 
+// The last variant is thumbnails.
+class PackageWithSprites final : public media::OutputWriter {
+ public:
+  PackageWithSprites(std::unique_ptr<media::OutputWriter> package,
+                     std::unique_ptr<media::OutputWriter> sprites, size_t last)
+      : package_(std::move(package)), sprites_(std::move(sprites)), last_(last) {}
+
+  absl::Status Open(const media::VariantHeaders& headers) override {
+    RETURN_IF_ERROR(sprites_->Open({headers.back()}));
+    return package_->Open({headers.begin(), headers.end() - 1});
+  }
+
+  absl::Status Write(size_t variant, int track, media::PacketPtr packet) override {
+    if (variant != last_) return package_->Write(variant, track, std::move(packet));
+    return track == 0 ? sprites_->Write(0, 0, std::move(packet)) : absl::OkStatus();
+  }
+
+  absl::Status Finish() override {
+    RETURN_IF_ERROR(sprites_->Finish());
+    return package_->Finish();
+  }
+
+  int64_t size(size_t variant) const override {
+    return variant == last_ ? sprites_->size(0) : package_->size(variant);
+  }
+
+ private:
+  std::unique_ptr<media::OutputWriter> package_;
+  std::unique_ptr<media::OutputWriter> sprites_;
+  size_t last_;
+};
+
 }  // namespace
 
 std::unique_ptr<media::OutputWriter> MakeFileWriter(const plan::Plan& plan,
                                                     media::Destination& destination,
                                                     const AVFormatContext& source) {
+  if (plan.package && plan.sprites) {
+    return std::make_unique<PackageWithSprites>(
+        package::MakePackager(plan, *plan.package, destination),
+        MakeSpriteWriter(plan, *plan.sprites, destination), plan.variants.size() - 1);
+  }
   if (plan.package) return package::MakePackager(plan, *plan.package, destination);
   if (plan.sprites) return MakeSpriteWriter(plan, *plan.sprites, destination);
   if (plan.clip_duration) return MakeClipWriter(plan, *plan.clip_duration, destination, source);

@@ -24,11 +24,11 @@ class SpriteWriter final : public media::OutputWriter {
       : plan_(plan),
         sprites_(sprites),
         destination_(destination),
-        thumbnail_(plan.variants.front().rendition.value().encoder),
+        thumbnail_(plan.variants.back().rendition.value().encoder),
         sheet_names_(NamePattern::Parse(sprites.sheet_pattern).value()) {}
 
   absl::Status Open(const media::VariantHeaders& /*headers*/) override {
-    ASSIGN_OR_RETURN(index_, destination_.Create(plan_.variants.front().file_name));
+    ASSIGN_OR_RETURN(index_, destination_.Create(plan_.variants.back().file_name));
     return AddToIndex("WEBVTT\n");
   }
 
@@ -36,22 +36,35 @@ class SpriteWriter final : public media::OutputWriter {
     const plan::Size size = thumbnail_.size;
     if (packet->size != size.width * size.height * 3 / 2)
       return Error(kOutputMismatch, "a thumbnail has the wrong size");
-    const Micros start = ToMicros(packet->pts, thumbnail_.time_base);
-    Micros end = ToMicros(packet->pts + packet->duration, thumbnail_.time_base);
-    if (plan_.expected_duration > start) end = std::min(end, plan_.expected_duration.value_or(end));
+    RETURN_IF_ERROR(EndCue(ToMicros(packet->pts, thumbnail_.time_base)));
+    last_end_ = ToMicros(packet->pts + packet->duration, thumbnail_.time_base);
     const plan::Rect place = PlaceOf(std::ssize(waiting_));
-    RETURN_IF_ERROR(AddToIndex(absl::StrFormat(
-        "\n%s --> %s\n%s#xywh=%d,%d,%d,%d\n", package::WebVttTime(start), package::WebVttTime(end),
-        sheet_names_.Name(sheets_ + 1), place.x, place.y, place.width, place.height)));
+    cue_ = absl::StrFormat("%s#xywh=%d,%d,%d,%d", sheet_names_.Name(sheets_ + 1), place.x, place.y,
+                           place.width, place.height);
     waiting_.push_back(std::move(packet));
     return std::ssize(waiting_) == int64_t{sprites_.columns} * sprites_.rows ? WriteSheet()
                                                                              : absl::OkStatus();
   }
 
-  absl::Status Finish() override { return waiting_.empty() ? absl::OkStatus() : WriteSheet(); }
+  absl::Status Finish() override {
+    const Micros end = std::max(
+        last_end_, plan_.package ? plan_.expected_duration.value_or(last_end_) : last_end_);
+    RETURN_IF_ERROR(EndCue(plan_.expected_duration > cue_start_
+                               ? std::min(end, plan_.expected_duration.value_or(end))
+                               : end));
+    return waiting_.empty() ? absl::OkStatus() : WriteSheet();
+  }
   int64_t size(size_t /*variant*/) const override { return index_bytes_ + sheet_bytes_; }
 
  private:
+  // Each thumbnail stands for the time until the next.
+  absl::Status EndCue(Micros end) {
+    if (cue_.empty()) return absl::OkStatus();
+    return AddToIndex(absl::StrFormat("\n%s --> %s\n%s\n",
+                                      package::WebVttTime(std::exchange(cue_start_, end)),
+                                      package::WebVttTime(end), cue_));
+  }
+
   plan::Rect PlaceOf(int64_t position) const {
     const auto [width, height] = thumbnail_.size;
     return {static_cast<int>(position % sprites_.columns * width),
@@ -112,6 +125,10 @@ class SpriteWriter final : public media::OutputWriter {
   const plan::EncoderSettings& thumbnail_;
   NamePattern sheet_names_;
   std::unique_ptr<media::ByteSink> index_;
+  // The latest thumbnail's cue, which is not yet in the index.
+  std::string cue_;
+  Micros cue_start_{0};
+  Micros last_end_{0};
   // Those of the next sheet.
   std::vector<media::PacketPtr> waiting_;
   software::HostFramePool pool_;

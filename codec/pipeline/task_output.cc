@@ -56,7 +56,10 @@ absl::Status TaskOutput::Write(size_t variant, int track, media::PacketPtr packe
 
 Micros TaskOutput::reached(int track) const {
   Micros least = Micros::max();
-  for (const std::vector<Micros>& ends : ends_) least = std::min(least, ends[track]);
+  // A package's last thumbnail may lie long before its end.
+  const size_t variants = ends_.size() - (plan_.package && plan_.sprites ? 1 : 0);
+  for (size_t variant = 0; variant < variants; ++variant)
+    least = std::min(least, ends_[variant][track]);
   return least;
 }
 

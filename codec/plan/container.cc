@@ -195,10 +195,9 @@ absl::StatusOr<Container> ChooseContainer(const Request& request) {
   if (request.live && (IsSoundFile(container) || IsSubtitleFile(container))) {
     return Error(kInvalidSpec, absl::StrCat(RulesOf(container).label, " output cannot be live"));
   }
-  if (request.sprite_interval && container != Container::kVtt) {
+  if (request.sprite_interval && container != Container::kVtt && !IsPackage(container)) {
     return Error(kInvalidSpec,
-                 "sprites are an output of their own, named after their index: use --also "
-                 "thumbs.vtt --sprites TIME");
+                 "only HLS and DASH carry sprites: use --also thumbs.vtt --sprites TIME");
   }
   if (request.poster && !IsStills(container) && !IsPackage(container)) {
     return Error(

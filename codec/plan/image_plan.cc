@@ -154,4 +154,20 @@ absl::Status PlanImages(const SourceInfo& source, const Request& request,
   return absl::OkStatus();
 }
 
+absl::Status AddSpritesToPackage(const SourceInfo& source, const Request& request,
+                                 const std::string& playlist, const Limits& limits, Plan& plan) {
+  Plan alone{.container = Container::kVtt};
+  RETURN_IF_ERROR(PlanImages(
+      source,
+      {.crop = request.crop, .rotate = request.rotate, .sprite_interval = request.sprite_interval},
+      SpriteIndexOf(playlist), limits, alone));
+  // They are picked from the package's own frames.
+  RenditionPlan& thumbnails = plan.variants.emplace_back(alone.variants.front()).rendition.value();
+  thumbnails.encoder.time_base = plan.video.value().time_base;
+  thumbnails.sample_interval = request.sprite_interval;
+  plan.sprites = alone.sprites;
+  plan.video.value().decoded = true;
+  return absl::OkStatus();
+}
+
 }  // namespace transcoded::plan

@@ -8,4 +8,8 @@ namespace transcoded::plan {
 absl::Status PlanImages(const SourceInfo& source, const Request& request,
                         const std::string& file_name, const Limits& limits, Plan& plan);
 
+// For a request with a sprite interval: adds a last variant, of thumbnails.
+absl::Status AddSpritesToPackage(const SourceInfo& source, const Request& request,
+                                 const std::string& playlist, const Limits& limits, Plan& plan);
+
 }  // namespace transcoded::plan

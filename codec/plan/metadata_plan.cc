@@ -195,7 +195,9 @@ void PlanMetadata(const SourceInfo& source, Plan& plan) {
           "the input does not say whether its size on screen includes the border that it crops; if "
           "the picture's shape is wrong, give --size with --fit stretch");
     }
-    for (VariantPlan& variant : plan.variants) PlanPictureInfo(*video, variant, plan);
+    for (VariantPlan& variant :
+         std::span(plan.variants).first(plan.variants.size() - (plan.sprites ? 1 : 0)))
+      PlanPictureInfo(*video, variant, plan);
   } else if (!source.timecode.empty()) {
     WarnOfDropped("the file", {"timecode"}, plan);
   }

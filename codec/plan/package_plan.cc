@@ -48,6 +48,8 @@ absl::StatusOr<std::optional<Micros>> ChooseWindow(const Request& request, Micro
     return std::nullopt;
   }
   if (wanted.poster) return Error(kInvalidSpec, "a live output cannot have a poster");
+  if (wanted.iframe_playlists || request.sprite_interval)
+    return Error(kInvalidSpec, "a live output cannot have sprites or I-frame playlists");
   const Micros window = wanted.window.value_or(kUsualWindow);
   if (window <= Micros(0) || window > kLongestWindow) {
     return Error(kInvalidSpec, "the window must be above zero, and at most 24 hours");
@@ -79,7 +81,8 @@ absl::StatusOr<PackagePlan> PlanPackage(const std::string& name, Container conta
                                   : wanted.ts_segments ? ""
                                                        : stem + ".mpd",
                       .poster = wanted.poster ? stem + "-poster.jpg" : "",
-                      .ts_segments = wanted.ts_segments};
+                      .ts_segments = wanted.ts_segments,
+                      .iframe_playlists = wanted.iframe_playlists};
 
   // At 29.97 and its kin, this makes every segment the same number of frames.
   const auto in_frames = [&](Micros time) {
@@ -115,6 +118,7 @@ Request PosterRequest(const Plan& plan, Request request) {
   request.subtitles.languages.clear();
   request.subtitles.files.clear();
   request.fade = Micros(0);
+  request.sprite_interval.reset();
   request.frame_rate = 0;
   request.strict = false;
   return request;

@@ -160,7 +160,8 @@ absl::Status PlanVariants(const SourceInfo& source, const std::string& name, Req
     plan.video->decoded = true;
   }
   if (request.packaging.poster) plan.poster = PosterRequest(plan, request);
-  return absl::OkStatus();
+  return request.sprite_interval ? AddSpritesToPackage(source, request, name, limits, plan)
+                                 : absl::OkStatus();
 }
 
 // A rendition's name, a still's number or a draft's marks make a name longer than it was given.
@@ -201,7 +202,8 @@ absl::Status PlanOutput(const SourceInfo& source, const Request& request, const 
   RETURN_IF_ERROR(PlanTimes(source, request, plan));
   ASSIGN_OR_RETURN(const std::string name, OutputName(request, plan.container));
   if (request.clip_duration) RETURN_IF_ERROR(PlanClips(request, name, plan));
-  if (IsStills(plan.container) || IsAnimation(plan.container) || request.sprite_interval) {
+  if (IsStills(plan.container) || IsAnimation(plan.container) ||
+      (request.sprite_interval && !IsPackage(plan.container))) {
     RETURN_IF_ERROR(PlanImages(source, request, name, limits, plan));
     RETURN_IF_ERROR(PlanEffects(source, request, plan));
   } else if (IsSubtitleFile(plan.container)) {

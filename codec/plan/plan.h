@@ -66,6 +66,8 @@ struct RenditionPlan {
   EncoderChoice choice = EncoderChoice::kAuto;
   std::string software_encoder;
   std::optional<Micros> keyframe_interval;
+  // For a package's sprites: it takes only the frames that are shown at multiples of this.
+  std::optional<Micros> sample_interval;
   // Static metadata to carry; empty unless the output is HDR.
   HdrMetadata hdr;
 };
@@ -92,6 +94,7 @@ struct PackagePlan {
   bool ts_segments = false;
   // A segment begins at the first keyframe of each such interval.
   Micros segment_duration{0};
+  bool iframe_playlists = false;
   // Set when live: how much the playlists list.
   std::optional<Micros> window;
 };
@@ -195,7 +198,7 @@ struct TrackPlan {
   bool spans_pieces = false;
 };
 
-// Thumbnails on sheets. The one variant's file is their index.
+// Thumbnails on sheets. The last variant's file is their index.
 struct SpritePlan {
   std::string sheet_pattern;
   int columns = 0;
@@ -249,7 +252,9 @@ struct Plan {
   bool strict = false;
   Notes notes;
 
-  bool IsImages() const { return IsStills(container) || IsAnimation(container) || sprites; }
+  bool IsImages() const {
+    return IsStills(container) || IsAnimation(container) || (sprites && !package);
+  }
   bool IsSingleStill() const { return IsStills(container) && !numbered_stills; }
 };
 

@@ -51,7 +51,9 @@ absl::StatusOr<std::vector<Rung>> RungsOf(const v1::Ladder& ladder) {
 }
 
 PackagingRequest PackagingOf(const v1::Packaging& wanted) {
-  PackagingRequest packaging{.ts_segments = wanted.ts_segments(), .poster = wanted.poster()};
+  PackagingRequest packaging{.ts_segments = wanted.ts_segments(),
+                             .poster = wanted.poster(),
+                             .iframe_playlists = wanted.iframe_playlists()};
   if (wanted.has_segment_duration())
     packaging.segment_duration = MicrosOf(wanted.segment_duration());
   if (wanted.has_window()) packaging.window = MicrosOf(wanted.window());

@@ -181,6 +181,7 @@ struct PackagingRequest {
   bool ts_segments = false;
   bool poster = false;
   std::optional<Micros> window;
+  bool iframe_playlists = false;
   bool operator==(const PackagingRequest&) const = default;
 };
 

@@ -9,6 +9,8 @@ CLIPS = tuple(f"clip{n}.mp4" for n in range(6))
 MINUTE = "60s.mp4"
 FIVE_MINUTES = "300s.mp4"
 BROADCAST = "300s.ts"
+LOGO = "logo.png"
+SUBTITLES = "subtitles.srt"
 REEL_SECONDS = 12
 
 
@@ -40,6 +42,12 @@ def make_missing(programs: Programs, folder: Path, names: Sequence[str], sources
         return folder / name
 
     folder.mkdir(parents=True, exist_ok=True)
+    make(LOGO, ["-f", "lavfi", "-i", "testsrc2=s=64x36,format=rgba,colorchannelmixer=aa=0.8",
+                "-frames:v", 1])
+    (folder / SUBTITLES).write_text("".join(
+        f"{n + 1}\n00:{3 * n // 60:02}:{3 * n % 60:02},000 --> 00:{3 * n // 60:02}:"
+        f"{3 * n % 60 + 2:02},500\nThis is line {n + 1} of a hundred subtitles.\n\n"
+        for n in range(100)))
     for name in names:
         if (folder / name).exists():
             continue

@@ -13,7 +13,7 @@ import quality
 import report
 from inputs import CLIPS, MINUTE
 from programs import Command, Failed, Json, Programs, run_batch
-from workloads import FFMPEG_CPU, FFMPEG_GPU, OURS, Workload, ffmpeg_command, our_command
+from workloads import FFMPEG_CPU, FFMPEG_GPU, OURS, Kind, Workload, ffmpeg_command, our_command
 
 
 def _route(result: Json) -> str:
@@ -45,7 +45,7 @@ class Bench:
             sides[name] = self._best_trial(workload, name)
             if "seconds" in sides[name]:
                 timed.append(name)
-        if self.judges_quality and timed:
+        if self.judges_quality and timed and workload.kind != Kind.SPRITES:
             self._add_quality(workload, {name: sides[name] for name in timed})
         shutil.rmtree(self.outputs / workload.name, ignore_errors=True)
         return {"sides": sides, **report.conclude(workload, sides)}

@@ -48,7 +48,7 @@ def _compare(programs: Programs, workload: Workload, source: Path,
             scale = f"scale={tracks[height].width}:{height}:flags=lanczos"
             # Without these, swscale darkens the picture by three levels when it changes matrix.
             scale += "+accurate_rnd+full_chroma_int" if stills else ""
-            scale += f":{JPEG_COLOURS}" if stills else ""
+            scale += f":{JPEG_COLOURS}" if stills else workload.drawing_filters(source)
             graph.append(f"[s{n}]{scale},{align}[r{n}];[{number}:v:{tracks[height].index}]{align}"
                          f"[o{n}];[o{n}][r{n}]psnr@{n}[p{n}]")
     count = len(graph)

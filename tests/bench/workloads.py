@@ -4,7 +4,7 @@ import enum
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from inputs import BROADCAST, CLIPS, FIVE_MINUTES, MINUTE
+from inputs import BROADCAST, CLIPS, FIVE_MINUTES, LOGO, MINUTE, SUBTITLES
 from programs import Command, Programs
 
 OURS, FFMPEG_GPU, FFMPEG_CPU = SIDES = ("ours", "ffmpeg-gpu", "ffmpeg-cpu")
@@ -20,6 +20,7 @@ class Kind(enum.Enum):
     VIDEO = "out.mp4"
     STILLS = "%05d.jpg"
     LADDER = "out.m3u8"
+    SPRITES = "thumbs.vtt"
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Workload:
     every_frame: bool = False
     # A ladder also has a 180p still a second and a poster, from the same decode.
     with_stills: bool = False
+    # The pictures get a logo and a hundred subtitles.
+    burn_in: bool = False
     nvenc: bool = False
     av1: bool = False
     # Our side starts and stops a daemon of its own in each job.
@@ -53,6 +56,13 @@ class Workload:
     @property
     def frame_filter(self) -> str:
         return EACH_SECOND if self.kind == Kind.STILLS and not self.every_frame else "null"
+
+    def drawing_filters(self, source: Path) -> str:
+        """What follows FFmpeg's scaler. The files lie beside the source."""
+        if not self.burn_in:
+            return ""
+        return (f",subtitles='{source.with_name(SUBTITLES)}'[text];"
+                f"movie='{source.with_name(LOGO)}'[logo];[text][logo]overlay=0:0")
 
     def for_smoke_test(self) -> "Workload":
         return replace(self, inputs=self.inputs[:2], repeats=1, at_once=self.at_once[:1],
@@ -69,6 +79,8 @@ _LADDER = Workload("ladder", (MINUTE,), target=1, kind=Kind.LADDER, heights=(720
 WORKLOADS = {workload.name: workload for workload in [
     *_X264,
     Workload("long-ts", (BROADCAST,), target=3.5),
+    Workload("burn-in", (FIVE_MINUTES,), target=4, burn_in=True),
+    Workload("sprites", (FIVE_MINUTES,), kind=Kind.SPRITES, heights=(90,)),
     Workload("full-size", (MINUTE,), heights=(1080,)),
     Workload("stills", (FIVE_MINUTES,), target=4, kind=Kind.STILLS, heights=(180,)),
     Workload("every-frame", (MINUTE,), target=1.2, kind=Kind.STILLS, heights=(1080,),
@@ -91,7 +103,11 @@ def our_command(programs: Programs, workload: Workload, source: Path, folder: Pa
         encoder = ["--codec", "av1", "--encoder", "software", "--preset", "fast", "--quality", 32]
     flags = {Kind.VIDEO: ["--height", heights, *encoder],
              Kind.STILLS: ["--height", heights, *([] if workload.every_frame else ["--fps", 1])],
+             Kind.SPRITES: ["--height", heights, "--sprites", 10],
              Kind.LADDER: ["--ladder", heights, "--keyframe-interval", 2, *encoder]}[workload.kind]
+    if workload.burn_in:
+        flags += ["--overlay", f"{source.with_name(LOGO)},at=top-left,margin=0",
+                  "--burn-subtitles", source.with_name(SUBTITLES)]
     if workload.with_stills:
         flags += ["--also", folder / Kind.STILLS.value, "--height", 180, "--fps", 1,
                   "--also", folder / "poster.jpg"]
@@ -106,6 +122,8 @@ def _ffmpeg_filters(workload: Workload, height: int, on_gpu: bool) -> str:
         scale = f"scale_cuda=-2:{height}"
     else:
         scale = f"scale_cuda=-2:{height},hwdownload,format=nv12"
+    if workload.kind == Kind.SPRITES:
+        return f"fps=1/10:round=up,{scale},tile=10x3"
     if workload.kind != Kind.STILLS:
         return scale
     return f"{workload.frame_filter},{scale}{',scale=' if on_gpu else ':'}{JPEG_COLOURS}"
@@ -120,7 +138,8 @@ def ffmpeg_command(programs: Programs, workload: Workload, source: Path, folder:
     arguments: list[object] = ["-hwaccel", "cuda", "-hwaccel_output_format", "cuda"] * on_gpu
     arguments += ["-i", source]
     for n, height in enumerate(workload.heights):
-        graph += f";[s{n}]{_ffmpeg_filters(workload, height, on_gpu)}[v{n}]"
+        filters = _ffmpeg_filters(workload, height, on_gpu) + workload.drawing_filters(source)
+        graph += f";[s{n}]{filters}[v{n}]"
         arguments += ["-map", f"[v{n}]"]
     stills = Workload("stills", workload.inputs, kind=Kind.STILLS)
     for label, height in [("stills", 180), ("poster", 1080)] * workload.with_stills:
@@ -128,7 +147,7 @@ def ffmpeg_command(programs: Programs, workload: Workload, source: Path, folder:
         graph += f";[0:v]{first}{_ffmpeg_filters(stills, height, on_gpu)}[{label}]"
     arguments += ["-filter_complex", graph]
 
-    if workload.kind == Kind.STILLS:
+    if workload.kind in (Kind.STILLS, Kind.SPRITES):
         arguments += ["-q:v", 3]
     elif workload.av1:
         arguments += "-c:v libsvtav1 -preset 10 -crf 32 -map 0:a -c:a copy".split()
@@ -146,7 +165,8 @@ def ffmpeg_command(programs: Programs, workload: Workload, source: Path, folder:
                       "-var_stream_map", variants, "-master_pl_name", workload.kind.value,
                       folder / "rung%v.m3u8"]
     else:
-        arguments += [folder / workload.kind.value]
+        sprites = workload.kind == Kind.SPRITES
+        arguments += [folder / ("sheet-%03d.jpg" if sprites else workload.kind.value)]
     if workload.with_stills:
         arguments += ["-map", "[stills]", "-q:v", 3, folder / Kind.STILLS.value,
                       "-map", "[poster]", "-q:v", 3, "-update", 1, folder / "poster.jpg"]

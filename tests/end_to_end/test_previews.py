@@ -69,7 +69,7 @@ def thumbnails(index):
         row = sheets[name][y + height - 2, x:x + width, 1]
         found.append((seconds(start), seconds(end), sum(
             1 << bit for bit in range(BITS) if row[int((bit + 0.5) * width / BITS)] > 127)))
-    assert sorted(os.listdir(index.parent)) == sorted([index.name, *sheets])
+    assert sorted(sheet.name for sheet in index.parent.glob("*sheet*")) == sorted(sheets)
     return found
 
 
@@ -85,6 +85,26 @@ def test_sprites_show_the_frame_at_each_interval(shared_daemon, media, tmp_path,
     assert result["files"][0]["size_bytes"] == sum(f.stat().st_size for f in index.parent.iterdir())
     if gpus and len(os.sched_getaffinity(0)) > 1:
         assert (result["parts"] > 1) == (not flags)
+
+
+@pytest.mark.parametrize("gpus, flags", [("l4,l4,t4", ["--ladder", "64,32"]),
+                                         ("", ["--codec", "copy", "--segment-format", "ts"])])
+def test_a_ladder_carries_sprites_and_playlists_of_keyframes(start_daemon, media, tmp_path, gpus,
+                                                             flags):
+    start_daemon(gpus=gpus, roots=[]).cli("run", numbered_clip(media), tmp_path / "film.m3u8",
+                                          "--sprites", 25, "--iframes", *flags)
+    assert thumbnails(tmp_path / "film-sprites.vtt") == [(0, 25, 0), (25, 50, 50), (50, 60, 100)]
+    listed = re.findall(r'I-FRAME-STREAM-INF:.*URI="(.*)"', (tmp_path / "film.m3u8").read_text())
+    assert len(listed) == (2 if gpus else 1)
+    text = (tmp_path / listed[0]).read_text()
+    assert "#EXT-X-I-FRAMES-ONLY" in text
+    header = b"".join((tmp_path / name).read_bytes() for name in re.findall('MAP:URI="(.*)"', text))
+    ranges = re.findall(r"BYTERANGE:(\d+)@0\n(.*)", text)
+    assert len(ranges) == 15
+    for n, (length, name) in list(enumerate(ranges))[::7]:
+        (tmp_path / "frame").write_bytes(header + (tmp_path / name).read_bytes()[:int(length)])
+        ffmpeg("-i", tmp_path / "frame", "-fps_mode", "passthrough", tmp_path / f"{n}-%d.png")
+        assert numbers(tmp_path / f"{n}-%d.png") == [8 * n]
 
 
 def test_sprites_come_back_to_a_client_that_shares_no_disk(start_daemon, media, tmp_path):
@@ -153,7 +173,7 @@ def test_rotate_turns_the_upright_picture(shared_daemon, media, tmp_path, gpus, 
 @pytest.mark.parametrize("name, flags, words", [
     ("a.gif", ["--fps", 60], "over 50"), ("a.gif", ["--quality", 3], "quality in GIF"),
     ("a.webp", ["--audio-bitrate", "64k"], "cannot have sound"),
-    ("a.m3u8", ["--sprites", 10], "--also thumbs.vtt"), ("a.vtt", ["--sprites", 0], "apart"),
+    ("a.mkv", ["--sprites", 10], "--also thumbs.vtt"), ("a.vtt", ["--sprites", 0], "apart"),
     ("a.jpg", ["--poster-at", 5], "not within"), ("a.mp4", ["--poster-at", 0], "--also poster.jpg"),
     ("a.mp4", ["--rotate", 45], "90"), ("a.mp4", ["--rotate", 90, "--codec", "copy"], "rotation"),
     ("a.vtt", ["--sprites", 1, "--also", "a-sheet-%03d.jpg"], "could both write")])

@@ -48,6 +48,12 @@ def two_languages(media):
         "-ac:a:1", 6, "-metadata:s:a:0", "language=eng", "-metadata:s:a:1", "language=fra")
 
 
+def subtitles(media):
+    path = media.folder / "in.srt"
+    path.write_text("1\n00:00:02,000 --> 00:00:03,000\nHello\n")
+    return path
+
+
 # We take untagged HD as BT.709 and FFmpeg does not, so its PSNR would convert one side.
 HD_COLOURS = "setparams=color_primaries=bt709:color_trc=bt709:colorspace=bt709"
 # The files that a recipe may read. One in a folder is there when the recipe names the folder.
@@ -55,6 +61,11 @@ INPUTS = {
     "in.mp4": lambda media: media.clip("in.mp4", "-vf", HD_COLOURS, size="1280x720", rate=2,
                                        seconds=6),
     "in.mkv": two_languages,
+    "intro.mp4": lambda media: media.clip("intro.mp4", "-vf", f"negate,{HD_COLOURS}",
+                                          size="1280x720", rate=2),
+    "logo.png": lambda media: media.make("logo.png", "-f", "lavfi", "-i", "color=white:s=48x32",
+                                         "-frames:v", 1),
+    "in.srt": subtitles,
     "talk.mp4": lambda media: media.clip("talk.mp4", "-ar", 8000, size="256x144", rate=1,
                                          seconds=120),
     "phone.mov": lambda media: media.clip("phone.mov", rate=60, seconds=0.5),
@@ -99,7 +110,8 @@ def outputs_in(folder, inputs):
     files = {path for path in folder.rglob("*") if path.is_file()}
     for playlist in [path for path in files if path.suffix == ".m3u8"]:
         files -= links_of(playlist) | {playlist.with_suffix(".mpd")}
-    return {str(path.relative_to(folder)) for path in files} - set(inputs)
+    # FFmpeg cannot write an index of sprites.
+    return {str(path.relative_to(folder)) for path in files} - set(inputs) - {"thumbs.vtt"}
 
 
 def describe_stream(stream):
@@ -126,10 +138,11 @@ def compare_media(ours, theirs, pixels):
 
 
 def renditions_of(playlist):
-    """The media playlists under a multivariant one, by size, with the audio first."""
+    """The media playlists under a multivariant one, by size: the audio, then the video."""
     def size(path):
         return [stream.get("height", 0) for stream in ffprobe(path, "-show_streams")["streams"]]
-    return sorted((path for path in links_of(playlist) if path.suffix == ".m3u8"), key=size)
+    return sorted((path for path in links_of(playlist)
+                   if path.suffix == ".m3u8" and "-text" not in path.name), key=size)
 
 
 def compare(ours, theirs, pixels):

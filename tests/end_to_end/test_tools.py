@@ -25,6 +25,16 @@ def test_benchmark(new_machine, tmp_path):
         assert side["quality"][0]["frames"] == 120 and side["quality"][0]["psnr"] > 30
 
 
+def test_the_benchmark_draws_the_same_on_both_sides(new_machine, tmp_path):
+    subprocess.run([sys.executable, SOURCE / "tests/bench/benchmark.py", "burn-in", "sprites",
+                    "--smoke", "--bin", BUILD / "bin", "--sides", "ours", "ffmpeg-cpu",
+                    "--json", tmp_path / "run.json"],
+                   env=new_machine("h100").env, check=True, timeout=PATIENCE)
+    workloads = json.loads((tmp_path / "run.json").read_text())["workloads"]
+    ours, theirs = (side["quality"][0]["psnr"] for side in workloads["burn-in"]["sides"].values())
+    assert ours == pytest.approx(theirs, abs=1) and workloads["sprites"]["ratio"] > 0
+
+
 @pytest.mark.parametrize("gpus, stages", [("l4", ["gpu:0: nvdec > cuda > nvenc"]), ("h100", None)])
 def test_the_benchmark_takes_nvenc_where_there_is_one(new_machine, tmp_path, gpus, stages):
     subprocess.run([sys.executable, SOURCE / "tests/bench/benchmark.py", "nvenc-one-clip",

@@ -82,7 +82,7 @@ void SummariseVideo(const plan::Plan& plan, const plan::VideoPlan& video, int64_
     encode.set_nvenc_low_latency(tools.low_latency);
     if (variant.rendition->choice == plan::EncoderChoice::kSoftware) {
       encode.set_software_reason("software was asked for");
-    } else if (plan.IsImages()) {
+    } else if (plan::IsImageCodec(settings.codec)) {
       encode.set_software_reason("NVENC does not make stills");
     } else if (settings.codec == plan::VideoCodec::kVp9) {
       encode.set_software_reason("NVENC does not encode VP9");
@@ -163,8 +163,8 @@ wire::PlanSummary SummaryOf(const plan::SourceInfo& source, const plan::Plan& pl
   summary.set_needs_audio_part(!plan.tracks.empty());
   summary.set_misread_by_first_release(WasMisreadByFirstRelease(source, plan));
   summary.set_numbered_stills(plan.numbered_stills);
-  summary.set_sprites(plan.sprites.has_value());
-  if (plan.sprites) summary.set_numbered_files(plan.sprites->sheet_pattern);
+  summary.set_sprites(plan.sprites && !plan.package);
+  if (plan.sprites && !plan.package) summary.set_numbered_files(plan.sprites->sheet_pattern);
   if (plan.clip_duration) summary.set_numbered_files(plan.variants.front().file_name);
   summary.set_duration_us(plan.expected_duration.value_or(Micros(0)).count());
   if (plan.video && plan.video->decoded) {
