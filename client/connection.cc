@@ -134,7 +134,7 @@ absl::Status CheckFurtherOutputs(const Connection& connection,
   if (outputs != 1U + start.also_size()) {
     return Error(kInvalidSpec, "the request and its list of outputs differ in number");
   }
-  if (start.also().empty()) return absl::OkStatus();
+  if (RevisionOf(start) < 2) return absl::OkStatus();
   ClientCall call(connection, options, kQuickCallLimit);
   transcode::v1::ListDevicesResponse list;
   RETURN_IF_ERROR(call.Explain(transcode::v1::TranscodeService::Stub(connection.channel)

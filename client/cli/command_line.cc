@@ -331,6 +331,7 @@ absl::Status CheckSourceFlagsAgree(const transcode::v1::TranscodeSpec& before,
       {before.has_start() && differ(before.start(), after.start()), "--start"},
       {before.has_duration() && differ(before.duration(), after.duration()), "--duration"},
       {before.has_end() && differ(before.end(), after.end()), "--end"},
+      {!before.pieces().empty() && before.pieces_size() != after.pieces_size(), "--clip"},
       {before.deinterlace() != 0 && before.deinterlace() != after.deinterlace(), "--deinterlace"},
       {before.program() != 0 && before.program() != after.program(), "--program"}};
   for (const auto& [changed, flag] : changes) {

@@ -96,6 +96,12 @@ bool ReadRange(absl::string_view text, v1::Piece& piece) {
 absl::Status AddPiece(const std::string& text, v1::TranscodeStart& start) {
   v1::Piece& piece = *start.mutable_spec()->add_pieces();
   if (ReadRange(text, piece)) return absl::OkStatus();
+  const std::string file = text.substr(0, text.rfind('@'));
+  const bool has_extension =
+      std::ranges::any_of(file.substr(std::min(file.rfind('.'), file.size())), absl::ascii_isalpha);
+  if (!has_extension && !Exists(file) && !Exists(text) && !absl::StrContains(text, '/')) {
+    return Error(kInvalidSpec, "expected START-END such as 1:00-1:30, a file, or FILE@START-END");
+  }
   const size_t at = text.rfind('@');
   const bool has_range =
       at != std::string::npos && !Exists(text) && ReadRange(text.substr(at + 1), piece);

@@ -138,8 +138,8 @@ absl::StatusOr<Client> Server::Connect(const CallOptions& options) const {
 
 absl::Status CheckDaemonKnowsRequest(const Client& client, const v1::TranscodeStart& start,
                                      const CallOptions& options) {
-  // The library itself checks for further outputs, which need a later daemon still.
-  if (RevisionOf(start) == 0 || !start.also().empty()) return absl::OkStatus();
+  // The library itself checks for the later revisions.
+  if (RevisionOf(start) != 1) return absl::OkStatus();
   ASSIGN_OR_RETURN(const v1::ListDevicesResponse list, client.ListDevices(options));
   if (list.spec_revision() >= RevisionOf(start)) return absl::OkStatus();
   return DaemonTooOld();

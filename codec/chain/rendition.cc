@@ -22,7 +22,8 @@ Rendition::Rendition(const plan::VideoInfo& source, const plan::RenditionPlan& p
 
 absl::Status Rendition::Encode(const stage::Frame& frame) {
   const stage::FrameInfo& info = frame.info();
-  if (!IsWanted(info)) return absl::OkStatus();
+  if (plan_.sample_interval && !BeginsInterval(info.pts, plan_.sample_interval))
+    return absl::OkStatus();
   const stage::Conversion conversion = ConversionFor(frame);
   ASSIGN_OR_RETURN(stage::Frame converted, converter_->Convert(frame, conversion));
   if (compositor_) {
@@ -35,7 +36,8 @@ absl::Status Rendition::Encode(const stage::Frame& frame) {
                 "the closed captions were dropped: VP9 cannot hold them");
   }
   in_flight_[info.pts] = {info.duration, info.captions};
-  return encoder_->Encode(converted, {info.pts, IsKeyframeDue(info.pts)}, finish_packet_);
+  return encoder_->Encode(converted, {info.pts, BeginsInterval(info.pts, plan_.keyframe_interval)},
+                          finish_packet_);
 }
 
 absl::Status Rendition::Flush() {
@@ -68,21 +70,11 @@ stage::Conversion Rendition::ConversionFor(const stage::Frame& frame) const {
                     .peak_nits = plan::PeakNits(color, source.hdr)}};
 }
 
-// It keeps no state, so that a part of a job picks the frames that a whole run does.
-bool Rendition::IsWanted(const stage::FrameInfo& info) const {
-  if (!plan_.sample_interval) return true;
-  const auto instants_before = [&](int64_t ticks) {
-    return (ToMicros(ticks, plan_.encoder.time_base) - kRoundingSlack + *plan_.sample_interval) /
-           *plan_.sample_interval;
-  };
-  return instants_before(info.pts) != instants_before(info.pts + info.duration);
-}
-
-bool Rendition::IsKeyframeDue(int64_t pts) {
-  if (!plan_.keyframe_interval) return false;
-  const int64_t interval =
-      IntervalAt(ToMicros(pts, plan_.encoder.time_base), *plan_.keyframe_interval);
-  return std::exchange(last_keyframe_interval_, interval) != interval;
+// Only one of the two intervals is ever set.
+bool Rendition::BeginsInterval(int64_t pts, std::optional<Micros> length) {
+  if (!length) return false;
+  const int64_t interval = IntervalAt(ToMicros(pts, plan_.encoder.time_base), *length);
+  return std::exchange(last_interval_, interval) != interval;
 }
 
 absl::Status Rendition::FinishPacket(media::PacketPtr packet) {

@@ -41,8 +41,7 @@ class Rendition {
   };
 
   stage::Conversion ConversionFor(const stage::Frame& frame) const;
-  bool IsWanted(const stage::FrameInfo& info) const;
-  bool IsKeyframeDue(int64_t pts);
+  bool BeginsInterval(int64_t pts, std::optional<Micros> length);
   absl::Status FinishPacket(media::PacketPtr packet);
 
   const plan::VideoInfo& source_;
@@ -56,7 +55,7 @@ class Rendition {
   // By PTS: the frames that the encoder holds.
   std::map<int64_t, InFlight> in_flight_;
   int64_t latest_pts_ = INT64_MIN;
-  int64_t last_keyframe_interval_ = -1;
+  int64_t last_interval_ = -1;
 };
 
 }  // namespace transcoded::chain

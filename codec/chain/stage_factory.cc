@@ -118,6 +118,9 @@ absl::StatusOr<std::unique_ptr<stage::Encoder>> StageFactory::OpenEncoder(
     notes.Add(rendition.software_encoder +
               " may pass the level's bitrate, as no maximum was given");
   }
+  if (settings.codec == plan::VideoCodec::kVp9 && settings.rate.max_bitrate != 0) {
+    notes.Add("libvpx-vp9 aims at the maximum bitrate, but passes it where the video is hard");
+  }
   if (rendition.software_encoder == "libsvtav1" && software::SvtAv1RunsAtItsCap(settings)) {
     notes.Add("libsvtav1 cannot cap a live quality, so it holds a constant rate at the cap");
   }

@@ -40,7 +40,9 @@ absl::StatusOr<std::string> ToUtf8(std::string text, const std::string& encoding
   char* to = converted.data();
   size_t left = text.size();
   size_t room = converted.size();
-  if (iconv(converter.get(), &from, &left, &to, &room) == SIZE_MAX) {
+  // Some character sets hold back a letter, in case an accent follows.
+  if (iconv(converter.get(), &from, &left, &to, &room) == SIZE_MAX ||
+      iconv(converter.get(), nullptr, nullptr, &to, &room) == SIZE_MAX) {
     return Error(kBadInput,
                  absl::StrCat("it is not in ", encoding, ", from byte ", text.size() - left));
   }
@@ -71,7 +73,8 @@ absl::StatusOr<std::unique_ptr<ByteSource>> ReadSubtitleFile(ByteSource& file,
   const bool marked = text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF");
   if (!encoding.empty()) {
     ASSIGN_OR_RETURN(text, ToUtf8(std::move(text), encoding));
-  } else if (!marked && !utf8::is_valid(text.begin(), text.end())) {
+  } else if (!marked && (!utf8::is_valid(text.begin(), text.end()) ||
+                         text.substr(0, 2).find('\0') != std::string::npos)) {
     return Error(kBadInput,
                  "it is not text in UTF-8; name its encoding, as in FILE,encoding=windows-1252");
   }

@@ -105,8 +105,6 @@ class Edit final : private chain::FrameClock {
           std::ranges::all_of(context.plan.variants,
                               [](const auto& one) { return !!one.rendition; }))
         continue;
-      if (context.plan.variants.size() > 1)
-        return Error(kInvalidSpec, "pieces that are copied make one rendition");
       RETURN_IF_ERROR(OpenCopiedVideo(context, headers_only_));
       copies_.push_back({context,
                          *video,
@@ -173,11 +171,12 @@ class Edit final : private chain::FrameClock {
                     .end = piece.length,
                     .variants = {{}},
                     .picture_end = piece.length};
+    if (piece.video) plan.video = {.source = *piece.video};
     std::vector<media::PacketSink> sinks;
     std::vector<EditedAudio*> silent;
     for (const JoinedTrack& track : joined_) {
       const std::optional<plan::TrackPlan> own =
-          plan::TrackInPiece(input_.source, track.context.plan, track.position, piece);
+          plan::TrackInPiece(input_.source, track.context.plan.tracks[track.position], piece);
       if (!own && track.audio) silent.push_back(track.audio.get());
       if (!own) continue;
       plan.tracks.push_back(track.audio ? EditedAudio::AsSamples(*own) : *own);
@@ -206,7 +205,7 @@ class Edit final : private chain::FrameClock {
     if (piece.video && plan.tracks.empty() && frames.begin < frames.end) {
       const Micros skipped =
           ToMicros(frames.begin, av_inv_q(video_.all().front().video.source.frame_rate)) - piece.at;
-      RETURN_IF_ERROR(demuxer->SeekBefore(piece.video->track, plan.origin + skipped, Micros(0)));
+      RETURN_IF_ERROR(demuxer->SeekBefore(piece.video->track, plan.origin + skipped));
     } else if (piece.video) {
       // A cue that began before the piece may last into it.
       const bool has_cues = std::ranges::any_of(plan.tracks, [](const plan::TrackPlan& track) {
@@ -238,14 +237,12 @@ class Edit final : private chain::FrameClock {
     for (CopiedPieces& copy : copies_)
       tracks.emplace(piece.video.value().track, MakeCopiedPiece(context, piece, copy));
     RETURN_IF_ERROR(OpenAudioAndSubtitles(context, tracks));
+    AddPauseWitness(context, tracks);
     tracks.emplace(kSidecar, std::move(follower));
     RETURN_IF_ERROR(RunTracks({&context, 1}, *demuxer, tracks));
-    if (demuxer->saw_damage())
-      notes.Warn(plan::Warning::kInputDamaged,
-                 "the input is damaged in places; what could be read was kept");
+    WarnOfFlaws(context);
     if (timeline.leaps > 0 && scope_.range != nullptr)
       return Error(kCannotSplit, "a piece's timestamps need repair");
-    first_.timeline.leaps += timeline.leaps;
     for (const OutputContext& each : outputs_)
       each.notes.AddAll(notes, piece.input.empty() ? "" : piece.input + ": ");
     return absl::OkStatus();

@@ -31,7 +31,10 @@ absl::Status RunOutputs(std::span<const OutputContext> outputs, media::Demuxer& 
   for (const OutputContext& context : outputs) {
     if (scope.other_tracks) RETURN_IF_ERROR(OpenAudioAndSubtitles(context, tracks));
   }
-  return RunTracks(outputs, demuxer, tracks);
+  if (scope.range == nullptr) AddPauseWitness(outputs.front(), tracks);
+  RETURN_IF_ERROR(RunTracks(outputs, demuxer, tracks));
+  for (const OutputContext& context : outputs) WarnOfFlaws(context);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Report> ExtraPass::Run(const plan::Plan& plan,

@@ -1,6 +1,9 @@
 #include "codec/pipeline/piece_probe.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
@@ -46,11 +49,26 @@ class TimeReader {
       }
       ASSIGN_OR_RETURN(const std::optional<Timed> packet, Next());
       if (!packet) break;
+      if (count < kMostReordered) first_times_.insert(packet->time.start);
       span = {std::min(span.start, packet->time.start), std::max(span.end, packet->time.end)};
     }
     if (span.end <= span.start) return Error(kBadInput, "nothing in it can be played");
     span.start = std::max(span.start, Micros(0));
     return span;
+  }
+
+  // After Span. A header gives the average rate, which pauses lower, and at which a join would drop
+  // frames. Zero if the first frames come no faster than that.
+  int BurstRate() const {
+    constexpr double kFastest = 120;
+    std::vector<Micros> steps;
+    std::adjacent_difference(first_times_.begin(), first_times_.end(), std::back_inserter(steps));
+    if (steps.size() < 4) return 0;
+    std::sort(steps.begin() + 1, steps.end());
+    const Micros usual = steps[steps.size() / 2];
+    return usual < step_ * 9 / 10
+               ? static_cast<int>(std::lround(std::min(1 / ToSeconds(usual), kFastest)))
+               : 0;
   }
 
   absl::StatusOr<TimeRange> Keyframes(const plan::PieceRequest& piece) {
@@ -118,6 +136,7 @@ class TimeReader {
   int track_;
   media::ProgressTracker& tracker_;
   Micros step_{0};
+  std::set<Micros> first_times_;
   std::unique_ptr<media::Demuxer> demuxer_;
 };
 
@@ -126,6 +145,9 @@ absl::Status Measure(const ProbedInput& input, bool copied, media::ProgressTrack
   ASSIGN_OR_RETURN(TimeReader reader,
                    TimeReader::Open(input, source, input.source.video.has_value(), tracker));
   ASSIGN_OR_RETURN(source.span, reader.Span());
+  if (const int rate = reader.BurstRate();
+      source.video && !source.video->interlaced && rate > av_q2d(source.video->frame_rate))
+    source.video->frame_rate = {rate, 1};
   if (copied && source.video) source.video_setup = reader.VideoSetup();
   return absl::OkStatus();
 }

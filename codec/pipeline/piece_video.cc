@@ -68,6 +68,9 @@ class DecodedPiece final : public Track, private chain::FrameClock {
     if (!last_) return Error(kBadInput, "no picture of the piece can be decoded");
     if (const Micros missing = ToMicros(frames_.end - frames_.begin, period_);
         missing > kLongestSilentFill) {
+      if (context_.timeline.leaps > 0)
+        return Error(kBadInput,
+                     "the clock leaps within a piece, so it cannot be cut: transcode it first");
       context_.notes.Warn(
           plan::Warning::kInputCutShort,
           absl::StrFormat("a piece lacks its last %.1f s, so its last picture is held",

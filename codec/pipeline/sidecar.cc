@@ -30,9 +30,7 @@ class Sidecar final : public Track {
 
   absl::Status Open() {
     RETURN_IF_ERROR(SeekToStart(*demuxer_, plan_));
-    RETURN_IF_ERROR(OpenTrack({plan_, main_.limits, *demuxer_, timeline_, main_.output,
-                               main_.tracker, notes_, main_.audio_threads},
-                              plan_.tracks.front(), readers_));
+    RETURN_IF_ERROR(OpenTrack(Context(), plan_.tracks.front(), readers_));
     for (int track = 0; track < demuxer_->track_count(); ++track) {
       if (!readers_.contains(track) && demuxer_->RoleOf(track) == plan::TrackRole::kOwn)
         demuxer_->Ignore(track);
@@ -57,9 +55,7 @@ class Sidecar final : public Track {
 
   absl::Status Finish() override {
     for (const auto& [number, reader] : readers_) RETURN_IF_ERROR(reader->Finish());
-    if (demuxer_->saw_damage())
-      notes_.Warn(plan::Warning::kInputDamaged,
-                  "it is damaged in places; what could be read was kept");
+    WarnOfFlaws(Context());
     if (demuxer_->saw_truncation())
       notes_.Warn(plan::Warning::kInputCutShort,
                   "it is cut short: it ends in the middle of a packet");
@@ -68,6 +64,11 @@ class Sidecar final : public Track {
   }
 
  private:
+  OutputContext Context() {
+    return {plan_,        main_.limits,  *demuxer_, timeline_,
+            main_.output, main_.tracker, notes_,    main_.audio_threads};
+  }
+
   absl::Status ReadOne() {
     RETURN_IF_ERROR(main_.tracker.Step());
     ASSIGN_OR_RETURN(const media::PacketPtr packet, demuxer_->Read());

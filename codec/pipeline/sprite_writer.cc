@@ -36,7 +36,11 @@ class SpriteWriter final : public media::OutputWriter {
     const plan::Size size = thumbnail_.size;
     if (packet->size != size.width * size.height * 3 / 2)
       return Error(kOutputMismatch, "a thumbnail has the wrong size");
-    RETURN_IF_ERROR(EndCue(ToMicros(packet->pts, thumbnail_.time_base)));
+    const Micros start = sprites_.interval *
+                         IntervalAt(ToMicros(packet->pts, thumbnail_.time_base), sprites_.interval);
+    // Each part of a split package gives its first frame, also within an interval.
+    if (!cue_.empty() && start <= cue_start_) return absl::OkStatus();
+    RETURN_IF_ERROR(EndCue(start));
     last_end_ = ToMicros(packet->pts + packet->duration, thumbnail_.time_base);
     const plan::Rect place = PlaceOf(std::ssize(waiting_));
     cue_ = absl::StrFormat("%s#xywh=%d,%d,%d,%d", sheet_names_.Name(sheets_ + 1), place.x, place.y,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_format.h"
 #include "base/status_macros.h"
 #include "codec/pipeline/audio_track.h"
 
@@ -29,7 +30,59 @@ bool IsPastEnd(const OutputContext& context, const Tracks& tracks, bool has_vide
              *context.timeline.end + kLongestInterleave - context.timeline.offset;
 }
 
+// Unlike a track's clock, it never causes a leap, since nobody asked for this track.
+class PauseWitness final : public Track {
+ public:
+  PauseWitness(media::Timeline& timeline, AVRational time_base)
+      : timeline_(timeline), time_base_(time_base) {}
+
+  absl::Status Process(AVPacket& packet) override {
+    if (packet.pts == AV_NOPTS_VALUE || !timeline_.frontier) return absl::OkStatus();
+    const Micros time =
+        std::clamp(ToMicros(packet.pts, time_base_), Micros::min() / 4, Micros::max() / 4) +
+        timeline_.offset;
+    if (time < *timeline_.frontier + media::kLongestPause / 2)
+      timeline_.frontier = std::max(*timeline_.frontier, time);
+    return absl::OkStatus();
+  }
+  bool IsComplete() const override { return true; }
+  absl::Status Finish() override { return absl::OkStatus(); }
+
+ private:
+  media::Timeline& timeline_;
+  AVRational time_base_;
+};
+
 }  // namespace
+
+void AddPauseWitness(const OutputContext& context, Tracks& tracks) {
+  const media::Demuxer& demuxer = context.demuxer;
+  bool reads_video = false;
+  std::optional<int> sound;
+  for (int number = 0; number < demuxer.track_count(); ++number) {
+    const AVMediaType kind = demuxer.stream(number).codecpar->codec_type;
+    reads_video = reads_video || (kind == AVMEDIA_TYPE_VIDEO && tracks.contains(number));
+    if (kind != AVMEDIA_TYPE_AUDIO || demuxer.RoleOf(number) != plan::TrackRole::kOwn) continue;
+    if (tracks.contains(number)) return;
+    sound = sound.value_or(number);
+  }
+  if (reads_video && sound)
+    tracks.emplace(
+        *sound, std::make_unique<PauseWitness>(context.timeline, demuxer.stream(*sound).time_base));
+}
+
+void WarnOfFlaws(const OutputContext& context) {
+  const plan::TsIndex* index = context.demuxer.index();
+  if (const int leaps = context.timeline.leaps + (index != nullptr ? index->leaps : 0); leaps > 0) {
+    context.notes.Warn(
+        plan::Warning::kTimestampsRepaired,
+        absl::StrFormat("the input's clock leaps %d time(s); the output's runs steadily", leaps));
+  }
+  if (context.demuxer.saw_damage()) {
+    context.notes.Warn(plan::Warning::kInputDamaged,
+                       "the input is damaged in places; what could be read was kept");
+  }
+}
 
 media::Timeline TimelineOf(const plan::SourceInfo& source, const plan::Plan& plan) {
   media::Timeline timeline(plan.origin, plan.start_offset);

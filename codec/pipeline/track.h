@@ -63,6 +63,13 @@ absl::StatusOr<std::unique_ptr<Track>> OpenSubtitleTrack(const OutputContext& co
 absl::Status OpenTrack(const OutputContext& context, const plan::TrackPlan& track, Tracks& tracks);
 absl::Status OpenAudioAndSubtitles(const OutputContext& context, Tracks& tracks);
 
+// A long pause in the video is real if the sound goes on. So where video is read without its sound,
+// this adds a reader that only follows the sound's times.
+void AddPauseWitness(const OutputContext& context, Tracks& tracks);
+
+// Once the input has been read: tells of its damage, and of the leaps of its clock.
+void WarnOfFlaws(const OutputContext& context);
+
 // The task's loop: opens the outputs, gives each packet to its tracks, and finishes the tracks.
 absl::Status RunTracks(std::span<const OutputContext> outputs, media::Demuxer& demuxer,
                        const Tracks& tracks);

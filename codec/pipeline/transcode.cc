@@ -54,7 +54,6 @@ class TaskExecutor {
     outputs.front().output.ReportProgressTo(tracker_, range.BeginTime());
     RETURN_IF_ERROR(
         RunOutputs(outputs, demuxer_, placement_, {.other_tracks = false, .range = &range}));
-    WarnOfFlaws(outputs);
     for (const OutputContext& context : outputs) {
       // Stills have no join that would do it.
       if (context.plan.numbered_stills && !range.end) {
@@ -75,7 +74,6 @@ class TaskExecutor {
     RETURN_IF_ERROR(Level(plans_.front(), outputs[0], plan[0]));
     RETURN_IF_ERROR(RunOutputs(outputs, demuxer_, placement_, {.video = false}));
     if (timeline_.leaps > 0) return Error(kCannotSplit, "the audio's timestamps need repair");
-    WarnOfFlaws(outputs);
     return Finish(outputs);
   }
 
@@ -184,7 +182,6 @@ class TaskExecutor {
     outputs[longest != plans.end() ? longest - plans.begin() : 0].output.ReportProgressTo(
         tracker_, Micros(0));
     RETURN_IF_ERROR(RunOutputs(outputs, demuxer_, placement));
-    WarnOfFlaws(outputs);
     for (const OutputContext& context : outputs) {
       if (context.output.reached() <= Micros(0)) {
         return Error(kBadInput,
@@ -195,22 +192,6 @@ class TaskExecutor {
       RETURN_IF_ERROR(CheckLengths(context, source_));
     }
     return Finish(outputs);
-  }
-
-  void WarnOfFlaws(const Contexts& outputs) const {
-    const int leaps = timeline_.leaps + (demuxer_.index() != nullptr ? demuxer_.index()->leaps : 0);
-    for (const OutputContext& context : outputs) {
-      if (leaps > 0) {
-        context.notes.Warn(
-            plan::Warning::kTimestampsRepaired,
-            absl::StrFormat("the input's clock leaps %d time(s); the output's runs steadily",
-                            leaps));
-      }
-      if (demuxer_.saw_damage()) {
-        context.notes.Warn(plan::Warning::kInputDamaged,
-                           "the input is damaged in places; what could be read was kept");
-      }
-    }
   }
 
   // A part of a job does not know what the others found. A whole task will.

@@ -16,7 +16,6 @@
 namespace transcoded::plan {
 namespace {
 
-constexpr int kMostChannels = 8;
 constexpr int kOpusSampleRate = 48000;
 // Those of AAC and MP3.
 constexpr int kUsualSampleRates[] = {8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000};
@@ -303,6 +302,11 @@ absl::Status PlanAudio(const SourceInfo& source, const Request& request, Plan& p
   for (TrackPlan& track : plan.tracks) {
     track.input = input.name;
     track.spans_pieces = replaced;
+  }
+  if (replaced && request.audio.loudness && !plan.picture_end) {
+    return Error(kInvalidSpec,
+                 "the input does not say how long it is, so the loudness of new sound needs a "
+                 "duration or an end");
   }
   const Micros left = input.duration.value_or(Micros::max()) - plan.start_offset;
   if (replaced && left < plan.picture_end.value_or(left) - std::chrono::milliseconds(500)) {

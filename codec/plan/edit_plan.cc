@@ -145,6 +145,38 @@ std::vector<int> OwnTracks(const SourceInfo& input, TrackKind kind) {
   return tracks;
 }
 
+int ChannelsOf(const SourceInfo& input, const std::vector<int>& tracks) {
+  int channels = 0;
+  for (const int track : tracks) channels += input.tracks[track].channels;
+  return channels;
+}
+
+// The track in the same language; among several, or failing that, the one in the same place.
+std::optional<int> SoundInOtherInput(const SourceInfo& planned, int track,
+                                     const SourceInfo& other) {
+  const std::vector<int> all = OwnTracks(other, TrackKind::kAudio);
+  std::vector<int> matching = TracksInLanguages(other, all, {planned.tracks[track].language});
+  if (matching.empty()) matching = all;
+  if (matching.empty()) return std::nullopt;
+  const std::vector<int> beside = OwnTracks(planned, TrackKind::kAudio);
+  const size_t place = std::ranges::find(beside, track) - beside.begin();
+  return place < all.size() && std::ranges::count(matching, all[place]) > 0 ? all[place]
+                                                                            : matching.front();
+}
+
+std::optional<TrackPlan> CuesInOtherInput(const TrackInfo& planned, const SourceInfo& other,
+                                          TrackPlan track) {
+  std::vector<int> matching =
+      TracksInLanguages(other, OwnTracks(other, TrackKind::kSubtitle), {planned.language});
+  std::erase_if(matching,
+                [&](int index) { return IsForced(other.tracks[index]) != IsForced(planned); });
+  // Another file's cues would refer to styles that the track's header lacks.
+  if (matching.empty() || (track.encoder.empty() && planned.codec == "ass")) return std::nullopt;
+  if (track.encoder.empty()) track.encoder = planned.codec;
+  track.track = matching.front();
+  return track;
+}
+
 }  // namespace
 
 int64_t FrameFrom(Micros time, AVRational rate) {
@@ -189,8 +221,13 @@ absl::StatusOr<SourceInfo> PlanPieces(const SourceInfo& source, Request& request
     RETURN_IF_ERROR(ReconcileColors(plan.pieces, request, *joined.video, plan.notes));
   }
   if (request.start > Micros(0) && request.start < joined.duration) {
-    request.start =
-        TimeOfFrame(FrameFrom(request.start + 2 * kRoundingSlack + Micros(1), rate) - 1, rate);
+    // A still is of the frame that is on screen then. A video begins with the next.
+    const bool stills = IsStills(ChooseContainer(request).value_or(Container::kMp4));
+    const int64_t frame = stills
+                              ? FrameFrom(request.start + 2 * kRoundingSlack + Micros(1), rate) - 1
+                              : FrameFrom(request.start, rate);
+    const Micros asked = std::exchange(request.start, TimeOfFrame(frame, rate));
+    if (request.duration) *request.duration -= request.start - asked;
   }
   Trim({request.start, request.start + request.duration.value_or(kLatestTime)}, plan.pieces);
   if (plan.pieces.empty())
@@ -198,35 +235,26 @@ absl::StatusOr<SourceInfo> PlanPieces(const SourceInfo& source, Request& request
   return joined;
 }
 
-std::optional<TrackPlan> TrackInPiece(const SourceInfo& source, const Plan& plan, size_t position,
+std::optional<TrackPlan> TrackInPiece(const SourceInfo& source, TrackPlan track,
                                       const Piece& piece) {
-  TrackPlan track = plan.tracks[position];
   const bool is_audio = track.kind == TrackKind::kAudio;
   // A subtitle file is timed like the main input.
-  if (piece.input.empty() && (!is_audio || track.input.empty())) return track;
-  if (is_audio && piece.input == track.input) {
-    track.input.clear();
-    return track;
-  }
+  if (piece.input.empty() && !is_audio) return track;
+  const std::string planned_input = std::exchange(track.input, "");
+  if (piece.input == planned_input) return track;
+  const SourceInfo& planned = source.Input(planned_input);
   const SourceInfo& input = source.Input(piece.input);
-  const TrackInfo& planned = source.Input(track.input).tracks[track.track];
-  const std::vector<int> all = OwnTracks(input, track.kind);
-  std::vector<int> matching = TracksInLanguages(input, all, {planned.language});
-  if (is_audio && matching.empty()) matching = all;
-  if (!is_audio) {
-    std::erase_if(matching,
-                  [&](int index) { return IsForced(input.tracks[index]) != IsForced(planned); });
-    // Another file's cues would refer to styles that the track's header lacks.
-    if (track.encoder.empty() && planned.codec == "ass") return std::nullopt;
-    if (track.encoder.empty()) track.encoder = planned.codec;
-  }
-  if (matching.empty()) return std::nullopt;
-  // Among several that would do, it takes the one in the same place.
-  track.track = is_audio && position < all.size() && std::ranges::count(matching, all[position]) > 0
-                    ? all[position]
-                    : matching.front();
-  track.input.clear();
-  track.joined.clear();
+  if (!is_audio) return CuesInOtherInput(planned.tracks[track.track], input, std::move(track));
+
+  const std::optional<int> first = SoundInOtherInput(planned, track.track, input);
+  if (!first) return std::nullopt;
+  for (int& member : track.joined)
+    member = SoundInOtherInput(planned, member, input).value_or(*first);
+  // An input that lacks some of the joined tracks has its one spread over all their channels.
+  if (std::set(track.joined.begin(), track.joined.end()).size() < track.joined.size() ||
+      ChannelsOf(input, track.joined) > kMostChannels)
+    track.joined.clear();
+  track.track = *first;
   return track;
 }
 
@@ -235,9 +263,11 @@ void WarnOfUnusedTracks(const SourceInfo& source, const Request& request, Plan& 
   for (const Piece& piece : plan.pieces) {
     if (!seen.insert(piece.input).second) continue;
     std::set<int> used;
-    for (size_t position = 0; position < plan.tracks.size(); ++position) {
-      if (const std::optional<TrackPlan> track = TrackInPiece(source, plan, position, piece))
-        used.insert(track->track);
+    for (const TrackPlan& planned : plan.tracks) {
+      const std::optional<TrackPlan> track = TrackInPiece(source, planned, piece);
+      if (!track) continue;
+      used.insert(track->track);
+      used.insert(track->joined.begin(), track->joined.end());
     }
     const SourceInfo& input = source.Input(piece.input);
     const auto warn_of = [&](TrackKind kind) {
@@ -255,6 +285,21 @@ void WarnOfUnusedTracks(const SourceInfo& source, const Request& request, Plan& 
     if (!plan.audio_only && !request.subtitles.none && request.subtitles.languages.empty())
       warn_of(TrackKind::kSubtitle);
   }
+}
+
+absl::Status CheckCopiedPieces(std::span<const Plan> plans) {
+  const auto is_copy = [](const VariantPlan& variant) { return !variant.rendition; };
+  bool copies = false;
+  bool others = false;
+  for (const Plan& plan : plans) {
+    if (plan.pieces.empty() || !plan.video) continue;
+    copies = copies || std::ranges::any_of(plan.variants, is_copy);
+    others = others || plan.variants.size() > 1 || (plan.video->decoded && !plan.IsSingleStill());
+  }
+  if (!copies || !others) return absl::OkStatus();
+  return Error(kInvalidSpec,
+               "copied pieces are cut at keyframes, so their job cannot also make other video: run "
+               "a job for each");
 }
 
 }  // namespace transcoded::plan

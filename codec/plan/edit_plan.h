@@ -23,10 +23,13 @@ absl::StatusOr<SourceInfo> PlanPieces(const SourceInfo& source, Request& request
 int64_t FrameFrom(Micros time, AVRational rate);
 
 // The track of a piece's input that stands for one of the plan's. Unset for silence, or no cues.
-std::optional<TrackPlan> TrackInPiece(const SourceInfo& source, const Plan& plan, size_t position,
+std::optional<TrackPlan> TrackInPiece(const SourceInfo& source, TrackPlan track,
                                       const Piece& piece);
 
 // Once the tracks are planned: warns of those in further inputs that have no place among them.
 void WarnOfUnusedTracks(const SourceInfo& source, const Request& request, Plan& plan);
+
+// A part of a job could not know that another output has moved the cuts.
+absl::Status CheckCopiedPieces(std::span<const Plan> plans);
 
 }  // namespace transcoded::plan

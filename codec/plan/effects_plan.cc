@@ -98,7 +98,10 @@ absl::Status PlanEffects(const SourceInfo& source, const Request& request, Plan&
   if (request.fade > Micros(0)) {
     ASSIGN_OR_RETURN(effects.fade, PlanFade(request, plan));
     for (TrackPlan& track : plan.tracks) {
-      if (track.kind == TrackKind::kAudio) track.fade = effects.fade;
+      if (track.kind != TrackKind::kAudio) continue;
+      Fade& fade = track.fade.emplace(effects.fade.value());
+      // The input's own sound may outlast its video.
+      if (track.input.empty()) fade.end = plan.expected_duration.value_or(fade.end);
     }
   }
   for (const VariantPlan& variant : plan.variants) {

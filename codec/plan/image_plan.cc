@@ -109,11 +109,11 @@ absl::Status PlanSingleStill(const Request& request, Plan& plan) {
   return absl::OkStatus();
 }
 
-SpritePlan LayOutSheets(const std::string& index_name, Size thumbnail) {
+SpritePlan LayOutSheets(Micros interval, const std::string& index_name, Size thumbnail) {
   const auto fitting = [](int side) {
     return std::clamp(kLongestSheetSide / side, 1, kMostThumbnailsASide);
   };
-  return {SheetPattern(index_name), fitting(thumbnail.width), fitting(thumbnail.height)};
+  return {interval, SheetPattern(index_name), fitting(thumbnail.width), fitting(thumbnail.height)};
 }
 
 }  // namespace
@@ -148,7 +148,8 @@ absl::Status PlanImages(const SourceInfo& source, const Request& request,
   encoder.color.full_range = becomes_jpeg;
   encoder.rate = {.software_quality = wanted.quality.value_or(webp ? kWebpQuality : kJpegQuality)};
   rendition.software_encoder = becomes_jpeg ? "mjpeg" : webp ? "libwebp" : NameOf(encoder.codec);
-  if (request.sprite_interval) plan.sprites = LayOutSheets(file_name, encoder.size);
+  if (request.sprite_interval)
+    plan.sprites = LayOutSheets(*request.sprite_interval, file_name, encoder.size);
   plan.variants.push_back({file_name, std::move(rendition)});
   plan.video = std::move(video);
   return absl::OkStatus();

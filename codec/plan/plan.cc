@@ -264,6 +264,7 @@ absl::StatusOr<std::vector<Plan>> PlanJob(const SourceInfo& source,
     ASSIGN_OR_RETURN(plans.emplace_back(), MakePlan(source, *poster, limits));
     plans.back().output = output;
   }
+  RETURN_IF_ERROR(CheckCopiedPieces(plans));
   if (!CanShareCuts(plans)) {
     for (Plan& plan : plans) plan.splittable = false;
   }

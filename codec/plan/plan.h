@@ -66,7 +66,7 @@ struct RenditionPlan {
   EncoderChoice choice = EncoderChoice::kAuto;
   std::string software_encoder;
   std::optional<Micros> keyframe_interval;
-  // For a package's sprites: it takes only the frames that are shown at multiples of this.
+  // For a package's sprites: it takes only its first frame in each such interval.
   std::optional<Micros> sample_interval;
   // Static metadata to carry; empty unless the output is HDR.
   HdrMetadata hdr;
@@ -200,11 +200,13 @@ struct TrackPlan {
 
 // Thumbnails on sheets. The last variant's file is their index.
 struct SpritePlan {
+  Micros interval{0};
   std::string sheet_pattern;
   int columns = 0;
   int rows = 0;
 };
 
+inline constexpr int kMostChannels = 8;
 inline constexpr int kMostClips = 1000;
 
 // Exactly what each stage does for one output. All policy lives in the functions that make one.

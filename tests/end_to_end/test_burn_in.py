@@ -1,5 +1,7 @@
 """--burn-subtitles draws text and bitmaps into the pictures."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -68,6 +70,13 @@ def test_subtitle_files_as_people_save_them(daemon, media, tmp_path, content, op
         tmp_path / "a.png").read_bytes() == (tmp_path / "b.png").read_bytes()
 
 
+def test_an_encoding_keeps_the_last_letter(daemon, media, tmp_path):
+    (tmp_path / "a.srt").write_bytes("1\n00:00:01,000 --> 00:00:02,000\nתודה".encode("cp1255"))
+    daemon.cli("run", black(media, 3), tmp_path / "a.vtt", "--subtitles",
+               f"{tmp_path}/a.srt,encoding=windows-1255")
+    assert "תודה" in (tmp_path / "a.vtt").read_text()
+
+
 @pytest.mark.parametrize("name, middle, splits", [
     ("a.mkv", [(40, 50), (45, 62), (55, 69)], True), ("a.mkv", [(40, 65), (62, 90)], False),
     ("a.mp4", [(40, 110)], True)])
@@ -111,6 +120,26 @@ def test_bitmaps_are_scaled_and_placed(shared_daemon, media, tmp_path, name, cod
     rows, columns = np.nonzero(rgb_frames(out)[30, :, :, 1] > 100)
     assert (columns.min(), columns.max(), rows.min(), rows.max()) == pytest.approx(
         (80, 239, 135, 149), abs=2)
+
+
+def test_an_attached_font_is_used(daemon, media, tmp_path):
+    installed = Path("/usr/share/fonts/truetype/dejavu/DejaVuSerif-Bold.ttf")
+    if not installed.exists():
+        pytest.skip("DejaVu Serif is not installed")
+    font = installed.read_bytes()
+    for encoding in "ascii", "utf-16-be":
+        font = font.replace("DejaVu".encode(encoding), "Unseen".encode(encoding))
+    (tmp_path / "unseen.ttf").write_bytes(font)
+    (tmp_path / "a.ass").write_text(ASS.replace("DejaVu Sans", "Unseen Serif"))
+    attach = ["-attach", tmp_path / "unseen.ttf", "-metadata:s:t", "mimetype=font/ttf"]
+    for name, options in ("with", attach), ("without", []):
+        ffmpeg("-i", media.clip(audio=False), "-i", tmp_path / "a.ass", *options, "-c", "copy",
+               tmp_path / f"{name}.mkv")
+        daemon.cli("run", tmp_path / f"{name}.mkv", tmp_path / f"{name}.mp4", *FINE,
+                   "--burn-subtitles", 0)
+    wanted = planes(tmp_path / "with.mkv", "-vf", f"subtitles={tmp_path}/with.mkv")
+    assert decibels(planes(tmp_path / "with.mp4"), wanted) > 40
+    assert decibels(planes(tmp_path / "without.mp4"), wanted) < 35
 
 
 def test_a_letter_that_no_font_has_is_a_warning(daemon, media, tmp_path):

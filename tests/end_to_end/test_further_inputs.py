@@ -132,7 +132,7 @@ def test_an_edit_survives_a_killed_daemon(start_daemon, cleanup, media, cues, tm
 
     def arguments(folder):
         return [numbered_clip(media, seconds=400, rate=1), folder / "a.mkv", "--clip", "200-400",
-                "--clip", "0-200", "--overlay", logo, "--burn-subtitles", cues, "--fade", 3,
+                "--clip", "0-200", "--overlay", f"{logo},width=30%", "--burn-subtitles", cues, "--fade", 3,
                 "--audio", music(media, seconds=20), "--loudness", -18, "--preset", "fastest",
                 "--also", folder / "t.vtt", "--sprites", 50, "--also", folder / "%d.mp4",
                 "--by", 300, "--preset", "fastest"]

@@ -111,6 +111,12 @@ def test_a_fade_takes_picture_and_sound_from_black_and_back(shared_daemon, media
     assert levels == pytest.approx([0.25, 0.5, 1, 0.5, 0.25], abs=0.05)
 
 
+def test_sound_that_outlasts_the_video_fades_at_its_own_end(daemon, media, tmp_path):
+    source = media.counted(frames=25, samples=3 * 48000)
+    daemon.cli("run", source, tmp_path / "a.wav", "--fade", 0.2)
+    assert abs(samples(tmp_path / "a.wav")[2 * 48000:][:4800]).max() > 0.1
+
+
 @pytest.mark.parametrize("flags, status, words", [
     (["--overlay", "text.png"], 3, "text.png: it is not a PNG"),
     (["--overlay", "cut.png"], 3, "cut.png: the image is damaged"),

@@ -11,7 +11,7 @@ from harness.jobs import jobs_of, state_of
 from harness.media import ffmpeg, ffprobe, streams, video
 from harness.numbered import numbered_clip, numbers, timed_numbers
 from harness.pictures import rgb_frames
-from harness.sound import loudness, samples
+from harness.sound import loudness, pitch, samples
 from harness.splitting import CARDS, contents
 
 
@@ -141,6 +141,34 @@ def test_a_copy_is_cut_at_keyframes_and_says_where(daemon, media, tmp_path, name
     assert "piece 1 was cut at keyframes, from 8.000 s to 16.000 s" in result["notes"]
 
 
+def test_each_audio_track_goes_on_with_its_own_in_another_file(daemon, media, tmp_path):
+    source = media.make("two.mp4", "-i", numbered_clip(media, seconds=2), "-f", "lavfi", "-i",
+                        "sine=400:d=2", "-f", "lavfi", "-i", "sine=800:d=2,volume=0.1",
+                        "-map", 0, "-map", 1, "-map", 2)
+    pieces = clips("0-0.5", source)
+    daemon.cli("run", source, tmp_path / "a.mp4", *pieces, "--loudness", -16, "--strict",
+               "--also", tmp_path / "b.wav", "--audio-tracks", 1,
+               "--also", tmp_path / "c.wav", "--audio-tracks", "0+1")
+    assert [loudness(tmp_path / "a.mp4", n)[0] for n in (0, 1)] == pytest.approx([-16] * 2, abs=0.3)
+    ffmpeg("-i", tmp_path / "c.wav", "-af", "pan=mono|c0=c1", tmp_path / "right.wav")
+    assert pitch(tmp_path / "b.wav") == pitch(tmp_path / "right.wav") == 800
+
+
+def test_a_pause_in_the_video_is_kept_without_its_sound(daemon, media, tmp_path):
+    source = numbered_clip(media, seconds=40, rate=5, gop=500, audio=True,
+                           retime="select='not(between(t,5,19.9))'")
+    daemon.cli("run", source, tmp_path / "a.png", "--poster-at", 22, "--strict")
+    daemon.cli("run", source, tmp_path / "b.mp4", "--clip", "22-25", "--audio", source)
+    assert numbers(tmp_path / "a.png") == [110]
+    assert numbers(tmp_path / "b.mp4") == list(range(110, 125))
+
+
+def test_a_start_cuts_pieces_as_it_cuts_a_file(daemon, media, tmp_path):
+    source = numbered_clip(media, seconds=2, rate=25)
+    daemon.cli("run", source, tmp_path / "a.mp4", "--clip", "0-", "--start", 1.01, "--end", 1.2)
+    assert numbers(tmp_path / "a.mp4") == [26, 27, 28, 29]
+
+
 def test_sound_alone_is_joined(daemon, media, tmp_path):
     source = media.make("ramp.wav", "-f", "lavfi", "-i", "aevalsrc=t/10:s=8000:d=5")
     daemon.cli("run", source, tmp_path / "a.wav", *clips("3-4", "1-1.5", "1.5-2"))
@@ -153,6 +181,11 @@ def test_sound_alone_is_joined(daemon, media, tmp_path):
     (clips("3-2"), 2, "piece 1 must end after"), (clips("0-1", "70-80"), 2, "piece 2: it has no"),
     (clips("0-1") + ["--audio-codec", "copy"], 2, "cannot be copied"),
     (clips("0-1", "other.mp4") + ["--codec", "copy"], 2, "piece 2 (other.mp4): its video is not"),
+    (clips("0-1") + ["--codec", "copy", "--also", "b.mp4"], 2, "cannot also make other video"),
+    (clips("0-1") + ["--also", "b.mp4"] + clips("2-3"), 2, "--clip holds for every output"),
+    (clips("1:00-1:3x"), 2, "expected START-END"),
+    (clips(*["1.1-1.2"] * 1000) + [word for n in range(12) for word in ("--also", f"{n}.mp4")], 2,
+     "too many pieces"),
     (clips("13-30") + ["--codec", "copy"], 2, "open GOPs"),
     (clips("0-1", "text.mp4"), 3, "text.mp4: the input is not a video"),
     (clips("missing.mp4@0-1"), 3, "missing.mp4"), (clips("0-1") + ["--live"], 2, "live stream")])

@@ -91,9 +91,12 @@ def test_sprites_show_the_frame_at_each_interval(shared_daemon, media, tmp_path,
                                          ("", ["--codec", "copy", "--segment-format", "ts"])])
 def test_a_ladder_carries_sprites_and_playlists_of_keyframes(start_daemon, media, tmp_path, gpus,
                                                              flags):
-    start_daemon(gpus=gpus, roots=[]).cli("run", numbered_clip(media), tmp_path / "film.m3u8",
+    # In Matroska its first frame comes a little after its sound begins.
+    source = numbered_clip(media, "late.mkv" if gpus else "a.mp4", audio=bool(gpus))
+    start_daemon(gpus=gpus, roots=[]).cli("run", source, tmp_path / "film.m3u8",
                                           "--sprites", 25, "--iframes", *flags)
-    assert thumbnails(tmp_path / "film-sprites.vtt") == [(0, 25, 0), (25, 50, 50), (50, 60, 100)]
+    assert thumbnails(tmp_path / "film-sprites.vtt") == [
+        (0, 25, 0), (25, 50, 50), (50, pytest.approx(60, abs=0.3), 100)]
     listed = re.findall(r'I-FRAME-STREAM-INF:.*URI="(.*)"', (tmp_path / "film.m3u8").read_text())
     assert len(listed) == (2 if gpus else 1)
     text = (tmp_path / listed[0]).read_text()

@@ -46,7 +46,8 @@ absl::StatusOr<std::optional<JobSplit>> SplitJob(const Job& job, int min_parts) 
     split.parts = std::min({min_parts, max_parts, schedule::kMaxParts});
     split.max_in_flight = std::max(split.max_in_flight, kMinPartsInFlight);
   }
-  // A part holds a descriptor for each of its outputs, and for each further input.
+  // A part holds a descriptor for each of its outputs. Those of the further inputs count for less,
+  // since it holds them only while it is queued.
   const int descriptors =
       static_cast<int>(plan.split_outputs.size()) + job.start().inputs_size() / 8;
   split.max_in_flight =

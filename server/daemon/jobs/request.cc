@@ -143,6 +143,11 @@ absl::Status CheckStart(const v1::TranscodeStart& start) {
   if (start.also_size() >= kMaxOutputs) {
     return Error(kInvalidSpec, absl::StrCat("a job has at most ", kMaxOutputs, " outputs"));
   }
+  // A task's command has the pieces once for each output, and must fit in a packet.
+  if (!start.spec().pieces().empty() &&
+      start.spec().ByteSizeLong() * (start.also_size() + 1) > 4 * kMaxStartBytes) {
+    return Error(kInvalidSpec, "that is too many pieces for so many outputs: run several jobs");
+  }
   for (int i = 0; i < start.also_size(); ++i) {
     RETURN_IF_ERROR(CheckFurtherOutput(start.spec(), ReadOutput(start.also(i), i + 1)));
   }

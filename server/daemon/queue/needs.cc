@@ -52,8 +52,12 @@ std::vector<v1::Rendition> RenditionsOf(const v1::TranscodeSpec& spec) {
 // Hosts share a few numbers, since each lane adds to the cost of a claim.
 std::string SourceOf(const v1::TranscodeStart& start) {
   constexpr unsigned kSources = 61;
-  const absl::StatusOr<UrlParts> url = UrlParts::Parse(start.input_url());
-  if (start.input_url().empty() || !url.ok()) return "";
+  const auto further = std::ranges::find_if(start.inputs(), &v1::FurtherInput::has_url);
+  const std::string& text = start.input_url().empty() && further != start.inputs().end()
+                                ? further->url()
+                                : start.input_url();
+  const absl::StatusOr<UrlParts> url = UrlParts::Parse(text);
+  if (text.empty() || !url.ok()) return "";
   unsigned source = 0;
   for (const unsigned char c : url->HostAndPort()) source = (source * 31 + c) % kSources;
   return absl::StrCat(source);
