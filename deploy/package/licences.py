@@ -11,6 +11,8 @@ from typing import Any
 _HEADER_ONLY = {"cli11", "cpp-httplib", "ffnvcodec-headers", "nlohmann_json", "utfcpp"}
 # These ask for no notice beside compiled code, and their packages have no text.
 _NO_TEXT = {"blessing", "BSL-1.0"}
+# These leave their licence to another package of the same recipe.
+_TEXT_IN = {"libfreetype6": "freetype"}
 
 _PREFACE = """\
 transcoded's own source is under the MIT licence. These programs are linked with x264, x265 and a
@@ -40,11 +42,12 @@ def collect(libraries: list[Path], environment: Path, folder: Path) -> None:
     unclaimed = {str(path.resolve().relative_to(environment.resolve())) for path in libraries}
     folder.mkdir(parents=True)
     rows = []
-    for record in sorted(environment.glob("conda-meta/*.json")):
-        package = json.loads(record.read_bytes())
-        if package["name"] in _HEADER_ONLY or unclaimed.intersection(package["files"]):
+    records = (json.loads(path.read_bytes()) for path in environment.glob("conda-meta/*.json"))
+    packages = {record["name"]: record for record in records}
+    for name, package in sorted(packages.items()):
+        if name in _HEADER_ONLY or unclaimed.intersection(package["files"]):
             unclaimed.difference_update(package["files"])
-            _copy_texts(package, environment, folder / package["name"])
+            _copy_texts(packages[_TEXT_IN.get(name, name)], environment, folder / name)
             rows.append("{name:20} {version:14} {build:22} {license}\n".format_map(package))
     if unclaimed:
         raise SystemExit(f"no conda package owns {', '.join(sorted(unclaimed))}")

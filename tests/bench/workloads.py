@@ -61,8 +61,9 @@ class Workload:
         """What follows FFmpeg's scaler. The files lie beside the source."""
         if not self.burn_in:
             return ""
-        return (f",subtitles='{source.with_name(SUBTITLES)}'[text];"
-                f"movie='{source.with_name(LOGO)}'[logo];[text][logo]overlay=0:0")
+        # Left alone, the logo would pull the video into full range.
+        return (f",subtitles='{source.with_name(SUBTITLES)}'[text];movie='{source.with_name(LOGO)}'"
+                ",scale=out_range=tv,format=yuva420p[logo];[text][logo]overlay=0:0")
 
     def for_smoke_test(self) -> "Workload":
         return replace(self, inputs=self.inputs[:2], repeats=1, at_once=self.at_once[:1],

@@ -5,7 +5,8 @@ import os
 
 import pytest
 
-from harness.jobs import jobs_of, state_of
+from harness import wait_until
+from harness.jobs import jobs_of, state_of, wait_until_only
 from harness.media import streams, video
 from harness.numbered import numbered_clip, numbers, timed_numbers
 from harness.package import Package
@@ -185,6 +186,8 @@ def test_a_jobs_request_makes_it_again(daemon, media, tmp_path):
     outputs = {"a.mp4": ["--height", 90, "--label", "x=1"], "hls/a.m3u8": ["--label", "y=2"]}
     first = daemon.cli.json("submit", media.clip(), *also(tmp_path, outputs))
     assert state_of(jobs_of(daemon).end_of(first["id"])) == "SUCCEEDED"
+    wait_until_only(tmp_path, ["a.mp4", "hls"])
+    wait_until(lambda: not list(tmp_path.glob("hls/.*")), "the job's hidden folder to go")
     made = files_in(tmp_path)
     for name in made:
         (tmp_path / name).unlink()
@@ -195,4 +198,6 @@ def test_a_jobs_request_makes_it_again(daemon, media, tmp_path):
     assert state_of(jobs_of(daemon).end_of(again["id"])) == "SUCCEEDED"
     assert again["id"] != first["id"] and again["transcode"] == first["transcode"]
     assert again["labels"] == {"x": "1", "y": "2"}
+    wait_until_only(tmp_path, ["a.mp4", "hls", request.name])
+    wait_until(lambda: not list(tmp_path.glob("hls/.*")), "the job's hidden folder to go")
     assert files_in(tmp_path) == [*made, request.name]

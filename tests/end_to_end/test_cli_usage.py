@@ -59,10 +59,11 @@ def test_the_last_of_a_repeated_flag_counts(server):
     ("run a b -b:v:0 1M", "use --bitrate\n"),
     ("run a b -c:V hevc", "use --codec\n"),
     ("run a b -b:a:0 96k", "use --audio-bitrate\n"),
+    ("run a b -ar 16000", "use --sample-rate\n"),
     ("run a b -g 60", "use --keyframe-interval, in seconds\n"),
     ("run -i a b", "use IN before OUT, with no flag\n"),
     *((f"run a b {flag} 1", f"unknown flag {flag}\n") for flag in (
-        "--bufsize", "--ar", "--loglevel", "--minrate", "--loop", "--fs", "--scodec", "-c:s",
+        "--bufsize", "--loglevel", "--minrate", "--loop", "--fs", "--scodec", "-c:s",
         "-c:t", "-b:1", "-tune", "-hwaccel")),
     ("devices -f json", "unknown flag -f\n"),
     ("devices --jsno", "did you mean --json?"),

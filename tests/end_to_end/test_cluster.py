@@ -197,7 +197,9 @@ def test_a_kill_a_pause_and_a_database_restart_behind_haproxy(postgres, start_no
         submit()
     kill(killed)
     held = re.findall(r"rename .*-job-(\w+)/", "\n".join(calls[1].lines()))[-1]
-    wait_until(lambda: ran_on(insist(jobs.get, held), steady), "the lease to run out")
+    # The killed node may have taken it over while it still ran.
+    wait_until(lambda: any(ran_on(insist(jobs.get, held), node) for node in (steady, killed)),
+               "the lease to run out")
     resume(paused)
     for _ in range(max(6, JOBS - len(frames))):
         submit()

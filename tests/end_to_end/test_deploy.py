@@ -113,6 +113,20 @@ def test_the_archive_transcodes_on_its_own_libraries(archive, media, tmp_path, c
                 if not re.fullmatch(glibc, path.name) and not re.match("libcuda|libnv", path.name)]
 
 
+def test_the_archive_edits_on_a_host_with_no_fonts(archive, media, tmp_path):
+    (tmp_path / "fonts.conf").write_text("<fontconfig/>")
+    (tmp_path / "in.srt").write_text("1\n00:00:00,000 --> 00:00:09,000\nGrüße, Привет\n")
+    others = {"a.gif": "gif", "a.webp": "webp", "a.mp3": "mp3", "a.opus": "ogg", "a.flac": "flac"}
+    said = packaged_cli(
+        archive, "run", media.clip(), "burnt.webm", "--codec", "vp9", "--burn-subtitles", "in.srt",
+        "--loudness", "-20", "--strict", *(word for name in others for word in ("--also", name)),
+        cwd=tmp_path, env={"FONTCONFIG_FILE": str(tmp_path / "fonts.conf")})
+    assert "font" not in said and video(tmp_path / "burnt.webm")["codec_name"] == "vp9"
+    for name, container in others.items():
+        assert container in run("ffprobe", "-show_entries", "format=format_name", "-v", "quiet",
+                                tmp_path / name)
+
+
 def test_the_archive_finds_a_driver_through_the_library_path(archive, new_machine, media, tmp_path):
     machine = new_machine("l4")
     run(archive / "bin/transcode-cli", "run", media.clip(), tmp_path / "out.mp4", "--device",
