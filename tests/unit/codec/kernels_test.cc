@@ -5,6 +5,7 @@
 
 #include "codec/chain/deinterlacer.h"
 #include "codec/nvidia/nvidia_stages.h"
+#include "codec/pixel/blend.h"
 #include "codec/software/software_stages.h"
 #include "tests/unit/codec/gpu_fixture.h"
 #include "tests/unit/codec/reference.h"
@@ -86,7 +87,7 @@ class Kernels : public GpuTest, public testing::WithParamInterface<bool> {
     return Convert(greys, ToneMapping(size, from, peak_nits));
   }
 
- private:
+  stage::Converter& converter() { return *converter_; }
   stage::Frame Place(const stage::Frame& frame) {
     return on_gpu() ? ToDevice(gpu_queue(), frame) : frame.Share();
   }
@@ -94,6 +95,7 @@ class Kernels : public GpuTest, public testing::WithParamInterface<bool> {
     return ImageOf(on_gpu() ? ToHost(gpu_queue(), frame) : frame.Share());
   }
 
+ private:
   std::unique_ptr<stage::Converter> converter_;
 };
 
@@ -371,6 +373,60 @@ TEST_P(Kernels, DeinterlacedMotionDoesNotComb) {
     EXPECT_EQ(Compare(whole, truth(2 + field)).greatest, 0) << "field " << field;
   }
   EXPECT_EQ(Compare(DeinterlaceAlone(woven), truth(2)).greatest, 0);
+}
+
+// The formats that encoders take, and how far rounding may move a sample of each.
+constexpr std::pair<AVPixelFormat, double> kDrawnFormats[] = {{AV_PIX_FMT_NV12, 0.52},
+                                                              {AV_PIX_FMT_YUV420P, 0.52},
+                                                              {AV_PIX_FMT_P010, 0.14},
+                                                              {AV_PIX_FMT_YUV420P10, 0.14}};
+
+TEST_P(Kernels, BlendsInsideItsRectangleOnly) {
+  constexpr plan::Rect kPlace{58, 6, 38, 22};
+  // Of 256. The last column is wholly clear.
+  const Painter through = [](int, int x, int y) { return x == 37 ? 65535 / 256.0 : 6 * x + y; };
+  const Painter tint = [&](int plane, int x, int y) {
+    return (60 + 50 * plane) * (1 - through(plane, x, y) * 256 / 65535);
+  };
+  for (const auto& [format, rounding] : kDrawnFormats) {
+    const stage::Frame before = Paint(format, kKernelTestSize, NoisyWaves());
+    Image expected = ImageOf(before);
+    for (int plane = 0; plane < 3; ++plane) {
+      const int step = plane == 0 ? 1 : 2;
+      for (int y = 0; y < kPlace.height / step; ++y) {
+        for (int x = 0; x < kPlace.width / step; ++x) {
+          double& sample = expected.planes[plane](kPlace.x / step + x, kPlace.y / step + y);
+          sample = sample * through(plane, x, y) * 256 / 65535 + tint(plane, x, y);
+        }
+      }
+    }
+    const stage::Frame frames[] = {Place(Paint(stage::kColorWorkFormat, kPlace.size(), through)),
+                                   Place(Paint(stage::kColorWorkFormat, kPlace.size(), tint)),
+                                   Place(before)};
+    Must(converter().Run(pixel::Blend{frames[0].picture().Components(),
+                                      frames[1].picture().Components(),
+                                      frames[2].picture().Cropped(kPlace).Components()}));
+    EXPECT_LE(Compare(Read(frames[2]), expected).greatest, rounding) << av_get_pix_fmt_name(format);
+  }
+}
+
+TEST_P(Kernels, DimsTowardsBlackAndCopiesExactly) {
+  for (const auto& [format, rounding] : kDrawnFormats) {
+    for (const float level : {0.0F, 0.3F, 1.0F}) {
+      const stage::Frame source = Place(Paint(format, kKernelTestSize, NoisyWaves()));
+      const stage::Frame target = Must(converter().NewFrame(format, kKernelTestSize));
+      Must(converter().Run(pixel::Dim{source.picture().Components(), target.picture().Components(),
+                                      level, pixel::kBlackLuma}));
+      Image expected = Read(source);
+      for (int plane = 0; plane < 3; ++plane) {
+        const double black = plane == 0 ? 16 : 128;
+        for (double& sample : expected.planes[plane].values)
+          sample = black + (sample - black) * level;
+      }
+      EXPECT_LE(Compare(Read(target), expected).greatest, level == 1 ? 0 : rounding)
+          << av_get_pix_fmt_name(format) << " at " << level;
+    }
+  }
 }
 
 }  // namespace
