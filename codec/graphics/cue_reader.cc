@@ -94,8 +94,10 @@ absl::Status CueReader::Decode(AVPacket& packet, Micros time) {
   AVSubtitle subtitle{};
   const std::unique_ptr<AVSubtitle, media::FreeByValue<avsubtitle_free>> owner(&subtitle);
   int decoded = 0;
-  if (avcodec_decode_subtitle2(decoder_.get(), &subtitle, &decoded,
-                               repaired ? repaired.get() : &packet) < 0) {
+  ASSIGN_OR_RETURN(
+      const media::PacketPtr resolved,
+      media::ResolveCharacterReferences(decoder_->codec_id, repaired ? *repaired : packet));
+  if (avcodec_decode_subtitle2(decoder_.get(), &subtitle, &decoded, resolved.get()) < 0) {
     // A seek can land among the packets of one bitmap.
     if (time >= source_.part_begin.value_or(Micros(0)))
       notes_.Warn(plan::Warning::kInputDamaged,

@@ -178,8 +178,9 @@ class TextRenderer final : public SubtitleRenderer {
     for (auto cue = cues.rbegin(); cue != cues.rend() && starts.size() < kMostEarlierCues; ++cue) {
       if (cue->time.start <= time && cue->time.end > time) starts.push_back(time = cue->time.start);
     }
-    for (auto start = starts.rbegin(); start != starts.rend(); ++start)
-      Ass().render_frame(renderer_.get(), track_.get(), Milliseconds(*start), nullptr);
+    std::ranges::reverse(starts);
+    for (const Micros start : starts)
+      Ass().render_frame(renderer_.get(), track_.get(), Milliseconds(start), nullptr);
   }
 
   const CueReader& cues_;

@@ -83,7 +83,8 @@ int64_t TrackClock::PlaceNext(int64_t stamp) {
     if (time > last) step_ = time - last;
     return time;
   }
-  const int64_t latest = Ticks(timeline_.frontier.value_or(Micros(0)) + kLongestPause);
+  const int64_t latest =
+      Ticks(std::max(timeline_.frontier, timeline_.witnessed).value_or(Micros(0)) + kLongestPause);
   const int64_t as_others = stamp + Ticks(timeline_.offset);
   if (timeline_.offset != offset_ && as_others > last - Ticks(kLongestOverlap) &&
       as_others < latest) {

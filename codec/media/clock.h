@@ -27,6 +27,8 @@ struct Timeline {
   Micros beginning;
   // The furthest that any track has come.
   std::optional<Micros> frontier;
+  // The same for sound that is not read, but shows that a pause in the video is real.
+  std::optional<Micros> witnessed;
   int leaps = 0;
   // Where the input's header says that it ends, and where the output is to end.
   std::optional<Micros> stated_end;

@@ -4,7 +4,9 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "base/status_macros.h"
 #include "base/utf8.h"
 
@@ -37,7 +39,36 @@ std::string EscapedForWebVtt(const std::string& event, bool has_entities) {
   return escaped;
 }
 
+// What "&#39;" or "&#x27;" stands for, given the part between "&#" and ";".
+std::optional<std::string> NumberedCharacter(absl::string_view number) {
+  uint32_t code = 0;
+  const bool parsed = absl::StartsWithIgnoreCase(number, "x")
+                          ? absl::SimpleHexAtoi(number.substr(1), &code)
+                          : absl::SimpleAtoi(number, &code);
+  if (!parsed || code < ' ' || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF))
+    return std::nullopt;
+  std::string character;
+  utf8::append(code, std::back_inserter(character));
+  return absl::StrReplaceAll(character, {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}});
+}
+
 }  // namespace
+
+absl::StatusOr<PacketPtr> ResolveCharacterReferences(AVCodecID codec, const AVPacket& cue) {
+  constexpr size_t kLongestNumber = 8;
+  if (codec != AV_CODEC_ID_WEBVTT) return ClonePacket(cue);
+  std::string text =
+      absl::StrReplaceAll({reinterpret_cast<const char*>(cue.data), static_cast<size_t>(cue.size)},
+                          {{"&quot;", "\""}, {"&apos;", "'"}});
+  for (size_t at = 0; (at = text.find("&#", at)) != std::string::npos; ++at) {
+    const std::string rest = text.substr(at + 2, kLongestNumber + 1);
+    const size_t length = rest.find(';');
+    if (length == std::string::npos) continue;
+    if (const std::optional<std::string> character = NumberedCharacter(rest.substr(0, length)))
+      text.replace(at, length + 3, *character);
+  }
+  return WithBytes(cue, {reinterpret_cast<const uint8_t*>(text.data()), text.size()});
+}
 
 absl::StatusOr<PacketPtr> RepairCueText(AVCodecID codec, const AVPacket& cue) {
   constexpr uint32_t kReplacementCharacter = 0xFFFD;
@@ -81,12 +112,15 @@ absl::StatusOr<CueLines> SubtitleConverter::Decode(AVPacket& cue) {
   AVSubtitle subtitle{};
   const std::unique_ptr<AVSubtitle, FreeByValue<avsubtitle_free>> owner(&subtitle);
   int decoded = 0;
-  RETURN_IF_ERROR(CheckAv(avcodec_decode_subtitle2(decoder_.get(), &subtitle, &decoded, &cue),
-                          kReading, kBadInput));
+  ASSIGN_OR_RETURN(const PacketPtr resolved, ResolveCharacterReferences(decoder_->codec_id, cue));
+  RETURN_IF_ERROR(
+      CheckAv(avcodec_decode_subtitle2(decoder_.get(), &subtitle, &decoded, resolved.get()),
+              kReading, kBadInput));
   CueLines lines;
   for (const AVSubtitleRect* line :
        std::span(subtitle.rects, decoded != 0 ? subtitle.num_rects : 0)) {
-    if (line->ass != nullptr) lines.emplace_back(line->ass);
+    // libavcodec escapes a brace for libass, and its other encoders do not undo that.
+    if (line->ass != nullptr) lines.push_back(absl::StrReplaceAll(line->ass, {{"\\{{}", "{"}}));
   }
   return lines;
 }

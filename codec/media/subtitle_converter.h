@@ -13,6 +13,9 @@ using CueLines = std::vector<std::string>;
 // A text cue with U+FFFD in place of what is not UTF-8; null when it needs no repair.
 absl::StatusOr<PacketPtr> RepairCueText(AVCodecID codec, const AVPacket& cue);
 
+// The cue with WebVTT's "&#39;" and "&quot;" as characters, which libavcodec's decoder would leave.
+absl::StatusOr<PacketPtr> ResolveCharacterReferences(AVCodecID codec, const AVPacket& cue);
+
 // Rewrites text subtitles in another text format. Used by one thread.
 class SubtitleConverter {
  public:

@@ -84,8 +84,11 @@ absl::Status FurtherInputs::Add(const std::string& name, const plan::SubtitleFil
     ASSIGN_OR_RETURN(const AVPacket* first, demuxer->Peek(0));
     if (subtitles != nullptr && first == nullptr)
       return Error(kBadInput, "it has no cue that can be read");
+    const Micros first_cue =
+        subtitles != nullptr ? ToMicros(first->pts, demuxer->stream(0).time_base) : Micros(0);
     ASSIGN_OR_RETURN(plan::SourceInfo info, media::Probe(*demuxer, limits_));
     info.name = name;
+    info.first_cue = first_cue;
     // Its times are those of the main input, wherever its first cue lies.
     if (subtitles != nullptr) info.start = Micros(0);
     source.further.push_back(std::move(info));

@@ -80,6 +80,12 @@ class TimeReader {
       if (!packet) return cuts;
       if (!packet->keyframe) continue;
       const Micros time = packet->time.start;
+      if (!begun && time > start && passed_hidden_keyframe_) {
+        return Error(
+            kInvalidSpec,
+            "an edit list hides the keyframe that a piece begins from, so a copy cannot be "
+            "cut: choose a codec");
+      }
       if (!std::exchange(begun, true) || time <= start) {
         cuts.start = time;
       } else if (!piece.end) {
@@ -119,8 +125,11 @@ class TimeReader {
       ASSIGN_OR_RETURN(const media::PacketPtr packet, demuxer_->Read());
       if (!packet) return std::nullopt;
       const int64_t stamp = packet->pts != AV_NOPTS_VALUE ? packet->pts : packet->dts;
-      if (packet->stream_index != track_ || stamp == AV_NOPTS_VALUE || media::IsHidden(*packet))
+      if (packet->stream_index != track_ || stamp == AV_NOPTS_VALUE) continue;
+      if (media::IsHidden(*packet)) {
+        passed_hidden_keyframe_ = passed_hidden_keyframe_ || media::IsKeyframe(*packet);
         continue;
+      }
       const AVRational time_base = demuxer_->stream(track_).time_base;
       const Micros time =
           std::clamp(ToMicros(stamp, time_base), Micros::min() / 4, Micros::max() / 4) -
@@ -136,6 +145,7 @@ class TimeReader {
   int track_;
   media::ProgressTracker& tracker_;
   Micros step_{0};
+  bool passed_hidden_keyframe_ = false;
   std::set<Micros> first_times_;
   std::unique_ptr<media::Demuxer> demuxer_;
 };
@@ -170,6 +180,35 @@ absl::Status MeasurePieces(std::span<const plan::PieceRequest> pieces, bool copi
     ASSIGN_OR_RETURN(input.source.keyframe_cuts.emplace_back(), reader.Keyframes(piece));
   }
   return absl::OkStatus();
+}
+
+absl::Status MeasureTrackEnds(media::ProgressTracker& tracker, ProbedInput& input) {
+  plan::SourceInfo& source = input.source;
+  if (!source.video || !source.duration ||
+      !media::IsOneOf(*input.demuxer->format().iformat, "matroska,flv,mpegts"))
+    return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::unique_ptr<media::Demuxer> demuxer, input.OpenAgain(source.name));
+  RETURN_IF_ERROR(demuxer->DistrustRestartingClock());
+  if (demuxer->clock_restarts()) return absl::OkStatus();
+  const Micros stated_end = source.start + *source.duration;
+  RETURN_IF_ERROR(demuxer->SeekBefore(source.video->track, stated_end - media::kLongestPause));
+  for (;;) {
+    RETURN_IF_ERROR(tracker.Step());
+    ASSIGN_OR_RETURN(const media::PacketPtr packet, demuxer->Read());
+    if (!packet) return absl::OkStatus();
+    const int number = packet->stream_index;
+    if (packet->pts == AV_NOPTS_VALUE || number >= std::ssize(source.tracks)) continue;
+    plan::TrackInfo& track = source.tracks[number];
+    if (track.kind != plan::TrackKind::kVideo && track.kind != plan::TrackKind::kAudio) continue;
+    const AVRational time_base = demuxer->stream(number).time_base;
+    const Micros start = std::min(ToMicros(packet->pts, time_base), stated_end);
+    // FLV gives a picture no duration.
+    const Micros duration =
+        packet->duration > 0 || number != source.video->track
+            ? std::clamp(ToMicros(packet->duration, time_base), Micros(0), *source.duration)
+            : ToMicros(1, av_inv_q(source.video->frame_rate));
+    track.end = std::max(track.end.value_or(source.start), std::min(start + duration, stated_end));
+  }
 }
 
 }  // namespace transcoded::pipeline

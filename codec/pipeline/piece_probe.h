@@ -11,4 +11,8 @@ namespace transcoded::pipeline {
 absl::Status MeasurePieces(std::span<const plan::PieceRequest> pieces, bool copied,
                            media::ProgressTracker& tracker, ProbedInput& input);
 
+// Finds where the video and the sound end in Matroska, FLV and MPEG-TS. These give only the latest
+// end of all, which may be a subtitle's.
+absl::Status MeasureTrackEnds(media::ProgressTracker& tracker, ProbedInput& input);
+
 }  // namespace transcoded::pipeline

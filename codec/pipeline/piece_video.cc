@@ -68,9 +68,6 @@ class DecodedPiece final : public Track, private chain::FrameClock {
     if (!last_) return Error(kBadInput, "no picture of the piece can be decoded");
     if (const Micros missing = ToMicros(frames_.end - frames_.begin, period_);
         missing > kLongestSilentFill) {
-      if (context_.timeline.leaps > 0)
-        return Error(kBadInput,
-                     "the clock leaps within a piece, so it cannot be cut: transcode it first");
       context_.notes.Warn(
           plan::Warning::kInputCutShort,
           absl::StrFormat("a piece lacks its last %.1f s, so its last picture is held",
@@ -89,6 +86,12 @@ class DecodedPiece final : public Track, private chain::FrameClock {
       return media::RescaleStamp(stamp, stream_.time_base, video_.time_base);
     };
     const int64_t time = clock_.PlaceInOrder(rescale(info.pts));
+    if (context_.timeline.leaps > 0 &&
+        ToMicros(time, video_.time_base) < piece_.length - kRoundingSlack) {
+      return Error(kBadInput,
+                   "the clock leaps within a piece or just before it, so it cannot be cut: "
+                   "transcode it first");
+    }
     info.duration = clock_.CredibleDuration(time, rescale(info.duration));
     info.pts = time - shift_;
     return true;

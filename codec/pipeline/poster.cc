@@ -128,6 +128,7 @@ absl::StatusOr<Report> MakeChosenStill(const ExtraPass& pass, plan::Request requ
                               best.blank ? ", which is as blank as all that were seen" : ""));
   }
   request.start += *time;
+  request.starts_on_shown_frame = true;
   if (request.duration) *request.duration -= *time;
   for (plan::Overlay& overlay : request.overlays)
     overlay.shown = {overlay.shown.start - *time, overlay.shown.end - *time};

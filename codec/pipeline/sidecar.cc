@@ -1,11 +1,15 @@
 #include <algorithm>
 
+#include "absl/strings/str_format.h"
 #include "base/status_macros.h"
 #include "codec/pipeline/pass.h"
 #include "codec/pipeline/track.h"
 
 namespace transcoded::pipeline {
 namespace {
+
+// A packet or a picture lasts less long than this.
+constexpr Micros kSlack = std::chrono::milliseconds(500);
 
 // One track of an output, as if its further input were the task's only one.
 plan::Plan PlanOfSidecar(const plan::Plan& output, const plan::SourceInfo& input,
@@ -44,8 +48,7 @@ class Sidecar final : public Track {
 
   absl::Status AdvanceTo(Micros time) override {
     // Where the main input's length is not known, its last packet tells it.
-    if (!plan_.end && main_.timeline.frontier &&
-        time > *main_.timeline.frontier + std::chrono::milliseconds(500))
+    if (!plan_.end && main_.timeline.frontier && time > *main_.timeline.frontier + kSlack)
       complete_ = true;
     while (!complete_ && read_until_ <= time) RETURN_IF_ERROR(WhileDoing(name_, ReadOne()));
     return absl::OkStatus();
@@ -60,6 +63,12 @@ class Sidecar final : public Track {
       notes_.Warn(plan::Warning::kInputCutShort,
                   "it is cut short: it ends in the middle of a packet");
     main_.notes.AddAll(notes_, name_ + ": ");
+    const Micros heard = std::max(timeline_.frontier.value_or(Micros(0)), Micros(0));
+    if (plan_.tracks.front().kind == plan::TrackKind::kAudio &&
+        heard + kSlack < (plan_.end ? plan_.end : main_.timeline.frontier)) {
+      main_.notes.Add(absl::StrFormat("the sound of %s ends after %.1f s, before the video does",
+                                      name_, ToSeconds(heard)));
+    }
     return absl::OkStatus();
   }
 

@@ -37,12 +37,13 @@ class PauseWitness final : public Track {
       : timeline_(timeline), time_base_(time_base) {}
 
   absl::Status Process(AVPacket& packet) override {
-    if (packet.pts == AV_NOPTS_VALUE || !timeline_.frontier) return absl::OkStatus();
+    if (packet.pts == AV_NOPTS_VALUE) return absl::OkStatus();
     const Micros time =
         std::clamp(ToMicros(packet.pts, time_base_), Micros::min() / 4, Micros::max() / 4) +
         timeline_.offset;
-    if (time < *timeline_.frontier + media::kLongestPause / 2)
-      timeline_.frontier = std::max(*timeline_.frontier, time);
+    const std::optional<Micros> reached = std::max(timeline_.frontier, timeline_.witnessed);
+    if (time < reached.value_or(Micros(0)) + media::kLongestPause / 2)
+      timeline_.witnessed = std::max(timeline_.witnessed.value_or(time), time);
     return absl::OkStatus();
   }
   bool IsComplete() const override { return true; }

@@ -186,7 +186,8 @@ class TaskExecutor {
       if (context.output.reached() <= Micros(0)) {
         return Error(kBadInput,
                      plan::IsSubtitleFile(context.plan.container) && !context.plan.sprites
-                         ? "the subtitle track has no cue in that time"
+                         ? "the subtitle track has no cue for this output; another can be chosen "
+                           "by its language"
                          : "nothing in the input can be played");
       }
       RETURN_IF_ERROR(CheckLengths(context, source_));

@@ -271,7 +271,7 @@ const SourceInfo& SoundInput(const SourceInfo& source, const Request& request) {
   for (const PieceRequest& piece : request.pieces) {
     if (has_sound(source.Input(piece.input))) return source.Input(piece.input);
   }
-  return source;
+  return source.Input("");
 }
 
 absl::Status PlanTracksOf(const SourceInfo& source, const Request& request, Plan& plan) {
@@ -307,11 +307,6 @@ absl::Status PlanAudio(const SourceInfo& source, const Request& request, Plan& p
     return Error(kInvalidSpec,
                  "the input does not say how long it is, so the loudness of new sound needs a "
                  "duration or an end");
-  }
-  const Micros left = input.duration.value_or(Micros::max()) - plan.start_offset;
-  if (replaced && left < plan.picture_end.value_or(left) - std::chrono::milliseconds(500)) {
-    plan.notes.Add(absl::StrFormat("the sound of %s ends after %.1f s, before the video does",
-                                   input.name, ToSeconds(std::max(left, Micros(0)))));
   }
   return absl::OkStatus();
 }

@@ -28,6 +28,7 @@ ContainerRules CmafRules(Container container, const char* label, std::string_vie
           .holds_chapters = false};
 }
 
+// NOLINTNEXTLINE(readability-function-size): it is one table.
 const std::array<ContainerRules, 19>& AllRules() {
   static const std::array<ContainerRules, 19> rules{{
       {.container = Container::kMp4,

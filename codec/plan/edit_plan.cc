@@ -7,7 +7,6 @@
 #include "absl/strings/str_format.h"
 #include "base/errors.h"
 #include "base/status_macros.h"
-#include "codec/plan/container.h"
 #include "codec/plan/language.h"
 #include "codec/plan/track_plan.h"
 #include "codec/plan/video_plan.h"
@@ -47,8 +46,8 @@ absl::Status CheckInput(const SourceInfo& main, const SourceInfo& input) {
   }
   if (!main.keyframe_cuts.empty() && input.video_setup != main.video_setup) {
     return Error(kInvalidSpec,
-                 "its video is not encoded as the main input's is, so they cannot be joined as a "
-                 "copy: choose a codec");
+                 "its video is not encoded as the main input's is, or is not of its size and "
+                 "rotation, so they cannot be joined as a copy: choose a codec");
   }
   return absl::OkStatus();
 }
@@ -221,9 +220,7 @@ absl::StatusOr<SourceInfo> PlanPieces(const SourceInfo& source, Request& request
     RETURN_IF_ERROR(ReconcileColors(plan.pieces, request, *joined.video, plan.notes));
   }
   if (request.start > Micros(0) && request.start < joined.duration) {
-    // A still is of the frame that is on screen then. A video begins with the next.
-    const bool stills = IsStills(ChooseContainer(request).value_or(Container::kMp4));
-    const int64_t frame = stills
+    const int64_t frame = request.starts_on_shown_frame
                               ? FrameFrom(request.start + 2 * kRoundingSlack + Micros(1), rate) - 1
                               : FrameFrom(request.start, rate);
     const Micros asked = std::exchange(request.start, TimeOfFrame(frame, rate));
@@ -244,7 +241,7 @@ std::optional<TrackPlan> TrackInPiece(const SourceInfo& source, TrackPlan track,
   if (piece.input == planned_input) return track;
   const SourceInfo& planned = source.Input(planned_input);
   const SourceInfo& input = source.Input(piece.input);
-  if (!is_audio) return CuesInOtherInput(planned.tracks[track.track], input, std::move(track));
+  if (!is_audio) return CuesInOtherInput(planned.tracks[track.track], input, track);
 
   const std::optional<int> first = SoundInOtherInput(planned, track.track, input);
   if (!first) return std::nullopt;

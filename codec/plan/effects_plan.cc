@@ -64,6 +64,19 @@ absl::StatusOr<Fade> PlanFade(const Request& request, const Plan& plan) {
   return Fade{request.fade, *end};
 }
 
+// Editing programs often start their subtitles' clock at one hour.
+void WarnOfLateCues(const SourceInfo& source, const SubtitleRequest& wanted, Notes& notes) {
+  std::vector<SubtitleFile> files = wanted.files;
+  if (wanted.burn_file) files.push_back(*wanted.burn_file);
+  for (const SubtitleFile& file : files) {
+    const Micros first = source.Input(file.input).first_cue;
+    if (first < source.duration.value_or(Micros::max())) continue;
+    notes.Warn(Warning::kTrackDropped,
+               absl::StrFormat("%s: its first cue is at %.1f s, after the input's end", file.input,
+                               ToSeconds(first)));
+  }
+}
+
 }  // namespace
 
 absl::Status CheckEffects(const Request& request) {
@@ -91,6 +104,7 @@ absl::Status PlanEffects(const SourceInfo& source, const Request& request, Plan&
   if (!plan.video && (effects.Any() || request.subtitles.Burns())) {
     return Error(kInvalidSpec, "the output has no pictures to draw an overlay or subtitles on");
   }
+  if (plan.pieces.empty()) WarnOfLateCues(source, request.subtitles, plan.notes);
   if (request.subtitles.Burns()) {
     ASSIGN_OR_RETURN(const BurnPlan burn, ChooseBurnt(source, request.subtitles));
     effects.burn = burn;
@@ -100,8 +114,11 @@ absl::Status PlanEffects(const SourceInfo& source, const Request& request, Plan&
     for (TrackPlan& track : plan.tracks) {
       if (track.kind != TrackKind::kAudio) continue;
       Fade& fade = track.fade.emplace(effects.fade.value());
-      // The input's own sound may outlast its video.
-      if (track.input.empty()) fade.end = plan.expected_duration.value_or(fade.end);
+      if (!track.input.empty()) continue;
+      // The input's own sound may end before or after its video.
+      fade.end = plan.expected_duration.value_or(fade.end);
+      if (const std::optional<Micros>& end = source.tracks[track.track].end)
+        fade.end = std::clamp(*end - plan.origin, fade.length, fade.end);
     }
   }
   for (const VariantPlan& variant : plan.variants) {

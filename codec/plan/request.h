@@ -209,6 +209,9 @@ struct Request {
   std::vector<PieceRequest> pieces;
   Micros fade{0};
   std::vector<Overlay> overlays;
+  // Pieces begin with the frame that is on screen at the start, and not with the next. A job's
+  // outputs share their pieces, so this is only for a pass of its own.
+  bool starts_on_shown_frame = false;
 
   bool CopiesVideo() const {
     return std::ranges::count(renditions, VideoCodec::kCopy, &RenditionRequest::codec) > 0;

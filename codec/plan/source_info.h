@@ -83,6 +83,7 @@ struct TrackInfo {
   int program = 0;
   TrackStructure structure;
   // Where the header says that it ends, on the input's clock. Only MP4 and MOV say that reliably.
+  // Elsewhere it may be measured, for a job that needs it.
   std::optional<Micros> end;
   // Its AV_DISPOSITION flags, and the names of its tags.
   int flags = 0;
@@ -156,6 +157,8 @@ struct SourceInfo {
   // Only for an input that pieces are taken from: what its video covers, or else its sound, counted
   // from `start`.
   TimeRange span;
+  // Only for a subtitle file.
+  Micros first_cue{0};
   // Only for a job that copies pieces: the keyframes that bound each, and a text that is the same
   // for inputs whose video can be joined.
   std::vector<TimeRange> keyframe_cuts;

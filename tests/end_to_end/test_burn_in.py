@@ -112,8 +112,9 @@ def test_bitmaps_are_scaled_and_placed(shared_daemon, media, tmp_path, name, cod
     (tmp_path / "a.sup").write_bytes(white_boxes(canvas, [
         (start, start + 3, width // 4, height * 3 // 4, width // 2, height // 12)
         for start in (2, 28)]))
-    ffmpeg("-copyts", "-i", black(media, 60, "640x360"), "-fix_sub_duration", "-i", tmp_path / "a.sup", "-map", 0,
-           "-map", 1, "-c:v", "copy", "-c:s", codec, tmp_path / name)
+    ffmpeg("-copyts", "-i", black(media, 60, "640x360"), "-fix_sub_duration",
+           "-i", tmp_path / "a.sup", "-map", 0, "-map", 1, "-c:v", "copy", "-c:s", codec,
+           tmp_path / name)
     out = tmp_path / "out.mp4"
     shared_daemon(CARDS).cli("run", tmp_path / name, out, "--burn-subtitles", 0, "--height", 180)
     assert lit(out) == [2, 3, 4, 28, 29, 30]

@@ -74,7 +74,22 @@ def test_a_ladder_lists_them(daemon, media, cues, tmp_path):
     assert re.search('TYPE=SUBTITLES.*LANGUAGE="de"', (tmp_path / "a.m3u8").read_text())
     text = next(tmp_path.glob("*.vtt")).read_text()
     assert "Eins" in text and "Zwei" not in text
-    assert "ends after 3." in " ".join(result["notes"])
+    assert re.search(r"ends after (2\.9|3\.0) s", " ".join(result["notes"]))
+
+
+@pytest.mark.parametrize("flag", ["--subtitles", "--burn-subtitles"])
+def test_cues_that_all_lie_past_the_end_are_warned_of(daemon, media, tmp_path, flag):
+    (tmp_path / "hour.srt").write_text("1\n01:00:01,000 --> 01:00:02,000\nLate\n")
+    done = daemon.cli("run", media.clip(), tmp_path / "a.mp4", flag, tmp_path / "hour.srt")
+    assert b"first cue is at 3601.0 s" in done.stderr and b"TRACK_DROPPED" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["a.srt", "a.mp4"])
+def test_webvtt_text_is_converted_as_it_is_shown(daemon, media, tmp_path, name):
+    (tmp_path / "in.vtt").write_text("WEBVTT\n\n00:00.100 --> 00:00.500\n"
+                                     "it&#39;s &quot;caf&#xE9;&quot; {x} &amp;#39; &#38; &#0;\n")
+    daemon.cli("run", media.clip(), tmp_path / name, "--subtitles", tmp_path / "in.vtt")
+    assert '''it's "café" {x} &#39; & &#0;'''.encode() in (tmp_path / name).read_bytes()
 
 
 def test_they_come_from_the_clients_disk_or_a_url(start_daemon, web, media, cues, tmp_path):
@@ -132,8 +147,9 @@ def test_an_edit_survives_a_killed_daemon(start_daemon, cleanup, media, cues, tm
 
     def arguments(folder):
         return [numbered_clip(media, seconds=400, rate=1), folder / "a.mkv", "--clip", "200-400",
-                "--clip", "0-200", "--overlay", f"{logo},width=30%", "--burn-subtitles", cues, "--fade", 3,
-                "--audio", music(media, seconds=20), "--loudness", -18, "--preset", "fastest",
+                "--clip", "0-200", "--overlay", f"{logo},width=30%", "--burn-subtitles", cues,
+                "--fade", 3, "--audio", music(media, seconds=20), "--loudness", -18,
+                "--preset", "fastest",
                 "--also", folder / "t.vtt", "--sprites", 50, "--also", folder / "%d.mp4",
                 "--by", 300, "--preset", "fastest"]
     state = ("--state-dir", tmp_path_factory.mktemp("state"))

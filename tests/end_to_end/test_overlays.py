@@ -48,7 +48,8 @@ def test_an_overlay_is_as_ffmpegs(shared_daemon, media, tmp_path, gpus):
 def test_each_rung_has_it_at_its_own_size_and_time(shared_daemon, media, tmp_path):
     shared_daemon("l4").cli("run", grey(media, size="640x360"), tmp_path / "a.mp4", "--ladder",
                             "360,180", *FINE, "--overlay", f"{logo(media, pixels='rgb24')},to=0.4",
-                            "--overlay", f"{logo(media, pixels='rgb24')},at=center,width=50%,from=0.6")
+                            "--overlay",
+                            f"{logo(media, pixels='rgb24')},at=center,width=50%,from=0.6")
     for name, scale in ("a-360p.mp4", 2), ("a-180p.mp4", 1):
         first, _, between, last, _ = map(box, rgb_frames(tmp_path / name))
         assert first == pytest.approx(np.array([283, 6, 313, 26]) * scale, abs=2)
@@ -115,6 +116,26 @@ def test_sound_that_outlasts_the_video_fades_at_its_own_end(daemon, media, tmp_p
     source = media.counted(frames=25, samples=3 * 48000)
     daemon.cli("run", source, tmp_path / "a.wav", "--fade", 0.2)
     assert abs(samples(tmp_path / "a.wav")[2 * 48000:][:4800]).max() > 0.1
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.flv", "a.ts"])
+def test_the_picture_fades_though_the_sound_outlasts_it(daemon, media, tmp_path, name):
+    source = media.make(f"outlasted-{name}", "-f", "lavfi", "-i", "color=white:s=320x180:r=4:d=3",
+                        "-f", "lavfi", "-i", "sine=d=5:r=48000", "-c:v", "libx264", "-c:a", "aac")
+    daemon.cli("run", source, tmp_path / "a.mkv", "--fade", 1, *FINE)
+    assert rgb_frames(tmp_path / "a.mkv")[-4:, 90, 160, 1] / 255 == pytest.approx(
+        [1, 0.75, 0.5, 0.25], abs=0.03)
+
+
+def test_a_fade_ends_with_each_track_though_a_cue_outlasts_them(daemon, media, tmp_path):
+    (tmp_path / "in.srt").write_text("1\n00:00:01,000 --> 00:01:00,000\nlong\n")
+    source = media.make("outlasted.mkv", "-f", "lavfi", "-i", "color=white:s=320x180:r=4:d=3",
+                        "-f", "lavfi", "-i", "sine=d=2:r=48000", "-i", tmp_path / "in.srt",
+                        "-c:v", "libx264", "-c:a", "flac")
+    daemon.cli("run", source, tmp_path / "a.mkv", "--fade", 1, *FINE)
+    assert rgb_frames(tmp_path / "a.mkv")[-4:, 90, 160, 1] / 255 == pytest.approx(
+        [1, 0.75, 0.5, 0.25], abs=0.03)
+    assert abs(samples(tmp_path / "a.mkv")[int(1.9 * 48000):]).max() < 0.02
 
 
 @pytest.mark.parametrize("flags, status, words", [

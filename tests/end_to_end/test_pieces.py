@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from harness.jobs import jobs_of, state_of
-from harness.media import ffmpeg, ffprobe, streams, video
+from harness.media import container, ffmpeg, ffprobe, streams, video
 from harness.numbered import numbered_clip, numbers, timed_numbers
 from harness.pictures import rgb_frames
 from harness.sound import loudness, pitch, samples
@@ -141,6 +141,16 @@ def test_a_copy_is_cut_at_keyframes_and_says_where(daemon, media, tmp_path, name
     assert "piece 1 was cut at keyframes, from 8.000 s to 16.000 s" in result["notes"]
 
 
+def test_a_copy_cannot_begin_from_a_hidden_keyframe(daemon, media, tmp_path):
+    source = media.make("trimmed.mp4", "-ss", 1, "-i", numbered_clip(media, seconds=20, gop=8),
+                        "-c", "copy")
+    done = daemon.cli("run", source, tmp_path / "a.mp4", "--codec", "copy", "--clip", "0-2",
+                      status=2)
+    assert b"hides the keyframe" in done.stderr
+    daemon.cli("run", source, tmp_path / "a.mp4", "--codec", "copy", "--clip", "3-7")
+    assert numbers(tmp_path / "a.mp4") == list(range(8, 16))
+
+
 def test_each_audio_track_goes_on_with_its_own_in_another_file(daemon, media, tmp_path):
     source = media.make("two.mp4", "-i", numbered_clip(media, seconds=2), "-f", "lavfi", "-i",
                         "sine=400:d=2", "-f", "lavfi", "-i", "sine=800:d=2,volume=0.1",
@@ -163,10 +173,29 @@ def test_a_pause_in_the_video_is_kept_without_its_sound(daemon, media, tmp_path)
     assert numbers(tmp_path / "b.mp4") == list(range(110, 125))
 
 
+def test_a_slide_show_keeps_its_times_without_its_sound(daemon, media, tmp_path):
+    source = numbered_clip(media, seconds=76, rate=1, gop=500, audio=True,
+                           retime="select='not(mod(n,15))'")
+    daemon.cli("run", source, tmp_path / "a.mkv", "--audio-codec", "none", "--strict")
+    daemon.cli("run", source, tmp_path / "a.png", "--poster-at", 50)
+    assert float(container(tmp_path / "a.mkv")["duration"]) >= 75
+    assert numbers(tmp_path / "a.png") == [45]
+
+
+@pytest.mark.parametrize("piece", ["22-25", "3-8"])
+def test_a_piece_is_refused_at_a_leap(daemon, media, tmp_path, piece):
+    source = numbered_clip(media, seconds=90, rate=2, gop=500,
+                           retime="select='not(between(t,5,19.9))'")
+    done = daemon.cli("run", source, tmp_path / "a.mp4", "--clip", piece, status=3)
+    assert b"the clock leaps" in done.stderr and not os.listdir(tmp_path)
+
+
 def test_a_start_cuts_pieces_as_it_cuts_a_file(daemon, media, tmp_path):
     source = numbered_clip(media, seconds=2, rate=25)
-    daemon.cli("run", source, tmp_path / "a.mp4", "--clip", "0-", "--start", 1.01, "--end", 1.2)
+    daemon.cli("run", source, tmp_path / "a.png", "--clip", "0-", "--start", 1.01, "--end", 1.2,
+               "--also", tmp_path / "a.mp4", "--also", tmp_path / "b.png", "--poster-at", 0.05)
     assert numbers(tmp_path / "a.mp4") == [26, 27, 28, 29]
+    assert numbers(tmp_path / "a.png") + numbers(tmp_path / "b.png") == [26, 27]
 
 
 def test_sound_alone_is_joined(daemon, media, tmp_path):

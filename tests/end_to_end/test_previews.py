@@ -24,11 +24,11 @@ def test_a_gif_has_every_frame_at_its_time(shared_daemon, media, tmp_path, gpus)
 
 def test_a_long_gif_has_a_palette_for_each_stretch(daemon, media, tmp_path):
     source = media.make("hues.mp4", "-f", "lavfi", "-i",
-                        "gradients=s=1280x720:r=25:d=2.4:seed=1,hue=h=150*t", "-pix_fmt", "yuv420p",
-                        "-colorspace", "smpte170m", "-preset", "ultrafast")
+                        "gradients=s=hd720:r=25:d=2.4:seed=1:c0=0xB05050:c1=0x905070,hue=h=100*t",
+                        "-pix_fmt", "yuv420p", "-colorspace", "smpte170m", "-preset", "ultrafast")
     daemon.cli("run", source, tmp_path / "a.gif")
     made, wanted = rgb_frames(tmp_path / "a.gif"), rgb_frames(source)
-    assert len(made) == 60 and min(decibels(made[n], wanted[n]) for n in range(0, 60, 4)) > 28
+    assert len(made) == 60 and min(decibels(made[n], wanted[n]) for n in range(0, 60, 4)) > 33
 
 
 def test_a_gif_is_no_faster_than_browsers_play_it(daemon, media, tmp_path):
@@ -169,7 +169,8 @@ def test_rotate_turns_the_upright_picture(shared_daemon, media, tmp_path, gpus, 
     daemon.cli("run", source, tmp_path / "plain.png", "--also", tmp_path / "turned.png",
                "--rotate", degrees)
     ffmpeg("-i", tmp_path / "plain.png", "-vf", turn, tmp_path / "wanted.png")
-    grey = [rgb_frames(tmp_path / name, "-vf", "format=gray") for name in ("turned.png", "wanted.png")]
+    grey = [rgb_frames(tmp_path / name, "-vf", "format=gray")
+            for name in ("turned.png", "wanted.png")]
     assert decibels(*grey) > 30
 
 

@@ -30,7 +30,7 @@ def film(media):
 
 @pytest.mark.parametrize("name, codec, channels", [
     ("a.mp3", "mp3", 2), ("a.WAV", "pcm_s16le", 6), ("a.flac", "flac", 6), ("a.opus", "opus", 6)])
-def test_a_sound_file_has_the_first_track_cut_exactly(daemon, film, tmp_path, name, codec, channels):
+def test_a_sound_file_is_the_first_track_cut_exactly(daemon, film, tmp_path, name, codec, channels):
     out = tmp_path / name
     result = daemon.cli.json("run", film, out, "--start", 1, "--end", 2.5)
     [track] = streams(out)
@@ -55,7 +55,8 @@ def test_speech_for_a_recogniser(daemon, film, tmp_path, name):
 @pytest.mark.parametrize("layout, codec", [("quad", "pcm_s24le"), ("stereo", "pcm_s16le")])
 def test_lossless_sound_keeps_every_sample(daemon, media, tmp_path, layout, codec):
     source = media.make("noise.wav", "-f", "lavfi", "-i",
-                        f"aevalsrc=random(0)-.5|random(1)/3:c={layout}:s=96000:d=0.7", "-c:a", codec)
+                        f"aevalsrc=random(0)-.5|random(1)/3:c={layout}:s=96000:d=0.7",
+                        "-c:a", codec)
     daemon.cli("run", source, tmp_path / "a.flac")
     daemon.cli("run", tmp_path / "a.flac", tmp_path / "b.wav")
     source_bytes, *others = (ffmpeg("-i", path, "-f", "s32le", "-").stdout

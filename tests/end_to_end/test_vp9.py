@@ -34,7 +34,8 @@ def test_vp9_keeps_hdr(daemon, media, tmp_path):
 def test_a_ladder_names_its_vp9(daemon, media, tmp_path):
     daemon.cli("run", numbered_clip(media, seconds=10), tmp_path / "a.m3u8", "--ladder", "64:vp9")
     assert 'CODECS="vp09.00.10.08"' in (tmp_path / "a.m3u8").read_text()
-    assert len(list(tmp_path.glob("*.m4s"))) == 3 and numbers(tmp_path / "a.m3u8") == list(range(20))
+    assert len(list(tmp_path.glob("*.m4s"))) == 3
+    assert numbers(tmp_path / "a.m3u8") == list(range(20))
 
 
 @pytest.mark.parametrize("name, flags, words", [
