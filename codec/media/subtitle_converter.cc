@@ -45,7 +45,8 @@ std::optional<std::string> NumberedCharacter(absl::string_view number) {
   const bool parsed = absl::StartsWithIgnoreCase(number, "x")
                           ? absl::SimpleHexAtoi(number.substr(1), &code)
                           : absl::SimpleAtoi(number, &code);
-  if (!parsed || code < ' ' || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF))
+  const bool is_control = code < ' ' || (code >= 0x7F && code < 0xA0);
+  if (!parsed || is_control || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF))
     return std::nullopt;
   std::string character;
   utf8::append(code, std::back_inserter(character));

@@ -239,10 +239,12 @@ class Edit final : private chain::FrameClock {
     RETURN_IF_ERROR(OpenAudioAndSubtitles(context, tracks));
     AddPauseWitness(context, tracks);
     tracks.emplace(kSidecar, std::move(follower));
-    RETURN_IF_ERROR(RunTracks({&context, 1}, *demuxer, tracks));
-    WarnOfFlaws(context);
-    if (timeline.leaps > 0 && scope_.range != nullptr)
+    const absl::Status read = RunTracks({&context, 1}, *demuxer, tracks);
+    // A whole run may find that the pause is real.
+    if (timeline.leaps > 0 && scope_.range != nullptr && (read.ok() || Is(read, kBadInput)))
       return Error(kCannotSplit, "a piece's timestamps need repair");
+    RETURN_IF_ERROR(read);
+    WarnOfFlaws(context);
     for (const OutputContext& each : outputs_)
       each.notes.AddAll(notes, piece.input.empty() ? "" : piece.input + ": ");
     return absl::OkStatus();

@@ -25,8 +25,12 @@ bool IsPastEnd(const OutputContext& context, const Tracks& tracks, bool has_vide
     all_complete = all_complete && track->IsComplete();
   }
   if (any_complete && all_complete) return true;
-  return context.timeline.end && has_video && packet.pts != AV_NOPTS_VALUE &&
-         ToMicros(packet.pts, context.demuxer.stream(packet.stream_index).time_base) >
+  // A reordered picture is stored long before it is shown, and a seek may have read ahead in a
+  // track that is otherwise ignored.
+  const int64_t stored = packet.dts != AV_NOPTS_VALUE ? packet.dts : packet.pts;
+  return context.timeline.end && has_video && tracks.contains(packet.stream_index) &&
+         stored != AV_NOPTS_VALUE &&
+         ToMicros(stored, context.demuxer.stream(packet.stream_index).time_base) >
              *context.timeline.end + kLongestInterleave - context.timeline.offset;
 }
 

@@ -308,6 +308,11 @@ absl::Status PlanAudio(const SourceInfo& source, const Request& request, Plan& p
                  "the input does not say how long it is, so the loudness of new sound needs a "
                  "duration or an end");
   }
+  if (const Micros cut = plan.picture_end.value_or(Micros(0));
+      replaced && cut + std::chrono::seconds(2) < plan.expected_duration) {
+    plan.notes.Add(absl::StrFormat(
+        "the output ends with the video, at %.1f s, though the input goes on", ToSeconds(cut)));
+  }
   return absl::OkStatus();
 }
 

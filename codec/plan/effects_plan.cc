@@ -50,8 +50,19 @@ absl::StatusOr<BurnPlan> ChooseBurnt(const SourceInfo& source, const SubtitleReq
   return BurnPlan{.track = chosen};
 }
 
+// That of the last to end, where tracks are joined.
+std::optional<Micros> EndOf(const SourceInfo& source, const TrackPlan& track) {
+  std::optional<Micros> end = source.tracks[track.track].end;
+  for (const int member : track.joined) {
+    if (!source.tracks[member].end) return std::nullopt;
+    end = std::max(end, source.tracks[member].end);
+  }
+  return end;
+}
+
 absl::StatusOr<Fade> PlanFade(const Request& request, const Plan& plan) {
-  const std::optional<Micros> end = plan.picture_end;
+  const std::optional<Micros> end =
+      plan.video || !request.audio.input.empty() ? plan.picture_end : plan.expected_duration;
   if (plan.IsSingleStill()) return Error(kInvalidSpec, "a single still cannot fade");
   if (!end)
     return Error(kInvalidSpec,
@@ -117,7 +128,7 @@ absl::Status PlanEffects(const SourceInfo& source, const Request& request, Plan&
       if (!track.input.empty()) continue;
       // The input's own sound may end before or after its video.
       fade.end = plan.expected_duration.value_or(fade.end);
-      if (const std::optional<Micros>& end = source.tracks[track.track].end)
+      if (const std::optional<Micros> end = EndOf(source, track))
         fade.end = std::clamp(*end - plan.origin, fade.length, fade.end);
     }
   }

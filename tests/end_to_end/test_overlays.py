@@ -127,6 +127,14 @@ def test_the_picture_fades_though_the_sound_outlasts_it(daemon, media, tmp_path,
         [1, 0.75, 0.5, 0.25], abs=0.03)
 
 
+def test_joined_sound_fades_with_its_longest_track(daemon, media, tmp_path):
+    source = media.make("uneven.mp4", "-f", "lavfi", "-i", "color=s=64x64:r=2:d=6", "-f", "lavfi",
+                        "-i", "sine=d=2", "-f", "lavfi", "-i", "sine=d=6", "-map", 0, "-map", 1,
+                        "-map", 2)
+    daemon.cli("run", source, tmp_path / "a.mp4", "--audio-tracks", "0+1", "--fade", 1)
+    assert abs(samples(tmp_path / "a.mp4")[4 * 48000:]).max() > 0.03
+
+
 def test_a_fade_ends_with_each_track_though_a_cue_outlasts_them(daemon, media, tmp_path):
     (tmp_path / "in.srt").write_text("1\n00:00:01,000 --> 00:01:00,000\nlong\n")
     source = media.make("outlasted.mkv", "-f", "lavfi", "-i", "color=white:s=320x180:r=4:d=3",

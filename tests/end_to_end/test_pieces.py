@@ -182,6 +182,16 @@ def test_a_slide_show_keeps_its_times_without_its_sound(daemon, media, tmp_path)
     assert numbers(tmp_path / "a.png") == [45]
 
 
+@pytest.mark.parametrize("name", ["slides.mp4", "slides.mkv"])
+def test_a_slide_show_is_cut_with_its_sound(daemon, media, tmp_path, name):
+    source = media.make(name, "-f", "lavfi", "-i", "color=white:s=64x64:r=1:d=76", "-f", "lavfi",
+                        "-i", "sine=d=76:r=8000", "-vf", "select='not(mod(n,15))'", "-fps_mode",
+                        "vfr", "-c:v", "libx264", "-c:a", "aac")
+    for out, seconds in ("a.wav", 10), ("a.mp4", 20), ("b.mp4", 60):
+        daemon.cli("run", source, tmp_path / out, "--clip", f"0-{seconds}")
+        assert abs(samples(tmp_path / out, 8000)[(seconds - 1) * 8000:]).max() > 0.1
+
+
 @pytest.mark.parametrize("piece", ["22-25", "3-8"])
 def test_a_piece_is_refused_at_a_leap(daemon, media, tmp_path, piece):
     source = numbered_clip(media, seconds=90, rate=2, gop=500,
