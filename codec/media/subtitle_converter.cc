@@ -120,8 +120,11 @@ absl::StatusOr<CueLines> SubtitleConverter::Decode(AVPacket& cue) {
   CueLines lines;
   for (const AVSubtitleRect* line :
        std::span(subtitle.rects, decoded != 0 ? subtitle.num_rects : 0)) {
-    // libavcodec escapes a brace for libass, and its other encoders do not undo that.
-    if (line->ass != nullptr) lines.push_back(absl::StrReplaceAll(line->ass, {{"\\{{}", "{"}}));
+    if (line->ass == nullptr) continue;
+    lines.emplace_back(line->ass);
+    // Each version of the decoder escapes braces for libass, and no encoder undoes that.
+    if (decoder_->codec_id == AV_CODEC_ID_WEBVTT)
+      absl::StrReplaceAll({{"\\{{}", "{"}, {"\\{", "{"}, {"\\}", "}"}}, &lines.back());
   }
   return lines;
 }

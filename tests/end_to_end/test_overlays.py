@@ -23,8 +23,8 @@ def logo(media, name="logo.png", pixels="rgba"):
 
 def grey(media, seconds=1, size="320x180", tags=BT709, pixels="yuv420p", rate=5):
     return media.make("grey.mp4", "-f", "lavfi", "-i",
-                      f"color=0x606060:s={size}:r={rate}:d={seconds},{tags}", "-f", "lavfi", "-i",
-                      f"sine=r=48000:d={seconds}", "-pix_fmt", pixels, "-g", 10)
+                      f"color=0x606060:s={size}:r={rate}:d={seconds}", "-f", "lavfi", "-i",
+                      f"sine=r=48000:d={seconds}", "-vf", tags, "-pix_fmt", pixels, "-g", 10)
 
 
 def box(frame):

@@ -83,7 +83,7 @@ def test_two_hundred_pieces_neither_click_nor_drift(daemon, media, tmp_path):
     shown, heard = timed_numbers(out), samples(tmp_path / "out.wav", 44100)
     assert len(heard) / 44100 == pytest.approx(len(shown) * 1.001 / 30, abs=0.001)
     assert abs(np.diff(heard, 2)).max() < 0.2 and np.sort(abs(np.diff(heard, 2)))[-200] < 0.02
-    last = [time for time, number in shown if number == 300][-1]
+    last = [time for time, number in shown if number == 300][-1] - shown[0][0]
     loud = np.flatnonzero(abs(heard[-13000:]) > 0.45)[0] + len(heard) - 13000
     assert loud / 44100 == pytest.approx(float(last), abs=0.003)
 
