@@ -25,6 +25,11 @@ dependencies:
   - aws-c-auth=1
   - cli11=2
   - cpp-httplib=0.43
+  - libass
+  # It has the licence of libass's font library.
+  - freetype
+  # It also has DejaVu Sans, which the packages carry.
+  - font-ttf-dejavu-sans-mono
   - libcurl=8
   - libpq
   - libsqlite=3
