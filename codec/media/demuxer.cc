@@ -254,6 +254,33 @@ absl::Status Demuxer::DistrustRestartingClock() {
   return absl::OkStatus();
 }
 
+absl::StatusOr<bool> Demuxer::SoundRunsAhead() {
+  constexpr Micros kUsualInterleave = std::chrono::seconds(5);
+  const auto is_video = [](const AVStream* each) {
+    return each->codecpar->codec_type == AVMEDIA_TYPE_VIDEO;
+  };
+  // MP4's tracks are each sought on their own.
+  if (IsOneOf(*format_->iformat, "mov") ||
+      std::ranges::none_of(std::span(format_->streams, format_->nb_streams), is_video))
+    return false;
+  Micros heard = Micros::min();
+  for (size_t skip = 0;; ++skip) {
+    ASSIGN_OR_RETURN(const AVPacket* packet, Peek(skip));
+    if (packet == nullptr) return false;
+    const AVStream& own = stream(packet->stream_index);
+    if (packet->pts == AV_NOPTS_VALUE) {
+      if (is_video(&own)) return false;
+      continue;
+    }
+    const Micros time =
+        std::clamp(ToMicros(packet->pts, own.time_base), Micros::min() / 4, Micros::max() / 4);
+    if (is_video(&own)) return heard > time + kUsualInterleave;
+    if (own.codecpar->codec_type == AVMEDIA_TYPE_AUDIO &&
+        RoleOf(own.index) == plan::TrackRole::kOwn)
+      heard = time;
+  }
+}
+
 absl::Status Demuxer::SeekBefore(int track, Micros time, Micros lead) {
   if (index_ != nullptr) return SeekByIndex(time - lead);
   if (!seekable() || clock_restarts_ || StructureOf(track).several_edits) return absl::OkStatus();
@@ -263,6 +290,10 @@ absl::Status Demuxer::SeekBefore(int track, Micros time, Micros lead) {
     ASSIGN_OR_RETURN(const AVPacket* first, PeekKeyframe(track));
     if (first == nullptr || first->pts == AV_NOPTS_VALUE) return absl::OkStatus();
     first_keyframes_[track] = ToMicros(first->pts, stream(track).time_base);
+  }
+  if (lead > Micros(0) && at_beginning_) {
+    ASSIGN_OR_RETURN(const bool would_pass_sound, SoundRunsAhead());
+    if (would_pass_sound) return absl::OkStatus();
   }
   const Micros start = first_keyframes_[track];
   // Some formats seek to any packet, not to a keyframe, and some by decoding time. So look at what

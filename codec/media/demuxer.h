@@ -88,7 +88,8 @@ class Demuxer {
   // Moves to where `track` has a keyframe shown at or before `time`, on the input's own clock.
   // Does not move if the input cannot seek, or if the track has several edits. The first call
   // for a track must come before any Read. `lead` allows for audio, which is stored a little ahead
-  // of or behind its picture.
+  // of or behind its picture. With a lead, it does not leave the beginning if the audio is far
+  // ahead.
   absl::Status SeekBefore(int track, Micros time, Micros lead = kAudioLead);
 
   // In recordings that were put end to end, a time can occur twice, and the duration is that of the
@@ -126,6 +127,9 @@ class Demuxer {
   void ForgetPlace();
   void ApplyIndex(AVPacket& packet);
   absl::Status SeekByIndex(Micros time);
+  // At the beginning: whether sound is stored long before its pictures, as in a slide show whose
+  // encoder held them back.
+  absl::StatusOr<bool> SoundRunsAhead();
   // Adds to the waiting packets. False at the end.
   absl::StatusOr<bool> ReadMore();
   // Gives a packet to the track that its stream carries, if any.

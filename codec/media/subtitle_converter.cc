@@ -122,8 +122,8 @@ absl::StatusOr<CueLines> SubtitleConverter::Decode(AVPacket& cue) {
        std::span(subtitle.rects, decoded != 0 ? subtitle.num_rects : 0)) {
     if (line->ass == nullptr) continue;
     lines.emplace_back(line->ass);
-    // Each version of the decoder escapes braces for libass, and no encoder undoes that.
-    if (decoder_->codec_id == AV_CODEC_ID_WEBVTT)
+    // Each version of these decoders escapes braces for libass, and no encoder undoes that.
+    if (decoder_->codec_id == AV_CODEC_ID_WEBVTT || decoder_->codec_id == AV_CODEC_ID_TEXT)
       absl::StrReplaceAll({{"\\{{}", "{"}, {"\\{", "{"}, {"\\}", "}"}}, &lines.back());
   }
   return lines;

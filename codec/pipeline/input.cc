@@ -37,8 +37,10 @@ absl::Status OpenFurtherInputs(const JobDescription& job, media::ProgressTracker
   RETURN_IF_ERROR(plan::CheckPieces(request));
   ASSIGN_OR_RETURN(input.further, FurtherInputs::Open(job.requests, job.further_inputs, job.limits,
                                                       ProbingFor(job), input.source));
-  const auto fades = [](const plan::Request& each) { return each.fade > Micros(0); };
-  if (request.pieces.empty() && std::ranges::any_of(job.requests, fades))
+  const auto needs_ends = [](const plan::Request& each) {
+    return each.fade > Micros(0) || !each.audio.input.empty();
+  };
+  if (request.pieces.empty() && std::ranges::any_of(job.requests, needs_ends))
     return MeasureTrackEnds(tracker, input);
   return MeasurePieces(request.pieces,
                        std::ranges::any_of(job.requests, &plan::Request::CopiesVideo), tracker,

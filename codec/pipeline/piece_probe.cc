@@ -155,7 +155,8 @@ absl::Status Measure(const ProbedInput& input, bool copied, media::ProgressTrack
   ASSIGN_OR_RETURN(TimeReader reader,
                    TimeReader::Open(input, source, input.source.video.has_value(), tracker));
   ASSIGN_OR_RETURN(source.span, reader.Span());
-  if (const int rate = reader.BurstRate();
+  // A slide show's own rate would round a piece by many seconds.
+  if (const int rate = std::max(reader.BurstRate(), 1);
       source.video && !source.video->interlaced && rate > av_q2d(source.video->frame_rate))
     source.video->frame_rate = {rate, 1};
   if (copied && source.video) source.video_setup = reader.VideoSetup();

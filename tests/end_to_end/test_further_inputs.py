@@ -77,6 +77,13 @@ def test_a_ladder_lists_them(daemon, media, cues, tmp_path):
     assert re.search(r"ends after (2\.9|3\.0) s", " ".join(result["notes"]))
 
 
+def test_new_sound_ends_with_the_video_though_a_cue_outlasts_it(daemon, media, cues, tmp_path):
+    source = media.make("outlasted.mkv", "-i", numbered_clip(media, seconds=3), "-i", cues)
+    result = daemon.cli.json("run", source, tmp_path / "a.mp4", "--audio", music(media))
+    assert len(samples(tmp_path / "a.mp4", 8000)) / 8000 == pytest.approx(3, abs=0.3)
+    assert "ends with the video" in " ".join(result["notes"])
+
+
 @pytest.mark.parametrize("flag", ["--subtitles", "--burn-subtitles"])
 def test_cues_that_all_lie_past_the_end_are_warned_of(daemon, media, tmp_path, flag):
     (tmp_path / "hour.srt").write_text("1\n01:00:01,000 --> 01:00:02,000\nLate\n")

@@ -184,12 +184,18 @@ def test_a_slide_show_keeps_its_times_without_its_sound(daemon, media, tmp_path)
 
 @pytest.mark.parametrize("name", ["slides.mp4", "slides.mkv"])
 def test_a_slide_show_is_cut_with_its_sound(daemon, media, tmp_path, name):
-    source = media.make(name, "-f", "lavfi", "-i", "color=white:s=64x64:r=1:d=76", "-f", "lavfi",
-                        "-i", "sine=d=76:r=8000", "-vf", "select='not(mod(n,15))'", "-fps_mode",
+    source = media.make(name, "-f", "lavfi", "-i", "color=white:s=64x64:r=1:d=136", "-f", "lavfi",
+                        "-i", "sine=d=136:r=8000", "-vf", "select='not(mod(n,15))'", "-fps_mode",
                         "vfr", "-c:v", "libx264", "-c:a", "aac")
     for out, seconds in ("a.wav", 10), ("a.mp4", 20), ("b.mp4", 60):
         daemon.cli("run", source, tmp_path / out, "--clip", f"0-{seconds}")
-        assert abs(samples(tmp_path / out, 8000)[(seconds - 1) * 8000:]).max() > 0.1
+        heard = samples(tmp_path / out, 8000)
+        assert len(heard) / 8000 == pytest.approx(seconds, abs=0.5)
+        assert abs(heard[(seconds - 1) * 8000:]).max() > 0.1
+    # In Matroska, all of this sound is stored before the first picture.
+    for out in "c.mp4", "c.wav":
+        daemon.cli("run", source, tmp_path / out, "--start", 50, "--duration", 20)
+        assert len(samples(tmp_path / out, 8000)) / 8000 == pytest.approx(20, abs=0.5)
 
 
 @pytest.mark.parametrize("piece", ["22-25", "3-8"])
