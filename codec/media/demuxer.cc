@@ -257,7 +257,8 @@ absl::Status Demuxer::DistrustRestartingClock() {
 absl::StatusOr<bool> Demuxer::SoundRunsAhead() {
   constexpr Micros kUsualInterleave = std::chrono::seconds(5);
   const auto is_video = [](const AVStream* each) {
-    return each->codecpar->codec_type == AVMEDIA_TYPE_VIDEO;
+    return each->codecpar->codec_type == AVMEDIA_TYPE_VIDEO &&
+           (each->disposition & AV_DISPOSITION_ATTACHED_PIC) == 0;
   };
   // MP4's tracks are each sought on their own.
   if (IsOneOf(*format_->iformat, "mov") ||

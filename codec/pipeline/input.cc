@@ -8,6 +8,16 @@
 #include "codec/plan/edit_plan.h"
 
 namespace transcoded::pipeline {
+namespace {
+
+// Whether the job fades, or cuts new sound, where the input's tracks end.
+bool NeedsEnds(const JobDescription& job) {
+  return std::ranges::any_of(job.requests, [](const plan::Request& request) {
+    return request.fade > Micros(0) || !request.audio.input.empty();
+  });
+}
+
+}  // namespace
 
 // Copying needs the video's reordering delay, and field rate needs to know of interlacing.
 media::Demuxer::Probing ProbingFor(const JobDescription& job) {
@@ -23,7 +33,8 @@ absl::StatusOr<ProbedInput> OpenInput(media::ByteSource& bytes, const JobDescrip
   ProbedInput input;
   ASSIGN_OR_RETURN(input.demuxer,
                    media::Demuxer::Open(bytes, job.limits, ProbingFor(job), request.program));
-  if ((request.start > Micros(0) || !request.pieces.empty()) && !job.analysis.index) {
+  if ((request.start > Micros(0) || !request.pieces.empty() || NeedsEnds(job)) &&
+      !job.analysis.index) {
     RETURN_IF_ERROR(input.demuxer->DistrustRestartingClock());
   }
   ASSIGN_OR_RETURN(input.source, media::Probe(*input.demuxer, job.limits));
@@ -37,11 +48,7 @@ absl::Status OpenFurtherInputs(const JobDescription& job, media::ProgressTracker
   RETURN_IF_ERROR(plan::CheckPieces(request));
   ASSIGN_OR_RETURN(input.further, FurtherInputs::Open(job.requests, job.further_inputs, job.limits,
                                                       ProbingFor(job), input.source));
-  const auto needs_ends = [](const plan::Request& each) {
-    return each.fade > Micros(0) || !each.audio.input.empty();
-  };
-  if (request.pieces.empty() && std::ranges::any_of(job.requests, needs_ends))
-    return MeasureTrackEnds(tracker, input);
+  if (request.pieces.empty() && NeedsEnds(job)) return MeasureTrackEnds(tracker, input);
   return MeasurePieces(request.pieces,
                        std::ranges::any_of(job.requests, &plan::Request::CopiesVideo), tracker,
                        input);

@@ -84,6 +84,15 @@ def test_new_sound_ends_with_the_video_though_a_cue_outlasts_it(daemon, media, c
     assert "ends with the video" in " ".join(result["notes"])
 
 
+def test_the_stated_end_of_recordings_put_end_to_end_is_not_trusted(daemon, media, tmp_path):
+    source = tmp_path / "twice.ts"
+    source.write_bytes(2 * numbered_clip(media, "once.ts", seconds=4, rate=25).read_bytes())
+    daemon.cli("run", source, tmp_path / "a.mp4", "--audio", music(media))
+    assert len(samples(tmp_path / "a.mp4", 8000)) / 8000 == pytest.approx(8, abs=1)
+    done = daemon.cli("run", source, tmp_path / "b.mp4", "--fade", 1, status=2)
+    assert b"needs a duration" in done.stderr
+
+
 @pytest.mark.parametrize("flag", ["--subtitles", "--burn-subtitles"])
 def test_cues_that_all_lie_past_the_end_are_warned_of(daemon, media, tmp_path, flag):
     (tmp_path / "hour.srt").write_text("1\n01:00:01,000 --> 01:00:02,000\nLate\n")

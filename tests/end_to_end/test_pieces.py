@@ -184,9 +184,11 @@ def test_a_slide_show_keeps_its_times_without_its_sound(daemon, media, tmp_path)
 
 @pytest.mark.parametrize("name", ["slides.mp4", "slides.mkv"])
 def test_a_slide_show_is_cut_with_its_sound(daemon, media, tmp_path, name):
+    image = media.make("cover.jpg", "-f", "lavfi", "-i", "color=s=32x32", "-frames:v", 1)
+    cover = ["-attach", image, "-metadata:s:t", "mimetype=image/jpeg"] * name.endswith(".mkv")
     source = media.make(name, "-f", "lavfi", "-i", "color=white:s=64x64:r=1:d=136", "-f", "lavfi",
                         "-i", "sine=d=136:r=8000", "-vf", "select='not(mod(n,15))'", "-fps_mode",
-                        "vfr", "-c:v", "libx264", "-c:a", "aac")
+                        "vfr", "-c:v", "libx264", "-c:a", "aac", *cover)
     for out, seconds in ("a.wav", 10), ("a.mp4", 20), ("b.mp4", 60):
         daemon.cli("run", source, tmp_path / out, "--clip", f"0-{seconds}")
         heard = samples(tmp_path / out, 8000)
