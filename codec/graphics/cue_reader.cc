@@ -70,8 +70,7 @@ absl::Status CueReader::ReadUntil(Micros time) {
     if (!packet) read_until_ = Micros::max();
     if (!packet || packet->pts == AV_NOPTS_VALUE) continue;
     const Micros stamp =
-        std::clamp(ToMicros(packet->pts, demuxer_->stream(packet->stream_index).time_base),
-                   Micros::min() / 4, Micros::max() / 4) -
+        ToBoundedMicros(packet->pts, demuxer_->stream(packet->stream_index).time_base) -
         source_.origin;
     const bool is_cue = packet->stream_index == source_.track;
     read_until_ = std::max(read_until_, is_cue ? stamp : stamp - media::kLongestPause);
@@ -106,7 +105,7 @@ absl::Status CueReader::Decode(AVPacket& packet, Micros time) {
   }
   if (decoded == 0) return absl::OkStatus();
   const Micros duration =
-      std::clamp(ToMicros(packet.duration, decoder_->pkt_timebase), Micros(0), Micros::max() / 4);
+      std::max(ToBoundedMicros(packet.duration, decoder_->pkt_timebase), Micros(0));
   if (!is_text_) {
     AddBitmap(subtitle,
               subtitle.pts != AV_NOPTS_VALUE ? Micros(subtitle.pts) - source_.origin : time,

@@ -273,8 +273,7 @@ absl::StatusOr<bool> Demuxer::SoundRunsAhead() {
       if (is_video(&own)) return false;
       continue;
     }
-    const Micros time =
-        std::clamp(ToMicros(packet->pts, own.time_base), Micros::min() / 4, Micros::max() / 4);
+    const Micros time = ToBoundedMicros(packet->pts, own.time_base);
     if (is_video(&own)) return heard > time + kUsualInterleave;
     if (own.codecpar->codec_type == AVMEDIA_TYPE_AUDIO &&
         RoleOf(own.index) == plan::TrackRole::kOwn)

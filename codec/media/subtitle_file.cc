@@ -2,32 +2,17 @@
 
 #include <iconv.h>
 
-#include <algorithm>
-
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "base/utf8.h"
 #include "codec/media/ffmpeg.h"
+#include "codec/media/memory_source.h"
 
 namespace transcoded::media {
 namespace {
 
 constexpr int64_t kLargestSmallFile = 32 << 20;
-
-class TextSource final : public ByteSource {
- public:
-  explicit TextSource(std::string text) : text_(std::move(text)) {}
-
-  std::optional<int64_t> size() const override { return std::ssize(text_); }
-  absl::StatusOr<size_t> Read(int64_t offset, std::span<uint8_t> buffer) override {
-    return text_.copy(reinterpret_cast<char*>(buffer.data()), buffer.size(),
-                      std::min<size_t>(offset, text_.size()));
-  }
-
- private:
-  std::string text_;
-};
 
 absl::StatusOr<std::string> ToUtf8(std::string text, const std::string& encoding) {
   // A slash would bring options, such as one to pass over bad bytes.
@@ -78,7 +63,7 @@ absl::StatusOr<std::unique_ptr<ByteSource>> ReadSubtitleFile(ByteSource& file,
     return Error(kBadInput,
                  "it is not text in UTF-8; name its encoding, as in FILE,encoding=windows-1252");
   }
-  return std::make_unique<TextSource>(std::move(text));
+  return std::make_unique<MemorySource>(std::vector<uint8_t>(text.begin(), text.end()));
 }
 
 }  // namespace transcoded::media

@@ -3,29 +3,13 @@
 #include <algorithm>
 
 #include "codec/media/avio.h"
+#include "codec/media/memory_source.h"
 
 namespace transcoded::media {
 namespace {
 
 // Before the last packet given, for the programme's table; and after it, for two frames.
 constexpr int64_t kReach = 8 << 20;
-
-class MemorySource final : public ByteSource {
- public:
-  explicit MemorySource(std::vector<uint8_t> bytes) : bytes_(std::move(bytes)) {}
-
-  std::optional<int64_t> size() const override { return bytes_.size(); }
-
-  absl::StatusOr<size_t> Read(int64_t offset, std::span<uint8_t> buffer) override {
-    const Bytes rest = Bytes(bytes_).subspan(std::min(offset, std::ssize(bytes_)));
-    const size_t count = std::min(rest.size(), buffer.size());
-    std::copy_n(rest.begin(), count, buffer.begin());
-    return count;
-  }
-
- private:
-  std::vector<uint8_t> bytes_;
-};
 
 }  // namespace
 

@@ -51,9 +51,7 @@ absl::StatusOr<FurtherInputs> FurtherInputs::Open(std::span<const plan::Request>
   source.further.clear();
   ASSIGN_OR_RETURN(self.images_, ReadImages(requests, files));
   for (const plan::Request& request : requests) {
-    std::vector<plan::SubtitleFile> subtitles = request.subtitles.files;
-    if (request.subtitles.burn_file) subtitles.push_back(*request.subtitles.burn_file);
-    for (const plan::SubtitleFile& file : subtitles)
+    for (const plan::SubtitleFile& file : request.subtitles.AllFiles())
       RETURN_IF_ERROR(self.Add(file.input, &file, files, source));
     for (const plan::PieceRequest& piece : request.pieces) {
       if (!piece.input.empty()) RETURN_IF_ERROR(self.Add(piece.input, nullptr, files, source));

@@ -69,8 +69,7 @@ absl::StatusOr<Micros> ReadToEnd(const OutputContext& context, Micros expected,
     if (stamp == AV_NOPTS_VALUE || media::IsHidden(*packet)) continue;
     const AVRational time_base = demuxer->stream(packet->stream_index).time_base;
     const auto output_time = [&](int64_t ticks) {
-      return std::clamp(ToMicros(ticks, time_base), Micros::min() / 4, Micros::max() / 4) -
-             plan.origin;
+      return ToBoundedMicros(ticks, time_base) - plan.origin;
     };
     const Micros begin = output_time(stamp);
     const Micros end = output_time(av_sat_add64(stamp, packet->duration));

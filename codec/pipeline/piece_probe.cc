@@ -131,11 +131,8 @@ class TimeReader {
         continue;
       }
       const AVRational time_base = demuxer_->stream(track_).time_base;
-      const Micros time =
-          std::clamp(ToMicros(stamp, time_base), Micros::min() / 4, Micros::max() / 4) -
-          source_.start;
-      const Micros duration =
-          std::clamp(ToMicros(packet->duration, time_base), Micros(0), Micros::max() / 4);
+      const Micros time = ToBoundedMicros(stamp, time_base) - source_.start;
+      const Micros duration = std::max(ToBoundedMicros(packet->duration, time_base), Micros(0));
       return Timed{{time, time + (duration > Micros(0) ? duration : step_)},
                    media::IsKeyframe(*packet)};
     }

@@ -89,7 +89,7 @@ class Sidecar final : public Track {
                              ToMicros(packet->pts, demuxer_->stream(0).time_base) - plan_.origin);
     RETURN_IF_ERROR(Dispatch(*packet, readers_));
     if (!is_cue) read_until_ = timeline_.frontier.value_or(read_until_);
-    const Micros last = plan_.end.value_or(std::chrono::hours(24 * 20));
+    const Micros last = plan_.end.value_or(kLatestCue);
     complete_ =
         is_cue ? read_until_ >= last : std::ranges::all_of(readers_, [](const auto& reader) {
           return reader.second->IsComplete();

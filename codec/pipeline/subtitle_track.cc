@@ -9,8 +9,6 @@ namespace transcoded::pipeline {
 namespace {
 
 constexpr AVRational kMilliseconds{1, 1000};
-// MP4 counts a cue's length, and the gap before it, in 32 bits.
-constexpr Micros kLatestCue = std::chrono::hours(24 * 20);
 
 class SubtitleTrack final : public Track {
  public:
@@ -35,9 +33,7 @@ class SubtitleTrack final : public Track {
   bool IsComplete() const override { return true; }
 
   absl::Status Process(AVPacket& packet) override {
-    const auto bounded = [&](int64_t ticks) {
-      return std::clamp(ToMicros(ticks, stream_.time_base), Micros::min() / 4, Micros::max() / 4);
-    };
+    const auto bounded = [&](int64_t ticks) { return ToBoundedMicros(ticks, stream_.time_base); };
     // A hidden cue at the start may last into what is shown; a later one was cut out.
     if (packet.pts == AV_NOPTS_VALUE || (begun_ && media::IsHidden(packet)))
       return absl::OkStatus();

@@ -42,9 +42,7 @@ class PauseWitness final : public Track {
 
   absl::Status Process(AVPacket& packet) override {
     if (packet.pts == AV_NOPTS_VALUE) return absl::OkStatus();
-    const Micros time =
-        std::clamp(ToMicros(packet.pts, time_base_), Micros::min() / 4, Micros::max() / 4) +
-        timeline_.offset;
+    const Micros time = ToBoundedMicros(packet.pts, time_base_) + timeline_.offset;
     const std::optional<Micros> reached = std::max(timeline_.frontier, timeline_.witnessed);
     if (time < reached.value_or(Micros(0)) + media::kLongestPause / 2)
       timeline_.witnessed = std::max(timeline_.witnessed.value_or(time), time);

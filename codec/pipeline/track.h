@@ -57,6 +57,9 @@ absl::Status FinishTracks(const Tracks& tracks, Micros time);
 // Gives a packet to each reader of its track. A reader may change it.
 absl::Status Dispatch(AVPacket& packet, const Tracks& tracks);
 
+// MP4 counts a cue's length, and the gap before it, in 32 bits.
+inline constexpr Micros kLatestCue = std::chrono::hours(24 * 20);
+
 absl::StatusOr<std::unique_ptr<Track>> OpenSubtitleTrack(const OutputContext& context,
                                                          const plan::TrackPlan& track);
 // These add the readers of one of the plan's tracks, or of all, to `tracks`.

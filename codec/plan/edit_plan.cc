@@ -16,7 +16,6 @@ namespace {
 
 // Sound alone is cut at these.
 constexpr AVRational kSoundGrid{1000, 1};
-constexpr Micros kLatestTime = std::chrono::hours(24 * 365);
 
 Micros TimeOfFrame(int64_t frame, AVRational rate) { return ToMicros(frame, av_inv_q(rate)); }
 
@@ -189,8 +188,8 @@ absl::Status CheckPieces(const Request& request) {
   }
   for (size_t index = 0; index < request.pieces.size(); ++index) {
     const PieceRequest& piece = request.pieces[index];
-    const Micros end = piece.end.value_or(kLatestTime);
-    if (piece.start >= Micros(0) && end > piece.start && end <= kLatestTime) continue;
+    const Micros end = piece.end.value_or(kLongestTime);
+    if (piece.start >= Micros(0) && end > piece.start && end <= kLongestTime) continue;
     return Error(kInvalidSpec, Label(index, piece) + " must end after it starts, within a year");
   }
   return absl::OkStatus();
@@ -226,7 +225,7 @@ absl::StatusOr<SourceInfo> PlanPieces(const SourceInfo& source, Request& request
     const Micros asked = std::exchange(request.start, TimeOfFrame(frame, rate));
     if (request.duration) *request.duration -= request.start - asked;
   }
-  Trim({request.start, request.start + request.duration.value_or(kLatestTime)}, plan.pieces);
+  Trim({request.start, request.start + request.duration.value_or(kLongestTime)}, plan.pieces);
   if (plan.pieces.empty())
     return Error(kInvalidSpec, "the start and the duration leave nothing of the pieces");
   return joined;

@@ -77,9 +77,7 @@ absl::StatusOr<Fade> PlanFade(const Request& request, const Plan& plan) {
 
 // Editing programs often start their subtitles' clock at one hour.
 void WarnOfLateCues(const SourceInfo& source, const SubtitleRequest& wanted, Notes& notes) {
-  std::vector<SubtitleFile> files = wanted.files;
-  if (wanted.burn_file) files.push_back(*wanted.burn_file);
-  for (const SubtitleFile& file : files) {
+  for (const SubtitleFile& file : wanted.AllFiles()) {
     const Micros first = source.Input(file.input).first_cue;
     if (first < source.duration.value_or(Micros::max())) continue;
     notes.Warn(Warning::kTrackDropped,

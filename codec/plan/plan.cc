@@ -26,8 +26,6 @@
 namespace transcoded::plan {
 namespace {
 
-constexpr Micros kLongestTime = std::chrono::hours(24 * 365);
-
 absl::Status PlanTimes(const SourceInfo& source, const Request& request, Plan& plan) {
   if (request.start < Micros(0) || request.start > kLongestTime) {
     return Error(kInvalidSpec, "the start must be between zero and a year");

@@ -146,6 +146,11 @@ struct SubtitleRequest {
   std::optional<std::string> burn_language;
 
   bool Burns() const { return burn_file || burn_track || burn_language; }
+  std::vector<SubtitleFile> AllFiles() const {
+    std::vector<SubtitleFile> all = files;
+    if (burn_file) all.push_back(*burn_file);
+    return all;
+  }
 };
 
 struct PieceRequest {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 
@@ -11,6 +12,9 @@ namespace transcoded {
 
 using Micros = std::chrono::microseconds;
 
+// No time in a request may be later.
+inline constexpr Micros kLongestTime = std::chrono::hours(24 * 365);
+
 struct TimeRange {
   Micros start{0};
   Micros end{0};
@@ -20,6 +24,11 @@ inline constexpr AVRational kMicrosTimeBase{1, 1'000'000};
 
 inline Micros ToMicros(int64_t ticks, AVRational time_base) {
   return Micros(av_rescale_q(ticks, time_base, kMicrosTimeBase));
+}
+
+// For a file's own timestamp, which may be garbage: a few of these can be added without overflow.
+inline Micros ToBoundedMicros(int64_t ticks, AVRational time_base) {
+  return std::clamp(ToMicros(ticks, time_base), Micros::min() / 4, Micros::max() / 4);
 }
 
 inline int64_t ToTicks(Micros time, AVRational time_base) {
