@@ -67,6 +67,8 @@ class CudaGpu {
   IdlePool<GpuBuffer>& idle_buffers() { return idle_buffers_; }
   IdlePool<NvdecSession>& idle_decoders() { return idle_decoders_; }
   IdlePool<NvencSession>& idle_encoders() { return idle_encoders_; }
+  // Held while a decoder is created. The daemon's watchdog bounds the wait, as for a driver call.
+  Mutex& decoder_creation() { return decoder_creation_; }
   // Idle ones included.
   std::atomic<int>& open_encoders() { return open_encoders_; }
 
@@ -102,6 +104,7 @@ class CudaGpu {
   Verdicts verdicts_ GUARDED_BY(mutex_);
   std::atomic<int> open_encoders_ = 0;
   std::atomic<int> decoding_failures_in_a_row_ = 0;
+  Mutex decoder_creation_;
   IdlePool<GpuBuffer> idle_buffers_;
   IdlePool<NvdecSession> idle_decoders_;
   IdlePool<NvencSession> idle_encoders_;

@@ -19,10 +19,17 @@ void SetSize(plan::Size coded, int surfaces, Info& info) {
 
 absl::StatusOr<std::unique_ptr<NvdecSession>> NvdecSession::Acquire(CudaGpu& gpu,
                                                                     const NvdecShape& shape) {
-  std::unique_ptr<NvdecSession> session = gpu.idle_decoders().Take([&](const NvdecSession& idle) {
+  const auto suits = [&](const NvdecSession& idle) {
     return idle.created_.greatest == shape.greatest && idle.CanBecome(shape);
-  });
-  if (!session) return gpu.WithRoom([&] { return Create(gpu.context(), shape); });
+  };
+  std::unique_ptr<NvdecSession> session = gpu.idle_decoders().Take(suits);
+  if (!session) {
+    // Created side by side, decoders take just as long, and none is ready before the last. In
+    // turn, the first tasks work meanwhile, and one that ends can pass its decoder on.
+    const MutexLock turn(gpu.decoder_creation());
+    session = gpu.idle_decoders().Take(suits);
+    if (!session) return gpu.WithRoom([&] { return Create(gpu.context(), shape); });
+  }
   RETURN_IF_ERROR(session->Become(shape));
   return session;
 }
