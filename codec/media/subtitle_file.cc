@@ -2,8 +2,13 @@
 
 #include <iconv.h>
 
+#include <cstdio>
+
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "base/utf8.h"
 #include "codec/media/ffmpeg.h"
@@ -35,6 +40,31 @@ absl::StatusOr<std::string> ToUtf8(std::string text, const std::string& encoding
   return converted;
 }
 
+// libavformat takes an SRT cue whose times it cannot read for more text of the cue before.
+absl::Status CheckSrtTimes(absl::string_view text) {
+  constexpr size_t kLongestQuote = 60;
+  if (absl::StartsWith(absl::StripPrefix(text, "\xEF\xBB\xBF"), "WEBVTT")) return absl::OkStatus();
+  bool may_begin_cue = true;
+  for (absl::string_view line : absl::StrSplit(text, '\n')) {
+    line = absl::StripAsciiWhitespace(line);
+    const size_t after_digits = line.find_first_not_of("0123456789");
+    const bool is_times = may_begin_cue && after_digits != 0 && absl::StrContains(line, "->") &&
+                          line[after_digits] == ':';
+    may_begin_cue = after_digits == absl::string_view::npos;
+    if (!is_times) continue;
+    const std::string times(line.substr(0, kLongestQuote));
+    int read = 0;
+    // NOLINTNEXTLINE(cert-err34-c): no number is kept.
+    if (std::sscanf(times.c_str(), "%*d:%*d:%*d%*1[,.]%*d --> %*d:%*d:%*d%*1[,.]%*d%n", &read) ==
+            0 &&
+        read > 0)
+      continue;
+    return Error(kBadInput, absl::StrCat("the times \"", utf8::replace_invalid(times),
+                                         "\" are not written as 00:00:01,000 --> 00:00:02,000"));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> ReadSmallFile(ByteSource& file) {
@@ -54,15 +84,15 @@ absl::StatusOr<std::string> ReadSmallFile(ByteSource& file) {
 absl::StatusOr<std::unique_ptr<ByteSource>> ReadSubtitleFile(ByteSource& file,
                                                              const std::string& encoding) {
   ASSIGN_OR_RETURN(std::string text, ReadSmallFile(file));
-  // libavformat knows UTF-16 by its byte order mark.
-  const bool marked = text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF");
-  if (!encoding.empty()) {
-    ASSIGN_OR_RETURN(text, ToUtf8(std::move(text), encoding));
-  } else if (!marked && (!utf8::is_valid(text.begin(), text.end()) ||
-                         text.substr(0, 2).find('\0') != std::string::npos)) {
+  const bool is_utf16 = text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF");
+  if (!encoding.empty() || is_utf16) {
+    ASSIGN_OR_RETURN(text, ToUtf8(std::move(text), encoding.empty() ? "UTF-16" : encoding));
+  } else if (!utf8::is_valid(text.begin(), text.end()) ||
+             text.substr(0, 2).find('\0') != std::string::npos) {
     return Error(kBadInput,
                  "it is not text in UTF-8; name its encoding, as in FILE,encoding=windows-1252");
   }
+  RETURN_IF_ERROR(CheckSrtTimes(text));
   return std::make_unique<MemorySource>(std::vector<uint8_t>(text.begin(), text.end()));
 }
 
