@@ -143,11 +143,13 @@ std::string DescribeResult(const v1::TranscodeResult& result,
     // Renditions are named after OUT, which is then not itself a file.
     const bool renditions = names.size() > 1 && !NamesPackage(outputs[output]);
     const std::string name = renditions ? absl::StrJoin(names, ", ") : outputs[output];
+    const std::string frames =
+        result.frames() > 0 ? absl::StrCat(result.frames(), " frames, ") : "";
     text += output > 0
                 ? Line(name, ": ", SizeText(bytes))
-                : Line(absl::StrFormat("%s: %d frames, %s, %s, in %.2f s on %s", name,
-                                       result.frames(), ClockText(Seconds(result.duration())),
-                                       SizeText(bytes), Seconds(result.elapsed()), Route(result)));
+                : Line(absl::StrFormat("%s: %s%s, %s, in %.2f s on %s", name, frames,
+                                       ClockText(Seconds(result.duration())), SizeText(bytes),
+                                       Seconds(result.elapsed()), Route(result)));
   }
   return text;
 }

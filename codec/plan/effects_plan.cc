@@ -113,6 +113,11 @@ absl::Status PlanEffects(const SourceInfo& source, const Request& request, Plan&
   if (!plan.video && (effects.Any() || request.subtitles.Burns())) {
     return Error(kInvalidSpec, "the output has no pictures to draw an overlay or subtitles on");
   }
+  for (const Overlay& overlay : effects.overlays) {
+    if (overlay.shown.start < plan.expected_duration.value_or(Micros::max())) continue;
+    plan.notes.Add(absl::StrFormat("%s is never shown: it begins at %.1f s, after the output's end",
+                                   overlay.input, ToSeconds(overlay.shown.start)));
+  }
   if (plan.pieces.empty()) WarnOfLateCues(source, request.subtitles, plan.notes);
   if (request.subtitles.Burns()) {
     ASSIGN_OR_RETURN(const BurnPlan burn, ChooseBurnt(source, request.subtitles));

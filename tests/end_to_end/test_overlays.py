@@ -112,6 +112,11 @@ def test_a_fade_takes_picture_and_sound_from_black_and_back(shared_daemon, media
     assert levels == pytest.approx([0.25, 0.5, 1, 0.5, 0.25], abs=0.05)
 
 
+def test_an_overlay_that_begins_after_the_end_is_noted(daemon, media, tmp_path):
+    done = daemon.cli("run", grey(media), tmp_path / "a.mp4", "--overlay", f"{logo(media)},from=9")
+    assert b"is never shown: it begins at 9.0 s" in done.stderr
+
+
 def test_sound_that_outlasts_the_video_fades_at_its_own_end(daemon, media, tmp_path):
     source = media.counted(frames=25, samples=3 * 48000)
     daemon.cli("run", source, tmp_path / "a.wav", "--fade", 0.2)
