@@ -96,6 +96,7 @@ class Demuxer {
   // last. This samples the input. If it is such, it has no duration and does not seek from then on.
   absl::Status DistrustRestartingClock();
   bool clock_restarts() const { return clock_restarts_; }
+  bool seekable() const { return avio_.get()->seekable != 0; }
 
   // The track's next keyframe; null where Peek would be.
   absl::StatusOr<const AVPacket*> PeekKeyframe(int track);
@@ -136,7 +137,6 @@ class Demuxer {
   void Route(PacketPtr packet);
   void Queue(PacketPtr packet, int track, int carrier);
 
-  bool seekable() const { return avio_.get()->seekable != 0; }
   HeaderReader header_reader() { return std::bind_front(&Avio::ReadAgain, &avio_); }
 
   ByteSource* source_;

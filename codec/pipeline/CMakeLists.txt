@@ -4,7 +4,7 @@ transcoded_library(transcoded_pipeline
           frame_counter.cc further_inputs.cc input.cc input_cache.cc inspect.cc join.cc
           length_check.cc levelling.cc output_writer.cc packet_thinner.cc part_file.cc part_range.cc
           pass.cc piece_probe.cc piece_video.cc poster.cc poster_score.cc sidecar.cc
-          sprite_writer.cc subtitle_track.cc task_output.cc track.cc transcode.cc video_copy.cc
-          video_outputs.cc video_track.cc
+          sprite_writer.cc subtitle_track.cc task_output.cc track.cc track_ends.cc transcode.cc
+          video_copy.cc video_outputs.cc video_track.cc
   PUBLIC transcoded_chain transcoded_package)
 set_target_properties(transcoded_pipeline PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

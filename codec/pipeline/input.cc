@@ -5,6 +5,7 @@
 #include "base/status_macros.h"
 #include "codec/media/probe.h"
 #include "codec/pipeline/piece_probe.h"
+#include "codec/pipeline/track_ends.h"
 #include "codec/plan/edit_plan.h"
 
 namespace transcoded::pipeline {
@@ -42,13 +43,20 @@ absl::StatusOr<ProbedInput> OpenInput(media::ByteSource& bytes, const JobDescrip
   return input;
 }
 
-absl::Status OpenFurtherInputs(const JobDescription& job, media::ProgressTracker& tracker,
-                               ProbedInput& input) {
+absl::Status OpenFurtherInputs(const JobDescription& job, Purpose purpose,
+                               media::ProgressTracker& tracker, ProbedInput& input) {
   const plan::Request& request = job.requests.front();
   RETURN_IF_ERROR(plan::CheckPieces(request));
   ASSIGN_OR_RETURN(input.further, FurtherInputs::Open(job.requests, job.further_inputs, job.limits,
                                                       ProbingFor(job), input.source));
-  if (request.pieces.empty() && NeedsEnds(job)) return MeasureTrackEnds(tracker, input);
+  if (request.pieces.empty() && NeedsEnds(job)) {
+    RETURN_IF_ERROR(MeasureEndsFromTail(tracker, input));
+    // These take their duration from their last timestamp, whatever the clock did before.
+    const bool may_have_leapt =
+        media::IsOneOf(*input.demuxer->format().iformat, "mpegts,mpeg") && !job.analysis.index;
+    if (!input.source.duration || (may_have_leapt && purpose == Purpose::kOutput))
+      return MeasureEndsByReading(request, tracker, input);
+  }
   return MeasurePieces(request.pieces,
                        std::ranges::any_of(job.requests, &plan::Request::CopiesVideo), tracker,
                        input);

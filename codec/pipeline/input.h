@@ -36,9 +36,12 @@ media::Demuxer::Probing ProbingFor(const JobDescription& job);
 // Opens and probes a job's input, as its analysis describes it. Both must outlive the result.
 absl::StatusOr<ProbedInput> OpenInput(media::ByteSource& bytes, const JobDescription& job);
 
-// Adds the job's further inputs, and measures what its pieces need.
-absl::Status OpenFurtherInputs(const JobDescription& job, media::ProgressTracker& tracker,
-                               ProbedInput& input);
+// An inspection must be quick, and can do with a length that is only likely.
+enum class Purpose { kInspection, kOutput };
+
+// Adds the job's further inputs, and measures what its pieces, fades and new sound need.
+absl::Status OpenFurtherInputs(const JobDescription& job, Purpose purpose,
+                               media::ProgressTracker& tracker, ProbedInput& input);
 
 // Corrects an input that has not yet been read by what the analysis found.
 void ApplyAnalysis(const plan::Analysis& analysis, ProbedInput& input);

@@ -82,11 +82,34 @@ absl::StatusOr<Micros> ReadToEnd(const OutputContext& context, Micros expected,
   }
 }
 
+// A fade is planned before the input is read, and a track may then end sooner than was thought.
+void CheckFades(const OutputContext& context) {
+  const plan::Plan& plan = context.plan;
+  const auto check = [&](const std::optional<plan::Fade>& fade, int output_track,
+                         const char* what) {
+    if (!fade) return;
+    const Micros end = context.output.reached(output_track);
+    if (end <= Micros(0) || end + kTolerance >= fade->end) return;
+    context.notes.Warn(
+        plan::Warning::kFadeMissed,
+        absl::StrFormat("the %s ends after %.1f s, not %.1f s, so it does not fade out", what,
+                        ToSeconds(end), ToSeconds(fade->end)));
+  };
+  if (plan.video && !plan.IsImages()) check(plan.video->effects.fade, 0, "video");
+  int output_track = plan.video ? 1 : 0;
+  for (const plan::TrackPlan& track : plan.tracks) {
+    // New sound that ends early has a note of its own.
+    if (track.input.empty()) check(track.fade, output_track, "sound");
+    ++output_track;
+  }
+}
+
 }  // namespace
 
 absl::Status CheckLengths(const OutputContext& context, const plan::SourceInfo& source,
                           Micros from) {
   const plan::Plan& plan = context.plan;
+  CheckFades(context);
   // The input's times say nothing once its clock has leapt.
   if (plan.live || !plan.expected_duration || context.timeline.leaps > 0) return absl::OkStatus();
   // Each piece is made to its length as it is read.

@@ -180,33 +180,4 @@ absl::Status MeasurePieces(std::span<const plan::PieceRequest> pieces, bool copi
   return absl::OkStatus();
 }
 
-absl::Status MeasureTrackEnds(media::ProgressTracker& tracker, ProbedInput& input) {
-  plan::SourceInfo& source = input.source;
-  if (!source.video || !source.duration ||
-      !media::IsOneOf(*input.demuxer->format().iformat, "matroska,flv,mpegts"))
-    return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::unique_ptr<media::Demuxer> demuxer, input.OpenAgain(source.name));
-  RETURN_IF_ERROR(demuxer->DistrustRestartingClock());
-  if (demuxer->clock_restarts()) return absl::OkStatus();
-  const Micros stated_end = source.start + *source.duration;
-  RETURN_IF_ERROR(demuxer->SeekBefore(source.video->track, stated_end - media::kLongestPause));
-  for (;;) {
-    RETURN_IF_ERROR(tracker.Step());
-    ASSIGN_OR_RETURN(const media::PacketPtr packet, demuxer->Read());
-    if (!packet) return absl::OkStatus();
-    const int number = packet->stream_index;
-    if (packet->pts == AV_NOPTS_VALUE || number >= std::ssize(source.tracks)) continue;
-    plan::TrackInfo& track = source.tracks[number];
-    if (track.kind != plan::TrackKind::kVideo && track.kind != plan::TrackKind::kAudio) continue;
-    const AVRational time_base = demuxer->stream(number).time_base;
-    const Micros start = std::min(ToMicros(packet->pts, time_base), stated_end);
-    // FLV gives a picture no duration.
-    const Micros duration =
-        packet->duration > 0 || number != source.video->track
-            ? std::clamp(ToMicros(packet->duration, time_base), Micros(0), *source.duration)
-            : ToMicros(1, av_inv_q(source.video->frame_rate));
-    track.end = std::max(track.end.value_or(source.start), std::min(start + duration, stated_end));
-  }
-}
-
 }  // namespace transcoded::pipeline

@@ -11,9 +11,4 @@ namespace transcoded::pipeline {
 absl::Status MeasurePieces(std::span<const plan::PieceRequest> pieces, bool copied,
                            media::ProgressTracker& tracker, ProbedInput& input);
 
-// Finds where the video and the sound end in Matroska, FLV and MPEG-TS. These give only the latest
-// end of all, which may be a subtitle's. Only the last seconds are read, so sound that ends long
-// before the video is not found.
-absl::Status MeasureTrackEnds(media::ProgressTracker& tracker, ProbedInput& input);
-
 }  // namespace transcoded::pipeline

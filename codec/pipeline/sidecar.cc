@@ -33,6 +33,7 @@ class Sidecar final : public Track {
         timeline_(TimelineOf(main.input->source.Input(name_), plan_)) {}
 
   absl::Status Open() {
+    if (plan_.start_offset > Micros(0)) RETURN_IF_ERROR(demuxer_->DistrustRestartingClock());
     RETURN_IF_ERROR(SeekToStart(*demuxer_, plan_));
     RETURN_IF_ERROR(OpenTrack(Context(), plan_.tracks.front(), readers_));
     for (int track = 0; track < demuxer_->track_count(); ++track) {
@@ -47,16 +48,20 @@ class Sidecar final : public Track {
   }
 
   absl::Status AdvanceTo(Micros time) override {
-    // Where the main input's length is not known, its last packet tells it.
-    if (!plan_.end && main_.timeline.frontier && time > *main_.timeline.frontier + kSlack)
-      complete_ = true;
-    while (!complete_ && read_until_ <= time) RETURN_IF_ERROR(WhileDoing(name_, ReadOne()));
-    return absl::OkStatus();
+    const std::optional<Micros>& frontier = main_.timeline.frontier;
+    awaits_end_ = !CanTrustPlannedEnd() && frontier && time > *frontier;
+    return awaits_end_ ? absl::OkStatus() : ReadUntil(time);
   }
 
-  bool IsComplete() const override { return complete_; }
+  bool IsComplete() const override { return complete_ || awaits_end_; }
 
   absl::Status Finish() override {
+    if (const std::optional<Micros>& frontier = main_.timeline.frontier;
+        frontier && !CanTrustPlannedEnd()) {
+      const Micros end = std::max(*frontier, main_.output.reached(0));
+      plan_.end = std::min(end, plan_.end.value_or(end));
+      RETURN_IF_ERROR(ReadUntil(end));
+    }
     for (const auto& [number, reader] : readers_) RETURN_IF_ERROR(reader->Finish());
     WarnOfFlaws(Context());
     if (demuxer_->saw_truncation())
@@ -64,8 +69,7 @@ class Sidecar final : public Track {
                   "it is cut short: it ends in the middle of a packet");
     main_.notes.AddAll(notes_, name_ + ": ");
     const Micros heard = std::max(timeline_.frontier.value_or(Micros(0)), Micros(0));
-    if (plan_.tracks.front().kind == plan::TrackKind::kAudio &&
-        heard + kSlack < (plan_.end ? plan_.end : main_.timeline.frontier)) {
+    if (!HasCues() && heard + kSlack < plan_.end) {
       main_.notes.Add(absl::StrFormat("the sound of %s ends after %.1f s, before the video does",
                                       name_, ToSeconds(heard)));
     }
@@ -78,12 +82,27 @@ class Sidecar final : public Track {
             main_.output, main_.tracker, notes_,    main_.audio_threads};
   }
 
+  bool HasCues() const { return plan_.tracks.front().kind == plan::TrackKind::kSubtitle; }
+
+  // If not, the end is known only once the main input's tracks have finished. Cues do not wait for
+  // an input that may merely be shorter than asked, since an audio part does not see the video.
+  bool CanTrustPlannedEnd() const {
+    const media::Timeline& timeline = main_.timeline;
+    return plan_.end && (!main_.plan.pieces.empty() ||
+                         (timeline.leaps == 0 && (timeline.stated_end || HasCues())));
+  }
+
+  absl::Status ReadUntil(Micros time) {
+    while (!complete_ && read_until_ <= time) RETURN_IF_ERROR(WhileDoing(name_, ReadOne()));
+    return absl::OkStatus();
+  }
+
   absl::Status ReadOne() {
     RETURN_IF_ERROR(main_.tracker.Step());
     ASSIGN_OR_RETURN(const media::PacketPtr packet, demuxer_->Read());
     complete_ = !packet;
     if (!packet || !readers_.contains(packet->stream_index)) return absl::OkStatus();
-    const bool is_cue = plan_.tracks.front().kind == plan::TrackKind::kSubtitle;
+    const bool is_cue = HasCues();
     if (is_cue)
       read_until_ = std::max(read_until_,
                              ToMicros(packet->pts, demuxer_->stream(0).time_base) - plan_.origin);
@@ -106,6 +125,7 @@ class Sidecar final : public Track {
   Tracks readers_;
   Micros read_until_ = Micros::min();
   bool complete_ = false;
+  bool awaits_end_ = false;
 };
 
 }  // namespace

@@ -130,7 +130,11 @@ absl::Status FinishTracks(const Tracks& tracks, Micros time) {
   };
   while (std::ranges::any_of(tracks, has_more))
     RETURN_IF_ERROR(AdvanceSidecars(tracks, time += std::chrono::seconds(1)));
-  for (const auto& [number, track] : tracks) RETURN_IF_ERROR(track->Finish());
+  for (const bool sidecars : {false, true}) {
+    for (const auto& [number, track] : tracks) {
+      if ((number == kSidecar) == sidecars) RETURN_IF_ERROR(track->Finish());
+    }
+  }
   return absl::OkStatus();
 }
 

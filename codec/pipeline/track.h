@@ -52,6 +52,7 @@ absl::StatusOr<std::unique_ptr<Track>> OpenSidecar(const OutputContext& context,
                                                    const plan::TrackPlan& track);
 absl::Status AdvanceSidecars(const Tracks& tracks, Micros time);
 // Lets the sidecars go on side by side from that time to their ends, and then finishes every track.
+// The sidecars come last, since they may need to know where the others have ended.
 absl::Status FinishTracks(const Tracks& tracks, Micros time);
 
 // Gives a packet to each reader of its track. A reader may change it.

@@ -255,7 +255,7 @@ absl::StatusOr<std::vector<Report>> ExecuteTask(media::ByteSource& source,
   if (!input.demuxer) {
     ASSIGN_OR_RETURN(input, OpenInput(source, job));
   }
-  RETURN_IF_ERROR(OpenFurtherInputs(job, tracker, input));
+  RETURN_IF_ERROR(OpenFurtherInputs(job, Purpose::kOutput, tracker, input));
   ASSIGN_OR_RETURN(std::vector<plan::Plan> plans,
                    plan::PlanJob(input.source, job.requests, job.limits));
   TaskExecutor run(input, std::move(plans), destinations, job.limits, placement, tracker);

@@ -22,6 +22,7 @@ enum class Warning {
   kFramesDropped,
   kSourceInterrupted,
   kLoudnessMissed,
+  kFadeMissed,
   // These two lose no content, so a strict job allows them.
   kMetadataDropped,
   kTimestampsRepaired,

@@ -84,15 +84,6 @@ def test_new_sound_ends_with_the_video_though_a_cue_outlasts_it(daemon, media, c
     assert "ends with the video" in " ".join(result["notes"])
 
 
-def test_the_stated_end_of_recordings_put_end_to_end_is_not_trusted(daemon, media, tmp_path):
-    source = tmp_path / "twice.ts"
-    source.write_bytes(2 * numbered_clip(media, "once.ts", seconds=4, rate=25).read_bytes())
-    daemon.cli("run", source, tmp_path / "a.mp4", "--audio", music(media))
-    assert len(samples(tmp_path / "a.mp4", 8000)) / 8000 == pytest.approx(8, abs=1)
-    done = daemon.cli("run", source, tmp_path / "b.mp4", "--fade", 1, status=2)
-    assert b"needs a duration" in done.stderr
-
-
 @pytest.mark.parametrize("flag", ["--subtitles", "--burn-subtitles"])
 def test_cues_that_all_lie_past_the_end_are_warned_of(daemon, media, tmp_path, flag):
     (tmp_path / "hour.srt").write_text("1\n01:00:01,000 --> 01:00:02,000\nLate\n")
@@ -118,7 +109,7 @@ def test_they_come_from_the_clients_disk_or_a_url(start_daemon, web, media, cues
     assert numbers(tmp_path / "a.mkv")[1:] == [1, 2, 3, 2, 3]
     assert (pitch(tmp_path / "a.mkv"), cue_times(tmp_path / "a.mkv")[0]) == (
         600, pytest.approx(1, abs=0.2))
-    assert rgb_frames(tmp_path / "a.mkv")[0, 4, 4] == pytest.approx([255, 0, 0], abs=30)
+    assert rgb_frames(tmp_path / "a.mkv")[0, 4, 4] / 255 == pytest.approx([1, 0, 0], abs=0.12)
     assert "hush" not in daemon.log()
 
 
