@@ -2,6 +2,7 @@
 
 #include <iconv.h>
 
+#include <algorithm>
 #include <cstdio>
 
 #include "absl/strings/ascii.h"
@@ -43,14 +44,18 @@ absl::StatusOr<std::string> ToUtf8(std::string text, const std::string& encoding
 // libavformat takes an SRT cue whose times it cannot read for more text of the cue before.
 absl::Status CheckSrtTimes(absl::string_view text) {
   constexpr size_t kLongestQuote = 60;
-  if (absl::StartsWith(absl::StripPrefix(text, "\xEF\xBB\xBF"), "WEBVTT")) return absl::OkStatus();
+  constexpr int kFewestDigits = 12;
+  if (absl::StartsWith(absl::StripPrefix(text, "\xEF\xBB\xBF"), "WEBVTT") ||
+      absl::StrContains(text, "[Events]"))
+    return absl::OkStatus();
   bool may_begin_cue = true;
   for (absl::string_view line : absl::StrSplit(text, '\n')) {
     line = absl::StripAsciiWhitespace(line);
-    const size_t after_digits = line.find_first_not_of("0123456789");
-    const bool is_times = may_begin_cue && after_digits != 0 && absl::StrContains(line, "->") &&
-                          line[after_digits] == ':';
-    may_begin_cue = after_digits == absl::string_view::npos;
+    const auto digits = std::ranges::count_if(line, absl::ascii_isdigit);
+    const bool is_blank_or_number = digits == std::ssize(line);
+    const bool is_times = may_begin_cue && !is_blank_or_number && absl::ascii_isdigit(line[0]) &&
+                          (digits >= kFewestDigits || absl::StrContains(line, "->"));
+    may_begin_cue = is_blank_or_number;
     if (!is_times) continue;
     const std::string times(line.substr(0, kLongestQuote));
     int read = 0;

@@ -11,10 +11,15 @@
 namespace transcoded::pipeline {
 namespace {
 
-// Whether the job fades, or cuts new sound, where the input's tracks end.
+// Whether the job fades, or adds something whose time is compared with the input's end.
 bool NeedsEnds(const JobDescription& job) {
-  return std::ranges::any_of(job.requests, [](const plan::Request& request) {
-    return request.fade > Micros(0) || !request.audio.input.empty();
+  const auto begins_late = [](const plan::Overlay& overlay) {
+    return overlay.shown.start > Micros(0);
+  };
+  return std::ranges::any_of(job.requests, [&](const plan::Request& request) {
+    return request.fade > Micros(0) || !request.audio.input.empty() ||
+           !request.subtitles.AllFiles().empty() ||
+           std::ranges::any_of(request.overlays, begins_late);
   });
 }
 
@@ -43,7 +48,7 @@ absl::StatusOr<ProbedInput> OpenInput(media::ByteSource& bytes, const JobDescrip
   return input;
 }
 
-absl::Status OpenFurtherInputs(const JobDescription& job, Purpose purpose,
+absl::Status OpenFurtherInputs(const JobDescription& job, Measuring measuring,
                                media::ProgressTracker& tracker, ProbedInput& input) {
   const plan::Request& request = job.requests.front();
   RETURN_IF_ERROR(plan::CheckPieces(request));
@@ -51,10 +56,7 @@ absl::Status OpenFurtherInputs(const JobDescription& job, Purpose purpose,
                                                       ProbingFor(job), input.source));
   if (request.pieces.empty() && NeedsEnds(job)) {
     RETURN_IF_ERROR(MeasureEndsFromTail(tracker, input));
-    // These take their duration from their last timestamp, whatever the clock did before.
-    const bool may_have_leapt =
-        media::IsOneOf(*input.demuxer->format().iformat, "mpegts,mpeg") && !job.analysis.index;
-    if (!input.source.duration || (may_have_leapt && purpose == Purpose::kOutput))
+    if (!input.source.duration || (measuring == Measuring::kThorough && !job.analysis.index))
       return MeasureEndsByReading(request, tracker, input);
   }
   return MeasurePieces(request.pieces,

@@ -36,11 +36,12 @@ media::Demuxer::Probing ProbingFor(const JobDescription& job);
 // Opens and probes a job's input, as its analysis describes it. Both must outlive the result.
 absl::StatusOr<ProbedInput> OpenInput(media::ByteSource& bytes, const JobDescription& job);
 
-// An inspection must be quick, and can do with a length that is only likely.
-enum class Purpose { kInspection, kOutput };
+// Whether a length that the input states is taken on trust. An inspection can do with that, and so
+// can a split job, which starts again as one task if the clock leaps.
+enum class Measuring { kQuick, kThorough };
 
 // Adds the job's further inputs, and measures what its pieces, fades and new sound need.
-absl::Status OpenFurtherInputs(const JobDescription& job, Purpose purpose,
+absl::Status OpenFurtherInputs(const JobDescription& job, Measuring measuring,
                                media::ProgressTracker& tracker, ProbedInput& input);
 
 // Corrects an input that has not yet been read by what the analysis found.

@@ -65,7 +65,7 @@ absl::StatusOr<plan::SourceInfo> ProbeInput(media::ByteSource& bytes, const plan
 absl::StatusOr<Inspection> Inspect(media::ByteSource& bytes, const JobDescription& job,
                                    media::ProgressTracker& tracker) {
   ASSIGN_OR_RETURN(ProbedInput input, OpenInput(bytes, job));
-  RETURN_IF_ERROR(OpenFurtherInputs(job, Purpose::kInspection, tracker, input));
+  RETURN_IF_ERROR(OpenFurtherInputs(job, Measuring::kQuick, tracker, input));
   return PlanInput(input, job);
 }
 
@@ -86,7 +86,7 @@ absl::StatusOr<Inspection> Analyse(media::ByteSource& bytes, const JobDescriptio
     }
   }
   ApplyAnalysis(analysis, input);
-  RETURN_IF_ERROR(OpenFurtherInputs(job, Purpose::kInspection, tracker, input));
+  RETURN_IF_ERROR(OpenFurtherInputs(job, Measuring::kQuick, tracker, input));
   absl::StatusOr<Inspection> inspection = PlanInput(input, job);
   // The header's duration was good enough to plan with, so a whole task may yet succeed.
   if (!inspection.ok()) return Error(kCannotSplit, inspection.status().message());

@@ -82,24 +82,27 @@ absl::StatusOr<Micros> ReadToEnd(const OutputContext& context, Micros expected,
   }
 }
 
-// A fade is planned before the input is read, and a track may then end sooner than was thought.
+// A fade is planned before the input is decoded, and a track may then end at another time.
 void CheckFades(const OutputContext& context) {
+  constexpr Micros kAudioPacket = std::chrono::milliseconds(130);
   const plan::Plan& plan = context.plan;
-  const auto check = [&](const std::optional<plan::Fade>& fade, int output_track,
+  const auto check = [&](const std::optional<plan::Fade>& fade, int output_track, Micros step,
                          const char* what) {
     if (!fade) return;
     const Micros end = context.output.reached(output_track);
-    if (end <= Micros(0) || end + kTolerance >= fade->end) return;
-    context.notes.Warn(
-        plan::Warning::kFadeMissed,
-        absl::StrFormat("the %s ends after %.1f s, not %.1f s, so it does not fade out", what,
-                        ToSeconds(end), ToSeconds(fade->end)));
+    const bool early =
+        end > Micros(0) && end + step + std::min(kTolerance, fade->length / 2) < fade->end;
+    if (!early && end <= fade->end + step + kTolerance) return;
+    context.notes.Warn(plan::Warning::kFadeMissed,
+                       absl::StrFormat("the %s ends after %.1f s, but its fade ends after %.1f s",
+                                       what, ToSeconds(end), ToSeconds(fade->end)));
   };
-  if (plan.video && !plan.IsImages()) check(plan.video->effects.fade, 0, "video");
+  if (plan.video && !plan.IsImages())
+    check(plan.video->effects.fade, 0, ToMicros(1, av_inv_q(plan.video->frame_rate)), "video");
   int output_track = plan.video ? 1 : 0;
   for (const plan::TrackPlan& track : plan.tracks) {
     // New sound that ends early has a note of its own.
-    if (track.input.empty()) check(track.fade, output_track, "sound");
+    if (track.input.empty()) check(track.fade, output_track, kAudioPacket, "sound");
     ++output_track;
   }
 }

@@ -9,7 +9,7 @@ namespace transcoded::pipeline {
 // - The input is cut short: that is a warning.
 // - The track simply ends before the others: that is no fault.
 // - The input has more, and no damage was found that explains its loss: kOutputMismatch.
-// It also warns of a fade that comes too late. The output must have all of the plan's tracks, and
+// It also warns of a fade that misses the end. The output must have all of the plan's tracks, and
 // reach at least to `from`.
 absl::Status CheckLengths(const OutputContext& context, const plan::SourceInfo& source,
                           Micros from = {});

@@ -48,20 +48,14 @@ class Sidecar final : public Track {
   }
 
   absl::Status AdvanceTo(Micros time) override {
-    const std::optional<Micros>& frontier = main_.timeline.frontier;
-    awaits_end_ = !CanTrustPlannedEnd() && frontier && time > *frontier;
+    awaits_end_ = EndsWithTheVideo() && time > main_.timeline.frontier;
     return awaits_end_ ? absl::OkStatus() : ReadUntil(time);
   }
 
   bool IsComplete() const override { return complete_ || awaits_end_; }
 
   absl::Status Finish() override {
-    if (const std::optional<Micros>& frontier = main_.timeline.frontier;
-        frontier && !CanTrustPlannedEnd()) {
-      const Micros end = std::max(*frontier, main_.output.reached(0));
-      plan_.end = std::min(end, plan_.end.value_or(end));
-      RETURN_IF_ERROR(ReadUntil(end));
-    }
+    if (EndsWithTheVideo()) RETURN_IF_ERROR(EndAt(main_.output.reached(0)));
     for (const auto& [number, reader] : readers_) RETURN_IF_ERROR(reader->Finish());
     WarnOfFlaws(Context());
     if (demuxer_->saw_truncation())
@@ -84,12 +78,21 @@ class Sidecar final : public Track {
 
   bool HasCues() const { return plan_.tracks.front().kind == plan::TrackKind::kSubtitle; }
 
-  // If not, the end is known only once the main input's tracks have finished. Cues do not wait for
-  // an input that may merely be shorter than asked, since an audio part does not see the video.
-  bool CanTrustPlannedEnd() const {
+  // Rather than where the plan says, which is a guess if the main input's length is unknown or its
+  // clock has leapt. The end is then known only once the video has finished.
+  bool EndsWithTheVideo() const {
     const media::Timeline& timeline = main_.timeline;
-    return plan_.end && (!main_.plan.pieces.empty() ||
-                         (timeline.leaps == 0 && (timeline.stated_end || HasCues())));
+    return main_.output.has_video() && main_.plan.pieces.empty() && timeline.frontier &&
+           (!timeline.stated_end || timeline.leaps > 0);
+  }
+
+  absl::Status EndAt(Micros end) {
+    if (plan_.tracks.front().gain && end + kSlack < plan_.end) {
+      notes_.Warn(plan::Warning::kLoudnessMissed,
+                  "its loudness was measured beyond the video's end: give that end");
+    }
+    plan_.end = std::min(end, plan_.end.value_or(end));
+    return ReadUntil(end);
   }
 
   absl::Status ReadUntil(Micros time) {

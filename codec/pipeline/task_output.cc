@@ -27,6 +27,7 @@ void TaskOutput::CountFrame() {
 
 int TaskOutput::AddTrack(size_t variant, const media::TrackHeader& header) {
   if (header.parameters->codec_type == AVMEDIA_TYPE_VIDEO) {
+    has_video_ = true;
     report_.files[variant].encoder = header.encoder;
     report_.files[variant].size = {header.parameters->width, header.parameters->height};
   }

@@ -32,6 +32,8 @@ class TaskOutput {
   absl::Status Finish();
 
   const plan::Plan& plan() const { return plan_; }
+  // Not in an audio part, though its plan has.
+  bool has_video() const { return has_video_; }
   Report& report() { return report_; }
   const Report& report() const { return report_; }
   AVRational time_base(int track) const { return headers_.front()[track].time_base; }
@@ -47,6 +49,7 @@ class TaskOutput {
   std::optional<Micros> progress_from_;
   media::VariantHeaders headers_;
   Report report_;
+  bool has_video_ = false;
   Micros reached_{0};
   // By variant, and then by track.
   std::vector<std::vector<Micros>> ends_;

@@ -10,6 +10,8 @@
 namespace transcoded::pipeline {
 namespace {
 
+constexpr Micros kHeaderRounding = std::chrono::milliseconds(500);
+
 // Follows one track's packets to where it ends on the output's clock.
 class EndFinder {
  public:
@@ -20,13 +22,17 @@ class EndFinder {
                frame_rate ? av_rescale_q(1, av_inv_q(*frame_rate), time_base) : 0) {}
 
   void Add(const AVPacket& packet) {
-    if (packet.dts == AV_NOPTS_VALUE || media::IsHidden(packet)) return;
+    if (media::IsHidden(packet) || (packet.dts == AV_NOPTS_VALUE && !first_delay_)) return;
     const int64_t longest = ToTicks(media::kLongestPause, time_base_);
     const int64_t stated = std::clamp<int64_t>(packet.duration, 0, longest);
+    // A program stream leaves most pictures without times.
+    const int64_t delay =
+        packet.pts == AV_NOPTS_VALUE || packet.dts == AV_NOPTS_VALUE
+            ? first_delay_.value_or(0)
+            : std::clamp<int64_t>(av_sat_sub64(packet.pts, packet.dts), 0, longest);
+    first_delay_ = first_delay_.value_or(delay);
     // Pictures are stored out of order, which the clock would take for leaps.
-    const int64_t decoded = clock_.Place(packet.dts, is_video_ ? 0 : stated);
-    const int64_t shown =
-        decoded + std::clamp<int64_t>(av_sat_sub64(packet.pts, packet.dts), 0, longest);
+    const int64_t shown = clock_.Place(packet.dts, is_video_ ? 0 : stated) + delay;
     const int64_t length = is_video_ ? clock_.CredibleDuration(shown, stated) : stated;
     end_ = std::max(end_, ToBoundedMicros(shown + length, time_base_));
   }
@@ -37,6 +43,8 @@ class EndFinder {
   AVRational time_base_;
   bool is_video_;
   media::TrackClock clock_;
+  // From decoding to showing.
+  std::optional<int64_t> first_delay_;
   Micros end_{0};
 };
 
@@ -102,11 +110,14 @@ absl::Status MeasureEndsByReading(const plan::Request& request, media::ProgressT
       return absl::OkStatus();
   }
   Micros latest{0};
+  for (const auto& [number, finder] : finders) latest = std::max(latest, finder.end());
+  const bool was_wrong = !source.duration || timeline.leaps > 0 ||
+                         request.start + latest > *source.duration + kHeaderRounding;
   for (const auto& [number, finder] : finders) {
-    if (finder.end() > Micros(0)) source.tracks[number].end = origin + finder.end();
-    latest = std::max(latest, finder.end());
+    std::optional<Micros>& end = source.tracks[number].end;
+    if (finder.end() > Micros(0) && (was_wrong || !end)) end = origin + finder.end();
   }
-  if (latest > Micros(0)) source.duration = request.start + latest;
+  if (was_wrong && latest > Micros(0)) source.duration = request.start + latest;
   return absl::OkStatus();
 }
 

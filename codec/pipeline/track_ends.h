@@ -9,9 +9,9 @@ namespace transcoded::pipeline {
 // before the video is not found.
 absl::Status MeasureEndsFromTail(media::ProgressTracker& tracker, ProbedInput& input);
 
-// Finds the same, and the duration, by timing every packet that the request's task will read. That
-// holds where the input states no length, or its clock leaps. Nothing changes if the input goes on
-// beyond the request's end, or cannot be read twice.
+// Times every packet that the request's task will read. That gives the ends that are not yet known,
+// and corrects them and the duration if the clock leaps or the input outlasts its header. Nothing
+// changes if the input goes on beyond the request's end, or has no timestamps.
 absl::Status MeasureEndsByReading(const plan::Request& request, media::ProgressTracker& tracker,
                                   ProbedInput& input);
 

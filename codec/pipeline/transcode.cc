@@ -255,7 +255,9 @@ absl::StatusOr<std::vector<Report>> ExecuteTask(media::ByteSource& source,
   if (!input.demuxer) {
     ASSIGN_OR_RETURN(input, OpenInput(source, job));
   }
-  RETURN_IF_ERROR(OpenFurtherInputs(job, Purpose::kOutput, tracker, input));
+  const Measuring measuring =
+      std::holds_alternative<WholeJob>(scope) ? Measuring::kThorough : Measuring::kQuick;
+  RETURN_IF_ERROR(OpenFurtherInputs(job, measuring, tracker, input));
   ASSIGN_OR_RETURN(std::vector<plan::Plan> plans,
                    plan::PlanJob(input.source, job.requests, job.limits));
   TaskExecutor run(input, std::move(plans), destinations, job.limits, placement, tracker);

@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.media import ffmpeg
 from harness.pictures import FINE, rgb_frames
 from harness.sound import samples
 from harness.splitting import CARDS
@@ -66,20 +67,58 @@ def test_new_sound_from_joined_recordings_can_start_in_the_second(daemon, media,
     assert len(samples(tmp_path / "a.mp4", 8000)) / 8000 == pytest.approx(3, abs=0.3)
 
 
-@pytest.mark.parametrize("flags", [[], ["--duration", 60]])
-def test_new_sound_ends_with_a_pipes_last_picture(shared_daemon, media, tmp_path, flags):
-    slides = media.make("slides.ts", "-f", "lavfi", "-i", "testsrc2=s=160x144:r=1:d=9",
-                        "-c:v", "libx264")
-    shared_daemon("l4").cli("run", "-", tmp_path / "a.mp4", "--audio", music(media), *flags,
-                            input=slides.read_bytes())
+def leaping_matroska(media, _):
+    leap = "'PTS+gte(T,4)*60/TB'"
+    return white(media, "leaps.mkv", 8, "-vf", f"setpts={leap}", "-af", f"asetpts={leap}",
+                 "-fps_mode", "passthrough")
+
+
+def joined_flv(media, folder):
+    """As a recorder writes when its source reconnects: one header, and a clock that restarts."""
+    half = white(media, "half.flv", 4, "-c:v", "libx264", "-c:a", "aac").read_bytes()
+    (folder / "joined.flv").write_bytes(half + half[13:])
+    return folder / "joined.flv"
+
+
+def program_stream(media, _):
+    """Most of its pictures have no timestamp."""
+    return white(media, "sparse.vob", 8, "-c:v", "libx264", "-c:a", "ac3")
+
+
+@pytest.mark.parametrize("make", [leaping_matroska, joined_flv, program_stream])
+def test_other_formats_are_measured(daemon, media, tmp_path, make):
+    result = daemon.cli.json("run", make(media, tmp_path), tmp_path / "a.mp4", *FINE, "--audio",
+                             music(media), "--fade", 1)
+    assert "FADE_MISSED" not in result["warnings"]
+    assert_both_fade_out_at(8, tmp_path / "a.mp4")
+
+
+def test_cues_and_overlays_reach_into_the_second_recording(daemon, media, tmp_path):
+    (tmp_path / "in.srt").write_text("1\n00:00:06,000 --> 00:00:07,000\nlate\n")
+    logo = media.make("red.png", "-f", "lavfi", "-i", "color=red:s=8x8", "-frames:v", 1)
+    source = joined(media, tmp_path, 4)
+    daemon.cli("run", source, tmp_path / "a.mkv", "--subtitles", tmp_path / "in.srt", "--strict")
+    assert b"late" in ffmpeg("-i", tmp_path / "a.mkv", "-f", "srt", "-").stdout
+    done = daemon.cli("run", source, tmp_path / "b.mkv", "--overlay", f"{logo},from=6")
+    assert b"never shown" not in done.stderr
+
+
+def raw(media):
+    """It cannot be measured, and a decoder holds back seconds of it."""
+    return media.make("slow.h264", "-f", "lavfi", "-i", "testsrc2=s=160x144:r=2:d=9")
+
+
+@pytest.mark.parametrize("flags, warnings", [
+    ([], set()), (["--duration", 60, "--fade", 1], {"FADE_MISSED"}),
+    (["--duration", 60, "--loudness", -16], {"LOUDNESS_MISSED"})])
+def test_an_unforeseen_end_cuts_new_sound(shared_daemon, media, tmp_path, flags, warnings):
+    result = shared_daemon("l4").cli.json("run", raw(media), tmp_path / "a.mp4", "--audio",
+                                          music(media), *flags)
     assert len(samples(tmp_path / "a.mp4", 8000)) / 8000 == pytest.approx(9, abs=0.3)
+    assert set(result["warnings"]) - {"TIMESTAMPS_REPAIRED"} == warnings
 
 
-def test_an_end_that_was_not_foreseen_cuts_the_sound_and_warns_of_the_fade(daemon, media, tmp_path):
-    leap = "'PTS+gte(T,2)*60/TB'"
-    source = white(media, "leaps.mkv", 4, "-vf", f"setpts={leap}", "-af", f"asetpts={leap}",
-                   "-fps_mode", "passthrough")
-    result = daemon.cli.json("run", source, tmp_path / "a.mp4", "--audio", music(media),
-                             "--fade", 1)
-    assert "FADE_MISSED" in result["warnings"]
-    assert len(samples(tmp_path / "a.mp4", 8000)) / 8000 == pytest.approx(4, abs=0.3)
+def test_a_poster_beside_new_sound_does_not_cut_it(daemon, media, tmp_path):
+    daemon.cli("run", raw(media), tmp_path / "a.wav", "--audio", music(media), "--duration", 8,
+               "--also", tmp_path / "a.jpg")
+    assert len(samples(tmp_path / "a.wav", 8000)) / 8000 == pytest.approx(8, abs=0.1)
