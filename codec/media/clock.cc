@@ -18,6 +18,13 @@ constexpr int64_t kLargestStamp = int64_t{1} << 52;
 
 }  // namespace
 
+void Timeline::Witness(int64_t stamp, AVRational time_base) {
+  if (stamp == AV_NOPTS_VALUE) return;
+  const Micros time = ToBoundedMicros(stamp, time_base) + offset;
+  if (time < std::max(frontier, witnessed).value_or(Micros(0)) + kLongestPause / 2)
+    witnessed = std::max(witnessed.value_or(time), time);
+}
+
 TrackClock::TrackClock(Timeline& timeline, AVRational time_base, int64_t usual_step)
     : timeline_(timeline),
       time_base_(time_base),

@@ -21,6 +21,9 @@ struct Timeline {
   // `origin` on the input's clock becomes zero; `skip` of the input lies before that.
   Timeline(Micros origin, Micros skip) : offset(-origin), beginning(-skip) {}
 
+  // Follows sound that is not read. Unlike a track's clock, that never causes a leap.
+  void Witness(int64_t stamp, AVRational time_base);
+
   // From the input's clock to the output's, since the latest leap.
   Micros offset;
   // Where a track without timestamps starts.

@@ -41,21 +41,26 @@ absl::StatusOr<std::string> ToUtf8(std::string text, const std::string& encoding
   return converted;
 }
 
+// However mistyped. A date or a telephone number does not.
+bool LooksLikeTimes(absl::string_view line) {
+  if (line.empty() || !absl::ascii_isdigit(line[0])) return false;
+  if (absl::StrContains(line, "->")) return absl::StrContains(line, ':');
+  const auto is_separator = [](char c) { return c == ':' || c == '.' || c == ','; };
+  return std::ranges::count_if(line, is_separator) == 6 &&
+         std::ranges::count_if(line, absl::ascii_isdigit) >= 16;
+}
+
 // libavformat takes an SRT cue whose times it cannot read for more text of the cue before.
 absl::Status CheckSrtTimes(absl::string_view text) {
   constexpr size_t kLongestQuote = 60;
-  constexpr int kFewestDigits = 12;
   if (absl::StartsWith(absl::StripPrefix(text, "\xEF\xBB\xBF"), "WEBVTT") ||
       absl::StrContains(text, "[Events]"))
     return absl::OkStatus();
   bool may_begin_cue = true;
   for (absl::string_view line : absl::StrSplit(text, '\n')) {
     line = absl::StripAsciiWhitespace(line);
-    const auto digits = std::ranges::count_if(line, absl::ascii_isdigit);
-    const bool is_blank_or_number = digits == std::ssize(line);
-    const bool is_times = may_begin_cue && !is_blank_or_number && absl::ascii_isdigit(line[0]) &&
-                          (digits >= kFewestDigits || absl::StrContains(line, "->"));
-    may_begin_cue = is_blank_or_number;
+    const bool is_times = may_begin_cue && LooksLikeTimes(line);
+    may_begin_cue = std::ranges::all_of(line, absl::ascii_isdigit);
     if (!is_times) continue;
     const std::string times(line.substr(0, kLongestQuote));
     int read = 0;

@@ -57,7 +57,7 @@ absl::Status OpenFurtherInputs(const JobDescription& job, Measuring measuring,
   if (request.pieces.empty() && NeedsEnds(job)) {
     RETURN_IF_ERROR(MeasureEndsFromTail(tracker, input));
     if (!input.source.duration || (measuring == Measuring::kThorough && !job.analysis.index))
-      return MeasureEndsByReading(request, tracker, input);
+      return MeasureEndsByReading(job.requests, tracker, input);
   }
   return MeasurePieces(request.pieces,
                        std::ranges::any_of(job.requests, &plan::Request::CopiesVideo), tracker,

@@ -37,7 +37,7 @@ media::Demuxer::Probing ProbingFor(const JobDescription& job);
 absl::StatusOr<ProbedInput> OpenInput(media::ByteSource& bytes, const JobDescription& job);
 
 // Whether a length that the input states is taken on trust. An inspection can do with that, and so
-// can a split job, which starts again as one task if the clock leaps.
+// can a split job, which starts again as one task if the length proves wrong.
 enum class Measuring { kQuick, kThorough };
 
 // Adds the job's further inputs, and measures what its pieces, fades and new sound need.

@@ -92,7 +92,7 @@ void CheckFades(const OutputContext& context) {
     const Micros end = context.output.reached(output_track);
     const bool early =
         end > Micros(0) && end + step + std::min(kTolerance, fade->length / 2) < fade->end;
-    if (!early && end <= fade->end + step + kTolerance) return;
+    if (!early && context.output.last_begin(output_track) <= fade->end + kTolerance) return;
     context.notes.Warn(plan::Warning::kFadeMissed,
                        absl::StrFormat("the %s ends after %.1f s, but its fade ends after %.1f s",
                                        what, ToSeconds(end), ToSeconds(fade->end)));
@@ -108,6 +108,14 @@ void CheckFades(const OutputContext& context) {
 }
 
 }  // namespace
+
+bool WereEndsMisjudged(const OutputContext& context) {
+  const plan::Plan& plan = context.plan;
+  const auto is_sidecar = [](const plan::TrackPlan& track) { return !track.input.empty(); };
+  return context.notes.Has(plan::Warning::kFadeMissed) ||
+         (plan.picture_end && std::ranges::any_of(plan.tracks, is_sidecar) &&
+          context.output.last_begin(0) > *plan.picture_end + kTolerance);
+}
 
 absl::Status CheckLengths(const OutputContext& context, const plan::SourceInfo& source,
                           Micros from) {

@@ -14,4 +14,8 @@ namespace transcoded::pipeline {
 absl::Status CheckLengths(const OutputContext& context, const plan::SourceInfo& source,
                           Micros from = {});
 
+// After CheckLengths, for an output with video: whether a fade, new sound or a subtitle file was
+// planned for another end than the tracks have.
+bool WereEndsMisjudged(const OutputContext& context);
+
 }  // namespace transcoded::pipeline

@@ -33,6 +33,7 @@ int TaskOutput::AddTrack(size_t variant, const media::TrackHeader& header) {
   }
   headers_[variant].push_back(header);
   ends_[variant].emplace_back(0);
+  last_begins_.resize(std::max(last_begins_.size(), ends_[variant].size()));
   return static_cast<int>(headers_[variant].size()) - 1;
 }
 
@@ -48,6 +49,7 @@ absl::Status TaskOutput::Write(size_t variant, int track, media::PacketPtr packe
   const Micros end = ToMicros(packet->pts + packet->duration, time_base(track));
   reached_ = std::max(reached_, end);
   ends_[variant][track] = std::max(ends_[variant][track], end);
+  last_begins_[track] = std::max(last_begins_[track], ToMicros(packet->pts, time_base(track)));
   // The first track is the video where there is one, and that is what takes the time.
   if (track == 0 && progress_from_) {
     tracker_->SetPosition(std::max(end - *progress_from_, tracker_->position()));

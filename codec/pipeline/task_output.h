@@ -41,6 +41,8 @@ class TaskOutput {
   Micros reached() const { return reached_; }
   // The same for one track, in the variant that has least of it.
   Micros reached(int track) const;
+  // Where its latest packet begins.
+  Micros last_begin(int track) const { return last_begins_[track]; }
 
  private:
   const plan::Plan& plan_;
@@ -53,6 +55,8 @@ class TaskOutput {
   Micros reached_{0};
   // By variant, and then by track.
   std::vector<std::vector<Micros>> ends_;
+  // By track.
+  std::vector<Micros> last_begins_;
 };
 
 }  // namespace transcoded::pipeline

@@ -34,18 +34,13 @@ bool IsPastEnd(const OutputContext& context, const Tracks& tracks, bool has_vide
              *context.timeline.end + kLongestInterleave - context.timeline.offset;
 }
 
-// Unlike a track's clock, it never causes a leap, since nobody asked for this track.
 class PauseWitness final : public Track {
  public:
   PauseWitness(media::Timeline& timeline, AVRational time_base)
       : timeline_(timeline), time_base_(time_base) {}
 
   absl::Status Process(AVPacket& packet) override {
-    if (packet.pts == AV_NOPTS_VALUE) return absl::OkStatus();
-    const Micros time = ToBoundedMicros(packet.pts, time_base_) + timeline_.offset;
-    const std::optional<Micros> reached = std::max(timeline_.frontier, timeline_.witnessed);
-    if (time < reached.value_or(Micros(0)) + media::kLongestPause / 2)
-      timeline_.witnessed = std::max(timeline_.witnessed.value_or(time), time);
+    timeline_.Witness(packet.pts, time_base_);
     return absl::OkStatus();
   }
   bool IsComplete() const override { return true; }

@@ -12,41 +12,61 @@ namespace {
 
 constexpr Micros kHeaderRounding = std::chrono::milliseconds(500);
 
-// Follows one track's packets to where it ends on the output's clock.
+// Follows one track to where it ends on the output's clock. Like a decoder, it gives the clock the
+// pictures in the order shown. Decoding times would not do: Matroska stores none.
 class EndFinder {
  public:
+  // Only video has a frame rate.
   EndFinder(media::Timeline& timeline, AVRational time_base, std::optional<AVRational> frame_rate)
       : time_base_(time_base),
         is_video_(frame_rate.has_value()),
-        clock_(timeline, time_base,
-               frame_rate ? av_rescale_q(1, av_inv_q(*frame_rate), time_base) : 0) {}
+        step_(frame_rate ? av_rescale_q(1, av_inv_q(*frame_rate), time_base) : 0),
+        clock_(timeline, time_base, step_) {}
 
   void Add(const AVPacket& packet) {
-    if (media::IsHidden(packet) || (packet.dts == AV_NOPTS_VALUE && !first_delay_)) return;
-    const int64_t longest = ToTicks(media::kLongestPause, time_base_);
-    const int64_t stated = std::clamp<int64_t>(packet.duration, 0, longest);
-    // A program stream leaves most pictures without times.
-    const int64_t delay =
-        packet.pts == AV_NOPTS_VALUE || packet.dts == AV_NOPTS_VALUE
-            ? first_delay_.value_or(0)
-            : std::clamp<int64_t>(av_sat_sub64(packet.pts, packet.dts), 0, longest);
-    first_delay_ = first_delay_.value_or(delay);
-    // Pictures are stored out of order, which the clock would take for leaps.
-    const int64_t shown = clock_.Place(packet.dts, is_video_ ? 0 : stated) + delay;
-    const int64_t length = is_video_ ? clock_.CredibleDuration(shown, stated) : stated;
-    end_ = std::max(end_, ToBoundedMicros(shown + length, time_base_));
+    constexpr size_t kMostReordered = 16;
+    if (media::IsHidden(packet)) return;
+    // A program stream leaves most pictures without a time.
+    const int64_t stamp = packet.pts != AV_NOPTS_VALUE ? packet.pts : next_stamp_;
+    if (stamp == AV_NOPTS_VALUE) return;
+    const int64_t duration =
+        std::clamp<int64_t>(packet.duration, 0, ToTicks(kLongestTime, time_base_));
+    // Which track meets a restart first decides where all go on, so this one must not wait.
+    const bool restarts = media::IsKeyframe(packet) && av_sat_add64(stamp, step_) < next_stamp_;
+    next_stamp_ = av_sat_add64(stamp, is_video_ ? step_ : duration);
+    if (media::IsKeyframe(packet)) PlaceAllBut(0);
+    waiting_.emplace(stamp, duration);
+    PlaceAllBut(is_video_ && !restarts ? kMostReordered : 0);
   }
 
-  Micros end() const { return end_; }
+  Micros Finish() {
+    PlaceAllBut(0);
+    return end_;
+  }
 
  private:
+  void PlaceAllBut(size_t count) {
+    for (; waiting_.size() > count; waiting_.erase(waiting_.begin())) {
+      const auto [stamp, stated] = *waiting_.begin();
+      const int64_t time = clock_.Place(stamp, is_video_ ? 0 : stated);
+      const int64_t duration = is_video_ ? clock_.CredibleDuration(time, stated) : stated;
+      end_ = ToBoundedMicros(time + duration, time_base_);
+    }
+  }
+
   AVRational time_base_;
   bool is_video_;
+  int64_t step_;
   media::TrackClock clock_;
-  // From decoding to showing.
-  std::optional<int64_t> first_delay_;
+  int64_t next_stamp_ = AV_NOPTS_VALUE;
+  // Durations, by timestamp.
+  std::multimap<int64_t, int64_t> waiting_;
   Micros end_{0};
 };
+
+bool KeepsOwnSound(const plan::Request& request) {
+  return request.audio.input.empty() && request.audio.codec != plan::AudioCodec::kNone;
+}
 
 }  // namespace
 
@@ -77,9 +97,10 @@ absl::Status MeasureEndsFromTail(media::ProgressTracker& tracker, ProbedInput& i
   }
 }
 
-absl::Status MeasureEndsByReading(const plan::Request& request, media::ProgressTracker& tracker,
-                                  ProbedInput& input) {
+absl::Status MeasureEndsByReading(std::span<const plan::Request> requests,
+                                  media::ProgressTracker& tracker, ProbedInput& input) {
   plan::SourceInfo& source = input.source;
+  const plan::Request& request = requests.front();
   std::vector<int> numbers = plan::TracksOfKind(source, plan::TrackKind::kAudio);
   if (source.video) numbers.insert(numbers.begin(), source.video->track);
   // The planner refuses a start that is out of range.
@@ -93,9 +114,11 @@ absl::Status MeasureEndsByReading(const plan::Request& request, media::ProgressT
   if (request.start > Micros(0) && !input.demuxer->clock_restarts())
     RETURN_IF_ERROR(demuxer->SeekBefore(numbers.front(), origin));
   media::Timeline timeline(origin, request.start);
+  if (source.duration) timeline.stated_end = *source.duration - request.start;
   std::map<int, EndFinder> finders;
   for (const int number : numbers) {
     const bool is_video = source.video && number == source.video->track;
+    if (!is_video && source.video && std::ranges::none_of(requests, KeepsOwnSound)) continue;
     finders.try_emplace(number, timeline, demuxer->stream(number).time_base,
                         is_video ? std::optional(source.video->frame_rate) : std::nullopt);
   }
@@ -103,19 +126,25 @@ absl::Status MeasureEndsByReading(const plan::Request& request, media::ProgressT
     RETURN_IF_ERROR(tracker.Step());
     ASSIGN_OR_RETURN(const media::PacketPtr packet, demuxer->Read());
     if (!packet) break;
-    if (const auto found = finders.find(packet->stream_index); found != finders.end())
+    if (const auto found = finders.find(packet->stream_index); found != finders.end()) {
       found->second.Add(*packet);
+    } else if (std::ranges::count(numbers, packet->stream_index) > 0) {
+      timeline.Witness(packet->pts, demuxer->stream(packet->stream_index).time_base);
+    }
     if (timeline.frontier.value_or(Micros(0)) - media::kLongestPause >
         request.duration.value_or(Micros::max()))
       return absl::OkStatus();
   }
+  std::map<int, Micros> ends;
   Micros latest{0};
-  for (const auto& [number, finder] : finders) latest = std::max(latest, finder.end());
+  for (auto& [number, finder] : finders) latest = std::max(latest, ends[number] = finder.Finish());
   const bool was_wrong = !source.duration || timeline.leaps > 0 ||
                          request.start + latest > *source.duration + kHeaderRounding;
-  for (const auto& [number, finder] : finders) {
-    std::optional<Micros>& end = source.tracks[number].end;
-    if (finder.end() > Micros(0) && (was_wrong || !end)) end = origin + finder.end();
+  for (const auto& [number, end] : ends) {
+    std::optional<Micros>& known = source.tracks[number].end;
+    // MP4 adds up decoding times, which may leave out a pause before the last pictures.
+    if (end > Micros(0) && (was_wrong || !known || origin + end > *known + kHeaderRounding))
+      known = origin + end;
   }
   if (was_wrong && latest > Micros(0)) source.duration = request.start + latest;
   return absl::OkStatus();

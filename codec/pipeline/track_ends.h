@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "codec/pipeline/input.h"
 
 namespace transcoded::pipeline {
@@ -9,10 +11,10 @@ namespace transcoded::pipeline {
 // before the video is not found.
 absl::Status MeasureEndsFromTail(media::ProgressTracker& tracker, ProbedInput& input);
 
-// Times every packet that the request's task will read. That gives the ends that are not yet known,
+// Times every packet that the job's task will read. That gives the ends that are not yet known,
 // and corrects them and the duration if the clock leaps or the input outlasts its header. Nothing
-// changes if the input goes on beyond the request's end, or has no timestamps.
-absl::Status MeasureEndsByReading(const plan::Request& request, media::ProgressTracker& tracker,
-                                  ProbedInput& input);
+// changes if the input goes on beyond the job's end, or has no timestamps.
+absl::Status MeasureEndsByReading(std::span<const plan::Request> requests,
+                                  media::ProgressTracker& tracker, ProbedInput& input);
 
 }  // namespace transcoded::pipeline

@@ -198,6 +198,8 @@ class TaskExecutor {
   // A part of a job does not know what the others found. A whole task will.
   absl::Status CheckLengthsOfSplitJob(const OutputContext& context, Micros from) const {
     const absl::Status status = CheckLengths(context, source_, from);
+    if (status.ok() && WereEndsMisjudged(context))
+      return Error(kCannotSplit, "a track does not end where the input says");
     return Is(status, kOutputMismatch) ? Error(kCannotSplit, status.message()) : status;
   }
 

@@ -91,6 +91,13 @@ def test_cues_that_all_lie_past_the_end_are_warned_of(daemon, media, tmp_path, f
     assert b"first cue is at 3601.0 s" in done.stderr and b"TRACK_DROPPED" in done.stderr
 
 
+def test_numbers_in_a_cue_are_not_taken_for_its_times(daemon, media, tmp_path):
+    (tmp_path / "in.srt").write_text("1\n00:00:00,100 --> 00:00:00,500\n1969\n20/07/1969 20:17:40\n"
+                                     "1970\n1970 -> 1980\n\n0800 123 456 789\n")
+    daemon.cli("run", media.clip(), tmp_path / "a.srt", "--subtitles", tmp_path / "in.srt")
+    assert "20:17:40" in (tmp_path / "a.srt").read_text()
+
+
 @pytest.mark.parametrize("name", ["a.srt", "a.mp4"])
 def test_webvtt_text_is_converted_as_it_is_shown(daemon, media, tmp_path, name):
     (tmp_path / "in.vtt").write_text("WEBVTT\n\n00:00.100 --> 00:00.500\n"

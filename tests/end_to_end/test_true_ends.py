@@ -50,6 +50,15 @@ def test_joined_recordings_are_measured(shared_daemon, media, tmp_path, second_c
     assert "before the video does" not in " ".join(result["notes"])
 
 
+def test_recordings_whose_sound_stops_early_are_measured(daemon, media, tmp_path):
+    once = media.make("hushed.ts", "-f", "lavfi", "-i", "testsrc2=s=64x64:d=5.5", "-f", "lavfi",
+                      "-i", "sine=d=3.8:r=48000", "-g", 25, "-c:v", "libx264", "-c:a", "aac")
+    (tmp_path / "in.ts").write_bytes(3 * once.read_bytes())
+    daemon.cli("run", tmp_path / "in.ts", tmp_path / "a.mp4", "--fade", 1, "--audio", music(media),
+               "--strict")
+    assert len(samples(tmp_path / "a.mp4", 8000)) / 8000 == pytest.approx(16.5, abs=0.3)
+
+
 def test_a_recording_that_states_no_length_is_measured(daemon, media, tmp_path):
     source = white(media, "unfinished.webm", 3, "-deadline", "realtime", "-live", 1)
     daemon.cli("run", source, tmp_path / "a.mp4", *FINE, "--fade", 1, "--strict")
@@ -91,6 +100,27 @@ def test_other_formats_are_measured(daemon, media, tmp_path, make):
                              music(media), "--fade", 1)
     assert "FADE_MISSED" not in result["warnings"]
     assert_both_fade_out_at(8, tmp_path / "a.mp4")
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.mp4", "a.ts"])
+@pytest.mark.parametrize("kept", ["1", "not(mod(n,30))+gte(n,280)", "lt(t,2)+gte(t,16)"])
+def test_pauses_between_reordered_pictures_are_not_leaps(daemon, media, tmp_path, name, kept):
+    source = white(media, name, 30, "-vf", f"select='{kept}'", "-fps_mode", "passthrough", "-c:v",
+                   "libx264", "-x264-params", "b-adapt=0", "-g", 250, "-c:a", "aac")
+    daemon.cli("run", source, tmp_path / "a.mp4", *FINE, "--audio", music(media), "--fade", 1,
+               "--strict", "--no-split")
+    levels = rgb_frames(tmp_path / "a.mp4")[:, 32, 32, 1] / 255
+    assert levels[-RATE - 3] > 0.97 and levels[-1] < 0.25
+    assert len(samples(tmp_path / "a.mp4", 8000)) / 8000 == pytest.approx(30, abs=0.3)
+
+
+def test_a_split_job_that_misjudged_an_end_runs_again_whole(shared_daemon, media, tmp_path):
+    source = white(media, "hushed.mkv", 44, "-af", "atrim=end=20", "-c:a", "flac")
+    cli = shared_daemon(CARDS).cli
+    assert cli.json("run", source, tmp_path / "a.mp4")["parts"] > 1
+    assert cli.json("run", source, tmp_path / "a.mp4", "--fade", 1, "--strict")["parts"] <= 1
+    heard = abs(samples(tmp_path / "a.mp4", 8000))
+    assert heard[18 * 8000:].max() > 0.1 > 4 * heard[int(19.9 * 8000):].max()
 
 
 def test_cues_and_overlays_reach_into_the_second_recording(daemon, media, tmp_path):
