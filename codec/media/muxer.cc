@@ -191,7 +191,11 @@ absl::Status Muxer::Finish() {
   if (reread_) RETURN_IF_ERROR(reread_->status());
   RETURN_IF_ERROR(avio_.Check(result, "finishing the output", kOutputFailed));
   // Only MP4 and MOV are read again.
-  return reread_ ? SwitchOffSubtitles(*reread_) : absl::OkStatus();
+  if (!reread_) return absl::OkStatus();
+  // The file has grown by its index since then, which can be larger than the media.
+  ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> finished, sink_->Reread());
+  Avio written(*finished);
+  return SwitchOffSubtitles(written);
 }
 
 // libavformat enables the first subtitle track if none is the default, and players then show it.

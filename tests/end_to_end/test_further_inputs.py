@@ -91,6 +91,13 @@ def test_cues_that_all_lie_past_the_end_are_warned_of(daemon, media, tmp_path, f
     assert b"first cue is at 3601.0 s" in done.stderr and b"TRACK_DROPPED" in done.stderr
 
 
+def test_an_mp4_whose_index_is_larger_than_its_media(daemon, media, cues, tmp_path):
+    source = media.make("blank.mp4", "-f", "lavfi", "-i", "color=s=16x16:r=1:d=3", "-bsf:v",
+                        "filter_units=remove_types=6")
+    daemon.cli("run", source, tmp_path / "a.mp4", "--codec", "copy", "--subtitles", cues)
+    assert cue_times(tmp_path / "a.mp4") == [1]
+
+
 def test_numbers_in_a_cue_are_not_taken_for_its_times(daemon, media, tmp_path):
     (tmp_path / "in.srt").write_text("1\n00:00:00,100 --> 00:00:00,500\n1969\n20/07/1969 20:17:40\n"
                                      "1970\n1970 -> 1980\n\n0800 123 456 789\n")
