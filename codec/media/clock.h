@@ -21,7 +21,7 @@ struct Timeline {
   // `origin` on the input's clock becomes zero; `skip` of the input lies before that.
   Timeline(Micros origin, Micros skip) : offset(-origin), beginning(-skip) {}
 
-  // Follows sound that is not read. Unlike a track's clock, that never causes a leap.
+  // Follows packets that no clock has placed. Unlike a track's clock, that never causes a leap.
   void Witness(int64_t stamp, AVRational time_base);
 
   // From the input's clock to the output's, since the latest leap.
@@ -30,7 +30,7 @@ struct Timeline {
   Micros beginning;
   // The furthest that any track has come.
   std::optional<Micros> frontier;
-  // The same for sound that is not read, but shows that a pause in the video is real.
+  // The same for what Witness was given, which shows that a pause in another track is real.
   std::optional<Micros> witnessed;
   int leaps = 0;
   // Where the input's header says that it ends, and where the output is to end.

@@ -41,13 +41,15 @@ absl::StatusOr<std::string> ToUtf8(std::string text, const std::string& encoding
   return converted;
 }
 
-// However mistyped. A date or a telephone number does not.
+// Two times with some dash between them, as against a date or a telephone number.
 bool LooksLikeTimes(absl::string_view line) {
   if (line.empty() || !absl::ascii_isdigit(line[0])) return false;
-  if (absl::StrContains(line, "->")) return absl::StrContains(line, ':');
+  if (absl::StrContains(line, "->") && absl::StrContains(line, ':')) return true;
   const auto is_separator = [](char c) { return c == ':' || c == '.' || c == ','; };
-  return std::ranges::count_if(line, is_separator) == 6 &&
-         std::ranges::count_if(line, absl::ascii_isdigit) >= 16;
+  return std::ranges::count_if(line, is_separator) >= 4 &&
+         std::ranges::none_of(line, absl::ascii_isalpha) &&
+         (absl::StrContains(line, '-') || absl::StrContains(line, "–") ||
+          absl::StrContains(line, "—"));
 }
 
 // libavformat takes an SRT cue whose times it cannot read for more text of the cue before.

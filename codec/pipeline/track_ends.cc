@@ -18,7 +18,8 @@ class EndFinder {
  public:
   // Only video has a frame rate.
   EndFinder(media::Timeline& timeline, AVRational time_base, std::optional<AVRational> frame_rate)
-      : time_base_(time_base),
+      : timeline_(timeline),
+        time_base_(time_base),
         is_video_(frame_rate.has_value()),
         step_(frame_rate ? av_rescale_q(1, av_inv_q(*frame_rate), time_base) : 0),
         clock_(timeline, time_base, step_) {}
@@ -36,6 +37,8 @@ class EndFinder {
     next_stamp_ = av_sat_add64(stamp, is_video_ ? step_ : duration);
     if (media::IsKeyframe(packet)) PlaceAllBut(0);
     waiting_.emplace(stamp, duration);
+    // While a picture waits, it still shows that a pause in the sound is real.
+    if (is_video_ && !restarts) timeline_.Witness(stamp, time_base_);
     PlaceAllBut(is_video_ && !restarts ? kMostReordered : 0);
   }
 
@@ -54,6 +57,7 @@ class EndFinder {
     }
   }
 
+  media::Timeline& timeline_;
   AVRational time_base_;
   bool is_video_;
   int64_t step_;

@@ -114,6 +114,14 @@ def test_pauses_between_reordered_pictures_are_not_leaps(daemon, media, tmp_path
     assert len(samples(tmp_path / "a.mp4", 8000)) / 8000 == pytest.approx(30, abs=0.3)
 
 
+def test_a_pause_in_the_sound_of_a_slow_video_is_not_a_leap(daemon, media, tmp_path):
+    source = media.make("slow.mkv", "-f", "lavfi", "-i", "color=s=64x64:r=1:d=44", "-f", "lavfi",
+                        "-i", "sine=d=44:r=8000", "-af", "aselect='not(between(t,20,33))'",
+                        "-c:a", "pcm_s16le")
+    daemon.cli("run", source, tmp_path / "a.mp4", "--fade", 2, "--strict", "--no-split")
+    assert abs(samples(tmp_path / "a.mp4", 8000))[-4 * 8000:].max() > 0.1
+
+
 def test_a_split_job_that_misjudged_an_end_runs_again_whole(shared_daemon, media, tmp_path):
     source = white(media, "hushed.mkv", 44, "-af", "atrim=end=20", "-c:a", "flac")
     cli = shared_daemon(CARDS).cli
