@@ -41,15 +41,13 @@ absl::StatusOr<std::string> ToUtf8(std::string text, const std::string& encoding
   return converted;
 }
 
-// Two times with some dash between them, as against a date or a telephone number.
-bool LooksLikeTimes(absl::string_view line) {
+// Within a cue's text, where dates may stand, only an arrow marks a line as times.
+bool LooksLikeTimes(absl::string_view line, bool between_cues) {
   if (line.empty() || !absl::ascii_isdigit(line[0])) return false;
   if (absl::StrContains(line, "->") && absl::StrContains(line, ':')) return true;
   const auto is_separator = [](char c) { return c == ':' || c == '.' || c == ','; };
-  return std::ranges::count_if(line, is_separator) >= 4 &&
-         std::ranges::none_of(line, absl::ascii_isalpha) &&
-         (absl::StrContains(line, '-') || absl::StrContains(line, "–") ||
-          absl::StrContains(line, "—"));
+  return between_cues && std::ranges::count_if(line, is_separator) >= 4 &&
+         std::ranges::none_of(line, absl::ascii_isalpha);
 }
 
 // libavformat takes an SRT cue whose times it cannot read for more text of the cue before.
@@ -59,10 +57,12 @@ absl::Status CheckSrtTimes(absl::string_view text) {
       absl::StrContains(text, "[Events]"))
     return absl::OkStatus();
   bool may_begin_cue = true;
+  bool between_cues = true;
   for (absl::string_view line : absl::StrSplit(text, '\n')) {
     line = absl::StripAsciiWhitespace(line);
-    const bool is_times = may_begin_cue && LooksLikeTimes(line);
+    const bool is_times = may_begin_cue && LooksLikeTimes(line, between_cues);
     may_begin_cue = std::ranges::all_of(line, absl::ascii_isdigit);
+    between_cues = line.empty() || (between_cues && may_begin_cue);
     if (!is_times) continue;
     const std::string times(line.substr(0, kLongestQuote));
     int read = 0;
