@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -41,38 +43,42 @@ absl::StatusOr<std::string> ToUtf8(std::string text, const std::string& encoding
   return converted;
 }
 
-// Within a cue's text, where dates may stand, only an arrow marks a line as times.
-bool LooksLikeTimes(absl::string_view line, bool between_cues) {
-  if (line.empty() || !absl::ascii_isdigit(line[0])) return false;
-  if (absl::StrContains(line, "->") && absl::StrContains(line, ':')) return true;
-  const auto is_separator = [](char c) { return c == ':' || c == '.' || c == ','; };
-  return between_cues && std::ranges::count_if(line, is_separator) >= 4 &&
-         std::ranges::none_of(line, absl::ascii_isalpha);
+// By libavformat's own pattern.
+bool IsSrtTimes(const std::string& line) {
+  int read = 0;
+  // NOLINTNEXTLINE(cert-err34-c): no number is kept.
+  return std::sscanf(line.c_str(), "%*d:%*d:%*d%*1[,.]%*d --> %*d:%*d:%*d%*1[,.]%*d%n", &read) ==
+             0 &&
+         read > 0;
 }
 
-// libavformat takes an SRT cue whose times it cannot read for more text of the cue before.
+// libavformat takes an SRT cue whose times it cannot read for more text of the cue before. Such
+// times are known by following the next cue's number, or by their arrow.
 absl::Status CheckSrtTimes(absl::string_view text) {
   constexpr size_t kLongestQuote = 60;
-  if (absl::StartsWith(absl::StripPrefix(text, "\xEF\xBB\xBF"), "WEBVTT") ||
-      absl::StrContains(text, "[Events]"))
+  constexpr int kFewestDigits = 4;
+  text = absl::StripPrefix(text, "\xEF\xBB\xBF");
+  if (absl::StartsWith(text, "WEBVTT") || absl::StrContains(text, "[Events]"))
     return absl::OkStatus();
-  bool may_begin_cue = true;
-  bool between_cues = true;
-  for (absl::string_view line : absl::StrSplit(text, '\n')) {
-    line = absl::StripAsciiWhitespace(line);
-    const bool is_times = may_begin_cue && LooksLikeTimes(line, between_cues);
-    may_begin_cue = std::ranges::all_of(line, absl::ascii_isdigit);
-    between_cues = line.empty() || (between_cues && may_begin_cue);
-    if (!is_times) continue;
+  int64_t next_cue = 1;
+  absl::string_view previous;
+  for (const absl::string_view whole : absl::StrSplit(text, '\n')) {
+    const absl::string_view line = absl::StripAsciiWhitespace(whole);
+    const absl::string_view before = std::exchange(previous, line);
+    if (std::ranges::count_if(line, absl::ascii_isdigit) < kFewestDigits) continue;
     const std::string times(line.substr(0, kLongestQuote));
-    int read = 0;
-    // NOLINTNEXTLINE(cert-err34-c): no number is kept.
-    if (std::sscanf(times.c_str(), "%*d:%*d:%*d%*1[,.]%*d --> %*d:%*d:%*d%*1[,.]%*d%n", &read) ==
-            0 &&
-        read > 0)
+    int number = 0;
+    const bool numbered = absl::SimpleAtoi(absl::StripSuffix(before, "."), &number);
+    if (IsSrtTimes(times)) {
+      next_cue = (numbered ? number : next_cue) + 1;
       continue;
-    return Error(kBadInput, absl::StrCat("the times \"", utf8::replace_invalid(times),
-                                         "\" are not written as 00:00:01,000 --> 00:00:02,000"));
+    }
+    const bool has_arrow = absl::ascii_isdigit(line[0]) && absl::StrContains(line, "->") &&
+                           absl::StrContains(line, ':');
+    if ((numbered && number == next_cue) || (has_arrow && (numbered || before.empty()))) {
+      return Error(kBadInput, absl::StrCat("the times \"", utf8::replace_invalid(times),
+                                           "\" are not written as 00:00:01,000 --> 00:00:02,000"));
+    }
   }
   return absl::OkStatus();
 }

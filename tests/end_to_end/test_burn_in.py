@@ -158,7 +158,7 @@ def test_a_letter_that_no_font_has_is_a_warning(daemon, media, tmp_path):
      "a.srt", 3, "are not written as"),
     *((f"1\n00:00:01,000 --> 00:00:02,000\na\n\n2\n{times}\nb\n".encode(), "a.srt", 3,
        "are not written as")
-      for times in ("00.00.03.000 -> 00.00.04.000", "00:00:03 - 00:00:04", "00:03,0 → 00:04,0")),
+      for times in ("00.00.03.000 -> 00.00.04.000", "00:03 to 00:04", "00:03,0 → 00:04,0")),
     (b"just words\n", "a.srt", 3, "a.srt: it is not a subtitle file"),
     (b"", "a.srt", 3, "a.srt"), (b"x", "a.srt,encoding=klingon", 2, "no encoding named"),
     (b"", "0", 2, "no subtitle track 0"), (b"", "eng", 2, "the input has none")])

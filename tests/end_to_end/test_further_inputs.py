@@ -101,7 +101,7 @@ def test_an_mp4_whose_index_is_larger_than_its_media(daemon, media, cues, tmp_pa
 def test_numbers_in_a_cue_are_not_taken_for_its_times(daemon, media, tmp_path):
     (tmp_path / "in.srt").write_text("1\n00:00:00,100 --> 00:00:00,500\n1969\n20/07/1969 20:17:40\n"
                                      "1970\n1970 -> 1980\n1971\n16.07.1971 - 24.07.1971\n"
-                                     "\n0800 123 456 789\n")
+                                     "\n0800 123 456 789\n\n4... 3... 2... 1...\n")
     daemon.cli("run", media.clip(), tmp_path / "a.srt", "--subtitles", tmp_path / "in.srt")
     assert "20:17:40" in (tmp_path / "a.srt").read_text()
 
