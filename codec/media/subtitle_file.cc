@@ -62,7 +62,8 @@ absl::Status CheckSrtTimes(absl::string_view text) {
     return absl::OkStatus();
   int64_t next_cue = 1;
   absl::string_view previous;
-  for (const absl::string_view whole : absl::StrSplit(text, '\n')) {
+  const char line_end = absl::StrContains(text, '\n') ? '\n' : '\r';
+  for (const absl::string_view whole : absl::StrSplit(text, line_end)) {
     const absl::string_view line = absl::StripAsciiWhitespace(whole);
     const absl::string_view before = std::exchange(previous, line);
     if (std::ranges::count_if(line, absl::ascii_isdigit) < kFewestDigits) continue;

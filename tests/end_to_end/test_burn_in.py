@@ -57,6 +57,7 @@ def test_text_is_as_ffmpegs(shared_daemon, media, tmp_path, gpus, name, text):
 
 @pytest.mark.parametrize("content, options", [
     (b"\xef\xbb\xbf1\r\n00:00:01,000 --> 00:00:02,000\r\ncaf\xc3\xa9\r\n", ""),
+    (b"\xef\xbb\xbf1\r00:00:01,000 --> 00:00:02,000\rcaf\xc3\xa9\r", ""),
     (b"1\n00:00:01.000 --> 00:00:02.000\ncaf\xc3\xa9", ""),
     ("1\n00:00:01,000 --> 00:00:02,000\ncafé\n".encode("utf-16"), ""),
     (b"1\n00:00:01,000 --> 00:00:02,000\ncaf\xe9\n", ",encoding=windows-1252")])
