@@ -124,7 +124,7 @@ def test_they_come_from_the_clients_disk_or_a_url(start_daemon, web, media, cues
     assert numbers(tmp_path / "a.mkv")[1:] == [1, 2, 3, 2, 3]
     assert (pitch(tmp_path / "a.mkv"), cue_times(tmp_path / "a.mkv")[0]) == (
         600, pytest.approx(1, abs=0.2))
-    assert rgb_frames(tmp_path / "a.mkv")[0, 4, 4] / 255 == pytest.approx([1, 0, 0], abs=0.12)
+    assert rgb_frames(tmp_path / "a.mkv")[0, 4, 4].tolist() == pytest.approx([255, 0, 0], abs=30)
     assert "hush" not in daemon.log()
 
 

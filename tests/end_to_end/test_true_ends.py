@@ -156,6 +156,11 @@ def test_an_unforeseen_end_cuts_new_sound(shared_daemon, media, tmp_path, flags,
     assert set(result["warnings"]) - {"TIMESTAMPS_REPAIRED"} == warnings
 
 
+def test_a_fade_of_video_that_cannot_be_measured_needs_an_end(daemon, media, tmp_path):
+    done = daemon.cli("run", raw(media), tmp_path / "a.mp4", "--fade", 1, status=2)
+    assert b"needs a duration" in done.stderr
+
+
 def test_a_poster_beside_new_sound_does_not_cut_it(daemon, media, tmp_path):
     daemon.cli("run", raw(media), tmp_path / "a.wav", "--audio", music(media), "--duration", 8,
                "--also", tmp_path / "a.jpg")
