@@ -18,7 +18,8 @@ elseif(TRANSCODED_KERNEL_COMPILER STREQUAL "auto" AND NVCC)
   endif()
 endif()
 
-# Writes IMAGE, and IMAGE.h, which holds its bytes as a list of numbers.
+# Writes IMAGE, and IMAGE.h, which holds its bytes as a list of numbers. The source includes the
+# headers of codec/pixel, and those of any folders that follow.
 function(compile_kernels source image)
   if(use_nvcc)
     execute_process(COMMAND ${NVCC} --list-gpu-code OUTPUT_VARIABLE known COMMAND_ERROR_IS_FATAL ANY)
@@ -40,7 +41,9 @@ function(compile_kernels source image)
   else()
     message(FATAL_ERROR "The CUDA kernels need clang++, or the nvcc of CUDA 12")
   endif()
-  file(GLOB headers ${PROJECT_SOURCE_DIR}/codec/pixel/*.h)
+  set(folders ${PROJECT_SOURCE_DIR}/codec/pixel ${ARGN})
+  list(TRANSFORM folders APPEND /*.h)
+  file(GLOB headers ${folders})
   add_custom_command(
     OUTPUT ${image} ${image}.h
     COMMAND ${command} -std=c++17 -I${PROJECT_SOURCE_DIR} -o ${image} ${source}

@@ -23,7 +23,23 @@ absl::StatusOr<std::unique_ptr<CudaContext>> CudaContext::Create(CUdevice device
   return context;
 }
 
+absl::StatusOr<CUfunction> CudaContext::KernelOf(const void* image, const char* name) {
+  const MutexLock lock(mutex_);
+  if (const auto found = further_kernels_.find(name); found != further_kernels_.end())
+    return found->second;
+  if (!further_modules_.contains(image)) {
+    CUmodule module = nullptr;
+    RETURN_IF_ERROR(Call(Cuda().module_load, &module, image));
+    further_modules_[image] = module;
+  }
+  CUfunction kernel = nullptr;
+  RETURN_IF_ERROR(Call(Cuda().module_get_function, &kernel, further_modules_[image], name));
+  return further_kernels_[name] = kernel;
+}
+
 CudaContext::~CudaContext() {
+  for (const auto& [image, module] : further_modules_)
+    Call(Cuda().module_unload, module).IgnoreError();
   if (module_ != nullptr) Call(Cuda().module_unload, module_).IgnoreError();
   if (handle_ != nullptr && !lost_) CallCuda(Cuda().ctx_destroy, handle_).IgnoreError();
 }

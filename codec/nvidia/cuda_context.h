@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "base/mutex.h"
 #include "base/status_macros.h"
 #include "codec/nvidia/driver.h"
 
@@ -24,6 +25,8 @@ class CudaContext {
   CUcontext handle() const { return handle_; }
   CUdevice device() const { return device_; }
   CUfunction kernel(std::string_view name) const { return kernels_.at(name); }
+  // A kernel of a further module, which is loaded on first use. Both arguments must be static.
+  absl::StatusOr<CUfunction> KernelOf(const void* image, const char* name);
 
   bool lost() const { return lost_; }
   void MarkLost() { lost_ = true; }
@@ -60,6 +63,9 @@ class CudaContext {
   CUcontext handle_ = nullptr;
   CUmodule module_ = nullptr;
   std::map<std::string_view, CUfunction> kernels_;
+  Mutex mutex_;
+  std::map<const void*, CUmodule> further_modules_ GUARDED_BY(mutex_);
+  std::map<std::string_view, CUfunction> further_kernels_ GUARDED_BY(mutex_);
   std::atomic<bool> lost_ = false;
 };
 

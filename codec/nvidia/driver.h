@@ -74,6 +74,7 @@ struct CudaApi {
       library, "cuMemcpyPeerAsync"};
   Function<tcuStreamCreate> stream_create{library, "cuStreamCreate"};
   Function<tcuStreamDestroy_v2> stream_destroy{library, "cuStreamDestroy_v2"};
+  Function<CUresult(CUstream, CUevent, unsigned)> stream_wait_event{library, "cuStreamWaitEvent"};
   Function<tcuEventCreate> event_create{library, "cuEventCreate"};
   Function<tcuEventDestroy_v2> event_destroy{library, "cuEventDestroy_v2"};
   Function<tcuEventRecord> event_record{library, "cuEventRecord"};

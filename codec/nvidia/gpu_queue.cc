@@ -91,6 +91,10 @@ absl::Status GpuQueue::Copy(const stage::Picture& source, const stage::Picture& 
   return absl::OkStatus();
 }
 
+absl::Status GpuQueue::Download(uint64_t source, void* target, size_t bytes) {
+  return context().Call(Cuda().memcpy_to_host, target, source, bytes, stream());
+}
+
 absl::Status GpuQueue::Launch(const char* kernel, void* operation, const pixel::Plane& extent,
                               int layers) {
   void* parameters[] = {operation};
@@ -100,6 +104,14 @@ absl::Status GpuQueue::Launch(const char* kernel, void* operation, const pixel::
                         kBlockHeight, 1U, 0U, stream(), parameters, nullptr);
 }
 
+absl::Status GpuQueue::LaunchWarps(CUfunction kernel, void* parameter, int columns, int rows,
+                                   int layers) {
+  constexpr unsigned kWarp = 32;
+  void* parameters[] = {parameter};
+  return context().Call(Cuda().launch_kernel, kernel, columns, rows, layers, kWarp, 1U, 1U, 0U,
+                        stream(), parameters, nullptr);
+}
+
 absl::StatusOr<CudaEvent> GpuQueue::NewEvent() {
   return CudaEvent::Make(context(), Cuda().event_destroy, Cuda().event_create,
                          CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING);
@@ -107,6 +119,10 @@ absl::StatusOr<CudaEvent> GpuQueue::NewEvent() {
 
 absl::Status GpuQueue::Mark(const CudaEvent& event) {
   return context().Call(Cuda().event_record, event.get(), stream());
+}
+
+absl::Status GpuQueue::Follow(const CudaEvent& event) {
+  return context().Call(Cuda().stream_wait_event, stream(), event.get(), 0U);
 }
 
 absl::Status GpuQueue::Wait(const CudaEvent& event) {

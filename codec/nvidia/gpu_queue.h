@@ -37,6 +37,8 @@ class GpuQueue {
 
   // Queues a copy between pictures of one size and format, both in device memory.
   absl::Status Copy(const stage::Picture& source, const stage::Picture& target);
+  // Queues a copy to the host, which must wait for it.
+  absl::Status Download(uint64_t source, void* target, size_t bytes);
 
   // Queues an operation of codec/pixel over `extent`, its largest plane.
   template <class Operation>
@@ -44,10 +46,14 @@ class GpuQueue {
     return Launch(Operation::kKernel, &operation, extent, Operation::kLayers);
   }
   absl::Status Launch(const char* kernel, void* operation, const pixel::Plane& extent, int layers);
+  // Queues a kernel with one warp to each block of the grid.
+  absl::Status LaunchWarps(CUfunction kernel, void* parameter, int columns, int rows, int layers);
 
   absl::StatusOr<CudaEvent> NewEvent();
   // Moves the event to the end of the work queued so far.
   absl::Status Mark(const CudaEvent& event);
+  // Later work waits for an event of another queue, as it stands now. The host does not.
+  absl::Status Follow(const CudaEvent& event);
   // Sleeps until the work before the event is done.
   absl::Status Wait(const CudaEvent& event);
   absl::Status WaitForAll();

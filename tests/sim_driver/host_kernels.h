@@ -34,5 +34,6 @@ struct HostKernel {
 
 // The product's kernels, compiled for the host from their own source.
 std::span<const HostKernel> ProductKernels();
+std::span<const HostKernel> H264Kernels();
 
 }  // namespace transcoded::sim

@@ -23,8 +23,11 @@ struct Module : Resource {
 
 // Needs the driver mutex.
 std::vector<HostKernel>& Kernels() {
-  static auto* kernels =
-      new std::vector<HostKernel>(ProductKernels().begin(), ProductKernels().end());
+  static auto* kernels = [] {
+    auto* all = new std::vector<HostKernel>(ProductKernels().begin(), ProductKernels().end());
+    all->insert(all->end(), H264Kernels().begin(), H264Kernels().end());
+    return all;
+  }();
   return *kernels;
 }
 

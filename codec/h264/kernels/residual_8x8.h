@@ -1,0 +1,148 @@
+#pragma once
+
+// Codes and reconstructs residuals with the 8x8 transform. A warp does four blocks at once, with a
+// lane for each row, and then for each column.
+
+#include "codec/h264/kernels/quantiser.h"
+
+namespace transcoded::h264 {
+
+class Residual8x8 {
+ public:
+  // Codes the four quadrants of `prediction`. The source of the `i`th is at `source + i * stride`.
+  TRANSCODED_PIXEL void Code(const Block* source, int stride, const Block* prediction,
+                             const Quantiser& quantiser, Levels* levels) {
+    ForEach(kLanes, [&](int lane) {
+      TransformRow(source + (lane >> 3) * stride, prediction + (lane >> 3) * 4, lane >> 3,
+                   lane & 7);
+    });
+    ForEach(kLanes, [&](int lane) { QuantiseColumn(lane >> 3, lane & 7, quantiser, levels); });
+    ForEach(4, [&](int quadrant) { ChooseEnd(quadrant, quantiser); });
+    ForEach(kLanes, [&](int lane) {
+      TRANSCODED_UNROLL
+      for (int i = 8 * (lane & 7); i < 8 * (lane & 7) + 8; ++i) {
+        if (i >= end_[lane >> 3]) LevelAt(levels, lane >> 3, i) = 0;
+      }
+    });
+  }
+
+  TRANSCODED_PIXEL BlockCost cost(int quadrant) const { return cost_[quadrant]; }
+
+  // Adds the residuals to the quadrants of `samples` that have their four bits in `coded_blocks`.
+  TRANSCODED_PIXEL void Reconstruct(Levels* levels, int coded_blocks, const Quantiser& quantiser,
+                                    Block* samples) {
+    ForEach(kLanes, [&](int lane) {
+      const int quadrant = lane >> 3;
+      if ((coded_blocks >> (4 * quadrant) & 1) == 0) return;
+      int values[8];
+      TRANSCODED_UNROLL
+      for (int x = 0; x < 8; ++x) {
+        const int position = 8 * (lane & 7) + x;
+        const int step = kTransformTables.step_8x8[quantiser.remainder][position]
+                         << quantiser.octave;
+        values[x] =
+            (LevelAt(levels, quadrant, kTransformTables.scan_index_8x8[position]) * step + 2) >> 2;
+      }
+      Inverse8(values);
+      TRANSCODED_UNROLL
+      for (int x = 0; x < 8; ++x) rows_[quadrant][lane & 7][x] = values[x];
+    });
+    ForEach(kLanes, [&](int lane) {
+      const int quadrant = lane >> 3;
+      const int x = lane & 7;
+      if ((coded_blocks >> (4 * quadrant) & 1) == 0) return;
+      int values[8];
+      TRANSCODED_UNROLL
+      for (int y = 0; y < 8; ++y) values[y] = rows_[quadrant][y][x];
+      Inverse8(values);
+      auto* bytes = reinterpret_cast<uint8_t*>(samples + 4 * quadrant);
+      TRANSCODED_UNROLL
+      for (int y = 0; y < 8; ++y) {
+        uint8_t& sample = bytes[Samples::OffsetOf(0, x, y)];
+        sample = static_cast<uint8_t>(ClipSample(sample + ((values[y] + 32) >> 6)));
+      }
+    });
+  }
+
+ private:
+  TRANSCODED_PIXEL static int16_t& LevelAt(Levels* levels, int quadrant, int index) {
+    return levels[4 * quadrant + (index >> 4)].level[index & 15];
+  }
+
+  TRANSCODED_PIXEL void TransformRow(const Block* source, const Block* prediction, int quadrant,
+                                     int y) {
+    int values[8];
+    int squared_error = 0;
+    TRANSCODED_UNROLL
+    for (int x = 0; x < 8; ++x) {
+      const int block = (y >> 2) * 2 + (x >> 2);
+      values[x] = source[block].At(x & 3, y & 3) - prediction[block].At(x & 3, y & 3);
+      squared_error += values[x] * values[x];
+    }
+    Forward8(values);
+    TRANSCODED_UNROLL
+    for (int x = 0; x < 8; ++x) rows_[quadrant][y][x] = values[x];
+    lines_[quadrant][y].squared_error = squared_error;
+  }
+
+  TRANSCODED_PIXEL void QuantiseColumn(int quadrant, int x, const Quantiser& quantiser,
+                                       Levels* levels) {
+    int values[8];
+    TRANSCODED_UNROLL
+    for (int y = 0; y < 8; ++y) values[y] = rows_[quadrant][y][x];
+    Forward8(values);
+    uint64_t nonzero = 0;
+    int cost = 0;
+    TRANSCODED_UNROLL
+    for (int y = 0; y < 8; ++y) {
+      const int index = kTransformTables.scan_index_8x8[8 * y + x];
+      const int scaled = quantiser.Scale(
+          values[y], kTransformTables.multiplier_8x8[quantiser.remainder][8 * y + x], 1);
+      const Rounded rounded = Round(scaled, quantiser);
+      cost += quantiser.CostOfFractions(scaled);
+      LevelAt(levels, quadrant, index) = static_cast<int16_t>(rounded.level);
+      savings_[quadrant][index] = rounded.saving;
+      if (rounded.level != 0) nonzero |= uint64_t{1} << index;
+    }
+    lines_[quadrant][x].nonzero = nonzero;
+    lines_[quadrant][x].cost_of_zeros = cost;
+  }
+
+  TRANSCODED_PIXEL void ChooseEnd(int quadrant, const Quantiser& quantiser) {
+    Line all{};
+    TRANSCODED_UNROLL
+    for (int i = 0; i < 8; ++i) {
+      all.nonzero |= lines_[quadrant][i].nonzero;
+      all.squared_error += lines_[quadrant][i].squared_error;
+      all.cost_of_zeros += lines_[quadrant][i].cost_of_zeros;
+    }
+    BlockEnder ender(8);
+    TRANSCODED_KEEP_LOOP
+    for (int first = 0; first < 64; first += 32) {
+      for (auto left = static_cast<uint32_t>(all.nonzero >> first); left != 0; left &= left - 1) {
+        const int index = first + BitLength(left & (0 - left)) - 1;
+        ender.Add(index, savings_[quadrant][index]);
+      }
+    }
+    const int uncoded = quantiser.CostOfError(all.squared_error);
+    const int coded = all.cost_of_zeros - ender.saving() + 40;
+    cost_[quadrant] = {uncoded, ender.end() == 0 ? uncoded : Min(coded, uncoded)};
+    end_[quadrant] = ender.end();
+  }
+
+  // Sums over a row or a column.
+  struct Line {
+    uint64_t nonzero;
+    int squared_error;
+    int cost_of_zeros;
+  };
+
+  // The ninth column keeps the lanes in different banks of shared memory.
+  int rows_[4][8][9];
+  int savings_[4][65];
+  Line lines_[4][8];
+  BlockCost cost_[4];
+  int end_[4];
+};
+
+}  // namespace transcoded::h264

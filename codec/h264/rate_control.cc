@@ -1,0 +1,194 @@
+#include "codec/h264/rate_control.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace transcoded::h264 {
+namespace {
+
+using Mode = plan::RateControl::Mode;
+
+// Offsets may take a macroblock this far below its picture's QP.
+constexpr double kMostQpOfPicture = kMostPricingQp + 30;
+// An average that cannot be reached is not chased into sending noise exactly.
+constexpr double kLeastAverageQp = 8;
+
+// By kind: a first guess, which the first picture of each kind outweighs.
+constexpr double kFirstBitsPerComplexity[kPictureKinds] = {9, 7, 2.5, 1.2};
+// What even a macroblock that is predicted perfectly is taken to cost.
+constexpr double kLeastComplexity = 8;
+
+// Shares of the buffer. A part of a split job must leave at least half to the next.
+constexpr double kLeastFullness = 0.1;
+constexpr double kSteadyFullness = 0.6;
+
+// How much smaller a picture is at this QP than at zero.
+double Shrinkage(double qp) { return std::exp2(-qp / 6); }
+
+double BitsIn(const Picture& picture) { return 8.0 * static_cast<double>(picture.bytes.size()); }
+
+double FirstFullness(const plan::RateControl& rate) {
+  if (rate.initial_buffer_bits != 0) return static_cast<double>(rate.initial_buffer_bits);
+  // A constant bitrate needs room above too, or it wastes bits on filler.
+  return (rate.mode == Mode::kConstant ? 0.7 : 0.9) * static_cast<double>(rate.buffer_bits);
+}
+
+}  // namespace
+
+RateControl::RateControl(const plan::EncoderSettings& settings, const StreamFormat& format)
+    : settings_(settings), rate_(settings.rate), format_(format), fullness_(FirstFullness(rate_)) {
+  const double weight = kLeastComplexity * format.grid.count();
+  for (size_t kind = 0; kind < kPictureKinds; ++kind) {
+    bits_per_complexity_[kind] = {kFirstBitsPerComplexity[kind] * weight, weight};
+  }
+}
+
+int RateControl::propagation_strength() const { return format_.lookahead > 0 ? 512 : 0; }
+
+double RateControl::OffsetOf(PictureKind kind) const {
+  // Without a lookahead, only its kind tells how much depends on a picture.
+  const double kBlind[kPictureKinds] = {-3, 0, 1.5, 3};
+  const double kInformed[kPictureKinds] = {0 / 10.0, 0, 0 / 10.0, 0 / 10.0};
+  return (format_.lookahead > 0 ? kInformed : kBlind)[static_cast<size_t>(kind)];
+}
+
+double RateControl::ComplexityOf(const Picture& picture) const {
+  return picture.complexity + kLeastComplexity * format_.grid.count();
+}
+
+double RateControl::Load(const Picture& picture) const {
+  return bits_per_complexity_[static_cast<size_t>(picture.kind)].ratio() * ComplexityOf(picture) *
+         Shrinkage(OffsetOf(picture.kind));
+}
+
+double RateControl::BitsOf(const Picture& picture, double base_qp) const {
+  if (!picture.bytes.empty()) return BitsIn(picture);
+  const double offset = OffsetOf(picture.kind);
+  return Load(picture) *
+         Shrinkage(picture.qp.value_or(std::max(base_qp + offset, picture.least_qp)) - offset);
+}
+
+// Pictures that are still in the lookahead have no decoding time yet.
+double RateControl::SecondsOf(const Picture& picture) const {
+  return picture.seconds > 0 ? picture.seconds : av_q2d(av_inv_q(settings_.frame_rate));
+}
+
+double RateControl::RoomFor(const Picture& picture, double fullness) const {
+  if (picture.number == 0) return fullness;
+  return std::min(fullness + rate_.max_bitrate * SecondsOf(picture),
+                  static_cast<double>(rate_.buffer_bits));
+}
+
+double RateControl::ChooseQp(const Picture& picture, const Outlook& outlook) {
+  if (rate_.mode == Mode::kConstantQp)
+    return std::max(*settings_.tuning.qp + OffsetOf(picture.kind), 0.0);
+  double qp = 0;
+  if (rate_.mode == Mode::kQuality) {
+    // As on x264's scale, a frame that is shown for less time gets fewer bits.
+    const double frame_rate = std::clamp(av_q2d(settings_.frame_rate), 1.0, 100.0);
+    qp = rate_.software_quality + 2.4 * std::log2(frame_rate / 25) +
+         (format_.lookahead > 0 ? 54 : 10) / 10.0;
+  } else {
+    // One picture's surprise is not worth a visible jump.
+    constexpr double kMostStep = 1.5;
+    qp = QpForAverage(outlook);
+    if (last_average_qp_ && !picture.scene_cut) {
+      qp = std::clamp(qp, *last_average_qp_ - kMostStep, *last_average_qp_ + kMostStep);
+    }
+    last_average_qp_ = qp;
+  }
+  while (rate_.max_bitrate != 0 && qp < kMostQpOfPicture && !BufferHolds(outlook, qp)) qp += 0.25;
+  return std::clamp(qp + OffsetOf(picture.kind), picture.least_qp, kMostQpOfPicture);
+}
+
+// The one QP at which the average comes right some seconds from now. The longer the video has been,
+// the further off that may be, since a debt at its end then matters less.
+double RateControl::QpForAverage(const Outlook& outlook) const {
+  double settled_bits = sent_bits_;
+  double seconds = 0;
+  Trend open;
+  for (const Picture* picture : outlook.pictures) {
+    seconds += SecondsOf(*picture);
+    if (picture->qp) {
+      settled_bits += BitsOf(*picture, 0);
+    } else {
+      open.Add(1, Load(*picture), SecondsOf(*picture));
+    }
+  }
+  const double furthest = rate_.mode == Mode::kConstant || settings_.low_latency ? 1.5 : 10;
+  const double beyond = outlook.reaches_end ? 0 : std::min(0.5 + sent_seconds_ / 4, furthest);
+  // A first keyframe on its own says little of the frames after it.
+  constexpr double kLeastSeconds = 0.3;
+  const double usual_load =
+      (load_.amount + open.amount) / std::max(load_.basis + open.basis, kLeastSeconds);
+  const double load = open.amount + beyond * usual_load;
+  const double even_bits = rate_.bitrate * (open.basis + beyond);
+  const double left_bits = rate_.bitrate * (sent_seconds_ + seconds + beyond) - settled_bits;
+  const double bits = std::clamp(left_bits, even_bits / 3, even_bits * 2);
+  return std::clamp(6 * std::log2(load / bits), kLeastAverageQp, kMostQpOfPicture);
+}
+
+// Whether the buffer never runs low, and is steady again at the end, if what is yet to be coded has
+// this QP. Unless the video ends first, that end is half the buffer's length away.
+bool RateControl::BufferHolds(const Outlook& outlook, double base_qp) const {
+  const auto size = static_cast<double>(rate_.buffer_bits);
+  double fullness = fullness_;
+  double open_seconds = 0;
+  for (const Picture* picture : outlook.pictures) {
+    const double room = RoomFor(*picture, fullness);
+    fullness = std::max(room - BitsOf(*picture, base_qp), 0.0);
+    if (picture->qp) continue;
+    if (fullness < std::min(kLeastFullness * size, room / 2)) return false;
+    open_seconds += SecondsOf(*picture);
+  }
+  const double beyond = std::max(size / rate_.max_bitrate / 2 - open_seconds, 0.0);
+  if (outlook.reaches_end) {
+    // The last few pictures are not starved for what they cannot make up.
+    return fullness + beyond * rate_.max_bitrate / 4 >= kSteadyFullness * size ||
+           fullness >= fullness_ + 0.75 * open_seconds * rate_.max_bitrate;
+  }
+  const double load = recent_load_.basis > 0 ? recent_load_.ratio() : 0;
+  const double gain = std::min(beyond * (rate_.max_bitrate - load * Shrinkage(base_qp)), size);
+  // A buffer that is low may take longer to recover.
+  const double reachable = fullness_ + (open_seconds + beyond) * rate_.max_bitrate / 2;
+  return fullness + gain >= std::min(kSteadyFullness * size, reachable);
+}
+
+void RateControl::Learn(const Picture& picture) {
+  // Beyond the last QP, sizes no longer follow the model.
+  const double bits_at_zero =
+      BitsIn(picture) / Shrinkage(std::min<double>(*picture.qp, kMostPricingQp));
+  bits_per_complexity_[static_cast<size_t>(picture.kind)].Add(0.6, bits_at_zero,
+                                                              ComplexityOf(picture));
+  const double load = bits_at_zero * Shrinkage(OffsetOf(picture.kind));
+  const double seconds = SecondsOf(picture);
+  load_.Add(std::exp(-seconds / (rate_.mode == Mode::kConstant || settings_.low_latency ? 1 : 20)),
+            load, seconds);
+  if (picture.kind != PictureKind::kIdr) recent_load_.Add(0.85, load, seconds);
+}
+
+bool RateControl::Fits(const Picture& picture) const {
+  return rate_.max_bitrate == 0 || BitsIn(picture) <= RoomFor(picture, fullness_);
+}
+
+std::optional<double> RateControl::QpToFit(const Picture& picture) const {
+  if (*picture.qp >= kMostQpOfPicture) return std::nullopt;
+  const double excess = BitsIn(picture) / std::max(RoomFor(picture, fullness_), 1.0);
+  return std::min(*picture.qp + 3 + 6 * std::log2(excess), kMostQpOfPicture);
+}
+
+size_t RateControl::Send(const Picture& picture) {
+  const double seconds = SecondsOf(picture);
+  fullness_ = std::max(RoomFor(picture, fullness_) - BitsIn(picture), 0.0);
+  // What would overflow the buffer before the next picture, but no more than is in it.
+  const double overflow =
+      std::min(fullness_ + rate_.max_bitrate * seconds - rate_.buffer_bits, fullness_);
+  const double filler_bits =
+      rate_.mode == Mode::kConstant && overflow >= 48 ? 8 * std::floor(overflow / 8) : 0;
+  fullness_ -= filler_bits;
+  sent_bits_ += BitsIn(picture) + filler_bits;
+  sent_seconds_ += seconds;
+  return static_cast<size_t>(filler_bits / 8);
+}
+
+}  // namespace transcoded::h264
