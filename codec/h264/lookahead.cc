@@ -94,7 +94,8 @@ absl::Status Lookahead::StartScan() {
                     .costs = reinterpret_cast<PictureCosts*>(BaseOf(device_costs_)) + jobs.size()});
     previous = picture.get();
   }
-  RETURN_IF_ERROR(Search(jobs));
+  RETURN_IF_ERROR(Launch<CoarseSearch>(gpu_queue_, format_.grid, jobs));
+  RETURN_IF_ERROR(Launch<Scan>(gpu_queue_, format_.grid, jobs));
   RETURN_IF_ERROR(gpu_queue_.Download(device_costs_->address(), BaseOf(host_costs_),
                                       jobs.size() * sizeof(PictureCosts)));
   return gpu_queue_.Mark(scan_done_);
@@ -118,11 +119,6 @@ absl::Status Lookahead::FinishScan() {
   return absl::OkStatus();
 }
 
-absl::Status Lookahead::Search(std::span<const EstimateJob> jobs) {
-  RETURN_IF_ERROR(Launch<CoarseSearch>(gpu_queue_, format_.grid, jobs));
-  return Launch<Estimate>(gpu_queue_, format_.grid, jobs);
-}
-
 bool Lookahead::IsKeyframe(const Picture& picture) const {
   if (picture.number == 0 || picture.forced_keyframe) return true;
   const int64_t distance = picture.number - last_keyframe_;
@@ -138,7 +134,7 @@ size_t Lookahead::NextGroupSize() const {
     if (IsKeyframe(picture) || picture.scene_cut) return std::max<size_t>(i, 1);
     // The more each frame differs from the last, the less it pays to predict from further away.
     unpredictable += InterShare(picture);
-    if (i > 0 && unpredictable > 200 / 100.0) return i;
+    if (i > 0 && unpredictable > 260 / 100.0) return i;
     if (std::cmp_equal(i, format_.b_frames)) return i + 1;
   }
   return ended_ ? scanned_.size() : 0;
@@ -189,12 +185,12 @@ Lookahead::Group Lookahead::Arrange(const std::vector<PicturePtr>& shown) {
 }
 
 absl::Status Lookahead::Analyse(const Group& group) {
-  // The scan has compared a lone P-frame with its reference already.
-  if (group.size() == 1) return absl::OkStatus();
   std::vector<EstimateJob> jobs;
   for (const PicturePtr& picture : group) jobs.push_back(JobFor(*picture));
-  RETURN_IF_ERROR(Search(jobs));
-  if (format_.lookahead == 0) return absl::OkStatus();
+  // The scan has left the coarse vectors of a lone P-frame.
+  if (group.size() > 1) RETURN_IF_ERROR(Launch<CoarseSearch>(gpu_queue_, format_.grid, jobs));
+  RETURN_IF_ERROR(Launch<Estimate>(gpu_queue_, format_.grid, jobs));
+  if (format_.lookahead == 0 || group.size() == 1) return absl::OkStatus();
   // A reference passes on what the others have given it, so it goes after them.
   const size_t references = group[1]->is_reference() ? 1 : 0;
   const std::span<const EstimateJob> b_frames = std::span(jobs).subspan(1);

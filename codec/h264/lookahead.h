@@ -45,7 +45,6 @@ class Lookahead {
   bool IsKeyframe(const Picture& picture) const;
   Group Arrange(const std::vector<PicturePtr>& shown);
   absl::Status Analyse(const Group& group);
-  absl::Status Search(std::span<const EstimateJob> jobs);
 
   nvidia::GpuQueue& gpu_queue_;
   const plan::EncoderSettings& settings_;

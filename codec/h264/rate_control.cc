@@ -13,8 +13,12 @@ constexpr double kMostQpOfPicture = kMostPricingQp + 30;
 // An average that cannot be reached is not chased into sending noise exactly.
 constexpr double kLeastAverageQp = 8;
 
-// By kind: a first guess, which the first picture of each kind outweighs.
+// By kind: a first guess at the bits for each unit of complexity. It counts as much as a picture of
+// so many bits to a macroblock, so pictures that are next to empty teach next to nothing.
 constexpr double kFirstBitsPerComplexity[kPictureKinds] = {9, 7, 2.5, 1.2};
+constexpr double kGuessBits = 0.25;
+// What a picture takes at any QP.
+constexpr double kHeaderBits = 96;
 // What even a macroblock that is predicted perfectly is taken to cost.
 constexpr double kLeastComplexity = 8;
 
@@ -36,19 +40,14 @@ double FirstFullness(const plan::RateControl& rate) {
 }  // namespace
 
 RateControl::RateControl(const plan::EncoderSettings& settings, const StreamFormat& format)
-    : settings_(settings), rate_(settings.rate), format_(format), fullness_(FirstFullness(rate_)) {
-  const double weight = kLeastComplexity * format.grid.count();
-  for (size_t kind = 0; kind < kPictureKinds; ++kind) {
-    bits_per_complexity_[kind] = {kFirstBitsPerComplexity[kind] * weight, weight};
-  }
-}
+    : settings_(settings), rate_(settings.rate), format_(format), fullness_(FirstFullness(rate_)) {}
 
-int RateControl::propagation_strength() const { return format_.lookahead > 0 ? 512 : 0; }
+int RateControl::propagation_strength() const { return format_.lookahead > 0 ? 640 : 0; }
 
 double RateControl::OffsetOf(PictureKind kind) const {
   // Without a lookahead, only its kind tells how much depends on a picture.
   const double kBlind[kPictureKinds] = {-3, 0, 1.5, 3};
-  const double kInformed[kPictureKinds] = {0 / 10.0, 0, 0 / 10.0, 0 / 10.0};
+  const double kInformed[kPictureKinds] = {-20 / 10.0, 0, 0 / 10.0, 0 / 10.0};
   return (format_.lookahead > 0 ? kInformed : kBlind)[static_cast<size_t>(kind)];
 }
 
@@ -57,15 +56,19 @@ double RateControl::ComplexityOf(const Picture& picture) const {
 }
 
 double RateControl::Load(const Picture& picture) const {
-  return bits_per_complexity_[static_cast<size_t>(picture.kind)].ratio() * ComplexityOf(picture) *
-         Shrinkage(OffsetOf(picture.kind));
+  const auto kind = static_cast<size_t>(picture.kind);
+  Trend trend = bits_per_complexity_[kind];
+  const double guess_bits = kGuessBits * format_.grid.count() + kHeaderBits;
+  trend.Add(1, guess_bits, guess_bits / kFirstBitsPerComplexity[kind]);
+  return trend.ratio() * ComplexityOf(picture) * Shrinkage(OffsetOf(picture.kind));
 }
 
 double RateControl::BitsOf(const Picture& picture, double base_qp) const {
   if (!picture.bytes.empty()) return BitsIn(picture);
   const double offset = OffsetOf(picture.kind);
-  return Load(picture) *
-         Shrinkage(picture.qp.value_or(std::max(base_qp + offset, picture.least_qp)) - offset);
+  return kHeaderBits +
+         Load(picture) *
+             Shrinkage(picture.qp.value_or(std::max(base_qp + offset, picture.least_qp)) - offset);
 }
 
 // Pictures that are still in the lookahead have no decoding time yet.
@@ -87,7 +90,7 @@ double RateControl::ChooseQp(const Picture& picture, const Outlook& outlook) {
     // As on x264's scale, a frame that is shown for less time gets fewer bits.
     const double frame_rate = std::clamp(av_q2d(settings_.frame_rate), 1.0, 100.0);
     qp = rate_.software_quality + 2.4 * std::log2(frame_rate / 25) +
-         (format_.lookahead > 0 ? 54 : 10) / 10.0;
+         (format_.lookahead > 0 ? 100 : 10) / 10.0;
   } else {
     // One picture's surprise is not worth a visible jump.
     constexpr double kMostStep = 1.5;
@@ -112,6 +115,7 @@ double RateControl::QpForAverage(const Outlook& outlook) const {
     if (picture->qp) {
       settled_bits += BitsOf(*picture, 0);
     } else {
+      settled_bits += kHeaderBits;
       open.Add(1, Load(*picture), SecondsOf(*picture));
     }
   }
@@ -155,12 +159,10 @@ bool RateControl::BufferHolds(const Outlook& outlook, double base_qp) const {
 }
 
 void RateControl::Learn(const Picture& picture) {
-  // Beyond the last QP, sizes no longer follow the model.
-  const double bits_at_zero =
-      BitsIn(picture) / Shrinkage(std::min<double>(*picture.qp, kMostPricingQp));
-  bits_per_complexity_[static_cast<size_t>(picture.kind)].Add(0.6, bits_at_zero,
-                                                              ComplexityOf(picture));
-  const double load = bits_at_zero * Shrinkage(OffsetOf(picture.kind));
+  bits_per_complexity_[static_cast<size_t>(picture.kind)].Add(
+      0.6, std::max(BitsIn(picture) - kHeaderBits, 0.0),
+      ComplexityOf(picture) * Shrinkage(*picture.qp));
+  const double load = Load(picture);
   const double seconds = SecondsOf(picture);
   load_.Add(std::exp(-seconds / (rate_.mode == Mode::kConstant || settings_.low_latency ? 1 : 20)),
             load, seconds);

@@ -62,7 +62,7 @@ class RateControl {
   const plan::EncoderSettings& settings_;
   const plan::RateControl& rate_;
   const StreamFormat& format_;
-  // Bits at a QP of zero for each unit of complexity, by kind.
+  // By kind, at a QP of zero.
   std::array<Trend, kPictureKinds> bits_per_complexity_;
   // Bits a second at a base QP of zero: of all pictures, and of the last few that were predicted.
   Trend load_;

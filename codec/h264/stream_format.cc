@@ -18,7 +18,7 @@ int VerticalRangeOf(int level) {
 }  // namespace
 
 absl::StatusOr<StreamFormat> StreamFormat::For(const plan::EncoderSettings& settings) {
-  const int kDefaultLookahead = 20;
+  const int kDefaultLookahead = 24;
   const plan::Tuning& tuning = settings.tuning;
   const bool immediate = settings.low_latency && tuning.b_references != true;
   StreamFormat format{

@@ -70,16 +70,16 @@ struct CodedPart {
 
 // Transforms and quantises the blocks of next() from `first` to before `end`.
 TRANSCODED_PIXEL void CodeBlocks(const MacroblockContext& context, int first, int end,
-                                 bool separate_luma_dc) {
+                                 bool separate_luma_dc, int least_luma_cost = kLeastUsefulCost) {
   Workbench& bench = context.bench;
   Attempt& attempt = context.next();
   ForEach(end - first, [&](int i) {
     const int block = first + i;
     const bool luma = block < kLumaBlocks;
     const Quantiser quantiser = luma ? context.luma : context.chroma;
-    bench.block_cost[block] =
-        Code4x4(bench.source.block[block], attempt.samples.block[block], !luma || separate_luma_dc,
-                quantiser, attempt.levels[block], bench.dc[block]);
+    bench.block_cost[block] = Code4x4(bench.source.block[block], attempt.samples.block[block],
+                                      !luma || separate_luma_dc, luma ? least_luma_cost : 8 * kBit,
+                                      quantiser, attempt.levels[block], bench.dc[block]);
   });
 }
 
@@ -104,8 +104,8 @@ TRANSCODED_PIXEL CodedPart FinishChroma(const MacroblockContext& context) {
         CodeChromaDc(&bench.dc[kLumaBlocks + 4 * plane], context.chroma,
                      context.next().levels[kChromaDc + plane]);
   });
-  const CodedPart dc = ChooseGroup(bench.block_cost, kChromaDc, 2, 32);
-  const CodedPart ac = ChooseGroup(bench.block_cost, kLumaBlocks, kChromaBlocks, 80);
+  const CodedPart dc = ChooseGroup(bench.block_cost, kChromaDc, 2, 8);
+  const CodedPart ac = ChooseGroup(bench.block_cost, kLumaBlocks, kChromaBlocks, 48);
   return {dc.blocks | ac.blocks, dc.cost + ac.cost};
 }
 

@@ -14,8 +14,9 @@ struct CoarseSearch {
   using Job = EstimateJob;
 
   struct Scratch {
-    uint8_t source[kSide][kSide];
-    uint8_t window[kWindow][kWindow];
+    // Four samples to a word.
+    uint32_t source[kSide][kSide / 4];
+    uint32_t window[kWindow][kWindow / 4];
   };
 
   TRANSCODED_PIXEL static Grid WarpsFor(Grid grid) { return CoarseGrid(grid); }
@@ -25,19 +26,25 @@ struct CoarseSearch {
     if (x == 0 && y == 0 && job.costs != nullptr) Once([&] { *job.costs = {}; });
     const Grid size{2 * job.picture.grid.columns, 2 * job.picture.grid.rows};
     const uint8_t* source = job.picture.eighth_size();
-    ForEach(kSide * kSide, [&](int i) {
-      scratch.source[i / kSide][i % kSide] =
-          source[size.NearestTo(kSide * x + i % kSide, kSide * y + i / kSide)];
-    });
+    const auto word_at = [&](const uint8_t* plane, int left, int top) {
+      uint32_t word = 0;
+      TRANSCODED_UNROLL
+      for (int i = 0; i < 4; ++i)
+        word |= uint32_t{plane[size.NearestTo(kSide * x + left + i, kSide * y + top)]} << (8 * i);
+      return word;
+    };
+    ForEach(kSide * 2,
+            [&](int i) { scratch.source[i / 2][i % 2] = word_at(source, 4 * (i % 2), i / 2); });
     TRANSCODED_KEEP_LOOP
     for (int list = 0; list < job.reference_count; ++list) {
       const uint8_t* reference = job.references[list].eighth_size();
-      ForEach(kWindow * kWindow, [&](int i) {
-        scratch.window[i / kWindow][i % kWindow] = reference[size.NearestTo(
-            kSide * x - kReach + i % kWindow, kSide * y - kReach + i / kWindow)];
+      constexpr int kWords = kWindow / 4;
+      ForEach(kWindow * kWords, [&](int i) {
+        scratch.window[i / kWords][i % kWords] =
+            word_at(reference, 4 * (i % kWords) - kReach, i / kWords - kReach);
       });
       const int best = Least(kLanes * kLanes, [&](int i) {
-        return CostAt(scratch, i % kLanes, i / kLanes) * kLanes * kLanes + i;
+        return CostAt(scratch, i & (kLanes - 1), i >> 5) * kLanes * kLanes + i;
       });
       // In quarter samples of the half-size picture.
       const Vector vector =
@@ -53,9 +60,14 @@ struct CoarseSearch {
   TRANSCODED_PIXEL static int CostAt(const Scratch& scratch, int left, int top) {
     // Where nothing tells them apart, the shortest vector wins.
     int cost = 2 * (Abs(left - kReach) + Abs(top - kReach));
+    TRANSCODED_UNROLL
     for (int y = 0; y < kSide; ++y) {
-      for (int x = 0; x < kSide; ++x) {
-        cost += Abs(scratch.source[y][x] - scratch.window[top + y][left + x]);
+      const uint32_t* words = &scratch.window[top + y][left >> 2];
+      TRANSCODED_UNROLL
+      for (int i = 0; i < 2; ++i) {
+        const auto word =
+            static_cast<uint32_t>((uint64_t{words[i + 1]} << 32 | words[i]) >> (8 * (left & 3)));
+        cost = AddSad(scratch.source[y][i], word, cost);
       }
     }
     return cost;

@@ -20,11 +20,19 @@ struct CodeRows {
     };
   };
 
-  TRANSCODED_PIXEL static Grid WarpsFor(Grid grid) { return {1, grid.rows}; }
+  // Most rows are waiting at any time, and a warp that waits keeps other kernels off the card.
+  TRANSCODED_PIXEL static Grid WarpsFor(Grid grid) {
+    return {1, Min(grid.rows, 1 + grid.columns * 16 / 64)};
+  }
 
   TRANSCODED_PIXEL static void Run(const Job& job, int /*column*/, int /*row*/, Scratch& scratch) {
-    const Grid grid = job.working.grid;
     Wavefront wavefront(job.working, kCodingPass);
+    while (wavefront.TakeRow()) CodeRow(job, wavefront, scratch);
+  }
+
+ private:
+  TRANSCODED_PIXEL static void CodeRow(const Job& job, Wavefront& wavefront, Scratch& scratch) {
+    const Grid grid = job.working.grid;
     const int y = wavefront.row();
     int last_qp = -1;
     TRANSCODED_KEEP_LOOP
@@ -33,7 +41,7 @@ struct CodeRows {
       Copy(job.source.samples()[macroblock], scratch.bench.source);
       const int pricing_qp = PricingQp(job, macroblock);
       // A small change of QP is not worth its bits.
-      const bool keep_qp = last_qp >= 0 && Abs(pricing_qp - last_qp * kQpUnit) < 384;
+      const bool keep_qp = last_qp >= 0 && Abs(pricing_qp - last_qp * kQpUnit) < 704;
       const int qp = keep_qp ? last_qp : RoundQp(pricing_qp);
       const int cost_per_error = CostPerError(pricing_qp);
       MacroblockContext context{job,
@@ -57,7 +65,6 @@ struct CodeRows {
     Once([&] { job.working.rows()[y].last_qp = last_qp; });
   }
 
- private:
   // The one on the left is still there from the macroblock before.
   TRANSCODED_PIXEL static void LoadNeighbours(const MacroblockContext& context) {
     const WorkingPicture& picture = context.job.working;
@@ -77,12 +84,19 @@ struct CodeRows {
   TRANSCODED_PIXEL static void Choose(MacroblockContext& context, Scratch& scratch) {
     const int rival_cost =
         context.job.reference_count > 0 ? InterChoice(context, scratch.inter).Run() : kForbidden;
-    if (rival_cost > 0) IntraChoice(context, scratch.intra).Run(rival_cost);
+    const CodingJob& job = context.job;
+    const MacroblockEstimate& estimate =
+        job.source.estimates()[job.source.grid.IndexOf(context.x, context.y)];
+    const bool hopeless =
+        estimate.inter_cost * 16 < estimate.intra_cost * (job.reference_count == 2 ? 15 : 10);
+    if (rival_cost > 0 && !hopeless) IntraChoice(context, scratch.intra).Run(rival_cost);
 
     // Levels allow a macroblock 3,200 bits, and the estimate of them may be a little low.
     constexpr int kPcmCost = 2700 * kBit;
+    // From QP 42 on no macroblock comes near that, and a high cost is all error.
+    constexpr int kOctavesWithPcm = 7;
     Attempt& attempt = context.next();
-    if (context.luma.octave >= 4 || !context.Offer(kPcmCost)) return;
+    if (context.luma.octave >= kOctavesWithPcm || !context.Offer(kPcmCost)) return;
     Copy(context.bench.source, attempt.samples);
     Once([&] {
       attempt.syntax = {};

@@ -51,7 +51,7 @@ TRANSCODED_PIXEL int RoundQp(int pricing_qp) {
 TRANSCODED_PIXEL int SatdPerBit(int pricing_qp) { return Exp2(pricing_qp / 6 + 512); }
 
 // In 65536ths: what a squared error of one costs beside bits.
-TRANSCODED_PIXEL int CostPerError(int pricing_qp) { return Exp2(Max(6200 - pricing_qp / 3, 0)); }
+TRANSCODED_PIXEL int CostPerError(int pricing_qp) { return Exp2(Max(6360 - pricing_qp / 3, 0)); }
 
 // About what CABAC takes for the difference, in whole bits.
 TRANSCODED_PIXEL int VectorBits(Vector vector, Vector predicted) {

@@ -88,6 +88,7 @@ struct Deblock {
   TRANSCODED_PIXEL static void Run(const Job& job, int /*column*/, int /*row*/, Scratch& scratch) {
     const WorkingPicture& picture = job.working;
     Wavefront wavefront(picture, kDeblockingPass);
+    if (!wavefront.TakeRow()) return;
     const int y = wavefront.row();
     int running_qp = QpBefore(picture, y);
     int running_qp_above = QpBefore(picture, y - 1);

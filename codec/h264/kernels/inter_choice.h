@@ -22,7 +22,7 @@ class InterChoice {
     SearchedMacroblock searched;
     // The motion of a skipped macroblock, and in a B-frame of any direct quadrant.
     Motion implied[4];
-    int implied_satd[4];
+    int implied_satd[kLumaBlocks];
     Candidate candidates[kShapes];
     Motion trial[kTrials];
     int trial_satd[kTrials][4];
@@ -37,30 +37,29 @@ class InterChoice {
     LoadNeighbourhood();
     Motion whole{};
     int whole_cost = kForbidden;
-    // The first round measures the implied motion too. Later ones refine the winner.
-    TRANSCODED_KEEP_LOOP
-    for (int round = 0; round < 3; ++round) {
-      const Winner winner = TryWhole(round, whole);
-      if (winner.cost >= whole_cost) break;
-      whole = scratch_.trial[winner.index];
-      whole_cost = winner.cost;
-      if (round == 0 && ImpliedCost() + 4 * context_.satd_per_bit < whole_cost) break;
-    }
-    const Winner split = Cheapest(kShapes, [&](int shape) {
-      const int cost = Complete(shape, whole);
-      return shape == k16x16 ? kForbidden : cost;
-    });
-    const int least = Min(Min(whole_cost, split.cost), ImpliedCost());
-
-    // Implied motion, the whole macroblock, and the best split, as far as each stands a chance.
-    const int limit = least + (least * 8 >> 6) + 4 * context_.satd_per_bit;
+    Winner split{k16x16, kForbidden};
+    int least = 0;
+    // The implied motion, the whole macroblock, and the best split, as far as each stands a chance.
     TRANSCODED_KEEP_LOOP
     for (int i = 0; i < 3; ++i) {
+      if (i == 1) {
+        whole_cost = ChooseWhole(whole);
+        split = Cheapest(scratch_.searched.split ? kShapes : 1, [&](int shape) {
+          const int cost = Complete(shape, whole);
+          return shape == k16x16 ? kForbidden : cost;
+        });
+        least = Min(Min(whole_cost, split.cost), least);
+      }
+      const int limit = least + (least * 4 >> 6) + 2 * context_.satd_per_bit;
       if (i > 0 && (i == 1 ? whole_cost : split.cost) > limit) continue;
-      Code(i == 0, i == 2 ? split.index : k16x16);
-      if (context_.best_cost < 8 * kBit) return 0;
+      const int shape = i == 2 ? split.index : k16x16;
+      Predict(i == 0, shape);
+      if (i == 0) least = MeasureImplied();
+      Code(i == 0, shape);
+      if (context_.best_cost < 12 * kBit) return 0;
+      if (i == 0 && least < scratch_.searched.least_satd * 16 + 4 * context_.satd_per_bit) break;
     }
-    return context_.best().syntax.type == MacroblockType::kSkip && 0 == 0 ? 0 : least;
+    return context_.best().syntax.type == MacroblockType::kSkip ? 0 : least;
   }
 
  private:
@@ -69,9 +68,14 @@ class InterChoice {
   TRANSCODED_PIXEL void LoadNeighbourhood() {
     const CodingJob& job = context_.job;
     const int macroblock = job.source.grid.IndexOf(context_.x, context_.y);
-    ForEach(kShapes * 4, [&](int i) {
-      scratch_.searched.quadrant[i >> 2][i & 3] =
-          job.working.searched()[macroblock].quadrant[i >> 2][i & 3];
+    ForEach(kShapes * 4 + 1, [&](int i) {
+      const SearchedMacroblock& searched = job.working.searched()[macroblock];
+      if (i < kShapes * 4) {
+        scratch_.searched.quadrant[i >> 2][i & 3] = searched.quadrant[i >> 2][i & 3];
+      } else {
+        scratch_.searched.least_satd = searched.least_satd;
+        scratch_.searched.split = searched.split;
+      }
     });
     ForEach(12, [&](int i) {
       const int x = (i & 3) - 1;
@@ -92,22 +96,39 @@ class InterChoice {
     });
   }
 
-  TRANSCODED_PIXEL int ImpliedCost() const {
-    const int* satd = scratch_.implied_satd;
-    return (satd[0] + satd[1] + satd[2] + satd[3]) * kBit;
+  // The SATD cost of the prediction in next(), which is by the implied motion.
+  TRANSCODED_PIXEL int MeasureImplied() {
+    return kBit * Sum(kLumaBlocks, [&](int block) {
+             return scratch_.implied_satd[block] = Satd(context_.bench.source.block[block],
+                                                        context_.next().samples.block[block]);
+           });
   }
 
-  // The first trial is left for the implied motion.
+  // Guesses from the search and from the neighbours, and then refines the best. Returns its cost.
+  TRANSCODED_PIXEL int ChooseWhole(Motion& whole) {
+    int cost = kForbidden;
+    TRANSCODED_KEEP_LOOP
+    for (int round = 0; round < 2; ++round) {
+      const Winner winner = TryWhole(round, whole);
+      if (winner.cost >= cost) break;
+      whole = scratch_.trial[winner.index];
+      cost = winner.cost;
+    }
+    return cost;
+  }
+
   TRANSCODED_PIXEL Motion FirstGuess(int trial) const {
     const SearchedQuadrant& found = scratch_.searched.quadrant[k16x16][0];
     if (b_frame_) {
-      const int lists = trial <= 3 ? trial : Min(trial - 3, +kBoth);
-      return MakeMotion(lists, trial <= 3 || trial == 6 ? found.vector[0] : predicted_[0],
-                        trial <= 3 || trial == 7 ? found.vector[1] : predicted_[1]);
+      // The low two bits tell which lists take the predicted vector.
+      const int lists = trial < 4 ? kBoth : trial < 6 ? kEarlier : kLater;
+      const int predicted = trial < 4 ? trial : (trial & 1) * kBoth;
+      return MakeMotion(lists, (predicted & kEarlier) != 0 ? predicted_[0] : found.vector[0],
+                        (predicted & kLater) != 0 ? predicted_[1] : found.vector[1]);
     }
-    const Vector vector = trial == 1   ? found.vector[0]
-                          : trial == 2 ? predicted_[0]
-                          : trial == 3 ? border().At(-1, 0).vector[0]
+    const Vector vector = trial == 0   ? found.vector[0]
+                          : trial == 1 ? predicted_[0]
+                          : trial < 4  ? border().At(-1, trial - 2).vector[0]
                                        : border().At(trial - 5, -1).vector[0];
     return MakeMotion(kEarlier, vector, {});
   }
@@ -139,19 +160,15 @@ class InterChoice {
     ForEach(kLanes, [&](int lane) {
       const int trial = lane >> 2;
       const int quadrant = lane & 3;
-      const bool implied = round == 0 && trial == 0;
-      const Motion motion = implied      ? scratch_.implied[quadrant]
-                            : round == 0 ? FirstGuess(trial)
-                                         : Nudged(centre, trial);
+      const Motion motion = round == 0 ? FirstGuess(trial) : Nudged(centre, trial);
       const int satd =
           QuadrantSatd(&context_.bench.source.block[4 * quadrant], job.references[0].luma(),
                        job.references[1].luma(), 16 * context_.x + 8 * (quadrant & 1),
                        16 * context_.y + 4 * (quadrant & 2), motion);
-      (implied ? scratch_.implied_satd : scratch_.trial_satd[trial])[quadrant] = satd;
+      scratch_.trial_satd[trial][quadrant] = satd;
       if (quadrant == 0) scratch_.trial[trial] = motion;
     });
     return Cheapest(kTrials, [&](int trial) {
-      if (round == 0 && trial == 0) return +kForbidden;
       const int* satd = scratch_.trial_satd[trial];
       return (satd[0] + satd[1] + satd[2] + satd[3]) * kBit +
              (TypeBits(k16x16) + MotionBits(scratch_.trial[trial], predicted_)) *
@@ -187,7 +204,8 @@ class InterChoice {
     const Vector predicted[2] = {predictor.Predict(0), b_frame_ ? predictor.Predict(1) : Vector{}};
     const SearchedQuadrant* found = scratch_.searched.quadrant[shape];
     Motion motion = scratch_.implied[quadrant];
-    int satd = scratch_.implied_satd[quadrant];
+    const int* implied_satd = &scratch_.implied_satd[4 * quadrant];
+    int satd = implied_satd[0] + implied_satd[1] + implied_satd[2] + implied_satd[3];
     int bits = -1;
     int sent_lists = 0;
     int least = b_frame_ && shape == k8x8 ? satd * kBit + bits * context_.satd_per_bit : INT32_MAX;
@@ -221,9 +239,8 @@ class InterChoice {
     }
   }
 
-  // Codes the residual of the implied motion, or of a shape's candidate, and offers the result.
-  TRANSCODED_PIXEL void Code(bool implied, int shape) {
-    Workbench& bench = context_.bench;
+  // Begins next() with the implied motion, or with a shape's candidate.
+  TRANSCODED_PIXEL void Predict(bool implied, int shape) {
     Attempt& attempt = context_.next();
     const Candidate& candidate = scratch_.candidates[shape];
     ForEach(4, [&](int quadrant) {
@@ -234,13 +251,22 @@ class InterChoice {
       attempt.samples.block[block] =
           PredictBlock(context_.job, context_.x, context_.y, block, attempt.motion);
     });
-    CodeBlocks(context_, 0, kBlocks, false);
+  }
+
+  // Codes the residual of next(), and offers the result.
+  TRANSCODED_PIXEL void Code(bool implied, int shape) {
+    Workbench& bench = context_.bench;
+    Attempt& attempt = context_.next();
+    const Candidate& candidate = scratch_.candidates[shape];
+    // The 8x8 transform does as well, unless the error is concentrated in a block.
+    CodeBlocks(context_, 0, kBlocks, false,
+               context_.job.transform_8x8 ? 12 * kBit : kLeastUsefulCost);
     const CodedPart chroma = FinishChroma(context_);
     bool transform_8x8 = false;
     const CodedPart luma = FinishLuma(transform_8x8);
     const int uncoded =
         Sum(kBlocks + 2, [&](int i) { return bench.block_cost[i < kBlocks ? i : i + 1].uncoded; });
-    CodedPart coded{luma.blocks | chroma.blocks, luma.cost + chroma.cost + 32};
+    CodedPart coded{luma.blocks | chroma.blocks, luma.cost + chroma.cost + 72};
     if (coded.cost >= uncoded) coded = {0, uncoded};
 
     MacroblockSyntax syntax{};
@@ -251,7 +277,7 @@ class InterChoice {
     int cost = coded.cost + 16 + skipped * 24;
     const Vector skip_vector = scratch_.implied[0].vector[0];
     if (!implied) {
-      cost += candidate.header_bits * 16;
+      cost += candidate.header_bits * 13;
     } else {
       cost += kBit * (b_frame_ ? 1 : 1 + VectorBits(skip_vector, predicted_[0]));
       if (uncoded <= cost) {
@@ -290,7 +316,7 @@ class InterChoice {
       small = {small.blocks | part.blocks, small.cost + part.cost};
       largest_error = Max(largest_error, part.cost);
     }
-    if (!context_.job.transform_8x8 || largest_error < 8 * kBit) return small;
+    if (!context_.job.transform_8x8 || largest_error < 14 * kBit) return small;
     bench.residual_8x8.Code(bench.source.block, 4, attempt.samples.block, context_.luma,
                             bench.spare_levels);
     CodedPart large{};

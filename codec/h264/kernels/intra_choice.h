@@ -44,7 +44,7 @@ class IntraChoice {
     bool promising = true;
     if (context_.job.transform_8x8) {
       const bool won = TryDirectional<8>();
-      promising = won || !inter_frame;
+      promising = (won && 0 != 0) || !inter_frame;
     }
     if (promising && context_.best_cost > 60 * kBit) TryDirectional<4>();
   }
@@ -203,8 +203,8 @@ class IntraChoice {
       if (!AllowsDirectional(has, mode)) return +kForbidden;
       scratch_.predictions[mode] = scratch_.predictor.Predict4x4(mode);
       bench_.block_cost[mode] =
-          Code4x4(bench_.source.block[block], scratch_.predictions[mode], false, context_.luma,
-                  bench_.spare_levels[mode], bench_.dc[mode]);
+          Code4x4(bench_.source.block[block], scratch_.predictions[mode], false, kLeastUsefulCost,
+                  context_.luma, bench_.spare_levels[mode], bench_.dc[mode]);
       return bench_.block_cost[mode].coded + ModeCost(mode, expected);
     });
     has_levels = bench_.block_cost[winner.index].has_levels();

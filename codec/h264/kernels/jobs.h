@@ -42,7 +42,7 @@ struct EstimateJob {
   // From none to two.
   int reference_count;
   SourcePicture references[2];
-  // May be null.
+  // Only for a scan.
   PictureCosts* costs;
 };
 

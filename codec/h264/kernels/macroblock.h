@@ -143,6 +143,10 @@ struct alignas(16) SearchedQuadrant {
 
 struct SearchedMacroblock {
   SearchedQuadrant quadrant[kShapes][4];
+  // Of any shape, with what its further vectors are likely to cost.
+  int least_satd;
+  // Shapes other than 16x16 were searched.
+  bool split;
 };
 
 }  // namespace transcoded::h264

@@ -17,9 +17,12 @@ struct MotionSearch {
   struct Scratch {
     Samples source;
     SearchedMacroblock found;
-    int cost[kShapes][4];
+    // By list.
+    int cost[2][kShapes][4];
+    int block_satd[kShapes * kLumaBlocks];
     Vector trial[kTrials][4];
-    int trial_satd[kTrials][4];
+    alignas(16) int trial_satd[kTrials][4];
+    int trial_bits_cost[kTrials][4];
   };
 
   TRANSCODED_PIXEL static Grid WarpsFor(Grid grid) { return grid; }
@@ -29,21 +32,37 @@ struct MotionSearch {
     if (job.reference_count == 0) return;
     const int macroblock = job.source.grid.IndexOf(x, y);
     Copy(job.source.samples()[macroblock], scratch.source);
-    ForEach(kShapes * 4, [&](int i) { scratch.found.quadrant[i >> 2][i & 3] = {}; });
-    TRANSCODED_KEEP_LOOP
-    for (int list = 0; list < job.reference_count; ++list) {
-      ListSearch{job, scratch, x, y, list, SatdPerBit(PricingQp(job, macroblock))}.Run();
-    }
     ForEach(kShapes * 4, [&](int i) {
-      const int quadrant = i & 3;
-      SearchedQuadrant found = scratch.found.quadrant[i >> 2][quadrant];
-      if (job.reference_count == 2) {
-        found.satd[kBoth - 1] = static_cast<uint16_t>(
-            QuadrantSatd(&scratch.source.block[4 * quadrant], job.references[0].luma(),
-                         job.references[1].luma(), 16 * x + 8 * (quadrant & 1),
-                         16 * y + 4 * (quadrant & 2), {{found.vector[0], found.vector[1]}, kBoth}));
+      scratch.found.quadrant[i >> 2][i & 3] = {};
+      scratch.cost[0][i >> 2][i & 3] = scratch.cost[1][i >> 2][i & 3] = kForbidden;
+    });
+    const int satd_per_bit = SatdPerBit(PricingQp(job, macroblock));
+    int least_satd = 0;
+    bool split = false;
+    // The whole macroblock, and then its partitions if that leaves enough to gain.
+    TRANSCODED_KEEP_LOOP
+    while (true) {
+      TRANSCODED_KEEP_LOOP
+      for (int list = 0; list < job.reference_count; ++list) {
+        ListSearch{job, scratch, x, y, list, satd_per_bit}.Run(split ? k8x8 : k16x16);
       }
-      job.working.searched()[macroblock].quadrant[i >> 2][quadrant] = found;
+      const int shapes = split ? kShapes : 1;
+      if (job.reference_count == 2) MeasureBoth(job, x, y, shapes, scratch);
+      least_satd = Least(shapes, [&](int shape) {
+        return LeastSatd(job, scratch.found.quadrant[shape]) + (shape == k16x16 ? 0
+                                                                : shape == k8x8 ? 16
+                                                                                : 8) *
+                                                                   satd_per_bit / kBit;
+      });
+      if (split || least_satd * kBit < (job.reference_count == 2 ? 160 : 100) * satd_per_bit) break;
+      split = true;
+    }
+    SearchedMacroblock& result = job.working.searched()[macroblock];
+    ForEach(kShapes * 4,
+            [&](int i) { result.quadrant[i >> 2][i & 3] = scratch.found.quadrant[i >> 2][i & 3]; });
+    Once([&] {
+      result.least_satd = least_satd;
+      result.split = split;
     });
   }
 
@@ -55,6 +74,35 @@ struct MotionSearch {
       job.working.coded().summary() = {job.serial, RoundQp(PricingQp(job, 0)), 0, {}, {}};
   }
 
+  // Fills in the SATDs of predicting from both lists.
+  TRANSCODED_PIXEL static void MeasureBoth(const Job& job, int x, int y, int shapes,
+                                           Scratch& scratch) {
+    ForEach(shapes * kLumaBlocks, [&](int i) {
+      const int block = i & 15;
+      const SearchedQuadrant& found = scratch.found.quadrant[i >> 4][block >> 2];
+      const auto predict = [&](int list) {
+        return LumaPredictor(job.references[list].luma(), 16 * x + 4 * ColumnOf(block),
+                             16 * y + 4 * RowOf(block), found.vector[list])
+            .Predict(0);
+      };
+      scratch.block_satd[i] = Satd(scratch.source.block[block], Average(predict(0), predict(1)));
+    });
+    ForEach(shapes * 4, [&](int i) {
+      const int* satd = &scratch.block_satd[4 * i];
+      scratch.found.quadrant[i >> 2][i & 3].satd[kBoth - 1] =
+          static_cast<uint16_t>(satd[0] + satd[1] + satd[2] + satd[3]);
+    });
+  }
+
+  TRANSCODED_PIXEL static int LeastSatd(const Job& job, const SearchedQuadrant* quadrants) {
+    int least = INT32_MAX;
+    for (int i = 0; i < 2 * job.reference_count - 1; ++i) {
+      least = Min(least, quadrants[0].satd[i] + quadrants[1].satd[i] + quadrants[2].satd[i] +
+                             quadrants[3].satd[i]);
+    }
+    return least;
+  }
+
   struct ListSearch {
     const Job& job;
     Scratch& scratch;
@@ -63,43 +111,39 @@ struct MotionSearch {
     int list;
     int satd_per_bit;
 
-    TRANSCODED_PIXEL void Run() const {
-      ForEach(kShapes * 4, [&](int i) { scratch.cost[i >> 2][i & 3] = kForbidden; });
-      // Until there is a better guess at the vector that the neighbours will predict.
-      Vector anchor = Seed(0);
-      int shape = k16x16;
+    // From 16x16 alone, or from 8x8 on to the halves.
+    TRANSCODED_PIXEL void Run(int shape) const {
+      // It stands in for the vector that the neighbours will predict.
+      Vector anchor = shape == k16x16 ? Seed(0) : Best(k16x16, 0);
       // Zero tries the seeds.
-      int step = 0;
+      int step = shape == k16x16 ? 0 : 2;
       int moves = 0;
       TRANSCODED_KEEP_LOOP
       while (true) {
         const bool moved = (Try(shape, step, anchor) >> (4 * shape) & 0xf) != 0;
         if (step == 0) {
+          if (scratch.cost[list][k16x16][0] < (job.reference_count == 2 ? 50 : 25) * satd_per_bit)
+            return;
           anchor = Best(k16x16, 0);
-          step = 4;
-        } else if (moved && step != 2 && ++moves < (shape == k16x16 ? 4 : 2)) {
+          step = 2;
+        } else if (moved && ++moves < (step == 1 ? 1 : 2)) {
           continue;
         } else if (step > 1) {
           step /= 2;
           moves = 0;
-        } else {
-          anchor = Best(k16x16, 0);
-          shape = NextShape(shape);
-          if (shape == k16x16) return;
-          step = shape == k8x8 ? 4 : 1;
+        } else if (shape == k16x8 || (shape == k8x8 && HalvesMayPay())) {
+          shape = shape == k8x8 ? k16x8 : k8x16;
           moves = 0;
+        } else {
+          return;
         }
       }
     }
 
-    // Halves are refined last, and only if quadrants gain enough to pay for another vector.
-    TRANSCODED_PIXEL int NextShape(int shape) const {
-      const int whole = scratch.cost[k16x16][0];
-      if (shape == k16x16) return whole > 40 * satd_per_bit ? k8x8 : k16x16;
-      if (shape != k8x8) return shape == k16x8 ? k8x16 : k16x16;
-      const int* parts = scratch.cost[k8x8];
-      const int gain = whole - (parts[0] + parts[1] + parts[2] + parts[3]);
-      return gain > 0 * satd_per_bit ? k16x8 : k16x16;
+    TRANSCODED_PIXEL bool HalvesMayPay() const {
+      const int* parts = scratch.cost[list][k8x8];
+      const int gain = scratch.cost[list][k16x16][0] - (parts[0] + parts[1] + parts[2] + parts[3]);
+      return gain > 10 * satd_per_bit;
     }
 
     TRANSCODED_PIXEL Vector Best(int shape, int quadrant) const {
@@ -124,23 +168,19 @@ struct MotionSearch {
         const Vector vector =
             step == 0 ? Seed(trial) : VectorAround(job, Best(shape, quadrant), trial, step);
         scratch.trial[trial][quadrant] = vector;
+        scratch.trial_bits_cost[trial][quadrant] = VectorBits(vector, anchor) * satd_per_bit >> 1;
         scratch.trial_satd[trial][quadrant] =
             QuadrantSatd(&scratch.source.block[4 * quadrant], job.references[list].luma(),
                          16 * x + 8 * (quadrant & 1), 16 * y + 4 * (quadrant & 2), vector);
       });
-      return Mask(kShapes * 4, [&](int i) {
-        return (i >> 2 & shape) == shape && TakeBest(i >> 2, i & 3, anchor);
-      });
+      return Mask(kShapes * 4,
+                  [&](int i) { return (i >> 2 & shape) == shape && TakeBest(i >> 2, i & 3); });
     }
 
-    TRANSCODED_PIXEL bool TakeBest(int shape, int quadrant, Vector anchor) const {
+    TRANSCODED_PIXEL bool TakeBest(int shape, int quadrant) const {
       SearchedQuadrant& found = scratch.found.quadrant[shape][quadrant];
-      const auto cost_of = [&](int satd, Vector vector) {
-        return satd * kBit +
-               (VectorBits(vector, anchor) * satd_per_bit * (shape == k16x16 ? 8 : 16) >> 4);
-      };
       // The quadrants of a partition all come to the same answer.
-      int best = scratch.cost[shape][quadrant];
+      int best = scratch.cost[list][shape][quadrant];
       int winner = -1;
       TRANSCODED_UNROLL
       for (int trial = 0; trial < kTrials; ++trial) {
@@ -149,14 +189,14 @@ struct MotionSearch {
         const int below = (shape & k16x8) != 0 ? 0 : 1;
         const int sum = satd[quadrant] + beside * satd[quadrant ^ 1] +
                         below * (satd[quadrant ^ 2] + beside * satd[quadrant ^ 3]);
-        const int cost = cost_of(sum, scratch.trial[trial][quadrant]);
+        const int cost = sum * kBit + scratch.trial_bits_cost[trial][quadrant];
         if (cost < best) {
           best = cost;
           winner = trial;
         }
       }
       if (winner < 0) return false;
-      scratch.cost[shape][quadrant] = best;
+      scratch.cost[list][shape][quadrant] = best;
       found.vector[list] = scratch.trial[winner][quadrant];
       found.satd[list] = static_cast<uint16_t>(scratch.trial_satd[winner][quadrant]);
       return true;

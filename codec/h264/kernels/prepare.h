@@ -70,21 +70,10 @@ struct Prepare {
     });
   }
 
-  TRANSCODED_PIXEL static int SumOf(const Block& block) {
-    uint32_t halves = 0;
-    for (const uint32_t row : block.row) halves += EvenSamples(row) + OddSamples(row);
-    return static_cast<int>((halves & 0xffff) + (halves >> 16));
-  }
-
   // Errors show most where there is least detail, so the QP rises with the variance.
   TRANSCODED_PIXEL static int AdaptiveOffset(const Samples& samples) {
-    int variance = Sum(kBlocks, [&](int i) {
-      const Block block = samples.block[i];
-      int squares = 0;
-      TRANSCODED_UNROLL
-      for (int j = 0; j < 16; ++j) squares += block.At(j & 3, j >> 2) * block.At(j & 3, j >> 2);
-      return squares;
-    });
+    int variance =
+        Sum(kBlocks, [&](int i) { return DotProduct(samples.block[i], samples.block[i]); });
     for (int plane = 0; plane < 3; ++plane) {
       const uint32_t sum = Sum(plane == 0 ? kLumaBlocks : 4, [&](int i) {
         return SumOf(samples.block[FirstBlockOf(plane) + i]);

@@ -10,16 +10,21 @@ namespace transcoded::h264 {
 // Coefficients are rounded from so many bits below a step.
 inline constexpr int kFractionBits = 6;
 
+// What is weighed within a block is counted in squared fractions of a step.
 struct Quantiser {
   int remainder;  // Of the QP, divided by 6.
   int octave;
   int cost_per_error;
-  // In 16384ths, for an error that is counted in fractions of a step.
+  // In 16384ths, for an error of one squared fraction.
   int cost_per_fraction;
+  // In squared fractions, for a cost of one.
+  int price;
 
   TRANSCODED_PIXEL static Quantiser For(int qp, int cost_per_error) {
     const int64_t step = kTransformTables.step_4x4[qp % 6][0] << (qp / 6);
-    return {qp % 6, qp / 6, cost_per_error, static_cast<int>(cost_per_error * step * step >> 22)};
+    const int cost_per_fraction = Max(static_cast<int>(cost_per_error * step * step >> 22), 1);
+    return {qp % 6, qp / 6, cost_per_error, cost_per_fraction,
+            Exp2(14 * 256 - Log2(cost_per_fraction))};
   }
 
   TRANSCODED_PIXEL int CostOfError(int squared_error) const {
@@ -27,10 +32,8 @@ struct Quantiser {
     return static_cast<int>(Min<int64_t>(int64_t{squared_error} * cost_per_error >> 16, +kMost));
   }
 
-  // An error of 16 steps is never chosen, so larger ones need not be told apart.
-  TRANSCODED_PIXEL int CostOfFractions(int error) const {
-    const int bounded = Min(Abs(error), 1023);
-    return bounded * bounded * cost_per_fraction >> 14;
+  TRANSCODED_PIXEL int CostOfFractions(int squared_fractions) const {
+    return static_cast<int>(int64_t{squared_fractions} * cost_per_fraction >> 14);
   }
 
   // In fractions of a step. `extra_bits` is the gain of a transform beyond that of the 4x4.
@@ -47,20 +50,23 @@ struct Quantiser {
   }
 };
 
-// A coefficient's level, and how much cheaper it is to send that than a zero.
 struct Rounded {
   int level;
+  // The error if a zero is sent, and how much cheaper it is to send the level.
+  int error;
   int saving;
 };
 
 TRANSCODED_PIXEL Rounded Round(int scaled, const Quantiser& quantiser) {
   const int size = Abs(scaled);
-  // A larger level costs more bits, and the first one most of all.
-  const int level = size < 42 ? 0 : Max((size + 24) >> kFractionBits, 1);
-  const int bits = 56 + 32 * BitLength(level - 1);
-  return {scaled < 0 ? -level : level,
-          quantiser.CostOfFractions(size) -
-              quantiser.CostOfFractions(size - (level << kFractionBits)) - bits};
+  // A larger level costs more bits, so rounding leans towards zero.
+  const int level = (size + 25) >> kFractionBits;
+  const int rest = size - (level << kFractionBits);
+  // An error of 64 steps is never chosen, so larger ones need not be told apart.
+  const int bounded = Min(size, 4095);
+  const int bits = 16 + 32 * BitLength(2 * level - 1);
+  return {scaled < 0 ? -level : level, bounded * bounded,
+          bounded * bounded - rest * rest - bits * quantiser.price};
 }
 
 // Follows a block's levels in scan order, to find where it is best ended.
@@ -98,21 +104,18 @@ struct BlockCost {
   TRANSCODED_PIXEL bool has_levels() const { return coded < uncoded; }
 };
 
-// No level pays in a block whose whole error costs less.
-inline constexpr int kLeastUsefulCost = 5 * kBit;
-
 // Quantises `scaled`, which is in scan order. `levels` is valid only if the result
 // has levels.
 template <int kCount>
 TRANSCODED_PIXEL BlockCost Quantise(const int (&scaled)[kCount], int uncoded,
                                     const Quantiser& quantiser, Levels& levels) {
-  BlockEnder ender(10);
-  int cost = 24;
+  BlockEnder ender(10 * quantiser.price);
+  int error = 0;
   int rounded_levels[kCount] = {};
   TRANSCODED_UNROLL
   for (int i = 0; i < kCount; ++i) {
     const Rounded rounded = Round(scaled[i], quantiser);
-    cost += quantiser.CostOfFractions(scaled[i]);
+    error += rounded.error;
     rounded_levels[i] = rounded.level;
     if (rounded.level != 0) ender.Add(i, rounded.saving);
   }
@@ -122,7 +125,8 @@ TRANSCODED_PIXEL BlockCost Quantise(const int (&scaled)[kCount], int uncoded,
     kept.level[i] = static_cast<int16_t>(i < ender.end() ? rounded_levels[i] : 0);
   }
   levels = kept;
-  return {uncoded, ender.end() == 0 ? uncoded : Min(cost - ender.saving(), uncoded)};
+  const int coded = quantiser.CostOfFractions(error - ender.saving()) + 24;
+  return {uncoded, ender.end() == 0 ? uncoded : Min(coded, uncoded)};
 }
 
 }  // namespace transcoded::h264

@@ -6,22 +6,21 @@
 
 namespace transcoded::h264 {
 
+// No level pays in a block whose whole error costs less.
+inline constexpr int kLeastUsefulCost = 5 * kBit;
+
 // With `separate_dc`, the DC coefficient is left to one of the functions below, and counts for
-// nothing here.
+// nothing here. A block whose error costs less than `least_cost` is not transformed.
 TRANSCODED_PIXEL BlockCost Code4x4(const Block& source, const Block& prediction, bool separate_dc,
-                                   const Quantiser& quantiser, Levels& levels, int& dc) {
+                                   int least_cost, const Quantiser& quantiser, Levels& levels,
+                                   int& dc) {
+  const int sum = dc = SumOf(source) - SumOf(prediction);
+  const int uncoded =
+      quantiser.CostOfError(SquaredError(source, prediction) - (separate_dc ? sum * sum >> 4 : 0));
+  if (uncoded < least_cost) return {uncoded, uncoded};
   int values[16];
-  int squared_error = 0;
-  int sum = 0;
   TRANSCODED_UNROLL
-  for (int i = 0; i < 16; ++i) {
-    values[i] = source.At(i & 3, i >> 2) - prediction.At(i & 3, i >> 2);
-    squared_error += values[i] * values[i];
-    sum += values[i];
-  }
-  dc = sum;
-  const int uncoded = quantiser.CostOfError(squared_error - (separate_dc ? sum * sum >> 4 : 0));
-  if (uncoded < kLeastUsefulCost) return {uncoded, uncoded};
+  for (int i = 0; i < 16; ++i) values[i] = source.At(i & 3, i >> 2) - prediction.At(i & 3, i >> 2);
   Transform4x4<Forward4>(values);
   if (separate_dc) values[0] = 0;
   int scaled[16];
@@ -52,9 +51,11 @@ TRANSCODED_PIXEL BlockCost CodeChromaDc(const int* dc, const Quantiser& quantise
   int values[4] = {dc[0], dc[1], dc[2], dc[3]};
   int squared_error = 0;
   for (const int value : values) squared_error += value * value >> 4;
+  const int uncoded = quantiser.CostOfError(squared_error);
+  if (uncoded < kLeastUsefulCost) return {uncoded, uncoded};
   Hadamard2x2(values);
   for (int& value : values) value = quantiser.Scale(value, quantiser.Multiplier4x4(0), 1);
-  return Quantise(values, quantiser.CostOfError(squared_error), quantiser, levels);
+  return Quantise(values, uncoded, quantiser, levels);
 }
 
 TRANSCODED_PIXEL void ReconstructChromaDc(const Levels& levels, const Quantiser& quantiser,

@@ -17,13 +17,7 @@ class Residual8x8 {
                    lane & 7);
     });
     ForEach(kLanes, [&](int lane) { QuantiseColumn(lane >> 3, lane & 7, quantiser, levels); });
-    ForEach(4, [&](int quadrant) { ChooseEnd(quadrant, quantiser); });
-    ForEach(kLanes, [&](int lane) {
-      TRANSCODED_UNROLL
-      for (int i = 8 * (lane & 7); i < 8 * (lane & 7) + 8; ++i) {
-        if (i >= end_[lane >> 3]) LevelAt(levels, lane >> 3, i) = 0;
-      }
-    });
+    ForEach(4, [&](int quadrant) { ChooseEnd(quadrant, quantiser, levels); });
   }
 
   TRANSCODED_PIXEL BlockCost cost(int quadrant) const { return cost_[quadrant]; }
@@ -92,49 +86,50 @@ class Residual8x8 {
     for (int y = 0; y < 8; ++y) values[y] = rows_[quadrant][y][x];
     Forward8(values);
     uint64_t nonzero = 0;
-    int cost = 0;
+    int error = 0;
     TRANSCODED_UNROLL
     for (int y = 0; y < 8; ++y) {
       const int index = kTransformTables.scan_index_8x8[8 * y + x];
       const int scaled = quantiser.Scale(
           values[y], kTransformTables.multiplier_8x8[quantiser.remainder][8 * y + x], 1);
       const Rounded rounded = Round(scaled, quantiser);
-      cost += quantiser.CostOfFractions(scaled);
+      error += rounded.error;
       LevelAt(levels, quadrant, index) = static_cast<int16_t>(rounded.level);
       savings_[quadrant][index] = rounded.saving;
       if (rounded.level != 0) nonzero |= uint64_t{1} << index;
     }
     lines_[quadrant][x].nonzero = nonzero;
-    lines_[quadrant][x].cost_of_zeros = cost;
+    lines_[quadrant][x].error_of_zeros = error;
   }
 
-  TRANSCODED_PIXEL void ChooseEnd(int quadrant, const Quantiser& quantiser) {
+  TRANSCODED_PIXEL void ChooseEnd(int quadrant, const Quantiser& quantiser, Levels* levels) {
     Line all{};
     TRANSCODED_UNROLL
     for (int i = 0; i < 8; ++i) {
       all.nonzero |= lines_[quadrant][i].nonzero;
       all.squared_error += lines_[quadrant][i].squared_error;
-      all.cost_of_zeros += lines_[quadrant][i].cost_of_zeros;
+      all.error_of_zeros += lines_[quadrant][i].error_of_zeros;
     }
-    BlockEnder ender(8);
+    BlockEnder ender(10 * quantiser.price);
     TRANSCODED_KEEP_LOOP
-    for (int first = 0; first < 64; first += 32) {
-      for (auto left = static_cast<uint32_t>(all.nonzero >> first); left != 0; left &= left - 1) {
-        const int index = first + BitLength(left & (0 - left)) - 1;
-        ender.Add(index, savings_[quadrant][index]);
-      }
+    for (uint64_t left = all.nonzero; left != 0; left &= left - 1) {
+      ender.Add(LowestBit(left), savings_[quadrant][LowestBit(left)]);
     }
     const int uncoded = quantiser.CostOfError(all.squared_error);
-    const int coded = all.cost_of_zeros - ender.saving() + 40;
+    const int coded = quantiser.CostOfFractions(all.error_of_zeros - ender.saving()) + 40;
     cost_[quadrant] = {uncoded, ender.end() == 0 ? uncoded : Min(coded, uncoded)};
-    end_[quadrant] = ender.end();
+    TRANSCODED_KEEP_LOOP
+    for (uint64_t beyond = ender.end() < 64 ? all.nonzero >> ender.end() << ender.end() : 0;
+         beyond != 0; beyond &= beyond - 1) {
+      LevelAt(levels, quadrant, LowestBit(beyond)) = 0;
+    }
   }
 
   // Sums over a row or a column.
   struct Line {
     uint64_t nonzero;
     int squared_error;
-    int cost_of_zeros;
+    int error_of_zeros;
   };
 
   // The ninth column keeps the lanes in different banks of shared memory.
@@ -142,7 +137,6 @@ class Residual8x8 {
   int savings_[4][65];
   Line lines_[4][8];
   BlockCost cost_[4];
-  int end_[4];
 };
 
 }  // namespace transcoded::h264

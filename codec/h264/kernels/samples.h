@@ -11,6 +11,7 @@ struct alignas(16) Block {
   uint32_t row[4];
 
   TRANSCODED_PIXEL int At(int x, int y) const { return static_cast<int>(row[y] >> (8 * x) & 0xff); }
+  TRANSCODED_PIXEL const uint8_t* bytes() const { return reinterpret_cast<const uint8_t*>(row); }
 };
 
 inline constexpr int kLumaBlocks = 16;
@@ -73,6 +74,49 @@ TRANSCODED_PIXEL Block Average(const Block& a, const Block& b) {
 // A word's first and third samples, or its second and fourth, as two 16-bit numbers.
 TRANSCODED_PIXEL uint32_t EvenSamples(uint32_t word) { return word & 0x00ff00ffU; }
 TRANSCODED_PIXEL uint32_t OddSamples(uint32_t word) { return word >> 8 & 0x00ff00ffU; }
+
+// Adds the absolute differences of four samples to `sum`.
+TRANSCODED_PIXEL int AddSad(uint32_t a, uint32_t b, int sum) {
+#ifdef TRANSCODED_ON_GPU
+  asm("vabsdiff4.u32.u32.u32.add %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+#else
+  for (int shift = 0; shift < 32; shift += 8)
+    sum += Abs(static_cast<int>((a >> shift & 0xff) - (b >> shift & 0xff)));
+#endif
+  return sum;
+}
+
+TRANSCODED_PIXEL int Sad(const Block& a, const Block& b) {
+  int sum = 0;
+#ifdef TRANSCODED_ON_GPU
+  TRANSCODED_UNROLL
+  for (int y = 0; y < 4; ++y) sum = AddSad(a.row[y], b.row[y], sum);
+#else
+  for (int i = 0; i < 16; ++i) sum += Abs(a.bytes()[i] - b.bytes()[i]);
+#endif
+  return sum;
+}
+
+TRANSCODED_PIXEL int DotProduct(const Block& a, const Block& b) {
+  int sum = 0;
+#ifdef TRANSCODED_ON_GPU
+  TRANSCODED_UNROLL
+  for (int y = 0; y < 4; ++y)
+    asm("dp4a.u32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a.row[y]), "r"(b.row[y]));
+#else
+  for (int i = 0; i < 16; ++i) sum += a.bytes()[i] * b.bytes()[i];
+#endif
+  return sum;
+}
+
+TRANSCODED_PIXEL int SumOf(const Block& block) {
+  constexpr uint32_t kOnes = 0x01010101;
+  return DotProduct(block, {{kOnes, kOnes, kOnes, kOnes}});
+}
+
+TRANSCODED_PIXEL int SquaredError(const Block& a, const Block& b) {
+  return DotProduct(a, a) + DotProduct(b, b) - 2 * DotProduct(a, b);
+}
 
 // Half the sum of the absolute Hadamard-transformed differences.
 TRANSCODED_PIXEL int Satd(const Block& a, const Block& b) {

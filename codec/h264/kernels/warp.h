@@ -9,21 +9,13 @@
 
 #include <cstdint>
 
-#include "codec/pixel/plane.h"
-
-#if defined(__CUDACC__) || defined(__CUDA__)
-#define TRANSCODED_ON_GPU 1
-#define TRANSCODED_TABLE static __attribute__((device)) constexpr
-#define TRANSCODED_UNROLL _Pragma("unroll")
-#define TRANSCODED_KEEP_LOOP _Pragma("unroll 1")
-#else
-#define TRANSCODED_TABLE inline constexpr
-#define TRANSCODED_UNROLL _Pragma("GCC unroll 16")
-#define TRANSCODED_KEEP_LOOP
-#endif
+#include "codec/pixel/intrinsics.h"
 
 namespace transcoded::h264 {
 
+using pixel::Abs;
+using pixel::AtomicAdd;
+using pixel::BitLength;
 using pixel::Clamp;
 using pixel::Max;
 using pixel::Min;
@@ -83,12 +75,6 @@ TRANSCODED_PIXEL int Least(int count, Call call) {
   return least;
 }
 
-TRANSCODED_PIXEL uint32_t AtomicAdd(uint32_t& counter, uint32_t amount) {
-  uint32_t before;
-  asm volatile("atom.add.u32 %0, [%1], %2;" : "=r"(before) : "l"(&counter), "r"(amount) : "memory");
-  return before;
-}
-
 TRANSCODED_PIXEL int LoadAcquire(const int& flag) {
   int value;
   asm volatile("ld.acquire.gpu.s32 %0, [%1];" : "=r"(value) : "l"(&flag) : "memory");
@@ -106,12 +92,6 @@ TRANSCODED_PIXEL void StoreRelease(int& flag, int value) {
 }
 
 TRANSCODED_PIXEL void Pause() { asm volatile("nanosleep.u32 400;"); }
-
-TRANSCODED_PIXEL int BitLength(uint32_t value) {
-  int zeros;
-  asm("clz.b32 %0, %1;" : "=r"(zeros) : "r"(value));
-  return 32 - zeros;
-}
 
 TRANSCODED_PIXEL int CountBits(uint32_t value) {
   int count;
@@ -147,16 +127,11 @@ inline int Least(int count, Call call) {
 }
 
 // The host runs one warp after another.
-inline uint32_t AtomicAdd(uint32_t& counter, uint32_t amount) {
-  counter += amount;
-  return counter - amount;
-}
 inline int LoadAcquire(const int& flag) { return flag; }
 inline int LoadRelaxed(const int& flag) { return flag; }
 inline void StoreRelease(int& flag, int value) { flag = value; }
 inline void Pause() {}
 
-inline int BitLength(uint32_t value) { return value == 0 ? 0 : 32 - __builtin_clz(value); }
 inline int CountBits(uint32_t value) { return __builtin_popcount(value); }
 
 // Only for memory that no kernel writes to while this one runs.
@@ -199,6 +174,11 @@ TRANSCODED_PIXEL Winner Cheapest(int count, Call call) {
   return {least & (kLanes - 1), least >> 5};
 }
 
-TRANSCODED_PIXEL int Abs(int value) { return value < 0 ? -value : value; }
+// Of a value that is not zero.
+TRANSCODED_PIXEL int LowestBit(uint64_t value) {
+  const auto low = static_cast<uint32_t>(value);
+  const auto half = low != 0 ? low : static_cast<uint32_t>(value >> 32);
+  return BitLength(half & (0 - half)) + (low != 0 ? -1 : 31);
+}
 
 }  // namespace transcoded::h264

@@ -9,9 +9,15 @@ namespace transcoded::h264 {
 class Wavefront {
  public:
   TRANSCODED_PIXEL Wavefront(const WorkingPicture& picture, int pass)
-      : picture_(picture),
-        pass_(pass),
-        row_(Reserve(picture.coded().summary().started_rows[pass], 1)) {}
+      : picture_(picture), pass_(pass) {}
+
+  // False when none is left, or this warp has given up.
+  TRANSCODED_PIXEL bool TakeRow() {
+    if (given_up_) return false;
+    row_ = Reserve(picture_.coded().summary().started_rows[pass_], 1);
+    finished_above_ = 0;
+    return row_ < picture_.grid.rows;
+  }
 
   TRANSCODED_PIXEL int row() const { return row_; }
 
@@ -24,10 +30,12 @@ class Wavefront {
     const int& flag = picture_.rows()[row_ - 1].finished_columns[pass_];
     finished_above_ = Sum(1, [&](int) {
       // An acquiring load empties the multiprocessor's cache, so it is not the one to repeat.
+      TRANSCODED_KEEP_LOOP
       for (int polls = 0; polls < kMostPolls && LoadRelaxed(flag) < needed; ++polls) Pause();
-      return LoadAcquire(flag);
+      return 0 != 0 ? LoadRelaxed(flag) : LoadAcquire(flag);
     });
-    return finished_above_ >= needed;
+    given_up_ = finished_above_ < needed;
+    return !given_up_;
   }
 
   // All that the warp has written up to column `x` becomes visible to the row below.
@@ -42,7 +50,8 @@ class Wavefront {
  private:
   const WorkingPicture& picture_;
   int pass_;
-  int row_;
+  int row_ = 0;
+  bool given_up_ = false;
   int finished_above_ = 0;
 };
 
