@@ -72,6 +72,8 @@ struct CudaApi {
   Function<tcuMemcpyDtoDAsync_v2> memcpy_on_device{library, "cuMemcpyDtoDAsync_v2"};
   Function<CUresult(CUdeviceptr, CUcontext, CUdeviceptr, CUcontext, size_t, CUstream)> memcpy_peer{
       library, "cuMemcpyPeerAsync"};
+  Function<CUresult(CUdeviceptr, unsigned char, size_t, CUstream)> memset{library,
+                                                                          "cuMemsetD8Async"};
   Function<tcuStreamCreate> stream_create{library, "cuStreamCreate"};
   Function<tcuStreamDestroy_v2> stream_destroy{library, "cuStreamDestroy_v2"};
   Function<CUresult(CUstream, CUevent, unsigned)> stream_wait_event{library, "cuStreamWaitEvent"};

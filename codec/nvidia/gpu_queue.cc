@@ -91,6 +91,10 @@ absl::Status GpuQueue::Copy(const stage::Picture& source, const stage::Picture& 
   return absl::OkStatus();
 }
 
+absl::Status GpuQueue::Clear(uint64_t address, size_t bytes) {
+  return context().Call(Cuda().memset, address, uint8_t{0}, bytes, stream());
+}
+
 absl::Status GpuQueue::Download(uint64_t source, void* target, size_t bytes) {
   return context().Call(Cuda().memcpy_to_host, target, source, bytes, stream());
 }

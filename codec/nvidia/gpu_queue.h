@@ -37,6 +37,8 @@ class GpuQueue {
 
   // Queues a copy between pictures of one size and format, both in device memory.
   absl::Status Copy(const stage::Picture& source, const stage::Picture& target);
+  // Queues zeros to device memory.
+  absl::Status Clear(uint64_t address, size_t bytes);
   // Queues a copy to the host, which must wait for it.
   absl::Status Download(uint64_t source, void* target, size_t bytes);
 

@@ -7,7 +7,9 @@
 #include "codec/pixel/color_map.h"
 #include "codec/pixel/deinterlace.h"
 #include "codec/pixel/fill.h"
+#include "codec/pixel/jpeg_blocks.h"
 #include "codec/pixel/resample.h"
 
 #define TRANSCODED_FOR_EACH_KERNEL(APPLY) \
-  APPLY(Blend) APPLY(ColorMap) APPLY(Deinterlace) APPLY(Dim) APPLY(Fill) APPLY(Resample)
+  APPLY(Blend)                            \
+  APPLY(ColorMap) APPLY(Deinterlace) APPLY(Dim) APPLY(Fill) APPLY(JpegBlocks) APPLY(Resample)

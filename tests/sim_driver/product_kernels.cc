@@ -61,6 +61,12 @@ class Translator {
     Translate(deinterlace.target, Access::kWrite);
   }
 
+  void Translate(pixel::JpegBlocks& blocks) {
+    Translate(blocks.source);
+    Translate(blocks.target.address, blocks.target.BytesWith(blocks.target.most_tokens()),
+              Access::kWrite);
+  }
+
   void Translate(pixel::ColorMap& map) {
     Translate(map.source);
     Translate(map.target, Access::kWrite);

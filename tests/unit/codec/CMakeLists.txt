@@ -4,13 +4,15 @@ transcoded_test(codec_test
   LIBRARIES codec_test_support transcoded_live)
 
 # Unlike the tests themselves, these are optimised.
-transcoded_library(codec_test_support SOURCES clips.cc decoder_comparison.cc image.cc reference.cc
-  PUBLIC transcoded_pipeline transcoded_self_test)
+transcoded_library(codec_test_support
+  SOURCES clips.cc decoder_comparison.cc footage.cc image.cc reference.cc
+  PUBLIC transcoded_h264 transcoded_jpeg transcoded_pipeline transcoded_self_test)
 transcoded_library(gpu_test_fixture SOURCES gpu_fixture.cc PUBLIC codec_test_support GTest::gtest)
 
 # For both the simulated driver and a real one.
 transcoded_test(gpu_codec_test SIMULATED SHARDS 2
-  SOURCES join_test.cc kernels_test.cc nvdec_test.cc nvenc_test.cc package_test.cc
+  SOURCES cuda_encoder_test.cc cuda_jpeg_test.cc join_test.cc kernels_test.cc nvdec_test.cc
+          nvenc_test.cc package_test.cc
   LIBRARIES gpu_test_fixture
   ENVIRONMENT SIM_GPUS=l4
   # A leak is only reported as the process exits.
