@@ -9,6 +9,7 @@ namespace {
 
 // Each part begins with a keyframe and a fresh lookahead. At this length that costs 2% in size.
 constexpr Micros kShortestPart = std::chrono::seconds(10);
+constexpr Micros kShortestCudaPart = std::chrono::seconds(6);
 
 // A part cannot know how full the last one left the rate buffer. So it takes half the buffer, which
 // lets the bursts on both sides of a seam fit, and a rate at which it has paid that back by its
@@ -46,6 +47,11 @@ bool CanBeCut(const SourceInfo& source) {
   // A time can occur in each edit of an edit list, and a cut must not part two fields.
   const auto has_edits = [](const TrackInfo& track) { return track.structure.several_edits; };
   return std::ranges::none_of(source.tracks, has_edits) && !video.coded_as_fields;
+}
+
+Micros RoundUpToCuts(Micros length, std::span<const Plan> plans) {
+  const Micros grid = CutGrid(plans).value_or(length);
+  return (length + grid - Micros(1)) / grid * grid;
 }
 
 }  // namespace
@@ -97,9 +103,14 @@ std::optional<Micros> CutGrid(std::span<const Plan> plans) {
   return grid > Micros(0) ? std::optional(grid) : std::nullopt;
 }
 
-Micros ShortestPart(std::span<const Plan> plans) {
-  const Micros grid = CutGrid(plans).value_or(kShortestPart);
-  return (kShortestPart + grid - Micros(1)) / grid * grid;
+Micros ShortestPart(std::span<const Plan> plans) { return RoundUpToCuts(kShortestPart, plans); }
+
+Micros ShortestCudaPart(std::span<const Plan> plans) {
+  // RateOfPart counts on the usual length.
+  const bool capped = std::ranges::any_of(SplittableRenditions(plans), [](const auto* rendition) {
+    return rendition->encoder.rate.max_bitrate != 0;
+  });
+  return RoundUpToCuts(capped ? kShortestPart : kShortestCudaPart, plans);
 }
 
 void FitRatesToParts(Plan& plan) {

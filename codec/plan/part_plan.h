@@ -14,7 +14,7 @@ bool IsSplittable(const SourceInfo& source, const Plan& plan);
 // Its parts must be given a TsIndex.
 bool NeedsIndexToSplit(const SourceInfo& source);
 
-// These three look only at the plans that are splittable.
+// These four look only at the plans that are splittable.
 
 // Whether one set of cuts suits every keyframe interval.
 bool CanShareCuts(std::span<const Plan> plans);
@@ -22,6 +22,8 @@ bool CanShareCuts(std::span<const Plan> plans);
 // meet at multiples of this time.
 std::optional<Micros> CutGrid(std::span<const Plan> plans);
 Micros ShortestPart(std::span<const Plan> plans);
+// The same for the CUDA encoder, which needs many parts at once to fill a card.
+Micros ShortestCudaPart(std::span<const Plan> plans);
 
 // Changes the rate control so that the bitrate caps hold across the seams.
 void FitRatesToParts(Plan& plan);

@@ -12,6 +12,7 @@
 #include "base/errors.h"
 #include "base/status_macros.h"
 #include "codec/plan/container.h"
+#include "codec/plan/cuda_plan.h"
 #include "codec/plan/level.h"
 
 namespace transcoded::plan {
@@ -157,8 +158,6 @@ absl::Status PlanTuning(const RenditionRequest& wanted, EncoderSettings& encoder
   const std::vector<std::string> lacking =
       TuningBeyondSoftware(tuning, encoder.codec, !wanted.level.empty());
   const std::pair<bool, std::string> conflicts[] = {
-      {wanted.encoder == EncoderChoice::kCuda,
-       "this version has no encoder for the CUDA cores: choose nvenc, software or auto"},
       {wanted.encoder == EncoderChoice::kSoftware && !lacking.empty(),
        absl::StrCat("the software encoder of ", NameOf(encoder.codec),
                     " cannot be given this tuning: ", absl::StrJoin(lacking, ", "))},
@@ -273,6 +272,10 @@ absl::StatusOr<RenditionPlan> PlanRendition(const VideoPlan& video, bool live,
     encoder.spare_delay_frames = static_cast<int>(kSpareDelaySeconds * av_q2d(video.frame_rate));
   }
   rendition.choice = wanted.encoder;
+  if (wanted.encoder == EncoderChoice::kCuda) {
+    const std::string why_not = WhyNotCudaEncoder(encoder, wanted.encoder);
+    if (!why_not.empty()) return Error(kInvalidSpec, why_not);
+  }
   if (encoder.color.IsHdr()) rendition.hdr = source.hdr;
 
   const bool below_svt =

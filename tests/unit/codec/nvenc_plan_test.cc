@@ -65,7 +65,6 @@ TEST(Tuning, SaysWhatIsWrong) {
       {{.quality = 20, .tune = {{"qp", "20"}}}, "constant QP"},
       {{.profile = "baseline", .tune = {{"bf", "1"}}}, "no B-frames"},
       {{.encoder = plan::EncoderChoice::kSoftware, .tune = {{"multipass", "full"}}}, "multipass"},
-      {{.encoder = plan::EncoderChoice::kCuda}, "no encoder for the CUDA cores"},
       {{.codec = kCopy, .encoder = plan::EncoderChoice::kNvenc}, "an encoder or its tuning"}};
   for (const auto& [wanted, words] : cases) EXPECT_THAT(Refusal(wanted), HasSubstr(words));
 }
