@@ -41,12 +41,14 @@ std::string Route(const v1::TranscodeResult& result) {
   return stages.empty() ? devices : absl::StrCat(devices, " (", absl::StrJoin(stages, " > "), ")");
 }
 
-std::string CodecNames(const google::protobuf::RepeatedPtrField<v1::CodecSupport>& formats) {
+std::string CodecNames(const google::protobuf::RepeatedPtrField<v1::CodecSupport>& formats,
+                       bool cuda_encoder = false) {
   std::vector<std::string> names;
   for (const v1::CodecSupport& format : formats) {
     if (std::count(names.begin(), names.end(), format.codec()) == 0)
       names.push_back(format.codec());
   }
+  if (cuda_encoder) names.emplace_back("cuda-h264");
   return names.empty() ? "-" : absl::StrJoin(names, ",");
 }
 
@@ -185,9 +187,10 @@ std::string DescribeDevices(const v1::ListDevicesResponse& list) {
     rows.push_back({device.id(), device.name(), v1::Device::State_Name(device.state()),
                     absl::StrCat(device.running_tasks())});
     if (device.has_capabilities()) {
-      rows.back().insert(rows.back().end(), {SizeText(device.free_memory_bytes()),
-                                             CodecNames(device.capabilities().decoders()),
-                                             CodecNames(device.capabilities().encoders())});
+      const v1::Capabilities& can = device.capabilities();
+      rows.back().insert(rows.back().end(),
+                         {SizeText(device.free_memory_bytes()), CodecNames(can.decoders()),
+                          CodecNames(can.encoders(), can.cuda_encoder())});
     }
     if (!device.detail().empty()) details += Line(device.id(), ": ", device.detail());
   }

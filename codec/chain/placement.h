@@ -8,6 +8,8 @@ class CudaGpu;
 
 namespace transcoded::chain {
 
+enum class EncoderKind { kSoftware, kNvenc, kCuda };
+
 // Where a task's stages run. The GPUs are borrowed, and null on a CPU worker.
 struct StagePlacement {
   nvidia::CudaGpu* decode_gpu = nullptr;
@@ -16,7 +18,7 @@ struct StagePlacement {
   bool peer_access = false;
   bool use_nvdec = false;
   // One for each encoded rendition; missing entries mean software.
-  std::vector<bool> use_nvenc;
+  std::vector<EncoderKind> encoders;
   // Of P1 to P7. A live task is given a lower one when it would not keep up.
   int slowest_nvenc_preset = 7;
   int cpu_threads = 1;

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "codec/chain/checked_cuda_encoder.h"
 #include "codec/chain/field_weaver.h"
 #include "codec/chain/hardware_decoder.h"
 #include "codec/nvidia/nvidia_stages.h"
@@ -86,12 +87,20 @@ std::unique_ptr<stage::Converter> StageFactory::MakeConverter() {
                     : software::MakeSoftwareConverter(arguments_.placement.cpu_threads);
 }
 
-absl::StatusOr<std::unique_ptr<stage::Encoder>> StageFactory::OpenEncoder(
-    const plan::RenditionPlan& rendition, plan::Notes& notes) {
+EncoderKind StageFactory::EncoderFor(const plan::RenditionPlan& rendition) const {
+  const StagePlacement& placement = arguments_.placement;
   const size_t index =
       std::ranges::find(arguments_.renditions, &rendition) - arguments_.renditions.begin();
-  if (arguments_.placement.encode_gpu != nullptr && index < arguments_.placement.use_nvenc.size() &&
-      arguments_.placement.use_nvenc[index]) {
+  return placement.encode_gpu != nullptr && index < placement.encoders.size()
+             ? placement.encoders[index]
+             : EncoderKind::kSoftware;
+}
+
+absl::StatusOr<std::unique_ptr<stage::Encoder>> StageFactory::OpenEncoder(
+    const plan::RenditionPlan& rendition, plan::Notes& notes) {
+  const EncoderKind kind = EncoderFor(rendition);
+  if (kind == EncoderKind::kCuda) return OpenCheckedCudaEncoder(*gpu_queue_, rendition.encoder);
+  if (kind == EncoderKind::kNvenc) {
     absl::StatusOr<std::unique_ptr<stage::Encoder>> nvenc = OpenNvenc(rendition.encoder);
     if (const absl::StatusOr<plan::NvencRate> rate = plan::ChooseNvencRate(rendition.encoder);
         nvenc.ok() && rate.ok() && rate->bitrate < rendition.encoder.rate.bitrate) {
@@ -102,8 +111,9 @@ absl::StatusOr<std::unique_ptr<stage::Encoder>> StageFactory::OpenEncoder(
       return Error(kInvalidSpec, nvenc.status().message());
     notes.Add(absl::StrCat("encoded in software: ", nvenc.status().message()));
   }
-  if (rendition.choice == plan::EncoderChoice::kNvenc) {
-    return Error(kInternal, "a task that must use NVENC was not given it");
+  if (rendition.choice == plan::EncoderChoice::kNvenc ||
+      rendition.choice == plan::EncoderChoice::kCuda) {
+    return Error(kInternal, "a task that must use a GPU's encoder was not given it");
   }
   const plan::EncoderSettings& settings = rendition.encoder;
   if (const auto unused =

@@ -27,7 +27,7 @@ class StageFactory {
  public:
   struct Arguments {
     const plan::VideoPlan& video;
-    // All that the task encodes, in the order of the placement's `use_nvenc`.
+    // All that the task encodes, in the order of the placement's `encoders`.
     std::vector<const plan::RenditionPlan*> renditions;
     bool live = false;
     const plan::Limits& limits;
@@ -59,6 +59,7 @@ class StageFactory {
  private:
   explicit StageFactory(Arguments arguments);
   bool UsesNvdec() const;
+  EncoderKind EncoderFor(const plan::RenditionPlan& rendition) const;
   absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenNvenc(plan::EncoderSettings settings);
   int ThreadsFor(const plan::RenditionPlan& rendition) const;
 

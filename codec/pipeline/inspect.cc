@@ -28,20 +28,24 @@ absl::Status CountParts(media::Demuxer& demuxer, Inspection& inspection) {
   if (!video || (unindexed && plan->start_offset > kMostSkippedPerKept * duration))
     return absl::OkStatus();
 
-  int64_t parts = std::min(duration / plan::ShortestPart(plans), kMaxPartCount);
-  if (parts >= 2 && !unindexed && !has_pieces) {
+  int64_t keyframes = kMaxPartCount;
+  const auto parts_of = [&](Micros length) {
+    return static_cast<int>(std::min({duration / length, keyframes, kMaxPartCount}));
+  };
+  if (parts_of(plan::ShortestPart(plans)) >= 2 && !unindexed && !has_pieces) {
     // Matroska reads its index only when it first seeks.
     const Micros end = plan->origin + duration;
     RETURN_IF_ERROR(demuxer.SeekBefore(video->source.track, end));
-    parts =
-        std::min<int64_t>(parts, demuxer.CountKeyframes(video->source.track, plan->origin, end));
+    keyframes = demuxer.CountKeyframes(video->source.track, plan->origin, end);
   }
   // Even a single part of stills at a frame rate is worth making, since it can skip pictures.
   const bool skips =
       !unindexed && !has_pieces && std::ranges::all_of(plans, [](const plan::Plan& one) {
         return !one.splittable || (one.IsImages() && one.video && one.video->constant_rate);
       });
-  inspection.max_parts = parts >= 2 ? static_cast<int>(parts) : static_cast<int>(skips);
+  const int parts = parts_of(plan::ShortestPart(plans));
+  inspection.max_parts = parts >= 2 ? parts : static_cast<int>(skips);
+  inspection.max_cuda_parts = parts >= 2 ? parts_of(plan::ShortestCudaPart(plans)) : 0;
   inspection.needs_analysis = unindexed && inspection.max_parts > 0;
   return absl::OkStatus();
 }

@@ -17,7 +17,9 @@ struct Inspection {
   std::vector<plan::Plan> plans;
   // The most video parts worth making of the splittable plans; zero when none are.
   int max_parts = 0;
-  // That is a guess, and the parts need the result of Analyse.
+  // The same, if the CUDA encoder makes them.
+  int max_cuda_parts = 0;
+  // Those are guesses, and the parts need the result of Analyse.
   bool needs_analysis = false;
   plan::Analysis analysis;
 };

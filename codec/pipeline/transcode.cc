@@ -140,7 +140,7 @@ class TaskExecutor {
         continue;
       }
       ExtraPass pass{input_, limits_, tracker_, placement_};
-      pass.placement.use_nvenc.clear();
+      pass.placement.encoders.clear();
       ASSIGN_OR_RETURN(reports_[&plan],
                        MakeChosenStill(pass, *plan.chosen_still, *destinations_[plan.output]));
     }
@@ -148,16 +148,16 @@ class TaskExecutor {
                             : MakeInOnePass(together, PlacementWithoutChosenStills(plans));
   }
 
-  // The task has an entry of `use_nvenc` for each of those, too.
+  // The task has an entry of `encoders` for each of those, too.
   chain::StagePlacement PlacementWithoutChosenStills(std::span<const plan::Plan> plans) const {
     chain::StagePlacement placement = placement_;
-    placement.use_nvenc.clear();
+    placement.encoders.clear();
     size_t next = 0;
     for (const plan::Plan& plan : plans) {
       for (const plan::VariantPlan& variant : plan.variants) {
-        if (!variant.rendition || next == placement_.use_nvenc.size()) continue;
-        const bool nvenc = placement_.use_nvenc[next++];
-        if (!plan.chosen_still) placement.use_nvenc.push_back(nvenc);
+        if (!variant.rendition || next == placement_.encoders.size()) continue;
+        const chain::EncoderKind encoder = placement_.encoders[next++];
+        if (!plan.chosen_still) placement.encoders.push_back(encoder);
       }
     }
     return placement;

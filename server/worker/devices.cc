@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "absl/strings/str_join.h"
+#include "codec/chain/checked_cuda_encoder.h"
 #include "codec/nvidia/gpu.h"
 #include "codec/nvidia/nvdec_session.h"
 #include "codec/nvidia/nvenc_session.h"
@@ -51,6 +52,17 @@ absl::StatusOr<std::unique_ptr<nvidia::CudaGpu>> OpenGpu(const std::string& uuid
   return gpu;
 }
 
+std::vector<chain::EncoderKind> EncodersOf(const wire::RunTask& task) {
+  using enum chain::EncoderKind;
+  std::vector<chain::EncoderKind> encoders;
+  for (const int encoder : task.encoders()) {
+    encoders.push_back(encoder == v1::ENCODER_NVENC  ? kNvenc
+                       : encoder == v1::ENCODER_CUDA ? kCuda
+                                                     : kSoftware);
+  }
+  return encoders;
+}
+
 }  // namespace
 
 Devices::Devices() = default;
@@ -75,6 +87,9 @@ absl::StatusOr<std::unique_ptr<Devices>> Devices::Open(const wire::Start& start,
   }
   ASSIGN_OR_RETURN(const nvidia::CudaContext::Memory memory, devices->gpu_->context().ReadMemory());
   devices->total_memory_ = static_cast<int64_t>(memory.total);
+  RETURN_IF_ERROR(nvidia::CallCuda(nvidia::Cuda().device_get_attribute, &devices->multiprocessors_,
+                                   CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+                                   devices->gpu_->identity().device));
   const MutexLock lock(devices->mutex_);
   devices->free_memory_ = static_cast<int64_t>(memory.free);
   return devices;
@@ -101,6 +116,8 @@ wire::Ready Devices::Describe() const {
   capabilities.set_encoder_engines(nvenc.engines);
   capabilities.set_memory_bytes(total_memory_);
   capabilities.set_compute_capability(gpu_->compute_capability());
+  capabilities.set_multiprocessors(multiprocessors_);
+  capabilities.set_cuda_encoder(chain::HasCudaEncoder(*gpu_));
   AddFormats(nvdec, *capabilities.mutable_decoders());
   AddFormats(nvenc, *capabilities.mutable_encoders());
   return ready;
@@ -111,7 +128,7 @@ chain::StagePlacement Devices::Place(const wire::RunTask& task) const {
           .encode_gpu = gpu_.get(),
           .peer_access = peer_access_,
           .use_nvdec = task.use_nvdec(),
-          .use_nvenc = {task.use_nvenc().begin(), task.use_nvenc().end()},
+          .encoders = EncodersOf(task),
           .slowest_nvenc_preset = task.slowest_nvenc_preset(),
           .cpu_threads = std::max(task.cpu_threads(), 1)};
 }

@@ -44,6 +44,7 @@ class Devices {
   std::unique_ptr<nvidia::CudaGpu> second_gpu_;
   bool peer_access_ = false;
   int64_t total_memory_ = 0;
+  int multiprocessors_ = 0;
 
   mutable Mutex mutex_;
   int64_t free_memory_ GUARDED_BY(mutex_) = 0;

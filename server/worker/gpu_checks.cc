@@ -39,11 +39,11 @@ constexpr char kExposeAllGpus[] =
     "Give the container all of the host's GPUs (--gpus all), and choose among them with the "
     "daemon's --gpus. Drivers from 570 on need this for NVDEC and NVENC.";
 constexpr char kUseAnotherCard[] =
-    "Nothing is broken: jobs are encoded in software. For NVENC use a card that has it, such as an "
-    "L4, an A10 or a GeForce.";
+    "Nothing is broken: jobs are encoded on the CUDA cores or in software. For NVENC use a card "
+    "that has it, such as an L4, an A10 or a GeForce.";
 constexpr char kLiftSessionCap[] =
-    "Jobs wait for a session. For more at once, stop other programs that encode, update the "
-    "driver, or use a datacentre card, which has no cap.";
+    "Jobs wait for a session, unless the CUDA encoder can take them. For more at once, stop other "
+    "programs that encode, update the driver, or use a datacentre card, which has no cap.";
 constexpr char kFreeMemory[] = "Stop the programs that fill the card's memory; see nvidia-smi.";
 constexpr char kSuspectCard[] =
     "Take the card out of service (transcode-cli drain), look for Xid lines in dmesg, and reset it "
@@ -135,6 +135,7 @@ class GpuCheck {
     FeatureChecks features(gpu, socket_, request.settled());
     CheckDecoder(gpu, features);
     Say("kernels", kOk, "scaled pictures are right");
+    if (failure_.ok()) CheckCudaEncoder(gpu, features);
     if (!failure_.ok() || !CheckEncoder(gpu, features)) return;
     if (request.count_sessions()) CountSessions(gpu);
     if (const absl::Status measured = request.benchmark() ? features.Benchmark() : absl::OkStatus();
@@ -169,7 +170,14 @@ class GpuCheck {
     }
   }
 
-  // Returns whether the encoder works.
+  void CheckCudaEncoder(nvidia::CudaGpu& gpu, FeatureChecks& features) {
+    const self_test::FeatureTest test = self_test::CudaEncoderTest();
+    // What the card could do, whatever an earlier worker found.
+    gpu.SetVerdicts({});
+    if (test.applies(gpu)) Summarise("cuda", features.Run({test}), "");
+  }
+
+  // Returns whether NVENC works.
   bool CheckEncoder(nvidia::CudaGpu& gpu, FeatureChecks& features) {
     // What the card claims, whatever an earlier worker found.
     gpu.SetVerdicts({});
@@ -209,7 +217,7 @@ class GpuCheck {
                                           std::pair("not tested: ", &outcome->untested)}) {
       if (!features->empty()) parts.push_back(words + absl::StrJoin(*features, ", "));
     }
-    parts.push_back(engines);
+    if (!engines.empty()) parts.push_back(engines);
     const std::string detail = absl::StrJoin(parts, "; ");
     const absl::Status& shortage = outcome->shortage;
     if (!shortage.ok()) Postpone();

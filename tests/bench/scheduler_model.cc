@@ -18,9 +18,9 @@ namespace {
 constexpr Seconds kNever = std::numeric_limits<Seconds>::infinity();
 constexpr double kHostCores = 32;
 
-// The resources of all cards in one list, with the cores last.
+// The resources of all cards in one list, with the cores last. The cards have no CUDA encoder.
 size_t Slot(const Scenario& scenario, size_t card, schedule::Resource resource) {
-  return resource == schedule::kCores ? 2 * scenario.cards.size() : 2 * card + resource;
+  return resource >= schedule::kCores ? 2 * scenario.cards.size() : 2 * card + resource;
 }
 
 std::vector<double> Capacities(const Scenario& scenario) {
@@ -103,7 +103,7 @@ class Machine {
   void Share() {
     constexpr int kRounds = 6;
     const std::vector<double> units = Capacities(scenario_);
-    for (Run& run : runs_) run.limits = {1, 1, 1};
+    for (Run& run : runs_) run.limits.fill(1);
     for (int round = kRounds; round > 0; --round) {
       for (const schedule::Resource resource : schedule::kResources) {
         std::vector<std::vector<Run*>> users(units.size());

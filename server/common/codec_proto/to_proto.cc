@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "codec/plan/cuda_plan.h"
 #include "codec/plan/nvenc_plan.h"
 #include "server/common/control/failure.h"
 
@@ -80,6 +81,8 @@ void SummariseVideo(const plan::Plan& plan, const plan::VideoPlan& video, int64_
     encode.set_nvenc_preset(tools.preset);
     encode.set_nvenc_buffers(tools.Buffers());
     encode.set_nvenc_low_latency(tools.low_latency);
+    encode.set_cuda_reason(plan::WhyNotCudaEncoder(settings, variant.rendition->choice));
+    encode.set_low_latency(settings.low_latency);
     if (variant.rendition->choice == plan::EncoderChoice::kSoftware) {
       encode.set_software_reason("software was asked for");
     } else if (plan::IsImageCodec(settings.codec)) {
@@ -198,6 +201,7 @@ wire::Inspection InspectionOf(const pipeline::Inspection& found,
     wire::PlanSummary& summary = *inspection.add_plans() =
         SummaryOf(found.source, plan, input_bytes);
     summary.set_max_parts(plan.splittable ? found.max_parts : 0);
+    summary.set_max_cuda_parts(plan.splittable ? found.max_cuda_parts : 0);
     summary.set_needs_analysis(plan.splittable && found.needs_analysis);
   }
   if (const std::optional<plan::TsIndex>& index = found.analysis.index) {

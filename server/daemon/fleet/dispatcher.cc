@@ -16,7 +16,12 @@ constexpr int kMaxSoloInspections = 4;
 void SetPlacement(const schedule::Placement& placement, const schedule::Work& work,
                   wire::RunTask& run) {
   run.set_use_nvdec(placement.route.nvdec);
-  for (size_t i = 0; i < work.encodes.size(); ++i) run.add_use_nvenc(placement.route.nvenc[i]);
+  for (size_t i = 0; i < work.encodes.size(); ++i) {
+    const schedule::EncoderKind kind = placement.route.encoders[i];
+    run.add_encoders(kind == schedule::EncoderKind::kNvenc  ? transcode::v1::ENCODER_NVENC
+                     : kind == schedule::EncoderKind::kCuda ? transcode::v1::ENCODER_CUDA
+                                                            : transcode::v1::ENCODER_SOFTWARE);
+  }
   run.set_slowest_nvenc_preset(placement.route.slowest_nvenc_preset);
   run.set_cpu_threads(placement.cpu_threads);
 }

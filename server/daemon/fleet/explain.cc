@@ -1,6 +1,7 @@
 #include "server/daemon/fleet/explain.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -8,6 +9,8 @@
 
 namespace transcoded::fleet {
 namespace {
+
+using schedule::EncoderKind;
 
 constexpr char kTooSmall[] = "no GPU was looked for, as the job is too small to repay its start";
 
@@ -19,11 +22,14 @@ std::string WhyNotOn(const Explainer& view, schedule::DeviceIndex index,
     return absl::StrCat(supervisor.id(), " ", supervisor.Condition());
   }
   const schedule::Card& card = *view.machine.devices[index].card;
-  std::string why = absl::StrCat(
-      supervisor.id(), " (", supervisor.gpu()->name, ") ",
-      decode ? schedule::WhyNotNvdec(stage, card) : schedule::WhyNotNvenc(stage, card));
-  if ((decode ? card.decoders : card.encoders).empty() && !supervisor.lacks().empty()) {
-    absl::StrAppend(&why, ": ", supervisor.lacks());
+  std::string why = absl::StrCat(supervisor.id(), " (", supervisor.gpu()->name, ") ");
+  if (stage.named == EncoderKind::kCuda) {
+    why += card.cuda_multiprocessors == 0 ? "has no usable CUDA encoder"
+                                          : "cannot use it on frames that another GPU decodes";
+  } else {
+    why += decode ? schedule::WhyNotNvdec(stage, card) : schedule::WhyNotNvenc(stage, card);
+    if ((decode ? card.decoders : card.encoders).empty() && !supervisor.lacks().empty())
+      absl::StrAppend(&why, ": ", supervisor.lacks());
   }
   if (const std::string off = supervisor.SwitchedOff(); !off.empty())
     absl::StrAppend(&why, " (", off, ")");
@@ -33,13 +39,39 @@ std::string WhyNotOn(const Explainer& view, schedule::DeviceIndex index,
 std::string WhySoftware(const Explainer& view, schedule::DeviceIndex index,
                         const schedule::VideoStage& stage, bool decode) {
   constexpr size_t kMaxCards = 4;
-  if (!stage.software_reason.empty()) return stage.software_reason;
+  if (!stage.software_reason.empty() && stage.named != EncoderKind::kCuda)
+    return stage.software_reason;
   if (index != schedule::kCpuDevice) return WhyNotOn(view, index, stage, decode);
   std::vector<std::string> reasons;
   for (size_t i = 1; i < std::min(view.supervisors.size(), kMaxCards + 1); ++i) {
     reasons.push_back(WhyNotOn(view, static_cast<schedule::DeviceIndex>(i), stage, decode));
   }
   return absl::StrJoin(reasons, "; ");
+}
+
+// Empty when the encode has the encoder that the client would expect.
+std::string NoteOnEncode(const Explainer& view, const schedule::Demand& demand,
+                         const schedule::Placement& placement, size_t encode) {
+  const schedule::VideoStage& stage = demand.work.encodes[encode];
+  const EncoderKind kind = placement.route.encoders[encode];
+  if (stage.named || kind == EncoderKind::kNvenc) return "";
+  const schedule::Card& card = *view.machine.devices[placement.device].card;
+  const bool has_nvenc = schedule::CanEncode(stage, card, EncoderKind::kNvenc);
+  const bool has_cuda = schedule::CanEncode(stage, card, EncoderKind::kCuda);
+  if (kind == EncoderKind::kCuda) {
+    if (!has_nvenc || demand.encoders) return "";
+    return "encoded on the CUDA cores: no NVENC session was free";
+  }
+  if (demand.encoders && (has_nvenc || has_cuda))
+    return "encoded in software: so are the job's other parts";
+  std::string note =
+      "encoded in software: " + WhySoftware(view, placement.device, stage, /*decode=*/false);
+  if (card.cuda_multiprocessors == 0 || stage.codec != "h264") return note;
+  return absl::StrCat(note, "; ",
+                      !has_cuda ? stage.cuda_reason
+                      : placement.decode_device != placement.device
+                          ? "the CUDA encoder takes no frames from another GPU"
+                          : "the CUDA encoder would not keep up");
 }
 
 std::vector<std::string> Notes(const Explainer& view, const schedule::Demand& demand,
@@ -56,11 +88,8 @@ std::vector<std::string> Notes(const Explainer& view, const schedule::Demand& de
                     WhySoftware(view, placement.decode_device, work.decode, /*decode=*/true));
   }
   for (size_t i = 0; i < work.encodes.size(); ++i) {
-    if (placement.route.nvenc[i] || work.encodes[i].named == schedule::NamedEncoder::kSoftware)
-      continue;
-    std::string note = "encoded in software: " +
-                       WhySoftware(view, placement.device, work.encodes[i], /*decode=*/false);
-    if (std::find(notes.begin(), notes.end(), note) == notes.end()) notes.push_back(note);
+    const std::string note = NoteOnEncode(view, demand, placement, i);
+    if (!note.empty() && std::ranges::count(notes, note) == 0) notes.push_back(note);
   }
   const int preset = placement.route.slowest_nvenc_preset;
   if (std::ranges::any_of(work.encodes, [&](const schedule::VideoStage& stage) {
@@ -72,32 +101,38 @@ std::vector<std::string> Notes(const Explainer& view, const schedule::Demand& de
   return notes;
 }
 
-// Of the encodes that name NVENC, the one that the fewest cards can do. There must be one.
+// Of the encodes that name a GPU's encoder, the one that the fewest cards can do. There must be
+// one.
 const schedule::VideoStage& HardestNamedStage(const Explainer& view,
                                               const schedule::Demand& demand) {
   return *std::ranges::min_element(demand.work.encodes, {}, [&](const schedule::VideoStage& stage) {
+    if (!stage.NamesGpuEncoder()) return std::numeric_limits<int>::max();
     int able = 0;
     for (schedule::DeviceIndex i = 0; i < std::ssize(view.machine.devices); ++i) {
       const std::optional<schedule::Card>& card = view.machine.devices[i].card;
-      if (demand.device.value_or(i) == i && card && schedule::CanEncode(stage, *card)) ++able;
+      if (demand.device.value_or(i) == i && card && schedule::CanEncode(stage, *card, *stage.named))
+        ++able;
     }
-    return std::pair(stage.named != schedule::NamedEncoder::kNvenc, able);
+    return able;
   });
 }
 
-// No device that the task may use gives it the NVENC that the client named.
-absl::Status NoNvenc(const Explainer& view, const schedule::Demand& demand,
-                     const absl::Status& refusal) {
+// No device that the task may use gives it the encoder that the client named.
+absl::Status NoNamedEncoder(const Explainer& view, const schedule::Demand& demand,
+                            const absl::Status& refusal) {
+  const schedule::VideoStage& stage = HardestNamedStage(view, demand);
+  const bool nvenc = stage.named == EncoderKind::kNvenc;
   const std::string why = demand.device == schedule::kCpuDevice ? "the CPU was asked for too"
                           : view.supervisors.size() == 1
                               ? "there is no GPU: " + view.why_no_gpu
                               : WhySoftware(view, demand.device.value_or(schedule::kCpuDevice),
-                                            HardestNamedStage(view, demand), /*decode=*/false);
+                                            stage, /*decode=*/false);
   const bool pending =
       demand.device ? view.supervisors[*demand.device].encoder_pending()
                     : std::ranges::any_of(view.supervisors, &WorkerSupervisor::encoder_pending);
-  const bool may_pass = Is(refusal, kDeviceUnavailable) || pending;
-  return Error(may_pass ? kDeviceUnavailable : kInvalidSpec, "NVENC was asked for, but " + why);
+  const bool may_pass = Is(refusal, kDeviceUnavailable) || (nvenc && pending);
+  return Error(may_pass ? kDeviceUnavailable : kInvalidSpec,
+               absl::StrCat(nvenc ? "NVENC" : "the CUDA encoder", " was asked for, but ", why));
 }
 
 std::string ReasonFor(const Explainer& view, const schedule::Demand& demand,
@@ -130,10 +165,10 @@ ExplainedPlacement Explainer::Explain(const schedule::Demand& demand,
 }
 
 absl::Status Explainer::Explain(const schedule::Demand& demand, const absl::Status& refusal) const {
-  if (schedule::NeedsNvenc(demand.work) &&
+  if (schedule::NeedsGpuEncoder(demand.work) &&
       (Is(refusal, kInvalidSpec) ||
        (Is(refusal, kDeviceUnavailable) && !demand.device && !demand.decode_device))) {
-    return NoNvenc(*this, demand, refusal);
+    return NoNamedEncoder(*this, demand, refusal);
   }
   if (!Is(refusal, kDeviceUnavailable)) return refusal;
   const bool decoder_out =

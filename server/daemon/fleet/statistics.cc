@@ -8,10 +8,10 @@
 namespace transcoded::fleet {
 namespace {
 
-int WantedSessions(const schedule::Work& work) {
+int WantedGpuEncodes(const schedule::Work& work) {
   return static_cast<int>(
       std::ranges::count_if(work.encodes, [](const schedule::VideoStage& stage) {
-        return stage.named != schedule::NamedEncoder::kSoftware;
+        return stage.named != schedule::EncoderKind::kSoftware;
       }));
 }
 
@@ -27,7 +27,7 @@ const char* WhySoftware(const schedule::MachineLoad& machine, const schedule::Wo
     if (gpu.availability != schedule::Availability::kServing || !gpu.card) continue;
     const schedule::Route best =
         schedule::ChooseRoute(work, *gpu.card, *gpu.card, schedule::kMaxEncodes);
-    if (decode ? best.nvdec : best.sessions() == WantedSessions(work)) return "capacity";
+    if (decode ? best.nvdec : best.gpu_encodes() == WantedGpuEncodes(work)) return "capacity";
     serving = true;
     has_engine |= !(decode ? gpu.card->decoders : gpu.card->encoders).empty();
   }
@@ -53,7 +53,7 @@ void FleetStatistics::CountFallbacks(const schedule::MachineLoad& machine,
                  gave_up_on_gpus ? "gpu_failed" : WhySoftware(machine, work, device, decode)}];
   };
   if (!placement.route.nvdec) count(placement.decode_device, /*decode=*/true);
-  if (placement.route.sessions() < WantedSessions(work)) {
+  if (placement.route.gpu_encodes() < WantedGpuEncodes(work)) {
     count(placement.device, /*decode=*/false);
   }
 }
@@ -89,7 +89,7 @@ void Dispatcher::CountEnd(Attempt& attempt, const AttemptOutcome& outcome) {
   CountFrames(attempt, frames);
   // What only the worker could find out, once it had the pictures.
   if (placement.route.nvdec && decoded_in_software) ++counts_.fallbacks[{"decode", "unsupported"}];
-  if (placement.route.nvenc[0] && encoded && !used_nvenc)
+  if (placement.route.encoders[0] == schedule::EncoderKind::kNvenc && encoded && !used_nvenc)
     ++counts_.fallbacks[{"encode", "unsupported"}];
 }
 

@@ -19,6 +19,13 @@ schedule::EngineFormat ToFormat(const transcode::v1::CodecSupport& support) {
           support.min_height(), support.max_width(), support.max_height(), support.max_pixels()};
 }
 
+std::optional<schedule::EncoderKind> ToNamedEncoder(transcode::v1::Encoder encoder) {
+  if (encoder == transcode::v1::ENCODER_NVENC) return schedule::EncoderKind::kNvenc;
+  if (encoder == transcode::v1::ENCODER_CUDA) return schedule::EncoderKind::kCuda;
+  if (encoder == transcode::v1::ENCODER_SOFTWARE) return schedule::EncoderKind::kSoftware;
+  return std::nullopt;
+}
+
 schedule::VideoStage ToStage(const transcode::worker::VideoWork& video, Seconds duration,
                              bool live) {
   const bool plausible = video.frame_rate() > 0 && video.frame_rate() <= kMaxFrameRate;
@@ -33,11 +40,10 @@ schedule::VideoStage ToStage(const transcode::worker::VideoWork& video, Seconds 
           .nvenc_preset = std::clamp(video.nvenc_preset(), 1, schedule::kSlowestNvencPreset),
           .nvenc_buffers = video.nvenc_buffers(),
           .nvenc_low_latency = video.nvenc_low_latency(),
-          .named = video.encoder() == transcode::v1::ENCODER_NVENC ? schedule::NamedEncoder::kNvenc
-                   : video.encoder() == transcode::v1::ENCODER_SOFTWARE
-                       ? schedule::NamedEncoder::kSoftware
-                       : schedule::NamedEncoder::kNone,
-          .software_reason = video.software_reason()};
+          .low_latency = video.low_latency(),
+          .named = ToNamedEncoder(video.encoder()),
+          .software_reason = video.software_reason(),
+          .cuda_reason = video.cuda_reason()};
 }
 
 }  // namespace
@@ -48,7 +54,8 @@ schedule::Card ToCard(const transcode::worker::Ready& ready) {
                       .encoder_engines = can.encoder_engines(),
                       .compute_capability = can.compute_capability(),
                       .memory_bytes = can.memory_bytes(),
-                      .shares_session_cap = absl::StrContains(ready.name(), "GeForce")};
+                      .shares_session_cap = absl::StrContains(ready.name(), "GeForce"),
+                      .cuda_multiprocessors = can.cuda_encoder() ? can.multiprocessors() : 0};
   for (const auto& support : can.decoders()) card.decoders.push_back(ToFormat(support));
   for (const auto& support : can.encoders()) card.encoders.push_back(ToFormat(support));
   return card;

@@ -12,9 +12,12 @@ namespace transcoded::jobs {
 namespace {
 
 // The first output's encodes are the first of any task that makes it.
-void SetEncoder(const Job& job, bool nvenc, v1::TranscodeResult& result) {
+void SetEncoder(const Job& job, schedule::EncoderKind kind, v1::TranscodeResult& result) {
   if (job.plan(0).encodes().empty()) return;
-  result.set_encoder(nvenc ? "nvenc" : job.plan(0).encodes(0).software_name());
+  result.set_encoder(kind == schedule::EncoderKind::kNvenc ? "nvenc"
+                     : kind == schedule::EncoderKind::kCuda
+                         ? "cuda"
+                         : job.plan(0).encodes(0).software_name());
 }
 
 v1::TranscodeResult DescribeOutput(const wire::PlanSummary& summary, const schedule::Route& route) {
@@ -30,7 +33,7 @@ v1::TranscodeResult DescribeOutput(const wire::PlanSummary& summary, const sched
 void DescribeSplit(const Job& job, const JobSplit& split_plan, v1::TranscodeResult& result) {
   const schedule::PartLayout& split = split_plan.split;
   result.set_parts(split.parts);
-  if (split_plan.split_outputs.front() == 0) SetEncoder(job, split.nvenc[0], result);
+  if (split_plan.split_outputs.front() == 0) SetEncoder(job, split.encoders[0], result);
   result.clear_devices();
   for (const schedule::DeviceIndex device : split.devices)
     result.add_devices(job.services().fleet.DeviceId(device));
@@ -56,7 +59,7 @@ absl::StatusOr<v1::TranscodeResult> DryRun(const Job& job) {
   for (const wire::PlanSummary& summary : job.plans())
     by_output.push_back(DescribeOutput(summary, route));
   v1::TranscodeResult result = UniteResults(job, by_output);
-  SetEncoder(job, route.nvenc[0], result);
+  SetEncoder(job, route.encoders[0], result);
   for (const std::string& device : placed->devices) result.add_devices(device);
   for (const std::string& note : placed->notes) result.add_notes(control::ValidUtf8(note));
   v1::Plan& plan = *result.mutable_plan();

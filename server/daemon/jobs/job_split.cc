@@ -7,6 +7,19 @@
 #include "base/status_macros.h"
 
 namespace transcoded::jobs {
+namespace {
+
+absl::Status LayOut(const Job& job, const schedule::Demand& video, int max_parts,
+                    schedule::PartLayout& split) {
+  return job.AwaitDevices([&]() -> absl::StatusOr<bool> {
+    ASSIGN_OR_RETURN(const std::optional<schedule::PartLayout> found,
+                     job.services().fleet.LayOutParts(video, max_parts));
+    split = found.value_or(schedule::PartLayout());
+    return found.has_value();
+  });
+}
+
+}  // namespace
 
 absl::StatusOr<std::optional<JobSplit>> SplitJob(const Job& job, int min_parts) {
   // For a job that is cut on a full machine, so that it can still use some room that frees up.
@@ -36,12 +49,13 @@ absl::StatusOr<std::optional<JobSplit>> SplitJob(const Job& job, int min_parts) 
     return std::nullopt;
   }
   schedule::PartLayout& split = plan.split;
-  RETURN_IF_ERROR(job.AwaitDevices([&]() -> absl::StatusOr<bool> {
-    ASSIGN_OR_RETURN(const std::optional<schedule::PartLayout> found,
-                     job.services().fleet.LayOutParts(video, max_parts));
-    split = found.value_or(schedule::PartLayout());
-    return found.has_value();
-  }));
+  RETURN_IF_ERROR(LayOut(job, video, max_parts, split));
+  const int max_cuda_parts = job.plan(plan.split_outputs.front()).max_cuda_parts();
+  if (split.parts == max_parts && max_cuda_parts > max_parts &&
+      schedule::Count(split.encoders, schedule::EncoderKind::kCuda) ==
+          std::ssize(video.work.encodes)) {
+    RETURN_IF_ERROR(LayOut(job, video, max_cuda_parts, split));
+  }
   if (split.parts < min_parts) {
     split.parts = std::min({min_parts, max_parts, schedule::kMaxParts});
     split.max_in_flight = std::max(split.max_in_flight, kMinPartsInFlight);

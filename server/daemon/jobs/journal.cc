@@ -6,6 +6,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "server/common/system/log.h"
 #include "server/daemon/storage/files.h"
 
@@ -17,6 +18,30 @@ constexpr Seconds kLongestDurablePart = 120;
 
 // Raise it when parts are cut or stored differently, so that old ones are not joined with new.
 constexpr int kPartFormat = 1;
+
+// Ends the fingerprint of parts from the CUDA encoder, which an older node would take for x264's.
+constexpr char kCudaMark[] = " cuda";
+
+uint64_t MaskOf(const schedule::Encoders& encoders, schedule::EncoderKind kind) {
+  uint64_t mask = 0;
+  for (size_t i = 0; i < encoders.size(); ++i) mask |= uint64_t{encoders[i] == kind} << i;
+  return mask;
+}
+
+schedule::Encoders EncodersOf(const stored::Checkpoint& checkpoint) {
+  schedule::Encoders encoders{};
+  for (size_t i = 0; i < encoders.size(); ++i) {
+    if ((checkpoint.nvenc() >> i & 1) != 0) encoders[i] = schedule::EncoderKind::kNvenc;
+    if ((checkpoint.cuda() >> i & 1) != 0) encoders[i] = schedule::EncoderKind::kCuda;
+  }
+  return encoders;
+}
+
+bool HasEncoders(const Job& job, const JobSplit& plan, const schedule::Encoders& encoders) {
+  schedule::Demand video = job.DemandOf(plan.split_outputs);
+  video.encoders = encoders;
+  return job.services().fleet.Preview(video).ok();
+}
 
 std::string FingerprintOfOutput(const wire::PlanSummary& plan, const v1::TranscodeSpec& spec) {
   std::string text = absl::StrCat(plan.duration_us());
@@ -80,7 +105,8 @@ std::vector<stored::StagedOutput> StagedOutputsOf(const stored::Publication& pub
 
 void Journal::Begin(const Job& job, const std::string& input_version) {
   checkpoint_.set_fingerprint(Fingerprint(job, input_version));
-  if (input_version.empty() || earlier_.fingerprint() != checkpoint_.fingerprint())
+  if (input_version.empty() ||
+      absl::StripSuffix(earlier_.fingerprint(), kCudaMark) != checkpoint_.fingerprint())
     earlier_.Clear();
   if (earlier_.has_analysis()) *checkpoint_.mutable_analysis() = earlier_.analysis();
 }
@@ -107,10 +133,9 @@ absl::Status Journal::Resume(const Job& job, const JobWorkspaces& workspaces,
   if (!durable()) return absl::OkStatus();
   std::set<std::string> kept;
   // All parts need the same encoders, and this node may lack the earlier ones.
-  if (plan && !earlier_.finished().empty() &&
-      (earlier_.nvenc() & ~plan->split.nvenc.to_ullong()) == 0) {
+  if (plan && !earlier_.finished().empty() && HasEncoders(job, *plan, EncodersOf(earlier_))) {
     plan->split.parts = earlier_.parts();
-    plan->split.nvenc = earlier_.nvenc();
+    plan->split.encoders = EncodersOf(earlier_);
     for (const stored::FinishedTask& task : earlier_.finished()) {
       if (!IsIntact(task, job, *plan, workspaces)) continue;
       *checkpoint_.add_finished() = task;
@@ -120,7 +145,9 @@ absl::Status Journal::Resume(const Job& job, const JobWorkspaces& workspaces,
   }
   if (plan) {
     checkpoint_.set_parts(plan->split.parts);
-    checkpoint_.set_nvenc(plan->split.nvenc.to_ullong());
+    checkpoint_.set_nvenc(MaskOf(plan->split.encoders, schedule::EncoderKind::kNvenc));
+    checkpoint_.set_cuda(MaskOf(plan->split.encoders, schedule::EncoderKind::kCuda));
+    if (checkpoint_.cuda() != 0) checkpoint_.mutable_fingerprint()->append(kCudaMark);
   }
   return workspaces.RemoveEarlier(kept);
 }

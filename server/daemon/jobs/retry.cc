@@ -24,9 +24,9 @@ constexpr Seconds kAfterLiveRefusal = 0.4;
 constexpr int kMaxLiveRefusals = 3;
 constexpr int kMaxRefusalsOnAir = 75;
 
-// The client named neither a device nor NVENC.
+// The client named neither a device nor a GPU's encoder.
 bool MayMoveToCpu(const schedule::Demand& demand) {
-  return !demand.device && !demand.decode_device && !schedule::NeedsNvenc(demand.work);
+  return !demand.device && !demand.decode_device && !schedule::NeedsGpuEncoder(demand.work);
 }
 
 // More renditions than the driver allows sessions would wait for ever. The first refusal proves
@@ -166,6 +166,8 @@ absl::StatusOr<Seconds> RetryPolicy::AfterLiveRefusal(const AttemptFailure& fail
     demand.max_sessions = failure.sessions - 1;
     return kAfterLiveRefusal;
   }
+  // The scheduler forgets another program's sessions before the next try.
+  if (NeedsFewerSessions(failure, demand, refusals_)) demand.prefers_cuda = true;
   if (++refusals_ >= (on_air ? kMaxRefusalsOnAir : kMaxLiveRefusals)) return status;
   demand.avoid.clear();
   if (!on_air) return kAfterLiveRefusal;

@@ -124,10 +124,13 @@ bool SplitRun::IsSuspect(const stored::FinishedTask& part,
   const schedule::Work& work = video_.work;
   // A part does not say which of these it used. Low latency is only for live streams.
   for (size_t i = 0; part.part() >= 0 && i < work.encodes.size(); ++i) {
+    const schedule::EncoderKind kind = plan_.split.encoders[i];
+    if (kind == schedule::EncoderKind::kCuda && is(nvidia::Feature::kCudaEncoding, work.encodes[i]))
+      return true;
     for (const nvidia::Feature feature :
          {nvidia::Feature::kEncoding, nvidia::Feature::kBFrames, nvidia::Feature::kLookahead,
           nvidia::Feature::kSessionReuse}) {
-      if (plan_.split.nvenc[i] && is(feature, work.encodes[i])) return true;
+      if (kind == schedule::EncoderKind::kNvenc && is(feature, work.encodes[i])) return true;
     }
   }
   const auto used_nvdec = [](const v1::TranscodeResult& one) {

@@ -26,7 +26,14 @@ schedule::Work TypicalWork(const Needs& needs) {
   for (const std::string& codec : needs.codecs) {
     schedule::VideoStage& encode = work.encodes.emplace_back(stream);
     encode.codec = codec;
-    if (needs.nvenc_codecs.contains(codec)) encode.named = schedule::NamedEncoder::kNvenc;
+    if (needs.nvenc_codecs.contains(codec)) encode.named = schedule::EncoderKind::kNvenc;
+    if (!needs.cuda_codecs.contains(codec)) {
+      encode.cuda_reason = "the preset is taken to be the default";
+    } else {
+      // Beside any rendition that names NVENC.
+      (encode.named ? work.encodes.emplace_back(stream) : encode).named =
+          schedule::EncoderKind::kCuda;
+    }
   }
   return work;
 }

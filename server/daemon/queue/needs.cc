@@ -16,6 +16,7 @@ namespace transcoded::queue {
 namespace {
 
 constexpr char kNvencPrefix[] = "nvenc-";
+constexpr char kCudaPrefix[] = "cuda-";
 constexpr char kRevisionPrefix[] = "spec-";
 
 // The container that the output names, or else its extension, among those that matter here.
@@ -91,6 +92,7 @@ Needs Needs::Of(const v1::TranscodeStart& start, const std::vector<jobs::JobOutp
                                        : rendition.codec();
       add(codec, needs.codecs);
       if (rendition.encoder() == v1::ENCODER_NVENC) add(codec, needs.nvenc_codecs);
+      if (rendition.encoder() == v1::ENCODER_CUDA) add(codec, needs.cuda_codecs);
     }
   }
   return needs;
@@ -99,6 +101,7 @@ Needs Needs::Of(const v1::TranscodeStart& start, const std::vector<jobs::JobOutp
 std::string Needs::Text() const {
   std::string text = absl::StrJoin(codecs, "+");
   for (const std::string& codec : nvenc_codecs) absl::StrAppend(&text, "+", kNvencPrefix, codec);
+  for (const std::string& codec : cuda_codecs) absl::StrAppend(&text, "+", kCudaPrefix, codec);
   if (spec_revision > 0) absl::StrAppend(&text, "+", kRevisionPrefix, spec_revision);
   return absl::StrCat(text, ",", device, ",", decode_device, source.empty() ? "" : ",", source);
 }
@@ -112,7 +115,8 @@ Needs Needs::FromText(const std::string& text) {
         absl::SimpleAtoi(codec, &needs.spec_revision))
       continue;
     const bool nvenc = absl::ConsumePrefix(&codec, kNvencPrefix);
-    (nvenc ? needs.nvenc_codecs : needs.codecs).emplace(codec);
+    const bool cuda = absl::ConsumePrefix(&codec, kCudaPrefix);
+    (nvenc ? needs.nvenc_codecs : cuda ? needs.cuda_codecs : needs.codecs).emplace(codec);
   }
   return needs;
 }

@@ -16,6 +16,7 @@ struct Needs {
   std::string device;            // Empty for any.
   std::string decode_device;
   std::set<std::string> nvenc_codecs;  // Those among `codecs` for which NVENC was named.
+  std::set<std::string> cuda_codecs;   // The same for the CUDA encoder.
   // Stands for the host or the bucket of the input, so that a slow one has a lane to itself. Empty
   // for a path.
   std::string source;
@@ -25,7 +26,8 @@ struct Needs {
 
   // The form that is stored: "h264+hevc+nvenc-hevc,gpu:1,", and any source after a further comma. A
   // node that knows nothing of NVENC being named takes the third for a codec that it lacks, and so
-  // leaves the job alone. A later revision of the spec is among the codecs for the same reason.
+  // leaves the job alone. "cuda-h264" and a later revision of the spec are among the codecs for
+  // the same reason.
   std::string Text() const;
   static Needs FromText(const std::string& text);
 };

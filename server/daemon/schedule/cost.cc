@@ -18,6 +18,16 @@ constexpr double kPng = 10;
 constexpr double kSoftwareDecode = 150;
 constexpr double kSoftwareScale = 250;
 
+// The CUDA encoder. Its speed is that of one multiprocessor, on a card that is kept full.
+constexpr double kCudaEncode = 2000.0 / 132;
+// A frame takes a step for each column of macroblocks, and two for each row.
+constexpr Seconds kCudaStep = 10e-6;
+constexpr Seconds kCudaLowLatencyStep = 40e-6;
+constexpr Seconds kCpuPerCudaFrame = 1.5e-3;  // Entropy coding, for 1080p.
+constexpr int64_t kCudaEncoderBytes = 8 << 20;
+constexpr double kCudaBytesPerPixel = 200;
+constexpr double kCudaLowLatencyBytesPerPixel = 40;
+
 constexpr Seconds kCpuPerGpuFrame = 1.0 / 5500;  // Demuxing, driver calls and muxing.
 constexpr Seconds kCpuPerAudioSecond = 0.01;
 constexpr Seconds kCpuPerCopiedSecond = 0.001;
@@ -71,6 +81,12 @@ double SoftwareEncodeSpeed(const VideoStage& stage) {
 
 }  // namespace
 
+Seconds CudaEncodeTime(const VideoStage& stage, const Card& card) {
+  const int steps = (stage.width + 15) / 16 + 2 * ((stage.height + 15) / 16);
+  return std::max(stage.frames * steps * (stage.low_latency ? kCudaLowLatencyStep : kCudaStep),
+                  FullHdFrames(stage) / (kCudaEncode * card.cuda_multiprocessors));
+}
+
 Cost EstimateCost(const Work& work, const Route& route, const Card& decoder, const Card& encoder) {
   Cost cost{.sessions = route.sessions()};
   if (encoder.memory_bytes > 0) cost.memory_bytes = kConverterBytes;
@@ -88,13 +104,21 @@ Cost EstimateCost(const Work& work, const Route& route, const Card& decoder, con
 
   for (size_t i = 0; i < work.encodes.size(); ++i) {
     const VideoStage& stage = work.encodes[i];
-    if (i < route.nvenc.size() && route.nvenc[i]) {
+    const EncoderKind kind = i < route.encoders.size() ? route.encoders[i] : EncoderKind::kSoftware;
+    if (kind == EncoderKind::kNvenc) {
       const int preset = std::min(stage.nvenc_preset, route.slowest_nvenc_preset);
       const Seconds seconds = FullHdFrames(stage) / NvencSpeed(stage, preset, encoder);
       cost.seconds[kNvenc] += seconds;
       cost.longest_session = std::max(cost.longest_session, seconds);
       const int surfaces = kSurfacesPerEncoderBuffer * stage.nvenc_buffers + kEncoderReferences;
       cost.memory_bytes += kSessionBytes + surfaces * SurfaceBytes(stage);
+    } else if (kind == EncoderKind::kCuda) {
+      cost.seconds[kCudaCores] += FullHdFrames(stage) / kCudaEncode;
+      cost.longest_cuda_encode = std::max(cost.longest_cuda_encode, CudaEncodeTime(stage, encoder));
+      const double per_pixel =
+          stage.low_latency ? kCudaLowLatencyBytesPerPixel : kCudaBytesPerPixel;
+      cost.memory_bytes += kCudaEncoderBytes + static_cast<int64_t>(per_pixel * Pixels(stage));
+      cpu += FullHdFrames(stage) * kCpuPerCudaFrame;
     } else {
       cpu += FullHdFrames(stage) / SoftwareEncodeSpeed(stage);
       if (encoder.memory_bytes == 0) cpu += source_frames / kSoftwareScale;
@@ -108,7 +132,7 @@ bool RepaysGpuStart(const Work& work, double cores) {
   constexpr Seconds kGpuStart = 1;
   // A short job is not split, and one task keeps only so many busy.
   constexpr double kMostCores = 6;
-  if (NeedsNvenc(work)) return true;
+  if (NeedsGpuEncoder(work)) return true;
   if (work.decode.codec.empty()) return false;
   return EstimateCost(work, {}, {}, {}).seconds[kCores] > kGpuStart * std::min(cores, kMostCores);
 }

@@ -6,7 +6,7 @@
 namespace transcoded::schedule {
 namespace {
 
-// What a software codec holds, in pictures of its own size and format.
+// What a codec holds on the host, in pictures of its own size and format.
 struct CodecMemory {
   std::array<double, 5> by_effort;  // Once its lookahead and its references have filled.
   double per_thread;
@@ -16,6 +16,8 @@ struct CodecMemory {
 constexpr CodecMemory kX264Memory{{8, 58, 125, 150, 265}, 9, 16, 3.5};
 constexpr CodecMemory kX265Memory{{72, 102, 120, 135, 220}, 2.5, 60, 3.5};
 constexpr CodecMemory kSvtAv1Memory{{105, 105, 120, 190, 255}, 10, 50, 3.5};
+// The pinned buffers in which its coefficients come back.
+constexpr CodecMemory kCudaEncoderMemory{{16, 16, 16, 16, 16}, 0, 16, 0};
 constexpr CodecMemory kStillMemory{{4, 4, 4, 4, 4}, 1, 4, 1};
 constexpr CodecMemory kDecoderMemory{{14, 14, 14, 14, 14}, 2.5, 3, 1.5};
 
@@ -52,7 +54,9 @@ HostFootprint EstimateFootprint(const Work& work, const Route& route) {
   HostFootprint footprint{kTaskBytes};
   if (!route.nvdec) AddStage(work.decode, kDecoderMemory, footprint);
   for (size_t i = 0; i < work.encodes.size(); ++i) {
-    if (i < route.nvenc.size() && route.nvenc[i]) continue;
+    const EncoderKind kind = i < route.encoders.size() ? route.encoders[i] : EncoderKind::kSoftware;
+    if (kind == EncoderKind::kCuda) AddStage(work.encodes[i], kCudaEncoderMemory, footprint);
+    if (kind != EncoderKind::kSoftware) continue;
     AddStage(work.encodes[i], EncoderMemory(work.encodes[i].codec), footprint);
     if (work.encodes[i].codec == "gif") footprint.bytes += kPaletteBytes;
   }

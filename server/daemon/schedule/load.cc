@@ -9,6 +9,8 @@ namespace {
 // How many units a task can use at once. A session never spreads over engines.
 double Width(const PlacementOption& option, Resource resource, int threads) {
   if (resource == kCores) return threads;
+  if (resource == kCudaCores && option.cost.longest_cuda_encode > 0)
+    return option.cost.seconds[kCudaCores] / option.cost.longest_cuda_encode;
   return resource == kNvenc ? std::max(1, option.cost.sessions) : 1;
 }
 
@@ -19,6 +21,10 @@ void Adjust(double& sum, double change) {
 }
 
 }  // namespace
+
+Seconds ResourceClaim::CudaTime() const {
+  return seconds[kCudaCores] / Width(option, kCudaCores, 1);
+}
 
 ResourcePool& MachineLoad::pool(const PlacementOption& option, Resource resource) {
   return const_cast<ResourcePool&>(std::as_const(*this).pool(option, resource));

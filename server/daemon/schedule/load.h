@@ -32,6 +32,9 @@ enum class TaskRole {
 
 // A decoder waits between pictures, so it takes this many parts to keep an engine busy.
 inline constexpr double kPartsPerDecoder = 2;
+// So does the CUDA encoder, while the host codes what it has made: parts claim its cores twice
+// over.
+inline constexpr double kCudaOverbooking = 2;
 
 // One way to run a task: on which device, by which route, at what cost.
 struct PlacementOption {
@@ -54,9 +57,12 @@ struct ResourceClaim {
   bool live = false;
   bool brief = false;
   bool own_worker = false;
+
+  // How long its CUDA encodes take on an idle card.
+  Seconds CudaTime() const;
 };
 
-// The engines of one kind on one GPU, or the machine's cores.
+// The engines of one kind on one GPU, its multiprocessors, or the machine's cores.
 struct ResourcePool {
   double units = 0;
   double foreign = 0;   // The fraction that other programs use.
@@ -91,6 +97,7 @@ struct DeviceLoad {
   Seconds availability_since = 0;
   ResourcePool nvdec;
   ResourcePool nvenc;
+  ResourcePool cuda_cores;
   int tasks = 0;
   int stalled_tasks = 0;  // Those among them that are waiting for the network.
   int own_workers = 0;
@@ -117,6 +124,8 @@ struct MachineLoad {
   ResourcePool cores;
   int capped_sessions = 0;  // Leased on the cards that share the session cap.
   LearnedLimit session_cap;
+  // Until then that cap is due to sessions that no task holds, which are being closed.
+  Seconds sessions_being_freed = kLongAgo;
   // Until then batch tasks open no capped session, so that a live one finds those that it has
   // freed.
   Seconds sessions_kept_for_live = kLongAgo;
@@ -124,12 +133,18 @@ struct MachineLoad {
 
   const ResourcePool& pool(const PlacementOption& option, Resource resource) const {
     if (resource == kCores) return cores;
+    if (resource == kCudaCores) return devices[option.device].cuda_cores;
     return resource == kNvdec ? devices[option.decode_device].nvdec : devices[option.device].nvenc;
   }
   ResourcePool& pool(const PlacementOption& option, Resource resource);
 
   int CappedSessionsOf(const PlacementOption& option) const {
     return devices[option.device].card->shares_session_cap ? option.cost.sessions : 0;
+  }
+
+  bool LacksSessions(const PlacementOption& option, Seconds now) const {
+    const int sessions = CappedSessionsOf(option);
+    return sessions > 0 && !session_cap.Allows(capped_sessions + sessions, now);
   }
 
   // Adds the part of a claim's work that is `left` to the backlogs.

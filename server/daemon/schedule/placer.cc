@@ -38,6 +38,28 @@ bool OutrunsEncoders(const Cost& cost, const ResourcePool& nvenc) {
          kLiveFraction;
 }
 
+Route RouteOn(const MachineLoad& machine, const Demand& demand, const PlacementOption& option) {
+  const DeviceLoad& device = machine.devices[option.device];
+  const Card& card = *device.card;
+  // The CUDA encoder takes its frames from the GPU that decodes them.
+  const CudaUse cuda = option.decode_device != option.device ? CudaUse::kNever
+                       : demand.prefers_cuda                 ? CudaUse::kBeforeNvenc
+                                                             : CudaUse::kAfterNvenc;
+  Route route = ChooseRoute(demand.work, *machine.devices[option.decode_device].card, card,
+                            demand.max_sessions, cuda);
+  for (size_t i = 0; i < std::min(demand.work.encodes.size(), route.encoders.size()); ++i) {
+    const VideoStage& stage = demand.work.encodes[i];
+    EncoderKind& kind = route.encoders[i];
+    if (demand.encoders && CanEncode(stage, card, (*demand.encoders)[i]))
+      kind = (*demand.encoders)[i];
+    if (demand.live && kind == EncoderKind::kCuda && !stage.named &&
+        CudaEncodeTime(stage, card) * device.cuda_cores.slowness > kLiveFraction) {
+      kind = EncoderKind::kSoftware;
+    }
+  }
+  return route;
+}
+
 PlacementOption MakeOption(const MachineLoad& machine, const Demand& demand, DeviceIndex device) {
   PlacementOption option{.device = device,
                          .decode_device = demand.decode_device.value_or(device),
@@ -45,7 +67,7 @@ PlacementOption MakeOption(const MachineLoad& machine, const Demand& demand, Dev
                          .threads = demand.threads};
   const Card& decoder = *machine.devices[option.decode_device].card;
   const Card& encoder = *machine.devices[device].card;
-  option.route = ChooseRoute(demand.work, decoder, encoder, demand.max_sessions);
+  option.route = RouteOn(machine, demand, option);
   option.cost = EstimateCost(demand.work, option.route, decoder, encoder);
   // A faster preset harms a stream less than dropped frames do.
   int& preset = option.route.slowest_nvenc_preset;
@@ -63,27 +85,31 @@ PlacementOption MakeOption(const MachineLoad& machine, const Demand& demand, Dev
 
 bool HasNamedEncoders(const Work& work, const Route& route) {
   for (size_t i = 0; i < work.encodes.size(); ++i) {
-    if (work.encodes[i].named == NamedEncoder::kNvenc && !route.nvenc[i]) return false;
+    if (work.encodes[i].NamesGpuEncoder() && work.encodes[i].named != route.encoders[i])
+      return false;
   }
   return true;
 }
 
 bool HasItsEncoders(const Demand& demand, const PlacementOption& option) {
   return HasNamedEncoders(demand.work, option.route) &&
-         (!demand.nvenc || option.route.nvenc == *demand.nvenc);
+         (!demand.encoders || option.route.encoders == *demand.encoders) &&
+         option.route.sessions() <= demand.max_sessions;
 }
 
-absl::Status NoNvenc() { return Error(kInvalidSpec, "no GPU has the NVENC that was asked for"); }
+absl::Status NoNamedEncoder() {
+  return Error(kInvalidSpec, "no GPU has the encoder that was asked for");
+}
 
-// For a task that needs NVENC, when no card that serves has it.
-absl::StatusOr<std::vector<PlacementOption>> AwaitNvenc(const MachineLoad& machine,
-                                                        const Demand& demand) {
-  absl::Status refusal = NoNvenc();
+// For a task that names a GPU's encoder, when no card that serves has it.
+absl::StatusOr<std::vector<PlacementOption>> AwaitNamedEncoder(const MachineLoad& machine,
+                                                               const Demand& demand) {
+  absl::Status refusal = NoNamedEncoder();
   for (DeviceIndex i = kCpuDevice + 1; i < std::ssize(machine.devices); ++i) {
     const DeviceLoad& device = machine.devices[i];
     if (device.card && !HasItsEncoders(demand, MakeOption(machine, demand, i))) continue;
     if (device.availability == Availability::kStarting) return std::vector<PlacementOption>();
-    refusal = Error(kDeviceUnavailable, "the GPUs that may have NVENC are out of service");
+    refusal = Error(kDeviceUnavailable, "the GPUs that may have the encoder are out of service");
   }
   return refusal;
 }
@@ -103,7 +129,7 @@ absl::StatusOr<std::vector<PlacementOption>> OnlyOn(const MachineLoad& machine,
   if (!*known) return std::vector<PlacementOption>();
   const PlacementOption option = MakeOption(machine, demand, device);
   if (HasItsEncoders(demand, option)) return std::vector{option};
-  if (!HasNamedEncoders(demand.work, option.route)) return NoNvenc();
+  if (!HasNamedEncoders(demand.work, option.route)) return NoNamedEncoder();
   return Error(kCannotSplit, "no device is left with the encoder that the other parts used");
 }
 
@@ -112,9 +138,9 @@ absl::StatusOr<std::vector<PlacementOption>> OnlyOn(const MachineLoad& machine,
 void KeepMostCapable(const MachineLoad& machine, const Work& work,
                      std::vector<PlacementOption>& options) {
   const auto rank = [](const PlacementOption& option) {
-    return std::pair(option.route.sessions(), option.route.nvdec);
+    return std::tuple(option.route.sessions(), option.route.gpu_encodes(), option.route.nvdec);
   };
-  std::pair best(0, false);
+  std::tuple best(0, 0, false);
   for (const PlacementOption& option : options) best = std::max(best, rank(option));
   const bool h264 = std::all_of(work.encodes.begin(), work.encodes.end(),
                                 [](const VideoStage& stage) { return stage.codec == "h264"; });
@@ -126,10 +152,15 @@ void KeepMostCapable(const MachineLoad& machine, const Work& work,
 
 bool CouldUseMoreEngines(const Work& work, const std::vector<PlacementOption>& options) {
   int stages = !work.decode.codec.empty() && work.decode.software_reason.empty() ? 1 : 0;
-  for (const VideoStage& stage : work.encodes) stages += stage.software_reason.empty() ? 1 : 0;
+  int sessions = 0;
+  for (const VideoStage& stage : work.encodes) {
+    const bool nvenc = stage.software_reason.empty() && stage.named != EncoderKind::kCuda;
+    sessions += nvenc ? 1 : 0;
+    stages += nvenc || stage.cuda_reason.empty() ? 1 : 0;
+  }
   return stages > 0 &&
          std::none_of(options.begin(), options.end(), [&](const PlacementOption& option) {
-           return option.route.hardware_stages() == stages;
+           return option.route.hardware_stages() == stages && option.route.sessions() == sessions;
          });
 }
 
@@ -161,7 +192,7 @@ absl::StatusOr<std::vector<PlacementOption>> ListOptions(const MachineLoad& mach
   if (unknown_card_expected && CouldUseMoreEngines(demand.work, options)) {
     return std::vector<PlacementOption>();
   }
-  if (options.empty() && NeedsNvenc(demand.work)) return AwaitNvenc(machine, demand);
+  if (options.empty() && NeedsGpuEncoder(demand.work)) return AwaitNamedEncoder(machine, demand);
   if (options.empty()) {
     Demand in_software = demand;
     in_software.decode_device.reset();
@@ -173,6 +204,20 @@ absl::StatusOr<std::vector<PlacementOption>> ListOptions(const MachineLoad& mach
   if (!std::all_of(options.begin(), options.end(), avoided)) std::erase_if(options, avoided);
   KeepMostCapable(machine, demand.work, options);
   return options;
+}
+
+std::optional<PlacementOption> OverflowOf(const MachineLoad& machine, const Demand& demand,
+                                          const PlacementOption& option, Seconds now) {
+  if (now < machine.sessions_being_freed || !machine.LacksSessions(option, now))
+    return std::nullopt;
+  Demand on_cuda = demand;
+  on_cuda.prefers_cuda = true;
+  const PlacementOption overflow = MakeOption(machine, on_cuda, option.device);
+  if (overflow.route.sessions() >= option.route.sessions() ||
+      overflow.route.gpu_encodes() < option.route.gpu_encodes()) {
+    return std::nullopt;
+  }
+  return overflow;
 }
 
 bool IsCardExpected(const MachineLoad& machine, Seconds now) {
@@ -190,10 +235,7 @@ Shortage ShortageOf(const MachineLoad& machine, const ResourceClaim& claim, Seco
                                        (device.memory_bytes > 0 && total > device.memory_budget))) {
     return Shortage::kDeviceMemory;
   }
-  if (const int sessions = machine.CappedSessionsOf(option);
-      sessions > 0 && !machine.session_cap.Allows(machine.capped_sessions + sessions, now)) {
-    return Shortage::kSessions;
-  }
+  if (machine.LacksSessions(option, now)) return Shortage::kSessions;
   const HostMemoryLoad& host = machine.host_memory;
   const bool fits =
       claim.host_bytes == 0 || host.leased == 0 || host.leased + claim.host_bytes <= host.budget;
@@ -352,6 +394,8 @@ void Placer::KeepRoomFor(const std::vector<Choice>& short_choices) {
 // The limits that are shared in time: engines and cores.
 bool Placer::HasTime(const ResourceClaim& claim) const {
   if (claim.live) {
+    // No idle multiprocessor helps an encode that is too slow by itself.
+    if (claim.CudaTime() > kLiveFraction) return false;
     return std::all_of(kResources.begin(), kResources.end(), [&](Resource resource) {
       const ResourcePool& pool = machine_.pool(claim.option, resource);
       // A first stream is never turned away on the strength of an estimate.
@@ -360,13 +404,19 @@ bool Placer::HasTime(const ResourceClaim& claim) const {
     });
   }
   if (claim.option.role == TaskRole::kAuxiliary) return true;
-  const ResourcePool& pool = machine_.pool(claim.option, claim.bottleneck);
+  // The CUDA cores can be the first to fill even when another stage sets a lone task's pace.
+  return HasBatchTime(claim, claim.bottleneck) &&
+         (claim.usage[kCudaCores] == 0 || HasBatchTime(claim, kCudaCores));
+}
+
+bool Placer::HasBatchTime(const ResourceClaim& claim, Resource resource) const {
+  const ResourcePool& pool = machine_.pool(claim.option, resource);
   const bool idle = machine_.devices[claim.option.device].working_tasks() == 0;
   // Parts pack more tightly than other tasks, unless that would keep one ahead of them waiting.
   if (claim.option.role == TaskRole::kPart && !time_awaited_) {
-    if (idle && claim.option.route.sessions() > 0) return true;
-    if (claim.bottleneck == kNvdec)
-      return pool.lasting_load < kPartsPerDecoder * pool.capacity() - 0.5;
+    if (idle && claim.option.route.gpu_encodes() > 0) return true;
+    if (resource == kNvdec) return pool.lasting_load < kPartsPerDecoder * pool.capacity() - 0.5;
+    if (resource == kCudaCores) return pool.lasting_load < kCudaOverbooking * pool.capacity();
   }
   if (claim.brief) {
     // Brief tasks have room of their own, so that a clip does not wait behind films.
@@ -385,8 +435,8 @@ bool Placer::DelaysTheEnd(const ResourceClaim& claim) const {
   return crowded && std::max(pool.longest, claim.seconds[kNvenc]) > horizon_;
 }
 
-// Between equal finishes: the preset that was asked for, the emptier device, more in hardware, and
-// then whose turn it is.
+// Between equal finishes: the preset that was asked for, the emptier device, more in hardware, more
+// on NVENC, and then whose turn it is.
 bool Placer::IsPreferred(const PlacementOption& option, const PlacementOption& other) const {
   const auto key = [&](const PlacementOption& candidate) {
     constexpr double kTasksInAFullCard = 4;
@@ -394,7 +444,8 @@ bool Placer::IsPreferred(const PlacementOption& option, const PlacementOption& o
     const double foreign = std::max(device.nvdec.foreign, device.nvenc.foreign);
     return std::tuple(-candidate.route.slowest_nvenc_preset,
                       device.working_tasks() + std::lround(foreign * kTasksInAFullCard),
-                      -candidate.route.hardware_stages(), device.last_turn);
+                      -candidate.route.hardware_stages(), -candidate.route.sessions(),
+                      device.last_turn);
   };
   return key(option) < key(other);
 }

@@ -30,15 +30,21 @@ struct Demand {
   // It keeps to a GPU after losing NVDEC, so that it is scaled exactly as the job's other parts
   // are.
   bool stays_on_gpu = false;
-  int threads = 0;                                // Zero leaves it to the scheduler.
-  std::optional<std::bitset<kMaxEncodes>> nvenc;  // When set, exactly these encodes use NVENC.
+  int threads = 0;                   // Zero leaves it to the scheduler.
+  std::optional<Encoders> encoders;  // When set, it uses exactly these.
+  bool prefers_cuda = false;         // To NVENC, which has no session for it.
 };
 
 // The ways in which a task may run. Empty while it should wait for a device to start; an error
-// when a device that it needs is out of service, INVALID_SPEC when none has the NVENC that the
+// when a device that it needs is out of service, INVALID_SPEC when none has the encoder that the
 // client named, or CANNOT_SPLIT when none has the encoders of the other parts.
 absl::StatusOr<std::vector<PlacementOption>> ListOptions(const MachineLoad& machine,
                                                          const Demand& demand, Seconds now);
+
+// If `option` finds NVENC's sessions all in use: the same with the CUDA encoder in NVENC's place,
+// where that is possible.
+std::optional<PlacementOption> OverflowOf(const MachineLoad& machine, const Demand& demand,
+                                          const PlacementOption& option, Seconds now);
 
 // Whether a GPU is about to say what it can do.
 bool IsCardExpected(const MachineLoad& machine, Seconds now);
@@ -78,6 +84,7 @@ class Placer {
   bool HasPlace(const ResourceClaim& claim) const;
   bool HasRoom(const ResourceClaim& claim) const;
   bool HasTime(const ResourceClaim& claim) const;
+  bool HasBatchTime(const ResourceClaim& claim, Resource resource) const;
   bool DelaysTheEnd(const ResourceClaim& claim) const;
   bool IsPreferred(const PlacementOption& option, const PlacementOption& other) const;
   int WantedThreads(const ResourceClaim& claim) const;

@@ -52,13 +52,27 @@ std::string WhyNot(const VideoStage& stage, const std::vector<EngineFormat>& for
 
 }  // namespace
 
-bool CanEncode(const VideoStage& stage, const Card& card) { return Handles(stage, card.encoders); }
+bool CanEncode(const VideoStage& stage, const Card& card, EncoderKind kind) {
+  if (stage.named.value_or(kind) != kind) return false;
+  if (kind == EncoderKind::kNvenc) return Handles(stage, card.encoders);
+  return kind == EncoderKind::kSoftware ||
+         (card.cuda_multiprocessors > 0 && stage.cuda_reason.empty());
+}
 
-Route ChooseRoute(const Work& work, const Card& decoder, const Card& encoder, int max_sessions) {
+Route ChooseRoute(const Work& work, const Card& decoder, const Card& encoder, int max_sessions,
+                  CudaUse cuda) {
   Route route{.nvdec = Handles(work.decode, decoder.decoders)};
-  const size_t count = std::min(work.encodes.size(), route.nvenc.size());
-  for (size_t i = 0; i < count && route.sessions() < max_sessions; ++i) {
-    route.nvenc[i] = CanEncode(work.encodes[i], encoder);
+  const size_t count = std::min(work.encodes.size(), route.encoders.size());
+  for (size_t i = 0; i < count; ++i) {
+    const VideoStage& stage = work.encodes[i];
+    if (cuda != CudaUse::kNever && CanEncode(stage, encoder, EncoderKind::kCuda)) {
+      route.encoders[i] = EncoderKind::kCuda;
+      if (cuda == CudaUse::kBeforeNvenc) continue;
+    }
+    if (max_sessions > 0 && CanEncode(stage, encoder, EncoderKind::kNvenc)) {
+      route.encoders[i] = EncoderKind::kNvenc;
+      --max_sessions;
+    }
   }
   return route;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <bitset>
+#include <algorithm>
+#include <array>
 #include <string>
 #include <vector>
 
@@ -11,20 +12,33 @@ namespace transcoded::schedule {
 
 inline constexpr int kMaxEncodes = 64;
 
-// Which stages of a task run on a GPU's engines.
+// By position in Work::encodes.
+using Encoders = std::array<EncoderKind, kMaxEncodes>;
+
+inline int Count(const Encoders& encoders, EncoderKind kind) {
+  return static_cast<int>(std::ranges::count(encoders, kind));
+}
+
+// Which stages of a task run on a GPU.
 struct Route {
   bool nvdec = false;
-  std::bitset<kMaxEncodes> nvenc;  // By position in Work::encodes.
+  Encoders encoders{};
   int slowest_nvenc_preset = kSlowestNvencPreset;
 
-  int sessions() const { return static_cast<int>(nvenc.count()); }
-  int hardware_stages() const { return sessions() + (nvdec ? 1 : 0); }
+  int sessions() const { return Count(encoders, EncoderKind::kNvenc); }
+  int gpu_encodes() const { return kMaxEncodes - Count(encoders, EncoderKind::kSoftware); }
+  int hardware_stages() const { return gpu_encodes() + (nvdec ? 1 : 0); }
 };
 
-bool CanEncode(const VideoStage& stage, const Card& card);
+// When an encode goes to the CUDA encoder.
+enum class CudaUse { kNever, kAfterNvenc, kBeforeNvenc };
 
-// Gives the engines every stage that they can do, up to `max_sessions` encodes.
-Route ChooseRoute(const Work& work, const Card& decoder, const Card& encoder, int max_sessions);
+// Whether the card has that encoder for the stage, and the client has named no other.
+bool CanEncode(const VideoStage& stage, const Card& card, EncoderKind kind);
+
+// Gives the GPU every stage that it can do, with up to `max_sessions` encodes on NVENC.
+Route ChooseRoute(const Work& work, const Card& decoder, const Card& encoder, int max_sessions,
+                  CudaUse cuda = CudaUse::kAfterNvenc);
 
 // Why a stage runs in software, to follow a device's name: "has no NVENC".
 std::string WhyNotNvdec(const VideoStage& stage, const Card& card);

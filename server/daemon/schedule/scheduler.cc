@@ -94,6 +94,7 @@ bool Lease::RefusedSession(bool idle_sessions) {
   const bool is_the_cap = others > 0 && !idle_sessions;
   machine.session_cap = {others,
                          scheduler_->clock_() + (is_the_cap ? kLearnedLimitLife : kRetryPause)};
+  if (idle_sessions) machine.sessions_being_freed = machine.session_cap.until;
   if (scheduler_->running_.at(key()).claim.live)
     machine.sessions_kept_for_live = scheduler_->clock_() + kLiveReservation;
   return others == 0 && !idle_sessions;
@@ -115,6 +116,7 @@ void Scheduler::Describe(DeviceIndex index, Card card) {
   DeviceLoad& device = machine_.devices[index];
   device.nvdec.units = card.decoder_engines;
   device.nvenc.units = card.encoder_engines;
+  device.cuda_cores.units = card.cuda_multiprocessors;
   if (!device.card) device.memory_budget = card.memory_bytes;
   if (device.card && device.card->shares_session_cap) card.shares_session_cap = true;
   device.card = std::move(card);
@@ -191,6 +193,19 @@ std::vector<Scheduler::Decision> Scheduler::Dispatch() {
   return decisions;
 }
 
+// One of `claims`, or else their overflow to the CUDA encoder.
+std::optional<Placer::Choice> Scheduler::Choose(const Demand& demand,
+                                                const std::vector<ResourceClaim>& claims,
+                                                Placer& placer) const {
+  if (auto choice = placer.Choose(claims)) return choice;
+  std::vector<ResourceClaim> overflows;
+  for (const ResourceClaim& claim : claims) {
+    if (const auto overflow = OverflowOf(machine_, demand, claim.option, now_))
+      overflows.push_back(machine_.MakeClaim(*overflow, demand.live, demand.own_worker));
+  }
+  return placer.Choose(overflows);
+}
+
 std::optional<absl::StatusOr<Lease>> Scheduler::Decide(TaskQueue::Entry& task, Placer& placer) {
   if (task.claims_epoch != epoch_) {
     ASSIGN_OR_RETURN(task.claims, ListClaims(task.demand));
@@ -201,7 +216,7 @@ std::optional<absl::StatusOr<Lease>> Scheduler::Decide(TaskQueue::Entry& task, P
   // What the victims free, one by one, must not go to another.
   if (live_awaits_victims_ && !task.demand.live && task.demand.role != TaskRole::kAuxiliary)
     return std::nullopt;
-  if (const auto choice = placer.Choose(task.claims)) return Start(*choice, task);
+  if (const auto choice = Choose(task.demand, task.claims, placer)) return Start(*choice, task);
   if (preempting_ == 0) Preempt(FindVictims(task.demand, task.claims, placer));
   if (task.demand.live && preempting_ > 0 && !placer.ListShort(task.claims).empty()) {
     live_awaits_victims_ = true;
@@ -282,7 +297,8 @@ absl::StatusOr<std::optional<Placement>> Scheduler::Preview(const Demand& demand
   ASSIGN_OR_RETURN(const std::vector<ResourceClaim> claims, ListClaims(demand));
   if (claims.empty()) return std::nullopt;
   Placer placer(machine_, now_, queue_.size() + 1, DrainTime());
-  if (const auto choice = placer.Choose(claims)) return ToPlacement(*choice, claims.size());
+  if (const auto choice = Choose(demand, claims, placer))
+    return ToPlacement(*choice, claims.size());
   const Placer::Choice later = placer.BestAfterWaiting(claims);
   if (!IsServing(later.claim)) return std::nullopt;
   if (demand.live && FindVictims(demand, claims, placer).empty()) return NoRoomForLive();
@@ -295,8 +311,10 @@ absl::StatusOr<std::optional<Placement>> Scheduler::Preview(const Demand& demand
 absl::StatusOr<std::optional<PartLayout>> Scheduler::LayOutParts(const Demand& demand,
                                                                  int max_parts) {
   Advance();
-  ASSIGN_OR_RETURN(const std::vector<PlacementOption> options, ListOptions(machine_, demand, now_));
+  ASSIGN_OR_RETURN(std::vector<PlacementOption> options, ListOptions(machine_, demand, now_));
   if (options.empty()) return std::nullopt;
+  for (PlacementOption& option : options)
+    option = OverflowOf(machine_, demand, option, now_).value_or(option);
   MachineLoad expected = machine_;
   const Placer placer(expected, now_, queue_.size(), /*queue_delay=*/0);
   for (const TaskQueue::Entry* task : queue_.Front(DrainTime())) {
@@ -305,7 +323,8 @@ absl::StatusOr<std::optional<PartLayout>> Scheduler::LayOutParts(const Demand& d
     if (claims.ok() && !claims->empty()) expected.Book(placer.BestAfterWaiting(*claims).claim, +1);
   }
   PartLayout split = ChoosePartLayout(expected, demand, options, max_parts);
-  const bool could_spread = !demand.device && split.at_once < max_parts && split.nvenc.any();
+  const bool could_spread =
+      !demand.device && split.at_once < max_parts && split.encoders != Encoders{};
   if (could_spread && IsCardExpected(machine_, now_)) return std::nullopt;
   return split;
 }
@@ -318,8 +337,8 @@ void Scheduler::Advance() {
   if (machine_.host_memory.leased > 0) host_memory_last_leased_ = now_;
   machine_.cores.backlog = machine_.cores.longest = 0;
   for (DeviceLoad& device : machine_.devices) {
-    device.nvdec.backlog = device.nvenc.backlog = 0;
-    device.nvdec.longest = device.nvenc.longest = 0;
+    for (ResourcePool* pool : {&device.nvdec, &device.nvenc, &device.cuda_cores})
+      pool->backlog = pool->longest = 0;
     if (device.tasks > 0) device.last_active = now_;
   }
   for (auto& [key, task] : running_) {

@@ -137,6 +137,9 @@ class Scheduler {
 
   void Advance();
   absl::StatusOr<std::vector<ResourceClaim>> ListClaims(const Demand& demand) const;
+  std::optional<Placer::Choice> Choose(const Demand& demand,
+                                       const std::vector<ResourceClaim>& claims,
+                                       Placer& placer) const;
   std::optional<absl::StatusOr<Lease>> Decide(TaskQueue::Entry& task, Placer& placer);
   std::vector<uint64_t> FindVictims(const Demand& demand, const std::vector<ResourceClaim>& claims,
                                     const Placer& placer) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 namespace transcoded::schedule {
 namespace {
@@ -31,19 +32,21 @@ SpareCapacity EngineCapacity(const MachineLoad& machine, const ResourceClaim& cl
     if (claim.seconds[resource] <= 0) return kUnlimited;
     return FreeUnits(machine.pool(claim.option, resource), when_idle) / claim.seconds[resource];
   };
-  const double slowest = std::min(pace(kNvdec), pace(kNvenc));
+  const double slowest = std::min({pace(kNvdec), pace(kNvenc), pace(kCudaCores)});
   if (slowest == kUnlimited) return {kMaxParts, kUnlimited};
-  const Seconds alone = std::max(claim.seconds[kNvdec],
-                                 claim.seconds[kNvenc] / std::max(1, claim.option.cost.sessions));
+  const Seconds alone = std::max({claim.seconds[kNvdec], claim.CudaTime(),
+                                  claim.seconds[kNvenc] / std::max(1, claim.option.cost.sessions)});
   const double slots = slowest * alone;
   // Less than half a slot is only the slack in the running tasks' estimates.
   if (slots < 0.5) return {};
-  const double depth = pace(kNvdec) < pace(kNvenc) ? kPartsPerDecoder : 1;
+  const double depth = slowest == pace(kNvenc)   ? 1
+                       : slowest == pace(kNvdec) ? kPartsPerDecoder
+                                                 : kCudaOverbooking;
   return {static_cast<int>(std::lround(slots * depth)), slowest};
 }
 
 SpareCapacity FindCapacity(const MachineLoad& machine, const std::vector<ResourceClaim>& claims,
-                           bool software_encoder, bool when_idle) {
+                           bool encodes_on_cores, bool when_idle) {
   SpareCapacity engines;
   for (const ResourceClaim& claim : claims) {
     const SpareCapacity spare = EngineCapacity(machine, claim, when_idle);
@@ -52,8 +55,10 @@ SpareCapacity FindCapacity(const MachineLoad& machine, const std::vector<Resourc
   }
   const double cores = FreeUnits(machine.cores, when_idle);
   const double pace = cores / claims.front().seconds[kCores];
-  if (!software_encoder || engines.pace <= pace) return engines;
-  return {static_cast<int>(std::lround(cores)), pace};
+  if (!encodes_on_cores || engines.pace <= pace) return engines;
+  // A part that waits for the CUDA encoder uses less than a core.
+  const double slots = std::max(cores, pace * claims.front().CudaTime());
+  return {static_cast<int>(std::lround(slots)), pace};
 }
 
 // Parts that did not fit in the host's memory together would run in turn, each with few threads.
@@ -78,36 +83,35 @@ int CountParts(Seconds duration, int slots, int max_parts) {
 PartLayout ChoosePartLayout(const MachineLoad& machine, const Demand& demand,
                             const std::vector<PlacementOption>& options, int max_parts) {
   const Work& work = demand.work;
-  const Route& route = std::max_element(options.begin(), options.end(),
-                                        [](const PlacementOption& a, const PlacementOption& b) {
-                                          return a.route.sessions() < b.route.sessions();
-                                        })
-                           ->route;
-  PartLayout split{.nvenc = route.nvenc};
+  const auto rank = [](const PlacementOption& option) {
+    return std::pair(option.route.sessions(), option.route.gpu_encodes());
+  };
+  const Route& route = std::ranges::max_element(options, {}, rank)->route;
+  PartLayout split{.encoders = route.encoders};
   std::vector<ResourceClaim> claims;
   for (const PlacementOption& option : options) {
-    if (option.route.nvenc != route.nvenc) continue;
+    if (option.route.encoders != route.encoders) continue;
     claims.push_back(machine.MakeClaim(option, /*live=*/false, /*own_worker=*/false));
     if (EngineCapacity(machine, claims.back(), /*when_idle=*/false).slots > 0) {
       split.devices.push_back(option.device);
     }
   }
-  const bool software_encoder = route.sessions() < std::ssize(work.encodes);
-  SpareCapacity spare = FindCapacity(machine, claims, software_encoder, /*when_idle=*/false);
+  const bool encodes_on_cores = route.sessions() < std::ssize(work.encodes);
+  SpareCapacity spare = FindCapacity(machine, claims, encodes_on_cores, /*when_idle=*/false);
   if (spare.slots == 0) return split;
   FitToHostMemory(machine.host_memory, claims.front().option.footprint, spare);
 
   split.parts = CountParts(work.duration, spare.slots, std::clamp(max_parts, 1, kMaxParts));
   split.at_once = std::min(split.parts, spare.slots);
   // One more than the whole machine holds, so that room which frees up is taken at once.
-  const int all_slots = FindCapacity(machine, claims, software_encoder, /*when_idle=*/true).slots;
+  const int all_slots = FindCapacity(machine, claims, encodes_on_cores, /*when_idle=*/true).slots;
   split.max_in_flight = std::min(std::max(all_slots, spare.slots) + 1, kMaxPartsInFlight);
   const double cores = std::round(FreeUnits(machine.cores, /*when_idle=*/false));
   split.threads = std::max(kLeastThreads, static_cast<int>(std::ceil(cores / split.at_once)));
   const PerResource& seconds = claims.front().seconds;
   const Seconds in_parts =
       RunTime({seconds[kNvdec] / split.at_once, seconds[kNvenc] / split.at_once,
-               seconds[kCores] / std::max(cores, 1.0)});
+               seconds[kCores] / std::max(cores, 1.0), claims.front().CudaTime() / split.at_once});
   split.estimated_time = std::max(in_parts, 1 / spare.pace);
   if (std::ssize(split.devices) > split.parts) split.devices.resize(split.parts);
   return split;
@@ -120,7 +124,7 @@ Demand VideoPartDemand(Demand whole, const PartLayout& split) {
   whole.work.decode.frames /= split.parts;
   for (VideoStage& stage : whole.work.encodes) stage.frames /= split.parts;
   whole.role = TaskRole::kPart;
-  whole.nvenc = split.nvenc;
+  whole.encoders = split.encoders;
   whole.threads = split.threads;
   return whole;
 }

@@ -26,7 +26,7 @@ double Fullness(const MachineLoad& machine, const Demand& demand, const Placemen
   option.cost = EstimateCost(work, option.route, can, can);
   const ResourceClaim claim = machine.MakeClaim(option, /*live=*/true, /*own_worker=*/false);
   double fullness = 0;
-  for (const Resource resource : {kNvdec, kNvenc}) {
+  for (const Resource resource : {kNvdec, kNvenc, kCudaCores}) {
     const ResourcePool& pool = machine.pool(option, resource);
     fullness = std::max(fullness, (pool.live_load + claim.usage[resource]) / pool.capacity());
   }
@@ -71,7 +71,8 @@ absl::StatusOr<std::vector<RenditionGroup>> SpreadLive(const MachineLoad& machin
   ASSIGN_OR_RETURN(const std::vector<PlacementOption> options, ListOptions(machine, demand, now));
   if (options.empty()) return std::vector<RenditionGroup>();
   std::vector<PlacementOption> cards = options;
-  std::erase_if(cards, [](const PlacementOption& option) { return option.route.sessions() == 0; });
+  std::erase_if(cards,
+                [](const PlacementOption& option) { return option.route.gpu_encodes() == 0; });
   const auto fits = [&](const PlacementOption& card) {
     return Fullness(machine, demand, card, all) <= kLiveFraction;
   };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,8 +12,7 @@ namespace transcoded::schedule {
 
 inline constexpr int kSlowestNvencPreset = 7;
 
-// The encoder that the client insists on.
-enum class NamedEncoder { kNone, kNvenc, kSoftware };
+enum class EncoderKind : uint8_t { kSoftware, kNvenc, kCuda };
 
 // A stream to decode or encode.
 struct VideoStage {
@@ -26,8 +26,12 @@ struct VideoStage {
   int nvenc_preset = 5;    // From P1.
   int nvenc_buffers = 17;  // The pictures that NVENC is given room for.
   bool nvenc_low_latency = false;
-  NamedEncoder named = NamedEncoder::kNone;
-  std::string software_reason;  // Why no GPU may take it; empty when one may.
+  bool low_latency = false;
+  std::optional<EncoderKind> named;  // The encoder that the client insists on.
+  std::string software_reason;       // Why no NVDEC or NVENC may take it; empty when one may.
+  std::string cuda_reason;           // The same for the CUDA encoder.
+
+  bool NamesGpuEncoder() const { return named && named != EncoderKind::kSoftware; }
 };
 
 // What a task has to do, wherever it runs.
@@ -50,7 +54,11 @@ inline void AddOutput(const Work& output, Work& work) {
 }
 
 inline bool NeedsNvenc(const Work& work) {
-  return std::ranges::count(work.encodes, NamedEncoder::kNvenc, &VideoStage::named) > 0;
+  return std::ranges::count(work.encodes, EncoderKind::kNvenc, &VideoStage::named) > 0;
+}
+
+inline bool NeedsGpuEncoder(const Work& work) {
+  return std::ranges::any_of(work.encodes, &VideoStage::NamesGpuEncoder);
 }
 
 // A format that an engine handles.
@@ -74,6 +82,7 @@ struct Card {
   bool shares_session_cap = false;  // GeForce cards draw on one system-wide allowance.
   std::vector<EngineFormat> decoders;
   std::vector<EngineFormat> encoders;
+  int cuda_multiprocessors = 0;  // Zero when the CUDA encoder cannot be used.
 };
 
 }  // namespace transcoded::schedule

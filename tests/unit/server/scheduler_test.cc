@@ -41,7 +41,7 @@ TEST(Scheduler, Av1WaitsForACardThatEncodesIt) {
 
 TEST(Scheduler, ANamedEncoderIsUsedOrTheTaskIsRefused) {
   schedule::Work work = Video(2);
-  work.encodes[0].named = schedule::NamedEncoder::kNvenc;
+  work.encodes[0].named = schedule::EncoderKind::kNvenc;
   Host mixed({H100(), T4()});
   for (int i = 0; i < 20; ++i) mixed.Submit({work});
   for (const auto& [task, lease] : mixed.leases) EXPECT_EQ(lease.placement().device, 2);

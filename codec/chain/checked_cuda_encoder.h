@@ -1,0 +1,24 @@
+#pragma once
+
+// The CUDA encoder, on the cards that may use it.
+
+#include <memory>
+
+#include "codec/plan/plan.h"
+#include "codec/stage/stages.h"
+
+namespace transcoded::nvidia {
+class CudaGpu;
+class GpuQueue;
+}  // namespace transcoded::nvidia
+
+namespace transcoded::chain {
+
+// The card is recent enough, and the encoder has not failed its self-test there.
+bool HasCudaEncoder(const nvidia::CudaGpu& gpu);
+
+// Fails with kSwitchedOff from the moment that it does, since a card serves while it is tested.
+absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenCheckedCudaEncoder(
+    nvidia::GpuQueue& gpu_queue, const plan::EncoderSettings& settings);
+
+}  // namespace transcoded::chain
