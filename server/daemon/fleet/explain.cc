@@ -67,11 +67,10 @@ std::string NoteOnEncode(const Explainer& view, const schedule::Demand& demand,
   std::string note =
       "encoded in software: " + WhySoftware(view, placement.device, stage, /*decode=*/false);
   if (card.cuda_multiprocessors == 0 || stage.codec != "h264") return note;
-  return absl::StrCat(note, "; ",
-                      !has_cuda ? stage.cuda_reason
-                      : placement.decode_device != placement.device
-                          ? "the CUDA encoder takes no frames from another GPU"
-                          : "the CUDA encoder would not keep up");
+  if (!has_cuda) return absl::StrCat(note, "; ", stage.cuda_reason);
+  const bool two_gpus = placement.decode_device != placement.device;
+  return absl::StrCat(note, "; the CUDA encoder ",
+                      two_gpus ? "takes no frames from another GPU" : "would not keep up");
 }
 
 std::vector<std::string> Notes(const Explainer& view, const schedule::Demand& demand,
@@ -101,8 +100,7 @@ std::vector<std::string> Notes(const Explainer& view, const schedule::Demand& de
   return notes;
 }
 
-// Of the encodes that name a GPU's encoder, the one that the fewest cards can do. There must be
-// one.
+// Of the encodes that name a GPU's encoder, the one that the fewest cards can do. One must exist.
 const schedule::VideoStage& HardestNamedStage(const Explainer& view,
                                               const schedule::Demand& demand) {
   return *std::ranges::min_element(demand.work.encodes, {}, [&](const schedule::VideoStage& stage) {

@@ -22,21 +22,6 @@ constexpr int kPartFormat = 1;
 // Ends the fingerprint of parts from the CUDA encoder, which an older node would take for x264's.
 constexpr char kCudaMark[] = " cuda";
 
-uint64_t MaskOf(const schedule::Encoders& encoders, schedule::EncoderKind kind) {
-  uint64_t mask = 0;
-  for (size_t i = 0; i < encoders.size(); ++i) mask |= uint64_t{encoders[i] == kind} << i;
-  return mask;
-}
-
-schedule::Encoders EncodersOf(const stored::Checkpoint& checkpoint) {
-  schedule::Encoders encoders{};
-  for (size_t i = 0; i < encoders.size(); ++i) {
-    if ((checkpoint.nvenc() >> i & 1) != 0) encoders[i] = schedule::EncoderKind::kNvenc;
-    if ((checkpoint.cuda() >> i & 1) != 0) encoders[i] = schedule::EncoderKind::kCuda;
-  }
-  return encoders;
-}
-
 bool HasEncoders(const Job& job, const JobSplit& plan, const schedule::Encoders& encoders) {
   schedule::Demand video = job.DemandOf(plan.split_outputs);
   video.encoders = encoders;
@@ -132,10 +117,11 @@ absl::Status Journal::Resume(const Job& job, const JobWorkspaces& workspaces,
                              std::optional<JobSplit>& plan) {
   if (!durable()) return absl::OkStatus();
   std::set<std::string> kept;
+  const schedule::Encoders earlier_encoders{.nvenc = earlier_.nvenc(), .cuda = earlier_.cuda()};
   // All parts need the same encoders, and this node may lack the earlier ones.
-  if (plan && !earlier_.finished().empty() && HasEncoders(job, *plan, EncodersOf(earlier_))) {
+  if (plan && !earlier_.finished().empty() && HasEncoders(job, *plan, earlier_encoders)) {
     plan->split.parts = earlier_.parts();
-    plan->split.encoders = EncodersOf(earlier_);
+    plan->split.encoders = earlier_encoders;
     for (const stored::FinishedTask& task : earlier_.finished()) {
       if (!IsIntact(task, job, *plan, workspaces)) continue;
       *checkpoint_.add_finished() = task;
@@ -145,8 +131,8 @@ absl::Status Journal::Resume(const Job& job, const JobWorkspaces& workspaces,
   }
   if (plan) {
     checkpoint_.set_parts(plan->split.parts);
-    checkpoint_.set_nvenc(MaskOf(plan->split.encoders, schedule::EncoderKind::kNvenc));
-    checkpoint_.set_cuda(MaskOf(plan->split.encoders, schedule::EncoderKind::kCuda));
+    checkpoint_.set_nvenc(plan->split.encoders.nvenc.to_ullong());
+    checkpoint_.set_cuda(plan->split.encoders.cuda.to_ullong());
     if (checkpoint_.cuda() != 0) checkpoint_.mutable_fingerprint()->append(kCudaMark);
   }
   return workspaces.RemoveEarlier(kept);

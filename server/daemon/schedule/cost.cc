@@ -104,7 +104,7 @@ Cost EstimateCost(const Work& work, const Route& route, const Card& decoder, con
 
   for (size_t i = 0; i < work.encodes.size(); ++i) {
     const VideoStage& stage = work.encodes[i];
-    const EncoderKind kind = i < route.encoders.size() ? route.encoders[i] : EncoderKind::kSoftware;
+    const EncoderKind kind = route.encoders[i];
     if (kind == EncoderKind::kNvenc) {
       const int preset = std::min(stage.nvenc_preset, route.slowest_nvenc_preset);
       const Seconds seconds = FullHdFrames(stage) / NvencSpeed(stage, preset, encoder);

@@ -54,7 +54,7 @@ HostFootprint EstimateFootprint(const Work& work, const Route& route) {
   HostFootprint footprint{kTaskBytes};
   if (!route.nvdec) AddStage(work.decode, kDecoderMemory, footprint);
   for (size_t i = 0; i < work.encodes.size(); ++i) {
-    const EncoderKind kind = i < route.encoders.size() ? route.encoders[i] : EncoderKind::kSoftware;
+    const EncoderKind kind = route.encoders[i];
     if (kind == EncoderKind::kCuda) AddStage(work.encodes[i], kCudaEncoderMemory, footprint);
     if (kind != EncoderKind::kSoftware) continue;
     AddStage(work.encodes[i], EncoderMemory(work.encodes[i].codec), footprint);

@@ -47,14 +47,13 @@ Route RouteOn(const MachineLoad& machine, const Demand& demand, const PlacementO
                                                              : CudaUse::kAfterNvenc;
   Route route = ChooseRoute(demand.work, *machine.devices[option.decode_device].card, card,
                             demand.max_sessions, cuda);
-  for (size_t i = 0; i < std::min(demand.work.encodes.size(), route.encoders.size()); ++i) {
+  for (size_t i = 0; i < demand.work.encodes.size(); ++i) {
     const VideoStage& stage = demand.work.encodes[i];
-    EncoderKind& kind = route.encoders[i];
     if (demand.encoders && CanEncode(stage, card, (*demand.encoders)[i]))
-      kind = (*demand.encoders)[i];
-    if (demand.live && kind == EncoderKind::kCuda && !stage.named &&
+      route.encoders.Set(i, (*demand.encoders)[i]);
+    if (demand.live && route.encoders[i] == EncoderKind::kCuda && !stage.named &&
         CudaEncodeTime(stage, card) * device.cuda_cores.slowness > kLiveFraction) {
-      kind = EncoderKind::kSoftware;
+      route.encoders.Set(i, EncoderKind::kSoftware);
     }
   }
   return route;

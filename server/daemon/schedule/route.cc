@@ -62,15 +62,14 @@ bool CanEncode(const VideoStage& stage, const Card& card, EncoderKind kind) {
 Route ChooseRoute(const Work& work, const Card& decoder, const Card& encoder, int max_sessions,
                   CudaUse cuda) {
   Route route{.nvdec = Handles(work.decode, decoder.decoders)};
-  const size_t count = std::min(work.encodes.size(), route.encoders.size());
-  for (size_t i = 0; i < count; ++i) {
+  for (size_t i = 0; i < work.encodes.size(); ++i) {
     const VideoStage& stage = work.encodes[i];
     if (cuda != CudaUse::kNever && CanEncode(stage, encoder, EncoderKind::kCuda)) {
-      route.encoders[i] = EncoderKind::kCuda;
+      route.encoders.Set(i, EncoderKind::kCuda);
       if (cuda == CudaUse::kBeforeNvenc) continue;
     }
     if (max_sessions > 0 && CanEncode(stage, encoder, EncoderKind::kNvenc)) {
-      route.encoders[i] = EncoderKind::kNvenc;
+      route.encoders.Set(i, EncoderKind::kNvenc);
       --max_sessions;
     }
   }

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
+#include <bitset>
 #include <string>
 #include <vector>
 
@@ -12,21 +11,31 @@ namespace transcoded::schedule {
 
 inline constexpr int kMaxEncodes = 64;
 
-// By position in Work::encodes.
-using Encoders = std::array<EncoderKind, kMaxEncodes>;
+// The encoder of each of a work's encodes, by position. Those past the end are in software.
+struct Encoders {
+  std::bitset<kMaxEncodes> nvenc;
+  std::bitset<kMaxEncodes> cuda;
 
-inline int Count(const Encoders& encoders, EncoderKind kind) {
-  return static_cast<int>(std::ranges::count(encoders, kind));
-}
+  EncoderKind operator[](size_t i) const {
+    if (i >= kMaxEncodes) return EncoderKind::kSoftware;
+    return nvenc[i] ? EncoderKind::kNvenc : cuda[i] ? EncoderKind::kCuda : EncoderKind::kSoftware;
+  }
+  void Set(size_t i, EncoderKind kind) {
+    if (i >= kMaxEncodes) return;
+    nvenc[i] = kind == EncoderKind::kNvenc;
+    cuda[i] = kind == EncoderKind::kCuda;
+  }
+  bool operator==(const Encoders&) const = default;
+};
 
 // Which stages of a task run on a GPU.
 struct Route {
   bool nvdec = false;
-  Encoders encoders{};
+  Encoders encoders;
   int slowest_nvenc_preset = kSlowestNvencPreset;
 
-  int sessions() const { return Count(encoders, EncoderKind::kNvenc); }
-  int gpu_encodes() const { return kMaxEncodes - Count(encoders, EncoderKind::kSoftware); }
+  int sessions() const { return static_cast<int>(encoders.nvenc.count()); }
+  int gpu_encodes() const { return static_cast<int>((encoders.nvenc | encoders.cuda).count()); }
   int hardware_stages() const { return gpu_encodes() + (nvdec ? 1 : 0); }
 };
 

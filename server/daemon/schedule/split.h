@@ -17,7 +17,7 @@ struct PartLayout {
   int at_once = 1;                   // How many fit in the room that is free now.
   int max_in_flight = 1;             // How many to keep queued or running.
   int threads = 0;                   // For each; zero leaves it to the scheduler.
-  Encoders encoders{};               // Those that every part must use.
+  Encoders encoders;                 // Those that every part must use.
   std::vector<DeviceIndex> devices;  // Those with room for a part.
   Seconds estimated_time = 0;
 };

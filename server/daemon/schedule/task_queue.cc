@@ -13,7 +13,7 @@ constexpr double kSlowdown = 4;
 
 Seconds SizeOf(const Work& work) {
   Route all_in_hardware{.nvdec = true};
-  all_in_hardware.encoders.fill(EncoderKind::kNvenc);
+  all_in_hardware.encoders.nvenc.set();
   const Cost cost = EstimateCost(work, all_in_hardware, Card(), Card());
   return RunTime(cost.seconds);
 }

@@ -111,9 +111,9 @@ TEST(CudaPlacement, ALongJobHasEnoughPartsToFillTheCardAndAllStart) {
 TEST(CudaPlacement, APartKeepsItsEncoderOnAnyCard) {
   for (const EncoderKind kind : {EncoderKind::kSoftware, EncoderKind::kCuda}) {
     Host host({WithCuda(L4())});
-    const schedule::Demand part =
-        schedule::VideoPartDemand({FastVideo(300)}, {.parts = 4, .encoders = {kind}});
-    EXPECT_EQ(EncoderGiven(host, part), kind);
+    schedule::PartLayout split{.parts = 4};
+    split.encoders.Set(0, kind);
+    EXPECT_EQ(EncoderGiven(host, schedule::VideoPartDemand({FastVideo(300)}, split)), kind);
     EXPECT_EQ(host.Where(host.last), 1);
   }
 }
