@@ -35,6 +35,7 @@ def test_each_gpu_decodes_converts_and_encodes(private_cli):
     for gpu in ["gpu:0", "gpu:1"]:
         says(found[gpu, "decode"], OK, "pictures are right in h264 decoding, hevc decoding")
         says(found[gpu, "kernels"], OK, "right")
+        says(found[gpu, "cuda"], OK, "pictures are right in h264 CUDA encoding")
     says(found["gpu:0", "encode"], OK, "h264 lookahead")
     says(found["gpu:0", "sessions"], OK, "16")
     says(found["gpu:1", "encode"], WARNING, "the card has no encoder")
@@ -46,7 +47,7 @@ def test_the_report_for_people(private_cli):
     lines = [line.split() for line in private_cli("h100")("doctor").stdout.decode().splitlines()]
     assert [line[:3] for line in lines[:-1]] == [
         ["machine", "driver", "ok"], ["gpu:0", "card", "ok"], ["gpu:0", "decode", "ok"],
-        ["gpu:0", "kernels", "ok"], ["gpu:0", "encode", "warning"]]
+        ["gpu:0", "kernels", "ok"], ["gpu:0", "cuda", "ok"], ["gpu:0", "encode", "warning"]]
     assert lines[-1][0] == "remedy"
 
 

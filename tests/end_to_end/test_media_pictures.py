@@ -98,7 +98,7 @@ def test_h264_that_does_not_say_how_far_it_reorders(transcode, footage):
 def test_sizes_beyond_the_gpu(transcode, footage, width, height, nvdec, nvenc):
     source = footage.clip("in.mp4", "-crf", 5, size=f"{width}x{height}", frames=5, matrix="bt709"
                           if width > 1280 else "bt601")
-    output = transcode(source, "--quality", 5, nvdec=nvdec, nvenc=nvenc)
+    output = transcode(source, "--quality", 5, "--preset", "balanced", nvdec=nvdec, nvenc=nvenc)
     assert output.size == (width, height)
     assert output.numbers == list(range(5))
     assert (f"{width}x{height}" in output.notes) == transcode.on_gpu

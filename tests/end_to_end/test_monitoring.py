@@ -38,7 +38,7 @@ def test_metrics_count_what_happens(watched, media, tmp_path):
     def shows(name, value):
         wait_until(lambda: metrics(daemon).get(f"transcoded_{name}") == value, f"{name} = {value}")
 
-    frames = daemon.cli.json("run", clip, out, "--device", "gpu:1", *fastest)["frames"]
+    frames = daemon.cli.json("run", clip, out, "--device", "gpu:1")["frames"]
     shows('device_frames_total{device="gpu:1"}', frames)
     shows('device_frames_total{device="gpu:0"}', 0)
     shows('fallbacks_total{stage="encode",reason="no_engine"}', 1)

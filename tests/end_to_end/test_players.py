@@ -104,6 +104,16 @@ def test_a_player_switches_and_seeks(shared_daemon, media, tmp_path, player, nam
     assert end["time"] == pytest.approx(40, abs=0.3)
 
 
+def test_the_cuda_encoders_stream_plays_to_the_end(shared_daemon, media, tmp_path, player):
+    report = shared_daemon("h100").cli.json("run", media.clip(size="96x64", seconds=20, rate=5),
+                                            tmp_path / "out.m3u8", "--encoder", "cuda")
+    assert report["encoder"] == "cuda"
+    player.start("hls.js", "out.m3u8")
+    player.run("video.playbackRate = 8")
+    end = player.wait(lambda state: state["ended"], "the end")
+    assert end["time"] == pytest.approx(20, abs=0.3)
+
+
 @pytest.mark.parametrize("frames, samples", [(52, 120_000), (62, 94 * 1024 + 16)],
                          ids=["video", "sound"])
 def test_a_track_that_ends_just_past_a_cut_plays_to_its_end(daemon, media, tmp_path, player, frames,

@@ -20,7 +20,7 @@ def test_benchmark(new_machine, tmp_path):
     run = json.loads((tmp_path / "run.json").read_text())
     clips = run["workloads"]["clips"]
     assert run["host"]["simulated"] and clips["against"] == "ffmpeg-cpu" and clips["ratio"] > 0
-    assert clips["sides"]["ours"]["stages"] == ["gpu:0: nvdec > cuda > libx264"]
+    assert clips["sides"]["ours"]["stages"] == ["gpu:0: nvdec > cuda > cuda"]
     for side in clips["sides"].values():
         assert side["quality"][0]["frames"] == 120 and side["quality"][0]["psnr"] > 30
 
@@ -51,5 +51,5 @@ def test_no_two_classes_of_a_namespace_share_a_name():
                for path in (SOURCE / folder).rglob("*.h")]
     names = collections.Counter(
         (re.findall(r"^namespace (transcoded\S*)", text, re.M)[-1], name) for text in headers
-        for name in re.findall(r"^(?:class|struct) (\w+)\b[^;\n]*\{", text, re.M))
+        for name in re.findall(r"^(?:class|struct) (?:alignas\S+ )?(\w+)\b[^;\n]*\{", text, re.M))
     assert len(names) > 100 and [name for name, count in names.items() if count > 1] == []

@@ -180,8 +180,9 @@ def test_a_live_channel_takes_sessions_from_batch_work(start_daemon, web, media,
                               f"gpu:{gpu}", "--priority=-100", "--json", *FASTEST)
              for gpu in (0, 1)]
     wait_until(lambda: len(daemon.machine.gpus_with("nvenc_initialize")) == 2, "both sessions")
+    # At the default preset, which the CUDA encoder does not take.
     live = daemon.cli.json("run", numbered_clip(media, "live.ts", seconds=2),
-                           tmp_path / "live.m3u8", "--live", "--ladder", rungs, *FASTEST)
+                           tmp_path / "live.m3u8", "--live", "--ladder", rungs)
     assert live["encoder"] == "nvenc" and "in software" not in str(live["notes"])
     may_end.set()
     for result in map(report_of, batch):

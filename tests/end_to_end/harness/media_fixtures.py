@@ -39,8 +39,9 @@ class Transcoder:
             assert nvdec in (None, decoder == "nvdec"), output.report
             if encoder != "libsvtav1" or has_nvenc_for(self.daemon, "av1"):
                 assert nvenc in (None, encoder == "nvenc"), output.report
-            assert (converter == "cuda") == ("nvdec" in decoder or encoder == "nvenc")
-            all_on_gpu = (decoder, encoder) == ("nvdec", "nvenc")
+            gpu_encodes = encoder in ("nvenc", "cuda")
+            assert (converter == "cuda") == ("nvdec" in decoder or gpu_encodes)
+            all_on_gpu = decoder == "nvdec" and gpu_encodes
             assert ("in software" in output.notes) != all_on_gpu, output.report
         return output
 
