@@ -1,6 +1,6 @@
 #pragma once
 
-// The CUDA encoder, on the cards that may use it.
+// The CUDA encoders of H.264 and JPEG, on the cards that may use it.
 
 #include <memory>
 
@@ -15,7 +15,7 @@ class GpuQueue;
 namespace transcoded::chain {
 
 // The card is recent enough, and the encoder has not failed its self-test there.
-bool HasCudaEncoder(const nvidia::CudaGpu& gpu);
+bool HasCudaEncoder(const nvidia::CudaGpu& gpu, plan::VideoCodec codec = plan::VideoCodec::kH264);
 
 // Fails with kSwitchedOff from the moment that it does, since a card serves while it is tested.
 absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenCheckedCudaEncoder(

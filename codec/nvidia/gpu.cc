@@ -9,6 +9,8 @@
 namespace transcoded::nvidia {
 namespace {
 
+// Or a tenth of the card's memory, if that is more. Each CUDA encoder's lookahead takes hundreds of
+// megabytes, and freeing any of it waits for the whole card.
 constexpr size_t kMostIdleBufferBytes = size_t{1} << 30;
 constexpr size_t kMostIdleDecoders = 32;
 constexpr size_t kMostIdleEncoders = 8;
@@ -33,10 +35,10 @@ absl::StatusOr<std::unique_ptr<GpuBuffer>> GpuBuffer::Allocate(CudaContext& cont
   return buffer;
 }
 
-CudaGpu::CudaGpu(GpuIdentity identity, std::unique_ptr<CudaContext> context)
+CudaGpu::CudaGpu(GpuIdentity identity, std::unique_ptr<CudaContext> context, size_t memory_bytes)
     : identity_(std::move(identity)),
       context_(std::move(context)),
-      idle_buffers_(kMostIdleBufferBytes),
+      idle_buffers_(std::max(kMostIdleBufferBytes, memory_bytes / 10)),
       idle_decoders_(kMostIdleDecoders),
       idle_encoders_(kMostIdleEncoders) {}
 
@@ -49,7 +51,8 @@ absl::StatusOr<std::unique_ptr<CudaGpu>> CudaGpu::Open(const std::string& uuid,
                                      [&](const GpuIdentity& gpu) { return gpu.uuid == uuid; });
   if (identity == gpus.end()) return Error(kDeviceLost, absl::StrCat("CUDA does not see ", uuid));
   ASSIGN_OR_RETURN(std::unique_ptr<CudaContext> context, CudaContext::Create(identity->device));
-  std::unique_ptr<CudaGpu> gpu(new CudaGpu(*identity, std::move(context)));
+  ASSIGN_OR_RETURN(const CudaContext::Memory memory, context->ReadMemory());
+  std::unique_ptr<CudaGpu> gpu(new CudaGpu(*identity, std::move(context), memory.total));
   gpu->on_fault_ = std::move(on_fault);
 
   for (const auto digit : {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,

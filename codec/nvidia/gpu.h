@@ -91,7 +91,7 @@ class CudaGpu {
   void ReportDecoding(bool driver_failed);
 
  private:
-  CudaGpu(GpuIdentity identity, std::unique_ptr<CudaContext> context);
+  CudaGpu(GpuIdentity identity, std::unique_ptr<CudaContext> context, size_t memory_bytes);
   bool ReleaseIdleEncoders();
 
   GpuIdentity identity_;

@@ -59,7 +59,7 @@ absl::Status CheckSettings(const Request& request, const RenditionRequest& wante
       {wanted.keyframe_interval || !wanted.profile.empty() || !wanted.level.empty(),
        "have a keyframe interval, profile or level"},
       {wanted.encoder == EncoderChoice::kNvenc || wanted.encoder == EncoderChoice::kCuda,
-       "be encoded by a GPU"},
+       "name a GPU's encoder: JPEG uses the CUDA cores unasked"},
       {!wanted.tune.empty(), "have an encoder's tuning"},
       {(audio.codec != AudioCodec::kAuto && audio.codec != AudioCodec::kNone) ||
            audio.HasSettings() || audio.ChoosesTracks() || !audio.input.empty(),

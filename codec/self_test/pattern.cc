@@ -80,7 +80,7 @@ plan::EncoderSettings SelfTestSettings(plan::VideoCodec codec, plan::Preset pres
           .frame_rate = {25, 1},
           .time_base = {1, 25},
           .preset = preset,
-          .rate = {.software_quality = 18, .nvenc_quality = 20}};
+          .rate = {.nvenc_quality = 20}};
 }
 
 absl::StatusOr<std::vector<stage::Frame>> DecodeAll(stage::Decoder& decoder,

@@ -29,7 +29,7 @@ struct FeatureTest {
 // Each comes after those that it builds on.
 std::vector<FeatureTest> NvdecTests();
 std::vector<FeatureTest> NvencTests();
-FeatureTest CudaEncoderTest();
+std::vector<FeatureTest> CudaEncoderTests();
 
 // Runs the test with its feature on, and leaves the GPU with `verdicts` and nothing pooled.
 absl::Status RunFeatureTest(nvidia::CudaGpu& gpu, const FeatureTest& test,

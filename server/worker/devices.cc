@@ -75,6 +75,8 @@ absl::StatusOr<std::unique_ptr<Devices>> Devices::Open(const wire::Start& start,
   const bool two = !start.decode_gpu_uuid().empty();
   const std::string visible = start.gpu_uuid() + (two ? "," + start.decode_gpu_uuid() : "");
   setenv("CUDA_VISIBLE_DEVICES", visible.c_str(), 1);
+  // Streams share 8 queues by default, where one's short kernels wait behind another's wavefront.
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
 
   ASSIGN_OR_RETURN(devices->gpu_, OpenGpu(start.gpu_uuid(), start.verdicts(), false, socket));
   if (start.self_test())

@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "codec/chain/checked_cuda_encoder.h"
 #include "codec/nvidia/gpu.h"
 #include "codec/nvidia/nvenc_handle.h"
 #include "codec/nvidia/nvml.h"
@@ -171,10 +172,10 @@ class GpuCheck {
   }
 
   void CheckCudaEncoder(nvidia::CudaGpu& gpu, FeatureChecks& features) {
-    const self_test::FeatureTest test = self_test::CudaEncoderTest();
     // What the card could do, whatever an earlier worker found.
     gpu.SetVerdicts({});
-    if (test.applies(gpu)) Summarise("cuda", features.Run({test}), "");
+    if (chain::HasCudaEncoder(gpu))
+      Summarise("cuda", features.Run(self_test::CudaEncoderTests()), "");
   }
 
   // Returns whether NVENC works.

@@ -142,7 +142,7 @@ def test_it_takes_the_overflow_from_nvenc(start_daemon, run):
     ("", "out.ts", ("--live",), b"there is no GPU"),
     ("h100", "out.mp4", ("--device", "cpu"), b"the CPU was asked for too"),
     ("h100", "out.mp4", ("--codec", "hevc"), b"only H.264"),
-    ("h100", "out.jpg", (), b"encoded by a GPU"),
+    ("h100", "out.jpg", (), b"name a GPU's encoder"),
     ("t4,t4", "out.mp4", ("--device", "gpu:0", "--decode-device", "gpu:1"), b"another GPU")])
 def test_it_is_not_replaced_when_it_was_asked_for(shared_daemon, source, tmp_path, gpus, name,
                                                   flags, words):

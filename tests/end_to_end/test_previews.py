@@ -134,7 +134,7 @@ def test_a_posters_time_counts_from_the_start(shared_daemon, media, tmp_path, na
                                           "--encoder", "nvenc")
     assert numbers(tmp_path / "a.jpg") == [86]
     assert numbers(tmp_path / "b.mp4") == list(range(50, 300))
-    assert [file["encoder"] for file in result["files"]] == ["mjpeg", "nvenc"]
+    assert [file["encoder"] for file in result["files"]] == ["cuda", "nvenc"]
 
 
 @pytest.mark.parametrize("gop, lit, sharp", [(5, (3, 18), (9, 14)), (250, (3, 18), (9, 14)),

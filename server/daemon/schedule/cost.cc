@@ -14,6 +14,7 @@ constexpr NvencSpeeds kNvencH264 = {{{885, 647, 283, 211}, {910, 652, 291, 247}}
 constexpr NvencSpeeds kNvencHevc = {{{1037, 706, 411, 181}, {1055, 494, 343, 343}}};
 constexpr NvencSpeeds kNvencAv1 = {{{741, 549, 440, 323}, {1090, 774, 512, 356}}};
 constexpr double kJpeg = 100;
+constexpr double kJpegCodes = 500;  // All that a GPU leaves to the host.
 constexpr double kPng = 10;
 constexpr double kSoftwareDecode = 150;
 constexpr double kSoftwareScale = 250;
@@ -119,6 +120,8 @@ Cost EstimateCost(const Work& work, const Route& route, const Card& decoder, con
           stage.low_latency ? kCudaLowLatencyBytesPerPixel : kCudaBytesPerPixel;
       cost.memory_bytes += kCudaEncoderBytes + static_cast<int64_t>(per_pixel * Pixels(stage));
       cpu += FullHdFrames(stage) * kCpuPerCudaFrame;
+    } else if (stage.codec == "mjpeg" && encoder.cuda_multiprocessors > 0) {
+      cpu += FullHdFrames(stage) / kJpegCodes;
     } else {
       cpu += FullHdFrames(stage) / SoftwareEncodeSpeed(stage);
       if (encoder.memory_bytes == 0) cpu += source_frames / kSoftwareScale;
