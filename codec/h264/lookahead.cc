@@ -16,6 +16,9 @@ using Kind = nvidia::GpuBuffer::Kind;
 // A frame begins a scene if the one before leaves this share of its cost, and that is a leap.
 constexpr double kCutShare = 0.75;
 constexpr double kCutLeap = 0.2;
+// The more each frame differs from the last, the less it pays to predict from further away. So the
+// shares of a group add up to no more than this.
+constexpr double kMostGroupShare = 2.6;
 // A cut that comes sooner after a keyframe gets a P-frame, which may be all intra.
 constexpr int kLeastKeyframeDistance = 12;
 
@@ -132,9 +135,8 @@ size_t Lookahead::NextGroupSize() const {
     const Picture& picture = *scanned_[i];
     // No B-frame lies across a cut.
     if (IsKeyframe(picture) || picture.scene_cut) return std::max<size_t>(i, 1);
-    // The more each frame differs from the last, the less it pays to predict from further away.
     unpredictable += InterShare(picture);
-    if (i > 0 && unpredictable > 260 / 100.0) return i;
+    if (i > 0 && unpredictable > kMostGroupShare) return i;
     if (std::cmp_equal(i, format_.b_frames)) return i + 1;
   }
   return ended_ ? scanned_.size() : 0;

@@ -8,6 +8,8 @@ namespace {
 
 using Mode = plan::RateControl::Mode;
 
+constexpr int kPropagationStrength = 5 * kQpUnit / 2;
+
 // Offsets may take a macroblock this far below its picture's QP.
 constexpr double kMostQpOfPicture = kMostPricingQp + 30;
 // An average that cannot be reached is not chased into sending noise exactly.
@@ -42,12 +44,14 @@ double FirstFullness(const plan::RateControl& rate) {
 RateControl::RateControl(const plan::EncoderSettings& settings, const StreamFormat& format)
     : settings_(settings), rate_(settings.rate), format_(format), fullness_(FirstFullness(rate_)) {}
 
-int RateControl::propagation_strength() const { return format_.lookahead > 0 ? 640 : 0; }
+int RateControl::propagation_strength() const {
+  return format_.lookahead > 0 ? kPropagationStrength : 0;
+}
 
 double RateControl::OffsetOf(PictureKind kind) const {
   // Without a lookahead, only its kind tells how much depends on a picture.
-  const double kBlind[kPictureKinds] = {-3, 0, 1.5, 3};
-  const double kInformed[kPictureKinds] = {-20 / 10.0, 0, 0 / 10.0, 0 / 10.0};
+  constexpr double kBlind[kPictureKinds] = {-3, 0, 1.5, 3};
+  constexpr double kInformed[kPictureKinds] = {-2, 0, 0, 0};
   return (format_.lookahead > 0 ? kInformed : kBlind)[static_cast<size_t>(kind)];
 }
 
@@ -87,10 +91,7 @@ double RateControl::ChooseQp(const Picture& picture, const Outlook& outlook) {
     return std::max(*settings_.tuning.qp + OffsetOf(picture.kind), 0.0);
   double qp = 0;
   if (rate_.mode == Mode::kQuality) {
-    // As on x264's scale, a frame that is shown for less time gets fewer bits.
-    const double frame_rate = std::clamp(av_q2d(settings_.frame_rate), 1.0, 100.0);
-    qp = rate_.software_quality + 2.4 * std::log2(frame_rate / 25) +
-         (format_.lookahead > 0 ? 100 : 10) / 10.0;
+    qp = QpForQuality(picture);
   } else {
     // One picture's surprise is not worth a visible jump.
     constexpr double kMostStep = 1.5;
@@ -102,6 +103,23 @@ double RateControl::ChooseQp(const Picture& picture, const Outlook& outlook) {
   }
   while (rate_.max_bitrate != 0 && qp < kMostQpOfPicture && !BufferHolds(outlook, qp)) qp += 0.25;
   return std::clamp(qp + OffsetOf(picture.kind), picture.least_qp, kMostQpOfPicture);
+}
+
+// On x264's scale, a frame gets a higher QP the shorter it is shown and the more it changes, since
+// its errors are then harder to see. Propagation does the second for each macroblock.
+double RateControl::QpForQuality(const Picture& picture) {
+  constexpr double kQpPerDoubling = 2.4;
+  // These two were fitted to x264's results.
+  constexpr double kPropagationOffset = 9.2;
+  constexpr double kTypicalCost = 85;
+  const double frame_rate = std::clamp(av_q2d(settings_.frame_rate), 1.0, 100.0);
+  const double qp = rate_.software_quality + kQpPerDoubling * std::log2(frame_rate / 25);
+  if (format_.lookahead > 0) return qp + kPropagationOffset;
+  if (picture.kind == PictureKind::kP)
+    recent_cost_.Add(0.5, picture.costs.inter, format_.grid.count());
+  const double cost =
+      recent_cost_.basis > 0 ? recent_cost_.ratio() + kLeastComplexity : kTypicalCost;
+  return qp + kQpPerDoubling * std::log2(cost / kTypicalCost);
 }
 
 // The one QP at which the average comes right some seconds from now. The longer the video has been,

@@ -56,6 +56,7 @@ class RateControl {
   double BitsOf(const Picture& picture, double base_qp) const;
   double SecondsOf(const Picture& picture) const;
   double RoomFor(const Picture& picture, double fullness) const;
+  double QpForQuality(const Picture& picture);
   double QpForAverage(const Outlook& outlook) const;
   bool BufferHolds(const Outlook& outlook, double base_qp) const;
 
@@ -67,6 +68,8 @@ class RateControl {
   // Bits a second at a base QP of zero: of all pictures, and of the last few that were predicted.
   Trend load_;
   Trend recent_load_;
+  // What prediction leaves of a macroblock, in the last few P-frames.
+  Trend recent_cost_;
   std::optional<double> last_average_qp_;
   double sent_bits_ = 0;
   double sent_seconds_ = 0;

@@ -9,6 +9,7 @@ namespace transcoded::h264 {
 namespace {
 
 constexpr int kDefaultBFrames = 3;
+constexpr int kDefaultLookahead = 24;
 
 // MaxVmvR of the standard's table A-1.
 int VerticalRangeOf(int level) {
@@ -18,7 +19,6 @@ int VerticalRangeOf(int level) {
 }  // namespace
 
 absl::StatusOr<StreamFormat> StreamFormat::For(const plan::EncoderSettings& settings) {
-  const int kDefaultLookahead = 24;
   const plan::Tuning& tuning = settings.tuning;
   const bool immediate = settings.low_latency && tuning.b_references != true;
   StreamFormat format{

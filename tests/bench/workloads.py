@@ -70,28 +70,28 @@ class Workload:
                        heights=tuple(height // 120 * 18 + 54 for height in self.heights))
 
 
-_X264 = [
+_PLAIN = [
     Workload("one-clip", CLIPS[:1], target=1.8, repeats=5),
-    Workload("clips", CLIPS * 8, target=3, at_once=(8, 16)),
-    Workload("many", (MINUTE,) * 14, target=1.25, at_once=(7, 14)),
-    Workload("long", (FIVE_MINUTES,), target=3.3, cpu_target=0.95),
+    Workload("clips", CLIPS * 8, target=4, at_once=(8, 16)),
+    Workload("many", (MINUTE,) * 14, target=2, at_once=(7, 14)),
+    Workload("long", (FIVE_MINUTES,), target=5.5, cpu_target=0.95),
 ]
-_LADDER = Workload("ladder", (MINUTE,), target=1, kind=Kind.LADDER, heights=(720, 480, 360))
+_LADDER = Workload("ladder", (MINUTE,), target=5, kind=Kind.LADDER, heights=(720, 480, 360))
 WORKLOADS = {workload.name: workload for workload in [
-    *_X264,
+    *_PLAIN,
     Workload("long-ts", (BROADCAST,), target=3.5),
     Workload("burn-in", (FIVE_MINUTES,), target=4, burn_in=True),
     Workload("sprites", (FIVE_MINUTES,), kind=Kind.SPRITES, heights=(90,)),
-    Workload("full-size", (MINUTE,), heights=(1080,)),
+    Workload("full-size", (MINUTE,), target=5, heights=(1080,)),
     Workload("stills", (FIVE_MINUTES,), target=4, kind=Kind.STILLS, heights=(180,)),
-    Workload("every-frame", (MINUTE,), target=1.2, kind=Kind.STILLS, heights=(1080,),
+    Workload("every-frame", (MINUTE,), target=3, kind=Kind.STILLS, heights=(1080,),
              every_frame=True),
     _LADDER,
-    replace(_LADDER, name="ladder-and-stills", with_stills=True),
+    replace(_LADDER, name="ladder-and-stills", target=None, with_stills=True),
     Workload("av1", (MINUTE,), target=1.1, heights=(720,), av1=True),
     # Four at once stays within a GeForce card's cap on sessions.
     *(replace(w, name=f"nvenc-{w.name}", nvenc=True, target=None,
-              at_once=(4, *w.at_once) if len(w.inputs) > 1 else w.at_once) for w in _X264),
+              at_once=(4, *w.at_once) if len(w.inputs) > 1 else w.at_once) for w in _PLAIN),
     Workload("cold-start", CLIPS[:1], target=0.8, repeats=5, cold=True),
 ]}
 

@@ -77,9 +77,10 @@ TRANSCODED_PIXEL void CodeBlocks(const MacroblockContext& context, int first, in
     const int block = first + i;
     const bool luma = block < kLumaBlocks;
     const Quantiser quantiser = luma ? context.luma : context.chroma;
-    bench.block_cost[block] = Code4x4(bench.source.block[block], attempt.samples.block[block],
-                                      !luma || separate_luma_dc, luma ? least_luma_cost : 8 * kBit,
-                                      quantiser, attempt.levels[block], bench.dc[block]);
+    bench.block_cost[block] =
+        Code4x4(bench.source.block[block], attempt.samples.block[block], !luma || separate_luma_dc,
+                luma ? least_luma_cost : kBitsToTransformChroma * kBit, quantiser,
+                attempt.levels[block], bench.dc[block]);
   });
 }
 
@@ -104,8 +105,9 @@ TRANSCODED_PIXEL CodedPart FinishChroma(const MacroblockContext& context) {
         CodeChromaDc(&bench.dc[kLumaBlocks + 4 * plane], context.chroma,
                      context.next().levels[kChromaDc + plane]);
   });
-  const CodedPart dc = ChooseGroup(bench.block_cost, kChromaDc, 2, 8);
-  const CodedPart ac = ChooseGroup(bench.block_cost, kLumaBlocks, kChromaBlocks, 48);
+  const CodedPart dc = ChooseGroup(bench.block_cost, kChromaDc, 2, kChromaDcFlagsCost);
+  const CodedPart ac =
+      ChooseGroup(bench.block_cost, kLumaBlocks, kChromaBlocks, kChromaAcFlagsCost);
   return {dc.blocks | ac.blocks, dc.cost + ac.cost};
 }
 

@@ -10,6 +10,7 @@ namespace transcoded::h264 {
 // warp does one row.
 struct CodeRows {
   static constexpr const char* kKernel = "TranscodedH264CodeRows";
+  static constexpr int kColumnsPerWarp = 4;
   using Job = CodingJob;
 
   struct Scratch {
@@ -22,7 +23,7 @@ struct CodeRows {
 
   // Most rows are waiting at any time, and a warp that waits keeps other kernels off the card.
   TRANSCODED_PIXEL static Grid WarpsFor(Grid grid) {
-    return {1, Min(grid.rows, 1 + grid.columns * 16 / 64)};
+    return {1, Min(grid.rows, 1 + grid.columns / kColumnsPerWarp)};
   }
 
   TRANSCODED_PIXEL static void Run(const Job& job, int /*column*/, int /*row*/, Scratch& scratch) {
@@ -40,8 +41,7 @@ struct CodeRows {
       const int macroblock = grid.IndexOf(x, y);
       Copy(job.source.samples()[macroblock], scratch.bench.source);
       const int pricing_qp = PricingQp(job, macroblock);
-      // A small change of QP is not worth its bits.
-      const bool keep_qp = last_qp >= 0 && Abs(pricing_qp - last_qp * kQpUnit) < 704;
+      const bool keep_qp = last_qp >= 0 && Abs(pricing_qp - last_qp * kQpUnit) < kLeastQpChange;
       const int qp = keep_qp ? last_qp : RoundQp(pricing_qp);
       const int cost_per_error = CostPerError(pricing_qp);
       MacroblockContext context{job,
@@ -87,8 +87,9 @@ struct CodeRows {
     const CodingJob& job = context.job;
     const MacroblockEstimate& estimate =
         job.source.estimates()[job.source.grid.IndexOf(context.x, context.y)];
-    const bool hopeless =
-        estimate.inter_cost * 16 < estimate.intra_cost * (job.reference_count == 2 ? 15 : 10);
+    const bool hopeless = estimate.inter_cost * 16 <
+                          estimate.intra_cost * (job.reference_count == 2 ? kShareToTryIntraInB
+                                                                          : kShareToTryIntraInP);
     if (rival_cost > 0 && !hopeless) IntraChoice(context, scratch.intra).Run(rival_cost);
 
     // Levels allow a macroblock 3,200 bits, and the estimate of them may be a little low.

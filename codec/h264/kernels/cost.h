@@ -3,11 +3,9 @@
 // Each macroblock's QP, and what errors and bits cost at that QP.
 
 #include "codec/h264/kernels/jobs.h"
+#include "codec/h264/kernels/tuning.h"
 
 namespace transcoded::h264 {
-
-// Costs are counted in sixteenths: of a bit once a block is transformed, and of a SATD before.
-inline constexpr int kBit = 16;
 
 // In 256ths, of a value above zero.
 TRANSCODED_PIXEL int Log2(uint32_t value) {
@@ -48,10 +46,12 @@ TRANSCODED_PIXEL int RoundQp(int pricing_qp) {
 }
 
 // What a bit costs beside a SATD.
-TRANSCODED_PIXEL int SatdPerBit(int pricing_qp) { return Exp2(pricing_qp / 6 + 512); }
+TRANSCODED_PIXEL int SatdPerBit(int pricing_qp) { return Exp2(pricing_qp / 6 + kLogSatdPerBit); }
 
 // In 65536ths: what a squared error of one costs beside bits.
-TRANSCODED_PIXEL int CostPerError(int pricing_qp) { return Exp2(Max(6360 - pricing_qp / 3, 0)); }
+TRANSCODED_PIXEL int CostPerError(int pricing_qp) {
+  return Exp2(Max(kLogCostPerError - pricing_qp / 3, 0));
+}
 
 // About what CABAC takes for the difference, in whole bits.
 TRANSCODED_PIXEL int VectorBits(Vector vector, Vector predicted) {

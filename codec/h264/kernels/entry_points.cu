@@ -24,11 +24,10 @@ TRANSCODED_PIXEL void RunWarp(const Batch<typename Kernel::Job>& batch) {
 }
 
 // Asking for 16 warps to a multiprocessor leaves each lane 128 registers.
-#define TRANSCODED_KERNEL(Kernel)                                                                  \
-  extern "C" __attribute__((global,                                                                \
-                            launch_bounds(kLanes, sizeof(Kernel::Scratch) > 8000 ? 16 : 25))) void \
-  TranscodedH264##Kernel(const Batch<Kernel::Job> batch) {                                         \
-    RunWarp<Kernel>(batch);                                                                        \
+#define TRANSCODED_KERNEL(Kernel)                                                            \
+  extern "C" __attribute__((global, launch_bounds(kLanes, 16))) void TranscodedH264##Kernel( \
+      const Batch<Kernel::Job> batch) {                                                      \
+    RunWarp<Kernel>(batch);                                                                  \
   }
 
 TRANSCODED_FOR_EACH_H264_KERNEL(TRANSCODED_KERNEL)

@@ -62,9 +62,8 @@ class Estimator {
 
   // The best of predicting from above, from the left, and from both.
   TRANSCODED_PIXEL int IntraCost() const {
-    const int kModeCost = 20;
     const PaddedPlanes half = job_.picture.half_size();
-    return kModeCost +
+    return kEstimatedModeSatd +
            CheapestOf(3, [&](int mode, int block) {
              const uint32_t top =
                  LoadWord(half.data + half.OffsetOf(0, 8 * x_ + 4 * (block & 1), 8 * y_ - 1));
@@ -86,7 +85,6 @@ class Estimator {
     constexpr int kLastRound = 3;
     const PaddedPlanes reference = job_.references[list].half_size();
     const Grid coarse = CoarseGrid(job_.picture.grid);
-    const int kCostPerBit = 2;
     Vector best{};
     Vector seed{};
     TRANSCODED_KEEP_LOOP
@@ -101,12 +99,12 @@ class Estimator {
       };
       const Winner winner = Cheapest(round == 0 ? kSeeds : kGridPoints, [&](int i) {
         const Vector vector = vector_of(i);
-        return kCostPerBit * (VectorBits(vector, seed) - 2) +
+        return kEstimatedSadPerBit * (VectorBits(vector, seed) - 2) +
                (round < kLastRound ? WholeSampleSad(reference, vector) : Sad(reference, vector));
       });
       best = vector_of(winner.index);
       if (round == 0) seed = best;
-      if (winner.cost < 16) break;
+      if (winner.cost < kGoodEnoughSad) break;
     }
     return best;
   }

@@ -35,29 +35,27 @@ class InterChoice {
   // so well predicted that intra coding need not be tried.
   TRANSCODED_PIXEL int Run() {
     LoadNeighbourhood();
-    Motion whole{};
-    int whole_cost = kForbidden;
-    Winner split{k16x16, kForbidden};
     int least = 0;
-    // The implied motion, the whole macroblock, and the best split, as far as each stands a chance.
+    int shape = k16x16;
+    // The implied motion, and then its best rival. A loop leaves only one copy of Code in the
+    // kernel.
     TRANSCODED_KEEP_LOOP
-    for (int i = 0; i < 3; ++i) {
-      if (i == 1) {
-        whole_cost = ChooseWhole(whole);
-        split = Cheapest(scratch_.searched.split ? kShapes : 1, [&](int shape) {
-          const int cost = Complete(shape, whole);
-          return shape == k16x16 ? kForbidden : cost;
-        });
-        least = Min(Min(whole_cost, split.cost), least);
-      }
-      const int limit = least + (least * 4 >> 6) + 2 * context_.satd_per_bit;
-      if (i > 0 && (i == 1 ? whole_cost : split.cost) > limit) continue;
-      const int shape = i == 2 ? split.index : k16x16;
-      Predict(i == 0, shape);
-      if (i == 0) least = MeasureImplied();
-      Code(i == 0, shape);
-      if (context_.best_cost < 12 * kBit) return 0;
-      if (i == 0 && least < scratch_.searched.least_satd * 16 + 4 * context_.satd_per_bit) break;
+    for (bool implied = true;; implied = false) {
+      Predict(implied, shape);
+      if (implied) least = MeasureImplied();
+      Code(implied, shape);
+      if (context_.best_cost < kGoodEnoughCost) return 0;
+      if (!implied ||
+          least < scratch_.searched.least_satd * kBit + kLeastVectorBits * context_.satd_per_bit)
+        break;
+      const Winner whole = TryWhole();
+      const Winner rival = Cheapest(scratch_.searched.split ? kShapes : 1, [&](int each) {
+        const int cost = Complete(each, scratch_.trial[whole.index]);
+        return each == k16x16 ? whole.cost : cost;
+      });
+      if (rival.cost > least) break;
+      shape = rival.index;
+      least = rival.cost;
     }
     return context_.best().syntax.type == MacroblockType::kSkip ? 0 : least;
   }
@@ -104,20 +102,8 @@ class InterChoice {
            });
   }
 
-  // Guesses from the search and from the neighbours, and then refines the best. Returns its cost.
-  TRANSCODED_PIXEL int ChooseWhole(Motion& whole) {
-    int cost = kForbidden;
-    TRANSCODED_KEEP_LOOP
-    for (int round = 0; round < 2; ++round) {
-      const Winner winner = TryWhole(round, whole);
-      if (winner.cost >= cost) break;
-      whole = scratch_.trial[winner.index];
-      cost = winner.cost;
-    }
-    return cost;
-  }
-
-  TRANSCODED_PIXEL Motion FirstGuess(int trial) const {
+  // From the search, and from the neighbours.
+  TRANSCODED_PIXEL Motion Guess(int trial) const {
     const SearchedQuadrant& found = scratch_.searched.quadrant[k16x16][0];
     if (b_frame_) {
       // The low two bits tell which lists take the predicted vector.
@@ -133,16 +119,6 @@ class InterChoice {
     return MakeMotion(kEarlier, vector, {});
   }
 
-  TRANSCODED_PIXEL Motion Nudged(Motion motion, int trial) const {
-    const int around = motion.lists == kBoth ? trial & 3 : trial;
-    if (motion.lists == kBoth ? trial < 4 : motion.Uses(0)) {
-      motion.vector[0] = VectorAround(context_.job, motion.vector[0], around, 1);
-    } else {
-      motion.vector[1] = VectorAround(context_.job, motion.vector[1], around, 1);
-    }
-    return motion;
-  }
-
   TRANSCODED_PIXEL static int MotionBits(const Motion& motion, const Vector (&predicted)[2]) {
     return (motion.Uses(0) ? VectorBits(motion.vector[0], predicted[0]) : 0) +
            (motion.Uses(1) ? VectorBits(motion.vector[1], predicted[1]) : 0);
@@ -150,17 +126,18 @@ class InterChoice {
 
   // Whole bits for the macroblock's type.
   TRANSCODED_PIXEL int TypeBits(int shape) const {
-    if (b_frame_) return shape == k16x16 ? 3 : shape == k8x8 ? 11 : 7;
-    return shape == k16x16 ? 1 : shape == k8x8 ? 4 : 3;
+    if (b_frame_)
+      return shape == k16x16 ? kBWholeBits : shape == k8x8 ? kBQuadrantsBits : kBHalvesBits;
+    return shape == k16x16 ? 1 : shape == k8x8 ? kPQuadrantsBits : kPHalvesBits;
   }
 
   // Measures eight motions of the whole macroblock.
-  TRANSCODED_PIXEL Winner TryWhole(int round, const Motion& centre) {
+  TRANSCODED_PIXEL Winner TryWhole() {
     const CodingJob& job = context_.job;
     ForEach(kLanes, [&](int lane) {
       const int trial = lane >> 2;
       const int quadrant = lane & 3;
-      const Motion motion = round == 0 ? FirstGuess(trial) : Nudged(centre, trial);
+      const Motion motion = Guess(trial);
       const int satd =
           QuadrantSatd(&context_.bench.source.block[4 * quadrant], job.references[0].luma(),
                        job.references[1].luma(), 16 * context_.x + 8 * (quadrant & 1),
@@ -177,7 +154,7 @@ class InterChoice {
   }
 
   // One lane fills in the candidate of a shape, partition by partition, since each one's vectors
-  // are predicted from those before it. Returns its SATD cost.
+  // are predicted from those before it. Returns its SATD cost, unless it is `whole`.
   TRANSCODED_PIXEL int Complete(int shape, const Motion& whole) {
     Candidate& candidate = scratch_.candidates[shape];
     candidate.lists = 0;
@@ -206,7 +183,7 @@ class InterChoice {
     Motion motion = scratch_.implied[quadrant];
     const int* implied_satd = &scratch_.implied_satd[4 * quadrant];
     int satd = implied_satd[0] + implied_satd[1] + implied_satd[2] + implied_satd[3];
-    int bits = -1;
+    int bits = kDirectQuadrantBits;
     int sent_lists = 0;
     int least = b_frame_ && shape == k8x8 ? satd * kBit + bits * context_.satd_per_bit : INT32_MAX;
     TRANSCODED_KEEP_LOOP
@@ -260,13 +237,13 @@ class InterChoice {
     const Candidate& candidate = scratch_.candidates[shape];
     // The 8x8 transform does as well, unless the error is concentrated in a block.
     CodeBlocks(context_, 0, kBlocks, false,
-               context_.job.transform_8x8 ? 12 * kBit : kLeastUsefulCost);
+               context_.job.transform_8x8 ? kBitsToTransform4x4 * kBit : kLeastUsefulCost);
     const CodedPart chroma = FinishChroma(context_);
     bool transform_8x8 = false;
     const CodedPart luma = FinishLuma(transform_8x8);
     const int uncoded =
         Sum(kBlocks + 2, [&](int i) { return bench.block_cost[i < kBlocks ? i : i + 1].uncoded; });
-    CodedPart coded{luma.blocks | chroma.blocks, luma.cost + chroma.cost + 72};
+    CodedPart coded{luma.blocks | chroma.blocks, luma.cost + chroma.cost + kResidualFlagsCost};
     if (coded.cost >= uncoded) coded = {0, uncoded};
 
     MacroblockSyntax syntax{};
@@ -274,10 +251,10 @@ class InterChoice {
     // Neighbours that are not skipped make it cheaper not to skip.
     const int skipped = (bench.neighbours[kLeft].type == MacroblockType::kSkip ? 1 : 0) +
                         (bench.neighbours[kAbove].type == MacroblockType::kSkip ? 1 : 0);
-    int cost = coded.cost + 16 + skipped * 24;
+    int cost = coded.cost + kNotSkippedCost + skipped * kSkippedNeighbourCost;
     const Vector skip_vector = scratch_.implied[0].vector[0];
     if (!implied) {
-      cost += candidate.header_bits * 13;
+      cost += candidate.header_bits * kHeaderBitCost;
     } else {
       cost += kBit * (b_frame_ ? 1 : 1 + VectorBits(skip_vector, predicted_[0]));
       if (uncoded <= cost) {
@@ -312,11 +289,11 @@ class InterChoice {
     CodedPart small{};
     int largest_error = 0;
     for (int first = 0; first < kLumaBlocks; first += 4) {
-      const CodedPart part = ChooseGroup(bench.block_cost, first, 4, 48);
+      const CodedPart part = ChooseGroup(bench.block_cost, first, 4, kQuadrantFlagsCost);
       small = {small.blocks | part.blocks, small.cost + part.cost};
       largest_error = Max(largest_error, part.cost);
     }
-    if (!context_.job.transform_8x8 || largest_error < 14 * kBit) return small;
+    if (!context_.job.transform_8x8 || largest_error < kBitsToTransform8x8 * kBit) return small;
     bench.residual_8x8.Code(bench.source.block, 4, attempt.samples.block, context_.luma,
                             bench.spare_levels);
     CodedPart large{};

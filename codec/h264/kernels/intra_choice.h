@@ -34,19 +34,17 @@ class IntraChoice {
     LoadBorders();
     const Winner whole = ChooseWholePlane(0);
     const bool inter_frame = context_.job.reference_count > 0;
-    if (inter_frame &&
-        whole.cost * kBit + 10 * context_.satd_per_bit > rival_cost + (rival_cost * 6 >> 4)) {
+    if (inter_frame && whole.cost * kBit + kIntraHeaderBits * context_.satd_per_bit >
+                           rival_cost + (rival_cost >> 4) * kIntraLeeway) {
       return;
     }
     CodeChroma();
-    common_cost_ = chroma_.cost + (inter_frame ? 7 * kBit : 0);
+    common_cost_ = chroma_.cost + (inter_frame ? kIntraInInterFrameBits * kBit : 0);
     Try16x16(whole.index);
-    bool promising = true;
-    if (context_.job.transform_8x8) {
-      const bool won = TryDirectional<8>();
-      promising = (won && 0 != 0) || !inter_frame;
-    }
-    if (promising && context_.best_cost > 60 * kBit) TryDirectional<4>();
+    if (context_.job.transform_8x8) TryDirectional<8>();
+    // Its sixteen steps would hold up an inter frame's wavefront for next to no gain.
+    const bool try_4x4 = !inter_frame || !context_.job.transform_8x8;
+    if (try_4x4 && context_.best_cost > kLeastCostFor4x4) TryDirectional<4>();
   }
 
  private:
@@ -85,7 +83,7 @@ class IntraChoice {
     });
     return Cheapest(kWholePlaneModes, [&](int mode) {
       // The mean is the cheapest to name.
-      int satd = mode == kDc ? 0 : context_.satd_per_bit * 2 / kBit;
+      int satd = mode == kDc ? 0 : context_.satd_per_bit * kWholePlaneModeBits / kBit;
       for (int i = 0; i < count; ++i) satd += scratch_.satd[mode * count + i];
       return AllowsWholePlane(has_, mode) ? satd : kForbidden;
     });
@@ -105,9 +103,9 @@ class IntraChoice {
   }
 
   // Completes next(), whose luma has been coded, if it is the best so far.
-  TRANSCODED_PIXEL bool Offer(MacroblockType type, CodedPart luma, int whole_mode) {
+  TRANSCODED_PIXEL void Offer(MacroblockType type, CodedPart luma, int whole_mode) {
     Attempt& attempt = context_.next();
-    if (!context_.Offer(luma.cost + common_cost_)) return false;
+    if (!context_.Offer(luma.cost + common_cost_)) return;
     ForEach(kLevelBlocks - kLumaBlocks, [&](int i) {
       if (kLumaBlocks + i != kLumaDc) attempt.levels[kLumaBlocks + i] = scratch_.chroma_levels[i];
       if (i < kChromaBlocks) attempt.samples.block[kLumaBlocks + i] = scratch_.chroma_prediction[i];
@@ -121,7 +119,6 @@ class IntraChoice {
       syntax.chroma_mode = static_cast<uint8_t>(ChromaModeNumber(chroma_mode_));
       syntax.coded_blocks = luma.blocks | chroma_.blocks;
     });
-    return true;
   }
 
   TRANSCODED_PIXEL void Try16x16(int mode) {
@@ -133,16 +130,17 @@ class IntraChoice {
       bench_.block_cost[kLumaDc] = CodeLumaDc(bench_.dc, context_.luma, attempt.levels[kLumaDc]);
     });
     const CodedPart dc = ChooseGroup(bench_.block_cost, kLumaDc, 1, 0);
-    const CodedPart ac = ChooseGroup(bench_.block_cost, 0, kLumaBlocks, 128);
-    Offer(MacroblockType::kIntra16x16, {dc.blocks | ac.blocks, dc.cost + ac.cost + 80}, mode);
+    const CodedPart ac = ChooseGroup(bench_.block_cost, 0, kLumaBlocks, kIntra16x16AcFlagsCost);
+    Offer(MacroblockType::kIntra16x16, {dc.blocks | ac.blocks, dc.cost + ac.cost + kIntra16x16Cost},
+          mode);
   }
 
   // Each block is predicted from the reconstruction of those before it.
   template <int kSide>
-  TRANSCODED_PIXEL bool TryDirectional() {
+  TRANSCODED_PIXEL void TryDirectional() {
     constexpr int kStep = kSide * kSide / 16;
     Attempt& attempt = context_.next();
-    CodedPart luma{0, kSide == 8 ? 48 : 112};
+    CodedPart luma{0, kSide == 8 ? kIntra8x8Cost : kIntra4x4Cost};
     TRANSCODED_KEEP_LOOP
     for (int block = 0; block < kLumaBlocks; block += kStep) {
       const int x = 4 * ColumnOf(block);
@@ -155,7 +153,7 @@ class IntraChoice {
                                        : CodeBlock(block, has, expected, has_levels);
       luma.cost += winner.cost;
       if (has_levels) luma.blocks |= ((1 << kStep) - 1) << block;
-      if (luma.cost + common_cost_ >= context_.best_cost) return false;
+      if (luma.cost + common_cost_ >= context_.best_cost) return;
       ForEach(2 * kSide, [&](int i) {
         // Only the last row and column are predicted from.
         const int column = x + (i < kSide ? i : kSide - 1);
@@ -170,7 +168,7 @@ class IntraChoice {
                                                   : mode - 1);
       });
     }
-    return Offer(kSide == 8 ? MacroblockType::kIntra8x8 : MacroblockType::kIntra4x4, luma, 0);
+    Offer(kSide == 8 ? MacroblockType::kIntra8x8 : MacroblockType::kIntra4x4, luma, 0);
   }
 
   // `width` is in blocks.
@@ -193,7 +191,7 @@ class IntraChoice {
   }
 
   TRANSCODED_PIXEL static int ModeCost(int mode, int expected) {
-    return mode == expected ? 16 : 64;
+    return mode == expected ? kExpectedModeCost : kOtherModeCost;
   }
 
   // Codes a 4x4 block in every mode at once, and keeps the best. Returns its mode and cost.

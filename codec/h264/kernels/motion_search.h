@@ -50,11 +50,14 @@ struct MotionSearch {
       if (job.reference_count == 2) MeasureBoth(job, x, y, shapes, scratch);
       least_satd = Least(shapes, [&](int shape) {
         return LeastSatd(job, scratch.found.quadrant[shape]) + (shape == k16x16 ? 0
-                                                                : shape == k8x8 ? 16
-                                                                                : 8) *
+                                                                : shape == k8x8
+                                                                    ? kFurtherQuadrantsBits
+                                                                    : kFurtherHalfBits) *
                                                                    satd_per_bit / kBit;
       });
-      if (split || least_satd * kBit < (job.reference_count == 2 ? 160 : 100) * satd_per_bit) break;
+      if (split || least_satd * kBit <
+                       (job.reference_count == 2 ? kBitsToSplitB : kBitsToSplitP) * satd_per_bit)
+        break;
       split = true;
     }
     SearchedMacroblock& result = job.working.searched()[macroblock];
@@ -115,25 +118,24 @@ struct MotionSearch {
     TRANSCODED_PIXEL void Run(int shape) const {
       // It stands in for the vector that the neighbours will predict.
       Vector anchor = shape == k16x16 ? Seed(0) : Best(k16x16, 0);
-      // Zero tries the seeds.
+      // In quarter samples. Zero tries the seeds.
       int step = shape == k16x16 ? 0 : 2;
       int moves = 0;
       TRANSCODED_KEEP_LOOP
       while (true) {
         const bool moved = (Try(shape, step, anchor) >> (4 * shape) & 0xf) != 0;
         if (step == 0) {
-          if (scratch.cost[list][k16x16][0] < (job.reference_count == 2 ? 50 : 25) * satd_per_bit)
+          if (scratch.cost[list][k16x16][0] <
+              (job.reference_count == 2 ? kBitsToRefineB : kBitsToRefineP) * satd_per_bit)
             return;
           anchor = Best(k16x16, 0);
           step = 2;
-        } else if (moved && ++moves < (step == 1 ? 1 : 2)) {
+        } else if (moved && step > 1 && ++moves < kMostHalfSampleRounds) {
           continue;
         } else if (step > 1) {
-          step /= 2;
-          moves = 0;
+          step = 1;
         } else if (shape == k16x8 || (shape == k8x8 && HalvesMayPay())) {
           shape = shape == k8x8 ? k16x8 : k8x16;
-          moves = 0;
         } else {
           return;
         }
@@ -143,7 +145,7 @@ struct MotionSearch {
     TRANSCODED_PIXEL bool HalvesMayPay() const {
       const int* parts = scratch.cost[list][k8x8];
       const int gain = scratch.cost[list][k16x16][0] - (parts[0] + parts[1] + parts[2] + parts[3]);
-      return gain > 10 * satd_per_bit;
+      return gain > kBitsToTryHalves * satd_per_bit;
     }
 
     TRANSCODED_PIXEL Vector Best(int shape, int quadrant) const {
@@ -168,7 +170,8 @@ struct MotionSearch {
         const Vector vector =
             step == 0 ? Seed(trial) : VectorAround(job, Best(shape, quadrant), trial, step);
         scratch.trial[trial][quadrant] = vector;
-        scratch.trial_bits_cost[trial][quadrant] = VectorBits(vector, anchor) * satd_per_bit >> 1;
+        // At half the price, since the anchor is only a guess.
+        scratch.trial_bits_cost[trial][quadrant] = VectorBits(vector, anchor) * satd_per_bit / 2;
         scratch.trial_satd[trial][quadrant] =
             QuadrantSatd(&scratch.source.block[4 * quadrant], job.references[list].luma(),
                          16 * x + 8 * (quadrant & 1), 16 * y + 4 * (quadrant & 2), vector);

@@ -80,10 +80,7 @@ struct Prepare {
       });
       variance -= static_cast<int>(sum * sum >> (plane == 0 ? 8 : 6));
     }
-    const int kFloor = 256;
-    const int kTypicalLog = 3700;
-    const int kStrength = 256;
-    return (Log2(variance + kFloor) - kTypicalLog) * kStrength >> 8;
+    return Log2(variance + kLeastVariance) - kLogTypicalVariance;
   }
 };
 

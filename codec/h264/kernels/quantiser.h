@@ -59,12 +59,11 @@ struct Rounded {
 
 TRANSCODED_PIXEL Rounded Round(int scaled, const Quantiser& quantiser) {
   const int size = Abs(scaled);
-  // A larger level costs more bits, so rounding leans towards zero.
-  const int level = (size + 25) >> kFractionBits;
+  const int level = (size + kRoundingOffset) >> kFractionBits;
   const int rest = size - (level << kFractionBits);
   // An error of 64 steps is never chosen, so larger ones need not be told apart.
   const int bounded = Min(size, 4095);
-  const int bits = 16 + 32 * BitLength(2 * level - 1);
+  const int bits = kLevelCost + kLevelBitCost * BitLength(2 * level - 1);
   return {scaled < 0 ? -level : level, bounded * bounded,
           bounded * bounded - rest * rest - bits * quantiser.price};
 }
@@ -109,7 +108,7 @@ struct BlockCost {
 template <int kCount>
 TRANSCODED_PIXEL BlockCost Quantise(const int (&scaled)[kCount], int uncoded,
                                     const Quantiser& quantiser, Levels& levels) {
-  BlockEnder ender(10 * quantiser.price);
+  BlockEnder ender(kZeroCost4x4 * quantiser.price);
   int error = 0;
   int rounded_levels[kCount] = {};
   TRANSCODED_UNROLL
@@ -125,7 +124,7 @@ TRANSCODED_PIXEL BlockCost Quantise(const int (&scaled)[kCount], int uncoded,
     kept.level[i] = static_cast<int16_t>(i < ender.end() ? rounded_levels[i] : 0);
   }
   levels = kept;
-  const int coded = quantiser.CostOfFractions(error - ender.saving()) + 24;
+  const int coded = quantiser.CostOfFractions(error - ender.saving()) + kBlockCost4x4;
   return {uncoded, ender.end() == 0 ? uncoded : Min(coded, uncoded)};
 }
 

@@ -110,13 +110,14 @@ class Residual8x8 {
       all.squared_error += lines_[quadrant][i].squared_error;
       all.error_of_zeros += lines_[quadrant][i].error_of_zeros;
     }
-    BlockEnder ender(10 * quantiser.price);
+    BlockEnder ender(kZeroCost8x8 * quantiser.price);
     TRANSCODED_KEEP_LOOP
     for (uint64_t left = all.nonzero; left != 0; left &= left - 1) {
       ender.Add(LowestBit(left), savings_[quadrant][LowestBit(left)]);
     }
     const int uncoded = quantiser.CostOfError(all.squared_error);
-    const int coded = quantiser.CostOfFractions(all.error_of_zeros - ender.saving()) + 40;
+    const int coded =
+        quantiser.CostOfFractions(all.error_of_zeros - ender.saving()) + kBlockCost8x8;
     cost_[quadrant] = {uncoded, ender.end() == 0 ? uncoded : Min(coded, uncoded)};
     TRANSCODED_KEEP_LOOP
     for (uint64_t beyond = ender.end() < 64 ? all.nonzero >> ender.end() << ender.end() : 0;

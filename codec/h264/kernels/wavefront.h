@@ -32,7 +32,7 @@ class Wavefront {
       // An acquiring load empties the multiprocessor's cache, so it is not the one to repeat.
       TRANSCODED_KEEP_LOOP
       for (int polls = 0; polls < kMostPolls && LoadRelaxed(flag) < needed; ++polls) Pause();
-      return 0 != 0 ? LoadRelaxed(flag) : LoadAcquire(flag);
+      return LoadAcquire(flag);
     });
     given_up_ = finished_above_ < needed;
     return !given_up_;
