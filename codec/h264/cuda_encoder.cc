@@ -78,9 +78,8 @@ class CudaEncoder final : public stage::Encoder {
     if (picture->kind == PictureKind::kIdr) {
       next_frame_num_ = 0;
       last_keyframe_ = picture->number;
-      // Two IDR pictures in a row must differ in this, even if two parts of a job meet between
-      // them.
-      picture->idr_id = picture->number == 0 ? 0 : 1 + static_cast<int>(picture->number % 2);
+      // Two IDR pictures in a row must differ in this. The time tells those of two parts apart.
+      picture->idr_id = static_cast<int>(2 * (std::abs(picture->pts) % 251) + picture->number % 2);
     }
     picture->frame_num = next_frame_num_;
     if (picture->is_reference()) ++next_frame_num_;
@@ -122,7 +121,7 @@ class CudaEncoder final : public stage::Encoder {
       for (const PicturePtr& picture : group) outlook.push_back(picture.get());
     }
     for (const PicturePtr& picture : round) {
-      picture->qp = rate_control_.ChooseQp(*picture, {outlook, lookahead_.ended()});
+      rate_control_.Assign(*picture, {outlook, lookahead_.ended()});
     }
     return coder_.StartRound(round, rate_control_.propagation_strength());
   }
@@ -146,13 +145,14 @@ class CudaEncoder final : public stage::Encoder {
                        "the maximum bitrate is too low for video of this size and frame rate");
         }
       }
+      if (rate_control_.UpsetsAverage(picture)) return CodeAgain(*picture.qp + 1);
       RETURN_IF_ERROR(Send(picture, sink));
       unsent_.pop_front();
     }
     return absl::OkStatus();
   }
 
-  // The first unsent picture would empty the decoder's buffer. Those after it may depend on it.
+  // The first unsent picture is too large. Those after it may depend on it.
   absl::Status CodeAgain(double least_qp) {
     unsent_.front()->least_qp = least_qp;
     for (const PicturePtr& picture : unsent_) {

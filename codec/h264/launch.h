@@ -15,7 +15,9 @@ const void* KernelImage();
 template <class Kernel>
 absl::Status Launch(nvidia::GpuQueue& gpu_queue, Grid grid,
                     std::span<const typename Kernel::Job> jobs) {
-  ASSIGN_OR_RETURN(CUfunction kernel, gpu_queue.context().KernelOf(KernelImage(), Kernel::kKernel));
+  ASSIGN_OR_RETURN(CUfunction kernel, gpu_queue.gpu().WithRoom([&] {
+    return gpu_queue.context().KernelOf(KernelImage(), Kernel::kKernel);
+  }));
   const Grid warps = Kernel::WarpsFor(grid);
   for (size_t first = 0; first < jobs.size(); first += kBatch) {
     Batch<typename Kernel::Job> batch{};

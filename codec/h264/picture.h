@@ -45,6 +45,7 @@ struct Picture {
   // Set once it is being coded. All but `least_qp` start afresh if it has to be coded again.
   std::optional<double> qp;
   double least_qp = 0;
+  double expected_bits = 0;
   nvidia::GpuQueue::Buffer reference_memory;
   // Empty until it has been coded.
   std::vector<uint8_t> bytes;

@@ -66,6 +66,8 @@ absl::StatusOr<CodingJob> PictureCoder::JobFor(Coding& coding, int propagation_s
   for (const PicturePtr& reference : picture.references) {
     job.references[job.reference_count++] = {BaseOf(reference->reference_memory), grid};
   }
+  // A kernel may load from the later list before it knows that it has no use for it.
+  if (job.reference_count == 1) job.references[1] = job.references[0];
   return job;
 }
 

@@ -10,6 +10,11 @@ using Mode = plan::RateControl::Mode;
 
 constexpr int kPropagationStrength = 5 * kQpUnit / 2;
 
+// The QP is raised by what propagation is expected to take off: with no reach, and with one of 24
+// frames. Both were fitted to x264's scale.
+constexpr double kLeastPropagation = 5.4;
+constexpr double kUsualPropagation = 9.2;
+
 // Offsets may take a macroblock this far below its picture's QP.
 constexpr double kMostQpOfPicture = kMostPricingQp + 30;
 // An average that cannot be reached is not chased into sending noise exactly.
@@ -86,35 +91,40 @@ double RateControl::RoomFor(const Picture& picture, double fullness) const {
                   static_cast<double>(rate_.buffer_bits));
 }
 
+void RateControl::Assign(Picture& picture, const Outlook& outlook) {
+  picture.qp = ChooseQp(picture, outlook);
+  picture.expected_bits = BitsOf(picture, 0);
+}
+
 double RateControl::ChooseQp(const Picture& picture, const Outlook& outlook) {
   if (rate_.mode == Mode::kConstantQp)
     return std::max(*settings_.tuning.qp + OffsetOf(picture.kind), 0.0);
-  double qp = 0;
-  if (rate_.mode == Mode::kQuality) {
-    qp = QpForQuality(picture);
-  } else {
-    // One picture's surprise is not worth a visible jump.
+  double qp = rate_.mode == Mode::kQuality ? QpForQuality(picture) : QpForAverage(outlook);
+  if (last_qp_ && !picture.scene_cut && (rate_.bitrate != 0 || rate_.max_bitrate != 0)) {
+    // One picture's surprise is not worth a visible jump, but a large rise cannot wait.
     constexpr double kMostStep = 1.5;
-    qp = QpForAverage(outlook);
-    if (last_average_qp_ && !picture.scene_cut) {
-      qp = std::clamp(qp, *last_average_qp_ - kMostStep, *last_average_qp_ + kMostStep);
-    }
-    last_average_qp_ = qp;
+    constexpr double kMostShortfall = 3;
+    qp =
+        std::clamp(qp, *last_qp_ - kMostStep, std::max(*last_qp_ + kMostStep, qp - kMostShortfall));
   }
   while (rate_.max_bitrate != 0 && qp < kMostQpOfPicture && !BufferHolds(outlook, qp)) qp += 0.25;
-  return std::clamp(qp + OffsetOf(picture.kind), picture.least_qp, kMostQpOfPicture);
+  last_qp_ = std::min<double>(qp, kMostQp + kUsualPropagation);
+  return std::min(std::max(qp + OffsetOf(picture.kind), picture.least_qp), kMostQpOfPicture);
 }
 
 // On x264's scale, a frame gets a higher QP the shorter it is shown and the more it changes, since
 // its errors are then harder to see. Propagation does the second for each macroblock.
 double RateControl::QpForQuality(const Picture& picture) {
   constexpr double kQpPerDoubling = 2.4;
-  // These two were fitted to x264's results.
-  constexpr double kPropagationOffset = 9.2;
-  constexpr double kTypicalCost = 85;
+  constexpr double kTypicalCost = 85;  // Fitted to x264's results.
   const double frame_rate = std::clamp(av_q2d(settings_.frame_rate), 1.0, 100.0);
   const double qp = rate_.software_quality + kQpPerDoubling * std::log2(frame_rate / 25);
-  if (format_.lookahead > 0) return qp + kPropagationOffset;
+  if (format_.lookahead > 0) {
+    // The fewer frames that can depend on a picture, the less it wins back.
+    const int reach = std::min(format_.lookahead, settings_.gop_frames - 1);
+    return qp +
+           std::lerp(kLeastPropagation, kUsualPropagation, std::log2(1 + reach) / std::log2(25));
+  }
   if (picture.kind == PictureKind::kP)
     recent_cost_.Add(0.5, picture.costs.inter, format_.grid.count());
   const double cost =
@@ -187,6 +197,12 @@ void RateControl::Learn(const Picture& picture) {
   if (picture.kind != PictureKind::kIdr) recent_load_.Add(0.85, load, seconds);
 }
 
+bool RateControl::UpsetsAverage(const Picture& picture) const {
+  // Only once, since the second guess may be no better.
+  return rate_.bitrate != 0 && picture.least_qp == 0 &&
+         BitsIn(picture) > std::max(2.5 * picture.expected_bits, 0.3 * rate_.bitrate);
+}
+
 bool RateControl::Fits(const Picture& picture) const {
   return rate_.max_bitrate == 0 || BitsIn(picture) <= RoomFor(picture, fullness_);
 }
@@ -200,9 +216,11 @@ std::optional<double> RateControl::QpToFit(const Picture& picture) const {
 size_t RateControl::Send(const Picture& picture) {
   const double seconds = SecondsOf(picture);
   fullness_ = std::max(RoomFor(picture, fullness_) - BitsIn(picture), 0.0);
+  // A gap before this picture says nothing of the next.
+  const double next_seconds = std::min(seconds, av_q2d(av_inv_q(settings_.frame_rate)));
   // What would overflow the buffer before the next picture, but no more than is in it.
   const double overflow =
-      std::min(fullness_ + rate_.max_bitrate * seconds - rate_.buffer_bits, fullness_);
+      std::min(fullness_ + rate_.max_bitrate * next_seconds - rate_.buffer_bits, fullness_);
   const double filler_bits =
       rate_.mode == Mode::kConstant && overflow >= 48 ? 8 * std::floor(overflow / 8) : 0;
   fullness_ -= filler_bits;

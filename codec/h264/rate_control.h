@@ -23,12 +23,15 @@ class RateControl {
   // In 256ths. See CodingJob.
   int propagation_strength() const;
 
-  double ChooseQp(const Picture& picture, const Outlook& outlook);
+  // Gives a picture its QP, just before it is coded.
+  void Assign(Picture& picture, const Outlook& outlook);
 
   // For each picture that has been coded, as soon as it has.
   void Learn(const Picture& picture);
 
-  // These three are for the next picture in the order of decoding.
+  // The rest are for the next picture in the order of decoding.
+  // It is so much larger than expected that it is better coded again, with what that has taught.
+  bool UpsetsAverage(const Picture& picture) const;
   bool Fits(const Picture& picture) const;
   // For one that does not fit. Unset if it can be made no smaller.
   std::optional<double> QpToFit(const Picture& picture) const;
@@ -42,9 +45,9 @@ class RateControl {
     double basis = 0;
 
     double ratio() const { return amount / basis; }
-    void Add(double memory, double more_amount, double more_basis) {
-      amount = memory * amount + more_amount;
-      basis = memory * basis + more_basis;
+    void Add(double decay, double more_amount, double more_basis) {
+      amount = decay * amount + more_amount;
+      basis = decay * basis + more_basis;
     }
   };
 
@@ -56,6 +59,7 @@ class RateControl {
   double BitsOf(const Picture& picture, double base_qp) const;
   double SecondsOf(const Picture& picture) const;
   double RoomFor(const Picture& picture, double fullness) const;
+  double ChooseQp(const Picture& picture, const Outlook& outlook);
   double QpForQuality(const Picture& picture);
   double QpForAverage(const Outlook& outlook) const;
   bool BufferHolds(const Outlook& outlook, double base_qp) const;
@@ -70,7 +74,7 @@ class RateControl {
   Trend recent_load_;
   // What prediction leaves of a macroblock, in the last few P-frames.
   Trend recent_cost_;
-  std::optional<double> last_average_qp_;
+  std::optional<double> last_qp_;
   double sent_bits_ = 0;
   double sent_seconds_ = 0;
   // In bits, after the last picture was taken out.

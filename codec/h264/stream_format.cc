@@ -36,7 +36,8 @@ absl::StatusOr<StreamFormat> StreamFormat::For(const plan::EncoderSettings& sett
   const int64_t peak =
       rate.max_bitrate != 0 ? rate.max_bitrate : plan::kPeakOverAverage * rate.bitrate;
   const auto lowest = std::ranges::find_if(levels, [&](const plan::Level& level) {
-    return level.max_references >= format.reference_frames() && level.max_bitrate >= peak &&
+    return level.longest_side >= std::max(format.grid.columns, format.grid.rows) &&
+           level.max_references >= format.reference_frames() && level.max_bitrate >= peak &&
            level.max_buffer_bits >= rate.buffer_bits;
   });
   const plan::Level& level = lowest != levels.end() ? *lowest : levels.back();

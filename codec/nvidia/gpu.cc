@@ -9,8 +9,8 @@
 namespace transcoded::nvidia {
 namespace {
 
-// Or a tenth of the card's memory, if that is more. Each CUDA encoder's lookahead takes hundreds of
-// megabytes, and freeing any of it waits for the whole card.
+// Of each kind. Device memory may be up to a tenth of the card's, because the CUDA encoder's
+// lookahead takes hundreds of megabytes, and freeing any of it waits for the whole card.
 constexpr size_t kMostIdleBufferBytes = size_t{1} << 30;
 constexpr size_t kMostIdleDecoders = 32;
 constexpr size_t kMostIdleEncoders = 8;
@@ -39,6 +39,7 @@ CudaGpu::CudaGpu(GpuIdentity identity, std::unique_ptr<CudaContext> context, siz
     : identity_(std::move(identity)),
       context_(std::move(context)),
       idle_buffers_(std::max(kMostIdleBufferBytes, memory_bytes / 10)),
+      idle_pinned_buffers_(kMostIdleBufferBytes),
       idle_decoders_(kMostIdleDecoders),
       idle_encoders_(kMostIdleEncoders) {}
 
@@ -123,8 +124,9 @@ bool CudaGpu::ReleaseIdle(std::chrono::milliseconds unused_for) {
   const auto cutoff = std::chrono::steady_clock::now() - unused_for;
   const bool encoders = idle_encoders_.ReleaseOlderThan(cutoff);
   const bool buffers = idle_buffers_.ReleaseOlderThan(cutoff);
+  const bool pinned = idle_pinned_buffers_.ReleaseOlderThan(cutoff);
   const bool decoders = idle_decoders_.ReleaseOlderThan(cutoff);
-  return encoders || buffers || decoders;
+  return encoders || buffers || pinned || decoders;
 }
 
 bool CudaGpu::ReleaseIdleEncoders() {

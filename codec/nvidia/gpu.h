@@ -64,7 +64,9 @@ class CudaGpu {
   // Lets this GPU copy straight into the other's memory. False where the hardware cannot.
   absl::StatusOr<bool> EnablePeerAccess(const CudaGpu& other);
 
-  IdlePool<GpuBuffer>& idle_buffers() { return idle_buffers_; }
+  IdlePool<GpuBuffer>& idle_buffers(GpuBuffer::Kind kind = GpuBuffer::Kind::kDevice) {
+    return kind == GpuBuffer::Kind::kDevice ? idle_buffers_ : idle_pinned_buffers_;
+  }
   IdlePool<NvdecSession>& idle_decoders() { return idle_decoders_; }
   IdlePool<NvencSession>& idle_encoders() { return idle_encoders_; }
   // Held while a decoder is created. The daemon's watchdog bounds the wait, as for a driver call.
@@ -106,6 +108,7 @@ class CudaGpu {
   std::atomic<int> decoding_failures_in_a_row_ = 0;
   Mutex decoder_creation_;
   IdlePool<GpuBuffer> idle_buffers_;
+  IdlePool<GpuBuffer> idle_pinned_buffers_;
   IdlePool<NvdecSession> idle_decoders_;
   IdlePool<NvencSession> idle_encoders_;
 };

@@ -34,7 +34,8 @@ absl::Status GpuQueue::ReturnSpareBuffers() {
   RETURN_IF_ERROR(WaitForAll());
   for (std::unique_ptr<GpuBuffer>& buffer : std::exchange(spare_, {})) {
     const size_t size = buffer->size;
-    gpu_.idle_buffers().Put(std::move(buffer), size);
+    IdlePool<GpuBuffer>& pool = gpu_.idle_buffers(buffer->kind);
+    pool.Put(std::move(buffer), size);
   }
   return absl::OkStatus();
 }
@@ -52,7 +53,7 @@ absl::StatusOr<GpuQueue::Buffer> GpuQueue::Allocate(GpuBuffer::Kind kind, size_t
     spare_.erase(spare);
   } else {
     if (spare_.size() >= kMostUnfitSpares) RETURN_IF_ERROR(ReturnSpareBuffers());
-    buffer = gpu_.idle_buffers().Take(fits);
+    buffer = gpu_.idle_buffers(kind).Take(fits);
   }
   if (!buffer) {
     ASSIGN_OR_RETURN(buffer,

@@ -110,8 +110,12 @@ int MaxReferences(const Row& row, const EncoderSettings& settings) {
 Level LevelOf(const Row& row, bool high_tier, const EncoderSettings& settings) {
   const int unit = settings.profile == Profile::kHigh ? 1250 : 1000;
   const int64_t rate = high_tier ? row.high_tier_rate : row.rate;
-  return {row.tenths, high_tier, unit * rate, unit * std::max(rate, row.buffer),
-          MaxReferences(row, settings)};
+  return {row.tenths,
+          high_tier,
+          unit * rate,
+          unit * std::max(rate, row.buffer),
+          MaxReferences(row, settings),
+          static_cast<int>(std::sqrt(8 * row.max_picture))};
 }
 
 }  // namespace

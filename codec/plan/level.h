@@ -18,6 +18,8 @@ struct Level {
   int64_t max_bitrate = 0;
   int64_t max_buffer_bits = 0;
   int max_references = 0;
+  // H.264 also bounds each side, in macroblocks.
+  int longest_side = 0;
 };
 
 // Those that the pictures, the tuning and any named level leave, lowest first, and Main tier before

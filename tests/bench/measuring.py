@@ -105,6 +105,8 @@ class Bench:
         trial: Json = {"at_once": at_once,
                        "seconds": statistics.median(batch.seconds for batch in batches),
                        "cpu_seconds": statistics.median(batch.cpu_seconds for batch in batches),
+                       "machine_cpu_seconds": statistics.median(
+                           batch.machine_cpu_seconds for batch in batches),
                        "samples": [batch.seconds for batch in batches]}
         if side == OURS:
             results = [json.loads(text) for batch in batches for text in batch.outputs]

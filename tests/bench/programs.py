@@ -47,6 +47,8 @@ class Batch:
     seconds: float
     # Of the commands themselves: a running daemon's work is not in it.
     cpu_seconds: float
+    # Of everything that ran on the machine.
+    machine_cpu_seconds: float
     outputs: list[str]
 
 
@@ -55,10 +57,15 @@ def run_batch(commands: Sequence[Command], at_once: int) -> Batch:
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
         return usage.ru_utime + usage.ru_stime
 
-    cpu_before, before = cpu_seconds(), time.perf_counter()
+    def machine_cpu_seconds() -> float:
+        user, nice, system = Path("/proc/stat").read_text().split()[1:4]
+        return (int(user) + int(nice) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+    cpu_before, machine_before, before = cpu_seconds(), machine_cpu_seconds(), time.perf_counter()
     with ThreadPoolExecutor(at_once) as pool:
         outputs = [done.stdout for done in pool.map(Command.run, commands)]
-    return Batch(time.perf_counter() - before, cpu_seconds() - cpu_before, outputs)
+    return Batch(time.perf_counter() - before, cpu_seconds() - cpu_before,
+                 machine_cpu_seconds() - machine_before, outputs)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ def say(workload: str, subject: str, text: str) -> None:
 def timing(trial: Json) -> str:
     text = f"{trial['seconds']:8.3f} s  {trial['at_once']:2} at once"
     text += f"  {trial['cpu_seconds']:7.3f} s of CPU in the commands"
+    text += f", {trial['machine_cpu_seconds']:.1f} s in all"
     return text + "".join(f"  [{route}]" for route in trial.get("stages", []))
 
 

@@ -25,6 +25,19 @@ def test_benchmark(new_machine, tmp_path):
         assert side["quality"][0]["frames"] == 120 and side["quality"][0]["psnr"] > 30
 
 
+def test_the_comparison_of_compression(new_machine, tmp_path):
+    clip = tmp_path / "a clip.mkv"
+    subprocess.run(["ffmpeg", "-v", "error", "-f", "lavfi", "-i", "testsrc2=96x64:d=0.4", clip],
+                   check=True, timeout=PATIENCE)
+    printed = subprocess.run(
+        [sys.executable, SOURCE / "tests/bench/rate_quality.py", clip, "--bin", BUILD / "bin",
+         "--svg", tmp_path / "curves.svg"], env=new_machine("h100").env, check=True,
+        timeout=PATIENCE, capture_output=True, text=True).stdout
+    superfast, veryfast, _ = map(float, re.findall(r"^a clip +(\S+)%", printed, re.MULTILINE))
+    assert superfast < veryfast < 30
+    assert (tmp_path / "curves.svg").read_text().count("<polyline") == 4
+
+
 def test_the_benchmark_draws_the_same_on_both_sides(new_machine, tmp_path):
     subprocess.run([sys.executable, SOURCE / "tests/bench/benchmark.py", "burn-in", "sprites",
                     "--smoke", "--bin", BUILD / "bin", "--sides", "ours", "ffmpeg-cpu",

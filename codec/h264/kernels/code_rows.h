@@ -7,7 +7,7 @@
 namespace transcoded::h264 {
 
 // Chooses how to code each macroblock, knowing what its neighbours chose, and reconstructs it. A
-// warp does one row.
+// warp does one row after another.
 struct CodeRows {
   static constexpr const char* kKernel = "TranscodedH264CodeRows";
   static constexpr int kColumnsPerWarp = 4;

@@ -88,7 +88,9 @@ struct Deblock {
   TRANSCODED_PIXEL static void Run(const Job& job, int /*column*/, int /*row*/, Scratch& scratch) {
     const WorkingPicture& picture = job.working;
     Wavefront wavefront(picture, kDeblockingPass);
-    if (!wavefront.TakeRow()) return;
+    const bool coded =
+        static_cast<int>(picture.coded().summary().finished_rows[kCodingPass]) == picture.grid.rows;
+    if (!coded || !wavefront.TakeRow()) return;
     const int y = wavefront.row();
     int running_qp = QpBefore(picture, y);
     int running_qp_above = QpBefore(picture, y - 1);

@@ -29,6 +29,8 @@ struct Video {
   int frames = 12;
   uint32_t seed = 1;
   std::vector<int> forced_keyframes;
+  // From this frame on, all come two seconds later.
+  int gap_at = INT32_MAX;
 };
 
 struct Encoded {
@@ -57,10 +59,12 @@ struct Encoded {
   // In bits, in a decoder's buffer that fills at the maximum rate.
   double LeastFullness(const plan::RateControl& rate, double fullness) const {
     double least = fullness;
+    int64_t last_dts = packets.front()->dts;
     for (const media::PacketPtr& packet : packets) {
+      const int64_t ticks = packet->dts - std::exchange(last_dts, packet->dts);
+      fullness = std::min<double>(fullness + rate.max_bitrate * ticks / 90000.0, rate.buffer_bits);
       fullness -= 8 * packet->size;
       least = std::min(least, fullness);
-      fullness = std::min<double>(fullness + rate.max_bitrate / 25.0, rate.buffer_bits);
     }
     return least;
   }
@@ -72,12 +76,14 @@ plan::EncoderSettings Settings(plan::Size size = {96, 64}) {
 
 class CudaEncoder : public GpuTest {
  protected:
-  absl::StatusOr<Encoded> TryToEncode(const plan::EncoderSettings& settings, const Video& video) {
+  absl::StatusOr<Encoded> TryToEncode(const plan::EncoderSettings& settings, const Video& video,
+                                      bool reconstruct = false) {
     Encoded encoded;
-    const auto encoder = Must(
-        h264::OpenCudaEncoder(gpu_queue(), settings, [&](int64_t pts, std::vector<uint8_t> planes) {
-          encoded.reconstructions[pts] = std::move(planes);
-        }));
+    const h264::ReconstructionSink keep_planes = [&](int64_t pts, std::vector<uint8_t> planes) {
+      encoded.reconstructions[pts] = std::move(planes);
+    };
+    const auto encoder =
+        Must(h264::OpenCudaEncoder(gpu_queue(), settings, reconstruct ? keep_planes : nullptr));
     const media::PacketSink keep = [&](media::PacketPtr packet) {
       EXPECT_LE(packet->dts, packet->pts);
       EXPECT_TRUE(encoded.packets.empty() || packet->dts > encoded.packets.back()->dts);
@@ -88,7 +94,8 @@ class CudaEncoder : public GpuTest {
       const stage::Frame frame =
           ToDevice(gpu_queue(), DrawFootage(video.content, settings.size, number, video.seed));
       const bool forced = std::ranges::count(video.forced_keyframes, number) > 0;
-      RETURN_IF_ERROR(encoder->Encode(frame, {number * kTicksPerFrame, forced}, keep));
+      RETURN_IF_ERROR(encoder->Encode(
+          frame, {(number + (number >= video.gap_at ? 50 : 0)) * kTicksPerFrame, forced}, keep));
       if (settings.low_latency) Must(encoder->Collect(stage::Encoder::Wait::kForAll, keep));
     }
     encoded.packets_before_flush = encoded.packets.size();
@@ -100,7 +107,7 @@ class CudaEncoder : public GpuTest {
   // Checks what every stream owes: libavcodec gives each frame once, at its time, exactly as the
   // encoder reconstructed it.
   Encoded Encode(const plan::EncoderSettings& settings, const Video& video = {}) {
-    Encoded encoded = Must(TryToEncode(settings, video));
+    Encoded encoded = Must(TryToEncode(settings, video, /*reconstruct=*/true));
     EXPECT_EQ(std::ssize(encoded.reconstructions), video.frames);
     // The decoder is told only the codec and its header, so every tag comes from the bitstream.
     const media::ParametersPtr bare = media::NewParameters();
@@ -215,11 +222,12 @@ TEST_F(CudaEncoder, EveryCardGivesTheSameBytes) {
   uint64_t digest = 0;
   for (uint32_t seed = 0; seed < 2 * kContents; ++seed) {
     const Case drawn = RandomCase(seed, {120, 80}, {330, 190});
-    for (const media::PacketPtr& packet : Encode(drawn.settings, drawn.video).packets) {
+    const Encoded encoded = Must(TryToEncode(drawn.settings, drawn.video));
+    for (const media::PacketPtr& packet : encoded.packets) {
       for (const uint8_t byte : media::BytesOf(*packet)) digest = digest * 1099511628211 + byte;
     }
   }
-  EXPECT_EQ(digest, 0U);
+  EXPECT_EQ(digest, 3075556446357022022U);
 }
 
 TEST_F(CudaEncoder, ABetterQualityIsCloserToTheSourceAndLarger) {
@@ -252,7 +260,8 @@ TEST_F(CudaEncoder, NoiseKeepsWithinTheBitsThatAMacroblockMayHave) {
   for (int qp = 0; qp <= 42; qp += 2) {
     settings.tuning.qp = qp;
     for (const Content content : {Content::kNoise, Content::kHarshNoise}) {
-      for (const media::PacketPtr& packet : Encode(settings, {content, 3}).packets) {
+      const Encoded encoded = Encode(settings, {content, 3});
+      for (const media::PacketPtr& packet : encoded.packets) {
         EXPECT_LE(8 * media::Unescape(media::BytesOf(*packet)).size(), 4U * 3200) << "QP " << qp;
       }
     }
@@ -299,6 +308,12 @@ TEST_F(CudaEncoder, AnAverageBitrateIsMet) {
   }
 }
 
+TEST_F(CudaEncoder, AnAverageBitrateHoldsThroughAFadeIn) {
+  plan::EncoderSettings settings = Settings();
+  settings.rate = {.mode = Mode::kVariable, .bitrate = 30'000};
+  EXPECT_NEAR(Encode(settings, {Content::kFadeIn, 100}).Bitrate(), 30'000, 3'000);
+}
+
 TEST_F(CudaEncoder, ACapHoldsEvenWhenNoiseBurstsIn) {
   plan::EncoderSettings settings = Settings();
   settings.rate = {.software_quality = 10, .max_bitrate = 60'000, .buffer_bits = 30'000};
@@ -319,9 +334,12 @@ TEST_F(CudaEncoder, AConstantBitrateIsFilledOut) {
       .mode = Mode::kConstant, .bitrate = 100'000, .max_bitrate = 100'000, .buffer_bits = 50'000};
   for (const Content content : {Content::kFlat, Content::kCuts}) {
     const Encoded encoded = Encode(settings, {content, 100});
-    EXPECT_GE(encoded.LeastFullness(settings.rate, 45'000), 0);
+    EXPECT_GE(encoded.LeastFullness(settings.rate, 35'000), 0);
     EXPECT_NEAR(encoded.Bitrate(), 100'000, 6'000);
   }
+  // A gap in the timestamps is not made up for by emptying the buffer.
+  EXPECT_GT(Encode(settings, {Content::kFlat, 40, 1, {}, 20}).LeastFullness(settings.rate, 35'000),
+            25'000);
 }
 
 TEST_F(CudaEncoder, ACapThatCannotHoldIsAnError) {
@@ -342,6 +360,8 @@ TEST_F(CudaEncoder, TheHeaderTellsTheLevelTheColoursAndThePixelAspect) {
   EXPECT_TRUE(decoded_[0].info().color == plan::kBt709);
   settings.rate.max_bitrate = settings.rate.buffer_bits = 30'000'000;
   EXPECT_EQ(level_of(settings), 41);
+
+  EXPECT_EQ(level_of(Settings({1920, 16})), 31);
 
   // This level has room for only two frames of this size, which is too few for a pyramid.
   settings = Settings({352, 288});

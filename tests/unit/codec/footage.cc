@@ -1,5 +1,7 @@
 #include "tests/unit/codec/footage.h"
 
+#include <algorithm>
+
 #include "tests/unit/codec/image.h"
 
 namespace transcoded::test {
@@ -48,8 +50,10 @@ stage::Frame DrawFootage(Content content, plan::Size size, int number, uint32_t 
     if (content == Content::kNoise) return noise;
     if (content == Content::kHarshNoise) return noise < 128 ? 0 : 255;
     const int scale = plane == 0 ? 4 : 8;
-    return Moving(seed, plane, scale * x, scale * y,
-                  content == Content::kRacing ? 17 * number : number);
+    const int sample = Moving(seed, plane, scale * x, scale * y,
+                              content == Content::kRacing ? 17 * number : number);
+    if (content != Content::kFadeIn) return sample;
+    return 128 + (sample - 128) * std::clamp(number - 3 * kSceneFrames, 0, 12) / 12;
   });
 }
 

@@ -21,7 +21,10 @@ enum class Content {
   kCuts,
   // kFlat, and kHarshNoise from frame kSceneFrames on.
   kBurst,
+  // Grey, until kMoving fades in over 12 frames from frame 3 * kSceneFrames.
+  kFadeIn,
 };
+// Those that a short video can tell apart.
 inline constexpr int kContents = 7;
 inline constexpr int kSceneFrames = 15;
 
