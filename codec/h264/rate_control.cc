@@ -10,10 +10,10 @@ using Mode = plan::RateControl::Mode;
 
 constexpr int kPropagationStrength = 5 * kQpUnit / 2;
 
-// The QP is raised by what propagation is expected to take off: with no reach, and with one of 24
+// The QP is raised by what propagation is expected to take off: with no reach, and with one of 16
 // frames. Both were fitted to x264's scale.
 constexpr double kLeastPropagation = 5.4;
-constexpr double kUsualPropagation = 9.2;
+constexpr double kUsualPropagation = 8;
 
 // Offsets may take a macroblock this far below its picture's QP.
 constexpr double kMostQpOfPicture = kMostPricingQp + 30;
@@ -123,7 +123,7 @@ double RateControl::QpForQuality(const Picture& picture) {
     // The fewer frames that can depend on a picture, the less it wins back.
     const int reach = std::min(format_.lookahead, settings_.gop_frames - 1);
     return qp +
-           std::lerp(kLeastPropagation, kUsualPropagation, std::log2(1 + reach) / std::log2(25));
+           std::lerp(kLeastPropagation, kUsualPropagation, std::log2(1 + reach) / std::log2(17));
   }
   if (picture.kind == PictureKind::kP)
     recent_cost_.Add(0.5, picture.costs.inter, format_.grid.count());

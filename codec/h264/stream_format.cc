@@ -9,7 +9,7 @@ namespace transcoded::h264 {
 namespace {
 
 constexpr int kDefaultBFrames = 3;
-constexpr int kDefaultLookahead = 24;
+constexpr int kDefaultLookahead = 16;
 
 // MaxVmvR of the standard's table A-1.
 int VerticalRangeOf(int level) {

@@ -10,7 +10,7 @@ namespace transcoded::h264 {
 // warp does one row after another.
 struct CodeRows {
   static constexpr const char* kKernel = "TranscodedH264CodeRows";
-  static constexpr int kColumnsPerWarp = 4;
+  static constexpr int kColumnsPerWarp = 3;
   using Job = CodingJob;
 
   struct Scratch {

@@ -227,7 +227,7 @@ TEST_F(CudaEncoder, EveryCardGivesTheSameBytes) {
       for (const uint8_t byte : media::BytesOf(*packet)) digest = digest * 1099511628211 + byte;
     }
   }
-  EXPECT_EQ(digest, 3075556446357022022U);
+  EXPECT_EQ(digest, 1247837038166153142U);
 }
 
 TEST_F(CudaEncoder, ABetterQualityIsCloserToTheSourceAndLarger) {
