@@ -1,6 +1,6 @@
 #pragma once
 
-// The CUDA encoders of H.264 and JPEG, on the cards that may use it.
+// The CUDA encoders of H.264 and JPEG, on the cards that may use them.
 
 #include <memory>
 
@@ -17,7 +17,7 @@ namespace transcoded::chain {
 // The card is recent enough, and the encoder has not failed its self-test there.
 bool HasCudaEncoder(const nvidia::CudaGpu& gpu, plan::VideoCodec codec = plan::VideoCodec::kH264);
 
-// Fails with kSwitchedOff from the moment that it does, since a card serves while it is tested.
+// A card serves while it is tested, so the encoder returns kSwitchedOff once it fails that test.
 absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenCheckedCudaEncoder(
     nvidia::GpuQueue& gpu_queue, const plan::EncoderSettings& settings);
 

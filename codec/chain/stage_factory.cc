@@ -116,11 +116,6 @@ absl::StatusOr<std::unique_ptr<stage::Encoder>> StageFactory::OpenEncoder(
     return Error(kInternal, "a task that must use a GPU's encoder was not given it");
   }
   const plan::EncoderSettings& settings = rendition.encoder;
-  // JPEG takes so little of a card that the scheduler need not place it.
-  if (settings.codec == plan::VideoCodec::kJpeg && rendition.choice == plan::EncoderChoice::kAuto &&
-      gpu_queue_ && HasCudaEncoder(gpu_queue_->gpu(), settings.codec)) {
-    return OpenCheckedCudaEncoder(*gpu_queue_, settings);
-  }
   if (const auto unused =
           plan::TuningBeyondSoftware(settings.tuning, settings.codec, settings.level != 0);
       !unused.empty()) {

@@ -139,25 +139,23 @@ class TaskExecutor {
         together.push_back(&plan);
         continue;
       }
-      ExtraPass pass{input_, limits_, tracker_, placement_};
-      pass.placement.encoders.clear();
+      const ExtraPass pass{input_, limits_, tracker_, PlacementOf({&plan})};
       ASSIGN_OR_RETURN(reports_[&plan],
                        MakeChosenStill(pass, *plan.chosen_still, *destinations_[plan.output]));
     }
-    return together.empty() ? absl::OkStatus()
-                            : MakeInOnePass(together, PlacementWithoutChosenStills(plans));
+    return together.empty() ? absl::OkStatus() : MakeInOnePass(together, PlacementOf(together));
   }
 
-  // The task has an entry of `encoders` for each of those, too.
-  chain::StagePlacement PlacementWithoutChosenStills(std::span<const plan::Plan> plans) const {
+  // The task's `encoders` are those of all its plans in turn, but for a package's poster.
+  chain::StagePlacement PlacementOf(const std::vector<plan::Plan*>& wanted) const {
     chain::StagePlacement placement = placement_;
     placement.encoders.clear();
     size_t next = 0;
-    for (const plan::Plan& plan : plans) {
+    for (const plan::Plan& plan : std::span(plans_).first(destinations_.size())) {
       for (const plan::VariantPlan& variant : plan.variants) {
         if (!variant.rendition || next == placement_.encoders.size()) continue;
         const chain::EncoderKind encoder = placement_.encoders[next++];
-        if (!plan.chosen_still) placement.encoders.push_back(encoder);
+        if (std::ranges::count(wanted, &plan) > 0) placement.encoders.push_back(encoder);
       }
     }
     return placement;

@@ -34,7 +34,9 @@ std::vector<std::string> TuningBeyondCuda(const Tuning& tuning) {
 std::string WhyNotCudaEncoder(const EncoderSettings& settings, EncoderChoice choice) {
   if (choice != EncoderChoice::kAuto && choice != EncoderChoice::kCuda)
     return "another encoder was asked for";
-  if (settings.codec != VideoCodec::kH264) return "the CUDA encoder makes only H.264";
+  if (settings.codec == VideoCodec::kJpeg) return "";
+  if (settings.codec != VideoCodec::kH264)
+    return "the CUDA encoder makes only H.264 and JPEG stills";
   if (settings.profile == Profile::kBaseline) return "the CUDA encoder has no baseline profile";
   if (const std::vector<std::string> lacking = TuningBeyondCuda(settings.tuning);
       !lacking.empty()) {

@@ -58,8 +58,9 @@ absl::Status CheckSettings(const Request& request, const RenditionRequest& wante
       {wanted.hdr == HdrMode::kKeep, "keep HDR"},
       {wanted.keyframe_interval || !wanted.profile.empty() || !wanted.level.empty(),
        "have a keyframe interval, profile or level"},
-      {wanted.encoder == EncoderChoice::kNvenc || wanted.encoder == EncoderChoice::kCuda,
-       "name a GPU's encoder: JPEG uses the CUDA cores unasked"},
+      {wanted.encoder == EncoderChoice::kNvenc, "be encoded by NVENC"},
+      {wanted.encoder == EncoderChoice::kCuda && plan.container != Container::kJpeg,
+       "be encoded on the CUDA cores, which make only H.264 and JPEG stills"},
       {!wanted.tune.empty(), "have an encoder's tuning"},
       {(audio.codec != AudioCodec::kAuto && audio.codec != AudioCodec::kNone) ||
            audio.HasSettings() || audio.ChoosesTracks() || !audio.input.empty(),
@@ -133,13 +134,14 @@ absl::Status PlanImages(const SourceInfo& source, const Request& request,
   video.decoded = true;
 
   // The geometry and the tone mapping are those of H.264, but viewers take pixels to be square.
-  RenditionRequest picture{.size = wanted.size, .fit = wanted.fit, .encoder = wanted.encoder};
+  RenditionRequest picture{.size = wanted.size, .fit = wanted.fit};
   if (picture.size == Size{} && request.sprite_interval) picture.size.width = kThumbnailWidth;
   if (picture.size == Size{} && av_cmp_q(video.source.shape.pixel_aspect, {1, 1}) != 0) {
     picture.size.height = video.crop ? video.crop->height : video.source.ShownSize().height;
   }
   ASSIGN_OR_RETURN(RenditionPlan rendition,
                    PlanRendition(video, /*live=*/false, picture, plan.container, limits));
+  rendition.choice = wanted.encoder;
   EncoderSettings& encoder = rendition.encoder;
   encoder.codec = CodecOf(plan.container);
   const bool becomes_jpeg = plan.container == Container::kJpeg || request.sprite_interval;

@@ -109,6 +109,7 @@ wire::Ready Devices::Describe() const {
       known.value_or(nvidia::EngineCapabilities{.detail = "no NVENC session is free yet"});
   ready.set_name(control::ValidUtf8(gpu_->identity().name));
   ready.set_encoder_pending(!known);
+  ready.set_cuda_jpeg(chain::HasCudaEncoder(*gpu_, plan::VideoCodec::kJpeg));
   std::vector<std::string> details{nvdec.detail, nvenc.detail};
   std::erase(details, "");
   ready.set_detail(control::ValidUtf8(absl::StrJoin(details, "; ")));

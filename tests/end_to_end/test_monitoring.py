@@ -30,6 +30,13 @@ def promtool(*arguments, text=None):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_a_jpeg_from_the_gpu_is_no_fallback(watched, media, tmp_path):
+    daemon = watched(gpus="h100")
+    daemon.cli("run", media.clip(), tmp_path / "out.jpg")
+    wait_until(lambda: metrics(daemon).get('transcoded_device_frames_total{device="gpu:0"}'))
+    assert not [name for name in metrics(daemon) if "fallbacks_total" in name]
+
+
 def test_metrics_count_what_happens(watched, media, tmp_path):
     daemon = watched(gpus="t4,h100")
     daemon.wait_until_ready()

@@ -138,6 +138,28 @@ def test_stills_are_made_again(pair, long_vp9, tmp_path):
     assert output.numbers == list(range(120)) and "made again" in output.notes
 
 
+@pytest.mark.parametrize("poster", [False, True])
+def test_jpegs_are_made_again_if_their_encoder_proves_wrong(start_daemon, long_vp9, tmp_path,
+                                                            poster):
+    daemon = start_daemon("--hang-timeout", 600, gpus="h100")
+    outputs = ((tmp_path / "out.jpg", "--also", tmp_path / "out.mkv") if poster
+               else (tmp_path / "%03d.jpg", "--fps", 2))
+    parts = daemon.cli.json("run", long_vp9, *outputs, "--dry-run")["parts"]
+    if parts == 1:
+        pytest.skip("too few cores to split the job")
+    hold = "hang call=cuvidDecodePicture size=192x144 nth=115 times=1"
+    daemon.machine.set_faults(hold)
+    job = daemon.cli.start("run", long_vp9, *outputs, "--json")
+    wait_until_held(daemon, finished=parts + poster - 1)
+    # After the launches that test the scaling kernels.
+    daemon.machine.set_faults(hold, "misfire nth=16")
+    daemon.cli("doctor", status=1)
+    daemon.machine.set_faults()
+    report = report_of(job)
+    assert report["encoder"] == "mjpeg"
+    assert ("a still's card failed" if poster else "made again") in daemon.log()
+
+
 @pytest.mark.parametrize("name", ["out.mkv", "%03d.png"])
 def test_a_durable_jobs_part_is_made_again(pair, long_vp9, tmp_path, name):
     jobs = jobs_of(pair)

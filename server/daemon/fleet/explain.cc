@@ -14,6 +14,11 @@ using schedule::EncoderKind;
 
 constexpr char kTooSmall[] = "no GPU was looked for, as the job is too small to repay its start";
 
+// NVENC is out of the question, and the CUDA cores are not.
+bool IsForCuda(const schedule::VideoStage& stage) {
+  return stage.named == EncoderKind::kCuda || (stage.IsJpeg() && stage.cuda_reason.empty());
+}
+
 // Why one GPU does not take a stage.
 std::string WhyNotOn(const Explainer& view, schedule::DeviceIndex index,
                      const schedule::VideoStage& stage, bool decode) {
@@ -23,9 +28,10 @@ std::string WhyNotOn(const Explainer& view, schedule::DeviceIndex index,
   }
   const schedule::Card& card = *view.machine.devices[index].card;
   std::string why = absl::StrCat(supervisor.id(), " (", supervisor.gpu()->name, ") ");
-  if (stage.named == EncoderKind::kCuda) {
-    why += card.cuda_multiprocessors == 0 ? "has no usable CUDA encoder"
-                                          : "cannot use it on frames that another GPU decodes";
+  if (!decode && IsForCuda(stage)) {
+    why += schedule::HasCudaEncoder(stage, card)
+               ? "cannot use its CUDA encoder on frames that another GPU decodes"
+               : "has no usable CUDA encoder";
   } else {
     why += decode ? schedule::WhyNotNvdec(stage, card) : schedule::WhyNotNvenc(stage, card);
     if ((decode ? card.decoders : card.encoders).empty() && !supervisor.lacks().empty())
@@ -39,8 +45,7 @@ std::string WhyNotOn(const Explainer& view, schedule::DeviceIndex index,
 std::string WhySoftware(const Explainer& view, schedule::DeviceIndex index,
                         const schedule::VideoStage& stage, bool decode) {
   constexpr size_t kMaxCards = 4;
-  if (!stage.software_reason.empty() && stage.named != EncoderKind::kCuda)
-    return stage.software_reason;
+  if (!stage.software_reason.empty() && (decode || !IsForCuda(stage))) return stage.software_reason;
   if (index != schedule::kCpuDevice) return WhyNotOn(view, index, stage, decode);
   std::vector<std::string> reasons;
   for (size_t i = 1; i < std::min(view.supervisors.size(), kMaxCards + 1); ++i) {
@@ -60,13 +65,13 @@ std::string NoteOnEncode(const Explainer& view, const schedule::Demand& demand,
   const bool has_cuda = schedule::CanEncode(stage, card, EncoderKind::kCuda);
   if (kind == EncoderKind::kCuda) {
     if (!has_nvenc || demand.encoders) return "";
-    return "encoded on the CUDA cores: no NVENC session was free";
+    return "encoded on the CUDA cores: too few NVENC sessions were free";
   }
   if (demand.encoders && (has_nvenc || has_cuda))
     return "encoded in software: so are the job's other parts";
   std::string note =
       "encoded in software: " + WhySoftware(view, placement.device, stage, /*decode=*/false);
-  if (card.cuda_multiprocessors == 0 || stage.codec != "h264") return note;
+  if (!schedule::HasCudaEncoder(stage, card) || IsForCuda(stage)) return note;
   if (!has_cuda) return absl::StrCat(note, "; ", stage.cuda_reason);
   const bool two_gpus = placement.decode_device != placement.device;
   return absl::StrCat(note, "; the CUDA encoder ",

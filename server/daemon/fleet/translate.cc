@@ -55,7 +55,8 @@ schedule::Card ToCard(const transcode::worker::Ready& ready) {
                       .compute_capability = can.compute_capability(),
                       .memory_bytes = can.memory_bytes(),
                       .shares_session_cap = absl::StrContains(ready.name(), "GeForce"),
-                      .cuda_multiprocessors = can.cuda_encoder() ? can.multiprocessors() : 0};
+                      .cuda_multiprocessors = can.cuda_encoder() ? can.multiprocessors() : 0,
+                      .cuda_jpeg = ready.cuda_jpeg()};
   for (const auto& support : can.decoders()) card.decoders.push_back(ToFormat(support));
   for (const auto& support : can.encoders()) card.encoders.push_back(ToFormat(support));
   return card;

@@ -51,7 +51,7 @@ absl::StatusOr<std::optional<JobSplit>> SplitJob(const Job& job, int min_parts) 
   schedule::PartLayout& split = plan.split;
   RETURN_IF_ERROR(LayOut(job, video, max_parts, split));
   const int max_cuda_parts = job.plan(plan.split_outputs.front()).max_cuda_parts();
-  if (split.parts == max_parts && max_cuda_parts > max_parts &&
+  if (!only_stills && split.parts == max_parts && max_cuda_parts > max_parts &&
       split.encoders.cuda.count() == video.work.encodes.size()) {
     RETURN_IF_ERROR(LayOut(job, video, max_cuda_parts, split));
   }

@@ -136,6 +136,11 @@ bool SplitRun::IsSuspect(const stored::FinishedTask& part,
   const auto used_nvdec = [](const v1::TranscodeResult& one) {
     return absl::StrContains(one.decoder(), "nvdec");
   };
+  // The only pictures that are made beside the parts are posters.
+  if (part.part() < 0 && is(nvidia::Feature::kCudaEncoding, {.codec = "mjpeg"}) &&
+      std::ranges::count(part.results(), "cuda", &v1::TranscodeResult::encoder) > 0) {
+    return true;
+  }
   return failure.feature == fleet::CardFailure::kWholeCard ||
          (is(nvidia::Feature::kDecoding, work.decode) &&
           std::ranges::any_of(part.results(), used_nvdec));

@@ -35,6 +35,7 @@ constexpr Seconds kCpuPerCopiedSecond = 0.001;
 
 constexpr int64_t kConverterBytes = 8 << 20;
 constexpr int64_t kSessionBytes = 32 << 20;
+constexpr double kJpegBytesPerPixel = 12;
 constexpr int kDecoderSurfaces = 20;
 // For each of our buffers the driver has an output and a copy of the input.
 constexpr int kSurfacesPerEncoderBuffer = 2;
@@ -113,6 +114,10 @@ Cost EstimateCost(const Work& work, const Route& route, const Card& decoder, con
       cost.longest_session = std::max(cost.longest_session, seconds);
       const int surfaces = kSurfacesPerEncoderBuffer * stage.nvenc_buffers + kEncoderReferences;
       cost.memory_bytes += kSessionBytes + surfaces * SurfaceBytes(stage);
+    } else if (kind == EncoderKind::kCuda && stage.IsJpeg()) {
+      // It takes so little of the multiprocessors that it should never wait for them.
+      cost.memory_bytes += static_cast<int64_t>(kJpegBytesPerPixel * Pixels(stage));
+      cpu += FullHdFrames(stage) / kJpegCodes;
     } else if (kind == EncoderKind::kCuda) {
       cost.seconds[kCudaCores] += FullHdFrames(stage) / kCudaEncode;
       cost.longest_cuda_encode = std::max(cost.longest_cuda_encode, CudaEncodeTime(stage, encoder));
@@ -120,8 +125,6 @@ Cost EstimateCost(const Work& work, const Route& route, const Card& decoder, con
           stage.low_latency ? kCudaLowLatencyBytesPerPixel : kCudaBytesPerPixel;
       cost.memory_bytes += kCudaEncoderBytes + static_cast<int64_t>(per_pixel * Pixels(stage));
       cpu += FullHdFrames(stage) * kCpuPerCudaFrame;
-    } else if (stage.codec == "mjpeg" && encoder.cuda_multiprocessors > 0) {
-      cpu += FullHdFrames(stage) / kJpegCodes;
     } else {
       cpu += FullHdFrames(stage) / SoftwareEncodeSpeed(stage);
       if (encoder.memory_bytes == 0) cpu += source_frames / kSoftwareScale;

@@ -55,7 +55,10 @@ HostFootprint EstimateFootprint(const Work& work, const Route& route) {
   if (!route.nvdec) AddStage(work.decode, kDecoderMemory, footprint);
   for (size_t i = 0; i < work.encodes.size(); ++i) {
     const EncoderKind kind = route.encoders[i];
-    if (kind == EncoderKind::kCuda) AddStage(work.encodes[i], kCudaEncoderMemory, footprint);
+    if (kind == EncoderKind::kCuda) {
+      AddStage(work.encodes[i], work.encodes[i].IsJpeg() ? kStillMemory : kCudaEncoderMemory,
+               footprint);
+    }
     if (kind != EncoderKind::kSoftware) continue;
     AddStage(work.encodes[i], EncoderMemory(work.encodes[i].codec), footprint);
     if (work.encodes[i].codec == "gif") footprint.bytes += kPaletteBytes;

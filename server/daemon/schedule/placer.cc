@@ -91,8 +91,12 @@ bool HasNamedEncoders(const Work& work, const Route& route) {
 }
 
 bool HasItsEncoders(const Demand& demand, const PlacementOption& option) {
+  for (size_t i = 0; demand.encoders && i < demand.work.encodes.size(); ++i) {
+    // Stills are not joined into a stream, so one part's need not match another's.
+    if (!demand.work.encodes[i].IsJpeg() && option.route.encoders[i] != (*demand.encoders)[i])
+      return false;
+  }
   return HasNamedEncoders(demand.work, option.route) &&
-         (!demand.encoders || option.route.encoders == *demand.encoders) &&
          option.route.sessions() <= demand.max_sessions;
 }
 

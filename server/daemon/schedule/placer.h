@@ -31,7 +31,7 @@ struct Demand {
   // are.
   bool stays_on_gpu = false;
   int threads = 0;                   // Zero leaves it to the scheduler.
-  std::optional<Encoders> encoders;  // When set, it uses exactly these.
+  std::optional<Encoders> encoders;  // When set, it uses exactly these, except for JPEG.
   bool prefers_cuda = false;         // To NVENC, which has no session for it.
 };
 

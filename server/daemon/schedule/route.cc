@@ -52,11 +52,25 @@ std::string WhyNot(const VideoStage& stage, const std::vector<EngineFormat>& for
 
 }  // namespace
 
+bool HasCudaEncoder(const VideoStage& stage, const Card& card) {
+  return stage.IsJpeg() ? card.cuda_jpeg : stage.codec == "h264" && card.cuda_multiprocessors > 0;
+}
+
+bool RuleOutCuda(const Encoders& used, absl::string_view reason, Work& work) {
+  bool any = false;
+  for (size_t i = 0; i < work.encodes.size(); ++i) {
+    if (used[i] != EncoderKind::kCuda || work.encodes[i].named) continue;
+    work.encodes[i].cuda_reason = std::string(reason);
+    any = true;
+  }
+  return any;
+}
+
 bool CanEncode(const VideoStage& stage, const Card& card, EncoderKind kind) {
   if (stage.named.value_or(kind) != kind) return false;
   if (kind == EncoderKind::kNvenc) return Handles(stage, card.encoders);
   return kind == EncoderKind::kSoftware ||
-         (card.cuda_multiprocessors > 0 && stage.cuda_reason.empty());
+         (HasCudaEncoder(stage, card) && stage.cuda_reason.empty());
 }
 
 Route ChooseRoute(const Work& work, const Card& decoder, const Card& encoder, int max_sessions,

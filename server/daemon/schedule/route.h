@@ -42,6 +42,12 @@ struct Route {
 // When an encode goes to the CUDA encoder.
 enum class CudaUse { kNever, kAfterNvenc, kBeforeNvenc };
 
+// For the stage's codec, whatever its settings.
+bool HasCudaEncoder(const VideoStage& stage, const Card& card);
+
+// Keeps off the CUDA cores those of the `used` encodes that were there unasked. False if none was.
+bool RuleOutCuda(const Encoders& used, absl::string_view reason, Work& work);
+
 // Whether the card has that encoder for the stage, and the client has named no other.
 bool CanEncode(const VideoStage& stage, const Card& card, EncoderKind kind);
 

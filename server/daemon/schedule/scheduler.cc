@@ -323,8 +323,9 @@ absl::StatusOr<std::optional<PartLayout>> Scheduler::LayOutParts(const Demand& d
     if (claims.ok() && !claims->empty()) expected.Book(placer.BestAfterWaiting(*claims).claim, +1);
   }
   PartLayout split = ChoosePartLayout(expected, demand, options, max_parts);
-  const bool could_spread =
-      !demand.device && split.at_once < max_parts && split.encoders != Encoders{};
+  const bool could_spread = !demand.device && split.at_once < max_parts &&
+                            split.encoders != Encoders{} &&
+                            !std::ranges::all_of(demand.work.encodes, &VideoStage::IsJpeg);
   if (could_spread && IsCardExpected(machine_, now_)) return std::nullopt;
   return split;
 }

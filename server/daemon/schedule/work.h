@@ -31,6 +31,7 @@ struct VideoStage {
   std::string software_reason;       // Why no NVDEC or NVENC may take it; empty when one may.
   std::string cuda_reason;           // The same for the CUDA encoder.
 
+  bool IsJpeg() const { return codec == "mjpeg"; }
   bool NamesGpuEncoder() const { return named && named != EncoderKind::kSoftware; }
 };
 
@@ -82,7 +83,8 @@ struct Card {
   bool shares_session_cap = false;  // GeForce cards draw on one system-wide allowance.
   std::vector<EngineFormat> decoders;
   std::vector<EngineFormat> encoders;
-  int cuda_multiprocessors = 0;  // Zero when the CUDA encoder cannot be used.
+  int cuda_multiprocessors = 0;  // Zero when they cannot encode H.264.
+  bool cuda_jpeg = false;
 };
 
 }  // namespace transcoded::schedule
