@@ -53,6 +53,7 @@ absl::StatusOr<Seconds> RetryPolicy::Next(const AttemptFailure& failure, schedul
     demand.stays_on_gpu = true;
     return kAtOnce;
   }
+  if (GiveUpOnCuda(failure, demand)) return demand.live ? kAfterLiveRefusal : kAtOnce;
   if (demand.live) {
     return IsRefusal(status) ? AfterLiveRefusal(failure, demand)
                              : AfterLiveFailure(failure, demand);
@@ -187,6 +188,17 @@ absl::Status RetryPolicy::BlameInput(const AttemptFailure& failure) {
 absl::Status RetryPolicy::StillRefused(Reason reason, const absl::Status& status) const {
   return Error(reason, absl::StrCat(status.message(), "; still so after ", capacity_timeout_,
                                     " s (--capacity-timeout)"));
+}
+
+// The card may still do the rest, which needs less memory and fewer kernels. The first failure
+// proves nothing, because idle buffers may have been in the way.
+bool RetryPolicy::GiveUpOnCuda(const AttemptFailure& failure, schedule::Demand& demand) {
+  const bool memory = Is(failure.status, kOutOfDeviceMemory) && !failure.batch_in_the_way;
+  if (failure.encoders.cuda.none() || !(memory || Is(failure.status, kDeviceError))) return false;
+  if (demand.live && failure.run_time > kHealthyLiveRun) cuda_failures_ = 0;
+  const char* reason = memory ? "the GPU had too little memory for the CUDA encoder"
+                              : "the GPU failed with the CUDA encoder";
+  return ++cuda_failures_ > 1 && schedule::RuleOutCuda(failure.encoders, reason, demand.work);
 }
 
 bool RetryPolicy::FallBackToCpu(const AttemptFailure& failure, schedule::Demand& demand) {

@@ -18,6 +18,7 @@ struct AttemptFailure {
   bool suspected = false;          // See AttemptOutcome.
   bool too_many_sessions = false;  // See AttemptOutcome.
   std::optional<fleet::MemoryKill> memory_kill;
+  schedule::Encoders encoders;
 
   // The rest matters only to a live task.
   bool batch_in_the_way = false;      // See AttemptOutcome.
@@ -59,6 +60,7 @@ class RetryPolicy {
   absl::StatusOr<Seconds> AfterLiveRefusal(const AttemptFailure& failure, schedule::Demand& demand);
   absl::Status BlameInput(const AttemptFailure& failure);
   absl::Status StillRefused(Reason reason, const absl::Status& status) const;
+  bool GiveUpOnCuda(const AttemptFailure& failure, schedule::Demand& demand);
   bool FallBackToCpu(const AttemptFailure& failure, schedule::Demand& demand);
 
   Seconds capacity_timeout_;
@@ -67,6 +69,7 @@ class RetryPolicy {
   int memory_kills_ = 0;
   int memory_kills_alone_ = 0;
   int errors_ = 0;
+  int cuda_failures_ = 0;
   int evictions_ = 0;
   int refusals_ = 0;
   Seconds first_refusal_ = 0;

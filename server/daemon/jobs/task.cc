@@ -53,6 +53,7 @@ absl::Status Task::PlanRetry(const fleet::AttemptOutcome& outcome, bool on_air) 
                                .suspected = outcome.suspected,
                                .too_many_sessions = outcome.too_many_sessions,
                                .memory_kill = outcome.memory_kill,
+                               .encoders = placement.route.encoders,
                                .batch_in_the_way = outcome.batch_in_the_way,
                                .self_test_in_the_way = outcome.self_test_in_the_way,
                                .on_air = on_air,

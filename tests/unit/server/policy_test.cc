@@ -121,6 +121,24 @@ TEST(RetryPolicy, AFullCardIsWaitedForUntilTheTimeout) {
   }
 }
 
+TEST(RetryPolicy, ASecondFailureRulesOutTheCudaEncoderUnlessItWasNamed) {
+  for (const Reason reason : {kOutOfDeviceMemory, kDeviceError}) {
+    for (const bool live : {false, true}) {
+      jobs::RetryPolicy policy(60);
+      schedule::Demand demand{.work = {.encodes = {{}, {.named = schedule::EncoderKind::kCuda}}},
+                              .live = live};
+      const jobs::AttemptFailure failure{
+          .status = Error(reason, ""), .device = 1, .encoders = {.cuda = 0b11}};
+      for (const bool first : {true, false}) {
+        EXPECT_TRUE(policy.Next(failure, demand, 0).ok());
+        EXPECT_EQ(demand.work.encodes[0].cuda_reason.empty(), first);
+      }
+      EXPECT_EQ(demand.work.encodes[1].cuda_reason, "");
+      EXPECT_EQ(demand.device, std::nullopt);
+    }
+  }
+}
+
 TEST(RetryPolicy, MoreRenditionsThanSessionsSpillIntoSoftware) {
   jobs::RetryPolicy policy(60);
   schedule::Demand demand;
