@@ -223,6 +223,14 @@ std::optional<PlacementOption> OverflowOf(const MachineLoad& machine, const Dema
   return overflow;
 }
 
+std::optional<PlacementOption> LiveOverflowOf(const MachineLoad& machine, const Demand& demand,
+                                              const PlacementOption& option, Seconds /*now*/) {
+  if (!demand.live) return std::nullopt;
+  Demand in_software = demand;
+  if (!RuleOutCuda(option.route.encoders, "it is full", in_software.work)) return std::nullopt;
+  return MakeOption(machine, in_software, option.device);
+}
+
 bool IsCardExpected(const MachineLoad& machine, Seconds now) {
   return std::any_of(machine.devices.begin(), machine.devices.end(), [&](const DeviceLoad& device) {
     return !device.card && IsExpected(device, now);

@@ -46,6 +46,11 @@ absl::StatusOr<std::vector<PlacementOption>> ListOptions(const MachineLoad& mach
 std::optional<PlacementOption> OverflowOf(const MachineLoad& machine, const Demand& demand,
                                           const PlacementOption& option, Seconds now);
 
+// For a live task, which cannot wait for the CUDA cores: `option` with software in their place,
+// unless they were asked for.
+std::optional<PlacementOption> LiveOverflowOf(const MachineLoad& machine, const Demand& demand,
+                                              const PlacementOption& option, Seconds now);
+
 // Whether a GPU is about to say what it can do.
 bool IsCardExpected(const MachineLoad& machine, Seconds now);
 

@@ -193,17 +193,20 @@ std::vector<Scheduler::Decision> Scheduler::Dispatch() {
   return decisions;
 }
 
-// One of `claims`, or else their overflow to the CUDA encoder.
+// One of `claims`, or else their overflow to the CUDA encoder, or from it.
 std::optional<Placer::Choice> Scheduler::Choose(const Demand& demand,
                                                 const std::vector<ResourceClaim>& claims,
                                                 Placer& placer) const {
   if (auto choice = placer.Choose(claims)) return choice;
-  std::vector<ResourceClaim> overflows;
-  for (const ResourceClaim& claim : claims) {
-    if (const auto overflow = OverflowOf(machine_, demand, claim.option, now_))
-      overflows.push_back(machine_.MakeClaim(*overflow, demand.live, demand.own_worker));
+  for (const auto overflow_of : {OverflowOf, LiveOverflowOf}) {
+    std::vector<ResourceClaim> overflows;
+    for (const ResourceClaim& claim : claims) {
+      if (const auto overflow = overflow_of(machine_, demand, claim.option, now_))
+        overflows.push_back(machine_.MakeClaim(*overflow, demand.live, demand.own_worker));
+    }
+    if (auto choice = placer.Choose(overflows)) return choice;
   }
-  return placer.Choose(overflows);
+  return std::nullopt;
 }
 
 std::optional<absl::StatusOr<Lease>> Scheduler::Decide(TaskQueue::Entry& task, Placer& placer) {

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "base/errors.h"
 #include "server/daemon/schedule/split.h"
 #include "tests/unit/server/host.h"
@@ -137,8 +139,44 @@ TEST(CudaPlacement, EachLiveRenditionMustKeepUp) {
 
 TEST(CudaPlacement, LiveStreamsReserveTheCudaCores) {
   Host host({WithCuda(H100())});
-  for (int i = 0; i < 40; ++i) host.Submit(LiveStream(1080, 60));
+  const schedule::Demand stream = LiveStream(1080, 60);
+  for (int i = 0; i < 40; ++i) host.Submit({.work = NamingCuda(stream.work), .live = true});
   EXPECT_NEAR(host.leases.size(), 30, 1);
+}
+
+TEST(CudaPlacement, LiveStreamsOverflowIntoSoftwareUntilTheCoresAreFullToo) {
+  Host host({WithCuda(H100(), 16)});
+  const schedule::Demand stream = LiveStream(1080, 60);
+  EXPECT_EQ(EncoderGiven(host, stream), EncoderKind::kCuda);
+  for (int i = 0; i < 40; ++i) host.Submit(stream);
+  EXPECT_TRUE(Is(host.refusals.at(host.last), kNoCapacity));
+  EXPECT_TRUE(std::ranges::any_of(host.leases, [](const auto& entry) {
+    const schedule::Route& route = entry.second.placement().route;
+    return route.nvdec && route.encoders[0] == EncoderKind::kSoftware;
+  }));
+}
+
+TEST(CudaPlacement, JpegTakesMemoryButNeverWaitsForTheCudaCores) {
+  schedule::Card card = WithCuda(H100());
+  card.cuda_jpeg = true;
+  const schedule::Work stills = Video(60, "mjpeg");
+  const schedule::Route route = schedule::ChooseRoute(stills, card, card, 0);
+  const schedule::Cost cost = schedule::EstimateCost(stills, route, card, card);
+  const schedule::Cost in_software = schedule::EstimateCost(stills, {.nvdec = true}, card, card);
+  EXPECT_EQ(cost.memory_bytes - in_software.memory_bytes, 12 * 1920 * 1080);
+  EXPECT_LT(2 * cost.seconds[schedule::kCores], in_software.seconds[schedule::kCores]);
+
+  Host host({card});
+  for (int i = 0; i < 4; ++i) host.Submit({FastVideo(3600, 2160)});
+  EXPECT_EQ(EncoderGiven(host, {stills}), EncoderKind::kCuda);
+}
+
+TEST(CudaPlacement, APartOfJpegsMayRunOnTheCpu) {
+  Host host({WithCuda(H100())});
+  schedule::PartLayout split{.parts = 4};
+  split.encoders.Set(0, EncoderKind::kCuda);
+  const schedule::Demand whole{Video(300, "mjpeg"), schedule::kCpuDevice};
+  EXPECT_EQ(EncoderGiven(host, schedule::VideoPartDemand(whole, split)), EncoderKind::kSoftware);
 }
 
 }  // namespace
