@@ -134,7 +134,53 @@ def test_it_takes_the_overflow_from_nvenc(start_daemon, run):
     daemon.machine.set_faults("load gpu=0 sessions=1")
     for flags in (), ("--live",):
         output = run(daemon, *FAST, *flags, to="ts")
-        assert output.stages[2] == "cuda" and "no NVENC session was free" in output.notes
+        assert output.stages[2] == "cuda" and "too few NVENC sessions" in output.notes
+
+
+def assert_left_for_x264(output, why):
+    assert output.stages[0] == "nvdec" and why in output.notes
+    # A channel's result names the encoder that it began with.
+    assert b"x264" in output.path.read_bytes()
+
+
+@pytest.mark.parametrize("megabytes, flags", [
+    (150, ()), (150, ("--device", "gpu:0")), (30, ("--live",))])
+def test_a_card_with_too_little_memory_for_it_still_decodes(start_daemon, footage, run, megabytes,
+                                                            flags):
+    daemon = start_daemon(gpus="h100", env={"SIM_MEMORY_MB": megabytes})
+    output = run(daemon, *FAST, *flags, source=footage.clip("hd.mp4", size="1280x720"), to="ts")
+    assert_left_for_x264(output, "too little memory")
+
+
+@pytest.mark.parametrize("flags", [("--device", "gpu:0"), ("--live",)])
+def test_a_card_that_cannot_load_it_still_decodes(start_daemon, run, flags):
+    daemon = start_daemon(gpus="h100")
+    run(daemon, "--height", 72)  # Loads the other kernels.
+    daemon.machine.set_faults("error call=cuModuleLoadData code=222")
+    output = run(daemon, *FAST, *flags, to="ts")
+    assert_left_for_x264(output, "failed with")
+
+
+@pytest.mark.parametrize("name", ["poster.jpg", "%02d.jpg"])
+@pytest.mark.parametrize("flags, encoder", [
+    ((), "cuda"), (CUDA, "cuda"), (("--encoder", "software"), "mjpeg"),
+    (("--device", "cpu"), "mjpeg")])
+def test_jpegs_are_reported_as_they_are_made(h100, source, tmp_path, name, flags, encoder):
+    for dry_run in (), ("--dry-run",):
+        report = h100.cli.json("run", source, tmp_path / name, *flags, *dry_run)
+        assert report["encoder"] == encoder and not report["notes"]
+
+
+def test_it_can_be_named_for_a_chosen_poster(h100, source, tmp_path):
+    report = h100.cli.json("run", source, tmp_path / "out.jpg", "--poster-at", "auto", *CUDA)
+    assert report["encoder"] == "cuda"
+
+
+def test_jpegs_go_back_to_software_on_a_card_without_room(start_daemon, source, tmp_path):
+    daemon = start_daemon(gpus="h100", env={"SIM_MEMORY_MB": 60})
+    report = daemon.cli.json("run", source, tmp_path / "out.jpg", "--height", 2160)
+    assert (report["decoder"], report["encoder"]) == ("nvdec", "mjpeg")
+    assert "too little memory" in report["notes"][0]
 
 
 @pytest.mark.parametrize("gpus, name, flags, words", [
@@ -142,7 +188,8 @@ def test_it_takes_the_overflow_from_nvenc(start_daemon, run):
     ("", "out.ts", ("--live",), b"there is no GPU"),
     ("h100", "out.mp4", ("--device", "cpu"), b"the CPU was asked for too"),
     ("h100", "out.mp4", ("--codec", "hevc"), b"only H.264"),
-    ("h100", "out.jpg", (), b"name a GPU's encoder"),
+    ("h100", "out.png", (), b"only H.264 and JPEG"),
+    ("", "out.jpg", (), b"there is no GPU"),
     ("t4,t4", "out.mp4", ("--device", "gpu:0", "--decode-device", "gpu:1"), b"another GPU")])
 def test_it_is_not_replaced_when_it_was_asked_for(shared_daemon, source, tmp_path, gpus, name,
                                                   flags, words):
@@ -162,7 +209,7 @@ def test_a_failed_self_test_switches_it_off(new_machine, start_daemon, run, sour
     daemon = start_daemon(machine=machine, self_test=True)
     daemon.wait_until_tested()
     machine.set_faults()
-    assert daemon.devices()["gpu:0"].switched_off == ["h264 CUDA encoding"]
+    assert daemon.devices()["gpu:0"].switched_off == ["h264 CUDA encoding", "mjpeg CUDA encoding"]
     output = run(daemon, *FAST)
     assert output.stages == ("nvdec", "cuda", "libx264") and "switched off" in output.notes
     assert b"switched off" in daemon.cli("run", source, tmp_path / "o.mp4", *CUDA, status=2).stderr
