@@ -77,7 +77,7 @@ def log_size_at(curve: list[Point], metric: str, score: float) -> float:
 def bd_rate(curve: list[Point], standard: list[Point], metric: str) -> float:
     """How many percent more bits it takes, over the scores that both reach."""
     ranges = [[point.scores[metric] for point in each] for each in (curve, standard)]
-    low, high = max(map(min, ranges)), min(map(max, ranges))
+    low, high = max(min(each) for each in ranges), min(max(each) for each in ranges)
     if not low < high or not all(map(math.isfinite, ranges[0] + ranges[1])):
         return math.nan
     scores = [low + (high - low) * (step + 0.5) / 100 for step in range(100)]
@@ -96,7 +96,8 @@ def print_table(clips: dict[str, Curves], standard: str) -> None:
             *(bd_rate(curves[OURS], curves[standard], metric) for metric in METRICS),
             100 * (statistics.geometric_mean(a.size / b.size for a, b in pairs) - 1),
             statistics.mean(a.scores["psnr"] - b.scores["psnr"] for a, b in pairs)]
-    for name, row in [*rows.items(), ("mean", list(map(statistics.mean, zip(*rows.values()))))]:
+    means: list[float] = [statistics.mean(column) for column in zip(*rows.values())]
+    for name, row in [*rows.items(), ("mean", means)]:
         print(f"{name:24}", *(f"{percent:+7.1f}%" for percent in row[:-1]), f"{row[-1]:+6.2f} dB")
 
 

@@ -36,6 +36,8 @@ sim_library(sim_nvenc nvidia-encode
 set_source_files_properties(h264_kernels.cc product_kernels.cc nvdec/post_process.cc
                             nvenc/input_picture.cc
                             PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
+# They run on one thread, and the simulator itself checks what kernels share.
+set_property(SOURCE h264_kernels.cc APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=thread)
 
 add_executable(sim-status machine/status_main.cc)
 target_link_libraries(sim-status PRIVATE sim_machine)

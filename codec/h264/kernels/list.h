@@ -12,7 +12,8 @@
 #include "codec/h264/kernels/prepare.h"
 #include "codec/h264/kernels/propagate.h"
 
-#define TRANSCODED_FOR_EACH_H264_KERNEL(APPLY)                                         \
-  APPLY(Prepare)                                                                       \
-  APPLY(CoarseSearch) APPLY(Scan) APPLY(Estimate) APPLY(Propagate) APPLY(MotionSearch) \
-      APPLY(CodeRows) APPLY(Deblock) APPLY(Interpolate)
+// clang-format off
+#define TRANSCODED_FOR_EACH_H264_KERNEL(APPLY)                                     \
+  APPLY(Prepare) APPLY(CoarseSearch) APPLY(Scan) APPLY(Estimate) APPLY(Propagate) \
+  APPLY(MotionSearch) APPLY(CodeRows) APPLY(Deblock) APPLY(Interpolate)
+// clang-format on

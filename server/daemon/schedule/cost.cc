@@ -20,6 +20,7 @@ constexpr double kSoftwareDecode = 150;
 constexpr double kSoftwareScale = 250;
 
 // The CUDA encoder. Its speed is that of one multiprocessor, on a card that is kept full.
+// An H100 reaches 1,700, but only with more encodes at once than that figure would admit.
 constexpr double kCudaEncode = 2000.0 / 132;
 // A frame takes a step for each column of macroblocks, and two for each row.
 constexpr Seconds kCudaStep = 10e-6;

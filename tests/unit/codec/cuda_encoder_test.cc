@@ -187,7 +187,7 @@ Case RandomCase(uint32_t seed, plan::Size least, plan::Size most) {
   return drawn;
 }
 
-// Set TRANSCODED_SWEEP to try more.
+// Set TRANSCODED_SWEEP to try another number of cases.
 uint32_t SweepSize(uint32_t usual) {
   const char* more = std::getenv("TRANSCODED_SWEEP");
   return more != nullptr ? std::stoul(more) : usual;
