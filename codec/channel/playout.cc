@@ -76,6 +76,7 @@ absl::Status Playout::Add(live::EncoderOpened encoder) {
   header.frame_rate = rendition->encoder.frame_rate;
   header.hdr = rendition->hdr;
   header.encoder = std::move(encoder.name);
+  output_.report().files[encoder.variant].encoder = header.encoder;
   if (--encoders_awaited_ > 0) return absl::OkStatus();
   // A sequence that is lost before its first frame leaves no mark.
   must_resume_ = open_;

@@ -62,6 +62,18 @@ def test_a_job_that_names_nvenc_waits_for_a_node_that_has_it(start_node, media, 
     assert ran_on(job, able) and job.result.encoder == "nvenc"
 
 
+def test_stills_that_name_the_cuda_encoder_wait_for_a_gpu(start_node, media, tmp_path):
+    plain = start_node()
+    jobs, clip = jobs_of(plain), media.clip()
+    named = jobs.submit(clip, tmp_path / "a.jpg",
+                        dict(spec=dict(renditions=[dict(encoder=pb.ENCODER_CUDA)])))
+    assert ran_on(jobs.end_of(jobs.submit(clip, tmp_path / "b.jpg")), plain)
+    assert state_of(jobs.get(named)) == "QUEUED"
+    able = start_node(gpus="h100")
+    job = jobs.end_of(named)
+    assert ran_on(job, able) and job.result.encoder == "cuda"
+
+
 def test_a_busy_node_leaves_jobs_in_the_queue(start_node, media, tmp_path):
     busy = start_node("--job-lease", 60, "--grace-period", 0, gpus="t4", env={"SIM_SPEED": 0.0005})
     jobs, clip = jobs_of(busy), media.clip(seconds=4)

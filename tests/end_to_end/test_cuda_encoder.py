@@ -139,8 +139,7 @@ def test_it_takes_the_overflow_from_nvenc(start_daemon, run):
 
 def assert_left_for_x264(output, why):
     assert output.stages[0] == "nvdec" and why in output.notes
-    # A channel's result names the encoder that it began with.
-    assert b"x264" in output.path.read_bytes()
+    assert output.stages[2] == "libx264" and b"x264" in output.path.read_bytes()
 
 
 @pytest.mark.parametrize("megabytes, flags", [

@@ -53,7 +53,7 @@ absl::StatusOr<Seconds> RetryPolicy::Next(const AttemptFailure& failure, schedul
     demand.stays_on_gpu = true;
     return kAtOnce;
   }
-  if (GiveUpOnCuda(failure, demand)) return demand.live ? kAfterLiveRefusal : kAtOnce;
+  if (GiveUpOnCuda(failure, demand, now)) return demand.live ? kAfterLiveRefusal : kAtOnce;
   if (demand.live) {
     return IsRefusal(status) ? AfterLiveRefusal(failure, demand)
                              : AfterLiveFailure(failure, demand);
@@ -192,12 +192,19 @@ absl::Status RetryPolicy::StillRefused(Reason reason, const absl::Status& status
 
 // The card may still do the rest, which needs less memory and fewer kernels. The first failure
 // proves nothing, because idle buffers may have been in the way.
-bool RetryPolicy::GiveUpOnCuda(const AttemptFailure& failure, schedule::Demand& demand) {
+bool RetryPolicy::GiveUpOnCuda(const AttemptFailure& failure, schedule::Demand& demand,
+                               Seconds now) {
   const bool memory = Is(failure.status, kOutOfDeviceMemory) && !failure.batch_in_the_way;
   if (failure.encoders.cuda.none() || !(memory || Is(failure.status, kDeviceError))) return false;
+  // A part that leaves its encoder takes all the other parts with it, so it first waits for room.
+  const bool bound =
+      demand.encoders && !std::ranges::all_of(demand.work.encodes, &schedule::VideoStage::IsJpeg);
+  if (memory && bound && (refusals_ == 0 || now - first_refusal_ < capacity_timeout_ / 10))
+    return false;
   if (demand.live && failure.run_time > kHealthyLiveRun) cuda_failures_ = 0;
-  const char* reason = memory ? "the GPU had too little memory for the CUDA encoder"
-                              : "the GPU failed with the CUDA encoder";
+  const char* reason = memory
+                           ? "the GPU had too little memory free for the job with the CUDA encoder"
+                           : "the GPU failed with the CUDA encoder";
   return ++cuda_failures_ > 1 && schedule::RuleOutCuda(failure.encoders, reason, demand.work);
 }
 

@@ -60,7 +60,7 @@ class RetryPolicy {
   absl::StatusOr<Seconds> AfterLiveRefusal(const AttemptFailure& failure, schedule::Demand& demand);
   absl::Status BlameInput(const AttemptFailure& failure);
   absl::Status StillRefused(Reason reason, const absl::Status& status) const;
-  bool GiveUpOnCuda(const AttemptFailure& failure, schedule::Demand& demand);
+  bool GiveUpOnCuda(const AttemptFailure& failure, schedule::Demand& demand, Seconds now);
   bool FallBackToCpu(const AttemptFailure& failure, schedule::Demand& demand);
 
   Seconds capacity_timeout_;

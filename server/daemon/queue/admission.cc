@@ -35,6 +35,11 @@ schedule::Work TypicalWork(const Needs& needs) {
           schedule::EncoderKind::kCuda;
     }
   }
+  if (needs.cuda_codecs.contains("mjpeg")) {
+    schedule::VideoStage& stills = work.encodes.emplace_back(stream);
+    stills.codec = "mjpeg";
+    stills.named = schedule::EncoderKind::kCuda;
+  }
   return work;
 }
 

@@ -92,7 +92,9 @@ Needs Needs::Of(const v1::TranscodeStart& start, const std::vector<jobs::JobOutp
                                        : rendition.codec();
       add(codec, needs.codecs);
       if (rendition.encoder() == v1::ENCODER_NVENC) add(codec, needs.nvenc_codecs);
-      if (rendition.encoder() == v1::ENCODER_CUDA) add(codec, needs.cuda_codecs);
+      if (rendition.encoder() != v1::ENCODER_CUDA) continue;
+      add(codec, needs.cuda_codecs);
+      if (spec.container() == v1::CONTAINER_JPEG) needs.cuda_codecs.insert("mjpeg");
     }
   }
   return needs;

@@ -16,7 +16,7 @@ struct Needs {
   std::string device;            // Empty for any.
   std::string decode_device;
   std::set<std::string> nvenc_codecs;  // Those among `codecs` for which NVENC was named.
-  std::set<std::string> cuda_codecs;   // The same for the CUDA encoder.
+  std::set<std::string> cuda_codecs;   // The same for the CUDA encoder, and "mjpeg".
   // Stands for the host or the bucket of the input, so that a slow one has a lane to itself. Empty
   // for a path.
   std::string source;
