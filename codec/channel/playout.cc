@@ -76,7 +76,6 @@ absl::Status Playout::Add(live::EncoderOpened encoder) {
   header.frame_rate = rendition->encoder.frame_rate;
   header.hdr = rendition->hdr;
   header.encoder = std::move(encoder.name);
-  output_.report().files[encoder.variant].encoder = header.encoder;
   if (--encoders_awaited_ > 0) return absl::OkStatus();
   // A sequence that is lost before its first frame leaves no mark.
   must_resume_ = open_;
@@ -90,6 +89,9 @@ absl::Status Playout::OpenOrResume() {
     // HLS and DASH get a new header instead.
     video.in_band = video.in_band || (!plan::IsPackage(plan_.container) &&
                                       video.announced != HeadersOf(*video.parameters));
+  }
+  for (const size_t variant : encoded_) {
+    output_.report().files[variant].encoder = headers_[variant].front().encoder;
   }
   if (std::exchange(open_, true)) return writer_->Resume(headers_);
   for (size_t variant = 0; variant < headers_.size(); ++variant) {

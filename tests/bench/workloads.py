@@ -48,6 +48,8 @@ class Workload:
     av1: bool = False
     # Our side starts and stops a daemon of its own in each job.
     cold: bool = False
+    # Our side's --encoder.
+    encoder: str = "auto"
 
     @property
     def quality_standard(self) -> str:
@@ -106,6 +108,8 @@ def our_command(programs: Programs, workload: Workload, source: Path, folder: Pa
              Kind.STILLS: ["--height", heights, *([] if workload.every_frame else ["--fps", 1])],
              Kind.SPRITES: ["--height", heights, "--sprites", 10],
              Kind.LADDER: ["--ladder", heights, "--keyframe-interval", 2, *encoder]}[workload.kind]
+    if not workload.av1:
+        flags += ["--encoder", workload.encoder]
     if workload.burn_in:
         flags += ["--overlay", f"{source.with_name(LOGO)},at=top-left,margin=0",
                   "--burn-subtitles", source.with_name(SUBTITLES)]

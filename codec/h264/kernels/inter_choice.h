@@ -154,7 +154,8 @@ class InterChoice {
   }
 
   // One lane fills in the candidate of a shape, partition by partition, since each one's vectors
-  // are predicted from those before it. Returns its SATD cost, unless it is `whole`.
+  // are predicted from those before it. Returns its SATD cost, except for 16x16, whose cost
+  // TryWhole has found.
   TRANSCODED_PIXEL int Complete(int shape, const Motion& whole) {
     Candidate& candidate = scratch_.candidates[shape];
     candidate.lists = 0;
@@ -287,13 +288,13 @@ class InterChoice {
     Workbench& bench = context_.bench;
     Attempt& attempt = context_.next();
     CodedPart small{};
-    int largest_error = 0;
+    int largest_cost = 0;
     for (int first = 0; first < kLumaBlocks; first += 4) {
       const CodedPart part = ChooseGroup(bench.block_cost, first, 4, kQuadrantFlagsCost);
       small = {small.blocks | part.blocks, small.cost + part.cost};
-      largest_error = Max(largest_error, part.cost);
+      largest_cost = Max(largest_cost, part.cost);
     }
-    if (!context_.job.transform_8x8 || largest_error < kBitsToTransform8x8 * kBit) return small;
+    if (!context_.job.transform_8x8 || largest_cost < kBitsToTransform8x8 * kBit) return small;
     bench.residual_8x8.Code(bench.source.block, 4, attempt.samples.block, context_.luma,
                             bench.spare_levels);
     CodedPart large{};

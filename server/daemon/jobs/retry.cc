@@ -196,16 +196,16 @@ bool RetryPolicy::GiveUpOnCuda(const AttemptFailure& failure, schedule::Demand& 
                                Seconds now) {
   const bool memory = Is(failure.status, kOutOfDeviceMemory) && !failure.batch_in_the_way;
   if (failure.encoders.cuda.none() || !(memory || Is(failure.status, kDeviceError))) return false;
+  if (demand.live && failure.run_time > kHealthyLiveRun) cuda_failures_ = 0;
+  if (++cuda_failures_ == 1) return false;
   // A part that leaves its encoder takes all the other parts with it, so it first waits for room.
   const bool bound =
       demand.encoders && !std::ranges::all_of(demand.work.encodes, &schedule::VideoStage::IsJpeg);
-  if (memory && bound && (refusals_ == 0 || now - first_refusal_ < capacity_timeout_ / 10))
-    return false;
-  if (demand.live && failure.run_time > kHealthyLiveRun) cuda_failures_ = 0;
+  if (memory && bound && now - first_refusal_ < capacity_timeout_ / 10) return false;
   const char* reason = memory
                            ? "the GPU had too little memory free for the job with the CUDA encoder"
                            : "the GPU failed with the CUDA encoder";
-  return ++cuda_failures_ > 1 && schedule::RuleOutCuda(failure.encoders, reason, demand.work);
+  return schedule::RuleOutCuda(failure.encoders, reason, demand.work);
 }
 
 bool RetryPolicy::FallBackToCpu(const AttemptFailure& failure, schedule::Demand& demand) {

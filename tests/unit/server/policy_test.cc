@@ -122,14 +122,16 @@ TEST(RetryPolicy, AFullCardIsWaitedForUntilTheTimeout) {
 }
 
 TEST(RetryPolicy, APartWaitsForMemoryBeforeItLeavesTheCudaEncoder) {
-  jobs::RetryPolicy policy(300);
-  schedule::Demand demand{.work = {.encodes = {{}}}};
-  demand.encoders = {.cuda = 1};
   const jobs::AttemptFailure failure{
       .status = Error(kOutOfDeviceMemory, ""), .device = 1, .encoders = {.cuda = 1}};
-  for (const Seconds now : {0, 1, 2, 29, 30, 31}) {
-    EXPECT_TRUE(policy.Next(failure, demand, now).ok());
-    EXPECT_EQ(demand.work.encodes[0].cuda_reason.empty(), now <= 30);
+  for (const std::vector<Seconds>& times : {std::vector<Seconds>{0, 1, 2, 29, 30}, {0, 400}}) {
+    jobs::RetryPolicy policy(300);
+    schedule::Demand demand{.work = {.encodes = {{}}}};
+    demand.encoders = {.cuda = 1};
+    for (const Seconds now : times) {
+      EXPECT_TRUE(policy.Next(failure, demand, now).ok());
+      EXPECT_EQ(demand.work.encodes[0].cuda_reason.empty(), now < 30);
+    }
   }
 }
 
