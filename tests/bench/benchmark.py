@@ -45,7 +45,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--at-once", type=count, nargs="+", metavar="N", help="the concurrencies to try")
     add("--no-quality", action="store_true", help="do not measure PSNR and size")
     add("--device", default="auto", help="our side's --device; cpu also leaves out FFmpeg's GPU")
-    add("--encoder", default="auto", help="our side's --encoder, such as software")
+    add("--encoder", default="auto", help="our side's --encoder, except in av1 and nvenc-*")
     add("--daemon-flag", action="append", default=[], metavar="=FLAG",
         help="passed to the daemon, as in --daemon-flag=--gpus=0")
     add("--json", type=Path, metavar="FILE", help="where to write every figure")

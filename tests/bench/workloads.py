@@ -108,14 +108,14 @@ def our_command(programs: Programs, workload: Workload, source: Path, folder: Pa
              Kind.STILLS: ["--height", heights, *([] if workload.every_frame else ["--fps", 1])],
              Kind.SPRITES: ["--height", heights, "--sprites", 10],
              Kind.LADDER: ["--ladder", heights, "--keyframe-interval", 2, *encoder]}[workload.kind]
-    if not workload.av1:
-        flags += ["--encoder", workload.encoder]
+    named = [] if workload.av1 or workload.nvenc else ["--encoder", workload.encoder]
+    flags += named
     if workload.burn_in:
         flags += ["--overlay", f"{source.with_name(LOGO)},at=top-left,margin=0",
                   "--burn-subtitles", source.with_name(SUBTITLES)]
     if workload.with_stills:
-        flags += ["--also", folder / Kind.STILLS.value, "--height", 180, "--fps", 1,
-                  "--also", folder / "poster.jpg"]
+        flags += ["--also", folder / Kind.STILLS.value, "--height", 180, "--fps", 1, *named,
+                  "--also", folder / "poster.jpg", *named]
     return Command([programs.cli, "run", source, folder / workload.kind.value, *flags, "--json",
                     "--server", server, "--device", device])
 

@@ -201,7 +201,8 @@ bool RetryPolicy::GiveUpOnCuda(const AttemptFailure& failure, schedule::Demand& 
   // A part that leaves its encoder takes all the other parts with it, so it first waits for room.
   const bool bound =
       demand.encoders && !std::ranges::all_of(demand.work.encodes, &schedule::VideoStage::IsJpeg);
-  if (memory && bound && now - first_refusal_ < capacity_timeout_ / 10) return false;
+  if (memory && bound && (refusals_ == 0 || now - first_refusal_ < capacity_timeout_ / 10))
+    return false;
   const char* reason = memory
                            ? "the GPU had too little memory free for the job with the CUDA encoder"
                            : "the GPU failed with the CUDA encoder";

@@ -133,6 +133,15 @@ TEST(RetryPolicy, APartWaitsForMemoryBeforeItLeavesTheCudaEncoder) {
       EXPECT_EQ(demand.work.encodes[0].cuda_reason.empty(), now < 30);
     }
   }
+  // The wait begins at the first refusal, whatever failed before it.
+  jobs::RetryPolicy policy(300);
+  schedule::Demand demand{.work = {.encodes = {{}}}};
+  demand.encoders = {.cuda = 1};
+  jobs::AttemptFailure fault = failure;
+  fault.status = Error(kDeviceError, "");
+  EXPECT_TRUE(policy.Next(fault, demand, 1000).ok());
+  EXPECT_TRUE(policy.Next(failure, demand, 1001).ok());
+  EXPECT_EQ(demand.work.encodes[0].cuda_reason, "");
 }
 
 TEST(RetryPolicy, ASecondFailureRulesOutTheCudaEncoderUnlessItWasNamed) {
