@@ -64,7 +64,7 @@ class CudaGpu {
   // Lets this GPU copy straight into the other's memory. False where the hardware cannot.
   absl::StatusOr<bool> EnablePeerAccess(const CudaGpu& other);
 
-  IdlePool<GpuBuffer>& idle_buffers(GpuBuffer::Kind kind = GpuBuffer::Kind::kDevice) {
+  IdlePool<GpuBuffer>& idle_buffers(GpuBuffer::Kind kind) {
     return kind == GpuBuffer::Kind::kDevice ? idle_buffers_ : idle_pinned_buffers_;
   }
   IdlePool<NvdecSession>& idle_decoders() { return idle_decoders_; }

@@ -13,6 +13,7 @@
 namespace transcoded::test {
 namespace {
 
+using BufferKind = nvidia::GpuBuffer::Kind;
 constexpr plan::Size kSize{200, 144};
 constexpr int64_t kFrameTicks = 3600;
 
@@ -358,20 +359,24 @@ TEST_F(GpuTest, PassesItsSelfTestAndKeepsNothing) {
     }
   }
   EXPECT_EQ(gpu().open_encoders(), 0);
-  EXPECT_EQ(gpu().idle_decoders().size() + gpu().idle_buffers().size(), 0U);
+  EXPECT_EQ(gpu().idle_decoders().size(), 0U);
+  for (const BufferKind kind : {BufferKind::kDevice, BufferKind::kPinned})
+    EXPECT_EQ(gpu().idle_buffers(kind).size(), 0U);
 }
 
 TEST_F(GpuTest, BuffersPassFromLaneToLaneUntilReleased) {
   gpu().ReleaseIdle({});
-  const auto allocate = [&] {
-    const auto other = Must(nvidia::GpuQueue::Open(gpu()));
-    return Must(other->Allocate(nvidia::GpuBuffer::Kind::kDevice, 1000))->address();
-  };
-  const uint64_t first = allocate();
-  EXPECT_EQ(allocate(), first);
-  EXPECT_EQ(gpu().idle_buffers().size(), 1U);
-  EXPECT_TRUE(gpu().ReleaseIdle({}));
-  EXPECT_EQ(gpu().idle_buffers().size(), 0U);
+  for (const BufferKind kind : {BufferKind::kDevice, BufferKind::kPinned}) {
+    const auto allocate = [&] {
+      const auto other = Must(nvidia::GpuQueue::Open(gpu()));
+      return Must(other->Allocate(kind, 1000))->address();
+    };
+    const uint64_t first = allocate();
+    EXPECT_EQ(allocate(), first);
+    EXPECT_EQ(gpu().idle_buffers(kind).size(), 1U);
+    EXPECT_TRUE(gpu().ReleaseIdle({}));
+    EXPECT_EQ(gpu().idle_buffers(kind).size(), 0U);
+  }
 }
 
 }  // namespace
