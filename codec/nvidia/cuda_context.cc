@@ -12,35 +12,30 @@ absl::StatusOr<std::unique_ptr<CudaContext>> CudaContext::Create(CUdevice device
   RETURN_IF_ERROR(CallCuda(cuda.ctx_create, &context->handle_, CU_CTX_SCHED_BLOCKING_SYNC, device));
   CUcontext popped = nullptr;
   RETURN_IF_ERROR(CallCuda(cuda.ctx_pop, &popped));
-  RETURN_IF_ERROR(context->Call(cuda.module_load, &context->module_, KernelImage()));
 #define TRANSCODED_NAME(Kernel) pixel::Kernel::kKernel,
   constexpr const char* kNames[] = {TRANSCODED_FOR_EACH_KERNEL(TRANSCODED_NAME)};
 #undef TRANSCODED_NAME
   for (const char* name : kNames) {
-    RETURN_IF_ERROR(
-        context->Call(cuda.module_get_function, &context->kernels_[name], context->module_, name));
+    ASSIGN_OR_RETURN(context->pixel_kernels_[name], context->KernelOf(KernelImage(), name));
   }
   return context;
 }
 
 absl::StatusOr<CUfunction> CudaContext::KernelOf(const void* image, const char* name) {
   const MutexLock lock(mutex_);
-  if (const auto found = further_kernels_.find(name); found != further_kernels_.end())
-    return found->second;
-  if (!further_modules_.contains(image)) {
+  if (const auto found = kernels_.find(name); found != kernels_.end()) return found->second;
+  if (!modules_.contains(image)) {
     CUmodule module = nullptr;
     RETURN_IF_ERROR(Call(Cuda().module_load, &module, image));
-    further_modules_[image] = module;
+    modules_[image] = module;
   }
   CUfunction kernel = nullptr;
-  RETURN_IF_ERROR(Call(Cuda().module_get_function, &kernel, further_modules_[image], name));
-  return further_kernels_[name] = kernel;
+  RETURN_IF_ERROR(Call(Cuda().module_get_function, &kernel, modules_[image], name));
+  return kernels_[name] = kernel;
 }
 
 CudaContext::~CudaContext() {
-  for (const auto& [image, module] : further_modules_)
-    Call(Cuda().module_unload, module).IgnoreError();
-  if (module_ != nullptr) Call(Cuda().module_unload, module_).IgnoreError();
+  for (const auto& [image, module] : modules_) Call(Cuda().module_unload, module).IgnoreError();
   if (handle_ != nullptr && !lost_) CallCuda(Cuda().ctx_destroy, handle_).IgnoreError();
 }
 

@@ -24,8 +24,8 @@ class CudaContext {
 
   CUcontext handle() const { return handle_; }
   CUdevice device() const { return device_; }
-  CUfunction kernel(std::string_view name) const { return kernels_.at(name); }
-  // A kernel of a further module, which is loaded on first use. Both arguments must be static.
+  CUfunction kernel(std::string_view name) const { return pixel_kernels_.at(name); }
+  // A kernel of any module, which is loaded on first use. Both arguments must be static.
   absl::StatusOr<CUfunction> KernelOf(const void* image, const char* name);
 
   bool lost() const { return lost_; }
@@ -61,11 +61,11 @@ class CudaContext {
 
   CUdevice device_;
   CUcontext handle_ = nullptr;
-  CUmodule module_ = nullptr;
-  std::map<std::string_view, CUfunction> kernels_;
+  // Filled by Create, so that conversions need no lock, and never wait for a module to load.
+  std::map<std::string_view, CUfunction> pixel_kernels_;
   Mutex mutex_;
-  std::map<const void*, CUmodule> further_modules_ GUARDED_BY(mutex_);
-  std::map<std::string_view, CUfunction> further_kernels_ GUARDED_BY(mutex_);
+  std::map<const void*, CUmodule> modules_ GUARDED_BY(mutex_);
+  std::map<std::string_view, CUfunction> kernels_ GUARDED_BY(mutex_);
   std::atomic<bool> lost_ = false;
 };
 
