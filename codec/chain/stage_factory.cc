@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "codec/chain/checked_cuda_encoder.h"
+#include "codec/chain/cuda_encoders.h"
 #include "codec/chain/field_weaver.h"
 #include "codec/chain/hardware_decoder.h"
 #include "codec/nvidia/nvidia_stages.h"
@@ -99,7 +99,7 @@ EncoderKind StageFactory::EncoderFor(const plan::RenditionPlan& rendition) const
 absl::StatusOr<std::unique_ptr<stage::Encoder>> StageFactory::OpenEncoder(
     const plan::RenditionPlan& rendition, plan::Notes& notes) {
   const EncoderKind kind = EncoderFor(rendition);
-  if (kind == EncoderKind::kCuda) return OpenCheckedCudaEncoder(*gpu_queue_, rendition.encoder);
+  if (kind == EncoderKind::kCuda) return OpenCudaEncoder(*gpu_queue_, rendition.encoder);
   if (kind == EncoderKind::kNvenc) {
     absl::StatusOr<std::unique_ptr<stage::Encoder>> nvenc = OpenNvenc(rendition.encoder);
     if (const absl::StatusOr<plan::NvencRate> rate = plan::ChooseNvencRate(rendition.encoder);

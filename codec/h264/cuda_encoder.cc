@@ -21,7 +21,8 @@ class CudaEncoder final : public stage::Encoder {
  public:
   CudaEncoder(nvidia::GpuQueue& gpu_queue, const plan::EncoderSettings& settings,
               const StreamFormat& format, ReconstructionSink on_reconstruction)
-      : settings_(settings),
+      : gpu_(gpu_queue.gpu()),
+        settings_(settings),
         format_(format),
         parameter_sets_(ParameterSets(settings, format)),
         parameters_(stage::DescribeVideo(settings, format.reorder_delay(), parameter_sets_)),
@@ -41,6 +42,7 @@ class CudaEncoder final : public stage::Encoder {
 
   absl::Status Encode(const stage::Frame& frame, Timing timing,
                       const media::PacketSink& sink) override {
+    RETURN_IF_ERROR(gpu_.CheckCudaEncoderIsOn(plan::NameOf(plan::VideoCodec::kH264)));
     const stage::Picture& picture = frame.picture();
     if (!frame.on_device() || picture.format != input_format() || picture.size != settings_.size ||
         picture.pitch[0] != picture.pitch[1]) {
@@ -173,6 +175,7 @@ class CudaEncoder final : public stage::Encoder {
     return sink(std::move(packet));
   }
 
+  const nvidia::CudaGpu& gpu_;
   const plan::EncoderSettings settings_;
   const StreamFormat format_;
   const std::vector<uint8_t> parameter_sets_;

@@ -57,6 +57,7 @@ class CudaJpegEncoder final : public stage::Encoder {
 
   absl::Status Encode(const stage::Frame& frame, Timing timing,
                       const media::PacketSink& sink) override {
+    RETURN_IF_ERROR(gpu_queue_.gpu().CheckCudaEncoderIsOn(plan::NameOf(plan::VideoCodec::kJpeg)));
     const stage::Picture& picture = frame.picture();
     if (!frame.on_device() || picture.format != input_format() || picture.size != size_) {
       return Error(kInternal, "the JPEG encoder was given a frame that it was not opened for");

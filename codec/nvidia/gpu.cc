@@ -100,6 +100,11 @@ absl::Status CudaGpu::CheckStillOn(std::span<const std::string> features) const 
   return absl::OkStatus();
 }
 
+absl::Status CudaGpu::CheckCudaEncoderIsOn(absl::string_view codec) const {
+  const std::string feature = FeatureName(Feature::kCudaEncoding, codec);
+  return CheckStillOn({&feature, 1});
+}
+
 absl::Status CudaGpu::QueryEncoder() {
   absl::StatusOr<EngineCapabilities> found = QueryNvenc(context(), open_encoders_);
   if (absl::IsResourceExhausted(found.status())) return absl::OkStatus();

@@ -60,6 +60,7 @@ class CudaGpu {
   // Fails with kSwitchedOff if any of these has been found not to work. A stage asks as it goes,
   // since a card serves while it is being tested.
   absl::Status CheckStillOn(std::span<const std::string> features) const;
+  absl::Status CheckCudaEncoderIsOn(absl::string_view codec) const;
 
   // Lets this GPU copy straight into the other's memory. False where the hardware cannot.
   absl::StatusOr<bool> EnablePeerAccess(const CudaGpu& other);

@@ -1,4 +1,4 @@
-#include "codec/chain/checked_cuda_encoder.h"
+#include "codec/chain/cuda_encoders.h"
 #include "codec/self_test/encoder_check.h"
 #include "codec/self_test/self_test.h"
 
@@ -10,7 +10,7 @@ FeatureTest CudaEncoderTest(plan::VideoCodec codec, int quality, PatternClip cli
     // Neither side is a whole number of macroblocks.
     plan::EncoderSettings settings = SelfTestSettings(codec, plan::Preset::kFast, {92, 60});
     settings.rate.software_quality = quality;
-    ASSIGN_OR_RETURN(const auto encoder, chain::OpenCheckedCudaEncoder(gpu_queue, settings));
+    ASSIGN_OR_RETURN(const auto encoder, chain::OpenCudaEncoder(gpu_queue, settings));
     return CheckEncoder(gpu_queue, *encoder, settings, clip, "the CUDA encoder");
   };
   return {nvidia::FeatureName(nvidia::Feature::kCudaEncoding, plan::NameOf(codec)),

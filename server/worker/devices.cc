@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "absl/strings/str_join.h"
-#include "codec/chain/checked_cuda_encoder.h"
+#include "codec/chain/cuda_encoders.h"
 #include "codec/nvidia/gpu.h"
 #include "codec/nvidia/nvdec_session.h"
 #include "codec/nvidia/nvenc_session.h"

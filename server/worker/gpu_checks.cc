@@ -9,7 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "codec/chain/checked_cuda_encoder.h"
+#include "codec/chain/cuda_encoders.h"
 #include "codec/nvidia/gpu.h"
 #include "codec/nvidia/nvenc_handle.h"
 #include "codec/nvidia/nvml.h"

@@ -11,7 +11,7 @@ transcoded_library(gpu_test_fixture SOURCES gpu_fixture.cc PUBLIC codec_test_sup
 
 # For both the simulated driver and a real one.
 transcoded_test(gpu_codec_test SIMULATED SHARDS 2
-  SOURCES checked_cuda_encoder_test.cc cuda_encoder_test.cc cuda_jpeg_test.cc join_test.cc
+  SOURCES cuda_encoders_test.cc cuda_encoder_test.cc cuda_jpeg_test.cc join_test.cc
           kernels_test.cc nvdec_test.cc nvenc_test.cc package_test.cc
   LIBRARIES gpu_test_fixture
   ENVIRONMENT SIM_GPUS=l4

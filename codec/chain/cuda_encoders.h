@@ -17,8 +17,8 @@ namespace transcoded::chain {
 // The card is recent enough, and the encoder has not failed its self-test there.
 bool HasCudaEncoder(const nvidia::CudaGpu& gpu, plan::VideoCodec codec = plan::VideoCodec::kH264);
 
-// A card serves while it is tested, so the encoder returns kSwitchedOff once it fails that test.
-absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenCheckedCudaEncoder(
+// The one for the settings' codec.
+absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenCudaEncoder(
     nvidia::GpuQueue& gpu_queue, const plan::EncoderSettings& settings);
 
 }  // namespace transcoded::chain
