@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "base/errors.h"
 #include "server/daemon/fleet/memory_kill.h"
-#include "server/daemon/schedule/placer.h"
+#include "server/daemon/schedule/options.h"
 
 namespace transcoded::jobs {
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "server/daemon/schedule/load.h"
-#include "server/daemon/schedule/placer.h"
+#include "server/daemon/schedule/options.h"
 
 namespace transcoded::schedule {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "server/daemon/schedule/placer.h"
+#include "server/daemon/schedule/options.h"
 
 namespace transcoded::schedule {
 
