@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "codec/plan/cuda_plan.h"
 #include "codec/plan/level.h"
 
 namespace transcoded::h264 {
 namespace {
 
-constexpr int kDefaultBFrames = 3;
 constexpr int kDefaultLookahead = 16;
 
 // MaxVmvR of the standard's table A-1.
@@ -23,8 +23,8 @@ absl::StatusOr<StreamFormat> StreamFormat::For(const plan::EncoderSettings& sett
   const bool immediate = settings.low_latency && tuning.b_references != true;
   StreamFormat format{
       .grid = {(settings.size.width + 15) / 16, (settings.size.height + 15) / 16},
-      .b_frames =
-          std::min(tuning.b_frames.value_or(immediate ? 0 : kDefaultBFrames), kDefaultBFrames),
+      .b_frames = std::min(tuning.b_frames.value_or(immediate ? 0 : plan::kMostCudaBFrames),
+                           plan::kMostCudaBFrames),
       .lookahead =
           tuning.qp ? 0 : tuning.lookahead.value_or(settings.low_latency ? 0 : kDefaultLookahead)};
   format.pyramid = format.b_frames > 1 && tuning.b_references != false;

@@ -12,7 +12,6 @@ namespace {
 
 // `auto` uses it at this preset and the faster ones.
 constexpr Preset kSlowestAutoCudaPreset = Preset::kFast;
-constexpr int kMostCudaBFrames = 3;
 
 std::vector<std::string> TuningBeyondCuda(const Tuning& tuning) {
   const std::pair<bool, std::string> settings[] = {

@@ -8,6 +8,8 @@
 
 namespace transcoded::plan {
 
+inline constexpr int kMostCudaBFrames = 3;
+
 // Why it may not make the rendition; empty when it may. Unless it was named, it takes only the
 // presets at which it compresses as well as x264.
 std::string WhyNotCudaEncoder(const EncoderSettings& settings, EncoderChoice choice);
