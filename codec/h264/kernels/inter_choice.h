@@ -187,8 +187,10 @@ class InterChoice {
     int bits = kDirectQuadrantBits;
     int sent_lists = 0;
     int least = b_frame_ && shape == k8x8 ? satd * kBit + bits * context_.satd_per_bit : INT32_MAX;
+    // TryWhole has already chosen the lists of 16x16.
+    const int last_lists = b_frame_ && shape != k16x16 ? kBoth : kEarlier;
     TRANSCODED_KEEP_LOOP
-    for (int lists = kEarlier; lists <= (b_frame_ ? kBoth : kEarlier); ++lists) {
+    for (int lists = kEarlier; lists <= last_lists; ++lists) {
       const Motion option =
           shape == k16x16 ? whole
                           : MakeMotion(lists, found[quadrant].vector[0], found[quadrant].vector[1]);
