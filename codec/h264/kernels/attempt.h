@@ -111,18 +111,20 @@ TRANSCODED_PIXEL CodedPart FinishChroma(const MacroblockContext& context) {
   return {dc.blocks | ac.blocks, dc.cost + ac.cost};
 }
 
-// Adds the residual to the prediction of best().
-TRANSCODED_PIXEL void Reconstruct(const MacroblockContext& context) {
+// Adds the residual to the prediction of best(). False if its levels may not be sent.
+TRANSCODED_PIXEL bool Reconstruct(const MacroblockContext& context) {
   Workbench& bench = context.bench;
   Attempt& attempt = context.best();
   const MacroblockType type = attempt.syntax.type;
   int blocks = attempt.syntax.coded_blocks;
   if (type == MacroblockType::kIntra4x4 || type == MacroblockType::kIntra8x8) blocks &= ~kLumaMask;
   if (attempt.syntax.transform_8x8 && (blocks & kLumaMask) != 0) {
-    bench.residual_8x8.Reconstruct(attempt.levels, blocks, context.luma, attempt.samples.block);
+    if (!bench.residual_8x8.Reconstruct(attempt.levels, blocks, context.luma,
+                                        attempt.samples.block))
+      return false;
     blocks &= ~kLumaMask;
   }
-  if (blocks == 0) return;
+  if (blocks == 0) return true;
   ForEach(kBlocks, [&](int block) { bench.dc[block] = 0; });
   ForEach(3, [&](int plane) {
     if ((blocks >> (kLumaDc + plane) & 1) == 0) return;
@@ -130,13 +132,12 @@ TRANSCODED_PIXEL void Reconstruct(const MacroblockContext& context) {
     if (plane == 0) return ReconstructLumaDc(levels, context.luma, bench.dc);
     ReconstructChromaDc(levels, context.chroma, &bench.dc[FirstBlockOf(plane)]);
   });
-  ForEach(kBlocks, [&](int block) {
+  return All(kBlocks, [&](int block) {
     const bool has_levels = (blocks >> block & 1) != 0;
-    if (!has_levels && bench.dc[block] == 0) return;
+    if (!has_levels && bench.dc[block] == 0) return true;
     const Quantiser quantiser = block < kLumaBlocks ? context.luma : context.chroma;
-    attempt.samples.block[block] =
-        Reconstruct4x4(attempt.samples.block[block], has_levels ? &attempt.levels[block] : nullptr,
-                       bench.dc[block], quantiser);
+    return Reconstruct4x4(has_levels ? &attempt.levels[block] : nullptr, bench.dc[block], quantiser,
+                          attempt.samples.block[block]);
   });
 }
 

@@ -54,7 +54,8 @@ struct CodeRows {
       if (!wavefront.WaitForAbove(x)) return;
       LoadNeighbours(context);
       Choose(context, scratch);
-      Reconstruct(context);
+      // The bare samples can always be sent.
+      if (PcmIsCheaper(context) || !Reconstruct(context)) UsePcm(context);
       const Attempt& best = context.best();
       Copy(best.samples, job.working.samples()[macroblock]);
       StoreState(context, qp);
@@ -82,22 +83,30 @@ struct CodeRows {
   }
 
   TRANSCODED_PIXEL static void Choose(MacroblockContext& context, Scratch& scratch) {
-    const int rival_cost =
-        context.job.reference_count > 0 ? InterChoice(context, scratch.inter).Run() : kForbidden;
+    const bool predicted = context.job.reference_count > 0;
+    const int rival_cost = predicted ? InterChoice(context, scratch.inter).Run() : kForbidden;
+    if (!predicted || (rival_cost > 0 && IntraMayRival(context)))
+      IntraChoice(context, scratch.intra).Run(rival_cost);
+  }
+
+  TRANSCODED_PIXEL static bool IntraMayRival(const MacroblockContext& context) {
     const CodingJob& job = context.job;
     const MacroblockEstimate& estimate =
         job.source.estimates()[job.source.grid.IndexOf(context.x, context.y)];
-    const bool hopeless = estimate.inter_cost * 16 <
-                          estimate.intra_cost * (job.reference_count == 2 ? kShareToTryIntraInB
-                                                                          : kShareToTryIntraInP);
-    if (rival_cost > 0 && !hopeless) IntraChoice(context, scratch.intra).Run(rival_cost);
+    const int share = job.reference_count == 2 ? kShareToTryIntraInB : kShareToTryIntraInP;
+    return estimate.inter_cost * 16 >= estimate.intra_cost * share;
+  }
 
+  TRANSCODED_PIXEL static bool PcmIsCheaper(const MacroblockContext& context) {
     // Levels allow a macroblock 3,200 bits, and the estimate of them may be a little low.
     constexpr int kPcmCost = 2700 * kBit;
     // From QP 42 on no macroblock comes near that, and a high cost is all error.
     constexpr int kOctavesWithPcm = 7;
-    Attempt& attempt = context.next();
-    if (context.luma.octave >= kOctavesWithPcm || !context.Offer(kPcmCost)) return;
+    return context.luma.octave < kOctavesWithPcm && kPcmCost < context.best_cost;
+  }
+
+  TRANSCODED_PIXEL static void UsePcm(const MacroblockContext& context) {
+    Attempt& attempt = context.best();
     Copy(context.bench.source, attempt.samples);
     Once([&] {
       attempt.syntax = {};

@@ -206,15 +206,13 @@ class IntraChoice {
       return bench_.block_cost[mode].coded + ModeCost(mode, expected);
     });
     has_levels = bench_.block_cost[winner.index].has_levels();
-    Once([&] {
-      Block samples = scratch_.predictions[winner.index];
-      if (has_levels) {
-        attempt.levels[block] = bench_.spare_levels[winner.index];
-        samples = Reconstruct4x4(samples, &attempt.levels[block], 0, context_.luma);
-      }
-      attempt.samples.block[block] = samples;
+    const bool fits = All(1, [&](int) {
+      attempt.samples.block[block] = scratch_.predictions[winner.index];
+      if (!has_levels) return true;
+      attempt.levels[block] = bench_.spare_levels[winner.index];
+      return Reconstruct4x4(&attempt.levels[block], 0, context_.luma, attempt.samples.block[block]);
     });
-    return winner;
+    return {winner.index, fits ? winner.cost : kForbidden};
   }
 
   // Codes an 8x8 block in the four modes with the least SATD, and keeps the best.
@@ -250,11 +248,10 @@ class IntraChoice {
       attempt.samples.block[block + i] = scratch_.predictions[4 * winner.index + i];
       attempt.levels[block + i] = bench_.spare_levels[4 * winner.index + i];
     });
-    if (has_levels) {
-      bench_.residual_8x8.Reconstruct(attempt.levels, 0xf << block, context_.luma,
-                                      attempt.samples.block);
-    }
-    return {scratch_.shortlist[winner.index], winner.cost};
+    const bool fits =
+        !has_levels || bench_.residual_8x8.Reconstruct(attempt.levels, 0xf << block, context_.luma,
+                                                       attempt.samples.block);
+    return {scratch_.shortlist[winner.index], fits ? winner.cost : kForbidden};
   }
 
   MacroblockContext& context_;

@@ -31,19 +31,25 @@ TRANSCODED_PIXEL BlockCost Code4x4(const Block& source, const Block& prediction,
   return Quantise(scaled, uncoded, quantiser, levels);
 }
 
-// `levels` may be null. A separate DC coefficient comes already scaled, and is otherwise zero.
-TRANSCODED_PIXEL Block Reconstruct4x4(const Block& prediction, const Levels* levels, int dc,
-                                      const Quantiser& quantiser) {
+// Adds the residual to the prediction in `samples`. `levels` may be null. A separate DC coefficient
+// comes already scaled, and is otherwise zero. False if these levels may not be sent.
+TRANSCODED_PIXEL bool Reconstruct4x4(const Levels* levels, int dc, const Quantiser& quantiser,
+                                     Block& samples) {
   const Levels all = levels != nullptr ? *levels : Levels{};
   int values[16];
   TRANSCODED_UNROLL
   for (int i = 0; i < 16; ++i)
     values[Zigzag4x4(i)] = all.level[i] * quantiser.Step4x4(Zigzag4x4(i));
   values[0] += dc;
-  Transform4x4<Inverse4>(values);
-  return MakeBlock([&](int x, int y) {
+  // Rows first, as the rounding demands.
+  TransformRows<Inverse4>(values);
+  const bool rows_overflow = MayOverflow(values);
+  TransformColumns<Inverse4>(values);
+  const Block prediction = samples;
+  samples = MakeBlock([&](int x, int y) {
     return ClipSample(prediction.At(x, y) + ((values[4 * y + x] + 32) >> 6));
   });
+  return !rows_overflow && !MayOverflow(values);
 }
 
 // The DC coefficients of one chroma plane.

@@ -23,11 +23,12 @@ class Residual8x8 {
   TRANSCODED_PIXEL BlockCost cost(int quadrant) const { return cost_[quadrant]; }
 
   // Adds the residuals to the quadrants of `samples` that have their four bits in `coded_blocks`.
-  TRANSCODED_PIXEL void Reconstruct(Levels* levels, int coded_blocks, const Quantiser& quantiser,
+  // False if these levels may not be sent.
+  TRANSCODED_PIXEL bool Reconstruct(Levels* levels, int coded_blocks, const Quantiser& quantiser,
                                     Block* samples) {
-    ForEach(kLanes, [&](int lane) {
+    const bool rows_fit = All(kLanes, [&](int lane) {
       const int quadrant = lane >> 3;
-      if ((coded_blocks >> (4 * quadrant) & 1) == 0) return;
+      if ((coded_blocks >> (4 * quadrant) & 1) == 0) return true;
       int values[8];
       TRANSCODED_UNROLL
       for (int x = 0; x < 8; ++x) {
@@ -40,11 +41,12 @@ class Residual8x8 {
       Inverse8(values);
       TRANSCODED_UNROLL
       for (int x = 0; x < 8; ++x) rows_[quadrant][lane & 7][x] = values[x];
+      return !MayOverflow(values);
     });
-    ForEach(kLanes, [&](int lane) {
+    const bool columns_fit = All(kLanes, [&](int lane) {
       const int quadrant = lane >> 3;
       const int x = lane & 7;
-      if ((coded_blocks >> (4 * quadrant) & 1) == 0) return;
+      if ((coded_blocks >> (4 * quadrant) & 1) == 0) return true;
       int values[8];
       TRANSCODED_UNROLL
       for (int y = 0; y < 8; ++y) values[y] = rows_[quadrant][y][x];
@@ -55,7 +57,9 @@ class Residual8x8 {
         uint8_t& sample = bytes[Samples::OffsetOf(0, x, y)];
         sample = static_cast<uint8_t>(ClipSample(sample + ((values[y] + 32) >> 6)));
       }
+      return !MayOverflow(values);
     });
+    return rows_fit && columns_fit;
   }
 
  private:

@@ -28,6 +28,17 @@ TRANSCODED_PIXEL void Inverse4(int& a, int& b, int& c, int& d) {
   d = e0 - e3;
 }
 
+// The standard keeps every value of an inverse transform within 16 bits, and decoders count on it.
+// No value that goes into a pass, or arises in it, is above 1.2 times its largest result.
+template <int kCount>
+TRANSCODED_PIXEL bool MayOverflow(const int (&results)[kCount]) {
+  constexpr int kMostResult = 27'000;
+  int largest = 0;
+  TRANSCODED_UNROLL
+  for (int i = 0; i < kCount; ++i) largest = Max(largest, Abs(results[i]));
+  return largest > kMostResult;
+}
+
 // Its own inverse.
 TRANSCODED_PIXEL void Hadamard4(int& a, int& b, int& c, int& d) {
   const int outer_sum = a + d;
@@ -40,13 +51,22 @@ TRANSCODED_PIXEL void Hadamard4(int& a, int& b, int& c, int& d) {
   d = outer - inner;
 }
 
-// Rows first, as the inverse's rounding demands.
 template <void (&kTransform)(int&, int&, int&, int&)>
-TRANSCODED_PIXEL void Transform4x4(int (&v)[16]) {
+TRANSCODED_PIXEL void TransformRows(int (&v)[16]) {
   TRANSCODED_UNROLL
   for (int i = 0; i < 16; i += 4) kTransform(v[i], v[i + 1], v[i + 2], v[i + 3]);
+}
+
+template <void (&kTransform)(int&, int&, int&, int&)>
+TRANSCODED_PIXEL void TransformColumns(int (&v)[16]) {
   TRANSCODED_UNROLL
   for (int i = 0; i < 4; ++i) kTransform(v[i], v[i + 4], v[i + 8], v[i + 12]);
+}
+
+template <void (&kTransform)(int&, int&, int&, int&)>
+TRANSCODED_PIXEL void Transform4x4(int (&v)[16]) {
+  TransformRows<kTransform>(v);
+  TransformColumns<kTransform>(v);
 }
 
 // Its own inverse.

@@ -159,6 +159,12 @@ TRANSCODED_PIXEL int Mask(int count, Call call) {
   return Sum(count, [&](int i) { return call(i) ? 1 << i : 0; });
 }
 
+// Makes every call, whatever the others give.
+template <class Call>
+TRANSCODED_PIXEL bool All(int count, Call call) {
+  return Sum(count, [&](int i) { return call(i) ? 0 : 1; }) == 0;
+}
+
 struct Winner {
   int index;
   int cost;

@@ -9,6 +9,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "codec/chain/hardware_decoder.h"
+#include "codec/h264/kernels/residual_4x4.h"
+#include "codec/h264/kernels/residual_8x8.h"
 #include "codec/media/bitstream.h"
 #include "codec/self_test/pattern.h"
 #include "codec/software/software_stages.h"
@@ -265,6 +267,28 @@ TEST_F(CudaEncoder, NoiseKeepsWithinTheBitsThatAMacroblockMayHave) {
         EXPECT_LE(8 * media::Unescape(media::BytesOf(*packet)).size(), 4U * 3200) << "QP " << qp;
       }
     }
+  }
+}
+
+// A few macroblocks of each of these come near the limit, and are coded in another way.
+TEST_F(CudaEncoder, NoiseAtTheHighestQpDecodesExactly) {
+  plan::EncoderSettings settings = Settings({320, 192});
+  settings.rate = {.mode = Mode::kConstantQp};
+  settings.tuning.qp = 51;
+  for (const plan::Profile profile : {plan::Profile::kMain, plan::Profile::kHigh}) {
+    settings.profile = profile;
+    Encode(settings, {Content::kHarshNoise, 10});
+  }
+}
+
+TEST(CudaResidual, LevelsThatWouldPassSixteenBitsAreRefused) {
+  const h264::Quantiser quantiser = h264::Quantiser::For(51, 1);
+  for (const int level : {2, 12}) {
+    h264::Levels levels[4] = {};
+    levels[0].level[0] = levels[0].level[1] = static_cast<int16_t>(level);
+    h264::Block samples[4] = {};
+    EXPECT_EQ(h264::Reconstruct4x4(levels, 0, quantiser, samples[0]), level == 2);
+    EXPECT_EQ(h264::Residual8x8().Reconstruct(levels, 0xf, quantiser, samples), level == 2);
   }
 }
 
