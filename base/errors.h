@@ -54,9 +54,18 @@ inline constexpr Reason kClientLimit{absl::StatusCode::kResourceExhausted, "CLIE
 // Durable jobs.
 inline constexpr Reason kJobNotFound{absl::StatusCode::kNotFound, "JOB_NOT_FOUND"};
 inline constexpr Reason kJobUnfinished{absl::StatusCode::kFailedPrecondition, "JOB_UNFINISHED"};
+inline constexpr Reason kJobSucceeded{absl::StatusCode::kFailedPrecondition, "JOB_SUCCEEDED"};
 inline constexpr Reason kRequestIdReused{absl::StatusCode::kAlreadyExists, "REQUEST_ID_REUSED"};
 inline constexpr Reason kDatabaseUnavailable{absl::StatusCode::kUnavailable,
                                              "DATABASE_UNAVAILABLE"};
+
+// The daemon's own HTTP address.
+inline constexpr Reason kOriginNotAllowed{absl::StatusCode::kPermissionDenied,
+                                          "ORIGIN_NOT_ALLOWED"};
+inline constexpr Reason kNoSuchPath{absl::StatusCode::kNotFound, "NO_SUCH_PATH"};
+inline constexpr Reason kHttpDisabled{absl::StatusCode::kFailedPrecondition, "HTTP_DISABLED"};
+inline constexpr Reason kUrlInvalid{absl::StatusCode::kPermissionDenied, "URL_INVALID"};
+inline constexpr Reason kUrlExpired{absl::StatusCode::kPermissionDenied, "URL_EXPIRED"};
 
 // Other servers.
 inline constexpr Reason kHostNotAllowed{absl::StatusCode::kPermissionDenied, "HOST_NOT_ALLOWED"};

@@ -34,8 +34,8 @@ if(TRANSCODED_SERVICE)
     PROTOC --grpc_out=${generated} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}
     PUBLIC transcoded_messages)
   proto_library(transcoded_job_messages SUFFIX pb PROTOC --cpp_out=${generated}
-    PROTOS transcode/v1/job PUBLIC transcoded_messages)
-  proto_library(transcoded_job_stubs SUFFIX grpc.pb PROTOS transcode/v1/job
+    PROTOS transcode/v1/job transcode/v1/play PUBLIC transcoded_messages)
+  proto_library(transcoded_job_stubs SUFFIX grpc.pb PROTOS transcode/v1/job transcode/v1/play
     PROTOC --grpc_out=${generated} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}
     PUBLIC transcoded_job_messages)
 endif()
