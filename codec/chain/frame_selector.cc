@@ -41,11 +41,18 @@ absl::Status FrameSelector::Push(stage::Frame frame) {
   const stage::FrameInfo& info = frame.info();
   const int64_t pts = info.pts;
   if (held_) RETURN_IF_ERROR(EmitHeld(pts));
+  // A presentation may open with a blank, but a later segment may not.
+  if (selection_.longest_blank && !selection_.rate && !pushed_ && pts >= begin_ &&
+      (begin_ > 0 || pts >= end_)) {
+    held_ = frame.Share();
+    RETURN_IF_ERROR(EmitHeld(pts));
+  }
+  pushed_ = true;
   if (!held_ && !selection_.begin) {
     next_instant_ = std::max<int64_t>(FirstInstantFrom(pts + slack_ + 1) - 1, 0);
   }
   // A video that starts after the only instant wanted still has a picture for it.
-  const bool stands_in = selection_.rate && selection_.begin == 0 && !held_;
+  const bool stands_in = selection_.rate && (selection_.begin == 0 || selection_.longest_blank) && !held_;
   complete_ = complete_ || (pts >= end_ && !stands_in);
   if (complete_) return absl::OkStatus();
 
@@ -54,7 +61,7 @@ absl::Status FrameSelector::Push(stage::Frame frame) {
   if (captions_.size() > kMostWaitingCaptionBytes) {
     captions_.erase(captions_.begin(), captions_.end() - kMostWaitingCaptionBytes);
   }
-  if (selection_.rate || (!begun && !selection_.begin)) {
+  if (selection_.rate || (!begun && (!selection_.begin || selection_.longest_blank))) {
     held_ = std::move(frame);
     return absl::OkStatus();
   }
@@ -64,16 +71,22 @@ absl::Status FrameSelector::Push(stage::Frame frame) {
 
 absl::Status FrameSelector::Flush() {
   if (!held_) return absl::OkStatus();
-  return EmitHeld(held_->info().pts + held_->info().duration);
+  const int64_t shown_until = held_->info().pts + held_->info().duration;
+  if (!selection_.longest_blank) return EmitHeld(shown_until);
+  return EmitHeld(selection_.end.value_or(
+      std::max(shown_until, selection_.begin.value_or(0) + *selection_.longest_blank + 1)));
 }
 
 absl::Status FrameSelector::EmitHeld(int64_t shown_until) {
   if (selection_.rate) return RepeatHeld(shown_until - slack_);
   // A start within a slide, or a pause of a screen recording, opens with that picture.
   std::optional<stage::Frame> earlier = std::exchange(held_, std::nullopt);
-  if (!earlier || shown_until <= ToTicks(kLongestBlankStart, selection_.time_base))
-    return absl::OkStatus();
-  return Emit(*std::move(earlier), 0, std::min(shown_until, end_));
+  const int64_t begin = selection_.begin.value_or(0);
+  const int64_t longest_blank =
+      selection_.longest_blank.value_or(ToTicks(kLongestBlankStart, selection_.time_base));
+  const bool only_picture = selection_.longest_blank && shown_until >= end_;
+  if (!earlier || (shown_until - begin <= longest_blank && !only_picture)) return absl::OkStatus();
+  return Emit(*std::move(earlier), begin, std::min(shown_until, end_) - begin);
 }
 
 absl::Status FrameSelector::RepeatHeld(int64_t until) {

@@ -13,6 +13,9 @@ struct Selection {
   std::optional<int64_t> begin;
   std::optional<int64_t> end;
   std::optional<AVRational> rate;
+  // Set for a segment, which must have a picture from its beginning: where its first frame is more
+  // than this late, the one before is shown until then, or else that first one.
+  std::optional<int64_t> longest_blank;
 };
 
 // Keeps the frames in a range, each at its own time; or, at a constant rate, gives for each instant
@@ -45,6 +48,7 @@ class FrameSelector final : public Filter {
   std::optional<stage::Frame> held_;
   int64_t next_instant_;
   media::Captions captions_;
+  bool pushed_ = false;
   bool complete_ = false;
 };
 

@@ -50,9 +50,10 @@ absl::Status CueReader::Restart() {
   // far that has come.
   const int clock =
       source_.video && !media::IsOneOf(*format().iformat, "mov") ? source_.video->track : -1;
-  looks_back_ = clock >= 0 && source_.part_begin;
+  const bool looks_back = clock >= 0 && source_.part_begin;
+  refuses_long_cues_ = looks_back && !source_.may_lose_long_cues;
   if (const Micros from = source_.part_begin.value_or(Micros(0)) - kLookBack;
-      looks_back_ && from > Micros(0)) {
+      looks_back && from > Micros(0)) {
     RETURN_IF_ERROR(demuxer_->SeekBefore(clock, source_.origin + from));
   }
   for (int track = 0; track < demuxer_->track_count(); ++track) {
@@ -79,7 +80,7 @@ absl::Status CueReader::ReadUntil(Micros time) {
   }
   while (bitmaps_.size() > 1 && bitmaps_[1].time.start <= time) bitmaps_.pop_front();
   const BitmapCue* shown = bitmap();
-  return looks_back_ && shown != nullptr && time - shown->time.start > kLookBack / 2
+  return refuses_long_cues_ && shown != nullptr && time - shown->time.start > kLookBack / 2
              ? TooLongToSplit()
              : absl::OkStatus();
 }
@@ -116,7 +117,7 @@ absl::Status CueReader::Decode(AVPacket& packet, Micros time) {
   }
   if (text_.empty() || time >= overlapping_.end) overlapping_ = {time, time};
   overlapping_.end = std::max(overlapping_.end, time + duration);
-  if (looks_back_ && overlapping_.end - overlapping_.start > kLookBack) return TooLongToSplit();
+  if (refuses_long_cues_ && overlapping_.end - overlapping_.start > kLookBack) return TooLongToSplit();
   for (const AVSubtitleRect* line : std::span(subtitle.rects, subtitle.num_rects)) {
     if (line->ass == nullptr) continue;
     text_.push_back({{time, time + duration}, line->ass});

@@ -42,6 +42,8 @@ class CueReader {
     std::optional<plan::VideoInfo> video;
     // Set for a part of a split job: where that begins.
     std::optional<Micros> part_begin;
+    // Otherwise a cue that outlasts the look back fails with kCannotSplit.
+    bool may_lose_long_cues = false;
   };
 
   // The notes and the tracker must outlive it.
@@ -75,7 +77,7 @@ class CueReader {
   media::CodecContextPtr decoder_;
   bool is_text_ = false;
   // It has skipped what lies before the look-back, or a later part will.
-  bool looks_back_ = false;
+  bool refuses_long_cues_ = false;
   Micros now_{0};
   // No cue that is still to be read begins before this.
   Micros read_until_{0};

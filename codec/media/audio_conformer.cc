@@ -40,7 +40,9 @@ AudioConformer::AudioConformer(const Format& format, Sink sink)
 
 absl::Status AudioConformer::Push(const AVFrame& frame, int64_t time) {
   RETURN_IF_ERROR(PrepareResampler(frame));
-  RETURN_IF_ERROR(CatchUp(time - swr_get_delay(resampler_.get(), format_.sample_rate)));
+  const int64_t due = time - swr_get_delay(resampler_.get(), format_.sample_rate);
+  RETURN_IF_ERROR(CatchUp(due));
+  lateness_ = position_.value_or(due) - excess_ - due;
   return Resample(&frame);
 }
 

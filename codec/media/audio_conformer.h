@@ -42,6 +42,9 @@ class AudioConformer {
   absl::Status PadUntil(int64_t time);
   absl::Status Flush();
 
+  // How much later than its time the last frame was placed, so as to follow the one before.
+  int64_t lateness() const { return lateness_; }
+
  private:
   AVRational time_base() const { return {1, format_.sample_rate}; }
   absl::Status PrepareResampler(const AVFrame& frame);
@@ -64,6 +67,7 @@ class AudioConformer {
   int64_t queue_time_ = 0;
   // Samples to drop before any more are queued.
   int64_t excess_ = 0;
+  int64_t lateness_ = 0;
 };
 
 }  // namespace transcoded::media

@@ -71,8 +71,12 @@ absl::StatusOr<std::unique_ptr<AudioEncoder>> AudioEncoder::Open(const plan::Tra
       .frame_size = encoder.frame_size > 0 ? encoder.frame_size : pcm_frame,
       .end = end ? ToTicks(*end, encoder.time_base) : INT64_MAX,
       .from_zero = track.from_zero};
-  self->conformer_ = std::make_unique<AudioConformer>(
-      format, std::bind_front(&AudioEncoder::EncodeConformed, self.get()));
+  AudioConformer::Sink conformed = std::bind_front(&AudioEncoder::EncodeConformed, self.get());
+  if (track.seams && end) {
+    self->end_ = format.end;
+    conformed = std::bind_front(&SeamAligner::Add, &self->aligner_.emplace(*track.seams, conformed));
+  }
+  self->conformer_ = std::make_unique<AudioConformer>(format, std::move(conformed));
   if (track.gain || track.fade) {
     self->leveller_ = std::make_unique<AudioLeveller>(
         format, track, [&conformer = *self->conformer_](AvFramePtr frame) {
@@ -82,13 +86,22 @@ absl::StatusOr<std::unique_ptr<AudioEncoder>> AudioEncoder::Open(const plan::Tra
   return self;
 }
 
+absl::Status AudioEncoder::Encode(const AVFrame& frame, int64_t time) {
+  if (leveller_) return leveller_->Push(frame, time);
+  RETURN_IF_ERROR(conformer_->Push(frame, time));
+  if (aligner_) aligner_->Observe(time, conformer_->lateness());
+  return absl::OkStatus();
+}
+
 absl::Status AudioEncoder::EncodeConformed(AvFramePtr frame) {
   return chunked_ ? chunked_->Encode(std::move(frame)) : EncodeFrame(*encoder_, frame.get(), sink_);
 }
 
 absl::Status AudioEncoder::Flush() {
   if (leveller_) RETURN_IF_ERROR(leveller_->Flush());
+  if (aligner_) RETURN_IF_ERROR(conformer_->PadUntil(end_));
   RETURN_IF_ERROR(conformer_->Flush());
+  if (aligner_) RETURN_IF_ERROR(aligner_->Flush());
   return chunked_ ? chunked_->Flush() : EncodeFrame(*encoder_, nullptr, sink_);
 }
 

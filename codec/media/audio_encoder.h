@@ -7,6 +7,7 @@
 #include "codec/media/audio_leveller.h"
 #include "codec/media/chunked_encoder.h"
 #include "codec/media/ffmpeg.h"
+#include "codec/media/seam_aligner.h"
 #include "codec/plan/plan.h"
 
 namespace transcoded::media {
@@ -28,9 +29,7 @@ class AudioEncoder {
 
   const AVCodecContext& context() const { return *encoder_; }
 
-  absl::Status Encode(const AVFrame& frame, int64_t time) {
-    return leveller_ ? leveller_->Push(frame, time) : conformer_->Push(frame, time);
-  }
+  absl::Status Encode(const AVFrame& frame, int64_t time);
   absl::Status Flush();
 
  private:
@@ -45,6 +44,9 @@ class AudioEncoder {
   std::unique_ptr<AudioConformer> conformer_;
   // When set, it comes before the conformer.
   std::unique_ptr<AudioLeveller> leveller_;
+  // When set, it comes after the conformer, which then pads the audio up to `end_`.
+  std::optional<SeamAligner> aligner_;
+  int64_t end_ = 0;
 };
 
 }  // namespace transcoded::media

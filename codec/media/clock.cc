@@ -73,6 +73,7 @@ int64_t TrackClock::CredibleDuration(int64_t time, int64_t stated) const {
 int64_t TrackClock::PlaceFirst(int64_t stamp) {
   offset_ = timeline_.offset;
   const int64_t time = stamp + Ticks(offset_);
+  if (timeline_.trusts_pauses) return time;
   if (!timeline_.frontier) {
     // The track that comes first may itself be the one on another clock.
     const int64_t beginning = Ticks(timeline_.beginning);
@@ -99,7 +100,7 @@ int64_t TrackClock::PlaceNext(int64_t stamp) {
     return as_others;
   }
   // Another track went on meanwhile, so the pause is real: a slide show, or a silence.
-  if (!backwards && time < latest) return time;
+  if (!backwards && (time < latest || timeline_.trusts_pauses)) return time;
   return Leap(stamp, last + (last_duration_ > 0 ? last_duration_ : step_));
 }
 

@@ -33,6 +33,8 @@ struct Timeline {
   // The same for what Witness was given, which shows that a pause in another track is real.
   std::optional<Micros> witnessed;
   int leaps = 0;
+  // For a reader that begins anywhere, and must agree with others: no step forward is a leap.
+  bool trusts_pauses = false;
   // Where the input's header says that it ends, and where the output is to end.
   std::optional<Micros> stated_end;
   std::optional<Micros> end;

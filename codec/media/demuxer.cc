@@ -196,15 +196,20 @@ int Demuxer::CountKeyframes(int track, Micros from, Micros until) {
       return time >= from - kAudioLead && time < until;
     }));
   }
+  return static_cast<int>(std::ranges::count_if(IndexedKeyframes(track), [&](const auto& keyframe) {
+    return keyframe.time >= from - kAudioLead && keyframe.time < until;
+  }));
+}
+
+std::vector<Demuxer::IndexEntry> Demuxer::IndexedKeyframes(int track) const {
   AVStream* indexed = format_->streams[track];
-  int count = 0;
+  std::vector<IndexEntry> keyframes;
   for (int i = 0; i < avformat_index_get_entries_count(indexed); ++i) {
     const AVIndexEntry& entry = *avformat_index_get_entry(indexed, i);
-    if ((entry.flags & AVINDEX_KEYFRAME) == 0) continue;
-    const Micros time = ToMicros(entry.timestamp, indexed->time_base);
-    if (time >= from - kAudioLead && time < until) ++count;
+    if ((entry.flags & AVINDEX_KEYFRAME) != 0)
+      keyframes.push_back({ToBoundedMicros(entry.timestamp, indexed->time_base), entry.pos});
   }
-  return count;
+  return keyframes;
 }
 
 void Demuxer::Ignore(int track) {

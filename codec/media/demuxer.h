@@ -102,6 +102,13 @@ class Demuxer {
   absl::StatusOr<const AVPacket*> PeekKeyframe(int track);
   // As far as the index has been read.
   int CountKeyframes(int track, Micros from, Micros until);
+  struct IndexEntry {
+    // In MP4 it is the time of decoding.
+    Micros time;
+    int64_t position;
+  };
+  // Those of the container's own index, as far as it has been read.
+  std::vector<IndexEntry> IndexedKeyframes(int track) const;
   // Gives the track of a subtitle file what such a file cannot say itself.
   absl::Status LabelSubtitles(const std::string& language, bool forced);
   // Spares reading the track's packets, where the format can skip them. Some may still come.

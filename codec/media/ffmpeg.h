@@ -85,6 +85,9 @@ inline ParametersPtr NewParameters() {
 inline Bytes BytesOf(const AVPacket& packet) {
   return {packet.data, static_cast<size_t>(packet.size)};
 }
+inline Bytes BytesOf(const std::string& text) {
+  return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
+}
 inline bool IsKeyframe(const AVPacket& packet) { return (packet.flags & AV_PKT_FLAG_KEY) != 0; }
 
 // The parameter sets or the configuration that hold from this packet on; usually empty.

@@ -220,7 +220,7 @@ class Packager final : public media::OutputWriter {
   absl::Status WriteText(const std::string& name, const std::string& text) {
     const size_t hash = std::hash<std::string>()(text);
     if (std::exchange(text_hashes_[name], hash) == hash) return absl::OkStatus();
-    return destination_.Replace(name, {reinterpret_cast<const uint8_t*>(text.data()), text.size()});
+    return destination_.Replace(name, media::BytesOf(text));
   }
 
   const plan::Plan& plan_;

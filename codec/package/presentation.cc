@@ -21,6 +21,11 @@ void BitrateMeter::Add(Micros duration, int64_t bytes) {
   }
 }
 
+void BitrateMeter::Promise(int64_t average, int64_t peak) {
+  all_ = {std::chrono::seconds(8), average};
+  peak_ = peak;
+}
+
 int64_t BitrateMeter::average() const { return all_.BitsPerSecond(); }
 
 std::string MediaStream::InitName(int64_t period) const {
@@ -28,8 +33,9 @@ std::string MediaStream::InitName(int64_t period) const {
 }
 
 std::string MediaStream::SegmentName(int64_t number) const {
-  if (kind == plan::TrackKind::kSubtitle) return stem + ".vtt";
-  return absl::StrCat(stem, "-", absl::Dec(number, absl::kZeroPad5), ts_segments ? ".ts" : ".m4s");
+  const bool text = kind == plan::TrackKind::kSubtitle;
+  if (text && !segmented_text) return stem + ".vtt";
+  return absl::StrCat(stem, "-", absl::Dec(number, absl::kZeroPad5), text ? ".vtt" : ts_segments ? ".ts" : ".m4s");
 }
 
 std::string MediaStream::SegmentTemplate() const { return stem + "-$Number%05d$.m4s"; }

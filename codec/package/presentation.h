@@ -34,6 +34,8 @@ class BitrateMeter {
   explicit BitrateMeter(Micros target) : target_(target) {}
 
   void Add(Micros duration, int64_t bytes);
+  // In place of Add, for segments that have not been made yet.
+  void Promise(int64_t average, int64_t peak);
 
   int64_t average() const;
   // Over any run of segments that lasts from half to one and a half times the target.
@@ -61,6 +63,8 @@ struct MediaStream {
   // What its files' names begin with.
   std::string stem;
   bool ts_segments = false;
+  // Otherwise subtitles are one file.
+  bool segmented_text = false;
   // As RFC 6381 writes it.
   std::string codec;
   AVRational time_base{1, 1000};
@@ -79,7 +83,7 @@ struct MediaStream {
   bool is_default = false;
   bool is_forced = false;
 
-  // Those that are listed. Subtitles are one file.
+  // Those that are listed.
   std::deque<Segment> segments;
   Micros longest_segment{0};
   BitrateMeter bitrate{Micros(0)};

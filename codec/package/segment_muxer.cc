@@ -13,7 +13,6 @@ extern "C" {
 namespace transcoded::package {
 namespace {
 
-constexpr int64_t kLargestSegment = int64_t{512} << 20;
 // How far a transport stream's data runs ahead of its clock. Audio is bundled for half as long.
 constexpr int kTsDelayMicros = 700'000;
 

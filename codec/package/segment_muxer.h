@@ -12,6 +12,9 @@ namespace transcoded::package {
 // far ahead of the output's.
 inline constexpr Micros kTsClockOffset = std::chrono::seconds(10);
 
+// A segment is held in memory.
+inline constexpr int64_t kLargestSegment = int64_t{512} << 20;
+
 // Turns one track's packets into CMAF or TS segments, in memory. Used by one thread at a time.
 class SegmentMuxer {
  public:

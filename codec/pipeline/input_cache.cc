@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
+
 namespace transcoded::pipeline {
 namespace {
 
@@ -15,6 +17,11 @@ InputCache& InputCache::Get() {
   // Never destroyed, as a task's thread may outlive main.
   static auto* const inputs = new InputCache;
   return *inputs;
+}
+
+std::string InputCache::KeyOf(const media::ByteSource& source, const JobDescription& job) {
+  const std::string identity = source.Identity();
+  return identity.empty() ? "" : absl::StrCat(static_cast<int>(ProbingFor(job)), " ", identity);
 }
 
 std::optional<ProbedInput> InputCache::Take(const std::string& key, media::ByteSource& source) {

@@ -19,7 +19,9 @@ class InputCache {
   // The process's own.
   static InputCache& Get();
 
-  // `key` names the input's bytes, and how it was opened.
+  // Names the input's bytes, and how the job opens them. Empty when there is no telling.
+  static std::string KeyOf(const media::ByteSource& source, const JobDescription& job);
+
   std::optional<ProbedInput> Take(const std::string& key, media::ByteSource& source);
   void Put(std::string key, ProbedInput input);
   // Frees those that no part has come for.

@@ -18,6 +18,9 @@ struct PartRange {
   std::optional<int64_t> begin;
   std::optional<int64_t> end;
   bool ends_at_keyframe = false;
+  // For a segment on demand, which cannot fall back on a whole task. It does what it can with any
+  // input, and never fails with kCannotSplit.
+  bool stands_alone = false;
 
   Micros BeginTime() const { return ToMicros(begin.value_or(0), time_base); }
 };

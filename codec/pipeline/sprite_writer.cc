@@ -25,7 +25,7 @@ class SpriteWriter final : public media::OutputWriter {
         sprites_(sprites),
         destination_(destination),
         thumbnail_(plan.variants.back().rendition.value().encoder),
-        sheet_names_(NamePattern::Parse(sprites.sheet_pattern).value()) {}
+        sheet_names_(NamePattern::Parse(sprites.sheet_pattern).value()), sheets_(sprites.first_sheet - 1) {}
 
   absl::Status Open(const media::VariantHeaders& /*headers*/) override {
     ASSIGN_OR_RETURN(index_, destination_.Create(plan_.variants.back().file_name));
@@ -77,7 +77,7 @@ class SpriteWriter final : public media::OutputWriter {
 
   absl::Status AddToIndex(const std::string& text) {
     return index_->Write(std::exchange(index_bytes_, index_bytes_ + std::ssize(text)),
-                         {reinterpret_cast<const uint8_t*>(text.data()), text.size()});
+                         media::BytesOf(text));
   }
 
   // The last sheet has only the rows, or the columns of one row, that it needs.
@@ -136,7 +136,7 @@ class SpriteWriter final : public media::OutputWriter {
   // Those of the next sheet.
   std::vector<media::PacketPtr> waiting_;
   software::HostFramePool pool_;
-  int64_t sheets_ = 0;
+  int64_t sheets_;
   int64_t index_bytes_ = 0;
   int64_t sheet_bytes_ = 0;
 };

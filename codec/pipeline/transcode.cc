@@ -232,8 +232,7 @@ std::string CacheKey(const media::ByteSource& source, const JobDescription& job,
   if (part == nullptr || part->begin == Micros(0) || job.analysis.index ||
       !job.requests.front().pieces.empty())
     return "";
-  const std::string identity = source.Identity();
-  return identity.empty() ? "" : absl::StrCat(static_cast<int>(ProbingFor(job)), " ", identity);
+  return InputCache::KeyOf(source, job);
 }
 
 }  // namespace

@@ -16,6 +16,10 @@ chain::Selection SelectionOf(const plan::Plan& plan, const plan::VideoPlan& vide
   // Stills are numbered from the first instant, even where the video starts later than the audio.
   if (plan.IsImages()) selection.begin = 0;
   if (range == nullptr) return selection;
+  if (range->stands_alone) {
+    selection.longest_blank = av_rescale_q(1, av_inv_q(video.frame_rate), video.time_base) +
+                              ToTicks(kRoundingSlack, video.time_base);
+  }
   if (range->begin)
     selection.begin = av_rescale_q(*range->begin, range->time_base, video.time_base);
   if (range->end) selection.end = av_rescale_q(*range->end, range->time_base, video.time_base);
@@ -63,6 +67,7 @@ absl::StatusOr<graphics::CueReader*> VideoOutputs::OpenCues(const Output& wanted
       input.start, input.video};
   if (range != nullptr && context.plan.pieces.empty())
     source.part_begin = context.plan.start_offset + range->BeginTime();
+  source.may_lose_long_cues = range != nullptr && range->stands_alone;
   ASSIGN_OR_RETURN(cues_.emplace_back(),
                    graphics::CueReader::Open(std::move(source), context.notes, context.tracker));
   return cues_.back().get();

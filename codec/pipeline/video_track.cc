@@ -23,8 +23,8 @@ class VideoTrack final : public Track, private chain::FrameClock {
                av_rescale_q(1, av_inv_q(video_.source.frame_rate), video_.decoded_time_base)),
         codec_(stream_.codecpar->codec_id),
         counter_(codec_),
-        may_be_empty_(range != nullptr && range->begin) {
-    if (range != nullptr) guard_.emplace(*range, context_.plan, video_);
+        may_be_empty_(range != nullptr && range->begin && !range->stands_alone) {
+    if (range != nullptr && !range->stands_alone) guard_.emplace(*range, context_.plan, video_);
   }
 
   absl::Status Open(const chain::StagePlacement& placement, const PartRange* range) {

@@ -89,13 +89,15 @@ void ChooseRates(const Rung& rung, double pixels, double top_pixels, double fram
   }
   // A player picks a rung by its peak, so a peak must not be far above the rest.
   if (common.max_bitrate != 0 || common.quality || NamesConstantQp(common)) return;
-  common.max_bitrate = common.bitrate
-                           ? *common.bitrate * 3 / 2
-                           : Scaled(kCapAt1080p30 * std::sqrt(std::max(frame_rate / 30, 1.0)),
-                                    pixels / (1920 * 1080));
+  common.max_bitrate = UsualCap(common.bitrate.value_or(0), pixels, frame_rate);
 }
 
 }  // namespace
+
+int64_t UsualCap(int64_t bitrate, double pixels, double frame_rate) {
+  if (bitrate != 0) return bitrate * 3 / 2;
+  return Scaled(kCapAt1080p30 * std::sqrt(std::max(frame_rate / 30, 1.0)), pixels / (1920 * 1080));
+}
 
 absl::StatusOr<std::vector<RenditionRequest>> ExpandLadder(const VideoPlan& video,
                                                            const Request& request, Notes& notes) {

@@ -172,6 +172,13 @@ struct Gain {
   std::optional<double> limit;
 };
 
+// Where a stretch of audio meets those that are encoded apart from it, in its own samples.
+struct Seams {
+  int64_t begin = 0;
+  // Unset at the track's end.
+  std::optional<int64_t> end;
+};
+
 // An audio or subtitle track that every variant gets.
 struct TrackPlan {
   int track = 0;
@@ -188,6 +195,8 @@ struct TrackPlan {
   uint64_t speakers = 0;
   // Audio that starts late gets silence before it.
   bool from_zero = false;
+  // Set for one segment of AAC, which is then filled with silence up to the plan's end.
+  std::optional<Seams> seams;
   // In LUFS. The task that encodes the track measures it first, and so finds the gain.
   std::optional<double> loudness;
   std::optional<Gain> gain;
@@ -204,6 +213,7 @@ struct SpritePlan {
   std::string sheet_pattern;
   int columns = 0;
   int rows = 0;
+  int64_t first_sheet = 1;
 };
 
 inline constexpr int kMostChannels = 8;

@@ -142,7 +142,8 @@ absl::Status CommandLoop::Serve(const wire::Command& command, control::TaskFiles
                                   images, limits_, devices_.Place(task), work.tracker);
   }
   if (!files.contains(control::kInputFile)) return MalformedCommand();
-  system::MarkThreadAsBatch();
+  // A viewer is waiting for these.
+  if (!task.has_excerpt() && !task.has_listings()) system::MarkThreadAsBatch();
   ASSIGN_OR_RETURN(const std::unique_ptr<media::ByteSource> input,
                    SourceOfInput(files[control::kInputFile].get(), work.tracker,
                                  [this, &work] { return AskForUrl(work); }));
@@ -180,10 +181,25 @@ absl::Status CommandLoop::RunTask(const wire::RunTask& task, media::ByteSource& 
                      media::DestinationOfDescriptor(folder->second.get(), tracker));
     destinations.push_back(owners.back().get());
   }
-  const bool of_one_output = task.has_join() || task.has_audio_part();
+  const bool of_one_output = task.has_join() || task.has_audio_part() || task.has_listings() || task.has_excerpt();
   if (task.has_join() != files.contains(control::kPartsFolder) ||
       (of_one_output && owners.size() != 1)) {
     return MalformedCommand();
+  }
+  wire::TaskResult& result = *done.mutable_result();
+  if (task.has_listings()) {
+    ASSIGN_OR_RETURN(const on_demand::Outline outline,
+                     on_demand::WriteListings(input, *owners.front(), job, tracker));
+    *result.add_results() = codec_proto::ResultOf(outline.report);
+    *result.mutable_outline() = codec_proto::OutlineOf(outline);
+    return absl::OkStatus();
+  }
+  if (task.has_excerpt()) {
+    ASSIGN_OR_RETURN(const pipeline::Report report,
+                     on_demand::MakeExcerpt(input, *owners.front(), job, devices_.Place(task),
+                                            tracker, codec_proto::ExcerptOf(task.excerpt())));
+    *result.add_results() = codec_proto::ResultOf(report);
+    return absl::OkStatus();
   }
   const std::unique_ptr<media::Folder> parts =
       media::FolderOfDescriptor(files[control::kPartsFolder].get(), tracker);
@@ -191,7 +207,7 @@ absl::Status CommandLoop::RunTask(const wire::RunTask& task, media::ByteSource& 
                    pipeline::ExecuteTask(input, destinations, job, devices_.Place(task), tracker,
                                          codec_proto::ScopeOf(task, parts.get())));
   for (const pipeline::Report& report : reports)
-    *done.mutable_result()->add_results() = codec_proto::ResultOf(report);
+    *result.add_results() = codec_proto::ResultOf(report);
   return absl::OkStatus();
 }
 

@@ -36,6 +36,15 @@ pipeline::TaskScope ScopeOf(const transcode::worker::RunTask& task, media::Folde
   return pipeline::JoinOfParts{parts, {video.begin(), video.end()}, task.join().audio_part()};
 }
 
+on_demand::Excerpt ExcerptOf(const transcode::worker::Excerpt& excerpt) {
+  return {.stream = static_cast<size_t>(excerpt.stream()),
+          .copied = excerpt.copied(),
+          .number = excerpt.number(),
+          .range = {Micros(excerpt.begin_us()), Micros(excerpt.end_us())},
+          .last = excerpt.last(),
+          .file_name = excerpt.file_name()};
+}
+
 nvidia::Verdicts VerdictsOf(const transcode::worker::Verdicts& given) {
   nvidia::Verdicts verdicts;
   for (const auto& verdict : given.verdicts()) verdicts[verdict.feature()] = verdict.works();

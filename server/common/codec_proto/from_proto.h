@@ -2,6 +2,7 @@
 
 #include "absl/status/statusor.h"
 #include "codec/nvidia/features.h"
+#include "codec/on_demand/excerpt.h"
 #include "codec/pipeline/transcode.h"
 #include "transcode/worker/worker.pb.h"
 
@@ -15,6 +16,8 @@ absl::StatusOr<pipeline::JobDescription> JobOf(const OutputRequests& outputs,
 
 // `parts` is needed only for a join, and must outlive the result.
 pipeline::TaskScope ScopeOf(const transcode::worker::RunTask& task, media::Folder* parts);
+
+on_demand::Excerpt ExcerptOf(const transcode::worker::Excerpt& excerpt);
 
 nvidia::Verdicts VerdictsOf(const transcode::worker::Verdicts& given);
 

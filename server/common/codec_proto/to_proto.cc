@@ -95,6 +95,20 @@ void SummariseVideo(const plan::Plan& plan, const plan::VideoPlan& video, int64_
   }
 }
 
+// The fields that the scheduler reads.
+wire::PlanSummary WorkOfPlan(const plan::Plan& plan, int64_t input_bytes) {
+  wire::PlanSummary summary;
+  summary.set_duration_us(plan.expected_duration.value_or(Micros(0)).count());
+  if (plan.video && plan.video->decoded) {
+    SummariseVideo(plan, *plan.video, input_bytes, summary);
+  }
+  for (const plan::TrackPlan& track : plan.tracks) {
+    const bool encoded = track.kind == plan::TrackKind::kAudio && !track.encoder.empty();
+    if (encoded) summary.set_audio_encodes(summary.audio_encodes() + 1);
+  }
+  return summary;
+}
+
 // Parts that the first release stored of such a job must not be joined with new ones.
 bool WasMisreadByFirstRelease(const plan::SourceInfo& source, const plan::Plan& plan) {
   const auto misread = [&](const plan::TrackPlan& planned) {
@@ -161,7 +175,7 @@ v1::MediaInfo MediaInfoOf(const plan::SourceInfo& source) {
 
 wire::PlanSummary SummaryOf(const plan::SourceInfo& source, const plan::Plan& plan,
                             std::optional<int64_t> input_bytes) {
-  wire::PlanSummary summary;
+  wire::PlanSummary summary = WorkOfPlan(plan, input_bytes.value_or(0));
   summary.set_single_still(plan.IsSingleStill());
   summary.set_needs_audio_part(!plan.tracks.empty());
   summary.set_misread_by_first_release(WasMisreadByFirstRelease(source, plan));
@@ -169,14 +183,6 @@ wire::PlanSummary SummaryOf(const plan::SourceInfo& source, const plan::Plan& pl
   summary.set_sprites(plan.sprites && !plan.package);
   if (plan.sprites && !plan.package) summary.set_numbered_files(plan.sprites->sheet_pattern);
   if (plan.clip_duration) summary.set_numbered_files(plan.variants.front().file_name);
-  summary.set_duration_us(plan.expected_duration.value_or(Micros(0)).count());
-  if (plan.video && plan.video->decoded) {
-    SummariseVideo(plan, *plan.video, input_bytes.value_or(0), summary);
-  }
-  for (const plan::TrackPlan& track : plan.tracks) {
-    const bool encoded = track.kind == plan::TrackKind::kAudio && !track.encoder.empty();
-    if (encoded) summary.set_audio_encodes(summary.audio_encodes() + 1);
-  }
   for (const plan::VariantPlan& variant : plan.variants) summary.add_file_names(variant.file_name);
   if (const std::optional<plan::PackagePlan>& package = plan.package) {
     summary.set_packaged(true);
@@ -210,6 +216,26 @@ wire::Inspection InspectionOf(const pipeline::Inspection& found,
   return inspection;
 }
 
+wire::Outline OutlineOf(const on_demand::Outline& outline) {
+  wire::Outline message;
+  for (const on_demand::Outline::Stream& stream : outline.streams) {
+    wire::Outline::Stream& entry = *message.add_streams();
+    entry.set_prefix(stream.prefix);
+    entry.set_suffix(stream.suffix);
+    entry.set_init_name(stream.init_name);
+    entry.set_interval_us(stream.interval.count());
+    entry.set_segments(stream.segments);
+    entry.set_end_us(stream.end.count());
+    entry.set_copied(stream.copied);
+    entry.set_continuous(stream.continuous);
+    *entry.mutable_work() = WorkOfPlan(stream.work, 0);
+  }
+  for (size_t i = 1; i < outline.cuts.size(); ++i)
+    message.add_cut_steps_us((outline.cuts[i] - outline.cuts[i - 1]).count());
+  message.set_sprites_name(outline.sprites_name);
+  return message;
+}
+
 wire::TaskProgress ProgressOf(uint64_t id, const media::ProgressTracker& tracker) {
   wire::TaskProgress progress;
   progress.set_id(id);
@@ -226,7 +252,7 @@ v1::TranscodeResult ResultOf(const pipeline::Report& report) {
   *result.mutable_duration() = TimeUtil::MicrosecondsToDuration(report.duration.count());
   result.set_decoder(report.decoder);
   result.set_converter(report.converter);
-  result.set_encoder(report.files.front().encoder);
+  if (!report.files.empty()) result.set_encoder(report.files.front().encoder);
   for (const std::string& note : report.notes.lines()) result.add_notes(control::ValidUtf8(note));
   for (const std::string& code : report.notes.WarningCodes()) result.add_warnings(code);
   for (const pipeline::Report::File& file : report.files) {

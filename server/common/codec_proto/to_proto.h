@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "codec/media/progress_tracker.h"
+#include "codec/on_demand/listings.h"
 #include "codec/pipeline/inspect.h"
 #include "codec/pipeline/report.h"
 #include "transcode/worker/worker.pb.h"
@@ -17,6 +18,8 @@ transcode::worker::PlanSummary SummaryOf(const plan::SourceInfo& source, const p
 
 transcode::worker::Inspection InspectionOf(const pipeline::Inspection& found,
                                            std::optional<int64_t> input_bytes);
+
+transcode::worker::Outline OutlineOf(const on_demand::Outline& outline);
 
 transcode::worker::TaskProgress ProgressOf(uint64_t id, const media::ProgressTracker& tracker);
 
