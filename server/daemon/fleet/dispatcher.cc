@@ -115,7 +115,13 @@ std::vector<pollfd> Dispatcher::Interests() const {
 
 void Dispatcher::MakeWayForLive() {
   constexpr Seconds kInterval = 0.25;
-  if (scheduler_.machine().cores.live_load == 0 || now_ < next_demotion_) return;
+  const auto is_segment = [](const auto& attempt) {
+    return attempt.second.request.demand.role == schedule::TaskRole::kSegment;
+  };
+  if (now_ < next_demotion_ ||
+      (scheduler_.machine().cores.live_load == 0 && std::ranges::none_of(attempts_, is_segment))) {
+    return;
+  }
   next_demotion_ = now_ + kInterval;
   std::set<pid_t> workers;
   for (const auto& [id, attempt] : attempts_) {

@@ -60,7 +60,7 @@ ResourceClaim MachineLoad::MakeClaim(const PlacementOption& option, bool live,
   claim.bottleneck = Slowest(alone);
   const Seconds time = live ? 1 : RunTime(alone);
   claim.brief = option.role == TaskRole::kWhole ? !live && time < kBriefTask
-                                                : option.role == TaskRole::kAuxiliary;
+                                                : option.role != TaskRole::kPart;
   for (const Resource resource : kResources) claim.usage[resource] = claim.seconds[resource] / time;
   return claim;
 }

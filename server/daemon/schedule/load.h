@@ -28,6 +28,7 @@ enum class TaskRole {
   kWhole,
   kPart,       // A time range of a split job's video.
   kAuxiliary,  // Its analysis, its audio or its join, which the video must not hold up.
+  kSegment,    // One that is played on demand. It waits for no batch task, unless for its memory.
 };
 
 // A decoder waits between pictures, so it takes this many parts to keep an engine busy.

@@ -16,6 +16,7 @@ constexpr double kSafeFraction = 0.75;
 
 constexpr int kMaxOwnWorkers = 4;
 constexpr int kMaxTasks = 32;  // On one device, unless the machine has the cores for more.
+constexpr int kPlacesForSegments = 16;  // Beyond those.
 // Each thread of a live encoder takes a slice of the picture, and slices cost bits.
 constexpr double kMostLiveThreads = 3;
 
@@ -128,12 +129,14 @@ int Placer::Threads(const ResourceClaim& claim) const {
 int Placer::WantedThreads(const ResourceClaim& claim) const {
   if (claim.option.threads > 0) return claim.option.threads;
   const ResourcePool& cores = machine_.cores;
-  double running = cores.load;
+  // Batch tasks yield the cores to a segment.
+  double running = cores.load - (claim.option.role == TaskRole::kSegment ? cores.lasting_load - cores.live_load : 0);
   // Work that will end long before this task counts for little.
   if (!claim.live && !claim.brief && claim.seconds[kCores] > 0) {
     running = std::min(running, cores.live_load + cores.backlog / claim.seconds[kCores]);
   }
-  double wanted = cores.units / (running + std::max<double>(1, queued_));
+  const size_t rivals = claim.option.role == TaskRole::kSegment ? 1 : std::max<size_t>(1, queued_);
+  double wanted = cores.units / (running + static_cast<double>(rivals));
   // A long task may outlast the crowd, and its threads cannot be changed.
   if (!claim.brief) wanted = std::max(wanted, 2.0);
   if (claim.live) wanted = std::max(std::min(wanted, kMostLiveThreads), 2 * claim.usage[kCores]);
@@ -160,8 +163,9 @@ bool Placer::HasPlace(const ResourceClaim& claim) const {
       machine_.devices[option.decode_device].availability != Availability::kServing) {
     return false;
   }
-  if (!claim.live && option.role != TaskRole::kAuxiliary &&
-      device.working_tasks() >= std::max<double>(kMaxTasks, 2 * machine_.cores.units)) {
+  const double most_tasks = std::max<double>(kMaxTasks, 2 * machine_.cores.units) +
+                            (option.role == TaskRole::kSegment ? kPlacesForSegments : 0);
+  if (!claim.live && option.role != TaskRole::kAuxiliary && device.working_tasks() >= most_tasks) {
     return false;
   }
   return !claim.own_worker || device.own_workers < kMaxOwnWorkers;
