@@ -7,6 +7,7 @@ if(TRANSCODED_SERVICE)
   add_subdirectory(store)
   add_subdirectory(queue)
   add_subdirectory(access)
+  add_subdirectory(play)
   add_subdirectory(monitor)
   add_subdirectory(api)
   transcoded_library(transcoded_daemon

@@ -34,6 +34,12 @@ absl::StatusOr<UrlParts> SignForReading(const Services& services,
 
 }  // namespace
 
+std::string VersionOfFile(int fd) {
+  struct stat info{};
+  if (fstat(fd, &info) != 0) return "";
+  return absl::StrCat(info.st_size, " ", info.st_mtim.tv_sec, " ", info.st_mtim.tv_nsec);
+}
+
 remote::RenewUrl UrlRenewer(const Services& services, const Call& call, std::string input_url) {
   return [&services, &call, text = std::move(input_url)]() -> absl::StatusOr<std::string> {
     ASSIGN_OR_RETURN(const remote::RemoteObject object,
@@ -63,6 +69,9 @@ absl::Status FileInput::OpenRemote() {
   remote::HttpClient client(services_.remote.network, interrupt_);
   const auto spool = [this](int64_t offset, absl::string_view bytes, int64_t size) {
     if (offset == 0) upload_.reset();
+    if (!may_download_ && offset + std::ssize(bytes) > 1) {
+      return Error(kBadInput, "it must be read in ranges, which takes a server that sends them and a URL with no password");
+    }
     RETURN_IF_ERROR(CheckSpoolable(size));
     return Append(bytes);
   };
@@ -123,9 +132,7 @@ std::string FileInput::Version() const {
     return absl::StrCat(remote_version_.size, " ",
                         remote::PercentEncode(remote_version_.validator));
   }
-  struct stat info{};
-  if (!file_.valid() || fstat(file_.get(), &info) != 0) return "";
-  return absl::StrCat(info.st_size, " ", info.st_mtim.tv_sec, " ", info.st_mtim.tv_nsec);
+  return VersionOfFile(file_.get());
 }
 
 absl::StatusOr<UniqueFd> FileInput::Descriptor(bool is_main) const {

@@ -25,6 +25,9 @@ inline bool NamesInput(const v1::TranscodeStart& start) {
 // `call` must outlive the result.
 remote::RenewUrl UrlRenewer(const Services& services, const Call& call, std::string input_url);
 
+// Text that changes when an open file is written to. Empty when there is no telling.
+std::string VersionOfFile(int fd);
+
 // A whole input: a file under a media root or on another server, or an upload. Not thread-safe.
 class FileInput {
  public:
@@ -36,6 +39,11 @@ class FileInput {
     return Open(start.input_path(), start.input_url(), call);
   }
   absl::Status Open(const std::string& path, const std::string& url, const Call& call);
+  // The same, but it refuses what would have to be downloaded.
+  absl::Status OpenInPlace(const v1::TranscodeStart& start, const Call& call) {
+    may_download_ = false;
+    return Open(start, call);
+  }
 
   // Spools `first`, and then the rest of what the client sends.
   absl::Status Receive(Call& call, absl::string_view first = {});
@@ -64,6 +72,7 @@ class FileInput {
   absl::Status Append(absl::string_view bytes);
 
   const Services& services_;
+  bool may_download_ = true;
   UniqueFd file_;
   std::string path_;
   struct stat as_opened_{};

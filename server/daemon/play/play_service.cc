@@ -1,0 +1,220 @@
+#include "server/daemon/play/play_service.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/strip.h"
+#include "absl/time/clock.h"
+#include "base/package_name.h"
+#include "base/status_macros.h"
+#include "server/common/remote/encoding.h"
+#include "server/common/system/log.h"
+#include "server/daemon/fleet/fleet.h"
+#include "server/daemon/jobs/request.h"
+#include "server/daemon/play/stored_files.h"
+#include "server/daemon/storage/files.h"
+
+namespace transcoded::play {
+namespace {
+
+constexpr int64_t kUsualLifetime = int64_t{24} * 3600;
+constexpr int64_t kLongestLifetime = 366 * kUsualLifetime;
+// Only a request moves this on, so the work stops when the viewer leaves.
+constexpr int kSegmentsAhead = 3;
+constexpr int kMostWorkingAhead = 128;
+// A live playlist changes with each segment, and any other file under a media root may be replaced.
+constexpr int64_t kStoredPlaylistAge = 1;
+constexpr int64_t kStoredFileAge = 60;
+
+int64_t Now() { return absl::ToUnixSeconds(absl::Now()); }
+
+std::string FileNameOf(const Grant& grant) {
+  return std::filesystem::path(grant.start().input_path()).filename();
+}
+
+absl::StatusOr<int64_t> ExpireTimeOf(const v1::PlayRequest& request) {
+  const int64_t now = Now();
+  const int64_t asked = request.has_lifetime() ? request.lifetime().seconds() : kUsualLifetime;
+  // Counted from the next whole second, so that it is never shorter than asked.
+  const int64_t time = request.has_expire_time()
+                           ? request.expire_time().seconds()
+                           : now + 1 + std::clamp<int64_t>(asked, -1, kLongestLifetime);
+  if (asked >= 1 && time > now && time <= now + kLongestLifetime) return time;
+  return Error(kInvalidSpec, "a URL must last for at least a second, and at most a year");
+}
+
+bool HasSettings(v1::TranscodeSpec spec) {
+  if (spec.renditions_size() == 1 && spec.renditions(0).ByteSizeLong() == 0) spec.clear_renditions();
+  if (spec.audio().ByteSizeLong() == 0) spec.clear_audio();
+  return spec.ByteSizeLong() > 0;
+}
+
+absl::StatusOr<Grant> GrantFor(const jobs::Identity& client, const v1::PlayRequest& request) {
+  Grant grant;
+  grant.set_client(client.name);
+  ASSIGN_OR_RETURN(const int64_t expire_time, ExpireTimeOf(request));
+  grant.set_expire_time(expire_time);
+  v1::TranscodeStart& start = *grant.mutable_start();
+  start.set_input_path(request.input_path());
+  start.set_input_url(request.input_url());
+  if (request.input_path().empty() == request.input_url().empty())
+    return Error(kInvalidSpec, "name the input by either a path or a URL");
+  if (request.as_is() || NamesPackage(FileNameOf(grant))) {
+    if (!request.input_url().empty() || MediaTypeOf(FileNameOf(grant)).empty())
+      return Error(kInvalidSpec, "only a media file under a media root is served as it is");
+    if (HasSettings(request.spec()) || !request.inputs().empty())
+      return Error(kInvalidSpec, "what is served as it is cannot be given settings");
+    grant.set_kind(NamesPackage(FileNameOf(grant)) ? Grant::PACKAGE : Grant::FILE);
+    return grant;
+  }
+  *start.mutable_spec() = request.spec();
+  *start.mutable_inputs() = request.inputs();
+  start.set_device(request.device());
+  if (std::ranges::any_of(start.inputs(), &v1::FurtherInput::has_upload_size))
+    return Error(kInvalidSpec, "what is played on demand needs its inputs as paths or URLs");
+  // A viewer is waiting.
+  if (start.spec().renditions().empty()) start.mutable_spec()->add_renditions();
+  for (v1::Rendition& rendition : *start.mutable_spec()->mutable_renditions()) {
+    if (rendition.preset() == v1::PRESET_UNSPECIFIED) rendition.set_preset(v1::PRESET_FAST);
+  }
+  RETURN_IF_ERROR(jobs::CheckStart(start));
+  return grant;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<PlayService>> PlayService::Open(
+    const jobs::Services& services, const PlayOptions& options,
+    const std::filesystem::path& state_dir) {
+  ASSIGN_OR_RETURN(const GrantKey key, options.key_file.empty() ? GrantKey::OfStateDir(state_dir)
+                                                                : GrantKey::Read(options.key_file));
+  return std::unique_ptr<PlayService>(new PlayService(services, options, key));
+}
+
+PlayService::PlayService(const jobs::Services& services, const PlayOptions& options, GrantKey key)
+    : services_(services),
+      key_(key),
+      public_url_(absl::StripSuffix(options.public_url, "/")),
+      cache_(services.state, options.cache_bytes),
+      ahead_(kMostWorkingAhead) {}
+
+// An aborted task ends at its next tick, and a remote read by its own deadline.
+PlayService::~PlayService() {
+  ahead_.RefuseNewCalls();
+  ahead_.Abort();
+  while (!ahead_.WaitUntilIdle(1)) {
+  }
+}
+
+void PlayService::SetOwnUrl(std::string url) {
+  const MutexLock lock(mutex_);
+  own_url_ = std::move(url);
+}
+
+absl::StatusOr<v1::PlayResponse> PlayService::Play(const jobs::Identity& client,
+                                                   const v1::PlayRequest& request,
+                                                   const Interruption& interruption) {
+  ASSIGN_OR_RETURN(Grant grant, GrantFor(client, request));
+  v1::PlayResponse response;
+  std::string name = FileNameOf(grant);
+  std::string sprites;
+  if (grant.kind() == Grant::ON_DEMAND) {
+    RETURN_IF_ERROR(services_.fleet.FindDevice(request.device()).status());
+    ASSIGN_OR_RETURN(const auto presentation,
+                     Presentation::Open(services_, cache_, grant, interruption));
+    grant = presentation->grant();
+    name = kPlaylistName;
+    sprites = presentation->outline().sprites_name();
+    const v1::TranscodeResult& summary = presentation->summary();
+    *response.mutable_duration() = summary.duration();
+    *response.mutable_renditions() = summary.files();
+    *response.mutable_notes() = summary.notes();
+    *response.mutable_warnings() = summary.warnings();
+  } else {
+    ASSIGN_OR_RETURN(const UniqueFd file, services_.roots.OpenInput(request.input_path()));
+    if (grant.kind() == Grant::FILE) {
+      grant.set_version(jobs::VersionOfFile(file.get()));
+    } else if (OpenInPackage(services_.roots, request.input_path(), SpriteIndexOf(name)).ok()) {
+      sprites = SpriteIndexOf(name);
+    }
+  }
+  ASSIGN_OR_RETURN(const std::string sealed, key_.Seal(grant));
+  const std::string folder = absl::StrCat(kPlayPath, sealed, "/");
+  const MutexLock lock(mutex_);
+  const std::string& base = public_url_.empty() ? own_url_ : public_url_;
+  response.set_path(folder + remote::PercentEncode(name));
+  response.set_url(base + response.path());
+  if (!sprites.empty()) response.set_sprites_url(absl::StrCat(base, folder, sprites));
+  response.mutable_expire_time()->set_seconds(grant.expire_time());
+  return response;
+}
+
+absl::StatusOr<ServedFile> PlayService::Fetch(const std::string& path,
+                                              const Interruption& interruption) {
+  const size_t slash = std::min(path.find('/'), path.size());
+  ASSIGN_OR_RETURN(const Grant grant, key_.Open(absl::string_view(path).substr(0, slash)));
+  const std::string name = path.substr(std::min(slash + 1, path.size()));
+  absl::StatusOr<ServedFile> served = Serve(grant, name, interruption);
+  const absl::Status& status = served.status();
+  if (served.ok() || Is(status, kNoSuchPath) || Is(status, kCancelled)) return served;
+  const v1::TranscodeStart start = jobs::Redacted(grant.start());
+  Log(Is(status, kInternal) ? LogLevel::kError : LogLevel::kInfo, "cannot serve ", name, " of ",
+      start.input_path(), start.input_url(), ": ", status.message());
+  return Error({status.code(), ReasonOf(status).c_str()},
+               Is(status, kInputChanged) ? "the input has changed since the URL was given out"
+                                         : "the file cannot be served; the daemon's log says why");
+}
+
+absl::StatusOr<ServedFile> PlayService::Serve(const Grant& grant, const std::string& name,
+                                              const Interruption& interruption) {
+  ServedFile served{.media_type = MediaTypeOf(name), .max_age = grant.expire_time() - Now()};
+  const std::string& path = grant.start().input_path();
+  if (served.media_type.empty() || (grant.kind() == Grant::FILE && name != FileNameOf(grant)) ||
+      (grant.kind() == Grant::ON_DEMAND && !storage::IsPlainName(name))) {
+    return Error(kNoSuchPath, "the presentation has no such file");
+  }
+  if (grant.kind() == Grant::ON_DEMAND) {
+    ASSIGN_OR_RETURN(served.file, OpenOnDemand(grant, name, interruption));
+  } else if (grant.kind() == Grant::PACKAGE) {
+    ASSIGN_OR_RETURN(served.file, OpenInPackage(services_.roots, path, name));
+    served.max_age = std::min(served.max_age, NamesPackage(name) ? kStoredPlaylistAge : kStoredFileAge);
+  } else {
+    ASSIGN_OR_RETURN(served.file, services_.roots.OpenInput(path));
+    if (jobs::VersionOfFile(served.file.get()) != grant.version())
+      return Error(kInputChanged, "it has changed since the URL was given out");
+  }
+  return served;
+}
+
+absl::StatusOr<UniqueFd> PlayService::OpenOnDemand(const Grant& grant, const std::string& name,
+                                                   const Interruption& interruption) {
+  ASSIGN_OR_RETURN(const auto presentation,
+                   Presentation::Open(services_, cache_, grant, interruption));
+  const std::optional<wire::Excerpt> excerpt = FindExcerpt(presentation->outline(), name);
+  if (!excerpt) return presentation->OpenListing(name);
+  ASSIGN_OR_RETURN(UniqueFd file, presentation->OpenExcerpt(*excerpt));
+  WorkAhead(*presentation, *excerpt);
+  return file;
+}
+
+// One segment after another, so that the nearest is ready first.
+void PlayService::WorkAhead(const Presentation& presentation, wire::Excerpt served) {
+  std::vector<wire::Excerpt> missing;
+  std::optional<wire::Excerpt> next = std::move(served);
+  for (int i = 0; i < kSegmentsAhead && (next = NextExcerpt(presentation.outline(), *next)); ++i) {
+    if (presentation.StateOf(*next) == FileCache::State::kMissing) missing.push_back(*next);
+  }
+  if (missing.empty()) return;
+  const auto work = [this, grant = presentation.grant(), missing]() -> absl::Status {
+    const auto stopping = [this] {
+      return ahead_.aborted() ? Error(kShuttingDown, "the daemon is stopping") : absl::OkStatus();
+    };
+    ASSIGN_OR_RETURN(const auto again, Presentation::Open(services_, cache_, grant, stopping));
+    for (const wire::Excerpt& excerpt : missing) RETURN_IF_ERROR(again->Prepare(excerpt));
+    return absl::OkStatus();
+  };
+  // What is not made now is made when it is asked for, and a failure is reported then.
+  ahead_.Launch(nullptr, [work] { work().IgnoreError(); }).IgnoreError();
+}
+
+}  // namespace transcoded::play

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "server/daemon/jobs/call_threads.h"
+#include "server/daemon/jobs/identity.h"
+#include "server/daemon/play/options.h"
+#include "server/daemon/play/presentation.h"
+#include "transcode/v1/play.pb.h"
+
+namespace transcoded::play {
+
+namespace v1 = transcode::v1;
+
+// Every URL's path begins with this, and goes on with a sealed grant and a file's name.
+inline constexpr char kPlayPath[] = "/play/";
+
+struct ServedFile {
+  UniqueFd file;
+  std::string media_type;
+  // For how many seconds a browser or a CDN may keep it.
+  int64_t max_age = 0;
+};
+
+// Gives out URLs, and the files that they lead to. Each call blocks its thread. Thread-safe.
+class PlayService {
+ public:
+  // `services` must outlive it.
+  static absl::StatusOr<std::unique_ptr<PlayService>> Open(const jobs::Services& services,
+                                                           const PlayOptions& options,
+                                                           const std::filesystem::path& state_dir);
+  // No call may be in progress.
+  ~PlayService();
+
+  // The scheme and the address of the daemon's HTTP server. Until then, Play fails.
+  void SetOwnUrl(std::string url);
+
+  absl::StatusOr<v1::PlayResponse> Play(const jobs::Identity& client, const v1::PlayRequest& request,
+                                        const Interruption& interruption);
+
+  // `path` is what follows kPlayPath, decoded. An error is fit for a viewer, who is not to learn
+  // the daemon's paths.
+  absl::StatusOr<ServedFile> Fetch(const std::string& path, const Interruption& interruption);
+
+ private:
+  PlayService(const jobs::Services& services, const PlayOptions& options, GrantKey key);
+
+  absl::StatusOr<ServedFile> Serve(const Grant& grant, const std::string& name,
+                                   const Interruption& interruption);
+  absl::StatusOr<UniqueFd> OpenOnDemand(const Grant& grant, const std::string& name,
+                                        const Interruption& interruption);
+  void WorkAhead(const Presentation& presentation, wire::Excerpt served);
+
+  const jobs::Services& services_;
+  const GrantKey key_;
+  const std::string public_url_;
+  Mutex mutex_;
+  std::string own_url_ GUARDED_BY(mutex_);
+  FileCache cache_;
+  jobs::CallThreads ahead_;
+};
+
+}  // namespace transcoded::play
