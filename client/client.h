@@ -81,6 +81,7 @@ class Client {
 
  private:
   friend class JobClient;
+  friend class PlayClient;
 
   explicit Client(std::shared_ptr<const Connection> connection)
       : connection_(std::move(connection)) {}

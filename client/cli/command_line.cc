@@ -21,6 +21,12 @@
 namespace transcoded::cli {
 namespace {
 
+bool AppliesOnDemand(const ValueFlag& flag) {
+  constexpr std::string_view kOthers[] = {"--by", "--clip", "--decode-device", "--fade", "--format",
+      "--loudness", "--poster-at", "--priority", "--reconnect-timeout", "--segment-format", "--window"};
+  return std::ranges::count(kOthers, flag.name) == 0;
+}
+
 // Fills a Command from the arguments of one output. CLI11 splits them; values.h reads the values.
 class Parser {
  public:
@@ -34,6 +40,7 @@ class Parser {
     AddSharedFlags(app_);
     AddRun();
     AddSubmit();
+    AddPlay();
     AddJobCommands();
     AddCommand(Command::Kind::kProbe, "probe", "Describe an input")
         .add_option("IN", command.input, "A file, a URL, or - for stdin")
@@ -167,6 +174,23 @@ class Parser {
     run.add_flag_callback(
         "--dry-run", [this] { command_.start.set_validate_only(true); },
         "Show the plan and the device, and do nothing");
+  }
+
+  void AddPlay() {
+    CLI::App& play = AddCommand(Command::Kind::kPlay, "play",
+                                "Print a URL of HLS that is made as it is watched");
+    play.add_option("IN", command_.input, "A file or a URL; or a playlist, finished or live")
+        ->required();
+    Add(play, {"--expires", "TIME", "How long the URL lasts (24h)", [this](const std::string& text) {
+                 ASSIGN_OR_RETURN(command_.lifetime, ParseTime(text));
+                 return absl::OkStatus();
+               }});
+    play.add_flag("--as-is", command_.as_is, "Serve the file itself, unchanged");
+    for (const ValueFlag& flag : run_flags_) {
+      if (AppliesOnDemand(flag)) Add(play, flag);
+    }
+    play.get_option("--size")->excludes("--height", "--width");
+    play.get_option("--quality")->excludes("--bitrate");
   }
 
   CLI::App& AddJobCommand(JobArguments::Verb verb, const char* name, const char* help) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,7 +14,7 @@ namespace transcoded::cli {
 
 // What the user asked for.
 struct Command {
-  enum class Kind { kHelp, kRun, kProbe, kDevices, kDrain, kDoctor, kJob };
+  enum class Kind { kHelp, kRun, kProbe, kDevices, kDrain, kDoctor, kJob, kPlay };
 
   Kind kind = Kind::kHelp;
   std::string help;
@@ -39,6 +40,9 @@ struct Command {
 
   transcode::v1::DrainDeviceRequest drain;
   JobArguments job;
+  // For `play`: how long the URL lasts, and whether it leads to the file itself.
+  std::optional<absl::Duration> lifetime;
+  bool as_is = false;
 
   std::vector<std::string> Outputs() const {
     std::vector<std::string> all{output};

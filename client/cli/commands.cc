@@ -14,6 +14,8 @@
 #include "client/cli/progress_bar.h"
 #include "client/cli/submit_folder.h"
 #include "client/cli/text.h"
+#include "client/cli/values.h"
+#include "client/play_client.h"
 
 namespace transcoded::cli {
 namespace {
@@ -54,6 +56,20 @@ absl::Status Run(const Command& command, const Client& client, const CallOptions
   if (command.start.validate_only()) return PrintOutcome(command, DescribePlan(result));
   if (!command.quiet) std::fputs(DescribeResult(result, shown_names).c_str(), stderr);
   return absl::OkStatus();
+}
+
+absl::Status Play(const Command& command, const Client& client, const CallOptions& options) {
+  v1::PlayRequest request;
+  *request.mutable_spec() = command.start.spec();
+  *request.mutable_inputs() = command.start.inputs();
+  request.set_device(command.start.device());
+  request.set_as_is(command.as_is);
+  if (command.lifetime) SetTime(*command.lifetime, request.mutable_lifetime());
+  ASSIGN_OR_RETURN(const v1::PlayResponse response,
+                   PlayClient(client).Play(request, Locate(command.input, STDIN_FILENO), options));
+  if (command.json) return PrintOutcome(command, ToJson(response));
+  for (const std::string& note : response.notes()) Remark(command, "note: " + note);
+  return PrintOutcome(command, Printable(response.url()) + "\n");
 }
 
 template <typename Answer>
@@ -99,6 +115,8 @@ absl::Status Execute(const Command& command, const Client& client, const CallOpt
       return RunDoctor(command, client, options);
     case Command::Kind::kJob:
       return RunJobCommand(command, client, options);
+    case Command::Kind::kPlay:
+      return Play(command, client, options);
     case Command::Kind::kHelp:
       break;
   }

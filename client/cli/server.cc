@@ -110,6 +110,11 @@ absl::StatusOr<Server> Server::Choose(const Command& command) {
                  "durable jobs need a daemon that keeps running; start transcoded and name it with "
                  "--server or TRANSCODE_SERVER, or use `run`");
   }
+  if (command.kind == Command::Kind::kPlay) {
+    return Error(command.server.empty() ? kNoServer : kInvalidSpec,
+                 "playing needs a daemon that keeps running; start transcoded with --http and "
+                 "--media-root, and name it with --server or TRANSCODE_SERVER");
+  }
   ASSIGN_OR_RETURN(server.private_daemon_, PrivateDaemon::Start(PrivateDaemonFlags(command)));
   server.address_ = server.private_daemon_->address();
   server.gpus_on_demand_ = StartsGpusOnDemand(command);
