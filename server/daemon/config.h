@@ -8,6 +8,7 @@
 #include "server/daemon/access/options.h"
 #include "server/daemon/fleet/options.h"
 #include "server/daemon/jobs/services.h"
+#include "server/daemon/play/options.h"
 #include "server/daemon/queue/options.h"
 #include "server/daemon/storage/state_dir.h"
 
@@ -20,6 +21,7 @@ struct Config {
   std::vector<std::string> listen;
   std::string http;
   std::vector<std::string> http_allowed_origins;
+  play::PlayOptions play;
   std::string state_dir;
   std::vector<std::string> media_roots;
   std::vector<std::string> gpus;

@@ -79,7 +79,8 @@ def shared_daemon(_shared_daemons, cleanup, tmp_path_factory):
 
     def get(gpus=""):
         if gpus not in daemons:
-            daemons[gpus] = _start_daemon(stack, tmp_path_factory, gpus=gpus, self_test=True)
+            daemons[gpus] = _start_daemon(stack, tmp_path_factory, "--http", "127.0.0.1:0",
+                                          gpus=gpus, self_test=True)
         cleanup.callback(daemons[gpus].machine.check)
         cleanup.callback(daemons[gpus].cli.close)
         return daemons[gpus]

@@ -21,6 +21,7 @@
 #include "server/daemon/api/reactors.h"
 #include "server/daemon/api/rpc_guard.h"
 #include "server/daemon/calls/calls.h"
+#include "transcode/v1/play.grpc.pb.h"
 #include "transcode/v1/service.grpc.pb.h"
 
 namespace transcoded::api {
@@ -99,6 +100,20 @@ class Service final : public v1::TranscodeService::CallbackService {
   const RpcGuard& guard_;
 };
 
+class PlayApi final : public v1::PlayService::CallbackService {
+ public:
+  PlayApi(const calls::Calls& calls, const RpcGuard& guard) : calls_(calls), guard_(guard) {}
+
+  grpc::ServerUnaryReactor* Play(Context* context, const v1::PlayRequest* request,
+                                 v1::PlayResponse* response) override {
+    return guard_.Answer(context, calls_.play_url, request, response);
+  }
+
+ private:
+  const calls::Calls& calls_;
+  const RpcGuard& guard_;
+};
+
 // A Unix socket is never encrypted: its file's permissions guard it.
 std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const std::string& address,
                                                         const access::TlsKeys& keys) {
@@ -118,6 +133,7 @@ class GrpcServer final : public ApiServer {
   explicit GrpcServer(const calls::Calls& calls) : guard_(calls.access(), calls.threads()) {
     served_[v1::TranscodeService::service_full_name()] = std::make_unique<Service>(calls, guard_);
     served_[kJobServiceName] = MakeJobService(calls, guard_);
+    served_[v1::PlayService::service_full_name()] = std::make_unique<PlayApi>(calls, guard_);
   }
 
   absl::Status Listen(std::vector<std::string> addresses, int max_connections) {

@@ -30,12 +30,13 @@ absl::StatusOr<Response> WithPaused(const absl::StatusOr<bool>& paused) {
 }  // namespace
 
 Calls::Calls(const jobs::Services& services, queue::JobQueue& queue, monitor::CallHistory& history,
-             access::Access& access, jobs::CallThreads& threads)
+             access::Access& access, jobs::CallThreads& threads, play::PlayService* player)
     : services_(services), queue_(queue), history_(history), access_(access), threads_(threads) {
   DefineDeviceCalls();
   DefineFileCalls();
   DefineJobCalls();
   DefineQueueCalls();
+  DefinePlayCall(player);
 }
 
 absl::Status Calls::Transcode(Stream& stream) const {
@@ -125,6 +126,15 @@ void Calls::DefineQueueCalls() {
       kAdmin, Kind::kUrgent, [this](const Context& call, const auto&) {
         return WithPaused<v1::ResumeQueueResponse>(queue_.SetPaused(call.client, false));
       }};
+}
+
+void Calls::DefinePlayCall(play::PlayService* player) {
+  const auto give_url = [this, player](const Context& call, const v1::PlayRequest& request) -> absl::StatusOr<v1::PlayResponse> {
+    if (player == nullptr) return Error(kHttpDisabled, "to play, start the daemon with --http");
+    ASSIGN_OR_RETURN(const std::shared_ptr<void> slot, access_.TakeJobSlot(call.client));
+    return player->Play(call.client, request, call.http_origin, call.interruption);
+  };
+  play_url = {kClient, Kind::kOrdinary, give_url};
 }
 
 }  // namespace transcoded::calls

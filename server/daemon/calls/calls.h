@@ -7,6 +7,7 @@
 #include "server/daemon/jobs/caller.h"
 #include "server/daemon/jobs/services.h"
 #include "server/daemon/monitor/call_history.h"
+#include "server/daemon/play/play_service.h"
 #include "server/daemon/queue/job_queue.h"
 
 namespace transcoded::calls {
@@ -22,12 +23,12 @@ struct Stream {
   std::shared_ptr<void> job_slot;
 };
 
-// The calls of TranscodeService and JobService. Thread-safe.
+// The calls of TranscodeService, JobService and PlayService. Thread-safe.
 class Calls {
  public:
-  // All must outlive it.
+  // All must outlive it. `player` is null when the daemon has no HTTP address.
   Calls(const jobs::Services& services, queue::JobQueue& queue, monitor::CallHistory& history,
-        access::Access& access, jobs::CallThreads& threads);
+        access::Access& access, jobs::CallThreads& threads, play::PlayService* player);
   Calls(const Calls&) = delete;
 
   // These block until the call is over.
@@ -58,11 +59,14 @@ class Calls {
   Unary<v1::PauseQueueRequest, v1::PauseQueueResponse> pause_queue;
   Unary<v1::ResumeQueueRequest, v1::ResumeQueueResponse> resume_queue;
 
+  Unary<v1::PlayRequest, v1::PlayResponse> play_url;
+
  private:
   void DefineDeviceCalls();
   void DefineFileCalls();
   void DefineJobCalls();
   void DefineQueueCalls();
+  void DefinePlayCall(play::PlayService* player);
 
   const jobs::Services& services_;
   queue::JobQueue& queue_;

@@ -1,17 +1,22 @@
 #include "server/daemon/play/play_service.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <climits>
 #include <utility>
 
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
+#include "base/content_type.h"
 #include "base/package_name.h"
 #include "base/status_macros.h"
 #include "server/common/remote/encoding.h"
 #include "server/common/system/log.h"
 #include "server/daemon/fleet/fleet.h"
 #include "server/daemon/jobs/request.h"
-#include "server/daemon/play/stored_files.h"
+#include "server/daemon/play/stored_package.h"
 #include "server/daemon/storage/files.h"
 
 namespace transcoded::play {
@@ -27,6 +32,16 @@ constexpr int64_t kStoredPlaylistAge = 1;
 constexpr int64_t kStoredFileAge = 60;
 
 int64_t Now() { return absl::ToUnixSeconds(absl::Now()); }
+
+// Nobody can reach an address that stands for all of the machine's.
+std::string WithHostName(const std::string& origin) {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  if (gethostname(name.data(), name.size() - 1) != 0) return origin;
+  const std::string host = absl::StrCat("//", name.data(), ":");
+  return absl::StrReplaceAll(origin, {{"//0.0.0.0:", host}, {"//[::]:", host}});
+}
+
+bool IsMedia(const std::string& name) { return ContentTypeOf(name) != std::string_view(ContentTypeOf("")); }
 
 std::string FileNameOf(const Grant& grant) {
   return std::filesystem::path(grant.start().input_path()).filename();
@@ -60,7 +75,7 @@ absl::StatusOr<Grant> GrantFor(const jobs::Identity& client, const v1::PlayReque
   if (request.input_path().empty() == request.input_url().empty())
     return Error(kInvalidSpec, "name the input by either a path or a URL");
   if (request.as_is() || NamesPackage(FileNameOf(grant))) {
-    if (!request.input_url().empty() || MediaTypeOf(FileNameOf(grant)).empty())
+    if (!request.input_url().empty() || !IsMedia(FileNameOf(grant)))
       return Error(kInvalidSpec, "only a media file under a media root is served as it is");
     if (HasSettings(request.spec()) || !request.inputs().empty())
       return Error(kInvalidSpec, "what is served as it is cannot be given settings");
@@ -85,16 +100,17 @@ absl::StatusOr<Grant> GrantFor(const jobs::Identity& client, const v1::PlayReque
 
 absl::StatusOr<std::unique_ptr<PlayService>> PlayService::Open(
     const jobs::Services& services, const PlayOptions& options,
-    const std::filesystem::path& state_dir) {
+    const std::filesystem::path& state_dir, const std::string& own_origin) {
   ASSIGN_OR_RETURN(const GrantKey key, options.key_file.empty() ? GrantKey::OfStateDir(state_dir)
                                                                 : GrantKey::Read(options.key_file));
-  return std::unique_ptr<PlayService>(new PlayService(services, options, key));
+  return std::unique_ptr<PlayService>(new PlayService(services, options, key, WithHostName(own_origin)));
 }
 
-PlayService::PlayService(const jobs::Services& services, const PlayOptions& options, GrantKey key)
+PlayService::PlayService(const jobs::Services& services, const PlayOptions& options, GrantKey key, std::string own_origin)
     : services_(services),
       key_(key),
       public_url_(absl::StripSuffix(options.public_url, "/")),
+      own_origin_(std::move(own_origin)),
       cache_(services.state, options.cache_bytes),
       ahead_(kMostWorkingAhead) {}
 
@@ -106,14 +122,8 @@ PlayService::~PlayService() {
   }
 }
 
-void PlayService::SetOwnUrl(std::string url) {
-  const MutexLock lock(mutex_);
-  own_url_ = std::move(url);
-}
-
 absl::StatusOr<v1::PlayResponse> PlayService::Play(const jobs::Identity& client,
-                                                   const v1::PlayRequest& request,
-                                                   const Interruption& interruption) {
+                                                   const v1::PlayRequest& request, const std::string& reached_at, const Interruption& interruption) {
   ASSIGN_OR_RETURN(Grant grant, GrantFor(client, request));
   v1::PlayResponse response;
   std::string name = FileNameOf(grant);
@@ -140,8 +150,7 @@ absl::StatusOr<v1::PlayResponse> PlayService::Play(const jobs::Identity& client,
   }
   ASSIGN_OR_RETURN(const std::string sealed, key_.Seal(grant));
   const std::string folder = absl::StrCat(kPlayPath, sealed, "/");
-  const MutexLock lock(mutex_);
-  const std::string& base = public_url_.empty() ? own_url_ : public_url_;
+  const std::string& base = !public_url_.empty() ? public_url_ : !reached_at.empty() ? reached_at : own_origin_;
   response.set_path(folder + remote::PercentEncode(name));
   response.set_url(base + response.path());
   if (!sprites.empty()) response.set_sprites_url(absl::StrCat(base, folder, sprites));
@@ -167,9 +176,9 @@ absl::StatusOr<ServedFile> PlayService::Fetch(const std::string& path,
 
 absl::StatusOr<ServedFile> PlayService::Serve(const Grant& grant, const std::string& name,
                                               const Interruption& interruption) {
-  ServedFile served{.media_type = MediaTypeOf(name), .max_age = grant.expire_time() - Now()};
+  ServedFile served{.max_age = grant.expire_time() - Now()};
   const std::string& path = grant.start().input_path();
-  if (served.media_type.empty() || (grant.kind() == Grant::FILE && name != FileNameOf(grant)) ||
+  if (!IsMedia(name) || (grant.kind() == Grant::FILE && name != FileNameOf(grant)) ||
       (grant.kind() == Grant::ON_DEMAND && !storage::IsPlainName(name))) {
     return Error(kNoSuchPath, "the presentation has no such file");
   }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -20,7 +19,6 @@ inline constexpr char kPlayPath[] = "/play/";
 
 struct ServedFile {
   UniqueFd file;
-  std::string media_type;
   // For how many seconds a browser or a CDN may keep it.
   int64_t max_age = 0;
 };
@@ -28,25 +26,24 @@ struct ServedFile {
 // Gives out URLs, and the files that they lead to. Each call blocks its thread. Thread-safe.
 class PlayService {
  public:
-  // `services` must outlive it.
+  // `services` must outlive it. `own_origin` is the scheme and the address of the HTTP server.
   static absl::StatusOr<std::unique_ptr<PlayService>> Open(const jobs::Services& services,
                                                            const PlayOptions& options,
-                                                           const std::filesystem::path& state_dir);
+                                                           const std::filesystem::path& state_dir,
+                                                           const std::string& own_origin);
   // No call may be in progress.
   ~PlayService();
 
-  // The scheme and the address of the daemon's HTTP server. Until then, Play fails.
-  void SetOwnUrl(std::string url);
-
+  // `reached_at` is the origin by which an HTTP client came, and is otherwise empty.
   absl::StatusOr<v1::PlayResponse> Play(const jobs::Identity& client, const v1::PlayRequest& request,
-                                        const Interruption& interruption);
+                                        const std::string& reached_at, const Interruption& interruption);
 
   // `path` is what follows kPlayPath, decoded. An error is fit for a viewer, who is not to learn
   // the daemon's paths.
   absl::StatusOr<ServedFile> Fetch(const std::string& path, const Interruption& interruption);
 
  private:
-  PlayService(const jobs::Services& services, const PlayOptions& options, GrantKey key);
+  PlayService(const jobs::Services& services, const PlayOptions& options, GrantKey key, std::string own_origin);
 
   absl::StatusOr<ServedFile> Serve(const Grant& grant, const std::string& name,
                                    const Interruption& interruption);
@@ -57,8 +54,7 @@ class PlayService {
   const jobs::Services& services_;
   const GrantKey key_;
   const std::string public_url_;
-  Mutex mutex_;
-  std::string own_url_ GUARDED_BY(mutex_);
+  const std::string own_origin_;
   FileCache cache_;
   jobs::CallThreads ahead_;
 };

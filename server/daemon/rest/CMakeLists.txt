@@ -1,7 +1,7 @@
 # The REST face of the daemon, and its OpenAPI document.
 transcoded_library(transcoded_rest
-  SOURCES endpoint.cc endpoints.cc json.cc openapi.cc openapi_schemas.cc query.cc transcode.cc
-          transcode_query.cc upload_caller.cc watch.cc
+  SOURCES endpoint.cc endpoints.cc json.cc openapi.cc openapi_schemas.cc play_route.cc query.cc
+          transcode.cc transcode_query.cc upload_caller.cc watch.cc
   PUBLIC transcoded_calls transcoded_http
   PRIVATE transcoded_flags absl::time)
 set_source_files_properties(openapi.cc PROPERTIES

@@ -33,6 +33,7 @@ std::vector<Endpoint> Endpoints(const calls::Calls& calls) {
       unary("POST", "/v1/devices/{device}:drain", calls.drain_device),
       unary("POST", "/v1/devices:check", calls.check_devices),
       unary("GET", "/v1/files", calls.list_files),
+      unary("POST", "/v1/play", calls.play_url),
   };
 }
 

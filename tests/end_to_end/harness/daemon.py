@@ -36,6 +36,9 @@ class Daemon:
     def log(self):
         return self._log.read_text(errors="replace")
 
+    def http_url(self):
+        return wait_until(lambda: re.search(r"is at (http\S+)", self.log()), "the HTTP address")[1]
+
     def devices(self):
         """{id: transcode.v1.Device}."""
         answer = self.stub.ListDevices(api.pb.ListDevicesRequest(), timeout=PATIENCE)

@@ -1,9 +1,8 @@
-#include "server/daemon/play/stored_files.h"
+#include "server/daemon/play/stored_package.h"
 
 #include <unistd.h>
 
 #include <algorithm>
-#include <map>
 
 #include "absl/strings/match.h"
 #include "base/package_name.h"
@@ -56,20 +55,6 @@ absl::StatusOr<bool> BelongsTo(const storage::MediaRoots& roots, const std::file
 }
 
 }  // namespace
-
-std::string MediaTypeOf(const std::string& name) {
-  static const std::map<std::string, std::string> kTypes = {
-      {".m3u8", "application/vnd.apple.mpegurl"}, {".mpd", "application/dash+xml"},
-      {".m4s", "video/mp4"}, {".mp4", "video/mp4"}, {".m4v", "video/mp4"},
-      {".mov", "video/quicktime"}, {".mkv", "video/x-matroska"}, {".webm", "video/webm"},
-      {".ts", "video/mp2t"}, {".m4a", "audio/mp4"}, {".mka", "audio/x-matroska"},
-      {".mp3", "audio/mpeg"}, {".wav", "audio/wav"}, {".flac", "audio/flac"},
-      {".opus", "audio/ogg"}, {".jpg", "image/jpeg"}, {".jpeg", "image/jpeg"},
-      {".png", "image/png"}, {".gif", "image/gif"}, {".webp", "image/webp"},
-      {".vtt", "text/vtt; charset=utf-8"}, {".srt", "text/plain; charset=utf-8"}};
-  const auto found = kTypes.find(absl::AsciiStrToLower(name.substr(StemOf(name).size())));
-  return found != kTypes.end() ? found->second : "";
-}
 
 absl::StatusOr<UniqueFd> OpenInPackage(const storage::MediaRoots& roots, const std::string& path,
                                        const std::string& name) {

@@ -1,0 +1,38 @@
+#include "server/daemon/rest/play_route.h"
+
+#include <sys/stat.h>
+
+#include "base/content_type.h"
+#include "base/status_macros.h"
+#include "base/system_error.h"
+#include "server/daemon/http/error_response.h"
+
+namespace transcoded::rest {
+namespace {
+
+absl::StatusOr<http::Response> Serve(play::PlayService& service, const http::Request& request) {
+  constexpr int kGone = 410;
+  absl::StatusOr<play::ServedFile> served = service.Fetch(request.argument, request.interruption);
+  // A job may be tried again, but this URL will never work again.
+  if (Is(served.status(), kInputChanged)) return http::ErrorResponse(served.status(), kGone);
+  RETURN_IF_ERROR(served.status());
+  struct stat info{};
+  if (fstat(served->file.get(), &info) != 0) return SystemError(kInternal, "cannot examine a file");
+  return http::Response{
+      .type = ContentTypeOf(request.argument),
+      .headers = {{"Cache-Control", absl::StrCat("public, max-age=", std::max<int64_t>(served->max_age, 0))}},
+      // A segment that is made again may have other bytes, so its name would not do.
+      .etag = absl::StrCat(absl::Hex(info.st_size), "-", absl::Hex(info.st_mtim.tv_sec), "-",
+                           absl::Hex(info.st_mtim.tv_nsec)),
+      .file = std::move(served->file),
+      .file_size = info.st_size};
+}
+
+}  // namespace
+
+http::Route PlayRoute(play::PlayService& service) {
+  return {"GET", absl::StrCat(play::kPlayPath, "*"), http::Audience::kPublic,
+          std::bind_front(Serve, std::ref(service))};
+}
+
+}  // namespace transcoded::rest
