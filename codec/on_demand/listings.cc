@@ -29,8 +29,9 @@ constexpr Micros kCueSegment = std::chrono::seconds(30);
 constexpr Micros kLongestWithoutSeeking = std::chrono::minutes(5);
 
 absl::Status CannotSeek(const char* why) {
-  return Error(kBadInput, absl::StrCat(why, ", so it cannot be played on demand: `run` can make a "
-                                            "ladder of it, which `play` then serves"));
+  return Error(kBadInput, absl::StrCat(why,
+                                       ", so it cannot be played on demand: `run` can make a "
+                                       "ladder of it, which `play` then serves"));
 }
 
 // Keeps the descriptions of the audio and subtitle tracks.
@@ -108,7 +109,7 @@ class Lister {
     ASSIGN_OR_RETURN(ends_, FindEnds(input_, tracker_));
     if (ends_.cut_short) {
       outline_.report.notes.Warn(plan::Warning::kInputCutShort,
-                                 "the input is cut short: it ends in the middle of a packet");
+                                 "the input is cut short, so only what it has is played");
     }
     if (plan_.video) duration() = video_end_ = EndOf(plan_.video->source.track);
     for (const plan::TrackPlan& track : plan_.tracks) {
@@ -128,7 +129,8 @@ class Lister {
   }
 
   absl::Status ChooseCuts(int64_t input_bytes) {
-    interval_ = package_.segment_duration * (1 + duration() / package_.segment_duration / kMostSegments * 2);
+    interval_ = package_.segment_duration *
+                (1 + duration() / package_.segment_duration / kMostSegments * 2);
     if (!plan_.video) return absl::OkStatus();
     remux_.why_not = plan::WhyNotRemux(input_.source, job_.requests.front(), plan_);
     if (remux_.why_not.empty() && (ends_.hides_frames || ends_.cut_short))
@@ -246,7 +248,8 @@ class Lister {
     const NamePattern sheets = NamePattern::Parse(sprites.sheet_pattern).value();
     const int64_t per_sheet = int64_t{sprites.columns} * sprites.rows;
     const int64_t count = (video_end_ - 2 * kRoundingSlack) / sprites.interval + 1;
-    if (count > kMostThumbnails) return Error(kInvalidSpec, "that would be over 100,000 thumbnails");
+    if (count > kMostThumbnails)
+      return Error(kInvalidSpec, "that would be over 100,000 thumbnails");
     std::string index = "WEBVTT\n";
     for (int64_t i = 0; i < count; ++i) {
       absl::StrAppendFormat(&index, "\n%s --> %s\n%s#xywh=%d,%d,%d,%d\n",
@@ -255,15 +258,16 @@ class Lister {
                             sheets.Name(i / per_sheet + 1), i % sprites.columns * width,
                             i % per_sheet / sprites.columns * height, width, height);
     }
-    Outline::Stream stream{.prefix = sprites.sheet_pattern.substr(0, sprites.sheet_pattern.find('%')),
-                           .suffix = ".jpg",
-                           .interval = per_sheet * sprites.interval,
-                           .segments = (count - 1) / per_sheet + 1,
-                           .end = video_end_};
-    ASSIGN_OR_RETURN(stream.work,
-                     plan::MakePlan(input_.source,
-                                    plan::SpriteRequest(job_.requests.front(), plan_, {{}, video_end_}),
-                                    job_.limits));
+    Outline::Stream stream{
+        .prefix = sprites.sheet_pattern.substr(0, sprites.sheet_pattern.find('%')),
+        .suffix = ".jpg",
+        .interval = per_sheet * sprites.interval,
+        .segments = (count - 1) / per_sheet + 1,
+        .end = video_end_};
+    ASSIGN_OR_RETURN(stream.work, plan::MakePlan(input_.source,
+                                                 plan::SpriteRequest(job_.requests.front(), plan_,
+                                                                     {{}, video_end_}),
+                                                 job_.limits));
     outline_.streams.push_back(std::move(stream));
     outline_.sprites_name = variant.file_name;
     return Write(variant.file_name, index);

@@ -12,11 +12,13 @@
 namespace transcoded::on_demand {
 namespace {
 
+constexpr Micros kHeaderRounding = std::chrono::seconds(2);
 // So many keyframes are looked at, to see that the index tells the truth.
 constexpr size_t kKeyframeSamples = 6;
 
 Micros DurationOf(const AVPacket& packet, const AVStream& stream, const plan::SourceInfo& source) {
-  if (packet.duration > 0) return std::min(ToBoundedMicros(packet.duration, stream.time_base), kLongestTime);
+  if (packet.duration > 0)
+    return std::min(ToBoundedMicros(packet.duration, stream.time_base), kLongestTime);
   return source.video && stream.index == source.video->track
              ? ToMicros(1, av_inv_q(source.video->frame_rate))
              : Micros(0);
@@ -81,7 +83,10 @@ absl::StatusOr<TrackEnds> FindEnds(const pipeline::ProbedInput& input,
     const Micros begin = stamp != AV_NOPTS_VALUE ? ToBoundedMicros(stamp, stream.time_base) : end;
     end = std::max(end, begin + DurationOf(*packet, stream, source));
   }
-  found.cut_short = demuxer->saw_truncation();
+  const auto ends_early = [&](const auto& measured) {
+    return measured.second + kHeaderRounding < source.tracks[measured.first].end;
+  };
+  found.cut_short = demuxer->saw_truncation() || std::ranges::any_of(found.ends, ends_early);
   return found;
 }
 

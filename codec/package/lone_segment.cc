@@ -7,6 +7,7 @@
 #include "base/status_macros.h"
 #include "codec/package/segment_muxer.h"
 #include "codec/package/webvtt.h"
+#include "codec/plan/on_demand_plan.h"
 
 extern "C" {
 #include <libavutil/intreadwrite.h>
@@ -17,7 +18,7 @@ namespace {
 
 // Each frame is decoded so long before it is shown, and the edit list hides that.
 constexpr int kReorderFrames = 2;
-constexpr Micros kLongestReorder = std::chrono::milliseconds(100);
+constexpr Micros kLongestReorder = std::chrono::milliseconds(200);
 
 // The field that follows a full box's version and flags. The boxes of a fragment precede its data.
 absl::StatusOr<uint8_t*> FirstFieldOf(std::string_view box, int version,
@@ -40,8 +41,9 @@ class LoneSegmentWriter final : public media::OutputWriter {
     time_base_ = header.time_base;
     is_video_ = parameters.codec_type == AVMEDIA_TYPE_VIDEO;
     if (is_video_) {
-      frame_ticks_ = av_rescale_q(1, av_inv_q(header.frame_rate), time_base_);
-      lead_ = std::min(kReorderFrames * frame_ticks_, ToTicks(kLongestReorder, time_base_));
+      longest_overhang_ = Ticks(plan::LongestBlank(header.frame_rate));
+      lead_ = std::min(av_rescale_q(kReorderFrames, av_inv_q(header.frame_rate), time_base_),
+                       Ticks(kLongestReorder));
       header.headers_in_band = header.encoder != media::kCopiedVideo;
     } else {
       lead_ = parameters.initial_padding;
@@ -108,7 +110,7 @@ class LoneSegmentWriter final : public media::OutputWriter {
     const int64_t own = last.pts + std::max<int64_t>(last.duration, 1);
     const int64_t cut = Ticks(segment_.range.end);
     const int64_t slack = Ticks(2 * kRoundingSlack);
-    const bool straddles = own >= cut - slack && own <= cut + frame_ticks_ + slack;
+    const bool straddles = own >= cut - slack && own <= cut + longest_overhang_ + slack;
     return segment_.last || straddles || cut <= last.pts ? own : cut;
   }
 
@@ -130,7 +132,7 @@ class LoneSegmentWriter final : public media::OutputWriter {
   media::Destination& destination_;
   AVRational time_base_{};
   bool is_video_ = false;
-  int64_t frame_ticks_ = 0;
+  int64_t longest_overhang_ = 0;
   // From a first packet's decoding time to zero.
   int64_t lead_ = 0;
   std::vector<uint8_t> parameter_sets_;

@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "codec/plan/on_demand_plan.h"
 
 namespace transcoded::pipeline {
 namespace {
@@ -16,10 +17,8 @@ chain::Selection SelectionOf(const plan::Plan& plan, const plan::VideoPlan& vide
   // Stills are numbered from the first instant, even where the video starts later than the audio.
   if (plan.IsImages()) selection.begin = 0;
   if (range == nullptr) return selection;
-  if (range->stands_alone) {
-    selection.longest_blank = av_rescale_q(1, av_inv_q(video.frame_rate), video.time_base) +
-                              ToTicks(kRoundingSlack, video.time_base);
-  }
+  if (range->stands_alone)
+    selection.longest_blank = ToTicks(plan::LongestBlank(video.frame_rate), video.time_base);
   if (range->begin)
     selection.begin = av_rescale_q(*range->begin, range->time_base, video.time_base);
   if (range->end) selection.end = av_rescale_q(*range->end, range->time_base, video.time_base);

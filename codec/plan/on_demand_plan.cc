@@ -42,7 +42,8 @@ absl::Status CheckCanBeOnDemand(const Request& request) {
       {packaging.poster || request.poster, "have a poster"},
       {any_rendition(NamesConstantQp), "have a constant QP, since its playlist states a bitrate"}};
   for (const auto& [conflict, what] : conflicts) {
-    if (conflict) return Error(kInvalidSpec, absl::StrCat("what is played on demand cannot ", what));
+    if (conflict)
+      return Error(kInvalidSpec, absl::StrCat("what is played on demand cannot ", what));
   }
   return absl::OkStatus();
 }
@@ -67,7 +68,8 @@ absl::Status FixLimits(EncoderSettings& encoder) {
     return Error(kInvalidSpec, "what is played on demand is H.264 or HEVC");
   RateControl& rate = encoder.rate;
   if (rate.max_bitrate == 0) {
-    rate.max_bitrate = UsualCap(rate.bitrate, 1.0 * encoder.size.width * encoder.size.height, av_q2d(encoder.frame_rate));
+    rate.max_bitrate = UsualCap(rate.bitrate, 1.0 * encoder.size.width * encoder.size.height,
+                                av_q2d(encoder.frame_rate));
   }
   // Each segment begins with a full buffer.
   rate.buffer_bits = rate.max_bitrate;
@@ -107,9 +109,11 @@ absl::StatusOr<Plan> PlanOnDemand(const SourceInfo& source, Request request, con
     if (request.renditions.front().keyframe_interval) continue;
     // A segment's first frame is a keyframe anyway, wherever it is cut.
     rendition->keyframe_interval.reset();
-    rendition->encoder.gop_frames = static_cast<int>(
-        ToSeconds(plan.package.value().segment_duration + 2 * kLongestKeyframeGap) *
-        av_q2d(rendition->encoder.frame_rate)) + 1;
+    rendition->encoder.gop_frames =
+        static_cast<int>(
+            ToSeconds(plan.package.value().segment_duration + 2 * kLongestKeyframeGap) *
+            av_q2d(rendition->encoder.frame_rate)) +
+        1;
   }
   return plan;
 }
@@ -119,19 +123,21 @@ std::string WhyNotRemux(const SourceInfo& source, const Request& request, const 
   const VideoInfo& video = *source.video;
   const TrackStructure& structure = source.tracks[video.track].structure;
   const std::optional<RenditionPlan>& top = plan.variants.front().rendition;
-  const bool rung_has_bitrate = request.ladder && std::ranges::any_of(*request.ladder, &Rung::bitrate);
+  const bool rung_has_bitrate =
+      request.ladder && std::ranges::any_of(*request.ladder, &Rung::bitrate);
   const std::pair<bool, const char*> obstacles[] = {
       {std::ranges::any_of(request.renditions, AsksForEncoding) || rung_has_bitrate,
        "settings for the encoder were given"},
       {top && (top->encoder.size != video.shape.size || top->encoder.codec != VideoCodec::kH264),
        "another size or codec was asked for"},
-      {plan.video->effects.Any() || request.crop || request.rotate != 0 || request.frame_rate != 0 ||
-           request.start > Micros(0) || request.duration,
+      {plan.video->effects.Any() || request.crop || request.rotate != 0 ||
+           request.frame_rate != 0 || request.start > Micros(0) || request.duration,
        "the pictures are changed or cut"},
       {video.codec != "h264" || video.bit_depth != 8 || video.chroma != 420 || video.interlaced ||
            video.color.IsHdr() || video.color.full_range || !plan.video->software_reason.empty(),
        "it is not the plain H.264 that every browser plays"},
-      {!video.orientation.IsUpright() || video.aperture || av_cmp_q(video.shape.pixel_aspect, {1, 1}) != 0,
+      {!video.orientation.IsUpright() || video.aperture ||
+           av_cmp_q(video.shape.pixel_aspect, {1, 1}) != 0,
        "it has to be turned, cropped or stretched"},
       {structure.several_edits || structure.several_descriptions ||
            !(absl::StartsWith(source.container, "mov") ||
@@ -154,6 +160,11 @@ std::vector<Micros> CutsAtKeyframes(const std::vector<Micros>& keyframes, Micros
     if (keyframe - cuts.back() >= interval * 9 / 10) cuts.push_back(keyframe);
   }
   return end - last > kLongestKeyframeGap ? std::vector<Micros>() : cuts;
+}
+
+Micros LongestBlank(AVRational frame_rate) {
+  constexpr Micros kLongest = std::chrono::milliseconds(200);
+  return std::min(ToMicros(1, av_inv_q(frame_rate)), kLongest) + kRoundingSlack;
 }
 
 // The parameter sets are in the segments, since encoders differ in them.

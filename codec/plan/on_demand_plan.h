@@ -23,6 +23,9 @@ std::string WhyNotRemux(const SourceInfo& source, const Request& request, const 
 std::vector<Micros> CutsAtKeyframes(const std::vector<Micros>& keyframes, Micros interval,
                                     Micros end);
 
+// For so long a segment may begin with no picture, because the frame before it goes on.
+Micros LongestBlank(AVRational frame_rate);
+
 // What any encoder keeps to: RFC 6381's name, and the most bits a second in one segment.
 std::string PromisedCodec(const EncoderSettings& settings);
 int64_t PromisedPeak(const RateControl& rate, Micros segment);

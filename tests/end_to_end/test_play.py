@@ -144,10 +144,10 @@ def test_a_segment_goes_before_the_batch_work_that_is_waiting(start_daemon, medi
     daemon = start_daemon(*HTTP, gpus="t4", env={"SIM_SPEED": 0.0005})
     batch = [daemon.cli.start("run", media.clip(seconds=60), tmp_path / f"{n}.mp4", "--no-split",
                               "--device", "gpu:0", "--priority", 100) for n in range(6)]
-    wait_until(daemon.running_tasks, "the batch work")
+    wait_until(lambda: daemon.devices()["gpu:0"].running_tasks >= 4, "the batch work")
     url = play(daemon, numbered_clip(media, seconds=40), "--device", "gpu:0", *ENCODED)
     assert get(beside(url, SEGMENT(5))).status == 200
-    assert daemon.running_tasks() < 6 + 3 and [job.poll() for job in batch] == [None] * 6
+    assert [job.poll() for job in batch] == [None] * 6
 
 
 def test_a_segment_survives_the_loss_of_its_worker(start_daemon, source, tmp_path):

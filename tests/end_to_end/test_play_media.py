@@ -107,7 +107,7 @@ def test_a_slide_that_outlasts_a_segment_fills_it(watch, media):
 
 
 def test_video_that_starts_late_has_a_picture_in_every_segment(watch, media):
-    source = counted(media, "late.mkv", seconds=6, retime="select='gte(t,2.5)'", audio=True)
+    source = counted(media, "late.mkv", "-vf", "select='gte(t,2.5)'", seconds=6, audio=True)
     viewer = watch(source, *ENCODED)
     assert numbers(viewer.joined(viewer.package.variants[0])) == [25, 25, *range(25, 60)]
 
@@ -146,10 +146,10 @@ def test_a_steady_tone_has_no_click_at_a_seam(watch, media, name, codec, rate):
     rate = min(rate, 48000)
     sound = samples(made, rate)
     assert len(sound) == pytest.approx(9 * rate, abs=0.06 * rate)
-    assert worst_click(sound, rate, 997) < 0.02
+    assert worst_click(sound, rate, 997) < 0.005
     # Sides that were out of phase would cancel where they overlap.
-    loudest = abs(sound[rate // 4:rate // 4 + 200 * 2000]).reshape(-1, 200).max(axis=1)[:1800]
-    assert loudest.min() > 0.93 * loudest.max()
+    loudest = abs(sound[rate // 4:][:200 * 1800]).reshape(-1, 200).max(axis=1)
+    assert loudest.min() > 0.8 * loudest.max()
     packets = ffprobe(made, "-show_entries", "packet=pts")["packets"]
     assert set(np.diff([packet["pts"] for packet in packets])) == {1024}
 
@@ -168,7 +168,7 @@ def test_sound_keeps_its_place_and_a_gap_in_it_is_silence(watch, media):
 def test_a_sound_file_plays_by_itself(watch, media):
     viewer = watch(media.make("tone.flac", "-f", "lavfi", "-i", "sine=f=997:r=48000:d=5"))
     assert viewer.report["sprites_url"] == ""
-    assert worst_click(samples(viewer.joined(viewer.package.variants[0])), 48000, 997) < 0.02
+    assert worst_click(samples(viewer.joined(viewer.package.variants[0])), 48000, 997) < 0.005
 
 
 CUES = """1

@@ -59,8 +59,8 @@ ResourceClaim MachineLoad::MakeClaim(const PlacementOption& option, bool live,
   }
   claim.bottleneck = Slowest(alone);
   const Seconds time = live ? 1 : RunTime(alone);
-  claim.brief = option.role == TaskRole::kWhole ? !live && time < kBriefTask
-                                                : option.role != TaskRole::kPart;
+  claim.brief =
+      option.role == TaskRole::kWhole ? !live && time < kBriefTask : option.role != TaskRole::kPart;
   for (const Resource resource : kResources) claim.usage[resource] = claim.seconds[resource] / time;
   return claim;
 }
@@ -72,6 +72,7 @@ void MachineLoad::BookTime(const ResourceClaim& claim, int sign) {
     Adjust(shared.load, change);
     if (!claim.brief) Adjust(shared.lasting_load, change);
     if (claim.live) Adjust(shared.live_load, change);
+    if (claim.option.role == TaskRole::kSegment) Adjust(shared.segment_load, change);
   }
 }
 

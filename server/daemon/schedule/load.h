@@ -73,6 +73,7 @@ struct ResourcePool {
   double load = 0;
   double lasting_load = 0;  // Without the brief tasks.
   double live_load = 0;
+  double segment_load = 0;
 
   Seconds backlog = 0;  // The running tasks' unfinished work, on one unit.
   Seconds longest = 0;  // The most of that in any one task.

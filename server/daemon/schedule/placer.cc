@@ -15,7 +15,7 @@ constexpr Seconds kTieMargin = 0.25;
 constexpr double kSafeFraction = 0.75;
 
 constexpr int kMaxOwnWorkers = 4;
-constexpr int kMaxTasks = 32;  // On one device, unless the machine has the cores for more.
+constexpr int kMaxTasks = 32;           // On one device, unless the machine has the cores for more.
 constexpr int kPlacesForSegments = 16;  // Beyond those.
 // Each thread of a live encoder takes a slice of the picture, and slices cost bits.
 constexpr double kMostLiveThreads = 3;
@@ -130,13 +130,14 @@ int Placer::WantedThreads(const ResourceClaim& claim) const {
   if (claim.option.threads > 0) return claim.option.threads;
   const ResourcePool& cores = machine_.cores;
   // Batch tasks yield the cores to a segment.
-  double running = cores.load - (claim.option.role == TaskRole::kSegment ? cores.lasting_load - cores.live_load : 0);
+  if (claim.option.role == TaskRole::kSegment)
+    return static_cast<int>(std::ceil(cores.units / (cores.live_load + cores.segment_load + 1)));
+  double running = cores.load;
   // Work that will end long before this task counts for little.
   if (!claim.live && !claim.brief && claim.seconds[kCores] > 0) {
     running = std::min(running, cores.live_load + cores.backlog / claim.seconds[kCores]);
   }
-  const size_t rivals = claim.option.role == TaskRole::kSegment ? 1 : std::max<size_t>(1, queued_);
-  double wanted = cores.units / (running + static_cast<double>(rivals));
+  double wanted = cores.units / (running + std::max<double>(1, queued_));
   // A long task may outlast the crowd, and its threads cannot be changed.
   if (!claim.brief) wanted = std::max(wanted, 2.0);
   if (claim.live) wanted = std::max(std::min(wanted, kMostLiveThreads), 2 * claim.usage[kCores]);
@@ -219,8 +220,11 @@ bool Placer::HasBatchTime(const ResourceClaim& claim, Resource resource) const {
     if (resource == kCudaCores) return pool.lasting_load < kCudaOverbooking * pool.capacity();
   }
   if (claim.brief) {
-    // Brief tasks have room of their own, so that a clip does not wait behind films.
-    return idle || pool.load - pool.lasting_load < 1.5 * pool.capacity() + 1;
+    // Brief tasks have room of their own, so that a clip does not wait behind films, and so have
+    // segments, which do not wait behind clips.
+    const double rivals =
+        claim.option.role == TaskRole::kSegment ? pool.segment_load : pool.load - pool.lasting_load;
+    return idle || rivals < 1.5 * pool.capacity() + 1;
   }
   if (resource == kNvdec) return pool.lasting_load < kTasksPerDecoder * pool.capacity() - 0.5;
   // A little more than fits, so that nothing idles while a task opens or closes its files.

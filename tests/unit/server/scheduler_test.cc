@@ -103,7 +103,8 @@ TEST(Scheduler, WorkWaitsInOneQueueAndClipsPassFilms) {
 
 TEST(Scheduler, ASegmentPassesBatchWorkHoweverLongItTakesAndHasTheCores) {
   Host host({});
-  for (int i = 0; i < 100; ++i) host.Submit({.work = Video(kFilm), .priority = 100});
+  for (int i = 0; i < 100; ++i)
+    host.Submit({.work = Video(i % 2 == 0 ? kFilm : 0.5), .priority = 100});
   EXPECT_EQ(host.Place({.work = Video(10), .priority = 101}), -1);
   EXPECT_EQ(host.Place({.work = Video(10), .priority = 102, .role = schedule::TaskRole::kSegment}),
             schedule::kCpuDevice);
