@@ -25,6 +25,7 @@ test_packages=(
   cmake dpkg-dev ffmpeg g++ ninja-build pkgconf
   libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
   python3-grpcio python3-numpy python3-protobuf python3-pytest python3-pytest-xdist
+  git nodejs python3-pip python3-setuptools python3-wheel
   haproxy nginx-light postgresql python3-psycopg2 python3-selenium
   openssl prometheus python3-yaml systemd
 )

@@ -1,16 +1,16 @@
-"""Clients in other languages: the Python example, and grpcurl."""
+"""Clients in other languages: the Node example, and grpcurl."""
 
 import json
 import os
 import shutil
 import ssl
 import subprocess
-import sys
 
 import pytest
 
-from harness import PATIENCE, SOURCE, api
+from harness import PATIENCE, SOURCE
 from harness.guarded import ALICE, Authority, start_guarded
+from harness.media import video
 
 
 @pytest.fixture
@@ -25,27 +25,26 @@ def run(*command, **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, **options)
 
 
-def test_the_python_example(secured, media, tmp_path):
+@pytest.mark.skipif(not shutil.which("node"), reason="Node.js is not installed")
+def test_the_node_example(secured, media, tmp_path):
     daemon, ca = secured
-    api.generate_into(tmp_path)
 
     def example(*arguments, token=ALICE):
-        env = {**os.environ, "PYTHONPATH": str(tmp_path), "no_grpc_proxy": "127.0.0.1",
-               "TRANSCODE_SERVER": f"127.0.0.1:{daemon.port}", "TRANSCODE_TOKEN": token,
-               "TRANSCODE_TLS_CA": str(ca.cert)}
-        return run(sys.executable, SOURCE / "client/examples/python_client.py", *arguments, env=env)
+        env = {**os.environ, "TRANSCODE_URL": f"https://127.0.0.1:{daemon.http_port}",
+               "TRANSCODE_TOKEN": token, "NODE_EXTRA_CA_CERTS": str(ca.cert)}
+        return run("node", SOURCE / "client/examples/transcode.mjs", *arguments, env=env)
 
-    for command, words in [("stream", "frames on"), ("submit", "SUCCEEDED")]:
+    for command in "stream", "submit":
         output = tmp_path / f"{command} é.mp4"
-        done = example(command, media.clip(), output, "--height", "64")
-        assert done.returncode == 0 and words in done.stdout, done.stderr
-        height = run("ffprobe", "-v", "error", "-select_streams", "v", "-show_entries",
-                     "stream=height", "-of", "default=nw=1:nk=1", output)
-        assert height.stdout.strip() == "64"
+        done = example(command, media.clip(), output, "64")
+        assert done.returncode == 0, done.stderr
+        assert video(output)["height"] == 64
 
         never = tmp_path / "never.mp4"
-        assert "BAD_INPUT" in example(command, daemon.token_file, never).stderr
-        assert "UNAUTHENTICATED" in example(command, media.clip(), never, token="wrong").stderr
+        for reason, done in [
+                ("BAD_INPUT", example(command, daemon.token_file, never)),
+                ("UNAUTHENTICATED", example(command, media.clip(), never, token="wrong"))]:
+            assert done.returncode == 1 and reason in done.stderr
         assert not list(tmp_path.glob("*never*"))
 
 

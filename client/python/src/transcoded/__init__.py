@@ -1,0 +1,18 @@
+"""A client of the transcoded daemon.
+
+    with transcoded.Client() as client:
+        client.run("in.mp4", "out.mp4", height=720)
+
+The exceptions are in `transcoded.errors`, and the API's own messages in `transcode.v1`.
+"""
+
+from transcoded import errors
+from transcoded.client import Client
+from transcoded.errors import Error
+from transcoded.options import Clip, JobOptions, Output, OutputOptions, Overlay, Subtitles
+from transcoded.results import (Job, MediaInfo, OutputFile, Playback, Progress, Result, Track,
+                                Video)
+
+__all__ = ["Client", "Clip", "Error", "Job", "JobOptions", "MediaInfo", "Output", "OutputFile",
+           "OutputOptions", "Overlay", "Playback", "Progress", "Result", "Subtitles", "Track",
+           "Video", "errors"]

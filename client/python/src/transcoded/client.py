@@ -1,0 +1,208 @@
+"""The calls that a program makes."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from google.protobuf.duration_pb2 import Duration
+
+from transcode.v1 import job_pb2, play_pb2, service_pb2
+from transcoded import values
+from transcoded.address import choose_address
+from transcoded.connection import Connection, Deadline
+from transcoded.errors import InternalError, InvalidSpecError
+from transcoded.local_input import LocalInput
+from transcoded.locations import Place, Source, Target, path_for_daemon, url_of
+from transcoded.options import JobOptions, Output, Time
+from transcoded.output_names import has_many_files
+from transcoded.request import Request
+from transcoded.results import Job, MediaInfo, Playback, Result
+from transcoded.revision import check_daemon_knows
+from transcoded.shared_paths import shared_paths
+from transcoded.transfer import OnProgress, Transfer
+from transcoded.upload import OnUpload, chunks_of, uploading_call
+from transcoded.watching import watch_job
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Client:
+    """A connection to a daemon, which any number of threads can share.
+
+    What is not given is taken from TRANSCODE_SERVER, TRANSCODE_TOKEN, TRANSCODE_TLS_CA,
+    TRANSCODE_TLS_CERT and TRANSCODE_TLS_KEY. `insecure` lets a token leave this machine without
+    TLS. Every `timeout` is in seconds.
+    """
+
+    def __init__(self, server: str | None = None, *, token: str | None = None,
+                 tls_ca: Place | None = None, tls_cert: Place | None = None,
+                 tls_key: Place | None = None, insecure: bool = False) -> None:
+        self._connection = Connection(choose_address(server), token, tls_ca, tls_cert, tls_key,
+                                      insecure)
+
+    def close(self) -> None:
+        """Cancels the calls that are still open."""
+        self._connection.close()
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def run(self, source: Source, target: Target, *, also: Sequence[Output] = (),
+            dry_run: bool = False, on_progress: OnProgress | None = None,
+            on_upload: OnUpload | None = None, timeout: float | None = None,
+            **options: Unpack[JobOptions]) -> Result:
+        """Transcodes, and returns when the outputs are in place.
+
+        Ctrl-C, the timeout and an exception in a callback each stop the work, and leave earlier
+        files as they were. `on_upload` is called on another thread.
+        """
+        request = Request(options, target, also)
+        request.start.validate_only = dry_run
+        with contextlib.ExitStack() as resources:
+            transfer = Transfer(self._connection, Deadline(timeout), source, request, resources)
+            result = transfer.run(on_progress, on_upload)
+        return result
+
+    def probe(self, source: Source, *, timeout: float | None = None) -> MediaInfo:
+        """Describes an input."""
+        deadline = Deadline(timeout)
+        with contextlib.ExitStack() as resources:
+            local = None if url_of(source) else LocalInput(source, resources)
+            if not local:
+                requests = iter([service_pb2.ProbeRequest(input_url=url_of(source))])
+            elif local.path and shared_paths(self._connection, [local.path], deadline):
+                requests = iter([service_pb2.ProbeRequest(input_path=str(local.path))])
+            else:
+                requests = (service_pb2.ProbeRequest(input=one) for one in chunks_of([local], None))
+            with uploading_call(self._connection, "TranscodeService/Probe", requests,
+                                service_pb2.ProbeResponse, deadline) as responses:
+                [response] = responses
+        return MediaInfo.of(response.media)
+
+    def play(self, source: Place, *, expires: Time | datetime | None = None, as_is: bool = False,
+             timeout: float | None = None, **options: Unpack[JobOptions]) -> Playback:
+        """Returns the signed URL of an HLS ladder that is made as it is watched.
+
+        `expires` is a lifetime or a moment. `as_is` serves the file itself instead.
+        """
+        start = _start_by_name(source, Request(options))
+        if start.decode_device or start.priority or start.no_split:
+            raise InvalidSpecError("play takes none of decode_device, priority and no_split")
+        request = play_pb2.PlayRequest(input_path=start.input_path, input_url=start.input_url,
+                                       spec=start.spec if start.HasField("spec") else None,
+                                       inputs=start.inputs, device=start.device, as_is=as_is)
+        if isinstance(expires, datetime):
+            request.expire_time.seconds = math.floor(expires.timestamp())
+        elif expires is not None:
+            request.lifetime.CopyFrom(_duration("expires", expires))
+        deadline = Deadline(timeout)
+        check_daemon_knows(self._connection, request, deadline)
+        return Playback.of(self._connection.ask("PlayService/Play", request, play_pb2.PlayResponse,
+                                                deadline, limit=math.inf))
+
+    def submit(self, source: Place, target: Place, *, also: Sequence[Output] = (),
+               request_id: str = "", labels: Mapping[str, str] | None = None,
+               retention: Time | None = None, webhook: str = "", timeout: float | None = None,
+               **options: Unpack[JobOptions]) -> Job:
+        """Queues a durable job. Its files are URLs, or paths under the daemon's media roots."""
+        start = _start_by_name(source, Request(options, target, also))
+        outputs: list[Any] = [start, *start.also]
+        request = job_pb2.CreateJobRequest(
+            transcode=start, request_id=request_id, labels=labels, webhook_url=webhook,
+            retention=None if retention is None else _duration("retention", retention),
+            create_folders=any(has_many_files(os.path.basename(output.output_path), output.spec)
+                               for output in outputs))
+        deadline = Deadline(timeout)
+        check_daemon_knows(self._connection, request, deadline)
+        return Job.of(self._connection.ask("JobService/CreateJob", request,
+                                           job_pb2.CreateJobResponse, deadline).job)
+
+    def watch(self, job: Job | str, *, timeout: float | None = None) -> Iterator[Job]:
+        """Yields the job at once and at each change, until it ends. Stopping leaves it alone."""
+        return watch_job(self._connection, _id_of(job), Deadline(timeout))
+
+    def wait(self, job: Job | str, *, on_progress: OnProgress | None = None,
+             timeout: float | None = None) -> Result:
+        """Returns or raises what `run` would have. Stopping leaves the job alone."""
+        for now in self.watch(job, timeout=timeout):
+            if on_progress and now.progress:
+                on_progress(now.progress)
+        if now.result:
+            return now.result
+        raise now.error or InternalError(f"job {now.id} ended with neither a result nor an error")
+
+    def get(self, job: Job | str, *, timeout: float | None = None) -> Job:
+        """The job as it is now."""
+        return Job.of(self._ask_about(job, "GetJob", timeout).job)
+
+    def cancel(self, job: Job | str, *, timeout: float | None = None) -> Job:
+        """Ends a job. One that has ended already is left as it is; its state tells."""
+        return Job.of(self._ask_about(job, "CancelJob", timeout).job)
+
+    def retry(self, job: Job | str, *, timeout: float | None = None) -> Job:
+        """Queues a failed or cancelled job again."""
+        return Job.of(self._ask_about(job, "RetryJob", timeout).job)
+
+    def delete(self, job: Job | str, *, timeout: float | None = None) -> None:
+        """Forgets a job that has ended. Its output stays."""
+        self._ask_about(job, "DeleteJob", timeout)
+
+    def list(self, *, state: str | Iterable[str] = (), labels: Mapping[str, str] | None = None,
+             owner: str = "", page_size: int = 0, timeout: float | None = None) -> Iterator[Job]:
+        """Yields the jobs that pass every filter, newest first. It fetches pages as it goes."""
+        request = job_pb2.ListJobsRequest(labels=labels, owner=owner, page_size=page_size)
+        try:
+            request.states.extend([values.choice(job_pb2.Job.State, "", one)
+                                   for one in values.words(state)])
+        except ValueError as error:
+            raise InvalidSpecError(f"state: {error}") from None
+        while True:
+            page = self._connection.ask("JobService/ListJobs", request, job_pb2.ListJobsResponse,
+                                        Deadline(timeout))
+            yield from map(Job.of, page.jobs)
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    def _ask_about(self, job: Job | str, method: str, timeout: float | None) -> Any:
+        request = getattr(job_pb2, f"{method}Request")(id=_id_of(job))
+        return self._connection.ask(f"JobService/{method}", request,
+                                    getattr(job_pb2, f"{method}Response"), Deadline(timeout))
+
+
+def _id_of(job: Job | str) -> str:
+    return job if isinstance(job, str) else job.id
+
+
+def _duration(name: str, time: Time) -> Duration:
+    try:
+        return values.duration(time)
+    except ValueError as error:
+        raise InvalidSpecError(f"{name}: {error}") from None
+
+
+def _start_by_name(source: Source, request: Request) -> service_pb2.TranscodeStart:
+    """Completes a request whose files the daemon opens itself."""
+    start = request.start
+    start.input_url = url_of(source)
+    start.input_path = "" if start.input_url else path_for_daemon(source)
+    for name, further in request.inputs.items():
+        if url := url_of(further):
+            start.inputs.add(name=name, url=url)
+        else:
+            start.inputs.add(name=name, path=path_for_daemon(further))
+    for target, output in zip(request.targets, request.outputs()):
+        if url := url_of(target):
+            output.output_url = url
+        else:
+            output.output_path = path_for_daemon(target, is_output=True)
+    return start
