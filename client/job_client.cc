@@ -1,18 +1,15 @@
 #include "client/job_client.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
-#include "client/boot_id.h"
 #include "client/connection.h"
+#include "client/daemon_paths.h"
 #include "client/utf8.h"
 #include "client/waiter.h"
 #include "transcode/v1/job.grpc.pb.h"
-#include "transcode/v1/service.grpc.pb.h"
 
 namespace transcoded {
 namespace {
@@ -43,55 +40,6 @@ absl::StatusOr<Request> About(const std::string& id) {
   Request request;
   request.set_id(id);
   return request;
-}
-
-// Links are left to the daemon, which may be on another machine, unless ".." depends on them.
-absl::StatusOr<std::string> NameForDaemon(const Location& location, bool is_output) {
-  const auto* url = std::get_if<Url>(&location);
-  const auto* given = std::get_if<fs::path>(&location);
-  if (url == nullptr && given == nullptr) {
-    return Error(kInvalidSpec, "a durable job needs files or URLs; for a pipe, use `run`");
-  }
-  std::error_code error;
-  fs::path path = url ? fs::path() : fs::absolute(*given, error);
-  // The daemon would replace a link, where `run` writes through it.
-  if (std::count(path.begin(), path.end(), "..") > 0 ||
-      (is_output && fs::is_symlink(path, error))) {
-    path = fs::weakly_canonical(path, error);
-  }
-  const std::string name = url ? url->text : path.lexically_normal().string();
-  if (name.empty()) return Error(kInvalidSpec, "a file's name is empty, or cannot be resolved");
-  if (IsUtf8(name)) return name;
-  return Error(kInvalidSpec, "a durable job needs names in UTF-8; rename the file, or use `run`");
-}
-
-absl::Status CheckSeen(const Connection& connection, const std::string& path, bool is_input,
-                       const CallOptions& options) {
-  v1::StatPathsRequest request;
-  request.add_paths(path);
-  v1::StatPathsResponse response;
-  ClientCall call(connection, options, kQuickCallLimit);
-  RETURN_IF_ERROR(call.Explain(v1::TranscodeService::Stub(connection.channel)
-                                   .StatPaths(call.context(), request, &response)));
-  const v1::PathStatus seen = response.paths().empty() ? v1::PathStatus() : response.paths(0);
-
-  struct stat own{};
-  if (stat(path.c_str(), &own) != 0) {
-    // It may exist only where the daemon is.
-    return seen.accessible() || !is_input ? absl::OkStatus()
-                                          : ErrnoFailure(kInputNotFound, "cannot read", path);
-  }
-  // Another machine's numbers say nothing about shared storage.
-  const bool other_file = seen.boot_id() == BootId() &&
-                          (own.st_ino != seen.inode() || own.st_dev != seen.device_number());
-  if (!seen.accessible() || other_file) {
-    return Error(kPathNotAllowed,
-                 absl::StrCat("the daemon cannot see ", path,
-                              "; use a place that it may read under one of its --media-root "
-                              "folders, or a URL, or use `run`, which sends the files"));
-  }
-  if (is_input || seen.writable()) return absl::OkStatus();
-  return Error(kOutputFailed, absl::StrCat("the daemon's user may not write in ", path));
 }
 
 // A proxy that loses its server can end a call in any of these ways.
@@ -198,9 +146,34 @@ absl::StatusOr<v1::Job> JobClient::Cancel(const std::string& id, const CallOptio
   return std::move(*response.mutable_job());
 }
 
+absl::StatusOr<v1::CancelJobsResponse> JobClient::CancelByLabel(
+    const v1::CancelJobsRequest& request, const CallOptions& options) const {
+  return Ask(*connection_, &JobStub::CancelJobs, request, options);
+}
+
+absl::StatusOr<v1::Job> JobClient::Retry(const std::string& id, const CallOptions& options) const {
+  ASSIGN_OR_RETURN(const auto request, About<v1::RetryJobRequest>(id));
+  ASSIGN_OR_RETURN(auto response, Ask(*connection_, &JobStub::RetryJob, request, options));
+  return std::move(*response.mutable_job());
+}
+
 absl::Status JobClient::Delete(const std::string& id, const CallOptions& options) const {
   ASSIGN_OR_RETURN(const auto request, About<v1::DeleteJobRequest>(id));
   return Ask(*connection_, &JobStub::DeleteJob, request, options).status();
+}
+
+absl::StatusOr<bool> JobClient::IsPaused(const CallOptions& options) const {
+  ASSIGN_OR_RETURN(const auto response,
+                   Ask(*connection_, &JobStub::GetQueue, v1::GetQueueRequest(), options));
+  return response.paused();
+}
+
+absl::Status JobClient::Pause(const CallOptions& options) const {
+  return Ask(*connection_, &JobStub::PauseQueue, v1::PauseQueueRequest(), options).status();
+}
+
+absl::Status JobClient::Resume(const CallOptions& options) const {
+  return Ask(*connection_, &JobStub::ResumeQueue, v1::ResumeQueueRequest(), options).status();
 }
 
 absl::StatusOr<v1::TranscodeResult> OutcomeOf(const v1::Job& job) {

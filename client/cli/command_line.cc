@@ -21,6 +21,12 @@
 namespace transcoded::cli {
 namespace {
 
+bool AppliesOnDemand(const ValueFlag& flag) {
+  constexpr std::string_view kOthers[] = {"--by", "--clip", "--decode-device", "--fade", "--format",
+      "--loudness", "--poster-at", "--priority", "--reconnect-timeout", "--segment-format", "--window"};
+  return std::ranges::count(kOthers, flag.name) == 0;
+}
+
 // Fills a Command from the arguments of one output. CLI11 splits them; values.h reads the values.
 class Parser {
  public:
@@ -34,6 +40,7 @@ class Parser {
     AddSharedFlags(app_);
     AddRun();
     AddSubmit();
+    AddPlay();
     AddJobCommands();
     AddCommand(Command::Kind::kProbe, "probe", "Describe an input")
         .add_option("IN", command.input, "A file, a URL, or - for stdin")
@@ -169,6 +176,23 @@ class Parser {
         "Show the plan and the device, and do nothing");
   }
 
+  void AddPlay() {
+    CLI::App& play = AddCommand(Command::Kind::kPlay, "play",
+                                "Print a URL of HLS that is made as it is watched");
+    play.add_option("IN", command_.input, "A file or a URL; or a playlist, finished or live")
+        ->required();
+    Add(play, {"--expires", "TIME", "How long the URL lasts (24h)", [this](const std::string& text) {
+                 ASSIGN_OR_RETURN(command_.lifetime, ParseTime(text));
+                 return absl::OkStatus();
+               }});
+    play.add_flag("--as-is", command_.as_is, "Serve the file itself, unchanged");
+    for (const ValueFlag& flag : run_flags_) {
+      if (AppliesOnDemand(flag)) Add(play, flag);
+    }
+    play.get_option("--size")->excludes("--height", "--width");
+    play.get_option("--quality")->excludes("--bitrate");
+  }
+
   CLI::App& AddJobCommand(JobArguments::Verb verb, const char* name, const char* help) {
     return *AddCommand(Command::Kind::kJob, name, help).callback([this, verb] {
       command_.kind = Command::Kind::kJob;
@@ -215,10 +239,21 @@ class Parser {
     list.add_option("--page-token", job.page_token, "Where the last listing stopped")
         ->type_name("TOKEN");
     for (CLI::App* app : {&AddJobCommand(kWatch, "watch", "Follow a job, and exit as run would"),
-                          &AddJobCommand(kCancel, "cancel", "Cancel a job"),
+                          &AddJobCommand(kRetry, "retry", "Run a failed or cancelled job again"),
                           &AddJobCommand(kDelete, "delete", "Forget a job that has ended")}) {
       app->add_option("ID", job.id, "As submit printed it")->required();
     }
+    CLI::App& cancel = AddJobCommand(kCancel, "cancel", "Cancel a job, or all jobs with a label");
+    AddList(cancel, "--label", "NAME=VALUE", job.labels, "Every job with it; may be repeated");
+    cancel.add_option("ID", job.id, "As submit printed it")->excludes("--label");
+    cancel.add_option("--owner", job.owner, "Only this client's jobs")
+        ->needs("--label")
+        ->type_name("NAME");
+    cancel.parse_complete_callback([&cancel, &job] {
+      if (cancel.count("ID") == 0 && job.labels.empty()) throw CLI::RequiredError("ID or --label");
+    });
+    AddJobCommand(kPause, "pause", "Start no queued job, on any node, until resume");
+    AddJobCommand(kResume, "resume", "Let queued jobs start again");
   }
 
   void AddDoctor() {
