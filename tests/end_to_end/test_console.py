@@ -110,14 +110,14 @@ def test_an_upload_is_transcoded_played_and_downloaded(start_daemon, console, me
     console.press("Close")
     console.press("Download a b-240p.mp4")
     assert video(downloaded(tmp_path, "a b-240p.mp4"))["height"] == 240
-    console.check_clean("status of 400")
+    console.check_clean("status of 422")
 
 
 def test_an_upload_shows_its_progress_and_can_be_cancelled(start_daemon, console, media, tmp_path):
     daemon = start_guarded(start_daemon, tmp_path, tokens=None, gpus="t4",
                            env={"SIM_SPEED": 0.0001})
     console.open(daemon, ALICE)
-    console.type("#upload-file", str(media.clip(size="1280x720", seconds=9, audio=False)))
+    console.type("#upload-file", str(media.clip(seconds=9, audio=False)))
     console.press("Start")
     console.wait_for("#uploads", "% of 0:0")
     console.press("Cancel")
@@ -215,7 +215,7 @@ def test_jobs_are_filtered_explained_and_retried(start_daemon, console, media, t
     console.wait_for("#details", "succeeded", "320×180")
     wait_for_rows(0)
     console.press("Forget")
-    wait_until(lambda: not alice.list().jobs, "the job to be forgotten")
+    wait_until(lambda: not alice.list(), "the job to be forgotten")
 
 
 def test_an_admin_drains_and_pauses_and_keeps_the_focus(start_daemon, console, media, tmp_path):
