@@ -31,8 +31,8 @@ enum class TaskRole {
   kSegment,    // One that is played on demand. It waits for no batch task, unless for its memory.
 };
 
-// A decoder waits between pictures, so it takes this many parts to keep an engine busy.
-inline constexpr double kPartsPerDecoder = 2;
+// A decoder waits between pictures, so it takes this many tasks to keep an engine busy.
+inline constexpr double kTasksPerDecoder = 2;
 // So does the CUDA encoder, while the host codes what it has made: parts claim its cores twice
 // over.
 inline constexpr double kCudaOverbooking = 2;

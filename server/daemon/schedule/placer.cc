@@ -216,13 +216,13 @@ bool Placer::HasBatchTime(const ResourceClaim& claim, Resource resource) const {
   // Parts pack more tightly than other tasks, unless that would keep one ahead of them waiting.
   if (claim.option.role == TaskRole::kPart && !time_awaited_) {
     if (idle && claim.option.route.gpu_encodes() > 0) return true;
-    if (resource == kNvdec) return pool.lasting_load < kPartsPerDecoder * pool.capacity() - 0.5;
     if (resource == kCudaCores) return pool.lasting_load < kCudaOverbooking * pool.capacity();
   }
   if (claim.brief) {
     // Brief tasks have room of their own, so that a clip does not wait behind films.
     return idle || pool.load - pool.lasting_load < 1.5 * pool.capacity() + 1;
   }
+  if (resource == kNvdec) return pool.lasting_load < kTasksPerDecoder * pool.capacity() - 0.5;
   // A little more than fits, so that nothing idles while a task opens or closes its files.
   return pool.lasting_load < pool.capacity() + 0.5;
 }

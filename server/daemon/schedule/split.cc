@@ -40,7 +40,7 @@ SpareCapacity EngineCapacity(const MachineLoad& machine, const ResourceClaim& cl
   // Less than half a slot is only the slack in the running tasks' estimates.
   if (slots < 0.5) return {};
   const double depth = slowest == pace(kNvenc)   ? 1
-                       : slowest == pace(kNvdec) ? kPartsPerDecoder
+                       : slowest == pace(kNvdec) ? kTasksPerDecoder
                                                  : kCudaOverbooking;
   return {static_cast<int>(std::lround(slots * depth)), slowest};
 }

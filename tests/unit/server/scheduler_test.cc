@@ -101,6 +101,22 @@ TEST(Scheduler, WorkWaitsInOneQueueAndClipsPassFilms) {
   EXPECT_EQ(host.Where(waiting), freed);
 }
 
+TEST(Scheduler, ASegmentPassesBatchWorkHoweverLongItTakesAndHasTheCores) {
+  Host host({});
+  for (int i = 0; i < 100; ++i) host.Submit({.work = Video(kFilm), .priority = 100});
+  EXPECT_EQ(host.Place({.work = Video(10), .priority = 101}), -1);
+  EXPECT_EQ(host.Place({.work = Video(10), .priority = 102, .role = schedule::TaskRole::kSegment}),
+            schedule::kCpuDevice);
+  EXPECT_EQ(host.leases.at(host.last).placement().cpu_threads, 16);
+}
+
+TEST(Scheduler, TwoLongTasksShareEachDecoder) {
+  Host host({H100()});
+  const schedule::Work decoding{.decode = Video(kFilm).decode, .duration = kFilm};
+  for (int i = 0; i < 20; ++i) host.Submit({decoding});
+  EXPECT_EQ(host.leases.size(), 14U);
+}
+
 TEST(Scheduler, ClientsOfEqualPriorityTakeTurns) {
   Host host({T4()});
   std::map<schedule::TaskId, char> clients;
