@@ -9,18 +9,16 @@ import contextlib
 import json
 import math
 import os
-import subprocess
 import sys
 import tempfile
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import inputs
 from live_streams import RATE, Streams, read_frames
-from programs import Command, Failed, Json, Programs
+from programs import Command, Failed, Json, Programs, batch_load
 from workloads import FFMPEG_CPU, FFMPEG_GPU, SIDES, WORKLOADS, ffmpeg_command, our_command
 
 PARTS = ("delay", "streams")
@@ -65,38 +63,6 @@ def ffmpeg_live(programs: Programs, height: int, gpu: str | None) -> Command:
         "-c:a", "copy", "-max_interleave_delta", 1, "-muxdelay", 0, "-flush_packets", 1,
         "-f", "mpegts", "pipe:1")
     return replace(command, env={"CUDA_VISIBLE_DEVICES": gpu} if gpu else {})
-
-
-@contextlib.contextmanager
-def batch_load(side: Side, scratch: Path, jobs: int) -> Iterator[None]:
-    """Keeps that many batch jobs running."""
-    stop = threading.Event()
-    failures: list[int] = []
-
-    def repeat(folder: Path) -> None:
-        folder.mkdir(exist_ok=True)
-        command = side.batch(folder)
-        while not stop.is_set() and not failures:
-            with subprocess.Popen([str(a) for a in command.arguments], stdin=subprocess.DEVNULL,
-                                  stdout=subprocess.DEVNULL,
-                                  env={**os.environ, **command.env}) as job:
-                while job.poll() is None and not stop.wait(0.05):
-                    pass
-                if job.returncode:
-                    failures.append(job.returncode)
-                job.kill()
-
-    threads = [threading.Thread(target=repeat, args=[scratch / f"batch{n}"]) for n in range(jobs)]
-    for thread in threads:
-        thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        for thread in threads:
-            thread.join()
-    if failures:
-        raise Failed(f"a batch job ended with status {failures[0]}")
 
 
 def processor_time() -> tuple[int, int]:
@@ -183,7 +149,7 @@ def measure(side: Side, source: Path, scratch: Path, arguments: argparse.Namespa
         try:
             if "delay" in arguments.parts:
                 keep("alone", measure_delay(streams, arguments.seconds / 3))
-                with batch_load(side, scratch, 1 if arguments.smoke else cores):
+                with batch_load(side.batch, scratch, 1 if arguments.smoke else cores):
                     keep("with-batch", measure_delay(streams, arguments.seconds))
             if "streams" in arguments.parts:
                 first = cores * (1 if side.name == FFMPEG_CPU else 2)

@@ -6,8 +6,9 @@ import os
 import resource
 import subprocess
 import tempfile
+import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -66,6 +67,38 @@ def run_batch(commands: Sequence[Command], at_once: int) -> Batch:
         outputs = [done.stdout for done in pool.map(Command.run, commands)]
     return Batch(time.perf_counter() - before, cpu_seconds() - cpu_before,
                  machine_cpu_seconds() - machine_before, outputs)
+
+
+@contextlib.contextmanager
+def batch_load(job_into: Callable[[Path], Command], scratch: Path, jobs: int) -> Iterator[None]:
+    """Keeps that many batch jobs running."""
+    stop = threading.Event()
+    failures: list[int] = []
+
+    def repeat(folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        command = job_into(folder)
+        while not stop.is_set() and not failures:
+            with subprocess.Popen([str(a) for a in command.arguments], stdin=subprocess.DEVNULL,
+                                  stdout=subprocess.DEVNULL,
+                                  env={**os.environ, **command.env}) as job:
+                while job.poll() is None and not stop.wait(0.05):
+                    pass
+                if job.returncode:
+                    failures.append(job.returncode)
+                job.kill()
+
+    threads = [threading.Thread(target=repeat, args=[scratch / f"batch{n}"]) for n in range(jobs)]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join()
+    if failures:
+        raise Failed(f"a batch job ended with status {failures[0]}")
 
 
 @dataclass(frozen=True)

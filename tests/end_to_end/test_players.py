@@ -3,6 +3,7 @@
 import contextlib
 import http.server
 import os
+import random
 import signal
 import threading
 from pathlib import Path
@@ -49,7 +50,9 @@ class Player:
         browser.get(f"http://127.0.0.1:{server.server_port}/page/index.html")
 
     def start(self, player, name):
-        self.run("start(arguments[0], arguments[1])", player, f"/media/{name}")
+        """`name` is that of a file in the folder, or a URL."""
+        self.run("start(arguments[0], arguments[1])", player,
+                 name if "://" in name else f"/media/{name}")
         return self.wait(lambda state: state["height"] and state["soundBytes"], "the first frames")
 
     def wait(self, condition, what):
@@ -102,6 +105,30 @@ def test_a_player_switches_and_seeks(shared_daemon, media, tmp_path, player, nam
     player.seek(39)
     end = player.wait(lambda state: state["ended"], "the end")
     assert end["time"] == pytest.approx(40, abs=0.3)
+
+
+@pytest.mark.parametrize("name, gpus, flags", [
+    ("hls.js", "l4,h100", ()), ("hls.js", "", ("--quality", 26)),
+    ("shaka", "", ()), ("shaka", "l4,h100", ("--quality", 26))])
+def test_a_player_seeks_and_switches_at_random_on_demand(shared_daemon, media, tmp_path, player,
+                                                         name, gpus, flags):
+    cues = tmp_path / "cues.srt"
+    cues.write_text("1\n00:00:29,000 --> 00:00:32,000\nHello\n")
+    source = media.clip("film.mkv", "-g", 30, seconds=120, rate="12000/1001")
+    report = shared_daemon(gpus).cli.json("play", source, "--ladder", "180,90", *flags,
+                                          "--subtitles", f"{cues},lang=eng")
+    assert report["renditions"][0]["encoder"] == ("" if flags else "copy")
+    assert player.start(name, report["url"])["subtitles"] == ["en"]
+    chance = random.Random(name + gpus)
+    for _ in range(4):
+        player.seek(chance.uniform(0, 100))
+        if chance.random() < 0.6:
+            player.run("choose(arguments[0])", chance.choice([90, 180]))
+        player.play_for(0.5)
+    player.run("video.playbackRate = 4")
+    player.switch_rungs()
+    player.seek(115)
+    assert player.wait(lambda state: state["ended"], "the end")["time"] == pytest.approx(120, abs=0.3)
 
 
 def test_the_cuda_encoders_stream_plays_to_the_end(shared_daemon, media, tmp_path, player):
