@@ -185,6 +185,19 @@ def test_a_file_plays_on_demand_and_seeks(start_daemon, console, media, root, tm
     console.check_clean()
 
 
+def test_a_result_that_the_browser_cannot_play_is_transcoded(start_daemon, console, media,
+                                                             tmp_path):
+    daemon = start_guarded(start_daemon, tmp_path, tokens=None)
+    console.open(daemon, ALICE)
+    if console.script("return MediaSource.isTypeSupported('video/mp4; codecs=hvc1.1.6.L93.B0')"):
+        pytest.skip("this Chromium plays HEVC")
+    daemon.cli("submit", media.clip(), tmp_path / "out.mp4", "--codec", "hevc", "--preset", "fast")
+    console.press(media.clip().name)
+    console.press("Play out.mp4")
+    wait_until(lambda: console.video("v.currentTime > 0"), "a picture")
+    console.wait_for("#player-note", "cannot play the file itself")
+
+
 def test_jobs_are_filtered_explained_and_retried(start_daemon, console, media, tmp_path):
     daemon = start_guarded(start_daemon, tmp_path)
     (source := tmp_path / "broken.mp4").write_text("not a video yet")

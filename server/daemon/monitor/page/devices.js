@@ -15,15 +15,16 @@ function drainButton({ id, state }) {
 function deviceCard(device, status) {
   const used = device.memory_bytes - device.free_memory_bytes;
   return keyed(device.id, element("section", "card stack device",
-    element("div", "spread", element("div", "", element("h3", "", device.id), faint(device.name)), pill(device.state)),
+    element("div", "spread",
+      element("div", "", element("div", "row", element("h3", "", device.id), pill(device.state)), faint(device.name)),
+      status.admin && device.id !== "cpu" && drainButton(device)),
     ...chart(device, status),
     element("dl", "",
       figure("tasks", count(device.tasks)),
       device.encoders > 0 && figure("sessions", count(device.sessions)),
       device.free_memory_bytes > 0 && figure("GiB", `${gibibytes(used)}/${Math.round(gibibytes(device.memory_bytes))}`),
       figure("restarts", count(device.restarts))),
-    faint(device.detail),
-    status.admin && device.id !== "cpu" && drainButton(device)));
+    faint(device.detail)));
 }
 
 export function drawDevices(status) {

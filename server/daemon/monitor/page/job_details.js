@@ -4,7 +4,7 @@ import { button, showAlert } from "./actions.js";
 import { get, jobPath, remove } from "./api.js";
 import { byId, element, keyed, update } from "./dom.js";
 import { clock, count, dotted } from "./format.js";
-import { hasEnded, isDurable, jobButton, labelsOf, rowOf, titleOf } from "./job.js";
+import { hasEnded, isDurable, jobButton, labelsOf, outputsOf, rowOf, titleOf } from "./job.js";
 import { resultFiles } from "./result_files.js";
 import { faint, figure, pill, progressOf } from "./widgets.js";
 
@@ -25,6 +25,7 @@ function failureOf(row, job) {
 // `job` is the API's Job, and is empty for a call.
 function draw(row, job) {
   const result = job.result || {};
+  const outputs = job.id ? outputsOf(job) : [row.output || "the client"];
   const section = (key, ...children) => children.some(Boolean) && keyed(key, element("div", "", ...children));
   update(byId("details-title"), titleOf(row));
   update(byId("details-body"),
@@ -33,6 +34,7 @@ function draw(row, job) {
       job.id && hasEnded(row) && button("Forget", "this job, and keep its files", () => forget(row.id)))),
     section("progress", ...progressOf(row)),
     failureOf(row, job),
+    job.result && element("ul", "list", ...resultFiles(job)),
     element("dl", "",
       figure("client", row.owner),
       figure("frames", row.frames > 0 && count(row.frames)),
@@ -41,9 +43,8 @@ function draw(row, job) {
       figure("encoder", result.encoder),
       figure("attempts", job.attempts > 1 && count(job.attempts)),
       figure("created", job.createTime && new Date(job.createTime).toLocaleString())),
-    section("places", faint(`From ${row.input || "an upload"}`), faint(`To ${row.output || "the client"}`)),
+    section("places", faint(`From ${row.input || "an upload"}`), ...outputs.map((output) => faint(`To ${output}`))),
     section("notes", ...[...(result.warnings || []), ...(result.notes || [])].map(faint)),
-    job.result && element("ul", "list", ...resultFiles(job)),
     job.transcode && element("details", "", element("summary", "faint", "The request"),
       element("pre", "", JSON.stringify(job.transcode, withoutDefaults, 2))));
 }

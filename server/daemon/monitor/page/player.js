@@ -3,14 +3,12 @@
 import { showAlert } from "./actions.js";
 import { signedUrl } from "./api.js";
 import { byId, element } from "./dom.js";
+import { isLadder, isPicture, isSound } from "./file_kinds.js";
 import { nameOf } from "./format.js";
 import { playHls } from "./hls_player.js";
 
 const dialog = byId("player");
 let showing = new AbortController();
-
-export const isPicture = (name) => /\.(jpe?g|png|gif|webp)$/i.test(name);
-const isSound = (name) => /\.(mp3|m4a|mka|wav|flac|opus)$/i.test(name);
 
 dialog.onclose = () => {
   if (!dialog.open) showing.abort();
@@ -21,7 +19,7 @@ const direct = (url) => (media) => new Promise((_, reject) => {
   const refuse = () => reject(new Error("This browser cannot play the file."));
   media.onerror = refuse;
   // A browser that lacks the video's codec plays only the sound, and reports no error.
-  if (media.matches("video") && !url.includes(".m3u8")) media.onloadedmetadata = () => media.videoWidth || refuse();
+  if (media.matches("video") && !isLadder(url)) media.onloadedmetadata = () => media.videoWidth || refuse();
   media.src = url;
 });
 
@@ -70,13 +68,14 @@ function open(name, note, sources, fallback = (failure) => Promise.reject(failur
 export const playUrl = (url, name) => open(name, "", [direct(url)]);
 
 export async function playOnDemand(path) {
-  const note = /\.(m3u8|mpd)$/i.test(path) ? "" : "This is transcoded as you watch.";
+  const note = isLadder(path) ? "" : "This is transcoded as you watch.";
+  // A DASH manifest has an HLS playlist beside it.
   open(nameOf(path), note, hlsSources(await signedUrl(path.replace(/\.mpd$/i, ".m3u8"), false)));
 }
 
 export async function playStored(path) {
   const name = nameOf(path);
-  if (/\.m3u8$/i.test(name)) return playOnDemand(path);
+  if (isLadder(name)) return playOnDemand(path);
   const transcodeInstead = async () => {
     const { signal } = showing;
     const sources = hlsSources(await signedUrl(path, false));
