@@ -11,6 +11,7 @@ set(TRANSCODED_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,
 include(GNUInstallDirs)
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/embed_files.cmake)
 include(cmake/precompiled_headers.cmake)
 
 add_subdirectory(base)

@@ -198,9 +198,34 @@ absl::StatusOr<v1::Job> JobClient::Cancel(const std::string& id, const CallOptio
   return std::move(*response.mutable_job());
 }
 
+absl::StatusOr<v1::CancelJobsResponse> JobClient::CancelByLabel(
+    const v1::CancelJobsRequest& request, const CallOptions& options) const {
+  return Ask(*connection_, &JobStub::CancelJobs, request, options);
+}
+
+absl::StatusOr<v1::Job> JobClient::Retry(const std::string& id, const CallOptions& options) const {
+  ASSIGN_OR_RETURN(const auto request, About<v1::RetryJobRequest>(id));
+  ASSIGN_OR_RETURN(auto response, Ask(*connection_, &JobStub::RetryJob, request, options));
+  return std::move(*response.mutable_job());
+}
+
 absl::Status JobClient::Delete(const std::string& id, const CallOptions& options) const {
   ASSIGN_OR_RETURN(const auto request, About<v1::DeleteJobRequest>(id));
   return Ask(*connection_, &JobStub::DeleteJob, request, options).status();
+}
+
+absl::StatusOr<bool> JobClient::IsPaused(const CallOptions& options) const {
+  ASSIGN_OR_RETURN(const auto response,
+                   Ask(*connection_, &JobStub::GetQueue, v1::GetQueueRequest(), options));
+  return response.paused();
+}
+
+absl::Status JobClient::Pause(const CallOptions& options) const {
+  return Ask(*connection_, &JobStub::PauseQueue, v1::PauseQueueRequest(), options).status();
+}
+
+absl::Status JobClient::Resume(const CallOptions& options) const {
+  return Ask(*connection_, &JobStub::ResumeQueue, v1::ResumeQueueRequest(), options).status();
 }
 
 absl::StatusOr<v1::TranscodeResult> OutcomeOf(const v1::Job& job) {

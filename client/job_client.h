@@ -48,7 +48,19 @@ class JobClient {
   absl::StatusOr<transcode::v1::Job> Cancel(const std::string& id,
                                             const CallOptions& options = {}) const;
 
+  absl::StatusOr<transcode::v1::CancelJobsResponse> CancelByLabel(
+      const transcode::v1::CancelJobsRequest& request, const CallOptions& options = {}) const;
+
+  // Queues a job that has failed or was cancelled, to run again.
+  absl::StatusOr<transcode::v1::Job> Retry(const std::string& id,
+                                           const CallOptions& options = {}) const;
+
   absl::Status Delete(const std::string& id, const CallOptions& options = {}) const;
+
+  // While the queue is paused, no node starts a queued job. Only an admin may change that.
+  absl::StatusOr<bool> IsPaused(const CallOptions& options = {}) const;
+  absl::Status Pause(const CallOptions& options = {}) const;
+  absl::Status Resume(const CallOptions& options = {}) const;
 
  private:
   std::shared_ptr<const Connection> connection_;

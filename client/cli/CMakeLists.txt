@@ -2,11 +2,16 @@ option(TRANSCODED_STATIC_CLI "Link gRPC, protobuf and Abseil into transcode-cli"
 
 find_package(nlohmann_json REQUIRED)
 
+# The flags that describe a transcode. The daemon's REST API takes them as parameters.
+transcoded_library(transcoded_flags
+  SOURCES edit_flags.cc run_flags.cc values.cc
+  PUBLIC transcoded_messages)
+
 transcoded_library(transcoded_cli
-  SOURCES command_line.cc commands.cc doctor.cc edit_flags.cc folder_tree.cc job_commands.cc
-          job_file.cc json.cc output_folders.cc private_daemon.cc progress_bar.cc run_flags.cc
-          server.cc submit_folder.cc text.cc values.cc
-  PUBLIC transcoded_client
+  SOURCES command_line.cc commands.cc doctor.cc folder_tree.cc job_commands.cc
+          job_file.cc json.cc output_folders.cc private_daemon.cc progress_bar.cc
+          server.cc submit_folder.cc text.cc
+  PUBLIC transcoded_client transcoded_flags
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::CRYPTO)
 set_source_files_properties(command_line.cc PROPERTIES
                             COMPILE_DEFINITIONS TRANSCODED_VERSION="${PROJECT_VERSION}")
@@ -31,7 +36,7 @@ if(TRANSCODED_STATIC_CLI AND NOT TRANSCODED_SANITIZE AND NOT TRANSCODED_ENVIRONM
   list(TRANSFORM archives PREPEND -l)
   list(JOIN archives "," archives)
   target_link_libraries(transcode-cli PRIVATE
-                        transcoded_client transcoded_job_stubs transcoded_job_messages
+                        transcoded_client transcoded_flags transcoded_job_stubs transcoded_job_messages
                         transcoded_stubs transcoded_messages
                         -Wl,--start-group,${archives},--end-group ssl crypto)
   target_link_options(transcode-cli PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)

@@ -215,10 +215,21 @@ class Parser {
     list.add_option("--page-token", job.page_token, "Where the last listing stopped")
         ->type_name("TOKEN");
     for (CLI::App* app : {&AddJobCommand(kWatch, "watch", "Follow a job, and exit as run would"),
-                          &AddJobCommand(kCancel, "cancel", "Cancel a job"),
+                          &AddJobCommand(kRetry, "retry", "Run a failed or cancelled job again"),
                           &AddJobCommand(kDelete, "delete", "Forget a job that has ended")}) {
       app->add_option("ID", job.id, "As submit printed it")->required();
     }
+    CLI::App& cancel = AddJobCommand(kCancel, "cancel", "Cancel a job, or all jobs with a label");
+    AddList(cancel, "--label", "NAME=VALUE", job.labels, "Every job with it; may be repeated");
+    cancel.add_option("ID", job.id, "As submit printed it")->excludes("--label");
+    cancel.add_option("--owner", job.owner, "Only this client's jobs")
+        ->needs("--label")
+        ->type_name("NAME");
+    cancel.parse_complete_callback([&cancel, &job] {
+      if (cancel.count("ID") == 0 && job.labels.empty()) throw CLI::RequiredError("ID or --label");
+    });
+    AddJobCommand(kPause, "pause", "Start no queued job, on any node, until resume");
+    AddJobCommand(kResume, "resume", "Let queued jobs start again");
   }
 
   void AddDoctor() {

@@ -5,9 +5,9 @@
 
 namespace transcoded::cli {
 
-// The arguments of submit, jobs, watch, cancel and delete, as they were typed.
+// The arguments of the commands for durable jobs, as they were typed.
 struct JobArguments {
-  enum class Verb { kSubmit, kList, kWatch, kCancel, kDelete };
+  enum class Verb { kSubmit, kList, kWatch, kCancel, kRetry, kDelete, kPause, kResume };
 
   Verb verb = Verb::kList;
   std::string id;

@@ -105,19 +105,21 @@ std::string DescribeJobs(const v1::ListJobsResponse& list) {
 }
 
 std::string DescribeJob(const v1::Job& job) {
-  std::vector<std::vector<std::string>> rows{{"id", job.id()},
-                                             {"state", StateText(job)},
-                                             {"error", job.error().message()},
-                                             {"input", InputOf(job)},
-                                             {"output", absl::StrJoin(OutputsOf(job), ", ")},
-                                             {"owner", job.owner()},
-                                             {"request id", job.request_id()},
-                                             {"priority", absl::StrCat(job.transcode().priority())},
-                                             {"created", TimeText(job.create_time())},
-                                             {"started", TimeText(job.start_time())},
-                                             {"ended", TimeText(job.end_time())},
-                                             {"attempts", absl::StrCat(job.attempts())},
-                                             {"node", job.node()}};
+  std::vector<std::vector<std::string>> rows{
+      {"id", job.id()},
+      {"state", StateText(job)},
+      {"error", job.error().message()},
+      {"input", InputOf(job)},
+      {"output", absl::StrJoin(OutputsOf(job), ", ")},
+      {"owner", job.owner()},
+      {"request id", job.request_id()},
+      {"priority", absl::StrCat(job.transcode().priority())},
+      {"created", TimeText(job.create_time())},
+      {"started", TimeText(job.start_time())},
+      {"ended", TimeText(job.end_time())},
+      {"attempts", absl::StrCat(job.attempts())},
+      {"retries", job.retries() > 0 ? absl::StrCat(job.retries()) : ""},
+      {"node", job.node()}};
   const std::map<std::string, std::string> labels(job.labels().begin(), job.labels().end());
   for (const auto& [name, value] : labels)
     rows.push_back({"label", absl::StrCat(name, "=", value)});
@@ -148,7 +150,12 @@ class JobCommand {
       case JobArguments::Verb::kWatch:
         return Watch();
       case JobArguments::Verb::kCancel:
-        return Cancel();
+        return typed_.labels.empty() ? Cancel() : CancelByLabel();
+      case JobArguments::Verb::kRetry:
+        return Retry();
+      case JobArguments::Verb::kPause:
+      case JobArguments::Verb::kResume:
+        return SetPaused(typed_.verb == JobArguments::Verb::kPause);
       case JobArguments::Verb::kDelete:
         RETURN_IF_ERROR(jobs_.Delete(typed_.id, options_));
         return PrintOutcome(command_, command_.json ? "{}\n" : "");
@@ -223,8 +230,10 @@ class JobCommand {
       ASSIGN_OR_RETURN(const v1::ListJobsResponse page, jobs_.List(request, options_));
       list.mutable_jobs()->MergeFrom(page.jobs());
       list.set_next_page_token(page.next_page_token());
+      list.set_queue_paused(page.queue_paused());
     } while (!list.next_page_token().empty() && list.jobs_size() < limit);
     RETURN_IF_ERROR(Print(list, DescribeJobs(list)));
+    if (list.queue_paused()) Remark(command_, "the queue is paused; `resume` lets jobs start");
     if (!list.next_page_token().empty()) {
       Remark(command_,
              "there are more: --page-token " + list.next_page_token() + ", or --limit all");
@@ -259,6 +268,27 @@ class JobCommand {
                                           : "too late: the job is publishing its output");
     }
     return Print(job, Printable(absl::StrCat(job.id(), " is ", StateText(job))) + "\n");
+  }
+
+  absl::Status CancelByLabel() const {
+    v1::CancelJobsRequest request;
+    request.set_owner(typed_.owner);
+    RETURN_IF_ERROR(ParseLabels(typed_.labels, *request.mutable_labels()));
+    ASSIGN_OR_RETURN(const v1::CancelJobsResponse answer, jobs_.CancelByLabel(request, options_));
+    return Print(answer, absl::StrCat("cancelled ", answer.cancelled(),
+                                      answer.cancelled() == 1 ? " job\n" : " jobs\n"));
+  }
+
+  absl::Status Retry() const {
+    ASSIGN_OR_RETURN(const v1::Job job, jobs_.Retry(typed_.id, options_));
+    return Print(job, Printable(absl::StrCat(job.id(), " is ", StateText(job))) + "\n");
+  }
+
+  absl::Status SetPaused(bool paused) const {
+    RETURN_IF_ERROR(paused ? jobs_.Pause(options_) : jobs_.Resume(options_));
+    v1::GetQueueResponse queue;
+    queue.set_paused(paused);
+    return Print(queue, paused ? "the queue is paused\n" : "the queue is running\n");
   }
 
   absl::Status Print(const google::protobuf::Message& answer, const std::string& text) const {

@@ -107,8 +107,12 @@ void AddBasics(CLI::App& app, Config& config) {
       ->take_all()
       ->type_name("ADDRESS")
       ->default_str("127.0.0.1:50051");
-  app.add_option("--http", config.http, "Where to serve the status page, metrics and probes")
+  app.add_option("--http", config.http, "Where to serve REST, the console, metrics and probes")
       ->type_name("HOST:PORT");
+  app.add_option("--http-allow-origin", config.http_allowed_origins,
+                 "A web site whose scripts may use the REST API; may be repeated")
+      ->take_all()
+      ->type_name("ORIGIN");
   app.add_option("--state-dir", config.state_dir, "The daemon's own folder, which holds the spool")
       ->type_name("DIR")
       ->capture_default_str();

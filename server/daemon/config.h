@@ -19,6 +19,7 @@ inline constexpr int kExitUsage = 2;
 struct Config {
   std::vector<std::string> listen;
   std::string http;
+  std::vector<std::string> http_allowed_origins;
   std::string state_dir;
   std::vector<std::string> media_roots;
   std::vector<std::string> gpus;

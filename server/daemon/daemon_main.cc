@@ -2,9 +2,12 @@
 
 #include <sys/signalfd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
+#include <iterator>
+#include <optional>
 
 #include "base/status_macros.h"
 #include "server/common/build_info/software_codecs.h"
@@ -13,13 +16,16 @@
 #include "server/daemon/access/access.h"
 #include "server/daemon/api/address.h"
 #include "server/daemon/api/api_server.h"
+#include "server/daemon/calls/calls.h"
 #include "server/daemon/config.h"
 #include "server/daemon/fleet/fleet.h"
+#include "server/daemon/http/server.h"
 #include "server/daemon/jobs/call_threads.h"
 #include "server/daemon/monitor/call_history.h"
 #include "server/daemon/monitor/status_server.h"
 #include "server/daemon/queue/database_watch.h"
 #include "server/daemon/queue/durable_jobs.h"
+#include "server/daemon/rest/endpoints.h"
 #include "server/daemon/storage/media_roots.h"
 
 namespace transcoded::daemon {
@@ -91,8 +97,8 @@ absl::Status StartGpus(const Config& config, fleet::Fleet& fleet, const UniqueFd
 }
 
 // Lets calls finish until the grace period ends or a second signal comes.
-void Stop(api::ApiServer& server, jobs::CallThreads& threads, const UniqueFd& signals,
-          Seconds grace_period) {
+void Stop(api::ApiServer& server, http::Server* web, jobs::CallThreads& threads,
+          const UniqueFd& signals, Seconds grace_period) {
   constexpr Seconds kTick = 0.05;
   constexpr Seconds kAbortPatience = 10;
   threads.RefuseNewCalls();
@@ -103,7 +109,7 @@ void Stop(api::ApiServer& server, jobs::CallThreads& threads, const UniqueFd& si
   while (SteadyNow() < deadline && !threads.WaitUntilIdle(kTick) && !TakeSignal(signals)) {
   }
   threads.Abort();
-  if (!threads.WaitUntilIdle(kAbortPatience)) {
+  if ((web != nullptr && !web->Stop(kAbortPatience)) || !threads.WaitUntilIdle(kAbortPatience)) {
     Log(LogLevel::kError, "a job is stuck, perhaps on a file system; exiting without it");
     std::_Exit(kExitFailure);
   }
@@ -121,6 +127,12 @@ queue::QueueOptions QueueOptionsOf(const Config& config, const access::Access& a
   return options;
 }
 
+std::vector<http::Route> AllRoutes(const monitor::StatusServer& site, const calls::Calls& calls) {
+  std::vector<http::Route> routes = site.Routes();
+  std::ranges::move(rest::Routes(calls), std::back_inserter(routes));
+  return routes;
+}
+
 absl::Status Serve(Config config) {
   RETURN_IF_ERROR(PrepareProcess());
   ASSIGN_OR_RETURN(const UniqueFd signals, CatchSignals({SIGTERM, SIGINT}));
@@ -129,8 +141,8 @@ absl::Status Serve(Config config) {
   for (const std::string& address : config.listen) {
     RETURN_IF_ERROR(api::CheckListenAddress("--listen", address, config.access));
   }
-  if (!config.http.empty())
-    RETURN_IF_ERROR(api::CheckListenAddress("--http", config.http, config.access));
+  const bool serves_http = !config.http.empty();
+  if (serves_http) RETURN_IF_ERROR(api::CheckListenAddress("--http", config.http, config.access));
   ASSIGN_OR_RETURN(const storage::MediaRoots roots,
                    storage::MediaRoots::Create(config.media_roots));
   ASSIGN_OR_RETURN(const auto state, storage::StateDir::Open(config.state_dir, config.spool));
@@ -140,7 +152,7 @@ absl::Status Serve(Config config) {
         " holds no certificate as PEM, and so adds nothing; `openssl x509` converts one from DER");
   }
 
-  const system::DescriptorBudget descriptors = system::ClaimDescriptors();
+  const system::DescriptorBudget descriptors = system::ClaimDescriptors(serves_http);
   FitLimits(descriptors, config);
   ASSIGN_OR_RETURN(const auto fleet, fleet::Fleet::Start(config.fleet));
   ASSIGN_OR_RETURN(const std::shared_ptr<system::Waker> gpu_demand, system::Waker::Create());
@@ -156,15 +168,22 @@ absl::Status Serve(Config config) {
   ASSIGN_OR_RETURN(
       const auto jobs,
       queue::DurableJobs::Open(QueueOptionsOf(config, *access, history), services, threads));
-  std::unique_ptr<monitor::StatusServer> site;
-  if (!config.http.empty()) {
-    ASSIGN_OR_RETURN(
-        site, monitor::StatusServer::Start(config.http, *access,
-                                           {*fleet, history, jobs->queue(), jobs->database()}));
+  http::Listener listener;
+  if (serves_http) {
+    ASSIGN_OR_RETURN(listener, http::Listener::Open(config.http, config.access.encrypts()));
+  }
+  const calls::Calls calls(services, jobs->queue(), history, *access, threads);
+  std::optional<monitor::StatusServer> site;
+  std::unique_ptr<http::Server> web;
+  if (serves_http) {
+    site.emplace(monitor::MonitorSources{*fleet, history, jobs->queue(), jobs->database()});
+    ASSIGN_OR_RETURN(web,
+                     http::Server::Start(std::move(listener), AllRoutes(*site, calls), *access,
+                                         {config.http_allowed_origins, descriptors.http_connections,
+                                          config.jobs.client_timeout}));
   }
   ASSIGN_OR_RETURN(const auto server,
-                   api::ApiServer::Start(config.listen, services, jobs->queue(), history, *access,
-                                         threads, descriptors.connections));
+                   api::ApiServer::Start(config.listen, calls, descriptors.connections));
   jobs->Start();
   jobs->database().Start([&server](bool writable) { server->ReportJobsServing(writable); });
   if (site) site->BeginServing(server->listeners());
@@ -179,7 +198,7 @@ absl::Status Serve(Config config) {
   }
   TakeSignal(signals);
   if (site) site->EndServing();
-  Stop(*server, threads, signals, config.grace_period);
+  Stop(*server, web.get(), threads, signals, config.grace_period);
   jobs->database().Stop();
   return absl::OkStatus();
 }

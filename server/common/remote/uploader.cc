@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_split.h"
+#include "base/content_type.h"
 #include "base/status_macros.h"
 #include "base/system_error.h"
 #include "server/common/remote/attempts.h"
@@ -16,36 +17,6 @@
 
 namespace transcoded::remote {
 namespace {
-
-const char* ContentTypeOf(const std::string& name) {
-  constexpr std::pair<const char*, const char*> kTypes[] = {
-      {".mp4", "video/mp4"},
-      {".m4v", "video/mp4"},
-      {".m4a", "audio/mp4"},
-      {".m4s", "video/iso.segment"},
-      {".mov", "video/quicktime"},
-      {".mkv", "video/x-matroska"},
-      {".webm", "video/webm"},
-      {".ts", "video/mp2t"},
-      {".mp3", "audio/mpeg"},
-      {".wav", "audio/wav"},
-      {".flac", "audio/flac"},
-      {".opus", "audio/ogg"},
-      {".mka", "audio/x-matroska"},
-      {".gif", "image/gif"},
-      {".webp", "image/webp"},
-      {".srt", "application/x-subrip"},
-      {".vtt", "text/vtt"},
-      {".jpg", "image/jpeg"},
-      {".jpeg", "image/jpeg"},
-      {".png", "image/png"},
-      {".mpd", "application/dash+xml"},
-      {".m3u8", "application/vnd.apple.mpegurl"}};
-  for (const auto& [extension, type] : kTypes) {
-    if (absl::EndsWithIgnoreCase(name, extension)) return type;
-  }
-  return "application/octet-stream";
-}
 
 bool IsPlaylist(const std::string& name) {
   return absl::EndsWithIgnoreCase(name, ".m3u8") || absl::EndsWithIgnoreCase(name, ".mpd");

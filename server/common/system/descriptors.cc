@@ -16,7 +16,7 @@
 
 namespace transcoded::system {
 
-DescriptorBudget ClaimDescriptors() {
+DescriptorBudget ClaimDescriptors(bool serves_http) {
   // For the listeners, the workers, the database, and the connections of cancels and probes.
   constexpr int kReserved = 128;
   // Its connection, waker, input, output folder and workspace, and copies for a task that is
@@ -24,6 +24,11 @@ DescriptorBudget ClaimDescriptors() {
   constexpr int kPerCall = 8;
   // It has folders for its parts, and a few of those queued.
   constexpr int kPerDurableJob = 16;
+  // Its socket, and the file that it is sending. The first few come out of the reserve.
+  constexpr int kPerHttpConnection = 2;
+  constexpr int kLeastHttpConnections = 16;
+  // Each has a thread.
+  constexpr int kMostHttpConnections = 2048;
   rlimit files{1024, 1024};
   if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
     const rlimit raised{files.rlim_max, files.rlim_max};
@@ -34,11 +39,15 @@ DescriptorBudget ClaimDescriptors() {
     }
   }
   const int limit = static_cast<int>(std::min<rlim_t>(files.rlim_cur, INT_MAX));
-  const int quarter = (limit - std::min(kReserved, limit / 2)) / 4;
+  const int shared = limit - std::min(kReserved, limit / 2);
+  const int http = std::clamp(shared / 8, kLeastHttpConnections, kMostHttpConnections);
+  const int for_http = serves_http ? (http - kLeastHttpConnections) * kPerHttpConnection : 0;
+  const int quarter = (shared - for_http) / 4;
   return {.limit = limit,
           .calls = std::max(1, 3 * quarter / kPerCall),
           .durable_jobs = std::max(1, quarter / kPerDurableJob),
-          .connections = limit / 2};
+          .connections = limit / 2,
+          .http_connections = http};
 }
 
 std::vector<int> ListeningSockets() {

@@ -10,11 +10,12 @@ struct DescriptorBudget {
   int calls = 0;
   int durable_jobs = 0;
   int connections = 0;
+  int http_connections = 0;
 };
 
 // Raises the process's soft limit, which is usually only 1,024, to its hard one and shares that
 // out.
-DescriptorBudget ClaimDescriptors();
+DescriptorBudget ClaimDescriptors(bool serves_http);
 
 // The process's sockets that listen, in rising order.
 std::vector<int> ListeningSockets();

@@ -2,5 +2,5 @@
 find_library(GRPC_REFLECTION grpc++_reflection HINTS ${GRPC_LIBRARY_DIRS} REQUIRED)
 transcoded_library(transcoded_api
   SOURCES address.cc api_server.cc rpc_guard.cc grpc_log.cc job_service.cc
-  PUBLIC transcoded_access transcoded_monitor transcoded_queue
+  PUBLIC transcoded_calls
   PRIVATE transcoded_job_stubs transcoded_stubs grpc_log PkgConfig::GRPC ${GRPC_REFLECTION})

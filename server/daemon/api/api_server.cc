@@ -8,13 +8,11 @@
 
 #include <algorithm>
 #include <chrono>
-#include <functional>
 #include <iterator>
 #include <map>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "base/spec_revision.h"
 #include "base/status_macros.h"
 #include "server/common/system/descriptors.h"
 #include "server/common/system/log.h"
@@ -22,10 +20,7 @@
 #include "server/daemon/api/job_service.h"
 #include "server/daemon/api/reactors.h"
 #include "server/daemon/api/rpc_guard.h"
-#include "server/daemon/fleet/fleet.h"
-#include "server/daemon/jobs/serve.h"
-#include "server/daemon/monitor/call_history.h"
-#include "server/daemon/monitor/doctor.h"
+#include "server/daemon/calls/calls.h"
 #include "transcode/v1/service.grpc.pb.h"
 
 namespace transcoded::api {
@@ -39,101 +34,68 @@ constexpr char kJobServiceName[] = "transcode.v1.JobService";
 constexpr int kKeepaliveMilliseconds = 60'000;
 constexpr int kLeastClientPingMilliseconds = 5'000;
 
-template <typename Response>
-absl::Status Store(absl::StatusOr<Response> answer, Response* response) {
-  ASSIGN_OR_RETURN(*response, std::move(answer));
-  return absl::OkStatus();
-}
-
 class Service final : public v1::TranscodeService::CallbackService {
  public:
-  Service(const jobs::Services& services, monitor::CallHistory& history, const RpcGuard& guard)
-      : services_(services), history_(history), guard_(guard) {}
+  Service(const calls::Calls& calls, const RpcGuard& guard) : calls_(calls), guard_(guard) {}
 
   grpc::ServerBidiReactor<v1::TranscodeRequest, v1::TranscodeResponse>* Transcode(
       Context* context) override {
     return Stream<TranscodeReactor>(
-        *context, [this](const jobs::Identity& client, jobs::Caller& caller,
-                         std::shared_ptr<system::Waker> waker) {
-          monitor::RecordingCaller watched(history_, caller, client);
-          const auto slot = guard_.access().TakeJobSlot(client);
-          return watched.End(
-              slot.ok() ? jobs::ServeTranscode(services_, watched, std::move(waker), client.name)
-                        : slot.status());
-        });
+        *context, [this](calls::Stream& stream) { return calls_.Transcode(stream); });
   }
 
   grpc::ServerReadReactor<v1::ProbeRequest>* Probe(Context* context,
                                                    v1::ProbeResponse* response) override {
-    return Stream<ProbeReactor>(*context, [=, this](const jobs::Identity& client,
-                                                    jobs::Caller& caller,
-                                                    std::shared_ptr<system::Waker> waker) {
-      const auto slot = guard_.access().TakeJobSlot(client);
-      return slot.ok() ? Store(jobs::ServeProbe(services_, caller, std::move(waker), client.name),
-                               response)
-                       : slot.status();
+    return Stream<ProbeReactor>(*context, [=, this](calls::Stream& stream) {
+      ASSIGN_OR_RETURN(*response, calls_.Probe(stream));
+      return absl::OkStatus();
     });
   }
 
-  grpc::ServerUnaryReactor* ListDevices(Context* context, const v1::ListDevicesRequest* /*request*/,
+  grpc::ServerUnaryReactor* ListDevices(Context* context, const v1::ListDevicesRequest* request,
                                         v1::ListDevicesResponse* response) override {
-    return guard_.Answer(context, access::AccessLevel::kClient,
-                         [&](const jobs::Identity& /*client*/) {
-                           for (v1::Device& device : services_.fleet.ListDevices()) {
-                             *response->add_devices() = std::move(device);
-                           }
-                           response->set_spec_revision(kSpecRevision);
-                           return absl::OkStatus();
-                         });
+    return guard_.Answer(context, calls_.list_devices, request, response);
   }
 
   grpc::ServerUnaryReactor* DrainDevice(Context* context, const v1::DrainDeviceRequest* request,
                                         v1::DrainDeviceResponse* response) override {
-    return guard_.AnswerUrgently(
-        context, access::AccessLevel::kAdmin, [=, this](const jobs::Identity& /*client*/) {
-          return Store(services_.fleet.Drain(request->device(), request->undo()),
-                       response->mutable_device());
-        });
+    return guard_.Answer(context, calls_.drain_device, request, response);
   }
 
   grpc::ServerUnaryReactor* CheckDevices(Context* context, const v1::CheckDevicesRequest* request,
                                          v1::CheckDevicesResponse* response) override {
-    const auto interruption = [=, this] {
-      if (guard_.threads().aborted()) return Error(kShuttingDown, "the daemon is stopping");
-      return context->IsCancelled() ? Error(kCancelled, "cancelled") : absl::OkStatus();
-    };
-    return guard_.AnswerOnThread(
-        context, access::AccessLevel::kAdmin, [=, this](const jobs::Identity& /*client*/) {
-          return Store(monitor::RunChecks(services_.fleet, *request, interruption), response);
-        });
+    return guard_.Answer(context, calls_.check_devices, request, response);
   }
 
-  // On a thread of its own, because a network file system can take any time to answer.
   grpc::ServerUnaryReactor* StatPaths(Context* context, const v1::StatPathsRequest* request,
                                       v1::StatPathsResponse* response) override {
-    return guard_.AnswerOnThread(
-        context, access::AccessLevel::kClient, [=, this](const jobs::Identity& /*client*/) {
-          return Store(jobs::ServeStatPaths(services_, *request), response);
-        });
+    return guard_.Answer(context, calls_.stat_paths, request, response);
+  }
+
+  grpc::ServerUnaryReactor* ListFiles(Context* context, const v1::ListFilesRequest* request,
+                                      v1::ListFilesResponse* response) override {
+    return guard_.Answer(context, calls_.list_files, request, response);
   }
 
  private:
-  // Admits a streaming call, and runs `serve(client, caller, waker)` on a thread of its own.
+  // Admits a streaming call, and runs `serve(stream)` on a thread of its own.
   template <typename Reactor, typename Serve>
   Reactor* Stream(Context& context, Serve serve) {
     const auto reactor = std::make_shared<Reactor>(context, guard_.threads());
     const absl::StatusOr<jobs::Identity> client = guard_.Admit(context);
     if (client.ok()) {
-      Reactor::Launch(reactor, guard_.threads(), services_.limits.client_timeout,
-                      std::bind_front(serve, *client));
+      Reactor::Launch(reactor, guard_.threads(), calls_.limits().client_timeout,
+                      [serve, client = *client](jobs::Caller& caller, const auto& waker) {
+                        calls::Stream stream{client, caller, waker};
+                        return serve(stream);
+                      });
     } else {
       Reactor::Refuse(reactor, client.status());
     }
     return reactor.get();
   }
 
-  const jobs::Services& services_;
-  monitor::CallHistory& history_;
+  const calls::Calls& calls_;
   const RpcGuard& guard_;
 };
 
@@ -153,12 +115,9 @@ std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const std::string& addre
 
 class GrpcServer final : public ApiServer {
  public:
-  GrpcServer(const jobs::Services& services, queue::JobQueue& queue, monitor::CallHistory& history,
-             access::Access& access, jobs::CallThreads& threads)
-      : guard_(access, threads) {
-    served_[v1::TranscodeService::service_full_name()] =
-        std::make_unique<Service>(services, history, guard_);
-    served_[kJobServiceName] = MakeJobService(queue, guard_);
+  explicit GrpcServer(const calls::Calls& calls) : guard_(calls.access(), calls.threads()) {
+    served_[v1::TranscodeService::service_full_name()] = std::make_unique<Service>(calls, guard_);
+    served_[kJobServiceName] = MakeJobService(calls, guard_);
   }
 
   absl::Status Listen(std::vector<std::string> addresses, int max_connections) {
@@ -221,11 +180,9 @@ class GrpcServer final : public ApiServer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ApiServer>> ApiServer::Start(
-    const std::vector<std::string>& addresses, const jobs::Services& services,
-    queue::JobQueue& queue, monitor::CallHistory& history, access::Access& access,
-    jobs::CallThreads& threads, int max_connections) {
+    const std::vector<std::string>& addresses, const calls::Calls& calls, int max_connections) {
   RedirectGrpcLog();
-  auto server = std::make_unique<GrpcServer>(services, queue, history, access, threads);
+  auto server = std::make_unique<GrpcServer>(calls);
   RETURN_IF_ERROR(server->Listen(addresses, max_connections));
   return server;
 }

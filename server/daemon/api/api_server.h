@@ -5,34 +5,21 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/daemon/jobs/services.h"
+#include "base/seconds.h"
 
-namespace transcoded::access {
-class Access;
-}  // namespace transcoded::access
-
-namespace transcoded::monitor {
-class CallHistory;
-}  // namespace transcoded::monitor
-
-namespace transcoded::jobs {
-class CallThreads;
-}  // namespace transcoded::jobs
-
-namespace transcoded::queue {
-class JobQueue;
-}  // namespace transcoded::queue
+namespace transcoded::calls {
+class Calls;
+}  // namespace transcoded::calls
 
 namespace transcoded::api {
 
 // Serves transcode.v1, health and reflection. Not thread-safe.
 class ApiServer {
  public:
-  // All but `addresses` must outlive the server.
-  static absl::StatusOr<std::unique_ptr<ApiServer>> Start(
-      const std::vector<std::string>& addresses, const jobs::Services& services,
-      queue::JobQueue& queue, monitor::CallHistory& history, access::Access& access,
-      jobs::CallThreads& threads, int max_connections);
+  // `calls` must outlive the server.
+  static absl::StatusOr<std::unique_ptr<ApiServer>> Start(const std::vector<std::string>& addresses,
+                                                          const calls::Calls& calls,
+                                                          int max_connections);
   virtual ~ApiServer() = default;
 
   // The descriptors of its listening sockets, which are good until Shutdown.

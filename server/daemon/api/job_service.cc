@@ -6,7 +6,7 @@
 #include "base/errors.h"
 #include "base/status_macros.h"
 #include "server/daemon/api/rpc_guard.h"
-#include "server/daemon/queue/job_queue.h"
+#include "server/daemon/calls/calls.h"
 #include "transcode/v1/job.grpc.pb.h"
 
 namespace transcoded::api {
@@ -76,69 +76,74 @@ class WatchReactor final : public grpc::ServerWriteReactor<v1::WatchJobResponse>
   std::atomic<bool> cancelled_ = false;
 };
 
-// Every call waits for the database, so each has a thread.
 class JobApi final : public v1::JobService::CallbackService {
  public:
-  JobApi(queue::JobQueue& queue, const RpcGuard& guard) : queue_(queue), guard_(guard) {}
+  JobApi(const calls::Calls& calls, const RpcGuard& guard) : calls_(calls), guard_(guard) {}
 
   grpc::ServerUnaryReactor* CreateJob(Context* context, const v1::CreateJobRequest* request,
                                       v1::CreateJobResponse* response) override {
-    return Answer(context, [=, this](const jobs::Identity& client) {
-      ASSIGN_OR_RETURN(*response, queue_.Create(client, *request));
-      return absl::OkStatus();
-    });
+    return guard_.Answer(context, calls_.create_job, request, response);
   }
 
   grpc::ServerUnaryReactor* GetJob(Context* context, const v1::GetJobRequest* request,
                                    v1::GetJobResponse* response) override {
-    return Answer(context, [=, this](const jobs::Identity& client) {
-      ASSIGN_OR_RETURN(*response->mutable_job(), queue_.Get(client, request->id()));
-      return absl::OkStatus();
-    });
+    return guard_.Answer(context, calls_.get_job, request, response);
   }
 
   grpc::ServerUnaryReactor* ListJobs(Context* context, const v1::ListJobsRequest* request,
                                      v1::ListJobsResponse* response) override {
-    return Answer(context, [=, this](const jobs::Identity& client) {
-      ASSIGN_OR_RETURN(*response, queue_.List(client, *request));
-      return absl::OkStatus();
-    });
+    return guard_.Answer(context, calls_.list_jobs, request, response);
   }
 
   grpc::ServerWriteReactor<v1::WatchJobResponse>* WatchJob(
       Context* context, const v1::WatchJobRequest* request) override {
-    return WatchReactor::Launch(*context, request->id(), queue_, guard_);
+    return WatchReactor::Launch(*context, request->id(), calls_.queue(), guard_);
   }
 
   grpc::ServerUnaryReactor* CancelJob(Context* context, const v1::CancelJobRequest* request,
                                       v1::CancelJobResponse* response) override {
-    return guard_.AnswerUrgently(
-        context, access::AccessLevel::kClient, [=, this](const jobs::Identity& client) {
-          ASSIGN_OR_RETURN(*response->mutable_job(), queue_.Cancel(client, request->id()));
-          return absl::OkStatus();
-        });
+    return guard_.Answer(context, calls_.cancel_job, request, response);
+  }
+
+  grpc::ServerUnaryReactor* CancelJobs(Context* context, const v1::CancelJobsRequest* request,
+                                       v1::CancelJobsResponse* response) override {
+    return guard_.Answer(context, calls_.cancel_jobs, request, response);
+  }
+
+  grpc::ServerUnaryReactor* RetryJob(Context* context, const v1::RetryJobRequest* request,
+                                     v1::RetryJobResponse* response) override {
+    return guard_.Answer(context, calls_.retry_job, request, response);
   }
 
   grpc::ServerUnaryReactor* DeleteJob(Context* context, const v1::DeleteJobRequest* request,
-                                      v1::DeleteJobResponse* /*response*/) override {
-    return Answer(context, [=, this](const jobs::Identity& client) {
-      return queue_.Delete(client, request->id());
-    });
+                                      v1::DeleteJobResponse* response) override {
+    return guard_.Answer(context, calls_.delete_job, request, response);
+  }
+
+  grpc::ServerUnaryReactor* GetQueue(Context* context, const v1::GetQueueRequest* request,
+                                     v1::GetQueueResponse* response) override {
+    return guard_.Answer(context, calls_.get_queue, request, response);
+  }
+
+  grpc::ServerUnaryReactor* PauseQueue(Context* context, const v1::PauseQueueRequest* request,
+                                       v1::PauseQueueResponse* response) override {
+    return guard_.Answer(context, calls_.pause_queue, request, response);
+  }
+
+  grpc::ServerUnaryReactor* ResumeQueue(Context* context, const v1::ResumeQueueRequest* request,
+                                        v1::ResumeQueueResponse* response) override {
+    return guard_.Answer(context, calls_.resume_queue, request, response);
   }
 
  private:
-  grpc::ServerUnaryReactor* Answer(Context* context, RpcGuard::Handler handler) const {
-    return guard_.AnswerOnThread(context, access::AccessLevel::kClient, std::move(handler));
-  }
-
-  queue::JobQueue& queue_;
+  const calls::Calls& calls_;
   const RpcGuard& guard_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeJobService(queue::JobQueue& queue, const RpcGuard& guard) {
-  return std::make_unique<JobApi>(queue, guard);
+std::unique_ptr<grpc::Service> MakeJobService(const calls::Calls& calls, const RpcGuard& guard) {
+  return std::make_unique<JobApi>(calls, guard);
 }
 
 }  // namespace transcoded::api

@@ -6,15 +6,15 @@ namespace grpc {
 class Service;
 }  // namespace grpc
 
-namespace transcoded::queue {
-class JobQueue;
-}  // namespace transcoded::queue
+namespace transcoded::calls {
+class Calls;
+}  // namespace transcoded::calls
 
 namespace transcoded::api {
 
 class RpcGuard;
 
 // Serves transcode.v1.JobService. Both arguments must outlive it.
-std::unique_ptr<grpc::Service> MakeJobService(queue::JobQueue& queue, const RpcGuard& guard);
+std::unique_ptr<grpc::Service> MakeJobService(const calls::Calls& calls, const RpcGuard& guard);
 
 }  // namespace transcoded::api

@@ -43,38 +43,24 @@ absl::StatusOr<jobs::Identity> RpcGuard::Admit(const grpc::CallbackServerContext
   return client;
 }
 
-grpc::ServerUnaryReactor* RpcGuard::Answer(grpc::CallbackServerContext* context,
-                                           access::AccessLevel needed,
-                                           const Handler& handler) const {
+grpc::ServerUnaryReactor* RpcGuard::Run(grpc::CallbackServerContext* context,
+                                        access::AccessLevel needed, calls::Kind kind,
+                                        Handler handler) const {
   grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
   const absl::StatusOr<jobs::Identity> client = Admit(*context, needed);
-  reactor->Finish(ToGrpc(*context, client.ok() ? handler(*client) : client.status()));
-  return reactor;
-}
-
-grpc::ServerUnaryReactor* RpcGuard::AnswerOnThread(grpc::CallbackServerContext* context,
-                                                   access::AccessLevel needed,
-                                                   Handler handler) const {
-  return Launch(context, needed, std::move(handler), /*urgent=*/false);
-}
-
-grpc::ServerUnaryReactor* RpcGuard::AnswerUrgently(grpc::CallbackServerContext* context,
-                                                   access::AccessLevel needed,
-                                                   Handler handler) const {
-  return Launch(context, needed, std::move(handler), /*urgent=*/true);
-}
-
-grpc::ServerUnaryReactor* RpcGuard::Launch(grpc::CallbackServerContext* context,
-                                           access::AccessLevel needed, Handler handler,
-                                           bool urgent) const {
-  grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
-  const absl::StatusOr<jobs::Identity> client = Admit(*context, needed);
+  const auto interruption = [context, &threads = threads_] {
+    if (threads.aborted()) return Error(kShuttingDown, "the daemon is stopping");
+    return context->IsCancelled() ? Error(kCancelled, "cancelled") : absl::OkStatus();
+  };
+  const auto answer = [=, handler = std::move(handler)] {
+    reactor->Finish(ToGrpc(*context, handler({*client, interruption})));
+  };
   absl::Status status = client.status();
-  if (status.ok()) {
-    const auto answer = [=, handler = std::move(handler)] {
-      reactor->Finish(ToGrpc(*context, handler(*client)));
-    };
-    status = urgent ? threads_.LaunchUrgent(answer) : threads_.Launch(nullptr, answer);
+  if (status.ok() && kind == calls::Kind::kInstant) {
+    answer();
+  } else if (status.ok()) {
+    status = kind == calls::Kind::kUrgent ? threads_.LaunchUrgent(answer)
+                                          : threads_.Launch(nullptr, answer);
   }
   if (!status.ok()) reactor->Finish(ToGrpc(*context, status));
   return reactor;

@@ -6,7 +6,9 @@
 #include <functional>
 
 #include "absl/status/statusor.h"
+#include "base/status_macros.h"
 #include "server/daemon/access/access.h"
+#include "server/daemon/calls/unary.h"
 #include "server/daemon/jobs/call_threads.h"
 
 namespace transcoded::api {
@@ -17,8 +19,6 @@ grpc::Status ToGrpc(grpc::CallbackServerContext& context, const absl::Status& st
 // Every RPC passes through here before it does anything else. Thread-safe.
 class RpcGuard {
  public:
-  using Handler = std::function<absl::Status(const jobs::Identity&)>;
-
   // Both must outlive it.
   RpcGuard(access::Access& access, jobs::CallThreads& threads)
       : access_(access), threads_(threads) {}
@@ -28,22 +28,27 @@ class RpcGuard {
       const grpc::CallbackServerContext& context,
       access::AccessLevel needed = access::AccessLevel::kClient) const;
 
-  // Each admits a unary call, and finishes it with the handler's status. The first is for handlers
-  // that never block; the second gives the handler a thread.
-  grpc::ServerUnaryReactor* Answer(grpc::CallbackServerContext* context, access::AccessLevel needed,
-                                   const Handler& handler) const;
-  grpc::ServerUnaryReactor* AnswerOnThread(grpc::CallbackServerContext* context,
-                                           access::AccessLevel needed, Handler handler) const;
-  // As the second, for a call that must get through to a daemon that is full or stopping.
-  grpc::ServerUnaryReactor* AnswerUrgently(grpc::CallbackServerContext* context,
-                                           access::AccessLevel needed, Handler handler) const;
+  // Admits a unary call, runs it, on a thread of its own if it can block, and finishes it. `call`
+  // must outlive that.
+  template <typename Request, typename Response>
+  grpc::ServerUnaryReactor* Answer(grpc::CallbackServerContext* context,
+                                   const calls::Unary<Request, Response>& call,
+                                   const Request* request, Response* response) const {
+    return Run(context, call.level, call.kind,
+               [&call, request, response](const calls::Context& who) {
+                 ASSIGN_OR_RETURN(*response, call.handle(who, *request));
+                 return absl::OkStatus();
+               });
+  }
 
   access::Access& access() const { return access_; }
   jobs::CallThreads& threads() const { return threads_; }
 
  private:
-  grpc::ServerUnaryReactor* Launch(grpc::CallbackServerContext* context, access::AccessLevel needed,
-                                   Handler handler, bool urgent) const;
+  using Handler = std::function<absl::Status(const calls::Context&)>;
+
+  grpc::ServerUnaryReactor* Run(grpc::CallbackServerContext* context, access::AccessLevel needed,
+                                calls::Kind kind, Handler handler) const;
 
   access::Access& access_;
   jobs::CallThreads& threads_;

@@ -41,6 +41,7 @@ class Call {
 
   absl::Status Interruption() const { return caller_.Interruption(); }
   bool InputEnded() const { return caller_.InputEnded(); }
+  OnlyFile* only_file() const { return caller_.only_file(); }
   const std::shared_ptr<system::Waker>& waker() const { return waker_; }
   // Its name; empty without authentication.
   const std::string& client() const { return client_; }

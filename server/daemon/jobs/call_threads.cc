@@ -22,6 +22,12 @@ absl::Status CallThreads::LaunchUncounted(std::shared_ptr<system::Waker> waker,
   return Start(std::move(waker), std::move(body), kUncounted);
 }
 
+absl::StatusOr<std::shared_ptr<void>> CallThreads::Enter(std::shared_ptr<system::Waker> waker) {
+  return Open(std::move(waker), kOrdinary);
+}
+
+absl::StatusOr<std::shared_ptr<void>> CallThreads::EnterUrgent() { return Open(nullptr, kUrgent); }
+
 absl::Status CallThreads::CheckCapacity(Kind kind) const {
   constexpr int kMaxUrgent = 256;
   if (kind == kUrgent ? aborted_ : refusing_) return Error(kShuttingDown, "the daemon is stopping");
@@ -35,26 +41,31 @@ absl::Status CallThreads::CheckCapacity(Kind kind) const {
   return absl::OkStatus();
 }
 
-absl::Status CallThreads::Start(std::shared_ptr<system::Waker> waker, std::function<void()> body,
-                                Kind kind) {
+absl::StatusOr<std::shared_ptr<void>> CallThreads::Open(std::shared_ptr<system::Waker> waker,
+                                                        Kind kind) {
   const MutexLock lock(mutex_);
   RETURN_IF_ERROR(CheckCapacity(kind));
   const auto call = calls_.insert(calls_.end(), std::move(waker));
-  absl::StatusOr<std::jthread> thread =
-      StartThread([this, call, kind, body = std::move(body)]() mutable {
-        body();
-        body = nullptr;
-        const MutexLock ending(mutex_);
-        calls_.erase(call);
-        --open_[kind];
-        ended_.notify_all();
-      });
-  if (!thread.ok()) {
-    calls_.erase(call);
-    return thread.status();
-  }
-  thread->detach();
   ++open_[kind];
+  return std::shared_ptr<void>(nullptr, [this, call, kind](void* /*nothing*/) {
+    const MutexLock ending(mutex_);
+    calls_.erase(call);
+    --open_[kind];
+    ended_.notify_all();
+  });
+}
+
+absl::Status CallThreads::Start(std::shared_ptr<system::Waker> waker, std::function<void()> body,
+                                Kind kind) {
+  ASSIGN_OR_RETURN(std::shared_ptr<void> open, Open(std::move(waker), kind));
+  auto run = [body = std::move(body), open = std::move(open)]() mutable {
+    body();
+    // What the body holds must go before the call counts as ended.
+    body = nullptr;
+    open = nullptr;
+  };
+  ASSIGN_OR_RETURN(std::jthread thread, StartThread(std::move(run)));
+  thread.detach();
   return absl::OkStatus();
 }
 

@@ -7,7 +7,7 @@
 #include <list>
 #include <memory>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "base/mutex.h"
 #include "server/common/system/waker.h"
 #include "server/daemon/schedule/work.h"
@@ -30,6 +30,11 @@ class CallThreads {
   // The same for work of the daemon's own, which has a limit of its own.
   absl::Status LaunchUncounted(std::shared_ptr<system::Waker> waker, std::function<void()> body);
 
+  // As Launch and LaunchUrgent, for a call that has a thread already. It is open while the result
+  // is held.
+  absl::StatusOr<std::shared_ptr<void>> Enter(std::shared_ptr<system::Waker> waker);
+  absl::StatusOr<std::shared_ptr<void>> EnterUrgent();
+
   void RefuseNewCalls();
   bool refusing() const { return refusing_; }
 
@@ -44,6 +49,7 @@ class CallThreads {
   enum Kind { kOrdinary, kUrgent, kUncounted, kKinds };
 
   absl::Status CheckCapacity(Kind kind) const REQUIRES(mutex_);
+  absl::StatusOr<std::shared_ptr<void>> Open(std::shared_ptr<system::Waker> waker, Kind kind);
   absl::Status Start(std::shared_ptr<system::Waker> waker, std::function<void()> body, Kind kind);
 
   const int max_calls_;

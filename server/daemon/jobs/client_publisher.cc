@@ -4,17 +4,24 @@
 
 #include "base/status_macros.h"
 #include "base/system_error.h"
+#include "server/daemon/jobs/planned_files.h"
 
 namespace transcoded::jobs {
 namespace {
+
+absl::Status RefuseManyFiles() {
+  return Error(kInvalidSpec,
+               "the output has several files, and a response holds only one; make it with a "
+               "durable job (POST /v1/jobs)");
+}
 
 class ClientPublisher final : public Publisher {
  public:
   ClientPublisher(Call& call, int output) : call_(call), output_(output) {}
 
-  absl::Status Check(const transcode::worker::PlanSummary& /*files*/,
-                     int /*input*/) const override {
-    return absl::OkStatus();
+  absl::Status Check(const transcode::worker::PlanSummary& files, int /*input*/) const override {
+    const bool too_many = call_.only_file() && (HasManyFiles(files) || files.file_names_size() > 1);
+    return too_many ? RefuseManyFiles() : absl::OkStatus();
   }
 
   absl::StatusOr<stored::StagedOutput> Stage(const storage::Workspace& workspace,
@@ -35,7 +42,12 @@ class ClientPublisher final : public Publisher {
  private:
   absl::Status Send(int finished, const std::string& name) const {
     constexpr size_t kChunkBytes = 256 << 10;
-    ASSIGN_OR_RETURN(const UniqueFd file, OpenFinishedFile(finished, name));
+    ASSIGN_OR_RETURN(UniqueFd file, OpenFinishedFile(finished, name));
+    if (OnlyFile* only = call_.only_file()) {
+      if (only->file.valid()) return RefuseManyFiles();
+      *only = {name, std::move(file)};
+      return absl::OkStatus();
+    }
     for (bool first = true;; first = false) {
       std::string bytes(kChunkBytes, '\0');
       const ssize_t size = read(file.get(), bytes.data(), bytes.size());

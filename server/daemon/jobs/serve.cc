@@ -1,10 +1,12 @@
 #include "server/daemon/jobs/serve.h"
 
+#include <algorithm>
 #include <fstream>
 #include <utility>
 
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "base/utf8.h"
 #include "server/common/system/log.h"
 #include "server/daemon/jobs/file_input.h"
 #include "server/daemon/jobs/file_job.h"
@@ -15,6 +17,7 @@ namespace transcoded::jobs {
 namespace {
 
 constexpr int kMaxStatPaths = 16;
+constexpr int kMaxListedFiles = 1000;
 
 absl::StatusOr<v1::TranscodeResult> Transcode(const Services& services, Call& call,
                                               v1::TranscodeStart start) {
@@ -91,6 +94,29 @@ absl::StatusOr<v1::StatPathsResponse> ServeStatPaths(const Services& services,
     }
   }
   return response;
+}
+
+absl::StatusOr<v1::ListFilesResponse> ServeListFiles(const Services& services,
+                                                     const v1::ListFilesRequest& request) {
+  if (request.page_size() < 0) return Error(kInvalidSpec, "the page size is negative");
+  const int page_size =
+      request.page_size() == 0 ? kMaxListedFiles : std::min(request.page_size(), kMaxListedFiles);
+  ASSIGN_OR_RETURN(const std::set<std::string> paths, services.roots.List(request.path()));
+  v1::ListFilesResponse page;
+  // A token is the last path of its page, so files that come and go do not shift the next.
+  for (auto path = paths.upper_bound(request.page_token()); path != paths.end(); ++path) {
+    const std::optional<storage::PathIdentity> identity = services.roots.Identify(*path);
+    if (!identity || !utf8::is_valid(path->begin(), path->end())) continue;
+    if (page.entries_size() == page_size) {
+      page.set_next_page_token(page.entries(page_size - 1).path());
+      break;
+    }
+    v1::FileEntry& entry = *page.add_entries();
+    entry.set_path(*path);
+    entry.set_folder(identity->folder);
+    entry.set_size_bytes(identity->size_bytes);
+  }
+  return page;
 }
 
 }  // namespace transcoded::jobs

@@ -25,4 +25,7 @@ absl::StatusOr<v1::ProbeResponse> ServeProbe(const Services& services, Caller& c
 absl::StatusOr<v1::StatPathsResponse> ServeStatPaths(const Services& services,
                                                      const v1::StatPathsRequest& request);
 
+absl::StatusOr<v1::ListFilesResponse> ServeListFiles(const Services& services,
+                                                     const v1::ListFilesRequest& request);
+
 }  // namespace transcoded::jobs

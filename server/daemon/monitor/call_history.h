@@ -70,6 +70,7 @@ class RecordingCaller final : public jobs::Caller {
   bool InputEnded() const override { return caller_.InputEnded(); }
   bool CanWrite() const override { return caller_.CanWrite(); }
   void Write(v1::TranscodeResponse response) override;
+  jobs::OnlyFile* only_file() override { return caller_.only_file(); }
 
  private:
   void Describe(const v1::TranscodeStart& start);

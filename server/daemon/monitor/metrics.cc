@@ -130,6 +130,8 @@ void AddQueues(Scrape& scrape, const fleet::FleetStatistics& fleet, const Monito
                jobs->queued);
   scrape.Gauge("transcoded_jobs_running", "Durable jobs running, in the whole cluster.",
                jobs->running);
+  scrape.Gauge("transcoded_queue_paused", "Whether an admin has paused the durable jobs' queue.",
+               jobs->paused ? 1 : 0);
 }
 
 }  // namespace

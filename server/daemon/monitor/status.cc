@@ -111,6 +111,7 @@ absl::Status AddDurableJobs(queue::JobQueue& queue, const jobs::Identity& viewer
   }
   ASSIGN_OR_RETURN(const store::JobCounts counts, queue.Count());
   status["queued_jobs"] = counts.queued;
+  status["queue_paused"] = counts.paused;
   return absl::OkStatus();
 }
 

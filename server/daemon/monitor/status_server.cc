@@ -1,80 +1,65 @@
 #include "server/daemon/monitor/status_server.h"
 
 #include <algorithm>
-#include <utility>
+#include <map>
+#include <string_view>
 
-#include "base/status_macros.h"
-#include "base/url.h"
 #include "server/common/system/descriptors.h"
 #include "server/daemon/fleet/fleet.h"
 #include "server/daemon/monitor/metrics.h"
 #include "server/daemon/monitor/status.h"
 #include "server/daemon/queue/database_watch.h"
-#include "status_page_files.h"
 
 namespace transcoded::monitor {
+
+// The build defines it, from page/.
+std::map<std::string_view, std::string_view> PageFiles();
+
 namespace {
 
 using transcode::v1::Device;
 
 constexpr char kContentPolicy[] =
-    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+    "media-src 'self' blob:; img-src 'self' blob: data:; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'";
 
-std::string HostOf(const std::string& address) {
-  UrlParts parts;
-  // Port 0 counts as malformed, but leaves the host set.
-  static_cast<void>(parts.SetHostAndPort(address));
-  return parts.host;
+const char* PageTypeOf(std::string_view name) {
+  if (name.ends_with(".css")) return "text/css; charset=utf-8";
+  if (name.ends_with(".js")) return "text/javascript; charset=utf-8";
+  return name.ends_with(".svg") ? "image/svg+xml" : "text/html; charset=utf-8";
+}
+
+http::Route PageRoute(std::string_view name, std::string_view bytes) {
+  return {"GET", name == "page.html" ? "/" : "/" + std::string(name), http::Audience::kViewer,
+          [=](const http::Request& /*request*/) {
+            return http::Response{200,
+                                  std::string(bytes),
+                                  PageTypeOf(name),
+                                  {{"Content-Security-Policy", kContentPolicy}}};
+          }};
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<StatusServer>> StatusServer::Start(const std::string& address,
-                                                                  const access::Access& access,
-                                                                  const MonitorSources& sources) {
-  std::unique_ptr<StatusServer> site(new StatusServer(address, access, sources));
-  const auto answer = [&self = *site](const PageRequest& request) {
-    PageAnswer page = self.Answer(request);
-    page.headers.insert(page.headers.end(), {{"Cache-Control", "no-store"},
-                                             {"Content-Security-Policy", kContentPolicy},
-                                             {"X-Content-Type-Options", "nosniff"}});
-    return page;
+std::vector<http::Route> StatusServer::Routes() const {
+  const auto metrics = [this](const http::Request& /*request*/) {
+    return http::Response{200, RenderMetrics(sources_), "text/plain; version=0.0.4; charset=utf-8"};
   };
-  ASSIGN_OR_RETURN(site->server_, HttpServer::Start(address, access.options(), answer));
-  return site;
+  const auto status = [this](const http::Request& request) {
+    return http::Response{200, RenderStatus(sources_, history_, request.client),
+                          "application/json; charset=utf-8"};
+  };
+  std::vector<http::Route> routes = {
+      {"GET", "/healthz", http::Audience::kProbe, [this](const auto&) { return Liveness(); }},
+      {"GET", "/readyz", http::Audience::kProbe, [this](const auto&) { return Readiness(); }},
+      {"GET", "/metrics", http::Audience::kViewer, metrics},
+      {"GET", "/status.json", http::Audience::kViewer, status}};
+  for (const auto& [name, bytes] : PageFiles()) routes.push_back(PageRoute(name, bytes));
+  return routes;
 }
 
-StatusServer::StatusServer(std::string address, const access::Access& access,
-                           const MonitorSources& sources)
-    : address_(std::move(address)), access_(access), sources_(sources), history_(sources.fleet) {}
-
-PageAnswer StatusServer::Answer(const PageRequest& request) const {
-  if (request.path == "/readyz") return Readiness();
-  if (request.path == "/healthz") return Liveness();
-  if (IsForAnotherHost(request)) {
-    return {403, "without authentication, the page answers only to a loopback name\n"};
-  }
-  const absl::StatusOr<jobs::Identity> viewer =
-      access_.Admit(request.credentials, access::AccessLevel::kClient);
-  if (viewer.ok()) return Content(request.path, *viewer);
-  PageAnswer refusal{401, absl::StrCat(viewer.status().message(), "\n")};
-  if (!access_.options().token_file.empty()) {
-    // Makes a browser ask for a login, whose password is the token.
-    refusal.headers = {{"WWW-Authenticate", R"(Basic realm="transcoded")"}};
-  }
-  return refusal;
-}
-
-// A web site can point its own name at 127.0.0.1, and then read whatever is open there.
-bool StatusServer::IsForAnotherHost(const PageRequest& request) const {
-  if (access_.options().authenticates() || access_.options().insecure) return false;
-  const std::string host = HostOf(request.host);
-  return !host.empty() && host != "localhost" && host != "127.0.0.1" && host != "::1" &&
-         host != HostOf(address_);
-}
-
-PageAnswer StatusServer::Liveness() const {
+http::Response StatusServer::Liveness() const {
   // Longer than gRPC pauses after a failure to accept.
   constexpr Seconds kAcceptPatience = 2;
   // Hangs, and so fails the probe, if the workers' supervisor does.
@@ -87,9 +72,9 @@ PageAnswer StatusServer::Liveness() const {
   return {.body = "ok\n"};
 }
 
-PageAnswer StatusServer::Readiness() const {
+http::Response StatusServer::Readiness() const {
   if (!serving_) return {503, "starting or stopping\n"};
-  if (PageAnswer alive = Liveness(); alive.status != 200) return alive;
+  if (http::Response alive = Liveness(); alive.status != 200) return alive;
   const bool writable = sources_.database.writable();
   // A shared one fails every node at once, and a balancer would then cut off all other work too.
   if (!writable && !sources_.database.shared())
@@ -105,19 +90,6 @@ PageAnswer StatusServer::Readiness() const {
     return {.body = writable ? "ready\n" : "ready, but the job database cannot be written\n"};
   }
   return {503, "no device is serving yet\n"};
-}
-
-PageAnswer StatusServer::Content(const std::string& path, const jobs::Identity& viewer) const {
-  if (path == "/") return {200, kPageHtml, "text/html; charset=utf-8"};
-  if (path == "/page.css") return {200, kPageCss, "text/css; charset=utf-8"};
-  if (path == "/page.js") return {200, kPageScript, "text/javascript; charset=utf-8"};
-  if (path == "/status.json") {
-    return {200, RenderStatus(sources_, history_, viewer), "application/json; charset=utf-8"};
-  }
-  if (path == "/metrics") {
-    return {200, RenderMetrics(sources_), "text/plain; version=0.0.4; charset=utf-8"};
-  }
-  return {404, "there is only /, /metrics, /healthz and /readyz\n"};
 }
 
 }  // namespace transcoded::monitor

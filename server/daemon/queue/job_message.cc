@@ -48,6 +48,7 @@ absl::StatusOr<v1::Job> ToJobMessage(const store::JobRecord& record) {
   job.set_request_id(request.request_id());
   job.set_owner(control::ValidUtf8(record.owner));
   job.set_attempts(record.attempt);
+  job.set_retries(record.retries);
   job.set_node(control::ValidUtf8(record.node));
   SetTimes(record, job);
   if (!record.progress.empty()) {

@@ -28,6 +28,9 @@ using google::protobuf::util::MessageDifferencer;
 // Clients take messages of up to 4 MiB.
 constexpr size_t kMaxPageBytes = 3 << 20;
 
+// After a job's end, its node removes its folders, which its next run is going to use again.
+constexpr store::Millis kCleanUpTime = std::chrono::seconds(2);
+
 // Progress is stored this often.
 constexpr Seconds kWatchInterval = 1;
 
@@ -37,6 +40,19 @@ bool IsWord(const std::string& text, absl::string_view others) {
            return absl::ascii_isalnum(c) || absl::StrContains(others, c);
          });
 }
+
+absl::StatusOr<store::JobFilter> FilterFor(const jobs::Identity& client,
+                                           const v1::ListJobsRequest& request) {
+  ASSIGN_OR_RETURN(store::JobFilter filter, ToFilter(request));
+  if (client.admin) return filter;
+  if (filter.owner.value_or(client.name) != client.name) {
+    return Error(kAdminOnly, "only an admin may list another client's jobs");
+  }
+  filter.owner = client.name;
+  return filter;
+}
+
+std::string CancelledOutcome() { return ToOutcome(Error(kCancelled, "the job was cancelled")); }
 
 }  // namespace
 
@@ -136,16 +152,12 @@ absl::StatusOr<v1::Job> JobQueue::Get(const jobs::Identity& client, const std::s
 
 absl::StatusOr<v1::ListJobsResponse> JobQueue::List(const jobs::Identity& client,
                                                     const v1::ListJobsRequest& request) {
-  ASSIGN_OR_RETURN(store::JobFilter filter, ToFilter(request));
-  if (!client.admin) {
-    if (filter.owner.value_or(client.name) != client.name) {
-      return Error(kAdminOnly, "only an admin may list another client's jobs");
-    }
-    filter.owner = client.name;
-  }
+  ASSIGN_OR_RETURN(store::JobFilter filter, FilterFor(client, request));
   const int page_size = filter.limit++;  // One more shows whether there is another page.
   ASSIGN_OR_RETURN(const std::vector<store::JobRecord> records, context_.store.List(filter));
   v1::ListJobsResponse page;
+  ASSIGN_OR_RETURN(const bool paused, IsPaused());
+  page.set_queue_paused(paused);
   size_t bytes = 0;
   for (int i = 0; i < std::ssize(records); ++i) {
     if (i == page_size || bytes > kMaxPageBytes) {
@@ -160,14 +172,62 @@ absl::StatusOr<v1::ListJobsResponse> JobQueue::List(const jobs::Identity& client
 
 absl::StatusOr<v1::Job> JobQueue::Cancel(const jobs::Identity& client, const std::string& id) {
   RETURN_IF_ERROR(Find(client, id).status());
-  ASSIGN_OR_RETURN(
-      const store::JobRecord record,
-      context_.store.Cancel(id, ToOutcome(Error(kCancelled, "the job was cancelled"))));
+  ASSIGN_OR_RETURN(const store::JobRecord record, context_.store.Cancel(id, CancelledOutcome()));
   ASSIGN_OR_RETURN(v1::Job job, ToJobMessage(record));
   // The node that made the folder may be gone for good.
   if (store::HasEnded(record.state) && record.attempt > 0)
     context_.folders.Remove(id, jobs::OutputsOf(job.transcode()));
   return job;
+}
+
+absl::StatusOr<v1::CancelJobsResponse> JobQueue::CancelByLabel(
+    const jobs::Identity& client, const v1::CancelJobsRequest& request,
+    const std::function<absl::Status()>& interruption) {
+  if (request.labels().empty()) return Error(kInvalidSpec, "name at least one label");
+  v1::ListJobsRequest wanted;
+  *wanted.mutable_labels() = request.labels();
+  wanted.set_owner(request.owner());
+  wanted.add_states(v1::Job::QUEUED);
+  wanted.add_states(v1::Job::RUNNING);
+  ASSIGN_OR_RETURN(store::JobFilter filter, FilterFor(client, wanted));
+  v1::CancelJobsResponse response;
+  // Newest first, so that the room that a running job leaves does not go to the next of them.
+  while (true) {
+    ASSIGN_OR_RETURN(const std::vector<store::JobRecord> page, context_.store.List(filter));
+    if (page.empty()) return response;
+    RETURN_IF_ERROR(interruption());
+    ASSIGN_OR_RETURN(const int cancelled, CancelEach(client, page));
+    response.set_cancelled(response.cancelled() + cancelled);
+    filter.before_seq = page.back().seq;
+  }
+}
+
+absl::StatusOr<int> JobQueue::CancelEach(const jobs::Identity& client,
+                                         const std::vector<store::JobRecord>& records) {
+  absl::StatusOr<std::vector<bool>> done =
+      context_.store.CancelUnstarted(records, CancelledOutcome());
+  // One at a time, they can use the database's reserve.
+  if (Is(done.status(), kDiskFull)) done = std::vector<bool>(records.size());
+  RETURN_IF_ERROR(done.status());
+  int cancelled = static_cast<int>(std::count(done->begin(), done->end(), true));
+  for (size_t i = 0; i < records.size(); ++i) {
+    if ((*done)[i]) continue;
+    const absl::StatusOr<v1::Job> job = Cancel(client, records[i].id);
+    if (Is(job.status(), kJobNotFound)) continue;
+    RETURN_IF_ERROR(job.status());
+    if (job->state() == v1::Job::CANCELLED) ++cancelled;
+  }
+  return cancelled;
+}
+
+absl::StatusOr<v1::Job> JobQueue::Retry(const jobs::Identity& client, const std::string& id) {
+  ASSIGN_OR_RETURN(const store::JobRecord ended, Find(client, id));
+  RETURN_IF_ERROR(store::CheckRetryable(ended));
+  ASSIGN_OR_RETURN(const v1::CreateJobRequest request, RequestOf(ended));
+  RETURN_IF_ERROR(CheckHere(request, jobs::OutputsOf(request.transcode())));
+  ASSIGN_OR_RETURN(const store::JobRecord queued,
+                   context_.store.Retry(id, context_.options.max_queued, kCleanUpTime));
+  return ToJobMessage(queued);
 }
 
 absl::Status JobQueue::Delete(const jobs::Identity& client, const std::string& id) {
@@ -176,6 +236,18 @@ absl::Status JobQueue::Delete(const jobs::Identity& client, const std::string& i
 }
 
 absl::StatusOr<store::JobCounts> JobQueue::Count() { return context_.store.Count(); }
+
+absl::StatusOr<bool> JobQueue::IsPaused() {
+  ASSIGN_OR_RETURN(const store::JobCounts counts, Count());
+  return counts.paused;
+}
+
+absl::StatusOr<bool> JobQueue::SetPaused(const jobs::Identity& admin, bool paused) {
+  RETURN_IF_ERROR(context_.store.SetPaused(paused));
+  Log(LogLevel::kInfo, "the queue is ", paused ? "paused" : "resumed",
+      admin.name.empty() ? "" : " by ", admin.name);
+  return paused;
+}
 
 absl::Status JobQueue::Watch(const jobs::Identity& client, const std::string& id,
                              JobWatcher& watcher, const system::Waker& waker) {

@@ -43,6 +43,11 @@ class JobQueue {
   absl::StatusOr<v1::ListJobsResponse> List(const jobs::Identity& client,
                                             const v1::ListJobsRequest& request);
   absl::StatusOr<v1::Job> Cancel(const jobs::Identity& client, const std::string& id);
+  // What it has cancelled stays so if it then fails, or `interruption` does.
+  absl::StatusOr<v1::CancelJobsResponse> CancelByLabel(
+      const jobs::Identity& client, const v1::CancelJobsRequest& request,
+      const std::function<absl::Status()>& interruption);
+  absl::StatusOr<v1::Job> Retry(const jobs::Identity& client, const std::string& id);
   absl::Status Delete(const jobs::Identity& client, const std::string& id);
 
   // Returns once the watcher has been given the job's end.
@@ -52,11 +57,18 @@ class JobQueue {
   // Of every client and node.
   absl::StatusOr<store::JobCounts> Count();
 
+  absl::StatusOr<bool> IsPaused();
+  // Returns `paused`. The caller has checked the admin's role.
+  absl::StatusOr<bool> SetPaused(const jobs::Identity& admin, bool paused);
+
   // Wakes the job's watchers.
   void OnJobEnded(const std::string& id);
 
  private:
   absl::StatusOr<store::JobRecord> Find(const jobs::Identity& client, const std::string& id);
+  // Returns how many of the jobs it cancelled.
+  absl::StatusOr<int> CancelEach(const jobs::Identity& client,
+                                 const std::vector<store::JobRecord>& records);
   absl::Status CheckHere(const v1::CreateJobRequest& request,
                          const std::vector<jobs::JobOutput>& outputs) const;
   absl::Status CheckDevice(const std::string& name) const;

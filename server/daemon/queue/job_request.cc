@@ -1,5 +1,7 @@
 #include "server/daemon/queue/job_request.h"
 
+#include <google/protobuf/util/json_util.h>
+
 #include <algorithm>
 #include <random>
 
@@ -87,6 +89,10 @@ absl::StatusOr<store::NewJob> ToNewJob(const std::string& owner,
                                        const std::vector<jobs::JobOutput>& outputs) {
   if (request.ByteSizeLong() > kMaxRequestBytes) {
     return Error(kInvalidSpec, "the request is larger than 48 KiB");
+  }
+  // One such job would keep REST from listing any.
+  if (std::string json; !google::protobuf::util::MessageToJsonString(request, &json).ok()) {
+    return Error(kInvalidSpec, "the request has a time that is out of range");
   }
   RETURN_IF_ERROR(CheckDurable(request.transcode(), outputs));
   RETURN_IF_ERROR(CheckText("the request id", request.request_id(), kMaxTextBytes));

@@ -108,8 +108,10 @@ absl::StatusOr<remote::WebhookMessage> WebhookSender::MessageAbout(
   ASSIGN_OR_RETURN(const v1::CreateJobRequest request, RequestOf(job));
   ASSIGN_OR_RETURN(v1::Job described, ToJobMessage(job));
   described.clear_webhook();  // So that every try has the same body.
+  // A receiver drops an id that it has seen, so each of a job's ends has its own.
+  const std::string id = job.retries == 0 ? job.id : absl::StrCat(job.id, "-", job.retries);
   remote::WebhookMessage message{
-      .url = request.webhook_url(), .id = job.id, .secret = context_.webhook_secret};
+      .url = request.webhook_url(), .id = id, .secret = context_.webhook_secret};
   google::protobuf::util::JsonPrintOptions style;
   style.preserve_proto_field_names = true;
 #if GOOGLE_PROTOBUF_VERSION >= 5026000

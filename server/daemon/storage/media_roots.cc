@@ -111,7 +111,21 @@ std::optional<PathIdentity> MediaRoots::Identify(const std::string& path) const 
     return std::nullopt;
   }
   return PathIdentity{info.st_dev, info.st_ino,
-                      folder && faccessat(file.get(), ".", W_OK | X_OK, 0) == 0};
+                      folder && faccessat(file.get(), ".", W_OK | X_OK, 0) == 0, folder,
+                      folder ? 0 : info.st_size};
+}
+
+absl::StatusOr<std::set<std::string>> MediaRoots::List(const std::string& folder) const {
+  if (folder.empty()) return std::set<std::string>(roots_.begin(), roots_.end());
+  ASSIGN_OR_RETURN(const fs::path resolved, Resolve(folder));
+  const UniqueFd opened = OpenWithoutLinks(resolved, O_RDONLY | O_DIRECTORY);
+  if (!opened.valid()) return SystemError(kInputNotFound, "cannot list " + folder);
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(opened.get()));
+  std::set<std::string> paths;
+  for (const std::string& name : names) {
+    if (!name.starts_with('.')) paths.insert(fs::path(folder) / name);
+  }
+  return paths;
 }
 
 }  // namespace transcoded::storage

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,8 @@ struct PathIdentity {
   uint64_t device_number = 0;
   uint64_t inode = 0;
   bool writable = false;
+  bool folder = false;
+  int64_t size_bytes = 0;  // Of a file.
 };
 
 // Opens the paths that clients name, and only those under a media root. Links are followed as long
@@ -39,6 +42,9 @@ class MediaRoots {
 
   // Unset when nothing that clients may use is there.
   std::optional<PathIdentity> Identify(const std::string& path) const;
+
+  // The paths of a folder's entries that are not hidden. With an empty path, those of the roots.
+  absl::StatusOr<std::set<std::string>> List(const std::string& folder) const;
 
  private:
   absl::StatusOr<std::filesystem::path> Resolve(const std::string& path) const;

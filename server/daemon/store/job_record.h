@@ -49,6 +49,7 @@ struct JobRecord {
   WebhookState webhook = WebhookState::kNone;
   int webhook_tries = 0;
   std::string webhook_error;
+  int retries = 0;         // How often a client has queued it again.
   std::string checkpoint;  // Read only by a claim.
 };
 
@@ -80,6 +81,7 @@ struct JobFilter {
 struct JobCounts {
   int64_t queued = 0;
   int64_t running = 0;
+  bool paused = false;  // No queued job may be claimed.
 };
 
 }  // namespace transcoded::store

@@ -13,7 +13,8 @@ namespace transcoded::store {
 
 inline constexpr char kJobColumns[] =
     " seq, id, owner, request, state, attempt, node, lost_leases, failures, progress, outcome,"
-    " retention, created_at, started_at, ended_at, webhook_state, webhook_tries, webhook_error ";
+    " retention, created_at, started_at, ended_at, webhook_state, webhook_tries, webhook_error,"
+    " retries ";
 
 // What every end of a job sets, beside the state and the outcome.
 inline constexpr char kJobEnding[] =

@@ -67,6 +67,16 @@ std::string ListingSql(const JobFilter& filter, SqlParameters& parameters) {
                       ") ORDER BY +seq DESC");
 }
 
+absl::Status QueueFull(int64_t max_queued) {
+  return Error(kNoCapacity,
+               absl::StrCat("the queue is full at ", max_queued, " jobs (--max-queued-jobs)"));
+}
+
+std::string CancelSql(const char* condition) {
+  return absl::StrCat("UPDATE jobs SET state = 5, outcome = $2,", kJobEnding, "WHERE id = $1 AND ",
+                      condition);
+}
+
 }  // namespace
 
 JobRecord ToJobRecord(SqlRow row) {
@@ -92,6 +102,7 @@ JobRecord ToJobRecord(SqlRow row) {
           .webhook = WebhookState{small()},
           .webhook_tries = small(),
           .webhook_error = bytes(),
+          .retries = small(),
           .checkpoint = next == row.end() ? "" : bytes()};
 }
 
@@ -132,9 +143,8 @@ absl::StatusOr<JobRecord> JobStore::Submit(const NewJob& job, int64_t max_queued
     ASSIGN_OR_RETURN(record, FindByRequestId(job.owner, job.request_id));
   }
   if (record) return *std::move(record);
-  return Error(kNoCapacity,
-               full ? absl::StrCat("the queue is full at ", max_queued, " jobs (--max-queued-jobs)")
-                    : "the job with that request id has just been deleted; try again");
+  if (full) return QueueFull(max_queued);
+  return Error(kNoCapacity, "the job with that request id has just been deleted; try again");
 }
 
 absl::StatusOr<std::optional<JobRecord>> JobStore::FindByRequestId(const std::string& owner,
@@ -165,22 +175,75 @@ absl::StatusOr<std::vector<JobRecord>> JobStore::List(const JobFilter& filter) {
 absl::StatusOr<JobCounts> JobStore::Count() {
   ASSIGN_OR_RETURN(
       const SqlRows rows,
-      database_->Query(
-          "SELECT CAST(sum(queued) AS BIGINT), CAST(sum(running) AS BIGINT) FROM job_counts", {}));
-  return JobCounts{rows[0][0].number, rows[0][1].number};
+      database_->Query("SELECT CAST(sum(queued) AS BIGINT), CAST(sum(running) AS BIGINT),"
+                       " (SELECT paused FROM queue_state) FROM job_counts",
+                       {}));
+  return JobCounts{rows[0][0].number, rows[0][1].number, rows[0][2].number != 0};
 }
 
 absl::StatusOr<JobRecord> JobStore::Cancel(const std::string& id, const std::string& outcome) {
   // Cancelling is how a user frees a full disk.
   absl::Status status;
   do {
-    status = Change(absl::StrCat("UPDATE jobs SET state = 5, outcome = $2,", kJobEnding,
-                                 "WHERE id = $1 AND +state <= 2 AND publishing = 0"),
-                    {id, SqlBlob{outcome}}, id)
-                 .status();
+    status =
+        Change(CancelSql("+state <= 2 AND publishing = 0"), {id, SqlBlob{outcome}}, id).status();
   } while (Is(status, kDiskFull) && database_->SpendReserve());
   RETURN_IF_ERROR(status);
   return Get(id);
+}
+
+absl::StatusOr<std::vector<bool>> JobStore::CancelUnstarted(const std::vector<JobRecord>& jobs,
+                                                            const std::string& outcome) {
+  // No node's transaction locks such rows, so this cannot deadlock with one.
+  const std::string sql = CancelSql("+state = 1 AND attempt = 0 RETURNING seq");
+  std::vector<bool> cancelled;
+  RETURN_IF_ERROR(database_->Transact("cancel", [&](SqlSession& session) {
+    for (const JobRecord& job : jobs) {
+      ASSIGN_OR_RETURN(const SqlRows rows, session.Query(sql, {job.id, SqlBlob{outcome}}));
+      cancelled.push_back(!rows.empty());
+    }
+    return absl::OkStatus();
+  }));
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    if (cancelled[i]) database_->Announce(jobs[i].id);
+  }
+  return cancelled;
+}
+
+absl::StatusOr<JobRecord> JobStore::Retry(const std::string& id, int64_t max_queued,
+                                          Millis settling) {
+  ASSIGN_OR_RETURN(const JobCounts counts, Count());
+  if (counts.queued >= max_queued) return QueueFull(max_queued);
+  // `attempt` goes on rising, so that the leases of earlier runs stay void.
+  ASSIGN_OR_RETURN(
+      std::optional<JobRecord> record,
+      FirstJob(database_->Query(
+          absl::StrCat(
+              "UPDATE jobs SET state = 1, retries = retries + 1, outcome = NULL, failures = 0,"
+              " lost_leases = 0, most_pieces = 0, started_at = NULL, ended_at = NULL,"
+              " retry_at = CASE WHEN attempt > 0 AND ended_at + $2 > {now} THEN ended_at + $2 END,"
+              " expires_at = NULL, webhook_state = CASE WHEN webhook_state = 0 THEN 0 ELSE 1 END,"
+              " webhook_at = NULL, webhook_tries = 0, webhook_error = NULL"
+              " WHERE id = $1 AND +state > 3 RETURNING",
+              kJobColumns),
+          {id, settling.count()})));
+  if (record) {
+    database_->Announce("");
+    return *std::move(record);
+  }
+  ASSIGN_OR_RETURN(const JobRecord unchanged, Get(id));
+  RETURN_IF_ERROR(CheckRetryable(unchanged));
+  return Error(kJobUnfinished, absl::StrCat("job ", id, " has only just ended; try again"));
+}
+
+absl::Status JobStore::SetPaused(bool paused) {
+  // A pause keeps jobs from failing on a full disk.
+  absl::Status status;
+  do {
+    status = database_->Query("UPDATE queue_state SET paused = $1", {paused ? 1 : 0}).status();
+  } while (Is(status, kDiskFull) && database_->SpendReserve());
+  if (status.ok() && !paused) database_->Announce("");
+  return status;
 }
 
 absl::Status JobStore::Delete(const std::string& id) {
@@ -200,6 +263,14 @@ absl::StatusOr<int> JobStore::Change(const std::string& sql, const SqlParameters
 
 absl::Status NoSuchJob(const std::string& id) {
   return Error(kJobNotFound, absl::StrCat("there is no job '", id, "'"));
+}
+
+absl::Status CheckRetryable(const JobRecord& job) {
+  if (job.state == JobState::kSucceeded) {
+    return Error(kJobSucceeded, absl::StrCat("job ", job.id, " has succeeded; submit a new one"));
+  }
+  if (HasEnded(job.state)) return absl::OkStatus();
+  return Error(kJobUnfinished, absl::StrCat("job ", job.id, " has not ended"));
 }
 
 }  // namespace transcoded::store

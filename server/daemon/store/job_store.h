@@ -44,12 +44,19 @@ class JobStore {
   absl::StatusOr<JobCounts> Count();
   // Leaves a job that has ended or is publishing as it is.
   absl::StatusOr<JobRecord> Cancel(const std::string& id, const std::string& outcome);
+  // Cancels, in one transaction, those that no node has ever taken. Returns whether each was one.
+  absl::StatusOr<std::vector<bool>> CancelUnstarted(const std::vector<JobRecord>& jobs,
+                                                    const std::string& outcome);
+  // Queues a job that has failed or was cancelled, with no mark against it. It cannot be claimed
+  // until `settling` after its end, if a node has ever had it.
+  absl::StatusOr<JobRecord> Retry(const std::string& id, int64_t max_queued, Millis settling);
+  absl::Status SetPaused(bool paused);
   absl::Status Delete(const std::string& id);
 
   // For nodes. A call that takes a lease returns whether it was still held, and changes nothing if
   // not. A lease that has run out is held until RequeueLapsed sees it.
 
-  // In the order in which they should run.
+  // In the order in which they should run. While the queue is paused, it seems empty.
   absl::StatusOr<std::vector<LaneHead>> ListLanes();
   // Unset when the lane is empty, or its owner has `owner_limit` jobs running. Zero is no limit.
   absl::StatusOr<std::optional<JobRecord>> Claim(const LaneHead& lane, const std::string& node,
@@ -89,5 +96,8 @@ class JobStore {
 };
 
 absl::Status NoSuchJob(const std::string& id);
+
+// Fails unless the job has failed or was cancelled.
+absl::Status CheckRetryable(const JobRecord& job);
 
 }  // namespace transcoded::store

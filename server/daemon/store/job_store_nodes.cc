@@ -19,6 +19,7 @@ WITH RECURSIVE lanes (name) AS (
   FROM lanes WHERE name IS NOT NULL)
 SELECT lane, owner, needs, priority, {now} - created_at FROM lanes CROSS JOIN jobs
 WHERE id = (SELECT id FROM jobs WHERE lane = name ORDER BY priority DESC, seq LIMIT 1)
+  AND (SELECT paused FROM queue_state) = 0
 ORDER BY priority DESC, seq)";
 
 // Upkeep changes a bounded number of rows, and never waits for another node's.
@@ -55,6 +56,7 @@ absl::StatusOr<std::optional<JobRecord>> JobStore::Claim(const LaneHead& lane,
             absl::StrCat("UPDATE jobs SET state = 2, attempt = attempt + 1, node = $2,"
                          " lease_until = {now} + $3, started_at = coalesce(started_at, {now})"
                          " WHERE id = (SELECT id FROM jobs WHERE lane = $1"
+                         " AND (SELECT paused FROM queue_state) = 0"
                          " ORDER BY priority DESC, seq LIMIT 1 {skip_locked}) RETURNING",
                          kJobColumns, ", checkpoint"),
             {lane.lane, node, term.count()})));
@@ -148,8 +150,9 @@ absl::Status JobStore::SettleWebhook(const JobRecord& job, WebhookState state,
   return Change(
              "UPDATE jobs SET webhook_state = $3, webhook_error = $4,"
              " webhook_at = CASE WHEN $3 = 1 THEN {now} + $5 END"
-             " WHERE id = $1 AND webhook_tries = $2",
-             {job.id, job.webhook_tries, static_cast<int>(state), SqlBlob{error}, pause.count()},
+             " WHERE id = $1 AND webhook_tries = $2 AND retries = $6",
+             {job.id, job.webhook_tries, static_cast<int>(state), SqlBlob{error}, pause.count(),
+              job.retries},
              std::nullopt)
       .status();
 }

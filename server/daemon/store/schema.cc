@@ -122,7 +122,14 @@ END $$ LANGUAGE plpgsql)"},
      "autovacuum_vacuum_threshold = 5000, vacuum_index_cleanup = on)"},
 };
 
-constexpr std::array<std::span<const SchemaStep>, 1> kVersions{kVersion1};
+constexpr SchemaStep kVersion2[] = {
+    {SchemaStep::kBoth, "ALTER TABLE jobs ADD COLUMN retries BIGINT NOT NULL DEFAULT 0"},
+    // It has one row.
+    {SchemaStep::kBoth, "CREATE TABLE queue_state (paused BIGINT NOT NULL)"},
+    {SchemaStep::kBoth, "INSERT INTO queue_state VALUES (0)"},
+};
+
+constexpr std::array<std::span<const SchemaStep>, 2> kVersions{kVersion1, kVersion2};
 
 absl::Status Apply(std::span<const SchemaStep> steps, bool sqlite, SqlSession& session) {
   // PostgreSQL has no index on `seq` alone, which its planner would prefer to a filter's.
