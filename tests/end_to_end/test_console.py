@@ -154,7 +154,7 @@ def test_a_stored_file_becomes_a_job_on_a_phone(start_daemon, console, media, ro
     wait_until(lambda: made.read_bytes() in
                [file.read_bytes() for file in tmp_path.glob("downloads/*.mp4")], "the download")
     assert console.browser.title == "transcoded" and not console.query("body script, body img")
-    console.check_clean()
+    console.check_clean("v1/files?path=")  # It looked for earlier files in the new folder.
 
     console.press("Close")
     console.press("Start")
