@@ -79,7 +79,7 @@ function send(upload) {
   request.upload.onprogress = ({ loaded, total }) => setState(upload, { sent: loaded / total });
   request.onprogress = ({ loaded, total }) => setState(upload, { received: total && loaded / total });
   request.onload = async () => setState(upload, await outcomeOf(request));
-  request.onerror = () => setState(upload, { state: "FAILED", error: `${NO_ANSWER} Or it refused a file this large.` });
+  request.onerror = () => setState(upload, { state: "FAILED", error: NO_ANSWER });
   request.send(upload.file);
 }
 
