@@ -26,10 +26,10 @@ test_packages=(
   libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
   python3-grpcio python3-numpy python3-protobuf python3-pytest python3-pytest-xdist
   haproxy nginx-light postgresql python3-psycopg2 python3-selenium
-  openssl prometheus python3-yaml systemd
+  curl openssl prometheus python3-yaml systemd
 )
 # Those that Debian lacks, from conda-forge. Without them, their tests are skipped.
-test_tools=(buf docker-compose grpcurl kubernetes-helm seaweedfs)
+test_tools=(buf docker-compose grpcurl kubernetes-helm openapi-spec-validator seaweedfs)
 lint_packages=(eslint flake8 mypy shellcheck)
 
 fail() {

@@ -50,6 +50,8 @@ def test_a_database_of_version_1_opens(kind, request, start_daemon, media, tmp_p
     assert jobs.end_of(queued.id).error.reason == "PATH_NOT_ALLOWED"
     new = jobs.end_of(jobs.submit(short_clip(media), tmp_path / "new.mp4"))
     assert state_of(new) == "SUCCEEDED" and jobs.list()[0] == new
+    assert (failed.retries, jobs.call("GetQueue").paused) == (0, False)
+    assert jobs.call("PauseQueue").paused and jobs.call("GetQueue").paused
 
 
 def test_a_database_in_memory_runs_jobs_and_leaves_no_file(start_daemon, media, tmp_path):

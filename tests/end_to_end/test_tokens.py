@@ -17,7 +17,7 @@ from harness.guarded import ALICE, BOB, ROOT, TOKENS, as_user, bearer, get, star
 # They answer without a token: probes have none, and the API's description is no secret.
 OPEN_SERVICES = {"grpc.health.v1.Health", "grpc.reflection.v1alpha.ServerReflection",
                  "grpc.reflection.v1.ServerReflection"}
-ADMIN_ONLY = {"DrainDevice", "CheckDevices"}
+ADMIN_ONLY = {"DrainDevice", "CheckDevices", "PauseQueue", "ResumeQueue"}
 PAGES = ["/", "/page.js", "/page.css", "/status.json", "/metrics", "/no-such-page"]
 
 

@@ -294,6 +294,63 @@ TEST_P(JobStoreContract, AWebhookIsDueUntilItIsSettled) {
   EXPECT_EQ(Get("a").webhook, store::WebhookState::kAbandoned);
 }
 
+TEST_P(JobStoreContract, ARetriedJobStartsAfresh) {
+  Submit({.id = "a", .labels = {"x"}, .retention = kOver, .has_webhook = true});
+  const store::JobLease first = Lease();
+  EXPECT_TRUE(Is(store_->Retry("a", 9, {}).status(), kJobUnfinished));
+  ASSERT_TRUE(OrDie(store_->SaveCheckpoint(first, "parts", 3, false)));
+  ASSERT_TRUE(OrDie(store_->Finish(first, store::JobState::kFailed, "why")));
+  const store::JobRecord reported = OrDie(store_->ClaimWebhook(kOver)).value();
+  EXPECT_TRUE(Is(store_->Retry("a", 0, {}).status(), kNoCapacity));
+
+  const store::JobRecord queued = OrDie(store_->Retry("a", 9, kOver));
+  EXPECT_EQ(queued.retries, 1);
+  EXPECT_EQ(queued.outcome, "");
+  EXPECT_EQ(queued.ended_at, store::Millis());
+  EXPECT_EQ(Counts(), std::pair(1, 0));
+  EXPECT_EQ(List({.states = {store::JobState::kQueued}, .labels = {"x"}}), Ids{"a"});
+  EXPECT_EQ(OrDie(store_->DeleteExpired()), 0);
+  EXPECT_FALSE(OrDie(store_->ClaimWebhook(kLong)));
+
+  const store::JobRecord second = Claim();
+  EXPECT_EQ(second.checkpoint, "");
+  EXPECT_FALSE(OrDie(store_->Finish(first, store::JobState::kFailed, "late")));
+  ASSERT_TRUE(OrDie(store_->Finish({"a", second.attempt}, store::JobState::kSucceeded, "")));
+  ASSERT_TRUE(OrDie(store_->ClaimWebhook(kOver)));
+  OrDie(store_->SettleWebhook(reported, store::WebhookState::kDelivered, "", {}));
+  EXPECT_EQ(Get("a").webhook, store::WebhookState::kPending);
+  EXPECT_TRUE(Is(store_->Retry("a", 9, {}).status(), kJobSucceeded));
+  EXPECT_TRUE(Is(store_->Retry("b", 9, {}).status(), kJobNotFound));
+}
+
+TEST_P(JobStoreContract, ARetryWaitsOnlyIfANodeHadTheJob) {
+  Submit({.id = "ran"});
+  RunNext(store::JobState::kFailed);
+  Submit({.id = "never"});
+  OrDie(store_->Cancel("never", ""));
+  for (const char* id : {"ran", "never"}) OrDie(store_->Retry(id, 9, kLong));
+  EXPECT_EQ(Claim().id, "never");
+  EXPECT_EQ(Claim().id, "");
+}
+
+TEST_P(JobStoreContract, NothingIsClaimedWhilePaused) {
+  Submit({.id = "a"});
+  const store::LaneHead seen_before = OrDie(store_->ListLanes()).at(0);
+  OrDie(store_->SetPaused(true));
+  EXPECT_TRUE(OrDie(store_->Count()).paused);
+  EXPECT_TRUE(OrDie(store_->ListLanes()).empty());
+  EXPECT_FALSE(OrDie(store_->Claim(seen_before, "node", kLong, 0)));
+  OrDie(store_->SetPaused(false));
+  EXPECT_EQ(Claim().id, "a");
+}
+
+TEST_P(JobStoreContract, OnlyUnstartedJobsAreCancelledTogether) {
+  const std::vector<store::JobRecord> jobs = {Submit({.id = "a"}), Submit({.id = "b"})};
+  Claim();
+  EXPECT_EQ(OrDie(store_->CancelUnstarted(jobs, "")), (std::vector{false, true}));
+  EXPECT_EQ(Counts(), std::pair(0, 1));
+}
+
 TEST_P(JobStoreContract, NewAndEndedJobsAreAnnounced) {
   Mutex mutex;
   std::condition_variable changed;

@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "base/errors.h"
 #include "base/status_macros.h"
 #include "server/daemon/http/credentials.h"
@@ -45,6 +46,9 @@ class ConnectionStream final : public StreamOfAnyVersion {
 
   // httplib may read so many bytes more.
   void Allow(size_t bytes) { allowed_ = bytes; }
+  // Keeps a copy of what is read from the one call until the other.
+  void BeginHead() { head_.emplace(); }
+  std::string EndHead() { return std::exchange(head_, std::nullopt).value_or(""); }
   // The first failure to read or write.
   const absl::Status& status() const { return status_; }
 
@@ -54,6 +58,7 @@ class ConnectionStream final : public StreamOfAnyVersion {
     status_ = got.status();
     if (!got.ok()) return -1;
     allowed_ -= *got;
+    if (head_) head_->append(to, *got);
     return static_cast<ssize_t>(*got);
   }
 
@@ -68,11 +73,31 @@ class ConnectionStream final : public StreamOfAnyVersion {
  private:
   Connection& connection_;
   size_t allowed_ = 0;
+  std::optional<std::string> head_;
   absl::Status status_;
 };
 
+// Of a head that httplib has accepted. Its own values are percent-decoded, which spoils a token.
+std::map<std::string, std::string> HeadersOf(absl::string_view head) {
+  std::map<std::string, std::string> headers;
+  for (const absl::string_view line : absl::StrSplit(head.substr(head.find('\n') + 1), "\r\n")) {
+    const size_t colon = line.find(':');
+    if (colon == absl::string_view::npos) continue;
+    const absl::string_view value = absl::StripAsciiWhitespace(line.substr(colon + 1));
+    const auto [entry, is_new] =
+        headers.emplace(absl::AsciiStrToLower(line.substr(0, colon)), value);
+    if (!is_new) absl::StrAppend(&entry->second, ", ", value);
+  }
+  return headers;
+}
+
 // Unset for a chunked body. A proxy could find another end to a body that is not framed plainly.
 absl::StatusOr<std::optional<int64_t>> BodySizeOf(const Request& request) {
+  for (const auto& [name, value] : request.headers) {
+    if ((name + value).find_first_of("\r\n") != std::string::npos) {
+      return Error(kInvalidSpec, "each header must end with CR LF");
+    }
+  }
   const bool has_length = request.headers.contains("content-length");
   if (request.headers.contains("transfer-encoding")) {
     if (!has_length && absl::EqualsIgnoreCase(request.Header("transfer-encoding"), "chunked")) {
@@ -111,6 +136,7 @@ class Session final : public httplib::Server {
       if (!connection_.AwaitData().ok()) return;
       connection_.LimitWaiting(kHeadTimeout);
       stream_.Allow(kMaxHeadBytes);
+      stream_.BeginHead();
       const bool sent = Process(*this);
       const bool reusable = IsReusable();
       exchange_ = {};
@@ -148,10 +174,8 @@ class Session final : public httplib::Server {
     request.method = parsed.method;
     request.path = std::exchange(parsed.path, "/");
     request.query = {parsed.params.begin(), parsed.params.end()};
-    for (const auto& [name, value] : std::exchange(parsed.headers, {})) {
-      const auto [entry, is_new] = request.headers.emplace(absl::AsciiStrToLower(name), value);
-      if (!is_new) absl::StrAppend(&entry->second, ", ", value);
-    }
+    request.headers = HeadersOf(stream_.EndHead());
+    parsed.headers.clear();
     for (const auto& [first, last] : std::exchange(parsed.ranges, {})) {
       request.ranges.push_back({first, last});
     }

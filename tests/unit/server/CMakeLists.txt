@@ -11,3 +11,7 @@ transcoded_test(server_test
           scheduler_test.cc split_test.cc storage_test.cc
   LIBRARIES transcoded_jobs)
 add_dependencies(server_test fake_worker)
+
+if(TRANSCODED_SERVICE)
+  transcoded_test(http_test SOURCES http_test.cc LIBRARIES transcoded_http)
+endif()
