@@ -175,9 +175,9 @@ def test_watching_outlasts_a_restart(start_daemon, connect, media, tmp_path):
     assert [*changes][-1].state == "SUCCEEDED"
 
 
-def test_play(start_daemon, connect, client, media, tmp_path):
+def test_play(start_daemon, connect, media, tmp_path):
     with pytest.raises(errors.HttpDisabledError):
-        client.play(media.clip())
+        connect(start_daemon().address).play(media.clip())
     client = connect(start_guarded(start_daemon, tmp_path).address, token=ALICE)
 
     def fetch(url):
