@@ -24,7 +24,13 @@ inline int RevisionOf(const transcode::v1::TranscodeSpec& spec) {
       std::ranges::any_of(spec.ladder().rungs(), is_vp9)) {
     return 3;
   }
-  return spec.strict() || spec.program() != 0 || !spec.audio().groups().empty() ? 1 : 0;
+  const auto is_tuned = [](const v1::Rendition& video) {
+    return video.encoder() != v1::ENCODER_UNSPECIFIED || !video.tune().empty();
+  };
+  return spec.strict() || spec.program() != 0 || !audio.groups().empty() ||
+                 std::ranges::any_of(spec.renditions(), is_tuned)
+             ? 1
+             : 0;
 }
 
 inline int RevisionOf(const transcode::v1::TranscodeStart& start) {
