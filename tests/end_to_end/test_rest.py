@@ -220,8 +220,8 @@ def test_the_openapi_document_is_valid_and_true(served, media, tmp_path):
     schemas = reply.json["components"]["schemas"]
     described = {operation["operationId"] for path in reply.json["paths"].values()
                  for operation in path.values()}
-    rpcs = {method.name for name in ["TranscodeService", "JobService"] for method in
-            pb.DESCRIPTOR.pool.FindServiceByName(f"transcode.v1.{name}").methods}
+    rpcs = {method.name for name in ["TranscodeService", "JobService", "PlayService"]
+            for method in pb.DESCRIPTOR.pool.FindServiceByName(f"transcode.v1.{name}").methods}
     assert rpcs - described == {"StatPaths"}
     assert all(field["description"] for schema in schemas.values()
                for field in schema.get("properties", {}).values() if "$ref" not in field)
