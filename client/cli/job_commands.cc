@@ -230,10 +230,12 @@ class JobCommand {
       ASSIGN_OR_RETURN(const v1::ListJobsResponse page, jobs_.List(request, options_));
       list.mutable_jobs()->MergeFrom(page.jobs());
       list.set_next_page_token(page.next_page_token());
-      list.set_queue_paused(page.queue_paused());
     } while (!list.next_page_token().empty() && list.jobs_size() < limit);
     RETURN_IF_ERROR(Print(list, DescribeJobs(list)));
-    if (list.queue_paused()) Remark(command_, "the queue is paused; `resume` lets jobs start");
+    // A daemon of the first release has no such call, and no pause.
+    if (jobs_.IsPaused(options_).value_or(false)) {
+      Remark(command_, "the queue is paused; `resume` lets jobs start");
+    }
     if (!list.next_page_token().empty()) {
       Remark(command_,
              "there are more: --page-token " + list.next_page_token() + ", or --limit all");

@@ -73,7 +73,7 @@ def test_a_pause_survives_a_crash(start_daemon, media, tmp_path):
     daemon.cli("run", short_clip(media), tmp_path / "unqueued.mp4")
     assert jobs_of(daemon).get(job).attempts == 0
     assert metrics(daemon)["transcoded_queue_paused"] == 1
-    assert b"paused" in daemon.cli("jobs").stderr and daemon.cli.json("jobs")["queue_paused"]
+    assert b"paused" in daemon.cli("jobs").stderr
     assert daemon.cli.json("resume") == {"paused": False}
     daemon.cli("watch", job)
     assert metrics(daemon)["transcoded_queue_paused"] == 0

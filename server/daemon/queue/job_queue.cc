@@ -156,8 +156,6 @@ absl::StatusOr<v1::ListJobsResponse> JobQueue::List(const jobs::Identity& client
   const int page_size = filter.limit++;  // One more shows whether there is another page.
   ASSIGN_OR_RETURN(const std::vector<store::JobRecord> records, context_.store.List(filter));
   v1::ListJobsResponse page;
-  ASSIGN_OR_RETURN(const bool paused, IsPaused());
-  page.set_queue_paused(paused);
   size_t bytes = 0;
   for (int i = 0; i < std::ssize(records); ++i) {
     if (i == page_size || bytes > kMaxPageBytes) {
