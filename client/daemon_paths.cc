@@ -20,7 +20,9 @@ absl::StatusOr<std::string> NameForDaemon(const Location& location, bool is_outp
   const auto* url = std::get_if<Url>(&location);
   const auto* given = std::get_if<fs::path>(&location);
   if (url == nullptr && given == nullptr) {
-    return Error(kInvalidSpec, "the daemon opens this itself, so it must be a file or a URL; for a pipe, use `run`");
+    return Error(
+        kInvalidSpec,
+        "the daemon opens this itself, so it must be a file or a URL; for a pipe, use `run`");
   }
   std::error_code error;
   fs::path path = url ? fs::path() : fs::absolute(*given, error);

@@ -22,8 +22,17 @@ namespace transcoded::cli {
 namespace {
 
 bool AppliesOnDemand(const ValueFlag& flag) {
-  constexpr std::string_view kOthers[] = {"--by", "--clip", "--decode-device", "--fade", "--format",
-      "--loudness", "--poster-at", "--priority", "--reconnect-timeout", "--segment-format", "--window"};
+  constexpr std::string_view kOthers[] = {"--by",
+                                          "--clip",
+                                          "--decode-device",
+                                          "--fade",
+                                          "--format",
+                                          "--loudness",
+                                          "--poster-at",
+                                          "--priority",
+                                          "--reconnect-timeout",
+                                          "--segment-format",
+                                          "--window"};
   return std::ranges::count(kOthers, flag.name) == 0;
 }
 
@@ -181,10 +190,11 @@ class Parser {
                                 "Print a URL of HLS that is made as it is watched");
     play.add_option("IN", command_.input, "A file or a URL; or a playlist, finished or live")
         ->required();
-    Add(play, {"--expires", "TIME", "How long the URL lasts (24h)", [this](const std::string& text) {
-                 ASSIGN_OR_RETURN(command_.lifetime, ParseTime(text));
-                 return absl::OkStatus();
-               }});
+    Add(play,
+        {"--expires", "TIME", "How long the URL lasts (24h)", [this](const std::string& text) {
+           ASSIGN_OR_RETURN(command_.lifetime, ParseTime(text));
+           return absl::OkStatus();
+         }});
     play.add_flag("--as-is", command_.as_is, "Serve the file itself, unchanged");
     for (const ValueFlag& flag : run_flags_) {
       if (AppliesOnDemand(flag)) Add(play, flag);

@@ -52,7 +52,8 @@ absl::Status FrameSelector::Push(stage::Frame frame) {
     next_instant_ = std::max<int64_t>(FirstInstantFrom(pts + slack_ + 1) - 1, 0);
   }
   // A video that starts after the only instant wanted still has a picture for it.
-  const bool stands_in = selection_.rate && (selection_.begin == 0 || selection_.longest_blank) && !held_;
+  const bool stands_in =
+      selection_.rate && (selection_.begin == 0 || selection_.longest_blank) && !held_;
   complete_ = complete_ || (pts >= end_ && !stands_in);
   if (complete_) return absl::OkStatus();
 

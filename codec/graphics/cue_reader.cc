@@ -117,7 +117,8 @@ absl::Status CueReader::Decode(AVPacket& packet, Micros time) {
   }
   if (text_.empty() || time >= overlapping_.end) overlapping_ = {time, time};
   overlapping_.end = std::max(overlapping_.end, time + duration);
-  if (refuses_long_cues_ && overlapping_.end - overlapping_.start > kLookBack) return TooLongToSplit();
+  if (refuses_long_cues_ && overlapping_.end - overlapping_.start > kLookBack)
+    return TooLongToSplit();
   for (const AVSubtitleRect* line : std::span(subtitle.rects, subtitle.num_rects)) {
     if (line->ass == nullptr) continue;
     text_.push_back({{time, time + duration}, line->ass});

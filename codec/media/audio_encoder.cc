@@ -74,7 +74,8 @@ absl::StatusOr<std::unique_ptr<AudioEncoder>> AudioEncoder::Open(const plan::Tra
   AudioConformer::Sink conformed = std::bind_front(&AudioEncoder::EncodeConformed, self.get());
   if (track.seams && end) {
     self->end_ = format.end;
-    conformed = std::bind_front(&SeamAligner::Add, &self->aligner_.emplace(*track.seams, conformed));
+    conformed =
+        std::bind_front(&SeamAligner::Add, &self->aligner_.emplace(*track.seams, conformed));
   }
   self->conformer_ = std::make_unique<AudioConformer>(format, std::move(conformed));
   if (track.gain || track.fade) {

@@ -59,7 +59,8 @@ absl::Status SeamAligner::Flush() {
     const std::vector<float> samples = SamplesOf(channel);
     int64_t time = 0;
     for (const AvFramePtr& frame : frames_) {
-      for (float& sample : std::span(reinterpret_cast<float*>(frame->data[channel]), frame->nb_samples)) {
+      for (float& sample :
+           std::span(reinterpret_cast<float*>(frame->data[channel]), frame->nb_samples)) {
         sample = SampleAt(samples, static_cast<double>(time) + LatenessAt(time));
         ++time;
       }

@@ -24,7 +24,9 @@ class SeamAligner {
   void Observe(int64_t time, int64_t lateness);
   // The conformed audio, from zero on. All frames but the last have one size.
   absl::Status Add(AvFramePtr frame) {
- frames_.push_back(std::move(frame)); return absl::OkStatus(); }
+    frames_.push_back(std::move(frame));
+    return absl::OkStatus();
+  }
   absl::Status Flush();
 
  private:

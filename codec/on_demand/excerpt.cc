@@ -125,8 +125,9 @@ class ExcerptMaker {
   }
 
   absl::StatusOr<pipeline::Report> ConvertCues(const plan::Plan& plan) {
-    Reading reading(input_, plan, job_.limits, tracker_,
-                    package::MakeCueSegmentWriter(excerpt_.file_name, excerpt_.range, destination_));
+    Reading reading(
+        input_, plan, job_.limits, tracker_,
+        package::MakeCueSegmentWriter(excerpt_.file_name, excerpt_.range, destination_));
     const plan::TrackPlan& track = plan.tracks.front();
     pipeline::Tracks tracks;
     RETURN_IF_ERROR(pipeline::OpenTrack(reading.context(), track, tracks));
@@ -145,8 +146,10 @@ class ExcerptMaker {
     plan::SourceInfo source = input_.source;
     // The listings have measured the end, which the header may put too early.
     source.duration.reset();
-    ASSIGN_OR_RETURN(plan::Plan plan,
-                     plan::MakePlan(source, plan::SpriteRequest(job_.requests.front(), whole, excerpt_.range), job_.limits));
+    ASSIGN_OR_RETURN(
+        plan::Plan plan,
+        plan::MakePlan(source, plan::SpriteRequest(job_.requests.front(), whole, excerpt_.range),
+                       job_.limits));
     plan.expected_duration = plan.end;
     plan::SpritePlan& sprites = plan.sprites.value();
     sprites.sheet_pattern = whole.sprites.value().sheet_pattern;
@@ -203,8 +206,9 @@ absl::StatusOr<pipeline::Report> MakeExcerpt(media::ByteSource& bytes,
   if (was_kept && stream.kind != Kind::kVideo) {
     ASSIGN_OR_RETURN(input.demuxer, input.OpenAgain());
   }
-  ASSIGN_OR_RETURN(pipeline::Report report,
-                   ExcerptMaker(input, job, excerpt, destination, placement, tracker).Make(plan, stream));
+  ASSIGN_OR_RETURN(
+      pipeline::Report report,
+      ExcerptMaker(input, job, excerpt, destination, placement, tracker).Make(plan, stream));
   if (const std::optional<plan::VideoInfo>& video = input.source.video;
       !key.empty() && stream.kind == Kind::kVideo && video &&
       input.demuxer->SeeksRepeatably(video->track) &&

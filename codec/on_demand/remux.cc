@@ -58,11 +58,12 @@ absl::Status RemuxRange(const pipeline::OutputContext& context, media::Demuxer& 
   }
   ASSIGN_OR_RETURN(Packets packets, ReadThrough(context, demuxer, end));
   if (packets.empty()) return Error(kBadInput, "the input has nothing for this segment");
-  context.output.AddTrack(0, {stream.codecpar, video.time_base, &stream, video.frame_rate, {},
-                              media::kCopiedVideo});
+  context.output.AddTrack(
+      0, {stream.codecpar, video.time_base, &stream, video.frame_rate, {}, media::kCopiedVideo});
   RETURN_IF_ERROR(context.output.Open());
   const size_t first = NearestKeyframe(packets, ToTicks(begin, video.time_base));
-  const size_t after = end ? NearestKeyframe(packets, ToTicks(*end, video.time_base)) : packets.size();
+  const size_t after =
+      end ? NearestKeyframe(packets, ToTicks(*end, video.time_base)) : packets.size();
   if (after <= first && end > begin)
     return Error(kBadInput, "the video's keyframes are not where its index says");
   for (size_t i = first; i < std::max(after, first + 1); ++i) {

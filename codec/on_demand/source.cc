@@ -24,7 +24,7 @@ Reading::Reading(const pipeline::ProbedInput& input, const plan::Plan& plan,
     : timeline_(pipeline::TimelineOf(input.source, plan)),
       output_(plan, std::move(writer)),
       context_{plan, limits, *input.demuxer, timeline_, output_, tracker, output_.report().notes,
-               0, &input} {
+               0,    &input} {
   timeline_.trusts_pauses = true;
   output_.ReportProgressTo(tracker, std::nullopt);
 }

@@ -35,7 +35,10 @@ std::string MediaStream::InitName(int64_t period) const {
 std::string MediaStream::SegmentName(int64_t number) const {
   const bool text = kind == plan::TrackKind::kSubtitle;
   if (text && !segmented_text) return stem + ".vtt";
-  return absl::StrCat(stem, "-", absl::Dec(number, absl::kZeroPad5), text ? ".vtt" : ts_segments ? ".ts" : ".m4s");
+  return absl::StrCat(stem, "-", absl::Dec(number, absl::kZeroPad5),
+                      text          ? ".vtt"
+                      : ts_segments ? ".ts"
+                                    : ".m4s");
 }
 
 std::string MediaStream::SegmentTemplate() const { return stem + "-$Number%05d$.m4s"; }

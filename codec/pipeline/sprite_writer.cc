@@ -25,7 +25,8 @@ class SpriteWriter final : public media::OutputWriter {
         sprites_(sprites),
         destination_(destination),
         thumbnail_(plan.variants.back().rendition.value().encoder),
-        sheet_names_(NamePattern::Parse(sprites.sheet_pattern).value()), sheets_(sprites.first_sheet - 1) {}
+        sheet_names_(NamePattern::Parse(sprites.sheet_pattern).value()),
+        sheets_(sprites.first_sheet - 1) {}
 
   absl::Status Open(const media::VariantHeaders& /*headers*/) override {
     ASSIGN_OR_RETURN(index_, destination_.Create(plan_.variants.back().file_name));

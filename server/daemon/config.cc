@@ -1,5 +1,5 @@
-#include "base/url.h"
 #include "server/daemon/config.h"
+#include "base/url.h"
 
 #include <pwd.h>
 #include <unistd.h>
@@ -110,13 +110,17 @@ void AddBasics(CLI::App& app, Config& config) {
       ->default_str("127.0.0.1:50051");
   app.add_option("--http", config.http, "Where to serve REST, the console, metrics and probes")
       ->type_name("HOST:PORT");
-  app.add_option("--http-url", config.play.public_url, "What the URLs of `play` begin with, if a proxy or a CDN is in front")
+  app.add_option("--http-url", config.play.public_url,
+                 "What the URLs of `play` begin with, if a proxy or a CDN is in front")
       ->check([](const std::string& url) {
-        const bool usable = (url.starts_with("http://") || url.starts_with("https://")) && UrlParts::Parse(url).ok() && url.find_first_of("?# ") == std::string::npos;
+        const bool usable = (url.starts_with("http://") || url.starts_with("https://")) &&
+                            UrlParts::Parse(url).ok() &&
+                            url.find_first_of("?# ") == std::string::npos;
         return usable ? "" : "expected a URL such as https://video.example.com";
       })
       ->type_name("URL");
-  app.add_option("--play-key-file", config.play.key_file, "The secret behind those URLs, for nodes that serve each other's")
+  app.add_option("--play-key-file", config.play.key_file,
+                 "The secret behind those URLs, for nodes that serve each other's")
       ->type_name("FILE");
   app.add_option("--http-allow-origin", config.http_allowed_origins,
                  "A web site whose scripts may use the REST API; may be repeated")
@@ -207,7 +211,8 @@ void AddLimits(CLI::App& app, Config& config) {
   AddCount(app, "--max-channels", config.jobs.max_channels, kMany, "Live transcodes at once");
   AddSize(app, "--max-upload-size", config.jobs.max_upload_bytes, "500GiB", "One upload");
   AddSize(app, "--spool-quota", config.spool.quota_bytes, "1TiB", "All uploads and unsent outputs");
-  AddSize(app, "--play-cache-size", config.play.cache_bytes, "4GiB", "The segments that are kept for viewers");
+  AddSize(app, "--play-cache-size", config.play.cache_bytes, "4GiB",
+          "The segments that are kept for viewers");
   AddSize(app, "--min-free-space", config.spool.min_free_bytes, "256MiB",
           "What the spool leaves free on its disk");
   AddSeconds(app, "--client-timeout", config.jobs.client_timeout, 0.1,

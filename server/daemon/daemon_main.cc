@@ -128,7 +128,8 @@ queue::QueueOptions QueueOptionsOf(const Config& config, const access::Access& a
   return options;
 }
 
-std::vector<http::Route> AllRoutes(const monitor::StatusServer& site, const calls::Calls& calls, play::PlayService& player) {
+std::vector<http::Route> AllRoutes(const monitor::StatusServer& site, const calls::Calls& calls,
+                                   play::PlayService& player) {
   std::vector<http::Route> routes = site.Routes();
   routes.push_back(rest::PlayRoute(player));
   std::ranges::move(rest::Routes(calls), std::back_inserter(routes));
@@ -174,17 +175,18 @@ absl::Status Serve(Config config) {
   std::unique_ptr<play::PlayService> player;
   if (serves_http) {
     ASSIGN_OR_RETURN(listener, http::Listener::Open(config.http, config.access.encrypts()));
-    ASSIGN_OR_RETURN(player, play::PlayService::Open(services, config.play, config.state_dir, listener.origin));
+    ASSIGN_OR_RETURN(
+        player, play::PlayService::Open(services, config.play, config.state_dir, listener.origin));
   }
   const calls::Calls calls(services, jobs->queue(), history, *access, threads, player.get());
   std::optional<monitor::StatusServer> site;
   std::unique_ptr<http::Server> web;
   if (serves_http) {
     site.emplace(monitor::MonitorSources{*fleet, history, jobs->queue(), jobs->database()});
-    ASSIGN_OR_RETURN(web,
-                     http::Server::Start(std::move(listener), AllRoutes(*site, calls, *player), *access,
-                                         {config.http_allowed_origins, descriptors.http_connections,
-                                          config.jobs.client_timeout}));
+    ASSIGN_OR_RETURN(
+        web, http::Server::Start(std::move(listener), AllRoutes(*site, calls, *player), *access,
+                                 {config.http_allowed_origins, descriptors.http_connections,
+                                  config.jobs.client_timeout}));
   }
   ASSIGN_OR_RETURN(const auto server,
                    api::ApiServer::Start(config.listen, calls, descriptors.connections));

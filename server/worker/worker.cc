@@ -181,7 +181,8 @@ absl::Status CommandLoop::RunTask(const wire::RunTask& task, media::ByteSource& 
                      media::DestinationOfDescriptor(folder->second.get(), tracker));
     destinations.push_back(owners.back().get());
   }
-  const bool of_one_output = task.has_join() || task.has_audio_part() || task.has_listings() || task.has_excerpt();
+  const bool of_one_output =
+      task.has_join() || task.has_audio_part() || task.has_listings() || task.has_excerpt();
   if (task.has_join() != files.contains(control::kPartsFolder) ||
       (of_one_output && owners.size() != 1)) {
     return MalformedCommand();

@@ -129,7 +129,9 @@ void Calls::DefineQueueCalls() {
 }
 
 void Calls::DefinePlayCall(play::PlayService* player) {
-  const auto give_url = [this, player](const Context& call, const v1::PlayRequest& request) -> absl::StatusOr<v1::PlayResponse> {
+  const auto give_url = [this, player](
+                            const Context& call,
+                            const v1::PlayRequest& request) -> absl::StatusOr<v1::PlayResponse> {
     if (player == nullptr) return Error(kHttpDisabled, "to play, start the daemon with --http");
     ASSIGN_OR_RETURN(const std::shared_ptr<void> slot, access_.TakeJobSlot(call.client));
     return player->Play(call.client, request, call.http_origin, call.interruption);

@@ -37,7 +37,8 @@ bool Crypt(const unsigned char* key, bool encrypt, std::string& tag, std::string
   };
   int size = 0;
   return cipher && context &&
-         EVP_CipherInit_ex(context.get(), cipher.get(), nullptr, key, nullptr, encrypt ? 1 : 0) == 1 &&
+         EVP_CipherInit_ex(context.get(), cipher.get(), nullptr, key, nullptr, encrypt ? 1 : 0) ==
+             1 &&
          (encrypt || pass_tag(EVP_CTRL_AEAD_SET_TAG)) &&
          EVP_CipherUpdate(context.get(), BytesOf(text), &size, BytesOf(text),
                           static_cast<int>(text.size())) == 1 &&
@@ -82,7 +83,8 @@ absl::StatusOr<GrantKey> GrantKey::Read(const std::string& key_file) {
                                             ": the key must have at least 32 characters"));
   }
   GrantKey key;
-  if (EVP_Digest(secret.data(), secret.size(), key.key_.data(), nullptr, EVP_sha512(), nullptr) != 1)
+  if (EVP_Digest(secret.data(), secret.size(), key.key_.data(), nullptr, EVP_sha512(), nullptr) !=
+      1)
     return Error(kInternal, "OpenSSL lacks SHA-512");
   return key;
 }

@@ -15,6 +15,7 @@ namespace wire = transcode::worker;
 std::optional<wire::Excerpt> FindExcerpt(const wire::Outline& outline, const std::string& name);
 
 // The segment that a viewer of this one will want next, if any.
-std::optional<wire::Excerpt> NextExcerpt(const wire::Outline& outline, const wire::Excerpt& excerpt);
+std::optional<wire::Excerpt> NextExcerpt(const wire::Outline& outline,
+                                         const wire::Excerpt& excerpt);
 
 }  // namespace transcoded::play

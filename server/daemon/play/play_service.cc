@@ -41,7 +41,9 @@ std::string WithHostName(const std::string& origin) {
   return absl::StrReplaceAll(origin, {{"//0.0.0.0:", host}, {"//[::]:", host}});
 }
 
-bool IsMedia(const std::string& name) { return ContentTypeOf(name) != std::string_view(ContentTypeOf("")); }
+bool IsMedia(const std::string& name) {
+  return ContentTypeOf(name) != std::string_view(ContentTypeOf(""));
+}
 
 std::string FileNameOf(const Grant& grant) {
   return std::filesystem::path(grant.start().input_path()).filename();
@@ -59,7 +61,8 @@ absl::StatusOr<int64_t> ExpireTimeOf(const v1::PlayRequest& request) {
 }
 
 bool HasSettings(v1::TranscodeSpec spec) {
-  if (spec.renditions_size() == 1 && spec.renditions(0).ByteSizeLong() == 0) spec.clear_renditions();
+  if (spec.renditions_size() == 1 && spec.renditions(0).ByteSizeLong() == 0)
+    spec.clear_renditions();
   if (spec.audio().ByteSizeLong() == 0) spec.clear_audio();
   return spec.ByteSizeLong() > 0;
 }
@@ -103,10 +106,12 @@ absl::StatusOr<std::unique_ptr<PlayService>> PlayService::Open(
     const std::filesystem::path& state_dir, const std::string& own_origin) {
   ASSIGN_OR_RETURN(const GrantKey key, options.key_file.empty() ? GrantKey::OfStateDir(state_dir)
                                                                 : GrantKey::Read(options.key_file));
-  return std::unique_ptr<PlayService>(new PlayService(services, options, key, WithHostName(own_origin)));
+  return std::unique_ptr<PlayService>(
+      new PlayService(services, options, key, WithHostName(own_origin)));
 }
 
-PlayService::PlayService(const jobs::Services& services, const PlayOptions& options, GrantKey key, std::string own_origin)
+PlayService::PlayService(const jobs::Services& services, const PlayOptions& options, GrantKey key,
+                         std::string own_origin)
     : services_(services),
       key_(key),
       public_url_(absl::StripSuffix(options.public_url, "/")),
@@ -123,7 +128,9 @@ PlayService::~PlayService() {
 }
 
 absl::StatusOr<v1::PlayResponse> PlayService::Play(const jobs::Identity& client,
-                                                   const v1::PlayRequest& request, const std::string& reached_at, const Interruption& interruption) {
+                                                   const v1::PlayRequest& request,
+                                                   const std::string& reached_at,
+                                                   const Interruption& interruption) {
   ASSIGN_OR_RETURN(Grant grant, GrantFor(client, request));
   v1::PlayResponse response;
   std::string name = FileNameOf(grant);
@@ -150,7 +157,9 @@ absl::StatusOr<v1::PlayResponse> PlayService::Play(const jobs::Identity& client,
   }
   ASSIGN_OR_RETURN(const std::string sealed, key_.Seal(grant));
   const std::string folder = absl::StrCat(kPlayPath, sealed, "/");
-  const std::string& base = !public_url_.empty() ? public_url_ : !reached_at.empty() ? reached_at : own_origin_;
+  const std::string& base = !public_url_.empty()  ? public_url_
+                            : !reached_at.empty() ? reached_at
+                                                  : own_origin_;
   response.set_path(folder + remote::PercentEncode(name));
   response.set_url(base + response.path());
   if (!sprites.empty()) response.set_sprites_url(absl::StrCat(base, folder, sprites));
@@ -186,7 +195,8 @@ absl::StatusOr<ServedFile> PlayService::Serve(const Grant& grant, const std::str
     ASSIGN_OR_RETURN(served.file, OpenOnDemand(grant, name, interruption));
   } else if (grant.kind() == Grant::PACKAGE) {
     ASSIGN_OR_RETURN(served.file, OpenInPackage(services_.roots, path, name));
-    served.max_age = std::min(served.max_age, NamesPackage(name) ? kStoredPlaylistAge : kStoredFileAge);
+    served.max_age =
+        std::min(served.max_age, NamesPackage(name) ? kStoredPlaylistAge : kStoredFileAge);
   } else {
     ASSIGN_OR_RETURN(served.file, services_.roots.OpenInput(path));
     if (jobs::VersionOfFile(served.file.get()) != grant.version())

@@ -35,15 +35,18 @@ class PlayService {
   ~PlayService();
 
   // `reached_at` is the origin by which an HTTP client came, and is otherwise empty.
-  absl::StatusOr<v1::PlayResponse> Play(const jobs::Identity& client, const v1::PlayRequest& request,
-                                        const std::string& reached_at, const Interruption& interruption);
+  absl::StatusOr<v1::PlayResponse> Play(const jobs::Identity& client,
+                                        const v1::PlayRequest& request,
+                                        const std::string& reached_at,
+                                        const Interruption& interruption);
 
   // `path` is what follows kPlayPath, decoded. An error is fit for a viewer, who is not to learn
   // the daemon's paths.
   absl::StatusOr<ServedFile> Fetch(const std::string& path, const Interruption& interruption);
 
  private:
-  PlayService(const jobs::Services& services, const PlayOptions& options, GrantKey key, std::string own_origin);
+  PlayService(const jobs::Services& services, const PlayOptions& options, GrantKey key,
+              std::string own_origin);
 
   absl::StatusOr<ServedFile> Serve(const Grant& grant, const std::string& name,
                                    const Interruption& interruption);

@@ -68,8 +68,9 @@ absl::Status Presentation::OpenInputs() {
   RETURN_IF_ERROR(further_inputs_.Open(services_, grant_.start(), call_));
   const std::string version = further_inputs_.VersionWith(input_.Version());
   if (version.empty()) {
-    return Error(kBadInput,
-                 "an input's server sends no ETag or Last-Modified, so a change would go unnoticed");
+    return Error(
+        kBadInput,
+        "an input's server sends no ETag or Last-Modified, so a change would go unnoticed");
   }
   if (!grant_.version().empty() && grant_.version() != version)
     return Error(kInputChanged, "an input has changed since the URL was given out");
@@ -96,8 +97,8 @@ absl::StatusOr<UniqueFd> Presentation::OpenExcerpt(const wire::Excerpt& excerpt)
 }
 
 absl::Status Presentation::Prepare(const wire::Excerpt& excerpt) {
-  return cache_.Prepare(KeyOf(excerpt),
-                        std::bind_front(&Presentation::MakeExcerpt, this, excerpt, Urgency::kAhead));
+  return cache_.Prepare(
+      KeyOf(excerpt), std::bind_front(&Presentation::MakeExcerpt, this, excerpt, Urgency::kAhead));
 }
 
 absl::Status Presentation::MakeListings(const FileCache::NewFolder& new_folder) {
@@ -109,10 +110,10 @@ absl::Status Presentation::MakeListings(const FileCache::NewFolder& new_folder) 
     return storage::Duplicate(folder.get());
   };
   ASSIGN_OR_RETURN(const wire::TaskResult listed,
-                   Run(std::move(run), schedule::CpuOnlyDemand({.priority = kAwaitedPriority}), key_,
-                       kept_folder));
-  const UniqueFd file(openat(folder.get(), kOutlineName,
-                             O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+                   Run(std::move(run), schedule::CpuOnlyDemand({.priority = kAwaitedPriority}),
+                       key_, kept_folder));
+  const UniqueFd file(
+      openat(folder.get(), kOutlineName, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (file.valid() && listed.SerializeToFileDescriptor(file.get())) return absl::OkStatus();
   return SystemError(kOutputFailed, "cannot write in the daemon's spool");
 }
@@ -121,8 +122,9 @@ absl::StatusOr<schedule::Demand> Presentation::DemandOf(const wire::Excerpt& exc
                                                         Urgency urgency) const {
   constexpr double kShortestWork = 0.1;
   const wire::Outline::Stream& stream = outline().streams(excerpt.stream());
-  schedule::Demand demand{.work = fleet::ToWork(stream.work(), /*live=*/false),
-                          .priority = urgency == Urgency::kAwaited ? kAwaitedPriority : kAheadPriority};
+  schedule::Demand demand{
+      .work = fleet::ToWork(stream.work(), /*live=*/false),
+      .priority = urgency == Urgency::kAwaited ? kAwaitedPriority : kAheadPriority};
   schedule::Work& work = demand.work;
   const Seconds length =
       std::max(static_cast<double>(excerpt.end_us() - excerpt.begin_us()) / 1e6, kShortestWork);

@@ -13,8 +13,8 @@ namespace transcoded::play {
 
 inline constexpr char kPlaylistName[] = "index.m3u8";
 
-// A presentation on demand, with its inputs open, for as long as one request lasts. It keeps nothing
-// that is not in the cache. Not thread-safe.
+// A presentation on demand, with its inputs open, for as long as one request lasts. It keeps
+// nothing that is not in the cache. Not thread-safe.
 class Presentation final : private jobs::Caller {
  public:
   // Whether a viewer is waiting now, or is expected to be.

@@ -26,7 +26,8 @@ bool IsOfListedStream(const std::string& playlist_text, const std::string& name)
   };
   const std::string_view stem = StemOf(name);
   if (name.ends_with(".vtt")) return lists(stem);
-  const std::string_view ending = std::string_view(name).substr(std::min(stem.rfind('-'), stem.size()));
+  const std::string_view ending =
+      std::string_view(name).substr(std::min(stem.rfind('-'), stem.size()));
   const bool playlist = ending == "-list.m3u8" || ending == "-iframes.m3u8";
   const bool init = ending.starts_with("-init") && ending.ends_with(".mp4");
   const bool segment = (ending.ends_with(".m4s") || ending.ends_with(".ts")) && ending.size() > 5 &&

@@ -20,7 +20,8 @@ absl::StatusOr<http::Response> Serve(play::PlayService& service, const http::Req
   if (fstat(served->file.get(), &info) != 0) return SystemError(kInternal, "cannot examine a file");
   return http::Response{
       .type = ContentTypeOf(request.argument),
-      .headers = {{"Cache-Control", absl::StrCat("public, max-age=", std::max<int64_t>(served->max_age, 0))}},
+      .headers = {{"Cache-Control",
+                   absl::StrCat("public, max-age=", std::max<int64_t>(served->max_age, 0))}},
       // A segment that is made again may have other bytes, so its name would not do.
       .etag = absl::StrCat(absl::Hex(info.st_size), "-", absl::Hex(info.st_mtim.tv_sec), "-",
                            absl::Hex(info.st_mtim.tv_nsec)),
