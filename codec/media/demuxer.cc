@@ -202,12 +202,23 @@ int Demuxer::CountKeyframes(int track, Micros from, Micros until) {
 }
 
 std::vector<Demuxer::IndexEntry> Demuxer::IndexedKeyframes(int track) const {
+  constexpr int kNeighbours = 4;
   AVStream* indexed = format_->streams[track];
+  const int count = avformat_index_get_entries_count(indexed);
+  const auto time_of = [&](int i) {
+    return ToBoundedMicros(avformat_index_get_entry(indexed, i)->timestamp, indexed->time_base);
+  };
+  const bool is_video = indexed->codecpar->codec_type == AVMEDIA_TYPE_VIDEO;
   std::vector<IndexEntry> keyframes;
-  for (int i = 0; i < avformat_index_get_entries_count(indexed); ++i) {
-    const AVIndexEntry& entry = *avformat_index_get_entry(indexed, i);
-    if ((entry.flags & AVINDEX_KEYFRAME) != 0)
-      keyframes.push_back({ToBoundedMicros(entry.timestamp, indexed->time_base), entry.pos});
+  for (int i = 0; i < count; ++i) {
+    const AVIndexEntry entry = *avformat_index_get_entry(indexed, i);
+    if ((entry.flags & AVINDEX_KEYFRAME) == 0) continue;
+    Micros unevenness{0};
+    for (int j = std::max(i - kNeighbours, 1); is_video && j < std::min(i + kNeighbours, count - 1);
+         ++j)
+      unevenness =
+          std::max(unevenness, std::chrono::abs(time_of(j + 1) - 2 * time_of(j) + time_of(j - 1)));
+    keyframes.push_back({time_of(i), entry.pos, unevenness});
   }
   return keyframes;
 }

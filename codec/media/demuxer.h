@@ -106,6 +106,8 @@ class Demuxer {
     // In MP4 it is the time of decoding.
     Micros time;
     int64_t position;
+    // For video: the most that one step differs from the next, among the few entries around it.
+    Micros unevenness;
   };
   // Those of the container's own index, as far as it has been read.
   std::vector<IndexEntry> IndexedKeyframes(int track) const;

@@ -4,8 +4,8 @@
 
 #include "base/status_macros.h"
 #include "codec/graphics/cue_reader.h"
+#include "codec/on_demand/reading.h"
 #include "codec/on_demand/remux.h"
-#include "codec/on_demand/source.h"
 #include "codec/package/lone_segment.h"
 #include "codec/package/webvtt.h"
 #include "codec/pipeline/input_cache.h"
@@ -23,7 +23,8 @@ constexpr int64_t kRunOut = 4 * kAacFrame;
 // The deinterlacer needs the frame before the first.
 constexpr Micros kInterlacedLead = std::chrono::milliseconds(100);
 
-// Ends the reading of subtitles, which are too far apart to do that themselves.
+// Ends the reading by the video's clock, since subtitles, and sound with a gap, may have no packet
+// for a long time.
 class EndOfReading final : public pipeline::Track {
  public:
   EndOfReading(AVRational time_base, Micros end) : time_base_(time_base), end_(end) {}
@@ -57,7 +58,7 @@ class ExcerptMaker {
   absl::StatusOr<pipeline::Report> Make(const plan::Plan& whole, plan::StreamChoice stream) {
     if (stream.kind == Kind::kSprites) return MakeSheet(whole);
     plan::Plan plan = plan::PlanOfStream(whole, stream);
-    if (stream.kind == Kind::kAudio) return EncodeAudio(plan);
+    if (stream.kind == Kind::kAudio) return excerpt_.copied ? CopyAudio(plan) : EncodeAudio(plan);
     if (stream.kind == Kind::kSubtitles) return ConvertCues(plan);
     return excerpt_.copied ? CopyVideo(plan) : EncodeVideo(plan);
   }
@@ -71,8 +72,14 @@ class ExcerptMaker {
   absl::StatusOr<pipeline::Report> CopyVideo(const plan::Plan& plan) {
     const auto [begin, end] = excerpt_.range;
     Reading reading(input_, plan, job_.limits, tracker_, SegmentWriter({}, excerpt_.range));
-    RETURN_IF_ERROR(RemuxRange(reading.context(), demuxer_, begin,
+    RETURN_IF_ERROR(RemuxVideo(reading.context(), demuxer_, begin,
                                excerpt_.last ? std::nullopt : std::optional(end)));
+    return reading.Finish();
+  }
+
+  absl::StatusOr<pipeline::Report> CopyAudio(const plan::Plan& plan) {
+    Reading reading(input_, plan, job_.limits, tracker_, SegmentWriter({}, excerpt_.range));
+    RETURN_IF_ERROR(RemuxAudio(reading.context(), demuxer_, excerpt_.range));
     return reading.Finish();
   }
 
@@ -83,10 +90,9 @@ class ExcerptMaker {
     pipeline::PartRange range{.time_base = video.decoded_time_base,
                               .begin = ToTicks(begin, video.decoded_time_base),
                               .stands_alone = true};
-    if (video.source.has_timestamps) {
-      RETURN_IF_ERROR(demuxer_.SeekBefore(video.source.track, plan.origin + begin + kRoundingSlack,
-                                          video.source.interlaced ? kInterlacedLead : Micros(0)));
-    }
+    RETURN_IF_ERROR(
+        pipeline::SeekForDecoding(demuxer_, video.source, plan.origin + begin + kRoundingSlack,
+                                  video.source.interlaced ? kInterlacedLead : Micros(0)));
     Reading reading(input_, plan, job_.limits, tracker_, SegmentWriter({}, excerpt_.range));
     RETURN_IF_ERROR(
         pipeline::RunOutputs({&reading.context(), 1}, demuxer_, placement_, {.range = &range}));
@@ -112,8 +118,7 @@ class ExcerptMaker {
     if (track.input.empty()) RETURN_IF_ERROR(demuxer_.SeekBefore(SeekingTrack(track), plan.origin));
     Reading reading(input_, plan, job_.limits, tracker_,
                     SegmentWriter(time_of(from), {time_of(begin), time_of(end)}));
-    RETURN_IF_ERROR(pipeline::RunOutputs({&reading.context(), 1}, demuxer_, placement_));
-    return reading.Finish();
+    return ReadTrack(reading, plan.origin + *plan.end);
   }
 
   // Only MP4 has an index of every track.
@@ -129,16 +134,28 @@ class ExcerptMaker {
         input_, plan, job_.limits, tracker_,
         package::MakeCueSegmentWriter(excerpt_.file_name, excerpt_.range, destination_));
     const plan::TrackPlan& track = plan.tracks.front();
-    pipeline::Tracks tracks;
-    RETURN_IF_ERROR(pipeline::OpenTrack(reading.context(), track, tracks));
-    if (const int clock = SeekingTrack(track); track.input.empty() && clock != track.track) {
-      RETURN_IF_ERROR(demuxer_.SeekBefore(
-          clock, plan.origin + excerpt_.range.start - graphics::CueReader::kLookBack));
-      tracks.emplace(clock, std::make_unique<EndOfReading>(
-                                demuxer_.stream(clock).time_base,
-                                plan.origin + excerpt_.range.end + media::kLongestPause));
+    if (track.input.empty() && SeekingTrack(track) != track.track) {
+      RETURN_IF_ERROR(demuxer_.SeekBefore(SeekingTrack(track), plan.origin + excerpt_.range.start -
+                                                                   graphics::CueReader::kLookBack));
     }
-    RETURN_IF_ERROR(pipeline::RunTracks({&reading.context(), 1}, demuxer_, tracks));
+    return ReadTrack(reading, plan.origin + excerpt_.range.end);
+  }
+
+  // `end` is on the input's clock.
+  absl::StatusOr<pipeline::Report> ReadTrack(Reading& reading, Micros end) {
+    const pipeline::OutputContext& context = reading.context();
+    const plan::TrackPlan& track = context.plan.tracks.front();
+    pipeline::Tracks tracks;
+    RETURN_IF_ERROR(pipeline::OpenTrack(context, track, tracks));
+    if (const int clock = SeekingTrack(track); track.input.empty() && clock != track.track) {
+      // Cues may be stored late. RunTracks itself allows for audio that is.
+      const Micros margin =
+          track.kind == plan::TrackKind::kAudio ? Micros(0) : media::kLongestPause;
+      tracks.emplace(
+          clock, std::make_unique<EndOfReading>(demuxer_.stream(clock).time_base, end + margin));
+    }
+    RETURN_IF_ERROR(pipeline::RunTracks({&context, 1}, demuxer_, tracks));
+    pipeline::WarnOfFlaws(context);
     return reading.Finish();
   }
 
@@ -164,8 +181,7 @@ class ExcerptMaker {
 
   absl::StatusOr<pipeline::Report> DrawSheet(const plan::Plan& plan, bool stands_alone) {
     const plan::VideoPlan& video = plan.video.value();
-    if (video.source.has_timestamps)
-      RETURN_IF_ERROR(demuxer_.SeekBefore(video.source.track, plan.origin, Micros(0)));
+    RETURN_IF_ERROR(pipeline::SeekForDecoding(demuxer_, video.source, plan.origin, Micros(0)));
     const pipeline::PartRange range{.time_base = video.decoded_time_base,
                                     .stands_alone = stands_alone};
     Reading reading(input_, plan, job_.limits, tracker_,

@@ -5,7 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "base/name_pattern.h"
 #include "base/status_macros.h"
-#include "codec/on_demand/source.h"
+#include "codec/on_demand/reading.h"
 #include "codec/on_demand/survey.h"
 #include "codec/package/codec_string.h"
 #include "codec/package/describe_stream.h"
@@ -24,6 +24,7 @@ constexpr Micros kLongestPresentation = std::chrono::hours(48);
 constexpr int64_t kMostThumbnails = 100'000;
 // hls.js never ends if the last segment is shorter than what the edit list hides.
 constexpr Micros kShortestLastSegment = std::chrono::milliseconds(250);
+constexpr Micros kLongestShortfall = std::chrono::seconds(5);
 constexpr Micros kCueSegment = std::chrono::seconds(30);
 // Each segment of an input that cannot seek is decoded from the top.
 constexpr Micros kLongestWithoutSeeking = std::chrono::minutes(5);
@@ -81,7 +82,7 @@ class Lister {
       } else if (stream.kind == Kind::kSprites) {
         RETURN_IF_ERROR(AddSprites());
       } else {
-        AddTrack(stream, tracks[stream.index]);
+        RETURN_IF_ERROR(AddTrack(stream, tracks[stream.index]));
       }
     }
     RETURN_IF_ERROR(WritePlaylists());
@@ -98,11 +99,14 @@ class Lister {
     return std::min(end, plan_.end.value_or(end));
   }
 
-  // Sound of which nothing was found near the end goes on as silence.
+  // A player stalls where one stream ends long before another, so that one goes on, as silence or
+  // as its last picture.
+  Micros Padded(Micros end) { return end + kLongestShortfall < duration() ? duration() : end; }
+
   Micros EndOf(const plan::TrackPlan& track) {
     if (!track.input.empty()) return video_end_ > Micros(0) ? video_end_ : duration();
     const Micros end = track.kind == plan::TrackKind::kAudio ? EndOf(track.track) : Micros(0);
-    return end > Micros(0) ? end : duration();
+    return end > Micros(0) ? Padded(end) : duration();
   }
 
   absl::Status MeasureEnds() {
@@ -117,6 +121,7 @@ class Lister {
     }
     if ((plan_.video ? video_end_ : duration()) <= Micros(0))
       return Error(kBadInput, "nothing in the input can be played from that start");
+    if (plan_.video) video_end_ = Padded(video_end_);
     if (duration() > kLongestPresentation)
       return Error(kInputOverLimit, "what is played on demand may last at most 48 hours");
     const plan::SourceInfo& source = input_.source;
@@ -133,7 +138,8 @@ class Lister {
                 (1 + duration() / package_.segment_duration / kMostSegments * 2);
     if (!plan_.video) return absl::OkStatus();
     remux_.why_not = plan::WhyNotRemux(input_.source, job_.requests.front(), plan_);
-    if (remux_.why_not.empty() && (ends_.hides_frames || ends_.cut_short))
+    if (remux_.why_not.empty() &&
+        (ends_.hides_frames || ends_.cut_short || video_end_ > EndOf(plan_.video->source.track)))
       remux_.why_not = "its last frames are hidden or missing";
     if (remux_.why_not.empty()) {
       ASSIGN_OR_RETURN(remux_, FindRemux(input_, plan_, interval_, video_end_, input_bytes));
@@ -170,8 +176,12 @@ class Lister {
       if (interval > Micros(0)) return number * interval;
       return number < std::ssize(outline_.cuts) ? outline_.cuts[number] : end;
     };
+    Micros shortest = kShortestLastSegment;
+    if (choice.kind == Kind::kVideo && plan_.video.value().constant_rate)
+      shortest = std::max(shortest,
+                          ToMicros(1, av_inv_q(plan_.video.value().frame_rate)) - kRoundingSlack);
     int64_t count = 1;
-    while (cut(count) + kShortestLastSegment < end) ++count;
+    while (cut(count) + shortest < end) ++count;
     for (int64_t i = 0; i < count; ++i) {
       const Micros length = (i + 1 < count ? cut(i + 1) : end) - cut(i);
       const int64_t start = ToTicks(cut(i), stream.time_base);
@@ -234,11 +244,25 @@ class Lister {
     return plan::PromisedPeak(plan_.variants[1].rendition.value().encoder.rate, interval_);
   }
 
-  void AddTrack(plan::StreamChoice choice, package::MediaStream stream) {
-    const plan::TrackPlan& track = plan_.tracks[choice.index];
+  absl::Status AddTrack(plan::StreamChoice choice, package::MediaStream stream) {
+    plan::TrackPlan& track = plan_.tracks[choice.index];
+    const Micros end = EndOf(track);
+    const bool copied =
+        plan::MayCopyAudio(input_.source, job_.requests.front(), track) &&
+        end == EndOf(track.track) && !ends_.cut_short &&
+        IsUnbroken(*input_.demuxer, track.track, plan_.origin, kShortestLastSegment);
+    if (copied) {
+      const AVCodecParameters& own = *input_.demuxer->stream(track.track).codecpar;
+      ASSIGN_OR_RETURN(stream.codec, package::CodecString(own, {}));
+      stream.channels = own.ch_layout.nb_channels;
+      if (own.bit_rate > 0) track.bitrate = own.bit_rate;
+      track.encoder.clear();
+    }
     stream.bitrate.Promise(track.bitrate, track.bitrate * 5 / 4);
     List(std::move(stream), choice, choice.kind == Kind::kAudio ? MediaInterval() : kCueSegment,
-         EndOf(track));
+         end)
+        .copied = copied;
+    return absl::OkStatus();
   }
 
   absl::Status AddSprites() {
@@ -310,7 +334,8 @@ absl::StatusOr<Outline> WriteListings(media::ByteSource& bytes, media::Destinati
                    plan::PlanOnDemand(input.source, job.requests.front(), job.limits));
   RETURN_IF_ERROR(input.demuxer->DistrustRestartingClock());
   if (input.demuxer->clock_restarts())
-    return CannotSeek("the input's clock starts again, as in recordings that were put end to end");
+    return CannotSeek(
+        "the input's clock starts again or leaps by hours, as when recordings are joined");
   return Lister(input, job, std::move(plan), destination, tracker).Run(bytes.size().value_or(0));
 }
 

@@ -11,6 +11,12 @@ namespace {
 
 using Packets = std::vector<media::PacketPtr>;
 
+void IgnoreAllBut(int wanted, media::Demuxer& demuxer) {
+  for (int track = 0; track < demuxer.track_count(); ++track) {
+    if (track != wanted) demuxer.Ignore(track);
+  }
+}
+
 // From a keyframe through the first one at or after `end`, with their times on the output's clock.
 absl::StatusOr<Packets> ReadThrough(const pipeline::OutputContext& context, media::Demuxer& demuxer,
                                     std::optional<Micros> end) {
@@ -47,15 +53,13 @@ size_t NearestKeyframe(const Packets& packets, int64_t time) {
 
 }  // namespace
 
-absl::Status RemuxRange(const pipeline::OutputContext& context, media::Demuxer& demuxer,
+absl::Status RemuxVideo(const pipeline::OutputContext& context, media::Demuxer& demuxer,
                         Micros begin, std::optional<Micros> end) {
   const plan::VideoPlan& video = context.plan.video.value();
   const AVStream& stream = demuxer.stream(video.source.track);
   RETURN_IF_ERROR(
       demuxer.SeekBefore(stream.index, context.plan.origin + begin + kRoundingSlack, Micros(0)));
-  for (int track = 0; track < demuxer.track_count(); ++track) {
-    if (track != stream.index) demuxer.Ignore(track);
-  }
+  IgnoreAllBut(stream.index, demuxer);
   ASSIGN_OR_RETURN(Packets packets, ReadThrough(context, demuxer, end));
   if (packets.empty()) return Error(kBadInput, "the input has nothing for this segment");
   context.output.AddTrack(
@@ -69,6 +73,29 @@ absl::Status RemuxRange(const pipeline::OutputContext& context, media::Demuxer& 
   for (size_t i = first; i < std::max(after, first + 1); ++i) {
     context.output.CountFrame();
     RETURN_IF_ERROR(context.output.Write(0, 0, std::move(packets[i])));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RemuxAudio(const pipeline::OutputContext& context, media::Demuxer& demuxer,
+                        TimeRange range) {
+  const AVStream& stream = demuxer.stream(context.plan.tracks.front().track);
+  const AVRational time_base{1, stream.codecpar->sample_rate};
+  IgnoreAllBut(stream.index, demuxer);
+  RETURN_IF_ERROR(demuxer.SeekBefore(stream.index, context.plan.origin + range.start));
+  context.output.AddTrack(0, {stream.codecpar, time_base, &stream, {}, {}, media::kCopiedVideo});
+  RETURN_IF_ERROR(context.output.Open());
+  for (bool beyond = false; !beyond;) {
+    RETURN_IF_ERROR(context.tracker.Step());
+    ASSIGN_OR_RETURN(media::PacketPtr packet, demuxer.Read());
+    if (!packet) break;
+    if (packet->stream_index != stream.index || packet->pts == AV_NOPTS_VALUE) continue;
+    av_packet_rescale_ts(packet.get(), stream.time_base, time_base);
+    packet->pts -= ToTicks(context.plan.origin, time_base);
+    beyond = packet->pts >= ToTicks(range.end, time_base);
+    // An edit list hides the priming, which a decoder needs, and whatever follows the end.
+    if (media::IsHidden(*packet) && packet->pts >= 0) continue;
+    RETURN_IF_ERROR(context.output.Write(0, 0, std::move(packet)));
   }
   return absl::OkStatus();
 }

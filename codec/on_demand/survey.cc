@@ -1,6 +1,7 @@
 #include "codec/on_demand/survey.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/status_macros.h"
 #include "codec/media/bitstream.h"
@@ -15,6 +16,7 @@ namespace {
 constexpr Micros kHeaderRounding = std::chrono::seconds(2);
 // So many keyframes are looked at, to see that the index tells the truth.
 constexpr size_t kKeyframeSamples = 6;
+constexpr size_t kMostDoubtfulKeyframes = 100;
 
 Micros DurationOf(const AVPacket& packet, const AVStream& stream, const plan::SourceInfo& source) {
   if (packet.duration > 0)
@@ -90,6 +92,16 @@ absl::StatusOr<TrackEnds> FindEnds(const pipeline::ProbedInput& input,
   return found;
 }
 
+bool IsUnbroken(const media::Demuxer& demuxer, int track, Micros origin, Micros longest_gap) {
+  // Every packet of audio is a keyframe.
+  const std::vector<media::Demuxer::IndexEntry> packets = demuxer.IndexedKeyframes(track);
+  const auto is_gap = [&](const auto& one, const auto& next) {
+    return next.time - one.time >= longest_gap;
+  };
+  return !packets.empty() && packets.front().time - origin < longest_gap &&
+         std::ranges::adjacent_find(packets, is_gap) == packets.end();
+}
+
 absl::StatusOr<Remux> FindRemux(const pipeline::ProbedInput& input, const plan::Plan& plan,
                                 Micros interval, Micros end, int64_t input_bytes) {
   const plan::VideoInfo& video = plan.video.value().source;
@@ -99,23 +111,33 @@ absl::StatusOr<Remux> FindRemux(const pipeline::ProbedInput& input, const plan::
   if (first == nullptr || first->pts == AV_NOPTS_VALUE || media::IsHidden(*first)) return unfit;
   const Micros start =
       ToBoundedMicros(first->pts, demuxer->stream(video.track).time_base) - plan.origin;
+  const bool first_reorders = first->pts != first->dts;
   // Matroska reads its index only when it first seeks.
   RETURN_IF_ERROR(demuxer->SeekBefore(video.track, plan.origin + end));
   const std::vector<media::Demuxer::IndexEntry> index = demuxer->IndexedKeyframes(video.track);
   if (index.empty() || start < Micros(0) || start >= interval / 2) return unfit;
 
-  // MP4's index has decoding times, which lie a steady delay before the others.
+  // MP4's index has decoding times, which lie a steady delay before the others, unless the frames
+  // around are unevenly spaced.
+  const bool reorders = first_reorders && media::IsOneOf(*demuxer->format().iformat, "mov");
+  const Micros frame = ToMicros(1, av_inv_q(video.frame_rate));
+  std::set<Micros> doubtful;
   std::vector<Micros> keyframes;
   std::map<Micros, int64_t> positions;
   for (const media::Demuxer::IndexEntry& entry : index) {
     keyframes.push_back(entry.time - index.front().time + start);
     positions[keyframes.back()] = entry.position;
+    if (reorders && entry.unevenness > frame / 4) doubtful.insert(keyframes.back());
   }
   Remux remux{.cuts = plan::CutsAtKeyframes(keyframes, interval, end)};
   if (remux.cuts.empty()) return Remux{.why_not = "its keyframes are over 10 s apart"};
-  const size_t samples = std::min(kKeyframeSamples, remux.cuts.size());
-  for (size_t sample = 0; sample < samples; ++sample) {
-    const Micros cut = std::max(start, remux.cuts[sample * remux.cuts.size() / samples]);
+  std::erase_if(doubtful,
+                [&](Micros time) { return !std::ranges::binary_search(remux.cuts, time); });
+  if (doubtful.size() > kMostDoubtfulKeyframes)
+    return Remux{.why_not = "its frames are unevenly spaced"};
+  for (size_t sample = 0; sample < kKeyframeSamples; ++sample)
+    doubtful.insert(std::max(start, remux.cuts[sample * remux.cuts.size() / kKeyframeSamples]));
+  for (const Micros cut : doubtful) {
     ASSIGN_OR_RETURN(const bool clean, HasCleanStartAt(*demuxer, video, plan.origin + cut));
     if (!clean) return unfit;
   }

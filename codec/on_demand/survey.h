@@ -23,6 +23,9 @@ struct TrackEnds {
 absl::StatusOr<TrackEnds> FindEnds(const pipeline::ProbedInput& input,
                                    media::ProgressTracker& tracker);
 
+// Whether an MP4's audio track has a packet at least every `longest_gap`, from `origin` on.
+bool IsUnbroken(const media::Demuxer& demuxer, int track, Micros origin, Micros longest_gap);
+
 struct Remux {
   // On the presentation's clock.
   std::vector<Micros> cuts;

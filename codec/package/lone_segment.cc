@@ -20,6 +20,9 @@ namespace {
 constexpr int kReorderFrames = 2;
 constexpr Micros kLongestReorder = std::chrono::milliseconds(200);
 
+// In samples. Apple's AAC has 2,112.
+constexpr int kLongestPriming = 3072;
+
 // The field that follows a full box's version and flags. The boxes of a fragment precede its data.
 absl::StatusOr<uint8_t*> FirstFieldOf(std::string_view box, int version,
                                       std::vector<uint8_t>& fragment) {
@@ -46,7 +49,7 @@ class LoneSegmentWriter final : public media::OutputWriter {
                        Ticks(kLongestReorder));
       header.headers_in_band = header.encoder != media::kCopiedVideo;
     } else {
-      lead_ = parameters.initial_padding;
+      lead_ = header.encoder == media::kCopiedVideo ? kLongestPriming : parameters.initial_padding;
     }
     if (header.headers_in_band) {
       const media::Bytes sets = media::HeaderOf(parameters);
@@ -100,8 +103,9 @@ class LoneSegmentWriter final : public media::OutputWriter {
 
   // The first segment keeps the priming, which the edit list hides.
   bool IsWithinRange(const AVPacket& audio) const {
-    return (segment_.range.start == Micros(0) || audio.pts >= Ticks(segment_.range.start)) &&
-           (segment_.last || audio.pts < Ticks(segment_.range.end));
+    const int64_t begin = segment_.range.start > Micros(0) ? Ticks(segment_.range.start) : -lead_;
+    return audio.pts >= begin &&
+           (segment_.last || segment_.number == 0 || audio.pts < Ticks(segment_.range.end));
   }
 
   // A frame that straddles the end keeps its length, since the next segment then begins after it.

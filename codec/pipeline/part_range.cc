@@ -30,19 +30,22 @@ absl::StatusOr<int64_t> SeekToKeyframe(media::Demuxer& demuxer, const plan::Plan
       ToMicros(keyframe->pts, stream.time_base) > plan.origin + time) {
     return Error(kCannotSplit, "the input's index leads to no keyframe");
   }
-  if (stream.codecpar->codec_id == AV_CODEC_ID_H264) {
-    ASSIGN_OR_RETURN(media::ElementaryStreamFilter filter,
-                     media::ElementaryStreamFilter::Create(*stream.codecpar));
-    ASSIGN_OR_RETURN(const media::PacketPtr bare, filter.Apply(*keyframe));
-    if (!bare || !media::IsH264IntraPicture(media::BytesOf(*bare))) {
-      return Error(kCannotSplit, "the video refreshes gradually, and has no true keyframes");
-    }
-  }
+  ASSIGN_OR_RETURN(const bool gradual, RefreshesGradually(stream, *keyframe));
+  if (gradual)
+    return Error(kCannotSplit, "the video refreshes gradually, and has no true keyframes");
   return OutputTime(keyframe->pts, stream.time_base, video.decoded_time_base,
                     ToTicks(-plan.origin, video.decoded_time_base));
 }
 
 }  // namespace
+
+absl::StatusOr<bool> RefreshesGradually(const AVStream& stream, const AVPacket& keyframe) {
+  if (stream.codecpar->codec_id != AV_CODEC_ID_H264) return false;
+  ASSIGN_OR_RETURN(media::ElementaryStreamFilter filter,
+                   media::ElementaryStreamFilter::Create(*stream.codecpar));
+  ASSIGN_OR_RETURN(const media::PacketPtr bare, filter.Apply(keyframe));
+  return !bare || !media::IsH264IntraPicture(media::BytesOf(*bare));
+}
 
 absl::StatusOr<PartRange> SeekToPart(media::Demuxer& demuxer, std::span<const plan::Plan> plans,
                                      Micros begin, Micros end) {

@@ -25,6 +25,9 @@ struct PartRange {
   Micros BeginTime() const { return ToMicros(begin.value_or(0), time_base); }
 };
 
+// Whether a packet that is marked as a keyframe only begins to refresh the picture.
+absl::StatusOr<bool> RefreshesGradually(const AVStream& stream, const AVPacket& keyframe);
+
 // Moves each of two output times back to a cut, and a demuxer that has not yet been read to where
 // decoding must begin. Any demuxer of the same input finds the same cuts. Zero is the very
 // beginning, and the very end.

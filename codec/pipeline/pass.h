@@ -17,6 +17,11 @@ struct PassScope {
   const PartRange* range = nullptr;
 };
 
+// Moves to where decoding must begin, for the frames from `time` on to be right. That is on the
+// input's clock, and `lead` is as in SeekBefore.
+absl::Status SeekForDecoding(media::Demuxer& demuxer, const plan::VideoInfo& video, Micros time,
+                             Micros lead);
+
 // Moves to where a plan's tracks must be read from.
 absl::Status SeekToStart(media::Demuxer& demuxer, const plan::Plan& plan);
 

@@ -13,7 +13,7 @@ namespace {
 constexpr Micros kLongestInterleave = std::chrono::seconds(10);
 
 // Whether the tracks have all that they want, so that the rest of the input need not be read.
-bool IsPastEnd(const OutputContext& context, const Tracks& tracks, bool has_video,
+bool IsPastEnd(const OutputContext& context, const Tracks& tracks, bool ends_by_clock,
                const AVPacket& packet) {
   const auto kind = [&](int track) { return context.demuxer.stream(track).codecpar->codec_type; };
   bool any_complete = false;
@@ -28,7 +28,7 @@ bool IsPastEnd(const OutputContext& context, const Tracks& tracks, bool has_vide
   // A reordered picture is stored long before it is shown, and a seek may have read ahead in a
   // track that is otherwise ignored.
   const int64_t stored = packet.dts != AV_NOPTS_VALUE ? packet.dts : packet.pts;
-  return context.timeline.end && has_video && tracks.contains(packet.stream_index) &&
+  return context.timeline.end && ends_by_clock && tracks.contains(packet.stream_index) &&
          stored != AV_NOPTS_VALUE &&
          ToMicros(stored, context.demuxer.stream(packet.stream_index).time_base) >
              *context.timeline.end + kLongestInterleave - context.timeline.offset;
@@ -144,11 +144,11 @@ absl::Status RunTracks(std::span<const OutputContext> outputs, media::Demuxer& d
     for (const OutputContext& each : outputs) each.notes.Warn(warning, note);
   };
   const OutputContext& context = outputs.front();
-  bool has_video = false;
+  bool ends_by_clock = false;
   Micros end{0};
   for (const OutputContext& each : outputs) {
     RETURN_IF_ERROR(each.output.Open());
-    has_video = has_video || each.plan.video;
+    ends_by_clock = ends_by_clock || each.plan.video || each.timeline.trusts_pauses;
     end = std::max(end, each.plan.end.value_or(Micros::max()));
   }
   if (end != Micros::max()) context.timeline.end = end;
@@ -162,7 +162,7 @@ absl::Status RunTracks(std::span<const OutputContext> outputs, media::Demuxer& d
       warn_all(plan::Warning::kInputCutShort,
                "the input is cut short: it ends in the middle of a packet");
     }
-    if (!packet || IsPastEnd(context, tracks, has_video, *packet)) break;
+    if (!packet || IsPastEnd(context, tracks, ends_by_clock, *packet)) break;
     RETURN_IF_ERROR(Dispatch(*packet, tracks));
     // Cues do not move the timeline.
     reached = context.timeline.frontier.value_or(context.output.reached());

@@ -99,6 +99,11 @@ absl::StatusOr<Plan> PlanOnDemand(const SourceInfo& source, Request request, con
   RETURN_IF_ERROR(CheckCanBeOnDemand(request));
   ApplyDefaults(source, request);
   ASSIGN_OR_RETURN(Plan plan, MakePlan(source, request, limits));
+  if (plan.video && plan.video->constant_rate &&
+      ToMicros(1, av_inv_q(plan.video->frame_rate)) > plan.package.value().segment_duration) {
+    return Error(kInvalidSpec,
+                 "at that frame rate a segment would have no frame: make them longer");
+  }
   // Sheets are numbered as segments are.
   if (plan.sprites) plan.sprites->sheet_pattern = plan.package.value().prefix + "sheet-%05d.jpg";
   for (const StreamChoice stream : StreamsOf(plan)) {
@@ -147,6 +152,15 @@ std::string WhyNotRemux(const SourceInfo& source, const Request& request, const 
     if (obstacle) return why;
   }
   return "";
+}
+
+bool MayCopyAudio(const SourceInfo& source, const Request& request, const TrackPlan& track) {
+  if (!track.input.empty() || !track.joined.empty()) return false;
+  const TrackInfo& own = source.tracks[track.track];
+  return own.codec == "aac" && own.has_header && !own.structure.several_edits &&
+         !own.structure.several_descriptions && absl::StartsWith(source.container, "mov") &&
+         request.audio.codec == AudioCodec::kAuto && !request.audio.HasSettings() &&
+         request.start == Micros(0) && !request.duration;
 }
 
 std::vector<Micros> CutsAtKeyframes(const std::vector<Micros>& keyframes, Micros interval,

@@ -18,6 +18,10 @@ absl::StatusOr<Plan> PlanOnDemand(const SourceInfo& source, Request request, con
 // tell; empty when it can.
 std::string WhyNotRemux(const SourceInfo& source, const Request& request, const Plan& plan);
 
+// Whether the request and the header allow this audio track to be copied. Only MP4 and MOV time
+// their packets to the sample.
+bool MayCopyAudio(const SourceInfo& source, const Request& request, const TrackPlan& track);
+
 // Where segments begin if each is to begin at one of these keyframes, which are in rising order.
 // Empty when they lie too far apart.
 std::vector<Micros> CutsAtKeyframes(const std::vector<Micros>& keyframes, Micros interval,

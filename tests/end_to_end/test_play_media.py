@@ -57,6 +57,9 @@ def test_every_rung_has_each_frame_once_at_its_time(watch, media, gpus):
     ("in.flv", (), {}),
     ("open-gop.mp4", (), {"x264": "open-gop=1"}),
     ("one-gop.mp4", (), {"gop": 1000, "seconds": 12}),
+    ("refresh.mp4", ("-tune", "zerolatency"), {"x264": "intra-refresh=1", "seconds": 14}),
+    ("refresh.ts", ("-tune", "zerolatency"), {"x264": "intra-refresh=1", "seconds": 14}),
+    ("interlaced.mov", ("-flags", "+ildct+ilme"), {"rate": 25}),
     ("in.avi", ("-c:v", "mpeg4", "-bf", 2, "-q:v", 2), {}),
     ("in.mpg", ("-c:v", "mpeg2video", "-bf", 2, "-q:v", 2), {"rate": 25}),
     ("no-duration.webm", ("-c:v", "libvpx", "-live", 1), {}),
@@ -96,6 +99,35 @@ def test_the_segments_of_different_encoders_follow_one_another(watch, media, tmp
         assert rung.attributes["CODECS"].endswith(level)
     mixed = [rungs[number % 3].segments[number].path for number in range(len(rungs[0].segments))]
     assert_same_frames(join([rungs[2].segments[0].init, *mixed], tmp_path / "mixed.mp4"), source)
+
+
+def test_a_pause_before_a_keyframe_does_not_mislead_the_remux(watch, media):
+    source = counted(media, "pause.mp4", "-force_key_frames", "expr:gte(t,n_forced*2)", seconds=40,
+                     gop=1000, retime="select='not(between(t,13.95,17.95))'")
+    viewer = watch(source)
+    shown = numbers(viewer.joined(viewer.package.variants[0]))
+    assert list(dict.fromkeys(shown)) == numbers(source)
+
+
+def test_the_aac_of_an_mp4_is_copied_with_its_times(watch, media):
+    source = media.clip("surround.mp4", "-ac", 6, size="64x64", seconds=7)
+    viewer = watch(source)
+    assert viewer.package.audio[0].attributes["CHANNELS"] == "6"
+    ours, theirs = (ffprobe(path, "-select_streams", "a", "-show_data_hash", "crc32",
+                            "-show_entries", "packet=pts,data_hash")["packets"]
+                    for path in (viewer.joined(viewer.package.audio[0]), source))
+    assert [(p["pts"], p["data_hash"]) for p in ours] == [(p["pts"], p["data_hash"]) for p in theirs]
+
+
+@pytest.mark.parametrize("name", ["in.mp4", "in.mkv"])
+@pytest.mark.parametrize("picture, sound", [(30, 3), (3, 30)])
+def test_a_track_that_ends_long_before_the_other_goes_on(watch, media, name, picture, sound):
+    source = media.make(name, "-f", "lavfi", "-i", f"color=s=64x64:r=5:d={picture}", "-f", "lavfi",
+                        "-i", f"sine=r=8000:d={sound}", "-g", 10, "-c:v", "libx264", "-c:a", "aac")
+    viewer = watch(source)
+    for playlist in (viewer.package.variants[0], viewer.package.audio[0]):
+        assert sum(playlist.durations) == pytest.approx(30, abs=0.2)
+        viewer.fetch(playlist.segments[10].path.name)
 
 
 def test_a_slide_that_outlasts_a_segment_fills_it(watch, media):
@@ -141,7 +173,7 @@ def worst_click(sound, rate, pitch):
 def test_a_steady_tone_has_no_click_at_a_seam(watch, media, name, codec, rate):
     source = media.make(name, "-f", "lavfi", "-i", "color=s=64x64:r=10:d=9", "-f", "lavfi", "-i",
                         f"sine=f=997:r={rate}:d=9", "-g", 10, "-c:v", "libx264", "-c:a", codec)
-    viewer = watch(source, *ENCODED, "--segment-duration", 1)
+    viewer = watch(source, *ENCODED, "--segment-duration", 1, "--audio-codec", "aac")
     made = viewer.joined(viewer.package.audio[0])
     rate = min(rate, 48000)
     sound = samples(made, rate)
@@ -231,7 +263,8 @@ def test_each_thumbnail_is_where_the_index_says(watch, media, name):
 
 @pytest.mark.parametrize("flags, why", [
     (("--codec", "av1"), "H.264 or HEVC"), (("--audio-codec", "opus"), "but AAC"),
-    (("--tune", "qp=20"), "constant QP"), (("--loudness", -16), "unknown flag"),
+    (("--fps", 0.25), "no frame"), (("--tune", "qp=20"), "constant QP"),
+    (("--loudness", -16), "unknown flag"),
     (("--codec", "copy"), "cannot be copied"), (("--device", "gpu:7"), "gpu:7"),
     (("--expires", "0"), "at least a second")])
 def test_what_cannot_be_done_is_refused_at_once(daemon, media, flags, why):

@@ -69,7 +69,7 @@ absl::Status FileInput::OpenRemote() {
   remote::HttpClient client(services_.remote.network, interrupt_);
   const auto spool = [this](int64_t offset, absl::string_view bytes, int64_t size) {
     if (offset == 0) upload_.reset();
-    if (!may_download_ && offset + std::ssize(bytes) > 1) {
+    if (unranged_ == Unranged::kRefused && offset + std::ssize(bytes) > 1) {
       return Error(kBadInput,
                    "it must be read in ranges, which takes a server that sends them and a URL with "
                    "no password");

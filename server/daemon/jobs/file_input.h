@@ -31,19 +31,17 @@ std::string VersionOfFile(int fd);
 // A whole input: a file under a media root or on another server, or an upload. Not thread-safe.
 class FileInput {
  public:
-  explicit FileInput(const Services& services) : services_(services) {}
+  // What becomes of a remote file that cannot be read by ranges.
+  enum class Unranged { kDownloaded, kRefused };
 
-  // Opens the path or the URL. What cannot be read by ranges is downloaded to the spool. `call`
-  // must outlive this.
+  explicit FileInput(const Services& services, Unranged unranged = Unranged::kDownloaded)
+      : services_(services), unranged_(unranged) {}
+
+  // Opens the path or the URL. `call` must outlive this.
   absl::Status Open(const v1::TranscodeStart& start, const Call& call) {
     return Open(start.input_path(), start.input_url(), call);
   }
   absl::Status Open(const std::string& path, const std::string& url, const Call& call);
-  // The same, but it refuses what would have to be downloaded.
-  absl::Status OpenInPlace(const v1::TranscodeStart& start, const Call& call) {
-    may_download_ = false;
-    return Open(start, call);
-  }
 
   // Spools `first`, and then the rest of what the client sends.
   absl::Status Receive(Call& call, absl::string_view first = {});
@@ -72,7 +70,7 @@ class FileInput {
   absl::Status Append(absl::string_view bytes);
 
   const Services& services_;
-  bool may_download_ = true;
+  Unranged unranged_;
   UniqueFd file_;
   std::string path_;
   struct stat as_opened_{};

@@ -6,9 +6,9 @@
 namespace transcoded::jobs {
 
 absl::Status FurtherInputs::Open(const Services& services, const v1::TranscodeStart& start,
-                                 Call& call) {
+                                 Call& call, FileInput::Unranged unranged) {
   for (const v1::FurtherInput& named : start.inputs()) {
-    FileInput& input = inputs_.try_emplace(named.name(), services).first->second;
+    FileInput& input = inputs_.try_emplace(named.name(), services, unranged).first->second;
     RETURN_IF_ERROR(WhileDoing(named.name(), named.has_upload_size()
                                                  ? input.ReceiveExactly(call, named.upload_size())
                                                  : input.Open(named.path(), named.url(), call)));

@@ -12,7 +12,8 @@ namespace transcoded::jobs {
 class FurtherInputs {
  public:
   // Opens them all, and receives those that the client sends. `call` must outlive this.
-  absl::Status Open(const Services& services, const v1::TranscodeStart& start, Call& call);
+  absl::Status Open(const Services& services, const v1::TranscodeStart& start, Call& call,
+                    FileInput::Unranged unranged = FileInput::Unranged::kDownloaded);
 
   // Each is as FileInput's, for all of them.
   std::vector<int> Descriptors() const;

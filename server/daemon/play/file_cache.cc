@@ -67,10 +67,9 @@ absl::Status FileCache::Prepare(const std::string& key, const Make& make) {
   return MakeAndKeep(key, make, lock);
 }
 
-FileCache::State FileCache::StateOf(const std::string& key) const {
+bool FileCache::Has(const std::string& key) const {
   const MutexLock lock(mutex_);
-  if (being_made_.contains(key)) return State::kBeingMade;
-  return by_key_.contains(key) ? State::kKept : State::kMissing;
+  return by_key_.contains(key) || being_made_.contains(key);
 }
 
 bool FileCache::IsAwaited(const std::string& key) const {

@@ -36,8 +36,8 @@ class FileCache {
   // Makes the entry, unless it is there or is being made.
   absl::Status Prepare(const std::string& key, const Make& make);
 
-  enum class State { kMissing, kBeingMade, kKept };
-  State StateOf(const std::string& key) const;
+  // Whether the entry is there, or is being made.
+  bool Has(const std::string& key) const;
   // Whether another thread waits for the entry.
   bool IsAwaited(const std::string& key) const;
 

@@ -221,7 +221,7 @@ void PlayService::WorkAhead(const Presentation& presentation, wire::Excerpt serv
   std::vector<wire::Excerpt> missing;
   std::optional<wire::Excerpt> next = std::move(served);
   for (int i = 0; i < kSegmentsAhead && (next = NextExcerpt(presentation.outline(), *next)); ++i) {
-    if (presentation.StateOf(*next) == FileCache::State::kMissing) missing.push_back(*next);
+    if (!presentation.Has(*next)) missing.push_back(*next);
   }
   if (missing.empty()) return;
   const auto work = [this, grant = presentation.grant(), missing]() -> absl::Status {

@@ -12,7 +12,6 @@
 #include "server/daemon/fleet/translate.h"
 #include "server/daemon/jobs/request.h"
 #include "server/daemon/jobs/task.h"
-#include "server/daemon/schedule/split.h"
 #include "server/daemon/storage/files.h"
 
 namespace transcoded::play {
@@ -21,9 +20,20 @@ namespace {
 // No URL leads to a hidden name.
 constexpr char kOutlineName[] = ".outline";
 
+// The inputs are opened for every request.
+constexpr auto kNoDownload = jobs::FileInput::Unranged::kRefused;
+
 // A client's priorities end at 100.
 constexpr int kAheadPriority = 101;
 constexpr int kAwaitedPriority = 102;
+
+schedule::Demand CpuDemand(schedule::Work work, int priority) {
+  return {.work = std::move(work),
+          .device = schedule::kCpuDevice,
+          .priority = priority,
+          .role = schedule::TaskRole::kSegment,
+          .threads = 1};
+}
 
 std::string CacheKeyOf(Grant grant) {
   grant.clear_client();
@@ -44,7 +54,7 @@ Presentation::Presentation(const jobs::Services& services, FileCache& cache, Gra
       grant_(std::move(grant)),
       interruption_(std::move(interruption)),
       call_(*this, std::move(waker), services.limits.client_timeout, grant_.client()),
-      input_(services) {}
+      input_(services, kNoDownload) {}
 
 absl::StatusOr<std::unique_ptr<Presentation>> Presentation::Open(const jobs::Services& services,
                                                                  FileCache& cache, Grant grant,
@@ -64,8 +74,8 @@ absl::Status Presentation::Interruption() const {
 }
 
 absl::Status Presentation::OpenInputs() {
-  RETURN_IF_ERROR(input_.OpenInPlace(grant_.start(), call_));
-  RETURN_IF_ERROR(further_inputs_.Open(services_, grant_.start(), call_));
+  RETURN_IF_ERROR(input_.Open(grant_.start(), call_));
+  RETURN_IF_ERROR(further_inputs_.Open(services_, grant_.start(), call_, kNoDownload));
   const std::string version = further_inputs_.VersionWith(input_.Version());
   if (version.empty()) {
     return Error(
@@ -109,9 +119,9 @@ absl::Status Presentation::MakeListings(const FileCache::NewFolder& new_folder) 
     ASSIGN_OR_RETURN(folder, new_folder());
     return storage::Duplicate(folder.get());
   };
-  ASSIGN_OR_RETURN(const wire::TaskResult listed,
-                   Run(std::move(run), schedule::CpuOnlyDemand({.priority = kAwaitedPriority}),
-                       key_, kept_folder));
+  ASSIGN_OR_RETURN(
+      const wire::TaskResult listed,
+      Run(std::move(run), CpuDemand({.duration = 1}, kAwaitedPriority), key_, kept_folder));
   const UniqueFd file(
       openat(folder.get(), kOutlineName, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (file.valid() && listed.SerializeToFileDescriptor(file.get())) return absl::OkStatus();
@@ -131,9 +141,10 @@ absl::StatusOr<schedule::Demand> Presentation::DemandOf(const wire::Excerpt& exc
   const double share = length / std::exchange(work.duration, length);
   work.decode.frames *= share;
   for (schedule::VideoStage& stage : work.encodes) stage.frames *= share;
-  if (work.encodes.empty()) return schedule::CpuOnlyDemand(demand);
+  if (work.encodes.empty()) return CpuDemand(work, demand.priority);
   // A sheet of thumbnails takes seconds, and nothing stalls for want of it.
-  if (stream.continuous()) demand.role = schedule::TaskRole::kSegment;
+  demand.role = stream.continuous() ? schedule::TaskRole::kSegment : schedule::TaskRole::kWhole;
+  if (!stream.continuous()) demand.priority = kAheadPriority;
   ASSIGN_OR_RETURN(demand.device, services_.fleet.FindDevice(grant_.start().device()));
   return demand;
 }

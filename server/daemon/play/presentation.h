@@ -34,9 +34,7 @@ class Presentation final : private jobs::Caller {
   absl::StatusOr<UniqueFd> OpenListing(const std::string& name);
   absl::StatusOr<UniqueFd> OpenExcerpt(const wire::Excerpt& excerpt);
   absl::Status Prepare(const wire::Excerpt& excerpt);
-  FileCache::State StateOf(const wire::Excerpt& excerpt) const {
-    return cache_.StateOf(KeyOf(excerpt));
-  }
+  bool Has(const wire::Excerpt& excerpt) const { return cache_.Has(KeyOf(excerpt)); }
 
  private:
   Presentation(const jobs::Services& services, FileCache& cache, Grant grant,

@@ -401,7 +401,8 @@ void Scheduler::Learn(const Running& task) {
   constexpr double kMaxWeight = 0.25;
   constexpr Seconds kFullWeightWork = 2;  // Below this, the time says more about overheads.
   if (task.claim.live || task.claim.own_worker || Sum(task.progress) <= 0) return;
-  if (task.claim.option.role == TaskRole::kAuxiliary || task.has_stalled) return;
+  const TaskRole role = task.claim.option.role;
+  if (role == TaskRole::kAuxiliary || role == TaskRole::kSegment || task.has_stalled) return;
   const Resource resource = Slowest(task.progress);
   const Seconds estimate = task.claim.option.cost.seconds[resource];
   if (estimate <= 0) return;

@@ -1,4 +1,4 @@
-#include "codec/on_demand/source.h"
+#include "codec/on_demand/reading.h"
 
 #include "base/status_macros.h"
 #include "codec/media/probe.h"
