@@ -15,6 +15,8 @@ from harness.jobs import FASTEST, FileCalls, is_stopped, kill
 from harness.mounts import as_seen_by, launcher_with_mounts, small_disk
 from harness.package import Package
 from harness.playback import Playback
+from harness.python_package import errors, transcoded
+from harness.scripted_server import echo
 
 pytest_plugins = ["harness.media_fixtures"]
 
@@ -110,6 +112,24 @@ def test_a_job_cannot_overwrite_a_channels_segment(start_daemon, footage, tmp_pa
     [header] = tmp_path.glob("tv-v1-init*.mp4")
     assert daemon.cli.json("run", footage.clip("in.ts"), header,
                            status=1)["error"]["reason"] == "OUTPUT_BUSY"
+
+
+@pytest.mark.parametrize("name, rivals", [("tv.m3u8", ["tv.m3u8", "tv.mpd", "tv-v1-00001.ts"]),
+                                          ("é.m3u8", ["é.mpd"]), ("é.mkv", ["é.mkv"])])
+def test_python_leaves_a_channel_alone(start_daemon, server, footage, tmp_path, name, rivals):
+    def start_the_channel_meanwhile(start, requests, context):
+        start_recording(start_daemon(roots=[]), footage, tmp_path / name)
+        wait_until((tmp_path / name).exists, "the output to begin")
+        yield from echo(start, requests, context)
+
+    server.script = start_the_channel_meanwhile
+    with transcoded.Client(server.address) as client:
+        for rival in name, *rivals:
+            with pytest.raises(errors.OutputBusyError):
+                client.run(b"rival", tmp_path / rival)
+        assert len(server.starts) == 1 and (tmp_path / name).read_bytes() != b"rival"
+        server.script = echo
+        client.run(b"other", tmp_path / "other.m3u8")
 
 
 def ladder_source(footage, first):

@@ -10,6 +10,7 @@ from transcode.v1 import service_pb2, spec_pb2
 from transcoded.errors import InternalError, InvalidSpecError, OutputFailedError
 from transcoded.local_input import LocalInput
 from transcoded.locations import Place, is_utf8
+from transcoded.output_lock import check_not_streamed_to
 from transcoded.output_names import file_names, has_many_files
 from transcoded.staging import Staging, writing
 
@@ -56,6 +57,7 @@ class FileOutput:
             raise OutputFailedError(f"cannot write {self.path}: make its folder first")
         if not os.access(folder, os.W_OK | os.X_OK):
             raise OutputFailedError(f"cannot write in {folder}")
+        check_not_streamed_to(self.path)
 
     def write(self, chunk: service_pb2.OutputChunk) -> None:
         if not self._names.fullmatch(chunk.file_name):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from transcoded.errors import DiskFullError, InvalidSpecError, OutputFailedError
+from transcoded.output_lock import check_not_streamed_to
 
 
 @contextlib.contextmanager
@@ -42,6 +43,7 @@ class Staging:
         """Playlists arrive last, so they appear last. A failure puts the earlier files back."""
         self._close_file()
         for target in self._targets:
+            check_not_streamed_to(target)
             if target.exists() and not target.is_file():
                 raise OutputFailedError(f"the output {target} exists and is not a regular file")
         with contextlib.ExitStack() as undo:
