@@ -6,6 +6,7 @@ import os
 import pickle
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 from google.protobuf import json_format
@@ -247,3 +248,19 @@ def test_a_link_still_leads_to_the_output(client, folder):
     (folder / "link.mp4").symlink_to("more.mp4")
     client.run(b"new", "link.mp4")
     assert (folder / "link.mp4").is_symlink() and (folder / "more.mp4").read_text() == "new"
+
+
+@pytest.mark.parametrize("other", ["in.mp4", "logo.png", "."])
+def test_a_path_that_means_another_file_to_the_daemon_is_refused(server, client, folder, other):
+    boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    server.stat = lambda path: pb.PathStatus(
+        accessible=True, writable=True, boot_id=boot_id, device_number=os.stat(path).st_dev,
+        inode=os.stat(path).st_ino + os.path.samefile(path, other))
+    with pytest.raises(errors.PathNotAllowedError):
+        client.submit("in.mp4", "out.mp4", overlay="logo.png")
+    if other != ".":
+        with pytest.raises(errors.PathNotAllowedError):
+            client.play("in.mp4", overlay="logo.png")
+    boot_id = "of another machine"
+    with pytest.raises(errors.InternalError, match="lacks this call"):
+        client.submit("in.mp4", "out.mp4", overlay="logo.png")

@@ -23,7 +23,7 @@ from transcoded.output_names import has_many_files
 from transcoded.request import Request
 from transcoded.results import Job, MediaInfo, Playback, Result
 from transcoded.revision import check_daemon_knows
-from transcoded.shared_paths import shared_paths
+from transcoded.shared_paths import check_seen, shared_paths
 from transcoded.transfer import OnProgress, Transfer
 from transcoded.upload import OnUpload, chunks_of, uploading_call
 from transcoded.watching import watch_job
@@ -106,6 +106,7 @@ class Client:
             request.lifetime.CopyFrom(_duration("expires", expires))
         deadline = Deadline(timeout)
         check_daemon_knows(self._connection, request, deadline)
+        check_seen(self._connection, _input_paths(start), [], deadline)
         return Playback.of(self._connection.ask("PlayService/Play", request, play_pb2.PlayResponse,
                                                 deadline, limit=math.inf))
 
@@ -123,6 +124,10 @@ class Client:
                                for output in outputs))
         deadline = Deadline(timeout)
         check_daemon_knows(self._connection, request, deadline)
+        # The input of a job that is being repeated may be gone by now.
+        inputs = [path for path in _input_paths(start) if not request_id or os.path.exists(path)]
+        folders = [os.path.dirname(output.output_path) for output in outputs if output.output_path]
+        check_seen(self._connection, inputs, folders, deadline)
         return Job.of(self._connection.ask("JobService/CreateJob", request,
                                            job_pb2.CreateJobResponse, deadline).job)
 
@@ -188,6 +193,10 @@ def _duration(name: str, time: Time) -> Duration:
         return values.duration(time)
     except ValueError as error:
         raise InvalidSpecError(f"{name}: {error}") from None
+
+
+def _input_paths(start: service_pb2.TranscodeStart) -> list[str]:
+    return [path for path in (start.input_path, *(one.path for one in start.inputs)) if path]
 
 
 def _start_by_name(source: Source, request: Request) -> service_pb2.TranscodeStart:
