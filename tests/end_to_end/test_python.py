@@ -111,6 +111,16 @@ def test_failures_have_their_classes_and_spare_the_files(client, media, tmp_path
     assert failure.value.retryable
 
 
+def test_an_open_file_is_not_overwritten_by_its_own_output(client, media, tmp_path):
+    source = shutil.copy(media.clip(), tmp_path / "part-1.mp4")
+    with open(source, "r+b") as opened:
+        with pytest.raises(errors.InvalidSpecError, match="same file"):
+            client.run(source, opened)
+        with pytest.raises(errors.InvalidSpecError, match="same file"):
+            client.run(opened, tmp_path / "part-%d.mp4", by=2, preset="fastest")
+    assert source.read_bytes() == media.clip().read_bytes()
+
+
 def test_progress_can_stop_a_run_but_not_a_durable_job(slow_daemon, connect, media, tmp_path):
     client, clip = connect(slow_daemon.address), media.clip(seconds=9, audio=False)
 

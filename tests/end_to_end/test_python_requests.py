@@ -264,3 +264,12 @@ def test_a_path_that_means_another_file_to_the_daemon_is_refused(server, client,
     boot_id = "of another machine"
     with pytest.raises(errors.InternalError, match="lacks this call"):
         client.submit("in.mp4", "out.mp4", overlay="logo.png")
+
+
+def test_a_stream_that_would_block_is_not_taken_for_finished(client):
+    reading, writing = os.pipe2(os.O_NONBLOCK)
+    with open(reading, "rb", buffering=0) as empty, open(writing, "wb", buffering=0) as unread:
+        with pytest.raises(errors.BadInputError, match="non-blocking"):
+            client.run(empty, io.BytesIO())
+        with pytest.raises(errors.OutputFailedError, match="non-blocking"):
+            client.run(bytes(2 << 20), unread)

@@ -14,6 +14,15 @@ from transcoded.locations import Source
 _CHUNK_BYTES = 1 << 20
 
 
+def regular_file_status(stream: IO[bytes]) -> os.stat_result | None:
+    """None for anything but a regular file."""
+    try:
+        status = os.fstat(stream.fileno())
+    except (AttributeError, OSError):
+        return None
+    return status if stat.S_ISREG(status.st_mode) else None
+
+
 def _version(status: os.stat_result) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
@@ -34,28 +43,27 @@ class LocalInput:
                 raise InputNotFoundError(f"cannot read {source}: {error.strerror}") from None
         else:
             self._stream = source
-        self._status = self._examine()
+        self._status = regular_file_status(self._stream)
         if self._status and isinstance(source, (str, os.PathLike)):
             self.path, self.size = Path(os.path.realpath(source)), self._status.st_size
-
-    def _examine(self) -> os.stat_result | None:
-        """None for anything but a regular file."""
-        try:
-            status = os.fstat(self._stream.fileno())
-        except (AttributeError, OSError):
-            return None
-        return status if stat.S_ISREG(status.st_mode) else None
 
     def measure(self) -> int:
         """A further input's size goes ahead of its bytes, so a stream is read into memory."""
         if self.size is None:
             data = b"".join(self.chunks())
-            self._stream, self._status, self.size = io.BytesIO(data), None, len(data)
+            self._stream, self.size = io.BytesIO(data), len(data)
         return self.size
+
+    @property
+    def is_regular_file(self) -> bool:
+        return self._status is not None
+
+    def is_same_file(self, status: os.stat_result) -> bool:
+        return self._status is not None and os.path.samestat(self._status, status)
 
     def is_at(self, path: Path) -> bool:
         try:
-            return self._status is not None and os.path.samestat(self._status, path.stat())
+            return self._status is not None and self.is_same_file(path.stat())
         except OSError:
             return False
 
@@ -63,6 +71,8 @@ class LocalInput:
         try:
             while chunk := self._stream.read(_CHUNK_BYTES):
                 yield chunk
+            if chunk is None:
+                raise OSError("the stream is non-blocking")
         except OSError as error:
             raise BadInputError(f"cannot read {self.path or 'the input'}: {error}") from error
         self.check_unchanged()

@@ -1,6 +1,7 @@
 """An output on this machine: files in a folder, or a stream."""
 
 import contextlib
+import io
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import IO
 
 from transcode.v1 import service_pb2, spec_pb2
 from transcoded.errors import InternalError, InvalidSpecError, OutputFailedError
-from transcoded.local_input import LocalInput
+from transcoded.local_input import LocalInput, regular_file_status
 from transcoded.locations import Place, is_utf8
 from transcoded.output_lock import check_not_streamed_to
 from transcoded.output_names import file_names, has_many_files
@@ -59,10 +60,20 @@ class FileOutput:
             raise OutputFailedError(f"cannot write in {folder}")
         check_not_streamed_to(self.path)
 
+    def path_of(self, file_name: str) -> Path:
+        return self.path if file_name == self.name else self.path.parent / file_name
+
+    def could_replace(self, source: LocalInput) -> bool:
+        try:
+            names = os.listdir(self.path.parent) if source.is_regular_file else []
+        except OSError:
+            return True
+        return any(self._names.fullmatch(one) and source.is_at(self.path_of(one)) for one in names)
+
     def write(self, chunk: service_pb2.OutputChunk) -> None:
         if not self._names.fullmatch(chunk.file_name):
             raise _unexpected(chunk)
-        target = self.path if chunk.file_name == self.name else self.path.parent / chunk.file_name
+        target = self.path_of(chunk.file_name)
         self._check_not_input(target)
         self._staging.append(target, chunk.output, chunk.data)
 
@@ -75,7 +86,11 @@ class FileOutput:
 class StreamOutput:
     """It takes one file, as it comes."""
 
-    def __init__(self, stream: IO[bytes], number: int, spec: spec_pb2.TranscodeSpec) -> None:
+    def __init__(self, stream: IO[bytes], number: int, spec: spec_pb2.TranscodeSpec,
+                 inputs: Sequence[LocalInput]) -> None:
+        status = regular_file_status(stream)
+        if status and any(one.is_same_file(status) for one in inputs):
+            raise InvalidSpecError("the output is the same file as an input")
         # The daemon names only the first output itself, and takes a format from a name.
         extension = spec_pb2.Container.Name(spec.container or spec_pb2.CONTAINER_MP4)
         self.name = f"output{number}.{extension.removeprefix('CONTAINER_').lower()}"
@@ -91,4 +106,6 @@ class StreamOutput:
             while data:
                 # An unbuffered stream may take only a part. Some others return no count.
                 count: int | None = self._stream.write(data)
+                if count is None and isinstance(self._stream, io.RawIOBase):
+                    raise OSError("the stream is non-blocking")
                 data = b"" if count is None else data[count:]

@@ -49,6 +49,9 @@ class Transfer:
         # One side publishes all the files, so that they appear together.
         by_name = len(files) == len(self._outputs) and all(
             file.path.parent in shared and file.path.name == file.name for file in files.values())
+        # The daemon does not know which file an upload came from, so only this side can spare it.
+        by_name = by_name and not any(file.could_replace(one)
+                                      for file in files.values() for one in uploads)
         downloads = self._name_outputs(by_name)
         check_daemon_knows(self._connection, self._start, self._deadline)
 
@@ -72,17 +75,17 @@ class Transfer:
 
     def _open_outputs(self, resources: contextlib.ExitStack) -> None:
         places = zip(self._request.targets, self._request.outputs())
-        files, many = [], False
+        inputs, files, many = list(self._inputs.values()), [], False
         for number, (target, message) in enumerate(places):
             if url := url_of(target):
                 message.output_url = url
             elif isinstance(target, (str, os.PathLike)):
-                file = FileOutput(target, message.spec, list(self._inputs.values()), self._staging)
+                file = FileOutput(target, message.spec, inputs, self._staging)
                 self._outputs[number] = file
                 files.append(file)
                 many = many or has_many_files(file.name, message.spec)
             else:
-                self._outputs[number] = StreamOutput(target, number, message.spec)
+                self._outputs[number] = StreamOutput(target, number, message.spec, inputs)
         if len({file.path for file in files}) < len(files):
             raise InvalidSpecError("two outputs have the same path")
         for file in files if many else ():
