@@ -244,9 +244,10 @@ def test_an_input_that_breaks_or_changes_is_not_passed_off_as_whole(server, clie
     assert not list(folder.glob("out*")) and not list(folder.glob(".*"))
 
 
-def test_a_link_still_leads_to_the_output(client, folder):
+def test_a_link_still_leads_to_the_output(server, client, folder):
     (folder / "link.mp4").symlink_to("more.mp4")
-    client.run(b"new", "link.mp4")
+    server.script = sends(chunk("link.mp4", b"new"), result(files=[{"file_name": "link.mp4"}]))
+    assert client.run(b"in", "link.mp4").files[0].path == folder / "more.mp4"
     assert (folder / "link.mp4").is_symlink() and (folder / "more.mp4").read_text() == "new"
 
 

@@ -1,5 +1,6 @@
 """What the calls return. Times are in seconds, and `message` is the API's whole answer."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from pathlib import Path
@@ -11,6 +12,9 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from transcode.v1 import job_pb2, media_pb2, play_pb2, service_pb2
 from transcoded.errors import Error, error_for
+
+# Gives the path of one of an output's files, from its name.
+PathOf = Callable[[str], Path]
 
 _CODE_NAMES = {code.value[0]: code.name for code in grpc.StatusCode}
 
@@ -64,9 +68,9 @@ class OutputFile:
     clips: list[tuple[float, float]]
 
     @staticmethod
-    def of(message: service_pb2.OutputFile, folder: Path | None = None) -> "OutputFile":
+    def of(message: service_pb2.OutputFile, path_of: PathOf | None = None) -> "OutputFile":
         name = message.file_name
-        path = folder / name if folder and "/" not in name and name != ".." else None
+        path = path_of(name) if path_of and "/" not in name and name != ".." else None
         return OutputFile(name, path, message.size_bytes, message.width, message.height,
                           message.encoder, message.output,
                           [(_seconds(clip.start), _seconds(clip.end)) for clip in message.clips])
@@ -88,10 +92,10 @@ class Result:
     message: service_pb2.TranscodeResult = field(repr=False)
 
     @staticmethod
-    def of(message: service_pb2.TranscodeResult, folders: dict[int, Path]) -> "Result":
+    def of(message: service_pb2.TranscodeResult, paths: dict[int, PathOf]) -> "Result":
         return Result(message.frames, _seconds(message.duration), _seconds(message.elapsed),
                       list(message.devices), message.decoder, message.encoder,
-                      [OutputFile.of(file, folders.get(file.output)) for file in message.files],
+                      [OutputFile.of(file, paths.get(file.output)) for file in message.files],
                       list(message.notes), list(message.warnings), list(message.plan.steps),
                       message)
 
@@ -119,8 +123,8 @@ class Job:
     def of(message: job_pb2.Job) -> "Job":
         start, error = message.transcode, message.error
         outputs: list[Any] = [start, *start.also]
-        folders = {number: Path(output.output_path).parent
-                   for number, output in enumerate(outputs) if output.output_path}
+        paths: dict[int, PathOf] = {number: Path(output.output_path).parent.joinpath
+                                    for number, output in enumerate(outputs) if output.output_path}
         return Job(
             message.id, _name(job_pb2.Job.State, message.state),
             start.input_path or start.input_url,
@@ -128,7 +132,7 @@ class Job:
             dict(message.labels), message.owner, message.attempts, _moment(message.create_time),
             _moment(message.end_time) if message.HasField("end_time") else None,
             Progress.of(message.progress) if message.HasField("progress") else None,
-            Result.of(message.result, folders) if message.HasField("result") else None,
+            Result.of(message.result, paths) if message.HasField("result") else None,
             error_for(error.reason, _CODE_NAMES.get(error.code, "UNKNOWN"), error.message)
             if error.code else None,
             message)

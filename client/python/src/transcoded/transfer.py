@@ -39,10 +39,10 @@ class Transfer:
     def run(self, on_progress: OnProgress | None, on_upload: OnUpload | None) -> Result:
         files = {number: output for number, output in self._outputs.items()
                  if isinstance(output, FileOutput)}
-        folders = {number: output.path.parent for number, output in files.items()}
+        folders = [file.path.parent for file in files.values()]
         shared = shared_paths(
             self._connection,
-            [*folders.values(), *(one.path for one in self._inputs.values() if one.path)],
+            [*folders, *(one.path for one in self._inputs.values() if one.path)],
             self._deadline)
         uploads = self._name_inputs({name for name, one in self._inputs.items()
                                      if one.path in shared})
@@ -61,7 +61,7 @@ class Transfer:
             one.check_unchanged()
         with publishing(file.path for number, file in files.items() if number in downloads):
             self._staging.publish()
-        return Result.of(result, folders)
+        return Result.of(result, {number: file.path_of for number, file in files.items()})
 
     def _open_inputs(self, source: Source, resources: contextlib.ExitStack) -> None:
         for name, further in self._request.inputs.items():
