@@ -64,7 +64,7 @@ SAME_WORDS = [
          subtitle_lang="eng", burn_subtitles=0, duration=7, audio="more.mp4", encoder="auto"),
     dict(ladder="auto", width=320, poster_at=0, by=60, audio_tracks="1,0", burn_subtitles="deu",
          clip="more.mp4", overlay="logo.png", subtitles="de.srt", format="jpg"),
-    dict(height=720, burn_subtitles="de.srt")]
+    dict(height=720, burn_subtitles="de.srt"), dict(ladder=720)]
 OTHER_WORDS = [
     (dict(clip=[transcoded.Clip(start=1, end=2), transcoded.Clip("more.mp4", start=3)],
           overlay=transcoded.Overlay("logo.png", at="top-left", width=10, margin=0, opacity=0.5,
@@ -109,6 +109,10 @@ def test_bad_options_are_named_before_anything_is_sent(server, client, folder):
             (errors.InvalidSpecError, "start: expected a time", {"start": -1}),
             (errors.InvalidSpecError, "end: expected a time", {"end": "1:75"}),
             (errors.InvalidSpecError, "height: ", {"height": "tall"}),
+            (errors.InvalidSpecError, "height: expected a number", {"height": 0}),
+            (errors.InvalidSpecError, "burn_subtitles: .*switch", {"burn_subtitles": False}),
+            (errors.InvalidSpecError, "start: .*switch", {"start": True}),
+            (errors.InvalidSpecError, "audio_tracks: .*at least one", {"audio_tracks": []}),
             (errors.InvalidSpecError, "size: expected WxH", {"size": (1, 2, 3)}),
             (errors.InvalidSpecError, "spec: .*colour", {"spec": {"colour": 1}}),
             (errors.InvalidSpecError, "exclude", {"quality": 20, "bitrate": "1M"})]:

@@ -87,7 +87,7 @@ class OutputOptions(TypedDict, total=False):
     subtitles: Subtitles | Source | Sequence[Subtitles | Source]
     subtitle_lang: Sequence[str] | str
     burn_subtitles: Subtitles | Source | int
-    ladder: Sequence[int | str] | str
+    ladder: Sequence[int | str] | int | str
     segment_duration: Time
     segment_format: Literal["cmaf", "ts"]
     iframes: bool

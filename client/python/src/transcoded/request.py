@@ -16,6 +16,7 @@ from transcoded.locations import Source, Target, is_utf8, url_of
 from transcoded.options import Clip, JobOptions, Output, OutputOptions, Overlay, Subtitles, Time
 
 _CHANNELS = {"mono": 1, "stereo": 2, "5.1": 6, "7.1": 8}
+_SWITCHES = ("iframes", "poster", "strict", "no_split")
 
 
 def _same(value: Any) -> Any:
@@ -24,6 +25,13 @@ def _same(value: Any) -> Any:
 
 def _member(enum: Any, prefix: str) -> Callable[[str], Any]:
     return lambda value: values.choice(enum, prefix, value)
+
+
+def _pixels(count: int) -> int:
+    # The API reads 0 as not given.
+    if count == 0:
+        raise ValueError("expected a number from 1 up, or None")
+    return count
 
 
 def _is_ts(segment_format: str) -> bool:
@@ -44,8 +52,8 @@ _FIELDS: dict[str, tuple[str, str, Callable[[Any], Any]]] = {
     "level": ("video", "level", str),
     "encoder": ("video", "encoder", _member(spec_pb2.Encoder, "ENCODER_")),
     "tune": ("video", "tune", lambda tune: {key: str(value) for key, value in dict(tune).items()}),
-    "height": ("video", "height", _same),
-    "width": ("video", "width", _same),
+    "height": ("video", "height", _pixels),
+    "width": ("video", "width", _pixels),
     "fit": ("video", "fit", _member(spec_pb2.Fit, "FIT_")),
     "hdr": ("video", "hdr", _member(spec_pb2.HdrMode, "HDR_MODE_")),
     "audio_codec": ("audio", "codec", _member(spec_pb2.AudioCodec, "AUDIO_CODEC_")),
@@ -129,6 +137,9 @@ class Request:
                 raise InvalidSpecError(f"{one} and {other} exclude each other")
 
     def _apply(self, spec: spec_pb2.TranscodeSpec, name: str, value: Any) -> None:
+        # Python would read it as 0 or 1.
+        if isinstance(value, bool) and name not in _SWITCHES:
+            raise ValueError("this is not a switch; give a value, or None")
         if name in _FIELDS:
             part, field, read = _FIELDS[name]
             messages: list[Any] = (
@@ -223,6 +234,8 @@ def _set_audio_tracks(spec: spec_pb2.TranscodeSpec, value: Any) -> None:
     if isinstance(value, str):
         value = [[int(track) for track in group.split("+")] for group in values.words(value)]
     groups = [[group] if isinstance(group, int) else list(group) for group in value]
+    if not (groups and all(groups)):
+        raise ValueError('expected at least one track; for no sound, give audio_codec="none"')
     # A daemon of the first release knows no groups.
     joins = any(len(group) != 1 for group in groups)
     _replace(spec.audio, "groups", [{"tracks": group} for group in groups] if joins else [])
@@ -237,7 +250,8 @@ def _set_subtitle_languages(spec: spec_pb2.TranscodeSpec, value: Any) -> None:
 
 def _set_ladder(spec: spec_pb2.TranscodeSpec, value: Any) -> None:
     _replace(spec, "ladder", {})
-    for text in [] if value == "auto" else values.words(value):
+    rungs = [value] if isinstance(value, int) else value
+    for text in [] if rungs == "auto" else values.words(rungs):
         size, *details = text.split(":")
         if not size.removesuffix("p").isdecimal():
             raise ValueError('expected "auto", or rungs such as ["1080:6M", "720:hevc", 360]')

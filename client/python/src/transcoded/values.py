@@ -1,4 +1,4 @@
-"""Reads the values of options, which may be written as on the command line.
+"""Reads the values of options, some of which may be written as on the command line.
 
 Each function raises ValueError with what it expected.
 """
