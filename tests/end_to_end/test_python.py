@@ -185,6 +185,17 @@ def test_watching_outlasts_a_restart(start_daemon, connect, media, tmp_path):
     assert [*changes][-1].state == "SUCCEEDED"
 
 
+def test_closing_the_client_ends_a_wait(start_daemon, connect, media, tmp_path):
+    client = connect(start_daemon("--max-running-jobs", 0).address)
+    job = client.submit(media.clip(), tmp_path / "out.mp4")
+    changes = client.watch(job, timeout=PATIENCE)
+    next(changes)
+    client.close()
+    for call in lambda: [*changes], lambda: client.get(job):
+        with pytest.raises(errors.CancelledError):
+            call()
+
+
 def test_play(start_daemon, connect, media, tmp_path):
     with pytest.raises(errors.HttpDisabledError):
         connect(start_daemon().address).play(media.clip())

@@ -6,6 +6,8 @@ import os
 import pickle
 import re
 import subprocess
+import sys
+import typing
 from pathlib import Path
 
 import pytest
@@ -278,3 +280,13 @@ def test_a_stream_that_would_block_is_not_taken_for_finished(client):
             client.run(empty, io.BytesIO())
         with pytest.raises(errors.OutputFailedError, match="non-blocking"):
             client.run(bytes(2 << 20), unread)
+
+
+def test_an_exit_in_on_upload_reaches_the_caller(client):
+    with pytest.raises(SystemExit):
+        client.run(b"in", io.BytesIO(), on_upload=lambda *_: sys.exit(), timeout=PATIENCE)
+
+
+def test_the_annotations_can_be_read_at_run_time(client):
+    for function in client.run, client.submit, client.play, transcoded.Output.__init__:
+        assert "options" in typing.get_type_hints(function)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import math
 import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from google.protobuf.duration_pb2 import Duration
 
@@ -28,7 +29,9 @@ from transcoded.transfer import OnProgress, Transfer
 from transcoded.upload import OnUpload, chunks_of, uploading_call
 from transcoded.watching import watch_job
 
-if TYPE_CHECKING:
+if sys.version_info >= (3, 11):
+    from typing import Unpack
+else:
     from typing_extensions import Unpack
 
 

@@ -78,6 +78,7 @@ class Connection:
         tls_cert = tls_cert or os.environ.get("TRANSCODE_TLS_CERT")
         tls_key = tls_key or os.environ.get("TRANSCODE_TLS_KEY")
         target = address.removeprefix("tls://")
+        self.closed = False
         self._address = address
         self._tls = not is_unix(target) and any((target != address, tls_ca, tls_cert, tls_key))
         self._metadata = [("authorization", f"Bearer {token}")] if token else []
@@ -96,6 +97,7 @@ class Connection:
         self._channel = grpc.secure_channel(target, credentials, options)
 
     def close(self) -> None:
+        self.closed = True
         self._channel.close()
 
     def ask(self, method: str, request: Message, response: type[Response], deadline: Deadline,
@@ -111,10 +113,15 @@ class Connection:
              deadline: Deadline, limit: float = math.inf) -> Iterator[Any]:
         """Gives the responses' iterator. However the block ends, Ctrl-C too, the call ends."""
         # On the wire, a call of any kind is two streams.
-        start = self._channel.stream_stream(
-            f"/transcode.v1.{method}", lambda request: request.SerializeToString(),
-            response.FromString)
-        responses = start(requests, timeout=deadline.remaining(limit), metadata=self._metadata)
+        try:
+            start = self._channel.stream_stream(
+                f"/transcode.v1.{method}", lambda request: request.SerializeToString(),
+                response.FromString)
+            responses = start(requests, timeout=deadline.remaining(limit), metadata=self._metadata)
+        except ValueError:
+            if not self.closed:
+                raise
+            raise errors.CancelledError("the client is closed") from None
         try:
             yield responses
         except grpc.RpcError as failure:

@@ -36,7 +36,10 @@ def uploading_call(connection: Connection, method: str, requests: Iterator[Messa
     def guarded() -> Iterator[Message]:
         try:
             yield from requests
-        except Exception as failure:
+        except GeneratorExit:
+            # The call has ended, and gRPC has dropped the requests.
+            raise
+        except BaseException as failure:
             failures.append(failure)
             # Merely ending the requests would pass a part of the input off as the whole.
             started.wait()

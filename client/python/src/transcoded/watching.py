@@ -32,6 +32,8 @@ def watch_job(connection: Connection, job_id: str, deadline: Deadline) -> Iterat
                         return
             raise errors.InternalError("the server did not send the job's end")
         except _INTERRUPTIONS:
+            if connection.closed:
+                raise errors.CancelledError("the client is closed") from None
             if heard:
                 give_up = time.monotonic() + _RECONNECT_PATIENCE_SECONDS
             if time.monotonic() > give_up:
