@@ -1,9 +1,10 @@
 // Transcodes over the REST API, with nothing but Node.js 18 or later. See README.md.
 /* eslint-env node */
 
-import { createReadStream, createWriteStream } from "node:fs";
-import { rename, rm } from "node:fs/promises";
-import { extname, resolve } from "node:path";
+import { randomUUID } from "node:crypto";
+import { createWriteStream } from "node:fs";
+import { open, rename, rm, stat } from "node:fs/promises";
+import { basename, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -19,11 +20,13 @@ async function call(path, { headers, ...options } = {}) {
 
 // Both files travel over the request, so the daemon may be on another machine.
 async function stream(input, output, height) {
-  const query = new URLSearchParams({ format: extname(output).slice(1), height });
+  const [from, to] = [await stat(input), await stat(output).catch(() => ({}))];
+  if (from.dev === to.dev && from.ino === to.ino) throw new Error("the output is the same file as the input");
+  const body = (await open(input)).createReadStream();
+  const query = new URLSearchParams({ name: basename(output), height });
   // A fetch that may be redirected keeps the whole upload in memory.
-  const response = await call(`/v1/transcode?${query}`,
-    { method: "POST", body: createReadStream(input), duplex: "half", redirect: "error" });
-  const draft = `${output}.part`;
+  const response = await call(`/v1/transcode?${query}`, { method: "POST", body, duplex: "half", redirect: "error" });
+  const draft = `${output}.${randomUUID()}.part`;
   try {
     await pipeline(response.body, createWriteStream(draft));
     await rename(draft, output);
@@ -49,6 +52,10 @@ async function submit(input, output, height) {
 async function main([command, input, output, height = "360"]) {
   const work = { stream, submit }[command];
   if (!work || !output) throw new Error("usage: node transcode.mjs stream|submit IN OUT [HEIGHT]");
+  const { protocol, hostname } = new URL(TRANSCODE_URL);
+  if (TRANSCODE_TOKEN && protocol !== "https:" && !/^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname)) {
+    throw new Error(`the token would go to ${hostname} in clear text; use https://`);
+  }
   await work(input, output, height);
 }
 

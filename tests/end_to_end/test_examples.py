@@ -29,8 +29,8 @@ def run(*command, **options):
 def test_the_node_example(secured, media, tmp_path):
     daemon, ca = secured
 
-    def example(*arguments, token=ALICE):
-        env = {**os.environ, "TRANSCODE_URL": f"https://127.0.0.1:{daemon.http_port}",
+    def example(*arguments, token=ALICE, host="https://127.0.0.1"):
+        env = {**os.environ, "TRANSCODE_URL": f"{host}:{daemon.http_port}",
                "TRANSCODE_TOKEN": token, "NODE_EXTRA_CA_CERTS": str(ca.cert)}
         return run("node", SOURCE / "client/examples/transcode.mjs", *arguments, env=env)
 
@@ -46,6 +46,18 @@ def test_the_node_example(secured, media, tmp_path):
                 ("UNAUTHENTICATED", example(command, media.clip(), never, token="wrong"))]:
             assert done.returncode == 1 and reason in done.stderr
         assert not list(tmp_path.glob("*never*"))
+
+    source = shutil.copy(media.clip(), tmp_path / "in.mp4")
+    for words, done in [
+            ("same file", example("stream", source, source)),
+            ("ENOENT", example("stream", tmp_path / "absent.mp4", never)),
+            # The same daemon, under a name that is not known to be loopback.
+            ("clear text", example("stream", source, never, host="http://[::ffff:127.0.0.1]"))]:
+        assert done.returncode == 1 and words in done.stderr and done.stderr.count("\n") == 1
+    (bystander := tmp_path / "out.m4a.part").write_text("mine")
+    done = example("stream", source, tmp_path / "out.m4a")
+    assert done.returncode == 0, done.stderr
+    assert bystander.read_text() == "mine" and source.read_bytes() == media.clip().read_bytes()
 
 
 @pytest.mark.skipif(not shutil.which("grpcurl"), reason="grpcurl is not installed")
