@@ -108,7 +108,10 @@ def test_an_upload_is_transcoded_played_and_downloaded(start_daemon, console, me
     console.press("Play a b-240p.mp4")
     assert wait_until(lambda: console.video("v.currentTime > 0 && v.videoHeight")) == 240
     console.press("Close")
+    console.press("Discard a b-out.jpg")
+    assert console.asks_before_closing()
     console.press("Download a b-240p.mp4")
+    assert not console.asks_before_closing()
     assert video(downloaded(tmp_path, "a b-240p.mp4"))["height"] == 240
     console.check_clean("status of 422")
 
@@ -156,13 +159,55 @@ def test_a_stored_file_becomes_a_job_on_a_phone(start_daemon, console, media, ro
     assert console.browser.title == "transcoded" and not console.query("body script, body img")
     console.check_clean("v1/files?path=")  # It looked for earlier files in the new folder.
 
-    console.press("Close")
+
+def test_the_keyboard_alone_starts_a_job_and_gets_its_result(start_daemon, console, media, root,
+                                                             tmp_path):
+    shutil.copy(media.clip(), root / "films/50%done.mp4")
+    console.open(start_guarded(start_daemon, tmp_path, roots=[root]), ALICE)
+    for name in "Pick a file", f"{root}/", "films/", "50%done", "Start", "Download 50%done-out.mp4":
+        wait_until(lambda: console.button(name), f"the button {name}")
+        console.tab_to(name)
+        console.keys(ENTER)
+    assert video(downloaded(tmp_path, "50%done-out.mp4")) and console.button("Play 50%done")
+
+
+@pytest.mark.parametrize("kind, name, earlier, words", [
+    ("MP4", "out.mp4", "out.mp4", "Replace out.mp4?"),
+    ("HLS", "out.m3u8", "out.mpd", "Replace out.mpd?"),
+    ("MP4", ".out.mp4", ".out.mp4", "cannot tell")])
+def test_a_file_is_replaced_only_with_consent(start_daemon, console, media, root, tmp_path, kind,
+                                              name, earlier, words):
+    shutil.copy(media.clip(), root / "films/in.mp4")
+    (earlier := root / "films" / earlier).write_bytes(b"mine")
+    daemon = start_guarded(start_daemon, tmp_path, roots=[root])
+    console.open(daemon, ALICE)
+    pick(console, root, "in.mp4")
+    console.type("[name=format]", kind)
+    console.script("document.querySelector('[name=name]').value = arguments[0]", name)
+
     console.press("Start")
     question = wait_until(console.question, "the question")
-    assert question.text.startswith(f"Replace {MARKUP}-240p.mp4")
+    assert words in question.text
     question.dismiss()
     wait_until(lambda: console.button("Start"))
-    assert console.query("#details", "open") == [False]
+    assert not jobs_of(daemon, ALICE).list() and earlier.read_bytes() == b"mine"
+
+    console.press("Start")
+    wait_until(console.question, "the question").accept()
+    console.wait_for("#details", "succeeded")
+    assert earlier.read_bytes() != b"mine"
+
+
+def test_a_folder_that_cannot_be_listed_is_not_taken_for_empty(start_daemon, console, media, root,
+                                                               tmp_path):
+    shutil.copy(media.clip(), root / "films/in.mp4")
+    console.open(start_guarded(start_daemon, tmp_path, roots=[root]), ALICE)
+    pick(console, root, "in.mp4")
+    # Root can list any folder, but not a file.
+    console.type("#folder", "/in.mp4", ENTER)
+    question = wait_until(console.question, "the question")
+    assert "cannot tell" in question.text
+    question.dismiss()
 
 
 @pytest.mark.parametrize("player", ["the browser's", "its own"])

@@ -2,7 +2,7 @@
 
 from harness import wait_until
 
-ENTER, ESCAPE = "\ue007", "\ue00c"
+ENTER, ESCAPE, TAB = "\ue007", "\ue00c", "\ue004"
 
 # A dialog makes the rest of the page inert, and the last one in the page is uppermost.
 FIND_BUTTON = """
@@ -40,6 +40,21 @@ class Console:
     def type(self, selector, *keys):
         """In a select, this chooses the option that begins with the keys."""
         self.browser.find_elements("css selector", selector)[-1].send_keys(*keys)
+
+    def keys(self, *keys):
+        """They go wherever the focus is."""
+        self.browser.switch_to.active_element.send_keys(*keys)
+
+    def tab_to(self, name):
+        for _ in range(30):
+            if self.focused().startswith(name):
+                return
+            self.keys(TAB)
+        raise AssertionError(f"Tab does not reach {name}")
+
+    def asks_before_closing(self):
+        return not self.script(
+            "return dispatchEvent(new Event('beforeunload', {cancelable: true}))")
 
     def focused(self):
         return self.script("const e = document.activeElement; return e.ariaLabel || e.textContent")

@@ -53,17 +53,3 @@ export async function pickFile(callback) {
   // The folder of last time may be gone.
   await show(trail).catch(() => show([""])).catch((error) => showAlert(dialog, error.message));
 }
-
-// Those of `paths` that exist in the folder. One that cannot be listed has none.
-export async function existingFiles(folder, paths) {
-  const names = new Set();
-  let page = { nextPageToken: "" };
-  do {
-    page = await get("v1/files", { path: folder, pageToken: page.nextPageToken }).catch((error) => {
-      if (!error.reason) throw error;
-      return {};
-    });
-    for (const { path } of page.entries || []) names.add(nameOf(path));
-  } while (page.nextPageToken);
-  return paths.filter((path) => names.has(nameOf(path)));
-}

@@ -3,12 +3,13 @@
 import { perform, showAlert } from "./actions.js";
 import { post, probe } from "./api.js";
 import { byId, update } from "./dom.js";
-import { existingFiles, pickFile } from "./file_picker.js";
+import { pickFile } from "./file_picker.js";
 import { clock, dotted, fileSize, folderOf, inFolder, nameOf, seconds } from "./format.js";
 import { rowOf } from "./job.js";
 import { showDetails } from "./job_details.js";
 import { OutputFields } from "./output_fields.js";
 import { playOnDemand } from "./player.js";
+import { mayWrite } from "./replacing.js";
 import { startUpload } from "./uploads.js";
 import { faint } from "./widgets.js";
 
@@ -64,8 +65,7 @@ async function chooseStored(path) {
 async function submitJob(wanted) {
   const folder = byId("folder").value.trim();
   const [first, ...also] = wanted.map(({ name, spec }) => ({ outputPath: inFolder(folder, name), spec }));
-  const taken = await existingFiles(folder, [first, ...also].map(({ outputPath }) => outputPath));
-  if (taken.length > 0 && !confirm(`Replace ${taken.map(nameOf).join(", ")}?`)) return;
+  if (!await mayWrite(folder, wanted.map(({ name }) => name))) return;
   const { job } = await post("v1/jobs", { transcode: { inputPath: input.path, ...first, also }, createFolders: true });
   showDetails(rowOf(job));
 }

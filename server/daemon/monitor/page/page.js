@@ -19,7 +19,8 @@ async function refresh() {
   update(byId("viewer"), dotted(status.viewer, status.admin ? "all jobs" : "your jobs"));
   drawDevices(status);
   drawUploads(status);
-  await Promise.all([drawJobs(status), drawQueue(status), drawDetails(status)]);
+  drawQueue(status);
+  await Promise.all([drawJobs(status), drawDetails(status)]);
   return status.database_up ? "" : "The job database does not answer, so durable jobs are not shown.";
 }
 

@@ -3,7 +3,7 @@
 import { button } from "./actions.js";
 import { signedUrl } from "./api.js";
 import { element, keyed, withAttributes } from "./dom.js";
-import { isLadder, isPattern, isPicture, isText } from "./file_kinds.js";
+import { isLadder, isPicture, isStillsPattern, isText } from "./file_kinds.js";
 import { dotted, fileSize, folderOf, inFolder, nameOf } from "./format.js";
 import { outputsOf } from "./job.js";
 import { playStored } from "./player.js";
@@ -25,7 +25,7 @@ function fileItem(path, description, { plays, downloads }) {
 function itemsOf(output, files) {
   const stored = output.startsWith("/");
   const items = files.filter((file) => !isLadder(file.fileName)).map((file) => {
-    const opens = stored && !isPattern(file.fileName);
+    const opens = stored && !isStillsPattern(file.fileName) && !(file.clips || []).length;
     return fileItem(inFolder(folderOf(output), file.fileName), describe(file),
       { plays: opens && !isText(file.fileName), downloads: opens });
   });

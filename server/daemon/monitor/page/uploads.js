@@ -35,7 +35,7 @@ function uploadItem(upload) {
     element("div", "grows", `${upload.file.name} → ${name}`, ...stageOf(upload)),
     pill(state),
     url && button(playVerb(name), name, () => playUrl(url, name)),
-    url && button("Download", name, () => download(url, name)),
+    url && button("Download", name, () => save(upload)),
     hasEnded(upload) && !url && button("Retry", name, () => setState(upload, { state: "QUEUED" })),
     hasEnded(upload) ? button("Discard", name, () => discard(upload)) : button("Cancel", name, () => cancel(upload))));
 }
@@ -49,6 +49,11 @@ function setState(upload, changes) {
   const inState = (wanted) => uploads.filter(({ state }) => state === wanted);
   inState("QUEUED").slice(0, MOST_AT_ONCE - inState("RUNNING").length).forEach(send);
   draw();
+}
+
+function save(upload) {
+  download(upload.url, upload.name);
+  upload.saved = true;
 }
 
 function cancel(upload) {
@@ -95,5 +100,5 @@ export function drawUploads(status) {
 }
 
 addEventListener("beforeunload", (event) => {
-  if (!uploads.every(hasEnded)) event.preventDefault();
+  if (uploads.some((upload) => !hasEnded(upload) || (upload.url && !upload.saved))) event.preventDefault();
 });
