@@ -19,6 +19,7 @@ from harness.python_package import errors, transcoded
 from harness.scripted_server import abort, chunk, result
 from test_released import RELEASE
 
+output_lock = importlib.import_module("transcoded.output_lock")
 revision = importlib.import_module("transcoded.revision")
 
 
@@ -290,3 +291,12 @@ def test_an_exit_in_on_upload_reaches_the_caller(client):
 def test_the_annotations_can_be_read_at_run_time(client):
     for function in client.run, client.submit, client.play, transcoded.Output.__init__:
         assert "options" in typing.get_type_hints(function)
+
+
+def test_a_ladder_waits_its_turn_to_be_published(server, client, folder, monkeypatch):
+    monkeypatch.setattr(output_lock, "_PATIENCE_SECONDS", 0)
+    server.script = sends(chunk("out-1.m4s", b"new"), chunk("out.m3u8", b"new"), result())
+    with output_lock.publishing([folder / "out.mpd"]), pytest.raises(errors.OutputBusyError):
+        client.run("in.mp4", "out.m3u8")
+    assert not list(folder.glob("out*"))
+    client.run("in.mp4", "out.m3u8")

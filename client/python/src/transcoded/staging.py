@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import IO
 
 from transcoded.errors import DiskFullError, InvalidSpecError, OutputFailedError
-from transcoded.output_lock import check_not_streamed_to
+from transcoded.output_lock import check_not_streamed_to, publishing
+from transcoded.output_names import is_package
 
 
 @contextlib.contextmanager
@@ -46,7 +47,7 @@ class Staging:
             check_not_streamed_to(target)
             if target.exists() and not target.is_file():
                 raise OutputFailedError(f"the output {target} exists and is not a regular file")
-        with contextlib.ExitStack() as undo:
+        with publishing(self._files_to_lock()), contextlib.ExitStack() as undo:
             for target in self._targets:
                 with writing(target):
                     self._put_in_place(target, undo)
@@ -57,6 +58,14 @@ class Staging:
             self._close_file()
         for hidden in self._hidden.values():
             shutil.rmtree(hidden, ignore_errors=True)
+
+    def _files_to_lock(self) -> Iterator[Path]:
+        """One for each output of many files, chosen as in base/publication.h."""
+        for output in set(self._targets.values()):
+            files = [target for target, owner in self._targets.items() if owner == output]
+            # One rename needs no turn.
+            if len(files) > 1:
+                yield files[-1] if is_package(files[-1].name) else files[0]
 
     def _put_in_place(self, target: Path, undo: contextlib.ExitStack) -> None:
         staged = self._staged(target)

@@ -10,7 +10,6 @@ from transcoded.errors import InternalError, InvalidSpecError
 from transcoded.local_input import LocalInput
 from transcoded.local_output import FileOutput, StreamOutput, make_folder
 from transcoded.locations import Source, url_of
-from transcoded.output_lock import publishing
 from transcoded.output_names import has_many_files
 from transcoded.request import Request
 from transcoded.results import Progress, Result
@@ -59,8 +58,7 @@ class Transfer:
         # The job may have run long after the upload.
         for one in uploads if downloads else ():
             one.check_unchanged()
-        with publishing(file.path for number, file in files.items() if number in downloads):
-            self._staging.publish()
+        self._staging.publish()
         return Result.of(result, {number: file.path_of for number, file in files.items()})
 
     def _open_inputs(self, source: Source, resources: contextlib.ExitStack) -> None:
