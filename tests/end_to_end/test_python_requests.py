@@ -6,6 +6,9 @@ import os
 import pickle
 import re
 import subprocess
+import sys
+import typing
+from pathlib import Path
 
 import pytest
 from google.protobuf import json_format
@@ -16,6 +19,7 @@ from harness.python_package import errors, transcoded
 from harness.scripted_server import abort, chunk, result
 from test_released import RELEASE
 
+output_lock = importlib.import_module("transcoded.output_lock")
 revision = importlib.import_module("transcoded.revision")
 
 
@@ -63,7 +67,7 @@ SAME_WORDS = [
          subtitle_lang="eng", burn_subtitles=0, duration=7, audio="more.mp4", encoder="auto"),
     dict(ladder="auto", width=320, poster_at=0, by=60, audio_tracks="1,0", burn_subtitles="deu",
          clip="more.mp4", overlay="logo.png", subtitles="de.srt", format="jpg"),
-    dict(height=720, burn_subtitles="de.srt")]
+    dict(height=720, burn_subtitles="de.srt"), dict(ladder=720)]
 OTHER_WORDS = [
     (dict(clip=[transcoded.Clip(start=1, end=2), transcoded.Clip("more.mp4", start=3)],
           overlay=transcoded.Overlay("logo.png", at="top-left", width=10, margin=0, opacity=0.5,
@@ -108,6 +112,10 @@ def test_bad_options_are_named_before_anything_is_sent(server, client, folder):
             (errors.InvalidSpecError, "start: expected a time", {"start": -1}),
             (errors.InvalidSpecError, "end: expected a time", {"end": "1:75"}),
             (errors.InvalidSpecError, "height: ", {"height": "tall"}),
+            (errors.InvalidSpecError, "height: expected a number", {"height": 0}),
+            (errors.InvalidSpecError, "burn_subtitles: .*switch", {"burn_subtitles": False}),
+            (errors.InvalidSpecError, "start: .*switch", {"start": True}),
+            (errors.InvalidSpecError, "audio_tracks: .*at least one", {"audio_tracks": []}),
             (errors.InvalidSpecError, "size: expected WxH", {"size": (1, 2, 3)}),
             (errors.InvalidSpecError, "spec: .*colour", {"spec": {"colour": 1}}),
             (errors.InvalidSpecError, "exclude", {"quality": 20, "bitrate": "1M"})]:
@@ -243,7 +251,52 @@ def test_an_input_that_breaks_or_changes_is_not_passed_off_as_whole(server, clie
     assert not list(folder.glob("out*")) and not list(folder.glob(".*"))
 
 
-def test_a_link_still_leads_to_the_output(client, folder):
+def test_a_link_still_leads_to_the_output(server, client, folder):
     (folder / "link.mp4").symlink_to("more.mp4")
-    client.run(b"new", "link.mp4")
+    server.script = sends(chunk("link.mp4", b"new"), result(files=[{"file_name": "link.mp4"}]))
+    assert client.run(b"in", "link.mp4").files[0].path == folder / "more.mp4"
     assert (folder / "link.mp4").is_symlink() and (folder / "more.mp4").read_text() == "new"
+
+
+@pytest.mark.parametrize("other", ["in.mp4", "logo.png", "."])
+def test_a_path_that_means_another_file_to_the_daemon_is_refused(server, client, folder, other):
+    boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    server.stat = lambda path: pb.PathStatus(
+        accessible=True, writable=True, boot_id=boot_id, device_number=os.stat(path).st_dev,
+        inode=os.stat(path).st_ino + os.path.samefile(path, other))
+    with pytest.raises(errors.PathNotAllowedError):
+        client.submit("in.mp4", "out.mp4", overlay="logo.png")
+    if other != ".":
+        with pytest.raises(errors.PathNotAllowedError):
+            client.play("in.mp4", overlay="logo.png")
+    boot_id = "of another machine"
+    with pytest.raises(errors.InternalError, match="lacks this call"):
+        client.submit("in.mp4", "out.mp4", overlay="logo.png")
+
+
+def test_a_stream_that_would_block_is_not_taken_for_finished(client):
+    reading, writing = os.pipe2(os.O_NONBLOCK)
+    with open(reading, "rb", buffering=0) as empty, open(writing, "wb", buffering=0) as unread:
+        with pytest.raises(errors.BadInputError, match="non-blocking"):
+            client.run(empty, io.BytesIO())
+        with pytest.raises(errors.OutputFailedError, match="non-blocking"):
+            client.run(bytes(2 << 20), unread)
+
+
+def test_an_exit_in_on_upload_reaches_the_caller(client):
+    with pytest.raises(SystemExit):
+        client.run(b"in", io.BytesIO(), on_upload=lambda *_: sys.exit(), timeout=PATIENCE)
+
+
+def test_the_annotations_can_be_read_at_run_time(client):
+    for function in client.run, client.submit, client.play, transcoded.Output.__init__:
+        assert "options" in typing.get_type_hints(function)
+
+
+def test_a_ladder_waits_its_turn_to_be_published(server, client, folder, monkeypatch):
+    monkeypatch.setattr(output_lock, "_PATIENCE_SECONDS", 0)
+    server.script = sends(chunk("out-1.m4s", b"new"), chunk("out.m3u8", b"new"), result())
+    with output_lock.publishing([folder / "out.mpd"]), pytest.raises(errors.OutputBusyError):
+        client.run("in.mp4", "out.m3u8")
+    assert not list(folder.glob("out*"))
+    client.run("in.mp4", "out.m3u8")

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 from transcode.v1 import spec_pb2
 from transcoded.locations import Source, Target
 
-if TYPE_CHECKING:
+if sys.version_info >= (3, 11):
+    from typing import Unpack
+else:
     from typing_extensions import Unpack
 
 # Seconds, or text such as "1:30" or "500ms".
@@ -87,7 +90,7 @@ class OutputOptions(TypedDict, total=False):
     subtitles: Subtitles | Source | Sequence[Subtitles | Source]
     subtitle_lang: Sequence[str] | str
     burn_subtitles: Subtitles | Source | int
-    ladder: Sequence[int | str] | str
+    ladder: Sequence[int | str] | int | str
     segment_duration: Time
     segment_format: Literal["cmaf", "ts"]
     iframes: bool

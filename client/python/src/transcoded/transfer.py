@@ -38,16 +38,19 @@ class Transfer:
     def run(self, on_progress: OnProgress | None, on_upload: OnUpload | None) -> Result:
         files = {number: output for number, output in self._outputs.items()
                  if isinstance(output, FileOutput)}
-        folders = {number: output.path.parent for number, output in files.items()}
+        folders = [file.path.parent for file in files.values()]
         shared = shared_paths(
             self._connection,
-            [*folders.values(), *(one.path for one in self._inputs.values() if one.path)],
+            [*folders, *(one.path for one in self._inputs.values() if one.path)],
             self._deadline)
         uploads = self._name_inputs({name for name, one in self._inputs.items()
                                      if one.path in shared})
         # One side publishes all the files, so that they appear together.
         by_name = len(files) == len(self._outputs) and all(
             file.path.parent in shared and file.path.name == file.name for file in files.values())
+        # The daemon does not know which file an upload came from, so only this side can spare it.
+        by_name = by_name and not any(file.could_replace(one)
+                                      for file in files.values() for one in uploads)
         downloads = self._name_outputs(by_name)
         check_daemon_knows(self._connection, self._start, self._deadline)
 
@@ -56,7 +59,7 @@ class Transfer:
         for one in uploads if downloads else ():
             one.check_unchanged()
         self._staging.publish()
-        return Result.of(result, folders)
+        return Result.of(result, {number: file.path_of for number, file in files.items()})
 
     def _open_inputs(self, source: Source, resources: contextlib.ExitStack) -> None:
         for name, further in self._request.inputs.items():
@@ -70,17 +73,17 @@ class Transfer:
 
     def _open_outputs(self, resources: contextlib.ExitStack) -> None:
         places = zip(self._request.targets, self._request.outputs())
-        files, many = [], False
+        inputs, files, many = list(self._inputs.values()), [], False
         for number, (target, message) in enumerate(places):
             if url := url_of(target):
                 message.output_url = url
             elif isinstance(target, (str, os.PathLike)):
-                file = FileOutput(target, message.spec, list(self._inputs.values()), self._staging)
+                file = FileOutput(target, message.spec, inputs, self._staging)
                 self._outputs[number] = file
                 files.append(file)
                 many = many or has_many_files(file.name, message.spec)
             else:
-                self._outputs[number] = StreamOutput(target, number, message.spec)
+                self._outputs[number] = StreamOutput(target, number, message.spec, inputs)
         if len({file.path for file in files}) < len(files):
             raise InvalidSpecError("two outputs have the same path")
         for file in files if many else ():
