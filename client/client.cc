@@ -351,8 +351,12 @@ absl::StatusOr<v1::TranscodeResult> Client::TranscodeMany(v1::TranscodeStart sta
   }
   ASSIGN_OR_RETURN(const auto shared, SharedPaths(stub, *connection_, std::move(paths), options));
   const bool input_by_name = shared.contains(ends.InputPath());
-  // One side publishes all the files, so that they appear together.
-  const bool outputs_by_name = std::ranges::includes(shared, folders);
+  // One side publishes all the files, so that they appear together. The daemon cannot spare an
+  // input whose name it is not told.
+  const bool outputs_by_name = std::ranges::includes(shared, folders) &&
+                               std::ranges::none_of(folders, [&](const fs::path& folder) {
+                                 return ends.source && ends.source->IsUnnamedIn(folder);
+                               });
   start.set_input_path(input_by_name ? ends.InputPath().string() : "");
   start.set_input_url(ends.source ? "" : std::get<Url>(input).text);
   std::vector<Input*> uploads = NameFurtherInputs(ends, shared, start);

@@ -46,6 +46,16 @@ bool Input::IsAt(const Location& output) const {
   return result == 0 && other.st_dev == status_.st_dev && other.st_ino == status_.st_ino;
 }
 
+bool Input::IsUnnamedIn(const std::filesystem::path& folder) const {
+  if (!path_.empty() || !S_ISREG(status_.st_mode)) return false;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (IsAt(entry->path())) return true;
+  }
+  return false;
+}
+
 absl::Status Input::CheckUnchanged() const { return CheckFileUnchanged(fd_.get(), status_, path_); }
 
 absl::StatusOr<std::string> Input::Read(const Waiter& waiter) {

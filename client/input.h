@@ -28,6 +28,9 @@ class Input {
   // Whether writing to `output` would change this input.
   bool IsAt(const Location& output) const;
 
+  // Whether it is a file in the folder, although it was not given by name.
+  bool IsUnnamedIn(const std::filesystem::path& folder) const;
+
   // Once it has been read: fails if it is a file that was written to or replaced meanwhile.
   absl::Status CheckUnchanged() const;
 

@@ -256,7 +256,10 @@ class Parser {
     CLI::App& cancel = AddJobCommand(kCancel, "cancel", "Cancel a job, or all jobs with a label");
     AddList(cancel, "--label", "NAME=VALUE", job.labels, "Every job with it; may be repeated");
     cancel.add_option("ID", job.id, "As submit printed it")->excludes("--label");
+    // An unset variable in a script would otherwise stand for every client.
     cancel.add_option("--owner", job.owner, "Only this client's jobs")
+        ->check(
+            [](const std::string& name) -> std::string { return name.empty() ? "is empty" : ""; })
         ->needs("--label")
         ->type_name("NAME");
     cancel.parse_complete_callback([&cancel, &job] {

@@ -276,6 +276,8 @@ class JobCommand {
     v1::CancelJobsRequest request;
     request.set_owner(typed_.owner);
     RETURN_IF_ERROR(ParseLabels(typed_.labels, *request.mutable_labels()));
+    if (request.labels().size() != typed_.labels.size())
+      return Error(kInvalidSpec, "--label gives a name twice, but a job has one value for each");
     ASSIGN_OR_RETURN(const v1::CancelJobsResponse answer, jobs_.CancelByLabel(request, options_));
     return Print(answer, absl::StrCat("cancelled ", answer.cancelled(),
                                       answer.cancelled() == 1 ? " job\n" : " jobs\n"));

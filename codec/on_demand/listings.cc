@@ -60,6 +60,11 @@ class TrackDescriber final : public media::OutputWriter {
   std::vector<package::MediaStream>& streams_;
 };
 
+bool BrowsersPlay(const AVCodecParameters& aac) {
+  const absl::StatusOr<std::string> name = package::CodecString(aac, {});
+  return name.ok() && (*name == "mp4a.40.2" || *name == "mp4a.40.5" || *name == "mp4a.40.29");
+}
+
 class Lister {
  public:
   Lister(const pipeline::ProbedInput& input, const pipeline::JobDescription& job, plan::Plan plan,
@@ -249,7 +254,8 @@ class Lister {
     const Micros end = EndOf(track);
     const bool copied =
         plan::MayCopyAudio(input_.source, job_.requests.front(), track) &&
-        end == EndOf(track.track) && !ends_.cut_short &&
+        BrowsersPlay(*input_.demuxer->stream(track.track).codecpar) && end == EndOf(track.track) &&
+        !ends_.cut_short &&
         IsUnbroken(*input_.demuxer, track.track, plan_.origin, kShortestLastSegment);
     if (copied) {
       const AVCodecParameters& own = *input_.demuxer->stream(track.track).codecpar;

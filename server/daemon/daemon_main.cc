@@ -175,8 +175,12 @@ absl::Status Serve(Config config) {
   std::unique_ptr<play::PlayService> player;
   if (serves_http) {
     ASSIGN_OR_RETURN(listener, http::Listener::Open(config.http, config.access.encrypts()));
-    ASSIGN_OR_RETURN(
-        player, play::PlayService::Open(services, config.play, config.state_dir, listener.origin));
+    play::PlayOptions options = config.play;
+    // Each holds about four descriptors.
+    options.most_working_ahead =
+        std::min(options.most_working_ahead, descriptors.http_connections / 4);
+    ASSIGN_OR_RETURN(player,
+                     play::PlayService::Open(services, options, config.state_dir, listener.origin));
   }
   const calls::Calls calls(services, jobs->queue(), history, *access, threads, player.get());
   std::optional<monitor::StatusServer> site;

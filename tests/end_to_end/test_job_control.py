@@ -56,7 +56,8 @@ def test_jobs_are_cancelled_by_label_and_can_be_retried(start_daemon, media, tmp
     daemon.cli("retry", running)
     assert daemon.cli("cancel", "--label", "day=2").stdout == b"cancelled 1 job\n"
     jobs.wait_until_placed(running)
-    for wrong in [[], [running, "--label", "day=1"], ["--label", "day"], ["--owner", "ann"]]:
+    for wrong in [[], [running, "--label", "day=1"], ["--label", "day"], ["--owner", "ann"],
+                  ["--label", "day=2", "--label", "day=1"], ["--label", "day=1", "--owner", ""]]:
         daemon.cli("cancel", *wrong, status=2)
     daemon.cli("cancel", running)
 

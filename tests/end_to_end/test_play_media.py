@@ -119,6 +119,18 @@ def test_the_aac_of_an_mp4_is_copied_with_its_times(watch, media):
     assert [(p["pts"], p["data_hash"]) for p in ours] == [(p["pts"], p["data_hash"]) for p in theirs]
 
 
+def test_aac_that_browsers_refuse_is_encoded(watch, media):
+    source = media.make("main.mp4", "-i", media.clip(), "-c", "copy", "-c:a", "aac")
+    main = source.with_name("main-profile.mp4")
+    # Not every FFmpeg still encodes it. The profile is the first five bits of the configuration.
+    data = bytearray(source.read_bytes())
+    at = data.index(b"\x05\x80\x80\x80", data.rindex(b"esds")) + 5
+    data[at] = data[at] & 7 | 1 << 3
+    main.write_bytes(data)
+    assert ffprobe(main, "-select_streams", "a", "-show_streams")["streams"][0]["profile"] == "Main"
+    assert watch(main).package.variants[0].attributes["CODECS"].endswith("mp4a.40.2")
+
+
 @pytest.mark.parametrize("name", ["in.mp4", "in.mkv"])
 @pytest.mark.parametrize("picture, sound", [(30, 3), (3, 30)])
 def test_a_track_that_ends_long_before_the_other_goes_on(watch, media, name, picture, sound):
@@ -135,7 +147,7 @@ def test_a_slide_that_outlasts_a_segment_fills_it(watch, media):
     viewer = watch(source, *ENCODED, "--segment-duration", 4)
     shown = timed_numbers(viewer.joined(viewer.package.variants[0]))
     assert [(time, number) for time, number in shown if time < 27] == [
-        (0, 0), (4, 0), (8, 0), (13, 13), (16, 13), (20, 13), (24, 13), (26, 26)]
+        (0, 0), (4, 0), (8, 0), (12, 0), (13, 13), (16, 13), (20, 13), (24, 13), (26, 26)]
 
 
 def test_video_that_starts_late_has_a_picture_in_every_segment(watch, media):

@@ -89,6 +89,15 @@ def test_no_still_replaces_the_input(start_daemon, media, tmp_path, roots):
     assert (tmp_path / "3.jpg").read_bytes() == original.read_bytes()
 
 
+def test_no_still_replaces_the_file_on_standard_input(start_daemon, media, tmp_path):
+    original = numbered_clip(media, seconds=3).read_bytes()
+    (tmp_path / "3.jpg").write_bytes(original)
+    with (tmp_path / "3.jpg").open("rb") as source:
+        done = start_daemon().cli("run", "-", tmp_path / "%d.jpg", stdin=source, status=2)
+    assert b"3.jpg is the same file as the input" in done.stderr
+    assert (tmp_path / "3.jpg").read_bytes() == original
+
+
 def test_thousands_of_stills_need_few_descriptors(server, tmp_path):
     def script(start, requests, context):
         for number in range(1, 2001):

@@ -58,6 +58,17 @@ def test_the_benchmark_takes_nvenc_where_there_is_one(new_machine, tmp_path, gpu
     assert stages == (measured and measured["sides"]["ours"]["stages"])
 
 
+def test_the_benchmark_of_play_on_demand(new_machine):
+    printed = subprocess.run(
+        [sys.executable, SOURCE / "tests/bench/play.py", "--smoke", "--bin", BUILD / "bin",
+         "--sides", "ours", "ffmpeg-cpu", "--seeks", "3", "--viewers", "2", "--seconds", "1"],
+        env=new_machine("h100").env, check=True, timeout=PATIENCE, stdout=subprocess.PIPE,
+        text=True).stdout
+    assert re.findall(r"^(\S+) +with-batch +seeks (\d+)", printed, re.MULTILINE) == [
+        ("ours", "3"), ("ffmpeg-cpu", "1")]
+    assert "count 2, held" in printed
+
+
 def test_no_two_classes_of_a_namespace_share_a_name():
     """The linker would silently give both the same inline functions."""
     headers = [path.read_text() for folder in ("base", "codec", "server")

@@ -24,8 +24,9 @@ DescriptorBudget ClaimDescriptors(bool serves_http) {
   constexpr int kPerCall = 8;
   // It has folders for its parts, and a few of those queued.
   constexpr int kPerDurableJob = 16;
-  // Its socket, and the file that it is sending. The first few come out of the reserve.
-  constexpr int kPerHttpConnection = 2;
+  // Its socket, what the making of a segment takes, and a share of the work ahead of viewers. The
+  // first few come out of the reserve.
+  constexpr int kPerHttpConnection = 6;
   constexpr int kLeastHttpConnections = 16;
   // Each has a thread.
   constexpr int kMostHttpConnections = 2048;
@@ -40,7 +41,8 @@ DescriptorBudget ClaimDescriptors(bool serves_http) {
   }
   const int limit = static_cast<int>(std::min<rlim_t>(files.rlim_cur, INT_MAX));
   const int shared = limit - std::min(kReserved, limit / 2);
-  const int http = std::clamp(shared / 8, kLeastHttpConnections, kMostHttpConnections);
+  const int http =
+      std::clamp(shared / 4 / kPerHttpConnection, kLeastHttpConnections, kMostHttpConnections);
   const int for_http = serves_http ? (http - kLeastHttpConnections) * kPerHttpConnection : 0;
   const int quarter = (shared - for_http) / 4;
   return {.limit = limit,

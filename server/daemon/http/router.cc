@@ -111,7 +111,8 @@ Response Router::Refusal(const absl::Status& failure, Audience audience) const {
   Log(LogLevel::kDebug, "refused an HTTP request: ", failure.message());
   Response refusal = ErrorResponse(failure);
   if (audience == Audience::kViewer) {
-    refusal = {refusal.status, absl::StrCat(failure.message(), "\n")};
+    refusal.body = absl::StrCat(failure.message(), "\n");
+    refusal.type = Response().type;
   }
   if (refusal.status == 401 && !access_.options().token_file.empty()) {
     // Makes a browser ask for a login, whose password is the token.

@@ -18,6 +18,10 @@ class Router {
   // While `capacity` is a failure, that is the answer to all but probes.
   Response Answer(Request& request, const absl::Status& capacity) const;
 
+  bool IsPublic(const Request& request) const {
+    return Find(request).audience == Audience::kPublic;
+  }
+
  private:
   struct Match {
     const Route* route = nullptr;      // Null when the path has none for the method.

@@ -126,7 +126,7 @@ class ThreadedServer final : public Server {
       return Log(LogLevel::kDebug, "--http: ", status.message());
     }
     ServeRequests(client.connection, options_.client_timeout, [&](Request& request) {
-      const absl::Status capacity = BeginRequest(client);
+      const absl::Status capacity = BeginRequest(client, router_.IsPublic(request));
       std::shared_ptr<void> busy(&client, [this](Client* served) { EndRequest(*served); });
       Response response = router_.Answer(request, capacity);
       // Anyone can ask for a refusal and never read it, so only a download keeps its place.
@@ -135,11 +135,13 @@ class ThreadedServer final : public Server {
     });
   }
 
-  // The client counts as busy even after a failure.
-  absl::Status BeginRequest(Client& client) {
+  // The client counts as busy even after a failure. Viewers, who need no credentials, cannot take
+  // the last quarter of the places.
+  absl::Status BeginRequest(Client& client, bool is_public) {
     const MutexLock lock(mutex_);
     client.busy = true;
-    const int most = options_.max_connections - kSpareConnections;
+    const int places = options_.max_connections - kSpareConnections;
+    const int most = is_public ? places - places / 4 : places;
     if (++busy_ <= most && !client.evicted) return absl::OkStatus();
     return Error(kNoCapacity, absl::StrCat("the daemon is serving ", most, " HTTP requests"));
   }

@@ -3,15 +3,16 @@
 #include <httplib.h>
 
 #include <algorithm>
-#include <limits>
 #include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/errors.h"
 #include "base/status_macros.h"
+#include "server/daemon/http/body.h"
 #include "server/daemon/http/credentials.h"
 #include "server/daemon/http/error_response.h"
 
@@ -22,7 +23,7 @@ namespace {
 constexpr Seconds kHeadTimeout = 10;
 // Longer than proxies keep an idle connection, so that they never reuse one that we are closing.
 constexpr Seconds kIdleTimeout = 75;
-// httplib would keep a line of any length in memory, in a head or between chunks.
+// httplib would keep a line of any length in memory.
 constexpr size_t kMaxHeadBytes = 64 << 10;
 constexpr size_t kFilePieceBytes = 256 << 10;
 
@@ -91,6 +92,20 @@ std::map<std::string, std::string> HeadersOf(absl::string_view head) {
   return headers;
 }
 
+// Older versions of httplib keep only what follows a value's last '='.
+httplib::Params QueryOf(absl::string_view target) {
+  using Halves = std::pair<absl::string_view, absl::string_view>;
+  const Halves path_and_query = absl::StrSplit(target, absl::MaxSplits('?', 1));
+  httplib::Params query;
+  for (const absl::string_view pair :
+       absl::StrSplit(path_and_query.second, '&', absl::SkipEmpty())) {
+    const auto [name, value] = Halves(absl::StrSplit(pair, absl::MaxSplits('=', 1)));
+    httplib::detail::parse_query_text(
+        absl::StrCat(name, "=", absl::StrReplaceAll(value, {{"=", "%3D"}})), query);
+  }
+  return query;
+}
+
 // Unset for a chunked body. A proxy could find another end to a body that is not framed plainly.
 absl::StatusOr<std::optional<int64_t>> BodySizeOf(const Request& request) {
   for (const auto& [name, value] : request.headers) {
@@ -113,7 +128,7 @@ absl::StatusOr<std::optional<int64_t>> BodySizeOf(const Request& request) {
   return Error(kInvalidSpec, "Content-Length must be one number");
 }
 
-// One connection's use of httplib, which parses heads and chunks, and writes responses.
+// One connection's use of httplib, which parses heads and writes responses.
 class Session final : public httplib::Server {
  public:
   Session(Connection& connection, Seconds client_timeout,
@@ -121,10 +136,7 @@ class Session final : public httplib::Server {
       : connection_(connection), client_timeout_(client_timeout), answer_(answer) {
     // httplib sends no body unless it seems to be listening. It does not use the socket.
     svr_sock_ = connection.socket();
-    set_payload_max_length(std::numeric_limits<size_t>::max());
-    Get("/", [this](const httplib::Request&, httplib::Response& out) { Answer(nullptr, out); });
-    Post("/", [this](const httplib::Request&, httplib::Response& out,
-                     const httplib::ContentReader& body) { Answer(&body, out); });
+    Get("/", [this](const httplib::Request&, httplib::Response& out) { Answer(out); });
     set_error_handler(HandlerWithResponse(std::bind_front(&Session::ExplainRefusal, this)));
     set_post_routing_handler(
         [this](const httplib::Request&, httplib::Response& out) { CorrectHeaders(out); });
@@ -167,13 +179,14 @@ class Session final : public httplib::Server {
     }
   }
 
-  // Takes the parsed head, and leaves httplib only what it needs to frame the bodies. It would
+  // Takes the parsed head, and leaves httplib only what it needs to frame the answer. It would
   // otherwise parse forms, cut ranges, compress, and invite bodies that are going to be refused.
   void Adopt(httplib::Request& parsed) {
     Request& request = exchange_.request;
     request.method = parsed.method;
     request.path = std::exchange(parsed.path, "/");
-    request.query = {parsed.params.begin(), parsed.params.end()};
+    const httplib::Params query = QueryOf(parsed.target);
+    request.query = {query.begin(), query.end()};
     request.headers = HeadersOf(stream_.EndHead());
     parsed.headers.clear();
     for (const auto& [first, last] : std::exchange(parsed.ranges, {})) {
@@ -191,31 +204,23 @@ class Session final : public httplib::Server {
     exchange_.keep_alive =
         size.ok() && exchange_.chunks_understood &&
         !absl::StrContains(absl::AsciiStrToLower(request.Header("connection")), "close");
-    if (request.method == "HEAD") return;
-    parsed.method = "POST";
-    if (request.body_size) {
-      parsed.set_header("Content-Length", std::to_string(*request.body_size));
-    } else {
-      parsed.set_header("Transfer-Encoding", "chunked");
-    }
+    if (request.method != "HEAD") parsed.method = "GET";
   }
 
-  void Answer(const httplib::ContentReader* body, httplib::Response& out) {
+  void Answer(httplib::Response& out) {
     connection_.RequireProgress(client_timeout_);
-    exchange_.request.read_body = [this, body](const BodySink& sink) {
-      return body && exchange_.body_unread ? ReadBody(*body, sink) : absl::OkStatus();
+    exchange_.request.read_body = [this](const BodySink& sink) {
+      return exchange_.body_unread ? TakeBody(sink) : absl::OkStatus();
     };
     Response& response = exchange_.response.emplace(
         exchange_.framing.ok() ? answer_(exchange_.request) : ErrorResponse(exchange_.framing));
-    // httplib would go on to read all of a body that has been refused.
-    stream_.Allow(0);
     connection_.RequireProgress(client_timeout_);
     out.status = response.status;
     for (const auto& [name, value] : response.headers) out.set_header(name, value);
     SetBody(response, out);
   }
 
-  absl::Status ReadBody(const httplib::ContentReader& body, const BodySink& sink) {
+  absl::Status TakeBody(const BodySink& sink) {
     const Request& request = exchange_.request;
     if (const std::string coding = request.Header("content-encoding");
         !coding.empty() && coding != "identity") {
@@ -224,16 +229,7 @@ class Session final : public httplib::Server {
     if (absl::EqualsIgnoreCase(request.Header("expect"), "100-continue")) {
       RETURN_IF_ERROR(connection_.Write("HTTP/1.1 100 Continue\r\n\r\n"));
     }
-    absl::Status taken;
-    stream_.Allow(kMaxHeadBytes);
-    const bool whole = body([&](const char* bytes, size_t size) {
-      stream_.Allow(kMaxHeadBytes);
-      taken = sink({bytes, size});
-      return taken.ok();
-    });
-    RETURN_IF_ERROR(taken);
-    RETURN_IF_ERROR(stream_.status());
-    if (!whole) return Error(kInvalidSpec, "the body's chunks are malformed");
+    RETURN_IF_ERROR(ReadBody(connection_, request.body_size, sink));
     exchange_.body_unread = false;
     return absl::OkStatus();
   }
@@ -281,6 +277,8 @@ class Session final : public httplib::Server {
     const_cast<httplib::Request&>(parsed).ranges.clear();
     absl::Status failure = stream_.status();
     if (Is(failure, kClientStalled)) out.status = 408;
+    if (out.status == 414) failure.Update(Error(kInvalidSpec, "the URL is longer than 8 KiB"));
+    if (out.status == 416) failure.Update(Error(kInvalidSpec, "the Range header is malformed"));
     failure.Update(out.status < 500 ? Error(kInvalidSpec, "the request's head is malformed")
                                     : Error(kInternal, "the request could not be answered"));
     out.set_content(ErrorJson(failure), "application/json");

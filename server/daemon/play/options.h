@@ -11,6 +11,8 @@ struct PlayOptions {
   // Empty takes a key of the daemon's own making, in its state folder.
   std::string key_file;
   int64_t cache_bytes = int64_t{4} << 30;
+  // The most streams that are made ahead of their viewers at once.
+  int most_working_ahead = 128;
 };
 
 }  // namespace transcoded::play

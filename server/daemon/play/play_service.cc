@@ -26,7 +26,6 @@ constexpr int64_t kUsualLifetime = int64_t{24} * 3600;
 constexpr int64_t kLongestLifetime = 366 * kUsualLifetime;
 // Only a request moves this on, so the work stops when the viewer leaves.
 constexpr int kSegmentsAhead = 3;
-constexpr int kMostWorkingAhead = 128;
 // A live playlist changes with each segment, and any other file under a media root may be replaced.
 constexpr int64_t kStoredPlaylistAge = 1;
 constexpr int64_t kStoredFileAge = 60;
@@ -117,7 +116,7 @@ PlayService::PlayService(const jobs::Services& services, const PlayOptions& opti
       public_url_(absl::StripSuffix(options.public_url, "/")),
       own_origin_(std::move(own_origin)),
       cache_(services.state, options.cache_bytes),
-      ahead_(kMostWorkingAhead) {}
+      ahead_(options.most_working_ahead) {}
 
 // An aborted task ends at its next tick, and a remote read by its own deadline.
 PlayService::~PlayService() {

@@ -91,7 +91,8 @@ absl::StatusOr<store::NewJob> ToNewJob(const std::string& owner,
     return Error(kInvalidSpec, "the request is larger than 48 KiB");
   }
   // One such job would keep REST from listing any.
-  if (std::string json; !google::protobuf::util::MessageToJsonString(request, &json).ok()) {
+  if (std::string json;
+      !google::protobuf::util::MessageToJsonString(request.transcode(), &json).ok()) {
     return Error(kInvalidSpec, "the request has a time that is out of range");
   }
   RETURN_IF_ERROR(CheckDurable(request.transcode(), outputs));

@@ -17,7 +17,8 @@ function openHls(url) {
     if (['bufferStalledError', 'aborted'].includes(error.details)) return;
     // After a switch, a refetched segment may add nothing to the buffer. A second such try counts.
     if (error.details === 'bufferAppendNoProgress' && error.appendsWithoutProgress === 1) return;
-    errors.push(`${error.details}: ${error.error}`);
+    const held = Array.from(video.buffered, (_, i) => `${video.buffered.start(i)}-${video.buffered.end(i)}`);
+    errors.push(`${error.details}: ${error.error}; the buffer holds ${held}`);
   });
   hls.loadSource(url);
   hls.attachMedia(video);

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/errors.h"
+#include "base/status_macros.h"
 #include "server/daemon/http/server.h"
 
 namespace transcoded::http {
@@ -20,7 +21,7 @@ using testing::Not;
 using testing::StartsWith;
 
 constexpr int kConnections = 8;
-constexpr int kRequests = 4;  // The rest of the connections are kept for probes.
+constexpr int kRequests = 3;  // One more connection is kept for clients, and four for probes.
 
 // Ten digits, which claim to be `size` bytes.
 Response Digits(int64_t size) {
@@ -46,7 +47,18 @@ class HttpTransport : public testing::Test {
         return Error(kInternal, "broken");
       }};
     };
+    const auto echo = [](const Request& request) -> absl::StatusOr<Response> {
+      Response response;
+      for (const auto& [name, value] : request.query)
+        absl::StrAppend(&response.body, name, ":", value, ";");
+      RETURN_IF_ERROR(request.read_body([&](absl::string_view bytes) {
+        absl::StrAppend(&response.body, bytes);
+        return absl::OkStatus();
+      }));
+      return response;
+    };
     std::vector<Route> routes = {
+        {"POST", "/echo", Audience::kClient, echo},
         {"GET", "/file/*", Audience::kPublic,
          [](const Request& request) { return Digits(std::stoi(request.argument)); }},
         {"GET", "/wait", Audience::kPublic, wait},
@@ -78,6 +90,12 @@ class HttpTransport : public testing::Test {
 
   std::string Ask(const std::string& line, const std::string& headers = "") const {
     return ReadAll(Send(line + " HTTP/1.1\r\nConnection: close\r\n" + headers + "\r\n"));
+  }
+
+  std::string Echo(const std::string& query, const std::string& chunks) const {
+    return ReadAll(Send(absl::StrCat("POST /echo?", query, " HTTP/1.1\r\nConnection: close\r\n",
+                                     "Host: 127.0.0.1:", port_,
+                                     "\r\nTransfer-Encoding: chunked\r\n\r\n", chunks)));
   }
 
   std::vector<UniqueFd> FillWithRequests() {
@@ -146,6 +164,25 @@ TEST_F(HttpTransport, AFullServerAnswersProbesAndNoticesWhoLeaves) {
   EXPECT_THAT(Ask("GET /file/1"), AllOf(StartsWith("HTTP/1.1 503"), HasSubstr("NO_CAPACITY")));
   clients.clear();
   interrupted_.wait();
+}
+
+TEST_F(HttpTransport, ViewersLeaveRoomForClients) {
+  const std::vector<UniqueFd> viewers = FillWithRequests();
+  EXPECT_THAT(Ask("GET /file/1"), StartsWith("HTTP/1.1 503"));
+  EXPECT_THAT(Echo("", "0\r\n\r\n"), StartsWith("HTTP/1.1 200"));
+}
+
+TEST_F(HttpTransport, AValueKeepsItsEqualsSigns) {
+  EXPECT_THAT(Echo("on&tune=b=2,c%3D3+4", "0\r\n\r\n"), EndsWith("\r\non:;tune:b=2,c=3 4;"));
+}
+
+TEST_F(HttpTransport, AChunkMustBeAsLongAsItSays) {
+  EXPECT_THAT(Echo("", "2;x=y\r\nab\r\nA\r\n0123456789\r\n0\r\nSum: 1\r\n\r\n"),
+              EndsWith("\r\nab0123456789"));
+  for (const char* chunks :
+       {"2\r\nabc\r\n0\r\n\r\n", "-1\r\n", "0x2\r\n", "\r\n", "2\nab\n", "10000000000000000\r\n"}) {
+    EXPECT_THAT(Echo("", chunks), HasSubstr("chunks are malformed")) << chunks;
+  }
 }
 
 TEST_F(HttpTransport, StoppingInterruptsTheHandlers) {
