@@ -36,7 +36,6 @@ def refusal(url):
     return answer.status, json.loads(answer.body)["error"]["reason"]
 
 
-
 def cached(daemon, pattern="*.m4s"):
     return sorted(path.name for path in (daemon.state_dir / "spool").rglob(pattern))
 
@@ -191,7 +190,8 @@ def test_a_live_channel_is_served_as_it_rolls(daemon, cleanup, media, tmp_path):
     listen(daemon.cli, ours, tmp_path / "tv.m3u8", "--preset", "fastest", "--segment-duration", 1)
     peers = cleanup.enter_context(contextlib.closing(Peers()))
     peers.send(media.clip(seconds=200, rate=10), theirs)
-    wait_until(lambda: count_segments(tmp_path) >= 2 and (tmp_path / "tv.m3u8").exists(), "segments")
+    wait_until(lambda: count_segments(tmp_path) >= 2 and (tmp_path / "tv.m3u8").exists(),
+               "segments")
     viewer = Viewer(play(daemon, tmp_path / "tv.m3u8"), tmp_path / "viewer")
     [rung] = viewer.package.variants
     viewer.fetch(rung.segments[-1].path.name)

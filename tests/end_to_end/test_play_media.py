@@ -116,7 +116,8 @@ def test_the_aac_of_an_mp4_is_copied_with_its_times(watch, media):
     ours, theirs = (ffprobe(path, "-select_streams", "a", "-show_data_hash", "crc32",
                             "-show_entries", "packet=pts,data_hash")["packets"]
                     for path in (viewer.joined(viewer.package.audio[0]), source))
-    assert [(p["pts"], p["data_hash"]) for p in ours] == [(p["pts"], p["data_hash"]) for p in theirs]
+    assert [(p["pts"], p["data_hash"]) for p in ours] == [
+        (p["pts"], p["data_hash"]) for p in theirs]
 
 
 def test_aac_that_browsers_refuse_is_encoded(watch, media):
@@ -173,7 +174,7 @@ def test_a_file_that_is_cut_short_lists_only_what_it_has(watch, media, tmp_path)
 
 
 def worst_click(sound, rate, pitch):
-    """A pure tone's every sample follows from the two before. This is how far the worst does not."""
+    """Each sample of a pure tone follows from the two before. Returns the worst departure."""
     middle = sound[rate // 4:-rate // 4].astype(float)
     left = middle[2:] - 2 * np.cos(2 * np.pi * pitch / rate) * middle[1:-1] + middle[:-2]
     return abs(left).max() / abs(middle).max()

@@ -128,7 +128,8 @@ def test_a_player_seeks_and_switches_at_random_on_demand(shared_daemon, media, t
     player.run("video.playbackRate = 4")
     player.switch_rungs()
     player.seek(115)
-    assert player.wait(lambda state: state["ended"], "the end")["time"] == pytest.approx(120, abs=0.3)
+    end = player.wait(lambda state: state["ended"], "the end")
+    assert end["time"] == pytest.approx(120, abs=0.3)
 
 
 def test_the_cuda_encoders_stream_plays_to_the_end(shared_daemon, media, tmp_path, player):
