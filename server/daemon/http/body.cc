@@ -4,6 +4,8 @@
 #include <charconv>
 #include <string>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "base/errors.h"
 #include "base/status_macros.h"
 
@@ -35,15 +37,17 @@ absl::StatusOr<std::string> ReadLine(Connection& connection) {
     RETURN_IF_ERROR(connection.Read(&next, 1).status());
     line += next;
   }
-  if (!line.ends_with("\r\n")) return Malformed();
+  if (!line.ends_with("\r\n") || line.find('\r') != line.size() - 2) return Malformed();
   return line.substr(0, line.size() - 2);
 }
 
 absl::StatusOr<uint64_t> ReadChunkSize(Connection& connection) {
   ASSIGN_OR_RETURN(const std::string line, ReadLine(connection));
-  const char* const end = line.data() + std::min(line.find_first_of("; \t"), line.size());
+  const absl::string_view digits =
+      absl::StripTrailingAsciiWhitespace(absl::string_view(line).substr(0, line.find(';')));
+  const char* const end = digits.data() + digits.size();
   uint64_t size = 0;
-  const auto [stop, error] = std::from_chars(line.data(), end, size, /*base=*/16);
+  const auto [stop, error] = std::from_chars(digits.data(), end, size, /*base=*/16);
   if (error != std::errc() || stop != end) return Malformed();
   return size;
 }
@@ -52,6 +56,7 @@ absl::Status SkipTrailers(Connection& connection) {
   for (int count = 0; count <= kMaxTrailers; ++count) {
     ASSIGN_OR_RETURN(const std::string trailer, ReadLine(connection));
     if (trailer.empty()) return absl::OkStatus();
+    if (!absl::StrContains(trailer, ':')) break;
   }
   return Malformed();
 }

@@ -135,8 +135,8 @@ class ThreadedServer final : public Server {
     });
   }
 
-  // The client counts as busy even after a failure. Viewers, who need no credentials, cannot take
-  // the last quarter of the places.
+  // The client counts as busy even after a failure. Public requests, which need no credentials,
+  // cannot take the last quarter of the places.
   absl::Status BeginRequest(Client& client, bool is_public) {
     const MutexLock lock(mutex_);
     client.busy = true;

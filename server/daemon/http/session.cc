@@ -226,7 +226,8 @@ class Session final : public httplib::Server {
         !coding.empty() && coding != "identity") {
       return Error(kInvalidSpec, "the body must have no Content-Encoding");
     }
-    if (absl::EqualsIgnoreCase(request.Header("expect"), "100-continue")) {
+    if (exchange_.chunks_understood &&
+        absl::EqualsIgnoreCase(request.Header("expect"), "100-continue")) {
       RETURN_IF_ERROR(connection_.Write("HTTP/1.1 100 Continue\r\n\r\n"));
     }
     RETURN_IF_ERROR(ReadBody(connection_, request.body_size, sink));
@@ -281,6 +282,7 @@ class Session final : public httplib::Server {
     if (out.status == 416) failure.Update(Error(kInvalidSpec, "the Range header is malformed"));
     failure.Update(out.status < 500 ? Error(kInvalidSpec, "the request's head is malformed")
                                     : Error(kInternal, "the request could not be answered"));
+    out.set_header("Cache-Control", "no-store");
     out.set_content(ErrorJson(failure), "application/json");
     return HandlerResponse::Handled;
   }

@@ -166,7 +166,7 @@ TEST_F(HttpTransport, AFullServerAnswersProbesAndNoticesWhoLeaves) {
   interrupted_.wait();
 }
 
-TEST_F(HttpTransport, ViewersLeaveRoomForClients) {
+TEST_F(HttpTransport, PublicRequestsLeaveRoomForClients) {
   const std::vector<UniqueFd> viewers = FillWithRequests();
   EXPECT_THAT(Ask("GET /file/1"), StartsWith("HTTP/1.1 503"));
   EXPECT_THAT(Echo("", "0\r\n\r\n"), StartsWith("HTTP/1.1 200"));
@@ -180,7 +180,8 @@ TEST_F(HttpTransport, AChunkMustBeAsLongAsItSays) {
   EXPECT_THAT(Echo("", "2;x=y\r\nab\r\nA\r\n0123456789\r\n0\r\nSum: 1\r\n\r\n"),
               EndsWith("\r\nab0123456789"));
   for (const char* chunks :
-       {"2\r\nabc\r\n0\r\n\r\n", "-1\r\n", "0x2\r\n", "\r\n", "2\nab\n", "10000000000000000\r\n"}) {
+       {"2\r\nabc\r\n0\r\n\r\n", "-1\r\n", "2 9\r\n", "2;a\rb\r\n", "0\r\nGET /\r\n", "0x2\r\n",
+        "\r\n", "2\nab\n", "10000000000000000\r\n"}) {
     EXPECT_THAT(Echo("", chunks), HasSubstr("chunks are malformed")) << chunks;
   }
 }
