@@ -23,7 +23,9 @@ for module in "pip", "setuptools", "wheel":
 
 OFFLINE = "--no-index", "--no-build-isolation", "--no-cache-dir", "--disable-pip-version-check"
 SCRIPT = """
-import sys, transcoded
+import signal, sys, transcoded
+# A shell's background job inherits an ignored SIGINT.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 assert transcoded.__file__.startswith(sys.prefix)
 with transcoded.Client() as client:
     client.run(sys.argv[1], "out.mp4", height=64, device=sys.argv[2])
