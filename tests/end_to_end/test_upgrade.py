@@ -75,15 +75,12 @@ def test_it_is_not_sent_what_it_would_ignore(start_daemon, media, tmp_path):
         assert b"too old" in refused.stderr
 
 
-def test_it_leaves_a_job_that_it_would_misread(start_daemon, media, tmp_path):
+def test_it_refuses_todays_database_and_leaves_it_whole(start_daemon, media, tmp_path):
     new = start_daemon("--max-running-jobs", 0)
-    strict = jobs_of(new).submit(media.clip(), tmp_path / "strict.mp4",
-                                 start=dict(spec=dict(strict=True)))
-    plain = jobs_of(new).submit(media.clip(), tmp_path / "plain.mp4")
+    queued = jobs_of(new).submit(media.clip(), tmp_path / "out.mp4")
     new.stop()
-    old = start_daemon("--state-dir", new.state_dir, program=RELEASED, self_test=True)
-    assert state_of(jobs_of(old).end_of(plain)) == "SUCCEEDED"
-    assert state_of(jobs_of(old).get(strict)) == "QUEUED"
-    old.stop()
+    old = subprocess.run([RELEASED, "--listen", f"unix:{tmp_path}/socket", "--gpus", "none",
+                          "--state-dir", new.state_dir], capture_output=True, timeout=PATIENCE)
+    assert old.returncode == 1 and b"run a newer transcoded" in old.stderr
     again = start_daemon("--state-dir", new.state_dir)
-    assert state_of(jobs_of(again).end_of(strict)) == "SUCCEEDED"
+    assert state_of(jobs_of(again).end_of(queued)) == "SUCCEEDED"

@@ -45,10 +45,9 @@ absl::StatusOr<uint64_t> ReadChunkSize(Connection& connection) {
   ASSIGN_OR_RETURN(const std::string line, ReadLine(connection));
   const absl::string_view digits =
       absl::StripTrailingAsciiWhitespace(absl::string_view(line).substr(0, line.find(';')));
-  const char* const end = digits.data() + digits.size();
   uint64_t size = 0;
-  const auto [stop, error] = std::from_chars(digits.data(), end, size, /*base=*/16);
-  if (error != std::errc() || stop != end) return Malformed();
+  const auto [stop, error] = std::from_chars(digits.begin(), digits.end(), size, /*base=*/16);
+  if (error != std::errc() || stop != digits.end()) return Malformed();
   return size;
 }
 

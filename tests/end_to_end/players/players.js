@@ -15,6 +15,8 @@ function openHls(url) {
     // An empty buffer is the mark of a busy machine, and a switch aborts the player's own request.
     // A hole in the buffer is the stream's fault, and counts.
     if (['bufferStalledError', 'aborted'].includes(error.details)) return;
+    // With unbroken media ahead, the segment that it was waiting for has only just come.
+    if (error.details === 'bufferNudgeOnStall' && error.bufferInfo.len > 1) return;
     // After a switch, a refetched segment may add nothing to the buffer. A second such try counts.
     if (error.details === 'bufferAppendNoProgress' && error.appendsWithoutProgress === 1) return;
     const held = Array.from(video.buffered, (_, i) => `${video.buffered.start(i)}-${video.buffered.end(i)}`);
