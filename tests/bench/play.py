@@ -116,8 +116,12 @@ def watch(presentation: Presentation, first: int, count: int, begin: float) -> b
             due = playing_since + index * SEGMENT_SECONDS
             if math.isfinite(due):
                 time.sleep(max(0, due - SEGMENTS_IN_BUFFER * SEGMENT_SECONDS - time.monotonic()))
-            presentation.video(first + index)
-            presentation.audio(first + index)
+            try:
+                presentation.video(first + index)
+                presentation.audio(first + index)
+            except (Failed, TimeoutError) as failure:
+                print(f"play: {failure}", file=sys.stderr)
+                return False
             if time.monotonic() > due:
                 return False
             if index + 1 == SEGMENTS_TO_START:
@@ -194,7 +198,8 @@ def run_all(programs: Programs, scratch: Path, arguments: argparse.Namespace) ->
         library = Library(programs, server, film, height)
         measure_seeks("ours", lambda to: our_command(programs, many, minute, to, server, "auto"),
                       lambda count: our_seeks(library, count), arguments.seeks)
-        for viewers in arguments.viewers if "viewers" in arguments.parts else []:
+        watched = "viewers" in arguments.parts and "ours" in arguments.sides
+        for viewers in arguments.viewers if watched else []:
             held = holds(library, viewers, arguments.seconds)
             say("ours", "viewers", {"count": viewers, "held": held})
             if not held:
