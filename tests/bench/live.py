@@ -16,10 +16,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import flags
 import inputs
 from live_streams import RATE, Streams, read_frames
 from programs import Command, Failed, Json, Programs, batch_load
-from workloads import FFMPEG_CPU, FFMPEG_GPU, SIDES, WORKLOADS, ffmpeg_command, our_command
+from workloads import FFMPEG_CPU, FFMPEG_GPU, WORKLOADS, ffmpeg_command, our_command
 
 PARTS = ("delay", "streams")
 SOURCE_SECONDS = 96
@@ -161,26 +162,14 @@ def measure(side: Side, source: Path, scratch: Path, arguments: argparse.Namespa
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = flags.new_parser(__doc__, PARTS)
     add = parser.add_argument
-    add("--bin", type=Path, default=Path(__file__).resolve().parent / "../../build/bin",
-        help="the folder of transcoded and transcode-cli (default: build/bin)")
-    add("--ffmpeg", type=Path, default=Path("ffmpeg"), help="the ffmpeg to compare with")
-    add("--inputs", type=Path, help="a folder of inputs; what it lacks is made there and kept")
-    add("--source", type=Path, nargs="+", default=[], metavar="CLIP",
-        help="clips to make the inputs from (default: a noisy test pattern)")
-    add("--sides", nargs="+", choices=SIDES, default=SIDES, help="what to measure (default: all)")
-    add("--parts", nargs="+", choices=PARTS, default=PARTS, help="default: both")
     add("--seconds", type=float, default=15, help="to measure the delay for (default: 15)")
     add("--search-seconds", type=float, default=35,
         help="for each side's search for the most streams (default: 35)")
     add("--most-streams", type=int, default=256, help="where that search stops (default: 256)")
     add("--json", type=Path, metavar="FILE", help="where to write every figure")
-    add("--smoke", action="store_true", help="tiny inputs, to try the benchmark itself")
-    arguments = parser.parse_args()
-    if arguments.smoke and arguments.inputs:
-        parser.error("--smoke makes its own inputs, which must not be mixed with real ones")
-    return arguments
+    return flags.parse(parser)
 
 
 def run_all(programs: Programs, scratch: Path, arguments: argparse.Namespace) -> Json:

@@ -20,9 +20,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import flags
 import inputs
 from programs import Command, Failed, Json, Programs, batch_load
-from workloads import FFMPEG_CPU, FFMPEG_GPU, SIDES, WORKLOADS, ffmpeg_command, our_command
+from workloads import FFMPEG_CPU, FFMPEG_GPU, WORKLOADS, ffmpeg_command, our_command
 
 PARTS = ("seek", "viewers")
 SEGMENT_SECONDS = 2
@@ -146,26 +147,14 @@ def holds(library: Library, viewers: int, seconds: float) -> bool:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = flags.new_parser(__doc__, PARTS)
     add = parser.add_argument
-    add("--bin", type=Path, default=Path(__file__).resolve().parent / "../../build/bin",
-        help="the folder of transcoded and transcode-cli (default: build/bin)")
-    add("--ffmpeg", type=Path, default=Path("ffmpeg"), help="the ffmpeg to compare with")
-    add("--inputs", type=Path, help="a folder of inputs; what it lacks is made there and kept")
-    add("--source", type=Path, nargs="+", default=[], metavar="CLIP",
-        help="clips to make the inputs from (default: a noisy test pattern)")
-    add("--sides", nargs="+", choices=SIDES, default=SIDES, help="what to measure (default: all)")
-    add("--parts", nargs="+", choices=PARTS, default=PARTS, help="default: both")
     add("--seeks", type=int, default=100, help="with batch work; FFmpeg makes a tenth as many")
     add("--viewers", type=int, nargs="+", default=[16, 32, 64, 96, 128], metavar="N",
         help="the numbers to try in turn, until one is not held")
     add("--seconds", type=float, default=30, help="that each number is tried for (default: 30)")
     add("--daemon-flag", action="append", default=[], metavar="=FLAG", help="passed to the daemon")
-    add("--smoke", action="store_true", help="tiny inputs, to try the benchmark itself")
-    arguments = parser.parse_args()
-    if arguments.smoke and arguments.inputs:
-        parser.error("--smoke makes its own inputs, which must not be mixed with real ones")
-    return arguments
+    return flags.parse(parser)
 
 
 def say(side: str, name: str, figures: Json) -> None:
