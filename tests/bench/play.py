@@ -32,6 +32,10 @@ SEGMENTS_TO_START = 2
 SEGMENTS_IN_BUFFER = 4
 
 
+class Overloaded(Failed):
+    """The daemon has no room for the request. Any other refusal is a fault, not a limit."""
+
+
 class Library:
     """Gives out presentations that share no segment, as if each viewer had a film of their own."""
 
@@ -59,7 +63,8 @@ class Presentation:
         answer = self._connection.getresponse()
         body = answer.read()
         if answer.status != 200:
-            raise Failed(f"{name}: {body.decode(errors='replace')}")
+            raise (Overloaded if answer.status == 503 else Failed)(
+                f"{name}: {body.decode(errors='replace')}")
 
     def video(self, number: int) -> None:
         self._get(f"{self._video}{number:05}.m4s")
@@ -120,7 +125,7 @@ def watch(presentation: Presentation, first: int, count: int, begin: float) -> b
             try:
                 presentation.video(first + index)
                 presentation.audio(first + index)
-            except (Failed, TimeoutError) as failure:
+            except (Overloaded, TimeoutError) as failure:
                 print(f"play: {failure}", file=sys.stderr)
                 return False
             if time.monotonic() > due:

@@ -129,7 +129,10 @@ def test_aac_that_browsers_refuse_is_encoded(watch, media):
     data[at] = data[at] & 7 | 1 << 3
     main.write_bytes(data)
     assert ffprobe(main, "-select_streams", "a", "-show_streams")["streams"][0]["profile"] == "Main"
-    assert watch(main).package.variants[0].attributes["CODECS"].endswith("mp4a.40.2")
+    viewer = watch(main)
+    assert viewer.package.variants[0].attributes["CODECS"].endswith("mp4a.40.2")
+    [sound] = ffprobe(viewer.joined(viewer.package.audio[0]), "-show_streams")["streams"]
+    assert sound["profile"] == "LC"
 
 
 @pytest.mark.parametrize("name", ["in.mp4", "in.mkv"])
