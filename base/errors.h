@@ -26,6 +26,7 @@ inline constexpr Reason kBadInput{absl::StatusCode::kInvalidArgument, "BAD_INPUT
 inline constexpr Reason kInputOverLimit{absl::StatusCode::kInvalidArgument, "INPUT_OVER_LIMIT"};
 inline constexpr Reason kInputKillsWorker{absl::StatusCode::kInvalidArgument, "INPUT_KILLS_WORKER"};
 inline constexpr Reason kContentLost{absl::StatusCode::kInvalidArgument, "CONTENT_LOST"};
+inline constexpr Reason kNotComparable{absl::StatusCode::kInvalidArgument, "NOT_COMPARABLE"};
 
 // Nothing is published. The first two may pass.
 inline constexpr Reason kInputChanged{absl::StatusCode::kUnavailable, "INPUT_CHANGED"};

@@ -8,11 +8,18 @@
 namespace transcoded {
 
 // See ListDevicesResponse. Raised when a request gains a field that must not be ignored.
-inline constexpr int kSpecRevision = 3;
+inline constexpr int kSpecRevision = 4;
 
 // The least revision that a daemon must know to run these rightly.
 inline int RevisionOf(const transcode::v1::TranscodeSpec& spec) {
   namespace v1 = transcode::v1;
+  if (spec.crop_auto() || spec.clip_by_shot() || spec.frame_count() != 0 || spec.score() ||
+      !spec.reference().empty() || spec.max_size_bytes() != 0 || spec.keep_metadata() ||
+      spec.only_if_smaller() || !spec.skip_codecs().empty() ||
+      spec.container() >= v1::CONTAINER_NPY ||
+      std::ranges::any_of(spec.renditions(), &v1::Rendition::has_target_vmaf)) {
+    return 4;
+  }
   const auto is_vp9 = [](const auto& video) { return video.codec() == v1::VIDEO_CODEC_VP9; };
   const v1::AudioSpec& audio = spec.audio();
   if (spec.has_end() || spec.rotate() != 0 || spec.has_subtitles() || spec.has_poster_time() ||
@@ -34,7 +41,7 @@ inline int RevisionOf(const transcode::v1::TranscodeSpec& spec) {
 }
 
 inline int RevisionOf(const transcode::v1::TranscodeStart& start) {
-  int revision = start.inputs().empty() ? RevisionOf(start.spec()) : 3;
+  int revision = std::max(RevisionOf(start.spec()), start.inputs().empty() ? 0 : 3);
   for (const auto& output : start.also())
     revision = std::max({revision, 2, RevisionOf(output.spec())});
   return revision;

@@ -24,7 +24,8 @@ endfunction()
 
 # These name no protobuf or gRPC library, so that each program chooses how to link them.
 proto_library(transcoded_messages SUFFIX pb PROTOC --cpp_out=${generated}
-  PROTOS transcode/v1/spec transcode/v1/media transcode/v1/device transcode/v1/service)
+  PROTOS transcode/v1/spec transcode/v1/media transcode/v1/device transcode/v1/service
+         transcode/v1/measure)
 proto_library(transcoded_analysis_messages SUFFIX pb PROTOC --cpp_out=${generated}
   PROTOS transcode/store/analysis PUBLIC protobuf::libprotobuf)
 proto_library(transcoded_checkpoint_messages SUFFIX pb PROTOC --cpp_out=${generated}

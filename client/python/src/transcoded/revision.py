@@ -8,18 +8,20 @@ from transcoded.errors import InvalidSpecError
 
 # The spec_revision from which a daemon knows each field that came after the first release.
 FIELD_REVISIONS = {
-    "Rendition": {"encoder": 1, "tune": 1},
+    "Rendition": {"encoder": 1, "tune": 1, "target_vmaf": 4},
     "TranscodeStart": {"also": 2, "inputs": 3},
     "TranscodeSpec": {"program": 1, "strict": 1, "end": 3, "rotate": 3, "subtitles": 3,
                       "poster_time": 3, "poster_auto": 3, "sprite_interval": 3, "clip_duration": 3,
-                      "pieces": 3, "fade": 3, "overlays": 3},
+                      "pieces": 3, "fade": 3, "overlays": 3, "crop_auto": 4, "clip_by_shot": 4,
+                      "frame_count": 4, "score": 4, "reference": 4, "max_size_bytes": 4,
+                      "keep_metadata": 4, "only_if_smaller": 4, "skip_codecs": 4},
     "AudioSpec": {"groups": 1, "languages": 3, "sample_rate": 3, "loudness": 3, "input": 3},
     "Packaging": {"iframe_playlists": 3},
 }
 
-# For each enum that has grown: the first new value, and the revision that knows it.
-_VALUE_REVISIONS = {"Container": (spec_pb2.CONTAINER_MP3, 3),
-                    "VideoCodec": (spec_pb2.VIDEO_CODEC_VP9, 3)}
+# For each enum that has grown: each revision's first new value.
+_VALUE_REVISIONS = {"Container": {3: spec_pb2.CONTAINER_MP3, 4: spec_pb2.CONTAINER_NPY},
+                    "VideoCodec": {3: spec_pb2.VIDEO_CODEC_VP9}}
 
 
 def revision_of(message: Message) -> int:
@@ -28,8 +30,8 @@ def revision_of(message: Message) -> int:
     for field, value in message.ListFields():
         needs.append(FIELD_REVISIONS.get(message.DESCRIPTOR.name, {}).get(field.name, 0))
         if field.enum_type and field.enum_type.name in _VALUE_REVISIONS:
-            first_new, revision = _VALUE_REVISIONS[field.enum_type.name]
-            needs.append(revision if value >= first_new else 0)
+            firsts = _VALUE_REVISIONS[field.enum_type.name]
+            needs += [revision for revision, first_new in firsts.items() if value >= first_new]
         elif field.message_type:
             parts = [value] if isinstance(value, Message) else value
             needs += [revision_of(part) for part in parts if isinstance(part, Message)]
