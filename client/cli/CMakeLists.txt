@@ -8,7 +8,7 @@ transcoded_library(transcoded_flags
   PUBLIC transcoded_messages)
 
 transcoded_library(transcoded_cli
-  SOURCES command_line.cc commands.cc doctor.cc folder_tree.cc job_commands.cc
+  SOURCES argument_groups.cc command_line.cc commands.cc doctor.cc folder_tree.cc job_commands.cc
           job_file.cc json.cc output_folders.cc private_daemon.cc progress_bar.cc
           server.cc submit_folder.cc text.cc
   PUBLIC transcoded_client transcoded_flags
