@@ -176,6 +176,8 @@ class Parser {
         "--iframes", [this] { spec_.mutable_packaging()->set_iframe_playlists(true); },
         "Also make HLS playlists of keyframes, for scrubbing");
     run.add_flag_callback(
+        "--score", [this] { spec_.set_score(true); }, "Measure the VMAF of each rendition");
+    run.add_flag_callback(
         "--strict", [this] { command_.start.mutable_spec()->set_strict(true); },
         "Fail if any content is damaged, missing or dropped");
     run.add_flag_callback(

@@ -134,6 +134,10 @@ std::string DescribeResult(const v1::TranscodeResult& result,
                             track.input_lufs(), track.gain(), track.limited() ? ", limited" : "",
                             track.output_lufs(), track.output_true_peak());
   }
+  for (const v1::OutputFile& file : result.files()) {
+    if (file.has_vmaf())
+      text += Line(absl::StrFormat("VMAF %.2f: ", file.vmaf()), file.file_name());
+  }
   for (int output = 0; output < std::ssize(outputs); ++output) {
     int64_t bytes = 0;
     std::vector<std::string> names;

@@ -49,9 +49,16 @@ absl::StatusOr<const Rendition*> PictureChain::Branch::AddRendition(const plan::
                          video_.effects, plan.encoder, artwork,
                          std::bind_front(&StageFactory::BringToConverter, &stages), notes));
   }
-  return &renditions_.emplace_back(video_.source, plan, stages.MakeConverter(),
-                                   std::move(compositor), std::move(encoder), notes,
-                                   std::move(sink));
+  Rendition& rendition =
+      renditions_.emplace_back(video_.source, plan, stages.MakeConverter(), std::move(compositor),
+                               std::move(encoder), notes, std::move(sink));
+  if (plan.scored) {
+    ASSIGN_OR_RETURN(
+        std::unique_ptr<RenditionScorer> scorer,
+        RenditionScorer::Open(stages, video_, plan, rendition.encoder().parameters(), artwork));
+    rendition.ScoreWith(std::move(scorer));
+  }
+  return &rendition;
 }
 
 absl::Status PictureChain::OpenDecoder(const AVStream& stream) {
@@ -105,6 +112,7 @@ absl::Status PictureChain::Branch::Encode(const stage::Frame& frame) {
   if (!chain_.drop_policy_.Keeps(frame.info())) return absl::OkStatus();
   // Every rendition is given the frame before any is waited for, so that all engines work at once.
   for (Rendition& rendition : renditions_) RETURN_IF_ERROR(rendition.Encode(frame));
+  if (last_stage_) RETURN_IF_ERROR(last_stage_->Push(frame.Share()));
   RETURN_IF_ERROR(on_frame_(frame.Share()));
   return chain_.stages_.live() ? chain_.Collect(stage::Encoder::Wait::kForAllButNewest)
                                : absl::OkStatus();
@@ -122,6 +130,7 @@ absl::Status PictureChain::Flush() {
   for (Branch& branch : branches_) {
     RETURN_IF_ERROR(branch.filters_.Flush());
     for (Rendition& rendition : branch.renditions_) RETURN_IF_ERROR(rendition.Flush());
+    if (branch.last_stage_) RETURN_IF_ERROR(branch.last_stage_->Flush());
   }
   return absl::OkStatus();
 }

@@ -48,6 +48,8 @@ class PictureChain {
     absl::StatusOr<const Rendition*> AddRendition(const plan::RenditionPlan& plan,
                                                   graphics::Artwork artwork, plan::Notes& notes,
                                                   media::PacketSink sink);
+    // For an output that measures its frames in place of encoding them.
+    void EndWith(std::unique_ptr<Filter> last_stage) { last_stage_ = std::move(last_stage); }
 
    private:
     friend class PictureChain;
@@ -60,6 +62,7 @@ class PictureChain {
     const plan::VideoPlan& video_;
     stage::FrameSink on_frame_;
     std::list<Rendition> renditions_;
+    std::unique_ptr<Filter> last_stage_;
     FilterList filters_;
     const FrameSelector& selector_;
   };
@@ -74,6 +77,7 @@ class PictureChain {
 
   // Takes the place of any earlier decoder, which must have been drained.
   absl::Status OpenDecoder(const AVStream& stream);
+  void UseDecoder(std::unique_ptr<stage::Decoder> decoder) { decoder_ = std::move(decoder); }
   const stage::Decoder& decoder() const { return *decoder_; }
 
   // Null drains the decoder.

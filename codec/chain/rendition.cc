@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/errors.h"
 #include "base/status_macros.h"
+#include "codec/chain/conversions.h"
 
 namespace transcoded::chain {
 
@@ -24,7 +25,9 @@ absl::Status Rendition::Encode(const stage::Frame& frame) {
   const stage::FrameInfo& info = frame.info();
   if (plan_.sample_interval && !BeginsInterval(info.pts, plan_.sample_interval))
     return absl::OkStatus();
-  const stage::Conversion conversion = ConversionFor(frame);
+  if (scorer_) RETURN_IF_ERROR(scorer_->AddSource(frame));
+  const stage::Conversion conversion =
+      ConversionOf(frame, source_, plan_, encoder_->input_format());
   ASSIGN_OR_RETURN(stage::Frame converted, converter_->Convert(frame, conversion));
   if (compositor_) {
     ASSIGN_OR_RETURN(converted, compositor_->Apply(std::move(converted),
@@ -42,32 +45,9 @@ absl::Status Rendition::Encode(const stage::Frame& frame) {
 
 absl::Status Rendition::Flush() {
   RETURN_IF_ERROR(encoder_->Flush(finish_packet_));
-  if (in_flight_.empty()) return absl::OkStatus();
+  if (in_flight_.empty()) return scorer_ ? scorer_->Finish() : absl::OkStatus();
   return Error(kOutputMismatch, absl::StrCat(encoder_->name(), " gave nothing for ",
                                              in_flight_.size(), " of its frames"));
-}
-
-stage::Conversion Rendition::ConversionFor(const stage::Frame& frame) const {
-  const stage::FrameInfo& info = frame.info();
-  const plan::Piece* piece = info.piece;
-  const plan::VideoInfo& source = piece != nullptr && piece->video ? *piece->video : source_;
-  // The crop and the rotation are of the main input alone.
-  const plan::Geometry geometry =
-      piece == nullptr || piece->input.empty()
-          ? plan_.geometry
-          : plan_.geometry.ForOtherVideo(source.shape, source.orientation, source.aperture);
-  const bool own_aspect =
-      !source.container_sets_aspect && plan::IsCrediblePixelAspect(info.pixel_aspect);
-  const plan::Shape shape{frame.picture().size,
-                          own_aspect ? info.pixel_aspect : source.shape.pixel_aspect};
-  const plan::Color color = plan::ColorOfFrame(info.color, source.color);
-  return {.layout = geometry.LayoutFor(shape),
-          .size = plan_.encoder.size,
-          .format = encoder_->input_format(),
-          .color = {.from = color,
-                    .to = plan_.encoder.color,
-                    .source_depth = frame.picture().BitDepth(),
-                    .peak_nits = plan::PeakNits(color, source.hdr)}};
 }
 
 // Only one of the two intervals is ever set.
@@ -81,6 +61,7 @@ absl::Status Rendition::FinishPacket(media::PacketPtr packet) {
   InFlight frame;
   if (auto entry = in_flight_.extract(packet->pts)) frame = std::move(entry.mapped());
   packet->duration = frame.duration;
+  if (scorer_) RETURN_IF_ERROR(scorer_->AddPacket(*packet));
   latest_pts_ = std::max(latest_pts_, packet->pts);
   const plan::HdrMetadata hdr = media::IsKeyframe(*packet) ? plan_.hdr : plan::HdrMetadata{};
   const plan::VideoCodec codec = plan_.encoder.codec;

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 
+#include "codec/chain/rendition_scorer.h"
 #include "codec/graphics/compositor.h"
 #include "codec/plan/plan.h"
 #include "codec/stage/stages.h"
@@ -23,6 +24,11 @@ class Rendition {
 
   const stage::Encoder& encoder() const { return *encoder_; }
 
+  // Before the first frame.
+  void ScoreWith(std::unique_ptr<RenditionScorer> scorer) { scorer_ = std::move(scorer); }
+  // Once it is flushed. Unset unless some frame was scored.
+  std::optional<double> vmaf() const { return scorer_ ? scorer_->vmaf() : std::nullopt; }
+
   absl::Status Encode(const stage::Frame& frame);
   absl::Status Collect(stage::Encoder::Wait wait) {
     return encoder_->Collect(wait, finish_packet_);
@@ -40,7 +46,6 @@ class Rendition {
     media::Captions captions;
   };
 
-  stage::Conversion ConversionFor(const stage::Frame& frame) const;
   bool BeginsInterval(int64_t pts, std::optional<Micros> length);
   absl::Status FinishPacket(media::PacketPtr packet);
 
@@ -49,6 +54,7 @@ class Rendition {
   std::unique_ptr<stage::Converter> converter_;
   std::unique_ptr<graphics::Compositor> compositor_;
   std::unique_ptr<stage::Encoder> encoder_;
+  std::unique_ptr<RenditionScorer> scorer_;
   plan::Notes& notes_;
   media::PacketSink sink_;
   media::PacketSink finish_packet_;

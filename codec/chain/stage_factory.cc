@@ -53,17 +53,31 @@ absl::StatusOr<std::unique_ptr<StageFactory>> StageFactory::Create(Arguments arg
 
 absl::StatusOr<std::unique_ptr<stage::Decoder>> StageFactory::OpenDecoder(
     const AVStream& stream, const plan::VideoPlan& video) {
+  const plan::VideoInfo& source = video.source;
+  const plan::VideoInfo& planned = arguments_.video.source;
+  // The GPU was chosen for the format that the video began with.
+  const bool nvdec = UsesNvdec() && video.software_reason.empty() &&
+                     planned.codec == avcodec_get_name(stream.codecpar->codec_id) &&
+                     source.pixel_format == planned.pixel_format;
+  return OpenDecoderOn(nvdec, stream, source);
+}
+
+absl::StatusOr<std::unique_ptr<stage::Decoder>> StageFactory::OpenSecondDecoder(
+    const AVStream& stream, const plan::VideoPlan& video) {
+  const plan::VideoInfo& source = video.source;
+  const bool nvdec = UsesNvdec() && video.software_reason.empty() &&
+                     gpu_queue_->gpu().nvdec().Find(source.codec, source.bit_depth, source.chroma,
+                                                    source.shape.size) != nullptr;
+  return OpenDecoderOn(nvdec, stream, source);
+}
+
+absl::StatusOr<std::unique_ptr<stage::Decoder>> StageFactory::OpenDecoderOn(
+    bool nvdec, const AVStream& stream, const plan::VideoInfo& source) {
   const auto open_software = [this, &stream] {
     return software::OpenSoftwareDecoder(stream, arguments_.limits,
                                          arguments_.placement.cpu_threads, arguments_.live);
   };
-  const plan::VideoInfo& source = video.source;
-  const plan::VideoInfo& planned = arguments_.video.source;
   const AVCodecID codec = stream.codecpar->codec_id;
-  // The GPU was chosen for the format that the video began with.
-  const bool nvdec = UsesNvdec() && video.software_reason.empty() &&
-                     planned.codec == avcodec_get_name(codec) &&
-                     source.pixel_format == planned.pixel_format;
   ASSIGN_OR_RETURN(
       std::unique_ptr<stage::Decoder> decoder,
       nvdec ? OpenHardwareDecoder(*gpu_queue_, stream, source.has_timestamps, arguments_.live,
@@ -85,6 +99,11 @@ absl::StatusOr<stage::Frame> StageFactory::BringToConverter(stage::Frame frame) 
 std::unique_ptr<stage::Converter> StageFactory::MakeConverter() {
   return gpu_queue_ ? nvidia::MakeCudaConverter(*gpu_queue_)
                     : software::MakeSoftwareConverter(arguments_.placement.cpu_threads);
+}
+
+absl::StatusOr<std::unique_ptr<score::Scorer>> StageFactory::MakeScorer(plan::Size size) {
+  if (gpu_queue_) return score::MakeCudaScorer(size, *gpu_queue_);
+  return score::MakeHostScorer(size, arguments_.placement.cpu_threads);
 }
 
 EncoderKind StageFactory::EncoderFor(const plan::RenditionPlan& rendition) const {

@@ -8,14 +8,12 @@
 #include "codec/media/progress_tracker.h"
 #include "codec/plan/notes.h"
 #include "codec/plan/plan.h"
+#include "codec/score/scorer.h"
 #include "codec/stage/stages.h"
 
 namespace transcoded::nvidia {
-class GpuQueue;
-}  // namespace transcoded::nvidia
-
-namespace transcoded::nvidia {
 class FrameUploader;
+class GpuQueue;
 }  // namespace transcoded::nvidia
 
 namespace transcoded::chain {
@@ -47,9 +45,14 @@ class StageFactory {
   // `video` is the task's own, or that of one of its pieces.
   absl::StatusOr<std::unique_ptr<stage::Decoder>> OpenDecoder(const AVStream& stream,
                                                               const plan::VideoPlan& video);
+  // For a video that is scored beside the task's own, in any format.
+  absl::StatusOr<std::unique_ptr<stage::Decoder>> OpenSecondDecoder(const AVStream& stream,
+                                                                    const plan::VideoPlan& video);
   // The frame, where the converters want it.
   absl::StatusOr<stage::Frame> BringToConverter(stage::Frame frame);
   std::unique_ptr<stage::Converter> MakeConverter();
+  // It takes frames where the converters do.
+  absl::StatusOr<std::unique_ptr<score::Scorer>> MakeScorer(plan::Size size);
   // For one of the task's renditions.
   absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenEncoder(const plan::RenditionPlan& rendition,
                                                               plan::Notes& notes);
@@ -59,6 +62,8 @@ class StageFactory {
  private:
   explicit StageFactory(Arguments arguments);
   bool UsesNvdec() const;
+  absl::StatusOr<std::unique_ptr<stage::Decoder>> OpenDecoderOn(bool nvdec, const AVStream& stream,
+                                                                const plan::VideoInfo& source);
   EncoderKind EncoderFor(const plan::RenditionPlan& rendition) const;
   absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenNvenc(plan::EncoderSettings settings);
   int ThreadsFor(const plan::RenditionPlan& rendition) const;

@@ -19,7 +19,8 @@ constexpr int kLongestImageSide = 4096;
 
 // Scales the rows with the video's own filter. Done twice, that scales both ways.
 Image ScaledAndTransposed(const Image& image, int width) {
-  const pixel::Filter filter = pixel::MakeLanczosFilter({image.size.width}, {width});
+  const pixel::Filter filter =
+      pixel::MakeFilter({image.size.width}, {width}, pixel::Interpolation::kLanczos);
   Image result({image.size.height, width});
   for (int y = 0; y < image.size.height; ++y) {
     for (int x = 0; x < width; ++x) {

@@ -78,7 +78,7 @@ class CudaConverter final : public stage::Converter {
     const plan::Size unit = subsampling_ = source.Subsampling();
     std::vector<uint8_t> block;
     const auto add = [&](pixel::Axis before, pixel::Axis after) {
-      return Append(pixel::MakeLanczosFilter(before, after), block);
+      return Append(pixel::MakeFilter(before, after, conversion.interpolation), block);
     };
     // Chroma lies on the left luma sample, and midway between two rows.
     down_ = {.luma = add({from.height}, {to.height}),

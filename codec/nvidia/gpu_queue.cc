@@ -110,11 +110,11 @@ absl::Status GpuQueue::Launch(const char* kernel, void* operation, const pixel::
 }
 
 absl::Status GpuQueue::LaunchWarps(CUfunction kernel, void* parameter, int columns, int rows,
-                                   int layers) {
+                                   int layers, int warps) {
   constexpr unsigned kWarp = 32;
   void* parameters[] = {parameter};
-  return context().Call(Cuda().launch_kernel, kernel, columns, rows, layers, kWarp, 1U, 1U, 0U,
-                        stream(), parameters, nullptr);
+  return context().Call(Cuda().launch_kernel, kernel, columns, rows, layers, kWarp * warps, 1U, 1U,
+                        0U, stream(), parameters, nullptr);
 }
 
 absl::StatusOr<CudaEvent> GpuQueue::NewEvent() {

@@ -48,8 +48,9 @@ class GpuQueue {
     return Launch(Operation::kKernel, &operation, extent, Operation::kLayers);
   }
   absl::Status Launch(const char* kernel, void* operation, const pixel::Plane& extent, int layers);
-  // Queues a kernel with one warp to each block of the grid.
-  absl::Status LaunchWarps(CUfunction kernel, void* parameter, int columns, int rows, int layers);
+  // Queues a kernel with so many warps to each block of the grid.
+  absl::Status LaunchWarps(CUfunction kernel, void* parameter, int columns, int rows, int layers,
+                           int warps = 1);
 
   absl::StatusOr<CudaEvent> NewEvent();
   // Moves the event to the end of the work queued so far.

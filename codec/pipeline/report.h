@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,8 @@ struct Report {
     std::string encoder;
     plan::Size size;
     std::vector<TimeRange> clips;
+    // The mean over the frames that this task encoded.
+    std::optional<double> vmaf;
   };
 
   // What was done to the loudness of one of the output's audio tracks.

@@ -89,6 +89,7 @@ absl::Status VideoOutputs::AddOutput(const Output& wanted, const PartRange* rang
     ASSIGN_OR_RETURN(const chain::Rendition* rendition,
                      branch.AddRendition(*plan, artwork, context.notes,
                                          std::bind_front(&TaskOutput::Write, &output, variant, 0)));
+    renditions_.emplace_back(rendition, &output.report().files[variant]);
     const stage::Encoder& encoder = rendition->encoder();
     output.AddTrack(variant, {&encoder.parameters(), video.time_base,
                               &context.demuxer.stream(video.source.track), video.frame_rate,
@@ -104,6 +105,7 @@ void VideoOutputs::AccountFor(const stage::Decoder& decoder, int64_t missing) {
 }
 
 void VideoOutputs::Report() {
+  for (const auto& [rendition, file] : renditions_) file->vmaf = rendition->vmaf();
   if (damaged_pictures_ > 0) {
     notes_.Warn(plan::Warning::kInputDamaged,
                 absl::StrFormat("the video is damaged: %d pictures are flawed or missing",

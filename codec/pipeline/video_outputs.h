@@ -51,6 +51,8 @@ class VideoOutputs {
   std::vector<std::unique_ptr<graphics::CueReader>> cues_;
   std::unique_ptr<chain::StageFactory> stages_;
   std::unique_ptr<chain::PictureChain> chain_;
+  // Each with the file that it goes to.
+  std::vector<std::pair<const chain::Rendition*, pipeline::Report::File*>> renditions_;
   std::vector<std::string> decoder_names_;
   int64_t damaged_pictures_ = 0;
 };

@@ -16,12 +16,22 @@ double Lanczos(double distance) {
   return kLobes * std::sin(angle) * std::sin(angle / kLobes) / (angle * angle);
 }
 
+// Keys's cubic, with a slope of -0.6 at one sample's distance.
+double Bicubic(double distance) {
+  constexpr double kSlope = -0.6;
+  const double x = std::abs(distance);
+  if (x < 1) return ((kSlope + 2) * x - (kSlope + 3)) * x * x + 1;
+  return x < 2 ? kSlope * (x - 1) * (x - 2) * (x - 2) : 0;
+}
+
 // How far sample 0 lies from the picture's edge, in luma samples.
 double FirstCentre(Axis axis) { return axis.cosited ? 0.5 : axis.subsampling / 2.0; }
 
 }  // namespace
 
-Filter MakeLanczosFilter(Axis source, Axis target) {
+Filter MakeFilter(Axis source, Axis target, Interpolation interpolation) {
+  const bool bicubic = interpolation == Interpolation::kBicubic;
+  const double radius = bicubic ? 2 : kLobes;
   const int count = target.Length();
   const int length = source.Length();
   const double scale = static_cast<double>(source.luma_length) / target.luma_length;
@@ -29,7 +39,7 @@ Filter MakeLanczosFilter(Axis source, Axis target) {
   const double offset = (FirstCentre(target) * scale - FirstCentre(source)) / source.subsampling;
   const double widening = std::max(1.0, stride);
   const bool identity = stride == 1 && offset == 0;
-  const int reach = identity ? 1 : static_cast<int>(std::ceil(2 * kLobes * widening));
+  const int reach = identity ? 1 : static_cast<int>(std::ceil(2 * radius * widening));
 
   Filter filter{.taps = std::min(reach, length)};
   filter.first.resize(count);
@@ -38,12 +48,12 @@ Filter MakeLanczosFilter(Axis source, Axis target) {
   for (int i = 0; i < count; ++i) {
     const double centre = offset + i * stride;
     const int leftmost =
-        identity ? i : static_cast<int>(std::floor(centre - kLobes * widening)) + 1;
+        identity ? i : static_cast<int>(std::floor(centre - radius * widening)) + 1;
     const int first = filter.first[i] = std::clamp(leftmost, 0, length - filter.taps);
     std::fill(weights.begin(), weights.end(), 0);
     double sum = 0;
     for (int at = leftmost; at < leftmost + reach; ++at) {
-      const double weight = Lanczos((at - centre) / widening);
+      const double weight = (bicubic ? Bicubic : Lanczos)((at - centre) / widening);
       // Beyond an edge, the edge's sample repeats.
       weights[std::clamp(at, 0, length - 1) - first] += weight;
       sum += weight;

@@ -24,7 +24,10 @@ struct Filter {
   std::vector<float> weights;
 };
 
-// A three-lobe Lanczos filter, widened when shrinking so that nothing aliases.
-Filter MakeLanczosFilter(Axis source, Axis target);
+// Lanczos has three lobes. Bicubic is swscale's, by which VMAF's users enlarge a picture.
+enum class Interpolation { kLanczos, kBicubic };
+
+// It is widened when shrinking, so that nothing aliases.
+Filter MakeFilter(Axis source, Axis target, Interpolation interpolation);
 
 }  // namespace transcoded::pixel

@@ -20,6 +20,7 @@
 #include "codec/plan/metadata_plan.h"
 #include "codec/plan/package_plan.h"
 #include "codec/plan/part_plan.h"
+#include "codec/plan/score_plan.h"
 #include "codec/plan/track_plan.h"
 #include "codec/plan/video_plan.h"
 
@@ -216,6 +217,7 @@ absl::Status PlanOutput(const SourceInfo& source, const Request& request, const 
     WarnOfUnusedTracks(source, request, plan);
     PlanMetadata(source, plan);
   }
+  RETURN_IF_ERROR(PlanScores(request, plan));
   RETURN_IF_ERROR(CheckNameLengths(plan));
   WarnOfUnfollowed(source, request, plan);
   return absl::OkStatus();

@@ -70,6 +70,8 @@ struct RenditionPlan {
   std::optional<Micros> sample_interval;
   // Static metadata to carry; empty unless the output is HDR.
   HdrMetadata hdr;
+  // Its packets are decoded again, and their VMAF is measured.
+  bool scored = false;
 };
 
 // One file of an output, or one media playlist of a package: a rendition with the output's audio.

@@ -153,6 +153,7 @@ absl::StatusOr<Request> ParseSpec(const v1::TranscodeSpec& spec, const std::stri
                   .live = spec.live(),
                   .packaging = PackagingOf(spec.packaging()),
                   .strict = spec.strict(),
+                  .score = spec.score(),
                   .rotate = spec.rotate(),
                   .subtitles = SubtitlesOf(spec.subtitles()),
                   .fade = MicrosOf(spec.fade())};

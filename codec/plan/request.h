@@ -206,6 +206,7 @@ struct Request {
   PackagingRequest packaging;
   std::optional<int> program;
   bool strict = false;
+  bool score = false;
   int rotate = 0;
   SubtitleRequest subtitles;
   std::optional<PosterChoice> poster;

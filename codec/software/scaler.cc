@@ -38,7 +38,8 @@ absl::Status Scaler::Scale(const AVFrame& source, const stage::Picture& target) 
   const Setup setup{static_cast<AVPixelFormat>(source.format),
                     {source.width, source.height},
                     target.format,
-                    target.size};
+                    target.size,
+                    interpolation_};
   if (setup_ != setup) RETURN_IF_ERROR(Prepare(setup));
   return media::CheckAv(
       ThreadsFor(setup) > 1
@@ -71,7 +72,7 @@ absl::Status Scaler::Prepare(const Setup& setup) {
       {"dst_format", setup.target_format},
       {"dst_range", range},
       {"sws_flags",
-       SWS_LANCZOS |
+       (setup.interpolation == pixel::Interpolation::kBicubic ? SWS_BICUBIC : SWS_LANCZOS) |
            (setup.target_format == AV_PIX_FMT_RGB24 ? SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT : 0)},
       {"threads", ThreadsFor(setup)},
       // Chroma lies on the left luma sample.

@@ -18,6 +18,7 @@ class SoftwareConverter final : public stage::Converter {
     if (!conversion.Changes(frame.picture())) return frame.Share();
     const stage::Picture source = frame.picture().Cropped(conversion.layout.source);
     ASSIGN_OR_RETURN(stage::Frame output, outputs_.Allocate(conversion.format, conversion.size));
+    scaler_.set_interpolation(conversion.interpolation);
     const bool maps_color = conversion.color.IsNeeded();
     // swscale writes past the end of a row, which would spoil a bar.
     if (!maps_color && conversion.layout.orientation.IsUpright() && !conversion.HasBars()) {

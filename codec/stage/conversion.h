@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codec/pixel/color_tables.h"
+#include "codec/pixel/resample_filter.h"
 #include "codec/stage/frame.h"
 
 namespace transcoded::stage {
@@ -12,6 +13,7 @@ struct Conversion {
   // Some 4:2:0 format.
   AVPixelFormat format = AV_PIX_FMT_YUV420P;
   pixel::ColorChange color;
+  pixel::Interpolation interpolation = pixel::Interpolation::kLanczos;
 
   bool HasBars() const { return layout.target != plan::Rect::Of(size); }
   // The size to scale to, before turning.

@@ -21,7 +21,7 @@ sim_library(sim_nvml nvidia-ml SOURCES nvml/api.cc LIBRARIES sim_machine)
 sim_library(sim_cuda cuda
   SOURCES cuda/api_context.cc cuda/api_memory.cc cuda/api_misc.cc cuda/api_module.cc
           cuda/api_stream.cc cuda/driver.cc cuda/memory.cc cuda/stream.cc h264_kernels.cc
-          product_kernels.cc
+          product_kernels.cc score_kernels.cc
   LIBRARIES sim_machine)
 sim_library(sim_nvdec nvcuvid
   SOURCES nvdec/api.cc nvdec/codecs.cc nvdec/decoder.cc nvdec/parser.cc nvdec/post_process.cc
@@ -33,11 +33,12 @@ sim_library(sim_nvenc nvidia-encode
           nvenc/sdk.cc nvenc/session.cc nvenc/software_encoder.cc
   LIBRARIES sim_cuda sim_machine PkgConfig::FFMPEG)
 # These loop over every pixel.
-set_source_files_properties(h264_kernels.cc product_kernels.cc nvdec/post_process.cc
-                            nvenc/input_picture.cc
+set_source_files_properties(h264_kernels.cc product_kernels.cc score_kernels.cc
+                            nvdec/post_process.cc nvenc/input_picture.cc
                             PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 # They run on one thread, and the simulator itself checks what kernels share.
-set_property(SOURCE h264_kernels.cc APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=thread)
+set_property(SOURCE h264_kernels.cc score_kernels.cc APPEND
+             PROPERTY COMPILE_OPTIONS -fno-sanitize=thread)
 
 add_executable(sim-status machine/status_main.cc)
 target_link_libraries(sim-status PRIVATE sim_machine)

@@ -35,5 +35,6 @@ struct HostKernel {
 // The product's kernels, compiled for the host from their own source.
 std::span<const HostKernel> ProductKernels();
 std::span<const HostKernel> H264Kernels();
+std::span<const HostKernel> ScoreKernels();
 
 }  // namespace transcoded::sim

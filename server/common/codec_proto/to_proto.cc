@@ -7,6 +7,7 @@
 
 #include "codec/plan/cuda_plan.h"
 #include "codec/plan/nvenc_plan.h"
+#include "codec/plan/score_plan.h"
 #include "server/common/control/failure.h"
 
 namespace transcoded::codec_proto {
@@ -83,6 +84,10 @@ void SummariseVideo(const plan::Plan& plan, const plan::VideoPlan& video, int64_
     encode.set_nvenc_low_latency(tools.low_latency);
     encode.set_cuda_reason(plan::WhyNotCudaEncoder(settings, variant.rendition->choice));
     encode.set_low_latency(settings.low_latency);
+    if (variant.rendition->scored) {
+      *encode.mutable_reference() =
+          WorkOf(plan::ScoredSize(source, *variant.rendition), settings.frame_rate, seconds);
+    }
     if (variant.rendition->choice == plan::EncoderChoice::kSoftware) {
       encode.set_software_reason("software was asked for");
     } else if (plan::IsImageCodec(settings.codec)) {
@@ -262,6 +267,7 @@ v1::TranscodeResult ResultOf(const pipeline::Report& report) {
     entry.set_encoder(file.encoder);
     entry.set_width(file.size.width);
     entry.set_height(file.size.height);
+    if (file.vmaf) entry.set_vmaf(*file.vmaf);
     for (const TimeRange& clip : file.clips) {
       v1::TimeRange& range = *entry.add_clips();
       *range.mutable_start() = TimeUtil::MicrosecondsToDuration(clip.start.count());

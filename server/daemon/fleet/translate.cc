@@ -43,7 +43,8 @@ schedule::VideoStage ToStage(const transcode::worker::VideoWork& video, Seconds 
           .low_latency = video.low_latency(),
           .named = ToNamedEncoder(video.encoder()),
           .software_reason = video.software_reason(),
-          .cuda_reason = video.cuda_reason()};
+          .cuda_reason = video.cuda_reason(),
+          .scored_pixels = 1.0 * video.reference().width() * video.reference().height()};
 }
 
 }  // namespace

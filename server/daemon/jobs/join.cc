@@ -1,5 +1,6 @@
 #include "server/daemon/jobs/join.h"
 
+#include <algorithm>
 #include <list>
 #include <map>
 #include <utility>
@@ -67,6 +68,18 @@ absl::Status AcceptJoin(const FileTask& join, FinishedOutput& output) {
   return absl::OkStatus();
 }
 
+// Each file's VMAF is the mean over the frames of all its parts.
+void AddScores(const std::vector<FinishedOutput>& parts, v1::TranscodeResult& joined) {
+  for (const FinishedOutput& part : parts) {
+    const double share = static_cast<double>(part.result.frames()) / joined.frames();
+    for (int i = 0; i < std::min(part.result.files_size(), joined.files_size()); ++i) {
+      if (!part.result.files(i).has_vmaf()) continue;
+      v1::OutputFile& file = *joined.mutable_files(i);
+      file.set_vmaf(file.vmaf() + share * part.result.files(i).vmaf());
+    }
+  }
+}
+
 absl::Status AwaitJoins(const FileJobContext& context, std::list<FileTask>& joins,
                         std::vector<FinishedOutput>& outputs) {
   while (true) {
@@ -112,6 +125,10 @@ absl::StatusOr<std::vector<FinishedOutput>> JoinParts(const FileJobContext& cont
     SetDuration(outputs[output].result.mutable_duration(), job.plan(output).duration_us() / 1e6);
   }
   RETURN_IF_ERROR(AwaitJoins(context, joins, outputs));
+  for (int position = 0; position < std::ssize(plan.split_outputs); ++position) {
+    AddScores(CollectParts(context.journal, plan, position).video,
+              outputs[plan.split_outputs[position]].result);
+  }
   return outputs;
 }
 

@@ -18,6 +18,7 @@ constexpr double kJpegCodes = 500;  // All that a GPU leaves to the host.
 constexpr double kPng = 10;
 constexpr double kSoftwareDecode = 150;
 constexpr double kSoftwareScale = 250;
+constexpr double kSoftwareScore = 25;
 
 // The CUDA encoder. Its speed is that of one multiprocessor, on a card that is kept full.
 // An H100 reaches 1,700, but only with more encodes at once than that figure would admit.
@@ -82,7 +83,32 @@ double SoftwareEncodeSpeed(const VideoStage& stage) {
   return kX264.at(stage.effort) * (stage.codec == "h264" ? 1 : 0.3);
 }
 
+// The kernels are left out: they take a fraction of the time that the two decodes do.
+void AddScoring(const VideoStage& stage, const Route& route, const Card& decoder, Cost& cost) {
+  if (route.nvdec) {
+    cost.seconds[kNvdec] += FullHdFrames(stage) / NvdecSpeed(stage, decoder);
+    cost.memory_bytes += kSessionBytes + kDecoderSurfaces * SurfaceBytes(stage);
+    cost.seconds[kCores] += 2 * stage.frames * kCpuPerGpuFrame;
+  } else {
+    cost.seconds[kCores] += FullHdFrames(stage) / SoftwareDecodeSpeed(stage);
+  }
+  if (cost.memory_bytes > 0) {
+    cost.memory_bytes += ScoringBytes(stage);
+  } else {
+    cost.seconds[kCores] += stage.frames * stage.scored_pixels / (1920 * 1080) / kSoftwareScore;
+  }
+}
+
 }  // namespace
+
+int64_t ScoringBytes(const VideoStage& stage) {
+  constexpr double kWorkspaceBytesPerPixel = 18;
+  // Each source frame waits for the encoder to give its packet.
+  constexpr double kEncoderDelay = 80;
+  const double waiting = std::min(stage.codec == "rawvideo" ? 0 : kEncoderDelay, stage.frames) + 4;
+  return static_cast<int64_t>(
+      stage.scored_pixels * (kWorkspaceBytesPerPixel + waiting * (stage.bit_depth > 8 ? 3 : 1.5)));
+}
 
 Seconds CudaEncodeTime(const VideoStage& stage, const Card& card) {
   const int steps = (stage.width + 15) / 16 + 2 * ((stage.height + 15) / 16);
@@ -108,6 +134,7 @@ Cost EstimateCost(const Work& work, const Route& route, const Card& decoder, con
   for (size_t i = 0; i < work.encodes.size(); ++i) {
     const VideoStage& stage = work.encodes[i];
     const EncoderKind kind = route.encoders[i];
+    if (stage.scored_pixels > 0) AddScoring(stage, route, decoder, cost);
     if (kind == EncoderKind::kNvenc) {
       const int preset = std::min(stage.nvenc_preset, route.slowest_nvenc_preset);
       const Seconds seconds = FullHdFrames(stage) / NvencSpeed(stage, preset, encoder);

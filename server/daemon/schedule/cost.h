@@ -35,4 +35,7 @@ Seconds CudaEncodeTime(const VideoStage& stage, const Card& card);
 // Whether a GPU that has yet to be started could be of use, to a machine with this many cores.
 bool RepaysGpuStart(const Work& work, double cores);
 
+// What scoring a stage holds, wherever its frames are.
+int64_t ScoringBytes(const VideoStage& stage);
+
 }  // namespace transcoded::schedule

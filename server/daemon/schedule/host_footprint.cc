@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "server/daemon/schedule/cost.h"
+
 namespace transcoded::schedule {
 namespace {
 
@@ -23,6 +25,8 @@ constexpr CodecMemory kDecoderMemory{{14, 14, 14, 14, 14}, 2.5, 3, 1.5};
 
 constexpr int64_t kTaskBytes = 16 << 20;     // Packets, indexes and audio.
 constexpr int64_t kPaletteBytes = 64 << 20;  // The frames that wait for a GIF's palette.
+// Each thread that scores has a workspace and a pair of frames.
+constexpr double kScoringBytesPerPixel = 21;
 // On their way to or from the GPU, or through the scaler.
 constexpr int kPicturesInTransit = 3;
 
@@ -55,6 +59,12 @@ HostFootprint EstimateFootprint(const Work& work, const Route& route) {
   if (!route.nvdec) AddStage(work.decode, kDecoderMemory, footprint);
   for (size_t i = 0; i < work.encodes.size(); ++i) {
     const EncoderKind kind = route.encoders[i];
+    if (work.encodes[i].scored_pixels > 0 && !route.nvdec) {
+      AddStage(work.encodes[i], kDecoderMemory, footprint);
+      footprint.bytes += ScoringBytes(work.encodes[i]);
+      footprint.bytes_per_thread +=
+          static_cast<int64_t>(kScoringBytesPerPixel * work.encodes[i].scored_pixels);
+    }
     if (kind == EncoderKind::kCuda) {
       AddStage(work.encodes[i], work.encodes[i].IsJpeg() ? kStillMemory : kCudaEncoderMemory,
                footprint);

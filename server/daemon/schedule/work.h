@@ -30,6 +30,8 @@ struct VideoStage {
   std::optional<EncoderKind> named;  // The encoder that the client insists on.
   std::string software_reason;       // Why no NVDEC or NVENC may take it; empty when one may.
   std::string cuda_reason;           // The same for the CUDA encoder.
+  // Of each frame as it is scored, which takes a second decode at this stage's size. Zero if not.
+  double scored_pixels = 0;
 
   bool IsJpeg() const { return codec == "mjpeg"; }
   bool NamesGpuEncoder() const { return named && named != EncoderKind::kSoftware; }

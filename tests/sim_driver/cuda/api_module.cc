@@ -26,6 +26,7 @@ std::vector<HostKernel>& Kernels() {
   static auto* kernels = [] {
     auto* all = new std::vector<HostKernel>(ProductKernels().begin(), ProductKernels().end());
     all->insert(all->end(), H264Kernels().begin(), H264Kernels().end());
+    all->insert(all->end(), ScoreKernels().begin(), ScoreKernels().end());
     return all;
   }();
   return *kernels;

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "codec/plan/plan.h"
+
+namespace transcoded::plan {
+
+// The size at which a scored rendition meets its source: what its frame would be had the picture
+// not been made smaller.
+Size ScoredSize(const VideoInfo& source, const RenditionPlan& rendition);
+
+// Marks the renditions that the request wants scored, and refuses any that cannot be.
+absl::Status PlanScores(const Request& request, Plan& plan);
+
+}  // namespace transcoded::plan
