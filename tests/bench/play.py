@@ -30,6 +30,7 @@ SEGMENT_SECONDS = 2
 # A viewer starts once it has this many segments, and never fetches further ahead than the second.
 SEGMENTS_TO_START = 2
 SEGMENTS_IN_BUFFER = 4
+RESOURCE_EXHAUSTED = 8
 
 
 class Overloaded(Failed):
@@ -63,8 +64,9 @@ class Presentation:
         answer = self._connection.getresponse()
         body = answer.read()
         if answer.status != 200:
-            raise (Overloaded if answer.status == 503 else Failed)(
-                f"{name}: {body.decode(errors='replace')}")
+            # A lost device and a daemon that is stopping also give 503.
+            full = answer.status == 503 and json.loads(body)["error"]["code"] == RESOURCE_EXHAUSTED
+            raise (Overloaded if full else Failed)(f"{name}: {body.decode(errors='replace')}")
 
     def video(self, number: int) -> None:
         self._get(f"{self._video}{number:05}.m4s")
