@@ -116,7 +116,6 @@ def test_alive_is_not_ready(start_daemon, new_machine, tmp_path):
     machine = new_machine("t4")
     machine.set_faults("hang call=cuCtxCreate")
     daemon = start_daemon("--http", "127.0.0.1:0", machine=machine, wait=False)
-    daemon.http_port = int(wait_until(lambda: re.search(r"is at \S+:(\d+)", daemon.log()))[1])
 
     def probes():
         return get(daemon, "/healthz").status, get(daemon, "/readyz").status

@@ -1,10 +1,12 @@
 """Runs transcoded."""
 
+import functools
 import re
 import shutil
 import socket
 import subprocess
 import tempfile
+import urllib.parse
 from pathlib import Path
 
 from harness import BUILD, PATIENCE, api, wait_until
@@ -38,6 +40,10 @@ class Daemon:
 
     def http_url(self):
         return wait_until(lambda: re.search(r"is at (http\S+)", self.log()), "the HTTP address")[1]
+
+    @functools.cached_property
+    def http_port(self):
+        return urllib.parse.urlsplit(self.http_url()).port
 
     def devices(self):
         """{id: transcode.v1.Device}."""

@@ -47,7 +47,7 @@ class Authority:
 
 
 def start_guarded(start_daemon, folder, *flags, tokens=TOKENS, tls=None, **options):
-    """A ready daemon that also has `port`, `http_port` and `token_file`.
+    """A ready daemon that also has `port` and `token_file`.
 
     `tls` is the SSLContext that its page needs, if it needs one.
     """
@@ -59,9 +59,8 @@ def start_guarded(start_daemon, folder, *flags, tokens=TOKENS, tls=None, **optio
                           **options)
     daemon.wait_until_listening()
     daemon.token_file = token_file
-    daemon.port, daemon.http_port = (
-        int(wait_until(lambda: re.search(rf"{words}127\.0\.0\.1:(\d+)", daemon.log()))[1])
-        for words in ("listening on ", "status page is at https?://"))
+    daemon.port = int(wait_until(
+        lambda: re.search(r"listening on 127\.0\.0\.1:(\d+)", daemon.log()))[1])
     wait_until(lambda: get(daemon, "/readyz", tls=tls).status == 200, "/readyz")
     return daemon
 
