@@ -11,9 +11,10 @@ import urllib.parse
 import pytest
 
 from harness import wait_until
+from harness.http_client import get
 from harness.live import Peers, count_segments, listen, urls
 from harness.numbered import numbered_clip, numbers
-from harness.viewer import Viewer, beside, get
+from harness.viewer import Viewer, beside
 from harness.web import Nginx, free_ports
 
 HTTP = ("--http", "127.0.0.1:0")

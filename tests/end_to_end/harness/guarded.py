@@ -1,11 +1,10 @@
 """A daemon with tokens, certificates or a status page."""
 
-import http.client
 import re
 import subprocess
-import types
 
 from harness import PATIENCE, wait_until
+from harness.http_client import request
 
 ALICE, BOB, ROOT = "token-of-alice", "token-of-bob", "token-of-root"
 TOKENS = f"{ALICE} alice\n{BOB} bob\n{ROOT} root admin\n"
@@ -66,17 +65,8 @@ def start_guarded(start_daemon, folder, *flags, tokens=TOKENS, tls=None, **optio
 
 
 def get(daemon, path, token=None, tls=None, headers=(), method="GET"):
-    """Returns the answer's `status`, `text` and `headers`."""
-    place = "127.0.0.1", daemon.http_port
-    connection = (http.client.HTTPSConnection(*place, timeout=PATIENCE, context=tls) if tls
-                  else http.client.HTTPConnection(*place, timeout=PATIENCE))
-    try:
-        connection.request(method, path, headers=dict([*bearer(token), *headers]))
-        answer = connection.getresponse()
-        return types.SimpleNamespace(status=answer.status, text=answer.read().decode(),
-                                     headers=answer.headers)
-    finally:
-        connection.close()
+    return request(f"127.0.0.1:{daemon.http_port}", method, path, None,
+                   [*bearer(token), *dict(headers).items()], tls)
 
 
 def metrics(daemon, token=None):

@@ -1,38 +1,25 @@
 """Calls the daemon's REST API, and speaks HTTP by hand."""
 
-import contextlib
 import http.client
 import json
 import socket
-import types
 
 from harness import PATIENCE
 from harness.guarded import bearer
+from harness.http_client import Reply, connect_to, request
 
 FASTEST_MP4 = "/v1/transcode?format=mp4&preset=fastest"
 
 
-def _reply_of(response):
-    body = response.read()
-    data = json.loads(body) if response.headers["Content-Type"] == "application/json" else None
-    reason = data["error"]["reason"] if data and response.status >= 400 else None
-    return types.SimpleNamespace(status=response.status, headers=response.headers, body=body,
-                                 json=data, outcome=(response.status, reason))
-
-
 def connect(daemon, tls=None):
-    place = "127.0.0.1", daemon.http_port
-    return (http.client.HTTPSConnection(*place, timeout=PATIENCE, context=tls) if tls
-            else http.client.HTTPConnection(*place, timeout=PATIENCE))
+    return connect_to(f"127.0.0.1:{daemon.http_port}", tls)
 
 
 def ask(daemon, line, body=None, token=None, headers=(), tls=None):
-    """`line` is "METHOD PATH", and a dict as `body` is sent as JSON. The reply has `status`,
-    `headers`, `body`, `json`, and `outcome`, which is the status and the error's reason."""
-    with contextlib.closing(connect(daemon, tls)) as connection:
-        connection.request(*line.split(" "), json.dumps(body) if isinstance(body, dict) else body,
-                           dict([*bearer(token), *dict(headers).items()]))
-        return _reply_of(connection.getresponse())
+    """`line` is "METHOD PATH", and a dict as `body` is sent as JSON. Returns a Reply."""
+    return request(f"127.0.0.1:{daemon.http_port}", *line.split(" "),
+                   json.dumps(body) if isinstance(body, dict) else body,
+                   [*bearer(token), *dict(headers).items()], tls)
 
 
 def submit(daemon, source, output, token=None, **fields):
@@ -62,7 +49,7 @@ def send(daemon, line, *headers, body=b"", receive_buffer=None):
 def read_reply(client):
     response = http.client.HTTPResponse(client)
     response.begin()
-    return _reply_of(response)
+    return Reply(response)
 
 
 def read_all(client):

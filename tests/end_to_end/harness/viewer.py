@@ -2,33 +2,11 @@
 
 import random
 import re
-import urllib.error
 import urllib.parse
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from email.message import Message
 
-from harness import PATIENCE
+from harness.http_client import get
 from harness.package import Package
-
-OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-
-@dataclass
-class Answer:
-    status: int
-    headers: Message
-    body: bytes
-
-
-def get(url, **headers):
-    try:
-        answer = OPENER.open(urllib.request.Request(url, headers=headers), timeout=PATIENCE)
-    except urllib.error.HTTPError as refusal:
-        answer = refusal
-    with answer:
-        return Answer(answer.status, answer.headers, answer.read())
 
 
 def beside(url, name):
