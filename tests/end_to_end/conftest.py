@@ -6,6 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from harness.browser import chromium  # noqa: E402
 from harness.cli import Cli  # noqa: E402
 from harness.daemon import Daemon  # noqa: E402
 from harness.machine import Machine  # noqa: E402
@@ -28,6 +29,12 @@ def cleanup():
 @pytest.fixture
 def web(cleanup):
     return cleanup.enter_context(contextlib.closing(ScriptedWeb()))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as driver:
+        yield driver
 
 
 def _new_machine(stack, folders, gpus="", env=None):

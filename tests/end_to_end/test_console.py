@@ -6,19 +6,12 @@ import shutil
 import pytest
 
 from harness import wait_until
-from harness.browser import chromium
 from harness.console import ENTER, ESCAPE, Console
 from harness.guarded import ALICE, BOB, ROOT, as_user, start_guarded
 from harness.jobs import jobs_of
 from harness.media import video
 
 MARKUP = "<script>document.title=1<script><img src=x onerror=document.title=2>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as driver:
-        yield driver
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 from harness import wait_until
-from harness.browser import chromium
 from harness.live import Peers, count_segments, listen, report_of, urls
 
 PAGE = Path(__file__).parent / "players"
@@ -20,12 +19,6 @@ LADDER = ("--ladder", "180,90", "--preset", "fast", "--segment-duration", 1)
 
 pytestmark = pytest.mark.skipif(not (MODULES / "hls.js").is_dir(),
                                 reason="the players are missing; ./dev test gets them with npm")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as driver:
-        yield driver
 
 
 class Player:
