@@ -40,7 +40,7 @@ std::string StableBytes(const google::protobuf::Message& message) {
 
 // An output of many files gets a folder to itself.
 std::string OutputEnding(const v1::TranscodeSpec& spec) {
-  const char* still = spec.frame_rate() > 0 ? "/%05d" : "";
+  const char* still = spec.frame_rate() > 0 || spec.frame_count() > 0 ? "/%05d" : "";
   switch (spec.container()) {
     case v1::CONTAINER_UNSPECIFIED:
       if (spec.has_sprite_interval() && !spec.has_ladder()) return "/thumbs.vtt";

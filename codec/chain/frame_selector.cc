@@ -8,6 +8,8 @@ namespace transcoded::chain {
 namespace {
 
 constexpr Micros kLongestBlankStart = std::chrono::seconds(1);
+// A last picture that is held for longer is not merely making up for rounding.
+constexpr Micros kLongestUsualHold = std::chrono::milliseconds(500);
 // At a much lower frame rate captions cannot keep up; old ones then give way.
 constexpr size_t kMostWaitingCaptionBytes = 64 * media::kMostCaptionBytesInAFrame;
 
@@ -21,14 +23,26 @@ FrameSelector::FrameSelector(const Selection& selection, stage::FrameSink sink)
       sink_(std::move(sink)),
       next_instant_(FirstInstantFrom(begin_)) {}
 
+int64_t FrameSelector::SpreadLength() const {
+  return selection_.spread ? ToTicks(selection_.spread->length, selection_.time_base) : INT64_MAX;
+}
+
 int64_t FrameSelector::TimeOfInstant(int64_t instant) const {
+  if (const std::optional<plan::FrameSpread>& spread = selection_.spread) {
+    return instant < spread->count
+               ? av_rescale(2 * instant + 1, SpreadLength(), int64_t{2} * spread->count)
+               : INT64_MAX;
+  }
   return av_rescale_q(instant, av_inv_q(selection_.rate.value_or(AVRational{1, 1})),
                       selection_.time_base);
 }
 
 int64_t FrameSelector::FirstInstantFrom(int64_t time) const {
   if (!selection_.rate || time <= 0) return 0;
-  const int64_t nearest = av_rescale_q(time, selection_.time_base, av_inv_q(*selection_.rate));
+  const int64_t nearest =
+      selection_.spread
+          ? av_rescale_rnd(time, selection_.spread->count, SpreadLength(), AV_ROUND_DOWN)
+          : av_rescale_q(time, selection_.time_base, av_inv_q(*selection_.rate));
   return TimeOfInstant(nearest) < time ? nearest + 1 : nearest;
 }
 
@@ -73,6 +87,12 @@ absl::Status FrameSelector::Push(stage::Frame frame) {
 absl::Status FrameSelector::Flush() {
   if (!held_) return absl::OkStatus();
   const int64_t shown_until = held_->info().pts + held_->info().duration;
+  if (selection_.spread && !selection_.end) {
+    stage::FrameInfo& last = held_->info();
+    RETURN_IF_ERROR(RepeatHeld(shown_until + ToTicks(kLongestUsualHold, selection_.time_base)));
+    last.stands_in = true;
+    return RepeatHeld(INT64_MAX);
+  }
   if (!selection_.longest_blank) return EmitHeld(shown_until);
   return EmitHeld(selection_.end.value_or(
       std::max(shown_until, selection_.begin.value_or(0) + *selection_.longest_blank + 1)));
@@ -93,7 +113,8 @@ absl::Status FrameSelector::EmitHeld(int64_t shown_until) {
 absl::Status FrameSelector::RepeatHeld(int64_t until) {
   for (; held_ && TimeOfInstant(next_instant_) < std::min(until, end_); ++next_instant_) {
     const int64_t time = TimeOfInstant(next_instant_);
-    RETURN_IF_ERROR(Emit(held_->Share(), time, TimeOfInstant(next_instant_ + 1) - time));
+    const int64_t next = std::min(TimeOfInstant(next_instant_ + 1), SpreadLength());
+    RETURN_IF_ERROR(Emit(held_->Share(), time, next - time));
   }
   complete_ = complete_ || TimeOfInstant(next_instant_) >= end_;
   return absl::OkStatus();
@@ -101,7 +122,7 @@ absl::Status FrameSelector::RepeatHeld(int64_t until) {
 
 absl::Status FrameSelector::Emit(stage::Frame frame, int64_t pts, int64_t duration) {
   stage::FrameInfo& info = frame.info();
-  info.pts = pts;
+  info.source_pts = std::exchange(info.pts, pts);
   info.duration = duration;
   const auto rest =
       captions_.begin() + std::min(captions_.size(), media::kMostCaptionBytesInAFrame);

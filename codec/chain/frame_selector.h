@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "codec/chain/filter.h"
-#include "codec/plan/units.h"
+#include "codec/plan/plan.h"
 
 namespace transcoded::chain {
 
@@ -16,6 +16,9 @@ struct Selection {
   // Set for a segment, which must have a picture from its beginning: where its first frame is more
   // than this late, the one before is shown until then, or else that first one.
   std::optional<int64_t> longest_blank;
+  // With a rate: these are the instants instead. Without an end, the last frame is given for all
+  // of them that are left.
+  std::optional<plan::FrameSpread> spread;
 };
 
 // Keeps the frames in a range, each at its own time; or, at a constant rate, gives for each instant
@@ -32,6 +35,7 @@ class FrameSelector final : public Filter {
   bool HasInstantIn(int64_t from, int64_t until) const;
 
  private:
+  int64_t SpreadLength() const;
   int64_t TimeOfInstant(int64_t instant) const;
   int64_t FirstInstantFrom(int64_t time) const;
   absl::Status EmitHeld(int64_t shown_until);

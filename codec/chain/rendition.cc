@@ -4,6 +4,7 @@
 #include "base/errors.h"
 #include "base/status_macros.h"
 #include "codec/chain/conversions.h"
+#include "codec/media/source_time.h"
 
 namespace transcoded::chain {
 
@@ -38,7 +39,7 @@ absl::Status Rendition::Encode(const stage::Frame& frame) {
     notes_.Warn(plan::Warning::kTrackDropped,
                 "the closed captions were dropped: VP9 cannot hold them");
   }
-  in_flight_[info.pts] = {info.duration, info.captions};
+  in_flight_[info.pts] = {info.duration, info.captions, info.source_pts};
   return encoder_->Encode(converted, {info.pts, BeginsInterval(info.pts, plan_.keyframe_interval)},
                           finish_packet_);
 }
@@ -62,6 +63,8 @@ absl::Status Rendition::FinishPacket(media::PacketPtr packet) {
   if (auto entry = in_flight_.extract(packet->pts)) frame = std::move(entry.mapped());
   packet->duration = frame.duration;
   if (scorer_) RETURN_IF_ERROR(scorer_->AddPacket(*packet));
+  if (plan_.tells_source_times)
+    media::SetSourceTime(*packet, ToMicros(frame.source_pts, plan_.encoder.time_base));
   latest_pts_ = std::max(latest_pts_, packet->pts);
   const plan::HdrMetadata hdr = media::IsKeyframe(*packet) ? plan_.hdr : plan::HdrMetadata{};
   const plan::VideoCodec codec = plan_.encoder.codec;

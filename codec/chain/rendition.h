@@ -44,6 +44,7 @@ class Rendition {
   struct InFlight {
     int64_t duration = 0;
     media::Captions captions;
+    int64_t source_pts = 0;
   };
 
   bool BeginsInterval(int64_t pts, std::optional<Micros> length);

@@ -26,6 +26,7 @@ absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenSoftware(const plan::Renditi
                                                              media::ProgressTracker& tracker) {
   const plan::EncoderSettings& settings = rendition.encoder;
   if (settings.codec == plan::VideoCodec::kGif) return software::OpenGifEncoder(settings, tracker);
+  if (settings.codec == plan::VideoCodec::kRgb) return software::MakeRgbEncoder(settings);
   if (plan::IsImageCodec(settings.codec)) return software::OpenStillEncoder(settings, threads);
   return software::OpenSoftwareEncoder(rendition.software_encoder, settings, threads, tracker);
 }

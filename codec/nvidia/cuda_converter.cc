@@ -44,7 +44,7 @@ class CudaConverter final : public stage::Converter {
       return output;
     }
     ASSIGN_OR_RETURN(const stage::Frame scaled,
-                     NewFrame(stage::kColorWorkFormat, conversion.ScaledSize()));
+                     NewFrame(conversion.WorkFormat(), conversion.ScaledSize()));
     color_map_.source = scaled.picture().Components();
     color_map_.target = target;
     RETURN_IF_ERROR(Scale(source, color_map_.source));
@@ -76,16 +76,17 @@ class CudaConverter final : public stage::Converter {
     const plan::Size from = source.size;
     const plan::Size to = conversion.ScaledSize();
     const plan::Size unit = subsampling_ = source.Subsampling();
+    target_unit_ = conversion.HasFullChroma() ? 1 : 2;
     std::vector<uint8_t> block;
     const auto add = [&](pixel::Axis before, pixel::Axis after) {
       return Append(pixel::MakeFilter(before, after, conversion.interpolation), block);
     };
     // Chroma lies on the left luma sample, and midway between two rows.
     down_ = {.luma = add({from.height}, {to.height}),
-             .chroma = add({from.height, unit.height}, {to.height, 2}),
+             .chroma = add({from.height, unit.height}, {to.height, target_unit_}),
              .vertical = 1};
     across_ = {.luma = add({from.width}, {to.width}),
-               .chroma = add({from.width, unit.width, true}, {to.width, 2, true})};
+               .chroma = add({from.width, unit.width, true}, {to.width, target_unit_, true})};
     ASSIGN_OR_RETURN(filters_, gpu_queue_.UploadTable(block.data(), block.size()));
     for (pixel::FilterView* view : {&down_.luma, &down_.chroma, &across_.luma, &across_.chroma}) {
       view->first += filters_->address();
@@ -105,12 +106,13 @@ class CudaConverter final : public stage::Converter {
   absl::Status Scale(const stage::Picture& source, const pixel::Planes& target) {
     across_.source = down_.source = source.Components();
     across_.target = target;
-    if (source.size.height == target.plane[0].height && subsampling_.height == 2) {
+    if (source.size.height == target.plane[0].height && subsampling_.height == target_unit_) {
       return gpu_queue_.Launch(across_, target.plane[0]);
     }
     // Between the passes, chroma has the source's width and the target's height.
-    const AVPixelFormat wide =
-        subsampling_.width == 1 ? AV_PIX_FMT_YUV444P16 : AV_PIX_FMT_YUV420P16;
+    const AVPixelFormat wide = subsampling_.width == 1 ? AV_PIX_FMT_YUV444P16
+                               : target_unit_ == 1     ? AV_PIX_FMT_YUV422P16
+                                                       : AV_PIX_FMT_YUV420P16;
     ASSIGN_OR_RETURN(const stage::Frame between,
                      NewFrame(wide, {source.size.width, target.plane[0].height}));
     down_.target = between.picture().Components();
@@ -125,6 +127,8 @@ class CudaConverter final : public stage::Converter {
   // What the tables below were made for.
   std::optional<stage::Conversion> conversion_;
   plan::Size subsampling_;
+  // The target's luma samples for each chroma sample, either way.
+  int target_unit_ = 2;
   GpuQueue::Buffer filters_;
   GpuQueue::Buffer curves_;
   pixel::Resample down_{};

@@ -6,5 +6,6 @@ transcoded_library(transcoded_pipeline
           pass.cc piece_probe.cc piece_video.cc poster.cc poster_score.cc sidecar.cc
           sprite_writer.cc subtitle_track.cc task_output.cc track.cc track_ends.cc transcode.cc
           video_copy.cc video_outputs.cc video_track.cc
+          array_writer.cc
   PUBLIC transcoded_chain transcoded_package)
 set_target_properties(transcoded_pipeline PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

@@ -23,6 +23,11 @@ bool NeedsEnds(const JobDescription& job) {
   });
 }
 
+bool SpreadsFrames(const JobDescription& job) {
+  return std::ranges::any_of(job.requests,
+                             [](const plan::Request& request) { return request.frame_count > 0; });
+}
+
 }  // namespace
 
 // Copying needs the video's reordering delay, and field rate needs to know of interlacing.
@@ -39,7 +44,8 @@ absl::StatusOr<ProbedInput> OpenInput(media::ByteSource& bytes, const JobDescrip
   ProbedInput input;
   ASSIGN_OR_RETURN(input.demuxer,
                    media::Demuxer::Open(bytes, job.limits, ProbingFor(job), request.program));
-  if ((request.start > Micros(0) || !request.pieces.empty() || NeedsEnds(job)) &&
+  if ((request.start > Micros(0) || !request.pieces.empty() || NeedsEnds(job) ||
+       SpreadsFrames(job)) &&
       !job.analysis.index) {
     RETURN_IF_ERROR(input.demuxer->DistrustRestartingClock());
   }
@@ -54,6 +60,10 @@ absl::Status OpenFurtherInputs(const JobDescription& job, Measuring measuring,
   RETURN_IF_ERROR(plan::CheckPieces(request));
   ASSIGN_OR_RETURN(input.further, FurtherInputs::Open(job.requests, job.further_inputs, job.limits,
                                                       ProbingFor(job), input.source));
+  if (request.pieces.empty() && SpreadsFrames(job)) {
+    const bool thorough = measuring == Measuring::kThorough && !job.analysis.index;
+    RETURN_IF_ERROR(MeasureVideoEnd(request, /*from_tail=*/!thorough, tracker, input));
+  }
   if (request.pieces.empty() && NeedsEnds(job)) {
     RETURN_IF_ERROR(MeasureEndsFromTail(tracker, input));
     if (!input.source.duration || (measuring == Measuring::kThorough && !job.analysis.index))

@@ -121,6 +121,12 @@ absl::Status CheckLengths(const OutputContext& context, const plan::SourceInfo& 
                           Micros from) {
   const plan::Plan& plan = context.plan;
   CheckFades(context);
+  if (const int64_t frames = context.output.report().frames; plan.video && plan.video->spread &&
+                                                             from == Micros(0) &&
+                                                             frames != plan.video->spread->count) {
+    return Error(kOutputMismatch, absl::StrFormat("%d frames were taken, and not %d", frames,
+                                                  plan.video->spread->count));
+  }
   // The input's times say nothing once its clock has leapt.
   if (plan.live || !plan.expected_duration || context.timeline.leaps > 0) return absl::OkStatus();
   // Each piece is made to its length as it is read.

@@ -51,11 +51,7 @@ class StillWriter final : public media::OutputWriter {
   absl::Status Open(const media::VariantHeaders& /*headers*/) override { return absl::OkStatus(); }
 
   absl::Status Write(size_t /*variant*/, int /*track*/, media::PacketPtr packet) override {
-    // Numbered by their time where they can be, and otherwise from 1 in each part.
-    const bool timed = plan_.video && plan_.video->constant_rate;
-    number_ = 1 + (timed ? av_rescale_q(packet->pts, plan_.video->time_base,
-                                        av_inv_q(plan_.video->frame_rate))
-                         : number_);
+    number_ = 1 + StillsBefore(packet->pts);
     ASSIGN_OR_RETURN(const std::unique_ptr<media::ByteSink> file,
                      destination_.Create(pattern_ ? pattern_->Name(number_) : name_));
     bytes_ += packet->size;
@@ -66,6 +62,15 @@ class StillWriter final : public media::OutputWriter {
   int64_t size(size_t /*variant*/) const override { return bytes_; }
 
  private:
+  // Stills are numbered by their time where they can be, and otherwise from 1 in each part.
+  int64_t StillsBefore(int64_t pts) const {
+    const std::optional<plan::VideoPlan>& video = plan_.video;
+    if (!video || !video->constant_rate) return number_;
+    if (const std::optional<plan::FrameSpread>& spread = video->spread)
+      return ToMicros(pts, video->time_base) * spread->count / spread->length;
+    return av_rescale_q(pts, video->time_base, av_inv_q(video->frame_rate));
+  }
+
   const plan::Plan& plan_;
   media::Destination& destination_;
   std::string name_;
@@ -119,6 +124,7 @@ std::unique_ptr<media::OutputWriter> MakeFileWriter(const plan::Plan& plan,
   if (plan.package) return package::MakePackager(plan, *plan.package, destination);
   if (plan.sprites) return MakeSpriteWriter(plan, *plan.sprites, destination);
   if (plan.clip_duration) return MakeClipWriter(plan, *plan.clip_duration, destination, source);
+  if (plan.IsArray()) return MakeArrayWriter(plan, destination);
   if (plan::IsStills(plan.container)) return std::make_unique<StillWriter>(plan, destination);
   return std::make_unique<ContainerWriter>(plan, destination, source);
 }

@@ -11,7 +11,9 @@ std::unique_ptr<media::OutputWriter> MakeFileWriter(const plan::Plan& plan,
                                                     media::Destination& destination,
                                                     const AVFormatContext& source);
 
-// Two of those kinds.
+// Some of those kinds.
+std::unique_ptr<media::OutputWriter> MakeArrayWriter(const plan::Plan& plan,
+                                                     media::Destination& destination);
 std::unique_ptr<media::OutputWriter> MakeClipWriter(const plan::Plan& plan, Micros duration,
                                                     media::Destination& destination,
                                                     const AVFormatContext& source);

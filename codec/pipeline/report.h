@@ -21,6 +21,7 @@ struct Report {
     std::vector<TimeRange> clips;
     // The mean over the frames that this task encoded.
     std::optional<double> vmaf;
+    std::vector<Micros> frame_times;
   };
 
   // What was done to the loudness of one of the output's audio tracks.

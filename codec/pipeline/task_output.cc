@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/status_macros.h"
+#include "codec/media/source_time.h"
+#include "codec/plan/frames_plan.h"
 
 namespace transcoded::pipeline {
 
@@ -53,6 +55,13 @@ absl::Status TaskOutput::Write(size_t variant, int track, media::PacketPtr packe
   // The first track is the video where there is one, and that is what takes the time.
   if (track == 0 && progress_from_) {
     tracker_->SetPosition(std::max(end - *progress_from_, tracker_->position()));
+  }
+  if (plan_.ListsFrameTimes()) {
+    std::vector<Micros>& times = report_.files[variant].frame_times;
+    if (std::ssize(times) == plan::kMostListedFrames) return plan::TooManyFrames();
+    const std::optional<Micros> time = media::SourceTimeOf(*packet);
+    if (!time) return Error(kOutputMismatch, "a frame has lost its time");
+    times.push_back(*time);
   }
   return writer_->Write(variant, track, std::move(packet));
 }

@@ -154,4 +154,48 @@ absl::Status MeasureEndsByReading(std::span<const plan::Request> requests,
   return absl::OkStatus();
 }
 
+absl::Status MeasureVideoEnd(const plan::Request& request, bool from_tail,
+                             media::ProgressTracker& tracker, ProbedInput& input) {
+  plan::SourceInfo& source = input.source;
+  const Micros wanted = request.duration.value_or(kLongestTime);
+  // The planner refuses times that are out of range.
+  if (!source.video || !input.demuxer->seekable() || request.start < Micros(0) ||
+      request.start > kLongestTime || wanted <= Micros(0) || wanted > kLongestTime)
+    return absl::OkStatus();
+  const plan::VideoInfo& video = *source.video;
+  const Micros origin = source.start + request.start;
+  ASSIGN_OR_RETURN(const std::unique_ptr<media::Demuxer> demuxer, input.OpenAgain());
+  media::Timeline timeline(origin, request.start);
+  Micros from = origin;
+  if (source.duration) {
+    const Micros stated_end = timeline.stated_end.emplace(*source.duration - request.start);
+    timeline.trusts_pauses = from_tail && video.has_timestamps;
+    if (timeline.trusts_pauses) from += std::min(stated_end, wanted);
+  }
+  if (from > source.start && video.has_timestamps && !input.demuxer->clock_restarts())
+    RETURN_IF_ERROR(demuxer->SeekBefore(video.track, from, Micros(0)));
+
+  EndFinder finder(timeline, demuxer->stream(video.track).time_base, video.frame_rate);
+  // Without timestamps, each picture lasts for one frame's time.
+  int64_t pictures = 0;
+  const auto counted = [&] {
+    return ToMicros(pictures, av_inv_q(video.frame_rate)) - request.start;
+  };
+  while ((video.has_timestamps ? timeline.frontier.value_or(Micros(0)) : counted()) < wanted) {
+    RETURN_IF_ERROR(tracker.Step());
+    ASSIGN_OR_RETURN(const media::PacketPtr packet, demuxer->Read());
+    if (!packet) break;
+    const AVStream& stream = demuxer->stream(packet->stream_index);
+    if (stream.index == video.track) {
+      ++pictures;
+      finder.Add(*packet);
+    } else if (stream.codecpar->codec_type == AVMEDIA_TYPE_AUDIO) {
+      timeline.Witness(packet->pts, stream.time_base);
+    }
+  }
+  if (pictures > 0)
+    source.video_end = origin + (video.has_timestamps ? finder.Finish() : counted());
+  return absl::OkStatus();
+}
+
 }  // namespace transcoded::pipeline

@@ -17,4 +17,9 @@ absl::Status MeasureEndsFromTail(media::ProgressTracker& tracker, ProbedInput& i
 absl::Status MeasureEndsByReading(std::span<const plan::Request> requests,
                                   media::ProgressTracker& tracker, ProbedInput& input);
 
+// Sets the source's `video_end`, without decoding. `from_tail` reads only from the last keyframe
+// before the end that the input states, and so takes its clock to be steady.
+absl::Status MeasureVideoEnd(const plan::Request& request, bool from_tail,
+                             media::ProgressTracker& tracker, ProbedInput& input);
+
 }  // namespace transcoded::pipeline

@@ -12,8 +12,9 @@ namespace {
 
 chain::Selection SelectionOf(const plan::Plan& plan, const plan::VideoPlan& video,
                              const PartRange* range) {
-  chain::Selection selection{.time_base = video.time_base, .rate = video.constant_rate};
-  if (plan.end) selection.end = ToTicks(*plan.end, video.time_base);
+  chain::Selection selection{
+      .time_base = video.time_base, .rate = video.constant_rate, .spread = video.spread};
+  if (plan.end && !video.spread) selection.end = ToTicks(*plan.end, video.time_base);
   // Stills are numbered from the first instant, even where the video starts later than the audio.
   if (plan.IsImages()) selection.begin = 0;
   if (range == nullptr) return selection;
@@ -23,6 +24,17 @@ chain::Selection SelectionOf(const plan::Plan& plan, const plan::VideoPlan& vide
     selection.begin = av_rescale_q(*range->begin, range->time_base, video.time_base);
   if (range->end) selection.end = av_rescale_q(*range->end, range->time_base, video.time_base);
   return selection;
+}
+
+absl::Status AccountForFrame(const OutputContext& context, bool is_part,
+                             const stage::Frame& frame) {
+  context.output.CountFrame();
+  if (!frame.info().stands_in) return absl::OkStatus();
+  // A whole task measures the video more thoroughly.
+  if (is_part) return Error(kCannotSplit, "the video ends sooner than it was measured to");
+  context.notes.Warn(plan::Warning::kInputCutShort,
+                     "the video's end cannot be decoded, so its last picture is repeated");
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -77,11 +89,9 @@ absl::Status VideoOutputs::AddOutput(const Output& wanted, const PartRange* rang
   TaskOutput& output = context.output;
   graphics::Artwork artwork{&context.input->further.images()};
   ASSIGN_OR_RETURN(artwork.cues, OpenCues(wanted, range));
-  chain::PictureChain::Branch& branch = chain_->AddOutput(
-      video, SelectionOf(context.plan, video, range), [&output](const stage::Frame& /*frame*/) {
-        output.CountFrame();
-        return absl::OkStatus();
-      });
+  chain::PictureChain::Branch& branch =
+      chain_->AddOutput(video, SelectionOf(context.plan, video, range),
+                        std::bind_front(AccountForFrame, context, range != nullptr));
   for (size_t variant = 0; variant < output.plan().variants.size(); ++variant) {
     const std::optional<plan::RenditionPlan>& plan = output.plan().variants[variant].rendition;
     if (!plan) continue;

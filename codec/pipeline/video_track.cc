@@ -41,8 +41,10 @@ class VideoTrack final : public Track, private chain::FrameClock {
       const auto is_needed = [this, &guard = *guard_](int64_t from, int64_t until) {
         return chain_->NeedsFrameShown(guard.TimeOf(from), guard.TimeOf(until));
       };
-      thinner_.emplace(codec_, std::move(filter), is_needed,
-                       [this](const AVPacket& packet) { return Decode(packet); });
+      thinner_.emplace(
+          codec_, std::move(filter), is_needed,
+          [this](const AVPacket& packet) { return Decode(packet); },
+          [this] { return ChangeDecoder(stream_); });
     }
     return absl::OkStatus();
   }
@@ -72,6 +74,8 @@ class VideoTrack final : public Track, private chain::FrameClock {
         });
     if (guard_ && !ended_early) RETURN_IF_ERROR(guard_->Finish(!thinner_));
     for (const VideoOutputs::Output& output : outputs_->all()) {
+      // The first of a few frames may lie well into the video. They are counted after the join.
+      if (guard_ && output.video.spread) continue;
       if (output.context.output.report().frames == 0 && !may_be_empty_) return NoFrame();
     }
     outputs_->Report();

@@ -37,8 +37,8 @@ struct ToneCurves {
 inline constexpr float kSdrWhiteNits = 203;
 inline constexpr float kMostLight = 10000 / kSdrWhiteNits;
 
-// Converts 4:2:0 pictures between ranges and matrices, and from HDR to SDR. One call handles a
-// chroma sample and its four luma samples.
+// Converts 4:2:0 or 4:4:4 pictures between ranges and matrices, and from HDR to SDR. One call
+// handles a chroma sample and its luma samples.
 struct ColorMap {
   static constexpr const char* kKernel = "TranscodedColorMap";
   static constexpr int kLayers = 1;
@@ -55,14 +55,25 @@ struct ColorMap {
 
   TRANSCODED_PIXEL void operator()(int x, int y, int /*layer*/) const {
     if (!Contains(target.plane[1], x, y)) return;
+    if (target.plane[1].width == target.plane[0].width &&
+        target.plane[1].height == target.plane[0].height) {
+      Map<1>(x, y);
+    } else {
+      Map<2>(x, y);
+    }
+  }
+
+  // The chroma sample covers `kSide` luma samples each way.
+  template <int kSide>
+  TRANSCODED_PIXEL void Map(int x, int y) const {
     const auto cb = static_cast<float>(Load(source.plane[1], x, y));
     const auto cr = static_cast<float>(Load(source.plane[2], x, y));
     float cb_sum = 0;
     float cr_sum = 0;
-    for (int corner = 0; corner < 4; ++corner) {
+    for (int corner = 0; corner < kSide * kSide; ++corner) {
       // A still may have an odd size.
-      const int luma_x = Min(2 * x + (corner & 1), target.plane[0].width - 1);
-      const int luma_y = Min(2 * y + (corner >> 1), target.plane[0].height - 1);
+      const int luma_x = Min(kSide * x + (corner & 1), target.plane[0].width - 1);
+      const int luma_y = Min(kSide * y + (corner >> 1), target.plane[0].height - 1);
       const auto luma = static_cast<float>(Load(source.plane[0], luma_x, luma_y));
       Triple rgb = Apply(to_rgb, {luma, cb, cr});
       if (curves != 0) rgb = ToneMap(rgb);
@@ -71,8 +82,8 @@ struct ColorMap {
       cb_sum += mapped.b;
       cr_sum += mapped.c;
     }
-    Store(target.plane[1], x, y, cb_sum / 4);
-    Store(target.plane[2], x, y, cr_sum / 4);
+    Store(target.plane[1], x, y, cb_sum / (kSide * kSide));
+    Store(target.plane[2], x, y, cr_sum / (kSide * kSide));
   }
 
   TRANSCODED_PIXEL Triple ToneMap(Triple signal) const {

@@ -29,8 +29,8 @@ ContainerRules CmafRules(Container container, const char* label, std::string_vie
 }
 
 // NOLINTNEXTLINE(readability-function-size): it is one table.
-const std::array<ContainerRules, 19>& AllRules() {
-  static const std::array<ContainerRules, 19> rules{{
+const std::array<ContainerRules, 20>& AllRules() {
+  static const std::array<ContainerRules, 20> rules{{
       {.container = Container::kMp4,
        .label = "MP4",
        .muxer = "mp4",
@@ -124,6 +124,7 @@ const std::array<ContainerRules, 19>& AllRules() {
        .text_subtitle = "webvtt"},
       {.container = Container::kGif, .label = "GIF", .muxer = "gif", .extensions = {"gif"}},
       {.container = Container::kWebp, .label = "WebP", .muxer = "webp", .extensions = {"webp"}},
+      {.container = Container::kNpy, .label = "NumPy", .extensions = {"npy"}},
       {.container = Container::kHlsTs,
        .label = "HLS with TS segments",
        .extensions = {"m3u8"},
@@ -161,9 +162,10 @@ absl::StatusOr<Container> NamedContainer(const Request& request) {
   }
   return Error(
       kInvalidSpec,
-      absl::StrCat("cannot tell the format of \"", request.output_name,
-                   "\": end it in .mp4, .mov, .mkv, .webm, .ts, .m3u8, .mpd, .jpg, .png, .gif, "
-                   ".webp, .mp3, .m4a, .mka, .wav, .flac, .opus, .srt or .vtt, or name a format"));
+      absl::StrCat(
+          "cannot tell the format of \"", request.output_name,
+          "\": end it in .mp4, .mov, .mkv, .webm, .ts, .m3u8, .mpd, .jpg, .png, .gif, "
+          ".webp, .npy, .mp3, .m4a, .mka, .wav, .flac, .opus, .srt or .vtt, or name a format"));
 }
 
 }  // namespace
@@ -199,6 +201,11 @@ absl::StatusOr<Container> ChooseContainer(const Request& request) {
   if (request.sprite_interval && container != Container::kVtt && !IsPackage(container)) {
     return Error(kInvalidSpec,
                  "only HLS and DASH carry sprites: use --also thumbs.vtt --sprites TIME");
+  }
+  if (request.frame_count != 0 && !IsStills(container) && container != Container::kNpy) {
+    return Error(kInvalidSpec,
+                 "only a NumPy array and numbered stills take a number of frames: use --also "
+                 "frames.npy --frames N");
   }
   if (request.poster && !IsStills(container) && !IsPackage(container)) {
     return Error(

@@ -26,10 +26,15 @@ std::string DescribeRendition(const VideoPlan& video, const RenditionPlan& rendi
   std::string text =
       absl::StrFormat("%s %dx%d, %d bit, %s", NameOf(encoder.codec), encoder.size.width,
                       encoder.size.height, encoder.bit_depth, DescribeRate(encoder));
+  if (encoder.codec == VideoCodec::kRgb)
+    text = absl::StrFormat("RGB %dx%d", encoder.size.width, encoder.size.height);
   if (source.interlaced && video.deinterlace != DeinterlaceMode::kOff) text += ", deinterlaced";
   if (!source.orientation.IsUpright()) text += ", turned upright";
   if (source.color.IsHdr()) text += encoder.color.IsHdr() ? ", HDR kept" : ", tone-mapped";
-  if (video.constant_rate) {
+  if (video.spread) {
+    absl::StrAppendFormat(&text, ", %d frames over %.3f s", video.spread->count,
+                          ToSeconds(video.spread->length));
+  } else if (video.constant_rate) {
     absl::StrAppendFormat(&text, ", %.5g frames/s", av_q2d(*video.constant_rate));
   }
   return text;

@@ -9,6 +9,7 @@
 #include "base/name_pattern.h"
 #include "base/package_name.h"
 #include "base/status_macros.h"
+#include "codec/plan/frames_plan.h"
 #include "codec/plan/video_plan.h"
 
 namespace transcoded::plan {
@@ -35,13 +36,15 @@ VideoCodec CodecOf(Container container) {
       return VideoCodec::kGif;
     case Container::kWebp:
       return VideoCodec::kWebp;
+    case Container::kNpy:
+      return VideoCodec::kRgb;
     default:
       return VideoCodec::kThumbnail;
   }
 }
 
 absl::Status CheckSettings(const Request& request, const RenditionRequest& wanted,
-                           const Plan& plan) {
+                           const std::string& file_name, const Plan& plan) {
   const AudioRequest& audio = request.audio;
   const std::optional<Micros>& interval = request.sprite_interval;
   const std::pair<bool, const char*> conflicts[] = {
@@ -51,6 +54,7 @@ absl::Status CheckSettings(const Request& request, const RenditionRequest& wante
       {wanted.bitrate || wanted.max_bitrate != 0, "have a bitrate"},
       {wanted.quality && plan.container == Container::kPng,
        "have a quality in PNG, which is lossless"},
+      {wanted.quality && plan.IsArray(), "have a quality, as it is not compressed"},
       {wanted.quality && plan.container == Container::kGif,
        "have a quality in GIF: choose a size and a frame rate"},
       {wanted.quality && (*wanted.quality < 1 || *wanted.quality > kWorstQuality),
@@ -69,6 +73,11 @@ absl::Status CheckSettings(const Request& request, const RenditionRequest& wante
        "have subtitle tracks: --burn-subtitles draws them"},
       {plan.IsSingleStill() && request.frame_rate != 0,
        "have a frame rate unless their name has a number pattern, such as %05d"},
+      {plan.IsSingleStill() && request.frame_count != 0,
+       "have a number of frames unless their name has a number pattern, such as %05d"},
+      {request.frame_count != 0 && request.frame_rate != 0,
+       "have both a number of frames and a frame rate"},
+      {plan.IsArray() && NamePattern::Parse(file_name), "be numbered, as it holds all its frames"},
       {plan.numbered_stills && request.poster, "have a poster's time if they are numbered"},
       {plan.container == Container::kGif && request.frame_rate > kFastestGif,
        "have over 50 frames a second in GIF"},
@@ -78,6 +87,7 @@ absl::Status CheckSettings(const Request& request, const RenditionRequest& wante
        "be under 0.1 s or over an hour apart"}};
   const char* what_they_are = interval                      ? "sprites"
                               : IsAnimation(plan.container) ? "an animation"
+                              : plan.IsArray()              ? "a NumPy array"
                                                             : "stills";
   for (const auto& [conflict, what] : conflicts) {
     if (conflict) return Error(kInvalidSpec, absl::StrCat(what_they_are, " cannot ", what));
@@ -110,6 +120,25 @@ absl::Status PlanSingleStill(const Request& request, Plan& plan) {
   return absl::OkStatus();
 }
 
+absl::Status PlanListedFrames(const SourceInfo& source, const Request& request, const Plan& plan,
+                              VideoPlan& video) {
+  // Fine enough to keep the source's own times.
+  video.time_base = kMicrosTimeBase;
+  if (request.frame_count != 0) RETURN_IF_ERROR(SpreadFrames(source, request, plan, video));
+  // Decoding is nearly all the work here, so it pays to skip even a few pictures.
+  video.can_skip_frames =
+      video.constant_rate && 2 * av_q2d(video.frame_rate) <= av_q2d(video.source.frame_rate);
+  return absl::OkStatus();
+}
+
+// Pictures keep their own matrix and range until they become RGB, so they are rounded only once.
+void PlanRgb(const VideoInfo& source, const Request& request, EncoderSettings& encoder) {
+  encoder.color = source.color.IsHdr() ? kBt709 : source.color;
+  // Graphics are drawn only on 4:2:0.
+  encoder.full_chroma =
+      request.overlays.empty() && !request.subtitles.Burns() && request.fade == Micros(0);
+}
+
 SpritePlan LayOutSheets(Micros interval, const std::string& index_name, Size thumbnail) {
   const auto fitting = [](int side) {
     return std::clamp(kLongestSheetSide / side, 1, kMostThumbnailsASide);
@@ -124,7 +153,7 @@ absl::Status PlanImages(const SourceInfo& source, const Request& request,
   const RenditionRequest wanted =
       request.renditions.empty() ? RenditionRequest{} : request.renditions.front();
   plan.numbered_stills = IsStills(plan.container) && NamePattern::Parse(file_name);
-  RETURN_IF_ERROR(CheckSettings(request, wanted, plan));
+  RETURN_IF_ERROR(CheckSettings(request, wanted, file_name, plan));
   if (!source.video) return Error(kBadInput, "the input has no video to take stills from");
   if (plan.IsSingleStill()) RETURN_IF_ERROR(PlanSingleStill(request, plan));
 
@@ -132,6 +161,8 @@ absl::Status PlanImages(const SourceInfo& source, const Request& request,
   timing.frame_rate = FrameRateOf(*source.video, request, plan);
   ASSIGN_OR_RETURN(VideoPlan video, PlanVideo(*source.video, timing));
   video.decoded = true;
+  const bool lists_times = plan.IsArray() || request.frame_count != 0;
+  if (lists_times) RETURN_IF_ERROR(PlanListedFrames(source, request, plan, video));
 
   // The geometry and the tone mapping are those of H.264, but viewers take pixels to be square.
   RenditionRequest picture{.size = wanted.size, .fit = wanted.fit};
@@ -142,12 +173,14 @@ absl::Status PlanImages(const SourceInfo& source, const Request& request,
   ASSIGN_OR_RETURN(RenditionPlan rendition,
                    PlanRendition(video, /*live=*/false, picture, plan.container, limits));
   rendition.choice = wanted.encoder;
+  rendition.tells_source_times = lists_times;
   EncoderSettings& encoder = rendition.encoder;
   encoder.codec = CodecOf(plan.container);
   const bool becomes_jpeg = plan.container == Container::kJpeg || request.sprite_interval;
   const bool webp = plan.container == Container::kWebp;
   encoder.color.matrix = AVCOL_SPC_SMPTE170M;
   encoder.color.full_range = becomes_jpeg;
+  if (plan.IsArray()) PlanRgb(video.source, request, encoder);
   encoder.rate = {.software_quality = wanted.quality.value_or(webp ? kWebpQuality : kJpegQuality)};
   rendition.software_encoder = becomes_jpeg ? "mjpeg" : webp ? "libwebp" : NameOf(encoder.codec);
   if (request.sprite_interval)

@@ -4,7 +4,8 @@
 
 namespace transcoded::plan {
 
-// Completes a plan for stills, an animation or sprites, whose container and times are set.
+// Completes a plan for stills, an animation, an array or sprites, whose container and times are
+// set.
 absl::Status PlanImages(const SourceInfo& source, const Request& request,
                         const std::string& file_name, const Limits& limits, Plan& plan);
 

@@ -72,7 +72,7 @@ bool IsSplittable(const SourceInfo& source, const Plan& plan) {
   };
   if (plan.pieces.empty() ? !CanBeCut(source) : !std::ranges::all_of(plan.pieces, can_be_cut))
     return false;
-  if (plan.IsImages()) return plan.numbered_stills || plan.sprites;
+  if (plan.IsImages()) return plan.numbered_stills || plan.sprites || plan.IsArray();
   return std::ranges::all_of(plan.variants, [&](const VariantPlan& variant) {
     if (!variant.rendition) return false;
     const EncoderSettings& encoder = variant.rendition->encoder;

@@ -15,6 +15,7 @@
 #include "codec/plan/container.h"
 #include "codec/plan/edit_plan.h"
 #include "codec/plan/effects_plan.h"
+#include "codec/plan/frames_plan.h"
 #include "codec/plan/image_plan.h"
 #include "codec/plan/ladder.h"
 #include "codec/plan/metadata_plan.h"
@@ -201,7 +202,7 @@ absl::Status PlanOutput(const SourceInfo& source, const Request& request, const 
   RETURN_IF_ERROR(PlanTimes(source, request, plan));
   ASSIGN_OR_RETURN(const std::string name, OutputName(request, plan.container));
   if (request.clip_duration) RETURN_IF_ERROR(PlanClips(request, name, plan));
-  if (IsStills(plan.container) || IsAnimation(plan.container) ||
+  if (IsStills(plan.container) || IsAnimation(plan.container) || plan.IsArray() ||
       (request.sprite_interval && !IsPackage(plan.container))) {
     RETURN_IF_ERROR(PlanImages(source, request, name, limits, plan));
     RETURN_IF_ERROR(PlanEffects(source, request, plan));
@@ -265,6 +266,7 @@ absl::StatusOr<std::vector<Plan>> PlanJob(const SourceInfo& source,
     plans.back().output = output;
   }
   RETURN_IF_ERROR(CheckCopiedPieces(plans));
+  RETURN_IF_ERROR(CheckListedFrames(plans));
   if (!CanShareCuts(plans)) {
     for (Plan& plan : plans) plan.splittable = false;
   }
@@ -272,8 +274,8 @@ absl::StatusOr<std::vector<Plan>> PlanJob(const SourceInfo& source,
 }
 
 const char* NameOf(VideoCodec codec) {
-  constexpr const char* kNames[] = {"h264",  "hevc", "av1", "copy", "vp9",
-                                    "mjpeg", "png",  "gif", "webp", "rawvideo"};
+  constexpr const char* kNames[] = {"h264", "hevc", "av1",  "copy",     "vp9",     "mjpeg",
+                                    "png",  "gif",  "webp", "rawvideo", "rawvideo"};
   return kNames[static_cast<size_t>(codec)];
 }
 

@@ -33,7 +33,7 @@ struct RateControl {
   bool operator==(const RateControl&) const = default;
 };
 
-// Everything that an encoder is opened with. Pictures are always 4:2:0.
+// Everything that an encoder is opened with. Pictures are 4:2:0, unless `full_chroma`.
 struct EncoderSettings {
   VideoCodec codec = VideoCodec::kH264;
   Profile profile = Profile::kHigh;
@@ -42,6 +42,8 @@ struct EncoderSettings {
   Size size;
   AVRational pixel_aspect{1, 1};
   int bit_depth = 8;
+  // Only for RGB: the pictures are 4:4:4.
+  bool full_chroma = false;
   Color color;
   AVRational frame_rate{25, 1};
   AVRational time_base{1, 90000};
@@ -68,6 +70,8 @@ struct RenditionPlan {
   std::optional<Micros> keyframe_interval;
   // For a package's sprites: it takes only its first frame in each such interval.
   std::optional<Micros> sample_interval;
+  // Each packet tells when the source showed its picture.
+  bool tells_source_times = false;
   // Static metadata to carry; empty unless the output is HDR.
   HdrMetadata hdr;
   // Its packets are decoded again, and their VMAF is measured.
@@ -146,6 +150,12 @@ struct Piece {
   std::optional<VideoInfo> video;
 };
 
+// So many frames, each from the middle of an equal interval of the time from zero to `length`.
+struct FrameSpread {
+  int count = 0;
+  Micros length{0};
+};
+
 struct VideoPlan {
   // With every colour tag filled in.
   VideoInfo source;
@@ -157,6 +167,8 @@ struct VideoPlan {
   // In pixels of the upright source.
   std::optional<Rect> crop;
   std::optional<AVRational> constant_rate;
+  // When set, that rate follows from this.
+  std::optional<FrameSpread> spread;
   // That rate is so far below the source's that it pays to skip pictures undecoded.
   bool can_skip_frames = false;
   // The unit of a file's decoded frames' timestamps, which is the same for all its outputs.
@@ -220,6 +232,8 @@ struct SpritePlan {
 
 inline constexpr int kMostChannels = 8;
 inline constexpr int kMostClips = 1000;
+// Their times take 8 bytes each, and a worker's message holds about 200 KiB.
+inline constexpr int kMostListedFrames = 16'000;
 
 // Exactly what each stage does for one output. All policy lives in the functions that make one.
 struct Plan {
@@ -267,8 +281,10 @@ struct Plan {
   Notes notes;
 
   bool IsImages() const {
-    return IsStills(container) || IsAnimation(container) || (sprites && !package);
+    return IsStills(container) || IsAnimation(container) || IsArray() || (sprites && !package);
   }
+  bool IsArray() const { return container == Container::kNpy; }
+  bool ListsFrameTimes() const { return IsArray() || (video && video->spread); }
   bool IsSingleStill() const { return IsStills(container) && !numbered_stills; }
 };
 

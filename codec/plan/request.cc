@@ -150,6 +150,7 @@ absl::StatusOr<Request> ParseSpec(const v1::TranscodeSpec& spec, const std::stri
   Request request{.output_name = output_name,
                   .start = MicrosOf(spec.start()),
                   .frame_rate = spec.frame_rate(),
+                  .frame_count = spec.frame_count(),
                   .live = spec.live(),
                   .packaging = PackagingOf(spec.packaging()),
                   .strict = spec.strict(),
@@ -165,7 +166,7 @@ absl::StatusOr<Request> ParseSpec(const v1::TranscodeSpec& spec, const std::stri
              {Container::kMp4, Container::kMov, Container::kMkv, Container::kWebm, Container::kTs,
               Container::kJpeg, Container::kPng, Container::kHls, Container::kDash, Container::kMp3,
               Container::kWav, Container::kFlac, Container::kOpus, Container::kSrt, Container::kVtt,
-              Container::kGif, Container::kWebp},
+              Container::kGif, Container::kWebp, Container::kNpy},
              request.container));
   RETURN_IF_ERROR(Choose(spec.deinterlace(), "deinterlacing mode",
                          {DeinterlaceMode::kFrame, DeinterlaceMode::kField, DeinterlaceMode::kOff},

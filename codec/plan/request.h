@@ -35,6 +35,7 @@ enum class Container {
   kVtt,
   kGif,
   kWebp,
+  kNpy,
   // These are never asked for: HLS with TS segments, and what RTMP carries.
   kHlsTs,
   kFlv,
@@ -52,6 +53,8 @@ enum class VideoCodec {
   kWebp,
   // Bare pixels, which are put on a sheet or looked at.
   kThumbnail,
+  // Bare RGB pixels, for an array.
+  kRgb,
 };
 enum class AudioCodec { kAuto, kCopy, kAac, kOpus, kNone };
 enum class Preset { kFastest, kFast, kBalanced, kSlow, kBest };
@@ -199,6 +202,7 @@ struct Request {
   Micros start{0};
   std::optional<Micros> duration;
   double frame_rate = 0;
+  int frame_count = 0;
   std::optional<Rect> crop;
   DeinterlaceMode deinterlace = DeinterlaceMode::kFrame;
   bool live = false;

@@ -157,6 +157,9 @@ struct SourceInfo {
   // Only for an input that pieces are taken from: what its video covers, or else its sound, counted
   // from `start`.
   TimeRange span;
+  // Only for a job that spreads frames over the video: where its packets show that it ends, or that
+  // it has outlasted the job. On the input's own clock, with any leaps taken out.
+  std::optional<Micros> video_end;
   // Only for a subtitle file.
   Micros first_cue{0};
   // Only for a job that copies pieces: the keyframes that bound each, and a text that is the same

@@ -249,8 +249,9 @@ absl::StatusOr<RenditionPlan> PlanRendition(const VideoPlan& video, bool live,
   RenditionPlan rendition;
   ASSIGN_OR_RETURN(
       rendition.geometry,
-      Geometry::Create(source.shape, source.orientation, video.crop, wanted.size, wanted.fit,
-                       source.aperture, IsStills(container) || IsAnimation(container)));
+      Geometry::Create(
+          source.shape, source.orientation, video.crop, wanted.size, wanted.fit, source.aperture,
+          IsStills(container) || IsAnimation(container) || container == Container::kNpy));
   const Shape& shape = rendition.geometry.output();
   RETURN_IF_ERROR(CheckSize(shape.size, codec, limits));
 

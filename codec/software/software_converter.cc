@@ -26,7 +26,7 @@ class SoftwareConverter final : public stage::Converter {
       return output;
     }
     ASSIGN_OR_RETURN(const stage::Frame scaled,
-                     scaled_.Allocate(maps_color ? stage::kColorWorkFormat : conversion.format,
+                     scaled_.Allocate(maps_color ? conversion.WorkFormat() : conversion.format,
                                       conversion.ScaledSize()));
     RETURN_IF_ERROR(scaler_.Scale(source, scaled.picture()));
     if (conversion.HasBars()) {

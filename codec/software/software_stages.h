@@ -27,6 +27,9 @@ absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenSoftwareEncoder(
 absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenStillEncoder(
     const plan::EncoderSettings& settings, int threads);
 
+// Each packet is a picture's rows of 8-bit RGB, with no padding.
+std::unique_ptr<stage::Encoder> MakeRgbEncoder(const plan::EncoderSettings& settings);
+
 // Its packets come late, in batches. `tracker` must outlive the encoder.
 absl::StatusOr<std::unique_ptr<stage::Encoder>> OpenGifEncoder(
     const plan::EncoderSettings& settings, media::ProgressTracker& tracker);

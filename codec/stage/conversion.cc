@@ -9,6 +9,10 @@ bool Conversion::Changes(const Picture& source) const {
          HasBars() || !layout.orientation.IsUpright() || color.IsNeeded();
 }
 
+AVPixelFormat Conversion::WorkFormat() const {
+  return HasFullChroma() ? AV_PIX_FMT_YUV444P16LE : kColorWorkFormat;
+}
+
 pixel::Planes Conversion::TargetIn(const Picture& output) const {
   pixel::Planes planes = output.Cropped(layout.target).Components();
   for (pixel::Plane& plane : planes.plane) {

@@ -10,12 +10,15 @@ namespace transcoded::stage {
 struct Conversion {
   plan::Layout layout;
   plan::Size size;
-  // Some 4:2:0 format.
+  // Some 4:2:0 format, or 8-bit planar 4:4:4.
   AVPixelFormat format = AV_PIX_FMT_YUV420P;
   pixel::ColorChange color;
   pixel::Interpolation interpolation = pixel::Interpolation::kLanczos;
 
   bool HasBars() const { return layout.target != plan::Rect::Of(size); }
+  bool HasFullChroma() const { return format == AV_PIX_FMT_YUV444P; }
+  // The format in which the scaled picture waits for its colours to be mapped.
+  AVPixelFormat WorkFormat() const;
   // The size to scale to, before turning.
   plan::Size ScaledSize() const { return layout.orientation.Turn(layout.target.size()); }
   bool Changes(const Picture& source) const;
@@ -24,7 +27,7 @@ struct Conversion {
   bool operator==(const Conversion&) const = default;
 };
 
-// Scaled pictures wait in this format for their colours to be mapped.
+// Scaled 4:2:0 pictures wait in this format for their colours to be mapped.
 inline constexpr AVPixelFormat kColorWorkFormat = AV_PIX_FMT_YUV420P16LE;
 
 }  // namespace transcoded::stage

@@ -19,6 +19,10 @@ struct FrameInfo {
   int64_t pts = AV_NOPTS_VALUE;
   // Zero when not known.
   int64_t duration = 0;
+  // Set once an output has selected it: its own time, which at a constant rate `pts` is not.
+  int64_t source_pts = AV_NOPTS_VALUE;
+  // It stands in for pictures that should have come after it, and never did.
+  bool stands_in = false;
   // Zero when the picture does not say.
   AVRational pixel_aspect{0, 1};
   plan::Color color;

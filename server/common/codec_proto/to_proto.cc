@@ -268,6 +268,7 @@ v1::TranscodeResult ResultOf(const pipeline::Report& report) {
     entry.set_width(file.size.width);
     entry.set_height(file.size.height);
     if (file.vmaf) entry.set_vmaf(*file.vmaf);
+    for (const Micros time : file.frame_times) entry.add_frame_times(ToSeconds(time));
     for (const TimeRange& clip : file.clips) {
       v1::TimeRange& range = *entry.add_clips();
       *range.mutable_start() = TimeUtil::MicrosecondsToDuration(clip.start.count());

@@ -34,7 +34,9 @@ absl::StatusOr<std::optional<JobSplit>> SplitJob(const Job& job, int min_parts) 
       plan.split_outputs.push_back(output);
       plan.duration_us = std::min(plan.duration_us, summary.duration_us());
       max_parts = std::min(max_parts, summary.duration_us() > 0 ? summary.max_parts() : 1);
-      only_stills = only_stills && (summary.numbered_stills() || summary.sprites());
+      // Sprites and arrays are made of bare pixels.
+      only_stills =
+          only_stills && (summary.numbered_stills() || summary.encodes(0).codec() == "rawvideo");
     } else if (!summary.has_decode() || summary.single_still()) {
       plan.unsplit_outputs.push_back(output);
     } else {

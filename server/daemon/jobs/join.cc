@@ -40,9 +40,12 @@ absl::StatusOr<std::string> JoinStills(const FileJobContext& context, int output
                                        const OutputParts& parts) {
   // A whole task can say why.
   if (parts.sum.frames() == 0) return Error(kCannotSplit, "no part made a still");
+  const v1::TranscodeSpec& spec = context.job.outputs()[output].spec;
+  if (spec.frame_count() > 0 && parts.sum.frames() != spec.frame_count())
+    return Error(kCannotSplit, "the parts made the wrong number of stills");
   std::string folder = context.workspaces.NewName();
   // Without a frame rate, a part cannot know its first number.
-  const bool numbers_are_final = context.job.outputs()[output].spec.frame_rate() > 0;
+  const bool numbers_are_final = spec.frame_rate() > 0 || spec.frame_count() > 0;
   RETURN_IF_ERROR(GatherStills(context.workspaces[output], parts.video,
                                context.job.plan(output).file_names(0), numbers_are_final, folder));
   return folder;

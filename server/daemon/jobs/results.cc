@@ -70,6 +70,7 @@ void AddPartResult(const v1::TranscodeResult& part, v1::TranscodeResult& sum) {
     *sum.add_files() = part.files(0);
   } else {
     sum.mutable_files(0)->set_size_bytes(sum.files(0).size_bytes() + part.files(0).size_bytes());
+    sum.mutable_files(0)->mutable_frame_times()->MergeFrom(part.files(0).frame_times());
   }
 }
 
