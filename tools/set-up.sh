@@ -31,7 +31,7 @@ test_packages=(
 )
 # Those that Debian lacks, from conda-forge. Without them, their tests are skipped.
 test_tools=(buf docker-compose grpcurl kubernetes-helm openapi-spec-validator seaweedfs)
-lint_packages=(eslint flake8 mypy shellcheck)
+lint_packages=(eslint flake8 mypy python3-numpy shellcheck)
 
 fail() {
   echo "dev: $*" >&2

@@ -9,10 +9,11 @@ The exceptions are in `transcoded.errors`, and the API's own messages in `transc
 from transcoded import errors
 from transcoded.client import Client
 from transcoded.errors import Error
+from transcoded.frames import Frames, FramesOutcome
 from transcoded.options import Clip, JobOptions, Output, OutputOptions, Overlay, Subtitles
 from transcoded.results import (Job, MediaInfo, OutputFile, Playback, Progress, Result, Track,
                                 Video)
 
 __all__ = ["Client", "Clip", "Error", "Job", "JobOptions", "MediaInfo", "Output", "OutputFile",
            "OutputOptions", "Overlay", "Playback", "Progress", "Result", "Subtitles", "Track",
-           "Video", "errors"]
+           "Video", "errors", "Frames", "FramesOutcome"]

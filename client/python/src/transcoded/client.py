@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import math
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -17,6 +18,7 @@ from transcoded import values
 from transcoded.address import choose_address
 from transcoded.connection import Connection, Deadline
 from transcoded.errors import InternalError, InvalidSpecError
+from transcoded.frames import Frames, FramesOutcome, array_options, in_order
 from transcoded.local_input import LocalInput
 from transcoded.locations import Place, Source, Target, path_for_daemon, url_of
 from transcoded.options import JobOptions, Output, Time
@@ -74,6 +76,35 @@ class Client:
             transfer = Transfer(self._connection, Deadline(timeout), source, request, resources)
             result = transfer.run(on_progress, on_upload)
         return result
+
+    def frames(self, source: Source, count: int | None = None, *,
+               on_progress: OnProgress | None = None, timeout: float | None = None,
+               **options: Unpack[JobOptions]) -> Frames:
+        """Returns RGB frames: `count` evenly spaced ones, those at `fps`, or else all."""
+        request = Request(array_options(count, options), npy := io.BytesIO())
+        with contextlib.ExitStack() as resources:
+            transfer = Transfer(self._connection, Deadline(timeout), source, request, resources)
+            result = transfer.run(on_progress, None)
+        return Frames.of(npy, result)
+
+    def iter_frames(self, sources: Iterable[Source], count: int | None = None, *,
+                    at_once: int = 16, timeout: float | None = None,
+                    **options: Unpack[JobOptions]) -> Generator[FramesOutcome, None, None]:
+        """Yields what `frames` gives for each source, in order. A bad file does not stop it.
+
+        It works on at most `at_once` sources ahead of the caller. `timeout` is for each.
+        """
+        if isinstance(sources, (str, bytes, os.PathLike, io.IOBase)):
+            raise TypeError("iter_frames takes many sources; for one, use frames")
+        if at_once < 1:
+            raise InvalidSpecError("at_once: expected a number from 1 up")
+        complete = array_options(count, options)
+        if any(isinstance(one, io.IOBase) for one in Request(complete).inputs.values()):
+            raise InvalidSpecError("a stream cannot be read for each source; give a path or bytes")
+        return in_order(
+            lambda source, on_progress: self.frames(source, on_progress=on_progress,
+                                                    timeout=timeout, **complete),
+            sources, at_once)
 
     def probe(self, source: Source, *, timeout: float | None = None) -> MediaInfo:
         """Describes an input."""

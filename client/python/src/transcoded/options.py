@@ -77,6 +77,7 @@ class OutputOptions(TypedDict, total=False):
     rotate: int
     fade: Time
     fps: float | str
+    frames: int
     hdr: Literal["keep", "tonemap"]
     audio: Source
     audio_codec: Literal["auto", "copy", "aac", "opus", "none"]

@@ -27,7 +27,7 @@ def _member(enum: Any, prefix: str) -> Callable[[str], Any]:
     return lambda value: values.choice(enum, prefix, value)
 
 
-def _pixels(count: int) -> int:
+def _count(count: int) -> int:
     # The API reads 0 as not given.
     if count == 0:
         raise ValueError("expected a number from 1 up, or None")
@@ -52,8 +52,8 @@ _FIELDS: dict[str, tuple[str, str, Callable[[Any], Any]]] = {
     "level": ("video", "level", str),
     "encoder": ("video", "encoder", _member(spec_pb2.Encoder, "ENCODER_")),
     "tune": ("video", "tune", lambda tune: {key: str(value) for key, value in dict(tune).items()}),
-    "height": ("video", "height", _pixels),
-    "width": ("video", "width", _pixels),
+    "height": ("video", "height", _count),
+    "width": ("video", "width", _count),
     "fit": ("video", "fit", _member(spec_pb2.Fit, "FIT_")),
     "hdr": ("video", "hdr", _member(spec_pb2.HdrMode, "HDR_MODE_")),
     "audio_codec": ("audio", "codec", _member(spec_pb2.AudioCodec, "AUDIO_CODEC_")),
@@ -70,6 +70,7 @@ _FIELDS: dict[str, tuple[str, str, Callable[[Any], Any]]] = {
     "rotate": ("spec", "rotate", lambda degrees: int(degrees) % 360),
     "fade": ("spec", "fade", values.duration),
     "fps": ("spec", "frame_rate", values.frame_rate),
+    "frames": ("spec", "frame_count", _count),
     "sprites": ("spec", "sprite_interval", values.duration),
     "by": ("spec", "clip_duration", values.duration),
     "start": ("spec", "start", values.duration),

@@ -66,6 +66,8 @@ class OutputFile:
     output: int
     # The start and end of each numbered clip.
     clips: list[tuple[float, float]]
+    # When the video shows each frame of an array, or each of a number of stills.
+    frame_times: list[float] = field(default_factory=list)
 
     @staticmethod
     def of(message: service_pb2.OutputFile, path_of: PathOf | None = None) -> "OutputFile":
@@ -73,7 +75,8 @@ class OutputFile:
         path = path_of(name) if path_of and "/" not in name and name != ".." else None
         return OutputFile(name, path, message.size_bytes, message.width, message.height,
                           message.encoder, message.output,
-                          [(_seconds(clip.start), _seconds(clip.end)) for clip in message.clips])
+                          [(_seconds(clip.start), _seconds(clip.end)) for clip in message.clips],
+                          frame_times=list(message.frame_times))
 
 
 @dataclass(frozen=True)
