@@ -1,4 +1,4 @@
-"""The flags that the benchmarks of live streams and of play on demand share."""
+"""The flags that the benchmarks of live streams, play on demand and frames share."""
 
 import argparse
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from pathlib import Path
 from workloads import SIDES
 
 
-def new_parser(description: str | None, parts: Sequence[str]) -> argparse.ArgumentParser:
+def new_parser(description: str | None, parts: Sequence[str] = ()) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     add = parser.add_argument
     add("--bin", type=Path, default=Path(__file__).resolve().parent / "../../build/bin",
@@ -17,7 +17,8 @@ def new_parser(description: str | None, parts: Sequence[str]) -> argparse.Argume
     add("--source", type=Path, nargs="+", default=[], metavar="CLIP",
         help="clips to make the inputs from (default: a noisy test pattern)")
     add("--sides", nargs="+", choices=SIDES, default=SIDES, help="what to measure (default: all)")
-    add("--parts", nargs="+", choices=parts, default=parts, help="default: both")
+    if parts:
+        add("--parts", nargs="+", choices=parts, default=parts, help="default: both")
     add("--smoke", action="store_true", help="tiny inputs, to try the benchmark itself")
     return parser
 
