@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import urllib.parse
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -14,7 +15,7 @@ from harness import wait_until
 from harness.http_client import get
 from harness.live import Peers, count_segments, listen, urls
 from harness.numbered import numbered_clip, numbers
-from harness.viewer import Viewer, beside
+from harness.viewer import Viewer, beside, join
 from harness.web import Nginx, free_ports
 
 HTTP = ("--http", "127.0.0.1:0")
@@ -153,8 +154,17 @@ def test_a_segment_goes_before_the_batch_work_that_is_waiting(start_daemon, medi
 def test_a_segment_survives_the_loss_of_its_worker(start_daemon, source, tmp_path):
     daemon = start_daemon(*HTTP, gpus="l4")
     viewer = Viewer(play(daemon, source, *ENCODED), tmp_path / "viewer")
-    viewer.fetch(SEGMENT(1))
-    os.kill(daemon.devices()["gpu:0"].worker_pid, signal.SIGKILL)
+    daemon.machine.set_faults("hang call=cuvidDecodePicture")
+    with ThreadPoolExecutor(1) as pool:
+        awaited = pool.submit(viewer.fetch, SEGMENT(10))
+        wait_until(lambda: daemon.machine.events("fault"), "the segment's task to hang")
+        assert not awaited.done()
+        os.kill(daemon.devices()["gpu:0"].worker_pid, signal.SIGKILL)
+        daemon.machine.set_faults()
+    playlist = viewer.package.variants[0]
+    first = join([viewer.fetch(playlist.segments[0].init.name), awaited.result()],
+                 tmp_path / "awaited.mp4")
+    assert numbers(first) == [36, 37, 38, 39]
     assert numbers(viewer.joined(viewer.package.variants[0])) == list(range(80))
 
 
