@@ -143,7 +143,16 @@ def test_a_track_that_ends_long_before_the_other_goes_on(watch, media, name, pic
     viewer = watch(source)
     for playlist in (viewer.package.variants[0], viewer.package.audio[0]):
         assert sum(playlist.durations) == pytest.approx(30, abs=0.2)
-        viewer.fetch(playlist.segments[10].path.name)
+        segment = playlist.segments[10]
+        alone = join([viewer.fetch(segment.init.name), viewer.fetch(segment.path.name)],
+                     viewer.folder / "alone.mp4")
+        packets = ffprobe(alone, "-show_packets")["packets"]
+        begin = min(float(one["pts_time"]) for one in packets)
+        end = max(float(one["pts_time"]) + float(one["duration_time"]) for one in packets)
+        assert (begin, end) == pytest.approx(
+            (sum(playlist.durations[:10]), sum(playlist.durations[:11])), abs=0.15)
+        assert not ffmpeg("-i", alone, "-f", "null", "-").stderr
+    assert (np.abs(samples(alone)).max() < 1e-3) == (sound == 3)
 
 
 def test_a_slide_that_outlasts_a_segment_fills_it(watch, media):
