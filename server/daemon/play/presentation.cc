@@ -1,13 +1,13 @@
 #include "server/daemon/play/presentation.h"
 
 #include <fcntl.h>
-#include <openssl/sha.h>
 
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "server/common/remote/encoding.h"
 #include "server/common/system/log.h"
 #include "server/daemon/fleet/translate.h"
 #include "server/daemon/jobs/request.h"
@@ -35,14 +35,10 @@ schedule::Demand CpuDemand(schedule::Work work, int priority) {
           .threads = 1};
 }
 
-std::string CacheKeyOf(Grant grant) {
+absl::StatusOr<std::string> CacheKeyOf(Grant grant) {
   grant.clear_client();
   grant.clear_expire_time();
-  const std::string bytes = StableBytesOf(grant);
-  std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(),
-         reinterpret_cast<unsigned char*>(digest.data()));
-  return digest;
+  return remote::Sha256Of(StableBytesOf(grant));
 }
 
 }  // namespace
@@ -85,7 +81,7 @@ absl::Status Presentation::OpenInputs() {
   if (!grant_.version().empty() && grant_.version() != version)
     return Error(kInputChanged, "an input has changed since the URL was given out");
   grant_.set_version(version);
-  key_ = CacheKeyOf(grant_);
+  ASSIGN_OR_RETURN(key_, CacheKeyOf(grant_));
   return absl::OkStatus();
 }
 
