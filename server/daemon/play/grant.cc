@@ -4,7 +4,6 @@
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <openssl/evp.h>
-#include <openssl/rand.h>
 
 #include <memory>
 
@@ -14,6 +13,7 @@
 #include "base/status_macros.h"
 #include "server/daemon/access/tls.h"
 #include "server/daemon/storage/files.h"
+#include "server/daemon/storage/secret_file.h"
 
 namespace transcoded::play {
 namespace {
@@ -46,21 +46,6 @@ bool Crypt(const unsigned char* key, bool encrypt, std::string& tag, std::string
          (!encrypt || pass_tag(EVP_CTRL_AEAD_GET_TAG));
 }
 
-// A crash leaves either no key or the whole of it.
-absl::Status MakeKeyFile(const std::filesystem::path& path) {
-  std::string secret(kLeastSecretBytes, '\0');
-  if (RAND_bytes(BytesOf(secret), static_cast<int>(secret.size())) != 1)
-    return Error(kInternal, "OpenSSL has no random bytes");
-  const std::string line = absl::BytesToHexString(secret) + "\n";
-  const std::string draft = path.string() + ".new";
-  const UniqueFd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
-  if (!file.valid() || write(file.get(), line.data(), line.size()) != std::ssize(line) ||
-      fsync(file.get()) != 0 || rename(draft.c_str(), path.c_str()) != 0) {
-    return SystemError(kInternal, "cannot write " + path.string());
-  }
-  return storage::SyncEntry(AT_FDCWD, path.parent_path() / ".");
-}
-
 }  // namespace
 
 std::string StableBytesOf(const Grant& grant) {
@@ -91,7 +76,10 @@ absl::StatusOr<GrantKey> GrantKey::Read(const std::string& key_file) {
 
 absl::StatusOr<GrantKey> GrantKey::OfStateDir(const std::filesystem::path& state_dir) {
   const std::filesystem::path path = state_dir / kKeyName;
-  if (!storage::EntryExists(AT_FDCWD, path)) RETURN_IF_ERROR(MakeKeyFile(path));
+  if (!storage::EntryExists(AT_FDCWD, path)) {
+    RETURN_IF_ERROR(storage::MakeSecretFile(
+        path, [](const std::string& bytes) { return absl::BytesToHexString(bytes); }));
+  }
   return Read(path);
 }
 

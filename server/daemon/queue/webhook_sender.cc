@@ -1,8 +1,6 @@
 #include "server/daemon/queue/webhook_sender.h"
 
-#include <fcntl.h>
 #include <google/protobuf/util/json_util.h>
-#include <openssl/rand.h>
 
 #include <algorithm>
 #include <fstream>
@@ -12,9 +10,9 @@
 #include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "base/system_error.h"
-#include "base/unique_fd.h"
 #include "server/common/system/log.h"
 #include "server/daemon/queue/job_message.h"
+#include "server/daemon/storage/secret_file.h"
 #include "server/daemon/store/job_store.h"
 
 namespace transcoded::queue {
@@ -40,27 +38,16 @@ absl::StatusOr<std::string> ReadSecret(const std::string& path) {
   return Error(kInvalidSpec, "--webhook-secret-file " + path + ": the first line is empty");
 }
 
-absl::StatusOr<std::string> MakeSecret(const std::string& path) {
-  std::string key(32, '\0');
-  if (RAND_bytes(reinterpret_cast<unsigned char*>(key.data()), std::ssize(key)) != 1) {
-    return Error(kInternal, "there are no random numbers for the webhook secret");
-  }
-  const std::string line = "whsec_" + absl::Base64Escape(key) + "\n";
-  const UniqueFd file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
-  if (!file.valid() || write(file.get(), line.data(), line.size()) != std::ssize(line)) {
-    return SystemError(kInternal, "cannot write " + path);
-  }
-  return ReadSecret(path);
-}
-
 }  // namespace
 
 absl::StatusOr<std::string> LoadWebhookSecret(const QueueOptions& options) {
   if (!options.webhook_secret_file.empty()) return ReadSecret(options.webhook_secret_file);
   if (!options.database.empty()) return "";
   const std::string path = options.state_dir + "/webhook-secret";
-  const absl::StatusOr<std::string> secret = ReadSecret(path);
-  return secret.ok() ? secret : MakeSecret(path);
+  if (absl::StatusOr<std::string> secret = ReadSecret(path); secret.ok()) return secret;
+  RETURN_IF_ERROR(storage::MakeSecretFile(
+      path, [](const std::string& bytes) { return "whsec_" + absl::Base64Escape(bytes); }));
+  return ReadSecret(path);
 }
 
 WebhookSender::WebhookSender(const QueueContext& context)
