@@ -235,10 +235,7 @@ absl::Status JobQueue::Delete(const jobs::Identity& client, const std::string& i
 
 absl::StatusOr<store::JobCounts> JobQueue::Count() { return context_.store.Count(); }
 
-absl::StatusOr<bool> JobQueue::IsPaused() {
-  ASSIGN_OR_RETURN(const store::JobCounts counts, Count());
-  return counts.paused;
-}
+absl::StatusOr<bool> JobQueue::IsPaused() { return context_.store.IsPaused(); }
 
 absl::StatusOr<bool> JobQueue::SetPaused(const jobs::Identity& admin, bool paused) {
   RETURN_IF_ERROR(context_.store.SetPaused(paused));

@@ -236,6 +236,11 @@ absl::StatusOr<JobRecord> JobStore::Retry(const std::string& id, int64_t max_que
   return Error(kJobUnfinished, absl::StrCat("job ", id, " has only just ended; try again"));
 }
 
+absl::StatusOr<bool> JobStore::IsPaused() {
+  ASSIGN_OR_RETURN(const SqlRows rows, database_->Query("SELECT paused FROM queue_state", {}));
+  return !rows.empty() && rows[0][0].number != 0;
+}
+
 absl::Status JobStore::SetPaused(bool paused) {
   // A pause keeps jobs from failing on a full disk.
   absl::Status status;

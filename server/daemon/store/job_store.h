@@ -50,6 +50,7 @@ class JobStore {
   // Queues a job that has failed or was cancelled, with no mark against it. It cannot be claimed
   // until `settling` after its end, if a node has ever had it.
   absl::StatusOr<JobRecord> Retry(const std::string& id, int64_t max_queued, Millis settling);
+  absl::StatusOr<bool> IsPaused();
   absl::Status SetPaused(bool paused);
   absl::Status Delete(const std::string& id);
 
