@@ -10,7 +10,7 @@
 #include "codec/package/codec_string.h"
 #include "codec/package/describe_stream.h"
 #include "codec/package/hls.h"
-#include "codec/package/webvtt.h"
+#include "codec/package/sprite_index.h"
 #include "codec/stage/video_parameters.h"
 
 namespace transcoded::on_demand {
@@ -274,19 +274,16 @@ class Lister {
   absl::Status AddSprites() {
     const plan::SpritePlan& sprites = plan_.sprites.value();
     const plan::VariantPlan& variant = plan_.variants.back();
-    const auto [width, height] = variant.rendition.value().encoder.size;
-    const NamePattern sheets = NamePattern::Parse(sprites.sheet_pattern).value();
+    const plan::Size thumbnail = variant.rendition.value().encoder.size;
     const int64_t per_sheet = int64_t{sprites.columns} * sprites.rows;
     const int64_t count = (video_end_ - 2 * kRoundingSlack) / sprites.interval + 1;
     if (count > kMostThumbnails)
       return Error(kInvalidSpec, "that would be over 100,000 thumbnails");
     std::string index = "WEBVTT\n";
     for (int64_t i = 0; i < count; ++i) {
-      absl::StrAppendFormat(&index, "\n%s --> %s\n%s#xywh=%d,%d,%d,%d\n",
-                            package::WebVttTime(i * sprites.interval),
-                            package::WebVttTime(std::min((i + 1) * sprites.interval, video_end_)),
-                            sheets.Name(i / per_sheet + 1), i % sprites.columns * width,
-                            i % per_sheet / sprites.columns * height, width, height);
+      index += package::SpriteCue(
+          sprites, thumbnail, i,
+          {i * sprites.interval, std::min((i + 1) * sprites.interval, video_end_)});
     }
     Outline::Stream stream{
         .prefix = sprites.sheet_pattern.substr(0, sprites.sheet_pattern.find('%')),

@@ -1,10 +1,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "absl/strings/str_format.h"
 #include "base/name_pattern.h"
 #include "base/status_macros.h"
-#include "codec/package/webvtt.h"
+#include "codec/package/sprite_index.h"
 #include "codec/pipeline/output_writer.h"
 #include "codec/software/host_frames.h"
 #include "codec/software/software_stages.h"
@@ -40,12 +39,10 @@ class SpriteWriter final : public media::OutputWriter {
     const Micros start = sprites_.interval *
                          IntervalAt(ToMicros(packet->pts, thumbnail_.time_base), sprites_.interval);
     // Each part of a split package gives its first frame, also within an interval.
-    if (!cue_.empty() && start <= cue_start_) return absl::OkStatus();
+    if (thumbnails_ > 0 && start <= cue_start_) return absl::OkStatus();
     RETURN_IF_ERROR(EndCue(start));
     last_end_ = ToMicros(packet->pts + packet->duration, thumbnail_.time_base);
-    const plan::Rect place = PlaceOf(std::ssize(waiting_));
-    cue_ = absl::StrFormat("%s#xywh=%d,%d,%d,%d", sheet_names_.Name(sheets_ + 1), place.x, place.y,
-                           place.width, place.height);
+    ++thumbnails_;
     waiting_.push_back(std::move(packet));
     return std::ssize(waiting_) == int64_t{sprites_.columns} * sprites_.rows ? WriteSheet()
                                                                              : absl::OkStatus();
@@ -64,16 +61,13 @@ class SpriteWriter final : public media::OutputWriter {
  private:
   // Each thumbnail stands for the time until the next.
   absl::Status EndCue(Micros end) {
-    if (cue_.empty()) return absl::OkStatus();
-    return AddToIndex(absl::StrFormat("\n%s --> %s\n%s\n",
-                                      package::WebVttTime(std::exchange(cue_start_, end)),
-                                      package::WebVttTime(end), cue_));
+    if (thumbnails_ == 0) return absl::OkStatus();
+    return AddToIndex(package::SpriteCue(sprites_, thumbnail_.size, thumbnails_ - 1,
+                                         {std::exchange(cue_start_, end), end}));
   }
 
   plan::Rect PlaceOf(int64_t position) const {
-    const auto [width, height] = thumbnail_.size;
-    return {static_cast<int>(position % sprites_.columns * width),
-            static_cast<int>(position / sprites_.columns * height), width, height};
+    return package::PlaceOnSheet(sprites_, thumbnail_.size, position);
   }
 
   absl::Status AddToIndex(const std::string& text) {
@@ -130,8 +124,8 @@ class SpriteWriter final : public media::OutputWriter {
   const plan::EncoderSettings& thumbnail_;
   NamePattern sheet_names_;
   std::unique_ptr<media::ByteSink> index_;
-  // The latest thumbnail's cue, which is not yet in the index.
-  std::string cue_;
+  int64_t thumbnails_ = 0;
+  // Of the latest thumbnail, whose cue is not yet in the index.
   Micros cue_start_{0};
   Micros last_end_{0};
   // Those of the next sheet.
