@@ -20,8 +20,9 @@ FIELD_REVISIONS = {
 }
 
 # For each enum that has grown: each revision's first new value.
-_VALUE_REVISIONS = {"Container": {3: spec_pb2.CONTAINER_MP3, 4: spec_pb2.CONTAINER_NPY},
-                    "VideoCodec": {3: spec_pb2.VIDEO_CODEC_VP9}}
+_VALUE_REVISIONS: dict[str, dict[int, int]] = {
+    "Container": {3: spec_pb2.CONTAINER_MP3, 4: spec_pb2.CONTAINER_NPY},
+    "VideoCodec": {3: spec_pb2.VIDEO_CODEC_VP9}}
 
 
 def revision_of(message: Message) -> int:
