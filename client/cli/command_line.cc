@@ -51,6 +51,7 @@ class Parser {
     AddRun();
     AddSubmit();
     AddPlay();
+    AddShots();
     AddJobCommands();
     AddCommand(Command::Kind::kProbe, "probe", "Describe an input")
         .add_option("IN", command.input, "A file, a URL, or - for stdin")
@@ -178,14 +179,44 @@ class Parser {
     run.add_flag_callback(
         "--score", [this] { spec_.set_score(true); }, "Measure the VMAF of each rendition");
     run.add_flag_callback(
-        "--strict", [this] { command_.start.mutable_spec()->set_strict(true); },
-        "Fail if any content is damaged, missing or dropped");
-    run.add_flag_callback(
-        "--no-split", [this] { command_.start.set_no_split(true); },
-        "Run as one task on one device, however long the input");
+           "--shots", [this] { spec_.set_container(transcode::v1::CONTAINER_SHOTS); },
+           "Write the input's shots, as JSON")
+        ->excludes("--format");
+    AddJobSwitches(run);
     run.add_flag_callback(
         "--dry-run", [this] { command_.start.set_validate_only(true); },
         "Show the plan and the device, and do nothing");
+  }
+
+  void AddJobSwitches(CLI::App& app) {
+    app.add_flag_callback(
+        "--strict", [this] { command_.start.mutable_spec()->set_strict(true); },
+        "Fail if any content is damaged, missing or dropped");
+    app.add_flag_callback(
+        "--no-split", [this] { command_.start.set_no_split(true); },
+        "Run as one task on one device, however long the input");
+  }
+
+  // A job whose one output is printed. It takes those of run's flags that choose frames or devices.
+  CLI::App& AddMeasurement(transcode::v1::Container container, const char* name, const char* help) {
+    constexpr std::string_view kFlags[] = {"--start",       "--duration", "--end",      "--crop",
+                                           "--deinterlace", "--program",  "--priority", "--device"};
+    CLI::App& app = *AddCommand(Command::Kind::kMeasure, name, help).callback([this, container] {
+      command_.kind = Command::Kind::kMeasure;
+      spec_.set_container(container);
+    });
+    for (const ValueFlag& flag : run_flags_) {
+      if (std::ranges::count(kFlags, flag.name) > 0) Add(app, flag);
+    }
+    AddJobSwitches(app);
+    return app;
+  }
+
+  void AddShots() {
+    AddMeasurement(transcode::v1::CONTAINER_SHOTS, "shots",
+                   "List the shots: what lies between cuts and fades")
+        .add_option("IN", command_.input, "A file, a URL, or - for stdin")
+        ->required();
   }
 
   void AddPlay() {

@@ -14,7 +14,7 @@ namespace transcoded::cli {
 
 // What the user asked for.
 struct Command {
-  enum class Kind { kHelp, kRun, kProbe, kDevices, kDrain, kDoctor, kJob, kPlay };
+  enum class Kind { kHelp, kRun, kProbe, kDevices, kDrain, kDoctor, kJob, kPlay, kMeasure };
 
   Kind kind = Kind::kHelp;
   std::string help;

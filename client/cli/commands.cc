@@ -11,6 +11,7 @@
 #include "client/cli/doctor.h"
 #include "client/cli/job_commands.h"
 #include "client/cli/json.h"
+#include "client/cli/measure_commands.h"
 #include "client/cli/progress_bar.h"
 #include "client/cli/submit_folder.h"
 #include "client/cli/text.h"
@@ -48,10 +49,8 @@ absl::Status Run(const Command& command, const Client& client, const CallOptions
     outputs.push_back(Locate(name, STDOUT_FILENO));
     shown_names.push_back(name == "-" ? "stdout" : RedactUrl(name));
   }
-  const auto transcode = [&](const CallOptions& shown) {
-    return client.TranscodeMany(command.start, Locate(command.input, STDIN_FILENO), outputs, shown);
-  };
-  ASSIGN_OR_RETURN(const v1::TranscodeResult result, WithProgress(command, options, transcode));
+  ASSIGN_OR_RETURN(const v1::TranscodeResult result,
+                   TranscodeWithProgress(command, client, outputs, options));
   if (command.json) return PrintOutcome(command, ToJson(result));
   if (command.start.validate_only()) return PrintOutcome(command, DescribePlan(result));
   if (!command.quiet) std::fputs(DescribeResult(result, shown_names).c_str(), stderr);
@@ -81,6 +80,15 @@ absl::Status Print(const Command& command, const absl::StatusOr<Answer>& answer,
 
 }  // namespace
 
+absl::StatusOr<v1::TranscodeResult> TranscodeWithProgress(const Command& command,
+                                                          const Client& client,
+                                                          const std::vector<Location>& outputs,
+                                                          const CallOptions& options) {
+  return WithProgress(command, options, [&](const CallOptions& shown) {
+    return client.TranscodeMany(command.start, Locate(command.input, STDIN_FILENO), outputs, shown);
+  });
+}
+
 absl::Status CheckFiles(const Command& command) {
   if (command.input == "-" && isatty(STDIN_FILENO)) {
     return Error(kInvalidSpec, "stdin is a terminal; pipe a video in, or name a file");
@@ -90,7 +98,8 @@ absl::Status CheckFiles(const Command& command) {
   if (writes_video && command.output == "-" && isatty(STDOUT_FILENO)) {
     return Error(kInvalidSpec, "stdout is a terminal; pipe the video on, or name a file");
   }
-  const bool reads = command.kind == Command::Kind::kRun || command.kind == Command::Kind::kProbe;
+  const bool reads = command.kind == Command::Kind::kRun || command.kind == Command::Kind::kProbe ||
+                     command.kind == Command::Kind::kMeasure;
   const bool is_file = command.input != "-" && SchemeOf(command.input).empty();
   if (reads && is_file && access(command.input.c_str(), R_OK) != 0) {
     return ErrnoFailure(kInputNotFound, "cannot read", command.input);
@@ -117,6 +126,8 @@ absl::Status Execute(const Command& command, const Client& client, const CallOpt
       return RunJobCommand(command, client, options);
     case Command::Kind::kPlay:
       return Play(command, client, options);
+    case Command::Kind::kMeasure:
+      return RunMeasurement(command, client, options);
     case Command::Kind::kHelp:
       break;
   }

@@ -159,6 +159,29 @@ absl::Status SetPoster(const std::string& text, v1::TranscodeSpec& spec) {
   return absl::OkStatus();
 }
 
+absl::Status SetCrop(const std::string& text, v1::TranscodeSpec& spec) {
+  spec.clear_crop();
+  spec.set_crop_auto(absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(text), "auto"));
+  if (spec.crop_auto()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const PictureArea area, ParseCrop(text));
+  v1::Rectangle& crop = *spec.mutable_crop();
+  crop.set_x(area.x);
+  crop.set_y(area.y);
+  crop.set_width(area.width);
+  crop.set_height(area.height);
+  return absl::OkStatus();
+}
+
+absl::Status SetClips(const std::string& text, v1::TranscodeSpec& spec) {
+  spec.clear_clip_duration();
+  spec.set_clip_by_shot(absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(text), "shot"));
+  if (spec.clip_by_shot()) return absl::OkStatus();
+  const absl::StatusOr<absl::Duration> time = ParseTime(text);
+  if (!time.ok()) return Error(kInvalidSpec, "expected shot, or a time such as 90 or 1:30");
+  SetTime(*time, spec.mutable_clip_duration());
+  return absl::OkStatus();
+}
+
 std::vector<ValueFlag> PictureFlags(v1::TranscodeSpec* spec, v1::Rendition* video) {
   return {
       Parsed("--height", "N", "Height as shown; the width follows", ParseHeight,
@@ -175,14 +198,8 @@ std::vector<ValueFlag> PictureFlags(v1::TranscodeSpec* spec, v1::Rendition* vide
              {v1::FIT_COVER, {"cover"}},
              {v1::FIT_STRETCH, {"stretch"}}},
             [=](int fit) { video->set_fit(static_cast<v1::Fit>(fit)); }),
-      Parsed("--crop", "WxH+X+Y", "The part of the upright source to keep", ParseCrop,
-             [=](PictureArea area) {
-               v1::Rectangle* crop = spec->mutable_crop();
-               crop->set_x(area.x);
-               crop->set_y(area.y);
-               crop->set_width(area.width);
-               crop->set_height(area.height);
-             }),
+      {"--crop", "WxH+X+Y|auto", "The part of the upright source to keep; auto removes black bars",
+       [=](const std::string& text) { return SetCrop(text, *spec); }},
       OneOf("--rotate", "Turn the picture clockwise",
             {{90, {"90", "-270"}}, {180, {"180", "-180"}}, {270, {"270", "-90"}}, {0, {"0"}}},
             [=](int degrees) { spec->set_rotate(degrees); }),
@@ -280,6 +297,7 @@ std::vector<ValueFlag> ContainerFlags(v1::TranscodeSpec* spec) {
              {v1::CONTAINER_WAV, {"wav"}},
              {v1::CONTAINER_FLAC, {"flac"}},
              {v1::CONTAINER_OPUS, {"opus"}},
+             {v1::CONTAINER_SHOTS, {"shots"}},
              {v1::CONTAINER_SRT, {"srt"}},
              {v1::CONTAINER_VTT, {"vtt", "webvtt"}}},
             [=](int format) { spec->set_container(static_cast<v1::Container>(format)); }),
@@ -293,8 +311,8 @@ std::vector<ValueFlag> ContainerFlags(v1::TranscodeSpec* spec) {
       Parsed("--sprites", "TIME",
              "Thumbnails this far apart: for an index OUT.vtt, or beside a playlist", ParseTime,
              [=](absl::Duration time) { SetTime(time, spec->mutable_sprite_interval()); }),
-      Parsed("--by", "TIME", "Cut into clips this long, named as in clip-%04d.mp4", ParseTime,
-             [=](absl::Duration time) { SetTime(time, spec->mutable_clip_duration()); }),
+      {"--by", "TIME|shot", "Cut into clips this long, or by shot, named as in clip-%04d.mp4",
+       [=](const std::string& text) { return SetClips(text, *spec); }},
       Parsed("--ladder", "RUNGS", "Several sizes at once: auto, or such as 1080:6M,720:hevc,360",
              ParseLadder, [=](const v1::Ladder& ladder) { *spec->mutable_ladder() = ladder; }),
       Parsed("--segment-duration", "TIME",

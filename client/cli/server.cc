@@ -52,7 +52,7 @@ std::string HostOf(absl::string_view text) {
 // The daemon then decides by the job, and does its own waiting.
 bool StartsGpusOnDemand(const Command& command) {
   const v1::TranscodeStart& start = command.start;
-  return command.kind == Command::Kind::kRun &&
+  return (command.kind == Command::Kind::kRun || command.kind == Command::Kind::kMeasure) &&
          (start.device().empty() || start.device() == "auto") && start.decode_device().empty();
 }
 

@@ -41,14 +41,17 @@ std::string StableBytes(const google::protobuf::Message& message) {
 // An output of many files gets a folder to itself.
 std::string OutputEnding(const v1::TranscodeSpec& spec) {
   const char* still = spec.frame_rate() > 0 || spec.frame_count() > 0 ? "/%05d" : "";
+  const bool clips = spec.has_clip_duration() || spec.clip_by_shot();
   switch (spec.container()) {
     case v1::CONTAINER_UNSPECIFIED:
       if (spec.has_sprite_interval() && !spec.has_ladder()) return "/thumbs.vtt";
-      return spec.has_ladder() ? "/index.m3u8" : spec.has_clip_duration() ? "/%05d.mp4" : ".mp4";
+      return spec.has_ladder() ? "/index.m3u8" : clips ? "/%05d.mp4" : ".mp4";
     case v1::CONTAINER_HLS:
       return "/index.m3u8";
     case v1::CONTAINER_DASH:
       return "/index.mpd";
+    case v1::CONTAINER_SHOTS:
+      return ".json";
     case v1::CONTAINER_JPEG:
       return absl::StrCat(still, ".jpg");
     case v1::CONTAINER_PNG:
@@ -56,7 +59,7 @@ std::string OutputEnding(const v1::TranscodeSpec& spec) {
     default:
       const std::string name = absl::AsciiStrToLower(v1::Container_Name(spec.container()));
       return absl::StrCat(spec.has_ladder()            ? "/index."
-                          : spec.has_clip_duration()   ? "/%05d."
+                          : clips                      ? "/%05d."
                           : spec.has_sprite_interval() ? "/thumbs."
                                                        : ".",
                           absl::StripPrefix(name, "container_"));

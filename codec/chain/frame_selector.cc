@@ -1,6 +1,7 @@
 #include "codec/chain/frame_selector.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/status_macros.h"
 
@@ -73,6 +74,7 @@ absl::Status FrameSelector::Push(stage::Frame frame) {
 
   const bool begun = pts >= begin_;
   if (begun) captions_.insert(captions_.end(), info.captions.begin(), info.captions.end());
+  begins_shot_ = begins_shot_ || (begun && info.begins_shot);
   if (captions_.size() > kMostWaitingCaptionBytes) {
     captions_.erase(captions_.begin(), captions_.end() - kMostWaitingCaptionBytes);
   }
@@ -124,6 +126,7 @@ absl::Status FrameSelector::Emit(stage::Frame frame, int64_t pts, int64_t durati
   stage::FrameInfo& info = frame.info();
   info.source_pts = std::exchange(info.pts, pts);
   info.duration = duration;
+  info.begins_shot = std::exchange(begins_shot_, false);
   const auto rest =
       captions_.begin() + std::min(captions_.size(), media::kMostCaptionBytesInAFrame);
   info.captions.assign(captions_.begin(), rest);

@@ -19,10 +19,14 @@ struct Selection {
   // With a rate: these are the instants instead. Without an end, the last frame is given for all
   // of them that are left.
   std::optional<plan::FrameSpread> spread;
+  // For clips by shot: the frames that the detector sees. For a part, they reach beyond its own.
+  std::optional<int64_t> examined_begin;
+  std::optional<int64_t> examined_end;
 };
 
 // Keeps the frames in a range, each at its own time; or, at a constant rate, gives for each instant
-// the frame that is shown then. Captions of frames passed over go with the next one.
+// the frame that is shown then. The captions of a frame that is passed over go with the next one,
+// as does the beginning of a shot.
 class FrameSelector final : public Filter {
  public:
   FrameSelector(const Selection& selection, stage::FrameSink sink);
@@ -52,6 +56,7 @@ class FrameSelector final : public Filter {
   std::optional<stage::Frame> held_;
   int64_t next_instant_;
   media::Captions captions_;
+  bool begins_shot_ = false;
   bool pushed_ = false;
   bool complete_ = false;
 };

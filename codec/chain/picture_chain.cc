@@ -4,6 +4,7 @@
 
 #include "base/status_macros.h"
 #include "codec/chain/deinterlacer.h"
+#include "codec/chain/shot_marker.h"
 #include "codec/media/demuxer.h"
 
 namespace transcoded::chain {
@@ -26,9 +27,18 @@ PictureChain::Branch::Branch(PictureChain& chain, const plan::VideoPlan& video,
       video_(video),
       on_frame_(std::move(on_frame)),
       filters_([this](const stage::Frame& frame) { return Encode(frame); }),
+      examiner_(video.shot_thumbnails ? AddShotFilters(selection) : nullptr),
       // An output's own filters follow the selector, so that they see only the frames that it
       // keeps.
       selector_(filters_.Add<FrameSelector>(selection)) {}
+
+const FrameSelector* PictureChain::Branch::AddShotFilters(const Selection& selection) {
+  const FrameSelector& examiner = filters_.Add<FrameSelector>(
+      Selection{selection.time_base, selection.examined_begin, selection.examined_end});
+  filters_.Add<ShotMarker>(video_, chain_.stages_,
+                           selection.examined_begin ? selection.begin : std::nullopt);
+  return &examiner;
+}
 
 PictureChain::Branch& PictureChain::AddOutput(const plan::VideoPlan& video,
                                               const Selection& selection,
@@ -136,8 +146,10 @@ absl::Status PictureChain::Flush() {
 }
 
 bool PictureChain::IsComplete() const {
-  return std::ranges::all_of(branches_,
-                             [](const Branch& branch) { return branch.selector_.IsComplete(); });
+  return std::ranges::all_of(branches_, [](const Branch& branch) {
+    return branch.selector_.IsComplete() ||
+           (branch.examiner_ != nullptr && branch.examiner_->IsComplete());
+  });
 }
 
 bool PictureChain::NeedsFrameShown(int64_t from, int64_t until) const {

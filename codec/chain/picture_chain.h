@@ -57,6 +57,7 @@ class PictureChain {
     absl::Status Push(stage::Frame frame);
     absl::Status Encode(const stage::Frame& frame);
     int64_t ToOutputTime(int64_t chain_time) const;
+    const FrameSelector* AddShotFilters(const Selection& selection);
 
     PictureChain& chain_;
     const plan::VideoPlan& video_;
@@ -64,6 +65,8 @@ class PictureChain {
     std::list<Rendition> renditions_;
     std::unique_ptr<Filter> last_stage_;
     FilterList filters_;
+    // Null unless shots are looked for: it chooses the frames that the detector sees.
+    const FrameSelector* examiner_;
     const FrameSelector& selector_;
   };
 

@@ -4,6 +4,7 @@
 #include "base/errors.h"
 #include "base/status_macros.h"
 #include "codec/chain/conversions.h"
+#include "codec/chain/shot_marker.h"
 #include "codec/media/source_time.h"
 
 namespace transcoded::chain {
@@ -39,9 +40,9 @@ absl::Status Rendition::Encode(const stage::Frame& frame) {
     notes_.Warn(plan::Warning::kTrackDropped,
                 "the closed captions were dropped: VP9 cannot hold them");
   }
-  in_flight_[info.pts] = {info.duration, info.captions, info.source_pts};
-  return encoder_->Encode(converted, {info.pts, BeginsInterval(info.pts, plan_.keyframe_interval)},
-                          finish_packet_);
+  in_flight_[info.pts] = {info.duration, info.captions, info.source_pts, info.begins_shot};
+  const bool keyframe = BeginsInterval(info.pts, plan_.keyframe_interval) || info.begins_shot;
+  return encoder_->Encode(converted, {info.pts, keyframe}, finish_packet_);
 }
 
 absl::Status Rendition::Flush() {
@@ -65,6 +66,11 @@ absl::Status Rendition::FinishPacket(media::PacketPtr packet) {
   if (scorer_) RETURN_IF_ERROR(scorer_->AddPacket(*packet));
   if (plan_.tells_source_times)
     media::SetSourceTime(*packet, ToMicros(frame.source_pts, plan_.encoder.time_base));
+  if (frame.begins_shot) {
+    if (!media::IsKeyframe(*packet))
+      return Error(kOutputMismatch, encoder_->name() + " made no keyframe where a shot begins");
+    packet->flags |= kPacketBeginsShot;
+  }
   latest_pts_ = std::max(latest_pts_, packet->pts);
   const plan::HdrMetadata hdr = media::IsKeyframe(*packet) ? plan_.hdr : plan::HdrMetadata{};
   const plan::VideoCodec codec = plan_.encoder.codec;

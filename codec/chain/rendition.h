@@ -45,6 +45,7 @@ class Rendition {
     int64_t duration = 0;
     media::Captions captions;
     int64_t source_pts = 0;
+    bool begins_shot = false;
   };
 
   bool BeginsInterval(int64_t pts, std::optional<Micros> length);

@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/name_pattern.h"
 #include "base/status_macros.h"
+#include "codec/chain/shot_marker.h"
 #include "codec/pipeline/output_writer.h"
 
 namespace transcoded::pipeline {
@@ -15,13 +16,11 @@ constexpr Micros kClipPreroll = std::chrono::milliseconds(50);
 constexpr int64_t kMostHeldBytes = 64 << 20;
 
 // Puts the tracks in order of time, and begins a file at the first track's first keyframe in each
-// interval. Every clip's clock starts at zero.
+// interval, or at each shot. Every clip's clock starts at zero.
 class ClipWriter final : public media::OutputWriter {
  public:
-  ClipWriter(const plan::Plan& plan, Micros duration, media::Destination& destination,
-             const AVFormatContext& source)
+  ClipWriter(const plan::Plan& plan, media::Destination& destination, const AVFormatContext& source)
       : plan_(plan),
-        duration_(duration),
         destination_(destination),
         source_(source),
         names_(NamePattern::Parse(plan.variants.front().file_name).value()) {}
@@ -71,9 +70,11 @@ class ClipWriter final : public media::OutputWriter {
   }
 
   bool BeginsClip(int track, const AVPacket& packet) const {
-    return track == 0 && has_lead_ && (media::IsKeyframe(packet) || !plan_.video) &&
-           IntervalAt(TimeOf(0, packet.pts), duration_) >
-               IntervalAt(clips_.back().start, duration_);
+    if (track != 0 || !has_lead_) return false;
+    if (!plan_.clip_duration) return (packet.flags & chain::kPacketBeginsShot) != 0;
+    return (media::IsKeyframe(packet) || !plan_.video) &&
+           IntervalAt(TimeOf(0, packet.pts), *plan_.clip_duration) >
+               IntervalAt(clips_.back().start, *plan_.clip_duration);
   }
 
   // A cut waits for all the audio that comes before it is shown.
@@ -123,6 +124,7 @@ class ClipWriter final : public media::OutputWriter {
     const int64_t start = ToTicks(clips_.back().start, headers_[track].time_base);
     packet->pts -= start;
     packet->dts -= start;
+    packet->flags &= ~chain::kPacketBeginsShot;
     return muxer_->Write(track, std::move(packet));
   }
 
@@ -150,7 +152,6 @@ class ClipWriter final : public media::OutputWriter {
   }
 
   const plan::Plan& plan_;
-  Micros duration_;
   media::Destination& destination_;
   const AVFormatContext& source_;
   NamePattern names_;
@@ -167,10 +168,10 @@ class ClipWriter final : public media::OutputWriter {
 
 }  // namespace
 
-std::unique_ptr<media::OutputWriter> MakeClipWriter(const plan::Plan& plan, Micros duration,
+std::unique_ptr<media::OutputWriter> MakeClipWriter(const plan::Plan& plan,
                                                     media::Destination& destination,
                                                     const AVFormatContext& source) {
-  return std::make_unique<ClipWriter>(plan, duration, destination, source);
+  return std::make_unique<ClipWriter>(plan, destination, source);
 }
 
 }  // namespace transcoded::pipeline

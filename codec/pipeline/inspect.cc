@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "base/analysis_threads.h"
 #include "base/status_macros.h"
 #include "codec/media/clock.h"
 #include "codec/media/probe.h"
 #include "codec/media/ts_indexer.h"
+#include "codec/pipeline/bar_finder.h"
 #include "codec/plan/part_plan.h"
 
 namespace transcoded::pipeline {
@@ -77,6 +79,10 @@ absl::StatusOr<Inspection> Analyse(media::ByteSource& bytes, const JobDescriptio
                                    media::ProgressTracker& tracker) {
   plan::Analysis analysis;
   ASSIGN_OR_RETURN(ProbedInput input, OpenInput(bytes, job));
+  if (std::ranges::any_of(job.requests, &plan::Request::AwaitsPicture)) {
+    ASSIGN_OR_RETURN(analysis.picture, FindPicture(input, job.limits, kBarSearchThreads, tracker));
+    return Inspection{.source = input.source, .analysis = analysis};
+  }
   const plan::Request& request = job.requests.front();
   if (plan::NeedsIndexToSplit(input.source)) {
     // A task reads a little past its end, for tracks that are stored late.

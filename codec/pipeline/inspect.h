@@ -29,7 +29,7 @@ absl::StatusOr<Inspection> Inspect(media::ByteSource& bytes, const JobDescriptio
                                    media::ProgressTracker& tracker);
 
 // Reads all of the input that the job uses, and plans with what that shows. Fails with kCannotSplit
-// when the job must run whole.
+// when the job must run whole. While a request's black bars are not known, it only finds those.
 absl::StatusOr<Inspection> Analyse(media::ByteSource& bytes, const JobDescription& job,
                                    media::ProgressTracker& tracker);
 

@@ -3,6 +3,7 @@
 #include "base/name_pattern.h"
 #include "base/status_macros.h"
 #include "codec/package/packager.h"
+#include "codec/pipeline/shot_finder.h"
 
 namespace transcoded::pipeline {
 namespace {
@@ -123,7 +124,8 @@ std::unique_ptr<media::OutputWriter> MakeFileWriter(const plan::Plan& plan,
   }
   if (plan.package) return package::MakePackager(plan, *plan.package, destination);
   if (plan.sprites) return MakeSpriteWriter(plan, *plan.sprites, destination);
-  if (plan.clip_duration) return MakeClipWriter(plan, *plan.clip_duration, destination, source);
+  if (plan.IsClips()) return MakeClipWriter(plan, destination, source);
+  if (plan.container == plan::Container::kShots) return MakeShotWriter(plan, destination);
   if (plan.IsArray()) return MakeArrayWriter(plan, destination);
   if (plan::IsStills(plan.container)) return std::make_unique<StillWriter>(plan, destination);
   return std::make_unique<ContainerWriter>(plan, destination, source);

@@ -14,7 +14,7 @@ std::unique_ptr<media::OutputWriter> MakeFileWriter(const plan::Plan& plan,
 // Some of those kinds.
 std::unique_ptr<media::OutputWriter> MakeArrayWriter(const plan::Plan& plan,
                                                      media::Destination& destination);
-std::unique_ptr<media::OutputWriter> MakeClipWriter(const plan::Plan& plan, Micros duration,
+std::unique_ptr<media::OutputWriter> MakeClipWriter(const plan::Plan& plan,
                                                     media::Destination& destination,
                                                     const AVFormatContext& source);
 std::unique_ptr<media::OutputWriter> MakeSpriteWriter(const plan::Plan& plan,

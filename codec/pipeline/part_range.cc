@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/shot_limits.h"
 #include "base/status_macros.h"
 #include "codec/media/bitstream.h"
 #include "codec/media/clock.h"
@@ -56,6 +57,7 @@ absl::StatusOr<PartRange> SeekToPart(media::Demuxer& demuxer, std::span<const pl
   const auto on_grid = [&](Micros time) { return time - time % grid.value_or(Micros(1)); };
   PartRange range{.time_base = video.decoded_time_base,
                   .ends_at_keyframe = end > Micros(0) && !grid};
+  range.looks_ahead = std::ranges::any_of(plans, &plan::Plan::clip_by_shot);
   if (!plan.pieces.empty()) {
     // Each piece finds its own keyframes.
     range.ends_at_keyframe = false;
@@ -76,7 +78,12 @@ absl::StatusOr<PartRange> SeekToPart(media::Demuxer& demuxer, std::span<const pl
     return Error(kCannotSplit, "the first GOP is longer than a part");
   }
   if (begin > Micros(0)) {
-    ASSIGN_OR_RETURN(range.keyframe, SeekToKeyframe(demuxer, plan, video, on_grid(begin)));
+    // The shot detector needs frames from before the part. A quarter more allows for an uneven
+    // rate.
+    const Micros lead =
+        ToMicros(range.looks_ahead ? kShotHistory * 5 / 4 : 0, av_inv_q(video.source.frame_rate));
+    ASSIGN_OR_RETURN(range.keyframe, SeekToKeyframe(demuxer, plan, video,
+                                                    std::max(on_grid(begin) - lead, Micros(0))));
     range.begin = grid ? ToTicks(on_grid(begin), video.decoded_time_base) : range.keyframe;
   }
   return range;
@@ -87,7 +94,9 @@ PartGuard::PartGuard(const PartRange& range, const plan::Plan& plan, const plan:
       input_time_base_(video.source.time_base),
       time_base_(video.decoded_time_base),
       origin_(ToTicks(-plan.origin, time_base_)),
-      limit_(range.end.value_or(plan.end ? ToTicks(*plan.end, time_base_) : INT64_MAX)) {}
+      limit_(plan.end ? ToTicks(*plan.end, time_base_) : INT64_MAX) {
+  if (range.end && !range.looks_ahead) limit_ = *range.end;
+}
 
 int64_t PartGuard::TimeOf(int64_t stamp) const {
   return OutputTime(stamp, input_time_base_, time_base_, origin_);

@@ -21,6 +21,8 @@ struct PartRange {
   // For a segment on demand, which cannot fall back on a whole task. It does what it can with any
   // input, and never fails with kCannotSplit.
   bool stands_alone = false;
+  // It decodes past its end, for as long as its outputs ask.
+  bool looks_ahead = false;
 
   Micros BeginTime() const { return ToMicros(begin.value_or(0), time_base); }
 };

@@ -249,6 +249,8 @@ absl::StatusOr<std::vector<Report>> ExecuteTask(media::ByteSource& source,
                                                 const chain::StagePlacement& placement,
                                                 media::ProgressTracker& tracker,
                                                 const TaskScope& scope) {
+  if (std::ranges::any_of(job.requests, &plan::Request::AwaitsPicture))
+    return Error(kInternal, "a task was not told where the black bars are");
   const std::string key = CacheKey(source, job, scope);
   ProbedInput input = InputCache::Get().Take(key, source).value_or(ProbedInput{});
   if (!input.demuxer) {

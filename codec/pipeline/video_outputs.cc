@@ -17,7 +17,10 @@ chain::Selection SelectionOf(const plan::Plan& plan, const plan::VideoPlan& vide
   if (plan.end && !video.spread) selection.end = ToTicks(*plan.end, video.time_base);
   // Stills are numbered from the first instant, even where the video starts later than the audio.
   if (plan.IsImages()) selection.begin = 0;
+  selection.examined_end = selection.end;
   if (range == nullptr) return selection;
+  if (range->keyframe > 0)
+    selection.examined_begin = av_rescale_q(*range->keyframe, range->time_base, video.time_base);
   if (range->stands_alone)
     selection.longest_blank = ToTicks(plan::LongestBlank(video.frame_rate), video.time_base);
   if (range->begin)

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "codec/plan/geometry.h"
 #include "codec/plan/units.h"
 
 namespace transcoded::plan {
@@ -37,6 +38,8 @@ struct TsIndex {
 
 struct Analysis {
   std::optional<TsIndex> index;
+  // As in a Request, which is how it reaches the tasks.
+  std::optional<Rect> picture;
 };
 
 }  // namespace transcoded::plan

@@ -26,13 +26,17 @@ absl::Status PlanClips(const Request& request, const std::string& file_name, Pla
       {request.renditions.size() > 1 || request.ladder, "have several renditions"},
       {!NamePattern::Parse(file_name),
        "share one name: give it a number pattern, such as clip-%04d"},
-      {duration < kShortestClip || duration > kLongestClip, "last under 0.5 s, or over a day"},
-      {plan.expected_duration > kMostClips * std::min(duration, kLongestClip),
+      {request.clip_duration && request.clip_by_shot, "be cut both by time and by shot"},
+      {request.clip_duration && (duration < kShortestClip || duration > kLongestClip),
+       "last under 0.5 s, or over a day"},
+      {request.clip_duration &&
+           plan.expected_duration > kMostClips * std::min(duration, kLongestClip),
        absl::StrCat("be more than ", kMostClips)}};
   for (const auto& [conflict, what] : conflicts) {
     if (conflict) return Error(kInvalidSpec, "clips cannot " + what);
   }
-  plan.clip_duration = duration;
+  plan.clip_duration = request.clip_duration;
+  plan.clip_by_shot = request.clip_by_shot;
   return absl::OkStatus();
 }
 

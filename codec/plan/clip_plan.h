@@ -1,12 +1,12 @@
 #pragma once
 
-// An output that is cut into numbered clips of one length.
+// An output that is cut into numbered clips, of one length or by shot.
 
 #include "codec/plan/plan.h"
 
 namespace transcoded::plan {
 
-// For a request with a clip duration, once the plan has its container and its times.
+// For a request for clips, once the plan has its container and its times.
 absl::Status PlanClips(const Request& request, const std::string& file_name, Plan& plan);
 
 // Gives encoded video a keyframe interval that divides the clips.

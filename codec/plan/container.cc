@@ -29,8 +29,8 @@ ContainerRules CmafRules(Container container, const char* label, std::string_vie
 }
 
 // NOLINTNEXTLINE(readability-function-size): it is one table.
-const std::array<ContainerRules, 20>& AllRules() {
-  static const std::array<ContainerRules, 20> rules{{
+const std::array<ContainerRules, 21>& AllRules() {
+  static const std::array<ContainerRules, 21> rules{{
       {.container = Container::kMp4,
        .label = "MP4",
        .muxer = "mp4",
@@ -125,6 +125,7 @@ const std::array<ContainerRules, 20>& AllRules() {
       {.container = Container::kGif, .label = "GIF", .muxer = "gif", .extensions = {"gif"}},
       {.container = Container::kWebp, .label = "WebP", .muxer = "webp", .extensions = {"webp"}},
       {.container = Container::kNpy, .label = "NumPy", .extensions = {"npy"}},
+      {.container = Container::kShots, .label = "a list of shots", .extensions = {"json"}},
       {.container = Container::kHlsTs,
        .label = "HLS with TS segments",
        .extensions = {"m3u8"},
@@ -156,6 +157,8 @@ absl::StatusOr<Container> NamedContainer(const Request& request) {
   if (request.container) return *request.container;
   if (request.output_name.empty()) return Container::kMp4;
   const std::string extension = ExtensionOf(request.output_name);
+  if (extension == "json")
+    return Error(kInvalidSpec, "a .json output must say what it holds: give --shots");
   for (const ContainerRules& rules : AllRules()) {
     if (rules.container == Container::kFlv && !request.live) continue;
     if (Contains(rules.extensions, extension)) return rules.container;

@@ -65,6 +65,10 @@ std::vector<std::string> DescribePlan(const Plan& plan, const SourceInfo& source
         video.shape.size.height,
         variant.rendition ? DescribeRendition(*plan.video, *variant.rendition) : "copy"));
   }
+  if (const std::optional<Rect> crop = plan.video ? plan.video->crop : std::nullopt) {
+    steps.push_back(
+        absl::StrFormat("crop to %dx%d+%d+%d", crop->width, crop->height, crop->x, crop->y));
+  }
   if (!plan.pieces.empty()) {
     const Piece& last = plan.pieces.back();
     steps.push_back(absl::StrFormat("join %d piece(s) into %.3f s", plan.pieces.size(),
@@ -78,6 +82,7 @@ std::vector<std::string> DescribePlan(const Plan& plan, const SourceInfo& source
   }
   if (plan.clip_duration)
     steps.push_back(absl::StrFormat("cut clips of %.6g s", ToSeconds(*plan.clip_duration)));
+  if (plan.clip_by_shot) steps.emplace_back("cut a clip for each shot");
   if (plan.sprites) {
     steps.push_back(absl::StrFormat("put up to %dx%d thumbnails on each %s", plan.sprites->columns,
                                     plan.sprites->rows, plan.sprites->sheet_pattern));

@@ -105,7 +105,7 @@ void PlanTimecode(const SourceInfo& source, const VideoPlan& video, Plan& plan) 
   // A fragmented MP4's header is written before its timecode track has a sample.
   const bool is_held =
       IsMatroskaFamily(plan.container) || (IsQuickTimeFamily(plan.container) && !plan.live);
-  if (is_held && !plan.clip_duration) {
+  if (is_held && !plan.IsClips()) {
     plan.timecode = MovedTimecode(source.timecode, video.source.frame_rate, plan.start_offset,
                                   video.frame_rate);
   }
@@ -166,7 +166,7 @@ void PlanPictureInfo(const VideoPlan& video, VariantPlan& variant, Plan& plan) {
 
 void PlanChapters(const SourceInfo& source, Plan& plan) {
   if (source.chapters.empty()) return;
-  if (!RulesOf(plan.container).holds_chapters || plan.live || plan.clip_duration) {
+  if (!RulesOf(plan.container).holds_chapters || plan.live || plan.IsClips()) {
     plan.notes.Warn(Warning::kChaptersDropped,
                     "the chapters were dropped: this output cannot hold them");
     return;

@@ -34,6 +34,7 @@ absl::Status CheckCanBeOnDemand(const Request& request) {
       {request.strict, "be strict, since it is sent before a loss is known"},
       {!request.pieces.empty(), "be joined from pieces"},
       {request.fade != Micros(0), "fade"},
+      {request.crop_auto, "have its black bars found, which takes the whole video: give the crop"},
       {request.audio.loudness.has_value(), "have a loudness, which is measured over a whole track"},
       {request.audio.codec == AudioCodec::kCopy || request.audio.codec == AudioCodec::kOpus,
        "have any audio codec but AAC"},

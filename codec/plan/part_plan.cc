@@ -72,6 +72,8 @@ bool IsSplittable(const SourceInfo& source, const Plan& plan) {
   };
   if (plan.pieces.empty() ? !CanBeCut(source) : !std::ranges::all_of(plan.pieces, can_be_cut))
     return false;
+  // A part would not see the frames around its range, or know which of them its neighbour shows.
+  if (plan.clip_by_shot && (!plan.pieces.empty() || plan.video->constant_rate)) return false;
   if (plan.IsImages()) return plan.numbered_stills || plan.sprites || plan.IsArray();
   return std::ranges::all_of(plan.variants, [&](const VariantPlan& variant) {
     if (!variant.rendition) return false;
@@ -94,7 +96,9 @@ bool CanShareCuts(std::span<const Plan> plans) {
 }
 
 std::optional<Micros> CutGrid(std::span<const Plan> plans) {
-  Micros grid{0};
+  // Clips by shot are decoded from well before a cut, so a source's keyframe there saves nothing.
+  const auto by_shot = [](const Plan& plan) { return plan.splittable && plan.clip_by_shot; };
+  Micros grid{std::ranges::any_of(plans, by_shot) ? 1 : 0};
   for (const RenditionPlan* rendition : SplittableRenditions(plans)) {
     // Cuts at the source's keyframes could leave a part too short to pay back its buffer.
     if (rendition->encoder.rate.max_bitrate != 0) grid = std::max(grid, Micros(1));

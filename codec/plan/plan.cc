@@ -11,6 +11,7 @@
 #include "base/package_name.h"
 #include "base/status_macros.h"
 #include "codec/plan/audio_plan.h"
+#include "codec/plan/auto_crop.h"
 #include "codec/plan/clip_plan.h"
 #include "codec/plan/container.h"
 #include "codec/plan/edit_plan.h"
@@ -22,6 +23,7 @@
 #include "codec/plan/package_plan.h"
 #include "codec/plan/part_plan.h"
 #include "codec/plan/score_plan.h"
+#include "codec/plan/shot_plan.h"
 #include "codec/plan/track_plan.h"
 #include "codec/plan/video_plan.h"
 
@@ -159,6 +161,7 @@ absl::Status PlanVariants(const SourceInfo& source, const std::string& name, Req
     }
     plan.video->decoded = true;
   }
+  if (plan.clip_by_shot) RETURN_IF_ERROR(PlanShotMarks(limits, plan));
   if (request.packaging.poster) plan.poster = PosterRequest(plan, request);
   return request.sprite_interval ? AddSpritesToPackage(source, request, name, limits, plan)
                                  : absl::OkStatus();
@@ -168,11 +171,10 @@ absl::Status PlanVariants(const SourceInfo& source, const std::string& name, Req
 absl::Status CheckNameLengths(const Plan& plan) {
   std::vector<std::string> names;
   for (const VariantPlan& variant : plan.variants) {
-    const auto pattern = plan.numbered_stills || plan.clip_duration
+    const auto pattern = plan.numbered_stills || plan.IsClips()
                              ? NamePattern::Parse(variant.file_name)
                              : std::nullopt;
-    names.push_back(pattern ? pattern->Name(plan.clip_duration ? kMostClips : 1)
-                            : variant.file_name);
+    names.push_back(pattern ? pattern->Name(plan.IsClips() ? kMostClips : 1) : variant.file_name);
   }
   if (const std::optional<PackagePlan>& package = plan.package) {
     names.insert(names.end(), {package->poster, "." + package->playlist + ".new"});
@@ -201,11 +203,14 @@ absl::Status PlanOutput(const SourceInfo& source, const Request& request, const 
   ASSIGN_OR_RETURN(plan.container, ChooseContainer(request));
   RETURN_IF_ERROR(PlanTimes(source, request, plan));
   ASSIGN_OR_RETURN(const std::string name, OutputName(request, plan.container));
-  if (request.clip_duration) RETURN_IF_ERROR(PlanClips(request, name, plan));
+  if (request.clip_duration || request.clip_by_shot)
+    RETURN_IF_ERROR(PlanClips(request, name, plan));
   if (IsStills(plan.container) || IsAnimation(plan.container) || plan.IsArray() ||
       (request.sprite_interval && !IsPackage(plan.container))) {
     RETURN_IF_ERROR(PlanImages(source, request, name, limits, plan));
     RETURN_IF_ERROR(PlanEffects(source, request, plan));
+  } else if (plan.container == Container::kShots) {
+    RETURN_IF_ERROR(PlanShotList(source, request, name, limits, plan));
   } else if (IsSubtitleFile(plan.container)) {
     RETURN_IF_ERROR(PlanSubtitleFile(source, request, name, plan));
     RETURN_IF_ERROR(PlanEffects(source, request, plan));
@@ -228,6 +233,10 @@ absl::Status PlanOutput(const SourceInfo& source, const Request& request, const 
 
 absl::StatusOr<Plan> MakePlan(const SourceInfo& source, const Request& request,
                               const Limits& limits) {
+  if (request.crop_auto) {
+    ASSIGN_OR_RETURN(const Request cropped, ResolveAutoCrop(source, request));
+    return MakePlan(source, cropped, limits);
+  }
   Plan plan;
   plan.live = request.live;
   plan.strict = request.strict;

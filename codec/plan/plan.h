@@ -177,6 +177,8 @@ struct VideoPlan {
   AVRational frame_rate{25, 1};
   AVRational time_base{1, 90000};
   EffectsPlan effects;
+  // For clips by shot: what the detector is shown.
+  std::optional<RenditionPlan> shot_thumbnails;
 };
 
 // What is done to an audio track's level, in dB.
@@ -258,9 +260,10 @@ struct Plan {
   std::optional<Request> poster;
   // For a still that is not the first picture: the request, which a pass of its own fulfils.
   std::optional<Request> chosen_still;
-  // With either of these, the one variant's name is a pattern.
+  // With any of these three, the one variant's name is a pattern.
   bool numbered_stills = false;
   std::optional<Micros> clip_duration;
+  bool clip_by_shot = false;
   std::optional<SpritePlan> sprites;
   // When not empty, the output is these, and the plan's video describes them joined.
   std::vector<Piece> pieces;
@@ -280,6 +283,7 @@ struct Plan {
   bool strict = false;
   Notes notes;
 
+  bool IsClips() const { return clip_duration || clip_by_shot; }
   bool IsImages() const {
     return IsStills(container) || IsAnimation(container) || IsArray() || (sprites && !package);
   }

@@ -166,7 +166,7 @@ absl::StatusOr<Request> ParseSpec(const v1::TranscodeSpec& spec, const std::stri
              {Container::kMp4, Container::kMov, Container::kMkv, Container::kWebm, Container::kTs,
               Container::kJpeg, Container::kPng, Container::kHls, Container::kDash, Container::kMp3,
               Container::kWav, Container::kFlac, Container::kOpus, Container::kSrt, Container::kVtt,
-              Container::kGif, Container::kWebp, Container::kNpy},
+              Container::kGif, Container::kWebp, Container::kNpy, Container::kShots},
              request.container));
   RETURN_IF_ERROR(Choose(spec.deinterlace(), "deinterlacing mode",
                          {DeinterlaceMode::kFrame, DeinterlaceMode::kField, DeinterlaceMode::kOff},
@@ -188,8 +188,12 @@ absl::StatusOr<Request> ParseSpec(const v1::TranscodeSpec& spec, const std::stri
   if (spec.poster_auto()) request.poster = PosterChoice{};
   if (spec.has_sprite_interval()) request.sprite_interval = MicrosOf(spec.sprite_interval());
   if (spec.has_clip_duration()) request.clip_duration = MicrosOf(spec.clip_duration());
+  request.clip_by_shot = spec.clip_by_shot();
+  request.crop_auto = spec.crop_auto();
   if (spec.has_crop()) {
-    request.crop = {spec.crop().x(), spec.crop().y(), spec.crop().width(), spec.crop().height()};
+    // A client cannot give both. The daemon does, to pass on what the analysis found.
+    (request.crop_auto ? request.picture : request.crop) = {
+        spec.crop().x(), spec.crop().y(), spec.crop().width(), spec.crop().height()};
   }
   return request;
 }

@@ -36,6 +36,7 @@ enum class Container {
   kGif,
   kWebp,
   kNpy,
+  kShots,
   // These are never asked for: HLS with TS segments, and what RTMP carries.
   kHlsTs,
   kFlv,
@@ -222,7 +223,13 @@ struct Request {
   // Pieces begin with the frame that is on screen at the start, and not with the next. A job's
   // outputs share their pieces, so this is only for a pass of its own.
   bool starts_on_shown_frame = false;
+  bool clip_by_shot = false;
+  bool crop_auto = false;
+  // For `crop_auto`, once the analysis has looked: what lies within the bars, before `rotate`. It
+  // is empty when there are none.
+  std::optional<Rect> picture;
 
+  bool AwaitsPicture() const { return crop_auto && !picture; }
   bool CopiesVideo() const {
     return std::ranges::count(renditions, VideoCodec::kCopy, &RenditionRequest::codec) > 0;
   }

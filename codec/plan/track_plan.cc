@@ -24,7 +24,7 @@ void PlanSubtitle(int index, const TrackInfo& track, Plan& plan) {
     WarnOfDroppedTrack(index, track, "live HLS and DASH carry no subtitle tracks", plan);
   } else if (!plan.pieces.empty() && !track.is_text) {
     WarnOfDroppedTrack(index, track, "subtitles that are pictures cannot be cut into pieces", plan);
-  } else if (plan.clip_duration) {
+  } else if (plan.IsClips()) {
     WarnOfDroppedTrack(index, track, "clips carry no subtitle tracks", plan);
   } else if (rules.HoldsSubtitle(track.codec)) {
     plan.tracks.push_back(subtitle);

@@ -79,8 +79,9 @@ class StillEncoder final : public stage::Encoder {
       : settings_(settings), codecs_(threads), parameters_(std::move(parameters)) {}
 
   std::string name() const override {
-    // Thumbnails end up on JPEG sheets.
-    if (settings_.codec == plan::VideoCodec::kThumbnail) return "mjpeg";
+    // Thumbnails in JPEG's range end up on its sheets.
+    if (settings_.codec == plan::VideoCodec::kThumbnail && settings_.color.full_range)
+      return "mjpeg";
     return settings_.codec == plan::VideoCodec::kWebp ? "libwebp" : plan::NameOf(settings_.codec);
   }
   AVPixelFormat input_format() const override { return AV_PIX_FMT_YUV420P; }
@@ -94,9 +95,12 @@ class StillEncoder final : public stage::Encoder {
       ASSIGN_OR_RETURN(codec.context, OpenStillCodec(settings_));
     }
     // When the host has no thread to give, the still is encoded on this one, once it is needed.
-    running_.push_back(
-        {frame.Share(), std::async(std::launch::async | std::launch::deferred, &StillCodec::Encode,
-                                   &codec, frame.picture(), timing.pts)});
+    // So is a thumbnail, which takes less time to copy than a thread takes to start.
+    const std::launch policy = settings_.codec == plan::VideoCodec::kThumbnail
+                                   ? std::launch::deferred
+                                   : std::launch::async | std::launch::deferred;
+    running_.push_back({frame.Share(), std::async(policy, &StillCodec::Encode, &codec,
+                                                  frame.picture(), timing.pts)});
     return absl::OkStatus();
   }
 

@@ -30,6 +30,8 @@ struct FrameInfo {
   bool top_field_first = true;
   // The decoder had to guess at part of it.
   bool damaged = false;
+  // Set only for an output that is cut by shot.
+  bool begins_shot = false;
   media::Captions captions;
   // Set in an output that is joined from pieces. It belongs to a plan.
   const plan::Piece* piece = nullptr;

@@ -187,7 +187,7 @@ wire::PlanSummary SummaryOf(const plan::SourceInfo& source, const plan::Plan& pl
   summary.set_numbered_stills(plan.numbered_stills);
   summary.set_sprites(plan.sprites && !plan.package);
   if (plan.sprites && !plan.package) summary.set_numbered_files(plan.sprites->sheet_pattern);
-  if (plan.clip_duration) summary.set_numbered_files(plan.variants.front().file_name);
+  if (plan.IsClips()) summary.set_numbered_files(plan.variants.front().file_name);
   for (const plan::VariantPlan& variant : plan.variants) summary.add_file_names(variant.file_name);
   if (const std::optional<plan::PackagePlan>& package = plan.package) {
     summary.set_packaged(true);
@@ -217,6 +217,13 @@ wire::Inspection InspectionOf(const pipeline::Inspection& found,
   }
   if (const std::optional<plan::TsIndex>& index = found.analysis.index) {
     Store(*index, *inspection.mutable_analysis()->mutable_index());
+  }
+  if (const std::optional<plan::Rect>& picture = found.analysis.picture) {
+    transcode::store::Picture& stored = *inspection.mutable_analysis()->mutable_picture();
+    stored.set_x(picture->x);
+    stored.set_y(picture->y);
+    stored.set_width(picture->width);
+    stored.set_height(picture->height);
   }
   return inspection;
 }

@@ -39,7 +39,10 @@ class FileJob {
     RETURN_IF_ERROR(OpenInput());
     if (job_.start().validate_only()) {
       RETURN_IF_ERROR(Inspect());
-      return DryRun(job_);
+      RETURN_IF_ERROR(FindBars());
+      ASSIGN_OR_RETURN(v1::TranscodeResult result, DryRun(job_));
+      job_.ReportPicture(result);
+      return result;
     }
     const absl::StatusOr<FinishedJob> finished = Transcode();
     RETURN_IF_ERROR(job_.call().Interruption());
@@ -55,6 +58,7 @@ class FileJob {
     RETURN_IF_ERROR(Inspect());
     RETURN_IF_ERROR(OpenWorkspaces());
     journal_.Begin(job_, further_inputs_.VersionWith(input_.Version()));
+    RETURN_IF_ERROR(FindBars());
     ASSIGN_OR_RETURN(std::optional<JobSplit> plan, AnalyseAndSplit());
     RETURN_IF_ERROR(journal_.Resume(job_, workspaces_, plan));
     if (!plan) return RunWhole();
@@ -81,6 +85,10 @@ class FileJob {
 
   absl::Status Inspect() {
     job_.StartClock();
+    return MakePlans();
+  }
+
+  absl::Status MakePlans() {
     Task inspection = job_.MakeInspection([this] { return context().InputFiles(); });
     RETURN_IF_ERROR(RunToEnd(inspection, job_.call()));
     RETURN_IF_ERROR(job_.AcceptPlans(inspection.done().inspection().plans()));
@@ -109,13 +117,26 @@ class FileJob {
     return absl::OkStatus();
   }
 
-  // Only a job that would be split is worth analysing.
+  // The crop changes the outputs' sizes, and perhaps a ladder's rungs, so they are planned again.
+  absl::Status FindBars() {
+    if (!job_.AwaitsPicture()) return absl::OkStatus();
+    if (journal_.analysis() == nullptr || !journal_.analysis()->found().has_picture()) {
+      Task analysis = job_.MakeAnalysis([this] { return context().InputFiles(); });
+      RETURN_IF_ERROR(RunToEnd(analysis, job_.call()));
+      RETURN_IF_ERROR(journal_.RecordAnalysis(analysis.done().inspection()));
+    }
+    job_.SetPicture(journal_.analysis()->found().picture());
+    return MakePlans();
+  }
+
+  // Only a job that would be split is worth indexing.
   absl::StatusOr<std::optional<JobSplit>> AnalyseAndSplit() {
     ASSIGN_OR_RETURN(std::optional<JobSplit> plan, SplitJob(job_, journal_.MinParts(job_)));
     if (!plan || std::ranges::none_of(job_.plans(), &wire::PlanSummary::needs_analysis))
       return plan;
+    const stored::RecordedAnalysis* recorded = journal_.analysis();
     const absl::Status analysed =
-        journal_.analysis() ? ReuseAnalysis(*journal_.analysis()) : Analyse();
+        recorded != nullptr && recorded->found().has_index() ? ReuseAnalysis(*recorded) : Analyse();
     if (ShouldRunWhole(analysed)) return std::nullopt;
     RETURN_IF_ERROR(analysed);
     return SplitJob(job_, journal_.MinParts(job_));
@@ -195,6 +216,7 @@ class FileJob {
     RETURN_IF_ERROR(CheckFiles(made));
     v1::TranscodeResult result = UniteResults(job_, results);
     result.set_parts(finished.parts);
+    job_.ReportPicture(result);
     SetDuration(result.mutable_elapsed(), job_.Elapsed());
     RETURN_IF_ERROR(publisher_.Publish(workspaces_, files, result, journal_));
     return result;

@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/analysis_threads.h"
 #include "base/errors.h"
+#include "base/shot_limits.h"
 #include "base/status_macros.h"
 #include "server/daemon/fleet/translate.h"
 #include "server/daemon/jobs/file_input.h"
@@ -66,8 +68,11 @@ absl::Status Job::AcceptPlans(PlanSummaries plans) {
 
 schedule::Demand Job::DemandOf(const std::vector<int>& outputs) const {
   schedule::Demand together = demand_;
-  for (const int output : outputs)
-    schedule::AddOutput(fleet::ToWork(plan(output), demand_.live), together.work);
+  for (const int output : outputs) {
+    schedule::Work work = fleet::ToWork(plan(output), demand_.live);
+    if (outputs_[output].spec.clip_by_shot()) work.held_frames = kShotLookAhead;
+    schedule::AddOutput(work, together.work);
+  }
   return together;
 }
 
@@ -92,6 +97,7 @@ Job::OutputRequests Job::RequestsFor(const std::vector<int>& outputs) const {
   for (const int output : outputs) {
     wire::OutputRequest& request = *requests.Add();
     *request.mutable_spec() = outputs_[output].spec;
+    if (picture_ && request.spec().crop_auto()) *request.mutable_spec()->mutable_crop() = *picture_;
     request.set_name(outputs_[output].name);
   }
   return requests;
@@ -105,10 +111,37 @@ Task Job::MakeInspection(Task::Prepare prepare) const {
                  std::move(prepare));
 }
 
+bool Job::AwaitsPicture() const {
+  return !picture_ && std::ranges::any_of(outputs_, [](const JobOutput& output) {
+    return output.spec.crop_auto();
+  });
+}
+
+void Job::SetPicture(const transcode::store::Picture& picture) {
+  v1::Rectangle& kept = picture_.emplace();
+  kept.set_x(picture.x());
+  kept.set_y(picture.y());
+  kept.set_width(picture.width());
+  kept.set_height(picture.height());
+}
+
+void Job::ReportPicture(v1::TranscodeResult& result) const {
+  if (!picture_) return;
+  if (picture_->width() == 0) {
+    result.add_notes("no black bars were found, so nothing was cropped");
+    return;
+  }
+  *result.mutable_crop() = *picture_;
+  result.add_notes(absl::StrCat("black bars were cropped, which left ", picture_->width(), "x",
+                                picture_->height(), "+", picture_->x(), "+", picture_->y()));
+}
+
 Task Job::MakeAnalysis(Task::Prepare prepare) const {
   wire::Command command;
   *command.mutable_analyse()->mutable_outputs() = RequestsFor(AllOutputs());
-  return NewTask(std::move(command), schedule::CpuOnlyDemand(demand()), std::move(prepare));
+  schedule::Demand reading = schedule::CpuOnlyDemand(demand());
+  if (AwaitsPicture()) reading.threads = kBarSearchThreads;
+  return NewTask(std::move(command), std::move(reading), std::move(prepare));
 }
 
 Task Job::MakeTask(wire::RunTask run, const std::vector<int>& outputs, schedule::Demand demand,

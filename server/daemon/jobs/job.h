@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -45,6 +46,13 @@ class Job {
   schedule::Demand DemandOf(const std::vector<int>& outputs) const;
   schedule::Demand demand() const { return DemandOf(AllOutputs()); }
 
+  // An output has `crop_auto`, and the analysis has yet to say what lies within the black bars.
+  bool AwaitsPicture() const;
+  // Every later task is told. The plans are then out of date.
+  void SetPicture(const transcode::store::Picture& picture);
+  // Adds the crop, or a note that there was nothing to take off.
+  void ReportPicture(v1::TranscodeResult& result) const;
+
   Task MakeAnalysis(Task::Prepare prepare) const;
   Task MakeTask(wire::RunTask run, const std::vector<int>& outputs, schedule::Demand demand,
                 Task::Prepare prepare) const;
@@ -69,6 +77,7 @@ class Job {
   std::vector<JobOutput> outputs_;
   schedule::Demand demand_;  // Without any work.
   PlanSummaries plans_;
+  std::optional<v1::Rectangle> picture_;
   Seconds began_ = 0;
 };
 

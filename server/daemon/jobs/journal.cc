@@ -98,7 +98,8 @@ void Journal::Begin(const Job& job, const std::string& input_version) {
 
 absl::Status Journal::RecordAnalysis(const wire::Inspection& analysed) {
   stored::RecordedAnalysis& recorded = *checkpoint_.mutable_analysis();
-  *recorded.mutable_found() = analysed.analysis();
+  // The black bars are found by an analysis of their own, before the index.
+  recorded.mutable_found()->MergeFrom(analysed.analysis());
   for (const wire::PlanSummary& summary : analysed.plans()) {
     stored::RecordedAnalysis::Plan& plan = *recorded.add_plans();
     plan.set_duration_us(summary.duration_us());

@@ -151,6 +151,10 @@ absl::Status CheckStart(const v1::TranscodeStart& start) {
   for (int i = 0; i < start.also_size(); ++i) {
     RETURN_IF_ERROR(CheckFurtherOutput(start.spec(), ReadOutput(start.also(i), i + 1)));
   }
+  for (const JobOutput& output : OutputsOf(start)) {
+    if (output.spec.crop_auto() && output.spec.has_crop())
+      return Error(kInvalidSpec, "give a crop or `crop_auto`, not both");
+  }
   return CheckFurtherInputs(start);
 }
 

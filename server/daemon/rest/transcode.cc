@@ -67,7 +67,8 @@ absl::StatusOr<http::Response> OutputResponse(jobs::OnlyFile output,
   }
   ASSIGN_OR_RETURN(std::string summary, ResultHeader(result));
   http::Response response{
-      .type = ContentTypeOf(output.name),
+      // ContentTypeOf lists what may be played from a media root, which JSON may not.
+      .type = output.name.ends_with(".json") ? "application/json" : ContentTypeOf(output.name),
       .headers = {{"Content-Disposition",
                    "attachment; filename*=UTF-8''" + remote::PercentEncode(output.name)},
                   {"Transcode-Result", std::move(summary)}},

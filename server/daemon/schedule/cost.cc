@@ -118,7 +118,8 @@ Seconds CudaEncodeTime(const VideoStage& stage, const Card& card) {
 
 Cost EstimateCost(const Work& work, const Route& route, const Card& decoder, const Card& encoder) {
   Cost cost{.sessions = route.sessions()};
-  if (encoder.memory_bytes > 0) cost.memory_bytes = kConverterBytes;
+  if (encoder.memory_bytes > 0)
+    cost.memory_bytes = kConverterBytes + work.held_frames * SurfaceBytes(work.decode);
   Seconds& cpu = cost.seconds[kCores];
   cpu = work.duration * (kCpuPerCopiedSecond + work.audio_encodes * kCpuPerAudioSecond);
 

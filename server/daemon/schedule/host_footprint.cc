@@ -56,7 +56,10 @@ void AddStage(const VideoStage& stage, const CodecMemory& memory, HostFootprint&
 HostFootprint EstimateFootprint(const Work& work, const Route& route) {
   if (work.decode.codec.empty()) return {};
   HostFootprint footprint{kTaskBytes};
-  if (!route.nvdec) AddStage(work.decode, kDecoderMemory, footprint);
+  if (!route.nvdec) {
+    AddStage(work.decode, kDecoderMemory, footprint);
+    footprint.bytes += static_cast<int64_t>(work.held_frames * PictureBytes(work.decode));
+  }
   for (size_t i = 0; i < work.encodes.size(); ++i) {
     const EncoderKind kind = route.encoders[i];
     if (work.encodes[i].scored_pixels > 0 && !route.nvdec) {

@@ -43,6 +43,7 @@ struct Work {
   std::vector<VideoStage> encodes;
   Seconds duration = 0;  // Of the media; one second for a live stream.
   int audio_encodes = 0;
+  int held_frames = 0;  // Decoded frames that wait while a filter looks ahead.
 };
 
 // Adds an output that is made from the same decode.
@@ -54,6 +55,7 @@ inline void AddOutput(const Work& output, Work& work) {
   work.encodes.insert(work.encodes.end(), output.encodes.begin(), output.encodes.end());
   work.duration = std::max(work.duration, output.duration);
   work.audio_encodes += output.audio_encodes;
+  work.held_frames = std::max(work.held_frames, output.held_frames);
 }
 
 inline bool NeedsNvenc(const Work& work) {

@@ -1,0 +1,80 @@
+#include "client/cli/measure_commands.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "base/errors.h"
+#include "base/status_macros.h"
+#include "base/unique_fd.h"
+#include "client/cli/commands.h"
+#include "client/cli/json.h"
+#include "client/cli/text.h"
+#include "google/protobuf/util/json_util.h"
+#include "transcode/v1/measure.pb.h"
+
+namespace transcoded::cli {
+namespace {
+
+namespace v1 = transcode::v1;
+
+// Runs the command's job, and gives the bytes of its one output. The job's notes go to stderr.
+absl::StatusOr<std::string> TranscodeToMemory(const Command& command, const Client& client,
+                                              const CallOptions& options) {
+  const UniqueFd file(memfd_create("measurement", MFD_CLOEXEC));
+  if (!file.valid()) return ErrnoFailure(kOutputFailed, "cannot hold", "the result");
+  ASSIGN_OR_RETURN(const v1::TranscodeResult result,
+                   TranscodeWithProgress(command, client, {Descriptor{file.get()}}, options));
+  for (const std::string& note : result.notes()) {
+    if (!command.quiet) std::fprintf(stderr, "note: %s\n", Printable(note).c_str());
+  }
+  std::string bytes;
+  for (std::string block(1 << 16, '\0');;) {
+    const ssize_t count = pread(file.get(), block.data(), block.size(), std::ssize(bytes));
+    if (count < 0) return ErrnoFailure(kOutputFailed, "cannot read", "the result");
+    if (count == 0) return bytes;
+    bytes.append(block, 0, count);
+  }
+}
+
+// For an output that is a Message in JSON.
+template <typename Message>
+absl::Status Measure(const Command& command, const Client& client, const CallOptions& options,
+                     std::string (*describe)(const Message&)) {
+  ASSIGN_OR_RETURN(const std::string json, TranscodeToMemory(command, client, options));
+  Message message;
+  google::protobuf::util::JsonParseOptions parsing;
+  // A newer daemon may measure more.
+  parsing.ignore_unknown_fields = true;
+  if (!google::protobuf::util::JsonStringToMessage(json, &message, parsing).ok())
+    return Error(kInternal, "the daemon's measurement cannot be read");
+  return PrintOutcome(command, command.json ? ToJson(message) : describe(message));
+}
+
+std::string DescribeShots(const v1::Shots& list) {
+  std::vector<std::vector<std::string>> rows{{"SHOT", "START", "END", "LENGTH", "FIRST FRAME"}};
+  const auto seconds = [](double time) { return absl::StrFormat("%.3f", time); };
+  for (const v1::Shots::Shot& shot : list.shots()) {
+    rows.push_back({std::to_string(rows.size()), seconds(shot.start()), seconds(shot.end()),
+                    seconds(shot.end() - shot.start()), std::to_string(shot.first_frame())});
+  }
+  return Table(rows);
+}
+
+}  // namespace
+
+absl::Status RunMeasurement(const Command& command, const Client& client,
+                            const CallOptions& options) {
+  switch (command.start.spec().container()) {
+    case v1::CONTAINER_SHOTS:
+      return Measure(command, client, options, DescribeShots);
+    default:
+      return Error(kInternal, "this command measures nothing");
+  }
+}
+
+}  // namespace transcoded::cli

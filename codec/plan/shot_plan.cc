@@ -1,0 +1,76 @@
+#include "codec/plan/shot_plan.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/errors.h"
+#include "base/shot_limits.h"
+#include "base/status_macros.h"
+#include "codec/plan/video_plan.h"
+
+namespace transcoded::plan {
+namespace {
+
+// They get H.264's colours, so that one set of thresholds suits HDR and full range too.
+absl::StatusOr<RenditionPlan> PlanShotThumbnails(const VideoPlan& video, const Limits& limits) {
+  const RenditionRequest picture{.size = {kShotThumbnailWidth, kShotThumbnailHeight},
+                                 .fit = Fit::kStretch};
+  ASSIGN_OR_RETURN(RenditionPlan rendition,
+                   PlanRendition(video, /*live=*/false, picture, Container::kShots, limits));
+  rendition.encoder.codec = VideoCodec::kThumbnail;
+  rendition.software_encoder = NameOf(VideoCodec::kThumbnail);
+  return rendition;
+}
+
+absl::Status CheckShotListSettings(const Request& request) {
+  const RenditionRequest wanted =
+      request.renditions.empty() ? RenditionRequest{} : request.renditions.front();
+  const AudioRequest& audio = request.audio;
+  const SubtitleRequest& subtitles = request.subtitles;
+  const std::pair<bool, const char*> conflicts[] = {
+      {request.live, "be live"},
+      {request.renditions.size() > 1 || request.ladder, "have several renditions"},
+      {wanted.size != Size{} || wanted.fit != Fit::kContain, "have a size"},
+      {request.frame_rate != 0, "have a frame rate"},
+      {wanted.codec || wanted.quality || wanted.bitrate || wanted.max_bitrate != 0 ||
+           wanted.preset != Preset::kBalanced || wanted.hdr != HdrMode::kAuto ||
+           wanted.keyframe_interval || !wanted.profile.empty() || !wanted.level.empty() ||
+           wanted.encoder != EncoderChoice::kAuto || !wanted.tune.empty(),
+       "have a codec or an encoder's settings"},
+      {(audio.codec != AudioCodec::kAuto && audio.codec != AudioCodec::kNone) ||
+           audio.HasSettings() || audio.ChoosesTracks() || !audio.input.empty(),
+       "have sound"},
+      {!subtitles.languages.empty() || !subtitles.files.empty() || subtitles.Burns(),
+       "have subtitles"},
+      {!request.overlays.empty() || request.fade != Micros(0), "have an overlay or a fade"}};
+  for (const auto& [conflict, what] : conflicts) {
+    if (conflict) return Error(kInvalidSpec, absl::StrCat("a list of shots cannot ", what));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status PlanShotList(const SourceInfo& source, const Request& request,
+                          const std::string& file_name, const Limits& limits, Plan& plan) {
+  RETURN_IF_ERROR(CheckShotListSettings(request));
+  if (!source.video) return Error(kBadInput, "the input has no video to find shots in");
+  ASSIGN_OR_RETURN(VideoPlan video, PlanVideo(*source.video, request));
+  video.decoded = true;
+  ASSIGN_OR_RETURN(RenditionPlan thumbnails, PlanShotThumbnails(video, limits));
+  plan.variants.push_back({file_name, std::move(thumbnails)});
+  plan.video = std::move(video);
+  return absl::OkStatus();
+}
+
+absl::Status PlanShotMarks(const Limits& limits, Plan& plan) {
+  if (!plan.video) return Error(kInvalidSpec, "clips without video cannot be cut by shot");
+  if (!plan.video->decoded) {
+    return Error(kInvalidSpec,
+                 "copied video can be cut only at its keyframes, and not by shot: choose a codec");
+  }
+  ASSIGN_OR_RETURN(plan.video->shot_thumbnails, PlanShotThumbnails(*plan.video, limits));
+  return absl::OkStatus();
+}
+
+}  // namespace transcoded::plan
