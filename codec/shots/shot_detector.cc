@@ -1,7 +1,6 @@
 #include "codec/shots/shot_detector.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace transcoded::shots {
 namespace {
@@ -19,7 +18,8 @@ constexpr float kJumpRatio = 1.3F;
 constexpr int kShortestShot = 4;
 
 constexpr int kLongestFlash = 10;
-constexpr float kLeastFlash = 10;
+constexpr int kMostFlashTries = 12;
+constexpr float kLeastFlash = 8;
 // The Distance up to which the pictures on the two sides of a flash show one scene.
 constexpr float kSameScene = 0.36F;
 
@@ -28,10 +28,14 @@ constexpr int kFadeReach = 16;
 // A blank of up to this length belongs to the transition, and is no shot.
 constexpr int kLongestBlank = 8;
 constexpr float kBlankContrast = 3;
+constexpr float kBlack = 16;
+constexpr float kMidGrey = 128;
+constexpr float kWhite = 235;
 
 constexpr int kDissolveHalves[] = {2, 4, 6, 9, 14, 20};
 constexpr int kDissolveMargin = 6;
 constexpr int kDissolveSpacing = 24;
+constexpr float kLeastDissolveScore = 0.13F;
 
 constexpr int kDissolveReach = std::ranges::max(kDissolveHalves) + 2 * kDissolveMargin;
 static_assert(kDissolveReach <= kShotLookAhead);
@@ -59,9 +63,15 @@ ShotDetector::Entry& ShotDetector::At(int64_t frame) {
   return window_[std::clamp(frame, first_, end() - 1) - first_];
 }
 
-float ShotDetector::PeakContrast(int64_t from, int64_t to) {
+// How far the frame is from plain black or white. A fade scales it, even for a flat colour.
+float ShotDetector::Presence(int64_t frame) {
+  const float level = Brightness(frame);
+  return Contrast(frame) + std::max(std::min(level - kBlack, kWhite - level), 0.0F) / 5;
+}
+
+float ShotDetector::PeakPresence(int64_t from, int64_t to) {
   float peak = 0;
-  for (int64_t frame = from; frame <= to; ++frame) peak = std::max(peak, Contrast(frame));
+  for (int64_t frame = from; frame <= to; ++frame) peak = std::max(peak, Presence(frame));
   return peak;
 }
 
@@ -79,7 +89,7 @@ bool ShotDetector::IsBlank(int64_t frame) {
 // The video has shown next to nothing so far.
 bool ShotDetector::FollowsBlankOpening(int64_t frame) {
   return frame <= 3 * kFadeReach &&
-         PeakContrast(0, frame - 1) < PeakContrast(frame, frame + kFadeReach) / 4;
+         PeakPresence(0, frame - 1) < PeakPresence(frame, frame + kFadeReach) / 4;
 }
 
 // The picture changes at once, and by much more than motion explains.
@@ -96,36 +106,51 @@ bool ShotDetector::IsJump(int64_t frame) {
     return true;
   };
   // In a fast pan every step is as large as a cut's, so only the costly measure can tell.
-  const float contrast = PeakContrast(frame - 1, frame);
+  const float contrast = std::max(Contrast(frame - 1), Contrast(frame));
   if (step < 0.7F * contrast + kLeastStep &&
       !stands_out([&](int64_t other) { return 1.2F * At(other).step > step; })) {
     return false;
   }
   // The last step into a fade's black takes all that is left of the picture.
   if ((IsBlank(frame - 1) || IsBlank(frame)) &&
-      contrast < 0.4F * (IsBlank(frame) ? PeakContrast(frame - kNeighbours, frame)
-                                        : PeakContrast(frame, frame + kNeighbours))) {
+      PeakPresence(frame - 1, frame) < 0.4F * (Presence(frame) < Presence(frame - 1)
+                                                   ? PeakPresence(frame - kNeighbours, frame)
+                                                   : PeakPresence(frame, frame + kNeighbours))) {
     return false;
   }
   const float margin = Change(frame) - kLeastJump;
-  return margin > 0 &&
-         stands_out([&](int64_t other) { return kJumpRatio * Change(other) > margin; });
+  const float washed_out = 0.4F * std::min(Contrast(frame - 1), Contrast(frame));
+  return margin > 0 && stands_out([&](int64_t other) {
+           return std::min(Contrast(other - 1), Contrast(other)) >= washed_out &&
+                  kJumpRatio * Change(other) > margin;
+         });
 }
 
-// For a jump: the scene on one side of it is also there a moment later, or earlier, on the other.
-bool ShotDetector::IsFlash(int64_t frame) {
-  for (const int direction : {1, -1}) {
-    const int64_t inside = direction > 0 ? frame : frame - 1;
-    const int64_t outside = inside - direction;
-    for (int length = 1; length <= kLongestFlash; ++length) {
-      const int64_t beyond = inside + direction * length;
-      if (beyond < 0 || beyond >= end()) break;
-      const bool lit =
-          Brightness(inside) > std::max(Brightness(outside), Brightness(beyond)) + kLeastFlash;
-      if (!lit && length >= kShortestShot) continue;
-      const float limit = lit ? kSameScene : std::min(kSameScene, Change(frame) / 2);
-      if (DistanceOf(outside, beyond) < limit) return true;
+// The frame is brighter than others on both its sides, and those show one scene.
+bool ShotDetector::IsLit(int64_t frame) {
+  const float dimmer = Brightness(frame) - kLeastFlash;
+  int tried = 0;
+  for (int length = 2; length <= kLongestFlash + 1; ++length) {
+    for (int64_t before = std::max<int64_t>(frame - length + 1, 0); before < frame; ++before) {
+      const int64_t after = before + length;
+      if (after >= end() || std::max(Brightness(before), Brightness(after)) > dimmer) continue;
+      // A moving scene has moved on meanwhile.
+      const float motion = std::min({Change(before), Change(after + 1), kSameScene / 2});
+      if (DistanceOf(before, after) < kSameScene + motion / 2) return true;
+      if (++tried == kMostFlashTries) return false;
     }
+  }
+  return false;
+}
+
+// For a jump: it leads into or out of a flash, or a few stray frames.
+bool ShotDetector::IsFlash(int64_t frame) {
+  if (IsLit(Brightness(frame) > Brightness(frame - 1) ? frame : frame - 1)) return true;
+  const float limit = std::min(kSameScene, Change(frame) / 2);
+  for (int length = 1; length < kShortestShot; ++length) {
+    if (DistanceOf(frame - 1, frame + length) < limit ||
+        DistanceOf(frame - 1 - length, frame) < limit)
+      return true;
   }
   return false;
 }
@@ -151,30 +176,38 @@ bool ShotDetector::IsCut(int64_t frame) {
 // The picture begins to come out of black or white, gradually.
 bool ShotDetector::IsEmerging(int64_t frame) {
   if (frame <= 0 || !IsBlackOrWhite(Brightness(frame - 1))) return false;
-  const float low = Contrast(frame - 1);
-  if (Contrast(frame) <= low) return false;
-  const float peak = PeakContrast(frame, frame + kFadeReach);
+  const float low = Presence(frame - 1);
+  if (Presence(frame) <= low) return false;
+  const float peak = PeakPresence(frame, frame + kFadeReach);
   if (peak < kBlankContrast || low > 0.25F * peak) return false;
-  for (int64_t next = frame; next < frame + 4 && Contrast(next - 1) < 0.6F * peak; ++next) {
-    if (Contrast(next) < Contrast(next - 1) + 0.005F * peak || IsJump(next)) return false;
+  for (int64_t next = frame; next < frame + 4 && Presence(next - 1) < 0.6F * peak; ++next) {
+    if (Presence(next) < Presence(next - 1) + 0.005F * peak || IsJump(next)) return false;
   }
-  return Contrast(frame) < 0.75F * peak && Contrast(frame + kFadeReach / 2) > low + 0.15F * peak;
+  // A pan from a bare wall or sky gains contrast too, but stays as bright.
+  if (Brightness(frame - 1) > kMidGrey &&
+      Brightness(frame - 1) - Brightness(frame + 3) < 0.5F * (Presence(frame + 3) - low))
+    return false;
+  return Presence(frame) < 0.75F * peak && Presence(frame + kFadeReach / 2) > low + 0.15F * peak;
 }
 
 bool ShotDetector::EndsFade(int64_t frame) {
   if (!IsEmerging(frame) || FollowsBlankOpening(frame)) return false;
-  for (int64_t earlier = frame - kFadeReach; earlier < frame; ++earlier) {
-    if (IsEmerging(earlier) || (earlier >= frame - kLongestBlank && IsCut(earlier))) return false;
-  }
-  // A flash can die away slowly, but it is soon over, and leaves the scene as it was.
-  const float clear = 0.7F * std::min(PeakContrast(frame - kFadeReach, frame),
-                                      PeakContrast(frame, frame + kFadeReach));
+  // The nearest frames on each side that are clear of the fade.
+  const float clear_after = 0.6F * PeakPresence(frame, frame + kFadeReach);
+  const float clear = std::min(0.6F * PeakPresence(frame - kFadeReach, frame), clear_after);
   int64_t before = frame - 1;
   int64_t after = frame;
-  while (before > frame - kFadeReach && Contrast(before) < clear) --before;
-  while (after < frame + kFadeReach && Contrast(after) < clear) ++after;
-  const int longest = Brightness(frame - 1) > Brightness(after) ? kLongestFlash : kShortestShot;
-  return after - before > longest || DistanceOf(before, after) >= kSameScene;
+  while (before > frame - kFadeReach &&
+         Presence(before) < std::max(clear, 2 * Presence(frame - 1) + 1))
+    --before;
+  while (after < frame + kFadeReach && Presence(after) < clear_after) ++after;
+  for (int64_t earlier = before + 1; earlier < frame; ++earlier) {
+    if (IsEmerging(earlier) || (earlier >= frame - kLongestBlank && IsCut(earlier))) return false;
+  }
+  // A flash can die away slowly, but it comes at once, and leaves the scene as it was.
+  if (Brightness(frame - 1) > kMidGrey)
+    return frame - before > kLongestBlank / 2 + 1 || !IsLit(frame - 1);
+  return after - before > kShortestShot || DistanceOf(before, after) >= kSameScene;
 }
 
 // Zero unless the frame is an even mix of two different scenes, which lie that far on each side.
@@ -184,10 +217,15 @@ float ShotDetector::ScoreDissolve(int64_t frame, int half_length) {
   if (from < 0 || to >= end()) return 0;
   const Thumbnail& first = At(from).picture;
   const Thumbnail& last = At(to).picture;
-  if (Contrast(frame) > 0.97F * std::hypot(first.contrast(), last.contrast()) / std::sqrt(2.0F))
-    return 0;
+  // This rules out most frames at no cost.
+  const auto variance = [&](int64_t at) { return Contrast(at) * Contrast(at); };
+  if (variance(frame) > 0.47F * (variance(from) + variance(to))) return 0;
   const float difference = Difference(first, last);
   if (difference < 2 * kLeastStep) return 0;
+  // The change is under way at this very frame.
+  if (Difference(At(frame - 2).picture, At(frame + 2).picture) * static_cast<float>(half_length) <
+      difference)
+    return 0;
   for (int64_t next = from + 1; next <= to; ++next) {
     if (At(next).step > 0.6F * difference) return 0;
   }
@@ -199,8 +237,8 @@ float ShotDetector::ScoreDissolve(int64_t frame, int half_length) {
     if (Contrast(near) < std::max(faded, kBlankContrast) && IsBlackOrWhite(Brightness(near)))
       return 0;
   }
-  const float distance = Distance(first, last);
-  return distance < 0.25F + 0.5F * mix.error ? 0 : distance * (0.5F - mix.error);
+  const float score = Distance(first, last) * (0.5F - mix.error);
+  return score < kLeastDissolveScore ? 0 : score;
 }
 
 float ShotDetector::DissolveScore(int64_t frame) {
@@ -224,7 +262,8 @@ bool ShotDetector::IsDissolvePeak(int64_t frame) {
 bool ShotDetector::CentresDissolve(int64_t frame) {
   if (!IsDissolvePeak(frame)) return false;
   for (int64_t earlier = frame - kDissolveSpacing; earlier < frame; ++earlier) {
-    if (IsDissolvePeak(earlier)) return false;
+    if (IsDissolvePeak(earlier) || (earlier >= frame - kFadeReach && EndsFade(earlier)))
+      return false;
   }
   for (int64_t near = frame - kDissolveMargin; near <= frame + kDissolveMargin; ++near) {
     if (IsCut(near) || EndsFade(near)) return false;

@@ -37,13 +37,15 @@ class ShotDetector {
   int64_t end() const { return first_ + std::ssize(window_); }
   float Contrast(int64_t frame) { return At(frame).picture.contrast(); }
   float Brightness(int64_t frame) { return At(frame).picture.brightness(); }
-  float PeakContrast(int64_t from, int64_t to);
+  float Presence(int64_t frame);
+  float PeakPresence(int64_t from, int64_t to);
   float DistanceOf(int64_t a, int64_t b) { return Distance(At(a).picture, At(b).picture); }
   float Change(int64_t frame);
   bool IsBlank(int64_t frame);
   bool FollowsBlankOpening(int64_t frame);
 
   bool IsJump(int64_t frame);
+  bool IsLit(int64_t frame);
   bool IsFlash(int64_t frame);
   bool IsCut(int64_t frame);
 

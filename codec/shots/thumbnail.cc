@@ -4,6 +4,10 @@
 #include <cmath>
 #include <cstdlib>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 namespace transcoded::shots {
 namespace {
 
@@ -20,6 +24,8 @@ constexpr float kLevelledContrast = 32;
 constexpr int kReachAcross = kWidth / 4;
 constexpr int kReachDown = kHeight / 4;
 constexpr int kBlock = 8;
+constexpr int kMargin = kReachAcross + 1;
+constexpr int kPitch = kWidth + 2 * kMargin;
 
 struct Moments {
   int count = 0;
@@ -62,13 +68,28 @@ int CountBars(const uint8_t* luma, int lines, int line_step, int length, int sam
   return bars > 0 ? bars + 1 : 0;
 }
 
+// Over `rows` of kLength samples, a multiple of 8, which lie `pitch` apart.
 template <int kLength>
-int SumOfDifferences(const uint8_t* a, const uint8_t* b) {
+int SumOfDifferences(const uint8_t* a, const uint8_t* b, int rows = 1, int pitch = 0) {
+#ifdef __SSE2__
+  // Compilers do not find this instruction in such short loops, and it is most of the work.
+  const auto load = [](const uint8_t* at) {
+    const auto* vector = reinterpret_cast<const __m128i*>(at);
+    return kLength % 16 == 0 ? _mm_loadu_si128(vector) : _mm_loadl_epi64(vector);
+  };
+  __m128i sums = _mm_setzero_si128();
+  for (; rows > 0; --rows, a += pitch, b += pitch) {
+    for (int i = 0; i < kLength; i += kLength % 16 == 0 ? 16 : 8)
+      sums = _mm_add_epi32(sums, _mm_sad_epu8(load(a + i), load(b + i)));
+  }
+  return _mm_cvtsi128_si32(sums) + _mm_cvtsi128_si32(_mm_srli_si128(sums, 8));
+#else
   int sum = 0;
-  // Unrolled first, the loop would not become one instruction.
-#pragma GCC unroll 1
-  for (int i = 0; i < kLength; ++i) sum += std::abs(a[i] - b[i]);
+  for (; rows > 0; --rows, a += pitch, b += pitch) {
+    for (int i = 0; i < kLength; ++i) sum += std::abs(a[i] - b[i]);
+  }
   return sum;
+#endif
 }
 
 struct Shift {
@@ -84,15 +105,18 @@ class Levelled {
     const Moments moments = MomentsWithin(bar_rows, bar_columns, [&](int at) { return luma[at]; });
     const float mean = moments.Mean();
     const float gain = kLevelledContrast / (std::sqrt(moments.Variance()) + kNoise);
+    std::array<uint8_t, 256> levels;
+    for (int value = 0; value < std::ssize(levels); ++value) {
+      const float level = (static_cast<float>(value) - mean) * gain + kMiddle + 0.5F;
+      levels[value] = static_cast<uint8_t>(std::clamp(level, 0.0F, 255.0F));
+    }
     samples_.fill(kMiddle);
     for (int y = bar_rows; y < kHeight - bar_rows; ++y) {
       uint8_t* row = &samples_[(y + kMargin) * kPitch];
-      for (int x = bar_columns; x < kWidth - bar_columns; ++x) {
-        const float level = (static_cast<float>(luma[y * kWidth + x]) - mean) * gain;
-        const int sample = std::clamp(static_cast<int>(level + kMiddle + 0.5F), 0, 255);
-        row[kMargin + x] = static_cast<uint8_t>(sample);
-        detail_ += std::abs(sample - kMiddle);
-      }
+      for (int x = bar_columns; x < kWidth - bar_columns; ++x)
+        row[kMargin + x] = levels[luma[y * kWidth + x]];
+      // The top margin is still flat.
+      detail_ += SumOfDifferences<kWidth>(row + kMargin, samples_.data());
       std::fill_n(row, kMargin, row[kMargin]);
       std::fill_n(row + kMargin + kWidth, kMargin, row[kMargin + kWidth - 1]);
     }
@@ -107,9 +131,6 @@ class Levelled {
   int detail() const { return detail_; }
 
  private:
-  static constexpr int kMargin = kReachAcross + 1;
-  static constexpr int kPitch = kWidth + 2 * kMargin;
-
   std::array<uint8_t, size_t{kPitch} * (kHeight + 2 * kMargin)> samples_;
   int detail_ = 0;
 };
@@ -121,9 +142,8 @@ Shift FindPan(const Levelled& a, const Levelled& b) {
   for (int y = -kReachDown; y <= kReachDown; y += 2) {
     for (int x = -kReachAcross; x <= kReachAcross; x += 2) {
       // Among equals, the shortest wins.
-      int sum = std::abs(x) + std::abs(y);
-      for (int row = 0; row < kHeight && sum < least; row += 2)
-        sum += SumOfDifferences<kWidth>(a.At(0, row), b.At(x, row + y));
+      const int sum = std::abs(x) + std::abs(y) +
+                      SumOfDifferences<kWidth>(a.At(0, 0), b.At(x, y), kHeight / 2, 2 * kPitch);
       if (sum >= least) continue;
       least = sum;
       best = {x, y};
@@ -134,18 +154,18 @@ Shift FindPan(const Levelled& a, const Levelled& b) {
 
 // A block may move with the pan, or stay in place as a subject does that the camera follows.
 int BlockResidual(const Levelled& a, const Levelled& b, int left, int top, Shift pan) {
-  int least = INT32_MAX;
-  for (const Shift centre : {pan, Shift{}}) {
+  const auto least_around = [&](Shift centre) {
+    int least = INT32_MAX;
     for (int y = top + centre.y - 1; y <= top + centre.y + 1; ++y) {
       for (int x = left + centre.x - 1; x <= left + centre.x + 1; ++x) {
-        int sum = 0;
-        for (int row = 0; row < kBlock; ++row)
-          sum += SumOfDifferences<kBlock>(a.At(left, top + row), b.At(x, y + row));
-        least = std::min(least, sum);
+        least =
+            std::min(least, SumOfDifferences<kBlock>(a.At(left, top), b.At(x, y), kBlock, kPitch));
       }
     }
-  }
-  return least;
+    return least;
+  };
+  const int in_place = least_around({});
+  return pan.x == 0 && pan.y == 0 ? in_place : std::min(in_place, least_around(pan));
 }
 
 // The change in colour, against how colourful the two are.
@@ -154,7 +174,8 @@ float ColorDistance(const Thumbnail& a, const Thumbnail& b, Shift pan) {
   constexpr int kRows = kHeight / 2;
   constexpr int kSamples = kColumns * kRows;
   int still = 0;
-  int panned = 0;
+  const bool moves = pan.x != 0 || pan.y != 0;
+  int panned = moves ? 0 : INT32_MAX;
   int colour = 0;
   for (int plane = kLumaBytes; plane < Thumbnail::kBytes; plane += kSamples) {
     const uint8_t* from = &a.planes()[plane];
@@ -162,7 +183,7 @@ float ColorDistance(const Thumbnail& a, const Thumbnail& b, Shift pan) {
     still += SumOfDifferences<kSamples>(from, to);
     for (int i = 0; i < kSamples; ++i)
       colour += std::abs(from[i] - kMiddle) + std::abs(to[i] - kMiddle);
-    for (int y = 0; y < kRows; ++y) {
+    for (int y = 0; y < kRows && moves; ++y) {
       const uint8_t* row = to + std::clamp(y + pan.y / 2, 0, kRows - 1) * kColumns;
       for (int x = 0; x < kColumns; ++x)
         panned +=

@@ -21,6 +21,7 @@ class Kind(enum.Enum):
     STILLS = "%05d.jpg"
     LADDER = "out.m3u8"
     SPRITES = "thumbs.vtt"
+    SHOTS = "shots.json"
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ WORKLOADS = {workload.name: workload for workload in [
     Workload("long-ts", (BROADCAST,), target=3.5),
     Workload("burn-in", (FIVE_MINUTES,), target=4, burn_in=True),
     Workload("sprites", (FIVE_MINUTES,), kind=Kind.SPRITES, heights=(90,)),
+    Workload("shots", (FIVE_MINUTES,), target=4, kind=Kind.SHOTS),
     Workload("full-size", (MINUTE,), target=5, heights=(1080,)),
     Workload("stills", (FIVE_MINUTES,), target=4, kind=Kind.STILLS, heights=(180,)),
     Workload("every-frame", (MINUTE,), target=3, kind=Kind.STILLS, heights=(1080,),
@@ -106,10 +108,11 @@ def our_command(programs: Programs, workload: Workload, source: Path, folder: Pa
         encoder = ["--codec", "av1", "--encoder", "software", "--preset", "fast", "--quality", 32]
     flags = {Kind.VIDEO: ["--height", heights, *encoder],
              Kind.STILLS: ["--height", heights, *([] if workload.every_frame else ["--fps", 1])],
+             Kind.SHOTS: ["--shots"],
              Kind.SPRITES: ["--height", heights, "--sprites", 10],
              Kind.LADDER: ["--ladder", heights, "--keyframe-interval", 2, *encoder]}[workload.kind]
     named = [] if workload.av1 or workload.nvenc else ["--encoder", workload.encoder]
-    flags += named
+    flags += named if workload.kind != Kind.SHOTS else []
     if workload.burn_in:
         flags += ["--overlay", f"{source.with_name(LOGO)},at=top-left,margin=0",
                   "--burn-subtitles", source.with_name(SUBTITLES)]
@@ -142,6 +145,12 @@ def ffmpeg_command(programs: Programs, workload: Workload, source: Path, folder:
     graph = f"[0:v]split={len(rungs)}" + "".join(f"[s{n}]" for n in rungs)
     arguments: list[object] = ["-hwaccel", "cuda", "-hwaccel_output_format", "cuda"] * on_gpu
     arguments += ["-i", source]
+    env = {"CUDA_VISIBLE_DEVICES": gpu_uuid} if gpu_uuid else {}
+    if workload.kind == Kind.SHOTS:
+        # scdet runs on the host, so the GPU gives it small pictures.
+        shrink = "scale_cuda=-2:180,hwdownload,format=nv12," * on_gpu
+        arguments += ["-an", "-vf", f"{shrink}scdet", "-f", "null", "-"]
+        return replace(programs.ffmpeg_command(*arguments), env=env)
     for n, height in enumerate(workload.heights):
         filters = _ffmpeg_filters(workload, height, on_gpu) + workload.drawing_filters(source)
         graph += f";[s{n}]{filters}[v{n}]"
@@ -176,4 +185,4 @@ def ffmpeg_command(programs: Programs, workload: Workload, source: Path, folder:
         arguments += ["-map", "[stills]", "-q:v", 3, folder / Kind.STILLS.value,
                       "-map", "[poster]", "-q:v", 3, "-update", 1, folder / "poster.jpg"]
     command = programs.ffmpeg_command(*arguments)
-    return replace(command, env={"CUDA_VISIBLE_DEVICES": gpu_uuid} if gpu_uuid else {})
+    return replace(command, env=env)

@@ -25,7 +25,7 @@ revision = importlib.import_module("transcoded.revision")
 
 @pytest.fixture
 def client(server):
-    server.spec_revision = 3
+    server.spec_revision = 4
     with transcoded.Client(server.address) as connected:
         yield connected
 
@@ -67,6 +67,7 @@ SAME_WORDS = [
          subtitle_lang="eng", burn_subtitles=0, duration=7, audio="more.mp4", encoder="auto"),
     dict(ladder="auto", width=320, poster_at=0, by=60, audio_tracks="1,0", burn_subtitles="deu",
          clip="more.mp4", overlay="logo.png", subtitles="de.srt", format="jpg"),
+    dict(by="shot", crop="auto"), dict(shots=True),
     dict(height=720, burn_subtitles="de.srt"), dict(ladder=720)]
 OTHER_WORDS = [
     (dict(clip=[transcoded.Clip(start=1, end=2), transcoded.Clip("more.mp4", start=3)],

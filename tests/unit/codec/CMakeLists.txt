@@ -24,3 +24,5 @@ add_executable(kernel_benchmark kernel_benchmark.cc)
 target_link_libraries(kernel_benchmark PRIVATE codec_test_support benchmark::benchmark)
 set_target_properties(kernel_benchmark PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+transcoded_test(shots_test SOURCES shot_detector_test.cc LIBRARIES transcoded_shots)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import json
 import math
 import os
 import sys
@@ -21,10 +22,10 @@ from transcoded.errors import InternalError, InvalidSpecError
 from transcoded.frames import Frames, FramesOutcome, array_options, in_order
 from transcoded.local_input import LocalInput
 from transcoded.locations import Place, Source, Target, path_for_daemon, url_of
-from transcoded.options import JobOptions, Output, Time
+from transcoded.options import JobOptions, MeasureOptions, Output, Time
 from transcoded.output_names import has_many_files
 from transcoded.request import Request
-from transcoded.results import Job, MediaInfo, Playback, Result
+from transcoded.results import Job, MediaInfo, Playback, Result, Shot
 from transcoded.revision import check_daemon_knows
 from transcoded.shared_paths import check_seen, shared_paths
 from transcoded.transfer import OnProgress, Transfer
@@ -105,6 +106,14 @@ class Client:
             lambda source, on_progress: self.frames(source, on_progress=on_progress,
                                                     timeout=timeout, **complete),
             sources, at_once)
+
+    def shots(self, source: Source, *, on_progress: OnProgress | None = None,
+              timeout: float | None = None, **options: Unpack[MeasureOptions]) -> Sequence[Shot]:
+        """The input's shots, in order. Times and frames are counted from `start`."""
+        found = io.BytesIO()
+        self.run(source, found, format="shots", on_progress=on_progress, timeout=timeout, **options)
+        return [Shot(shot["start"], shot["end"], shot["first_frame"])
+                for shot in json.loads(found.getvalue())["shots"]]
 
     def probe(self, source: Source, *, timeout: float | None = None) -> MediaInfo:
         """Describes an input."""

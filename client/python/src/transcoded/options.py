@@ -99,6 +99,7 @@ class OutputOptions(TypedDict, total=False):
     poster_at: Time
     sprites: Time
     by: Time
+    shots: bool
 
 
 class JobOptions(OutputOptions, total=False):
@@ -116,6 +117,20 @@ class JobOptions(OutputOptions, total=False):
     no_split: bool
     # The further inputs that a `spec` refers to, by name.
     inputs: Mapping[str, Source]
+
+
+class MeasureOptions(TypedDict, total=False):
+    """Which frames a measurement looks at, and where it runs."""
+    start: Time
+    duration: Time
+    end: Time
+    crop: tuple[int, int, int, int] | str
+    deinterlace: Literal["frame", "field", "off"]
+    program: int
+    strict: bool
+    device: str
+    priority: int
+    no_split: bool
 
 
 class Output:

@@ -16,7 +16,7 @@ from transcoded.locations import Source, Target, is_utf8, url_of
 from transcoded.options import Clip, JobOptions, Output, OutputOptions, Overlay, Subtitles, Time
 
 _CHANNELS = {"mono": 1, "stereo": 2, "5.1": 6, "7.1": 8}
-_SWITCHES = ("iframes", "poster", "strict", "no_split")
+_SWITCHES = ("iframes", "poster", "strict", "no_split", "shots")
 
 
 def _same(value: Any) -> Any:
@@ -72,7 +72,6 @@ _FIELDS: dict[str, tuple[str, str, Callable[[Any], Any]]] = {
     "fps": ("spec", "frame_rate", values.frame_rate),
     "frames": ("spec", "frame_count", _count),
     "sprites": ("spec", "sprite_interval", values.duration),
-    "by": ("spec", "clip_duration", values.duration),
     "start": ("spec", "start", values.duration),
     "duration": ("spec", "duration", values.duration),
     "end": ("spec", "end", values.duration),
@@ -133,6 +132,8 @@ class Request:
                     self._apply(spec, name, options[name])
             except (TypeError, ValueError, json_format.ParseError) as error:
                 raise InvalidSpecError(f"{name}: {error}") from None
+        if options.get("shots") and options.get("format") is not None:
+            raise InvalidSpecError("shots and format exclude each other")
         for one, other in [("quality", "bitrate"), ("size", "width"), ("size", "height")]:
             if options.get(one) is not None and options.get(other) is not None:
                 raise InvalidSpecError(f"{one} and {other} exclude each other")
@@ -228,7 +229,23 @@ def _set_size(spec: spec_pb2.TranscodeSpec, value: Any) -> None:
 
 
 def _set_crop(spec: spec_pb2.TranscodeSpec, value: Any) -> None:
-    spec.crop.width, spec.crop.height, spec.crop.x, spec.crop.y = values.numbers(value, "WxH+X+Y")
+    spec.ClearField("crop")
+    spec.crop_auto = value == "auto"
+    if not spec.crop_auto:
+        crop = spec.crop
+        crop.width, crop.height, crop.x, crop.y = values.numbers(value, "WxH+X+Y")
+
+
+def _set_clips(spec: spec_pb2.TranscodeSpec, value: Any) -> None:
+    spec.ClearField("clip_duration")
+    spec.clip_by_shot = value == "shot"
+    if not spec.clip_by_shot:
+        spec.clip_duration.CopyFrom(values.duration(value))
+
+
+def _set_shots(spec: spec_pb2.TranscodeSpec, value: Any) -> None:
+    if value:
+        spec.container = spec_pb2.CONTAINER_SHOTS
 
 
 def _set_audio_tracks(spec: spec_pb2.TranscodeSpec, value: Any) -> None:
@@ -274,4 +291,5 @@ def _set_poster_time(spec: spec_pb2.TranscodeSpec, value: Any) -> None:
 _SETTERS: dict[str, Callable[[spec_pb2.TranscodeSpec, Any], None]] = {
     "spec": _set_spec, "size": _set_size, "crop": _set_crop, "audio_tracks": _set_audio_tracks,
     "subtitle_lang": _set_subtitle_languages, "ladder": _set_ladder, "poster_at": _set_poster_time,
+    "by": _set_clips, "shots": _set_shots,
 }

@@ -80,6 +80,14 @@ class OutputFile:
 
 
 @dataclass(frozen=True)
+class Shot:
+    """What lies between two cuts or fades."""
+    start: float
+    end: float
+    first_frame: int
+
+
+@dataclass(frozen=True)
 class Result:
     frames: int
     duration: float
@@ -93,6 +101,12 @@ class Result:
     # What a dry run would do, a line for each step.
     plan: list[str]
     message: service_pb2.TranscodeResult = field(repr=False)
+
+    @property
+    def crop(self) -> tuple[int, int, int, int] | None:
+        """The width, height, x and y of what `crop="auto"` kept. None if it took nothing off."""
+        kept = self.message.crop
+        return (kept.width, kept.height, kept.x, kept.y) if self.message.HasField("crop") else None
 
     @staticmethod
     def of(message: service_pb2.TranscodeResult, paths: dict[int, PathOf]) -> "Result":
