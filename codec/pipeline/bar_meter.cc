@@ -155,8 +155,10 @@ int BarMeter::Depth(Side side) const {
 plan::Rect BarMeter::UprightPicture(plan::Orientation orientation) const {
   plan::Rect kept{Depth(kLeft), Depth(kTop), shown_.width - Depth(kLeft) - Depth(kRight),
                   shown_.height - Depth(kTop) - Depth(kBottom)};
-  // So little is a line of text on black, and not a film.
-  if (kept.size() == shown_.size() || kept.width < shown_.width / 5 ||
+  // So little, or black with no edge on two opposite sides, is a title and not a film.
+  const auto is_unframed = [&](Side side) { return bars_[side].depth >= kThinnestBar && Depth(side) == 0; };
+  if (kept.size() == shown_.size() || (is_unframed(kTop) && is_unframed(kBottom)) ||
+      (is_unframed(kLeft) && is_unframed(kRight)) || kept.width < shown_.width / 5 ||
       kept.height < shown_.height / 5) {
     return {};
   }

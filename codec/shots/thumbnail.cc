@@ -226,7 +226,9 @@ float Distance(const Thumbnail& a, const Thumbnail& b) {
     for (int left = 0; left < kWidth; left += kBlock)
       residual += BlockResidual(from, to, left, top, pan);
   }
-  const float detail = static_cast<float>(from.detail() + to.detail()) + kNoise * kLumaBytes;
+  // Between two flat pictures, what is left is rounding.
+  constexpr int kLeastDetail = 20 * kLumaBytes;
+  const float detail = static_cast<float>(std::max(from.detail() + to.detail(), kLeastDetail)) + kNoise * kLumaBytes;
   const float light =
       std::abs(a.brightness() - b.brightness()) / (std::max(a.contrast(), b.contrast()) + kNoise);
   return static_cast<float>(residual) / detail + kColorWeight * ColorDistance(a, b, pan) +

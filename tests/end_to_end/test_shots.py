@@ -145,7 +145,9 @@ def test_each_clip_has_exactly_its_shot(shared_daemon, three_shots, tmp_path, gp
     assert len(clip_times(result)) == len(clips) and streams(clips[-1], "audio")
     for clip, length in zip(clips, lengths, strict=True):
         pictures = luma(clip).astype(int)
-        assert len(pictures) == length and abs(np.diff(pictures, axis=0)).mean((1, 2)).max() < 12
+        # A frame of the next shot would differ from its neighbour far more than the others do.
+        steps = abs(np.diff(pictures, axis=0)).mean((1, 2))
+        assert len(pictures) == length and steps.max() < np.median(steps) + 8
 
 
 @pytest.mark.parametrize("name, flags, words", [

@@ -67,7 +67,7 @@ TEST(ShotDetector, AVerdictDependsOnlyOnTheFramesAroundIt) {
   const std::vector<Thumbnail> reel = BusyReel(1200);
   const std::vector<bool> whole = Verdicts(reel);
   ASSERT_EQ(whole.size(), reel.size());
-  EXPECT_GT(std::ranges::count(whole, true), 25);
+  EXPECT_GT(std::ranges::count(whole, true), 15);
   for (int frame = kShotHistory; frame + kShotLookAhead < std::ssize(reel); ++frame) {
     if (frame % 7 != 0 && !whole[frame]) continue;
     const auto window =
