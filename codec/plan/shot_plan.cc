@@ -31,6 +31,7 @@ absl::Status CheckShotListSettings(const Request& request) {
       {request.live, "be live"},
       {request.renditions.size() > 1 || request.ladder, "have several renditions"},
       {wanted.size != Size{} || wanted.fit != Fit::kContain, "have a size"},
+      {request.score, "be scored"},
       {request.frame_rate != 0, "have a frame rate"},
       {wanted.codec || wanted.quality || wanted.bitrate || wanted.max_bitrate != 0 ||
            wanted.preset != Preset::kBalanced || wanted.hdr != HdrMode::kAuto ||
