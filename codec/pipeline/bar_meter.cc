@@ -156,7 +156,9 @@ plan::Rect BarMeter::UprightPicture(plan::Orientation orientation) const {
   plan::Rect kept{Depth(kLeft), Depth(kTop), shown_.width - Depth(kLeft) - Depth(kRight),
                   shown_.height - Depth(kTop) - Depth(kBottom)};
   // So little, or black with no edge on two opposite sides, is a title and not a film.
-  const auto is_unframed = [&](Side side) { return bars_[side].depth >= kThinnestBar && Depth(side) == 0; };
+  const auto is_unframed = [&](Side side) {
+    return bars_[side].depth >= kThinnestBar && Depth(side) == 0;
+  };
   if (kept.size() == shown_.size() || (is_unframed(kTop) && is_unframed(kBottom)) ||
       (is_unframed(kLeft) && is_unframed(kRight)) || kept.width < shown_.width / 5 ||
       kept.height < shown_.height / 5) {

@@ -228,7 +228,8 @@ float Distance(const Thumbnail& a, const Thumbnail& b) {
   }
   // Between two flat pictures, what is left is rounding.
   constexpr int kLeastDetail = 20 * kLumaBytes;
-  const float detail = static_cast<float>(std::max(from.detail() + to.detail(), kLeastDetail)) + kNoise * kLumaBytes;
+  const float detail =
+      static_cast<float>(std::max(from.detail() + to.detail(), kLeastDetail)) + kNoise * kLumaBytes;
   const float light =
       std::abs(a.brightness() - b.brightness()) / (std::max(a.contrast(), b.contrast()) + kNoise);
   return static_cast<float>(residual) / detail + kColorWeight * ColorDistance(a, b, pan) +
