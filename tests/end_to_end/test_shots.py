@@ -131,23 +131,26 @@ def test_split_and_whole_jobs_agree(shared_daemon, media, seams, tmp_path, endin
         assert abs(np.concatenate(clips) - pictures).mean((1, 2)).max() < 5
 
 
-@pytest.mark.parametrize("gpus, ending, flags, lengths", [
-    ("", "mp4", [], [30, 17, 28]), ("h100", "mp4", ["--encoder", "cuda"], [30, 17, 28]),
-    ("", "mkv", ["--codec", "hevc"], [30, 17, 28]), ("", "webm", ["--codec", "av1"], [30, 17, 28]),
-    ("", "webm", ["--codec", "vp9", "--keyframe-interval", 1], [30, 17, 28]),
-    ("", "mp4", ["--fps", 5], [6, 4, 5]), ("", "mp4", ["--start", 1, "--end", 2.2], [5, 17, 8]),
-    ("", "mp4", ["--clip", "2-3", "--clip", "0-1.6"], [25, 30, 10])])
+THREE = [range(30), range(30, 47), range(47, 75)]
+
+
+@pytest.mark.parametrize("gpus, ending, flags, shown", [
+    ("", "mp4", [], THREE), ("h100", "mp4", ["--encoder", "cuda"], THREE),
+    ("", "mkv", ["--codec", "hevc"], THREE), ("", "webm", ["--codec", "av1"], THREE),
+    ("", "webm", ["--codec", "vp9", "--keyframe-interval", 1], THREE),
+    ("", "mp4", ["--fps", 5], [range(0, 30, 5), range(30, 47, 5), range(50, 75, 5)]),
+    ("", "mp4", ["--start", 1, "--end", 2.2], [range(25, 30), range(30, 47), range(47, 55)]),
+    ("", "mp4", ["--clip", "2-3", "--clip", "0-1.6"], [range(50, 75), range(30), range(30, 40)])])
 def test_each_clip_has_exactly_its_shot(shared_daemon, three_shots, tmp_path, gpus, ending, flags,
-                                        lengths):
+                                        shown):
     result = shared_daemon(gpus).cli.json("run", three_shots, tmp_path / f"%d.{ending}",
                                           "--by", "shot", *FASTEST, *flags)
-    clips = sorted(tmp_path.iterdir())
+    clips, source = sorted(tmp_path.iterdir()), luma(three_shots).astype(int)
     assert len(clip_times(result)) == len(clips) and streams(clips[-1], "audio")
-    for clip, length in zip(clips, lengths, strict=True):
-        pictures = luma(clip).astype(int)
-        # A frame of the next shot would differ from its neighbour far more than the others do.
-        steps = abs(np.diff(pictures, axis=0)).mean((1, 2))
-        assert len(pictures) == length and steps.max() < np.median(steps) + 8
+    for clip, numbers in zip(clips, shown, strict=True):
+        pictures = luma(clip)
+        assert len(pictures) == len(numbers)
+        assert abs(pictures - source[numbers]).mean((1, 2)).max() < 5
 
 
 @pytest.mark.parametrize("name, flags, words", [
