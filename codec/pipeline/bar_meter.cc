@@ -15,6 +15,8 @@ constexpr int kRunTolerance = 20;
 constexpr int kRun = 4;
 // Next to the picture, a bar has the codec's ringing in it.
 constexpr int kRinging = 8;
+// The edge of a scaled picture is spread over so many lines.
+constexpr int kEdgeWidth = 2;
 constexpr int kThinnestBar = 4;
 
 // One side of a picture, seen as lines that are counted from its border.
@@ -96,17 +98,28 @@ struct Measure {
 
 // Looks no deeper than `limit`.
 Measure MeasureBar(const Lines& lines, int limit) {
-  const float black = lines.LevelsOf(0).mean;
+  const Lines::Levels outermost = lines.LevelsOf(0);
+  const float black = outermost.mean;
   if (black > kBrightestBarLevel || lines.HasColor(0)) return {};
+  // The outermost line shows how noisy the bar is.
+  const float brightest_run =
+      black + std::clamp<float>(2 * (outermost.peak - black), kRunTolerance, 2 * kRunTolerance);
   int depth = 0;
   for (; depth < limit; ++depth) {
     const Lines::Levels levels = lines.LevelsOf(depth);
-    if (levels.mean > black + kLineTolerance || levels.peak > black + kRunTolerance) break;
+    if (levels.mean > black + kLineTolerance || levels.peak > brightest_run) break;
   }
-  // The edge is the first line that is mostly picture. Only faint ringing may lie before it.
-  for (int edge = depth; edge <= std::min({depth + kRinging, limit, lines.count() - 1}); ++edge) {
-    if (lines.IsMostlyAbove(edge, black)) return {edge, true};
-    if (lines.LevelsOf(edge).peak > black + 2 * kRunTolerance) break;
+  // The edge is the first line that is mostly picture. Only ringing may lie before it, which is
+  // much fainter than the picture that causes it.
+  float ringing = 0;
+  for (int edge = depth; edge <= std::min(depth + kRinging, lines.count() - 2); ++edge) {
+    const Lines::Levels levels = lines.LevelsOf(edge);
+    const bool is_dwarfed = 5 * (levels.mean - black) < lines.LevelsOf(edge + 1).mean - black;
+    if (!is_dwarfed && lines.IsMostlyAbove(edge, black)) {
+      if (ringing > std::max<float>(2 * kRunTolerance, (levels.peak - black) / 2)) break;
+      return {std::min(edge, limit), edge <= limit + kEdgeWidth};
+    }
+    ringing = std::max(ringing, levels.peak - black);
   }
   return {depth, false};
 }
@@ -131,8 +144,7 @@ void BarMeter::Add(const stage::Picture& picture, bool full_range) {
     const Measure found = MeasureBar(Lines(planes, side == kLeft || side == kRight,
                                            side == kBottom || side == kRight, full_range),
                                      bar.depth);
-    // The edge of a scaled picture is a line or two wide.
-    if (found.depth < bar.depth - 2) bar.edges = 0;
+    if (found.depth < bar.depth - kEdgeWidth) bar.edges = 0;
     bar.depth = found.depth;
     bar.edges += found.has_edge ? 1 : 0;
   }
