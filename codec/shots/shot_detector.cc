@@ -15,6 +15,8 @@ constexpr float kLeastStep = 3;
 // The Distance of a jump in a still scene, and how far it must outdo the changes in a moving one.
 constexpr float kLeastJump = 0.17F;
 constexpr float kJumpRatio = 1.3F;
+// The least Distance that is usual between unrelated pictures.
+constexpr float kUnrelated = 0.45F;
 constexpr int kShortestShot = 4;
 
 constexpr int kLongestFlash = 10;
@@ -118,6 +120,9 @@ bool ShotDetector::IsJump(int64_t frame) {
                                                    : PeakPresence(frame, frame + kNeighbours))) {
     return false;
   }
+  // A menu, a caption or scrolling text changes only a part of the picture.
+  if (Change(frame) < kUnrelated && UnchangedShare(At(frame - 1).picture, At(frame).picture) > 0.5F)
+    return false;
   const float margin = Change(frame) - kLeastJump;
   const float washed_out = 0.4F * std::min(Contrast(frame - 1), Contrast(frame));
   return margin > 0 && stands_out([&](int64_t other) {

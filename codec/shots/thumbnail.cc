@@ -212,6 +212,17 @@ float Difference(const Thumbnail& a, const Thumbnail& b) {
          kLumaBytes;
 }
 
+float UnchangedShare(const Thumbnail& a, const Thumbnail& b) {
+  const auto is_same = [&](int at) { return std::abs(a.planes()[at] - b.planes()[at]) <= 2; };
+  const auto is_unchanged = [&](int at) {
+    const int chroma = kLumaBytes + at / kWidth / 2 * (kWidth / 2) + at % kWidth / 2;
+    return is_same(at) && is_same(chroma) && is_same(chroma + kLumaBytes / 4) ? 1 : 0;
+  };
+  return MomentsWithin(std::min(a.bar_rows(), b.bar_rows()),
+                       std::min(a.bar_columns(), b.bar_columns()), is_unchanged)
+      .Mean();
+}
+
 float Distance(const Thumbnail& a, const Thumbnail& b) {
   constexpr float kColorWeight = 0.4F;
   // Enough to tell two flat pictures apart, and too little for a change of light to count.

@@ -38,6 +38,9 @@ class Thumbnail {
 // The mean absolute difference of the samples. It is cheap, but motion and light raise it too.
 float Difference(const Thumbnail& a, const Thumbnail& b);
 
+// The share of the picture within the bars that has the same luma and colour in both.
+float UnchangedShare(const Thumbnail& a, const Thumbnail& b);
+
 // What is left of the difference after allowing for motion, brightness and contrast. It is near
 // zero for two views of one scene, and about a half for unrelated pictures.
 float Distance(const Thumbnail& a, const Thumbnail& b);
