@@ -102,25 +102,27 @@ WORKLOADS = {workload.name: workload for workload in [
 
 def our_command(programs: Programs, workload: Workload, source: Path, folder: Path, server: str,
                 device: str) -> Command:
+    run = [programs.cli, "run", source, folder / workload.kind.value]
+    where = ["--json", "--server", server, "--device", device]
+    if workload.kind == Kind.SHOTS:
+        return Command([*run, "--shots", *where])
     heights = ",".join(map(str, workload.heights))
     encoder = ["--preset", "fast", "--quality", 23]
     if workload.av1:
         encoder = ["--codec", "av1", "--encoder", "software", "--preset", "fast", "--quality", 32]
     flags = {Kind.VIDEO: ["--height", heights, *encoder],
              Kind.STILLS: ["--height", heights, *([] if workload.every_frame else ["--fps", 1])],
-             Kind.SHOTS: ["--shots"],
              Kind.SPRITES: ["--height", heights, "--sprites", 10],
              Kind.LADDER: ["--ladder", heights, "--keyframe-interval", 2, *encoder]}[workload.kind]
     named = [] if workload.av1 or workload.nvenc else ["--encoder", workload.encoder]
-    flags += named if workload.kind != Kind.SHOTS else []
+    flags += named
     if workload.burn_in:
         flags += ["--overlay", f"{source.with_name(LOGO)},at=top-left,margin=0",
                   "--burn-subtitles", source.with_name(SUBTITLES)]
     if workload.with_stills:
         flags += ["--also", folder / Kind.STILLS.value, "--height", 180, "--fps", 1, *named,
                   "--also", folder / "poster.jpg", *named]
-    return Command([programs.cli, "run", source, folder / workload.kind.value, *flags, "--json",
-                    "--server", server, "--device", device])
+    return Command([*run, *flags, *where])
 
 
 def _ffmpeg_filters(workload: Workload, height: int, on_gpu: bool) -> str:
