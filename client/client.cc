@@ -1,13 +1,16 @@
 #include "client/client.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <thread>
 #include <vector>
 
+#include "base/file_dates.h"
 #include "base/mutex.h"
 #include "base/package_name.h"
 #include "base/status_macros.h"
@@ -169,6 +172,21 @@ absl::Status Upload(Input& input, grpc::internal::WriterInterface<Request>& stre
   }
 }
 
+bool KeepsMetadata(const v1::TranscodeStart& start, int output) {
+  return (output == 0 ? start.spec() : start.also(output - 1).spec()).keep_metadata();
+}
+
+void KeepDates(const Input& source, const std::vector<fs::path>& files,
+               v1::TranscodeResult& result) {
+  if (source.status() == nullptr || files.empty())
+    return WarnOfLostDates("the input and the output are not both files", result);
+  const timespec dates[] = {source.status()->st_atim, source.status()->st_mtim};
+  for (const fs::path& file : files) {
+    if (utimensat(AT_FDCWD, file.c_str(), dates, 0) != 0)
+      WarnOfLostDates("the file system refuses them", result);
+  }
+}
+
 // One Transcode RPC. A thread of its own uploads, so that neither direction holds up the other.
 class Transfer {
  public:
@@ -184,7 +202,8 @@ class Transfer {
         call_(connection, options),
         stream_(stub.Transcode(call_.context())) {}
 
-  absl::StatusOr<v1::TranscodeResult> Run(const v1::TranscodeRequest& first) {
+  // `source` is the main input, whether it travels or not; null for a URL.
+  absl::StatusOr<v1::TranscodeResult> Run(const v1::TranscodeRequest& first, const Input* source) {
     absl::Status sent;
     std::jthread uploader;
     std::optional<std::stop_callback<std::function<void()>>> on_finish;
@@ -221,20 +240,30 @@ class Transfer {
     status.Update(finished);
     if (!status.ok()) return outputs_.front() ? outputs_.front()->Abandon(status) : status;
     if (!result_) return Error(kInternal, "the server sent no result");
-    std::erase(outputs_, nullptr);
+    if (!result_->skipped().empty()) return *std::move(result_);
+    const bool downloads = std::ranges::count(outputs_, nullptr) < std::ssize(outputs_);
     // The job may have run long after the upload.
-    if (input_ && !first.start().spec().live() && !outputs_.empty())
+    if (input_ && !first.start().spec().live() && downloads)
       RETURN_IF_ERROR(input_->CheckUnchanged());
-    RETURN_IF_ERROR(Publish());
+    RETURN_IF_ERROR(Publish(first.start(), source, *result_));
     return *std::move(result_);
   }
 
  private:
-  absl::Status Publish() {
+  absl::Status Publish(const v1::TranscodeStart& start, const Input* source,
+                       v1::TranscodeResult& result) {
+    std::vector<std::vector<fs::path>> by_output(outputs_.size());
     std::vector<fs::path> targets;
-    for (Output* output : outputs_) RETURN_IF_ERROR(output->Stage(targets));
+    for (int i = 0; i < std::ssize(outputs_); ++i) {
+      if (outputs_[i]) RETURN_IF_ERROR(outputs_[i]->Stage(by_output[i]));
+      targets.insert(targets.end(), by_output[i].begin(), by_output[i].end());
+    }
     RETURN_IF_ERROR(CheckDistinct(std::move(targets)));
-    for (Output* output : outputs_) RETURN_IF_ERROR(output->Publish());
+    for (int i = 0; i < std::ssize(outputs_); ++i) {
+      if (!outputs_[i]) continue;
+      RETURN_IF_ERROR(outputs_[i]->Publish());
+      if (source != nullptr && KeepsMetadata(start, i)) KeepDates(*source, by_output[i], result);
+    }
     return absl::OkStatus();
   }
 
@@ -351,9 +380,13 @@ absl::StatusOr<v1::TranscodeResult> Client::TranscodeMany(v1::TranscodeStart sta
   }
   ASSIGN_OR_RETURN(const auto shared, SharedPaths(stub, *connection_, std::move(paths), options));
   const bool input_by_name = shared.contains(ends.InputPath());
+  const bool dates_are_here =
+      ends.source && !input_by_name &&
+      std::ranges::any_of(std::views::iota(0, start.also_size() + 1),
+                          [&](int output) { return KeepsMetadata(start, output); });
   // One side publishes all the files, so that they appear together. The daemon cannot spare an
-  // input whose name it is not told.
-  const bool outputs_by_name = std::ranges::includes(shared, folders) &&
+  // input whose name it is not told, or know its dates.
+  const bool outputs_by_name = !dates_are_here && std::ranges::includes(shared, folders) &&
                                std::ranges::none_of(folders, [&](const fs::path& folder) {
                                  return ends.source && ends.source->IsUnnamedIn(folder);
                                });
@@ -379,7 +412,7 @@ absl::StatusOr<v1::TranscodeResult> Client::TranscodeMany(v1::TranscodeStart sta
   *first.mutable_start() = std::move(start);
   return Transfer(stub, *connection_, options, waiter, input_by_name ? nullptr : ends.source.get(),
                   std::move(uploads), std::move(downloads))
-      .Run(first);
+      .Run(first, ends.source.get());
 }
 
 absl::StatusOr<v1::MediaInfo> Client::Probe(const Location& input,

@@ -25,6 +25,9 @@ class Input {
   // Zero when it is not known.
   int64_t size() const { return S_ISREG(status_.st_mode) ? status_.st_size : 0; }
 
+  // As it was opened. Null unless it is a regular file.
+  const struct stat* status() const { return S_ISREG(status_.st_mode) ? &status_ : nullptr; }
+
   // Whether writing to `output` would change this input.
   bool IsAt(const Location& output) const;
 

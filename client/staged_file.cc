@@ -37,6 +37,13 @@ absl::Status StagedFile::Append(absl::string_view bytes) {
   return WriteAll(fd_.get(), bytes) ? absl::OkStatus() : Failure();
 }
 
+absl::Status StagedFile::FinishCopyOf(const struct stat& original) {
+  // A file system without permissions refuses the change, which loses nothing.
+  fchmod(fd_.get(), original.st_mode & 0666);
+  const timespec dates[] = {original.st_atim, original.st_mtim};
+  return futimens(fd_.get(), dates) == 0 && fsync(fd_.get()) == 0 ? absl::OkStatus() : Failure();
+}
+
 absl::Status StagedFile::Close() {
   // A file system without permissions refuses the change, which loses nothing.
   if (struct stat old{}; stat(target_.c_str(), &old) == 0) fchmod(fd_.get(), old.st_mode & 0777);

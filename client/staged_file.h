@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <filesystem>
 #include <memory>
 
@@ -22,6 +24,8 @@ class StagedFile {
   const std::filesystem::path& target() const { return target_; }
 
   absl::Status Append(absl::string_view bytes);
+  // After the last Append, for a copy: takes the original's dates and permissions, and syncs.
+  absl::Status FinishCopyOf(const struct stat& original);
 
   // Ends the file, with the target's permissions. Only the rename is then left to fail.
   absl::Status Close();

@@ -26,7 +26,8 @@ PacketLedger::PacketLedger(const AVStream& stream, bool has_timestamps)
     : codec_(stream.codecpar->codec_id),
       time_base_(stream.time_base),
       has_timestamps_(has_timestamps),
-      reorder_delay_(std::max(stream.codecpar->video_delay, 0)) {}
+      reorder_delay_(std::max(stream.codecpar->video_delay, 0)),
+      hdr_reader_(*stream.codecpar) {}
 
 void PacketLedger::Keep(const AVPacket& packet) {
   entries_.push_back(
@@ -45,6 +46,7 @@ nvidia::NvdecPacket PacketLedger::Add(const AVPacket& packet, const AVPacket& ba
   nvidia::NvdecPacket given{first_number_ + std::ssize(entries_) - 1, bare, coded};
   Entry& entry = entries_.back();
   entry.coded = coded;
+  entry.dynamic_hdr = hdr_reader_.Read(packet);
   const bool cut_off = IsCutOffLeadingPicture(bare, coded);
   if (!coded.shows_picture) return given;
 
@@ -114,6 +116,7 @@ absl::Status PacketLedger::CheckTurn(const nvidia::NvdecPicture& picture) const 
 void PacketLedger::Deliver(nvidia::NvdecPicture& picture) {
   Entry& own = At(picture.packet);
   stage::FrameInfo& info = picture.frame.info();
+  info.dynamic_hdr = std::move(own.dynamic_hdr);
   for (const int64_t number : {picture.packet, picture.second_field_packet}) {
     if (owed_.erase(number) == 0) continue;
     Entry& field = At(number);

@@ -5,13 +5,14 @@
 #include <set>
 #include <vector>
 
+#include "codec/media/dynamic_hdr_reader.h"
 #include "codec/media/frame_header_parser.h"
 #include "codec/nvidia/nvdec_decoder.h"
 
 namespace transcoded::chain {
 
 // The account of the packets given to NVDEC. Each that should show a picture must get exactly one,
-// in its turn, which then takes the packet's time and captions. The ledger keeps enough packets for
+// in its turn, which then takes the packet's time and metadata. The ledger keeps enough packets for
 // a software decoder to take over at any moment. Used by one thread.
 class PacketLedger {
  public:
@@ -46,6 +47,7 @@ class PacketLedger {
     // The packet's own, unless the container has the times in decoding order.
     int64_t pts = AV_NOPTS_VALUE;
     media::Captions captions;
+    media::DynamicHdr dynamic_hdr;
     bool delivered = false;
     // A frame that may belong after this one has been passed on.
     bool overtaken = false;
@@ -64,6 +66,7 @@ class PacketLedger {
   AVRational time_base_;
   bool has_timestamps_;
   size_t reorder_delay_;
+  media::DynamicHdrReader hdr_reader_;
 
   // Numbered from `first_number_` on.
   std::deque<Entry> entries_;

@@ -6,6 +6,7 @@
 #include "codec/chain/conversions.h"
 #include "codec/chain/shot_marker.h"
 #include "codec/media/source_time.h"
+#include "codec/media/dolby_vision.h"
 
 namespace transcoded::chain {
 
@@ -40,7 +41,8 @@ absl::Status Rendition::Encode(const stage::Frame& frame) {
     notes_.Warn(plan::Warning::kTrackDropped,
                 "the closed captions were dropped: VP9 cannot hold them");
   }
-  in_flight_[info.pts] = {info.duration, info.captions, info.source_pts, info.begins_shot};
+  in_flight_[info.pts] = {info.duration, info.captions, info.source_pts, info.begins_shot,
+                          DynamicHdrFor(info.dynamic_hdr, conversion.layout)};
   const bool keyframe = BeginsInterval(info.pts, plan_.keyframe_interval) || info.begins_shot;
   return encoder_->Encode(converted, {info.pts, keyframe}, finish_packet_);
 }
@@ -50,6 +52,33 @@ absl::Status Rendition::Flush() {
   if (in_flight_.empty()) return scorer_ ? scorer_->Finish() : absl::OkStatus();
   return Error(kOutputMismatch, absl::StrCat(encoder_->name(), " gave nothing for ",
                                              in_flight_.size(), " of its frames"));
+}
+
+// The plan has warned of what it saw in the first frame and does not keep.
+media::DynamicHdr Rendition::DynamicHdrFor(const media::DynamicHdr& own,
+                                           const plan::Layout& layout) {
+  media::DynamicHdr kept;
+  if (plan::IsImageCodec(plan_.encoder.codec)) return kept;
+  const auto warn = [&](const char* kind) {
+    notes_.Warn(plan::Warning::kPictureInfoDropped,
+                absl::StrCat("some frames are without their dynamic HDR metadata (", kind, ")"));
+  };
+  // A video whose size changes can get bars that the plan did not foresee.
+  const bool fills = layout.target == plan::Rect::Of(plan_.encoder.size);
+  const bool in_place = layout.source == layout.target && layout.orientation.IsUpright();
+  if (plan_.keeps_hdr10_plus && fills && (in_place || !media::HasWindows(own.hdr10_plus))) {
+    kept.hdr10_plus = own.hdr10_plus;
+  } else if (!own.hdr10_plus.empty() && (plan_.keeps_hdr10_plus || !source_.has_hdr10_plus)) {
+    warn("HDR10+");
+  }
+  if (plan_.dolby_vision && fills) {
+    kept.dolby_vision = media::FitRpu(own.dolby_vision, layout).value_or(std::vector<uint8_t>());
+  }
+  if (plan_.dolby_vision ? kept.dolby_vision.empty()
+                         : !own.dolby_vision.empty() && !source_.has_dolby_vision) {
+    warn("Dolby Vision");
+  }
+  return kept;
 }
 
 // Only one of the two intervals is ever set.
@@ -75,13 +104,14 @@ absl::Status Rendition::FinishPacket(media::PacketPtr packet) {
   const plan::HdrMetadata hdr = media::IsKeyframe(*packet) ? plan_.hdr : plan::HdrMetadata{};
   const plan::VideoCodec codec = plan_.encoder.codec;
   const bool can_embed = codec != plan::VideoCodec::kVp9 && !plan::IsImageCodec(codec);
-  if (!can_embed || (frame.captions.empty() && !hdr.mastering && !hdr.light))
+  if (!can_embed ||
+      (frame.captions.empty() && frame.dynamic_hdr.empty() && !hdr.mastering && !hdr.light))
     return sink_(std::move(packet));
 
-  ASSIGN_OR_RETURN(
-      media::PacketPtr enriched,
-      media::WithBytes(*packet, media::Embed(encoder_->parameters().codec_id,
-                                             media::BytesOf(*packet), frame.captions, hdr)));
+  ASSIGN_OR_RETURN(media::PacketPtr enriched,
+                   media::WithBytes(*packet, media::Embed(encoder_->parameters().codec_id,
+                                                          media::BytesOf(*packet), frame.captions,
+                                                          hdr, frame.dynamic_hdr)));
   return sink_(std::move(enriched));
 }
 

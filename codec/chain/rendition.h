@@ -46,8 +46,10 @@ class Rendition {
     media::Captions captions;
     int64_t source_pts = 0;
     bool begins_shot = false;
+    media::DynamicHdr dynamic_hdr;
   };
 
+  media::DynamicHdr DynamicHdrFor(const media::DynamicHdr& own, const plan::Layout& layout);
   bool BeginsInterval(int64_t pts, std::optional<Micros> length);
   absl::Status FinishPacket(media::PacketPtr packet);
 

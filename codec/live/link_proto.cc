@@ -109,9 +109,9 @@ media::ParametersPtr Read(const proto::CodecParameters& from) {
 
 void Write(const plan::VideoInfo& from, proto::VideoInfo& to) {
   // This stops compiling when the struct gains a field. Only a muxer needs those that are not sent:
-  // `track`, `has_dynamic_hdr` and `extras`.
+  // `track`, the dynamic HDR flags and `extras`.
   [[maybe_unused]] const auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w,
-                                x] = from;
+                                x, y, z] = from;
   TRANSCODED_VIDEO_FIELDS(TRANSCODED_WRITE);
   WritePair(from.shape.size, to.mutable_size());
   WritePair(from.shape.pixel_aspect, to.mutable_pixel_aspect());

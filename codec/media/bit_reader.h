@@ -13,6 +13,8 @@ class BitReader {
 
   bool ok() const { return position_ <= bytes_.size() * 8; }
 
+  size_t position() const { return position_; }
+
   bool Flag() {
     const size_t at = position_++;
     return ok() && ((bytes_[at / 8] >> (7 - at % 8)) & 1) != 0;

@@ -200,6 +200,18 @@ std::vector<Mp4Track> ReadMp4Tracks(const HeaderReader& read) {
   return tracks;
 }
 
+std::optional<Mp4UserData> FindMp4UserData(const HeaderReader& read) {
+  const auto box = Descend(read, FirstBox, kWholeInput, {FourCc("moov"), FourCc("udta")});
+  if (!box) return std::nullopt;
+  Mp4UserData found{box->begin, box->end};
+  const auto meta = Descend(read, FirstBox, *box, {FourCc("meta")});
+  // Its boxes follow a version and flags.
+  const auto items =
+      meta ? Descend(read, FirstBox, {meta->begin + 4, meta->end}, {FourCc("ilst")}) : std::nullopt;
+  if (meta && items) found.around_items = {meta->begin - 8, items->begin - 8};
+  return found;
+}
+
 std::optional<plan::Rect> FindMp4Crop(const HeaderReader& read, int earlier_videos,
                                       plan::Size size) {
   const std::optional<Extent> entry = FindVisualSampleEntry(read, earlier_videos);

@@ -46,6 +46,16 @@ struct Mp4Track {
 // In the file's order.
 std::vector<Mp4Track> ReadMp4Tracks(const HeaderReader& read);
 
+// The contents of the movie's udta box.
+struct Mp4UserData {
+  int64_t begin = 0;
+  int64_t end = 0;
+  // Where its meta box and that box's ilst begin, with their headers. Empty if it lacks them.
+  std::vector<int64_t> around_items;
+};
+
+std::optional<Mp4UserData> FindMp4UserData(const HeaderReader& read);
+
 // What its header promises. Unset if the file is as long as that says.
 std::optional<Micros> DurationOfTruncatedAsf(const HeaderReader& read);
 

@@ -8,6 +8,7 @@
 
 #include "absl/strings/match.h"
 #include "base/status_macros.h"
+#include "codec/media/dolby_vision.h"
 #include "codec/media/hdr_side_data.h"
 
 extern "C" {
@@ -90,13 +91,17 @@ int ChromaOf(const AVPixFmtDescriptor& format) {
   return 0;
 }
 
-void ReadDynamicHdr(const AVStream& stream, const AVFrame& frame, plan::VideoInfo& video) {
-  const Bytes dolby = StreamSideData(stream, AV_PKT_DATA_DOVI_CONF);
-  video.has_dynamic_hdr =
-      !dolby.empty() || av_frame_get_side_data(&frame, AV_FRAME_DATA_DYNAMIC_HDR_PLUS) != nullptr ||
-      av_frame_get_side_data(&frame, AV_FRAME_DATA_DOVI_RPU_BUFFER) != nullptr;
+void ReadDynamicHdr(const AVStream& stream, const FirstPicture& first, plan::VideoInfo& video) {
+  const Bytes record = StreamSideData(stream, AV_PKT_DATA_DOVI_CONF);
+  const auto& [hdr10_plus, rpu] = first.dynamic_hdr;
+  video.has_hdr10_plus =
+      !hdr10_plus.empty() ||
+      av_frame_get_side_data(first.frame.get(), AV_FRAME_DATA_DYNAMIC_HDR_PLUS) != nullptr;
+  video.has_dolby_vision = !record.empty() || !rpu.empty();
   constexpr size_t kProfileAt = offsetof(AVDOVIDecoderConfigurationRecord, dv_profile);
-  video.needs_dolby_vision = dolby.size() > kProfileAt && dolby[kProfileAt] == 5;
+  const int profile = record.size() > kProfileAt ? record[kProfileAt] : 0;
+  video.needs_dolby_vision = profile == 5;
+  video.dolby_vision_is_portable = (profile == 8 || record.empty()) && IsPortableRpu(rpu);
 }
 
 bool HasTransparency(const FirstPicture& first) {
@@ -243,7 +248,7 @@ absl::StatusOr<plan::VideoInfo> DescribeVideoTrack(Demuxer& demuxer, int track,
   if (color.primaries == AVCOL_PRI_UNSPECIFIED) color.primaries = tags.color_primaries;
   if (color.transfer == AVCOL_TRC_UNSPECIFIED) color.transfer = tags.color_trc;
   if (color.matrix == AVCOL_SPC_UNSPECIFIED) color.matrix = tags.color_space;
-  ReadDynamicHdr(stream, frame, video);
+  ReadDynamicHdr(stream, first, video);
   if (first.is_field) DescribeAsFrames(video);
   return video;
 }

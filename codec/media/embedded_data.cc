@@ -15,6 +15,11 @@ using Buffer = std::vector<uint8_t>;
 // ITU-T T.35 codes for the United States and ATSC; then what MPEG-2's user data also begins with.
 constexpr uint8_t kAtscProvider[] = {0xB5, 0x00, 0x31};
 constexpr uint8_t kCaptionTag[] = {'G', 'A', '9', '4', 0x03};
+// The codes for the United States and Samsung, and ST 2094-40's application.
+constexpr uint8_t kHdr10PlusProvider[] = {0xB5, 0x00, 0x3C, 0x00, 0x01, 0x04};
+constexpr int kDolbyVisionUnit = 62;
+// Real ones have a few hundred bytes, and a copy is held for each frame in flight.
+constexpr size_t kMostDynamicHdrBytes = 16 << 10;
 constexpr uint8_t kProcessCaptionsFlag = 0x40;
 constexpr uint8_t kMpegUserData = 0xB2;
 constexpr int kH264Sei = 6;
@@ -67,11 +72,12 @@ std::optional<size_t> TakeSeiNumber(Bytes& bytes) {
   return std::nullopt;
 }
 
-// Gives the type and payload of each SEI message in a packet of H.264 or HEVC.
-void ReadSeis(AVCodecID codec, Bytes packet, const std::function<void(size_t, Bytes)>& take) {
+using SeiSink = std::function<void(size_t, Bytes)>;
+
+// Gives the type and payload of each SEI message among NAL units of H.264 or HEVC.
+void ReadSeisOfUnits(AVCodecID codec, const std::vector<Bytes>& units, const SeiSink& take) {
   const bool h264 = codec == AV_CODEC_ID_H264;
-  if (!h264 && codec != AV_CODEC_ID_HEVC) return;
-  for (const Bytes unit : SplitAtStartCodes(packet)) {
+  for (const Bytes unit : units) {
     if (NalType(codec, unit) != (h264 ? kH264Sei : kHevcPrefixSei) || unit.size() <= 2) continue;
     const Buffer plain = Unescape(unit.subspan(h264 ? 1 : 2));
     for (Bytes rest = plain;;) {
@@ -82,6 +88,11 @@ void ReadSeis(AVCodecID codec, Bytes packet, const std::function<void(size_t, By
       rest = rest.subspan(*size);
     }
   }
+}
+
+void ReadSeis(AVCodecID codec, Bytes packet, const SeiSink& take) {
+  if (codec == AV_CODEC_ID_H264 || codec == AV_CODEC_ID_HEVC)
+    ReadSeisOfUnits(codec, SplitAtStartCodes(packet), take);
 }
 
 void AppendNumber(double value, int bytes, Buffer& to) {
@@ -121,19 +132,20 @@ Buffer LightPayload(const plan::ContentLight& light) {
   return payload;
 }
 
-// Every payload here is short enough for its size to take one byte.
+// Every payload for AV1 is short enough for its size to take one byte.
 void AppendMessage(AVCodecID codec, Kind kind, const Buffer& payload, uint8_t hevc_layer,
                    Buffer& to) {
-  const auto size = static_cast<uint8_t>(payload.size());
   if (codec == AV_CODEC_ID_AV1) {
     constexpr uint8_t kHeaderWithSize = (Obu::kMetadata << 3) | 0x02;
-    Append(Buffer{kHeaderWithSize, static_cast<uint8_t>(size + 2), kind.av1}, to);
+    Append(Buffer{kHeaderWithSize, static_cast<uint8_t>(payload.size() + 2), kind.av1}, to);
     Append(payload, to);
   } else {
     Append(codec == AV_CODEC_ID_H264 ? Buffer{0, 0, 0, 1, kH264Sei}
                                      : Buffer{0, 0, 0, 1, kHevcPrefixSei << 1, hevc_layer},
            to);
-    Buffer message{kind.sei, size};
+    Buffer message{kind.sei};
+    message.insert(message.end(), payload.size() / 0xFF, 0xFF);
+    message.push_back(static_cast<uint8_t>(payload.size() % 0xFF));
     Append(payload, message);
     AppendEscaped(message, to);
   }
@@ -167,6 +179,31 @@ std::optional<Spot> FindSpot(AVCodecID codec, Bytes packet) {
 }
 
 }  // namespace
+
+DynamicHdr ExtractDynamicHdr(const std::vector<Bytes>& units) {
+  DynamicHdr found;
+  ReadSeisOfUnits(AV_CODEC_ID_HEVC, units, [&](size_t type, Bytes payload) {
+    if (Bytes rest = payload; type == kRegisteredData.sei && Consume(rest, kHdr10PlusProvider) &&
+                              payload.size() <= kMostDynamicHdrBytes) {
+      found.hdr10_plus.assign(payload.begin(), payload.end());
+    }
+  });
+  for (const Bytes unit : units) {
+    if (NalType(AV_CODEC_ID_HEVC, unit) != kDolbyVisionUnit || unit.size() <= 2 ||
+        unit.size() > kMostDynamicHdrBytes) {
+      continue;
+    }
+    Buffer& rpu = found.dolby_vision = Unescape(unit.subspan(2));
+    while (!rpu.empty() && rpu.back() == 0) rpu.pop_back();
+  }
+  return found;
+}
+
+bool HasWindows(Bytes hdr10_plus) {
+  // The count follows a version, and includes the whole frame.
+  constexpr size_t kCountAt = sizeof kHdr10PlusProvider + 1;
+  return hdr10_plus.size() > kCountAt && hdr10_plus[kCountAt] >> 6 > 1;
+}
 
 Captions ExtractCaptions(AVCodecID codec, Bytes packet) {
   Captions captions;
@@ -219,7 +256,7 @@ bool PacksTwoViews(AVCodecID codec, Bytes packet) {
 }
 
 std::vector<uint8_t> Embed(AVCodecID codec, Bytes packet, Bytes captions,
-                           const plan::HdrMetadata& hdr) {
+                           const plan::HdrMetadata& hdr, const DynamicHdr& dynamic) {
   const std::optional<Spot> spot = FindSpot(codec, packet);
   if (!spot) return {packet.begin(), packet.end()};
   Buffer result;
@@ -232,7 +269,13 @@ std::vector<uint8_t> Embed(AVCodecID codec, Bytes packet, Bytes captions,
   }
   if (hdr.light) add(kContentLight, LightPayload(*hdr.light));
   if (captions.size() >= 3) add(kRegisteredData, CaptionPayload(captions));
+  if (!dynamic.hdr10_plus.empty()) add(kRegisteredData, dynamic.hdr10_plus);
   Append(packet.subspan(spot->offset), result);
+  if (!dynamic.dolby_vision.empty()) {
+    // It ends the access unit, and is in the lowest temporal layer whatever the slices are in.
+    Append(Buffer{0, 0, 0, 1, kDolbyVisionUnit << 1, 1}, result);
+    AppendEscaped(dynamic.dolby_vision, result);
+  }
   return result;
 }
 

@@ -1,6 +1,7 @@
 #include "codec/media/ffmpeg_versions.h"
 
 #include <algorithm>
+#include <bit>
 
 extern "C" {
 #include <libavutil/intreadwrite.h>
@@ -122,5 +123,25 @@ void AllowCallbacksOnAnyThread([[maybe_unused]] AVCodecContext& decoder) {
 #pragma GCC diagnostic pop
 #endif
 }
+
+#ifdef AV_CODEC_FLAG_COPY_OPAQUE
+
+void NumberPacket(AVCodecContext& /*decoder*/, AVPacket& packet, int64_t number) {
+  packet.opaque = std::bit_cast<void*>(number);
+}
+
+int64_t PacketNumberOf(const AVFrame& frame) { return std::bit_cast<int64_t>(frame.opaque); }
+void AllowPacketNumbers(AVCodecContext& decoder) { decoder.flags |= AV_CODEC_FLAG_COPY_OPAQUE; }
+
+#else
+
+void NumberPacket(AVCodecContext& decoder, AVPacket& /*packet*/, int64_t number) {
+  decoder.reordered_opaque = number;
+}
+
+int64_t PacketNumberOf(const AVFrame& frame) { return frame.reordered_opaque; }
+void AllowPacketNumbers(AVCodecContext& /*decoder*/) {}
+
+#endif
 
 }  // namespace transcoded::media

@@ -56,6 +56,12 @@ void AddStreamSideData(AVStream& stream, AVPacketSideDataType type, Bytes bytes)
 // Lets a decoder's threads call `get_buffer2` themselves, as they always do from FFmpeg 6 on.
 void AllowCallbacksOnAnyThread(AVCodecContext& decoder);
 
+// The frame that comes of the next packet will have this number, which is not zero.
+void NumberPacket(AVCodecContext& decoder, AVPacket& packet, int64_t number);
+int64_t PacketNumberOf(const AVFrame& frame);
+// Before the decoder is opened, for those two.
+void AllowPacketNumbers(AVCodecContext& decoder);
+
 bool IsInterlaced(const AVFrame& frame);
 bool IsTopFieldFirst(const AVFrame& frame);
 int64_t DurationOf(const AVFrame& frame);

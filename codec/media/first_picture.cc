@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "codec/media/embedded_data.h"
+#include "codec/media/dynamic_hdr_reader.h"
 #include "codec/media/frame_header_parser.h"
 #include "codec/media/packet_filter.h"
 #include "codec/plan/color.h"
@@ -124,6 +124,7 @@ absl::StatusOr<std::optional<FirstPicture>> FindFirstPicture(Demuxer& demuxer, i
     FirstPicture picture{std::move(frame), std::move(decoder), std::move(alpha),
                          first.pts != AV_NOPTS_VALUE};
     if (bare) ReadMessages(parameters.codec_id, *bare, picture);
+    picture.dynamic_hdr = DynamicHdrReader(parameters).Read(first);
     return picture;
   }
   if (!spent) return std::nullopt;

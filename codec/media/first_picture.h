@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codec/media/demuxer.h"
+#include "codec/media/embedded_data.h"
 
 namespace transcoded::media {
 
@@ -16,6 +17,7 @@ struct FirstPicture {
   bool packs_two_views = false;
   // It is one field, and so half as high as a frame.
   bool is_field = false;
+  DynamicHdr dynamic_hdr;
 };
 
 // Looks ahead without consuming any packet. Unset when the track has no packets.

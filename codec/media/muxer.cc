@@ -6,6 +6,8 @@
 #include "base/status_macros.h"
 #include "codec/media/audio_header.h"
 #include "codec/media/container_headers.h"
+#include "codec/media/cover_art.h"
+#include "codec/media/dolby_vision.h"
 #include "codec/media/hdr_side_data.h"
 #include "codec/media/output_tags.h"
 #include "codec/plan/container.h"
@@ -31,6 +33,8 @@ absl::Status DescribePicture(const AVStream& source, const plan::Plan& plan,
   for (const AVPacketSideDataType type : variant.side_data) {
     AddStreamSideData(video, type, StreamSideData(source, type));
   }
+  if (variant.rendition && variant.rendition->dolby_vision)
+    AddDolbyVisionRecord(*variant.rendition->dolby_vision, video);
   return SetTag(video.metadata, "timecode", plan.timecode);
 }
 
@@ -48,7 +52,7 @@ absl::StatusOr<MuxerContextPtr> NewMuxerContext(plan::Container container, const
 }
 
 absl::StatusOr<HevcRepacker> AddStream(const TrackHeader& header, plan::Container container,
-                                       AVFormatContext& format) {
+                                       AVFormatContext& format, bool keep_metadata) {
   AVStream& stream = *Allocated(avformat_new_stream(&format, nullptr));
   AVCodecParameters& parameters = *stream.codecpar;
   RETURN_IF_ERROR(
@@ -81,7 +85,7 @@ absl::StatusOr<HevcRepacker> AddStream(const TrackHeader& header, plan::Containe
     const Bytes data = StreamSideData(*header.source, type);
     if (header.encoder == kCopiedVideo && !data.empty()) AddStreamSideData(stream, type, data);
   }
-  RETURN_IF_ERROR(CopyTrackTags(*header.source, container, stream));
+  RETURN_IF_ERROR(CopyTrackTags(*header.source, container, keep_metadata, stream));
   return repacker;
 }
 
@@ -123,7 +127,8 @@ absl::StatusOr<std::unique_ptr<Muxer>> Muxer::Open(std::unique_ptr<ByteSink> sin
   RETURN_IF_ERROR(CopyFileTags(source, plan, *format));
   RETURN_IF_ERROR(AddChapters(plan, *format));
   for (const TrackHeader& track : tracks) {
-    ASSIGN_OR_RETURN(HevcRepacker repacker, AddStream(track, plan.container, *format));
+    ASSIGN_OR_RETURN(HevcRepacker repacker,
+                     AddStream(track, plan.container, *format, plan.keep_metadata));
     muxer->tracks_.push_back({track.time_base, std::move(repacker)});
   }
   if (plan.video) {
@@ -132,7 +137,14 @@ absl::StatusOr<std::unique_ptr<Muxer>> Muxer::Open(std::unique_ptr<ByteSink> sin
   for (const int track : plan.attachments) {
     RETURN_IF_ERROR(CopyAttachment(*source.streams[track], *format));
   }
+  ASSIGN_OR_RETURN(const std::vector<PacketPtr> covers, AddCoverArt(source, plan, *format));
+  if (plan.keep_metadata && plan::IsQuickTimeFamily(plan.container))
+    RETURN_IF_ERROR(muxer->quicktime_tags_.Reserve(plan.container, *format));
   RETURN_IF_ERROR(muxer->WriteHeader(plan));
+  for (const PacketPtr& cover : covers) {
+    RETURN_IF_ERROR(muxer->avio_.Check(av_write_frame(format, cover.get()),
+                                       "the cover art cannot be written", kBadInput));
+  }
   return muxer;
 }
 
@@ -195,6 +207,10 @@ absl::Status Muxer::Finish() {
   // The file has grown by its index since then, which can be larger than the media.
   ASSIGN_OR_RETURN(const std::unique_ptr<ByteSource> finished, sink_->Reread());
   Avio written(*finished);
+  const absl::Status tagged =
+      quicktime_tags_.Write(std::bind_front(&Avio::ReadAgain, &written), *sink_);
+  RETURN_IF_ERROR(written.status());
+  RETURN_IF_ERROR(tagged);
   return SwitchOffSubtitles(written);
 }
 

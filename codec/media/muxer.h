@@ -5,6 +5,7 @@
 
 #include "codec/media/avio.h"
 #include "codec/media/hevc_repacker.h"
+#include "codec/media/quicktime_tags.h"
 #include "codec/plan/plan.h"
 
 namespace transcoded::media {
@@ -33,7 +34,7 @@ using MuxerContextPtr = std::unique_ptr<AVFormatContext, FreeByValue<avformat_fr
 absl::StatusOr<MuxerContextPtr> NewMuxerContext(plan::Container container, const Avio& avio);
 // The stream's packets must go through the result.
 absl::StatusOr<HevcRepacker> AddStream(const TrackHeader& header, plan::Container container,
-                                       AVFormatContext& format);
+                                       AVFormatContext& format, bool keep_metadata = false);
 // Adds a stream that describes a track as `from` does, for a header that must outlive its source.
 absl::Status CopyStream(const AVStream& from, AVFormatContext& format);
 // Times that differed can round to the same tick of a muxer's coarser clock; this parts them again.
@@ -76,6 +77,7 @@ class Muxer {
   std::optional<Avio> reread_;
   MuxerContextPtr format_;
   std::vector<Track> tracks_;
+  QuickTimeTags quicktime_tags_;
   bool live_ = false;
 };
 

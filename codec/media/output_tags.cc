@@ -75,13 +75,14 @@ std::vector<std::string> TrackTagNames(const AVStream& stream) {
 absl::Status CopyFileTags(const AVFormatContext& source, const plan::Plan& plan,
                           AVFormatContext& to) {
   return CopyTagsIf(source.metadata, to.metadata, [&](const char* name) {
-    return plan::FateOfFileTag(name, plan.container, plan.named_tags) == plan::TagFate::kKept;
+    return plan::FateOfFileTag(name, plan) == plan::TagFate::kKept;
   });
 }
 
-absl::Status CopyTrackTags(const AVStream& source, plan::Container container, AVStream& to) {
+absl::Status CopyTrackTags(const AVStream& source, plan::Container container, bool keep_metadata,
+                           AVStream& to) {
   RETURN_IF_ERROR(CopyTagsIf(source.metadata, to.metadata, [&](const char* name) {
-    return plan::FateOfTrackTag(name, container) == plan::TagFate::kKept;
+    return plan::FateOfTrackTag(name, container, keep_metadata) == plan::TagFate::kKept;
   }));
   if (IsTitledByName(source)) RETURN_IF_ERROR(SetTag(to.metadata, "name", ""));
   RETURN_IF_ERROR(SetTag(to.metadata, "title", TitleOf(source)));

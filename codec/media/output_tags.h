@@ -17,7 +17,8 @@ std::vector<std::string> TrackTagNames(const AVStream& stream);
 
 absl::Status CopyFileTags(const AVFormatContext& source, const plan::Plan& plan,
                           AVFormatContext& to);
-absl::Status CopyTrackTags(const AVStream& source, plan::Container container, AVStream& to);
+absl::Status CopyTrackTags(const AVStream& source, plan::Container container, bool keep_metadata,
+                           AVStream& to);
 absl::Status AddChapters(const plan::Plan& plan, AVFormatContext& to);
 absl::Status SetTag(AVDictionary*& tags, const std::string& name, const std::string& value);
 

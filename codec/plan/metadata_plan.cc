@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "codec/plan/container.h"
+#include "codec/plan/dynamic_hdr_plan.h"
 #include "codec/plan/tags.h"
 
 extern "C" {
@@ -61,7 +62,10 @@ int FlagsHeldBy(Container container) {
 
 void AccountForTrack(int index, const TrackInfo& track, Plan& plan) {
   Names dropped = TagsNotHeld(
-      track.tags, [&](const std::string& name) { return FateOfTrackTag(name, plan.container); },
+      track.tags,
+      [&](const std::string& name) {
+        return FateOfTrackTag(name, plan.container, plan.keep_metadata);
+      },
       plan);
   const int lost = track.flags & FlagsHeldBy(Container::kMkv) & ~FlagsHeldBy(plan.container);
   for (int flag = 1; flag <= lost; flag <<= 1) {
@@ -145,7 +149,7 @@ void PlanPictureInfo(const VideoPlan& video, VariantPlan& variant, Plan& plan) {
   keep(source.extras.projection, AV_PKT_DATA_SPHERICAL, "the mark of 360-degree video");
   keep(source.extras.stereo, AV_PKT_DATA_STEREO3D, "the mark of 3D video");
   if (variant.rendition) {
-    if (source.has_dynamic_hdr) warn("dynamic HDR metadata (Dolby Vision or HDR10+)", "");
+    PlanDynamicHdr(video, *variant.rendition, plan);
     if (source.extras.transparency) warn("the picture's transparency", "");
     if (source.extras.stereo_in_bitstream) warn("what the video says of a second view (3D)", "");
     return;
@@ -182,10 +186,8 @@ void PlanChapters(const SourceInfo& source, Plan& plan) {
 
 void PlanMetadata(const SourceInfo& source, Plan& plan) {
   PlanChapters(source, plan);
-  plan.named_tags = PrefersNamedTags(source.tags, plan.container);
-  const auto fate_of = [&](const std::string& name) {
-    return FateOfFileTag(name, plan.container, plan.named_tags);
-  };
+  plan.named_tags = !plan.keep_metadata && PrefersNamedTags(source.tags, plan.container);
+  const auto fate_of = [&](const std::string& name) { return FateOfFileTag(name, plan); };
   WarnOfDropped("the file", TagsNotHeld(source.tags, fate_of, plan), plan);
   if (const std::optional<VideoPlan>& video = plan.video) {
     AccountForTrack(video->source.track, source.tracks[video->source.track], plan);

@@ -32,6 +32,8 @@ absl::Status CheckCanBeOnDemand(const Request& request) {
       {request.live, "be live: play the channel's playlist instead"},
       {request.container.value_or(Container::kHls) != Container::kHls, "be anything but HLS"},
       {request.strict, "be strict, since it is sent before a loss is known"},
+      {request.keep_metadata, "keep a file's metadata"},
+      {request.only_if_smaller || !request.skip_codecs.empty(), "be skipped for its size or codec"},
       {!request.pieces.empty(), "be joined from pieces"},
       {request.fade != Micros(0), "fade"},
       {request.crop_auto, "have its black bars found, which takes the whole video: give the crop"},

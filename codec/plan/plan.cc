@@ -19,6 +19,7 @@
 #include "codec/plan/frames_plan.h"
 #include "codec/plan/image_plan.h"
 #include "codec/plan/ladder.h"
+#include "codec/plan/library_plan.h"
 #include "codec/plan/metadata_plan.h"
 #include "codec/plan/package_plan.h"
 #include "codec/plan/part_plan.h"
@@ -240,6 +241,13 @@ absl::StatusOr<Plan> MakePlan(const SourceInfo& source, const Request& request,
   Plan plan;
   plan.live = request.live;
   plan.strict = request.strict;
+  plan.keep_metadata = request.keep_metadata;
+  ASSIGN_OR_RETURN(plan.skipped, ReasonToSkip(source, request));
+  if (!plan.skipped.empty()) {
+    ASSIGN_OR_RETURN(plan.container, ChooseContainer(request));
+    ASSIGN_OR_RETURN(plan.variants.emplace_back().file_name, OutputName(request, plan.container));
+    return plan;
+  }
   if (plan.live && plan.strict) {
     return Error(kInvalidSpec,
                  "a live stream cannot be strict, as its output is gone before a loss is known");
@@ -252,6 +260,7 @@ absl::StatusOr<Plan> MakePlan(const SourceInfo& source, const Request& request,
     ASSIGN_OR_RETURN(const SourceInfo joined, PlanPieces(source, of_joined, plan));
     RETURN_IF_ERROR(PlanOutput(joined, of_joined, limits, plan));
   }
+  RETURN_IF_ERROR(CheckLibraryOptions(request, plan));
   if (plan.strict) RETURN_IF_ERROR(plan.notes.CheckNothingIsLost());
   plan.splittable = IsSplittable(source, plan);
   return plan;

@@ -62,6 +62,13 @@ struct EncoderSettings {
   bool operator==(const EncoderSettings&) const = default;
 };
 
+// Dolby Vision profile 8, as a container's configuration record describes it.
+struct DolbyVisionRecord {
+  int level = 0;
+  // What the video is to a player without Dolby Vision: 1 for HDR10, 2 for SDR and 4 for HLG.
+  int compatibility = 0;
+};
+
 struct RenditionPlan {
   Geometry geometry;
   EncoderSettings encoder;
@@ -76,6 +83,9 @@ struct RenditionPlan {
   HdrMetadata hdr;
   // Its packets are decoded again, and their VMAF is measured.
   bool scored = false;
+  // The dynamic metadata that each frame keeps, if it has any.
+  bool keeps_hdr10_plus = false;
+  std::optional<DolbyVisionRecord> dolby_vision;
 };
 
 // One file of an output, or one media playlist of a package: a rendition with the output's audio.
@@ -253,6 +263,8 @@ struct Plan {
   std::optional<VideoPlan> video;
   // The input's tracks that are attached files, and are kept.
   std::vector<int> attachments;
+  // Likewise, its cover art.
+  std::vector<int> covers;
   std::vector<VariantPlan> variants;
   std::vector<TrackPlan> tracks;
   std::optional<PackagePlan> package;
@@ -276,6 +288,9 @@ struct Plan {
   // In MP4 and MOV: the file's tags go by their names, and not in the few atoms that have their
   // own.
   bool named_tags = false;
+  bool keep_metadata = false;
+  // Why no output is to be made. The rest of the plan is then empty, but for the file's name.
+  std::string skipped;
   // Of the output's first frame. Empty when there is none.
   std::string timecode;
   // Parts of the video can be made apart, and the result is as good as a whole run's.

@@ -155,6 +155,9 @@ absl::StatusOr<Request> ParseSpec(const v1::TranscodeSpec& spec, const std::stri
                   .packaging = PackagingOf(spec.packaging()),
                   .strict = spec.strict(),
                   .score = spec.score(),
+                  .keep_metadata = spec.keep_metadata(),
+                  .only_if_smaller = spec.only_if_smaller(),
+                  .skip_codecs = {spec.skip_codecs().begin(), spec.skip_codecs().end()},
                   .rotate = spec.rotate(),
                   .subtitles = SubtitlesOf(spec.subtitles()),
                   .fade = MicrosOf(spec.fade())};

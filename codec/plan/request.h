@@ -212,6 +212,9 @@ struct Request {
   std::optional<int> program;
   bool strict = false;
   bool score = false;
+  bool keep_metadata = false;
+  bool only_if_smaller = false;
+  std::vector<std::string> skip_codecs;
   int rotate = 0;
   SubtitleRequest subtitles;
   std::optional<PosterChoice> poster;

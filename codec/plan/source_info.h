@@ -114,7 +114,10 @@ struct VideoInfo {
   bool turned_by_bitstream = false;
   Color color;
   HdrMetadata hdr;
-  bool has_dynamic_hdr = false;
+  bool has_hdr10_plus = false;
+  bool has_dolby_vision = false;
+  // That is profile 8, and each frame's metadata stands alone.
+  bool dolby_vision_is_portable = false;
   PictureExtras extras;
   // Dolby Vision profile 5: no base layer that other players can show.
   bool needs_dolby_vision = false;

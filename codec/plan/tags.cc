@@ -36,6 +36,10 @@ constexpr std::string_view kOutdated[] = {"major_brand",
 // Matroska adds a language to some, as in "BPS-eng".
 constexpr std::string_view kOutdatedPrefixes[] = {
     "encoder", "duration", "bps", "number_of_", "_statistics_", "id3v2_priv", "wmfsdk", "toolkit_"};
+constexpr std::string_view kOutdatedWords[] = {"encoder", "duration", "bps"};
+// Of the outdated tags, those that tell of the camera as much as of the file.
+constexpr std::string_view kOfTheRecording[] = {"software", "modification_date",
+                                                "application_platform", "material_package_umid"};
 constexpr std::string_view kWordsForPlaces[] = {"location",  "gps",     "latitude",
                                                 "longitude", "iso6709", "xyz"};
 
@@ -47,6 +51,8 @@ constexpr std::string_view kMp4Atoms[] = {
 constexpr std::string_view kMovAtoms[] = {"title",    "artist", "author", "album",
                                           "comment",  "date",   "genre",  "copyright",
                                           "keywords", "make",   "model"};
+constexpr std::string_view kAtomsOfNumbers[] = {"track",        "disc",          "compilation",
+                                                "episode_sort", "season_number", "media_type"};
 constexpr std::string_view kWavChunks[] = {"title", "artist", "album",     "comment",
                                            "date",  "genre",  "copyright", "track"};
 // It is in every header of MP4 and MOV.
@@ -62,10 +68,16 @@ bool HasAtom(const std::string& name, Container container) {
   return Lists(container == Container::kMov ? TagList(kMovAtoms) : TagList(kMp4Atoms), name);
 }
 
-std::optional<TagFate> FateInAnyContainer(const std::string& name) {
-  const auto begins = [&](std::string_view prefix) { return name.starts_with(prefix); };
+std::optional<TagFate> FateInAnyContainer(const std::string& name, bool keep_metadata) {
+  // To keep all that can be kept, "encoder_notes" is not taken for a kind of "encoder".
+  const auto begins = [&](std::string_view prefix) {
+    if (!name.starts_with(prefix)) return false;
+    return !keep_metadata || !Lists(kOutdatedWords, prefix) || name == prefix ||
+           name[prefix.size()] == '-';
+  };
   const auto holds = [&](std::string_view word) { return name.find(word) != std::string::npos; };
-  if (std::ranges::any_of(kWordsForPlaces, holds)) return TagFate::kPrivate;
+  if (!keep_metadata && std::ranges::any_of(kWordsForPlaces, holds)) return TagFate::kPrivate;
+  if (keep_metadata && (Lists(kOfTheRecording, name) || name.starts_with("id3v2_priv"))) return std::nullopt;
   if (Lists(kOutdated, name) || std::ranges::any_of(kOutdatedPrefixes, begins)) {
     return TagFate::kOutdated;
   }
@@ -76,11 +88,13 @@ TagFate KeptIf(bool held) { return held ? TagFate::kKept : TagFate::kNotHeld; }
 
 }  // namespace
 
-TagFate FateOfFileTag(std::string_view name, Container container, bool named_tags) {
+TagFate FateOfFileTag(std::string_view name, const Plan& plan) {
   const std::string lowered = Lowered(name);
-  if (const std::optional<TagFate> fate = FateInAnyContainer(lowered)) return *fate;
+  const Container container = plan.container;
+  if (const auto fate = FateInAnyContainer(lowered, plan.keep_metadata)) return *fate;
   if (IsQuickTimeFamily(container)) {
-    return KeptIf(named_tags || lowered == kCreationTime || HasAtom(lowered, container));
+    return KeptIf(plan.named_tags || plan.keep_metadata || lowered == kCreationTime ||
+                  HasAtom(lowered, container));
   }
   // That becomes the name of a transport stream's service.
   if (container == Container::kTs) return KeptIf(lowered == "title");
@@ -89,9 +103,9 @@ TagFate FateOfFileTag(std::string_view name, Container container, bool named_tag
   return KeptIf(IsMatroskaFamily(container) || IsSoundFile(container));
 }
 
-TagFate FateOfTrackTag(std::string_view name, Container container) {
+TagFate FateOfTrackTag(std::string_view name, Container container, bool keep_metadata) {
   const std::string lowered = Lowered(name);
-  if (const std::optional<TagFate> fate = FateInAnyContainer(lowered)) return *fate;
+  if (const auto fate = FateInAnyContainer(lowered, keep_metadata)) return *fate;
   if (lowered == kCreationTime) return TagFate::kOutdated;
   if (IsMatroskaFamily(container) || container == Container::kOpus) return TagFate::kKept;
   if (container == Container::kFlv || IsSoundFile(container)) return TagFate::kNotHeld;
@@ -99,9 +113,25 @@ TagFate FateOfTrackTag(std::string_view name, Container container) {
   return KeptIf(lowered == "language" || (lowered == "title" && container != Container::kTs));
 }
 
+bool FitsAtom(std::string_view name, std::string_view value, Container container) {
+  const std::string lowered = Lowered(name);
+  if (lowered == kCreationTime) return true;
+  if (!HasAtom(lowered, container)) return false;
+  if (!Lists(kAtomsOfNumbers, lowered))
+    return container != Container::kMov || value.size() <= UINT16_MAX;
+  // Such as "3" or "3/12". Some of these atoms hold one byte.
+  const auto is_small = [](std::string_view number) {
+    return !number.empty() && number.size() <= 2 && number[0] != '0' &&
+           std::ranges::all_of(number, absl::ascii_isdigit);
+  };
+  const size_t slash = lowered == "track" || lowered == "disc" ? value.find('/') : value.npos;
+  return is_small(value.substr(0, slash)) &&
+         (slash == value.npos || is_small(value.substr(slash + 1)));
+}
+
 bool PrefersNamedTags(const std::vector<std::string>& names, Container container) {
   const auto lacks_atom = [&](const std::string& name) {
-    return FateOfFileTag(name, container, false) == TagFate::kNotHeld;
+    return FateOfFileTag(name, {.container = container}) == TagFate::kNotHeld;
   };
   const auto has_atom = [&](const std::string& name) { return HasAtom(Lowered(name), container); };
   return IsQuickTimeFamily(container) && std::ranges::any_of(names, lacks_atom) &&

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "codec/plan/request.h"
+#include "codec/plan/plan.h"
 
 namespace transcoded::plan {
 
@@ -19,9 +19,11 @@ enum class TagFate {
   kNotHeld,
 };
 
-// `named_tags` is the plan's.
-TagFate FateOfFileTag(std::string_view name, Container container, bool named_tags);
-TagFate FateOfTrackTag(std::string_view name, Container container);
+TagFate FateOfFileTag(std::string_view name, const Plan& plan);
+TagFate FateOfTrackTag(std::string_view name, Container container, bool keep_metadata);
+
+// Whether libavformat writes this tag of an MP4 or MOV, unchanged, in an atom of its own.
+bool FitsAtom(std::string_view name, std::string_view value, Container container);
 
 // libavformat writes an MP4's tags either all in atoms of their own, which every player reads, or
 // all by name. The second way is taken when it loses nothing that the first would show.

@@ -45,6 +45,20 @@ void PlanData(int index, const TrackInfo& track, Plan& plan) {
   }
 }
 
+void PlanCover(int index, const TrackInfo& track, Plan& plan) {
+  constexpr Container kHolders[] = {Container::kMp4, Container::kMkv, Container::kMp3,
+                                    Container::kFlac};
+  if (!plan.keep_metadata) return WarnOfDroppedTrack(index, track, "it is cover art", plan);
+  // Chapters' thumbnails are a track of many pictures.
+  const bool is_one_picture = (track.flags & AV_DISPOSITION_TIMED_THUMBNAILS) == 0;
+  if (is_one_picture && (track.codec == "mjpeg" || track.codec == "png") &&
+      std::ranges::count(kHolders, plan.container) > 0) {
+    plan.covers.push_back(index);
+  } else {
+    WarnOfDroppedTrack(index, track, "this output cannot hold this cover art", plan);
+  }
+}
+
 std::vector<int> SelectSubtitles(const SourceInfo& source, const SubtitleRequest& wanted) {
   if (wanted.none) return {};
   return wanted.languages.empty()
@@ -137,8 +151,7 @@ absl::Status PlanOtherTracks(const SourceInfo& source, const Request& request, P
   for (int index = 0; index < std::ssize(source.tracks); ++index) {
     const TrackInfo& track = source.tracks[index];
     if (track.role != TrackRole::kOwn) continue;
-    if (track.kind == TrackKind::kCoverArt)
-      WarnOfDroppedTrack(index, track, "it is cover art", plan);
+    if (track.kind == TrackKind::kCoverArt) PlanCover(index, track, plan);
     if (plan.audio_only) continue;
     if (track.kind == TrackKind::kData) PlanData(index, track, plan);
     if (track.kind == TrackKind::kVideo && !(source.video && source.video->track == index)) {

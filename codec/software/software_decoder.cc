@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <map>
 
 #include "base/status_macros.h"
 #include "codec/media/demuxer.h"
 #include "codec/media/describe_video.h"
+#include "codec/media/dynamic_hdr_reader.h"
 #include "codec/software/concealment.h"
 #include "codec/software/host_frames.h"
 #include "codec/software/scaler.h"
@@ -12,6 +14,8 @@ namespace transcoded::software {
 namespace {
 
 constexpr int kMostThreads = 16;
+// Far more than a decoder holds back. Frames that are never shown leave theirs behind.
+constexpr size_t kMostWaitingMetadata = 512;
 constexpr int64_t kTimeOfDiscarded = AV_NOPTS_VALUE + 1;
 
 // The JPEG formats differ from the others only in range, which travels in Color.
@@ -48,14 +52,18 @@ stage::FrameInfo InfoOf(const AVFrame& frame) {
 
 class SoftwareDecoder final : public stage::Decoder {
  public:
-  SoftwareDecoder(media::CodecContextPtr context, const plan::Limits& limits)
-      : context_(std::move(context)), limits_(limits) {}
+  SoftwareDecoder(media::CodecContextPtr context, const AVCodecParameters& video,
+                  const plan::Limits& limits)
+      : context_(std::move(context)), limits_(limits), hdr_reader_(video) {}
 
   std::string name() const override { return context_->codec->name; }
   int64_t damaged_packets() const override { return damaged_packets_; }
 
   absl::Status Decode(const AVPacket* packet, const stage::FrameSink& sink) override {
-    const media::PacketPtr marked = packet != nullptr ? TakeOverDiscarding(*packet) : nullptr;
+    const media::PacketPtr marked = packet == nullptr ? nullptr
+                                    : context_->codec_id == AV_CODEC_ID_HEVC
+                                        ? KeepDynamicHdr(*packet)
+                                        : TakeOverDiscarding(*packet);
     if (marked) packet = marked.get();
     int result = avcodec_send_packet(context_.get(), packet);
     if (result == AVERROR(EAGAIN)) {
@@ -67,6 +75,16 @@ class SoftwareDecoder final : public stage::Decoder {
   }
 
  private:
+  // libavcodec gives HDR10+ only parsed, and before FFmpeg 6.1 cannot write it again.
+  media::PacketPtr KeepDynamicHdr(const AVPacket& packet) {
+    media::PacketPtr numbered = media::ClonePacket(packet);
+    media::NumberPacket(*context_, *numbered, ++packets_);
+    if (media::DynamicHdr found = hdr_reader_.Read(packet); !found.empty())
+      dynamic_hdr_[packets_] = std::move(found);
+    if (dynamic_hdr_.size() > kMostWaitingMetadata) dynamic_hdr_.erase(dynamic_hdr_.begin());
+    return numbered;
+  }
+
   // libavcodec keeps the flag with the picture that a packet decodes, but VP9 and AV1 may show that
   // in another packet. A time goes with the showing, so a time marks the frames to discard.
   media::PacketPtr TakeOverDiscarding(const AVPacket& packet) const {
@@ -94,6 +112,8 @@ class SoftwareDecoder final : public stage::Decoder {
       }
       if (decoded->pts == kTimeOfDiscarded) continue;
       stage::FrameInfo info = InfoOf(*decoded);
+      if (auto kept = dynamic_hdr_.extract(media::PacketNumberOf(*decoded)))
+        info.dynamic_hdr = std::move(kept.mapped());
       if (info.damaged) ++damaged_packets_;
       ASSIGN_OR_RETURN(stage::Frame frame, Adopt(std::move(decoded)));
       frame.info() = std::move(info);
@@ -127,6 +147,10 @@ class SoftwareDecoder final : public stage::Decoder {
 
   media::CodecContextPtr context_;
   plan::Limits limits_;
+  media::DynamicHdrReader hdr_reader_;
+  // By the number of the packet.
+  std::map<int64_t, media::DynamicHdr> dynamic_hdr_;
+  int64_t packets_ = 0;
   Scaler reformatter_;
   HostFramePool reformatted_;
   int64_t damaged_packets_ = 0;
@@ -149,10 +173,11 @@ absl::StatusOr<std::unique_ptr<stage::Decoder>> OpenSoftwareDecoder(const AVStre
   }
   // Otherwise a crop on the left is only applied as far as keeps the rows aligned.
   context->flags |= AV_CODEC_FLAG_UNALIGNED;
+  if (context->codec_id == AV_CODEC_ID_HEVC) media::AllowPacketNumbers(*context);
   WatchForConcealment(*context);
   RETURN_IF_ERROR(media::CheckAv(avcodec_open2(context.get(), nullptr, nullptr),
                                  "opening the decoder", kBadInput));
-  return std::make_unique<SoftwareDecoder>(std::move(context), limits);
+  return std::make_unique<SoftwareDecoder>(std::move(context), *stream.codecpar, limits);
 }
 
 }  // namespace transcoded::software

@@ -33,6 +33,7 @@ struct FrameInfo {
   // Set only for an output that is cut by shot.
   bool begins_shot = false;
   media::Captions captions;
+  media::DynamicHdr dynamic_hdr;
   // Set in an output that is joined from pieces. It belongs to a plan.
   const plan::Piece* piece = nullptr;
 };

@@ -184,6 +184,7 @@ wire::PlanSummary SummaryOf(const plan::SourceInfo& source, const plan::Plan& pl
   summary.set_single_still(plan.IsSingleStill());
   summary.set_needs_audio_part(!plan.tracks.empty());
   summary.set_misread_by_first_release(WasMisreadByFirstRelease(source, plan));
+  summary.set_skipped(plan.skipped);
   summary.set_numbered_stills(plan.numbered_stills);
   summary.set_sprites(plan.sprites && !plan.package);
   if (plan.sprites && !plan.package) summary.set_numbered_files(plan.sprites->sheet_pattern);

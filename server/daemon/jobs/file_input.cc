@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -127,6 +128,11 @@ absl::Status FileInput::Append(absl::string_view bytes) {
   if (!upload_) upload_.emplace(services_.state);
   RETURN_IF_ERROR(CheckSpoolable(upload_->size() + std::ssize(bytes)));
   return upload_->Append(bytes);
+}
+
+int64_t FileInput::size() const {
+  if (upload_) return upload_->size();
+  return remote_ ? std::max<int64_t>(remote_version_.size, 0) : as_opened_.st_size;
 }
 
 std::string FileInput::Version() const {

@@ -55,6 +55,11 @@ class FileInput {
   // Negative for a file that stays on its server.
   int fd() const { return upload_ ? upload_->fd() : file_.get(); }
 
+  // Zero when it is not known.
+  int64_t size() const;
+  // As it was opened. Null unless it is a file under a media root.
+  const struct stat* status() const { return file_.valid() ? &as_opened_ : nullptr; }
+
   // Text that changes when the content does. Empty when there is no telling.
   std::string Version() const;
 

@@ -5,9 +5,11 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "server/common/system/log.h"
 #include "server/daemon/jobs/dry_run.h"
+#include "server/daemon/jobs/file_dates.h"
 #include "server/daemon/jobs/job_publisher.h"
 #include "server/daemon/jobs/join.h"
 #include "server/daemon/jobs/output_overlap.h"
@@ -39,6 +41,7 @@ class FileJob {
     RETURN_IF_ERROR(OpenInput());
     if (job_.start().validate_only()) {
       RETURN_IF_ERROR(Inspect());
+      if (!job_.plan(0).skipped().empty()) return Skipped(job_.plan(0).skipped());
       RETURN_IF_ERROR(FindBars());
       ASSIGN_OR_RETURN(v1::TranscodeResult result, DryRun(job_));
       job_.ReportPicture(result);
@@ -50,12 +53,15 @@ class FileJob {
     RETURN_IF_ERROR(input_.CheckUnchanged());
     RETURN_IF_ERROR(further_inputs_.CheckUnchanged());
     RETURN_IF_ERROR(finished.status());
+    ASSIGN_OR_RETURN(const std::string skipped, ReasonToSkip(*finished));
+    if (!skipped.empty()) return Skipped(skipped);
     return Publish(*finished);
   }
 
  private:
   absl::StatusOr<FinishedJob> Transcode() {
     RETURN_IF_ERROR(Inspect());
+    if (!job_.plan(0).skipped().empty()) return FinishedJob();
     RETURN_IF_ERROR(OpenWorkspaces());
     journal_.Begin(job_, further_inputs_.VersionWith(input_.Version()));
     RETURN_IF_ERROR(FindBars());
@@ -200,6 +206,27 @@ class FileJob {
     return finished;
   }
 
+  // Empty if the outputs are to be published.
+  absl::StatusOr<std::string> ReasonToSkip(const FinishedJob& finished) const {
+    if (!job_.start().spec().only_if_smaller() || !job_.plan(0).skipped().empty())
+      return job_.plan(0).skipped();
+    if (input_.size() == 0) return Error(kBadInput, "the input's size is not known");
+    int64_t bytes = 0;
+    for (const v1::OutputFile& file : finished.outputs.front().result.files())
+      bytes += file.size_bytes();
+    if (bytes < input_.size()) return "";
+    return absl::StrCat("the output would have ", bytes, " bytes, and the input has ",
+                        input_.size());
+  }
+
+  v1::TranscodeResult Skipped(const std::string& reason) const {
+    v1::TranscodeResult result;
+    result.set_skipped(reason);
+    result.set_input_size_bytes(input_.size());
+    SetDuration(result.mutable_elapsed(), job_.Elapsed());
+    return result;
+  }
+
   absl::StatusOr<v1::TranscodeResult> Publish(const FinishedJob& finished) {
     std::vector<v1::TranscodeResult> results;
     std::vector<stored::StagedOutput> files;
@@ -212,11 +239,15 @@ class FileJob {
       files.emplace_back().set_folder(output.entry);
       *files.back().mutable_file_names() = made[i].file_names();
       results.push_back(output.result);
+      if (!job_.outputs()[i].spec.keep_metadata()) continue;
+      RETURN_IF_ERROR(KeepFileDates(input_, job_.start(), job_.outputs()[i], workspaces_[i],
+                                    files.back(), results.back()));
     }
     RETURN_IF_ERROR(CheckFiles(made));
     v1::TranscodeResult result = UniteResults(job_, results);
     result.set_parts(finished.parts);
     job_.ReportPicture(result);
+    result.set_input_size_bytes(input_.size());
     SetDuration(result.mutable_elapsed(), job_.Elapsed());
     RETURN_IF_ERROR(publisher_.Publish(workspaces_, files, result, journal_));
     return result;

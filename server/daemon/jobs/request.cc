@@ -55,6 +55,7 @@ void CopyJobFields(const v1::TranscodeSpec& from, v1::TranscodeSpec& to) {
   to.set_deinterlace(from.deinterlace());
   to.set_program(from.program());
   to.set_strict(from.strict());
+  *to.mutable_skip_codecs() = from.skip_codecs();
 }
 
 // The field that holds for the whole job and that `further` sets to another value, or null.
@@ -77,12 +78,18 @@ const char* ConflictingField(const v1::TranscodeSpec& first, const v1::Transcode
     return "deinterlace";
   }
   if (further.program() != 0 && further.program() != first.program()) return "program";
+  if (!further.skip_codecs().empty() &&
+      !std::ranges::equal(further.skip_codecs(), first.skip_codecs()))
+    return "skip_codecs";
   return further.strict() && !first.strict() ? "strict" : nullptr;
 }
 
 absl::Status CheckFurtherOutput(const v1::TranscodeSpec& first, const JobOutput& further) {
   if (first.live() || further.spec.live()) {
     return Error(kInvalidSpec, "a live transcode has only one output");
+  }
+  if (first.only_if_smaller() || further.spec.only_if_smaller()) {
+    return Error(kInvalidSpec, "only a job with one output can be skipped for its size");
   }
   if (further.location.empty()) {
     return Error(kInvalidSpec,

@@ -65,6 +65,8 @@ Flags TranscodeFlags(v1::TranscodeStart& start) {
                          [&] { return start.mutable_output_name(); }),
                 SwitchFlag("strict", "Fail if any content is damaged, missing or dropped",
                            [&](bool on) { spec.set_strict(on); }),
+                SwitchFlag("keep-metadata", "Keep every tag, the location and the cover art",
+                           [&](bool on) { spec.set_keep_metadata(on); }),
                 SwitchFlag("no-split", "Run as one task on one device, however long the input",
                            [&](bool on) { start.set_no_split(on); }),
                 SwitchFlag("dry-run", "Answer with the plan as JSON, and make nothing",

@@ -224,7 +224,7 @@ TEST(Plan, KeepsHdrWhereTheCodecCan) {
   EXPECT_TRUE(is_kept(plan::VideoCodec::kAv1, plan::HdrMode::kAuto, "main"));
   EXPECT_FALSE(is_kept(plan::VideoCodec::kHevc, plan::HdrMode::kAuto, "Main"));
   EXPECT_FALSE(is_kept(plan::VideoCodec::kAv1, plan::HdrMode::kToneMap));
-  c.video().has_dynamic_hdr = true;
+  c.video().has_hdr10_plus = true;
   EXPECT_TRUE(c.Notes("dynamic HDR"));
 }
 

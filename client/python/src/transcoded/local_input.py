@@ -58,6 +58,11 @@ class LocalInput:
     def is_regular_file(self) -> bool:
         return self._status is not None
 
+    @property
+    def dates(self) -> tuple[int, int] | None:
+        """A regular file's times of access and modification, in nanoseconds."""
+        return (self._status.st_atime_ns, self._status.st_mtime_ns) if self._status else None
+
     def is_same_file(self, status: os.stat_result) -> bool:
         return self._status is not None and os.path.samestat(self._status, status)
 

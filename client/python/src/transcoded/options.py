@@ -100,6 +100,7 @@ class OutputOptions(TypedDict, total=False):
     sprites: Time
     by: Time
     shots: bool
+    keep_metadata: bool
 
 
 class JobOptions(OutputOptions, total=False):
@@ -111,6 +112,8 @@ class JobOptions(OutputOptions, total=False):
     deinterlace: Literal["frame", "field", "off"]
     program: int
     strict: bool
+    only_if_smaller: bool
+    skip_codec: Sequence[str] | str
     device: str
     decode_device: str
     priority: int

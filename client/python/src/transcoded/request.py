@@ -16,7 +16,8 @@ from transcoded.locations import Source, Target, is_utf8, url_of
 from transcoded.options import Clip, JobOptions, Output, OutputOptions, Overlay, Subtitles, Time
 
 _CHANNELS = {"mono": 1, "stereo": 2, "5.1": 6, "7.1": 8}
-_SWITCHES = ("iframes", "poster", "strict", "no_split", "shots")
+_SWITCHES = ("iframes", "poster", "strict", "no_split", "shots", "keep_metadata",
+             "only_if_smaller")
 
 
 def _same(value: Any) -> Any:
@@ -78,6 +79,9 @@ _FIELDS: dict[str, tuple[str, str, Callable[[Any], Any]]] = {
     "deinterlace": ("spec", "deinterlace", _member(spec_pb2.Deinterlace, "DEINTERLACE_")),
     "program": ("spec", "program", _same),
     "strict": ("spec", "strict", _same),
+    "keep_metadata": ("spec", "keep_metadata", _same),
+    "only_if_smaller": ("spec", "only_if_smaller", _same),
+    "skip_codec": ("spec", "skip_codecs", values.words),
     "device": ("start", "device", _same),
     "decode_device": ("start", "decode_device", _same),
     "priority": ("start", "priority", _same),

@@ -108,6 +108,16 @@ class Result:
         kept = self.message.crop
         return (kept.width, kept.height, kept.x, kept.y) if self.message.HasField("crop") else None
 
+    @property
+    def skipped(self) -> str | None:
+        """Why nothing was written, with `only_if_smaller` or `skip_codec`."""
+        return self.message.skipped or None
+
+    @property
+    def input_size(self) -> int | None:
+        """In bytes, when it is known."""
+        return self.message.input_size_bytes or None
+
     @staticmethod
     def of(message: service_pb2.TranscodeResult, paths: dict[int, PathOf]) -> "Result":
         return Result(message.frames, _seconds(message.duration), _seconds(message.elapsed),

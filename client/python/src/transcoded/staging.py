@@ -40,6 +40,17 @@ class Staging:
                 self._open = target, self._staged(target).open("ab")
             self._open[1].write(data)
 
+    def set_dates(self, output: int, dates: tuple[int, int]) -> bool:
+        """Once all has arrived. Returns whether the file system took them."""
+        self._close_file()
+        try:
+            for target, owner in self._targets.items():
+                if owner == output:
+                    os.utime(self._staged(target), ns=dates)
+        except OSError:
+            return False
+        return True
+
     def publish(self) -> None:
         """Playlists arrive last, so they appear last. A failure puts the earlier files back."""
         self._close_file()

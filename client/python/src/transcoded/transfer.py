@@ -51,6 +51,10 @@ class Transfer:
         # The daemon does not know which file an upload came from, so only this side can spare it.
         by_name = by_name and not any(file.could_replace(one)
                                       for file in files.values() for one in uploads)
+        # Nor does it know an upload's dates.
+        dated = {number for number, message in enumerate(self._request.outputs())
+                 if message.spec.keep_metadata and None in self._inputs}
+        by_name = by_name and not (dated and self._inputs[None] in uploads)
         downloads = self._name_outputs(by_name)
         check_daemon_knows(self._connection, self._start, self._deadline)
 
@@ -58,8 +62,22 @@ class Transfer:
         # The job may have run long after the upload.
         for one in uploads if downloads else ():
             one.check_unchanged()
+        for number in () if result.skipped else dated.intersection(downloads):
+            self._keep_dates(number, result)
         self._staging.publish()
         return Result.of(result, {number: file.path_of for number, file in files.items()})
+
+    def _keep_dates(self, output: int, result: service_pb2.TranscodeResult) -> None:
+        dates = self._inputs[None].dates
+        if dates is None or not isinstance(self._outputs[output], FileOutput):
+            why = "the input and the output are not both files"
+        elif not self._staging.set_dates(output, dates):
+            why = "the file system refuses them"
+        else:
+            return
+        result.notes.append(f"the file's dates were not kept: {why}")
+        if "METADATA_DROPPED" not in result.warnings:
+            result.warnings.append("METADATA_DROPPED")
 
     def _open_inputs(self, source: Source, resources: contextlib.ExitStack) -> None:
         for name, further in self._request.inputs.items():
@@ -133,6 +151,6 @@ class Transfer:
                     result = response.result
                 elif response.HasField("progress") and on_progress:
                     on_progress(Progress.of(response.progress))
-        if result is None or received != set(downloads):
+        if result is None or received != set(() if result.skipped else downloads):
             raise InternalError("the server ended the call without the output or the result")
         return result
