@@ -8,7 +8,9 @@
 #include "CLI/App.hpp"
 #include "CLI/Config.hpp"
 #include "CLI/Formatter.hpp"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "base/errors.h"
 #include "base/ffmpeg_flags.h"
 #include "base/status_macros.h"
@@ -186,6 +188,27 @@ class Parser {
     run.add_flag_callback(
         "--dry-run", [this] { command_.start.set_validate_only(true); },
         "Show the plan and the device, and do nothing");
+    AddLibraryFlags(run);
+  }
+
+  void AddLibraryFlags(CLI::App& run) {
+    run.add_flag_callback(
+        "--keep-metadata", [this] { spec_.set_keep_metadata(true); },
+        "Keep every tag, the location, the cover art and the file's dates");
+    run.add_flag_callback(
+        "--only-if-smaller", [this] { spec_.set_only_if_smaller(true); },
+        "Publish nothing unless the output is smaller than the input");
+    const auto skip = [this](const std::string& list) {
+      for (const absl::string_view name : absl::StrSplit(list, ',')) {
+        const std::string codec(absl::StripAsciiWhitespace(name));
+        if (codec.empty() || !std::ranges::all_of(codec, absl::ascii_isgraph))
+          return Error(kInvalidSpec, "expected names of codecs, such as hevc,av1");
+        command_.start.mutable_spec()->add_skip_codecs(codec);
+      }
+      return absl::OkStatus();
+    };
+    Add(run, {"--skip-codec", "LIST", "Skip an input whose video is one of these, such as hevc,av1",
+              skip, /*repeatable=*/true});
   }
 
   void AddJobSwitches(CLI::App& app) {
@@ -267,6 +290,12 @@ class Parser {
     app.add_option("--retention", job.retention, "How long the job is listed after its end (7d)")
         ->type_name("TIME");
     AddTranscodeFlags(app);
+    app.add_flag("--wait", job.wait,
+                 "For a folder: wait, then give the space saved and each failure")
+        ->excludes("--dry-run");
+    app.add_flag("--watch", job.watch, "For a folder: go on taking files once they stop growing")
+        ->excludes("--dry-run");
+    app.add_flag("--force", job.force, "For a folder: redo the files that are finished");
   }
 
   void AddJobCommands() {
@@ -435,6 +464,9 @@ absl::StatusOr<Command> ParseCommandLine(const std::vector<std::string>& argumen
        spec.container() == transcode::v1::CONTAINER_DASH)) {
     return Error(kInvalidSpec,
                  "a ladder, HLS and DASH are many files, so they cannot go to stdout");
+  }
+  if (command.output == "-" && (spec.only_if_smaller() || !spec.skip_codecs().empty())) {
+    return Error(kInvalidSpec, "an input that is skipped would leave stdout empty: name a file");
   }
   if (command.output == "-" && spec.has_sprite_interval()) {
     return Error(kInvalidSpec, "sprites are many files, so they cannot go to stdout");

@@ -20,6 +20,10 @@ struct JobArguments {
   std::string limit = "100";
   std::string page_token;
   bool show_request = false;
+  // For a folder.
+  bool wait = false;
+  bool watch = false;
+  bool force = false;
 };
 
 }  // namespace transcoded::cli

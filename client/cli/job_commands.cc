@@ -109,6 +109,7 @@ std::string DescribeJob(const v1::Job& job) {
       {"id", job.id()},
       {"state", StateText(job)},
       {"error", job.error().message()},
+      {"skipped", job.result().skipped()},
       {"input", InputOf(job)},
       {"output", absl::StrJoin(OutputsOf(job), ", ")},
       {"owner", job.owner()},
@@ -183,6 +184,11 @@ class JobCommand {
                      "a folder of videos cannot have --also; submit it once for each output");
       }
       return SubmitFolder(command_, request, client_, jobs_, options_);
+    }
+    if (typed_.wait || typed_.watch || typed_.force) {
+      return Error(
+          kInvalidSpec,
+          "--wait, --watch and --force need IN to be a folder; `watch ID` waits for one job");
     }
     if (command_.start.validate_only()) {
       Command run = command_;

@@ -14,6 +14,7 @@
 #include "client/cli/command_line.h"
 #include "client/cli/commands.h"
 #include "client/cli/doctor.h"
+#include "client/cli/folder_report.h"
 #include "client/cli/json.h"
 #include "client/cli/output_folders.h"
 #include "client/cli/server.h"
@@ -99,7 +100,7 @@ Command CommandForErrorReport(const std::vector<std::string>& arguments) {
 }
 
 void Report(const Command& command, const absl::Status& failure) {
-  if (command.json && !Is(failure, kUnhealthy))
+  if (command.json && !Is(failure, kUnhealthy) && !Is(failure, kFilesFailed))
     PrintOutcome(command, ToJson(failure)).IgnoreError();
   // With the video on stdout the object is on stderr, which must then hold nothing else.
   if (command.json && command.output == "-") return;

@@ -8,7 +8,8 @@
 namespace transcoded::cli {
 
 // Submits `request` for each media file under the command's input, to the same place under its
-// output, unless that is done or under way. Prints the outcome.
+// output, unless that is done or under way. Copies the sidecars, waits or watches if asked to, and
+// prints the outcome.
 absl::Status SubmitFolder(const Command& command, const transcode::v1::CreateJobRequest& request,
                           const Client& planner, const JobClient& client,
                           const CallOptions& options);

@@ -128,6 +128,7 @@ std::string Table(const std::vector<std::vector<std::string>>& rows) {
 
 std::string DescribeResult(const v1::TranscodeResult& result,
                            const std::vector<std::string>& outputs) {
+  if (!result.skipped().empty()) return Line("skipped: ", result.skipped());
   std::string text = Notes(result);
   for (const v1::Loudness& track : result.loudness()) {
     text += absl::StrFormat("loudness: %.1f LUFS %+.1f dB%s = %.1f LUFS, true peak %.1f dBTP\n",
@@ -161,6 +162,7 @@ std::string DescribeResult(const v1::TranscodeResult& result,
 }
 
 std::string DescribePlan(const v1::TranscodeResult& result) {
+  if (!result.skipped().empty()) return Line("skipped: ", result.skipped());
   std::string text =
       Line("device: ", Route(result)) + Line("reason: ", result.plan().placement_reason());
   if (result.plan().has_estimated_time()) {

@@ -68,6 +68,7 @@ SAME_WORDS = [
     dict(ladder="auto", width=320, poster_at=0, by=60, audio_tracks="1,0", burn_subtitles="deu",
          clip="more.mp4", overlay="logo.png", subtitles="de.srt", format="jpg"),
     dict(by="shot", crop="auto"), dict(shots=True),
+    dict(keep_metadata=True, only_if_smaller=True, skip_codec="hevc,av1"),
     dict(height=720, burn_subtitles="de.srt"), dict(ladder=720)]
 OTHER_WORDS = [
     (dict(clip=[transcoded.Clip(start=1, end=2), transcoded.Clip("more.mp4", start=3)],
