@@ -54,6 +54,7 @@ class Parser {
     AddSubmit();
     AddPlay();
     AddShots();
+    AddScore();
     AddJobCommands();
     AddCommand(Command::Kind::kProbe, "probe", "Describe an input")
         .add_option("IN", command.input, "A file, a URL, or - for stdin")
@@ -222,8 +223,8 @@ class Parser {
 
   // A job whose one output is printed. It takes those of run's flags that choose frames or devices.
   CLI::App& AddMeasurement(transcode::v1::Container container, const char* name, const char* help) {
-    constexpr std::string_view kFlags[] = {"--start",       "--duration", "--end",      "--crop",
-                                           "--deinterlace", "--program",  "--priority", "--device"};
+    constexpr std::string_view kFlags[] = {"--start",   "--duration", "--end",   "--deinterlace",
+                                           "--program", "--priority", "--device"};
     CLI::App& app = *AddCommand(Command::Kind::kMeasure, name, help).callback([this, container] {
       command_.kind = Command::Kind::kMeasure;
       spec_.set_container(container);
@@ -235,11 +236,33 @@ class Parser {
     return app;
   }
 
+  const ValueFlag& RunFlag(std::string_view name) const {
+    return *std::ranges::find(run_flags_, name, &ValueFlag::name);
+  }
+
   void AddShots() {
-    AddMeasurement(transcode::v1::CONTAINER_SHOTS, "shots",
-                   "List the shots: what lies between cuts and fades")
-        .add_option("IN", command_.input, "A file, a URL, or - for stdin")
+    CLI::App& shots = AddMeasurement(transcode::v1::CONTAINER_SHOTS, "shots",
+                                     "List the shots: what lies between cuts and fades");
+    shots.add_option("IN", command_.input, "A file, a URL, or - for stdin")->required();
+    Add(shots, RunFlag("--crop"));
+  }
+
+  void AddScore() {
+    CLI::App& score = AddMeasurement(transcode::v1::CONTAINER_SCORES, "score",
+                                     "Measure a video's VMAF, PSNR and SSIM against its source");
+    Add(score, {"REFERENCE", "", "The source: a file or a URL", RunFlag("--reference").set})
         ->required();
+    score
+        .add_option("DISTORTED", command_.input,
+                    "The video to score: a file, a URL, or - for stdin")
+        ->required();
+    Add(score, {"--chart", "FILE.svg", "Draw each frame's VMAF", [this](const std::string& file) {
+                  command_.output = file;
+                  return absl::EndsWithIgnoreCase(file, ".svg")
+                             ? absl::OkStatus()
+                             : Error(kInvalidSpec,
+                                     "the chart is an SVG, so its name must end in .svg");
+                }});
   }
 
   void AddPlay() {

@@ -31,7 +31,7 @@ struct Command {
 
   // A path, a URL, or "-" for stdin or stdout.
   std::string input;
-  std::string output;  // For `doctor`, its report; empty for none.
+  std::string output;  // For `doctor`, its report, and for `score`, its chart; empty for none.
   // One for each of `start.also`.
   std::vector<std::string> further_outputs;
   transcode::v1::TranscodeStart start;

@@ -147,7 +147,7 @@ int ExitStatus(const absl::Status& status) {
   if (status.ok()) return 0;
   if (is_any({kInvalidSpec, kUnknownDevice, kRequestIdReused})) return 2;
   if (is_any({kInputNotFound, kBadInput, kInputOverLimit, kInputKillsWorker, kContentLost,
-              kInputChanged}))
+              kNotComparable, kInputChanged}))
     return 3;
   if (is_any({kNoCapacity, kNoEncoderSession, kOutOfDeviceMemory, kDeviceUnavailable, kShuttingDown,
               kNoServer, kClientLimit, kDatabaseUnavailable})) {

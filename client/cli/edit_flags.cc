@@ -207,6 +207,11 @@ std::vector<ValueFlag> EditFlags(v1::TranscodeStart& start, v1::TranscodeSpec& o
       {"--burn-subtitles", "FILE|N|LANG",
        "Draw a subtitle file, or a track of IN, into the pictures",
        [&](const std::string& text) { return SetBurnt(text, start, *output.mutable_subtitles()); }},
+      {"--reference", "FILE", "Score IN against this video, and write the scores as JSON",
+       [&](const std::string& text) {
+         ASSIGN_OR_RETURN(*output.mutable_reference(), AddInput(text, /*reuse=*/true, start));
+         return absl::OkStatus();
+       }},
       {"--audio", "FILE", "Replace the sound",
        [&](const std::string& text) {
          ASSIGN_OR_RETURN(*output.mutable_audio()->mutable_input(),

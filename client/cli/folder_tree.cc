@@ -121,6 +121,7 @@ std::string OutputEnding(const v1::TranscodeSpec& spec) {
       return "/index.m3u8";
     case v1::CONTAINER_DASH:
       return "/index.mpd";
+    case v1::CONTAINER_SCORES:
     case v1::CONTAINER_SHOTS:
       return ".json";
     case v1::CONTAINER_JPEG:

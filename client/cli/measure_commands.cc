@@ -13,7 +13,9 @@
 #include "base/unique_fd.h"
 #include "client/cli/commands.h"
 #include "client/cli/json.h"
+#include "client/cli/score_chart.h"
 #include "client/cli/text.h"
+#include "client/staged_file.h"
 #include "google/protobuf/util/json_util.h"
 #include "transcode/v1/measure.pb.h"
 
@@ -43,8 +45,8 @@ absl::StatusOr<std::string> TranscodeToMemory(const Command& command, const Clie
 
 // For an output that is a Message in JSON.
 template <typename Message>
-absl::Status Measure(const Command& command, const Client& client, const CallOptions& options,
-                     std::string (*describe)(const Message&)) {
+absl::StatusOr<Message> Measure(const Command& command, const Client& client,
+                                const CallOptions& options) {
   ASSIGN_OR_RETURN(const std::string json, TranscodeToMemory(command, client, options));
   Message message;
   google::protobuf::util::JsonParseOptions parsing;
@@ -52,7 +54,7 @@ absl::Status Measure(const Command& command, const Client& client, const CallOpt
   parsing.ignore_unknown_fields = true;
   if (!google::protobuf::util::JsonStringToMessage(json, &message, parsing).ok())
     return Error(kInternal, "the daemon's measurement cannot be read");
-  return PrintOutcome(command, command.json ? ToJson(message) : describe(message));
+  return message;
 }
 
 std::string DescribeShots(const v1::Shots& list) {
@@ -65,16 +67,41 @@ std::string DescribeShots(const v1::Shots& list) {
   return Table(rows);
 }
 
+std::string DescribeScores(const v1::Scores& scores) {
+  std::string text = absl::StrFormat(
+      "VMAF  %.2f\nPSNR  %.2f dB (luma %.2f dB)\nSSIM  %.4f (luma %.4f)\n"
+      "%d frames at %dx%d. The worst seconds:\n",
+      scores.vmaf(), scores.psnr(), scores.psnr_y(), scores.ssim(), scores.ssim_y(),
+      scores.frames_size(), scores.width(), scores.height());
+  std::vector<std::vector<std::string>> rows{{"START", "END", "VMAF"}};
+  const auto number = [](double value) { return absl::StrFormat("%.2f", value); };
+  for (const v1::Scores::Stretch& worst : scores.worst())
+    rows.push_back({number(worst.start()), number(worst.end()), number(worst.vmaf())});
+  return text + Table(rows);
+}
+
+absl::Status Score(const Command& command, const Client& client, const CallOptions& options) {
+  std::unique_ptr<StagedFile> chart;
+  if (!command.output.empty()) {
+    ASSIGN_OR_RETURN(chart, StagedFile::Create(command.output));
+  }
+  ASSIGN_OR_RETURN(const v1::Scores scores, Measure<v1::Scores>(command, client, options));
+  if (chart) {
+    RETURN_IF_ERROR(chart->Append(DrawScoreChart(scores)));
+    RETURN_IF_ERROR(chart->Close());
+    RETURN_IF_ERROR(chart->Publish());
+  }
+  return PrintOutcome(command, command.json ? ToJson(scores) : DescribeScores(scores));
+}
+
 }  // namespace
 
 absl::Status RunMeasurement(const Command& command, const Client& client,
                             const CallOptions& options) {
-  switch (command.start.spec().container()) {
-    case v1::CONTAINER_SHOTS:
-      return Measure(command, client, options, DescribeShots);
-    default:
-      return Error(kInternal, "this command measures nothing");
-  }
+  if (command.start.spec().container() == v1::CONTAINER_SCORES)
+    return Score(command, client, options);
+  ASSIGN_OR_RETURN(const v1::Shots shots, Measure<v1::Shots>(command, client, options));
+  return PrintOutcome(command, command.json ? ToJson(shots) : DescribeShots(shots));
 }
 
 }  // namespace transcoded::cli

@@ -297,6 +297,7 @@ std::vector<ValueFlag> ContainerFlags(v1::TranscodeSpec* spec) {
              {v1::CONTAINER_WAV, {"wav"}},
              {v1::CONTAINER_FLAC, {"flac"}},
              {v1::CONTAINER_OPUS, {"opus"}},
+             {v1::CONTAINER_SCORES, {"scores"}},
              {v1::CONTAINER_SHOTS, {"shots"}},
              {v1::CONTAINER_SRT, {"srt"}},
              {v1::CONTAINER_VTT, {"vtt", "webvtt"}}},

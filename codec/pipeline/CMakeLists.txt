@@ -1,6 +1,7 @@
 # The steps of a file job: inspecting, analysing, making parts and joining them.
 transcoded_library(transcoded_pipeline
-  SOURCES bar_finder.cc bar_meter.cc shot_finder.cc
+  SOURCES comparison.cc reference_video.cc score_writer.cc
+          bar_finder.cc bar_meter.cc shot_finder.cc
           audio_track.cc clip_writer.cc copied_audio.cc edit.cc edited_audio.cc encoded_audio.cc
           frame_counter.cc further_inputs.cc input.cc input_cache.cc inspect.cc join.cc
           length_check.cc levelling.cc output_writer.cc packet_thinner.cc part_file.cc part_range.cc

@@ -58,6 +58,8 @@ absl::StatusOr<FurtherInputs> FurtherInputs::Open(std::span<const plan::Request>
     }
     if (!request.audio.input.empty())
       RETURN_IF_ERROR(self.Add(request.audio.input, nullptr, files, source));
+    if (!request.reference.empty())
+      RETURN_IF_ERROR(self.Add(request.reference, nullptr, files, source));
   }
   return self;
 }

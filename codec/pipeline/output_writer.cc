@@ -125,6 +125,7 @@ std::unique_ptr<media::OutputWriter> MakeFileWriter(const plan::Plan& plan,
   if (plan.package) return package::MakePackager(plan, *plan.package, destination);
   if (plan.sprites) return MakeSpriteWriter(plan, *plan.sprites, destination);
   if (plan.IsClips()) return MakeClipWriter(plan, destination, source);
+  if (plan.comparison) return MakeScoreWriter(plan, destination);
   if (plan.container == plan::Container::kShots) return MakeShotWriter(plan, destination);
   if (plan.IsArray()) return MakeArrayWriter(plan, destination);
   if (plan::IsStills(plan.container)) return std::make_unique<StillWriter>(plan, destination);

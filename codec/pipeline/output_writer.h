@@ -20,5 +20,7 @@ std::unique_ptr<media::OutputWriter> MakeClipWriter(const plan::Plan& plan,
 std::unique_ptr<media::OutputWriter> MakeSpriteWriter(const plan::Plan& plan,
                                                       const plan::SpritePlan& sprites,
                                                       media::Destination& destination);
+std::unique_ptr<media::OutputWriter> MakeScoreWriter(const plan::Plan& plan,
+                                                     media::Destination& destination);
 
 }  // namespace transcoded::pipeline

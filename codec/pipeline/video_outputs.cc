@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "codec/pipeline/comparison.h"
 #include "codec/plan/on_demand_plan.h"
 
 namespace transcoded::pipeline {
@@ -95,6 +96,10 @@ absl::Status VideoOutputs::AddOutput(const Output& wanted, const PartRange* rang
   chain::PictureChain::Branch& branch =
       chain_->AddOutput(video, SelectionOf(context.plan, video, range),
                         std::bind_front(AccountForFrame, context, range != nullptr));
+  if (context.plan.comparison) {
+    branch.EndWith(MakeComparison(context, *stages_, range));
+    return absl::OkStatus();
+  }
   for (size_t variant = 0; variant < output.plan().variants.size(); ++variant) {
     const std::optional<plan::RenditionPlan>& plan = output.plan().variants[variant].rendition;
     if (!plan) continue;

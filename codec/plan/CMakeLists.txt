@@ -3,7 +3,7 @@ transcoded_library(transcoded_plan
   SOURCES auto_crop.cc shot_plan.cc
           audio_plan.cc clip_plan.cc color.cc container.cc cuda_plan.cc describe.cc edit_plan.cc
           effects_plan.cc geometry.cc image_plan.cc ladder.cc language.cc level.cc metadata_plan.cc
-          notes.cc nvenc_plan.cc on_demand_plan.cc package_plan.cc part_plan.cc plan.cc request.cc score_plan.cc
+          notes.cc nvenc_plan.cc on_demand_plan.cc package_plan.cc part_plan.cc plan.cc request.cc score_plan.cc measurement.cc
           frames_plan.cc
           dynamic_hdr_plan.cc library_plan.cc tags.cc track_plan.cc tuning.cc video_plan.cc
   PUBLIC transcoded_base PkgConfig::FFMPEG absl::str_format

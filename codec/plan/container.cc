@@ -29,8 +29,8 @@ ContainerRules CmafRules(Container container, const char* label, std::string_vie
 }
 
 // NOLINTNEXTLINE(readability-function-size): it is one table.
-const std::array<ContainerRules, 21>& AllRules() {
-  static const std::array<ContainerRules, 21> rules{{
+const std::array<ContainerRules, 22>& AllRules() {
+  static const std::array<ContainerRules, 22> rules{{
       {.container = Container::kMp4,
        .label = "MP4",
        .muxer = "mp4",
@@ -126,6 +126,7 @@ const std::array<ContainerRules, 21>& AllRules() {
       {.container = Container::kWebp, .label = "WebP", .muxer = "webp", .extensions = {"webp"}},
       {.container = Container::kNpy, .label = "NumPy", .extensions = {"npy"}},
       {.container = Container::kShots, .label = "a list of shots", .extensions = {"json"}},
+      {.container = Container::kScores, .label = "scores", .extensions = {"json"}},
       {.container = Container::kHlsTs,
        .label = "HLS with TS segments",
        .extensions = {"m3u8"},
@@ -154,11 +155,19 @@ std::string ExtensionOf(const std::string& name) {
 }
 
 absl::StatusOr<Container> NamedContainer(const Request& request) {
+  if (!request.reference.empty()) {
+    const bool json = request.output_name.empty() || ExtensionOf(request.output_name) == "json";
+    if (request.container ? request.container == Container::kScores : json)
+      return Container::kScores;
+    return Error(kInvalidSpec,
+                 "with a reference the output is scores, so its name must end in .json");
+  }
   if (request.container) return *request.container;
   if (request.output_name.empty()) return Container::kMp4;
   const std::string extension = ExtensionOf(request.output_name);
   if (extension == "json")
-    return Error(kInvalidSpec, "a .json output must say what it holds: give --shots");
+    return Error(kInvalidSpec,
+                 "a .json output must say what it holds: give --shots or --reference");
   for (const ContainerRules& rules : AllRules()) {
     if (rules.container == Container::kFlv && !request.live) continue;
     if (Contains(rules.extensions, extension)) return rules.container;

@@ -31,6 +31,7 @@ std::string DescribeRendition(const VideoPlan& video, const RenditionPlan& rendi
   if (source.interlaced && video.deinterlace != DeinterlaceMode::kOff) text += ", deinterlaced";
   if (!source.orientation.IsUpright()) text += ", turned upright";
   if (source.color.IsHdr()) text += encoder.color.IsHdr() ? ", HDR kept" : ", tone-mapped";
+  if (rendition.scored) text += ", scored";
   if (video.spread) {
     absl::StrAppendFormat(&text, ", %d frames over %.3f s", video.spread->count,
                           ToSeconds(video.spread->length));
@@ -59,6 +60,12 @@ std::vector<std::string> DescribePlan(const Plan& plan, const SourceInfo& source
     steps.push_back(
         absl::StrCat("write ", variant.file_name, " as ", RulesOf(plan.container).label));
     if (!plan.video) continue;
+    if (plan.comparison && variant.rendition) {
+      const Size size = variant.rendition->encoder.size;
+      steps.push_back(absl::StrFormat("score against %s at %dx%d", plan.comparison->input,
+                                      size.width, size.height));
+      continue;
+    }
     const VideoInfo& video = plan.video->source;
     steps.push_back(absl::StrFormat(
         "track %d: %s %dx%d -> %s", video.track, video.codec, video.shape.size.width,

@@ -36,6 +36,7 @@ absl::Status CheckCanBeOnDemand(const Request& request) {
       {request.only_if_smaller || !request.skip_codecs.empty(), "be skipped for its size or codec"},
       {!request.pieces.empty(), "be joined from pieces"},
       {request.fade != Micros(0), "fade"},
+      {request.score, "be scored, which takes the whole video"},
       {request.crop_auto, "have its black bars found, which takes the whole video: give the crop"},
       {request.audio.loudness.has_value(), "have a loudness, which is measured over a whole track"},
       {request.audio.codec == AudioCodec::kCopy || request.audio.codec == AudioCodec::kOpus,

@@ -10,6 +10,8 @@ namespace {
 // Each part begins with a keyframe and a fresh lookahead. At this length that costs 2% in size.
 constexpr Micros kShortestPart = std::chrono::seconds(10);
 constexpr Micros kShortestCudaPart = std::chrono::seconds(6);
+// Scores have no bits to lose, but each part decodes the reference from a keyframe.
+constexpr Micros kShortestScoredPart = std::chrono::seconds(6);
 
 // A part cannot know how full the last one left the rate buffer. So it takes half the buffer, which
 // lets the bursts on both sides of a seam fit, and a rate at which it has paid that back by its
@@ -65,13 +67,14 @@ bool NeedsIndexToSplit(const SourceInfo& source) { return source.container == "m
 
 bool IsSplittable(const SourceInfo& source, const Plan& plan) {
   if (plan.live || !plan.expected_duration || !plan.video) return false;
-  const auto can_be_cut = [&](const Piece& piece) {
+  const auto can_be_cut = [&](const auto& use) {
     // Only the main input of a job without pieces is given an index.
-    const SourceInfo& input = source.Input(piece.input);
+    const SourceInfo& input = source.Input(use.input);
     return CanBeCut(input) && !NeedsIndexToSplit(input);
   };
   if (plan.pieces.empty() ? !CanBeCut(source) : !std::ranges::all_of(plan.pieces, can_be_cut))
     return false;
+  if (plan.comparison && !can_be_cut(*plan.comparison)) return false;
   // A part would not see the frames around its range, or know which of them its neighbour shows.
   if (plan.clip_by_shot && (!plan.pieces.empty() || plan.video->constant_rate)) return false;
   if (plan.IsImages()) return plan.numbered_stills || plan.sprites || plan.IsArray();
@@ -107,7 +110,11 @@ std::optional<Micros> CutGrid(std::span<const Plan> plans) {
   return grid > Micros(0) ? std::optional(grid) : std::nullopt;
 }
 
-Micros ShortestPart(std::span<const Plan> plans) { return RoundUpToCuts(kShortestPart, plans); }
+Micros ShortestPart(std::span<const Plan> plans) {
+  const bool only_scores = std::ranges::all_of(
+      plans, [](const Plan& plan) { return !plan.splittable || plan.comparison; });
+  return RoundUpToCuts(only_scores ? kShortestScoredPart : kShortestPart, plans);
+}
 
 Micros ShortestCudaPart(std::span<const Plan> plans) {
   // RateOfPart counts on the usual length.

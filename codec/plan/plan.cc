@@ -210,6 +210,8 @@ absl::Status PlanOutput(const SourceInfo& source, const Request& request, const 
       (request.sprite_interval && !IsPackage(plan.container))) {
     RETURN_IF_ERROR(PlanImages(source, request, name, limits, plan));
     RETURN_IF_ERROR(PlanEffects(source, request, plan));
+  } else if (plan.container == Container::kScores) {
+    RETURN_IF_ERROR(PlanComparison(source, request, name, limits, plan));
   } else if (plan.container == Container::kShots) {
     RETURN_IF_ERROR(PlanShotList(source, request, name, limits, plan));
   } else if (IsSubtitleFile(plan.container)) {

@@ -191,6 +191,15 @@ struct VideoPlan {
   std::optional<RenditionPlan> shot_thumbnails;
 };
 
+// What the video of an output of scores is compared with. The output's one rendition says how the
+// video itself is brought to the size at which they meet.
+struct ComparisonPlan {
+  // The further input that is the reference.
+  std::string input;
+  VideoPlan video;
+  RenditionPlan picture;
+};
+
 // What is done to an audio track's level, in dB.
 struct Gain {
   double gain = 0;
@@ -277,6 +286,7 @@ struct Plan {
   std::optional<Micros> clip_duration;
   bool clip_by_shot = false;
   std::optional<SpritePlan> sprites;
+  std::optional<ComparisonPlan> comparison;
   // When not empty, the output is these, and the plan's video describes them joined.
   std::vector<Piece> pieces;
   // Where sound from a further input is cut. Unset leaves that to the end of the main input.

@@ -158,6 +158,7 @@ absl::StatusOr<Request> ParseSpec(const v1::TranscodeSpec& spec, const std::stri
                   .keep_metadata = spec.keep_metadata(),
                   .only_if_smaller = spec.only_if_smaller(),
                   .skip_codecs = {spec.skip_codecs().begin(), spec.skip_codecs().end()},
+                  .reference = spec.reference(),
                   .rotate = spec.rotate(),
                   .subtitles = SubtitlesOf(spec.subtitles()),
                   .fade = MicrosOf(spec.fade())};
@@ -169,7 +170,7 @@ absl::StatusOr<Request> ParseSpec(const v1::TranscodeSpec& spec, const std::stri
              {Container::kMp4, Container::kMov, Container::kMkv, Container::kWebm, Container::kTs,
               Container::kJpeg, Container::kPng, Container::kHls, Container::kDash, Container::kMp3,
               Container::kWav, Container::kFlac, Container::kOpus, Container::kSrt, Container::kVtt,
-              Container::kGif, Container::kWebp, Container::kNpy, Container::kShots},
+              Container::kGif, Container::kWebp, Container::kNpy, Container::kShots, Container::kScores},
              request.container));
   RETURN_IF_ERROR(Choose(spec.deinterlace(), "deinterlacing mode",
                          {DeinterlaceMode::kFrame, DeinterlaceMode::kField, DeinterlaceMode::kOff},

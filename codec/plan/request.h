@@ -37,6 +37,7 @@ enum class Container {
   kWebp,
   kNpy,
   kShots,
+  kScores,
   // These are never asked for: HLS with TS segments, and what RTMP carries.
   kHlsTs,
   kFlv,
@@ -215,6 +216,7 @@ struct Request {
   bool keep_metadata = false;
   bool only_if_smaller = false;
   std::vector<std::string> skip_codecs;
+  std::string reference;
   int rotate = 0;
   SubtitleRequest subtitles;
   std::optional<PosterChoice> poster;

@@ -1,10 +1,13 @@
 #include "codec/plan/score_plan.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/str_format.h"
 #include "base/errors.h"
 #include "base/status_macros.h"
+#include "codec/plan/measurement.h"
+#include "codec/plan/video_plan.h"
 
 namespace transcoded::plan {
 namespace {
@@ -18,6 +21,64 @@ absl::Status CheckScoredSize(Size size, Reason reason) {
   if (std::min(size.width, size.height) >= kLeastScoredSide) return absl::OkStatus();
   return Error(reason, absl::StrFormat("%dx%d is too small for VMAF, which needs %d pixels a side",
                                        size.width, size.height, kLeastScoredSide));
+}
+
+double ShapeOf(const VideoInfo& video) {
+  const Size stored = video.aperture ? video.aperture->size() : video.shape.size;
+  const double shape = av_q2d(video.shape.pixel_aspect) * stored.width / stored.height;
+  return video.orientation.transpose ? 1 / shape : shape;
+}
+
+const char* DynamicRangeOf(const Color& color) {
+  if (!color.IsHdr()) return "SDR";
+  return color.transfer == AVCOL_TRC_SMPTE2084 ? "HDR (PQ)" : "HDR (HLG)";
+}
+
+absl::StatusOr<Size> ComparedSize(const VideoInfo& reference, const VideoInfo& video) {
+  // A small picture's shape is off by more, for having even sides.
+  constexpr double kShapeTolerance = 0.03;
+  const Size one = reference.ShownSize();
+  const Size two = video.ShownSize();
+  // The reference's odd last row or column was left out, and is no reason to scale.
+  const bool trimmed = Size{one.width / 2 * 2, one.height / 2 * 2} == two;
+  if (one != two && !trimmed &&
+      std::abs(ShapeOf(video) / ShapeOf(reference) - 1) > kShapeTolerance) {
+    return Error(
+        kNotComparable,
+        absl::StrFormat("the shapes differ: the reference is %dx%d (%.2f:1), and the video "
+                        "is %dx%d (%.2f:1)",
+                        one.width, one.height, ShapeOf(reference), two.width, two.height,
+                        ShapeOf(video)));
+  }
+  const Size size = trimmed || AreaOf(two) > AreaOf(one) ? two : one;
+  RETURN_IF_ERROR(CheckScoredSize(size, kNotComparable));
+  return size;
+}
+
+// The pictures at that size, in their own colours.
+absl::StatusOr<RenditionPlan> PlanComparedPicture(const VideoPlan& video, Size size,
+                                                  const Limits& limits) {
+  const VideoInfo& source = video.source;
+  ASSIGN_OR_RETURN(RenditionPlan picture,
+                   PlanRendition(video, /*live=*/false, {}, Container::kScores, limits));
+  ASSIGN_OR_RETURN(picture.geometry,
+                   Geometry::Create(source.shape, source.orientation, std::nullopt, size,
+                                    Fit::kStretch, source.aperture, /*any_size=*/true));
+  picture.encoder.codec = VideoCodec::kThumbnail;
+  picture.encoder.size = size;
+  picture.encoder.color = source.color;
+  picture.software_encoder = NameOf(VideoCodec::kThumbnail);
+  return picture;
+}
+
+absl::Status CheckComparisonSettings(const Request& request) {
+  if (request.reference.empty()) return Error(kInvalidSpec, "scores need a reference");
+  if (request.crop || request.rotate != 0 || !request.pieces.empty()) {
+    return Error(kInvalidSpec,
+                 "scores cannot have a crop, a rotation or pieces: give --score to the job that "
+                 "makes the video");
+  }
+  return CheckOnlyMeasures(request, "scores");
 }
 
 }  // namespace
@@ -46,6 +107,41 @@ absl::Status PlanScores(const Request& request, Plan& plan) {
     if (rendition->scored)
       RETURN_IF_ERROR(CheckScoredSize(ScoredSize(plan.video->source, *rendition), kInvalidSpec));
   }
+  return absl::OkStatus();
+}
+
+absl::Status PlanComparison(const SourceInfo& source, const Request& request,
+                            const std::string& file_name, const Limits& limits, Plan& plan) {
+  RETURN_IF_ERROR(CheckComparisonSettings(request));
+  const std::optional<VideoInfo>& reference = source.Input(request.reference).video;
+  if (!reference) return Error(kNotComparable, "the reference has no video");
+  if (!source.video) return Error(kNotComparable, "the input to be scored has no video");
+  if (const std::string own = DynamicRangeOf(source.video->color);
+      own != DynamicRangeOf(reference->color)) {
+    return Error(kNotComparable, absl::StrFormat("the reference is %s, and the video is %s",
+                                                 DynamicRangeOf(reference->color), own));
+  }
+  ASSIGN_OR_RETURN(const Size size, ComparedSize(*reference, *source.video));
+  ASSIGN_OR_RETURN(VideoPlan video, PlanVideo(*source.video, request));
+  video.decoded = true;
+  ASSIGN_OR_RETURN(RenditionPlan picture, PlanComparedPicture(video, size, limits));
+
+  ComparisonPlan comparison{request.reference};
+  ASSIGN_OR_RETURN(comparison.video, PlanVideo(*reference, request));
+  ASSIGN_OR_RETURN(comparison.picture, PlanComparedPicture(comparison.video, size, limits));
+  Color& color = comparison.picture.encoder.color;
+  color.full_range = picture.encoder.color.full_range;
+  // A matrix that is only assumed from the size would change with a scaling that left it alone.
+  if (reference->color.matrix != AVCOL_SPC_UNSPECIFIED &&
+      source.video->color.matrix != AVCOL_SPC_UNSPECIFIED) {
+    color.matrix = picture.encoder.color.matrix;
+  }
+  if (color.IsHdr())
+    plan.notes.Add(
+        "VMAF was trained on SDR, so these scores only rank one HDR encode against another");
+  plan.variants.push_back({file_name, std::move(picture)});
+  plan.video = std::move(video);
+  plan.comparison = std::move(comparison);
   return absl::OkStatus();
 }
 

@@ -11,4 +11,8 @@ Size ScoredSize(const VideoInfo& source, const RenditionPlan& rendition);
 // Marks the renditions that the request wants scored, and refuses any that cannot be.
 absl::Status PlanScores(const Request& request, Plan& plan);
 
+// Completes a plan for an output of scores, whose container and times are set.
+absl::Status PlanComparison(const SourceInfo& source, const Request& request,
+                            const std::string& file_name, const Limits& limits, Plan& plan);
+
 }  // namespace transcoded::plan

@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "base/errors.h"
 #include "base/shot_limits.h"
 #include "base/status_macros.h"
+#include "codec/plan/measurement.h"
 #include "codec/plan/video_plan.h"
 
 namespace transcoded::plan {
@@ -22,39 +22,11 @@ absl::StatusOr<RenditionPlan> PlanShotThumbnails(const VideoPlan& video, const L
   return rendition;
 }
 
-absl::Status CheckShotListSettings(const Request& request) {
-  const RenditionRequest wanted =
-      request.renditions.empty() ? RenditionRequest{} : request.renditions.front();
-  const AudioRequest& audio = request.audio;
-  const SubtitleRequest& subtitles = request.subtitles;
-  const std::pair<bool, const char*> conflicts[] = {
-      {request.live, "be live"},
-      {request.renditions.size() > 1 || request.ladder, "have several renditions"},
-      {wanted.size != Size{} || wanted.fit != Fit::kContain, "have a size"},
-      {request.score, "be scored"},
-      {request.frame_rate != 0, "have a frame rate"},
-      {wanted.codec || wanted.quality || wanted.bitrate || wanted.max_bitrate != 0 ||
-           wanted.preset != Preset::kBalanced || wanted.hdr != HdrMode::kAuto ||
-           wanted.keyframe_interval || !wanted.profile.empty() || !wanted.level.empty() ||
-           wanted.encoder != EncoderChoice::kAuto || !wanted.tune.empty(),
-       "have a codec or an encoder's settings"},
-      {(audio.codec != AudioCodec::kAuto && audio.codec != AudioCodec::kNone) ||
-           audio.HasSettings() || audio.ChoosesTracks() || !audio.input.empty(),
-       "have sound"},
-      {!subtitles.languages.empty() || !subtitles.files.empty() || subtitles.Burns(),
-       "have subtitles"},
-      {!request.overlays.empty() || request.fade != Micros(0), "have an overlay or a fade"}};
-  for (const auto& [conflict, what] : conflicts) {
-    if (conflict) return Error(kInvalidSpec, absl::StrCat("a list of shots cannot ", what));
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::Status PlanShotList(const SourceInfo& source, const Request& request,
                           const std::string& file_name, const Limits& limits, Plan& plan) {
-  RETURN_IF_ERROR(CheckShotListSettings(request));
+  RETURN_IF_ERROR(CheckOnlyMeasures(request, "a list of shots"));
   if (!source.video) return Error(kBadInput, "the input has no video to find shots in");
   ASSIGN_OR_RETURN(VideoPlan video, PlanVideo(*source.video, request));
   video.decoded = true;

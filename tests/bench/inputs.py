@@ -8,6 +8,7 @@ from programs import Programs
 CLIPS = tuple(f"clip{n}.mp4" for n in range(6))
 MINUTE = "60s.mp4"
 FIVE_MINUTES = "300s.mp4"
+ENCODED_MINUTE = "60s-encoded.mp4"
 BROADCAST = "300s.ts"
 LOGO = "logo.png"
 SUBTITLES = "subtitles.srt"
@@ -50,6 +51,10 @@ def make_missing(programs: Programs, folder: Path, names: Sequence[str], sources
         for n in range(100)))
     for name in names:
         if (folder / name).exists():
+            continue
+        if name == ENCODED_MINUTE:
+            make_missing(programs, folder, [MINUTE], sources, smoke)
+            make(name, ["-i", folder / MINUTE, *"-c:v libx264 -preset veryfast -c:a copy".split()])
             continue
         reel = make("reel.mp4", _reel_arguments(sources, smoke))
         if name in CLIPS:

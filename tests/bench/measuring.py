@@ -45,7 +45,8 @@ class Bench:
             sides[name] = self._best_trial(workload, name)
             if "seconds" in sides[name]:
                 timed.append(name)
-        if self.judges_quality and timed and workload.kind not in (Kind.SPRITES, Kind.SHOTS):
+        has_pictures = workload.kind not in (Kind.SPRITES, Kind.SHOTS, Kind.SCORES)
+        if self.judges_quality and timed and has_pictures:
             self._add_quality(workload, {name: sides[name] for name in timed})
         shutil.rmtree(self.outputs / workload.name, ignore_errors=True)
         return {"sides": sides, **report.conclude(workload, sides)}

@@ -4,7 +4,7 @@ import enum
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from inputs import BROADCAST, CLIPS, FIVE_MINUTES, LOGO, MINUTE, SUBTITLES
+from inputs import BROADCAST, CLIPS, ENCODED_MINUTE, FIVE_MINUTES, LOGO, MINUTE, SUBTITLES
 from programs import Command, Programs
 
 OURS, FFMPEG_GPU, FFMPEG_CPU = SIDES = ("ours", "ffmpeg-gpu", "ffmpeg-cpu")
@@ -22,6 +22,7 @@ class Kind(enum.Enum):
     LADDER = "out.m3u8"
     SPRITES = "thumbs.vtt"
     SHOTS = "shots.json"
+    SCORES = "scores.json"
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,7 @@ WORKLOADS = {workload.name: workload for workload in [
     Workload("burn-in", (FIVE_MINUTES,), target=4, burn_in=True),
     Workload("sprites", (FIVE_MINUTES,), kind=Kind.SPRITES, heights=(90,)),
     Workload("shots", (FIVE_MINUTES,), target=4, kind=Kind.SHOTS),
+    Workload("score", (ENCODED_MINUTE,), kind=Kind.SCORES),
     Workload("full-size", (MINUTE,), target=5, heights=(1080,)),
     Workload("stills", (FIVE_MINUTES,), target=4, kind=Kind.STILLS, heights=(180,)),
     Workload("every-frame", (MINUTE,), target=3, kind=Kind.STILLS, heights=(1080,),
@@ -100,12 +102,19 @@ WORKLOADS = {workload.name: workload for workload in [
 ]}
 
 
+def reference_of(source: Path) -> Path:
+    """A clip, which only warms up, is scored against itself."""
+    return source.with_name(MINUTE) if source.name == ENCODED_MINUTE else source
+
+
 def our_command(programs: Programs, workload: Workload, source: Path, folder: Path, server: str,
                 device: str) -> Command:
     run = [programs.cli, "run", source, folder / workload.kind.value]
     where = ["--json", "--server", server, "--device", device]
     if workload.kind == Kind.SHOTS:
         return Command([*run, "--shots", *where])
+    if workload.kind == Kind.SCORES:
+        return Command([*run, "--reference", reference_of(source), *where])
     heights = ",".join(map(str, workload.heights))
     encoder = ["--preset", "fast", "--quality", 23]
     if workload.av1:
@@ -152,6 +161,14 @@ def ffmpeg_command(programs: Programs, workload: Workload, source: Path, folder:
         # scdet runs on the host, so the GPU gives it small pictures.
         shrink = "scale_cuda=-2:180,hwdownload,format=nv12," * on_gpu
         arguments += ["-an", "-vf", f"{shrink}scdet", "-f", "null", "-"]
+        return replace(programs.ffmpeg_command(*arguments), env=env)
+    if workload.kind == Kind.SCORES:
+        # Few builds have libvmaf. XPSNR is far cheaper, and runs on the host.
+        arguments += [*["-hwaccel", "cuda", "-hwaccel_output_format", "cuda"] * on_gpu,
+                      "-i", reference_of(source)]
+        planar = "hwdownload,format=nv12," * on_gpu + "format=yuv420p"
+        arguments += ["-lavfi", f"[0:v]{planar}[a];[1:v]{planar}[b];[b][a]xpsnr", "-an",
+                      "-f", "null", "-"]
         return replace(programs.ffmpeg_command(*arguments), env=env)
     for n, height in enumerate(workload.heights):
         filters = _ffmpeg_filters(workload, height, on_gpu) + workload.drawing_filters(source)

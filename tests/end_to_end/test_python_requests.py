@@ -67,7 +67,7 @@ SAME_WORDS = [
          subtitle_lang="eng", burn_subtitles=0, duration=7, audio="more.mp4", encoder="auto"),
     dict(ladder="auto", width=320, poster_at=0, by=60, audio_tracks="1,0", burn_subtitles="deu",
          clip="more.mp4", overlay="logo.png", subtitles="de.srt", format="jpg"),
-    dict(by="shot", crop="auto"), dict(shots=True),
+    dict(by="shot", crop="auto"), dict(shots=True), dict(score=True),
     dict(keep_metadata=True, only_if_smaller=True, skip_codec="hevc,av1"),
     dict(height=720, burn_subtitles="de.srt"), dict(ladder=720)]
 OTHER_WORDS = [

@@ -84,7 +84,7 @@ void SummariseVideo(const plan::Plan& plan, const plan::VideoPlan& video, int64_
     encode.set_nvenc_low_latency(tools.low_latency);
     encode.set_cuda_reason(plan::WhyNotCudaEncoder(settings, variant.rendition->choice));
     encode.set_low_latency(settings.low_latency);
-    if (variant.rendition->scored) {
+    if (variant.rendition->scored || plan.comparison) {
       *encode.mutable_reference() =
           WorkOf(plan::ScoredSize(source, *variant.rendition), settings.frame_rate, seconds);
     }

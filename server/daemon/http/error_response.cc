@@ -11,9 +11,9 @@ namespace {
 
 // Where HTTP has a more exact status than the one for the reason's code.
 constexpr std::pair<Reason, int> kStatusOfReason[] = {
-    {kInputOverLimit, 413}, {kBadInput, 422},          {kContentLost, 422},
-    {kClientLimit, 429},    {kInputKillsWorker, 422},  {kOutputBusy, 409},
-    {kClientStalled, 408},  {kRemoteUnavailable, 502}, {kDiskFull, 507}};
+    {kInputOverLimit, 413},    {kBadInput, 422},         {kContentLost, 422}, {kNotComparable, 422},
+    {kClientLimit, 429},       {kInputKillsWorker, 422}, {kOutputBusy, 409},  {kClientStalled, 408},
+    {kRemoteUnavailable, 502}, {kDiskFull, 507}};
 
 int HttpStatusOf(const absl::Status& failure) {
   for (const auto& [reason, status] : kStatusOfReason) {

@@ -105,7 +105,7 @@ int64_t ScoringBytes(const VideoStage& stage) {
   constexpr double kWorkspaceBytesPerPixel = 18;
   // Each source frame waits for the encoder to give its packet.
   constexpr double kEncoderDelay = 80;
-  const double waiting = std::min(stage.codec == "rawvideo" ? 0 : kEncoderDelay, stage.frames) + 4;
+  const double waiting = std::min(stage.IsOnlyScored() ? 0 : kEncoderDelay, stage.frames) + 4;
   return static_cast<int64_t>(
       stage.scored_pixels * (kWorkspaceBytesPerPixel + waiting * (stage.bit_depth > 8 ? 3 : 1.5)));
 }
@@ -136,6 +136,7 @@ Cost EstimateCost(const Work& work, const Route& route, const Card& decoder, con
     const VideoStage& stage = work.encodes[i];
     const EncoderKind kind = route.encoders[i];
     if (stage.scored_pixels > 0) AddScoring(stage, route, decoder, cost);
+    if (stage.IsOnlyScored()) continue;
     if (kind == EncoderKind::kNvenc) {
       const int preset = std::min(stage.nvenc_preset, route.slowest_nvenc_preset);
       const Seconds seconds = FullHdFrames(stage) / NvencSpeed(stage, preset, encoder);

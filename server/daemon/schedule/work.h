@@ -34,6 +34,7 @@ struct VideoStage {
   double scored_pixels = 0;
 
   bool IsJpeg() const { return codec == "mjpeg"; }
+  bool IsOnlyScored() const { return scored_pixels > 0 && codec == "rawvideo"; }
   bool NamesGpuEncoder() const { return named && named != EncoderKind::kSoftware; }
 };
 

@@ -22,11 +22,12 @@ from transcoded.errors import InternalError, InvalidSpecError
 from transcoded.frames import Frames, FramesOutcome, array_options, in_order
 from transcoded.local_input import LocalInput
 from transcoded.locations import Place, Source, Target, path_for_daemon, url_of
-from transcoded.options import JobOptions, MeasureOptions, Output, Time
+from transcoded.options import JobOptions, MeasureOptions, Output, ShotOptions, Time
 from transcoded.output_names import has_many_files
 from transcoded.request import Request
 from transcoded.results import Job, MediaInfo, Playback, Result, Shot
 from transcoded.revision import check_daemon_knows
+from transcoded.scores import Scores
 from transcoded.shared_paths import check_seen, shared_paths
 from transcoded.transfer import OnProgress, Transfer
 from transcoded.upload import OnUpload, chunks_of, uploading_call
@@ -108,12 +109,20 @@ class Client:
             sources, at_once)
 
     def shots(self, source: Source, *, on_progress: OnProgress | None = None,
-              timeout: float | None = None, **options: Unpack[MeasureOptions]) -> Sequence[Shot]:
+              timeout: float | None = None, **options: Unpack[ShotOptions]) -> Sequence[Shot]:
         """The input's shots, in order. Times and frames are counted from `start`."""
         found = io.BytesIO()
         self.run(source, found, format="shots", on_progress=on_progress, timeout=timeout, **options)
         return [Shot(shot["start"], shot["end"], shot["first_frame"])
                 for shot in json.loads(found.getvalue())["shots"]]
+
+    def score(self, reference: Source, distorted: Source, *, on_progress: OnProgress | None = None,
+              timeout: float | None = None, **options: Unpack[MeasureOptions]) -> Scores:
+        """Measures a video's VMAF, PSNR and SSIM against its source."""
+        found = io.BytesIO()
+        result = self.run(distorted, found, format="scores", reference=reference,
+                          on_progress=on_progress, timeout=timeout, **options)
+        return Scores.of(found.getvalue(), result)
 
     def probe(self, source: Source, *, timeout: float | None = None) -> MediaInfo:
         """Describes an input."""

@@ -50,6 +50,11 @@ class ContentLostError(InvalidArgumentError):
     reason = "CONTENT_LOST"
 
 
+class NotComparableError(InvalidArgumentError):
+    """The video cannot be scored against that reference; the message says why."""
+    reason = "NOT_COMPARABLE"
+
+
 class NotFoundError(Error):
     """Something that the request names does not exist."""
     code = "NOT_FOUND"

@@ -101,6 +101,8 @@ class OutputOptions(TypedDict, total=False):
     by: Time
     shots: bool
     keep_metadata: bool
+    score: bool
+    reference: Source
 
 
 class JobOptions(OutputOptions, total=False):
@@ -127,13 +129,16 @@ class MeasureOptions(TypedDict, total=False):
     start: Time
     duration: Time
     end: Time
-    crop: tuple[int, int, int, int] | str
     deinterlace: Literal["frame", "field", "off"]
     program: int
     strict: bool
     device: str
     priority: int
     no_split: bool
+
+
+class ShotOptions(MeasureOptions, total=False):
+    crop: tuple[int, int, int, int] | str
 
 
 class Output:

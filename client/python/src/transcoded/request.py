@@ -16,8 +16,8 @@ from transcoded.locations import Source, Target, is_utf8, url_of
 from transcoded.options import Clip, JobOptions, Output, OutputOptions, Overlay, Subtitles, Time
 
 _CHANNELS = {"mono": 1, "stereo": 2, "5.1": 6, "7.1": 8}
-_SWITCHES = ("iframes", "poster", "strict", "no_split", "shots", "keep_metadata",
-             "only_if_smaller")
+_SWITCHES = ("iframes", "poster", "strict", "no_split", "score", "shots",
+             "keep_metadata", "only_if_smaller")
 
 
 def _same(value: Any) -> Any:
@@ -72,6 +72,7 @@ _FIELDS: dict[str, tuple[str, str, Callable[[Any], Any]]] = {
     "fade": ("spec", "fade", values.duration),
     "fps": ("spec", "frame_rate", values.frame_rate),
     "frames": ("spec", "frame_count", _count),
+    "score": ("spec", "score", _same),
     "sprites": ("spec", "sprite_interval", values.duration),
     "start": ("spec", "start", values.duration),
     "duration": ("spec", "duration", values.duration),
@@ -161,6 +162,8 @@ class Request:
     def _apply_edit(self, spec: spec_pb2.TranscodeSpec, name: str, value: Any) -> None:
         if name == "audio":
             spec.audio.input = self._add_input(value)
+        elif name == "reference":
+            spec.reference = self._add_input(value)
         elif name == "clip":
             for clip in _each(value, Clip):
                 spec.pieces.add(input="" if clip.file is None else self._add_input(clip.file),
