@@ -60,7 +60,7 @@ inline std::optional<std::string_view> InPlaceOfFfmpegFlag(std::string_view flag
       {"aud", ""},
       {"coder", ""},
       {"drop", ""},
-      {"fs", ""},
+      {"fs", "--max-size, which lowers the quality and cuts nothing off"},
       {"ps", ""},
       {"timeout", ""},
       {"tune", ""},

@@ -31,10 +31,12 @@ bool AppliesOnDemand(const ValueFlag& flag) {
                                           "--fade",
                                           "--format",
                                           "--loudness",
+                                          "--max-size",
                                           "--poster-at",
                                           "--priority",
                                           "--reconnect-timeout",
                                           "--segment-format",
+                                          "--target-vmaf",
                                           "--window"};
   return std::ranges::count(kOthers, flag.name) == 0;
 }
@@ -170,6 +172,7 @@ class Parser {
     for (const ValueFlag& flag : run_flags_) Add(run, flag);
     run.get_option("--size")->excludes("--height", "--width");
     run.get_option("--quality")->excludes("--bitrate");
+    run.get_option("--target-vmaf")->excludes("--quality", "--bitrate");
     run.add_flag_callback(
         "--live", [this] { command_.start.mutable_spec()->set_live(true); },
         "Give output while the input is still arriving");

@@ -215,7 +215,7 @@ std::vector<ValueFlag> PictureFlags(v1::TranscodeSpec* spec, v1::Rendition* vide
   };
 }
 
-std::vector<ValueFlag> EncoderFlags(v1::Rendition* video) {
+std::vector<ValueFlag> EncoderFlags(v1::TranscodeSpec* spec, v1::Rendition* video) {
   return {
       OneOf("--codec", "Video codec (default h264, or av1 in WebM)", CodecChoices(),
             [=](int codec) { video->set_codec(static_cast<v1::VideoCodec>(codec)); }),
@@ -225,6 +225,10 @@ std::vector<ValueFlag> EncoderFlags(v1::Rendition* video) {
              [=](int64_t rate) { video->set_bitrate(rate); }),
       Parsed("--max-bitrate", "RATE", "Highest bitrate; equal to --bitrate, a constant one",
              ParseBitrate, [=](int64_t rate) { video->set_max_bitrate(rate); }),
+      Parsed("--target-vmaf", "SCORE", "Give each shot the cheapest quality that reaches this VMAF",
+             ParseVmaf, [=](double score) { video->set_target_vmaf(score); }),
+      Parsed("--max-size", "SIZE", "The best quality that fits in this size, such as 10MB",
+             ParseFileSize, [=](int64_t bytes) { spec->set_max_size_bytes(bytes); }),
       OneOf("--preset", "Speed against size (default balanced)",
             {{v1::PRESET_FASTEST, {"fastest"}},
              {v1::PRESET_FAST, {"fast"}},
@@ -369,7 +373,7 @@ std::vector<ValueFlag> RunFlags(v1::TranscodeStart& start, v1::TranscodeSpec& ou
   v1::Rendition* video = spec->mutable_renditions(0);
   std::vector<ValueFlag> flags;
   for (const auto& group :
-       {EncoderFlags(video), PictureFlags(spec, video), AudioFlags(spec->mutable_audio()),
+       {EncoderFlags(spec, video), PictureFlags(spec, video), AudioFlags(spec->mutable_audio()),
         EditFlags(start, output), ContainerFlags(spec), JobFlags(&start)}) {
     flags.insert(flags.end(), group.begin(), group.end());
   }

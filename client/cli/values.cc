@@ -98,6 +98,28 @@ absl::StatusOr<int64_t> ParseBitrate(absl::string_view text) {
   return std::llround(bits);
 }
 
+absl::StatusOr<int64_t> ParseFileSize(absl::string_view text) {
+  constexpr double kLargestFile = 1e15;
+  const std::string tidy = Tidy(text);
+  absl::string_view number = tidy;
+  const bool binary = absl::ConsumeSuffix(&number, "ib");
+  if (!binary) absl::ConsumeSuffix(&number, "b");
+  const size_t prefix = number.empty() ? 0 : absl::string_view("kmgt").find(number.back()) + 1;
+  if (prefix > 0) number.remove_suffix(1);
+  // In binary, 4.1 times a million is a hair less than it should be.
+  const double bytes = std::floor(Decimal(number).value_or(0) *
+                                      std::pow(binary ? 1024 : 1000, static_cast<double>(prefix)) +
+                                  0.001);
+  if (bytes < 1 || bytes > kLargestFile || (binary && prefix == 0))
+    return Expected("a size such as 10MB, 8MiB or 500kB");
+  return static_cast<int64_t>(bytes);
+}
+
+absl::StatusOr<double> ParseVmaf(absl::string_view text) {
+  if (const double score = Decimal(text).value_or(0); score >= 1 && score <= 100) return score;
+  return Expected("a score from 1 to 100, such as 93");
+}
+
 absl::StatusOr<absl::Duration> ParseTime(absl::string_view text) {
   const std::string tidy = Tidy(text);
   std::optional<absl::Duration> time = ClockTime(tidy);

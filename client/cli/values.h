@@ -37,6 +37,12 @@ absl::StatusOr<PictureArea> ParseCrop(absl::string_view text);
 // Bits a second: 3000000, 3M, 2.5m, 800k, 800kbps.
 absl::StatusOr<int64_t> ParseBitrate(absl::string_view text);
 
+// Bytes: 500000, 800kB, 10MB, 1.5GiB. MB is a million, and MiB is 2^20.
+absl::StatusOr<int64_t> ParseFileSize(absl::string_view text);
+
+// 93, 95.5.
+absl::StatusOr<double> ParseVmaf(absl::string_view text);
+
 // 90, 90s, 1:30, 0:01:30.5, 1m30s, 500ms.
 absl::StatusOr<absl::Duration> ParseTime(absl::string_view text);
 

@@ -118,7 +118,8 @@ double RateControl::QpForQuality(const Picture& picture) {
   constexpr double kQpPerDoubling = 2.4;
   constexpr double kTypicalCost = 85;  // Fitted to x264's results.
   const double frame_rate = std::clamp(av_q2d(settings_.frame_rate), 1.0, 100.0);
-  const double qp = rate_.software_quality + kQpPerDoubling * std::log2(frame_rate / 25);
+  const double qp = settings_.tuning.fine_quality.value_or(rate_.software_quality) +
+                    kQpPerDoubling * std::log2(frame_rate / 25);
   if (format_.lookahead > 0) {
     // The fewer frames that can depend on a picture, the less it wins back.
     const int reach = std::min(format_.lookahead, settings_.gop_frames - 1);

@@ -1,6 +1,7 @@
 #include "codec/nvidia/nvenc_config.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "codec/nvidia/sdk_versions.h"
@@ -54,8 +55,10 @@ void SetRate(const plan::EncoderSettings& settings, const plan::NvencRate& limit
     rc.constQP = {qp, qp, qp};
   }
   // Constant quality is VBR with a target quality and no average.
-  rc.targetQuality = static_cast<uint8_t>(rate.nvenc_quality);
-  rc.targetQualityLSB = 0;
+  const int64_t quality =
+      std::lround(256 * settings.tuning.fine_quality.value_or(rate.nvenc_quality));
+  rc.targetQuality = static_cast<uint8_t>(quality / 256);
+  rc.targetQualityLSB = static_cast<uint8_t>(quality % 256);
   rc.averageBitRate = static_cast<uint32_t>(limits.bitrate);
   rc.maxBitRate = static_cast<uint32_t>(limits.max_bitrate);
   rc.vbvBufferSize = static_cast<uint32_t>(limits.buffer_bits);

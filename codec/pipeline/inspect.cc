@@ -9,6 +9,7 @@
 #include "codec/media/ts_indexer.h"
 #include "codec/pipeline/bar_finder.h"
 #include "codec/plan/part_plan.h"
+#include "codec/plan/target_plan.h"
 
 namespace transcoded::pipeline {
 namespace {
@@ -46,7 +47,9 @@ absl::Status CountParts(media::Demuxer& demuxer, Inspection& inspection) {
         return !one.splittable || (one.IsImages() && one.video && one.video->constant_rate);
       });
   const int parts = parts_of(plan::ShortestPart(plans));
-  inspection.max_parts = parts >= 2 ? parts : static_cast<int>(skips);
+  // Only a part can encode each shot by itself.
+  const bool by_shot = std::ranges::any_of(plans, plan::HasTarget);
+  inspection.max_parts = parts >= 2 ? parts : static_cast<int>(skips || by_shot);
   inspection.max_cuda_parts = parts >= 2 ? parts_of(plan::ShortestCudaPart(plans)) : 0;
   inspection.needs_analysis = unindexed && inspection.max_parts > 0;
   return absl::OkStatus();

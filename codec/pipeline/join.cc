@@ -20,11 +20,12 @@ using Entry = std::optional<PartReader::Entry>;
 // Makes one variant's video continuous over the seams.
 class JoinedVideo {
  public:
-  JoinedVideo(const plan::RenditionPlan& plan, const PartReader::Encoding& first)
+  JoinedVideo(const plan::RenditionPlan& plan, const PartReader::Encoding& first, bool headers_vary)
       : settings_(plan.encoder),
         hdr_(plan.hdr),
         first_(first),
-        reorder_delay_(first.reorder_delay) {}
+        reorder_delay_(first.reorder_delay),
+        headers_in_band_(headers_vary) {}
 
   absl::Status Admit(const PartReader::Encoding& part) {
     reorder_delay_ = std::max(reorder_delay_, part.reorder_delay);
@@ -81,7 +82,7 @@ class JoinedVideo {
   const plan::HdrMetadata& hdr_;
   PartReader::Encoding first_;
   int reorder_delay_;
-  bool headers_in_band_ = false;
+  bool headers_in_band_;
   media::ParametersPtr parameters_;
   int64_t last_dts_ = INT64_MIN;
   std::optional<stage::DecodeTimes> times_;
@@ -163,7 +164,8 @@ class AudioInOrder {
 
 class Join {
  public:
-  Join(const OutputContext& context, media::Folder& folder) : context_(context), folder_(folder) {}
+  Join(const OutputContext& context, media::Folder& folder, const JoinLayout& layout)
+      : context_(context), folder_(folder), layout_(layout) {}
 
   absl::Status Run(const JoinOfParts& parts) {
     RETURN_IF_ERROR(AddVideoTracks(parts.video));
@@ -182,7 +184,7 @@ class Join {
  private:
   absl::StatusOr<std::unique_ptr<PartReader>> Open(const std::string& name) {
     ASSIGN_OR_RETURN(std::unique_ptr<media::ByteSource> file, folder_.Open(name));
-    return PartReader::Open(std::move(file), context_.plan.variants.size());
+    return PartReader::Open(std::move(file), layout_.kept);
   }
 
   absl::Status AddVideoTracks(const std::vector<std::string>& names) {
@@ -195,7 +197,8 @@ class Join {
         const PartReader::Encoding& encoding = part->encodings()[variant];
         const std::optional<plan::RenditionPlan>& rendition = plan.variants[variant].rendition;
         if (!rendition) return Error(kInternal, "copied video has no parts");
-        if (variant == videos_.size()) videos_.emplace_back(*rendition, encoding);
+        if (variant == videos_.size())
+          videos_.emplace_back(*rendition, encoding, layout_.headers_vary[variant]);
         RETURN_IF_ERROR(videos_[variant].Admit(encoding));
       }
     }
@@ -233,14 +236,36 @@ class Join {
 
   OutputContext context_;
   media::Folder& folder_;
+  const JoinLayout& layout_;
   std::vector<JoinedVideo> videos_;
   std::optional<AudioInOrder> audio_;
 };
 
 }  // namespace
 
-absl::Status JoinParts(const OutputContext& context, const JoinOfParts& parts) {
-  return Join(context, *parts.folder).Run(parts);
+absl::StatusOr<JoinLayout> LayOutJoin(const JoinOfParts& parts, plan::Plan& plan) {
+  const size_t variants = plan.variants.size();
+  std::vector<plan::VideoTotals> totals(variants);
+  std::vector<bool> headers_vary(variants);
+  if (!plan::HasTarget(plan)) return JoinLayout{std::vector<bool>(variants, true), headers_vary};
+  for (const std::string& name : parts.video) {
+    ASSIGN_OR_RETURN(const std::unique_ptr<media::ByteSource> file, parts.folder->Open(name));
+    ASSIGN_OR_RETURN(const std::vector<PartFindings> findings, ReadPartFindings(*file, variants));
+    for (size_t variant = 0; variant < variants; ++variant) {
+      totals[variant].Add(findings[variant].totals);
+      if (findings[variant].headers_vary) headers_vary[variant] = true;
+    }
+  }
+  JoinLayout layout{plan::DropNeedlessRungs(totals, plan)};
+  for (size_t variant = 0; variant < variants; ++variant) {
+    if (layout.kept[variant]) layout.headers_vary.push_back(headers_vary[variant]);
+  }
+  return layout;
+}
+
+absl::Status JoinParts(const OutputContext& context, const JoinOfParts& parts,
+                       const JoinLayout& layout) {
+  return Join(context, *parts.folder, layout).Run(parts);
 }
 
 }  // namespace transcoded::pipeline

@@ -40,6 +40,11 @@ absl::StatusOr<int64_t> SeekToKeyframe(media::Demuxer& demuxer, const plan::Plan
 
 }  // namespace
 
+// The shot detector needs frames from before the part. A quarter more allows for an uneven rate.
+Micros PartRange::LeadFor(const plan::VideoInfo& video) const {
+  return ToMicros(looks_ahead ? kShotHistory * 5 / 4 : 0, av_inv_q(video.frame_rate));
+}
+
 absl::StatusOr<bool> RefreshesGradually(const AVStream& stream, const AVPacket& keyframe) {
   if (stream.codecpar->codec_id != AV_CODEC_ID_H264) return false;
   ASSIGN_OR_RETURN(media::ElementaryStreamFilter filter,
@@ -78,15 +83,22 @@ absl::StatusOr<PartRange> SeekToPart(media::Demuxer& demuxer, std::span<const pl
     return Error(kCannotSplit, "the first GOP is longer than a part");
   }
   if (begin > Micros(0)) {
-    // The shot detector needs frames from before the part. A quarter more allows for an uneven
-    // rate.
-    const Micros lead =
-        ToMicros(range.looks_ahead ? kShotHistory * 5 / 4 : 0, av_inv_q(video.source.frame_rate));
+    const Micros lead = range.LeadFor(video.source);
     ASSIGN_OR_RETURN(range.keyframe, SeekToKeyframe(demuxer, plan, video,
                                                     std::max(on_grid(begin) - lead, Micros(0))));
     range.begin = grid ? ToTicks(on_grid(begin), video.decoded_time_base) : range.keyframe;
   }
   return range;
+}
+
+absl::Status SeekToStretch(media::Demuxer& demuxer, const plan::Plan& plan, Micros from,
+                           PartRange& range) {
+  // Rounding must not make a range that begins with a keyframe go back to the one before.
+  ASSIGN_OR_RETURN(range.keyframe,
+                   SeekToKeyframe(demuxer, plan, plan.video.value(), from + kRoundingSlack / 2));
+  // An edit list may hide it, and it then never comes out of the decoder.
+  if (range.keyframe < 0) range.keyframe.reset();
+  return absl::OkStatus();
 }
 
 PartGuard::PartGuard(const PartRange& range, const plan::Plan& plan, const plan::VideoPlan& video)
@@ -128,7 +140,7 @@ absl::Status PartGuard::AdmitFrame(int64_t time, bool damaged) {
 }
 
 absl::Status PartGuard::Finish(bool every_frame) const {
-  const bool begins_right = !range_.begin || saw_first_frame_ || !every_frame;
+  const bool begins_right = !range_.keyframe || saw_first_frame_ || !every_frame;
   const bool ends_right = !range_.ends_at_keyframe || closing_keyframe_ == range_.end;
   if (begins_right && ends_right) return absl::OkStatus();
   return Error(kCannotSplit, "the video is not where its index says");

@@ -25,6 +25,8 @@ struct PartRange {
   bool looks_ahead = false;
 
   Micros BeginTime() const { return ToMicros(begin.value_or(0), time_base); }
+  // How long before that its frames must be decoded.
+  Micros LeadFor(const plan::VideoInfo& video) const;
 };
 
 // Whether a packet that is marked as a keyframe only begins to refresh the picture.
@@ -35,6 +37,10 @@ absl::StatusOr<bool> RefreshesGradually(const AVStream& stream, const AVPacket& 
 // beginning, and the very end.
 absl::StatusOr<PartRange> SeekToPart(media::Demuxer& demuxer, std::span<const plan::Plan> plans,
                                      Micros begin, Micros end);
+
+// For a range within a part, which may begin at any frame: moves to the keyframe before `from`.
+absl::Status SeekToStretch(media::Demuxer& demuxer, const plan::Plan& plan, Micros from,
+                           PartRange& range);
 
 // Follows a part's packets. A part cannot repair the clock, as its neighbours would not know; so
 // anything but a steady one fails with kCannotSplit.

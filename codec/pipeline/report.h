@@ -12,6 +12,14 @@ namespace transcoded::pipeline {
 
 // What a task did.
 struct Report {
+  // What was found for one stretch of a rendition that has a target.
+  struct Quality {
+    TimeRange range;
+    double quality = 0;
+    double vmaf = 0;
+    int trials = 0;
+  };
+
   struct File {
     std::string name;
     int64_t bytes = 0;
@@ -22,6 +30,7 @@ struct Report {
     // The mean over the frames that this task encoded.
     std::optional<double> vmaf;
     std::vector<Micros> frame_times;
+    std::vector<Quality> qualities;
   };
 
   // What was done to the loudness of one of the output's audio tracks.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_format.h"
+#include "base/errors.h"
 #include "base/status_macros.h"
 #include "codec/media/source_time.h"
 #include "codec/plan/frames_plan.h"
@@ -48,6 +50,13 @@ int TaskOutput::AddTrackToAll(const media::TrackHeader& header) {
 absl::Status TaskOutput::Open() { return writer_->Open(headers_); }
 
 absl::Status TaskOutput::Write(size_t variant, int track, media::PacketPtr packet) {
+  if (track > 0 || !has_video_) other_bytes_ += packet->size;
+  if (plan_.max_size != 0 && other_bytes_ > plan_.max_size) {
+    return Error(kInvalidSpec,
+                 absl::StrFormat("%s cannot fit in %d bytes: its audio alone takes more. Lower the "
+                                 "audio bitrate or the duration, or leave the audio out",
+                                 plan_.variants[variant].file_name, plan_.max_size));
+  }
   const Micros end = ToMicros(packet->pts + packet->duration, time_base(track));
   reached_ = std::max(reached_, end);
   ends_[variant][track] = std::max(ends_[variant][track], end);

@@ -53,6 +53,8 @@ class TaskOutput {
   Report report_;
   bool has_video_ = false;
   Micros reached_{0};
+  // Of all but the video.
+  int64_t other_bytes_ = 0;
   // By variant, and then by track.
   std::vector<std::vector<Micros>> ends_;
   // By track.

@@ -17,8 +17,10 @@
 #include "codec/pipeline/part_range.h"
 #include "codec/pipeline/pass.h"
 #include "codec/pipeline/poster.h"
+#include "codec/pipeline/target_quality.h"
 #include "codec/pipeline/track.h"
 #include "codec/plan/part_plan.h"
+#include "codec/plan/target_plan.h"
 
 namespace transcoded::pipeline {
 namespace {
@@ -27,14 +29,15 @@ namespace {
 class TaskExecutor {
  public:
   TaskExecutor(const ProbedInput& input, std::vector<plan::Plan> plans,
-               std::span<media::Destination* const> destinations, const plan::Limits& limits,
+               std::span<media::Destination* const> destinations, const JobDescription& job,
                const chain::StagePlacement& placement, media::ProgressTracker& tracker)
       : input_(input),
         source_(input.source),
         demuxer_(*input.demuxer),
         plans_(std::move(plans)),
         destinations_(destinations),
-        limits_(limits),
+        requests_(job.requests),
+        limits_(job.limits),
         placement_(placement),
         tracker_(tracker),
         timeline_(TimelineOf(source_, plans_.front())) {}
@@ -47,13 +50,22 @@ class TaskExecutor {
     ASSIGN_OR_RETURN(const PartRange range, SeekToPart(demuxer_, plans, part.begin, part.end));
     if (!range.begin) RETURN_IF_ERROR(SeekToStart(demuxer_, plans.front()));
     Contexts outputs;
+    std::vector<plan::Plan*> together;
     for (plan::Plan& plan : plans) {
-      plan::FitRatesToParts(plan);
+      // A lone part has no seam.
+      if (range.begin || range.end) plan::FitRatesToParts(plan);
+      if (plan::HasTarget(plan)) {
+        RETURN_IF_ERROR(MakeToTarget(plan, range, part.file_name));
+        continue;
+      }
+      together.push_back(&plan);
       outputs.push_back(AddOutput(plan, plan.numbered_stills ? "" : part.file_name));
     }
-    outputs.front().output.ReportProgressTo(tracker_, range.BeginTime());
-    RETURN_IF_ERROR(
-        RunOutputs(outputs, demuxer_, placement_, {.other_tracks = false, .range = &range}));
+    if (outputs.empty()) return absl::OkStatus();
+    if (together.front() == &plans.front())
+      outputs.front().output.ReportProgressTo(tracker_, range.BeginTime());
+    RETURN_IF_ERROR(RunOutputs(outputs, demuxer_, PlacementOf(together),
+                               {.other_tracks = false, .range = &range}));
     for (const OutputContext& context : outputs) {
       // Stills have no join that would do it.
       if (context.plan.numbered_stills && !range.end) {
@@ -80,9 +92,10 @@ class TaskExecutor {
   absl::Status operator()(const JoinOfParts& parts) {
     RETURN_IF_ERROR(CheckSplittable(std::span(plans_).first(1)));
     if (plans_.front().numbered_stills) return Unsplittable();
+    ASSIGN_OR_RETURN(const JoinLayout layout, LayOutJoin(parts, plans_.front()));
     const Contexts outputs{AddOutput(plans_.front())};
     outputs[0].output.ReportProgressTo(tracker_, std::nullopt);
-    RETURN_IF_ERROR(JoinParts(outputs[0], parts));
+    RETURN_IF_ERROR(JoinParts(outputs[0], parts, layout));
     RETURN_IF_ERROR(CheckLengthsOfSplitJob(outputs[0], Micros(0)));
     RETURN_IF_ERROR(Finish(outputs));
     // No part has made the package's poster.
@@ -132,6 +145,19 @@ class TaskExecutor {
                      context.output.report());
   }
 
+  absl::Status MakeToTarget(plan::Plan& plan, const PartRange& range,
+                            const std::string& file_name) {
+    // A task's results travel in one packet.
+    constexpr size_t kMostListedStretches = 2400;
+    const size_t most_listed = kMostListedStretches / destinations_.size() / plan.variants.size();
+    ASSIGN_OR_RETURN(
+        reports_[&plan],
+        MakeTargetPart({input_, limits_, tracker_, PlacementOf({&plan})},
+                       {requests_[plan.output], plan, range, *destinations_[plan.output], file_name,
+                        /*reports_progress=*/plan.output == 0, most_listed}));
+    return absl::OkStatus();
+  }
+
   absl::Status MakeWhole(std::span<plan::Plan> plans) {
     std::vector<plan::Plan*> together;
     for (plan::Plan& plan : plans) {
@@ -143,7 +169,12 @@ class TaskExecutor {
       ASSIGN_OR_RETURN(reports_[&plan],
                        MakeChosenStill(pass, *plan.chosen_still, *destinations_[plan.output]));
     }
-    return together.empty() ? absl::OkStatus() : MakeInOnePass(together, PlacementOf(together));
+    if (together.empty()) return absl::OkStatus();
+    ExtraPass trials{input_, limits_, tracker_, PlacementOf(together)};
+    RETURN_IF_ERROR(ChooseWholeQualities(trials, together));
+    RETURN_IF_ERROR(MakeInOnePass(together, trials.placement));
+    for (const plan::Plan* plan : together) ListWholeQualities(*plan, reports_[plan]);
+    return absl::OkStatus();
   }
 
   // The task's `encoders` are those of all its plans in turn, but for a package's poster.
@@ -215,6 +246,7 @@ class TaskExecutor {
   media::Demuxer& demuxer_;
   std::vector<plan::Plan> plans_;
   std::span<media::Destination* const> destinations_;
+  const std::vector<plan::Request>& requests_;
   const plan::Limits& limits_;
   const chain::StagePlacement& placement_;
   media::ProgressTracker& tracker_;
@@ -261,7 +293,7 @@ absl::StatusOr<std::vector<Report>> ExecuteTask(media::ByteSource& source,
   RETURN_IF_ERROR(OpenFurtherInputs(job, measuring, tracker, input));
   ASSIGN_OR_RETURN(std::vector<plan::Plan> plans,
                    plan::PlanJob(input.source, job.requests, job.limits));
-  TaskExecutor run(input, std::move(plans), destinations, job.limits, placement, tracker);
+  TaskExecutor run(input, std::move(plans), destinations, job, placement, tracker);
   RETURN_IF_ERROR(std::visit(run, scope));
   std::vector<Report> reports = run.Reports();
   if (const std::optional<plan::VideoInfo>& video = input.source.video;

@@ -7,7 +7,8 @@
 namespace transcoded::plan {
 namespace {
 
-std::string DescribeRate(const EncoderSettings& encoder) {
+std::string DescribeRate(const RenditionPlan& rendition) {
+  const EncoderSettings& encoder = rendition.encoder;
   const RateControl& rate = encoder.rate;
   if (encoder.tuning.qp) return absl::StrCat("constant QP ", *encoder.tuning.qp);
   if (rate.mode == RateControl::Mode::kConstant) {
@@ -16,6 +17,7 @@ std::string DescribeRate(const EncoderSettings& encoder) {
   std::string text = rate.mode == RateControl::Mode::kQuality
                          ? "constant quality"
                          : absl::StrCat("average ", rate.bitrate / 1000, " kbit/s");
+  if (rendition.target) text = absl::StrCat("the quality for a VMAF of ", rendition.target->vmaf);
   if (rate.max_bitrate != 0) absl::StrAppend(&text, " up to ", rate.max_bitrate / 1000, " kbit/s");
   return text;
 }
@@ -25,7 +27,7 @@ std::string DescribeRendition(const VideoPlan& video, const RenditionPlan& rendi
   const EncoderSettings& encoder = rendition.encoder;
   std::string text =
       absl::StrFormat("%s %dx%d, %d bit, %s", NameOf(encoder.codec), encoder.size.width,
-                      encoder.size.height, encoder.bit_depth, DescribeRate(encoder));
+                      encoder.size.height, encoder.bit_depth, DescribeRate(rendition));
   if (encoder.codec == VideoCodec::kRgb)
     text = absl::StrFormat("RGB %dx%d", encoder.size.width, encoder.size.height);
   if (source.interlaced && video.deinterlace != DeinterlaceMode::kOff) text += ", deinterlaced";
@@ -81,6 +83,7 @@ std::vector<std::string> DescribePlan(const Plan& plan, const SourceInfo& source
     steps.push_back(absl::StrFormat("join %d piece(s) into %.3f s", plan.pieces.size(),
                                     ToSeconds(last.at + last.length)));
   }
+  if (plan.max_size != 0) steps.push_back(absl::StrCat("keep within ", plan.max_size, " bytes"));
   if (plan.video) DescribeEffects(plan.video->effects, steps);
   if (plan.package) {
     steps.push_back(absl::StrFormat("cut %s segments of %.4g s",

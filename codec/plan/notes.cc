@@ -14,11 +14,12 @@ constexpr size_t kMostNotes = 200;
 // Scripts rely on these.
 const char* CodeOf(Warning warning) {
   constexpr const char* kCodes[] = {
-      "INPUT_DAMAGED",    "INPUT_CUT_SHORT",      "EDITS_IGNORED",
-      "TRACK_DROPPED",    "DATA_TRACK_DROPPED",   "COVER_ART_DROPPED",
-      "CHAPTERS_DROPPED", "PICTURE_INFO_DROPPED", "SUBTITLE_TEXT_REPLACED",
-      "FRAMES_DROPPED",   "SOURCE_INTERRUPTED",   "LOUDNESS_MISSED",
-      "FADE_MISSED",      "METADATA_DROPPED",     "TIMESTAMPS_REPAIRED"};
+      "INPUT_DAMAGED",      "INPUT_CUT_SHORT",      "EDITS_IGNORED",
+      "TRACK_DROPPED",      "DATA_TRACK_DROPPED",   "COVER_ART_DROPPED",
+      "CHAPTERS_DROPPED",   "PICTURE_INFO_DROPPED", "SUBTITLE_TEXT_REPLACED",
+      "FRAMES_DROPPED",     "SOURCE_INTERRUPTED",   "LOUDNESS_MISSED",
+      "FADE_MISSED",        "TARGET_MISSED",        "METADATA_DROPPED",
+      "TIMESTAMPS_REPAIRED"};
   static_assert(std::size(kCodes) == static_cast<size_t>(Warning::kTimestampsRepaired) + 1);
   return kCodes[static_cast<size_t>(warning)];
 }

@@ -23,6 +23,7 @@ enum class Warning {
   kSourceInterrupted,
   kLoudnessMissed,
   kFadeMissed,
+  kTargetMissed,
   // These two lose no content, so a strict job allows them.
   kMetadataDropped,
   kTimestampsRepaired,

@@ -41,6 +41,9 @@ absl::Status CheckCanBeOnDemand(const Request& request) {
       {request.audio.loudness.has_value(), "have a loudness, which is measured over a whole track"},
       {request.audio.codec == AudioCodec::kCopy || request.audio.codec == AudioCodec::kOpus,
        "have any audio codec but AAC"},
+      {request.max_size != 0 ||
+           any_rendition([](const RenditionRequest& one) { return one.target_vmaf.has_value(); }),
+       "have a target VMAF or a maximum size, which take several encodes"},
       {packaging.ts_segments, "have TS segments"},
       {packaging.iframe_playlists, "have I-frame playlists"},
       {packaging.poster || request.poster, "have a poster"},

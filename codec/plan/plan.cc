@@ -25,6 +25,7 @@
 #include "codec/plan/part_plan.h"
 #include "codec/plan/score_plan.h"
 #include "codec/plan/shot_plan.h"
+#include "codec/plan/target_plan.h"
 #include "codec/plan/track_plan.h"
 #include "codec/plan/video_plan.h"
 
@@ -263,6 +264,7 @@ absl::StatusOr<Plan> MakePlan(const SourceInfo& source, const Request& request,
     RETURN_IF_ERROR(PlanOutput(joined, of_joined, limits, plan));
   }
   RETURN_IF_ERROR(CheckLibraryOptions(request, plan));
+  RETURN_IF_ERROR(PlanTargets(request, plan));
   if (plan.strict) RETURN_IF_ERROR(plan.notes.CheckNothingIsLost());
   plan.splittable = IsSplittable(source, plan);
   return plan;

@@ -69,11 +69,21 @@ struct DolbyVisionRecord {
   int compatibility = 0;
 };
 
+// Asks for the cheapest quality that reaches a score.
+struct QualityTarget {
+  double vmaf = 0;
+  // In a ladder: the variant that is the next larger rung of this codec.
+  std::optional<size_t> rung_above;
+  // Once one quality has been found for the whole video: the encodes that this took.
+  int trials = 0;
+};
+
 struct RenditionPlan {
   Geometry geometry;
   EncoderSettings encoder;
   EncoderChoice choice = EncoderChoice::kAuto;
   std::string software_encoder;
+  std::optional<QualityTarget> target;
   std::optional<Micros> keyframe_interval;
   // For a package's sprites: it takes only its first frame in each such interval.
   std::optional<Micros> sample_interval;
@@ -269,6 +279,8 @@ struct Plan {
   // The output is cut here.
   std::optional<Micros> end;
   std::optional<Micros> expected_duration;
+  // In bytes; zero is no limit. The daemon finds the quality that keeps to it.
+  int64_t max_size = 0;
   std::optional<VideoPlan> video;
   // The input's tracks that are attached files, and are kept.
   std::vector<int> attachments;

@@ -82,6 +82,7 @@ absl::StatusOr<RenditionRequest> RenditionOf(const v1::Rendition& wanted) {
                          rendition.encoder));
   if (wanted.has_quality()) rendition.quality = wanted.quality();
   if (wanted.has_bitrate()) rendition.bitrate = wanted.bitrate();
+  if (wanted.has_target_vmaf()) rendition.target_vmaf = wanted.target_vmaf();
   if (wanted.has_keyframe_interval()) {
     rendition.keyframe_interval = MicrosOf(wanted.keyframe_interval());
   }
@@ -153,6 +154,7 @@ absl::StatusOr<Request> ParseSpec(const v1::TranscodeSpec& spec, const std::stri
                   .frame_count = spec.frame_count(),
                   .live = spec.live(),
                   .packaging = PackagingOf(spec.packaging()),
+                  .max_size = spec.max_size_bytes(),
                   .strict = spec.strict(),
                   .score = spec.score(),
                   .keep_metadata = spec.keep_metadata(),
@@ -165,13 +167,13 @@ absl::StatusOr<Request> ParseSpec(const v1::TranscodeSpec& spec, const std::stri
   ASSIGN_OR_RETURN(request.audio, AudioOf(spec.audio()));
   ASSIGN_OR_RETURN(request.duration, DurationOf(spec));
   if (spec.program() != 0) request.program = spec.program();
-  RETURN_IF_ERROR(
-      Choose(spec.container(), "container",
-             {Container::kMp4, Container::kMov, Container::kMkv, Container::kWebm, Container::kTs,
-              Container::kJpeg, Container::kPng, Container::kHls, Container::kDash, Container::kMp3,
-              Container::kWav, Container::kFlac, Container::kOpus, Container::kSrt, Container::kVtt,
-              Container::kGif, Container::kWebp, Container::kNpy, Container::kShots, Container::kScores},
-             request.container));
+  RETURN_IF_ERROR(Choose(
+      spec.container(), "container",
+      {Container::kMp4,  Container::kMov,  Container::kMkv,  Container::kWebm,  Container::kTs,
+       Container::kJpeg, Container::kPng,  Container::kHls,  Container::kDash,  Container::kMp3,
+       Container::kWav,  Container::kFlac, Container::kOpus, Container::kSrt,   Container::kVtt,
+       Container::kGif,  Container::kWebp, Container::kNpy,  Container::kShots, Container::kScores},
+      request.container));
   RETURN_IF_ERROR(Choose(spec.deinterlace(), "deinterlacing mode",
                          {DeinterlaceMode::kFrame, DeinterlaceMode::kField, DeinterlaceMode::kOff},
                          request.deinterlace));

@@ -113,6 +113,7 @@ struct RenditionRequest {
   std::string level;  // Empty leaves it to the encoder.
   EncoderChoice encoder = EncoderChoice::kAuto;
   std::map<std::string, std::string> tune;
+  std::optional<double> target_vmaf;
 };
 
 struct AudioRequest {
@@ -210,6 +211,7 @@ struct Request {
   bool live = false;
   std::optional<std::vector<Rung>> ladder;
   PackagingRequest packaging;
+  int64_t max_size = 0;
   std::optional<int> program;
   bool strict = false;
   bool score = false;

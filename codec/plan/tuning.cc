@@ -10,7 +10,9 @@
 #include "absl/strings/str_join.h"
 #include "base/errors.h"
 #include "base/ffmpeg_flags.h"
+#include "base/quality_scale.h"
 #include "base/suggest.h"
+#include "codec/plan/plan.h"
 
 namespace transcoded::plan {
 namespace {
@@ -31,6 +33,16 @@ Setting Number(std::vector<std::string> names, int least, int most, std::optiona
           [=, &field](const std::string& text) {
             int& value = field.emplace();
             return absl::SimpleAtoi(text, &value) && value >= least && value <= most;
+          }};
+}
+
+Setting FineQuality(VideoCodec codec, std::optional<double>& field) {
+  const double worst = QualityScaleOf(NameOf(codec)).worst;
+  return {{kFineQualityTuning},
+          absl::StrCat("a number from 1 to ", worst),
+          [=, &field](const std::string& text) {
+            double& value = field.emplace();
+            return absl::SimpleAtod(text, &value) && value >= 1 && value <= worst;
           }};
 }
 
@@ -64,7 +76,8 @@ std::vector<Setting> SettingsOf(VideoCodec codec, Tuning& tuning) {
                  {{"off", "disabled", "0"}, {"quarter", "qres", "1"}, {"full", "fullres", "2"}},
                  tuning.multipass),
           Choice({"tier"}, {{"main", "0"}, {"high", "1"}}, tuning.high_tier),
-          Number({"qp"}, 1, av1 ? 255 : 51, tuning.qp)};
+          Number({"qp"}, 1, av1 ? 255 : 51, tuning.qp),
+          FineQuality(codec, tuning.fine_quality)};
 }
 
 std::string Plain(absl::string_view text) {
@@ -128,6 +141,11 @@ absl::StatusOr<Tuning> ParseTuning(const std::map<std::string, std::string>& set
 bool NamesConstantQp(const RenditionRequest& wanted) {
   return std::ranges::any_of(wanted.tune,
                              [](const auto& setting) { return Plain(setting.first) == "qp"; });
+}
+
+bool NamesFineQuality(const RenditionRequest& wanted) {
+  return std::ranges::any_of(
+      wanted.tune, [](const auto& setting) { return Plain(setting.first) == kFineQualityTuning; });
 }
 
 std::vector<std::string> TuningBeyondSoftware(const Tuning& tuning, VideoCodec codec,

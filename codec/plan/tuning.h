@@ -32,6 +32,8 @@ struct Tuning {
   std::optional<Multipass> multipass;
   std::optional<bool> high_tier;
   std::optional<int> qp;
+  // Takes the place of the rate's quality. The parameter sets should not depend on it.
+  std::optional<double> fine_quality;
   bool operator==(const Tuning&) const = default;
 };
 
@@ -40,6 +42,7 @@ absl::StatusOr<Tuning> ParseTuning(const std::map<std::string, std::string>& set
                                    VideoCodec codec);
 
 bool NamesConstantQp(const RenditionRequest& wanted);
+bool NamesFineQuality(const RenditionRequest& wanted);
 
 // The names of those that the codec's software encoder does not have.
 std::vector<std::string> TuningBeyondSoftware(const Tuning& tuning, VideoCodec codec,

@@ -163,6 +163,8 @@ absl::Status PlanTuning(const RenditionRequest& wanted, EncoderSettings& encoder
                     " cannot be given this tuning: ", absl::StrJoin(lacking, ", "))},
       {tuning.qp && (wanted.quality || wanted.bitrate || wanted.max_bitrate != 0),
        "a constant QP cannot have a quality or a bitrate"},
+      {tuning.fine_quality && (wanted.quality || wanted.bitrate || wanted.target_vmaf || tuning.qp),
+       "a fine quality takes the place of a quality, a bitrate, a target VMAF or a constant QP"},
       {tuning.qp && !wanted.level.empty(), "a constant QP cannot keep to a level"},
       {encoder.profile == Profile::kBaseline &&
            (tuning.b_frames > 0 || tuning.b_references == true),
@@ -171,13 +173,18 @@ absl::Status PlanTuning(const RenditionRequest& wanted, EncoderSettings& encoder
     if (conflict) return Error(kInvalidSpec, why);
   }
   if (tuning.qp) encoder.rate = {.mode = RateControl::Mode::kConstantQp};
+  if (tuning.fine_quality) {
+    encoder.rate.software_quality = encoder.rate.nvenc_quality =
+        static_cast<int>(std::lround(*tuning.fine_quality));
+  }
   return absl::OkStatus();
 }
 
 absl::Status CheckVp9(const RenditionRequest& wanted) {
   if (wanted.encoder == EncoderChoice::kNvenc)
     return Error(kInvalidSpec, "NVENC does not encode VP9");
-  if (wanted.profile.empty() && wanted.level.empty() && wanted.tune.empty())
+  if (wanted.profile.empty() && wanted.level.empty() &&
+      wanted.tune.size() == (NamesFineQuality(wanted) ? 1U : 0U))
     return absl::OkStatus();
   return Error(kInvalidSpec, "VP9 cannot be given a profile, a level or tuning");
 }
@@ -273,6 +280,8 @@ absl::StatusOr<RenditionPlan> PlanRendition(const VideoPlan& video, bool live,
     encoder.spare_delay_frames = static_cast<int>(kSpareDelaySeconds * av_q2d(video.frame_rate));
   }
   rendition.choice = wanted.encoder;
+  if (wanted.target_vmaf) rendition.target = {*wanted.target_vmaf};
+  rendition.scored = rendition.target.has_value();
   if (wanted.encoder == EncoderChoice::kCuda) {
     const std::string why_not = WhyNotCudaEncoder(encoder, wanted.encoder);
     if (!why_not.empty()) return Error(kInvalidSpec, why_not);

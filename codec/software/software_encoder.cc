@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -35,13 +36,17 @@ void SetRateCap(const plan::RateControl& rate, AVCodecContext& context) {
   context.rc_initial_buffer_occupancy = static_cast<int>(rate.initial_buffer_bits);
 }
 
+double QualityOf(const plan::EncoderSettings& settings) {
+  return settings.tuning.fine_quality.value_or(settings.rate.software_quality);
+}
+
 void ConfigureX26x(const plan::EncoderSettings& settings, AVCodecContext& context,
                    media::Options& options) {
   options.Set("preset", kX26xPresets[static_cast<size_t>(settings.preset)]);
   options.Set("profile", kProfiles[static_cast<size_t>(settings.profile)]);
   options.Set("forced-idr", 1);
   if (settings.low_latency) options.Set("tune", "zerolatency");
-  if (settings.rate.mode == Mode::kQuality) options.Set("crf", settings.rate.software_quality);
+  if (settings.rate.mode == Mode::kQuality) options.Set("crf", absl::StrCat(QualityOf(settings)));
   SetRateCap(settings.rate, context);
 }
 
@@ -84,6 +89,8 @@ void ConfigureX264(const plan::EncoderSettings& settings, int threads, AVCodecCo
   if (tuning.spatial_aq == false) extra += ":aq-strength=0";
   // A keyframe of its own just before a planned one would be a waste.
   if (settings.fixed_gop) extra += ":keyint=infinite:scenecut=0";
+  // Otherwise its picture parameter set states the quality.
+  if (tuning.fine_quality) extra += ":stitchable=1";
   if (!extra.empty()) options.Set("x264-params", extra.substr(1));
 }
 
@@ -139,7 +146,7 @@ void ConfigureSvtAv1(const plan::EncoderSettings& settings, int threads, AVCodec
     extra += media::kSvtAv1HasRealTimeMode ? ":pred-struct=1:rtc=1" : ":pred-struct=1";
   }
   if (rate.mode == Mode::kQuality && !constant) {
-    options.Set("crf", rate.software_quality);
+    options.Set("crf", std::lround(QualityOf(settings)));
     SetRateCap(rate, context);
   }
   if (settings.tuning.qp) options.Set("qp", std::max(*settings.tuning.qp / kAv1QpSteps, 1));
@@ -152,7 +159,7 @@ void ConfigureAom(const plan::EncoderSettings& settings, AVCodecContext& context
   if (settings.low_latency) options.Set("lag-in-frames", 0);
   if (settings.fixed_gop) context.keyint_min = context.gop_size;
   if (settings.rate.mode == Mode::kQuality) {
-    options.Set("crf", settings.rate.software_quality);
+    options.Set("crf", std::lround(QualityOf(settings)));
     // With a quality, libaom takes the bitrate as a cap.
     context.bit_rate = settings.rate.max_bitrate;
   }
@@ -176,7 +183,7 @@ void ConfigureVpx(const plan::EncoderSettings& settings, int threads, AVCodecCon
   SetRateCap(rate, context);
   if (rate.mode == Mode::kConstant) context.rc_min_rate = rate.bitrate;
   if (rate.mode == Mode::kQuality) {
-    options.Set("crf", rate.software_quality);
+    options.Set("crf", std::lround(QualityOf(settings)));
     // With a quality, libvpx takes the bitrate as a cap.
     context.bit_rate = rate.max_bitrate;
   }

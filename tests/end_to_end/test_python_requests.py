@@ -69,6 +69,7 @@ SAME_WORDS = [
          clip="more.mp4", overlay="logo.png", subtitles="de.srt", format="jpg"),
     dict(by="shot", crop="auto"), dict(shots=True), dict(score=True),
     dict(keep_metadata=True, only_if_smaller=True, skip_codec="hevc,av1"),
+    dict(target_vmaf=93.5, max_size="4.1MB"), dict(max_size="8MiB"),
     dict(height=720, burn_subtitles="de.srt"), dict(ladder=720)]
 OTHER_WORDS = [
     (dict(clip=[transcoded.Clip(start=1, end=2), transcoded.Clip("more.mp4", start=3)],

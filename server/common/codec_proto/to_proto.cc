@@ -144,6 +144,17 @@ void Store(const plan::TsIndex& index, transcode::store::TsIndex& stored) {
   }
 }
 
+v1::ChosenQuality ChosenQualityOf(const pipeline::Report::Quality& found) {
+  v1::ChosenQuality chosen;
+  v1::TimeRange& range = *chosen.mutable_range();
+  *range.mutable_start() = TimeUtil::MicrosecondsToDuration(found.range.start.count());
+  *range.mutable_end() = TimeUtil::MicrosecondsToDuration(found.range.end.count());
+  chosen.set_quality(found.quality);
+  chosen.set_vmaf(found.vmaf);
+  chosen.set_trials(found.trials);
+  return chosen;
+}
+
 v1::Loudness LoudnessOf(const pipeline::Report::Level& level) {
   const auto rounded = [](double decibels) { return std::round(decibels * 100) / 100; };
   v1::Loudness loudness;
@@ -277,6 +288,8 @@ v1::TranscodeResult ResultOf(const pipeline::Report& report) {
     entry.set_height(file.size.height);
     if (file.vmaf) entry.set_vmaf(*file.vmaf);
     for (const Micros time : file.frame_times) entry.add_frame_times(ToSeconds(time));
+    for (const pipeline::Report::Quality& found : file.qualities)
+      *entry.add_qualities() = ChosenQualityOf(found);
     for (const TimeRange& clip : file.clips) {
       v1::TimeRange& range = *entry.add_clips();
       *range.mutable_start() = TimeUtil::MicrosecondsToDuration(clip.start.count());

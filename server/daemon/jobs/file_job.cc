@@ -15,6 +15,7 @@
 #include "server/daemon/jobs/output_overlap.h"
 #include "server/daemon/jobs/remote_publisher.h"
 #include "server/daemon/jobs/results.h"
+#include "server/daemon/jobs/size_limits.h"
 #include "server/daemon/jobs/split_run.h"
 
 namespace transcoded::jobs {
@@ -63,6 +64,16 @@ class FileJob {
     RETURN_IF_ERROR(Inspect());
     if (!job_.plan(0).skipped().empty()) return FinishedJob();
     RETURN_IF_ERROR(OpenWorkspaces());
+    for (SizeLimits limits(job_);;) {
+      ASSIGN_OR_RETURN(FinishedJob finished, Encode());
+      ASSIGN_OR_RETURN(const bool accepted, limits.Accept(workspaces_, finished.outputs));
+      if (accepted) return finished;
+      RETURN_IF_ERROR(journal_.ForgetTasks());
+      RETURN_IF_ERROR(workspaces_.RemoveAll());
+    }
+  }
+
+  absl::StatusOr<FinishedJob> Encode() {
     journal_.Begin(job_, further_inputs_.VersionWith(input_.Version()));
     RETURN_IF_ERROR(FindBars());
     ASSIGN_OR_RETURN(std::optional<JobSplit> plan, AnalyseAndSplit());

@@ -35,6 +35,17 @@ absl::StatusOr<std::vector<std::string>> ListFinishedFiles(const storage::Worksp
                                                            const FinishedOutput& output,
                                                            const wire::PlanSummary& plan) {
   std::vector<std::string> planned(plan.file_names().begin(), plan.file_names().end());
+  // A ladder with a target VMAF may have dropped rungs, whose files lead the plan's.
+  if (const auto& made = output.result.files();
+      !made.empty() && !made[0].qualities().empty() && plan.encodes_size() <= std::ssize(planned)) {
+    const auto rungs_end = planned.begin() + plan.encodes_size();
+    planned.erase(std::remove_if(planned.begin(), rungs_end,
+                                 [&](const std::string& name) {
+                                   return std::ranges::count(made, name,
+                                                             &v1::OutputFile::file_name) == 0;
+                                 }),
+                  rungs_end);
+  }
   if (!HasManyFiles(plan)) return planned;
   ASSIGN_OR_RETURN(const UniqueFd folder, OpenFinishedFolder(workspace, output.entry));
   ASSIGN_OR_RETURN(std::vector<std::string> names, ListByNumber(folder.get()));

@@ -29,6 +29,8 @@ class Job {
   Call& call() const { return call_; }
   const v1::TranscodeStart& start() const { return start_; }
   const std::vector<JobOutput>& outputs() const { return outputs_; }
+  // For the tasks that are made from now on. The plans must still hold.
+  v1::TranscodeSpec& mutable_spec(int output) { return outputs_[output].spec; }
   // The indexes of all of them.
   std::vector<int> AllOutputs() const;
 

@@ -28,6 +28,8 @@ absl::StatusOr<std::optional<JobSplit>> SplitJob(const Job& job, int min_parts) 
   int max_parts = std::numeric_limits<int>::max();
   // Even one part of stills is quicker than a whole task.
   bool only_stills = true;
+  // And only a part can give each shot its own quality.
+  bool has_target = false;
   for (const int output : job.AllOutputs()) {
     const wire::PlanSummary& summary = job.plan(output);
     if (summary.max_parts() > 0 && !summary.encodes().empty()) {
@@ -37,6 +39,8 @@ absl::StatusOr<std::optional<JobSplit>> SplitJob(const Job& job, int min_parts) 
       // Sprites and arrays are made of bare pixels.
       only_stills =
           only_stills && (summary.numbered_stills() || summary.encodes(0).codec() == "rawvideo");
+      has_target = has_target || std::ranges::any_of(job.outputs()[output].spec.renditions(),
+                                                     &v1::Rendition::has_target_vmaf);
     } else if (!summary.has_decode() || summary.single_still()) {
       plan.unsplit_outputs.push_back(output);
     } else {
@@ -45,15 +49,16 @@ absl::StatusOr<std::optional<JobSplit>> SplitJob(const Job& job, int min_parts) 
   }
   schedule::Demand video = job.DemandOf(plan.split_outputs);
   video.work.audio_encodes = 0;
-  const int fewest = only_stills ? 1 : 2;
-  if (job.start().no_split() || video.live || video.decode_device || plan.split_outputs.empty() ||
-      max_parts < fewest) {
+  const int fewest = only_stills || has_target ? 1 : 2;
+  const bool no_split = job.start().no_split();
+  if (no_split) max_parts = has_target ? 1 : 0;
+  if (video.live || video.decode_device || plan.split_outputs.empty() || max_parts < fewest) {
     return std::nullopt;
   }
   schedule::PartLayout& split = plan.split;
   RETURN_IF_ERROR(LayOut(job, video, max_parts, split));
   const int max_cuda_parts = job.plan(plan.split_outputs.front()).max_cuda_parts();
-  if (!only_stills && split.parts == max_parts && max_cuda_parts > max_parts &&
+  if (!only_stills && !no_split && split.parts == max_parts && max_cuda_parts > max_parts &&
       split.encoders.cuda.count() == video.work.encodes.size()) {
     RETURN_IF_ERROR(LayOut(job, video, max_cuda_parts, split));
   }

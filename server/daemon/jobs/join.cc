@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/quality_scale.h"
 #include "base/status_macros.h"
 #include "server/daemon/jobs/results.h"
 #include "server/daemon/jobs/split_run.h"
@@ -73,12 +74,23 @@ absl::Status AcceptJoin(const FileTask& join, FinishedOutput& output) {
 
 // Each file's VMAF is the mean over the frames of all its parts.
 void AddScores(const std::vector<FinishedOutput>& parts, v1::TranscodeResult& joined) {
+  // Keeps the result well within the 4 MiB that gRPC's clients take.
+  constexpr int kMostListedStretches = 30'000;
+  int listed = 0;
   for (const FinishedOutput& part : parts) {
     const double share = static_cast<double>(part.result.frames()) / joined.frames();
-    for (int i = 0; i < std::min(part.result.files_size(), joined.files_size()); ++i) {
-      if (!part.result.files(i).has_vmaf()) continue;
-      v1::OutputFile& file = *joined.mutable_files(i);
-      file.set_vmaf(file.vmaf() + share * part.result.files(i).vmaf());
+    for (const v1::OutputFile& made : part.result.files()) {
+      // The join may have dropped a rung.
+      const auto file =
+          std::ranges::find(*joined.mutable_files(), made.file_name(), &v1::OutputFile::file_name);
+      if (!made.has_vmaf() || file == joined.mutable_files()->end()) continue;
+      file->set_vmaf(file->vmaf() + share * made.vmaf());
+      listed += made.qualities_size();
+      if (listed <= kMostListedStretches) {
+        file->mutable_qualities()->MergeFrom(made.qualities());
+      } else {
+        AddNote(kQualitiesLeftOut, joined);
+      }
     }
   }
 }

@@ -7,6 +7,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "base/quality_scale.h"
 #include "server/common/system/log.h"
 #include "server/daemon/storage/files.h"
 
@@ -41,6 +42,12 @@ std::string FingerprintOfOutput(const wire::PlanSummary& plan, const v1::Transco
   const auto has_level = [](const v1::Rendition& rendition) { return !rendition.level().empty(); };
   if (std::ranges::any_of(spec.renditions(), has_level)) text += " capped";
   if (plan.needs_analysis()) text += " analysed";
+  // A maximum size is met by trying one quality after another.
+  for (const v1::Rendition& rendition : spec.renditions()) {
+    if (const auto quality = rendition.tune().find(kFineQualityTuning);
+        quality != rendition.tune().end())
+      absl::StrAppend(&text, " quality ", quality->second);
+  }
   return text;
 }
 
@@ -150,6 +157,12 @@ absl::Status Journal::ForgetPart(int part) {
                              [&](const auto& task) { return task.part() == part; }),
               tasks.end());
   return TrySave();
+}
+
+absl::Status Journal::ForgetTasks() {
+  earlier_.Clear();
+  checkpoint_.clear_finished();
+  return ConfirmLease();
 }
 
 absl::Status Journal::RecordPublication(const v1::TranscodeResult& result,

@@ -69,6 +69,9 @@ class Journal {
   // Takes back a video part, before its files are removed.
   absl::Status ForgetPart(int part);
 
+  // Takes back every task, before their files are removed and the job is encoded again.
+  absl::Status ForgetTasks();
+
   // Fails unless the job is still this attempt's to publish.
   absl::Status ConfirmLease() { return durable() ? store_->Save(checkpoint_) : absl::OkStatus(); }
   // From then on, every attempt only commits these same files.

@@ -106,7 +106,8 @@ absl::Status Apply(const Query& query, const Flags& flags) {
 // A query has no order, so neither of these could win over the other.
 absl::Status CheckExclusions(const Query& query) {
   for (const auto& [one, other] :
-       {std::pair("size", "width"), std::pair("size", "height"), std::pair("quality", "bitrate")}) {
+       {std::pair("size", "width"), std::pair("size", "height"), std::pair("quality", "bitrate"),
+        std::pair("target-vmaf", "quality"), std::pair("target-vmaf", "bitrate")}) {
     if (query.contains(one) && query.contains(other)) {
       return Error(kInvalidSpec, absl::StrCat("give either ", one, " or ", other));
     }

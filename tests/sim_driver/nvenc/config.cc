@@ -34,6 +34,7 @@ void ReadRateControl(const NV_ENC_RC_PARAMS& in, EncoderConfig& config) {
   config.lookahead = in.enableLookahead ? in.lookaheadDepth : 0;
   if (in.rateControlMode == NV_ENC_PARAMS_RC_CONSTQP) config.quality = in.constQP.qpInterP;
   if (in.rateControlMode == NV_ENC_PARAMS_RC_VBR) config.quality = in.targetQuality;
+  config.quality_fraction = in.targetQualityLSB / 256.0;
   config.spatial_aq = in.enableAQ;
   config.temporal_aq = in.enableTemporalAQ;
   config.aq_strength = in.aqStrength;

@@ -54,6 +54,7 @@ struct EncoderConfig {
   bool needs_frame_index = false;
   NV_ENC_PARAMS_RC_MODE rate_control = NV_ENC_PARAMS_RC_VBR;
   int quality = 0;  // The QP or the target quality; 0 in VBR leaves it to the bitrate.
+  double quality_fraction = 0;
   int64_t bitrate = 0;
   int64_t max_bitrate = 0;
   int64_t buffer_bits = 0;

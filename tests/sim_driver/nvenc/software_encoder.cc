@@ -56,7 +56,9 @@ void SetRateControl(const EncoderConfig& config, AVCodecContext& context) {
   if (config.bitrate > 0) {
     context.bit_rate = usable(config.bitrate);
   } else {
-    Set(context, "crf", std::to_string(config.quality > 0 ? config.quality : 25));
+    const int quality = config.quality > 0 ? config.quality : 25;
+    Set(context, "crf",
+        av1 ? std::to_string(quality) : std::to_string(quality + config.quality_fraction));
   }
   if (config.rate_control == NV_ENC_PARAMS_RC_CBR) {
     context.rc_min_rate = context.rc_max_rate = context.bit_rate;

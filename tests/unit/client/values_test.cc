@@ -31,6 +31,18 @@ TEST(Values, Bitrates) {
                  {"", "M", "0", "-3M", "2,5M", "3MB", "1e99", "nan", "99999999999G"});
 }
 
+TEST(Values, FileSizes) {
+  Check<int64_t>(cli::ParseFileSize,
+                 {{"10MB", 10'000'000},
+                  {"4.1m", 4'100'000},
+                  {"8MiB", 8 << 20},
+                  {"500 kB", 500'000},
+                  {"1.5GiB", 3 << 29},
+                  {"700b", 700},
+                  {"64000", 64'000}},
+                 {"", "MB", "0", "-3MB", "5iB", "10Mbit", "1e9", "0.1", "9999TB"});
+}
+
 TEST(Values, Times) {
   const absl::Duration ninety = absl::Seconds(90);
   Check<absl::Duration>(cli::ParseTime,

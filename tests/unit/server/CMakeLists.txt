@@ -8,7 +8,7 @@ set_target_properties(fake_worker PROPERTIES
 transcoded_test(server_test
   SOURCES control_test.cc cuda_placement_test.cc host_memory_test.cc jobs_test.cc outputs_test.cc
           policy_test.cc publisher_test.cc remote_test.cc test_daemon.cc
-          scheduler_test.cc split_test.cc storage_test.cc
+          scheduler_test.cc size_search_test.cc split_test.cc storage_test.cc
   LIBRARIES transcoded_jobs)
 add_dependencies(server_test fake_worker)
 

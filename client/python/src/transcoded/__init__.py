@@ -11,9 +11,9 @@ from transcoded.client import Client
 from transcoded.errors import Error
 from transcoded.frames import Frames, FramesOutcome
 from transcoded.options import Clip, JobOptions, Output, OutputOptions, Overlay, Subtitles
-from transcoded.results import (Job, MediaInfo, OutputFile, Playback, Progress, Result, Shot,
-                                Track, Video)
+from transcoded.results import (ChosenQuality, Job, MediaInfo, OutputFile, Playback, Progress,
+                                Result, Shot, Track, Video)
 
 __all__ = ["Client", "Clip", "Error", "Job", "JobOptions", "MediaInfo", "Output", "OutputFile",
            "OutputOptions", "Overlay", "Playback", "Progress", "Result", "Shot", "Subtitles",
-           "Track", "Video", "errors", "Frames", "FramesOutcome"]
+           "Track", "Video", "errors", "Frames", "FramesOutcome", "ChosenQuality"]

@@ -63,6 +63,9 @@ class OutputOptions(TypedDict, total=False):
     quality: int
     bitrate: Rate
     max_bitrate: Rate
+    target_vmaf: float
+    # Bytes, or text such as "10MB" or "8MiB".
+    max_size: int | str
     preset: Literal["fastest", "fast", "balanced", "slow", "best"]
     keyframe_interval: Time
     profile: str

@@ -47,6 +47,8 @@ _FIELDS: dict[str, tuple[str, str, Callable[[Any], Any]]] = {
     "quality": ("video", "quality", _same),
     "bitrate": ("video", "bitrate", values.rate),
     "max_bitrate": ("video", "max_bitrate", values.rate),
+    "target_vmaf": ("video", "target_vmaf", _same),
+    "max_size": ("spec", "max_size_bytes", values.file_size),
     "preset": ("video", "preset", _member(spec_pb2.Preset, "PRESET_")),
     "keyframe_interval": ("video", "keyframe_interval", values.duration),
     "profile": ("video", "profile", _same),
@@ -139,7 +141,8 @@ class Request:
                 raise InvalidSpecError(f"{name}: {error}") from None
         if options.get("shots") and options.get("format") is not None:
             raise InvalidSpecError("shots and format exclude each other")
-        for one, other in [("quality", "bitrate"), ("size", "width"), ("size", "height")]:
+        for one, other in [("quality", "bitrate"), ("size", "width"), ("size", "height"),
+                           ("target_vmaf", "quality"), ("target_vmaf", "bitrate")]:
             if options.get(one) is not None and options.get(other) is not None:
                 raise InvalidSpecError(f"{one} and {other} exclude each other")
 

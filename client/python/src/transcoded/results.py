@@ -53,6 +53,21 @@ class Progress:
 
 
 @dataclass(frozen=True)
+class ChosenQuality:
+    """What `target_vmaf` found for a shot, or a run of short shots."""
+    start: float
+    end: float
+    quality: float
+    vmaf: float
+    trials: int
+
+    @staticmethod
+    def of(message: service_pb2.ChosenQuality) -> "ChosenQuality":
+        return ChosenQuality(_seconds(message.range.start), _seconds(message.range.end),
+                             message.quality, message.vmaf, message.trials)
+
+
+@dataclass(frozen=True)
 class OutputFile:
     """Numbered files count as one, and so do a media playlist and its segments."""
     name: str
@@ -68,6 +83,9 @@ class OutputFile:
     clips: list[tuple[float, float]]
     # When the video shows each frame of an array, or each of a number of stills.
     frame_times: list[float] = field(default_factory=list)
+    # The mean of its frames, with `score` or `target_vmaf`.
+    vmaf: float | None = None
+    qualities: list[ChosenQuality] = field(default_factory=list)
 
     @staticmethod
     def of(message: service_pb2.OutputFile, path_of: PathOf | None = None) -> "OutputFile":
@@ -76,7 +94,9 @@ class OutputFile:
         return OutputFile(name, path, message.size_bytes, message.width, message.height,
                           message.encoder, message.output,
                           [(_seconds(clip.start), _seconds(clip.end)) for clip in message.clips],
-                          frame_times=list(message.frame_times))
+                          frame_times=list(message.frame_times),
+                          vmaf=message.vmaf if message.HasField("vmaf") else None,
+                          qualities=[ChosenQuality.of(chosen) for chosen in message.qualities])
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,15 @@ def rate(value: Rate) -> int:
     return round(float(match[1]) * {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}[match[2]])
 
 
+def file_size(value: int | str) -> int:
+    match = re.fullmatch(rf"({_NUMBER}) ?(?:([kmgt])(ib|b)?|b)?", str(value).lower())
+    unit = 1024 if match and match[3] == "ib" else 1000
+    size = int(Fraction(match[1]) * unit ** " kmgt".index(match[2] or " ")) if match else 0
+    if size < 1:
+        raise ValueError('expected a size such as 500000, "10MB" or "8MiB"')
+    return size
+
+
 def frame_rate(value: float | str) -> float:
     if not re.fullmatch(rf"{_NUMBER}|\d+/[1-9]\d*", str(value)) or not Fraction(value):
         raise ValueError('expected frames a second, such as 25 or "30000/1001"')
