@@ -48,13 +48,27 @@ std::string EscapeJson(const std::string& json) {
   return escaped;
 }
 
+// Those that grow with the input. Each goes whole, since a part of one would mislead. Returns whether
+// there was any.
+bool DropLongLists(v1::TranscodeResult& result) {
+  bool dropped = false;
+  for (v1::OutputFile& file : *result.mutable_files()) {
+    dropped = dropped || !file.frame_times().empty() || !file.qualities().empty();
+    file.clear_frame_times();
+    file.clear_qualities();
+  }
+  return dropped;
+}
+
 absl::StatusOr<std::string> ResultHeader(v1::TranscodeResult result) {
   // All the headers must fit in the 4 KiB that nginx gives them.
   constexpr size_t kMaxBytes = 2500;
   while (true) {
     ASSIGN_OR_RETURN(const std::string json, ToJson(result));
     std::string header = EscapeJson(json);
-    if (header.size() <= kMaxBytes || result.notes().empty()) return header;
+    if (header.size() <= kMaxBytes) return header;
+    if (DropLongLists(result)) continue;
+    if (result.notes().empty()) return header;
     result.mutable_notes()->RemoveLast();
   }
 }
