@@ -137,12 +137,14 @@ void ReadTimes(const AVFormatContext& format, plan::SourceInfo& info) {
   if (format.duration <= 0 || format.duration_estimation_method == AVFMT_DURATION_FROM_BITRATE) {
     return;
   }
-  const std::optional<Micros> stated = StatedDuration(format);
-  if (!stated) return;
-  // Matroska states where the file ends, not how long it is.
-  const bool states_end =
-      IsOneOf(*format.iformat, "matroska") && info.start > Micros(0) && *stated > info.start;
-  info.duration = states_end ? *stated - info.start : *stated;
+  info.duration = StatedDuration(format);
+}
+
+// Matroska states where the file ends, not how long it is. The start must be known by now, which
+// for video alone takes its first picture.
+void SubtractLateStart(const AVFormatContext& format, plan::SourceInfo& info) {
+  if (IsOneOf(*format.iformat, "matroska") && info.start > Micros(0) && info.duration > info.start)
+    info.duration = info.duration.value_or(Micros(0)) - info.start;
 }
 
 // libavformat's times span the whole multiplex, whose programmes each have a clock of their own.
@@ -249,6 +251,7 @@ absl::StatusOr<plan::SourceInfo> Probe(Demuxer& demuxer, const plan::Limits& lim
                      FirstPictureTime(demuxer, info.video->track));
     if (shown && (*shown < info.start || format.start_time == AV_NOPTS_VALUE)) info.start = *shown;
   }
+  SubtractLateStart(format, info);
   ASSIGN_OR_RETURN(const AVPacket* any, demuxer.Peek(0));
   if (any == nullptr) return Error(kBadInput, "the input has a header, but no pictures or sound");
   return info;

@@ -208,7 +208,12 @@ def test_an_end_that_is_stated_as_a_duration_is_no_loss(software, footage, name)
     assert "INPUT_CUT_SHORT" not in software(source).warnings
 
 
-@pytest.mark.parametrize("name, start", [("late.mp4", 1), ("late.flv", 3)])
+@pytest.mark.parametrize("start", [1, 5000])
+def test_a_silent_mkv_that_starts_late_is_whole(software, footage, start):
+    assert not software(footage.clip("late.mkv", "-output_ts_offset", start)).warnings
+
+
+@pytest.mark.parametrize("name, start", [("late.mp4", 1), ("late.flv", 3), ("late.mkv", 5000)])
 def test_a_late_start_excuses_no_loss(software, footage, name, start):
     whole = footage.clip(name, "-bf", 0, "-movflags", "faststart", "-output_ts_offset", start,
                          frames=100)
