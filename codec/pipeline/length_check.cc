@@ -140,7 +140,10 @@ absl::Status CheckLengths(const OutputContext& context, const plan::SourceInfo& 
       context.demuxer.MayStateEndAsDuration() && source.duration && source.start > kTolerance &&
       std::chrono::abs(*source.duration - (plan.origin + furthest)) < kTolerance;
   // An input of unknown length may well end before the duration that was asked for.
-  const bool cut_short = source.duration && furthest + kTolerance < expected && !states_end;
+  // An index takes the length from the packets themselves, and only guesses how long the last
+  // lasts.
+  const bool cut_short = source.duration && context.demuxer.index() == nullptr &&
+                         furthest + kTolerance < expected && !states_end;
   if (cut_short) {
     context.notes.Warn(plan::Warning::kInputCutShort,
                        absl::StrFormat("the input is cut short: %.1f s of its %.1f s are missing",
