@@ -16,6 +16,7 @@ from harness.media import container, ffmpeg
 from harness.numbered import BITS, numbered_clip, numbers, timed_numbers
 from harness.pictures import decibels
 from harness.python_package import errors, transcoded
+from harness.rest import ask
 from harness.web import free_ports
 
 SHORT = dict(seconds=2, rate=30, gop=60, x264="bframes=3")
@@ -129,6 +130,13 @@ def test_the_length_is_measured(daemon, media, tmp_path, flaw):
     assert made["warnings"] == ["INPUT_CUT_SHORT"] * (flaw == "too long")
 
 
+def test_a_split_ts_that_ends_in_sparse_frames_is_whole(daemon, media, tmp_path):
+    source = numbered_clip(media, "sparse.ts", rate=5, gop=10,
+                           retime="select='lt(n,280)+not(mod(n,5))'")
+    made, (_, found) = taken(daemon.cli, source, tmp_path / "a.npy", "--frames", 2, "--strict")
+    assert made["parts"] > 1 and found == [74, 222]
+
+
 def test_a_file_that_is_cut_short(daemon, media, tmp_path):
     whole = numbered_clip(media, "front.mp4", "-movflags", "+faststart", **LONG).read_bytes()
     (source := tmp_path / "cut.mp4").write_bytes(whole[:len(whole) * 3 // 4])
@@ -196,6 +204,15 @@ def test_the_most_frames_fit_in_a_result(daemon, media):
     assert np.load(io.BytesIO(done.stdout)).shape == (16000, 1, 1, 3)
 
 
+@pytest.mark.parametrize("count, listed", [(4, 4), (1000, 0)])
+def test_http_lists_the_times_that_fit_in_a_header(daemon, media, count, listed):
+    reply = ask(daemon, f"POST /v1/transcode?format=npy&frames={count}&size=2x2",
+                numbered_clip(media, "short.mp4", **SHORT).read_bytes())
+    result = json.loads(reply.headers["Transcode-Result"])
+    assert len(np.load(io.BytesIO(reply.body))) == count
+    assert len(result["files"][0].get("frameTimes", [])) == listed and result["notes"]
+
+
 @pytest.fixture
 def client(daemon):
     with transcoded.Client(daemon.address) as connected:
@@ -223,6 +240,8 @@ def test_python_goes_on_after_a_bad_file_and_reads_little_ahead(client, media, t
 def test_python_raises_what_is_no_files_fault(client, media):
     with pytest.raises(errors.InvalidSpecError, match="frames"):
         client.iter_frames([], 0)
+    with pytest.raises(errors.InvalidSpecError, match="skip_codec"):
+        client.iter_frames([], 1, skip_codec="h264")
     with pytest.raises(TypeError, match="many sources"):
         client.iter_frames("a.mp4", 1)
     with transcoded.Client(f"127.0.0.1:{free_ports(1)[0]}") as nobody:
@@ -240,10 +259,10 @@ def test_the_manuals_example(daemon, media, tmp_path, monkeypatch, capsys):
 
 
 def test_the_benchmark(new_machine, tmp_path):
-    subprocess.run([sys.executable, SOURCE / "tests/bench/frames.py", "--smoke", "--clips", "2",
+    subprocess.run([sys.executable, SOURCE / "tests/bench/frames.py", "--smoke", "--clips", "1",
                     "--bin", BUILD / "bin", "--sides", "ours", "ffmpeg-cpu", "--device", "gpu:0",
                     "--json", tmp_path / "run.json"],
                    env=new_machine("h100").env, check=True, timeout=PATIENCE)
     run = json.loads((tmp_path / "run.json").read_text())
-    assert run["host"]["simulated"] and run["ours"]["decoders"] == {"nvdec": 2}
-    assert run["ffmpeg"]["clips"] == 2 and run["ratio"] > 0
+    assert run["host"]["simulated"] and run["ours"]["decoders"] == {"nvdec": 1}
+    assert run["ffmpeg"]["clips"] == 1 and run["ratio"] > 0

@@ -48,8 +48,8 @@ std::string EscapeJson(const std::string& json) {
   return escaped;
 }
 
-// Those that grow with the input. Each goes whole, since a part of one would mislead. Returns whether
-// there was any.
+// Those that grow with the input. Each goes whole, since a part of one would mislead. Returns
+// whether there was any.
 bool DropLongLists(v1::TranscodeResult& result) {
   bool dropped = false;
   for (v1::OutputFile& file : *result.mutable_files()) {

@@ -66,6 +66,8 @@ def array_options(count: int | None, options: JobOptions) -> JobOptions:
         raise ImportError('frames need NumPy: pip install "transcoded[numpy]"')
     if options.get("format") not in (None, "npy"):
         raise errors.InvalidSpecError("format: frames come as an array; use `run` for a file")
+    if options.get("only_if_smaller") or options.get("skip_codec"):
+        raise errors.InvalidSpecError("frames cannot be skipped by only_if_smaller or skip_codec")
     complete = options.copy()
     complete["format"] = "npy"
     if count is not None:
