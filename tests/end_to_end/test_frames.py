@@ -259,10 +259,10 @@ def test_the_manuals_example(daemon, media, tmp_path, monkeypatch, capsys):
 
 
 def test_the_benchmark(new_machine, tmp_path):
-    subprocess.run([sys.executable, SOURCE / "tests/bench/frames.py", "--smoke", "--clips", "1",
+    subprocess.run([sys.executable, SOURCE / "tests/bench/frames.py", "--smoke", "--clips", "2",
                     "--bin", BUILD / "bin", "--sides", "ours", "ffmpeg-cpu", "--device", "gpu:0",
-                    "--json", tmp_path / "run.json"],
+                    "--daemon-flag=--no-self-test", "--json", tmp_path / "run.json"],
                    env=new_machine("h100").env, check=True, timeout=PATIENCE)
     run = json.loads((tmp_path / "run.json").read_text())
-    assert run["host"]["simulated"] and run["ours"]["decoders"] == {"nvdec": 1}
-    assert run["ffmpeg"]["clips"] == 1 and run["ratio"] > 0
+    assert run["host"]["simulated"] and run["ours"]["decoders"] == {"nvdec": 2}
+    assert run["ffmpeg"]["clips"] == 2 and run["ratio"] > 0
