@@ -55,7 +55,8 @@ std::array<DetailLoss, kScales> DetailKernels(PlanePair pictures, PlaneAllocator
                      {straight, straight, SensitivityOf(level, true)},
                      border(next.of[0].width),
                      border(next.of[0].height),
-                     totals->detail[level]};
+                     totals->detail[level],
+                     level == 0};
     pictures = next;
   }
   return levels;

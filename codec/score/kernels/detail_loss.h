@@ -36,6 +36,9 @@ struct DetailLoss {
   int border_y;
   // These gain the cubes of the reference's detail in each band, and then of what is restored.
   double* totals;
+  // The model's features round this level's coefficients. In a small picture, that can decide
+  // whether an edge has kept its direction.
+  bool coarse;
 
   Grid grid() const {
     return GridOver(next.of[0].width, next.of[0].height, kWidth - 2, kHeight - 2);
@@ -51,16 +54,23 @@ struct DetailLoss {
     return (-4240 * at(0) - 7345 * at(1) + 27411 * at(2) - 15826 * at(3)) / 32768;
   }
 
+  template <int Steps>
+  TRANSCODED_TILE static float RoundIf(bool rounds, float value) {
+    const float rounded = RoundTo<Steps>(value);
+    return rounds ? rounded : value;
+  }
+
   TRANSCODED_TILE void Run(int column, int row, Scratch& scratch) const {
     const int left = column * (kWidth - 2) - 1;
     const int top = row * (kHeight - 2) - 1;
+    const bool rounds = coarse;
     TRANSCODED_UNROLL
     for (int i = 0; i < 2; ++i) {
       LoadTile<FarEdge::kAboutEdge>(pictures.of[i], 2 * left - 1, 2 * top - 1, scratch.picture[i]);
       ForEach<kSpan, kHeight>([&](int x, int y) TRANSCODED_BODY {
         const auto at = [&](int tap) TRANSCODED_BODY { return scratch.picture[i][2 * y + tap][x]; };
-        scratch.low[i][y][x] = LowPass(at);
-        scratch.high[i][y][x] = HighPass(at);
+        scratch.low[i][y][x] = RoundIf<128>(rounds, LowPass(at));
+        scratch.high[i][y][x] = RoundIf<128>(rounds, HighPass(at));
       });
     }
     const int width = next.of[0].width;
@@ -74,7 +84,7 @@ struct DetailLoss {
     };
     const Terms<kBands> weights{{sensitivity[0], sensitivity[1], sensitivity[2]}};
     AddUp<kWidth, kHeight, kBands>(totals, [&](int x, int y) TRANSCODED_BODY {
-      return Cubes(Decouple(x, y, weights, scratch), counted(x, y));
+      return Cubes(Decouple(x, y, weights, rounds, scratch), counted(x, y));
     });
     TRANSCODED_UNROLL
     for (int i = 0; i < 2; ++i) {
@@ -98,22 +108,24 @@ struct DetailLoss {
     return terms;
   }
 
-  TRANSCODED_TILE static Terms<kBands> Transform(int picture, int x, int y, Scratch& scratch) {
+  TRANSCODED_TILE static Terms<kBands> Transform(int picture, int x, int y, bool rounds,
+                                                 Scratch& scratch) {
     const auto low = [&](int tap) TRANSCODED_BODY { return scratch.low[picture][y][2 * x + tap]; };
     const auto high = [&](int tap)
                           TRANSCODED_BODY { return scratch.high[picture][y][2 * x + tap]; };
-    scratch.approximation[picture][y][x] = LowPass(low);
-    return {{LowPass(high), HighPass(low), HighPass(high)}};
+    scratch.approximation[picture][y][x] = RoundIf<64>(rounds, LowPass(low));
+    return {{RoundIf<64>(rounds, LowPass(high)), RoundIf<64>(rounds, HighPass(low)),
+             RoundIf<64>(rounds, HighPass(high))}};
   }
 
   // Parts the distorted picture's detail into what it restores of the reference's, and what it
   // adds. Returns the reference's.
-  TRANSCODED_TILE static Terms<kBands> Decouple(int x, int y, Terms<kBands> weights,
+  TRANSCODED_TILE static Terms<kBands> Decouple(int x, int y, Terms<kBands> weights, bool rounds,
                                                 Scratch& scratch) {
     constexpr float kSquaredCosineOfOneDegree = 0.99969541F;
     constexpr float kMostGain = 100;
-    Terms<kBands> original = Transform(0, x, y, scratch);
-    const Terms<kBands> distorted = Transform(1, x, y, scratch);
+    Terms<kBands> original = Transform(0, x, y, rounds, scratch);
+    const Terms<kBands> distorted = Transform(1, x, y, rounds, scratch);
     const auto dot = [](const Terms<kBands>& a, const Terms<kBands>& b)
                          TRANSCODED_BODY { return a.of[0] * b.of[0] + a.of[1] * b.of[1]; };
     // An edge that keeps its direction has only changed its contrast.

@@ -59,7 +59,8 @@ std::string NoteOnEncode(const Explainer& view, const schedule::Demand& demand,
                          const schedule::Placement& placement, size_t encode) {
   const schedule::VideoStage& stage = demand.work.encodes[encode];
   const EncoderKind kind = placement.route.encoders[encode];
-  if (stage.named || kind == EncoderKind::kNvenc) return "";
+  // Bare pixels are not encoded at all.
+  if (stage.named || kind == EncoderKind::kNvenc || stage.codec == "rawvideo") return "";
   const schedule::Card& card = *view.machine.devices[placement.device].card;
   const bool has_nvenc = schedule::CanEncode(stage, card, EncoderKind::kNvenc);
   const bool has_cuda = schedule::CanEncode(stage, card, EncoderKind::kCuda);
