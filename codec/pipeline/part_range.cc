@@ -78,15 +78,21 @@ absl::StatusOr<PartRange> SeekToPart(media::Demuxer& demuxer, std::span<const pl
   } else if (end > Micros(0)) {
     range.end = ToTicks(on_grid(end), video.decoded_time_base);
   }
-  // A frame at zero would belong to both sides of such a cut.
-  if (range.end && range.end < ToTicks(kEarliestCut, video.decoded_time_base)) {
-    return Error(kCannotSplit, "the first GOP is longer than a part");
+  // A frame at zero would belong to both sides of such a cut. The first may stay within the first
+  // GOP instead; if more did, each part would decode all that is before it.
+  const int64_t earliest = ToTicks(kEarliestCut, range.time_base);
+  if (range.ends_at_keyframe && range.end < earliest && begin == Micros(0)) {
+    range.end = ToTicks(end, range.time_base);
+    range.ends_at_keyframe = false;
   }
+  if (range.end && range.end < earliest)
+    return Error(kCannotSplit, "the first GOP is longer than two parts");
   if (begin > Micros(0)) {
     const Micros lead = range.LeadFor(video.source);
     ASSIGN_OR_RETURN(range.keyframe, SeekToKeyframe(demuxer, plan, video,
                                                     std::max(on_grid(begin) - lead, Micros(0))));
-    range.begin = grid ? ToTicks(on_grid(begin), video.decoded_time_base) : range.keyframe;
+    range.begin = grid || range.keyframe < earliest ? ToTicks(on_grid(begin), range.time_base)
+                                                    : range.keyframe;
   }
   return range;
 }

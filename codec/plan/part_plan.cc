@@ -10,8 +10,8 @@ namespace {
 // Each part begins with a keyframe and a fresh lookahead. At this length that costs 2% in size.
 constexpr Micros kShortestPart = std::chrono::seconds(10);
 constexpr Micros kShortestCudaPart = std::chrono::seconds(6);
-// Scores have no bits to lose, but each part decodes the reference from a keyframe.
-constexpr Micros kShortestScoredPart = std::chrono::seconds(6);
+// Each part opens two decoders, and decodes the reference from a keyframe before it.
+constexpr Micros kShortestScoredPart = std::chrono::seconds(15);
 
 // A part cannot know how full the last one left the rate buffer. So it takes half the buffer, which
 // lets the bursts on both sides of a seam fit, and a rate at which it has paid that back by its
