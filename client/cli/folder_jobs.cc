@@ -1,17 +1,17 @@
 #include "client/cli/folder_jobs.h"
 
-#include <openssl/sha.h>
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "base/package_name.h"
 #include "base/status_macros.h"
 #include "base/url.h"
+#include "client/cli/digest.h"
 #include "client/cli/folder_tree.h"
 #include "client/cli/submit_folder.h"
+#include "client/daemon_paths.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 
@@ -34,21 +34,6 @@ std::string StableBytes(const google::protobuf::Message& message) {
   return bytes;
 }
 
-std::string Digest(const std::string& text) {
-  std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(),
-         reinterpret_cast<unsigned char*>(digest.data()));
-  return absl::BytesToHexString(digest.substr(0, 16));
-}
-
-// Where and when a job runs is no part of them.
-std::string SettingsOf(const v1::TranscodeStart& start) {
-  v1::TranscodeStart settings;
-  *settings.mutable_spec() = start.spec();
-  *settings.mutable_inputs() = start.inputs();
-  return Digest(StableBytes(settings));
-}
-
 // By the job's own list, since renditions are not named as OUT is. A file of another size was made
 // by a later job.
 bool IsStillThere(const v1::Job& job, const fs::path& output) {
@@ -63,12 +48,21 @@ bool IsStillThere(const v1::Job& job, const fs::path& output) {
 
 }  // namespace
 
+// Where and when a job runs is no part of them.
+std::string SettingsOf(const v1::TranscodeStart& start) {
+  v1::TranscodeStart settings;
+  *settings.mutable_spec() = start.spec();
+  *settings.mutable_inputs() = start.inputs();
+  return Digest(StableBytes(settings));
+}
+
 FolderJobs::FolderJobs(const Command& command, const v1::CreateJobRequest& request,
                        const Client& planner, const JobClient& client, const CallOptions& options)
     : request_(request),
       planner_(planner),
       client_(client),
       options_(options),
+      folder_(command.output),
       to_url_(!SchemeOf(command.output).empty()),
       settings_(SettingsOf(request.transcode())) {}
 
@@ -105,6 +99,39 @@ absl::StatusOr<v1::TranscodeResult> FolderJobs::Plan(const fs::path& input,
     place = taken ? folder / absl::StrCat(getpid(), named.extension().string()) : named;
   }
   return planner_.Transcode(request_.transcode(), input, place, options_);
+}
+
+absl::StatusOr<const v1::Job*> FolderJobs::FindEarlier(const fs::path& input,
+                                                       const std::string& output) {
+  if (!earlier_) RETURN_IF_ERROR(ListEarlier());
+  const auto name = [](const fs::path& path) {
+    return NameForDaemon(path, /*is_output=*/false).value_or("");
+  };
+  const auto found = earlier_.value().find(name(output));
+  if (found == earlier_.value().end()) return nullptr;
+  const v1::Job& job = found->second;
+  const bool counts = job.transcode().input_path() == name(input) &&
+                      (!job.has_end_time() || IsStillThere(job, output));
+  return counts ? &job : nullptr;
+}
+
+absl::Status FolderJobs::ListEarlier() {
+  const std::string folder = NameForDaemon(folder_, /*is_output=*/false).value_or("");
+  std::map<std::string, v1::Job> jobs;
+  v1::ListJobsRequest request;
+  request.set_page_size(1000);
+  do {
+    ASSIGN_OR_RETURN(const v1::ListJobsResponse page, client_.List(request, options_));
+    // The newest come first.
+    for (const v1::Job& job : page.jobs()) {
+      const std::string& path = job.transcode().output_path();
+      if (path.starts_with(folder) && (!job.has_end_time() || !job.result().files().empty()))
+        jobs.try_emplace(path, job);
+    }
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  earlier_ = std::move(jobs);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<v1::Job> FolderJobs::Get(const std::string& id) const {

@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -24,6 +26,8 @@ class FolderRecord {
     std::string source_version;
     // The version of the file as it was made. A file with another has been changed by someone else.
     std::string made_version;
+    // See SampleOf.
+    std::string source_sample;
 
     // The rest is for an output.
     std::string settings;
@@ -34,6 +38,7 @@ class FolderRecord {
     std::string witness;
     std::string skipped;
     std::string warnings;  // With commas between.
+    std::string notes;     // Only with warnings.
     int64_t bytes = 0;     // Zero when not known.
 
     // Also if the input folder has moved since.
@@ -42,18 +47,29 @@ class FolderRecord {
 
   // Keeps nothing beyond this run.
   FolderRecord() = default;
-  static absl::StatusOr<FolderRecord> Read(const std::filesystem::path& folder, bool writable);
+  static absl::StatusOr<FolderRecord> Read(const std::filesystem::path& folder);
+
+  bool was_there() const { return was_there_; }
+  // Until this, entries are kept only for this run.
+  void StartWriting() { writable_ = !file_.empty(); }
 
   // Null if there is none.
   const Entry* Find(Kind kind, const std::string& target) const;
+  // The entries of both kinds for that file. A folder that ignores letter case may have it under
+  // several spellings.
+  std::vector<const Entry*> FindAllAt(const std::string& target) const;
   // If the file cannot be written, the entry still holds for this run.
   void Put(const Entry& entry);
   // The first failure to write.
   const absl::Status& status() const { return status_; }
 
  private:
-  std::filesystem::path file_;  // Empty unless it is writable.
+  std::filesystem::path file_;
+  bool was_there_ = false;
+  bool writable_ = false;
   std::map<std::pair<Kind, std::string>, Entry> entries_;
+  // By each target in lower case: its entries.
+  std::map<std::string, std::set<std::pair<Kind, std::string>>> spellings_;
   absl::Status status_;
 };
 

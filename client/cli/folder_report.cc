@@ -30,9 +30,18 @@ std::string DescribeOutcome(const std::filesystem::path& input, const FileOutcom
     absl::StrAppend(&line, ", ", SizeText(outcome.input_bytes), " to ",
                     SizeText(outcome.output_bytes));
   }
-  if (!outcome.note.empty()) absl::StrAppend(&line, ": ", outcome.note);
+  // The summary has the notes of warnings.
+  if (!outcome.note.empty() && outcome.warnings.empty()) absl::StrAppend(&line, ": ", outcome.note);
   if (!outcome.failure.ok()) absl::StrAppend(&line, ": ", outcome.failure.message());
   return line;
+}
+
+std::vector<std::string> Labelled(const char* label,
+                                  const std::vector<std::filesystem::path>& files) {
+  std::vector<std::string> lines;
+  lines.reserve(files.size());
+  for (const std::filesystem::path& file : files) lines.push_back(label + file.string());
+  return lines;
 }
 
 }  // namespace
@@ -76,6 +85,8 @@ int FolderReport::Count(FileState state) const {
       std::ranges::count(std::views::values(files_), state, &FileOutcome::state));
 }
 
+int FolderReport::CountDone() const { return Count(FileState::kDone) + Count(FileState::kChanged); }
+
 FolderReport::Sizes FolderReport::TotalSizes() const {
   Sizes total;
   for (const FileOutcome& outcome : std::views::values(files_)) {
@@ -88,25 +99,36 @@ FolderReport::Sizes FolderReport::TotalSizes() const {
 void FolderReport::PrintCounts() const {
   Remark(command_,
          absl::StrCat(queued_, command_.start.validate_only() ? " to queue, " : " queued, ",
-                      under_way_, " under way, ", Count(FileState::kDone), " done already, ",
-                      ignored_.size(), " other files ignored"));
+                      under_way_, " under way, ", CountDone(), " done already, ", ignored_.size(),
+                      " other files ignored"));
   if (const int changed = Count(FileState::kChanged); changed > 0) {
     Remark(command_,
-           absl::StrCat(changed, " left as done with other settings; --force redoes them"));
+           absl::StrCat(changed, " of those done had other settings; --force redoes them"));
   }
   for (const std::string& note : notes_) Remark(command_, "note: " + note);
 }
 
+void FolderReport::PrintFirstFew(const std::vector<std::string>& lines) const {
+  constexpr size_t kMostLines = 20;
+  for (const std::string& line : std::views::take(lines, kMostLines)) Remark(command_, line);
+  if (lines.size() > kMostLines)
+    Remark(command_, absl::StrCat("and ", lines.size() - kMostLines, " more, which --json lists"));
+}
+
 // The failures come last, where they are seen.
 void FolderReport::PrintEnding() const {
-  constexpr size_t kMostIgnoredNames = 20;
-  for (const std::filesystem::path& file : std::views::take(ignored_, kMostIgnoredNames))
-    Remark(command_, "ignored: " + file.string());
-  if (ignored_.size() > kMostIgnoredNames) Remark(command_, "ignored: more, which --json lists");
+  PrintFirstFew(Labelled("hidden: ", hidden_));
+  PrintFirstFew(Labelled("ignored: ", ignored_));
+  std::vector<std::string> unchecked;
   for (const auto& [input, outcome] : files_) {
-    if (outcome.warnings.empty()) continue;
-    Remark(command_, "warnings: " + input.string() + ": " + absl::StrJoin(outcome.warnings, ", "));
+    if (!outcome.warnings.empty()) {
+      Remark(command_, absl::StrCat("warnings: ", input.string(), ": ",
+                                    absl::StrJoin(outcome.warnings, ", "), ": ", outcome.note));
+    } else if (outcome.state == FileState::kDone && !outcome.note.empty()) {
+      unchecked.push_back(absl::StrCat("unchecked: ", input.string(), ": ", outcome.note));
+    }
   }
+  PrintFirstFew(unchecked);
   Remark(command_,
          absl::StrFormat(
              "%d converted, %d skipped, %d sidecar files in place, %d unfinished, %d failed",
@@ -129,7 +151,7 @@ std::string FolderReport::AsJson() const {
   Object summary{{"jobs", Object::array()},
                  {"queued", queued_},
                  {"under_way", under_way_},
-                 {"done", Count(FileState::kDone)},
+                 {"done", CountDone()},
                  {"ignored", ignored_.size()}};
   for (const FileState state : {FileState::kConverted, FileState::kSkipped, FileState::kChanged,
                                 FileState::kCopied, FileState::kPending, FileState::kFailed}) {
@@ -139,10 +161,10 @@ std::string FolderReport::AsJson() const {
   summary["output_bytes"] = output;
   summary["saved_bytes"] = input - output;
   summary["notes"] = notes_;
-  for (const char* list : {"files", "failures", "ignored_files"}) summary[list] = Object::array();
+  for (const char* list : {"files", "failures"}) summary[list] = Object::array();
+  summary["ignored_files"] = Labelled("", ignored_);
+  summary["hidden_files"] = Labelled("", hidden_);
   for (const transcode::v1::Job& job : jobs_) summary["jobs"].push_back(Object::parse(ToJson(job)));
-  for (const std::filesystem::path& file : ignored_)
-    summary["ignored_files"].push_back(file.string());
   for (const auto& [file, outcome] : files_) {
     summary["files"].push_back({{"input", file.string()},
                                 {"state", NameOfState(outcome.state)},

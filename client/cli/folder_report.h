@@ -53,6 +53,7 @@ class FolderReport {
   // Replaces any earlier outcome of the file.
   void Set(const std::filesystem::path& input, FileOutcome outcome);
   void SetIgnored(std::vector<std::filesystem::path> files) { ignored_ = std::move(files); }
+  void SetHidden(std::vector<std::filesystem::path> files) { hidden_ = std::move(files); }
   void AddNote(const std::string& note);
 
   // Prints the summary. After a wait, fails with kFilesFailed if any file did.
@@ -66,14 +67,18 @@ class FolderReport {
 
   bool waits() const { return command_.job.wait || command_.job.watch; }
   int Count(FileOutcome::State state) const;
+  // Whatever their settings were, as scripts expect.
+  int CountDone() const;
   Sizes TotalSizes() const;
   void PrintCounts() const;
+  void PrintFirstFew(const std::vector<std::string>& lines) const;
   void PrintEnding() const;
   std::string AsJson() const;
 
   const Command& command_;
   std::map<std::filesystem::path, FileOutcome> files_;
   std::vector<std::filesystem::path> ignored_;
+  std::vector<std::filesystem::path> hidden_;
   std::vector<std::string> notes_;
   // For JSON alone. By ID, each one's place.
   std::vector<transcode::v1::Job> jobs_;

@@ -3,13 +3,13 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <array>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 #include "base/url.h"
 #include "client/cli/folder_copier.h"
+#include "client/cli/reused_names.h"
 #include "client/cli/submit_folder.h"
 #include "client/failures.h"
 
@@ -27,16 +27,15 @@ std::string IdentityOf(const fs::path& file) {
   return stat(file.c_str(), &status) == 0 ? absl::StrCat(status.st_ino, " ", VersionOf(file)) : "";
 }
 
-// For an output that is not in the record, as those of the first release are not. A file that is
-// moved or copied in keeps its old modification time, but not its change time.
-bool LooksMadeFrom(const fs::path& output, const fs::path& input) {
-  struct stat made{};
-  struct stat source{};
-  if (stat(output.c_str(), &made) != 0 || stat(input.c_str(), &source) != 0) return false;
-  const absl::Time modified = absl::TimeFromTimespec(source.st_mtim);
-  const bool has_its_date = absl::TimeFromTimespec(made.st_mtim) == modified;
-  return absl::TimeFromTimespec(has_its_date ? made.st_ctim : made.st_mtim) >=
-         std::max(modified, absl::TimeFromTimespec(source.st_ctim));
+bool IsLibraryRun(const Command& command) {
+  const v1::TranscodeSpec& spec = command.start.spec();
+  return command.job.wait || command.job.watch || command.job.force || spec.keep_metadata() ||
+         spec.only_if_smaller() || !spec.skip_codecs().empty();
+}
+
+// A version begins with the size.
+bool HaveSameSize(const std::string& version, const std::string& other) {
+  return version.substr(0, version.find(' ')) == other.substr(0, other.find(' '));
 }
 
 }  // namespace
@@ -49,16 +48,19 @@ bool IsFileFailure(const absl::Status& status) {
       [&](Reason reason) { return Is(status, reason); });
 }
 
-FolderRun::FolderRun(const Command& command, const FolderJobs& jobs, FolderRecord& record,
+FolderRun::FolderRun(const Command& command, FolderJobs& jobs, FolderRecord& record,
                      FolderReport& report, const Waiter& waiter)
     : command_(command),
       jobs_(jobs),
       record_(record),
       report_(report),
       waiter_(waiter),
-      to_url_(!SchemeOf(command.output).empty()) {
+      to_url_(!SchemeOf(command.output).empty()),
+      is_library_run_(IsLibraryRun(command)),
+      is_guarded_(is_library_run_ || record.was_there()) {
+  if (is_guarded_ && !command.start.validate_only()) record.StartWriting();
   const std::string ending = OutputEnding(command.start.spec());
-  mirrors_ = !to_url_ && ending.starts_with('.') && IsMediaName("a" + ending);
+  makes_video_files_ = !to_url_ && ending.starts_with('.') && IsMediaName("a" + ending);
 }
 
 absl::Status FolderRun::TakeVideo(const FolderTree::Video& video, bool force) {
@@ -69,20 +71,24 @@ absl::Status FolderRun::TakeVideo(const FolderTree::Video& video, bool force) {
   if (to_url_) return Submit(source, entry);
 
   RETURN_IF_ERROR(guard_.value().CheckTarget(PathOf(entry.witness)));
+  if (record_.FindAllAt(target).empty()) RETURN_IF_ERROR(AdoptEarlierJob(source, entry));
   const Entry* known = record_.Find(RecordKind::kOutput, target);
-  if (known != nullptr && known->IsOf(source.path, source.version)) {
+  const bool is_recorded = known != nullptr && known->IsOf(source.path, source.version);
+  if (is_recorded) {
     entry = *known;
     ASSIGN_OR_RETURN(const bool is_settled, TakeRecorded(source, entry));
     if (is_settled) return absl::OkStatus();
-  } else if (!force && record_.Find(RecordKind::kCopy, target) == nullptr &&
-             LooksMadeFrom(PathOf(entry.witness), source.path)) {
+  }
+  if (!force && (!is_guarded_ || record_.FindAllAt(target).empty()) &&
+      LooksMadeFrom(entry.witness, source, command_.start.spec().keep_metadata())) {
     report_.AddNote(
         "some outputs count as done only because they are newer than their inputs: there is no "
-        "record of how they were made");
+        "record of their settings; --force redoes them");
     report_.Set(source.name, {Outcome::kDone, target, "there is no record of how it was made"});
     return absl::OkStatus();
   }
   RETURN_IF_ERROR(CheckReplaceable(target, entry.witness, source));
+  if (is_recorded) RETURN_IF_ERROR(SpareIfOfAnother(known, source));
   return Submit(source, entry);
 }
 
@@ -130,13 +136,11 @@ std::string FolderRun::PathOf(const std::string& target) const {
 
 // What came from another file may by now be all that is left of it.
 bool FolderRun::IsTaken(const std::string& target, const Source& source) const {
-  return std::ranges::any_of(
-      std::array{RecordKind::kOutput, RecordKind::kCopy}, [&](RecordKind kind) {
-        const Entry* entry = record_.Find(kind, target);
-        return entry != nullptr && !entry->IsOf(source.path, source.version) &&
-               (!entry->job.empty() ||
-                !VersionOf(PathOf(kind == RecordKind::kCopy ? target : entry->witness)).empty());
-      });
+  return std::ranges::any_of(record_.FindAllAt(target), [&](const Entry* entry) {
+    const std::string& file = entry->kind == RecordKind::kCopy ? target : entry->witness;
+    return !entry->IsOf(source.path, source.version) &&
+           (!entry->job.empty() || !VersionOf(PathOf(file)).empty());
+  });
 }
 
 absl::StatusOr<std::string> FolderRun::ChooseTarget(const FolderTree::Video& video,
@@ -158,18 +162,76 @@ absl::Status FolderRun::CheckReplaceable(const std::string& target, const std::s
                                          const Source& source) const {
   const std::string path = PathOf(file);
   const std::string version = VersionOf(path);
-  if (version.empty()) return absl::OkStatus();
+  // Also while nothing is there: another file's job may be about to publish.
   if (IsTaken(target, source))
-    return Error(kOutputFailed, path + " came from another file, so it is kept; rename this one");
-  for (const RecordKind kind : {RecordKind::kOutput, RecordKind::kCopy}) {
-    const Entry* entry = record_.Find(kind, target);
-    if (entry != nullptr && entry->made_version == version) return absl::OkStatus();
+    return Error(kOutputFailed, path + " belongs to another file; rename this one");
+  for (const Entry* entry : record_.FindAllAt(target)) {
+    if (entry->made_version == version) return absl::OkStatus();
   }
+  if (version.empty() || !is_guarded_) return absl::OkStatus();
   const bool may_be_source = guard_.value().MayBeSource(path);
   if (source.force && !may_be_source) return absl::OkStatus();
   return Error(kOutputFailed,
                absl::StrCat(path, " is not as a folder run left it, so it is kept; move it away",
                             may_be_source ? "" : ", or give --force"));
+}
+
+// Before the entry's file is replaced.
+absl::Status FolderRun::SpareIfOfAnother(const Entry* entry, const Source& source) {
+  if (entry == nullptr || !is_guarded_ || !makes_video_files_ || command_.start.validate_only() ||
+      entry->source_version == source.version || VersionOf(PathOf(entry->target)).empty() ||
+      StillMatches(source.path, entry->source_sample)) {
+    return absl::OkStatus();
+  }
+  RETURN_IF_ERROR(KeepAside(command_.output, entry->target, waiter_));
+  report_.AddNote("some sources have new contents; what was made of the old ones is kept in " +
+                  PathOf(kReplacedFolder));
+  return absl::OkStatus();
+}
+
+// For an output that is not in the record, as those of the first release are not. A file that is
+// moved or copied in keeps its old modification time, but not its change time.
+bool FolderRun::LooksMadeFrom(const std::string& file, const Source& source,
+                              bool keeps_dates) const {
+  struct stat made{};
+  struct stat own{};
+  if (stat(PathOf(file).c_str(), &made) != 0 || stat(source.path.c_str(), &own) != 0) return false;
+  const absl::Time modified = absl::TimeFromTimespec(own.st_mtim);
+  absl::Time when = absl::TimeFromTimespec(made.st_mtim);
+  if (keeps_dates) {
+    // It was made without its metadata, or is a mere copy.
+    if (when != modified || made.st_size == own.st_size) return false;
+    when = absl::TimeFromTimespec(made.st_ctim);
+  }
+  return when >= std::max(modified, absl::TimeFromTimespec(own.st_ctim));
+}
+
+// For a file that is not in the record. The daemon may still have the job of a run that kept none.
+absl::Status FolderRun::AdoptEarlierJob(const Source& source, Entry entry) {
+  if (!is_guarded_ && VersionOf(PathOf(entry.witness)).empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const v1::Job* job,
+                   jobs_.FindEarlier(command_.input / source.name, PathOf(entry.target)));
+  if (job == nullptr) return absl::OkStatus();
+  entry.source = source.path;
+  entry.settings = SettingsOf(job->transcode());
+  if (!job->has_end_time() ||
+      LooksMadeFrom(entry.witness, source, job->transcode().spec().keep_metadata())) {
+    entry.source_version = source.version;
+    if (is_guarded_) entry.source_sample = SampleOf(source.path, source.bytes);
+  }
+  if (job->has_end_time()) {
+    RecordSuccess(job->result(), entry);
+  } else if (is_guarded_) {
+    entry.job = job->id();
+    entry.earlier_file = IdentityOf(PathOf(entry.witness));
+    record_.Put(entry);
+  }
+  return absl::OkStatus();
+}
+
+// Otherwise it would pass for another source once it changes.
+void FolderRun::NoteMove(const Source& source, Entry& entry) {
+  if (std::exchange(entry.source, source.path) != source.path) record_.Put(entry);
 }
 
 // Brings an entry up to date with its job, and returns that if it is under way.
@@ -192,6 +254,7 @@ void FolderRun::RecordSuccess(const v1::TranscodeResult& result, Entry& entry) {
   entry.job = entry.earlier_file = "";
   entry.skipped = result.skipped();
   entry.warnings = absl::StrJoin(result.warnings(), ",");
+  entry.notes = entry.warnings.empty() ? "" : absl::StrJoin(result.notes(), "; ");
   entry.bytes = 0;
   for (const v1::OutputFile& file : result.files()) entry.bytes += file.size_bytes();
   if (to_url_) return;
@@ -207,15 +270,18 @@ absl::StatusOr<bool> FolderRun::TakeRecorded(const Source& source, Entry& entry)
   ASSIGN_OR_RETURN(const std::optional<v1::Job> under_way, Refresh(entry));
   const bool same_bytes = entry.source_version == source.version;
   const bool same_settings = entry.settings == jobs_.settings();
-  if (under_way && same_bytes && same_settings) {
+  if (under_way && same_bytes && (same_settings || !source.force)) {
+    if (!same_settings)
+      report_.AddNote("some jobs under way have other settings; --force redoes them");
+    NoteMove(source, entry);
     RETURN_IF_ERROR(Follow(source, entry, *under_way, /*existed=*/true));
     return true;
   }
   const bool finished =
       entry.job.empty() && (!entry.skipped.empty() || !VersionOf(PathOf(entry.witness)).empty());
-  if (same_bytes && !source.force && (under_way || finished)) {
-    RETURN_IF_ERROR(
-        ReportFinished(source, entry, same_settings ? Outcome::kDone : Outcome::kChanged));
+  if (same_bytes && !source.force && finished) {
+    NoteMove(source, entry);
+    RETURN_IF_ERROR(ReportFinished(source, entry, Outcome::kDone));
     return true;
   }
   // It could otherwise publish after the job that takes its place.
@@ -233,6 +299,7 @@ absl::Status FolderRun::Submit(const Source& source, Entry entry) {
   // file.
   const bool redo = source.force || !entry.source.empty();
   entry.earlier_file = to_url_ ? "" : IdentityOf(PathOf(entry.witness));
+  entry.source_sample = to_url_ || !is_guarded_ ? "" : SampleOf(source.path, source.bytes);
   ASSIGN_OR_RETURN(const v1::CreateJobResponse answer,
                    jobs_.Submit(command_.input / source.name, PathOf(entry.target), redo));
   entry.source = source.path;
@@ -243,7 +310,7 @@ absl::Status FolderRun::Submit(const Source& source, Entry entry) {
     return ReportFinished(source, entry, Outcome::kDone);
   }
   entry.job = answer.job().id();
-  entry.skipped = entry.warnings = "";
+  entry.skipped = entry.warnings = entry.notes = "";
   entry.bytes = 0;
   if (!to_url_) record_.Put(entry);
   return Follow(source, entry, answer.job(), answer.existed());
@@ -292,17 +359,25 @@ absl::Status FolderRun::Conclude(Pending pending, const absl::StatusOr<v1::Job>&
 absl::Status FolderRun::ReportFinished(const Source& source, const Entry& entry, Outcome state) {
   FileOutcome outcome{.state = state,
                       .output = entry.target,
+                      .note = entry.notes,
                       .warnings = absl::StrSplit(entry.warnings, ',', absl::SkipEmpty()),
                       .input_bytes = entry.bytes > 0 ? source.bytes : 0,
                       .output_bytes = entry.bytes};
-  if (!entry.skipped.empty()) {
-    if (mirrors_) RETURN_IF_ERROR(Copy(source));
-    outcome = {Outcome::kSkipped, mirrors_ ? source.name.string() : "",
-               entry.skipped + (mirrors_ ? "; the original is copied" : "; OUT has nothing of it")};
+  if (state == Outcome::kDone && !to_url_ && outcome.note.empty()) {
+    if (entry.bytes == 0) outcome.note = "its job has expired, so any warnings are not known";
+    if (!HaveSameSize(VersionOf(PathOf(entry.witness)), entry.made_version))
+      outcome.note = "its output has been changed since it was made";
   }
-  if (state == Outcome::kChanged) {
-    outcome.state = state;
-    outcome.note = "its settings were different; it is redone only with --force";
+  if (!entry.skipped.empty()) {
+    if (mirrors()) RETURN_IF_ERROR(Copy(source));
+    outcome = {
+        Outcome::kSkipped, mirrors() ? source.name.string() : "",
+        entry.skipped + (mirrors() ? "; the original is copied" : "; OUT has nothing of it")};
+  }
+  if (entry.settings != jobs_.settings()) {
+    outcome.state = Outcome::kChanged;
+    outcome.note = absl::StrCat("its settings were different; it is redone only with --force",
+                                entry.notes.empty() ? "" : "; ", entry.notes);
   }
   report_.Set(source.name, std::move(outcome));
   return absl::OkStatus();
@@ -316,19 +391,23 @@ absl::Status FolderRun::Copy(const Source& source) {
   // A copy that someone has edited since is left to them.
   if (known != nullptr && known->source_version == source.version && !there.empty() &&
       (output == nullptr || output->made_version != there)) {
+    Entry entry = *known;
+    NoteMove(source, entry);
     return absl::OkStatus();
   }
   if (there.empty() || !HaveSameBytes(source.path, path, waiter_)) {
     RETURN_IF_ERROR(guard_.value().CheckTarget(path));
     RETURN_IF_ERROR(CheckReplaceable(source.name, source.name, source));
     if (command_.start.validate_only()) return absl::OkStatus();
+    RETURN_IF_ERROR(SpareIfOfAnother(known, source));
     RETURN_IF_ERROR(CopyWhole(source.path, path, waiter_));
   } else if (std::error_code error;
              fs::is_symlink(path, error) || guard_.value().MayBeSource(path)) {
     // It is right as it is, but it is not ours to replace later.
     return guard_.value().CheckTarget(path);
   }
-  record_.Put({RecordKind::kCopy, source.name, source.path, source.version, VersionOf(path)});
+  record_.Put({RecordKind::kCopy, source.name, source.path, source.version, VersionOf(path),
+               SampleOf(source.path, source.bytes)});
   return absl::OkStatus();
 }
 

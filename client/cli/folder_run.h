@@ -15,14 +15,20 @@ namespace transcoded::cli {
 
 // Decides what each of a folder's files needs, has that done, and records and reports the outcome.
 // All that it is made from must outlive it. Not thread-safe.
+//
+// A library run has one of the flags for libraries. Any other run may be a script's that was
+// written for the first release. It puts nothing but outputs in the folder, and replaces any older
+// file there, unless the folder has the record of a library run.
 class FolderRun {
  public:
-  FolderRun(const Command& command, const FolderJobs& jobs, FolderRecord& record,
-            FolderReport& report, const Waiter& waiter);
+  FolderRun(const Command& command, FolderJobs& jobs, FolderRecord& record, FolderReport& report,
+            const Waiter& waiter);
 
+  // One for each source, in a folder.
+  bool makes_video_files() const { return makes_video_files_; }
   // Whether the output folder is to stand in for the input folder, and so gets copies of the
   // sidecars and of the videos that are skipped.
-  bool mirrors() const { return mirrors_; }
+  bool mirrors() const { return is_library_run_ && makes_video_files_; }
 
   // Before the files of each listing.
   void Guard(const FolderTree& tree) { guard_.emplace(command_.input, command_.output, tree); }
@@ -59,6 +65,11 @@ class FolderRun {
   absl::Status CheckReplaceable(const std::string& target, const std::string& file,
                                 const Source& source) const;
 
+  absl::Status SpareIfOfAnother(const Entry* entry, const Source& source);
+  bool LooksMadeFrom(const std::string& file, const Source& source, bool keeps_dates) const;
+  absl::Status AdoptEarlierJob(const Source& source, Entry entry);
+  void NoteMove(const Source& source, Entry& entry);
+
   absl::StatusOr<std::optional<transcode::v1::Job>> Refresh(Entry& entry);
   void RecordSuccess(const transcode::v1::TranscodeResult& result, Entry& entry);
   absl::StatusOr<bool> TakeRecorded(const Source& source, Entry& entry);
@@ -71,12 +82,15 @@ class FolderRun {
   absl::Status Copy(const Source& source);
 
   const Command& command_;
-  const FolderJobs& jobs_;
+  FolderJobs& jobs_;
   FolderRecord& record_;
   FolderReport& report_;
   const Waiter& waiter_;
   bool to_url_;
-  bool mirrors_;
+  bool is_library_run_;
+  // Its sources may have been deleted, so what is in the output folder must not be lost.
+  bool is_guarded_;
+  bool makes_video_files_;
   std::optional<SourceGuard> guard_;
   // By the source's name.
   std::map<std::filesystem::path, Pending> pending_;

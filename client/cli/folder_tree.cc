@@ -59,8 +59,10 @@ absl::Status Walk(const fs::path& root, const fs::path& below, const fs::path& e
        entry.increment(error)) {
     const fs::path name = entry->path().filename();
     std::error_code unknown;
-    if (name.string().starts_with('.') || fs::equivalent(*entry, excluded, unknown)) continue;
-    if (fs::is_directory(entry->symlink_status(unknown))) {
+    if (fs::equivalent(*entry, excluded, unknown)) continue;
+    if (name.string().starts_with('.')) {
+      tree.hidden.push_back(below / name);
+    } else if (fs::is_directory(entry->symlink_status(unknown))) {
       RETURN_IF_ERROR(Walk(root, below / name, excluded, tree));
     } else if (!entry->is_regular_file(unknown)) {
       tree.others.push_back(below / name);
@@ -107,6 +109,7 @@ absl::StatusOr<FolderTree> FolderTree::Read(const fs::path& root, const fs::path
     (IsSidecar(file, stems) ? tree.sidecars : tree.others).push_back(std::move(file));
   std::ranges::sort(tree.sidecars);
   std::ranges::sort(tree.others);
+  std::ranges::sort(tree.hidden);
   return tree;
 }
 

@@ -21,7 +21,7 @@ struct FolderTree {
     bool collides = false;
   };
 
-  // Leaves out what is hidden or under `excluded`.
+  // Leaves out what is under `excluded`, or under a hidden folder.
   static absl::StatusOr<FolderTree> Read(const std::filesystem::path& root,
                                          const std::filesystem::path& excluded,
                                          const std::string& ending);
@@ -30,6 +30,7 @@ struct FolderTree {
   // Subtitles, descriptions and artwork, and whatever is named after a video.
   std::vector<std::filesystem::path> sidecars;
   std::vector<std::filesystem::path> others;
+  std::vector<std::filesystem::path> hidden;
 };
 
 // By its extension.

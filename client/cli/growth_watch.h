@@ -26,16 +26,22 @@ class GrowthWatch {
     const std::string version = VersionOf(file);
     Sighting& seen = seen_[file];
     if (seen.version != version || seen.changed != changed) seen = {version, changed, now};
+    seen.last = now;
     return !seen.taken && now - seen.since >= kQuietTime;
   }
 
   void MarkTaken(const std::filesystem::path& file) { seen_[file].taken = true; }
+
+  void ForgetUnseenSince(absl::Time time) {
+    std::erase_if(seen_, [&](const auto& file) { return file.second.last < time; });
+  }
 
  private:
   struct Sighting {
     std::string version;
     absl::Time changed;
     absl::Time since;
+    absl::Time last;
     bool taken = false;
   };
 

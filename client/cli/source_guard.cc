@@ -14,7 +14,10 @@ namespace fs = std::filesystem;
 // Empty if it cannot be found.
 fs::path RealPath(const fs::path& path) {
   std::error_code error;
-  const fs::path real = fs::weakly_canonical(fs::absolute(path, error), error);
+  const fs::path whole = fs::absolute(path, error);
+  fs::path real = fs::weakly_canonical(whole, error);
+  // A folder may be open only to the daemon.
+  if (error == std::errc::permission_denied) real = whole.lexically_normal();
   return real.has_filename() ? real : real.parent_path();
 }
 

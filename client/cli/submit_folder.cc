@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <functional>
 #include <iterator>
+#include <map>
 #include <set>
 
 #include "absl/time/clock.h"
@@ -49,8 +50,16 @@ class FolderSubmission {
     if (tree.videos.empty()) {
       return Error(kInputNotFound, "there is no video file under " + command_.input);
     }
-    RETURN_IF_ERROR(Take(tree, [](const fs::path& /*file*/) { return true; }));
-    if (command_.job.wait) return run_.AwaitAll();
+    std::map<fs::path, std::string> versions;
+    RETURN_IF_ERROR(Take(tree, [&](const fs::path& file) {
+      versions[file] = VersionOf(command_.input / file);
+      return true;
+    }));
+    if (command_.job.wait) {
+      RETURN_IF_ERROR(run_.AwaitAll());
+      ReportChangesSince(versions);
+      return absl::OkStatus();
+    }
     const v1::TranscodeSpec& spec = command_.start.spec();
     if (run_.mirrors() && (spec.only_if_smaller() || !spec.skip_codecs().empty()))
       report_.AddNote(
@@ -93,10 +102,34 @@ class FolderSubmission {
   absl::StatusOr<FolderTree> List() {
     ASSIGN_OR_RETURN(FolderTree tree, FolderTree::Read(command_.input, command_.output,
                                                        OutputEnding(command_.start.spec())));
+    if (run_.makes_video_files() && !run_.mirrors() && !tree.sidecars.empty())
+      report_.AddNote("sidecar files were not copied; --wait copies them");
     if (!run_.mirrors())
       std::ranges::move(std::exchange(tree.sidecars, {}), std::back_inserter(tree.others));
     report_.SetIgnored(tree.others);
+    report_.SetHidden(tree.hidden);
     return tree;
+  }
+
+  // A wait can last days, and its summary is read as true of the folder as it is at the end.
+  void ReportChangesSince(const std::map<fs::path, std::string>& versions) {
+    absl::StatusOr<FolderTree> tree = List();
+    if (!tree.ok()) return report_.AddNote(std::string(tree.status().message()));
+    const auto check = [&](const fs::path& file) {
+      const auto taken = versions.find(file);
+      if (taken == versions.end()) {
+        tree->others.push_back(file);
+        report_.AddNote("files that came during the run are ignored; the next run takes them");
+      } else if (taken->second != VersionOf(command_.input / file)) {
+        report_.Set(file,
+                    {.state = FileOutcome::State::kFailed,
+                     .failure = Error(kInputChanged,
+                                      "it changed during the run; run again once it is whole")});
+      }
+    };
+    for (const FolderTree::Video& video : tree->videos) check(video.input);
+    std::ranges::for_each(tree->sidecars, check);
+    report_.SetIgnored(tree->others);
   }
 
   absl::Status TakeReady(const FolderTree& tree) {
@@ -108,6 +141,7 @@ class FolderSubmission {
     };
     for (const FolderTree::Video& video : tree.videos) look_at(video.input);
     std::ranges::for_each(tree.sidecars, look_at);
+    growth_.ForgetUnseenSince(now);
     if (!ready.empty())
       RETURN_IF_ERROR(Take(tree, [&](const fs::path& file) { return ready.contains(file); }));
     return run_.CollectEnded(kMostUnfinishedToAskOf);
@@ -141,7 +175,7 @@ class FolderSubmission {
   absl::Status Account(const fs::path& file, const absl::Status& status) {
     if (!status.ok() && !IsFileFailure(status)) return status;
     if (!status.ok()) report_.Set(file, {.state = FileOutcome::State::kFailed, .failure = status});
-    growth_.MarkTaken(command_.input / file);
+    if (command_.job.watch) growth_.MarkTaken(command_.input / file);
     to_force_.erase(file);
     return absl::OkStatus();
   }
@@ -164,11 +198,11 @@ absl::Status SubmitFolder(const Command& command, const v1::CreateJobRequest& re
   RETURN_IF_ERROR(CheckOutputFolder(command));
   FolderRecord record;
   if (SchemeOf(command.output).empty()) {
-    ASSIGN_OR_RETURN(record, FolderRecord::Read(command.output, !command.start.validate_only()));
+    ASSIGN_OR_RETURN(record, FolderRecord::Read(command.output));
   }
   ASSIGN_OR_RETURN(const Waiter waiter, Waiter::Create(options.deadline));
   const std::stop_callback on_stop(options.stop, [&] { waiter.Interrupt(); });
-  const FolderJobs jobs(command, request, planner, client, options);
+  FolderJobs jobs(command, request, planner, client, options);
   FolderReport report(command);
   FolderRun run(command, jobs, record, report, waiter);
   FolderSubmission submission(command, run, report, waiter);

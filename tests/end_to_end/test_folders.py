@@ -8,7 +8,7 @@ import signal
 import pytest
 
 from harness import PATIENCE, wait_until
-from harness.jobs import FASTEST, jobs_of, short_clip
+from harness.jobs import FASTEST, jobs_of, short_clip, wait_until_only
 from harness.numbered import numbers
 
 
@@ -44,6 +44,16 @@ class Library:
         assert before.items() <= contents(self.source).items()
         return summary
 
+    def run_plainly(self, *flags):
+        """As a script for the first release does."""
+        summary = self.daemon.cli.json("submit", self.source, self.out, *FASTEST, *flags)
+        for job in summary["jobs"]:
+            jobs_of(self.daemon).end_of(job["id"])
+        return summary["queued"], summary["done"], summary["ignored"]
+
+    def frame_counts(self):
+        return {name: len(numbers(self.out / name)) for name in contents(self.out)}
+
 
 @pytest.fixture
 def library(daemon, media, tmp_path):
@@ -53,7 +63,7 @@ def library(daemon, media, tmp_path):
 def test_wait_sums_up_and_names_each_failure(library):
     videos = [library.add(name) for name in ("A.MP4", "été à/b c.mov", "x.avi", "x.mkv")]
     sidecars = ["A.de.srt", "été à/b c.nfo", "art/poster.JPG", "x.chapters.txt"]
-    for name in *sidecars, "bad.mp4", "notes.doc":
+    for name in *sidecars, "bad.mp4", "notes.doc", ".hidden.mov":
         library.add(name, name)
     summary = library.run("--keep-metadata", status=1)
     made = ["A.mp4", "été à/b c.mp4", "x.avi.mp4", "x.mkv.mp4"]
@@ -67,6 +77,7 @@ def test_wait_sums_up_and_names_each_failure(library):
     assert summary["saved_bytes"] == (sum(video.stat().st_size for video in videos)
                                       - sum(len(out[name]) for name in made))
     assert (summary["converted"], summary["ignored_files"]) == (4, ["notes.doc"])
+    assert summary["hidden_files"] == [".hidden.mov"]
 
     text = library.daemon.cli("submit", library.source, library.out, *FASTEST, "--keep-metadata",
                               "--wait", status=1).stderr.decode()
@@ -94,7 +105,8 @@ def test_force_replaces_a_job_that_is_under_way(start_daemon, media, tmp_path):
     library = Library(start_daemon("--max-running-jobs", 0), media, tmp_path)
     library.add("a.mov")
     [first] = library.run(wait=False)["jobs"]
-    assert library.run("--height", 32, wait=False)["jobs"] == []
+    other = library.run("--height", 32, "--keep-metadata", wait=False)
+    assert [job["id"] for job in other["jobs"]] == [first["id"]] and "--force" in other["notes"][0]
     [second] = library.run("--height", 32, "--force", wait=False)["jobs"]
     assert [library.daemon.cli.json("jobs", job["id"])["state"] for job in (first, second)] == [
         "CANCELLED", "QUEUED"]
@@ -127,8 +139,49 @@ def test_an_output_outlives_its_job_and_a_move_of_both_folders(library, tmp_path
         record.write("\noutput\ta.mp4\tcut sho")
     library.source = library.source.rename(tmp_path / "in2")
     library.out = library.out.rename(tmp_path / "out2")
-    assert states(library.run("--keep-metadata")) == {"a.mov": "done"}
+    [file] = library.run("--keep-metadata")["files"]
+    assert file["state"] == "done" and "warnings are not known" in file["note"]
     assert states(library.run()) == {"a.mov": "changed"}
+    library.add("a.mov", 4)
+    library.run()
+    assert library.frame_counts() == {"a.mp4": 4}
+    os.truncate(library.out / "a.mp4", 100)
+    text = library.daemon.cli("submit", library.source, library.out, *FASTEST, "--wait").stderr
+    assert b"unchecked: a.mov: its output has been changed" in text
+
+
+@pytest.mark.parametrize("out", ["out", "in/out"])
+def test_a_run_without_library_flags_does_as_the_first_release_did(library, tmp_path, out):
+    library.out = tmp_path / out
+    library.add("a.mov", 4)
+    library.add("a.srt", "cues")
+    library.out.mkdir()
+    for name in "a.mp4", "b.mp4":
+        shutil.copy(short_clip(library.media, 6), library.out / name)
+    os.utime(library.out / "a.mp4", (1, 1))
+    os.utime(library.out / "b.mp4", (2**32, 2**32))
+    library.add("b.mov")
+    assert library.run_plainly() == (1, 1, 1)
+    assert library.run_plainly("--height", 32) == (0, 2, 1)
+    assert library.frame_counts() == {"a.mp4": 4, "b.mp4": 6}
+    text = library.daemon.cli("submit", library.source, library.out, "--height", 32).stderr
+    assert b"changed: a.mov" in text and b"no record of their settings; --force" in text
+    wait_until_only(library.out, ["a.mp4", "b.mp4"])
+    (library.source / "a.mov").unlink()
+    library.add("a.mkv")
+    assert library.run_plainly() == (1, 1, 1)
+    assert library.frame_counts() == {"a.mp4": 8, "b.mp4": 6}
+
+
+def test_a_library_run_takes_over_from_one_that_kept_no_record(library):
+    library.add("a.mov")
+    library.add("b.mov", 4)
+    library.run_plainly()
+    library.add("b.mov", 6)
+    summary = library.run()
+    assert states(summary) == {"a.mov": "done", "b.mov": "converted"}
+    assert summary["output_bytes"] == sum(map(len, contents(library.out).values()))
+    assert library.frame_counts() == {"a.mp4": 8, "b.mp4": 6}
 
 
 def test_what_another_source_became_is_kept(library):
@@ -139,9 +192,48 @@ def test_what_another_source_became_is_kept(library):
     gone.unlink()
     (library.source / "a.mov").unlink()
     library.add("a.mkv", 8)
+    library.run_plainly()
     library.run("--force")
-    assert {name: len(numbers(library.out / name)) for name in contents(library.out)} == {
-        "a.mp4": 4, "a.mov.mp4": 6, "a.mkv.mp4": 8}
+    assert library.frame_counts() == {"a.mp4": 4, "a.mov.mp4": 6, "a.mkv.mp4": 8}
+
+
+def test_a_name_that_a_camera_uses_again_loses_nothing(library):
+    video = library.add("IMG_1.MOV", 4)
+    library.add("IMG_1.JPG", "first photo")
+    library.run()
+    first = contents(library.out)
+    os.utime(video, (1, 1))
+    assert library.run()["notes"] == []
+    library.add("IMG_1.MOV", 6)
+    library.add("IMG_1.JPG", "other photo")
+    assert ".transcoded-replaced" in library.run()["notes"][0]
+    assert contents(library.out / ".transcoded-replaced/1") == first
+    assert len(numbers(library.out / "IMG_1.mp4")) == 6
+
+
+def test_names_that_differ_in_case_stay_apart_where_case_is_ignored(library):
+    library.add("É.avi", 4)
+    library.run()
+    # On such a disk, the record can be found by this name too.
+    (library.out / ".TRANSCODED-FOLDER").symlink_to(".transcoded-folder")
+    library.add("é.mov", 6)
+    library.run()
+    assert library.frame_counts() == {"É.mp4": 4, "é.mov.mp4": 6}
+
+
+def test_wait_tells_of_files_that_change_or_come_meanwhile(start_daemon, media, tmp_path):
+    library = Library(start_daemon(), media, tmp_path)
+    library.add("a.mov")
+    sidecar = library.add("a.srt", "half")
+    library.daemon.cli("pause")
+    waiting = library.daemon.cli.start("submit", library.source, library.out, "--wait", "--json")
+    wait_until((library.out / "a.srt").exists, "the copy")
+    sidecar.write_text("half and whole")
+    library.add("late.mov")
+    library.daemon.cli("resume")
+    summary = json.loads(waiting.communicate(timeout=PATIENCE)[0])
+    assert (waiting.returncode, summary["ignored_files"]) == (1, ["late.mov"])
+    assert states(summary) == {"a.mov": "converted", "a.srt": "failed"}
 
 
 def test_a_file_that_no_run_made_is_replaced_only_when_forced(library):
@@ -185,6 +277,7 @@ def test_watch_takes_a_file_once_it_is_whole(library, media):
     watching = library.daemon.cli.start("submit", library.source, library.out, *FASTEST, "--watch",
                                         "--json")
     library.add("first.mov", 4)
+    library.add("first.srt", "cues")
     with open(library.source / "slow.mov", "wb", buffering=0) as slow:
         def grow():
             if slow.tell() < len(whole) - 1:
@@ -192,8 +285,7 @@ def test_watch_takes_a_file_once_it_is_whole(library, media):
             return (library.out / "first.mp4").exists()
         wait_until(grow, "the first file")
         slow.write(whole[slow.tell():])
-    library.add("slow.srt", "cues")
-    wait_until(lambda: {"slow.mp4", "slow.srt"} <= set(os.listdir(library.out)), "the others")
+    wait_until(lambda: {"slow.mp4", "first.srt"} <= set(os.listdir(library.out)), "the others")
     watching.send_signal(signal.SIGINT)
     summary = json.loads(watching.communicate(timeout=PATIENCE)[0])
     assert (watching.returncode, summary["queued"], summary["failures"]) == (0, 2, [])
