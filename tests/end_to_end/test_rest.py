@@ -102,6 +102,7 @@ def test_each_failure_has_its_status_and_reason(served, media, tmp_path):
         ("POST /v1/transcode?format=hls", clip, bad, "several files"),
         ("POST /v1/transcode?name=%2503d.jpg&fps=5", clip, bad, "several files"),
         ("POST /v1/transcode?spec=" + quote('{"live":true}'), clip, bad, "gRPC"),
+        ("POST /v1/transcode?spec=" + quote('{"onlyIfSmaller":true}'), clip, bad, "skipped"),
         ("POST /v1/transcode?device=gpu:7", clip, (400, "UNKNOWN_DEVICE"), ""),
         ("POST /v1/transcode", None, bad, "send the input"),
         ("POST /v1/transcode", b"not media", (422, "BAD_INPUT"), ""),

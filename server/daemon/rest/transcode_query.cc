@@ -143,6 +143,8 @@ absl::StatusOr<v1::TranscodeStart> ParseTranscodeQuery(const Query& query) {
     RETURN_IF_ERROR(ParseJson("the parameter spec", spec.mapped(), *start.mutable_spec()));
   }
   if (start.spec().live()) return Error(kInvalidSpec, "a live transcode needs the gRPC API");
+  if (start.spec().only_if_smaller() || !start.spec().skip_codecs().empty())
+    return Error(kInvalidSpec, "an input that is skipped would leave no answer: use /v1/jobs");
   RETURN_IF_ERROR(Apply(others, TranscodeFlags(start)));
   return start;
 }
