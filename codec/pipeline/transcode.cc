@@ -13,6 +13,7 @@
 #include "codec/pipeline/join.h"
 #include "codec/pipeline/length_check.h"
 #include "codec/pipeline/levelling.h"
+#include "codec/pipeline/lost_metadata.h"
 #include "codec/pipeline/part_file.h"
 #include "codec/pipeline/part_range.h"
 #include "codec/pipeline/pass.h"
@@ -293,6 +294,8 @@ absl::StatusOr<std::vector<Report>> ExecuteTask(media::ByteSource& source,
   RETURN_IF_ERROR(OpenFurtherInputs(job, measuring, tracker, input));
   ASSIGN_OR_RETURN(std::vector<plan::Plan> plans,
                    plan::PlanJob(input.source, job.requests, job.limits));
+  if (std::holds_alternative<WholeJob>(scope) || std::holds_alternative<JoinOfParts>(scope))
+    RETURN_IF_ERROR(WarnOfLostMetadata(source, *input.demuxer, plans));
   TaskExecutor run(input, std::move(plans), destinations, job, placement, tracker);
   RETURN_IF_ERROR(std::visit(run, scope));
   std::vector<Report> reports = run.Reports();

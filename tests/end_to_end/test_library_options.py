@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import struct
 
 import pytest
 
@@ -27,6 +28,10 @@ def tags_of(thing):
 def cover_of(path):
     [index] = [s["index"] for s in streams(path) if s["disposition"]["attached_pic"]]
     return ffmpeg("-i", path, "-map", f"0:{index}", "-c", "copy", "-f", "rawvideo", "-").stdout
+
+
+def box(kind, contents):
+    return struct.pack(">I4s", 8 + len(contents), kind) + contents
 
 
 def with_metadata(media, clip):
@@ -76,6 +81,10 @@ def test_a_split_job_keeps_them_and_so_does_a_second_pass(start_daemon, media, t
         assert TAGS.items() <= tags_of(container(tmp_path / name)).items()
         assert cover_of(tmp_path / name) == cover.read_bytes()
         assert (tmp_path / name).stat().st_mtime_ns == source.stat().st_mtime_ns
+    with open(tmp_path / "a.mp4", "ab") as file:
+        file.write(box(b"sefd", b"private"))
+    again = cli.json("run", tmp_path / "a.mp4", tmp_path / "c.mp4", KEEP, *FASTEST)
+    assert again["parts"] > 1 and "dropped: the box sefd" in str(again["notes"])
     cli("run", tmp_path / "a.mp4", tmp_path / "plain.mp4", "--codec", "copy")
     assert "location" not in tags_of(container(tmp_path / "plain.mp4"))
     assert numbers(tmp_path / "plain.mp4") == list(range(120))
@@ -97,6 +106,21 @@ def test_dates_and_skips_whoever_writes_the_file(start_daemon, old, tmp_path, sh
     assert "the output would have" in grown.skipped and not grown.files
     assert {path.name: path.stat().st_mtime_ns == LONG_AGO for path in out.iterdir()} == {
         "a.mp4": True, "b.mkv": True, "c.mp4": True, "plain.mp4": False}
+
+
+XMP = b"<x:xmpmeta></x:xmpmeta>"
+
+
+@pytest.mark.parametrize("name, addition", [
+    ("a.mp4", box(b"uuid", bytes.fromhex("be7acfcb97a942e89c71999491e3afac") + XMP)),
+    ("a.avi", b"_PMX" + struct.pack("<I", len(XMP)) + XMP + b"\0")], ids=["mp4", "avi"])
+def test_metadata_that_ffmpeg_does_not_read_is_warned_of(software, media, tmp_path, name,
+                                                         addition):
+    source = tmp_path / name
+    source.write_bytes(media.clip(name, size="96x64", seconds=0.4).read_bytes() + addition)
+    output = software(source, KEEP)
+    assert "METADATA_DROPPED" in output.warnings and "dropped: XMP" in output.notes
+    assert "XMP" not in software(source).notes
 
 
 def test_dates_that_cannot_be_known_are_warned_of(daemon, small, tmp_path):

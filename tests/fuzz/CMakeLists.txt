@@ -31,9 +31,12 @@ endfunction()
 transcoded_fuzzer(audio_header_fuzzer codec/media/audio_header.cc)
 transcoded_fuzzer(bitstream_fuzzer codec/media/bitstream.cc codec/media/ffmpeg.cc
                   codec/media/mpeg4.cc codec/media/frame_header_parser.cc codec/media/vp9.cc
-                  codec/media/dolby_vision.cc codec/media/embedded_data.cc
-                  codec/media/ffmpeg_versions.cc codec/plan/geometry.cc codec/package/codec_string.cc)
-transcoded_fuzzer(container_headers_fuzzer codec/media/container_headers.cc codec/plan/geometry.cc)
+                  codec/package/codec_string.cc)
+transcoded_fuzzer(container_headers_fuzzer codec/media/container_headers.cc
+                  codec/media/unread_metadata.cc codec/plan/geometry.cc)
+transcoded_fuzzer(dynamic_hdr_fuzzer codec/media/bitstream.cc codec/media/dolby_vision.cc
+                  codec/media/dynamic_hdr_reader.cc codec/media/embedded_data.cc
+                  codec/media/ffmpeg.cc codec/media/ffmpeg_versions.cc codec/plan/geometry.cc)
 transcoded_fuzzer(embedded_data_fuzzer codec/media/bitstream.cc codec/media/embedded_data.cc)
 transcoded_fuzzer(names_fuzzer)
 transcoded_fuzzer(ts_indexer_fuzzer codec/media/ts_clock.cc codec/media/ts_indexer.cc)

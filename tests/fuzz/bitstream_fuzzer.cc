@@ -1,8 +1,6 @@
 #include <algorithm>
 
 #include "codec/media/bitstream.h"
-#include "codec/media/dolby_vision.h"
-#include "codec/media/embedded_data.h"
 #include "codec/media/frame_header_parser.h"
 #include "codec/media/mpeg4.h"
 #include "codec/media/vp9.h"
@@ -99,14 +97,6 @@ void CheckFrameHeaderParser(media::Bytes bytes) {
   }
 }
 
-void CheckDynamicHdr(media::Bytes bytes) {
-  const std::vector<uint8_t> rpu =
-      media::ExtractDynamicHdr(media::SplitAtStartCodes(bytes)).dolby_vision;
-  const plan::Rect whole{0, 0, 64, 32};
-  Require(media::FitRpu(rpu, {whole, whole}).value_or(rpu) == rpu,
-          "an RPU is unchanged unless its frame is");
-}
-
 void CheckCodecStrings(media::Bytes bytes) {
   AVCodecParameters parameters{};
   for (const AVCodecID codec : {AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_AV1}) {
@@ -130,6 +120,5 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   transcoded::CheckHeaders({data, size});
   transcoded::CheckFrameHeaderParser({data, size});
   transcoded::CheckCodecStrings({data, size});
-  transcoded::CheckDynamicHdr({data, size});
   return 0;
 }

@@ -2,6 +2,7 @@
 #include <span>
 
 #include "codec/media/container_headers.h"
+#include "codec/media/unread_metadata.h"
 #include "tests/fuzz/require.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
@@ -21,6 +22,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
                         "a crop lies inside the picture");
   }
   transcoded::media::Mp4LacksPixelAspect(read, earlier_videos);
+  transcoded::media::FindMp4UserData(read);
+  transcoded::Require(transcoded::media::FindUnreadMp4Boxes(read).size() <= 12,
+                      "notes are bounded");
   transcoded::media::HasEnhancedFlvVideo(read);
   transcoded::media::FlvStatesDuration(read);
   transcoded::media::DurationOfTruncatedAsf(read);

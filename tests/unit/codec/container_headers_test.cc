@@ -4,6 +4,8 @@
 
 #include <string>
 
+#include "codec/media/unread_metadata.h"
+
 namespace transcoded {
 namespace {
 
@@ -41,6 +43,18 @@ std::string Mp4Track(const std::string& handler, const std::string& extensions) 
 std::string Mp4With(const std::string& extensions) {
   return Mp4Box("ftyp", "isom") + Words({1}) + "mdat" + Words({0, 20, 0}) +
          Mp4Box("moov", Mp4Track("soun", "") + Mp4Track("vide", Mp4Box("avcC", "") + extensions));
+}
+
+TEST(ContainerHeaders, NamesTheBoxesThatAreNotRead) {
+  const std::string user_data =
+      Mp4Box("\251xyz", "+1") + Mp4Box("CNTH", "jpeg") + Mp4Box("XMP_", "<");
+  const std::string track =
+      Mp4Box("trak", Mp4Box("tkhd", "1") + Mp4Box("uuid", "0123456789abcdef"));
+  const std::string file =
+      Mp4Box("moov", track + Mp4Box("udta", user_data)) + Mp4Box("meta", "xml");
+  EXPECT_EQ(media::FindUnreadMp4Boxes(ReaderOf(file)),
+            (std::set<std::string>{"XMP", "the box CNTH", "the box meta", "the box uuid"}));
+  EXPECT_TRUE(media::FindUnreadMp4Boxes(ReaderOf(Mp4With(""))).empty());
 }
 
 std::string Ebml(const std::string& id, const std::string& contents) {
