@@ -262,8 +262,9 @@ struct SpritePlan {
 };
 
 inline constexpr int kMostChannels = 8;
-inline constexpr int kMostClips = 1000;
-// Their times take 8 bytes each, and a worker's message holds about 200 KiB.
+// A worker's message holds about 200 KiB. A clip's times take up to 26 bytes of it, and a
+// frame's 8.
+inline constexpr int kMostClips = 5000;
 inline constexpr int kMostListedFrames = 16'000;
 
 // Exactly what each stage does for one output. All policy lives in the functions that make one.

@@ -65,10 +65,10 @@ def test_clips_of_wav_add_up_to_the_whole(daemon, media, tmp_path):
 
 @pytest.mark.parametrize("name, flags, words", [
     ("a.mp4", ["--by", 5], "number pattern"), ("%d.gif", ["--by", 5], "cannot be GIF"),
-    ("%d.mp4", ["--by", 0], "under 0.5 s"), ("%d.mp4", ["--by", 1], "more than 1000"),
+    ("%d.mp4", ["--by", 0], "under 0.5 s"), ("%d.mp4", ["--by", 0.5], "more than 5000"),
     ("%d.mp4", ["--by", 5, "--keyframe-interval", 2], "whole number"),
     ("%d.mp4", ["--by", 5, "--codec", "copy"], "GOPs are open")])
 def test_refusals_name_their_cause(daemon, media, tmp_path, name, flags, words):
-    source = numbered_clip(media, seconds=1100, rate=1, gop=12, x264="bframes=3:open-gop=1")
+    source = numbered_clip(media, seconds=2600, rate=0.25, gop=12, x264="bframes=3:open-gop=1")
     assert words in daemon.cli("run", source, tmp_path / name, *flags, status=2).stderr.decode()
     assert not os.listdir(tmp_path)

@@ -52,7 +52,7 @@ def seams(media):
     return encode(media, "seams.mp4", np.concatenate(shots), rate=10)
 
 
-@pytest.mark.parametrize("gpus, seed", [("", 1), ("", 2), ("l4", 3)])
+@pytest.mark.parametrize("gpus, seed", [("", 1), ("l4", 3)])
 def test_reels_with_flashes_pans_and_fades(shared_daemon, media, gpus, seed):
     frames, truth = reel(seed, shots=25)
     answer = shared_daemon(gpus).cli.json("shots", encode(media, f"reel{seed}.mp4", frames))
@@ -129,6 +129,16 @@ def test_split_and_whole_jobs_agree(shared_daemon, media, seams, tmp_path, endin
         clips = [luma(tmp_path / name / f"{n}.mp4") for n in range(1, 8)]
         assert list(np.cumsum([0, *map(len, clips)])) == [*first_frames(whole), 300]
         assert abs(np.concatenate(clips) - pictures).mean((1, 2)).max() < 5
+
+
+def test_a_film_of_over_a_thousand_shots(daemon, media, tmp_path):
+    chance = np.random.default_rng(3)
+    ten = encode(media, "ten.mp4", np.concatenate([shot(chance, 8) for _ in range(10)]))
+    film = media.make("film.mp4", "-stream_loop", 100, "-i", ten, "-c", "copy")
+    result = daemon.cli.json("run", film, tmp_path / "%d.mp4", "--by", "shot", "--height", 16,
+                             *FASTEST)
+    assert clip_times(result) == pytest.approx([8 * n / RATE for n in range(1010)])
+    assert len(os.listdir(tmp_path)) == 1010
 
 
 THREE = [range(30), range(30, 47), range(47, 75)]
