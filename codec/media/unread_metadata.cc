@@ -20,12 +20,9 @@ constexpr std::string_view kKnownInTrack =
     "tkhd edts mdia tref trgr tapt meta free skip wide load clip matt imap txas";
 constexpr std::string_view kKnownInUserData =
     "meta free skip wide name kind chpl hnti hinf tsel WLOC SelO AllF LOOP @PRM @PRQ FIRM HMMT "
-    "cprt "
-    "desc gnre keyw loci manu modl ?ART ?PRD ?alb ?aut ?chp ?cmt ?com ?cpy ?day ?des ?dir ?dis "
-    "?ed1 "
-    "?enc ?fmt ?gen ?grp ?hst ?inf ?key ?lyr ?mak ?mod ?nam ?ope ?prd ?prf ?req ?src ?st3 ?swr "
-    "?too "
-    "?trk ?url ?wrn ?wrt ?xyz";
+    "cprt desc gnre keyw loci manu modl ?ART ?PRD ?alb ?aut ?chp ?cmt ?com ?cpy ?day ?des ?dir "
+    "?dis ?ed1 ?enc ?fmt ?gen ?grp ?hst ?inf ?key ?lyr ?mak ?mod ?nam ?ope ?prd ?prf ?req ?src "
+    "?st3 ?swr ?too ?trk ?url ?wrn ?wrt ?xyz";
 
 std::string NameOfBox(uint64_t type) {
   std::string name;

@@ -42,7 +42,7 @@ absl::StatusOr<std::string> ReasonToSkip(const SourceInfo& source, const Request
 
 absl::Status CheckLibraryOptions(const Request& request, Plan& plan) {
   if (request.only_if_smaller && (plan.variants.size() != 1 || plan.package || plan.sprites ||
-                                  plan.numbered_stills || plan.clip_duration)) {
+                                  plan.numbered_stills || plan.IsClips())) {
     return Error(kInvalidSpec, "only an output of one file can be compared with the input's size");
   }
   if (request.keep_metadata && (plan.IsImages() || IsSubtitleFile(plan.container))) {

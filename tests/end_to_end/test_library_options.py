@@ -143,6 +143,7 @@ def test_only_a_smaller_output_is_published(daemon, small, tmp_path):
     ("a.mp4", ("--skip-codec", "hvec"), "no video codec"),
     ("a.mp4", ("--skip-codec", "hevc,"), "names of codecs"),
     ("a.m3u8", ("--only-if-smaller",), "one file"),
+    ("%d.mp4", ("--only-if-smaller", "--by", "shot"), "one file"),
     ("a.mp4", ("--only-if-smaller", "--also", "b.mp4"), "one output"),
     ("a.ts", ("--live", KEEP), "live"),
     ("-", ("--format", "mp4", "--only-if-smaller"), "stdout")])
