@@ -62,7 +62,7 @@ def test_split_and_whole_give_the_same_frames_at_the_same_times(shared_daemon, m
     assert result["parts"] > 1
 
 
-@pytest.mark.parametrize("flags", [[], ["--start", 1.1], ["--fps", 1.5]])
+@pytest.mark.parametrize("flags", [[], ["--duration", 40.3], ["--fps", 1.5]])
 def test_a_first_gop_that_is_longer_than_a_part(shared_daemon, media, tmp_path, flags):
     source = numbered_clip(media, "long-gop.mp4", seconds=44, rate=10, gop=250, x264="bframes=3")
     assert assert_same_as_whole(shared_daemon(CARDS), source, tmp_path, *flags)["parts"] == 2
