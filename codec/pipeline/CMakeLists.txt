@@ -5,8 +5,9 @@ transcoded_library(transcoded_pipeline
           further_inputs.cc input.cc input_cache.cc inspect.cc join.cc length_check.cc levelling.cc
           output_writer.cc packet_thinner.cc part_file.cc part_range.cc pass.cc piece_probe.cc
           piece_video.cc poster.cc poster_score.cc reference_video.cc score_writer.cc shot_finder.cc
-          sidecar.cc sprite_writer.cc subtitle_track.cc target_quality.cc task_output.cc track.cc
-          track_ends.cc transcode.cc trial_encoder.cc video_copy.cc video_outputs.cc video_track.cc
+          sidecar.cc sprite_writer.cc stretch_searcher.cc stretch_writer.cc subtitle_track.cc
+          target_quality.cc task_output.cc track.cc track_ends.cc transcode.cc trial_encoder.cc
+          video_copy.cc video_outputs.cc video_track.cc
           lost_metadata.cc
   PUBLIC transcoded_chain transcoded_package)
 set_target_properties(transcoded_pipeline PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

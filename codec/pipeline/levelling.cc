@@ -50,6 +50,8 @@ absl::StatusOr<Loudness> Measure(const ExtraPass& pass, plan::Plan plan,
   plan.tracks = {track};
   // The decoder needs AAC's configuration, which a transport stream has only in its muxer.
   plan.container = plan::Container::kMkv;
+  // What is measured may be PCM, and is not written.
+  plan.max_size = 0;
   Loudness loudness;
   RETURN_IF_ERROR(pass.Run(plan, std::make_unique<MeterWriter>(loudness)).status());
   return loudness;

@@ -99,11 +99,18 @@ absl::StatusOr<PartRange> SeekToPart(media::Demuxer& demuxer, std::span<const pl
 
 absl::Status SeekToStretch(media::Demuxer& demuxer, const plan::Plan& plan, Micros from,
                            PartRange& range) {
+  // Every trial decodes these again, so the time would grow with the square of a GOP's length.
+  constexpr int kMostLeadingFrames = 2000;
+  const plan::VideoPlan& video = plan.video.value();
   // Rounding must not make a range that begins with a keyframe go back to the one before.
-  ASSIGN_OR_RETURN(range.keyframe,
-                   SeekToKeyframe(demuxer, plan, plan.video.value(), from + kRoundingSlack / 2));
+  ASSIGN_OR_RETURN(const int64_t keyframe,
+                   SeekToKeyframe(demuxer, plan, video, from + kRoundingSlack / 2));
+  if (from - ToMicros(keyframe, video.decoded_time_base) >
+      ToMicros(kMostLeadingFrames, av_inv_q(video.source.frame_rate))) {
+    return Error(kCannotSplit, "the keyframes are too far apart to encode each shot by itself");
+  }
   // An edit list may hide it, and it then never comes out of the decoder.
-  if (range.keyframe < 0) range.keyframe.reset();
+  range.keyframe = keyframe >= 0 ? std::optional(keyframe) : std::nullopt;
   return absl::OkStatus();
 }
 

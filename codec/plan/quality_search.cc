@@ -113,10 +113,11 @@ std::optional<double> QualitySearch::Coarser(const Trial& passed) const {
 
 std::optional<double> QualitySearch::Finer(const Trial& failed) const {
   if (failed.quality <= scale_.finest) return std::nullopt;
-  // A score levels off below its ceiling, so this line promises more than the finest would give.
+  // A score levels off below its ceiling. But that of grain rises faster once it is kept.
+  constexpr double kMostSteepening = 3;
   if (const std::optional<double> slope = SlopeAt(failed);
       slope && failed.quality <= scale_.usual &&
-      Logit(failed.vmaf) + *slope * (failed.quality - scale_.finest) <
+      Logit(failed.vmaf) + kMostSteepening * *slope * (failed.quality - scale_.finest) <
           Logit(target_ - kVmafTolerance)) {
     return std::nullopt;
   }
@@ -127,6 +128,8 @@ std::optional<double> QualitySearch::Finer(const Trial& failed) const {
   return scale_.Nearest(std::clamp(wanted, failed.quality - kLongestFinerJump * scale_.halving,
                                    failed.quality - scale_.step()));
 }
+
+bool QualitySearch::overshot() const { return best_.vmaf > target_ + kMostTolerable; }
 
 QualityGuess QualitySearch::Hindsight() const {
   if (!reached()) return {scale_.usual, guess_.slope};

@@ -42,6 +42,7 @@ class QualitySearch {
   // These need a trial.
   const Trial& best() const { return best_; }
   bool reached() const { return best_.vmaf >= target_ - kVmafTolerance; }
+  bool overshot() const;
   // The guess that would have suited this stretch.
   QualityGuess Hindsight() const;
 

@@ -17,6 +17,11 @@ constexpr int kStretchFrames = EncoderSettings().gop_frames;
 // For a stated frame rate that is extreme, or wrong.
 constexpr Micros kLeastFullStretch = std::chrono::seconds(4);
 constexpr Micros kMostFullStretch = std::chrono::seconds(60);
+// What lies between keyframes that are further apart may be too much to hold.
+constexpr Micros kLongestKeptInterval = std::chrono::seconds(20);
+
+// Grain can need this for a high score, though a size is not worth filling with it.
+constexpr double kFinestTargetQuality = 4;
 
 // A rung must score this much more than the one below, which must take at most this share of its
 // bytes.
@@ -77,6 +82,25 @@ absl::Status CheckTarget(const Request& request, const Plan& plan) {
   return absl::OkStatus();
 }
 
+Micros FullStretchOf(const Plan& plan) {
+  return std::clamp(ToMicros(kStretchFrames, av_inv_q(plan.video.value().frame_rate)),
+                    kLeastFullStretch, kMostFullStretch);
+}
+
+// One microsecond if there is none.
+Micros KeyframeIntervalOf(const Plan& plan) {
+  Micros interval(1);
+  for (const VariantPlan& variant : plan.variants) {
+    if (variant.rendition)
+      interval = std::max(interval, variant.rendition->keyframe_interval.value_or(interval));
+  }
+  return interval;
+}
+
+bool AddsKeyframes(const Plan& plan) {
+  return KeyframeIntervalOf(plan) > std::max(FullStretchOf(plan), kLongestKeptInterval);
+}
+
 // The rungs are in order of size, from the largest.
 void LinkRungs(Plan& plan) {
   std::map<VideoCodec, size_t> smallest;
@@ -120,6 +144,8 @@ absl::Status PlanTargets(const Request& request, Plan& plan) {
   if (std::ranges::none_of(request.renditions, WantsTarget)) return absl::OkStatus();
   RETURN_IF_ERROR(CheckTarget(request, plan));
   if (request.ladder) LinkRungs(plan);
+  if (AddsKeyframes(plan))
+    plan.notes.Add("a target VMAF may add keyframes between those that are so far apart");
   return absl::OkStatus();
 }
 
@@ -131,6 +157,7 @@ bool HasTarget(const Plan& plan) {
 
 QualityScale ScaleOfStretches(const EncoderSettings& settings) {
   QualityScale scale = QualityScaleOf(NameOf(settings.codec));
+  scale.finest = kFinestTargetQuality;
   if (settings.codec == VideoCodec::kAv1 && settings.preset >= Preset::kSlow)
     scale.worst = kWorstSlowAv1Quality;
   return scale;
@@ -138,16 +165,8 @@ QualityScale ScaleOfStretches(const EncoderSettings& settings) {
 
 std::vector<Stretch> PlanStretches(const Plan& plan, TimeRange range,
                                    std::span<const Micros> cuts) {
-  Micros full = std::clamp(ToMicros(kStretchFrames, av_inv_q(plan.video.value().frame_rate)),
-                           kLeastFullStretch, kMostFullStretch);
-  // Planned keyframes stay the only ones, unless they are too far apart to hold what lies between.
-  Micros grid(1);
-  for (const VariantPlan& variant : plan.variants) {
-    if (variant.rendition)
-      grid = std::max(grid, variant.rendition->keyframe_interval.value_or(grid));
-  }
-  if (grid > 2 * full) grid = Micros(1);
-  full = std::max(full - full % grid, grid);
+  const Micros grid = AddsKeyframes(plan) ? Micros(1) : KeyframeIntervalOf(plan);
+  const Micros full = std::max(FullStretchOf(plan) / grid * grid, grid);
 
   std::vector<Stretch> stretches{{range.start}};
   const auto fill_until = [&](Micros end) {
@@ -198,13 +217,19 @@ std::vector<bool> DropNeedlessRungs(std::span<const VideoTotals> totals, Plan& p
   return kept;
 }
 
-void WarnOfMissedTarget(const Plan& plan, size_t variant, Notes& notes) {
+void TellOfMiss(const QualitySearch& search, const Plan& plan, size_t variant, Notes& notes) {
   const RenditionPlan& rendition = plan.variants[variant].rendition.value();
   const QualityTarget& target = rendition.target.value();
   // A lower rung is there for those who cannot have the best.
   if (target.rung_above) return;
-  const EncoderSettings& encoder = rendition.encoder;
   // Every part has the same words, so that they are told once.
+  if (search.overshot()) {
+    notes.Add(absl::StrFormat("%s is well over a VMAF of %g in some or all of its shots: no "
+                              "cheaper quality comes close to that",
+                              plan.variants[variant].file_name, target.vmaf));
+  }
+  if (search.reached()) return;
+  const EncoderSettings& encoder = rendition.encoder;
   notes.Warn(Warning::kTargetMissed,
              absl::StrFormat("%s stays below a VMAF of %g in some or all of its shots: no quality "
                              "reaches that at %dx%d%s",

@@ -7,6 +7,7 @@
 
 #include "base/quality_scale.h"
 #include "codec/plan/plan.h"
+#include "codec/plan/quality_search.h"
 
 namespace transcoded::plan {
 
@@ -49,6 +50,7 @@ struct VideoTotals {
 // variant, and returns for each whether it stays.
 std::vector<bool> DropNeedlessRungs(std::span<const VideoTotals> totals, Plan& plan);
 
-void WarnOfMissedTarget(const Plan& plan, size_t variant, Notes& notes);
+// If a finished search fell short of its target, or had to pass it by far.
+void TellOfMiss(const QualitySearch& search, const Plan& plan, size_t variant, Notes& notes);
 
 }  // namespace transcoded::plan

@@ -64,18 +64,19 @@ class FileJob {
     RETURN_IF_ERROR(Inspect());
     if (!job_.plan(0).skipped().empty()) return FinishedJob();
     RETURN_IF_ERROR(OpenWorkspaces());
-    for (SizeLimits limits(job_);;) {
+    journal_.Begin(job_, further_inputs_.VersionWith(input_.Version()));
+    RETURN_IF_ERROR(FindBars());
+    SizeLimits limits(job_, journal_);
+    RETURN_IF_ERROR(limits.Resume());
+    while (true) {
       ASSIGN_OR_RETURN(FinishedJob finished, Encode());
       ASSIGN_OR_RETURN(const bool accepted, limits.Accept(workspaces_, finished.outputs));
       if (accepted) return finished;
-      RETURN_IF_ERROR(journal_.ForgetTasks());
       RETURN_IF_ERROR(workspaces_.RemoveAll());
     }
   }
 
   absl::StatusOr<FinishedJob> Encode() {
-    journal_.Begin(job_, further_inputs_.VersionWith(input_.Version()));
-    RETURN_IF_ERROR(FindBars());
     ASSIGN_OR_RETURN(std::optional<JobSplit> plan, AnalyseAndSplit());
     RETURN_IF_ERROR(journal_.Resume(job_, workspaces_, plan));
     if (!plan) return RunWhole();

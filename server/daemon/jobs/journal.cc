@@ -7,7 +7,6 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "base/quality_scale.h"
 #include "server/common/system/log.h"
 #include "server/daemon/storage/files.h"
 
@@ -42,12 +41,6 @@ std::string FingerprintOfOutput(const wire::PlanSummary& plan, const v1::Transco
   const auto has_level = [](const v1::Rendition& rendition) { return !rendition.level().empty(); };
   if (std::ranges::any_of(spec.renditions(), has_level)) text += " capped";
   if (plan.needs_analysis()) text += " analysed";
-  // A maximum size is met by trying one quality after another.
-  for (const v1::Rendition& rendition : spec.renditions()) {
-    if (const auto quality = rendition.tune().find(kFineQualityTuning);
-        quality != rendition.tune().end())
-      absl::StrAppend(&text, " quality ", quality->second);
-  }
   return text;
 }
 
@@ -101,6 +94,7 @@ void Journal::Begin(const Job& job, const std::string& input_version) {
       absl::StripSuffix(earlier_.fingerprint(), kCudaMark) != checkpoint_.fingerprint())
     earlier_.Clear();
   if (earlier_.has_analysis()) *checkpoint_.mutable_analysis() = earlier_.analysis();
+  *checkpoint_.mutable_rejected() = earlier_.rejected();
 }
 
 absl::Status Journal::RecordAnalysis(const wire::Inspection& analysed) {
@@ -159,9 +153,12 @@ absl::Status Journal::ForgetPart(int part) {
   return TrySave();
 }
 
-absl::Status Journal::ForgetTasks() {
+absl::Status Journal::RecordRejection(stored::RejectedEncode encode) {
+  *checkpoint_.add_rejected() = std::move(encode);
   earlier_.Clear();
   checkpoint_.clear_finished();
+  // The next encode may have other encoders.
+  checkpoint_.set_fingerprint(std::string(absl::StripSuffix(checkpoint_.fingerprint(), kCudaMark)));
   return ConfirmLease();
 }
 

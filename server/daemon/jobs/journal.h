@@ -69,8 +69,11 @@ class Journal {
   // Takes back a video part, before its files are removed.
   absl::Status ForgetPart(int part);
 
+  const google::protobuf::RepeatedPtrField<stored::RejectedEncode>& rejected() const {
+    return checkpoint_.rejected();
+  }
   // Takes back every task, before their files are removed and the job is encoded again.
-  absl::Status ForgetTasks();
+  absl::Status RecordRejection(stored::RejectedEncode encode);
 
   // Fails unless the job is still this attempt's to publish.
   absl::Status ConfirmLease() { return durable() ? store_->Save(checkpoint_) : absl::OkStatus(); }

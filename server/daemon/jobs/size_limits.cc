@@ -57,9 +57,21 @@ absl::StatusOr<int64_t> SizeOfFinishedFile(const storage::Workspace& workspace,
   return status.st_size;
 }
 
+stored::RejectedEncode::File Summarise(int64_t bytes, const v1::OutputFile& made) {
+  stored::RejectedEncode::File file;
+  file.set_bytes(bytes);
+  for (const v1::ChosenQuality& chosen : made.qualities())
+    file.set_mean_quality(file.mean_quality() + chosen.quality() / made.qualities_size());
+  if (made.qualities_size() > 1) {
+    file.set_hardest_quality(
+        std::ranges::min_element(made.qualities(), {}, &v1::ChosenQuality::quality)->quality());
+  }
+  return file;
+}
+
 }  // namespace
 
-SizeLimits::SizeLimits(Job& job) : job_(job) {
+SizeLimits::SizeLimits(Job& job, Journal& journal) : job_(job), journal_(journal) {
   for (const JobOutput& output : job.outputs()) {
     const v1::TranscodeSpec& spec = output.spec;
     const wire::PlanSummary& plan = job.plan(output.index);
@@ -82,36 +94,52 @@ SizeLimits::SizeLimits(Job& job) : job_(job) {
   }
 }
 
+absl::Status SizeLimits::Resume() {
+  for (const stored::RejectedEncode& encode : journal_.rejected())
+    RETURN_IF_ERROR(Judge(encode).status());
+  return absl::OkStatus();
+}
+
 absl::StatusOr<bool> SizeLimits::Accept(const JobWorkspaces& workspaces,
                                         std::vector<FinishedOutput>& outputs) {
-  ++encodes_;
-  bool all_accepted = true;
-  for (Limit& limit : limits_) {
+  stored::RejectedEncode encode;
+  for (const Limit& limit : limits_) {
     const FinishedOutput& output = outputs[limit.output];
     if (output.result.files_size() != 1)
       return Error(kInternal, "an output with a maximum size is not one file");
     ASSIGN_OR_RETURN(const int64_t bytes,
                      SizeOfFinishedFile(workspaces[limit.output], output.entry,
                                         job_.plan(limit.output).file_names(0)));
-    ASSIGN_OR_RETURN(const bool accepted, Judge(limit, bytes, output.result.files(0)));
-    if (!accepted) SetQuality(limit);
-    all_accepted = all_accepted && accepted;
+    *encode.add_files() = Summarise(bytes, output.result.files(0));
   }
-  if (!all_accepted) return false;
+  ASSIGN_OR_RETURN(const bool accepted, Judge(encode));
+  if (!accepted) {
+    RETURN_IF_ERROR(journal_.RecordRejection(std::move(encode)));
+    return false;
+  }
   for (const Limit& limit : limits_) RETURN_IF_ERROR(Explain(limit, outputs[limit.output].result));
   return true;
 }
 
-absl::StatusOr<bool> SizeLimits::Judge(Limit& limit, int64_t bytes, const v1::OutputFile& file) {
+absl::StatusOr<bool> SizeLimits::Judge(const stored::RejectedEncode& encode) {
+  if (encode.files_size() != std::ssize(limits_))
+    return Error(kInternal, "the job's checkpoint has the sizes of other outputs");
+  bool all_accepted = true;
+  for (int i = 0; i < encode.files_size(); ++i) {
+    ASSIGN_OR_RETURN(const bool accepted, JudgeFile(limits_[i], encode.files(i)));
+    if (!accepted) SetQuality(limits_[i]);
+    all_accepted = all_accepted && accepted;
+  }
+  return all_accepted;
+}
+
+absl::StatusOr<bool> SizeLimits::JudgeFile(Limit& limit,
+                                           const stored::RejectedEncode::File& file) const {
+  const int64_t bytes = file.bytes();
   if (!limit.search) {
     if (bytes <= limit.bytes) return true;
-    double quality = file.qualities().empty() ? limit.scale.usual : 0;
-    for (const v1::ChosenQuality& chosen : file.qualities())
-      quality += chosen.quality() / file.qualities_size();
-    if (file.qualities_size() > 1) {
-      limit.hardest_quality =
-          std::ranges::min_element(file.qualities(), {}, &v1::ChosenQuality::quality)->quality();
-    }
+    const double quality = file.has_mean_quality() ? file.mean_quality() : limit.scale.usual;
+    if (file.has_hardest_quality()) limit.hardest_quality = file.hardest_quality();
     limit.search.emplace(limit.bytes, limit.scale,
                          quality + limit.scale.halving * std::log2(1.0 * bytes / limit.bytes));
     return false;
@@ -121,7 +149,7 @@ absl::StatusOr<bool> SizeLimits::Judge(Limit& limit, int64_t bytes, const v1::Ou
   return Error(kInvalidSpec,
                absl::StrFormat("%s cannot fit in %d bytes: at the lowest quality it takes %d. "
                                "Lower its picture size, frame rate, duration or audio bitrate",
-                               file.file_name(), limit.bytes, bytes));
+                               job_.plan(limit.output).file_names(0), limit.bytes, bytes));
 }
 
 void SizeLimits::SetQuality(const Limit& limit) {
@@ -138,8 +166,9 @@ void SizeLimits::SetQuality(const Limit& limit) {
 absl::Status SizeLimits::Explain(const Limit& limit, v1::TranscodeResult& result) const {
   if (!limit.search || limit.search->quality() == limit.quality) return absl::OkStatus();
   const double quality = limit.search->quality();
+  const int encodes = journal_.rejected().size() + 1;
   AddNote(absl::StrFormat("a quality of %g was chosen to fit %d bytes, in %d encode(s)", quality,
-                          limit.bytes, encodes_),
+                          limit.bytes, encodes),
           result);
   if (!limit.target_vmaf) return absl::OkStatus();
   v1::OutputFile& file = *result.mutable_files(0);
@@ -148,7 +177,7 @@ absl::Status SizeLimits::Explain(const Limit& limit, v1::TranscodeResult& result
   *chosen.mutable_range()->mutable_end() = result.duration();
   chosen.set_quality(quality);
   chosen.set_vmaf(file.vmaf());
-  chosen.set_trials(encodes_);
+  chosen.set_trials(encodes);
   // Easy shots can keep the mean up while the hard ones fall short.
   if (file.vmaf() >= *limit.target_vmaf - kVmafTolerance &&
       quality <= limit.hardest_quality.value_or(quality)) {

@@ -5,6 +5,7 @@
 
 #include "server/daemon/jobs/finished_files.h"
 #include "server/daemon/jobs/job_workspaces.h"
+#include "server/daemon/jobs/journal.h"
 #include "server/daemon/jobs/size_search.h"
 
 namespace transcoded::jobs {
@@ -13,11 +14,14 @@ namespace transcoded::jobs {
 // output has the same one, so its hard parts get the bits. Not thread-safe.
 class SizeLimits {
  public:
-  // The job must have its plans, and outlive this. Chooses the qualities to begin with.
-  explicit SizeLimits(Job& job);
+  // Both must outlive this, and the job must have its plans. Chooses the qualities to begin with.
+  SizeLimits(Job& job, Journal& journal);
 
-  // Measures the finished files. False means that the qualities have changed, and that the job must
-  // be encoded again. Fails if an output cannot fit.
+  // Goes on to the qualities that the job's earlier attempts had come to.
+  absl::Status Resume();
+
+  // Measures the finished files. False means that the qualities have changed, that the journal has
+  // no task left, and that the job must be encoded again. Fails if an output cannot fit.
   absl::StatusOr<bool> Accept(const JobWorkspaces& workspaces,
                               std::vector<FinishedOutput>& outputs);
 
@@ -35,13 +39,15 @@ class SizeLimits {
     std::optional<SizeSearch> search;
   };
 
-  absl::StatusOr<bool> Judge(Limit& limit, int64_t bytes, const v1::OutputFile& file);
+  // Both return whether it is accepted.
+  absl::StatusOr<bool> Judge(const stored::RejectedEncode& encode);
+  absl::StatusOr<bool> JudgeFile(Limit& limit, const stored::RejectedEncode::File& file) const;
   void SetQuality(const Limit& limit);
   absl::Status Explain(const Limit& limit, v1::TranscodeResult& result) const;
 
   Job& job_;
+  Journal& journal_;
   std::vector<Limit> limits_;
-  int encodes_ = 0;
 };
 
 }  // namespace transcoded::jobs
