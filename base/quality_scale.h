@@ -16,7 +16,14 @@ struct QualityScale {
   int divisions = 1;
   // A quality that is higher by this much takes about half the bits.
   double halving = 0;
+  // Here the quantiser's step is about one level of a pixel. Grain can need it to reach a score.
+  double finest_for_target = 0;
 
+  QualityScale ForTarget() const {
+    QualityScale wider = *this;
+    wider.finest = finest_for_target;
+    return wider;
+  }
   double step() const { return 1.0 / divisions; }
   double Nearest(double quality) const {
     return std::clamp(std::round(quality * divisions) / divisions, finest, worst);
@@ -25,8 +32,8 @@ struct QualityScale {
 
 // By FFmpeg's name for the codec.
 inline QualityScale QualityScaleOf(std::string_view codec) {
-  if (codec == "h264" || codec == "hevc") return {10, 23, 51, 10, 6};
-  return {8, 32, 63, 1, 13};
+  if (codec == "h264" || codec == "hevc") return {10, 23, 51, 10, 6, 4};
+  return {8, 32, 63, 1, 13, 1};
 }
 
 // The tuning that gives an encoder a quality with a fraction.

@@ -31,10 +31,12 @@ class StretchSearcher {
   StretchSearcher(const ExtraPass& pass, const plan::Plan& plan);
 
   // By variant. The range is as for a TrialEncoder.
-  absl::StatusOr<std::vector<BestTrial>> Search(const std::optional<PartRange>& range, bool same_shot);
+  absl::StatusOr<std::vector<BestTrial>> Search(const std::optional<PartRange>& range,
+                                                bool same_shot);
 
  private:
-  plan::QualitySearch BeginSearch(size_t variant, const std::vector<BestTrial>& earlier, bool same_shot) const;
+  plan::QualitySearch BeginSearch(size_t variant, const std::vector<BestTrial>& earlier,
+                                  bool same_shot) const;
   absl::Status RunTrials(size_t variant, const std::optional<PartRange>& range, BestTrial& winner);
 
   const plan::Plan& plan_;

@@ -63,7 +63,8 @@ absl::StatusOr<Report> MakeTargetPart(const ExtraPass& pass, const TargetPart& p
       range.end = ToTicks(covered.end, range.time_base);
       range.ends_at_keyframe = false;
     }
-    ASSIGN_OR_RETURN(std::vector<BestTrial> winners, searcher.Search(range, stretches[i].same_shot));
+    ASSIGN_OR_RETURN(std::vector<BestTrial> winners,
+                     searcher.Search(range, stretches[i].same_shot));
     RETURN_IF_ERROR(writer.Append(covered, std::move(winners)));
   }
   return writer.Finish();

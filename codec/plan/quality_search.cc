@@ -69,9 +69,13 @@ bool QualitySearch::Beats(const Trial& trial, const Trial& other) const {
   const auto rank = [this](const Trial& one) {
     const double excess = one.vmaf - target_;
     const double doublings = std::log2(static_cast<double>(one.bytes + 1));
-    if (excess < -kVmafTolerance) return std::pair(0, one.vmaf - kLeastGainPerDoubling * doublings);
-    if (excess > kMostTolerable) return std::pair(1, -doublings);
-    return excess < kLeastGood ? std::pair(2, excess) : std::pair(3, -doublings);
+    if (excess < -kVmafTolerance) {
+      // A picture that is far too small scores nothing at any quality, and must still look right.
+      if (one.quality > scale_.usual) return std::pair(0, -one.quality);
+      return std::pair(1, one.vmaf - kLeastGainPerDoubling * doublings);
+    }
+    if (excess > kMostTolerable) return std::pair(2, -doublings);
+    return excess < kLeastGood ? std::pair(3, excess) : std::pair(4, -doublings);
   };
   return rank(trial) > rank(other);
 }
@@ -155,7 +159,7 @@ QualityGuess QualityPredictor::Guess(bool same_shot) const {
 void QualityPredictor::Learn(const QualitySearch& search) {
   latest_ = search.Hindsight();
   // A blank picture passes at any quality.
-  if (search.reached() && search.best().quality < scale_.worst)
+  if (search.reached() && !search.overshot() && search.best().quality < scale_.worst)
     typical_quality_ = std::midpoint(typical_quality_, latest_.quality);
 }
 

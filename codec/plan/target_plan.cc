@@ -20,9 +20,6 @@ constexpr Micros kMostFullStretch = std::chrono::seconds(60);
 // What lies between keyframes that are further apart may be too much to hold.
 constexpr Micros kLongestKeptInterval = std::chrono::seconds(20);
 
-// Grain can need this for a high score, though a size is not worth filling with it.
-constexpr double kFinestTargetQuality = 4;
-
 // A rung must score this much more than the one below, which must take at most this share of its
 // bytes.
 constexpr double kLeastRungGain = 1;
@@ -156,8 +153,7 @@ bool HasTarget(const Plan& plan) {
 }
 
 QualityScale ScaleOfStretches(const EncoderSettings& settings) {
-  QualityScale scale = QualityScaleOf(NameOf(settings.codec));
-  scale.finest = kFinestTargetQuality;
+  QualityScale scale = QualityScaleOf(NameOf(settings.codec)).ForTarget();
   if (settings.codec == VideoCodec::kAv1 && settings.preset >= Preset::kSlow)
     scale.worst = kWorstSlowAv1Quality;
   return scale;
@@ -224,15 +220,16 @@ void TellOfMiss(const QualitySearch& search, const Plan& plan, size_t variant, N
   if (target.rung_above) return;
   // Every part has the same words, so that they are told once.
   if (search.overshot()) {
-    notes.Add(absl::StrFormat("%s is well over a VMAF of %g in some or all of its shots: no "
-                              "cheaper quality comes close to that",
-                              plan.variants[variant].file_name, target.vmaf));
+    notes.Add(
+        absl::StrFormat("%s is well over a VMAF of %g in some or all of its shots: no "
+                        "cheaper quality that was tried comes close to that",
+                        plan.variants[variant].file_name, target.vmaf));
   }
   if (search.reached()) return;
   const EncoderSettings& encoder = rendition.encoder;
   notes.Warn(Warning::kTargetMissed,
              absl::StrFormat("%s stays below a VMAF of %g in some or all of its shots: no quality "
-                             "reaches that at %dx%d%s",
+                             "was found to reach that at %dx%d%s",
                              plan.variants[variant].file_name, target.vmaf, encoder.size.width,
                              encoder.size.height,
                              encoder.rate.max_bitrate != 0 ? " within its maximum bitrate" : ""));

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness.jobs import jobs_of, state_of
+from harness.jobs import FileCalls, jobs_of, kill, state_of, wait_until_stopped
 from harness.media import frames, streams
 from harness.media_fixtures import software  # noqa: F401
 from harness.splitting import CARDS
@@ -49,6 +49,35 @@ def test_a_split_durable_job_holds_each_output_to_its_own_size(shared_daemon, me
     assert [len(frames(path)) for path in (large, small, free)] == [120] * 3
 
 
+@pytest.mark.parametrize("flags", [(), ("--target-vmaf", 95)])
+def test_a_killed_job_goes_on_with_its_search(start_daemon, media, tmp_path, tmp_path_factory,
+                                              flags):
+    source = media.clip("long.mp4", "-vf", "noise=alls=30:allf=t", "-g", 10, "-crf", 16,
+                        size="64x48", seconds=250, rate=1, audio=False)
+    out, limit = tmp_path / "out.mp4", 120_000
+    # The first encode has fewer tasks than this, and the second has finished some by then.
+    calls = FileCalls(tmp_path_factory, "fsync */.transcoded-job-*/1-*[0-9]", 7)
+    daemon = start_daemon(env=calls.env)
+    daemon.cli.start("submit", source, out, "--max-size", limit, *FAST, *flags)
+    wait_until_stopped(daemon)
+    kill(daemon)
+    again = start_daemon("--state-dir", daemon.state_dir)
+    job = jobs_of(again).end_of(jobs_of(again).list()[0].id)
+    assert (state_of(job), job.attempts) == ("SUCCEEDED", 2)
+    assert 0.9 * limit <= out.stat().st_size <= limit and len(frames(out)) == 250
+    encodes = int(re.search(r"in (\d+) encode", " ".join(job.result.notes))[1])
+    kept = int(re.search(r"resuming with (\d+) tasks done", again.log())[1])
+    # An encode is its parts and their join. The first is not made again.
+    made = again.devices()["cpu"].finished_tasks
+    assert kept > 0 and made == (encodes - 1) * (job.result.parts + 1) - kept
+
+
+def test_the_audio_that_is_measured_for_its_loudness_does_not_count(daemon, media, tmp_path):
+    out = tmp_path / "out.mp4"
+    daemon.cli("run", noisy(media), out, "--max-size", 70_000, "--loudness", -16, *FAST)
+    assert 63_000 <= out.stat().st_size <= 70_000
+
+
 def test_easy_video_is_not_padded(daemon, media, tmp_path):
     result = daemon.cli.json("run", noisy(media), tmp_path / "out.mp4", "--max-size", "1GB", *FAST)
     assert chosen_quality(result) == 10 and "in 1 encode" in " ".join(result["notes"])
@@ -61,7 +90,9 @@ def test_it_is_a_ceiling_on_a_quality(daemon, media, tmp_path):
         return result, (tmp_path / name).read_bytes()
 
     plain = run("plain.mp4")[1]
-    assert run("roomy.mp4", "--max-size", 3 * len(plain))[1] == plain
+    roomy = run("roomy.mp4", "--max-size", 3 * len(plain))[1]
+    # x264 need not write the same bytes twice, but it lists its settings.
+    assert b" crf=26.0 " in roomy and len(roomy) == pytest.approx(len(plain), rel=0.03)
     limit = len(plain) * 3 // 4
     result, tight = run("tight.mp4", "--max-size", limit)
     assert 0.9 * limit <= len(tight) <= limit and chosen_quality(result) > 26

@@ -5,10 +5,11 @@ from itertools import pairwise
 
 import pytest
 
-from harness.jobs import jobs_of, state_of
+from harness.dynamic_hdr import dynamic_clip, told_numbers
+from harness.jobs import FileCalls, jobs_of, kill, state_of, wait_until_stopped
 from harness.media import ffprobe, frames, streams, video
-from harness.media_fixtures import software  # noqa: F401
-from harness.numbered import numbered_clip
+from harness.media_fixtures import footage, software  # noqa: F401
+from harness.numbered import numbered_clip, numbers
 from harness.package import Package
 from harness.python_package import transcoded
 from harness.splitting import CARDS, contents
@@ -103,6 +104,23 @@ def test_a_split_durable_job_keeps_its_cap_across_the_stretches(shared_daemon, m
         held = min(held + cap / 10, 2 * cap)
 
 
+def test_a_killed_job_keeps_its_parts_and_their_scores(start_daemon, media, tmp_path,
+                                                       tmp_path_factory):
+    source, out = numbered_clip(media, seconds=250, rate=1), tmp_path / "out.mp4"
+    daemon = start_daemon(env=FileCalls(tmp_path_factory, "fsync */.transcoded-job-*/1-*[0-9]",
+                                        3).env)
+    daemon.cli.start("submit", source, out, "--target-vmaf", 95, *FAST)
+    wait_until_stopped(daemon)
+    kill(daemon)
+    again = start_daemon("--state-dir", daemon.state_dir)
+    job = jobs_of(again).end_of(jobs_of(again).list()[0].id)
+    assert state_of(job) == "SUCCEEDED" and "resuming with 2 tasks done" in again.log()
+    assert numbers(out) == list(range(250))
+    [file] = job.result.files
+    assert sum(one.range.end.seconds - one.range.start.seconds for one in file.qualities) == 250
+    assert file.vmaf == pytest.approx(again.cli.json("score", source, out)["vmaf"], abs=0.1)
+
+
 def test_clips_by_shot_each_reach_the_target(daemon, media, tmp_path):
     [file] = daemon.cli.json("run", reel(media), tmp_path / "clip-%d.mp4", "--by", "shot",
                              "--target-vmaf", TARGET, *FAST)["files"]
@@ -118,6 +136,28 @@ def test_an_input_that_cannot_seek_gets_one_quality(daemon, media, tmp_path):
     assert times_of(file) == [(0, 6)] and "one quality" in " ".join(result["notes"])
     assert_near_target(file["vmaf"])
     assert file["vmaf"] == pytest.approx(daemon.cli.json("score", source, out)["vmaf"], abs=0.01)
+
+
+def test_a_very_long_gop_gets_one_quality(daemon, media, tmp_path):
+    source = media.clip("one gop.mp4", "-x264-params", "keyint=infinite:scenecut=0", size="48x36",
+                        seconds=48, rate=50, audio=False)
+    result = daemon.cli.json("run", source, tmp_path / "out.mp4", "--target-vmaf", TARGET,
+                             "--start", 41, *FAST)
+    assert "one quality" in " ".join(result["notes"]) and result["frames"] == 350
+    assert_near_target(result["files"][0]["vmaf"])
+
+
+def test_hdr10_plus_and_dolby_vision_stay_on_their_frames(software, footage):  # noqa: F811
+    output = software(dynamic_clip(footage, "dynamic 130.mp4", count=130), "--codec", "hevc",
+                      "--target-vmaf", 80, "--keep-metadata", "--no-split", "--strict")
+    assert len(output.report["files"][0]["qualities"]) > 1
+    assert told_numbers(output.path) == [(n, n, n) for n in range(130)]
+
+
+def test_a_score_far_over_the_target_is_told(software, media):  # noqa: F811
+    blank = media.clip("blank.mp4", "-vf", "drawbox=c=black:t=fill", size="96x64", audio=False)
+    result = software(blank, "--target-vmaf", TARGET).report
+    assert result["warnings"] == [] and "well over a VMAF of 90" in " ".join(result["notes"])
 
 
 def test_a_target_out_of_reach_is_told_and_not_chased(software, media):  # noqa: F811
@@ -142,6 +182,18 @@ def test_a_size_is_a_ceiling_on_a_target(daemon, media, tmp_path):
     assert 0.9 * limit <= (tmp_path / "out.mp4").stat().st_size <= limit
     [chosen] = tight.files[0].qualities
     assert tight.warnings == ["TARGET_MISSED"] and chosen.vmaf == tight.files[0].vmaf
+
+
+def test_a_size_is_filled_for_a_target_that_needs_the_finest_qualities(daemon, media, tmp_path):
+    source = media.make("faint grain.mp4", "-f", "lavfi", "-i",
+                        "smptebars=s=96x64:d=1,gblur=sigma=2,noise=alls=6:allf=t", "-qp", 0)
+    flags = source, tmp_path / "out.mp4", "--target-vmaf", 98, *FAST
+    [free] = daemon.cli.json("run", *flags)["files"]
+    assert free["qualities"][0]["quality"] < 8
+    assert_near_target(free["vmaf"], 98)
+    limit = free["size_bytes"] * 85 // 100
+    [held] = daemon.cli.json("run", *flags, "--max-size", limit)["files"]
+    assert 0.9 * limit <= held["size_bytes"] <= limit
 
 
 @pytest.mark.parametrize("name", ["soft.mp4", "soft.flv"])

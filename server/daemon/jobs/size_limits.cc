@@ -82,6 +82,7 @@ SizeLimits::SizeLimits(Job& job, Journal& journal) : job_(job), journal_(journal
     Limit& limit = limits_.back();
     if (video.has_target_vmaf()) {
       limit.target_vmaf = video.target_vmaf();
+      limit.scale = limit.scale.ForTarget();
     } else if (limit.quality) {
       limit.scale.finest = *limit.quality;
       // From below, so that a fraction is not rounded away.

@@ -33,7 +33,7 @@ plan::QualitySearch Finished(plan::QualitySearch search, const ModelShot& shot) 
 }
 
 plan::QualitySearch FirstSearch(double target, const ModelShot& shot) {
-  const QualityScale scale = QualityScaleOf("h264");
+  const QualityScale scale = QualityScaleOf("h264").ForTarget();
   return Finished({target, scale, plan::QualityPredictor(target, scale).Guess(false)}, shot);
 }
 
@@ -91,6 +91,24 @@ TEST(QualitySearch, SpendsLittleOnATargetOutOfReach) {
   }
 }
 
+TEST(QualitySearch, GivesTheUsualQualityToAPictureThatScoresNothing) {
+  const plan::QualitySearch search = FirstSearch(80, {.ceiling = 0});
+  EXPECT_FALSE(search.reached());
+  EXPECT_LE(search.best().quality, QualityScaleOf("h264").usual);
+  EXPECT_LE(search.trials(), 3);
+}
+
+// As SVT-AV1 does with faint grain: little is gained until the very finest qualities keep it.
+TEST(QualitySearch, FollowsAScoreThatRisesOnlyAtTheEnd) {
+  const QualityScale scale = QualityScaleOf("av1").ForTarget();
+  plan::QualitySearch search(96, scale, plan::QualityPredictor(96, scale).Guess(false));
+  while (const std::optional<double> quality = search.Next()) {
+    search.Record(
+        {*quality, 96.5 - 1.05 * std::log(*quality) - *quality / 20, std::llround(1e6 / *quality)});
+  }
+  EXPECT_TRUE(search.reached());
+}
+
 TEST(QualitySearch, GivesABlankPictureTheWorstQualityAndForgetsIt) {
   const QualityScale scale = QualityScaleOf("h264");
   const plan::QualitySearch search = FirstSearch(93, {.ceiling = 97.4, .middle = 1000});
@@ -98,6 +116,13 @@ TEST(QualitySearch, GivesABlankPictureTheWorstQualityAndForgetsIt) {
   plan::QualityPredictor predictor(93, scale);
   const double before = predictor.Guess(false).quality;
   predictor.Learn(search);
+  EXPECT_EQ(predictor.Guess(false).quality, before);
+
+  // Its size hardly depends on the quality, so any trial may be the smallest.
+  plan::QualitySearch level(93, scale, predictor.Guess(false));
+  while (const std::optional<double> quality = level.Next()) level.Record({*quality, 97.4, 1000});
+  EXPECT_TRUE(level.overshot());
+  predictor.Learn(level);
   EXPECT_EQ(predictor.Guess(false).quality, before);
 }
 
@@ -139,6 +164,14 @@ TEST(Stretches, BeginOnlyAtPlannedKeyframes) {
   EXPECT_EQ(every(4s), (Stretches{{0s}, {8s}, {16s, true}}));
   // So much would not be held in memory.
   EXPECT_EQ(every(60s), (Stretches{{0s}, {6500ms}, {9s}, {19s, true}}));
+}
+
+TEST(Stretches, AreNotedWhenTheyAddKeyframes) {
+  for (const Micros interval : {20s, 21s}) {
+    const plan::Plan plan =
+        PlanToTarget([&](auto& request) { request.renditions[0].keyframe_interval = interval; });
+    EXPECT_EQ(plan.notes.lines().size(), interval > 20s ? 1U : 0U);
+  }
 }
 
 // Each rung's kilobytes, score and percentage of frames that missed the target.
