@@ -1,18 +1,14 @@
 """Jobs under a simulated limit on the host's memory."""
 
-import os
-
 import pytest
 
-from harness import wait_until
+from harness import TWO_CORES, wait_until
 from harness.jobs import jobs_of, short_clip, state_of
 from harness.live import channel_pids
 from harness.load import OpenCall, refusal, run_job, start_job
 from harness.memory_cap import MemoryCap
 
 MEGABYTE = 1_000_000
-# What a codec takes grows with its threads.
-TWO_CORES = ["taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
 
 
 @pytest.fixture

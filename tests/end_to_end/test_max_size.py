@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from harness import TWO_CORES
 from harness.jobs import FileCalls, jobs_of, kill, state_of, wait_until_stopped
 from harness.media import frames, streams
 from harness.media_fixtures import software  # noqa: F401
@@ -55,13 +56,13 @@ def test_a_killed_job_goes_on_with_its_search(start_daemon, media, tmp_path, tmp
     source = media.clip("long.mp4", "-vf", "noise=alls=30:allf=t", "-g", 10, "-crf", 16,
                         size="64x48", seconds=250, rate=1, audio=False)
     out, limit = tmp_path / "out.mp4", 120_000
-    # The first encode has fewer tasks than this, and the second has finished some by then.
+    # An encode has three parts and a join, so this is among the second's parts.
     calls = FileCalls(tmp_path_factory, "fsync */.transcoded-job-*/1-*[0-9]", 7)
-    daemon = start_daemon(env=calls.env)
+    daemon = start_daemon(env=calls.env, launcher=TWO_CORES)
     daemon.cli.start("submit", source, out, "--max-size", limit, *FAST, *flags)
     wait_until_stopped(daemon)
     kill(daemon)
-    again = start_daemon("--state-dir", daemon.state_dir)
+    again = start_daemon("--state-dir", daemon.state_dir, launcher=TWO_CORES)
     job = jobs_of(again).end_of(jobs_of(again).list()[0].id)
     assert (state_of(job), job.attempts) == ("SUCCEEDED", 2)
     assert 0.9 * limit <= out.stat().st_size <= limit and len(frames(out)) == 250

@@ -10,6 +10,9 @@ BUILD = Path(os.environ.get("TRANSCODED_BUILD_DIR", SOURCE / "build")).resolve()
 # Seconds after which anything is taken to hang, even on a loaded machine under a sanitizer.
 PATIENCE = 120
 
+# A daemon's launcher. A codec's memory and a job's parts grow with the cores.
+TWO_CORES = ["taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
+
 
 def wait_until(condition, what="a condition", timeout=PATIENCE):
     """Returns the first true value of condition()."""
