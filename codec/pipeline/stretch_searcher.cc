@@ -6,7 +6,7 @@
 namespace transcoded::pipeline {
 
 StretchSearcher::StretchSearcher(const ExtraPass& pass, const plan::Plan& plan)
-    : plan_(plan), encoder_(pass, plan) {
+    : plan_(plan), encoder_(pass, plan), totals_(plan.variants.size()) {
   for (const plan::VariantPlan& variant : plan.variants) {
     const plan::RenditionPlan& rendition = variant.rendition.value();
     predictors_.emplace_back(rendition.target.value_or(plan::QualityTarget{}).vmaf,
@@ -29,6 +29,7 @@ absl::StatusOr<std::vector<BestTrial>> StretchSearcher::Search(
     }
     if (winner.search) predictors_[variant].Learn(*winner.search);
     for (const media::PacketPtr& packet : winner.encode.packets) buffers_[variant].Take(*packet);
+    totals_[variant].Add(winner.Totals());
     winners.push_back(std::move(winner));
   }
   return winners;
@@ -48,7 +49,9 @@ plan::QualitySearch StretchSearcher::BeginSearch(size_t variant,
       budget = above->reached() ? above->best().bytes : 0;
     }
   }
-  return {target.vmaf, plan::ScaleOfStretches(rendition.encoder), guess, budget};
+  plan::QualitySearch search(target.vmaf, plan::ScaleOfStretches(rendition.encoder), guess, budget);
+  search.FollowMean(totals_[variant].vmaf());
+  return search;
 }
 
 absl::Status StretchSearcher::RunTrials(size_t variant, const std::optional<PartRange>& range,

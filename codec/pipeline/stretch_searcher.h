@@ -44,6 +44,7 @@ class StretchSearcher {
   // By variant.
   std::vector<plan::QualityPredictor> predictors_;
   std::vector<RateBuffer> buffers_;
+  std::vector<plan::VideoTotals> totals_;
 };
 
 }  // namespace transcoded::pipeline

@@ -9,7 +9,7 @@ namespace {
 // Scores, counted from the target. A trial between the first two ends the search.
 constexpr double kLeastGood = -0.25;
 constexpr double kMostGood = 0.75;
-constexpr double kAim = 0.25;
+constexpr double kAim = (kLeastGood + kMostGood) / 2;
 constexpr double kMostTolerable = 1.5;
 
 // What the usual quality scores on most video, and how far the logit falls as the bits halve.
@@ -37,7 +37,18 @@ double CredibleSlope(double slope, const QualityScale& scale) {
 
 QualitySearch::QualitySearch(double target, const QualityScale& scale, QualityGuess guess,
                              std::optional<int64_t> budget)
-    : target_(target), scale_(scale), guess_(guess), budget_(budget) {}
+    : target_(target),
+      most_good_(target + kMostGood),
+      scale_(scale),
+      guess_(guess),
+      budget_(budget) {}
+
+// Blank shots lift the video's mean, so the others then keep to the lower half of what is good.
+void QualitySearch::FollowMean(double vmaf) {
+  if (vmaf > target_ + kMostGood) most_good_ = target_ + kAim;
+}
+
+double QualitySearch::Aim() const { return std::midpoint(target_ + kLeastGood, most_good_); }
 
 std::optional<double> QualitySearch::Next() const {
   if (trials_.empty()) return scale_.Nearest(guess_.quality);
@@ -47,7 +58,7 @@ std::optional<double> QualitySearch::Next() const {
   // Each trial lay between these two, so the latest of each kind is the nearest.
   for (const Trial& trial : trials_) {
     const bool passes = trial.vmaf >= target_ + kLeastGood;
-    if (passes && trial.vmaf <= target_ + kMostGood) return std::nullopt;
+    if (passes && trial.vmaf <= most_good_) return std::nullopt;
     (passes ? passed : failed) = &trial;
   }
   if (passed != nullptr && failed != nullptr) return Between(*passed, *failed);
@@ -94,15 +105,14 @@ std::optional<double> QualitySearch::SlopeAt(const Trial& trial) const {
 }
 
 double QualitySearch::QualityForAim(const Trial& from) const {
-  return from.quality + (Logit(from.vmaf) - Logit(target_ + kAim)) /
+  return from.quality + (Logit(from.vmaf) - Logit(Aim())) /
                             CredibleSlope(SlopeAt(from).value_or(guess_.slope), scale_);
 }
 
 std::optional<double> QualitySearch::Between(const Trial& passed, const Trial& failed) const {
   const double gap = failed.quality - passed.quality;
   if (gap < 1.5 * scale_.step()) return std::nullopt;
-  double share =
-      (Logit(passed.vmaf) - Logit(target_ + kAim)) / (Logit(passed.vmaf) - Logit(failed.vmaf));
+  double share = (Logit(passed.vmaf) - Logit(Aim())) / (Logit(passed.vmaf) - Logit(failed.vmaf));
   // Where the line has not fitted so far, creeping along one end would take many trials.
   if (trials() >= 4) share = std::clamp(share, 0.25, 0.75);
   return scale_.Nearest(passed.quality +

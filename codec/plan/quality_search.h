@@ -33,6 +33,9 @@ class QualitySearch {
   QualitySearch(double target, const QualityScale& scale, QualityGuess guess,
                 std::optional<int64_t> budget = {});
 
+  // Before the first trial: takes the mean score of the stretches before this one.
+  void FollowMean(double vmaf);
+
   // The quality to try. Unset once the search is over.
   std::optional<double> Next() const;
   // Returns whether this is the best trial so far.
@@ -47,6 +50,7 @@ class QualitySearch {
   QualityGuess Hindsight() const;
 
  private:
+  double Aim() const;
   bool Beats(const Trial& trial, const Trial& other) const;
   // Unset unless another trial is far enough from this one to measure it.
   std::optional<double> SlopeAt(const Trial& trial) const;
@@ -56,6 +60,8 @@ class QualitySearch {
   std::optional<double> Finer(const Trial& failed) const;
 
   double target_;
+  // The highest score that ends the search.
+  double most_good_;
   QualityScale scale_;
   QualityGuess guess_;
   std::optional<int64_t> budget_;

@@ -76,6 +76,14 @@ TEST(QualitySearch, NeedsOneTrialForMoreOfTheSameShot) {
   EXPECT_EQ(Finished({93, scale, predictor.Guess(true)}, shot).trials(), 1);
 }
 
+TEST(QualitySearch, KeepsCloserToTheTargetWhileTheMeanIsFarOverIt) {
+  for (int middle = 38; middle < 54; ++middle) {
+    plan::QualitySearch search(93, QualityScaleOf("h264"), {.quality = 23, .slope = 0.13});
+    search.FollowMean(97);
+    EXPECT_NEAR(Finished(search, {.middle = 1.0 * middle}).best().vmaf, 93, 0.25) << middle;
+  }
+}
+
 TEST(QualitySearch, ComesBackFromAGuessThatIsFarTooCoarse) {
   const plan::QualitySearch search =
       Finished({93, QualityScaleOf("h264"), {.quality = 51, .slope = 0.13}}, {});
