@@ -58,7 +58,9 @@ def test_a_killed_job_goes_on_with_its_search(start_daemon, media, tmp_path, tmp
     out, limit = tmp_path / "out.mp4", 120_000
     # An encode has three parts and a join, so this is among the second's parts.
     calls = FileCalls(tmp_path_factory, "fsync */.transcoded-job-*/1-*[0-9]", 7)
-    daemon = start_daemon(env=calls.env, launcher=TWO_CORES)
+    # The library stays only in the first program that loads it.
+    preload = ["env", *(f"{name}={value}" for name, value in calls.env.items())]
+    daemon = start_daemon(launcher=TWO_CORES + preload)
     daemon.cli.start("submit", source, out, "--max-size", limit, *FAST, *flags)
     wait_until_stopped(daemon)
     kill(daemon)
