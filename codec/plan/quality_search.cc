@@ -9,7 +9,7 @@ namespace {
 // Scores, counted from the target. A trial between the first two ends the search.
 constexpr double kLeastGood = -0.25;
 constexpr double kMostGood = 0.75;
-constexpr double kAim = 0.25;
+constexpr double kAim = (kLeastGood + kMostGood) / 2;
 constexpr double kMostTolerable = 1.5;
 
 // What the usual quality scores on most video, and how far the logit falls as the bits halve.
@@ -37,7 +37,18 @@ double CredibleSlope(double slope, const QualityScale& scale) {
 
 QualitySearch::QualitySearch(double target, const QualityScale& scale, QualityGuess guess,
                              std::optional<int64_t> budget)
-    : target_(target), scale_(scale), guess_(guess), budget_(budget) {}
+    : target_(target),
+      most_good_(target + kMostGood),
+      scale_(scale),
+      guess_(guess),
+      budget_(budget) {}
+
+// Blank shots lift the video's mean, so the others then keep to the lower half of what is good.
+void QualitySearch::FollowMean(double vmaf) {
+  if (vmaf > target_ + kMostGood) most_good_ = target_ + kAim;
+}
+
+double QualitySearch::Aim() const { return std::midpoint(target_ + kLeastGood, most_good_); }
 
 std::optional<double> QualitySearch::Next() const {
   if (trials_.empty()) return scale_.Nearest(guess_.quality);
@@ -47,7 +58,7 @@ std::optional<double> QualitySearch::Next() const {
   // Each trial lay between these two, so the latest of each kind is the nearest.
   for (const Trial& trial : trials_) {
     const bool passes = trial.vmaf >= target_ + kLeastGood;
-    if (passes && trial.vmaf <= target_ + kMostGood) return std::nullopt;
+    if (passes && trial.vmaf <= most_good_) return std::nullopt;
     (passes ? passed : failed) = &trial;
   }
   if (passed != nullptr && failed != nullptr) return Between(*passed, *failed);
@@ -69,9 +80,13 @@ bool QualitySearch::Beats(const Trial& trial, const Trial& other) const {
   const auto rank = [this](const Trial& one) {
     const double excess = one.vmaf - target_;
     const double doublings = std::log2(static_cast<double>(one.bytes + 1));
-    if (excess < -kVmafTolerance) return std::pair(0, one.vmaf - kLeastGainPerDoubling * doublings);
-    if (excess > kMostTolerable) return std::pair(1, -doublings);
-    return excess < kLeastGood ? std::pair(2, excess) : std::pair(3, -doublings);
+    if (excess < -kVmafTolerance) {
+      // A picture that is far too small scores nothing at any quality, and must still look right.
+      if (one.quality > scale_.usual) return std::pair(0, -one.quality);
+      return std::pair(1, one.vmaf - kLeastGainPerDoubling * doublings);
+    }
+    if (excess > kMostTolerable) return std::pair(2, -doublings);
+    return excess < kLeastGood ? std::pair(3, excess) : std::pair(4, -doublings);
   };
   return rank(trial) > rank(other);
 }
@@ -90,15 +105,14 @@ std::optional<double> QualitySearch::SlopeAt(const Trial& trial) const {
 }
 
 double QualitySearch::QualityForAim(const Trial& from) const {
-  return from.quality + (Logit(from.vmaf) - Logit(target_ + kAim)) /
+  return from.quality + (Logit(from.vmaf) - Logit(Aim())) /
                             CredibleSlope(SlopeAt(from).value_or(guess_.slope), scale_);
 }
 
 std::optional<double> QualitySearch::Between(const Trial& passed, const Trial& failed) const {
   const double gap = failed.quality - passed.quality;
   if (gap < 1.5 * scale_.step()) return std::nullopt;
-  double share =
-      (Logit(passed.vmaf) - Logit(target_ + kAim)) / (Logit(passed.vmaf) - Logit(failed.vmaf));
+  double share = (Logit(passed.vmaf) - Logit(Aim())) / (Logit(passed.vmaf) - Logit(failed.vmaf));
   // Where the line has not fitted so far, creeping along one end would take many trials.
   if (trials() >= 4) share = std::clamp(share, 0.25, 0.75);
   return scale_.Nearest(passed.quality +
@@ -113,10 +127,11 @@ std::optional<double> QualitySearch::Coarser(const Trial& passed) const {
 
 std::optional<double> QualitySearch::Finer(const Trial& failed) const {
   if (failed.quality <= scale_.finest) return std::nullopt;
-  // A score levels off below its ceiling, so this line promises more than the finest would give.
+  // A score levels off below its ceiling. But that of grain rises faster once it is kept.
+  constexpr double kMostSteepening = 3;
   if (const std::optional<double> slope = SlopeAt(failed);
       slope && failed.quality <= scale_.usual &&
-      Logit(failed.vmaf) + *slope * (failed.quality - scale_.finest) <
+      Logit(failed.vmaf) + kMostSteepening * *slope * (failed.quality - scale_.finest) <
           Logit(target_ - kVmafTolerance)) {
     return std::nullopt;
   }
@@ -127,6 +142,8 @@ std::optional<double> QualitySearch::Finer(const Trial& failed) const {
   return scale_.Nearest(std::clamp(wanted, failed.quality - kLongestFinerJump * scale_.halving,
                                    failed.quality - scale_.step()));
 }
+
+bool QualitySearch::overshot() const { return best_.vmaf > target_ + kMostTolerable; }
 
 QualityGuess QualitySearch::Hindsight() const {
   if (!reached()) return {scale_.usual, guess_.slope};
@@ -152,7 +169,7 @@ QualityGuess QualityPredictor::Guess(bool same_shot) const {
 void QualityPredictor::Learn(const QualitySearch& search) {
   latest_ = search.Hindsight();
   // A blank picture passes at any quality.
-  if (search.reached() && search.best().quality < scale_.worst)
+  if (search.reached() && !search.overshot() && search.best().quality < scale_.worst)
     typical_quality_ = std::midpoint(typical_quality_, latest_.quality);
 }
 
