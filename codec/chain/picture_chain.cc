@@ -25,6 +25,7 @@ PictureChain::Branch::Branch(PictureChain& chain, const plan::VideoPlan& video,
                              const Selection& selection, stage::FrameSink on_frame)
     : chain_(chain),
       video_(video),
+      begins_midway_(selection.begin > 0),
       on_frame_(std::move(on_frame)),
       filters_([this](const stage::Frame& frame) { return Encode(frame); }),
       examiner_(video.shot_thumbnails ? AddShotFilters(selection) : nullptr),
@@ -63,9 +64,9 @@ absl::StatusOr<const Rendition*> PictureChain::Branch::AddRendition(const plan::
       renditions_.emplace_back(video_.source, plan, stages.MakeConverter(), std::move(compositor),
                                std::move(encoder), notes, std::move(sink));
   if (plan.scored) {
-    ASSIGN_OR_RETURN(
-        std::unique_ptr<RenditionScorer> scorer,
-        RenditionScorer::Open(stages, video_, plan, rendition.encoder().parameters(), artwork));
+    ASSIGN_OR_RETURN(std::unique_ptr<RenditionScorer> scorer,
+                     RenditionScorer::Open(stages, video_, plan, rendition.encoder().parameters(),
+                                           artwork, begins_midway_));
     rendition.ScoreWith(std::move(scorer));
   }
   return &rendition;

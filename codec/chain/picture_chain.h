@@ -61,6 +61,7 @@ class PictureChain {
 
     PictureChain& chain_;
     const plan::VideoPlan& video_;
+    const bool begins_midway_;
     stage::FrameSink on_frame_;
     std::list<Rendition> renditions_;
     std::unique_ptr<Filter> last_stage_;

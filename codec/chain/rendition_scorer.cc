@@ -42,8 +42,9 @@ RenditionScorer::RenditionScorer(StageFactory& stages, const plan::VideoPlan& vi
 
 absl::StatusOr<std::unique_ptr<RenditionScorer>> RenditionScorer::Open(
     StageFactory& stages, const plan::VideoPlan& video, const plan::RenditionPlan& rendition,
-    const AVCodecParameters& encoded, graphics::Artwork artwork) {
+    const AVCodecParameters& encoded, graphics::Artwork artwork, bool begins_midway) {
   std::unique_ptr<RenditionScorer> self(new RenditionScorer(stages, video, rendition));
+  self->begins_midway_ = begins_midway;
   if (video.effects.Any()) {
     ASSIGN_OR_RETURN(
         self->compositor_,
@@ -71,7 +72,6 @@ absl::Status RenditionScorer::OpenDecoder(const AVCodecParameters& encoded) {
 
 absl::Status RenditionScorer::AddSource(const stage::Frame& frame) {
   if (references_.size() == kMostWaitingReferences) return DoesNotDecode();
-  if (!previous_ && references_.empty()) begins_midway_ = frame.info().pts > 0;
   stage::Conversion conversion =
       ConversionOf(frame, video_.source, rendition_, FormatForScoring(frame.picture()));
   conversion.layout.target = Enlarged(conversion.layout.target, conversion.size, enlarged_.size);

@@ -15,12 +15,11 @@ namespace transcoded::chain {
 // cropped, turned, tone-mapped and drawn on alike, but not made smaller. Used by one thread.
 class RenditionScorer {
  public:
-  // What it is given by reference must outlive it.
-  static absl::StatusOr<std::unique_ptr<RenditionScorer>> Open(StageFactory& stages,
-                                                               const plan::VideoPlan& video,
-                                                               const plan::RenditionPlan& rendition,
-                                                               const AVCodecParameters& encoded,
-                                                               graphics::Artwork artwork);
+  // It `begins_midway` if the frame before its first is another task's. What it is given by
+  // reference must outlive it.
+  static absl::StatusOr<std::unique_ptr<RenditionScorer>> Open(
+      StageFactory& stages, const plan::VideoPlan& video, const plan::RenditionPlan& rendition,
+      const AVCodecParameters& encoded, graphics::Artwork artwork, bool begins_midway);
 
   // Each frame comes before its packet.
   absl::Status AddSource(const stage::Frame& frame);

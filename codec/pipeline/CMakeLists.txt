@@ -2,6 +2,7 @@
 transcoded_library(transcoded_pipeline
   SOURCES array_writer.cc audio_track.cc bar_finder.cc bar_meter.cc clip_writer.cc comparison.cc
           copied_audio.cc edit.cc edited_audio.cc encoded_audio.cc frame_counter.cc
+          frame_pairer.cc
           further_inputs.cc input.cc input_cache.cc inspect.cc join.cc length_check.cc levelling.cc
           output_writer.cc packet_thinner.cc part_file.cc part_range.cc pass.cc piece_probe.cc
           piece_video.cc poster.cc poster_score.cc reference_video.cc score_writer.cc shot_finder.cc

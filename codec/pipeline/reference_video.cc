@@ -75,17 +75,21 @@ absl::StatusOr<bool> ReferenceVideo::Stamp(stage::FrameInfo& info) {
   const auto rescale = [&](int64_t stamp) {
     return media::RescaleStamp(stamp, stream_.time_base, video_.time_base);
   };
+  interlaced_ = interlaced_ || info.interlaced || video_.source.interlaced;
   const int64_t stamp = rescale(info.pts);
   info.pts = clock_.PlaceInOrder(stamp);
-  if (of_part_ && (stamp == AV_NOPTS_VALUE || info.pts != stamp + ToTicks(-origin_, video_.time_base)))
+  if (of_part_ &&
+      (stamp == AV_NOPTS_VALUE || info.pts != stamp + ToTicks(-origin_, video_.time_base)))
     return Error(kCannotSplit, "the reference's timestamps need repair");
   info.duration =
       clock_.CredibleDuration(info.pts, video_.source.has_timestamps ? rescale(info.duration) : 0);
   return true;
 }
 
-absl::StatusOr<std::optional<Micros>> FirstFrameTime(media::Demuxer& demuxer, const plan::SourceInfo& source,
-                                      const plan::Limits& limits, media::ProgressTracker& tracker) {
+absl::StatusOr<std::optional<Micros>> FirstFrameTime(media::Demuxer& demuxer,
+                                                     const plan::SourceInfo& source,
+                                                     const plan::Limits& limits,
+                                                     media::ProgressTracker& tracker) {
   const plan::VideoInfo& video = source.video.value();
   if (!video.has_timestamps) return Micros(0);
   const AVStream& stream = demuxer.stream(video.track);

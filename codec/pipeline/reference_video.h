@@ -19,8 +19,8 @@ class ReferenceVideo final : private chain::FrameClock {
     stage::Frame frame;
   };
 
-  // Its frames begin at `from`, or some way before. For a video part, which cannot repair the clock,
-  // an unsteady one fails with kCannotSplit. What it is given by reference must outlive it.
+  // Its frames begin at `from`, or some way before. For a video part, which cannot repair the
+  // clock, an unsteady one fails with kCannotSplit. What it is given by reference must outlive it.
   static absl::StatusOr<std::unique_ptr<ReferenceVideo>> Open(
       std::unique_ptr<media::Demuxer> demuxer, const plan::SourceInfo& source,
       const plan::VideoPlan& video, chain::StageFactory& stages, Micros from, bool of_part);
@@ -30,7 +30,11 @@ class ReferenceVideo final : private chain::FrameClock {
   // Only when NextTime has given one.
   TimedFrame Take();
 
-  bool IsDamaged() const { return chain_.decoder().damaged_packets() > 0 || demuxer_->saw_damage(); }
+  // Whether some frame so far was, before it was deinterlaced.
+  bool IsInterlaced() const { return interlaced_; }
+  bool IsDamaged() const {
+    return chain_.decoder().damaged_packets() > 0 || demuxer_->saw_damage();
+  }
 
  private:
   ReferenceVideo(std::unique_ptr<media::Demuxer> demuxer, const plan::SourceInfo& source,
@@ -49,12 +53,15 @@ class ReferenceVideo final : private chain::FrameClock {
   chain::PictureChain chain_;
   // Those that the last packet gave.
   std::deque<TimedFrame> decoded_;
+  bool interlaced_ = false;
   bool ended_ = false;
 };
 
 // When a video's first frame is shown, counted from its input's start; unset if it does not say. It
 // reads the demuxer, which must be at its beginning.
-absl::StatusOr<std::optional<Micros>> FirstFrameTime(media::Demuxer& demuxer, const plan::SourceInfo& source,
-                                      const plan::Limits& limits, media::ProgressTracker& tracker);
+absl::StatusOr<std::optional<Micros>> FirstFrameTime(media::Demuxer& demuxer,
+                                                     const plan::SourceInfo& source,
+                                                     const plan::Limits& limits,
+                                                     media::ProgressTracker& tracker);
 
 }  // namespace transcoded::pipeline

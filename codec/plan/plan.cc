@@ -287,6 +287,7 @@ absl::StatusOr<std::vector<Plan>> PlanJob(const SourceInfo& source,
     ASSIGN_OR_RETURN(plans.emplace_back(), MakePlan(source, *poster, limits));
     plans.back().output = output;
   }
+  if (plans.size() == 1) KeepScoredFieldsWoven(plans.front());
   RETURN_IF_ERROR(CheckCopiedPieces(plans));
   RETURN_IF_ERROR(CheckListedFrames(plans));
   if (!CanShareCuts(plans)) {

@@ -145,4 +145,9 @@ absl::Status PlanComparison(const SourceInfo& source, const Request& request,
   return absl::OkStatus();
 }
 
+void KeepScoredFieldsWoven(Plan& plan) {
+  if (plan.comparison && plan.video && plan.video->deinterlace == DeinterlaceMode::kFrame)
+    plan.video->deinterlace = DeinterlaceMode::kOff;
+}
+
 }  // namespace transcoded::plan

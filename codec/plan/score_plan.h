@@ -15,4 +15,8 @@ absl::Status PlanScores(const Request& request, Plan& plan);
 absl::Status PlanComparison(const SourceInfo& source, const Request& request,
                             const std::string& file_name, const Limits& limits, Plan& plan);
 
+// Deinterlacing by frame would leave every second field unscored. Only for a job's one output, as
+// all outputs share the deinterlacer.
+void KeepScoredFieldsWoven(Plan& plan);
+
 }  // namespace transcoded::plan

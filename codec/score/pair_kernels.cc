@@ -37,9 +37,9 @@ float SensitivityOf(int level, bool diagonal) {
   constexpr double kPixelsPerDegree = 3 * 1080 * std::numbers::pi / 180;
   constexpr double kAmplitudes[kScales][2] = {
       {0.67234, 0.72709}, {0.41317, 0.49428}, {0.22727, 0.28688}, {0.11792, 0.15214}};
-  const double octaves =
+  const double decades =
       std::log10((2 << level) * 0.401 * (diagonal ? 0.534 : 1) / kPixelsPerDegree);
-  const double threshold = 0.495 * std::pow(10, 0.466 * octaves * octaves);
+  const double threshold = 0.495 * std::pow(10, 0.466 * decades * decades);
   return static_cast<float>(kAmplitudes[level][diagonal ? 1 : 0] / (2 * threshold));
 }
 

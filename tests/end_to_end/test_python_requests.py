@@ -68,6 +68,7 @@ SAME_WORDS = [
     dict(ladder="auto", width=320, poster_at=0, by=60, audio_tracks="1,0", burn_subtitles="deu",
          clip="more.mp4", overlay="logo.png", subtitles="de.srt", format="jpg"),
     dict(by="shot", crop="auto"), dict(shots=True), dict(score=True),
+    dict(reference="more.mp4", format="scores"),
     dict(keep_metadata=True, only_if_smaller=True, skip_codec="hevc,av1"),
     dict(target_vmaf=93.5, max_size="4.1MB"), dict(max_size="8MiB"),
     dict(height=720, burn_subtitles="de.srt"), dict(ladder=720)]
