@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "base/errors.h"
 #include "codec/pipeline/frame_pairer.h"
+#include "codec/pipeline/frame_times.h"
 #include "codec/stage/video_parameters.h"
 
 namespace transcoded::pipeline {
@@ -19,9 +20,14 @@ constexpr double kLosingError = 1.05;
 constexpr double kLosingErrorOfLikeliest = 1.25;
 // It is given up when it has lost so many more frames than another.
 constexpr int kDecisiveLosses = 24;
+// Nothing is written while several are left, so after so many frames the best one is taken.
+constexpr size_t kMostUndecidedFrames = 3000;
+// To score a short stretch, so much more of the files is read for its times at most.
+constexpr Micros kLongestExtraRead = std::chrono::minutes(10);
 
 // Where the files leave open how the reference lies against the video, each alignment is scored
-// until the pictures have shown which one is right.
+// until the pictures have shown which one is right. Only a whole task does that, since parts might
+// not agree.
 class Comparison final : public chain::Filter {
  public:
   Comparison(const OutputContext& context, chain::StageFactory& stages, const PartRange* range)
@@ -50,14 +56,16 @@ class Comparison final : public chain::Filter {
     const std::optional<int64_t> cut = range_ != nullptr ? range_->end : std::nullopt;
     RETURN_IF_ERROR(Score(*last, cut ? av_rescale_q(*cut, range_->time_base, video_.time_base)
                                      : last->info().pts + last->info().duration));
-    ASSIGN_OR_RETURN(const size_t best, BestCandidate());
-    std::swap(candidates_.front(), candidates_[best]);
-    candidates_.resize(1);
+    RETURN_IF_ERROR(KeepBestCandidate());
     RETURN_IF_ERROR(WriteFinished());
     const Candidate& chosen = candidates_.front();
-    if (!cut) RETURN_IF_ERROR(chosen.pairer->CheckReferenceEnds());
+    RETURN_IF_ERROR(DoubtInPart(chosen.pairer->Finish()));
     chosen.pairer->AddNotes(context_.notes);
     for (const std::string& note : chosen.notes) context_.notes.Add(note);
+    if (chosen.deinterlaces && chosen.pairer->IsReferenceInterlaced()) {
+      if (range_ != nullptr) return Error(kCannotSplit, "some of the reference is interlaced");
+      context_.notes.Add("the reference was deinterlaced to match the video");
+    }
     return absl::OkStatus();
   }
 
@@ -66,68 +74,80 @@ class Comparison final : public chain::Filter {
     std::unique_ptr<FramePairer> pairer;
     // What the client is told if it is chosen.
     std::vector<std::string> notes;
+    // It chose to, where the reference is interlaced.
+    bool deinterlaces = false;
     int losses = 0;
   };
 
-  Micros TimeOf(int64_t pts) const {
-    return context_.plan.start_offset + ToMicros(pts, video_.time_base);
+  // Only a whole task restores times: the first part would disagree with the others.
+  Micros RestoredTimeOf(int64_t pts) const {
+    const Micros time = context_.plan.start_offset + ToMicros(pts, video_.time_base);
+    return range_ == nullptr ? timing_->Restore(time) : time;
   }
 
+  bool BeginsMidway() const { return range_ != nullptr && range_->begin; }
+
   absl::Status Begin(const stage::FrameInfo& first) {
+    PairTiming::Video own{video_.frame_rate};
+    PairTiming::Video other{plan_.video.frame_rate};
+    if (NeedsFrameTimes()) {
+      ASSIGN_OR_RETURN(own.times, FrameTimesOf(""));
+      ASSIGN_OR_RETURN(other.times, FrameTimesOf(plan_.input));
+    }
+    timing_ = std::make_unique<PairTiming>(std::move(own), std::move(other));
     std::optional<Micros> shift;
-    if ((range_ != nullptr && range_->begin) || context_.plan.start_offset > Micros(0)) {
-      ASSIGN_OR_RETURN(const Micros own, FirstFrameTimeOf(""));
-      ASSIGN_OR_RETURN(const Micros other, FirstFrameTimeOf(plan_.input));
-      shift = other - own;
+    if (BeginsMidway() || context_.plan.start_offset > Micros(0)) {
+      ASSIGN_OR_RETURN(const Micros own_first, FirstFrameTimeOf(""));
+      ASSIGN_OR_RETURN(const Micros other_first, FirstFrameTimeOf(plan_.input));
+      shift = other_first - own_first;
     }
     RETURN_IF_ERROR(AddCandidates(first, shift, {}));
     const Micros by_first_frames = candidates_.front().pairer->shift();
-    for (const int64_t frames : OtherOffsets(by_first_frames)) {
-      const Micros offset = ToMicros(frames, av_inv_q(video_.frame_rate));
-      RETURN_IF_ERROR(AddCandidates(
-          first, by_first_frames + offset,
-          {absl::StrFormat("the video begins %.3f s %s the reference's first frame",
-                           std::abs(ToSeconds(offset)), frames < 0 ? "before" : "after")}));
+    if (range_ != nullptr && !ChecksEndsForParts()) return absl::OkStatus();
+    for (const Micros other_shift : timing_->OtherShifts(by_first_frames)) {
+      const double offset = ToSeconds(other_shift - by_first_frames);
+      RETURN_IF_ERROR(
+          AddCandidates(first, other_shift,
+                        {absl::StrFormat("the video begins %.3f s %s the reference's first frame",
+                                         std::abs(offset), offset < 0 ? "before" : "after")}));
     }
     return absl::OkStatus();
   }
 
-  // A tool may have dropped the first frames, or repeated one from where the sound begins. Then the
-  // files' starts belong together, or the videos' ends. The results count the video's frames.
-  std::vector<int64_t> OtherOffsets(Micros by_first_frames) const {
-    std::vector<int64_t> offsets;
-    const auto add = [&](Micros shift) {
-      const int64_t frames = ToTicks(shift - by_first_frames, av_inv_q(video_.frame_rate));
-      if (frames != 0 && std::ranges::count(offsets, frames) == 0) offsets.push_back(frames);
-    };
-    add(Micros(0));
-    const std::optional<Micros> own = StatedEndOf("", video_);
-    const std::optional<Micros> other = StatedEndOf(plan_.input, plan_.video);
-    if (own && other && std::chrono::abs(*other - *own - by_first_frames) <= kLongestOverhang)
-      add(*other - *own);
-    return offsets;
+  // Parts that are all in step show that both files have the same frames, if they reach the ends.
+  bool ChecksEndsForParts() const { return !BeginsMidway() && context_.plan.end; }
+
+  bool NeedsFrameTimes() const {
+    if (!context_.demuxer.seekable() || (range_ != nullptr && !ChecksEndsForParts())) return false;
+    const plan::Plan& plan = context_.plan;
+    const Micros whole = context_.input->source.duration.value_or(Micros(0));
+    return (plan.end ? whole - *plan.end : plan.start_offset) <= kLongestExtraRead;
   }
 
-  std::optional<Micros> StatedEndOf(const std::string& name, const plan::VideoPlan& video) const {
-    const plan::SourceInfo& source = context_.input->source.Input(name);
-    const std::optional<Micros>& end = source.tracks[video.source.track].end;
-    if (end) return *end - source.start;
-    return source.tracks.size() == 1 ? source.duration : std::nullopt;
+  absl::StatusOr<std::vector<Micros>> FrameTimesOf(const std::string& name) const {
+    ASSIGN_OR_RETURN(const std::unique_ptr<media::Demuxer> demuxer,
+                     context_.input->OpenAgain(name));
+    return FrameTimes(*demuxer, context_.input->source.Input(name), context_.tracker);
   }
 
-  // Only the frames themselves say reliably whether a video is interlaced.
   absl::Status AddCandidates(const stage::FrameInfo& first, std::optional<Micros> shift,
                              const std::vector<std::string>& notes) {
     using Mode = plan::DeinterlaceMode;
     const auto add = [&](Mode mode) -> absl::Status {
-      ASSIGN_OR_RETURN(
-          std::unique_ptr<FramePairer> pairer,
-          FramePairer::Open(context_, stages_, range_, TimeOf(first.pts), {shift, mode}));
+      if (range_ != nullptr && !candidates_.empty())
+        return Error(kCannotSplit, "only the pictures can show how the two videos are aligned");
+      ASSIGN_OR_RETURN(std::unique_ptr<FramePairer> pairer,
+                       FramePairer::Open(context_, stages_, range_, *timing_,
+                                         RestoredTimeOf(first.pts), {shift, mode}));
       candidates_.push_back({std::move(pairer), notes});
       return absl::OkStatus();
     };
-    if (plan_.video.deinterlace != Mode::kFrame) return add(plan_.video.deinterlace);
-    if (first.interlaced) {
+    // The user chose, or else the video shares its deinterlacer with other outputs.
+    if (plan_.video.deinterlace != Mode::kFrame ||
+        (video_.deinterlace != Mode::kOff && first.interlaced))
+      return add(plan_.video.deinterlace);
+    // Only the frames say reliably whether a video is interlaced, but parts see different ones.
+    if (video_.source.interlaced || (range_ == nullptr && first.interlaced)) {
       RETURN_IF_ERROR(add(Mode::kOff));
       candidates_.back().notes.emplace_back(
           "the video is interlaced, and was scored with its fields woven");
@@ -135,10 +155,20 @@ class Comparison final : public chain::Filter {
     }
     const bool field_rate = av_q2d(video_.frame_rate) > 1.5 * av_q2d(plan_.video.frame_rate);
     RETURN_IF_ERROR(add(field_rate ? Mode::kField : Mode::kFrame));
+    candidates_.back().deinterlaces = true;
     if (!candidates_.back().pairer->IsReferenceInterlaced()) return absl::OkStatus();
-    candidates_.back().notes.emplace_back("the reference was deinterlaced to match the video");
-    // Many tools encode the woven fields, and call them progressive.
-    return add(Mode::kOff);
+    // Many tools encode the woven fields, and call them progressive. That is the likelier, because
+    // a poor encode of them is about as like the deinterlaced picture.
+    RETURN_IF_ERROR(add(Mode::kOff));
+    if (!field_rate) std::iter_swap(candidates_.end() - 1, candidates_.end() - 2);
+    return absl::OkStatus();
+  }
+
+  // Where the files' starts differ, a whole task may find an alignment at which the lengths agree.
+  absl::Status DoubtInPart(absl::Status status) const {
+    const bool has_other = std::chrono::abs(candidates_.front().pairer->shift()) > kPairingSlack;
+    if (range_ == nullptr || !has_other || !Is(status, kNotComparable)) return status;
+    return Error(kCannotSplit, "the video and its reference do not end together");
   }
 
   absl::StatusOr<Micros> FirstFrameTimeOf(const std::string& name) const {
@@ -155,8 +185,10 @@ class Comparison final : public chain::Filter {
   absl::Status Score(const stage::Frame& frame, int64_t end) {
     const int64_t pts = frame.info().pts;
     unwritten_.emplace_back(pts, end - pts);
+    const Micros start = RestoredTimeOf(pts);
+    const TimeRange shown{start, std::max(start, RestoredTimeOf(end))};
     for (size_t i = 0; i < candidates_.size();) {
-      const absl::Status status = candidates_[i].pairer->Add(frame, {TimeOf(pts), TimeOf(end)});
+      const absl::Status status = candidates_[i].pairer->Add(frame, shown);
       if (status.ok()) {
         ++i;
         continue;
@@ -164,13 +196,20 @@ class Comparison final : public chain::Filter {
       // A wrong alignment may run out of reference sooner than the right one.
       if (!Is(status, kNotComparable)) return status;
       ASSIGN_OR_RETURN(const size_t best, BestCandidate());
-      if (best == i) return status;
+      if (best == i) return DoubtInPart(status);
       candidates_.erase(candidates_.begin() + static_cast<int>(i));
     }
     CountLosses();
     const int fewest = std::ranges::min_element(candidates_, {}, &Candidate::losses)->losses;
     std::erase_if(candidates_,
                   [&](const Candidate& one) { return one.losses >= fewest + kDecisiveLosses; });
+    if (candidates_.size() > 1 && unwritten_.size() == kMostUndecidedFrames) {
+      RETURN_IF_ERROR(KeepBestCandidate());
+      context_.notes.Add(
+          absl::StrFormat("the first %d frames do not show how the videos are aligned, so the "
+                          "likeliest way was taken",
+                          kMostUndecidedFrames));
+    }
     return candidates_.size() == 1 ? WriteFinished() : absl::OkStatus();
   }
 
@@ -196,6 +235,13 @@ class Comparison final : public chain::Filter {
     return std::ranges::min_element(candidates_, {}, &Candidate::losses) - candidates_.begin();
   }
 
+  absl::Status KeepBestCandidate() {
+    ASSIGN_OR_RETURN(const size_t best, BestCandidate());
+    std::swap(candidates_.front(), candidates_[best]);
+    candidates_.resize(1);
+    return absl::OkStatus();
+  }
+
   absl::Status WriteFinished() {
     for (const score::Features& features :
          std::exchange(candidates_.front().pairer->features(), {})) {
@@ -218,7 +264,8 @@ class Comparison final : public chain::Filter {
   const PartRange* range_;
   media::ParametersPtr parameters_;
   std::optional<stage::Frame> held_;
-  // Opened at the first frame, the likeliest first. Nothing is written until only one is left.
+  // Both are made at the first frame. The likeliest candidate comes first.
+  std::unique_ptr<PairTiming> timing_;
   std::vector<Candidate> candidates_;
   size_t judged_ = 0;
   // The PTS and the duration of each frame whose features are still to be written.

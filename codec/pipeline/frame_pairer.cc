@@ -9,11 +9,10 @@
 namespace transcoded::pipeline {
 namespace {
 
-// Each file may have rounded its times to milliseconds, and so may each one's first frame.
-constexpr Micros kPairingSlack = std::chrono::milliseconds(2);
 // Where FFmpeg's -r lowers the frame rate, it shows each picture up to so many frames late.
 constexpr int kMostFramesLate = 2;
-constexpr size_t kMostRecentFrames = 8;
+constexpr size_t kMostRecentFrames = 16;
+constexpr size_t kMostTriedAtOnce = 8;
 // A poor encode of a calm scene can be a little more like a neighbour than like its own frame.
 constexpr double kUnexpectedPenalty = 1.25;
 
@@ -36,14 +35,15 @@ absl::Status DifferentLengths(const char* shorter, Micros end) {
 }  // namespace
 
 FramePairer::FramePairer(const OutputContext& context, chain::StageFactory& stages,
+                         const PartRange* range, const PairTiming& timing,
                          plan::DeinterlaceMode deinterlace)
     : plan_(context.plan),
       video_(plan_.video.value()),
       picture_(plan_.variants.front().rendition.value()),
       reference_plan_(plan_.comparison.value().video),
       reference_picture_(plan_.comparison.value().picture),
-      usual_length_(ToMicros(1, av_inv_q(video_.frame_rate))),
-      sparse_(av_q2d(video_.frame_rate) < 0.97 * av_q2d(reference_plan_.frame_rate)),
+      range_(range),
+      timing_(timing),
       reference_converter_(stages.MakeConverter()),
       distorted_converter_(stages.MakeConverter()) {
   reference_plan_.deinterlace = deinterlace;
@@ -51,13 +51,15 @@ FramePairer::FramePairer(const OutputContext& context, chain::StageFactory& stag
 
 absl::StatusOr<std::unique_ptr<FramePairer>> FramePairer::Open(const OutputContext& context,
                                                                chain::StageFactory& stages,
-                                                               const PartRange* range, Micros first,
-                                                               Alignment alignment) {
-  std::unique_ptr<FramePairer> self(new FramePairer(context, stages, alignment.deinterlace));
+                                                               const PartRange* range,
+                                                               const PairTiming& timing,
+                                                               Micros first, Alignment alignment) {
+  std::unique_ptr<FramePairer> self(
+      new FramePairer(context, stages, range, timing, alignment.deinterlace));
   const std::string& name = context.plan.comparison.value().input;
-  const Micros length = self->usual_length_;
-  const Micros from =
-      alignment.shift ? first + *alignment.shift - kMostFramesLate * length : Micros(0);
+  const Micros from = alignment.shift ? first + *alignment.shift - kMostFramesLate * timing.step() -
+                                            2 * kPairingSlack
+                                      : Micros(0);
   ASSIGN_OR_RETURN(std::unique_ptr<media::Demuxer> demuxer, context.input->OpenAgain(name));
   ASSIGN_OR_RETURN(self->reference_,
                    ReferenceVideo::Open(std::move(demuxer), context.input->source.Input(name),
@@ -70,10 +72,9 @@ absl::StatusOr<std::unique_ptr<FramePairer>> FramePairer::Open(const OutputConte
   if (range == nullptr || !range->begin) return self;
 
   // A part measures its first frame's motion from where the part before left off.
-  RETURN_IF_ERROR(
-      self->MoveReferenceTo(first + self->shift_ - (self->sparse_ ? length : length / 2)));
+  RETURN_IF_ERROR(self->MoveReferenceTo(first + self->shift_ - 2 * kPairingSlack));
   ASSIGN_OR_RETURN(self->previous_, self->Prepare(self->recent_.back(), /*keep_format=*/false));
-  if (!self->sparse_) self->matched_ = self->recent_.back().number;
+  self->matched_ = self->recent_.back().number;
   return self;
 }
 
@@ -84,7 +85,8 @@ absl::Status FramePairer::Add(const stage::Frame& frame, TimeRange shown) {
   RETURN_IF_ERROR(MoveReferenceTo(start));
   if (const Micros end = recent_.back().shown.end; !next_time_) {
     if (start > end + kLongestOverhang) return DifferentLengths("reference", end - shift_);
-    outlasts_reference_ = start > end + (sparse_ ? kMostFramesLate * length : length / 2);
+    outlasts_reference_ =
+        start > end + (timing_.HasLowerRate() ? kMostFramesLate * length : length / 2);
   }
   while (recent_.size() > 1 &&
          (recent_.front().number < earliest_ ||
@@ -93,39 +95,65 @@ absl::Status FramePairer::Add(const stage::Frame& frame, TimeRange shown) {
   }
   // Rounding moves a frame by up to half its time, and the first frames' rounding adds to that.
   const Micros until = start + length * 3 / 4 - kPairingSlack;
-  const bool begins_alike = start - recent_.back().shown.start <= kPairingSlack;
-  const bool in_step = begins_alike && matched_ == recent_.back().number - 1 && next_time_ &&
-                       std::chrono::abs(*next_time_ - reached_) <= kPairingSlack;
-  if (!in_step && (recent_.size() > 1 || (next_time_ && *next_time_ < until))) {
-    const bool by_order = matched_ && !sparse_ && !begins_alike;
-    return Search(frame, until, by_order ? *matched_ + 1 : recent_.back().number);
+  const Reference& on_screen = recent_.back();
+  const bool begins_alike = std::chrono::abs(start - on_screen.shown.start) <= kPairingSlack;
+  const bool follows = begins_alike && (!matched_ || *matched_ + 1 == on_screen.number);
+  const bool ends_alike = !next_time_ || std::chrono::abs(*next_time_ - reached_) <= kPairingSlack;
+  const bool has_rival = recent_.size() > 1 || (next_time_ && *next_time_ < until);
+  if (range_ != nullptr) {
+    // Past the reference's end, it is still to be seen whether the lengths differ by too much.
+    RETURN_IF_ERROR(CheckPartIsInStep(follows || !next_time_));
+    outlasts_reference_ = outlasts_reference_ || !follows;
+  } else if (has_rival && !(follows && ends_alike)) {
+    const bool by_order = matched_ && !timing_.HasLowerRate() && !begins_alike;
+    return Search(frame, until, by_order ? *matched_ + 1 : on_screen.number);
   }
   ASSIGN_OR_RETURN(stage::Frame prepared, Measure(frame, recent_.back(), features_));
   Accept(recent_.back().number, std::move(prepared));
   return absl::OkStatus();
 }
 
+absl::Status FramePairer::CheckPartIsInStep(bool in_step) const {
+  if (in_step) return absl::OkStatus();
+  return Error(kCannotSplit, "the video's frames do not have the reference's times");
+}
+
 // Takes the most alike of the recent frames, and of those that begin before `until`.
 absl::Status FramePairer::Search(const stage::Frame& frame, Micros until, int64_t expected) {
   RETURN_IF_ERROR(Drain());
-  std::optional<Match> best;
+  std::vector<Match> tried;
+  std::vector<score::Features> measured;
   const auto consider = [&](const Reference& reference) -> absl::Status {
-    std::vector<score::Features> measured;
     ASSIGN_OR_RETURN(stage::Frame prepared, Measure(frame, reference, measured));
-    RETURN_IF_ERROR(scorer_->Drain(measured));
-    const bool is_expected = reference.number == expected;
-    const double error = measured.front().luma_error * (is_expected ? 1 : kUnexpectedPenalty);
-    if (!best || error < best->error || (error == best->error && is_expected))
-      best = Match{error, reference.number, measured.front(), std::move(prepared)};
-    return absl::OkStatus();
+    tried.push_back({reference.number, std::move(prepared)});
+    return tried.size() < kMostTriedAtOnce ? absl::OkStatus()
+                                           : KeepMostAlike(tried, measured, expected);
   };
   for (const Reference& reference : recent_) RETURN_IF_ERROR(consider(reference));
   while (next_time_ && *next_time_ < until) {
     RETURN_IF_ERROR(TakeNext());
     RETURN_IF_ERROR(consider(recent_.back()));
   }
-  features_.push_back(best.value().features);
-  Accept(best.value().number, std::move(best.value().prepared));
+  RETURN_IF_ERROR(KeepMostAlike(tried, measured, expected));
+  features_.push_back(measured.front());
+  Accept(tried.front().number, std::move(tried.front().prepared));
+  return absl::OkStatus();
+}
+
+// Leaves one of `tried`, and its features in `measured`.
+absl::Status FramePairer::KeepMostAlike(std::vector<Match>& tried,
+                                        std::vector<score::Features>& measured, int64_t expected) {
+  RETURN_IF_ERROR(scorer_->Drain(measured));
+  const auto rank_of = [&](size_t i) {
+    const bool unexpected = tried[i].number != expected;
+    return std::pair(measured[i].luma_error * (unexpected ? kUnexpectedPenalty : 1), unexpected);
+  };
+  size_t best = 0;
+  for (size_t i = 1; i < tried.size(); ++i) best = rank_of(i) < rank_of(best) ? i : best;
+  Match match = std::move(tried[best]);
+  tried.clear();
+  tried.push_back(std::move(match));
+  measured = {measured[best]};
   return absl::OkStatus();
 }
 
@@ -133,7 +161,7 @@ void FramePairer::Accept(int64_t number, stage::Frame prepared) {
   lacks_frames_ = lacks_frames_ || (matched_ && number > *matched_ + 1);
   matched_ = number;
   // At a lower rate the match may have been a twin of the right frame, and one too late.
-  earliest_ = sparse_ ? number : number + 1;
+  earliest_ = timing_.HasLowerRate() ? number : number + 1;
   previous_ = std::move(prepared);
 }
 
@@ -176,7 +204,11 @@ absl::StatusOr<stage::Frame> FramePairer::Measure(const stage::Frame& frame,
   return prepared;
 }
 
-absl::Status FramePairer::CheckReferenceEnds() {
+absl::Status FramePairer::Finish() {
+  if (range_ != nullptr && range_->end) {
+    return CheckPartIsInStep(!outlasts_reference_ &&
+                             (!next_time_ || *next_time_ >= reached_ - 2 * kPairingSlack));
+  }
   const Micros wanted =
       plan_.end ? plan_.start_offset + *plan_.end + shift_ - kPairingSlack : Micros::max();
   while (next_time_ && *next_time_ < wanted) {
@@ -185,14 +217,22 @@ absl::Status FramePairer::CheckReferenceEnds() {
     RETURN_IF_ERROR(TakeNext());
   }
   const Reference& last = recent_.back();
-  lacks_frames_ = lacks_frames_ || (last.number > matched_ && last.shown.start < wanted);
-  return absl::OkStatus();
+  // Rounding may have moved the last frame across an end that was asked for.
+  const bool ends_early = last.number > matched_ && last.shown.start < wanted - timing_.step() / 2;
+  lacks_frames_ = lacks_frames_ || ends_early;
+  // Frames that are over or missing at the end may have been so from the beginning.
+  return CheckPartIsInStep(range_ == nullptr || !(ends_early || outlasts_reference_));
 }
 
 void FramePairer::AddNotes(plan::Notes& notes) const {
   if (lacks_frames_) {
     notes.Add(
         "the video lacks some of the reference's frames, and only those that it has are scored");
+  }
+  if (timing_.step() * kMostFramesLate > timing_.reference_step() * int64_t{kMostRecentFrames}) {
+    notes.Add(
+        "the video's frame rate is far lower than the reference's, so if it shows its pictures "
+        "late, as FFmpeg's -r does, the scores are too low");
   }
   if (outlasts_reference_)
     notes.Add("the video outlasts the reference, and its end is scored against the last frame");

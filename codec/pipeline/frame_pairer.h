@@ -5,18 +5,17 @@
 #include <optional>
 #include <vector>
 
+#include "codec/pipeline/pair_timing.h"
 #include "codec/pipeline/reference_video.h"
 #include "codec/pipeline/track.h"
 
 namespace transcoded::pipeline {
 
-// One video may go on for so long after the other.
-inline constexpr Micros kLongestOverhang = std::chrono::milliseconds(500);
-
 // Scores each frame of a video against the reference frame that is on screen when it begins. Tools
 // that round times or change the frame rate may have taken a neighbour, so where the two videos'
-// times differ those are tried too. It is given times that count from the main input's start. Used
-// by one thread.
+// times differ those are tried too. A part cannot know what its neighbours would choose, so there
+// it fails with kCannotSplit instead. Its times count from the main input's start. Used by one
+// thread.
 class FramePairer {
  public:
   // How the reference is laid against the video.
@@ -29,7 +28,8 @@ class FramePairer {
   // `first` is when the task's first frame begins. What it is given by reference must outlive it.
   static absl::StatusOr<std::unique_ptr<FramePairer>> Open(const OutputContext& context,
                                                            chain::StageFactory& stages,
-                                                           const PartRange* range, Micros first,
+                                                           const PartRange* range,
+                                                           const PairTiming& timing, Micros first,
                                                            Alignment alignment);
 
   Micros shift() const { return shift_; }
@@ -41,8 +41,8 @@ class FramePairer {
   // Those of the frames so far, in order. The latest may be missing until it is drained.
   std::vector<score::Features>& features() { return features_; }
 
-  // After the video's last frame. Fails with kNotComparable if the reference goes on for long.
-  absl::Status CheckReferenceEnds();
+  // After the task's last frame. Fails with kNotComparable if the reference goes on for long.
+  absl::Status Finish();
   void AddNotes(plan::Notes& notes) const;
 
  private:
@@ -50,17 +50,18 @@ class FramePairer {
     int64_t number = 0;
   };
   struct Match {
-    double error = 0;
     int64_t number = 0;
-    score::Features features;
     stage::Frame prepared;
   };
 
-  FramePairer(const OutputContext& context, chain::StageFactory& stages,
-              plan::DeinterlaceMode deinterlace);
+  FramePairer(const OutputContext& context, chain::StageFactory& stages, const PartRange* range,
+              const PairTiming& timing, plan::DeinterlaceMode deinterlace);
+  absl::Status CheckPartIsInStep(bool in_step) const;
   absl::Status MoveReferenceTo(Micros time);
   absl::Status TakeNext();
   absl::Status Search(const stage::Frame& frame, Micros until, int64_t expected);
+  absl::Status KeepMostAlike(std::vector<Match>& tried, std::vector<score::Features>& measured,
+                             int64_t expected);
   absl::StatusOr<stage::Frame> Prepare(const Reference& reference, bool keep_format);
   // Gives the scorer the pair. Returns the reference as it was given.
   absl::StatusOr<stage::Frame> Measure(const stage::Frame& frame, const Reference& reference,
@@ -72,9 +73,8 @@ class FramePairer {
   const plan::RenditionPlan& picture_;
   plan::VideoPlan reference_plan_;
   const plan::RenditionPlan& reference_picture_;
-  const Micros usual_length_;
-  // The video has a lower frame rate than the reference.
-  const bool sparse_;
+  const PartRange* range_;
+  const PairTiming& timing_;
   std::unique_ptr<stage::Converter> reference_converter_;
   std::unique_ptr<stage::Converter> distorted_converter_;
   std::unique_ptr<ReferenceVideo> reference_;

@@ -3,7 +3,6 @@
 #include "base/errors.h"
 #include "base/status_macros.h"
 #include "codec/pipeline/pass.h"
-#include "codec/software/software_stages.h"
 
 namespace transcoded::pipeline {
 
@@ -84,35 +83,6 @@ absl::StatusOr<bool> ReferenceVideo::Stamp(stage::FrameInfo& info) {
   info.duration =
       clock_.CredibleDuration(info.pts, video_.source.has_timestamps ? rescale(info.duration) : 0);
   return true;
-}
-
-absl::StatusOr<std::optional<Micros>> FirstFrameTime(media::Demuxer& demuxer,
-                                                     const plan::SourceInfo& source,
-                                                     const plan::Limits& limits,
-                                                     media::ProgressTracker& tracker) {
-  const plan::VideoInfo& video = source.video.value();
-  if (!video.has_timestamps) return Micros(0);
-  const AVStream& stream = demuxer.stream(video.track);
-  // Only a decoder knows which of the first packets can be shown.
-  ASSIGN_OR_RETURN(const std::unique_ptr<stage::Decoder> decoder,
-                   software::OpenSoftwareDecoder(stream, limits, 1, /*low_latency=*/false));
-  std::optional<int64_t> first;
-  const stage::FrameSink note_first = [&](const stage::Frame& frame) {
-    first = first.value_or(frame.info().pts);
-    return absl::OkStatus();
-  };
-  for (std::optional<int64_t> keyframe; !first;) {
-    RETURN_IF_ERROR(tracker.Step());
-    ASSIGN_OR_RETURN(const media::PacketPtr packet, demuxer.Read());
-    if (packet && packet->stream_index != video.track) continue;
-    // Whatever is shown before a keyframe is stored right after it.
-    if (!packet || (keyframe && packet->pts > *keyframe)) break;
-    if (media::IsKeyframe(*packet) && !media::IsHidden(*packet)) keyframe = packet->pts;
-    RETURN_IF_ERROR(decoder->Decode(packet.get(), note_first));
-  }
-  RETURN_IF_ERROR(decoder->Decode(nullptr, note_first));
-  if (first.value_or(AV_NOPTS_VALUE) == AV_NOPTS_VALUE) return std::nullopt;
-  return std::max(ToBoundedMicros(first.value_or(0), stream.time_base) - source.start, Micros(0));
 }
 
 }  // namespace transcoded::pipeline

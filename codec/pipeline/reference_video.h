@@ -57,11 +57,4 @@ class ReferenceVideo final : private chain::FrameClock {
   bool ended_ = false;
 };
 
-// When a video's first frame is shown, counted from its input's start; unset if it does not say. It
-// reads the demuxer, which must be at its beginning.
-absl::StatusOr<std::optional<Micros>> FirstFrameTime(media::Demuxer& demuxer,
-                                                     const plan::SourceInfo& source,
-                                                     const plan::Limits& limits,
-                                                     media::ProgressTracker& tracker);
-
 }  // namespace transcoded::pipeline

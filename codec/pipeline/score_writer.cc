@@ -38,7 +38,8 @@ std::vector<Stretch> WorstStretches(const std::vector<TimeRange>& times,
     const Micros until = times[first].start + kWorstStretch - kRoundingSlack;
     if (first > 0 && times.back().end < until) break;
     for (; end < scores.size() && times[end].start < until; ++end) sum += scores[end];
-    all.push_back({{times[first].start, times[end - 1].end}, sum / static_cast<double>(end - first)});
+    all.push_back(
+        {{times[first].start, times[end - 1].end}, sum / static_cast<double>(end - first)});
   }
   std::vector<Stretch> worst;
   while (worst.size() < kMostWorstStretches && !all.empty()) {
@@ -65,16 +66,18 @@ class ScoreWriter final : public media::OutputWriter {
     if (packet->size != sizeof(score::Features))
       return Error(kOutputFailed, "a temporary file of the job is damaged");
     std::memcpy(&frames_.emplace_back(), packet->data, sizeof(score::Features));
-    times_.push_back({ToMicros(packet->pts, picture_.time_base),
-                      ToMicros(packet->pts + packet->duration, picture_.time_base)});
+    const Micros start = ToMicros(packet->pts, picture_.time_base);
+    // A part's last frame does not know when the next begins.
+    if (!times_.empty()) times_.back().end = start;
+    times_.push_back({start, ToMicros(packet->pts + packet->duration, picture_.time_base)});
     return absl::OkStatus();
   }
 
   absl::Status Finish() override {
     if (frames_.empty()) return Error(kBadInput, "no picture of the video can be decoded");
     const std::vector<double> scores = score::VmafOf(frames_);
-    std::string text = absl::StrFormat("{%s, \"width\": %d, \"height\": %d,\n\"worst\": [", Means(scores),
-                                       picture_.size.width, picture_.size.height);
+    std::string text = absl::StrFormat("{%s, \"width\": %d, \"height\": %d,\n\"worst\": [",
+                                       Means(scores), picture_.size.width, picture_.size.height);
     const char* separator = "\n";
     for (const Stretch& stretch : WorstStretches(times_, scores)) {
       absl::StrAppendFormat(&text, R"(%s  {"start": %.6f, "end": %.6f, "vmaf": %.4f})",

@@ -1,0 +1,75 @@
+#include "codec/pipeline/pair_timing.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace transcoded::pipeline {
+namespace {
+
+// The median, since one pause spoils the mean rate that a file states.
+Micros StepOf(const std::vector<Micros>& times, AVRational stated_rate) {
+  std::vector<Micros> steps;
+  for (size_t i = 1; i < times.size(); ++i) {
+    if (times[i] > times[i - 1]) steps.push_back(times[i] - times[i - 1]);
+  }
+  if (steps.empty()) return ToMicros(1, av_inv_q(stated_rate));
+  const auto middle = steps.begin() + std::ssize(steps) / 2;
+  std::ranges::nth_element(steps, middle);
+  return *middle;
+}
+
+bool IsEven(const std::vector<Micros>& times, Micros step) {
+  return std::ranges::adjacent_find(times, [&](Micros one, Micros next) {
+           return std::chrono::abs(next - one - step) > kPairingSlack;
+         }) == times.end();
+}
+
+}  // namespace
+
+PairTiming::PairTiming(Video video, Video reference)
+    : times_(std::move(video.times)),
+      reference_times_(std::move(reference.times)),
+      step_(StepOf(times_, video.stated_rate)),
+      reference_step_(StepOf(reference_times_, reference.stated_rate)),
+      same_count_(!times_.empty() && times_.size() == reference_times_.size() &&
+                  std::chrono::abs(DriftOf(times_.size() - 1)) <= kLongestOverhang),
+      both_even_(IsEven(times_, step_) && IsEven(reference_times_, reference_step_)) {}
+
+bool PairTiming::HasLowerRate() const {
+  return !same_count_ && step_ > reference_step_ + kPairingSlack / 2;
+}
+
+Micros PairTiming::DriftOf(size_t frame) const {
+  return (reference_times_[frame] - reference_times_.front()) - (times_[frame] - times_.front());
+}
+
+Micros PairTiming::Restore(Micros time) const {
+  if (!same_count_) return time;
+  const auto found = std::ranges::lower_bound(times_, time - kPairingSlack / 2);
+  if (found == times_.end() || *found > time + kPairingSlack / 2) return time;
+  const Micros drift = DriftOf(found - times_.begin());
+  // A whole frame's drift may come of a frame that was repeated, and another that was dropped.
+  return both_even_ || std::chrono::abs(drift) < step_ * 9 / 10 ? time + drift : time;
+}
+
+std::vector<Micros> PairTiming::OtherShifts(Micros by_first_frames) const {
+  if (same_count_) return {};
+  const auto differ = [&](Micros one, Micros other) {
+    return std::chrono::abs(one - other) > step_ * 3 / 4;
+  };
+  std::vector<Micros> shifts;
+  if (!times_.empty() && !reference_times_.empty()) {
+    const Micros by_last_frames = reference_times_.back() - times_.back();
+    const Micros offset = std::chrono::abs(by_last_frames - by_first_frames);
+    // A change of rate moves the last frame by itself.
+    const bool same_rate = std::chrono::abs(step_ - reference_step_) <= kPairingSlack / 2;
+    const Micros least = same_rate ? step_ * 3 / 4 : std::max(step_, reference_step_) * 5 / 2;
+    if (offset > least && offset <= kLongestOverhang) shifts.push_back(by_last_frames);
+  }
+  const Micros by_files{0};
+  if (differ(by_files, by_first_frames) && (shifts.empty() || differ(by_files, shifts.front())))
+    shifts.push_back(by_files);
+  return shifts;
+}
+
+}  // namespace transcoded::pipeline

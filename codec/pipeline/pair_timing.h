@@ -1,0 +1,51 @@
+#pragma once
+
+#include <chrono>
+#include <vector>
+
+#include "codec/plan/units.h"
+
+namespace transcoded::pipeline {
+
+// Each file may have rounded its times to milliseconds, and so may each one's first frame.
+inline constexpr Micros kPairingSlack = std::chrono::milliseconds(2);
+// One video may go on for so long after the other.
+inline constexpr Micros kLongestOverhang = std::chrono::milliseconds(500);
+
+// What the times of a video and of its reference say of how their frames belong together.
+class PairTiming {
+ public:
+  struct Video {
+    AVRational stated_rate{25, 1};
+    // When each frame is shown, in order and counted from its input's start. Empty if unknown.
+    std::vector<Micros> times;
+  };
+
+  PairTiming(Video video, Video reference);
+
+  // How long the video's frames usually last.
+  Micros step() const { return step_; }
+  Micros reference_step() const { return reference_step_; }
+  bool HasLowerRate() const;
+
+  // Where both have the same frames, the time that the video's frame had before a tool rounded or
+  // stretched it. Any other time is given back.
+  Micros Restore(Micros time) const;
+
+  // A shift leads from the video's time to the reference's. A tool may have dropped the first
+  // frames, or repeated one from where the sound begins; these are the shifts that would mend that.
+  std::vector<Micros> OtherShifts(Micros by_first_frames) const;
+
+ private:
+  // How much later the reference has the frame with that number, beyond what the first frames say.
+  Micros DriftOf(size_t frame) const;
+
+  std::vector<Micros> times_;
+  std::vector<Micros> reference_times_;
+  Micros step_;
+  Micros reference_step_;
+  bool same_count_;
+  bool both_even_;
+};
+
+}  // namespace transcoded::pipeline
