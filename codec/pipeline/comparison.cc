@@ -9,6 +9,7 @@
 #include "base/errors.h"
 #include "codec/pipeline/frame_pairer.h"
 #include "codec/pipeline/frame_times.h"
+#include "codec/plan/score_plan.h"
 #include "codec/stage/video_parameters.h"
 
 namespace transcoded::pipeline {
@@ -16,7 +17,7 @@ namespace {
 
 // An alignment loses a frame when its error there is so many times the least.
 constexpr double kLosingError = 1.05;
-// The likeliest is allowed more, since a poor encode of a calm scene lags behind its source.
+// The likeliest is allowed more against an earlier picture, since a poor encode lags behind.
 constexpr double kLosingErrorOfLikeliest = 1.25;
 // It is given up when it has lost so many more frames than another.
 constexpr int kDecisiveLosses = 24;
@@ -79,10 +80,8 @@ class Comparison final : public chain::Filter {
     int losses = 0;
   };
 
-  // Only a whole task restores times: the first part would disagree with the others.
-  Micros RestoredTimeOf(int64_t pts) const {
-    const Micros time = context_.plan.start_offset + ToMicros(pts, video_.time_base);
-    return range_ == nullptr ? timing_->Restore(time) : time;
+  Micros TimeOf(int64_t pts) const {
+    return context_.plan.start_offset + ToMicros(pts, video_.time_base);
   }
 
   bool BeginsMidway() const { return range_ != nullptr && range_->begin; }
@@ -132,13 +131,24 @@ class Comparison final : public chain::Filter {
 
   absl::Status AddCandidates(const stage::FrameInfo& first, std::optional<Micros> shift,
                              const std::vector<std::string>& notes) {
+    RETURN_IF_ERROR(AddEachDeinterlacing(first, {.shift = shift}, notes));
+    const plan::VideoInfo& reference = plan_.video.source;
+    if (reference.aperture ||
+        !plan::IsWithoutOddEdge(plan_.picture.encoder.size, reference.ShownSize()))
+      return absl::OkStatus();
+    return AddEachDeinterlacing(first, {.shift = shift, .keeps_odd_edge = true}, notes);
+  }
+
+  absl::Status AddEachDeinterlacing(const stage::FrameInfo& first, FramePairer::Alignment alignment,
+                                    const std::vector<std::string>& notes) {
     using Mode = plan::DeinterlaceMode;
     const auto add = [&](Mode mode) -> absl::Status {
       if (range_ != nullptr && !candidates_.empty())
         return Error(kCannotSplit, "only the pictures can show how the two videos are aligned");
-      ASSIGN_OR_RETURN(std::unique_ptr<FramePairer> pairer,
-                       FramePairer::Open(context_, stages_, range_, *timing_,
-                                         RestoredTimeOf(first.pts), {shift, mode}));
+      alignment.deinterlace = mode;
+      ASSIGN_OR_RETURN(
+          std::unique_ptr<FramePairer> pairer,
+          FramePairer::Open(context_, stages_, range_, *timing_, TimeOf(first.pts), alignment));
       candidates_.push_back({std::move(pairer), notes});
       return absl::OkStatus();
     };
@@ -185,10 +195,8 @@ class Comparison final : public chain::Filter {
   absl::Status Score(const stage::Frame& frame, int64_t end) {
     const int64_t pts = frame.info().pts;
     unwritten_.emplace_back(pts, end - pts);
-    const Micros start = RestoredTimeOf(pts);
-    const TimeRange shown{start, std::max(start, RestoredTimeOf(end))};
     for (size_t i = 0; i < candidates_.size();) {
-      const absl::Status status = candidates_[i].pairer->Add(frame, shown);
+      const absl::Status status = candidates_[i].pairer->Add(frame, {TimeOf(pts), TimeOf(end)});
       if (status.ok()) {
         ++i;
         continue;
@@ -222,9 +230,12 @@ class Comparison final : public chain::Filter {
       return one.pairer->features()[judged_].luma_error;
     };
     for (; candidates_.size() > 1 && std::ranges::all_of(candidates_, has_next); ++judged_) {
-      const double least = error_of(*std::ranges::min_element(candidates_, {}, error_of));
-      for (double losing = kLosingErrorOfLikeliest; Candidate& one : candidates_)
-        one.losses += error_of(one) > std::exchange(losing, kLosingError) * least ? 1 : 0;
+      const Candidate& winner = *std::ranges::min_element(candidates_, {}, error_of);
+      const bool may_lag = winner.pairer->shift() <= candidates_.front().pairer->shift();
+      for (double losing = may_lag ? kLosingErrorOfLikeliest : kLosingError;
+           Candidate& one : candidates_)
+        one.losses +=
+            error_of(one) > std::exchange(losing, kLosingError) * error_of(winner) ? 1 : 0;
     }
   }
 

@@ -14,7 +14,9 @@ constexpr int kMostFramesLate = 2;
 constexpr size_t kMostRecentFrames = 16;
 constexpr size_t kMostTriedAtOnce = 8;
 // A poor encode of a calm scene can be a little more like a neighbour than like its own frame.
-constexpr double kUnexpectedPenalty = 1.25;
+constexpr double kAllowance = 1.25;
+// Videos that have as many frames nearly always have the same ones.
+constexpr double kAllowanceByOrder = 2;
 
 stage::Conversion ConversionFor(const stage::Frame& frame, const plan::VideoInfo& source,
                                 const plan::RenditionPlan& picture, bool keep_format) {
@@ -36,7 +38,7 @@ absl::Status DifferentLengths(const char* shorter, Micros end) {
 
 FramePairer::FramePairer(const OutputContext& context, chain::StageFactory& stages,
                          const PartRange* range, const PairTiming& timing,
-                         plan::DeinterlaceMode deinterlace)
+                         const Alignment& alignment)
     : plan_(context.plan),
       video_(plan_.video.value()),
       picture_(plan_.variants.front().rendition.value()),
@@ -44,9 +46,10 @@ FramePairer::FramePairer(const OutputContext& context, chain::StageFactory& stag
       reference_picture_(plan_.comparison.value().picture),
       range_(range),
       timing_(timing),
+      keeps_odd_edge_(alignment.keeps_odd_edge),
       reference_converter_(stages.MakeConverter()),
       distorted_converter_(stages.MakeConverter()) {
-  reference_plan_.deinterlace = deinterlace;
+  reference_plan_.deinterlace = alignment.deinterlace;
 }
 
 absl::StatusOr<std::unique_ptr<FramePairer>> FramePairer::Open(const OutputContext& context,
@@ -54,12 +57,12 @@ absl::StatusOr<std::unique_ptr<FramePairer>> FramePairer::Open(const OutputConte
                                                                const PartRange* range,
                                                                const PairTiming& timing,
                                                                Micros first, Alignment alignment) {
-  std::unique_ptr<FramePairer> self(
-      new FramePairer(context, stages, range, timing, alignment.deinterlace));
+  std::unique_ptr<FramePairer> self(new FramePairer(context, stages, range, timing, alignment));
   const std::string& name = context.plan.comparison.value().input;
-  const Micros from = alignment.shift ? first + *alignment.shift - kMostFramesLate * timing.step() -
-                                            2 * kPairingSlack
-                                      : Micros(0);
+  self->shift_ = alignment.shift.value_or(Micros(0));
+  const Micros lead =
+      kMostFramesLate * std::max(timing.step(), timing.reference_step()) + 2 * kPairingSlack;
+  const Micros from = alignment.shift ? self->ToReferenceTime(first) - lead : Micros(0);
   ASSIGN_OR_RETURN(std::unique_ptr<media::Demuxer> demuxer, context.input->OpenAgain(name));
   ASSIGN_OR_RETURN(self->reference_,
                    ReferenceVideo::Open(std::move(demuxer), context.input->source.Input(name),
@@ -78,18 +81,24 @@ absl::StatusOr<std::unique_ptr<FramePairer>> FramePairer::Open(const OutputConte
   return self;
 }
 
+// The first part may know the frames' times, but must not pair otherwise than the rest.
+Micros FramePairer::ToReferenceTime(Micros time) const {
+  return (range_ == nullptr ? timing_.Restore(time) : time) + shift_;
+}
+
 absl::Status FramePairer::Add(const stage::Frame& frame, TimeRange shown) {
-  const Micros start = shown.start + shift_;
-  const Micros length = shown.end - shown.start;
-  reached_ = start + length;
+  const Micros start = ToReferenceTime(shown.start);
+  reached_ = std::max(start, ToReferenceTime(shown.end));
+  // How far a tool may have moved a picture goes by the longer frames.
+  const Micros length = std::max(reached_ - start, timing_.reference_step());
   RETURN_IF_ERROR(MoveReferenceTo(start));
   if (const Micros end = recent_.back().shown.end; !next_time_) {
     if (start > end + kLongestOverhang) return DifferentLengths("reference", end - shift_);
     outlasts_reference_ =
-        start > end + (timing_.HasLowerRate() ? kMostFramesLate * length : length / 2);
+        start > end + (timing_.HasSameRate() ? length / 2 : kMostFramesLate * length);
   }
   while (recent_.size() > 1 &&
-         (recent_.front().number < earliest_ ||
+         (recent_.front().number < matched_ ||
           recent_[1].shown.start < start - kMostFramesLate * length - kPairingSlack)) {
     recent_.pop_front();
   }
@@ -105,8 +114,7 @@ absl::Status FramePairer::Add(const stage::Frame& frame, TimeRange shown) {
     RETURN_IF_ERROR(CheckPartIsInStep(follows || !next_time_));
     outlasts_reference_ = outlasts_reference_ || !follows;
   } else if (has_rival && !(follows && ends_alike)) {
-    const bool by_order = matched_ && !timing_.HasLowerRate() && !begins_alike;
-    return Search(frame, until, by_order ? *matched_ + 1 : on_screen.number);
+    return Search(frame, until, ExpectationFor(shown.start, start));
   }
   ASSIGN_OR_RETURN(stage::Frame prepared, Measure(frame, recent_.back(), features_));
   Accept(recent_.back().number, std::move(prepared));
@@ -118,23 +126,39 @@ absl::Status FramePairer::CheckPartIsInStep(bool in_step) const {
   return Error(kCannotSplit, "the video's frames do not have the reference's times");
 }
 
+FramePairer::Expectation FramePairer::ExpectationFor(Micros own_start, Micros start) const {
+  if (const std::optional<Micros> by_order = timing_.ByOrder(own_start))
+    return {*by_order + shift_, kAllowanceByOrder};
+  Micros on_screen = recent_.front().shown.start;
+  std::optional<Micros> following = matched_ == recent_.back().number ? next_time_ : std::nullopt;
+  for (const Reference& reference : recent_) {
+    if (reference.shown.start <= start + kPairingSlack) on_screen = reference.shown.start;
+    if (matched_ == reference.number - 1) following = reference.shown.start;
+  }
+  const bool by_time =
+      !timing_.HasSameRate() || std::chrono::abs(start - on_screen) <= kPairingSlack;
+  return {by_time ? on_screen : following.value_or(on_screen), kAllowance};
+}
+
 // Takes the most alike of the recent frames, and of those that begin before `until`.
-absl::Status FramePairer::Search(const stage::Frame& frame, Micros until, int64_t expected) {
+absl::Status FramePairer::Search(const stage::Frame& frame, Micros until,
+                                 const Expectation& expected) {
   RETURN_IF_ERROR(Drain());
   std::vector<Match> tried;
   std::vector<score::Features> measured;
   const auto consider = [&](const Reference& reference) -> absl::Status {
     ASSIGN_OR_RETURN(stage::Frame prepared, Measure(frame, reference, measured));
-    tried.push_back({reference.number, std::move(prepared)});
-    return tried.size() < kMostTriedAtOnce ? absl::OkStatus()
-                                           : KeepMostAlike(tried, measured, expected);
+    const bool is_expected =
+        std::chrono::abs(reference.shown.start - expected.start) <= kPairingSlack;
+    tried.push_back({reference.number, is_expected ? 1 : expected.allowance, std::move(prepared)});
+    return tried.size() < kMostTriedAtOnce ? absl::OkStatus() : KeepMostAlike(tried, measured);
   };
   for (const Reference& reference : recent_) RETURN_IF_ERROR(consider(reference));
   while (next_time_ && *next_time_ < until) {
     RETURN_IF_ERROR(TakeNext());
     RETURN_IF_ERROR(consider(recent_.back()));
   }
-  RETURN_IF_ERROR(KeepMostAlike(tried, measured, expected));
+  RETURN_IF_ERROR(KeepMostAlike(tried, measured));
   features_.push_back(measured.front());
   Accept(tried.front().number, std::move(tried.front().prepared));
   return absl::OkStatus();
@@ -142,11 +166,10 @@ absl::Status FramePairer::Search(const stage::Frame& frame, Micros until, int64_
 
 // Leaves one of `tried`, and its features in `measured`.
 absl::Status FramePairer::KeepMostAlike(std::vector<Match>& tried,
-                                        std::vector<score::Features>& measured, int64_t expected) {
+                                        std::vector<score::Features>& measured) {
   RETURN_IF_ERROR(scorer_->Drain(measured));
   const auto rank_of = [&](size_t i) {
-    const bool unexpected = tried[i].number != expected;
-    return std::pair(measured[i].luma_error * (unexpected ? kUnexpectedPenalty : 1), unexpected);
+    return std::pair(measured[i].luma_error * tried[i].penalty, tried[i].penalty);
   };
   size_t best = 0;
   for (size_t i = 1; i < tried.size(); ++i) best = rank_of(i) < rank_of(best) ? i : best;
@@ -160,8 +183,6 @@ absl::Status FramePairer::KeepMostAlike(std::vector<Match>& tried,
 void FramePairer::Accept(int64_t number, stage::Frame prepared) {
   lacks_frames_ = lacks_frames_ || (matched_ && number > *matched_ + 1);
   matched_ = number;
-  // At a lower rate the match may have been a twin of the right frame, and one too late.
-  earliest_ = timing_.HasLowerRate() ? number : number + 1;
   previous_ = std::move(prepared);
 }
 
@@ -178,10 +199,17 @@ absl::Status FramePairer::TakeNext() {
   return absl::OkStatus();
 }
 
+stage::Conversion FramePairer::ReferenceConversion(const stage::Frame& frame,
+                                                   bool keep_format) const {
+  stage::Conversion conversion =
+      ConversionFor(frame, reference_plan_.source, reference_picture_, keep_format);
+  if (keeps_odd_edge_) conversion.layout.source = plan::Rect::Of(frame.picture().size);
+  return conversion;
+}
+
 absl::StatusOr<stage::Frame> FramePairer::Prepare(const Reference& reference, bool keep_format) {
-  return reference_converter_->Convert(
-      reference.frame,
-      ConversionFor(reference.frame, reference_plan_.source, reference_picture_, keep_format));
+  return reference_converter_->Convert(reference.frame,
+                                       ReferenceConversion(reference.frame, keep_format));
 }
 
 absl::StatusOr<stage::Frame> FramePairer::Measure(const stage::Frame& frame,
@@ -192,8 +220,7 @@ absl::StatusOr<stage::Frame> FramePairer::Measure(const stage::Frame& frame,
   const bool as_they_are =
       frame.picture().Subsampling() == original.Subsampling() &&
       !ConversionFor(frame, video_.source, picture_, true).Changes(frame.picture()) &&
-      !ConversionFor(reference.frame, reference_plan_.source, reference_picture_, true)
-           .Changes(original);
+      !ReferenceConversion(reference.frame, true).Changes(original);
   ASSIGN_OR_RETURN(stage::Frame prepared, Prepare(reference, as_they_are));
   ASSIGN_OR_RETURN(stage::Frame distorted,
                    distorted_converter_->Convert(

@@ -23,6 +23,8 @@ class FramePairer {
     // From the video's time to the reference's. Unset makes the first frames belong together.
     std::optional<Micros> shift;
     plan::DeinterlaceMode deinterlace = plan::DeinterlaceMode::kFrame;
+    // Its odd last row or column was scaled in, and not left out.
+    bool keeps_odd_edge = false;
   };
 
   // `first` is when the task's first frame begins. What it is given by reference must outlive it.
@@ -49,19 +51,28 @@ class FramePairer {
   struct Reference : ReferenceVideo::TimedFrame {
     int64_t number = 0;
   };
+  // The reference frame that is taken unless its error is over `allowance` times another's.
+  struct Expectation {
+    Micros start{0};
+    double allowance = 1;
+  };
   struct Match {
     int64_t number = 0;
+    // It multiplies the error.
+    double penalty = 1;
     stage::Frame prepared;
   };
 
   FramePairer(const OutputContext& context, chain::StageFactory& stages, const PartRange* range,
-              const PairTiming& timing, plan::DeinterlaceMode deinterlace);
+              const PairTiming& timing, const Alignment& alignment);
   absl::Status CheckPartIsInStep(bool in_step) const;
+  Micros ToReferenceTime(Micros time) const;
   absl::Status MoveReferenceTo(Micros time);
   absl::Status TakeNext();
-  absl::Status Search(const stage::Frame& frame, Micros until, int64_t expected);
-  absl::Status KeepMostAlike(std::vector<Match>& tried, std::vector<score::Features>& measured,
-                             int64_t expected);
+  Expectation ExpectationFor(Micros own_start, Micros start) const;
+  absl::Status Search(const stage::Frame& frame, Micros until, const Expectation& expected);
+  absl::Status KeepMostAlike(std::vector<Match>& tried, std::vector<score::Features>& measured);
+  stage::Conversion ReferenceConversion(const stage::Frame& frame, bool keep_format) const;
   absl::StatusOr<stage::Frame> Prepare(const Reference& reference, bool keep_format);
   // Gives the scorer the pair. Returns the reference as it was given.
   absl::StatusOr<stage::Frame> Measure(const stage::Frame& frame, const Reference& reference,
@@ -75,6 +86,7 @@ class FramePairer {
   const plan::RenditionPlan& reference_picture_;
   const PartRange* range_;
   const PairTiming& timing_;
+  const bool keeps_odd_edge_;
   std::unique_ptr<stage::Converter> reference_converter_;
   std::unique_ptr<stage::Converter> distorted_converter_;
   std::unique_ptr<ReferenceVideo> reference_;
@@ -88,8 +100,6 @@ class FramePairer {
   // The reference of the frame before: its number, and its picture as it was scored.
   std::optional<int64_t> matched_;
   std::optional<stage::Frame> previous_;
-  // A frame before this one is tried again only while it is on screen.
-  int64_t earliest_ = 0;
   bool lacks_frames_ = false;
   bool outlasts_reference_ = false;
   std::vector<score::Features> features_;

@@ -1,12 +1,13 @@
 #include "codec/pipeline/pair_timing.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 namespace transcoded::pipeline {
 namespace {
 
-// The median, since one pause spoils the mean rate that a file states.
+// The mean without pauses, of which one spoils the rate that a file states.
 Micros StepOf(const std::vector<Micros>& times, AVRational stated_rate) {
   std::vector<Micros> steps;
   for (size_t i = 1; i < times.size(); ++i) {
@@ -15,7 +16,8 @@ Micros StepOf(const std::vector<Micros>& times, AVRational stated_rate) {
   if (steps.empty()) return ToMicros(1, av_inv_q(stated_rate));
   const auto middle = steps.begin() + std::ssize(steps) / 2;
   std::ranges::nth_element(steps, middle);
-  return *middle;
+  std::erase_if(steps, [longest = *middle * 5 / 2](Micros step) { return step > longest; });
+  return std::reduce(steps.begin(), steps.end()) / std::ssize(steps);
 }
 
 bool IsEven(const std::vector<Micros>& times, Micros step) {
@@ -35,21 +37,30 @@ PairTiming::PairTiming(Video video, Video reference)
                   std::chrono::abs(DriftOf(times_.size() - 1)) <= kLongestOverhang),
       both_even_(IsEven(times_, step_) && IsEven(reference_times_, reference_step_)) {}
 
-bool PairTiming::HasLowerRate() const {
-  return !same_count_ && step_ > reference_step_ + kPairingSlack / 2;
+bool PairTiming::HasSameRate() const {
+  return same_count_ || std::chrono::abs(step_ - reference_step_) < step_ * 3 / 100;
 }
 
 Micros PairTiming::DriftOf(size_t frame) const {
   return (reference_times_[frame] - reference_times_.front()) - (times_[frame] - times_.front());
 }
 
-Micros PairTiming::Restore(Micros time) const {
-  if (!same_count_) return time;
+std::optional<Micros> PairTiming::ByOrder(Micros time) const {
+  if (!same_count_) return std::nullopt;
   const auto found = std::ranges::lower_bound(times_, time - kPairingSlack / 2);
-  if (found == times_.end() || *found > time + kPairingSlack / 2) return time;
-  const Micros drift = DriftOf(found - times_.begin());
-  // A whole frame's drift may come of a frame that was repeated, and another that was dropped.
-  return both_even_ || std::chrono::abs(drift) < step_ * 9 / 10 ? time + drift : time;
+  if (found == times_.end() || *found > time + kPairingSlack / 2) return std::nullopt;
+  return time + DriftOf(found - times_.begin());
+}
+
+Micros PairTiming::Restore(Micros time) const {
+  const std::optional<Micros> by_order = ByOrder(time);
+  if (!by_order) return time;
+  // First frames that are so close began together, and were rounded like the others.
+  const Micros first = reference_times_.front() - times_.front();
+  const Micros moved =
+      *by_order - time + (std::chrono::abs(first) <= step_ / 2 ? first : Micros(0));
+  // Any more may come of one frame that was dropped, and another that was repeated.
+  return both_even_ || std::chrono::abs(moved) <= step_ / 2 ? *by_order : time;
 }
 
 std::vector<Micros> PairTiming::OtherShifts(Micros by_first_frames) const {
@@ -62,8 +73,7 @@ std::vector<Micros> PairTiming::OtherShifts(Micros by_first_frames) const {
     const Micros by_last_frames = reference_times_.back() - times_.back();
     const Micros offset = std::chrono::abs(by_last_frames - by_first_frames);
     // A change of rate moves the last frame by itself.
-    const bool same_rate = std::chrono::abs(step_ - reference_step_) <= kPairingSlack / 2;
-    const Micros least = same_rate ? step_ * 3 / 4 : std::max(step_, reference_step_) * 5 / 2;
+    const Micros least = HasSameRate() ? step_ * 3 / 4 : std::max(step_, reference_step_) * 5 / 2;
     if (offset > least && offset <= kLongestOverhang) shifts.push_back(by_last_frames);
   }
   const Micros by_files{0};

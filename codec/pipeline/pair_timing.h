@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <vector>
 
 #include "codec/plan/units.h"
@@ -26,10 +27,12 @@ class PairTiming {
   // How long the video's frames usually last.
   Micros step() const { return step_; }
   Micros reference_step() const { return reference_step_; }
-  bool HasLowerRate() const;
+  bool HasSameRate() const;
 
-  // Where both have the same frames, the time that the video's frame had before a tool rounded or
-  // stretched it. Any other time is given back.
+  // Where both have as many frames: when the reference frame with the same number begins, on the
+  // clock of the video whose frame begins at `time`.
+  std::optional<Micros> ByOrder(Micros time) const;
+  // That, if the two times differ only by rounding or by the speed; else `time` itself.
   Micros Restore(Micros time) const;
 
   // A shift leads from the video's time to the reference's. A tool may have dropped the first

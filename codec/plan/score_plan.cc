@@ -40,7 +40,7 @@ absl::StatusOr<Size> ComparedSize(const VideoInfo& reference, const VideoInfo& v
   const Size one = reference.ShownSize();
   const Size two = video.ShownSize();
   // The reference's odd last row or column was left out, and is no reason to scale.
-  const bool trimmed = Size{one.width / 2 * 2, one.height / 2 * 2} == two;
+  const bool trimmed = IsWithoutOddEdge(two, one);
   if (one != two && !trimmed &&
       std::abs(ShapeOf(video) / ShapeOf(reference) - 1) > kShapeTolerance) {
     return Error(
@@ -82,6 +82,10 @@ absl::Status CheckComparisonSettings(const Request& request) {
 }
 
 }  // namespace
+
+bool IsWithoutOddEdge(Size even, Size odd) {
+  return even != odd && even == Size{odd.width / 2 * 2, odd.height / 2 * 2};
+}
 
 Size ScoredSize(const VideoInfo& source, const RenditionPlan& rendition) {
   const Layout layout = rendition.geometry.LayoutFor(source.shape);
@@ -135,6 +139,12 @@ absl::Status PlanComparison(const SourceInfo& source, const Request& request,
   if (reference->color.matrix != AVCOL_SPC_UNSPECIFIED &&
       source.video->color.matrix != AVCOL_SPC_UNSPECIFIED) {
     color.matrix = picture.encoder.color.matrix;
+  }
+  if (const Size odd = reference->ShownSize();
+      odd != size && size == Size{odd.width + odd.width % 2, odd.height + odd.height % 2}) {
+    plan.notes.Add(
+        "the reference's odd size was enlarged to the video's: if the video was padded instead, "
+        "the scores are too low, and the reference must be padded alike");
   }
   if (color.IsHdr())
     plan.notes.Add(

@@ -8,6 +8,9 @@ namespace transcoded::plan {
 // not been made smaller.
 Size ScoredSize(const VideoInfo& source, const RenditionPlan& rendition);
 
+// Whether `even` is `odd` but for its odd last row or column.
+bool IsWithoutOddEdge(Size even, Size odd);
+
 // Marks the renditions that the request wants scored, and refuses any that cannot be.
 absl::Status PlanScores(const Request& request, Plan& plan);
 
