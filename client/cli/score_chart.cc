@@ -61,7 +61,8 @@ std::string Curve(const Scores& scores, const Axes& axes) {
   std::map<int64_t, std::pair<double, double>> columns;
   for (const Scores::Frame& frame : scores.frames()) {
     const double y = axes.Y(frame.vmaf());
-    auto& [top, bottom] = columns.try_emplace(std::llround(axes.X(frame.time())), y, y).first->second;
+    auto& [top, bottom] =
+        columns.try_emplace(std::llround(axes.X(frame.time())), y, y).first->second;
     top = std::min(top, y);
     bottom = std::max(bottom, y);
   }
@@ -76,8 +77,8 @@ std::string Curve(const Scores& scores, const Axes& axes) {
 std::string DrawScoreChart(const Scores& scores) {
   const Axes axes = AxesFor(scores);
   std::string svg = absl::StrFormat(
-      "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 960 360' font-family='sans-serif' "
-      "font-size='13'>\n<rect width='960' height='360' fill='white'/>\n"
+      "<svg xmlns='http://www.w3.org/2000/svg' width='960' height='360' viewBox='0 0 960 360' "
+      "font-family='sans-serif' font-size='13'>\n<rect width='960' height='360' fill='white'/>\n"
       "<text x='%g' y='24' font-size='15'>VMAF of each frame. The mean, %.2f, is dashed, and the "
       "worst seconds are shaded.</text>\n",
       kLeft, scores.vmaf());
@@ -88,7 +89,8 @@ std::string DrawScoreChart(const Scores& scores) {
                           std::max(axes.X(worst.end()) - axes.X(worst.start()), 2.0), kHeight);
   }
   svg += Gridlines(axes) + Curve(scores, axes);
-  absl::StrAppendFormat(&svg, "<path d='M%g %.1fh%g' stroke='#333' stroke-dasharray='6 4'/>\n</svg>\n",
+  absl::StrAppendFormat(&svg,
+                        "<path d='M%g %.1fh%g' stroke='#333' stroke-dasharray='6 4'/>\n</svg>\n",
                         kLeft, axes.Y(scores.vmaf()), kWidth);
   return svg;
 }

@@ -102,8 +102,9 @@ absl::Status FramePairer::Add(const stage::Frame& frame, TimeRange shown) {
           recent_[1].shown.start < start - kMostFramesLate * length - kPairingSlack)) {
     recent_.pop_front();
   }
-  // Rounding moves a frame by up to half its time, and the first frames' rounding adds to that.
-  const Micros until = start + length * 3 / 4 - kPairingSlack;
+  // Rounding moves a frame by up to half its time, and that of the frames which set the shift adds
+  // to it. At a lower rate, looking so far would cost many more tries.
+  const Micros until = start + length * (timing_.HasSameRate() ? 5 : 3) / 4 - kPairingSlack;
   const Reference& on_screen = recent_.back();
   const bool begins_alike = std::chrono::abs(start - on_screen.shown.start) <= kPairingSlack;
   const bool follows = begins_alike && (!matched_ || *matched_ + 1 == on_screen.number);
