@@ -100,13 +100,15 @@ class Comparison final : public chain::Filter {
       ASSIGN_OR_RETURN(const Micros other_first, FirstFrameTimeOf(plan_.input));
       shift = other_first - own_first;
     }
-    RETURN_IF_ERROR(AddCandidates(first, shift, {}));
+    if (timing_->DriftsApart())
+      RETURN_IF_ERROR(AddCandidates(first, {.shift = shift, .by_order = true}, {}));
+    RETURN_IF_ERROR(AddCandidates(first, {.shift = shift}, {}));
     const Micros by_first_frames = candidates_.front().pairer->shift();
     if (range_ != nullptr && !ChecksEndsForParts()) return absl::OkStatus();
     for (const Micros other_shift : timing_->OtherShifts(by_first_frames)) {
       const double offset = ToSeconds(other_shift - by_first_frames);
       RETURN_IF_ERROR(
-          AddCandidates(first, other_shift,
+          AddCandidates(first, {.shift = other_shift},
                         {absl::StrFormat("the video begins %.3f s %s the reference's first frame",
                                          std::abs(offset), offset < 0 ? "before" : "after")}));
     }
@@ -129,14 +131,15 @@ class Comparison final : public chain::Filter {
     return FrameTimes(*demuxer, context_.input->source.Input(name), context_.tracker);
   }
 
-  absl::Status AddCandidates(const stage::FrameInfo& first, std::optional<Micros> shift,
+  absl::Status AddCandidates(const stage::FrameInfo& first, FramePairer::Alignment alignment,
                              const std::vector<std::string>& notes) {
-    RETURN_IF_ERROR(AddEachDeinterlacing(first, {.shift = shift}, notes));
+    RETURN_IF_ERROR(AddEachDeinterlacing(first, alignment, notes));
     const plan::VideoInfo& reference = plan_.video.source;
     if (reference.aperture ||
         !plan::IsWithoutOddEdge(plan_.picture.encoder.size, reference.ShownSize()))
       return absl::OkStatus();
-    return AddEachDeinterlacing(first, {.shift = shift, .keeps_odd_edge = true}, notes);
+    alignment.keeps_odd_edge = true;
+    return AddEachDeinterlacing(first, alignment, notes);
   }
 
   absl::Status AddEachDeinterlacing(const stage::FrameInfo& first, FramePairer::Alignment alignment,

@@ -28,10 +28,11 @@ stage::Conversion ConversionFor(const stage::Frame& frame, const plan::VideoInfo
 }
 
 absl::Status DifferentLengths(const char* shorter, Micros end) {
-  return Error(kNotComparable,
-               absl::StrFormat("the lengths differ: the %s ends after %.2f s, and the other goes "
-                               "on. Give an end to compare only what both have",
-                               shorter, ToSeconds(end)));
+  return Error(
+      kNotComparable,
+      absl::StrFormat("the lengths differ: the %s ends after %.2f s, and the other goes "
+                      "on. If they begin together, give an end to compare only what both have",
+                      shorter, ToSeconds(end)));
 }
 
 }  // namespace
@@ -46,7 +47,7 @@ FramePairer::FramePairer(const OutputContext& context, chain::StageFactory& stag
       reference_picture_(plan_.comparison.value().picture),
       range_(range),
       timing_(timing),
-      keeps_odd_edge_(alignment.keeps_odd_edge),
+      alignment_(alignment),
       reference_converter_(stages.MakeConverter()),
       distorted_converter_(stages.MakeConverter()) {
   reference_plan_.deinterlace = alignment.deinterlace;
@@ -81,9 +82,11 @@ absl::StatusOr<std::unique_ptr<FramePairer>> FramePairer::Open(const OutputConte
   return self;
 }
 
-// The first part may know the frames' times, but must not pair otherwise than the rest.
 Micros FramePairer::ToReferenceTime(Micros time) const {
-  return (range_ == nullptr ? timing_.Restore(time) : time) + shift_;
+  // The first part may know the frames' times, but must not pair otherwise than the rest.
+  if (range_ != nullptr) return time + shift_;
+  return (alignment_.by_order ? timing_.ByOrder(time).value_or(time) : timing_.Restore(time)) +
+         shift_;
 }
 
 absl::Status FramePairer::Add(const stage::Frame& frame, TimeRange shown) {
@@ -204,7 +207,7 @@ stage::Conversion FramePairer::ReferenceConversion(const stage::Frame& frame,
                                                    bool keep_format) const {
   stage::Conversion conversion =
       ConversionFor(frame, reference_plan_.source, reference_picture_, keep_format);
-  if (keeps_odd_edge_) conversion.layout.source = plan::Rect::Of(frame.picture().size);
+  if (alignment_.keeps_odd_edge) conversion.layout.source = plan::Rect::Of(frame.picture().size);
   return conversion;
 }
 

@@ -25,6 +25,8 @@ class FramePairer {
     plan::DeinterlaceMode deinterlace = plan::DeinterlaceMode::kFrame;
     // Its odd last row or column was scaled in, and not left out.
     bool keeps_odd_edge = false;
+    // Frames with the same number belong together, whatever their times.
+    bool by_order = false;
   };
 
   // `first` is when the task's first frame begins. What it is given by reference must outlive it.
@@ -86,7 +88,7 @@ class FramePairer {
   const plan::RenditionPlan& reference_picture_;
   const PartRange* range_;
   const PairTiming& timing_;
-  const bool keeps_odd_edge_;
+  const Alignment alignment_;
   std::unique_ptr<stage::Converter> reference_converter_;
   std::unique_ptr<stage::Converter> distorted_converter_;
   std::unique_ptr<ReferenceVideo> reference_;

@@ -47,7 +47,6 @@ absl::StatusOr<std::vector<Micros>> FrameTimes(media::Demuxer& demuxer,
                                                media::ProgressTracker& tracker) {
   const plan::VideoInfo& video = source.video.value();
   std::vector<Micros> times;
-  if (!video.has_timestamps) return times;
   for (int track = 0; track < demuxer.track_count(); ++track) {
     if (track != video.track) demuxer.Ignore(track);
   }
@@ -56,10 +55,12 @@ absl::StatusOr<std::vector<Micros>> FrameTimes(media::Demuxer& demuxer,
     ASSIGN_OR_RETURN(const media::PacketPtr packet, demuxer.Read());
     if (!packet) break;
     if (packet->stream_index != video.track || media::IsHidden(*packet)) continue;
-    if (packet->pts == AV_NOPTS_VALUE || times.size() == kMostFrameTimes)
+    if ((video.has_timestamps && packet->pts == AV_NOPTS_VALUE) || times.size() == kMostFrameTimes)
       return std::vector<Micros>();
-    times.push_back(ToBoundedMicros(packet->pts, demuxer.stream(video.track).time_base) -
-                    source.start);
+    times.push_back(video.has_timestamps
+                        ? ToBoundedMicros(packet->pts, demuxer.stream(video.track).time_base) -
+                              source.start
+                        : ToMicros(std::ssize(times), av_inv_q(video.frame_rate)));
   }
   std::ranges::sort(times);
   return times;

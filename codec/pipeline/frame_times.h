@@ -18,7 +18,8 @@ absl::StatusOr<std::optional<Micros>> FirstFrameTime(media::Demuxer& demuxer,
                                                      const plan::Limits& limits,
                                                      media::ProgressTracker& tracker);
 
-// In order, as the packets have them. Empty if some do not say, or if there are millions.
+// In order, as the packets have them; a bare stream's are even. Empty if only some have a time, or
+// if there are millions.
 absl::StatusOr<std::vector<Micros>> FrameTimes(media::Demuxer& demuxer,
                                                const plan::SourceInfo& source,
                                                media::ProgressTracker& tracker);

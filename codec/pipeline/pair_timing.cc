@@ -63,6 +63,15 @@ Micros PairTiming::Restore(Micros time) const {
   return both_even_ || std::chrono::abs(moved) <= step_ / 2 ? *by_order : time;
 }
 
+bool PairTiming::DriftsApart() const {
+  if (!same_count_ || both_even_) return false;
+  for (size_t frame = 0; frame < times_.size(); ++frame) {
+    // Tools delay a frame by more than they advance one.
+    if (DriftOf(frame) > step_ || DriftOf(frame) < -2 * step_) return true;
+  }
+  return false;
+}
+
 std::vector<Micros> PairTiming::OtherShifts(Micros by_first_frames) const {
   if (same_count_) return {};
   const auto differ = [&](Micros one, Micros other) {

@@ -35,6 +35,10 @@ class PairTiming {
   // That, if the two times differ only by rounding or by the speed; else `time` itself.
   Micros Restore(Micros time) const;
 
+  // Whether they have as many frames, but some so far apart that no look at the neighbours would
+  // bring them together. Then either their order is right, or their times are.
+  bool DriftsApart() const;
+
   // A shift leads from the video's time to the reference's. A tool may have dropped the first
   // frames, or repeated one from where the sound begins; these are the shifts that would mend that.
   std::vector<Micros> OtherShifts(Micros by_first_frames) const;

@@ -57,14 +57,23 @@ def test_the_same_frames_are_paired_in_order(daemon, media, filters, name):
     ("null", ["-vf", "trim=start_frame=3,setpts=PTS-STARTPTS"], "begins 0.100 s after"),
     (LATE, ["-fps_mode", "cfr", "-r", 30], "begins 0.200 s before"),
     (PAUSE, ["-fps_mode", "cfr", "-r", 30], ""),
+    (PAUSE, ["-vf", "setpts=N/30/TB", *EXACT_TIMES], ""),
     (JITTER, ["-vf", "fps=30"], ""),
     (JITTER, ["-r", 60], ""),
-], ids=["slowed", "lower", "no end", "no beginning", "padded", "filled", "evened", "higher"])
+], ids=["slowed", "lower", "no end", "no beginning", "padded", "filled", "closed up", "evened",
+        "higher"])
 def test_each_picture_is_found(daemon, media, filters, options, note):
     reference = clip(media, filters)
     psnr, notes = score(daemon.cli, reference,
                         media.make("changed.mkv", "-i", reference, *options, *LOSSLESS))
     assert set(psnr) == {100} and note in notes
+
+
+def test_a_bare_stream_is_paired_in_order(daemon, media):
+    reference = clip(media, PAUSE)
+    bare = media.make("bare.h264", "-i", reference, "-vf", "setpts=N/30/TB", "-r", 30, *LOSSLESS)
+    for files in [(reference, bare), (bare, reference)]:
+        assert score(daemon.cli, *files)[0] == [100] * 60
 
 
 @pytest.mark.parametrize("options, note", [
