@@ -9,9 +9,9 @@
 
 namespace transcoded::pipeline {
 
-// The last stage of an output of scores. It pairs each frame with one of the reference's, and writes
-// a packet of their score::Features. With a range, it does only that part. What it is given must
-// outlive it.
+// The last stage of an output of scores. It pairs each frame with one of the reference's, and
+// writes a packet of their score::Features. With a range, it does only that part. What it is given
+// must outlive it.
 std::unique_ptr<chain::Filter> MakeComparison(const OutputContext& context,
                                               chain::StageFactory& stages, const PartRange* range);
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "codec/pipeline/pair_timing.h"
+#include "codec/pipeline/part_range.h"
 #include "codec/pipeline/reference_video.h"
 #include "codec/pipeline/track.h"
 

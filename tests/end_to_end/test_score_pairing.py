@@ -71,7 +71,7 @@ def test_each_picture_is_found(daemon, media, filters, options, note):
 
 def test_a_bare_stream_is_paired_in_order(daemon, media):
     reference = clip(media, PAUSE)
-    bare = media.make("bare.h264", "-i", reference, "-vf", "setpts=N/30/TB", "-r", 30, *LOSSLESS)
+    bare = media.make("bare.h264", "-i", reference, "-fps_mode", "passthrough", *LOSSLESS)
     for files in [(reference, bare), (bare, reference)]:
         assert score(daemon.cli, *files)[0] == [100] * 60
 

@@ -21,7 +21,8 @@ def reference(width, height):
     """10-bit luma: moving texture and edges, beside a slope and a flat area."""
     y, x = np.mgrid[:height, :width]
     texture = _blur(_blur(_noise((1, height, width), 1, 500)))[0] + 150 * ((x // 13 + y // 9) % 2)
-    moving = np.stack([np.roll(texture, frame * frame // 2 + frame % 2, 1) for frame in range(FRAMES)])
+    moving = np.stack([np.roll(texture, frame * frame // 2 + frame % 2, 1)
+                       for frame in range(FRAMES)])
     calm = np.where(y < height // 2, 700 + x // 5, 880)
     return np.clip(np.where(x < 2 * width // 3, 400 + moving, calm), 64, 940)
 
