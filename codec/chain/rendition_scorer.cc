@@ -76,6 +76,7 @@ absl::Status RenditionScorer::AddSource(const stage::Frame& frame) {
       ConversionOf(frame, video_.source, rendition_, FormatForScoring(frame.picture()));
   conversion.layout.target = Enlarged(conversion.layout.target, conversion.size, enlarged_.size);
   conversion.size = enlarged_.size;
+  conversion.interpolation = pixel::Interpolation::kBicubic;
   ASSIGN_OR_RETURN(stage::Frame reference, source_converter_->Convert(frame, conversion));
   if (compositor_) {
     ASSIGN_OR_RETURN(reference, compositor_->Apply(std::move(reference),

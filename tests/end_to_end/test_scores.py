@@ -187,6 +187,14 @@ def test_a_job_reports_the_score_of_what_it_wrote(shared_daemon, media, tmp_path
     assert file["vmaf"] == pytest.approx(cli.json("score", source, output)["vmaf"], abs=0.01)
 
 
+def test_both_ways_agree_on_a_source_whose_size_changes(daemon, media, tmp_path):
+    source, output = tmp_path / "sizes.h264", tmp_path / "out.mp4"
+    source.write_bytes(b"".join(media.clip("a.h264", size=size, seconds=0.4, audio=False)
+                                .read_bytes() for size in ("320x180", "160x90")))
+    file, = daemon.cli.json("run", source, output, "--score", "--quality", 32, *FASTEST)["files"]
+    assert file["vmaf"] == pytest.approx(daemon.cli.json("score", source, output)["vmaf"], abs=0.01)
+
+
 def test_edits_are_no_loss(daemon, media, source, tmp_path):
     logo = media.make("logo.png", "-f", "lavfi", "-i", "smptebars=s=64x48", "-frames:v", 1)
     flags = ["--clip", "1-1.5", "--clip", "0-0.5", "--crop", "64x128+8+8", "--rotate", 90,

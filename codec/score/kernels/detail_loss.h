@@ -103,8 +103,7 @@ struct DetailLoss {
 
   TRANSCODED_TILE static Terms<kBands> Cubes(Terms<kBands> terms, float factor) {
     TRANSCODED_UNROLL
-    for (int band = 0; band < kBands; ++band)
-      terms.of[band] *= factor * terms.of[band] * terms.of[band];
+    for (float& term : terms.of) term *= factor * term * term;
     return terms;
   }
 

@@ -105,7 +105,10 @@ int64_t ScoringBytes(const VideoStage& stage) {
   constexpr double kWorkspaceBytesPerPixel = 18;
   // Each source frame waits for the encoder to give its packet.
   constexpr double kEncoderDelay = 80;
-  const double waiting = std::min(stage.IsOnlyScored() ? 0 : kEncoderDelay, stage.frames) + 4;
+  // A comparison holds reference frames while it looks for the one that belongs to a frame.
+  constexpr double kSearchedFrames = 24;
+  const double waiting =
+      std::min(stage.IsOnlyScored() ? kSearchedFrames : kEncoderDelay, stage.frames) + 4;
   return static_cast<int64_t>(
       stage.scored_pixels * (kWorkspaceBytesPerPixel + waiting * (stage.bit_depth > 8 ? 3 : 1.5)));
 }
