@@ -96,6 +96,13 @@ std::string Line(const Json& json) {
 
 std::string ToJson(const Message& message) { return Line(Convert(message)); }
 
+std::string ToJson(const Message& measurement, const Message& result) {
+  auto json = Convert(measurement);
+  const auto job = Convert(result);
+  for (const char* name : {"notes", "warnings"}) json[name] = job.at(name);
+  return Line(json);
+}
+
 std::string ToJson(const absl::Status& failure) {
   return Line({{"error",
                 {{"code", absl::StatusCodeToString(failure.code())},

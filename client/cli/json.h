@@ -11,6 +11,10 @@ namespace transcoded::cli {
 // numbers and durations are numbers of seconds. An unset message is null.
 std::string ToJson(const google::protobuf::Message& message);
 
+// The same, with the `notes` and `warnings` of the job that made the measurement.
+std::string ToJson(const google::protobuf::Message& measurement,
+                   const google::protobuf::Message& result);
+
 // {"error": {"code": ..., "reason": ..., "message": ...}}, on one line.
 std::string ToJson(const absl::Status& failure);
 

@@ -26,10 +26,11 @@ namespace v1 = transcode::v1;
 
 // Runs the command's job, and gives the bytes of its one output. The job's notes go to stderr.
 absl::StatusOr<std::string> TranscodeToMemory(const Command& command, const Client& client,
-                                              const CallOptions& options) {
+                                              const CallOptions& options,
+                                              v1::TranscodeResult& result) {
   const UniqueFd file(memfd_create("measurement", MFD_CLOEXEC));
   if (!file.valid()) return ErrnoFailure(kOutputFailed, "cannot hold", "the result");
-  ASSIGN_OR_RETURN(const v1::TranscodeResult result,
+  ASSIGN_OR_RETURN(result,
                    TranscodeWithProgress(command, client, {Descriptor{file.get()}}, options));
   for (const std::string& note : result.notes()) {
     if (!command.quiet) std::fprintf(stderr, "note: %s\n", Printable(note).c_str());
@@ -46,8 +47,8 @@ absl::StatusOr<std::string> TranscodeToMemory(const Command& command, const Clie
 // For an output that is a Message in JSON.
 template <typename Message>
 absl::StatusOr<Message> Measure(const Command& command, const Client& client,
-                                const CallOptions& options) {
-  ASSIGN_OR_RETURN(const std::string json, TranscodeToMemory(command, client, options));
+                                const CallOptions& options, v1::TranscodeResult& result) {
+  ASSIGN_OR_RETURN(const std::string json, TranscodeToMemory(command, client, options, result));
   Message message;
   google::protobuf::util::JsonParseOptions parsing;
   // A newer daemon may measure more.
@@ -85,13 +86,14 @@ absl::Status Score(const Command& command, const Client& client, const CallOptio
   if (!command.output.empty()) {
     ASSIGN_OR_RETURN(chart, StagedFile::Create(command.output));
   }
-  ASSIGN_OR_RETURN(const v1::Scores scores, Measure<v1::Scores>(command, client, options));
+  v1::TranscodeResult result;
+  ASSIGN_OR_RETURN(const v1::Scores scores, Measure<v1::Scores>(command, client, options, result));
   if (chart) {
     RETURN_IF_ERROR(chart->Append(DrawScoreChart(scores)));
     RETURN_IF_ERROR(chart->Close());
     RETURN_IF_ERROR(chart->Publish());
   }
-  return PrintOutcome(command, command.json ? ToJson(scores) : DescribeScores(scores));
+  return PrintOutcome(command, command.json ? ToJson(scores, result) : DescribeScores(scores));
 }
 
 }  // namespace
@@ -100,7 +102,8 @@ absl::Status RunMeasurement(const Command& command, const Client& client,
                             const CallOptions& options) {
   if (command.start.spec().container() == v1::CONTAINER_SCORES)
     return Score(command, client, options);
-  ASSIGN_OR_RETURN(const v1::Shots shots, Measure<v1::Shots>(command, client, options));
+  v1::TranscodeResult result;
+  ASSIGN_OR_RETURN(const v1::Shots shots, Measure<v1::Shots>(command, client, options, result));
   return PrintOutcome(command, command.json ? ToJson(shots) : DescribeShots(shots));
 }
 

@@ -5,8 +5,8 @@
 #include "base/status_macros.h"
 #include "codec/chain/conversions.h"
 #include "codec/chain/shot_marker.h"
-#include "codec/media/source_time.h"
 #include "codec/media/dolby_vision.h"
+#include "codec/media/source_time.h"
 
 namespace transcoded::chain {
 

@@ -9,6 +9,7 @@
 #include "base/errors.h"
 #include "codec/pipeline/frame_pairer.h"
 #include "codec/pipeline/frame_times.h"
+#include "codec/pipeline/offset_finder.h"
 #include "codec/plan/score_plan.h"
 #include "codec/stage/video_parameters.h"
 
@@ -84,6 +85,11 @@ class Comparison final : public chain::Filter {
     return context_.plan.start_offset + ToMicros(pts, video_.time_base);
   }
 
+  // By its input's name, which is empty for the task's own.
+  const plan::VideoPlan& VideoOf(const std::string& name) const {
+    return name.empty() ? video_ : plan_.video;
+  }
+
   bool BeginsMidway() const { return range_ != nullptr && range_->begin; }
 
   absl::Status Begin(const stage::FrameInfo& first) {
@@ -104,8 +110,14 @@ class Comparison final : public chain::Filter {
       RETURN_IF_ERROR(AddCandidates(first, {.shift = shift, .by_order = true}, {}));
     RETURN_IF_ERROR(AddCandidates(first, {.shift = shift}, {}));
     const Micros by_first_frames = candidates_.front().pairer->shift();
-    if (range_ != nullptr && !ChecksEndsForParts()) return absl::OkStatus();
-    for (const Micros other_shift : timing_->OtherShifts(by_first_frames)) {
+    if (timing_->same_count() || (range_ != nullptr && !ChecksEndsForParts()))
+      return absl::OkStatus();
+    Micros by_pictures = by_first_frames;
+    if (context_.demuxer.seekable()) {
+      ASSIGN_OR_RETURN(by_pictures, FindShiftByPictures(context_, stages_, *timing_,
+                                                        TimeOf(first.pts), by_first_frames));
+    }
+    for (const Micros other_shift : timing_->OtherShifts(by_first_frames, by_pictures)) {
       const double offset = ToSeconds(other_shift - by_first_frames);
       RETURN_IF_ERROR(
           AddCandidates(first, {.shift = other_shift},
@@ -128,7 +140,13 @@ class Comparison final : public chain::Filter {
   absl::StatusOr<std::vector<Micros>> FrameTimesOf(const std::string& name) const {
     ASSIGN_OR_RETURN(const std::unique_ptr<media::Demuxer> demuxer,
                      context_.input->OpenAgain(name));
-    return FrameTimes(*demuxer, context_.input->source.Input(name), context_.tracker);
+    ASSIGN_OR_RETURN(std::vector<Micros> times,
+                     FrameTimes(*demuxer, context_.input->source.Input(name), context_.tracker));
+    if (!VideoOf(name).source.has_timestamps) {
+      ASSIGN_OR_RETURN(const Micros first, FirstFrameTimeOf(name));
+      for (Micros& time : times) time += first;
+    }
+    return times;
   }
 
   absl::Status AddCandidates(const stage::FrameInfo& first, FramePairer::Alignment alignment,
@@ -185,11 +203,18 @@ class Comparison final : public chain::Filter {
   }
 
   absl::StatusOr<Micros> FirstFrameTimeOf(const std::string& name) const {
-    ASSIGN_OR_RETURN(const std::unique_ptr<media::Demuxer> demuxer,
-                     context_.input->OpenAgain(name));
-    ASSIGN_OR_RETURN(const std::optional<Micros> time,
-                     FirstFrameTime(*demuxer, context_.input->source.Input(name), context_.limits,
-                                    context_.tracker));
+    ASSIGN_OR_RETURN(std::unique_ptr<media::Demuxer> demuxer, context_.input->OpenAgain(name));
+    const plan::SourceInfo& source = context_.input->source.Input(name);
+    std::optional<Micros> time;
+    if (VideoOf(name).source.has_timestamps) {
+      ASSIGN_OR_RETURN(time, FirstFrameTime(*demuxer, source, context_.limits, context_.tracker));
+    } else {
+      // The chain's clock makes the times up, and in AVI it begins after the decoder's delay.
+      ASSIGN_OR_RETURN(const std::unique_ptr<ReferenceVideo> video,
+                       ReferenceVideo::Open(std::move(demuxer), source, VideoOf(name), stages_,
+                                            Micros(0), /*of_part=*/false));
+      ASSIGN_OR_RETURN(time, video->NextTime());
+    }
     if (time) return *time;
     return Error(range_ != nullptr ? kCannotSplit : kNotComparable,
                  "a video's first frame has no time, so it can be scored only from its beginning");

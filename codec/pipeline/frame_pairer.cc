@@ -110,7 +110,10 @@ absl::Status FramePairer::Add(const stage::Frame& frame, TimeRange shown) {
   const Micros until = start + length * (timing_.HasSameRate() ? 5 : 3) / 4 - kPairingSlack;
   const Reference& on_screen = recent_.back();
   const bool begins_alike = std::chrono::abs(start - on_screen.shown.start) <= kPairingSlack;
-  const bool follows = begins_alike && (!matched_ || *matched_ + 1 == on_screen.number);
+  // After a gap in one file, times that agree belong to different frames.
+  const std::optional<Micros> by_order = timing_.ByOrder(shown.start);
+  const bool in_order = !by_order || std::chrono::abs(*by_order + shift_ - start) <= kPairingSlack;
+  const bool follows = begins_alike && in_order && (!matched_ || *matched_ + 1 == on_screen.number);
   const bool ends_alike = !next_time_ || std::chrono::abs(*next_time_ - reached_) <= kPairingSlack;
   const bool has_rival = recent_.size() > 1 || (next_time_ && *next_time_ < until);
   if (range_ != nullptr) {

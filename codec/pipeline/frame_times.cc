@@ -18,7 +18,6 @@ absl::StatusOr<std::optional<Micros>> FirstFrameTime(media::Demuxer& demuxer,
                                                      const plan::Limits& limits,
                                                      media::ProgressTracker& tracker) {
   const plan::VideoInfo& video = source.video.value();
-  if (!video.has_timestamps) return Micros(0);
   const AVStream& stream = demuxer.stream(video.track);
   // Only a decoder knows which of the first packets can be shown.
   ASSIGN_OR_RETURN(const std::unique_ptr<stage::Decoder> decoder,

@@ -12,14 +12,14 @@
 
 namespace transcoded::pipeline {
 
-// Unset if the frame does not say.
+// For a video that has timestamps. Unset if the frame does not say.
 absl::StatusOr<std::optional<Micros>> FirstFrameTime(media::Demuxer& demuxer,
                                                      const plan::SourceInfo& source,
                                                      const plan::Limits& limits,
                                                      media::ProgressTracker& tracker);
 
-// In order, as the packets have them; a bare stream's are even. Empty if only some have a time, or
-// if there are millions.
+// In order, as the packets have them; a bare stream's are even, from zero. Empty if only some have
+// a time, or if there are millions.
 absl::StatusOr<std::vector<Micros>> FrameTimes(media::Demuxer& demuxer,
                                                const plan::SourceInfo& source,
                                                media::ProgressTracker& tracker);

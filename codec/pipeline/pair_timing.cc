@@ -72,22 +72,27 @@ bool PairTiming::DriftsApart() const {
   return false;
 }
 
-std::vector<Micros> PairTiming::OtherShifts(Micros by_first_frames) const {
-  if (same_count_) return {};
-  const auto differ = [&](Micros one, Micros other) {
-    return std::chrono::abs(one - other) > step_ * 3 / 4;
-  };
+std::vector<Micros> PairTiming::OtherShifts(Micros by_first_frames, Micros by_pictures) const {
   std::vector<Micros> shifts;
+  const auto add = [&](Micros shift, Micros least_offset) {
+    const auto is_near = [&](Micros other) {
+      return std::chrono::abs(shift - other) <= step_ * 3 / 4;
+    };
+    if (std::chrono::abs(shift - by_first_frames) > least_offset &&
+        std::ranges::none_of(shifts, is_near))
+      shifts.push_back(shift);
+  };
+  // A change of rate moves the pictures by itself, and delays them by more than it advances them.
+  const Micros longer = std::max(step_, reference_step_);
+  const Micros least = HasSameRate() ? step_ * 3 / 4 : longer * 5 / 2;
+  add(by_pictures, by_pictures > by_first_frames ? std::min(least, longer) : least);
   if (!times_.empty() && !reference_times_.empty()) {
     const Micros by_last_frames = reference_times_.back() - times_.back();
-    const Micros offset = std::chrono::abs(by_last_frames - by_first_frames);
-    // A change of rate moves the last frame by itself.
-    const Micros least = HasSameRate() ? step_ * 3 / 4 : std::max(step_, reference_step_) * 5 / 2;
-    if (offset > least && offset <= kLongestOverhang) shifts.push_back(by_last_frames);
+    if (std::chrono::abs(by_last_frames - by_first_frames) <= kLongestOverhang)
+      add(by_last_frames, least);
   }
   const Micros by_files{0};
-  if (differ(by_files, by_first_frames) && (shifts.empty() || differ(by_files, shifts.front())))
-    shifts.push_back(by_files);
+  add(by_files, step_ * 3 / 4);
   return shifts;
 }
 

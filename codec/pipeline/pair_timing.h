@@ -28,6 +28,7 @@ class PairTiming {
   Micros step() const { return step_; }
   Micros reference_step() const { return reference_step_; }
   bool HasSameRate() const;
+  bool same_count() const { return same_count_; }
 
   // Where both have as many frames: when the reference frame with the same number begins, on the
   // clock of the video whose frame begins at `time`.
@@ -40,8 +41,9 @@ class PairTiming {
   bool DriftsApart() const;
 
   // A shift leads from the video's time to the reference's. A tool may have dropped the first
-  // frames, or repeated one from where the sound begins; these are the shifts that would mend that.
-  std::vector<Micros> OtherShifts(Micros by_first_frames) const;
+  // frames, or repeated one from where the sound begins; these shifts would mend that, likeliest
+  // first.
+  std::vector<Micros> OtherShifts(Micros by_first_frames, Micros by_pictures) const;
 
  private:
   // How much later the reference has the frame with that number, beyond what the first frames say.

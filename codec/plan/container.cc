@@ -154,13 +154,27 @@ std::string ExtensionOf(const std::string& name) {
   return dot == std::string::npos ? "" : absl::AsciiStrToLower(name.substr(dot + 1));
 }
 
+// Such as a video's, which a list of shots or scores would then replace.
+bool HasMediaExtension(const std::string& name) {
+  const std::string extension = ExtensionOf(name);
+  return extension != "json" && std::ranges::any_of(AllRules(), [&](const ContainerRules& rules) {
+           return Contains(rules.extensions, extension);
+         });
+}
+
 absl::StatusOr<Container> NamedContainer(const Request& request) {
   if (!request.reference.empty()) {
     const bool json = request.output_name.empty() || ExtensionOf(request.output_name) == "json";
-    if (request.container ? request.container == Container::kScores : json)
-      return Container::kScores;
+    const bool named =
+        request.container == Container::kScores && !HasMediaExtension(request.output_name);
+    if (request.container ? named : json) return Container::kScores;
     return Error(kInvalidSpec,
                  "with a reference the output is scores, so its name must end in .json");
+  }
+  if (request.container == Container::kShots && HasMediaExtension(request.output_name)) {
+    return Error(kInvalidSpec,
+                 "a list of shots is JSON, so its name must end in .json; for a clip of each shot, "
+                 "give --by shot");
   }
   if (request.container) return *request.container;
   if (request.output_name.empty()) return Container::kMp4;

@@ -208,6 +208,9 @@ struct ComparisonPlan {
   std::string input;
   VideoPlan video;
   RenditionPlan picture;
+  // Of the reference and of the video, to find an offset between them.
+  RenditionPlan thumbnails;
+  RenditionPlan video_thumbnails;
 };
 
 // What is done to an audio track's level, in dB.

@@ -7,6 +7,7 @@
 #include "base/errors.h"
 #include "base/status_macros.h"
 #include "codec/plan/measurement.h"
+#include "codec/plan/shot_plan.h"
 #include "codec/plan/video_plan.h"
 
 namespace transcoded::plan {
@@ -34,21 +35,35 @@ const char* DynamicRangeOf(const Color& color) {
   return color.transfer == AVCOL_TRC_SMPTE2084 ? "HDR (PQ)" : "HDR (HLG)";
 }
 
-absl::StatusOr<Size> ComparedSize(const VideoInfo& reference, const VideoInfo& video) {
+absl::StatusOr<Size> ComparedSize(const VideoInfo& reference, const VideoInfo& video,
+                                  Notes& notes) {
   // A small picture's shape is off by more, for having even sides.
   constexpr double kShapeTolerance = 0.03;
   const Size one = reference.ShownSize();
   const Size two = video.ShownSize();
   // The reference's odd last row or column was left out, and is no reason to scale.
   const bool trimmed = IsWithoutOddEdge(two, one);
-  if (one != two && !trimmed &&
-      std::abs(ShapeOf(video) / ShapeOf(reference) - 1) > kShapeTolerance) {
+  const double mismatch =
+      one == two || trimmed ? 0 : std::abs(ShapeOf(video) / ShapeOf(reference) - 1);
+  const bool beyond_rounding =
+      mismatch * std::min({one.width, one.height, two.width, two.height}) > 1.5;
+  // As from 1080 lines to 1088. Stretching one onto the other would move every detail.
+  const bool padded_or_cropped = beyond_rounding &&
+                                 (one.width == two.width || one.height == two.height) &&
+                                 av_cmp_q(video.shape.pixel_aspect, {1, 1}) == 0 &&
+                                 av_cmp_q(reference.shape.pixel_aspect, {1, 1}) == 0;
+  if (mismatch > kShapeTolerance || padded_or_cropped) {
     return Error(
         kNotComparable,
         absl::StrFormat("the shapes differ: the reference is %dx%d (%.2f:1), and the video "
                         "is %dx%d (%.2f:1)",
                         one.width, one.height, ShapeOf(reference), two.width, two.height,
                         ShapeOf(video)));
+  }
+  if (beyond_rounding) {
+    notes.Add(
+        "the shapes differ a little, and one picture was stretched to the other: if it was cropped "
+        "or padded instead, the scores are too low");
   }
   const Size size = trimmed || AreaOf(two) > AreaOf(one) ? two : one;
   RETURN_IF_ERROR(CheckScoredSize(size, kNotComparable));
@@ -125,7 +140,7 @@ absl::Status PlanComparison(const SourceInfo& source, const Request& request,
     return Error(kNotComparable, absl::StrFormat("the reference is %s, and the video is %s",
                                                  DynamicRangeOf(reference->color), own));
   }
-  ASSIGN_OR_RETURN(const Size size, ComparedSize(*reference, *source.video));
+  ASSIGN_OR_RETURN(const Size size, ComparedSize(*reference, *source.video, plan.notes));
   ASSIGN_OR_RETURN(VideoPlan video, PlanVideo(*source.video, request));
   video.decoded = true;
   ASSIGN_OR_RETURN(RenditionPlan picture, PlanComparedPicture(video, size, limits));
@@ -133,6 +148,8 @@ absl::Status PlanComparison(const SourceInfo& source, const Request& request,
   ComparisonPlan comparison{request.reference};
   ASSIGN_OR_RETURN(comparison.video, PlanVideo(*reference, request));
   ASSIGN_OR_RETURN(comparison.picture, PlanComparedPicture(comparison.video, size, limits));
+  ASSIGN_OR_RETURN(comparison.thumbnails, PlanShotThumbnails(comparison.video, limits));
+  ASSIGN_OR_RETURN(comparison.video_thumbnails, PlanShotThumbnails(video, limits));
   Color& color = comparison.picture.encoder.color;
   color.full_range = picture.encoder.color.full_range;
   // A matrix that is only assumed from the size would change with a scaling that left it alone.

@@ -9,9 +9,7 @@
 #include "codec/plan/video_plan.h"
 
 namespace transcoded::plan {
-namespace {
 
-// They get H.264's colours, so that one set of thresholds suits HDR and full range too.
 absl::StatusOr<RenditionPlan> PlanShotThumbnails(const VideoPlan& video, const Limits& limits) {
   const RenditionRequest picture{.size = {kShotThumbnailWidth, kShotThumbnailHeight},
                                  .fit = Fit::kStretch};
@@ -21,8 +19,6 @@ absl::StatusOr<RenditionPlan> PlanShotThumbnails(const VideoPlan& video, const L
   rendition.software_encoder = NameOf(VideoCodec::kThumbnail);
   return rendition;
 }
-
-}  // namespace
 
 absl::Status PlanShotList(const SourceInfo& source, const Request& request,
                           const std::string& file_name, const Limits& limits, Plan& plan) {

@@ -6,6 +6,9 @@
 
 namespace transcoded::plan {
 
+// They get H.264's colours, so that one set of thresholds suits HDR and full range too.
+absl::StatusOr<RenditionPlan> PlanShotThumbnails(const VideoPlan& video, const Limits& limits);
+
 // Completes a plan for a list of shots, whose container and times are set.
 absl::Status PlanShotList(const SourceInfo& source, const Request& request,
                           const std::string& file_name, const Limits& limits, Plan& plan);

@@ -77,7 +77,8 @@ std::optional<TagFate> FateInAnyContainer(const std::string& name, bool keep_met
   };
   const auto holds = [&](std::string_view word) { return name.find(word) != std::string::npos; };
   if (!keep_metadata && std::ranges::any_of(kWordsForPlaces, holds)) return TagFate::kPrivate;
-  if (keep_metadata && (Lists(kOfTheRecording, name) || name.starts_with("id3v2_priv"))) return std::nullopt;
+  if (keep_metadata && (Lists(kOfTheRecording, name) || name.starts_with("id3v2_priv")))
+    return std::nullopt;
   if (Lists(kOutdated, name) || std::ranges::any_of(kOutdatedPrefixes, begins)) {
     return TagFate::kOutdated;
   }

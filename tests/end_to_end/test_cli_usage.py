@@ -61,9 +61,10 @@ def test_the_last_of_a_repeated_flag_counts(server):
     ("run a b -b:a:0 96k", "use --audio-bitrate\n"),
     ("run a b -ar 16000", "use --sample-rate\n"),
     ("run a b -g 60", "use --keyframe-interval, in seconds\n"),
+    ("run a b --fs 1", "use --max-size, which lowers the quality and cuts nothing off\n"),
     ("run -i a b", "use IN before OUT, with no flag\n"),
     *((f"run a b {flag} 1", f"unknown flag {flag}\n") for flag in (
-        "--bufsize", "--loglevel", "--minrate", "--loop", "--fs", "--scodec", "-c:s",
+        "--bufsize", "--loglevel", "--minrate", "--loop", "--scodec", "-c:s",
         "-c:t", "-b:1", "-tune", "-hwaccel")),
     ("devices -f json", "unknown flag -f\n"),
     ("devices --jsno", "did you mean --json?"),

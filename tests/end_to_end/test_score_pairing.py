@@ -25,8 +25,8 @@ def clip(media, filters="null", *options, seconds=2, rate=30, size="96x64"):
 
 def score(cli, reference, video, *flags):
     """Each frame's luma PSNR, and the notes."""
-    done = cli("score", reference, video, "--json", *flags)
-    return [frame["psnr_y"] for frame in json.loads(done.stdout)["frames"]], done.stderr.decode()
+    scores = cli.json("score", reference, video, *flags)
+    return [frame["psnr_y"] for frame in scores["frames"]], "\n".join(scores["notes"])
 
 
 def psnr_in_order(reference, video):
@@ -67,6 +67,29 @@ def test_each_picture_is_found(daemon, media, filters, options, note):
     psnr, notes = score(daemon.cli, reference,
                         media.make("changed.mkv", "-i", reference, *options, *LOSSLESS))
     assert set(psnr) == {100} and note in notes
+
+
+@pytest.mark.parametrize("gpus, first, end, flags", [
+    ("", 1, 50, []), ("l4", 6, 54, []), ("", 6, 54, ["--start", 0.5]), ("", 25, 60, ["--end", 1])])
+def test_a_video_that_is_trimmed_at_both_ends(shared_daemon, media, gpus, first, end, flags):
+    reference = clip(media)
+    video = media.make("trimmed.mkv", "-i", reference, "-an", "-vf",
+                       f"trim=start_frame={first}:end_frame={end},setpts=PTS-STARTPTS", *LOSSLESS)
+    psnr, notes = score(shared_daemon(gpus).cli, reference, video, *flags,
+                        "--device", "gpu:0" if gpus else "cpu")
+    assert set(psnr) == {100} and f"begins {first / 30:.3f} s after" in notes
+
+
+@pytest.mark.parametrize("options", [["-q:v", 2], ["-c:v", "mjpeg", "-q:v", 2],
+                                     ["-an", "-c:v", "libx264", "-crf", 15]])
+def test_a_range_of_an_avi_file(daemon, media, options):
+    reference = clip(media, rate=25)
+    video = media.make("video.avi", "-i", reference, *options)
+    for files in [(reference, video), (video, reference)]:
+        whole, _ = score(daemon.cli, *files)
+        middle, notes = score(daemon.cli, *files, "--start", 1, "--duration", 0.6)
+        assert min(whole) > 30 and "begins" not in notes
+        assert any(middle == whole[first:first + len(middle)] for first in range(22, 28))
 
 
 def test_a_bare_stream_is_paired_in_order(daemon, media):
@@ -129,6 +152,6 @@ def test_parts_pair_as_a_whole_task_does(shared_daemon, media, tmp_path, filters
                        "-preset", "veryfast", "-crf", 20)
     result = cli.json("run", video, tmp_path / "scores.json", "--reference", reference, *flags)
     scores = json.loads((tmp_path / "scores.json").read_text())
-    assert scores == cli.json("score", reference, video, "--no-split", *flags)
+    assert scores.items() <= cli.json("score", reference, video, "--no-split", *flags).items()
     assert (result["parts"] > 1, result["frames"]) == (splits, len(scores["frames"]))
     assert scores["psnr_y"] > 33

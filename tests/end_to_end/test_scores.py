@@ -107,6 +107,11 @@ def test_rotation_is_followed_and_the_smaller_is_enlarged(shared_daemon, media, 
     assert score(small, source)["width"] == 160
 
 
+def test_a_slight_stretch_is_told(daemon, media, source):
+    other = media.make("stretched.mp4", "-i", source, "-vf", "scale=240:148,setsar=1")
+    assert "the shapes differ a little" in daemon.cli.json("score", source, other)["notes"][0]
+
+
 def test_full_range_is_no_loss(daemon, media, source, tmp_path):
     full = media.make("full.mp4", "-i", source, "-pix_fmt", "yuvj420p", *LOSSLESS)
     assert daemon.cli.json("score", full, source)["psnr_y"] > 50
@@ -115,6 +120,7 @@ def test_full_range_is_no_loss(daemon, media, source, tmp_path):
 @pytest.mark.parametrize("options, why", [
     (["-t", 1], "the lengths differ: the (video|reference) ends after 1.00 s"),
     (["-vf", "crop=96:96"], "the shapes differ"),
+    (["-vf", "pad=160:98"], "the shapes differ"),
     (["-vf", "setparams=color_trc=smpte2084", "-pix_fmt", "yuv420p10le"], "HDR"),
     (["-vn"], "has no video"),
 ])
@@ -130,6 +136,7 @@ def test_what_cannot_be_compared_is_refused(daemon, media, source, options, why)
     ("out.mp4", ["--score", "--codec", "copy"], b"only video that is encoded"),
     ("out.mp4", ["--score", "--crop", "32x32+0+0"], b"too small for VMAF"),
     ("out.mp4", ["--reference", "SOURCE"], b"end in .json"),
+    ("out.mp4", ["--reference", "SOURCE", "--format", "scores"], b"end in .json"),
     ("out.json", ["--reference", "SOURCE", "--height", 48], b"cannot have a size"),
 ])
 def test_what_cannot_be_scored_is_refused(daemon, source, tmp_path, output, flags, why):
@@ -161,7 +168,8 @@ def test_a_split_job_gives_the_same_scores(shared_daemon, media, tmp_path):
     result = cli.json("run", distorted, tmp_path / "scores.json", "--reference", reference)
     assert (result["parts"] > 1, result["decoder"], result["notes"]) == (True, "nvdec", [])
     split = json.loads((tmp_path / "scores.json").read_text())
-    assert split == cli.json("score", reference, distorted, "--no-split")
+    assert cli.json("score", reference, distorted, "--no-split") == dict(split, notes=[],
+                                                                         warnings=[])
 
     result = cli.json("run", reference, tmp_path / "out.m3u8", "--ladder", "96,72", "--score")
     assert result["parts"] > 1

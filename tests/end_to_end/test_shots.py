@@ -167,6 +167,7 @@ def test_each_clip_has_exactly_its_shot(shared_daemon, three_shots, tmp_path, gp
     ("a.json", [], "give --shots"), ("a.json", ["--shots", "--height", 90], "have a size"),
     ("a.json", ["--shots", "--quality", 20], "encoder's settings"),
     ("a.json", ["--shots", "--fps", 1], "frame rate"), ("a.json", ["--shots", "--live"], "live"),
+    ("a.MP4", ["--shots"], "must end in .json"),
     ("a.json", ["--shots", "--by", "shot"], "clips cannot be"),
     ("a.mp4", ["--by", "shot"], "number pattern"), ("%d.mp4", ["--by", "shot", "--live"], "live"),
     ("%d.mp4", ["--by", "shot", "--codec", "copy"], "choose a codec"),

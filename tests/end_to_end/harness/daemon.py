@@ -39,7 +39,7 @@ class Daemon:
         return self._log.read_text(errors="replace")
 
     def http_url(self):
-        return wait_until(lambda: re.search(r"is at (http\S+)", self.log()), "the HTTP address")[1]
+        return wait_until(lambda: re.search(r'is at (http[^\s"]+)', self.log()), "the address")[1]
 
     @functools.cached_property
     def http_port(self):
