@@ -117,7 +117,14 @@ class Comparison final : public chain::Filter {
       ASSIGN_OR_RETURN(by_pictures, FindShiftByPictures(context_, stages_, *timing_,
                                                         TimeOf(first.pts), by_first_frames));
     }
-    for (const Micros other_shift : timing_->OtherShifts(by_first_frames, by_pictures)) {
+    Micros likeliest = by_first_frames;
+    // Both would mostly find the same frames, so that neither could win.
+    if (by_pictures > likeliest && by_pictures - likeliest <= timing_->MovedByRate()) {
+      likeliest = by_pictures;
+      candidates_.clear();
+      RETURN_IF_ERROR(AddCandidates(first, {.shift = likeliest}, {}));
+    }
+    for (const Micros other_shift : timing_->OtherShifts(likeliest, by_pictures)) {
       const double offset = ToSeconds(other_shift - by_first_frames);
       RETURN_IF_ERROR(
           AddCandidates(first, {.shift = other_shift},

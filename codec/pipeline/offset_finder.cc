@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <deque>
 
+#include "absl/strings/str_format.h"
+#include "base/errors.h"
 #include "codec/chain/shot_marker.h"
 #include "codec/pipeline/reference_video.h"
 
 namespace transcoded::pipeline {
 namespace {
 
-// With an end, a longer offset does not show in the lengths.
-constexpr Micros kReachWithEnd = std::chrono::seconds(5);
+constexpr Micros kLongestOffset = std::chrono::seconds(5);
 constexpr Micros kShortestStep = std::chrono::milliseconds(4);
 constexpr size_t kMostHeldThumbnails = 4096;
 // It stops between these two, once every shift but the best one's neighbours has twice its error.
@@ -96,10 +97,11 @@ int BestOf(const std::vector<int64_t>& errors) {
   return static_cast<int>(std::ranges::min_element(errors) - errors.begin());
 }
 
-bool IsDecided(const std::vector<int64_t>& errors) {
+// Whether all that are over `near` steps from the best have twice its error.
+bool StandsOut(const std::vector<int64_t>& errors, int near) {
   const int best = BestOf(errors);
   for (int i = 0; i < std::ssize(errors); ++i) {
-    if (std::abs(i - best) > 1 && errors[i] <= 2 * errors[best]) return false;
+    if (std::abs(i - best) > near && errors[i] <= 2 * errors[best]) return false;
   }
   return true;
 }
@@ -112,7 +114,8 @@ absl::StatusOr<Micros> FindShiftByPictures(const OutputContext& context,
   const plan::Plan& plan = context.plan;
   const plan::ComparisonPlan& comparison = plan.comparison.value();
   const Micros step = std::max(timing.reference_step(), kShortestStep);
-  const int reach = static_cast<int>((plan.end ? kReachWithEnd : kLongestOverhang) / step);
+  // Only a look beyond it shows that a fit at the longest offset is the best.
+  const int reach = static_cast<int>((kLongestOffset + kLongestOverhang) / step);
   // A rounded time still finds its own frame.
   const Micros slack = std::min(step, timing.step()) / 2;
   const auto shift_of = [&](int index) { return shift + (index - reach) * step; };
@@ -125,7 +128,7 @@ absl::StatusOr<Micros> FindShiftByPictures(const OutputContext& context,
                                  comparison.thumbnails, first + shift_of(0)));
   std::vector<int64_t> errors(2 * reach + 1);
   Micros time = first - kPairingSlack;
-  for (int frames = 0; frames < kMostFrames && (frames < kLeastFrames || !IsDecided(errors));
+  for (int frames = 0; frames < kMostFrames && (frames < kLeastFrames || !StandsOut(errors, 1));
        ++frames) {
     RETURN_IF_ERROR(video.ReadPast(time));
     const Thumbnails::Timed* own = video.After(time);
@@ -138,7 +141,20 @@ absl::StatusOr<Micros> FindShiftByPictures(const OutputContext& context,
     }
   }
   const int best = BestOf(errors);
-  return errors[best] < kClearlyBetter * errors[reach] ? shift_of(best) : shift;
+  const Micros offset = std::chrono::abs(shift_of(best) - shift);
+  if (offset <= std::max(kLongestOverhang, timing.MovedByRate()))
+    return errors[best] < kClearlyBetter * errors[reach] ? shift_of(best) : shift;
+  // Among so many far shifts, one may be a little better by chance.
+  if (2 * errors[best] >= errors[reach]) return shift;
+  if (offset > kLongestOffset || !StandsOut(errors, static_cast<int>(kLongestOverhang / step)))
+    return Error(kNotComparable, "the video and its reference do not begin with the same picture");
+  if (first + shift_of(best) < -kLongestOverhang) {
+    return Error(kNotComparable,
+                 absl::StrFormat("the video begins %.2f s before its reference. Give a later start "
+                                 "to compare only what both have",
+                                 ToSeconds(-shift_of(best))));
+  }
+  return shift_of(best);
 }
 
 }  // namespace transcoded::pipeline

@@ -72,6 +72,10 @@ bool PairTiming::DriftsApart() const {
   return false;
 }
 
+Micros PairTiming::MovedByRate() const {
+  return HasSameRate() ? Micros(0) : std::max(step_, reference_step_) * 5 / 2;
+}
+
 std::vector<Micros> PairTiming::OtherShifts(Micros by_first_frames, Micros by_pictures) const {
   std::vector<Micros> shifts;
   const auto add = [&](Micros shift, Micros least_offset) {
@@ -82,10 +86,8 @@ std::vector<Micros> PairTiming::OtherShifts(Micros by_first_frames, Micros by_pi
         std::ranges::none_of(shifts, is_near))
       shifts.push_back(shift);
   };
-  // A change of rate moves the pictures by itself, and delays them by more than it advances them.
-  const Micros longer = std::max(step_, reference_step_);
-  const Micros least = HasSameRate() ? step_ * 3 / 4 : longer * 5 / 2;
-  add(by_pictures, by_pictures > by_first_frames ? std::min(least, longer) : least);
+  const Micros least = std::max(step_ * 3 / 4, MovedByRate());
+  add(by_pictures, least);
   if (!times_.empty() && !reference_times_.empty()) {
     const Micros by_last_frames = reference_times_.back() - times_.back();
     if (std::chrono::abs(by_last_frames - by_first_frames) <= kLongestOverhang)

@@ -40,6 +40,9 @@ class PairTiming {
   // bring them together. Then either their order is right, or their times are.
   bool DriftsApart() const;
 
+  // How far a change of rate may have moved the pictures by itself.
+  Micros MovedByRate() const;
+
   // A shift leads from the video's time to the reference's. A tool may have dropped the first
   // frames, or repeated one from where the sound begins; these shifts would mend that, likeliest
   // first.

@@ -30,6 +30,10 @@ double ShapeOf(const VideoInfo& video) {
   return video.orientation.transpose ? 1 / shape : shape;
 }
 
+bool HasSquarePixels(const VideoInfo& video) {
+  return av_cmp_q(video.shape.pixel_aspect, {1, 1}) == 0;
+}
+
 const char* DynamicRangeOf(const Color& color) {
   if (!color.IsHdr()) return "SDR";
   return color.transfer == AVCOL_TRC_SMPTE2084 ? "HDR (PQ)" : "HDR (HLG)";
@@ -45,14 +49,19 @@ absl::StatusOr<Size> ComparedSize(const VideoInfo& reference, const VideoInfo& v
   const bool trimmed = IsWithoutOddEdge(two, one);
   const double mismatch =
       one == two || trimmed ? 0 : std::abs(ShapeOf(video) / ShapeOf(reference) - 1);
-  const bool beyond_rounding =
-      mismatch * std::min({one.width, one.height, two.width, two.height}) > 1.5;
-  // As from 1080 lines to 1088. Stretching one onto the other would move every detail.
-  const bool padded_or_cropped = beyond_rounding &&
-                                 (one.width == two.width || one.height == two.height) &&
-                                 av_cmp_q(video.shape.pixel_aspect, {1, 1}) == 0 &&
-                                 av_cmp_q(reference.shape.pixel_aspect, {1, 1}) == 0;
-  if (mismatch > kShapeTolerance || padded_or_cropped) {
+  const Size apart{std::abs(one.width - two.width), std::abs(one.height - two.height)};
+  // Nobody scales by so little, as from 1080 lines to 1088, and it would move every detail.
+  const bool nearly_same_size = std::max(apart.width, apart.height) >= 2 &&
+                                apart.width <= kShapeTolerance * one.width &&
+                                apart.height <= kShapeTolerance * one.height;
+  if (nearly_same_size && std::min(apart.width, apart.height) == 0 && HasSquarePixels(reference) &&
+      HasSquarePixels(video)) {
+    return Error(kNotComparable,
+                 absl::StrFormat("the shapes differ: the reference is %dx%d, and the video %dx%d, "
+                                 "as if it was cropped or padded. Do the same to the reference",
+                                 one.width, one.height, two.width, two.height));
+  }
+  if (mismatch > kShapeTolerance) {
     return Error(
         kNotComparable,
         absl::StrFormat("the shapes differ: the reference is %dx%d (%.2f:1), and the video "
@@ -60,9 +69,12 @@ absl::StatusOr<Size> ComparedSize(const VideoInfo& reference, const VideoInfo& v
                         one.width, one.height, ShapeOf(reference), two.width, two.height,
                         ShapeOf(video)));
   }
-  if (beyond_rounding) {
+  const int shortest = std::min({one.width, one.height, two.width, two.height});
+  // Rounding a side to an even number moves it by a pixel.
+  if (nearly_same_size || mismatch * shortest > 1.5) {
     notes.Add(
-        "the shapes differ a little, and one picture was stretched to the other: if it was cropped "
+        "the sizes or shapes differ a little, and one picture was stretched to the other: if it "
+        "was cropped "
         "or padded instead, the scores are too low");
   }
   const Size size = trimmed || AreaOf(two) > AreaOf(one) ? two : one;

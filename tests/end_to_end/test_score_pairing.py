@@ -70,7 +70,8 @@ def test_each_picture_is_found(daemon, media, filters, options, note):
 
 
 @pytest.mark.parametrize("gpus, first, end, flags", [
-    ("", 1, 50, []), ("l4", 6, 54, []), ("", 6, 54, ["--start", 0.5]), ("", 25, 60, ["--end", 1])])
+    ("", 1, 50, []), ("l4", 6, 54, []), ("", 6, 54, ["--start", 0.5]), ("", 25, 60, ["--end", 1]),
+    ("", 16, 60, []), ("", 24, 57, [])])
 def test_a_video_that_is_trimmed_at_both_ends(shared_daemon, media, gpus, first, end, flags):
     reference = clip(media)
     video = media.make("trimmed.mkv", "-i", reference, "-an", "-vf",
@@ -78,6 +79,35 @@ def test_a_video_that_is_trimmed_at_both_ends(shared_daemon, media, gpus, first,
     psnr, notes = score(shared_daemon(gpus).cli, reference, video, *flags,
                         "--device", "gpu:0" if gpus else "cpu")
     assert set(psnr) == {100} and f"begins {first / 30:.3f} s after" in notes
+
+
+@pytest.mark.parametrize("rate, first, new_rate", [(60, 2, 30), (30, 1, 24), (30, 1, 60),
+                                                   (30, 4, 5), (30, 9, 15)])
+def test_a_video_that_is_trimmed_and_has_another_rate(daemon, media, rate, first, new_rate):
+    reference = clip(media, rate=rate)
+    video = media.make("trimmed.mkv", "-i", reference, "-an", "-vf",
+                       f"trim=start_frame={first},setpts=PTS-STARTPTS,fps={new_rate}", *LOSSLESS)
+    assert set(score(daemon.cli, reference, video)[0]) == {100}
+
+
+def test_pictures_that_a_low_rate_shows_late_are_no_offset(daemon, media):
+    reference = clip(media, seconds=8, rate=12)
+    psnr, notes = score(daemon.cli, reference,
+                        media.make("low.mkv", "-i", reference, "-r", 2, *LOSSLESS))
+    assert set(psnr) == {100} and "begins" not in notes
+
+
+def test_a_long_offset_is_refused(daemon, media):
+    whole = clip(media, seconds=8)
+
+    def trimmed(frames):
+        return media.make("trimmed.mkv", "-i", whole, "-an", "-vf",
+                          f"trim=start_frame={frames},setpts=PTS-STARTPTS", *LOSSLESS)
+
+    for files, why in [((whole, trimmed(156)), "do not begin with the same picture"),
+                       ((trimmed(30), whole), "begins 1.00 s before")]:
+        assert why in daemon.cli.json("score", *files, "--end", 2.5, status=3)["error"]["message"]
+    assert set(score(daemon.cli, trimmed(30), whole, "--start", 1, "--end", 3)[0]) == {100}
 
 
 @pytest.mark.parametrize("options", [["-q:v", 2], ["-c:v", "mjpeg", "-q:v", 2],

@@ -107,9 +107,10 @@ def test_rotation_is_followed_and_the_smaller_is_enlarged(shared_daemon, media, 
     assert score(small, source)["width"] == 160
 
 
-def test_a_slight_stretch_is_told(daemon, media, source):
-    other = media.make("stretched.mp4", "-i", source, "-vf", "scale=240:148,setsar=1")
-    assert "the shapes differ a little" in daemon.cli.json("score", source, other)["notes"][0]
+@pytest.mark.parametrize("filters", ["scale=240:148,setsar=1", "pad=164:98"])
+def test_a_slight_stretch_is_told(daemon, media, source, filters):
+    other = media.make("stretched.mp4", "-i", source, "-vf", filters)
+    assert "shapes differ a little" in daemon.cli.json("score", source, other)["notes"][0]
 
 
 def test_full_range_is_no_loss(daemon, media, source, tmp_path):
@@ -120,7 +121,8 @@ def test_full_range_is_no_loss(daemon, media, source, tmp_path):
 @pytest.mark.parametrize("options, why", [
     (["-t", 1], "the lengths differ: the (video|reference) ends after 1.00 s"),
     (["-vf", "crop=96:96"], "the shapes differ"),
-    (["-vf", "pad=160:98"], "the shapes differ"),
+    (["-vf", "pad=160:98"], "cropped or padded"),
+    (["-vf", "crop=158:96"], "cropped or padded"),
     (["-vf", "setparams=color_trc=smpte2084", "-pix_fmt", "yuv420p10le"], "HDR"),
     (["-vn"], "has no video"),
 ])
