@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <span>
 
 #include "absl/strings/str_format.h"
 #include "base/errors.h"
@@ -93,7 +94,7 @@ int64_t SquaredLumaError(const shots::Thumbnail& one, const shots::Thumbnail& ot
   return sum;
 }
 
-int BestOf(const std::vector<int64_t>& errors) {
+int BestOf(std::span<const int64_t> errors) {
   return static_cast<int>(std::ranges::min_element(errors) - errors.begin());
 }
 
@@ -140,12 +141,18 @@ absl::StatusOr<Micros> FindShiftByPictures(const OutputContext& context,
         errors[i] += SquaredLumaError(own->picture, other->picture);
     }
   }
+  const int near = static_cast<int>(
+      std::min<int64_t>(std::max(kLongestOverhang, timing.MovedByRate()) / step, reach));
   const int best = BestOf(errors);
+  int near_best = reach - near + BestOf(std::span(errors).subspan(reach - near, 2 * near + 1));
+  // At the edge, the errors are only falling towards a far shift.
+  if (std::abs(near_best - reach) == near && near_best != best) near_best = reach;
+  // A far shift may be a little better by chance, or as good because the video loops.
+  if (2 * errors[best] >= errors[near_best])
+    return errors[near_best] < kClearlyBetter * errors[reach] ? shift_of(near_best) : shift;
+  // The files' starts may belong together, which is out of reach here.
+  if (std::chrono::abs(shift) > kLongestOffset) return shift;
   const Micros offset = std::chrono::abs(shift_of(best) - shift);
-  if (offset <= std::max(kLongestOverhang, timing.MovedByRate()))
-    return errors[best] < kClearlyBetter * errors[reach] ? shift_of(best) : shift;
-  // Among so many far shifts, one may be a little better by chance.
-  if (2 * errors[best] >= errors[reach]) return shift;
   if (offset > kLongestOffset || !StandsOut(errors, static_cast<int>(kLongestOverhang / step)))
     return Error(kNotComparable, "the video and its reference do not begin with the same picture");
   if (first + shift_of(best) < -kLongestOverhang) {

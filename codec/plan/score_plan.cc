@@ -74,8 +74,7 @@ absl::StatusOr<Size> ComparedSize(const VideoInfo& reference, const VideoInfo& v
   if (nearly_same_size || mismatch * shortest > 1.5) {
     notes.Add(
         "the sizes or shapes differ a little, and one picture was stretched to the other: if it "
-        "was cropped "
-        "or padded instead, the scores are too low");
+        "was cropped or padded instead, the scores are too low");
   }
   const Size size = trimmed || AreaOf(two) > AreaOf(one) ? two : one;
   RETURN_IF_ERROR(CheckScoredSize(size, kNotComparable));

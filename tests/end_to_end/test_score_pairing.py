@@ -97,6 +97,20 @@ def test_pictures_that_a_low_rate_shows_late_are_no_offset(daemon, media):
     assert set(psnr) == {100} and "begins" not in notes
 
 
+def test_a_loop_is_no_offset(daemon, media):
+    loop = media.make("loop.mp4", "-stream_loop", 5, "-i", clip(media), "-an", "-c", "copy")
+    video = media.make("low.mkv", "-i", loop, "-vf", "fps=10", *LOSSLESS)
+    psnr, notes = score(daemon.cli, loop, video, "--start", 6, "--end", 8)
+    assert set(psnr) == {100} and "begins" not in notes
+
+
+def test_a_long_wait_for_the_first_frame_may_be_filled(daemon, media):
+    reference = clip(media, "setpts=PTS+7/TB", seconds=4, rate=10)
+    video = media.make("filled.mkv", "-i", reference, "-fps_mode", "cfr", "-r", 10, *LOSSLESS)
+    psnr, notes = score(daemon.cli, reference, video)
+    assert set(psnr) == {100} and "begins 7.000 s before" in notes
+
+
 def test_a_long_offset_is_refused(daemon, media):
     whole = clip(media, seconds=8)
 
