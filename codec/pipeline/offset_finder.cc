@@ -150,11 +150,12 @@ absl::StatusOr<Micros> FindShiftByPictures(const OutputContext& context,
   // A far shift may be a little better by chance, or as good because the video loops.
   if (2 * errors[best] >= errors[near_best])
     return errors[near_best] < kClearlyBetter * errors[reach] ? shift_of(near_best) : shift;
-  // The files' starts may belong together, which is out of reach here.
-  if (std::chrono::abs(shift) > kLongestOffset) return shift;
   const Micros offset = std::chrono::abs(shift_of(best) - shift);
-  if (offset > kLongestOffset || !StandsOut(errors, static_cast<int>(kLongestOverhang / step)))
+  if (offset > kLongestOffset || !StandsOut(errors, static_cast<int>(kLongestOverhang / step))) {
+    // The files' starts may belong together, which is out of reach here.
+    if (std::chrono::abs(shift) > kLongestOffset) return shift;
     return Error(kNotComparable, "the video and its reference do not begin with the same picture");
+  }
   if (first + shift_of(best) < -kLongestOverhang) {
     return Error(kNotComparable,
                  absl::StrFormat("the video begins %.2f s before its reference. Give a later start "

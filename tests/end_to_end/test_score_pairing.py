@@ -109,6 +109,10 @@ def test_a_long_wait_for_the_first_frame_may_be_filled(daemon, media):
     video = media.make("filled.mkv", "-i", reference, "-fps_mode", "cfr", "-r", 10, *LOSSLESS)
     psnr, notes = score(daemon.cli, reference, video)
     assert set(psnr) == {100} and "begins 7.000 s before" in notes
+    trimmed = media.make("trimmed.mkv", "-i", reference, "-an", "-vf",
+                         "trim=start_frame=10,setpts=PTS-STARTPTS", *LOSSLESS)
+    psnr, notes = score(daemon.cli, reference, trimmed, "--end", 2)
+    assert set(psnr) == {100} and "begins 1.000 s after" in notes
 
 
 def test_a_long_offset_is_refused(daemon, media):
