@@ -23,6 +23,12 @@ def clip(media, filters="null", *options, seconds=2, rate=30, size="96x64"):
                       seconds=seconds, rate=rate)
 
 
+def trimmed(media, source, frames, then="null"):
+    """A lossless copy from the first of `frames`, which are as FFmpeg's trim takes them."""
+    return media.make("trimmed.mkv", "-i", source, "-an", "-vf",
+                      f"trim=start_frame={frames},setpts=PTS-STARTPTS,{then}", *LOSSLESS)
+
+
 def score(cli, reference, video, *flags):
     """Each frame's luma PSNR, and the notes."""
     scores = cli.json("score", reference, video, *flags)
@@ -74,8 +80,7 @@ def test_each_picture_is_found(daemon, media, filters, options, note):
     ("", 16, 60, []), ("", 24, 57, [])])
 def test_a_video_that_is_trimmed_at_both_ends(shared_daemon, media, gpus, first, end, flags):
     reference = clip(media)
-    video = media.make("trimmed.mkv", "-i", reference, "-an", "-vf",
-                       f"trim=start_frame={first}:end_frame={end},setpts=PTS-STARTPTS", *LOSSLESS)
+    video = trimmed(media, reference, f"{first}:end_frame={end}")
     psnr, notes = score(shared_daemon(gpus).cli, reference, video, *flags,
                         "--device", "gpu:0" if gpus else "cpu")
     assert set(psnr) == {100} and f"begins {first / 30:.3f} s after" in notes
@@ -85,8 +90,7 @@ def test_a_video_that_is_trimmed_at_both_ends(shared_daemon, media, gpus, first,
                                                    (30, 4, 5), (30, 9, 15)])
 def test_a_video_that_is_trimmed_and_has_another_rate(daemon, media, rate, first, new_rate):
     reference = clip(media, rate=rate)
-    video = media.make("trimmed.mkv", "-i", reference, "-an", "-vf",
-                       f"trim=start_frame={first},setpts=PTS-STARTPTS,fps={new_rate}", *LOSSLESS)
+    video = trimmed(media, reference, first, f"fps={new_rate}")
     assert set(score(daemon.cli, reference, video)[0]) == {100}
 
 
@@ -109,23 +113,17 @@ def test_a_long_wait_for_the_first_frame_may_be_filled(daemon, media):
     video = media.make("filled.mkv", "-i", reference, "-fps_mode", "cfr", "-r", 10, *LOSSLESS)
     psnr, notes = score(daemon.cli, reference, video)
     assert set(psnr) == {100} and "begins 7.000 s before" in notes
-    trimmed = media.make("trimmed.mkv", "-i", reference, "-an", "-vf",
-                         "trim=start_frame=10,setpts=PTS-STARTPTS", *LOSSLESS)
-    psnr, notes = score(daemon.cli, reference, trimmed, "--end", 2)
+    psnr, notes = score(daemon.cli, reference, trimmed(media, reference, 10), "--end", 2)
     assert set(psnr) == {100} and "begins 1.000 s after" in notes
 
 
 def test_a_long_offset_is_refused(daemon, media):
     whole = clip(media, seconds=8)
-
-    def trimmed(frames):
-        return media.make("trimmed.mkv", "-i", whole, "-an", "-vf",
-                          f"trim=start_frame={frames},setpts=PTS-STARTPTS", *LOSSLESS)
-
-    for files, why in [((whole, trimmed(156)), "do not begin with the same picture"),
-                       ((trimmed(30), whole), "begins 1.00 s before")]:
+    shorter = trimmed(media, whole, 30)
+    for files, why in [((whole, trimmed(media, whole, 156)), "do not begin with the same picture"),
+                       ((shorter, whole), "begins 1.00 s before")]:
         assert why in daemon.cli.json("score", *files, "--end", 2.5, status=3)["error"]["message"]
-    assert set(score(daemon.cli, trimmed(30), whole, "--start", 1, "--end", 3)[0]) == {100}
+    assert set(score(daemon.cli, shorter, whole, "--start", 1, "--end", 3)[0]) == {100}
 
 
 @pytest.mark.parametrize("options", [["-q:v", 2], ["-c:v", "mjpeg", "-q:v", 2],
@@ -200,6 +198,8 @@ def test_parts_pair_as_a_whole_task_does(shared_daemon, media, tmp_path, filters
                        "-preset", "veryfast", "-crf", 20)
     result = cli.json("run", video, tmp_path / "scores.json", "--reference", reference, *flags)
     scores = json.loads((tmp_path / "scores.json").read_text())
-    assert scores.items() <= cli.json("score", reference, video, "--no-split", *flags).items()
+    whole = cli.json("score", reference, video, "--no-split", *flags)
+    del whole["notes"], whole["warnings"]
+    assert scores == whole
     assert (result["parts"] > 1, result["frames"]) == (splits, len(scores["frames"]))
     assert scores["psnr_y"] > 33

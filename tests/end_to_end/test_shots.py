@@ -52,7 +52,7 @@ def seams(media):
     return encode(media, "seams.mp4", np.concatenate(shots), rate=10)
 
 
-@pytest.mark.parametrize("gpus, seed", [("", 1), ("l4", 3)])
+@pytest.mark.parametrize("gpus, seed", [("", 1), ("", 2), ("l4", 3)])
 def test_reels_with_flashes_pans_and_fades(shared_daemon, media, gpus, seed):
     frames, truth = reel(seed, shots=25)
     answer = shared_daemon(gpus).cli.json("shots", encode(media, f"reel{seed}.mp4", frames))
