@@ -60,6 +60,10 @@ inline constexpr Reason kRequestIdReused{absl::StatusCode::kAlreadyExists, "REQU
 inline constexpr Reason kDatabaseUnavailable{absl::StatusCode::kUnavailable,
                                              "DATABASE_UNAVAILABLE"};
 
+// Stored channels.
+inline constexpr Reason kChannelNotFound{absl::StatusCode::kNotFound, "CHANNEL_NOT_FOUND"};
+inline constexpr Reason kChannelExists{absl::StatusCode::kAlreadyExists, "CHANNEL_EXISTS"};
+
 // The daemon's own HTTP address.
 inline constexpr Reason kOriginNotAllowed{absl::StatusCode::kPermissionDenied,
                                           "ORIGIN_NOT_ALLOWED"};

@@ -8,11 +8,12 @@
 namespace transcoded {
 
 // See ListDevicesResponse. Raised when a request gains a field that must not be ignored.
-inline constexpr int kSpecRevision = 4;
+inline constexpr int kSpecRevision = 5;
 
 // The least revision that a daemon must know to run these rightly.
 inline int RevisionOf(const transcode::v1::TranscodeSpec& spec) {
   namespace v1 = transcode::v1;
+  if (spec.has_retention() || spec.packaging().low_latency()) return 5;
   if (spec.crop_auto() || spec.clip_by_shot() || spec.frame_count() != 0 || spec.score() ||
       !spec.reference().empty() || spec.max_size_bytes() != 0 || spec.keep_metadata() ||
       spec.only_if_smaller() || !spec.skip_codecs().empty() ||

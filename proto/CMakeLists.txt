@@ -35,10 +35,11 @@ if(TRANSCODED_SERVICE)
     PROTOC --grpc_out=${generated} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}
     PUBLIC transcoded_messages)
   proto_library(transcoded_job_messages SUFFIX pb PROTOC --cpp_out=${generated}
-    PROTOS transcode/v1/job transcode/v1/play PUBLIC transcoded_messages)
+    PROTOS transcode/v1/job transcode/v1/play transcode/v1/channel PUBLIC transcoded_messages)
   proto_library(transcoded_grant_messages SUFFIX pb PROTOC --cpp_out=${generated}
     PROTOS transcode/store/grant PUBLIC transcoded_messages protobuf::libprotobuf)
-  proto_library(transcoded_job_stubs SUFFIX grpc.pb PROTOS transcode/v1/job transcode/v1/play
+  proto_library(transcoded_job_stubs SUFFIX grpc.pb
+    PROTOS transcode/v1/job transcode/v1/play transcode/v1/channel
     PROTOC --grpc_out=${generated} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}
     PUBLIC transcoded_job_messages)
 endif()

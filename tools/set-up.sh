@@ -30,7 +30,7 @@ test_packages=(
   curl openssl prometheus python3-yaml systemd
 )
 # Those that Debian lacks, from conda-forge. Without them, their tests are skipped.
-test_tools=(buf docker-compose grpcurl kubernetes-helm openapi-spec-validator seaweedfs)
+test_tools=(buf docker-compose grpcurl kubernetes-helm mediamtx openapi-spec-validator seaweedfs)
 lint_packages=(eslint flake8 mypy python3-numpy shellcheck)
 
 fail() {

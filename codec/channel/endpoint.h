@@ -12,6 +12,8 @@ struct Endpoint {
 
   Protocol protocol = Protocol::kSrt;
   bool listens = false;
+  // For a listener on a shared port: a borrowed descriptor, the link to the port's gateway.
+  int gateway = -1;
   // Numeric, so that no name is looked up a second time.
   std::string address;
   bool multicast = false;

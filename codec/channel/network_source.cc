@@ -14,6 +14,8 @@ namespace {
 using Protocol = Endpoint::Protocol;
 using std::chrono::seconds;
 
+constexpr Micros kForEver = std::chrono::hours(24 * 365 * 100);
+
 // However a connection breaks, it has simply ended.
 class NetworkBytes final : public media::ByteSource {
  public:
@@ -47,8 +49,11 @@ class NetworkBytes final : public media::ByteSource {
 
 class NetworkSource final : public LiveSource {
  public:
-  NetworkSource(Endpoint endpoint, Micros reconnect_timeout, media::ProgressTracker& tracker)
-      : endpoint_(std::move(endpoint)), reconnect_timeout_(reconnect_timeout), tracker_(tracker) {}
+  NetworkSource(Endpoint endpoint, std::optional<Micros> reconnect_timeout,
+                media::ProgressTracker& tracker)
+      : endpoint_(std::move(endpoint)),
+        reconnect_timeout_(reconnect_timeout.value_or(kForEver)),
+        tracker_(tracker) {}
 
   Delivery delivery() const override {
     return endpoint_.protocol == Protocol::kRtmp ? Delivery::kStreamed : Delivery::kBroadcast;
@@ -61,10 +66,10 @@ class NetworkSource final : public LiveSource {
   }
 
   absl::StatusOr<std::unique_ptr<media::ByteSource>> Connect() override {
-    constexpr Micros kForEver = std::chrono::hours(24 * 365 * 100);
-    const Micros deadline = last_heard_         ? *last_heard_ + reconnect_timeout_
-                            : endpoint_.listens ? SteadyMicros() + kForEver
-                                                : began_ + kFirstContactTime;
+    const Micros deadline = last_heard_ ? *last_heard_ + reconnect_timeout_
+                            : endpoint_.listens || reconnect_timeout_ == kForEver
+                                ? SteadyMicros() + kForEver
+                                : began_ + kFirstContactTime;
     heard_before_ = last_heard_;
     int result = AVERROR_EOF;
     for (; !IsAbandoned() && SteadyMicros() < deadline; std::this_thread::sleep_for(kRetryPause)) {
@@ -75,6 +80,7 @@ class NetworkSource final : public LiveSource {
       if (!last_heard_ && CannotListen(result)) {
         return media::CheckAv(result, "cannot listen on " + endpoint_.origin, kInvalidSpec);
       }
+      if (!endpoint_.listens) SetTrouble(Unreachable(endpoint_, result));
     }
     if (last_heard_ || IsAbandoned()) return nullptr;
     return Unreachable(endpoint_, result);
@@ -113,7 +119,8 @@ class NetworkSource final : public LiveSource {
 
 }  // namespace
 
-std::unique_ptr<LiveSource> MakeNetworkSource(Endpoint endpoint, Micros reconnect_timeout,
+std::unique_ptr<LiveSource> MakeNetworkSource(Endpoint endpoint,
+                                              std::optional<Micros> reconnect_timeout,
                                               media::ProgressTracker& tracker) {
   return std::make_unique<NetworkSource>(std::move(endpoint), reconnect_timeout, tracker);
 }

@@ -10,8 +10,10 @@
 namespace transcoded::channel {
 
 // A listener waits for its first sender for ever. After that the source may stay away for
-// `reconnect_timeout`. It takes over libav's log, so the process must have no other use for that.
-std::unique_ptr<LiveSource> MakeNetworkSource(Endpoint endpoint, Micros reconnect_timeout,
+// `reconnect_timeout`. Without one it is waited for for ever, even if it has never answered. A
+// process may have several, each used by a thread of its own.
+std::unique_ptr<LiveSource> MakeNetworkSource(Endpoint endpoint,
+                                              std::optional<Micros> reconnect_timeout,
                                               media::ProgressTracker& tracker);
 
 }  // namespace transcoded::channel

@@ -35,16 +35,16 @@ class PushSink final : public media::ByteSink {
 
 class PushDestination final : public media::Destination {
  public:
-  PushDestination(Endpoint endpoint, media::ProgressTracker& tracker)
-      : endpoint_(std::move(endpoint)), tracker_(tracker) {}
+  PushDestination(Endpoint endpoint, Micros patience, media::ProgressTracker& tracker)
+      : endpoint_(std::move(endpoint)), patience_(patience), tracker_(tracker) {}
 
   absl::StatusOr<std::unique_ptr<media::ByteSink>> Create(const std::string& /*name*/) override {
-    const Micros deadline = SteadyMicros() + kFirstContactTime;
+    const Micros deadline = SteadyMicros() + patience_;
     for (;; std::this_thread::sleep_for(kRetryPause)) {
       RETURN_IF_ERROR(tracker_.Step());
       ASSIGN_OR_RETURN(auto transport,
                        MakeTransport(endpoint_, [this] { return !tracker_.Step().ok(); }));
-      transport->AllowUntil(deadline);
+      transport->AllowUntil(patience_ > Micros(0) ? deadline : SteadyMicros() + kLongestSilence);
       const int result = transport->Open(Transport::Direction::kSend);
       if (result >= 0) return std::make_unique<PushSink>(std::move(transport), endpoint_);
       if (SteadyMicros() + kRetryPause >= deadline) return Unreachable(endpoint_, result);
@@ -60,14 +60,15 @@ class PushDestination final : public media::Destination {
   static absl::Status OneFileOnly() { return Error(kInternal, "a push takes a single stream"); }
 
   Endpoint endpoint_;
+  Micros patience_;
   media::ProgressTracker& tracker_;
 };
 
 }  // namespace
 
-std::unique_ptr<media::Destination> MakePushDestination(Endpoint endpoint,
+std::unique_ptr<media::Destination> MakePushDestination(Endpoint endpoint, Micros patience,
                                                         media::ProgressTracker& tracker) {
-  return std::make_unique<PushDestination>(std::move(endpoint), tracker);
+  return std::make_unique<PushDestination>(std::move(endpoint), patience, tracker);
 }
 
 }  // namespace transcoded::channel

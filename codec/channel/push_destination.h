@@ -9,8 +9,9 @@
 
 namespace transcoded::channel {
 
-// Takes one file, and connects when that is created.
-std::unique_ptr<media::Destination> MakePushDestination(Endpoint endpoint,
+// Takes one file at a time, and connects whenever one is created. It tries at least once, and again
+// for as long as `patience`.
+std::unique_ptr<media::Destination> MakePushDestination(Endpoint endpoint, Micros patience,
                                                         media::ProgressTracker& tracker);
 
 }  // namespace transcoded::channel

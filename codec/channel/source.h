@@ -28,8 +28,20 @@ class LiveSource {
   void Finish() { finished_ = true; }
   bool finished() const { return finished_; }
 
+  // Why the source is not arriving, for people to read; never with a secret. Thread-safe.
+  void SetTrouble(const absl::Status& trouble) {
+    const MutexLock lock(mutex_);
+    trouble_ = trouble.message();
+  }
+  std::string trouble() const {
+    const MutexLock lock(mutex_);
+    return trouble_;
+  }
+
  private:
   std::atomic<bool> finished_ = false;
+  mutable Mutex mutex_;
+  std::string trouble_ GUARDED_BY(mutex_);
 };
 
 // A regular file or a pipe, which stays the caller's.

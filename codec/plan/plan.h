@@ -123,6 +123,8 @@ struct PackagePlan {
   bool iframe_playlists = false;
   // Set when live: how much the playlists list.
   std::optional<Micros> window;
+  // Set for low-latency HLS: no part of a segment is longer.
+  std::optional<Micros> part_duration;
 };
 
 inline std::string MediaPlaylistName(const std::string& stem) { return stem + "-list.m3u8"; }

@@ -53,7 +53,8 @@ absl::StatusOr<std::vector<Rung>> RungsOf(const v1::Ladder& ladder) {
 PackagingRequest PackagingOf(const v1::Packaging& wanted) {
   PackagingRequest packaging{.ts_segments = wanted.ts_segments(),
                              .poster = wanted.poster(),
-                             .iframe_playlists = wanted.iframe_playlists()};
+                             .iframe_playlists = wanted.iframe_playlists(),
+                             .low_latency = wanted.low_latency()};
   if (wanted.has_segment_duration())
     packaging.segment_duration = MicrosOf(wanted.segment_duration());
   if (wanted.has_window()) packaging.window = MicrosOf(wanted.window());
@@ -194,6 +195,7 @@ absl::StatusOr<Request> ParseSpec(const v1::TranscodeSpec& spec, const std::stri
   if (spec.poster_auto()) request.poster = PosterChoice{};
   if (spec.has_sprite_interval()) request.sprite_interval = MicrosOf(spec.sprite_interval());
   if (spec.has_clip_duration()) request.clip_duration = MicrosOf(spec.clip_duration());
+  if (spec.has_retention()) request.retention = MicrosOf(spec.retention());
   request.clip_by_shot = spec.clip_by_shot();
   request.crop_auto = spec.crop_auto();
   if (spec.has_crop()) {

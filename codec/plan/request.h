@@ -193,6 +193,7 @@ struct PackagingRequest {
   bool poster = false;
   std::optional<Micros> window;
   bool iframe_playlists = false;
+  bool low_latency = false;
   bool operator==(const PackagingRequest&) const = default;
 };
 
@@ -224,6 +225,7 @@ struct Request {
   std::optional<PosterChoice> poster;
   std::optional<Micros> sprite_interval;
   std::optional<Micros> clip_duration;
+  std::optional<Micros> retention;
   std::vector<PieceRequest> pieces;
   Micros fade{0};
   std::vector<Overlay> overlays;

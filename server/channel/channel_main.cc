@@ -7,8 +7,10 @@
 #include "codec/channel/channel.h"
 #include "codec/channel/network_source.h"
 #include "codec/channel/push_destination.h"
+#include "codec/channel/transport.h"
 #include "codec/pipeline/transcode.h"
 #include "codec/plan/container.h"
+#include "server/channel/endpoint_proto.h"
 #include "server/channel/returned_output.h"
 #include "server/common/codec_proto/from_proto.h"
 #include "server/common/codec_proto/to_proto.h"
@@ -22,20 +24,6 @@ namespace {
 namespace wire = transcode::worker;
 
 constexpr double kStatisticsSeconds = 0.2;
-
-Endpoint EndpointOf(const wire::LiveEndpoint& end) {
-  return {.protocol = static_cast<Endpoint::Protocol>(end.protocol()),
-          .listens = end.listens(),
-          .address = end.address(),
-          .multicast = end.multicast(),
-          .port = end.port(),
-          .origin = end.origin(),
-          .passphrase = end.passphrase(),
-          .key_bytes = end.key_bytes(),
-          .latency = Micros(end.latency_us()),
-          .stream = end.stream(),
-          .application = end.application()};
-}
 
 // Runs a channel as the daemon tells it to, and keeps the daemon informed.
 class ChannelLoop {
@@ -133,7 +121,8 @@ absl::Status CheckRequest(const plan::Request& request, bool to_folder) {
 absl::StatusOr<std::unique_ptr<media::Destination>> OpenDestination(
     const wire::OpenChannel& open, const std::vector<UniqueFd>& descriptors,
     const control::ControlSocket& socket, media::ProgressTracker& tracker) {
-  if (open.has_push()) return MakePushDestination(EndpointOf(open.push()), tracker);
+  if (open.has_push())
+    return MakePushDestination(EndpointOf(open.push(), descriptors), kFirstContactTime, tracker);
   if (open.to_folder()) return media::DestinationOfDescriptor(descriptors.back().get(), tracker);
   return MakeReturnedOutput(socket);
 }
@@ -143,7 +132,8 @@ absl::StatusOr<transcode::v1::TranscodeResult> Serve(const control::ControlSocke
   ASSIGN_OR_RETURN(const std::vector<UniqueFd> descriptors,
                    socket.Receive(first, absl::Minutes(1)));
   const wire::OpenChannel& open = first.open();
-  if (std::ssize(descriptors) != (open.has_source() ? 0 : 1) + (open.to_folder() ? 1 : 0)) {
+  if (std::ssize(descriptors) !=
+      (open.has_source() && !open.source().has_gateway() ? 0 : 1) + (open.to_folder() ? 1 : 0)) {
     return Error(kInternal, "the channel was sent a malformed command");
   }
   ASSIGN_OR_RETURN(const plan::Request request, plan::ParseSpec(open.spec(), open.output_name()));
@@ -153,7 +143,7 @@ absl::StatusOr<transcode::v1::TranscodeResult> Serve(const control::ControlSocke
   media::ProgressTracker writing;
   ASSIGN_OR_RETURN(const std::unique_ptr<LiveSource> source,
                    open.has_source()
-                       ? MakeNetworkSource(EndpointOf(open.source()),
+                       ? MakeNetworkSource(EndpointOf(open.source(), descriptors),
                                            Micros(open.reconnect_timeout_us()), reading)
                        : MakeDescriptorSource(descriptors.front().get(), reading));
   ASSIGN_OR_RETURN(const std::unique_ptr<media::Destination> destination,

@@ -12,6 +12,7 @@
 #include "server/common/system/log.h"
 #include "server/daemon/fleet/worker.h"
 #include "server/daemon/jobs/dry_run.h"
+#include "server/daemon/jobs/listeners.h"
 #include "server/daemon/jobs/live_tasks.h"
 #include "server/daemon/jobs/live_url.h"
 #include "server/daemon/jobs/progress.h"
@@ -129,6 +130,11 @@ class LiveJob {
     RETURN_IF_ERROR(OpenOutput(open));
     std::vector<int> descriptors;
     if (input_.valid()) descriptors.push_back(input_.get());
+    ASSIGN_OR_RETURN(const UniqueFd gateway, OpenListener(job_.services(), open.source()));
+    if (gateway.valid()) {
+      open.mutable_source()->set_gateway(descriptors.size());
+      descriptors.push_back(gateway.get());
+    }
     if (folder_) descriptors.push_back(folder_->folder()->fd.get());
     ASSIGN_OR_RETURN(channel_, ChannelProcess::Start(job_.services()));
     if (open.has_source()) {

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "base/unique_fd.h"
+#include "server/daemon/jobs/services.h"
+#include "transcode/worker/channel.pb.h"
+
+namespace transcoded::jobs {
+
+// Takes the endpoint's stream key or stream ID on its port, until the returned link to the port's
+// gateway is closed. The link is invalid for a source that needs no gateway.
+absl::StatusOr<UniqueFd> OpenListener(const Services& services,
+                                      const transcode::worker::LiveEndpoint& endpoint);
+
+}  // namespace transcoded::jobs
