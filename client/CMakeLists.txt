@@ -1,8 +1,9 @@
 # The library names no gRPC, protobuf or Abseil library, so that each program chooses how to link
 # them. transcoded_client_libraries is the usual choice.
 transcoded_library(transcoded_client
-  SOURCES address.cc client.cc connection.cc daemon_paths.cc input.cc job_client.cc output.cc
-          play_client.cc recording.cc staged_file.cc staged_files.cc waiter.cc
+  SOURCES address.cc channel_client.cc client.cc connection.cc daemon_paths.cc input.cc
+          job_client.cc output.cc play_client.cc recording.cc staged_file.cc staged_files.cc
+          waiter.cc
   PUBLIC transcoded_job_stubs transcoded_stubs Threads::Threads)
 target_include_directories(transcoded_client SYSTEM PUBLIC ${GRPC_INCLUDE_DIRS})
 
@@ -12,7 +13,8 @@ target_link_libraries(transcoded_client_libraries INTERFACE PkgConfig::GRPC prot
 set(include_dir ${CMAKE_INSTALL_INCLUDEDIR}/transcoded)
 install(TARGETS transcoded_client transcoded_job_stubs transcoded_job_messages transcoded_stubs
                 transcoded_messages)
-install(FILES client.h credentials.h failures.h job_client.h location.h play_client.h
+install(FILES channel_client.h client.h credentials.h failures.h job_client.h location.h
+              play_client.h
         DESTINATION ${include_dir}/client)
 install(FILES ${PROJECT_SOURCE_DIR}/base/errors.h DESTINATION ${include_dir}/base)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/generated/transcode/v1 DESTINATION ${include_dir}/transcode

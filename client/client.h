@@ -80,6 +80,7 @@ class Client {
       const CallOptions& options = {}) const;
 
  private:
+  friend class ChannelClient;
   friend class JobClient;
   friend class PlayClient;
 

@@ -66,4 +66,23 @@ absl::Status CheckSeen(const Connection& connection, const std::string& path, bo
   return Error(kOutputFailed, absl::StrCat("the daemon's user may not write in ", path));
 }
 
+absl::Status NameOutputsForDaemon(const Connection& connection,
+                                  const std::vector<Location>& outputs, v1::TranscodeStart& start,
+                                  const CallOptions& options) {
+  const auto name = [&](const Location& output, auto& message) -> absl::Status {
+    ASSIGN_OR_RETURN(const std::string to, NameForDaemon(output, /*is_output=*/true));
+    if (std::holds_alternative<Url>(output)) {
+      message.set_output_url(to);
+      return absl::OkStatus();
+    }
+    message.set_output_path(to);
+    return CheckSeen(connection, fs::path(to).parent_path(), /*is_input=*/false, options);
+  };
+  RETURN_IF_ERROR(name(outputs.front(), start));
+  for (int i = 0; i < start.also_size(); ++i) {
+    RETURN_IF_ERROR(name(outputs[i + 1], *start.mutable_also(i)));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace transcoded

@@ -83,19 +83,7 @@ absl::StatusOr<v1::CreateJobResponse> JobClient::SubmitMany(v1::CreateJobRequest
     if (request.request_id().empty() || fs::exists(further.path(), error))
       RETURN_IF_ERROR(CheckSeen(*connection_, further.path(), /*is_input=*/true, options));
   }
-  const auto name = [&](const Location& output, auto& message) -> absl::Status {
-    ASSIGN_OR_RETURN(const std::string to, NameForDaemon(output, /*is_output=*/true));
-    if (std::holds_alternative<Url>(output)) {
-      message.set_output_url(to);
-      return absl::OkStatus();
-    }
-    message.set_output_path(to);
-    return CheckSeen(*connection_, fs::path(to).parent_path(), /*is_input=*/false, options);
-  };
-  RETURN_IF_ERROR(name(outputs.front(), start));
-  for (int i = 0; i < start.also_size(); ++i) {
-    RETURN_IF_ERROR(name(outputs[i + 1], *start.mutable_also(i)));
-  }
+  RETURN_IF_ERROR(NameOutputsForDaemon(*connection_, outputs, start, options));
   return Create(request, options);
 }
 

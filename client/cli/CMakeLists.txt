@@ -8,7 +8,8 @@ transcoded_library(transcoded_flags
   PUBLIC transcoded_messages)
 
 transcoded_library(transcoded_cli
-  SOURCES argument_groups.cc command_line.cc commands.cc doctor.cc folder_copier.cc folder_jobs.cc
+  SOURCES argument_groups.cc channel_commands.cc channel_flags.cc channel_text.cc command_line.cc
+          commands.cc doctor.cc folder_copier.cc folder_jobs.cc
           folder_record.cc folder_report.cc folder_run.cc folder_tree.cc job_commands.cc job_file.cc
           json.cc measure_commands.cc output_folders.cc private_daemon.cc progress_bar.cc
           reused_names.cc score_chart.cc server.cc source_guard.cc submit_folder.cc text.cc

@@ -17,6 +17,7 @@
 #include "base/suggest.h"
 #include "base/url.h"
 #include "client/cli/argument_groups.h"
+#include "client/cli/channel_flags.h"
 #include "client/cli/job_file.h"
 #include "client/cli/run_flags.h"
 #include "client/cli/values.h"
@@ -41,6 +42,24 @@ bool AppliesOnDemand(const ValueFlag& flag) {
   return std::ranges::count(kOthers, flag.name) == 0;
 }
 
+// The daemon says why it refuses these for a channel, so they are taken, but not offered.
+constexpr const char* kNotForChannels[] = {"--clip",
+                                           "--dry-run",
+                                           "--fade",
+                                           "--frames",
+                                           "--iframes",
+                                           "--job",
+                                           "--loudness",
+                                           "--max-size",
+                                           "--no-split",
+                                           "--only-if-smaller",
+                                           "--reconnect-timeout",
+                                           "--reference",
+                                           "--score",
+                                           "--shots",
+                                           "--skip-codec",
+                                           "--target-vmaf"};
+
 // Fills a Command from the arguments of one output. CLI11 splits them; values.h reads the values.
 class Parser {
  public:
@@ -58,6 +77,7 @@ class Parser {
     AddShots();
     AddScore();
     AddJobCommands();
+    AddChannelCommands();
     AddCommand(Command::Kind::kProbe, "probe", "Describe an input")
         .add_option("IN", command.input, "A file, a URL, or - for stdin")
         ->required();
@@ -84,6 +104,10 @@ class Parser {
     if (app_.get_subcommands().empty()) {
       return Error(kInvalidSpec,
                    "expected a command, such as run, submit, jobs or probe; see --help");
+    }
+    if (const CLI::App& scope = Scope(); !scope.get_subcommands({}).empty()) {
+      return Error(kInvalidSpec,
+                   "expected create, list, show, stop, start or delete after " + scope.get_name());
     }
     return bad_value_;
   }
@@ -358,6 +382,44 @@ class Parser {
     AddJobCommand(kResume, "resume", "Let queued jobs start again");
   }
 
+  void AddChannelCommands() {
+    using enum ChannelArguments::Verb;
+    CLI::App& channel = AddCommand(Command::Kind::kChannel, "channel",
+                                   "Create, list, show, stop, start or delete live channels");
+    channel.require_subcommand(0, 1);
+    const auto add = [&](ChannelArguments::Verb verb, const char* name,
+                         const char* help) -> CLI::App& {
+      CLI::App& app = *channel.add_subcommand(name, help);
+      app.callback([this, verb] { command_.channel.verb = verb; });
+      AddSharedFlags(app);
+      if (verb != kList)
+        app.add_option("NAME", command_.channel.name, "The channel's name")->required();
+      return app;
+    };
+    AddChannelFlags(add(kCreate, "create", "Store a channel, which runs until it is stopped"));
+    add(kList, "list", "List the channels");
+    add(kShow, "show", "Describe a channel, its sources and its outputs");
+    add(kStop, "stop", "Stop a channel, and wait until its outputs are finished");
+    add(kStart, "start", "Start a channel that was stopped");
+    add(kDelete, "delete", "Stop a channel and forget it; its files stay");
+  }
+
+  void AddChannelFlags(CLI::App& create) {
+    create.add_option("IN", command_.input, "An srt, rtmp(s), udp, rtsp(s) or http(s) URL")
+        ->required();
+    create.add_option("OUT", output_, "A playlist, a recording, or an srt or rtmp(s) URL")
+        ->required();
+    for (const ValueFlag& flag : ChannelFlags(command_.channel.spec, spec_)) Add(create, flag);
+    create.add_flag_callback(
+        "--low-latency", [this] { spec_.mutable_packaging()->set_low_latency(true); },
+        "Make this playlist low-latency HLS, which the daemon serves");
+    AddTranscodeFlags(create);
+    create.get_option("--by")->type_name("TIME")->description(
+        "Cut this recording by the clock, named as in rec-%Y%m%d-%H%M%S.mp4");
+    create.get_option("--live")->description("Implied");
+    for (const char* name : kNotForChannels) create.get_option(name)->group("");
+  }
+
   void AddDoctor() {
     const auto take = [this](const std::string& name) {
       command_.output = name.empty() ? "transcoded-report.json" : name;
@@ -381,11 +443,21 @@ class Parser {
         "--undo", [this] { command_.drain.set_undo(true); }, "Return the GPU to service");
   }
 
+  // The innermost command that was given.
+  const CLI::App& Scope() const {
+    const CLI::App* scope = &app_;
+    while (!scope->get_subcommands().empty()) scope = scope->get_subcommands().front();
+    return *scope;
+  }
+
   // FFmpeg's names come first, since one may be spelt nearly as a flag with another meaning.
   std::string SuggestFlag(const std::string& flag) {
-    const std::vector<CLI::App*> commands = app_.get_subcommands();
-    const CLI::App& scope = commands.empty() ? app_ : *commands.front();
+    constexpr std::string_view kOfChannels[] = {"--backup", "--low-latency", "--retention",
+                                                "--slate"};
+    const CLI::App& scope = Scope();
     const bool transcodes = scope.get_option_no_throw("--codec") != nullptr;
+    if (transcodes && std::ranges::count(kOfChannels, flag) > 0)
+      return "; it is for a stored channel, which `channel create` makes";
     if (const auto ours = InPlaceOfFfmpegFlag(flag); ours && transcodes) {
       return ours->empty() ? "" : absl::StrCat("; in place of FFmpeg's, use ", std::string(*ours));
     }
@@ -409,12 +481,11 @@ class Parser {
         const std::string with_q = "-q" + word.substr(1);
         return UnknownFlag(std::ranges::count(arguments, with_q) > 0 ? with_q : word);
       }
-      if (app_.get_subcommands().empty()) {
-        std::vector<std::string> names;
-        for (const CLI::App* command : app_.get_subcommands({}))
-          names.push_back(command->get_name());
+      std::vector<std::string> names;
+      for (const CLI::App* command : Scope().get_subcommands({}))
+        names.push_back(command->get_name());
+      if (!names.empty())
         return Error(kInvalidSpec, absl::StrCat("unknown command ", word, DidYouMean(word, names)));
-      }
     }
     return absl::OkStatus();
   }
@@ -430,6 +501,29 @@ class Parser {
 template <typename Text>
 void DefaultTo(const char* variable, Text& value) {
   if (const char* text = std::getenv(variable); text != nullptr && value.empty()) value = text;
+}
+
+// What stands before the flags of a further output. With IN and OUT in their places, a stray word
+// is an error and not a new name for either. Empty for a command that has one output at most.
+std::vector<std::string> WordsBeforeFurtherFlags(const Command& command) {
+  if (command.kind == Command::Kind::kRun) return {"run", "IN", "OUT"};
+  if (command.kind == Command::Kind::kJob && command.job.verb == JobArguments::Verb::kSubmit)
+    return {"submit", "IN", "OUT"};
+  if (command.kind == Command::Kind::kChannel &&
+      command.channel.verb == ChannelArguments::Verb::kCreate) {
+    return {"channel", "create", "NAME", "IN", "OUT"};
+  }
+  return {};
+}
+
+absl::Status CheckChannelCommand(const Command& command, const ArgumentGroups& groups) {
+  if (groups.job_file) return Error(kInvalidSpec, "only run and submit take --job");
+  if (command.start.validate_only())
+    return Error(kInvalidSpec, "a channel has no dry run; try `run --live --dry-run`");
+  if (command.input == "-" || command.output == "-")
+    return Error(kInvalidSpec,
+                 "a channel outlives this command, so it cannot use pipes; use `run --live`");
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -450,28 +544,30 @@ absl::StatusOr<Command> ParseCommandLine(const std::vector<std::string>& argumen
   }
   RETURN_IF_ERROR(parsed);
   if (command.kind == Command::Kind::kHelp) return command;
-  const bool submits =
-      command.kind == Command::Kind::kJob && command.job.verb == JobArguments::Verb::kSubmit;
-  if ((groups.job_file || !groups.further.empty()) && !submits &&
-      command.kind != Command::Kind::kRun) {
-    return Error(kInvalidSpec, "only run and submit take --also and --job");
+  const std::vector<std::string> first_words = WordsBeforeFurtherFlags(command);
+  if ((groups.job_file || !groups.further.empty()) && first_words.empty()) {
+    return Error(kInvalidSpec,
+                 "only run and submit take --also and --job, and channel create --also");
   }
   if (groups.job_file == "-" && command.input == "-") {
     return Error(kInvalidSpec, "standard input cannot be both the job file and IN");
   }
   for (const auto& [output, flags] : groups.further) {
-    // With IN and OUT in their places, a stray word is an error and not a new name for either.
-    std::vector<std::string> words{submits ? "submit" : "run", "IN", "OUT"};
+    std::vector<std::string> words = first_words;
     words.insert(words.end(), flags.begin(), flags.end());
     const transcode::v1::TranscodeSpec before = command.start.spec();
     std::string placeholder;
     const std::string input = command.input;
+    const std::string name = command.channel.name;
     RETURN_IF_ERROR(
         Parser(command, placeholder, *command.start.add_also()->mutable_spec()).Parse(words));
     RETURN_IF_ERROR(CheckSourceFlagsAgree(before, command.start.spec()));
     command.input = input;
+    command.channel.name = name;
     command.further_outputs.push_back(output);
   }
+  if (command.kind == Command::Kind::kChannel)
+    RETURN_IF_ERROR(CheckChannelCommand(command, groups));
   if (std::ranges::count(command.further_outputs, "-") > 0) {
     return Error(kInvalidSpec, "only the first output can go to stdout");
   }

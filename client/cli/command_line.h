@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "client/cli/channel_arguments.h"
 #include "client/cli/job_arguments.h"
 #include "client/credentials.h"
 #include "transcode/v1/service.pb.h"
@@ -14,7 +15,18 @@ namespace transcoded::cli {
 
 // What the user asked for.
 struct Command {
-  enum class Kind { kHelp, kRun, kProbe, kDevices, kDrain, kDoctor, kJob, kPlay, kMeasure };
+  enum class Kind {
+    kHelp,
+    kRun,
+    kProbe,
+    kDevices,
+    kDrain,
+    kDoctor,
+    kJob,
+    kPlay,
+    kMeasure,
+    kChannel
+  };
 
   Kind kind = Kind::kHelp;
   std::string help;
@@ -40,6 +52,7 @@ struct Command {
 
   transcode::v1::DrainDeviceRequest drain;
   JobArguments job;
+  ChannelArguments channel;
   // For `play`: how long the URL lasts, and whether it leads to the file itself.
   std::optional<absl::Duration> lifetime;
   bool as_is = false;

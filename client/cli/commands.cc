@@ -8,6 +8,7 @@
 #include "base/errors.h"
 #include "base/status_macros.h"
 #include "base/url.h"
+#include "client/cli/channel_commands.h"
 #include "client/cli/doctor.h"
 #include "client/cli/job_commands.h"
 #include "client/cli/json.h"
@@ -124,6 +125,8 @@ absl::Status Execute(const Command& command, const Client& client, const CallOpt
       return RunDoctor(command, client, options);
     case Command::Kind::kJob:
       return RunJobCommand(command, client, options);
+    case Command::Kind::kChannel:
+      return RunChannelCommand(command, client, options);
     case Command::Kind::kPlay:
       return Play(command, client, options);
     case Command::Kind::kMeasure:
@@ -145,7 +148,7 @@ int ExitStatus(const absl::Status& status) {
     return std::any_of(reasons.begin(), reasons.end(), [&](Reason r) { return Is(status, r); });
   };
   if (status.ok()) return 0;
-  if (is_any({kInvalidSpec, kUnknownDevice, kRequestIdReused})) return 2;
+  if (is_any({kInvalidSpec, kUnknownDevice, kRequestIdReused, kChannelExists})) return 2;
   if (is_any({kInputNotFound, kBadInput, kInputOverLimit, kInputKillsWorker, kContentLost,
               kNotComparable, kInputChanged}))
     return 3;

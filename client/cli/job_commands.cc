@@ -89,12 +89,6 @@ std::string StateText(const v1::Job& job) {
   return absl::StrFormat("%s %d%%", state, static_cast<int>(done * 100));
 }
 
-std::string TimeText(const google::protobuf::Timestamp& time) {
-  if (time.seconds() == 0) return "";
-  return absl::FormatTime("%Y-%m-%d %H:%M:%S", absl::FromUnixSeconds(time.seconds()),
-                          absl::LocalTimeZone());
-}
-
 std::string DescribeJobs(const v1::ListJobsResponse& list) {
   std::vector<std::vector<std::string>> rows{{"ID", "STATE", "CREATED", "INPUT", "OUTPUT"}};
   for (const v1::Job& job : list.jobs()) {

@@ -103,6 +103,13 @@ std::string ToJson(const Message& measurement, const Message& result) {
   return Line(json);
 }
 
+std::string ListToJson(const char* name, const std::vector<const Message*>& items) {
+  Json object = Json::object();
+  Json& list = object[name] = Json::array();
+  for (const Message* item : items) list.push_back(Convert(*item));
+  return Line(object);
+}
+
 std::string ToJson(const absl::Status& failure) {
   return Line({{"error",
                 {{"code", absl::StatusCodeToString(failure.code())},

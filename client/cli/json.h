@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "google/protobuf/message.h"
@@ -14,6 +15,10 @@ std::string ToJson(const google::protobuf::Message& message);
 // The same, with the `notes` and `warnings` of the job that made the measurement.
 std::string ToJson(const google::protobuf::Message& measurement,
                    const google::protobuf::Message& result);
+
+// {NAME: [...]}, on one line.
+std::string ListToJson(const char* name,
+                       const std::vector<const google::protobuf::Message*>& items);
 
 // {"error": {"code": ..., "reason": ..., "message": ...}}, on one line.
 std::string ToJson(const absl::Status& failure);

@@ -86,7 +86,9 @@ absl::Status RunCommand(const Command& command) {
     folders.emplace(command);
   const sigset_t signals = BlockStopSignals();
   ASSIGN_OR_RETURN(const Server server, Server::Choose(command));
-  WatchSignals(signals, command.start.spec().live() && !SchemeOf(command.input).empty(), options);
+  const bool endless = command.kind == Command::Kind::kRun && command.start.spec().live() &&
+                       !SchemeOf(command.input).empty();
+  WatchSignals(signals, endless, options);
   ASSIGN_OR_RETURN(const Client client, server.Connect(options));
   if (!server.is_private())
     RETURN_IF_ERROR(CheckDaemonKnowsRequest(client, command.start, options));

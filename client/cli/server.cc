@@ -110,6 +110,11 @@ absl::StatusOr<Server> Server::Choose(const Command& command) {
                  "durable jobs need a daemon that keeps running; start transcoded and name it with "
                  "--server or TRANSCODE_SERVER, or use `run`");
   }
+  if (command.kind == Command::Kind::kChannel) {
+    return Error(command.server.empty() ? kNoServer : kInvalidSpec,
+                 "channels need a daemon that keeps running; start transcoded and name it with "
+                 "--server or TRANSCODE_SERVER, or use `run --live`");
+  }
   if (command.kind == Command::Kind::kPlay) {
     return Error(command.server.empty() ? kNoServer : kInvalidSpec,
                  "playing needs a daemon that keeps running; start transcoded with --http and "

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "google/protobuf/timestamp.pb.h"
 #include "transcode/v1/service.pb.h"
 
 namespace transcoded::cli {
@@ -17,6 +18,9 @@ double Seconds(const google::protobuf::Duration& time);
 
 // 0:07, 12:34 or 1:02:03.
 std::string ClockText(double seconds);
+
+// In the local time zone. Empty when it is unset.
+std::string TimeText(const google::protobuf::Timestamp& time);
 
 // 512 B, 3.4 MiB.
 std::string SizeText(int64_t bytes);

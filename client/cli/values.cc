@@ -60,6 +60,22 @@ std::optional<absl::Duration> ClockTime(absl::string_view text) {
   return absl::Microseconds(std::round(seconds * 1e6));
 }
 
+// 1m30s. Abseil knows every unit but the day.
+std::optional<absl::Duration> SpelledTime(absl::string_view text) {
+  const std::string terse =
+      absl::StrReplaceAll(text, {{"days", "d"}, {"day", "d"}, {"min", "m"}, {"sec", "s"}});
+  const size_t day = terse.find('d');
+  const bool has_days = day != std::string::npos;
+  const std::optional<double> days = has_days ? Decimal(terse.substr(0, day)) : 0;
+  const std::string rest = has_days ? terse.substr(day + 1) : terse;
+  absl::Duration time;
+  if (!days || (!(has_days && rest.empty()) && !absl::ParseDuration(rest, &time)) ||
+      time < absl::ZeroDuration()) {
+    return std::nullopt;
+  }
+  return absl::Hours(24) * *days + time;
+}
+
 }  // namespace
 
 absl::StatusOr<int> ParseCount(absl::string_view text) {
@@ -123,11 +139,7 @@ absl::StatusOr<double> ParseVmaf(absl::string_view text) {
 absl::StatusOr<absl::Duration> ParseTime(absl::string_view text) {
   const std::string tidy = Tidy(text);
   std::optional<absl::Duration> time = ClockTime(tidy);
-  if (absl::Duration spelled;
-      !time &&
-      absl::ParseDuration(absl::StrReplaceAll(tidy, {{"min", "m"}, {"sec", "s"}}), &spelled)) {
-    time = spelled;
-  }
+  if (!time) time = SpelledTime(tidy);
   if (time && *time >= absl::ZeroDuration() && *time <= absl::Seconds(kLargestNumber)) return *time;
   return Expected("a time such as 90, 90s or 1:30");
 }

@@ -43,7 +43,7 @@ absl::StatusOr<int64_t> ParseFileSize(absl::string_view text);
 // 93, 95.5.
 absl::StatusOr<double> ParseVmaf(absl::string_view text);
 
-// 90, 90s, 1:30, 0:01:30.5, 1m30s, 500ms.
+// 90, 90s, 1:30, 0:01:30.5, 1m30s, 500ms, 7d, 1d12h.
 absl::StatusOr<absl::Duration> ParseTime(absl::string_view text);
 
 void SetTime(absl::Duration time, google::protobuf::Duration* field);

@@ -65,6 +65,9 @@ class ScriptedServer(rpc.TranscodeServiceServicer):
     def ListDevices(self, request, context):
         return pb.ListDevicesResponse(spec_revision=self.spec_revision)
 
+    def add(self, service):
+        self._server.add_generic_rpc_handlers([service])
+
     def stop(self):
         assert self._server.stop(grace=None).wait(PATIENCE)
 

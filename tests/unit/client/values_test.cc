@@ -52,11 +52,14 @@ TEST(Values, Times) {
                          {"00:01:30", ninety},
                          {"1m30s", ninety},
                          {"1.5min", ninety},
+                         {"7d", absl::Hours(168)},
+                         {"1d12h", absl::Hours(36)},
                          {"0", absl::ZeroDuration()},
                          {"0.1", absl::Milliseconds(100)},
                          {"40ms", absl::Milliseconds(40)},
                          {"1:00:00.5", absl::Milliseconds(3'600'500)}},
-                        {"", "-1", "-1s", "inf", "1:60", "1:", "1.5:00", "1:2:3:4", "1,5", "1e30"});
+                        {"", "-1", "-1s", "inf", "1:60", "1:", "1.5:00", "1:2:3:4", "1,5", "1e30",
+                         "d", "-1d", "1d-1h"});
 }
 
 TEST(Values, FrameRates) {
