@@ -179,6 +179,8 @@ absl::Status Serve(Config config) {
     // Each holds about four descriptors.
     options.most_working_ahead =
         std::min(options.most_working_ahead, descriptors.http_connections / 4);
+    // The other places stay free for segments, and for the API.
+    options.most_waiting = descriptors.http_connections / 2;
     ASSIGN_OR_RETURN(player,
                      play::PlayService::Open(services, options, config.state_dir, listener.origin));
   }

@@ -13,6 +13,8 @@ struct PlayOptions {
   int64_t cache_bytes = int64_t{4} << 30;
   // The most streams that are made ahead of their viewers at once.
   int most_working_ahead = 128;
+  // The most requests that wait for low-latency playlists and their parts at once.
+  int most_waiting = 1024;
 };
 
 }  // namespace transcoded::play

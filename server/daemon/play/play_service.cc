@@ -26,9 +26,6 @@ constexpr int64_t kUsualLifetime = int64_t{24} * 3600;
 constexpr int64_t kLongestLifetime = 366 * kUsualLifetime;
 // Only a request moves this on, so the work stops when the viewer leaves.
 constexpr int kSegmentsAhead = 3;
-// A live playlist changes with each segment, and any other file under a media root may be replaced.
-constexpr int64_t kStoredPlaylistAge = 1;
-constexpr int64_t kStoredFileAge = 60;
 
 int64_t Now() { return absl::ToUnixSeconds(absl::Now()); }
 
@@ -115,6 +112,7 @@ PlayService::PlayService(const jobs::Services& services, const PlayOptions& opti
       key_(key),
       public_url_(absl::StripSuffix(options.public_url, "/")),
       own_origin_(std::move(own_origin)),
+      packages_(services.roots, options.most_waiting),
       cache_(services.state, options.cache_bytes),
       ahead_(options.most_working_ahead) {}
 
@@ -156,9 +154,7 @@ absl::StatusOr<v1::PlayResponse> PlayService::Play(const jobs::Identity& client,
   }
   ASSIGN_OR_RETURN(const std::string sealed, key_.Seal(grant));
   const std::string folder = absl::StrCat(kPlayPath, sealed, "/");
-  const std::string& base = !public_url_.empty()  ? public_url_
-                            : !reached_at.empty() ? reached_at
-                                                  : own_origin_;
+  const std::string& base = BaseUrl(reached_at);
   response.set_path(folder + remote::PercentEncode(name));
   response.set_url(base + response.path());
   if (!sprites.empty()) response.set_sprites_url(absl::StrCat(base, folder, sprites));
@@ -166,14 +162,44 @@ absl::StatusOr<v1::PlayResponse> PlayService::Play(const jobs::Identity& client,
   return response;
 }
 
+void PlayService::AddPlayUrls(v1::Channel& channel, const std::string& reached_at) const {
+  if (!channel.has_status()) return;
+  const int64_t created = channel.create_time().seconds();
+  const int64_t years = std::max<int64_t>(Now() - created, 0) / kLongestLifetime;
+  Grant grant;
+  grant.set_kind(Grant::PACKAGE);
+  grant.set_expire_time(created + (years + 2) * kLongestLifetime);
+  for (v1::ChannelOutput& output : *channel.mutable_status()->mutable_outputs()) {
+    grant.mutable_start()->set_input_path(output.location());
+    const std::string name = FileNameOf(grant);
+    if (output.kind() != v1::ChannelOutput::PLAYLIST || !NamesPackage(name)) continue;
+    // A path that is too long for a URL must not keep the channel from being listed.
+    if (const absl::StatusOr<std::string> sealed = key_.Seal(grant); sealed.ok()) {
+      output.set_play_url(
+          absl::StrCat(BaseUrl(reached_at), kPlayPath, *sealed, "/", remote::PercentEncode(name)));
+    }
+  }
+}
+
+const std::string& PlayService::BaseUrl(const std::string& reached_at) const {
+  if (!public_url_.empty()) return public_url_;
+  return reached_at.empty() ? own_origin_ : reached_at;
+}
+
 absl::StatusOr<ServedFile> PlayService::Fetch(const std::string& path,
+                                              const DeliveryDirectives& directives,
                                               const Interruption& interruption) {
   const size_t slash = std::min(path.find('/'), path.size());
   ASSIGN_OR_RETURN(const Grant grant, key_.Open(absl::string_view(path).substr(0, slash)));
   const std::string name = path.substr(std::min(slash + 1, path.size()));
-  absl::StatusOr<ServedFile> served = Serve(grant, name, interruption);
+  absl::StatusOr<ServedFile> served = Serve(grant, name, directives, interruption);
   const absl::Status& status = served.status();
   if (served.ok() || Is(status, kNoSuchPath) || Is(status, kCancelled)) return served;
+  // How a request for a live playlist ends is no fault of the daemon's, and names no path.
+  if (grant.kind() == Grant::PACKAGE) {
+    if (Is(status, kInvalidSpec) || absl::IsUnavailable(status)) return served;
+    if (Is(status, kNoCapacity)) return Error(kNoCapacity, "the daemon has too many viewers");
+  }
   const v1::TranscodeStart start = jobs::Redacted(grant.start());
   Log(Is(status, kInternal) ? LogLevel::kError : LogLevel::kInfo, "cannot serve ", name, " of ",
       start.input_path(), start.input_url(), ": ", status.message());
@@ -183,6 +209,7 @@ absl::StatusOr<ServedFile> PlayService::Fetch(const std::string& path,
 }
 
 absl::StatusOr<ServedFile> PlayService::Serve(const Grant& grant, const std::string& name,
+                                              const DeliveryDirectives& directives,
                                               const Interruption& interruption) {
   ServedFile served{.max_age = grant.expire_time() - Now()};
   const std::string& path = grant.start().input_path();
@@ -193,9 +220,8 @@ absl::StatusOr<ServedFile> PlayService::Serve(const Grant& grant, const std::str
   if (grant.kind() == Grant::ON_DEMAND) {
     ASSIGN_OR_RETURN(served.file, OpenOnDemand(grant, name, interruption));
   } else if (grant.kind() == Grant::PACKAGE) {
-    ASSIGN_OR_RETURN(served.file, OpenInPackage(services_.roots, path, name));
-    served.max_age =
-        std::min(served.max_age, NamesPackage(name) ? kStoredPlaylistAge : kStoredFileAge);
+    ASSIGN_OR_RETURN(served, packages_.Serve(path, name, directives, interruption));
+    served.max_age = std::min(served.max_age, grant.expire_time() - Now());
   } else {
     ASSIGN_OR_RETURN(served.file, services_.roots.OpenInput(path));
     if (jobs::VersionOfFile(served.file.get()) != grant.version())

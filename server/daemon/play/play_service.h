@@ -7,7 +7,9 @@
 #include "server/daemon/jobs/call_threads.h"
 #include "server/daemon/jobs/identity.h"
 #include "server/daemon/play/options.h"
+#include "server/daemon/play/package_server.h"
 #include "server/daemon/play/presentation.h"
+#include "transcode/v1/channel.pb.h"
 #include "transcode/v1/play.pb.h"
 
 namespace transcoded::play {
@@ -16,12 +18,6 @@ namespace v1 = transcode::v1;
 
 // Every URL's path begins with this, and goes on with a sealed grant and a file's name.
 inline constexpr char kPlayPath[] = "/play/";
-
-struct ServedFile {
-  UniqueFd file;
-  // For how many seconds a browser or a CDN may keep it.
-  int64_t max_age = 0;
-};
 
 // Gives out URLs, and the files that they lead to. Each call blocks its thread. Thread-safe.
 class PlayService {
@@ -40,15 +36,22 @@ class PlayService {
                                         const std::string& reached_at,
                                         const Interruption& interruption);
 
+  // Sets the `play_url` of each playlist in the channel's status. A URL depends only on the key,
+  // the playlist's path and the channel's age in whole years, and lasts for at least a year more.
+  void AddPlayUrls(v1::Channel& channel, const std::string& reached_at) const;
+
   // `path` is what follows kPlayPath, decoded. An error is fit for a viewer, who is not to learn
   // the daemon's paths.
-  absl::StatusOr<ServedFile> Fetch(const std::string& path, const Interruption& interruption);
+  absl::StatusOr<ServedFile> Fetch(const std::string& path, const DeliveryDirectives& directives,
+                                   const Interruption& interruption);
 
  private:
   PlayService(const jobs::Services& services, const PlayOptions& options, GrantKey key,
               std::string own_origin);
 
+  const std::string& BaseUrl(const std::string& reached_at) const;
   absl::StatusOr<ServedFile> Serve(const Grant& grant, const std::string& name,
+                                   const DeliveryDirectives& directives,
                                    const Interruption& interruption);
   absl::StatusOr<UniqueFd> OpenOnDemand(const Grant& grant, const std::string& name,
                                         const Interruption& interruption);
@@ -58,6 +61,7 @@ class PlayService {
   const GrantKey key_;
   const std::string public_url_;
   const std::string own_origin_;
+  PackageServer packages_;
   FileCache cache_;
   jobs::CallThreads ahead_;
 };

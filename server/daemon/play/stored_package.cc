@@ -1,5 +1,6 @@
 #include "server/daemon/play/stored_package.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,6 +16,10 @@ namespace {
 
 // A multivariant playlist has a few lines for each track.
 constexpr size_t kLongestPlaylist = 256 << 10;
+
+bool IsNumber(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
 
 // Another output's name may begin with this one's prefix, so only the playlist can tell whose a
 // file is. It names each stream's media playlist, which the stream's other files are named like.
@@ -32,7 +37,8 @@ bool IsOfListedStream(const std::string& playlist_text, const std::string& name)
   const bool init = ending.starts_with("-init") && ending.ends_with(".mp4");
   const bool segment = (ending.ends_with(".m4s") || ending.ends_with(".ts")) && ending.size() > 5 &&
                        StemOf(ending).find_first_not_of("0123456789", 1) == std::string_view::npos;
-  return (playlist || init || segment) && lists(stem.substr(0, stem.rfind('-')));
+  return (playlist || init || segment || PlaylistOfPart(name)) &&
+         lists(stem.substr(0, stem.rfind('-')));
 }
 
 absl::StatusOr<bool> BelongsTo(const storage::MediaRoots& roots, const std::filesystem::path& path,
@@ -48,10 +54,7 @@ absl::StatusOr<bool> BelongsTo(const storage::MediaRoots& roots, const std::file
   const bool dash = absl::EndsWithIgnoreCase(playlist, ".mpd");
   ASSIGN_OR_RETURN(const UniqueFd file,
                    roots.OpenInput(path.parent_path() / (dash ? stem + ".m3u8" : playlist)));
-  std::string text(kLongestPlaylist, '\0');
-  const ssize_t size = read(file.get(), text.data(), text.size());
-  if (size < 0) return SystemError(kInputNotFound, "cannot read the playlist");
-  text.resize(size);
+  ASSIGN_OR_RETURN(const std::string text, ReadListing(file, kLongestPlaylist));
   return name.starts_with(MemberPrefix(playlist)) && IsOfListedStream(text, name);
 }
 
@@ -71,6 +74,28 @@ absl::StatusOr<UniqueFd> OpenInPackage(const storage::MediaRoots& roots, const s
     if (belongs) return roots.OpenInput(playlist.parent_path() / name);
   }
   return Error(kNoSuchPath, "the presentation has no such file");
+}
+
+std::optional<std::string> PlaylistOfPart(const std::string& name) {
+  const size_t dash = name.rfind('-');
+  if (dash == std::string::npos || !name.ends_with(".m4s")) return std::nullopt;
+  const std::string_view numbers = StemOf(std::string_view(name).substr(dash + 1));
+  const size_t point = numbers.find('.');
+  if (point == std::string_view::npos || !IsNumber(numbers.substr(0, point)) ||
+      !IsNumber(numbers.substr(point + 1))) {
+    return std::nullopt;
+  }
+  return name.substr(0, dash) + "-list.m3u8";
+}
+
+absl::StatusOr<std::string> ReadListing(const UniqueFd& file, size_t most_bytes) {
+  struct stat info{};
+  if (fstat(file.get(), &info) != 0) return SystemError(kInputNotFound, "cannot read the playlist");
+  std::string text(std::min(static_cast<size_t>(info.st_size), most_bytes), '\0');
+  const ssize_t size = pread(file.get(), text.data(), text.size(), 0);
+  if (size < 0) return SystemError(kInputNotFound, "cannot read the playlist");
+  text.resize(size);
+  return text;
 }
 
 }  // namespace transcoded::play

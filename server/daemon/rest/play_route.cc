@@ -10,9 +10,19 @@
 namespace transcoded::rest {
 namespace {
 
+// Repeats are joined, and so are not a number.
+std::optional<std::string> DirectiveOf(const http::Request& request, const char* name) {
+  std::optional<std::string> value;
+  for (auto [entry, end] = request.query.equal_range(name); entry != end; ++entry)
+    value = value ? absl::StrCat(*value, ",", entry->second) : entry->second;
+  return value;
+}
+
 absl::StatusOr<http::Response> Serve(play::PlayService& service, const http::Request& request) {
   constexpr int kGone = 410;
-  absl::StatusOr<play::ServedFile> served = service.Fetch(request.argument, request.interruption);
+  absl::StatusOr<play::ServedFile> served = service.Fetch(
+      request.argument, {DirectiveOf(request, "_HLS_msn"), DirectiveOf(request, "_HLS_part")},
+      request.interruption);
   // A job may be tried again, but this URL will never work again.
   if (Is(served.status(), kInputChanged)) return http::ErrorResponse(served.status(), kGone);
   RETURN_IF_ERROR(served.status());
@@ -20,8 +30,9 @@ absl::StatusOr<http::Response> Serve(play::PlayService& service, const http::Req
   if (fstat(served->file.get(), &info) != 0) return SystemError(kInternal, "cannot examine a file");
   return http::Response{
       .type = ContentTypeOf(request.argument),
-      .headers = {{"Cache-Control",
-                   absl::StrCat("public, max-age=", std::max<int64_t>(served->max_age, 0))}},
+      .headers = {{"Cache-Control", served->max_age > 0
+                                        ? absl::StrCat("public, max-age=", served->max_age)
+                                        : "no-cache"}},
       // A segment that is made again may have other bytes, so its name would not do.
       .etag = absl::StrCat(absl::Hex(info.st_size), "-", absl::Hex(info.st_mtim.tv_sec), "-",
                            absl::Hex(info.st_mtim.tv_nsec)),
