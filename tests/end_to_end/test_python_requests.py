@@ -16,6 +16,7 @@ from google.protobuf import json_format
 from harness import PATIENCE, SOURCE
 from harness.api import pb
 from harness.python_package import errors, transcoded
+from harness.scripted_channels import ScriptedChannels
 from harness.scripted_server import abort, chunk, result
 from test_released import RELEASE
 
@@ -96,6 +97,42 @@ def test_options_mean_what_the_flags_do(server, client, folder, options, flags):
     assert tidy(server.starts[1]) == tidy(server.starts[0])
 
 
+def test_a_channels_options_mean_what_the_flags_do(server, client, folder):
+    service = ScriptedChannels(server)
+    server.stat = lambda path: pb.PathStatus(accessible=True, writable=True)
+    source, backup, hook = "srt://:9000", "rtsp://127.0.0.1/camera", "http://127.0.0.1/hook"
+    server.cli("channel", "create", "a", source, "www/tv.m3u8", "--ladder", "auto", "--low-latency",
+               "--window", 60, "--overlay", "logo.png", "--backup", backup, "--slate", "logo.png",
+               "--webhook", hook, "--also", "%H%M.ts", "--by", "1h", "--retention", "7d",
+               "--height", 90, "--audio-codec", "aac")
+    made = client.create_channel(
+        "b", source, "www/tv.m3u8", ladder="auto", low_latency=True, window=60, overlay="logo.png",
+        backup=backup, slate="logo.png", webhook=hook,
+        also=[transcoded.Output("%H%M.ts", by="1h", retention="7d", height=90, audio_codec="aac")])
+    assert [one.url for one in made.sources] == [source, backup]
+    assert [one.location for one in made.outputs] == [f"{folder}/www/tv.m3u8", f"{folder}/%H%M.ts"]
+    theirs, ours = (service.channels[name].spec for name in "ab")
+    assert tidy(ours.transcode) == tidy(theirs.transcode)
+    for spec in theirs, ours:
+        spec.ClearField("transcode")
+    assert ours == theirs
+
+    with pytest.raises(errors.ChannelExistsError):
+        client.create_channel("b", source, "other.ts")
+    assert client.create_channel("c", source, "c.ts", slate="none").message.spec.no_slate
+    assert [one.name for one in client.list_channels()] == ["a", "b", "c"]
+    assert client.stop_channel(made).state == "STOPPED"
+    service.lag = 1 << 30
+    with pytest.raises(errors.TimedOutError):
+        client.stop_channel("a", timeout=0.3)
+
+
+def test_a_daemon_without_channels_is_called_too_old(client, folder):
+    for options in {}, {"low_latency": True}:
+        with pytest.raises(errors.InvalidSpecError, match="too old"):
+            client.create_channel("tv", "srt://:9000", "new/tv.m3u8", **options)
+
+
 def test_every_flag_of_run_is_an_option(server):
     def flags_in_help(command):
         return set(re.findall(r"^ +--([a-z-]+)", server.cli(command, "-h").stdout.decode(), re.M))
@@ -111,6 +148,7 @@ def test_bad_options_are_named_before_anything_is_sent(server, client, folder):
     for kind, words, options in [
             (TypeError, "did you mean height", {"heigth": 720}),
             (TypeError, "did you mean quality", {"crf": 20}),
+            (TypeError, "create_channel", {"low_latency": True}),
             (TypeError, "whole job", {"also": [transcoded.Output("b.mp4", start=1)]}),
             (errors.InvalidSpecError, "codec: expected one of h264", {"codec": "mpeg2"}),
             (errors.InvalidSpecError, "start: expected a time", {"start": -1}),

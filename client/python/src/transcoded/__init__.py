@@ -7,13 +7,16 @@ The exceptions are in `transcoded.errors`, and the API's own messages in `transc
 """
 
 from transcoded import errors
+from transcoded.channels import Channel, ChannelOutput, ChannelSource
 from transcoded.client import Client
 from transcoded.errors import Error
 from transcoded.frames import Frames, FramesOutcome
-from transcoded.options import Clip, JobOptions, Output, OutputOptions, Overlay, Subtitles
+from transcoded.options import (ChannelOptions, Clip, JobOptions, Output, OutputOptions, Overlay,
+                                Subtitles)
 from transcoded.results import (ChosenQuality, Job, MediaInfo, OutputFile, Playback, Progress,
                                 Result, Shot, Track, Video)
 
 __all__ = ["Client", "Clip", "Error", "Job", "JobOptions", "MediaInfo", "Output", "OutputFile",
            "OutputOptions", "Overlay", "Playback", "Progress", "Result", "Shot", "Subtitles",
-           "Track", "Video", "errors", "Frames", "FramesOutcome", "ChosenQuality"]
+           "Track", "Video", "errors", "Frames", "FramesOutcome", "ChosenQuality", "Channel",
+           "ChannelOptions", "ChannelOutput", "ChannelSource"]

@@ -8,21 +8,23 @@ import json
 import math
 import os
 import sys
+import time
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
 from google.protobuf.duration_pb2 import Duration
 
-from transcode.v1 import job_pb2, play_pb2, service_pb2
+from transcode.v1 import channel_pb2, job_pb2, play_pb2, service_pb2
 from transcoded import values
 from transcoded.address import choose_address
+from transcoded.channels import Channel
 from transcoded.connection import Connection, Deadline
-from transcoded.errors import InternalError, InvalidSpecError
+from transcoded.errors import InternalError, InvalidSpecError, TimedOutError
 from transcoded.frames import Frames, FramesOutcome, array_options, in_order
 from transcoded.local_input import LocalInput
 from transcoded.locations import Place, Source, Target, path_for_daemon, url_of
-from transcoded.options import JobOptions, MeasureOptions, Output, ShotOptions, Time
+from transcoded.options import ChannelOptions, JobOptions, MeasureOptions, Output, ShotOptions, Time
 from transcoded.output_names import has_many_files
 from transcoded.request import Request
 from transcoded.results import Job, MediaInfo, Playback, Result, Shot
@@ -37,6 +39,10 @@ if sys.version_info >= (3, 11):
     from typing import Unpack
 else:
     from typing_extensions import Unpack
+
+# Longer than a cluster takes to find that a channel's node has died.
+_STOP_PATIENCE_SECONDS = 120
+_STOP_POLL_SECONDS = 0.1
 
 
 class Client:
@@ -178,8 +184,7 @@ class Client:
         check_daemon_knows(self._connection, request, deadline)
         # The input of a job that is being repeated may be gone by now.
         inputs = [path for path in _input_paths(start) if not request_id or os.path.exists(path)]
-        folders = [os.path.dirname(output.output_path) for output in outputs if output.output_path]
-        check_seen(self._connection, inputs, folders, deadline)
+        check_seen(self._connection, inputs, _output_folders(start), deadline)
         return Job.of(self._connection.ask("JobService/CreateJob", request,
                                            job_pb2.CreateJobResponse, deadline).job)
 
@@ -230,6 +235,76 @@ class Client:
                 return
             request.page_token = page.next_page_token
 
+    def create_channel(self, name: str, source: str, target: Place, *, also: Sequence[Output] = (),
+                       backup: str | None = None, slate: Place | None = None, webhook: str = "",
+                       timeout: float | None = None, **options: Unpack[ChannelOptions]) -> Channel:
+        """Stores a live channel, which runs until it is stopped.
+
+        Its sources are URLs, and its files are under the daemon's media roots. `slate` is an image,
+        or "none" to pause the outputs while no source is on air.
+        """
+        if not url_of(source):
+            raise InvalidSpecError("a channel's source is a URL, such as srt://:9000")
+        start = _start_by_name(source, Request(options, target, also, of_channel=True))
+        spec = channel_pb2.ChannelSpec(transcode=start, backup_url=backup, webhook_url=webhook,
+                                       create_folders=True)
+        inputs = _input_paths(start)
+        if slate == "none":
+            spec.no_slate = True
+        elif slate is not None:
+            spec.slate_path = path_for_daemon(slate)
+            inputs.append(spec.slate_path)
+        deadline = Deadline(timeout)
+        check_daemon_knows(self._connection, spec, deadline)
+        check_seen(self._connection, inputs, _output_folders(start), deadline)
+        return Channel.of(self._ask_channels("CreateChannel", deadline, name=name,
+                                             spec=spec).channel)
+
+    def get_channel(self, channel: Channel | str, *, timeout: float | None = None) -> Channel:
+        """The channel as it is now."""
+        return self._channel_after("GetChannel", channel, Deadline(timeout))
+
+    def list_channels(self, *, timeout: float | None = None) -> Iterator[Channel]:
+        """Yields the channels in the order of their names. It fetches pages as it goes."""
+        token = ""
+        while True:
+            page = self._ask_channels("ListChannels", Deadline(timeout), page_token=token)
+            yield from map(Channel.of, page.channels)
+            if not (token := page.next_page_token):
+                return
+
+    def stop_channel(self, channel: Channel | str, *, timeout: float | None = None) -> Channel:
+        """Returns once the outputs are finished. The timeout is two minutes unless it is given."""
+        deadline = Deadline(_STOP_PATIENCE_SECONDS if timeout is None else timeout)
+        now = self._channel_after("StopChannel", channel, deadline)
+        while now.state != "STOPPED":
+            time.sleep(_STOP_POLL_SECONDS)
+            if deadline.has_passed():
+                raise TimedOutError(f"{now.name} was told to stop, but is still {now.state}")
+            now = self._channel_after("GetChannel", channel, deadline)
+        return now
+
+    def start_channel(self, channel: Channel | str, *, timeout: float | None = None) -> Channel:
+        """Starts a channel that was stopped."""
+        return self._channel_after("StartChannel", channel, Deadline(timeout))
+
+    def delete_channel(self, channel: Channel | str, *, timeout: float | None = None) -> None:
+        """Stops a channel and forgets it. Its files stay."""
+        self._ask_channels("DeleteChannel", Deadline(timeout), name=_name_of(channel))
+
+    def _channel_after(self, method: str, channel: Channel | str, deadline: Deadline) -> Channel:
+        return Channel.of(self._ask_channels(method, deadline, name=_name_of(channel)).channel)
+
+    def _ask_channels(self, method: str, deadline: Deadline, **fields: Any) -> Any:
+        request = getattr(channel_pb2, f"{method}Request")(**fields)
+        try:
+            return self._connection.ask(f"ChannelService/{method}", request,
+                                        getattr(channel_pb2, f"{method}Response"), deadline)
+        except InternalError as error:
+            if error.code != "UNIMPLEMENTED":
+                raise
+            raise InvalidSpecError("the daemon is too old to store channels: upgrade it") from None
+
     def _ask_about(self, job: Job | str, method: str, timeout: float | None) -> Any:
         request = getattr(job_pb2, f"{method}Request")(id=_id_of(job))
         return self._connection.ask(f"JobService/{method}", request,
@@ -240,15 +315,24 @@ def _id_of(job: Job | str) -> str:
     return job if isinstance(job, str) else job.id
 
 
-def _duration(name: str, time: Time) -> Duration:
+def _name_of(channel: Channel | str) -> str:
+    return channel if isinstance(channel, str) else channel.name
+
+
+def _duration(name: str, value: Time) -> Duration:
     try:
-        return values.duration(time)
+        return values.duration(value)
     except ValueError as error:
         raise InvalidSpecError(f"{name}: {error}") from None
 
 
 def _input_paths(start: service_pb2.TranscodeStart) -> list[str]:
     return [path for path in (start.input_path, *(one.path for one in start.inputs)) if path]
+
+
+def _output_folders(start: service_pb2.TranscodeStart) -> list[str]:
+    paths = [start.output_path, *(output.output_path for output in start.also)]
+    return [os.path.dirname(path) for path in paths if path]
 
 
 def _start_by_name(source: Source, request: Request) -> service_pb2.TranscodeStart:

@@ -70,6 +70,11 @@ class JobNotFoundError(NotFoundError):
     reason = "JOB_NOT_FOUND"
 
 
+class ChannelNotFoundError(NotFoundError):
+    """The client has no channel of that name."""
+    reason = "CHANNEL_NOT_FOUND"
+
+
 class NoSuchPathError(NotFoundError):
     """The daemon serves nothing at that HTTP path."""
     reason = "NO_SUCH_PATH"
@@ -228,6 +233,11 @@ class UnauthenticatedError(Error):
 class RequestIdReusedError(Error):
     """The request ID belongs to a job with other files or settings."""
     reason, code = "REQUEST_ID_REUSED", "ALREADY_EXISTS"
+
+
+class ChannelExistsError(Error):
+    """The name belongs to another client's channel, or to one with other settings."""
+    reason, code = "CHANNEL_EXISTS", "ALREADY_EXISTS"
 
 
 class OutputMismatchError(Error):

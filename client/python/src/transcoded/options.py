@@ -127,6 +127,21 @@ class JobOptions(OutputOptions, total=False):
     inputs: Mapping[str, Source]
 
 
+class LiveOptions(TypedDict, total=False):
+    """What only an output of a channel has."""
+    window: Time
+    low_latency: bool
+    retention: Time
+
+
+class ChannelOutputOptions(OutputOptions, LiveOptions, total=False):
+    pass
+
+
+class ChannelOptions(JobOptions, LiveOptions, total=False):
+    pass
+
+
 class MeasureOptions(TypedDict, total=False):
     """Which frames a measurement looks at, and where it runs."""
     start: Time
@@ -145,8 +160,8 @@ class ShotOptions(MeasureOptions, total=False):
 
 
 class Output:
-    """A further output from the same decode, for `also`."""
+    """A further output from the same decode, for `also`. Only a channel's has LiveOptions."""
 
-    def __init__(self, target: Target, **options: Unpack[OutputOptions]) -> None:
+    def __init__(self, target: Target, **options: Unpack[ChannelOutputOptions]) -> None:
         self.target = target
         self.options = options

@@ -13,11 +13,12 @@ from transcode.v1 import service_pb2, spec_pb2
 from transcoded import values
 from transcoded.errors import InvalidSpecError
 from transcoded.locations import Source, Target, is_utf8, url_of
-from transcoded.options import Clip, JobOptions, Output, OutputOptions, Overlay, Subtitles, Time
+from transcoded.options import (Clip, JobOptions, LiveOptions, Output, OutputOptions, Overlay,
+                                Subtitles, Time)
 
 _CHANNELS = {"mono": 1, "stereo": 2, "5.1": 6, "7.1": 8}
 _SWITCHES = ("iframes", "poster", "strict", "no_split", "score", "shots",
-             "keep_metadata", "only_if_smaller")
+             "keep_metadata", "only_if_smaller", "low_latency")
 
 
 def _same(value: Any) -> Any:
@@ -69,6 +70,9 @@ _FIELDS: dict[str, tuple[str, str, Callable[[Any], Any]]] = {
     "segment_format": ("packaging", "ts_segments", _is_ts),
     "iframes": ("packaging", "iframe_playlists", _same),
     "poster": ("packaging", "poster", _same),
+    "window": ("packaging", "window", values.duration),
+    "low_latency": ("packaging", "low_latency", _same),
+    "retention": ("spec", "retention", values.duration),
     "format": ("spec", "container", _member(spec_pb2.Container, "CONTAINER_")),
     "rotate": ("spec", "rotate", lambda degrees: int(degrees) % 360),
     "fade": ("spec", "fade", values.duration),
@@ -113,17 +117,20 @@ class Request:
     """A TranscodeStart that does not yet say where its files are, and those files."""
 
     def __init__(self, options: JobOptions, target: Target | None = None,
-                 also: Sequence[Output] = ()) -> None:
+                 also: Sequence[Output] = (), *, of_channel: bool = False) -> None:
+        live = list(LiveOptions.__annotations__) if of_channel else []
         self.start = service_pb2.TranscodeStart()
         self.inputs = dict(options.get("inputs") or {})
         self.targets = [] if target is None else [target]
-        self._describe(self.start.spec, options, list(JobOptions.__annotations__))
+        self._describe(self.start.spec, options, [*JobOptions.__annotations__, *live])
         for output in also:
             self.targets.append(output.target)
             self._describe(self.start.also.add().spec, output.options,
-                           list(OutputOptions.__annotations__))
-        if self.start.spec.live:
-            raise InvalidSpecError("this package does not run live streams; use transcode-cli")
+                           [*OutputOptions.__annotations__, *live])
+        if of_channel:
+            self.start.spec.live = True
+        elif self.start.spec.live:
+            raise InvalidSpecError("for a live stream, use create_channel or transcode-cli")
 
     def outputs(self) -> list[service_pb2.TranscodeStart | service_pb2.FurtherOutput]:
         """The messages that describe `targets`."""
@@ -218,6 +225,8 @@ class Request:
 def _unknown_option(name: str, known: list[str]) -> str:
     if name in JobOptions.__annotations__:
         return f"{name} holds for the whole job, so it cannot be given for one output"
+    if name in LiveOptions.__annotations__:
+        return f"{name} is for an output of a channel, which create_channel makes"
     near = ["quality"] if name in ("crf", "cq") else difflib.get_close_matches(name, known, 1, 0.75)
     return f"unknown option {name}" + "".join(f"; did you mean {one}?" for one in near)
 

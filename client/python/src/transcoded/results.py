@@ -23,13 +23,18 @@ def _seconds(time: Duration) -> float:
     return float(time.seconds + time.nanos / 1e9)
 
 
-def _moment(time: Timestamp) -> datetime:
+def moment_of(time: Timestamp) -> datetime:
     return datetime.fromtimestamp(time.seconds + time.nanos / 1e9, timezone.utc)
 
 
-def _name(enum: Any, number: int) -> str:
+def name_of(enum: Any, number: int) -> str:
     """A newer daemon may send a value that has no name here."""
     return str(enum.Name(number) if number in enum.values() else number)
+
+
+def error_of(error: job_pb2.JobError) -> Error | None:
+    code = _CODE_NAMES.get(error.code, "UNKNOWN")
+    return error_for(error.reason, code, error.message) if error.code else None
 
 
 @dataclass(frozen=True)
@@ -168,21 +173,19 @@ class Job:
 
     @staticmethod
     def of(message: job_pb2.Job) -> "Job":
-        start, error = message.transcode, message.error
+        start = message.transcode
         outputs: list[Any] = [start, *start.also]
         paths: dict[int, PathOf] = {number: Path(output.output_path).parent.joinpath
                                     for number, output in enumerate(outputs) if output.output_path}
         return Job(
-            message.id, _name(job_pb2.Job.State, message.state),
+            message.id, name_of(job_pb2.Job.State, message.state),
             start.input_path or start.input_url,
             [output.output_path or output.output_url for output in outputs],
-            dict(message.labels), message.owner, message.attempts, _moment(message.create_time),
-            _moment(message.end_time) if message.HasField("end_time") else None,
+            dict(message.labels), message.owner, message.attempts, moment_of(message.create_time),
+            moment_of(message.end_time) if message.HasField("end_time") else None,
             Progress.of(message.progress) if message.HasField("progress") else None,
             Result.of(message.result, paths) if message.HasField("result") else None,
-            error_for(error.reason, _CODE_NAMES.get(error.code, "UNKNOWN"), error.message)
-            if error.code else None,
-            message)
+            error_of(message.error), message)
 
 
 @dataclass(frozen=True)
@@ -223,7 +226,7 @@ class MediaInfo:
             Video(video.codec, video.shown_width or video.width, video.shown_height or video.height,
                   video.frame_rate, video.bit_depth, video.hdr)
             if message.HasField("video") else None,
-            [Track(_name(media_pb2.TrackInfo.Kind, track.kind).removeprefix("KIND_").lower(),
+            [Track(name_of(media_pb2.TrackInfo.Kind, track.kind).removeprefix("KIND_").lower(),
                    track.codec, track.language, track.channels, track.sample_rate)
              for track in message.tracks],
             message)
@@ -243,7 +246,7 @@ class Playback:
 
     @staticmethod
     def of(message: play_pb2.PlayResponse) -> "Playback":
-        return Playback(message.url, message.sprites_url or None, _moment(message.expire_time),
+        return Playback(message.url, message.sprites_url or None, moment_of(message.expire_time),
                         _seconds(message.duration) or None,
                         [OutputFile.of(rendition) for rendition in message.renditions],
                         list(message.notes), list(message.warnings), message)

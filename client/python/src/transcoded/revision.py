@@ -14,9 +14,9 @@ FIELD_REVISIONS = {
                       "poster_time": 3, "poster_auto": 3, "sprite_interval": 3, "clip_duration": 3,
                       "pieces": 3, "fade": 3, "overlays": 3, "crop_auto": 4, "clip_by_shot": 4,
                       "frame_count": 4, "score": 4, "reference": 4, "max_size_bytes": 4,
-                      "keep_metadata": 4, "only_if_smaller": 4, "skip_codecs": 4},
+                      "keep_metadata": 4, "only_if_smaller": 4, "skip_codecs": 4, "retention": 5},
     "AudioSpec": {"groups": 1, "languages": 3, "sample_rate": 3, "loudness": 3, "input": 3},
-    "Packaging": {"iframe_playlists": 3},
+    "Packaging": {"iframe_playlists": 3, "low_latency": 5},
 }
 
 # For each enum that has grown: each revision's first new value.
