@@ -1,5 +1,6 @@
 #include "codec/media/byte_io.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
@@ -7,6 +8,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
@@ -145,6 +147,20 @@ class DescriptorFolder final : public Folder {
       return SystemError(kOutputFailed, "cannot read a temporary file of the job");
     }
     return std::make_unique<DescriptorSource>(std::move(file), status.st_size, tracker_);
+  }
+
+  absl::StatusOr<std::vector<std::string>> List() override {
+    dirent** entries = nullptr;
+    const int count = scandirat(fd_, ".", &entries, nullptr, nullptr);
+    if (count < 0) return SystemError(kOutputFailed, "cannot list the output's folder");
+    std::vector<std::string> names;
+    for (dirent* entry : std::span(entries, count)) {
+      const std::string_view name = entry->d_name;
+      if (name != "." && name != "..") names.emplace_back(name);
+      std::free(entry);
+    }
+    std::free(static_cast<void*>(entries));
+    return names;
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "codec/media/progress_tracker.h"
@@ -53,6 +54,8 @@ class Folder {
   virtual ~Folder() = default;
 
   virtual absl::StatusOr<std::unique_ptr<ByteSource>> Open(const std::string& name) = 0;
+  // The names of all that it holds, in no order.
+  virtual absl::StatusOr<std::vector<std::string>> List() = 0;
 };
 
 // These borrow their descriptor and tracker. A wait on a pipe ends when the task is cancelled.
