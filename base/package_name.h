@@ -66,7 +66,7 @@ inline bool IsInPackage(std::string_view name, std::string_view playlist) {
           extension == ".ts" || extension == ".vtt");
 }
 
-// Whether the output could come to have a segment, or a segments' header, of this name.
+// Whether the output could come to have a segment, a part of one, or their header, of this name.
 inline bool CouldBeSegmentOf(std::string_view name, std::string_view playlist) {
   const std::string prefix = MemberPrefix(playlist);
   if (!name.starts_with(prefix + "v") && !name.starts_with(prefix + "audio")) return false;
@@ -74,8 +74,9 @@ inline bool CouldBeSegmentOf(std::string_view name, std::string_view playlist) {
   const std::string_view extension = name.substr(stem.size());
   const std::string_view last_word = stem.substr(stem.rfind('-') + 1);
   if (extension == ".mp4") return last_word.starts_with("init");
-  return (extension == ".ts" || extension == ".m4s") && last_word.size() >= 5 &&
-         last_word.find_first_not_of("0123456789") == std::string_view::npos;
+  // A part's number follows its segment's, after a dot.
+  return (extension == ".ts" || extension == ".m4s") && StemOf(last_word).size() >= 5 &&
+         last_word.find_first_not_of("0123456789.") == std::string_view::npos;
 }
 
 }  // namespace transcoded

@@ -16,6 +16,8 @@ constexpr Micros kFileSegment = seconds(4);
 constexpr Micros kLiveSegment = seconds(2);
 constexpr Micros kShortestSegment = std::chrono::milliseconds(500);
 constexpr Micros kLongestSegment = seconds(60);
+// Players keep three parts behind the edge.
+constexpr Micros kUsualPart = std::chrono::milliseconds(320);
 constexpr Micros kUsualWindow = seconds(30);
 constexpr Micros kLongestWindow = std::chrono::hours(24);
 // Players start this far from a live playlist's end.
@@ -57,6 +59,20 @@ absl::StatusOr<std::optional<Micros>> ChooseWindow(const Request& request, Micro
   return std::max(window, kLeastWindowSegments * segment);
 }
 
+absl::StatusOr<std::optional<Micros>> ChoosePartDuration(const Request& request,
+                                                         std::optional<AVRational> frame_rate,
+                                                         Micros segment) {
+  if (!request.packaging.low_latency) return std::nullopt;
+  if (!request.live) return Error(kInvalidSpec, "only a live output can be low-latency HLS");
+  if (request.packaging.ts_segments) {
+    return Error(kInvalidSpec, "low-latency HLS needs CMAF segments, not TS");
+  }
+  if (!frame_rate) return kUsualPart;
+  const int64_t frames = av_rescale_q_rnd((kUsualPart - kRoundingSlack).count(), kMicrosTimeBase,
+                                          av_inv_q(*frame_rate), AV_ROUND_UP);
+  return std::min(ToMicros(frames, av_inv_q(*frame_rate)), segment);
+}
+
 }  // namespace
 
 absl::StatusOr<PackagePlan> PlanPackage(const std::string& name, Container container,
@@ -96,6 +112,8 @@ absl::StatusOr<PackagePlan> PlanPackage(const std::string& name, Container conta
     if (rendition.codec != VideoCodec::kCopy) rendition.keyframe_interval = in_frames(interval);
   }
   ASSIGN_OR_RETURN(package.window, ChooseWindow(request, package.segment_duration));
+  ASSIGN_OR_RETURN(package.part_duration,
+                   ChoosePartDuration(request, frame_rate, package.segment_duration));
   return package;
 }
 

@@ -156,6 +156,7 @@ absl::Status PlanVariants(const SourceInfo& source, const std::string& name, Req
     }
     ASSIGN_OR_RETURN(variant.rendition,
                      PlanRendition(*plan.video, request.live, wanted, plan.container, limits));
+    if (request.packaging.low_latency) variant.rendition.value().encoder.spare_delay_frames = 0;
     if (const RateControl& rate = variant.rendition.value().encoder.rate;
         wanted.bitrate > rate.bitrate && !wanted.level.empty()) {
       plan.notes.Add(absl::StrFormat("the bitrate was lowered to %d kbit/s, which level %s allows",

@@ -123,7 +123,7 @@ struct PackagePlan {
   bool iframe_playlists = false;
   // Set when live: how much the playlists list.
   std::optional<Micros> window;
-  // Set for low-latency HLS: no part of a segment is longer.
+  // Set for low-latency HLS: how long the parts of a segment last, in whole frames.
   std::optional<Micros> part_duration;
 };
 
