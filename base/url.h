@@ -74,6 +74,7 @@ struct UrlParts {
   int EffectivePort() const {
     if (port != 0) return port;
     if (scheme == "https" || scheme == "rtmps") return 443;
+    if (scheme == "rtsp" || scheme == "rtsps") return scheme == "rtsp" ? 554 : 322;
     return scheme == "http" ? 80 : scheme == "rtmp" ? 1935 : 0;
   }
 
@@ -85,16 +86,37 @@ struct UrlParts {
   std::string Origin() const { return scheme + "://" + HostAndPort(); }
 };
 
-// What logs, errors and listings may show of a URL: no user, password or query, and no RTMP stream
-// key. Text that is not a URL, such as a path, comes back as it is.
+// Whether an '@' follows the host, as when a password holds a '/', '?' or '#' that is not escaped.
+// What was taken for the host and port is then a part of the user and password.
+inline bool HasStrayAt(absl::string_view url) {
+  url.remove_prefix(std::min(SchemeOf(url).size() + 3, url.size()));
+  return url.find('@', url.find_first_of("/?#")) != absl::string_view::npos;
+}
+
+// What logs, errors and listings may show of a URL: no user, password or query, no RTMP stream key,
+// and no path of a camera or a playlist, which may hold a password or a token. Text that is not a
+// URL, such as a path, comes back as it is.
 inline std::string RedactUrl(absl::string_view text) {
   if (SchemeOf(text).empty()) return std::string(text);
   const absl::StatusOr<UrlParts> url = UrlParts::Parse(text);
   // A '/' in a secret key ends the host early, and leaves the rest of the key in the path.
   if (!url.ok() || (url->scheme == "s3" && url->port != 0)) return SchemeOf(text) + "://...";
+  const bool camera = absl::StartsWith(url->scheme, "rtsp");
+  if (camera && HasStrayAt(text)) return url->scheme + "://...";
+  const bool playlist = absl::StartsWith(url->scheme, "http") &&
+                        absl::StrContains(absl::AsciiStrToLower(url->path), ".m3u");
+  if ((camera || playlist) && url->path.size() > 1) return url->Origin() + "/...";
   if (!absl::StartsWith(url->scheme, "rtmp") || url->path.empty()) return url->Origin() + url->path;
   const size_t key = url->path.find('/', 1);
   return url->Origin() + (key == std::string::npos ? "" : url->path.substr(0, key)) + "/...";
+}
+
+// The same for a live source, whose path over HTTP may hold a token whatever its name ends in.
+inline std::string RedactLiveUrl(absl::string_view text) {
+  const absl::StatusOr<UrlParts> url = UrlParts::Parse(text);
+  if (!url.ok() || !absl::StartsWith(url->scheme, "http")) return RedactUrl(text);
+  if (url->port != 0 && HasStrayAt(text)) return url->scheme + "://...";
+  return url->Origin() + (url->path.size() > 1 ? "/..." : "");
 }
 
 // The same for a webhook, whose path is often its secret.

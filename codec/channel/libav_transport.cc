@@ -1,6 +1,11 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/unique_fd.h"
 #include "codec/channel/transport.h"
+#include "codec/media/ffmpeg_versions.h"
 #include "codec/media/log_watch.h"
 
 namespace transcoded::channel {
@@ -23,7 +28,7 @@ std::string Configure(const Endpoint& endpoint, media::Options& options) {
     options.Set("overrun_nonfatal", 1);
     return "udp" + place;
   }
-  options.Set("protocol_whitelist", "rtmp,tcp");
+  options.Set("protocol_whitelist", endpoint.tls ? "rtmps,tls,tcp" : "rtmp,tcp");
   options.Set("tcp_nodelay", 1);
   // Also ends a handshake with a peer that says nothing.
   options.Set("rw_timeout", kLongestSilence.count());
@@ -34,7 +39,7 @@ std::string Configure(const Endpoint& endpoint, media::Options& options) {
   options.Set("rtmp_app", endpoint.application);
   options.Set("rtmp_playpath", endpoint.stream);
   options.Set("rtmp_tcurl", absl::StrCat(endpoint.origin, "/", endpoint.application));
-  return "rtmp" + place;
+  return (endpoint.tls ? "rtmps" : "rtmp") + place;
 }
 
 class LibavTransport final : public Transport {
@@ -50,6 +55,18 @@ class LibavTransport final : public Transport {
     const bool receives = direction == Direction::kReceive;
     media::Options options;
     const std::string url = Configure(endpoint(), options);
+    // A server sends these only to a player that names them.
+    if (receives && media::kReadsEnhancedFlv) options.Set("rtmp_enhanced_codecs", "hvc1,av01");
+    // libavformat takes authorities only from a file, and from only one.
+    const UniqueFd authorities(endpoint().tls ? memfd_create("authorities", MFD_CLOEXEC) : -1);
+    if (endpoint().tls) {
+      const std::string& pem = endpoint().authorities;
+      if (write(authorities.get(), pem.data(), pem.size()) != std::ssize(pem)) return AVERROR(EIO);
+      options.Set("ca_file", absl::StrCat("/proc/self/fd/", authorities.get()));
+      options.Set("tls_verify", 1);
+      // This overrides the environment's.
+      options.Set("http_proxy", "");
+    }
     const AVIOInterruptCB interrupt{
         [](void* self) { return static_cast<LibavTransport*>(self)->ShouldStop() ? 1 : 0; }, this};
     // libavformat's RTMP listener takes any stream key, and tells of a wrong one only in its log.

@@ -6,7 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "codec/channel/transport.h"
+#include "codec/channel/dial.h"
+#include "codec/channel/pulled_source.h"
 
 namespace transcoded::channel {
 namespace {
@@ -14,7 +15,43 @@ namespace {
 using Protocol = Endpoint::Protocol;
 using std::chrono::seconds;
 
-constexpr Micros kForEver = std::chrono::hours(24 * 365 * 100);
+Delivery DeliveryOf(const Endpoint& endpoint) {
+  return endpoint.protocol == Protocol::kRtmp ? Delivery::kStreamed : Delivery::kBroadcast;
+}
+
+class ServerBytes final : public media::ByteSource {
+ public:
+  ServerBytes(std::unique_ptr<Transport> transport, const std::string& origin)
+      : transport_(std::move(transport)), origin_(origin) {}
+
+  std::optional<int64_t> size() const override { return std::nullopt; }
+
+  absl::StatusOr<size_t> Read(int64_t /*offset*/, std::span<uint8_t> buffer) override {
+    transport_->Allow(kLongestSilence);
+    const int count = transport_->Read(buffer);
+    if (count <= 0) return Broken(origin_, count);
+    return count;
+  }
+
+ private:
+  std::unique_ptr<Transport> transport_;
+  const std::string& origin_;
+};
+
+class ServerPuller final : public Puller {
+ public:
+  explicit ServerPuller(Endpoint endpoint) : endpoint_(std::move(endpoint)) {}
+
+  absl::StatusOr<std::unique_ptr<media::ByteSource>> Pull(Micros deadline,
+                                                          const Abandoned& abandoned) override {
+    ASSIGN_OR_RETURN(auto transport,
+                     Dial(endpoint_, Transport::Direction::kReceive, deadline, abandoned));
+    return std::make_unique<ServerBytes>(std::move(transport), endpoint_.origin);
+  }
+
+ private:
+  Endpoint endpoint_;
+};
 
 // However a connection breaks, it has simply ended.
 class NetworkBytes final : public media::ByteSource {
@@ -47,43 +84,33 @@ class NetworkBytes final : public media::ByteSource {
   std::optional<Micros>& last_heard_;
 };
 
-class NetworkSource final : public LiveSource {
+class ListeningSource final : public LiveSource {
  public:
-  NetworkSource(Endpoint endpoint, std::optional<Micros> reconnect_timeout,
-                media::ProgressTracker& tracker)
+  ListeningSource(Endpoint endpoint, std::optional<Micros> reconnect_timeout,
+                  media::ProgressTracker& tracker)
       : endpoint_(std::move(endpoint)),
         reconnect_timeout_(reconnect_timeout.value_or(kForEver)),
         tracker_(tracker) {}
 
-  Delivery delivery() const override {
-    return endpoint_.protocol == Protocol::kRtmp ? Delivery::kStreamed : Delivery::kBroadcast;
-  }
+  Delivery delivery() const override { return DeliveryOf(endpoint_); }
   bool reconnects() const override { return true; }
 
-  void Forget() override {
-    last_heard_ = heard_before_;
-    if (!endpoint_.listens) std::this_thread::sleep_for(kRetryPause);
-  }
+  void Forget() override { last_heard_ = heard_before_; }
 
   absl::StatusOr<std::unique_ptr<media::ByteSource>> Connect() override {
-    const Micros deadline = last_heard_ ? *last_heard_ + reconnect_timeout_
-                            : endpoint_.listens || reconnect_timeout_ == kForEver
-                                ? SteadyMicros() + kForEver
-                                : began_ + kFirstContactTime;
+    const Micros deadline =
+        last_heard_ ? *last_heard_ + reconnect_timeout_ : SteadyMicros() + kForEver;
     heard_before_ = last_heard_;
-    int result = AVERROR_EOF;
     for (; !IsAbandoned() && SteadyMicros() < deadline; std::this_thread::sleep_for(kRetryPause)) {
       ASSIGN_OR_RETURN(auto transport, MakeTransport(endpoint_, [this] { return IsAbandoned(); }));
       transport->AllowUntil(deadline);
-      result = transport->Open(Transport::Direction::kReceive);
+      const int result = transport->Open(Transport::Direction::kReceive);
       if (result >= 0) return Adopt(std::move(transport), deadline);
       if (!last_heard_ && CannotListen(result)) {
         return media::CheckAv(result, "cannot listen on " + endpoint_.origin, kInvalidSpec);
       }
-      if (!endpoint_.listens) SetTrouble(Unreachable(endpoint_, result));
     }
-    if (last_heard_ || IsAbandoned()) return nullptr;
-    return Unreachable(endpoint_, result);
+    return nullptr;
   }
 
  private:
@@ -91,10 +118,9 @@ class NetworkSource final : public LiveSource {
 
   // As opposed to a sender whose handshake has failed.
   bool CannotListen(int result) const {
-    return endpoint_.listens &&
-           (endpoint_.protocol == Protocol::kUdp || result == AVERROR(EADDRINUSE) ||
-            result == AVERROR(EADDRNOTAVAIL) || result == AVERROR(EACCES) ||
-            result == AVERROR(EAFNOSUPPORT) || result == AVERROR_PROTOCOL_NOT_FOUND);
+    return endpoint_.protocol == Protocol::kUdp || result == AVERROR(EADDRINUSE) ||
+           result == AVERROR(EADDRNOTAVAIL) || result == AVERROR(EACCES) ||
+           result == AVERROR(EAFNOSUPPORT) || result == AVERROR_PROTOCOL_NOT_FOUND;
   }
 
   std::unique_ptr<media::ByteSource> Adopt(std::unique_ptr<Transport> transport, Micros deadline) {
@@ -111,7 +137,6 @@ class NetworkSource final : public LiveSource {
   Endpoint endpoint_;
   Micros reconnect_timeout_;
   media::ProgressTracker& tracker_;
-  Micros began_ = SteadyMicros();
   std::optional<Micros> last_heard_;
   // Without the last connection.
   std::optional<Micros> heard_before_;
@@ -122,7 +147,12 @@ class NetworkSource final : public LiveSource {
 std::unique_ptr<LiveSource> MakeNetworkSource(Endpoint endpoint,
                                               std::optional<Micros> reconnect_timeout,
                                               media::ProgressTracker& tracker) {
-  return std::make_unique<NetworkSource>(std::move(endpoint), reconnect_timeout, tracker);
+  if (endpoint.listens) {
+    return std::make_unique<ListeningSource>(std::move(endpoint), reconnect_timeout, tracker);
+  }
+  const Delivery delivery = DeliveryOf(endpoint);
+  return MakePulledSource(std::make_unique<ServerPuller>(std::move(endpoint)), delivery,
+                          reconnect_timeout, tracker);
 }
 
 }  // namespace transcoded::channel

@@ -1,6 +1,6 @@
 #pragma once
 
-// Live sources over SRT, RTMP and UDP.
+// Live sources over SRT, RTMP, RTMPS and UDP.
 
 #include <memory>
 

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "codec/channel/transport.h"
+#include "codec/channel/dial.h"
 
 namespace transcoded::channel {
 namespace {
@@ -42,12 +42,13 @@ class PushDestination final : public media::Destination {
     const Micros deadline = SteadyMicros() + patience_;
     for (;; std::this_thread::sleep_for(kRetryPause)) {
       RETURN_IF_ERROR(tracker_.Step());
-      ASSIGN_OR_RETURN(auto transport,
-                       MakeTransport(endpoint_, [this] { return !tracker_.Step().ok(); }));
-      transport->AllowUntil(patience_ > Micros(0) ? deadline : SteadyMicros() + kLongestSilence);
-      const int result = transport->Open(Transport::Direction::kSend);
-      if (result >= 0) return std::make_unique<PushSink>(std::move(transport), endpoint_);
-      if (SteadyMicros() + kRetryPause >= deadline) return Unreachable(endpoint_, result);
+      auto transport = Dial(endpoint_, Transport::Direction::kSend,
+                            patience_ > Micros(0) ? deadline : SteadyMicros() + kLongestSilence,
+                            [this] { return !tracker_.Step().ok(); });
+      if (transport.ok()) return std::make_unique<PushSink>(*std::move(transport), endpoint_);
+      if (!Is(transport.status(), kRemoteUnavailable) || SteadyMicros() + kRetryPause >= deadline) {
+        return transport.status();
+      }
     }
   }
 

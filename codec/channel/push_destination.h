@@ -1,6 +1,6 @@
 #pragma once
 
-// Live pushes over SRT and RTMP.
+// Live pushes over SRT, RTMP and RTMPS.
 
 #include <memory>
 

@@ -16,9 +16,8 @@ namespace transcoded::channel {
 // libav's codes, and AVERROR_EXIT is a wait that was ended. Used by one thread at a time.
 class Transport {
  public:
-  // `endpoint` must outlive it.
-  Transport(const Endpoint& endpoint, std::function<bool()> abandoned)
-      : endpoint_(endpoint), abandoned_(std::move(abandoned)) {}
+  Transport(Endpoint endpoint, std::function<bool()> abandoned)
+      : endpoint_(std::move(endpoint)), abandoned_(std::move(abandoned)) {}
   Transport(const Transport&) = delete;
   Transport& operator=(const Transport&) = delete;
   virtual ~Transport() = default;
@@ -37,7 +36,7 @@ class Transport {
   bool ShouldStop() const { return abandoned_() || SteadyMicros() > deadline_; }
 
  private:
-  const Endpoint& endpoint_;
+  Endpoint endpoint_;
   std::function<bool()> abandoned_;
   Micros deadline_{0};
 };
@@ -46,17 +45,14 @@ class Transport {
 inline constexpr Micros kLongestSilence = std::chrono::seconds(5);
 // For a server that has never answered, which may only be starting.
 inline constexpr Micros kFirstContactTime = std::chrono::seconds(10);
+inline constexpr Micros kForEver = std::chrono::hours(24 * 365 * 100);
 inline constexpr Micros kRetryPause = std::chrono::milliseconds(200);
 
 // One of the two below, by the endpoint's protocol.
 absl::StatusOr<std::unique_ptr<Transport>> MakeTransport(const Endpoint& endpoint,
                                                          std::function<bool()> abandoned);
 
-// The failure for an endpoint whose last Open gave `result`.
-absl::Status Unreachable(const Endpoint& endpoint, int result);
-
-// RTMP and UDP through libavformat, which is allowed the one protocol and the one address. For a
-// receiver it takes over libav's log, so the process must have no other use for that.
+// RTMP, RTMPS and UDP through libavformat, which is allowed the one protocol and the one host.
 std::unique_ptr<Transport> MakeLibavTransport(const Endpoint& endpoint,
                                               std::function<bool()> abandoned);
 

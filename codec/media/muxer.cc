@@ -53,6 +53,12 @@ absl::StatusOr<MuxerContextPtr> NewMuxerContext(plan::Container container, const
 
 absl::StatusOr<HevcRepacker> AddStream(const TrackHeader& header, plan::Container container,
                                        AVFormatContext& format, bool keep_metadata) {
+  const AVCodecID codec = header.parameters->codec_id;
+  if (!kReadsEnhancedFlv && container == plan::Container::kFlv &&
+      (codec == AV_CODEC_ID_HEVC || codec == AV_CODEC_ID_AV1)) {
+    return Error(kInvalidSpec,
+                 "HEVC and AV1 need enhanced FLV or RTMP, and so a build with FFmpeg 6.1 or later");
+  }
   AVStream& stream = *Allocated(avformat_new_stream(&format, nullptr));
   AVCodecParameters& parameters = *stream.codecpar;
   RETURN_IF_ERROR(

@@ -141,7 +141,7 @@ const std::array<ContainerRules, 22>& AllRules() {
        .label = "FLV",
        .muxer = "flv",
        .extensions = {"flv"},
-       .video = {"h264"},
+       .video = {"h264", "hevc", "av1"},
        .usual_audio = {"aac"},
        .other_audio = {"mp3"},
        .holds_chapters = false},

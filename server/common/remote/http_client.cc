@@ -303,6 +303,7 @@ absl::StatusOr<HttpReply> HttpClient::Send(const HttpRequest& request) {
     Exchange exchange(*this, request, url);
     ASSIGN_OR_RETURN(HttpReply reply, exchange.Run());
     const std::string target = exchange.RedirectTarget();
+    reply.url = url;
     if (target.empty() || !ShouldFollow(request, reply.status)) return reply;
     ASSIGN_OR_RETURN(url, CheckRedirect(network_, url, target));
   }

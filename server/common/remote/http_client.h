@@ -17,6 +17,7 @@ struct HttpReply {
   int status = 0;
   std::map<std::string, std::string> headers;  // By their names in lower case.
   std::string body;                            // Its first 64 KiB, unless a receiver took it.
+  UrlParts url;  // Where it came from, after any redirects. It is set once the reply is complete.
 
   bool succeeded() const { return status / 100 == 2; }
   // Empty when there is none.

@@ -21,6 +21,7 @@ using transcode::worker::LiveEndpoint;
 constexpr size_t kShortestPassphrase = 10;
 constexpr size_t kLongestPassphrase = 79;
 constexpr size_t kLongestStream = 512;
+constexpr size_t kLongestUrl = 8192;
 constexpr int64_t kLongestLatencyMicros = 10'000'000;
 
 absl::Status Refuse(absl::string_view why) { return Error(kInvalidSpec, why); }
@@ -65,9 +66,6 @@ absl::Status ReadSrt(const UrlParts& url, absl::string_view text, LiveEndpoint& 
         absl::StrSplit(option, absl::MaxSplits('=', 1));
     RETURN_IF_ERROR(ReadSrtOption(pair.first, remote::PercentDecode(pair.second), end));
   }
-  if (end.listens() && !end.stream().empty()) {
-    return Refuse("an SRT listener cannot check a streamid; give it a passphrase");
-  }
   return absl::OkStatus();
 }
 
@@ -77,32 +75,61 @@ absl::Status ReadRtmp(const UrlParts& url, LiveEndpoint& end) {
   const size_t slash = path.rfind('/');
   end.set_application(std::string(path.substr(0, slash)));
   if (slash != absl::string_view::npos) end.set_stream(std::string(path.substr(slash + 1)));
-  if (end.listens()) return absl::OkStatus();
-  if (end.stream().empty()) return Refuse("an RTMP URL has the form rtmp://HOST/APP/KEY");
-  // Services sign a key with a query.
-  if (!url.query.empty()) absl::StrAppend(end.mutable_stream(), "?", url.query);
-  return absl::OkStatus();
+  if (end.listens()) {
+    return end.tls() ? Refuse(
+                           "a channel cannot listen for RTMPS: use RTMP behind a proxy that ends "
+                           "TLS, or SRT with a passphrase")
+                     : absl::OkStatus();
+  }
+  if (const size_t key = url.query.find('/'); end.stream().empty() && key != std::string::npos) {
+    // As in YouTube's live2?backup=1/KEY.
+    absl::StrAppend(end.mutable_application(), "?", url.query.substr(0, key));
+    end.set_stream(url.query.substr(key + 1));
+  } else if (!end.stream().empty() && !url.query.empty()) {
+    // Services sign a key with a query.
+    absl::StrAppend(end.mutable_stream(), "?", url.query);
+  }
+  return end.stream().empty() ? Refuse("an RTMP URL has the form rtmp://HOST/APP/KEY")
+                              : absl::OkStatus();
 }
 
 absl::StatusOr<LiveEndpoint> Read(const UrlParts& url, absl::string_view text, LiveEnd which) {
   LiveEndpoint end;
   end.set_origin(url.Origin());
   end.set_port(url.EffectivePort());
+  end.set_tls(url.scheme == "rtmps" || url.scheme == "rtsps" || url.scheme == "https");
   if (url.scheme == "srt") {
     end.set_protocol(LiveEndpoint::SRT);
     RETURN_IF_ERROR(ReadSrt(url, text, end));
-  } else if (url.scheme == "rtmp") {
+  } else if (url.scheme == "rtmp" || url.scheme == "rtmps") {
     end.set_protocol(LiveEndpoint::RTMP);
     RETURN_IF_ERROR(ReadRtmp(url, end));
   } else if (url.scheme == "udp" && which == LiveEnd::kSource) {
     if (url.path.size() > 1 || !url.query.empty()) return Refuse("a UDP URL is udp://HOST:PORT");
     end.set_protocol(LiveEndpoint::UDP);
     end.set_listens(true);
+  } else if ((url.scheme == "rtsp" || url.scheme == "rtsps") && which == LiveEnd::kSource) {
+    if (HasStrayAt(text)) {
+      return Refuse(
+          "in an RTSP URL, write a password's '/', '?' and '#' as %2F, %3F and %23, and an '@' "
+          "after the host as %40");
+    }
+    end.set_protocol(LiveEndpoint::RTSP);
+    end.set_url(std::string(text));
+  } else if ((url.scheme == "http" || url.scheme == "https") && which == LiveEnd::kSource) {
+    end.set_protocol(LiveEndpoint::HTTP);
+    end.set_url(std::string(text));
   } else {
-    return Refuse(which == LiveEnd::kSource ? "a live input's URL is srt://, rtmp:// or udp://"
-                                            : "a live output's URL is srt:// or rtmp://");
+    return Refuse(which == LiveEnd::kSource
+                      ? "a live input's URL is rtsp(s)://, http(s)://, rtmps://, srt://, rtmp:// "
+                        "or udp://"
+                      : "a live output's URL is rtmps://, srt:// or rtmp://");
   }
-  if (!url.user_info.empty()) return Refuse("a live URL takes no user or password");
+  if (!url.user_info.empty() && end.url().empty()) {
+    return Refuse("of live URLs, only RTSP and HTTP take a user and a password");
+  }
+  if (url.host.empty() && !end.listens()) return Refuse("the URL needs a host");
+  if (end.url().size() > kLongestUrl) return Refuse("a live URL has at most 8192 bytes");
   if (end.port() == 0) return Refuse(end.origin() + " needs a port");
   if (end.stream().size() + end.application().size() > kLongestStream) {
     return Refuse("a stream's name has at most 512 bytes");
@@ -113,7 +140,7 @@ absl::StatusOr<LiveEndpoint> Read(const UrlParts& url, absl::string_view text, L
   return end;
 }
 
-// Returns whether the address is on loopback.
+// Finds where to listen. Returns whether the address is on loopback.
 absl::StatusOr<bool> LookUp(const std::string& host, LiveEndpoint& end) {
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
@@ -129,8 +156,7 @@ absl::StatusOr<bool> LookUp(const std::string& host, LiveEndpoint& end) {
                         0, NI_NUMERICHOST);
   }
   if (error != 0) {
-    return Error(end.listens() ? kInvalidSpec : kRemoteUnavailable,
-                 absl::StrCat("cannot find ", host, ": ", gai_strerror(error)));
+    return Refuse(absl::StrCat("cannot find ", host, ": ", gai_strerror(error)));
   }
   end.set_address(address.data());
   if (found->ai_family == AF_INET6) {
@@ -149,9 +175,16 @@ absl::StatusOr<LiveEndpoint> ResolveLiveUrl(const std::string& text, LiveEnd whi
                                             const Services& services) {
   ASSIGN_OR_RETURN(const UrlParts url, UrlParts::Parse(text));
   ASSIGN_OR_RETURN(LiveEndpoint end, Read(url, text, which));
-  if (!end.listens()) RETURN_IF_ERROR(services.remote.network.hosts.Check(url));
+  if (!end.listens()) {
+    const remote::NetworkOptions& network = services.remote.network;
+    RETURN_IF_ERROR(network.hosts.Check(url));
+    end.set_host(url.host);
+    end.set_ca_file(network.ca_file);
+    for (const std::string& host : network.hosts.Patterns()) end.add_allowed_hosts(host);
+    return end;
+  }
   ASSIGN_OR_RETURN(const bool loopback, LookUp(url.host, end));
-  if (end.listens() && !loopback && end.passphrase().empty() && !services.limits.open_listeners) {
+  if (!loopback && end.passphrase().empty() && !services.limits.open_listeners) {
     return Error(kHostNotAllowed,
                  absl::StrCat("anyone could send to ", end.origin(),
                               ": a listener beyond loopback needs an SRT passphrase, or the "

@@ -10,8 +10,9 @@ namespace transcoded::jobs {
 
 enum class LiveEnd { kSource, kPush };
 
-// Reads an srt, rtmp or udp URL, refuses what the daemon may not do, and looks the host up. No
-// failure quotes more of it than the scheme, host and port.
+// Reads a live URL, and refuses what the daemon may not do. It looks up only a listener's host: the
+// channel looks up a server's at each attempt. No failure quotes more of the URL than the scheme,
+// host and port.
 absl::StatusOr<transcode::worker::LiveEndpoint> ResolveLiveUrl(const std::string& text,
                                                                LiveEnd which,
                                                                const Services& services);

@@ -34,7 +34,7 @@ JobOutput ReadOutput(const Message& message, int index) {
     output.location = message.output_url();
     if (output.spec.live()) {
       // The name picks the format that the protocol carries.
-      output.name = SchemeOf(output.location) == "rtmp" ? "stream.flv" : "stream.ts";
+      output.name = SchemeOf(output.location).starts_with("rtmp") ? "stream.flv" : "stream.ts";
     } else if (const absl::StatusOr<UrlParts> url = UrlParts::Parse(output.location); url.ok()) {
       output.name = remote::FileNameOf(*url);
     }
