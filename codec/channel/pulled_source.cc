@@ -28,10 +28,11 @@ class PulledSource final : public LiveSource {
     const Micros deadline = !reconnect_timeout_ ? SteadyMicros() + kForEver
                             : last_heard_       ? *last_heard_ + *reconnect_timeout_
                                                 : began_ + kFirstContactTime;
-    if (std::exchange(heard_before_, last_heard_) != last_heard_) pause_ = Micros(0);
-    // The first attempt is made even after the deadline, as the last connection may have ended only
-    // because the stream changed its format.
-    for (bool first = true; Pause(deadline) || (first && !abandoned_()); first = false) {
+    bool just_heard = std::exchange(heard_before_, last_heard_) != last_heard_;
+    if (just_heard) pause_ = Micros(0);
+    // That connection may have ended only because the stream changed its format, which is no outage
+    // however short the timeout is.
+    for (; Pause(deadline) || (just_heard && !abandoned_()); just_heard = false) {
       auto bytes =
           puller_->Pull(std::min(deadline, SteadyMicros() + kFirstContactTime), abandoned_);
       if (abandoned_()) break;
@@ -40,6 +41,9 @@ class PulledSource final : public LiveSource {
         return std::make_unique<Connection>(*std::move(bytes), *this);
       }
       if (bytes.ok() && reconnect_timeout_) return nullptr;
+      // An attempt that the deadline cut short says less than the one before.
+      if (!failure_.ok() && Is(bytes.status(), kRemoteUnavailable) && SteadyMicros() > deadline)
+        break;
       Fail(bytes.ok() ? Error(kRemoteUnavailable, "the stream has ended") : bytes.status());
       if (IsRefused() && reconnect_timeout_ && !last_heard_) return failure_;
       if (Is(failure_, kRemoteDenied)) pause_ = kPauseAfterRefusal;

@@ -5,12 +5,12 @@
 
 #include "base/status_macros.h"
 #include "codec/channel/channel.h"
-#include "codec/channel/network_source.h"
 #include "codec/channel/push_destination.h"
 #include "codec/channel/transport.h"
 #include "codec/pipeline/transcode.h"
 #include "codec/plan/container.h"
 #include "server/channel/endpoint_proto.h"
+#include "server/channel/live_source.h"
 #include "server/channel/returned_output.h"
 #include "server/common/codec_proto/from_proto.h"
 #include "server/common/codec_proto/to_proto.h"
@@ -142,10 +142,10 @@ absl::StatusOr<transcode::v1::TranscodeResult> Serve(const control::ControlSocke
   media::ProgressTracker reading;
   media::ProgressTracker writing;
   ASSIGN_OR_RETURN(const std::unique_ptr<LiveSource> source,
-                   open.has_source()
-                       ? MakeNetworkSource(EndpointOf(open.source(), descriptors),
-                                           Micros(open.reconnect_timeout_us()), reading)
-                       : MakeDescriptorSource(descriptors.front().get(), reading));
+                   open.has_source() ? MakeLiveSource(open.source(), descriptors,
+                                                      Micros(open.reconnect_timeout_us()),
+                                                      codec_proto::LimitsOf(open.limits()), reading)
+                                     : MakeDescriptorSource(descriptors.front().get(), reading));
   ASSIGN_OR_RETURN(const std::unique_ptr<media::Destination> destination,
                    OpenDestination(open, descriptors, socket, writing));
   ASSIGN_OR_RETURN(const std::shared_ptr<system::Waker> waker, system::Waker::Create());

@@ -182,7 +182,7 @@ v1::TranscodeStart Redacted(v1::TranscodeStart start) {
   const auto redact_output = [](auto& message) {
     if (message.has_output_url()) message.set_output_url(RedactUrl(message.output_url()));
   };
-  start.set_input_url(RedactUrl(start.input_url()));
+  start.set_input_url((start.spec().live() ? RedactLiveUrl : RedactUrl)(start.input_url()));
   for (v1::FurtherInput& input : *start.mutable_inputs()) {
     if (input.has_url()) input.set_url(RedactUrl(input.url()));
   }

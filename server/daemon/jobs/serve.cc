@@ -47,7 +47,8 @@ absl::Status ServeTranscode(const Services& services, Caller& caller,
   absl::StatusOr<v1::TranscodeResult> result = Transcode(services, call, first->start());
   // Without a scheme, a mistyped URL would pass for a path and keep its secrets.
   const std::string& url = first->start().input_url();
-  LogEnd(SchemeOf(url).empty() ? first->start().input_path() : RedactUrl(url), result);
+  const auto redact = first->start().spec().live() ? RedactLiveUrl : RedactUrl;
+  LogEnd(SchemeOf(url).empty() ? first->start().input_path() : redact(url), result);
   v1::TranscodeResponse response;
   ASSIGN_OR_RETURN(*response.mutable_result(), std::move(result));
   return call.Write(std::move(response));

@@ -81,8 +81,8 @@ std::optional<v1::TranscodeRequest> RecordingCaller::TryRead() {
 void RecordingCaller::Describe(const v1::TranscodeStart& start) {
   dry_run_ = start.validate_only();
   // A malformed URL may hold a secret too, and cannot be redacted.
-  const auto shown = [](const std::string& url) {
-    return SchemeOf(url).empty() ? "" : RedactUrl(url);
+  const auto shown = [&](const std::string& url) {
+    return SchemeOf(url).empty() ? "" : start.spec().live() ? RedactLiveUrl(url) : RedactUrl(url);
   };
   const MutexLock lock(history_.mutex_);
   record_->live = start.spec().live();

@@ -1,0 +1,142 @@
+#include "server/channel/rtsp/rtsp_session.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/status_macros.h"
+
+namespace transcoded::channel {
+namespace {
+
+// A camera that watches a still scene may send keyframes this seldom.
+constexpr Micros kLongestWaitForKeyframe = std::chrono::seconds(60);
+constexpr size_t kFramesToMeasure = 25;
+constexpr Micros kLongestMeasuring = std::chrono::seconds(2);
+constexpr size_t kMostMeasuredBytes = 32 << 20;
+constexpr size_t kMostMeasuredFrames = 10'000;
+
+// A camera stamps a picture when it gets round to it, and its headers often state another rate than
+// it sends. Zero when there is no telling.
+AVRational RateOfTimes(std::vector<int64_t> times, AVRational time_base) {
+  if (times.size() < 2) return {};
+  std::ranges::sort(times);
+  std::vector<int64_t> steps(times.size());
+  std::adjacent_difference(times.begin(), times.end(), steps.begin());
+  steps.erase(steps.begin());
+  std::ranges::sort(steps);
+  const int64_t pause = steps[steps.size() / 2] * 7 / 4;
+  std::erase_if(steps, [&](int64_t step) { return step > pause; });
+  const int64_t ticks = std::accumulate(steps.begin(), steps.end(), int64_t{0});
+  if (ticks <= 0) return {};
+  const double rate = static_cast<double>(steps.size()) / (ticks * av_q2d(time_base));
+  for (const AVRational exact : {AVRational{24000, 1001}, {24, 1}, {30000, 1001}, {60000, 1001}}) {
+    if (std::abs(rate / av_q2d(exact) - 1) < 0.0003) return exact;
+  }
+  for (const int usual : {25, 30, 50, 60}) {
+    if (std::abs(rate / usual - 1) < 0.04) return {usual, 1};
+  }
+  return av_d2q(rate >= 5 ? std::round(2 * rate) / 2 : rate, 1000);
+}
+
+}  // namespace
+
+RtspSession::RtspSession(RtspConnection connection, std::vector<Track> tracks, KeepAlive keep_alive)
+    : connection_(std::move(connection)),
+      tracks_(std::move(tracks)),
+      keep_alive_(std::move(keep_alive)),
+      next_keep_alive_(SteadyMicros() + keep_alive_.interval) {
+  for (const Track& track : tracks_) timeline_.AddTrack(track.depacketizer->track().time_base);
+}
+
+RtspSession::~RtspSession() {
+  connection_.AllowUntil(SteadyMicros() + kRetryPause);
+  // A camera has few sessions to give, but closing the connection frees this one soon enough.
+  connection_.Send("TEARDOWN", keep_alive_.uri).IgnoreError();
+}
+
+absl::StatusOr<std::vector<const PulledTrack*>> RtspSession::Begin() {
+  for (const Micros deadline = SteadyMicros() + kLongestWaitForKeyframe; !begun_;) {
+    RETURN_IF_ERROR(ReadMedia());
+    if (SteadyMicros() > deadline) {
+      return Error(kRemoteUnavailable, connection_.origin() + " sends no keyframe");
+    }
+  }
+  std::vector<int64_t> times;
+  const Micros deadline = SteadyMicros() + kLongestMeasuring;
+  bytes_read_ = 0;
+  for (size_t seen = 0;;) {
+    for (; seen < waiting_.size(); ++seen) {
+      if (waiting_[seen]->stream_index == 0) times.push_back(waiting_[seen]->pts);
+    }
+    if (times.size() >= kFramesToMeasure || SteadyMicros() > deadline ||
+        bytes_read_ > kMostMeasuredBytes || seen > kMostMeasuredFrames) {
+      break;
+    }
+    RETURN_IF_ERROR(ReadMedia());
+  }
+  const std::vector<int64_t> shifts = timeline_.Align();
+  for (const media::PacketPtr& frame : waiting_) frame->pts += shifts[frame->stream_index];
+  if (PulledTrack& first = tracks_.front().depacketizer->track();
+      first.parameters->codec_type == AVMEDIA_TYPE_VIDEO) {
+    first.frame_rate = RateOfTimes(std::move(times), first.time_base);
+  }
+  std::vector<const PulledTrack*> described;
+  described.reserve(tracks_.size());
+  for (const Track& track : tracks_) described.push_back(&track.depacketizer->track());
+  return described;
+}
+
+absl::StatusOr<media::PacketPtr> RtspSession::Next() {
+  for (const Micros deadline = SteadyMicros() + kLongestWaitForKeyframe; waiting_.empty();) {
+    RETURN_IF_ERROR(ReadMedia());
+    if (waiting_.empty() && SteadyMicros() > deadline) {
+      return Error(kRemoteUnavailable, connection_.origin() + " sends no whole frame");
+    }
+  }
+  media::PacketPtr frame = std::move(waiting_.front());
+  waiting_.pop_front();
+  return frame;
+}
+
+absl::Status RtspSession::ReadMedia() {
+  // Replies and reports alone are silence.
+  connection_.AllowUntil(SteadyMicros() + kLongestSilence);
+  while (true) {
+    if (SteadyMicros() >= next_keep_alive_) {
+      next_keep_alive_ = SteadyMicros() + keep_alive_.interval;
+      RETURN_IF_ERROR(connection_.Send(keep_alive_.method, keep_alive_.uri));
+    }
+    ASSIGN_OR_RETURN(const RtspMessage message, connection_.Receive());
+    if (connection_.AcceptChallenge(message)) {
+      next_keep_alive_ = std::min(next_keep_alive_, SteadyMicros() + kRetryPause);
+    }
+    bytes_read_ += message.body.size();
+    for (int track = 0; track < std::ssize(tracks_); ++track) {
+      const media::Bytes bytes = media::BytesOf(message.body);
+      if (message.channel == tracks_[track].channel + 1) timeline_.NoteReport(track, bytes);
+      if (message.channel != tracks_[track].channel) continue;
+      const std::optional<RtpPacket> packet = RtpPacket::Read(bytes);
+      if (packet && packet->payload_type == tracks_[track].payload_type) {
+        return AddFrames(track, *packet);
+      }
+    }
+  }
+}
+
+absl::Status RtspSession::AddFrames(int track, const RtpPacket& packet) {
+  std::vector<media::PacketPtr> frames;
+  RETURN_IF_ERROR(tracks_[track].depacketizer->Push(packet, frames));
+  for (media::PacketPtr& frame : frames) {
+    if (!(begun_ |= track == 0)) break;
+    const std::optional<int64_t> time =
+        timeline_.Place(track, static_cast<uint32_t>(frame->pts), SteadyMicros());
+    if (!time) continue;
+    frame->stream_index = track;
+    frame->pts = *time;
+    waiting_.push_back(std::move(frame));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace transcoded::channel
