@@ -51,5 +51,7 @@ proto_library(transcoded_link_messages SUFFIX pb PROTOC --cpp_out=${generated}
   PROTOS transcode/worker/link PUBLIC protobuf::libprotobuf)
 proto_library(transcoded_channel_messages SUFFIX pb PROTOC --cpp_out=${generated}
   PROTOS transcode/worker/channel PUBLIC transcoded_worker_messages)
+proto_library(transcoded_gateway_messages SUFFIX pb PROTOC --cpp_out=${generated}
+  PROTOS transcode/worker/gateway PUBLIC transcoded_channel_messages)
 
 install(DIRECTORY transcode/v1 DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/transcode)

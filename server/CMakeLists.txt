@@ -1,5 +1,6 @@
 add_subdirectory(common)
 add_subdirectory(daemon)
+add_subdirectory(gateway)
 add_subdirectory(worker)
 
 if(TRANSCODED_SERVICE)
@@ -8,6 +9,7 @@ if(TRANSCODED_SERVICE)
   if(GRPC_VERSION VERSION_LESS 1.65)
     target_compile_definitions(transcoded PRIVATE TRANSCODED_GRPC_GIVES_UP_LISTENERS)
   endif()
-  target_link_libraries(transcoded PRIVATE transcoded_channel transcoded_daemon transcoded_worker)
+  target_link_libraries(transcoded PRIVATE transcoded_channel transcoded_daemon transcoded_gateway
+                        transcoded_worker)
   install(TARGETS transcoded)
 endif()

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "codec/channel/dial.h"
+#include "codec/channel/gateway_transport.h"
 #include "codec/channel/pulled_source.h"
 
 namespace transcoded::channel {
@@ -110,6 +111,8 @@ class ListeningSource final : public LiveSource {
         return media::CheckAv(result, "cannot listen on " + endpoint_.origin, kInvalidSpec);
       }
     }
+    // Even with no time to reconnect, a dead gateway must not pass for a sender that has left.
+    if (!IsAbandoned()) RETURN_IF_ERROR(CheckGateway(endpoint_));
     return nullptr;
   }
 

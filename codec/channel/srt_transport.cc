@@ -1,6 +1,3 @@
-// conda-forge has no libsrt, and its FFmpeg has no SRT, so the host's library is loaded when it is
-// first needed. The declarations follow its reference for versions 1.4 and 1.5.
-
 #include <netdb.h>
 
 #include <algorithm>
@@ -9,98 +6,22 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "codec/channel/srt_library.h"
 #include "codec/channel/transport.h"
-#include "codec/nvidia/driver.h"
 
 namespace transcoded::channel {
 namespace {
 
-enum SrtOption {
-  kSrtReceiveBlocks = 2,
-  kSrtSendTimeout = 13,
-  kSrtReceiveTimeout = 14,
-  kSrtSender = 21,
-  kSrtLatency = 23,
-  kSrtPassphrase = 26,
-  kSrtKeyBytes = 27,
-  kSrtStreamId = 46,
-  kSrtIpv6Only = 54,
-};
-enum SrtState { kSrtConnecting = 4, kSrtConnected = 5 };
-// Errors of this thousand mean "not yet".
-constexpr int kSrtAgain = 6;
-
 // Seven packets of MPEG-TS.
 constexpr size_t kSrtMessageBytes = 1316;
-constexpr size_t kLargestSrtMessage = 1500;
 constexpr int kSrtWaitMilliseconds = 100;
 constexpr Micros kSrtHandshakePoll = std::chrono::milliseconds(5);
 constexpr Micros kUsualSrtLatency = std::chrono::milliseconds(120);
 
-nvidia::SharedLibrary FindLibsrt() {
-  for (const char* name :
-       {"libsrt.so.1.5", "libsrt-gnutls.so.1.5", "libsrt-gnutls.so.1.4", "libsrt.so.1.4"}) {
-    if (nvidia::SharedLibrary library(name); library.status().ok()) return library;
-  }
-  return nvidia::SharedLibrary("libsrt.so.1");
-}
+int SrtFailure() { return AVERROR(SrtErrno()); }
 
-struct SrtApi {
-  template <class Signature>
-  using Function = nvidia::DriverFunction<Signature>;
-
-  nvidia::SharedLibrary library = FindLibsrt();
-  Function<int()> startup{library, "srt_startup"};
-  Function<int()> create_socket{library, "srt_create_socket"};
-  Function<int(int, int, const void*, int)> set_option{library, "srt_setsockflag"};
-  Function<int(int, const sockaddr*, int)> bind{library, "srt_bind"};
-  Function<int(int, int)> listen{library, "srt_listen"};
-  Function<int(int, sockaddr*, int*)> accept{library, "srt_accept"};
-  Function<int(int, const sockaddr*, int)> connect{library, "srt_connect"};
-  Function<int(int)> state{library, "srt_getsockstate"};
-  Function<int(int, const uint8_t*, int)> send{library, "srt_send"};
-  Function<int(int, uint8_t*, int)> receive{library, "srt_recv"};
-  Function<int(int)> close{library, "srt_close"};
-  Function<int(int*)> last_error{library, "srt_getlasterror"};
-  bool started = library.status().ok() && startup.call() >= 0;
-};
-
-const SrtApi& Srt() {
-  static const auto* api = new SrtApi;
-  return *api;
-}
-
-// The failure of this thread's last call.
-int SrtFailure() {
-  int system_error = 0;
-  if (Srt().last_error.call(&system_error) / 1000 == kSrtAgain) return AVERROR(EAGAIN);
-  return AVERROR(system_error > 0 ? system_error : EIO);
-}
-
-class SrtSocket {
- public:
-  SrtSocket() = default;
-  SrtSocket(const SrtSocket&) = delete;
-  SrtSocket& operator=(const SrtSocket&) = delete;
-  ~SrtSocket() { Reset(-1); }
-
-  int get() const { return id_; }
-  void Reset(int id) {
-    // It fails only for a socket that has gone already.
-    if (const int old = std::exchange(id_, id); old >= 0) Srt().close.call(old);
-  }
-
-  bool Set(SrtOption option, int value) const {
-    return Srt().set_option.call(id_, option, &value, sizeof value) >= 0;
-  }
-  bool Set(SrtOption option, const std::string& text) const {
-    return Srt().set_option.call(id_, option, text.data(), static_cast<int>(text.size())) >= 0;
-  }
-
- private:
-  int id_ = -1;
-};
-
+// A caller. Listeners are served by a gateway.
 class SrtTransport final : public Transport {
  public:
   using Transport::Transport;
@@ -122,9 +43,7 @@ class SrtTransport final : public Transport {
     const std::unique_ptr<addrinfo, media::FreeByValue<freeaddrinfo>> place(found);
     socket_.Reset(Srt().create_socket.call());
     if (socket_.get() < 0 || !Configure(direction)) return SrtFailure();
-    if (const int result = endpoint().listens ? Accept(*place) : Call(*place); result < 0) {
-      return result;
-    }
+    if (const int result = Call(*place); result < 0) return result;
     const bool blocks = socket_.Set(kSrtReceiveBlocks, 1) &&
                         socket_.Set(kSrtReceiveTimeout, kSrtWaitMilliseconds) &&
                         socket_.Set(kSrtSendTimeout, kSrtWaitMilliseconds);
@@ -159,29 +78,11 @@ class SrtTransport final : public Transport {
   // The handshake does not block, so that it can be abandoned.
   bool Configure(Direction direction) const {
     const Endpoint& end = endpoint();
-    const auto latency = std::chrono::duration_cast<std::chrono::milliseconds>(end.latency);
     return socket_.Set(kSrtReceiveBlocks, 0) &&
            (direction != Direction::kSend || socket_.Set(kSrtSender, 1)) &&
-           (end.passphrase.empty() || socket_.Set(kSrtPassphrase, end.passphrase)) &&
-           (end.key_bytes == 0 || socket_.Set(kSrtKeyBytes, end.key_bytes)) &&
+           ConfigureSrt(socket_.get(), end.passphrase, end.key_bytes, end.latency) &&
            (end.stream.empty() || socket_.Set(kSrtStreamId, end.stream)) &&
-           (end.latency == Micros(0) ||
-            socket_.Set(kSrtLatency, static_cast<int>(latency.count()))) &&
            (end.address != "::" || socket_.Set(kSrtIpv6Only, 0));
-  }
-
-  // The listener closes once it has its sender, so that no other is kept waiting.
-  int Accept(const addrinfo& place) {
-    if (Srt().bind.call(socket_.get(), place.ai_addr, static_cast<int>(place.ai_addrlen)) < 0 ||
-        Srt().listen.call(socket_.get(), /*backlog=*/1) < 0) {
-      return SrtFailure();
-    }
-    const int sender = Retry([&] {
-      std::this_thread::sleep_for(kSrtHandshakePoll);
-      return Srt().accept.call(socket_.get(), nullptr, nullptr);
-    });
-    if (sender >= 0) socket_.Reset(sender);
-    return sender;
   }
 
   int Call(const addrinfo& place) {
@@ -215,11 +116,7 @@ class SrtTransport final : public Transport {
 
 absl::StatusOr<std::unique_ptr<Transport>> MakeSrtTransport(const Endpoint& endpoint,
                                                             std::function<bool()> abandoned) {
-  if (!Srt().started) {
-    return Error(kInvalidSpec,
-                 "SRT needs libsrt 1.4 or 1.5 on the daemon's host: install libsrt1.5-gnutls on "
-                 "Debian or Ubuntu, or srt-libs on Red Hat's family");
-  }
+  RETURN_IF_ERROR(CheckSrtInstalled());
   return std::make_unique<SrtTransport>(endpoint, std::move(abandoned));
 }
 

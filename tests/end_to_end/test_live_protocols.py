@@ -89,7 +89,6 @@ def test_a_sender_with_the_wrong_secret_is_turned_away(daemon, peers, footage, c
     stranger = peers.send(footage.clip("other.mp4", size="128x72"),
                           theirs.replace(secret, secret.upper()), loop=True)
     assert stranger.wait(PATIENCE) != 0
-    wait_until(lambda: live.is_bound(ours), "the channel to listen again")
     peers.send(clip, theirs)
     output = Playback(tmp_path / "out.mkv", live.report_of(channel))
     assert output.size == (256, 144)
@@ -101,7 +100,6 @@ def test_a_source_comes_back_as_another(shared_daemon, peers, footage, tmp_path)
     channel = live.listen(daemon.cli, ours, tmp_path / "out.mkv", "--duration", 4,
                           "--reconnect-timeout", PATIENCE)
     peers.send(footage.with_sound("first.mp4"), theirs, rate=100).wait(PATIENCE)
-    wait_until(lambda: live.is_bound(ours), "the channel to listen again")
     peers.send(footage.with_sound("second.mp4", first=50, size="512x288", layout="stereo",
                                   sample_rate=44100), theirs, rate=100)
     output = Playback(tmp_path / "out.mkv", live.report_of(channel))
@@ -140,7 +138,6 @@ def test_a_reconnection_is_marked_and_absence_closes_the_playlist(daemon, peers,
     ours, theirs = live.urls("rtmp")
     channel = live.listen(daemon.cli, ours, tmp_path / "out.m3u8", "--reconnect-timeout", 8)
     for _ in range(2):
-        wait_until(lambda: live.is_bound(ours), "the channel to listen")
         assert peers.send(clip, theirs, rate=100).wait(PATIENCE) == 0
     assert live.report_of(channel)["frames"] == 200
     package = Package(tmp_path / "out.m3u8")
@@ -156,7 +153,6 @@ def test_a_copied_sender_that_stops_on_a_cut_keeps_its_last_frame(daemon, peers,
     channel = live.listen(daemon.cli, ours, tmp_path / "out.m3u8", "--codec", "copy",
                           "--segment-duration", 1, "--reconnect-timeout", 8)
     for _ in range(2):
-        wait_until(lambda: live.is_bound(ours), "the channel to listen")
         assert peers.send(source, theirs, rate=100).wait(PATIENCE) == 0
     assert live.report_of(channel)["frames"] == 102
     [variant] = Package(tmp_path / "out.m3u8").variants
@@ -183,7 +179,8 @@ def test_ctrl_c_before_any_sender_leaves_nothing(daemon, tmp_path):
     channel = live.listen(daemon.cli, ours, tmp_path / "out.m3u8")
     channel.send_signal(signal.SIGINT)
     assert channel.wait(PATIENCE) == -signal.SIGINT
-    assert not list(tmp_path.iterdir()) and not live.is_bound(ours)
+    assert not list(tmp_path.iterdir())
+    wait_until(lambda: not live.is_bound(ours), "the port to be free")
 
 
 @pytest.mark.parametrize("source, output, reason, words", [

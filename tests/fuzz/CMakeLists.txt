@@ -39,6 +39,8 @@ transcoded_fuzzer(dynamic_hdr_fuzzer codec/media/bitstream.cc codec/media/dolby_
                   codec/media/ffmpeg.cc codec/media/ffmpeg_versions.cc codec/plan/geometry.cc)
 transcoded_fuzzer(embedded_data_fuzzer codec/media/bitstream.cc codec/media/embedded_data.cc)
 transcoded_fuzzer(names_fuzzer)
+transcoded_fuzzer(rtmp_fuzzer server/gateway/rtmp/amf.cc server/gateway/rtmp/chunk_stream.cc
+                  server/gateway/rtmp/flv_writer.cc server/gateway/rtmp/server_session.cc)
 transcoded_fuzzer(ts_indexer_fuzzer codec/media/ts_clock.cc codec/media/ts_indexer.cc)
 # The library brings the demuxer, and the instrumented copies of these two come before its own.
 target_link_libraries(ts_indexer_fuzzer PRIVATE transcoded_media)

@@ -58,7 +58,9 @@ bool CloseFrom(int first) {
                         setsid() >= 0 && dup2(socket, control::kWorkerControlFd) >= 0 &&
                         fcntl(control::kWorkerControlFd, F_SETFD, 0) == 0 &&
                         CloseFrom(control::kWorkerControlFd + 1);
-  const char* flag = role == WorkerRole::kChannel ? "--channel" : "--worker";
+  const char* flag = role == WorkerRole::kChannel   ? "--channel"
+                     : role == WorkerRole::kGateway ? "--gateway"
+                                                    : "--worker";
   if (prepared) execle(program, "transcoded", flag, nullptr, environment);
   _exit(kCannotExecute);
 }

@@ -38,7 +38,7 @@ struct SpawnedWorker {
   UniqueFd socket;
 };
 
-enum class WorkerRole { kTasks, kGpuLister, kChannel };
+enum class WorkerRole { kTasks, kGpuLister, kChannel, kGateway };
 
 // The kernel kills the worker when the calling thread ends, so none can outlive the daemon.
 absl::StatusOr<SpawnedWorker> SpawnWorker(const std::string& program, WorkerRole role);

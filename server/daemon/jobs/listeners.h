@@ -8,7 +8,8 @@
 namespace transcoded::jobs {
 
 // Takes the endpoint's stream key or stream ID on its port, until the returned link to the port's
-// gateway is closed. The link is invalid for a source that needs no gateway.
+// gateway is closed. The link is invalid for a source that needs no gateway. It can take a second
+// to find that the key or the port is in use.
 absl::StatusOr<UniqueFd> OpenListener(const Services& services,
                                       const transcode::worker::LiveEndpoint& endpoint);
 

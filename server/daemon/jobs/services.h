@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "server/common/remote/options.h"
 #include "server/daemon/schedule/work.h"
@@ -28,6 +29,10 @@ struct JobLimits {
   bool open_listeners = false;
 };
 
+// The processes that listen for live channels. See listeners.h.
+class Gateways;
+std::shared_ptr<Gateways> MakeGateways();
+
 // What jobs work with. Each is thread-safe, and outlives every job.
 struct Services {
   fleet::Fleet& fleet;
@@ -35,6 +40,7 @@ struct Services {
   storage::StateDir& state;
   JobLimits limits;
   remote::RemoteOptions remote;
+  std::shared_ptr<Gateways> gateways = MakeGateways();
 };
 
 }  // namespace transcoded::jobs

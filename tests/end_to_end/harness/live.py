@@ -1,6 +1,7 @@
 """FFmpeg as the other end of a live stream on loopback, and channels to aim it at."""
 
 import json
+import re
 import socket
 import subprocess
 from pathlib import Path
@@ -25,9 +26,13 @@ def free_port():
             return udp.getsockname()[1]
 
 
+def port_of(url):
+    return int(url.split("/")[2].partition("?")[0].rpartition(":")[2])
+
+
 def is_bound(url):
-    """Looks without connecting, since a listener takes one sender at a time."""
-    port = int(url.split("/")[2].partition("?")[0].rpartition(":")[2])
+    """Looks without connecting. On a shared port, it tells only that some channel listens."""
+    port = port_of(url)
     table, state = ("tcp", "0A") if url.startswith("rtmp") else ("udp", "07")
     rows = (line.split() for line in Path(f"/proc/net/{table}").read_text().splitlines()[1:])
     return any(row[1].endswith(f":{port:04X}") and row[3] == state for row in rows)
@@ -86,8 +91,25 @@ def start_channel(cli, source, output, *flags, preset="fastest", **options):
 
 
 def listen(cli, url, output, *flags):
+    """For the first channel on a port."""
     channel = start_channel(cli, url, output, *flags)
     wait_until(lambda: is_bound(url) or channel.poll() is not None, "the channel to listen")
+    assert channel.poll() is None, channel.stderr.read()
+    return channel
+
+
+def count_listeners(daemon, url):
+    """How many channels have ever taken a key on the URL's port."""
+    return len(re.findall(rf" listens on {url.partition(':')[0]}://\S*:{port_of(url)}\b",
+                          daemon.log()))
+
+
+def listen_beside(daemon, url, output, *flags):
+    """For a channel on a port that may be open already."""
+    before = count_listeners(daemon, url)
+    channel = start_channel(daemon.cli, url, output, *flags)
+    wait_until(lambda: count_listeners(daemon, url) > before or channel.poll() is not None,
+               "the channel to take its key")
     assert channel.poll() is None, channel.stderr.read()
     return channel
 
@@ -99,13 +121,21 @@ def report_of(channel):
     return json.loads(text)
 
 
-def channel_pids(daemon):
-    def is_channel(pid):
+def _pids_with(daemon, flag):
+    def has_flag(pid):
         try:
-            return b"--channel" in Path(f"/proc/{pid}/cmdline").read_bytes()
+            return flag in Path(f"/proc/{pid}/cmdline").read_bytes()
         except (FileNotFoundError, ProcessLookupError):
             return False
-    return list(filter(is_channel, children(daemon.process.pid)))
+    return list(filter(has_flag, children(daemon.process.pid)))
+
+
+def channel_pids(daemon):
+    return _pids_with(daemon, b"--channel")
+
+
+def gateway_pids(daemon):
+    return _pids_with(daemon, b"--gateway")
 
 
 def count_segments(folder):

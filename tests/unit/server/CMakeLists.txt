@@ -12,6 +12,8 @@ transcoded_test(server_test
   LIBRARIES transcoded_jobs)
 add_dependencies(server_test fake_worker)
 
+transcoded_test(gateway_test SOURCES gateway_test.cc rtmp_test.cc LIBRARIES transcoded_gateway)
+
 if(TRANSCODED_SERVICE)
   transcoded_test(http_test SOURCES http_test.cc LIBRARIES transcoded_http)
 endif()
