@@ -6,7 +6,6 @@
 #include "base/unique_fd.h"
 #include "codec/channel/transport.h"
 #include "codec/media/ffmpeg_versions.h"
-#include "codec/media/log_watch.h"
 
 namespace transcoded::channel {
 namespace {
@@ -14,7 +13,7 @@ namespace {
 constexpr int kUdpBufferBytes = 8 << 20;
 constexpr int kTsPacketBytes = 188;
 
-// The URL holds nothing that a client wrote, except for an RTMP listener's path.
+// The URL holds nothing that a client wrote but an RTMPS host's name.
 std::string Configure(const Endpoint& endpoint, media::Options& options) {
   const bool ipv6 = absl::StrContains(endpoint.address, ':');
   const std::string place =
@@ -32,10 +31,6 @@ std::string Configure(const Endpoint& endpoint, media::Options& options) {
   options.Set("tcp_nodelay", 1);
   // Also ends a handshake with a peer that says nothing.
   options.Set("rw_timeout", kLongestSilence.count());
-  if (endpoint.listens) {
-    options.Set("rtmp_listen", 1);
-    return absl::StrCat("rtmp", place, "/", endpoint.application, "/", endpoint.stream);
-  }
   options.Set("rtmp_app", endpoint.application);
   options.Set("rtmp_playpath", endpoint.stream);
   options.Set("rtmp_tcurl", absl::StrCat(endpoint.origin, "/", endpoint.application));
@@ -69,14 +64,8 @@ class LibavTransport final : public Transport {
     }
     const AVIOInterruptCB interrupt{
         [](void* self) { return static_cast<LibavTransport*>(self)->ShouldStop() ? 1 : 0; }, this};
-    // libavformat's RTMP listener takes any stream key, and tells of a wrong one only in its log.
-    bool saw_wrong_key = false;
-    const media::LogWatch watch([&](const void* /*source*/, int /*level*/, std::string_view text) {
-      saw_wrong_key |= text.starts_with("Unexpected stream ");
-    });
-    const int result = avio_open2(&io_, url.c_str(), receives ? AVIO_FLAG_READ : AVIO_FLAG_WRITE,
-                                  &interrupt, options.address());
-    return result >= 0 && saw_wrong_key && !endpoint().stream.empty() ? AVERROR_EOF : result;
+    return avio_open2(&io_, url.c_str(), receives ? AVIO_FLAG_READ : AVIO_FLAG_WRITE, &interrupt,
+                      options.address());
   }
 
   int Read(std::span<uint8_t> buffer) override {

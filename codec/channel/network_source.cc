@@ -1,7 +1,6 @@
 #include "codec/channel/network_source.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
@@ -107,7 +106,7 @@ class ListeningSource final : public LiveSource {
       transport->AllowUntil(deadline);
       const int result = transport->Open(Transport::Direction::kReceive);
       if (result >= 0) return Adopt(std::move(transport), deadline);
-      if (!last_heard_ && CannotListen(result)) {
+      if (!last_heard_ && endpoint_.protocol == Protocol::kUdp) {
         return media::CheckAv(result, "cannot listen on " + endpoint_.origin, kInvalidSpec);
       }
     }
@@ -118,13 +117,6 @@ class ListeningSource final : public LiveSource {
 
  private:
   bool IsAbandoned() const { return finished() || !tracker_.Step().ok(); }
-
-  // As opposed to a sender whose handshake has failed.
-  bool CannotListen(int result) const {
-    return endpoint_.protocol == Protocol::kUdp || result == AVERROR(EADDRINUSE) ||
-           result == AVERROR(EADDRNOTAVAIL) || result == AVERROR(EACCES) ||
-           result == AVERROR(EAFNOSUPPORT) || result == AVERROR_PROTOCOL_NOT_FOUND;
-  }
 
   std::unique_ptr<media::ByteSource> Adopt(std::unique_ptr<Transport> transport, Micros deadline) {
     if (endpoint_.protocol != Protocol::kUdp) {

@@ -48,7 +48,7 @@ inline constexpr Micros kFirstContactTime = std::chrono::seconds(10);
 inline constexpr Micros kForEver = std::chrono::hours(24 * 365 * 100);
 inline constexpr Micros kRetryPause = std::chrono::milliseconds(200);
 
-// One of the two below, by the endpoint's protocol.
+// The gateway's for an RTMP or SRT listener, and otherwise one of the two below.
 absl::StatusOr<std::unique_ptr<Transport>> MakeTransport(const Endpoint& endpoint,
                                                          std::function<bool()> abandoned);
 
