@@ -26,6 +26,8 @@ endfunction()
 proto_library(transcoded_messages SUFFIX pb PROTOC --cpp_out=${generated}
   PROTOS transcode/v1/spec transcode/v1/media transcode/v1/device transcode/v1/service
          transcode/v1/measure)
+proto_library(transcoded_job_messages SUFFIX pb PROTOC --cpp_out=${generated}
+  PROTOS transcode/v1/job transcode/v1/play transcode/v1/channel PUBLIC transcoded_messages)
 proto_library(transcoded_analysis_messages SUFFIX pb PROTOC --cpp_out=${generated}
   PROTOS transcode/store/analysis PUBLIC protobuf::libprotobuf)
 proto_library(transcoded_checkpoint_messages SUFFIX pb PROTOC --cpp_out=${generated}
@@ -34,8 +36,6 @@ if(TRANSCODED_SERVICE)
   proto_library(transcoded_stubs SUFFIX grpc.pb PROTOS transcode/v1/service
     PROTOC --grpc_out=${generated} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}
     PUBLIC transcoded_messages)
-  proto_library(transcoded_job_messages SUFFIX pb PROTOC --cpp_out=${generated}
-    PROTOS transcode/v1/job transcode/v1/play transcode/v1/channel PUBLIC transcoded_messages)
   proto_library(transcoded_grant_messages SUFFIX pb PROTOC --cpp_out=${generated}
     PROTOS transcode/store/grant PUBLIC transcoded_messages protobuf::libprotobuf)
   proto_library(transcoded_job_stubs SUFFIX grpc.pb
@@ -50,7 +50,7 @@ proto_library(transcoded_worker_messages SUFFIX pb PROTOC --cpp_out=${generated}
 proto_library(transcoded_link_messages SUFFIX pb PROTOC --cpp_out=${generated}
   PROTOS transcode/worker/link PUBLIC protobuf::libprotobuf)
 proto_library(transcoded_channel_messages SUFFIX pb PROTOC --cpp_out=${generated}
-  PROTOS transcode/worker/channel PUBLIC transcoded_worker_messages)
+  PROTOS transcode/worker/channel PUBLIC transcoded_job_messages transcoded_worker_messages)
 proto_library(transcoded_gateway_messages SUFFIX pb PROTOC --cpp_out=${generated}
   PROTOS transcode/worker/gateway PUBLIC transcoded_channel_messages)
 

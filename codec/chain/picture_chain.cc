@@ -10,12 +10,11 @@
 namespace transcoded::chain {
 
 PictureChain::PictureChain(const plan::VideoPlan& video, AVRational time_base, StageFactory& stages,
-                           FrameClock& clock, DropPolicy& drop_policy)
+                           FrameClock& clock)
     : video_(video),
       time_base_(time_base),
       stages_(stages),
       clock_(clock),
-      drop_policy_(drop_policy),
       shared_filters_([this](const stage::Frame& frame) { return PushToOutputs(frame); }) {
   // The filters that all outputs share, in order.
   shared_filters_.Add<Deinterlacer>(video.deinterlace, stages.MakeConverter());
@@ -72,6 +71,10 @@ absl::StatusOr<const Rendition*> PictureChain::Branch::AddRendition(const plan::
   return &rendition;
 }
 
+void PictureChain::Branch::ForceKeyframe() {
+  for (Rendition& rendition : renditions_) rendition.ForceKeyframe();
+}
+
 absl::Status PictureChain::OpenDecoder(const AVStream& stream) {
   ASSIGN_OR_RETURN(decoder_, stages_.OpenDecoder(stream, video_));
   return absl::OkStatus();
@@ -120,7 +123,7 @@ absl::Status PictureChain::Branch::Push(stage::Frame frame) {
 
 absl::Status PictureChain::Branch::Encode(const stage::Frame& frame) {
   RETURN_IF_ERROR(chain_.stages_.tracker().Step());
-  if (!chain_.drop_policy_.Keeps(frame.info())) return absl::OkStatus();
+  if (drop_policy_ != nullptr && !drop_policy_->Keeps(frame.info())) return absl::OkStatus();
   // Every rendition is given the frame before any is waited for, so that all engines work at once.
   for (Rendition& rendition : renditions_) RETURN_IF_ERROR(rendition.Encode(frame));
   if (last_stage_) RETURN_IF_ERROR(last_stage_->Push(frame.Share()));

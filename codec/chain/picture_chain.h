@@ -27,12 +27,12 @@ class FrameClock {
   virtual absl::StatusOr<bool> Stamp(stage::FrameInfo& info) = 0;
 };
 
-// Decides which selected frames there is time to encode. This one keeps them all.
+// Decides which selected frames there is time to encode.
 class DropPolicy {
  public:
   virtual ~DropPolicy() = default;
 
-  virtual bool Keeps(const stage::FrameInfo& /*info*/) { return true; }
+  virtual bool Keeps(const stage::FrameInfo& info) = 0;
 };
 
 // Used by one thread. Whatever it is given by reference must outlive it.
@@ -50,6 +50,10 @@ class PictureChain {
                                                   media::PacketSink sink);
     // For an output that measures its frames in place of encoding them.
     void EndWith(std::unique_ptr<Filter> last_stage) { last_stage_ = std::move(last_stage); }
+    // Without one, every selected frame is encoded.
+    void DropBy(DropPolicy& policy) { drop_policy_ = &policy; }
+    // The next frame that is kept becomes a keyframe in every rendition.
+    void ForceKeyframe();
 
    private:
     friend class PictureChain;
@@ -63,6 +67,7 @@ class PictureChain {
     const plan::VideoPlan& video_;
     const bool begins_midway_;
     stage::FrameSink on_frame_;
+    DropPolicy* drop_policy_ = nullptr;
     std::list<Rendition> renditions_;
     std::unique_ptr<Filter> last_stage_;
     FilterList filters_;
@@ -73,7 +78,7 @@ class PictureChain {
 
   // Of `video` it uses what all outputs share. The clock counts in `time_base`.
   PictureChain(const plan::VideoPlan& video, AVRational time_base, StageFactory& stages,
-               FrameClock& clock, DropPolicy& drop_policy);
+               FrameClock& clock);
 
   // `on_frame` is given each frame that the output keeps, before it is converted.
   Branch& AddOutput(const plan::VideoPlan& video, const Selection& selection,
@@ -106,7 +111,6 @@ class PictureChain {
   AVRational time_base_;
   StageFactory& stages_;
   FrameClock& clock_;
-  DropPolicy& drop_policy_;
   std::unique_ptr<stage::Decoder> decoder_;
   std::list<Branch> branches_;
   FilterList shared_filters_;

@@ -43,7 +43,8 @@ absl::Status Rendition::Encode(const stage::Frame& frame) {
   }
   in_flight_[info.pts] = {info.duration, info.captions, info.source_pts, info.begins_shot,
                           DynamicHdrFor(info.dynamic_hdr, conversion.layout)};
-  const bool keyframe = BeginsInterval(info.pts, plan_.keyframe_interval) || info.begins_shot;
+  const bool forced = std::exchange(forces_keyframe_, false) || info.begins_shot;
+  const bool keyframe = BeginsInterval(info.pts, plan_.keyframe_interval) || forced;
   return encoder_->Encode(converted, {info.pts, keyframe}, finish_packet_);
 }
 

@@ -29,6 +29,7 @@ class Rendition {
   // Once it is flushed. Unset unless some frame was scored.
   std::optional<double> vmaf() const { return scorer_ ? scorer_->vmaf() : std::nullopt; }
 
+  void ForceKeyframe() { forces_keyframe_ = true; }
   absl::Status Encode(const stage::Frame& frame);
   absl::Status Collect(stage::Encoder::Wait wait) {
     return encoder_->Collect(wait, finish_packet_);
@@ -66,6 +67,7 @@ class Rendition {
   std::map<int64_t, InFlight> in_flight_;
   int64_t latest_pts_ = INT64_MIN;
   int64_t last_interval_ = -1;
+  bool forces_keyframe_ = false;
 };
 
 }  // namespace transcoded::chain

@@ -3,63 +3,81 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "base/thread.h"
-#include "codec/channel/ingest.h"
 
 namespace transcoded::channel {
 namespace {
 
 // A fast source must not keep the caller from its other duties.
 constexpr int kMostItemsInAStep = 256;
+constexpr Micros kSwitcherTick = std::chrono::milliseconds(40);
 
 }  // namespace
 
-LiveChannel::LiveChannel(const Ends& ends, plan::Request request, const plan::Limits& limits,
-                         std::function<void()> wake)
-    : ends_(ends),
-      request_(std::move(request)),
-      limits_(limits),
+LiveChannel::LiveChannel(Options options, std::function<void()> wake)
+    : options_(std::move(options)),
       wake_(std::move(wake)),
-      queue_(ends.source.delivery(), wake_) {
-  absl::StatusOr<std::jthread> reader = StartThread([this] { Read(); });
-  if (reader.ok()) {
-    reader_ = *std::move(reader);
-  } else {
-    input_failure_ = reader.status();
+      queue_(options_.feeds.front().source.delivery(), wake_),
+      switcher_(options_.switching, queue_),
+      feed_steps_(options_.feeds.size()) {
+  const bool stored = options_.switching.follows_wall_clock;
+  for (const auto& [source, tracker] : options_.feeds) {
+    ingests_.emplace_back(IngestState{.number = static_cast<int>(ingests_.size()),
+                                      .source = source,
+                                      .limits = options_.limits,
+                                      .switcher = switcher_,
+                                      .tracker = tracker,
+                                      .paced = options_.wants_real_time && !source.reconnects(),
+                                      .needs_headers = stored},
+                          options_.requests, stored);
   }
+  reader_ = Launch([this](const std::stop_token& /*stop*/) { return Read(); });
 }
 
 LiveChannel::~LiveChannel() {
-  ends_.tracker.Cancel();
+  for (const Feed& feed : options_.feeds) feed.tracker.Cancel();
   queue_.Close();
   if (reader_.joinable()) reader_.join();
 }
 
-void LiveChannel::Read() {
-  const auto announce =
-      [this](std::unique_ptr<const ChannelPlan> channel_plan) -> const ChannelPlan& {
+std::jthread LiveChannel::Launch(std::function<absl::Status(std::stop_token)> body) {
+  const auto record = [this](const absl::Status& status) {
     const MutexLock lock(mutex_);
-    channel_plan_ = std::move(channel_plan);
-    return *channel_plan_;
+    input_failure_.Update(status);
+    wake_();
   };
-  const bool paced = ends_.wants_real_time && !ends_.source.reconnects();
-  IngestState state{ends_.source, limits_, queue_, ends_.tracker, paced, announce};
-  const absl::Status status = Ingest(ends_.source, request_, state, connections_);
-  {
-    const MutexLock lock(mutex_);
-    input_failure_ = status;
-    input_notes_ = state.notes;
-  }
-  if (status.ok()) queue_.Put({IngestItem::Kind::kEnd}).IgnoreError();
-  wake_();
+  absl::StatusOr<std::jthread> thread = StartThread(
+      [record, body = std::move(body)](const std::stop_token& stop) { record(body(stop)); });
+  if (thread.ok()) return *std::move(thread);
+  record(thread.status());
+  return {};
 }
 
-const ChannelPlan* LiveChannel::channel_plan() const {
-  const MutexLock lock(mutex_);
-  return channel_plan_.get();
+absl::Status LiveChannel::Read() {
+  std::vector<std::jthread> others;
+  for (auto backup = std::next(ingests_.begin()); backup != ingests_.end(); ++backup)
+    others.push_back(Launch([backup](const std::stop_token& /*stop*/) { return backup->Run(); }));
+  if (options_.switching.follows_wall_clock) {
+    others.push_back(Launch([this](const std::stop_token& stop) -> absl::Status {
+      for (; !stop.stop_requested(); std::this_thread::sleep_for(kSwitcherTick))
+        RETURN_IF_ERROR(switcher_.Tick());
+      return absl::OkStatus();
+    }));
+  }
+  const absl::Status status = ingests_.front().Run();
+  FinishInput();
+  others.clear();
+  RETURN_IF_ERROR(status);
+  if (channel_plan() == nullptr) return Error(kCancelled, "no source had connected yet");
+  return queue_.Put({IngestItem::Kind::kEnd});
+}
+
+void LiveChannel::FinishInput() {
+  for (const Feed& feed : options_.feeds) feed.source.Finish();
 }
 
 void LiveChannel::Start(int video_tasks) {
-  playout_ = std::make_unique<Playout>(*channel_plan(), ends_.destination);
+  playout_ = std::make_unique<Playout>(*channel_plan(), options_.make_writer, switcher_.clock(),
+                                       options_.feeds.front().source.reconnects());
   if (video_tasks > 0)
     video_tasks_ = std::make_unique<VideoTaskGroup>(*channel_plan(), *playout_, video_tasks);
 }
@@ -71,7 +89,7 @@ absl::Status LiveChannel::Attach(int task, const std::vector<int>& encodes, Uniq
 
 absl::StatusOr<bool> LiveChannel::Step() {
   if (const MutexLock lock(mutex_); !input_failure_.ok()) return input_failure_;
-  if (playout_ ? next_.has_value() : channel_plan() != nullptr) ++steps_held_back_;
+  if (playout_ ? next_.has_value() : channel_plan() != nullptr) ++steps_;
   if (!playout_) return false;
   if (video_tasks_) RETURN_IF_ERROR(video_tasks_->Pump());
   for (int count = 0; count < kMostItemsInAStep && !ended_; ++count) {
@@ -86,11 +104,13 @@ absl::StatusOr<bool> LiveChannel::Step() {
 }
 
 absl::StatusOr<bool> LiveChannel::Admit(IngestItem& item, Playout& playout) {
-  if (item.packet) {
+  if (item.packet || item.cue) {
     if (video_tasks_ && !video_tasks_->HasRoom()) return false;
     if (video_tasks_ && item.kind == IngestItem::Kind::kPicture)
       video_tasks_->Give(item, queue_.real_time());
-    RETURN_IF_ERROR(playout.AddUnencoded(item.track, std::move(item.packet)));
+    if (video_tasks_ && item.cue) video_tasks_->PutKeyframeAt(item.cue->time);
+    RETURN_IF_ERROR(item.cue ? playout.AddCue(*item.cue)
+                             : playout.AddUnencoded(item.track, *item.packet));
     return true;
   }
   if (video_tasks_ && !video_tasks_->idle()) {
@@ -99,7 +119,8 @@ absl::StatusOr<bool> LiveChannel::Admit(IngestItem& item, Playout& playout) {
   }
   ended_ = item.kind == IngestItem::Kind::kEnd;
   if (ended_) return true;
-  RETURN_IF_ERROR(playout.StartSource(item.video ? item.video->parameters.get() : nullptr));
+  RETURN_IF_ERROR(
+      playout.StartSource(item.video ? item.video->parameters.get() : nullptr, item.is_slate));
   if (video_tasks_) RETURN_IF_ERROR(video_tasks_->StartSequence(item.video));
   return true;
 }
@@ -112,32 +133,57 @@ std::vector<pollfd> LiveChannel::Interests() const {
 
 absl::StatusOr<pipeline::Report> LiveChannel::Close() {
   if (!playout_) return Error(kCancelled, "the channel had not started");
-  const plan::Plan& plan = channel_plan()->plan();
+  const plan::Plan& plan = channel_plan()->layout().ingest;
   if (plan.video && playout_->frames() == 0) {
     return plan.start_offset > Micros(0)
                ? Error(kInvalidSpec, "the video has no frame within the chosen start and duration")
                : Error(kBadInput, "no picture of the video can be decoded");
   }
-  pipeline::Report report;
-  RETURN_IF_ERROR(playout_->Finish(report));
+  RETURN_IF_ERROR(playout_->Finish());
+  pipeline::Report report = playout_->first_output().report();
   if (report.duration <= Micros(0)) return Error(kBadInput, "nothing in the input can be played");
-  plan::Notes& notes = report.notes = plan.notes;
-  if (const int64_t dropped = statistics().dropped_frames; dropped > 0) {
-    notes.Warn(plan::Warning::kFramesDropped,
-               absl::StrCat(dropped, " frames were dropped to keep up with the source"));
+  const Statistics last = statistics();
+  report.frames = last.frames;
+  report.notes = last.notes;
+  if (video_tasks_) video_tasks_->Describe(report);
+  if (last.dropped_frames > 0) {
+    report.notes.Warn(
+        plan::Warning::kFramesDropped,
+        absl::StrCat(last.dropped_frames, " frames were dropped to keep up with the source"));
   }
-  if (video_tasks_) video_tasks_->Describe(report, notes);
-  const MutexLock lock(mutex_);
-  notes.AddAll(input_notes_);
+  if (const int connections = last.sources.front().connections; connections > 1) {
+    report.notes.Warn(plan::Warning::kSourceInterrupted,
+                      absl::StrCat("the source reconnected ", connections - 1, " time(s)"));
+  }
   return report;
 }
 
+absl::Status LiveChannel::Suspend() { return playout_ ? playout_->Suspend() : absl::OkStatus(); }
+
 LiveChannel::Statistics LiveChannel::statistics() const {
-  return {.connections = connections_,
-          .frames = playout_ ? playout_->frames() : 0,
-          .dropped_frames = video_tasks_ ? video_tasks_->dropped_frames() : 0,
-          .position = playout_ ? playout_->position() : Micros(0),
-          .steps = ends_.tracker.steps() + steps_held_back_};
+  Statistics statistics{.on_air = switcher_.on_air(),
+                        .frames = playout_ ? playout_->frames() : 0,
+                        .dropped_frames = video_tasks_ ? video_tasks_->dropped_frames() : 0,
+                        .position = playout_ ? playout_->position() : Micros(0)};
+  if (const ChannelPlan* planned = channel_plan()) {
+    for (const plan::ChannelLayout::Output& output : planned->layout().outputs)
+      statistics.notes.AddAll(output.plan.notes);
+  }
+  if (video_tasks_) statistics.notes.AddAll(video_tasks_->notes());
+  for (const Ingest& ingest : ingests_)
+    statistics.notes.AddAll(statistics.sources.emplace_back(ingest.statistics()).notes);
+  return statistics;
+}
+
+uint64_t LiveChannel::CountSteps() {
+  std::vector<uint64_t> now;
+  now.reserve(options_.feeds.size());
+  for (const Feed& feed : options_.feeds) now.push_back(feed.tracker.steps());
+  if (std::ranges::equal(now, feed_steps_, std::greater())) {
+    feed_steps_ = now;
+    ++steps_;
+  }
+  return steps_;
 }
 
 }  // namespace transcoded::channel

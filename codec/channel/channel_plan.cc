@@ -10,9 +10,9 @@ constexpr const char* kDoing = "describing the source";
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<const ChannelPlan>> ChannelPlan::Create(
-    const plan::SourceInfo& info, const plan::Plan& plan, const AVFormatContext& source,
+    const plan::SourceInfo& info, const plan::ChannelLayout& layout, const AVFormatContext& source,
     const std::vector<media::TrackHeader>& tracks) {
-  std::unique_ptr<ChannelPlan> channel_plan(new ChannelPlan(info, plan));
+  std::unique_ptr<ChannelPlan> channel_plan(new ChannelPlan(info, layout));
   AVFormatContext& copy = *channel_plan->source_;
   RETURN_IF_ERROR(media::CheckAv(av_dict_copy(&copy.metadata, source.metadata, 0), kDoing));
   for (const AVStream* stream : std::span(source.streams, source.nb_streams)) {
@@ -26,14 +26,6 @@ absl::StatusOr<std::unique_ptr<const ChannelPlan>> ChannelPlan::Create(
     channel_plan->tracks_.push_back(std::move(track));
   }
   return channel_plan;
-}
-
-std::vector<int> ChannelPlan::EncodedVariants() const {
-  std::vector<int> variants;
-  for (int variant = 0; variant < std::ssize(plan().variants); ++variant) {
-    if (plan().variants[variant].rendition) variants.push_back(variant);
-  }
-  return variants;
 }
 
 }  // namespace transcoded::channel

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "codec/media/muxer.h"
-#include "codec/plan/plan.h"
+#include "codec/plan/channel_layout.h"
 
 namespace transcoded::channel {
 
@@ -12,25 +12,23 @@ namespace transcoded::channel {
 // not change.
 class ChannelPlan {
  public:
-  // `tracks` describes the copied video, if there is video, and then the plan's tracks.
+  // `tracks` describes those of the layout's `ingest`.
   static absl::StatusOr<std::unique_ptr<const ChannelPlan>> Create(
-      const plan::SourceInfo& info, const plan::Plan& plan, const AVFormatContext& source,
-      const std::vector<media::TrackHeader>& tracks);
+      const plan::SourceInfo& info, const plan::ChannelLayout& layout,
+      const AVFormatContext& source, const std::vector<media::TrackHeader>& tracks);
 
   const plan::SourceInfo& source_info() const { return source_info_; }
-  const plan::Plan& plan() const { return plan_; }
+  const plan::ChannelLayout& layout() const { return layout_; }
   // Has the source's tags and tracks, and nothing to read.
   const AVFormatContext& source() const { return *source_; }
   const std::vector<media::TrackHeader>& tracks() const { return tracks_; }
-  // The positions of the plan's variants that have a rendition.
-  std::vector<int> EncodedVariants() const;
 
  private:
-  ChannelPlan(plan::SourceInfo info, plan::Plan plan)
-      : source_info_(std::move(info)), plan_(std::move(plan)) {}
+  ChannelPlan(plan::SourceInfo info, plan::ChannelLayout layout)
+      : source_info_(std::move(info)), layout_(std::move(layout)) {}
 
   plan::SourceInfo source_info_;
-  plan::Plan plan_;
+  plan::ChannelLayout layout_;
   std::unique_ptr<AVFormatContext, media::FreeByValue<avformat_free_context>> source_{
       media::Allocated(avformat_alloc_context())};
   std::vector<media::ParametersPtr> parameters_;

@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <thread>
 
-#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "codec/channel/cue_schedule.h"
+#include "codec/channel/remux_plan.h"
 #include "codec/channel/ts_shortcut.h"
+#include "codec/media/bit_reader.h"
 #include "codec/pipeline/track.h"
 #include "codec/pipeline/video_copy.h"
+#include "codec/plan/container.h"
 
 namespace transcoded::channel {
 namespace {
@@ -15,139 +18,80 @@ namespace {
 // How far a paced source may run ahead, so that one that keeps its own time is never held up.
 constexpr Micros kPacingLead = std::chrono::seconds(1);
 constexpr Micros kPacingStep = std::chrono::milliseconds(100);
+// An encoder needs to know of a cue's keyframe before its frame, however that is reordered.
+constexpr Micros kCueLead = std::chrono::milliseconds(500);
 
-// The channel's plan as a remuxing of one connection.
-struct Remux {
-  plan::Plan plan;
-  // For each of its tracks, the output's.
-  std::vector<int> output_tracks;
-};
-
-// The track of `source` that takes the place of `track` in `first`.
-std::optional<int> Counterpart(const plan::SourceInfo& first, int track,
-                               const plan::SourceInfo& source) {
-  const plan::TrackKind kind = first.tracks[track].kind;
-  const auto alike = [&](const plan::TrackInfo& other) {
-    return other.kind == kind && other.role == plan::TrackRole::kOwn;
-  };
-  auto earlier = std::count_if(first.tracks.begin(), first.tracks.begin() + track, alike);
-  for (int index = 0; index < std::ssize(source.tracks); ++index) {
-    if (alike(source.tracks[index]) && earlier-- == 0) return index;
-  }
-  return std::nullopt;
-}
-
-bool CanContinue(const plan::TrackPlan& plan, const plan::TrackInfo& first,
-                 const plan::TrackInfo& now) {
-  if (plan.kind == plan::TrackKind::kAudio && !plan.encoder.empty()) {
-    return now.decodable && now.channels > 0 && now.sample_rate > 0;
-  }
-  return now.codec == first.codec && now.channels == first.channels &&
-         now.sample_rate == first.sample_rate && now.has_header == first.has_header;
-}
-
-// The same plan for the tracks of `source`; unset if it lacks one.
-std::optional<plan::TrackPlan> Continue(plan::TrackPlan plan, const plan::SourceInfo& first,
-                                        const plan::SourceInfo& source) {
-  const auto replace = [&](int& track) {
-    const std::optional<int> index = Counterpart(first, track, source);
-    if (!index || !CanContinue(plan, first.tracks[track], source.tracks[*index])) return false;
-    // Each joined track must fill the same channels again.
-    if (!plan.joined.empty() && first.tracks[track].channels != source.tracks[*index].channels) {
-      return false;
-    }
-    track = *index;
-    return true;
-  };
-  if (!replace(plan.track) || !std::ranges::all_of(plan.joined, replace)) return std::nullopt;
-  return plan;
-}
-
-absl::StatusOr<Remux> PlanRemux(const plan::Plan& plan, const plan::SourceInfo& first,
-                                const plan::SourceInfo& source, plan::Notes& notes) {
-  Remux remux{plan};
-  remux.plan.variants.assign(1, {});
-  remux.plan.tracks.clear();
-  int output_track = 0;
-  if (remux.plan.video) {
-    if (!source.video) return Error(kBadInput, "it has no video");
-    const bool copied =
-        std::any_of(plan.variants.begin(), plan.variants.end(),
-                    [](const plan::VariantPlan& variant) { return !variant.rendition; });
-    if (copied && source.video->codec != remux.plan.video->source.codec) {
-      return Error(kBadInput, "its video is in another codec, and cannot be copied");
-    }
-    remux.plan.video->source = *source.video;
-    remux.output_tracks.push_back(output_track++);
-  }
-  for (const plan::TrackPlan& track : plan.tracks) {
-    if (const std::optional<plan::TrackPlan> continued = Continue(track, first, source)) {
-      remux.plan.tracks.push_back(*continued);
-      remux.output_tracks.push_back(output_track);
-    } else {
-      notes.Warn(plan::Warning::kTrackDropped,
-                 absl::StrCat("track ", track.track,
-                              " pauses: the source came back without it, or in another format"));
-    }
-    ++output_track;
-  }
-  if (remux.output_tracks.empty()) return Error(kBadInput, "it has none of the channel's tracks");
-  return remux;
+// The AudioSpecificConfig that an ADTS header stands for. Empty for any other packet.
+std::vector<uint8_t> AacHeaderOf(const AVPacket& packet) {
+  media::BitReader bits(media::BytesOf(packet));
+  if (bits.Read(12) != 0xFFF) return {};
+  bits.Skip(4);
+  const uint32_t object_type = bits.Read(2) + 1;
+  const uint32_t frequency = bits.Read(4);
+  bits.Skip(1);
+  const uint32_t config = object_type << 11 | frequency << 7 | bits.Read(3) << 3;
+  return {static_cast<uint8_t>(config >> 8), static_cast<uint8_t>(config)};
 }
 
 // Stands where a file's muxer would.
 class IngestWriter final : public media::OutputWriter {
  public:
-  IngestWriter(const media::Demuxer& demuxer, const plan::SourceInfo& source,
-               const plan::Plan& plan, const Remux& remux, IngestState& state)
-      : demuxer_(demuxer),
-        source_(source),
-        plan_(plan),
-        remux_(remux),
-        state_(state),
-        earlier_ends_(state.ends) {}
+  IngestWriter(media::Demuxer& demuxer, const plan::SourceInfo& source,
+               const plan::ChannelLayout& layout, const Remux& remux, IngestState& state)
+      : demuxer_(demuxer), source_(source), layout_(layout), remux_(remux), state_(state) {}
 
   absl::Status Open(const media::VariantHeaders& headers) override {
     tracks_ = headers.front();
-    if (state_.channel_plan == nullptr) {
-      ASSIGN_OR_RETURN(auto channel_plan,
-                       ChannelPlan::Create(source_, plan_, demuxer_.format(), tracks_));
-      state_.channel_plan = &state_.announce(std::move(channel_plan));
-    }
-    if (!remux_.plan.video) return state_.queue.Put({IngestItem::Kind::kStart});
-    const AVCodecParameters& video = *tracks_.front().parameters;
-    return StartVideo({video.extradata, static_cast<size_t>(video.extradata_size)});
+    if (state_.switcher.channel_plan() == nullptr) RETURN_IF_ERROR(Announce());
+    if (!remux_.plan.video) return Put({IngestItem::Kind::kStart});
+    return StartVideo(media::HeaderOf(*tracks_.front().parameters));
   }
 
   absl::Status Write(size_t /*variant*/, int track, media::PacketPtr packet) override {
-    const int output_track = remux_.output_tracks[track];
-    const AVRational time_base = tracks_[track].time_base;
-    const Micros time = ToMicros(packet->dts, time_base);
-    const Micros end = ToMicros(packet->pts + packet->duration, time_base);
+    const Micros time = ToMicros(packet->dts, tracks_[track].time_base);
     const bool picture = remux_.plan.video && track == 0;
     if (picture) {
       past_end_ = remux_.plan.end && time >= *remux_.plan.end;
       RETURN_IF_ERROR(WatchHeaders(*packet));
-    } else if (const auto earlier = earlier_ends_.find(output_track);
-               earlier != earlier_ends_.end() && time < earlier->second) {
-      return absl::OkStatus();
     }
-    Micros& reached = state_.ends.try_emplace(output_track, end).first->second;
-    reached = std::max(reached, end);
+    for (media::SpliceCue& cue : cues_.TakeUntil(time + kCueLead))
+      RETURN_IF_ERROR(Put({.kind = IngestItem::Kind::kCue, .cue = std::move(cue), .time = time}));
     if (state_.paced) RETURN_IF_ERROR(WaitUntil(began_ + time - kPacingLead));
-    return state_.queue.Put(
-        {.kind = picture ? IngestItem::Kind::kPicture : IngestItem::Kind::kAudioOrSubtitle,
-         .track = output_track,
-         .packet = std::move(packet),
-         .time = time});
+    return Put({.kind = picture ? IngestItem::Kind::kPicture : IngestItem::Kind::kAudioOrSubtitle,
+                .track = remux_.channel_tracks[track],
+                .packet = std::move(packet),
+                .time = time});
   }
 
   absl::Status Finish() override { return absl::OkStatus(); }
   int64_t size(size_t /*variant*/) const override { return 0; }
 
   bool past_end() const { return past_end_; }
+  CueSchedule& cues() { return cues_; }
 
  private:
+  absl::Status Put(IngestItem item) { return state_.switcher.Put(state_.number, std::move(item)); }
+
+  absl::Status Announce() {
+    std::vector<media::TrackHeader> tracks = tracks_;
+    std::vector<media::ParametersPtr> completed;
+    for (media::TrackHeader& track : tracks) {
+      // Copied AAC from a transport stream otherwise brings its header with its first packet only.
+      if (!state_.needs_headers || !plan::RulesOf(remux_.plan.container).global_header ||
+          track.parameters->codec_id != AV_CODEC_ID_AAC || track.parameters->extradata_size > 0) {
+        continue;
+      }
+      ASSIGN_OR_RETURN(const AVPacket* first, demuxer_.PeekKeyframe(track.source->index));
+      if (first == nullptr) continue;
+      ASSIGN_OR_RETURN(completed.emplace_back(), media::CopyParameters(*track.parameters));
+      media::SetExtradata(*completed.back(), AacHeaderOf(*first));
+      track.parameters = completed.back().get();
+    }
+    ASSIGN_OR_RETURN(auto channel_plan,
+                     ChannelPlan::Create(source_, layout_, demuxer_.format(), tracks));
+    return state_.switcher.Announce(state_.number, std::move(channel_plan));
+  }
+
   // FLV announces new parameter sets only once, and a decoder that starts later must have them.
   absl::Status WatchHeaders(const AVPacket& packet) {
     const media::Bytes headers = media::NewHeaderOf(packet);
@@ -161,7 +105,7 @@ class IngestWriter final : public media::OutputWriter {
     auto video = std::make_shared<SourceVideo>(SourceVideo{remux_.plan.video->source});
     ASSIGN_OR_RETURN(video->parameters, media::CopyParameters(*tracks_.front().parameters));
     if (!headers.empty()) media::SetExtradata(*video->parameters, headers);
-    return state_.queue.Put({.kind = IngestItem::Kind::kStart, .video = std::move(video)});
+    return Put({.kind = IngestItem::Kind::kStart, .video = std::move(video)});
   }
 
   absl::Status WaitUntil(Micros instant) const {
@@ -172,13 +116,12 @@ class IngestWriter final : public media::OutputWriter {
     return absl::OkStatus();
   }
 
-  const media::Demuxer& demuxer_;
+  media::Demuxer& demuxer_;
   const plan::SourceInfo& source_;
-  const plan::Plan& plan_;
+  const plan::ChannelLayout& layout_;
   const Remux& remux_;
   IngestState& state_;
-  // Audio that would overlap the last connection's is left out.
-  std::map<int, Micros> earlier_ends_;
+  CueSchedule cues_;
   std::vector<media::TrackHeader> tracks_;
   std::vector<uint8_t> headers_;
   Micros began_ = SteadyMicros();
@@ -215,18 +158,46 @@ class RelayedVideo final : public pipeline::Track {
   TsShortcut shortcut_;
 };
 
+// Reads a track of SCTE-35 messages.
+class CueTrack final : public pipeline::Track {
+ public:
+  CueTrack(const media::Timeline& timeline, CueSchedule& cues) : timeline_(timeline), cues_(cues) {}
+
+  absl::Status Process(AVPacket& packet) override {
+    if (auto message = media::ReadSpliceMessage(media::BytesOf(packet))) {
+      cues_.Add(*std::move(message), timeline_.frontier.value_or(timeline_.beginning),
+                timeline_.offset);
+    }
+    return absl::OkStatus();
+  }
+  bool IsComplete() const override { return true; }
+  absl::Status Finish() override { return absl::OkStatus(); }
+
+ private:
+  const media::Timeline& timeline_;
+  CueSchedule& cues_;
+};
+
+bool HasPackage(const plan::ChannelLayout& layout) {
+  return std::ranges::any_of(layout.outputs, [](const plan::ChannelLayout::Output& output) {
+    return output.plan.package.has_value();
+  });
+}
+
 }  // namespace
 
 absl::Status FollowConnection(media::Demuxer& demuxer, const plan::SourceInfo& source,
-                              const plan::Plan& plan, IngestState& state) {
-  const ChannelPlan* channel_plan = state.channel_plan;
+                              const plan::ChannelLayout& layout, std::optional<Micros> resume,
+                              IngestState& state) {
+  const plan::Plan& plan = layout.ingest;
+  const ChannelPlan* channel_plan = state.switcher.channel_plan();
   ASSIGN_OR_RETURN(const Remux remux,
-                   PlanRemux(plan, channel_plan != nullptr ? channel_plan->source_info() : source,
+                   PlanRemux(layout, channel_plan != nullptr ? channel_plan->source_info() : source,
                              source, state.notes));
-  const Micros resume = state.ends.contains(0) ? state.ends[0] : -plan.start_offset;
-  media::Timeline timeline(source.start - resume, -resume);
-  auto writer = std::make_unique<IngestWriter>(demuxer, source, plan, remux, state);
-  const IngestWriter& ingest_writer = *writer;
+  const Micros start = resume.value_or(-plan.start_offset);
+  media::Timeline timeline(source.start - start, -start);
+  auto writer = std::make_unique<IngestWriter>(demuxer, source, layout, remux, state);
+  IngestWriter& ingest_writer = *writer;
   pipeline::TaskOutput output(remux.plan, std::move(writer));
   const pipeline::OutputContext context{remux.plan, state.limits,  demuxer,    timeline,
                                         output,     state.tracker, state.notes};
@@ -240,6 +211,11 @@ absl::Status FollowConnection(media::Demuxer& demuxer, const plan::SourceInfo& s
     tracks.emplace(video->source.track, std::move(relayed));
   }
   RETURN_IF_ERROR(pipeline::OpenAudioAndSubtitles(context, tracks));
+  for (int track = 0; HasPackage(layout) && track < std::ssize(source.tracks); ++track) {
+    if (source.tracks[track].codec == "scte_35" &&
+        source.tracks[track].role == plan::TrackRole::kOwn)
+      tracks.emplace(track, std::make_unique<CueTrack>(timeline, ingest_writer.cues()));
+  }
   RETURN_IF_ERROR(pipeline::RunTracks({&context, 1}, demuxer, tracks));
 
   if (timeline.leaps > 0) {

@@ -8,6 +8,7 @@
 #include "base/mutex.h"
 #include "codec/channel/real_time_detector.h"
 #include "codec/media/ffmpeg.h"
+#include "codec/media/splice_cue.h"
 #include "codec/plan/source_info.h"
 
 namespace transcoded::channel {
@@ -27,13 +28,16 @@ struct IngestItem {
     kPicture,
     // Audio or a subtitle, ready to be written.
     kAudioOrSubtitle,
+    kCue,
     kEnd,
   };
 
   Kind kind = Kind::kEnd;
   // For kStart, if there is video.
   std::shared_ptr<const SourceVideo> video;
-  // The output's track.
+  bool is_slate = false;
+  std::optional<media::SpliceCue> cue;
+  // The channel's track.
   int track = 0;
   media::PacketPtr packet;
   Micros time{0};

@@ -1,76 +1,60 @@
 #pragma once
 
-#include <deque>
+#include <functional>
+#include <list>
 #include <map>
-#include <optional>
+#include <vector>
 
-#include "codec/channel/channel_plan.h"
-#include "codec/live/link.h"
-#include "codec/pipeline/task_output.h"
+#include "codec/channel/interleaver.h"
 
 namespace transcoded::channel {
 
-// Writes a channel's output. A frame is written once every rendition has it and all before it, so
-// that all can go on from the same place. Audio waits a little for its pictures, but no picture
-// ever waits for audio. Used by one thread.
+// Makes the writer of one of the plan's outputs. The plan and the clock outlive the writer.
+using WriterFactory = std::function<std::unique_ptr<media::OutputWriter>(
+    const ChannelPlan& channel_plan, size_t output, const WallClock& clock)>;
+
+// Hands what a channel has encoded or copied to each output that uses it. Used by one thread.
 class Playout {
  public:
-  // Both must outlive this.
-  Playout(const ChannelPlan& channel_plan, media::Destination& destination);
+  // The plan and the clock must outlive this. Only with `tells_time` are outputs told the time of
+  // day.
+  Playout(const ChannelPlan& channel_plan, const WriterFactory& make_writer, const WallClock& clock,
+          bool tells_time);
 
-  // The source has started, or started again. Null when it has no video.
-  absl::Status StartSource(const AVCodecParameters* video);
+  // A source or the slate begins. `video` is null when the channel has none.
+  absl::Status StartSource(const AVCodecParameters* video, bool is_slate);
   // Forgets the pictures that are not written yet, and the encoders.
   void StartSequence();
 
   absl::Status Add(live::EncoderOpened encoder);
   absl::Status Add(live::EncodedPicture picture);
-  // Audio, a subtitle, or the source's picture for the variants that copy it.
-  absl::Status AddUnencoded(int track, media::PacketPtr packet);
+  // Audio, a subtitle, or the source's picture for the outputs that copy it.
+  absl::Status AddUnencoded(int track, const AVPacket& packet);
+  absl::Status AddCue(const media::SpliceCue& cue);
   // Writes all that waits.
   absl::Status Drain();
-  absl::Status Finish(pipeline::Report& report);
+  // Each ends every output, even if one fails.
+  absl::Status Finish();
+  absl::Status Suspend();
 
-  bool has_encoders() const { return encoders_awaited_ == 0; }
-  // The last encoded frame's time.
-  std::optional<int64_t> written_until() const { return written_until_; }
-  int64_t frames() const { return frames_; }
-  Micros position() const { return tracker_.position(); }
+  bool has_encoders() const { return encoders_.size() == layout_.encodes.size(); }
+  // By branch, the last encoded frame's time in its own time base.
+  std::vector<std::optional<int64_t>> written_until() const;
+  // The earliest of those. Zero before the first frame.
+  Micros all_written_until() const;
+  const Interleaver& first_output() const { return outputs_.front(); }
+  int64_t frames() const;
+  Micros position() const;
 
  private:
-  struct Video {
-    media::ParametersPtr parameters;
-    // The parameter sets in the output's header.
-    std::vector<uint8_t> announced;
-    // They have changed at some time, so keyframes bring their own.
-    bool in_band = false;
-    std::deque<live::EncodedPicture> waiting;
-  };
+  absl::Status WriteFrames(FrameAligner& aligner, bool all);
 
-  absl::Status OpenOrResume();
-  std::optional<int64_t> NextCut(bool all) const;
-  absl::Status WriteFrames(bool all);
-  absl::Status WritePicture(size_t variant, media::PacketPtr packet);
-  absl::Status WriteUnencoded(Micros until);
-  absl::Status WriteOldest(int track, std::deque<media::PacketPtr>& waiting);
-  Micros TimeOf(int track, const AVPacket& packet) const;
-
-  const ChannelPlan& channel_plan_;
-  const plan::Plan& plan_;
-  const std::vector<int> encoded_;
-  media::ProgressTracker tracker_;
-  media::OutputWriter* writer_ = nullptr;
-  pipeline::TaskOutput output_;
-  media::VariantHeaders headers_;
-  // By variant.
-  std::vector<Video> videos_;
-  // By track.
-  std::map<int, std::deque<media::PacketPtr>> unencoded_;
-  size_t encoders_awaited_;
-  bool open_ = false;
-  bool must_resume_ = false;
-  std::optional<int64_t> written_until_;
-  int64_t frames_ = 0;
+  const plan::ChannelLayout& layout_;
+  // By branch.
+  std::deque<FrameAligner> aligners_;
+  std::list<Interleaver> outputs_;
+  // By encode: those of this sequence.
+  std::map<int, live::EncoderOpened> encoders_;
 };
 
 }  // namespace transcoded::channel

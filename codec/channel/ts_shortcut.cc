@@ -37,6 +37,11 @@ TsShortcut::TsShortcut(const media::Demuxer& demuxer, int track, media::PacketSi
   }
 }
 
+TsShortcut::~TsShortcut() {
+  AVCodecParserContext* parser = av_stream_get_parser(&stream_);
+  if (state_ == State::kTaken && parser != nullptr) parser->flags &= ~PARSER_FLAG_COMPLETE_FRAMES;
+}
+
 absl::Status TsShortcut::Push(media::PacketPtr packet) {
   if (state_ == State::kTaken) return PushUnparsed(std::move(packet));
   const bool aligned = state_ == State::kWatching && HasProvedAligned(*packet);

@@ -11,6 +11,10 @@ class TsShortcut {
  public:
   // `demuxer` must outlive this.
   TsShortcut(const media::Demuxer& demuxer, int track, media::PacketSink sink);
+  TsShortcut(const TsShortcut&) = delete;
+  TsShortcut& operator=(const TsShortcut&) = delete;
+  // Leaves the parser as it was, since the demuxer may be read on.
+  ~TsShortcut();
 
   // Takes each of the track's packets as soon as it is read, and passes on whole pictures.
   absl::Status Push(media::PacketPtr packet);

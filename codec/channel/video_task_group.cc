@@ -35,8 +35,9 @@ VideoTaskGroup::VideoTaskGroup(const ChannelPlan& channel_plan, Playout& playout
     : channel_plan_(channel_plan), playout_(playout), links_(tasks) {}
 
 absl::Status VideoTaskGroup::Attach(int task, const std::vector<int>& encodes, UniqueFd socket) {
-  const std::vector<int> encoded = channel_plan_.EncodedVariants();
-  const auto is_encode = [&](int encode) { return encode >= 0 && encode < std::ssize(encoded); };
+  const auto is_encode = [&](int encode) {
+    return encode >= 0 && encode < std::ssize(channel_plan_.layout().encodes);
+  };
   if (task < 0 || task >= std::ssize(links_) ||
       !std::all_of(encodes.begin(), encodes.end(), is_encode)) {
     return Error(kInternal, "a channel was given a task that it has no use for");
@@ -44,7 +45,7 @@ absl::Status VideoTaskGroup::Attach(int task, const std::vector<int>& encodes, U
   TaskLink& link = links_[task];
   Lose(link);
   link.socket = std::move(socket);
-  for (const int encode : encodes) link.variants.push_back(encoded[encode]);
+  link.encodes = encodes;
   return absl::OkStatus();
 }
 
@@ -58,6 +59,14 @@ absl::Status VideoTaskGroup::StartSequence(std::shared_ptr<const SourceVideo> vi
   must_begin_ = true;
   ending_ = false;
   return BeginIfDue();
+}
+
+void VideoTaskGroup::PutKeyframeAt(Micros time) {
+  forced_keyframes_.erase(forced_keyframes_.begin(),
+                          forced_keyframes_.lower_bound(playout_.all_written_until()));
+  forced_keyframes_.insert(time);
+  for (TaskLink& link : links_)
+    live::AppendMessage({sequence_, live::KeyframeAt{time}}, link.unsent);
 }
 
 void VideoTaskGroup::EndSequence() {
@@ -109,7 +118,8 @@ live::Effort VideoTaskGroup::ChooseEffort(const AVPacket& packet, Micros delay) 
 void VideoTaskGroup::ForgetOldPictures() {
   while (kept_keyframes_ > 1) {
     const auto next = std::find_if(kept_.begin() + 1, kept_.end(), OpensGop);
-    if (next->packet->pts > playout_.written_until().value_or(0)) break;
+    const AVRational time_base = channel_plan_.tracks().front().time_base;
+    if (ToMicros(next->packet->pts, time_base) > playout_.all_written_until()) break;
     Forget(next - kept_.begin());
   }
   // After the loss of a task in such a GOP, the video goes on at the next keyframe.
@@ -161,9 +171,11 @@ absl::Status VideoTaskGroup::Begin() {
     link.ended = false;
     ASSIGN_OR_RETURN(media::ParametersPtr parameters, media::CopyParameters(*video_->parameters));
     live::AppendMessage(
-        {sequence_, live::BeginSequence{*planned, video_->info, std::move(parameters),
-                                        link.variants, playout_.written_until()}},
+        {sequence_, live::BeginSequence{*planned, video_->info, std::move(parameters), link.encodes,
+                                        playout_.written_until()}},
         link.unsent);
+    for (const Micros time : forced_keyframes_)
+      live::AppendMessage({sequence_, live::KeyframeAt{time}}, link.unsent);
   }
   return absl::OkStatus();
 }
@@ -251,10 +263,9 @@ void VideoTaskGroup::AddInterests(std::vector<pollfd>& interests) const {
   }
 }
 
-void VideoTaskGroup::Describe(pipeline::Report& report, plan::Notes& notes) const {
+void VideoTaskGroup::Describe(pipeline::Report& report) const {
   report.decoder = absl::StrJoin(decoders_, "+");
   report.converter = converter_;
-  notes.AddAll(notes_);
 }
 
 }  // namespace transcoded::channel

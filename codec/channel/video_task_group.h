@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <deque>
+#include <set>
 #include <vector>
 
 #include "base/unique_fd.h"
@@ -19,13 +20,15 @@ class VideoTaskGroup {
  public:
   VideoTaskGroup(const ChannelPlan& channel_plan, Playout& playout, int tasks);
 
-  // Takes the place of any earlier task of that number. `encodes` counts the encoded variants.
+  // Takes the place of any earlier task of that number. `encodes` are the layout's.
   absl::Status Attach(int task, const std::vector<int>& encodes, UniqueFd socket);
 
   // Only when idle.
   absl::Status StartSequence(std::shared_ptr<const SourceVideo> video);
   // Only when it has room. With `real_time`, a picture that has waited too long gets less effort.
   void Give(const IngestItem& picture, bool real_time);
+  // Only when it has room. The first frame from that time on becomes a keyframe.
+  void PutKeyframeAt(Micros time);
   // It is idle once every picture has come back.
   void EndSequence();
 
@@ -35,12 +38,14 @@ class VideoTaskGroup {
   bool idle() const { return !video_; }
   bool HasRoom() const;
   int64_t dropped_frames() const { return dropped_frames_; }
-  void Describe(pipeline::Report& report, plan::Notes& notes) const;
+  const plan::Notes& notes() const { return notes_; }
+  // Names the decoder and the converter.
+  void Describe(pipeline::Report& report) const;
 
  private:
   struct TaskLink {
     UniqueFd socket;
-    std::vector<int> variants;
+    std::vector<int> encodes;
     live::LinkReader reader;
     std::vector<uint8_t> unsent;
     int pictures_in_flight = 0;
@@ -76,6 +81,8 @@ class VideoTaskGroup {
   size_t sent_ = 0;
   size_t kept_bytes_ = 0;
   int kept_keyframes_ = 0;
+  // Those that may not have been written yet.
+  std::set<Micros> forced_keyframes_;
 
   bool awaits_keyframe_ = false;
   bool skipping_ = false;

@@ -17,16 +17,16 @@
 
 namespace transcoded::live {
 
-// From the channel. Answered by an EncoderOpened for each variant.
+// From the channel. Answered by an EncoderOpened for each encode.
 struct BeginSequence {
   // The video that the channel was planned for, and the one that is arriving now.
   plan::VideoInfo planned;
   plan::VideoInfo current;
   media::ParametersPtr parameters;
-  // Positions in the plan's variants.
-  std::vector<int> variants;
-  // Frames up to this time have been written already.
-  std::optional<int64_t> written_until;
+  // Positions among the layout's encodes.
+  std::vector<int> encodes;
+  // By branch: frames up to this time have been written already.
+  std::vector<std::optional<int64_t>> written_until;
 };
 
 // How much of the work on a picture there is time for.
@@ -44,17 +44,22 @@ struct SourcePicture {
   Effort effort = Effort::kFull;
 };
 
+// From the channel: the first frame from this time on is to be a keyframe.
+struct KeyframeAt {
+  Micros time{0};
+};
+
 // From the channel. Answered by what the encoders still hold, and then SequenceEnded.
 struct EndSequence {};
 
 struct EncoderOpened {
-  int variant = 0;
+  int encode = 0;
   std::string name;
   media::ParametersPtr parameters;
 };
 
 struct EncodedPicture {
-  int variant = 0;
+  int encode = 0;
   media::PacketPtr packet;
   // B-frames are still to come that are shown before this or an earlier picture.
   bool awaits_b_frame = false;
@@ -75,7 +80,7 @@ struct SequenceEnded {
 
 struct LinkMessage {
   int sequence = 0;
-  std::variant<BeginSequence, SourcePicture, EndSequence, EncoderOpened, EncodedPicture,
+  std::variant<BeginSequence, SourcePicture, KeyframeAt, EndSequence, EncoderOpened, EncodedPicture,
                PictureTaken, SequenceEnded>
       body;
 };

@@ -175,8 +175,13 @@ void Write(const BeginSequence& from, proto::LinkMessage& message) {
   Write(from.planned, *to.mutable_planned());
   Write(from.current, *to.mutable_current());
   Write(*from.parameters, *to.mutable_parameters());
-  to.mutable_variants()->Add(from.variants.begin(), from.variants.end());
-  if (from.written_until) to.set_written_until(*from.written_until);
+  to.mutable_encodes()->Add(from.encodes.begin(), from.encodes.end());
+  for (const std::optional<int64_t>& time : from.written_until)
+    to.add_written_until(time.value_or(INT64_MIN));
+}
+
+void Write(const KeyframeAt& from, proto::LinkMessage& message) {
+  message.set_keyframe_at_us(from.time.count());
 }
 
 void Write(const SourcePicture& from, proto::LinkMessage& message) {
@@ -188,14 +193,14 @@ void Write(const EndSequence& /*from*/, proto::LinkMessage& message) { message.s
 
 void Write(const EncoderOpened& from, proto::LinkMessage& message) {
   proto::EncoderOpened& to = *message.mutable_encoder_opened();
-  to.set_variant(from.variant);
+  to.set_encode(from.encode);
   to.set_name(from.name);
   Write(*from.parameters, *to.mutable_parameters());
 }
 
 void Write(const EncodedPicture& from, proto::LinkMessage& message) {
   proto::EncodedPicture& to = *message.mutable_encoded_picture();
-  to.set_variant(from.variant);
+  to.set_encode(from.encode);
   to.set_awaits_b_frame(from.awaits_b_frame);
   Write(*from.packet, *to.mutable_packet());
 }
@@ -226,12 +231,15 @@ absl::StatusOr<LinkMessage> FromProto(const proto::LinkMessage& message) {
   LinkMessage to{message.sequence()};
   if (message.has_begin()) {
     const proto::BeginSequence& from = message.begin();
-    to.body = BeginSequence{
-        Read(from.planned()),
-        Read(from.current()),
-        Read(from.parameters()),
-        {from.variants().begin(), from.variants().end()},
-        from.has_written_until() ? std::optional(from.written_until()) : std::nullopt};
+    auto& begin = to.body.emplace<BeginSequence>(
+        BeginSequence{Read(from.planned()),
+                      Read(from.current()),
+                      Read(from.parameters()),
+                      {from.encodes().begin(), from.encodes().end()}});
+    for (const int64_t time : from.written_until())
+      begin.written_until.push_back(time != INT64_MIN ? std::optional(time) : std::nullopt);
+  } else if (message.has_keyframe_at_us()) {
+    to.body = KeyframeAt{Micros(message.keyframe_at_us())};
   } else if (message.has_source_picture()) {
     ASSIGN_OR_RETURN(media::PacketPtr packet, Read(message.source_picture().packet()));
     to.body =
@@ -240,11 +248,11 @@ absl::StatusOr<LinkMessage> FromProto(const proto::LinkMessage& message) {
     to.body = EndSequence{};
   } else if (message.has_encoder_opened()) {
     const proto::EncoderOpened& from = message.encoder_opened();
-    to.body = EncoderOpened{from.variant(), from.name(), Read(from.parameters())};
+    to.body = EncoderOpened{from.encode(), from.name(), Read(from.parameters())};
   } else if (message.has_encoded_picture()) {
     const proto::EncodedPicture& from = message.encoded_picture();
     ASSIGN_OR_RETURN(media::PacketPtr packet, Read(from.packet()));
-    to.body = EncodedPicture{from.variant(), std::move(packet), from.awaits_b_frame()};
+    to.body = EncodedPicture{from.encode(), std::move(packet), from.awaits_b_frame()};
   } else if (message.has_picture_taken()) {
     to.body = PictureTaken{message.picture_taken().dropped_frames()};
   } else if (message.has_ended()) {

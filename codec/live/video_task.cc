@@ -8,6 +8,7 @@
 #include "base/status_macros.h"
 #include "codec/chain/picture_chain.h"
 #include "codec/live/link.h"
+#include "codec/live/live_branch.h"
 #include "codec/media/byte_io.h"
 #include "codec/plan/video_plan.h"
 
@@ -23,95 +24,73 @@ absl::Status UnexpectedFromChannel() {
   return Error(kInternal, "a live channel sent something unexpected");
 }
 
-// The channel's plan, for the video that is arriving now.
-absl::StatusOr<plan::Plan> PlanSequence(const BeginSequence& begin, plan::Request request,
-                                        const plan::Limits& limits) {
-  request.audio = {};
-  plan::SourceInfo source{.tracks = {{plan::TrackKind::kVideo}}, .video = begin.planned};
-  source.video->track = 0;
-  ASSIGN_OR_RETURN(plan::Plan plan, plan::MakePlan(source, request, limits));
-  ASSIGN_OR_RETURN(const plan::VideoPlan current, plan::PlanVideo(begin.current, request));
-  if (!plan.video) return UnexpectedFromChannel();
-  plan.video->source = current.source;
-  plan.video->software_reason = current.software_reason;
-  return plan;
+// The channel's layout, for the video that is arriving now.
+absl::StatusOr<plan::ChannelLayout> PlanSequence(const BeginSequence& begin,
+                                                 const std::vector<plan::Request>& requests,
+                                                 const plan::Limits& limits) {
+  ASSIGN_OR_RETURN(plan::ChannelLayout layout,
+                   plan::PlanChannelVideo(begin.planned, requests, limits));
+  ASSIGN_OR_RETURN(const plan::VideoPlan current, plan::PlanVideo(begin.current, {}));
+  for (plan::ChannelLayout::Output& output : layout.outputs) {
+    if (!output.plan.video) return UnexpectedFromChannel();
+    output.plan.video->source = current.source;
+    output.plan.video->software_reason = current.software_reason;
+  }
+  const auto is_encode = [&](int encode) {
+    return encode >= 0 && encode < std::ssize(layout.encodes);
+  };
+  if (begin.encodes.empty() || !std::ranges::all_of(begin.encodes, is_encode) ||
+      begin.written_until.size() != layout.branches.size()) {
+    return UnexpectedFromChannel();
+  }
+  return layout;
 }
-
-// Tells which frames are keyframes in some rendition, whichever task makes it.
-class KeyframeGrid {
- public:
-  KeyframeGrid(const plan::Plan& plan, AVRational time_base) : time_base_(time_base) {
-    for (const plan::VariantPlan& variant : plan.variants) {
-      if (variant.rendition && variant.rendition->keyframe_interval) {
-        intervals_.push_back(*variant.rendition->keyframe_interval);
-      }
-    }
-  }
-
-  bool HasLineBetween(int64_t earlier, int64_t later) const {
-    return std::any_of(intervals_.begin(), intervals_.end(), [&](Micros interval) {
-      return IntervalAt(ToMicros(earlier, time_base_), interval) !=
-             IntervalAt(ToMicros(later, time_base_), interval);
-    });
-  }
-
- private:
-  AVRational time_base_;
-  std::vector<Micros> intervals_;
-};
 
 // Feeds one sequence of a channel's video to the picture chain. The channel has made the clock
 // steady, and says how much of the work on each picture there is time for.
-class LiveSequence final : private chain::FrameClock, private chain::DropPolicy {
+class LiveSequence final : private chain::FrameClock {
  public:
   using Reply = std::function<absl::Status(decltype(LinkMessage::body))>;
 
-  LiveSequence(plan::Plan plan, plan::VideoPlan video, const graphics::Images& images, Reply reply)
-      : plan_(std::move(plan)),
-        video_(std::move(video)),
+  LiveSequence(plan::ChannelLayout layout, const graphics::Images& images, Reply reply)
+      : layout_(std::move(layout)),
+        video_(layout_.VideoOf(0)),
+        time_base_(video_.decoded_time_base),
         images_(images),
-        reply_(std::move(reply)),
-        grid_(plan_, video_.time_base) {}
+        reply_(std::move(reply)) {}
 
   absl::Status Open(const BeginSequence& begin, const plan::Limits& limits,
                     const chain::StagePlacement& placement, media::ProgressTracker& tracker) {
-    written_until_ = begin.written_until;
     std::vector<const plan::RenditionPlan*> renditions;
-    for (const int variant : begin.variants) {
-      if (variant < 0 || variant >= std::ssize(plan_.variants)) return UnexpectedFromChannel();
-      const std::optional<plan::RenditionPlan>& rendition = plan_.variants[variant].rendition;
-      if (!rendition) return UnexpectedFromChannel();
-      renditions.push_back(&*rendition);
-    }
+    renditions.reserve(begin.encodes.size());
+    for (const int encode : begin.encodes) renditions.push_back(&layout_.RenditionOf(encode));
     ASSIGN_OR_RETURN(stages_, chain::StageFactory::Create({video_, renditions, /*live=*/true,
                                                            limits, placement, tracker, notes_}));
     chain::FrameClock& clock = *this;
-    chain::DropPolicy& drop_policy = *this;
-    chain_ = std::make_unique<chain::PictureChain>(video_, video_.time_base, *stages_, clock,
-                                                   drop_policy);
+    chain_ = std::make_unique<chain::PictureChain>(video_, time_base_, *stages_, clock);
 
     AVStream& stream = *media::Allocated(avformat_new_stream(format_.get(), nullptr));
-    stream.time_base = video_.time_base;
+    stream.time_base = time_base_;
     RETURN_IF_ERROR(media::CheckAv(avcodec_parameters_copy(stream.codecpar, begin.parameters.get()),
                                    "describing the video"));
     RETURN_IF_ERROR(chain_->OpenDecoder(stream));
 
-    chain::Selection selection{.time_base = video_.time_base, .rate = video_.constant_rate};
-    if (plan_.end) selection.end = ToTicks(*plan_.end, video_.time_base);
-    chain::PictureChain::Branch& branch =
-        chain_->AddOutput(video_, selection, [&tracker](const stage::Frame& /*frame*/) {
-          tracker.CountFrame();
-          return absl::OkStatus();
-        });
-    for (size_t i = 0; i < renditions.size(); ++i) {
-      RETURN_IF_ERROR(AddRendition(branch, begin.variants[i], *renditions[i]));
+    for (const int encode : begin.encodes) {
+      const int branch = layout_.encodes[encode].branch;
+      if (!branches_.contains(branch)) AddBranch(branch, begin.written_until[branch]);
+      RETURN_IF_ERROR(AddRendition(branches_.at(branch).chain_branch(), encode));
     }
     return absl::OkStatus();
   }
 
+  void PutKeyframeAt(Micros time) {
+    for (auto& [number, branch] : branches_) branch.PutKeyframeAt(time);
+  }
+
   absl::Status Process(const SourcePicture& picture) {
-    effort_ = picture.effort;
-    RETURN_IF_ERROR(effort_ == Effort::kNone ? StandIn(*picture.packet) : Decode(*picture.packet));
+    for (auto& [number, branch] : branches_) branch.set_late(picture.effort != Effort::kFull);
+    RETURN_IF_ERROR(picture.effort == Effort::kNone ? StandIn(*picture.packet)
+                                                    : Decode(*picture.packet));
     return reply_(PictureTaken{std::exchange(dropped_, 0)});
   }
 
@@ -126,16 +105,33 @@ class LiveSequence final : private chain::FrameClock, private chain::DropPolicy 
   }
 
  private:
-  absl::Status AddRendition(chain::PictureChain::Branch& branch, int variant,
-                            const plan::RenditionPlan& plan) {
-    const auto send = [this, variant](media::PacketPtr packet) {
-      return reply_(
-          EncodedPicture{variant, std::move(packet), renditions_[variant]->AwaitsBFrame()});
+  void AddBranch(int number, std::optional<int64_t> written_until) {
+    const plan::VideoPlan& video = layout_.VideoOf(number);
+    chain::Selection selection{.time_base = video.time_base, .rate = video.constant_rate};
+    if (const std::optional<Micros>& end = layout_.ingest.end)
+      selection.end = ToTicks(*end, video.time_base);
+    // Only one branch's frames are counted.
+    const bool counts = branches_.empty();
+    chain::PictureChain::Branch& branch =
+        chain_->AddOutput(video, selection, [this, counts](const stage::Frame& /*frame*/) {
+          if (counts) stages_->tracker().CountFrame();
+          return absl::OkStatus();
+        });
+    branches_.try_emplace(number, layout_, number, branch, written_until,
+                          [this, counts](int64_t pts) {
+                            if (counts) CountDrop(pts);
+                          });
+  }
+
+  absl::Status AddRendition(chain::PictureChain::Branch& branch, int encode) {
+    const auto send = [this, encode](media::PacketPtr packet) {
+      return reply_(EncodedPicture{encode, std::move(packet), renditions_[encode]->AwaitsBFrame()});
     };
-    ASSIGN_OR_RETURN(renditions_[variant], branch.AddRendition(plan, {&images_}, notes_, send));
-    const stage::Encoder& encoder = renditions_[variant]->encoder();
+    ASSIGN_OR_RETURN(renditions_[encode],
+                     branch.AddRendition(layout_.RenditionOf(encode), {&images_}, notes_, send));
+    const stage::Encoder& encoder = renditions_[encode]->encoder();
     ASSIGN_OR_RETURN(media::ParametersPtr parameters, media::CopyParameters(encoder.parameters()));
-    return reply_(EncoderOpened{variant, encoder.name(), std::move(parameters)});
+    return reply_(EncoderOpened{encode, encoder.name(), std::move(parameters)});
   }
 
   absl::Status Decode(const AVPacket& packet) {
@@ -167,25 +163,13 @@ class LiveSequence final : private chain::FrameClock, private chain::DropPolicy 
       return false;
     }
     if (info.duration <= 0) {
-      info.duration = av_rescale_q(1, av_inv_q(video_.source.frame_rate), video_.time_base);
+      info.duration = av_rescale_q(1, av_inv_q(video_.source.frame_rate), time_base_);
     }
     if (info.pts == AV_NOPTS_VALUE) info.pts = last_pts_ ? *last_pts_ + info.duration : 0;
     if (last_pts_ && info.pts <= *last_pts_) {
-      info.pts = *last_pts_ + ToTicks(kShortestStep, video_.time_base);
+      info.pts = *last_pts_ + ToTicks(kShortestStep, time_base_);
     }
     last_pts_ = info.pts;
-    return true;
-  }
-
-  bool Keeps(const stage::FrameInfo& info) override {
-    if (written_until_ && info.pts <= *written_until_) return false;
-    // Keeping the keyframes keeps a ladder's segments aligned, and of the promised length.
-    if (effort_ != Effort::kFull && written_until_ &&
-        !grid_.HasLineBetween(*written_until_, info.pts)) {
-      CountDrop(info.pts);
-      return false;
-    }
-    written_until_ = info.pts;
     return true;
   }
 
@@ -193,34 +177,34 @@ class LiveSequence final : private chain::FrameClock, private chain::DropPolicy 
     if (pts >= 0 && !chain_->IsComplete()) ++dropped_;
   }
 
-  plan::Plan plan_;
-  plan::VideoPlan video_;
+  const plan::ChannelLayout layout_;
+  // For what all branches share.
+  const plan::VideoPlan& video_;
+  const AVRational time_base_;
   const graphics::Images& images_;
   Reply reply_;
-  KeyframeGrid grid_;
   plan::Notes notes_;
   // Only to own the stream that the decoder is opened for.
   std::unique_ptr<AVFormatContext, media::FreeByValue<avformat_free_context>> format_{
       media::Allocated(avformat_alloc_context())};
   std::unique_ptr<chain::StageFactory> stages_;
   std::unique_ptr<chain::PictureChain> chain_;
-  // The chain's, by variant.
+  std::map<int, LiveBranch> branches_;
+  // The chain's, by encode.
   std::map<int, const chain::Rendition*> renditions_;
   std::optional<int64_t> last_pts_;
   std::deque<int64_t> times_;
-  std::optional<int64_t> written_until_;
   int64_t skipped_until_ = INT64_MIN;
-  Effort effort_ = Effort::kFull;
   int dropped_ = 0;
 };
 
 class LiveVideoTask {
  public:
-  LiveVideoTask(media::ByteSink& sink, const plan::Request& request, const graphics::Images& images,
-                const plan::Limits& limits, const chain::StagePlacement& placement,
-                media::ProgressTracker& tracker)
+  LiveVideoTask(media::ByteSink& sink, const std::vector<plan::Request>& requests,
+                const graphics::Images& images, const plan::Limits& limits,
+                const chain::StagePlacement& placement, media::ProgressTracker& tracker)
       : sink_(sink),
-        request_(request),
+        requests_(requests),
         images_(images),
         limits_(limits),
         placement_(placement),
@@ -255,15 +239,18 @@ class LiveVideoTask {
     if (const auto* picture = std::get_if<SourcePicture>(&message.body)) {
       return sequence_->Process(*picture);
     }
+    if (const auto* keyframe = std::get_if<KeyframeAt>(&message.body)) {
+      sequence_->PutKeyframeAt(keyframe->time);
+      return absl::OkStatus();
+    }
     return std::exchange(sequence_, nullptr)->Finish();
   }
 
   absl::Status Begin(int number, const BeginSequence& begin) {
     // Its sessions are needed again.
     sequence_.reset();
-    ASSIGN_OR_RETURN(const plan::Plan plan, PlanSequence(begin, request_, limits_));
-    if (!plan.video) return UnexpectedFromChannel();
-    sequence_ = std::make_unique<LiveSequence>(plan, *plan.video, images_,
+    ASSIGN_OR_RETURN(plan::ChannelLayout layout, PlanSequence(begin, requests_, limits_));
+    sequence_ = std::make_unique<LiveSequence>(std::move(layout), images_,
                                                [this, number](decltype(LinkMessage::body) body) {
                                                  std::vector<uint8_t> bytes;
                                                  AppendMessage({number, std::move(body)}, bytes);
@@ -273,7 +260,7 @@ class LiveVideoTask {
   }
 
   media::ByteSink& sink_;
-  const plan::Request& request_;
+  const std::vector<plan::Request>& requests_;
   const graphics::Images& images_;
   const plan::Limits& limits_;
   const chain::StagePlacement& placement_;
@@ -283,7 +270,7 @@ class LiveVideoTask {
 
 }  // namespace
 
-absl::Status RunLiveVideoTask(int socket, const plan::Request& request,
+absl::Status RunLiveVideoTask(int socket, const std::vector<plan::Request>& requests,
                               const graphics::Images& images, const plan::Limits& limits,
                               const chain::StagePlacement& placement,
                               media::ProgressTracker& tracker) {
@@ -292,7 +279,7 @@ absl::Status RunLiveVideoTask(int socket, const plan::Request& request,
   ASSIGN_OR_RETURN(const auto destination, media::DestinationOfDescriptor(socket, tracker));
   ASSIGN_OR_RETURN(const std::unique_ptr<media::ByteSink> sink, destination->Create(""));
   const absl::Status status =
-      LiveVideoTask(*sink, request, images, limits, placement, tracker).Run(*source, socket);
+      LiveVideoTask(*sink, requests, images, limits, placement, tracker).Run(*source, socket);
   // A broken link means that the channel has ended, and it will say why.
   return Is(status, kOutputFailed) ? absl::OkStatus() : status;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "absl/status/status.h"
 #include "codec/chain/placement.h"
 #include "codec/graphics/image.h"
@@ -9,8 +11,8 @@
 namespace transcoded::live {
 
 // Decodes and encodes for the channel at the other end of `socket`, until that closes it.
-// `request` must be the channel's own, and `images` must have its overlays.
-absl::Status RunLiveVideoTask(int socket, const plan::Request& request,
+// `requests` must be the channel's own, and `images` must have their overlays.
+absl::Status RunLiveVideoTask(int socket, const std::vector<plan::Request>& requests,
                               const graphics::Images& images, const plan::Limits& limits,
                               const chain::StagePlacement& placement,
                               media::ProgressTracker& tracker);

@@ -21,6 +21,8 @@ class OutputWriter {
   // Marks a discontinuity in a live output: each video goes on from a keyframe, later on the same
   // clock, perhaps with another encoder's parameter sets. Only HLS and DASH have a way to say so.
   virtual absl::Status Resume(const VariantHeaders& /*headers*/) { return absl::OkStatus(); }
+  // Whether Resume deals with other parameter sets, so that keyframes need not bring them.
+  virtual bool TakesNewHeaders() const { return false; }
   // For a source that keeps real time, before Open or Resume: from there on, `time` on the output's
   // clock stands for that time of day.
   virtual void SetTimeOfDay(Micros /*time*/, absl::Time /*time_of_day*/) {}

@@ -28,7 +28,7 @@ class DecodedPiece final : public Track, private chain::FrameClock {
         clock_(context.timeline, video_.time_base,
                av_rescale_q(1, av_inv_q(video_.source.frame_rate), video_.time_base)),
         counter_(stream_.codecpar->codec_id),
-        chain_(video_, video_.time_base, outputs.stages(), *this, keep_all_),
+        chain_(video_, video_.time_base, outputs.stages(), *this),
         frames_(frames) {}
 
   absl::Status Open() {
@@ -116,7 +116,6 @@ class DecodedPiece final : public Track, private chain::FrameClock {
   const AVStream& stream_;
   media::TrackClock clock_;
   FrameCounter counter_;
-  chain::DropPolicy keep_all_;
   chain::PictureChain chain_;
   // Those that are still to be given.
   FrameRange frames_;

@@ -17,7 +17,7 @@ ReferenceVideo::ReferenceVideo(std::unique_ptr<media::Demuxer> demuxer,
       timeline_(TimelineOf(source, {.origin = source.start})),
       clock_(timeline_, video.time_base,
              av_rescale_q(1, av_inv_q(video.source.frame_rate), video.time_base)),
-      chain_(video, video.time_base, stages, *this, keep_all_) {
+      chain_(video, video.time_base, stages, *this) {
   chain_.AddOutput(video, {video.time_base}, [this](stage::Frame frame) {
     const auto time = [&](int64_t ticks) { return ToMicros(ticks, video_.time_base); };
     const TimeRange shown{time(frame.info().pts), time(frame.info().pts + frame.info().duration)};

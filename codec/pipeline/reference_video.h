@@ -49,7 +49,6 @@ class ReferenceVideo final : private chain::FrameClock {
   const Micros origin_;
   media::Timeline timeline_;
   media::TrackClock clock_;
-  chain::DropPolicy keep_all_;
   chain::PictureChain chain_;
   // Those that the last packet gave.
   std::deque<TimedFrame> decoded_;

@@ -19,7 +19,9 @@ bool IsPastEnd(const OutputContext& context, const Tracks& tracks, bool ends_by_
   bool any_complete = false;
   bool all_complete = true;
   for (const auto& [number, track] : tracks) {
-    if (number == kSidecar || kind(number) == AVMEDIA_TYPE_SUBTITLE) continue;
+    if (number == kSidecar || kind(number) == AVMEDIA_TYPE_SUBTITLE ||
+        kind(number) == AVMEDIA_TYPE_DATA)
+      continue;
     if (kind(number) == AVMEDIA_TYPE_VIDEO && !track->IsComplete()) return false;
     any_complete = any_complete || track->IsComplete();
     all_complete = all_complete && track->IsComplete();

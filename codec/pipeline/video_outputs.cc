@@ -61,8 +61,7 @@ absl::Status VideoOutputs::Open(const chain::StagePlacement& placement, chain::F
   ASSIGN_OR_RETURN(
       stages_, chain::StageFactory::Create({video, std::move(renditions), /*live=*/false,
                                             context.limits, placement, context.tracker, notes_}));
-  chain_ = std::make_unique<chain::PictureChain>(video, video.decoded_time_base, *stages_, clock,
-                                                 keep_all_);
+  chain_ = std::make_unique<chain::PictureChain>(video, video.decoded_time_base, *stages_, clock);
   return absl::OkStatus();
 }
 

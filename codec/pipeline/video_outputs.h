@@ -47,7 +47,6 @@ class VideoOutputs {
 
   std::vector<Output> outputs_;
   plan::Notes notes_;
-  chain::DropPolicy keep_all_;
   std::vector<std::unique_ptr<graphics::CueReader>> cues_;
   std::unique_ptr<chain::StageFactory> stages_;
   std::unique_ptr<chain::PictureChain> chain_;

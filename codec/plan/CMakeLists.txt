@@ -1,6 +1,7 @@
 # From a request and the facts about its input to a plan. All policy is here, and no I/O.
 transcoded_library(transcoded_plan
-  SOURCES audio_plan.cc auto_crop.cc clip_plan.cc color.cc container.cc cuda_plan.cc describe.cc
+  SOURCES audio_plan.cc auto_crop.cc channel_layout.cc clip_plan.cc color.cc container.cc
+          cuda_plan.cc describe.cc
           dynamic_hdr_plan.cc edit_plan.cc effects_plan.cc frames_plan.cc geometry.cc image_plan.cc
           ladder.cc language.cc level.cc library_plan.cc measurement.cc metadata_plan.cc notes.cc
           nvenc_plan.cc on_demand_plan.cc package_plan.cc part_plan.cc plan.cc quality_search.cc

@@ -57,6 +57,7 @@ struct Orientation {
 struct Shape {
   Size size;
   AVRational pixel_aspect{1, 1};
+  bool operator==(const Shape&) const = default;
 };
 
 // Anything else is a mistake in the file.
@@ -92,6 +93,7 @@ class Geometry {
 
   const Shape& output() const { return output_; }
   Layout LayoutFor(Shape picture) const;
+  bool operator==(const Geometry&) const = default;
 
  private:
   Size first_upright_;

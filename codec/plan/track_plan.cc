@@ -40,7 +40,8 @@ void PlanSubtitle(int index, const TrackInfo& track, Plan& plan) {
 void PlanData(int index, const TrackInfo& track, Plan& plan) {
   if (track.is_attachment && track.has_header && plan.container == Container::kMkv) {
     plan.attachments.push_back(index);
-  } else if (!track.lists_chapters && !track.is_timecode && track.codec != "dvd_nav_packet") {
+  } else if (!track.lists_chapters && !track.is_timecode && track.codec != "dvd_nav_packet" &&
+             !(plan.live && plan.package && track.codec == "scte_35")) {
     WarnOfDroppedTrack(index, track, "it is a data track", plan);
   }
 }

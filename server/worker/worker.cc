@@ -132,14 +132,14 @@ absl::Status CommandLoop::Serve(const wire::Command& command, control::TaskFiles
                                 wire::Done& done) {
   const wire::RunTask& task = command.run_task();
   ASSIGN_OR_RETURN(const FurtherSources further, SourcesOfFurtherInputs(files, work.tracker));
-  if (files.contains(control::kChannelSocket) && task.outputs_size() == 1) {
+  if (files.contains(control::kChannelSocket)) {
     ASSIGN_OR_RETURN(const pipeline::JobDescription job,
                      codec_proto::JobOf(task.outputs(), limits_));
     ASSIGN_OR_RETURN(const graphics::Images images,
                      pipeline::ReadImages(job.requests, further.by_name));
     done.mutable_result();
-    return live::RunLiveVideoTask(files[control::kChannelSocket].get(), job.requests.front(),
-                                  images, limits_, devices_.Place(task), work.tracker);
+    return live::RunLiveVideoTask(files[control::kChannelSocket].get(), job.requests, images,
+                                  limits_, devices_.Place(task), work.tracker);
   }
   if (!files.contains(control::kInputFile)) return MalformedCommand();
   // A viewer is waiting for these.

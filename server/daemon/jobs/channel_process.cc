@@ -20,15 +20,16 @@ std::atomic<int> open_channels = 0;
 
 }  // namespace
 
-ChannelProcess::ChannelProcess(const fleet::FleetOptions& options)
-    : options_(options), last_check_(SteadyNow()) {
-  ++open_channels;
+ChannelProcess::ChannelProcess(const fleet::FleetOptions& options, bool counted)
+    : options_(options), counted_(counted), last_check_(SteadyNow()) {
+  if (counted_) ++open_channels;
   memory_.Poll(last_check_);
 }
 
-absl::StatusOr<std::unique_ptr<ChannelProcess>> ChannelProcess::Start(const Services& services) {
-  std::unique_ptr<ChannelProcess> process(new ChannelProcess(services.fleet.options()));
-  if (open_channels > services.limits.max_channels) {
+absl::StatusOr<std::unique_ptr<ChannelProcess>> ChannelProcess::Start(const Services& services,
+                                                                      bool counted) {
+  std::unique_ptr<ChannelProcess> process(new ChannelProcess(services.fleet.options(), counted));
+  if (counted && open_channels > services.limits.max_channels) {
     return Error(kNoCapacity, absl::StrCat("the daemon already has ", services.limits.max_channels,
                                            " live channels (--max-channels)"));
   }
@@ -43,7 +44,7 @@ absl::StatusOr<std::unique_ptr<ChannelProcess>> ChannelProcess::Start(const Serv
 ChannelProcess::~ChannelProcess() {
   socket_.reset();
   if (pid_ != 0) fleet::Reaper().Add(pid_, done_ ? kExitGrace : 0);
-  --open_channels;
+  if (counted_) --open_channels;
 }
 
 absl::Status ChannelProcess::Send(const wire::ChannelCommand& command,
@@ -69,6 +70,18 @@ absl::StatusOr<std::optional<wire::ChannelEvent>> ChannelProcess::Receive(Second
     silence_ = 0;
   }
   return event;
+}
+
+std::optional<wire::Done> ChannelProcess::SendAndAwaitDone(const wire::ChannelCommand& command,
+                                                           Seconds patience) {
+  if (!Send(command).ok()) return std::nullopt;
+  for (const Seconds end = SteadyNow() + patience; SteadyNow() < end;) {
+    const absl::StatusOr<std::optional<wire::ChannelEvent>> received = Receive(end - SteadyNow());
+    if (!received.ok()) break;
+    if (const std::optional<wire::ChannelEvent>& event = *received; event && event->has_done())
+      return event->done();
+  }
+  return std::nullopt;
 }
 
 absl::Status ChannelProcess::CheckAlive(Seconds allowance) {

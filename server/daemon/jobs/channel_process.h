@@ -16,8 +16,9 @@ namespace transcoded::jobs {
 // that started it, since the kernel kills the process when that thread ends.
 class ChannelProcess {
  public:
-  // Fails with NO_CAPACITY beyond --max-channels.
-  static absl::StatusOr<std::unique_ptr<ChannelProcess>> Start(const Services& services);
+  // One that is `counted` fails with NO_CAPACITY beyond --max-channels.
+  static absl::StatusOr<std::unique_ptr<ChannelProcess>> Start(const Services& services,
+                                                               bool counted);
   ~ChannelProcess();
 
   // A process that has ended is no failure here: its last event says why.
@@ -25,6 +26,9 @@ class ChannelProcess {
                     absl::Span<const int> descriptors = {});
   // Unset when there is none within `patience`. Do not call it after `done`.
   absl::StatusOr<std::optional<transcode::worker::ChannelEvent>> Receive(Seconds patience = 0);
+  // Passes over all other events. Unset if the process dies, or takes longer.
+  std::optional<transcode::worker::Done> SendAndAwaitDone(
+      const transcode::worker::ChannelCommand& command, Seconds patience);
 
   // Fails once the channel has shown no life for --hang-timeout and `allowance`. Call it often, and
   // only after Receive has found nothing.
@@ -34,9 +38,10 @@ class ChannelProcess {
   pid_t pid() const { return pid_; }
 
  private:
-  explicit ChannelProcess(const fleet::FleetOptions& options);
+  ChannelProcess(const fleet::FleetOptions& options, bool counted);
 
   const fleet::FleetOptions& options_;
+  const bool counted_;
   pid_t pid_ = 0;
   std::optional<control::ControlSocket> socket_;
   fleet::MemoryWatch memory_;

@@ -14,8 +14,9 @@
 
 namespace transcoded::jobs {
 
-absl::StatusOr<Job> Job::Create(const Services& services, Call& call, v1::TranscodeStart start) {
-  RETURN_IF_ERROR(CheckStart(start));
+absl::StatusOr<Job> Job::Create(const Services& services, Call& call, v1::TranscodeStart start,
+                                JobKind kind) {
+  RETURN_IF_ERROR(CheckStart(start, kind));
   Job job(services, call, std::move(start));
   job.demand_.priority = job.start_.priority();
   job.demand_.client = call.client();
@@ -24,7 +25,7 @@ absl::StatusOr<Job> Job::Create(const Services& services, Call& call, v1::Transc
                               std::ranges::any_of(job.start_.inputs(), &v1::FurtherInput::has_url));
   for (const JobOutput& output : job.outputs_) RETURN_IF_ERROR(CheckOutputName(output));
   RETURN_IF_ERROR(job.ChooseDevices());
-  RETURN_IF_ERROR(services.fleet.CheckQueueNotFull());
+  if (kind == JobKind::kTranscode) RETURN_IF_ERROR(services.fleet.CheckQueueNotFull());
   // Once its source is open, a live stream cannot wait.
   if (job.demand_.live) RETURN_IF_ERROR(job.AwaitGpus(job.demand_));
   return job;

@@ -23,7 +23,8 @@ class Job {
  public:
   // Checks all that can be checked before the input is seen. A live job also waits for any
   // deferred GPUs.
-  static absl::StatusOr<Job> Create(const Services& services, Call& call, v1::TranscodeStart start);
+  static absl::StatusOr<Job> Create(const Services& services, Call& call, v1::TranscodeStart start,
+                                    JobKind kind = JobKind::kTranscode);
 
   const Services& services() const { return services_; }
   Call& call() const { return call_; }

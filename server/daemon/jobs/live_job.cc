@@ -1,6 +1,7 @@
 #include "server/daemon/jobs/live_job.h"
 
 #include <fcntl.h>
+#include <google/protobuf/util/time_util.h>
 
 #include <array>
 #include <cerrno>
@@ -10,9 +11,8 @@
 #include "base/status_macros.h"
 #include "server/common/control/failure.h"
 #include "server/common/system/log.h"
-#include "server/daemon/fleet/worker.h"
+#include "server/daemon/jobs/channel_command.h"
 #include "server/daemon/jobs/dry_run.h"
-#include "server/daemon/jobs/listeners.h"
 #include "server/daemon/jobs/live_tasks.h"
 #include "server/daemon/jobs/live_url.h"
 #include "server/daemon/jobs/progress.h"
@@ -93,13 +93,8 @@ absl::StatusOr<int64_t> ReconnectMicros(const v1::TranscodeStart& start) {
   return timeout.seconds() * 1'000'000 + timeout.nanos() / 1000;
 }
 
-absl::Status CheckPushFormat(const wire::LiveEndpoint& push, v1::Container container) {
-  const bool srt = push.protocol() == wire::LiveEndpoint::SRT;
-  if (container == v1::CONTAINER_UNSPECIFIED || (srt && container == v1::CONTAINER_TS)) {
-    return absl::OkStatus();
-  }
-  return Error(kInvalidSpec, srt ? "SRT carries MPEG-TS, and no other format"
-                                 : "RTMP carries FLV, so no format can be chosen");
+int ConnectionsOf(const v1::ChannelStatus& status) {
+  return status.sources().empty() ? 0 : status.sources(0).connections();
 }
 
 class LiveJob {
@@ -109,9 +104,9 @@ class LiveJob {
 
   absl::StatusOr<v1::TranscodeResult> Run() {
     RETURN_IF_ERROR(Open());
-    LiveTasks tasks(job_, further_inputs_, *channel_);
+    LiveTasks tasks(job_, further_inputs_, *channel_, absl::StrCat(channel_->pid()));
     absl::StatusOr<v1::TranscodeResult> result = Supervise(tasks);
-    if (!done_ && folder_ && summarised_) ClosePlaylists();
+    if (!done_ && folder_ && summarised_ && !start_.validate_only()) ClosePlaylists();
     return result;
   }
 
@@ -119,58 +114,46 @@ class LiveJob {
   bool uploads() const { return start_.input_path().empty() && start_.input_url().empty(); }
 
   absl::Status Open() {
-    wire::ChannelCommand command;
-    wire::OpenChannel& open = *command.mutable_open();
-    *open.mutable_spec() = output_.spec;
-    open.set_output_name(output_.name);
-    *open.mutable_limits() =
-        fleet::StartCommand(job_.services().fleet.options(), "").start().limits();
     RETURN_IF_ERROR(further_inputs_.Open(job_.services(), start_, call_));
-    RETURN_IF_ERROR(OpenInput(open));
-    RETURN_IF_ERROR(OpenOutput(open));
-    std::vector<int> descriptors;
-    if (input_.valid()) descriptors.push_back(input_.get());
-    ASSIGN_OR_RETURN(const UniqueFd gateway, OpenListener(job_.services(), open.source()));
-    if (gateway.valid()) {
-      open.mutable_source()->set_gateway(descriptors.size());
-      descriptors.push_back(gateway.get());
+    ASSIGN_OR_RETURN(ChannelCommand command,
+                     ChannelCommand::Create(job_.services(), job_.outputs()));
+    RETURN_IF_ERROR(OpenInput(command));
+    if (output_.destination == JobOutput::kFolder) {
+      RETURN_IF_ERROR(OpenFolder());
+      AddFolder(command);
     }
-    if (folder_) descriptors.push_back(folder_->folder()->fd.get());
-    ASSIGN_OR_RETURN(channel_, ChannelProcess::Start(job_.services()));
-    if (open.has_source()) {
+    ASSIGN_OR_RETURN(channel_, command.Start());
+    for (const wire::LiveEndpoint& source : command.open().sources()) {
       Log(LogLevel::kInfo, "channel ", channel_->pid(),
-          open.source().listens() ? " listens on " : " pulls from ", open.source().origin());
+          source.listens() ? " listens on " : " pulls from ", source.origin());
     }
-    RETURN_IF_ERROR(channel_->Send(command, descriptors));
     if (uploads()) input_.Reset();
     return absl::OkStatus();
   }
 
-  absl::Status OpenInput(wire::OpenChannel& open) {
+  absl::Status OpenInput(ChannelCommand& command) {
     if (start_.input_url().empty()) {
       ASSIGN_OR_RETURN(input_, uploads() ? upload_.Open()
                                          : job_.services().roots.OpenInput(start_.input_path()));
+      command.open().set_input(command.AddDescriptor(input_.get()));
       return absl::OkStatus();
     }
     if (!start_.input_path().empty()) {
       return Error(kInvalidSpec, "name the input by a path or by a URL, not both");
     }
     ASSIGN_OR_RETURN(const int64_t timeout, ReconnectMicros(start_));
-    open.set_reconnect_timeout_us(timeout);
-    ASSIGN_OR_RETURN(*open.mutable_source(),
-                     ResolveLiveUrl(start_.input_url(), LiveEnd::kSource, job_.services()));
-    if (!open.source().listens() || !start_.validate_only()) return absl::OkStatus();
-    return Error(kInvalidSpec, "a dry run cannot plan for a listener, which has no stream yet");
+    command.open().set_reconnect_timeout_us(timeout);
+    if (start_.validate_only() && IsListenerUrl(start_.input_url()))
+      return Error(kInvalidSpec, "a dry run cannot plan for a listener, which has no stream yet");
+    return command.AddSource(start_.input_url());
   }
 
-  absl::Status OpenOutput(wire::OpenChannel& open) {
-    if (output_.destination == JobOutput::kUrl) {
-      ASSIGN_OR_RETURN(*open.mutable_push(),
-                       ResolveLiveUrl(output_.location, LiveEnd::kPush, job_.services()));
-      return CheckPushFormat(open.push(), output_.spec.container());
-    }
-    if (output_.destination == JobOutput::kClient) return absl::OkStatus();
-    open.set_to_folder(true);
+  void AddFolder(ChannelCommand& command) const {
+    command.open().mutable_outputs(0)->set_folder(
+        command.AddDescriptor(folder_->folder()->fd.get()));
+  }
+
+  absl::Status OpenFolder() {
     ASSIGN_OR_RETURN(folder_, OpenPublisher({job_.services(), call_, start_}, output_));
     RETURN_IF_ERROR(folder_->CheckWritable());
     RETURN_IF_ERROR(folder_->Check(SummaryOfFiles({output_.name}), input_.get()));
@@ -193,8 +176,12 @@ class LiveJob {
         RETURN_IF_ERROR(
             channel_->CheckAlive(output_.destination == JobOutput::kUrl ? kPushWait : 0));
       if (caught_up && summarised_) {
-        progress_.Report(tasks.placed(), statistics_.frames(), statistics_.position_us() / 1e6,
-                         statistics_.dropped_frames());
+        progress_.Report(
+            tasks.placed(), statistics_.frames(),
+            static_cast<double>(
+                google::protobuf::util::TimeUtil::DurationToMicroseconds(statistics_.position())) /
+                1e6,
+            statistics_.dropped_frames());
       }
       RETURN_IF_ERROR(call_.Wait({upload_.interest(), {caught_up ? channel_->fd() : -1, POLLIN}}));
     }
@@ -231,24 +218,22 @@ class LiveJob {
       response.mutable_output()->Swap(event.mutable_output());
       return call_.Write(std::move(response));
     }
-    if (event.has_plan_summary()) {
-      summarised_ = true;
-      if (folder_) RETURN_IF_ERROR(folder_->Check(event.plan_summary(), input_.get()));
-      PlanSummaries plans;
-      *plans.Add() = event.plan_summary();
+    if (event.has_plans()) {
       job_.StartClock();
-      return job_.AcceptPlans(std::move(plans));
+      RETURN_IF_ERROR(job_.AcceptPlans(event.plans().plans()));
+      if (folder_) RETURN_IF_ERROR(folder_->Check(job_.plan(0), input_.get()));
+      summarised_ = true;
     }
-    if (event.has_statistics()) LogChanges(std::exchange(statistics_, event.statistics()));
+    if (event.has_statistics()) LogChanges(std::exchange(statistics_, event.statistics().status()));
     if (event.has_done()) done_ = event.done();
     return absl::OkStatus();
   }
 
-  void LogChanges(const wire::ChannelStatistics& before) {
+  void LogChanges(const v1::ChannelStatus& before) {
     constexpr Seconds kWarningInterval = 60;
-    if (statistics_.connections() > before.connections() && !start_.input_url().empty()) {
+    if (ConnectionsOf(statistics_) > ConnectionsOf(before) && !start_.input_url().empty()) {
       Log(LogLevel::kInfo, "channel ", channel_->pid(), " has its source (connection ",
-          statistics_.connections(), ")");
+          ConnectionsOf(statistics_), ")");
     }
     if (statistics_.dropped_frames() > before.dropped_frames() && SteadyNow() >= next_warning_) {
       next_warning_ = SteadyNow() + kWarningInterval;
@@ -275,11 +260,12 @@ class LiveJob {
   void ClosePlaylists() {
     wire::ChannelCommand command;
     command.set_close(true);
-    if (!channel_->Send(command).ok()) return;
-    for (const Seconds end = SteadyNow() + kClosingTime; SteadyNow() < end;) {
-      const auto event = channel_->Receive(end - SteadyNow());
-      if (!event.ok() || event->value_or(wire::ChannelEvent()).has_done()) return;
-    }
+    if (channel_->SendAndAwaitDone(command, kClosingTime)) return;
+    channel_.reset();
+    absl::StatusOr<ChannelCommand> closer = ChannelCommand::Create(job_.services(), job_.outputs());
+    if (closer.ok()) AddFolder(*closer);
+    if (const absl::Status closed = closer.ok() ? closer->RunOnce() : closer.status(); !closed.ok())
+      Log(LogLevel::kWarning, "cannot close ", output_.name, ": ", closed.message());
   }
 
   Job& job_;
@@ -294,7 +280,7 @@ class LiveJob {
   // It outlasts the channel, which does the writing.
   OutputLock output_lock_;
   std::unique_ptr<ChannelProcess> channel_;
-  wire::ChannelStatistics statistics_;
+  v1::ChannelStatus statistics_;
   std::optional<wire::Done> done_;
   bool summarised_ = false;
   bool any_output_ = false;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "base/status_macros.h"
 #include "base/system_error.h"
@@ -39,7 +40,7 @@ absl::Status LiveTasks::Divide() {
       const auto link = [this, task = static_cast<int>(tasks_.size()), encodes = group.encodes] {
         return Link(task, encodes);
       };
-      tasks_.push_back(job_.MakeTask({}, {0}, group.demand, link));
+      tasks_.push_back(job_.MakeTask({}, job_.AllOutputs(), group.demand, link));
       tasks_.back().OnRetry([this](const fleet::AttemptState& state) { RecordRetry(state); });
     }
   }
@@ -82,7 +83,7 @@ void LiveTasks::RecordRetry(const fleet::AttemptState& state) {
   const std::string what =
       absl::StrCat("started again after a failure on ", job_.services().fleet.DeviceId(device),
                    ": ", status.message());
-  Log(LogLevel::kWarning, "the video of channel ", channel_.pid(), " is ", what);
+  Log(LogLevel::kWarning, "the video of channel ", name_, " is ", what);
   Note("the video was " + what);
 }
 
@@ -97,6 +98,17 @@ bool LiveTasks::Busy() const { return std::ranges::any_of(tasks_, &Task::Busy); 
 void LiveTasks::Describe(v1::TranscodeResult& result) const {
   for (const std::string& device : devices_) result.add_devices(device);
   for (const std::string& note : notes_) result.add_notes(control::ValidUtf8(note));
+}
+
+void LiveTasks::Describe(v1::ChannelStatus& status) const {
+  std::set<std::string> devices;
+  if (tasks_.empty()) devices.insert(devices_.begin(), devices_.end());
+  for (const Task& task : tasks_) {
+    if (const auto& placed = task.state().placed; placed && task.Busy())
+      devices.insert(placed->devices.begin(), placed->devices.end());
+  }
+  status.mutable_devices()->Add(devices.begin(), devices.end());
+  for (const std::string& note : notes_) status.add_notes(control::ValidUtf8(note));
 }
 
 }  // namespace transcoded::jobs

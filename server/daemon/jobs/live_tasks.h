@@ -14,12 +14,12 @@ namespace transcoded::jobs {
 // take. A task that is lost is replaced, on another device if need be. Not thread-safe.
 class LiveTasks {
  public:
-  // The job must have its plan summary. All three must outlive this.
-  LiveTasks(const Job& job, const FurtherInputs& inputs, ChannelProcess& channel)
-      : job_(job), inputs_(inputs), channel_(channel) {}
+  // The first three must outlive this. The log calls the channel by `name`.
+  LiveTasks(const Job& job, const FurtherInputs& inputs, ChannelProcess& channel, std::string name)
+      : job_(job), inputs_(inputs), channel_(channel), name_(std::move(name)) {}
 
-  // Call it whenever the waker has woken. `on_air` says whether the channel has made any output,
-  // after which it is not given up lightly.
+  // Once the job has its plans, call it whenever the waker has woken. `on_air` says whether the
+  // channel has made any output, after which it is not given up lightly.
   absl::Status Advance(bool on_air);
 
   // Whether any task holds a device or waits for one.
@@ -27,6 +27,8 @@ class LiveTasks {
   bool placed() const { return !devices_.empty(); }
   // Adds the devices, and the reasons for each fallback and move.
   void Describe(v1::TranscodeResult& result) const;
+  // The same, with only the devices that are in use.
+  void Describe(v1::ChannelStatus& status) const;
 
  private:
   absl::Status Divide();
@@ -39,6 +41,7 @@ class LiveTasks {
   const Job& job_;
   const FurtherInputs& inputs_;
   ChannelProcess& channel_;
+  const std::string name_;
   bool divided_ = false;
   std::list<Task> tasks_;
   std::vector<std::string> devices_;

@@ -193,4 +193,11 @@ absl::StatusOr<LiveEndpoint> ResolveLiveUrl(const std::string& text, LiveEnd whi
   return end;
 }
 
+bool IsListenerUrl(const std::string& text) {
+  const absl::StatusOr<UrlParts> url = UrlParts::Parse(text);
+  const absl::StatusOr<LiveEndpoint> end =
+      url.ok() ? Read(*url, text, LiveEnd::kSource) : url.status();
+  return end.ok() && end->listens();
+}
+
 }  // namespace transcoded::jobs

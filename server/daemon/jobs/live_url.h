@@ -17,4 +17,7 @@ absl::StatusOr<transcode::worker::LiveEndpoint> ResolveLiveUrl(const std::string
                                                                LiveEnd which,
                                                                const Services& services);
 
+// Whether a source with this URL waits for a sender.
+bool IsListenerUrl(const std::string& text);
+
 }  // namespace transcoded::jobs

@@ -85,9 +85,6 @@ const char* ConflictingField(const v1::TranscodeSpec& first, const v1::Transcode
 }
 
 absl::Status CheckFurtherOutput(const v1::TranscodeSpec& first, const JobOutput& further) {
-  if (first.live() || further.spec.live()) {
-    return Error(kInvalidSpec, "a live transcode has only one output");
-  }
   if (first.only_if_smaller() || further.spec.only_if_smaller()) {
     return Error(kInvalidSpec, "only a job with one output can be skipped for its size");
   }
@@ -100,6 +97,19 @@ absl::Status CheckFurtherOutput(const v1::TranscodeSpec& first, const JobOutput&
   return Error(kInvalidSpec,
                absl::StrCat("`", field, "` holds for the whole job, but ", further.label(),
                             " has another value than the first output"));
+}
+
+absl::Status CheckNeedsNoStoredChannel(const v1::TranscodeStart& start) {
+  for (const JobOutput& output : OutputsOf(start)) {
+    const char* what =
+        output.spec.live() && !start.also().empty() ? "a live transcode has only one output"
+        : output.spec.has_retention()               ? "a transcode has no retention"
+        : output.spec.packaging().low_latency()     ? "a transcode cannot make low-latency HLS"
+                                                    : nullptr;
+    if (what != nullptr)
+      return Error(kInvalidSpec, absl::StrCat(what, ": that needs a channel (`channel create`)"));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status CheckFurtherInputs(const v1::TranscodeStart& start) {
@@ -140,7 +150,7 @@ std::vector<JobOutput> OutputsOf(const v1::TranscodeStart& start) {
   return outputs;
 }
 
-absl::Status CheckStart(const v1::TranscodeStart& start) {
+absl::Status CheckStart(const v1::TranscodeStart& start, JobKind kind) {
   if (start.ByteSizeLong() > kMaxStartBytes) {
     return Error(kInvalidSpec, "the request is larger than 32 KiB");
   }
@@ -155,6 +165,7 @@ absl::Status CheckStart(const v1::TranscodeStart& start) {
       start.spec().ByteSizeLong() * (start.also_size() + 1) > 4 * kMaxStartBytes) {
     return Error(kInvalidSpec, "that is too many pieces for so many outputs: run several jobs");
   }
+  if (kind == JobKind::kTranscode) RETURN_IF_ERROR(CheckNeedsNoStoredChannel(start));
   for (int i = 0; i < start.also_size(); ++i) {
     RETURN_IF_ERROR(CheckFurtherOutput(start.spec(), ReadOutput(start.also(i), i + 1)));
   }

@@ -29,8 +29,10 @@ struct JobOutput {
 // The first output, and then those of `also`. It checks nothing.
 std::vector<JobOutput> OutputsOf(const v1::TranscodeStart& start);
 
+enum class JobKind { kTranscode, kStoredChannel };
+
 // Refuses what no daemon would accept, whatever the input.
-absl::Status CheckStart(const v1::TranscodeStart& start);
+absl::Status CheckStart(const v1::TranscodeStart& start, JobKind kind = JobKind::kTranscode);
 absl::Status CheckOutputName(const JobOutput& output);
 
 // Without the secrets in its URLs.

@@ -70,7 +70,7 @@ TEST(Link, AMessageArrivesWholeInAnyPieces) {
   const live::LinkMessage message = Must(reader.Next()).value();
   EXPECT_EQ(message.sequence, 5);
   const auto& picture = std::get<live::EncodedPicture>(message.body);
-  EXPECT_EQ(picture.variant, 2);
+  EXPECT_EQ(picture.encode, 2);
   EXPECT_EQ(picture.packet->pts, -7);
   EXPECT_EQ(picture.packet->data[2], 3);
   EXPECT_EQ(*av_packet_get_side_data(picture.packet.get(), AV_PKT_DATA_NEW_EXTRADATA, nullptr), 9);

@@ -1,0 +1,77 @@
+#include "codec/channel/cue_schedule.h"
+
+#include <algorithm>
+
+namespace transcoded::channel {
+namespace {
+
+using CueKind = media::SpliceCue::Kind;
+
+constexpr size_t kMostCues = 64;
+constexpr AVRational kTransportTimeBase{1, 90000};
+// A message with no time of its own repeats another only within so long.
+constexpr Micros kLatestRepeat = std::chrono::seconds(5);
+
+// The 33-bit clock shows the same every 26 hours, and the nearest such time is meant.
+Micros TimeUntil(int64_t pts, Micros source_time) {
+  constexpr int64_t kWrap = int64_t{1} << 33;
+  const int64_t ahead = (pts - ToTicks(source_time, kTransportTimeBase)) & (kWrap - 1);
+  return ToMicros(ahead < kWrap / 2 ? ahead : ahead - kWrap, kTransportTimeBase);
+}
+
+}  // namespace
+
+void CueSchedule::Add(media::SpliceMessage message, Micros now, Micros offset) {
+  if (message.cancels) {
+    const auto withdrawn = [&](const media::SpliceMessage& other) {
+      return other.cue.event_id == message.cue.event_id;
+    };
+    std::erase_if(waiting_, [&](const auto& entry) { return withdrawn(entry.second); });
+    std::erase_if(seen_, withdrawn);
+    return;
+  }
+  // One that comes too late takes effect at the next frame. The slack keeps rounding from moving a
+  // cue past its frame.
+  const Micros ahead = message.pts ? TimeUntil(*message.pts, now - offset) : Micros(0);
+  message.cue.time = now + std::max(ahead - kRoundingSlack, Micros(1));
+  if (IsRepeat(message) || waiting_.size() >= kMostCues) return;
+  waiting_.emplace(message.cue.time, std::move(message));
+}
+
+bool CueSchedule::IsRepeat(const media::SpliceMessage& message) {
+  const auto same = [&](const media::SpliceMessage& other) {
+    return other.cue.event_id == message.cue.event_id && other.cue.kind == message.cue.kind &&
+           other.pts == message.pts &&
+           (message.pts || message.cue.time - other.cue.time < kLatestRepeat);
+  };
+  if (std::ranges::any_of(seen_, same)) return true;
+  seen_.push_back(message);
+  if (seen_.size() > kMostCues) seen_.pop_front();
+  return false;
+}
+
+std::vector<media::SpliceCue> CueSchedule::TakeUntil(Micros time) {
+  std::vector<media::SpliceCue> due;
+  while (!waiting_.empty() && waiting_.begin()->first <= time) {
+    media::SpliceMessage message = std::move(waiting_.extract(waiting_.begin()).mapped());
+    media::SpliceCue& cue = message.cue;
+    if (cue.kind == CueKind::kIn) {
+      // The end of a break need not have the ID of its beginning, and may follow a planned end.
+      if (!open_break_) cue.kind = CueKind::kOther;
+      cue.event_id = std::exchange(open_break_, std::nullopt).value_or(cue.event_id);
+      std::erase_if(waiting_, [](const auto& entry) { return entry.second.cue.section.empty(); });
+    } else if (cue.kind == CueKind::kOut && open_break_) {
+      cue.kind = CueKind::kOther;  // As an advertisement within a break is.
+    } else if (cue.kind == CueKind::kOut) {
+      open_break_ = cue.event_id;
+      if (message.returns_by_itself && cue.duration) {
+        const Micros end = cue.time + *cue.duration;
+        waiting_.emplace(end, media::SpliceMessage{{CueKind::kIn, cue.event_id, end}});
+      }
+    }
+    due.push_back(std::move(cue));
+  }
+  return due;
+}
+
+}  // namespace transcoded::channel

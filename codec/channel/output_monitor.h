@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/status.h"
+#include "base/mutex.h"
+
+namespace transcoded::channel {
+
+// How one output of a stored channel is doing. Thread-safe.
+class OutputMonitor {
+ public:
+  struct Health {
+    // Neither this nor `error` is set until it has had something to write.
+    bool writing = false;
+    std::string error;
+    int failures = 0;
+    int64_t bytes = 0;
+    std::string file_name;
+  };
+
+  Health health() const {
+    const MutexLock lock(mutex_);
+    return health_;
+  }
+
+  void Wrote(int64_t bytes, bool proves_working) {
+    const MutexLock lock(mutex_);
+    health_.bytes += bytes;
+    if (!proves_working) return;
+    health_.writing = true;
+    health_.error.clear();
+  }
+
+  void Failed(const absl::Status& why) {
+    const MutexLock lock(mutex_);
+    if (health_.error.empty()) ++health_.failures;
+    health_.writing = false;
+    health_.error = why.message();
+  }
+
+  void SetFileName(const std::string& name) {
+    const MutexLock lock(mutex_);
+    health_.file_name = name;
+  }
+
+ private:
+  mutable Mutex mutex_;
+  Health health_ GUARDED_BY(mutex_);
+};
+
+}  // namespace transcoded::channel

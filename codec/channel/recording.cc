@@ -1,0 +1,210 @@
+#include "codec/channel/recording.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/system_error.h"
+#include "base/unique_fd.h"
+#include "codec/channel/stream_writer.h"
+
+namespace transcoded::channel {
+namespace {
+
+constexpr Micros kShortestRecordingFile = std::chrono::seconds(1);
+constexpr Micros kLongestRecordingFile = std::chrono::hours(24);
+// A file stays open so long for audio that comes after its pictures.
+constexpr Micros kLatestAudio = std::chrono::seconds(2);
+constexpr Micros kPauseThatCuts = std::chrono::seconds(1);
+// A file that fails within this has nothing that plays.
+constexpr Micros kFirstFragment = std::chrono::milliseconds(500);
+constexpr int kMostCopiesOfName = 100'000;
+
+// One file of a recording, which is removed again if nothing could be written to it.
+class RecordingFile {
+ public:
+  RecordingFile(const RecordingOptions& options, Micros start)
+      : options_(options), start_(start), reached_(start) {}
+  RecordingFile(const RecordingFile&) = delete;
+  RecordingFile& operator=(const RecordingFile&) = delete;
+  ~RecordingFile() {
+    if (failed_ && reached_ - start_ < kFirstFragment) unlinkat(options_.folder, name_.c_str(), 0);
+  }
+
+  absl::Status Open(absl::Time time_of_day, const media::VariantHeaders& headers) {
+    RETURN_IF_ERROR(Reserve(time_of_day));
+    failed_ = true;
+    ASSIGN_OR_RETURN(const auto folder,
+                     media::DestinationOfDescriptor(options_.folder, options_.tracker));
+    ASSIGN_OR_RETURN(std::unique_ptr<media::ByteSink> sink, folder->Create(name_));
+    writer_ = std::make_unique<StreamWriter>(std::move(sink), options_.plan, options_.source);
+    return Note(writer_->Open(headers));
+  }
+
+  absl::Status Write(int track, media::PacketPtr packet, Micros time) {
+    RETURN_IF_ERROR(Note(writer_->Write(0, track, std::move(packet))));
+    reached_ = std::max(reached_, time);
+    return absl::OkStatus();
+  }
+
+  absl::Status Finish() { return Note(writer_->Finish()); }
+
+  const std::string& name() const { return name_; }
+  Micros start() const { return start_; }
+  int64_t size() const { return writer_ ? writer_->size(0) : 0; }
+
+ private:
+  absl::Status Reserve(absl::Time time_of_day) {
+    for (int copy = 1; copy <= kMostCopiesOfName; ++copy) {
+      name_ = options_.rules.name.For(time_of_day, absl::LocalTimeZone(), copy);
+      const UniqueFd file(
+          openat(options_.folder, name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+      if (file.valid()) return absl::OkStatus();
+      if (errno != EEXIST) break;
+    }
+    return SystemError(kOutputFailed, "cannot create " + name_);
+  }
+
+  absl::Status Note(absl::Status status) {
+    failed_ = !status.ok();
+    return status;
+  }
+
+  const RecordingOptions& options_;
+  const Micros start_;
+  Micros reached_;
+  std::string name_;
+  std::unique_ptr<StreamWriter> writer_;
+  bool failed_ = false;
+};
+
+class Recording final : public media::OutputWriter {
+ public:
+  explicit Recording(const RecordingOptions& options) : options_(options) {}
+
+  absl::Status Open(const media::VariantHeaders& headers) override { return Resume(headers); }
+
+  absl::Status Resume(const media::VariantHeaders& headers) override {
+    const AVCodecParameters& now = *headers.front().front().parameters;
+    if (headers_) {
+      const AVCodecParameters& before = *headers_->variants.front().front().parameters;
+      must_cut_ = must_cut_ || now.width != before.width || now.height != before.height ||
+                  !std::ranges::equal(media::HeaderOf(now), media::HeaderOf(before));
+    }
+    resumed_ = true;
+    ASSIGN_OR_RETURN(headers_, OwnedHeaders::Copy(headers));
+    return absl::OkStatus();
+  }
+
+  absl::Status Write(size_t /*variant*/, int track, media::PacketPtr packet) override {
+    const media::TrackHeader& header = headers_->variants.front()[track];
+    const Micros time = ToMicros(packet->pts, header.time_base);
+    if (track == 0) {
+      const bool video = header.parameters->codec_type == AVMEDIA_TYPE_VIDEO;
+      if (!video || media::IsKeyframe(*packet)) RETURN_IF_ERROR(CutIfDue(time));
+      end_ = std::max(end_, ToMicros(packet->pts + packet->duration, header.time_base));
+    }
+    if (!current_) return absl::OkStatus();
+    if (time > current_->start() + kLatestAudio) RETURN_IF_ERROR(FinishPrevious());
+    RecordingFile& file = previous_ && time < current_->start() ? *previous_ : *current_;
+    return file.Write(track, std::move(packet), time);
+  }
+
+  absl::Status Finish() override {
+    absl::Status status = FinishPrevious();
+    if (current_) status.Update(current_->Finish());
+    return status;
+  }
+
+  bool TakesNewHeaders() const override { return true; }
+  int64_t size(size_t /*variant*/) const override { return current_ ? current_->size() : 0; }
+
+ private:
+  int64_t IntervalOf(absl::Time time) const {
+    if (!options_.rules.length) return 0;
+    const absl::Time local = time + absl::Seconds(absl::LocalTimeZone().At(time).offset);
+    return absl::ToUnixMicros(local) / options_.rules.length->count();
+  }
+
+  absl::Status CutIfDue(Micros time) {
+    const absl::Time time_of_day = options_.clock.TimeOfDay(time);
+    const bool paused = std::exchange(resumed_, false) && time - end_ >= kPauseThatCuts;
+    // The clock's estimate wavers, and must not cut twice at one boundary.
+    const bool due = IntervalOf(time_of_day) != interval_ &&
+                     IntervalOf(time_of_day + absl::FromChrono(kPauseThatCuts)) != interval_;
+    if (current_ && !paused && !must_cut_ && !due) return absl::OkStatus();
+    must_cut_ = false;
+    interval_ = IntervalOf(time_of_day);
+    RETURN_IF_ERROR(FinishPrevious());
+    previous_ = std::exchange(current_, std::make_unique<RecordingFile>(options_, time));
+    if (paused) RETURN_IF_ERROR(FinishPrevious());
+    const absl::Status opened = current_->Open(time_of_day, headers_->variants);
+    if (!opened.ok()) FinishPrevious().IgnoreError();
+    options_.monitor.SetFileName(opened.ok() ? current_->name() : "");
+    return opened;
+  }
+
+  absl::Status FinishPrevious() {
+    return previous_ ? std::exchange(previous_, nullptr)->Finish() : absl::OkStatus();
+  }
+
+  const RecordingOptions options_;
+  std::shared_ptr<const OwnedHeaders> headers_;
+  std::unique_ptr<RecordingFile> current_;
+  std::unique_ptr<RecordingFile> previous_;
+  // Which multiple of the length the current file began in.
+  int64_t interval_ = 0;
+  Micros end_{0};
+  bool resumed_ = false;
+  bool must_cut_ = false;
+};
+
+}  // namespace
+
+absl::StatusOr<RecordingRules> TakeRecordingRules(plan::Request& request) {
+  ASSIGN_OR_RETURN(RecordingName name, RecordingName::Parse(request.output_name));
+  const RecordingRules rules{std::move(name), std::exchange(request.clip_duration, std::nullopt),
+                             std::exchange(request.retention, std::nullopt)};
+  const std::pair<bool, const char*> mistakes[] = {
+      {rules.length && !rules.name.has_fields(),
+       "a recording that is cut by the clock needs the time in its name, as in "
+       "rec-%Y%m%d-%H%M%S.mp4"},
+      {rules.length &&
+           (rules.length < kShortestRecordingFile || rules.length > kLongestRecordingFile),
+       "a recording's files last from 1 s to 24 hours"},
+      {rules.retention && !rules.length,
+       "a recording with a retention must be cut into files: give --by"},
+      {rules.retention && rules.retention < rules.length,
+       "a recording's retention must be at least as long as one of its files"}};
+  for (const auto& [made, why] : mistakes) {
+    if (made) return Error(kInvalidSpec, absl::StrCat(request.output_name, ": ", why));
+  }
+  return rules;
+}
+
+std::unique_ptr<media::OutputWriter> MakeRecording(const RecordingOptions& options) {
+  return std::make_unique<Recording>(options);
+}
+
+void ExpireRecordings(const RecordingRules& rules, int folder, const std::string& in_use) {
+  if (!rules.retention) return;
+  UniqueFd readable(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const std::unique_ptr<DIR, media::FreeByValue<closedir>> listing(fdopendir(readable.get()));
+  if (!listing) return;
+  std::ignore = readable.Release();
+  const absl::Time oldest = absl::Now() - absl::FromChrono(*rules.retention);
+  while (const dirent* entry = readdir(listing.get())) {
+    struct stat file{};
+    if (entry->d_name != in_use && rules.name.Matches(entry->d_name) &&
+        fstatat(folder, entry->d_name, &file, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(file.st_mode) &&
+        absl::TimeFromTimespec(file.st_mtim) < oldest) {
+      unlinkat(folder, entry->d_name, 0);
+    }
+  }
+}
+
+}  // namespace transcoded::channel
