@@ -92,3 +92,28 @@ groups:
         annotations:
           summary: "{{ $labels.feature }} is switched off on {{ $labels.device }} of {{ $labels.instance }}"
           description: Update the driver, then run `transcode-cli doctor` against that daemon.
+
+      - alert: TranscodedChannelOffAir
+        expr: |
+          sum by (channel) (transcoded_channel_state{state=~"starting|waiting|restarting"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The channel {{ $labels.channel }} has no source on air"
+          description: Run `transcode-cli channel show` for it.
+
+      - alert: TranscodedChannelOutputFails
+        expr: transcoded_channel_output_up == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Output {{ $labels.output }} ({{ $labels.kind }}) of the channel {{ $labels.channel }} is failing"
+          description: Run `transcode-cli channel show` for it.
+
+      - alert: TranscodedChannelsUnplaced
+        expr: max(transcoded_channels_unplaced) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Stored channels should run, and no node runs them
+          description: The node that they are tied to is down, or every node is at its --max-channels.

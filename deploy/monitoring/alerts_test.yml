@@ -41,3 +41,18 @@ tests:
         eval_time: 10m
         exp_samples:
           - {labels: '{alertname="TranscodedDriverFaults", device="gpu:0"}', value: 1}
+
+  - name: a channel that flaps between states that are off air alerts, and one on its backup does not
+    interval: 1m
+    input_series:
+      - series: transcoded_channel_state{instance="a", channel="news", state="waiting"}
+        values: 1 0 1 0 1
+      - series: transcoded_channel_state{instance="a", channel="news", state="restarting"}
+        values: 0 1 0 1 0
+      - series: transcoded_channel_state{instance="a", channel="sport", state="backup"}
+        values: 1x4
+    promql_expr_test:
+      - expr: count by (alertname, channel) (ALERTS{alertstate="firing"})
+        eval_time: 4m
+        exp_samples:
+          - {labels: '{alertname="TranscodedChannelOffAir", channel="news"}', value: 1}

@@ -17,6 +17,7 @@
 #include "server/daemon/api/address.h"
 #include "server/daemon/api/api_server.h"
 #include "server/daemon/calls/calls.h"
+#include "server/daemon/channels/stored_channels.h"
 #include "server/daemon/config.h"
 #include "server/daemon/fleet/fleet.h"
 #include "server/daemon/http/server.h"
@@ -28,6 +29,7 @@
 #include "server/daemon/rest/endpoints.h"
 #include "server/daemon/rest/play_route.h"
 #include "server/daemon/storage/media_roots.h"
+#include "server/daemon/store/job_store.h"
 
 namespace transcoded::daemon {
 namespace {
@@ -97,21 +99,25 @@ absl::Status StartGpus(const Config& config, fleet::Fleet& fleet, const UniqueFd
   return absl::OkStatus();
 }
 
-// Lets calls finish until the grace period ends or a second signal comes.
+// Lets calls finish until the grace period ends or a second signal comes. Channels never finish, so
+// they are handed back at once.
 void Stop(api::ApiServer& server, http::Server* web, jobs::CallThreads& threads,
-          const UniqueFd& signals, Seconds grace_period) {
+          channels::StoredChannels& channels, const UniqueFd& signals, Seconds grace_period) {
   constexpr Seconds kTick = 0.05;
   constexpr Seconds kAbortPatience = 10;
   threads.RefuseNewCalls();
   server.ReportNotServing();
+  channels.Suspend();
   const bool was_busy = !threads.WaitUntilIdle(kTick);
   if (was_busy) Log(LogLevel::kInfo, "stopping; jobs have ", grace_period, " s to finish");
   const Seconds deadline = SteadyNow() + grace_period;
   while (SteadyNow() < deadline && !threads.WaitUntilIdle(kTick) && !TakeSignal(signals)) {
   }
   threads.Abort();
-  if ((web != nullptr && !web->Stop(kAbortPatience)) || !threads.WaitUntilIdle(kAbortPatience)) {
-    Log(LogLevel::kError, "a job is stuck, perhaps on a file system; exiting without it");
+  if (!channels.WaitUntilSuspended(kAbortPatience) ||
+      (web != nullptr && !web->Stop(kAbortPatience)) || !threads.WaitUntilIdle(kAbortPatience)) {
+    Log(LogLevel::kError,
+        "a job or a channel is stuck, perhaps on a file system; exiting without it");
     std::_Exit(kExitFailure);
   }
   server.Shutdown(was_busy ? 1 : 0);
@@ -126,6 +132,13 @@ queue::QueueOptions QueueOptionsOf(const Config& config, const access::Access& a
   options.limit_of = [&access](const std::string& client) { return access.JobLimitOf(client); };
   options.on_end = [&history](const auto& end) { history.CountEnd("durable", end.status()); };
   return options;
+}
+
+channels::ChannelOptions ChannelOptionsOf(const Config& config, const queue::DurableJobs& jobs) {
+  return {.state_dir = config.state_dir,
+          .webhook_secret = jobs.webhook_secret(),
+          .lease = config.queue.lease,
+          .answers_only = config.queue.max_running == 0};
 }
 
 std::vector<http::Route> AllRoutes(const monitor::StatusServer& site, const calls::Calls& calls,
@@ -171,6 +184,9 @@ absl::Status Serve(Config config) {
   ASSIGN_OR_RETURN(
       const auto jobs,
       queue::DurableJobs::Open(QueueOptionsOf(config, *access, history), services, threads));
+  ASSIGN_OR_RETURN(const auto channels,
+                   channels::StoredChannels::Open(ChannelOptionsOf(config, *jobs), services,
+                                                  jobs->job_store().database()));
   http::Listener listener;
   std::unique_ptr<play::PlayService> player;
   if (serves_http) {
@@ -184,11 +200,13 @@ absl::Status Serve(Config config) {
     ASSIGN_OR_RETURN(player,
                      play::PlayService::Open(services, options, config.state_dir, listener.origin));
   }
-  const calls::Calls calls(services, jobs->queue(), history, *access, threads, player.get());
+  const calls::Calls calls(services, jobs->queue(), *channels, history, *access, threads,
+                           player.get());
   std::optional<monitor::StatusServer> site;
   std::unique_ptr<http::Server> web;
   if (serves_http) {
-    site.emplace(monitor::MonitorSources{*fleet, history, jobs->queue(), jobs->database()});
+    site.emplace(
+        monitor::MonitorSources{*fleet, history, jobs->queue(), jobs->database(), *channels});
     ASSIGN_OR_RETURN(
         web, http::Server::Start(std::move(listener), AllRoutes(*site, calls, *player), *access,
                                  {config.http_allowed_origins, descriptors.http_connections,
@@ -197,6 +215,7 @@ absl::Status Serve(Config config) {
   ASSIGN_OR_RETURN(const auto server,
                    api::ApiServer::Start(config.listen, calls, descriptors.connections));
   jobs->Start();
+  channels->Run();
   jobs->database().Start([&server](bool writable) { server->ReportJobsServing(writable); });
   if (site) site->BeginServing(server->listeners());
   AwaitStop(signals, hang_ups, *access, gpu_demand->interest());
@@ -210,7 +229,7 @@ absl::Status Serve(Config config) {
   }
   TakeSignal(signals);
   if (site) site->EndServing();
-  Stop(*server, web.get(), threads, signals, config.grace_period);
+  Stop(*server, web.get(), threads, *channels, signals, config.grace_period);
   jobs->database().Stop();
   return absl::OkStatus();
 }

@@ -9,6 +9,8 @@ import pytest
 
 from harness import BUILD, PATIENCE, SOURCE, cluster
 from harness.jobs import jobs_of, short_clip, state_of
+from harness.live import urls
+from harness.stored_channels import FLAGS, Channels
 from harness.web import free_ports
 
 postgres = cluster.postgres
@@ -38,7 +40,8 @@ def restore(kind, request, folder, more_sql=""):
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
 def test_a_database_of_version_1_opens(kind, request, start_daemon, media, tmp_path):
     flags = restore(kind, request, tmp_path, "UPDATE jobs SET expires_at = NULL;")
-    jobs = jobs_of(start_daemon(*flags))
+    daemon = start_daemon(*flags, *FLAGS)
+    jobs = jobs_of(daemon)
     queued, cancelled, failed, done = jobs.list()
     assert [state_of(job) for job in (cancelled, failed, done)] == [
         "CANCELLED", "FAILED", "SUCCEEDED"]
@@ -52,6 +55,8 @@ def test_a_database_of_version_1_opens(kind, request, start_daemon, media, tmp_p
     assert state_of(new) == "SUCCEEDED" and jobs.list()[0] == new
     assert (failed.retries, jobs.call("GetQueue").paused) == (0, False)
     assert jobs.call("PauseQueue").paused and jobs.call("GetQueue").paused
+    Channels(daemon).create("tv", urls("udp")[0], tmp_path / "tv.m3u8")
+    Channels(daemon).wait_for("tv", "WAITING")
 
 
 def test_a_database_in_memory_runs_jobs_and_leaves_no_file(start_daemon, media, tmp_path):

@@ -83,7 +83,8 @@ def test_metrics_count_what_happens(watched, media, tmp_path):
     unlisted = {"transcoded_task_wait_seconds", "transcoded_gpu_switched_off"}
     for path in [MONITORING / "alerts.yml", MONITORING / "dashboard.json",
                  SOURCE / "docs/monitoring.md"]:
-        named = set(re.findall(r"transcoded_\w+", path.read_text()))
+        # test_channel_api.py checks those of each channel.
+        named = set(re.findall(r"transcoded_(?!channel_)\w+", path.read_text()))
         assert named and named <= exported | unlisted, path
     assert {name for name in exported - named if "task_wait" not in name} == set()
     if shutil.which("promtool"):

@@ -16,6 +16,7 @@ from harness import PATIENCE, SOURCE, wait_until
 from harness.api import pb
 from harness.guarded import ALICE, Authority, metrics, start_guarded
 from harness.jobs import jobs_of, reason_of
+from harness.live import free_port
 from harness.media import streams, video
 from harness.rest import FASTEST_MP4, ask, connect, end_of, submit
 
@@ -33,6 +34,7 @@ def test_the_documented_curl_lines_run(served, media, tmp_path, page):
     blocks = re.findall(r"```sh\n(curl .*?)```", (SOURCE / page).read_text(), re.S)
     script = "".join(blocks).replace("127.0.0.1:9090", f"127.0.0.1:{daemon.http_port}")
     assert "9090" not in script.replace(str(daemon.http_port), "")
+    script = script.replace("udp://127.0.0.1:9000", f"udp://127.0.0.1:{free_port()}")
     done = subprocess.run(["bash", "-e", "-o", "pipefail", "-c", script], cwd=tmp_path, text=True,
                           env={**os.environ, "no_proxy": "*", "PWD": str(tmp_path)},
                           capture_output=True, timeout=PATIENCE)
@@ -221,8 +223,9 @@ def test_the_openapi_document_is_valid_and_true(served, media, tmp_path):
     schemas = reply.json["components"]["schemas"]
     described = {operation["operationId"] for path in reply.json["paths"].values()
                  for operation in path.values()}
-    rpcs = {method.name for name in ["TranscodeService", "JobService", "PlayService"]
-            for method in pb.DESCRIPTOR.pool.FindServiceByName(f"transcode.v1.{name}").methods}
+    rpcs = {method.name for name in ["Transcode", "Job", "Channel", "Play"]
+            for method in pb.DESCRIPTOR.pool.FindServiceByName(
+                f"transcode.v1.{name}Service").methods}
     assert rpcs - described == {"StatPaths"}
     assert all(field["description"] for schema in schemas.values()
                for field in schema.get("properties", {}).values() if "$ref" not in field)

@@ -24,7 +24,8 @@ def guarded(start_daemon, tmp_path):
 def operations(daemon, job="0123", tls=None):
     """{request line: name} of every route that the daemon says it has."""
     paths = ask(daemon, "GET /openapi.json", tls=tls).json["paths"]
-    found = {f"{method.upper()} {path.format(id=job, device='gpu:9')}": operation["operationId"]
+    fields = dict(id=job, device="gpu:9", name="tv")
+    found = {f"{method.upper()} {path.format(**fields)}": operation["operationId"]
              for path, methods in paths.items() for method, operation in methods.items()}
     assert ADMIN_ONLY | {"CreateJob", "Transcode"} < set(found.values())
     return found

@@ -1,5 +1,7 @@
 # Here it runs on SQLite. tests/end_to_end/test_job_store.py runs it on a PostgreSQL of its own.
-transcoded_test(job_store_test SOURCES job_store_test.cc LIBRARIES transcoded_store)
+transcoded_test(job_store_test
+  SOURCES channel_placement_test.cc channel_store_test.cc job_store_test.cc
+  LIBRARIES transcoded_placement transcoded_store)
 
 # tests/end_to_end/harness/jobs.py preloads this into daemons.
 add_library(file_calls MODULE file_calls.cc)

@@ -16,6 +16,7 @@
 #include "base/status_macros.h"
 #include "server/common/system/descriptors.h"
 #include "server/common/system/log.h"
+#include "server/daemon/api/channel_service.h"
 #include "server/daemon/api/grpc_log.h"
 #include "server/daemon/api/job_service.h"
 #include "server/daemon/api/reactors.h"
@@ -30,6 +31,7 @@ namespace {
 using Context = grpc::CallbackServerContext;
 
 constexpr char kJobServiceName[] = "transcode.v1.JobService";
+constexpr char kChannelServiceName[] = "transcode.v1.ChannelService";
 
 // Pings find a client whose machine has vanished while its job waits or runs.
 constexpr int kKeepaliveMilliseconds = 60'000;
@@ -133,6 +135,7 @@ class GrpcServer final : public ApiServer {
   explicit GrpcServer(const calls::Calls& calls) : guard_(calls.access(), calls.threads()) {
     served_[v1::TranscodeService::service_full_name()] = std::make_unique<Service>(calls, guard_);
     served_[kJobServiceName] = MakeJobService(calls, guard_);
+    served_[kChannelServiceName] = MakeChannelService(calls, guard_);
     served_[v1::PlayService::service_full_name()] = std::make_unique<PlayApi>(calls, guard_);
   }
 
@@ -177,6 +180,7 @@ class GrpcServer final : public ApiServer {
 
   void ReportJobsServing(bool serving) override {
     server_->GetHealthCheckService()->SetServingStatus(kJobServiceName, serving);
+    server_->GetHealthCheckService()->SetServingStatus(kChannelServiceName, serving);
   }
 
   void ReportNotServing() override { server_->GetHealthCheckService()->Shutdown(); }

@@ -25,7 +25,7 @@ class ApiServer {
   // The descriptors of its listening sockets, which are good until Shutdown.
   virtual std::vector<int> listeners() const = 0;
 
-  // What gRPC's health service says of JobService. Any thread may call it.
+  // What gRPC's health service says of JobService and ChannelService. Any thread may call it.
   virtual void ReportJobsServing(bool serving) = 0;
   // For every service, and for good.
   virtual void ReportNotServing() = 0;

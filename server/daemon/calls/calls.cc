@@ -29,13 +29,15 @@ absl::StatusOr<Response> WithPaused(const absl::StatusOr<bool>& paused) {
 
 }  // namespace
 
-Calls::Calls(const jobs::Services& services, queue::JobQueue& queue, monitor::CallHistory& history,
+Calls::Calls(const jobs::Services& services, queue::JobQueue& queue,
+             channels::StoredChannels& channels, monitor::CallHistory& history,
              access::Access& access, jobs::CallThreads& threads, play::PlayService* player)
     : services_(services), queue_(queue), history_(history), access_(access), threads_(threads) {
   DefineDeviceCalls();
   DefineFileCalls();
   DefineJobCalls();
   DefineQueueCalls();
+  DefineChannelCalls(channels, player);
   DefinePlayCall(player);
 }
 

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "server/daemon/calls/unary.h"
+#include "server/daemon/channels/stored_channels.h"
 #include "server/daemon/jobs/call_threads.h"
 #include "server/daemon/jobs/caller.h"
 #include "server/daemon/jobs/services.h"
@@ -23,12 +24,13 @@ struct Stream {
   std::shared_ptr<void> job_slot;
 };
 
-// The calls of TranscodeService, JobService and PlayService. Thread-safe.
+// The calls of TranscodeService, JobService, ChannelService and PlayService. Thread-safe.
 class Calls {
  public:
   // All must outlive it. `player` is null when the daemon has no HTTP address.
-  Calls(const jobs::Services& services, queue::JobQueue& queue, monitor::CallHistory& history,
-        access::Access& access, jobs::CallThreads& threads, play::PlayService* player);
+  Calls(const jobs::Services& services, queue::JobQueue& queue, channels::StoredChannels& channels,
+        monitor::CallHistory& history, access::Access& access, jobs::CallThreads& threads,
+        play::PlayService* player);
   Calls(const Calls&) = delete;
 
   // These block until the call is over.
@@ -59,6 +61,13 @@ class Calls {
   Unary<v1::PauseQueueRequest, v1::PauseQueueResponse> pause_queue;
   Unary<v1::ResumeQueueRequest, v1::ResumeQueueResponse> resume_queue;
 
+  Unary<v1::CreateChannelRequest, v1::CreateChannelResponse> create_channel;
+  Unary<v1::GetChannelRequest, v1::GetChannelResponse> get_channel;
+  Unary<v1::ListChannelsRequest, v1::ListChannelsResponse> list_channels;
+  Unary<v1::StopChannelRequest, v1::StopChannelResponse> stop_channel;
+  Unary<v1::StartChannelRequest, v1::StartChannelResponse> start_channel;
+  Unary<v1::DeleteChannelRequest, v1::DeleteChannelResponse> delete_channel;
+
   Unary<v1::PlayRequest, v1::PlayResponse> play_url;
 
  private:
@@ -66,6 +75,7 @@ class Calls {
   void DefineFileCalls();
   void DefineJobCalls();
   void DefineQueueCalls();
+  void DefineChannelCalls(channels::StoredChannels& channels, play::PlayService* player);
   void DefinePlayCall(play::PlayService* player);
 
   const jobs::Services& services_;

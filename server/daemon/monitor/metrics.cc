@@ -9,6 +9,7 @@
 
 #include "absl/strings/ascii.h"
 #include "codec/nvidia/driver_fault.h"
+#include "server/daemon/channels/stored_channels.h"
 #include "server/daemon/fleet/fleet.h"
 #include "server/daemon/fleet/statistics.h"
 #include "server/daemon/monitor/call_history.h"
@@ -134,9 +135,54 @@ void AddQueues(Scrape& scrape, const fleet::FleetStatistics& fleet, const Monito
                jobs->paused ? 1 : 0);
 }
 
+void AddChannelEnds(Scrape& scrape, const ClientMetric::Label& name,
+                    const v1::ChannelStatus& status) {
+  for (int i = 0; i < status.sources_size(); ++i) {
+    const v1::ChannelSource& source = status.sources(i);
+    const Labels labels{name, {"source", i == 0 ? "main" : "backup"}};
+    const bool up =
+        source.state() == v1::ChannelSource::ON_AIR || source.state() == v1::ChannelSource::STANDBY;
+    scrape.Gauge("transcoded_channel_source_up", "Whether a channel's source is arriving.",
+                 up ? 1 : 0, labels);
+    scrape.Gauge("transcoded_channel_source_bytes_per_second", "The bitrate of a channel's source.",
+                 source.bitrate() / 8.0, labels);
+  }
+  for (int i = 0; i < status.outputs_size(); ++i) {
+    const v1::ChannelOutput& output = status.outputs(i);
+    const Labels labels{
+        name,
+        {"output", std::to_string(i)},
+        {"kind", absl::AsciiStrToLower(v1::ChannelOutput::Kind_Name(output.kind()))}};
+    scrape.Gauge("transcoded_channel_output_up", "0 while a channel's output is failing.",
+                 output.state() == v1::ChannelOutput::RETRYING ? 0 : 1, labels);
+    scrape.Gauge("transcoded_channel_output_bytes_per_second", "The bitrate of a channel's output.",
+                 output.bitrate() / 8.0, labels);
+    scrape.Counter("transcoded_channel_output_failures_total",
+                   "How often a channel's output has begun to fail.", output.failures(), labels);
+  }
+}
+
+void AddChannel(Scrape& scrape, const v1::Channel& channel) {
+  const ClientMetric::Label name{"channel", channel.name()};
+  for (int state = v1::Channel::STARTING; state <= v1::Channel::STOPPING; ++state) {
+    scrape.Gauge("transcoded_channel_state", "1 for the state that a stored channel is in.",
+                 channel.state() == state ? 1 : 0,
+                 {name, {"state", absl::AsciiStrToLower(v1::Channel::State_Name(state))}});
+  }
+  scrape.Counter("transcoded_channel_restarts_total",
+                 "Starts after a failure of a channel or of its daemon.", channel.restarts(),
+                 {name});
+  scrape.Counter("transcoded_channel_frames_total", "Frames that a channel has made.",
+                 channel.status().frames(), {name});
+  scrape.Counter("transcoded_channel_dropped_frames_total",
+                 "Frames that a channel has dropped to keep up.", channel.status().dropped_frames(),
+                 {name});
+  AddChannelEnds(scrape, name, channel.status());
+}
+
 }  // namespace
 
-std::string RenderMetrics(const MonitorSources& sources) {
+std::string RenderMetrics(const MonitorSources& sources, const jobs::Identity& viewer) {
   Scrape scrape;
   const fleet::FleetStatistics fleet = sources.fleet.Statistics();
   for (const fleet::DeviceStatistics& device : fleet.devices) AddDevice(scrape, device);
@@ -151,6 +197,11 @@ std::string RenderMetrics(const MonitorSources& sources) {
     scrape.Counter("transcoded_jobs_ended_total", "Jobs that ended here, by OK or error reason.",
                    count, {{"kind", outcome.first}, {"reason", outcome.second}});
   }
+  scrape.Gauge("transcoded_channels_unplaced",
+               "Stored channels that should run and have no node, in the whole cluster.",
+               sources.channels.CountUnplaced());
+  for (const v1::Channel& channel : sources.channels.RunningHere(viewer))
+    AddChannel(scrape, channel);
   return scrape.Text();
 }
 

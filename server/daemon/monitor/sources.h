@@ -4,6 +4,10 @@ namespace transcoded::queue {
 class DatabaseWatch;
 }  // namespace transcoded::queue
 
+namespace transcoded::channels {
+class StoredChannels;
+}  // namespace transcoded::channels
+
 namespace transcoded::fleet {
 class Fleet;
 }  // namespace transcoded::fleet
@@ -22,6 +26,7 @@ struct MonitorSources {
   const CallHistory& history;
   queue::JobQueue& queue;
   const queue::DatabaseWatch& database;
+  const channels::StoredChannels& channels;
 };
 
 }  // namespace transcoded::monitor

@@ -43,8 +43,9 @@ http::Route PageRoute(std::string_view name, std::string_view bytes) {
 }  // namespace
 
 std::vector<http::Route> StatusServer::Routes() const {
-  const auto metrics = [this](const http::Request& /*request*/) {
-    return http::Response{200, RenderMetrics(sources_), "text/plain; version=0.0.4; charset=utf-8"};
+  const auto metrics = [this](const http::Request& request) {
+    return http::Response{200, RenderMetrics(sources_, request.client),
+                          "text/plain; version=0.0.4; charset=utf-8"};
   };
   const auto status = [this](const http::Request& request) {
     return http::Response{200, RenderStatus(sources_, history_, request.client),

@@ -39,6 +39,8 @@ class QueueNode final : public DurableJobs {
 
   JobQueue& queue() override { return queue_; }
   DatabaseWatch& database() override { return database_; }
+  store::JobStore& job_store() override { return *store_; }
+  const std::string& webhook_secret() const override { return webhook_secret_; }
 
  private:
   const QueueOptions options_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "server/daemon/jobs/services.h"
@@ -9,6 +10,10 @@
 namespace transcoded::jobs {
 class CallThreads;
 }  // namespace transcoded::jobs
+
+namespace transcoded::store {
+class JobStore;
+}  // namespace transcoded::store
 
 namespace transcoded::queue {
 
@@ -29,6 +34,10 @@ class DurableJobs {
 
   virtual JobQueue& queue() = 0;
   virtual DatabaseWatch& database() = 0;
+
+  // Stored channels use these too. The secret is empty when this node sends no webhooks.
+  virtual store::JobStore& job_store() = 0;
+  virtual const std::string& webhook_secret() const = 0;
 };
 
 }  // namespace transcoded::queue

@@ -1,15 +1,13 @@
 #include "server/daemon/queue/job_runner.h"
 
-#include <sys/utsname.h>
-
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "server/common/system/log.h"
 #include "server/daemon/jobs/call_threads.h"
 #include "server/daemon/queue/job_folders.h"
+#include "server/daemon/queue/node_name.h"
 #include "server/daemon/store/job_store.h"
 
 namespace transcoded::queue {
@@ -21,11 +19,6 @@ constexpr Seconds kIdlePoll = 2;
 constexpr Seconds kBusyPoll = 0.25;
 constexpr Seconds kProgressInterval = 1;
 constexpr Seconds kSweepInterval = 60;
-
-std::string NodeName() {
-  utsname system{};
-  return absl::StrCat(uname(&system) == 0 ? system.nodename : "unknown", ":", getpid());
-}
 
 }  // namespace
 

@@ -50,6 +50,19 @@ absl::StatusOr<std::string> LoadWebhookSecret(const QueueOptions& options) {
   return ReadSecret(path);
 }
 
+absl::StatusOr<std::string> WebhookBody(const google::protobuf::Message& subject) {
+  google::protobuf::util::JsonPrintOptions style;
+  style.preserve_proto_field_names = true;
+#if GOOGLE_PROTOBUF_VERSION >= 5026000
+  style.always_print_fields_with_no_presence = true;
+#else
+  style.always_print_primitive_fields = true;
+#endif
+  std::string body;
+  if (google::protobuf::util::MessageToJsonString(subject, &body, style).ok()) return body;
+  return Error(kInternal, "the webhook's body cannot be written as JSON");
+}
+
 WebhookSender::WebhookSender(const QueueContext& context)
     : context_(context), threads_(kMaxInFlight) {}
 
@@ -99,16 +112,7 @@ absl::StatusOr<remote::WebhookMessage> WebhookSender::MessageAbout(
   const std::string id = job.retries == 0 ? job.id : absl::StrCat(job.id, "-", job.retries);
   remote::WebhookMessage message{
       .url = request.webhook_url(), .id = id, .secret = context_.webhook_secret};
-  google::protobuf::util::JsonPrintOptions style;
-  style.preserve_proto_field_names = true;
-#if GOOGLE_PROTOBUF_VERSION >= 5026000
-  style.always_print_fields_with_no_presence = true;
-#else
-  style.always_print_primitive_fields = true;
-#endif
-  if (!google::protobuf::util::MessageToJsonString(described, &message.body, style).ok()) {
-    return Error(kInternal, "the job cannot be written as JSON");
-  }
+  ASSIGN_OR_RETURN(message.body, WebhookBody(described));
   return message;
 }
 

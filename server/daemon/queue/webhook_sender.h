@@ -1,5 +1,7 @@
 #pragma once
 
+#include <google/protobuf/message.h>
+
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -14,6 +16,9 @@ namespace transcoded::queue {
 // The contents of --webhook-secret-file. Without that flag a single machine keeps a secret of its
 // own making in the state folder, and a node of a cluster has none.
 absl::StatusOr<std::string> LoadWebhookSecret(const QueueOptions& options);
+
+// A job or a channel as JSON, with the proto's own field names.
+absl::StatusOr<std::string> WebhookBody(const google::protobuf::Message& subject);
 
 // Sends the webhooks that are due, whichever node ran their jobs. The schedule is in the store, so
 // each is sent at least once. Thread-safe.

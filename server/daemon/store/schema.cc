@@ -129,7 +129,40 @@ constexpr SchemaStep kVersion2[] = {
     {SchemaStep::kBoth, "INSERT INTO queue_state VALUES (0)"},
 };
 
-constexpr std::array<std::span<const SchemaStep>, 2> kVersions{kVersion1, kVersion2};
+// Stored channels. channel_record.h describes the columns.
+constexpr SchemaStep kVersion3[] = {
+    {SchemaStep::kBoth, R"(CREATE TABLE channels (
+  name {text} PRIMARY KEY,
+  id {text} NOT NULL,
+  owner {text} NOT NULL,
+  spec {blob} NOT NULL,
+  spec_revision BIGINT NOT NULL,
+  home {text} NOT NULL,
+  goal BIGINT NOT NULL DEFAULT 1,
+  attempt BIGINT NOT NULL DEFAULT 0,
+  holder {text} NOT NULL DEFAULT '',
+  node {text} NOT NULL DEFAULT '',
+  lease_until BIGINT,
+  restarts BIGINT NOT NULL DEFAULT 0,
+  report {blob},
+  created_at BIGINT NOT NULL,
+  changed_at BIGINT NOT NULL
+))"},
+    {SchemaStep::kBoth, R"(CREATE TABLE channel_resources (
+  name {text} NOT NULL REFERENCES channels (name) ON DELETE CASCADE,
+  resource {text} NOT NULL,
+  PRIMARY KEY (name, resource)
+))"},
+    {SchemaStep::kBoth, "CREATE INDEX channels_by_resource ON channel_resources (resource)"},
+    {SchemaStep::kBoth, R"(CREATE TABLE channel_nodes (
+  id {text} PRIMARY KEY,
+  place {blob} NOT NULL,
+  capacity BIGINT NOT NULL,
+  alive_until BIGINT NOT NULL
+))"},
+};
+
+constexpr std::array<std::span<const SchemaStep>, 3> kVersions{kVersion1, kVersion2, kVersion3};
 
 absl::Status Apply(std::span<const SchemaStep> steps, bool sqlite, SqlSession& session) {
   // PostgreSQL has no index on `seq` alone, which its planner would prefer to a filter's.
