@@ -1,10 +1,12 @@
-// One face for hls.js and Shaka Player. The tests call start(), choose() and state().
-/* global Hls, shaka */
+// One face for hls.js, Shaka Player and dash.js. The tests call start(), choose() and state().
+/* global Hls, dashjs, shaka */
 /* exported start, choose, state */
 'use strict';
 
 const video = document.querySelector('video');
 const errors = [];
+// Those after which a player gives up.
+const fatalErrors = [];
 let player;
 
 function openHls(url) {
@@ -12,6 +14,7 @@ function openHls(url) {
   // a whole segment empty, in FFmpeg's ladders too. Without the worker they come together.
   const hls = new Hls({startLevel: 0, enableWorker: false});
   hls.on(Hls.Events.ERROR, (event, error) => {
+    if (error.fatal) fatalErrors.push(`${error.details}: ${error.error}`);
     // An empty buffer is the mark of a busy machine, and a switch aborts the player's own request.
     // A hole in the buffer is the stream's fault, and counts.
     if (['bufferStalledError', 'aborted'].includes(error.details)) return;
@@ -36,7 +39,10 @@ function openHls(url) {
 function openShaka(url) {
   const engine = new shaka.Player();
   engine.configure({abr: {enabled: false}});
-  engine.addEventListener('error', (event) => errors.push(String(event.detail)));
+  engine.addEventListener('error', (event) => {
+    errors.push(String(event.detail));
+    if (event.detail.severity === shaka.util.Error.Severity.CRITICAL) fatalErrors.push(errors.at(-1));
+  });
   engine.addEventListener('gapjumped', () => errors.push(`a gap at ${video.currentTime}`));
   engine.attach(video).then(() => engine.load(url)).catch((error) => errors.push(String(error)));
   return {
@@ -49,10 +55,29 @@ function openShaka(url) {
   };
 }
 
+function openDash(url) {
+  const engine = dashjs.MediaPlayer().create();
+  engine.on(dashjs.MediaPlayer.events.ERROR, (event) => fatalErrors.push(event.error.message));
+  engine.initialize(video, url, true);
+  return {heights: () => [], subtitles: () => []};
+}
+
+// What a picture of harness/numbered.py shows.
+function numberShown() {
+  const bits = 12;
+  const context = new OffscreenCanvas(bits * 8, 8).getContext('2d');
+  context.drawImage(video, 0, 0, bits * 8, 8);
+  const isWhite = (bit) => context.getImageData(bit * 8 + 4, 4, 1, 1).data[1] > 127;
+  return Array.from({length: bits}, (_, bit) => isWhite(bit) << bit).reduce((a, b) => a + b);
+}
+
 function start(name, url) {
   video.autoplay = true;
-  video.addEventListener('error', () => errors.push(video.error.message));
-  player = name === 'hls.js' ? openHls(url) : openShaka(url);
+  video.addEventListener('error', () => {
+    errors.push(video.error.message);
+    fatalErrors.push(video.error.message);
+  });
+  player = {'hls.js': openHls, 'shaka': openShaka, 'dash.js': openDash}[name](url);
 }
 
 function choose(height) {
@@ -62,6 +87,9 @@ function choose(height) {
 function state() {
   return {
     errors,
+    fatalErrors,
+    number: numberShown(),
+    now: Date.now() / 1000,
     time: video.currentTime,
     seeking: video.seeking,
     ended: video.ended,
