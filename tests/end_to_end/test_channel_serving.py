@@ -1,6 +1,7 @@
 """Live playlists over the daemon's HTTP address, most of them written by the test itself."""
 
 import contextlib
+import re
 import select
 import urllib.parse
 
@@ -8,6 +9,8 @@ import pytest
 
 from harness import wait_until
 from harness.http_client import Reply, connect_to, get
+from harness.jobs import kill
+from harness.live import Peers, is_bound, urls
 from harness.viewer import beside
 
 LISTING = "tv-v90p-list.m3u8"
@@ -160,3 +163,44 @@ def test_waiting_viewers_starve_nothing(start_daemon, tmp_path, cleanup):
     assert daemon.stop() == 0
     assert {answer(one).outcome for one in viewers if one not in refused} == {
         (503, "SHUTTING_DOWN")}
+
+
+def test_a_channels_url_plays_its_parts_and_outlasts_its_daemon(start_daemon, cleanup, media,
+                                                                tmp_path):
+    def play_path(daemon):
+        [channel] = daemon.cli.json("channel", "show", "tv")["channels"]
+        outputs = (channel["status"] or {}).get("outputs")
+        return outputs and outputs[0]["play_url"].removeprefix("https://cdn.example")
+
+    (key := tmp_path / "key").write_text("0123456789abcdef" * 2)
+    flags = "--http", "127.0.0.1:0", "--http-url", "https://cdn.example", "--play-key-file", key
+    first = start_daemon(*flags, "--state-dir", tmp_path / "state")
+    ours, theirs = urls("rtmp")
+    first.cli("channel", "create", "tv", ours, tmp_path / "www/tv.m3u8", "--preset", "fastest",
+              "--low-latency")
+    wait_until(lambda: is_bound(ours), "the channel to listen")
+    peers = cleanup.enter_context(contextlib.closing(Peers()))
+    peers.send(media.clip(size="160x90", seconds=10, rate=10), theirs, loop=True)
+    path = wait_until(lambda: play_path(first), "the URL")
+
+    # This one has the folder and the key, and knows nothing of the channel.
+    url = start_daemon(*flags).http_url() + path
+    wait_until(lambda: get(url).status == get(beside(url, "tv.mpd")).status == 200, "the playlist")
+    assert get(beside(url, "tv.mpd")).headers["Cache-Control"] == "no-cache"
+    listing = beside(url, get(url).text.split()[-1])
+
+    def follows_the_hint():
+        """A hinted part may never be made, and a loaded machine may be late with it."""
+        name, segment, part = re.search(r'PRELOAD-HINT:.*URI="(.*-(\d+)\.(\d+)\.m4s)"',
+                                        get(listing).text).groups()
+        if (reply := get(beside(url, name))).status != 200:
+            return False
+        assert reply.body == (tmp_path / "www" / name).read_bytes()
+        reload = get(f"{listing}?_HLS_msn={int(segment)}&_HLS_part={part}")
+        return reload.status == 200 and re.search(f'#EXT-X-PART:.*"{name}"', reload.text)
+
+    for _ in range(3):
+        wait_until(follows_the_hint, "the next part")
+    kill(first)
+    again = start_daemon(*flags, "--state-dir", tmp_path / "state")
+    assert wait_until(lambda: play_path(again), "the channel to come back") == path

@@ -1,5 +1,6 @@
 """The console, in Chromium."""
 
+import contextlib
 import os
 import shutil
 
@@ -9,7 +10,9 @@ from harness import wait_until
 from harness.console import ENTER, ESCAPE, Console
 from harness.guarded import ALICE, BOB, ROOT, as_user, start_guarded
 from harness.jobs import jobs_of
+from harness.live import Peers, is_bound, urls
 from harness.media import video
+from harness.rolling import RollingLadder
 
 MARKUP = "<script>document.title=1<script><img src=x onerror=document.title=2>"
 
@@ -234,6 +237,76 @@ def test_a_result_that_the_browser_cannot_play_is_transcoded(start_daemon, conso
     console.press("Play out.mp4")
     wait_until(lambda: console.video("v.currentTime > 0"), "a picture")
     console.wait_for("#player-note", "cannot play the file itself")
+
+
+def test_its_player_follows_a_rolling_playlist(start_daemon, console, root, tmp_path):
+    def plays(height, time, sound):
+        wait_until(lambda: console.video(
+            f"v.videoHeight === {height} && v.currentTime > {time} && "
+            f"(v.webkitAudioDecodedByteCount > 0) === {str(sound).lower()}"), f"{time} s")
+
+    ladder = RollingLadder(root)
+    ladder.begin_period("160x90")
+    ladder.add(8)
+    console.open(start_guarded(start_daemon, tmp_path, roots=[root]), ALICE)
+    console.script("import('./player.js').then((player) => player.playChannel(arguments[0]))",
+                   str(ladder.path))
+    plays(90, 5, sound=True)
+    console.video("v.defaultPlaybackRate = v.playbackRate = 3")
+    assert console.video("v.src.startsWith('blob:') && v.buffered.start(0) > 4.5")
+    ladder.add(2)
+    plays(90, 9, sound=True)
+    ladder.add(2, missing=["audio"])
+    plays(90, 11, sound=False)
+    ladder.add(2)
+    plays(90, 13, sound=True)
+    ladder.add(1, missing=["v", "audio"])
+
+    ladder.begin_period("128x72")
+    ladder.add(2)
+    plays(72, 1, sound=True)
+    ladder.add(0, ended=True)
+    wait_until(lambda: console.video("v.ended"), "the end")
+    ladder.begin_period("96x54")
+    ladder.add(2)
+    plays(54, 1, sound=True)
+    console.check_clean()
+
+
+def test_a_channel_is_shown_played_stopped_and_deleted(start_daemon, console, cleanup, media, root,
+                                                       tmp_path):
+    (ours, theirs), (_, nowhere) = urls("rtmp"), urls("rtmp")
+    daemon = start_guarded(start_daemon, tmp_path, "--allow-host", nowhere.split("/")[2])
+    daemon.cli("channel", "create", "news", ours, root / f"{MARKUP}.m3u8", "--preset", "fastest",
+               "--segment-duration", 1, "--also", nowhere, "--preset", "fastest", **as_user(ALICE))
+    console.open(daemon, BOB)
+    console.wait_for("#no-channels:not([hidden])", "none")
+
+    console.open(daemon, ALICE)
+    console.wait_for("#channels", "news", "waiting", MARKUP)
+    wait_until(lambda: is_bound(ours), "the channel to listen")
+    peers = cleanup.enter_context(contextlib.closing(Peers()))
+    peers.send(media.clip(size="160x90", seconds=10, rate=10), theirs, loop=True)
+    console.wait_for("#channels", "on air", "kbit/s", "frames dropped", "writing", "retrying")
+    assert any(console.query("#channels li:last-child .error"))
+    assert theirs.rpartition("/")[2] not in "".join(console.query("#channels"))
+    console.press(f"Play {MARKUP}.m3u8 of news")
+    start = wait_until(lambda: console.video("v.webkitAudioDecodedByteCount && v.currentTime"))
+    wait_until(lambda: console.video(f"v.currentTime > {start + 4}"), "newer segments")
+    console.press("Close")
+
+    console.press("Stop channel news")
+    wait_until(console.question, "the question").accept()
+    console.wait_for("#channels", "stopped")
+    assert console.focused() == "Start channel news"
+    console.press("Start channel news")
+    console.press("Delete channel news")
+    wait_until(console.question, "the question").accept()
+    console.wait_for("#no-channels:not([hidden])", "none")
+    assert daemon.cli.json("channel", "list", **as_user(ROOT)) == {"channels": []}
+    assert console.browser.title == "transcoded" and not console.query("body script, body img")
+    # It may be asked for before its first segment is complete.
+    console.check_clean(".m3u8 - Failed to load resource")
 
 
 def test_jobs_are_filtered_explained_and_retried(start_daemon, console, media, tmp_path):

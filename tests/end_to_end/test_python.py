@@ -1,5 +1,6 @@
 """The Python package against a daemon."""
 
+import contextlib
 import io
 import os
 import re
@@ -12,7 +13,9 @@ import pytest
 
 from harness import PATIENCE, SOURCE, wait_until
 from harness.guarded import ALICE, BOB, Authority, start_guarded
+from harness.http_client import get
 from harness.jobs import kill
+from harness.live import Peers, is_bound, urls
 from harness.media import frames, streams, video
 from harness.package import Package
 from harness.python_package import errors, transcoded
@@ -215,6 +218,28 @@ def test_play(start_daemon, connect, media, tmp_path):
     assert as_is.expires < tomorrow and fetch(as_is.url) == media.clip().read_bytes()
 
 
+def test_channels(start_daemon, connect, cleanup, media, tmp_path):
+    client = connect(start_daemon("--http", "127.0.0.1:0").address)
+    ours, theirs = urls("rtmp")
+    made = client.create_channel("tv", ours, tmp_path / "new/tv.m3u8", preset="fastest",
+                                 segment_duration=1)
+    wait_until(lambda: is_bound(ours), "the channel to listen")
+    peers = cleanup.enter_context(contextlib.closing(Peers()))
+    peers.send(media.clip(size="160x90", seconds=10, rate=10), theirs, loop=True)
+    wait_until(lambda: (tmp_path / "new/tv.m3u8").exists() and client.get_channel(made).frames)
+    [live] = client.list_channels()
+    assert (live.name, live.state, live.sources[0].state) == ("tv", "LIVE", "ON_AIR")
+    assert theirs.rpartition("/")[2] not in live.sources[0].url
+    assert get(live.outputs[0].play_url).body.startswith(b"#EXTM3U")
+
+    stopped = client.stop_channel(live)
+    assert (stopped.state, stopped.outputs[0].state) == ("STOPPED", None)
+    assert client.start_channel("tv").state != "STOPPED"
+    client.delete_channel("tv")
+    with pytest.raises(errors.ChannelNotFoundError):
+        client.get_channel("tv")
+
+
 def test_tls_and_tokens_come_from_the_environment(start_daemon, connect, media, tmp_path,
                                                   monkeypatch):
     ca = Authority(tmp_path)
@@ -258,5 +283,6 @@ def test_the_examples_in_the_manual_run(start_daemon, media, logo, tmp_path, mon
     exec(first, {})
     with Client() as client:
         for example in others:
+            example = example.replace("udp://127.0.0.1:5004", urls("udp")[0])
             exec(example, {"transcoded": transcoded, "client": client})
     assert video("out.mp4")["height"] == 360 and len(others) >= 5

@@ -19,6 +19,8 @@ export function fileSize(bytes) {
   return `${(bytes / 1000 ** power).toFixed(power > 1 ? 1 : 0)} ${["B", "kB", "MB", "GB", "TB"][power]}`;
 }
 
+export const bitrate = (rate) => (rate < 1e6 ? `${Math.round(rate / 1e3)} kbit/s` : `${(rate / 1e6).toFixed(1)} Mbit/s`);
+
 export const nameOf = (path) => path.slice(path.lastIndexOf("/") + 1) || path;
 export const folderOf = (path) => path.slice(0, path.lastIndexOf("/")) || "/";
 export const stemOf = (path) => nameOf(path).replace(/(.)\.[^.]*$/, "$1");

@@ -1,39 +1,15 @@
 // Plays one rung and one audio track of an HLS ladder, for browsers that have no HLS of their own.
 
-import { fetchOk, readSegments, readVariants } from "./hls_playlist.js";
+import { fetchBytes, readPlaylist, readVariants } from "./hls_playlist.js";
+import { playLive } from "./live_player.js";
+import {
+  append, attachSource, bufferedRanges, checkPlayable, chooseVariant, nextEvent, readHeader, removeUntil,
+} from "./media_source.js";
 
 const AHEAD_SECONDS = 12;
 const BEHIND_SECONDS = 30;
 // A playlist's times can be a little off those in its segments.
 const SLACK_SECONDS = 0.1;
-
-const typeOf = (codec) => `${/^(avc|hvc|hev|av01|vp09)/.test(codec) ? "video" : "audio"}/mp4; codecs="${codec}"`;
-const fetchBytes = async (url, signal) => (await fetchOk(url, signal)).arrayBuffer();
-
-function nextEvent(target, ...names) {
-  const listening = new AbortController();
-  return new Promise((resolve) => {
-    for (const name of names) target.addEventListener(name, resolve, { signal: listening.signal });
-  }).finally(() => listening.abort());
-}
-
-// The narrowest that fills the element, or else the widest.
-function chooseVariant(variants, video) {
-  const playable = variants.filter(({ codecs }) => MediaSource.isTypeSupported(typeOf(codecs[0])));
-  if (playable.length === 0) throw new Error("This browser has none of the ladder's codecs.");
-  playable.sort((a, b) => a.width - b.width);
-  return playable.find(({ width }) => width >= video.clientWidth * devicePixelRatio) || playable.pop();
-}
-
-async function readTrack(url, codecs, signal) {
-  const playlist = await readSegments(url, signal);
-  const header = await fetchBytes(playlist.header, signal);
-  // A variant lists the codecs of all its tracks. The header names its own by the first four letters.
-  const letters = new TextDecoder("latin1").decode(header).toLowerCase();
-  const entry = letters.slice(letters.indexOf("stsd") + 16).slice(0, 4);
-  const codec = codecs.find((one) => one.toLowerCase().startsWith(entry)) || entry;
-  return { ...playlist, header, type: typeOf(codec) };
-}
 
 // Keeps a source buffer filled with consecutive segments.
 class Feeder {
@@ -49,33 +25,21 @@ class Feeder {
 
   indexAt(time) { return Math.max(0, this.track.segments.filter(({ start }) => start <= time).length - 1); }
 
-  append(bytes) {
-    this.buffer.appendBuffer(bytes);
-    return nextEvent(this.buffer, "updateend");
-  }
-
-  removeUntil(time) {
-    this.buffer.remove(0, time);
-    return nextEvent(this.buffer, "updateend");
-  }
-
   async restartAt(time) {
-    await this.removeUntil(Infinity);
+    await removeUntil(this.buffer, Infinity);
     this.next = this.indexAt(time - SLACK_SECONDS);
   }
 
   async feed(time, signal) {
     const bytes = await fetchBytes(this.track.segments[this.next].url, signal);
     const kept = this.track.segments[this.indexAt(time - BEHIND_SECONDS)].start;
-    if (kept > SLACK_SECONDS) await this.removeUntil(kept - SLACK_SECONDS);
-    await this.append(bytes);
+    if (kept > SLACK_SECONDS) await removeUntil(this.buffer, kept - SLACK_SECONDS);
+    await append(this.buffer, bytes);
     this.next += 1;
   }
 }
 
-function isBuffered({ buffered, currentTime }) {
-  return Array.from({ length: buffered.length }).some((_, i) => buffered.start(i) <= currentTime && currentTime < buffered.end(i));
-}
+const isBuffered = (video) => bufferedRanges(video).some(({ start, end }) => start <= video.currentTime && video.currentTime < end);
 
 async function keepFeeding(video, source, feeders, signal) {
   // It is aborted by a seek out of the buffer, which makes the segments in flight useless.
@@ -83,7 +47,7 @@ async function keepFeeding(video, source, feeders, signal) {
   video.addEventListener("seeking", () => isBuffered(video) || run.abort(), { signal });
   signal.addEventListener("abort", () => run.abort());
   while (!signal.aborted) {
-    if (video.error) throw new Error(`This browser cannot play the stream: ${video.error.message}`);
+    checkPlayable(video);
     const time = video.currentTime;
     const due = feeders.filter((feeder) => feeder.isDue(time));
     if (run.signal.aborted) {
@@ -104,13 +68,12 @@ async function keepFeeding(video, source, feeders, signal) {
 export async function playHls(video, url, signal) {
   if (!window.MediaSource) throw new Error("This browser cannot play the stream.");
   const { playlists, codecs } = chooseVariant(await readVariants(url, signal), video);
-  const tracks = await Promise.all(playlists.map((playlist) => readTrack(playlist, codecs, signal)));
-  const source = new MediaSource();
-  video.src = URL.createObjectURL(source);
-  await nextEvent(source, "sourceopen");
-  URL.revokeObjectURL(video.src);
+  const listed = await Promise.all(playlists.map((playlist) => readPlaylist(playlist, signal)));
+  if (listed.some(({ rolling }) => rolling)) return playLive(video, url, signal);
+  const tracks = await Promise.all(listed.map(async (one) => ({ ...one, ...await readHeader(one.segments[0], codecs, signal) })));
+  const source = await attachSource(video);
   source.duration = Math.max(...tracks.map(({ duration }) => duration));
   const feeders = tracks.map((track) => new Feeder(source, track));
-  await Promise.all(feeders.map((feeder) => feeder.append(feeder.track.header)));
-  await keepFeeding(video, source, feeders, signal);
+  await Promise.all(feeders.map((feeder) => append(feeder.buffer, feeder.track.header)));
+  return keepFeeding(video, source, feeders, signal);
 }

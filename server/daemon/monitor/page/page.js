@@ -2,6 +2,7 @@
 
 import { changes } from "./actions.js";
 import { NO_ANSWER, get } from "./api.js";
+import { drawChannels } from "./channels.js";
 import { drawDevices } from "./devices.js";
 import { byId, update } from "./dom.js";
 import { dotted } from "./format.js";
@@ -20,8 +21,8 @@ async function refresh() {
   drawDevices(status);
   drawUploads(status);
   drawQueue(status);
-  await Promise.all([drawJobs(status), drawDetails(status)]);
-  return status.database_up ? "" : "The job database does not answer, so durable jobs are not shown.";
+  await Promise.all([drawChannels(status), drawJobs(status), drawDetails(status)]);
+  return status.database_up ? "" : "The job database does not answer, so durable jobs are not shown, and channels are not kept up to date.";
 }
 
 function describeFailure(error) {

@@ -67,10 +67,17 @@ function open(name, note, sources, fallback = (failure) => Promise.reject(failur
 
 export const playUrl = (url, name) => open(name, "", [direct(url)]);
 
+// A DASH manifest has an HLS playlist beside it.
+const playlistUrl = (path) => signedUrl(path.replace(/\.mpd$/i, ".m3u8"), false);
+
+// Ours is tried first, since it is known to ride out gaps and a restart of the daemon.
+export async function playChannel(path) {
+  open(nameOf(path), "", hlsSources(await playlistUrl(path)).reverse());
+}
+
 export async function playOnDemand(path) {
   const note = isLadder(path) ? "" : "This is transcoded as you watch.";
-  // A DASH manifest has an HLS playlist beside it.
-  open(nameOf(path), note, hlsSources(await signedUrl(path.replace(/\.mpd$/i, ".m3u8"), false)));
+  open(nameOf(path), note, hlsSources(await playlistUrl(path)));
 }
 
 export async function playStored(path) {

@@ -3,7 +3,7 @@
 import { element, withAttributes } from "./dom.js";
 import { clock } from "./format.js";
 
-export const pill = (state) => element("span", `state ${state}`, state.toLowerCase());
+export const pill = (state) => element("span", `state ${state}`, state.toLowerCase().replace("_", " "));
 export const figure = (name, value) => value && element("div", "", element("dt", "", name), element("dd", "", value));
 export const faint = (text) => text && element("div", "faint", text);
 
