@@ -45,11 +45,12 @@ class PulledSource final : public LiveSource {
       if (!failure_.ok() && Is(bytes.status(), kRemoteUnavailable) && SteadyMicros() > deadline)
         break;
       Fail(bytes.ok() ? Error(kRemoteUnavailable, "the stream has ended") : bytes.status());
-      if (IsRefused() && reconnect_timeout_ && !last_heard_) return failure_;
+      if (!refusal_.ok() && reconnect_timeout_ && !last_heard_) return refusal_;
       if (Is(failure_, kRemoteDenied)) pause_ = kPauseAfterRefusal;
     }
     // A source that has gone is over, but one that is there and cannot be had is a failure.
-    if (abandoned_() || (last_heard_ && !IsRefused())) return nullptr;
+    if (abandoned_() || (last_heard_ && refusal_.ok())) return nullptr;
+    if (!refusal_.ok()) return refusal_;
     return failure_.ok() ? Error(kRemoteUnavailable, "the server sends no stream") : failure_;
   }
 
@@ -81,10 +82,9 @@ class PulledSource final : public LiveSource {
 
   void Fail(const absl::Status& failure) {
     failure_ = failure;
+    if (!Is(failure, kRemoteUnavailable)) refusal_ = failure;
     SetTrouble(failure);
   }
-
-  bool IsRefused() const { return !failure_.ok() && !Is(failure_, kRemoteUnavailable); }
 
   // Each is longer than the last. Returns whether there is still time for an attempt.
   bool Pause(Micros deadline) {
@@ -102,7 +102,9 @@ class PulledSource final : public LiveSource {
   std::unique_ptr<Puller> puller_;
   Micros began_ = SteadyMicros();
   Micros pause_{0};
+  // Since the last connection began: the latest, and the latest that is more than an absence.
   absl::Status failure_;
+  absl::Status refusal_;
   std::optional<Micros> last_heard_;
   // Without the last connection.
   std::optional<Micros> heard_before_;

@@ -88,6 +88,9 @@ class PacketBytes final : public media::ByteSource {
       av_channel_layout_uninit(&parameters.ch_layout);
       av_channel_layout_default(&parameters.ch_layout, 1);
     }
+    // The demuxer makes decoding times from this. It copes with learning the true one from the
+    // stream, but not with having been told too small a one, as the index of a fragment suggests.
+    if (parameters.codec_id == AV_CODEC_ID_H264) parameters.video_delay = 0;
     stream.time_base = track.time_base;
     stream.avg_frame_rate = track.frame_rate;
     stream.sample_aspect_ratio = parameters.sample_aspect_ratio;

@@ -101,7 +101,7 @@ absl::StatusOr<media::PacketPtr> RtspSession::Next() {
 
 absl::Status RtspSession::ReadMedia() {
   // Replies and reports alone are silence.
-  connection_.AllowUntil(SteadyMicros() + kLongestSilence);
+  connection_.AllowUntil(SteadyMicros() + (begun_ ? kLongestSilence : kFirstContactTime));
   while (true) {
     if (SteadyMicros() >= next_keep_alive_) {
       next_keep_alive_ = SteadyMicros() + keep_alive_.interval;

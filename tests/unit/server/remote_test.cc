@@ -59,6 +59,12 @@ TEST(Url, RedactsSecrets) {
   EXPECT_EQ(RedactUrl("s3://bucket/what?.mp4"), "s3://bucket/what?.mp4");
   EXPECT_EQ(RedactUrl("srt://[::1]:9000?passphrase=secret"), "srt://[::1]:9000");
   EXPECT_EQ(RedactUrl("rtmp://a.test/live/secret"), "rtmp://a.test/live/...");
+  EXPECT_EQ(RedactUrl("rtmps://a.test/live2?backup=1/secret"), "rtmps://a.test/...");
+  EXPECT_EQ(RedactUrl("rtsp://u:secret@a.test/user=u&password=secret"), "rtsp://a.test/...");
+  EXPECT_EQ(RedactUrl("rtsp://u:123/secret@a.test/"), "rtsp://...");
+  EXPECT_EQ(RedactUrl("https://a.test/secret/TV.M3U8?secret"), "https://a.test/...");
+  EXPECT_EQ(RedactLiveUrl("http://a.test/u/secret/1.ts"), "http://a.test/...");
+  EXPECT_EQ(RedactLiveUrl("http://u:123/secret@a.test/1.ts"), "http://...");
   EXPECT_EQ(RedactUrl("/media/a://b?.mp4"), "/media/a://b?.mp4");
   EXPECT_EQ(RedactWebhookUrl("https://a.test/hooks/secret"), "https://a.test/...");
 }

@@ -1,0 +1,468 @@
+"""A channel's outgoing connections, with MediaMTX, FFmpeg and mocks at the other end."""
+
+import base64
+import itertools
+import json
+import signal
+import socket
+import ssl
+import subprocess
+import time
+from urllib.parse import quote
+
+import pytest
+
+from harness import PATIENCE, live, wait_until
+from harness.camera import Camera
+from harness.footage import AV1, H264, HEVC, X265_QUIET, beeps
+from harness.media import ffmpeg, ffprobe, libavformat_version
+from harness.mediamtx import PASSWORD, USER, MediaMtx
+from harness.playback import Playback
+from harness.web import ScriptedWeb
+
+pytest_plugins = ["harness.media_fixtures"]
+
+CODECS = {"h264": H264, "hevc": (*HEVC, "-x265-params", X265_QUIET + ":open-gop=0"), "av1": AV1}
+LOGIN = f"{USER}:{quote(PASSWORD)}@"
+SECRETS = ["SECRET", PASSWORD, quote(PASSWORD)]
+
+
+@pytest.fixture
+def peers(cleanup):
+    started = live.Peers()
+    cleanup.callback(started.close)
+    return started
+
+
+@pytest.fixture
+def start_mediamtx(cleanup, tmp_path):
+    def start(**settings):
+        server = MediaMtx(tmp_path / "mediamtx", **settings)
+        cleanup.callback(server.close)
+        return server
+    return start
+
+
+@pytest.fixture
+def start_camera(cleanup, footage):
+    def start():
+        camera = Camera(footage.clip("camera.h264", "-bf", 0, frames=200).read_bytes(),
+                        footage.make("camera.ul", *beeps(8, rate=8000), "-f", "mulaw").read_bytes())
+        cleanup.callback(camera.close)
+        return camera
+    return start
+
+
+@pytest.fixture
+def start_web(cleanup):
+    """Serves `files`, by path. One may be a function of the request, which returns the bytes."""
+    def start(files):
+        web = ScriptedWeb()
+        cleanup.callback(web.close)
+
+        def serve(request):
+            found = files.get(request.path.partition("?")[0])
+            if callable(found) and (found := found(request)) is None:
+                return
+            if found and request.range():
+                request.serve(found)
+            else:
+                request.reply(200 if found else 404, found or b"")
+        web.script = serve
+        return web
+    return start
+
+
+@pytest.fixture
+def bait():
+    """A host that must never be contacted."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield f"127.0.0.1:{listener.getsockname()[1]}"
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+
+
+@pytest.fixture
+def allowing(start_daemon):
+    """Starts a daemon that may contact these hosts. Its log must show no secret."""
+    daemons = []
+
+    def start(*hosts, trusts=None, **options):
+        daemons.append(start_daemon("--allow-host", ",".join(hosts or ["127.0.0.1"]),
+                                    *["--remote-ca-file", trusts] * bool(trusts),
+                                    "--log-level", "debug", **options))
+        return daemons[-1]
+    yield start
+    assert not [secret for secret in SECRETS for daemon in daemons if secret in daemon.log()]
+
+
+def looping(footage, codec="h264", *options):
+    """Four seconds, whose sound is exactly as long."""
+    return footage.with_sound("loop.mov" if codec != "av1" else "loop.mkv", "-c:a", "pcm_s16le",
+                              *options, seconds=4, codec=CODECS[codec])
+
+
+def publish(peers, server, source, path, *options):
+    peers.start("-re", "-stream_loop", -1, "-i", source, "-c:v", "copy", "-c:a", "aac", *options,
+                "-f", "rtsp", "-rtsp_transport", "tcp", server.url("rtsp", path))
+    wait_until(lambda: server.has_publisher(path), "the publisher")
+
+
+def record(daemon, url, folder, *flags):
+    channel = live.start_channel(daemon.cli, url, folder / "out.mkv", *flags)
+    return Playback(folder / "out.mkv", live.report_of(channel))
+
+
+def refusal(daemon, source, output, *flags):
+    """The reason and the message with which a channel fails."""
+    done = daemon.cli("run", source, output, "--live", "--json", *flags, status=None)
+    text = (done.stdout + done.stderr).decode()
+    assert done.returncode != 0 and not [secret for secret in SECRETS if secret in text]
+    return json.loads(done.stdout)["error"]["reason"], done.stderr.decode()
+
+
+def assert_plays(output, seconds, period=100, in_step=0.06):
+    """Pictures in order, with their sound. A loaded machine may have dropped some."""
+    numbers, report = output.numbers, output.report
+    if report:
+        assert report["frames"] + report["dropped_frames"] == pytest.approx(25 * seconds, abs=1)
+        assert len(numbers) == report["frames"] and "INPUT_DAMAGED" not in output.warnings
+    assert numbers == [(numbers[0] + round(25 * time)) % period for time in output.times]
+    assert bool(output.streams("audio")) == bool(in_step)
+    # The first may have been joined in its middle.
+    heard = [beep for beep in output.beeps() if beep > 0.15] if in_step else []
+    assert heard or not in_step
+    for beep in heard:
+        assert (beep + numbers[0] / 25) % 1 == pytest.approx(0.4, abs=in_step)
+
+
+def needs_enhanced_rtmp(codec):
+    if codec != "h264" and libavformat_version() < (60, 16):
+        pytest.skip("this FFmpeg has no enhanced RTMP")
+
+
+@pytest.mark.parametrize("scheme, method, codec, audio", [
+    ("rtsp", "digest", "h264", ["-c:a", "aac"]),
+    ("rtsps", "basic", "hevc", ["-c:a", "pcm_alaw", "-ar", 8000]),
+    ("rtsp", "basic", "h264", ["-an"]),
+])
+def test_rtsp_is_pulled(start_mediamtx, allowing, peers, footage, tmp_path, scheme, method, codec,
+                        audio):
+    server = start_mediamtx(rtspAuthMethods=[method])
+    publish(peers, server, looping(footage, codec), "private/SECRET", *audio)
+    url = server.url(scheme, "private/SECRET?token=SECRET").replace("//", "//" + LOGIN)
+    output = record(allowing(trusts=server.certificate), url, tmp_path, "--duration", 1.6)
+    # RTSP aligns the tracks by when they arrive.
+    assert_plays(output, 1.6, in_step=audio != ["-an"] and 0.2)
+
+
+def test_a_camera_with_awkward_habits(start_camera, allowing, bait, tmp_path):
+    camera = start_camera()
+    camera.login = USER, PASSWORD
+    camera.control = f"rtsp://{bait}/as-the-camera-knows-itself"
+    camera.pictures, camera.sound = camera.pictures[5:], camera.sound[5 * 320:]
+    # It is joined within a GOP. The video's clock jitters, wraps and is reset, and so is the sound's.
+    camera.video_clock = lambda n: 3600 * (n - 20) + 300 * (n % 3) + 10**9 * (n >= 45)
+    camera.audio_clock = lambda n: 320 * n + 12345 - 10**6 * (n >= 50)
+    output = record(allowing(camera.host), f"rtsp://{LOGIN}{camera.host}/SECRET", tmp_path,
+                    "--duration", 3)
+    numbers = output.numbers
+    assert numbers[0] == 12 and numbers == sorted(set(numbers)) and numbers[-1] >= 60
+    assert output.times == pytest.approx([(number - 12) / 25 for number in numbers], abs=0.03)
+    assert output.video["r_frame_rate"] == "25/1"
+    assert output.beeps()[:2] == pytest.approx([0.92, 1.92], abs=0.1)
+    assert [asked.uri for asked in camera.requests if asked.method == "SETUP"] == [
+        camera.control, f"rtsp://{camera.host}/SECRET/audio"]
+    assert "GET_PARAMETER" in [asked.method for asked in camera.requests]
+    wait_until(lambda: camera.requests[-1].method == "TEARDOWN", "the session to be ended")
+
+
+def test_a_redirect_takes_no_password_along_and_unknown_sound_is_told_of(start_camera, allowing,
+                                                                         tmp_path):
+    front, camera = start_camera(), start_camera()
+    front.login, front.redirect = (USER, PASSWORD), f"rtsp://{camera.host}/SECRET"
+    daemon = allowing(front.host, camera.host)
+    camera.login = front.login
+    reason, message = refusal(daemon, f"rtsp://{LOGIN}{front.host}/", tmp_path / "out.mkv")
+    assert reason == "REMOTE_DENIED" and "needs a user and a password" in message
+    assert not [asked for asked in camera.requests if "Authorization" in asked.headers]
+    camera.login, camera.audio_format = None, 18
+    output = record(daemon, f"rtsp://{LOGIN}{front.host}/", tmp_path, "--duration", 0.4)
+    assert_plays(output, 0.4, in_step=False)
+    assert "TRACK_DROPPED" in output.warnings
+
+
+def test_what_a_camera_is_refused_for(start_camera, allowing, bait, tmp_path):
+    camera = start_camera()
+    daemon, url = allowing(camera.host), f"rtsp://{USER}:SECRET@{camera.host}/SECRET"
+    for camera.redirect in f"rtsp://{bait}/SECRET", f"http://{camera.host}/", "file:///SECRET":
+        assert refusal(daemon, url, tmp_path / "out.ts")[0] == "HOST_NOT_ALLOWED"
+    camera.login, camera.requests = (USER, PASSWORD), []
+    reason, message = refusal(daemon, url, tmp_path / "out.ts")
+    assert reason == "REMOTE_DENIED" and "refused the user or the password" in message
+    assert sum("Authorization" in asked.headers for asked in camera.requests) == 1
+
+
+def test_a_source_that_restarts_is_pulled_again(start_mediamtx, allowing, peers, footage, tmp_path):
+    server, playlist = start_mediamtx(), tmp_path / "out" / "out.m3u8"
+    playlist.parent.mkdir()
+    publish(peers, server, looping(footage), "cam")
+    channel = live.start_channel(
+        allowing("localhost").cli, server.url("rtsp", "cam").replace("127.0.0.1", "localhost"),
+        playlist, "--segment-duration", 1, "--reconnect-timeout", PATIENCE)
+    wait_until(playlist.exists, "the playlist")
+    server.kill()
+    server.start()
+    publish(peers, server, looping(footage, "hevc"), "cam")
+    wait_until(lambda: any("#EXT-X-DISCONTINUITY\n" in path.read_text()
+                           for path in playlist.parent.glob("[!.]*.m3u8")), "the second stream")
+    channel.send_signal(signal.SIGINT)
+    assert "SOURCE_INTERRUPTED" in live.report_of(channel)["warnings"]
+
+
+@pytest.mark.parametrize("scheme, codec", [
+    ("rtmps", "h264"), ("rtmp", "hevc"), ("rtmp", "av1"), ("srt", "h264")])
+def test_a_push_comes_back_as_a_pull(start_mediamtx, allowing, peers, footage, tmp_path, scheme,
+                                     codec):
+    needs_enhanced_rtmp(codec)
+    server = start_mediamtx()
+    daemon = allowing(trusts=server.certificate)
+    sender = peers.start("-re", "-stream_loop", -1, "-i", looping(footage, "h264", "-bf", 0),
+                         "-c", "copy", "-f", "nut", "-", stdout=subprocess.PIPE)
+    live.start_channel(daemon.cli, "-", server.url(scheme, "live/SECRET", publish=True),
+                       "--codec", codec, "--keyframe-interval", 0.48, stdin=sender.stdout)
+    wait_until(lambda: server.has_publisher("live/SECRET"), "the push")
+    assert server.path("live/SECRET")["tracks"] == [
+        {"h264": "H264", "hevc": "H265", "av1": "AV1"}[codec], "MPEG-4 Audio"]
+    output = record(daemon, server.url(scheme, "live/SECRET"), tmp_path, "--duration", 1.4)
+    output.report = None  # The push may have dropped frames too.
+    assert_plays(output, 1.4)
+
+
+@pytest.mark.parametrize("codec, flags, track", [("hevc", [], 0), ("av1", ["--audio-tracks", 1], 1)])
+def test_a_push_to_a_backup_ingest_takes_one_sound(allowing, peers, footage, tmp_path, codec, flags,
+                                                   track):
+    needs_enhanced_rtmp(codec)
+    source = footage.clip("two.mkv", "-c:a", "aac", inputs=(*beeps(1), *beeps(1, "stereo")))
+    url = f"rtmp://127.0.0.1:{live.free_port()}/live2?backup=1/SECRET"
+    # It says what it was asked for when that is not what it expects.
+    receiver = peers.start("-v", "warning", "-listen", 1, "-i", url.replace("live2?backup=1/SECRET", "a/b"),
+                           "-c", "copy", tmp_path / "out.mkv", stderr=subprocess.PIPE)
+    wait_until(lambda: live.is_bound(url), "the receiver to listen")
+    report = live.report_of(live.start_channel(allowing().cli, source, url, "--codec", codec, *flags))
+    log = receiver.communicate(timeout=PATIENCE)[1].decode()
+    assert "App field don't match up: live2?backup=1 <->" in log and "stream SECRET," in log
+    output = Playback(tmp_path / "out.mkv", report)
+    assert_plays(output, 1)
+    assert output.codecs("video") == [codec]
+    assert [stream["channels"] for stream in output.streams("audio")] == [track + 1]
+    assert ("one audio track" in output.notes) == ("TRACK_DROPPED" in output.warnings) == (not flags)
+
+
+@pytest.mark.parametrize("names, host, trusted", [
+    ("IP:127.0.0.1", "127.0.0.1", False),
+    ("DNS:localhost", "127.0.0.1", True),
+    ("IP:127.0.0.1", "localhost", True),
+])
+def test_a_certificate_must_be_trusted_and_of_the_host(start_mediamtx, allowing, footage, tmp_path,
+                                                       names, host, trusted):
+    server = start_mediamtx(names=names, hlsEncryption=True)
+    daemon = allowing(host, trusts=trusted and server.certificate)
+    rtmps, rtsps, http = (server.url(scheme, "live/SECRET").replace("127.0.0.1", host)
+                          for scheme in ("rtmps", "rtsps", "http"))
+    for source, output in [(footage.clip("short.mp4"), rtmps), (rtmps, None), (rtsps, None),
+                           (http.replace("http", "https"), None)]:
+        reason, message = refusal(daemon, source, output or tmp_path / "out.ts")
+        assert reason == "REMOTE_DENIED" and "certificate" in message
+    assert "SECRET" not in server.log()
+
+
+@pytest.mark.parametrize("scheme", ["rtmps", "rtsps", "https"])
+def test_tls_names_the_host(allowing, tmp_path, scheme):
+    names, context = [], ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.sni_callback = lambda _socket, name, _context: names.append(name)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(PATIENCE)
+        url = f"{scheme}://localhost:{listener.getsockname()[1]}/live/SECRET"
+        # Nothing listens where the proxy is said to be.
+        daemon = allowing("localhost", env={"http_proxy": f"http://127.0.0.1:{live.free_port()}"})
+        live.start_channel(daemon.cli, url, tmp_path / "out.ts")
+        with listener.accept()[0] as peer, pytest.raises(ssl.SSLError):
+            context.wrap_socket(peer, server_side=True)
+    assert names == ["localhost"]
+
+
+def test_hls_is_pulled_with_its_audio_group(start_mediamtx, allowing, peers, footage, tmp_path):
+    server = start_mediamtx(hlsEncryption=True, hlsAlwaysRemux=True, hlsSegmentDuration="400ms")
+    publish(peers, server, looping(footage), "private/SECRET")
+    url = server.url("http", "private/SECRET").replace("http://", "https://" + LOGIN)
+    output = record(allowing(trusts=server.certificate), url, tmp_path, "--duration", 2.4)
+    assert_plays(output, 2.4, in_step=0.2)
+
+
+def segmented(source, folder, *options):
+    """FFmpeg's finished playlist of the source and its files, by their paths."""
+    folder.mkdir()
+    ffmpeg("-i", source, "-c", "copy", "-hls_time", 0.4, "-hls_list_size", 0, *options,
+           folder / "a.m3u8")
+    return {f"/{folder.name}/{path.name}": path.read_bytes() for path in folder.iterdir()}
+
+
+def entries(files, folder):
+    """What the playlist says of each segment, for a playlist at the root."""
+    lines = files[f"/{folder}/a.m3u8"].decode().splitlines()
+    return [f"{line}\n{folder}/{link}?token=SECRET\n" for line, link in zip(lines, lines[1:])
+            if line.startswith("#EXTINF")]
+
+
+def playlist_of(*parts, first=0):
+    return f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXT-X-MEDIA-SEQUENCE:{first}\n{''.join(parts)}".encode()
+
+
+@pytest.mark.parametrize("kind", ["encrypted", "ranges of fMP4"])
+def test_a_finished_playlist_plays_to_its_end(start_web, allowing, footage, tmp_path, kind):
+    (tmp_path / "key").write_bytes(bytes(range(16)))
+    (tmp_path / "key.txt").write_text(f"../key?SECRET\n{tmp_path / 'key'}\n")
+    files = segmented(footage.with_sound("vod.mp4"), tmp_path / "best", *{
+        "encrypted": ["-hls_key_info_file", tmp_path / "key.txt"],
+        "ranges of fMP4": ["-hls_segment_type", "fmp4", "-hls_flags", "single_file"]}[kind])
+    variants = "".join(f"#EXT-X-STREAM-INF:CODECS=\"a,b\",BANDWIDTH={rate}\n{name}/a.m3u8\n"
+                       for name, rate in [("low", 9000), ("best", 80000), ("worst", 700)])
+    web = start_web({**files, "/key": bytes(range(16)), "/tv": f"#EXTM3U\n{variants}".encode(),
+                     "/SECRET/go": lambda request: request.reply(302, headers={"Location": "/tv"})})
+    began = time.monotonic()
+    output = record(allowing(web.host), f"{web.url}/SECRET/go", tmp_path)
+    assert time.monotonic() - began > 1.9
+    assert_plays(output, 2)
+    assert output.numbers[0] == 0 and not output.warnings - {"FRAMES_DROPPED"}
+
+
+def test_packed_audio_keeps_in_step_across_a_discontinuity(start_web, allowing, footage, tmp_path):
+    files = segmented(footage.clip("second.mp4"), tmp_path / "video", "-output_ts_offset", 900)
+    start = ffprobe(tmp_path / "video/a0.ts", "-show_streams")["streams"][0]["start_pts"]
+    frame = b"com.apple.streaming.transportStreamTimestamp\0" + start.to_bytes(8, "big")
+    tag = b"PRIV" + len(frame).to_bytes(4, "big") + b"\0\0" + frame
+    files["/a.aac"] = (b"ID3\4\0\0" + len(tag).to_bytes(4, "big") + tag
+                       + footage.make("second.aac", *beeps(0.96)).read_bytes())
+    for name, parts in ("/video.m3u8", entries(files, "video")), ("/audio", ["#EXTINF:1,\na.aac\n"]):
+        files[name] = playlist_of(*parts, "#EXT-X-DISCONTINUITY\n", *parts, "#EXT-X-ENDLIST\n")
+    files["/tv"] = (b'#EXTM3U\n#EXT-X-MEDIA:TYPE=AUDIO,GROUP-ID="a",URI="absent"\n'
+                    b'#EXT-X-MEDIA:TYPE=AUDIO,GROUP-ID="a",DEFAULT=YES,LANGUAGE="fra",URI="audio"\n'
+                    b'#EXT-X-STREAM-INF:BANDWIDTH=1,AUDIO="a"\nvideo.m3u8\n')
+    output = record(allowing(), f"{start_web(files).url}/tv", tmp_path)
+    assert_plays(output, 2, period=25)
+    assert len(output.beeps()) == 2 and "SOURCE_INTERRUPTED" not in output.warnings
+    assert output.streams("audio")[0]["tags"]["language"] in ("fra", "fre")
+
+
+def test_a_live_playlist_is_joined_at_its_edge_and_followed_through_breaks(start_web, allowing,
+                                                                           footage, tmp_path):
+    def part(name, first, frames, **picture):
+        clip = footage.clip(f"{name}.mp4", first=first, frames=frames, **picture)
+        files.update(segmented(clip, tmp_path / name))
+        return entries(files, name)
+
+    files, cut = {}, "#EXT-X-DISCONTINUITY\n"
+    old, advert = part("old", 0, 72), part("advert", 72, 12)
+    other, again = part("other", 84, 12, size="128x72"), part("again", 96, 36)
+    versions = itertools.chain([
+        playlist_of(*old, first=100),
+        playlist_of(*old[2:], cut, *advert, cut, *other, first=102),
+        # It is seen to have begun again, and is then joined anew.
+        playlist_of(*again[:2]), playlist_of(*again[:2])],
+        itertools.repeat(playlist_of(*again, "#EXT-X-ENDLIST\n")))
+    web = start_web({**files, "/live.m3u8": lambda _: next(versions)})
+    output = record(allowing(web.host), f"{web.url}/live.m3u8", tmp_path)
+    # Two target durations are five of these segments.
+    assert output.report["frames"] + output.report["dropped_frames"] == 120
+    assert output.numbers == [12 + round(25 * time) for time in output.times]
+    assert output.size == (256, 144) and "reconnected 2 time" in output.notes
+
+
+def test_a_finished_playlist_that_lacks_a_segment_fails(start_web, allowing, footage, tmp_path):
+    files = segmented(footage.with_sound("vod.mp4"), tmp_path / "vod")
+    del files["/vod/a3.ts"]
+    web = start_web(files)
+    reason, message = refusal(allowing(web.host), f"{web.url}/vod/a.m3u8", tmp_path / "out.ts",
+                              "--reconnect-timeout", 1)
+    assert reason == "BAD_INPUT" and "HTTP 404" in message
+
+
+@pytest.mark.parametrize("container", ["mpegts", "flv"])
+def test_a_plain_stream_is_pulled(allowing, peers, footage, tmp_path, container):
+    port = live.free_port()
+    peers.start("-re", "-i", footage.with_sound("plain.mp4", "-bf", 0, seconds=4), "-c", "copy",
+                "-f", container, "-listen", 1, f"http://127.0.0.1:{port}/SECRET")
+    wait_until(lambda: live.is_bound(f"rtmp://127.0.0.1:{port}"), "the sender to listen")
+    assert_plays(record(allowing(), f"http://127.0.0.1:{port}/SECRET", tmp_path, "--duration", 1), 1)
+
+
+def test_a_playlist_leads_only_to_allowed_hosts(start_web, allowing, footage, bait, tmp_path):
+    clip = footage.clip("short.ts")
+    files = {"/a.ts": clip.read_bytes(), "/huge": bytes(17),
+             "/moved": lambda request: request.reply(302, headers={"Location": f"http://{bait}/"})}
+    web = start_web(files)
+    daemon = allowing(web.host)
+
+    def refused(text):
+        files["/SECRET"] = f"#EXTM3U\n{text}\n#EXT-X-ENDLIST\n".encode()
+        return refusal(daemon, f"{web.url}/SECRET", tmp_path / "out.ts")[0]
+
+    for link in f"http://{bait}/SECRET", f"//{bait}/", "moved", f"file://{clip}", f"rtsp://{web.host}":
+        for text in [f"#EXTINF:1,\n{link}",
+                     f"#EXT-X-STREAM-INF:BANDWIDTH=1\n{link}",
+                     f'#EXT-X-MAP:URI="{link}"\n#EXTINF:1,\na.ts',
+                     f'#EXT-X-KEY:METHOD=AES-128,URI="{link}"\n#EXTINF:1,\na.ts']:
+            assert refused(text) == "HOST_NOT_ALLOWED", text
+    assert refused(f'#EXT-X-MEDIA:TYPE=AUDIO,GROUP-ID="a",URI="http://{bait}/"\n'
+                   '#EXT-X-STREAM-INF:BANDWIDTH=1,AUDIO="a"\nSECRET') == "HOST_NOT_ALLOWED"
+    assert refused(f"#EXTINF:1,\nconcat:{clip}") == "BAD_INPUT"
+    assert refused("#EXTINF:1,\nSECRET") == "BAD_INPUT"
+    assert refused('#EXT-X-KEY:METHOD=SAMPLE-AES,URI="k"\n#EXTINF:1,\na.ts') == "BAD_INPUT"
+    assert refused('#EXT-X-KEY:METHOD=AES-128,URI="huge"\n#EXTINF:1,\na.ts') == "INPUT_OVER_LIMIT"
+    assert refused("#" * 17 * 2**20) == "INPUT_OVER_LIMIT"
+    assert refusal(daemon, f"{web.url}/moved", tmp_path / "out.ts")[0] == "HOST_NOT_ALLOWED"
+    assert "neither a playlist" in refusal(daemon, f"{web.url}/a.ts", tmp_path / "out.ts")[1]
+
+
+def test_a_password_goes_only_to_its_own_host(start_web, allowing, footage, tmp_path):
+    files = segmented(footage.clip("short.mp4", frames=24), tmp_path / "vod")
+    own, other = start_web(files), start_web(files)
+    files["/vod/a.m3u8"] = files["/vod/a.m3u8"].replace(b"a1.ts", f"{other.url}/vod/a1.ts".encode())
+    output = record(allowing(), f"http://{LOGIN}{own.host}/vod/a.m3u8", tmp_path)
+    assert_plays(output, 0.96, in_step=False)
+    login = "Basic " + base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
+    assert [seen.headers["Authorization"] for seen in own.requests] == [login] * 2
+    assert [seen.headers["Authorization"] for seen in other.requests] == [None]
+
+
+def test_a_server_that_never_has_the_stream_fails_the_run(start_mediamtx, allowing, tmp_path):
+    server = start_mediamtx()
+    # A label of over 63 letters is refused by the resolver itself, so no name server is asked.
+    nameless = "n" * 64 + ".invalid"
+    daemon = allowing("127.0.0.1", nameless)
+    channels = [(live.start_channel(daemon.cli, url, tmp_path / f"{number}.ts"), words)
+                for number, (url, words) in enumerate([
+                    (server.url("rtsp", "live/SECRET"), b"has no such stream"),
+                    (server.url("http", "live/SECRET"), b"has no such stream"),
+                    (server.url("rtmp", "live/SECRET"), b"is there such a stream"),
+                    (f"rtmp://{nameless}/live/SECRET", b"cannot find")])]
+    for channel, words in channels:
+        text, errors = channel.communicate(timeout=PATIENCE)
+        assert b"REMOTE_UNAVAILABLE" in text and words in errors and b"SECRET" not in text + errors
+
+
+@pytest.mark.parametrize("source, output, words", [
+    ("rtmps://127.0.0.1:1/live/SECRET?listen=1", "", "cannot listen for RTMPS"),
+    ("rtsp://admin:12/SECRET@127.0.0.1:1/", "", "%2F"),
+    ("rtmp://admin:SECRET@127.0.0.1:1/live/key", "", "only RTSP and HTTP"),
+    ("rtsp:///SECRET", "", "needs a host"),
+    ("", "rtsp://127.0.0.1:1/SECRET", "a live output's URL"),
+    ("", "rtmp://127.0.0.1:1/live2?SECRET", "APP/KEY"),
+])
+def test_malformed_urls_are_refused(daemon, footage, tmp_path, source, output, words):
+    reason, message = refusal(daemon, source or footage.clip("short.mp4"),
+                              output or tmp_path / "out.ts")
+    assert reason == "INVALID_SPEC" and words in message
+    assert "SECRET" not in daemon.log() and "admin" not in daemon.log()
