@@ -269,7 +269,7 @@ void AddRemote(CLI::App& app, remote::RemoteOptions& remote) {
   AddCount(app, "--remote-attempts", network.attempts, 1000, "For a request that gets nowhere");
   AddSize(app, "--remote-min-rate", network.min_rate, "10KB",
           "A second, below which reading an input gets nowhere; 0 is no limit");
-  app.add_option("--remote-ca-file", network.ca_file, "More authorities to trust for HTTPS, as PEM")
+  app.add_option("--remote-ca-file", network.ca_file, "More authorities to trust for TLS, as PEM")
       ->type_name("FILE");
   remote::S3Options& s3 = remote.s3;
   app.add_option("--s3-endpoint", s3.endpoint, "Default $AWS_ENDPOINT_URL, else Amazon's")

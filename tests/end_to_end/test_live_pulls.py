@@ -103,9 +103,10 @@ def looping(footage, codec="h264", *options):
                               *options, seconds=4, codec=CODECS[codec])
 
 
-def publish(peers, server, source, path, *options):
+def publish(peers, server, source, path, *options, scheme="rtsp"):
+    muxer = ["rtsp", "-rtsp_transport", "tcp"] if scheme == "rtsp" else ["flv"]
     peers.start("-re", "-stream_loop", -1, "-i", source, "-c:v", "copy", "-c:a", "aac", *options,
-                "-f", "rtsp", "-rtsp_transport", "tcp", server.url("rtsp", path))
+                "-f", *muxer, server.url(scheme, path))
     wait_until(lambda: server.has_publisher(path), "the publisher")
 
 
@@ -162,7 +163,7 @@ def test_a_camera_with_awkward_habits(start_camera, allowing, bait, tmp_path):
     camera.login = USER, PASSWORD
     camera.control = f"rtsp://{bait}/as-the-camera-knows-itself"
     camera.pictures, camera.sound = camera.pictures[5:], camera.sound[5 * 320:]
-    # It is joined within a GOP. The video's clock jitters, wraps and is reset, and so is the sound's.
+    # It is joined within a GOP. The video's clock jitters and wraps, and both clocks are reset.
     camera.video_clock = lambda n: 3600 * (n - 20) + 300 * (n % 3) + 10**9 * (n >= 45)
     camera.audio_clock = lambda n: 320 * n + 12345 - 10**6 * (n >= 50)
     output = record(allowing(camera.host), f"rtsp://{LOGIN}{camera.host}/SECRET", tmp_path,
@@ -240,24 +241,26 @@ def test_a_push_comes_back_as_a_pull(start_mediamtx, allowing, peers, footage, t
     assert_plays(output, 1.4)
 
 
-@pytest.mark.parametrize("codec, flags, track", [("hevc", [], 0), ("av1", ["--audio-tracks", 1], 1)])
+@pytest.mark.parametrize("codec, flags, track",
+                         [("hevc", [], 0), ("av1", ["--audio-tracks", 1], 1)])
 def test_a_push_to_a_backup_ingest_takes_one_sound(allowing, peers, footage, tmp_path, codec, flags,
                                                    track):
     needs_enhanced_rtmp(codec)
     source = footage.clip("two.mkv", "-c:a", "aac", inputs=(*beeps(1), *beeps(1, "stereo")))
     url = f"rtmp://127.0.0.1:{live.free_port()}/live2?backup=1/SECRET"
     # It says what it was asked for when that is not what it expects.
-    receiver = peers.start("-v", "warning", "-listen", 1, "-i", url.replace("live2?backup=1/SECRET", "a/b"),
+    receiver = peers.start("-v", "warning", "-listen", 1, "-i", url.partition("2?")[0] + "/other",
                            "-c", "copy", tmp_path / "out.mkv", stderr=subprocess.PIPE)
     wait_until(lambda: live.is_bound(url), "the receiver to listen")
-    report = live.report_of(live.start_channel(allowing().cli, source, url, "--codec", codec, *flags))
+    channel = live.start_channel(allowing().cli, source, url, "--codec", codec, *flags)
+    report = live.report_of(channel)
     log = receiver.communicate(timeout=PATIENCE)[1].decode()
     assert "App field don't match up: live2?backup=1 <->" in log and "stream SECRET," in log
     output = Playback(tmp_path / "out.mkv", report)
     assert_plays(output, 1)
     assert output.codecs("video") == [codec]
     assert [stream["channels"] for stream in output.streams("audio")] == [track + 1]
-    assert ("one audio track" in output.notes) == ("TRACK_DROPPED" in output.warnings) == (not flags)
+    assert ("one audio track" in output.notes) == ("TRACK_DROPPED" in output.warnings) != track
 
 
 @pytest.mark.parametrize("names, host, trusted", [
@@ -295,10 +298,10 @@ def test_tls_names_the_host(allowing, tmp_path, scheme):
 
 def test_hls_is_pulled_with_its_audio_group(start_mediamtx, allowing, peers, footage, tmp_path):
     server = start_mediamtx(hlsEncryption=True, hlsAlwaysRemux=True, hlsSegmentDuration="400ms")
-    publish(peers, server, looping(footage), "private/SECRET")
+    publish(peers, server, looping(footage), "private/SECRET", scheme="rtmp")
     url = server.url("http", "private/SECRET").replace("http://", "https://" + LOGIN)
     output = record(allowing(trusts=server.certificate), url, tmp_path, "--duration", 2.4)
-    assert_plays(output, 2.4, in_step=0.2)
+    assert_plays(output, 2.4)
 
 
 def segmented(source, folder, *options):
@@ -317,7 +320,8 @@ def entries(files, folder):
 
 
 def playlist_of(*parts, first=0):
-    return f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXT-X-MEDIA-SEQUENCE:{first}\n{''.join(parts)}".encode()
+    head = f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXT-X-MEDIA-SEQUENCE:{first}\n"
+    return "".join([head, *parts]).encode()
 
 
 @pytest.mark.parametrize("kind", ["encrypted", "ranges of fMP4"])
@@ -345,7 +349,7 @@ def test_packed_audio_keeps_in_step_across_a_discontinuity(start_web, allowing, 
     tag = b"PRIV" + len(frame).to_bytes(4, "big") + b"\0\0" + frame
     files["/a.aac"] = (b"ID3\4\0\0" + len(tag).to_bytes(4, "big") + tag
                        + footage.make("second.aac", *beeps(0.96)).read_bytes())
-    for name, parts in ("/video.m3u8", entries(files, "video")), ("/audio", ["#EXTINF:1,\na.aac\n"]):
+    for name, parts in ("/video.m3u8", entries(files, "video")), ("/audio", "#EXTINF:1\na.aac\n"):
         files[name] = playlist_of(*parts, "#EXT-X-DISCONTINUITY\n", *parts, "#EXT-X-ENDLIST\n")
     files["/tv"] = (b'#EXTM3U\n#EXT-X-MEDIA:TYPE=AUDIO,GROUP-ID="a",URI="absent"\n'
                     b'#EXT-X-MEDIA:TYPE=AUDIO,GROUP-ID="a",DEFAULT=YES,LANGUAGE="fra",URI="audio"\n'
@@ -395,7 +399,8 @@ def test_a_plain_stream_is_pulled(allowing, peers, footage, tmp_path, container)
     peers.start("-re", "-i", footage.with_sound("plain.mp4", "-bf", 0, seconds=4), "-c", "copy",
                 "-f", container, "-listen", 1, f"http://127.0.0.1:{port}/SECRET")
     wait_until(lambda: live.is_bound(f"rtmp://127.0.0.1:{port}"), "the sender to listen")
-    assert_plays(record(allowing(), f"http://127.0.0.1:{port}/SECRET", tmp_path, "--duration", 1), 1)
+    output = record(allowing(), f"http://127.0.0.1:{port}/SECRET", tmp_path, "--duration", 1)
+    assert_plays(output, 1)
 
 
 def test_a_playlist_leads_only_to_allowed_hosts(start_web, allowing, footage, bait, tmp_path):
@@ -409,7 +414,8 @@ def test_a_playlist_leads_only_to_allowed_hosts(start_web, allowing, footage, ba
         files["/SECRET"] = f"#EXTM3U\n{text}\n#EXT-X-ENDLIST\n".encode()
         return refusal(daemon, f"{web.url}/SECRET", tmp_path / "out.ts")[0]
 
-    for link in f"http://{bait}/SECRET", f"//{bait}/", "moved", f"file://{clip}", f"rtsp://{web.host}":
+    for link in [f"http://{bait}/SECRET", f"//{bait}/", "moved", f"file://{clip}",
+                 f"rtsp://{web.host}"]:
         for text in [f"#EXTINF:1,\n{link}",
                      f"#EXT-X-STREAM-INF:BANDWIDTH=1\n{link}",
                      f'#EXT-X-MAP:URI="{link}"\n#EXTINF:1,\na.ts',

@@ -39,6 +39,10 @@ transcoded_fuzzer(dynamic_hdr_fuzzer codec/media/bitstream.cc codec/media/dolby_
                   codec/media/ffmpeg.cc codec/media/ffmpeg_versions.cc codec/plan/geometry.cc)
 transcoded_fuzzer(embedded_data_fuzzer codec/media/bitstream.cc codec/media/embedded_data.cc)
 transcoded_fuzzer(names_fuzzer)
+transcoded_fuzzer(pulled_source_fuzzer codec/media/ffmpeg.cc server/channel/hls/playlist.cc
+                  server/channel/rtsp/audio_depacketizer.cc server/channel/rtsp/depacketizer.cc
+                  server/channel/rtsp/rtp_timeline.cc server/channel/rtsp/sdp.cc
+                  server/channel/rtsp/video_depacketizer.cc)
 transcoded_fuzzer(rtmp_fuzzer server/gateway/rtmp/amf.cc server/gateway/rtmp/chunk_stream.cc
                   server/gateway/rtmp/flv_writer.cc server/gateway/rtmp/server_session.cc)
 transcoded_fuzzer(ts_indexer_fuzzer codec/media/ts_clock.cc codec/media/ts_indexer.cc)

@@ -121,9 +121,12 @@ bool Listens(const v1::ChannelSpec& spec) {
 }
 
 v1::ChannelSpec Redacted(v1::ChannelSpec spec) {
+  // Its spec need not say that it is live.
+  const std::string source = RedactLiveUrl(spec.transcode().input_url());
   *spec.mutable_transcode() = Redacted(spec.transcode());
-  spec.set_backup_url(RedactUrl(spec.backup_url()));
-  spec.set_webhook_url(RedactUrl(spec.webhook_url()));
+  spec.mutable_transcode()->set_input_url(source);
+  spec.set_backup_url(RedactLiveUrl(spec.backup_url()));
+  if (!spec.webhook_url().empty()) spec.set_webhook_url(RedactWebhookUrl(spec.webhook_url()));
   return spec;
 }
 

@@ -12,6 +12,9 @@ transcoded_test(server_test
   LIBRARIES transcoded_jobs)
 add_dependencies(server_test fake_worker)
 
+transcoded_test(pulled_source_test SOURCES pulled_source_test.cc
+  LIBRARIES transcoded_channel transcoded_channel_media transcoded_remote)
+
 transcoded_test(gateway_test SOURCES gateway_test.cc rtmp_test.cc LIBRARIES transcoded_gateway)
 
 if(TRANSCODED_SERVICE)
