@@ -2,8 +2,8 @@
 # them. transcoded_client_libraries is the usual choice.
 transcoded_library(transcoded_client
   SOURCES address.cc channel_client.cc client.cc connection.cc daemon_paths.cc input.cc
-          job_client.cc output.cc play_client.cc recording.cc staged_file.cc staged_files.cc
-          waiter.cc
+          job_client.cc live_package.cc output.cc play_client.cc recording.cc staged_file.cc
+          staged_files.cc waiter.cc
   PUBLIC transcoded_job_stubs transcoded_stubs Threads::Threads)
 target_include_directories(transcoded_client SYSTEM PUBLIC ${GRPC_INCLUDE_DIRS})
 

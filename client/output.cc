@@ -17,6 +17,7 @@
 #include "base/package_name.h"
 #include "base/status_macros.h"
 #include "client/failures.h"
+#include "client/live_package.h"
 #include "client/recording.h"
 #include "client/staged_file.h"
 #include "client/staged_files.h"
@@ -205,6 +206,7 @@ class PackageOutput final : public Output {
 
   absl::Status Claim() override {
     ASSIGN_OR_RETURN(lock_, ClaimOutput(path(), live_));
+    if (live_) live_package_.emplace(path());
     return absl::OkStatus();
   }
 
@@ -212,10 +214,15 @@ class PackageOutput final : public Output {
                      const Waiter& /*waiter*/) override {
     RETURN_IF_ERROR(CheckMember(file_name));
     received_ = true;
+    if (live_package_) live_package_->WillWrite(file_name);
     return files_.Append(file_name, bytes);
   }
 
-  absl::Status Complete(const std::string& file_name) override { return files_.Publish(file_name); }
+  absl::Status Complete(const std::string& file_name) override {
+    RETURN_IF_ERROR(files_.Publish(file_name));
+    if (live_package_) live_package_->Wrote(file_name);
+    return absl::OkStatus();
+  }
 
   absl::Status Remove(const std::string& file_name) override {
     RETURN_IF_ERROR(CheckMember(file_name));
@@ -230,6 +237,11 @@ class PackageOutput final : public Output {
 
   absl::Status Publish() override { return files_.Publish(); }
 
+  absl::Status Abandon(const absl::Status& failure) override {
+    if (live_package_) live_package_->EndPlaylists();
+    return failure;
+  }
+
  private:
   absl::Status CheckMember(const std::string& file_name) const {
     if (!IsInPackage(file_name, name())) return UnexpectedFile(file_name);
@@ -239,6 +251,7 @@ class PackageOutput final : public Output {
   IsInput is_input_;
   bool live_;
   OutputLock lock_;
+  std::optional<LivePackage> live_package_;
   StagedFiles files_;
   bool received_ = false;
 };
