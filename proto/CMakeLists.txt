@@ -32,6 +32,8 @@ proto_library(transcoded_analysis_messages SUFFIX pb PROTOC --cpp_out=${generate
   PROTOS transcode/store/analysis PUBLIC protobuf::libprotobuf)
 proto_library(transcoded_checkpoint_messages SUFFIX pb PROTOC --cpp_out=${generated}
   PROTOS transcode/store/checkpoint PUBLIC transcoded_analysis_messages transcoded_messages)
+proto_library(transcoded_live_package_messages SUFFIX pb PROTOC --cpp_out=${generated}
+  PROTOS transcode/store/live_package PUBLIC protobuf::libprotobuf)
 if(TRANSCODED_SERVICE)
   proto_library(transcoded_stubs SUFFIX grpc.pb PROTOS transcode/v1/service
     PROTOC --grpc_out=${generated} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}

@@ -301,7 +301,7 @@ class Lister {
   }
 
   absl::Status WritePlaylists() {
-    package::Presentation presentation{.segment_duration = interval_, .finished = true};
+    package::Presentation presentation{.segment_duration = interval_};
     for (const package::MediaStream& stream : playlists_) presentation.streams.push_back(&stream);
     for (const package::MediaStream& stream : playlists_)
       RETURN_IF_ERROR(Write(stream.PlaylistName(), package::MediaPlaylist(presentation, stream)));

@@ -5,6 +5,7 @@
 #include <pugixml.hpp>
 #include <sstream>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -13,9 +14,6 @@ namespace transcoded::package {
 namespace {
 
 using Streams = std::vector<const MediaStream*>;
-
-// Players start this many segments behind a live stream's edge.
-constexpr int kLiveDelaySegments = 3;
 
 std::string Duration(Micros time) { return absl::StrFormat("PT%.3fS", ToSeconds(time)); }
 
@@ -68,10 +66,30 @@ void AddCaptions(Element set, const std::set<std::string>& channels) {
 // Writes one period of the manifest.
 class Period {
  public:
-  Period(Element manifest, int64_t number, Micros start)
+  // `media_start` is the time in the segments that `start` stands for.
+  Period(Element manifest, int64_t number, Micros start, Micros media_start)
       : number_(number),
-        start_(start),
+        media_start_(media_start),
         element_(Add(manifest, "Period", {{"id", number}, {"start", Duration(start)}})) {}
+
+  void SetDuration(Micros duration) const { Set(element_, {{"duration", Duration(duration)}}); }
+
+  // Before Fill.
+  void AddEvents(const std::vector<DashEvent>& events) const {
+    constexpr AVRational kClock{1, 90'000};
+    if (events.empty()) return;
+    const Element stream =
+        Add(element_, "EventStream",
+            {{"schemeIdUri", "urn:scte:scte35:2014:xml+bin"}, {"timescale", kClock.den}});
+    for (const DashEvent& event : events) {
+      const Element element = Add(
+          stream, "Event", {{"id", event.id}, {"presentationTime", ToTicks(event.time, kClock)}});
+      if (event.duration > Micros(0)) Set(element, {{"duration", ToTicks(event.duration, kClock)}});
+      const Element signal =
+          Add(element, "Signal", {{"xmlns", "http://www.scte.org/schemas/35/2016"}});
+      Add(signal, "Binary").text() = absl::Base64Escape(event.section).c_str();
+    }
+  }
 
   void Fill(const Presentation& presentation) {
     // A player switches only within a set, and cannot change codec or transfer function.
@@ -133,17 +151,17 @@ class Period {
   }
 
   Element AddRepresentation(Element set, const MediaStream& stream) const {
-    std::vector<Segment> segments(stream.segments.begin(), stream.segments.end());
-    std::erase_if(segments, [this](const Segment& segment) { return segment.period != number_; });
+    const std::deque<Segment>& segments = stream.segments;
     const Element representation =
         Add(set, "Representation",
             {{"id", stream.label}, {"codecs", stream.codec}, {"bandwidth", stream.bitrate.peak()}});
-    const Element pattern = Add(representation, "SegmentTemplate",
-                                {{"timescale", stream.time_base.den},
-                                 {"presentationTimeOffset", ToTicks(start_, stream.time_base)},
-                                 {"startNumber", segments.empty() ? 1 : segments.front().number},
-                                 {"initialization", stream.InitName(number_)},
-                                 {"media", stream.SegmentTemplate()}});
+    const Element pattern =
+        Add(representation, "SegmentTemplate",
+            {{"timescale", stream.time_base.den},
+             {"presentationTimeOffset", ToTicks(media_start_, stream.time_base)},
+             {"startNumber", segments.front().number},
+             {"initialization", stream.InitName(number_)},
+             {"media", stream.SegmentTemplate()}});
     const Element timeline = Add(pattern, "SegmentTimeline");
     for (auto run = segments.begin(); run != segments.end();) {
       const auto end = std::find_if(
@@ -156,66 +174,67 @@ class Period {
   }
 
   int64_t number_;
-  Micros start_;
+  Micros media_start_;
   Element element_;
   int sets_ = 0;
 };
 
-void SetTiming(Element manifest, const Presentation& presentation) {
-  if (presentation.window && !presentation.finished) {
-    Set(manifest, {{"type", "dynamic"},
-                   {"availabilityStartTime", TimeOfDay(presentation.began)},
-                   {"publishTime", TimeOfDay(presentation.now)},
-                   {"minimumUpdatePeriod", Duration(presentation.segment_duration)},
-                   {"timeShiftBufferDepth", Duration(*presentation.window)},
-                   {"suggestedPresentationDelay",
-                    Duration(kLiveDelaySegments * presentation.segment_duration)}});
-    return;
-  }
-  Micros end{0};
-  for (const MediaStream* stream : presentation.streams) {
-    end = std::max(end, stream->EndOf(stream->segments.back()));
-  }
-  Set(manifest, {{"type", "static"}, {"mediaPresentationDuration", Duration(end)}});
+Element AddRoot(pugi::xml_document& document, Micros segment_duration) {
+  Set(document.append_child(pugi::node_declaration), {{"version", "1.0"}, {"encoding", "UTF-8"}});
+  return Add(document, "MPD",
+             {{"xmlns", "urn:mpeg:dash:schema:mpd:2011"},
+              {"profiles", "urn:mpeg:dash:profile:isoff-live:2011"},
+              {"minBufferTime", Duration(segment_duration)}});
 }
 
-bool HasPeriod(const MediaStream* stream, int64_t period) {
-  return std::any_of(stream->segments.begin(), stream->segments.end(),
-                     [period](const Segment& segment) { return segment.period == period; });
+std::string TextOf(const pugi::xml_document& document) {
+  std::ostringstream text;
+  document.save(text, "  ");
+  return text.str();
 }
 
 }  // namespace
 
 std::string DashManifest(const Presentation& presentation) {
   pugi::xml_document document;
-  Set(document.append_child(pugi::node_declaration), {{"version", "1.0"}, {"encoding", "UTF-8"}});
-  const Element manifest = Add(document, "MPD",
-                               {{"xmlns", "urn:mpeg:dash:schema:mpd:2011"},
-                                {"profiles", "urn:mpeg:dash:profile:isoff-live:2011"},
-                                {"minBufferTime", Duration(presentation.segment_duration)}});
-  SetTiming(manifest, presentation);
-  const MediaStream& lead = *presentation.streams.front();
-  std::optional<int64_t> period;
-  for (const Segment& segment : lead.segments) {
-    if (std::exchange(period, segment.period) == segment.period) continue;
-    // Players refuse a period in which a stream has nothing yet, or nothing left.
-    if (!std::all_of(
-            presentation.streams.begin(), presentation.streams.end(),
-            [&](const MediaStream* stream) { return HasPeriod(stream, segment.period); })) {
-      continue;
-    }
-    // Once a live stream has ended, it begins with what is left of it.
-    const bool cut = presentation.finished && segment.number > 1;
-    const Micros start = cut ? lead.StartOf(segment) : segment.period_start;
-    Period(manifest, segment.period, std::chrono::floor<std::chrono::milliseconds>(start))
-        .Fill(presentation);
+  const Element manifest = AddRoot(document, presentation.segment_duration);
+  Micros end{0};
+  for (const MediaStream* stream : presentation.streams) {
+    end = std::max(end, stream->EndOf(stream->segments.back()));
   }
-  if (presentation.window && !presentation.finished) {
-    AddDescriptor(manifest, "UTCTiming", "mpeg:dash:utc:direct:2014", TimeOfDay(presentation.now));
+  Set(manifest, {{"type", "static"}, {"mediaPresentationDuration", Duration(end)}});
+  Period(manifest, 0, Micros(0), Micros(0)).Fill(presentation);
+  return TextOf(document);
+}
+
+std::string LiveDashManifest(const DashTiming& timing, const std::vector<DashPeriod>& periods) {
+  pugi::xml_document document;
+  const Element manifest = AddRoot(document, timing.segment_duration);
+  if (timing.finished) {
+    Set(manifest,
+        {{"type", "static"},
+         {"mediaPresentationDuration", Duration(periods.back().start + periods.back().duration)}});
+  } else {
+    Set(manifest, {{"type", "dynamic"},
+                   {"availabilityStartTime", TimeOfDay(timing.zero)},
+                   {"minimumUpdatePeriod", Duration(timing.segment_duration)},
+                   {"timeShiftBufferDepth", Duration(timing.window)},
+                   {"suggestedPresentationDelay", Duration(timing.delay)}});
   }
-  std::ostringstream text;
-  document.save(text, "  ");
-  return text.str();
+  Set(manifest, {{"publishTime", TimeOfDay(timing.published)}});
+  for (const DashPeriod& listed : periods) {
+    Period period(manifest, listed.number, listed.start, listed.media_start);
+    // With both this and the next one's start, a period may end early, at an outage.
+    if (&listed != &periods.back()) period.SetDuration(listed.duration);
+    period.AddEvents(listed.events);
+    Presentation contents{.captions = listed.captions};
+    for (const MediaStream& stream : listed.streams) contents.streams.push_back(&stream);
+    period.Fill(contents);
+  }
+  if (!timing.finished) {
+    AddDescriptor(manifest, "UTCTiming", "mpeg:dash:utc:direct:2014", TimeOfDay(timing.published));
+  }
+  return TextOf(document);
 }
 
 }  // namespace transcoded::package

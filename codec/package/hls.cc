@@ -11,10 +11,8 @@ namespace {
 using Streams = std::vector<const MediaStream*>;
 
 std::string Heading(const Presentation& presentation) {
-  // EXT-X-MAP needs 6. The players that need TS segments may know no more than 4.
-  return absl::StrCat("#EXTM3U\n#EXT-X-VERSION:", presentation.streams.front()->ts_segments ? 4 : 6,
-                      "\n",
-                      presentation.independent_segments ? "#EXT-X-INDEPENDENT-SEGMENTS\n" : "");
+  return PlaylistHeading(presentation.streams.front()->ts_segments,
+                         presentation.independent_segments);
 }
 
 const char* VideoRange(const plan::Color& color) {
@@ -46,7 +44,7 @@ void AppendCaptions(const Presentation& presentation, std::string& text) {
 
 // `video` is null when there is only audio.
 void AppendVariant(const MediaStream* video, const Streams& audio, bool has_subtitles,
-                   bool has_captions, std::string& text) {
+                   bool has_captions, bool live, std::string& text) {
   int64_t peak = 0;
   int64_t average = 0;
   std::vector<std::string> codecs;
@@ -60,8 +58,9 @@ void AppendVariant(const MediaStream* video, const Streams& audio, bool has_subt
     peak += video->bitrate.peak();
     average += video->bitrate.average();
   }
-  absl::StrAppendFormat(&text, R"(#EXT-X-STREAM-INF:BANDWIDTH=%d,AVERAGE-BANDWIDTH=%d,CODECS="%s")",
-                        peak, average, absl::StrJoin(codecs, ","));
+  absl::StrAppend(&text, "#EXT-X-STREAM-INF:BANDWIDTH=", peak);
+  if (!live) absl::StrAppend(&text, ",AVERAGE-BANDWIDTH=", average);
+  absl::StrAppend(&text, ",CODECS=\"", absl::StrJoin(codecs, ","), "\"");
   if (video != nullptr) {
     absl::StrAppendFormat(&text, ",RESOLUTION=%dx%d,FRAME-RATE=%.3f,VIDEO-RANGE=%s",
                           video->size.width, video->size.height, av_q2d(video->frame_rate),
@@ -98,6 +97,12 @@ int64_t TargetSeconds(const Presentation& presentation, const MediaStream& strea
 
 }  // namespace
 
+std::string PlaylistHeading(bool ts_segments, bool independent_segments) {
+  // EXT-X-MAP needs 6. The players that need TS segments may know no more than 4.
+  return absl::StrCat("#EXTM3U\n#EXT-X-VERSION:", ts_segments ? 4 : 6, "\n",
+                      independent_segments ? "#EXT-X-INDEPENDENT-SEGMENTS\n" : "");
+}
+
 std::string MultivariantPlaylist(const Presentation& presentation) {
   const Streams video = presentation.OfKind(plan::TrackKind::kVideo);
   const Streams audio = presentation.OfKind(plan::TrackKind::kAudio);
@@ -108,49 +113,34 @@ std::string MultivariantPlaylist(const Presentation& presentation) {
   const bool has_captions = !video.empty() && !presentation.captions.empty();
   if (has_captions) AppendCaptions(presentation, text);
   for (const MediaStream* stream : video) {
-    AppendVariant(stream, audio, !subtitles.empty(), has_captions, text);
+    AppendVariant(stream, audio, !subtitles.empty(), has_captions, presentation.live, text);
   }
   for (const MediaStream* stream : video) {
     if (presentation.iframe_playlists) AppendIFrameVariant(presentation, *stream, text);
   }
-  if (video.empty()) AppendVariant(nullptr, audio, !subtitles.empty(), false, text);
+  if (video.empty())
+    AppendVariant(nullptr, audio, !subtitles.empty(), false, presentation.live, text);
   return text;
 }
 
 std::string MediaPlaylist(const Presentation& presentation, const MediaStream& stream,
                           bool iframes_only) {
-  const Segment& first = stream.segments.front();
-  const bool live = presentation.window.has_value();
   std::string text = Heading(presentation);
   absl::StrAppend(&text, "#EXT-X-TARGETDURATION:", TargetSeconds(presentation, stream),
-                  "\n#EXT-X-MEDIA-SEQUENCE:", first.number, "\n");
-  text += live ? absl::StrCat("#EXT-X-DISCONTINUITY-SEQUENCE:", first.period, "\n")
-               : "#EXT-X-PLAYLIST-TYPE:VOD\n";
+                  "\n#EXT-X-MEDIA-SEQUENCE:", stream.segments.front().number,
+                  "\n#EXT-X-PLAYLIST-TYPE:VOD\n");
   if (iframes_only) text += "#EXT-X-I-FRAMES-ONLY\n";
-  std::optional<int64_t> period;
+  if (!stream.ts_segments && stream.kind != plan::TrackKind::kSubtitle) {
+    absl::StrAppend(&text, "#EXT-X-MAP:URI=\"", stream.InitName(), "\"\n");
+  }
   for (const Segment& segment : stream.segments) {
-    if (segment.period != period) {
-      for (int64_t i = period.value_or(segment.period); i < segment.period; ++i) {
-        text += "#EXT-X-DISCONTINUITY\n";
-      }
-      period = segment.period;
-      if (!stream.ts_segments && stream.kind != plan::TrackKind::kSubtitle) {
-        absl::StrAppend(&text, "#EXT-X-MAP:URI=\"", stream.InitName(segment.period), "\"\n");
-      }
-      if (live) {
-        absl::StrAppend(&text, "#EXT-X-PROGRAM-DATE-TIME:",
-                        TimeOfDay(presentation.began + absl::FromChrono(stream.StartOf(segment))),
-                        "\n");
-      }
-    }
     absl::StrAppendFormat(&text, "#EXTINF:%.6f,\n",
                           ToSeconds(stream.EndOf(segment) - stream.StartOf(segment)));
     if (iframes_only)
       absl::StrAppend(&text, "#EXT-X-BYTERANGE:", segment.first_frame_bytes, "@0\n");
     absl::StrAppend(&text, stream.SegmentName(segment.number), "\n");
   }
-  if (presentation.finished) text += "#EXT-X-ENDLIST\n";
-  return text;
+  return text + "#EXT-X-ENDLIST\n";
 }
 
 }  // namespace transcoded::package

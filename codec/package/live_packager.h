@@ -16,6 +16,11 @@ std::unique_ptr<media::OutputWriter> MakeLivePackager(const plan::Plan& plan,
                                                       media::Destination& destination,
                                                       media::Folder& folder);
 
+// The same for a destination that cannot be read, so it always begins afresh, from number 1.
+std::unique_ptr<media::OutputWriter> MakeLivePackager(const plan::Plan& plan,
+                                                      const plan::PackagePlan& package,
+                                                      media::Destination& destination);
+
 // Closes the playlists and the manifest of the output `name`, if a packager has left them open.
 absl::Status CloseLivePackage(const std::string& name, media::Destination& destination,
                               media::Folder& folder);

@@ -4,22 +4,17 @@
 #include <deque>
 #include <map>
 
-#include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "codec/package/caption_finder.h"
 #include "codec/package/dash.h"
 #include "codec/package/describe_stream.h"
 #include "codec/package/hls.h"
+#include "codec/package/live_packager.h"
 #include "codec/package/segmenter.h"
 #include "codec/package/webvtt.h"
 
 namespace transcoded::package {
 namespace {
-
-// Of all tracks: about a minute of stereo.
-constexpr size_t kMostWaitingPackets = 4000;
-// A live track that has made no segment in this many is left out, until it does.
-constexpr int64_t kPatienceSegments = 3;
 
 class Packager final : public media::OutputWriter {
  public:
@@ -49,33 +44,19 @@ class Packager final : public media::OutputWriter {
   }
 
   absl::Status Write(size_t variant, int track, media::PacketPtr packet) override {
-    if (has_video_ && track == 0) {
-      RETURN_IF_ERROR(WriteVideo(variant, std::move(packet)));
-    } else if (variant > 0) {
-      return absl::OkStatus();  // Every variant is given the same audio and subtitles.
-    } else if (const auto subtitles = subtitles_.find(track); subtitles != subtitles_.end()) {
+    if (has_video_ && track == 0) return WriteVideo(variant, std::move(packet));
+    // Every variant is given the same audio and subtitles.
+    if (variant > 0) return absl::OkStatus();
+    if (const auto subtitles = subtitles_.find(track); subtitles != subtitles_.end()) {
       return subtitles->second.file.Add(*packet, time_bases_[track]);
-    } else {
-      waiting_.emplace_back(track, std::move(packet));
     }
-    RETURN_IF_ERROR(ReleaseAudio(/*all=*/!has_video_ || !package_.window));
-    return package_.window ? Roll() : absl::OkStatus();
-  }
-
-  absl::Status Resume(const media::VariantHeaders& headers) override {
-    // Without video nothing changes. Before the first picture, nothing came before.
-    if (!has_video_) return absl::OkStatus();
-    if (const Segment& lead = videos_.front().current(); lead.number > 0) {
-      for (Segmenter& video : videos_) video.BeginPeriod(lead.period + 1, Micros::min());
-    }
-    return SetVideoHeaders(headers);
+    return Pass(track, std::move(packet), audio_.at(track));
   }
 
   absl::Status Finish() override {
-    RETURN_IF_ERROR(ReleaseAudio(/*all=*/true));
     for (Segmenter* segmenter : Segmenters()) RETURN_IF_ERROR(segmenter->Finish());
     RETURN_IF_ERROR(FinishSubtitles());
-    return WriteListings(/*finished=*/true);
+    return WriteListings();
   }
 
   int64_t size(size_t variant) const override {
@@ -120,50 +101,10 @@ class Packager final : public media::OutputWriter {
 
   absl::Status WriteVideo(size_t variant, media::PacketPtr packet) {
     Segmenter& video = videos_[variant];
-    const int64_t period = video.current().period;
-    if (variant == 0) {
-      video_reached_ = ToMicros(packet->dts, time_bases_.front());
-      RETURN_IF_ERROR(captions_.Read(*packet));
-    }
+    if (variant == 0) RETURN_IF_ERROR(captions_.Read(*packet));
     RETURN_IF_ERROR(Pass(0, std::move(packet), video));
     ShareEdit(video.longest_edit());
-    if (const Segment& current = video.current(); variant == 0 && current.period != period) {
-      for (auto& [track, audio] : audio_) audio.BeginPeriod(current.period, current.period_start);
-    }
     return absl::OkStatus();
-  }
-
-  // Live audio waits for the video, so that a discontinuity cuts both at the same time.
-  absl::Status ReleaseAudio(bool all) {
-    while (!waiting_.empty()) {
-      const int track = waiting_.front().first;
-      if (!all && waiting_.size() < kMostWaitingPackets &&
-          ToMicros(waiting_.front().second->pts, time_bases_[track]) > video_reached_) {
-        break;
-      }
-      media::PacketPtr packet = std::move(waiting_.front().second);
-      waiting_.pop_front();
-      RETURN_IF_ERROR(Pass(track, std::move(packet), audio_.at(track)));
-    }
-    return absl::OkStatus();
-  }
-
-  // Lists the segments that have been finished since the last time.
-  absl::Status Roll() {
-    int64_t sum = 0;
-    int64_t fewest = INT64_MAX;
-    int64_t most = 0;
-    for (const Segmenter* segmenter : Segmenters()) {
-      const int64_t finished = std::max<int64_t>(segmenter->current().number - 1, 0);
-      sum += finished;
-      fewest = std::min(fewest, finished);
-      most = std::max(most, finished);
-    }
-    // A player reads the list of streams only once.
-    if (std::exchange(segments_listed_, sum) == sum || (fewest == 0 && most < kPatienceSegments)) {
-      return absl::OkStatus();
-    }
-    return WriteListings(/*finished=*/false);
   }
 
   absl::Status FinishSubtitles() {
@@ -182,26 +123,17 @@ class Packager final : public media::OutputWriter {
     return absl::OkStatus();
   }
 
-  absl::Status WriteListings(bool finished) {
+  absl::Status WriteListings() {
     Presentation presentation{.segment_duration = package_.segment_duration,
                               .independent_segments = !has_video_ || plan_.variants[0].rendition,
                               .iframe_playlists = package_.iframe_playlists,
-                              .captions = captions_.channels(),
-                              .window = package_.window,
-                              .now = absl::Now(),
-                              .finished = finished};
+                              .captions = captions_.channels()};
     std::vector<const MediaStream*>& streams = presentation.streams;
     for (const Segmenter* segmenter : Segmenters()) {
       if (!segmenter->stream().segments.empty()) streams.push_back(&segmenter->stream());
     }
     if (streams.empty()) return Error(kBadInput, "nothing in the input can be played");
-    for (const auto& [track, subtitles] : subtitles_) {
-      if (finished) streams.push_back(&subtitles.stream);
-    }
-    if (!began_) {
-      began_ = presentation.now - absl::FromChrono(streams[0]->EndOf(streams[0]->segments.back()));
-    }
-    presentation.began = *began_;
+    for (const auto& [track, subtitles] : subtitles_) streams.push_back(&subtitles.stream);
 
     for (const MediaStream* stream : streams) {
       RETURN_IF_ERROR(WriteText(stream->PlaylistName(), MediaPlaylist(presentation, *stream)));
@@ -216,10 +148,7 @@ class Packager final : public media::OutputWriter {
     return WriteText(package_.playlist, MultivariantPlaylist(presentation));
   }
 
-  // Unless the file says so already.
   absl::Status WriteText(const std::string& name, const std::string& text) {
-    const size_t hash = std::hash<std::string>()(text);
-    if (std::exchange(text_hashes_[name], hash) == hash) return absl::OkStatus();
     return destination_.Replace(name, media::BytesOf(text));
   }
 
@@ -235,12 +164,6 @@ class Packager final : public media::OutputWriter {
   std::map<int, Segmenter> audio_;
   std::map<int, Subtitles> subtitles_;
   CaptionFinder captions_;
-
-  std::deque<std::pair<int, media::PacketPtr>> waiting_;
-  Micros video_reached_ = Micros::min();
-  int64_t segments_listed_ = 0;
-  std::optional<absl::Time> began_;
-  std::map<std::string, size_t> text_hashes_;
 };
 
 }  // namespace
@@ -248,6 +171,7 @@ class Packager final : public media::OutputWriter {
 std::unique_ptr<media::OutputWriter> MakePackager(const plan::Plan& plan,
                                                   const plan::PackagePlan& package,
                                                   media::Destination& destination) {
+  if (package.window) return MakeLivePackager(plan, package, destination);
   return std::make_unique<Packager>(plan, package, destination);
 }
 

@@ -41,6 +41,10 @@ std::string MediaStream::SegmentName(int64_t number) const {
                                     : ".m4s");
 }
 
+std::string MediaStream::PartName(int64_t segment, int part) const {
+  return absl::StrCat(stem, "-", absl::Dec(segment, absl::kZeroPad5), ".", part, ".m4s");
+}
+
 std::string MediaStream::SegmentTemplate() const { return stem + "-$Number%05d$.m4s"; }
 
 std::vector<const MediaStream*> Presentation::OfKind(plan::TrackKind kind) const {

@@ -17,9 +17,6 @@ namespace transcoded::package {
 struct Segment {
   // From 1.
   int64_t number = 0;
-  // How many discontinuities came before it, and the time of the last.
-  int64_t period = 0;
-  Micros period_start{0};
   // In the stream's time base.
   int64_t start = 0;
   int64_t duration = 0;
@@ -90,8 +87,10 @@ struct MediaStream {
 
   std::string PlaylistName() const { return plan::MediaPlaylistName(stem); }
   std::string IFramePlaylistName() const { return stem + "-iframes.m3u8"; }
-  std::string InitName(int64_t period) const;
+  // `period` counts a live output's discontinuities.
+  std::string InitName(int64_t period = 0) const;
   std::string SegmentName(int64_t number) const;
+  std::string PartName(int64_t segment, int part) const;
   // With DASH's placeholder for the number.
   std::string SegmentTemplate() const;
   Micros StartOf(const Segment& segment) const { return ToMicros(segment.start, time_base); }
@@ -101,7 +100,7 @@ struct MediaStream {
 };
 
 struct Presentation {
-  // Video first, then audio, then subtitles. Each has at least one segment.
+  // Video first, then audio, then subtitles. Unless live, each has at least one segment.
   std::vector<const MediaStream*> streams;
   Micros segment_duration{0};
   // Every segment of the video begins with a picture that needs no earlier one.
@@ -109,13 +108,8 @@ struct Presentation {
   bool iframe_playlists = false;
   // The caption channels in the video, as HLS names them.
   std::set<std::string> captions;
-
-  // Set when live.
-  std::optional<Micros> window;
-  // When live: the time of day at which the output's clock was zero, and the time now.
-  absl::Time began;
-  absl::Time now;
-  bool finished = false;
+  // Its average bitrates are not known.
+  bool live = false;
 
   std::vector<const MediaStream*> OfKind(plan::TrackKind kind) const;
 };

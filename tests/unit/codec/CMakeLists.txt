@@ -25,4 +25,6 @@ target_link_libraries(kernel_benchmark PRIVATE codec_test_support benchmark::ben
 set_target_properties(kernel_benchmark PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
+transcoded_test(live_package_test SOURCES live_package_test.cc LIBRARIES codec_test_support)
+
 transcoded_test(shots_test SOURCES shot_detector_test.cc LIBRARIES transcoded_shots)

@@ -62,6 +62,26 @@ void ExpectRefusal(const char* words, const std::function<void(Case&)>& change,
       << "expected \"" << words << "\", got " << status;
 }
 
+TEST(Plan, LowLatencyHlsHasPartsOfWholeFramesAndNoEncoderDelay) {
+  const auto ask = [](Case& c) {
+    c.request.output_name = "a.m3u8";
+    c.request.live = c.request.packaging.low_latency = true;
+  };
+  Case c;
+  ask(c);
+  c.video().frame_rate = {30, 1};
+  EXPECT_EQ(c.Planned().package.value().part_duration, 333'333us);
+  EXPECT_EQ(c.Encoder().spare_delay_frames, 0);
+  ExpectRefusal("only a live output", [&](Case& other) {
+    ask(other);
+    other.request.live = false;
+  });
+  ExpectRefusal("needs CMAF", [&](Case& other) {
+    ask(other);
+    other.request.packaging.ts_segments = true;
+  });
+}
+
 TEST(Plan, RefusesBadNamesAndTimes) {
   ExpectRefusal("cannot tell the format", [](Case& c) { c.request.output_name = "a.avi"; });
   ExpectRefusal("without a folder", [](Case& c) { c.request.output_name = "../a.mp4"; });
