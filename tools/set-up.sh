@@ -16,7 +16,7 @@ product_libraries=(
   libcpp-httplib-dev libcurl4-openssl-dev libpq-dev libsqlite3-dev prometheus-cpp-dev
 )
 test_libraries=(
-  ccache ffmpeg gstreamer1.0-plugins-bad gstreamer1.0-tools
+  ccache ffmpeg gstreamer1.0-plugins-bad gstreamer1.0-plugins-good gstreamer1.0-tools
   libbenchmark-dev libgmock-dev libgtest-dev
 )
 

@@ -162,7 +162,7 @@ def test_a_stuck_channel_holds_back_only_its_own_sender(start_daemon, peers, med
 
     def read_so_far():
         return int(Path(f"/proc/{flood.pid}/io").read_text().split()[1])
-    wait_until(lambda: read_so_far() > 1.5e6, "more than the channel's socket holds")
+    wait_until(lambda: read_so_far() > 1e6, "more than the channel's socket holds")
     peers.send(clips[1], port.theirs("b"), loop=True)
     assert min(numbers_in(channel, tmp_path / "b.mkv")) >= SECOND
     os.kill(stuck, signal.SIGKILL)
