@@ -28,7 +28,13 @@ bool OfferConnection(int link, int connection) {
   rights->cmsg_type = SCM_RIGHTS;
   rights->cmsg_len = CMSG_LEN(sizeof connection);
   std::memcpy(CMSG_DATA(rights), &connection, sizeof connection);
-  return sendmsg(link, &packet.header, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+  return send(connection, &packet.byte, 1, MSG_DONTWAIT | MSG_NOSIGNAL) > 0 &&
+         sendmsg(link, &packet.header, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+}
+
+void EndConnection(int own_end) {
+  char byte = 0;
+  recv(own_end, &byte, 1, MSG_DONTWAIT);
 }
 
 int CountTakenConnections(int link) {

@@ -31,6 +31,7 @@ class GatewayTransport final : public Transport {
     while (!ShouldStop()) {
       const ssize_t size = recv(connection_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
       if (size >= 0) return size > 0 ? static_cast<int>(size) : AVERROR_EOF;
+      if (errno == ECONNRESET) return AwaitGatewaysEnd();
       if (errno != EAGAIN && errno != EINTR) return AVERROR(errno);
       AwaitInput(connection_.get());
     }
@@ -40,6 +41,14 @@ class GatewayTransport final : public Transport {
   int Write(media::Bytes /*bytes*/) override { return AVERROR(ENOSYS); }
 
  private:
+  // A dying process closes its sockets one by one, and CheckGateway must not pass in between.
+  int AwaitGatewaysEnd() const {
+    pollfd closing{endpoint().gateway, POLLRDHUP};
+    while (!ShouldStop() && poll(&closing, 1, kGatewayWaitMilliseconds) <= 0) {
+    }
+    return AVERROR(ECONNRESET);
+  }
+
   static void AwaitInput(int fd) {
     pollfd input{fd, POLLIN};
     poll(&input, 1, kGatewayWaitMilliseconds);

@@ -66,6 +66,11 @@ absl::StatusOr<std::unique_ptr<Relay>> Route::Admit() {
   return std::make_unique<Relay>(shared_from_this(), ++turn_, std::move(ours));
 }
 
+Relay::~Relay() {
+  GiveUpTurn();
+  channel::EndConnection(socket_.get());
+}
+
 bool Relay::Write(absl::string_view& bytes) {
   if (bytes.empty()) return true;
   const ssize_t size = send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);

@@ -63,7 +63,7 @@ class Relay {
       : route_(std::move(route)), turn_(turn), socket_(std::move(socket)) {}
   Relay(const Relay&) = delete;
   Relay& operator=(const Relay&) = delete;
-  ~Relay() { GiveUpTurn(); }
+  ~Relay();
 
   // Takes from the front of `bytes` what the channel has room for, without waiting. Returns false
   // if the channel has closed the connection.

@@ -14,6 +14,7 @@ from harness.footage import AV1, HEVC, X265_QUIET
 from harness.load import OpenCall
 from harness.media import libavformat_version
 from harness.playback import Playback
+from harness.stored_channels import FLAGS, Channels
 
 pytest_plugins = ["harness.media_fixtures"]
 
@@ -291,3 +292,23 @@ def test_a_killed_daemons_port_is_free_for_the_next(start_daemon, peers, clips, 
     first.process.wait(PATIENCE)
     live.listen_beside(second, port.ours("a"), tmp_path / "second.ts")
     wait_until(lambda: not is_running(gateway), "the first gateway to end")
+
+
+@BOTH
+def test_stored_channels_get_a_new_gateway(start_daemon, peers, clips, tmp_path, protocol):
+    channels, port = Channels(start_daemon(*FLAGS)), Port(protocol)
+    for name in "ab":
+        channels.create(name, port.ours(name), tmp_path / f"{name}.m3u8")
+    for name in "ab":
+        channels.wait_for(name, "WAITING")
+    [gateway] = live.gateway_pids(channels.daemon)
+    os.kill(gateway, signal.SIGKILL)
+    for name in "ab":
+        channels.wait_for(name, "WAITING", restarts=1)
+    peers.send(clips[0], port.theirs("b"), loop=True)
+    channels.wait_for("b", "LIVE")
+    assert channels.get("a")["state"] == "WAITING"
+    for name in "ab":
+        channels.stop(name)
+    wait_until(lambda: not live.is_bound(port.origin), "the port to be free")
+    assert "SECRET" not in channels.daemon.log()

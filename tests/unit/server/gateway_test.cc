@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
+#include <sys/socket.h>
 
 #include <array>
+#include <cerrno>
 
 #include "codec/channel/gateway_link.h"
 #include "server/common/control/control_socket.h"
@@ -78,6 +80,22 @@ TEST(Route, ASenderThatHasLeftIsStillRelayed) {
   const UniqueFd connection = channel::TakeConnection(linked.channel_end.get());
   std::array<char, 8> buffer{};
   EXPECT_EQ(read(connection.get(), buffer.data(), buffer.size()), 3);
+}
+
+TEST(Route, AConnectionIsResetUnlessItIsEnded) {
+  const LinkedRoute linked = RouteFor("live", "key");
+  linked.route->Admit().value().reset();
+  char byte = 0;
+  EXPECT_EQ(read(channel::TakeConnection(linked.channel_end.get()).get(), &byte, 1), 0);
+
+  std::array<int, 2> ends{};
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
+  UniqueFd dying(ends[0]);
+  const UniqueFd connection(ends[1]);
+  ASSERT_TRUE(channel::OfferConnection(linked.route->closing().fd, connection.get()));
+  dying.Reset();
+  EXPECT_EQ(read(connection.get(), &byte, 1), -1);
+  EXPECT_EQ(errno, ECONNRESET);
 }
 
 TEST(Route, AChannelThatDoesNotReadHoldsLittle) {
