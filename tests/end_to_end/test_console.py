@@ -249,7 +249,8 @@ def test_its_player_follows_a_rolling_playlist(start_daemon, console, root, tmp_
     ladder.begin_period("160x90")
     ladder.add(8)
     console.open(start_guarded(start_daemon, tmp_path, roots=[root]), ALICE)
-    console.script("import('./player.js').then((player) => player.playChannel(arguments[0]))",
+    console.script("HTMLMediaElement.prototype.canPlayType = () => '';"
+                   "import('./player.js').then((player) => player.playStored(arguments[0]))",
                    str(ladder.path))
     plays(90, 5, sound=True)
     console.video("v.defaultPlaybackRate = v.playbackRate = 3")

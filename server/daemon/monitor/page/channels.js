@@ -40,9 +40,9 @@ function sourceItems({ spec }, { sources = [] }) {
 function outputItems({ name, spec }, { outputs = [] }) {
   return outputsOf(spec).map((place, i) => {
     const now = outputs[i] || {};
-    const plays = now.kind === "PLAYLIST" && now.state === "WRITING";
+    const plays = now.playUrl && now.state === "WRITING";
     return endItem(i, (now.kind || "output").toLowerCase(), place, now, now.fileName,
-      plays && button("Play", `${nameOf(place)} of ${name}`, () => playChannel(place)));
+      plays && button("Play", `${nameOf(place)} of ${name}`, () => playChannel(now.playUrl, name)));
   });
 }
 

@@ -66,7 +66,6 @@ async function keepFeeding(video, source, feeders, signal) {
 
 // It plays until `signal` is aborted, and rejects if it fails.
 export async function playHls(video, url, signal) {
-  if (!window.MediaSource) throw new Error("This browser cannot play the stream.");
   const { playlists, codecs } = chooseVariant(await readVariants(url, signal), video);
   const listed = await Promise.all(playlists.map((playlist) => readPlaylist(playlist, signal)));
   if (listed.some(({ rolling }) => rolling)) return playLive(video, url, signal);

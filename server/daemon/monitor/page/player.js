@@ -1,11 +1,12 @@
 // The dialog that plays a video or a sound, or shows a picture.
 
 import { showAlert } from "./actions.js";
-import { signedUrl } from "./api.js";
+import { signedUrl, urlOf } from "./api.js";
 import { byId, element } from "./dom.js";
 import { isLadder, isPicture, isSound } from "./file_kinds.js";
 import { nameOf } from "./format.js";
 import { playHls } from "./hls_player.js";
+import { playLive } from "./live_player.js";
 
 const dialog = byId("player");
 let showing = new AbortController();
@@ -23,9 +24,10 @@ const direct = (url) => (media) => new Promise((_, reject) => {
   media.src = url;
 });
 
-function hlsSources(url) {
+function hlsSources(url, play = playHls) {
   const isNative = element("video").canPlayType("application/vnd.apple.mpegurl");
-  const ours = (media, signal) => playHls(media, url, signal);
+  const ours = (media, signal) => (window.MediaSource ? play(media, url, signal)
+    : Promise.reject(new Error("This browser cannot play the stream.")));
   return isNative ? [direct(url), ours] : [ours];
 }
 
@@ -68,16 +70,18 @@ function open(name, note, sources, fallback = (failure) => Promise.reject(failur
 export const playUrl = (url, name) => open(name, "", [direct(url)]);
 
 // A DASH manifest has an HLS playlist beside it.
-const playlistUrl = (path) => signedUrl(path.replace(/\.mpd$/i, ".m3u8"), false);
+const playlistOf = (path) => path.replace(/\.mpd$/i, ".m3u8");
 
-// Ours is tried first, since it is known to ride out gaps and a restart of the daemon.
-export async function playChannel(path) {
-  open(nameOf(path), "", hlsSources(await playlistUrl(path)).reverse());
+// Our player is tried first, since it waits for the first segment and rides out a restart of the daemon.
+export function playChannel(channelUrl, name) {
+  // The URL may name a CDN, and the page may load only from its own daemon.
+  const url = urlOf(playlistOf(channelUrl.slice(channelUrl.lastIndexOf("/play/"))));
+  open(name, "", hlsSources(url, playLive).reverse());
 }
 
 export async function playOnDemand(path) {
   const note = isLadder(path) ? "" : "This is transcoded as you watch.";
-  open(nameOf(path), note, hlsSources(await playlistUrl(path)));
+  open(nameOf(path), note, hlsSources(await signedUrl(playlistOf(path), false)));
 }
 
 export async function playStored(path) {
