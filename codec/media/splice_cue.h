@@ -24,7 +24,7 @@ struct SpliceCue {
   Micros time{0};
   // How long the break is planned to last.
   std::optional<Micros> duration;
-  // The whole splice_info_section, as it arrived.
+  // The whole splice_info_section, as it arrived. Empty for the planned end of a break.
   std::vector<uint8_t> section;
 };
 

@@ -119,10 +119,7 @@ void LiveCutter::AddCue(const media::SpliceCue& cue) {
            std::chrono::abs(other.time - cue.time) < kShortestChunk &&
            (cue.kind != media::SpliceCue::Kind::kOther || other.section == cue.section);
   });
-  if (known || cues_.size() >= kMostWaitingCues || cue.section.empty() ||
-      cue.section.size() > kLongestCueSection) {
-    return;
-  }
+  if (known || cues_.size() >= kMostWaitingCues || cue.section.size() > kLongestCueSection) return;
   cues_.insert(std::ranges::upper_bound(cues_, cue.time, {}, &media::SpliceCue::time), cue);
 }
 

@@ -100,8 +100,11 @@ class LivePlaylistWriter {
     } else if (!in && planned > 0) {
       absl::StrAppendFormat(&text_, ",PLANNED-DURATION=%.3f", planned);
     }
-    absl::StrAppend(&text_, ",SCTE35-", out ? "OUT" : (in ? "IN" : "CMD"), "=0x",
-                    absl::AsciiStrToUpper(absl::BytesToHexString(cue.section())), "\n");
+    if (!cue.section().empty()) {
+      absl::StrAppend(&text_, ",SCTE35-", out ? "OUT" : (in ? "IN" : "CMD"), "=0x",
+                      absl::AsciiStrToUpper(absl::BytesToHexString(cue.section())));
+    }
+    text_ += "\n";
     if (!at_its_segment) return;
     if (in) text_ += "#EXT-X-CUE-IN\n";
     if (out) {
@@ -148,7 +151,7 @@ DashPeriod DescribePeriod(const LiveState& state, const LiveState::Period& store
     period.streams[i].bitrate.Promise(0, stored.peak_bitrates(i));
   }
   for (const LiveState::Cue& cue : state.cues()) {
-    if (cue.period() != stored.number()) continue;
+    if (cue.period() != stored.number() || cue.section().empty()) continue;
     period.events.push_back({cue.id(), Micros(cue.date() - stored.date()),
                              Micros(cue.planned_duration()), cue.section()});
   }

@@ -77,7 +77,7 @@ def test_a_channel_rides_out_every_failure(start_daemon, new_machine, cleanup, m
                "--also", disk.folder / "spare.m3u8", *SETTINGS, "--segment-duration", 1,
                "--also", disk.folder / "rec-%Y%m%d-%H%M%S.mp4", "--by", 5, *SETTINGS,
                "--also", steady.url("srt", "one", publish=True), *SETTINGS,
-               "--also", flaky.url("rtmp", "live/two"), *SETTINGS)
+               "--also", flaky.url("rtmp", "live/two"), *SETTINGS, launcher=disk.launcher)
     assert wait_until_on_air(daemon)["status"]["encodes"] == 3
     run_for(daemon, 4)
     audience.start()

@@ -16,11 +16,12 @@ class Cli:
         self.env = {**env, "TRANSCODE_SERVER": server}
         self._started = []
 
-    def __call__(self, *arguments, status=0, **options):
+    def __call__(self, *arguments, status=0, launcher=(), **options):
         """Runs to the end and checks the exit status, unless that is None. Output is bytes."""
         if "input" in options:
             options["stdin"] = None
-        done = subprocess.run(self._command(arguments), timeout=PATIENCE, **self._with(options))
+        done = subprocess.run([*launcher, *self._command(arguments)], timeout=PATIENCE,
+                              **self._with(options))
         assert status in (None, done.returncode), f"exit {done.returncode}: {done.stderr!r}"
         return done
 

@@ -25,6 +25,9 @@ class Player:
                 _, root, name = path.split("?")[0].split("/", 2)
                 return str({"page": PAGE, "modules": MODULES, "media": folder}[root] / name)
 
+            def log_message(self, *_):
+                pass
+
             def send_header(self, keyword, value):
                 # With a resolution of a second, a playlist would pass for unchanged.
                 if keyword != "Last-Modified":

@@ -42,7 +42,7 @@ class Camera:
 
 
 class SmallDisk:
-    """Only daemons that are started with `launcher` have it, at `folder`. Tests look at `seen`."""
+    """Only programs that are started with `launcher` have it, at `folder`. Tests look at `seen`."""
 
     def __init__(self, folder, stack, size="32m"):
         folder.mkdir()
