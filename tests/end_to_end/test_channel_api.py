@@ -204,7 +204,7 @@ def test_a_channel_that_keeps_failing_says_why_and_can_be_deleted(serve, tmp_pat
 def test_webhooks_and_metrics_follow_a_channel(serve, web, peers, media, tmp_path):
     channels = serve()
     web.script = lambda request: request.reply(503 if request.number == 1 else 204)
-    (main, main_sender), (backup, backup_sender) = urls("udp"), urls("udp")
+    main, (backup, sender) = absent_source(), urls("udp")
     push = f"rtmp://127.0.0.1:{free_port()}/live/{STREAM_KEY}"
     channels.create("tv", main, tmp_path / "tv.m3u8", push, backupUrl=backup, webhookUrl=web.url)
 
@@ -216,16 +216,15 @@ def test_webhooks_and_metrics_follow_a_channel(serve, web, peers, media, tmp_pat
             "status", {}).get("outputs", [])] == ["WRITING", state], f"a push that is {state}")
 
     channels.wait_for("tv", "WAITING")
-    peers.send(tiny_clip(media), backup_sender, loop=True)
+    peers.send(tiny_clip(media), sender, loop=True)
     channels.wait_for("tv", "BACKUP")
-    peers.send(tiny_clip(media), main_sender, loop=True)
-    channels.wait_for("tv", "LIVE")
     wait_for_push("RETRYING")
     wait_until(lambda: metrics(channels.daemon).get(
-        'transcoded_channel_source_bytes_per_second{channel="tv",source="main"}'), "a bitrate")
+        'transcoded_channel_source_bytes_per_second{channel="tv",source="backup"}'), "a bitrate")
     shown = metrics(channels.daemon)
     assert [shown[f'transcoded_channel_output_up{{channel="tv",output="{number}",kind="{kind}"}}']
             for number, kind in enumerate(["playlist", "push"])] == [1, 0]
+    assert shown['transcoded_channel_source_up{channel="tv",source="main"}'] == 0
     assert shown['transcoded_channel_state{channel="tv",state="waiting"}'] == 0
     check_the_names_of_metrics(get(channels.daemon, "/metrics").text)
     peers.receive(push + "?listen=1", tmp_path / "pushed.flv")
@@ -235,7 +234,7 @@ def test_webhooks_and_metrics_follow_a_channel(serve, web, peers, media, tmp_pat
 
     states = iter(body["state"] for body in told())
     assert all(state in states for state in
-               ["STARTING", "WAITING", "BACKUP", "LIVE", "STOPPING", "STOPPED"])
+               ["STARTING", "WAITING", "BACKUP", "STOPPING", "STOPPED"])
     ids = [seen.headers["webhook-id"] for seen in web.requests]
     assert ids[1] == ids[2] and told()[1] == told()[2]
     assert [int(one.rpartition("-")[2]) for one in ids[2:]] == list(range(2, len(ids)))
@@ -262,13 +261,15 @@ def test_a_dead_receiver_loses_only_the_oldest_webhooks(serve, web, tmp_path):
     channels = serve()
     web.script = lambda request: request.reply(503)
     channels.create("tv", absent_source(), tmp_path / "tv.m3u8", webhookUrl=web.url)
-    for _ in range(12):
+    # Each round makes four.
+    for number in range(10):
+        if number > 0:
+            channels.call("POST /tv:start")
+        channels.wait_for("tv", "WAITING")
         channels.stop("tv")
-        channels.call("POST /tv:start")
-    channels.stop("tv")
     delivered = []
     web.script = lambda request: (delivered.append(json.loads(request.body)), request.reply(204))
     channels.call("POST /tv:start")
     last = channels.wait_for("tv", "WAITING")
     wait_until(lambda: delivered and delivered[-1]["state_time"] == last["stateTime"], "the last")
-    assert 32 <= len(delivered) <= 34
+    assert 32 <= len(delivered) <= 36

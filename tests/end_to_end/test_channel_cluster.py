@@ -35,6 +35,7 @@ def test_channels_are_spread_and_handed_over(start_node, tmp_path):
     first, second = (start_node("--max-channels", 3, lease=LONG_LEASE) for _ in range(2))
     for name in "abcd":
         front.create(name, absent_source(), tmp_path / f"{name}.m3u8")
+    for name in "abcd":
         assert front.wait_for(name, "WAITING")["status"]["sources"][0]["state"] == "DISCONNECTED"
     loads = collections.Counter(channel["node"] for channel in front.list())
     assert len(loads) == 2 and not channel_pids(front.daemon)

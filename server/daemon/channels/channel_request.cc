@@ -13,6 +13,7 @@
 #include "server/common/remote/encoding.h"
 #include "server/common/remote/webhook.h"
 #include "server/daemon/jobs/channel_run.h"
+#include "server/daemon/jobs/live_url.h"
 #include "server/daemon/queue/needs.h"
 #include "server/daemon/queue/webhook_sender.h"
 #include "server/daemon/storage/media_roots.h"
@@ -61,7 +62,7 @@ absl::StatusOr<store::ChannelResource> ResourceOf(const jobs::Services& services
   if (output.destination == jobs::JobOutput::kUrl) {
     ASSIGN_OR_RETURN(const UrlParts url, UrlParts::Parse(output.location));
     return Resource("push " + EndpointOf(output.location, url, /*listens=*/false),
-                    RedactUrl(output.location));
+                    RedactLiveUrl(output.location));
   }
   // By path, since another node may know the folder by another device and inode.
   ASSIGN_OR_RETURN(const storage::OutputFolder folder,
@@ -80,15 +81,13 @@ absl::StatusOr<std::vector<store::ChannelResource>> ResourcesOf(const jobs::Serv
     ASSIGN_OR_RETURN(resources.emplace_back(), ResourceOf(services, output));
   }
   for (const std::string& source : {spec.transcode().input_url(), spec.backup_url()}) {
-    v1::ChannelSpec alone;
-    alone.mutable_transcode()->set_input_url(source);
-    if (source.empty() || !jobs::Listens(alone)) continue;
+    if (!jobs::IsListenerUrl(source)) continue;
     ASSIGN_OR_RETURN(const UrlParts url, UrlParts::Parse(source));
     // Any number of channels can receive one group.
     if (IsMulticastHost(url)) continue;
     ASSIGN_OR_RETURN(resources.emplace_back(),
                      Resource("listener " + EndpointOf(source, url, /*listens=*/true),
-                              "the listener " + RedactUrl(source), /*per_node=*/true));
+                              "the listener " + RedactLiveUrl(source), /*per_node=*/true));
   }
   std::set<std::string> keys;
   for (const store::ChannelResource& resource : resources) {

@@ -33,6 +33,13 @@ v1::Channel::State StateOfRun(const v1::ChannelStatus& status) {
   return on_air(1) ? v1::Channel::BACKUP : v1::Channel::WAITING;
 }
 
+std::string InWords(v1::Channel::State entered) {
+  if (entered == v1::Channel::BACKUP) return "on its backup";
+  // A runner begins in this state, and returns to it only as it ends.
+  if (entered == v1::Channel::STARTING) return "handed back";
+  return absl::AsciiStrToLower(v1::Channel::State_Name(entered));
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<ChannelRunner>> ChannelRunner::Start(
@@ -184,9 +191,7 @@ bool ChannelRunner::Enter(v1::Channel::State state) {
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   *channel_.mutable_state_time() = google::protobuf::util::TimeUtil::MillisecondsToTimestamp(
       std::chrono::duration_cast<store::Millis>(now).count());
-  Log(LogLevel::kInfo, "the channel is ",
-      state == v1::Channel::BACKUP ? "on its backup"
-                                   : absl::AsciiStrToLower(v1::Channel::State_Name(state)));
+  Log(LogLevel::kInfo, "the channel is ", InWords(state));
   return true;
 }
 

@@ -42,6 +42,9 @@ ChannelSupervisor::ChannelSupervisor(const jobs::Services& services, const Chann
 ChannelSupervisor::~ChannelSupervisor() { syncing_.Stop(); }
 
 void ChannelSupervisor::Start() {
+  // The database may have only just come back, and the others have yet to notice.
+  constexpr Seconds kTimeToReconnect = 5;
+  trust_silence_from_ = SteadyNow() + std::min(kTimeToReconnect, options_.lease);
   webhooks_.Start();
   syncing_.Start([this] { return Step(); });
 }
