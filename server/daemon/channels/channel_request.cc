@@ -92,7 +92,7 @@ absl::StatusOr<std::vector<store::ChannelResource>> ResourcesOf(const jobs::Serv
   std::set<std::string> keys;
   for (const store::ChannelResource& resource : resources) {
     if (!keys.insert(resource.key).second)
-      return Error(kInvalidSpec, "the channel names " + resource.label + " twice");
+      return Error(kInvalidSpec, absl::StrCat("the channel names ", resource.label, " twice"));
   }
   return resources;
 }
