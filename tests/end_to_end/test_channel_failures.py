@@ -111,7 +111,7 @@ def test_a_channel_rides_out_every_failure(start_daemon, new_machine, cleanup, m
     wait_for_failure_of(RTMP_PUSH)
     flaky.start()
     wait_until_on_air(daemon)
-    assert flaky.has_publisher("live/two")
+    wait_until(lambda: flaky.has_publisher("live/two"), "the push to be back")
 
     with outage():
         full = wait_for_failure_of(SPARE_LADDER, RECORDING, meanwhile=disk.fill)
@@ -132,7 +132,7 @@ def test_a_channel_rides_out_every_failure(start_daemon, new_machine, cleanup, m
         daemon.process.kill()
         daemon.process.wait()
         daemon = start()
-    assert steady.has_publisher("one") and flaky.has_publisher("live/two")
+    wait_until(lambda: steady.has_publisher("one") and flaky.has_publisher("live/two"), "the pushes")
     last = camera.number()
     audience.wait_for_picture(last)
     dropped += run_for(daemon, 2)["status"]["dropped_frames"]

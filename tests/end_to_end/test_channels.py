@@ -4,12 +4,14 @@ import contextlib
 import os
 import re
 import shutil
+import subprocess
+import sys
 import time
 from datetime import datetime
 
 import pytest
 
-from harness import wait_until
+from harness import BUILD, PATIENCE, SOURCE, wait_until
 from harness.live import Peers, channel_pids, free_port, urls
 from harness.live_rules import PlaylistWatcher
 from harness.media import ffmpeg, frames, streams, video
@@ -202,3 +204,11 @@ def test_what_could_never_work_is_refused_at_once(daemon, tmp_path, arguments, w
                       status=None)
     assert done.returncode in (2, 3) and why in done.stderr.decode()
     assert [path.name for path in tmp_path.iterdir()] == ["text.png"]
+
+
+def test_the_benchmark_of_restarts_runs(new_machine):
+    done = subprocess.run(
+        [sys.executable, SOURCE / "tests/bench/channels.py", "--smoke", "--bin", BUILD / "bin",
+         "--channels", "2"], env=new_machine("").env, capture_output=True, timeout=PATIENCE)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count(b'"back_seconds"') == 2
