@@ -2,7 +2,7 @@
 transcoded_library(transcoded_channel
   SOURCES channel_ends.cc channel_events.cc stored_output.cc
           channel_main.cc endpoint_proto.cc returned_output.cc
-          links.cc live_source.cc packet_bytes.cc
+          frame_rate.cc links.cc live_source.cc packet_bytes.cc
           hls/hls_player.cc hls/http_download.cc hls/http_get.cc hls/http_puller.cc hls/playlist.cc
           hls/rendition_reader.cc hls/segment_feed.cc
           rtsp/audio_depacketizer.cc rtsp/depacketizer.cc rtsp/rtp_timeline.cc

@@ -18,6 +18,7 @@ from harness.footage import AV1, H264, HEVC, X265_QUIET, beeps
 from harness.media import ffmpeg, ffprobe, libavformat_version
 from harness.mediamtx import PASSWORD, USER, MediaMtx
 from harness.playback import Playback
+from harness.stored_channels import Channels
 from harness.web import ScriptedWeb
 
 pytest_plugins = ["harness.media_fixtures"]
@@ -88,10 +89,10 @@ def allowing(start_daemon):
     """Starts a daemon that may contact these hosts. Its log must show no secret."""
     daemons = []
 
-    def start(*hosts, trusts=None, **options):
+    def start(*hosts, trusts=None, flags=(), **options):
         daemons.append(start_daemon("--allow-host", ",".join(hosts or ["127.0.0.1"]),
                                     *["--remote-ca-file", trusts] * bool(trusts),
-                                    "--log-level", "debug", **options))
+                                    "--log-level", "debug", *flags, **options))
         return daemons[-1]
     yield start
     assert not [secret for secret in SECRETS for daemon in daemons if secret in daemon.log()]
@@ -443,20 +444,37 @@ def test_a_password_goes_only_to_its_own_host(start_web, allowing, footage, tmp_
     assert [seen.headers["Authorization"] for seen in other.requests] == [None]
 
 
-def test_a_server_that_never_has_the_stream_fails_the_run(start_mediamtx, allowing, tmp_path):
-    server = start_mediamtx()
+def test_an_absent_stream_fails_a_run_and_is_waited_for_by_a_stored_channel(
+        start_mediamtx, allowing, peers, footage, tmp_path):
+    server = start_mediamtx(hlsSegmentDuration="400ms")
     # A label of over 63 letters is refused by the resolver itself, so no name server is asked.
     nameless = "n" * 64 + ".invalid"
-    daemon = allowing("127.0.0.1", nameless)
-    channels = [(live.start_channel(daemon.cli, url, tmp_path / f"{number}.ts"), words)
-                for number, (url, words) in enumerate([
-                    (server.url("rtsp", "live/SECRET"), b"has no such stream"),
-                    (server.url("http", "live/SECRET"), b"has no such stream"),
-                    (server.url("rtmp", "live/SECRET"), b"is there such a stream"),
-                    (f"rtmp://{nameless}/live/SECRET", b"cannot find")])]
-    for channel, words in channels:
-        text, errors = channel.communicate(timeout=PATIENCE)
-        assert b"REMOTE_UNAVAILABLE" in text and words in errors and b"SECRET" not in text + errors
+    daemon = allowing("127.0.0.1", nameless, flags=["--http", "127.0.0.1:0"], roots=[tmp_path])
+
+    def sources(path):
+        return {"rtsp": (server.url("rtsp", path), "has no such stream"),
+                "hls": (server.url("http", path), "has no such stream"),
+                "rtmp": (server.url("rtmp", path), "is there such a stream"),
+                "nameless": (f"rtmp://{nameless}/{path}", "cannot find")}
+    runs = [(live.start_channel(daemon.cli, url, tmp_path / f"{name}.ts"), words)
+            for name, (url, words) in sources("never/SECRET").items()]
+
+    channels, stored = Channels(daemon), sources("later/SECRET")
+    stored["locked"] = (server.url("rtsp", "private/a").replace("//", f"//{USER}:SECRET@"),
+                        "refused the user or the password")
+    for name, (url, words) in stored.items():
+        channels.create(name, url, tmp_path / f"{name}.m3u8")
+        wait_until(lambda: words in str(channels.get(name)), f"{name} to tell of its trouble")
+    assert "SECRET" not in str(channels.list())
+    publish(peers, server, looping(footage), "later/SECRET", scheme="rtmp")
+    for name in "rtsp", "hls", "rtmp":
+        [source] = channels.wait_for(name, "LIVE")["status"]["sources"]
+        assert not source["error"] and "h264 256x144 25 fps" in source["format"], name
+    assert [channels.stop(name)["restarts"] for name in stored] == [0] * 5
+
+    for run, words in runs:
+        text = b"".join(run.communicate(timeout=PATIENCE)).decode()
+        assert "REMOTE_UNAVAILABLE" in text and words in text and "SECRET" not in text
 
 
 @pytest.mark.parametrize("source, output, words", [

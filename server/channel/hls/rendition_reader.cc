@@ -5,6 +5,7 @@
 #include "base/status_macros.h"
 #include "base/thread.h"
 #include "codec/media/demuxer.h"
+#include "server/channel/frame_rate.h"
 
 extern "C" {
 #include <libavutil/intreadwrite.h>
@@ -35,6 +36,19 @@ Micros TimeOfPackedAudio(absl::string_view bytes) {
   const size_t owner = absl::StartsWith(bytes, "ID3") ? bytes.find(kOwner) : bytes.size();
   if (owner >= bytes.size() || bytes.size() - owner < kOwner.size() + 8) return {};
   return ToMicros(AV_RB64(&bytes[owner + kOwner.size()]) % (int64_t{1} << 33), {1, 90'000});
+}
+
+// MP4 gives the average of one segment's decoding times, which packagers bend at a stream's start.
+absl::StatusOr<AVRational> RateOfSegments(media::Demuxer& demuxer, const AVStream& video) {
+  std::vector<int64_t> times;
+  for (size_t skip = 0; demuxer.seekable() && times.size() < kFramesToMeasure; ++skip) {
+    ASSIGN_OR_RETURN(const AVPacket* packet, demuxer.Peek(skip));
+    if (packet == nullptr) break;
+    if (packet->stream_index == video.index) times.push_back(packet->pts);
+  }
+  const AVRational measured = RateOfTimes(std::move(times), video.time_base);
+  if (IsPositive(measured)) return measured;
+  return IsPositive(video.avg_frame_rate) ? video.avg_frame_rate : video.r_frame_rate;
 }
 
 bool HaveOneFormat(const PulledTrack& one, const PulledTrack& other) {
@@ -169,7 +183,7 @@ absl::Status RenditionReader::ReadRun(FetchedSegment first) {
   }
 }
 
-absl::StatusOr<std::vector<int>> RenditionReader::Describe(const media::Demuxer& demuxer) {
+absl::StatusOr<std::vector<int>> RenditionReader::Describe(media::Demuxer& demuxer) {
   std::vector<PulledTrack> tracks;
   std::vector<int> positions(demuxer.track_count(), -1);
   for (const AVMediaType type : {AVMEDIA_TYPE_VIDEO, AVMEDIA_TYPE_AUDIO}) {
@@ -187,8 +201,7 @@ absl::StatusOr<std::vector<int>> RenditionReader::Describe(const media::Demuxer&
       ASSIGN_OR_RETURN(track.parameters, media::CopyParameters(*stream.codecpar));
       track.time_base = stream.time_base;
       if (video) {
-        track.frame_rate =
-            IsPositive(stream.avg_frame_rate) ? stream.avg_frame_rate : stream.r_frame_rate;
+        ASSIGN_OR_RETURN(track.frame_rate, RateOfSegments(demuxer, stream));
       }
       track.language = media::TagOf(stream.metadata, "language");
       if (!video && (track.language.empty() || track.language == "und")) track.language = language_;

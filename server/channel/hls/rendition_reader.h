@@ -61,7 +61,7 @@ class RenditionReader {
   absl::Status ReadAll();
   absl::Status ReadRun(FetchedSegment first);
   // By the demuxer's tracks: their positions among ours, or -1.
-  absl::StatusOr<std::vector<int>> Describe(const media::Demuxer& demuxer);
+  absl::StatusOr<std::vector<int>> Describe(media::Demuxer& demuxer);
   void Enter(const FetchedSegment& segment);
   absl::Status Put(HlsPacket packet);
   Micros Backlog() const REQUIRES(mutex_);

@@ -55,6 +55,7 @@ void RtpTimeline::MeasureLag(Track& track) {
   track.recent.push_back(track.time);
   std::vector<int64_t> sorted(track.recent.begin(), track.recent.end());
   if (track.recent.size() > kDeepestReordering) track.recent.pop_front();
+  if (std::ssize(sorted) <= track.reordering) return;
   std::ranges::sort(sorted, std::greater());
   const Micros lag = track.arrival - ToMicros(sorted[track.reordering], track.time_base);
   track.lag = std::min(track.lag.value_or(lag), lag);

@@ -1,43 +1,18 @@
 #include "server/channel/rtsp/rtsp_session.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 
 #include "base/status_macros.h"
+#include "server/channel/frame_rate.h"
 
 namespace transcoded::channel {
 namespace {
 
 // A camera that watches a still scene may send keyframes this seldom.
 constexpr Micros kLongestWaitForKeyframe = std::chrono::seconds(60);
-constexpr size_t kFramesToMeasure = 25;
 constexpr Micros kLongestMeasuring = std::chrono::seconds(2);
 constexpr size_t kMostMeasuredBytes = 32 << 20;
 constexpr size_t kMostMeasuredFrames = 10'000;
-
-// A camera stamps a picture when it gets round to it, and its headers often state another rate than
-// it sends. Zero when there is no telling.
-AVRational RateOfTimes(std::vector<int64_t> times, AVRational time_base) {
-  if (times.size() < 2) return {};
-  std::ranges::sort(times);
-  std::vector<int64_t> steps(times.size());
-  std::adjacent_difference(times.begin(), times.end(), steps.begin());
-  steps.erase(steps.begin());
-  std::ranges::sort(steps);
-  const int64_t pause = steps[steps.size() / 2] * 7 / 4;
-  std::erase_if(steps, [&](int64_t step) { return step > pause; });
-  const int64_t ticks = std::accumulate(steps.begin(), steps.end(), int64_t{0});
-  if (ticks <= 0) return {};
-  const double rate = static_cast<double>(steps.size()) / (ticks * av_q2d(time_base));
-  for (const AVRational exact : {AVRational{24000, 1001}, {24, 1}, {30000, 1001}, {60000, 1001}}) {
-    if (std::abs(rate / av_q2d(exact) - 1) < 0.0003) return exact;
-  }
-  for (const int usual : {25, 30, 50, 60}) {
-    if (std::abs(rate / usual - 1) < 0.04) return {usual, 1};
-  }
-  return av_d2q(rate >= 5 ? std::round(2 * rate) / 2 : rate, 1000);
-}
 
 }  // namespace
 
