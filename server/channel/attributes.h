@@ -50,7 +50,8 @@ inline std::optional<std::string> BytesOfHex(absl::string_view text) {
   std::string bytes;
   for (; text.size() >= 2; text.remove_prefix(2)) {
     unsigned char byte = 0;
-    if (std::from_chars(text.data(), text.data() + 2, byte, 16).ptr != text.data() + 2) break;
+    const char* digits = text.data();
+    if (std::from_chars(digits, digits + 2, byte, 16).ptr != digits + 2) break;
     bytes += static_cast<char>(byte);
   }
   return text.empty() ? std::optional(bytes) : std::nullopt;

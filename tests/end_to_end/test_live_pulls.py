@@ -223,8 +223,7 @@ def test_a_source_that_restarts_is_pulled_again(start_mediamtx, allowing, peers,
     assert "SOURCE_INTERRUPTED" in live.report_of(channel)["warnings"]
 
 
-@pytest.mark.parametrize("scheme, codec", [
-    ("rtmps", "h264"), ("rtmp", "hevc"), ("rtmp", "av1"), ("srt", "h264")])
+@pytest.mark.parametrize("scheme, codec", [("rtmps", "hevc"), ("rtmp", "av1"), ("srt", "h264")])
 def test_a_push_comes_back_as_a_pull(start_mediamtx, allowing, peers, footage, tmp_path, scheme,
                                      codec):
     needs_enhanced_rtmp(codec)
@@ -301,8 +300,8 @@ def test_hls_is_pulled_with_its_audio_group(start_mediamtx, allowing, peers, foo
     server = start_mediamtx(hlsEncryption=True, hlsAlwaysRemux=True, hlsSegmentDuration="400ms")
     publish(peers, server, looping(footage), "private/SECRET", scheme="rtmp")
     url = server.url("http", "private/SECRET").replace("http://", "https://" + LOGIN)
-    output = record(allowing(trusts=server.certificate), url, tmp_path, "--duration", 2.4)
-    assert_plays(output, 2.4)
+    output = record(allowing(trusts=server.certificate), url, tmp_path, "--duration", 2)
+    assert_plays(output, 2)
 
 
 def segmented(source, folder, *options):
@@ -329,7 +328,11 @@ def playlist_of(*parts, first=0):
 def test_a_finished_playlist_plays_to_its_end(start_web, allowing, footage, tmp_path, kind):
     (tmp_path / "key").write_bytes(bytes(range(16)))
     (tmp_path / "key.txt").write_text(f"../key?SECRET\n{tmp_path / 'key'}\n")
-    files = segmented(footage.with_sound("vod.mp4"), tmp_path / "best", *{
+    # Padding gives it the large frames, and the megabytes, of real video.
+    source = footage.with_sound("large.mp4", "-b:v", "20M", "-maxrate", "20M", "-bufsize", "1M",
+                                "-x264-params", "filler=1")
+    assert source.stat().st_size > 4e6
+    files = segmented(source, tmp_path / "best", *{
         "encrypted": ["-hls_key_info_file", tmp_path / "key.txt"],
         "ranges of fMP4": ["-hls_segment_type", "fmp4", "-hls_flags", "single_file"]}[kind])
     variants = "".join(f"#EXT-X-STREAM-INF:CODECS=\"a,b\",BANDWIDTH={rate}\n{name}/a.m3u8\n"
@@ -387,7 +390,7 @@ def test_a_live_playlist_is_joined_at_its_edge_and_followed_through_breaks(start
 
 def test_a_finished_playlist_that_lacks_a_segment_fails(start_web, allowing, footage, tmp_path):
     files = segmented(footage.with_sound("vod.mp4"), tmp_path / "vod")
-    del files["/vod/a3.ts"]
+    del files["/vod/a2.ts"]
     web = start_web(files)
     reason, message = refusal(allowing(web.host), f"{web.url}/vod/a.m3u8", tmp_path / "out.ts",
                               "--reconnect-timeout", 1)

@@ -18,7 +18,7 @@ class RtpTimeline {
 
   // The frame's time in its track's time base. Unset for one that is to be left out, since its
   // track has run ahead.
-  std::optional<int64_t> Place(int track, uint32_t timestamp, Micros arrival);
+  std::optional<int64_t> Place(int index, uint32_t timestamp, Micros arrival);
 
   // Takes an RTCP packet. The sender's reports in them count only until Align.
   void NoteReport(int track, media::Bytes packet);
