@@ -1,13 +1,16 @@
 #include "server/channel/channel_main.h"
 
 #include <sys/prctl.h>
+#include <sys/time.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
 
 #include "base/status_macros.h"
+#include "base/system_error.h"
 #include "codec/pipeline/transcode.h"
 #include "server/channel/channel_events.h"
 #include "server/common/codec_proto/to_proto.h"
@@ -18,6 +21,16 @@ namespace transcoded::channel {
 namespace {
 
 constexpr double kStatisticsSeconds = 0.2;
+
+// Another node may run the channel from then on, and no thread can be trusted to notice.
+absl::Status DieAt(double lease_end) {
+  itimerval timer{};
+  if (std::isfinite(lease_end))
+    timer.it_value = absl::ToTimeval(absl::Seconds(std::max(lease_end - SteadyNow(), 0.001)));
+  return setitimer(ITIMER_REAL, &timer, nullptr) == 0
+             ? absl::OkStatus()
+             : SystemError(kInternal, "cannot set a timer");
+}
 
 // Runs a channel as the daemon tells it to, and keeps the daemon informed.
 class ChannelLoop {
@@ -74,6 +87,7 @@ class ChannelLoop {
       return channel_.Attach(command.attach().task(), {encodes.begin(), encodes.end()},
                              std::move(descriptors.front()));
     }
+    if (command.has_lease_end()) return DieAt(command.lease_end());
     for_good_ = for_good_ || command.for_good();
     if (command.has_attach_folder() && descriptors.size() == 1 &&
         static_cast<size_t>(command.attach_folder()) < ends_.stored_outputs().size()) {

@@ -100,6 +100,7 @@ def test_a_node_that_was_paused_abandons_its_channel(start_node, tmp_path):
     second = start_node()
     first.daemon.process.send_signal(signal.SIGSTOP)
     wait_until(lambda: runs_on(second.get("tv"), second.daemon), "the channel to move")
+    wait_until(lambda: not channel_pids(first.daemon), "its process to end by itself")
     resume(first.daemon)
     wait_until(lambda: "is abandoned" in first.daemon.log() and not channel_pids(first.daemon))
     first.wait_for("tv", "WAITING", second.daemon)

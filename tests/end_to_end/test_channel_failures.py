@@ -132,7 +132,7 @@ def test_a_channel_rides_out_every_failure(start_daemon, new_machine, cleanup, m
         daemon.process.kill()
         daemon.process.wait()
         daemon = start()
-    wait_until(lambda: steady.has_publisher("one") and flaky.has_publisher("live/two"), "the pushes")
+    wait_until(lambda: steady.has_publisher("one") and flaky.has_publisher("live/two"), "pushes")
     last = camera.number()
     audience.wait_for_picture(last)
     dropped += run_for(daemon, 2)["status"]["dropped_frames"]

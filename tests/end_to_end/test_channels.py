@@ -1,4 +1,4 @@
-"""What a stored channel makes of its sources: shared encodes, recordings, the backup and the slate."""
+"""What a stored channel makes: shared encodes, recordings, the backup and the slate."""
 
 import contextlib
 import os
@@ -46,7 +46,8 @@ def test_outputs_share_encodes_and_each_gets_every_picture(station, media, peers
            "--also", tmp_path / "e.m4a", "--also", tmp_path / "f.m3u8", *FAST)
     Camera(media, peers, theirs)
     status = wait_until_on_air(station)["status"]
-    assert status["encodes"] == 2 and status["sources"][0]["format"].startswith("h264 192x64 10 fps")
+    assert status["encodes"] == 2
+    assert status["sources"][0]["format"].startswith("h264 192x64 10 fps")
     assert [output["kind"] for output in status["outputs"]] == ["RECORDING"] * 5 + ["PLAYLIST"]
     assert run_for(station, 1)["status"]["sources"][0]["bitrate"] > 0
     station.cli("channel", "stop", "tv")
@@ -94,8 +95,8 @@ def test_the_backup_and_the_slate_keep_the_channel_on_the_clock(station, media, 
     create(station, ours, tmp_path / "air.mkv", *FAST, "--backup", our_backup,
            "--slate", tmp_path / "s.png", "--also", tmp_path / "copy.mkv", "--codec", "copy")
     main, backup = Camera(media, peers, theirs, 100), Camera(media, peers, their_backup, 2000)
-    wait_for(station, lambda c: [s["state"] for s in c["status"]["sources"]] == ["ON_AIR", "STANDBY"],
-             "both sources")
+    both = ["ON_AIR", "STANDBY"]
+    wait_for(station, lambda c: [s["state"] for s in c["status"]["sources"]] == both, "both")
     main.switch_off()
     wait_until_on_air(station, "BACKUP")
     run_for(station, 1)

@@ -76,6 +76,11 @@ ChannelRunner::Order ChannelRunner::order() const {
   return CurrentOrder();
 }
 
+Seconds ChannelRunner::lease_end() const {
+  const MutexLock lock(mutex_);
+  return lease_end_;
+}
+
 // The run's own thread sees the lease end, since the one that renews it may be stuck.
 ChannelRunner::Order ChannelRunner::CurrentOrder() const {
   if (!ended_ && SteadyNow() >= lease_end_) order_ = Order::kAbandon;

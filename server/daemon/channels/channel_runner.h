@@ -33,6 +33,7 @@ class ChannelRunner final : public jobs::ChannelOwner {
   ~ChannelRunner() override;
 
   Order order() const override;
+  Seconds lease_end() const override;
   void Report(const v1::ChannelStatus& status) override;
 
   // The first order stands, except against kAbandon.

@@ -115,11 +115,19 @@ class StoredChannelRun {
   }
 
   absl::Status Advance(LiveTasks& tasks) {
+    RETURN_IF_ERROR(PassOnLease());
     job_.call().waker()->Wait(0.25, {{channel_->fd(), POLLIN}});
     RETURN_IF_ERROR(ReceiveEvents(tasks));
     if (done_) return absl::OkStatus();
     if (!job_.plans().empty()) RETURN_IF_ERROR(tasks.Advance(/*on_air=*/status_.frames() > 0));
     return channel_->CheckAlive(0);
+  }
+
+  absl::Status PassOnLease() {
+    wire::ChannelCommand command;
+    command.set_lease_end(owner_.lease_end());
+    const bool changed = std::exchange(lease_end_, command.lease_end()) != command.lease_end();
+    return changed ? channel_->Send(command) : absl::OkStatus();
   }
 
   absl::Status ReceiveEvents(const LiveTasks& tasks) {
@@ -213,6 +221,7 @@ class StoredChannelRun {
   std::deque<std::pair<Seconds, v1::ChannelStatus>> history_;
   std::optional<wire::Done> done_;
   Seconds next_refresh_ = 0;
+  Seconds lease_end_ = 0;
 };
 
 // Returns whether the playlists have been closed.

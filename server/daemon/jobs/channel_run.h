@@ -29,6 +29,9 @@ class ChannelOwner {
 
   // Wake the run's waker when the answer changes.
   virtual Order order() const = 0;
+  // On the steady clock; may be infinite. The channel's process ends then even if the daemon is
+  // stuck.
+  virtual Seconds lease_end() const = 0;
   // Called a few times a second, once the channel's process is up. No `play_url` is set.
   virtual void Report(const transcode::v1::ChannelStatus& status) = 0;
 };

@@ -1,4 +1,4 @@
-"""A camera whose pictures tell the time, a disk that can be filled, and the CLI's view of a channel."""
+"""A camera whose pictures tell the time, a disk that can be filled, and a channel's state."""
 
 import subprocess
 import time
@@ -33,8 +33,8 @@ class Camera:
         second = round(time.time() - self._zero)
         self._zero = time.time() - second
         form = {"rtmp": ["flv"], "rtsp": ["rtsp", "-rtsp_transport", "tcp"]}
-        self._process = self._peers.start("-re", "-ss", second, "-i", self._clip, "-c", "copy", "-f",
-                                          *form.get(self._url[:4], ["mpegts"]), self._url)
+        self._process = self._peers.start("-re", "-ss", second, "-i", self._clip, "-c", "copy",
+                                          "-f", *form.get(self._url[:4], ["mpegts"]), self._url)
 
     def switch_off(self):
         self._process.kill()
@@ -46,7 +46,8 @@ class SmallDisk:
 
     def __init__(self, folder, stack, size="32m"):
         folder.mkdir()
-        holder = subprocess.Popen([*launcher_with_mounts(small_disk(folder, size)), "sleep", "3600"])
+        mounting = launcher_with_mounts(small_disk(folder, size))
+        holder = subprocess.Popen([*mounting, "sleep", "3600"])
         stack.callback(holder.wait)
         stack.callback(holder.kill)
         wait_until(lambda: Path(f"/proc/{holder.pid}/comm").read_text() == "sleep\n", "the disk")
