@@ -463,10 +463,15 @@ class PlaylistWatcher:
         """The newest version, parsed, or None."""
         return self.versions[name][-1].parsed if name in self.versions else None
 
-    def segments(self, name):
-        """Every segment that a media playlist was seen to list, in order."""
-        found = {s.sequence: s for version in self.versions.get(name, [])
-                 for s in version.parsed.segments}
+    def segments(self, name, earlier=True):
+        """Every segment that a media playlist was seen to list, in order. Without `earlier`, none
+        is of a presentation that has given way to another."""
+        found, ended = {}, False
+        for version in self.versions.get(name, []):
+            if ended and not earlier:
+                found.clear()
+            found.update((segment.sequence, segment) for segment in version.parsed.segments)
+            ended = version.parsed.ended
         return [found[sequence] for sequence in sorted(found)]
 
     def check(self):
@@ -530,13 +535,13 @@ class PlaylistWatcher:
 
     def _check_renditions(self, names):
         names = sorted(names & self.versions.keys())
-        lead = self.segments(names[0]) if names else []
+        lead = self.segments(names[0], earlier=False) if names else []
         for name in names[1:]:
             ours, theirs = self.latest(names[0]), self.latest(name)
             if ours.ended == theirs.ended:
                 assert ours.target == theirs.target, f"{name} has another target"
                 assert ours.tags.get("SERVER-CONTROL") == theirs.tags.get("SERVER-CONTROL")
-            for one in self.segments(name):
+            for one in self.segments(name, earlier=False):
                 for other in lead:
                     shared = (min(one.date + one.seconds, other.date + other.seconds) -
                               max(one.date, other.date))
