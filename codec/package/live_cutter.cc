@@ -114,13 +114,18 @@ absl::Status LiveCutter::Write(size_t stream, media::PacketPtr packet) {
 
 void LiveCutter::AddCue(const media::SpliceCue& cue) {
   // A source sends each message several times.
-  const bool known = std::ranges::any_of(cues_, [&](const media::SpliceCue& other) {
+  const auto known = std::ranges::find_if(cues_, [&](const media::SpliceCue& other) {
     return other.kind == cue.kind && other.event_id == cue.event_id &&
            std::chrono::abs(other.time - cue.time) < kShortestChunk &&
            (cue.kind != media::SpliceCue::Kind::kOther || other.section == cue.section);
   });
-  if (known || cues_.size() >= kMostWaitingCues || cue.section.size() > kLongestCueSection) return;
-  cues_.insert(std::ranges::upper_bound(cues_, cue.time, {}, &media::SpliceCue::time), cue);
+  if (cue.section.size() > kLongestCueSection) return;
+  if (known != cues_.end()) {
+    // A break's planned end has no message of its own.
+    if (known->section.empty()) known->section = cue.section;
+  } else if (cues_.size() < kMostWaitingCues) {
+    cues_.insert(std::ranges::upper_bound(cues_, cue.time, {}, &media::SpliceCue::time), cue);
+  }
 }
 
 void LiveCutter::WriteVideo(size_t stream, media::PacketPtr packet) {
@@ -195,7 +200,7 @@ absl::Status LiveCutter::BeginPeriod(Micros start, bool new_sequence) {
       if (!audio.waiting().empty()) start = std::min(start, audio.waiting().front().at);
     }
   } else {
-    RETURN_IF_ERROR(EndPeriod(EndOfPeriod(start), /*finishing=*/false));
+    RETURN_IF_ERROR(EndPeriod(EndOfPeriod(start), /*for_good=*/false));
   }
   start = std::max(start, position_);
   for (size_t i = 0; new_sequence && i < videos_.size(); ++i) {
@@ -230,14 +235,18 @@ Micros LiveCutter::EndOfPeriod(Micros next_start) const {
   return std::min(end, next_start);
 }
 
-absl::Status LiveCutter::EndPeriod(Micros end, bool finishing) {
+absl::Status LiveCutter::EndPeriod(Micros end, bool for_good) {
   if (end <= std::max(position_, lead_start_)) {
     const bool has_frames = !videos_.empty() && !lead().waiting().empty();
     if (position_ == segment_start_ && !has_frames) return absl::OkStatus();
     end = std::max(position_, lead_start_) + kShortestChunk;
   }
   while (std::optional<Cut> cut = NextCut(end)) {
-    cut->finishing = finishing;
+    cut->finishing = for_good && !part_duration_ && end <= lead().end() + kLongestHole;
+    // hls.js ends only once all tracks reach the middle of each one's last part.
+    if (for_good && part_duration_ && cut->ends_period) {
+      cut->time = std::max(cut->time, std::min(position_ + kShortestChunk, Limit()));
+    }
     RETURN_IF_ERROR(Make(*cut));
     if (cut->ends_period) break;
   }
@@ -247,8 +256,7 @@ absl::Status LiveCutter::EndPeriod(Micros end, bool finishing) {
 absl::Status LiveCutter::End(bool for_good) {
   RETURN_IF_ERROR(BeginPeriodIfDue(/*wait_for_audio=*/false));
   if (!open_) return absl::OkStatus();
-  const Micros end = EndOfPeriod(Micros::max());
-  RETURN_IF_ERROR(EndPeriod(end, for_good && end <= lead().end() + kLongestHole));
+  RETURN_IF_ERROR(EndPeriod(EndOfPeriod(Micros::max()), for_good));
   open_ = false;
   return absl::OkStatus();
 }

@@ -70,7 +70,7 @@ class LiveCutter {
   absl::Status BeginPeriodIfDue(bool wait_for_audio);
   absl::Status BeginPeriod(Micros start, bool new_sequence);
   Micros EndOfPeriod(Micros next_start) const;
-  absl::Status EndPeriod(Micros end, bool finishing);
+  absl::Status EndPeriod(Micros end, bool for_good);
 
   Micros Limit() const;
   Micros LeastRemainder() const;

@@ -22,7 +22,7 @@ void ListCue(const media::SpliceCue& given, LiveState& state) {
   cue.set_event_id(given.event_id);
   cue.set_section(std::string(given.section.begin(), given.section.end()));
   // The same bytes are the same message, sent again.
-  if (cue.kind() != LiveState::Cue::OTHER && !state.cues().empty()) {
+  if (!cue.section().empty() && cue.kind() != LiveState::Cue::OTHER && !state.cues().empty()) {
     const LiveState::Cue& last = *state.cues().rbegin();
     if (last.section() == cue.section() && last.sequence() + 1 >= state.growing().sequence())
       return;

@@ -157,7 +157,6 @@ void LiveVideo::BeginSequence(HeaderCopy header) {
 void LiveVideo::BeginPeriod(Micros start, bool /*first*/) {
   ResetMuxer();
   position_ = Ticks(start);
-  in_segment_ = false;
   must_repeat_ = waiting().empty() || waiting().front().at > start + kLongestBlank;
   if (waiting().empty()) return;
   AVPacket& first = *waiting().front().packet;
@@ -212,7 +211,7 @@ bool LiveVideo::NextFrameFollows(const Cut& cut) const {
 }
 
 absl::StatusOr<TrackChunk> LiveVideo::Take(const Cut& cut) {
-  if (cut.finishing && waiting().empty() && !in_segment_ && next_dts()) return TrackChunk{};
+  if (cut.finishing && waiting().empty() && next_dts()) return TrackChunk{};
   const auto has_more = [&] {
     return !waiting().empty() && (cut.ends_period || waiting().front().at < cut.time - cut.slack);
   };
@@ -226,7 +225,7 @@ absl::StatusOr<TrackChunk> LiveVideo::Take(const Cut& cut) {
   Order(packets);
 
   int64_t until = Ticks(cut.time);
-  if (cut.finishing && cut.ends_segment && waiting().empty() && Ticks(end()) > position_) {
+  if (cut.finishing && waiting().empty() && Ticks(end()) > position_) {
     until = std::min(until, Ticks(end()));
   }
   until = std::max(until, position_ + 1);
@@ -241,7 +240,6 @@ absl::StatusOr<TrackChunk> LiveVideo::Take(const Cut& cut) {
   chunk.start = std::exchange(position_, until);
   chunk.end = until;
   chunk.repeats = repeats;
-  in_segment_ = !cut.ends_segment;
   return chunk;
 }
 

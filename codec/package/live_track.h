@@ -21,7 +21,8 @@ struct Cut {
   // Otherwise it ends a part.
   bool ends_segment = false;
   bool ends_period = false;
-  // Nothing follows the packets that wait, and the video need not last as long as the audio.
+  // Only with `ends_segment`: nothing follows the packets that wait, and the video need not last as
+  // long as the audio.
   bool finishing = false;
 };
 
@@ -164,7 +165,6 @@ class LiveVideo final : public LiveTrack {
   // Where the next chunk begins.
   int64_t position_ = 0;
   bool must_repeat_ = false;
-  bool in_segment_ = false;
 };
 
 }  // namespace transcoded::package

@@ -140,4 +140,5 @@ def gateway_pids(daemon):
 
 def count_segments(folder):
     """Of the video that has the most, expired ones included."""
-    return max([0, *(int(path.stem.rpartition("-")[2]) for path in folder.glob("[!.]*.m4s"))])
+    return max([0, *(int(path.stem.rpartition("-")[2].partition(".")[0])
+                     for path in folder.glob("[!.]*.m4s"))])

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <array>
 #include <cmath>
 #include <map>
 #include <random>
@@ -117,7 +118,9 @@ class CheckedFolder final : public media::Destination, public media::Folder {
     if (!Survives()) return absl::DataLossError("killed");
     files.erase(name);
     for (const auto& [list, playlist] : playlists_) {
-      if (files.contains(list) && !playlist.ended) EXPECT_THAT(playlist.files, Not(Contains(name)));
+      if (files.contains(list) && !playlist.ended) {
+        EXPECT_THAT(playlist.files, Not(Contains(name)));
+      }
     }
     return absl::OkStatus();
   }
@@ -368,7 +371,9 @@ TEST(LivePackage, KeepsMovingWhileATrackPauses) {
         EXPECT_NEAR(folder.Read(name).length, 20.4, 0.1);
         EXPECT_EQ(folder.Read(name).segments.rbegin()->second.discontinuity, 0);
       }
-      if (!settings.ts) EXPECT_EQ(SoundsIn(folder), run.sounds);
+      if (!settings.ts) {
+        EXPECT_EQ(SoundsIn(folder), run.sounds);
+      }
     }
   }
 }
@@ -468,7 +473,9 @@ void ExpectNoOrphans(const CheckedFolder& folder) {
   for (const auto& [name, text] : folder.files) {
     EXPECT_FALSE(name.ends_with(".new")) << name;
     const std::optional<MediaFileName> file = ParseMediaFileName(name, "tv.m3u8");
-    if (file && !file->is_init) EXPECT_GT(file->number, newest - 11) << name;
+    if (file && !file->is_init) {
+      EXPECT_GT(file->number, newest - 11) << name;
+    }
     inits += file && file->is_init;
   }
   EXPECT_EQ(inits, 2);
