@@ -246,8 +246,8 @@ class ChannelRun {
     for (const Micros end = now_ + length; now_ < end; now_ += kFrame) {
       if (video && settings_.rungs > 0) WriteFrame();
       if (!video && !settings_.copied) frame_ = 0;
-      sample_ = std::max(sample_, ToTicks(now_, kAudioClock));
-      for (; audio && sample_ < ToTicks(now_ + kFrame, kAudioClock); sample_ += 1024) {
+      sample_ = std::max(sample_, ToTicks(now_ - audio_lag, kAudioClock));
+      for (; audio && sample_ < ToTicks(now_ - audio_lag + kFrame, kAudioClock); sample_ += 1024) {
         media::PacketPtr packet = Must(media::PacketOf(media::BytesOf(std::string("sound"))));
         packet->pts = packet->dts = sample_;
         packet->duration = 1024;
@@ -266,6 +266,7 @@ class ChannelRun {
   std::unique_ptr<media::OutputWriter> writer;
   absl::Status status;
   int sounds = 0;
+  Micros audio_lag{0};
 
  private:
   static constexpr AVRational kVideoClock{1, 12800};
@@ -375,6 +376,32 @@ TEST(LivePackage, KeepsMovingWhileATrackPauses) {
         EXPECT_EQ(SoundsIn(folder), run.sounds);
       }
     }
+  }
+}
+
+TEST(LivePackage, LearnsToWaitForAudioThatIsOnlyLate) {
+  CheckedFolder folder;
+  ChannelRun run(folder, {}, Epoch());
+  run.Play(seconds(2));
+  run.audio_lag = seconds(4);
+  run.Play(seconds(30));
+  Must(run.writer->Finish());
+  EXPECT_GT(SoundsIn(folder), run.sounds - 3 * 48000 / 1024);
+}
+
+TEST(LivePackage, VideoMayGoOnFromATimeThatHasBeenFilled) {
+  for (const Settings& settings :
+       {Settings{.reordered = true}, {.reordered = true, .low_latency = true}}) {
+    CheckedFolder folder;
+    ChannelRun run(folder, settings, Epoch());
+    run.Play(seconds(2));
+    run.Play(seconds(6), /*video=*/false);
+    run.Resume(-seconds(6));
+    run.Play(seconds(10));
+    Must(run.writer->Finish());
+    EXPECT_NEAR(folder.Read(kVideoList).length, 12, 0.2);
+    EXPECT_EQ(folder.Read(kVideoList).segments.rbegin()->second.discontinuity, 1);
+    EXPECT_EQ(SoundsIn(folder), run.sounds);
   }
 }
 
