@@ -34,11 +34,12 @@ class ChannelClient {
   // Every page of the list, in the order of the names.
   absl::StatusOr<std::vector<transcode::v1::Channel>> List(const CallOptions& options = {}) const;
 
-  // Returns at once, perhaps while the outputs are still being finished.
+  // It may return while the outputs are still being finished.
   absl::StatusOr<transcode::v1::Channel> Stop(const std::string& name,
                                               const CallOptions& options = {}) const;
 
-  // Returns once the channel is STOPPED. Without a deadline, it gives up after two minutes.
+  // Returns once the channel is STOPPED. Without a deadline, it gives up after two minutes. If the
+  // channel fails as it stops, this fails with OUTPUT_FAILED.
   absl::StatusOr<transcode::v1::Channel> StopAndWait(const std::string& name,
                                                      const CallOptions& options = {}) const;
 

@@ -123,7 +123,10 @@ std::string DescribeChannel(const v1::Channel& channel) {
 }
 
 std::string DescribeChannelState(const v1::Channel& channel) {
-  return Printable(absl::StrCat(channel.name(), " is ", ChannelStateText(channel))) + "\n";
+  const std::string& error = channel.error().message();
+  return Printable(absl::StrCat(channel.name(), " is ", ChannelStateText(channel),
+                                error.empty() ? "" : "; its latest failure: ", error)) +
+         "\n";
 }
 
 }  // namespace transcoded::cli

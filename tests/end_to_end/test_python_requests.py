@@ -122,6 +122,10 @@ def test_a_channels_options_mean_what_the_flags_do(server, client, folder):
     assert client.create_channel("c", source, "c.ts", slate="none").message.spec.no_slate
     assert [one.name for one in client.list_channels()] == ["a", "b", "c"]
     assert client.stop_channel(made).state == "STOPPED"
+    service.stop_failure = "no space left"
+    with pytest.raises(errors.OutputFailedError, match="no space left"):
+        client.stop_channel("c")
+    assert client.stop_channel("c").error
     service.lag = 1 << 30
     with pytest.raises(errors.TimedOutError):
         client.stop_channel("a", timeout=0.3)

@@ -12,6 +12,7 @@ class ScriptedChannels:
     def __init__(self, server):
         self.channels = {}
         self.lag = 2
+        self.stop_failure = None
         server.spec_revision = 5
         handlers = {name: grpc.unary_unary_rpc_method_handler(
             getattr(self, name), getattr(pb, f"{name}Request").FromString,
@@ -42,4 +43,7 @@ class ScriptedChannels:
 
     def StopChannel(self, request, context):
         self.channels[request.name].state = pb.Channel.STOPPING
+        if self.stop_failure:
+            self.channels[request.name].error.CopyFrom(
+                pb.JobError(code=8, reason="DISK_FULL", message=self.stop_failure))
         return pb.StopChannelResponse(channel=self.channels[request.name])

@@ -20,7 +20,7 @@ from transcoded import values
 from transcoded.address import choose_address
 from transcoded.channels import Channel
 from transcoded.connection import Connection, Deadline
-from transcoded.errors import InternalError, InvalidSpecError, TimedOutError
+from transcoded.errors import InternalError, InvalidSpecError, OutputFailedError, TimedOutError
 from transcoded.frames import Frames, FramesOutcome, array_options, in_order
 from transcoded.local_input import LocalInput
 from transcoded.locations import Place, Source, Target, path_for_daemon, url_of
@@ -276,12 +276,17 @@ class Client:
     def stop_channel(self, channel: Channel | str, *, timeout: float | None = None) -> Channel:
         """Returns once the outputs are finished. The timeout is two minutes unless it is given."""
         deadline = Deadline(_STOP_PATIENCE_SECONDS if timeout is None else timeout)
+        before = self._channel_after("GetChannel", channel, deadline)
         now = self._channel_after("StopChannel", channel, deadline)
         while now.state != "STOPPED":
             time.sleep(_STOP_POLL_SECONDS)
             if deadline.has_passed():
                 raise TimedOutError(f"{now.name} was told to stop, but is still {now.state}")
             now = self._channel_after("GetChannel", channel, deadline)
+        # A stopped channel also keeps a failure from before it was told to stop.
+        if now.error and now.message.error.message != before.message.error.message:
+            raise OutputFailedError(f"{now.name} has stopped, but its outputs may be unfinished: "
+                                    f"{now.message.error.message}")
         return now
 
     def start_channel(self, channel: Channel | str, *, timeout: float | None = None) -> Channel:
