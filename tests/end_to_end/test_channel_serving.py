@@ -73,12 +73,12 @@ def station(daemon, tmp_path, cleanup):
     return Station(daemon, tmp_path, cleanup)
 
 
-def test_each_file_has_its_type_and_only_what_is_live_is_not_cached(station):
+def test_each_file_has_its_type_and_only_a_low_latency_playlist_is_not_cached(station):
     station.put("tv.mpd", '<?xml version="1.0"?>\n<MPD type="dynamic"/>')
     station.put("tv-v90p-00010.m4s", "a segment")
     for name, kind, caching in [
             (LISTING, "application/vnd.apple.mpegurl", "no-cache"),
-            ("tv.mpd", "application/dash+xml", "no-cache"),
+            ("tv.mpd", "application/dash+xml", "public, max-age=1"),
             ("tv-v90p-00010.m4s", "video/iso.segment", "public, max-age=60"),
             (PART(12, 0), "video/iso.segment", "public, max-age=60")]:
         reply = station.get(name)
@@ -145,7 +145,7 @@ def test_a_wait_ends_after_three_target_durations(station):
     station.advance(12, 1, target=1)
     for waiting in station.ask(f"{LISTING}?_HLS_msn=12"), station.ask(PART(12, 1)):
         reply = answer(waiting)
-        assert reply.outcome == (503, "PLAYLIST_STALLED")
+        assert reply.outcome == (503, "OUTPUT_BUSY")
         assert reply.headers["Cache-Control"] == "no-store"
 
 
@@ -186,7 +186,6 @@ def test_a_channels_url_plays_its_parts_and_outlasts_its_daemon(start_daemon, cl
     # This one has the folder and the key, and knows nothing of the channel.
     url = start_daemon(*flags).http_url() + path
     wait_until(lambda: get(url).status == get(beside(url, "tv.mpd")).status == 200, "the playlist")
-    assert get(beside(url, "tv.mpd")).headers["Cache-Control"] == "no-cache"
     listing = beside(url, get(url).text.split()[-1])
 
     def follows_the_hint():

@@ -207,7 +207,7 @@ def test_a_live_channel_is_served_as_it_rolls(daemon, cleanup, media, tmp_path):
     [rung] = viewer.package.variants
     viewer.fetch(rung.segments[-1].path.name)
     listing = beside(viewer.url, rung.path.name)
-    assert get(listing).headers["Cache-Control"] == "no-cache"
+    assert get(listing).headers["Cache-Control"] == "public, max-age=1"
     wait_until(lambda: get(listing).body != rung.path.read_bytes(), "a newer playlist")
 
 

@@ -5,19 +5,18 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "base/errors.h"
 #include "base/status_macros.h"
 #include "server/daemon/play/stored_package.h"
 
 namespace transcoded::play {
 namespace {
 
-// Any file under a media root may be replaced.
+// A live playlist changes with each segment, and any other file under a media root may be replaced.
 constexpr int64_t kStoredPlaylistAge = 1;
 constexpr int64_t kStoredFileAge = 60;
 // Far more than a day of segments takes.
 constexpr size_t kLongestMediaPlaylist = 32 << 20;
-// The root element's attributes come first.
-constexpr size_t kManifestHeadBytes = 4096;
 
 // When a request that begins to wait now gives up.
 Seconds DeadlineFor(const LiveEdge& edge) {
@@ -26,7 +25,7 @@ Seconds DeadlineFor(const LiveEdge& edge) {
 }
 
 absl::Status Stalled() {
-  return Error(kPlaylistStalled, "the channel has not come so far in three target durations");
+  return Error(kOutputBusy, "the channel has not come so far in three target durations");
 }
 
 absl::StatusOr<LiveEdge> ReadLiveEdge(const UniqueFd& playlist) {
@@ -48,10 +47,8 @@ absl::StatusOr<ServedFile> PackageServer::Serve(const std::filesystem::path& pac
     file = AwaitPart(package, name, *playlist, interruption);
   }
   RETURN_IF_ERROR(file.status());
-  if (!absl::EndsWithIgnoreCase(name, ".mpd")) return ServedFile{*std::move(file), kStoredFileAge};
-  ASSIGN_OR_RETURN(const std::string head, ReadListing(*file, kManifestHeadBytes));
-  const bool live = absl::StrContains(head, R"(type="dynamic")");
-  return ServedFile{*std::move(file), live ? 0 : kStoredPlaylistAge};
+  const bool manifest = absl::EndsWithIgnoreCase(name, ".mpd");
+  return ServedFile{*std::move(file), manifest ? kStoredPlaylistAge : kStoredFileAge};
 }
 
 absl::StatusOr<ServedFile> PackageServer::ServePlaylist(const std::filesystem::path& package,
@@ -64,9 +61,9 @@ absl::StatusOr<ServedFile> PackageServer::ServePlaylist(const std::filesystem::p
     const FileStamp stamp = FileStamp::Of(package.parent_path() / name);
     ASSIGN_OR_RETURN(UniqueFd file, OpenInPackage(roots_, package, name));
     ASSIGN_OR_RETURN(const LiveEdge edge, ReadLiveEdge(file));
-    if (!edge.live) return ServedFile{std::move(file), kStoredPlaylistAge};
-    if (!edge.can_block || (!directives.msn && !directives.part))
-      return ServedFile{std::move(file), 0};
+    if (!edge.live || !edge.can_block) return ServedFile{std::move(file), kStoredPlaylistAge};
+    // It changes several times a second.
+    if (!directives.msn && !directives.part) return ServedFile{std::move(file), 0};
     ASSIGN_OR_RETURN(const PlaylistPosition wanted, PlaylistPosition::Parse(directives));
     // This answer stays right for its URL, so a CDN may give it to all who have waited for it.
     if (edge.Lists(wanted)) return ServedFile{std::move(file), kStoredPlaylistAge};

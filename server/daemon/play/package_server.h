@@ -10,9 +10,6 @@
 
 namespace transcoded::play {
 
-// A request has waited for three target durations. Only a viewer can see this, over HTTP.
-inline constexpr Reason kPlaylistStalled{absl::StatusCode::kUnavailable, "PLAYLIST_STALLED"};
-
 // Serves the files of stored packages, finished or live. It knows only what the files say, so any
 // node that has the folder can serve a channel. Thread-safe.
 class PackageServer {
@@ -22,7 +19,8 @@ class PackageServer {
       : roots_(roots), watcher_(most_waiting) {}
 
   // As OpenInPackage. It blocks until a low-latency playlist lists what `directives` ask for, and
-  // until a part exists that its playlist has announced.
+  // until a part exists that its playlist has announced. After three target durations it fails with
+  // OUTPUT_BUSY.
   absl::StatusOr<ServedFile> Serve(const std::filesystem::path& package, const std::string& name,
                                    const DeliveryDirectives& directives,
                                    const Interruption& interruption);

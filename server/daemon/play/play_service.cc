@@ -197,7 +197,8 @@ absl::StatusOr<ServedFile> PlayService::Fetch(const std::string& path,
   if (served.ok() || Is(status, kNoSuchPath) || Is(status, kCancelled)) return served;
   // How a request for a live playlist ends is no fault of the daemon's, and names no path.
   if (grant.kind() == Grant::PACKAGE) {
-    if (Is(status, kInvalidSpec) || absl::IsUnavailable(status)) return served;
+    if (Is(status, kInvalidSpec) || Is(status, kOutputBusy) || Is(status, kShuttingDown))
+      return served;
     if (Is(status, kNoCapacity)) return Error(kNoCapacity, "the daemon has too many viewers");
   }
   const v1::TranscodeStart start = jobs::Redacted(grant.start());

@@ -20,11 +20,14 @@ std::optional<std::string> DirectiveOf(const http::Request& request, const char*
 
 absl::StatusOr<http::Response> Serve(play::PlayService& service, const http::Request& request) {
   constexpr int kGone = 410;
+  constexpr int kUnavailable = 503;
   absl::StatusOr<play::ServedFile> served = service.Fetch(
       request.argument, {DirectiveOf(request, "_HLS_msn"), DirectiveOf(request, "_HLS_part")},
       request.interruption);
   // A job may be tried again, but this URL will never work again.
   if (Is(served.status(), kInputChanged)) return http::ErrorResponse(served.status(), kGone);
+  // Low-latency HLS prescribes this for a request that has waited in vain.
+  if (Is(served.status(), kOutputBusy)) return http::ErrorResponse(served.status(), kUnavailable);
   RETURN_IF_ERROR(served.status());
   struct stat info{};
   if (fstat(served->file.get(), &info) != 0) return SystemError(kInternal, "cannot examine a file");
