@@ -59,7 +59,8 @@ class GatewayLoop {
   absl::Status Obey(const wire::AddRoute& command, std::vector<UniqueFd> descriptors) {
     if (descriptors.size() != 2)
       return Error(kInternal, "the gateway was sent a malformed command");
-    const auto route = std::make_shared<Route>(command.endpoint(), std::move(descriptors[0]));
+    const auto route = std::make_shared<Route>(command.endpoint(), std::move(descriptors[0]),
+                                               command.any_application());
     wire::RouteAnswer answer;
     // The route comes first, so that no sender finds the port open and its key unknown.
     absl::Status status = routes_.Add(route);

@@ -30,9 +30,10 @@ absl::Status Conflict(const Route& added, const Route& present) {
 
 }  // namespace
 
-Route::Route(transcode::worker::LiveEndpoint endpoint, UniqueFd link)
+Route::Route(transcode::worker::LiveEndpoint endpoint, UniqueFd link, bool any_application)
     : endpoint_(std::move(endpoint)),
       pattern_(endpoint_.application(), endpoint_.stream()),
+      any_application_(any_application),
       link_(std::move(link)) {}
 
 absl::Status Route::CheckFree() {
@@ -105,6 +106,7 @@ absl::Status RouteTable::Add(std::shared_ptr<Route> route) {
   for (const std::shared_ptr<Route>& present : routes_) {
     if (present->pattern().Overlaps(route->pattern())) return Conflict(*route, *present);
   }
+  was_shared_ |= !routes_.empty();
   routes_.push_back(std::move(route));
   return absl::OkStatus();
 }
@@ -127,6 +129,15 @@ std::shared_ptr<Route> RouteTable::Find(absl::string_view stream_name) const {
   const auto found = std::ranges::find_if(
       routes_, [&](const auto& route) { return route->pattern().Matches(stream_name); });
   return found != routes_.end() ? *found : nullptr;
+}
+
+std::shared_ptr<Route> RouteTable::FindRtmp(absl::string_view application,
+                                            absl::string_view key) const {
+  if (std::shared_ptr<Route> route = Find(RtmpStreamName(application, key))) return route;
+  const MutexLock lock(mutex_);
+  if (was_shared_ || routes_.empty() || !routes_.front()->any_application()) return nullptr;
+  const StreamPattern key_alone("", routes_.front()->endpoint().stream());
+  return key_alone.Matches(key) ? routes_.front() : nullptr;
 }
 
 std::vector<pollfd> RouteTable::Closings() const {

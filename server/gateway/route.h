@@ -25,10 +25,11 @@ class Relay;
 // One channel's place on the port, which one sender at a time may use. Thread-safe.
 class Route : public std::enable_shared_from_this<Route> {
  public:
-  Route(transcode::worker::LiveEndpoint endpoint, UniqueFd link);
+  Route(transcode::worker::LiveEndpoint endpoint, UniqueFd link, bool any_application);
 
   const transcode::worker::LiveEndpoint& endpoint() const { return endpoint_; }
   const StreamPattern& pattern() const { return pattern_; }
+  bool any_application() const { return any_application_; }
   // Ready once the channel has gone.
   pollfd closing() const { return {link_.get(), POLLRDHUP}; }
 
@@ -45,6 +46,7 @@ class Route : public std::enable_shared_from_this<Route> {
 
   const transcode::worker::LiveEndpoint endpoint_;
   const StreamPattern pattern_;
+  const bool any_application_;
   const UniqueFd link_;
   Mutex mutex_;
   // Counts the senders admitted. It is the turn of the latest.
@@ -95,12 +97,16 @@ class RouteTable {
 
   // Null if there is none.
   std::shared_ptr<Route> Find(absl::string_view stream_name) const;
+  // The same, but a route with `any_application` needs only its key if it has never had company.
+  // After that, the sender of a channel that has gone could end up in another's.
+  std::shared_ptr<Route> FindRtmp(absl::string_view application, absl::string_view key) const;
   std::vector<pollfd> Closings() const;
   bool empty() const;
 
  private:
   mutable Mutex mutex_;
   std::vector<std::shared_ptr<Route>> routes_ GUARDED_BY(mutex_);
+  bool was_shared_ GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace transcoded::gateway

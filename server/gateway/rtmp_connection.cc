@@ -71,8 +71,7 @@ void RtmpConnection::Receive() {
 }
 
 void RtmpConnection::AnswerPublish() {
-  const std::shared_ptr<Route> route =
-      routes_.Find(RtmpStreamName(session_.application(), session_.key()));
+  const std::shared_ptr<Route> route = routes_.FindRtmp(session_.application(), session_.key());
   if (route == nullptr) {
     session_.Refuse("No channel has that application and stream key.");
     return End(Error(kBadInput, "no channel has its application and stream key"));

@@ -102,9 +102,10 @@ def test_a_key_has_one_channel(daemon, tmp_path, protocol):
         assert words in done.stderr and b"SECRET" not in done.stderr
 
 
-def test_a_listener_without_a_key_takes_any(daemon, peers, clips, tmp_path):
+@pytest.mark.parametrize("path", ["live", "other", "other/SECRET-any"])
+def test_a_lone_listener_checks_no_more_than_its_key(daemon, peers, clips, tmp_path, path):
     port = Port("rtmp")
-    channel = live.listen(daemon.cli, f"{port.origin}/live?listen=1", tmp_path / "out.mkv",
+    channel = live.listen(daemon.cli, f"{port.origin}/{path}?listen=1", tmp_path / "out.mkv",
                           "--duration", 1)
     peers.send(clips[0], port.theirs("any"), rate=100)
     assert numbers_in(channel, tmp_path / "out.mkv") == list(range(25))

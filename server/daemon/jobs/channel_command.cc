@@ -4,7 +4,6 @@
 #include "server/common/control/failure.h"
 #include "server/daemon/fleet/fleet.h"
 #include "server/daemon/fleet/worker.h"
-#include "server/daemon/jobs/listeners.h"
 #include "server/daemon/jobs/live_url.h"
 
 namespace transcoded::jobs {
@@ -43,10 +42,10 @@ uint32_t ChannelCommand::AddDescriptor(int fd) {
   return descriptors_.size() - 1;
 }
 
-absl::Status ChannelCommand::AddSource(const std::string& url) {
+absl::Status ChannelCommand::AddSource(const std::string& url, OtherApplications others) {
   transcode::worker::LiveEndpoint& source = *open().add_sources();
   ASSIGN_OR_RETURN(source, ResolveLiveUrl(url, LiveEnd::kSource, *services_));
-  ASSIGN_OR_RETURN(gateways_.emplace_back(), OpenListener(*services_, source));
+  ASSIGN_OR_RETURN(gateways_.emplace_back(), OpenListener(*services_, source, others));
   if (gateways_.back().valid()) source.set_gateway(AddDescriptor(gateways_.back().get()));
   return absl::OkStatus();
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "server/daemon/jobs/channel_process.h"
+#include "server/daemon/jobs/listeners.h"
 #include "server/daemon/jobs/request.h"
 
 namespace transcoded::jobs {
@@ -20,7 +21,8 @@ class ChannelCommand {
   // Returns its position. It must stay open until the command is sent.
   uint32_t AddDescriptor(int fd);
   // A listener takes its place on its port.
-  absl::Status AddSource(const std::string& url);
+  absl::Status AddSource(const std::string& url,
+                         OtherApplications others = OtherApplications::kRefused);
 
   absl::StatusOr<std::unique_ptr<ChannelProcess>> Start() const;
   // For a command with no source, whose process only checks it and closes playlists.

@@ -37,12 +37,10 @@ absl::StatusOr<std::unique_ptr<GatewayProcess>> GatewayProcess::Start(
 }
 
 absl::StatusOr<std::optional<transcode::worker::RouteAnswer>> GatewayProcess::AddRoute(
-    const transcode::worker::LiveEndpoint& endpoint, int link) const {
+    const transcode::worker::AddRoute& command, int link) const {
   auto ends = control::ControlSocket::CreatePair();
   if (!ends.ok()) return Error(kNoCapacity, ends.status().message());
   const absl::Duration patience = absl::Seconds(options_.start_timeout + options_.hang_timeout);
-  transcode::worker::AddRoute command;
-  *command.mutable_endpoint() = endpoint;
   absl::Status status = socket_->Send(command, {link, ends->second.get()}, patience);
   ends->second.Reset();
   transcode::worker::RouteAnswer answer;

@@ -24,7 +24,7 @@ class GatewayProcess {
   // The gateway gets a copy of `link`. Unset if it ended without an answer, as it does when its
   // last channel has just gone. By then it has left the port.
   absl::StatusOr<std::optional<transcode::worker::RouteAnswer>> AddRoute(
-      const transcode::worker::LiveEndpoint& endpoint, int link) const;
+      const transcode::worker::AddRoute& command, int link) const;
 
   bool HasEnded() const;
 

@@ -47,19 +47,23 @@ class Gateways {
 std::shared_ptr<Gateways> MakeGateways() { return std::make_shared<Gateways>(); }
 
 absl::StatusOr<UniqueFd> OpenListener(const Services& services,
-                                      const transcode::worker::LiveEndpoint& endpoint) {
+                                      const transcode::worker::LiveEndpoint& endpoint,
+                                      OtherApplications others) {
   using transcode::worker::LiveEndpoint;
   if (!endpoint.listens() ||
       (endpoint.protocol() != LiveEndpoint::RTMP && endpoint.protocol() != LiveEndpoint::SRT)) {
     return UniqueFd();
   }
+  transcode::worker::AddRoute command;
+  *command.mutable_endpoint() = endpoint;
+  command.set_any_application(others == OtherApplications::kTakenUntilPortIsShared);
   const Seconds deadline = SteadyNow() + kTakenKeyPatience;
   for (int ended = 0; ended < kMostGatewaysTried;) {
     ASSIGN_OR_RETURN(const std::shared_ptr<GatewayProcess> gateway,
                      services.gateways->FindOrStart(services.fleet.options(), endpoint));
     auto link = control::ControlSocket::CreatePair();
     if (!link.ok()) return Error(kNoCapacity, link.status().message());
-    ASSIGN_OR_RETURN(const auto answer, gateway->AddRoute(endpoint, link->second.get()));
+    ASSIGN_OR_RETURN(const auto answer, gateway->AddRoute(command, link->second.get()));
     if (!answer) {
       ++ended;
     } else if (answer->added()) {

@@ -145,7 +145,7 @@ class LiveJob {
     command.open().set_reconnect_timeout_us(timeout);
     if (start_.validate_only() && IsListenerUrl(start_.input_url()))
       return Error(kInvalidSpec, "a dry run cannot plan for a listener, which has no stream yet");
-    return command.AddSource(start_.input_url());
+    return command.AddSource(start_.input_url(), OtherApplications::kTakenUntilPortIsShared);
   }
 
   void AddFolder(ChannelCommand& command) const {

@@ -75,17 +75,19 @@ absl::StatusOr<bool> ChunkReader::BeginChunk() {
     }
   }
   const bool continues = known != streams_.end() && !known->second.unfinished.empty();
-  if (continues && format != kBareChunk) {
-    return Error(kBadInput, "a message begins inside another");
-  }
   Header header = known != streams_.end() ? known->second.header : Header();
   if (format != kBareChunk) {
     ReadFields(format, bytes.substr(1 + id_bytes, kChunkFieldBytes[format]), header);
   }
+  // Some encoders repeat a message's header in its later chunks.
+  if (continues &&
+      (header.length != known->second.header.length || header.type != known->second.header.type)) {
+    return Error(kBadInput, "a message begins inside another");
+  }
   if (header.extended) {
     if (bytes.size() < size + 4) return false;
     const uint32_t time = FromBigEndian(bytes.substr(size, 4));
-    if (!continues) header.delta = time;
+    if (!continues || format != kBareChunk) header.delta = time;
     // Older encoders do not repeat it in a message's later chunks.
     if (time == header.delta || time == header.timestamp) size += 4;
   }

@@ -18,12 +18,14 @@ struct LinkedRoute {
   UniqueFd channel_end;
 };
 
-LinkedRoute RouteFor(const std::string& application, const std::string& key) {
+LinkedRoute RouteFor(const std::string& application, const std::string& key,
+                     bool any_application = false) {
   transcode::worker::LiveEndpoint endpoint;
   endpoint.set_application(application);
   endpoint.set_stream(key);
   auto ends = control::ControlSocket::CreatePair().value();
-  return {std::make_shared<Route>(endpoint, std::move(ends.first)), std::move(ends.second)};
+  return {std::make_shared<Route>(endpoint, std::move(ends.first), any_application),
+          std::move(ends.second)};
 }
 
 TEST(StreamPattern, ChecksTheApplicationAndTheKey) {
@@ -67,6 +69,23 @@ TEST(RouteTable, AKeyIsTakenWhileItsLinkIsOpen) {
   table.Sweep();
   ASSERT_TRUE(table.Add(second.route).ok());
   EXPECT_EQ(table.Find("live/secret"), second.route);
+}
+
+TEST(RouteTable, TheApplicationMayDifferOnlyUntilThePortIsShared) {
+  RouteTable table;
+  const LinkedRoute lenient = RouteFor("live", "key", /*any_application=*/true);
+  ASSERT_TRUE(table.Add(lenient.route).ok());
+  EXPECT_EQ(table.FindRtmp("other", "key"), lenient.route);
+  EXPECT_EQ(table.FindRtmp("live", "wrong"), nullptr);
+  const LinkedRoute strict = RouteFor("other", "key");
+  ASSERT_TRUE(table.Add(strict.route).ok());
+  EXPECT_EQ(table.FindRtmp("other", "key"), strict.route);
+  table.Remove(*strict.route);
+  EXPECT_EQ(table.FindRtmp("other", "key"), nullptr);
+
+  RouteTable another;
+  ASSERT_TRUE(another.Add(strict.route).ok());
+  EXPECT_EQ(another.FindRtmp("live", "key"), nullptr);
 }
 
 TEST(Route, ASenderThatHasLeftIsStillRelayed) {

@@ -94,6 +94,14 @@ std::vector<std::string> CommandsIn(absl::string_view replies) {
   return commands;
 }
 
+TEST(ChunkReader, ALaterChunkMayRepeatTheHeader) {
+  const std::string first(128, 'a');
+  for (const char* header : {"04 000005 000082 09 01000000", "44 000000 000082 09", "84 000000"}) {
+    EXPECT_THAT(TagsFrom(Hex("04 000005 000082 09 01000000") + first + Hex(header) + "bc"),
+                ElementsAre(Tag(9, 5, first + "bc")));
+  }
+}
+
 // Sends random media in every way that the protocol allows, and notes what should come of it.
 class RandomSender {
  public:
