@@ -21,7 +21,7 @@ class RecordingName {
     std::string expression;
     bool has_fields = false;
     for (size_t at = 0; at < name.size(); ++at) {
-      if (at == stem.size()) expression += "(-[0-9]+)?";
+      if (at == stem.size()) expression += "(~[0-9]+)?";
       if (name[at] != '%' || name[++at] == '%') {
         const bool is_special = absl::ascii_ispunct(name[at]) && name[at] != '_';
         absl::StrAppend(&expression, is_special ? "\\" : "", name.substr(at, 1));
@@ -36,16 +36,17 @@ class RecordingName {
                                   "for a percent sign"));
       }
     }
-    if (stem.size() == name.size()) expression += "(-[0-9]+)?";
+    if (stem.size() == name.size()) expression += "(~[0-9]+)?";
     return RecordingName(name, expression, has_fields);
   }
 
   bool has_fields() const { return has_fields_; }
 
-  // From the second `copy` on, for a name that is taken, a number comes before the extension.
+  // From the second `copy` on, for a name that is taken, "~2" and so on come before the
+  // extension. People do not name files so, and retention must not take theirs for ours.
   std::string For(absl::Time time, absl::TimeZone zone, int copy = 1) const {
     const std::string stem(StemOf(name_));
-    const std::string suffix = copy > 1 ? absl::StrCat("-", copy) : "";
+    const std::string suffix = copy > 1 ? absl::StrCat("~", copy) : "";
     return absl::FormatTime(stem + suffix + name_.substr(stem.size()), time, zone);
   }
 

@@ -4,7 +4,6 @@
 #include <thread>
 
 #include "base/status_macros.h"
-#include "codec/channel/cue_schedule.h"
 #include "codec/channel/remux_plan.h"
 #include "codec/channel/ts_shortcut.h"
 #include "codec/media/bit_reader.h"
@@ -18,8 +17,6 @@ namespace {
 // How far a paced source may run ahead, so that one that keeps its own time is never held up.
 constexpr Micros kPacingLead = std::chrono::seconds(1);
 constexpr Micros kPacingStep = std::chrono::milliseconds(100);
-// An encoder needs to know of a cue's keyframe before its frame, however that is reordered.
-constexpr Micros kCueLead = std::chrono::milliseconds(500);
 
 // The AudioSpecificConfig that an ADTS header stands for. Empty for any other packet.
 std::vector<uint8_t> AacHeaderOf(const AVPacket& packet) {
@@ -44,7 +41,9 @@ class IngestWriter final : public media::OutputWriter {
     tracks_ = headers.front();
     if (state_.switcher.channel_plan() == nullptr) RETURN_IF_ERROR(Announce());
     if (!remux_.plan.video) return Put({IngestItem::Kind::kStart});
-    return StartVideo(media::HeaderOf(*tracks_.front().parameters));
+    const media::Bytes first = media::HeaderOf(*tracks_.front().parameters);
+    if (state_.video_header.empty()) state_.video_header.assign(first.begin(), first.end());
+    return StartVideo();
   }
 
   absl::Status Write(size_t /*variant*/, int track, media::PacketPtr packet) override {
@@ -54,8 +53,6 @@ class IngestWriter final : public media::OutputWriter {
       past_end_ = remux_.plan.end && time >= *remux_.plan.end;
       RETURN_IF_ERROR(WatchHeaders(*packet));
     }
-    for (media::SpliceCue& cue : cues_.TakeUntil(time + kCueLead))
-      RETURN_IF_ERROR(Put({.kind = IngestItem::Kind::kCue, .cue = std::move(cue), .time = time}));
     if (state_.paced) RETURN_IF_ERROR(WaitUntil(began_ + time - kPacingLead));
     return Put({.kind = picture ? IngestItem::Kind::kPicture : IngestItem::Kind::kAudioOrSubtitle,
                 .track = remux_.channel_tracks[track],
@@ -67,7 +64,6 @@ class IngestWriter final : public media::OutputWriter {
   int64_t size(size_t /*variant*/) const override { return 0; }
 
   bool past_end() const { return past_end_; }
-  CueSchedule& cues() { return cues_; }
 
  private:
   absl::Status Put(IngestItem item) { return state_.switcher.Put(state_.number, std::move(item)); }
@@ -95,16 +91,17 @@ class IngestWriter final : public media::OutputWriter {
   // FLV announces new parameter sets only once, and a decoder that starts later must have them.
   absl::Status WatchHeaders(const AVPacket& packet) {
     const media::Bytes headers = media::NewHeaderOf(packet);
-    if (headers.empty() || std::ranges::equal(headers, headers_)) return absl::OkStatus();
-    return StartVideo(headers);
+    if (headers.empty() || std::ranges::equal(headers, state_.video_header))
+      return absl::OkStatus();
+    state_.video_header.assign(headers.begin(), headers.end());
+    return StartVideo();
   }
 
-  absl::Status StartVideo(media::Bytes headers) {
+  absl::Status StartVideo() {
     if (!remux_.plan.video) return absl::OkStatus();
-    headers_.assign(headers.begin(), headers.end());
     auto video = std::make_shared<SourceVideo>(SourceVideo{remux_.plan.video->source});
     ASSIGN_OR_RETURN(video->parameters, media::CopyParameters(*tracks_.front().parameters));
-    if (!headers.empty()) media::SetExtradata(*video->parameters, headers);
+    if (!state_.video_header.empty()) media::SetExtradata(*video->parameters, state_.video_header);
     return Put({.kind = IngestItem::Kind::kStart, .video = std::move(video)});
   }
 
@@ -121,9 +118,7 @@ class IngestWriter final : public media::OutputWriter {
   const plan::ChannelLayout& layout_;
   const Remux& remux_;
   IngestState& state_;
-  CueSchedule cues_;
   std::vector<media::TrackHeader> tracks_;
-  std::vector<uint8_t> headers_;
   Micros began_ = SteadyMicros();
   bool past_end_ = false;
 };
@@ -161,12 +156,13 @@ class RelayedVideo final : public pipeline::Track {
 // Reads a track of SCTE-35 messages.
 class CueTrack final : public pipeline::Track {
  public:
-  CueTrack(const media::Timeline& timeline, CueSchedule& cues) : timeline_(timeline), cues_(cues) {}
+  CueTrack(const media::Timeline& timeline, IngestState& state)
+      : timeline_(timeline), state_(state) {}
 
   absl::Status Process(AVPacket& packet) override {
     if (auto message = media::ReadSpliceMessage(media::BytesOf(packet))) {
-      cues_.Add(*std::move(message), timeline_.frontier.value_or(timeline_.beginning),
-                timeline_.offset);
+      state_.switcher.AddCue(state_.number, *std::move(message),
+                             timeline_.frontier.value_or(timeline_.beginning), timeline_.offset);
     }
     return absl::OkStatus();
   }
@@ -175,7 +171,7 @@ class CueTrack final : public pipeline::Track {
 
  private:
   const media::Timeline& timeline_;
-  CueSchedule& cues_;
+  IngestState& state_;
 };
 
 bool HasPackage(const plan::ChannelLayout& layout) {
@@ -197,7 +193,7 @@ absl::Status FollowConnection(media::Demuxer& demuxer, const plan::SourceInfo& s
   const Micros start = resume.value_or(-plan.start_offset);
   media::Timeline timeline(source.start - start, -start);
   auto writer = std::make_unique<IngestWriter>(demuxer, source, layout, remux, state);
-  IngestWriter& ingest_writer = *writer;
+  const IngestWriter& ingest_writer = *writer;
   pipeline::TaskOutput output(remux.plan, std::move(writer));
   const pipeline::OutputContext context{remux.plan, state.limits,  demuxer,    timeline,
                                         output,     state.tracker, state.notes};
@@ -214,7 +210,7 @@ absl::Status FollowConnection(media::Demuxer& demuxer, const plan::SourceInfo& s
   for (int track = 0; HasPackage(layout) && track < std::ssize(source.tracks); ++track) {
     if (source.tracks[track].codec == "scte_35" &&
         source.tracks[track].role == plan::TrackRole::kOwn)
-      tracks.emplace(track, std::make_unique<CueTrack>(timeline, ingest_writer.cues()));
+      tracks.emplace(track, std::make_unique<CueTrack>(timeline, state));
   }
   RETURN_IF_ERROR(pipeline::RunTracks({&context, 1}, demuxer, tracks));
 

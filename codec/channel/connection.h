@@ -19,6 +19,8 @@ struct IngestState {
   bool paced = false;
   // Outputs may begin at any keyframe, and so need every header from the start.
   bool needs_headers = false;
+  // The latest parameter sets of this connection.
+  std::vector<uint8_t> video_header;
   plan::Notes notes;
 };
 

@@ -9,8 +9,10 @@ using CueKind = media::SpliceCue::Kind;
 
 constexpr size_t kMostCues = 64;
 constexpr AVRational kTransportTimeBase{1, 90000};
-// A message with no time of its own repeats another only within so long.
-constexpr Micros kLatestRepeat = std::chrono::seconds(5);
+// A message repeats another only within so long, since a sender may start its clock again.
+constexpr Micros kLatestRepeat = std::chrono::seconds(10);
+// For one that does not say.
+constexpr Micros kLongestBreak = std::chrono::minutes(10);
 
 // The 33-bit clock shows the same every 26 hours, and the nearest such time is meant.
 Micros TimeUntil(int64_t pts, Micros source_time) {
@@ -41,8 +43,7 @@ void CueSchedule::Add(media::SpliceMessage message, Micros now, Micros offset) {
 bool CueSchedule::IsRepeat(const media::SpliceMessage& message) {
   const auto same = [&](const media::SpliceMessage& other) {
     return other.cue.event_id == message.cue.event_id && other.cue.kind == message.cue.kind &&
-           other.pts == message.pts &&
-           (message.pts || message.cue.time - other.cue.time < kLatestRepeat);
+           other.pts == message.pts && message.cue.time - other.cue.time < kLatestRepeat;
   };
   if (std::ranges::any_of(seen_, same)) return true;
   seen_.push_back(message);
@@ -60,14 +61,15 @@ std::vector<media::SpliceCue> CueSchedule::TakeUntil(Micros time) {
       if (!open_break_) cue.kind = CueKind::kOther;
       cue.event_id = std::exchange(open_break_, std::nullopt).value_or(cue.event_id);
       std::erase_if(waiting_, [](const auto& entry) { return entry.second.cue.section.empty(); });
-    } else if (cue.kind == CueKind::kOut && open_break_) {
+    } else if (cue.kind == CueKind::kOut && open_break_ &&
+               cue.time + kRoundingSlack < break_ends_) {
       cue.kind = CueKind::kOther;  // As an advertisement within a break is.
     } else if (cue.kind == CueKind::kOut) {
       open_break_ = cue.event_id;
-      if (message.returns_by_itself && cue.duration) {
-        const Micros end = cue.time + *cue.duration;
-        waiting_.emplace(end, media::SpliceMessage{{CueKind::kIn, cue.event_id, end}});
-      }
+      break_ends_ = cue.time + cue.duration.value_or(kLongestBreak);
+      if (message.returns_by_itself)
+        waiting_.emplace(break_ends_,
+                         media::SpliceMessage{{CueKind::kIn, cue.event_id, break_ends_}});
     }
     due.push_back(std::move(cue));
   }

@@ -24,8 +24,9 @@ class CueSchedule {
 
   std::multimap<Micros, media::SpliceMessage> waiting_;
   std::deque<media::SpliceMessage> seen_;
-  // The event that began the break which is on air.
+  // The event that began the break which is on air, and when that should end.
   std::optional<uint32_t> open_break_;
+  Micros break_ends_{0};
 };
 
 }  // namespace transcoded::channel

@@ -1,9 +1,12 @@
 #include "codec/channel/ingest.h"
 
+#include <thread>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "codec/channel/remux_plan.h"
 #include "codec/media/probe.h"
 
 namespace transcoded::channel {
@@ -12,6 +15,7 @@ namespace {
 // One look covers 3 MiB, and a broadcast is joined anywhere in its GOP.
 constexpr int kMostLooksForAKeyframe = 16;
 constexpr Micros kNearlyDone = std::chrono::milliseconds(100);
+constexpr Micros kPauseAfterRefusal = std::chrono::milliseconds(500);
 
 std::string DescribeFormat(const plan::SourceInfo& source) {
   std::vector<std::string> tracks;
@@ -101,8 +105,31 @@ absl::StatusOr<Ingest::Opened> Ingest::Open(WatchedBytes& bytes) const {
   }
 }
 
+// Before the source takes the place of another.
+absl::Status Ingest::CheckFits(const plan::SourceInfo& source) {
+  const ChannelPlan* channel_plan = state_.switcher.channel_plan();
+  if (channel_plan == nullptr) return absl::OkStatus();
+  const plan::SourceInfo& first = channel_plan->source_info();
+  RETURN_IF_ERROR(PlanRemux(channel_plan->layout(), first, source, state_.notes).status());
+  const auto is_audio = [](const plan::TrackInfo& track) {
+    return track.kind == plan::TrackKind::kAudio;
+  };
+  const bool has_more = (std::ranges::any_of(source.tracks, is_audio) &&
+                         std::ranges::none_of(first.tracks, is_audio)) ||
+                        (source.video && (!first.video || source.video->shape.size.height >
+                                                              first.video->shape.size.height));
+  if (persists_ && has_more) {
+    state_.notes.Add(absl::StrCat("the outputs were planned for ", DescribeFormat(first),
+                                  ", and now there is ", DescribeFormat(source),
+                                  "; stop and start the channel to plan them again"));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Ingest::Follow(WatchedBytes& bytes) {
   ASSIGN_OR_RETURN(Opened opened, Open(bytes));
+  state_.video_header.clear();
+  RETURN_IF_ERROR(CheckFits(opened.source));
   state_.source.SetTrouble(absl::OkStatus());
   if (const MutexLock lock(mutex_); true) {
     ++statistics_.connections;
@@ -129,8 +156,13 @@ absl::StatusOr<std::optional<Switcher::Turn>> Ingest::AwaitTurn(Opened& opened, 
     RETURN_IF_ERROR(state_.tracker.Step());
     ASSIGN_OR_RETURN(const AVPacket* packet, opened.demuxer->Peek(0));
     if (packet == nullptr) return std::nullopt;
+    if (const media::Bytes header = media::NewHeaderOf(*packet);
+        packet->stream_index == lead && !header.empty())
+      state_.video_header.assign(header.begin(), header.end());
     if (packet->stream_index == lead && media::IsKeyframe(*packet) &&
         packet->pts != AV_NOPTS_VALUE) {
+      RETURN_IF_ERROR(CheckFits(opened.source));
+      Publish(/*connected=*/true);
       opened.source.start = ToBoundedMicros(packet->pts, opened.demuxer->stream(lead).time_base);
       ASSIGN_OR_RETURN(const std::optional<Switcher::Turn> turn,
                        state_.switcher.Request(state_.number, connected, SteadyMicros()));
@@ -160,9 +192,18 @@ bool Ingest::IsComplete() const {
 absl::Status Ingest::Run() {
   LiveSource& source = state_.source;
   while (!IsComplete()) {
-    ASSIGN_OR_RETURN(std::unique_ptr<media::ByteSource> connection, source.Connect());
-    if (!connection) break;
-    WatchedBytes bytes(std::move(connection), source, bytes_);
+    absl::StatusOr<std::unique_ptr<media::ByteSource>> connection = source.Connect();
+    // Such as a port that is in use, which must not stop another source.
+    if (persists_ && Is(connection.status(), kInvalidSpec)) {
+      source.SetTrouble(connection.status());
+      std::this_thread::sleep_for(kPauseAfterRefusal);
+      if (source.finished()) break;
+      RETURN_IF_ERROR(state_.tracker.Step());
+      continue;
+    }
+    RETURN_IF_ERROR(connection.status());
+    if (!*connection) break;
+    WatchedBytes bytes(*std::move(connection), source, bytes_);
     absl::Status status = Follow(bytes);
     // A channel on air outlasts a bad sender, and any channel one that leaves before it has begun.
     const bool senders_fault = Is(status, kBadInput) || Is(status, kInputOverLimit);

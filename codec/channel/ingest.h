@@ -35,6 +35,7 @@ class Ingest {
   struct Opened;
 
   absl::StatusOr<Opened> Open(WatchedBytes& bytes) const;
+  absl::Status CheckFits(const plan::SourceInfo& source);
   absl::Status Follow(WatchedBytes& bytes);
   // Unset if the connection ends first.
   absl::StatusOr<std::optional<Switcher::Turn>> AwaitTurn(Opened& opened, Micros connected);

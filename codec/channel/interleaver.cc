@@ -40,7 +40,9 @@ absl::Status Interleaver::SetVideo(size_t variant, const AVCodecParameters& para
 
 absl::Status Interleaver::StartSource(const AVCodecParameters* video, bool is_slate) {
   if (IsEncoded()) return absl::OkStatus();
-  paused_ = is_slate && plan_.video;
+  paused_ = plan_.video &&
+            (is_slate || (video != nullptr &&
+                          video->codec_id != headers_.front().front().parameters->codec_id));
   if (paused_) return absl::OkStatus();
   if (plan_.video && video != nullptr) RETURN_IF_ERROR(SetVideo(0, *video));
   return OpenOrResume();

@@ -69,7 +69,7 @@ class Interleaver {
   std::map<int, std::deque<media::PacketPtr>> unencoded_;
   bool open_ = false;
   bool must_resume_ = false;
-  // A copy leaves the slate out, as that is not in the source's format.
+  // A copy leaves out the slate, and a source in another codec.
   bool paused_ = false;
   Micros pictures_until_ = Micros::min();
   int64_t frames_ = 0;

@@ -7,6 +7,7 @@
 
 #include "base/status_macros.h"
 #include "base/thread.h"
+#include "codec/channel/drift_watch.h"
 #include "codec/channel/owned_headers.h"
 
 namespace transcoded::channel {
@@ -37,9 +38,7 @@ class RetryingWriter {
   void operator()(const SharedHeaders& headers) {
     // The writer may look at the earlier ones until it has these.
     const SharedHeaders earlier = std::exchange(headers_, headers);
-    if (!writer_) return;
-    TellTime();
-    Check(writer_->Resume(headers_->variants));
+    if (writer_) Resume();
   }
 
   void operator()(const media::SpliceCue& cue) {
@@ -59,7 +58,8 @@ class RetryingWriter {
     const Micros time = ToMicros(packet.pts, header.time_base);
     if (queued.track == 0) reached_ = time;
     if (!writer_ && opens && queued.variant == 0 && SteadyMicros() >= next_attempt_) Check(Begin());
-    if (!writer_) return;
+    if (writer_ && opens && queued.variant == 0) FollowDrift();
+    if (!writer_ || skipping_) return;
     if (opens) begun_[queued.variant] = true;
     if (queued.track == 0 ? !begun_[queued.variant] : time < began_at_) return;
 
@@ -85,13 +85,30 @@ class RetryingWriter {
     ASSIGN_OR_RETURN(writer_, options_.make_writer());
     begun_.assign(headers_->variants.size(), false);
     began_at_ = reached_;
+    if (options_.lists_dates) drift_.emplace(options_.clock.TimeOfDay(Micros(0)), reached_);
     TellTime();
     RETURN_IF_ERROR(writer_->Open(headers_->variants));
     proved_at_ = SteadyMicros() + (has_failed_ ? kTimeToProve : Micros(0));
     return absl::OkStatus();
   }
 
-  void TellTime() { writer_->SetTimeOfDay(reached_, options_.clock.TimeOfDay(reached_)); }
+  void Resume() {
+    TellTime();
+    Check(writer_->Resume(headers_->variants));
+  }
+
+  void TellTime() {
+    const absl::Time zero = options_.clock.TimeOfDay(Micros(0));
+    writer_->SetTimeOfDay(Micros(0), zero);
+    if (drift_) drift_->Told(zero);
+  }
+
+  void FollowDrift() {
+    if (!drift_) return;
+    const auto verdict = drift_->AtKeyframe(reached_, options_.clock.TimeOfDay(Micros(0)));
+    if (std::exchange(skipping_, verdict == DriftWatch::Verdict::kSkip)) began_at_ = reached_;
+    if (verdict == DriftWatch::Verdict::kResume) Resume();
+  }
 
   const IsolatedOutputOptions& options_;
   SharedHeaders headers_;
@@ -99,6 +116,8 @@ class RetryingWriter {
   std::unique_ptr<media::OutputWriter> writer_;
   // By variant: the writer has had its first keyframe.
   std::vector<bool> begun_;
+  std::optional<DriftWatch> drift_;
+  bool skipping_ = false;
   // On the channel's clock.
   Micros reached_{0};
   Micros began_at_{0};

@@ -15,6 +15,8 @@ struct IsolatedOutputOptions {
   std::function<absl::StatusOr<std::unique_ptr<media::OutputWriter>>()> make_writer;
   // As the writers' TakesNewHeaders.
   bool takes_new_headers = false;
+  // The writers list dates, which must keep to the wall clock.
+  bool lists_dates = false;
   // How far it may fall behind before it counts as failed.
   Micros patience{0};
   // The pause between attempts grows to this.

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <set>
 
 #include "base/system_error.h"
 #include "base/unique_fd.h"
@@ -19,6 +20,7 @@ constexpr Micros kShortestRecordingFile = std::chrono::seconds(1);
 constexpr Micros kLongestRecordingFile = std::chrono::hours(24);
 // A file stays open so long for audio that comes after its pictures.
 constexpr Micros kLatestAudio = std::chrono::seconds(2);
+constexpr Micros kLongestHeaderWait = std::chrono::seconds(3);
 constexpr Micros kPauseThatCuts = std::chrono::seconds(1);
 // A file that fails within this has nothing that plays.
 constexpr Micros kFirstFragment = std::chrono::milliseconds(500);
@@ -41,6 +43,12 @@ class RecordingFile {
     ASSIGN_OR_RETURN(const auto folder,
                      media::DestinationOfDescriptor(options_.folder, options_.tracker));
     ASSIGN_OR_RETURN(std::unique_ptr<media::ByteSink> sink, folder->Create(name_));
+    for (int track = 1; track < std::ssize(headers.front()); ++track) {
+      if (plan::IsQuickTimeFamily(options_.plan.container) &&
+          headers.front()[track].parameters->codec_type == AVMEDIA_TYPE_AUDIO) {
+        awaited_.insert(track);
+      }
+    }
     writer_ = std::make_unique<StreamWriter>(std::move(sink), options_.plan, options_.source);
     return Note(writer_->Open(headers));
   }
@@ -48,7 +56,20 @@ class RecordingFile {
   absl::Status Write(int track, media::PacketPtr packet, Micros time) {
     RETURN_IF_ERROR(Note(writer_->Write(0, track, std::move(packet))));
     reached_ = std::max(reached_, time);
-    return absl::OkStatus();
+    awaited_.erase(track);
+    if (awaited_.empty() || reached_ - start_ < kLongestHeaderWait) return absl::OkStatus();
+    left_out_ = std::exchange(awaited_, {});
+    return Note(writer_->Flush());
+  }
+
+  // An MP4's header says when each track begins, so one that comes after the header cannot be
+  // added.
+  bool Takes(int track) const { return !left_out_.contains(track); }
+
+  absl::Status CheckStillThere() const {
+    struct stat file{};
+    if (fstat(file_.get(), &file) == 0 && file.st_nlink > 0) return absl::OkStatus();
+    return Error(kOutputFailed, name_ + " was removed while it was being written");
   }
 
   absl::Status Finish() { return Note(writer_->Finish()); }
@@ -61,9 +82,9 @@ class RecordingFile {
   absl::Status Reserve(absl::Time time_of_day) {
     for (int copy = 1; copy <= kMostCopiesOfName; ++copy) {
       name_ = options_.rules.name.For(time_of_day, absl::LocalTimeZone(), copy);
-      const UniqueFd file(
+      file_.Reset(
           openat(options_.folder, name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-      if (file.valid()) return absl::OkStatus();
+      if (file_.valid()) return absl::OkStatus();
       if (errno != EEXIST) break;
     }
     return SystemError(kOutputFailed, "cannot create " + name_);
@@ -78,7 +99,11 @@ class RecordingFile {
   const Micros start_;
   Micros reached_;
   std::string name_;
+  UniqueFd file_;
   std::unique_ptr<StreamWriter> writer_;
+  // The muxer writes nothing until these tracks have had a packet.
+  std::set<int> awaited_;
+  std::set<int> left_out_;
   bool failed_ = false;
 };
 
@@ -110,8 +135,11 @@ class Recording final : public media::OutputWriter {
     }
     if (!current_) return absl::OkStatus();
     if (time > current_->start() + kLatestAudio) RETURN_IF_ERROR(FinishPrevious());
-    RecordingFile& file = previous_ && time < current_->start() ? *previous_ : *current_;
-    return file.Write(track, std::move(packet), time);
+    RecordingFile& file =
+        previous_ && track != 0 && time < current_->start() ? *previous_ : *current_;
+    if (file.Takes(track)) return file.Write(track, std::move(packet), time);
+    must_cut_ = must_cut_ || &file == current_.get();
+    return absl::OkStatus();
   }
 
   absl::Status Finish() override {
@@ -136,7 +164,7 @@ class Recording final : public media::OutputWriter {
     // The clock's estimate wavers, and must not cut twice at one boundary.
     const bool due = IntervalOf(time_of_day) != interval_ &&
                      IntervalOf(time_of_day + absl::FromChrono(kPauseThatCuts)) != interval_;
-    if (current_ && !paused && !must_cut_ && !due) return absl::OkStatus();
+    if (current_ && !paused && !must_cut_ && !due) return current_->CheckStillThere();
     must_cut_ = false;
     interval_ = IntervalOf(time_of_day);
     RETURN_IF_ERROR(FinishPrevious());

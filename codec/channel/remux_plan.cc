@@ -63,7 +63,10 @@ absl::StatusOr<Remux> PlanRemux(const plan::ChannelLayout& layout, const plan::S
           return output.plan.video && output.encodes.empty();
         });
     if (copied && source.video->codec != remux.plan.video->source.codec) {
-      return Error(kBadInput, "its video is in another codec, and cannot be copied");
+      if (layout.encodes.empty())
+        return Error(kBadInput, "its video is in another codec, and cannot be copied");
+      notes.Add(
+          absl::StrCat("outputs that copy the video pause while it is ", source.video->codec));
     }
     remux.plan.video->source = *source.video;
     remux.channel_tracks.push_back(channel_track++);

@@ -4,7 +4,6 @@
 
 #include "base/status_macros.h"
 #include "codec/media/audio_encoder.h"
-#include "codec/media/ffmpeg_versions.h"
 
 extern "C" {
 #include <libavutil/imgutils.h>
@@ -75,8 +74,7 @@ absl::StatusOr<Slate> Slate::Create(const ChannelPlan& channel_plan,
   if (ingest.video) RETURN_IF_ERROR(slate.AddPicture(*ingest.video, image));
   int track = ingest.video ? 1 : 0;
   for (const plan::TrackPlan& plan : ingest.tracks) {
-    if (plan.kind == plan::TrackKind::kAudio && !plan.encoder.empty())
-      RETURN_IF_ERROR(slate.AddSilence(track, plan));
+    if (HasSilenceFor(plan)) RETURN_IF_ERROR(slate.AddSilence(track, plan));
     ++track;
   }
   return slate;
@@ -156,17 +154,18 @@ absl::Status Slate::AddSilence(int track, const plan::TrackPlan& plan) {
   return absl::OkStatus();
 }
 
-void Slate::Begin(const std::vector<Micros>& ends) {
+void Slate::Begin(int track, Micros time) {
   for (Loop& loop : loops_) {
-    loop.start = ToTicks(ends[loop.track], loop.time_base);
+    if (loop.track != track) continue;
+    loop.start = ToTicks(time, loop.time_base);
     loop.given = 0;
   }
 }
 
-std::optional<IngestItem> Slate::Next(Micros until) {
+std::optional<IngestItem> Slate::Next(Micros until, std::optional<int> track) {
   Loop* next = nullptr;
   for (Loop& loop : loops_) {
-    if (loop.TimeAt(loop.given + 1) > until) continue;
+    if (loop.track != track.value_or(loop.track) || loop.TimeAt(loop.given + 1) > until) continue;
     if (next == nullptr || loop.TimeAt(loop.given) < next->TimeAt(next->given)) next = &loop;
   }
   if (next == nullptr) return std::nullopt;

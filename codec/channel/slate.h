@@ -21,10 +21,16 @@ class Slate {
   // Null if the channel has no video.
   const std::shared_ptr<const SourceVideo>& video() const { return video_; }
 
-  // `ends` says where each of the channel's tracks is to go on.
-  void Begin(const std::vector<Micros>& ends);
-  // The earliest packet that has not been given yet, if it ends by that time.
-  std::optional<IngestItem> Next(Micros until);
+  // Copied audio has none.
+  static bool HasSilenceFor(const plan::TrackPlan& track) {
+    return track.kind == plan::TrackKind::kAudio && !track.encoder.empty();
+  }
+
+  // That one of the channel's tracks goes on from this time.
+  void Begin(int track, Micros time);
+  // The earliest packet that has not been given yet, of any track or of one, if it ends by that
+  // time.
+  std::optional<IngestItem> Next(Micros until, std::optional<int> track = {});
 
  private:
   struct Loop {

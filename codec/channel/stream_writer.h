@@ -33,6 +33,7 @@ class StreamWriter final : public media::OutputWriter {
     return muxer_->Write(track, std::move(packet));
   }
 
+  absl::Status Flush() { return muxer_->Flush(); }
   absl::Status Finish() override { return muxer_->Finish(); }
   int64_t size(size_t /*variant*/) const override { return muxer_ ? muxer_->size() : 0; }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/mutex.h"
+#include "codec/channel/cue_schedule.h"
 #include "codec/channel/slate.h"
 #include "codec/channel/wall_clock.h"
 
@@ -25,6 +26,7 @@ class Switcher {
     // Fills that time.
     bool slate = false;
     std::optional<graphics::Image> slate_image;
+    bool has_backup = false;
   };
 
   // The queue must outlive this.
@@ -43,6 +45,8 @@ class Switcher {
   // before its first item.
   absl::Status Announce(int source, std::unique_ptr<const ChannelPlan> channel_plan);
   absl::Status Put(int source, IngestItem item);
+  // The arguments are CueSchedule's. A cue holds even if its source goes off air before its time.
+  void AddCue(int source, media::SpliceMessage message, Micros now, Micros offset);
 
   // Takes a silent source off air, and plays the slate. Call it every few milliseconds.
   absl::Status Tick();
@@ -59,7 +63,10 @@ class Switcher {
   bool IsTurnOf(int source, Micros connected) const REQUIRES(mutex_);
   absl::Status PlaySlate(Micros until) REQUIRES(mutex_);
   absl::Status Forward(IngestItem item) REQUIRES(mutex_);
-  absl::Status FollowDrift(const IngestItem& picture) REQUIRES(mutex_);
+  absl::StatusOr<Slate*> MadeSlate() REQUIRES(mutex_);
+  absl::Status FillSilentTracks(Micros now) REQUIRES(mutex_);
+  // Whether some output can show it.
+  bool HasSlate() const;
   // Where the next source or the slate would begin, with no pause.
   Micros Seam() const REQUIRES(mutex_);
   const ChannelPlan& Planned() const { return *announced_; }
@@ -75,14 +82,14 @@ class Switcher {
   // Held while an item waits for room, so that a source which is held back is not taken for silent.
   Mutex mutex_;
   std::unique_ptr<const ChannelPlan> channel_plan_ GUARDED_BY(mutex_);
-  std::optional<Slate> slate_ GUARDED_BY(mutex_);
+  std::unique_ptr<Slate> slate_ GUARDED_BY(mutex_);
   // By track: where it has come to, and where it had when the source on air began.
   std::vector<Micros> ends_ GUARDED_BY(mutex_);
   std::vector<Micros> earlier_ends_ GUARDED_BY(mutex_);
   Micros last_heard_ GUARDED_BY(mutex_){0};
-  // The video of the latest start, and the clock's zero then.
-  std::shared_ptr<const SourceVideo> video_ GUARDED_BY(mutex_);
-  Micros started_zero_ GUARDED_BY(mutex_){0};
+  // By track: where the first track was when the source last gave this one anything.
+  std::vector<Micros> heard_at_ GUARDED_BY(mutex_);
+  CueSchedule cues_ GUARDED_BY(mutex_);
 };
 
 }  // namespace transcoded::channel

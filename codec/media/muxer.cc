@@ -203,6 +203,12 @@ absl::Status Muxer::Write(int track, PacketPtr packet) {
                      kBadInput);
 }
 
+absl::Status Muxer::Flush() {
+  int result = av_interleaved_write_frame(format_.get(), nullptr);
+  if (result >= 0) result = av_write_frame(format_.get(), nullptr);
+  return avio_.Check(result, "writing the output", kOutputFailed);
+}
+
 absl::Status Muxer::Finish() {
   const int result = av_write_trailer(format_.get());
   avio_flush(avio_.get());

@@ -52,6 +52,8 @@ class Muxer {
 
   // `track` is a position in the list given to Open.
   absl::Status Write(int track, PacketPtr packet);
+  // Writes all that it holds, even if a track has had no packet yet.
+  absl::Status Flush();
   absl::Status Finish();
 
   int64_t size() const { return avio_.size(); }

@@ -51,7 +51,8 @@ absl::Status ChannelEnds::OpenStoredOutputs(const wire::OpenChannel& open) {
   options_.make_writer = [this](const ChannelPlan& plan, size_t output, const WallClock& clock) {
     return stored_[output]->MakeWriter(plan, output, clock);
   };
-  options_.switching = {.follows_wall_clock = true, .slate = open.slate()};
+  options_.switching = {
+      .follows_wall_clock = true, .slate = open.slate(), .has_backup = open.sources_size() > 1};
   if (open.has_slate_image()) {
     ASSIGN_OR_RETURN(
         const std::unique_ptr<media::ByteSource> file,
@@ -111,11 +112,10 @@ absl::Status ChannelEnds::OpenSources(const wire::OpenChannel& open) {
   return absl::OkStatus();
 }
 
-absl::Status ChannelEnds::ClosePlaylists() const {
+absl::Status ChannelEnds::Conclude() const {
   if (folder_ >= 0) return ClosePlaylistsIn(folder_, options_.requests.front().output_name);
   absl::Status status;
-  for (const std::unique_ptr<StoredOutput>& output : stored_)
-    status.Update(output->ClosePlaylists());
+  for (const std::unique_ptr<StoredOutput>& output : stored_) status.Update(output->Conclude());
   return status;
 }
 

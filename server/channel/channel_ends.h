@@ -23,8 +23,8 @@ class ChannelEnds {
   const LiveChannel::Options& options() const { return options_; }
   // Empty unless the channel is stored.
   const std::vector<std::unique_ptr<StoredOutput>>& stored_outputs() const { return stored_; }
-  // Those that no writer has closed. Call it when there is no channel.
-  absl::Status ClosePlaylists() const;
+  // Closes the playlists that no writer has. Call it when there is no channel.
+  absl::Status Conclude() const;
 
  private:
   explicit ChannelEnds(std::vector<UniqueFd> descriptors) : descriptors_(std::move(descriptors)) {}

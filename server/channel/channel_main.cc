@@ -55,6 +55,8 @@ class ChannelLoop {
 
   absl::Status RunStored() {
     absl::Status ran = RunToEnd();
+    for (const std::unique_ptr<StoredOutput>& output : ends_.stored_outputs())
+      output->BeginToConclude();
     // Each output deals with its own failures, and one that has not begun needs no end.
     (for_good_ ? channel_.Close().status() : channel_.Suspend()).IgnoreError();
     return ran;
@@ -155,7 +157,7 @@ absl::StatusOr<transcode::v1::TranscodeResult> Serve(const control::ControlSocke
       return transcode::v1::TranscodeResult();
     }
   }
-  RETURN_IF_ERROR(ends->ClosePlaylists());
+  RETURN_IF_ERROR(ends->Conclude());
   return transcode::v1::TranscodeResult();
 }
 

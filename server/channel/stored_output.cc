@@ -1,6 +1,7 @@
 #include "server/channel/stored_output.h"
 
 #include <algorithm>
+#include <condition_variable>
 
 #include "base/thread.h"
 #include "codec/channel/isolated_output.h"
@@ -59,6 +60,7 @@ std::unique_ptr<media::OutputWriter> StoredOutput::MakeWriter(const ChannelPlan&
   return MakeIsolatedOutput({.make_writer = [this, &channel_plan, &plan,
                                              &clock] { return Attempt(channel_plan, plan, clock); },
                              .takes_new_headers = !push_,
+                             .lists_dates = plan.package.has_value(),
                              // Viewers have no use for a late stream, but a file is as good.
                              .patience = push_ ? seconds(10) : seconds(60),
                              .longest_pause = push_ ? seconds(4) : seconds(1),
@@ -85,9 +87,13 @@ absl::StatusOr<std::unique_ptr<media::OutputWriter>> StoredOutput::Attempt(
   return package::MakeLivePackager(plan, *plan.package, *destination_, *earlier_files_);
 }
 
-absl::Status StoredOutput::ClosePlaylists() {
+absl::Status StoredOutput::Conclude() {
   const std::shared_ptr<const UniqueFd> place = folder();
-  return place && !recording_ ? ClosePlaylistsIn(place->get(), name_) : absl::OkStatus();
+  if (!place) return absl::OkStatus();
+  absl::Status status = recording_ ? absl::OkStatus() : ClosePlaylistsIn(place->get(), name_);
+  if (const OutputMonitor::Health last = health(); last.failures > earlier_failures_)
+    status = Error(kOutputFailed, last.error);
+  return WhileDoing("finishing " + name_, status);
 }
 
 absl::Status ClosePlaylistsIn(int folder, const std::string& name) {

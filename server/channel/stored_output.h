@@ -1,6 +1,6 @@
 #pragma once
 
-#include <condition_variable>
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <thread>
@@ -26,8 +26,10 @@ class StoredOutput {
   std::unique_ptr<media::OutputWriter> MakeWriter(const ChannelPlan& channel_plan, size_t output,
                                                   const WallClock& clock);
   OutputMonitor::Health health() const { return monitor_.health(); }
-  // For a playlist, once the writer has gone.
-  absl::Status ClosePlaylists();
+  // For a channel that is stopped: the first just before its writer is finished, and the second
+  // once that has gone. It closes a playlist, and fails if a file could not be finished.
+  void BeginToConclude() { earlier_failures_ = health().failures; }
+  absl::Status Conclude();
 
  private:
   StoredOutput(std::string name, std::optional<Endpoint> push)
@@ -43,6 +45,7 @@ class StoredOutput {
   const std::optional<Endpoint> push_;
   std::optional<RecordingRules> recording_;
   OutputMonitor monitor_;
+  std::atomic<int> earlier_failures_ = 0;
   media::ProgressTracker tracker_;
 
   mutable Mutex mutex_;

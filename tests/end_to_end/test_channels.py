@@ -4,6 +4,8 @@ import contextlib
 import os
 import re
 import shutil
+import signal
+import socket
 import subprocess
 import sys
 import time
@@ -17,14 +19,15 @@ from harness.live_rules import PlaylistWatcher
 from harness.media import ffmpeg, frames, streams, video
 from harness.numbered import numbers, timed_numbers
 from harness.player import Player, needs_players
-from harness.station import (RATE, SLATE, Camera, output_states, run_for, runs_of, show, wait_for,
-                             wait_until_on_air)
+from harness.station import (RATE, SLATE, Camera, camera_clip, output_states, run_for, runs_of,
+                             show, wait_for, wait_until_on_air)
 
 FAST = ("--preset", "fastest", "--keyframe-interval", 1)
 
 
 @pytest.fixture
-def peers(cleanup):
+def peers(cleanup, media):
+    camera_clip(media)
     return cleanup.enter_context(contextlib.closing(Peers()))
 
 
@@ -68,17 +71,18 @@ def test_outputs_share_encodes_and_each_gets_every_picture(station, media, peers
 def test_a_recording_is_cut_by_the_clock_and_its_old_files_go(start_daemon, media, peers, tmp_path):
     station = start_daemon(env={"TZ": "UTC"})
     old = time.time() - 7200
-    for name in "é 20200101-000000.mp4", "é 20200101-000000-2.mp4", "é notes.mp4":
+    for name in "é 20200101-000000.mp4", "é 20200101-000000~2.mp4", "é 20200101-000000-720.mp4":
         (tmp_path / name).touch()
         os.utime(tmp_path / name, (old, old))
     ours, theirs = urls("rtmp")
     create(station, ours, tmp_path / "é %Y%m%d-%H%M%S.mp4", "--by", 3, "--retention", "1h", *FAST)
     Camera(media, peers, theirs)
-    wait_until(lambda: len(list(tmp_path.glob("é 20[2-9][1-9]*"))) >= 3, "three files")
+    wait_until(lambda: len(list(tmp_path.glob("é 2*"))) - len(list(tmp_path.glob("é 2020*"))) >= 3,
+               "three files")
     station.cli("channel", "stop", "tv")
 
-    files = sorted(tmp_path.glob("é 2*"))
-    assert (tmp_path / "é notes.mp4").exists() and not list(tmp_path.glob("é 2020*"))
+    kept, *files = sorted(tmp_path.glob("é 2*"))
+    assert kept.name == "é 20200101-000000-720.mp4" and not files[0].name.startswith("é 2020")
     begins = [datetime.strptime(path.stem + "Z", "é %Y%m%d-%H%M%S%z").timestamp() for path in files]
     assert [begin % 3 <= 1 for begin in begins[1:]] == [True] * (len(files) - 1)
     assert len(runs_of(sum(map(numbers, files), []))) == 1
@@ -94,7 +98,8 @@ def test_the_backup_and_the_slate_keep_the_channel_on_the_clock(station, media, 
     ffmpeg("-f", "lavfi", "-i", "color=white:s=48x32,pad=96:32", "-frames:v", 1, tmp_path / "s.png")
     create(station, ours, tmp_path / "air.mkv", *FAST, "--backup", our_backup,
            "--slate", tmp_path / "s.png", "--also", tmp_path / "copy.mkv", "--codec", "copy")
-    main, backup = Camera(media, peers, theirs, 100), Camera(media, peers, their_backup, 2000)
+    main = Camera(media, peers, theirs, 100)
+    backup = Camera(media, peers, their_backup, 2000)
     both = ["ON_AIR", "STANDBY"]
     wait_for(station, lambda c: [s["state"] for s in c["status"]["sources"]] == both, "both")
     main.switch_off()
@@ -131,11 +136,11 @@ def test_without_a_slate_the_outputs_pause(station, media, peers, tmp_path):
         wait_for(station, lambda channel: channel["state"] == "WAITING", "the loss")
         time.sleep(2)
         camera.switch_on()
-        wait_until((tmp_path / "rec-2.ts").exists, "a second file")
+        wait_until((tmp_path / "rec~2.ts").exists, "a second file")
         run_for(station, 2)
         station.cli("channel", "stop", "tv")
         assert watcher.check()
-    before, after = numbers(tmp_path / "rec.ts"), numbers(tmp_path / "rec-2.ts")
+    before, after = numbers(tmp_path / "rec.ts"), numbers(tmp_path / "rec~2.ts")
     assert SLATE not in before + after and after[0] - before[-1] > RATE
 
 
@@ -150,8 +155,54 @@ def test_outputs_that_cannot_begin_hold_nothing_up(station, media, peers, tmp_pa
                        "the folder to be made again")
     assert str(port) in channel["status"]["outputs"][2]["error"]
     assert "secret-key" not in str(channel) + station.log()
+    shutil.rmtree(tmp_path / "gone")
+    wait_until((tmp_path / "gone/rec.ts").exists, "the removed file to be begun again")
+    run_for(station, 1)
     station.cli("channel", "stop", "tv")
     assert numbers(tmp_path / "gone/rec.ts")[-1] == numbers(tmp_path / "kept.ts")[-1]
+
+
+def test_a_backup_in_another_codec_with_no_audio_holds_the_outputs(station, media, peers, tmp_path):
+    (ours, theirs), (our_backup, their_backup) = urls("rtmp"), urls("udp")
+    create(station, ours, tmp_path / "air-%H%M%S.mp4", "--by", 4, *FAST, "--backup", our_backup,
+           "--also", tmp_path / "kept-%H%M%S.mp4", "--by", 5, *FAST, "--audio-codec", "copy",
+           "--also", tmp_path / "copy.ts", "--codec", "copy")
+    main = peers.send(media.clip(size="192x64", seconds=60, rate=RATE), theirs)
+    wait_until_on_air(station)
+    peers.send(media.clip("other.ts", "-c:v", "mpeg2video", size="96x96", seconds=200, rate=25,
+                          audio=False), their_backup)
+    wait_for(station, lambda c: c["status"]["sources"][1]["state"] == "STANDBY", "the backup")
+    main.kill()
+    assert "pause while it is mpeg2video" in str(wait_until_on_air(station, "BACKUP")["status"])
+    earlier = set(tmp_path.iterdir())
+    wait_until(lambda: any(path.stat().st_size > 5000 and path.name == output["file_name"]
+                           for output in show(station)["status"]["outputs"][1:2]
+                           for path in set(tmp_path.iterdir()) - earlier),
+               "a file without its audio to reach the disk")
+    wait_until(lambda: len(set(tmp_path.glob("air*")) - earlier) > 1, "a whole file of the backup")
+    station.cli("channel", "stop", "tv")
+
+    whole = sorted(tmp_path.glob("air*"), key=os.path.getmtime)[-2]
+    heard = sum(frame["nb_samples"] for frame in frames(whole, "a:0")) / 48000
+    assert heard == pytest.approx(float(video(whole)["duration"]), abs=0.2)
+    assert {(frame["width"], frame["height"]) for frame in frames(whole)} == {(192, 64)}
+    assert video(tmp_path / "copy.ts")["codec_name"] == "h264"
+
+
+def test_a_stuck_push_and_a_busy_backup_port_hold_nothing_up(station, media, peers, cleanup,
+                                                             tmp_path):
+    (ours, theirs), (listener, push) = urls("rtmp"), urls("srt")
+    receiver = peers.receive(listener, tmp_path / "got.ts")
+    taken = cleanup.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+    taken.bind(("127.0.0.1", 0))
+    create(station, ours, tmp_path / "rec.ts", *FAST, "--also", push, *FAST,
+           "--backup", f"udp://127.0.0.1:{taken.getsockname()[1]}")
+    Camera(media, peers, theirs)
+    assert "in use" in wait_until_on_air(station)["status"]["sources"][1]["error"]
+    receiver.send_signal(signal.SIGSTOP)
+    channel = wait_for(station, lambda c: output_states(c)[1] == "RETRYING", "the push to fail")
+    station.cli("channel", "stop", "tv")
+    assert channel["restarts"] == 0 and len(runs_of(numbers(tmp_path / "rec.ts"))) == 1
 
 
 def test_a_channel_whose_process_is_killed_carries_on(station, media, peers, tmp_path):
@@ -161,7 +212,7 @@ def test_a_channel_whose_process_is_killed_carries_on(station, media, peers, tmp
         Camera(media, peers, theirs)
         wait_until_on_air(station)
         [pid] = channel_pids(station)
-        os.kill(pid, 9)
+        os.kill(pid, signal.SIGKILL)
         wait_until(lambda: show(station)["restarts"] == 1, "the restart")
         listing = tmp_path / "tv-v1-list.m3u8"
         wait_until(lambda: "#EXT-X-DISCONTINUITY\n" in listing.read_text(), "the discontinuity")

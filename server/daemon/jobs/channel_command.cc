@@ -43,10 +43,11 @@ uint32_t ChannelCommand::AddDescriptor(int fd) {
 }
 
 absl::Status ChannelCommand::AddSource(const std::string& url, OtherApplications others) {
-  transcode::worker::LiveEndpoint& source = *open().add_sources();
-  ASSIGN_OR_RETURN(source, ResolveLiveUrl(url, LiveEnd::kSource, *services_));
+  ASSIGN_OR_RETURN(transcode::worker::LiveEndpoint source,
+                   ResolveLiveUrl(url, LiveEnd::kSource, *services_));
   ASSIGN_OR_RETURN(gateways_.emplace_back(), OpenListener(*services_, source, others));
   if (gateways_.back().valid()) source.set_gateway(AddDescriptor(gateways_.back().get()));
+  *open().add_sources() = std::move(source);
   return absl::OkStatus();
 }
 

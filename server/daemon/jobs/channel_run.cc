@@ -83,7 +83,10 @@ class StoredChannelRun {
     if (order == Order::kAbandon) return false;
     End(tasks, /*drains=*/failure.ok(), /*for_good=*/order == Order::kStop);
     RETURN_IF_ERROR(failure);
-    return order == Order::kStop && done_ && !done_->has_failure();
+    if (order != Order::kStop) return false;
+    if (!done_) return Error(kOutputFailed, "the outputs could not be finished in time");
+    if (done_->has_failure()) return control::FromFailure(done_->failure());
+    return true;
   }
 
  private:
@@ -91,10 +94,17 @@ class StoredChannelRun {
     const Services& services = job_.services();
     RETURN_IF_ERROR(images_.Open(services, job_.start(), job_.call()));
     ASSIGN_OR_RETURN(ChannelCommand command, CommandOf(services, spec_));
-    ASSIGN_OR_RETURN(const UniqueFd slate, AddSlate(services, spec_, command));
     RETURN_IF_ERROR(command.AddSource(job_.start().input_url()));
-    if (!spec_.backup_url().empty())
-      RETURN_IF_ERROR(WhileDoing("the backup", command.AddSource(spec_.backup_url())));
+    // The channel is better without these than off air.
+    const absl::StatusOr<UniqueFd> slate = AddSlate(services, spec_, command);
+    if (!slate.ok())
+      slate_trouble_ = absl::StrCat(slate.status().message(), "; it is black instead");
+    if (const absl::Status backup =
+            spec_.backup_url().empty() ? absl::OkStatus() : command.AddSource(spec_.backup_url());
+        !backup.ok()) {
+      backup_trouble_ =
+          absl::StrCat(backup.message(), "; it is tried again when the channel is next started");
+    }
     for (const wire::LiveEndpoint& source : command.open().sources())
       origins_.push_back(control::ValidUtf8(source.origin()));
     AddFolders(folders_, command);
@@ -204,6 +214,12 @@ class StoredChannelRun {
       output.set_state(v1::ChannelOutput::RETRYING);
       output.set_error(control::ValidUtf8(folder.trouble().message()));
     }
+    if (!backup_trouble_.empty()) {
+      v1::ChannelSource& backup = *status_.add_sources();
+      backup.set_state(v1::ChannelSource::DISCONNECTED);
+      backup.set_error(control::ValidUtf8(backup_trouble_));
+    }
+    if (!slate_trouble_.empty()) status_.add_notes(control::ValidUtf8(slate_trouble_));
     tasks.Describe(status_);
     return absl::OkStatus();
   }
@@ -217,6 +233,8 @@ class StoredChannelRun {
   std::list<ChannelFolder> folders_;
   std::unique_ptr<ChannelProcess> channel_;
   std::vector<std::string> origins_;
+  std::string backup_trouble_;
+  std::string slate_trouble_;
   v1::ChannelStatus status_;
   std::deque<std::pair<Seconds, v1::ChannelStatus>> history_;
   std::optional<wire::Done> done_;
@@ -247,8 +265,9 @@ absl::Status RunChannel(const Services& services, const v1::ChannelSpec& spec,
   const absl::StatusOr<bool> closed = RunUntilOrdered(services, spec, name, call, owner);
   const Order order = owner.order();
   if (order == Order::kRun) return closed.status();
-  return order == Order::kStop && !closed.value_or(false) ? CloseChannelPlaylists(services, spec)
-                                                          : absl::OkStatus();
+  if (order != Order::kStop || closed.value_or(false)) return absl::OkStatus();
+  RETURN_IF_ERROR(CloseChannelPlaylists(services, spec));
+  return Is(closed.status(), kOutputFailed) ? closed.status() : absl::OkStatus();
 }
 
 }  // namespace transcoded::jobs

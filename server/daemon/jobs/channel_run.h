@@ -48,8 +48,9 @@ bool Listens(const transcode::v1::ChannelSpec& spec);
 transcode::v1::ChannelSpec Redacted(transcode::v1::ChannelSpec spec);
 
 // Runs the channel on this thread. It succeeds once it has obeyed an order other than kRun, and
-// fails if the channel as a whole has; a source or an output that fails is only reported. If the
-// order is kStop from the start, it only closes what an earlier run has left open.
+// fails if the channel as a whole has, or a stop could not finish its files; a source or an output
+// that fails is only reported. If the order is kStop from the start, it only closes what an earlier
+// run has left open.
 absl::Status RunChannel(const Services& services, const transcode::v1::ChannelSpec& spec,
                         const std::string& name, const std::string& client, ChannelOwner& owner,
                         const std::shared_ptr<system::Waker>& waker);

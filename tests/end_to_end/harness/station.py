@@ -15,12 +15,16 @@ RATE = 10
 SLATE = 0
 
 
+def camera_clip(media):
+    return numbered_clip(media, "camera.mp4", "-bf", 0, "-ar", 48000, seconds=400, rate=RATE,
+                         gop=RATE, audio=True)
+
+
 class Camera:
     """Sends pictures that are numbered by the clock, from `first` on, even while it is off."""
 
     def __init__(self, media, peers, url, first=RATE):
-        self._clip = numbered_clip(media, "camera.mp4", "-bf", 0, "-ar", 48000, seconds=400,
-                                   rate=RATE, gop=RATE, audio=True)
+        self._clip = camera_clip(media)
         self._peers, self._url, self._process = peers, url, None
         self._zero = time.time() - first / RATE
         self.switch_on()

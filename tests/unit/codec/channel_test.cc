@@ -5,6 +5,7 @@
 #include "absl/strings/escaping.h"
 #include "base/recording_name.h"
 #include "codec/channel/cue_schedule.h"
+#include "codec/channel/drift_watch.h"
 #include "codec/channel/frame_aligner.h"
 #include "codec/channel/wall_clock.h"
 #include "codec/plan/channel_layout.h"
@@ -65,7 +66,8 @@ std::string TimeSignal() {
 }
 
 TEST(Scte35, ATimeSignalIsReadFromItsSegmentationDescriptor) {
-  const media::SpliceMessage message = media::ReadSpliceMessage(media::BytesOf(TimeSignal())).value();
+  const media::SpliceMessage message =
+      media::ReadSpliceMessage(media::BytesOf(TimeSignal())).value();
   EXPECT_EQ(message.pts, 0x72BD0050);
   EXPECT_EQ(message.cue.kind, SpliceCue::Kind::kOut);
   EXPECT_EQ(message.cue.event_id, 0x4800008EU);
@@ -95,6 +97,42 @@ TEST(CueSchedule, RepeatsAndWithdrawnCuesAreLeftOut) {
   EXPECT_EQ(due[0].event_id, 2U);
   cues.Add(BreakAt(900000, 2), seconds(11), Micros(0));
   EXPECT_TRUE(cues.TakeUntil(seconds(20)).empty());
+}
+
+TEST(CueSchedule, ABreakWhoseEndWasMissedDoesNotHideTheNext) {
+  channel::CueSchedule cues;
+  for (const int start : {10, 20, 40}) {
+    media::SpliceMessage message = BreakAt(int64_t{90000} * start, start);
+    message.cue.duration = seconds(30);
+    cues.Add(message, Micros(0), Micros(0));
+  }
+  std::vector<SpliceCue::Kind> kinds;
+  for (const SpliceCue& cue : cues.TakeUntil(seconds(99))) kinds.push_back(cue.kind);
+  EXPECT_EQ(kinds,
+            (std::vector{SpliceCue::Kind::kOut, SpliceCue::Kind::kOther, SpliceCue::Kind::kOut}));
+}
+
+TEST(DriftWatch, DatesStayNearTheWallClockForAMonth) {
+  using Verdict = channel::DriftWatch::Verdict;
+  for (const double drift : {-100e-6, 0.0, 100e-6}) {
+    channel::DriftWatch watch(absl::UnixEpoch(), Micros(0));
+    absl::Time listed_until = absl::UnixEpoch();
+    int skipped = 0;
+    for (seconds time(0); time < std::chrono::days(30); time += seconds(2)) {
+      const absl::Time zero = absl::UnixEpoch() + drift * absl::FromChrono(time);
+      const absl::Time now = zero + absl::FromChrono(time);
+      const Verdict verdict = watch.AtKeyframe(time, zero);
+      skipped += verdict == Verdict::kSkip ? 2 : 0;
+      if (verdict == Verdict::kSkip) continue;
+      if (verdict == Verdict::kResume) {
+        watch.Told(zero);
+        listed_until = std::max(listed_until, now);
+      }
+      ASSERT_LT(absl::AbsDuration(listed_until - now), absl::Seconds(3.1));
+      listed_until += absl::Seconds(2);
+    }
+    EXPECT_NEAR(skipped, drift < 0 ? 300 : 0, drift < 0 ? 50 : 0);
+  }
 }
 
 TEST(FrameAligner, AFrameWaitsForEveryEncodeAndForItsBFrames) {
