@@ -141,8 +141,9 @@ absl::Status PictureChain::Collect(stage::Encoder::Wait wait) {
 
 absl::Status PictureChain::Flush() {
   RETURN_IF_ERROR(shared_filters_.Flush());
+  // A live frame collects from every branch's encoders, so none may be flushed before the last.
+  for (Branch& branch : branches_) RETURN_IF_ERROR(branch.filters_.Flush());
   for (Branch& branch : branches_) {
-    RETURN_IF_ERROR(branch.filters_.Flush());
     for (Rendition& rendition : branch.renditions_) RETURN_IF_ERROR(rendition.Flush());
     if (branch.last_stage_) RETURN_IF_ERROR(branch.last_stage_->Flush());
   }

@@ -28,11 +28,13 @@ DATAGRAM_BYTES = 64 * TS_PACKET
 
 
 def free_ports(count: int) -> list[int]:
+    ports = []
     with contextlib.ExitStack() as stack:
-        probes = [stack.enter_context(socket.socket(type=socket.SOCK_DGRAM)) for _ in range(count)]
-        for probe in probes:
+        for _ in range(count):
+            probe = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
             probe.bind(("127.0.0.1", 0))
-        return [probe.getsockname()[1] for probe in probes]
+            ports.append(probe.getsockname()[1])
+    return ports
 
 
 @contextlib.contextmanager

@@ -41,7 +41,10 @@ def create(daemon, source, *arguments):
     wait_for(daemon, bool, "the channel to listen")
 
 
-def test_outputs_share_encodes_and_each_gets_every_picture(station, media, peers, tmp_path):
+@pytest.mark.parametrize("gpus", ["l4", "h100"])
+def test_outputs_share_encodes_and_each_gets_every_picture(start_daemon, media, peers, tmp_path,
+                                                           gpus):
+    station = start_daemon(gpus=gpus)
     ours, theirs = urls("udp")
     create(station, ours, tmp_path / "a.mp4", *FAST, "--also", tmp_path / "b.ts", *FAST,
            "--also", tmp_path / "c.mkv", *FAST, "--fps", 5, "--audio-codec", "copy",
@@ -54,6 +57,7 @@ def test_outputs_share_encodes_and_each_gets_every_picture(station, media, peers
     assert [output["kind"] for output in status["outputs"]] == ["RECORDING"] * 5 + ["PLAYLIST"]
     assert run_for(station, 1)["status"]["sources"][0]["bitrate"] > 0
     station.cli("channel", "stop", "tv")
+    assert status["devices"] == ["gpu:0"] and not station.warnings()
 
     shown = numbers(tmp_path / "a.mp4")
     assert len(runs_of(shown)) == 1 and len(shown) > 2 * RATE
