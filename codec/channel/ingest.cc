@@ -229,6 +229,7 @@ Ingest::Statistics Ingest::statistics() const {
   const MutexLock lock(mutex_);
   Statistics statistics = statistics_;
   statistics.bytes = bytes_;
+  statistics.notes.AddAll(state_.source.notes().Copy());
   return statistics;
 }
 

@@ -43,7 +43,8 @@ class ServerPuller final : public Puller {
   explicit ServerPuller(Endpoint endpoint) : endpoint_(std::move(endpoint)) {}
 
   absl::StatusOr<std::unique_ptr<media::ByteSource>> Pull(Micros deadline,
-                                                          const Abandoned& abandoned) override {
+                                                          const Abandoned& abandoned,
+                                                          SourceNotes& /*notes*/) override {
     ASSIGN_OR_RETURN(auto transport,
                      Dial(endpoint_, Transport::Direction::kReceive, deadline, abandoned));
     return std::make_unique<ServerBytes>(std::move(transport), endpoint_.origin);

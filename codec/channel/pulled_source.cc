@@ -33,8 +33,8 @@ class PulledSource final : public LiveSource {
     // That connection may have ended only because the stream changed its format, which is no outage
     // however short the timeout is.
     for (; Pause(deadline) || (just_heard && !abandoned_()); just_heard = false) {
-      auto bytes =
-          puller_->Pull(std::min(deadline, SteadyMicros() + kFirstContactTime), abandoned_);
+      auto bytes = puller_->Pull(std::min(deadline, SteadyMicros() + kFirstContactTime), abandoned_,
+                                 notes());
       if (abandoned_()) break;
       if (bytes.ok() && *bytes) {
         Fail(absl::OkStatus());

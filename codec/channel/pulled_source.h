@@ -14,9 +14,11 @@ class Puller {
   virtual ~Puller() = default;
 
   // One attempt. Null when the stream is over, as a playlist with an end is. A Read of the result
-  // that fails says why the connection has ended. `abandoned` lasts as long as this does.
+  // that fails says why the connection has ended. `abandoned` and `notes` last as long as this
+  // does.
   virtual absl::StatusOr<std::unique_ptr<media::ByteSource>> Pull(Micros deadline,
-                                                                  const Abandoned& abandoned) = 0;
+                                                                  const Abandoned& abandoned,
+                                                                  SourceNotes& notes) = 0;
 };
 
 // Pulls again whenever a connection ends, and tells of each failure as its trouble. With a

@@ -5,8 +5,26 @@
 
 #include "codec/channel/ingest_queue.h"
 #include "codec/media/byte_io.h"
+#include "codec/plan/notes.h"
 
 namespace transcoded::channel {
+
+// What a source loses before its bytes are read, which they therefore cannot show. Thread-safe.
+class SourceNotes {
+ public:
+  void Warn(plan::Warning warning, std::string note) {
+    const MutexLock lock(mutex_);
+    notes_.Warn(warning, std::move(note));
+  }
+  plan::Notes Copy() const {
+    const MutexLock lock(mutex_);
+    return notes_;
+  }
+
+ private:
+  mutable Mutex mutex_;
+  plan::Notes notes_ GUARDED_BY(mutex_);
+};
 
 // Where a channel's input comes from, one connection after another. One thread uses it, but any may
 // call Finish.
@@ -38,8 +56,11 @@ class LiveSource {
     return trouble_;
   }
 
+  SourceNotes& notes() { return notes_; }
+
  private:
   std::atomic<bool> finished_ = false;
+  SourceNotes notes_;
   mutable Mutex mutex_;
   std::string trouble_ GUARDED_BY(mutex_);
 };

@@ -74,9 +74,7 @@ absl::Status CheckAudioRequest(const Request& request, const ContainerRules& rul
        "lossless audio cannot be given a bitrate"},
       {audio.channels > 2 && rules.container == Container::kMp3, "MP3 has at most 2 channels"},
       {audio.tracks.size() > 1 && IsSoundFile(rules.container),
-       "a sound file holds one audio track: choose one, or join them as 0+1"},
-      {audio.tracks.size() > 1 && rules.container == Container::kFlv,
-       "RTMP and FLV carry one audio track: choose one, or join them as 0+1"}};
+       "a sound file holds one audio track: choose one, or join them as 0+1"}};
   for (const auto& [conflict, why] : conflicts) {
     if (conflict) return Error(kInvalidSpec, why);
   }
@@ -284,9 +282,11 @@ absl::Status PlanTracksOf(const SourceInfo& source, const Request& request, Plan
                          "a sound file holds one track, which --audio-tracks chooses", plan);
       continue;
     }
-    if (plan.container == Container::kFlv && !plan.tracks.empty()) {
+    // Few receivers take enhanced FLV's further tracks, so only those that are asked for are sent.
+    if (plan.container == Container::kFlv && !plan.tracks.empty() && request.audio.tracks.empty()) {
       WarnOfDroppedTrack(group.front(), source.tracks[group.front()],
-                         "RTMP and FLV carry one audio track, which --audio-tracks chooses", plan);
+                         "RTMP and FLV carry one audio track, unless --audio-tracks names more",
+                         plan);
       continue;
     }
     RETURN_IF_ERROR(group.size() > 1

@@ -18,6 +18,7 @@ from harness.footage import AV1, H264, HEVC, X265_QUIET, beeps
 from harness.media import ffmpeg, ffprobe, libavformat_version
 from harness.mediamtx import PASSWORD, USER, MediaMtx
 from harness.playback import Playback
+from harness.scte35 import splice_insert, with_cues
 from harness.stored_channels import Channels
 from harness.web import ScriptedWeb
 
@@ -167,12 +168,14 @@ def test_a_camera_with_awkward_habits(start_camera, allowing, bait, tmp_path):
     # It is joined within a GOP. The video's clock jitters and wraps, and both clocks are reset.
     camera.video_clock = lambda n: 3600 * (n - 20) + 300 * (n % 3) + 10**9 * (n >= 45)
     camera.audio_clock = lambda n: 320 * n + 12345 - 10**6 * (n >= 50)
+    camera.lost = [(8, 55)]
     output = record(allowing(camera.host), f"rtsp://{LOGIN}{camera.host}/SECRET", tmp_path,
                     "--duration", 3)
     numbers = output.numbers
     assert numbers[0] == 12 and numbers == sorted(set(numbers)) and numbers[-1] >= 60
     assert output.times == pytest.approx([(number - 12) / 25 for number in numbers], abs=0.03)
     assert output.video["r_frame_rate"] == "25/1"
+    assert "clocks leap" in output.notes and "left out some of its packets" in output.notes
     assert output.beeps()[:2] == pytest.approx([0.92, 1.92], abs=0.1)
     assert [asked.uri for asked in camera.requests if asked.method == "SETUP"] == [
         camera.control, f"rtsp://{camera.host}/SECRET/audio"]
@@ -263,6 +266,15 @@ def test_a_push_to_a_backup_ingest_takes_one_sound(allowing, peers, footage, tmp
     assert ("one audio track" in output.notes) == ("TRACK_DROPPED" in output.warnings) != track
 
 
+def test_flv_takes_the_sounds_that_are_asked_for(daemon, footage, tmp_path):
+    if libavformat_version() < (62, 0):
+        pytest.skip("this FFmpeg has one audio track in FLV")
+    source = footage.clip("two.mkv", "-c:a", "aac", inputs=(*beeps(1), *beeps(1, "stereo")))
+    daemon.cli("run", source, tmp_path / "out.flv", "--live", "--audio-tracks", "0,1")
+    streams = ffprobe(tmp_path / "out.flv", "-show_streams")["streams"]
+    assert [stream["channels"] for stream in streams if "channels" in stream] == [1, 2]
+
+
 @pytest.mark.parametrize("names, host, trusted", [
     ("IP:127.0.0.1", "127.0.0.1", False),
     ("DNS:localhost", "127.0.0.1", True),
@@ -347,8 +359,9 @@ def test_a_finished_playlist_plays_to_its_end(start_web, allowing, footage, tmp_
 
 
 def test_packed_audio_keeps_in_step_across_a_discontinuity(start_web, allowing, footage, tmp_path):
-    files = segmented(footage.clip("second.mp4"), tmp_path / "video", "-output_ts_offset", 900)
-    start = ffprobe(tmp_path / "video/a0.ts", "-show_streams")["streams"][0]["start_pts"]
+    # Within a minute of the wrap of 33 bits, where libavformat gives the video negative times.
+    files = segmented(footage.clip("second.mp4"), tmp_path / "video", "-output_ts_offset", 95430)
+    start = ffprobe(tmp_path / "video/a0.ts", "-show_streams")["streams"][0]["start_pts"] % 2**33
     frame = b"com.apple.streaming.transportStreamTimestamp\0" + start.to_bytes(8, "big")
     tag = b"PRIV" + len(frame).to_bytes(4, "big") + b"\0\0" + frame
     files["/a.aac"] = (b"ID3\4\0\0" + len(tag).to_bytes(4, "big") + tag
@@ -357,11 +370,40 @@ def test_packed_audio_keeps_in_step_across_a_discontinuity(start_web, allowing, 
         files[name] = playlist_of(*parts, "#EXT-X-DISCONTINUITY\n", *parts, "#EXT-X-ENDLIST\n")
     files["/tv"] = (b'#EXTM3U\n#EXT-X-MEDIA:TYPE=AUDIO,GROUP-ID="a",URI="absent"\n'
                     b'#EXT-X-MEDIA:TYPE=AUDIO,GROUP-ID="a",DEFAULT=YES,LANGUAGE="fra",URI="audio"\n'
-                    b'#EXT-X-STREAM-INF:BANDWIDTH=1,AUDIO="a"\nvideo.m3u8\n')
+                    b'#EXT-X-STREAM-INF:BANDWIDTH=1,AUDIO="a",SUBTITLES="s"\nvideo.m3u8\n')
     output = record(allowing(), f"{start_web(files).url}/tv", tmp_path)
     assert_plays(output, 2, period=25)
     assert len(output.beeps()) == 2 and "SOURCE_INTERRUPTED" not in output.warnings
     assert output.streams("audio")[0]["tags"]["language"] in ("fra", "fre")
+    assert "other audio renditions" in output.notes and "subtitle renditions" in output.notes
+
+
+def test_a_live_variant_without_video_does_not_hold_up_its_audio(start_web, allowing, footage,
+                                                                 tmp_path):
+    files = segmented(footage.make("sound.m4a", *beeps(2)), tmp_path / "sound")
+    parts = entries(files, "sound")
+    files["/live"], files["/audio"] = playlist_of(*parts), playlist_of(*parts, "#EXT-X-ENDLIST\n")
+    files["/tv"] = (b'#EXTM3U\n#EXT-X-MEDIA:TYPE=AUDIO,GROUP-ID="a",URI="audio"\n'
+                    b'#EXT-X-STREAM-INF:BANDWIDTH=1,AUDIO="a"\nlive\n')
+    channel = live.start_channel(allowing().cli, f"{start_web(files).url}/tv", tmp_path / "out.mkv")
+    assert not live.report_of(channel)["warnings"]
+    assert float(ffprobe(tmp_path / "out.mkv", "-show_packets")["packets"][-1]["pts_time"]) > 1.9
+
+
+def test_what_a_live_playlist_loses_is_told_of(start_web, allowing, footage, tmp_path):
+    files = segmented(footage.clip("lossy.mp4", frames=60), tmp_path / "tv")
+    files = {path: with_cues(data, {1: splice_insert(7, 2)}) if path.endswith(".ts") else data
+             for path, data in files.items() if path != "/tv/a1.ts"}
+    parts = entries(files, "tv")
+    parts[3] = "#EXT-X-CUE-OUT:30\n#EXT-X-GAP\n" + parts[3]
+    versions = itertools.chain([playlist_of(*parts)],
+                               itertools.repeat(playlist_of(*parts, "#EXT-X-ENDLIST\n")))
+    web = start_web({**files, "/live.m3u8": lambda _: next(versions)})
+    output = record(allowing(web.host), f"{web.url}/live.m3u8", tmp_path)
+    assert output.numbers == [round(25 * time) for time in output.times]
+    assert output.warnings >= {"INPUT_DAMAGED", "DATA_TRACK_DROPPED"}
+    for words in "was skipped", "as a gap", "is damaged", "SCTE-35 cues", "(scte_35) was dropped":
+        assert words in output.notes
 
 
 def test_a_live_playlist_is_joined_at_its_edge_and_followed_through_breaks(start_web, allowing,

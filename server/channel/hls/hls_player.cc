@@ -17,6 +17,15 @@ constexpr Micros kMostStartSpread = std::chrono::minutes(1);
 // A sender's clock that runs faster than ours would leave us ever further behind.
 constexpr int kHurryPercent = 1;
 
+// MPEG-TS and packed audio count in 33 bits, and each reader meets the wrap at a time of its own.
+// Returns the whole wraps that make up the difference, or zero if it is something else.
+Micros WrapsIn(Micros difference) {
+  const Micros period = ToMicros(int64_t{1} << 33, {1, 90'000});
+  const Micros wraps =
+      (difference + (difference < Micros(0) ? -period : period) / 2) / period * period;
+  return std::chrono::abs(difference - wraps) < kMostStartSpread ? wraps : Micros(0);
+}
+
 absl::Status ClocksDiffer() {
   return Error(kRemoteUnavailable, "the playlist's audio and video are on different clocks");
 }
@@ -95,8 +104,11 @@ absl::Status HlsPlayer::Place(Rendition& rendition) {
   const AVRational time_base = tracks[packet.stream_index].time_base;
   rendition.clocks.resize(tracks.size());
   TrackTime& clock = rendition.clocks[packet.stream_index];
-  const Micros own = ToBoundedMicros(packet.dts, time_base);
-  if (!offset_) offset_ = -own;
+  const Micros stamped = ToBoundedMicros(packet.dts, time_base);
+  if (!offset_) offset_ = -stamped;
+  clock.wraps += WrapsIn(frontier_ - *offset_ - stamped - clock.wraps);
+  clock.wraps = std::clamp(clock.wraps, -kForEver, kForEver);  // Garbage must not overflow.
+  const Micros own = stamped + clock.wraps;
   const Micros as_others = own + *offset_;
   if (!clock.offset && !rendition.next->after_discontinuity) {
     if (std::chrono::abs(as_others - frontier_) > kMostStartSpread) return ClocksDiffer();
@@ -127,7 +139,7 @@ absl::Status HlsPlayer::Place(Rendition& rendition) {
   clock.time = rendition.next_time = time;
   clock.end = time + std::clamp(step, Micros(0), media::kLongestPause);
   frontier_ = std::max(frontier_, time);
-  packet.pts = av_sat_add64(packet.pts, ToTicks(*clock.offset, time_base));
+  packet.pts = av_sat_add64(packet.pts, ToTicks(*clock.offset + clock.wraps, time_base));
   return absl::OkStatus();
 }
 

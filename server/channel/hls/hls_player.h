@@ -29,7 +29,9 @@ class HlsPlayer {
   class Packets;
 
   struct TrackTime {
-    // From its own clock to ours.
+    // What its timestamps have lost by wrapping.
+    Micros wraps{0};
+    // From its own clock, unwrapped, to ours.
     std::optional<Micros> offset;
     // How many new clocks there had been when it took that.
     int64_t leaps = 0;

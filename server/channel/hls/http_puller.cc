@@ -19,7 +19,8 @@ class HttpPuller final : public Puller {
       : url_(std::move(url)), network_(std::move(network)), limits_(limits) {}
 
   absl::StatusOr<std::unique_ptr<media::ByteSource>> Pull(Micros /*deadline*/,
-                                                          const Abandoned& abandoned) override {
+                                                          const Abandoned& abandoned,
+                                                          SourceNotes& notes) override {
     if (player_ && !player_->failed()) return player_->Connect();
     for (size_t index = 0; player_ && index < player_->renditions(); ++index) {
       if (const SegmentName* played = player_->played(index)) played_[index] = *played;
@@ -36,7 +37,7 @@ class HttpPuller final : public Puller {
                    url_.Origin() + " sent a file, which is neither a playlist nor a live stream");
     }
     ASSIGN_OR_RETURN(std::string text, ReadPlaylist(*download));
-    ASSIGN_OR_RETURN(auto readers, StartReaders(download->url(), std::move(text)));
+    ASSIGN_OR_RETURN(auto readers, StartReaders(download->url(), std::move(text), notes));
     player_.emplace(std::move(readers), abandoned);
     return player_->Connect();
   }
@@ -57,13 +58,15 @@ class HttpPuller final : public Puller {
     return Error(kRemoteUnavailable, url_.Origin() + " sends its playlist too slowly");
   }
 
-  absl::StatusOr<Readers> StartReaders(const UrlParts& base, std::string text) const {
+  absl::StatusOr<Readers> StartReaders(const UrlParts& base, std::string text,
+                                       SourceNotes& notes) const {
     Readers readers;
     const auto add = [&](UrlParts url, std::optional<std::string> fetched, Wanted wanted,
                          const std::string& language) -> absl::Status {
-      ASSIGN_OR_RETURN(auto reader, RenditionReader::Start({std::move(url), std::move(fetched),
-                                                            played_[readers.size()]},
-                                                           wanted, language, network_, limits_));
+      ASSIGN_OR_RETURN(
+          auto reader,
+          RenditionReader::Start({std::move(url), std::move(fetched), played_[readers.size()]},
+                                 wanted, language, network_, limits_, notes));
       readers.push_back(std::move(reader));
       return absl::OkStatus();
     };
@@ -71,6 +74,13 @@ class HttpPuller final : public Puller {
     if (!variant) {
       RETURN_IF_ERROR(add(base, std::move(text), Wanted::kAll, ""));
       return readers;
+    }
+    if (variant->has_other_audio) {
+      notes.Warn(plan::Warning::kTrackDropped,
+                 "the source's other audio renditions were dropped: only the default is read");
+    }
+    if (variant->has_subtitles) {
+      notes.Warn(plan::Warning::kTrackDropped, "the source's subtitle renditions were dropped");
     }
     const bool separate = !variant->audio_link.empty();
     ASSIGN_OR_RETURN(UrlParts url, FollowLink(base, variant->link, network_.hosts));

@@ -40,6 +40,13 @@ absl::StatusOr<HlsResource::Range> ReadByteRange(absl::string_view text, int64_t
   return range;
 }
 
+// Only EXT-X-DATERANGE is standard.
+bool IsCueTag(absl::string_view line) {
+  return absl::StartsWith(line, "#EXT-X-CUE") || absl::StartsWith(line, "#EXT-X-SCTE35") ||
+         absl::StartsWith(line, "#EXT-OATCLS-SCTE35") ||
+         (absl::StartsWith(line, "#EXT-X-DATERANGE") && absl::StrContains(line, "SCTE35-"));
+}
+
 class MediaPlaylistReader {
  public:
   absl::Status ReadLine(absl::string_view line) {
@@ -62,6 +69,7 @@ class MediaPlaylistReader {
     }
     next_.after_discontinuity |= line == "#EXT-X-DISCONTINUITY";
     next_.gap |= line == "#EXT-X-GAP";
+    playlist_.has_cues |= IsCueTag(line);
     playlist_.ended |= line == "#EXT-X-ENDLIST";
     return absl::OkStatus();
   }
@@ -132,7 +140,8 @@ std::optional<HlsVariant> ChooseVariant(absl::string_view text) {
       const std::pair rank(variant->contains("resolution"),
                            NumberOr<int64_t>((*variant)["bandwidth"], 0, kLargestHlsNumber));
       if (!best || rank > best_rank) {
-        best = {.link = std::string(line)};
+        best =
+            HlsVariant{.link = std::string(line), .has_subtitles = variant->contains("subtitles")};
         best_rank = rank;
         group = (*variant)["audio"];
       }
@@ -145,6 +154,7 @@ std::optional<HlsVariant> ChooseVariant(absl::string_view text) {
     if (!absl::ConsumePrefix(&line, "#EXT-X-MEDIA:")) continue;
     Attributes audio = ReadAttributes(line, ',');
     if (audio["type"] != "AUDIO" || audio["group-id"] != group) continue;
+    best->has_other_audio = found;
     if (std::exchange(found, true) && audio["default"] != "YES") continue;
     best->audio_link = audio["uri"] != best->link ? audio["uri"] : "";
     best->audio_language = audio["language"];

@@ -46,6 +46,8 @@ struct MediaPlaylist {
   Micros target_duration = std::chrono::seconds(1);
   std::vector<HlsSegment> segments;
   bool ended = false;
+  // It marks breaks for adverts.
+  bool has_cues = false;
 };
 
 // The variant of the highest bandwidth, with the default rendition of its audio group.
@@ -54,6 +56,9 @@ struct HlsVariant {
   // Empty when the variant has its own audio, or none.
   std::string audio_link;
   std::string audio_language;
+  // What else is offered with it.
+  bool has_other_audio = false;
+  bool has_subtitles = false;
 };
 
 // Whether a text that begins so is a playlist. It needs the first ten bytes.

@@ -23,6 +23,8 @@ constexpr int kFurthestAhead = 6;
 constexpr ptrdiff_t kMostPacketsBeforeChange = 12;
 // A segment need not begin with a keyframe, and one look covers a second.
 constexpr int kMostLooksAtSegments = 16;
+// Beyond the time in which a playlist that stands still is given up.
+constexpr Micros kLongestWaitForHlsPacket = std::chrono::minutes(1);
 constexpr Micros kHlsWaitStep = std::chrono::milliseconds(50);
 
 bool IsTransportStream(absl::string_view bytes) {
@@ -86,7 +88,9 @@ class RenditionReader::Run final : public media::ByteSource {
 
   // Sets the reader's next run, unless the playlist has ended.
   absl::Status Finish() {
-    while (!ended_) Advance();
+    // A demuxer that has given up on garbage is replaced at the next segment.
+    runs_on_ = false;
+    if (!ended_) Advance();
     return failure_;
   }
   const absl::Status& failure() const { return failure_; }
@@ -116,17 +120,19 @@ class RenditionReader::Run final : public media::ByteSource {
 };
 
 RenditionReader::RenditionReader(SegmentFeed::Start start, Wanted wanted, std::string language,
-                                 const remote::NetworkOptions& network, const plan::Limits& limits)
+                                 const remote::NetworkOptions& network, const plan::Limits& limits,
+                                 SourceNotes& notes)
     : wanted_(wanted),
       language_(std::move(language)),
       limits_(limits),
-      feed_(std::move(start), network, [this] { return Interruption(); }) {}
+      notes_(notes),
+      feed_(std::move(start), network, notes, [this] { return Interruption(); }) {}
 
 absl::StatusOr<std::unique_ptr<RenditionReader>> RenditionReader::Start(
     SegmentFeed::Start start, Wanted wanted, std::string language,
-    const remote::NetworkOptions& network, const plan::Limits& limits) {
+    const remote::NetworkOptions& network, const plan::Limits& limits, SourceNotes& notes) {
   std::unique_ptr<RenditionReader> reader(
-      new RenditionReader(std::move(start), wanted, std::move(language), network, limits));
+      new RenditionReader(std::move(start), wanted, std::move(language), network, limits, notes));
   const auto read = [self = reader.get()] {
     absl::Status outcome = self->ReadAll();
     const MutexLock lock(self->mutex_);
@@ -163,10 +169,14 @@ absl::Status RenditionReader::ReadRun(FetchedSegment first) {
       return WhileDoing("a segment", positions.status());
     }
   }
+  // With no next run this reader ends, and the audio does not wait for it.
+  if (tracks_->empty()) return absl::OkStatus();
+  WarnOfUnreadTracks(*demuxer);
   // By our tracks: where the next packet should begin.
   std::vector<std::optional<int64_t>> ends(tracks_->size());
   while (true) {
     ASSIGN_OR_RETURN(media::PacketPtr packet, demuxer->Read());
+    WarnOfLosses(*demuxer);
     if (!packet) return run.Finish();
     const int track = (*positions)[packet->stream_index];
     if (track < 0) continue;
@@ -208,13 +218,35 @@ absl::StatusOr<std::vector<int>> RenditionReader::Describe(media::Demuxer& demux
     }
   }
   // A variant that should have video may be audio alone, which its audio group then gives.
-  if (tracks.empty() && wanted_ != Wanted::kVideo) {
+  if (tracks.empty() && (wanted_ != Wanted::kVideo || tracks_)) {
     return Error(kBadInput, "it has no video or audio");
   }
   if (!tracks_ || !std::ranges::equal(tracks, *tracks_, HaveOneFormat)) {
     tracks_ = std::make_shared<std::vector<PulledTrack>>(std::move(tracks));
   }
   return positions;
+}
+
+void RenditionReader::WarnOfUnreadTracks(const media::Demuxer& demuxer) const {
+  for (int index = 0; index < demuxer.track_count(); ++index) {
+    const AVCodecParameters& track = *demuxer.stream(index).codecpar;
+    if (track.codec_type == AVMEDIA_TYPE_VIDEO || track.codec_type == AVMEDIA_TYPE_AUDIO) continue;
+    notes_.Warn(track.codec_type == AVMEDIA_TYPE_SUBTITLE ? plan::Warning::kTrackDropped
+                                                          : plan::Warning::kDataTrackDropped,
+                absl::StrCat("a track (", avcodec_get_name(track.codec_id),
+                             ") was dropped: only video and audio are read from HLS"));
+  }
+}
+
+void RenditionReader::WarnOfLosses(const media::Demuxer& demuxer) const {
+  if (demuxer.saw_damage()) {
+    notes_.Warn(plan::Warning::kInputDamaged,
+                "a segment of the source is damaged; what could be read was kept");
+  }
+  if (demuxer.left_out_late_tracks()) {
+    notes_.Warn(plan::Warning::kTrackDropped,
+                "a track that begins in a later segment of the source was dropped");
+  }
 }
 
 void RenditionReader::Enter(const FetchedSegment& segment) {
@@ -243,12 +275,15 @@ Micros RenditionReader::Backlog() const {
 
 absl::StatusOr<std::optional<HlsPacket>> RenditionReader::Take(const Abandoned& abandoned) {
   MutexLock lock(mutex_);
-  while (queue_.empty()) {
+  for (const Micros began = SteadyMicros(); queue_.empty();) {
     if (outcome_) {
       RETURN_IF_ERROR(*outcome_);
       return std::nullopt;
     }
     if (abandoned()) return Error(kCancelled, "the source was closed");
+    if (SteadyMicros() - began > kLongestWaitForHlsPacket + 3 * target_duration_) {
+      return Error(kRemoteUnavailable, "the playlist's segments bring no video or audio");
+    }
     changed_.wait_for(lock, kHlsWaitStep);
   }
   HlsPacket packet = std::move(queue_.front());

@@ -36,10 +36,10 @@ class RenditionReader {
  public:
   enum class Wanted { kAll, kVideo, kAudio };
 
-  // `network` must outlive it. `language` is that of audio which states none itself.
+  // `network` and `notes` must outlive it. `language` is that of audio which states none itself.
   static absl::StatusOr<std::unique_ptr<RenditionReader>> Start(
       SegmentFeed::Start start, Wanted wanted, std::string language,
-      const remote::NetworkOptions& network, const plan::Limits& limits);
+      const remote::NetworkOptions& network, const plan::Limits& limits, SourceNotes& notes);
   ~RenditionReader();
 
   // Waits for the next packet; unset at the end. A failure comes after the packets before it.
@@ -55,13 +55,16 @@ class RenditionReader {
   class Run;
 
   RenditionReader(SegmentFeed::Start start, Wanted wanted, std::string language,
-                  const remote::NetworkOptions& network, const plan::Limits& limits);
+                  const remote::NetworkOptions& network, const plan::Limits& limits,
+                  SourceNotes& notes);
 
   absl::Status Interruption() const;
   absl::Status ReadAll();
   absl::Status ReadRun(FetchedSegment first);
   // By the demuxer's tracks: their positions among ours, or -1.
   absl::StatusOr<std::vector<int>> Describe(media::Demuxer& demuxer);
+  void WarnOfUnreadTracks(const media::Demuxer& demuxer) const;
+  void WarnOfLosses(const media::Demuxer& demuxer) const;
   void Enter(const FetchedSegment& segment);
   absl::Status Put(HlsPacket packet);
   Micros Backlog() const REQUIRES(mutex_);
@@ -69,6 +72,7 @@ class RenditionReader {
   const Wanted wanted_;
   const std::string language_;
   const plan::Limits limits_;
+  SourceNotes& notes_;
   std::atomic<bool> stopping_ = false;
 
   // The reading thread's own.

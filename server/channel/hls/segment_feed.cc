@@ -69,7 +69,13 @@ absl::StatusOr<std::optional<FetchedSegment>> SegmentFeed::Next() {
     ++*next_;
     owes_discontinuity_ |= given_ && segment->after_discontinuity;
     if (segment->after_discontinuity) map_.reset();
-    if (segment->gap) continue;
+    if (segment->gap) {
+      // A live playlist may begin with some, in place of segments from before its start.
+      if (given_ || playlist_->ended) {
+        notes_.Warn(plan::Warning::kInputDamaged, "the source's playlist marks a segment as a gap");
+      }
+      continue;
+    }
     absl::StatusOr<std::string> bytes = FetchWithMap(*segment);
     for (int attempt = 1; attempt < kSegmentAttempts && MayPass(bytes.status()); ++attempt) {
       RETURN_IF_ERROR(Sleep(SteadyMicros() + kRetryPause));
@@ -90,6 +96,8 @@ absl::StatusOr<std::optional<FetchedSegment>> SegmentFeed::Next() {
       return Error(kBadInput, absl::StrCat("a segment is missing: ", bytes.status().message()));
     }
     if (++skipped > kMostSkippedSegments) return bytes.status();
+    notes_.Warn(plan::Warning::kInputDamaged,
+                "a segment of the source could not be fetched, and was skipped");
   }
 }
 
@@ -108,6 +116,10 @@ absl::Status SegmentFeed::Load() {
   if (last_of(loaded) > (playlist_ ? last_of(*playlist_) : -1)) {
     last_growth_ = SteadyMicros();
     next_load_ = began + std::max(loaded.segments.back().duration, kRetryPause);
+  }
+  if (loaded.has_cues) {
+    notes_.Warn(plan::Warning::kDataTrackDropped,
+                "the SCTE-35 cues of the source's playlist were dropped");
   }
   playlist_ = std::move(loaded);
   base_ = std::move(body.url);

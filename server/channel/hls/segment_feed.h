@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "codec/channel/source.h"
 #include "server/channel/hls/http_get.h"
 
 namespace transcoded::channel {
@@ -37,11 +38,12 @@ class SegmentFeed {
     SegmentName played;
   };
 
-  // `network` must outlive it.
-  SegmentFeed(Start start, const remote::NetworkOptions& network,
+  // `network` and `notes` must outlive it.
+  SegmentFeed(Start start, const remote::NetworkOptions& network, SourceNotes& notes,
               const remote::Interrupt& interrupt)
       : start_(std::move(start)),
         network_(network),
+        notes_(notes),
         interrupt_(interrupt),
         client_(network, interrupt) {}
 
@@ -62,6 +64,7 @@ class SegmentFeed {
 
   Start start_;
   const remote::NetworkOptions& network_;
+  SourceNotes& notes_;
   remote::Interrupt interrupt_;
   LiveHttpClient client_;
   std::optional<MediaPlaylist> playlist_;

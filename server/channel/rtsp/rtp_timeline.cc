@@ -37,6 +37,7 @@ std::optional<int64_t> RtpTimeline::Place(int index, uint32_t timestamp, Micros 
     track.time = std::max(ToTicks(frontier_, track.time_base),
                           own + (track.timestamp ? ToTicks(kStepAfterReset, track.time_base) : 0));
     if (track.timestamp) track.report.reset();
+    repaired_ |= track.timestamp.has_value();
   }
   track.timestamp = timestamp;
   track.arrival = arrival;
@@ -105,6 +106,7 @@ void RtpTimeline::CorrectDrift() {
     if (!track.lag || !first.lag) continue;
     const Micros drift = *track.lag - *first.lag - track.skew;
     if (std::chrono::abs(drift) < kMostDrift) continue;
+    repaired_ = true;
     track.resumes = std::max(track.resumes, track.time + 1);
     track.time += ToTicks(drift, track.time_base);
     track.recent.clear();

@@ -27,6 +27,9 @@ class RtpTimeline {
   // has been given so far.
   std::vector<int64_t> Align();
 
+  // Whether a clock has been reset, or has drifted enough to be corrected.
+  bool repaired() const { return repaired_; }
+
  private:
   struct Report {
     Micros wall_clock;
@@ -58,6 +61,7 @@ class RtpTimeline {
   // The latest time of the first track.
   Micros frontier_{0};
   std::optional<Micros> window_start_;
+  bool repaired_ = false;
 };
 
 }  // namespace transcoded::channel

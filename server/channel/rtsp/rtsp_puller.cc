@@ -59,8 +59,12 @@ absl::Status CheckRtspReply(const RtspMessage& reply, const UrlParts& url) {
 // Sets a described stream up, and plays it.
 class RtspSetup {
  public:
-  RtspSetup(RtspConnection connection, const UrlParts& url, const RtspMessage& description)
-      : connection_(std::move(connection)), url_(url), sdp_(ReadSdp(description.body)) {
+  RtspSetup(RtspConnection connection, const UrlParts& url, const RtspMessage& description,
+            SourceNotes& notes)
+      : connection_(std::move(connection)),
+        url_(url),
+        notes_(notes),
+        sdp_(ReadSdp(description.body)) {
     base_ = description.Header("content-base");
     if (base_.empty()) base_ = description.Header("content-location");
     base_ = SchemeOf(base_).empty() ? RtspUriOf(url) : ForRequestLine(base_);
@@ -83,7 +87,8 @@ class RtspSetup {
     auto session = std::make_unique<RtspSession>(
         std::move(connection_), std::move(tracks_),
         RtspSession::KeepAlive{keep_alive_method, uri,
-                               Micros(std::chrono::seconds(session_seconds_)) / 3});
+                               Micros(std::chrono::seconds(session_seconds_)) / 3},
+        notes_);
     ASSIGN_OR_RETURN(std::vector<const PulledTrack*> tracks, session->Begin());
     const PulledTrack lost{.parameters = media::NewParameters(), .time_base = {1, 8000}};
     lost.parameters->codec_type = AVMEDIA_TYPE_AUDIO;
@@ -99,8 +104,16 @@ class RtspSetup {
     // Some cameras say "sendonly" of all their tracks, meaning themselves.
     const bool all_send = std::ranges::all_of(sdp_.media, &SdpMedia::backchannel);
     std::optional<std::string> unsupported;
+    const auto offered = [&](const SdpMedia& media) {
+      return media.kind == kind && (kind != "audio" || !media.backchannel || all_send);
+    };
+    if (std::ranges::count_if(sdp_.media, offered) > 1) {
+      notes_.Warn(plan::Warning::kTrackDropped,
+                  absl::StrCat("the source's other ", kind,
+                               " tracks were dropped: only one is read over RTSP"));
+    }
     for (const SdpMedia& media : sdp_.media) {
-      if (media.kind != kind || (kind == "audio" && media.backchannel && !all_send)) continue;
+      if (!offered(media)) continue;
       if (std::unique_ptr<Depacketizer> depacketizer = make(media)) {
         RETURN_IF_ERROR(SetUp(media, std::move(depacketizer)));
         return std::nullopt;
@@ -137,6 +150,7 @@ class RtspSetup {
 
   RtspConnection connection_;
   const UrlParts& url_;
+  SourceNotes& notes_;
   Sdp sdp_;
   std::string base_;
   std::vector<RtspSession::Track> tracks_;
@@ -149,7 +163,8 @@ class RtspPuller final : public Puller {
       : url_(std::move(url)), network_(std::move(network)) {}
 
   absl::StatusOr<std::unique_ptr<media::ByteSource>> Pull(Micros deadline,
-                                                          const Abandoned& abandoned) override {
+                                                          const Abandoned& abandoned,
+                                                          SourceNotes& notes) override {
     UrlParts url = url_;
     for (int hops = 0; hops <= kMostRtspRedirects; ++hops) {
       ASSIGN_OR_RETURN(auto transport,
@@ -168,7 +183,7 @@ class RtspPuller final : public Puller {
       }
       if (!IsRedirect(reply)) {
         RETURN_IF_ERROR(CheckRtspReply(reply, url));
-        return RtspSetup(std::move(connection), url, reply).Play(keep_alive);
+        return RtspSetup(std::move(connection), url, reply, notes).Play(keep_alive);
       }
       ASSIGN_OR_RETURN(url, FollowLink(url, reply.Header("location"), network_.hosts));
     }

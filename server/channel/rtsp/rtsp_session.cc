@@ -16,10 +16,12 @@ constexpr size_t kMostMeasuredFrames = 10'000;
 
 }  // namespace
 
-RtspSession::RtspSession(RtspConnection connection, std::vector<Track> tracks, KeepAlive keep_alive)
+RtspSession::RtspSession(RtspConnection connection, std::vector<Track> tracks, KeepAlive keep_alive,
+                         SourceNotes& notes)
     : connection_(std::move(connection)),
       tracks_(std::move(tracks)),
       keep_alive_(std::move(keep_alive)),
+      notes_(notes),
       next_keep_alive_(SteadyMicros() + keep_alive_.interval) {
   for (const Track& track : tracks_) timeline_.AddTrack(track.depacketizer->track().time_base);
 }
@@ -92,10 +94,20 @@ absl::Status RtspSession::ReadMedia() {
       if (message.channel == tracks_[track].channel + 1) timeline_.NoteReport(track, bytes);
       if (message.channel != tracks_[track].channel) continue;
       const std::optional<RtpPacket> packet = RtpPacket::Read(bytes);
+      if (packet) CheckSequence(tracks_[track], packet->sequence);
       if (packet && packet->payload_type == tracks_[track].payload_type) {
         return AddFrames(track, *packet);
       }
     }
+  }
+}
+
+// TCP loses nothing, but a camera whose buffer is full does.
+void RtspSession::CheckSequence(Track& track, uint16_t sequence) {
+  const std::optional<uint16_t> last = std::exchange(track.last_sequence, sequence);
+  if (begun_ && last && static_cast<uint16_t>(sequence - *last) > 1) {
+    notes_.Warn(plan::Warning::kInputDamaged,
+                "the source left out some of its packets; what could be read was kept");
   }
 }
 
@@ -110,6 +122,10 @@ absl::Status RtspSession::AddFrames(int track, const RtpPacket& packet) {
     frame->stream_index = track;
     frame->pts = *time;
     waiting_.push_back(std::move(frame));
+  }
+  if (!frames.empty() && timeline_.repaired()) {
+    notes_.Warn(plan::Warning::kTimestampsRepaired,
+                "the source's clocks leap or drift apart; the output's tracks were kept in step");
   }
   return absl::OkStatus();
 }

@@ -84,6 +84,8 @@ class Session(socketserver.StreamRequestHandler):
 
         def send(channel, kind, stamp, payload):
             sequence[channel] += 1
+            if (channel, sequence[channel]) in camera.lost:
+                return
             self._write(struct.pack(">cBHBBHII", b"$", channel, 12 + len(payload), 0x80, kind,
                                     sequence[channel] % 2**16, stamp % 2**32, 1) + payload)
 
@@ -117,6 +119,7 @@ class Camera(socketserver.ThreadingTCPServer):
         self.audio_clock = lambda number: 320 * number
         self.control, self.audio_format = "video", 0
         self.login = self.redirect = None
+        self.lost = []  # Packets, by channel and sequence number.
         self.requests, self.closed = [], threading.Event()
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
