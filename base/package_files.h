@@ -2,11 +2,13 @@
 
 // What the daemon and the client both need in order to tidy up after a live HLS and DASH output.
 
+#include <algorithm>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
@@ -61,6 +63,24 @@ inline std::set<std::string> StemsIn(const std::string& text, std::string_view p
       stems.insert(link.substr(0, link.size() - kMediaPlaylistSuffix.size()));
     }
   }
+  return stems;
+}
+
+// Those of an earlier live run, which may be removed. `names` are the folder's files. The playlist
+// may also be a batch job's, or lead to another output, whose name begins with this one's.
+inline std::set<std::string> EarlierLiveStems(
+    const std::string& playlist, const std::set<std::string>& names,
+    absl::FunctionRef<std::string(const std::string&)> read) {
+  std::set<std::string> stems = StemsIn(read(playlist), playlist);
+  std::erase_if(stems, [&](const std::string& stem) {
+    const auto owns_it = [&](const std::string& name) {
+      return NamesPackage(name) && StemOf(name) != StemOf(playlist) &&
+             stem.starts_with(MemberPrefix(name));
+    };
+    return std::ranges::any_of(names, owns_it) ||
+           absl::StrContains(read(stem + std::string(kMediaPlaylistSuffix)),
+                             "#EXT-X-PLAYLIST-TYPE");
+  });
   return stems;
 }
 

@@ -24,6 +24,8 @@ class LivePackage {
 
   std::filesystem::path folder_;
   std::string playlist_;
+  std::string manifest_;
+  bool wrote_manifest_ = false;
   std::set<std::string> old_files_;
   std::set<std::string> old_stems_;
   // Empty until the multivariant playlist has been written.

@@ -53,7 +53,8 @@ absl::Status LiveFolder::Survey(const LiveState* fresh) {
     const std::string meant = WithoutDraftMarks(name);
     if (IsInPackage(meant, name_) || meant == LiveStateNameOf(name_)) found_.insert(name);
   }
-  stems_ = StemsIn(Read(MultivariantNameOf(name_)).value_or(""), name_);
+  stems_ = EarlierLiveStems(MultivariantNameOf(name_), found_,
+                            [this](const std::string& name) { return Read(name).value_or(""); });
   earlier_ = DecodeState(Read(LiveStateNameOf(name_)).value_or(""), name_);
   found_state_ = earlier_.has_value();
   const LiveState* const stored = earlier_ ? &*earlier_ : nullptr;
@@ -64,6 +65,11 @@ absl::Status LiveFolder::Survey(const LiveState* fresh) {
     next_number_ = std::max(next_number_, state->next_number());
     next_period_ = std::max(next_period_, state->next_period());
   }
+  const std::string manifest = Read(ManifestNameOf(name_)).value_or("");
+  const auto is_in_manifest = [&](const std::string& stem) {
+    return absl::StrContains(manifest, "\"" + stem + "-init");
+  };
+  if (std::ranges::none_of(stems_, is_in_manifest)) found_.erase(ManifestNameOf(name_));
   for (const std::string& name : found_) {
     const std::optional<MediaFileName> file = ParseMediaFileName(name, name_);
     if (!file || !stems_.contains(file->stem)) continue;
@@ -85,6 +91,11 @@ bool LiveFolder::IsOpenAndWhole(const LiveState& state) const {
   if (absl::StrContains(Read(streams.back().PlaylistName()).value_or(""), "#EXT-X-ENDLIST")) {
     return false;
   }
+  // A batch job may have taken the name since. Its playlists need not have the same names.
+  const std::set<std::string> linked = StemsIn(Read(state.playlist()).value_or(""), name_);
+  std::set<std::string> own;
+  for (const MediaStream& stream : streams) own.insert(stream.stem);
+  if (!linked.empty() && linked != own && state.old_stems().empty()) return false;
   std::vector<std::string> joinable;
   if (state.low_latency()) AddSegmentNames(streams, *state.listed().rbegin(), joinable);
   return std::ranges::all_of(ListedFiles(state), [&](const std::string& name) {
@@ -132,7 +143,8 @@ absl::Status LiveFolder::EndWithoutState() {
 absl::StatusOr<LiveState> LiveFolder::Begin(LiveState fresh) {
   if (folder_ == nullptr) return fresh;
   RETURN_IF_ERROR(Survey(&fresh));
-  if (earlier_ && !earlier_->finished() && earlier_->settings() == fresh.settings()) {
+  if (earlier_ && !earlier_->finished() && earlier_->settings() == fresh.settings() &&
+      earlier_->streams_size() == fresh.streams_size()) {
     LiveState state = *std::exchange(earlier_, std::nullopt);
     RETURN_IF_ERROR(JoinLastParts(state));
     RETURN_IF_ERROR(Save(state, /*new_manifest=*/true));

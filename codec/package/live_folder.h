@@ -55,7 +55,8 @@ class LiveFolder {
   media::Destination& destination_;
   media::Folder* folder_;
 
-  // What the folder held at first under the output's name. Emptied once it has been tidied.
+  // What the folder held at first under the output's name, but for a manifest of other streams.
+  // Emptied once it has been tidied.
   std::set<std::string> found_;
   // Of this run's streams and the earlier ones'.
   std::set<std::string> stems_;

@@ -1,6 +1,7 @@
 #include "codec/package/live_packager.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
@@ -49,8 +50,11 @@ int64_t WithContainer(int64_t bitrate, const MediaStream& stream) {
 class LivePackager final : public media::OutputWriter {
  public:
   LivePackager(const plan::Plan& plan, const plan::PackagePlan& package,
-               media::Destination& destination, media::Folder* folder)
-      : plan_(plan), package_(package), folder_(package.playlist, destination, folder) {}
+               media::Destination& destination, media::Folder* folder, Micros time_for_last_parts)
+      : plan_(plan),
+        package_(package),
+        time_for_last_parts_(time_for_last_parts),
+        folder_(package.playlist, destination, folder) {}
 
   absl::Status Open(const media::VariantHeaders& headers) override {
     return Guarded([&] {
@@ -97,8 +101,9 @@ class LivePackager final : public media::OutputWriter {
 
   absl::Status Finish() override {
     return Guarded([&] {
-      state_.set_finished(true);
+      state_.set_finished(!state_.low_latency());
       RETURN_IF_ERROR(cutter_->End(/*for_good=*/true));
+      if (state_.low_latency()) std::this_thread::sleep_for(time_for_last_parts_);
       RETURN_IF_ERROR(folder_.Finish(state_, expired_));
       return state_.listed().empty() ? Error(kBadInput, "nothing in the input can be played")
                                      : absl::OkStatus();
@@ -181,10 +186,6 @@ class LivePackager final : public media::OutputWriter {
                       i < videos_ && plan_.variants[i].rendition ? peak : 0);
     }
     state.set_settings(settings);
-    // Captions often begin late, and a player reads the multivariant playlist once.
-    if (videos_ > 0 && headers.front().parameters->codec_id != AV_CODEC_ID_VP9) {
-      state.add_captions("CC1");
-    }
     return state;
   }
 
@@ -273,6 +274,7 @@ class LivePackager final : public media::OutputWriter {
 
   const plan::Plan& plan_;
   const plan::PackagePlan& package_;
+  Micros time_for_last_parts_;
   LiveFolder folder_;
   LiveState state_;
   // To be removed once the playlists have been written.
@@ -297,14 +299,15 @@ class LivePackager final : public media::OutputWriter {
 std::unique_ptr<media::OutputWriter> MakeLivePackager(const plan::Plan& plan,
                                                       const plan::PackagePlan& package,
                                                       media::Destination& destination,
-                                                      media::Folder& folder) {
-  return std::make_unique<LivePackager>(plan, package, destination, &folder);
+                                                      media::Folder& folder,
+                                                      Micros time_for_last_parts) {
+  return std::make_unique<LivePackager>(plan, package, destination, &folder, time_for_last_parts);
 }
 
 std::unique_ptr<media::OutputWriter> MakeLivePackager(const plan::Plan& plan,
                                                       const plan::PackagePlan& package,
                                                       media::Destination& destination) {
-  return std::make_unique<LivePackager>(plan, package, destination, nullptr);
+  return std::make_unique<LivePackager>(plan, package, destination, nullptr, kTimeForLastParts);
 }
 
 absl::Status CloseLivePackage(const std::string& name, media::Destination& destination,

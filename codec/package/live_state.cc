@@ -34,6 +34,7 @@ bool IsSoundState(const LiveState& state, const std::string& name) {
          std::ranges::all_of(state.old_stems(), is_stem) &&
          std::ranges::all_of(periods, is_period) &&
          std::ranges::is_sorted(periods, {}, &LiveState::Period::number) &&
+         (periods.empty() || periods.rbegin()->number() < state.next_period()) &&
          std::ranges::all_of(state.retired(), is_segment) &&
          std::ranges::all_of(state.listed(), is_segment) &&
          (state.listed().empty() || state.listed(0).tracks(0).duration() > 0) &&

@@ -20,6 +20,8 @@ constexpr Micros kLongestSegment = seconds(60);
 constexpr Micros kUsualPart = std::chrono::milliseconds(320);
 constexpr Micros kUsualWindow = seconds(30);
 constexpr Micros kLongestWindow = std::chrono::hours(24);
+// Each part has all the playlists written again, and fetched again by every player.
+constexpr int kMostLowLatencySegments = 1800;
 // Players start this far from a live playlist's end.
 constexpr int kLeastWindowSegments = 3;
 
@@ -55,6 +57,9 @@ absl::StatusOr<std::optional<Micros>> ChooseWindow(const Request& request, Micro
   const Micros window = wanted.window.value_or(kUsualWindow);
   if (window <= Micros(0) || window > kLongestWindow) {
     return Error(kInvalidSpec, "the window must be above zero, and at most 24 hours");
+  }
+  if (wanted.low_latency && window > kMostLowLatencySegments * segment) {
+    return Error(kInvalidSpec, "a low-latency window can hold at most 1800 segments");
   }
   return std::max(window, kLeastWindowSegments * segment);
 }

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import time
@@ -10,7 +11,7 @@ import pytest
 
 from harness import PATIENCE, live, wait_until
 from harness.jobs import kill
-from harness.live_rules import PlaylistWatcher
+from harness.live_rules import Manifest, PlaylistWatcher
 from harness.media import ffmpeg
 from harness.numbered import numbered_clip, timed_numbers
 from harness.package import Package
@@ -145,6 +146,10 @@ def test_a_client_that_writes_the_files_closes_and_tidies_them(start_daemon, med
     kill(daemon)
     assert channel.wait(PATIENCE) != 0
     assert all(one.lines[-1] == "#EXT-X-ENDLIST" for one in Package(tmp_path / "tv.m3u8").variants)
+    text = (tmp_path / "tv.mpd").read_text()
+    [end] = re.findall(r'mediaPresentationDuration="PT([\d.]+)S"', text)
+    assert "minimumUpdatePeriod" not in text
+    assert float(end) == pytest.approx(Manifest(text).periods[-1].end, abs=0.05)
     neighbour = tmp_path / "tv-vip-v1-00009.m4s"
     neighbour.touch()
     live.report_of(start(start_daemon(roots=[]), clip(media, "short.ts", seconds=3), tmp_path))

@@ -139,6 +139,8 @@ class CheckedFolder final : public media::Destination, public media::Folder {
   Playlist Read(const std::string& name) const { return Playlist(files.at(name)); }
 
   std::map<std::string, std::string> files;
+  // What each playlist listed when it was last written without an end.
+  std::map<std::string, std::vector<std::string>> last_open;
   // So many more writes and removals succeed.
   std::optional<int> life;
   bool tolerates_missing = false;
@@ -164,6 +166,7 @@ class CheckedFolder final : public media::Destination, public media::Folder {
       }
     }
     playlists_.insert_or_assign(name, now);
+    if (!now.ended) last_open[name] = now.files;
   }
 
   std::set<std::string> used_;
@@ -228,7 +231,7 @@ class ChannelRun {
       }
       tracks.push_back({audio_.get(), kAudioClock, source});
     }
-    writer = package::MakeLivePackager(plan_, package_, folder, folder);
+    writer = package::MakeLivePackager(plan_, package_, folder, folder, Micros(0));
     writer->SetTimeOfDay(Micros(0), zero_);
     status = writer->Open(headers_);
   }
@@ -267,6 +270,7 @@ class ChannelRun {
   absl::Status status;
   int sounds = 0;
   Micros audio_lag{0};
+  bool captions = false;
 
  private:
   static constexpr AVRational kVideoClock{1, 12800};
@@ -283,6 +287,13 @@ class ChannelRun {
     const AVPacket& made = *Frames(settings_.reordered).packets[frame_];
     for (int rung = 0; rung < settings_.rungs; ++rung) {
       media::PacketPtr packet = media::ClonePacket(made);
+      if (captions) {
+        // An SEI message with one pair of CEA-608 bytes.
+        std::vector<uint8_t> bytes{0,   0,   0,   1, 6,    4,    14,   0xB5, 0,    0x31, 'G',
+                                   'A', '9', '4', 3, 0x41, 0xFF, 0xFC, 0x80, 0x80, 0xFF, 0x80};
+        bytes.insert(bytes.end(), made.data, made.data + made.size);
+        packet = Must(media::WithBytes(made, bytes));
+      }
       packet->pts = ToTicks(now_ + (made.pts - frame_) * kFrame, kVideoClock);
       packet->dts = ToTicks(now_ + (made.dts - frame_) * kFrame, kVideoClock);
       packet->duration = ToTicks(kFrame, kVideoClock);
@@ -341,6 +352,45 @@ TEST(LivePackage, DatesAndPeriodsFollowTheWallClock) {
     Must(run.writer->Finish());
     EXPECT_NEAR(std::stod(PeriodStarts(folder).at(2)), 4.4, 0.05);
     EXPECT_EQ(SoundsIn(folder), run.sounds);
+  }
+}
+
+int FramesIn(const CheckedFolder& folder, const std::string& playlist) {
+  int count = 0;
+  for (const auto& [sequence, entry] : folder.Read(playlist).segments) {
+    const std::string& bytes = folder.files.at(entry.uri);
+    // The last byte of each run's sample count.
+    for (size_t at = 0; (at = bytes.find("trun", at + 1)) != std::string::npos;)
+      count += static_cast<uint8_t>(bytes.at(at + 11));
+  }
+  return count;
+}
+
+// As a channel does when its source's clock is slow, or fast, for which it leaves GOPs out.
+TEST(LivePackage, LosesAndAddsNothingWhenTheSameEncoderResumes) {
+  for (const Settings& settings : {Settings{.rungs = 2},
+                                   {.reordered = true, .rungs = 2},
+                                   {.copied = true},
+                                   {.rungs = 2, .low_latency = true}}) {
+    for (const int skipped : {0, 1, 3}) {
+      SCOPED_TRACE(skipped);
+      CheckedFolder folder;
+      ChannelRun run(folder, settings, Epoch());
+      run.Play(seconds(3));
+      run.Resume(seconds(skipped), skipped > 0 ? -seconds(skipped) : seconds(1));
+      run.Play(seconds(3));
+      Must(run.writer->Finish());
+      EXPECT_THAT(folder.Read(kVideoList).segments.at(4).date,
+                  HasSubstr(skipped > 0 ? "00:00:03.0" : "00:00:04.0"));
+      for (const char* name : {kVideoList, kAudioList}) {
+        EXPECT_NEAR(folder.Read(name).length, 6, 0.1);
+        EXPECT_EQ(folder.Read(name).segments.at(4).discontinuity, 1);
+      }
+      EXPECT_EQ(FramesIn(folder, absl::StrCat("tv-v", settings.rungs, "-list.m3u8")), 150);
+      EXPECT_EQ(SoundsIn(folder), run.sounds);
+      // A last part that is too short is filled up.
+      EXPECT_NEAR(FramesIn(folder, kAudioList), run.sounds, settings.low_latency ? 3 : 1);
+    }
   }
 }
 
@@ -432,13 +482,29 @@ TEST(LivePackage, ACopysFirstGopSetsTheTargetForGood) {
   EXPECT_THAT(folder.Read(kVideoList).lengths, ElementsAre(3, 0.4, 3, 3, 3, 1, 1.2));
 }
 
-TEST(LivePackage, DeclaresThePlansPeakAndCaptionsFromTheStart) {
+TEST(LivePackage, DeclaresThePlansPeakFromTheStart) {
   CheckedFolder folder;
   ChannelRun run(folder, {}, Epoch());
   run.Play(milliseconds(1200));
   const std::string text = folder.files.at("tv.m3u8");
   EXPECT_GT(std::stoi(Matches(text, R"(:BANDWIDTH=(\d+))").at(0)), 1'000'000);
-  EXPECT_THAT(text, HasSubstr(R"(INSTREAM-ID="CC1")"));
+}
+
+TEST(LivePackage, AnnouncesCaptionsOnceTheyHaveBeenSeen) {
+  CheckedFolder folder;
+  ChannelRun first(folder, {}, Epoch());
+  first.Play(seconds(2));
+  EXPECT_THAT(folder.files.at("tv.m3u8"), Not(HasSubstr("CAPTIONS")));
+  EXPECT_THAT(folder.files.at("tv.mpd"), Not(HasSubstr("CC1")));
+  first.captions = true;
+  first.Play(seconds(2));
+  EXPECT_THAT(folder.files.at("tv.m3u8"), HasSubstr(R"(INSTREAM-ID="CC1")"));
+
+  ChannelRun second(folder, {}, Epoch(10));
+  second.Play(seconds(2));
+  Must(second.status);
+  EXPECT_THAT(folder.files.at("tv.m3u8"), HasSubstr(R"(INSTREAM-ID="CC1")"));
+  EXPECT_THAT(folder.files.at("tv.mpd"), HasSubstr("CC1=und"));
 }
 
 TEST(LivePackage, PartsAreHintedAndMakeUpTheirSegment) {
@@ -453,6 +519,7 @@ TEST(LivePackage, PartsAreHintedAndMakeUpTheirSegment) {
   }
   EXPECT_THAT(folder.files.at(kVideoList), HasSubstr("REPORT:URI=\"tv-v2-list.m3u8\",LAST-MSN="));
   Must(run.writer->Finish());
+  EXPECT_EQ(folder.last_open.at(kVideoList), folder.Read(kVideoList).files);
   EXPECT_GT(hinted.size(), 14);
   for (const std::string& name : hinted) EXPECT_TRUE(folder.files.contains(name)) << name;
   std::string joined;
@@ -569,6 +636,37 @@ TEST(LivePackage, BeginsAfreshWithNumbersThatContinue) {
                             "tv-v1-00004.m4s", "tv-v1-init2.mp4", kVideoList, "tv-vip-v1-00099.m4s",
                             "tv-vip-v1-list.m3u8", "tv.m3u8", "tv.mpd"));
   }
+}
+
+TEST(LivePackage, RemovesNothingThatALiveRunOfItsNameDidNotWrite) {
+  const std::map<std::string, std::string> others = {
+      {"tv-vip.m3u8", "#EXTM3U\ntv-vip-v1-list.m3u8\n"},
+      {"tv-vip-v1-list.m3u8", "#EXTM3U\ntv-vip-v1-00001.m4s\n"},
+      {"tv-vip-v1-00001.m4s", "x"},
+      {"tv-v720p-list.m3u8", "#EXTM3U\n#EXT-X-PLAYLIST-TYPE:VOD\n#EXT-X-ENDLIST\n"},
+      {"tv-v720p-00001.m4s", "x"},
+      {"tv.mpd", R"(<MPD type="dynamic"/>)"}};
+  CheckedFolder folder;
+  folder.files = others;
+  folder.files["tv.m3u8"] = "#EXTM3U\ntv-vip-v1-list.m3u8\ntv-v720p-list.m3u8\n";
+  ChannelRun run(folder, {.ts = true}, Epoch());
+  run.Play(seconds(2));
+  Must(run.writer->Finish());
+  EXPECT_THAT(folder.files, testing::IsSupersetOf(others));
+}
+
+TEST(LivePackage, ClosingSparesALadderThatHasTakenTheName) {
+  CheckedFolder folder;
+  ChannelRun run(folder, {}, Epoch());
+  run.Play(seconds(3));
+  const std::map<std::string, std::string> film = {
+      {"tv.m3u8", "#EXTM3U\ntv-v720p-list.m3u8\n"},
+      {"tv-v720p-list.m3u8", "#EXTM3U\n#EXT-X-PLAYLIST-TYPE:VOD\n#EXT-X-ENDLIST\n"},
+      {"tv-v720p-00001.m4s", "x"},
+      {"tv.mpd", R"(<MPD type="static"/>)"}};
+  for (const auto& [name, text] : film) folder.files[name] = text;
+  Must(package::CloseLivePackage("tv.m3u8", folder, folder));
+  EXPECT_THAT(folder.files, testing::IsSupersetOf(film));
 }
 
 TEST(LivePackage, KeepsTheRulesThroughRandomEvents) {

@@ -76,6 +76,10 @@ TEST(Plan, LowLatencyHlsHasPartsOfWholeFramesAndNoEncoderDelay) {
     ask(other);
     other.request.live = false;
   });
+  ExpectRefusal("at most 1800 segments", [&](Case& other) {
+    ask(other);
+    other.request.packaging.window = 2h;
+  });
   ExpectRefusal("needs CMAF", [&](Case& other) {
     ask(other);
     other.request.packaging.ts_segments = true;
