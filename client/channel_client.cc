@@ -123,7 +123,6 @@ absl::StatusOr<v1::Channel> ChannelClient::StopAndWait(const std::string& name,
   const std::stop_callback on_stop(options.stop, [&] { waiter.Interrupt(); });
   const absl::Time give_up =
       options.deadline == absl::InfiniteFuture() ? absl::Now() + kStopPatience : options.deadline;
-  ASSIGN_OR_RETURN(const v1::Channel before, Get(name, options));
   ASSIGN_OR_RETURN(v1::Channel channel, Stop(name, options));
   while (channel.state() != v1::Channel::STOPPED) {
     if (absl::Now() >= give_up) {
@@ -133,12 +132,10 @@ absl::StatusOr<v1::Channel> ChannelClient::StopAndWait(const std::string& name,
     RETURN_IF_ERROR(waiter.Sleep(absl::Milliseconds(100)));
     ASSIGN_OR_RETURN(channel, Get(name, options));
   }
-  // A stopped channel also keeps a failure from before it was told to stop.
-  const v1::JobError& error = channel.error();
-  if (error.code() == 0 || error.message() == before.error().message()) return channel;
+  if (!channel.has_error()) return channel;
   return Error(kOutputFailed,
-               absl::StrCat("channel ", name,
-                            " has stopped, but its outputs may be unfinished: ", error.message()));
+               absl::StrCat("channel ", name, " has stopped, but its outputs may be unfinished: ",
+                            channel.error().message()));
 }
 
 absl::StatusOr<v1::Channel> ChannelClient::Start(const std::string& name,

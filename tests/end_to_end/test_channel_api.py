@@ -10,6 +10,7 @@ import shutil
 import signal
 import sqlite3
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -196,9 +197,28 @@ def test_a_channel_that_keeps_failing_says_why_and_can_be_deleted(serve, tmp_pat
     channels = serve(*flags)
     assert "damaged" in channels.wait_for("tv", "RESTARTING", restarts=2)["error"]["message"]
     assert channels.daemon.warnings().count("damaged") == 1
+    assert "damaged" in channels.stop("tv")["error"]["message"]
     channels.call("DELETE /tv")
     channels.create("tv", source, tmp_path / "tv.m3u8")
     channels.wait_for("tv", "WAITING")
+
+
+def test_a_clean_stop_forgets_an_earlier_failure(serve, tmp_path):
+    channels = serve()
+    channels.create("tv", absent_source(), tmp_path / "tv.m3u8")
+    channels.wait_for("tv", "WAITING")
+    os.kill(channel_pids(channels.daemon)[0], signal.SIGKILL)
+    assert "error" in channels.wait_for("tv", "WAITING", restarts=1)
+    assert "error" not in channels.stop("tv")
+
+
+def test_every_repeat_of_a_creation_succeeds(serve, tmp_path):
+    channels = serve()
+    request = "tv", absent_source(), tmp_path / "tv.m3u8"
+    with ThreadPoolExecutor(8) as pool:
+        made = list(pool.map(lambda _: channels.create(*request), range(16)))
+    channels.wait_for("tv", "WAITING")
+    assert {one["createTime"] for one in made} == {channels.create(*request)["createTime"]}
 
 
 def test_webhooks_and_metrics_follow_a_channel(serve, web, peers, media, tmp_path):

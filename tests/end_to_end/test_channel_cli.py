@@ -109,7 +109,6 @@ def test_stop_succeeds_only_once_the_channel_has_stopped(server, service):
     service.stop_failure = "no space left"
     failed = server.cli.json("channel", "stop", "tv", status=1)["error"]
     assert failed["reason"] == "OUTPUT_FAILED" and "no space left" in failed["message"]
-    assert server.cli("channel", "stop", "tv").stdout.endswith(b"latest failure: no space left\n")
     service.lag = 1 << 30
     late = server.cli.json("channel", "stop", "tv", "--timeout", 0.5, status=1)
     assert late["error"]["reason"] == "TIMED_OUT"

@@ -125,7 +125,6 @@ def test_a_channels_options_mean_what_the_flags_do(server, client, folder):
     service.stop_failure = "no space left"
     with pytest.raises(errors.OutputFailedError, match="no space left"):
         client.stop_channel("c")
-    assert client.stop_channel("c").error
     service.lag = 1 << 30
     with pytest.raises(errors.TimedOutError):
         client.stop_channel("a", timeout=0.3)

@@ -92,7 +92,11 @@ void ChannelRunner::Command(Order order) {
   const MutexLock lock(mutex_);
   if (CurrentOrder() != Order::kRun && order != Order::kAbandon) return;
   order_ = order;
-  if (order == Order::kStop && Enter(v1::Channel::STOPPING)) Notify();
+  if (order == Order::kStop) {
+    // A stopped channel's error says that its outputs may be unfinished.
+    channel_.clear_error();
+    if (Enter(v1::Channel::STOPPING)) Notify();
+  }
   waker_->Wake();
 }
 
@@ -171,12 +175,13 @@ void ChannelRunner::KeepRunning() {
 // For a channel that is stopped while it does not run. If its outputs cannot be closed it is
 // stopped all the same, with the error, or it could never be deleted.
 void ChannelRunner::Close() {
+  absl::Status status;
   for (int tries = 0; tries < kClosingTries && order() == Order::kStop; ++tries) {
     std::this_thread::sleep_for(std::chrono::duration<double>(RestartPause(tries)));
-    const absl::Status status = RunOnce();
-    if (status.ok()) return;
-    RecordFailure(status);
+    status = RunOnce();
+    if (status.ok()) break;
   }
+  if (!status.ok()) RecordFailure(status);
 }
 
 void ChannelRunner::RecordFailure(const absl::Status& failure) {

@@ -68,15 +68,7 @@ absl::StatusOr<v1::Channel> StoredChannels::Create(const jobs::Identity& client,
                                                    const v1::CreateChannelRequest& request) {
   // A repeat is answered even if its checks would fail now.
   absl::StatusOr<store::ChannelRecord> record = Find({.admin = true}, request.name());
-  if (Is(record.status(), kChannelNotFound)) {
-    if (!request.spec().webhook_url().empty() && options_.webhook_secret.empty()) {
-      return Error(kInvalidSpec, "with --database, webhooks need --webhook-secret-file");
-    }
-    ASSIGN_OR_RETURN(store::NewChannel channel, ToNewChannel(services_, client.name, request));
-    if (!store_.shared() || IsTiedToNode(request.spec())) channel.home = supervisor_->node().id;
-    record = store_.Create(channel, LimitsFor(client, channel.owner, channel.home));
-    supervisor_->Wake();
-  }
+  if (Is(record.status(), kChannelNotFound)) record = CheckAndStore(client, request);
   RETURN_IF_ERROR(record.status());
   if (IsRepeat(*record, client, request.spec())) return Describe(*record);
   return Error(kChannelExists, "there is already a channel '" + request.name() +
@@ -153,6 +145,24 @@ std::vector<v1::Channel> StoredChannels::RunningHere(const jobs::Identity& clien
 }
 
 int StoredChannels::CountUnplaced() const { return supervisor_->unplaced(); }
+
+absl::StatusOr<store::ChannelRecord> StoredChannels::CheckAndStore(
+    const jobs::Identity& client, const v1::CreateChannelRequest& request) {
+  if (!request.spec().webhook_url().empty() && options_.webhook_secret.empty()) {
+    return Error(kInvalidSpec, "with --database, webhooks need --webhook-secret-file");
+  }
+  absl::StatusOr<store::NewChannel> channel = ToNewChannel(services_, client.name, request);
+  if (Is(channel.status(), kOutputBusy)) {
+    // The same request may have been stored and started while this one was being checked.
+    if (auto record = Find({.admin = true}, request.name()); record.ok()) return record;
+  }
+  RETURN_IF_ERROR(channel.status());
+  if (!store_.shared() || IsTiedToNode(request.spec())) channel->home = supervisor_->node().id;
+  absl::StatusOr<store::ChannelRecord> record =
+      store_.Create(*channel, LimitsFor(client, channel->owner, channel->home));
+  supervisor_->Wake();
+  return record;
+}
 
 absl::StatusOr<store::ChannelRecord> StoredChannels::Find(const jobs::Identity& client,
                                                           const std::string& name) {

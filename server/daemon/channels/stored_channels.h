@@ -60,6 +60,9 @@ class StoredChannels {
  private:
   StoredChannels(ChannelOptions options, const jobs::Services& services, store::Database& database);
 
+  // Returns the channel that has the name, which another call may have stored.
+  absl::StatusOr<store::ChannelRecord> CheckAndStore(const jobs::Identity& client,
+                                                     const v1::CreateChannelRequest& request);
   absl::StatusOr<store::ChannelRecord> Find(const jobs::Identity& client, const std::string& name);
   // Returns the channel once it is no longer stopping, or as it is after `patience`.
   absl::StatusOr<store::ChannelRecord> StopAndWait(const jobs::Identity& client,

@@ -67,7 +67,7 @@ class Channel:
     node: str
     restarts: int
     created: datetime
-    # Its latest failure, until it is on air again.
+    # Its latest failure, until it is on air again. If it is stopped, that of the stop itself.
     error: Error | None
     message: channel_pb2.Channel = field(repr=False)
 

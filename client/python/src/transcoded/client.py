@@ -276,15 +276,13 @@ class Client:
     def stop_channel(self, channel: Channel | str, *, timeout: float | None = None) -> Channel:
         """Returns once the outputs are finished. The timeout is two minutes unless it is given."""
         deadline = Deadline(_STOP_PATIENCE_SECONDS if timeout is None else timeout)
-        before = self._channel_after("GetChannel", channel, deadline)
         now = self._channel_after("StopChannel", channel, deadline)
         while now.state != "STOPPED":
             time.sleep(_STOP_POLL_SECONDS)
             if deadline.has_passed():
                 raise TimedOutError(f"{now.name} was told to stop, but is still {now.state}")
             now = self._channel_after("GetChannel", channel, deadline)
-        # A stopped channel also keeps a failure from before it was told to stop.
-        if now.error and now.message.error.message != before.message.error.message:
+        if now.error:
             raise OutputFailedError(f"{now.name} has stopped, but its outputs may be unfinished: "
                                     f"{now.message.error.message}")
         return now
