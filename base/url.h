@@ -94,8 +94,8 @@ inline bool HasStrayAt(absl::string_view url) {
 }
 
 // What logs, errors and listings may show of a URL: no user, password or query, no RTMP stream key,
-// and no path of a camera or a playlist, which may hold a password or a token. Text that is not a
-// URL, such as a path, comes back as it is.
+// and no path of a camera, which may hold a password. Text that is not a URL, such as a path, comes
+// back as it is.
 inline std::string RedactUrl(absl::string_view text) {
   if (SchemeOf(text).empty()) return std::string(text);
   const absl::StatusOr<UrlParts> url = UrlParts::Parse(text);
@@ -103,15 +103,13 @@ inline std::string RedactUrl(absl::string_view text) {
   if (!url.ok() || (url->scheme == "s3" && url->port != 0)) return SchemeOf(text) + "://...";
   const bool camera = absl::StartsWith(url->scheme, "rtsp");
   if (camera && HasStrayAt(text)) return url->scheme + "://...";
-  const bool playlist = absl::StartsWith(url->scheme, "http") &&
-                        absl::StrContains(absl::AsciiStrToLower(url->path), ".m3u");
-  if ((camera || playlist) && url->path.size() > 1) return url->Origin() + "/...";
+  if (camera && url->path.size() > 1) return url->Origin() + "/...";
   if (!absl::StartsWith(url->scheme, "rtmp") || url->path.empty()) return url->Origin() + url->path;
   const size_t key = url->path.find('/', 1);
   return url->Origin() + (key == std::string::npos ? "" : url->path.substr(0, key)) + "/...";
 }
 
-// The same for a live source, whose path over HTTP may hold a token whatever its name ends in.
+// The same for a live source, whose path over HTTP may hold a token.
 inline std::string RedactLiveUrl(absl::string_view text) {
   const absl::StatusOr<UrlParts> url = UrlParts::Parse(text);
   if (!url.ok() || !absl::StartsWith(url->scheme, "http")) return RedactUrl(text);

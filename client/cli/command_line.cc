@@ -123,8 +123,7 @@ class Parser {
     const auto set = [this, name = flag.name, set = flag.set](const std::string& text) {
       if (const absl::Status status = set(text); !status.ok()) {
         bad_value_.Update(Error(
-            kInvalidSpec, absl::StrCat(name, " ", SchemeOf(text).empty() ? text : RedactUrl(text),
-                                       ": ", status.message())));
+            kInvalidSpec, absl::StrCat(name, " ", RedactLiveUrl(text), ": ", status.message())));
       }
     };
     return app.add_option_function<std::string>(flag.name, set, flag.help)

@@ -62,7 +62,8 @@ TEST(Url, RedactsSecrets) {
   EXPECT_EQ(RedactUrl("rtmps://a.test/live2?backup=1/secret"), "rtmps://a.test/...");
   EXPECT_EQ(RedactUrl("rtsp://u:secret@a.test/user=u&password=secret"), "rtsp://a.test/...");
   EXPECT_EQ(RedactUrl("rtsp://u:123/secret@a.test/"), "rtsp://...");
-  EXPECT_EQ(RedactUrl("https://a.test/secret/TV.M3U8?secret"), "https://a.test/...");
+  EXPECT_EQ(RedactUrl("https://a.test/show/tv.m3u8?secret"), "https://a.test/show/tv.m3u8");
+  EXPECT_EQ(RedactLiveUrl("https://a.test/secret/tv.m3u8?secret"), "https://a.test/...");
   EXPECT_EQ(RedactLiveUrl("http://a.test/u/secret/1.ts"), "http://a.test/...");
   EXPECT_EQ(RedactLiveUrl("http://u:123/secret@a.test/1.ts"), "http://...");
   EXPECT_EQ(RedactUrl("/media/a://b?.mp4"), "/media/a://b?.mp4");
