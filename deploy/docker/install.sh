@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Prepares the image's base for the programs: a user, the authorities, libsrt, settings and folders.
+# Prepares the image's base: a user, the authorities, libsrt, time zones, settings and folders.
 set -euo pipefail
 here=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 
@@ -9,7 +9,7 @@ useradd --uid 10001 --gid 10001 --home-dir /var/lib/transcoded --shell /usr/sbin
 
 apt-get update -q
 DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends \
-  ca-certificates curl libsrt1.5-gnutls
+  ca-certificates curl libsrt1.5-gnutls tzdata
 apt-get clean
 rm -rf /var/lib/apt/lists/*
 
