@@ -22,7 +22,9 @@ class RecordingName {
     bool has_fields = false;
     for (size_t at = 0; at < name.size(); ++at) {
       if (at == stem.size()) expression += "(~[0-9]+)?";
-      if (name[at] != '%' || name[++at] == '%') {
+      const bool escaped = name[at] == '%';
+      if (escaped) ++at;
+      if (!escaped || name[at] == '%') {
         const bool is_special = absl::ascii_ispunct(name[at]) && name[at] != '_';
         absl::StrAppend(&expression, is_special ? "\\" : "", name.substr(at, 1));
       } else if (const char* field = ExpressionOf(name[at]); field != nullptr && at < stem.size()) {

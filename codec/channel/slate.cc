@@ -1,6 +1,7 @@
 #include "codec/channel/slate.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/status_macros.h"
 #include "codec/media/audio_encoder.h"
@@ -21,9 +22,9 @@ constexpr int kSlateGopFrames = 8;
 absl::Status DrawSlate(const graphics::Image& image, AVRational pixel_aspect, AVFrame& frame) {
   const double wide = image.size.width / av_q2d(pixel_aspect);
   const double scale = std::min(frame.width / wide, 1.0 * frame.height / image.size.height);
-  const int width = std::clamp(static_cast<int>(wide * scale + 0.5) & ~1, 2, frame.width);
+  const int width = std::clamp(static_cast<int>(std::lround(wide * scale)) & ~1, 2, frame.width);
   const int height =
-      std::clamp(static_cast<int>(image.size.height * scale + 0.5) & ~1, 2, frame.height);
+      std::clamp(static_cast<int>(std::lround(image.size.height * scale)) & ~1, 2, frame.height);
   const std::unique_ptr<SwsContext, media::FreeByValue<sws_freeContext>> scaler(
       sws_getContext(image.size.width, image.size.height, AV_PIX_FMT_RGBA64, width, height,
                      AV_PIX_FMT_YUV420P, SWS_LANCZOS, nullptr, nullptr, nullptr));

@@ -1,5 +1,6 @@
 #include "server/daemon/jobs/channel_run.h"
 
+#include <algorithm>
 #include <deque>
 #include <list>
 #include <utility>
@@ -62,7 +63,12 @@ absl::Status CloseChannelPlaylists(const Services& services, const v1::ChannelSp
   const std::list<ChannelFolder> folders = FoldersOf(services, spec);
   ASSIGN_OR_RETURN(ChannelCommand command, CommandOf(services, spec));
   AddFolders(folders, command);
-  return command.RunOnce();
+  RETURN_IF_ERROR(command.RunOnce());
+  for (const ChannelFolder& folder : folders) {
+    const std::string& name = command.open().outputs(folder.output()).request().name();
+    if (NamesPackage(name)) RETURN_IF_ERROR(WhileDoing("closing " + name, folder.trouble()));
+  }
+  return absl::OkStatus();
 }
 
 class StoredChannelRun {
@@ -86,7 +92,7 @@ class StoredChannelRun {
     if (order != Order::kStop) return false;
     if (!done_) return Error(kOutputFailed, "the outputs could not be finished in time");
     if (done_->has_failure()) return control::FromFailure(done_->failure());
-    return true;
+    return std::ranges::all_of(folders_, &absl::Status::ok, &ChannelFolder::trouble);
   }
 
  private:

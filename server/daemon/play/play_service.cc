@@ -181,7 +181,7 @@ void PlayService::AddPlayUrls(v1::Channel& channel, const std::string& reached_a
   }
 }
 
-const std::string& PlayService::BaseUrl(const std::string& reached_at) const {
+std::string PlayService::BaseUrl(const std::string& reached_at) const {
   if (!public_url_.empty()) return public_url_;
   return reached_at.empty() ? own_origin_ : reached_at;
 }

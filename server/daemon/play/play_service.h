@@ -49,7 +49,7 @@ class PlayService {
   PlayService(const jobs::Services& services, const PlayOptions& options, GrantKey key,
               std::string own_origin);
 
-  const std::string& BaseUrl(const std::string& reached_at) const;
+  std::string BaseUrl(const std::string& reached_at) const;
   absl::StatusOr<ServedFile> Serve(const Grant& grant, const std::string& name,
                                    const DeliveryDirectives& directives,
                                    const Interruption& interruption);
