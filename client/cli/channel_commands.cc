@@ -1,6 +1,7 @@
 #include "client/cli/channel_commands.h"
 
 #include "base/status_macros.h"
+#include "base/url.h"
 #include "client/channel_client.h"
 #include "client/cli/channel_text.h"
 #include "client/cli/commands.h"
@@ -21,7 +22,13 @@ absl::StatusOr<v1::Channel> CreateChannel(const Command& command, const ChannelC
   spec.mutable_transcode()->mutable_spec()->set_live(true);
   spec.set_create_folders(true);
   std::vector<Location> outputs;
-  for (const std::string& name : command.Outputs()) outputs.push_back(LocateFile(name));
+  for (const std::string& name : command.Outputs()) {
+    // As a path, its stream key would be shown.
+    const std::string scheme = absl::AsciiStrToLower(name.substr(0, name.find(':')));
+    if (SchemeOf(name).empty() && (scheme == "rtmp" || scheme == "rtmps" || scheme == "srt"))
+      return Error(kInvalidSpec, absl::StrCat("a URL to push to begins with ", scheme, "://"));
+    outputs.push_back(LocateFile(name));
+  }
   return channels.Create(std::move(request), Url{command.input}, outputs, options);
 }
 

@@ -483,6 +483,10 @@ class Parser {
       std::vector<std::string> names;
       for (const CLI::App* command : Scope().get_subcommands({}))
         names.push_back(command->get_name());
+      if (!SchemeOf(word).empty())
+        return Error(
+            kInvalidSpec,
+            absl::StrCat(RedactLiveUrl(word), " was not expected; a further output needs --also"));
       if (!names.empty())
         return Error(kInvalidSpec, absl::StrCat("unknown command ", word, DidYouMean(word, names)));
     }

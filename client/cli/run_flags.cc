@@ -177,7 +177,7 @@ absl::Status SetClips(const std::string& text, v1::TranscodeSpec& spec) {
   spec.set_clip_by_shot(absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(text), "shot"));
   if (spec.clip_by_shot()) return absl::OkStatus();
   const absl::StatusOr<absl::Duration> time = ParseTime(text);
-  if (!time.ok()) return Error(kInvalidSpec, "expected shot, or a time such as 90 or 1:30");
+  if (!time.ok()) return Error(kInvalidSpec, "expected shot, or a time such as 90, 1:30 or 1h");
   SetTime(*time, spec.mutable_clip_duration());
   return absl::OkStatus();
 }

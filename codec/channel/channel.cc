@@ -162,6 +162,7 @@ absl::Status LiveChannel::Suspend() { return playout_ ? playout_->Suspend() : ab
 
 LiveChannel::Statistics LiveChannel::statistics() const {
   Statistics statistics{.on_air = switcher_.on_air(),
+                        .lacks_video = switcher_.LacksVideo(),
                         .frames = playout_ ? playout_->frames() : 0,
                         .dropped_frames = video_tasks_ ? video_tasks_->dropped_frames() : 0,
                         .position = playout_ ? playout_->position() : Micros(0)};

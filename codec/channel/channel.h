@@ -44,6 +44,7 @@ class LiveChannel {
     std::vector<Ingest::Statistics> sources;
     // As the switcher tells it.
     int on_air = Switcher::kNobody;
+    bool lacks_video = false;
     int64_t frames = 0;
     int64_t dropped_frames = 0;
     Micros position{0};

@@ -40,9 +40,10 @@ absl::Status Interleaver::SetVideo(size_t variant, const AVCodecParameters& para
 
 absl::Status Interleaver::StartSource(const AVCodecParameters* video, bool is_slate) {
   if (IsEncoded()) return absl::OkStatus();
-  paused_ = plan_.video &&
-            (is_slate || (video != nullptr &&
-                          video->codec_id != headers_.front().front().parameters->codec_id));
+  RETURN_IF_ERROR(Drain());
+  paused_ = plan_.video && video != nullptr &&
+            (is_slate || !layout_.TakesVideo(avcodec_get_name(video->codec_id)));
+  awaits_picture_ = plan_.video.has_value();
   if (paused_) return absl::OkStatus();
   if (plan_.video && video != nullptr) RETURN_IF_ERROR(SetVideo(0, *video));
   return OpenOrResume();
@@ -117,13 +118,15 @@ absl::Status Interleaver::AddUnencoded(int channel_track, const AVPacket& packet
     if (layout_.tracks[track] != channel_track) continue;
     std::deque<media::PacketPtr>& waiting = unencoded_[track];
     waiting.push_back(media::ClonePacket(packet));
-    const Micros until = IsEncoded()
+    const bool picture = plan_.video && track == 0;
+    const Micros until = IsEncoded() || (awaits_picture_ && !picture)
                              ? std::max(pictures_until_, TimeOf(track, packet) - kLongestWait)
                              : Micros::max();
     while (!waiting.empty() &&
            (waiting.size() > kMostWaitingPackets || TimeOf(track, *waiting.front()) <= until)) {
       RETURN_IF_ERROR(WriteOldest(track, waiting));
     }
+    if (picture && std::exchange(awaits_picture_, false)) RETURN_IF_ERROR(Drain());
   }
   return absl::OkStatus();
 }

@@ -69,8 +69,10 @@ class Interleaver {
   std::map<int, std::deque<media::PacketPtr>> unencoded_;
   bool open_ = false;
   bool must_resume_ = false;
-  // A copy leaves out the slate, and a source in another codec.
+  // A copy leaves out the slate, and a codec that it cannot take.
   bool paused_ = false;
+  // A copy's audio waits for a source's first picture, with which a file or a push may begin.
+  bool awaits_picture_ = false;
   Micros pictures_until_ = Micros::min();
   int64_t frames_ = 0;
 };

@@ -5,6 +5,7 @@
 
 #include "absl/status/status.h"
 #include "base/mutex.h"
+#include "codec/channel/real_time_detector.h"
 
 namespace transcoded::channel {
 
@@ -12,7 +13,7 @@ namespace transcoded::channel {
 class OutputMonitor {
  public:
   struct Health {
-    // Neither this nor `error` is set until it has had something to write.
+    // Neither this nor `error` is set while it has nothing to write.
     bool writing = false;
     std::string error;
     int failures = 0;
@@ -22,12 +23,15 @@ class OutputMonitor {
 
   Health health() const {
     const MutexLock lock(mutex_);
-    return health_;
+    Health health = health_;
+    health.writing = health.writing && SteadyMicros() - wrote_at_ < kLongestIdle;
+    return health;
   }
 
   void Wrote(int64_t bytes, bool proves_working) {
     const MutexLock lock(mutex_);
     health_.bytes += bytes;
+    wrote_at_ = SteadyMicros();
     if (!proves_working) return;
     health_.writing = true;
     health_.error.clear();
@@ -46,7 +50,10 @@ class OutputMonitor {
   }
 
  private:
+  static constexpr Micros kLongestIdle = std::chrono::seconds(10);
+
   mutable Mutex mutex_;
+  Micros wrote_at_ GUARDED_BY(mutex_){0};
   Health health_ GUARDED_BY(mutex_);
 };
 

@@ -117,7 +117,8 @@ class Recording final : public media::OutputWriter {
     const AVCodecParameters& now = *headers.front().front().parameters;
     if (headers_) {
       const AVCodecParameters& before = *headers_->variants.front().front().parameters;
-      must_cut_ = must_cut_ || now.width != before.width || now.height != before.height ||
+      must_cut_ = must_cut_ || now.codec_id != before.codec_id || now.width != before.width ||
+                  now.height != before.height ||
                   !std::ranges::equal(media::HeaderOf(now), media::HeaderOf(before));
     }
     resumed_ = true;
@@ -197,6 +198,7 @@ absl::StatusOr<RecordingRules> TakeRecordingRules(plan::Request& request) {
   ASSIGN_OR_RETURN(RecordingName name, RecordingName::Parse(request.output_name));
   const RecordingRules rules{std::move(name), std::exchange(request.clip_duration, std::nullopt),
                              std::exchange(request.retention, std::nullopt)};
+  request.is_recording = true;
   const std::pair<bool, const char*> mistakes[] = {
       {rules.length && !rules.name.has_fields(),
        "a recording that is cut by the clock needs the time in its name, as in "

@@ -58,15 +58,17 @@ absl::StatusOr<Remux> PlanRemux(const plan::ChannelLayout& layout, const plan::S
   int channel_track = 0;
   if (remux.plan.video) {
     if (!source.video) return Error(kBadInput, "it has no video");
-    const bool copied =
-        std::ranges::any_of(layout.outputs, [](const plan::ChannelLayout::Output& output) {
-          return output.plan.video && output.encodes.empty();
-        });
-    if (copied && source.video->codec != remux.plan.video->source.codec) {
-      if (layout.encodes.empty())
-        return Error(kBadInput, "its video is in another codec, and cannot be copied");
-      notes.Add(
-          absl::StrCat("outputs that copy the video pause while it is ", source.video->codec));
+    const std::string& codec = source.video->codec;
+    const auto takes = [&](const plan::ChannelLayout::Output& one) {
+      return one.TakesVideo(codec);
+    };
+    if (std::ranges::none_of(layout.outputs, takes))
+      return Error(
+          kBadInput,
+          "its video is in another codec, and cannot be copied until the channel is started again");
+    for (const plan::ChannelLayout::Output& output : layout.outputs) {
+      if (output.plan.video && !takes(output))
+        notes.Add(absl::StrCat("an output that copies the video pauses while that is ", codec));
     }
     remux.plan.video->source = *source.video;
     remux.channel_tracks.push_back(channel_track++);

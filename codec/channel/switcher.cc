@@ -9,6 +9,8 @@ namespace {
 
 // A source that gives nothing for so long goes off air.
 constexpr Micros kLongestStall = std::chrono::seconds(2);
+// Video may pause while the audio goes on, as in a slide show. After this a backup is better.
+constexpr Micros kLongestVideoPause = std::chrono::seconds(5);
 // The slate stays this far behind the wall clock. A source takes about as long to be recognised,
 // and can then begin with its first packet.
 constexpr Micros kSlateLag = std::chrono::milliseconds(1500);
@@ -27,9 +29,13 @@ absl::Status OffAir() { return Error(kPreempted, "the source is off air"); }
 
 }  // namespace
 
+bool Switcher::LacksVideo() const {
+  return on_air_ >= 0 && video_pause_.load() > kLongestVideoPause;
+}
+
 bool Switcher::IsTurnOf(int source, Micros connected) const {
   const Micros now = SteadyMicros();
-  if (on_air_ >= 0) return source < on_air_ && now - connected >= kProbation;
+  if (on_air_ >= 0) return LacksVideo() || (source < on_air_ && now - connected >= kProbation);
   return source == 0 || channel_plan_ || now - created_ >= kHeadStart;
 }
 
@@ -47,6 +53,7 @@ absl::StatusOr<std::optional<Switcher::Turn>> Switcher::Request(int source, Micr
     }
   }
   on_air_ = source;
+  video_pause_ = Micros(0);
   earlier_ends_ = ends_;
   std::ranges::fill(heard_at_, turn.resume.value_or(Micros(0)));
   last_heard_ = SteadyMicros();
@@ -76,6 +83,8 @@ absl::Status Switcher::Put(int source, IngestItem item) {
   const bool picture = item.kind == IngestItem::Kind::kPicture;
   if (item.packet && item.track == 0) clock_.Note(item.time, SteadyMicros());
   if (item.packet) heard_at_[item.track] = std::max(heard_at_[item.track], ends_.front());
+  if (item.packet && Planned().layout().ingest.video && reached() != Micros::min())
+    video_pause_ = picture ? Micros(0) : item.time - std::max(reached(), heard_at_.front());
   if (picture && options_.follows_wall_clock) RETURN_IF_ERROR(FillSilentTracks(item.time));
   // Audio that would overlap what came before is left out.
   if (picture || !item.packet || item.time >= earlier_ends_[item.track])

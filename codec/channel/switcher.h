@@ -57,6 +57,8 @@ class Switcher {
   int on_air() const { return on_air_; }
   // Where the first track has come to.
   Micros reached() const { return reached_; }
+  // Whether the source on air has given no picture for some seconds.
+  bool LacksVideo() const;
   const WallClock& clock() const { return clock_; }
 
  private:
@@ -78,6 +80,8 @@ class Switcher {
   std::atomic<const ChannelPlan*> announced_ = nullptr;
   std::atomic<int> on_air_ = kNobody;
   std::atomic<Micros> reached_ = Micros::min();
+  // By how much the audio of the source on air has gone on without its video.
+  std::atomic<Micros> video_pause_ = Micros(0);
 
   // Held while an item waits for room, so that a source which is held back is not taken for silent.
   Mutex mutex_;

@@ -119,6 +119,11 @@ absl::StatusOr<Plan> PlanChannelOutput(const SourceInfo& source, Request request
 
 }  // namespace
 
+bool ChannelLayout::Output::TakesVideo(const std::string& codec) const {
+  return plan.video && (!encodes.empty() || codec == plan.video->source.codec ||
+                        (is_recording && RulesOf(plan.container).HoldsVideo(codec)));
+}
+
 const RenditionPlan& ChannelLayout::RenditionOf(int encode) const {
   const std::optional<RenditionPlan>& rendition =
       outputs[encodes[encode].output].plan.variants[encodes[encode].variant].rendition;
@@ -132,15 +137,16 @@ const VideoPlan& ChannelLayout::VideoOf(int branch) const {
   return *video;
 }
 
-absl::StatusOr<ChannelLayout> PlanChannel(const SourceInfo& source, std::vector<Request> requests,
-                                          bool reconnects, const Limits& limits) {
+absl::StatusOr<ChannelLayout> PlanChannel(const SourceInfo& source,
+                                          std::span<const Request> requests, bool reconnects,
+                                          const Limits& limits) {
   if (requests.empty()) return Error(kInternal, "a channel has no output");
   ChannelLayout layout;
-  for (Request& request : requests) {
-    const std::string name = request.output_name;
-    absl::StatusOr<Plan> plan = PlanChannelOutput(source, std::move(request), reconnects, limits);
-    if (!plan.ok()) return requests.size() == 1 ? plan.status() : WhileDoing(name, plan.status());
-    layout.outputs.push_back({*std::move(plan)});
+  for (const Request& request : requests) {
+    absl::StatusOr<Plan> plan = PlanChannelOutput(source, request, reconnects, limits);
+    if (!plan.ok())
+      return requests.size() == 1 ? plan.status() : WhileDoing(request.output_name, plan.status());
+    layout.outputs.push_back({.plan = *std::move(plan), .is_recording = request.is_recording});
   }
   ShareEncodes(layout);
   ShareTracks(layout);
@@ -160,7 +166,7 @@ absl::StatusOr<ChannelLayout> PlanChannelVideo(const VideoInfo& video,
   }
   SourceInfo source{.tracks = {{TrackKind::kVideo}}, .video = video};
   source.video->track = 0;
-  return PlanChannel(source, std::move(requests), /*reconnects=*/false, limits);
+  return PlanChannel(source, requests, /*reconnects=*/false, limits);
 }
 
 absl::Status CheckChannel(std::vector<Request> requests, const Limits& limits) {
@@ -191,7 +197,7 @@ absl::Status CheckChannel(std::vector<Request> requests, const Limits& limits) {
       if (webm && rendition.codec == VideoCodec::kCopy) rendition.codec.reset();
     }
   }
-  return PlanChannel(usual, std::move(requests), /*reconnects=*/true, limits).status();
+  return PlanChannel(usual, requests, /*reconnects=*/true, limits).status();
 }
 
 }  // namespace transcoded::plan

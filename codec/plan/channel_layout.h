@@ -15,6 +15,10 @@ struct ChannelLayout {
     std::vector<int> encodes;
     // For each of the output's tracks, the channel's.
     std::vector<int> tracks;
+    bool is_recording = false;
+
+    // Whether it has video, and can go on with a source in this codec.
+    bool TakesVideo(const std::string& codec) const;
   };
 
   // One rendition, named by the first variant that has it.
@@ -38,8 +42,9 @@ struct ChannelLayout {
 };
 
 // Pure. With `reconnects`, the source may come back with other audio.
-absl::StatusOr<ChannelLayout> PlanChannel(const SourceInfo& source, std::vector<Request> requests,
-                                          bool reconnects, const Limits& limits);
+absl::StatusOr<ChannelLayout> PlanChannel(const SourceInfo& source,
+                                          std::span<const Request> requests, bool reconnects,
+                                          const Limits& limits);
 
 // The same encodes and branches, from the video alone.
 absl::StatusOr<ChannelLayout> PlanChannelVideo(const VideoInfo& video,

@@ -226,6 +226,8 @@ struct Request {
   std::optional<Micros> sprite_interval;
   std::optional<Micros> clip_duration;
   std::optional<Micros> retention;
+  // A stored channel's recording, which begins a new file when copied video changes its codec.
+  bool is_recording = false;
   std::vector<PieceRequest> pieces;
   Micros fade{0};
   std::vector<Overlay> overlays;

@@ -56,6 +56,8 @@ transcode::v1::ChannelStatus StatusOf(const LiveChannel& channel, const ChannelE
     source.set_bytes(ingest.bytes);
     source.set_connections(ingest.connections);
     source.set_error(control::ValidUtf8(ends.options().feeds[number].source.trouble()));
+    if (statistics.on_air == number && statistics.lacks_video)
+      source.set_error("its video has stopped, though its audio goes on");
   }
   for (const std::unique_ptr<StoredOutput>& stored : ends.stored_outputs()) {
     const OutputMonitor::Health health = stored->health();

@@ -170,14 +170,16 @@ def test_a_backup_in_another_codec_with_no_audio_holds_the_outputs(station, medi
     (ours, theirs), (our_backup, their_backup) = urls("rtmp"), urls("udp")
     create(station, ours, tmp_path / "air-%H%M%S.mp4", "--by", 4, *FAST, "--backup", our_backup,
            "--also", tmp_path / "kept-%H%M%S.mp4", "--by", 5, *FAST, "--audio-codec", "copy",
-           "--also", tmp_path / "copy.ts", "--codec", "copy")
+           "--also", tmp_path / "copy.ts", "--codec", "copy",
+           "--also", tmp_path / "copy.m3u8", "--codec", "copy")
     main = peers.send(media.clip(size="192x64", seconds=60, rate=RATE), theirs)
     wait_until_on_air(station)
     peers.send(media.clip("other.ts", "-c:v", "mpeg2video", size="96x96", seconds=200, rate=25,
                           audio=False), their_backup)
     wait_for(station, lambda c: c["status"]["sources"][1]["state"] == "STANDBY", "the backup")
     main.kill()
-    assert "pause while it is mpeg2video" in str(wait_until_on_air(station, "BACKUP")["status"])
+    status = wait_for(station, lambda c: c["state"] == "BACKUP", "the backup")["status"]
+    assert "pauses while that is mpeg2video" in str(status["notes"])
     earlier = set(tmp_path.iterdir())
     wait_until(lambda: any(path.stat().st_size > 5000 and path.name == output["file_name"]
                            for output in show(station)["status"]["outputs"][1:2]
@@ -191,7 +193,23 @@ def test_a_backup_in_another_codec_with_no_audio_holds_the_outputs(station, medi
     heard = sum(frame["nb_samples"] for frame in frames(whole, "a:0")) / 48000
     assert heard == pytest.approx(float(video(whole)["duration"]), abs=0.2)
     assert {(frame["width"], frame["height"]) for frame in frames(whole)} == {(192, 64)}
-    assert video(tmp_path / "copy.ts")["codec_name"] == "h264"
+    copies = [video(path)["codec_name"] for path in sorted(tmp_path.glob("copy*.ts"))]
+    assert copies == ["h264", "mpeg2video"]
+
+
+def test_the_backup_takes_over_from_a_source_that_has_only_audio_left(station, media, peers,
+                                                                      tmp_path):
+    (ours, theirs), (our_backup, their_backup) = urls("rtmp"), urls("udp")
+    create(station, ours, tmp_path / "air.ts", *FAST, "--backup", our_backup)
+    blind = media.make("blind.flv", "-t", 2, "-i", camera_clip(media), "-i", camera_clip(media),
+                       "-map", "0:v", "-map", "1:a", "-c", "copy")
+    peers.start("-re", "-i", blind, "-c", "copy", "-max_interleave_delta", 1, "-f", "flv", theirs)
+    wait_until(lambda: "its video has stopped" in station.warnings(), "the warning")
+    Camera(media, peers, their_backup, 2000)
+    wait_until_on_air(station, "BACKUP")
+    run_for(station, 1)
+    station.cli("channel", "stop", "tv")
+    assert numbers(max(tmp_path.glob("air*")))[-1] > 2000
 
 
 def test_a_stuck_push_and_a_busy_backup_port_hold_nothing_up(station, media, peers, cleanup,
@@ -254,12 +272,15 @@ def test_hls_js_plays_the_parts_of_a_low_latency_ladder(station, media, peers, b
     (["tv.m3u8", "--also", "tv.mpd"], "could both write"),
     (["tv.webm", "--codec", "h264"], "cannot hold h264"),
     (["tv.jpg"], "live"),
+    (["tv.m3u8", "rtmp://127.0.0.1/live/secret"], "needs --also"),
+    (["rtmp:/127.0.0.1/live/secret"], "begins with rtmp://"),
     (["tv.m3u8", "--slate", "text.png"], "the slate")])
 def test_what_could_never_work_is_refused_at_once(daemon, tmp_path, arguments, why):
     (tmp_path / "text.png").write_text("not a picture")
     done = daemon.cli("channel", "create", "refused", urls("udp")[0], *arguments, cwd=tmp_path,
                       status=None)
     assert done.returncode in (2, 3) and why in done.stderr.decode()
+    assert b"secret" not in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["text.png"]
 
 

@@ -108,6 +108,7 @@ void ChannelRunner::SetLeaseEnd(Seconds end) {
 void ChannelRunner::Report(const v1::ChannelStatus& status) {
   const MutexLock lock(mutex_);
   const bool outputs_changed = CurrentOrder() == Order::kRun && CompareOutputs(status);
+  if (order_ == Order::kRun) LogSourceErrors(status);
   *channel_.mutable_status() = status;
   if (order_ != Order::kRun) return;
   const v1::Channel::State state = StateOfRun(status);
@@ -203,6 +204,21 @@ bool ChannelRunner::Enter(v1::Channel::State state) {
       std::chrono::duration_cast<store::Millis>(now).count());
   Log(LogLevel::kInfo, "the channel is ", InWords(state));
   return true;
+}
+
+void ChannelRunner::LogSourceErrors(const v1::ChannelStatus& status) {
+  // A source may fail in two ways by turns, for days.
+  constexpr Seconds kBetweenSourceErrors = 60;
+  logged_sources_.resize(status.sources_size());
+  for (int i = 0; i < status.sources_size(); ++i) {
+    const std::string& error = status.sources(i).error();
+    auto& [logged, at] = logged_sources_[i];
+    if (error.empty()) logged.clear();
+    if (error == logged || (at != 0 && SteadyNow() - at < kBetweenSourceErrors)) continue;
+    Log(LogLevel::kWarning, i == 0 ? "the source" : "the backup", " is failing: ", error);
+    logged = error;
+    at = SteadyNow();
+  }
 }
 
 bool ChannelRunner::CompareOutputs(const v1::ChannelStatus& status) const {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/mutex.h"
@@ -60,6 +61,7 @@ class ChannelRunner final : public jobs::ChannelOwner {
   // Each returns whether there was a change, which it logs.
   bool Enter(v1::Channel::State state) REQUIRES(mutex_);
   bool CompareOutputs(const v1::ChannelStatus& status) const REQUIRES(mutex_);
+  void LogSourceErrors(const v1::ChannelStatus& status) REQUIRES(mutex_);
   void Notify() REQUIRES(mutex_);
   Order CurrentOrder() const REQUIRES(mutex_);
 
@@ -74,6 +76,8 @@ class ChannelRunner final : public jobs::ChannelOwner {
   Seconds lease_end_ GUARDED_BY(mutex_);
   v1::Channel channel_ GUARDED_BY(mutex_);
   int64_t notifications_ GUARDED_BY(mutex_) = 0;
+  // By source: its last error in the log, and when that was written.
+  std::vector<std::pair<std::string, Seconds>> logged_sources_ GUARDED_BY(mutex_);
   std::atomic<bool> ended_ = false;
   std::jthread thread_;
 };
