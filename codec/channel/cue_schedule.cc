@@ -51,6 +51,11 @@ bool CueSchedule::IsRepeat(const media::SpliceMessage& message) {
   return false;
 }
 
+std::optional<uint32_t> CueSchedule::CloseBreak() {
+  std::erase_if(waiting_, [](const auto& entry) { return entry.second.cue.section.empty(); });
+  return std::exchange(open_break_, std::nullopt);
+}
+
 std::vector<media::SpliceCue> CueSchedule::TakeUntil(Micros time) {
   std::vector<media::SpliceCue> due;
   while (!waiting_.empty() && waiting_.begin()->first <= time) {
@@ -59,12 +64,13 @@ std::vector<media::SpliceCue> CueSchedule::TakeUntil(Micros time) {
     if (cue.kind == CueKind::kIn) {
       // The end of a break need not have the ID of its beginning, and may follow a planned end.
       if (!open_break_) cue.kind = CueKind::kOther;
-      cue.event_id = std::exchange(open_break_, std::nullopt).value_or(cue.event_id);
-      std::erase_if(waiting_, [](const auto& entry) { return entry.second.cue.section.empty(); });
+      cue.event_id = CloseBreak().value_or(cue.event_id);
     } else if (cue.kind == CueKind::kOut && open_break_ &&
                cue.time + kRoundingSlack < break_ends_) {
       cue.kind = CueKind::kOther;  // As an advertisement within a break is.
     } else if (cue.kind == CueKind::kOut) {
+      if (const std::optional<uint32_t> earlier = CloseBreak())
+        due.push_back({CueKind::kIn, *earlier, cue.time});
       open_break_ = cue.event_id;
       break_ends_ = cue.time + cue.duration.value_or(kLongestBreak);
       if (message.returns_by_itself)

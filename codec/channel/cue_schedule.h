@@ -21,6 +21,8 @@ class CueSchedule {
 
  private:
   bool IsRepeat(const media::SpliceMessage& message);
+  // Forgets the break that is on air, with its planned end. Returns its event.
+  std::optional<uint32_t> CloseBreak();
 
   std::multimap<Micros, media::SpliceMessage> waiting_;
   std::deque<media::SpliceMessage> seen_;

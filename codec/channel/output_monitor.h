@@ -41,7 +41,7 @@ class OutputMonitor {
     const MutexLock lock(mutex_);
     if (health_.error.empty()) ++health_.failures;
     health_.writing = false;
-    health_.error = why.message();
+    health_.error = std::string(why.message());
   }
 
   void SetFileName(const std::string& name) {

@@ -49,7 +49,7 @@ class LiveSource {
   // Why the source is not arriving, for people to read; never with a secret. Thread-safe.
   void SetTrouble(const absl::Status& trouble) {
     const MutexLock lock(mutex_);
-    trouble_ = trouble.message();
+    trouble_ = std::string(trouble.message());
   }
   std::string trouble() const {
     const MutexLock lock(mutex_);

@@ -29,8 +29,10 @@ class SrtTransport final : public Transport {
   // The receiver plays a fixed time late, and discards what it holds when the sender closes.
   ~SrtTransport() override {
     if (!is_sending_) return;
-    std::this_thread::sleep_for(std::max(endpoint().latency, kUsualSrtLatency) +
-                                std::chrono::milliseconds(500));
+    const Micros end = SteadyMicros() + std::max(endpoint().latency, kUsualSrtLatency) +
+                       std::chrono::milliseconds(500);
+    while (SteadyMicros() < end && !IsAbandoned())
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
 
   int Open(Direction direction) override {

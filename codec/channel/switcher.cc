@@ -55,7 +55,8 @@ absl::StatusOr<std::optional<Switcher::Turn>> Switcher::Request(int source, Micr
   on_air_ = source;
   video_pause_ = Micros(0);
   earlier_ends_ = ends_;
-  std::ranges::fill(heard_at_, turn.resume.value_or(Micros(0)));
+  resumed_at_ = turn.resume.value_or(Micros(0));
+  std::ranges::fill(heard_at_, resumed_at_);
   last_heard_ = SteadyMicros();
   clock_.Restart(turn.resume.value_or(Micros(0)), arrived);
   return turn;
@@ -82,9 +83,10 @@ absl::Status Switcher::Put(int source, IngestItem item) {
   if (on_air_ != source) return OffAir();
   const bool picture = item.kind == IngestItem::Kind::kPicture;
   if (item.packet && item.track == 0) clock_.Note(item.time, SteadyMicros());
-  if (item.packet) heard_at_[item.track] = std::max(heard_at_[item.track], ends_.front());
+  if (item.packet)
+    heard_at_[item.track] = std::max({heard_at_[item.track], ends_.front(), item.time});
   if (item.packet && Planned().layout().ingest.video && reached() != Micros::min())
-    video_pause_ = picture ? Micros(0) : item.time - std::max(reached(), heard_at_.front());
+    video_pause_ = picture ? Micros(0) : item.time - std::max(reached(), resumed_at_);
   if (picture && options_.follows_wall_clock) RETURN_IF_ERROR(FillSilentTracks(item.time));
   // Audio that would overlap what came before is left out.
   if (picture || !item.packet || item.time >= earlier_ends_[item.track])
@@ -104,7 +106,7 @@ absl::Status Switcher::FillSilentTracks(Micros now) {
     const plan::TrackPlan& plan = Planned().layout().ingest.tracks[track - 1];
     if (!Slate::HasSilenceFor(plan) || now - heard_at_[track] < kLongestStall) continue;
     ASSIGN_OR_RETURN(Slate* const slate, MadeSlate());
-    slate->Begin(track, std::max(ends_[track], now - 2 * kLongestStall));
+    slate->Begin(track, std::max({ends_[track], resumed_at_, now - 2 * kLongestStall}));
     while (std::optional<IngestItem> item = slate->Next(now - kSilenceLag, track))
       RETURN_IF_ERROR(Forward(*std::move(item)));
     earlier_ends_[track] = ends_[track];

@@ -91,7 +91,9 @@ class Switcher {
   std::vector<Micros> ends_ GUARDED_BY(mutex_);
   std::vector<Micros> earlier_ends_ GUARDED_BY(mutex_);
   Micros last_heard_ GUARDED_BY(mutex_){0};
-  // By track: where the first track was when the source last gave this one anything.
+  // Where the source on air began.
+  Micros resumed_at_ GUARDED_BY(mutex_){0};
+  // By track: how far the stream had come when the source last gave this one anything.
   std::vector<Micros> heard_at_ GUARDED_BY(mutex_);
   CueSchedule cues_ GUARDED_BY(mutex_);
 };

@@ -33,7 +33,8 @@ class Transport {
 
  protected:
   const Endpoint& endpoint() const { return endpoint_; }
-  bool ShouldStop() const { return abandoned_() || SteadyMicros() > deadline_; }
+  bool IsAbandoned() const { return abandoned_(); }
+  bool ShouldStop() const { return IsAbandoned() || SteadyMicros() > deadline_; }
 
  private:
   Endpoint endpoint_;

@@ -4,7 +4,6 @@ import collections
 import contextlib
 import shutil
 import signal
-import time
 
 import pytest
 
@@ -28,6 +27,7 @@ def start_node(postgres, start_daemon, cleanup):
         node = start_daemon(*FLAGS, "--database", url, "--job-lease", lease, *flags)
         cleanup.callback(resume, node)
         return Channels(node)
+    start.sql = lambda text: postgres.run_sql(url, text)
     return start
 
 
@@ -99,10 +99,10 @@ def test_a_node_that_was_paused_abandons_its_channel(start_node, tmp_path):
     first.create("tv", absent_source(), tmp_path / "tv.m3u8")
     first.wait_for("tv", "WAITING")
     second = start_node()
-    # A lease runs out only once its node knows of another.
-    first.create("other", absent_source(), tmp_path / "other.m3u8")
-    first.wait_for("other", "WAITING")
-    time.sleep(1)
+    # A lease runs out only once its node knows of another, and has told the channel's process.
+    leases = set()
+    wait_until(lambda: leases.add(start_node.sql("SELECT lease_until FROM channels"))
+               or len(leases) > 4, "some renewals")
     first.daemon.process.send_signal(signal.SIGSTOP)
     wait_until(lambda: runs_on(second.get("tv"), second.daemon), "the channel to move")
     wait_until(lambda: not channel_pids(first.daemon), "its process to end by itself")

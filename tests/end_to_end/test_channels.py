@@ -16,7 +16,7 @@ import pytest
 from harness import BUILD, PATIENCE, SOURCE, wait_until
 from harness.live import Peers, channel_pids, free_port, urls
 from harness.live_rules import PlaylistWatcher
-from harness.media import ffmpeg, frames, streams, video
+from harness.media import container, ffmpeg, frames, streams, video
 from harness.numbered import numbers, timed_numbers
 from harness.player import Player, needs_players
 from harness.station import (RATE, SLATE, Camera, camera_clip, output_states, run_for, runs_of,
@@ -97,7 +97,7 @@ def test_a_recording_is_cut_by_the_clock_and_its_old_files_go(start_daemon, medi
 
 
 def test_the_backup_and_the_slate_keep_the_channel_on_the_clock(station, media, peers, tmp_path):
-    (ours, theirs), (our_backup, their_backup) = urls("rtmp"), urls("udp")
+    (ours, theirs), (our_backup, their_backup) = urls("rtmp"), urls("rtmp")
     # Its left half is white, which reads as 63.
     ffmpeg("-f", "lavfi", "-i", "color=white:s=48x32,pad=96:32", "-frames:v", 1, tmp_path / "s.png")
     create(station, ours, tmp_path / "air.mkv", *FAST, "--backup", our_backup,
@@ -195,6 +195,7 @@ def test_a_backup_in_another_codec_with_no_audio_holds_the_outputs(station, medi
     assert {(frame["width"], frame["height"]) for frame in frames(whole)} == {(192, 64)}
     copies = [video(path)["codec_name"] for path in sorted(tmp_path.glob("copy*.ts"))]
     assert copies == ["h264", "mpeg2video"]
+    assert float(container(tmp_path / "copy~2.ts")["duration"]) < 2 * PATIENCE
 
 
 def test_the_backup_takes_over_from_a_source_that_has_only_audio_left(station, media, peers,

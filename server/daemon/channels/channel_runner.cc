@@ -67,7 +67,10 @@ ChannelRunner::ChannelRunner(const jobs::Services& services, ChannelWebhooks& we
       waker_(std::move(waker)),
       order_(record.goal == store::ChannelGoal::kRun ? Order::kRun : Order::kStop),
       lease_end_(lease_end),
-      channel_(ToChannelMessage(record, ReportedRun(record))) {}
+      channel_(ToChannelMessage(record, ReportedRun(record))) {
+  // A stopped channel's error is that of its stop.
+  if (record.goal != store::ChannelGoal::kRun) channel_.clear_error();
+}
 
 ChannelRunner::~ChannelRunner() { Command(Order::kAbandon); }
 

@@ -108,8 +108,8 @@ TEST(CueSchedule, ABreakWhoseEndWasMissedDoesNotHideTheNext) {
   }
   std::vector<SpliceCue::Kind> kinds;
   for (const SpliceCue& cue : cues.TakeUntil(seconds(99))) kinds.push_back(cue.kind);
-  EXPECT_EQ(kinds,
-            (std::vector{SpliceCue::Kind::kOut, SpliceCue::Kind::kOther, SpliceCue::Kind::kOut}));
+  EXPECT_EQ(kinds, (std::vector{SpliceCue::Kind::kOut, SpliceCue::Kind::kOther,
+                                SpliceCue::Kind::kIn, SpliceCue::Kind::kOut}));
 }
 
 TEST(DriftWatch, DatesStayNearTheWallClockForAMonth) {
