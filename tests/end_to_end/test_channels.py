@@ -125,7 +125,7 @@ def test_the_backup_and_the_slate_keep_the_channel_on_the_clock(station, media, 
     assert float(ended - began) == pytest.approx((last - first) / RATE, abs=2.5)
     heard = sum(frame["nb_samples"] for frame in frames(tmp_path / "air.mkv", "a:0")) / 48000
     assert heard == pytest.approx(float(ended - began), abs=1.5)
-    copied = sum(map(numbers, sorted(tmp_path.glob("copy*"), key=os.path.getmtime)), [])
+    copied = sum(map(numbers, sorted(tmp_path.glob("copy*"))), [])
     assert copied == [number for _, number in aired if number != 63]
 
 
@@ -168,7 +168,7 @@ def test_outputs_that_cannot_begin_hold_nothing_up(station, media, peers, tmp_pa
 
 def test_a_backup_in_another_codec_with_no_audio_holds_the_outputs(station, media, peers, tmp_path):
     (ours, theirs), (our_backup, their_backup) = urls("rtmp"), urls("udp")
-    create(station, ours, tmp_path / "air-%H%M%S.mp4", "--by", 4, *FAST, "--backup", our_backup,
+    create(station, ours, tmp_path / "air-%s.mp4", "--by", 4, *FAST, "--backup", our_backup,
            "--also", tmp_path / "kept-%H%M%S.mp4", "--by", 5, *FAST, "--audio-codec", "copy",
            "--also", tmp_path / "copy.ts", "--codec", "copy",
            "--also", tmp_path / "copy.m3u8", "--codec", "copy")
@@ -189,7 +189,7 @@ def test_a_backup_in_another_codec_with_no_audio_holds_the_outputs(station, medi
     run_for(station, 1)
     station.cli("channel", "stop", "tv")
 
-    whole = sorted(tmp_path.glob("air*"), key=os.path.getmtime)[-2]
+    whole = sorted(tmp_path.glob("air*"))[-2]
     heard = sum(frame["nb_samples"] for frame in frames(whole, "a:0")) / 48000
     assert heard == pytest.approx(float(video(whole)["duration"]), abs=0.2)
     assert {(frame["width"], frame["height"]) for frame in frames(whole)} == {(192, 64)}
