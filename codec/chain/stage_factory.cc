@@ -177,6 +177,8 @@ absl::StatusOr<std::unique_ptr<stage::Encoder>> StageFactory::OpenNvenc(
 }
 
 int StageFactory::ThreadsFor(const plan::RenditionPlan& rendition) const {
+  // A live software encoder returns only when its frame is done, so the renditions take turns.
+  if (arguments_.live) return std::max(1, arguments_.placement.cpu_threads);
   double all = 0;
   for (const plan::RenditionPlan* each : arguments_.renditions) all += PixelRateOf(*each);
   // Rounding must not turn a whole number of threads into one more.
