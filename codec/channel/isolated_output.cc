@@ -136,7 +136,7 @@ class IsolatedOutput final : public media::OutputWriter {
     MutexLock lock(mutex_);
     changed_.wait_for(lock, ends_by_ - SteadyMicros(),
                       [this]() REQUIRES(mutex_) { return ended_; });
-    if (!std::exchange(ended_, true) && ends_by_ != Micros(0)) options_.monitor.Failed(TooSlow());
+    if (!std::exchange(ended_, true) && ends_by_ != Micros(0)) options_.monitor.CutShort();
     changed_.notify_all();
     options_.tracker.Cancel();
   }

@@ -19,6 +19,8 @@ class OutputMonitor {
     int failures = 0;
     int64_t bytes = 0;
     std::string file_name;
+    // It was ended before it had written all that it was given.
+    bool cut_short = false;
   };
 
   Health health() const {
@@ -42,6 +44,11 @@ class OutputMonitor {
     if (health_.error.empty()) ++health_.failures;
     health_.writing = false;
     health_.error = std::string(why.message());
+  }
+
+  void CutShort() {
+    const MutexLock lock(mutex_);
+    health_.cut_short = true;
   }
 
   void SetFileName(const std::string& name) {

@@ -91,8 +91,9 @@ absl::Status StoredOutput::Conclude() {
   const std::shared_ptr<const UniqueFd> place = folder();
   if (!place) return absl::OkStatus();
   absl::Status status = recording_ ? absl::OkStatus() : ClosePlaylistsIn(place->get(), name_);
-  if (const OutputMonitor::Health last = health(); last.failures > earlier_failures_)
-    status = Error(kOutputFailed, last.error);
+  const OutputMonitor::Health last = health();
+  if (last.failures > earlier_failures_) status = Error(kOutputFailed, last.error);
+  if (last.cut_short) status = Error(kOutputFailed, "it was too far behind, and lacks its end");
   return WhileDoing("finishing " + name_, status);
 }
 
