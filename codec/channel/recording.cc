@@ -26,7 +26,7 @@ constexpr Micros kPauseThatCuts = std::chrono::seconds(1);
 constexpr Micros kFirstFragment = std::chrono::milliseconds(500);
 constexpr int kMostCopiesOfName = 100'000;
 
-// One file of a recording, which is removed again if nothing could be written to it.
+// One file of a recording, which after a failure is cut back to what is whole, or removed.
 class RecordingFile {
  public:
   RecordingFile(const RecordingOptions& options, Micros start)
@@ -34,7 +34,12 @@ class RecordingFile {
   RecordingFile(const RecordingFile&) = delete;
   RecordingFile& operator=(const RecordingFile&) = delete;
   ~RecordingFile() {
-    if (failed_ && reached_ - start_ < kFirstFragment) unlinkat(options_.folder, name_.c_str(), 0);
+    if (!failed_) return;
+    writer_.reset();
+    // FFmpeg refuses a whole MP4 that ends in the middle of a fragment's header.
+    std::ignore = ftruncate(file_.get(), whole_bytes_);
+    if (reached_ - start_ < kFirstFragment || whole_bytes_ <= header_bytes_)
+      unlinkat(options_.folder, name_.c_str(), 0);
   }
 
   absl::Status Open(absl::Time time_of_day, const media::VariantHeaders& headers) {
@@ -50,7 +55,9 @@ class RecordingFile {
       }
     }
     writer_ = std::make_unique<StreamWriter>(std::move(sink), options_.plan, options_.source);
-    return Note(writer_->Open(headers));
+    RETURN_IF_ERROR(Note(writer_->Open(headers)));
+    header_bytes_ = whole_bytes_;
+    return absl::OkStatus();
   }
 
   absl::Status Write(int track, media::PacketPtr packet, Micros time) {
@@ -92,6 +99,7 @@ class RecordingFile {
 
   absl::Status Note(absl::Status status) {
     failed_ = !status.ok();
+    if (!failed_) whole_bytes_ = size();
     return status;
   }
 
@@ -104,6 +112,9 @@ class RecordingFile {
   // The muxer writes nothing until these tracks have had a packet.
   std::set<int> awaited_;
   std::set<int> left_out_;
+  // Its size after its header, and after the last write that succeeded.
+  int64_t header_bytes_ = 0;
+  int64_t whole_bytes_ = 0;
   bool failed_ = false;
 };
 

@@ -144,7 +144,7 @@ def test_a_channel_rides_out_every_failure(start_daemon, new_machine, cleanup, m
                    if name.endswith((".mpd", "-list.m3u8")))
     assert "#EXT-X-DISCONTINUITY\n" in (tmp_path / "www/tv-v64p-list.m3u8").read_text()
     recorded = [number for path in sorted(disk.seen.glob("rec-*.mp4"))
-                for number in numbers(path, damaged=True)]
+                for number in numbers(path)]
     pictures = [number for number in recorded if number != SLATE]
     print("recorded:", runs_of(recorded), "outages:", outages)
     assert pictures == sorted(set(pictures)) and len(pictures) < len(recorded)

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import resource
 import shutil
 import signal
 import socket
@@ -227,6 +228,20 @@ def test_a_stuck_push_and_a_busy_backup_port_hold_nothing_up(station, media, pee
     channel = wait_for(station, lambda c: output_states(c)[1] == "RETRYING", "the push to fail")
     station.cli("channel", "stop", "tv")
     assert channel["restarts"] == 0 and len(runs_of(numbers(tmp_path / "rec.ts"))) == 1
+
+
+def test_a_recording_whose_write_fails_ends_with_what_is_whole(station, media, peers, tmp_path):
+    ours, theirs = urls("rtmp")
+    kinds = ["mp4", "mkv", "ts", "flv"]
+    outputs = [word for kind in kinds for word in ("--also", tmp_path / f"rec.{kind}", *FAST)]
+    create(station, ours, *outputs[1:])
+    [pid] = channel_pids(station)
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (20_001, 20_001))
+    Camera(media, peers, theirs)
+    wait_until(lambda: all((tmp_path / f"rec~2.{kind}").exists() for kind in kinds), "new files")
+    for kind in kinds:
+        assert (tmp_path / f"rec.{kind}").stat().st_size < 20_001
+        assert len(runs_of(numbers(tmp_path / f"rec.{kind}"))) == 1
 
 
 def test_a_channel_whose_process_is_killed_carries_on(station, media, peers, tmp_path):

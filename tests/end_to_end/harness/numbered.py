@@ -19,12 +19,12 @@ def numbered_clip(media, name="numbered.mp4", *options, seconds=60, rate=2, gop=
                       "-x264-params", f"scenecut=0:b-adapt=0:{x264}", *options)
 
 
-def numbers(path, damaged=False):
+def numbers(path):
     """The number in each picture of a video, a still, or stills named by a pattern."""
     done = ffmpeg("-i", path, "-map", "0:v", "-fps_mode", "passthrough", "-vf",
                   f"scale={BITS}:1:flags=area,format=gray,settb=1,setpts=N",
                   "-enc_time_base", 1, "-f", "rawvideo", "-")
-    assert damaged or not done.stderr
+    assert not done.stderr
     rows = (done.stdout[at:at + BITS] for at in range(0, len(done.stdout), BITS))
     return [sum(1 << bit for bit, level in enumerate(row) if level > 127) for row in rows]
 
