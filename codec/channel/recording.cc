@@ -38,7 +38,7 @@ class RecordingFile {
     writer_.reset();
     // FFmpeg refuses a whole MP4 that ends in the middle of a fragment's header.
     std::ignore = ftruncate(file_.get(), whole_bytes_);
-    if (reached_ - start_ < kFirstFragment || whole_bytes_ <= header_bytes_)
+    if ((reached_ - start_ < kFirstFragment || whole_bytes_ <= header_bytes_) && HasItsName())
       unlinkat(options_.folder, name_.c_str(), 0);
   }
 
@@ -79,7 +79,11 @@ class RecordingFile {
     return Error(kOutputFailed, name_ + " was removed while it was being written");
   }
 
-  absl::Status Finish() { return Note(writer_->Finish()); }
+  absl::Status Finish() {
+    // The media stays even if there is no room for the index.
+    RETURN_IF_ERROR(Note(writer_->Flush()));
+    return Note(writer_->Finish());
+  }
 
   const std::string& name() const { return name_; }
   Micros start() const { return start_; }
@@ -95,6 +99,14 @@ class RecordingFile {
       if (errno != EEXIST) break;
     }
     return SystemError(kOutputFailed, "cannot create " + name_);
+  }
+
+  bool HasItsName() const {
+    struct stat ours{};
+    struct stat named{};
+    return fstat(file_.get(), &ours) == 0 &&
+           fstatat(options_.folder, name_.c_str(), &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+           ours.st_dev == named.st_dev && ours.st_ino == named.st_ino;
   }
 
   absl::Status Note(absl::Status status) {
