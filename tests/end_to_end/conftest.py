@@ -9,6 +9,7 @@ pytest.register_assert_rewrite("harness")
 from harness.browser import chromium  # noqa: E402
 from harness.cli import Cli  # noqa: E402
 from harness.daemon import Daemon  # noqa: E402
+from harness.live import Peers  # noqa: E402
 from harness.machine import Machine  # noqa: E402
 from harness.media import Media  # noqa: E402
 from harness.scripted_server import ScriptedServer  # noqa: E402
@@ -29,6 +30,11 @@ def cleanup():
 @pytest.fixture
 def web(cleanup):
     return cleanup.enter_context(contextlib.closing(ScriptedWeb()))
+
+
+@pytest.fixture
+def peers(cleanup):
+    return cleanup.enter_context(contextlib.closing(Peers()))
 
 
 @pytest.fixture(scope="module")

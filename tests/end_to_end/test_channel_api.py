@@ -18,18 +18,14 @@ from harness import PATIENCE, SOURCE, api, wait_until
 from harness.api import pb
 from harness.guarded import ALICE, BOB, ROOT, get, metrics, start_guarded
 from harness.jobs import kill
-from harness.live import PASSPHRASE, STREAM_KEY, Peers, channel_pids, free_port, urls
+from harness.live import PASSPHRASE, STREAM_KEY, channel_pids, urls
+from harness.ports import free_port
 from harness.stored_channels import FLAGS, Channels, absent_source, runs_on, tiny_clip
 
 
 @pytest.fixture
 def serve(start_daemon):
     return lambda *flags: Channels(start_daemon(*FLAGS, *flags))
-
-
-@pytest.fixture
-def peers(cleanup):
-    return cleanup.enter_context(contextlib.closing(Peers()))
 
 
 def is_closed(folder):

@@ -1,6 +1,5 @@
 """What a stored channel makes: shared encodes, recordings, the backup and the slate."""
 
-import contextlib
 import os
 import re
 import resource
@@ -15,11 +14,12 @@ from datetime import datetime
 import pytest
 
 from harness import BUILD, PATIENCE, SOURCE, wait_until
-from harness.live import Peers, channel_pids, free_port, urls
+from harness.live import channel_pids, urls
 from harness.live_rules import PlaylistWatcher
 from harness.media import container, ffmpeg, frames, streams, video
 from harness.numbered import numbers, timed_numbers
 from harness.player import Player, needs_players
+from harness.ports import free_port
 from harness.station import (RATE, SLATE, Camera, camera_clip, output_states, run_for, runs_of,
                              show, wait_for, wait_until_on_air)
 
@@ -27,9 +27,9 @@ FAST = ("--preset", "fastest", "--keyframe-interval", 1)
 
 
 @pytest.fixture
-def peers(cleanup, media):
+def peers(peers, media):
     camera_clip(media)
-    return cleanup.enter_context(contextlib.closing(Peers()))
+    return peers
 
 
 @pytest.fixture

@@ -12,8 +12,9 @@ from harness.api import pb
 from harness.jobs import (FASTEST, FileCalls, Jobs, is_stopped, jobs_of, kill, reason_of, resume,
                           short_clip, state_of, wait_until_only, wait_until_stopped)
 from harness.numbered import numbered_clip, numbers
+from harness.ports import free_port
 from harness.s3 import SeaweedFs
-from harness.web import ScriptedWeb, free_ports
+from harness.web import ScriptedWeb
 
 postgres = cluster.postgres
 
@@ -148,7 +149,7 @@ def test_a_ladder_in_s3_is_completed_by_another_node(start_node, media, cleanup,
 
 
 def test_a_watch_outlasts_its_daemon(start_node, media, tmp_path):
-    address = f"127.0.0.1:{free_ports(1)[0]}"
+    address = f"127.0.0.1:{free_port()}"
     first = start_node("--listen", address, "--max-running-jobs", 0)
     job_id = jobs_of(first).submit(short_clip(media), tmp_path / "out.mp4")
     terminal, its_end = os.openpty()
@@ -185,7 +186,7 @@ def insist(function, *args, **kwargs):
 
 def test_a_kill_a_pause_and_a_database_restart_behind_haproxy(postgres, start_node, cleanup, media,
                                                               tmp_path, tmp_path_factory):
-    ports = free_ports(6)
+    ports = [free_port() for _ in range(6)]
     ends = list(zip(ports[:3], ports[3:]))
     # Two are stopped while they hold a job: one as it syncs its work, and one as it publishes.
     calls = [FileCalls(tmp_path_factory, "fsync */.transcoded-job-*/*-*[0-9]", JOBS // 12),

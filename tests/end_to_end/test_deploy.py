@@ -20,8 +20,9 @@ from harness.daemon import DAEMON
 from harness.guarded import Authority
 from harness.live import Peers, urls
 from harness.media import frames, video
+from harness.ports import free_port, is_listening
 from harness.strict_s3 import RoleService, StrictS3
-from harness.web import Nginx, find_program, free_ports, is_listening
+from harness.web import Nginx, find_program
 
 DEPLOY = SOURCE / "deploy"
 CHART = DEPLOY / "helm/transcoded"
@@ -365,7 +366,7 @@ def test_the_daemon_runs_as_the_chart_starts_it(cleanup, new_machine, media, tmp
     (secrets / "tokens/tokens").write_text("token-of-the-chart\n")
     (secrets / "webhook/secret").write_text("secret-of-the-webhooks\n")
     (secrets / "s3/credentials").write_text("aws_access_key_id=a\naws_secret_access_key=b\n")
-    ports = dict(zip([port["name"] for port in container["ports"]], free_ports(2)))
+    ports = {port["name"]: free_port() for port in container["ports"]}
     arguments = [re.sub(r"(?<=[=:])/", "./", argument) for argument in container["args"]]
     for port in container["ports"]:
         arguments = [argument.replace(f"0.0.0.0:{port['containerPort']}",

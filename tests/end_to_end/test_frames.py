@@ -15,9 +15,9 @@ from harness import BUILD, PATIENCE, SOURCE
 from harness.media import container, ffmpeg
 from harness.numbered import BITS, numbered_clip, numbers, timed_numbers
 from harness.pictures import decibels
+from harness.ports import free_port
 from harness.python_package import errors, transcoded
 from harness.rest import ask
-from harness.web import free_ports
 
 SHORT = dict(seconds=2, rate=30, gop=60, x264="bframes=3")
 LONG = dict(rate=5, gop=30, x264="bframes=3")
@@ -244,7 +244,7 @@ def test_python_raises_what_is_no_files_fault(client, media):
         client.iter_frames([], 1, skip_codec="h264")
     with pytest.raises(TypeError, match="many sources"):
         client.iter_frames("a.mp4", 1)
-    with transcoded.Client(f"127.0.0.1:{free_ports(1)[0]}") as nobody:
+    with transcoded.Client(f"127.0.0.1:{free_port()}") as nobody:
         with pytest.raises(errors.NoServerError):
             next(nobody.iter_frames([media.clip()], 1))
 

@@ -10,8 +10,8 @@ import pytest
 from harness import BUILD, PATIENCE, SOURCE, cluster
 from harness.jobs import jobs_of, short_clip, state_of
 from harness.live import urls
+from harness.ports import free_port
 from harness.stored_channels import FLAGS, Channels
-from harness.web import free_ports
 
 postgres = cluster.postgres
 
@@ -87,6 +87,6 @@ def test_a_later_version_is_refused(kind, request, start_daemon, tmp_path):
     ("mysql://transcoded:sEcReT@127.0.0.1:{port}/postgres", 2, "expected postgres://"),
 ])
 def test_a_bad_url_is_named_without_its_password(postgres, start_daemon, url, status, cause):
-    url = url.format(port=postgres.port, closed=free_ports(1)[0])
+    url = url.format(port=postgres.port, closed=free_port())
     found, log = refusal(start_daemon, "--database", url, "--log-level", "debug")
     assert found == status and cause in log and "sEcReT" not in log

@@ -23,13 +23,6 @@ HOURS = float(os.environ.get("LIVE_HOURS", 0.25))
 CLOCK_WRAP = 2**33 / 90_000
 
 
-@pytest.fixture
-def peers(cleanup):
-    started = live.Peers()
-    cleanup.callback(started.close)
-    return started
-
-
 @pytest.mark.parametrize("name, options, picture", [
     ("plain.ts", ("-bf", 0), {}),
     ("reordered.ts", (), {}),

@@ -22,11 +22,6 @@ RATE = 10
 
 
 @pytest.fixture
-def peers(cleanup):
-    return cleanup.enter_context(contextlib.closing(live.Peers()))
-
-
-@pytest.fixture
 def watcher(cleanup, tmp_path):
     return cleanup.enter_context(PlaylistWatcher(tmp_path))
 

@@ -14,6 +14,7 @@ from harness.footage import AV1, HEVC, X265_QUIET
 from harness.load import OpenCall
 from harness.media import libavformat_version
 from harness.playback import Playback
+from harness.ports import free_port
 from harness.stored_channels import FLAGS, Channels
 
 pytest_plugins = ["harness.media_fixtures"]
@@ -27,7 +28,7 @@ class Port:
     """The URLs of the streams on one port. Each name has secrets of its own."""
 
     def __init__(self, protocol):
-        self.protocol, self.number = protocol, live.free_port()
+        self.protocol, self.number = protocol, free_port()
         self.origin = f"{protocol}://127.0.0.1:{self.number}"
 
     def theirs(self, name):
@@ -41,13 +42,6 @@ class Port:
 
     def connect(self):
         return socket.create_connection(("127.0.0.1", self.number), PATIENCE)
-
-
-@pytest.fixture
-def peers(cleanup):
-    started = live.Peers()
-    cleanup.callback(started.close)
-    return started
 
 
 @pytest.fixture

@@ -9,15 +9,9 @@ from harness import PATIENCE, live, wait_until
 from harness.media import frames
 from harness.package import Package
 from harness.playback import Playback
+from harness.ports import free_port
 
 pytest_plugins = ["harness.media_fixtures"]
-
-
-@pytest.fixture
-def peers(cleanup):
-    started = live.Peers()
-    cleanup.callback(started.close)
-    return started
 
 
 @pytest.fixture
@@ -198,7 +192,7 @@ def test_ctrl_c_before_any_sender_leaves_nothing(daemon, tmp_path):
     ("", "srt://127.0.0.1:{}?mode=listener", "INVALID_SPEC", "cannot listen"),
 ])
 def test_refused_urls(daemon, clip, tmp_path, source, output, reason, words):
-    port = live.free_port()
+    port = free_port()
     done = daemon.cli("run", source.format(port) or clip, output.format(port) or tmp_path / "o.ts",
                       "--live", "--json", status=None)
     assert done.returncode != 0 and reason in done.stdout.decode() and words in done.stderr.decode()

@@ -18,6 +18,7 @@ from harness.footage import AV1, H264, HEVC, X265_QUIET, beeps
 from harness.media import ffmpeg, ffprobe, libavformat_version
 from harness.mediamtx import PASSWORD, USER, MediaMtx
 from harness.playback import Playback
+from harness.ports import free_port
 from harness.scte35 import splice_insert, with_cues
 from harness.stored_channels import Channels
 from harness.web import ScriptedWeb
@@ -27,13 +28,6 @@ pytest_plugins = ["harness.media_fixtures"]
 CODECS = {"h264": H264, "hevc": (*HEVC, "-x265-params", X265_QUIET + ":open-gop=0"), "av1": AV1}
 LOGIN = f"{USER}:{quote(PASSWORD)}@"
 SECRETS = ["SECRET", PASSWORD, quote(PASSWORD)]
-
-
-@pytest.fixture
-def peers(cleanup):
-    started = live.Peers()
-    cleanup.callback(started.close)
-    return started
 
 
 @pytest.fixture
@@ -250,7 +244,7 @@ def test_a_push_to_a_backup_ingest_takes_one_sound(allowing, peers, footage, tmp
                                                    track):
     needs_enhanced_rtmp(codec)
     source = footage.clip("two.mkv", "-c:a", "aac", inputs=(*beeps(1), *beeps(1, "stereo")))
-    url = f"rtmp://127.0.0.1:{live.free_port()}/live2?backup=1/SECRET"
+    url = f"rtmp://127.0.0.1:{free_port()}/live2?backup=1/SECRET"
     # It says what it was asked for when that is not what it expects.
     receiver = peers.start("-v", "warning", "-listen", 1, "-i", url.partition("2?")[0] + "/other",
                            "-c", "copy", tmp_path / "out.mkv", stderr=subprocess.PIPE)
@@ -301,7 +295,7 @@ def test_tls_names_the_host(allowing, tmp_path, scheme):
         listener.settimeout(PATIENCE)
         url = f"{scheme}://localhost:{listener.getsockname()[1]}/live/SECRET"
         # Nothing listens where the proxy is said to be.
-        daemon = allowing("localhost", env={"http_proxy": f"http://127.0.0.1:{live.free_port()}"})
+        daemon = allowing("localhost", env={"http_proxy": f"http://127.0.0.1:{free_port()}"})
         live.start_channel(daemon.cli, url, tmp_path / "out.ts")
         with listener.accept()[0] as peer, pytest.raises(ssl.SSLError):
             context.wrap_socket(peer, server_side=True)
@@ -441,7 +435,7 @@ def test_a_finished_playlist_that_lacks_a_segment_fails(start_web, allowing, foo
 
 @pytest.mark.parametrize("container", ["mpegts", "flv"])
 def test_a_plain_stream_is_pulled(allowing, peers, footage, tmp_path, container):
-    port = live.free_port()
+    port = free_port()
     peers.start("-re", "-i", footage.with_sound("plain.mp4", "-bf", 0, seconds=4), "-c", "copy",
                 "-f", container, "-listen", 1, f"http://127.0.0.1:{port}/SECRET")
     wait_until(lambda: live.is_bound(f"rtmp://127.0.0.1:{port}"), "the sender to listen")

@@ -15,8 +15,9 @@ from harness import wait_until
 from harness.http_client import get
 from harness.live import Peers, count_segments, listen, urls
 from harness.numbered import numbered_clip, numbers
+from harness.ports import free_port
 from harness.viewer import Viewer, beside, join
-from harness.web import Nginx, free_ports
+from harness.web import Nginx
 
 HTTP = ("--http", "127.0.0.1:0")
 ENCODED = ("--quality", 20)
@@ -81,7 +82,7 @@ def test_a_url_grants_one_presentation_until_it_expires(daemon, start_daemon, so
 
 def test_a_url_survives_a_restart_and_works_on_a_node_with_the_same_key(start_daemon, source,
                                                                         tmp_path):
-    flags = ("--http", f"127.0.0.1:{free_ports(1)[0]}", "--state-dir", tmp_path / "state")
+    flags = ("--http", f"127.0.0.1:{free_port()}", "--state-dir", tmp_path / "state")
     first = start_daemon(*flags)
     viewer = Viewer(play(first, source, *ENCODED), tmp_path / "viewer")
     viewer.fetch(SEGMENT(2))

@@ -18,8 +18,8 @@ from harness.jobs import kill
 from harness.live import Peers, is_bound, urls
 from harness.media import frames, streams, video
 from harness.package import Package
+from harness.ports import free_port
 from harness.python_package import errors, transcoded
-from harness.web import free_ports
 
 Client, Output = transcoded.Client, transcoded.Output
 CUES = b"1\n00:00:00,000 --> 00:00:00,900\nHello\n"
@@ -177,7 +177,7 @@ def test_durable_jobs(start_daemon, connect, media, tmp_path, monkeypatch):
 
 
 def test_watching_outlasts_a_restart(start_daemon, connect, media, tmp_path):
-    address = f"127.0.0.1:{free_ports(1)[0]}"
+    address = f"127.0.0.1:{free_port()}"
     flags = "--listen", address, "--state-dir", tmp_path / "state"
     first = start_daemon(*flags, "--max-running-jobs", 0)
     client = connect(address)

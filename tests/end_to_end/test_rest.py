@@ -16,8 +16,8 @@ from harness import PATIENCE, SOURCE, wait_until
 from harness.api import pb
 from harness.guarded import ALICE, Authority, metrics, start_guarded
 from harness.jobs import jobs_of, reason_of
-from harness.live import free_port
 from harness.media import streams, video
+from harness.ports import free_port
 from harness.rest import FASTEST_MP4, ask, connect, end_of, submit
 
 

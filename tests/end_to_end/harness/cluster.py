@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from harness import PATIENCE, SOURCE, wait_until
-from harness.web import find_program, free_ports, is_listening
+from harness.ports import free_port, is_listening
+from harness.web import find_program
 
 PASSWORD = "hunter2-of-the-tests"
 
@@ -29,7 +30,7 @@ class Postgres:
         if self._as_user["user"]:
             shutil.chown(self._folder, "nobody")
         self._names = (f"jobs{n}" for n in itertools.count())
-        self.port, = free_ports(1)
+        self.port = free_port()
         (self._folder / "password").write_text(PASSWORD)
         subprocess.run([self._bin / "initdb", "-D", "data", "-U", "transcoded", "-E", "UTF8",
                         "--no-locale", "--no-sync", "--auth=scram-sha-256", "--pwfile=password"],
@@ -82,7 +83,7 @@ class HaProxy:
     """Runs the configuration of docs/cluster.md, before nodes given as (gRPC port, HTTP port)."""
 
     def __init__(self, folder, nodes):
-        port, = free_ports(1)
+        port = free_port()
         self.address = f"127.0.0.1:{port}"
         manual = (SOURCE / "docs/cluster.md").read_text()
         config = re.search(r"```haproxy\n(.*?)```", manual, re.S)[1]

@@ -2,28 +2,16 @@
 
 import json
 import re
-import socket
 import subprocess
 from pathlib import Path
 
 from harness import PATIENCE, wait_until
 from harness.load import children
 from harness.media import ffmpeg_for
+from harness.ports import free_port
 
 PASSPHRASE = "open-sesame-0123"
 STREAM_KEY = "key-4f9a1c77"
-
-
-def free_port():
-    """One that neither TCP nor UDP uses."""
-    while True:
-        with socket.socket() as tcp, socket.socket(type=socket.SOCK_DGRAM) as udp:
-            udp.bind(("127.0.0.1", 0))
-            try:
-                tcp.bind(udp.getsockname())
-            except OSError:
-                continue
-            return udp.getsockname()[1]
 
 
 def port_of(url):

@@ -1,30 +1,17 @@
 """MediaMTX on loopback, as the far end of RTSP, RTMP, SRT and HLS."""
 
 import json
-import random
-import socket
 import subprocess
 import urllib.request
 
 from harness import PATIENCE, wait_until
-from harness.web import find_program, is_listening
+from harness.ports import free_port, is_listening
+from harness.web import find_program
 
 SCHEMES = ["rtsp", "rtsps", "rtmp", "rtmps", "srt", "http"]
 
 # Paths under private/ are read only by this user. Anyone may publish them.
 USER, PASSWORD = "viewer", "s3cret@#&pass"
-
-
-def lasting_ports():
-    """Free ones below those that Linux hands out, which any connection could take meanwhile."""
-    for port in random.SystemRandom().sample(range(10000, 32000), 1000):
-        with socket.socket() as tcp, socket.socket(type=socket.SOCK_DGRAM) as udp:
-            try:
-                tcp.bind(("127.0.0.1", port))
-                udp.bind(("127.0.0.1", port))
-            except OSError:
-                continue
-        yield port
 
 
 class MediaMtx:
@@ -34,7 +21,7 @@ class MediaMtx:
     def __init__(self, folder, names="IP:127.0.0.1", **settings):
         self._program, self._folder, self._process = find_program("mediamtx"), folder, None
         folder.mkdir(exist_ok=True)
-        self.ports = dict(zip([*SCHEMES, "api"], lasting_ports()))
+        self.ports = {name: free_port() for name in [*SCHEMES, "api"]}
         self.certificate = folder / "server.crt"
         subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
                         "ec_paramgen_curve:P-256", "-nodes", "-keyout", "server.key", "-out",

@@ -12,7 +12,8 @@ from urllib.parse import quote, urlencode
 from xml.etree import ElementTree
 
 from harness import PATIENCE, wait_until
-from harness.web import find_program, free_ports
+from harness.ports import free_port
+from harness.web import find_program
 
 KEY_ID, SECRET = "test-key-id", "s3cr3t/of+the+tests"
 
@@ -22,8 +23,8 @@ class SeaweedFs:
 
     def __init__(self, folder):
         program = find_program("weed")
-        ports = dict(zip([f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer")
-                          for kind in ("", ".grpc")], free_ports(8)))
+        ports = {f"{part}.port{kind}": free_port() for part in ("s3", "master", "volume", "filer")
+                 for kind in ("", ".grpc")}
         self._sockets = [Path(f"/tmp/seaweedfs-{name.partition('.')[0]}-grpc-{port}.sock")
                          for name, port in ports.items() if name.endswith(".grpc")]
         self.host = f"127.0.0.1:{ports['s3.port']}"

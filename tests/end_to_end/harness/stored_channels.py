@@ -1,7 +1,8 @@
 """Drives stored channels over REST."""
 
 from harness import wait_until
-from harness.live import STREAM_KEY, free_port
+from harness.live import STREAM_KEY
+from harness.ports import free_port
 from harness.rest import ask
 
 FLAGS = "--http", "127.0.0.1:0", "--allow-host", "127.0.0.1"

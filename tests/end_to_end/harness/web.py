@@ -7,7 +7,6 @@ import http.server
 import os
 import re
 import shutil
-import socket
 import subprocess
 import threading
 import time
@@ -15,18 +14,7 @@ import time
 import pytest
 
 from harness import PATIENCE, wait_until
-
-
-def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-                   for _ in range(count)]
-        return [one.getsockname()[1] for one in sockets]
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+from harness.ports import free_port, is_listening
 
 
 def find_program(name):
@@ -65,7 +53,7 @@ class Nginx:
 
     def __init__(self, folder):
         program = find_program("nginx")
-        port, tls_port = free_ports(2)
+        port, tls_port = free_port(), free_port()
         self.hosts = [f"127.0.0.1:{port}", f"127.0.0.1:{tls_port}"]
         self.url, self.tls_url = f"http://{self.hosts[0]}", f"https://{self.hosts[1]}"
         self.files, self.certificate = folder / "files", folder / "cert.pem"
