@@ -1,6 +1,5 @@
 #include "codec/channel/recording.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -245,17 +244,17 @@ std::unique_ptr<media::OutputWriter> MakeRecording(const RecordingOptions& optio
 
 void ExpireRecordings(const RecordingRules& rules, int folder, const std::string& in_use) {
   if (!rules.retention) return;
-  UniqueFd readable(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  const std::unique_ptr<DIR, media::FreeByValue<closedir>> listing(fdopendir(readable.get()));
-  if (!listing) return;
-  std::ignore = readable.Release();
+  media::ProgressTracker tracker;
+  const absl::StatusOr<std::vector<std::string>> names =
+      media::FolderOfDescriptor(folder, tracker)->List();
+  if (!names.ok()) return;
   const absl::Time oldest = absl::Now() - absl::FromChrono(*rules.retention);
-  while (const dirent* entry = readdir(listing.get())) {
+  for (const std::string& name : *names) {
     struct stat file{};
-    if (entry->d_name != in_use && rules.name.Matches(entry->d_name) &&
-        fstatat(folder, entry->d_name, &file, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(file.st_mode) &&
+    if (name != in_use && rules.name.Matches(name) &&
+        fstatat(folder, name.c_str(), &file, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(file.st_mode) &&
         absl::TimeFromTimespec(file.st_mtim) < oldest) {
-      unlinkat(folder, entry->d_name, 0);
+      unlinkat(folder, name.c_str(), 0);
     }
   }
 }

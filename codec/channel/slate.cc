@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/status_macros.h"
-#include "codec/media/audio_encoder.h"
+#include "codec/package/silence.h"
 
 extern "C" {
 #include <libavutil/imgutils.h>
@@ -75,7 +75,8 @@ absl::StatusOr<Slate> Slate::Create(const ChannelPlan& channel_plan,
   if (ingest.video) RETURN_IF_ERROR(slate.AddPicture(*ingest.video, image));
   int track = ingest.video ? 1 : 0;
   for (const plan::TrackPlan& plan : ingest.tracks) {
-    if (HasSilenceFor(plan)) RETURN_IF_ERROR(slate.AddSilence(track, plan));
+    if (HasSilenceFor(plan))
+      RETURN_IF_ERROR(slate.AddSilence(track, *channel_plan.tracks()[track].parameters));
     ++track;
   }
   return slate;
@@ -126,32 +127,11 @@ absl::Status Slate::AddPicture(const plan::VideoPlan& planned,
   return absl::OkStatus();
 }
 
-absl::Status Slate::AddSilence(int track, const plan::TrackPlan& plan) {
-  std::vector<media::PacketPtr> packets;
-  ASSIGN_OR_RETURN(const std::unique_ptr<media::AudioEncoder> encoder,
-                   media::AudioEncoder::Open(plan, std::nullopt, /*global_header=*/true,
-                                             /*threads=*/0, [&](media::PacketPtr packet) {
-                                               packets.push_back(std::move(packet));
-                                               return absl::OkStatus();
-                                             }));
-  const AVCodecContext& context = encoder->context();
-  const media::AvFramePtr silence = media::NewAvFrame();
-  silence->format = context.sample_fmt;
-  silence->sample_rate = context.sample_rate;
-  silence->nb_samples = 8 * context.frame_size;
-  RETURN_IF_ERROR(media::CheckAv(av_channel_layout_copy(&silence->ch_layout, &context.ch_layout),
-                                 kMakingSlate));
-  RETURN_IF_ERROR(media::CheckAv(av_frame_get_buffer(silence.get(), 0), kMakingSlate));
-  RETURN_IF_ERROR(
-      media::CheckAv(av_samples_set_silence(silence->extended_data, 0, silence->nb_samples,
-                                            context.ch_layout.nb_channels, context.sample_fmt),
-                     kMakingSlate));
-  RETURN_IF_ERROR(encoder->Encode(*silence, 0));
-  RETURN_IF_ERROR(encoder->Flush());
-  if (packets.empty()) return Error(kInternal, "the slate has no sound");
-  // The first and the last tell a decoder what to leave out.
-  loops_.push_back({track, {1, context.sample_rate}, {context.frame_size, context.sample_rate}});
-  loops_.back().packets.push_back(std::move(packets[packets.size() / 2]));
+absl::Status Slate::AddSilence(int track, const AVCodecParameters& audio) {
+  ASSIGN_OR_RETURN(media::PacketPtr packet, package::SilentPacket(audio));
+  const auto samples = static_cast<int>(packet->duration);
+  loops_.push_back({track, {1, audio.sample_rate}, {samples, audio.sample_rate}});
+  loops_.back().packets.push_back(std::move(packet));
   return absl::OkStatus();
 }
 

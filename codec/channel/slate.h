@@ -48,7 +48,7 @@ class Slate {
 
   absl::Status AddPicture(const plan::VideoPlan& planned,
                           const std::optional<graphics::Image>& image);
-  absl::Status AddSilence(int track, const plan::TrackPlan& plan);
+  absl::Status AddSilence(int track, const AVCodecParameters& audio);
 
   std::shared_ptr<const SourceVideo> video_;
   std::vector<Loop> loops_;

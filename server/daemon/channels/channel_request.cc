@@ -133,7 +133,7 @@ absl::StatusOr<store::NewChannel> ToNewChannel(const jobs::Services& services,
   if (!spec.webhook_url().empty()) {
     RETURN_IF_ERROR(remote::CheckWebhookUrl(services.remote.network, spec.webhook_url()));
   }
-  RETURN_IF_ERROR(jobs::CheckChannel(services, spec, owner));
+  RETURN_IF_ERROR(jobs::CheckChannel(services, spec));
   std::random_device random;
   store::NewChannel channel{.name = request.name(),
                             .id = absl::StrCat(absl::Hex(random(), absl::kZeroPad8),

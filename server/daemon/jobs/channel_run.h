@@ -38,8 +38,7 @@ class ChannelOwner {
 
 // Refuses what this daemon could not run, whatever the source sends. It makes the missing folders
 // if the spec asks for that.
-absl::Status CheckChannel(const Services& services, const transcode::v1::ChannelSpec& spec,
-                          const std::string& client);
+absl::Status CheckChannel(const Services& services, const transcode::v1::ChannelSpec& spec);
 
 // Whether its source or its backup waits for a sender, which ties it to one node.
 bool Listens(const transcode::v1::ChannelSpec& spec);

@@ -94,8 +94,7 @@ absl::StatusOr<UniqueFd> AddSlate(const Services& services, const v1::ChannelSpe
   return image;
 }
 
-absl::Status CheckChannel(const Services& services, const v1::ChannelSpec& spec,
-                          const std::string& /*client*/) {
+absl::Status CheckChannel(const Services& services, const v1::ChannelSpec& spec) {
   const v1::TranscodeStart start = StartOf(spec);
   RETURN_IF_ERROR(CheckStart(start, JobKind::kStoredChannel));
   const std::vector<JobOutput> outputs = OutputsOf(start);
