@@ -5,12 +5,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <set>
 
-#include "base/system_error.h"
-#include "base/unique_fd.h"
-#include "codec/channel/stream_writer.h"
+#include "codec/channel/recording_file.h"
 
 namespace transcoded::channel {
 namespace {
@@ -19,115 +15,7 @@ constexpr Micros kShortestRecordingFile = std::chrono::seconds(1);
 constexpr Micros kLongestRecordingFile = std::chrono::hours(24);
 // A file stays open so long for audio that comes after its pictures.
 constexpr Micros kLatestAudio = std::chrono::seconds(2);
-constexpr Micros kLongestHeaderWait = std::chrono::seconds(3);
 constexpr Micros kPauseThatCuts = std::chrono::seconds(1);
-// A file that fails within this has nothing that plays.
-constexpr Micros kFirstFragment = std::chrono::milliseconds(500);
-constexpr int kMostCopiesOfName = 100'000;
-
-// One file of a recording, which after a failure is cut back to what is whole, or removed.
-class RecordingFile {
- public:
-  RecordingFile(const RecordingOptions& options, Micros start)
-      : options_(options), start_(start), reached_(start) {}
-  RecordingFile(const RecordingFile&) = delete;
-  RecordingFile& operator=(const RecordingFile&) = delete;
-  ~RecordingFile() {
-    if (!failed_) return;
-    writer_.reset();
-    // FFmpeg refuses a whole MP4 that ends in the middle of a fragment's header.
-    std::ignore = ftruncate(file_.get(), whole_bytes_);
-    if ((reached_ - start_ < kFirstFragment || whole_bytes_ <= header_bytes_) && HasItsName())
-      unlinkat(options_.folder, name_.c_str(), 0);
-  }
-
-  absl::Status Open(absl::Time time_of_day, const media::VariantHeaders& headers) {
-    RETURN_IF_ERROR(Reserve(time_of_day));
-    failed_ = true;
-    ASSIGN_OR_RETURN(const auto folder,
-                     media::DestinationOfDescriptor(options_.folder, options_.tracker));
-    ASSIGN_OR_RETURN(std::unique_ptr<media::ByteSink> sink, folder->Create(name_));
-    for (int track = 1; track < std::ssize(headers.front()); ++track) {
-      if (plan::IsQuickTimeFamily(options_.plan.container) &&
-          headers.front()[track].parameters->codec_type == AVMEDIA_TYPE_AUDIO) {
-        awaited_.insert(track);
-      }
-    }
-    writer_ = std::make_unique<StreamWriter>(std::move(sink), options_.plan, options_.source);
-    RETURN_IF_ERROR(Note(writer_->Open(headers)));
-    header_bytes_ = whole_bytes_;
-    return absl::OkStatus();
-  }
-
-  absl::Status Write(int track, media::PacketPtr packet, Micros time) {
-    RETURN_IF_ERROR(Note(writer_->Write(0, track, std::move(packet))));
-    reached_ = std::max(reached_, time);
-    awaited_.erase(track);
-    if (awaited_.empty() || reached_ - start_ < kLongestHeaderWait) return absl::OkStatus();
-    left_out_ = std::exchange(awaited_, {});
-    return Note(writer_->Flush());
-  }
-
-  // An MP4's header says when each track begins, so one that comes after the header cannot be
-  // added.
-  bool Takes(int track) const { return !left_out_.contains(track); }
-
-  absl::Status CheckStillThere() const {
-    struct stat file{};
-    if (fstat(file_.get(), &file) == 0 && file.st_nlink > 0) return absl::OkStatus();
-    return Error(kOutputFailed, name_ + " was removed while it was being written");
-  }
-
-  absl::Status Finish() {
-    // The media stays even if there is no room for the index.
-    RETURN_IF_ERROR(Note(writer_->Flush()));
-    return Note(writer_->Finish());
-  }
-
-  const std::string& name() const { return name_; }
-  Micros start() const { return start_; }
-  int64_t size() const { return writer_ ? writer_->size(0) : 0; }
-
- private:
-  absl::Status Reserve(absl::Time time_of_day) {
-    for (int copy = 1; copy <= kMostCopiesOfName; ++copy) {
-      name_ = options_.rules.name.For(time_of_day, absl::LocalTimeZone(), copy);
-      file_.Reset(
-          openat(options_.folder, name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-      if (file_.valid()) return absl::OkStatus();
-      if (errno != EEXIST) break;
-    }
-    return SystemError(kOutputFailed, "cannot create " + name_);
-  }
-
-  bool HasItsName() const {
-    struct stat ours{};
-    struct stat named{};
-    return fstat(file_.get(), &ours) == 0 &&
-           fstatat(options_.folder, name_.c_str(), &named, AT_SYMLINK_NOFOLLOW) == 0 &&
-           ours.st_dev == named.st_dev && ours.st_ino == named.st_ino;
-  }
-
-  absl::Status Note(absl::Status status) {
-    failed_ = !status.ok();
-    if (!failed_) whole_bytes_ = size();
-    return status;
-  }
-
-  const RecordingOptions& options_;
-  const Micros start_;
-  Micros reached_;
-  std::string name_;
-  UniqueFd file_;
-  std::unique_ptr<StreamWriter> writer_;
-  // The muxer writes nothing until these tracks have had a packet.
-  std::set<int> awaited_;
-  std::set<int> left_out_;
-  // Its size after its header, and after the last write that succeeded.
-  int64_t header_bytes_ = 0;
-  int64_t whole_bytes_ = 0;
-  bool failed_ = false;
-};
 
 class Recording final : public media::OutputWriter {
  public:
@@ -160,9 +48,12 @@ class Recording final : public media::OutputWriter {
     if (time > current_->start() + kLatestAudio) RETURN_IF_ERROR(FinishPrevious());
     RecordingFile& file =
         previous_ && track != 0 && time < current_->start() ? *previous_ : *current_;
-    if (file.Takes(track)) return file.Write(track, std::move(packet), time);
-    must_cut_ = must_cut_ || &file == current_.get();
-    return absl::OkStatus();
+    if (!file.Takes(track)) {
+      must_cut_ = must_cut_ || &file == current_.get();
+      return absl::OkStatus();
+    }
+    RETURN_IF_ERROR(file.Write(track, std::move(packet), time));
+    return PutOnDiskIfDue();
   }
 
   absl::Status Finish() override {
@@ -191,12 +82,23 @@ class Recording final : public media::OutputWriter {
     must_cut_ = false;
     interval_ = IntervalOf(time_of_day);
     RETURN_IF_ERROR(FinishPrevious());
-    previous_ = std::exchange(current_, std::make_unique<RecordingFile>(options_, time));
+    previous_ =
+        std::exchange(current_, std::make_unique<RecordingFile>(options_, time, time_of_day));
     if (paused) RETURN_IF_ERROR(FinishPrevious());
-    const absl::Status opened = current_->Open(time_of_day, headers_->variants);
+    const absl::Status opened = current_->Open(headers_->variants);
     if (!opened.ok()) FinishPrevious().IgnoreError();
-    options_.monitor.SetFileName(opened.ok() ? current_->name() : "");
     return opened;
+  }
+
+  absl::Status PutOnDiskIfDue() {
+    if (previous_ && previous_->IsDueOnDisk()) RETURN_IF_ERROR(previous_->PutOnDisk());
+    if (!current_->IsDueOnDisk()) return absl::OkStatus();
+    // Files take their names in order.
+    if (previous_ && !previous_->is_on_disk()) RETURN_IF_ERROR(FinishPrevious());
+    const absl::Status written = current_->PutOnDisk();
+    if (!written.ok()) FinishPrevious().IgnoreError();
+    options_.monitor.SetFileName(written.ok() ? current_->name() : "");
+    return written;
   }
 
   absl::Status FinishPrevious() {

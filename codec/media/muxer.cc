@@ -205,7 +205,9 @@ absl::Status Muxer::Write(int track, PacketPtr packet) {
 
 absl::Status Muxer::Flush() {
   int result = av_interleaved_write_frame(format_.get(), nullptr);
-  if (result >= 0) result = av_write_frame(format_.get(), nullptr);
+  // While an MP4's header is held back, the first call writes only that.
+  for (int call = 0; call < 2 && result >= 0; ++call)
+    result = av_write_frame(format_.get(), nullptr);
   return avio_.Check(result, "writing the output", kOutputFailed);
 }
 

@@ -1,7 +1,8 @@
 transcoded_test(codec_test
   SOURCES channel_test.cc
           container_headers_test.cc cuda_plan_test.cc ledger_test.cc live_test.cc nvenc_plan_test.cc
-          packets_test.cc plan_test.cc software_decoder_test.cc target_test.cc timing_test.cc
+          packets_test.cc plan_test.cc recording_test.cc software_decoder_test.cc target_test.cc
+          timing_test.cc
   LIBRARIES codec_test_support transcoded_channel_media)
 
 # Unlike the tests themselves, these are optimised.

@@ -1,0 +1,187 @@
+// A recording, whose folder is looked at after each packet: that is what a crash would leave.
+
+#include "codec/channel/recording.h"
+
+#include <fcntl.h>
+#include <gmock/gmock.h>
+#include <sys/resource.h>
+
+#include <array>
+#include <csignal>
+#include <numeric>
+
+#include "base/unique_fd.h"
+#include "codec/media/demuxer.h"
+#include "codec/package/silence.h"
+#include "codec/plan/container.h"
+#include "tests/unit/codec/clips.h"
+#include "tests/unit/codec/must.h"
+#include "tests/unit/server/temp_dir.h"
+
+namespace transcoded::test {
+namespace {
+
+// Pictures at 25 a second, with a keyframe every fifth, and an AAC track.
+class Recorder {
+ public:
+  explicit Recorder(plan::Request request)
+      : rules_(Must(channel::TakeRecordingRules(request))),
+        folder_fd_(open((folder_ / "").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+    av_log_set_level(AV_LOG_ERROR);
+    plan_.live = request.live = true;
+    plan_.container = Must(plan::ChooseContainer(request));
+    plan_.video.emplace();
+    plan_.variants.emplace_back();
+    audio_->codec_type = AVMEDIA_TYPE_AUDIO;
+    audio_->codec_id = AV_CODEC_ID_AAC;
+    audio_->sample_rate = kAudioClock.den;
+    audio_->frame_size = 1024;
+    av_channel_layout_default(&audio_->ch_layout, 2);
+    media::SetExtradata(*audio_, std::array<uint8_t, 2>{0x11, 0x90});
+    silence_ = Must(package::SilentPacket(*audio_));
+    media::Allocated(avformat_new_stream(source_.get(), nullptr));
+    clock_.Restart(Micros(0), channel::SteadyMicros());
+    writer_ = channel::MakeRecording(
+        {rules_, folder_fd_.get(), plan_, *source_, clock_, monitor_, tracker_});
+    status = writer_->Open(Encode({320, 180}));
+  }
+
+  void ChangeSize() { status.Update(writer_->Resume(Encode({320, 240}))); }
+
+  // It stops at the first failure, after which a recording is not used again.
+  void Play(int pictures, bool with_audio) {
+    for (const int end = picture_ + pictures; picture_ < end && status.ok(); ++picture_) {
+      media::PacketPtr picture = media::ClonePacket(*video_.packets[picture_ % kGop]);
+      picture->pts = picture->dts = picture_;
+      picture->duration = 1;
+      Write(0, std::move(picture));
+      const int64_t next = av_rescale_q(picture_ + 1, kVideoClock, kAudioClock);
+      for (; sample_ < next && status.ok(); sample_ += silence_->duration) {
+        media::PacketPtr sound = media::ClonePacket(*silence_);
+        sound->pts = sound->dts = sample_;
+        if (with_audio) Write(1, std::move(sound));
+      }
+    }
+  }
+
+  // How many pictures each file has, in the order of the names.
+  std::vector<int> Close() {
+    if (status.ok()) status = writer_->Finish();
+    writer_.reset();
+    std::vector<int> counts;
+    for (const std::string& name : folder_.List("")) counts.push_back(CountPictures(name));
+    return counts;
+  }
+
+  absl::Status status;
+
+ private:
+  static constexpr int kGop = 5;
+  static constexpr AVRational kVideoClock = self_test::TestStream::kTimeBase;
+  static constexpr AVRational kAudioClock{1, 48000};
+
+  media::VariantHeaders Encode(plan::Size size) {
+    video_ = EncodeScenes({{.options = "preset=ultrafast bf=0", .size = size, .frames = kGop}},
+                          /*global_header=*/true);
+    return {{{video_.parameters.get(), kVideoClock, source_->streams[0], av_inv_q(kVideoClock)},
+             {audio_.get(), kAudioClock, source_->streams[0]}}};
+  }
+
+  void Write(int track, media::PacketPtr packet) {
+    status = writer_->Write(0, track, std::move(packet));
+    if (!status.ok()) return;
+    for (const std::string& name : folder_.List("")) {
+      const uintmax_t size = std::filesystem::file_size(folder_ / name);
+      if (!seen_.insert({name, size}).second) continue;
+      EXPECT_GT(CountPictures(name), 0) << name << " at " << size << " bytes";
+    }
+  }
+
+  int CountPictures(const std::string& name) {
+    const auto bytes = Must(media::FolderOfDescriptor(folder_fd_.get(), tracker_)->Open(name));
+    const auto demuxer = media::Demuxer::Open(*bytes, {}, media::Demuxer::Probing::kQuick);
+    if (!demuxer.ok()) return 0;
+    int count = 0;
+    while (const media::PacketPtr packet = Must((*demuxer)->Read())) {
+      const AVStream& stream = (*demuxer)->stream(packet->stream_index);
+      if (stream.codecpar->codec_type == AVMEDIA_TYPE_VIDEO) ++count;
+    }
+    return count;
+  }
+
+  const channel::RecordingRules rules_;
+  const TempDir folder_;
+  const UniqueFd folder_fd_;
+  plan::Plan plan_;
+  const media::MuxerContextPtr source_{media::Allocated(avformat_alloc_context())};
+  const media::ParametersPtr audio_{media::Allocated(avcodec_parameters_alloc())};
+  media::PacketPtr silence_;
+  self_test::TestStream video_;
+  channel::WallClock clock_;
+  channel::OutputMonitor monitor_;
+  media::ProgressTracker tracker_;
+  std::unique_ptr<media::OutputWriter> writer_;
+  int picture_ = 0;
+  int64_t sample_ = 0;
+  std::set<std::pair<std::string, uintmax_t>> seen_;
+};
+
+// While it lasts, no file of this process can grow beyond that size.
+class FileSizeLimit {
+ public:
+  explicit FileSizeLimit(rlim_t bytes) : handler_(std::signal(SIGXFSZ, SIG_IGN)) {
+    EXPECT_EQ(getrlimit(RLIMIT_FSIZE, &before_), 0);
+    const rlimit lower{bytes, before_.rlim_max};
+    EXPECT_EQ(setrlimit(RLIMIT_FSIZE, &lower), 0);
+  }
+  FileSizeLimit(const FileSizeLimit&) = delete;
+  FileSizeLimit& operator=(const FileSizeLimit&) = delete;
+  ~FileSizeLimit() {
+    EXPECT_EQ(setrlimit(RLIMIT_FSIZE, &before_), 0);
+    EXPECT_NE(std::signal(SIGXFSZ, handler_), SIG_ERR);
+  }
+
+ private:
+  sighandler_t handler_;
+  rlimit before_{};
+};
+
+using RecordingAs = testing::TestWithParam<std::string>;
+INSTANTIATE_TEST_SUITE_P(Formats, RecordingAs, testing::Values("mp4", "mov", "mkv", "ts", "flv"));
+
+TEST_P(RecordingAs, EveryFileHasAPictureFromWhenItAppears) {
+  for (const bool with_audio : {true, false}) {
+    Recorder recorder(
+        {.output_name = "rec-%s." + GetParam(), .clip_duration = std::chrono::seconds(4)});
+    recorder.Play(210, with_audio);
+    const std::vector<int> counts = recorder.Close();
+    EXPECT_EQ(recorder.status, absl::OkStatus());
+    EXPECT_GE(counts.size(), 3);
+    EXPECT_EQ(std::accumulate(counts.begin(), counts.end(), 0), 210);
+  }
+}
+
+TEST_P(RecordingAs, ShortFilesAreKeptAndNamedInOrder) {
+  Recorder recorder({.output_name = "rec." + GetParam()});
+  recorder.Play(5, /*with_audio=*/false);
+  recorder.ChangeSize();
+  recorder.Play(25, /*with_audio=*/true);
+  EXPECT_THAT(recorder.Close(), testing::ElementsAre(5, 25));
+
+  Recorder brief({.output_name = "rec." + GetParam()});
+  brief.Play(1, /*with_audio=*/false);
+  EXPECT_THAT(brief.Close(), testing::ElementsAre(1));
+}
+
+TEST_P(RecordingAs, NoFileIsLeftWhereThereIsNoRoomForAPicture) {
+  Recorder recorder({.output_name = "rec." + GetParam()});
+  {
+    const FileSizeLimit limit(500);
+    recorder.Play(25, /*with_audio=*/true);
+  }
+  EXPECT_THAT(recorder.Close(), testing::IsEmpty());
+  EXPECT_THAT(recorder.status.message(), testing::HasSubstr("File too large"));
+}
+
+}  // namespace
+}  // namespace transcoded::test
