@@ -3,7 +3,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -81,9 +83,20 @@ std::string DescribeScores(const v1::Scores& scores) {
   return text + Table(rows);
 }
 
+bool ChartIsAnInput(const Command& command) {
+  const auto is_chart = [&](const std::string& path) {
+    std::error_code missing;
+    return std::filesystem::equivalent(path, command.output, missing);
+  };
+  return is_chart(command.input) ||
+         std::ranges::any_of(command.start.inputs(), is_chart, &v1::FurtherInput::path);
+}
+
 absl::Status Score(const Command& command, const Client& client, const CallOptions& options) {
   std::unique_ptr<StagedFile> chart;
   if (!command.output.empty()) {
+    if (ChartIsAnInput(command))
+      return Error(kInvalidSpec, "the chart is the same file as an input");
     ASSIGN_OR_RETURN(chart, StagedFile::Create(command.output));
   }
   v1::TranscodeResult result;

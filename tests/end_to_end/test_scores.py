@@ -163,6 +163,17 @@ def test_the_worst_second_and_the_chart(daemon, media, tmp_path):
     assert f"{scores['vmaf']:.2f}" in text and "3.20" in text
 
 
+@pytest.mark.parametrize("position", [0, 1], ids=["reference", "distorted"])
+def test_the_chart_never_replaces_an_input(daemon, media, tmp_path, position):
+    clip = media.clip()
+    inputs = [clip, clip]
+    inputs[position] = tmp_path / "video.svg"
+    inputs[position].write_bytes(clip.read_bytes())
+    done = daemon.cli("score", *inputs, "--chart", "video.svg", cwd=tmp_path, status=2)
+    assert b"the same file as an input" in done.stderr
+    assert inputs[position].read_bytes() == clip.read_bytes()
+
+
 def test_a_split_job_gives_the_same_scores(shared_daemon, media, tmp_path):
     cli = shared_daemon(CARDS).cli
     reference = media.clip("split.mp4", "-g", 17, size="160x96", seconds=30, rate=5)
