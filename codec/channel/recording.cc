@@ -63,7 +63,10 @@ class Recording final : public media::OutputWriter {
   }
 
   bool TakesNewHeaders() const override { return true; }
-  int64_t size(size_t /*variant*/) const override { return current_ ? current_->size() : 0; }
+  int64_t size(size_t /*variant*/) const override {
+    return finished_bytes_ + (previous_ ? previous_->size() : 0) +
+           (current_ ? current_->size() : 0);
+  }
 
  private:
   int64_t IntervalOf(absl::Time time) const {
@@ -94,21 +97,25 @@ class Recording final : public media::OutputWriter {
     if (previous_ && previous_->IsDueOnDisk()) RETURN_IF_ERROR(previous_->PutOnDisk());
     if (!current_->IsDueOnDisk()) return absl::OkStatus();
     // Files take their names in order.
-    if (previous_ && !previous_->is_on_disk()) RETURN_IF_ERROR(FinishPrevious());
+    if (previous_ && !previous_->is_on_disk()) RETURN_IF_ERROR(previous_->Flush());
     const absl::Status written = current_->PutOnDisk();
     if (!written.ok()) FinishPrevious().IgnoreError();
-    options_.monitor.SetFileName(written.ok() ? current_->name() : "");
     return written;
   }
 
   absl::Status FinishPrevious() {
-    return previous_ ? std::exchange(previous_, nullptr)->Finish() : absl::OkStatus();
+    if (!previous_) return absl::OkStatus();
+    const std::unique_ptr<RecordingFile> file = std::move(previous_);
+    RETURN_IF_ERROR(file->Finish());
+    finished_bytes_ += file->size();
+    return absl::OkStatus();
   }
 
   const RecordingOptions options_;
   std::shared_ptr<const OwnedHeaders> headers_;
   std::unique_ptr<RecordingFile> current_;
   std::unique_ptr<RecordingFile> previous_;
+  int64_t finished_bytes_ = 0;
   // Which multiple of the length the current file began in.
   int64_t interval_ = 0;
   Micros end_{0};

@@ -65,8 +65,13 @@ absl::Status RecordingFile::Write(int track, media::PacketPtr packet, Micros tim
   RETURN_IF_ERROR(Note(writer_->Write(0, track, std::move(packet))));
   awaited_.erase(track);
   if (awaited_.empty() || time - start_ < kLongestHeaderWait) return absl::OkStatus();
-  left_out_ = std::exchange(awaited_, {});
-  return Note(writer_->Flush());
+  return Flush();
+}
+
+absl::Status RecordingFile::Flush() {
+  left_out_.merge(awaited_);
+  RETURN_IF_ERROR(Note(writer_->Flush()));
+  return is_on_disk() ? absl::OkStatus() : PutOnDisk();
 }
 
 absl::Status RecordingFile::PutOnDisk() {
@@ -75,7 +80,9 @@ absl::Status RecordingFile::PutOnDisk() {
   RETURN_IF_ERROR(Reserve());
   failed_ = true;
   ASSIGN_OR_RETURN(disk_, folder->Create(name_));
-  return Note(disk_->Write(0, std::exchange(held_, {})));
+  RETURN_IF_ERROR(Note(disk_->Write(0, std::exchange(held_, {}))));
+  options_.monitor.SetFileName(name_);
+  return absl::OkStatus();
 }
 
 absl::Status RecordingFile::CheckStillThere() const {
@@ -87,8 +94,7 @@ absl::Status RecordingFile::CheckStillThere() const {
 
 absl::Status RecordingFile::Finish() {
   // The media stays even if there is no room for the index.
-  RETURN_IF_ERROR(Note(writer_->Flush()));
-  if (!is_on_disk()) RETURN_IF_ERROR(PutOnDisk());
+  RETURN_IF_ERROR(Flush());
   return Note(writer_->Finish());
 }
 

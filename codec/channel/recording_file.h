@@ -30,15 +30,14 @@ class RecordingFile {
 
   // It has media in memory, which grows until PutOnDisk is called.
   bool IsDueOnDisk() const { return !is_on_disk() && writer_->size(0) > header_bytes_; }
-  // Under the first name that is free.
+  // Under the first name that is free, which it tells the monitor.
   absl::Status PutOnDisk();
+  // Puts all that it has been given on the disk, without waiting for any track.
+  absl::Status Flush();
   absl::Status CheckStillThere() const;
-  // Puts it on the disk, if it is not there yet.
   absl::Status Finish();
 
   bool is_on_disk() const { return file_.valid(); }
-  // Empty until it is on the disk.
-  const std::string& name() const { return name_; }
   Micros start() const { return start_; }
   // On the disk, after the last write that succeeded.
   int64_t size() const { return whole_bytes_; }

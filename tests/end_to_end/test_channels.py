@@ -186,7 +186,8 @@ def test_a_backup_in_another_codec_with_no_audio_holds_the_outputs(station, medi
                            for output in show(station)["status"]["outputs"][1:2]
                            for path in set(tmp_path.iterdir()) - earlier),
                "a file without its audio to reach the disk")
-    wait_until(lambda: len(set(tmp_path.glob("air*")) - earlier) > 1, "a whole file of the backup")
+    # The first to appear may have been begun before the backup.
+    wait_until(lambda: len(set(tmp_path.glob("air*")) - earlier) > 2, "a whole file of the backup")
     run_for(station, 1)
     station.cli("channel", "stop", "tv")
 

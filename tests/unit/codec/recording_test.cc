@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 
 #include <array>
+#include <climits>
 #include <csignal>
 #include <numeric>
 
@@ -49,31 +50,35 @@ class Recorder {
   void ChangeSize() { status.Update(writer_->Resume(Encode({320, 240}))); }
 
   // It stops at the first failure, after which a recording is not used again.
-  void Play(int pictures, bool with_audio) {
+  void Play(int pictures) {
     for (const int end = picture_ + pictures; picture_ < end && status.ok(); ++picture_) {
       media::PacketPtr picture = media::ClonePacket(*video_.packets[picture_ % kGop]);
       picture->pts = picture->dts = picture_;
       picture->duration = 1;
       Write(0, std::move(picture));
-      const int64_t next = av_rescale_q(picture_ + 1, kVideoClock, kAudioClock);
-      for (; sample_ < next && status.ok(); sample_ += silence_->duration) {
-        media::PacketPtr sound = media::ClonePacket(*silence_);
-        sound->pts = sound->dts = sample_;
-        if (with_audio) Write(1, std::move(sound));
-      }
+      if (audio_lag) PlayAudioUntil(picture_ + 1 - *audio_lag);
     }
   }
 
-  // How many pictures each file has, in the order of the names.
-  std::vector<int> Close() {
+  void Close() {
+    if (audio_lag) PlayAudioUntil(picture_);
     if (status.ok()) status = writer_->Finish();
     writer_.reset();
+  }
+
+  // How many packets each file has, in the order of the names.
+  std::vector<int> Count(AVMediaType type) {
     std::vector<int> counts;
-    for (const std::string& name : folder_.List("")) counts.push_back(CountPictures(name));
+    for (const std::string& name : names()) counts.push_back(CountIn(name, type));
     return counts;
   }
 
+  std::set<std::string> names() const { return folder_.List(""); }
+
   absl::Status status;
+  // In pictures. Unset, the audio never comes.
+  std::optional<int> audio_lag = 0;
+  int sounds = 0;
 
  private:
   static constexpr int kGop = 5;
@@ -87,24 +92,35 @@ class Recorder {
              {audio_.get(), kAudioClock, source_->streams[0]}}};
   }
 
-  void Write(int track, media::PacketPtr packet) {
-    status = writer_->Write(0, track, std::move(packet));
-    if (!status.ok()) return;
-    for (const std::string& name : folder_.List("")) {
-      const uintmax_t size = std::filesystem::file_size(folder_ / name);
-      if (!seen_.insert({name, size}).second) continue;
-      EXPECT_GT(CountPictures(name), 0) << name << " at " << size << " bytes";
+  void PlayAudioUntil(int picture) {
+    const int64_t end = av_rescale_q(picture, kVideoClock, kAudioClock);
+    for (; sounds * silence_->duration < end && status.ok(); ++sounds) {
+      media::PacketPtr sound = media::ClonePacket(*silence_);
+      sound->pts = sound->dts = sounds * silence_->duration;
+      Write(1, std::move(sound));
     }
   }
 
-  int CountPictures(const std::string& name) {
+  void Write(int track, media::PacketPtr packet) {
+    status = writer_->Write(0, track, std::move(packet));
+    if (!status.ok()) return;
+    EXPECT_EQ(monitor_.health().file_name, names().empty() ? "" : *names().rbegin());
+    EXPECT_EQ(writer_->size(0) > 0, !names().empty());
+    for (const std::string& name : names()) {
+      const uintmax_t size = std::filesystem::file_size(folder_ / name);
+      if (!seen_.insert({name, size}).second) continue;
+      EXPECT_GT(CountIn(name, AVMEDIA_TYPE_VIDEO), 0) << name << " at " << size << " bytes";
+    }
+  }
+
+  int CountIn(const std::string& name, AVMediaType type) {
     const auto bytes = Must(media::FolderOfDescriptor(folder_fd_.get(), tracker_)->Open(name));
     const auto demuxer = media::Demuxer::Open(*bytes, {}, media::Demuxer::Probing::kQuick);
     if (!demuxer.ok()) return 0;
     int count = 0;
     while (const media::PacketPtr packet = Must((*demuxer)->Read())) {
       const AVStream& stream = (*demuxer)->stream(packet->stream_index);
-      if (stream.codecpar->codec_type == AVMEDIA_TYPE_VIDEO) ++count;
+      if (stream.codecpar->codec_type == type) ++count;
     }
     return count;
   }
@@ -122,7 +138,6 @@ class Recorder {
   media::ProgressTracker tracker_;
   std::unique_ptr<media::OutputWriter> writer_;
   int picture_ = 0;
-  int64_t sample_ = 0;
   std::set<std::pair<std::string, uintmax_t>> seen_;
 };
 
@@ -149,38 +164,70 @@ class FileSizeLimit {
 using RecordingAs = testing::TestWithParam<std::string>;
 INSTANTIATE_TEST_SUITE_P(Formats, RecordingAs, testing::Values("mp4", "mov", "mkv", "ts", "flv"));
 
+int Sum(const std::vector<int>& counts) { return std::accumulate(counts.begin(), counts.end(), 0); }
+
 TEST_P(RecordingAs, EveryFileHasAPictureFromWhenItAppears) {
-  for (const bool with_audio : {true, false}) {
+  for (const std::optional<int> audio_lag : {std::optional(0), {10}, {}}) {
     Recorder recorder(
-        {.output_name = "rec-%s." + GetParam(), .clip_duration = std::chrono::seconds(4)});
-    recorder.Play(210, with_audio);
-    const std::vector<int> counts = recorder.Close();
+        {.output_name = "rec-%s." + GetParam(), .clip_duration = std::chrono::seconds(2)});
+    recorder.audio_lag = audio_lag;
+    recorder.Play(130);
+    EXPECT_THAT(recorder.names(), testing::Not(testing::IsEmpty()));
+    recorder.Close();
     EXPECT_EQ(recorder.status, absl::OkStatus());
-    EXPECT_GE(counts.size(), 3);
-    EXPECT_EQ(std::accumulate(counts.begin(), counts.end(), 0), 210);
+    EXPECT_GE(recorder.names().size(), 3);
+    EXPECT_EQ(Sum(recorder.Count(AVMEDIA_TYPE_VIDEO)), 130);
+    EXPECT_EQ(Sum(recorder.Count(AVMEDIA_TYPE_AUDIO)), recorder.sounds);
   }
 }
 
-TEST_P(RecordingAs, ShortFilesAreKeptAndNamedInOrder) {
+TEST_P(RecordingAs, AFileDoesNotWaitLongForAudio) {
   Recorder recorder({.output_name = "rec." + GetParam()});
-  recorder.Play(5, /*with_audio=*/false);
-  recorder.ChangeSize();
-  recorder.Play(25, /*with_audio=*/true);
-  EXPECT_THAT(recorder.Close(), testing::ElementsAre(5, 25));
+  recorder.audio_lag.reset();
+  recorder.Play(80);
+  EXPECT_THAT(recorder.Count(AVMEDIA_TYPE_VIDEO), testing::ElementsAre(testing::Gt(70)));
+}
 
-  Recorder brief({.output_name = "rec." + GetParam()});
-  brief.Play(1, /*with_audio=*/false);
-  EXPECT_THAT(brief.Close(), testing::ElementsAre(1));
+TEST_P(RecordingAs, AShortFileKeepsItsPlaceAndItsLateAudio) {
+  Recorder recorder({.output_name = "rec." + GetParam()});
+  recorder.audio_lag = 25;
+  recorder.Play(5);
+  recorder.ChangeSize();
+  recorder.Play(50);
+  recorder.Close();
+  EXPECT_EQ(recorder.status, absl::OkStatus());
+  EXPECT_THAT(recorder.Count(AVMEDIA_TYPE_VIDEO), testing::ElementsAre(5, 50));
+  EXPECT_THAT(recorder.Count(AVMEDIA_TYPE_AUDIO), testing::ElementsAre(10, recorder.sounds - 10));
+}
+
+TEST_P(RecordingAs, OnePictureIsKept) {
+  Recorder recorder({.output_name = "rec." + GetParam()});
+  recorder.Play(1);
+  recorder.Close();
+  EXPECT_THAT(recorder.Count(AVMEDIA_TYPE_VIDEO), testing::ElementsAre(1));
 }
 
 TEST_P(RecordingAs, NoFileIsLeftWhereThereIsNoRoomForAPicture) {
   Recorder recorder({.output_name = "rec." + GetParam()});
   {
     const FileSizeLimit limit(500);
-    recorder.Play(25, /*with_audio=*/true);
+    recorder.Play(25);
   }
-  EXPECT_THAT(recorder.Close(), testing::IsEmpty());
+  recorder.Close();
+  EXPECT_THAT(recorder.names(), testing::IsEmpty());
   EXPECT_THAT(recorder.status.message(), testing::HasSubstr("File too large"));
+}
+
+TEST_P(RecordingAs, AFileIsFinishedWhenTheNextCannotBeMade) {
+  // The second file's name, with its "~2", is too long.
+  Recorder recorder(
+      {.output_name = std::string(NAME_MAX - 1 - GetParam().size(), 'x') + "." + GetParam()});
+  recorder.Play(25);
+  recorder.ChangeSize();
+  recorder.Play(25);
+  recorder.Close();
+  EXPECT_THAT(recorder.status.message(), testing::HasSubstr("cannot create"));
+  EXPECT_THAT(recorder.Count(AVMEDIA_TYPE_VIDEO), testing::ElementsAre(25));
 }
 
 }  // namespace
