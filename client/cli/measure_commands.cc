@@ -88,7 +88,7 @@ bool ChartIsAnInput(const Command& command) {
     std::error_code missing;
     return std::filesystem::equivalent(path, command.output, missing);
   };
-  return is_chart(command.input) ||
+  return is_chart(command.input == "-" ? "/dev/stdin" : command.input) ||
          std::ranges::any_of(command.start.inputs(), is_chart, &v1::FurtherInput::path);
 }
 

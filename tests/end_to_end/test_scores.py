@@ -163,15 +163,15 @@ def test_the_worst_second_and_the_chart(daemon, media, tmp_path):
     assert f"{scores['vmaf']:.2f}" in text and "3.20" in text
 
 
-@pytest.mark.parametrize("position", [0, 1], ids=["reference", "distorted"])
-def test_the_chart_never_replaces_an_input(daemon, media, tmp_path, position):
-    clip = media.clip()
-    inputs = [clip, clip]
-    inputs[position] = tmp_path / "video.svg"
-    inputs[position].write_bytes(clip.read_bytes())
-    done = daemon.cli("score", *inputs, "--chart", "video.svg", cwd=tmp_path, status=2)
+@pytest.mark.parametrize("inputs", [("a.svg", "b.mp4"), ("b.mp4", "./a.svg"), ("b.mp4", "-")])
+def test_the_chart_never_replaces_an_input(daemon, media, tmp_path, inputs):
+    clip = media.clip().read_bytes()
+    for name in "a.svg", "b.mp4":
+        (tmp_path / name).write_bytes(clip)
+    with open(tmp_path / "a.svg", "rb") as stdin:
+        done = daemon.cli("score", *inputs, "--chart", "a.svg", cwd=tmp_path, stdin=stdin, status=2)
     assert b"the same file as an input" in done.stderr
-    assert inputs[position].read_bytes() == clip.read_bytes()
+    assert (tmp_path / "a.svg").read_bytes() == clip
 
 
 def test_a_split_job_gives_the_same_scores(shared_daemon, media, tmp_path):
