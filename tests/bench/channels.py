@@ -28,13 +28,13 @@ DATAGRAM_BYTES = 64 * TS_PACKET
 
 
 def free_ports(count: int) -> list[int]:
-    ports = []
-    with contextlib.ExitStack() as stack:
-        for _ in range(count):
-            probe = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
-            probe.bind(("127.0.0.1", 0))
-            ports.append(probe.getsockname()[1])
-    return ports
+    """Below those that Linux hands out, which a sender could take while the daemon is down."""
+    def is_free(port: int) -> bool:
+        with socket.socket(type=socket.SOCK_DGRAM) as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return True
+        return False
+    return list(itertools.islice(filter(is_free, range(32000, 32768)), count))
 
 
 @contextlib.contextmanager

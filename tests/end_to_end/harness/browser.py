@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from harness import PATIENCE
+from harness.ports import free_port
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update", "--disable-dev-shm-usage",
@@ -25,7 +26,7 @@ def chromium():
     # It refuses to run as root with its sandbox.
     for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
         options.add_argument(flag)
-    service = webdriver.chrome.service.Service(shutil.which("chromedriver"))
+    service = webdriver.chrome.service.Service(shutil.which("chromedriver"), port=free_port())
     with webdriver.Chrome(service=service, options=options) as driver:
         driver.set_page_load_timeout(PATIENCE)
         driver.set_script_timeout(PATIENCE)
