@@ -126,12 +126,12 @@ class IngestWriter final : public media::OutputWriter {
 // Gives the video its steady times, and leaves it compressed.
 class RelayedVideo final : public pipeline::Track {
  public:
-  RelayedVideo(const pipeline::OutputContext& context, const plan::VideoPlan& video,
-               const IngestWriter& writer, const LiveSource& source)
+  RelayedVideo(const pipeline::OutputContext& context, media::Demuxer& demuxer,
+               const plan::VideoPlan& video, const IngestWriter& writer, const LiveSource& source)
       : writer_(writer),
         source_(source),
-        copy_(context, video, pipeline::VideoCopy::Headers::kLeftAsSideData),
-        shortcut_(context.demuxer, video.source.track,
+        copy_(context, demuxer, video, pipeline::VideoCopy::Headers::kLeftAsSideData),
+        shortcut_(demuxer, video.source.track,
                   [this](const media::PacketPtr& packet) { return Relay(*packet); }) {}
 
   absl::Status Open() { return copy_.AddVariant(0); }
@@ -202,7 +202,8 @@ absl::Status FollowConnection(media::Demuxer& demuxer, const plan::SourceInfo& s
     if (plan.start_offset > Micros(0) && video->source.has_timestamps) {
       RETURN_IF_ERROR(demuxer.SeekBefore(video->source.track, plan.origin));
     }
-    auto relayed = std::make_unique<RelayedVideo>(context, *video, ingest_writer, state.source);
+    auto relayed =
+        std::make_unique<RelayedVideo>(context, demuxer, *video, ingest_writer, state.source);
     RETURN_IF_ERROR(relayed->Open());
     tracks.emplace(video->source.track, std::move(relayed));
   }

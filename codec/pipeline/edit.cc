@@ -57,8 +57,8 @@ class Edit final : private chain::FrameClock {
         input_(*first_.input),
         video_(scope.video ? outputs : outputs.first(0)) {}
 
-  absl::Status Run(const chain::StagePlacement& placement) {
-    RETURN_IF_ERROR(OpenVideo(placement));
+  absl::Status Run(media::Demuxer& demuxer, const chain::StagePlacement& placement) {
+    RETURN_IF_ERROR(OpenVideo(demuxer, placement));
     for (const OutputContext& context : outputs_) {
       if (scope_.other_tracks) RETURN_IF_ERROR(OpenOtherTracks(context));
       RETURN_IF_ERROR(context.output.Open());
@@ -98,14 +98,14 @@ class Edit final : private chain::FrameClock {
   // The outputs' chain has no decoder.
   absl::StatusOr<bool> Stamp(stage::FrameInfo& /*info*/) override { return true; }
 
-  absl::Status OpenVideo(const chain::StagePlacement& placement) {
+  absl::Status OpenVideo(media::Demuxer& demuxer, const chain::StagePlacement& placement) {
     for (const OutputContext& context : outputs_) {
       const std::optional<plan::VideoPlan>& video = context.plan.video;
       if (!scope_.video || !video ||
           std::ranges::all_of(context.plan.variants,
                               [](const auto& one) { return !!one.rendition; }))
         continue;
-      RETURN_IF_ERROR(OpenCopiedVideo(context, headers_only_));
+      RETURN_IF_ERROR(OpenCopiedVideo(context, demuxer, headers_only_));
       copies_.push_back({context,
                          *video,
                          {{.frame_rate = video->frame_rate, .time_base = video->time_base},
@@ -265,9 +265,9 @@ class Edit final : private chain::FrameClock {
 
 }  // namespace
 
-absl::Status RunEdit(std::span<const OutputContext> outputs, const chain::StagePlacement& placement,
-                     const PassScope& scope) {
-  return Edit(outputs, scope).Run(placement);
+absl::Status RunEdit(std::span<const OutputContext> outputs, media::Demuxer& demuxer,
+                     const chain::StagePlacement& placement, const PassScope& scope) {
+  return Edit(outputs, scope).Run(demuxer, placement);
 }
 
 }  // namespace transcoded::pipeline

@@ -40,10 +40,11 @@ absl::Status SeekToStart(media::Demuxer& demuxer, const plan::Plan& plan) {
 
 absl::Status RunOutputs(std::span<const OutputContext> outputs, media::Demuxer& demuxer,
                         const chain::StagePlacement& placement, const PassScope& scope) {
-  if (!outputs.front().plan.pieces.empty()) return RunEdit(outputs, placement, scope);
+  if (!outputs.front().plan.pieces.empty()) return RunEdit(outputs, demuxer, placement, scope);
   Tracks tracks;
   if (scope.video) {
-    for (const OutputContext& context : outputs) RETURN_IF_ERROR(OpenCopiedVideo(context, tracks));
+    for (const OutputContext& context : outputs)
+      RETURN_IF_ERROR(OpenCopiedVideo(context, demuxer, tracks));
     RETURN_IF_ERROR(OpenDecodedVideo(outputs, placement, scope.range, tracks));
   }
   for (const OutputContext& context : outputs) {

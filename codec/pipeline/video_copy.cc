@@ -33,10 +33,12 @@ bool IsPartialPicture(const AVCodecParameters& video, const AVPacket& packet) {
 
 }  // namespace
 
-VideoCopy::VideoCopy(const OutputContext& context, const plan::VideoPlan& video, Headers headers)
+VideoCopy::VideoCopy(const OutputContext& context, media::Demuxer& demuxer,
+                     const plan::VideoPlan& video, Headers headers)
     : context_(context),
+      demuxer_(demuxer),
       video_(video),
-      stream_(context.demuxer.stream(video.source.track)),
+      stream_(demuxer.stream(video.source.track)),
       frame_ticks_(av_rescale_q(1, av_inv_q(PacketRateOf(video.source)), video.time_base)),
       clock_(context.timeline, video.time_base, frame_ticks_),
       codec_(stream_.codecpar->codec_id) {
@@ -55,7 +57,7 @@ absl::Status VideoCopy::AddVariant(size_t variant) {
   context_.output.AddTrack(
       variant, {parameters_.get(), video_.time_base, &stream_, PacketRateOf(video_.source),
                 video_.source.hdr, media::kCopiedVideo,
-                context_.demuxer.StructureOf(stream_.index).several_descriptions});
+                demuxer_.StructureOf(stream_.index).several_descriptions});
   variants_.push_back(variant);
   return absl::OkStatus();
 }
@@ -69,7 +71,7 @@ absl::Status VideoCopy::Copy(const AVPacket& packet) {
   }
   // What comes before the first keyframe cannot be decoded.
   if (packets_ == 0 && !media::IsKeyframe(packet)) return absl::OkStatus();
-  if (context_.demuxer.CarrierOf(packet).codecpar->codec_id != codec_) {
+  if (demuxer_.CarrierOf(packet).codecpar->codec_id != codec_) {
     return Error(kBadInput, "the video changes its codec, so it cannot be copied");
   }
   ASSIGN_OR_RETURN(media::PacketPtr complete,
@@ -107,10 +109,8 @@ absl::Status VideoCopy::Write(const AVPacket& packet) {
   }
   const int64_t pts = Rescale(packet.pts);
   int64_t dts = Rescale(packet.dts);
-  // Matroska has no DTS, and libavformat can only work one out once the reordering has begun.
-  if (dts == AV_NOPTS_VALUE && pts != AV_NOPTS_VALUE && packets_ < kMostReordering) {
-    if (packets_ == 0) first_dts_ = pts - stream_.codecpar->video_delay * frame_ticks_;
-    dts = first_dts_ + packets_ * frame_ticks_;
+  if (pts != AV_NOPTS_VALUE && packets_ < kMostReordering) {
+    ASSIGN_OR_RETURN(dts, OpeningDts(pts, dts));
   }
   const media::PacketPtr copy = media::ClonePacket(packet);
   copy->dts = clock_.PlaceInOrder(dts);
@@ -126,17 +126,56 @@ absl::Status VideoCopy::Write(const AVPacket& packet) {
   return absl::OkStatus();
 }
 
+// Matroska and RTP have no DTS. libavformat works one out only once the reordering has begun, and
+// may repeat one then. The true ones are the PTS in order, delayed by the depth of the reordering.
+absl::StatusOr<int64_t> VideoCopy::OpeningDts(int64_t pts, int64_t stated) {
+  if (packets_ == 0 && stated == AV_NOPTS_VALUE) {
+    ASSIGN_OR_RETURN(const int64_t earliest, EarliestShown(pts));
+    for (int before = 1; before <= Reordering(); ++before)
+      unused_times_.push(earliest - before * frame_ticks_);
+  } else if (!last_opening_dts_) {
+    return stated;
+  }
+  unused_times_.push(pts);
+  const int64_t in_order = unused_times_.top();
+  unused_times_.pop();
+  last_opening_dts_ = stated > last_opening_dts_.value_or(AV_NOPTS_VALUE) ? stated : in_order;
+  return *last_opening_dts_;
+}
+
+int VideoCopy::Reordering() const {
+  return std::min(stream_.codecpar->video_delay, kMostReordering);
+}
+
+// An open GOP shows some pictures before its keyframe. The earliest is within the reordering.
+absl::StatusOr<int64_t> VideoCopy::EarliestShown(int64_t keyframe_pts) const {
+  const int64_t other_clock = keyframe_pts - ToTicks(media::kLongestPause, video_.time_base);
+  int64_t earliest = keyframe_pts;
+  size_t skip = 0;
+  for (int left = Reordering(); left > 0; ++skip) {
+    ASSIGN_OR_RETURN(const AVPacket* next, demuxer_.Peek(skip));
+    if (next == nullptr) break;
+    if (next->stream_index != stream_.index) continue;
+    --left;
+    const int64_t pts = Rescale(next->pts);
+    if (pts != AV_NOPTS_VALUE && pts > other_clock) earliest = std::min(earliest, pts);
+  }
+  return earliest;
+}
+
 int64_t VideoCopy::Rescale(int64_t stamp) const {
   return media::RescaleStamp(stamp, stream_.time_base, video_.time_base);
 }
 
-absl::Status OpenCopiedVideo(const OutputContext& context, Tracks& tracks) {
+absl::Status OpenCopiedVideo(const OutputContext& context, media::Demuxer& demuxer,
+                             Tracks& tracks) {
   const plan::Plan& plan = context.plan;
   std::unique_ptr<VideoCopy> copy;
   for (size_t variant = 0; plan.video && variant < plan.variants.size(); ++variant) {
     if (plan.variants[variant].rendition) continue;
     if (!copy)
-      copy = std::make_unique<VideoCopy>(context, *plan.video, VideoCopy::Headers::kInline);
+      copy =
+          std::make_unique<VideoCopy>(context, demuxer, *plan.video, VideoCopy::Headers::kInline);
     RETURN_IF_ERROR(copy->AddVariant(variant));
   }
   if (copy && plan.video) tracks.emplace(plan.video->source.track, std::move(copy));

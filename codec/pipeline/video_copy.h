@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <queue>
 #include <vector>
 
 #include "codec/media/inline_headers.h"
@@ -13,7 +15,9 @@ class VideoCopy final : public Track {
   // What becomes of parameter sets that replace the header's.
   enum class Headers { kInline, kLeftAsSideData };
 
-  VideoCopy(const OutputContext& context, const plan::VideoPlan& video, Headers headers);
+  // `demuxer` is the context's, in which it may look ahead.
+  VideoCopy(const OutputContext& context, media::Demuxer& demuxer, const plan::VideoPlan& video,
+            Headers headers);
 
   absl::Status AddVariant(size_t variant);
   absl::Status Copy(const AVPacket& packet);
@@ -24,9 +28,13 @@ class VideoCopy final : public Track {
 
  private:
   absl::Status Write(const AVPacket& packet);
+  absl::StatusOr<int64_t> OpeningDts(int64_t pts, int64_t stated);
+  int Reordering() const;
+  absl::StatusOr<int64_t> EarliestShown(int64_t keyframe_pts) const;
   int64_t Rescale(int64_t stamp) const;
 
   OutputContext context_;
+  media::Demuxer& demuxer_;
   const plan::VideoPlan& video_;
   const AVStream& stream_;
   int64_t frame_ticks_;
@@ -34,7 +42,9 @@ class VideoCopy final : public Track {
   std::vector<size_t> variants_;
   media::ParametersPtr parameters_;
   int64_t packets_ = 0;
-  int64_t first_dts_ = 0;
+  // For the first packets of an input that begins without a DTS.
+  std::priority_queue<int64_t, std::vector<int64_t>, std::greater<>> unused_times_;
+  std::optional<int64_t> last_opening_dts_;
   AVCodecID codec_;
   std::optional<media::InlineHeaders> inline_headers_;
   // Hidden packets after the first shown one. They are written only if a shown one follows.
@@ -44,6 +54,6 @@ class VideoCopy final : public Track {
 };
 
 // Adds one to `tracks`, if any of the plan's variants copies the video.
-absl::Status OpenCopiedVideo(const OutputContext& context, Tracks& tracks);
+absl::Status OpenCopiedVideo(const OutputContext& context, media::Demuxer& demuxer, Tracks& tracks);
 
 }  // namespace transcoded::pipeline

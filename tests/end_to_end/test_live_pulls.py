@@ -154,6 +154,19 @@ def test_rtsp_is_pulled(start_mediamtx, allowing, peers, footage, tmp_path, sche
     assert_plays(output, 1.6, in_step=audio != ["-an"] and 0.2)
 
 
+@pytest.mark.parametrize("codec", [
+    (*H264, "-x264-params", "open-gop=1:b-adapt=0:scenecut=0"),
+    (*HEVC, "-x265-params", X265_QUIET + ":open-gop=1:b-adapt=0:bframes=4:scenecut=0")],
+    ids=["h264", "hevc"])
+def test_rtsp_that_is_joined_in_an_open_gop_keeps_its_times(start_mediamtx, allowing, peers,
+                                                            footage, tmp_path, codec):
+    server, daemon = start_mediamtx(), allowing()
+    source = footage.with_sound("open.mov", "-c:a", "pcm_s16le", seconds=4, codec=codec)
+    publish(peers, server, source, "cam")
+    output = record(daemon, server.url("rtsp", "cam"), tmp_path, "--duration", 1.6)
+    assert_plays(output, 1.6, in_step=0.2)
+
+
 def test_a_camera_with_awkward_habits(start_camera, allowing, bait, tmp_path):
     camera = start_camera()
     camera.login = USER, PASSWORD

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.footage import H264, HEVC, MPEG2, X265_QUIET, beeps
+from harness.media import ffprobe
 from harness.playback import Playback
 
 pytest_plugins = ["harness.media_fixtures"]
@@ -59,6 +60,22 @@ def test_open_gops_whole_and_cut_anywhere(transcode, footage, codec):
     # libavcodec's HEVC decoder also shows the pictures before the first keyframe, as best it can.
     if output.report["decoder"] != "hevc":
         output.assert_shows(range(output.numbers[0], 50))
+
+
+@pytest.mark.parametrize("to", ["mp4", "mkv", "ts"])
+@pytest.mark.parametrize("codec", [OPEN_H264, (*OPEN_H264, "-bf", 8), OPEN_HEVC, MPEG2],
+                         ids=["h264", "h264-deep", "hevc", "mpeg2"])
+def test_a_copy_of_matroska_that_begins_in_an_open_gop_keeps_its_times(software, footage, codec,
+                                                                       to):
+    def since_first(path):
+        found = ffprobe(path, "-select_streams", "v", "-show_entries", "packet=pts_time")["packets"]
+        return [float(packet["pts_time"]) - float(found[0]["pts_time"]) for packet in found]
+
+    whole = footage.with_sound("open.ts", "-g", 14, codec=codec)
+    cut = footage.make("cut.mkv", "-i", whole, "-ss", 0.2, "-c", "copy")
+    assert min(since_first(cut)) < 0
+    assert since_first(software(cut, "--codec", "copy", to=to).path) == pytest.approx(
+        since_first(cut), abs=0.001)
 
 
 @pytest.mark.parametrize("name", ["telecine.m2v", "telecine.vob"])
