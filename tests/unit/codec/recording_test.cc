@@ -25,7 +25,8 @@ namespace {
 // Pictures at 25 a second, with a keyframe every fifth, and an AAC track.
 class Recorder {
  public:
-  explicit Recorder(plan::Request request)
+  // The first picture is taken `phase` after an even second.
+  explicit Recorder(plan::Request request, absl::Duration phase = {})
       : rules_(Must(channel::TakeRecordingRules(request))),
         folder_fd_(open((folder_ / "").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
     av_log_set_level(AV_LOG_ERROR);
@@ -41,7 +42,8 @@ class Recorder {
     media::SetExtradata(*audio_, std::array<uint8_t, 2>{0x11, 0x90});
     silence_ = Must(package::SilentPacket(*audio_));
     media::Allocated(avformat_new_stream(source_.get(), nullptr));
-    clock_.Restart(Micros(0), channel::SteadyMicros());
+    const absl::Duration now = (absl::Now() - absl::UnixEpoch()) % absl::Seconds(2);
+    clock_.Restart(absl::ToChronoMicroseconds(now - phase), channel::SteadyMicros());
     writer_ = channel::MakeRecording(
         {rules_, folder_fd_.get(), plan_, *source_, clock_, monitor_, tracker_});
     status = writer_->Open(Encode({320, 180}));
@@ -167,9 +169,11 @@ INSTANTIATE_TEST_SUITE_P(Formats, RecordingAs, testing::Values("mp4", "mov", "mk
 int Sum(const std::vector<int>& counts) { return std::accumulate(counts.begin(), counts.end(), 0); }
 
 TEST_P(RecordingAs, EveryFileHasAPictureFromWhenItAppears) {
-  for (const std::optional<int> audio_lag : {std::optional(0), {10}, {}}) {
+  const std::pair<std::optional<int>, int> cases[] = {{0, 100}, {10, 100}, {10, 1900}, {{}, 1900}};
+  for (const auto& [audio_lag, phase] : cases) {
     Recorder recorder(
-        {.output_name = "rec-%s." + GetParam(), .clip_duration = std::chrono::seconds(2)});
+        {.output_name = "rec-%s." + GetParam(), .clip_duration = std::chrono::seconds(2)},
+        absl::Milliseconds(phase));
     recorder.audio_lag = audio_lag;
     recorder.Play(130);
     EXPECT_THAT(recorder.names(), testing::Not(testing::IsEmpty()));
@@ -204,6 +208,7 @@ TEST_P(RecordingAs, OnePictureIsKept) {
   Recorder recorder({.output_name = "rec." + GetParam()});
   recorder.Play(1);
   recorder.Close();
+  EXPECT_EQ(recorder.status, absl::OkStatus());
   EXPECT_THAT(recorder.Count(AVMEDIA_TYPE_VIDEO), testing::ElementsAre(1));
 }
 

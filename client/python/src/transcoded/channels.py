@@ -36,7 +36,7 @@ class ChannelOutput:
     bitrate: int
     failures: int
     error: str | None
-    # Of a recording: the file that is being written.
+    # Of a recording: its newest file.
     file_name: str | None
     # Of a playlist, if the daemon has an HTTP address.
     play_url: str | None
