@@ -129,27 +129,31 @@ absl::Status VideoCopy::Write(const AVPacket& packet) {
 // Matroska and RTP have no DTS. libavformat works one out only once the reordering has begun, and
 // may repeat one then. The true ones are the PTS in order, delayed by the depth of the reordering.
 absl::StatusOr<int64_t> VideoCopy::OpeningDts(int64_t pts, int64_t stated) {
-  if (packets_ == 0 && stated == AV_NOPTS_VALUE) {
-    ASSIGN_OR_RETURN(const int64_t earliest, EarliestShown(pts));
-    for (int before = 1; before <= Reordering(); ++before)
-      unused_times_.push(earliest - before * frame_ticks_);
-  } else if (!last_opening_dts_) {
-    return stated;
+  lacked_dts_ = lacked_dts_ || stated == AV_NOPTS_VALUE;
+  if (packets_ == 0) {
+    int64_t first = stated;
+    if (lacked_dts_) {
+      ASSIGN_OR_RETURN(const int64_t earliest, EarliestShown(pts));
+      first = av_sat_sub64(earliest, Reordering() * frame_ticks_);
+    }
+    for (int delayed = 0; delayed < Reordering(); ++delayed)
+      unused_times_.push(av_sat_add64(first, delayed * frame_ticks_));
   }
   unused_times_.push(pts);
-  const int64_t in_order = unused_times_.top();
+  last_opening_dts_ = lacked_dts_ && stated <= last_opening_dts_ ? unused_times_.top() : stated;
   unused_times_.pop();
-  last_opening_dts_ = stated > last_opening_dts_.value_or(AV_NOPTS_VALUE) ? stated : in_order;
-  return *last_opening_dts_;
+  return last_opening_dts_;
 }
 
 int VideoCopy::Reordering() const {
   return std::min(stream_.codecpar->video_delay, kMostReordering);
 }
 
-// An open GOP shows some pictures before its keyframe. The earliest is within the reordering.
+// An open GOP shows some pictures before its keyframe. They follow it at once, and the earliest is
+// within the reordering.
 absl::StatusOr<int64_t> VideoCopy::EarliestShown(int64_t keyframe_pts) const {
-  const int64_t other_clock = keyframe_pts - ToTicks(media::kLongestPause, video_.time_base);
+  const int64_t other_clock =
+      av_sat_sub64(keyframe_pts, ToTicks(media::kLongestPause, video_.time_base));
   int64_t earliest = keyframe_pts;
   size_t skip = 0;
   for (int left = Reordering(); left > 0; ++skip) {
@@ -158,7 +162,8 @@ absl::StatusOr<int64_t> VideoCopy::EarliestShown(int64_t keyframe_pts) const {
     if (next->stream_index != stream_.index) continue;
     --left;
     const int64_t pts = Rescale(next->pts);
-    if (pts != AV_NOPTS_VALUE && pts > other_clock) earliest = std::min(earliest, pts);
+    if (pts <= other_clock || pts > keyframe_pts) break;
+    earliest = std::min(earliest, pts);
   }
   return earliest;
 }

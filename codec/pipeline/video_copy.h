@@ -42,9 +42,10 @@ class VideoCopy final : public Track {
   std::vector<size_t> variants_;
   media::ParametersPtr parameters_;
   int64_t packets_ = 0;
-  // For the first packets of an input that begins without a DTS.
+  // These three serve OpeningDts.
   std::priority_queue<int64_t, std::vector<int64_t>, std::greater<>> unused_times_;
-  std::optional<int64_t> last_opening_dts_;
+  int64_t last_opening_dts_ = AV_NOPTS_VALUE;
+  bool lacked_dts_ = false;
   AVCodecID codec_;
   std::optional<media::InlineHeaders> inline_headers_;
   // Hidden packets after the first shown one. They are written only if a shown one follows.

@@ -1,5 +1,7 @@
 """Every shown frame once, at its own time, with the sound in step. Also the choices of time."""
 
+import itertools
+
 import pytest
 
 from harness.footage import H264, HEVC, MPEG2, X265_QUIET, beeps
@@ -62,20 +64,36 @@ def test_open_gops_whole_and_cut_anywhere(transcode, footage, codec):
         output.assert_shows(range(output.numbers[0], 50))
 
 
+def times_since_keyframe(path):
+    """Of the video's packets, from its first keyframe on."""
+    probe = ffprobe(path, "-select_streams", "v", "-show_entries", "packet=pts_time,flags")
+    found = list(itertools.dropwhile(lambda packet: "K" not in packet["flags"], probe["packets"]))
+    return [float(packet["pts_time"]) - float(found[0]["pts_time"]) for packet in found]
+
+
 @pytest.mark.parametrize("to", ["mp4", "mkv", "ts"])
 @pytest.mark.parametrize("codec", [OPEN_H264, (*OPEN_H264, "-bf", 8), OPEN_HEVC, MPEG2],
                          ids=["h264", "h264-deep", "hevc", "mpeg2"])
 def test_a_copy_of_matroska_that_begins_in_an_open_gop_keeps_its_times(software, footage, codec,
                                                                        to):
-    def since_first(path):
-        found = ffprobe(path, "-select_streams", "v", "-show_entries", "packet=pts_time")["packets"]
-        return [float(packet["pts_time"]) - float(found[0]["pts_time"]) for packet in found]
-
     whole = footage.with_sound("open.ts", "-g", 14, codec=codec)
     cut = footage.make("cut.mkv", "-i", whole, "-ss", 0.2, "-c", "copy")
-    assert min(since_first(cut)) < 0
-    assert since_first(software(cut, "--codec", "copy", to=to).path) == pytest.approx(
-        since_first(cut), abs=0.001)
+    times = times_since_keyframe(cut)
+    assert min(times) < 0
+    output = software(cut, "--codec", "copy", to=to)
+    assert times_since_keyframe(output.path) == pytest.approx(times, abs=0.001)
+
+
+@pytest.mark.parametrize("dropped", [10, 11, 12])
+def test_a_copy_of_matroska_that_begins_before_an_open_gop_keeps_its_times(software, footage,
+                                                                           dropped):
+    whole = footage.clip("open.ts", "-g", 14, codec=OPEN_H264, frames=50)
+    cut = footage.make("cut.mkv", "-i", whole, "-c", "copy", "-copyinkf",
+                       "-bsf:v", f"noise=drop=lt(n\\,{dropped})")
+    times = times_since_keyframe(cut)
+    assert min(times) < 0
+    output = software(cut, "--codec", "copy")
+    assert times_since_keyframe(output.path) == pytest.approx(times, abs=0.001)
 
 
 @pytest.mark.parametrize("name", ["telecine.m2v", "telecine.vob"])
