@@ -149,8 +149,8 @@ int VideoCopy::Reordering() const {
   return std::min(stream_.codecpar->video_delay, kMostReordering);
 }
 
-// An open GOP shows some pictures before its keyframe. They follow it at once, and the earliest is
-// within the reordering.
+// An open GOP shows some pictures before its keyframe. They follow its last field at once, and the
+// earliest is within the reordering.
 absl::StatusOr<int64_t> VideoCopy::EarliestShown(int64_t keyframe_pts) const {
   const int64_t other_clock =
       av_sat_sub64(keyframe_pts, ToTicks(media::kLongestPause, video_.time_base));
@@ -160,9 +160,10 @@ absl::StatusOr<int64_t> VideoCopy::EarliestShown(int64_t keyframe_pts) const {
     ASSIGN_OR_RETURN(const AVPacket* next, demuxer_.Peek(skip));
     if (next == nullptr) break;
     if (next->stream_index != stream_.index) continue;
+    const bool may_be_second_field = video_.source.interlaced && left == Reordering();
     --left;
     const int64_t pts = Rescale(next->pts);
-    if (pts <= other_clock || pts > keyframe_pts) break;
+    if (pts <= other_clock || (pts > keyframe_pts && !may_be_second_field)) break;
     earliest = std::min(earliest, pts);
   }
   return earliest;

@@ -96,6 +96,17 @@ def test_a_copy_of_matroska_that_begins_before_an_open_gop_keeps_its_times(softw
     assert times_since_keyframe(output.path) == pytest.approx(times, abs=0.001)
 
 
+def test_a_copy_finds_the_leading_pictures_behind_a_second_field(software, footage):
+    """x264 cannot code fields apart, so its frames are given the times that fields would have."""
+    whole = footage.clip("woven.mkv", "-flags", "+ildct", codec=OPEN_H264, filters="setfield=tff")
+    order = "setts=pts=40*if(lt(N\\,2)\\,N+4\\,if(lt(N\\,6)\\,N-2\\,N)):dts=40*(N-2)"
+    cut = footage.make("fields.mkv", "-i", whole, "-c", "copy", "-bsf:v", order)
+    times = times_since_keyframe(cut)
+    assert times[:3] == pytest.approx([0, 0.04, -0.16])
+    output = software(cut, "--codec", "copy")
+    assert times_since_keyframe(output.path) == pytest.approx(times, abs=0.001)
+
+
 @pytest.mark.parametrize("name", ["telecine.m2v", "telecine.vob"])
 def test_soft_telecine_gives_the_films_frames(transcode, footage, name):
     source = footage.soft_telecine()
