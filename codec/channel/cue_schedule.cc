@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "codec/media/ts_clock.h"
+
 namespace transcoded::channel {
 namespace {
 
 using CueKind = media::SpliceCue::Kind;
 
 constexpr size_t kMostCues = 64;
-constexpr AVRational kTransportTimeBase{1, 90000};
 // A message repeats another only within so long, since a sender may start its clock again.
 constexpr Micros kLatestRepeat = std::chrono::seconds(10);
 // For one that does not say.
@@ -16,9 +17,8 @@ constexpr Micros kLongestBreak = std::chrono::minutes(10);
 
 // The 33-bit clock shows the same every 26 hours, and the nearest such time is meant.
 Micros TimeUntil(int64_t pts, Micros source_time) {
-  constexpr int64_t kWrap = int64_t{1} << 33;
-  const int64_t ahead = (pts - ToTicks(source_time, kTransportTimeBase)) & (kWrap - 1);
-  return ToMicros(ahead < kWrap / 2 ? ahead : ahead - kWrap, kTransportTimeBase);
+  const int64_t now = ToTicks(source_time, media::kTsTimeBase);
+  return ToMicros(media::TsDistance(now, pts), media::kTsTimeBase);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "base/status_macros.h"
 #include "codec/media/clock.h"
+#include "codec/media/ts_clock.h"
 
 namespace transcoded::channel {
 namespace {
@@ -20,9 +21,8 @@ constexpr int kHurryPercent = 1;
 // MPEG-TS and packed audio count in 33 bits, and each reader meets the wrap at a time of its own.
 // Returns the whole wraps that make up the difference, or zero if it is something else.
 Micros WrapsIn(Micros difference) {
-  const Micros period = ToMicros(int64_t{1} << 33, {1, 90'000});
-  const Micros wraps =
-      (difference + (difference < Micros(0) ? -period : period) / 2) / period * period;
+  const int64_t ticks = ToTicks(difference, media::kTsTimeBase);
+  const Micros wraps = ToMicros(ticks - media::TsDistance(0, ticks), media::kTsTimeBase);
   return std::chrono::abs(difference - wraps) < kMostStartSpread ? wraps : Micros(0);
 }
 
