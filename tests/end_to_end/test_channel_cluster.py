@@ -10,7 +10,7 @@ import pytest
 from harness import cluster, wait_until
 from harness.guarded import metrics
 from harness.jobs import kill, resume
-from harness.live import Peers, channel_pids, urls
+from harness.live import channel_pids, urls
 from harness.stored_channels import FLAGS, Channels, absent_source, runs_on, tiny_clip
 
 postgres = cluster.postgres
@@ -52,8 +52,7 @@ def test_channels_are_spread_and_handed_over(start_node, tmp_path):
     assert front.wait_for(waiting["name"], "WAITING", second.daemon)["restarts"] == 0
 
 
-def test_a_dead_nodes_pull_moves_and_its_listener_stays(start_node, cleanup, media, tmp_path):
-    peers = cleanup.enter_context(contextlib.closing(Peers()))
+def test_a_dead_nodes_pull_moves_and_its_listener_stays(start_node, peers, media, tmp_path):
     first = start_node()
     origin, source = urls("rtmp")
     listener = urls("udp")[0]

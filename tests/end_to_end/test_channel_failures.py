@@ -7,7 +7,6 @@ import signal
 import pytest
 
 from harness import wait_until
-from harness.live import Peers
 from harness.live_rules import PlaylistWatcher
 from harness.mediamtx import MediaMtx
 from harness.numbered import numbers
@@ -57,8 +56,7 @@ def audience(request, cleanup, tmp_path):
 
 
 def test_a_channel_rides_out_every_failure(start_daemon, new_machine, cleanup, media, tmp_path,
-                                           audience):
-    peers = cleanup.enter_context(contextlib.closing(Peers()))
+                                           audience, peers):
     steady, flaky = (cleanup.enter_context(contextlib.closing(MediaMtx(tmp_path / name)))
                      for name in ("steady", "flaky"))
     disk, machine = SmallDisk(tmp_path / "disk", cleanup), new_machine("l4,l4")

@@ -10,7 +10,7 @@ import pytest
 from harness import wait_until
 from harness.http_client import Reply, connect_to, get
 from harness.jobs import kill
-from harness.live import Peers, is_bound, urls
+from harness.live import is_bound, urls
 from harness.viewer import beside
 
 LISTING = "tv-v90p-list.m3u8"
@@ -165,7 +165,7 @@ def test_waiting_viewers_starve_nothing(start_daemon, tmp_path, cleanup):
         (503, "SHUTTING_DOWN")}
 
 
-def test_a_channels_url_plays_its_parts_and_outlasts_its_daemon(start_daemon, cleanup, media,
+def test_a_channels_url_plays_its_parts_and_outlasts_its_daemon(start_daemon, peers, media,
                                                                 tmp_path):
     def play_path(daemon):
         [channel] = daemon.cli.json("channel", "show", "tv")["channels"]
@@ -179,7 +179,6 @@ def test_a_channels_url_plays_its_parts_and_outlasts_its_daemon(start_daemon, cl
     first.cli("channel", "create", "tv", ours, tmp_path / "www/tv.m3u8", "--preset", "fastest",
               "--low-latency")
     wait_until(lambda: is_bound(ours), "the channel to listen")
-    peers = cleanup.enter_context(contextlib.closing(Peers()))
     peers.send(media.clip(size="160x90", seconds=10, rate=10), theirs, loop=True)
     path = wait_until(lambda: play_path(first), "the URL")
 

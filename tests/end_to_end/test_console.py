@@ -1,6 +1,5 @@
 """The console, in Chromium."""
 
-import contextlib
 import os
 import shutil
 
@@ -10,7 +9,7 @@ from harness import wait_until
 from harness.console import ENTER, ESCAPE, Console
 from harness.guarded import ALICE, BOB, ROOT, as_user, start_guarded
 from harness.jobs import jobs_of
-from harness.live import Peers, is_bound, urls
+from harness.live import is_bound, urls
 from harness.media import video
 from harness.rolling import RollingLadder
 
@@ -274,7 +273,7 @@ def test_its_player_follows_a_rolling_playlist(start_daemon, console, root, tmp_
     console.check_clean()
 
 
-def test_a_channel_is_shown_played_stopped_and_deleted(start_daemon, console, cleanup, media, root,
+def test_a_channel_is_shown_played_stopped_and_deleted(start_daemon, console, peers, media, root,
                                                        tmp_path):
     (ours, theirs), (_, nowhere) = urls("rtmp"), urls("rtmp")
     daemon = start_guarded(start_daemon, tmp_path, "--allow-host", nowhere.split("/")[2])
@@ -286,7 +285,6 @@ def test_a_channel_is_shown_played_stopped_and_deleted(start_daemon, console, cl
     console.open(daemon, ALICE)
     console.wait_for("#channels", "news", "waiting", MARKUP)
     wait_until(lambda: is_bound(ours), "the channel to listen")
-    peers = cleanup.enter_context(contextlib.closing(Peers()))
     peers.send(media.clip(size="160x90", seconds=10, rate=10), theirs, loop=True)
     console.wait_for("#channels", "on air", "kbit/s", "frames dropped", "writing", "retrying")
     assert any(console.query("#channels li:last-child .error"))

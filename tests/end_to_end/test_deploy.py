@@ -18,7 +18,7 @@ from harness.cli import Cli
 from harness.cluster import Postgres
 from harness.daemon import DAEMON
 from harness.guarded import Authority
-from harness.live import Peers, urls
+from harness.live import urls
 from harness.media import frames, video
 from harness.ports import free_port, is_listening
 from harness.strict_s3 import RoleService, StrictS3
@@ -172,8 +172,7 @@ def test_a_jpeg_xl_cover_does_not_crash_the_archive(archive, media):
     assert "flac" in packaged_cli(archive, "probe", song)
 
 
-def test_the_archive_speaks_srt_through_the_hosts_library(archive, cleanup, media, tmp_path):
-    peers = cleanup.enter_context(contextlib.closing(Peers()))
+def test_the_archive_speaks_srt_through_the_hosts_library(archive, peers, media, tmp_path):
     listener, caller = urls("srt")
     receiver = peers.receive(listener, tmp_path / "received.ts")
     packaged_cli(archive, "run", media.clip(), caller, "--live", "--preset", "fastest")

@@ -13,7 +13,7 @@ import pytest
 
 from harness import wait_until
 from harness.http_client import get
-from harness.live import Peers, count_segments, listen, urls
+from harness.live import count_segments, listen, urls
 from harness.numbered import numbered_clip, numbers
 from harness.ports import free_port
 from harness.viewer import Viewer, beside, join
@@ -197,10 +197,9 @@ def test_a_finished_ladder_is_served_without_its_neighbours(daemon, media, tmp_p
     assert b"cannot be given settings" in refused.stderr
 
 
-def test_a_live_channel_is_served_as_it_rolls(daemon, cleanup, media, tmp_path):
+def test_a_live_channel_is_served_as_it_rolls(daemon, peers, media, tmp_path):
     ours, theirs = urls("rtmp")
     listen(daemon.cli, ours, tmp_path / "tv.m3u8", "--preset", "fastest", "--segment-duration", 1)
-    peers = cleanup.enter_context(contextlib.closing(Peers()))
     peers.send(media.clip(seconds=200, rate=10), theirs)
     wait_until(lambda: count_segments(tmp_path) >= 2 and (tmp_path / "tv.m3u8").exists(),
                "segments")

@@ -8,7 +8,7 @@ import signal
 import pytest
 
 from harness import wait_until
-from harness.live import Peers, count_segments, listen, report_of, urls
+from harness.live import count_segments, listen, report_of, urls
 from harness.player import Player, needs_players
 
 LADDER = ("--ladder", "180,90", "--preset", "fast", "--segment-duration", 1)
@@ -92,12 +92,11 @@ def test_a_track_that_ends_just_past_a_cut_plays_to_its_end(daemon, media, tmp_p
 
 
 @pytest.mark.parametrize("name, playlist", [("hls.js", "tv.m3u8"), ("shaka", "tv.mpd")])
-def test_a_player_follows_a_channel_through_a_lost_worker(start_daemon, cleanup, media, tmp_path,
+def test_a_player_follows_a_channel_through_a_lost_worker(start_daemon, peers, media, tmp_path,
                                                           player, name, playlist):
     daemon = start_daemon(gpus="l4,l4")
     ours, theirs = urls("rtmp")
     channel = listen(daemon.cli, ours, tmp_path / "tv.m3u8", *LADDER, "--window", 300)
-    peers = cleanup.enter_context(contextlib.closing(Peers()))
     peers.send(media.clip(seconds=200, rate=10), theirs)
     wait_until(lambda: count_segments(tmp_path) >= 5, "five segments")
     player.start(name, playlist)

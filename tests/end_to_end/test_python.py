@@ -1,6 +1,5 @@
 """The Python package against a daemon."""
 
-import contextlib
 import io
 import os
 import re
@@ -15,7 +14,7 @@ from harness import PATIENCE, SOURCE, wait_until
 from harness.guarded import ALICE, BOB, Authority, start_guarded
 from harness.http_client import get
 from harness.jobs import kill
-from harness.live import Peers, is_bound, urls
+from harness.live import is_bound, urls
 from harness.media import frames, streams, video
 from harness.package import Package
 from harness.ports import free_port
@@ -218,13 +217,12 @@ def test_play(start_daemon, connect, media, tmp_path):
     assert as_is.expires < tomorrow and fetch(as_is.url) == media.clip().read_bytes()
 
 
-def test_channels(start_daemon, connect, cleanup, media, tmp_path):
+def test_channels(start_daemon, connect, peers, media, tmp_path):
     client = connect(start_daemon("--http", "127.0.0.1:0").address)
     ours, theirs = urls("rtmp")
     made = client.create_channel("tv", ours, tmp_path / "new/tv.m3u8", preset="fastest",
                                  segment_duration=1)
     wait_until(lambda: is_bound(ours), "the channel to listen")
-    peers = cleanup.enter_context(contextlib.closing(Peers()))
     peers.send(media.clip(size="160x90", seconds=10, rate=10), theirs, loop=True)
     wait_until(lambda: (tmp_path / "new/tv.m3u8").exists() and client.get_channel(made).frames)
     [live] = client.list_channels()

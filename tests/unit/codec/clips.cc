@@ -1,5 +1,7 @@
 #include "tests/unit/codec/clips.h"
 
+#include <array>
+
 #include "codec/software/host_frames.h"
 #include "tests/unit/codec/image.h"
 #include "tests/unit/codec/must.h"
@@ -46,6 +48,17 @@ self_test::TestStream EncodeScenes(const std::vector<Scene>& scenes, bool global
     first += scene.frames;
   }
   return whole;
+}
+
+media::ParametersPtr StereoAac() {
+  media::ParametersPtr audio = media::NewParameters();
+  audio->codec_type = AVMEDIA_TYPE_AUDIO;
+  audio->codec_id = AV_CODEC_ID_AAC;
+  audio->sample_rate = 48000;
+  audio->frame_size = 1024;
+  av_channel_layout_default(&audio->ch_layout, 2);
+  media::SetExtradata(*audio, std::array<uint8_t, 2>{0x11, 0x90});
+  return audio;
 }
 
 bool NeedsGlobalHeader(const std::filesystem::path& path) {

@@ -33,6 +33,9 @@ struct MissingEncoder : std::runtime_error {
 // One after another, as one stream.
 self_test::TestStream EncodeScenes(const std::vector<Scene>& scenes, bool global_header);
 
+// Describes a track at 48 kHz.
+media::ParametersPtr StereoAac();
+
 // The name's extension chooses the container.
 bool NeedsGlobalHeader(const std::filesystem::path& path);
 void WriteClip(const std::filesystem::path& path, const self_test::TestStream& stream);

@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include <array>
 #include <cmath>
 #include <map>
 #include <random>
@@ -208,12 +207,6 @@ class ChannelRun {
                 .window = settings_.window};
     if (settings_.low_latency) package_.part_duration = milliseconds(320);
     const AVStream* source = avformat_new_stream(format_.get(), nullptr);
-    audio_->codec_type = AVMEDIA_TYPE_AUDIO;
-    audio_->codec_id = AV_CODEC_ID_AAC;
-    audio_->sample_rate = 48000;
-    audio_->frame_size = 1024;
-    av_channel_layout_default(&audio_->ch_layout, 2);
-    media::SetExtradata(*audio_, std::array<uint8_t, 2>{0x11, 0x90});
     if (settings_.rungs > 0) plan_.video.emplace();
     for (int rung = 1; rung <= std::max(settings_.rungs, 1); ++rung) {
       plan::VariantPlan& variant = plan_.variants.emplace_back();
@@ -306,7 +299,7 @@ class ChannelRun {
   plan::Plan plan_;
   plan::PackagePlan package_;
   media::MuxerContextPtr format_{avformat_alloc_context()};
-  media::ParametersPtr audio_ = media::NewParameters();
+  media::ParametersPtr audio_ = StereoAac();
   media::VariantHeaders headers_;
   absl::Time zero_;
   Micros now_;

@@ -6,7 +6,6 @@
 #include <gmock/gmock.h>
 #include <sys/resource.h>
 
-#include <array>
 #include <climits>
 #include <csignal>
 #include <numeric>
@@ -34,12 +33,6 @@ class Recorder {
     plan_.container = Must(plan::ChooseContainer(request));
     plan_.video.emplace();
     plan_.variants.emplace_back();
-    audio_->codec_type = AVMEDIA_TYPE_AUDIO;
-    audio_->codec_id = AV_CODEC_ID_AAC;
-    audio_->sample_rate = kAudioClock.den;
-    audio_->frame_size = 1024;
-    av_channel_layout_default(&audio_->ch_layout, 2);
-    media::SetExtradata(*audio_, std::array<uint8_t, 2>{0x11, 0x90});
     silence_ = Must(package::SilentPacket(*audio_));
     media::Allocated(avformat_new_stream(source_.get(), nullptr));
     const absl::Duration now = (absl::Now() - absl::UnixEpoch()) % absl::Seconds(2);
@@ -132,7 +125,7 @@ class Recorder {
   const UniqueFd folder_fd_;
   plan::Plan plan_;
   const media::MuxerContextPtr source_{media::Allocated(avformat_alloc_context())};
-  const media::ParametersPtr audio_{media::Allocated(avcodec_parameters_alloc())};
+  const media::ParametersPtr audio_ = StereoAac();
   media::PacketPtr silence_;
   self_test::TestStream video_;
   channel::WallClock clock_;
