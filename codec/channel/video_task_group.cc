@@ -17,7 +17,7 @@ constexpr int kMostPicturesInFlight = 4;
 constexpr size_t kMostKeptBytes = 64 << 20;
 constexpr size_t kKeptPacketOverhead = 1024;
 
-// How long a picture of a real-time source may wait and still be encoded, be decoded, and have
+// How late a picture of a real-time source may be and still be encoded, be decoded, and have
 // another stand in for it.
 constexpr Micros kTimeToEncode = std::chrono::seconds(1);
 constexpr Micros kTimeToDecode = std::chrono::seconds(2);
@@ -88,10 +88,11 @@ bool VideoTaskGroup::HasRoom() const {
 
 void VideoTaskGroup::Give(const IngestItem& picture, bool real_time) {
   const AVPacket& packet = *picture.packet;
-  const Micros delay =
-      real_time ? SteadyMicros() - std::max(picture.arrived, running_since_) : Micros(0);
-  const live::Effort effort = ChooseEffort(packet, delay);
-  if (delay > kTimeToStandIn) {
+  const Micros measured = lateness_.Measure(picture.time, picture.arrived, SteadyMicros());
+  const Micros lateness =
+      real_time && std::ranges::all_of(links_, &TaskLink::started) ? measured : Micros(0);
+  const live::Effort effort = ChooseEffort(packet, lateness);
+  if (lateness > kTimeToStandIn) {
     ++dropped_frames_;
     return;
   }
@@ -104,15 +105,15 @@ void VideoTaskGroup::Give(const IngestItem& picture, bool real_time) {
   ForgetOldPictures();
 }
 
-live::Effort VideoTaskGroup::ChooseEffort(const AVPacket& packet, Micros delay) {
-  if (delay > kTimeToDecode) {
+live::Effort VideoTaskGroup::ChooseEffort(const AVPacket& packet, Micros lateness) {
+  if (lateness > kTimeToDecode) {
     skipping_ = true;
   } else if (media::IsKeyframe(packet)) {
     if (std::exchange(skipping_, false)) decodable_from_ = packet.pts;
     awaits_keyframe_ = false;
   }
   if (skipping_ || awaits_keyframe_ || packet.pts < decodable_from_) return live::Effort::kNone;
-  return delay > kTimeToEncode ? live::Effort::kDecodeOnly : live::Effort::kFull;
+  return lateness > kTimeToEncode ? live::Effort::kDecodeOnly : live::Effort::kFull;
 }
 
 void VideoTaskGroup::ForgetOldPictures() {
@@ -168,7 +169,7 @@ absl::Status VideoTaskGroup::Begin() {
   playout_.StartSequence();
   for (TaskLink& link : links_) {
     link.pictures_in_flight = 0;
-    link.ended = false;
+    link.started = link.ended = false;
     ASSIGN_OR_RETURN(media::ParametersPtr parameters, media::CopyParameters(*video_->parameters));
     live::AppendMessage(
         {sequence_, live::BeginSequence{*planned, video_->info, std::move(parameters), link.encodes,
@@ -228,11 +229,11 @@ absl::Status VideoTaskGroup::Receive(TaskLink& link) {
 
 absl::Status VideoTaskGroup::Handle(TaskLink& link, live::LinkMessage message) {
   if (auto* picture = std::get_if<live::EncodedPicture>(&message.body)) {
+    if (!std::exchange(link.started, true)) lateness_.Restart();
     return playout_.Add(std::move(*picture));
   }
   if (auto* encoder = std::get_if<live::EncoderOpened>(&message.body)) {
-    RETURN_IF_ERROR(playout_.Add(std::move(*encoder)));
-    running_since_ = SteadyMicros();
+    return playout_.Add(std::move(*encoder));
   }
   // Every task drops the same frames.
   const bool counts = &link == &links_.front();

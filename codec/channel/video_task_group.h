@@ -8,6 +8,7 @@
 
 #include "base/unique_fd.h"
 #include "codec/channel/ingest_queue.h"
+#include "codec/channel/lateness_clock.h"
 #include "codec/channel/playout.h"
 #include "codec/plan/notes.h"
 
@@ -25,7 +26,7 @@ class VideoTaskGroup {
 
   // Only when idle.
   absl::Status StartSequence(std::shared_ptr<const SourceVideo> video);
-  // Only when it has room. With `real_time`, a picture that has waited too long gets less effort.
+  // Only when it has room. With `real_time`, a picture that is too late gets less effort.
   void Give(const IngestItem& picture, bool real_time);
   // Only when it has room. The first frame from that time on becomes a keyframe.
   void PutKeyframeAt(Micros time);
@@ -49,10 +50,12 @@ class VideoTaskGroup {
     live::LinkReader reader;
     std::vector<uint8_t> unsent;
     int pictures_in_flight = 0;
+    // It has given back a picture of this sequence, so its decoder and encoders exist.
+    bool started = false;
     bool ended = false;
   };
 
-  live::Effort ChooseEffort(const AVPacket& packet, Micros delay);
+  live::Effort ChooseEffort(const AVPacket& packet, Micros lateness);
   void ForgetOldPictures();
   void Forget(size_t count);
   bool IsRunning() const;
@@ -73,8 +76,7 @@ class VideoTaskGroup {
   bool must_begin_ = false;
   bool ending_ = false;
   bool end_sent_ = false;
-  // Time that went on starting the tasks is not held against the pictures.
-  Micros running_since_{0};
+  LatenessClock lateness_;
 
   // From a keyframe at or before the last frame written. The first `sent_` have gone out.
   std::deque<live::SourcePicture> kept_;

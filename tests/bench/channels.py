@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
-"""Measures how long stored channels take to come back after their daemon is killed or stopped.
+"""Measures how long stored channels take to come back after their daemon is killed or stopped,
+and how many frames they drop then and when a worker is killed.
 
 Needs only Python's standard library, our two programs and an ffmpeg.
 """
@@ -8,6 +9,7 @@ import argparse
 import contextlib
 import itertools
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -25,6 +27,8 @@ from live_streams import RATE, TS_PACKET, read_frames
 from programs import LONGEST_START_SECONDS, Command, Failed, Json, Programs
 
 DATAGRAM_BYTES = 64 * TS_PACKET
+# Frames may be dropped for as long as a channel works off its backlog.
+CATCH_UP_SECONDS = 12
 
 
 def free_ports(count: int) -> list[int]:
@@ -63,8 +67,8 @@ def broadcasting(source: Path, ports: list[int]) -> Iterator[None]:
 class Station:
     """A daemon that can be started again with the same state."""
 
-    def __init__(self, programs: Programs, folder: Path) -> None:
-        self._programs, self._folder = programs, folder
+    def __init__(self, programs: Programs, folder: Path, catch_up_seconds: float) -> None:
+        self._programs, self._folder, self._catch_up_seconds = programs, folder, catch_up_seconds
         self._address = f"unix:{folder}/socket"
         self.process = self._start()
 
@@ -101,11 +105,20 @@ class Station:
         listings = self._folder.glob("*/tv-v1-list.m3u8")
         if sum(path.stat().st_mtime > written for path in listings) != count:
             raise Failed("a channel is said to be on air, but its playlist is old")
-        time.sleep(3)
-        statuses = [channel["status"] for channel in self.wait_until_on_air(count)]
         return {"exit_seconds": round(gone - signalled, 1), "back_seconds": round(back - gone, 1),
-                "dropped_frames": sum(status["dropped_frames"] for status in statuses),
-                "devices": sorted({device for status in statuses for device in status["devices"]})}
+                **self._after_catching_up(count, dropped_before=0)}
+
+    def kill_worker(self, count: int) -> Json:
+        dropped = sum(one["status"]["dropped_frames"] for one in self.wait_until_on_air(count))
+        busiest = max(self._programs.devices(self._address), key=lambda one: one["running_tasks"])
+        os.kill(busiest["worker_pid"], signal.SIGKILL)
+        return self._after_catching_up(count, dropped)
+
+    def _after_catching_up(self, count: int, dropped_before: int) -> Json:
+        time.sleep(self._catch_up_seconds)
+        statuses = [channel["status"] for channel in self.wait_until_on_air(count)]
+        return {"dropped_frames": sum(one["dropped_frames"] for one in statuses) - dropped_before,
+                "devices": sorted({device for one in statuses for device in one["devices"]})}
 
 
 def measure(programs: Programs, scratch: Path, arguments: argparse.Namespace) -> None:
@@ -113,7 +126,7 @@ def measure(programs: Programs, scratch: Path, arguments: argparse.Namespace) ->
     inputs.make_missing(programs, folder, [inputs.MINUTE], arguments.source, arguments.smoke)
     ports = free_ports(arguments.channels)
     with broadcasting(make_source(programs, folder, arguments.smoke), ports):
-        station = Station(programs, scratch)
+        station = Station(programs, scratch, 2 if arguments.smoke else CATCH_UP_SECONDS)
         try:
             station.wait_until_on_air(0)
             for port in ports:
@@ -122,6 +135,7 @@ def measure(programs: Programs, scratch: Path, arguments: argparse.Namespace) ->
             station.wait_until_on_air(len(ports))
             for by in signal.SIGKILL, signal.SIGTERM:
                 print(by.name, json.dumps(station.restart(by, len(ports))), flush=True)
+            print("worker", json.dumps(station.kill_worker(len(ports))), flush=True)
         finally:
             station.process.kill()
             station.process.wait()

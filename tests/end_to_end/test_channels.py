@@ -307,3 +307,4 @@ def test_the_benchmark_of_restarts_runs(new_machine):
          "--channels", "2"], env=new_machine("").env, capture_output=True, timeout=PATIENCE)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count(b'"back_seconds"') == 2
+    assert done.stdout.count(b'"dropped_frames"') == 3

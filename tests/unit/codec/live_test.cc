@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "codec/channel/lateness_clock.h"
 #include "codec/channel/real_time_detector.h"
 #include "codec/live/link.h"
 #include "tests/unit/codec/must.h"
@@ -50,6 +51,63 @@ TEST_F(RealTimeDetectorTest, ASourceStaysRealTimeUntilItGetsAheadOfTheClock) {
   EXPECT_TRUE(detector_.real_time());
   Play(100, milliseconds(0));
   EXPECT_FALSE(detector_.real_time());
+}
+
+// A source of 25 pictures a second, and tasks that take them one at a time.
+class LatenessClockTest : public testing::Test {
+ protected:
+  // Returns the greatest lateness. The pictures arrive `apart`, and each takes `work`.
+  Micros Play(int pictures, milliseconds apart, milliseconds work) {
+    Micros latest{0};
+    for (int i = 0; i < pictures; ++i) {
+      arrived_ += apart;
+      time_ += milliseconds(40);
+      now_ = std::max(now_, arrived_);
+      latest = std::max(latest, clock_.Measure(time_, arrived_, now_));
+      now_ += work;
+    }
+    return latest;
+  }
+
+  void RestartAfter(milliseconds outage) {
+    now_ += outage;
+    clock_.Restart();
+  }
+
+  channel::LatenessClock clock_;
+  Micros time_{0};
+  Micros arrived_{0};
+  Micros now_{0};
+};
+
+TEST_F(LatenessClockTest, TasksThatCatchUpAfterARestartAreNotLate) {
+  Play(50, milliseconds(40), milliseconds(30));
+  RestartAfter(milliseconds(15'000));
+  EXPECT_EQ(Play(1'600, milliseconds(40), milliseconds(30)), Micros(0));
+  EXPECT_EQ(now_ - arrived_, milliseconds(30));
+}
+
+TEST_F(LatenessClockTest, TasksThatOnlyKeepPaceAfterARestartBecomeAsLateAsTheOutage) {
+  RestartAfter(milliseconds(3'040));
+  EXPECT_EQ(Play(101, milliseconds(40), milliseconds(40)), milliseconds(1'000));
+  EXPECT_EQ(Play(1'000, milliseconds(40), milliseconds(40)), milliseconds(3'000));
+}
+
+TEST_F(LatenessClockTest, ABurstIsNotLateWhileItIsWorkedOff) {
+  Play(50, milliseconds(40), milliseconds(30));
+  arrived_ += milliseconds(6'000);
+  EXPECT_EQ(Play(150, milliseconds(0), milliseconds(30)), Micros(0));
+}
+
+TEST_F(LatenessClockTest, AStallWithNoRestartCountsInFull) {
+  Play(50, milliseconds(40), milliseconds(0));
+  now_ += milliseconds(3'040);
+  EXPECT_EQ(Play(1, milliseconds(40), milliseconds(0)), milliseconds(3'000));
+}
+
+TEST_F(LatenessClockTest, AFastSourceDoesNotExcuseALaterOverload) {
+  Play(10'000, milliseconds(1), milliseconds(1));
+  EXPECT_EQ(Play(101, milliseconds(40), milliseconds(60)), milliseconds(2'000));
 }
 
 std::vector<uint8_t> PictureMessage() {
