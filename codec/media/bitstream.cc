@@ -55,6 +55,45 @@ std::optional<int> Av1LevelOf(Bytes sequence_header) {
   return bits.ok() ? std::optional(20 + index / 4 * 10 + index % 4) : std::nullopt;
 }
 
+// Empty if `header`, which has start codes or is MP4's configuration record, has none.
+Bytes FirstH264Sps(Bytes header) {
+  constexpr size_t kOffsetInRecord = 8;
+  if (header.size() > kOffsetInRecord && header[0] == 1) return header.subspan(kOffsetInRecord);
+  for (const Bytes unit : SplitAtStartCodes(header)) {
+    if (!unit.empty() && NalType(AV_CODEC_ID_H264, unit) == kH264Sps) return unit;
+  }
+  return {};
+}
+
+// The fields from chroma_format_idc to the scaling lists, which only the High profiles have.
+void SkipH264HighProfileFields(BitReader& bits) {
+  const bool chroma_444 = bits.Golomb() == 3;
+  if (chroma_444) bits.Skip(1);
+  bits.Golomb();
+  bits.Golomb();
+  bits.Skip(1);
+  if (const bool scaling_matrix = bits.Flag(); !scaling_matrix) return;
+  for (int list = 0; list < (chroma_444 ? 12 : 8); ++list) {
+    if (const bool present = bits.Flag(); !present) continue;
+    // A scale of zero ends the list.
+    uint8_t scale = 8;
+    for (int left = list < 6 ? 16 : 64; left > 0 && scale != 0; --left) {
+      const uint32_t delta = bits.Golomb();
+      scale = static_cast<uint8_t>(delta % 2 == 1 ? scale + delta / 2 + 1 : scale - delta / 2);
+    }
+  }
+}
+
+void SkipH264PictureOrderFields(BitReader& bits) {
+  const uint32_t type = bits.Golomb();
+  if (type == 0) bits.Golomb();
+  if (type != 1) return;
+  bits.Skip(1);
+  bits.Golomb();
+  bits.Golomb();
+  for (uint32_t left = bits.Golomb(); left > 0 && bits.ok(); --left) bits.Golomb();
+}
+
 template <class Predicate>
 bool HasUnit(Bytes stream, Predicate predicate) {
   const std::vector<Bytes> units = SplitAtStartCodes(stream);
@@ -154,6 +193,25 @@ bool IsCleanStart(AVCodecID codec, Bytes packet) {
     return codec == AV_CODEC_ID_H264 ? type == kH264Idr
                                      : type == kHevcIdrWithLeading || type == kHevcIdr;
   });
+}
+
+bool AllowsH264Fields(Bytes header) {
+  constexpr uint32_t kBaselineMainAndExtended[] = {66, 77, 88};
+  const std::vector<uint8_t> sps = Unescape(FirstH264Sps(header));
+  BitReader bits(sps);
+  bits.Skip(8);
+  const uint32_t profile = bits.Read(8);
+  bits.Skip(16);
+  bits.Golomb();  // seq_parameter_set_id
+  if (std::ranges::count(kBaselineMainAndExtended, profile) == 0) SkipH264HighProfileFields(bits);
+  bits.Golomb();  // log2_max_frame_num_minus4
+  SkipH264PictureOrderFields(bits);
+  bits.Golomb();  // max_num_ref_frames
+  bits.Skip(1);
+  bits.Golomb();  // The width and the height.
+  bits.Golomb();
+  const bool frames_only = bits.Flag();
+  return bits.ok() && !frames_only;
 }
 
 bool IsH264IntraPicture(Bytes packet) {

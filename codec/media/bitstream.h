@@ -46,6 +46,8 @@ std::optional<int> DeclaredLevel(AVCodecID codec, Bytes header);
 // Whether a packet of H.264 or HEVC is an IDR picture, which nothing after it looks back beyond.
 bool IsCleanStart(AVCodecID codec, Bytes packet);
 
+// Whether the first sequence parameter set in an H.264 track's header allows field pictures.
+bool AllowsH264Fields(Bytes header);
 // Whether every slice of an H.264 packet's first picture is intra-coded.
 bool IsH264IntraPicture(Bytes packet);
 // Whether no other picture can depend on an H.264 packet.

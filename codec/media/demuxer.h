@@ -69,6 +69,8 @@ class Demuxer {
   const AVStream& CarrierOf(const AVPacket& packet) const;
   // Whether the duration may be the time at which the input ends, however late it starts.
   bool MayStateEndAsDuration() const;
+  // Otherwise the packets' DTS are libavformat's guesses.
+  bool StoresDts() const { return !IsOneOf(*format_->iformat, "matroska,nut"); }
   Probing probing() const { return probing_; }
   // Some of the input read so far could not be made sense of.
   bool saw_damage() const { return damage_.saw_damage(); }

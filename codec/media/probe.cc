@@ -189,15 +189,19 @@ std::string FindTimecode(const AVFormatContext& format, const plan::SourceInfo& 
 
 // When the video's first picture is shown. libavformat's own start time misses pictures that are
 // stored after the first but shown before it, and after a quick analysis may miss the video.
-absl::StatusOr<std::optional<Micros>> FirstPictureTime(Demuxer& demuxer, int track) {
+absl::StatusOr<std::optional<Micros>> FirstPictureTime(Demuxer& demuxer,
+                                                       const plan::VideoInfo& video) {
+  const int track = video.track;
+  // That picture's second field may be a packet of its own.
+  bool may_be_second_field = video.interlaced;
   std::optional<int64_t> first;
   std::optional<Micros> earliest;
   for (size_t skip = 0;; ++skip) {
     ASSIGN_OR_RETURN(const AVPacket* packet, demuxer.Peek(skip));
     if (packet != nullptr && packet->stream_index != track) continue;
-    if (packet == nullptr || packet->pts == AV_NOPTS_VALUE || (first && packet->pts >= *first)) {
+    if (packet == nullptr || packet->pts == AV_NOPTS_VALUE) return earliest;
+    if (first && !std::exchange(may_be_second_field, false) && packet->pts >= *first)
       return earliest;
-    }
     first = first.value_or(packet->pts);
     if ((packet->flags & AV_PKT_FLAG_DISCARD) != 0) continue;
     const Micros time = ToMicros(packet->pts, demuxer.stream(track).time_base);
@@ -247,8 +251,7 @@ absl::StatusOr<plan::SourceInfo> Probe(Demuxer& demuxer, const plan::Limits& lim
   info.timecode = FindTimecode(format, info);
   NarrowTimesToProgram(format, info);
   if (info.video) {
-    ASSIGN_OR_RETURN(const std::optional<Micros> shown,
-                     FirstPictureTime(demuxer, info.video->track));
+    ASSIGN_OR_RETURN(const std::optional<Micros> shown, FirstPictureTime(demuxer, *info.video));
     if (shown && (*shown < info.start || format.start_time == AV_NOPTS_VALUE)) info.start = *shown;
   }
   SubtractLateStart(format, info);

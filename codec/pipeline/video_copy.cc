@@ -8,8 +8,6 @@
 namespace transcoded::pipeline {
 namespace {
 
-// H.264 and HEVC reorder no further than this.
-constexpr int kMostReordering = 16;
 // An edit that ends leaves hidden packets up to the next keyframe. Only the first few can be ones
 // that a shown picture refers to.
 constexpr int kMostHiddenPackets = 256;
@@ -41,6 +39,7 @@ VideoCopy::VideoCopy(const OutputContext& context, media::Demuxer& demuxer,
       stream_(demuxer.stream(video.source.track)),
       frame_ticks_(av_rescale_q(1, av_inv_q(PacketRateOf(video.source)), video.time_base)),
       clock_(context.timeline, video.time_base, frame_ticks_),
+      decoding_times_(demuxer, video, frame_ticks_),
       codec_(stream_.codecpar->codec_id) {
   if (headers == Headers::kInline) inline_headers_.emplace(*stream_.codecpar);
 }
@@ -70,7 +69,7 @@ absl::Status VideoCopy::Copy(const AVPacket& packet) {
                         "the video is damaged: pictures that hold only zeros were left out");
   }
   // What comes before the first keyframe cannot be decoded.
-  if (packets_ == 0 && !media::IsKeyframe(packet)) return absl::OkStatus();
+  if (!began_ && !media::IsKeyframe(packet)) return absl::OkStatus();
   if (demuxer_.CarrierOf(packet).codecpar->codec_id != codec_) {
     return Error(kBadInput, "the video changes its codec, so it cannot be copied");
   }
@@ -108,65 +107,20 @@ absl::Status VideoCopy::Write(const AVPacket& packet) {
     ++unhidden_frames_;
   }
   const int64_t pts = Rescale(packet.pts);
-  int64_t dts = Rescale(packet.dts);
-  if (pts != AV_NOPTS_VALUE && packets_ < kMostReordering) {
-    ASSIGN_OR_RETURN(dts, OpeningDts(pts, dts));
-  }
+  const int64_t duration = Rescale(packet.duration);
+  ASSIGN_OR_RETURN(const int64_t dts, decoding_times_.Next(pts, Rescale(packet.dts), duration));
   const media::PacketPtr copy = media::ClonePacket(packet);
   copy->dts = clock_.PlaceInOrder(dts);
   const bool both = pts != AV_NOPTS_VALUE && dts != AV_NOPTS_VALUE;
   const int64_t longest_delay = 2 * ToTicks(media::kLongestPause, video_.time_base);
   copy->pts = copy->dts + (both ? av_clip64(av_sat_sub64(pts, dts), 0, longest_delay) : 0);
-  copy->duration = clock_.CredibleDuration(copy->pts, Rescale(packet.duration));
-  ++packets_;
+  copy->duration = clock_.CredibleDuration(copy->pts, duration);
+  began_ = true;
   if (!video_.decoded && !media::IsHidden(packet)) context_.output.CountFrame();
   for (const size_t variant : variants_) {
     RETURN_IF_ERROR(context_.output.Write(variant, 0, media::ClonePacket(*copy)));
   }
   return absl::OkStatus();
-}
-
-// Matroska and RTP have no DTS. libavformat works one out only once the reordering has begun, and
-// may repeat one then. The true ones are the PTS in order, delayed by the depth of the reordering.
-absl::StatusOr<int64_t> VideoCopy::OpeningDts(int64_t pts, int64_t stated) {
-  lacked_dts_ = lacked_dts_ || stated == AV_NOPTS_VALUE;
-  if (packets_ == 0) {
-    int64_t first = stated;
-    if (lacked_dts_) {
-      ASSIGN_OR_RETURN(const int64_t earliest, EarliestShown(pts));
-      first = av_sat_sub64(earliest, Reordering() * frame_ticks_);
-    }
-    for (int delayed = 0; delayed < Reordering(); ++delayed)
-      unused_times_.push(av_sat_add64(first, delayed * frame_ticks_));
-  }
-  unused_times_.push(pts);
-  last_opening_dts_ = lacked_dts_ && stated <= last_opening_dts_ ? unused_times_.top() : stated;
-  unused_times_.pop();
-  return last_opening_dts_;
-}
-
-int VideoCopy::Reordering() const {
-  return std::min(stream_.codecpar->video_delay, kMostReordering);
-}
-
-// An open GOP shows some pictures before its keyframe. They follow its last field at once, and the
-// earliest is within the reordering.
-absl::StatusOr<int64_t> VideoCopy::EarliestShown(int64_t keyframe_pts) const {
-  const int64_t other_clock =
-      av_sat_sub64(keyframe_pts, ToTicks(media::kLongestPause, video_.time_base));
-  int64_t earliest = keyframe_pts;
-  size_t skip = 0;
-  for (int left = Reordering(); left > 0; ++skip) {
-    ASSIGN_OR_RETURN(const AVPacket* next, demuxer_.Peek(skip));
-    if (next == nullptr) break;
-    if (next->stream_index != stream_.index) continue;
-    const bool may_be_second_field = video_.source.interlaced && left == Reordering();
-    --left;
-    const int64_t pts = Rescale(next->pts);
-    if (pts <= other_clock || (pts > keyframe_pts && !may_be_second_field)) break;
-    earliest = std::min(earliest, pts);
-  }
-  return earliest;
 }
 
 int64_t VideoCopy::Rescale(int64_t stamp) const {

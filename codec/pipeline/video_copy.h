@@ -1,10 +1,9 @@
 #pragma once
 
-#include <functional>
-#include <queue>
 #include <vector>
 
 #include "codec/media/inline_headers.h"
+#include "codec/pipeline/decoding_times.h"
 #include "codec/pipeline/track.h"
 
 namespace transcoded::pipeline {
@@ -28,9 +27,6 @@ class VideoCopy final : public Track {
 
  private:
   absl::Status Write(const AVPacket& packet);
-  absl::StatusOr<int64_t> OpeningDts(int64_t pts, int64_t stated);
-  int Reordering() const;
-  absl::StatusOr<int64_t> EarliestShown(int64_t keyframe_pts) const;
   int64_t Rescale(int64_t stamp) const;
 
   OutputContext context_;
@@ -39,13 +35,10 @@ class VideoCopy final : public Track {
   const AVStream& stream_;
   int64_t frame_ticks_;
   media::TrackClock clock_;
+  DecodingTimes decoding_times_;
   std::vector<size_t> variants_;
   media::ParametersPtr parameters_;
-  int64_t packets_ = 0;
-  // These three serve OpeningDts.
-  std::priority_queue<int64_t, std::vector<int64_t>, std::greater<>> unused_times_;
-  int64_t last_opening_dts_ = AV_NOPTS_VALUE;
-  bool lacked_dts_ = false;
+  bool began_ = false;
   AVCodecID codec_;
   std::optional<media::InlineHeaders> inline_headers_;
   // Hidden packets after the first shown one. They are written only if a shown one follows.

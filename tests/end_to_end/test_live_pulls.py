@@ -14,6 +14,7 @@ import pytest
 
 from harness import PATIENCE, live, wait_until
 from harness.camera import Camera
+from harness.field_pictures import field_coded
 from harness.footage import AV1, H264, HEVC, X265_QUIET, beeps
 from harness.media import ffmpeg, ffprobe, libavformat_version
 from harness.mediamtx import PASSWORD, USER, MediaMtx
@@ -165,6 +166,13 @@ def test_rtsp_that_is_joined_in_an_open_gop_keeps_its_times(start_mediamtx, allo
     publish(peers, server, source, "cam")
     output = record(daemon, server.url("rtsp", "cam"), tmp_path, "--duration", 1.6)
     assert_plays(output, 1.6, in_step=0.2)
+
+
+def test_rtsp_of_field_pictures_keeps_its_times(start_mediamtx, allowing, peers, footage, tmp_path):
+    server, daemon = start_mediamtx(), allowing()
+    publish(peers, server, field_coded(footage, "fields.ts", frames=120), "cam")
+    output = record(daemon, server.url("rtsp", "cam"), tmp_path, "--duration", 1.6)
+    assert_plays(output, 1.6, period=120, in_step=None)
 
 
 def test_a_camera_with_awkward_habits(start_camera, allowing, bait, tmp_path):

@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from harness.field_pictures import field_coded
 from harness.footage import H264, HEVC, MPEG2, X265_QUIET, beeps
 from harness.media import ffprobe
 from harness.playback import Playback
@@ -96,15 +97,37 @@ def test_a_copy_of_matroska_that_begins_before_an_open_gop_keeps_its_times(softw
     assert times_since_keyframe(output.path) == pytest.approx(times, abs=0.001)
 
 
-def test_a_copy_finds_the_leading_pictures_behind_a_second_field(software, footage):
-    """x264 cannot code fields apart, so its frames are given the times that fields would have."""
-    whole = footage.clip("woven.mkv", "-flags", "+ildct", codec=OPEN_H264, filters="setfield=tff")
-    order = "setts=pts=40*if(lt(N\\,2)\\,N+4\\,if(lt(N\\,6)\\,N-2\\,N)):dts=40*(N-2)"
-    cut = footage.make("fields.mkv", "-i", whole, "-c", "copy", "-bsf:v", order)
-    times = times_since_keyframe(cut)
-    assert times[:3] == pytest.approx([0, 0.04, -0.16])
-    output = software(cut, "--codec", "copy")
+@pytest.mark.parametrize("name, to, skipped", [
+    ("fields.mkv", "mp4", 0), ("fields.mkv", "mkv", 0), ("fields.mkv", "ts", 0),
+    ("fields.mkv", "mp4", 7), ("fields.ts", "mp4", 0)])
+def test_a_copy_of_field_pictures_keeps_their_times(software, footage, name, to, skipped):
+    source = field_coded(footage, name, skipped_fields=skipped)
+    times = times_since_keyframe(source)
+    assert times[:8] == pytest.approx([0, 0.02, -0.08, -0.06, -0.04, -0.02, 0.12, 0.14])
+    output = software(source, "--codec", "copy", to=to)
     assert times_since_keyframe(output.path) == pytest.approx(times, abs=0.001)
+
+
+@pytest.mark.parametrize("flags", [(), ("--live",)], ids=["file", "live"])
+def test_field_pictures_in_matroska_are_encoded_at_their_times(software, footage, flags):
+    output = software(field_coded(footage, "fields.mkv"), *flags)
+    assert output.numbers == list(range(2, 24))
+    assert [time - output.times[0] for time in output.times] == pytest.approx(
+        [n / 25 for n in range(22)], abs=0.001)
+
+
+def test_a_copy_of_field_pictures_whose_clock_restarts_keeps_their_order(software, footage):
+    half = field_coded(footage, "fields.mkv")
+    times = times_since_keyframe(half)
+    output = software(footage.joined("fields twice.mkv", half, half), "--codec", "copy")
+    assert times_since_keyframe(output.path) == pytest.approx(
+        times + [0.96 + time for time in times], abs=0.001)
+
+
+def test_a_copy_of_woven_frames_in_matroska_keeps_their_times(software, footage):
+    source = footage.clip("woven.mkv", "-flags", "+ildct", codec=OPEN_H264, filters="setfield=tff")
+    output = software(source, "--codec", "copy")
+    assert times_since_keyframe(output.path) == pytest.approx(times_since_keyframe(source))
 
 
 @pytest.mark.parametrize("name", ["telecine.m2v", "telecine.vob"])

@@ -92,6 +92,39 @@ TEST(Bitstream, KnowsWhichLeadingPicturesNeedThePast) {
       media::NeedsEarlierPictures(AV_CODEC_ID_MPEG2VIDEO, Buffer{0, 0, 1, 0xB8, 0, 8, 0, 0}, {}));
 }
 
+// From its bits, which are padded to a whole byte. Spaces are left out.
+Buffer H264Sps(uint8_t profile, std::string bits) {
+  std::erase(bits, ' ');
+  bits.resize((bits.size() + 7) / 8 * 8, '0');
+  Buffer unit{0x67, profile, 0, 30};
+  for (size_t at = 0; at < bits.size(); at += 8)
+    unit.push_back(std::stoi(bits.substr(at, 8), {}, 2));
+  return unit;
+}
+
+TEST(Bitstream, KnowsWhetherH264AllowsFields) {
+  // Scales of 8, 10 and 0, which ends the first list early; and a seventh list of 64 eights.
+  const std::string lists = "1 1 00100 000010101 00000 1" + std::string(64, '1') + " 0";
+  // From seq_parameter_set_id to the fields of the picture order.
+  const std::pair<uint8_t, std::string> beginnings[] = {
+      {77, "1 00101 1 00101"},
+      {77, "1 00101 010 0 011 1 011 00100 00101"},
+      {100, "1 010 1 1 0 0 00101 011"},
+      {100, "1 010 1 1 0 1 " + lists + " 00101 011"},
+      {244, "1 00100 0 1 1 0 1 " + lists + " 0000 00101 011"}};
+  for (const auto& [profile, beginning] : beginnings) {
+    for (const bool fields : {false, true}) {
+      const Buffer sps =
+          H264Sps(profile, beginning + " 011 0 0001000 0001001" + (fields ? " 0 1" : " 1 0"));
+      const Buffer record{1, profile, 0, 30, 0xFF, 0xE1, 0, static_cast<uint8_t>(sps.size())};
+      EXPECT_EQ(media::AllowsH264Fields(Join({{0, 0, 1}, sps})), fields) << beginning;
+      EXPECT_EQ(media::AllowsH264Fields(Join({record, sps})), fields) << beginning;
+    }
+    EXPECT_FALSE(media::AllowsH264Fields(Join({{0, 0, 1}, H264Sps(profile, beginning)})));
+  }
+  EXPECT_FALSE(media::AllowsH264Fields({}));
+}
+
 TEST(Bitstream, KnowsIntraAndDisposableH264Pictures) {
   EXPECT_TRUE(media::IsH264IntraPicture(kH264Idr));
   EXPECT_FALSE(media::IsH264IntraPicture(kH264Slice));
