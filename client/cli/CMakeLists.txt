@@ -9,13 +9,13 @@ transcoded_library(transcoded_flags
 
 transcoded_library(transcoded_cli
   SOURCES argument_groups.cc channel_commands.cc channel_flags.cc channel_text.cc command_line.cc
-          commands.cc doctor.cc folder_copier.cc folder_jobs.cc
-          folder_record.cc folder_report.cc folder_run.cc folder_tree.cc job_commands.cc job_file.cc
-          json.cc measure_commands.cc output_folders.cc private_daemon.cc progress_bar.cc
-          reused_names.cc score_chart.cc server.cc source_guard.cc submit_folder.cc text.cc
+          commands.cc doctor.cc flag_parser.cc folder_copier.cc folder_jobs.cc folder_record.cc
+          folder_report.cc folder_run.cc folder_tree.cc job_commands.cc job_file.cc json.cc
+          measure_commands.cc output_folders.cc private_daemon.cc progress_bar.cc reused_names.cc
+          score_chart.cc server.cc source_guard.cc submit_folder.cc text.cc
   PUBLIC transcoded_client transcoded_flags
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::CRYPTO)
-set_source_files_properties(command_line.cc PROPERTIES
+set_source_files_properties(flag_parser.cc PROPERTIES
                             COMPILE_DEFINITIONS TRANSCODED_VERSION="${PROJECT_VERSION}")
 
 add_executable(transcode-cli main.cc)
