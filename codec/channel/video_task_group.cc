@@ -88,9 +88,10 @@ bool VideoTaskGroup::HasRoom() const {
 
 void VideoTaskGroup::Give(const IngestItem& picture, bool real_time) {
   const AVPacket& packet = *picture.packet;
-  const Micros measured = lateness_.Measure(picture.time, picture.arrived, SteadyMicros());
-  const Micros lateness =
-      real_time && std::ranges::all_of(links_, &TaskLink::started) ? measured : Micros(0);
+  const Micros measured = std::ranges::all_of(links_, &TaskLink::started)
+                              ? lateness_.Measure(picture.time, picture.arrived, SteadyMicros())
+                              : Micros(0);
+  const Micros lateness = real_time ? measured : Micros(0);
   const live::Effort effort = ChooseEffort(packet, lateness);
   if (lateness > kTimeToStandIn) {
     ++dropped_frames_;

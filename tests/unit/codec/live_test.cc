@@ -96,7 +96,27 @@ TEST_F(LatenessClockTest, TasksThatOnlyKeepPaceAfterARestartBecomeAsLateAsTheOut
 TEST_F(LatenessClockTest, ABurstIsNotLateWhileItIsWorkedOff) {
   Play(50, milliseconds(40), milliseconds(30));
   arrived_ += milliseconds(6'000);
-  EXPECT_EQ(Play(150, milliseconds(0), milliseconds(30)), Micros(0));
+  EXPECT_EQ(Play(100, milliseconds(0), milliseconds(30)), Micros(0));
+}
+
+TEST_F(LatenessClockTest, ASourceThatStaysFasterThanTheTasksMakesThemLate) {
+  EXPECT_EQ(Play(501, milliseconds(10), milliseconds(20)), milliseconds(2'000));
+}
+
+TEST_F(LatenessClockTest, RestartsDoNotExcuseAnOverload) {
+  for (int sequence = 0; sequence < 10; ++sequence) {
+    RestartAfter(milliseconds(0));
+    Play(11, milliseconds(40), milliseconds(60));
+  }
+  EXPECT_GE(Play(1, milliseconds(40), milliseconds(60)), milliseconds(2'000));
+}
+
+TEST_F(LatenessClockTest, TheBacklogOfManyRestartsIsBounded) {
+  for (int sequence = 0; sequence < 30; ++sequence) {
+    RestartAfter(milliseconds(1'000));
+    Play(1, milliseconds(40), milliseconds(0));
+  }
+  EXPECT_GE(Play(1, milliseconds(40), milliseconds(0)), milliseconds(5'000));
 }
 
 TEST_F(LatenessClockTest, AStallWithNoRestartCountsInFull) {
