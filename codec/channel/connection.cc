@@ -139,7 +139,10 @@ class RelayedVideo final : public pipeline::Track {
     return shortcut_.Push(media::ClonePacket(packet));
   }
   bool IsComplete() const override { return writer_.past_end(); }
-  absl::Status Finish() override { return shortcut_.Flush(); }
+  absl::Status Finish() override {
+    RETURN_IF_ERROR(shortcut_.Flush());
+    return IsComplete() ? absl::OkStatus() : copy_.Flush();
+  }
 
  private:
   // The picture that was being read when the source was told to finish is only half there.

@@ -25,32 +25,40 @@ DecodingTimes::DecodingTimes(media::Demuxer& demuxer, const plan::VideoPlan& vid
       video_(video),
       stream_(demuxer.stream(video.source.track)),
       usual_step_(usual_step),
-      ignores_stated_(!demuxer.StoresDts() && MayReorderLoneFields(*stream_.codecpar)),
+      has_lone_fields_(!demuxer.StoresDts() && MayReorderLoneFields(*stream_.codecpar)),
       reordering_(std::min(stream_.codecpar->video_delay, kMostReorderedFrames) *
-                  (ignores_stated_ ? 2 : 1)) {}
+                  (has_lone_fields_ ? 2 : 1)) {}
 
-absl::StatusOr<int64_t> DecodingTimes::Next(int64_t pts, int64_t stated_dts, int64_t duration) {
+absl::StatusOr<int64_t> DecodingTimes::Next(const AVPacket& packet) {
   const int64_t number = packets_++;
-  if (pts == AV_NOPTS_VALUE || (number >= kMostReorderedFrames && !ignores_stated_))
-    return stated_dts;
-  if (ignores_stated_) stated_dts = AV_NOPTS_VALUE;
-  lacked_dts_ = lacked_dts_ || stated_dts == AV_NOPTS_VALUE;
-  const bool clock_restarted =
-      ignores_stated_ &&
-      pts < av_sat_sub64(last_dts_, ToTicks(media::kLongestStepBack, video_.time_base));
+  const bool restarts = RestartsClock(packet);
+  latest_pts_ = restarts ? packet.pts : std::max(latest_pts_, packet.pts);
+  ignores_stated_ = ignores_stated_ || restarts;
+  if (packet.pts == AV_NOPTS_VALUE || (number >= kMostReorderedFrames && !ignores_stated_))
+    return packet.dts;
+  const int64_t stated = ignores_stated_ ? AV_NOPTS_VALUE : packet.dts;
+  lacked_dts_ = lacked_dts_ || stated == AV_NOPTS_VALUE;
   // A lone field lasts for half a frame.
-  const int64_t step =
-      ignores_stated_ && duration > 0 ? std::min(duration, usual_step_) : usual_step_;
+  const int64_t step = has_lone_fields_ && packet.duration > 0
+                           ? std::min(packet.duration, usual_step_)
+                           : usual_step_;
   if (number == 0 && !lacked_dts_) {
-    BeginAt(stated_dts, step);
-  } else if (number == 0 || clock_restarted) {
-    ASSIGN_OR_RETURN(const int64_t earliest, EarliestShown(pts));
+    BeginAt(stated, step);
+  } else if (number == 0 || restarts) {
+    ASSIGN_OR_RETURN(const int64_t earliest, EarliestShown(packet.pts));
     BeginAt(av_sat_sub64(earliest, reordering_ * step), step);
   }
-  unused_times_.push(pts);
-  last_dts_ = lacked_dts_ && stated_dts <= last_dts_ ? unused_times_.top() : stated_dts;
+  unused_times_.push(packet.pts);
+  last_dts_ = lacked_dts_ && stated <= last_dts_ ? unused_times_.top() : stated;
   unused_times_.pop();
   return last_dts_;
+}
+
+// On one clock, a keyframe is shown after every picture that is stored before it.
+bool DecodingTimes::RestartsClock(const AVPacket& packet) const {
+  return !demuxer_.StoresDts() && reordering_ > 0 && media::IsKeyframe(packet) &&
+         packet.pts != AV_NOPTS_VALUE &&
+         packet.pts < av_sat_sub64(latest_pts_, ToTicks(media::kLongestStepBack, video_.time_base));
 }
 
 void DecodingTimes::BeginAt(int64_t dts, int64_t step) {
@@ -71,7 +79,7 @@ absl::StatusOr<int64_t> DecodingTimes::EarliestShown(int64_t keyframe_pts) const
     if (next == nullptr) break;
     if (next->stream_index != stream_.index) continue;
     const bool may_be_second_field =
-        (ignores_stated_ || video_.source.interlaced) && left == reordering_;
+        (has_lone_fields_ || video_.source.interlaced) && left == reordering_;
     --left;
     const int64_t pts = media::RescaleStamp(next->pts, stream_.time_base, video_.time_base);
     if (pts <= other_clock || (pts > keyframe_pts && !may_be_second_field)) break;

@@ -11,7 +11,8 @@ namespace transcoded::pipeline {
 
 // Gives copied video its DTS where the container has none, as in Matroska and RTP. The true ones
 // are the PTS in order, delayed by the depth of the reordering. libavformat works them out only
-// once the reordering has begun, may repeat one then, and takes every packet for a whole frame.
+// once the reordering has begun, may repeat one then, takes every packet for a whole frame, and
+// never gets over a clock that restarts.
 class DecodingTimes {
  public:
   // It may look ahead in `demuxer`. All times are in the plan's time base, and `usual_step` is from
@@ -19,9 +20,10 @@ class DecodingTimes {
   DecodingTimes(media::Demuxer& demuxer, const plan::VideoPlan& video, int64_t usual_step);
 
   // Takes each packet in turn, from a keyframe on, with the DTS that libavformat has given it.
-  absl::StatusOr<int64_t> Next(int64_t pts, int64_t stated_dts, int64_t duration);
+  absl::StatusOr<int64_t> Next(const AVPacket& packet);
 
  private:
+  bool RestartsClock(const AVPacket& packet) const;
   absl::StatusOr<int64_t> EarliestShown(int64_t keyframe_pts) const;
   void BeginAt(int64_t dts, int64_t step);
 
@@ -30,11 +32,13 @@ class DecodingTimes {
   const AVStream& stream_;
   int64_t usual_step_;
   // The container has no DTS, and a frame may come as two packets.
-  bool ignores_stated_;
+  bool has_lone_fields_;
+  bool ignores_stated_ = has_lone_fields_;
   // In packets.
   int reordering_;
   int64_t packets_ = 0;
   std::priority_queue<int64_t, std::vector<int64_t>, std::greater<>> unused_times_;
+  int64_t latest_pts_ = AV_NOPTS_VALUE;
   int64_t last_dts_ = AV_NOPTS_VALUE;
   bool lacked_dts_ = false;
 };

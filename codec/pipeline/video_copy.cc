@@ -86,7 +86,13 @@ absl::Status VideoCopy::Copy(const AVPacket& packet) {
   return Write(*complete);
 }
 
+absl::Status VideoCopy::Flush() {
+  clock_.End();
+  return WritePlaced();
+}
+
 absl::Status VideoCopy::Finish() {
+  RETURN_IF_ERROR(Flush());
   if (unhidden_frames_ > 0) {
     context_.notes.Warn(
         plan::Warning::kEditsIgnored,
@@ -106,19 +112,22 @@ absl::Status VideoCopy::Write(const AVPacket& packet) {
       !(edits && Rescale(packet.pts) < ToTicks(plan.origin, video_.time_base))) {
     ++unhidden_frames_;
   }
-  const int64_t pts = Rescale(packet.pts);
-  const int64_t duration = Rescale(packet.duration);
-  ASSIGN_OR_RETURN(const int64_t dts, decoding_times_.Next(pts, Rescale(packet.dts), duration));
-  const media::PacketPtr copy = media::ClonePacket(packet);
-  copy->dts = clock_.PlaceInOrder(dts);
-  const bool both = pts != AV_NOPTS_VALUE && dts != AV_NOPTS_VALUE;
-  const int64_t longest_delay = 2 * ToTicks(media::kLongestPause, video_.time_base);
-  copy->pts = copy->dts + (both ? av_clip64(av_sat_sub64(pts, dts), 0, longest_delay) : 0);
-  copy->duration = clock_.CredibleDuration(copy->pts, duration);
+  media::PacketPtr copy = media::ClonePacket(packet);
+  copy->pts = Rescale(packet.pts);
+  copy->dts = Rescale(packet.dts);
+  copy->duration = Rescale(packet.duration);
+  ASSIGN_OR_RETURN(copy->dts, decoding_times_.Next(*copy));
+  clock_.Add(std::move(copy));
   began_ = true;
-  if (!video_.decoded && !media::IsHidden(packet)) context_.output.CountFrame();
-  for (const size_t variant : variants_) {
-    RETURN_IF_ERROR(context_.output.Write(variant, 0, media::ClonePacket(*copy)));
+  return WritePlaced();
+}
+
+absl::Status VideoCopy::WritePlaced() {
+  while (const media::PacketPtr packet = clock_.Take()) {
+    if (!video_.decoded && !media::IsHidden(*packet)) context_.output.CountFrame();
+    for (const size_t variant : variants_) {
+      RETURN_IF_ERROR(context_.output.Write(variant, 0, media::ClonePacket(*packet)));
+    }
   }
   return absl::OkStatus();
 }

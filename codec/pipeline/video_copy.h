@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "codec/media/inline_headers.h"
+#include "codec/media/reordered_clock.h"
 #include "codec/pipeline/decoding_times.h"
 #include "codec/pipeline/track.h"
 
@@ -20,6 +21,8 @@ class VideoCopy final : public Track {
 
   absl::Status AddVariant(size_t variant);
   absl::Status Copy(const AVPacket& packet);
+  // Writes the packets that still wait for their times. Finish does that too.
+  absl::Status Flush();
 
   absl::Status Process(AVPacket& packet) override { return Copy(packet); }
   bool IsComplete() const override { return false; }
@@ -27,6 +30,7 @@ class VideoCopy final : public Track {
 
  private:
   absl::Status Write(const AVPacket& packet);
+  absl::Status WritePlaced();
   int64_t Rescale(int64_t stamp) const;
 
   OutputContext context_;
@@ -34,7 +38,7 @@ class VideoCopy final : public Track {
   const plan::VideoPlan& video_;
   const AVStream& stream_;
   int64_t frame_ticks_;
-  media::TrackClock clock_;
+  media::ReorderedClock clock_;
   DecodingTimes decoding_times_;
   std::vector<size_t> variants_;
   media::ParametersPtr parameters_;

@@ -373,6 +373,15 @@ def test_a_finished_playlist_plays_to_its_end(start_web, allowing, footage, tmp_
     assert output.numbers[0] == 0 and not output.warnings - {"FRAMES_DROPPED"}
 
 
+def test_hls_of_field_pictures_keeps_its_times(start_web, allowing, footage, tmp_path):
+    web = start_web(segmented(field_coded(footage, "fields.ts"), tmp_path / "tv"))
+    output = record(allowing(web.host), f"{web.url}/tv/a.m3u8", tmp_path)
+    assert output.numbers[0] == 2
+    assert output.report["frames"] + output.report["dropped_frames"] == 22
+    assert [number - 2 for number in output.numbers] == pytest.approx(
+        [25 * (time - output.times[0]) for time in output.times], abs=0.01)
+
+
 def test_packed_audio_keeps_in_step_across_a_discontinuity(start_web, allowing, footage, tmp_path):
     # Within a minute of the wrap of 33 bits, where libavformat gives the video negative times.
     files = segmented(footage.clip("second.mp4"), tmp_path / "video", "-output_ts_offset", 95430)

@@ -116,12 +116,28 @@ def test_field_pictures_in_matroska_are_encoded_at_their_times(software, footage
         [n / 25 for n in range(22)], abs=0.001)
 
 
-def test_a_copy_of_field_pictures_whose_clock_restarts_keeps_their_order(software, footage):
-    half = field_coded(footage, "fields.mkv")
+@pytest.mark.parametrize("fields", [True, False], ids=["fields", "frames"])
+def test_a_copy_of_matroska_whose_clock_restarts_keeps_its_order(software, footage, fields):
+    half = field_coded(footage, "fields.mkv") if fields else footage.clip("frames.mkv", frames=24)
     times = times_since_keyframe(half)
-    output = software(footage.joined("fields twice.mkv", half, half), "--codec", "copy")
+    output = software(footage.joined(f"twice {half.name}", half, half), "--codec", "copy")
     assert times_since_keyframe(output.path) == pytest.approx(
         times + [0.96 + time for time in times], abs=0.001)
+
+
+@pytest.mark.parametrize("flags, to", [(("--codec", "copy"), "mp4"), (("--live",), "mkv")],
+                         ids=["copied", "live"])
+@pytest.mark.parametrize("at, sound", [(24, 0), (26, 0), (24, 1), (26, 1), (49, 1)])
+def test_a_long_step_among_b_frames_is_kept_only_if_the_sound_goes_on(software, footage, flags, to,
+                                                                      at, sound):
+    source = footage.clip("step.mp4", "-x264-params", "b-adapt=0", "-c:a", "aac", frames=50,
+                          filters=f"setpts=PTS+gte(N\\,{at})*30/TB",
+                          inputs=beeps(32, rate=8000) * sound)
+    output = software(source, *flags, to=to)
+    assert output.numbers == list(range(50))
+    assert [time - output.times[0] for time in output.times] == pytest.approx(
+        [n / 25 + 30 * sound * (n >= at) for n in range(50)], abs=0.002)
+    assert ("TIMESTAMPS_REPAIRED" in output.warnings) == (not sound)
 
 
 def test_a_copy_of_woven_frames_in_matroska_keeps_their_times(software, footage):

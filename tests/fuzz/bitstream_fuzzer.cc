@@ -63,6 +63,7 @@ void CheckH264Pictures(media::Bytes bytes) {
           "an intra picture has a slice");
   Require(!media::IsH264Disposable(bytes) || media::IsH264Disposable(bytes.first(bytes.size() / 2)),
           "each part of a disposable packet is disposable");
+  Require(!media::AllowsH264Fields(bytes) || bytes.size() > 4, "fields take a whole parameter set");
 }
 
 void CheckVp9(media::Bytes bytes) {

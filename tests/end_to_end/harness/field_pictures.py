@@ -1,4 +1,4 @@
-"""Writes H.264 in which each field is a picture of its own, as broadcast encoders do and x264 cannot.
+"""Writes H.264 in which each field is a picture of its own, which x264 cannot.
 
 Every macroblock is PCM, so the slice types only give the stream its order.
 """
@@ -38,7 +38,8 @@ def _entry_point():
 
 
 def _field(planes, kind, frame_num, shown, bottom):
-    bits = _ue(0) + _ue(SLICE_TYPE[kind]) + _ue(0) + f"{frame_num:08b}1{bottom}{2 * shown + bottom:08b}"
+    bits = _ue(0) + _ue(SLICE_TYPE[kind]) + _ue(0)
+    bits += f"{frame_num:08b}1{bottom}{2 * shown + bottom:08b}"
     # The default reference lists and marking, and no change of quantiser.
     bits += {"I": "0", "P": "000", "B": "1000"}[kind] + _ue(0)
     payload = b""
