@@ -23,6 +23,7 @@ class LatenessClock {
     // Being ahead earns no credit, or a fast source would excuse any later overload.
     const Micros due =
         std::min(now, std::clamp(paced, arrived, arrived + backlog_ + kLongestBurst));
+    backlog_ = std::clamp(due - arrived, Micros(0), backlog_);
     last_ = {time, due};
     return lateness_ = now - due;
   }
@@ -41,7 +42,7 @@ class LatenessClock {
   static Micros Allowance(Micros played) { return std::max(played, Micros(0)) * 3 / 4; }
 
   std::optional<Picture> last_;
-  // What the last restart left.
+  // What remains of the last restart's.
   Micros backlog_{0};
   Micros lateness_{0};
 };

@@ -100,7 +100,8 @@ int64_t TrackClock::PlaceNext(int64_t stamp) {
     return as_others;
   }
   // Another track went on meanwhile, so the pause is real: a slide show, or a silence.
-  if (!backwards && (time < latest || timeline_.trusts_pauses)) return time;
+  if (!backwards && (time < latest || timeline_.trusts_pauses || stamp <= trusted_until_))
+    return time;
   return Leap(stamp, last + (last_duration_ > 0 ? last_duration_ : step_));
 }
 

@@ -55,6 +55,9 @@ class TrackClock {
   // not dropped, until the track has caught up.
   int64_t PlaceInOrder(int64_t stamp);
 
+  // No step forward is a leap unless it goes beyond `stamp`.
+  void TrustPausesUntil(int64_t stamp) { trusted_until_ = stamp; }
+
   // A picture's stated duration or, failing that, the latest time between two pictures. Only the
   // last one's matters much: it decides where the video ends. It begins at `time`.
   int64_t CredibleDuration(int64_t time, int64_t stated) const;
@@ -74,6 +77,7 @@ class TrackClock {
   std::optional<int64_t> last_time_;
   int64_t last_duration_ = 0;
   std::optional<int64_t> last_in_order_;
+  int64_t trusted_until_ = INT64_MIN;
 };
 
 }  // namespace transcoded::media

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 
 #include "codec/media/clock.h"
 #include "codec/media/ffmpeg.h"
@@ -13,8 +14,7 @@ namespace transcoded::media {
 class ReorderedClock {
  public:
   // The arguments are TrackClock's.
-  ReorderedClock(Timeline& timeline, AVRational time_base, int64_t usual_step)
-      : timeline_(timeline), time_base_(time_base), clock_(timeline, time_base, usual_step) {}
+  ReorderedClock(Timeline& timeline, AVRational time_base, int64_t usual_step);
 
   // Its times are in the clock's time base, and may be missing.
   void Add(PacketPtr packet);
@@ -31,14 +31,24 @@ class ReorderedClock {
     int64_t delay = 0;
     bool placed = false;
   };
+  // A picture's PTS on the input's clock and on the output's.
+  struct Shown {
+    int64_t stated;
+    int64_t placed;
+  };
 
   void Place(Waiting& waiting, int64_t pts);
-  void PlaceUnreached(Waiting& waiting);
+  void PlaceOverdue(Waiting& waiting);
+  int64_t TimeAtEnd(const Waiting& waiting);
 
-  const Timeline& timeline_;
-  AVRational time_base_;
+  Timeline& timeline_;
+  const int64_t usual_step_;
+  const int64_t longest_pause_;
   TrackClock clock_;
+  bool began_ = false;
   std::deque<Waiting> waiting_;
+  // Of the pictures placed so far, the last to be shown.
+  std::optional<Shown> latest_;
 };
 
 }  // namespace transcoded::media

@@ -69,7 +69,7 @@ class CopiedAudio final : public AudioTrack {
       return absl::OkStatus();
     }
     RETURN_IF_ERROR(StopMatching());
-    packet.duration = DurationOf(packet);
+    last_duration_ = packet.duration = DurationOf(packet);
     const int64_t time = Place(packet.pts, packet.duration);
     return IsComplete() ? absl::OkStatus() : Write(packet, time);
   }
@@ -164,6 +164,9 @@ class CopiedAudio final : public AudioTrack {
     const int64_t stated = media::RescaleStamp(packet.duration, stream_.time_base, time_base_);
     const int64_t coded = av_get_audio_frame_duration2(stream_.codecpar, packet.size);
     const int64_t tick = media::RescaleStamp(1, stream_.time_base, time_base_);
+    // MP4 stores a pause as the length of the packet before it. The clock may remove one so long.
+    if (stated >= ToTicks(media::kLongestPause, time_base_))
+      return coded > 0 ? coded : last_duration_;
     return stated <= 0 || std::abs(coded - stated) <= tick ? coded : stated;
   }
 
@@ -185,6 +188,7 @@ class CopiedAudio final : public AudioTrack {
                                     stream_.codecpar->sample_rate};
   std::optional<media::AudioHeader> first_header_;
   std::vector<uint8_t> unsent_configuration_;
+  int64_t last_duration_ = 0;
   std::optional<int64_t> next_time_;
 };
 

@@ -35,7 +35,7 @@ absl::StatusOr<int64_t> DecodingTimes::Next(const AVPacket& packet) {
   latest_pts_ = restarts ? packet.pts : std::max(latest_pts_, packet.pts);
   ignores_stated_ = ignores_stated_ || restarts;
   if (packet.pts == AV_NOPTS_VALUE || (number >= kMostReorderedFrames && !ignores_stated_))
-    return packet.dts;
+    return last_dts_ = packet.dts;
   const int64_t stated = ignores_stated_ ? AV_NOPTS_VALUE : packet.dts;
   lacked_dts_ = lacked_dts_ || stated == AV_NOPTS_VALUE;
   // A lone field lasts for half a frame.
@@ -54,10 +54,11 @@ absl::StatusOr<int64_t> DecodingTimes::Next(const AVPacket& packet) {
   return last_dts_;
 }
 
-// On one clock, a keyframe is shown after every picture that is stored before it.
+// On one clock, a keyframe is shown after every picture that is stored before it. A picture that
+// is wrongly flagged as one is at least shown after they are decoded.
 bool DecodingTimes::RestartsClock(const AVPacket& packet) const {
   return !demuxer_.StoresDts() && reordering_ > 0 && media::IsKeyframe(packet) &&
-         packet.pts != AV_NOPTS_VALUE &&
+         packet.pts != AV_NOPTS_VALUE && packet.pts < last_dts_ &&
          packet.pts < av_sat_sub64(latest_pts_, ToTicks(media::kLongestStepBack, video_.time_base));
 }
 

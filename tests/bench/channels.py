@@ -110,7 +110,8 @@ class Station:
 
     def kill_worker(self, count: int) -> Json:
         dropped = sum(one["status"]["dropped_frames"] for one in self.wait_until_on_air(count))
-        busiest = max(self._programs.devices(self._address), key=lambda one: one["running_tasks"])
+        devices = self._programs.devices(self._address)
+        busiest = max(devices, key=lambda one: int(one["running_tasks"]))
         os.kill(busiest["worker_pid"], signal.SIGKILL)
         return self._after_catching_up(count, dropped)
 

@@ -127,7 +127,7 @@ def test_a_copy_of_matroska_whose_clock_restarts_keeps_its_order(software, foota
 
 @pytest.mark.parametrize("flags, to", [(("--codec", "copy"), "mp4"), (("--live",), "mkv")],
                          ids=["copied", "live"])
-@pytest.mark.parametrize("at, sound", [(24, 0), (26, 0), (24, 1), (26, 1), (49, 1)])
+@pytest.mark.parametrize("at, sound", itertools.product([24, 26, 49], [0, 1]))
 def test_a_long_step_among_b_frames_is_kept_only_if_the_sound_goes_on(software, footage, flags, to,
                                                                       at, sound):
     source = footage.clip("step.mp4", "-x264-params", "b-adapt=0", "-c:a", "aac", frames=50,
@@ -138,6 +138,39 @@ def test_a_long_step_among_b_frames_is_kept_only_if_the_sound_goes_on(software, 
     assert [time - output.times[0] for time in output.times] == pytest.approx(
         [n / 25 + 30 * sound * (n >= at) for n in range(50)], abs=0.002)
     assert ("TIMESTAMPS_REPAIRED" in output.warnings) == (not sound)
+
+
+@pytest.mark.parametrize("sound", ["aac", "libopus"])
+def test_a_leap_of_both_tracks_of_an_mp4_loses_no_copied_sound(software, footage, sound):
+    source = footage.with_sound("leap.mp4", "-c:a", sound, "-af", "asetpts=PTS+gte(T\\,0.99)*15/TB",
+                                filters="setpts=PTS+gte(N\\,25)*15/TB", seconds=3)
+    output = software(source, "--codec", "copy", "--audio-codec", "copy")
+    output.assert_shows(range(75))
+    output.assert_beeps(3, within=0.03)
+
+
+@pytest.mark.parametrize("flags", [("--codec", "copy"), ("--live",)], ids=["copied", "live"])
+def test_an_uneven_slide_show_with_b_frames_is_kept_whole(software, footage, flags):
+    source = footage.clip("uneven.mp4", "-x264-params", "b-adapt=0", "-c:a", "aac", frames=6,
+                          filters="setpts=(25*N-24*floor(N/3))/TB", inputs=beeps(102, rate=8000))
+    output = software(source, *flags, to="mkv")
+    assert output.numbers == list(range(6)) and not output.warnings
+    assert [time - output.times[0] for time in output.times] == pytest.approx(
+        [0, 25, 50, 51, 76, 101], abs=0.002)
+
+
+@pytest.mark.parametrize("frames", [20, 60])
+def test_dts_that_are_all_far_too_early_move_no_picture(software, footage, frames):
+    source = footage.clip("early.ts", "-bsf:v", "setts=pts=PTS+30/TB", frames=frames)
+    software(source, "--live", to="mkv").assert_shows(range(frames))
+
+
+def test_one_corrupt_pts_does_not_lengthen_a_copy(software, footage):
+    source = footage.clip("corrupt.ts", "-bf", 0, "-bsf:v", "setts=pts=PTS+eq(N\\,12)*60/TB",
+                          frames=75)
+    output = software(source, "--codec", "copy")
+    output.assert_shows(range(75))
+    assert "TIMESTAMPS_REPAIRED" in output.warnings
 
 
 def test_a_copy_of_woven_frames_in_matroska_keeps_their_times(software, footage):

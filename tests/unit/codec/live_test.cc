@@ -100,6 +100,8 @@ TEST_F(LatenessClockTest, ABurstIsNotLateWhileItIsWorkedOff) {
 }
 
 TEST_F(LatenessClockTest, ASourceThatStaysFasterThanTheTasksMakesThemLate) {
+  RestartAfter(milliseconds(10'000));
+  Play(500, milliseconds(40), milliseconds(0));
   EXPECT_EQ(Play(501, milliseconds(10), milliseconds(20)), milliseconds(2'000));
 }
 
