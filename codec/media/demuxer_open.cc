@@ -188,6 +188,10 @@ absl::Status Demuxer::OpenFormat(const AVInputFormat& input_format) {
     // A track may start late. The search ends as soon as every track has been seen.
     options.Set("probesize", 64 << 20);
     options.Set("analyzeduration", 60'000'000);
+  } else if (IsOneOf(input_format, "matroska")) {
+    // Slow video may be stored long after its audio, and has the wrong DTS unless the search gets
+    // to its first picture. The default probesize still ends the search.
+    options.Set("analyzeduration", int64_t{3'600'000'000});
   }
   AVFormatContext* format = Allocated(avformat_alloc_context());
   format->pb = avio_.get();

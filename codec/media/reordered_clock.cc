@@ -22,7 +22,8 @@ ReorderedClock::ReorderedClock(Timeline& timeline, AVRational time_base, int64_t
 
 void ReorderedClock::Add(PacketPtr packet) {
   // No other track can confirm the steps that the DTS take before the first picture is shown.
-  if (!std::exchange(began_, true)) clock_.TrustPausesUntil(packet->pts);
+  if (added_ == 0) clock_.TrustPausesUntil(packet->pts);
+  if (++added_ == kMostWaiting) clock_.TrustPausesUntil(INT64_MIN);
   const int64_t stated_dts = packet->dts;
   const int64_t dts = packet->dts = clock_.PlaceInOrder(stated_dts);
   const bool both = packet->pts != AV_NOPTS_VALUE && stated_dts != AV_NOPTS_VALUE;
@@ -38,10 +39,12 @@ void ReorderedClock::Add(PacketPtr packet) {
   if (waiting_.size() > kMostWaiting && !waiting_.front().placed) PlaceOverdue(waiting_.front());
 }
 
-// Either all the DTS are that early, or this one PTS is corrupt.
+// Unless all the DTS are that early, its PTS is corrupt.
 void ReorderedClock::PlaceOverdue(Waiting& waiting) {
   AVPacket& packet = *waiting.packet;
-  if (waiting_.back().delay >= longest_pause_) return Place(waiting, packet.dts + waiting.delay);
+  dts_are_early_ = dts_are_early_ || !latest_;
+  if (dts_are_early_ && waiting_.back().delay >= longest_pause_)
+    return Place(waiting, packet.dts + waiting.delay);
   ++timeline_.leaps;
   packet.pts = AV_NOPTS_VALUE;
   Place(waiting, packet.dts);

@@ -45,7 +45,9 @@ class ReorderedClock {
   const int64_t usual_step_;
   const int64_t longest_pause_;
   TrackClock clock_;
-  bool began_ = false;
+  size_t added_ = 0;
+  // From the first packet on, the DTS are far before the PTS.
+  bool dts_are_early_ = false;
   std::deque<Waiting> waiting_;
   // Of the pictures placed so far, the last to be shown.
   std::optional<Shown> latest_;

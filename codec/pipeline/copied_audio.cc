@@ -69,8 +69,9 @@ class CopiedAudio final : public AudioTrack {
       return absl::OkStatus();
     }
     RETURN_IF_ERROR(StopMatching());
-    last_duration_ = packet.duration = DurationOf(packet);
+    packet.duration = DurationOf(packet);
     const int64_t time = Place(packet.pts, packet.duration);
+    last_duration_ = packet.duration = WithoutPause(packet);
     return IsComplete() ? absl::OkStatus() : Write(packet, time);
   }
 
@@ -164,10 +165,16 @@ class CopiedAudio final : public AudioTrack {
     const int64_t stated = media::RescaleStamp(packet.duration, stream_.time_base, time_base_);
     const int64_t coded = av_get_audio_frame_duration2(stream_.codecpar, packet.size);
     const int64_t tick = media::RescaleStamp(1, stream_.time_base, time_base_);
-    // MP4 stores a pause as the length of the packet before it. The clock may remove one so long.
-    if (stated >= ToTicks(media::kLongestPause, time_base_))
-      return coded > 0 ? coded : last_duration_;
     return stated <= 0 || std::abs(coded - stated) <= tick ? coded : stated;
+  }
+
+  // MP4 stores a pause as the length of the packet before it. If the video has removed that pause
+  // as a leap, the audio after it must not be taken for an overlap.
+  int64_t WithoutPause(const AVPacket& packet) const {
+    if (packet.duration < ToTicks(media::kLongestPause, time_base_)) return packet.duration;
+    const int64_t coded = av_get_audio_frame_duration2(stream_.codecpar, packet.size);
+    if (coded > 0) return coded;
+    return last_duration_ > 0 ? last_duration_ : packet.duration;
   }
 
   AVCodecID codec_;

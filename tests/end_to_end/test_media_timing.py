@@ -149,6 +149,25 @@ def test_a_leap_of_both_tracks_of_an_mp4_loses_no_copied_sound(software, footage
     output.assert_beeps(3, within=0.03)
 
 
+@pytest.mark.parametrize("to", ["mp4", "m4a"])
+def test_a_pause_in_the_copied_sound_of_a_slide_show_is_kept(software, footage, to):
+    source = footage.clip("gap.mp4", "-c:a", "aac", "-af", "asetpts=PTS+gte(T\\,2)*15/TB",
+                          rate="1/12", frames=5, inputs=beeps(45, rate=8000))
+    output = software(source, to=to)
+    assert float(output.streams("audio")[0]["duration"]) == pytest.approx(60, abs=0.2)
+
+
+@pytest.mark.parametrize("flags", [("--codec", "copy"), ("--live",)], ids=["copied", "live"])
+def test_slow_matroska_that_is_stored_after_its_sound_keeps_its_times(software, footage, flags):
+    source = footage.clip("slow.mkv", "-x264-params", "b-adapt=0:rc-lookahead=30", "-g", 30,
+                          "-c:a", "aac", rate=1, frames=30, inputs=beeps(30, rate=8000))
+    packets = ffprobe(source, "-show_entries", "packet=codec_type")["packets"]
+    assert [packet["codec_type"] for packet in packets].index("video") > 60
+    output = software(source, *flags, to="mkv")
+    assert output.numbers == list(range(30)) and not output.warnings
+    assert [time - output.times[0] for time in output.times] == pytest.approx(range(30), abs=0.002)
+
+
 @pytest.mark.parametrize("flags", [("--codec", "copy"), ("--live",)], ids=["copied", "live"])
 def test_an_uneven_slide_show_with_b_frames_is_kept_whole(software, footage, flags):
     source = footage.clip("uneven.mp4", "-x264-params", "b-adapt=0", "-c:a", "aac", frames=6,
@@ -165,8 +184,9 @@ def test_dts_that_are_all_far_too_early_move_no_picture(software, footage, frame
     software(source, "--live", to="mkv").assert_shows(range(frames))
 
 
-def test_one_corrupt_pts_does_not_lengthen_a_copy(software, footage):
-    source = footage.clip("corrupt.ts", "-bf", 0, "-bsf:v", "setts=pts=PTS+eq(N\\,12)*60/TB",
+@pytest.mark.parametrize("which", ["eq(N\\,12)", "eq(mod(N\\,33)\\,7)*lt(N\\,41)"])
+def test_a_corrupt_pts_does_not_lengthen_a_copy(software, footage, which):
+    source = footage.clip("corrupt.ts", "-bf", 0, "-bsf:v", f"setts=pts=PTS+{which}*60/TB",
                           frames=75)
     output = software(source, "--codec", "copy")
     output.assert_shows(range(75))
