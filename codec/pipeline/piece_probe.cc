@@ -40,6 +40,7 @@ class TimeReader {
   absl::StatusOr<TimeRange> Span() {
     constexpr int kMostReordered = 17;
     TimeRange span{Micros::max(), Micros(0)};
+    TimeRange last_shown{Micros::min(), Micros(0)};
     // It moves nothing, but a demuxer's first seek must come before any reading.
     RETURN_IF_ERROR(demuxer_->SeekBefore(track_, source_.start));
     for (int64_t count = 0;; ++count) {
@@ -50,7 +51,9 @@ class TimeReader {
       ASSIGN_OR_RETURN(const std::optional<Timed> packet, Next());
       if (!packet) break;
       if (count < kMostReordered) first_times_.insert(packet->time.start);
-      span = {std::min(span.start, packet->time.start), std::max(span.end, packet->time.end)};
+      if (packet->time.start >= last_shown.start) last_shown = packet->time;
+      // MP4's durations are the steps between DTS, so a B-frame may have that of an earlier pause.
+      span = {std::min(span.start, packet->time.start), std::max(last_shown.end, packet->time.end)};
     }
     if (span.end <= span.start) return Error(kBadInput, "nothing in it can be played");
     span.start = std::max(span.start, Micros(0));

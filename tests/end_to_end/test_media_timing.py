@@ -178,6 +178,14 @@ def test_an_uneven_slide_show_with_b_frames_is_kept_whole(software, footage, fla
         [0, 25, 50, 51, 76, 101], abs=0.002)
 
 
+def test_a_pause_among_b_frames_does_not_lengthen_a_copied_piece(software, footage):
+    source = footage.clip("held.mp4", "-x264-params", "b-adapt=0",
+                          filters="setpts=PTS+gte(N\\,1)*5/TB")
+    output = software(source, "--codec", "copy", "--clip", "0-6", "--clip", "0-6")
+    once = [n / 25 + 5 * (n > 0) for n in range(25)]
+    output.assert_shows(2 * list(range(25)), times=once + [6 + time for time in once])
+
+
 @pytest.mark.parametrize("frames", [20, 60])
 def test_dts_that_are_all_far_too_early_move_no_picture(software, footage, frames):
     source = footage.clip("early.ts", "-bsf:v", "setts=pts=PTS+30/TB", frames=frames)
