@@ -19,6 +19,8 @@ GREYS = [(level,) * 3 for level in (0, 20, 60, 100, 140, 180, 225, 255)]
 H264 = ("-c:v", "libx264", "-preset", "veryfast", "-sc_threshold", 0)
 HEVC = ("-c:v", "libx265", "-preset", "ultrafast")
 X265_QUIET = "log-level=none:pools=1"
+OPEN_H264 = (*H264, "-x264-params", "open-gop=1:b-adapt=0")
+OPEN_HEVC = (*HEVC, "-x265-params", X265_QUIET + ":open-gop=1:bframes=4:scenecut=0")
 MPEG2 = ("-c:v", "mpeg2video", "-q:v", 3, "-bf", 2, "-sc_threshold", 10**9)
 VP9 = ("-c:v", "libvpx-vp9", "-deadline", "realtime", "-cpu-used", 8)
 AV1 = ("-c:v", "libaom-av1", "-usage", "realtime", "-cpu-used", 8)
