@@ -55,12 +55,14 @@ std::optional<int> Av1LevelOf(Bytes sequence_header) {
   return bits.ok() ? std::optional(20 + index / 4 * 10 + index % 4) : std::nullopt;
 }
 
-// Empty if `header`, which has start codes or is MP4's configuration record, has none.
-Bytes FirstH264Sps(Bytes header) {
-  constexpr size_t kOffsetInRecord = 8;
-  if (header.size() > kOffsetInRecord && header[0] == 1) return header.subspan(kOffsetInRecord);
-  for (const Bytes unit : SplitAtStartCodes(header)) {
-    if (!unit.empty() && NalType(AV_CODEC_ID_H264, unit) == kH264Sps) return unit;
+// The first sequence parameter set among start codes, from its profile on. Empty if there is none.
+std::vector<uint8_t> SpsFromProfile(AVCodecID codec, Bytes stream) {
+  const bool hevc = codec == AV_CODEC_ID_HEVC;
+  const size_t offset = hevc ? 3 : 1;
+  for (const Bytes unit : SplitAtStartCodes(stream)) {
+    if (unit.size() > offset && NalType(codec, unit) == (hevc ? kHevcSps : kH264Sps)) {
+      return Unescape(unit.subspan(offset));
+    }
   }
   return {};
 }
@@ -162,14 +164,7 @@ std::vector<Obu> SplitObus(Bytes temporal_unit) {
 
 std::vector<uint8_t> ProfileBytes(AVCodecID codec, Bytes header) {
   if (!header.empty() && header[0] == 1) return {header.begin() + 1, header.end()};
-  const bool hevc = codec == AV_CODEC_ID_HEVC;
-  const size_t offset = hevc ? 3 : 1;
-  for (const Bytes unit : SplitAtStartCodes(header)) {
-    if (unit.size() > offset && NalType(codec, unit) == (hevc ? kHevcSps : kH264Sps)) {
-      return Unescape(unit.subspan(offset));
-    }
-  }
-  return {};
+  return SpsFromProfile(codec, header);
 }
 
 std::optional<int> DeclaredLevel(AVCodecID codec, Bytes header) {
@@ -197,9 +192,12 @@ bool IsCleanStart(AVCodecID codec, Bytes packet) {
 
 bool AllowsH264Fields(Bytes header) {
   constexpr uint32_t kBaselineMainAndExtended[] = {66, 77, 88};
-  const std::vector<uint8_t> sps = Unescape(FirstH264Sps(header));
+  // Of the first parameter set in MP4's configuration record.
+  constexpr size_t kProfileInRecord = 9;
+  const std::vector<uint8_t> sps = header.size() >= kProfileInRecord && header[0] == 1
+                                       ? Unescape(header.subspan(kProfileInRecord))
+                                       : SpsFromProfile(AV_CODEC_ID_H264, header);
   BitReader bits(sps);
-  bits.Skip(8);
   const uint32_t profile = bits.Read(8);
   bits.Skip(16);
   bits.Golomb();  // seq_parameter_set_id

@@ -13,8 +13,6 @@ constexpr Micros kLatestStart = std::chrono::hours(1);
 constexpr Micros kLongestLastPicture = std::chrono::hours(1);
 // Matroska counts in these.
 constexpr Micros kShortestStep = std::chrono::milliseconds(1);
-// Beyond this, a timestamp is garbage and arithmetic on it could overflow.
-constexpr int64_t kLargestStamp = int64_t{1} << 52;
 
 }  // namespace
 

@@ -10,6 +10,8 @@ namespace transcoded::media {
 // A longer step between two timestamps is a leap of the clock, and so is a longer one back.
 inline constexpr Micros kLongestPause = std::chrono::seconds(10);
 inline constexpr Micros kLongestStepBack = std::chrono::milliseconds(500);
+// Beyond this, a timestamp is garbage and arithmetic on it could overflow.
+inline constexpr int64_t kLargestStamp = int64_t{1} << 52;
 
 // Leaves AV_NOPTS_VALUE as it is.
 inline int64_t RescaleStamp(int64_t stamp, AVRational from, AVRational to) {

@@ -9,8 +9,6 @@ namespace {
 
 // No picture is stored further ahead of its place than 16 frames, each of which may be two fields.
 constexpr size_t kMostWaiting = 33;
-// Beyond this a delay is garbage, and arithmetic on it could overflow.
-constexpr int64_t kLongestDelay = int64_t{1} << 52;
 
 }  // namespace
 
@@ -28,7 +26,7 @@ void ReorderedClock::Add(PacketPtr packet) {
   const int64_t dts = packet->dts = clock_.PlaceInOrder(stated_dts);
   const bool both = packet->pts != AV_NOPTS_VALUE && stated_dts != AV_NOPTS_VALUE;
   const int64_t delay =
-      both ? av_clip64(av_sat_sub64(packet->pts, stated_dts), 0, kLongestDelay) : 0;
+      both ? av_clip64(av_sat_sub64(packet->pts, stated_dts), 0, kLargestStamp) : 0;
   Waiting& added = waiting_.emplace_back(Waiting{std::move(packet), delay});
   if (delay < longest_pause_) Place(added, dts + delay);
   for (Waiting& waiting : waiting_) {

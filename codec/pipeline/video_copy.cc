@@ -39,7 +39,7 @@ VideoCopy::VideoCopy(const OutputContext& context, media::Demuxer& demuxer,
       stream_(demuxer.stream(video.source.track)),
       frame_ticks_(av_rescale_q(1, av_inv_q(PacketRateOf(video.source)), video.time_base)),
       clock_(context.timeline, video.time_base, frame_ticks_),
-      decoding_times_(demuxer, video, frame_ticks_),
+      dts_repair_(demuxer, video, frame_ticks_),
       codec_(stream_.codecpar->codec_id) {
   if (headers == Headers::kInline) inline_headers_.emplace(*stream_.codecpar);
 }
@@ -116,7 +116,7 @@ absl::Status VideoCopy::Write(const AVPacket& packet) {
   copy->pts = Rescale(packet.pts);
   copy->dts = Rescale(packet.dts);
   copy->duration = Rescale(packet.duration);
-  ASSIGN_OR_RETURN(copy->dts, decoding_times_.Next(*copy));
+  ASSIGN_OR_RETURN(copy->dts, dts_repair_.Next(*copy));
   clock_.Add(std::move(copy));
   began_ = true;
   return WritePlaced();

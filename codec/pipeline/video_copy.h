@@ -4,7 +4,7 @@
 
 #include "codec/media/inline_headers.h"
 #include "codec/media/reordered_clock.h"
-#include "codec/pipeline/decoding_times.h"
+#include "codec/pipeline/dts_repair.h"
 #include "codec/pipeline/track.h"
 
 namespace transcoded::pipeline {
@@ -39,7 +39,7 @@ class VideoCopy final : public Track {
   const AVStream& stream_;
   int64_t frame_ticks_;
   media::ReorderedClock clock_;
-  DecodingTimes decoding_times_;
+  DtsRepair dts_repair_;
   std::vector<size_t> variants_;
   media::ParametersPtr parameters_;
   bool began_ = false;

@@ -18,6 +18,12 @@ class DecodeTimes {
       : frame_ticks_(std::max<int64_t>(
             1, av_rescale_q(1, av_inv_q(settings.frame_rate), settings.time_base))),
         extrapolated_(reorder_delay) {}
+  // Extrapolates in steps from `first`, not back from the first picture's time.
+  DecodeTimes(int64_t first, int64_t step, int reorder_delay)
+      : frame_ticks_(step), extrapolated_(0) {
+    for (int packet = 0; packet < reorder_delay; ++packet)
+      times_.push(av_sat_add64(first, packet * step));
+  }
 
   // Pictures may come in the order of showing, or of decoding.
   void Add(int64_t pts) {

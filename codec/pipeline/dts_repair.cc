@@ -1,4 +1,4 @@
-#include "codec/pipeline/decoding_times.h"
+#include "codec/pipeline/dts_repair.h"
 
 #include <algorithm>
 
@@ -19,8 +19,7 @@ bool MayReorderLoneFields(const AVCodecParameters& video) {
 
 }  // namespace
 
-DecodingTimes::DecodingTimes(media::Demuxer& demuxer, const plan::VideoPlan& video,
-                             int64_t usual_step)
+DtsRepair::DtsRepair(media::Demuxer& demuxer, const plan::VideoPlan& video, int64_t usual_step)
     : demuxer_(demuxer),
       video_(video),
       stream_(demuxer.stream(video.source.track)),
@@ -29,7 +28,7 @@ DecodingTimes::DecodingTimes(media::Demuxer& demuxer, const plan::VideoPlan& vid
       reordering_(std::min(stream_.codecpar->video_delay, kMostReorderedFrames) *
                   (has_lone_fields_ ? 2 : 1)) {}
 
-absl::StatusOr<int64_t> DecodingTimes::Next(const AVPacket& packet) {
+absl::StatusOr<int64_t> DtsRepair::Next(const AVPacket& packet) {
   const int64_t number = packets_++;
   const bool restarts = RestartsClock(packet);
   latest_pts_ = restarts ? packet.pts : std::max(latest_pts_, packet.pts);
@@ -43,34 +42,30 @@ absl::StatusOr<int64_t> DecodingTimes::Next(const AVPacket& packet) {
                            ? std::min(packet.duration, usual_step_)
                            : usual_step_;
   if (number == 0 && !lacked_dts_) {
-    BeginAt(stated, step);
+    derived_ = {stated, step, reordering_};
   } else if (number == 0 || restarts) {
     ASSIGN_OR_RETURN(const int64_t earliest, EarliestShown(packet.pts));
-    BeginAt(av_sat_sub64(earliest, reordering_ * step), step);
+    derived_ = {av_sat_sub64(earliest, reordering_ * step), step, reordering_};
   }
-  unused_times_.push(packet.pts);
-  last_dts_ = lacked_dts_ && stated <= last_dts_ ? unused_times_.top() : stated;
-  unused_times_.pop();
+  derived_.Add(packet.pts);
+  const int64_t derived = derived_.Next();
+  last_dts_ = lacked_dts_ && stated <= last_dts_ ? derived : stated;
   return last_dts_;
 }
 
 // On one clock, a keyframe is shown after every picture that is stored before it. A picture that
 // is wrongly flagged as one is at least shown after they are decoded.
-bool DecodingTimes::RestartsClock(const AVPacket& packet) const {
-  return !demuxer_.StoresDts() && reordering_ > 0 && media::IsKeyframe(packet) &&
-         packet.pts != AV_NOPTS_VALUE && packet.pts < last_dts_ &&
-         packet.pts < av_sat_sub64(latest_pts_, ToTicks(media::kLongestStepBack, video_.time_base));
-}
-
-void DecodingTimes::BeginAt(int64_t dts, int64_t step) {
-  unused_times_ = {};
-  for (int delayed = 0; delayed < reordering_; ++delayed)
-    unused_times_.push(av_sat_add64(dts, delayed * step));
+bool DtsRepair::RestartsClock(const AVPacket& packet) const {
+  return reordering_ > 0 && media::IsKeyframe(packet) && packet.pts != AV_NOPTS_VALUE &&
+         packet.pts < last_dts_ &&
+         packet.pts <
+             av_sat_sub64(latest_pts_, ToTicks(media::kLongestStepBack, video_.time_base)) &&
+         !demuxer_.StoresDts();
 }
 
 // An open GOP shows some pictures before its keyframe. They follow its last field at once, and the
 // earliest is within the reordering.
-absl::StatusOr<int64_t> DecodingTimes::EarliestShown(int64_t keyframe_pts) const {
+absl::StatusOr<int64_t> DtsRepair::EarliestShown(int64_t keyframe_pts) const {
   const int64_t other_clock =
       av_sat_sub64(keyframe_pts, ToTicks(media::kLongestPause, video_.time_base));
   int64_t earliest = keyframe_pts;

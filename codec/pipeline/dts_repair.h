@@ -1,11 +1,8 @@
 #pragma once
 
-#include <functional>
-#include <queue>
-#include <vector>
-
 #include "codec/media/demuxer.h"
 #include "codec/plan/video_plan.h"
+#include "codec/stage/decode_times.h"
 
 namespace transcoded::pipeline {
 
@@ -13,11 +10,11 @@ namespace transcoded::pipeline {
 // are the PTS in order, delayed by the depth of the reordering. libavformat works them out only
 // once the reordering has begun, may repeat one then, takes every packet for a whole frame, and
 // never gets over a clock that restarts.
-class DecodingTimes {
+class DtsRepair {
  public:
   // It may look ahead in `demuxer`. All times are in the plan's time base, and `usual_step` is from
   // one packet to the next. The demuxer and the plan must outlive this.
-  DecodingTimes(media::Demuxer& demuxer, const plan::VideoPlan& video, int64_t usual_step);
+  DtsRepair(media::Demuxer& demuxer, const plan::VideoPlan& video, int64_t usual_step);
 
   // Takes each packet in turn, from a keyframe on, with the DTS that libavformat has given it.
   absl::StatusOr<int64_t> Next(const AVPacket& packet);
@@ -25,7 +22,6 @@ class DecodingTimes {
  private:
   bool RestartsClock(const AVPacket& packet) const;
   absl::StatusOr<int64_t> EarliestShown(int64_t keyframe_pts) const;
-  void BeginAt(int64_t dts, int64_t step);
 
   media::Demuxer& demuxer_;
   const plan::VideoPlan& video_;
@@ -37,7 +33,7 @@ class DecodingTimes {
   // In packets.
   int reordering_;
   int64_t packets_ = 0;
-  std::priority_queue<int64_t, std::vector<int64_t>, std::greater<>> unused_times_;
+  stage::DecodeTimes derived_{/*first=*/0, /*step=*/0, /*reorder_delay=*/0};
   int64_t latest_pts_ = AV_NOPTS_VALUE;
   int64_t last_dts_ = AV_NOPTS_VALUE;
   bool lacked_dts_ = false;
